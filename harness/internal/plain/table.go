@@ -1,0 +1,81 @@
+package plain
+
+import (
+	"strings"
+	"unicode/utf8"
+)
+
+// Table is a grid of text that can be shown on a terminal or as Markdown.
+// It escapes its cells. Columns that hold only figures are aligned right.
+type Table struct {
+	Header []string
+	Rows   [][]string
+}
+
+// Add appends a row.
+func (t *Table) Add(cells ...string) { t.Rows = append(t.Rows, cells) }
+
+// String returns the table in aligned columns.
+func (t Table) String() string {
+	var b strings.Builder
+	for _, row := range t.aligned(Line) {
+		b.WriteString(strings.TrimRight(strings.Join(row, "  "), " ") + "\n")
+	}
+	return b.String()
+}
+
+// Markdown returns the table in GitHub's dialect.
+func (t Table) Markdown() string {
+	var b strings.Builder
+	for i, row := range t.aligned(Markdown) {
+		b.WriteString("| " + strings.Join(row, " | ") + " |\n")
+		if i > 0 {
+			continue
+		}
+		for column := range row {
+			if t.numeric(column) {
+				b.WriteString("| ---: ")
+			} else {
+				b.WriteString("| --- ")
+			}
+		}
+		b.WriteString("|\n")
+	}
+	return b.String()
+}
+
+// aligned returns the header and the rows, escaped and padded.
+func (t Table) aligned(escape func(string) string) [][]string {
+	rows := append([][]string{t.Header}, t.Rows...)
+	out := make([][]string, len(rows))
+	for column := range t.Header {
+		width := 0
+		for i, row := range rows {
+			cell := ""
+			if column < len(row) {
+				cell = escape(row[column])
+			}
+			out[i] = append(out[i], cell)
+			width = max(width, utf8.RuneCountInString(cell))
+		}
+		right := t.numeric(column)
+		for _, row := range out {
+			pad := strings.Repeat(" ", width-utf8.RuneCountInString(row[column]))
+			if right {
+				row[column] = pad + row[column]
+			} else {
+				row[column] += pad
+			}
+		}
+	}
+	return out
+}
+
+func (t Table) numeric(column int) bool {
+	for _, row := range t.Rows {
+		if column < len(row) && row[column] != "" && !strings.ContainsAny(row[column][:1], "0123456789+-") {
+			return false
+		}
+	}
+	return true
+}

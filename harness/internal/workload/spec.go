@@ -1,0 +1,28 @@
+package workload
+
+import "time"
+
+// Class describes one kind of request. A workload is one class or a weighted
+// mix of several. It is also the form in which plans and run.json hold a workload.
+type Class struct {
+	Name   string  `yaml:"name" json:"name,omitempty"`
+	Weight float64 `yaml:"weight" json:"weight,omitempty"` // share in a mix; 0 counts as 1
+
+	// Input is the whole prompt, shared prefix included; in a conversation, each new user message.
+	Input  Length `yaml:"input_tokens" json:"input_tokens"`
+	Output Length `yaml:"output_tokens" json:"output_tokens"`
+
+	// Each prompt opens with one of PrefixGroups prefixes of PrefixTokens tokens.
+	PrefixTokens int `yaml:"prefix_tokens" json:"prefix_tokens,omitempty"`
+	PrefixGroups int `yaml:"prefix_groups" json:"prefix_groups,omitempty"` // 0 counts as 1
+
+	// Dataset names a file whose prompts replace synthetic ones.
+	Dataset string `yaml:"dataset" json:"dataset,omitempty"`
+
+	// Turns above 1 make each arrival a conversation, with ThinkTime between a reply and the next turn.
+	Turns     int           `yaml:"turns" json:"turns,omitempty"`
+	ThinkTime time.Duration `yaml:"think_time" json:"think_time_ns,omitempty"`
+
+	// RepeatToken makes every prompt one token id repeated, which measures the prefix cache where that is on.
+	RepeatToken *int `yaml:"repeat_token" json:"repeat_token,omitempty"`
+}
