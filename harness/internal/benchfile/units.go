@@ -1,5 +1,11 @@
 package benchfile
 
+import (
+	"cmp"
+
+	"golang.org/x/perf/benchfmt"
+)
+
 // The units that slobench writes. Stored baselines hold them, so they never
 // change. Times are in seconds, which benchstat scales for display.
 const (
@@ -28,3 +34,47 @@ const (
 	DecodeRate   = "server-decode-tok/s"  // by the server's own clock
 	DecodeTime   = "server-decode-sec"    // by the server's own clock
 )
+
+// A Direction says which way a unit is better. The zero value is unknown.
+type Direction int
+
+// The known directions, as the sign of an improvement.
+const (
+	Lower  Direction = -1
+	Higher Direction = +1
+)
+
+// A Unit is what is known about one unit of measurement.
+type Unit struct {
+	Name   string
+	Better Direction
+	Exact  bool // assume=exact: it has no noise, so one sample is enough
+}
+
+func ownUnits() []Unit {
+	var units []Unit
+	for _, name := range []string{
+		TTFTMean, TTFTP50, TTFTP95, TTFTP99, TPOTMean, TPOTP50, TPOTP95, TPOTP99,
+		E2EMean, E2EP50, E2EP95, E2EP99, Failures, DecodeTime,
+	} {
+		units = append(units, Unit{Name: name, Better: Lower})
+	}
+	for _, name := range []string{
+		OutputRate, RequestRate, Goodput, PassRatio, Capacity, EndToEndRate, PrefillRate, DecodeRate,
+	} {
+		units = append(units, Unit{Name: name, Better: Higher})
+	}
+	return units
+}
+
+// Unit describes a unit by the file's declaration, or else by what slobench
+// and the testing package mean by it.
+func (f File) Unit(name string) Unit {
+	unit := Unit{Name: name, Better: Direction(benchfmt.UnitMetadataMap(nil).GetBetter(name))}
+	for _, known := range append(ownUnits(), f.Units...) {
+		if known.Name == name {
+			unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
+		}
+	}
+	return unit
+}

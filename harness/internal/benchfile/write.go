@@ -1,0 +1,112 @@
+package benchfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"regexp"
+	"slices"
+
+	"golang.org/x/perf/benchfmt"
+)
+
+var validKey = regexp.MustCompile(`^[a-z][^\p{Lu}\pZ\pC:]*$`)
+
+// Write writes f at full precision, declaring the direction of the units that
+// it uses. If f holds a bad key or a value that is no number, it writes nothing.
+func Write(w io.Writer, f File) error {
+	var units []string
+	for _, r := range f.Results {
+		for _, v := range r.Values {
+			units = appendNew(units, []string{v.Unit})
+		}
+	}
+	var b bytes.Buffer
+	if err := writeHeader(&b, f, units); err != nil {
+		return err
+	}
+	var previous Result
+	for _, r := range f.Results {
+		var changed []Pair
+		for _, pair := range slices.Concat(previous.Config, r.Config) {
+			if value := f.Setting(r, pair.Key); value != f.Setting(previous, pair.Key) {
+				changed = appendNew(changed, []Pair{{pair.Key, value}})
+			}
+		}
+		if err := errors.Join(writePairs(&b, "", changed), writeResult(&b, r)); err != nil {
+			return err
+		}
+		previous = r
+	}
+	_, err := b.WriteTo(w)
+	return err
+}
+
+// WriteHeader writes all of f but its results, to stand before the lines that
+// go test -bench prints. It declares the given units, or else all of slobench's.
+func WriteHeader(w io.Writer, f File, units ...string) error {
+	if len(units) == 0 {
+		for _, unit := range slices.Concat(ownUnits(), f.Units) {
+			units = appendNew(units, []string{unit.Name})
+		}
+	}
+	var b bytes.Buffer
+	if err := writeHeader(&b, f, units); err != nil {
+		return err
+	}
+	_, err := b.WriteTo(w)
+	return err
+}
+
+func writeHeader(b *bytes.Buffer, f File, units []string) error {
+	comments := slices.Concat([]Pair{{keyFormat, format}}, f.Comments)
+	if err := errors.Join(writePairs(b, "# ", comments), writePairs(b, "", f.Config)); err != nil {
+		return err
+	}
+	for _, name := range units {
+		unit, metadata := f.Unit(name), ""
+		switch unit.Better {
+		case Lower:
+			metadata = " better=lower"
+		case Higher:
+			metadata = " better=higher"
+		}
+		if unit.Exact {
+			metadata += " assume=exact"
+		}
+		if metadata != "" {
+			fmt.Fprintf(b, "Unit %s%s\n", escape(name, ""), metadata)
+		}
+	}
+	return nil
+}
+
+func writePairs(b *bytes.Buffer, prefix string, pairs []Pair) error {
+	for _, pair := range pairs {
+		if !validKey.MatchString(pair.Key) {
+			return fmt.Errorf("benchmark key %q must start with a letter and hold no capitals, spaces or colons", pair.Key)
+		}
+		line := prefix + pair.Key + ":"
+		if value := lineValue(pair.Value); value != "" {
+			line += " " + value
+		}
+		b.WriteString(line + "\n")
+	}
+	return nil
+}
+
+func writeResult(b *bytes.Buffer, r Result) error {
+	if r.Name == "" || len(r.Values) == 0 {
+		return fmt.Errorf("benchmark %q needs a name and at least one value", r.Name)
+	}
+	line := benchfmt.Result{Name: benchfmt.Name(escape(r.Name, "")), Iters: max(r.Iterations, 1)}
+	for _, v := range r.Values {
+		if v.Unit == "" || math.IsNaN(v.Value) || math.IsInf(v.Value, 0) {
+			return fmt.Errorf("benchmark %q: %v %q is not a number with a unit", r.Name, v.Value, v.Unit)
+		}
+		line.Values = append(line.Values, benchfmt.Value{Value: v.Value, Unit: escape(v.Unit, "")})
+	}
+	return benchfmt.NewWriter(b).Write(&line)
+}
