@@ -6,6 +6,7 @@
 package judge
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -97,4 +98,63 @@ func within(value, limit record.Millis) bool { return !limit.Present() || value 
 func Needed(n int, passRate float64) int {
 	const slack = 1e-9 // 0.95 × 20 must be 19, however it rounds
 	return max(1, int(math.Ceil(float64(n)*passRate-slack)))
+}
+
+// Tiers returns how many tiers s has. With no TPOT limit there is still one.
+func (s SLO) Tiers() int { return max(1, len(s.TPOT)) }
+
+// TTFTFor returns the TTFT limit of a request of the given class and prompt length.
+func (s SLO) TTFTFor(class string, inputTokens int) record.Millis {
+	return cmp.Or(s.class(class).TTFT, s.TTFT).For(inputTokens)
+}
+
+// LimitsFor returns the bounds on r in one tier. A record carries its own TTFT limit.
+func (s SLO) LimitsFor(r *record.Request, tier int) Limits {
+	own := s.class(r.Class)
+	return Limits{TTFT: r.TTFTLimit, TPOT: limit(cmp.Or(own.TPOT, s.tpot(tier))), E2E: limit(cmp.Or(own.E2E, s.E2E))}
+}
+
+func (s SLO) tpot(tier int) time.Duration {
+	if tier >= len(s.TPOT) {
+		return 0
+	}
+	return s.TPOT[tier]
+}
+
+func (s SLO) class(name string) ClassSLO {
+	for _, c := range s.Classes {
+		if c.Class == name {
+			return c
+		}
+	}
+	return ClassSLO{}
+}
+
+func limit(d time.Duration) record.Millis {
+	if d == 0 {
+		return record.Absent
+	}
+	return record.Of(d)
+}
+
+// String describes s in a sentence.
+func (s SLO) String() string {
+	var parts []string
+	if s.TTFT != (TTFTLimit{}) {
+		parts = append(parts, "TTFT ≤ "+s.TTFT.String())
+	}
+	if len(s.TPOT) > 0 {
+		parts = append(parts, "TPOT ≤ "+limit(s.TPOT[0]).String())
+	}
+	if s.E2E != 0 {
+		parts = append(parts, "E2E ≤ "+s.E2E.String())
+	}
+	if len(parts) == 0 {
+		parts = append(parts, "success")
+	}
+	text := fmt.Sprintf("%s for %.4g%% of requests", strings.Join(parts, ", "), 100*s.PassRate)
+	if len(s.Classes) > 0 {
+		text += ", except where a class has limits of its own"
+	}
+	return text
 }

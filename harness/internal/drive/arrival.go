@@ -1,0 +1,94 @@
+package drive
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/dialect"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/workload"
+)
+
+// An arrival is one request, or one conversation, whose first call is built.
+type arrival struct {
+	index  int
+	script workload.Script
+	call   *dialect.Call
+}
+
+// timing says when a request was due, and when nothing but the client itself held it back any more.
+type timing struct{ due, free time.Time }
+
+func (r *Run) prepare(index int) *arrival {
+	a := &arrival{index: index, script: r.load.Script(index)}
+	a.call = r.prepareTurn(a, 0, a.script.Turns[0])
+	return a
+}
+
+func (r *Run) prepareTurn(a *arrival, turn int, request workload.Request) *dialect.Call {
+	id := fmt.Sprintf("%s-%d-%d", r.load.ID, a.index, turn+1)
+	return r.client.Prepare(request, id, turn+1 < len(a.script.Turns))
+}
+
+// play sends each turn of a, carrying the real replies forward, and returns when the last one ended.
+func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
+	request, call := a.script.Turns[0], a.call
+	for turn := 0; ; turn++ {
+		if r.load.Admit != nil && !r.load.Admit(request) {
+			call.Close()
+			r.refused.Store(true)
+			r.stop()
+			return at.due
+		}
+		r.sent.Add(1)
+		out := call.Send(ctx)
+		if out.Canceled {
+			return at.due
+		}
+		out.Record.Wait = record.Of(max(0, out.Sent.Sub(at.due)))
+		out.Record.Lag = record.Of(max(0, out.Sent.Sub(at.free)-out.Connecting))
+		r.emit(a, turn, at.due, out.Record)
+
+		ended := out.Sent.Add(out.Record.End.Duration())
+		if turn+1 == len(a.script.Turns) {
+			return ended
+		}
+		if !out.Record.OK() {
+			r.abandon(a, turn+1, ended)
+			return ended
+		}
+		next := ended.Add(a.script.Think)
+		at = timing{next, next}
+		request = workload.Continue(request, out.Reply, a.script.Turns[turn+1])
+		call = r.prepareTurn(a, turn+1, request)
+		if !sleepUntil(next, ctx.Done()) {
+			call.Close()
+			return ended
+		}
+	}
+}
+
+// abandon records the turns that follow a failed one, so that a failure cannot
+// improve the pass rate by taking hard requests out of the count.
+func (r *Run) abandon(a *arrival, from int, at time.Time) {
+	for turn := from; turn < len(a.script.Turns); turn++ {
+		rec := record.New()
+		rec.Status, rec.Error = record.Abandoned, fmt.Sprintf("turn %d of the conversation failed", from)
+		rec.AskedOutput = a.script.Turns[turn].OutputTokens
+		r.emit(a, turn, at, rec)
+	}
+}
+
+func (r *Run) emit(a *arrival, turn int, due time.Time, rec record.Request) {
+	request := a.script.Turns[turn]
+	rec.Index, rec.Class = a.index, request.Class
+	rec.Due = record.Of(due.Sub(*r.origin.Load()))
+	if len(a.script.Turns) > 1 {
+		rec.Turn = turn + 1
+	}
+	if request.TTFTLimit > 0 {
+		rec.TTFTLimit = record.Of(request.TTFTLimit)
+	}
+	r.records <- rec
+}

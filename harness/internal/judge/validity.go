@@ -1,0 +1,128 @@
+package judge
+
+import (
+	"fmt"
+
+	"github.com/slobench/slobench/harness/internal/record"
+)
+
+const (
+	// cacheBlock is the largest block that servers round a cached prefix to by default.
+	cacheBlock = 64
+	// A stream is held back if it arrives in bursts of bufferedBurst tokens or
+	// more, at least bufferedGap apart. A server that is merely very fast has no such gaps.
+	bufferedBurst               = 8
+	bufferedGap   record.Millis = 20
+	// A client that steadily sends 5% too slowly has a median lag of 2.5% of the load's length.
+	lagShare               = 0.025
+	lagFloor record.Millis = 25
+)
+
+// validity counts the evidence that a measurement cannot be trusted.
+type validity struct {
+	atBest, atWorst int // passing requests, with the client's lag and late reads counted for and against
+	lateReads       int
+	clientLimited   int
+	limitExample    string
+	buffered        int
+	cached          int // requests with an unintended cache hit
+	short           int
+	estimated       int
+	unstamped       int
+	retried         int
+}
+
+func (v *validity) add(r *record.Request, limits Limits, terms Terms) {
+	if r.Status == record.ClientLimit {
+		v.clientLimited++
+		v.limitExample = r.Error
+	}
+	v.retried += count(r.Retried)
+	if !r.OK() {
+		return
+	}
+	best, worst := *r, *r
+	best.Wait -= r.Lag
+	best.TTFT -= r.TTFTDoubt
+	best.E2E -= r.E2EDoubt
+	if gaps := record.Millis(r.OutputTokens - 1); gaps > 0 {
+		best.TPOT -= r.E2EDoubt / gaps
+		worst.TPOT += r.TTFTDoubt / gaps
+	}
+	v.atBest += count(limits.Met(&best))
+	v.atWorst += count(limits.Met(&worst))
+	v.lateReads += count(r.TTFTDoubt > max(1, r.TTFT/20))
+	v.buffered += count(heldBack(r))
+	v.cached += count(terms.Unshared && int(r.CachedTokens) > terms.TemplateTokens+cacheBlock)
+	v.short += count(r.OutputTokens < r.AskedOutput)
+	v.estimated += count(r.Estimated)
+	v.unstamped += r.Unstamped
+}
+
+// heldBack reports whether something between the server and the client gathered r's stream.
+func heldBack(r *record.Request) bool {
+	if !r.TTFT.Present() || r.Bursts == 0 || r.TTFTDoubt >= bufferedGap {
+		return false
+	}
+	gathered := r.Events >= bufferedBurst*r.Bursts || r.Bursts == 1 && r.OutputTokens >= bufferedBurst
+	return gathered && r.E2E >= bufferedGap*record.Millis(r.Bursts)
+}
+
+// doubts returns the reasons why the load is invalid. span is how long its arrivals lasted.
+func (v *validity) doubts(s *Summary, terms Terms, span record.Millis) []string {
+	var doubts []string
+	add := func(format string, args ...any) { doubts = append(doubts, fmt.Sprintf(format, args...)) }
+	if s.Requests == 0 {
+		add("no request was measured")
+	}
+	if v.clientLimited > 0 {
+		add("the client ran out of descriptors or ports for %d requests (%s)", v.clientLimited, v.limitExample)
+	}
+	if v.atWorst < s.Needed && v.atBest >= s.Needed {
+		add("the client's own lag (up to %v) and late reads could have changed the verdict: between %d and %d requests met the SLO, %d needed; give the client more CPU",
+			s.Lag.Max, v.atWorst, v.atBest, s.Needed)
+	}
+	if terms.OpenLoop && s.Lag.P50 > max(lagFloor, span*lagShare) {
+		add("the client fell behind its schedule, by %v at the median; give it more CPU or spread it over several machines", s.Lag.P50)
+	}
+	if 2*v.buffered > s.Requests-s.Failed {
+		add("%d streams arrived in a few large bursts, so a gateway is buffering them and TTFT and TPOT are not the server's; turn its buffering off or bypass it", v.buffered)
+	}
+	if v.cached > 0 {
+		add("%d requests were served from the prefix cache, although the workload shares no prefix; turn the cache off or look for a gateway that adds a prompt", v.cached)
+	}
+	return doubts
+}
+
+// notes returns what does not invalidate the load but bears on reading it.
+func (v *validity) notes(s *Summary, terms Terms) []string {
+	var notes []string
+	add := func(when bool, format string, args ...any) {
+		if when {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	tier, target := s.Tiers[0], terms.SLO.PassRate
+	near := tier.Passed < s.Requests && tier.Low < target && target < tier.High
+	add(near && tier.Feasible, "a near pass: %d of %d, 95%% interval %.0f%% to %.0f%%", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
+	add(near && !tier.Feasible, "a near miss: %d of %d, 95%% interval %.0f%% to %.0f%%", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
+	for _, g := range s.Groups {
+		add(tier.Feasible && g.Passed < Needed(g.Requests, target), "in %s, only %d of %d requests met the SLO", g.Name(), g.Passed, g.Requests)
+	}
+	add(s.Wait.P95 > max(5, s.TTFT.P95/10), "requests waited before they were sent: p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
+	add(v.lateReads > 0, "%d first tokens were read late, so their TTFT is an upper bound", v.lateReads)
+	add(v.buffered > 0 && 2*v.buffered <= s.Requests-s.Failed, "%d streams arrived in a few large bursts, which lowers their TPOT", v.buffered)
+	add(v.short > 0, "%d replies ended before the asked length; their real lengths are counted", v.short)
+	add(v.estimated > 0, "%d output lengths are estimated by counting events", v.estimated)
+	add(!terms.Unshared && s.CachedTokens > 0, "%.0f%% of prompt tokens came from the prefix cache", 100*float64(s.CachedTokens)/float64(max(1, s.InputTokens)))
+	add(v.unstamped > 0, "%d reads had no kernel timestamp and were timed by the client", v.unstamped)
+	add(v.retried > 0, "%d requests met a closed idle connection and were sent again", v.retried)
+	return notes
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
