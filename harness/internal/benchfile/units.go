@@ -51,7 +51,8 @@ type Unit struct {
 	Exact  bool // assume=exact: it has no noise, so one sample is enough
 }
 
-func ownUnits() []Unit {
+// OwnUnits lists the units that slobench writes.
+func OwnUnits() []Unit {
 	var units []Unit
 	for _, name := range []string{
 		TTFTMean, TTFTP50, TTFTP95, TTFTP99, TPOTMean, TPOTP50, TPOTP95, TPOTP99,
@@ -71,7 +72,7 @@ func ownUnits() []Unit {
 // and the testing package mean by it.
 func (f File) Unit(name string) Unit {
 	unit := Unit{Name: name, Better: Direction(benchfmt.UnitMetadataMap(nil).GetBetter(name))}
-	for _, known := range append(ownUnits(), f.Units...) {
+	for _, known := range append(OwnUnits(), f.Units...) {
 		if known.Name == name {
 			unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
 		}

@@ -48,7 +48,7 @@ func Write(w io.Writer, f File) error {
 // go test -bench prints. It declares the given units, or else all of slobench's.
 func WriteHeader(w io.Writer, f File, units ...string) error {
 	if len(units) == 0 {
-		for _, unit := range slices.Concat(ownUnits(), f.Units) {
+		for _, unit := range slices.Concat(OwnUnits(), f.Units) {
 			units = appendNew(units, []string{unit.Name})
 		}
 	}

@@ -1,0 +1,154 @@
+package gate
+
+import (
+	"math"
+	"slices"
+
+	"golang.org/x/perf/benchmath"
+)
+
+// A pairing is two sorted samples, signed so that higher is worse. Its
+// statistics are those of all the differences next[j] - base[i].
+type pairing struct{ base, next []float64 }
+
+func newPairing(base, next []float64, sign float64) pairing {
+	orient := func(values []float64) []float64 {
+		values = slices.Clone(values)
+		for i := range values {
+			values[i] *= sign
+		}
+		slices.Sort(values)
+		return values
+	}
+	return pairing{orient(base), orient(next)}
+}
+
+func (p pairing) size() int { return len(p.base) * len(p.next) }
+
+// split counts the differences up to x, and returns the nearest on each side of it.
+func (p pairing) split(x float64) (count int, below, above float64) {
+	below, above = math.Inf(-1), math.Inf(1)
+	j := 0
+	for _, b := range p.base {
+		for j < len(p.next) && p.next[j]-b <= x {
+			j++
+		}
+		count += j
+		if j > 0 {
+			below = max(below, p.next[j-1]-b)
+		}
+		if j < len(p.next) {
+			above = min(above, p.next[j]-b)
+		}
+	}
+	return count, below, above
+}
+
+// difference returns the kth smallest difference, from 0. It bisects, because
+// two long histories have too many differences to list.
+func (p pairing) difference(k int) float64 {
+	low, high := p.next[0]-p.base[len(p.base)-1], p.next[len(p.next)-1]-p.base[0]
+	for low < high {
+		middle := min((low+high)/2, math.Nextafter(high, low))
+		if count, below, above := p.split(middle); count > k {
+			high = below
+		} else {
+			low = above
+		}
+	}
+	return low
+}
+
+// shift returns the median difference: the Hodges-Lehmann estimate, which is
+// the size of change that belongs to the Mann-Whitney test.
+func (p pairing) shift() float64 {
+	return (p.difference((p.size()-1)/2) + p.difference(p.size()/2)) / 2
+}
+
+// interval returns the shifts that the test would not reject at alpha. It takes
+// U to be normal and untied, and both err on the wide side.
+func (p pairing) interval(alpha float64) (low, high float64) {
+	pairs := float64(p.size())
+	sigma := math.Sqrt(pairs * float64(len(p.base)+len(p.next)+1) / 12)
+	k := max(1, int(pairs/2-zScore(alpha)*sigma+0.5))
+	return p.difference(k - 1), p.difference(p.size() - k)
+}
+
+// zScore returns the two-sided normal quantile for alpha.
+func zScore(alpha float64) float64 { return math.Sqrt2 * math.Erfinv(1-alpha) }
+
+// test returns the two-sided Mann-Whitney p-value, and whether next ranks worse.
+func (p pairing) test() (pValue float64, worse bool) {
+	notWorse, _, _ := p.split(0)
+	better, _, _ := p.split(-math.SmallestNonzeroFloat64)
+	worse = p.size()-notWorse > better
+	// benchmath doubles the lower tail of its first sample's distribution. With
+	// ties and unequal sizes, that is right only if the lower sample comes first.
+	if worse {
+		return mannWhitney(p.base, p.next), true
+	}
+	return mannWhitney(p.next, p.base), false
+}
+
+func mannWhitney(lower, higher []float64) float64 {
+	return min(1, benchmath.AssumeNothing.Compare(sample(lower), sample(higher)).P)
+}
+
+func sample(values []float64) *benchmath.Sample {
+	return benchmath.NewSample(slices.Clone(values), &benchmath.DefaultThresholds)
+}
+
+// leastP returns the p-value of two samples that do not overlap at all.
+func leastP(baseTrials, nextTrials int) float64 {
+	ranks := make([]float64, baseTrials+nextTrials)
+	for i := range ranks {
+		ranks[i] = float64(i)
+	}
+	return mannWhitney(ranks[:baseTrials], ranks[baseTrials:])
+}
+
+// trialsToReach returns the fewest trials a side that can be significant at alpha.
+func trialsToReach(alpha float64) int {
+	n := 2
+	for leastP(n, n) > alpha {
+		n++
+	}
+	return n
+}
+
+// holm corrects p-values for their number, so that the chance of any false
+// alarm stays within alpha however the metrics depend on each other.
+func holm(pValues []float64) []float64 {
+	sorted := slices.Sorted(slices.Values(pValues))
+	steps, highest := make([]float64, len(sorted)), 0.0
+	for i, p := range sorted {
+		highest = max(highest, min(1, p*float64(len(sorted)-i)))
+		steps[i] = highest
+	}
+	corrected := make([]float64, len(pValues))
+	for i, p := range pValues {
+		rank, _ := slices.BinarySearch(sorted, p)
+		corrected[i] = steps[rank]
+	}
+	return corrected
+}
+
+func median(sorted []float64) float64 {
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// mean returns the average over n trials, of which those without a value count as zero.
+func mean(values []float64, n int) float64 {
+	sum := 0.0
+	for _, v := range values {
+		sum += v
+	}
+	return sum / float64(max(n, 1))
+}
+
+// medianHalfWidth returns how far the median of values may be off. It is
+// infinite if they are too few to say.
+func medianHalfWidth(values []float64) float64 {
+	summary := benchmath.AssumeNothing.Summary(sample(values), 1-alpha)
+	return (summary.Hi - summary.Lo) / 2
+}
