@@ -53,7 +53,8 @@ type Summary struct {
 	OutputTokens int `json:"output_tokens"`
 	CachedTokens int `json:"cached_tokens"`
 
-	Groups []Group `json:"groups,omitempty"` // by class and turn, where there are several
+	Groups  []Group  `json:"groups,omitempty"` // by class and turn, where there are several
+	Replies *Replies `json:"unstreamed,omitempty"`
 }
 
 // Failure counts the requests that failed in one way.

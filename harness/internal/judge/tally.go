@@ -24,6 +24,7 @@ type Tally struct {
 	sum      Summary // the counts so far
 	validity validity
 	groups   []*groupTally
+	replies  replyTally
 
 	ttft, tpot, e2e, answer, itl, maxITL, wait, lag Series
 
@@ -108,6 +109,7 @@ func (t *Tally) addSuccess(r *record.Request, l Limits) {
 	t.answer.Add(r.Answer)
 	t.itl.Add(r.ITL)
 	t.maxITL.Add(r.MaxITL)
+	t.replies.add(r)
 	t.sum.InputTokens += r.InputTokens
 	t.sum.OutputTokens += r.OutputTokens
 	t.sum.CachedTokens += max(0, int(r.CachedTokens))
@@ -165,6 +167,7 @@ func (t *Tally) Summary() Summary {
 	s.ITL, s.MaxITL, s.Wait, s.Lag = t.itl.Spread(), t.maxITL.Spread(), t.wait.Spread(), t.lag.Spread()
 	s.Misses.TTFT.Limit, s.Misses.TPOT.Limit, s.Misses.E2E.Limit = t.limits.TTFT, t.limits.TPOT, t.limits.E2E
 	slices.SortFunc(s.Failures, func(a, b Failure) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Kind, b.Kind)) })
+	s.Replies = t.replies.replies()
 	for _, g := range t.groups {
 		g.TTFT, g.TPOT = g.ttft.Spread(), g.tpot.Spread()
 		s.Groups = append(s.Groups, g.Group)

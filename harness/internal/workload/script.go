@@ -1,6 +1,8 @@
 package workload
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"slices"
 	"time"
 )
@@ -12,6 +14,16 @@ import (
 // Negative indices are for warm-up.
 type Source interface {
 	Script(nonce uint64, index int) Script
+	Traits() Traits
+}
+
+// Traits are the facts about a source as a whole.
+type Traits struct {
+	// Description is the same wherever the same requests are sent, so results carry it.
+	Description string
+	Shared      bool     // prompts are meant to share prefixes
+	RealText    bool     // prompts hold text whose length and prefixes are not ours to choose
+	Notes       []string // such as entries that cannot be sent
 }
 
 // Script is what one arrival sends: a single request, or the turns of a conversation.
@@ -53,6 +65,12 @@ type FixedPrompt struct {
 // Script implements [Source].
 func (p FixedPrompt) Script(uint64, int) Script {
 	return Script{Turns: []Request{{Messages: []Message{{Role: User, Text: p.Text}}, OutputTokens: p.OutputTokens}}}
+}
+
+// Traits implements [Source].
+func (p FixedPrompt) Traits() Traits {
+	sum := sha256.Sum256([]byte(p.Text))
+	return Traits{Description: fmt.Sprintf("fixed prompt %x / %d out, unstreamed", sum[:4], p.OutputTokens), RealText: true}
 }
 
 // derive returns a seed that is unrelated to its neighbours (the SplitMix64 finaliser).

@@ -1,6 +1,9 @@
 package workload
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
 // Class describes one kind of request. A workload is one class or a weighted
 // mix of several. It is also the form in which plans and run.json hold a workload.
@@ -25,4 +28,22 @@ type Class struct {
 
 	// RepeatToken makes every prompt one token id repeated, which measures the prefix cache where that is on.
 	RepeatToken *int `yaml:"repeat_token" json:"repeat_token,omitempty"`
+}
+
+// shares reports whether c's prompts are meant to meet the prefix cache.
+func (c Class) shares() bool { return c.PrefixTokens > 0 || c.Turns > 1 || c.RepeatToken != nil }
+
+// extras describes all of c but its prompts and lengths.
+func (c Class) extras() string {
+	s := ""
+	if c.PrefixTokens > 0 {
+		s += fmt.Sprintf(", %d × %d tokens of shared prefix", max(1, c.PrefixGroups), c.PrefixTokens)
+	}
+	if c.Turns > 1 {
+		s += fmt.Sprintf(", %d turns %v apart", c.Turns, c.ThinkTime)
+	}
+	if c.RepeatToken != nil {
+		s += fmt.Sprintf(", token %d repeated", *c.RepeatToken)
+	}
+	return s
 }
