@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/sim"
+)
+
+type simOptions struct {
+	config            sim.Config
+	faults            []string
+	addr, log         string
+	certFile, keyFile string
+	json              bool
+}
+
+func simCommand() *cobra.Command {
+	var o simOptions
+	cmd := &cobra.Command{
+		Use:   "sim",
+		Short: "Serve a simulated inference endpoint",
+		Long: `Serve a simulated inference endpoint until interrupted. Its URL is the first line of output.
+
+It speaks vLLM's API and llama.cpp's /completion; a word is one token. By default
+it keeps the timetable of a continuous batching engine, so latency grows with load.
+With --ttft or --tpot every request takes the same time, and capacity is exactly
+slots / (ttft + (tokens-1) * tpot) requests a second.
+
+--fault KIND:EVERY:AFTER spares the first AFTER generation requests, then fails
+one in EVERY. The kinds are http_500, http_429, error_event, cut_stream, malformed,
+wrong_length, hang, reset, die and buffer.`,
+		Example: `  slobench sim
+  slobench sim --ttft 100ms --tpot 20ms --slots 8 --log truth.jsonl
+  slobench sim --addr 127.0.0.1:0 --fault cut_stream:4:10`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
+	}
+	f, c := cmd.Flags(), &o.config
+	f.SortFlags = false
+	f.StringVar(&o.addr, "addr", "127.0.0.1:8000", "address to listen on; port 0 picks a free one")
+	f.StringVar(&c.Model, "model", "", `name of the model (default "sim")`)
+	f.IntVar(&c.Context, "context", 0, "most tokens of prompt plus reply (default 131072)")
+	f.IntVar(&c.EOSAfter, "eos-after", 0, "tokens after which replies stop, unless ignore_eos or min_tokens says otherwise")
+	f.StringVar(&c.APIKey, "api-key", "", "bearer token to require")
+	f.DurationVar(&c.StepTime, "step-time", 0, "batching: time of an empty step (default 2ms)")
+	f.DurationVar(&c.PrefillTime, "prefill-time", 0, "batching: time added by each prompt token in a step (default 5us)")
+	f.DurationVar(&c.DecodeTime, "decode-time", 0, "batching: time added by each decoding sequence (default 30us)")
+	f.IntVar(&c.MaxSeqs, "max-seqs", 0, "batching: most running sequences (default 64)")
+	f.IntVar(&c.MaxBatchedTokens, "max-batched-tokens", 0, "batching: most tokens in a step (default 8192)")
+	f.IntVar(&c.KVTokens, "kv-tokens", 0, "batching: size of the KV pool, past which sequences are preempted (default unlimited)")
+	f.DurationVar(&c.TTFT, "ttft", 0, "fixed timing: time to the first token")
+	f.DurationVar(&c.TPOT, "tpot", 0, "fixed timing: time between tokens")
+	f.IntVar(&c.Slots, "slots", 0, "fixed timing: requests served at once (default unlimited)")
+	f.IntVar(&c.PrefixCacheTokens, "prefix-cache-tokens", 0, "size of the prefix cache (default 1048576)")
+	f.BoolVar(&c.NoPrefixCache, "no-prefix-cache", false, "turn the prefix cache off")
+	f.StringSliceVar(&o.faults, "fault", nil, "inject a fault, as `KIND[:EVERY[:AFTER]]`; may be repeated")
+	f.StringVar(&o.log, "log", "", "write what happened to each request to `FILE`, as JSON lines")
+	f.StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with the PEM certificate in `FILE`")
+	f.StringVar(&o.keyFile, "tls-key", "", "the certificate's PEM key, in `FILE`")
+	f.BoolVar(&o.json, "json", false, `print the first line as {"url":...}`)
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (o simOptions) run(cmd *cobra.Command) (err error) {
+	cfg, err := o.resolve()
+	if err != nil {
+		return err
+	}
+	var log *os.File
+	if o.log != "" {
+		// Emptied only once the port is ours: the same command run twice must
+		// not wipe the log of the simulator that is already there.
+		if log, err = os.OpenFile(o.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
+			return fmt.Errorf("--log: %w", err)
+		}
+		defer func() { err = errors.Join(err, log.Close()) }()
+		cfg.Log = log
+	}
+	server, err := sim.Listen(o.addr, cfg)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, server.Close()) }()
+	if info, err := log.Stat(); err == nil && info.Mode().IsRegular() {
+		if err := os.Truncate(o.log, 0); err != nil {
+			return fmt.Errorf("--log: %w", err)
+		}
+	}
+
+	if o.json {
+		err = json.NewEncoder(cmd.OutOrStdout()).Encode(struct {
+			URL string `json:"url"`
+		}{server.URL})
+	} else {
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), server.URL)
+	}
+	if err == nil {
+		<-cmd.Context().Done()
+	}
+	return err
+}
+
+// resolve returns the checked configuration that the flags describe, with no log.
+func (o simOptions) resolve() (sim.Config, error) {
+	cfg := o.config
+	cfg.Log = io.Discard
+	for _, text := range o.faults {
+		fault, err := parseSimFault(text)
+		if err != nil {
+			return cfg, err
+		}
+		cfg.Faults = append(cfg.Faults, fault)
+	}
+	if o.certFile != "" || o.keyFile != "" {
+		cert, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)
+		if err != nil {
+			return cfg, fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		cfg.TLS = &tls.Config{Certificates: []tls.Certificate{cert}}
+	}
+	return cfg, cfg.Validate()
+}
+
+func parseSimFault(text string) (sim.Fault, error) {
+	parts := strings.SplitN(text, ":", 3)
+	var counts [2]int
+	for i, part := range parts[1:] {
+		n, err := strconv.Atoi(part)
+		if err != nil {
+			return sim.Fault{}, fmt.Errorf("--fault %q: want KIND[:EVERY[:AFTER]], such as http_500:4:10", text)
+		}
+		counts[i] = n
+	}
+	return sim.Fault{Kind: sim.FaultKind(parts[0]), Every: counts[0], After: counts[1]}, nil
+}

@@ -1,0 +1,136 @@
+package sim
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// listener hands out a [conn] for each connection.
+type listener struct {
+	net.Listener
+	tls *tls.Config
+}
+
+func (l listener) Accept() (net.Conn, error) {
+	raw, err := l.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	s := &socket{Conn: raw}
+	if l.tls != nil {
+		return &conn{Conn: tls.Server(s, l.tls), socket: s}, nil
+	}
+	return &conn{Conn: s, socket: s}, nil
+}
+
+// A socket lies below TLS and notes when the bytes of its latest read arrived.
+type socket struct {
+	net.Conn
+	newest time.Time
+}
+
+func (s *socket) Read(p []byte) (n int, err error) {
+	n, s.newest, err = readStamped(s.Conn, p)
+	return n, err
+}
+
+// A conn lies above TLS, so that a handshake is not taken for the start of a request.
+type conn struct {
+	net.Conn
+	socket *socket
+
+	mu          sync.Mutex
+	first, last time.Time // arrivals of the current request's bytes
+}
+
+type connKey struct{}
+
+func connOf(r *http.Request) *conn { return r.Context().Value(connKey{}).(*conn) }
+
+func (c *conn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if n > 0 {
+		c.mu.Lock()
+		c.last = c.socket.newest
+		if c.first.IsZero() {
+			c.first = c.last
+		}
+		c.mu.Unlock()
+	}
+	return n, err
+}
+
+// endRequest returns when the first and the last bytes of the request arrived.
+// Whatever is read afterwards belongs to the next one.
+func (c *conn) endRequest() (first, last time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	first, c.first = c.first, time.Time{}
+	if first.IsZero() { // pipelined: it came with the previous request
+		first = c.last
+	}
+	return first, c.last
+}
+
+// Close skips TLS's farewell, which could block on a client that does not read.
+func (c *conn) Close() error { return c.socket.Close() }
+
+func (c *conn) reset() {
+	if tcp, ok := c.socket.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // fails only if the connection is gone already
+	}
+	c.Close()
+}
+
+// A pipeListener is a listener without a network.
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func newPipeListener() *pipeListener {
+	return &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+}
+
+func (l *pipeListener) dial(ctx context.Context) (net.Conn, error) {
+	client, server := net.Pipe()
+	var err error
+	select {
+	case l.conns <- server:
+		return client, nil
+	case <-l.closed:
+		err = os.NewSyscallError("connect", syscall.ECONNREFUSED)
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	return nil, &net.OpError{Op: "dial", Net: l.Addr().Network(), Addr: l.Addr(), Err: err}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case c := <-l.conns:
+		return c, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (l *pipeListener) Addr() net.Addr { return pipeAddr{} }
+
+// pipeAddr never resolves, so a client that forgets Dial reaches nobody else.
+type pipeAddr struct{}
+
+func (pipeAddr) Network() string { return "pipe" }
+func (pipeAddr) String() string  { return "sim.invalid" }

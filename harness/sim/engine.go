@@ -1,0 +1,92 @@
+package sim
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// An engine decides when each token is due. Like a real one, it does not wait
+// for clients to read.
+type engine interface {
+	// submit queues s. The caller must release it.
+	submit(s *sequence)
+	// await blocks until token i of s is due, and returns when that was. It
+	// returns false if ctx ends first. Tokens are awaited once each, in order.
+	await(ctx context.Context, s *sequence, i int) (time.Time, bool)
+	// release frees whatever s still holds. After it, the engine leaves s alone.
+	release(s *sequence)
+	gauges() gauges
+}
+
+// gauges is an engine's state, for /metrics.
+type gauges struct {
+	running, waiting int
+	preemptions      int
+	kvUse            float64 // 0 to 1
+}
+
+// A sequence is a request as an engine sees it.
+type sequence struct {
+	ready          time.Time // when all of the request had arrived
+	prompt, output int       // tokens
+	blocks         []uint64  // of the prompt; nil if it bypasses the prefix cache
+	wake           chan struct{}
+
+	// The engine sets these, under its lock.
+	admitted    time.Time
+	cached      int
+	preemptions int
+
+	batchState
+	fixedState
+}
+
+// signal wakes the one goroutine that waits on c, now or when it next does.
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// receive waits for c, and reports false if ctx ends first.
+func receive[T any](ctx context.Context, c <-chan T) bool {
+	select {
+	case <-c:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// An alarm sleeps again and again without allocating.
+type alarm struct{ timer *time.Timer }
+
+// sleepUntil reports false if ctx ends before t.
+func (a *alarm) sleepUntil(ctx context.Context, t time.Time) bool {
+	d := time.Until(t)
+	switch {
+	case d <= 0:
+		return ctx.Err() == nil
+	case a.timer == nil:
+		a.timer = time.NewTimer(d)
+	default:
+		a.timer.Reset(d)
+	}
+	return receive(ctx, a.timer.C)
+}
+
+func without(list []*sequence, s *sequence) []*sequence {
+	if i := slices.Index(list, s); i >= 0 {
+		return slices.Delete(list, i, i+1)
+	}
+	return list
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}

@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// A fixedEngine serves each request in the same time, in a number of slots.
+// A slot passes on at its timetabled moment, so late timers cost no capacity.
+type fixedEngine struct {
+	ttft, tpot time.Duration
+	slots      int // 0 for no bound
+	cache      *prefixCache
+
+	mu      sync.Mutex
+	running int
+	waiting []*sequence
+	freed   []time.Time // since when each used slot that is free has been so, oldest first
+}
+
+type fixedState struct {
+	leave *time.Timer // frees the slot; nil unless it holds one
+	alarm alarm
+}
+
+func newFixedEngine(cfg Config, cache *prefixCache) *fixedEngine {
+	return &fixedEngine{ttft: cfg.TTFT, tpot: cfg.TPOT, slots: cfg.Slots, cache: cache}
+}
+
+func (e *fixedEngine) submit(s *sequence) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.waiting = append(e.waiting, s)
+	e.admit()
+}
+
+// admit gives the next sequence a slot, if there is one of each.
+func (e *fixedEngine) admit() {
+	if len(e.waiting) == 0 || e.slots > 0 && e.running == e.slots {
+		return
+	}
+	s := e.waiting[0]
+	e.waiting[0], e.waiting = nil, e.waiting[1:]
+	s.admitted = s.ready
+	if e.slots > 0 && e.running+len(e.freed) == e.slots {
+		s.admitted, e.freed = later(s.ready, e.freed[0]), e.freed[1:]
+	}
+	e.running++
+	s.cached = e.cache.lookup(s.blocks, s.prompt)
+	e.cache.store(s.blocks)
+	s.leave = time.AfterFunc(time.Until(e.due(s, s.output-1)), func() { e.release(s) })
+	signal(s.wake)
+}
+
+func (e *fixedEngine) due(s *sequence, i int) time.Time {
+	return s.admitted.Add(e.ttft + time.Duration(i)*e.tpot)
+}
+
+func (e *fixedEngine) await(ctx context.Context, s *sequence, i int) (time.Time, bool) {
+	if i == 0 && !receive(ctx, s.wake) {
+		return time.Time{}, false
+	}
+	due := e.due(s, i)
+	return due, s.alarm.sleepUntil(ctx, due)
+}
+
+func (e *fixedEngine) release(s *sequence) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if s.admitted.IsZero() {
+		e.waiting = without(e.waiting, s)
+	}
+	if s.leave == nil {
+		return
+	}
+	s.leave.Stop()
+	s.leave = nil
+	e.running--
+	if e.slots > 0 {
+		freed := e.due(s, s.output-1)
+		if now := time.Now(); now.Before(freed) {
+			freed = now
+		}
+		e.freed = append(e.freed, freed)
+	}
+	e.admit()
+}
+
+func (e *fixedEngine) gauges() gauges {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return gauges{running: e.running, waiting: len(e.waiting)}
+}

@@ -1,0 +1,282 @@
+package sim
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const (
+	doneEvent      = "data: [DONE]\n\n"
+	malformedEvent = "data: {\"choices\":[{\"text\":\n\n"
+	keepAlive      = ": keep-alive\n\n"
+	keepAliveEvery = 100 * time.Millisecond
+)
+
+// A spelling renders the replies of one route.
+type spelling interface {
+	token(first, last bool) []byte // the event of one token
+	trailer(result) []byte         // the events after the last token
+	failure(*apiError) []byte      // the events that end a failed stream
+	whole(result) []byte           // an unstreamed reply
+}
+
+// A result is what a reply says about itself, by the engine's timetable.
+type result struct {
+	prompt, cached, output int
+	prefill, decode        time.Duration
+}
+
+func event(data []byte) []byte { return slices.Concat([]byte("data: "), data, []byte("\n\n")) }
+
+func injected(status int) *apiError {
+	return &apiError{Code: status, Type: http.StatusText(status), Message: "The simulator was told to fail this request."}
+}
+
+// A generation answers one generation request.
+type generation struct {
+	*exchange
+	server   *Server
+	entry    Entry
+	spelling spelling
+	seq      *sequence
+	stream   bool
+	eos      bool
+}
+
+// An ending is the last of a reply. It is sent after the request is logged,
+// so that a client which has its reply also finds it in the log.
+type ending struct {
+	bytes []byte
+	drop  bool // then close the connection, without ending the HTTP message
+}
+
+func (s *Server) generate(x *exchange) {
+	g := &generation{exchange: x, server: s, entry: Entry{
+		Schema: logSchema, RequestID: x.r.Header.Get("X-Request-Id"), Route: x.r.URL.Path,
+		Arrived: x.arrived, Read: time.Now(), Outcome: Completed,
+	}}
+	end := g.answer()
+	s.journal.add(g.entry)
+
+	switch {
+	case g.entry.Fault == FaultDie:
+		s.halt()
+	case g.entry.Fault == FaultReset:
+		connOf(x.r).reset()
+	case end.drop:
+		if len(end.bytes) > 0 {
+			g.send(end.bytes)
+		}
+		connOf(x.r).Close()
+	default:
+		_, _ = x.w.Write(end.bytes) // a client that has left needs no answer
+	}
+}
+
+func (g *generation) answer() ending {
+	if !g.prepare() {
+		g.entry.Outcome = Rejected
+		return g.fail(g.refusal)
+	}
+	switch g.entry.Fault {
+	case FaultHTTP500:
+		return g.fail(injected(http.StatusInternalServerError))
+	case FaultHTTP429:
+		g.w.Header().Set("Retry-After", "1")
+		return g.fail(injected(http.StatusTooManyRequests))
+	case FaultReset, FaultDie:
+		return ending{}
+	case FaultHang:
+		return g.hang()
+	}
+	g.server.engine.submit(g.seq)
+	if g.stream && g.entry.Fault != FaultBuffer {
+		return g.streamTokens()
+	}
+	return g.holdTokens()
+}
+
+// prepare reports whether the request is accepted. It keeps neither the body
+// nor the prompt, which would add up over thousands of streams.
+func (g *generation) prepare() bool {
+	s, e := g.server, &g.entry
+	var j job
+	if g.refusal == nil {
+		j, g.refusal = s.accept(e.Route, g.body)
+	}
+	g.body, e.PromptTokens = nil, len(j.Prompt)
+	if g.refusal != nil {
+		return false
+	}
+	e.Number = int(s.requests.Add(1))
+	if e.Fault = faultFor(s.cfg.Faults, e.Number); e.Fault != "" {
+		e.Outcome = Faulted
+	}
+	if e.Fault == FaultWrongLength {
+		if j.output /= 2; j.output == 0 {
+			j.output = 2
+		}
+	}
+	g.stream, g.eos = j.Stream, j.eos
+	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1)}
+	if !s.cfg.NoPrefixCache && (j.CachePrompt == nil || *j.CachePrompt) {
+		g.seq.blocks = s.cache.hash(j.CacheSalt, j.Prompt)
+	}
+	if e.Route == routeLlama {
+		g.spelling = llamaCpp{model: s.cfg.Model, eos: j.eos}
+	} else {
+		g.spelling = newOpenAI(j, e.Route == routeChat, strconv.Itoa(e.Number), s.cfg.Model, g.arrived.Unix())
+	}
+	return true
+}
+
+func (g *generation) begin(status int) {
+	contentType := "application/json"
+	if g.stream && status == http.StatusOK {
+		contentType = "text/event-stream"
+	}
+	g.w.Header().Set("Content-Type", contentType)
+	g.w.WriteHeader(status)
+	g.entry.Status = status
+}
+
+func (g *generation) fail(e *apiError) ending {
+	g.begin(e.Code)
+	return ending{bytes: e.body()}
+}
+
+// send writes to the connection at once, and reports whether the client is still there.
+func (g *generation) send(data []byte) bool {
+	_, err := g.w.Write(data)
+	return err == nil && http.NewResponseController(g.w).Flush() == nil
+}
+
+func (g *generation) interrupted() ending {
+	g.entry.Outcome = Disconnected
+	if g.server.halted.Load() {
+		g.entry.Outcome = Aborted
+	}
+	return ending{drop: true}
+}
+
+func (g *generation) hang() ending {
+	if g.stream {
+		g.begin(http.StatusOK)
+		var alarm alarm
+		for alive := true; alive; {
+			alive = g.send([]byte(keepAlive)) && alarm.sleepUntil(g.r.Context(), time.Now().Add(keepAliveEvery))
+		}
+	}
+	<-g.r.Context().Done()
+	return ending{drop: true}
+}
+
+// follow calls emit as each of the first n tokens falls due, then releases
+// the sequence. It reports false if emit did, or the request ended.
+func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r result, ok bool) {
+	ctx, engine, totals, seq := g.r.Context(), g.server.engine, &g.server.totals, g.seq
+	var first, due time.Time
+	ok = true
+	for i := 0; ok && i < n; i++ {
+		if due, ok = engine.await(ctx, seq, i); !ok {
+			break
+		}
+		if i == 0 {
+			first = due
+			totals.promptTokens.Add(int64(seq.prompt))
+		}
+		totals.outputTokens.Add(1)
+		now := time.Now()
+		g.entry.Late = max(g.entry.Late, now.Sub(due))
+		ok = emit(i, now)
+	}
+	engine.release(seq)
+	g.entry.Admitted, g.entry.CachedTokens, g.entry.Preemptions = seq.admitted, seq.cached, seq.preemptions
+	if ok && n == seq.output {
+		if g.eos {
+			totals.endedByEOS.Add(1)
+		} else {
+			totals.endedByLimit.Add(1)
+		}
+	}
+	return result{seq.prompt, seq.cached, n, first.Sub(seq.admitted), due.Sub(first)}, ok
+}
+
+// events returns a function that gives the event of token i, rendered in advance.
+func (g *generation) events() func(i int) []byte {
+	n := g.seq.output
+	first, middle, last := g.spelling.token(true, n == 1), g.spelling.token(false, false), g.spelling.token(false, true)
+	return func(i int) []byte {
+		switch i {
+		case 0:
+			return first
+		case n - 1:
+			return last
+		}
+		return middle
+	}
+}
+
+// streamTokens sends the headers at once, as vLLM does, and each token in a write of its own.
+func (g *generation) streamTokens() ending {
+	e, eventOf, half := &g.entry, g.events(), g.seq.output/2
+	n := g.seq.output
+	if e.Fault == FaultErrorEvent || e.Fault == FaultCutStream {
+		n = half
+	}
+	g.begin(http.StatusOK)
+	g.send(nil) // a failure ends the request's context
+	r, ok := g.follow(n, func(i int, now time.Time) bool {
+		data := eventOf(i)
+		if i == half && e.Fault == FaultMalformed {
+			data = append([]byte(malformedEvent), data...)
+		}
+		if !g.send(data) {
+			return false
+		}
+		if i == 0 {
+			e.FirstToken = now
+		}
+		e.LastToken, e.OutputTokens = now, i+1
+		return true
+	})
+	switch {
+	case !ok:
+		return g.interrupted()
+	case e.Fault == FaultCutStream:
+		return ending{drop: true}
+	case e.Fault == FaultErrorEvent:
+		return ending{bytes: g.spelling.failure(injected(http.StatusInternalServerError))}
+	}
+	return ending{bytes: g.spelling.trailer(r)}
+}
+
+// holdTokens sends nothing until the last token is due.
+func (g *generation) holdTokens() ending {
+	r, ok := g.follow(g.seq.output, func(int, time.Time) bool { return true })
+	if !ok {
+		return g.interrupted()
+	}
+	var body []byte
+	if g.stream {
+		eventOf := g.events()
+		for i := range r.output {
+			body = append(body, eventOf(i)...)
+		}
+		body = append(body, g.spelling.trailer(r)...)
+	} else {
+		body = g.spelling.whole(r)
+	}
+	g.begin(http.StatusOK)
+	switch g.entry.Fault {
+	case FaultErrorEvent:
+		return ending{bytes: injected(http.StatusInternalServerError).body()}
+	case FaultCutStream, FaultMalformed:
+		return ending{bytes: body[:len(body)/2], drop: g.entry.Fault == FaultCutStream}
+	}
+	now := time.Now()
+	g.entry.FirstToken, g.entry.LastToken, g.entry.OutputTokens = now, now, r.output
+	return ending{bytes: body}
+}

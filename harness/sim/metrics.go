@@ -1,0 +1,50 @@
+package sim
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"sync/atomic"
+)
+
+// totals are the counters that requests add to as they go.
+type totals struct {
+	promptTokens, outputTokens atomic.Int64
+	endedByEOS, endedByLimit   atomic.Int64
+}
+
+// metrics answers in Prometheus's text format, under vLLM's names.
+func (s *Server) metrics(x *exchange) {
+	var text bytes.Buffer
+	sample := func(name, labels string, value float64) {
+		fmt.Fprintf(&text, "vllm:%s{%smodel_name=%q} %s\n", name, labels, s.cfg.Model, strconv.FormatFloat(value, 'f', -1, 64))
+	}
+	family := func(name, kind, help string) {
+		fmt.Fprintf(&text, "# HELP vllm:%s %s\n# TYPE vllm:%s %s\n", name, help, name, kind)
+	}
+	g := s.engine.gauges()
+	queries, hits := s.cache.counts()
+	for _, m := range []struct {
+		name, kind, help string
+		value            float64
+	}{
+		{"num_requests_running", "gauge", "Requests being served.", float64(g.running)},
+		{"num_requests_waiting", "gauge", "Requests in the queue.", float64(g.waiting)},
+		{"kv_cache_usage_perc", "gauge", "Share of the KV pool in use, from 0 to 1.", g.kvUse},
+		{"num_preemptions_total", "counter", "Sequences sent back to the queue.", float64(g.preemptions)},
+		{"prefix_cache_queries_total", "counter", "Prompt tokens looked up in the prefix cache.", float64(queries)},
+		{"prefix_cache_hits_total", "counter", "Prompt tokens found in the prefix cache.", float64(hits)},
+		{"prompt_tokens_total", "counter", "Prompt tokens processed.", float64(s.totals.promptTokens.Load())},
+		{"generation_tokens_total", "counter", "Output tokens generated.", float64(s.totals.outputTokens.Load())},
+	} {
+		family(m.name, m.kind, m.help)
+		sample(m.name, "", m.value)
+	}
+	const success = "request_success_total"
+	family(success, "counter", "Requests whose last token was generated.")
+	sample(success, `finished_reason="length",`, float64(s.totals.endedByLimit.Load()))
+	sample(success, `finished_reason="stop",`, float64(s.totals.endedByEOS.Load()))
+
+	x.w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	_, _ = text.WriteTo(x.w) // a client that has left needs no answer
+}

@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+)
+
+// openAI spells replies on /v1/completions and /v1/chat/completions as vLLM does.
+type openAI struct {
+	head         completion // the fields that every chunk repeats
+	chat         bool
+	finishReason string
+	includeUsage bool
+	promptIDs    []uint32 // nil unless token ids were asked for
+}
+
+type completion struct {
+	ID             string   `json:"id"`
+	Object         string   `json:"object"`
+	Created        int64    `json:"created"`
+	Model          string   `json:"model"`
+	Choices        []choice `json:"choices"`
+	Usage          *usage   `json:"usage,omitempty"`
+	PromptTokenIDs []uint32 `json:"prompt_token_ids,omitempty"`
+}
+
+type choice struct {
+	Index          int       `json:"index"`
+	Text           string    `json:"text,omitempty"`
+	Delta          *chatText `json:"delta,omitempty"`
+	Message        *chatText `json:"message,omitempty"`
+	FinishReason   *string   `json:"finish_reason"`
+	TokenIDs       []uint32  `json:"token_ids,omitempty"`
+	PromptTokenIDs []uint32  `json:"prompt_token_ids,omitempty"`
+}
+
+type chatText struct {
+	Role    string `json:"role,omitempty"`
+	Content string `json:"content"`
+}
+
+type usage struct {
+	PromptTokens     int `json:"prompt_tokens"`
+	TotalTokens      int `json:"total_tokens"`
+	CompletionTokens int `json:"completion_tokens"`
+	Details          struct {
+		CachedTokens int `json:"cached_tokens"`
+	} `json:"prompt_tokens_details"`
+}
+
+func newOpenAI(j job, chat bool, id, model string, created int64) openAI {
+	o := openAI{
+		head:         completion{ID: "cmpl-" + id, Object: "text_completion", Created: created, Model: model, Choices: []choice{}},
+		chat:         chat,
+		finishReason: "length",
+		includeUsage: j.StreamOptions.IncludeUsage,
+	}
+	if chat {
+		o.head.ID, o.head.Object = "chat"+o.head.ID, "chat.completion"
+		if j.Stream {
+			o.head.Object += ".chunk"
+		}
+	}
+	if j.eos {
+		o.finishReason = "stop"
+	}
+	if j.ReturnTokenIDs {
+		o.promptIDs = j.Prompt
+	}
+	return o
+}
+
+func (o openAI) choice(tokens int, last bool) choice {
+	var c choice
+	if last {
+		c.FinishReason = &o.finishReason
+	}
+	if o.promptIDs != nil {
+		c.TokenIDs = slices.Repeat(tokenize(outputWord), tokens)
+	}
+	return c
+}
+
+func (o openAI) token(first, last bool) []byte {
+	var roleEvent []byte
+	c := o.choice(1, last)
+	if o.chat {
+		c.Delta = &chatText{Content: outputWord}
+	} else {
+		c.Text = outputWord
+	}
+	switch {
+	case first && o.chat:
+		role := o.head
+		role.Choices, role.PromptTokenIDs = []choice{{Delta: &chatText{Role: "assistant"}}}, o.promptIDs
+		roleEvent = event(encode(role))
+	case first:
+		c.PromptTokenIDs = o.promptIDs
+	}
+	chunk := o.head
+	chunk.Choices = []choice{c}
+	return append(roleEvent, event(encode(chunk))...)
+}
+
+func (o openAI) withUsage(r result) completion {
+	c := o.head
+	c.Usage = &usage{PromptTokens: r.prompt, TotalTokens: r.prompt + r.output, CompletionTokens: r.output}
+	c.Usage.Details.CachedTokens = r.cached
+	return c
+}
+
+func (o openAI) trailer(r result) []byte {
+	if !o.includeUsage {
+		return []byte(doneEvent)
+	}
+	return append(event(encode(o.withUsage(r))), doneEvent...)
+}
+
+func (o openAI) failure(e *apiError) []byte { return append(event(e.body()), doneEvent...) }
+
+func (o openAI) whole(r result) []byte {
+	reply, c, text := o.withUsage(r), o.choice(r.output, true), strings.Repeat(outputWord, r.output)
+	if o.chat {
+		c.Message, reply.PromptTokenIDs = &chatText{Role: "assistant", Content: text}, o.promptIDs
+	} else {
+		c.Text, c.PromptTokenIDs = text, o.promptIDs
+	}
+	reply.Choices = []choice{c}
+	return encode(reply)
+}

@@ -1,0 +1,150 @@
+package sim
+
+import (
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+)
+
+const (
+	maxBodyBytes = 32 << 20
+	serverName   = "slobench-sim"
+	version      = "sim-1"
+)
+
+// An apiError is a refusal or a failure, in OpenAI's format.
+type apiError struct {
+	Message string  `json:"message"`
+	Type    string  `json:"type"`
+	Param   *string `json:"param"`
+	Code    int     `json:"code"`
+}
+
+func badRequest(format string, args ...any) *apiError {
+	return &apiError{Code: http.StatusBadRequest, Type: "BadRequestError", Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *apiError) body() []byte {
+	return encode(struct {
+		Error *apiError `json:"error"`
+	}{e})
+}
+
+// encode returns the JSON of one of this package's replies, all of which have one.
+func encode[T any](reply T) []byte {
+	data, err := json.Marshal(reply)
+	if err != nil {
+		panic(err)
+	}
+	return data
+}
+
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a client that has left needs no answer
+}
+
+// An exchange is a request that has been read, and the means to answer it.
+type exchange struct {
+	w              http.ResponseWriter
+	r              *http.Request
+	body           []byte
+	arrived, ready time.Time // of its first and its last bytes
+	refusal        *apiError // set if the key or the body is unusable
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	handle := func(pattern string, needsKey bool, handler func(*exchange)) {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(s.read(w, r, needsKey)) })
+	}
+	handle("POST "+routeCompletions, true, s.generate)
+	handle("POST "+routeChat, true, s.generate)
+	handle("POST "+routeLlama, true, s.generate)
+	handle("POST /tokenize", true, s.tokenize)
+	handle("GET /v1/models", true, s.models)
+	handle("GET /metrics", false, s.metrics)
+	handle("GET /health", false, func(*exchange) {})
+	handle("GET /version", false, func(x *exchange) {
+		writeJSON(x.w, http.StatusOK, []byte(`{"version":"`+version+`"}`))
+	})
+	handle("/", false, func(x *exchange) {
+		writeJSON(x.w, http.StatusNotFound, []byte(`{"detail":"Not Found"}`))
+	})
+	return mux
+}
+
+// read takes in the whole request, on every route, so that the connection
+// knows where the next one starts.
+func (s *Server) read(w http.ResponseWriter, r *http.Request, needsKey bool) *exchange {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	x := &exchange{w: w, r: r, body: body}
+	x.arrived, x.ready = connOf(r).endRequest()
+	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case needsKey && !s.authorized(r):
+		x.refusal = &apiError{Code: http.StatusUnauthorized, Type: "AuthenticationError", Message: "The API key is missing or wrong."}
+	case tooLarge:
+		x.refusal = badRequest("The request body is larger than %d MiB.", maxBodyBytes>>20)
+		x.refusal.Code = http.StatusRequestEntityTooLarge
+	case err != nil:
+		x.refusal = badRequest("The request body cannot be read: %v.", err)
+	}
+	return x
+}
+
+func (s *Server) authorized(r *http.Request) bool {
+	return s.cfg.APIKey == "" ||
+		subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.cfg.APIKey)) == 1
+}
+
+// refused answers with x's refusal, if it has one.
+func (x *exchange) refused() bool {
+	if x.refusal != nil {
+		writeJSON(x.w, x.refusal.Code, x.refusal.body())
+	}
+	return x.refusal != nil
+}
+
+func (s *Server) models(x *exchange) {
+	if x.refused() {
+		return
+	}
+	type model struct {
+		ID          string `json:"id"`
+		Object      string `json:"object"`
+		Created     int64  `json:"created"`
+		OwnedBy     string `json:"owned_by"`
+		MaxModelLen int    `json:"max_model_len"`
+	}
+	writeJSON(x.w, http.StatusOK, encode(struct {
+		Object string  `json:"object"`
+		Data   []model `json:"data"`
+	}{"list", []model{{s.cfg.Model, "model", x.arrived.Unix(), serverName, s.cfg.Context}}}))
+}
+
+func (s *Server) tokenize(x *exchange) {
+	var r request
+	if x.refusal == nil {
+		r, x.refusal = s.decode(x.body)
+	}
+	if x.refused() {
+		return
+	}
+	tokens := prompt{}
+	for _, given := range []prompt{r.Content, applyTemplate(r.Messages), r.Prompt} {
+		if given != nil {
+			tokens = given
+		}
+	}
+	writeJSON(x.w, http.StatusOK, encode(struct {
+		Count       int    `json:"count"`
+		MaxModelLen int    `json:"max_model_len"`
+		Tokens      prompt `json:"tokens"`
+	}{len(tokens), s.cfg.Context, tokens}))
+}

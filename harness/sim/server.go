@@ -1,0 +1,143 @@
+// Package sim is a simulated LLM inference server, for tests and for trying
+// slobench without a GPU. It is to those servers what net/http/httptest is to
+// web servers.
+//
+// It runs no model. By default it keeps the timetable of a continuous batching
+// engine, so latency bends with load as a real server's does; with fixed
+// timing its capacity is known exactly. It can inject faults, and it logs what
+// really happened, for comparison with what a client measured.
+//
+// It serves these routes, as vLLM spells them:
+//
+//	POST /v1/completions, /v1/chat/completions, /tokenize
+//	GET  /v1/models, /version, /health, /metrics
+//
+// and POST /completion as llama.cpp does. A word of text is one token. The chat
+// template adds three tokens a message and two more. Each output token is an
+// event of its own. A request body may have 32 MiB.
+package sim
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Server is a running simulator. It must be closed.
+type Server struct {
+	// URL is the base URL, such as "http://127.0.0.1:43210", without "/v1".
+	URL string
+
+	cfg      Config
+	engine   engine
+	cache    *prefixCache
+	journal  journal
+	totals   totals
+	requests atomic.Int64 // generation requests that were not rejected
+
+	dial    func(context.Context) (net.Conn, error)
+	http    *http.Server
+	halted  atomic.Bool
+	cancel  context.CancelFunc
+	serving chan struct{}  // closed when no more connections can come
+	running sync.WaitGroup // the engine and the connections
+}
+
+// Start starts a server on a free port of the loopback interface.
+func Start(cfg Config) (*Server, error) { return Listen("127.0.0.1:0", cfg) }
+
+// Listen starts a server on a TCP address such as "127.0.0.1:8000".
+func Listen(addr string, cfg Config) (*Server, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	lc := net.ListenConfig{Control: stampArrivals}
+	lc.SetMultipathTCP(false) // receive times need a plain TCP socket
+	ln, err := lc.Listen(context.Background(), "tcp", addr)
+	if err != nil {
+		return nil, fmt.Errorf("starting the simulator: %w", err)
+	}
+	return serve(cfg, ln, func(ctx context.Context) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "tcp", ln.Addr().String())
+	}), nil
+}
+
+// StartInMemory starts a server that only [Server.Dial] can reach, over
+// [net.Pipe]. Started inside a testing/synctest bubble, it keeps its timetable
+// to the nanosecond.
+func StartInMemory(cfg Config) (*Server, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	ln := newPipeListener()
+	return serve(cfg, ln, ln.dial), nil
+}
+
+func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, error)) *Server {
+	ctx, cancel := context.WithCancel(context.Background())
+	cfg = cfg.withDefaults()
+	cfg.Faults = slices.Clone(cfg.Faults)
+	s := &Server{
+		URL:     "http://" + ln.Addr().String(),
+		cfg:     cfg,
+		cache:   newPrefixCache(cfg.PrefixCacheTokens),
+		journal: journal{out: cfg.Log},
+		dial:    dial,
+		cancel:  cancel,
+		serving: make(chan struct{}),
+	}
+	if cfg.TLS != nil {
+		s.URL = "https://" + ln.Addr().String()
+	}
+	if cfg.fixedTiming() {
+		s.engine = newFixedEngine(cfg, s.cache)
+	} else {
+		e := newBatchEngine(cfg, s.cache)
+		s.engine = e
+		s.running.Go(func() { e.run(ctx) })
+	}
+	s.http = &http.Server{
+		Handler:     s.routes(),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, c)
+		},
+		ConnState: func(_ net.Conn, state http.ConnState) {
+			switch state {
+			case http.StateNew:
+				s.running.Add(1)
+			case http.StateClosed:
+				s.running.Done()
+			}
+		},
+	}
+	go func() {
+		defer close(s.serving)
+		_ = s.http.Serve(listener{ln, cfg.TLS}) // ends when halt closes the listener
+	}()
+	return s
+}
+
+// Dial connects to the server, whatever the network and address. It fits
+// [http.Transport.DialContext].
+func (s *Server) Dial(ctx context.Context, _, _ string) (net.Conn, error) { return s.dial(ctx) }
+
+// Close ends all requests and connections, and waits until nothing of the
+// server runs. Its error is that of writing to [Config.Log]. It may be called again.
+func (s *Server) Close() error {
+	s.halt()
+	<-s.serving
+	s.running.Wait()
+	return s.journal.err
+}
+
+// halt stops as a killed process does: at once and without a word.
+func (s *Server) halt() {
+	s.halted.Store(true)
+	_ = s.http.Close() // nothing can be done about a listener that fails to close
+	s.cancel()
+}
