@@ -1,6 +1,11 @@
 package study
 
-import "time"
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+)
 
 // Capacity is what a search found. Rates are in requests a second.
 type Capacity struct {
@@ -44,4 +49,57 @@ type Finding struct {
 	Elapsed     time.Duration `json:"elapsed_ns"`
 	Verdict     Verdict       `json:"verdict"`
 	Reason      string        `json:"reason"`
+}
+
+func (s *search) capacity() Capacity {
+	c := Capacity{
+		Rate: s.passed, Lower: s.passed, Saturation: s.saturation.rate, Required: s.required(),
+		BudgetSpent: s.spent, Elapsed: s.elapsed, Probes: s.findings,
+	}
+	if upper := s.upper(); !math.IsInf(upper, 1) {
+		c.Upper = upper
+	}
+	c.Note = s.answer(c) + s.caveats(c)
+	return c
+}
+
+func (s *search) answer(c Capacity) string {
+	rate, upper := perSecond(c.Rate), perSecond(c.Upper)
+	switch {
+	case s.hopeless:
+		return "no rate passes: requests miss the SLO even one at a time"
+	case c.Rate == 0 && !math.IsInf(s.failed, 1):
+		return "no rate passed, down to " + perSecond(s.failed)
+	case c.Rate == 0:
+		return "no rate could be judged"
+	case c.Upper == 0:
+		return "at least " + rate + ": no rate was shown to fail"
+	case c.Upper == s.failed:
+		return rate + " passed and " + upper + " failed"
+	}
+	return rate + " passed and the server saturates at " + upper
+}
+
+func (s *search) caveats(c Capacity) (text string) {
+	if s.unjudged < s.upper() {
+		text += fmt.Sprintf("; only a bound, since %s was not judged (%s)", perSecond(s.unjudged), s.obstacle)
+	} else if c.Rate > 0 && c.Upper == 0 && c.Rate*resolution*s.latency >= float64(s.MaxConcurrency) {
+		text += fmt.Sprintf("; a higher rate would put over %d requests in flight", s.MaxConcurrency)
+	}
+	if s.hurried != "" {
+		text += "; the budget was tight, and the passing probe " + s.hurried
+	}
+	if s.spent {
+		text += "; the budget ran out before the search ended"
+	}
+	return text
+}
+
+// perSecond writes a rate with three significant digits, and never with an exponent.
+func perSecond(rate float64) string {
+	decimals := 0
+	if rate > 0 {
+		decimals = max(0, 2-int(math.Floor(math.Log10(rate))))
+	}
+	return strconv.FormatFloat(rate, 'f', decimals, 64) + "/s"
 }

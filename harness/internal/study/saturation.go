@@ -1,0 +1,226 @@
+package study
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/stat"
+)
+
+// estimate is a completion rate in requests a second, with its relative standard error.
+type estimate struct{ rate, noise float64 }
+
+// most returns the highest rate that the estimate leaves plausible.
+func (e estimate) most() float64 { return e.rate * (1 + 2*max(e.noise, 0.0025)) }
+
+// level is what a closed loop showed.
+type level struct {
+	estimate
+	concurrency int
+	latency     float64 // mean, in seconds
+	variance    float64 // of durations, as a squared coefficient of variation
+	feasible    bool    // after the opening burst
+	final       bool    // a higher concurrency cannot be measured either
+}
+
+const (
+	wantedNoise = 0.0125 // at which a measurement stops
+	usableNoise = 0.03   // above which it bounds nothing
+)
+
+// saturate measures the completion rate under overload, and chooses the first rate to probe.
+// A rate only counts as saturation if twice the concurrency gives the same.
+func (s *search) saturate(ctx context.Context) error {
+	if err := s.probeAlone(ctx); err != nil || s.hopeless {
+		return err
+	}
+	s.guess = s.alone.rate
+	last, err := s.climb(ctx)
+	if err != nil || last.final {
+		return err
+	}
+
+	lower, err := s.probeLevel(ctx, last.concurrency/2, math.Inf(1))
+	for err == nil && !lower.final && !last.final && max(lower.noise, last.noise) <= usableNoise {
+		noise := math.Hypot(lower.noise, last.noise)
+		gain := last.rate/lower.rate - 1
+		if math.Abs(gain) <= max(0.02, 2.5*noise) {
+			s.bound(estimate{(lower.rate + last.rate) / 2, noise / 2})
+			break
+		}
+		higher := s.affordable(2*last.concurrency, last)
+		if gain < 0 || !lower.feasible || higher < 2*last.concurrency {
+			break // it thrashes, the SLO gives way first, or there is no time
+		}
+		lower = last
+		last, err = s.probeLevel(ctx, higher, math.Inf(1))
+	}
+	return err
+}
+
+// bound takes e as the saturation rate.
+func (s *search) bound(e estimate) {
+	if s.TraceRequests > 0 {
+		return // the requests that were measured need not be typical of the trace
+	}
+	s.saturation = e
+	s.guess = 0.85 * e.rate
+	if s.Regular {
+		s.guess = 0.975 * e.rate
+	}
+}
+
+// climb quadruples the concurrency until that no longer doubles the completion rate.
+// It returns that level, or one that is final.
+func (s *search) climb(ctx context.Context) (level, error) {
+	last := s.alone
+	for !last.final {
+		concurrency := s.affordable(4*last.concurrency, last)
+		if concurrency < 2*last.concurrency {
+			break
+		}
+		scaling := last.rate * math.Sqrt(float64(concurrency)/float64(last.concurrency))
+		var err error
+		if last, err = s.probeLevel(ctx, concurrency, scaling); err != nil || last.rate < scaling {
+			return last, err
+		}
+	}
+	return level{final: true}, nil
+}
+
+// affordable lowers a concurrency to one whose queue drains in good time
+// even if the server is no faster than at the last level.
+func (s *search) affordable(concurrency int, last level) int {
+	budget := s.Budget.Seconds()
+	if s.remaining() < 0.6*budget {
+		return 0
+	}
+	return min(concurrency, s.MaxConcurrency, int(last.rate*budget/6))
+}
+
+// probeLevel runs a closed loop. It stops as soon as the completion rate is seen to
+// reach scaling, since the server then has more to give, and otherwise once that rate is precise.
+func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float64) (level, error) {
+	// A closed loop would hammer a server that refuses overload, so such a one is left to the open loop.
+	refused := func(ss samples) bool { return len(ss)-ss.succeeded() > max(2, len(ss)/4) }
+	w := &watch{}
+	w.enough = func(now float64) bool {
+		n := w.samples.succeeded()
+		switch {
+		case refused(w.samples):
+			return true
+		case n < concurrency:
+			return false
+		}
+		return float64(n)/now >= 1.25*scaling || s.completions(w.samples, now).noise <= wantedNoise
+	}
+	limit := min(max(s.Budget.Seconds()/10, 2*s.alone.latency), s.remaining())
+	out, err := s.send(ctx, Probe{Concurrency: concurrency, Limit: seconds(limit)}, w)
+	if err != nil {
+		return level{}, err
+	}
+	all := w.byDue()
+	switch {
+	case out.Invalid != "":
+		s.conclude(Undecided, "invalid: "+out.Invalid)
+		return level{final: true}, nil
+	case all.succeeded() == 0 || refused(all):
+		s.conclude(Measured, fmt.Sprintf("%d of %d requests were refused or failed", len(all)-all.succeeded(), len(all)))
+		s.stride = 2
+		return level{final: true}, nil
+	}
+
+	l := level{concurrency: concurrency, final: out.Exhausted}
+	l.latency, l.variance = all.latency()
+	if l.estimate = s.completions(all, all[len(all)-1].Due/1000); l.noise > usableNoise {
+		l.rate = float64(min(concurrency, len(all))) / l.latency // Little's law needs no long run
+	}
+	l.feasible = all[min(concurrency, len(all)/2):].feasible(s.PassRate)
+	s.peak = max(s.peak, l.rate)
+	s.guess = s.peak
+	s.conclude(Measured, fmt.Sprintf("completed %s, each in %.3g s", perSecond(l.rate), l.latency))
+	return l, nil
+}
+
+// completions estimates the rate of successes in the first end seconds of a closed loop.
+// The noise is infinite while they are too few to tell.
+func (s *search) completions(ss samples, end float64) estimate {
+	const fewest, durations, shortest = 12, 8, 0.5
+	n := float64(ss.succeeded())
+	if n < fewest || end < max(durations*s.alone.latency, shortest) {
+		return estimate{noise: math.Inf(1)}
+	}
+	// Requests that start together finish in waves, and a plain count would depend on whether
+	// the last wave fell just inside. A raised-cosine window fades out both ends instead.
+	between := func(from, to float64) (rate float64) {
+		for _, sample := range ss {
+			if x := (sample.Finished/1000 - from) / (to - from); sample.Succeeded && x > 0 && x < 1 {
+				rate += (1 - math.Cos(2*math.Pi*x)) / (to - from)
+			}
+		}
+		return rate
+	}
+	rate := between(0, end)
+	if rate == 0 {
+		return estimate{noise: math.Inf(1)}
+	}
+	halves := []float64{between(0, end/2), between(end/4, 3*end/4), between(end/2, end)}
+	const windowCost = 1.5 // how much the window raises the variance of a mean
+	return estimate{rate, max(stat.StdDev(halves, nil)/rate/math.Sqrt2, math.Sqrt(windowCost*s.alone.variance/n))}
+}
+
+// probeAlone sends a few requests one at a time, to learn how long they take.
+// It goes on while they miss the SLO, since no rate may be worth probing then.
+func (s *search) probeAlone(ctx context.Context) error {
+	const few = 4
+	all, err := s.sendAlone(ctx, s.Budget.Seconds()/10, func(ss samples) bool {
+		return len(ss) >= few && ss[len(ss)-few:].missed() == 0
+	})
+	if err != nil {
+		return err
+	}
+	s.alone = level{concurrency: 1}
+	if s.alone.latency, s.alone.variance = all.latency(); s.alone.latency == 0 {
+		// Nothing succeeded, so the time to a failure is all there is to go by.
+		s.alone.latency = max(0.001, s.elapsed.Seconds()/float64(max(1, len(all))))
+		s.alone.final = true
+	}
+	s.alone.rate = 1 / s.alone.latency
+	s.peak = s.alone.rate
+	return nil
+}
+
+// judgeAlone sends requests one at a time until it is clear whether they meet the SLO.
+func (s *search) judgeAlone(ctx context.Context) error {
+	s.aloneJudged = true
+	_, err := s.sendAlone(ctx, s.share(), func(ss samples) bool { return ss.feasibility(s.PassRate) == Pass })
+	return err
+}
+
+// sendAlone runs a closed loop of one request until enough says so or the SLO is clearly missed.
+func (s *search) sendAlone(ctx context.Context, limit float64, enough func(samples) bool) (samples, error) {
+	if s.remaining() <= s.alone.latency {
+		return nil, errSpent
+	}
+	// The first requests of a trace need not speak for the rest.
+	missing := func(ss samples) bool { return s.TraceRequests == 0 && ss.feasibility(s.PassRate) == Fail }
+	w := &watch{}
+	w.enough = func(float64) bool { return enough(w.samples) || missing(w.samples) }
+	out, err := s.send(ctx, Probe{Concurrency: 1, Limit: seconds(limit)}, w)
+	if err != nil {
+		return nil, err
+	}
+	all := w.byDue()
+	count := fmt.Sprintf("%d of %d requests passed, sent one at a time", len(all)-all.missed(), len(all))
+	switch {
+	case out.Invalid != "":
+		s.conclude(Undecided, "invalid: "+out.Invalid)
+	case missing(all):
+		s.hopeless = true
+		s.conclude(Fail, "infeasible: "+count)
+	default:
+		s.conclude(Measured, count)
+	}
+	return all, nil
+}
