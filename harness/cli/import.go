@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/benchfile"
+	"github.com/slobench/slobench/harness/internal/convert"
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/plain"
+)
+
+func importCommand() *cobra.Command {
+	var options convert.Options
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "import FILE...",
+		Short: "Print results of vLLM, SGLang or llama-bench in the Go benchmark format",
+		Long: `Print other tools' results in the Go benchmark format, which benchstat and
+"slobench gate" compare. The kind of each file is recognised from its content:
+vLLM's latency, throughput and serve benchmarks, SGLang's bench_serving, and
+llama-bench's JSON, JSONL and CSV. Repeated runs become trials of one benchmark.
+
+With an SLO flag, each run's requests are judged too, by the limits given and no
+others. Verdicts go to standard error, and the status is 1 if a run is infeasible.`,
+		Example: `  slobench import old/*.json > old.txt
+  slobench import new/*.json > new.txt
+  slobench gate old.txt new.txt
+
+  slobench import --ttft-slo 500ms --tpot-slo 40ms detailed.json`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, paths []string) (err error) {
+			if options.SLO, err = importSLO(cmd); err != nil {
+				return err
+			}
+			imported, err := convert.Import(paths, options)
+			if err != nil {
+				return err
+			}
+			return printImported(cmd, imported, asJSON)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&options.Model, "model", "", "the model's `name`, in place of what the files say")
+	flags.StringVar(&options.Workload, "workload", "", "a `label` for the workload, in place of what the files say")
+	flags.String("ttft-slo", "", "`limit` on the time to first token, such as 500ms or 1s+125us/token")
+	flags.String("tpot-slo", "", "`limit` on the time per output token, such as 40ms")
+	flags.String("e2e-slo", "", "`limit` on a whole request, such as 10s")
+	flags.String("pass-rate", "0.95", "the `share` of requests that must succeed within the limits")
+	flags.BoolVar(&asJSON, "json", false, "print the runs as JSON")
+	return cmd
+}
+
+// importSLO returns the SLO that the flags set, or nil if none of them was given.
+func importSLO(cmd *cobra.Command) (*judge.SLO, error) {
+	var slo judge.SLO
+	var faults []error
+	given := false
+	check := func(name, want string, parse func(text string) bool) {
+		flag := cmd.Flag(name)
+		given = given || flag.Changed
+		if text := flag.Value.String(); (flag.Changed || text != "") && !parse(text) {
+			faults = append(faults, fmt.Errorf("--%s %q is not %s", name, text, want))
+		}
+	}
+	check("ttft-slo", "a limit above 0, such as 500ms or 1s+125us/token", func(text string) bool {
+		return slo.TTFT.UnmarshalText([]byte(text)) == nil && slo.TTFT != judge.TTFTLimit{}
+	})
+	check("tpot-slo", "a duration above 0, such as 40ms", func(text string) bool {
+		limit, err := time.ParseDuration(text)
+		slo.TPOT = []time.Duration{limit}
+		return err == nil && limit > 0
+	})
+	check("e2e-slo", "a duration above 0, such as 10s", func(text string) bool {
+		limit, err := time.ParseDuration(text)
+		slo.E2E = limit
+		return err == nil && limit > 0
+	})
+	check("pass-rate", "a share above 0 and up to 1, such as 0.95 or 95%", func(text string) bool {
+		number, percent := strings.CutSuffix(text, "%")
+		share, err := strconv.ParseFloat(number, 64)
+		if slo.PassRate = share; percent {
+			slo.PassRate /= 100
+		}
+		return err == nil && slo.PassRate > 0 && slo.PassRate <= 1
+	})
+	if !given {
+		return nil, nil
+	}
+	return &slo, errors.Join(faults...)
+}
+
+func printImported(cmd *cobra.Command, imported convert.Imported, asJSON bool) (err error) {
+	if asJSON {
+		err = printJSON(cmd.OutOrStdout(), struct {
+			Schema   string        `json:"schema"`
+			Runs     []convert.Run `json:"runs"`
+			Warnings []string      `json:"warnings,omitempty"`
+		}{"slobench-import-v1", imported.Runs, imported.Warnings})
+	} else {
+		err = benchfile.Write(cmd.OutOrStdout(), imported.File)
+	}
+	if err != nil {
+		return err
+	}
+	for _, warning := range imported.Warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning))
+	}
+	for _, run := range imported.Runs {
+		if run.Verdict == nil {
+			continue
+		}
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d: %s is %s\n", plain.Line(run.File), run.Line, run.Name, run.Verdict)
+		if !run.Verdict.Feasible {
+			err = exitFailed
+		}
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+package convert
+
+import (
+	"fmt"
+
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/record"
+)
+
+// A Verdict says how a run's requests did against an SLO.
+type Verdict struct {
+	Requests int  `json:"requests"` // failed ones included
+	Failed   int  `json:"failed"`
+	Passed   int  `json:"passed"`
+	Needed   int  `json:"needed"`
+	Feasible bool `json:"feasible"`
+}
+
+// String returns the verdict as a sentence without its full stop.
+func (v Verdict) String() string {
+	outcome := "infeasible"
+	if v.Feasible {
+		outcome = "feasible"
+	}
+	s := fmt.Sprintf("%s: %d of %d requests met the SLO, %d needed", outcome, v.Passed, v.Requests, v.Needed)
+	if v.Failed > 0 {
+		s += fmt.Sprintf("; %d failed", v.Failed)
+	}
+	return s
+}
+
+// judgeRequests judges the per-request lists of a serving result, whose summary says that failed of them failed.
+func judgeRequests(o *object, slo judge.SLO, failed float64) *Verdict {
+	requests := readRequests(o)
+	limits := judge.Limits{TPOT: record.Absent, E2E: record.Absent}
+	if len(slo.TPOT) > 0 {
+		limits.TPOT = record.Of(slo.TPOT[0])
+	}
+	if slo.E2E > 0 {
+		limits.E2E = record.Of(slo.E2E)
+	}
+	v := &Verdict{Requests: len(requests)}
+	for _, r := range requests {
+		if limits.TTFT = slo.TTFT.For(r.InputTokens); limits.Met(&r) {
+			v.Passed++
+		} else if !r.OK() {
+			v.Failed++
+		}
+	}
+	if failed > float64(v.Failed) {
+		o.fail("the summary counts %v failed requests and the lists show %d, so they cannot be judged", failed, v.Failed)
+	}
+	if done := o.number("completed"); done > float64(v.Requests) {
+		o.fail("the summary counts %v completed requests and the lists hold %d, so they cannot be judged", done, v.Requests)
+	}
+	v.Needed = judge.Needed(v.Requests, slo.PassRate)
+	v.Feasible = v.Passed >= v.Needed
+	return v
+}
+
+// readRequests rebuilds records from the lists, which are in seconds. A reply
+// ends after its first token and all its gaps, as in the tools' own summaries.
+func readRequests(o *object) []record.Request {
+	numbers := func(key string) []float64 { return o.numbers(key, o.fields[key]) }
+	ttfts, inputs, outputs := numbers("ttfts"), numbers("input_lens"), numbers("output_lens")
+	gaps, causes := o.list("itls", o.fields["itls"]), o.list("errors", o.fields["errors"])
+	if n := len(ttfts); len(inputs) != n || len(outputs) != n || len(gaps) != n || len(causes) != n && causes != nil {
+		o.fail("ttfts, itls, input_lens, output_lens and errors must each list every request, but hold %d, %d, %d, %d and %d",
+			n, len(gaps), len(inputs), len(outputs), len(causes))
+		return nil
+	}
+	requests := make([]record.Request, len(ttfts))
+	for i := range requests {
+		r := record.New()
+		r.InputTokens, r.OutputTokens = int(inputs[i]), int(outputs[i])
+		switch {
+		case causes != nil && scalar(causes[i]) != "":
+			r.Status = record.ErrorEvent
+		case r.OutputTokens == 0 || ttfts[i] == 0:
+			r.Status = record.EmptyReply
+		default:
+			var decode record.Millis
+			for _, gap := range o.numbers("itls", gaps[i]) {
+				decode += record.Millis(gap * 1000)
+			}
+			r.Status, r.TTFT = record.OK, record.Millis(ttfts[i]*1000)
+			if r.E2E = r.TTFT + decode; r.OutputTokens > 1 {
+				r.TPOT = decode / record.Millis(r.OutputTokens-1)
+			}
+		}
+		requests[i] = r
+	}
+	return requests
+}
