@@ -50,9 +50,7 @@ func (t Tier) millis() string { return number(float64(record.Of(time.Duration(t)
 func (c *Contract) Tiers() []Tier {
 	var tiers []Tier
 	for _, limit := range c.SLO.TPOT {
-		if !slices.Contains(tiers, Tier(limit)) {
-			tiers = append(tiers, Tier(limit))
-		}
+		tiers = append(tiers, Tier(limit))
 	}
 	if tiers == nil {
 		return []Tier{0}

@@ -20,6 +20,7 @@ func (s *Surface) Judge() error {
 	}
 	slices.Sort(c.Rates)
 	c.Rates = slices.Compact(c.Rates)
+	c.SLO.TPOT = distinct(c.SLO.TPOT)
 	seen := map[string]bool{}
 	for _, result := range s.Results {
 		name := result.Config.Name
@@ -74,12 +75,12 @@ func (c *Contract) judge(load *Load) error {
 	for i := range load.Requests {
 		r := &load.Requests[i]
 		kind := r.kind.Value()
-		own := c.class(kind.class)
-		r.ttftLimit = r.ttftLimit.Or(cmp.Or(own.TTFT, c.SLO.TTFT).For(cmp.Or(int(r.inputTokens), c.InputTokens)))
-		facts := record.Request{Status: kind.status, Wait: r.wait, TTFT: r.ttft, TPOT: r.tpot, E2E: r.e2e}
-		for t, tier := range tiers {
-			limits := judge.Limits{TTFT: r.ttftLimit, TPOT: limit(own.TPOT, time.Duration(tier)), E2E: limit(own.E2E, c.SLO.E2E)}
-			if limits.Met(&facts) {
+		r.ttftLimit = r.ttftLimit.Or(c.SLO.TTFTFor(kind.class, cmp.Or(int(r.inputTokens), c.InputTokens)))
+		facts := record.Request{
+			Status: kind.status, Class: kind.class, Wait: r.wait, TTFT: r.ttft, TPOT: r.tpot, E2E: r.e2e, TTFTLimit: r.ttftLimit,
+		}
+		for t := range passed {
+			if c.SLO.LimitsFor(&facts, t).Met(&facts) {
 				passed[t]++
 			}
 		}
@@ -123,19 +124,12 @@ func (c *Contract) checkLoad(load *Load) error {
 
 func (c *Contract) expected(load *Load) int { return cmp.Or(load.Expected, c.Requests) }
 
-// class returns the limits that a class has of its own, all zero for most.
-func (c *Contract) class(name string) judge.ClassSLO {
-	for _, class := range c.SLO.Classes {
-		if class.Class == name {
-			return class
+// distinct drops repeated tiers, which would share a key, and keeps the order.
+func distinct(limits []time.Duration) (kept []time.Duration) {
+	for _, limit := range limits {
+		if !slices.Contains(kept, limit) {
+			kept = append(kept, limit)
 		}
 	}
-	return judge.ClassSLO{}
-}
-
-func limit(own, inherited time.Duration) record.Millis {
-	if d := cmp.Or(own, inherited); d != 0 {
-		return record.Of(d)
-	}
-	return record.Absent
+	return kept
 }

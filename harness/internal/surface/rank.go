@@ -53,7 +53,7 @@ func (s *Surface) rank(tier Tier) []Rank {
 func (r Rank) score() float64 { return rounded(zeroIfNull(r.RatePerGPU), 12) }
 
 // unknown reports whether the loads say nothing about the config's capacity.
-func (r Rank) unknown() bool { return r.Rate == nil && r.Bound }
+func (r Rank) unknown() bool { return r.LowerCensored && r.Bound }
 
 // atLeast reports whether the config may hold more than its Rate.
 func (r Rank) atLeast() bool { return r.Rate != nil && (r.Bound || r.UpperCensored) }

@@ -85,7 +85,10 @@ func (s *Surface) Headline(tier Tier) string {
 			best = append(best, plain.Line(rank.Config.Name))
 			atLeast = atLeast && rank.atLeast()
 			notSustained, nonMonotone = notSustained || rank.NotSustained, nonMonotone || rank.NonMonotone
-		} else if rank.atLeast() || rank.unknown() {
+		}
+	}
+	for _, rank := range ranks {
+		if covered := rank.Place == 1 && atLeast; !covered && (rank.atLeast() || rank.unknown()) {
 			open = append(open, plain.Line(rank.Config.Name))
 		}
 	}

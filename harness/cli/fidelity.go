@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/surface"
+)
+
+func fidelityCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "fidelity PREDICTED MEASURED",
+		Short: "Show how well a simulator's sweep predicted a measured one",
+		Long: `Fidelity compares two sweeps, each a surface.json or a run directory. For each
+TPOT tier it shows how often they agree on feasibility, how alike they rank the
+configs, the capacity lost by taking the predicted best, and the TTFT and TPOT error.
+
+Both must be of the same experiment: differing contracts, configs or trace hashes
+are refused. The exit status is 0 for a comparison, however poor the prediction,
+2 for bad input, and 3 if no load has a verdict on both sides.`,
+		Example: "  slobench fidelity predicted.json results/my-run",
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			predicted, err := surface.Read(args[0])
+			if err != nil {
+				return err
+			}
+			measured, err := surface.Read(args[1])
+			if err != nil {
+				return err
+			}
+			fidelity, err := surface.Compare(predicted, measured)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = printJSON(cmd.OutOrStdout(), fidelity)
+			} else {
+				_, err = fmt.Fprint(cmd.OutOrStdout(), fidelity)
+			}
+			if err == nil && fidelity.Loads == 0 {
+				return exitUndecided
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the comparison as JSON")
+	return cmd
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+const referenceSurface = "../internal/surface/testdata/reference-surface.json.gz"
+
+// oneRequestSurface waited 100 ms, and passes only by its own TTFT limit.
+const oneRequestSurface = `{"contract":{"input_tokens":1000,"output_tokens":11,"rates":[2],"requests_per_anchor":1,
+"target_pass_rate":0.95,"ttft_slo_ms":100,"tpot_slos_ms":[40]},"config_results":[{"config":{"name":"a"},"loads":[
+{"offered_request_rate":2,"status":"completed","trace_sha256":"t","requests":[
+{"request_id":0,"wait_ms":100,"ttft_ms":200,"tpot_ms":30,"e2e_ms":500,"ttft_slo_ms":300}]}]}]}`
+
+func runSurfaceCommand(cmd *cobra.Command, args ...string) (stdout, stderr string, err error) {
+	var out, errOut bytes.Buffer
+	cmd.SetOut(&out)
+	cmd.SetErr(&errOut)
+	cmd.SetArgs(args)
+	cmd.SilenceUsage, cmd.SilenceErrors = true, true
+	err = cmd.Execute()
+	return out.String(), errOut.String(), err
+}
+
+func surfaceFile(t *testing.T, text string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "surface.json")
+	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}
+
+func TestRankFlagsReplaceLimits(t *testing.T) {
+	t.Parallel()
+	const passes, fails = "a passed at least 2/s per GPU", "no config passed"
+	path := surfaceFile(t, oneRequestSurface)
+	for flags, want := range map[string]string{
+		"":                             passes,
+		"--ttft-slo 299ms":             fails,
+		"--ttft-slo 200ms+100us/token": passes,
+		"--ttft-slo 200ms+99us/token":  fails,
+		"--ttft-slo none":              passes,
+		"--tpot-slo 29.5ms,30ms":       "TPOT 29.5 ms: " + fails,
+		"--tpot-slo none":              "any TPOT: " + passes,
+		"--e2e-slo 599ms":              fails,
+		"--e2e-slo 600ms":              passes,
+		"--e2e-slo none":               passes,
+		"--pass-rate 99.9%":            "SLO: 99.9% of requests",
+	} {
+		out, _, err := runSurfaceCommand(rankCommand(), append(strings.Fields(flags), path)...)
+		require.NoError(t, err, flags)
+		assert.Contains(t, out, want, flags)
+	}
+}
+
+func TestRankRefusesBadFlags(t *testing.T) {
+	t.Parallel()
+	for _, flag := range []string{
+		"--ttft-slo=500", "--ttft-slo=0", "--ttft-slo=", "--tpot-slo=40", "--tpot-slo=40ms,0s", "--tpot-slo=,", "--tpot-slo=40ms,none",
+		"--e2e-slo=-1s", "--e2e-slo=20", "--pass-rate=95", "--pass-rate=0", "--pass-rate=NaN", "--pass-rate=101%",
+	} {
+		name, value, _ := strings.Cut(flag, "=")
+		_, _, err := runSurfaceCommand(rankCommand(), flag, "never-read.json")
+		assert.ErrorContains(t, err, name+` is "`+value+`"; want`)
+	}
+}
+
+func TestRankPrintsAWholeSurfaceAsJSON(t *testing.T) {
+	t.Parallel()
+	out, warnings, err := runSurfaceCommand(rankCommand(), referenceSurface, "--json", "--tpot-slo", "100ms")
+	require.NoError(t, err)
+	assert.Contains(t, warnings, "8 configs give only 2 distinct results")
+	var got struct{ Rankings map[string][]json.RawMessage }
+	require.NoError(t, json.Unmarshal([]byte(out), &got))
+	assert.Len(t, got.Rankings, 1)
+	assert.Len(t, got.Rankings["tpot_100ms"], 8)
+
+	again, _, err := runSurfaceCommand(rankCommand(), filepath.Dir(surfaceFile(t, out)), "--json")
+	require.NoError(t, err)
+	assert.Equal(t, out, again)
+}
+
+func TestRankIsUndecidedWithoutAVerdict(t *testing.T) {
+	t.Parallel()
+	out, _, err := runSurfaceCommand(rankCommand(), surfaceFile(t, strings.Replace(oneRequestSurface, "completed", "invalid", 1)))
+	assert.Equal(t, exitUndecided, err)
+	assert.Contains(t, out, "unknown: 2/s was invalid")
+}
