@@ -78,7 +78,7 @@ func (r *Result) rank(rates []float64, tier Tier) Rank {
 	case rank.Bound:
 		words = append(words, "at least "+perSecond(rates[best])+": "+gap)
 	default:
-		words = append(words, perSecond(rates[best])+" passed, "+perSecond(rates[best+1])+" failed")
+		words = append(words, "passed "+perSecond(rates[best])+", failed "+perSecond(rates[best+1]))
 	}
 	if best >= 0 {
 		load := r.at(rates[best])

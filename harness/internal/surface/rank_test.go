@@ -15,14 +15,14 @@ import (
 func TestRankOfOneConfig(t *testing.T) {
 	t.Parallel()
 	for loads, want := range map[string]Rank{
-		"PPFF": {Rate: new(2.0), Words: "2/s passed, 3/s failed"},
+		"PPFF": {Rate: new(2.0), Words: "passed 2/s, failed 3/s"},
 		"PPPP": {Rate: new(4.0), UpperCensored: true, Words: "at least 4/s: the top rate passed"},
 		"FFSS": {LowerCensored: true, Words: "below 1/s: no rate passed"},
 		"FFIS": {LowerCensored: true, Words: "below 1/s: no rate passed"},
-		"PFPF": {Rate: new(3.0), NonMonotone: true, Words: "3/s passed, 4/s failed; non-monotone: 2/s failed"},
-		"PUFF": {Rate: new(2.0), NotSustained: true, Words: "2/s passed, 3/s failed; 2/s was feasible but not sustained"},
-		"PFFS": {Rate: new(1.0), Words: "1/s passed, 2/s failed"},
-		"PIPF": {Rate: new(3.0), Words: "3/s passed, 4/s failed"},
+		"PFPF": {Rate: new(3.0), NonMonotone: true, Words: "passed 3/s, failed 4/s; non-monotone: 2/s failed"},
+		"PUFF": {Rate: new(2.0), NotSustained: true, Words: "passed 2/s, failed 3/s; 2/s was feasible but not sustained"},
+		"PFFS": {Rate: new(1.0), Words: "passed 1/s, failed 2/s"},
+		"PIPF": {Rate: new(3.0), Words: "passed 3/s, failed 4/s"},
 		"PPPI": {Rate: new(3.0), Bound: true, Words: "at least 3/s: 4/s was invalid"},
 		"PFIF": {Rate: new(1.0), Bound: true, Words: "at least 1/s: 2/s failed, but 3/s was invalid"},
 		"PPSS": {Rate: new(2.0), Bound: true, Words: "at least 2/s: 3/s was skipped"},

@@ -111,7 +111,7 @@ func TestReferenceInWords(t *testing.T) {
 		"TPOT 40 ms: no config passed at any rate.",
 		"- tp4_mns64_mbt8192 4 - - below 0.1/s: no rate passed",
 		"TPOT 120 ms: 4 configs tie for best with 0.2/s per GPU.",
-		"1= tp4_mns64_mbt8192 4 0.8 0.2 0.8/s passed, 1.2/s failed 5= tp8_mns128_mbt16384 8 0.4 0.05",
+		"1= tp4_mns64_mbt8192 4 0.8 0.2 passed 0.8/s, failed 1.2/s 5= tp8_mns128_mbt16384 8 0.4 0.05",
 		"8 configs give only 2 distinct results",
 		"Loads of 64 requests never exceed mns=64 and mns=128",
 		"tp8_mns64_mbt8192 8 below 0.0125 0.05 (#5=) 0.15 (#5=) 0.2 (#5=)",
