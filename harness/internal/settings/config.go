@@ -1,0 +1,160 @@
+package settings
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// Config is one server to measure. Exactly one of URL, Launch and Sim is set.
+// It marshals to JSON without its secrets.
+type Config struct {
+	Name     string `json:"name"` // unique, and safe as a subtest or file name
+	GPUs     int    `json:"gpus"`
+	Required bool   `json:"required,omitempty"` // the run fails if this config misses the required rate
+	Params   Params `json:"params,omitempty"`
+	Model    string `json:"model,omitempty"` // empty for the only one served
+
+	URL    string      `json:"url,omitempty"`
+	Launch *Launch     `json:"launch,omitempty"`
+	Sim    *sim.Config `json:"sim,omitempty"`
+
+	// APIKey is the only key that may be sent to this server.
+	APIKey string `json:"-"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (c Config) MarshalJSON() ([]byte, error) {
+	type fields Config // without this method
+	public := fields(c)
+	public.URL = PublicURL(c.URL)
+	if c.Launch != nil {
+		masked, _ := c.Launch.masked()
+		public.Launch = &masked
+	}
+	return json.Marshal(public)
+}
+
+// Launch says how to start a server. Every placeholder has been filled in but
+// {port}, which is left to package launch.
+type Launch struct {
+	Command      []string      `json:"command"`
+	Env          []string      `json:"env,omitempty"` // NAME=value
+	ReadyPath    string        `json:"ready_path"`
+	StartTimeout time.Duration `json:"start_timeout_ns"`
+	Dir          string        `json:"-"` // the working directory: the plan's folder
+}
+
+// String returns the command as one would type it, with placeholders for secrets.
+func (l Launch) String() string {
+	masked, _ := l.masked()
+	var words []string
+	for _, entry := range masked.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		words = append(words, name+"="+quote(value))
+	}
+	for _, argument := range masked.Command {
+		words = append(words, quote(argument))
+	}
+	return plain.Line(strings.Join(words, " "))
+}
+
+// masked returns a copy of l without what looks secret, and what it took out.
+func (l Launch) masked() (Launch, plain.Secrets) {
+	var secrets plain.Secrets
+	hide := func(name, value string) string {
+		text, found := maskNamed(name, value)
+		secrets = append(secrets, found...)
+		return text
+	}
+	public := l
+	public.Command, public.Env = slices.Clone(l.Command), slices.Clone(l.Env)
+	for i, argument := range l.Command {
+		name, value, joined := strings.Cut(argument, "=")
+		switch {
+		case i > 0 && isFlag(l.Command[i-1]) && secretName.MatchString(l.Command[i-1]) && !strings.HasPrefix(argument, "--"):
+			public.Command[i] = hide(l.Command[i-1], argument)
+		case joined && secretName.MatchString(name) && !strings.Contains(name, " "):
+			public.Command[i] = name + "=" + hide(name, value)
+		default:
+			public.Command[i] = hide("", argument)
+		}
+	}
+	for i, entry := range l.Env {
+		name, value, _ := strings.Cut(entry, "=")
+		public.Env[i] = name + "=" + hide(name, value)
+	}
+	return public, secrets
+}
+
+func isFlag(argument string) bool {
+	return strings.HasPrefix(argument, "-") && !strings.Contains(argument, "=")
+}
+
+// Param is one free parameter of a config.
+type Param struct {
+	Name    string
+	Value   string // as written in the plan
+	Literal bool   // Value is a JSON number or boolean, not a string
+}
+
+// Params are a config's parameters in the plan's order. They marshal to a JSON object.
+type Params []Param
+
+// Get returns the value of the named parameter.
+func (ps Params) Get(name string) (string, bool) {
+	for _, p := range ps {
+		if p.Name == name {
+			return p.Value, true
+		}
+	}
+	return "", false
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (ps Params) MarshalJSON() ([]byte, error) {
+	members := make([]string, len(ps))
+	for i, p := range ps {
+		value := p.Value
+		if !p.Literal {
+			value = jsonString(value)
+		}
+		members[i] = jsonString(p.Name) + ":" + value
+	}
+	return []byte("{" + strings.Join(members, ",") + "}"), nil
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (ps *Params) UnmarshalJSON(data []byte) error {
+	d := json.NewDecoder(bytes.NewReader(data))
+	if open, err := d.Token(); err != nil || open == nil {
+		return err
+	} else if open != json.Delim('{') {
+		return errors.New("params must be a JSON object")
+	}
+	for *ps = nil; d.More(); {
+		key, err := d.Token()
+		if err != nil {
+			return err
+		}
+		var value json.RawMessage
+		if err := d.Decode(&value); err != nil {
+			return err
+		}
+		p := Param{Name: key.(string), Value: string(value)}
+		p.Literal = json.Unmarshal(value, &p.Value) != nil
+		*ps = append(*ps, p)
+	}
+	return nil
+}
+
+func jsonString(s string) string {
+	quoted, _ := json.Marshal(s) // a string always marshals
+	return string(quoted)
+}

@@ -1,0 +1,204 @@
+package settings
+
+import (
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/textfile"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// Load reads the settings from environ, which is in the form of [os.Environ],
+// and from the plan that it names. Relative paths start at dir; those inside a
+// plan, at the plan's folder. The error has a line for each fault, and no secret.
+//
+// Callers that will send requests also call [Settings.CheckLive].
+func Load(environ []string, dir string) (Settings, error) { return LoadWith(environ, dir, "") }
+
+// LoadWith is [Load] with an embedded plan that applies if neither a URL nor a plan is set.
+func LoadWith(environ []string, dir, fallbackPlan string) (Settings, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return Settings{}, fmt.Errorf("finding the working directory: %w", err)
+	}
+	f, env := &faults{}, environmentOf(environ)
+	given := env.layer(dir)
+	if url, set := env[prefix+"URL"]; set && strings.TrimSpace(url) == "" {
+		f.addf("SLOBENCH_URL is set but empty: name the endpoint (for example SLOBENCH_URL=http://localhost:8000), or unset it to use the built-in one")
+	}
+
+	p := plan{settings: layer{}}
+	if given.has("PLAN") {
+		p = readPlan(f, given["PLAN"])
+	} else if fallbackPlan != "" && !given.has("URL") {
+		p = readPlan(f, assignment{text: fallbackPlan, key: prefix + "PLAN", dir: dir})
+		if given.has("RATES") || given.has("MIN_RATE") { // nobody chose the fallback's other half
+			delete(p.settings, "RATES")
+			delete(p.settings, "MIN_RATE")
+		}
+	}
+	p.yieldTo(given)
+
+	s := parse[Settings](f, p.settings, given)
+	all := overlay(p.settings, given)
+	s.Plan, s.Given, s.legacy = p.name, givenOf(given, all), env.legacy()
+	s.Given.Configs = p.configs != nil
+	s.Workload, s.SLO = readWorkload(f, p, given)
+	s.Shard = readShard(f, env, given)
+	s.settleLoads()
+	s.readPrompt(f, all)
+	s.checkCombinations(f, all)
+	keyNames := s.settleConfigs(f, p, env)
+	env.checkNames(f, keyNames)
+	if err := f.err(s.Secrets()); err != nil {
+		return Settings{}, err
+	}
+	return s, nil
+}
+
+// environment maps the names of all variables to their values.
+type environment map[string]string
+
+func environmentOf(environ []string) environment {
+	env := environment{}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		env[name] = value
+	}
+	return env
+}
+
+// layer returns the settings in env. An empty one is unset, which is how CI systems pass an input that was left out.
+func (env environment) layer(dir string) layer {
+	l := layer{}
+	for _, v := range variables() {
+		text := env[prefix+v.name()]
+		if !v.is("verbatim") {
+			text = strings.TrimSpace(text)
+		}
+		if text != "" {
+			l[v.name()] = assignment{text: text, key: prefix + v.name(), dir: dir}
+		}
+	}
+	return l
+}
+
+// checkNames reports each SLOBENCH_ variable that is neither a setting nor in alsoKnown.
+func (env environment) checkNames(f *faults, alsoKnown []string) {
+	var known []string
+	for _, v := range variables() {
+		known = append(known, v.name())
+	}
+	for _, full := range sortedKeys(env) {
+		name, ours := strings.CutPrefix(full, prefix)
+		if ours && env[full] != "" && !slices.Contains(known, name) && !slices.Contains(alsoKnown, full) {
+			f.addf("%s is not a setting: did you mean %s?", full, prefix+nearest(name, known))
+		}
+	}
+}
+
+func givenOf(fromEnvironment, all layer) Given {
+	g := Given{Names: sortedKeys(all), Variables: map[string]string{}}
+	for _, v := range variables() {
+		if a, ok := fromEnvironment[v.name()]; ok {
+			g.Variables[a.key] = v.public(a.text)
+		}
+	}
+	return g
+}
+
+func (s *Settings) settleLoads() {
+	switch {
+	case s.MinRate == 0:
+		s.MinRate = slices.Min(s.Rates)
+	case !s.IsSet("RATES"):
+		s.Rates = ladderAround(s.MinRate, s.Rates)
+	}
+	s.Rates = slices.Compact(slices.Sorted(slices.Values(append(s.Rates, s.MinRate))))
+	s.Concurrency = slices.Compact(slices.Sorted(slices.Values(s.Concurrency)))
+	if !s.IsSet("MAX_TRIALS") {
+		s.MaxTrials = max(s.MaxTrials, s.Trials)
+	}
+}
+
+// ladderAround moves a doubling ladder so that rate is its middle step. It adds
+// no step below the ladder's own lowest, since slow loads take the longest.
+func ladderAround(rate float64, ladder []float64) []float64 {
+	below := len(ladder) / 2
+	for below > 0 && math.Ldexp(rate, -below) < ladder[0] {
+		below--
+	}
+	moved := make([]float64, len(ladder))
+	for i := range moved {
+		moved[i] = math.Ldexp(rate, i-below)
+	}
+	return moved
+}
+
+func (s *Settings) readPrompt(f *faults, all layer) {
+	if s.PromptFile == "" {
+		return
+	}
+	const limit = 64 << 20
+	text, err := textfile.ReadAll(s.PromptFile, limit)
+	if s.Prompt = string(text); err != nil {
+		f.addf("%s: %w", all["PROMPT_FILE"], err)
+	} else if strings.TrimSpace(s.Prompt) == "" {
+		f.addf("%s: %s is empty", all["PROMPT_FILE"], s.PromptFile)
+	}
+}
+
+func (s *Settings) checkCombinations(f *faults, all layer) {
+	for _, pair := range [][2]string{{"PROMPT", "PROMPT_FILE"}, {"BASELINE", "BASELINE_URL"}} {
+		if all.has(pair[0]) && all.has(pair[1]) {
+			f.addf("%s and %s are both set: keep one", all[pair[0]], all[pair[1]])
+		}
+	}
+	if s.MaxTrials < s.Trials {
+		f.addf("%s is %d, below the %d trials that are asked for: raise it, or lower SLOBENCH_TRIALS", all["MAX_TRIALS"], s.MaxTrials, s.Trials)
+	}
+	if s.TraceTo != 0 && s.TraceTo <= s.TraceFrom {
+		f.addf("%s is %v, which is not after %s, %v", all["TRACE_TO"], s.TraceTo, all["TRACE_FROM"], s.TraceFrom)
+	}
+	if s.Resume && !all.has("OUT") {
+		f.addf("SLOBENCH_RESUME needs the directory of the run to continue (for example SLOBENCH_OUT=results/nightly)")
+	}
+	if s.Shard.Count > 1 && !all.has("OUT") {
+		f.addf("this is one of %d clients, which need a directory that all of them see (for example SLOBENCH_OUT=/shared/run); SLOBENCH_SHARDS=1 runs it alone", s.Shard.Count)
+	}
+}
+
+// settleConfigs fills in s.Configs, and returns the variables that the plan names as holding keys.
+func (s *Settings) settleConfigs(f *faults, p plan, env environment) []string {
+	var keyNames []string
+	switch {
+	case p.configs == nil:
+		s.Configs = []Config{s.defaultConfig()}
+	case s.IsSet("URL"):
+		f.addf("SLOBENCH_URL is set, but the plan %s has configs of its own: unset one, or use a plan without configs", p.name)
+		fallthrough
+	default:
+		s.Configs, keyNames = readConfigs(p, *s, env)
+	}
+	launches := slices.ContainsFunc(s.Configs, func(c Config) bool { return c.Launch != nil })
+	for name, value := range env {
+		if launches && secretName.MatchString(name) {
+			s.ambient = append(s.ambient, value)
+		}
+	}
+	if s.Shard.Count > 1 && !s.IsSet("URL") && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.URL == "" }) {
+		f.addf("this is one of %d clients, which need a running server to share (for example SLOBENCH_URL=http://node1:8000); SLOBENCH_SHARDS=1 runs it alone", s.Shard.Count)
+	}
+	return keyNames
+}
+
+func (s Settings) defaultConfig() Config {
+	c := Config{Name: "default", GPUs: s.GPUs, Model: s.Model, URL: s.URL, APIKey: s.APIKey}
+	if s.URL == "" {
+		c.Sim, c.APIKey = &sim.Config{}, ""
+	}
+	return c
+}

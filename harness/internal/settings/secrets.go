@@ -1,0 +1,162 @@
+package settings
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/plain"
+)
+
+// secretWords end the name of a flag, variable or field that holds a secret. "tokens" is not among them.
+const secretWords = `(?:keys?|key[_-]id|token|secrets?|passw(?:or)?d|passphrase|credentials?|auth|authorization|cookie|signature)`
+
+var (
+	secretName = regexp.MustCompile(`(?i)` + secretWords + `$`)
+	// secretWithin finds a secret inside a longer text. The one group that matches is the secret.
+	secretWithin = regexp.MustCompile(`(?i)` + strings.Join([]string{
+		secretWords + `"\s*:\s*"((?:[^"\\]|\\.)+)"`,
+		`(?:` + secretWords + `=|(?:^|\s)--?[\w-]*` + secretWords + `\s+|\bbearer\s+)["']?([^\s"'&]+)`,
+		`://([^/\s"]+)@`,
+		`\b((?:sk-|hf_|ghp_|nvapi-)[\w-]{16,})`,
+	}, "|"))
+)
+
+// shortestGuess is the length below which a value that is only presumed secret
+// is not hunted for in other text: redacting every "1" would ruin a log.
+const shortestGuess = 6
+
+// mask replaces what looks secret in text, and returns what it took out.
+func mask(text string) (string, plain.Secrets) {
+	var secrets plain.Secrets
+	for _, match := range slices.Backward(secretWithin.FindAllStringSubmatchIndex(text, -1)) {
+		for bounds := range slices.Chunk(match[2:], 2) {
+			if from, to := bounds[0], bounds[1]; from >= 0 {
+				secrets = append(secrets, text[from:to])
+				text = text[:from] + plain.Redacted + text[to:]
+			}
+		}
+	}
+	return text, secrets
+}
+
+// maskNamed is mask for the value of a flag or variable, whose name may give it away.
+func maskNamed(name, value string) (string, plain.Secrets) {
+	if secretName.MatchString(name) && value != "" {
+		return plain.Redacted, plain.Secrets{value}
+	}
+	return mask(value)
+}
+
+var queryValue = regexp.MustCompile(`([?&#](?:[^=&]*=)?)[^&]*`)
+
+// PublicURL returns address with placeholders for its credentials and query
+// values. It works on the text, so that it also covers a URL that does not parse.
+func PublicURL(address string) string {
+	head := scheme.FindString(address)
+	rest := address[len(head):]
+	if at := strings.LastIndex(rest, "@"); at >= 0 {
+		if strings.Contains(rest[:at], "?") { // either side of the @ may be the secret
+			return head + plain.Redacted
+		}
+		rest = plain.Redacted + rest[at:]
+	}
+	return head + queryValue.ReplaceAllString(rest, "${1}"+plain.Redacted)
+}
+
+func urlSecrets(address string) (sure, guessed plain.Secrets) {
+	u, err := splitURL(address)
+	if err != nil {
+		return nil, nil
+	}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		sure = plain.Secrets{u.User.String() + "@", u.User.Username() + ":" + password} // the second is what basic auth encodes
+		guessed = plain.Secrets{password}
+		if password == "" {
+			guessed = plain.Secrets{u.User.Username()}
+		}
+	}
+	for pair := range strings.SplitSeq(u.RawQuery, "&") {
+		value := pair[strings.Index(pair, "=")+1:]
+		decoded, _ := url.QueryUnescape(value)
+		guessed = append(guessed, value, decoded)
+	}
+	return sure, guessed
+}
+
+// public returns the text of a value of v as it may be shown.
+func (v variable) public(text string) string {
+	switch {
+	case v.is("secret"):
+		return plain.Redacted
+	case v.is("url"):
+		return PublicURL(text)
+	case v.name() == "EXTRA_BODY":
+		text, _ = mask(text)
+	}
+	return text
+}
+
+// Secrets returns the texts that must reach no file, log or error.
+func (s Settings) Secrets() plain.Secrets {
+	secrets := plain.Secrets{s.APIKey, s.BaselineAPIKey}
+	guesses := slices.Clone(s.ambient)
+	addresses := []string{s.URL, s.BaselineURL}
+	for _, c := range s.Configs {
+		secrets, addresses = append(secrets, c.APIKey), append(addresses, c.URL)
+		if c.Sim != nil {
+			secrets = append(secrets, c.Sim.APIKey)
+		}
+		if c.Launch != nil {
+			_, found := c.Launch.masked()
+			guesses = append(guesses, found...)
+		}
+	}
+	for _, address := range addresses {
+		sure, guessed := urlSecrets(address)
+		secrets, guesses = append(secrets, sure...), append(guesses, guessed...)
+	}
+	for _, values := range s.Headers {
+		for _, value := range values {
+			_, token, _ := strings.Cut(value, " ") // what follows a scheme such as Bearer
+			guesses = append(guesses, value, token)
+		}
+	}
+	_, found := maskBody(s.ExtraBody)
+	for _, guess := range append(guesses, found...) {
+		if len(guess) >= shortestGuess {
+			secrets = append(secrets, guess)
+		}
+	}
+	slices.Sort(secrets)
+	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
+}
+
+func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plain.Secrets) {
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, nil
+	}
+	text, secrets := mask(string(encoded))
+	var masked map[string]json.RawMessage
+	_ = json.Unmarshal([]byte(text), &masked) // if masking broke an escape, the body is left out
+	return masked, secrets
+}
+
+// MarshalJSON implements [json.Marshaler]. It leaves out keys, and writes
+// placeholders for header values and for the secret parts of URLs and launch commands.
+func (s Settings) MarshalJSON() ([]byte, error) {
+	type fields Settings // without this method
+	public := fields(s)
+	public.URL, public.BaselineURL = PublicURL(s.URL), PublicURL(s.BaselineURL)
+	public.ExtraBody, _ = maskBody(s.ExtraBody)
+	public.Headers = http.Header{}
+	for name := range s.Headers {
+		public.Headers[name] = []string{plain.Redacted}
+	}
+	return json.Marshal(public)
+}

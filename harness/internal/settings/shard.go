@@ -1,0 +1,66 @@
+package settings
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
+
+// Shard is this process's place among the clients of one run. Alone, it is 0 of 1.
+type Shard struct {
+	Index int    `json:"index"`
+	Count int    `json:"count"`
+	Job   string `json:"job,omitempty"` // what the scheduler calls this launch of all the clients, if known
+}
+
+type shardVariables struct {
+	Count int  `env:"SHARDS" topic:"Several clients" is:"noplan" min:"1" max:"100000" example:"4" doc:"How many clients share the load. Unset, the tasks of the Slurm step, or 1. More than one needs 'SLOBENCH_OUT' and a running server."`
+	Index *int `env:"SHARD" is:"noplan" example:"0" doc:"Which of them this is, from 0. Unset, 'SLURM_PROCID' inside an 'srun' step, or 'JOB_COMPLETION_INDEX' in a Kubernetes Indexed Job."`
+}
+
+func readShard(f *faults, env environment, given layer) Shard {
+	v := parse[shardVariables](f, given)
+	found, indexName := env.scheduledShard()
+	s := Shard{Index: found.Index, Count: cmp.Or(v.Count, found.Count), Job: found.Job}
+	if v.Index != nil {
+		s.Index, indexName = *v.Index, prefix+"SHARD"
+	}
+	switch {
+	case given.has("SHARDS") && v.Count == 0, given.has("SHARD") && v.Index == nil: // reported by parse
+	case s.Count <= 1 && v.Index == nil:
+	case s.Count == 0:
+		f.addf("SLOBENCH_SHARD needs the number of clients (for example SLOBENCH_SHARDS=4)")
+	case indexName == "":
+		f.addf("SLOBENCH_SHARDS=%d needs this client's place among them (for example SLOBENCH_SHARD=0)", s.Count)
+	case s.Index < 0 || s.Index >= s.Count:
+		f.addf("%s=%.40q: must be from 0 to %d, as there are %d clients", indexName, env[indexName], s.Count-1, s.Count)
+	default:
+		return s
+	}
+	return Shard{Count: 1}
+}
+
+// scheduledShard returns what Slurm or Kubernetes says, and the variable that holds the index.
+// An index that is no number is -1.
+func (env environment) scheduledShard() (Shard, string) {
+	index := func(name string) int {
+		n, err := strconv.Atoi(env[name])
+		if err != nil {
+			return -1
+		}
+		return n
+	}
+	// A plain sbatch script has SLURM_PROCID and SLURM_NTASKS too, but runs only once.
+	if tasks := index("SLURM_STEP_NUM_TASKS"); tasks > 1 {
+		job := cmp.Or(env["SLURM_JOB_ID"], env["SLURM_JOBID"]) + "." + cmp.Or(env["SLURM_STEP_ID"], env["SLURM_STEPID"])
+		return Shard{Index: index("SLURM_PROCID"), Count: tasks, Job: job}, "SLURM_PROCID"
+	}
+	if n := env["JOB_COMPLETION_INDEX"]; n != "" {
+		s := Shard{Index: index("JOB_COMPLETION_INDEX")}
+		if job, ok := strings.CutSuffix(env["HOSTNAME"], "-"+n); ok { // a pod's host name is JOB-INDEX
+			s.Job = job
+		}
+		return s, "JOB_COMPLETION_INDEX"
+	}
+	return Shard{}, ""
+}

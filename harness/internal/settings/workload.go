@@ -1,0 +1,229 @@
+package settings
+
+import (
+	"cmp"
+	"io/fs"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/workload"
+)
+
+type workloadVariable struct {
+	Workload string `env:"WORKLOAD" topic:"Workload" example:"chat" doc:"A preset ('chat', 'rag', 'code', 'summarize', 'reasoning', 'mixed') or a [workload file](plans.md#workloads). The other variables of this section override it, in every class."`
+}
+
+type classVariables struct {
+	Input        workload.Length `env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400" doc:"Prompt length: a number, 'uniform:MIN:MAX', 'normal:MEAN:SD[:MIN:MAX]' or 'lognormal:MEAN:SD[:MIN:MAX]'."`
+	Output       workload.Length `env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256" doc:"Reply length, written the same way. With a dataset, the default is the dataset's own lengths."`
+	Dataset      string          `env:"DATASET" is:"path" example:"sharegpt.json" doc:"A ShareGPT or JSONL file whose prompts replace synthetic ones."`
+	PrefixTokens int             `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024" doc:"How much of each prompt is a prefix shared with others."`
+	PrefixGroups int             `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8" doc:"How many different prefixes there are. Unset, one."`
+	Turns        int             `env:"TURNS" min:"1" max:"1000" example:"3" doc:"Turns in each conversation; later ones carry the real replies forward. Unset, one."`
+	ThinkTime    time.Duration   `env:"THINK_TIME" default:"0s" example:"2s" doc:"Pause between a reply and the next turn."`
+	RepeatToken  *int            `env:"REPEAT_TOKEN" max:"16777216" example:"100" doc:"Make every prompt this one token id, repeated. That measures the prefix cache where it is on."`
+}
+
+type sloVariables struct {
+	TTFT     judge.TTFTLimit `env:"TTFT_SLO" topic:"SLO" default:"1s+125us/token" example:"500ms" doc:"Limit on wait plus time to first token: a duration, optionally plus a time per input token. The default is 1256 ms at 2048 tokens."`
+	TPOT     []time.Duration `env:"TPOT_SLO" default:"40ms" min:"1ns" example:"40ms,120ms" doc:"Tiers of time per output token. All are reported, and the first is asserted."`
+	E2E      time.Duration   `env:"E2E_SLO" default:"none" min:"1ns" example:"30s" doc:"Limit on wait plus the whole reply."`
+	PassRate share           `env:"PASS_RATE" default:"0.95" example:"99%" doc:"Share of requests that must meet every limit."`
+}
+
+// classText is one class as it is written.
+type classText struct {
+	name, place string
+	weight      float64
+	preset, own layer // lengths and the like: of the preset that it builds on, and its own
+	slo         layer
+}
+
+// readWorkload returns the classes and the SLO. For each value, the order of
+// precedence is the environment, the class itself, the plan's top level, a preset, the default.
+func readWorkload(f *faults, p plan, given layer) ([]workload.Class, judge.SLO) {
+	texts := classTexts(f, p, given)
+	overall := parseSLO(f, p.settings, given)
+	if len(texts) == 1 { // requests carry a class only in a mix
+		overall = parseSLO(f, p.settings, texts[0].slo, given)
+	}
+	slo := judge.SLO{TTFT: overall.TTFT, E2E: overall.E2E, PassRate: float64(overall.PassRate)}
+	for _, tier := range overall.TPOT {
+		if !slices.Contains(slo.TPOT, tier) {
+			slo.TPOT = append(slo.TPOT, tier)
+		}
+	}
+	classes := make([]workload.Class, len(texts))
+	for i, text := range texts {
+		classes[i] = text.class(f, text.preset, p.settings, text.own, given)
+		if len(texts) == 1 {
+			break
+		}
+		if text.name == "" || slices.ContainsFunc(texts[:i], func(t classText) bool { return t.name == text.name }) {
+			f.addf("%s: each class of a mix needs a name of its own", text.place)
+		}
+		if limits := text.limits(f, given); limits != (judge.ClassSLO{Class: text.name}) {
+			slo.Classes = append(slo.Classes, limits)
+		}
+	}
+	return classes, slo
+}
+
+func parseSLO(f *faults, layers ...layer) sloVariables {
+	for _, l := range layers {
+		var limit judge.TTFTLimit
+		if a, ok := l["TTFT_SLO"]; ok && limit.UnmarshalText([]byte(a.text)) == nil && limit == (judge.TTFTLimit{}) {
+			f.addf("%s must be above 0 (for example 500ms)", a) // to the judge, 0 would be no limit
+		}
+	}
+	return parse[sloVariables](f, layers...)
+}
+
+func (t classText) class(f *faults, layers ...layer) workload.Class {
+	before := len(f.all)
+	v := parse[classVariables](f, layers...)
+	all := overlay(layers...)
+	if v.Dataset != "" && !all.has("INPUT_TOKENS") {
+		v.Input = workload.Length{}
+	}
+	if v.Dataset != "" && !all.has("OUTPUT_TOKENS") {
+		v.Output = workload.Length{}
+	}
+	if len(f.all) == before && v.Dataset == "" && v.PrefixTokens >= v.Input.Min() {
+		f.addf("%s is %d, but prompts are as short as %d tokens: the prefix is part of the prompt, so it must be shorter",
+			all["PREFIX_TOKENS"], v.PrefixTokens, v.Input.Min())
+	}
+	return workload.Class{
+		Name: t.name, Weight: t.weight, Input: v.Input, Output: v.Output, Dataset: v.Dataset,
+		PrefixTokens: v.PrefixTokens, PrefixGroups: v.PrefixGroups, Turns: v.Turns, ThinkTime: v.ThinkTime, RepeatToken: v.RepeatToken,
+	}
+}
+
+// limits returns the class's own limits, less those that a variable sets for all:
+// a limit that the user typed must not be loosened by a file.
+func (t classText) limits(f *faults, given layer) judge.ClassSLO {
+	v := parseSLO(f, t.slo)
+	own := func(name string) bool { return t.slo.has(name) && !given.has(name) }
+	limits := judge.ClassSLO{Class: t.name}
+	if len(v.TPOT) > 1 {
+		f.addf("%s must be one duration: a class of a mix has the same limit in every tier", t.slo["TPOT_SLO"])
+	}
+	if own("TTFT_SLO") {
+		limits.TTFT = v.TTFT
+	}
+	if own("TPOT_SLO") {
+		limits.TPOT = v.TPOT[0]
+	}
+	if own("E2E_SLO") {
+		limits.E2E = v.E2E
+	}
+	return limits
+}
+
+// classTexts returns at least one class.
+func classTexts(f *faults, p plan, given layer) []classText {
+	var texts []classText
+	switch named := cmp.Or(given["WORKLOAD"], p.settings["WORKLOAD"]); {
+	case p.workload != nil:
+		texts = p.doc.classes(p.workload)
+	case named.key != "":
+		texts = openWorkload(f, named)
+	}
+	if len(texts) == 0 {
+		return []classText{{}}
+	}
+	return texts
+}
+
+// openWorkload reads a preset or a workload file. The file holds what a plan's
+// workload key holds, either bare or under that key beside a version.
+func openWorkload(f *faults, a assignment) []classText {
+	d, root := openDocument(f, a, fixtures.Workloads())
+	if root == nil {
+		return nil
+	}
+	if root.Kind == yaml.MappingNode && slices.ContainsFunc(d.entries(root, "a workload file"), func(e entry) bool { return e.key == "workload" }) {
+		fields := d.fields(root, "a workload file", "version", "workload")
+		d.checkVersion(fields["version"])
+		if root = fields["workload"]; root == nil {
+			return nil
+		}
+	}
+	texts := d.classes(root)
+	if d.path == "" {
+		for i, text := range texts {
+			texts[i].preset, texts[i].own = overlay(text.preset, text.own), nil
+		}
+	}
+	return texts
+}
+
+func (d document) classes(n *yaml.Node) []classText {
+	const most = 100
+	if count := len(items(n)); count == 0 || count > most {
+		d.failf(n, "a workload has from 1 to %d classes, not %d", most, count)
+		return nil
+	}
+	var texts []classText
+	for _, item := range items(n) {
+		texts = append(texts, d.class(item))
+	}
+	return texts
+}
+
+func (d document) class(n *yaml.Node) classText {
+	shape := variablesOf(reflect.TypeFor[classVariables]())
+	known := []string{"name", "weight", "preset", "slo"}
+	for _, v := range shape {
+		known = append(known, v.key())
+	}
+	fields := d.fields(n, "a workload class", known...)
+	t := classText{place: d.place(n), own: layer{}, slo: layer{}}
+	for _, v := range shape {
+		if value := fields[v.key()]; value != nil {
+			d.assign(t.own, v, v.key(), value)
+		}
+	}
+	if value := fields["preset"]; value != nil {
+		t.name, t.preset = d.preset(value)
+	}
+	if value := fields["name"]; value != nil {
+		t.name = d.checkName(value, d.scalar(value, "name"))
+	}
+	if value := fields["weight"]; value != nil {
+		var err error
+		if t.weight, err = parseNumber(value.Value); err != nil || t.weight <= 0 || t.weight > 1e9 {
+			d.failf(value, "weight: %.40q must be a number above 0 and up to 1e9 (for example weight: 3)", value.Value)
+		}
+	}
+	if value := fields["slo"]; value != nil {
+		limits := d.fields(value, "a class's slo", "ttft", "tpot", "e2e")
+		for _, v := range variablesOf(reflect.TypeFor[sloVariables]()) {
+			if key := strings.TrimSuffix(v.key(), "_slo"); limits[key] != nil {
+				d.assign(t.slo, v, key, limits[key])
+			}
+		}
+	}
+	return t
+}
+
+// preset returns the name and the values of the embedded class that n names.
+func (d document) preset(n *yaml.Node) (string, layer) {
+	name := d.scalar(n, "preset")
+	if _, err := fs.Stat(fixtures.Workloads(), name+".yaml"); err != nil {
+		d.failf(n, "preset %.40q is not one of %s", name, embeddedNames(fixtures.Workloads()))
+		return name, nil
+	}
+	texts := openWorkload(d.faults, assignment{text: name})
+	if len(texts) != 1 {
+		d.failf(n, "preset %s is a mix, and a class can build only on a single class", name)
+		return name, nil
+	}
+	return name, texts[0].preset
+}
