@@ -68,10 +68,13 @@ func (p pairing) shift() float64 {
 // interval returns the shifts that the test would not reject at alpha. It takes
 // U to be normal and untied, and both err on the wide side.
 func (p pairing) interval(alpha float64) (low, high float64) {
-	pairs := float64(p.size())
-	sigma := math.Sqrt(pairs * float64(len(p.base)+len(p.next)+1) / 12)
-	k := max(1, int(pairs/2-zScore(alpha)*sigma+0.5))
+	k := max(1, int(float64(p.size())/2-zScore(alpha)*p.sigma()+0.5))
 	return p.difference(k - 1), p.difference(p.size() - k)
+}
+
+// sigma returns the standard deviation of U by chance, if nothing is tied.
+func (p pairing) sigma() float64 {
+	return math.Sqrt(float64(p.size()) * float64(len(p.base)+len(p.next)+1) / 12)
 }
 
 // zScore returns the two-sided normal quantile for alpha.
@@ -81,13 +84,30 @@ func zScore(alpha float64) float64 { return math.Sqrt2 * math.Erfinv(1-alpha) }
 func (p pairing) test() (pValue float64, worse bool) {
 	notWorse, _, _ := p.split(0)
 	better, _, _ := p.split(-math.SmallestNonzeroFloat64)
-	worse = p.size()-notWorse > better
+	lead := p.size() - notWorse - better
+
 	// benchmath doubles the lower tail of its first sample's distribution. With
 	// ties and unequal sizes, that is right only if the lower sample comes first.
-	if worse {
-		return mannWhitney(p.base, p.next), true
+	if lead > 0 {
+		pValue = mannWhitney(p.base, p.next)
+	} else {
+		pValue = mannWhitney(p.next, p.base)
 	}
-	return mannWhitney(p.next, p.base), false
+
+	// Its approximation for large samples is far too eager if most values are tied,
+	// as pass ratios are: one dip looks significant. Taking no credit for ties is safe.
+	const exactWithTies = 25
+	if max(len(p.base), len(p.next)) > exactWithTies && p.tied() {
+		z := max(0, math.Abs(float64(lead))/2-0.5) / p.sigma()
+		pValue = max(pValue, math.Erfc(z/math.Sqrt2))
+	}
+	return pValue, lead > 0
+}
+
+func (p pairing) tied() bool {
+	all := slices.Concat(p.base, p.next)
+	slices.Sort(all)
+	return len(slices.Compact(all)) < len(p.base)+len(p.next)
 }
 
 func mannWhitney(lower, higher []float64) float64 {
