@@ -25,6 +25,7 @@ const (
 const (
 	sustainTolerance = 0.02 // the share of arrivals by which completions may fall behind
 	sustainDurations = 3    // arrivals must last this many request durations
+	fillDurations    = 8    // after the ramp-up, a batch may go on filling for this many
 	sustainRequests  = 8    // fewer show no trend
 	jitterMS         = 20   // a backlog worth less time than this may be the scheduler's doing
 )
@@ -47,7 +48,7 @@ func Sustained(due, finished []float64) Sustain {
 	verdict := b.judge(start+b.duration, end)
 	if half := (end - start) / 2; verdict != NotHeld && half >= sustainDurations*b.duration {
 		// A server may hold at first and give way later, say once its cache is full.
-		if b.judge(start+half, end) == NotHeld {
+		if b.growth(start+half, end) > b.growth(start+b.duration, start+half) && b.judge(start+half, end) == NotHeld {
 			return NotHeld
 		}
 	}
@@ -61,6 +62,8 @@ type backlog struct {
 	// variance is what each request adds by chance to the variance of the backlog of a
 	// busy server: the squared coefficients of variation of gaps and of durations.
 	variance float64
+	// lastRise is how fast latency rose among the last requests, in ms per ms.
+	lastRise float64
 }
 
 func newBacklog(due, finished []float64) backlog {
@@ -96,10 +99,14 @@ func newBacklog(due, finished []float64) backlog {
 		variance += min(spread*spread/(duration*duration), 2)
 	}
 
+	tail := max(2, n/8)
+	step := func(x []float64) float64 { return stat.Mean(x[n-tail:], nil) - stat.Mean(x[n-3*tail:n-tail], nil) }
+	lastRise := step(latency) / max(step(at), jitterMS)
+
 	ends := latency // no longer needed, and 8 MB at a million requests
 	copy(ends, finished)
 	slices.Sort(ends)
-	return backlog{due: at, finished: ends, duration: duration, variance: variance}
+	return backlog{due: at, finished: ends, duration: duration, variance: variance, lastRise: lastRise}
 }
 
 // stepVariance returns the variance of the differences between neighbours.
@@ -119,7 +126,7 @@ func (b backlog) judge(from, to float64) Sustain {
 		doubtful = 1.5  // standard deviations of growth beyond which a load is not called held
 		certain  = 3    // and beyond which it is called not held
 		steady   = 0.75 // late growth under this share of early growth is a ramp-up levelling off
-		swamped  = 0.3  // unless it is still this share of the arrivals
+		swamped  = 0.5  // unless it is still this share of the arrivals
 	)
 	arrivals := float64(upTo(b.due, to) - upTo(b.due, from))
 	if arrivals < sustainRequests/2 {
@@ -137,7 +144,13 @@ func (b backlog) judge(from, to float64) Sustain {
 	}
 	middle := (from + to) / 2
 	first, second := b.growth(from, middle), b.growth(middle, to)
-	if second+noise < min(steady*first, swamped*arrivals/2) || first <= 0 {
+	share := min(first, second) / (arrivals / 2)
+	levelling := first <= 0 || second+noise < steady*first && share < swamped
+	// In a queue the last requests are the slowest, but a batch speeds them up as it drains.
+	// A batch also takes many durations to fill, the more the busier the engine is.
+	batch := b.lastRise < share/3
+	filling := batch && share < swamped && (second < 0.9*first || to-from < fillDurations*b.duration)
+	if levelling || filling {
 		return TooShort
 	}
 	return NotHeld

@@ -92,6 +92,9 @@ func (s *search) caveats(c Capacity) (text string) {
 	if s.spent {
 		text += "; the budget ran out before the search ended"
 	}
+	if s.lacked > 0 {
+		text += fmt.Sprintf(" (the next probe needed at least %v)", seconds(math.Ceil(s.lacked)))
+	}
 	return text
 }
 

@@ -1,12 +1,15 @@
 package study
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/slobench/slobench/harness/internal/judge"
 )
+
+// fewestArrivals is the size of the smallest probe worth sending.
+const fewestArrivals = 10
 
 // ruling is the verdict on an open-loop probe.
 type ruling struct {
@@ -21,9 +24,10 @@ type ruling struct {
 func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, error) {
 	latency := max(s.alone.latency, s.latency)
 	// Under this, judge.Sustained could only answer that the probe was too short.
-	shortest := max(3.5*latency, 10/rate)
+	shortest := max(3.5*latency, fewestArrivals/rate)
 	available := s.remaining() - latency
 	if available < shortest {
+		s.lacked = shortest + latency
 		return ruling{}, errSpent
 	}
 	share := max(s.share(), 2*shortest, atLeast)
@@ -114,9 +118,11 @@ func (s *search) clear(rate float64, ss samples) Verdict {
 	}
 	// A queue that starts empty flatters the server until it has wandered over its whole
 	// range, which takes some multiple of variance / headroom² requests.
-	headroom := max(0.05, 1-rate/s.peak)
-	settling := 16 * variance / math.Pow(headroom, 2)
-	if feasibility == Pass && n >= max(64, settling) && ss.span() >= max(1, 6*latency) {
+	headroom := max(0.05, 1-rate/cmp.Or(s.saturation.rate, 0.85*s.peak))
+	requests := max(64, 16*variance/(headroom*headroom))
+	// Requests in flight together share one fate, so chance also calls for many durations.
+	span := max(1, (6+100*min(variance, 1))*latency)
+	if feasibility == Pass && n >= requests && ss.span() >= span {
 		return Pass
 	}
 	return Undecided

@@ -21,12 +21,15 @@ type level struct {
 	latency     float64 // mean, in seconds
 	variance    float64 // of durations, as a squared coefficient of variation
 	feasible    bool    // after the opening burst
-	final       bool    // a higher concurrency cannot be measured either
+	scales      bool    // the server seems to have more to give
 }
+
+// usable reports whether the level's rate is precise enough to compare.
+func (l level) usable() bool { return l.concurrency > 1 && l.noise <= usableNoise }
 
 const (
 	wantedNoise = 0.0125 // at which a measurement stops
-	usableNoise = 0.03   // above which it bounds nothing
+	usableNoise = 0.04   // above which it bounds nothing
 )
 
 // saturate measures the completion rate under overload, and chooses the first rate to probe.
@@ -36,21 +39,26 @@ func (s *search) saturate(ctx context.Context) error {
 		return err
 	}
 	s.guess = s.alone.rate
-	last, err := s.climb(ctx)
-	if err != nil || last.final {
+	before, last, err := s.climb(ctx)
+	if err != nil || !last.usable() {
 		return err
 	}
-
-	lower, err := s.probeLevel(ctx, last.concurrency/2, math.Inf(1))
-	for err == nil && !lower.final && !last.final && max(lower.noise, last.noise) <= usableNoise {
+	lower := last
+	// Half the concurrency is quicker to drain, but no use if the server would then have room.
+	if higher := 2 * last.concurrency; last.rate > 1.7*before.rate && s.affordable(higher, last) == higher {
+		last, err = s.probeLevel(ctx, higher, math.Inf(1))
+	} else {
+		lower, err = s.probeLevel(ctx, last.concurrency/2, math.Inf(1))
+	}
+	for err == nil && lower.usable() && last.usable() {
 		noise := math.Hypot(lower.noise, last.noise)
 		gain := last.rate/lower.rate - 1
 		if math.Abs(gain) <= max(0.02, 2.5*noise) {
 			s.bound(estimate{(lower.rate + last.rate) / 2, noise / 2})
 			break
 		}
-		higher := s.affordable(2*last.concurrency, last)
-		if gain < 0 || !lower.feasible || higher < 2*last.concurrency {
+		higher := 2 * last.concurrency
+		if gain < 0 || !lower.feasible || s.affordable(higher, last) < higher {
 			break // it thrashes, the SLO gives way first, or there is no time
 		}
 		lower = last
@@ -71,22 +79,19 @@ func (s *search) bound(e estimate) {
 	}
 }
 
-// climb quadruples the concurrency until that no longer doubles the completion rate.
-// It returns that level, or one that is final.
-func (s *search) climb(ctx context.Context) (level, error) {
-	last := s.alone
-	for !last.final {
+// climb quadruples the concurrency until the completion rate falls well behind it.
+// It returns the last two levels, or the zero level if it did not get that far.
+func (s *search) climb(ctx context.Context) (before, last level, err error) {
+	for last = s.alone; last.scales && err == nil; {
 		concurrency := s.affordable(4*last.concurrency, last)
 		if concurrency < 2*last.concurrency {
-			break
+			return level{}, level{}, nil
 		}
-		scaling := last.rate * math.Sqrt(float64(concurrency)/float64(last.concurrency))
-		var err error
-		if last, err = s.probeLevel(ctx, concurrency, scaling); err != nil || last.rate < scaling {
-			return last, err
-		}
+		before = last
+		const keepingUp = 0.65 // as a power: four times the concurrency gives two and a half times the rate
+		last, err = s.probeLevel(ctx, concurrency, last.rate*math.Pow(float64(concurrency)/float64(last.concurrency), keepingUp))
 	}
-	return level{final: true}, nil
+	return before, last, err
 }
 
 // affordable lowers a concurrency to one whose queue drains in good time
@@ -104,6 +109,7 @@ func (s *search) affordable(concurrency int, last level) int {
 func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float64) (level, error) {
 	// A closed loop would hammer a server that refuses overload, so such a one is left to the open loop.
 	refused := func(ss samples) bool { return len(ss)-ss.succeeded() > max(2, len(ss)/4) }
+	l := level{concurrency: concurrency}
 	w := &watch{}
 	w.enough = func(now float64) bool {
 		n := w.samples.succeeded()
@@ -113,9 +119,10 @@ func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float6
 		case n < concurrency:
 			return false
 		}
-		return float64(n)/now >= 1.25*scaling || s.completions(w.samples, now).noise <= wantedNoise
+		l.scales = float64(n)/now >= scaling
+		return l.scales || s.completions(w.samples, now).noise <= wantedNoise
 	}
-	limit := min(max(s.Budget.Seconds()/10, 2*s.alone.latency), s.remaining())
+	limit := min(max(s.Budget.Seconds()/8, 2*s.alone.latency), s.remaining())
 	out, err := s.send(ctx, Probe{Concurrency: concurrency, Limit: seconds(limit)}, w)
 	if err != nil {
 		return level{}, err
@@ -124,21 +131,27 @@ func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float6
 	switch {
 	case out.Invalid != "":
 		s.conclude(Undecided, "invalid: "+out.Invalid)
-		return level{final: true}, nil
+		return level{}, nil
 	case all.succeeded() == 0 || refused(all):
 		s.conclude(Measured, fmt.Sprintf("%d of %d requests were refused or failed", len(all)-all.succeeded(), len(all)))
 		s.stride = 2
-		return level{final: true}, nil
+		return level{}, nil
 	}
 
-	l := level{concurrency: concurrency, final: out.Exhausted}
-	l.latency, l.variance = all.latency()
-	if l.estimate = s.completions(all, all[len(all)-1].Due/1000); l.noise > usableNoise {
+	end := min(w.stoppedAt, limit)
+	if out.Exhausted {
+		end, l.scales = all[len(all)-1].Due/1000, false
+	}
+	// The opening burst found no queue, and the requests after it ended in the drain.
+	later := all[min(concurrency, len(all)/2):]
+	latency, _ := all.latency()
+	laterLatency, _ := later.latency()
+	l.latency, l.feasible = max(latency, laterLatency, 1e-6), later.feasible(s.PassRate)
+	if l.estimate = s.completions(all, end); !l.usable() {
 		l.rate = float64(min(concurrency, len(all))) / l.latency // Little's law needs no long run
 	}
-	l.feasible = all[min(concurrency, len(all)/2):].feasible(s.PassRate)
 	s.peak = max(s.peak, l.rate)
-	s.guess = s.peak
+	s.guess = 0.95 * s.peak
 	s.conclude(Measured, fmt.Sprintf("completed %s, each in %.3g s", perSecond(l.rate), l.latency))
 	return l, nil
 }
@@ -180,11 +193,11 @@ func (s *search) probeAlone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.alone = level{concurrency: 1}
+	s.alone = level{concurrency: 1, scales: true}
 	if s.alone.latency, s.alone.variance = all.latency(); s.alone.latency == 0 {
 		// Nothing succeeded, so the time to a failure is all there is to go by.
 		s.alone.latency = max(0.001, s.elapsed.Seconds()/float64(max(1, len(all))))
-		s.alone.final = true
+		s.alone.scales = false
 	}
 	s.alone.rate = 1 / s.alone.latency
 	s.peak = s.alone.rate
@@ -203,10 +216,12 @@ func (s *search) sendAlone(ctx context.Context, limit float64, enough func(sampl
 	if s.remaining() <= s.alone.latency {
 		return nil, errSpent
 	}
-	// The first requests of a trace need not speak for the rest.
-	missing := func(ss samples) bool { return s.TraceRequests == 0 && ss.feasibility(s.PassRate) == Fail }
-	w := &watch{}
-	w.enough = func(float64) bool { return enough(w.samples) || missing(w.samples) }
+	w, missing := &watch{}, false
+	w.enough = func(float64) bool {
+		// The first requests of a trace need not speak for the rest.
+		missing = s.TraceRequests == 0 && w.samples.feasibility(s.PassRate) == Fail
+		return missing || enough(w.samples)
+	}
 	out, err := s.send(ctx, Probe{Concurrency: 1, Limit: seconds(limit)}, w)
 	if err != nil {
 		return nil, err
@@ -216,7 +231,7 @@ func (s *search) sendAlone(ctx context.Context, limit float64, enough func(sampl
 	switch {
 	case out.Invalid != "":
 		s.conclude(Undecided, "invalid: "+out.Invalid)
-	case missing(all):
+	case missing:
 		s.hopeless = true
 		s.conclude(Fail, "infeasible: "+count)
 	default:

@@ -73,6 +73,7 @@ type search struct {
 	elapsed  time.Duration
 	findings []Finding
 	spent    bool
+	lacked   float64 // the time that the probe needed for which the budget had no room
 
 	alone       level   // the closed loop of one request
 	aloneJudged bool    // lone requests have had a full test against the SLO
@@ -180,7 +181,7 @@ func (s *search) withRequired(rate float64) float64 {
 	}
 	near := rate < s.Required*resolution && s.Required < rate*resolution
 	above := s.passed == 0 && rate < s.Required && s.failed < math.Inf(1)
-	late := s.remaining() < s.Budget.Seconds()/2
+	late := s.remaining() < s.Budget.Seconds()/2 && 2*fewestArrivals/s.Required < s.remaining()
 	if rate == 0 || near || above || late {
 		return s.Required
 	}
@@ -227,7 +228,10 @@ func (s *search) try(ctx context.Context, rate float64) error {
 // share returns the time that the next probe may take and leave as much for each of those to come.
 func (s *search) share() float64 {
 	probes := 5.0
-	if top := min(s.upper(), s.unjudged); s.passed > 0 && !math.IsInf(top, 1) {
+	switch top := min(s.upper(), s.unjudged); {
+	case s.passed == 0 && s.Regular && top == s.saturation.rate:
+		probes = 2.5 // the first is likely to be the last
+	case s.passed > 0 && !math.IsInf(top, 1):
 		halvings := math.Log2(math.Log(top/s.passed) / math.Log(resolution))
 		probes = max(1, math.Ceil(halvings)) + 1
 	}

@@ -13,7 +13,7 @@ import (
 // watch collects a probe's samples and stops it. Times are in seconds.
 type watch struct {
 	// enough says whether the probe may stop. It is asked each time the probe has
-	// grown by a twentieth, which keeps the whole cost near that of sorting once.
+	// grown by a tenth, which keeps the whole cost near that of ten sorts.
 	enough    func(now float64) bool
 	budget    float64 // by when the drain must be over
 	drainRate float64 // the completion rate to expect during it, if known
@@ -36,7 +36,7 @@ func (w *watch) observe(p Progress) bool {
 	if rate := max(w.drainRate, float64(n)/now); rate > 0 {
 		w.stopped = now+float64(p.Sent-n)/rate >= w.budget
 	}
-	const growth = 1.05
+	const growth = 1.1
 	if !w.stopped && n > 0 && (float64(n) >= growth*float64(w.asked) || now >= growth*w.askedAt) {
 		w.asked, w.askedAt = n, now
 		w.stopped = w.enough(now)
