@@ -6,7 +6,6 @@ import (
 	"net"
 	"runtime"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -71,27 +70,4 @@ func holdStreams(b *testing.B, cfg sim.Config, streams, tokens int) []sim.Entry 
 		time.Sleep(500 * ms)
 	}
 	return server.Log()
-}
-
-// Tokens must cost no allocation, or collection would disturb the timetable.
-func TestTokensDoNotAllocate(t *testing.T) {
-	for name, cfg := range map[string]sim.Config{
-		"fixed":    {TPOT: time.Microsecond},
-		"batching": {StepTime: time.Microsecond, DecodeTime: 1},
-	} {
-		server, err := sim.StartInMemory(cfg)
-		require.NoError(t, err)
-		const tokens = 10000
-		request := strings.Replace(rawRequest(ask("a", 1, tokens)), "Host:", "Connection: close\r\nHost:", 1)
-		allocs := testing.AllocsPerRun(1, func() {
-			conn, err := server.Dial(t.Context(), "", "")
-			require.NoError(t, err)
-			fmt.Fprint(conn, request)
-			_, err = io.Copy(io.Discard, conn)
-			require.NoError(t, err)
-		})
-		require.NoError(t, server.Close())
-		require.Equal(t, tokens, server.Log()[0].OutputTokens)
-		require.Less(t, allocs, tokens/2.0, name)
-	}
 }

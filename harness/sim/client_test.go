@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -89,7 +90,7 @@ func (c *client) do(k call) (r reply) {
 			r.tokens = append(r.tokens, time.Since(c.start))
 		}
 	}
-	if r.err == io.EOF {
+	if errors.Is(r.err, io.EOF) {
 		r.err = nil
 	}
 	return r
@@ -133,4 +134,10 @@ func millis(values ...int) (d []time.Duration) {
 		d = append(d, time.Duration(v)*ms)
 	}
 	return d
+}
+
+func drain(t *testing.T, r io.Reader) {
+	t.Helper()
+	_, err := io.Copy(io.Discard, r)
+	require.NoError(t, err)
 }

@@ -154,7 +154,7 @@ func TestSlowReaderIsLateButHoldsNobodyUp(t *testing.T) {
 				defer resp.Body.Close()
 				assert.Equal(t, millis(46), c.do(call{body: ask("b", 1, 1)}).tokens)
 				time.Sleep(time.Second - 46*ms)
-				readAll(t, resp.Body)
+				drain(t, resp.Body)
 				e := c.Log()[1]
 				assert.Equal(t, time.Second-23*ms, e.Late, "the second token was due at 23 ms")
 				assert.Equal(t, time.Second, e.LastToken.Sub(c.start))

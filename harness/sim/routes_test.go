@@ -2,7 +2,6 @@ package sim_test
 
 import (
 	"hash/crc32"
-	"io"
 	"math"
 	"strconv"
 	"strings"
@@ -16,13 +15,6 @@ import (
 
 	"github.com/slobench/slobench/harness/sim"
 )
-
-func readAll(t *testing.T, r io.Reader) string {
-	t.Helper()
-	data, err := io.ReadAll(r)
-	require.NoError(t, err)
-	return string(data)
-}
 
 func events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
 

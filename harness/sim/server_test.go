@@ -51,7 +51,7 @@ func TestArrivalIsTheFirstByteOfEachRequest(t *testing.T) {
 					fmt.Fprint(conn, request[9:])
 					resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
 					require.NoError(t, err)
-					readAll(t, resp.Body)
+					drain(t, resp.Body)
 					require.NoError(t, resp.Body.Close())
 					e := c.Log()[i]
 					assert.Zero(t, e.Arrived.Sub(sent))

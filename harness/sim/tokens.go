@@ -6,7 +6,6 @@ import (
 	"errors"
 	"hash/crc32"
 	"math"
-	"strings"
 )
 
 // Every output token is this word.
@@ -22,8 +21,8 @@ const (
 // prompts do not meet in the prefix cache by accident.
 func tokenize(text string) []uint32 {
 	ids := []uint32{}
-	for word := range strings.FieldsSeq(text) {
-		ids = append(ids, crc32.ChecksumIEEE([]byte(word))&math.MaxInt32)
+	for word := range bytes.FieldsSeq([]byte(text)) {
+		ids = append(ids, crc32.ChecksumIEEE(word)&math.MaxInt32)
 	}
 	return ids
 }
