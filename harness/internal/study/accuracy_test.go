@@ -56,6 +56,9 @@ func TestTwentyServersBeatTheLadder(t *testing.T) {
 		m.maxWait = max(1.256, 3*m.service)
 		t.Run(fmt.Sprintf("%.3g a second", capacity), func(t *testing.T) {
 			t.Parallel()
+			if m.spread > 0.1 { // chance queues then cost enough to put the capacity under saturation
+				capacity = longRun(m, even(), 20_000)
+			}
 			got := find(t, study.Options{Regular: true, Budget: 4 * time.Hour}, m.runner(even(), uint64(i)))
 			share := got.Elapsed.Seconds() / ladderTime(m, capacity)
 			t.Logf("off by %+.1f%% in %.0f s, %.2f of the ladder's time", 100*(got.Rate/capacity-1), got.Elapsed.Seconds(), share)

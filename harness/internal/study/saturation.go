@@ -186,9 +186,10 @@ func (s *search) completions(ss samples, end float64) estimate {
 // probeAlone sends a few requests one at a time, to learn how long they take.
 // It goes on while they miss the SLO, since no rate may be worth probing then.
 func (s *search) probeAlone(ctx context.Context) error {
-	const few = 4
+	const few, many = 4, 12
 	all, err := s.sendAlone(ctx, s.Budget.Seconds()/10, func(ss samples) bool {
-		return len(ss) >= few && ss[len(ss)-few:].missed() == 0
+		_, variance := ss.latency() // it sets the length of later probes, so it is worth more samples
+		return len(ss) >= min(few+int(150*variance), many) && ss[len(ss)-few:].missed() == 0
 	})
 	if err != nil {
 		return err
