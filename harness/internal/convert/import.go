@@ -150,7 +150,7 @@ func readRuns(path string, slo *judge.SLO) (runs []Run, warnings []string, err e
 
 // recognise returns the tool that wrote an object, or "".
 func recognise(o *object) string {
-	serving := slices.ContainsFunc([]string{"mean_ttft_ms", "median_ttft_ms", "output_throughput", "ttfts"}, o.has)
+	serving := slices.ContainsFunc([]string{"mean_ttft_ms", "median_ttft_ms", "median_e2e_latency_ms", "output_throughput", "ttfts"}, o.has)
 	switch {
 	case o.has("avg_latency"):
 		return vllmLatency

@@ -121,8 +121,7 @@ func failures(o *object) float64 {
 		return failed
 	}
 	sent := o.number("num_prompts")
-	// A dataset may hold fewer prompts than were asked for; the list has those that were sent.
-	if listed := len(o.list("ttfts", o.fields["ttfts"])); listed > 0 {
+	if listed := len(o.list("ttfts", o.fields["ttfts"])); math.IsNaN(sent) && listed > 0 {
 		sent = float64(listed)
 	}
 	return max(0, sent-o.number("completed"))

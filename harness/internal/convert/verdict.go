@@ -47,6 +47,10 @@ func judgeRequests(o *object, slo judge.SLO, failed float64) *Verdict {
 			v.Failed++
 		}
 	}
+	// Judging a part of the requests could flatter the run.
+	if sent := o.number("num_prompts"); sent > float64(v.Requests) {
+		o.fail("the summary counts %v requests and the lists hold %d, so they cannot be judged", sent, v.Requests)
+	}
 	if failed > float64(v.Failed) {
 		o.fail("the summary counts %v failed requests and the lists show %d, so they cannot be judged", failed, v.Failed)
 	}

@@ -24,7 +24,7 @@ type dateStyle struct {
 func (t *Table) Time(column int) time.Time {
 	text := ascii(t.Text(column))
 	if t.dates.layout != "" {
-		if moment, err := time.Parse(t.dates.layout, text); err == nil && !t.dates.undecided() {
+		if moment, err := time.Parse(t.dates.layout, text); err == nil && !t.dates.doubts(moment) {
 			return moment
 		}
 	}
@@ -44,7 +44,10 @@ func (t *Table) Time(column int) time.Time {
 	return moment
 }
 
-func (d dateStyle) undecided() bool { return d.order == "" && strings.HasPrefix(d.layout, dayFirst) }
+// doubts reports whether a moment that was read day first might as well be another.
+func (d dateStyle) doubts(moment time.Time) bool {
+	return d.order == "" && strings.HasPrefix(d.layout, dayFirst) && moment.Day() != int(moment.Month())
+}
 
 func (t *Table) slashedTime(column int, text string) (time.Time, string) {
 	if t.dates.order != "" {

@@ -36,7 +36,7 @@ func columnKey(name string) string {
 }
 
 // A Table streams the rows of text delimited by commas, semicolons or tabs.
-// It skips whatever is above the header, blank rows, code fences and repeats of the header.
+// It skips whatever is above the header, blank rows, totals, code fences and repeats of the header.
 //
 // The first error sticks: after it, cells read as zero and Next returns false.
 // Use no value before [Table.Err] has returned nil, because only the whole
@@ -120,7 +120,7 @@ func (t *Table) Next() bool {
 		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
 			t.line = t.above + broken.StartLine
 			if t.OnText != nil && errors.Is(err, csv.ErrBareQuote) && 2*len(row) < t.width {
-				t.OnText(t.line, strings.Join(row, ","))
+				t.OnText(t.line, strings.Join(row, ",")+"…") // the reader keeps no more of the line
 				continue
 			}
 			err = Errorf(t.name, t.line, "%w", broken.Err)
@@ -132,7 +132,7 @@ func (t *Table) Next() bool {
 		line, _ := t.rows.FieldPos(0)
 		t.row, t.line = row, t.above+line
 		switch n := filled(row); {
-		case n == 0, n == 1 && strings.HasPrefix(row[0], "```"), t.repeatsHeader():
+		case n == 0, n == 1 && strings.HasPrefix(row[0], "```"), t.repeatsHeader(), slices.ContainsFunc(row, isTotal):
 		case t.OnText != nil && 2*len(row) < t.width:
 			t.OnText(t.line, strings.Join(row, ","))
 		case len(row) < t.width:
@@ -144,6 +144,10 @@ func (t *Table) Next() bool {
 		}
 	}
 	return false
+}
+
+func isTotal(cell string) bool {
+	return strings.EqualFold(cell, "total") || strings.EqualFold(cell, "totals") || strings.EqualFold(cell, "sum")
 }
 
 func (t *Table) repeatsHeader() bool {

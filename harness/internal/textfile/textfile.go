@@ -138,13 +138,14 @@ func wideEncoding(head []byte) encoding.Encoding {
 			zeros[i%2]++
 		}
 	}
+	mostly := func(half int) bool { return zeros[half] > 4*zeros[1-half] && zeros[half] > len(head)/8 }
 	starts := func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) }
 	switch {
 	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
 		return utf32.UTF32(utf32.LittleEndian, utf32.ExpectBOM)
-	case starts("\xff\xfe"), starts("\xfe\xff"), zeros[1] > 4*zeros[0]:
+	case starts("\xff\xfe"), starts("\xfe\xff"), mostly(1):
 		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case zeros[0] > 4*zeros[1]:
+	case mostly(0):
 		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
 	return nil

@@ -167,7 +167,7 @@ func (raw rawEntry) maxTokens() (int, error) {
 }
 
 func (raw rawMessage) message() (m Message, err error) {
-	switch strings.ToLower(cmp.Or(raw.From, raw.Role)) {
+	switch strings.ToLower(strings.TrimSpace(cmp.Or(raw.From, raw.Role))) {
 	case "system", "developer":
 		m.Role = System
 	case "human", "user":
