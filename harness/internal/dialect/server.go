@@ -33,7 +33,7 @@ type Server struct {
 	ExactLengths bool `json:"exact_lengths"` // replies are forced to the asked length, and fail otherwise
 	TokenIDs     bool `json:"token_ids"`     // synthetic prompts are sent as token ids
 
-	// TemplateTokens is what the server adds to a text prompt of one message.
+	// TemplateTokens is what the server adds to a synthetic prompt of one message.
 	// It also bounds the prefix that unrelated prompts can share in a cache.
 	TemplateTokens int `json:"template_tokens"`
 

@@ -1,0 +1,220 @@
+package dialect
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/dialect/event"
+	"github.com/slobench/slobench/harness/internal/dialect/prompt"
+	"github.com/slobench/slobench/harness/internal/wire"
+	"github.com/slobench/slobench/harness/internal/workload"
+)
+
+// manner is how requests are put to a server. Probing tries several and keeps one.
+type manner struct {
+	route  route
+	target *wire.Target
+	limit  string   // the name of the token limit on OpenAI's routes
+	fields []string // the optional fields that are sent
+	useIDs bool
+	ids    prompt.IDs
+	words  prompt.Words
+
+	exactInput  bool // the server's count of a synthetic prompt can be foretold
+	exactOutput bool
+}
+
+// object is a JSON object whose values are already encoded.
+type object map[string]json.RawMessage
+
+// encode returns the JSON of a string, a finite number or a list of strings.
+func encode[T string | int | int64 | float64 | bool | []string](v T) json.RawMessage {
+	data, _ := json.Marshal(v) // checkBody has refused what would fail
+	return data
+}
+
+// append appends o's members in the order of their names, with a comma before each but the first.
+func (o object) append(dst []byte) []byte {
+	for i, name := range slices.Sorted(maps.Keys(o)) {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(append(dst, encode(name)...), ':'), o[name]...)
+	}
+	return dst
+}
+
+func (o object) encode() json.RawMessage { return append(o.append([]byte("{")), '}') }
+
+// checkBody refuses options from which no body can be built.
+func checkBody(o Options) error {
+	if _, err := json.Marshal(o.Temperature); err != nil {
+		return fmt.Errorf("the temperature %v is not a number", o.Temperature)
+	}
+	for name, value := range o.ExtraBody {
+		if !json.Valid(value) {
+			return fmt.Errorf("the extra body field %q is not valid JSON", name)
+		}
+	}
+	for _, name := range []string{"prompt", "messages", "stream"} {
+		if _, added := o.ExtraBody[name]; added || slices.Contains(o.DropFields, name) {
+			return fmt.Errorf("the body field %q can be neither replaced nor dropped: the measurement depends on it", name)
+		}
+	}
+	return nil
+}
+
+// body returns the JSON for req and the count that the server should give its prompt, or 0 if that is unknown.
+func (c *Client) body(m *manner, req workload.Request) (body []byte, input int) {
+	synthetic, size := len(req.Messages) > 0, 512
+	for _, message := range req.Messages {
+		synthetic = synthetic && len(message.Segments) > 0
+		size += len(message.Text) + 6*prompt.Tokens(message.Segments)
+	}
+	asIDs := m.useIDs && synthetic
+
+	messages := slices.Clone(req.Messages)
+	if len(messages) > 0 && len(messages[0].Segments) > 0 {
+		overhead := m.words.Overhead
+		if asIDs {
+			overhead = m.ids.Overhead
+		}
+		messages[0].Segments = prompt.Shorten(messages[0].Segments, overhead)
+		if len(messages) == 1 {
+			input = overhead + prompt.Tokens(messages[0].Segments)
+		}
+	} else if len(messages) > 0 && c.needsOpening(m, req) {
+		const openingWords = 3
+		opening := workload.Segment{Seed: c.sequence.Add(1), Tokens: openingWords}
+		messages[0].Text = string(m.words.Append(nil, []workload.Segment{opening})) + "\n" + messages[0].Text
+	}
+
+	body = c.settings(m, req, synthetic).append(append(make([]byte, 0, size), '{'))
+	switch {
+	case asIDs:
+		var segments []workload.Segment
+		for _, message := range messages {
+			segments = append(segments, message.Segments...)
+		}
+		body = m.ids.Append(append(body, `,"prompt":`...), segments)
+	case m.route.takesMessages():
+		body = m.appendMessages(append(body, `,"messages":`...), messages)
+	default:
+		body = m.appendText(append(body, `,"prompt":`...), messages...)
+	}
+	return append(body, '}'), input
+}
+
+// needsOpening reports whether a real prompt must change each time. Ollama's cache can
+// be neither bypassed nor seen, and a hit makes its prefill timing meaningless.
+func (c *Client) needsOpening(m *manner, req workload.Request) bool {
+	return c.options.Need == ServerTimings && m.route.format() == event.Ollama && !req.Shared && !c.probing
+}
+
+func (m *manner) appendMessages(dst []byte, messages []workload.Message) []byte {
+	dst = append(dst, '[')
+	for i, message := range messages {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(dst, `{"role":`...), encode(string(message.Role))...)
+		dst = append(m.appendText(append(dst, `,"content":`...), message), '}')
+	}
+	return append(dst, ']')
+}
+
+// appendText appends messages as one JSON string. What begins with a space continues what came before.
+func (m *manner) appendText(dst []byte, messages ...workload.Message) []byte {
+	dst = append(dst, '"')
+	for i, message := range messages {
+		if i > 0 && message.Text != "" && !strings.HasPrefix(message.Text, " ") {
+			dst = append(dst, `\n\n`...)
+		}
+		quoted := encode(message.Text)
+		dst = m.words.Append(append(dst, quoted[1:len(quoted)-1]...), message.Segments)
+	}
+	return append(dst, '"')
+}
+
+// settings returns every field but the prompt.
+func (c *Client) settings(m *manner, req workload.Request, synthetic bool) object {
+	o := &c.options
+	fields := object{"stream": encode(!o.Unstreamed)}
+	if c.server.Kind == KindTGI && m.route == completions {
+		fields["model"] = encode("tgi") // any other name is taken for an adapter's
+	} else if c.model != "" {
+		fields["model"] = encode(c.model)
+	}
+	sampling := fields
+	switch m.route.format() {
+	case event.OpenAI:
+		fields[m.limit] = encode(req.OutputTokens)
+	case event.LlamaCpp:
+		fields["n_predict"] = encode(req.OutputTokens)
+	case event.Ollama:
+		sampling = object{"num_predict": encode(req.OutputTokens), temperature: encode(o.Temperature)}
+		if o.Seed != nil {
+			sampling[seed] = encode(*o.Seed)
+		}
+	}
+	if len(o.Stop) > 0 {
+		sampling["stop"] = encode(o.Stop)
+	}
+	if m.route.format() == event.Ollama {
+		fields["options"], fields["truncate"], fields["shift"] = sampling.encode(), encode(false), encode(false)
+		if m.route == ollamaGenerate {
+			fields["raw"] = encode(true)
+		}
+	}
+
+	// A synthetic prompt opens with a nonce. llama.cpp would still reuse, and report, the odd token.
+	bypass := !req.Shared && (!synthetic || c.probing || c.server.Kind == KindLlamaCpp || m.route == llamaCpp)
+	for _, name := range m.fields {
+		if value := optional(name, o, req.OutputTokens, bypass); value != nil {
+			fields[name] = value
+		}
+	}
+	for name, value := range o.ExtraBody {
+		fields[name] = merged(fields[name], value)
+	}
+	for _, name := range o.DropFields {
+		delete(fields, name)
+	}
+	return fields
+}
+
+// optional returns the value of an optional field, or nil where this request has no use for it.
+func optional(name string, o *Options, output int, bypassCache bool) json.RawMessage {
+	switch {
+	case name == temperature:
+		return encode(o.Temperature)
+	case name == seed:
+		return encode(*o.Seed)
+	case name == ignoreEOS, name == returnTokenIDs:
+		return encode(true)
+	case name == minTokens:
+		return encode(output)
+	case name == streamOptions:
+		return json.RawMessage(`{"include_usage":true}`)
+	case name == cacheSalt && bypassCache:
+		return encode(strconv.FormatUint(rand.Uint64(), 36))
+	case name == cachePrompt && bypassCache:
+		return encode(false)
+	}
+	return nil
+}
+
+// merged returns the user's value, except that an object adds to an object: options.num_ctx must not remove the token limit.
+func merged(own, users json.RawMessage) json.RawMessage {
+	var both object
+	if !bytes.HasPrefix(own, []byte("{")) || json.Unmarshal(own, &both) != nil || json.Unmarshal(users, &both) != nil || both == nil {
+		return users
+	}
+	return both.encode()
+}

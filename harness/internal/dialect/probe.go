@@ -1,0 +1,278 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/dialect/prompt"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/wire"
+	"github.com/slobench/slobench/harness/internal/workload"
+)
+
+const (
+	// probeText invites a reply far shorter than probeOutput, so that reaching that shows a forced length.
+	probeText   = "Reply with the one word: yes"
+	probeInput  = 8 // token ids
+	probeOutput = 16
+
+	// probeTries keeps one stray failure from passing for a missing feature.
+	probeTries = 3
+	// probeTimeout leaves Ollama time to load a large model, which it does inside the first request.
+	probeTimeout = 5 * time.Minute
+)
+
+// probe fills c.server and c.manner.
+func (c *Client) probe(ctx context.Context, asked *route) error {
+	c.probing = true
+	root := c.address.url(c.address.root)
+	c.server = Server{URL: c.shown(public(root)), Timestamps: ReadTimestamps}
+	if c.wire.KernelStamps() {
+		c.server.Timestamps = KernelTimestamps
+	}
+	target, err := c.wire.Target(root)
+	if err != nil {
+		return &advice{err, "check HTTP_PROXY and HTTPS_PROXY"}
+	}
+	if target.Proxy != nil {
+		c.server.Proxy, c.secrets = public(target.Proxy), append(c.secrets, userSecrets(target.Proxy.User)...)
+	}
+	if err := c.identify(ctx, asked); err != nil {
+		return err
+	}
+	r, err := c.chooseManner(ctx, asked)
+	if err != nil {
+		return err
+	}
+	if r, err = c.learnOutput(ctx, r); err != nil {
+		return err
+	}
+	if err := c.learnInput(ctx, r); err != nil {
+		return err
+	}
+	if c.server.Kind == KindOllama {
+		c.server.Context = c.ollamaContext(ctx)
+	}
+	c.report(r)
+	c.probing = false
+	return nil
+}
+
+// manners returns the ways of asking that are worth a try, best first.
+func (c *Client) manners(asked *route) ([]manner, error) {
+	var manners []manner
+	kind, o := c.server.Kind, c.options
+	for _, r := range routesFor(kind, o, asked) {
+		target, err := c.wire.Target(c.address.routeURL(r))
+		if err != nil {
+			return nil, err
+		}
+		m := manner{route: r, target: target, limit: maxTokens, ids: prompt.SafeIDs(c.vocabulary), words: prompt.Uncalibrated()}
+		m.fields = slices.DeleteFunc(r.wanted(kind, o), func(field string) bool {
+			return slices.Contains(o.DropFields, field) || slices.Contains(ignoredBy(kind), field)
+		})
+		if r.takesIDs() && o.Need != RealText && kind != KindOllama && kind != KindTGI {
+			withIDs := m
+			withIDs.useIDs = true
+			manners = append(manners, withIDs)
+		}
+		if r != chat || !slices.Contains(o.DropFields, maxTokens) {
+			manners = append(manners, m)
+		}
+		if r == chat && kind != KindOllama { // which would take it for no limit at all
+			m.limit = maxCompletionTokens
+			manners = append(manners, m)
+		}
+	}
+	return manners, nil
+}
+
+// chooseManner sets c.manner to the first that the server accepts, and returns its reply.
+func (c *Client) chooseManner(ctx context.Context, asked *route) (*reply, error) {
+	manners, err := c.manners(asked)
+	if err != nil {
+		return nil, err
+	}
+	var unbounded *reply // from a manner whose token limit was ignored
+	var telling error
+	for i := range manners {
+		m := &manners[i]
+		if unbounded != nil && m.route != unbounded.call.manner.route {
+			break
+		}
+		r := c.negotiate(ctx, m)
+		switch {
+		case r.err == nil && c.options.Need == ServerTimings && !r.hasTimings():
+		case r.err == nil && m.route == chat && r.record.OutputTokens > 2*probeOutput:
+			unbounded = cmp.Or(unbounded, r)
+		case r.err == nil:
+			c.manner = *m
+			return r, nil
+		case fatal(r.err) || ctx.Err() != nil:
+			return nil, r.err
+		case missingRoute(r.err) && c.options.Need == ServerTimings && asked == nil:
+		case telling == nil || !missingRoute(r.err) && m.limit == maxTokens:
+			telling = fmt.Errorf("POST %s: %w", m.target.URL.Path, r.err)
+		}
+	}
+	if unbounded != nil {
+		c.manner = *unbounded.call.manner
+		return unbounded, nil
+	}
+	if c.options.Need == ServerTimings && (telling == nil || missingRoute(telling)) {
+		return nil, ErrNoTimings
+	}
+	return nil, cmp.Or(telling, errors.New("no route is left to try"))
+}
+
+// fatal reports whether no other way of asking would fare better.
+func fatal(err error) bool {
+	kind := wire.Kind(err)
+	return notReady(err) || unauthorized(err) || statusOf(err)/100 == 3 ||
+		kind == record.Refused || kind == record.Timeout || kind == record.ClientLimit || kind == record.TooLarge
+}
+
+// negotiate leaves in m.fields only those that the server accepts. Error
+// messages cannot be trusted to name the culprit, so it tries them one by one.
+func (c *Client) negotiate(ctx context.Context, m *manner) *reply {
+	r := c.try(ctx, m, m.probeRequest())
+	kind := wire.Kind(r.err)
+	if kind != record.HTTPError && kind != record.ErrorEvent || fatal(r.err) || missingRoute(r.err) || len(m.fields) == 0 {
+		return r
+	}
+	fields := m.fields
+	m.fields = nil
+	if r = c.try(ctx, m, m.probeRequest()); r.err != nil {
+		return r
+	}
+	for _, field := range fields {
+		m.fields = append(m.fields, field)
+		switch with := c.try(ctx, m, m.probeRequest()); {
+		case with.err == nil:
+			r = with
+		case fatal(with.err):
+			return with
+		default:
+			m.fields = m.fields[:len(m.fields)-1]
+		}
+	}
+	return r
+}
+
+func (m *manner) probeRequest() workload.Request {
+	if !m.useIDs {
+		return textRequest(probeText, probeOutput)
+	}
+	segments := []workload.Segment{{Tokens: probeInput - 1}, m.ids.Highest()}
+	return workload.Request{Messages: []workload.Message{{Role: workload.User, Segments: segments}}, OutputTokens: probeOutput}
+}
+
+func textRequest(text string, output int) workload.Request {
+	return workload.Request{Messages: []workload.Message{{Role: workload.User, Text: text}}, OutputTokens: output}
+}
+
+// try sends a probe, and again if it failed in a way that may pass. It moves
+// m.target along redirects, so that no measured request pays for one.
+func (c *Client) try(ctx context.Context, m *manner, req workload.Request) (r *reply) {
+	start := time.Now()
+	for range probeTries {
+		err := c.following(&m.target, func() error {
+			call := c.prepare(m, req, fmt.Sprintf("probe-%x", c.sequence.Add(1)), false)
+			call.timeout = min(cmp.Or(call.timeout, probeTimeout), probeTimeout)
+			r = call.send(ctx)
+			return r.err
+		})
+		if r.err = err; wire.Kind(err) == record.EmptyReply {
+			r.err = nil // the request was understood; a model may well have nothing to say to it
+		}
+		if r.err == nil || ctx.Err() != nil || lasting(r.err, m) || time.Since(start) > time.Minute {
+			break
+		}
+	}
+	return r
+}
+
+// lasting reports whether the same request would fail in the same way again.
+func lasting(err error, m *manner) bool {
+	status := statusOf(err)
+	namesField := slices.ContainsFunc(m.fields, func(field string) bool { return strings.Contains(err.Error(), field) })
+	return unauthorized(err) || missingRoute(err) || status/100 == 3 || status/100 == 4 && namesField ||
+		wire.Kind(err) == record.Refused || wire.Kind(err) == record.TooLarge
+}
+
+// learnOutput finds out whether reply lengths can be forced, and returns the reply that showed it.
+func (c *Client) learnOutput(ctx context.Context, r *reply) (*reply, error) {
+	m := &c.manner
+	forcing := slices.Contains(m.fields, ignoreEOS) || slices.Contains(m.fields, minTokens)
+	if !forcing || len(c.options.Stop) > 0 {
+		return r, nil
+	}
+	for tries := 1; ; tries++ {
+		if m.exactOutput = r.record.OutputTokens == probeOutput; m.exactOutput || tries == probeTries {
+			return r, nil
+		}
+		if r = c.try(ctx, m, m.probeRequest()); r.err != nil {
+			return nil, r.err
+		}
+	}
+}
+
+// learnInput finds out how the server counts a prompt, if it says.
+func (c *Client) learnInput(ctx context.Context, r *reply) (err error) {
+	m := &c.manner
+	if r.record.InputTokens == 0 {
+		return nil
+	}
+	if m.useIDs {
+		m.ids.Overhead, m.exactInput = max(0, r.record.InputTokens-probeInput), true
+		return nil
+	}
+	words, err := prompt.Calibrate(func(text string) (int, error) {
+		r := c.try(ctx, m, textRequest(text, 1))
+		if r.record.InputTokens > 0 {
+			return r.record.InputTokens, nil
+		}
+		return 0, cmp.Or(r.err, errors.New("the reply has no count"))
+	})
+	switch {
+	case err == nil:
+		m.words, m.exactInput = words, words.Exact
+	case fatal(err):
+		return err
+	}
+	return nil
+}
+
+// report completes c.server from the manner chosen and from a reply to it.
+func (c *Client) report(r *reply) {
+	s, m, o := &c.server, &c.manner, c.options
+	s.API, s.Route = m.route.api(), c.shown(m.target.URL.Path)
+	s.ExactLengths, s.TokenIDs, s.TemplateTokens = m.exactOutput, m.useIDs, m.words.Overhead
+	if m.useIDs {
+		s.TemplateTokens = m.ids.Overhead
+	}
+	s.Dropped = slices.DeleteFunc(m.route.wanted(s.Kind, o), func(field string) bool { return slices.Contains(m.fields, field) })
+	s.Dropped = slices.Compact(slices.Sorted(slices.Values(append(s.Dropped, o.DropFields...))))
+
+	note := func(applies bool, text string) {
+		if applies {
+			s.Notes = append(s.Notes, text)
+		}
+	}
+	rec := &r.record
+	note(!m.exactOutput && !o.NaturalEnd && len(o.Stop) == 0,
+		"reply lengths cannot be forced on this server, so replies may end early; their real lengths are reported")
+	note(rec.OutputTokens > 2*probeOutput, "the server ignores the token limit")
+	note(rec.Estimated, "the server reports no usage, so output tokens are estimated by counting events")
+	note(rec.InputTokens == 0 && !m.useIDs, "the server does not count prompts, so their lengths assume one token a word")
+	note(rec.InputTokens > 0 && !m.exactInput, "prompt lengths are approximate on this server; its own counts are reported")
+	note(r.usage.ReasoningTokens > 0 && !r.reasoned && !o.Unstreamed,
+		"the model reasons without streaming it, which lengthens TTFT and makes TPOT read too low")
+	note(slices.Contains(s.Dropped, temperature), "the temperature is not sent, so the server's default applies")
+	note(s.Proxy != "", "requests go through the proxy "+s.Proxy+", whose delay and buffering are part of every figure")
+}
