@@ -65,6 +65,9 @@ func differences(path string, a, b any) []string {
 	for _, key := range sortedKeys(keys) {
 		lines = append(lines, differences(strings.TrimPrefix(path+"."+key, "."), left[key], right[key])...)
 	}
+	if lines == nil {
+		return []string{path + ": the order changed"}
+	}
 	return lines
 }
 

@@ -58,17 +58,34 @@ func embeddedNames(embedded fs.FS) string {
 	return strings.ReplaceAll(strings.Join(files, ", "), ".yaml", "")
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var (
+	syntaxPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	codeFence    = regexp.MustCompile("(?m)^```\\w* *$") // comes along when a plan is copied from Markdown
+	falseSpace   = regexp.MustCompile(`(?m)^ *\t|\x{a0}`)
+)
+
+// syntaxFault restates the library's error, which does not name the usual causes.
+func (d document) syntaxFault(data []byte, err error) {
+	place := d.name
+	if match := syntaxPrefix.FindStringSubmatch(err.Error()); match != nil && match[1] != "" {
+		place += ":" + match[1]
+	}
+	cause := syntaxPrefix.ReplaceAllString(err.Error(), "")
+	if at := falseSpace.FindIndex(data); at != nil {
+		line := 1 + bytes.Count(data[:at[0]], []byte("\n"))
+		cause += fmt.Sprintf("; line %d has a tab or a no-break space, where YAML wants plain spaces", line)
+	}
+	d.addf("%s: not valid YAML: %s", place, cause)
+}
 
 func (d document) parse(data []byte) *yaml.Node {
 	var roots []*yaml.Node
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	for decoder := yaml.NewDecoder(bytes.NewReader(codeFence.ReplaceAll(data, nil))); ; {
 		var file yaml.Node
 		if err := decoder.Decode(&file); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			place := strings.TrimSuffix(d.name+syntaxError.ReplaceAllString(syntaxError.FindString(err.Error()), ":$1"), ":")
-			d.addf("%s: not valid YAML: %s", place, syntaxError.ReplaceAllString(err.Error(), ""))
+			d.syntaxFault(data, err)
 			return nil
 		}
 		if len(file.Content) > 0 && !isNull(file.Content[0]) {

@@ -1,0 +1,304 @@
+package settings
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/schedule"
+	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+const ms = time.Millisecond
+
+// files maps relative paths to contents.
+type files map[string]string
+
+func (all files) write(t testing.TB) string {
+	t.Helper()
+	dir := t.TempDir()
+	for name, content := range all {
+		path := filepath.Join(dir, name)
+		require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o777))
+		require.NoError(t, os.WriteFile(path, []byte(content), 0o666))
+	}
+	return dir
+}
+
+// environ adds the prefix to each assignment, except to those marked with "!".
+func environ(assignments ...string) []string {
+	var all []string
+	for _, a := range assignments {
+		bare, marked := strings.CutPrefix(a, "!")
+		if !marked {
+			bare = prefix + a
+		}
+		all = append(all, bare)
+	}
+	return all
+}
+
+func load(t *testing.T, dir string, assignments ...string) Settings {
+	t.Helper()
+	s, err := Load(environ(assignments...), dir)
+	require.NoError(t, err)
+	return s
+}
+
+func TestDefaults(t *testing.T) {
+	t.Parallel()
+	s := load(t, ".", "!HOME=/home/a", "MODEL=", "RATES= ", "LEFT_OUT=")
+	assert.Equal(t, Settings{
+		Timeout: 10 * time.Minute, GPUs: 1, Metrics: true, Requests: 64, Warmup: 1, Concurrency: []int{1, 4},
+		Rates: []float64{0.5, 1, 2, 4, 8, 16, 32}, MinRate: 0.5, Seed: 1, TraceSpeed: 1, Trials: 10, MaxTrials: 30,
+		Runs: 5, IgnoreEOS: true, Attempts: 10, RetryDelay: time.Second, SearchBudget: 5 * time.Minute, ShardTimeout: 2 * time.Minute,
+		Workload: []workload.Class{{Input: workload.Fixed(2048), Output: workload.Fixed(128)}},
+		SLO:      judge.SLO{TTFT: judge.TTFTLimit{Base: time.Second, PerToken: 125 * time.Microsecond}, TPOT: []time.Duration{40 * ms}, PassRate: 0.95},
+		Configs:  []Config{{Name: "default", GPUs: 1, Sim: &sim.Config{}}},
+		Shard:    Shard{Count: 1}, Given: Given{Variables: map[string]string{}}, legacy: layer{},
+	}, s)
+	assert.False(t, s.Named())
+}
+
+func TestVariables(t *testing.T) {
+	t.Parallel()
+	dir := files{"runs/a b": "", "c": "", "prompt.txt": "\ufeffone\r\ntwo "}.write(t)
+	s := load(t, dir, "URL= localhost:8000/v1 ", "API_KEY=key\n", "API=Chat", "GPUS=8", "MODEL=m", "METRICS=off",
+		"CONCURRENCY=8, 2 8,", "ARRIVAL=poisson", "TPOT_SLO=120ms 40ms,120ms", "PASS_RATE=99.9%", "E2E_SLO=1m 30s",
+		"BASELINE=runs/a b, c", "OUT=new/run", "PROMPT_FILE=prompt.txt", "TEMPERATURE=0", "TRIALS=40", "WARMUP=0",
+		"HEADERS=x-a: 1;;X-A: b;c\r\nX-B: d:e\n", `EXTRA_BODY={"top_k": 1}`, "DROP_FIELDS=a b", "SEED=18446744073709551615")
+	assert.Equal(t, []Config{{Name: "default", GPUs: 8, Model: "m", URL: "localhost:8000/v1", APIKey: "key"}}, s.Configs)
+	assert.Equal(t, "chat", s.API)
+	assert.False(t, s.Metrics)
+	assert.Equal(t, []int{2, 8}, s.Concurrency)
+	assert.Equal(t, schedule.Poisson, s.Arrival)
+	assert.Equal(t, []time.Duration{120 * ms, 40 * ms}, s.SLO.TPOT, "the first tier is the asserted one")
+	assert.Equal(t, 0.999, s.SLO.PassRate)
+	assert.Equal(t, 90*time.Second, s.SLO.E2E)
+	assert.Equal(t, []string{filepath.Join(dir, "runs", "a b"), filepath.Join(dir, "c")}, s.Baseline)
+	assert.Equal(t, filepath.Join(dir, "new", "run"), s.Out)
+	assert.Equal(t, "one\ntwo ", s.Prompt)
+	assert.Equal(t, new(0.0), s.Temperature)
+	assert.Equal(t, 40, s.MaxTrials)
+	assert.Zero(t, s.Warmup)
+	assert.Equal(t, http.Header{"X-A": {"1", "b;c"}, "X-B": {"d:e"}}, s.Headers)
+	assert.Equal(t, map[string]json.RawMessage{"top_k": []byte("1")}, s.ExtraBody)
+	assert.Equal(t, []string{"a", "b"}, s.DropFields)
+	assert.Equal(t, uint64(1<<64-1), s.Seed)
+	assert.True(t, s.IsSet("WARMUP") && s.IsSet("SLOBENCH_WARMUP"))
+	assert.False(t, s.IsSet("RATES"))
+}
+
+func TestStop(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]Sequences{"\n": {"\n"}, "a, b": {"a, b"}, "[INST]": {"[INST]"}, `["a", "\n"]`: {"a", "\n"}} {
+		assert.Equal(t, want, load(t, ".", "STOP="+text).Stop)
+	}
+}
+
+func TestRates(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		env     []string
+		rates   []float64
+		minRate float64
+	}{
+		"sorted and unique":           {[]string{"RATES=4 0.25,4"}, []float64{0.25, 4}, 0.25},
+		"the required rate is added":  {[]string{"RATES=1,4", "MIN_RATE=2.4"}, []float64{1, 2.4, 4}, 2.4},
+		"ladder around a high rate":   {[]string{"MIN_RATE=100"}, []float64{12.5, 25, 50, 100, 200, 400, 800}, 100},
+		"no steps slower than before": {[]string{"MIN_RATE=1.2"}, []float64{0.6, 1.2, 2.4, 4.8, 9.6, 19.2, 38.4}, 1.2},
+		"ladder above a low rate":     {[]string{"MIN_RATE=0.1"}, []float64{0.1, 0.2, 0.4, 0.8, 1.6, 3.2, 6.4}, 0.1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := load(t, ".", c.env...)
+			assert.Equal(t, c.rates, s.Rates)
+			assert.Equal(t, c.minRate, s.MinRate)
+		})
+	}
+}
+
+func TestBadVariables(t *testing.T) {
+	t.Parallel()
+	dir := files{"empty": " \n"}.write(t)
+	for assignments, want := range map[string]string{
+		"URL=":                       "SLOBENCH_URL is set but empty",
+		"URL=ftp://host":             "must start with http://",
+		"URL=http://":                "has no host",
+		"URL=host:99999":             "port outside",
+		"URL=two words":              "is not a URL",
+		"API=grpc":                   "must be one of completions, chat, llamacpp, ollama",
+		"TIMEOUT=30":                 `SLOBENCH_TIMEOUT="30": "30" is not a duration with a unit (us, ms, s, m or h) (for example SLOBENCH_TIMEOUT=2m)`,
+		"TIMEOUT=-1s":                "must be above 0",
+		"TIMEOUT=none":               "is not a duration",
+		"THINK_TIME=-1s":             "must be at least 0",
+		"TPOT_SLO=40":                "is not a duration with a unit",
+		"TPOT_SLO=40ms,0s":           "must be above 0",
+		"TTFT_SLO=0":                 "SLOBENCH_TTFT_SLO must be above 0",
+		"TTFT_SLO=1000":              "is not a duration with a unit",
+		"E2E_SLO=0s":                 "must be above 0, or none",
+		"PASS_RATE=95":               "percentage with its % sign",
+		"PASS_RATE=NaN":              "must be above 0 and at most 1",
+		"RATES=1,NaN":                `"NaN" is not a number`,
+		"RATES=inf":                  "is not a number",
+		"RATES=0,5":                  "must be at least",
+		"RATES=,":                    "has no value",
+		"MIN_RATE=-1":                "must be at least",
+		"REQUESTS=10000001":          "must be at most 10000000",
+		"REQUESTS=1.5":               "is not a whole number",
+		"GPUS=99999999999999999999":  "out of range",
+		"TEMPERATURE=-1":             "must be at least 0",
+		"SEED=-1":                    "whole number from 0",
+		"RESUME=maybe":               "must be 1 or 0",
+		"RESUME=1":                   "SLOBENCH_RESUME needs the directory",
+		"INPUT_TOKENS=0":             "SLOBENCH_INPUT_TOKENS=",
+		"ARRIVAL=bursty":             "want even, poisson or gamma:SHAPE",
+		"THRESHOLDS=ttft-p95=15":     "want a percentage",
+		"EXTRA_BODY=[1]":             "must be a JSON object",
+		"EXTRA_BODY={top_k: 1}":      "is not valid JSON",
+		`STOP=['a']`:                 "is not a JSON array",
+		"HEADERS=A: b;;c":            "header 2 is not of the form",
+		"TRACE=gone.csv":             filepath.Join(dir, "gone.csv"),
+		"PROMPT_FILE=empty":          "is empty",
+		"PROMPT=a|PROMPT_FILE=empty": "SLOBENCH_PROMPT and SLOBENCH_PROMPT_FILE are both set",
+		"TRIALS=12|MAX_TRIALS=11":    "SLOBENCH_MAX_TRIALS is 11, below the 12 trials",
+		"TRACE_FROM=2m|TRACE_TO=1m":  "is not after SLOBENCH_TRACE_FROM",
+		"PREFIX_TOKENS=2048":         "prompts are as short as 2048 tokens",
+		"WORKLOAD=chta":              "nor one of chat, code, mixed, rag, reasoning, summarize",
+		"PLAN=vlm":                   "nor one of llamacpp, sglang, ",
+		"PLAN=sim|URL=host":          "SLOBENCH_URL is set, but the plan sim has configs of its own",
+		"PLAN=llamacpp":              "{model} has no value: set SLOBENCH_MODEL",
+		"RATE=1":                     "SLOBENCH_RATE is not a setting: did you mean SLOBENCH_RATES?",
+		"TPOT=1ms":                   "did you mean SLOBENCH_TPOT_SLO?",
+		"concurency=1":               "did you mean SLOBENCH_CONCURRENCY?",
+	} {
+		t.Run(assignments, func(t *testing.T) {
+			_, err := Load(environ(strings.Split(assignments, "|")...), dir)
+			assert.ErrorContains(t, err, want)
+		})
+	}
+}
+
+func TestFaultsComeAllAtOnce(t *testing.T) {
+	t.Parallel()
+	dir := files{"plan.yaml": "rats: 1\n"}.write(t)
+	_, err := Load(environ("RATES=\x1b[2J", "GPUS=0", "OUTPUT_TOKENS=x", "TPOT_SLO=1", "URLL=a", "PLAN=plan.yaml", "WORKLOAD=mixed"), dir)
+	require.Error(t, err)
+	assert.Len(t, strings.Split(err.Error(), "\n"), 6, err)
+	assert.NotContains(t, err.Error(), "\x1b")
+}
+
+func TestCheckLive(t *testing.T) {
+	t.Parallel()
+	for assignments, want := range map[string]string{
+		"REQUIRE_LIVE=0":                         "",
+		"REQUIRE_LIVE=1|URL=host":                "",
+		"REQUIRE_LIVE=1|PLAN=vllm":               "",
+		"REQUIRE_LIVE=1":                         "SLOBENCH_URL is not",
+		"REQUIRE_LIVE=1|!OPENAI_BASE_URL=host":   "SLOBENCH_URL is not",
+		"REQUIRE_LIVE=1|BASELINE_URL=other-host": "SLOBENCH_URL is not",
+		"REQUIRE_LIVE=1|PLAN=sim":                "is simulated",
+	} {
+		for _, fallback := range []string{"", "sim"} {
+			s, err := LoadWith(environ(strings.Split(assignments, "|")...), ".", fallback)
+			require.NoError(t, err)
+			if want == "" {
+				assert.NoError(t, s.CheckLive(), assignments)
+			} else {
+				assert.ErrorContains(t, s.CheckLive(), want, assignments)
+			}
+		}
+	}
+}
+
+func TestFallbackPlan(t *testing.T) {
+	t.Parallel()
+	with := func(assignments ...string) Settings {
+		s, err := LoadWith(environ(assignments...), ".", "sim")
+		require.NoError(t, err)
+		return s
+	}
+	assert.Equal(t, load(t, ".", "PLAN=sim").Configs, with().Configs)
+	assert.False(t, with("URL=host").Named())
+	assert.Equal(t, "vllm", with("PLAN=vllm").Plan)
+	assert.Equal(t, []float64{1, 2}, with("RATES=1,2").Rates, "its required rate must not join the user's")
+	assert.Equal(t, load(t, ".", "MIN_RATE=3").Rates, with("MIN_RATE=3").Rates)
+}
+
+func TestShard(t *testing.T) {
+	t.Parallel()
+	const srun = "!SLURM_JOB_ID=77|!SLURM_STEP_ID=0|!SLURM_PROCID=2|!SLURM_STEP_NUM_TASKS=4"
+	for name, c := range map[string]struct {
+		env   string
+		want  Shard
+		fault string
+	}{
+		"srun step":             {env: srun, want: Shard{2, 4, "77.0"}},
+		"srun step, turned off": {env: srun + "|SHARDS=1", want: Shard{Count: 1}},
+		"srun step of one task": {env: "!SLURM_PROCID=0|!SLURM_STEP_NUM_TASKS=1", want: Shard{Count: 1}},
+		"sbatch script":         {env: "!SLURM_JOB_ID=77|!SLURM_PROCID=0|!SLURM_NTASKS=4", want: Shard{Count: 1}},
+		"indexed job":           {env: "!JOB_COMPLETION_INDEX=1|!HOSTNAME=load-1|SHARDS=3", want: Shard{1, 3, "load"}},
+		"indexed job, no count": {env: "!JOB_COMPLETION_INDEX=1", want: Shard{Count: 1}},
+		"by hand":               {env: "SHARD=0|SHARDS=2", want: Shard{Count: 2}},
+		"no index":              {env: "SHARDS=2", fault: "needs this client's place"},
+		"no count":              {env: "SHARD=1", fault: "needs the number of clients"},
+		"index too high":        {env: "SHARD=2|SHARDS=2", fault: `SLOBENCH_SHARD="2": must be from 0 to 1`},
+		"index is no number":    {env: "!JOB_COMPLETION_INDEX=x|SHARDS=2", fault: `JOB_COMPLETION_INDEX="x"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, err := Load(environ(strings.Split("URL=host|OUT=run|"+c.env, "|")...), ".")
+			if c.fault != "" {
+				assert.ErrorContains(t, err, c.fault)
+			} else if assert.NoError(t, err) {
+				assert.Equal(t, c.want, s.Shard)
+			}
+		})
+	}
+	_, err := Load(environ("SHARD=0", "SHARDS=2"), ".")
+	assert.ErrorContains(t, err, "SLOBENCH_OUT=")
+	assert.ErrorContains(t, err, "SLOBENCH_URL=")
+}
+
+func TestForGeneration(t *testing.T) {
+	t.Parallel()
+	legacy := []string{"!OPENAI_BASE_URL=http://old/v1", "!OPENAI_API_KEY=old-key", "!SMOKE_MODEL=old", "!REQUEST_TIMEOUT=1.5", "!WARMUP_RUNS=0", "!MEASURED_RUNS=7", "!MAX_TOKENS=9"}
+	generation := func(assignments ...string) Settings {
+		s, err := load(t, ".", assignments...).ForGeneration()
+		require.NoError(t, err)
+		return s
+	}
+	type figures struct {
+		timeout              time.Duration
+		warmup, runs, output int
+	}
+	figuresOf := func(s Settings) figures { return figures{s.Timeout, s.Warmup, s.Runs, s.Workload[0].Output.Max()} }
+	assert.Equal(t, figures{300 * time.Second, 1, 5, 256}, figuresOf(generation()))
+
+	others := load(t, ".", legacy...)
+	s, err := others.ForGeneration()
+	require.NoError(t, err)
+	assert.Equal(t, []Config{{Name: "default", GPUs: 1, Model: "old", URL: "http://old/v1", APIKey: "old-key"}}, s.Configs)
+	assert.Equal(t, figures{1500 * ms, 0, 7, 9}, figuresOf(s))
+	assert.Contains(t, s.Command(), "OPENAI_API_KEY='[redacted]'")
+	assert.Contains(t, s.Secrets(), "old-key")
+	assert.Empty(t, Diff(load(t, "."), others), "other suites see none of it")
+	assert.Empty(t, others.Command())
+	assert.NoError(t, generation(append(legacy, "REQUIRE_LIVE=1")...).CheckLive())
+
+	s = generation(append(legacy, "URL=new", "MODEL=new", "TIMEOUT=2s", "WARMUP=3", "RUNS=4", "OUTPUT_TOKENS=5")...)
+	assert.Equal(t, []Config{{Name: "default", GPUs: 1, Model: "new", URL: "new"}}, s.Configs, "the old key goes to the old URL alone")
+	assert.Equal(t, figures{2 * time.Second, 3, 4, 5}, figuresOf(s))
+	assert.Empty(t, generation("!OPENAI_API_KEY=old-key").APIKey)
+
+	_, err = load(t, ".", "!MAX_TOKENS=lots", "!REQUEST_TIMEOUT=5s").ForGeneration()
+	assert.ErrorContains(t, err, `MAX_TOKENS="lots"`)
+	assert.ErrorContains(t, err, "REQUEST_TIMEOUT=120")
+}
