@@ -136,7 +136,11 @@ func (e Evidence) failures() Diagnosis {
 	case record.WrongLength:
 		advice = "Check that the prompt and the reply together fit the server's context"
 	}
-	return say(Errors, "Errors: %d of %d requests failed, %d of them with %s. %s.", s.Failed, s.Requests, first.Count, first.Kind, advice)
+	kind := "with " + string(first.Kind)
+	if first.Count < s.Failed {
+		kind = fmt.Sprintf("(%d of them %s)", first.Count, kind)
+	}
+	return say(Errors, "Errors: %d of %d requests failed %s. %s.", s.Failed, s.Requests, kind, advice)
 }
 
 // unreachable finds a limit that is missed with no load at all.
@@ -163,7 +167,7 @@ func (e Evidence) unreachable() (Diagnosis, bool) {
 		var figures string
 		switch {
 		case over && l.miss.Count == e.succeeded():
-			figures = fmt.Sprintf("%s is %v on an idle server, and all %d replies were over %s", l.name, l.idle, l.miss.Count, limit)
+			figures = fmt.Sprintf("%s is about %v on an idle server, and all %d replies were over %s", l.name, l.idle, l.miss.Count, limit)
 		case alone && l.miss.Count > s.Requests-s.Needed && l.before < l.loaded.P95/10:
 			figures = fmt.Sprintf("with one request at a time, %s p95 was %v and %d of %d were over %s", l.name, l.loaded.P95, l.miss.Count, s.Requests, limit)
 		default:

@@ -28,7 +28,7 @@ func (e Evidence) kvPressure(lateStart bool) (Diagnosis, bool) {
 	var signs []string
 	// After a reset the count may be another replica's whole history.
 	if n := m.Preemptions; n != nil && m.Resets == 0 && *n >= preemptedShare*missed {
-		signs = append(signs, fmt.Sprintf("the server preempted a request %.0f times", *n))
+		signs = append(signs, fmt.Sprintf("the server counted %.0f preemptions", *n))
 	}
 	if m.Paused != nil && m.Paused.Mean >= 1 {
 		signs = append(signs, fmt.Sprintf("the server had up to %.0f requests paused", m.Paused.Peak))

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/record"
 )
 
 // lateStart explains first tokens that came late, or a backlog that kept growing.
@@ -19,9 +20,10 @@ func (e Evidence) lateStart() Diagnosis {
 	ttft := fmt.Sprintf("TTFT p95 was %v%s", s.TTFT.P95, against(idle))
 	advice := "Add capacity or " + e.lighten()
 	if !e.seesKV() {
-		advice += "; with no metrics of the KV cache, a full one cannot be told from a full batch"
+		advice += "; the KV cache was not seen in metrics, so a full one cannot be told from a full batch"
 	}
-	rose := s.TTFT.Mean >= grown*idle
+	// Part of a TTFT is fixed, so shorter prompts than the warm-up's may take just as long.
+	rose := s.TTFT.Mean >= grown*max(idle, e.Unloaded.TTFT)
 	growing := s.Sustained == judge.NotHeld
 	switch {
 	case e.showsQueue():
@@ -33,6 +35,9 @@ func (e Evidence) lateStart() Diagnosis {
 		return say(Queueing, "Queueing: %s, and %s. %s.", queue, ttft, advice)
 	case growing && !e.startOutweighsPace() && s.Misses.TTFT.Count == 0:
 		return e.slowPace()
+	case rose && e.Concurrency > 1 && s.TTFT.P95 <= unchanged*idle*record.Millis(e.Concurrency) && e.prefill() > idle/2:
+		return say(Queueing, "Queueing behind other prompts: %s, which fits up to %d of them arriving together at about %v each. Add capacity, shorten the prompts, or %s.",
+			ttft, e.Concurrency, e.prefill(), e.lighten())
 	case e.queueTime().Present() && (rose || growing):
 		return say(Unclear, "Unclear: %s, yet the server's own queue accounts for only about %v a request. "+
 			"Requests wait where its metrics do not see them: look at a gateway, the server's front end, or prompts that share a prefill step.", ttft, e.queueTime())

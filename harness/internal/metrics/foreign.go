@@ -40,18 +40,20 @@ func (s *Series) Foreign(ours Ours) string {
 			signs = append(signs, fmt.Sprintf(format, theirs, own))
 		}
 	}
+	// What was left over from an earlier load may stay in the gauges, or be credited to the counters later.
+	leftOver := s.Before
 	if s.BusyBefore {
+		leftOver = 0
 		signs = append(signs, fmt.Sprintf("it already had %.0f running or waiting before the load", s.Before))
 	}
-	// What the gauges showed at the start may still be in them, or be credited to the counters later.
-	add(s.Crowd > margin*float64(ours.PeakInFlight)+float64(ours.Failed)+s.Before+1,
+	add(s.Crowd > margin*float64(ours.PeakInFlight)+float64(ours.Failed)+leftOver+1,
 		"it held %.0f requests at once, where we never had more than %d in flight", s.Crowd, ours.PeakInFlight)
 	probes := 2 + float64(s.Elapsed.Duration()/probeGap)
 	if n := s.Requests; n != nil && s.Resets == 0 {
-		add(*n > margin*float64(ours.Requests)+s.Before+probes,
+		add(*n > margin*float64(ours.Requests)+leftOver+probes,
 			"it finished %.0f requests, where we sent %d", *n, ours.Requests)
 	}
-	if n := s.OutputTokens; n != nil && s.Resets == 0 && (s.Before == 0 || s.BusyBefore) {
+	if n := s.OutputTokens; n != nil && s.Resets == 0 && leftOver == 0 {
 		add(*n > margin*float64(ours.OutputTokens)+spareTokens*(float64(ours.Requests)+probes),
 			"it generated %.0f tokens, where ours account for %d", *n, ours.OutputTokens)
 	}

@@ -16,7 +16,7 @@ import (
 // largest is the greatest value that is believed. It keeps every sum finite, as JSON needs.
 const largest = 1 << 53
 
-var errUnknownNames = errors.New("no metric of vLLM, SGLang, TensorRT-LLM, TGI or llama.cpp")
+var errUnknownNames = errors.New("the page has no metric of vLLM, SGLang, TensorRT-LLM, TGI or llama.cpp")
 
 // A reading is the result of one scrape. What the server did not report is NaN.
 type reading [quantities]float64
@@ -64,7 +64,7 @@ func (n *naming) read(page []byte) (reading, error) {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(n.wantedLines(page))
 	if err != nil {
-		return r, fmt.Errorf("not in the Prometheus text format: %w", err)
+		return r, fmt.Errorf("the page is not in the Prometheus text format: %w", err)
 	}
 	err = errUnknownNames
 	for q := range quantities {

@@ -41,7 +41,7 @@ func Open(ctx context.Context, get func(ctx context.Context, path string) ([]byt
 		}
 		reason = cmp.Or(reason, plain.Clip(plain.Line(err.Error()), 120))
 	}
-	return nil, fmt.Errorf("no server metrics (/metrics: %s), so a diagnosis cannot see the queue or the KV cache; "+
+	return nil, fmt.Errorf("no server metrics (%s), so a diagnosis cannot see the queue or the KV cache; "+
 		"llama-server needs --metrics, SGLang --enable-metrics and TensorRT-LLM return_perf_metrics", reason)
 }
 

@@ -79,11 +79,15 @@ func (s *Scraper) settle(ctx context.Context) (r *reading, busy bool) {
 	return r, r.occupancy() > 0
 }
 
-// pause returns the time before scrape n. It steps by the golden ratio between
-// half and one and a half intervals, so that scrapes never fall in step with even arrivals.
+// pause returns the time before scrape n, from 0. Each interval gets one
+// scrape, at a point that moves on by the golden ratio, so that scrapes cover
+// every phase of even arrivals instead of falling in step with one.
 func pause(n int) time.Duration {
-	_, phase := math.Modf(float64(n) * math.Phi)
-	return time.Duration((0.5 + phase) * float64(interval)).Round(time.Millisecond)
+	due := func(n int) float64 {
+		_, phase := math.Modf(float64(n+1) * math.Phi)
+		return max(0, float64(n)+phase)
+	}
+	return time.Duration((due(n) - due(n-1)) * float64(interval)).Round(time.Millisecond)
 }
 
 // sleep reports whether d passed before ctx ended.
