@@ -41,8 +41,9 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			r.stop()
 			return at.due
 		}
-		r.sent.Add(1)
+		r.opened()
 		out := call.Send(ctx)
+		r.open.Add(-1)
 		if out.Canceled {
 			return at.due
 		}

@@ -24,12 +24,14 @@ func (r *Run) closedLoop(ctx context.Context) {
 					a.call.Close()
 					return
 				}
+				r.arrived.Add(1)
 				ended := r.play(ctx, a, timing{release, release})
 				for !r.load.Waves {
 					index := int(next.Add(1)) - 1
 					if r.over(index, r.Elapsed()) {
 						return
 					}
+					r.arrived.Add(1)
 					ended = r.play(ctx, r.prepare(index), timing{ended, ended})
 				}
 			})

@@ -53,7 +53,9 @@ type Run struct {
 	stop     context.CancelFunc
 	inFlight sync.WaitGroup
 	origin   atomic.Pointer[time.Time]
-	sent     atomic.Int64
+	arrived  atomic.Int64
+	open     atomic.Int64
+	peak     atomic.Int64
 	refused  atomic.Bool
 }
 
@@ -79,8 +81,18 @@ func Start(ctx context.Context, client *dialect.Client, load Load) *Run {
 // Stop ends the arrivals. What is in flight still finishes.
 func (r *Run) Stop() { r.stop() }
 
-// Sent returns how many requests have been sent so far.
-func (r *Run) Sent() int { return int(r.sent.Load()) }
+// Arrived returns how many arrivals have come due so far.
+func (r *Run) Arrived() int { return int(r.arrived.Load()) }
+
+// Peak returns the most requests that have been in flight at once.
+func (r *Run) Peak() int { return int(r.peak.Load()) }
+
+func (r *Run) opened() {
+	open := r.open.Add(1)
+	for peak := r.peak.Load(); open > peak && !r.peak.CompareAndSwap(peak, open); {
+		peak = r.peak.Load()
+	}
+}
 
 // Refused reports whether Admit stopped the load.
 func (r *Run) Refused() bool { return r.refused.Load() }

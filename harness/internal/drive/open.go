@@ -47,8 +47,13 @@ func (r *Run) arrive(ctx context.Context, index int, due time.Time, place *place
 		// A handshake that outlasts the lead is wait, but not the client's lag.
 		at.free = later(due, earlier(dialled, due).Add(time.Since(dialled)))
 	}
-	freed, ok := place.await(r.stopped)
-	if !ok || !sleepUntil(due, r.stopped) {
+	var freed time.Time
+	ok := sleepUntil(due, r.stopped)
+	if ok { // once it is due, it is owed a reply even if arrivals stop
+		r.arrived.Add(1)
+		freed, ok = place.await(ctx.Done())
+	}
+	if !ok {
 		if a != nil {
 			a.call.Close()
 		}

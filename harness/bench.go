@@ -1,0 +1,59 @@
+package harness
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/benchfile"
+	"github.com/slobench/slobench/harness/internal/entry"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+// Bench runs each load as a sub-benchmark, whose result line is one whole trial.
+// It asserts no SLO, but fails if a request does. The package's TestMain must be [Main].
+func (r *Run) Bench(b *testing.B, loads ...Load) {
+	b.Helper()
+	if !entry.OneTrialPerLine() {
+		r.abort(b, errors.New("a benchmark needs harness.Main as its TestMain, or -benchtime 1x"))
+	}
+	specs := r.specs(b, loads)
+	r.expect(b, r.plan(b, specs, entry.Repetitions()))
+	eachConfig(r, b, func(b *testing.B, e *session.Endpoint) {
+		for _, spec := range specs {
+			if e.Dead() {
+				return
+			}
+			b.Run(spec.Name, func(b *testing.B) {
+				defer entry.AllCores()()
+				r.trial(b, e, r.measure(b, e, spec))
+			})
+		}
+	})
+}
+
+func (r *Run) trial(b *testing.B, e *session.Endpoint, l *store.Load) {
+	b.Helper()
+	if !l.Decided() || l.Summary.Failed > 0 {
+		r.fail(b, statusOf(l), e.Qualify(l.Explain()))
+		return
+	}
+	// The header changes only with the server or the load, and so only in a first
+	// repetition: the one time that printing does not split a result line.
+	var header strings.Builder
+	require.NoError(b, benchfile.WriteHeader(&header, r.session.Bench(l)))
+	if header.String() != r.header {
+		r.header = header.String()
+		_, err := os.Stdout.WriteString(r.header)
+		require.NoError(b, err)
+	}
+	b.ReportMetric(0, "ns/op") // hides it: a trial's wall time includes warm-up
+	for _, v := range report.BenchValues(l) {
+		b.ReportMetric(v.Value, v.Unit)
+	}
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/entry"
+	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/suites"
+)
+
+// A suite is a test or a benchmark.
+type suite struct {
+	name      string
+	test      func(*testing.T)
+	benchmark func(*testing.B)
+	about     string
+}
+
+func allSuites() []suite {
+	return []suite{
+		{name: "Smoke", test: suites.Smoke, about: "waves of simultaneous requests"},
+		{name: "Sweep", test: suites.Sweep, about: "each request rate in turn; ranks configs"},
+		{name: "Concurrency", test: suites.Concurrency, about: "a closed loop at each concurrency"},
+		{name: "Capacity", test: suites.Capacity, about: "searches for the highest sustainable rate"},
+		{name: "Replay", test: suites.Replay, about: "plays SLOBENCH_TRACE"},
+		{name: "Regression", test: suites.Regression, about: "repeated trials against a baseline"},
+		{name: "Serving", benchmark: suites.Serving, about: "benchmark: streaming latency and throughput"},
+		{name: "Generation", benchmark: suites.Generation, about: "benchmark: one fixed chat prompt, end to end"},
+		{name: "ServerTimings", benchmark: suites.ServerTimings, about: "benchmark: the server's own timings"},
+	}
+}
+
+type runFlags struct {
+	count           int
+	verbose, asJSON bool
+}
+
+func runCommand() *cobra.Command {
+	var flags runFlags
+	var list strings.Builder
+	for _, s := range allSuites() {
+		fmt.Fprintf(&list, "  %-14s %s\n", s.name, s.about)
+	}
+	cmd := &cobra.Command{
+		Use:   "run SUITE[/CONFIG]",
+		Short: "Run a suite, as go test would",
+		Long: "Run runs one suite with no checkout and no Go toolchain:\n\n" + list.String() + `
+Settings come from SLOBENCH_* variables. Without SLOBENCH_URL or SLOBENCH_PLAN,
+a built-in simulated endpoint is measured. What follows a slash selects subtests,
+as in go test -run. A suite that measured nothing, in a dry run too, exits with 3.`,
+		Example: `  SLOBENCH_URL=http://localhost:8000 SLOBENCH_RATES=1,2,4 slobench run Sweep
+  SLOBENCH_PLAN=vllm slobench run Sweep/tp4_mns64_mbt8192
+  slobench run Serving --count 10`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return runSuite(args[0], flags) },
+	}
+	cmd.Flags().IntVar(&flags.count, "count", 1, "run it this many times, each adding a trial")
+	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "show every subtest")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print run.json, and all else to standard error")
+	return cmd
+}
+
+func findSuite(name string) (suite, error) {
+	all := allSuites()
+	bare := strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(name), "test"), "benchmark")
+	if i := slices.IndexFunc(all, func(s suite) bool { return strings.EqualFold(s.name, strings.ReplaceAll(bare, "-", "")) }); i >= 0 {
+		return all[i], nil
+	}
+	var names []string
+	for _, s := range all {
+		names = append(names, s.name)
+	}
+	return suite{}, fmt.Errorf("there is no suite %q; choose one of %s", name, strings.Join(names, ", "))
+}
+
+// runSuite returns only for bad arguments. Otherwise it ends the process.
+func runSuite(argument string, flags runFlags) error {
+	name, subtests, _ := strings.Cut(argument, "/")
+	s, err := findSuite(name)
+	if err != nil {
+		return err
+	}
+	if _, err := regexp.Compile(subtests); err != nil {
+		return fmt.Errorf("the pattern after the slash: %w", err)
+	}
+	if flags.count < 1 {
+		return fmt.Errorf("--count is %d, and must be at least 1", flags.count)
+	}
+	stdout := os.Stdout
+	if flags.asJSON {
+		os.Stdout = os.Stderr
+	}
+	pattern := s.name
+	if subtests != "" {
+		pattern += "/" + subtests
+	}
+	entry.Host("slobench run " + pattern)
+
+	// Package testing exits with a status of its own, so a last entry gets there first.
+	const last = "Exit"
+	runs := 0
+	exit := func(total int) {
+		if runs++; runs == total {
+			os.Exit(int(finish(entry.Result(), flags.asJSON, stdout)))
+		}
+	}
+	var tests []testing.InternalTest
+	var benchmarks []testing.InternalBenchmark
+	selector := "-test.run="
+	if s.test != nil {
+		tests = []testing.InternalTest{{Name: "Test" + s.name, F: s.test}, {Name: "Test" + last, F: func(*testing.T) { exit(flags.count) }}}
+	} else {
+		selector = "-test.bench="
+		benchmarks = []testing.InternalBenchmark{{Name: "Benchmark" + s.name, F: s.benchmark}, {Name: "Benchmark" + last, F: func(*testing.B) { exit(1) }}}
+	}
+	testing.Init()
+	if err := flag.CommandLine.Parse([]string{
+		selector + pattern + "|" + last, "-test.count=" + strconv.Itoa(flags.count), "-test.v=" + strconv.FormatBool(flags.verbose),
+	}); err != nil {
+		return err
+	}
+	entry.PrepareBenchmarks()
+	testing.Main(regexp.MatchString, tests, benchmarks, nil)
+	return exitUndecided
+}
+
+// finish prints the result under --json, and returns the exit status.
+func finish(outcome entry.Outcome, asJSON bool, stdout *os.File) exitStatus {
+	if asJSON && len(outcome.Runs) > 0 {
+		run, err := store.Read(outcome.Runs[0])
+		if err = cmp.Or(err, printJSON(stdout, run)); err != nil {
+			fmt.Fprintln(os.Stderr, "slobench:", err)
+			return exitUndecided
+		}
+	}
+	switch {
+	case outcome.BadInput:
+		return exitBadInput
+	case outcome.Status == store.Passed:
+		return exitPassed
+	case outcome.Status == store.Failed:
+		return exitFailed
+	}
+	return exitUndecided
+}

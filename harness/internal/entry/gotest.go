@@ -1,0 +1,174 @@
+package entry
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/slobench/slobench/internal/gotool"
+)
+
+func flagValue(name string) string {
+	if f := flag.Lookup(name); f != nil {
+		return f.Value.String()
+	}
+	return ""
+}
+
+func setFlag(name, value string) {
+	_ = flag.Set(name, value) // it fails only outside a test binary, where there is nothing to change
+}
+
+// cacheLog is the file from which the go command learns a test's inputs. It
+// asks for one only when it may cache the result, which is in package list mode.
+var cacheLog = sync.OnceValue(func() string { return flagValue("test.testlogfile") })
+
+// DefeatCache keeps the go command from caching this run. It cannot see that a
+// server has changed, so it would replay an old pass. Without a log of the
+// inputs it stores nothing, and this works from inside a test too.
+func DefeatCache() {
+	if path := cacheLog(); path != "" {
+		setFlag("test.testlogfile", "")
+		_ = os.Remove(path) // where that fails, the log is left unflushed, which also prevents caching
+	}
+}
+
+// procs is GOMAXPROCS as it was before package testing changed it.
+var procs = sync.OnceValue(func() int { return runtime.GOMAXPROCS(0) })
+
+// PrepareBenchmarks makes each result line one whole trial, in a form that
+// compares across machines and with bench.txt. It is called before the tests start.
+func PrepareBenchmarks() {
+	if flagValue("test.bench") == "" {
+		return
+	}
+	// Package testing prints its pkg and cpu lines before the first benchmark
+	// only, and they would split benchstat's tables. This one takes their turn.
+	setFlag("test.benchtime", "1x")
+	testing.Benchmark(func(*testing.B) {})
+	// Only with -cpu 1 do names lack the -GOMAXPROCS suffix. AllCores undoes its other effect.
+	if flagValue("test.cpu") == "" {
+		procs()
+		setFlag("test.cpu", "1")
+		oneCore.Store(true)
+	}
+}
+
+var oneCore atomic.Bool
+
+// AllCores gives back the cores that PrepareBenchmarks took, until restore is called.
+func AllCores() (restore func()) {
+	if !oneCore.Load() {
+		return func() {}
+	}
+	was := runtime.GOMAXPROCS(procs())
+	return func() { runtime.GOMAXPROCS(was) }
+}
+
+// Repetitions returns the value of -count.
+func Repetitions() int {
+	n, _ := strconv.Atoi(flagValue("test.count")) // 0 outside a test binary
+	return max(1, n)
+}
+
+func patternFor(name string) string {
+	if strings.HasPrefix(name, "Benchmark") {
+		return flagValue("test.bench")
+	}
+	return flagValue("test.run")
+}
+
+// Selected reports whether go test will run the subtest of that full name. It
+// serves forecasts only: package testing makes the real choice.
+func Selected(name string) bool {
+	skip := flagValue("test.skip")
+	return matches(patternFor(name), name, true) && (skip == "" || !matches(skip, name, false))
+}
+
+// AskedFor reports whether the user's pattern names this test, as opposed to matching everything.
+func AskedFor(name string) bool {
+	kind := "Test"
+	if strings.HasPrefix(name, "Benchmark") {
+		kind = "Benchmark"
+	}
+	return !matches(patternFor(name), kind+"0", true)
+}
+
+// matches follows go test: alternatives at the top level, each with an unanchored expression for each level of the name.
+func matches(pattern, name string, partial bool) bool {
+	levels := strings.Split(name, "/")
+alternatives:
+	for _, alternative := range splitOutsideBrackets(pattern, '|') {
+		parts := splitOutsideBrackets(alternative, '/')
+		for i, part := range parts[:min(len(parts), len(levels))] {
+			if ok, _ := regexp.MatchString(part, levels[i]); !ok { // go test has refused a bad expression already
+				continue alternatives
+			}
+		}
+		if partial || len(parts) <= len(levels) {
+			return true
+		}
+	}
+	return false
+}
+
+func splitOutsideBrackets(s string, separator byte) []string {
+	var parts []string
+	depth, start := 0, 0
+	for i := 0; i < len(s); i++ {
+		switch s[i] {
+		case '\\':
+			i++
+		case '(', '[':
+			depth++
+		case ')', ']':
+			depth--
+		case separator:
+			if depth <= 0 {
+				parts, start = append(parts, s[start:i]), i+1
+			}
+		}
+	}
+	return append(parts, s[start:])
+}
+
+// invocation returns the command that runs the named test again.
+func invocation(testName string) string {
+	if command := host(); command != "" {
+		return command
+	}
+	top, _, _ := strings.Cut(testName, "/")
+	pattern := strings.TrimPrefix(strings.TrimPrefix(top, "Test"), "Benchmark")
+	if given := patternFor(top); strings.Contains(given, "/") {
+		pattern = "'" + strings.ReplaceAll(given, "'", `'\''`) + "'"
+	}
+	if strings.HasPrefix(top, "Benchmark") {
+		return "go test -run '^$' -bench " + pattern
+	}
+	return "go test -run " + pattern
+}
+
+// startDir returns where relative paths start: under go test at the module's
+// root, so that they mean the same from every package, and otherwise the working directory.
+func startDir() string {
+	cwd, err := os.Getwd()
+	if err != nil || gotool.WorkDir() == "" || host() != "" {
+		return cwd
+	}
+	for dir := cwd; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			return dir
+		}
+	}
+	return cwd
+}
+
+// OneTrialPerLine reports whether package testing calls a benchmark once for each result line.
+func OneTrialPerLine() bool { return flagValue("test.benchtime") == "1x" }

@@ -1,0 +1,140 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/slobench/slobench/harness/internal/benchfile"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+// Bench returns a result line for each of the loads that has a verdict. Probes
+// have none, since no two searches try the same rates.
+//
+// What must agree for two results to be comparable is config. What is expected
+// to differ, the runtime and the date, is comment, so benchstat needs no flags.
+func Bench(run *store.Run, loads []*store.Load) benchfile.File {
+	f := benchfile.File{Source: "this run"}
+	searched := map[string]*store.Load{}
+	add := func(l *store.Load, name string, values []benchfile.Value) {
+		result := benchfile.Result{Name: name, Iterations: 1, Values: values}
+		if config := benchConfig(run, l); f.Config == nil {
+			f.Config = config
+		} else if !slices.Equal(config, f.Config) {
+			result.Config = config
+		}
+		f.Results = append(f.Results, result)
+		if runtime := (benchfile.Pair{Key: benchfile.KeyRuntime, Value: run.Config(l.Config).Runtime}); !slices.Contains(f.Comments, runtime) {
+			f.Comments = append(f.Comments, runtime)
+		}
+	}
+	for _, l := range loads {
+		if l.Probe {
+			searched[l.Config] = l
+		} else if l.Decided() {
+			add(l, benchName(run, l.Config)+"/"+l.Name, BenchValues(l))
+		}
+	}
+	for _, c := range run.Capacity {
+		if l := searched[c.Config]; l != nil {
+			add(l, benchName(run, c.Config), []benchfile.Value{{Value: c.Rate, Unit: benchfile.Capacity}})
+		}
+	}
+	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDate, Value: run.Started.UTC().Format(time.RFC3339)})
+	return f
+}
+
+// BenchName returns the name of a suite's results, which is that of its
+// benchmark if it has one. A regression run repeats the serving benchmark.
+func BenchName(suite string) string {
+	if suite == "regression" {
+		suite = "serving"
+	}
+	var name []rune
+	for word := range strings.FieldsFuncSeq(suite, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+		letters := []rune(word)
+		name = append(append(name, unicode.ToUpper(letters[0])), letters[1:]...)
+	}
+	return string(name)
+}
+
+func benchName(run *store.Run, config string) string {
+	name := BenchName(run.Suite)
+	if run.Settings.Named() && !run.Config(config).Baseline {
+		return benchfile.Name(name, benchfile.Pair{Key: "config", Value: config})
+	}
+	return name
+}
+
+func benchConfig(run *store.Run, l *store.Load) []benchfile.Pair {
+	server := run.Config(l.Config).Server
+	endpoint := "live"
+	if server.Simulated {
+		endpoint = "simulated"
+	}
+	return []benchfile.Pair{
+		{Key: benchfile.KeyModel, Value: server.Model},
+		{Key: benchfile.KeyWorkload, Value: benchWorkload(run, l)},
+		{Key: benchfile.KeyEndpoint, Value: endpoint},
+	}
+}
+
+// benchWorkload holds every setting that moves a figure without the server having changed.
+func benchWorkload(run *store.Run, l *store.Load) string {
+	if l.Summary != nil && l.Summary.Replies != nil {
+		return l.Workload
+	}
+	parts := []string{l.Workload}
+	switch {
+	case l.Probe || l.Speed > 0:
+	case l.Duration > 0:
+		parts = append(parts, l.Duration.String())
+	default:
+		parts = append(parts, fmt.Sprintf("%d requests", l.Requests))
+	}
+	if l.Rate > 0 || l.Probe {
+		parts = append(parts, run.Settings.Arrival.String()+" arrivals")
+	}
+	if limit := run.Settings.MaxInFlight; limit > 0 && l.OpenLoop() {
+		parts = append(parts, fmt.Sprintf("at most %d in flight", limit))
+	}
+	return strings.Join(append(parts, l.SLO.String()), "; ")
+}
+
+// BenchValues returns the figures of one trial. A figure that was not measured is left out.
+func BenchValues(l *store.Load) []benchfile.Value {
+	s := l.Summary
+	var values []benchfile.Value
+	add := func(v float64, unit string) { values = append(values, benchfile.Value{Value: v, Unit: unit}) }
+	latency := func(m record.Millis, unit string) {
+		if m.Present() {
+			add(m.Seconds(), unit)
+		}
+	}
+	latency(s.TTFT.P50, benchfile.TTFTP50)
+	latency(s.TTFT.P95, benchfile.TTFTP95)
+	latency(s.TTFT.P99, benchfile.TTFTP99)
+	latency(s.TPOT.P50, benchfile.TPOTP50)
+	latency(s.TPOT.P95, benchfile.TPOTP95)
+	latency(s.TPOT.P99, benchfile.TPOTP99)
+	latency(s.E2E.P50, benchfile.E2EP50)
+	if r := s.Replies; r != nil {
+		add(r.EndToEndRate, benchfile.EndToEndRate)
+		if r.DecodeTime > 0 {
+			add(r.PrefillRate, benchfile.PrefillRate)
+			add(r.DecodeRate, benchfile.DecodeRate)
+			latency(r.DecodeTime, benchfile.DecodeTime)
+		}
+	} else {
+		add(s.OutputRate, benchfile.OutputRate)
+		add(s.RequestRate, benchfile.RequestRate)
+		add(s.Tiers[0].Goodput, benchfile.Goodput)
+		add(s.Tiers[0].PassRate, benchfile.PassRatio)
+	}
+	add(float64(s.Failed), benchfile.Failures)
+	return values
+}

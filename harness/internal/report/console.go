@@ -1,0 +1,86 @@
+// Package report presents a run: on the console as it goes, and afterwards as
+// text, Markdown and the Go benchmark format. It computes no verdict.
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+// Console tells the user what a run is doing.
+type Console struct {
+	Out io.Writer
+	// Terminal, if set, is where the progress bar is drawn. Without one, a long load prints a plain line now and then.
+	Terminal io.Writer
+	// Benchmark makes every line a comment of the benchmark format and leaves
+	// out progress, which would split the result lines.
+	Benchmark bool
+}
+
+// Print writes text that is already safe for a terminal, and ends its last line.
+func (c Console) Print(text string) {
+	for line := range strings.Lines(strings.TrimSuffix(text, "\n") + "\n") {
+		if c.Benchmark {
+			line = strings.TrimSpace("#  "+line) + "\n"
+		}
+		fmt.Fprint(c.Out, line)
+	}
+}
+
+// Progress follows one load.
+type Progress struct {
+	console Console
+	label   string
+	total   int
+	bar     *progressbar.ProgressBar
+	printed time.Duration
+}
+
+// plainInterval is how often a load shows a sign of life in a log.
+const plainInterval = 30 * time.Second
+
+// Progress starts to follow a load of total requests, or of an unknown number if that is 0.
+func (c Console) Progress(label string, total int) *Progress {
+	p := &Progress{console: c, label: label, total: total}
+	if c.Terminal != nil && !c.Benchmark {
+		if total == 0 {
+			total = -1 // a spinner
+		}
+		p.bar = progressbar.NewOptions(total,
+			progressbar.OptionSetWriter(c.Terminal), progressbar.OptionSetDescription("  "+label),
+			progressbar.OptionSetWidth(24), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(false),
+			progressbar.OptionSetRenderBlankState(true), progressbar.OptionSetSpinnerChangeInterval(0),
+			progressbar.OptionClearOnFinish())
+	}
+	return p
+}
+
+// Update shows how many requests have ended, and how many of those missed the SLO.
+func (p *Progress) Update(elapsed time.Duration, ended, missed int) {
+	switch {
+	case p.bar != nil:
+		p.bar.Describe(fmt.Sprintf("  %s, %d missed", p.label, missed))
+		_ = p.bar.Set(ended) // a terminal that has gone away must not end the run
+	case !p.console.Benchmark && elapsed-p.printed >= plainInterval:
+		p.printed = elapsed
+		of := ""
+		if p.total > 0 {
+			of = fmt.Sprintf(" of %d", p.total)
+		}
+		p.console.Print(fmt.Sprintf("  %s: %d%s requests after %v, %d missed", p.label, ended, of, elapsed.Round(time.Second), missed))
+	}
+}
+
+// Done replaces the bar with the load's outcome.
+func (p *Progress) Done(outcome string) {
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+	if !p.console.Benchmark {
+		p.console.Print("  " + p.label + ": " + outcome)
+	}
+}

@@ -1,0 +1,125 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+// tooShortMark follows the verdict of a load that may or may not be sustained.
+const tooShortMark = "*"
+
+// LoadTable returns a row for each load.
+func LoadTable(run *store.Run, loads []*store.Load) plain.Table {
+	var tiers []judge.Tier // every one that some load has
+	streamed := false
+	for _, l := range loads {
+		if l.Summary == nil {
+			continue
+		}
+		streamed = streamed || l.Summary.Replies == nil
+		for _, tier := range l.Summary.Tiers {
+			if tierIndex(tiers, tier) < 0 {
+				tiers = append(tiers, tier)
+			}
+		}
+	}
+	if !streamed {
+		return replyTable(run, loads)
+	}
+	t := plain.Table{Header: []string{"load", "req/s", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms", "tok/s", "failed"}}
+	for _, tier := range tiers {
+		name := "pass"
+		if tier.TPOT.Present() {
+			name += "@" + tier.TPOT.Number() + "ms"
+		}
+		t.Header = append(t.Header, name)
+	}
+	t.Header = append(t.Header, "goodput", "verdict")
+	for _, l := range loads {
+		row := make([]string, len(t.Header))
+		row[0], row[len(row)-1] = LoadLabel(run, l), l.Verdict()
+		if s := l.Summary; s != nil {
+			copy(row[1:], []string{Figure(s.AchievedRate), percentiles(s.TTFT), percentiles(s.TPOT), Figure(s.OutputRate), strconv.Itoa(s.Failed)})
+			for _, tier := range s.Tiers {
+				row[6+tierIndex(tiers, tier)] = percent(tier.PassRate)
+			}
+			row[len(row)-2] = Figure(s.Tiers[0].Goodput)
+		}
+		if tooShort(l) {
+			row[len(row)-1] += tooShortMark
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	return t
+}
+
+func tierIndex(tiers []judge.Tier, tier judge.Tier) int {
+	return slices.IndexFunc(tiers, func(t judge.Tier) bool { return t.TPOT.Or(0) == tier.TPOT.Or(0) })
+}
+
+func tooShort(l *store.Load) bool { return l.Holds() && l.Summary.Sustained == judge.TooShort }
+
+// replyTable is the load table of unstreamed requests.
+func replyTable(run *store.Run, loads []*store.Load) plain.Table {
+	t := plain.Table{Header: []string{"load", "request p50 ms", "end-to-end tok/s", "server prefill tok/s", "server decode tok/s", "verdict"}}
+	for _, l := range loads {
+		row := []string{LoadLabel(run, l), "", "", "", "", l.Verdict()}
+		if l.Summary != nil {
+			r := l.Summary.Replies
+			copy(row[1:], []string{l.Summary.E2E.P50.Number(), Figure(r.EndToEndRate), optional(r.PrefillRate), optional(r.DecodeRate)})
+		}
+		t.Rows = append(t.Rows, row)
+	}
+	return t
+}
+
+// GroupTable returns a row for each class and turn of each load that has several.
+func GroupTable(run *store.Run, loads []*store.Load) plain.Table {
+	t := plain.Table{Header: []string{"load", "part", "requests", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms", "cached", "pass"}}
+	for _, l := range loads {
+		if l.Summary == nil || len(l.Summary.Groups) < 2 {
+			continue
+		}
+		for _, g := range l.Summary.Groups {
+			t.Add(LoadLabel(run, l), g.Name(), strconv.Itoa(g.Requests), percentiles(g.TTFT), percentiles(g.TPOT),
+				percent(float64(g.CachedTokens)/float64(max(1, g.InputTokens))), percent(float64(g.Passed)/float64(g.Requests)))
+		}
+	}
+	return t
+}
+
+// CapacityTable returns a row for each search, the most per GPU first.
+func CapacityTable(run *store.Run) plain.Table {
+	found := slices.Clone(run.Capacity)
+	slices.SortStableFunc(found, func(a, b store.Capacity) int { return cmp.Compare(b.RatePerGPU, a.RatePerGPU) })
+	t := plain.Table{Header: []string{"config", "req/s", "per GPU", "passed", "bound above", "probes", "time"}}
+	for _, c := range found {
+		t.Add(c.Config, Figure(c.Rate), Figure(c.RatePerGPU), optional(c.Lower), optional(c.Upper), strconv.Itoa(len(c.Probes)), Time(c.Elapsed))
+	}
+	return t
+}
+
+// LoadLabel names a load, with its config and trial where a run has several.
+func LoadLabel(run *store.Run, l *store.Load) string {
+	label := l.Name
+	if run.Settings.Named() || len(run.Configs) > 1 {
+		label = l.Config + "/" + label
+	}
+	if l.Trial > 1 {
+		label += fmt.Sprintf(" #%d", l.Trial)
+	}
+	return label
+}
+
+func percentiles(s judge.Spread) string {
+	if !s.P50.Present() {
+		return "-"
+	}
+	return s.P50.Number() + "/" + s.P95.Number() + "/" + s.P99.Number()
+}

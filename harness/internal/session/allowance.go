@@ -1,0 +1,57 @@
+package session
+
+import (
+	"sync"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/workload"
+)
+
+// An allowance is how much a run may still spend. A zero bound is none.
+type allowance struct {
+	deadline time.Time // of go test, less the time needed to finish
+	until    time.Time // the user's cap on time
+	tokens   int64     // the user's cap on tokens
+
+	mu       sync.Mutex
+	asked    int64 // tokens of the requests sent
+	reported int64 // tokens that the server counted, which for real text may be more
+	refused  bool
+}
+
+// admit reserves a request's tokens before it is sent, so that the cap holds with any number in flight.
+func (a *allowance) admit(r workload.Request) bool {
+	if a.tokens == 0 {
+		return true
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	n := int64(r.Tokens())
+	if a.refused = a.refused || max(a.asked, a.reported)+n > a.tokens; !a.refused {
+		a.asked += n
+	}
+	return !a.refused
+}
+
+func (a *allowance) count(r *record.Request) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.reported += int64(r.InputTokens + r.OutputTokens)
+}
+
+// spent returns which cap has been reached, if any.
+func (a *allowance) spent() error { return a.affords(estimate{}) }
+
+// affords returns which cap would be reached before the end of some work, if any.
+func (a *allowance) affords(work estimate) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch {
+	case a.refused || a.tokens > 0 && max(a.asked, a.reported)+work.tokens > a.tokens:
+		return errTokenCap
+	case !a.until.IsZero() && time.Until(a.until) <= work.time:
+		return errTimeCap
+	}
+	return nil
+}

@@ -1,0 +1,138 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/benchfile"
+	"github.com/slobench/slobench/harness/internal/gate"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+// A Comparison is a run's endpoint and what it is held against.
+type Comparison struct {
+	s      *Session
+	stored []benchfile.File
+	base   *settings.Config // nil if the baseline is stored
+}
+
+// NewComparison finds the baseline: stored runs, a second URL or, for the built-in endpoint, a twin.
+func (s *Session) NewComparison() (*Comparison, error) {
+	set, c := s.Settings, &Comparison{s: s}
+	own := set.Configs[0]
+	switch {
+	case len(set.Baseline) == 0 && set.BaselineURL == "" && !s.builtIn():
+		return nil, fmt.Errorf("%w without SLOBENCH_BASELINE, a stored run, or SLOBENCH_BASELINE_URL, a second endpoint", ErrLacksInput)
+	case len(set.Configs) > 1:
+		if len(set.Baseline) == 0 && set.BaselineURL == "" {
+			return nil, fmt.Errorf("%w on a plan with several configs", ErrLacksInput)
+		}
+		return nil, fmt.Errorf("a comparison takes one config, and the plan has %d", len(set.Configs))
+	case len(set.Baseline) > 0:
+		return c, c.readStored()
+	case set.BaselineURL != "":
+		c.base = &settings.Config{GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model)}
+	default:
+		c.base = &own
+		s.note("no baseline is set, so this example compares the built-in endpoint with a copy of itself")
+	}
+	if set.Named() {
+		return nil, errors.New("two live endpoints are compared by SLOBENCH_URL and SLOBENCH_BASELINE_URL, not by a plan's configs")
+	}
+	c.base.Name = string(gate.Base)
+	if s.run.Config(c.base.Name) == nil {
+		s.run.Configs = append(s.run.Configs, &store.Config{Name: c.base.Name, GPUs: float64(own.GPUs), Baseline: true})
+	}
+	return c, nil
+}
+
+// readStored keeps, of each baseline, the results that a trial repeats.
+func (c *Comparison) readStored() error {
+	prefix := report.BenchName(c.s.opts.Suite) + "/"
+	for _, path := range c.s.Settings.Baseline {
+		f, err := benchfile.Read(path)
+		if err != nil {
+			return fmt.Errorf("SLOBENCH_BASELINE: %w", err)
+		}
+		f.Results = slices.DeleteFunc(f.Results, func(r benchfile.Result) bool { return !strings.HasPrefix(r.Name, prefix) })
+		if len(f.Results) == 0 {
+			return fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; make baseline stores one", path, strings.TrimSuffix(prefix, "/"))
+		}
+		c.stored = append(c.stored, f)
+	}
+	return nil
+}
+
+// Plan returns the least that the comparison will send.
+func (c *Comparison) Plan(specs []store.Spec) []Planned {
+	var plan []Planned
+	for _, config := range c.s.run.Configs {
+		for _, spec := range specs {
+			plan = append(plan, Planned{Config: config.Name, Spec: spec, Times: c.s.Settings.Trials})
+		}
+	}
+	return plan
+}
+
+// Run repeats the loads until the gate decides or its budget of trials is spent.
+func (c *Comparison) Run(specs []store.Spec) (gate.Verdict, error) {
+	s, set := c.s, c.s.Settings
+	sides := map[gate.Side]*Endpoint{gate.New: s.Endpoint(set.Configs[0])}
+	if c.base != nil {
+		sides[gate.Base] = s.Endpoint(*c.base)
+	}
+	for _, e := range sides {
+		defer e.Close()
+	}
+	verdict, err := gate.Sequence(s.ctx, gate.SequenceOptions{
+		Trials: set.Trials, MaxTrials: set.MaxTrials, Thresholds: set.Thresholds, Stored: c.stored, ModelsMayDiffer: set.BaselineModel != "",
+	}, func(_ context.Context, side gate.Side, _ int) (benchfile.File, error) {
+		return sides[side].trial(specs)
+	})
+
+	own, isOwn := errors.AsType[*Error](err)
+	switch {
+	case err == nil:
+		s.run.Gate = &verdict
+		return verdict, nil
+	case s.Halted() != nil:
+		return verdict, s.Halted()
+	case isOwn:
+		return verdict, own
+	case s.allowed.spent() != nil:
+		return verdict, undecided("%v before the gate could decide", s.allowed.spent())
+	}
+	return verdict, badInput(err)
+}
+
+// trialAttempts is how often a load is sent before its being invalid ends the comparison.
+const trialAttempts = 3
+
+// trial sends each load once.
+func (e *Endpoint) trial(specs []store.Spec) (benchfile.File, error) {
+	var loads []*store.Load
+	for _, spec := range specs {
+		var l *store.Load
+		for attempt := 0; l == nil || l.State == store.Completed && !l.Decided() && attempt < trialAttempts; attempt++ {
+			var err error
+			if l, err = e.Measure(spec); err != nil {
+				return benchfile.File{}, err
+			}
+		}
+		switch {
+		case !l.Decided():
+			return benchfile.File{}, undecided("%s", e.Qualify(l.Explain()))
+		case l.Summary.Failed == l.Summary.Requests, l.Summary.Failed > 0 && e.stored.Baseline:
+			// A baseline that fails requests would excuse the same on the other side.
+			return benchfile.File{}, failed("%s", e.Qualify(l.Explain()))
+		}
+		loads = append(loads, l)
+	}
+	return report.Bench(e.s.run, loads), nil
+}

@@ -1,0 +1,185 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/dialect"
+	"github.com/slobench/slobench/harness/internal/launch"
+	"github.com/slobench/slobench/harness/internal/metrics"
+	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/study"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// Endpoint is one config of a session. Its server is started by the first load
+// that needs it, so a config that is finished or not selected costs nothing.
+type Endpoint struct {
+	Config settings.Config
+
+	s      *Session
+	stored *store.Config
+	ladder study.Ladder
+	dead   error
+
+	simulated *sim.Server
+	launched  *launch.Server
+	client    *dialect.Client
+	scraper   *metrics.Scraper
+	startup   time.Duration
+	unloaded  record.Request // the fastest warm-up request
+	forecast  bool           // the plan has been checked against this server's speed
+}
+
+// Endpoint returns the endpoint for one of the settings' configs. It must be closed.
+func (s *Session) Endpoint(c settings.Config) *Endpoint {
+	return &Endpoint{Config: c, s: s, stored: s.run.Config(c.Name), unloaded: record.New()}
+}
+
+// Dead reports whether no further load can be sent to e.
+func (e *Endpoint) Dead() bool { return e.dead != nil || e.s.Halted() != nil }
+
+// Close stops what e has started.
+func (e *Endpoint) Close() {
+	if e.client != nil {
+		e.client.Close()
+	}
+	if e.simulated != nil {
+		_ = e.simulated.Close() // it keeps no log that could fail
+	}
+	if e.launched != nil {
+		if err := e.launched.Stop(); err != nil {
+			e.s.note(fmt.Sprintf("stopping %s: %v", e.Config.Name, err))
+		}
+	}
+	e.client, e.simulated, e.launched = nil, nil, nil
+	e.s.dropPlanned(func(p Planned) bool { return p.Config == e.Config.Name })
+}
+
+// open starts and probes the server, unless that has been done.
+func (e *Endpoint) open() error {
+	if e.dead != nil {
+		return e.dead
+	}
+	if e.client != nil {
+		return nil
+	}
+	began := time.Now()
+	url, err := e.start()
+	e.startup = time.Since(began)
+	if err == nil {
+		e.client, err = dialect.Open(e.s.ctx, e.s.dialectOptions(e.Config, url))
+	}
+	switch {
+	case err != nil && e.s.ctx.Err() != nil:
+		return err
+	case errors.Is(err, dialect.ErrNoTimings):
+		return fmt.Errorf("%w: %w", ErrLacksInput, err)
+	case err != nil:
+		return e.die(err)
+	}
+	if err := e.identify(); err != nil {
+		return err
+	}
+	if e.s.Settings.Metrics && e.s.profile.prompt == "" {
+		if e.scraper, err = metrics.Open(e.s.ctx, e.client.Get); err != nil && e.s.ctx.Err() == nil {
+			e.s.note(err.Error())
+		}
+	}
+	return nil
+}
+
+func (e *Endpoint) start() (url string, err error) {
+	switch c := e.Config; {
+	case c.Sim != nil:
+		config := *c.Sim
+		config.Log = io.Discard
+		if e.simulated, err = sim.Start(config); err != nil {
+			return "", err
+		}
+		return e.simulated.URL, nil
+	case c.Launch != nil:
+		e.s.say(fmt.Sprintf("Starting %s: %v", c.Name, c.Launch))
+		if err := e.s.checkpoint(); err != nil {
+			return "", err
+		}
+		e.launched, err = launch.Start(e.s.ctx, launch.Spec{
+			Command: c.Launch.Command, Env: c.Launch.Env, Dir: c.Launch.Dir,
+			ReadyPath: c.Launch.ReadyPath, StartTimeout: c.Launch.StartTimeout,
+			LogPath: filepath.Join(e.s.dir.Path, "logs", plain.FileName(c.Name)+".log"),
+			Secrets: e.s.Settings.Secrets(),
+		})
+		if err != nil {
+			return "", err
+		}
+		return e.launched.URL, nil
+	}
+	return e.Config.URL, nil
+}
+
+// identify records and announces what answered. One run never mixes two servers under one name.
+func (e *Endpoint) identify() error {
+	server := e.client.Server()
+	if was := e.stored.Server; was != nil && (was.Model != server.Model || was.Version != server.Version) {
+		return e.s.stop(badInput(fmt.Errorf("cannot add to this run: %s served %s with version %q, and now serves %s with version %q",
+			e.Config.Name, was.Model, was.Version, server.Model, server.Version)))
+	}
+	e.stored.Server = &server
+	e.stored.Runtime = strings.TrimSpace(server.Kind + " " + server.Version)
+	if !e.stored.Baseline {
+		e.stored.Runtime = cmp.Or(e.s.Settings.Label, e.stored.Runtime)
+	}
+	e.s.run.Simulated = e.s.run.Simulated || server.Simulated
+	if e.simulated == nil {
+		e.s.say(report.Server(e.stored))
+	}
+	for _, note := range server.Notes {
+		e.s.note(note)
+	}
+	if server.Timestamps != dialect.KernelTimestamps {
+		e.s.note("this system has no kernel receive timestamps, so tokens are timed when the client reads them")
+	}
+	return nil
+}
+
+// exited is closed when a launched server ends. For other servers it never is.
+func (e *Endpoint) exited() <-chan struct{} {
+	if e.launched == nil {
+		return nil
+	}
+	return e.launched.Exited()
+}
+
+// checkAlive returns how a launched server died, if it has.
+func (e *Endpoint) checkAlive() error {
+	select {
+	case <-e.exited():
+		return e.die(e.launched.Err())
+	default:
+		return nil
+	}
+}
+
+// die gives up on this config. The others go on.
+func (e *Endpoint) die(cause error) error {
+	e.stored.Error = e.s.Settings.Secrets().Redact(cause.Error())
+	e.dead = failed("%s", e.Qualify(e.stored.Error))
+	return e.dead
+}
+
+// Qualify puts the config's name before text, where the run has more than the default one.
+func (e *Endpoint) Qualify(text string) string {
+	if e.s.Settings.Named() || e.stored.Baseline {
+		return e.Config.Name + ": " + text
+	}
+	return text
+}

@@ -1,0 +1,175 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/drive"
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/metrics"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/study"
+	"github.com/slobench/slobench/harness/internal/workload"
+)
+
+// A sender sends one trial of one load, and logs each record as it ends.
+type sender struct {
+	*Endpoint
+	load  *store.Load
+	job   job
+	log   *store.Log
+	nonce uint64
+}
+
+// refusalsToGiveUp is how many warm-up requests in a row must be turned down
+// before the load is. One alone may be among the failures that it should count.
+const refusalsToGiveUp = 3
+
+// warmUp sends n requests one at a time.
+func (out *sender) warmUp(n int) error {
+	var last record.Request
+	refusals := 0
+	for i := 0; i < n || refusals > 0; i++ {
+		run := drive.Start(out.s.ctx, out.client, drive.Load{
+			ID: fmt.Sprintf("slobench-%016x-warmup%d", out.nonce, i), Count: 1, Concurrency: 1, Admit: out.s.allowed.admit,
+			Script: func(int) workload.Script {
+				return workload.Script{Turns: out.job.source.Script(out.nonce, -1-i).Turns[:1]}
+			},
+		})
+		for r := range run.Records {
+			r.Warmup, r.Index = true, i
+			out.keep(&r)
+			if r.OK() && (!out.unloaded.OK() || pace(&r) < pace(&out.unloaded)) {
+				out.unloaded = r
+			}
+			if refusals++; !refusal(&r) {
+				refusals = 0
+			}
+			last = r
+		}
+		if err := out.cutShort(run); err != nil {
+			return err
+		}
+		if refusals == refusalsToGiveUp {
+			return out.die(fmt.Errorf("%d warm-up requests in a row failed with %s: %s", refusals, last.Status, last.Error))
+		}
+	}
+	return nil
+}
+
+// pace is a request's time per token, by which a warm-up that met a cold server is told from a better one.
+func pace(r *record.Request) record.Millis { return r.E2E / record.Millis(r.OutputTokens) }
+
+// refusal reports whether r failed in a way that would repeat for every request.
+func refusal(r *record.Request) bool {
+	badRequest := r.HTTPStatus/100 == 4 && r.HTTPStatus != http.StatusRequestTimeout
+	return r.Status == record.Refused || r.Status == record.WrongLength || r.Status == record.HTTPError && badRequest
+}
+
+// keep completes a record and logs it.
+func (out *sender) keep(r *record.Request) {
+	l := out.load
+	r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial
+	r.TTFTLimit = r.TTFTLimit.Or(l.SLO.TTFTFor(r.Class, cmp.Or(r.AskedInput, r.InputTokens)))
+	out.s.allowed.count(r)
+	if err := out.log.Append(r); err != nil {
+		_ = out.s.stop(undecided("cannot keep the results: %v", err)) // the load ends at its next look at the halt
+	}
+}
+
+// cutShort returns why a run that has drained did not send all that it should have.
+func (out *sender) cutShort(run *drive.Run) error {
+	if cause := context.Cause(out.s.ctx); cause != nil {
+		return cause
+	}
+	if err := cmp.Or(out.s.Halted(), out.checkAlive()); err != nil {
+		return err
+	}
+	if run.Refused() {
+		return errTokenCap
+	}
+	return nil
+}
+
+// driveLoad returns the job as package drive takes it.
+func (j job) driveLoad(nonce uint64, maxInFlight int) drive.Load {
+	load := drive.Load{
+		ID:     fmt.Sprintf("slobench-%016x", nonce),
+		Script: func(index int) workload.Script { return j.source.Script(nonce, index) },
+	}
+	if !j.OpenLoop() {
+		load.Count, load.Duration, load.Concurrency, load.Waves = cmp.Or(j.Requests, maxRequests), j.Duration, j.Concurrency, j.Waves
+		return load
+	}
+	load.MaxInFlight = maxInFlight
+	load.Times = func(yield func(int, time.Duration) bool) {
+		for index, at := range j.times() {
+			if !yield(index, seconds(at)) {
+				return
+			}
+		}
+	}
+	return load
+}
+
+// tick is how often the progress bar moves and a search is consulted while no request ends.
+const tick = 250 * time.Millisecond
+
+// measure sends the load proper and summarises it, also where it is cut short.
+func (out *sender) measure(progress *report.Progress, watch func(study.Progress) bool) error {
+	l := out.load
+	load := out.job.driveLoad(out.nonce, out.s.Settings.MaxInFlight)
+	load.Admit = out.s.allowed.admit
+	gauges := out.scraper.Watch(out.s.ctx)
+	run := drive.Start(out.s.ctx, out.client, load)
+
+	tally, arrivals := judge.NewTally(out.terms()), newArrivals(out.job, watch)
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	ended, missed, asked, exited := 0, 0, 0, out.exited()
+	for records := run.Records; records != nil; {
+		stop := false
+		select {
+		case r, ok := <-records:
+			if !ok {
+				records = nil
+				break
+			}
+			out.keep(&r)
+			asked += max(r.AskedOutput, r.OutputTokens)
+			passed := tally.Add(&r)
+			if ended++; !passed {
+				missed++
+			}
+			stop = arrivals.add(run, &r, passed) || out.s.halt != nil
+		case <-ticker.C:
+			progress.Update(run.Elapsed(), ended, missed)
+			stop = arrivals.report(run, nil)
+		case <-exited:
+			stop, exited = true, nil
+		}
+		if stop {
+			run.Stop()
+		}
+	}
+
+	l.Summary = new(tally.Summary())
+	if l.Speed > 0 {
+		l.Summary.Sustained = "" // a trace has no steady rate to sustain
+	}
+	l.Metrics = gauges.Stop()
+	if err := out.cutShort(run); err != nil {
+		return err
+	}
+	ours := metrics.Ours{Requests: ended, Failed: l.Summary.Failed, OutputTokens: asked, PeakInFlight: run.Peak()}
+	if foreign := l.Metrics.Foreign(ours); foreign != "" {
+		l.Summary.Notes = append(l.Summary.Notes, foreign)
+	}
+	l.ScheduleHash = out.job.hash(run.Arrived())
+	return nil
+}

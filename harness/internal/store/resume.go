@@ -1,0 +1,73 @@
+package store
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Rewind takes run and its directory back to the loads that reached a verdict,
+// so that the rest can be done again and no request counts twice. The other
+// records move to [DiscardedFile]. Being killed part of the way through is harmless.
+func (d *Dir) Rewind(run *Run) error {
+	run.Status, run.Problems, run.Gate = Running, nil, nil
+	run.Loads = slices.DeleteFunc(run.Loads, func(l *Load) bool {
+		if l.Probe { // a search is kept or redone as a whole
+			return !slices.ContainsFunc(run.Capacity, func(c Capacity) bool { return c.Config == l.Config && c.Trial == l.Trial })
+		}
+		return !l.Decided()
+	})
+	for _, c := range run.Configs {
+		c.Error = ""
+	}
+
+	// run.json goes first: it must never list a load whose records are gone.
+	if err := d.writeRun(run); err != nil {
+		return err
+	}
+	path := filepath.Join(d.Path, RequestsFile)
+	discarded, err := os.OpenFile(filepath.Join(d.Path, DiscardedFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		WriteFile(path, func(kept io.Writer) error { return sift(path, run.Loads, kept, discarded) }),
+		discarded.Close(),
+	)
+}
+
+// sift copies each line of a file to kept or discarded, and checks that the loads have all their records.
+func sift(path string, loads []*Load, kept, discarded io.Writer) error {
+	sums := make(map[Key]hash.Hash, len(loads))
+	for _, l := range loads {
+		sums[l.Key()] = sha256.New()
+	}
+	for line, err := range lines(path) {
+		if err != nil {
+			return err
+		}
+		var key Key
+		if complete(line) && json.Unmarshal(line, &key) == nil && sums[key] != nil {
+			_, err = io.MultiWriter(kept, sums[key]).Write(line)
+		} else {
+			_, err = fmt.Fprintf(discarded, "%s\n", bytes.TrimSuffix(line, []byte("\n")))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for _, l := range loads {
+		if hex.EncodeToString(sums[l.Key()].Sum(nil)) != l.RecordsHash {
+			return fmt.Errorf("cannot resume: the records of %s/%s are not those that %s describes", l.Config, l.Name, RunFile)
+		}
+	}
+	return nil
+}

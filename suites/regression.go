@@ -1,0 +1,14 @@
+package suites
+
+import (
+	"testing"
+
+	"github.com/slobench/slobench/harness"
+)
+
+// Regression repeats the loads of [Serving] and compares them with a baseline.
+// It fails if they got worse, or if the gate cannot decide.
+func Regression(t *testing.T) {
+	run := harness.Open(t, harness.Regression)
+	run.Compare(t, servingLoads(run.Settings())...)
+}
