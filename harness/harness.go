@@ -11,7 +11,6 @@ package harness
 
 import (
 	"errors"
-	"flag"
 	"os"
 	"slices"
 	"testing"
@@ -22,6 +21,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/entry"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/internal/gotool"
 )
 
 // Suite names a run, and its folder in the run directory. Any name will do for
@@ -131,8 +131,7 @@ func (r *Run) Settings() Settings {
 // one whole trial whatever -benchtime says, keeps the lines comparable across
 // machines, and exits non-zero if any repetition failed. Tests alone do not need it.
 func Main(m *testing.M) {
-	flag.Parse()
-	entry.DefeatCache()
+	gotool.DefeatCache()
 	entry.PrepareBenchmarks()
 	code := m.Run()
 	if status := entry.Result().Status; code == 0 && status != "" && status != store.Passed {

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -86,6 +88,8 @@ func (o simOptions) run(cmd *cobra.Command) (err error) {
 		defer func() { err = errors.Join(err, log.Close()) }()
 		cfg.Log = log
 	}
+	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
 	server, err := sim.Listen(o.addr, cfg)
 	if err != nil {
 		return err
@@ -105,7 +109,7 @@ func (o simOptions) run(cmd *cobra.Command) (err error) {
 		_, err = fmt.Fprintln(cmd.OutOrStdout(), server.URL)
 	}
 	if err == nil {
-		<-cmd.Context().Done()
+		<-ctx.Done()
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func outputHeld() bool {
 	}
 	target, err := os.Readlink(fmt.Sprintf("/proc/%d/fd/1", os.Getppid()))
 	if err != nil { // not Linux: the terminal is assumed
-		return cacheLog() != ""
+		return gotool.Cacheable()
 	}
 	return strings.HasPrefix(target, "/dev/pts/") || strings.HasPrefix(target, "/dev/tty")
 }

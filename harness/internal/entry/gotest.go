@@ -26,20 +26,6 @@ func setFlag(name, value string) {
 	_ = flag.Set(name, value) // it fails only outside a test binary, where there is nothing to change
 }
 
-// cacheLog is the file from which the go command learns a test's inputs. It
-// asks for one only when it may cache the result, which is in package list mode.
-var cacheLog = sync.OnceValue(func() string { return flagValue("test.testlogfile") })
-
-// DefeatCache keeps the go command from caching this run. It cannot see that a
-// server has changed, so it would replay an old pass. Without a log of the
-// inputs it stores nothing, and this works from inside a test too.
-func DefeatCache() {
-	if path := cacheLog(); path != "" {
-		setFlag("test.testlogfile", "")
-		_ = os.Remove(path) // where that fails, the log is left unflushed, which also prevents caching
-	}
-}
-
 // procs is GOMAXPROCS as it was before package testing changed it.
 var procs = sync.OnceValue(func() int { return runtime.GOMAXPROCS(0) })
 

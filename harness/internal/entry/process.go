@@ -19,6 +19,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/internal/gotool"
 )
 
 // Outcome is the worst of what has happened in this process.
@@ -75,7 +76,7 @@ var results = sync.OnceValue(func() string {
 // Open starts a run for the named test or benchmark. Ctrl-C or SIGTERM
 // interrupts it, and then no later run starts. The caller calls release once it has closed the session.
 func Open(suite, testName string, deadline time.Time) (s *session.Session, release func(), err error) {
-	DefeatCache()
+	gotool.DefeatCache()
 	console, closeConsole := newConsole(strings.HasPrefix(testName, "Benchmark"))
 	dir := startDir()
 	opts := session.Options{
