@@ -17,31 +17,6 @@ import (
 	"github.com/slobench/slobench/internal/livetest"
 )
 
-func open(t *testing.T, o Options) *Client {
-	t.Helper()
-	c, err := Open(t.Context(), o)
-	require.NoError(t, err)
-	t.Cleanup(c.Close)
-	return c
-}
-
-func synthetic(seed uint64, input, output int) workload.Request {
-	return workload.Request{
-		Messages:    []workload.Message{{Role: workload.User, Segments: []workload.Segment{{Seed: seed, Tokens: input}}}},
-		InputTokens: input, OutputTokens: output,
-	}
-}
-
-func send(t *testing.T, c *Client, req workload.Request) record.Request {
-	t.Helper()
-	return c.Prepare(req, "test", false).Send(t.Context()).Record
-}
-
-func requireOK(t *testing.T, r record.Request) {
-	t.Helper()
-	require.Equal(t, record.OK, r.Status, r.Error)
-}
-
 func TestLiveLlamaServer(t *testing.T) {
 	url := livetest.LlamaServer(t, livetest.Options{})
 

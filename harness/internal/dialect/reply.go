@@ -147,6 +147,9 @@ func (r *reply) account(e *event.Event) {
 		u.PrefillTokens, u.PrefillMillis = e.PrefillTokens, e.PrefillMillis
 		u.DecodeTokens, u.DecodeMillis = e.DecodeTokens, e.DecodeMillis
 	}
+	if u.Input == event.Absent && e.PrefillTokens > 0 && e.Cached != event.Absent { // llama.cpp's timings, without usage
+		u.Input, u.Output = e.Cached+e.PrefillTokens, e.DecodeTokens
+	}
 }
 
 // finishReason returns a reason in OpenAI's words, where it has one for it.

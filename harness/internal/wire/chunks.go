@@ -25,7 +25,7 @@ const (
 )
 
 const (
-	maxSizeDigits = 15
+	maxSizeDigits = 16
 	maxExtension  = 4 << 10
 )
 
@@ -74,7 +74,7 @@ func (c *chunks) frame(b byte) error {
 		c.state = inExtension
 		return nil
 	default:
-		if i := strings.IndexByte("0123456789abcdefABCDEF", b); i >= 0 && c.digits < maxSizeDigits {
+		if i := strings.IndexByte("0123456789abcdefABCDEF", b); i >= 0 && c.digits < maxSizeDigits && c.left < 1<<59 {
 			if i >= 16 {
 				i -= 6
 			}

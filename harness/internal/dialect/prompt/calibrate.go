@@ -33,7 +33,7 @@ func Calibrate(count Counter) (Words, error) {
 	c := calibration{count: count, lead: all[0], budget: mostCounts}
 	c.base = c.countWords([]string{c.lead})
 	c.sift(all, c.cost(all))
-	if len(c.singles) < fewestWords {
+	if len(c.singles) < fewestWords || len(c.singles) < len(all) && !c.confirmed(len(all)) {
 		// A tokenizer of bytes or fragments. Words of one length come closest to one cost.
 		list := slices.DeleteFunc(all, func(word string) bool { return len(word) != len(c.lead) })
 		cost := float64(c.cost(list)) / float64(len(list))
@@ -67,6 +67,11 @@ func (c *calibration) countWords(words []string) (n int) {
 
 func (c *calibration) cost(words []string) int {
 	return c.countWords(append([]string{c.lead}, words...)) - c.base
+}
+
+// confirmed counts n of the words found, in case a count is no sum of its words.
+func (c *calibration) confirmed(n int) bool {
+	return c.cost(slices.Repeat(c.singles, n/len(c.singles)+1)[:n]) == n
 }
 
 // sift collects the one-token words by halving. No word costs less than a

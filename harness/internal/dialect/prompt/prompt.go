@@ -108,7 +108,7 @@ func (w Words) Append(dst []byte, segments []workload.Segment) []byte {
 	for _, s := range segments {
 		tokens += s.Tokens
 		d := newDraws(s.Seed, len(w.list))
-		for until := max(written+1, int(math.Round(float64(tokens)/w.cost))); written < until; written++ {
+		for until := max(1, int(math.Round(float64(tokens)/w.cost))); written < until; written++ {
 			i := int(s.Seed % uint64(len(w.list)))
 			if !s.Repeat {
 				i = d.draw()

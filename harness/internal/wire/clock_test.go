@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const ms = time.Millisecond
+
+func TestArrivalComesFromTheAgeOfAStamp(t *testing.T) {
+	start := time.Unix(1000, 0)
+	const epoch = int64(1e18) // of the wall clock, which has nothing to do with the other
+	wall := func(d time.Duration) int64 { return epoch + int64(d) }
+	for name, tc := range map[string]struct {
+		step      time.Duration // of the wall clock, before a read at 100 ms
+		stamp     int64
+		want      time.Duration
+		unstamped int
+	}{
+		"a late read keeps the early time": {0, wall(30 * ms), 30 * ms, 0},
+		"no stamp gives the read's time":   {0, 0, 100 * ms, 1},
+		"a step forward after the stamp":   {time.Hour, wall(30 * ms), 100 * ms, 1},
+		"a small step forward":             {20 * ms, wall(30 * ms), 100 * ms, 1},
+		"a step back after the stamp":      {-time.Hour, wall(30 * ms), 100 * ms, 1},
+		"a stamp from the future":          {0, wall(time.Second), 100 * ms, 1},
+		"nothing precedes the request":     {0, wall(-time.Second), 0, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var a arrivals
+			a.start(instant{start, epoch})
+			a.note(instant{start.Add(100 * ms), wall(100*ms + tc.step)}, tc.stamp)
+			assert.Equal(t, tc.want, a.latest.Sub(start))
+			assert.Equal(t, tc.unstamped, a.unstamped)
+
+			a.note(instant{start.Add(200 * ms), wall(200*ms + tc.step)}, wall(150*ms+tc.step))
+			assert.Equal(t, 150*ms, a.latest.Sub(start), "the next stamp is good again")
+			a.note(instant{start.Add(210 * ms), wall(210*ms+tc.step) - 40}, wall(150*ms+tc.step))
+			assert.Equal(t, 150*ms, a.latest.Sub(start), "one stamp is one arrival, whatever the clocks' jitter")
+		})
+	}
+}
+
+func TestWatchdogBoundsHowLongDataLayUnread(t *testing.T) {
+	start := time.Unix(1000, 0)
+	var w watchdog
+	for _, at := range []time.Duration{0, 2, 4, 6, 76, 78, 80} {
+		w.ran(start.Add(at * ms))
+	}
+	for name, tc := range map[string]struct{ at, want time.Duration }{
+		"keeping up":               {5 * ms, 0},
+		"within a stall":           {50 * ms, 44 * ms},
+		"just after a stall":       {77 * ms, 71 * ms},
+		"recovered":                {79 * ms, 0},
+		"a stall that still lasts": {100 * ms, 20 * ms},
+		"before what is recalled":  {-ms, math.MaxInt64},
+	} {
+		assert.Equal(t, tc.want, w.behind(start.Add(tc.at)), name)
+	}
+}
+
+func TestPulsesBeatUntilStopped(t *testing.T) {
+	for _, p := range []pulse{newPulse(), newTickerPulse()} {
+		assert.True(t, p.wait())
+		p.stop()
+		assert.Eventually(t, func() bool { return !p.wait() }, time.Minute, ms)
+	}
+}
