@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -141,12 +142,12 @@ func TestAStrayFailureIsNotTakenForAMissingFeature(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				m := &mock{}
-				m.gate = when(func(q *query) bool { return q == m.queries[0] }, fault)
+				var seen atomic.Int32
+				m := &mock{gate: when(func(*query) bool { return seen.Add(1) == 1 }, fault)}
 				s := open(t, served(t, m, Options{Timeout: time.Second})).Server()
 				assert.True(t, s.ExactLengths && s.TokenIDs)
 				assert.Empty(t, s.Dropped)
-				assert.Len(t, m.queries, 2)
+				assert.EqualValues(t, 2, seen.Load())
 			})
 		})
 	}

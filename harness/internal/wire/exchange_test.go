@@ -64,12 +64,10 @@ func piped(t *testing.T, body []byte, serve func(net.Conn)) *Exchange {
 	}}), "http://server/", body)
 }
 
-func readRequest(conn net.Conn) bool {
-	req, err := http.ReadRequest(bufio.NewReader(conn))
-	if err == nil {
-		_, err = io.Copy(io.Discard, req.Body)
+func readRequest(conn net.Conn) {
+	if req, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+		_, _ = io.Copy(io.Discard, req.Body)
 	}
-	return err == nil
 }
 
 // writes answers a request with each piece, 10 ms apart.

@@ -68,7 +68,8 @@ func (l *link) expire(t time.Time) {
 	_ = l.SetDeadline(t) // fails only once closed, which the next read reports
 }
 
-func (l *link) close() { l.Conn.Close() }
+// close drops the socket, with no TLS farewell that could block.
+func (l *link) close() { l.Close() }
 
 // doubt returns how much earlier than the latest arrival its oldest bytes may
 // have come: not before the arrival before it, nor while this process kept up.
