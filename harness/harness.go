@@ -53,6 +53,9 @@ type Run struct {
 }
 
 // Open reads the settings and starts a run, which ends with tb. Bad settings fail tb at once.
+//
+// Where several clients share a run, Open returns only in shard 0. In the others it
+// sends their share of its loads, and then skips tb if the run passed, or fails it.
 func Open(tb testing.TB, suite Suite) *Run {
 	tb.Helper()
 	var deadline time.Time
@@ -64,6 +67,10 @@ func Open(tb testing.TB, suite Suite) *Run {
 		entry.Report(entry.Outcome{Status: store.Invalid, BadInput: true})
 		tb.Fatal(err)
 	}
+	if s.Follows() {
+		defer release()
+		follow(tb, s)
+	}
 	r := &Run{session: s}
 	restore := entry.AllCores()
 	tb.Cleanup(func() {
@@ -74,12 +81,25 @@ func Open(tb testing.TB, suite Suite) *Run {
 	return r
 }
 
+// follow serves shard 0 until its run ends, and ends tb likewise.
+func follow(tb testing.TB, s *session.Session) {
+	tb.Helper()
+	defer entry.AllCores()()
+	end := s.Follow()
+	entry.Report(entry.Outcome{Status: end.Status, BadInput: end.BadInput})
+	if end.Status == "" || end.Status == store.Passed {
+		tb.Skip("shard 0 has the results")
+	}
+	tb.Fatal(end.Reason)
+}
+
 func (r *Run) close(tb testing.TB) {
 	if r.only != nil {
 		r.only.Close()
 	}
 	end := r.session.Close(tb.Failed())
 	entry.Report(entry.Outcome{Status: end.Status, Runs: end.Dirs})
+	r.session.Dismiss(end, entry.Result().BadInput)
 	for _, p := range end.Problems {
 		tb.Error(p.Text)
 	}

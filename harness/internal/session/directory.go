@@ -22,9 +22,14 @@ const (
 	baselineFile = "baseline.txt" // the other side of a comparison between two live endpoints
 )
 
+// path returns where the run directory is.
+func (s *Session) path() string {
+	return filepath.Join(cmp.Or(s.Settings.Out, s.opts.Results), plain.FileName(s.opts.Suite))
+}
+
 // takeDirectory locks the run directory, and continues the run in it where that is wanted.
 func (s *Session) takeDirectory() error {
-	path := filepath.Join(cmp.Or(s.Settings.Out, s.opts.Results), plain.FileName(s.opts.Suite))
+	path := s.path()
 	dir, err := store.Lock(path)
 	if err != nil {
 		return err

@@ -122,16 +122,18 @@ const tick = 250 * time.Millisecond
 
 // measure sends the load proper and summarises it, also where it is cut short.
 func (out *sender) measure(progress *report.Progress, watch func(study.Progress) bool) error {
-	l := out.load
+	if out.s.crew != nil {
+		return out.measureShared(progress)
+	}
 	load := out.job.driveLoad(out.nonce, out.s.Settings.MaxInFlight)
 	load.Admit = out.s.allowed.admit
 	gauges := out.scraper.Watch(out.s.ctx)
 	run := drive.Start(out.s.ctx, out.client, load)
 
-	tally, arrivals := judge.NewTally(out.terms()), newArrivals(out.job, watch)
+	count, arrivals := out.newCount(), newArrivals(out.job, watch)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
-	ended, missed, asked, exited := 0, 0, 0, out.exited()
+	exited := out.exited()
 	for records := run.Records; records != nil; {
 		stop := false
 		select {
@@ -140,15 +142,10 @@ func (out *sender) measure(progress *report.Progress, watch func(study.Progress)
 				records = nil
 				break
 			}
-			out.keep(&r)
-			asked += max(r.AskedOutput, r.OutputTokens)
-			passed := tally.Add(&r)
-			if ended++; !passed {
-				missed++
-			}
+			passed := out.add(count, &r)
 			stop = arrivals.add(run, &r, passed) || out.s.halt != nil
 		case <-ticker.C:
-			progress.Update(run.Elapsed(), ended, missed)
+			progress.Update(run.Elapsed(), count.ended, count.missed)
 			stop = arrivals.report(run, nil)
 		case <-exited:
 			stop, exited = true, nil
@@ -158,18 +155,49 @@ func (out *sender) measure(progress *report.Progress, watch func(study.Progress)
 		}
 	}
 
-	l.Summary = new(tally.Summary())
+	out.summarise(count, gauges)
+	if err := out.cutShort(run); err != nil {
+		return err
+	}
+	out.complete(count, run.Arrived(), run.Peak())
+	return nil
+}
+
+// A loadCount is what a load's measured records add up to so far.
+type loadCount struct {
+	tally         *judge.Tally
+	ended, missed int
+	asked         int // output tokens
+}
+
+func (out *sender) newCount() *loadCount { return &loadCount{tally: judge.NewTally(out.terms())} }
+
+// add logs and counts a measured record, and reports whether it passed.
+func (out *sender) add(count *loadCount, r *record.Request) bool {
+	out.keep(r)
+	count.asked += max(r.AskedOutput, r.OutputTokens)
+	passed := count.tally.Add(r)
+	if count.ended++; !passed {
+		count.missed++
+	}
+	return passed
+}
+
+func (out *sender) summarise(count *loadCount, gauges *metrics.Watch) {
+	l := out.load
+	l.Summary = new(count.tally.Summary())
 	if l.Speed > 0 {
 		l.Summary.Sustained = "" // a trace has no steady rate to sustain
 	}
 	l.Metrics = gauges.Stop()
-	if err := out.cutShort(run); err != nil {
-		return err
-	}
-	ours := metrics.Ours{Requests: ended, Failed: l.Summary.Failed, OutputTokens: asked, PeakInFlight: run.Peak()}
+}
+
+// complete adds what can be said only of a load that was sent in full.
+func (out *sender) complete(count *loadCount, arrivals, peak int) {
+	l := out.load
+	ours := metrics.Ours{Requests: count.ended, Failed: l.Summary.Failed, OutputTokens: count.asked, PeakInFlight: peak}
 	if foreign := l.Metrics.Foreign(ours); foreign != "" {
 		l.Summary.Notes = append(l.Summary.Notes, foreign)
 	}
-	l.ScheduleHash = out.job.hash(run.Arrived())
-	return nil
+	l.ScheduleHash = out.job.hash(arrivals)
 }

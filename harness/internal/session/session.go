@@ -51,6 +51,7 @@ type Session struct {
 	ctx     context.Context
 	release []func()
 	allowed allowance
+	crew    *crew // nil unless this client leads others
 
 	dir    *store.Dir // nil in a dry run
 	run    *store.Run
@@ -98,7 +99,7 @@ var (
 	errTokenCap = errors.New("the run reached SLOBENCH_MAX_TOKENS")
 )
 
-// Open reads the settings and takes the run directory. Cancelling ctx interrupts the run.
+// Open reads the settings, takes the run directory and waits for any other clients. Cancelling ctx interrupts the run.
 func Open(ctx context.Context, opts Options) (*Session, error) {
 	s := &Session{opts: opts, profile: profiles[opts.Suite], trials: map[store.Key]int{}}
 	var err error
@@ -108,8 +109,11 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 	if s.sources, err = readSources(s.Settings, s.profile); err != nil {
 		return nil, err
 	}
+	if err := s.checkShares(); err != nil {
+		return nil, err
+	}
 	s.run = s.newRun()
-	if !s.Settings.DryRun {
+	if !s.Settings.DryRun && !s.Follows() {
 		if err := s.takeDirectory(); err != nil {
 			return nil, err
 		}
@@ -122,7 +126,10 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 		s.allowed.deadline = opts.Deadline.Add(-min(15*time.Second, time.Until(opts.Deadline)/10))
 		s.endAt(s.allowed.deadline, errDeadline)
 	}
-	if s.Settings.MaxDuration > 0 {
+	if s.Settings.Shard.Count > 1 && s.dir != nil {
+		s.gather()
+	}
+	if s.Settings.MaxDuration > 0 && !s.Follows() {
 		s.allowed.until = time.Now().Add(s.Settings.MaxDuration)
 		s.endAt(s.allowed.until, errTimeCap)
 	}

@@ -1,0 +1,95 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"path/filepath"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/dialect"
+	"github.com/slobench/slobench/harness/internal/drive"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/shard"
+)
+
+// shardsDir is where, in the run directory, the clients of a shared run write to each other.
+const shardsDir = ".shards"
+
+func (s *Session) shardOptions() shard.Options {
+	return shard.Options{
+		Dir: filepath.Join(s.path(), shardsDir), Index: s.Settings.Shard.Index, Count: s.Settings.Shard.Count,
+		Timeout: s.Settings.ShardTimeout, Now: time.Now,
+	}
+}
+
+// checkShares refuses settings that cannot be divided among the clients.
+func (s *Session) checkShares() error {
+	if limit, count := s.Settings.MaxInFlight, s.Settings.Shard.Count; limit > 0 && limit < count {
+		return fmt.Errorf("SLOBENCH_MAX_IN_FLIGHT=%d leaves some of the %d clients nothing to send: raise it, or use fewer", limit, count)
+	}
+	return nil
+}
+
+// share returns this client's part of an ordered job. The leader and the followers send theirs alike.
+func (s *Session) share(j job, client *dialect.Client, order shard.Order) shard.Share {
+	own, count := s.Settings.Shard.Index, s.Settings.Shard.Count
+	load := j.driveLoad(order.Nonce, (s.Settings.MaxInFlight+count-1-own)/count)
+	all := load.Times
+	load.Times = func(yield func(int, time.Duration) bool) {
+		for index, at := range all {
+			if shard.Owner(index, count) == own && !yield(index, at) {
+				return
+			}
+		}
+	}
+	allowed := new(allowance)
+	if len(order.Tokens) > 0 {
+		allowed.tokens = order.Tokens[own]
+	}
+	load.Admit = allowed.admit
+
+	return func(ctx context.Context, origin time.Time, emit func(record.Request)) shard.Report {
+		load.Origin = origin
+		run := drive.Start(ctx, client, load)
+		for r := range run.Records {
+			allowed.count(&r)
+			emit(r)
+		}
+		return shard.Report{Peak: run.Peak(), Tokens: allowed.asked, Refused: run.Refused()}
+	}
+}
+
+// divide returns what each of count shards may spend on a job, or nil if there is no cap.
+// Each gets its part of what is left by what its requests ask for, so a job that fits as a whole fits in every share.
+func (a *allowance) divide(j job, count int) []int64 {
+	if a.tokens == 0 {
+		return nil
+	}
+	needs, total := make([]uint64, count), uint64(0)
+	for index := range j.times() {
+		history := uint64(0)
+		for _, r := range j.source.Script(0, index).Turns {
+			history += uint64(r.Tokens())
+			needs[shard.Owner(index, count)] += history
+			total += history
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	left := uint64(max(0, a.tokens-max(a.asked, a.reported)))
+	parts := make([]int64, count)
+	for i, need := range needs {
+		high, low := bits.Mul64(left, need)
+		part, _ := bits.Div64(high, low, max(1, total))
+		parts[i] = max(1, int64(part)) // 0 would be no cap, and 1 admits nothing
+	}
+	return parts
+}
+
+// charge takes what the shards have spent of their parts.
+func (a *allowance) charge(r shard.Report) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.asked, a.refused = a.asked+r.Tokens, a.refused || r.Refused
+}

@@ -1,0 +1,132 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/shard"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+// A crew is the other clients of a shared run, as shard 0 sees them.
+type crew struct {
+	*shard.Leader
+	worst shard.Clock // the largest difference and the largest doubt so far
+}
+
+// gather waits for the other clients. Without all of them the run is halted.
+func (s *Session) gather() {
+	if s.saved && s.checkpoint() != nil { // an earlier repetition's "passed" must not outlast a kill during the wait
+		return
+	}
+	leader, err := shard.Lead(s.shardOptions())
+	if err == nil {
+		s.crew = &crew{Leader: leader}
+		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard 0 of %d waits for the others in %s.", s.Settings.Shard.Count, s.dir.Path)))
+		err = leader.Gather(s.ctx)
+	}
+	if err != nil {
+		_ = s.stop(undecided("%v", err)) // the first load reports it, or else Close
+	}
+}
+
+// Dismiss tells the other clients, if there are any, how a closed session ended.
+func (s *Session) Dismiss(end Ending, badInput bool) {
+	if s.crew == nil {
+		return
+	}
+	ending := shard.Ending{Status: end.Status, BadInput: badInput}
+	if i := slices.IndexFunc(s.run.Problems, func(p store.Problem) bool { return p.Status == end.Status }); i >= 0 {
+		ending.Reason = s.run.Problems[i].Text
+	}
+	s.crew.End(ending)
+}
+
+// measureShared is [sender.measure] for a load that all the clients send.
+func (out *sender) measureShared(progress *report.Progress) error {
+	s, l := out.s, out.load
+	own, err := out.order()
+	if err != nil {
+		return err
+	}
+	arrivals := 0
+	for range out.job.times() {
+		arrivals++
+	}
+	ctx, cancel := context.WithCancel(s.ctx)
+	defer cancel()
+	gauges, count := out.scraper.Watch(s.ctx), out.newCount()
+	var shown time.Duration
+	sent, err := s.crew.Send(ctx, arrivals, own, func(r record.Request) {
+		if out.add(count, &r); s.halt != nil {
+			cancel()
+		}
+		if elapsed := r.Finished().Duration(); elapsed >= shown+tick {
+			shown = elapsed
+			progress.Update(elapsed, count.ended, count.missed)
+		}
+	})
+
+	s.allowed.charge(sent)
+	out.summarise(count, gauges)
+	switch err = cmp.Or(s.halt, err); {
+	case err != nil: // part of the load may be missing, and then the rest met an easier server
+		err = s.lose(err)
+		l.Summary.Verdict, l.Summary.Doubts = judge.Invalid, append(l.Summary.Doubts, err.Error())
+		return err
+	case sent.Refused:
+		return errTokenCap
+	}
+	out.complete(count, arrivals, sent.Peak)
+	return nil
+}
+
+// order has every client prepare the load, and returns the leader's own share.
+func (out *sender) order() (shard.Share, error) {
+	s, l := out.s, out.load
+	if !l.OpenLoop() || l.Probe {
+		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among %d clients, since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
+			l.Name, s.Settings.Shard.Count)))
+	}
+	order := shard.Order{
+		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.allowed.divide(out.job, s.Settings.Shard.Count),
+		Version: s.opts.Version, Settings: s.Settings, Workload: l.Workload, Server: out.client.Server(),
+	}
+	clocks, err := s.crew.Order(s.ctx, order)
+	if err != nil {
+		return nil, s.lose(err)
+	}
+	for _, c := range clocks {
+		l.Skew = append(l.Skew, record.Of(c.Ahead))
+	}
+	s.noteClocks(clocks)
+	return s.share(out.job, out.client, order), nil
+}
+
+// lose halts the run for want of a shard, unless it is the leader's own context that has ended.
+func (s *Session) lose(err error) error {
+	if cause := context.Cause(s.ctx); cause != nil {
+		return cause
+	}
+	return s.stop(undecided("%s", s.Settings.Secrets().Redact(err.Error())))
+}
+
+// noteClocks keeps one note up to date with the worst of all loads.
+func (s *Session) noteClocks(clocks []shard.Clock) {
+	worst := &s.crew.worst
+	for _, c := range clocks {
+		worst.Ahead, worst.Doubt = max(worst.Ahead, c.Ahead.Abs()), max(worst.Doubt, c.Doubt)
+	}
+	opening := fmt.Sprintf("%d clients shared each load.", s.Settings.Shard.Count)
+	s.run.Notes = slices.DeleteFunc(s.run.Notes, func(note string) bool { return strings.HasPrefix(note, opening) })
+	s.note(fmt.Sprintf("%s Their clocks were up to %v from shard 0's, give or take %v; starts were corrected where that was certain. Skew shifts arrivals, never a latency",
+		opening, record.Of(worst.Ahead), record.Of(worst.Doubt)))
+}
