@@ -45,15 +45,20 @@ func (r *Run) trial(b *testing.B, e *session.Endpoint, l *store.Load) {
 	}
 	// The header changes only with the server or the load, and so only in a first
 	// repetition: the one time that printing does not split a result line.
+	values := report.BenchValues(l)
+	var units []string
+	for _, v := range values {
+		units = append(units, v.Unit)
+	}
 	var header strings.Builder
-	require.NoError(b, benchfile.WriteHeader(&header, r.session.Bench(l)))
+	require.NoError(b, benchfile.WriteHeader(&header, r.session.Bench(l), units...))
 	if header.String() != r.header {
 		r.header = header.String()
 		_, err := os.Stdout.WriteString(r.header)
 		require.NoError(b, err)
 	}
 	b.ReportMetric(0, "ns/op") // hides it: a trial's wall time includes warm-up
-	for _, v := range report.BenchValues(l) {
+	for _, v := range values {
 		b.ReportMetric(v.Value, v.Unit)
 	}
 }

@@ -150,7 +150,7 @@ func (s SLO) String() string {
 		parts = append(parts, "E2E ≤ "+s.E2E.String())
 	}
 	if len(parts) == 0 {
-		parts = append(parts, "success")
+		parts = append(parts, "a usable reply")
 	}
 	text := fmt.Sprintf("%s for %.4g%% of requests", strings.Join(parts, ", "), 100*s.PassRate)
 	if len(s.Classes) > 0 {

@@ -14,8 +14,9 @@ const (
 	bufferedBurst               = 8
 	bufferedGap   record.Millis = 20
 	// A client that steadily sends 5% too slowly has a median lag of 2.5% of the load's length.
-	lagShare               = 0.025
-	lagFloor record.Millis = 25
+	lagShare                  = 0.025
+	lagFloor    record.Millis = 25
+	lagRequests               = 10 // with fewer, the median is one hiccup and no rate
 )
 
 // validity counts the evidence that a measurement cannot be trusted.
@@ -82,7 +83,7 @@ func (v *validity) doubts(s *Summary, terms Terms, span record.Millis) []string 
 		add("the client's own lag (up to %v) and late reads could have changed the verdict: between %d and %d requests met the SLO, %d needed; give the client more CPU",
 			s.Lag.Max, v.atWorst, v.atBest, s.Needed)
 	}
-	if terms.OpenLoop && s.Lag.P50 > max(lagFloor, span*lagShare) {
+	if terms.OpenLoop && s.Requests >= lagRequests && s.Lag.P50 > max(lagFloor, span*lagShare) {
 		add("the client fell behind its schedule, by %v at the median; give it more CPU or spread it over several machines", s.Lag.P50)
 	}
 	if 2*v.buffered > s.Requests-s.Failed {

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+
+	"github.com/slobench/slobench/harness/internal/plain"
 )
 
 // Console tells the user what a run is doing.
@@ -45,13 +47,13 @@ const plainInterval = 30 * time.Second
 
 // Progress starts to follow a load of total requests, or of an unknown number if that is 0.
 func (c Console) Progress(label string, total int) *Progress {
-	p := &Progress{console: c, label: label, total: total}
+	p := &Progress{console: c, label: plain.Line(label), total: total}
 	if c.Terminal != nil && !c.Benchmark {
 		if total == 0 {
 			total = -1 // a spinner
 		}
 		p.bar = progressbar.NewOptions(total,
-			progressbar.OptionSetWriter(c.Terminal), progressbar.OptionSetDescription("  "+label),
+			progressbar.OptionSetWriter(c.Terminal), progressbar.OptionSetDescription("  "+p.label),
 			progressbar.OptionSetWidth(24), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(false),
 			progressbar.OptionSetRenderBlankState(true), progressbar.OptionSetSpinnerChangeInterval(0),
 			progressbar.OptionClearOnFinish())
@@ -75,12 +77,12 @@ func (p *Progress) Update(elapsed time.Duration, ended, missed int) {
 	}
 }
 
-// Done replaces the bar with the load's outcome.
+// Done replaces the bar with the load's outcome, if there is one to tell.
 func (p *Progress) Done(outcome string) {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
-	if !p.console.Benchmark {
+	if !p.console.Benchmark && outcome != "" {
 		p.console.Print("  " + p.label + ": " + outcome)
 	}
 }

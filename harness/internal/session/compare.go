@@ -27,12 +27,9 @@ func (s *Session) NewComparison() (*Comparison, error) {
 	set, c := s.Settings, &Comparison{s: s}
 	own := set.Configs[0]
 	switch {
-	case len(set.Baseline) == 0 && set.BaselineURL == "" && !s.builtIn():
+	case len(set.Baseline) == 0 && set.BaselineURL == "" && (!s.builtIn() || set.Named()):
 		return nil, fmt.Errorf("%w without SLOBENCH_BASELINE, a stored run, or SLOBENCH_BASELINE_URL, a second endpoint", ErrLacksInput)
 	case len(set.Configs) > 1:
-		if len(set.Baseline) == 0 && set.BaselineURL == "" {
-			return nil, fmt.Errorf("%w on a plan with several configs", ErrLacksInput)
-		}
 		return nil, fmt.Errorf("a comparison takes one config, and the plan has %d", len(set.Configs))
 	case len(set.Baseline) > 0:
 		return c, c.readStored()
@@ -88,12 +85,17 @@ func (c *Comparison) Run(specs []store.Spec) (gate.Verdict, error) {
 		sides[gate.Base] = s.Endpoint(*c.base)
 	}
 	for _, e := range sides {
+		e.compared = true
 		defer e.Close()
 	}
 	verdict, err := gate.Sequence(s.ctx, gate.SequenceOptions{
 		Trials: set.Trials, MaxTrials: set.MaxTrials, Thresholds: set.Thresholds, Stored: c.stored, ModelsMayDiffer: set.BaselineModel != "",
-	}, func(_ context.Context, side gate.Side, _ int) (benchfile.File, error) {
-		return sides[side].trial(specs)
+	}, func(_ context.Context, side gate.Side, n int) (benchfile.File, error) {
+		f, err := sides[side].trial(specs)
+		if err == nil && side == gate.New {
+			s.say(fmt.Sprintf("  trial %d of %d to %d", n, set.Trials, set.MaxTrials))
+		}
+		return f, err
 	})
 
 	own, isOwn := errors.AsType[*Error](err)

@@ -26,10 +26,11 @@ import (
 type Endpoint struct {
 	Config settings.Config
 
-	s      *Session
-	stored *store.Config
-	ladder study.Ladder
-	dead   error
+	s        *Session
+	stored   *store.Config
+	ladder   study.Ladder
+	compared bool // it is one side of a comparison
+	dead     error
 
 	simulated *sim.Server
 	launched  *launch.Server

@@ -119,12 +119,15 @@ func (e *Endpoint) attempt(l *store.Load, warmup int, watch func(study.Progress)
 			OpenLoop: l.OpenLoop(), Rate: l.Rate, Concurrency: l.Concurrency, MaxInFlight: s.Settings.MaxInFlight,
 		}))
 	}
-	progress.Done(outcome(l))
+	progress.Done(e.outcome(l))
 	return nil
 }
 
-func outcome(l *store.Load) string {
+func (e *Endpoint) outcome(l *store.Load) string {
 	s := l.Summary
+	if e.compared && s.Failed == 0 { // a comparison counts whole trials instead
+		return ""
+	}
 	return fmt.Sprintf("%d of %d met the SLO, in %s", s.Tiers[0].Passed, s.Requests, report.Time(s.Elapsed.Duration()))
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/dialect"
+	"github.com/slobench/slobench/harness/internal/judge"
 	"github.com/slobench/slobench/harness/internal/settings"
 )
 
@@ -63,7 +64,7 @@ func (p profile) settings(opts Options) (settings.Settings, error) {
 	}
 	if p.prompt != "" {
 		s.Prompt = cmp.Or(s.Prompt, p.prompt)
-		s.Requests, s.Duration = s.Runs, 0
+		s.Requests, s.Duration, s.SLO = s.Runs, 0, judge.SLO{PassRate: 1}
 	}
 	return s, s.CheckLive()
 }

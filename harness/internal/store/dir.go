@@ -86,7 +86,9 @@ func (d *Dir) Close() error {
 	if d.requests != nil {
 		err = d.requests.Close()
 	}
-	return errors.Join(err, d.lock.Unlock())
+	err = errors.Join(err, d.lock.Unlock())
+	_ = os.Remove(d.lock.Path()) // it only keeps the directory tidy
+	return err
 }
 
 // RemoveIfEmpty removes a closed directory in which no run was saved.
@@ -94,7 +96,7 @@ func (d *Dir) RemoveIfEmpty() error {
 	if d.HoldsRun() {
 		return nil
 	}
-	return errors.Join(os.Remove(d.lock.Path()), os.Remove(d.Path))
+	return os.Remove(d.Path)
 }
 
 // A Log appends one load's records to requests.jsonl.

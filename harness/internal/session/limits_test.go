@@ -1,0 +1,135 @@
+package session_test
+
+import (
+	"context"
+	"regexp"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+func TestARunThatCannotMeetTheDeadlineStopsAfterItsWarmUp(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		start := time.Now()
+		r.deadline = start.Add(10 * time.Minute)
+		run, err := r.sweep("RATES=0.1,0.2")
+		require.ErrorContains(r, err, "needs about 15m46s")
+		assert.ErrorContains(r, err, "-timeout 33m")
+		assert.Equal(r, store.Invalid, run.Status)
+		assert.Empty(r, r.served())
+		assert.Less(r, time.Since(start), 3*time.Second)
+
+		smaller := regexp.MustCompile(`SLOBENCH_(REQUESTS=\d+) go test -run Sweep`).FindStringSubmatch(err.Error())
+		require.NotNil(r, smaller, err)
+		r.out = r.TempDir()
+		run, err = r.sweep("RATES=0.1,0.2", smaller[1])
+		require.NoError(r, err, "the command that it offers must fit")
+		assert.Equal(r, store.Passed, run.Status)
+	})
+}
+
+func TestARunThatOverrunsItsForecastEndsBeforeTheDeadline(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 10 * time.Second, Slots: 1}, func(r *rig) {
+		r.deadline = time.Now().Add(5 * time.Minute)
+		run, err := r.sweep("RATES=10")
+		assert.ErrorContains(r, err, "-timeout")
+		assert.Equal(r, store.Interrupted, run.Status)
+		assert.True(r, time.Now().Before(r.deadline))
+		assert.Len(r, r.records(session.Sweep), run.Loads[0].Summary.Requests)
+	})
+}
+
+func TestTheTimeCapHolds(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 930 * ms, TPOT: 10 * ms, Slots: 1}, func(r *rig) {
+		start := time.Now()
+		run, err := r.sweep("RATES=0.5,8,16", "REQUESTS=20", "MAX_DURATION=50s")
+		require.NoError(r, err)
+		assert.Equal(r, []string{"feasible", "stopped", "skipped"}, verdicts(run))
+		assert.Equal(r, 50*time.Second, time.Since(start))
+		assert.Contains(r, r.console.String(), "SLOBENCH_MAX_DURATION, so some loads were left out")
+	})
+}
+
+func tokensSent(r *rig) (n int) {
+	for _, entry := range r.served() {
+		n += entry.PromptTokens + entry.OutputTokens
+	}
+	return n
+}
+
+func TestTheTokenCapHolds(t *testing.T) {
+	t.Run("between loads", func(t *testing.T) {
+		inBubble(t, twentyASecond, func(r *rig) {
+			run, err := r.sweep("RATES=1,2,3", "REQUESTS=10", "MAX_TOKENS=2000")
+			require.NoError(r, err)
+			assert.Equal(r, []string{"feasible", "feasible", "skipped"}, verdicts(run))
+			assert.Equal(r, 20*72, tokensSent(r))
+		})
+	})
+	t.Run("inside a load whose size was not known", func(t *testing.T) {
+		inBubble(t, twentyASecond, func(r *rig) {
+			s := r.open("mine", "MAX_TOKENS=2000", "WARMUP=0")
+			run, err := r.table(s, "mine", []store.Spec{{Name: "closed", Concurrency: 4, Duration: time.Hour, SLO: s.Settings.SLO}})
+			require.NoError(r, err)
+			assert.Equal(r, []string{"stopped"}, verdicts(run))
+			assert.Equal(r, 2000/72*72, tokensSent(r))
+			assert.Equal(r, store.Invalid, run.Status, "nothing was decided")
+		})
+	})
+	t.Run("too low for a verdict", func(t *testing.T) {
+		inBubble(t, twentyASecond, func(r *rig) {
+			_, err := r.sweep("RATES=1", "MAX_TOKENS=2000")
+			assert.ErrorContains(r, err, "the required loads alone take 4608 tokens")
+			assert.Empty(r, r.served())
+		})
+	})
+}
+
+func TestAnInterruptedRunKeepsItsRecordsAndResumes(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		variables := []string{"RATES=1,2,4", "REQUESTS=10"}
+		var cancel func()
+		r.ctx, cancel = context.WithTimeout(r.Context(), 13*time.Second)
+		defer cancel()
+		start := time.Now()
+		run, err := r.sweep(variables...)
+		require.ErrorContains(r, err, "interrupted")
+		assert.Equal(r, 13*time.Second, time.Since(start))
+		assert.Equal(r, store.Interrupted, run.Status)
+		assert.Equal(r, []string{"feasible", "stopped"}, verdicts(run))
+		partial := run.Loads[1].Summary.Requests
+		assert.Positive(r, partial)
+		assert.Len(r, r.records(session.Sweep), 10+partial)
+
+		r.ctx = r.Context()
+		_, err = session.Open(r.ctx, r.options(session.Sweep, variables...))
+		assert.ErrorContains(r, err, "never overwritten")
+		_, err = session.Open(r.ctx, r.options(session.Sweep, "RATES=1,2,4", "REQUESTS=20", "RESUME=1"))
+		assert.ErrorContains(r, err, "requests: 10 → 20")
+
+		time.Sleep(time.Second)
+		before := len(r.served())
+		run, err = r.sweep(append(variables, "RESUME=1")...)
+		require.NoError(r, err)
+		assert.Equal(r, store.Passed, run.Status)
+		assert.Equal(r, []string{"feasible", "feasible", "feasible"}, verdicts(run))
+		assert.Len(r, r.served(), before+20, "the finished load is not sent again")
+		assert.Len(r, r.records(session.Sweep), 30)
+	})
+}
+
+func TestResumingOnAnotherModelIsRefused(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		_, err := r.sweep("RATES=1,2", "REQUESTS=10", "MAX_TOKENS=1000")
+		require.NoError(r, err)
+		r.server = r.serve(sim.Config{Model: "other"})
+		_, err = r.sweep("RATES=1,2", "REQUESTS=10", "RESUME=1")
+		assert.ErrorContains(r, err, "now serves other")
+	})
+}

@@ -1,0 +1,147 @@
+package session_test
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const ms = time.Millisecond
+
+// rig runs whole sessions against simulators, in virtual time and over in-memory pipes.
+type rig struct {
+	*testing.T
+	server   *sim.Server
+	baseline *sim.Server // answers at baselineURL
+	out      string
+	console  bytes.Buffer
+	ctx      context.Context
+	deadline time.Time
+}
+
+const baselineURL = "http://127.0.0.1:2"
+
+func inBubble(t *testing.T, config sim.Config, body func(*rig)) {
+	t.Helper()
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{T: t, out: t.TempDir(), ctx: t.Context()}
+		r.server = r.serve(config)
+		body(r)
+	})
+}
+
+func (r *rig) serve(config sim.Config) *sim.Server {
+	server, err := sim.StartInMemory(config)
+	require.NoError(r, err)
+	r.Cleanup(func() { require.NoError(r, server.Close()) })
+	return server
+}
+
+// options has short requests, unless the variables, given without SLOBENCH_, say otherwise.
+func (r *rig) options(suite string, variables ...string) session.Options {
+	environ := []string{"SLOBENCH_URL=http://127.0.0.1:1", "SLOBENCH_OUT=" + r.out, "SLOBENCH_INPUT_TOKENS=64", "SLOBENCH_OUTPUT_TOKENS=8"}
+	for _, v := range variables {
+		environ = append(environ, "SLOBENCH_"+v)
+	}
+	return session.Options{
+		Suite: suite, Environ: environ, Dir: r.out, Console: report.Console{Out: &r.console},
+		Deadline: r.deadline, Invocation: "go test -run Sweep",
+		Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if strings.HasSuffix(baselineURL, addr) {
+				return r.baseline.Dial(ctx, network, addr)
+			}
+			return r.server.Dial(ctx, network, addr)
+		},
+	}
+}
+
+func (r *rig) open(suite string, variables ...string) *session.Session {
+	s, err := session.Open(r.ctx, r.options(suite, variables...))
+	require.NoError(r, err)
+	return s
+}
+
+func rateSpecs(s *session.Session) []store.Spec {
+	var specs []store.Spec
+	for _, rate := range s.Settings.Rates {
+		specs = append(specs, store.Spec{
+			Name: fmt.Sprint("rate=", rate), Rate: rate, Requests: s.Settings.Requests,
+			Seed: s.Settings.Seed, SLO: s.Settings.SLO, Required: rate <= s.Settings.MinRate,
+		})
+	}
+	return specs
+}
+
+// sweep sends each rate until an error, and returns the run as it was stored.
+func (r *rig) sweep(variables ...string) (*store.Run, error) {
+	s := r.open(session.Sweep, variables...)
+	return r.table(s, session.Sweep, rateSpecs(s))
+}
+
+func (r *rig) table(s *session.Session, suite string, specs []store.Spec) (*store.Run, error) {
+	var plan []session.Planned
+	for _, spec := range specs {
+		plan = append(plan, session.Planned{Config: "default", Spec: spec, Times: 1})
+	}
+	s.Expect(plan)
+	e := s.Endpoint(s.Settings.Configs[0])
+	var err error
+	for _, spec := range specs {
+		if _, err = e.Measure(spec); err != nil {
+			break
+		}
+	}
+	e.Close()
+	s.Close(err != nil)
+	return r.stored(suite), err
+}
+
+func (r *rig) stored(suite string) *store.Run {
+	run, err := store.Read(filepath.Join(r.out, suite))
+	require.NoError(r, err)
+	return run
+}
+
+// records returns the measured records of a suite.
+func (r *rig) records(suite string) (records []record.Request) {
+	for rec, err := range store.Records(filepath.Join(r.out, suite)) {
+		require.NoError(r, err)
+		if !rec.Warmup {
+			records = append(records, *rec)
+		}
+	}
+	return records
+}
+
+// served returns the server's log of the measured requests, which leaves out probing and warm-up.
+func (r *rig) served() []sim.Entry {
+	return slices.DeleteFunc(r.server.Log(), func(e sim.Entry) bool {
+		return strings.Count(e.RequestID, "-") != 3 || strings.Contains(e.RequestID, "warmup")
+	})
+}
+
+func verdicts(run *store.Run) (words []string) {
+	for _, l := range run.Loads {
+		words = append(words, l.Verdict())
+	}
+	return words
+}
