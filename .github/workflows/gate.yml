@@ -1,0 +1,104 @@
+# Call this from your own workflow to gate a change on a live endpoint: see docs/gating.md.
+name: slobench gate
+
+on:
+  workflow_call:
+    inputs:
+      url:
+        description: The endpoint to measure.
+        type: string
+        required: true
+      model:
+        description: The model to ask for, if several are served.
+        type: string
+      ttft-slo:
+        description: For example 500ms, or 1s+125us/token.
+        type: string
+      tpot-slo:
+        description: For example 40ms.
+        type: string
+      e2e-slo:
+        description: For example 10s.
+        type: string
+      pass-rate:
+        description: The share of requests that must meet the SLO, for example 95%.
+        type: string
+      min-rate:
+        description: The requests a second that the endpoint must hold.
+        type: string
+      rates:
+        description: The request rates to try, for example 1,2,4.
+        type: string
+      baseline:
+        description: A stored run in your repository, for example results/baseline.
+        type: string
+      baseline-url:
+        description: A second live endpoint to compare with, in place of a stored run.
+        type: string
+      plan:
+        description: A plan file in your repository, for any other setting.
+        type: string
+      slobench-ref:
+        description: The version of slobench to run.
+        type: string
+        default: main
+      runs-on:
+        description: A runner that can reach the endpoint.
+        type: string
+        default: ubuntu-latest
+      artifact:
+        description: The name under which the results are uploaded.
+        type: string
+        default: slobench-results
+    secrets:
+      api-key:
+        description: The bearer token for url.
+        required: false
+      baseline-api-key:
+        description: The bearer token for baseline-url.
+        required: false
+
+permissions:
+  contents: read
+
+jobs:
+  gate:
+    runs-on: ${{ inputs.runs-on }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          path: caller
+      - uses: actions/checkout@v4
+        with:
+          repository: slobench/slobench
+          ref: ${{ inputs.slobench-ref }}
+          path: slobench
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: slobench/go.mod
+          cache-dependency-path: slobench/go.sum
+      - name: Gate
+        working-directory: slobench
+        run: make gate
+        env:
+          SLOBENCH_REQUIRE_LIVE: "1"
+          SLOBENCH_OUT: ${{ runner.temp }}/slobench-results
+          SLOBENCH_URL: ${{ inputs.url }}
+          SLOBENCH_API_KEY: ${{ secrets.api-key }}
+          SLOBENCH_MODEL: ${{ inputs.model }}
+          SLOBENCH_TTFT_SLO: ${{ inputs.ttft-slo }}
+          SLOBENCH_TPOT_SLO: ${{ inputs.tpot-slo }}
+          SLOBENCH_E2E_SLO: ${{ inputs.e2e-slo }}
+          SLOBENCH_PASS_RATE: ${{ inputs.pass-rate }}
+          SLOBENCH_MIN_RATE: ${{ inputs.min-rate }}
+          SLOBENCH_RATES: ${{ inputs.rates }}
+          SLOBENCH_BASELINE: ${{ inputs.baseline && format('../caller/{0}', inputs.baseline) }}
+          SLOBENCH_BASELINE_URL: ${{ inputs.baseline-url }}
+          SLOBENCH_BASELINE_API_KEY: ${{ secrets.baseline-api-key }}
+          SLOBENCH_PLAN: ${{ inputs.plan && format('../caller/{0}', inputs.plan) }}
+      - name: Upload the results
+        if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: ${{ inputs.artifact }}
+          path: ${{ runner.temp }}/slobench-results

@@ -1,0 +1,88 @@
+# Only Go and make are needed. Settings are SLOBENCH_* variables: see docs/settings.md.
+
+GO ?= go
+SHELL := /bin/sh
+STAMP := $(shell date +%Y%m%d-%H%M%S)
+
+# The suites measure in real time, and with SLOBENCH_URL set they load a server.
+# So the project's own tests leave them out, and run without those variables.
+SUITES := ^Test(Smoke|Sweep|Concurrency|Capacity|Replay|Regression)$$
+CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
+GOTESTSUM := $(GO) tool gotestsum
+
+.PHONY: help test race live lint docs bench baseline compare gate accuracy scale dist
+
+help: ## list the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-9s %s\n", $$1, $$2}'
+
+test: ## run the project's tests; needs no server
+	$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -skip '$(SUITES)' ./...
+
+race: ## the same under the race detector
+	$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -race -timeout 20m -skip '$(SUITES)' ./...
+
+live: ## run the tests that need real servers and other programs
+	$(CLEAN_ENV) LIVE_TESTS=1 $(GOTESTSUM) --format testname -- -p 1 -count 1 -timeout 45m -run '^TestLive' ./...
+
+lint: ## run golangci-lint and go vet
+	golangci-lint run ./...
+	for os in linux darwin windows; do GOOS=$$os $(GO) vet ./... || exit; done
+
+docs: ## write docs/settings.md again from the code
+	$(GO) test ./harness/internal/settings -run Doc -update
+
+BENCH ?= .
+COUNT ?= 10
+
+bench: OUT ?= $(or $(SLOBENCH_OUT),results/bench-$(STAMP))
+bench: ## run the benchmarks COUNT times into OUT
+	SLOBENCH_OUT='$(OUT)' $(GO) test -run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 0
+
+baseline: OUT ?= results/baseline
+baseline: ## store COUNT trials of BenchmarkServing in OUT, to be committed
+	SLOBENCH_OUT='$(OUT)' $(GO) test -run '^$$' -bench Serving -count $(COUNT) -timeout 0
+
+# benchstat merges files that share a label.
+labelled = $(addprefix $(1)=,$(or $(wildcard $(2)/bench.txt $(2)/*/bench.txt),$(2)))
+
+compare: ## show benchstat's table for BASE and NEW, then the gate's verdict
+	$(if $(and $(BASE),$(NEW)),,$(error name two runs or benchmark files: make compare BASE=results/baseline NEW=results/new))
+	$(GO) tool benchstat $(call labelled,base,$(BASE)) $(call labelled,new,$(NEW))
+	$(GO) run ./cmd/slobench gate '$(BASE)' '$(NEW)'
+
+ifdef BASE
+gate: export SLOBENCH_BASELINE = $(BASE)
+endif
+gate: OUT ?= $(or $(SLOBENCH_OUT),results/gate-$(STAMP))
+gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(SLOBENCH_MIN_RATE),|Sweep),Sweep)
+gate: ## for CI, run suites into OUT with a JUnit file and a step summary
+	@mkdir -p '$(OUT)'
+	@SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --junitfile '$(OUT)/junit.xml' -- -count 1 -timeout 0 -run '$(RUN)' .; \
+	status=$$?; \
+	summaries=$$(find '$(OUT)' -name summary.md -exec cat {} +); \
+	if [ -z "$$summaries" ]; then summaries='slobench measured nothing: see the log.'; status=1; fi; \
+	if [ -n "$$GITHUB_STEP_SUMMARY" ]; then printf '%s\n' "$$summaries" >> "$$GITHUB_STEP_SUMMARY"; fi; \
+	exit $$status
+
+accuracy: ## measure the client's own error and cost; VLLM_BENCH adds vLLM's client
+	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Accuracy -benchtime 1x -timeout 0
+
+scale: ## measure 10,000 streams, a million requests and a million trace rows
+	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Scale -benchtime 1x -timeout 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+DIST ?= dist
+
+dist: ## build an archive with a static program for each platform
+	@set -e; for platform in $(PLATFORMS); do \
+		name=slobench-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		mkdir -p '$(DIST)'/$$name; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath \
+			-ldflags '-s -w -X github.com/slobench/slobench/harness/internal/entry.version=$(VERSION)' \
+			-o '$(DIST)'/$$name/ ./cmd/slobench; \
+		cp -R README.md docs '$(DIST)'/$$name; \
+		tar -C '$(DIST)' -czf '$(DIST)'/$$name.tar.gz $$name; \
+		rm -r '$(DIST)'/$$name; \
+		echo '$(DIST)'/$$name.tar.gz; \
+	done
