@@ -1,0 +1,183 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/export"
+	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+type exportOptions struct {
+	export.Selection
+	format, out       string
+	concurrency       int
+	labels            export.Labels
+	showReply, asJSON bool
+}
+
+// An exportFile is one document, ready to be printed or stored.
+type exportFile struct {
+	name, extension string
+	outcome         export.Outcome
+	write           func(io.Writer) error
+}
+
+func exportCommand() *cobra.Command {
+	var o exportOptions
+	cmd := &cobra.Command{
+		Use:   "export --format smoke|generation|markdown-row RUN",
+		Short: "Write a stored run in the format of one of the old scripts",
+		Long: `Export writes a stored run in a format that other tools already read:
+
+  smoke         a Smoke run, as one JSON document for each concurrency
+  generation    a Generation run, as JSON
+  markdown-row  a ServerTimings run: each request, the means, and last a row for a README
+
+RUN is a run directory, or the folder above it that SLOBENCH_OUT named.
+
+The exit status is 0 for a whole measurement, whether or not it met the SLO. It is
+1 if a request or the server failed, and 3 if a load was cut short or is invalid;
+the result is still written, and says so. Bad input is 2.`,
+		Example: `  slobench export --format smoke results/my-run --out old-style
+  slobench export --format smoke results/my-run --concurrency 4
+  slobench export --format generation results/my-run > generation.json
+  slobench export --format markdown-row results/my-run --deployment docker | tail -n 1`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			o.Path = args[0]
+			if err := o.check(cmd); err != nil {
+				return err
+			}
+			files, err := o.read()
+			if err != nil {
+				return err
+			}
+			return o.deliver(cmd, files)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&o.format, "format", "", "`name` of the format: smoke, generation or markdown-row")
+	flags.StringVar(&o.out, "out", "", "write files into this `folder` and print their paths")
+	flags.StringVar(&o.Config, "config", "", "the config's `name`, if the run has several")
+	flags.IntVar(&o.Trial, "trial", 0, "the trial's `number`, from 1 (default the last)")
+	flags.IntVar(&o.concurrency, "concurrency", 0, "smoke: export only this `number`")
+	flags.StringVar(&o.labels.Date, "date", "", "markdown-row: `label` (default the day of the run, in UTC)")
+	flags.StringVar(&o.labels.HostCPU, "host-cpu", "", "markdown-row: `label` (default this machine's, if the server was on loopback)")
+	flags.StringVar(&o.labels.Deployment, "deployment", "", "markdown-row: `label` (default the kind of server)")
+	flags.StringVar(&o.labels.ImageTag, "image-tag", "", "markdown-row: `label` (default SLOBENCH_LABEL of the run, or the server's version)")
+	flags.StringVar(&o.labels.ModelFile, "model-file", "", "markdown-row: `label` (default what the server named)")
+	flags.StringVar(&o.labels.Notes, "notes", "", "markdown-row: `text` of the last cell")
+	flags.BoolVar(&o.showReply, "show-reply", false, "markdown-row: also print the last reply")
+	flags.BoolVar(&o.asJSON, "json", false, "print markdown-row as JSON, which the other formats already are")
+	return cmd
+}
+
+// check reports all the faults in the flags at once.
+func (o *exportOptions) check(cmd *cobra.Command) error {
+	if !slices.Contains([]string{"smoke", "generation", "markdown-row"}, o.format) {
+		return fmt.Errorf("--format is %q; want smoke, generation or markdown-row", o.format)
+	}
+	var faults []error
+	only := func(format string, names ...string) {
+		for _, name := range names {
+			if cmd.Flags().Changed(name) && o.format != format {
+				faults = append(faults, fmt.Errorf("--%s is only for --format %s", name, format))
+			}
+		}
+	}
+	positive := func(name string, n int) {
+		if cmd.Flags().Changed(name) && n < 1 {
+			faults = append(faults, fmt.Errorf("--%s is %d; want a number from 1", name, n))
+		}
+	}
+	only("smoke", "concurrency")
+	only("markdown-row", "date", "host-cpu", "deployment", "image-tag", "model-file", "notes", "show-reply")
+	positive("trial", o.Trial)
+	positive("concurrency", o.concurrency)
+	return errors.Join(faults...)
+}
+
+func (o *exportOptions) read() ([]exportFile, error) {
+	switch o.format {
+	case "smoke":
+		docs, err := export.ReadSmoke(o.Selection, o.concurrency)
+		var files []exportFile
+		for _, doc := range docs {
+			files = append(files, exportAsJSON(fmt.Sprintf("smoke-c%d", doc.Workload.Concurrency), doc.Outcome, doc))
+		}
+		return files, err
+	case "generation":
+		doc, err := export.ReadGeneration(o.Selection)
+		if err != nil {
+			return nil, err
+		}
+		return []exportFile{exportAsJSON(o.format, doc.Outcome, doc)}, nil
+	}
+	doc, err := export.ReadTimings(o.Selection, o.labels, o.showReply)
+	switch {
+	case err != nil:
+		return nil, err
+	case o.asJSON:
+		return []exportFile{exportAsJSON(o.format, doc.Outcome, doc)}, nil
+	}
+	return []exportFile{{o.format, ".txt", doc.Outcome, func(w io.Writer) error {
+		_, err := fmt.Fprint(w, doc)
+		return err
+	}}}, nil
+}
+
+func exportAsJSON[T any](name string, outcome export.Outcome, doc T) exportFile {
+	return exportFile{name, ".json", outcome, func(w io.Writer) error { return printJSON(w, doc) }}
+}
+
+// deliver prints or stores every file, and returns the exit status of the worst.
+func (o *exportOptions) deliver(cmd *cobra.Command, files []exportFile) error {
+	status := store.Passed
+	for _, f := range files {
+		if err := o.put(cmd.OutOrStdout(), f); err != nil {
+			return err
+		}
+		if status = store.Worse(status, f.outcome.Status); f.outcome.Problem != "" {
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", f.name, plain.Line(f.outcome.Problem))
+		}
+	}
+	switch status {
+	case store.Passed:
+		return nil
+	case store.Failed:
+		return exitFailed
+	}
+	return exitUndecided
+}
+
+func (o *exportOptions) put(stdout io.Writer, f exportFile) error {
+	if o.out == "" {
+		return f.write(stdout)
+	}
+	// What was selected is part of the name, so that one folder can take every config and trial.
+	name := f.name
+	if o.Config != "" {
+		name += "-" + plain.FileName(o.Config)
+	}
+	if o.Trial > 0 {
+		name += fmt.Sprintf("-trial%d", o.Trial)
+	}
+	path := filepath.Join(o.out, name+f.extension)
+	if err := os.MkdirAll(o.out, 0o755); err != nil {
+		return err
+	}
+	if err := store.WriteFile(path, f.write); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintln(stdout, plain.Line(path))
+	return err
+}
