@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/page"
+	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+func reportCommand() *cobra.Command {
+	var output string
+	var price float64
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "report RUN...",
+		Short: "Write the HTML report of stored runs",
+		Long: `Report writes one HTML file that needs no network, and prints its path.
+
+RUN is a run directory, a folder of them, or a surface.json. Several are overlaid.
+
+Without -o, the file is report.html in the directory of a single run, and
+otherwise in the working directory. It then replaces only an earlier report.
+
+The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad input.`,
+		Example: `  slobench report results/my-run/sweep
+  slobench report results/vllm results/sglang -o compare.html
+  slobench report surface.json --gpu-hour-price 2.49`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if usable := price > 0 && !math.IsInf(price, 0); !usable && cmd.Flags().Changed("gpu-hour-price") {
+				return fmt.Errorf("--gpu-hour-price is %v; want a number above 0, such as 2.49", price)
+			}
+			sources, err := reportSources(args, price)
+			if err != nil {
+				return err
+			}
+			if output == "-" && asJSON {
+				return errors.New("--json and -o - both want the standard output; drop one")
+			}
+			if output == "-" {
+				return page.Write(cmd.OutOrStdout(), sources...)
+			}
+			if output == "" {
+				if output, err = defaultReportPath(sources); err != nil {
+					return err
+				}
+			}
+			if err := writeReport(output, sources); err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(cmd.OutOrStdout(), struct {
+					Report string `json:"report"`
+				}{output})
+			}
+			_, err = fmt.Fprintln(cmd.OutOrStdout(), plain.Line(output))
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&output, "output", "o", "", "write to `FILE`, replacing it; - is the standard output")
+	flags.Float64Var(&price, "gpu-hour-price", 0, "`price` of one GPU for one hour, for cost figures; replaces a run's own")
+	flags.BoolVar(&asJSON, "json", false, `print the path as {"report":...}`)
+	return cmd
+}
+
+// reportSources reads each source once, however many of the paths lead to it.
+func reportSources(paths []string, price float64) (sources []page.Source, err error) {
+	seen := map[string]bool{}
+	for _, path := range paths {
+		found, err := page.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, source := range found {
+			place, err := filepath.Abs(source.Path)
+			if err != nil {
+				return nil, err
+			}
+			if source.GPUHourPrice = price; !seen[place] {
+				seen[place], sources = true, append(sources, source)
+			}
+		}
+	}
+	return sources, nil
+}
+
+// defaultReportPath refuses a file that is there and is not a report.
+func defaultReportPath(sources []page.Source) (string, error) {
+	path := page.FileName
+	if len(sources) == 1 && sources[0].Run != nil {
+		path = filepath.Join(sources[0].Path, path)
+	}
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return path, nil
+	} else if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	if !page.IsReport(f) {
+		return "", fmt.Errorf("%s exists and is not a slobench report; name a file with -o", path)
+	}
+	return path, nil
+}
+
+func writeReport(path string, sources []page.Source) error {
+	// Replacing a file atomically renames over it, which must not befall a device such as /dev/stdout.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file; name one with -o, or use -o - for the standard output", path)
+	}
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("cannot write the report: %w", err)
+	}
+	return store.WriteFile(path, func(w io.Writer) error { return page.Write(w, sources...) })
+}

@@ -1,0 +1,190 @@
+package page
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/store"
+)
+
+const (
+	// mostRows bounds a table or a list, so that the page stays small however many loads a run has.
+	mostRows = 1000
+	// openRows is the longest table that is not folded.
+	openRows = 40
+)
+
+type table struct {
+	Header []tableCell
+	Rows   [][]tableCell
+	Cut    int // rows left out
+}
+
+// tableCell has the class "n" in a column of figures, and "prose" in one of sentences.
+type tableCell struct{ Class, Text string }
+
+// newTable returns nil if t has no rows.
+func newTable(t plain.Table) *table {
+	if len(t.Rows) == 0 {
+		return nil
+	}
+	rows := t.Rows[:min(len(t.Rows), mostRows)]
+	out := &table{Rows: make([][]tableCell, len(rows)), Cut: len(t.Rows) - len(rows)}
+	for column, name := range t.Header {
+		class := "n"
+		for _, row := range rows {
+			if text := row[column]; len(text) > 36 {
+				class = "prose"
+			} else if class == "n" && text != "" && (column == 0 || !strings.ContainsAny(text[:1], "0123456789+-")) {
+				class = ""
+			}
+		}
+		out.Header = append(out.Header, tableCell{class, name})
+		for i, row := range rows {
+			out.Rows[i] = append(out.Rows[i], tableCell{class, row[column]})
+		}
+	}
+	return out
+}
+
+// tableBlock folds a long table.
+func tableBlock(s *subject, t plain.Table) block {
+	b := block{Heading: s.label, Table: newTable(t), Folded: len(t.Rows) > openRows}
+	if b.Folded {
+		b.Heading = s.titled(fmt.Sprintf("%d rows", len(t.Rows)))
+	}
+	return b
+}
+
+func groupSection(subjects []*subject) section {
+	sec := section{ID: "classes", Title: "Classes and turns", Intro: "The parts of each load. Cached is the share of prompt tokens that the server's prefix cache held."}
+	for _, s := range subjects {
+		if s.Run == nil {
+			continue
+		}
+		if t := report.GroupTable(s.Run, s.Run.Loads); len(t.Rows) > 0 {
+			sec.Blocks = append(sec.Blocks, tableBlock(s, t))
+		}
+	}
+	return sec
+}
+
+func loadSection(subjects []*subject) section {
+	sec := section{ID: "loads", Title: "All loads"}
+	for _, s := range subjects {
+		if s.Run == nil {
+			sec.Blocks = append(sec.Blocks, tableBlock(s, surfaceTable(s)))
+			continue
+		}
+		if slices.ContainsFunc(s.Run.Loads, func(l *store.Load) bool { return l.Summary != nil }) {
+			b := tableBlock(s, report.LoadTable(s.Run, s.Run.Loads))
+			if slices.ContainsFunc(s.Run.Loads, func(l *store.Load) bool { return l.Holds() && l.Summary.Sustained == judge.TooShort }) {
+				b.Notes = []string{"* Too short to tell whether it is sustained: send more requests, or run TestCapacity."}
+			}
+			sec.Blocks = append(sec.Blocks, b)
+		}
+		if remarks := report.Remarks(s.Run, s.Run.Loads, true); remarks != nil {
+			sec.Blocks = append(sec.Blocks, block{Heading: s.titled("Remarks"), List: clip(remarks, mostRows), Folded: len(remarks) > cardLines})
+		}
+	}
+	return sec
+}
+
+// surfaceTable is the load table of a surface that has no run beside it.
+func surfaceTable(s *subject) plain.Table {
+	tiers := s.Surface.Contract.Tiers()
+	t := plain.Table{Header: []string{"config", "req/s offered", "requests", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms"}}
+	for _, tier := range tiers {
+		t.Header = append(t.Header, "pass, "+tier.String())
+	}
+	percentiles := func(s judge.Spread) string { return s.P50.Number() + "/" + s.P95.Number() + "/" + s.P99.Number() }
+	for i, own := range s.series {
+		for _, p := range own.points {
+			row := []string{s.Surface.Results[i].Config.Name, short(p.x), strconv.Itoa(p.requests), percentiles(p.ttft), percentiles(p.tpot)}
+			for _, tier := range tiers {
+				c := p.cell(tier)
+				row = append(row, strings.TrimSpace(c.Text+" "+c.Sign))
+			}
+			t.Add(row...)
+		}
+	}
+	return t
+}
+
+func failureSection(all []*series) section {
+	sec := section{ID: "failures", Title: "Failures"}
+	var kinds []judge.Failure
+	where := map[record.Status][]string{}
+	requests, failures := 0, 0
+	for _, s := range all {
+		for _, p := range s.points {
+			requests += p.requests
+			label := p.name
+			if len(all) > 1 {
+				label = s.name + "/" + label
+			}
+			for _, f := range p.failures {
+				kinds, failures, where[f.Kind] = addFailure(kinds, f), failures+f.Count, append(where[f.Kind], label)
+			}
+		}
+	}
+	if kinds == nil {
+		return sec
+	}
+	slices.SortStableFunc(kinds, func(a, b judge.Failure) int { return cmp.Compare(b.Count, a.Count) })
+	x := counting(float64(kinds[0].Count))
+	bars := &strips{XTitle: "Failures (requests)", X: x.ticks(x.at)}
+	for _, f := range kinds[:min(len(kinds), mostRows)] {
+		note := "In " + some(slices.Compact(where[f.Kind])) + "."
+		if f.Example != "" {
+			note += " The first: " + f.Example
+		}
+		bars.Rows = append(bars.Rows, strip{
+			Label: string(f.Kind), Class: "failed", Value: strconv.Itoa(f.Count), Note: note, Spans: []span{{"bar", 0, x.at(float64(f.Count))}},
+		})
+	}
+	sec.Intro = fmt.Sprintf("%d of %d requests failed. Each counts as a miss and is left out of the latencies.", failures, requests)
+	sec.Blocks = []block{{Strips: bars}}
+	return sec
+}
+
+// addFailure adds f to the count of its kind.
+func addFailure(kinds []judge.Failure, f judge.Failure) []judge.Failure {
+	i := slices.IndexFunc(kinds, func(k judge.Failure) bool { return k.Kind == f.Kind })
+	if i < 0 {
+		return append(kinds, f)
+	}
+	kinds[i].Count += f.Count
+	return kinds
+}
+
+func commandSection(subjects []*subject) section {
+	sec := section{ID: "reproduce", Title: "Reproduce"}
+	for _, s := range subjects {
+		if s.Run != nil {
+			c := s.Run.Client
+			sec.Blocks = append(sec.Blocks, block{Heading: s.label, Command: s.Run.Command, Notes: []string{
+				fmt.Sprintf("Run by slobench %s (%s, %s/%s, %d CPUs).", c.Version, c.Go, c.OS, c.Arch, c.CPUs),
+			}})
+		}
+	}
+	return sec
+}
+
+// clip keeps at most n lines, the last of which counts the rest.
+func clip(lines []string, n int) []string {
+	if len(lines) <= n {
+		return lines
+	}
+	return append(lines[:n-1:n-1], fmt.Sprintf("and %d more", len(lines)-n+1))
+}
+
+// some lists the first few names.
+func some(names []string) string { return strings.Join(clip(names, 5), ", ") }
