@@ -52,10 +52,17 @@ func (s *Session) Close(testFailed bool) Ending {
 
 	s.run.Status = s.status()
 	if s.dir != nil {
-		ranking, err := s.finishFiles()
-		if err = errors.Join(err, s.dir.Close()); err != nil {
+		lost := func(err error) {
 			found(store.Invalid, "cannot keep the results: "+err.Error())
 			s.run.Status = s.status()
+		}
+		ranking, err := s.finishFiles()
+		if err != nil {
+			lost(err)
+			_ = s.save(nil) // run.json may say "passed" by now; if this fails too, the exit status still tells
+		}
+		if err := s.dir.Close(); err != nil {
+			lost(err)
 		}
 		s.printSummary(ranking)
 		end.Dirs = []string{s.dir.Path}
