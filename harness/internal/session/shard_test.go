@@ -1,0 +1,142 @@
+package session
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/shard"
+	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+func serverForShards(t *testing.T, config sim.Config) *sim.Server {
+	config.TTFT, config.TPOT = time.Second, time.Millisecond
+	server, err := sim.StartInMemory(config)
+	require.NoError(t, err)
+	t.Cleanup(func() { require.NoError(t, server.Close()) })
+	return server
+}
+
+// optionsForShards returns the options of three clients of one server.
+func optionsForShards(t *testing.T, server *sim.Server, env ...string) (all []Options) {
+	out := t.TempDir()
+	for index := range 3 {
+		all = append(all, Options{
+			Suite: Replay, Dir: out, Console: report.Console{Out: io.Discard}, Dial: server.Dial, Version: "v1",
+			Environ: append([]string{
+				"SLOBENCH_URL=" + server.URL, "SLOBENCH_OUT=" + out, "SLOBENCH_SHARDS=3", "SLOBENCH_SHARD=" + strconv.Itoa(index),
+				"SLOBENCH_INPUT_TOKENS=20", "SLOBENCH_OUTPUT_TOKENS=4",
+			}, env...),
+		})
+	}
+	return all
+}
+
+// measureWithShards sends one load, calling opened once the followers have read their inputs.
+func measureWithShards(t *testing.T, all []Options, spec store.Spec, opened func()) (*store.Load, error) {
+	var following sync.WaitGroup
+	endings := make([]shard.Ending, len(all)-1)
+	for i, opts := range all[1:] {
+		s, err := Open(t.Context(), opts)
+		require.NoError(t, err)
+		following.Go(func() { endings[i] = s.Follow() })
+	}
+	opened()
+	s, err := Open(t.Context(), all[0])
+	require.NoError(t, err)
+	spec.Name, spec.SLO = "load", s.Settings.SLO
+	e := s.Endpoint(s.Settings.Configs[0])
+	l, err := e.Measure(spec)
+	e.Close()
+	end := s.Close(false)
+	s.Dismiss(end, false)
+	following.Wait()
+	assert.Equal(t, err != nil, end.Status == store.Invalid)
+	for _, ending := range endings {
+		assert.Equal(t, end.Status, ending.Status)
+	}
+	return l, err
+}
+
+func TestShardsRefuse(t *testing.T) {
+	t.Parallel()
+	for name, row := range map[string]struct {
+		spec   store.Spec
+		change func(t *testing.T, last *Options)
+		want   string
+	}{
+		"a closed loop":   {store.Spec{Concurrency: 2, Requests: 4}, func(*testing.T, *Options) {}, "load cannot be shared among 3 clients"},
+		"another version": {store.Spec{Rate: 1, Requests: 4}, func(_ *testing.T, o *Options) { o.Version = "v2" }, "shard 2 is slobench v2, and shard 0 is v1"},
+		"another server": {store.Spec{Rate: 1, Requests: 4}, func(t *testing.T, o *Options) {
+			o.Dial = serverForShards(t, sim.Config{Model: "other"}).Dial
+		}, "serving other"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				all := optionsForShards(t, serverForShards(t, sim.Config{}))
+				row.change(t, &all[2])
+				_, err := measureWithShards(t, all, row.spec, func() {})
+				assert.ErrorContains(t, err, row.want)
+			})
+		})
+	}
+}
+
+func TestShardsRefuseAnotherTrace(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "trace.jsonl")
+		write := func(input string) {
+			require.NoError(t, os.WriteFile(path, []byte(`{"timestamp":0,"input_length":`+input+`,"output_length":4}`+"\n"), 0o644))
+		}
+		write("20")
+		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TRACE="+path)
+		_, err := measureWithShards(t, all, store.Spec{Speed: 1}, func() { write("21") })
+		assert.ErrorContains(t, err, "has the workload mooncake trace")
+	})
+}
+
+func TestShardsHoldTheCapInFlight(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		server := serverForShards(t, sim.Config{})
+		_, err := Open(t.Context(), optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=2")[0])
+		require.ErrorContains(t, err, "leaves some of the 3 clients nothing to send")
+
+		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=5"), store.Spec{Rate: 50, Requests: 18}, func() {})
+		require.NoError(t, err)
+		assert.Equal(t, 18, l.Summary.Requests)
+		log, peak := server.Log(), 0
+		for _, e := range log {
+			open := 0
+			for _, other := range log {
+				if !other.Arrived.After(e.Arrived) && other.LastToken.After(e.Arrived) {
+					open++
+				}
+			}
+			peak = max(peak, open)
+		}
+		assert.Equal(t, 5, peak)
+	})
+}
+
+func TestShardsKeepConversationsWhole(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TURNS=3")
+		l, err := measureWithShards(t, all, store.Spec{Rate: 5, Requests: 7}, func() {})
+		require.NoError(t, err)
+		assert.Equal(t, 21, l.Summary.Requests)
+		assert.Zero(t, l.Summary.Failed)
+	})
+}
