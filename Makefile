@@ -29,7 +29,7 @@ lint: ## run golangci-lint and go vet
 	for os in linux darwin windows; do GOOS=$$os $(GO) vet ./... || exit; done
 
 docs: ## write docs/settings.md again from the code
-	$(GO) test ./harness/internal/settings -run Doc -update
+	$(GO) test ./harness/internal/settings -run ManualIsCurrent -update
 
 BENCH ?= .
 COUNT ?= 10
@@ -54,7 +54,9 @@ ifdef BASE
 gate: export SLOBENCH_BASELINE = $(BASE)
 endif
 gate: OUT ?= $(or $(SLOBENCH_OUT),results/gate-$(STAMP))
-gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(SLOBENCH_MIN_RATE),|Sweep),Sweep)
+# A comparison alone would pass a server that misses its SLO as badly as the baseline does.
+gate: ASKED = $(strip $(foreach name,MIN_RATE RATES TTFT_SLO TPOT_SLO E2E_SLO PASS_RATE PLAN,$(SLOBENCH_$(name))))
+gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(ASKED),|Sweep),Sweep)
 gate: ## for CI, run suites into OUT with a JUnit file and a step summary
 	@mkdir -p '$(OUT)'
 	@SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --junitfile '$(OUT)/junit.xml' -- -count 1 -timeout 0 -run '$(RUN)' .; \

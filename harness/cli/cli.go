@@ -34,7 +34,8 @@ Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), gateCommand(), rankCommand(), fidelityCommand(), importCommand(), vllmCSVCommand(), simCommand())
+	root.AddCommand(runCommand(), gateCommand(), rankCommand(), fidelityCommand(), reportCommand(),
+		importCommand(), exportCommand(), vllmCSVCommand(), simCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})

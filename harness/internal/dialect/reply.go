@@ -194,7 +194,7 @@ func (r *reply) readWhole() error {
 func (r *reply) conclude() {
 	call, rec := r.call, &r.record
 	rec.AskedInput, rec.AskedOutput, rec.Retried = call.askedInput, call.askedOutput, call.exchange.Retried
-	rec.Events, rec.Bursts = r.stream.Events, r.stream.Bursts
+	rec.Events, rec.Bursts, rec.TokenIDs = r.stream.Events, r.stream.Bursts, r.ids
 	if rec.Finish = r.finish; r.finish != "" && r.finish != "length" && r.finish != "stop" {
 		rec.Finish = call.client.shown(r.finish)
 	}

@@ -3,6 +3,7 @@ package drive
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/dialect"
@@ -41,9 +42,13 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			r.stop()
 			return at.due
 		}
-		r.opened()
-		out := call.Send(ctx)
-		r.open.Add(-1)
+		out := r.send(ctx, call)
+		for retry := 0; retry < r.load.Retries && !out.Canceled && transient(&out.Record); retry++ {
+			next := time.Now().Add(r.load.RetryDelay)
+			sleepUntil(next, ctx.Done())
+			at, out = timing{next, next}, r.send(ctx, r.prepareTurn(a, turn, request))
+			out.Record.Retried = true
+		}
 		if out.Canceled {
 			return at.due
 		}
@@ -68,6 +73,18 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			return ended
 		}
 	}
+}
+
+func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {
+	r.opened()
+	defer r.open.Add(-1)
+	return call.Send(ctx)
+}
+
+// transient reports whether r failed as it would on a server that is loading its model.
+func transient(r *record.Request) bool {
+	return r.Status == record.Refused || r.Status == record.Lost || r.Status == record.RateLimited ||
+		r.HTTPStatus == http.StatusBadGateway || r.HTTPStatus == http.StatusServiceUnavailable
 }
 
 // abandon records the turns that follow a failed one, so that a failure cannot

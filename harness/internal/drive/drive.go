@@ -36,6 +36,11 @@ type Load struct {
 	Concurrency int
 	Waves       bool // refill all slots together, not each at once
 
+	// Retries is how often a request that meets a transient failure is sent again,
+	// RetryDelay apart. Only its last attempt is recorded, so a load that is judged has none.
+	Retries    int
+	RetryDelay time.Duration
+
 	// Admit, if set, is asked before each request is sent. A refusal stops the load.
 	Admit func(workload.Request) bool
 }

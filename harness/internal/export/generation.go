@@ -10,10 +10,10 @@ import (
 	"github.com/slobench/slobench/harness/internal/record"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/workload"
 )
 
 const (
-	generationSeed   = "20260803"
 	metricDefinition = "Completion tokens divided by the seconds of the whole unstreamed request, from its first byte sent to the last byte of the reply."
 	limitations      = "The rate includes the network, queueing and prefill, so it is not decode speed, and one prompt sent one at a time says nothing of throughput under load."
 )
@@ -144,7 +144,7 @@ func (t *trial) generationSettings(l *load) generationSettings {
 	if set.Temperature != nil {
 		temperature = *set.Temperature
 	}
-	s.Temperature, s.Seed = t.sent("temperature", strconv.FormatFloat(temperature, 'f', -1, 64)), t.sent("seed", generationSeed)
+	s.Temperature, s.Seed = t.sent("temperature", strconv.FormatFloat(temperature, 'f', -1, 64)), t.sent("seed", strconv.Itoa(workload.SamplingSeed))
 	return s
 }
 

@@ -144,7 +144,7 @@ func (t *trial) smoke(concurrency int, class workload.Class) Smoke {
 func (l *load) smokeRequest(r *record.Request) smokeRequest {
 	limits := l.SLO.LimitsFor(r, 0)
 	out := smokeRequest{
-		Index: r.Index, PromptTokens: r.InputTokens, CompletionTokens: r.OutputTokens, Streamed: r.Events,
+		Index: r.Index, PromptTokens: r.InputTokens, CompletionTokens: r.OutputTokens, Streamed: max(r.Events, r.TokenIDs),
 		TTFT: record.Absent, TPOT: record.Absent, E2E: record.Absent, TTFTLimit: limits.TTFT, TPOTLimit: limits.TPOT,
 	}
 	if !r.OK() {

@@ -118,7 +118,7 @@ func (v *validity) notes(s *Summary, terms Terms) []string {
 	add(!terms.Unshared && s.CachedTokens > 0, "%.0f%% of prompt tokens came from the prefix cache", 100*float64(s.CachedTokens)/float64(max(1, s.InputTokens)))
 	add(s.Replies != nil && s.Replies.ReasoningOnly > 0, "some replies held reasoning but no answer text")
 	add(v.unstamped > 0, "%d reads had no kernel timestamp and were timed by the client", v.unstamped)
-	add(v.retried > 0, "%d requests met a closed idle connection and were sent again", v.retried)
+	add(v.retried > 0, "%d requests had to be sent again, and only the last attempt is timed", v.retried)
 	return notes
 }
 

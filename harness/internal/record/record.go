@@ -47,11 +47,12 @@ type Request struct {
 	AskedInput   int   `json:"asked_input_tokens"`         // 0 for real text, whose length is not chosen
 	AskedOutput  int   `json:"asked_output_tokens"`
 
-	Events    int    `json:"events"`                    // output events
-	Bursts    int    `json:"bursts"`                    // distinct arrivals that carried output events
-	Unstamped int    `json:"unstamped_reads,omitempty"` // reads that lacked a kernel timestamp
+	Events    int    `json:"events"`                       // output events
+	TokenIDs  int    `json:"streamed_token_ids,omitempty"` // where the server sends them
+	Bursts    int    `json:"bursts"`                       // distinct arrivals that carried output events
+	Unstamped int    `json:"unstamped_reads,omitempty"`    // reads that lacked a kernel timestamp
 	Finish    string `json:"finish_reason,omitempty"`
-	Retried   bool   `json:"retried,omitempty"` // sent again after meeting a closed idle connection
+	Retried   bool   `json:"retried,omitempty"` // only its last attempt is recorded
 
 	TTFTLimit Millis `json:"ttft_slo_ms"` // this request's own limit; absent if there is none
 

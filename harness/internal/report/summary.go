@@ -87,7 +87,7 @@ func Setup(run *store.Run) []string {
 // Server describes a config that has answered.
 func Server(c *store.Config) string {
 	s := c.Server
-	return fmt.Sprintf("Server %s: %s, model %s, at %s%s", c.Name, c.Runtime, s.Model, s.URL, s.Route)
+	return fmt.Sprintf("Server %s: %s at %s, model %s, route %s", c.Name, c.Runtime, s.URL, s.Model, s.Route)
 }
 
 // Contract describes a load's requests and what is asked of them.

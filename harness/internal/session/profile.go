@@ -8,6 +8,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/dialect"
 	"github.com/slobench/slobench/harness/internal/judge"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/workload"
 )
 
 // The suites whose runs differ from an ordinary one.
@@ -29,6 +30,7 @@ type profile struct {
 	shardable bool
 	prompt    string // its own fixed prompt, sent unstreamed
 	legacy    bool   // it honours OPENAI_BASE_URL and its companions
+	patient   bool   // it retries transient failures
 	speak     func(*dialect.Options, settings.Settings)
 }
 
@@ -40,10 +42,10 @@ var profiles = map[string]profile{
 	Serving:    {example: "sim-trials"},
 	Generation: {prompt: fixtures.CodingPrompt, legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
 		o.Need, o.API = dialect.RealText, cmp.Or(o.API, dialect.APIChat)
-		o.Seed = new(int64(20260803))
+		o.Seed = new(int64(workload.SamplingSeed))
 		o.NaturalEnd = !s.IsSet("IGNORE_EOS") || !s.IgnoreEOS
 	}},
-	ServerTimings: {prompt: fixtures.EssayPrompt, speak: func(o *dialect.Options, s settings.Settings) {
+	ServerTimings: {prompt: fixtures.EssayPrompt, patient: true, speak: func(o *dialect.Options, s settings.Settings) {
 		o.Need, o.Temperature = dialect.ServerTimings, 0.1
 		o.NaturalEnd = !s.IgnoreEOS
 		o.Attempts, o.RetryDelay = s.Attempts, s.RetryDelay

@@ -56,6 +56,9 @@ func (r Request) Tokens() int {
 	return n
 }
 
+// SamplingSeed is sent with the generation benchmark's prompt. Users' histories were measured with it.
+const SamplingSeed = 20260803
+
 // FixedPrompt is the source for benchmarks that send the same text every time.
 type FixedPrompt struct {
 	Text         string
