@@ -42,8 +42,8 @@ func Program(tb testing.TB, name string) string {
 
 func installHint(program string) string {
 	switch program {
-	case "srun", "sinfo", "scancel", "slurmd", "slurmctld":
-		return "install it with `apt-get install slurmctld slurmd slurm-client`"
+	case "srun", "sinfo", "scancel", "slurmd", "slurmctld", "munged":
+		return "install it with `apt-get install slurmctld slurmd slurm-client munge`"
 	}
 	packages := map[string]string{
 		"llama-server":   "llama.cpp",

@@ -111,14 +111,14 @@ func (v *validity) notes(s *Summary, terms Terms) []string {
 		add(tier.Feasible && g.Passed < Needed(g.Requests, target), "in %s, only %d of %d requests met the SLO", g.Name(), g.Passed, g.Requests)
 	}
 	add(s.Wait.P95 > max(5, s.TTFT.P95/10), "requests waited before they were sent: p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
-	add(v.lateReads > 0, "%d first tokens were read late, so their TTFT is an upper bound", v.lateReads)
-	add(v.buffered > 0 && 2*v.buffered <= s.Requests-s.Failed, "%d streams arrived in a few large bursts, which lowers their TPOT", v.buffered)
-	add(v.short > 0, "%d replies ended before the asked length; their real lengths are counted", v.short)
-	add(v.estimated > 0, "%d output lengths are estimated by counting events", v.estimated)
+	add(v.lateReads > 0, "TTFT is only an upper bound for %d of %d requests, whose first token was read late", v.lateReads, s.Requests)
+	add(v.buffered > 0 && 2*v.buffered <= s.Requests-s.Failed, "%d of %d streams arrived in a few large bursts, which lowers their TPOT", v.buffered, s.Requests)
+	add(v.short > 0, "%d of %d replies ended before the asked length; real lengths are counted", v.short, s.Requests)
+	add(v.estimated > 0, "%d of %d output lengths are estimated by counting events", v.estimated, s.Requests)
 	add(!terms.Unshared && s.CachedTokens > 0, "%.0f%% of prompt tokens came from the prefix cache", 100*float64(s.CachedTokens)/float64(max(1, s.InputTokens)))
 	add(s.Replies != nil && s.Replies.ReasoningOnly > 0, "some replies held reasoning but no answer text")
-	add(v.unstamped > 0, "%d reads had no kernel timestamp and were timed by the client", v.unstamped)
-	add(v.retried > 0, "%d requests had to be sent again, and only the last attempt is timed", v.retried)
+	add(v.unstamped > 0, "reads that had no kernel timestamp, and were timed by the client: %d", v.unstamped)
+	add(v.retried > 0, "%d of %d requests had to be sent again, and only the last attempt is timed", v.retried, s.Requests)
 	return notes
 }
 

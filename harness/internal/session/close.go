@@ -2,10 +2,12 @@ package session
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/slobench/slobench/harness/internal/page"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/store"
 	"github.com/slobench/slobench/harness/internal/surface"
@@ -103,7 +105,9 @@ func (s *Session) finishFiles() (*surface.Surface, error) {
 			return nil, err
 		}
 	}
-	return ranking, nil
+	return ranking, s.write(page.FileName, func(w io.Writer) error {
+		return page.Write(w, page.Source{Run: s.run, Path: s.dir.Path, Surface: ranking})
+	})
 }
 
 // offContract reports whether a load departs from the settings, which a surface states as its contract.

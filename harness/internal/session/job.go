@@ -57,10 +57,12 @@ func (j job) times() iter.Seq2[int, float64] {
 		case j.Rate > 0:
 			j.arrival.Times(j.Rate, j.Seed)(more)
 		case j.Speed > 0:
-			for index < j.replay.Len() && more(j.replay.At(index).Seconds()/j.Speed) {
+			for going := true; going && index < j.replay.Len(); {
+				going = more(j.replay.At(index).Seconds() / j.Speed)
 			}
 		default:
-			for more(0) {
+			for going := true; going; {
+				going = more(0)
 			}
 		}
 	}

@@ -195,3 +195,36 @@ func TestReplayKeepsTheTracesClockAndCountsWhatItCannotSend(t *testing.T) {
 		assert.Contains(r, r.console.String(), "2 of 5 trace rows cannot be sent")
 	})
 }
+
+func TestASweepOfConversationsHasASurfaceThatCountsTurns(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		run, err := r.sweep("RATES=1", "REQUESTS=5", "TURNS=3")
+		require.NoError(r, err)
+		assert.Equal(r, store.Passed, run.Status)
+		ranking, err := surface.Read(r.out)
+		require.NoError(r, err)
+		assert.Equal(r, 15, ranking.Results[0].Loads[0].SLOs["tpot_40ms"].Passed)
+	})
+}
+
+func TestResultsThatCannotBeWrittenAreNoPass(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		require.NoError(r, os.MkdirAll(filepath.Join(r.out, session.Sweep, surface.FileName, "in the way"), 0o700))
+		run, err := r.sweep("RATES=1", "REQUESTS=5")
+		require.NoError(r, err)
+		assert.Equal(r, store.Invalid, run.Status)
+	})
+}
+
+func TestOnlyServerTimingsTriesATransientFailureAgain(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 100 * ms, Faults: []sim.Fault{{Kind: sim.FaultHTTP429, Every: 3, After: 4}}}, func(r *rig) {
+		for suite, retried := range map[string]bool{session.ServerTimings: true, session.Generation: false} {
+			s := r.open(suite)
+			run, err := r.table(s, suite, []store.Spec{{Name: "one", Concurrency: 1, Requests: 9, SLO: s.Settings.SLO}})
+			require.NoError(r, err)
+			assert.Equal(r, retried, run.Loads[0].Holds(), suite)
+			assert.Equal(r, retried, slices.ContainsFunc(r.records(suite), func(rec record.Request) bool { return rec.Retried }), suite)
+			assert.Equal(r, record.Millis(100), run.Loads[0].Summary.E2E.Max, "the pause is not timed")
+		}
+	})
+}

@@ -26,6 +26,15 @@ type sender struct {
 	nonce uint64
 }
 
+// send starts a load within the run's allowance.
+func (out *sender) send(load drive.Load) *drive.Run {
+	load.Admit = out.s.allowed.admit
+	if out.s.profile.patient {
+		load.Retries, load.RetryDelay = out.s.Settings.Attempts-1, out.s.Settings.RetryDelay
+	}
+	return drive.Start(out.s.ctx, out.client, load)
+}
+
 // refusalsToGiveUp is how many warm-up requests in a row must be turned down
 // before the load is. One alone may be among the failures that it should count.
 const refusalsToGiveUp = 3
@@ -35,8 +44,8 @@ func (out *sender) warmUp(n int) error {
 	var last record.Request
 	refusals := 0
 	for i := 0; i < n || refusals > 0; i++ {
-		run := drive.Start(out.s.ctx, out.client, drive.Load{
-			ID: fmt.Sprintf("slobench-%016x-warmup%d", out.nonce, i), Count: 1, Concurrency: 1, Admit: out.s.allowed.admit,
+		run := out.send(drive.Load{
+			ID: fmt.Sprintf("slobench-%016x-warmup%d", out.nonce, i), Count: 1, Concurrency: 1,
 			Script: func(int) workload.Script {
 				return workload.Script{Turns: out.job.source.Script(out.nonce, -1-i).Turns[:1]}
 			},
@@ -125,10 +134,8 @@ func (out *sender) measure(progress *report.Progress, watch func(study.Progress)
 	if out.s.crew != nil {
 		return out.measureShared(progress)
 	}
-	load := out.job.driveLoad(out.nonce, out.s.Settings.MaxInFlight)
-	load.Admit = out.s.allowed.admit
 	gauges := out.scraper.Watch(out.s.ctx)
-	run := drive.Start(out.s.ctx, out.client, load)
+	run := out.send(out.job.driveLoad(out.nonce, out.s.Settings.MaxInFlight))
 
 	count, arrivals := out.newCount(), newArrivals(out.job, watch)
 	ticker := time.NewTicker(tick)

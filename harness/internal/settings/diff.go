@@ -28,7 +28,6 @@ func Diff(before, after Settings) []string {
 
 // measured returns s as a JSON tree, without what is neutral.
 func measured(s Settings) (map[string]any, error) {
-	s.Shard.Job = ""
 	if !s.Named() {
 		s.Configs = nil // the default config only repeats other settings
 	}

@@ -241,11 +241,11 @@ func TestShard(t *testing.T) {
 		want  Shard
 		fault string
 	}{
-		"srun step":             {env: srun, want: Shard{2, 4, "77.0"}},
+		"srun step":             {env: srun, want: Shard{2, 4}},
 		"srun step, turned off": {env: srun + "|SHARDS=1", want: Shard{Count: 1}},
 		"srun step of one task": {env: "!SLURM_PROCID=0|!SLURM_STEP_NUM_TASKS=1", want: Shard{Count: 1}},
 		"sbatch script":         {env: "!SLURM_JOB_ID=77|!SLURM_PROCID=0|!SLURM_NTASKS=4", want: Shard{Count: 1}},
-		"indexed job":           {env: "!JOB_COMPLETION_INDEX=1|!HOSTNAME=load-1|SHARDS=3", want: Shard{1, 3, "load"}},
+		"indexed job":           {env: "!JOB_COMPLETION_INDEX=1|!HOSTNAME=load-1|SHARDS=3", want: Shard{1, 3}},
 		"indexed job, no count": {env: "!JOB_COMPLETION_INDEX=1", want: Shard{Count: 1}},
 		"by hand":               {env: "SHARD=0|SHARDS=2", want: Shard{Count: 2}},
 		"no index":              {env: "SHARDS=2", fault: "needs this client's place"},

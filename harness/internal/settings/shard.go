@@ -3,14 +3,12 @@ package settings
 import (
 	"cmp"
 	"strconv"
-	"strings"
 )
 
 // Shard is this process's place among the clients of one run. Alone, it is 0 of 1.
 type Shard struct {
-	Index int    `json:"index"`
-	Count int    `json:"count"`
-	Job   string `json:"job,omitempty"` // what the scheduler calls this launch of all the clients, if known
+	Index int `json:"index"`
+	Count int `json:"count"`
 }
 
 type shardVariables struct {
@@ -21,7 +19,7 @@ type shardVariables struct {
 func readShard(f *faults, env environment, given layer) Shard {
 	v := parse[shardVariables](f, given)
 	found, indexName := env.scheduledShard()
-	s := Shard{Index: found.Index, Count: cmp.Or(v.Count, found.Count), Job: found.Job}
+	s := Shard{Index: found.Index, Count: cmp.Or(v.Count, found.Count)}
 	if v.Index != nil {
 		s.Index, indexName = *v.Index, prefix+"SHARD"
 	}
@@ -52,15 +50,10 @@ func (env environment) scheduledShard() (Shard, string) {
 	}
 	// A plain sbatch script has SLURM_PROCID and SLURM_NTASKS too, but runs only once.
 	if tasks := index("SLURM_STEP_NUM_TASKS"); tasks > 1 {
-		job := cmp.Or(env["SLURM_JOB_ID"], env["SLURM_JOBID"]) + "." + cmp.Or(env["SLURM_STEP_ID"], env["SLURM_STEPID"])
-		return Shard{Index: index("SLURM_PROCID"), Count: tasks, Job: job}, "SLURM_PROCID"
+		return Shard{Index: index("SLURM_PROCID"), Count: tasks}, "SLURM_PROCID"
 	}
-	if n := env["JOB_COMPLETION_INDEX"]; n != "" {
-		s := Shard{Index: index("JOB_COMPLETION_INDEX")}
-		if job, ok := strings.CutSuffix(env["HOSTNAME"], "-"+n); ok { // a pod's host name is JOB-INDEX
-			s.Job = job
-		}
-		return s, "JOB_COMPLETION_INDEX"
+	if env["JOB_COMPLETION_INDEX"] != "" {
+		return Shard{Index: index("JOB_COMPLETION_INDEX")}, "JOB_COMPLETION_INDEX"
 	}
 	return Shard{}, ""
 }

@@ -37,14 +37,14 @@ type loadPair struct {
 	ttft, tpot          errorSums
 }
 
-// pairLoads holds each measured request, of whichever trial, against the first prediction with its id.
+// pairLoads holds each measured request, of whichever trial, against the first prediction with its id and turn.
 func pairLoads(predicted, measured *Load) loadPair {
 	pair := loadPair{predicted: predicted, measured: measured}
 	if len(predicted.Requests) == 0 {
 		return pair
 	}
 	for _, q := range measured.Requests {
-		if i, ok := slices.BinarySearchFunc(predicted.Requests, Request{id: q.id, trial: predicted.Requests[0].trial}, inOrder); ok {
+		if i, ok := slices.BinarySearchFunc(predicted.Requests, Request{id: q.id, trial: predicted.Requests[0].trial, kind: q.kind}, inOrder); ok {
 			p := predicted.Requests[i]
 			pair.ttft = pair.ttft.plus(oneError(p.wait+p.ttft, q.wait+q.ttft))
 			pair.tpot = pair.tpot.plus(oneError(p.tpot, q.tpot))

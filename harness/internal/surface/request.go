@@ -25,16 +25,17 @@ type Request struct {
 	ttftLimit             record.Millis // absent means the contract's
 }
 
-// kind is the text that many requests share.
+// kind is what many requests share.
 type kind struct {
 	status record.Status
 	class  string
+	turn   int
 }
 
 func compact(r *record.Request) Request {
 	out := Request{
 		id: int32(r.Index), trial: int32(max(1, r.Trial)), inputTokens: int32(cmp.Or(r.AskedInput, r.InputTokens)),
-		kind: unique.Make(kind{r.Status, r.Class}),
+		kind: unique.Make(kind{r.Status, r.Class, r.Turn}),
 		wait: r.Wait, ttft: r.TTFT, tpot: r.TPOT, e2e: r.E2E, ttftLimit: r.TTFTLimit,
 	}
 	if !r.OK() {
@@ -43,7 +44,9 @@ func compact(r *record.Request) Request {
 	return out
 }
 
-func inOrder(a, b Request) int { return cmp.Or(cmp.Compare(a.trial, b.trial), cmp.Compare(a.id, b.id)) }
+func inOrder(a, b Request) int {
+	return cmp.Or(cmp.Compare(a.trial, b.trial), cmp.Compare(a.id, b.id), cmp.Compare(a.kind.Value().turn, b.kind.Value().turn))
+}
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (r *Request) UnmarshalJSON(data []byte) error {
@@ -52,6 +55,7 @@ func (r *Request) UnmarshalJSON(data []byte) error {
 		Trial       int32          `json:"trial"`
 		Status      *record.Status `json:"status"`
 		Class       string         `json:"class"`
+		Turn        int            `json:"turn"`
 		InputTokens int32          `json:"input_tokens"`
 		Wait        record.Millis  `json:"wait_ms"`
 		TTFT        record.Millis  `json:"ttft_ms"`
@@ -69,7 +73,7 @@ func (r *Request) UnmarshalJSON(data []byte) error {
 		return fmt.Errorf("request %d has a negative figure", *in.ID)
 	}
 	*r = compact(&record.Request{
-		Index: int(*in.ID), Trial: int(in.Trial), Status: *cmp.Or(in.Status, new(record.OK)), Class: in.Class,
+		Index: int(*in.ID), Trial: int(in.Trial), Status: *cmp.Or(in.Status, new(record.OK)), Class: in.Class, Turn: in.Turn,
 		InputTokens: int(in.InputTokens), Wait: in.Wait, TTFT: in.TTFT, TPOT: in.TPOT, E2E: in.E2E, TTFTLimit: in.TTFTLimit,
 	})
 	r.bare = in.Status == nil
@@ -86,7 +90,8 @@ func (r *Request) appendJSON(b []byte, quoted map[unique.Handle[kind]][]byte) []
 		object, _ := json.Marshal(struct { // strings always marshal
 			Status record.Status `json:"status"`
 			Class  string        `json:"class,omitempty"`
-		}{r.kind.Value().status, r.kind.Value().class})
+			Turn   int           `json:"turn,omitempty"`
+		}{r.kind.Value().status, r.kind.Value().class, r.kind.Value().turn})
 		quoted[r.kind] = object[1 : len(object)-1]
 	}
 	b = append(append(b, ','), quoted[r.kind]...)

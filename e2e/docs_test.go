@@ -1,0 +1,87 @@
+package e2e_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/livetest"
+)
+
+func manual(t testing.TB) []string {
+	t.Helper()
+	pages, err := filepath.Glob(filepath.Join(root(t), "docs", "*.md"))
+	require.NoError(t, err)
+	return append(pages, filepath.Join(root(t), "README.md"))
+}
+
+func read(t testing.TB, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return string(data)
+}
+
+// codeBlocks returns the fenced blocks of one language.
+func codeBlocks(t testing.TB, page, language string) (blocks []string) {
+	t.Helper()
+	for _, match := range regexp.MustCompile("(?ms)^```"+language+"\n(.*?)^```$").FindAllStringSubmatch(read(t, page), -1) {
+		blocks = append(blocks, match[1])
+	}
+	return blocks
+}
+
+func TestTheManualNamesOnlyWhatExists(t *testing.T) {
+	t.Parallel()
+	settings, readme := read(t, filepath.Join(root(t), "docs", "settings.md")), read(t, filepath.Join(root(t), "README.md"))
+	makefile := read(t, filepath.Join(root(t), "Makefile"))
+	for _, page := range manual(t) {
+		text, name := read(t, page), filepath.Base(page)
+		if name != "README.md" {
+			assert.Contains(t, readme, "(docs/"+name+")", "the README lists every page")
+		}
+		for _, variable := range regexp.MustCompile(`SLOBENCH_[A-Z0-9_]*[A-Z0-9]`).FindAllString(text, -1) {
+			assert.True(t, strings.Contains(settings, "`"+variable+"`"), "%s names %s", name, variable)
+		}
+		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
+			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
+			assert.NoError(t, err, name)
+		}
+		for _, target := range regexp.MustCompile("(?m)(?:^|`|\\$ )make ([a-z]+)").FindAllStringSubmatch(text, -1) {
+			assert.True(t, strings.Contains(makefile, "\n"+target[1]+":"), "%s names make %s", name, target[1])
+		}
+		for _, command := range regexp.MustCompile("(?m)(?:`|^\\$ (?:\\S+ )*?)slobench ([a-z][a-z-]+)([^`\n]*)").FindAllStringSubmatch(text, -1) {
+			help := slobench(t, nil, command[1], "--help").exits(0).text()
+			for _, flag := range regexp.MustCompile(`--[a-z0-9-]+`).FindAllString(command[2], -1) {
+				assert.Contains(t, help, flag, name)
+			}
+		}
+	}
+}
+
+// The sh blocks of a page run in order, in a copy of the checkout, with simulators in place of the reader's servers.
+// The console blocks need the reader's own files or hardware, and get only the checks above.
+func TestLiveTheCommandsInTheManual(t *testing.T) {
+	shell, dir := livetest.Program(t, "sh"), copyOfCheckout(t)
+	for _, page := range manual(t) {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			servers := strings.NewReplacer(
+				"http://localhost:8000", simulator(t, sim.Config{}).URL,
+				"http://localhost:8001", simulator(t, sim.Config{}).URL,
+				"make test\n", "", // CI has run it
+			)
+			for _, block := range codeBlocks(t, page, "sh") {
+				path := "PATH=" + filepath.Dir(binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
+				j := prepare(t, []string{path, "SLOBENCH_OUT="}, shell, "-ec", servers.Replace(block))
+				j.Dir = dir
+				j.exits(0)
+			}
+		})
+	}
+}

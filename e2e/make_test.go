@@ -1,0 +1,136 @@
+package e2e_test
+
+import (
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/livetest"
+)
+
+func runMake(t testing.TB, variables []string, args ...string) *job {
+	t.Helper()
+	return prepare(t, variables, livetest.Program(t, "make"), args...)
+}
+
+type junitCase struct {
+	Name       string    `xml:"name,attr"`
+	Failure    *struct{} `xml:"failure"`
+	Properties []struct {
+		Name string `xml:"name,attr"`
+	} `xml:"properties>property"`
+}
+
+func junitCases(j *job) map[string]junitCase {
+	j.t.Helper()
+	var report struct {
+		Cases []junitCase `xml:"testsuite>testcase"`
+	}
+	require.NoError(j.t, xml.Unmarshal([]byte(j.file("junit.xml")), &report))
+	cases := map[string]junitCase{}
+	for _, c := range report.Cases {
+		cases[c.Name] = c
+	}
+	return cases
+}
+
+func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
+	endpoint := func(tpot time.Duration) []string {
+		return with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{TTFT: 40 * time.Millisecond, TPOT: tpot}).URL,
+			"SLOBENCH_REQUIRE_LIVE=1", "SLOBENCH_MODEL=", "SLOBENCH_BASELINE_URL=") // a workflow passes unset inputs as empty
+	}
+	same, slower := endpoint(20*time.Millisecond), endpoint(30*time.Millisecond)
+	base, next := filepath.Join(t.TempDir(), "baseline"), filepath.Join(t.TempDir(), "next")
+	runMake(t, same, "baseline", "OUT="+base).exits(0)
+	runMake(t, slower, "bench", "BENCH=Serving", "OUT="+next).exits(0)
+	assert.Regexp(t, `(?s)tpot-p50-sec +vs base.*tpot-p\d+ of Serving/rate=50 is`, runMake(t, nil, "compare", "BASE="+base, "NEW="+next).exits(2).text())
+
+	summary := writeFile(t, "summary.md", "")
+	passed := runMake(t, with(same, "GITHUB_STEP_SUMMARY="+summary), "gate").exits(0)
+	assert.Contains(t, fmt.Sprint(junitCases(passed)["TestSweep/rate=50"].Properties), "ttft-p95-sec")
+
+	failed := runMake(t, with(slower, "GITHUB_STEP_SUMMARY="+summary), "gate", "BASE="+base).exits(2)
+	assert.NotNil(t, junitCases(failed)["TestRegression/rate=50"].Failure)
+	assert.Nil(t, junitCases(failed)["TestSweep/rate=50"].Failure)
+	markdown, err := os.ReadFile(summary)
+	require.NoError(t, err)
+	assert.Contains(t, string(markdown), "| rate=50 ")
+	assert.Contains(t, string(markdown), "| tpot-p50 ")
+
+	assert.Contains(t, runMake(t, []string{"SLOBENCH_REQUIRE_LIVE=1"}, "gate").exits(2).text(), "SLOBENCH_URL is not")
+}
+
+// sweepsOutsideTheCheckout runs an installed program in an empty folder, with no Go toolchain to be found.
+func sweepsOutsideTheCheckout(t *testing.T, program, version string) {
+	t.Helper()
+	j := prepare(t, with(tiny, "SLOBENCH_OUT=", "PATH="), program, "run", "Sweep")
+	j.Dir = t.TempDir()
+	j.exits(0)
+	reports, err := filepath.Glob(filepath.Join(j.Dir, "results", "*", "sweep", "report.html"))
+	require.NoError(t, err)
+	assert.Len(t, reports, 1)
+	assert.Contains(t, prepare(t, nil, program, "--version").exits(0).text(), version)
+}
+
+func TestLiveTheReleaseArchive(t *testing.T) {
+	dist := t.TempDir()
+	archives := strings.Fields(runMake(t, nil, "--no-print-directory", "dist", "DIST="+dist, "VERSION=v9.9.9").exits(0).text())
+	for _, platform := range []string{"linux-amd64", "darwin-arm64", "windows-amd64"} {
+		assert.Contains(t, archives, filepath.Join(dist, "slobench-v9.9.9-"+platform+".tar.gz"))
+	}
+	name := "slobench-v9.9.9-" + runtime.GOOS + "-" + runtime.GOARCH
+	prepare(t, nil, "tar", "-C", dist, "-xzf", filepath.Join(dist, name+".tar.gz")).exits(0)
+	program := filepath.Join(dist, name, "slobench")
+	assert.Contains(t, prepare(t, nil, "go", "version", "-m", program).exits(0).text(), "CGO_ENABLED=0")
+	sweepsOutsideTheCheckout(t, program, "v9.9.9")
+}
+
+// copyOfCheckout returns a folder with the files that git tracks or would.
+func copyOfCheckout(t *testing.T) string {
+	t.Helper()
+	list := prepare(t, nil, livetest.Program(t, "git"), "ls-files", "-z", "--cached", "--others", "--exclude-standard").exits(0).text()
+	dir := t.TempDir()
+	for name := range strings.SplitSeq(strings.TrimSuffix(list, "\x00"), "\x00") {
+		data, err := os.ReadFile(filepath.Join(root(t), name))
+		if errors.Is(err, fs.ErrNotExist) { // deleted, and not yet committed
+			continue
+		}
+		require.NoError(t, err)
+		require.NoError(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	return dir
+}
+
+func TestLiveGoInstallFromGit(t *testing.T) {
+	repository, bin := copyOfCheckout(t), t.TempDir()
+	for _, args := range []string{"init -q", "add -A", "-c user.name=test -c user.email=test@example.com commit -qm release", "tag v0.9.9"} {
+		prepare(t, nil, "git", append([]string{"-C", repository}, strings.Fields(args)...)...).exits(0)
+	}
+	// Dependencies come from this machine's module cache, and the made-up release stays out of it.
+	prepare(t, nil, "go", "mod", "download").exits(0)
+	cache, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	require.NoError(t, err)
+	const module = "github.com/slobench/slobench"
+	install := prepare(t, []string{
+		"GOBIN=" + bin, "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath", "GOSUMDB=off", "GOPRIVATE=" + module,
+		"GOPROXY=file://" + filepath.ToSlash(strings.TrimSpace(string(cache))) + "/cache/download",
+		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
+		"GIT_ALLOW_PROTOCOL=file",
+	}, "go", "install", module+"/cmd/slobench@v0.9.9")
+	install.Dir = t.TempDir()
+	install.exits(0)
+	sweepsOutsideTheCheckout(t, filepath.Join(bin, "slobench"), "v0.9.9")
+}

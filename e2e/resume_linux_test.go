@@ -1,0 +1,66 @@
+package e2e_test
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/internal/livetest"
+)
+
+// running counts the processes that have the argument.
+func running(t testing.TB, argument string) (n int) {
+	t.Helper()
+	files, err := filepath.Glob("/proc/[0-9]*/cmdline")
+	require.NoError(t, err)
+	for _, file := range files {
+		if line, err := os.ReadFile(file); err == nil && bytes.Contains(line, []byte(argument)) {
+			n++
+		}
+	}
+	return n
+}
+
+func TestLiveAPlanIsKilledHalfWayAndResumes(t *testing.T) {
+	program, model := livetest.Program(t, "llama-server"), livetest.Model(t, fixtures.Model{})
+	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`
+rates: [2, 4]
+configs:
+  - name: &name np{np}
+    params: {np: 1}
+    launch: &launch
+      command: [%q, -m, %q, --alias, tiny, --port, "{port}", -np, "{np}", -c, "4096", -t, "1", --offline]
+  - {name: *name, params: {np: 4}, gpus: 2, launch: *launch}
+`, program, model))
+	variables := with(small, "SLOBENCH_PLAN="+plan)
+
+	killed := slobench(t, variables, "run", "Sweep")
+	killed.awaitRecords("sweep", `"config":"np4","load":"rate=2"`, 3)
+	require.Equal(t, 1, running(t, model), "one server at a time")
+	require.NoError(t, killed.Process.Kill())
+	killed.exits(-1)
+	require.Eventually(t, func() bool { return running(t, model) == 0 }, time.Minute, 50*time.Millisecond)
+	assert.Equal(t, "running", killed.run("sweep").Status)
+	before := killed.requests("sweep")
+
+	resumed := slobench(t, with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+killed.out), "run", "Sweep").exits(0)
+	assert.NotContains(t, resumed.text(), "Starting np1", "it had finished")
+	assert.Zero(t, running(t, model))
+
+	after := killed.requests("sweep")
+	assert.Equal(t, before[:16], after[:16])
+	distinct := map[string]bool{}
+	for _, r := range after {
+		distinct[fmt.Sprint(r.Config, r.Load, r.Index)] = true
+	}
+	assert.Len(t, after, 2*2*8)
+	assert.Len(t, distinct, len(after))
+	assert.Contains(t, slobench(t, nil, "rank", killed.out).exits(0).text(), "np1 is best")
+}

@@ -1,0 +1,165 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/livetest"
+)
+
+func TestEverySuiteRunsOnTheBuiltInEndpointAndSaysSimulated(t *testing.T) {
+	for suite, dir := range map[string]string{
+		"Smoke": "smoke", "Sweep": "sweep", "Concurrency": "concurrency", "Serving": "serving",
+		"Generation": "generation", "ServerTimings": "server-timings",
+	} {
+		t.Run(suite, func(t *testing.T) {
+			t.Parallel()
+			j := slobench(t, tiny, "run", suite).exits(0)
+			first, _, _ := strings.Cut(j.text(), "\n")
+			assert.Contains(t, first, "simulated")
+			assert.True(t, j.run(dir).Simulated)
+			assert.Contains(t, j.file(dir, "bench.txt"), "endpoint: simulated")
+			assert.Contains(t, j.file(dir, "summary.md"), "(simulated): passed")
+			assert.Contains(t, j.file(dir, "report.html"), "imulated")
+		})
+	}
+}
+
+func TestExitStatus(t *testing.T) {
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	for name, tc := range map[string]struct {
+		variables []string
+		suite     string
+		status    int
+		says      string
+	}{
+		"a missed SLO":                {[]string{"SLOBENCH_TTFT_SLO=1ns"}, "Smoke", 1, "concurrency=4: 0 of 4 requests met the SLO"},
+		"no config meets the SLO":     {[]string{"SLOBENCH_TTFT_SLO=1ns"}, "Sweep", 1, "no config met the requirement"},
+		"an unreachable endpoint":     {[]string{"SLOBENCH_URL=" + closed.URL}, "Sweep", 1, "SLOBENCH_URL"},
+		"a misspelt variable":         {[]string{"SLOBENCH_RATE=1"}, "Sweep", 2, "did you mean SLOBENCH_RATES?"},
+		"an empty URL":                {[]string{"SLOBENCH_URL="}, "Sweep", 2, "set but empty"},
+		"no URL where one is needed":  {[]string{"SLOBENCH_REQUIRE_LIVE=1"}, "Sweep", 2, "SLOBENCH_REQUIRE_LIVE"},
+		"a wave that cannot be full":  {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", 2, "4 requests cannot fill a concurrency of 8"},
+		"an unknown suite":            {nil, "Swep", 2, "choose one of"},
+		"a pattern that selects none": {nil, "Sweep/nothing", 3, "nothing was measured"},
+		"the required rate left out":  {[]string{"SLOBENCH_RATES=50,60"}, "Sweep/./rate=60", 3, "rate=50 is required"},
+		"too few trials":              {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2"}, "Regression", 3, "undecided"},
+		"a dry run":                   {[]string{"SLOBENCH_DRY_RUN=1", "SLOBENCH_PLAN=vllm"}, "Sweep", 3, "--tensor-parallel-size 8"},
+		"a stray OPENAI_BASE_URL":     {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Smoke", 0, "simulated"},
+		"that URL for Generation":     {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Generation", 1, strings.TrimPrefix(closed.URL, "http://")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			assert.Contains(t, slobench(t, with(tiny, tc.variables...), "run", tc.suite).exits(tc.status).text(), tc.says)
+		})
+	}
+}
+
+func TestJSONOutputIsTheRunAlone(t *testing.T) {
+	t.Parallel()
+	j := slobench(t, tiny, "run", "Smoke", "--json")
+	j.Stderr = nil
+	var run storedRun
+	require.NoError(t, json.Unmarshal([]byte(j.exits(0).text()), &run))
+	assert.Equal(t, j.run("smoke"), run)
+}
+
+func TestConfigsCompete(t *testing.T) {
+	const plan = `
+configs:
+  - {name: good, sim: {}}
+  - {name: bad, sim: {faults: [{kind: http_500, after: 2}]}, required: %v}
+  - {name: broken, launch: {command: [%q, sim, --no-such-flag, "{port}"]}}
+`
+	variables := func(t *testing.T, required bool) []string {
+		return with(tiny, "SLOBENCH_PLAN="+writeFile(t, "plan.yaml", fmt.Sprintf(plan, required, binary(t))))
+	}
+	t.Run("one that misses is only ranked", func(t *testing.T) {
+		t.Parallel()
+		j := slobench(t, variables(t, false), "run", "Sweep/good|Sweep/bad").exits(0)
+		assert.Contains(t, j.text(), "good is best")
+		assert.NoDirExists(t, j.out+"/sweep/logs", "a config that is not selected is not started")
+	})
+	t.Run("unless it is required", func(t *testing.T) {
+		t.Parallel()
+		assert.Contains(t, slobench(t, variables(t, true), "run", "Sweep/(good|bad)").exits(1).text(), "--- FAIL: TestSweep/bad")
+	})
+	t.Run("one that will not start fails alone", func(t *testing.T) {
+		t.Parallel()
+		j := slobench(t, variables(t, false), "run", "Sweep").exits(1)
+		assert.Contains(t, j.text(), "--- FAIL: TestSweep/broken")
+		assert.NotContains(t, j.text(), "--- FAIL: TestSweep/good")
+		assert.Contains(t, j.run("sweep").Configs[2].Error, "no-such-flag")
+		assert.Contains(t, j.file("sweep", "logs", "broken.log"), "no-such-flag")
+	})
+}
+
+func TestASignalStopsTheRunAndKeepsItsRecords(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows cannot send these signals")
+	}
+	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGTERM} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			// After a few replies the server hangs, so only an immediate stop ends this run.
+			server := simulator(t, sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHang, After: 5}}})
+			j := slobench(t, with(tiny, "SLOBENCH_URL="+server.URL, "SLOBENCH_REQUESTS=100", "SLOBENCH_TIMEOUT=24h"), "run", "Smoke")
+			j.awaitRecords("smoke", `"warmup":false`, 3)
+			require.NoError(t, j.Process.Signal(signal))
+			assert.Equal(t, "interrupted", j.exits(3).run("smoke").Status)
+			assert.Len(t, j.requests("smoke"), 3)
+		})
+	}
+}
+
+func TestSecretsAndHostileTextReachNoFile(t *testing.T) {
+	t.Parallel()
+	const key, header, model = "sk-very-secret-key", "team-secret-token", "<script>x</script>|y"
+	const message = model + "\x1b[2J\nBenchmarkFake 1 1 ns/op"
+	target, err := url.Parse(simulator(t, sim.Config{Model: model}).URL)
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	var posts atomic.Int32
+	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.Header.Get("X-Request-Id"), "slobench-") && posts.Add(1)%2 == 0 {
+			http.Error(w, fmt.Sprintf("%s refused %s and %s", message, r.Header.Get("Authorization"), r.Header.Get("X-Token")), http.StatusBadGateway)
+			return
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	defer echo.Close()
+
+	j := slobench(t, with(tiny, "SLOBENCH_URL="+echo.URL, "SLOBENCH_API_KEY="+key, "SLOBENCH_HEADERS=X-Token: "+header), "run", "Sweep").exits(1)
+	all := j.everythingWritten()
+	assert.Contains(t, all, "refused Bearer [redacted]")
+	for _, text := range []string{key, header, "\x1b", "\nBenchmarkFake"} {
+		assert.NotContains(t, all, text)
+	}
+	assert.NotContains(t, j.file("sweep", "summary.md")+j.file("sweep", "report.html"), "<script>")
+}
+
+func TestLiveCapacityOnRealSockets(t *testing.T) {
+	livetest.Program(t, "go") // it needs no other program, but it runs in real time
+	server := simulator(t, sim.Config{Slots: 8, TTFT: 146 * time.Millisecond, TPOT: 2 * time.Millisecond})
+	start := time.Now()
+	found := slobench(t, []string{"SLOBENCH_URL=" + server.URL}, "run", "Capacity").exits(0).run("capacity").Capacity[0]
+	t.Logf("found %.2f/s of 20/s in %v", found.Rate, time.Since(start))
+	assert.InEpsilon(t, 20, found.Rate, 0.05)
+	assert.Less(t, time.Since(start), 90*time.Second)
+}

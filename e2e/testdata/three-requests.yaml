@@ -1,0 +1,1 @@
+requests: 3
