@@ -8,12 +8,14 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/page"
 	"github.com/slobench/slobench/harness/internal/plain"
 	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/surface"
 )
 
 func reportCommand() *cobra.Command {
@@ -115,12 +117,12 @@ func defaultReportPath(sources []page.Source) (string, error) {
 
 func writeReport(path string, sources []page.Source) error {
 	// Replacing a file atomically renames over it, which must not befall a device such as /dev/stdout.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one with -o, or use -o - for the standard output", path)
 	}
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return err
+	if slices.Contains([]string{store.RunFile, store.RequestsFile, surface.FileName}, filepath.Base(path)) ||
+		slices.ContainsFunc(sources, func(s page.Source) bool { return filepath.Clean(s.Path) == filepath.Clean(path) }) {
+		return fmt.Errorf("%s would replace a run's results; name another file with -o", path)
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)

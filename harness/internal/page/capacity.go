@@ -91,7 +91,7 @@ func searchStrips(found []search) block {
 			row.Value, row.Marks = "≥ "+row.Value, []mark{{X: lower, Shape: "onward"}}
 		}
 		if s.Rate == 0 {
-			row.Value = "none passed"
+			row.Value = "none"
 		}
 		for _, p := range s.Probes {
 			if p.Rate > 0 {

@@ -61,8 +61,10 @@ func (p *plot) chart(batch []*series) chart {
 			}
 			last = load
 			m := mark{X: p.x.at(x), Y: p.y.fromTop(y), Shape: shapes()[style], Title: s.name + ", " + load.name + ": " + p.words(x, y)}
-			if m.Hollow = !load.holds(tiersOf(load.slo)[0]); m.Hollow {
-				m.Title += ", did not hold"
+			if !load.holds(tiersOf(load.slo)[0]) {
+				m.Hollow, m.Title = true, m.Title+", did not hold"
+			} else if load.rejected && load.axis != byConcurrency {
+				m.Hollow, m.Title = true, m.Title+", not accepted by the search"
 			}
 			t.line(m.X, m.Y)
 			t.Marks = append(t.Marks, m)
@@ -78,7 +80,12 @@ func drawAll(all []*series, plots []*plot) (blocks []block) {
 	if len(plots) == 0 {
 		return nil
 	}
+	all = withoutTwins(all)
 	drawn := all[:min(len(all), mostCurves)]
+	hollow := keyEntry{Label: "hollow: did not hold the SLO", Class: "plain", Shape: "circle", Hollow: true}
+	if anyPoint(all, func(p *point) bool { return len(p.slo.TPOT) > 1 }) {
+		hollow.Label += "'s first tier"
+	}
 	batches := (len(drawn) + len(shapes()) - 1) / len(shapes())
 	for batch := range slices.Chunk(drawn, (len(drawn)+batches-1)/batches) {
 		var b block
@@ -90,16 +97,36 @@ func drawAll(all []*series, plots []*plot) (blocks []block) {
 		if b.Key == nil {
 			continue
 		}
-		b.Key = append(b.Key, keyEntry{Label: "hollow: did not hold the SLO", Class: "plain", Shape: "circle", Hollow: true})
+		b.Key = append(b.Key, hollow)
 		for _, p := range plots {
 			b.Charts = append(b.Charts, p.chart(batch))
 		}
 		blocks = append(blocks, b)
 	}
 	if len(drawn) < len(all) {
-		blocks = append(blocks, block{Notes: []string{fmt.Sprintf("Only the first %d of %d configs are drawn.", len(drawn), len(all))}})
+		blocks = append(blocks, block{Notes: []string{fmt.Sprintf("Only the first %d of %d curves are drawn.", len(drawn), len(all))}})
 	}
 	return blocks
+}
+
+// withoutTwins gives configs whose curves would hide each other one curve, under all their names.
+func withoutTwins(all []*series) (distinct []*series) {
+	byFigures, names := map[string]*series{}, map[*series][]string{}
+	for _, s := range all {
+		figures := ""
+		for _, p := range s.points {
+			figures += fmt.Sprintf("%s %g %#v %#v %g %s\n", p.axis, p.x, p.ttft, p.tpot, p.outputRate/s.gpus, p.verdict(tiersOf(p.slo)[0]))
+		}
+		if byFigures[figures] == nil {
+			byFigures[figures] = new(*s)
+			distinct = append(distinct, byFigures[figures])
+		}
+		twin := byFigures[figures]
+		if names[twin] = append(names[twin], s.name); len(names[twin]) > 1 {
+			twin.name = some(names[twin]) + " (identical)"
+		}
+	}
+	return distinct
 }
 
 func latencySection(all []*series) section {

@@ -43,7 +43,7 @@ func gridSection(all []*series) section {
 			}
 		}
 	}
-	sec.Intro = "The share of requests that met every limit: ✓ enough, ✗ too few, ↗ enough, but the backlog kept growing (not sustained)."
+	sec.Intro = "The share of requests that met every limit: ✓ enough, ✗ too few, ▲ enough, but the backlog kept growing (not sustained)."
 	if anyPoint(all, func(p *point) bool { return p.decided() && p.sustained == judge.TooShort }) {
 		sec.Intro += " ✓* is a pass that is not known to be sustained."
 	}
@@ -101,7 +101,7 @@ func (p *point) cell(tier surface.Tier) cell {
 	case !result.feasible:
 		c.Class, c.Sign = "missed", "✗"
 	case p.sustained == judge.NotHeld:
-		c.Class, c.Sign = "growing", "↗"
+		c.Class, c.Sign = "growing", "▲"
 	case p.sustained == judge.TooShort:
 		c.Class, c.Sign = "held", "✓*"
 	default:

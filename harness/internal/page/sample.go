@@ -10,8 +10,8 @@ import (
 const (
 	// mostBars is how many requests of one outcome a timeline draws.
 	mostBars = 100
-	// steps is how often, over a load, its open requests are counted.
-	steps = 200
+	// steps is how many equal parts of a load its open requests are averaged over.
+	steps = 120
 )
 
 // An outcome is how a request fared in the first tier.
@@ -39,7 +39,7 @@ type sample struct {
 	count     [outcomes]int
 	early     [outcomes][]bar          // the first mostBars
 	slowest   [outcomes][mostBars]*bar // in each stretch of the load
-	opened    [steps + 2]int           // how the number of open requests changes at each step
+	opened    [steps + 2]float64       // how the number of open requests changes at each step
 }
 
 func (s *sample) add(r *record.Request) {
@@ -58,13 +58,23 @@ func (s *sample) add(r *record.Request) {
 	if kept := s.slowest[kind][stretch]; kept == nil || b.end-b.due > kept.end-kept.due {
 		s.slowest[kind][stretch] = new(b)
 	}
-	s.opened[s.stepAfter(b.due)]++
-	s.opened[s.stepAfter(b.end)]--
+	s.change(b.due, 1)
+	s.change(b.end, -1)
 }
 
 func (s *sample) seconds() float64 { return s.load.Summary.Elapsed.Seconds() }
 
-func (s *sample) stepAfter(t float64) int { return within(t/s.seconds()*steps+1, steps+1) }
+// change counts in the step that holds t only for the rest of that step.
+func (s *sample) change(t, by float64) {
+	at := t / s.seconds() * steps
+	step := within(at, steps)
+	gone := 0.0
+	if at > 0 { // not NaN
+		gone = min(1, at-float64(step))
+	}
+	s.opened[step] += by * (1 - gone)
+	s.opened[step+1] += by * gone
+}
 
 // within rounds v down to a whole number from 0 to most.
 func within(v float64, most int) int {
@@ -87,9 +97,9 @@ func (s *sample) bars(kind outcome) (bars []bar) {
 	return bars
 }
 
-// open returns how many requests were due and unfinished at each step.
-func (s *sample) open() []int {
-	counts := slices.Clone(s.opened[:steps+1])
+// open returns the mean number of requests that were due and unfinished in each step.
+func (s *sample) open() []float64 {
+	counts := slices.Clone(s.opened[:steps])
 	for i := 1; i < len(counts); i++ {
 		counts[i] += counts[i-1]
 	}

@@ -1,7 +1,6 @@
 package page
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/judge"
 	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/record"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/store"
 )
@@ -18,7 +16,7 @@ const (
 	// mostRows bounds a table or a list, so that the page stays small however many loads a run has.
 	mostRows = 1000
 	// openRows is the longest table that is not folded.
-	openRows = 40
+	openRows = 32
 )
 
 type table struct {
@@ -85,7 +83,7 @@ func loadSection(subjects []*subject) section {
 		}
 		if slices.ContainsFunc(s.Run.Loads, func(l *store.Load) bool { return l.Summary != nil }) {
 			b := tableBlock(s, report.LoadTable(s.Run, s.Run.Loads))
-			if slices.ContainsFunc(s.Run.Loads, func(l *store.Load) bool { return l.Holds() && l.Summary.Sustained == judge.TooShort }) {
+			if slices.ContainsFunc(s.Run.Loads, tooShort) {
 				b.Notes = []string{"* Too short to tell whether it is sustained: send more requests, or run TestCapacity."}
 			}
 			sec.Blocks = append(sec.Blocks, b)
@@ -96,6 +94,8 @@ func loadSection(subjects []*subject) section {
 	}
 	return sec
 }
+
+func tooShort(l *store.Load) bool { return l.Holds() && l.Summary.Sustained == judge.TooShort }
 
 // surfaceTable is the load table of a surface that has no run beside it.
 func surfaceTable(s *subject) plain.Table {
@@ -116,53 +116,6 @@ func surfaceTable(s *subject) plain.Table {
 		}
 	}
 	return t
-}
-
-func failureSection(all []*series) section {
-	sec := section{ID: "failures", Title: "Failures"}
-	var kinds []judge.Failure
-	where := map[record.Status][]string{}
-	requests, failures := 0, 0
-	for _, s := range all {
-		for _, p := range s.points {
-			requests += p.requests
-			label := p.name
-			if len(all) > 1 {
-				label = s.name + "/" + label
-			}
-			for _, f := range p.failures {
-				kinds, failures, where[f.Kind] = addFailure(kinds, f), failures+f.Count, append(where[f.Kind], label)
-			}
-		}
-	}
-	if kinds == nil {
-		return sec
-	}
-	slices.SortStableFunc(kinds, func(a, b judge.Failure) int { return cmp.Compare(b.Count, a.Count) })
-	x := counting(float64(kinds[0].Count))
-	bars := &strips{XTitle: "Failures (requests)", X: x.ticks(x.at)}
-	for _, f := range kinds[:min(len(kinds), mostRows)] {
-		note := "In " + some(slices.Compact(where[f.Kind])) + "."
-		if f.Example != "" {
-			note += " The first: " + f.Example
-		}
-		bars.Rows = append(bars.Rows, strip{
-			Label: string(f.Kind), Class: "failed", Value: strconv.Itoa(f.Count), Note: note, Spans: []span{{"bar", 0, x.at(float64(f.Count))}},
-		})
-	}
-	sec.Intro = fmt.Sprintf("%d of %d requests failed. Each counts as a miss and is left out of the latencies.", failures, requests)
-	sec.Blocks = []block{{Strips: bars}}
-	return sec
-}
-
-// addFailure adds f to the count of its kind.
-func addFailure(kinds []judge.Failure, f judge.Failure) []judge.Failure {
-	i := slices.IndexFunc(kinds, func(k judge.Failure) bool { return k.Kind == f.Kind })
-	if i < 0 {
-		return append(kinds, f)
-	}
-	kinds[i].Count += f.Count
-	return kinds
 }
 
 func commandSection(subjects []*subject) section {

@@ -6,8 +6,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/slobench/slobench/harness/internal/drive"
-	"github.com/slobench/slobench/harness/internal/metrics"
+	"github.com/slobench/slobench/harness/internal/judge"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/store"
 )
@@ -38,7 +37,7 @@ func timelineSection(subjects []*subject, records recordReader) (section, error)
 			}
 		}
 		for _, l := range loads {
-			sec.Blocks = append(sec.Blocks, samples[l.Key()].block(s.titled(report.LoadLabel(s.Run, l))))
+			sec.Blocks = append(sec.Blocks, samples[l.Key()].block(s.titled(timelineHeading(s.Run, l))))
 		}
 	}
 	if sec.Blocks == nil {
@@ -51,38 +50,35 @@ func timelineSection(subjects []*subject, records recordReader) (section, error)
 		{Label: "failed", Class: "failed", Shape: "cross"},
 		{Label: "open at the client", Class: "open", Line: true},
 		{Label: "running in the server", Class: "running", Line: true, Shape: "dot"},
-		{Label: "waiting in the server", Class: "waiting", Line: true, Shape: "tip"},
+		{Label: "waiting in the server", Class: "waiting", Line: true, Shape: "dot", Hollow: true},
 	}})
 	return sec, nil
 }
 
-// troubled returns the loads that explain a verdict: those that it rests on and
-// that did not hold, then each config's first such load, then its first with a failed request.
+// troubled returns the loads that explain a verdict, the weightiest first: those that it rests on and that did
+// not hold, then each config's first that did not hold, its first infeasible one, and its first with a failed request.
 func troubled(run *store.Run) (loads []*store.Load) {
-	type group struct{ config, load string }
-	seen := map[group]bool{}
-	pick := func(l *store.Load, as group) {
-		if !seen[as] {
-			seen[as], loads = true, appendNew(loads, l)
+	pick := func(match func(*store.Load) bool, keyOf func(*store.Load) store.Key) {
+		seen := map[store.Key]bool{}
+		for _, l := range run.Loads {
+			if l.Summary != nil && l.Summary.Requests > 0 && match(l) && !seen[keyOf(l)] {
+				seen[keyOf(l)], loads = true, appendNew(loads, l)
+			}
 		}
 	}
-	measured := slices.DeleteFunc(slices.Clone(run.Loads), func(l *store.Load) bool { return l.Summary == nil || l.Summary.Requests == 0 })
-	for _, l := range measured {
-		if l.Required && !l.Holds() {
-			pick(l, group{l.Config, l.Name})
+	perLoad := func(l *store.Load) store.Key { return store.Key{Config: l.Config, Load: l.Name} }
+	perConfig := func(l *store.Load) store.Key { return store.Key{Config: l.Config} }
+	fell := func(l *store.Load) bool {
+		if l.Probe { // in closed loop, a search overloads the server on purpose
+			return l.OpenLoop() && !accepted(run, l)
 		}
+		return !l.Holds()
 	}
-	for _, l := range measured {
-		// A search overloads the server in closed loop on purpose.
-		if !l.Holds() && (!l.Probe || l.OpenLoop()) {
-			pick(l, group{config: l.Config})
-		}
-	}
-	for _, l := range measured {
-		if l.Summary.Failed > 0 {
-			pick(l, group{config: l.Config})
-		}
-	}
+
+	pick(func(l *store.Load) bool { return l.Required && fell(l) }, perLoad)
+	pick(fell, perConfig)
+	pick(func(l *store.Load) bool { return fell(l) && l.Decided() && l.Summary.Verdict == judge.Infeasible }, perConfig)
+	pick(func(l *store.Load) bool { return l.Summary.Failed > 0 }, perConfig)
 	return loads
 }
 
@@ -108,9 +104,20 @@ func keyLoads(run *store.Run, most int) []*store.Load {
 	return loads[:min(len(loads), most)]
 }
 
-func (s *sample) block(label string) block {
+func timelineHeading(run *store.Run, l *store.Load) string {
+	heading := report.LoadLabel(run, l) + ": " + l.Verdict()
+	switch {
+	case l.Probe && l.Holds() && !accepted(run, l):
+		return heading + ", but not accepted by the search"
+	case !l.Probe && tooShort(l):
+		return heading + ", too short to tell if sustained"
+	}
+	return heading
+}
+
+func (s *sample) block(heading string) block {
 	l := s.load
-	b := block{Half: true, Heading: label + ": " + l.Verdict(), Notes: []string{l.Summary.Explain() + "."}}
+	b := block{Half: true, Heading: heading, Notes: []string{l.Summary.Explain()}}
 	if l.State != store.Completed {
 		b.Notes = []string{l.Reason}
 	}
@@ -159,92 +166,4 @@ func (s *sample) requestChart(x scale) chart {
 	}
 	c.Traces = slices.Insert(c.Traces, 0, pending)
 	return c
-}
-
-func (s *sample) queueChart(x scale) chart {
-	open := s.open()
-	peak := float64(slices.Max(open))
-	c := chart{Low: true, YTitle: "Queue (requests)", XTitle: "Time from the start of the load (s)", X: x.ticks(x.at)}
-	c.Alt = fmt.Sprintf("Up to %.0f requests were open at the client.", peak)
-	running := s.gauge(func(p metrics.Point) *float64 { return p.Running })
-	waiting := s.gauge(func(p metrics.Point) *float64 { return p.Waiting })
-	for i, readings := range [][]reading{running, waiting} {
-		if readings != nil {
-			most := slices.MaxFunc(readings, func(a, b reading) int { return cmp.Compare(a.value, b.value) }).value
-			peak = max(peak, most)
-			c.Alt += fmt.Sprintf(" Up to %.0f were %s in the server.", most, []string{"running", "waiting"}[i])
-		}
-	}
-	y := counting(peak * 1.15)
-	if len(y.marked) > 4 { // the chart is low
-		y.marked = []float64{y.marked[0], y.marked[2], y.marked[4]}
-	}
-	c.Y = y.ticks(y.fromTop)
-
-	area := trace{Class: "open"}
-	area.line(0, 100)
-	for step, count := range open {
-		area.line(position(100*float64(step)/steps), y.fromTop(float64(count)))
-	}
-	area.line(100, 100)
-	c.Traces = []trace{area, gaugeTrace("running", "dot", running, x, y), gaugeTrace("waiting", "tip", waiting, x, y)}
-	return c
-}
-
-// A reading is a gauge's value, at seconds from the start of the load.
-type reading struct {
-	at, value float64
-	afterGap  bool
-}
-
-// gauge returns the readings taken during the load.
-func (s *sample) gauge(of func(metrics.Point) *float64) (readings []reading) {
-	if s.load.Metrics == nil {
-		return nil
-	}
-	lead := 0.0
-	if s.load.OpenLoop() {
-		lead = drive.Lead.Seconds()
-	}
-	gap := true
-	for _, p := range s.load.Metrics.Points {
-		at, value := p.At.Seconds()-lead, of(p)
-		if value != nil && at >= 0 && at <= s.seconds() {
-			readings = append(readings, reading{at, *value, gap})
-			gap = false
-		}
-		gap = gap || value == nil
-	}
-	return readings
-}
-
-func gaugeTrace(class, shape string, readings []reading, x, y scale) trace {
-	t := trace{Class: class}
-	for i, r := range readings {
-		m := mark{X: x.at(r.at), Y: y.fromTop(r.value), Shape: shape, Title: fmt.Sprintf("%.0f %s at %s s", r.value, class, short(r.at))}
-		if r.afterGap {
-			t.Path += fmt.Sprintf("M%v %v", m.X, m.Y)
-		}
-		t.line(m.X, m.Y)
-		if r.afterGap || i%(len(readings)/20+1) == 0 {
-			t.Marks = append(t.Marks, m)
-		}
-	}
-	return t
-}
-
-func serverNotes(m *metrics.Series) (notes []string) {
-	if m == nil {
-		return []string{"There are no server metrics, so the queue is only the client's view."}
-	}
-	if m.Samples == 0 {
-		notes = append(notes, "The server's metrics were not read while this load ran.")
-	}
-	if m.KVUse != nil && m.KVUse.Peak >= 0.01 {
-		notes = append(notes, "The KV cache was up to "+percent(m.KVUse.Peak)+" full.")
-	}
-	if m.Preemptions != nil && *m.Preemptions > 0 {
-		notes = append(notes, fmt.Sprintf("Preemptions: %.0f.", *m.Preemptions))
-	}
-	return notes
 }

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -20,21 +21,35 @@ type verdict struct {
 	Setup             []string
 }
 
+// SetupSummary returns the line that stands for a long setup until it is opened, or "" for a short one.
+func (v verdict) SetupSummary() string {
+	if len(v.Setup) <= cardLines/2 {
+		return ""
+	}
+	return v.Setup[len(v.Setup)-1] // the workload and its SLO
+}
+
 // cardLines is how many lines of one kind a card shows.
 const cardLines = 8
 
 // headOf returns a document with everything that precedes the sections.
 func headOf(subjects []*subject) *document {
 	doc := &document{}
-	var titles, simulated, terms []string
+	var simulated, terms []string
 	for _, s := range subjects {
 		v := s.verdict()
 		v.Reasons, v.Findings, v.Warnings = clip(v.Reasons, mostRows), clip(v.Findings, cardLines), clip(v.Warnings, mostRows)
-		v.Diagnoses, v.Setup = clip(v.Diagnoses, cardLines/2), clip(v.Setup, mostRows)
-		doc.Verdicts, titles, terms = append(doc.Verdicts, v), append(titles, v.Word+": "+v.Title), appendNew(terms, s.terms())
+		doc.Verdicts, terms = append(doc.Verdicts, v), appendNew(terms, s.terms())
 		if s.simulated() {
 			simulated = append(simulated, s.label)
 		}
+	}
+	// A pass at the top must not hide a failure further down.
+	last := []string{string(store.Passed), "neutral"}
+	slices.SortStableFunc(doc.Verdicts, func(a, b verdict) int { return slices.Index(last, a.Class) - slices.Index(last, b.Class) })
+	var titles []string
+	for _, v := range doc.Verdicts {
+		titles = append(titles, strings.ToUpper(v.Word)+": "+v.Title)
 	}
 	doc.Title = some(titles)
 	if len(simulated) == len(subjects) {
@@ -86,7 +101,11 @@ func (s *subject) verdict() (v verdict) {
 			v.Findings = append(v.Findings, s.Surface.Headline(tier))
 		}
 	}
-	v.Warnings = append(v.Warnings, s.Surface.Warnings()...)
+	for _, warning := range s.Surface.Warnings() {
+		if _, cause, ok := strings.Cut(warning, " failed: "); !ok || !mentioned(v.Reasons, cause) {
+			v.Warnings = append(v.Warnings, warning)
+		}
+	}
 	return v
 }
 
@@ -114,6 +133,13 @@ func (s *subject) runVerdict() verdict {
 		if l.Diagnosis != nil {
 			v.Diagnoses = append(v.Diagnoses, report.LoadLabel(run, l)+": "+l.Diagnosis.Text)
 		}
+	}
+	shown := cardLines / 2
+	if run.Status == store.Passed { // they only tell where the limits lie
+		shown = 1
+	}
+	if more := len(v.Diagnoses) - shown; more > 1 {
+		v.Diagnoses = append(v.Diagnoses[:shown], fmt.Sprintf("%d more are among the remarks under All loads.", more))
 	}
 	for _, c := range run.Configs {
 		if c.Error != "" && s.Surface == nil && !mentioned(v.Reasons, c.Error) { // a surface has its own warning
