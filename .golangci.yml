@@ -8,7 +8,10 @@ linters:
   exclusions:
     presets: [std-error-handling]
 formatters:
-  enable: [gofmt]
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/slobench/slobench]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

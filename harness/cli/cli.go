@@ -36,9 +36,11 @@ Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.`,
 	}
 	root.AddCommand(runCommand(), gateCommand(), rankCommand(), fidelityCommand(), reportCommand(),
 		importCommand(), exportCommand(), vllmCSVCommand(), simCommand())
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(withUsage)
+	for _, cmd := range root.Commands() {
+		check := cmd.Args
+		cmd.Args = func(cmd *cobra.Command, args []string) error { return withUsage(cmd, check(cmd, args)) }
+	}
 	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean the process's own
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -53,4 +55,11 @@ Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.`,
 		prefix = "  "
 	}
 	return int(exitBadInput)
+}
+
+func withUsage(cmd *cobra.Command, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w\nusage: %s; see %s --help", err, cmd.UseLine(), cmd.CommandPath())
 }

@@ -37,7 +37,7 @@ or too much noise).`,
   slobench gate --threshold ttft-p95=15%,slo-pass=1,throughput=off old.txt new.txt`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) < 2 {
-				return errors.New("gate needs a baseline and a new run: slobench gate BASE... NEW")
+				return errors.New("gate needs a baseline and a new run")
 			}
 			return nil
 		},

@@ -3,9 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,51 +46,21 @@ others. Verdicts go to standard error, and the status is 1 if a run is infeasibl
 	flags.SortFlags = false
 	flags.StringVar(&options.Model, "model", "", "the model's `name`, in place of what the files say")
 	flags.StringVar(&options.Workload, "workload", "", "a `label` for the workload, in place of what the files say")
-	flags.String("ttft-slo", "", "`limit` on the time to first token, such as 500ms or 1s+125us/token")
-	flags.String("tpot-slo", "", "`limit` on the time per output token, such as 40ms")
-	flags.String("e2e-slo", "", "`limit` on a whole request, such as 10s")
-	flags.String("pass-rate", "0.95", "the `share` of requests that must succeed within the limits")
+	addSLOFlags(cmd)
 	flags.BoolVar(&asJSON, "json", false, "print the runs as JSON")
 	return cmd
 }
 
 // importSLO returns the SLO that the flags set, or nil if none of them was given.
 func importSLO(cmd *cobra.Command) (*judge.SLO, error) {
-	var slo judge.SLO
-	var faults []error
-	given := false
-	check := func(name, want string, parse func(text string) bool) {
-		flag := cmd.Flag(name)
-		given = given || flag.Changed
-		if text := flag.Value.String(); (flag.Changed || text != "") && !parse(text) {
-			faults = append(faults, fmt.Errorf("--%s %q is not %s", name, text, want))
-		}
-	}
-	check("ttft-slo", "a limit above 0, such as 500ms or 1s+125us/token", func(text string) bool {
-		return slo.TTFT.UnmarshalText([]byte(text)) == nil && slo.TTFT != judge.TTFTLimit{}
-	})
-	check("tpot-slo", "a duration above 0, such as 40ms", func(text string) bool {
-		limit, err := time.ParseDuration(text)
-		slo.TPOT = []time.Duration{limit}
-		return err == nil && limit > 0
-	})
-	check("e2e-slo", "a duration above 0, such as 10s", func(text string) bool {
-		limit, err := time.ParseDuration(text)
-		slo.E2E = limit
-		return err == nil && limit > 0
-	})
-	check("pass-rate", "a share above 0 and up to 1, such as 0.95 or 95%", func(text string) bool {
-		number, percent := strings.CutSuffix(text, "%")
-		share, err := strconv.ParseFloat(number, 64)
-		if slo.PassRate = share; percent {
-			slo.PassRate /= 100
-		}
-		return err == nil && slo.PassRate > 0 && slo.PassRate <= 1
-	})
-	if !given {
+	if !sloFlagsGiven(cmd) {
 		return nil, nil
 	}
-	return &slo, errors.Join(faults...)
+	slo, err := sloFromFlags(cmd, judge.SLO{PassRate: 0.95})
+	if err == nil && len(slo.TPOT) > 1 {
+		err = errors.New("--tpot-slo takes one limit here, such as 40ms")
+	}
+	return &slo, err
 }
 
 func printImported(cmd *cobra.Command, imported convert.Imported, asJSON bool) (err error) {

@@ -53,12 +53,13 @@ func TestImportJudges(t *testing.T) {
 
 func TestImportBadInputPrintsNothing(t *testing.T) {
 	for want, args := range map[string][]string{
-		`--tpot-slo "40" is not a duration`: {"--tpot-slo", "40"},
-		`--e2e-slo "" is not a duration`:    {"--e2e-slo", ""},
-		`--ttft-slo "0s" is not a limit`:    {"--ttft-slo", "0s"},
-		`--pass-rate "95" is not a share`:   {"--pass-rate", "95"},
-		"has no per-request data":           {"--tpot-slo", "40ms", converterInput(t, `{"avg_latency": 1}`)},
-		"not a result of":                   {converterInput(t, "hello")},
+		`--tpot-slo is "40"; want`:  {"--tpot-slo", "40"},
+		`--e2e-slo is ""; want`:     {"--e2e-slo", ""},
+		`--ttft-slo is "0s"; want`:  {"--ttft-slo", "0s"},
+		"takes one limit":           {"--tpot-slo", "40ms,80ms"},
+		`--pass-rate is "95"; want`: {"--pass-rate", "95"},
+		"has no per-request data":   {"--tpot-slo", "40ms", converterInput(t, `{"avg_latency": 1}`)},
+		"not a result of":           {converterInput(t, "hello")},
 	} {
 		stdout, _, err := execConverter(importCommand(), append([]string{detailedServeResult}, args...)...)
 		assert.ErrorContains(t, err, want)

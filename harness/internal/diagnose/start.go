@@ -20,7 +20,7 @@ func (e Evidence) lateStart() Diagnosis {
 	ttft := fmt.Sprintf("TTFT p95 was %v%s", s.TTFT.P95, against(idle))
 	advice := "Add capacity or " + e.lighten()
 	if !e.seesKV() {
-		advice += "; the KV cache was not seen in metrics, so a full one cannot be told from a full batch"
+		advice += "; without enough readings of the KV cache, a full one cannot be told from a full batch"
 	}
 	// Part of a TTFT is fixed, so shorter prompts than the warm-up's may take just as long.
 	rose := s.TTFT.Mean >= grown*max(idle, e.Unloaded.TTFT)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/surface"
 )
 
@@ -90,7 +91,7 @@ func newGrid(all []*series, along axis, tier surface.Tier) *grid {
 
 func (p *point) cell(tier surface.Tier) cell {
 	result := p.tiers[tier]
-	c := cell{Text: percent(result.passRate), Title: p.name + ": " + p.verdict(tier)}
+	c := cell{Text: report.Percent(result.passRate), Title: p.name + ": " + p.verdict(tier)}
 	switch {
 	case p.state == string(judge.Invalid):
 		c.Class, c.Sign, c.Text = "invalid", "?", p.state

@@ -89,10 +89,7 @@ func compose(sources []Source, records recordReader) (*document, error) {
 	if len(sources) == 0 || slices.ContainsFunc(sources, func(s Source) bool { return s.Run == nil && s.Surface == nil }) {
 		return nil, errors.New("a report needs a run or a surface")
 	}
-	subjects, err := newSubjects(sources)
-	if err != nil {
-		return nil, err
-	}
+	subjects := newSubjects(sources)
 	rankings, err := rankingSection(subjects)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/drive"
 	"github.com/slobench/slobench/harness/internal/metrics"
+	"github.com/slobench/slobench/harness/internal/report"
 )
 
 func (s *sample) queueChart(x scale) chart {
@@ -90,7 +91,7 @@ func serverNotes(m *metrics.Series) (notes []string) {
 	}
 	const enough = 3 // fewer scrapes say little of a peak, and a diagnosis does not use them
 	if m.Samples >= enough && m.KVUse != nil && m.KVUse.Peak >= 0.01 {
-		notes = append(notes, "The KV cache was up to "+percent(m.KVUse.Peak)+" full.")
+		notes = append(notes, "The KV cache was up to "+report.Percent(m.KVUse.Peak)+" full.")
 	}
 	if m.Preemptions != nil && *m.Preemptions > 0 {
 		notes = append(notes, fmt.Sprintf("Preemptions: %.0f.", *m.Preemptions))

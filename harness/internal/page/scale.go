@@ -151,9 +151,3 @@ func short(v float64) string {
 	rounded, _ := strconv.ParseFloat(report.Figure(v), 64) // it parses what it formats
 	return strconv.FormatFloat(rounded, 'f', -1, 64)
 }
-
-// percent rounds down, so that a miss never reads as the target or as 100%.
-func percent(share float64) string {
-	const slack = 1e-9
-	return strconv.FormatFloat(math.Floor(share*1000+slack)/10, 'f', -1, 64) + "%"
-}

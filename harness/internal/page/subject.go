@@ -14,18 +14,18 @@ type subject struct {
 	series []*series
 }
 
-func newSubjects(sources []Source) ([]*subject, error) {
+func newSubjects(sources []Source) []*subject {
 	subjects := make([]*subject, len(sources))
 	for i, label := range labels(sources) {
 		s := &subject{Source: sources[i], label: label}
 		if s.Run != nil {
 			s.addRun()
-		} else if err := s.addSurface(); err != nil {
-			return nil, err
+		} else {
+			s.addSurface()
 		}
 		subjects[i] = s
 	}
-	return subjects, nil
+	return subjects
 }
 
 func (s Source) simulated() bool {

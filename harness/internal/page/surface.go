@@ -1,8 +1,6 @@
 package page
 
 import (
-	"bytes"
-	"encoding/json"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/judge"
@@ -11,26 +9,18 @@ import (
 )
 
 // addSurface makes the series of a surface that has no run beside it.
-func (s *subject) addSurface() error {
+func (s *subject) addSurface() {
 	for _, result := range s.Surface.Results {
 		own := &series{name: s.configName(result.Config.Name), gpus: result.Config.GPUs, price: s.GPUHourPrice, offered: true}
 		for _, load := range result.Loads {
-			p, err := surfacePoint(&s.Surface.Contract, load)
-			if err != nil {
-				return err
-			}
-			own.points = append(own.points, p)
+			own.points = append(own.points, surfacePoint(&s.Surface.Contract, load))
 		}
 		s.series = append(s.series, own)
 	}
-	return nil
 }
 
-func surfacePoint(contract *surface.Contract, load *surface.Load) (*point, error) {
-	requests, err := requestsOf(load)
-	if err != nil {
-		return nil, err
-	}
+func surfacePoint(contract *surface.Contract, load *surface.Load) *point {
+	requests := load.Requests
 	p := &point{
 		name: "rate=" + short(load.Rate), axis: byRate, x: load.Rate, trials: 1, slo: contract.SLO,
 		state: string(load.Status), reason: load.Reason, sustained: judge.Sustain(load.Sustained), requests: len(requests),
@@ -38,7 +28,8 @@ func surfacePoint(contract *surface.Contract, load *surface.Load) (*point, error
 	}
 	var ttft, tpot judge.Series
 	succeeded := 0
-	for i, r := range requests {
+	for i := range requests {
+		r := requests[i].Record()
 		ttft.Add(r.TTFT)
 		tpot.Add(r.TPOT)
 		if i == 0 {
@@ -62,36 +53,5 @@ func surfacePoint(contract *surface.Contract, load *surface.Load) (*point, error
 		served := load.Rate * float64(succeeded) / float64(len(requests))
 		p.outputRate, p.inputRate = served*float64(contract.OutputTokens), served*float64(contract.InputTokens)
 	}
-	return p, nil
-}
-
-// surfaceRequest is the part of a request in surface.json that charts need.
-type surfaceRequest struct {
-	Status    record.Status `json:"status"`
-	TTFT      record.Millis `json:"ttft_ms"`
-	TPOT      record.Millis `json:"tpot_ms"`
-	TTFTLimit record.Millis `json:"ttft_slo_ms"`
-}
-
-// requestsOf reads a load's requests from its JSON, the only form in which a surface shows them.
-func requestsOf(load *surface.Load) ([]surfaceRequest, error) {
-	var text bytes.Buffer
-	alone := surface.Surface{Results: []*surface.Result{{Loads: []*surface.Load{load}}}}
-	if err := alone.Write(&text); err != nil {
-		return nil, err
-	}
-	var file struct {
-		Results [1]struct {
-			Loads [1]struct{ Requests []surfaceRequest }
-		} `json:"config_results"`
-	}
-	err := json.Unmarshal(text.Bytes(), &file)
-	return file.Results[0].Loads[0].Requests, err
-}
-
-// statesOrigin reports whether a surface says if it was simulated. Another tool's file may not.
-func statesOrigin(s *surface.Surface) bool {
-	var contract struct{ Simulated *bool }
-	text, err := json.Marshal(s.Contract)
-	return err == nil && json.Unmarshal(text, &contract) == nil && contract.Simulated != nil
+	return p
 }

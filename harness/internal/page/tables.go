@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/judge"
 	"github.com/slobench/slobench/harness/internal/plain"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/store"
@@ -83,7 +82,7 @@ func loadSection(subjects []*subject) section {
 		}
 		if slices.ContainsFunc(s.Run.Loads, func(l *store.Load) bool { return l.Summary != nil }) {
 			b := tableBlock(s, report.LoadTable(s.Run, s.Run.Loads))
-			if slices.ContainsFunc(s.Run.Loads, tooShort) {
+			if slices.ContainsFunc(s.Run.Loads, (*store.Load).TooShort) {
 				b.Notes = []string{"* Too short to tell whether it is sustained: send more requests, or run TestCapacity."}
 			}
 			sec.Blocks = append(sec.Blocks, b)
@@ -95,8 +94,6 @@ func loadSection(subjects []*subject) section {
 	return sec
 }
 
-func tooShort(l *store.Load) bool { return l.Holds() && l.Summary.Sustained == judge.TooShort }
-
 // surfaceTable is the load table of a surface that has no run beside it.
 func surfaceTable(s *subject) plain.Table {
 	tiers := s.Surface.Contract.Tiers()
@@ -104,10 +101,9 @@ func surfaceTable(s *subject) plain.Table {
 	for _, tier := range tiers {
 		t.Header = append(t.Header, "pass, "+tier.String())
 	}
-	percentiles := func(s judge.Spread) string { return s.P50.Number() + "/" + s.P95.Number() + "/" + s.P99.Number() }
 	for i, own := range s.series {
 		for _, p := range own.points {
-			row := []string{s.Surface.Results[i].Config.Name, short(p.x), strconv.Itoa(p.requests), percentiles(p.ttft), percentiles(p.tpot)}
+			row := []string{s.Surface.Results[i].Config.Name, short(p.x), strconv.Itoa(p.requests), report.Percentiles(p.ttft), report.Percentiles(p.tpot)}
 			for _, tier := range tiers {
 				c := p.cell(tier)
 				row = append(row, strings.TrimSpace(c.Text+" "+c.Sign))

@@ -109,7 +109,7 @@ func timelineHeading(run *store.Run, l *store.Load) string {
 	switch {
 	case l.Probe && l.Holds() && !accepted(run, l):
 		return heading + ", but not accepted by the search"
-	case !l.Probe && tooShort(l):
+	case !l.Probe && l.TooShort():
 		return heading + ", too short to tell if sustained"
 	}
 	return heading

@@ -89,7 +89,7 @@ func (s *subject) verdict() (v verdict) {
 		if !s.Surface.Decided() {
 			v.Class, v.Sign, v.Word, v.Reasons = string(store.Invalid), "?", "Undecided", []string{"No load has a verdict."}
 		}
-		if !statesOrigin(s.Surface) {
+		if s.Surface.Contract.OriginUnknown {
 			v.Warnings = []string{"The file does not say whether it was measured or simulated."}
 		}
 	}

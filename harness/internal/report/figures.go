@@ -23,8 +23,8 @@ func optional(v float64) string {
 	return Figure(v)
 }
 
-// percent rounds down, so that a miss never reads as the target or as 100%.
-func percent(share float64) string {
+// Percent rounds down, so that a miss never reads as the target or as 100%.
+func Percent(share float64) string {
 	const slack = 1e-9
 	return strconv.FormatFloat(math.Floor(share*1000+slack)/10, 'f', -1, 64) + "%"
 }

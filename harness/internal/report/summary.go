@@ -100,7 +100,7 @@ func body(run *store.Run, ranking *surface.Surface, full bool) []block {
 		loads = nil
 	}
 	var legend []string
-	if slices.ContainsFunc(loads, tooShort) {
+	if slices.ContainsFunc(loads, (*store.Load).TooShort) {
 		legend = []string{tooShortMark + " too short to tell whether it is sustained: send more requests, or run TestCapacity"}
 	}
 	blocks := []block{

@@ -45,13 +45,13 @@ func LoadTable(run *store.Run, loads []*store.Load) plain.Table {
 		row := make([]string, len(t.Header))
 		row[0], row[len(row)-1] = LoadLabel(run, l), l.Verdict()
 		if s := l.Summary; s != nil {
-			copy(row[1:], []string{Figure(s.AchievedRate), percentiles(s.TTFT), percentiles(s.TPOT), Figure(s.OutputRate), strconv.Itoa(s.Failed)})
+			copy(row[1:], []string{Figure(s.AchievedRate), Percentiles(s.TTFT), Percentiles(s.TPOT), Figure(s.OutputRate), strconv.Itoa(s.Failed)})
 			for _, tier := range s.Tiers {
-				row[6+tierIndex(tiers, tier)] = percent(tier.PassRate)
+				row[6+tierIndex(tiers, tier)] = Percent(tier.PassRate)
 			}
 			row[len(row)-2] = Figure(s.Tiers[0].Goodput)
 		}
-		if tooShort(l) {
+		if l.TooShort() {
 			row[len(row)-1] += tooShortMark
 		}
 		t.Rows = append(t.Rows, row)
@@ -62,8 +62,6 @@ func LoadTable(run *store.Run, loads []*store.Load) plain.Table {
 func tierIndex(tiers []judge.Tier, tier judge.Tier) int {
 	return slices.IndexFunc(tiers, func(t judge.Tier) bool { return t.TPOT.Or(0) == tier.TPOT.Or(0) })
 }
-
-func tooShort(l *store.Load) bool { return l.Holds() && l.Summary.Sustained == judge.TooShort }
 
 // replyTable is the load table of unstreamed requests.
 func replyTable(run *store.Run, loads []*store.Load) plain.Table {
@@ -87,8 +85,8 @@ func GroupTable(run *store.Run, loads []*store.Load) plain.Table {
 			continue
 		}
 		for _, g := range l.Summary.Groups {
-			t.Add(LoadLabel(run, l), g.Name(), strconv.Itoa(g.Requests), percentiles(g.TTFT), percentiles(g.TPOT),
-				percent(float64(g.CachedTokens)/float64(max(1, g.InputTokens))), percent(float64(g.Passed)/float64(g.Requests)))
+			t.Add(LoadLabel(run, l), g.Name(), strconv.Itoa(g.Requests), Percentiles(g.TTFT), Percentiles(g.TPOT),
+				Percent(float64(g.CachedTokens)/float64(max(1, g.InputTokens))), Percent(float64(g.Passed)/float64(g.Requests)))
 		}
 	}
 	return t
@@ -117,7 +115,8 @@ func LoadLabel(run *store.Run, l *store.Load) string {
 	return label
 }
 
-func percentiles(s judge.Spread) string {
+// Percentiles formats p50, p95 and p99 for one cell.
+func Percentiles(s judge.Spread) string {
 	if !s.P50.Present() {
 		return "-"
 	}

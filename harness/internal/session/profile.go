@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/dialect"
@@ -28,7 +29,7 @@ type profile struct {
 	surface   bool   // it writes surface.json
 	trace     bool   // it plays SLOBENCH_TRACE, if that is set
 	shardable bool
-	prompt    string // its own fixed prompt, sent unstreamed
+	prompt    string // the embedded file with its fixed prompt, which is sent unstreamed
 	legacy    bool   // it honours OPENAI_BASE_URL and its companions
 	patient   bool   // it retries transient failures
 	speak     func(*dialect.Options, settings.Settings)
@@ -40,12 +41,12 @@ var profiles = map[string]profile{
 	Replay:     {trace: true, shardable: true},
 	Regression: {example: "sim-trials"},
 	Serving:    {example: "sim-trials"},
-	Generation: {prompt: fixtures.CodingPrompt, legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
+	Generation: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
 		o.Need, o.API = dialect.RealText, cmp.Or(o.API, dialect.APIChat)
 		o.Seed = new(int64(workload.SamplingSeed))
 		o.NaturalEnd = !s.IsSet("IGNORE_EOS") || !s.IgnoreEOS
 	}},
-	ServerTimings: {prompt: fixtures.EssayPrompt, patient: true, speak: func(o *dialect.Options, s settings.Settings) {
+	ServerTimings: {prompt: "server-timings.txt", patient: true, speak: func(o *dialect.Options, s settings.Settings) {
 		o.Need, o.Temperature = dialect.ServerTimings, 0.1
 		o.NaturalEnd = !s.IgnoreEOS
 		o.Attempts, o.RetryDelay = s.Attempts, s.RetryDelay
@@ -65,7 +66,11 @@ func (p profile) settings(opts Options) (settings.Settings, error) {
 			opts.Suite, s.Shard.Count)
 	}
 	if p.prompt != "" {
-		s.Prompt = cmp.Or(s.Prompt, p.prompt)
+		own, err := fs.ReadFile(fixtures.Files("prompts"), p.prompt)
+		if err != nil {
+			return s, err
+		}
+		s.Prompt = cmp.Or(s.Prompt, string(own))
 		s.Requests, s.Duration, s.SLO = s.Runs, 0, judge.SLO{PassRate: 1}
 	}
 	return s, s.CheckLive()

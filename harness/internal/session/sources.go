@@ -62,11 +62,20 @@ func (s *Session) needTrace() (err error) {
 	case s.Settings.Trace != "":
 		s.sources.trace, err = traffic.ReadTrace(s.Settings.Trace)
 	case s.builtIn():
-		s.sources.trace, err = traffic.ParseTrace("the example trace", fixtures.Trace())
+		s.sources.trace, err = exampleTrace()
 	default:
 		err = fmt.Errorf("%w without SLOBENCH_TRACE, the trace to play", ErrLacksInput)
 	}
 	return err
+}
+
+func exampleTrace() (*traffic.Trace, error) {
+	file, err := fixtures.Files("traces").Open("example.jsonl")
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return traffic.ParseTrace("the example trace", file)
 }
 
 // builtIn reports whether every config is the built-in endpoint.

@@ -19,7 +19,7 @@ type plan struct {
 }
 
 func readPlan(f *faults, a assignment) plan {
-	d, root := openDocument(f, a, fixtures.Plans())
+	d, root := openDocument(f, a, fixtures.Files("plans"))
 	p := plan{doc: d, name: cmp.Or(d.path, d.name), settings: layer{}}
 	if root == nil {
 		return p

@@ -184,7 +184,7 @@ func TestBadPlans(t *testing.T) {
 
 func TestPlanFromPowerShellOrMarkdown(t *testing.T) {
 	t.Parallel()
-	clean, err := fs.ReadFile(fixtures.Plans(), "vllm.yaml")
+	clean, err := fs.ReadFile(fixtures.Files("plans"), "vllm.yaml")
 	require.NoError(t, err)
 	var saved []byte
 	for _, unit := range utf16.Encode([]rune("\ufeff" + strings.ReplaceAll(string(clean), "\n", "\r\n"))) {
@@ -241,7 +241,7 @@ func TestVLLMPlanIsTheReferenceSweep(t *testing.T) {
 // FuzzPlan checks that whatever loads can be stored and resumed.
 func FuzzPlan(f *testing.F) {
 	for _, name := range []string{"vllm", "sim"} {
-		text, err := fs.ReadFile(fixtures.Plans(), name+".yaml")
+		text, err := fs.ReadFile(fixtures.Files("plans"), name+".yaml")
 		require.NoError(f, err)
 		f.Add(string(text))
 	}

@@ -144,7 +144,7 @@ func classTexts(f *faults, p plan, given layer) []classText {
 // openWorkload reads a preset or a workload file. The file holds what a plan's
 // workload key holds, either bare or under that key beside a version.
 func openWorkload(f *faults, a assignment) []classText {
-	d, root := openDocument(f, a, fixtures.Workloads())
+	d, root := openDocument(f, a, fixtures.Files("workloads"))
 	if root == nil {
 		return nil
 	}
@@ -216,8 +216,8 @@ func (d document) class(n *yaml.Node) classText {
 // preset returns the name and the values of the embedded class that n names.
 func (d document) preset(n *yaml.Node) (string, layer) {
 	name := d.scalar(n, "preset")
-	if _, err := fs.Stat(fixtures.Workloads(), name+".yaml"); err != nil {
-		d.failf(n, "preset %.40q is not one of %s", name, embeddedNames(fixtures.Workloads()))
+	if _, err := fs.Stat(fixtures.Files("workloads"), name+".yaml"); err != nil {
+		d.failf(n, "preset %.40q is not one of %s", name, embeddedNames(fixtures.Files("workloads")))
 		return name, nil
 	}
 	texts := openWorkload(d.faults, assignment{text: name})

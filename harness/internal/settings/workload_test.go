@@ -16,7 +16,7 @@ import (
 
 func TestPresetsCanBeDrawn(t *testing.T) {
 	t.Parallel()
-	for name := range strings.SplitSeq(embeddedNames(fixtures.Workloads()), ", ") {
+	for name := range strings.SplitSeq(embeddedNames(fixtures.Files("workloads")), ", ") {
 		s := load(t, ".", "WORKLOAD="+name)
 		_, err := workload.NewMix(s.Workload, s.Seed)
 		assert.NoError(t, err, name)

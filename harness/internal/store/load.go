@@ -85,6 +85,9 @@ func (l *Load) Decided() bool { return l.State == Completed && l.Summary.Verdict
 // Holds reports whether l is decided, feasible and not shown to be unsustained.
 func (l *Load) Holds() bool { return l.Decided() && l.Summary.Holds() }
 
+// TooShort reports whether l holds, but was too short to show that it is sustained.
+func (l *Load) TooShort() bool { return l.Holds() && l.Summary.Sustained == judge.TooShort }
+
 // Verdict returns a word or two for a table.
 func (l *Load) Verdict() string {
 	switch {

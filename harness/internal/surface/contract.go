@@ -22,7 +22,7 @@ type Contract struct {
 	SLO           judge.SLO
 	Simulated     bool
 
-	originUnknown bool // the file did not say whether it was simulated
+	OriginUnknown bool // the file did not say whether it was simulated
 }
 
 // Tier is a TPOT limit; 0 is none.
@@ -107,7 +107,7 @@ func (c Contract) MarshalJSON() ([]byte, error) {
 	for _, limit := range c.SLO.TPOT {
 		out.TPOT = append(out.TPOT, record.Of(limit))
 	}
-	if !c.originUnknown {
+	if !c.OriginUnknown {
 		out.Simulated = &c.Simulated
 	}
 	return json.Marshal(out)
@@ -126,7 +126,7 @@ func (c *Contract) UnmarshalJSON(data []byte) error {
 	*c = Contract{
 		InputTokens: zeroIfNull(in.InputTokens), OutputTokens: zeroIfNull(in.OutputTokens), Workload: in.Workload,
 		PrefixCaching: in.PrefixCaching, Rates: in.Rates, Requests: zeroIfNull(in.Requests),
-		SLO: flat, Simulated: zeroIfNull(in.Simulated), originUnknown: in.Simulated == nil,
+		SLO: flat, Simulated: zeroIfNull(in.Simulated), OriginUnknown: in.Simulated == nil,
 	}
 	if in.SLO == nil {
 		// A limit that went missing must not be taken for no limit.

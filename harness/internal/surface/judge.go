@@ -74,11 +74,8 @@ func (c *Contract) judge(load *Load) error {
 	passed := make([]int, len(tiers))
 	for i := range load.Requests {
 		r := &load.Requests[i]
-		kind := r.kind.Value()
-		r.ttftLimit = r.ttftLimit.Or(c.SLO.TTFTFor(kind.class, cmp.Or(int(r.inputTokens), c.InputTokens)))
-		facts := record.Request{
-			Status: kind.status, Class: kind.class, Wait: r.wait, TTFT: r.ttft, TPOT: r.tpot, E2E: r.e2e, TTFTLimit: r.ttftLimit,
-		}
+		r.ttftLimit = r.ttftLimit.Or(c.SLO.TTFTFor(r.kind.Value().class, cmp.Or(int(r.inputTokens), c.InputTokens)))
+		facts := r.Record()
 		for t := range passed {
 			if c.SLO.LimitsFor(&facts, t).Met(&facts) {
 				passed[t]++

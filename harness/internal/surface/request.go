@@ -44,6 +44,15 @@ func compact(r *record.Request) Request {
 	return out
 }
 
+// Record returns what r keeps of its record.
+func (r *Request) Record() record.Request {
+	kind := r.kind.Value()
+	return record.Request{
+		Index: int(r.id), Trial: int(r.trial), Status: kind.status, Class: kind.class, Turn: kind.turn,
+		Wait: r.wait, TTFT: r.ttft, TPOT: r.tpot, E2E: r.e2e, TTFTLimit: r.ttftLimit,
+	}
+}
+
 func inOrder(a, b Request) int {
 	return cmp.Or(cmp.Compare(a.trial, b.trial), cmp.Compare(a.id, b.id), cmp.Compare(a.kind.Value().turn, b.kind.Value().turn))
 }

@@ -141,7 +141,10 @@ func FuzzFastScanAgreesWithEncodingJSON(f *testing.F) {
 }
 
 func TestExampleTraceIsAsDocumented(t *testing.T) {
-	trace, err := ParseTrace("example", fixtures.Trace())
+	file, err := fixtures.Files("traces").Open("example.jsonl")
+	require.NoError(t, err)
+	defer file.Close()
+	trace, err := ParseTrace("example", file)
 	require.NoError(t, err)
 	require.Len(t, trace.Rows, 60)
 	assert.InDelta(t, 3, trace.Rows[59].At.Seconds(), 0.2)
