@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -90,6 +91,9 @@ func (o simOptions) run(cmd *cobra.Command) (err error) {
 	}
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// Memory that is never touched costs none, but makes collections rare. Each one delays tokens.
+	ballast := make([]byte, 64<<20)
+	defer runtime.KeepAlive(ballast)
 	server, err := sim.Listen(o.addr, cfg)
 	if err != nil {
 		return err

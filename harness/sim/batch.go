@@ -180,7 +180,17 @@ func (e *batchEngine) submit(s *sequence) {
 	signal(e.wake)
 }
 
-func (e *batchEngine) await(ctx context.Context, s *sequence, _ int) (time.Time, bool) {
+func (e *batchEngine) play(ctx context.Context, s *sequence, n int, emit emitter) bool {
+	for i := range n {
+		if due, ok := e.await(ctx, s); !ok || !emit(i, due) {
+			return false
+		}
+	}
+	return true
+}
+
+// await blocks until the next token of s is due, and returns when that was.
+func (e *batchEngine) await(ctx context.Context, s *sequence) (time.Time, bool) {
 	for s.next == len(s.taken) {
 		if !receive(ctx, s.wake) {
 			return time.Time{}, false

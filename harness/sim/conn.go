@@ -22,22 +22,11 @@ func (l listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{Conn: raw}
+	s := &socket{Conn: raw, writeNow: eagerWriter(raw)}
 	if l.tls != nil {
 		return &conn{Conn: tls.Server(s, l.tls), socket: s}, nil
 	}
 	return &conn{Conn: s, socket: s}, nil
-}
-
-// A socket lies below TLS and notes when the bytes of its latest read arrived.
-type socket struct {
-	net.Conn
-	newest time.Time
-}
-
-func (s *socket) Read(p []byte) (n int, err error) {
-	n, s.newest, err = readStamped(s.Conn, p)
-	return n, err
 }
 
 // A conn lies above TLS, so that a handshake is not taken for the start of a request.

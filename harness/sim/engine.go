@@ -11,13 +11,16 @@ import (
 type engine interface {
 	// submit queues s. The caller must release it.
 	submit(s *sequence)
-	// await blocks until token i of s is due, and returns when that was. It
-	// returns false if ctx ends first. Tokens are awaited once each, in order.
-	await(ctx context.Context, s *sequence, i int) (time.Time, bool)
+	// play calls emit as each of the first n tokens of s falls due, one at a
+	// time. It stops and returns false if emit does, or ctx ends.
+	play(ctx context.Context, s *sequence, n int, emit emitter) bool
 	// release frees whatever s still holds. After it, the engine leaves s alone.
 	release(s *sequence)
 	gauges() gauges
 }
+
+// An emitter is given token i, and when that was due.
+type emitter func(i int, due time.Time) bool
 
 // gauges is an engine's state, for /metrics.
 type gauges struct {
@@ -32,6 +35,7 @@ type sequence struct {
 	prompt, output int       // tokens
 	blocks         []uint64  // of the prompt; nil if it bypasses the prefix cache
 	wake           chan struct{}
+	socket         *socket // to its client
 
 	// The engine sets these, under its lock.
 	admitted    time.Time

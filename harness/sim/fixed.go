@@ -2,6 +2,8 @@ package sim
 
 import (
 	"context"
+	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -12,6 +14,7 @@ type fixedEngine struct {
 	ttft, tpot time.Duration
 	slots      int // 0 for no bound
 	cache      *prefixCache
+	pacers     []*pacer // one for each core
 
 	mu      sync.Mutex
 	running int
@@ -21,11 +24,14 @@ type fixedEngine struct {
 
 type fixedState struct {
 	leave *time.Timer // frees the slot; nil unless it holds one
-	alarm alarm
 }
 
 func newFixedEngine(cfg Config, cache *prefixCache) *fixedEngine {
-	return &fixedEngine{ttft: cfg.TTFT, tpot: cfg.TPOT, slots: cfg.Slots, cache: cache}
+	e := &fixedEngine{ttft: cfg.TTFT, tpot: cfg.TPOT, slots: cfg.Slots, cache: cache}
+	for range runtime.GOMAXPROCS(0) {
+		e.pacers = append(e.pacers, &pacer{gap: cfg.TPOT, wake: make(chan struct{}, 1)})
+	}
+	return e
 }
 
 func (e *fixedEngine) submit(s *sequence) {
@@ -57,12 +63,24 @@ func (e *fixedEngine) due(s *sequence, i int) time.Time {
 	return s.admitted.Add(e.ttft + time.Duration(i)*e.tpot)
 }
 
-func (e *fixedEngine) await(ctx context.Context, s *sequence, i int) (time.Time, bool) {
-	if i == 0 && !receive(ctx, s.wake) {
-		return time.Time{}, false
+func (e *fixedEngine) play(ctx context.Context, s *sequence, n int, emit emitter) bool {
+	if n == 0 {
+		return true
 	}
-	due := e.due(s, i)
-	return due, s.alarm.sleepUntil(ctx, due)
+	if !receive(ctx, s.wake) {
+		return false
+	}
+	c := &course{socket: s.socket, emit: emit, end: n, due: e.due(s, 0)}
+	if s.socket.writeNow != nil && !e.pacers[rand.N(len(e.pacers))].play(ctx, c) {
+		return false
+	}
+	var alarm alarm
+	for i := c.next; i < n; i++ {
+		if due := e.due(s, i); !alarm.sleepUntil(ctx, due) || !emit(i, due) {
+			return false
+		}
+	}
+	return true
 }
 
 func (e *fixedEngine) release(s *sequence) {

@@ -120,7 +120,7 @@ func (g *generation) prepare() bool {
 		}
 	}
 	g.stream, g.eos = j.Stream, j.eos
-	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1)}
+	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1), socket: connOf(g.r).socket}
 	if !s.cfg.NoPrefixCache && (j.CachePrompt == nil || *j.CachePrompt) {
 		g.seq.blocks = s.cache.hash(j.CacheSalt, j.Prompt)
 	}
@@ -177,21 +177,17 @@ func (g *generation) hang() ending {
 // the sequence. It reports false if emit did, or the request ended.
 func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r result, ok bool) {
 	ctx, engine, totals, seq := g.r.Context(), g.server.engine, &g.server.totals, g.seq
-	var first, due time.Time
-	ok = true
-	for i := 0; ok && i < n; i++ {
-		if due, ok = engine.await(ctx, seq, i); !ok {
-			break
-		}
-		if i == 0 {
+	var first, last time.Time
+	ok = engine.play(ctx, seq, n, func(i int, due time.Time) bool {
+		if last = due; i == 0 {
 			first = due
 			totals.promptTokens.Add(int64(seq.prompt))
 		}
 		totals.outputTokens.Add(1)
 		now := time.Now()
 		g.entry.Late = max(g.entry.Late, now.Sub(due))
-		ok = emit(i, now)
-	}
+		return emit(i, now)
+	})
 	engine.release(seq)
 	g.entry.Admitted, g.entry.CachedTokens, g.entry.Preemptions = seq.admitted, seq.cached, seq.preemptions
 	if ok && n == seq.output {
@@ -201,7 +197,7 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 			totals.endedByLimit.Add(1)
 		}
 	}
-	return result{seq.prompt, seq.cached, n, first.Sub(seq.admitted), due.Sub(first)}, ok
+	return result{seq.prompt, seq.cached, n, first.Sub(seq.admitted), last.Sub(first)}, ok
 }
 
 // events returns a function that gives the event of token i, rendered in advance.

@@ -94,7 +94,11 @@ func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, er
 		s.URL = "https://" + ln.Addr().String()
 	}
 	if cfg.fixedTiming() {
-		s.engine = newFixedEngine(cfg, s.cache)
+		e := newFixedEngine(cfg, s.cache)
+		s.engine = e
+		for _, p := range e.pacers {
+			s.running.Go(func() { p.run(ctx) })
+		}
 	} else {
 		e := newBatchEngine(cfg, s.cache)
 		s.engine = e

@@ -8,6 +8,7 @@ import (
 	"os"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -68,4 +69,36 @@ func arrival(control []byte, now time.Time) time.Time {
 		return now
 	}
 	return now.Add(-max(0, now.Sub(time.Unix(stamp.Unix()))))
+}
+
+// eagerWriter returns a function that writes as much to c as fits at once, or nil if c is no socket.
+func eagerWriter(c net.Conn) func([]byte) (int, error) {
+	tcp, ok := c.(*net.TCPConn)
+	if !ok {
+		return nil
+	}
+	raw, err := tcp.SyscallConn()
+	if err != nil {
+		return nil
+	}
+	var (
+		data  []byte
+		n     uintptr
+		errno unix.Errno
+	)
+	write := func(fd uintptr) { // raw, since it cannot block and the scheduler need not be told
+		n, _, errno = unix.RawSyscall(unix.SYS_WRITE, fd, uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)))
+	}
+	return func(p []byte) (int, error) {
+		data = p
+		switch err := raw.Control(write); {
+		case err != nil:
+			return 0, err
+		case errno == unix.EAGAIN || errno == unix.EINTR:
+			return 0, nil
+		case errno != 0:
+			return 0, os.NewSyscallError("write", errno)
+		}
+		return int(n), nil
+	}
 }

@@ -15,3 +15,5 @@ func readStamped(c net.Conn, p []byte) (int, time.Time, error) {
 	n, err := c.Read(p)
 	return n, time.Now(), err
 }
+
+func eagerWriter(net.Conn) func([]byte) (int, error) { return nil }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"math"
+	"strconv"
 )
 
 // Every output token is this word.
@@ -30,6 +31,8 @@ func tokenize(text string) []uint32 {
 // A prompt is token ids, given as such or as text.
 type prompt []uint32
 
+var errPrompt = errors.New("a prompt must be one text or one list of token ids")
+
 func (p *prompt) UnmarshalJSON(data []byte) error {
 	if bytes.HasPrefix(data, []byte(`"`)) {
 		var text string
@@ -37,8 +40,25 @@ func (p *prompt) UnmarshalJSON(data []byte) error {
 		*p = tokenize(text)
 		return err
 	}
-	if json.Unmarshal(data, (*[]uint32)(p)) != nil {
-		return errors.New("a prompt must be one text or one list of token ids")
+	if string(data) == "null" {
+		*p = nil
+		return nil
+	}
+	// The JSON is known to be valid, and reflection would take a tenth of a request's time.
+	list, isList := bytes.CutPrefix(data, []byte("["))
+	if !isList {
+		return errPrompt
+	}
+	*p = make(prompt, 0, bytes.Count(list, []byte(","))+1)
+	if list = bytes.TrimSpace(list[:len(list)-1]); len(list) == 0 {
+		return nil
+	}
+	for number := range bytes.SplitSeq(list, []byte(",")) {
+		id, err := strconv.ParseUint(string(bytes.TrimSpace(number)), 10, 32)
+		if err != nil {
+			return errPrompt
+		}
+		*p = append(*p, uint32(id))
 	}
 	return nil
 }
