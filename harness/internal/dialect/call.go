@@ -29,7 +29,7 @@ type Outcome struct {
 	// stands in its load, and how long it waited, are the caller's to fill.
 	Record     record.Request
 	Sent       time.Time     // when the first byte was written, or when the call failed if none was
-	Connecting time.Duration // spent dialling inside Send
+	Connecting time.Duration // spent dialling inside Send, less any stall of this process
 	Reply      string        // the answer text, if it was wanted
 	Canceled   bool          // the context ended first, and the rest is no result
 }
@@ -91,5 +91,6 @@ func (call *Call) send(ctx context.Context) *reply {
 		r.err = r.readStream()
 	}
 	r.conclude()
+	call.client.CatchUp() // closing, logging and the next request cost as much as twenty tokens
 	return r
 }

@@ -81,6 +81,9 @@ func (c *Client) Server() Server { return c.server }
 // Secrets returns the texts that must reach no file or log.
 func (c *Client) Secrets() plain.Secrets { return slices.Clone(c.secrets) }
 
+// CatchUp lets waiting replies be read before costly work, such as a burst of new requests.
+func (c *Client) CatchUp() { c.wire.CatchUp() }
+
 // Close releases the client, once its calls have been sent or closed.
 func (c *Client) Close() { c.wire.Close() }
 

@@ -37,10 +37,12 @@ func (r *Run) openLoop(ctx context.Context) {
 }
 
 func (r *Run) arrive(ctx context.Context, index int, due time.Time, place *place) {
-	defer place.leave()
+	ended := due
+	defer func() { place.leave(ended) }()
 	at := timing{due, due}
 	var a *arrival
 	if place.admitted() { // behind the cap, a body and a connection would only grow stale
+		r.client.CatchUp()
 		a = r.prepare(index)
 		dialled := time.Now()
 		a.call.Connect(ctx)
@@ -63,7 +65,7 @@ func (r *Run) arrive(ctx context.Context, index int, due time.Time, place *place
 		a = r.prepare(index)
 	}
 	at.free = later(at.free, freed)
-	r.play(ctx, a, at)
+	ended = r.play(ctx, a, at)
 }
 
 func later(a, b time.Time) time.Time {

@@ -69,8 +69,8 @@ func (p *place) await(done <-chan struct{}) (time.Time, bool) {
 	}
 }
 
-// leave hands p's slot to the next in line.
-func (p *place) leave() {
+// leave hands p's slot to the next in line. Its reply ended at the time given, and any delay since is lag.
+func (p *place) leave(ended time.Time) {
 	if p == nil || !p.admitted() {
 		return
 	}
@@ -83,6 +83,6 @@ func (p *place) leave() {
 	}
 	next := q.waiting[0]
 	q.waiting = q.waiting[1:]
-	next.since = time.Now()
+	next.since = ended
 	close(next.turn)
 }

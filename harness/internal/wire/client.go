@@ -66,6 +66,16 @@ func New(config Config) *Client {
 // KernelStamps reports whether arrivals are the kernel's receive times instead of the times of reads.
 func (c *Client) KernelStamps() bool { return c.stamping != nil }
 
+// CatchUp returns at once while the process keeps up with its sockets, and
+// otherwise when it has read what was waiting. Call it before costly work that
+// can wait. A request that leaves late has an exact lag, but a token that is read
+// late has lost its time for good.
+func (c *Client) CatchUp() {
+	if c.KernelStamps() {
+		c.watchdog.catchUp()
+	}
+}
+
 // Close stops the client's goroutine. Exchanges are closed by their owners.
 func (c *Client) Close() {
 	if c.watchdog != nil {
@@ -150,7 +160,9 @@ func (t *Target) secure(l *link, peer *url.URL) error {
 		ClientSessionCache: t.client.sessions,
 		NextProtos:         []string{"http/1.1"},
 	})
-	l.top = conn
+	l.top, l.shaking = conn, true
+	defer func() { l.shaking = false }()
+	t.client.CatchUp()
 	return conn.Handshake()
 }
 

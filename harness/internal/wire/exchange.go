@@ -17,7 +17,7 @@ import (
 // Its methods must not run at the same time, and it must be closed.
 type Exchange struct {
 	Sent       time.Time     // when the first byte was written, or when it failed if none was
-	Connecting time.Duration // spent inside Send before that, dialling
+	Connecting time.Duration // spent dialling inside Send before that, less any stall of this process
 	Retried    bool          // the connection made by Connect had been closed, and was replaced
 
 	target  *Target
@@ -84,6 +84,8 @@ const (
 // have been closed beforehand. A server that takes a request and then hangs up has failed it.
 func (e *Exchange) Send(ctx context.Context, timeout time.Duration) (*Response, error) {
 	start := time.Now()
+	watchdog := e.target.client.watchdog
+	stalled := watchdog.stalled(start)
 	if e.Sent = start; e.invalid != nil {
 		return nil, Fail(record.Refused, "cannot write the request: %w", e.invalid)
 	}
@@ -105,7 +107,7 @@ func (e *Exchange) Send(ctx context.Context, timeout time.Duration) (*Response, 
 	}
 	err := e.Connect(ctx, timeout)
 	e.Sent = time.Now()
-	e.Connecting = e.Sent.Sub(start)
+	e.Connecting = max(0, e.Sent.Sub(start)-(watchdog.stalled(e.Sent)-stalled))
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ type link struct {
 	client   *Client
 	socket   *socket // nil without kernel timestamps
 	deadline time.Time
+	shaking  bool // in a TLS handshake
 	arrivals
 }
 
@@ -34,7 +35,11 @@ func newLink(c *Client, raw net.Conn) *link {
 // Read implements [net.Conn].
 func (l *link) Read(p []byte) (int, error) {
 	if l.socket != nil {
-		return l.socket.read(p)
+		n, err := l.socket.read(p)
+		if l.shaking {
+			l.client.CatchUp() // what follows is public-key arithmetic
+		}
+		return n, err
 	}
 	n, err := l.Conn.Read(p)
 	if n > 0 {
@@ -45,7 +50,7 @@ func (l *link) Read(p []byte) (int, error) {
 
 // pump passes everything that arrives to take, until take or a read fails.
 func (l *link) pump(take func([]byte) error) error {
-	if l.socket != nil && l.top == net.Conn(l) {
+	if l.socket != nil {
 		return l.socket.pump(l, take)
 	}
 	buf := make([]byte, 2<<10) // held while the stream waits, so small

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -49,6 +50,10 @@ type socket struct {
 	arrivals *arrivals
 	try      func(fd uintptr) bool // s.receive, bound once
 
+	// A step of the pump holds the descriptor, and allows one read of it that does not wait.
+	pumped, spent bool
+	fd            uintptr
+
 	// The arguments and results of receive.
 	into    []byte
 	n       int
@@ -77,13 +82,21 @@ func newSocket(conn *net.TCPConn, a *arrivals) *socket {
 	return s
 }
 
+// errSpent ends a step of the pump. It counts as temporary, so TLS keeps any part of a record and can be read again.
+const errSpent = unix.EAGAIN
+
 func (s *socket) read(p []byte) (int, error) {
 	if len(p) == 0 {
 		return 0, nil
 	}
-	s.into = p
-	err := s.raw.Read(s.try)
-	s.into = nil
+	var err error
+	switch s.into = p; {
+	case !s.pumped:
+		err = s.raw.Read(s.try)
+	case s.spent || !s.receive(s.fd):
+		err = errSpent
+	}
+	s.into, s.spent = nil, true
 	if err != nil {
 		return 0, err
 	}
@@ -102,6 +115,7 @@ func (s *socket) receive(fd uintptr) bool {
 	case errno == unix.EINTR:
 		return s.receive(fd)
 	case errno == unix.EAGAIN:
+		s.drained = true
 		return false
 	case errno != 0:
 		s.err = errno
@@ -146,14 +160,20 @@ func (s *socket) pump(l *link, take func([]byte) error) error {
 	var failed error
 	step := func(fd uintptr) bool {
 		buf := l.client.buffers.Get().(*readBuffer)
-		s.into = buf[:]
-		ready := s.receive(fd)
-		s.into = nil
-		if failed = s.err; s.n > 0 {
-			failed = take(buf[:s.n])
+		s.pumped, s.fd, s.spent = true, fd, false
+		for failed == nil { // TLS gives one record at a time
+			n, err := l.top.Read(buf[:])
+			if n > 0 {
+				failed = take(buf[:n])
+			}
+			if err == errSpent { //nolint:errorlint // never wrapped, and met for every event
+				break
+			}
+			failed = cmp.Or(failed, err)
 		}
+		s.pumped = false
 		l.client.buffers.Put(buf)
-		return ready && (failed != nil || !s.drained)
+		return failed != nil || !s.drained
 	}
 	for failed == nil {
 		wake := time.Now().Add(recheck)

@@ -9,18 +9,25 @@ import (
 const (
 	beat     = 2 * time.Millisecond
 	lateBeat = beat + time.Millisecond // a longer gap between beats means that the process fell behind
+	// queuedBeats is how many late beats may overtake a socket that is ready. The
+	// runtime's queues are only roughly in order, once hundreds of goroutines wait.
+	queuedBeats = 3
 )
 
 // watchdog remembers when this process was keeping up with its sockets. That
 // tells events which a server sent together from ones that a late read merged.
 // A stall shorter than lateBeat can go unseen.
 type watchdog struct {
-	pulse pulse
-	done  chan struct{}
+	pulse  pulse
+	done   chan struct{}
+	line   chan struct{} // held by the first of those who wait in catchUp
+	beaten chan struct{} // has a value after each beat
 
-	mu    sync.Mutex
-	beats [1024]time.Time // a ring of the times at which it ran
-	count int
+	mu      sync.Mutex
+	beats   [1024]time.Time // a ring of the times at which it ran
+	count   int
+	lost    time.Duration // the sum of the gaps that were late
+	hurried bool          // the last one was
 }
 
 // pulse is a timer. Its wait returns false once it has been stopped.
@@ -45,7 +52,7 @@ func newTickerPulse() pulse {
 }
 
 func startWatchdog() *watchdog {
-	w := &watchdog{pulse: newPulse(), done: make(chan struct{})}
+	w := &watchdog{pulse: newPulse(), done: make(chan struct{}), line: make(chan struct{}, 1), beaten: make(chan struct{}, 1)}
 	w.ran(time.Now())
 	go func() {
 		defer close(w.done)
@@ -64,8 +71,60 @@ func (w *watchdog) stop() {
 func (w *watchdog) ran(t time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.count > 0 {
+		lost := late(t.Sub(w.latest()))
+		w.lost, w.hurried = w.lost+lost, lost > 0
+	}
 	w.beats[w.count%len(w.beats)] = t
 	w.count++
+	select {
+	case w.beaten <- struct{}{}:
+	default:
+	}
+}
+
+func (w *watchdog) latest() time.Time { return w.beats[(w.count-1)%len(w.beats)] }
+
+// late returns a gap between beats if it shows that the process fell behind, and otherwise 0.
+func late(gap time.Duration) time.Duration {
+	if gap > lateBeat {
+		return gap
+	}
+	return 0
+}
+
+// stalled returns for how long in all the process has been behind up to now, which is t. A nil watchdog has seen no stall.
+func (w *watchdog) stalled(t time.Time) time.Duration {
+	if w == nil {
+		return 0
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.lost + late(t.Sub(w.latest()))
+}
+
+// catchUp waits for the next beat if that is overdue, first come first served.
+// The beat stands in the same queue as the sockets, so they are read first.
+func (w *watchdog) catchUp() {
+	w.line <- struct{}{}
+	defer func() { <-w.line }()
+	for w.overdue() {
+		select {
+		case <-w.beaten:
+		case <-w.done:
+			return
+		}
+	}
+}
+
+func (w *watchdog) overdue() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	allowed := beat
+	if w.hurried {
+		allowed = beat / 8 // reading takes most of the time already
+	}
+	return time.Since(w.latest()) > allowed
 }
 
 // behind returns for how long data may have lain unread at t: 0 if the process was keeping up.
@@ -79,14 +138,12 @@ func (w *watchdog) behind(t time.Time) time.Duration {
 			continue
 		}
 		// Sockets that woke together with the last beat may still be waiting
-		// their turn, so a stall that ended with it counts as well.
-		if before := w.beats[max(i-1, oldest)%len(w.beats)]; last.Sub(before) > lateBeat {
-			return t.Sub(before)
+		// their turn, so the stalls that ended with it count as well.
+		from := last
+		for j := i - 1; j >= max(oldest, i-queuedBeats) && late(from.Sub(w.beats[j%len(w.beats)])) > 0; j-- {
+			from = w.beats[j%len(w.beats)]
 		}
-		if since := t.Sub(last); since > lateBeat {
-			return since
-		}
-		return 0
+		return late(t.Sub(from))
 	}
 	return math.MaxInt64 // longer ago than the ring reaches
 }
