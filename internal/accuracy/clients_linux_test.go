@@ -15,9 +15,10 @@ import (
 // A load is a closed loop, or an open one with even gaps.
 type load struct {
 	requests      int
-	concurrency   int // 0 in an open loop
-	rate          int // a second; 0 in a closed loop
-	input, output int // tokens
+	concurrency   int      // 0 in an open loop
+	rate          int      // a second; 0 in a closed loop
+	input, output int      // tokens
+	settings      []string // further ones for slobench
 }
 
 // An account is what a client used, and what it says happened.
@@ -36,15 +37,18 @@ type claim struct {
 	doubt      float64 // how much too long it admits that ttft may be
 }
 
-// scanIndex returns a function that finds the number in ids of one format, after any words that it skips.
-func scanIndex(format string, skipped int) func(string) int {
-	return func(id string) (index int) {
-		words := strings.SplitN(id, "-", skipped+1)
-		if _, err := fmt.Sscanf(words[len(words)-1], format, &index); err != nil {
-			return -1
-		}
-		return index
+func slobenchIndex(id string) (index int) {
+	if _, err := fmt.Sscanf(id, "slobench-%x-%d-1", new(uint64), &index); err != nil {
+		return -1
 	}
+	return index
+}
+
+func vllmIndex(id string) (index int) {
+	if _, err := fmt.Sscanf(id, "vllm-%d", &index); err != nil {
+		return -1
+	}
+	return index
 }
 
 func (l lab) runFloor(b *testing.B, s *server, ld load) account {
@@ -70,8 +74,8 @@ func (l lab) suiteFor(b *testing.B, s *server, ld load) (cmd *exec.Cmd, dir stri
 	if ld.rate > 0 {
 		name, shape = "Sweep", fmt.Sprint("RATES=", ld.rate)
 	}
-	return l.suite(b, s, name, shape, fmt.Sprint("REQUESTS=", ld.requests),
-		fmt.Sprint("INPUT_TOKENS=", ld.input), fmt.Sprint("OUTPUT_TOKENS=", ld.output))
+	return l.suite(b, s, name, append(ld.settings, shape, fmt.Sprint("REQUESTS=", ld.requests),
+		fmt.Sprint("INPUT_TOKENS=", ld.input), fmt.Sprint("OUTPUT_TOKENS=", ld.output))...)
 }
 
 // verdict returns that of a run's only load, in which every request must have succeeded.
@@ -103,7 +107,7 @@ type record struct {
 
 func (l lab) runSlobench(b *testing.B, s *server, ld load) account {
 	cmd, dir := l.suiteFor(b, s, ld)
-	a := account{cost: l.run(b, cmd, nil, passed, failed, undecided), claims: map[int]claim{}, index: scanIndex("%d-1", 2)}
+	a := account{cost: l.run(b, cmd, nil, passed, failed, undecided), claims: map[int]claim{}, index: slobenchIndex}
 	a.verdict = verdict(b, dir, ld)
 	for r := range jsonLines[record](b, filepath.Join(dir, "requests.jsonl")) {
 		if !r.Warmup {
@@ -132,7 +136,7 @@ func (l lab) runVLLM(b *testing.B, s *server, ld load) account {
 		"--request-id-prefix=vllm-", "--save-result", "--save-detailed", "--result-filename=result.json")
 
 	// It sends one request ahead of the load. Start-up ends when the server has logged that.
-	a := account{claims: map[int]claim{}, index: scanIndex("%d", 1)}
+	a := account{claims: map[int]claim{}, index: vllmIndex}
 	a.cost = l.run(b, cmd, func() {
 		if log, err := os.Stat(filepath.Join(s.cmd.Dir, truthFile)); err == nil && log.Size() == 0 {
 			a.startUp = cpuSoFar(b, cmd.Process.Pid)
