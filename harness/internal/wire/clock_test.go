@@ -1,11 +1,16 @@
 package wire
 
 import (
+	"context"
 	"math"
+	"net"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 const ms = time.Millisecond
@@ -59,6 +64,73 @@ func TestWatchdogBoundsHowLongDataLayUnread(t *testing.T) {
 	} {
 		assert.Equal(t, tc.want, w.behind(start.Add(tc.at)), name)
 	}
+}
+
+func TestStallsInARowAddUp(t *testing.T) {
+	start := time.Unix(1000, 0)
+	var w watchdog
+	for _, at := range []time.Duration{0, 2, 12, 22, 32, 42, 44} {
+		w.ran(start.Add(at * ms))
+	}
+	assert.Equal(t, 21*ms, w.behind(start.Add(23*ms)), "back to the last beat that was on time")
+	assert.Equal(t, 31*ms, w.behind(start.Add(43*ms)), "but no socket waits through more than three")
+	assert.Equal(t, 40*ms, w.stalled(start.Add(45*ms)))
+	assert.Equal(t, 46*ms, w.stalled(start.Add(50*ms)), "with a stall that still lasts")
+}
+
+// manualWatchdog returns one that beats only when it is told to.
+func manualWatchdog() *watchdog {
+	w := &watchdog{done: make(chan struct{}), line: make(chan struct{}, 1), beaten: make(chan struct{}, 1)}
+	w.ran(time.Now())
+	return w
+}
+
+func TestCostlyWorkWaitsOnlyWhileABeatIsOverdue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := manualWatchdog()
+		waits := func(after time.Duration) bool {
+			time.Sleep(after)
+			var through atomic.Bool
+			go func() {
+				w.catchUp()
+				through.Store(true)
+			}()
+			synctest.Wait()
+			waited := !through.Load()
+			w.ran(time.Now())
+			synctest.Wait()
+			assert.True(t, through.Load(), "a beat lets it through")
+			return waited
+		}
+		assert.False(t, waits(ms))
+		assert.True(t, waits(10*ms))
+		assert.True(t, waits(ms), "after a stall, reading gets the larger share")
+		assert.False(t, waits(ms))
+
+		time.Sleep(10 * ms)
+		close(w.done)
+		w.catchUp() // a closed client holds nobody
+	})
+}
+
+func TestAStallWhileDiallingIsNotTheServersTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := piped(t, nil, writes(plainHead))
+		c, w := e.target.client, manualWatchdog()
+		dial := c.config.Dial
+		c.config.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			for _, gap := range []time.Duration{beat, 50 * ms, beat} {
+				time.Sleep(gap)
+				w.ran(time.Now())
+			}
+			return dial(ctx, network, addr)
+		}
+		c.watchdog = w
+		defer func() { c.watchdog = nil }()
+		_, err := stream(t.Context(), e)
+		require.NoError(t, err)
+		assert.Equal(t, 2*beat, e.Connecting)
+	})
 }
 
 func TestPulsesBeatUntilStopped(t *testing.T) {

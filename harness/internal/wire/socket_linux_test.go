@@ -1,10 +1,13 @@
 package wire
 
 import (
+	"bytes"
 	"context"
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"syscall"
@@ -132,6 +135,51 @@ func TestAnEndThatComesWithTheDataIsNoticed(t *testing.T) {
 			assert.Equal(t, 1, s.Events)
 		})
 	}
+}
+
+// held keeps what is written to it, once it has been told to.
+type held struct {
+	net.Conn
+	kept *bytes.Buffer
+}
+
+func (h *held) Write(p []byte) (int, error) {
+	if h.kept != nil {
+		return h.kept.Write(p)
+	}
+	return h.Conn.Write(p)
+}
+
+func TestTLSRecordsMayBeCutAnywhere(t *testing.T) {
+	donor := httptest.NewTLSServer(nil)
+	defer donor.Close()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	defer listener.Close()
+	const events = 20
+	go func() {
+		raw, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer raw.Close()
+		below := &held{Conn: raw}
+		conn := tls.Server(below, donor.TLS)
+		readRequest(conn)
+		below.kept = new(bytes.Buffer)
+		_, _ = io.WriteString(conn, chunkedHead)
+		for range events {
+			_, _ = io.WriteString(conn, chunk("data: a\n\n"))
+		}
+		_, _ = io.WriteString(conn, chunk(""))
+		for size := 1; below.kept.Len() > 0; size += 3 { // from parts of a header to several records
+			_, _ = raw.Write(below.kept.Next(size))
+			time.Sleep(ms)
+		}
+	}()
+	s, err := stream(t.Context(), prepare(t, newClient(t, Config{RootCAs: trusting(donor)}), "https://"+listener.Addr().String(), nil))
+	require.NoError(t, err)
+	assert.Equal(t, events, s.Events)
 }
 
 func TestASilentSocketTimesOut(t *testing.T) {
