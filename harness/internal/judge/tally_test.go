@@ -136,6 +136,13 @@ func TestAClientThatFallsBehindItsRateIsInvalid(t *testing.T) {
 	assert.InDelta(t, 12.0/13, s.AchievedRate, 1e-9)
 }
 
+func TestAClientThatLeavesItsSlotsEmptyIsInvalid(t *testing.T) {
+	for lag, want := range map[record.Millis]judge.Verdict{100: judge.Feasible, 120: judge.Invalid} {
+		s := summarise(terms, 20, 20, func(r *record.Request) { r.Wait, r.Lag = lag, lag })
+		assert.Equal(t, want, s.Verdict, "a lag of %v in requests of 1100 ms", lag)
+	}
+}
+
 func TestEachClassIsHeldToItsOwnLimits(t *testing.T) {
 	mixed := terms
 	mixed.SLO.Classes = []judge.ClassSLO{{Class: "code", TPOT: 5 * time.Millisecond, TTFT: judge.TTFTLimit{Base: time.Millisecond}}}

@@ -17,6 +17,8 @@ const (
 	lagShare                  = 0.025
 	lagFloor    record.Millis = 25
 	lagRequests               = 10 // with fewer, the median is one hiccup and no rate
+	// A closed loop's slots stand empty for the lag, and its throughput falls by as much.
+	idleShare = 0.1
 )
 
 // validity counts the evidence that a measurement cannot be trusted.
@@ -85,6 +87,9 @@ func (v *validity) doubts(s *Summary, terms Terms, span record.Millis) []string 
 	}
 	if terms.OpenLoop && s.Requests >= lagRequests && s.Lag.P50 > max(lagFloor, span*lagShare) {
 		add("the client fell behind its schedule, by %v at the median; give it more CPU or spread it over several machines", s.Lag.P50)
+	}
+	if !terms.OpenLoop && s.Requests >= lagRequests && s.Lag.P50 > lagFloor && s.Lag.Mean > s.E2E.Mean*idleShare {
+		add("the client did not hold its concurrency: requests left %v late on average, and took %v; give it more CPU", s.Lag.Mean, s.E2E.Mean)
 	}
 	if 2*v.buffered > s.Requests-s.Failed {
 		add("%d streams arrived in a few large bursts, so a gateway is buffering them and TTFT and TPOT are not the server's; turn its buffering off or bypass it", v.buffered)
