@@ -100,6 +100,14 @@ configs:
 		t.Parallel()
 		assert.Contains(t, slobench(t, variables(t, true), "run", "Sweep/(good|bad)").exits(1).text(), "--- FAIL: TestSweep/bad")
 	})
+	t.Run("resuming with a narrower pattern hides no failure", func(t *testing.T) {
+		t.Parallel()
+		set := variables(t, true)
+		out := slobench(t, set, "run", "Sweep").exits(1).out
+		text := slobench(t, with(set, "SLOBENCH_OUT="+out, "SLOBENCH_RESUME=1"), "run", "Sweep/good").exits(1).text()
+		assert.Contains(t, text, "before the run was resumed, bad: rate=")
+		assert.Contains(t, text, "before the run was resumed, broken: ")
+	})
 	t.Run("one that will not start fails alone", func(t *testing.T) {
 		t.Parallel()
 		j := slobench(t, variables(t, false), "run", "Sweep").exits(1)
@@ -131,6 +139,7 @@ func TestASignalStopsTheRunAndKeepsItsRecords(t *testing.T) {
 func TestSecretsAndHostileTextReachNoFile(t *testing.T) {
 	t.Parallel()
 	const key, header, model = "sk-very-secret-key", "team-secret-token", "<script>x</script>|y"
+	const field = "in-the-body"
 	const message = model + "\x1b[2J\nBenchmarkFake 1 1 ns/op"
 	target, err := url.Parse(simulator(t, sim.Config{Model: model}).URL)
 	require.NoError(t, err)
@@ -138,17 +147,18 @@ func TestSecretsAndHostileTextReachNoFile(t *testing.T) {
 	var posts atomic.Int32
 	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.Header.Get("X-Request-Id"), "slobench-") && posts.Add(1)%2 == 0 {
-			http.Error(w, fmt.Sprintf("%s refused %s and %s", message, r.Header.Get("Authorization"), r.Header.Get("X-Token")), http.StatusBadGateway)
+			http.Error(w, fmt.Sprintf("%s refused %s and %s", message, r.Header.Get("Authorization"), r.Header.Get("X-Team")+field), http.StatusBadGateway)
 			return
 		}
 		proxy.ServeHTTP(w, r)
 	}))
 	defer echo.Close()
 
-	j := slobench(t, with(tiny, "SLOBENCH_URL="+echo.URL, "SLOBENCH_API_KEY="+key, "SLOBENCH_HEADERS=X-Token: "+header), "run", "Sweep").exits(1)
+	j := slobench(t, with(tiny, "SLOBENCH_URL="+echo.URL, "SLOBENCH_API_KEY="+key, "SLOBENCH_HEADERS=X-Team: "+header,
+		`SLOBENCH_EXTRA_BODY={"keys": ["`+field+`"]}`), "run", "Sweep").exits(1)
 	all := j.everythingWritten()
 	assert.Contains(t, all, "refused Bearer [redacted]")
-	for _, text := range []string{key, header, "\x1b", "\nBenchmarkFake"} {
+	for _, text := range []string{key, header, field, "\x1b", "\nBenchmarkFake"} {
 		assert.NotContains(t, all, text)
 	}
 	assert.NotContains(t, j.file("sweep", "summary.md")+j.file("sweep", "report.html"), "<script>")

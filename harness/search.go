@@ -18,7 +18,7 @@ import (
 func (r *Run) Search(t *testing.T) {
 	t.Helper()
 	set := r.session.Settings
-	r.expect(t, r.plan(t, []store.Spec{{Probe: true, Duration: set.SearchBudget, SLO: set.SLO}}, 1))
+	r.expect(t, r.plan(t, []store.Spec{{Probe: true, Duration: set.SearchBudget, SLO: set.SLO}}, r.repetitionsLeft()))
 	var standings []standing
 	eachConfig(r, t, func(t *testing.T, e *session.Endpoint) {
 		found, err := e.Search()

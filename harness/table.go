@@ -21,10 +21,11 @@ import (
 func (r *Run) Table(t *testing.T, loads ...Load) {
 	t.Helper()
 	specs := r.specs(t, loads)
-	r.expect(t, r.plan(t, specs, 1))
+	r.expect(t, r.plan(t, specs, r.repetitionsLeft()))
 	var standings []standing
 	eachConfig(r, t, func(t *testing.T, e *session.Endpoint) {
 		competing := len(r.session.Settings.Configs) > 1 && !e.Config.Required
+		e.Climbing = true
 		var required []*store.Load
 		for _, spec := range specs {
 			if e.Dead() {
@@ -145,6 +146,9 @@ func subtestName(tb testing.TB, config settings.Config) string {
 	return config.Name
 }
 
+// repetitionsLeft counts this one. Under -count a test is repeated whole, and a benchmark load by load.
+func (r *Run) repetitionsLeft() int { return max(1, entry.Repetitions()-r.session.Repetition()) }
+
 // plan lists the loads that go test will select.
 func (r *Run) plan(tb testing.TB, specs []store.Spec, times int) []session.Planned {
 	var plan []session.Planned
@@ -152,6 +156,9 @@ func (r *Run) plan(tb testing.TB, specs []store.Spec, times int) []session.Plann
 		name := tb.Name()
 		if r.session.Settings.Named() {
 			name += "/" + subtestName(tb, config)
+		}
+		if config.Required && !entry.Selected(name) {
+			r.session.Note(config.Name + " is required, but the pattern left it out")
 		}
 		for _, spec := range specs {
 			if entry.Selected(strings.TrimSuffix(name+"/"+spec.Name, "/")) {

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -94,7 +95,7 @@ func userSecrets(user *url.Userinfo) plain.Secrets {
 }
 
 func (a address) secrets(o Options) plain.Secrets {
-	secrets := append(userSecrets(a.user), strings.TrimSpace(o.APIKey))
+	secrets := slices.Concat(o.Secrets, userSecrets(a.user), plain.Secrets{strings.TrimSpace(o.APIKey)})
 	for pair := range strings.SplitSeq(a.origin.RawQuery, "&") {
 		if name, value, _ := strings.Cut(pair, "="); looksSecret(name, value) {
 			unescaped, _ := url.QueryUnescape(value) // the value as written is covered anyway

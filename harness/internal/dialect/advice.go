@@ -74,6 +74,10 @@ func (c *Client) fix(err error) string {
 		return "check that the server is not stuck, or raise SLOBENCH_TIMEOUT"
 	case kind == record.HTTPError, kind == record.ErrorEvent:
 		return "if it refuses a field, name that in SLOBENCH_DROP_FIELDS; otherwise see the server's log"
+	case kind == record.CutStream:
+		return "without a finish reason a whole reply cannot be told from a cut one: have the server or its gateway send it"
+	case kind == record.Malformed:
+		return "the server must stream when asked, and count tokens when not; check that SLOBENCH_URL and SLOBENCH_API name its route"
 	}
 	return "check that SLOBENCH_URL and SLOBENCH_API name an inference server's route"
 }

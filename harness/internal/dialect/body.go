@@ -27,6 +27,7 @@ type manner struct {
 	words  prompt.Words
 
 	exactInput  bool // the server's count of a synthetic prompt can be foretold
+	miscounts   bool // it gives every prompt the same count, which is therefore ignored
 	exactOutput bool
 }
 
@@ -112,9 +113,10 @@ func (c *Client) body(m *manner, req workload.Request) (body []byte, input int) 
 }
 
 // needsOpening reports whether a real prompt must change each time. Ollama's cache can
-// be neither bypassed nor seen, and a hit makes its prefill timing meaningless.
+// be neither bypassed nor seen, and a hit makes TTFT and its prefill timing meaningless.
 func (c *Client) needsOpening(m *manner, req workload.Request) bool {
-	return c.options.Need == ServerTimings && m.route.format() == event.Ollama && !req.Shared && !c.probing
+	timed := c.options.Need == ServerTimings && m.route.format() == event.Ollama || !c.options.Unstreamed && c.server.Kind == KindOllama
+	return timed && !req.Shared && !c.probing
 }
 
 func (m *manner) appendMessages(dst []byte, messages []workload.Message) []byte {

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -20,6 +21,7 @@ type Call struct {
 
 	askedInput, askedOutput int
 	input                   int // what the server should count; 0 if that is unknown
+	least                   int // what it must count, at least
 	shared                  bool
 }
 
@@ -48,7 +50,7 @@ func (c *Client) prepare(m *manner, req workload.Request, id string, wantReply b
 	return &Call{
 		client: c, manner: m, exchange: m.target.Prepare(http.MethodPost, header, body),
 		timeout: c.options.Timeout, wantReply: wantReply,
-		askedInput: req.InputTokens, askedOutput: req.OutputTokens, input: input, shared: req.Shared,
+		askedInput: req.InputTokens, askedOutput: req.OutputTokens, input: input, least: leastTokens(req), shared: req.Shared,
 	}
 }
 
@@ -65,7 +67,7 @@ func (call *Call) Send(ctx context.Context) Outcome {
 	r := call.send(ctx)
 	outcome := Outcome{Record: r.record, Sent: call.exchange.Sent, Connecting: call.exchange.Connecting}
 	if call.wantReply {
-		outcome.Reply = r.answer.String()
+		outcome.Reply = cmp.Or(r.answer.String(), r.reasoning.String()) // servers refuse an empty message
 	}
 	if r.err != nil {
 		outcome.Record.Error = call.client.shown(r.err.Error())

@@ -36,7 +36,7 @@ func (c *Client) identify(ctx context.Context, asked *route) error {
 	// A gateway, or a key with few rights, may hide the list from one who can generate.
 	hidden := wire.Kind(listErr) == record.HTTPError && !notReady(listErr) && statusOf(listErr)/100 != 3
 	if listErr != nil && !hidden {
-		return listErr
+		return fmt.Errorf("GET %s/models: %w", c.address.base, listErr)
 	}
 	model, err := chooseModel(models, c.options.Model)
 	if err != nil {

@@ -1,8 +1,12 @@
 package dialect
 
 import (
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/record"
 	"github.com/slobench/slobench/harness/internal/wire"
+	"github.com/slobench/slobench/harness/internal/workload"
 )
 
 // checkInput fails a reply to another prompt than the one that was meant: a shorter one is cheaper to serve.
@@ -21,6 +25,9 @@ func (r *reply) checkInput() error {
 		return nil
 	case server.Kind == KindOllama && server.Context > 0 && got >= server.Context:
 		return wire.Fail(record.WrongLength, "the server cut the prompt to its context of %d tokens; raise OLLAMA_CONTEXT_LENGTH", got)
+	case server.Kind == KindOllama && got < r.call.least:
+		// On its OpenAI route it drops old messages to make room.
+		return wire.Fail(record.WrongLength, "the server counted %d prompt tokens of at least %d, so it dropped messages; raise OLLAMA_CONTEXT_LENGTH", got, r.call.least)
 	case want == 0:
 		return nil
 	case m.exactInput && got > want+slack:
@@ -29,6 +36,21 @@ func (r *reply) checkInput() error {
 		return wire.Fail(record.WrongLength, "the server counted only %d of %d prompt tokens: it may have cut the prompt", got, want)
 	}
 	return nil
+}
+
+// leastTokens is a safe lower bound on the length of a prompt of several messages, and otherwise 0. A word is at least a token.
+func leastTokens(req workload.Request) int {
+	if len(req.Messages) < 2 {
+		return 0
+	}
+	words := 0
+	for _, m := range req.Messages {
+		words += prompt.Tokens(m.Segments)
+		for range strings.FieldsSeq(m.Text) {
+			words++
+		}
+	}
+	return words * 9 / 10
 }
 
 // checkOutput fails a reply that broke a forced length. An event can hold several

@@ -133,6 +133,12 @@ func TestLiveOllama(t *testing.T) {
 		})
 	}
 
+	t.Run("messages dropped from a conversation", func(t *testing.T) {
+		c := open(t, Options{URL: url, API: APIChat})
+		requireOK(t, send(t, c, longChat(100)))
+		assert.Contains(t, send(t, c, longChat(c.Server().Context+100)).Error, "dropped messages")
+	})
+
 	t.Run("server timings", func(t *testing.T) {
 		c := open(t, Options{URL: url, Need: ServerTimings, Unstreamed: true})
 		first, second := send(t, c, textRequest("Say what a good day is.", 8)), send(t, c, textRequest("Say what a good day is.", 8))

@@ -14,6 +14,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/plain"
 )
 
 // The values of [Options.API].
@@ -49,6 +51,7 @@ type Options struct {
 	Headers    http.Header
 	ExtraBody  map[string]json.RawMessage // added to every body, replacing a field of the same name
 	DropFields []string                   // top-level fields that are never sent
+	Secrets    plain.Secrets              // to be kept out of records and errors, besides those seen in these options
 	CAFile     string                     // PEM certificates to trust beside the system's
 	Timeout    time.Duration              // for a whole request; 0: none
 

@@ -229,17 +229,28 @@ func (c *Client) learnInput(ctx context.Context, r *reply) (err error) {
 		return nil
 	}
 	if m.useIDs {
-		m.ids.Overhead, m.exactInput = max(0, r.record.InputTokens-probeInput), true
+		if r.record.InputTokens != probeInput {
+			longer := m.probeRequest()
+			longer.Messages[0].Segments[0].Tokens += probeInput
+			m.miscounts = c.try(ctx, m, longer).record.InputTokens == r.record.InputTokens
+		}
+		if !m.miscounts {
+			m.ids.Overhead, m.exactInput = max(0, r.record.InputTokens-probeInput), true
+		}
 		return nil
 	}
+	first, varied := r.record.InputTokens, false
 	words, err := prompt.Calibrate(func(text string) (int, error) {
 		r := c.try(ctx, m, textRequest(text, 1))
+		varied = varied || r.record.InputTokens != first
 		if r.record.InputTokens > 0 {
 			return r.record.InputTokens, nil
 		}
 		return 0, cmp.Or(r.err, errors.New("the reply has no count"))
 	})
 	switch {
+	case !varied:
+		m.miscounts = true
 	case err == nil:
 		m.words, m.exactInput = words, words.Exact
 	case fatal(err):
@@ -270,9 +281,10 @@ func (c *Client) report(r *reply) {
 	note(rec.OutputTokens > 2*probeOutput, "the server ignores the token limit")
 	note(rec.Estimated, "the server reports no usage, so output tokens are estimated by counting events")
 	note(rec.InputTokens == 0 && !m.useIDs, "the server does not count prompts, so their lengths assume one token a word")
-	note(rec.InputTokens > 0 && !m.exactInput, "prompt lengths are approximate on this server; its own counts are reported")
+	note(m.miscounts, "the server gives every prompt the same count, so that is ignored and prompt lengths are not checked")
+	note(rec.InputTokens > 0 && !m.exactInput && !m.miscounts, "prompt lengths are approximate on this server; its own counts are reported")
 	note(r.usage.ReasoningTokens > 0 && !r.reasoned && !o.Unstreamed,
-		"the model reasons without streaming it, which lengthens TTFT and makes TPOT read too low")
+		"the model reasons without streaming it, so TTFT includes the reasoning and TPOT covers only the answer")
 	note(slices.Contains(s.Dropped, temperature), "the temperature is not sent, so the server's default applies")
 	note(s.Proxy != "", "requests go through the proxy "+s.Proxy+", whose delay and buffering are part of every figure")
 }

@@ -156,17 +156,43 @@ func TestAStrayFailureIsNotTakenForAMissingFeature(t *testing.T) {
 func TestDoubtsAreNoted(t *testing.T) {
 	hidden := `{"usage":{"prompt_tokens":8,"completion_tokens":16,"completion_tokens_details":{"reasoning_tokens":15}}}`
 	for want, stream := range map[string]string{
-		"reports no usage":          sse(word, finish("length")),
-		"does not count prompts":    sse(word, finish("length")),
-		"lengths are approximate":   sse(word, finish("length"), usage(8, 16)),
-		"ignores the token limit":   sse(word, finish("stop"), usage(8, 500)),
-		"reasons without streaming": sse(word, finish("length"), hidden),
+		"reports no usage":            sse(word, finish("length")),
+		"does not count prompts":      sse(word, finish("length")),
+		"every prompt the same count": sse(word, finish("length"), usage(8, 16)),
+		"ignores the token limit":     sse(word, finish("stop"), usage(8, 500)),
+		"reasons without streaming":   sse(word, finish("length"), hidden),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := open(t, served(t, &mock{gate: always(script(step{0, stream}))}, Options{API: APIChat}))
 			assert.Contains(t, fmt.Sprint(c.Server().Notes), want)
 		})
 	}
+}
+
+func TestAnUnusualTokenizerIsNotedAndItsCountsAreKept(t *testing.T) {
+	m := &mock{gate: func(_ http.ResponseWriter, q *query) bool { q.input = len(q.text); return false }}
+	c := open(t, served(t, m, Options{API: APIChat}))
+	assert.Contains(t, fmt.Sprint(c.Server().Notes), "lengths are approximate")
+	r := send(t, c, synthetic(1, 100, 2))
+	requireOK(t, r)
+	assert.Equal(t, len(m.last().text), r.InputTokens)
+}
+
+func TestAConstantPromptCountIsIgnored(t *testing.T) {
+	for _, api := range []string{APICompletions, APIChat} {
+		m := &mock{gate: func(_ http.ResponseWriter, q *query) bool { q.input = 500; return false }}
+		r := send(t, open(t, served(t, m, Options{API: api})), synthetic(1, 600, 2))
+		requireOK(t, r)
+		assert.Zero(t, r.InputTokens, api)
+		assert.InDelta(t, 600, parseLength(m.last()), 1, "the prompt is not shortened by a template that does not exist")
+	}
+}
+
+// parseLength returns the true length of q's prompt.
+func parseLength(q *query) int {
+	var ids []int
+	_ = json.Unmarshal(q.fields["prompt"], &ids) // it may be text
+	return len(ids) + len(strings.Fields(q.text))
 }
 
 func TestOpenGivesCauseAndFix(t *testing.T) {
@@ -270,6 +296,35 @@ func TestAPromptCutByOllamaFails(t *testing.T) {
 	c := open(t, served(t, m, Options{API: APIChat}))
 	requireOK(t, send(t, c, textRequest(strings.Repeat("a ", 200), 2)))
 	assert.Equal(t, record.WrongLength, send(t, c, textRequest(strings.Repeat("a ", 300), 2)).Status)
+}
+
+// longChat returns a conversation whose first message alone has that many words.
+func longChat(words int) workload.Request {
+	req := textRequest(strings.Repeat(" good", words), 2)
+	req.Messages = append(req.Messages, workload.Message{Role: workload.Assistant, Text: "yes"}, workload.Message{Role: workload.User, Text: "and now"})
+	return req
+}
+
+func TestMessagesDroppedByOllamaFail(t *testing.T) {
+	m := &mock{pages: ollamaPages(), gate: func(_ http.ResponseWriter, q *query) bool {
+		if q.input > 256 {
+			q.input = 10
+		}
+		return false
+	}}
+	c := open(t, served(t, m, Options{API: APIChat}))
+	requireOK(t, send(t, c, longChat(200)))
+	assert.Contains(t, send(t, c, longChat(300)).Error, "dropped messages")
+}
+
+func TestARealPromptGetsANewOpeningOnOllama(t *testing.T) {
+	m := &mock{pages: ollamaPages()}
+	c := open(t, served(t, m, Options{Need: RealText, API: APIChat}))
+	send(t, c, textRequest("the same prompt", 2))
+	first := m.last().text
+	send(t, c, textRequest("the same prompt", 2))
+	assert.True(t, strings.HasSuffix(first, "the same prompt"))
+	assert.NotEqual(t, first, m.last().text, "its cache can be neither bypassed nor seen")
 }
 
 func TestAConversationRepeatsItsFirstMessage(t *testing.T) {

@@ -225,7 +225,9 @@ func (r *reply) since(t time.Time) record.Millis { return record.Of(t.Sub(r.call
 
 func (r *reply) count() {
 	rec, u := &r.record, r.usage
-	rec.InputTokens = max(0, u.Input)
+	if !r.call.manner.miscounts {
+		rec.InputTokens = max(0, u.Input)
+	}
 	switch {
 	case u.Output > 0:
 		rec.OutputTokens = u.Output
@@ -257,8 +259,12 @@ func (r *reply) time() {
 	rec.TTFT, rec.E2E = r.since(s.First), r.since(s.Last)
 	rec.TTFTDoubt, rec.E2EDoubt = record.Of(s.FirstDoubt), record.Of(s.LastDoubt)
 	decode := record.Of(s.Last.Sub(s.First))
-	if rec.OutputTokens > 1 {
-		rec.TPOT = decode / record.Millis(rec.OutputTokens-1)
+	streamed := rec.OutputTokens
+	if hidden := r.usage.ReasoningTokens; hidden > 0 && !r.reasoned { // those were generated before the first event
+		streamed = min(streamed, max(streamed-hidden, s.Events))
+	}
+	if streamed > 1 {
+		rec.TPOT = decode / record.Millis(streamed-1)
 	}
 	if s.Events > 1 {
 		rec.ITL, rec.MaxITL = decode/record.Millis(s.Events-1), record.Of(s.LongestGap)

@@ -150,7 +150,11 @@ func TestFigures(t *testing.T) {
 		"reasoning alone has no answer and is not counted twice": {
 			[]step{{50 * ms, thought}, {149 * ms, thought + sse(finish("length"),
 				`{"usage":{"prompt_tokens":20,"completion_tokens":100,"completion_tokens_details":{"reasoning_tokens":80}}}`)}},
-			figures{50, 1, 99, absent, 149, 100, 2, false, ""}},
+			figures{50, 1, 99, absent, 149, 100, 2, false, "hmhm"}},
+		"reasoning that is not streamed does not lower TPOT": {
+			[]step{{900 * ms, sse(word)}, {1090 * ms, sse(word, finish("length"),
+				`{"usage":{"prompt_tokens":20,"completion_tokens":100,"completion_tokens_details":{"reasoning_tokens":80}}}`)}},
+			figures{900, 10, 190, 900, 1090, 100, 2, false, " word word"}},
 		"tool calls are timed, and counted by usage instead of by the limit": {
 			[]step{{50 * ms, tool}, {350 * ms, tool + end("tool_calls", 31)}},
 			figures{50, 10, 300, absent, 350, 31, 2, false, ""}},

@@ -81,7 +81,7 @@ func Open(suite, testName string, deadline time.Time) (s *session.Session, relea
 	dir := startDir()
 	opts := session.Options{
 		Suite: suite, Environ: os.Environ(), Dir: dir, Results: filepath.Join(dir, results()),
-		Console: console, Deadline: deadline, Version: Version(), Invocation: invocation(testName),
+		Console: console, Deadline: deadline, Version: Version(), Repetitions: Repetitions(), Invocation: invocation(testName),
 	}
 	process.Lock()
 	opts.Previous, err = process.last[suite], process.interrupted

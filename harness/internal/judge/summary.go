@@ -72,7 +72,9 @@ type Tier struct {
 	Low      float64       `json:"pass_rate_low"` // with High, the 95% Wilson interval
 	High     float64       `json:"pass_rate_high"`
 	Goodput  float64       `json:"goodput"` // passing requests a second
-	Feasible bool          `json:"feasible"`
+	// ShortClass describes a class of a mix that missed by itself; see [Classes].
+	ShortClass string `json:"short_class,omitempty"`
+	Feasible   bool   `json:"feasible"`
 }
 
 // Misses tells which limits of the first tier the successful requests missed.
@@ -129,6 +131,9 @@ func (s *Summary) Explain() string {
 		return "invalid, so neither a pass nor a failure of the server: " + strings.Join(s.Doubts, "; ")
 	}
 	parts := []string{fmt.Sprintf("%d of %d requests met the SLO, %d needed", s.Tiers[0].Passed, s.Requests, s.Needed)}
+	if tier := s.Tiers[0]; tier.ShortClass != "" && tier.Passed >= s.Needed {
+		parts = append(parts, "but "+tier.ShortClass)
+	}
 	for _, f := range s.Failures {
 		parts = append(parts, fmt.Sprintf("%d failed with %s (%s)", f.Count, f.Kind, f.Example))
 	}

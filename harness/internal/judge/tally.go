@@ -24,6 +24,7 @@ type Tally struct {
 	sum      Summary // the counts so far
 	validity validity
 	groups   []*groupTally
+	classes  []Classes // by tier
 	replies  replyTally
 
 	ttft, tpot, e2e, answer, itl, maxITL, wait, lag Series
@@ -42,7 +43,7 @@ type groupTally struct {
 
 // NewTally returns an empty tally.
 func NewTally(terms Terms) *Tally {
-	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent}
+	t := &Tally{terms: terms, classes: make([]Classes, terms.SLO.Tiers()), worst: 1, firstSent: record.Absent}
 	t.sum.Misses.Worst = -1
 	for tier := range terms.SLO.Tiers() {
 		t.sum.Tiers = append(t.sum.Tiers, Tier{TPOT: limit(terms.SLO.tpot(tier))})
@@ -58,9 +59,9 @@ func (t *Tally) Add(r *record.Request) bool {
 	limits := t.terms.SLO.LimitsFor(r, 0)
 	passed := limits.Met(r)
 	for tier := range t.sum.Tiers {
-		if t.terms.SLO.LimitsFor(r, tier).Met(r) {
-			t.sum.Tiers[tier].Passed++
-		}
+		met := t.terms.SLO.LimitsFor(r, tier).Met(r)
+		t.sum.Tiers[tier].Passed += count(met)
+		t.classes[tier].Add(r.Class, met)
 	}
 	t.addLimits(limits)
 	t.sum.Requests++
@@ -194,7 +195,8 @@ func (t *Tally) Summary() Summary {
 		tier.PassRate = float64(tier.Passed) / float64(max(1, s.Requests))
 		tier.Low, tier.High = wilson(tier.Passed, s.Requests)
 		tier.Goodput = perSecond(tier.Passed, s.Elapsed)
-		tier.Feasible = tier.Passed >= s.Needed
+		tier.ShortClass = t.classes[i].Short(t.terms.SLO.PassRate)
+		tier.Feasible = tier.Passed >= s.Needed && tier.ShortClass == ""
 	}
 
 	s.Doubts = t.validity.doubts(&s, t.terms, span)

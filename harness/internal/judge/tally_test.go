@@ -52,7 +52,7 @@ func TestVerdicts(t *testing.T) {
 		{"the wait counts towards TTFT", 20, 20, func(r *record.Request) { r.Wait = 901 }, judge.Infeasible, "after a wait of up to 901 ms"},
 		{"the wait counts towards E2E", 20, 20, func(r *record.Request) { r.Wait, r.E2E = 500, 29_600 }, judge.Infeasible, "20 over the E2E limit"},
 		{"each request has its own TTFT limit", 20, 2, func(r *record.Request) { r.TTFTLimit = 99 }, judge.Infeasible, "2 over their TTFT limit"},
-		{"one token has no TPOT to miss", 20, 20, func(r *record.Request) { r.TPOT, r.OutputTokens = record.Absent, 1 }, judge.Feasible, ""},
+		{"one token has no TPOT to miss", 20, 20, func(r *record.Request) { r.TPOT, r.OutputTokens, r.AskedOutput = record.Absent, 1, 1 }, judge.Feasible, ""},
 		{"a TTFT that is absent meets no limit", 20, 20, func(r *record.Request) { r.TTFT = record.Absent }, judge.Infeasible, ""},
 		{"a fast failure is a miss", 20, 2, func(r *record.Request) { r.Status, r.Error = record.ErrorEvent, "boom" }, judge.Infeasible, "2 failed with error_event (boom)"},
 		{"no requests", 0, 0, nil, judge.Invalid, "no request was measured"},
@@ -67,6 +67,9 @@ func TestVerdicts(t *testing.T) {
 		{"out of descriptors", 64, 1, func(r *record.Request) { r.Status = record.ClientLimit }, judge.Invalid, "ran out of descriptors"},
 		{"a buffering gateway", 20, 20, func(r *record.Request) { r.Bursts, r.TPOT = 2, 0.01 }, judge.Invalid, "a gateway is buffering"},
 		{"whole replies in one event", 20, 20, func(r *record.Request) { r.Events, r.Bursts, r.TPOT = 1, 1, 0 }, judge.Invalid, "a gateway is buffering"},
+		{"two bursts that may hide slow decoding", 20, 20, func(r *record.Request) { r.Events, r.Bursts, r.E2E = 2, 2, 16_000 }, judge.Invalid, "a gateway is buffering"},
+		{"two bursts too early to hide any", 20, 20, func(r *record.Request) { r.Events, r.Bursts = 2, 2 }, judge.Feasible, ""},
+		{"one token where many were asked", 20, 20, func(r *record.Request) { r.TPOT, r.OutputTokens = record.Absent, 1 }, judge.Invalid, "TPOT limit was not tested"},
 		{"a server that is just fast", 20, 20, func(r *record.Request) { r.Bursts, r.TTFT, r.E2E = 1, 2, 2 }, judge.Feasible, ""},
 		{"several tokens an event", 20, 20, func(r *record.Request) { r.Events, r.Bursts = 10, 10 }, judge.Feasible, ""},
 		{"the template and a block cached", 20, 20, func(r *record.Request) { r.CachedTokens = 84 }, judge.Feasible, ""},
@@ -166,4 +169,17 @@ func TestTTFTLimitText(t *testing.T) {
 	for _, bad := range []string{"500", "-1s", "1s+2ms", "1s+x/token"} {
 		assert.Error(t, l.UnmarshalText([]byte(bad)), bad)
 	}
+}
+
+func TestAClassThatClearlyMissesMakesTheLoadInfeasible(t *testing.T) {
+	s := summarise(terms, 100, 3, func(r *record.Request) { r.Class, r.TPOT = "big", 173 })
+	assert.Equal(t, judge.Infeasible, s.Verdict)
+	assert.Contains(t, s.Explain(), "97 of 100 requests met the SLO, 95 needed; but in the class big, only 0 of 3")
+}
+
+func TestADatasetThatTheCacheHasSeenIsInvalid(t *testing.T) {
+	dataset := terms
+	dataset.Unshared = false
+	assert.Contains(t, new(summarise(dataset, 20, 20, func(r *record.Request) { r.CachedTokens = 2032 })).Explain(), "SLOBENCH_DATASET_NONCE")
+	assert.Equal(t, judge.Feasible, summarise(dataset, 20, 20, func(r *record.Request) { r.CachedTokens = 1500 }).Verdict, "a shared system prompt")
 }

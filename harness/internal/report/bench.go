@@ -33,14 +33,14 @@ func Bench(run *store.Run, loads []*store.Load) benchfile.File {
 		}
 	}
 	for _, l := range loads {
-		if l.Probe {
+		if l.Probe && l.State == store.Completed {
 			searched[l.Config] = l
 		} else if l.Decided() {
 			add(l, benchName(run, l.Config)+"/"+l.Name, BenchValues(l))
 		}
 	}
 	for _, c := range run.Capacity {
-		if l := searched[c.Config]; l != nil {
+		if l := searched[c.Config]; l != nil && c.Known() && !c.Capped {
 			add(l, benchName(run, c.Config), []benchfile.Value{{Value: c.Rate, Unit: benchfile.Capacity}})
 		}
 	}

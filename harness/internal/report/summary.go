@@ -62,6 +62,9 @@ func Title(run *store.Run) string {
 // Outcome returns the verdict in a line, and then a line for each reason why the run did not pass.
 func Outcome(run *store.Run) []string {
 	lines := []string{strings.ToUpper(string(run.Status)) + ": " + Title(run)}
+	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
+		lines[0] += fmt.Sprintf(", without the %d trace rows that could not be sent", u.NoTokens+u.OverContext)
+	}
 	for _, p := range run.Problems {
 		lines = append(lines, strings.Split(p.Text, "\n")...)
 	}
@@ -96,7 +99,7 @@ func Contract(l *store.Load) string { return fmt.Sprintf("Workload: %s. SLO: %v.
 // body returns the figures and the remarks on them. Unless full, it keeps to what fits a screen.
 func body(run *store.Run, ranking *surface.Surface, full bool) []block {
 	loads := run.Loads
-	if !full && (run.Gate != nil || len(run.Capacity) > 0) {
+	if !full && (run.Gate != nil || len(run.Capacity) > 0 || !slices.ContainsFunc(loads, measured)) {
 		loads = nil
 	}
 	var legend []string
@@ -120,6 +123,8 @@ func body(run *store.Run, ranking *surface.Surface, full bool) []block {
 	return blocks
 }
 
+func measured(l *store.Load) bool { return l.Summary != nil }
+
 func rankingBlocks(ranking *surface.Surface) []block {
 	var lines []string
 	for _, tier := range ranking.Contract.Tiers() {
@@ -141,8 +146,16 @@ func capacityLines(run *store.Run) []string {
 		}
 		lines = append(lines, line)
 	}
-	return append(lines, "The bracket is what was probed, not a confidence interval.")
+	for _, l := range run.Loads {
+		if measured(l) && l.Summary.Failed > 0 {
+			f := l.Summary.Failures[0]
+			return append(lines, fmt.Sprintf("Requests failed during the search, first in %s: %d with %s (%s).", LoadLabel(run, l), f.Count, f.Kind, f.Example), bracketNote)
+		}
+	}
+	return append(lines, bracketNote)
 }
+
+const bracketNote = "The bracket is what was probed, not a confidence interval."
 
 // Remarks returns the failures, doubts, diagnoses and notes of the loads. Unless
 // full, notes are left out above a config's first load that did not hold.

@@ -17,19 +17,19 @@ const tooShortMark = "*"
 // LoadTable returns a row for each load.
 func LoadTable(run *store.Run, loads []*store.Load) plain.Table {
 	var tiers []judge.Tier // every one that some load has
-	streamed := false
+	streamed, unstreamed := false, false
 	for _, l := range loads {
 		if l.Summary == nil {
 			continue
 		}
-		streamed = streamed || l.Summary.Replies == nil
+		streamed, unstreamed = streamed || l.Summary.Replies == nil, unstreamed || l.Summary.Replies != nil
 		for _, tier := range l.Summary.Tiers {
 			if tierIndex(tiers, tier) < 0 {
 				tiers = append(tiers, tier)
 			}
 		}
 	}
-	if !streamed {
+	if unstreamed && !streamed {
 		return replyTable(run, loads)
 	}
 	t := plain.Table{Header: []string{"load", "req/s", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms", "tok/s", "failed"}}
@@ -85,8 +85,12 @@ func GroupTable(run *store.Run, loads []*store.Load) plain.Table {
 			continue
 		}
 		for _, g := range l.Summary.Groups {
+			cached := "-" // a server that reports no hits may still have had some
+			if g.CachedTokens > 0 {
+				cached = Percent(float64(g.CachedTokens) / float64(max(1, g.InputTokens)))
+			}
 			t.Add(LoadLabel(run, l), g.Name(), strconv.Itoa(g.Requests), Percentiles(g.TTFT), Percentiles(g.TPOT),
-				Percent(float64(g.CachedTokens)/float64(max(1, g.InputTokens))), Percent(float64(g.Passed)/float64(g.Requests)))
+				cached, Percent(float64(g.Passed)/float64(g.Requests)))
 		}
 	}
 	return t
@@ -98,7 +102,11 @@ func CapacityTable(run *store.Run) plain.Table {
 	slices.SortStableFunc(found, func(a, b store.Capacity) int { return cmp.Compare(b.RatePerGPU, a.RatePerGPU) })
 	t := plain.Table{Header: []string{"config", "req/s", "per GPU", "passed", "bound above", "probes", "time"}}
 	for _, c := range found {
-		t.Add(c.Config, Figure(c.Rate), Figure(c.RatePerGPU), optional(c.Lower), optional(c.Upper), strconv.Itoa(len(c.Probes)), Time(c.Elapsed))
+		rate, perGPU := "-", "-"
+		if c.Known() {
+			rate, perGPU = Figure(c.Rate), Figure(c.RatePerGPU)
+		}
+		t.Add(c.Config, rate, perGPU, optional(c.Lower), optional(c.Upper), strconv.Itoa(len(c.Probes)), Time(c.Elapsed))
 	}
 	return t
 }

@@ -36,6 +36,11 @@ func (s *Session) Close(testFailed bool) Ending {
 	if halt, ok := errors.AsType[*Error](s.Halted()); ok {
 		found(halt.Status, halt.Text)
 	}
+	if s.Settings.Resume && len(s.problems) == 0 {
+		for _, p := range s.overlooked() {
+			found(p.Status, p.Text)
+		}
+	}
 	for _, release := range s.release {
 		release()
 	}

@@ -37,7 +37,7 @@ func (s *Session) NewComparison() (*Comparison, error) {
 		c.base = &settings.Config{GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model)}
 	default:
 		c.base = &own
-		s.note("no baseline is set, so this example compares the built-in endpoint with a copy of itself")
+		s.Note("no baseline is set, so this example compares the built-in endpoint with a copy of itself")
 	}
 	if set.Named() {
 		return nil, errors.New("two live endpoints are compared by SLOBENCH_URL and SLOBENCH_BASELINE_URL, not by a plan's configs")

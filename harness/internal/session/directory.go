@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/benchfile"
@@ -39,8 +39,7 @@ func (s *Session) takeDirectory() error {
 	switch {
 	case !dir.HoldsRun():
 	case previous != nil && previous.saved && previous.dir.Path == path && len(settings.Diff(previous.Settings, s.Settings)) == 0:
-		s.run, s.trials, s.saved = previous.run, previous.trials, true
-		s.run.Status = store.Running
+		s.repeat(previous)
 	case s.Settings.Resume:
 		err = s.resume()
 	default:
@@ -50,23 +49,6 @@ func (s *Session) takeDirectory() error {
 	if err != nil {
 		return errors.Join(err, dir.Close())
 	}
-	return nil
-}
-
-func (s *Session) resume() error {
-	run, err := store.Read(s.dir.Path)
-	if err != nil {
-		return fmt.Errorf("cannot resume: %w", err)
-	}
-	if changes := settings.Diff(run.Settings, s.Settings); len(changes) > 0 {
-		return fmt.Errorf("cannot resume the run in %s, because these have changed:\n  %s", s.dir.Path, strings.Join(changes, "\n  "))
-	}
-	if err := s.dir.Rewind(run); err != nil {
-		return err
-	}
-	run.Settings = s.Settings
-	s.run, s.saved = run, true
-	s.say(fmt.Sprintf("Resuming the run in %s: %d loads are done.", s.dir.Path, len(run.Loads)))
 	return nil
 }
 
@@ -93,7 +75,11 @@ func (s *Session) save(ranking *surface.Surface) error {
 
 func (s *Session) saveBench(name string, loads []*store.Load) error {
 	f := report.Bench(s.run, loads)
-	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyStatus, Value: string(s.run.Status)})
+	status := s.run.Status
+	if slices.ContainsFunc(s.run.Configs, func(c *store.Config) bool { return c.Error != "" }) {
+		status = store.Interrupted // a server was lost, and with it the worst trials: the gate must refuse the rest
+	}
+	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyStatus, Value: string(status)})
 	return s.write(name, func(w io.Writer) error { return benchfile.Write(w, f) })
 }
 

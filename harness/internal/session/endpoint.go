@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/dialect"
+	"github.com/slobench/slobench/harness/internal/judge"
 	"github.com/slobench/slobench/harness/internal/launch"
 	"github.com/slobench/slobench/harness/internal/metrics"
 	"github.com/slobench/slobench/harness/internal/plain"
@@ -25,6 +27,8 @@ import (
 // that needs it, so a config that is finished or not selected costs nothing.
 type Endpoint struct {
 	Config settings.Config
+	// Climbing makes Measure skip the rates above two hopeless ones.
+	Climbing bool
 
 	s        *Session
 	stored   *store.Config
@@ -59,7 +63,7 @@ func (e *Endpoint) Close() {
 	}
 	if e.launched != nil {
 		if err := e.launched.Stop(); err != nil {
-			e.s.note(fmt.Sprintf("stopping %s: %v", e.Config.Name, err))
+			e.s.Note(fmt.Sprintf("stopping %s: %v", e.Config.Name, err))
 		}
 	}
 	e.client, e.simulated, e.launched = nil, nil, nil
@@ -75,6 +79,7 @@ func (e *Endpoint) open() error {
 		return nil
 	}
 	began := time.Now()
+	e.stored.Error = "" // that of an earlier try
 	url, err := e.start()
 	e.startup = time.Since(began)
 	if err == nil {
@@ -93,7 +98,7 @@ func (e *Endpoint) open() error {
 	}
 	if e.s.Settings.Metrics && e.s.profile.prompt == "" {
 		if e.scraper, err = metrics.Open(e.s.ctx, e.client.Get); err != nil && e.s.ctx.Err() == nil {
-			e.s.note(err.Error())
+			e.s.Note(err.Error())
 		}
 	}
 	return nil
@@ -144,10 +149,10 @@ func (e *Endpoint) identify() error {
 		e.s.say(report.Server(e.stored))
 	}
 	for _, note := range server.Notes {
-		e.s.note(note)
+		e.s.Note(note)
 	}
 	if server.Timestamps != dialect.KernelTimestamps {
-		e.s.note("this system has no kernel receive timestamps, so tokens are timed when the client reads them")
+		e.s.Note("this system has no kernel receive timestamps, so tokens are timed when the client reads them")
 	}
 	return nil
 }
@@ -168,6 +173,33 @@ func (e *Endpoint) checkAlive() error {
 	default:
 		return nil
 	}
+}
+
+// exitGrace is how long a launched server that has closed its port gets to exit, and so to say why.
+const exitGrace = 5 * time.Second
+
+// checkSurvival tells a server that is gone from one that only dropped connections
+// under load. A dead one has no capacity limit to report, and has not passed.
+func (e *Endpoint) checkSurvival(s *judge.Summary) error {
+	dropped := slices.ContainsFunc(s.Failures, func(f judge.Failure) bool {
+		return f.Kind == record.Refused || f.Kind == record.Lost || f.Kind == record.CutStream
+	})
+	if !dropped {
+		return nil
+	}
+	err := e.client.Ping(e.s.ctx)
+	if err == nil || e.s.ctx.Err() != nil {
+		return nil
+	}
+	if e.launched != nil {
+		select {
+		case <-e.exited():
+			return e.checkAlive()
+		case <-time.After(exitGrace):
+		case <-e.s.ctx.Done():
+		}
+	}
+	return e.die(fmt.Errorf("the server went away during the load: %w", err))
 }
 
 // die gives up on this config. The others go on.

@@ -82,10 +82,35 @@ func TestTheTokenCapHolds(t *testing.T) {
 			assert.Equal(r, store.Invalid, run.Status, "nothing was decided")
 		})
 	})
+	t.Run("an optional load leaves enough for a required one after it", func(t *testing.T) {
+		inBubble(t, twentyASecond, func(r *rig) {
+			s := r.open("mine", "RATES=1,2", "REQUESTS=10", "MAX_TOKENS=1000")
+			specs := rateSpecs(s)
+			run, err := r.table(s, "mine", []store.Spec{specs[1], specs[0]})
+			require.NoError(r, err)
+			assert.Equal(r, []string{"skipped", "feasible"}, verdicts(run))
+		})
+	})
+	t.Run("over all repetitions", func(t *testing.T) {
+		inBubble(t, twentyASecond, func(r *rig) {
+			variables := []string{"RATES=1", "REQUESTS=10", "MAX_TOKENS=1000"}
+			first := r.open(session.Sweep, variables...)
+			_, err := r.table(first, session.Sweep, rateSpecs(first))
+			require.NoError(r, err)
+
+			opts := r.options(session.Sweep, variables...)
+			opts.Previous = first
+			second, err := session.Open(r.ctx, opts)
+			require.NoError(r, err)
+			_, err = r.table(second, session.Sweep, rateSpecs(second))
+			assert.ErrorContains(r, err, "SLOBENCH_MAX_TOKENS")
+			assert.Equal(r, 10*72, tokensSent(r))
+		})
+	})
 	t.Run("too low for a verdict", func(t *testing.T) {
 		inBubble(t, twentyASecond, func(r *rig) {
 			_, err := r.sweep("RATES=1", "MAX_TOKENS=2000")
-			assert.ErrorContains(r, err, "the required loads alone take 4608 tokens")
+			assert.ErrorContains(r, err, "the required loads that are left take 4608 tokens")
 			assert.Empty(r, r.served())
 		})
 	})

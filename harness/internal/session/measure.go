@@ -34,7 +34,7 @@ func (e *Endpoint) Measure(spec store.Spec) (*store.Load, error) {
 	if l.State == store.Completed {
 		e.s.measured++
 	}
-	if l.Rate > 0 && l.Decided() {
+	if e.Climbing && l.Rate > 0 && l.Decided() {
 		e.ladder.Add(l.Rate, l.Summary.Hopeless())
 	}
 	return l, nil
@@ -61,10 +61,12 @@ func (e *Endpoint) perform(l *store.Load, warmup int, watch func(study.Progress)
 		return fatal
 	}
 	if errors.Is(err, errTimeCap) || errors.Is(err, errTokenCap) {
-		e.s.note(err.Error() + ", so some loads were left out and the result is only a bound")
+		e.s.Note(err.Error() + cappedNote)
 	}
 	return nil
 }
+
+const cappedNote = ", so some loads were left out and the result is only a bound"
 
 var errHopeless = errors.New("the two rates below it were hopeless; SLOBENCH_FULL_LADDER=1 runs it anyway")
 
@@ -84,8 +86,8 @@ func (e *Endpoint) attempt(l *store.Load, warmup int, watch func(study.Progress)
 	if err != nil {
 		return err
 	}
-	if e.forecast && !l.Probe {
-		if err := s.allowed.affords(e.estimate(j)); err != nil {
+	if e.forecast {
+		if err := e.affords(j); err != nil {
 			return err
 		}
 	}
@@ -104,10 +106,17 @@ func (e *Endpoint) attempt(l *store.Load, warmup int, watch func(study.Progress)
 		if err := e.checkPlan(); err != nil {
 			return err
 		}
+		if err := e.affords(j); err != nil { // only now is its cost known
+			l.State = store.Skipped
+			return err
+		}
 	}
 
 	progress := s.opts.Console.Progress(report.LoadLabel(s.run, l), e.estimate(j).known)
-	if err = out.measure(progress, watch); err != nil {
+	if err = out.measure(progress, watch); err == nil {
+		err = e.checkSurvival(l.Summary)
+	}
+	if err != nil {
 		progress.Done("stopped")
 		return err
 	}
@@ -146,9 +155,15 @@ func (e *Endpoint) prepare(l *store.Load) (job, error) {
 	}
 	e.s.say(report.Contract(l))
 	for _, note := range traits.Notes {
-		e.s.note(note)
+		e.s.Note(note)
+	}
+	if j.replay == nil && e.s.Settings.Trace != "" {
+		e.s.Note("SLOBENCH_TRACE is not used here: only Replay and Capacity play it")
 	}
 	if j.replay != nil {
+		if e.s.Settings.Duration > 0 {
+			e.s.Note("SLOBENCH_DURATION does not apply to a trace: SLOBENCH_TRACE_TO shortens one")
+		}
 		e.s.run.Unsent, l.Requests = new(j.replay.Unsent()), j.Requests
 		return j, nil
 	}

@@ -121,11 +121,14 @@ func TestAQuarterFailingInEachWayIsReportedExactly(t *testing.T) {
 func TestAServerThatDiesMidLoad(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: ms, Faults: []sim.Fault{{Kind: sim.FaultDie, After: 40}}}, func(r *rig) {
 		run, err := r.sweep("RATES=5,10")
-		require.ErrorContains(r, err, "warm-up requests in a row failed with refused")
+		require.ErrorContains(r, err, "the server went away during the load")
 		s := run.Loads[0].Summary
 		assert.Equal(r, 64, s.Requests)
 		assert.Equal(r, record.Refused, s.Failures[0].Kind)
-		assert.Equal(r, []string{"infeasible", "stopped"}, verdicts(run))
+		assert.Equal(r, []string{"stopped"}, verdicts(run), "it says nothing of capacity, and a resumed run does it again")
+		bench, err := os.ReadFile(filepath.Join(r.out, session.Sweep, "bench.txt"))
+		require.NoError(r, err)
+		assert.Contains(r, string(bench), "# status: interrupted")
 	})
 }
 

@@ -84,6 +84,20 @@ func (e *Endpoint) cost(shrink func(*store.Spec) bool) estimate {
 	return total
 }
 
+func required(spec *store.Spec) bool { return spec.Required && !spec.Probe }
+
+// affords returns which cap a job would reach. An optional one must also leave enough for the required ones to come.
+func (e *Endpoint) affords(j job) error {
+	if j.Probe || e.s.Settings.MaxTokens == 0 && e.s.Settings.MaxDuration == 0 {
+		return nil
+	}
+	work := e.estimate(j)
+	if !j.Required {
+		work.add(e.cost(required), 1)
+	}
+	return e.s.allowed.affords(work)
+}
+
 // checkPlan prints what the rest of the run will cost, and halts a run that cannot reach its verdict.
 func (e *Endpoint) checkPlan() error {
 	s := e.s
@@ -101,10 +115,10 @@ func (e *Endpoint) checkPlan() error {
 	}
 	s.forecast = true
 
-	required := e.cost(func(spec *store.Spec) bool { return spec.Required && !spec.Probe })
-	if err := s.allowed.affords(required); err != nil && !searching {
-		return s.stop(undecided("%v before it could have a verdict: the required loads alone take %s tokens and about %s. Raise the cap, or lower SLOBENCH_REQUESTS",
-			err, report.Tokens(required.tokens), report.Time(required.time)))
+	least := e.cost(required)
+	if err := s.allowed.affords(least); err != nil && !searching {
+		return s.stop(undecided("%v before it could have a verdict: the required loads that are left take %s tokens and about %s. Raise the cap, or lower SLOBENCH_REQUESTS",
+			err, report.Tokens(least.tokens), report.Time(least.time)))
 	}
 	left := time.Until(s.allowed.deadline)
 	capped := !s.allowed.until.IsZero() && s.allowed.until.Before(s.allowed.deadline)

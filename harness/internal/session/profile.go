@@ -81,7 +81,7 @@ func (s *Session) dialectOptions(c settings.Config, url string) dialect.Options 
 	set := s.Settings
 	o := dialect.Options{
 		URL: url, APIKey: c.APIKey, Model: c.Model, API: set.API, Timeout: set.Timeout,
-		Headers: set.Headers, ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile,
+		Headers: set.Headers, ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
 	}
 	if c.Sim != nil {
 		o.Model, o.APIKey = "", c.Sim.APIKey // it serves one model, and results must not carry a real one's name

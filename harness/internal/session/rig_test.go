@@ -104,6 +104,7 @@ func (r *rig) table(s *session.Session, suite string, specs []store.Spec) (*stor
 	}
 	s.Expect(plan)
 	e := s.Endpoint(s.Settings.Configs[0])
+	e.Climbing = suite == session.Sweep
 	var err error
 	for _, spec := range specs {
 		if _, err = e.Measure(spec); err != nil {

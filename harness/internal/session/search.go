@@ -46,10 +46,12 @@ func (e *Endpoint) Search() (store.Capacity, error) {
 		}
 	}
 
-	probes := 0
+	probes, capped := 0, false
 	found.Capacity, err = study.Search(s.ctx, opts, func(_ context.Context, p study.Probe) (study.Outcome, error) {
 		probes++
-		return e.probe(p, probes, found.Trial, traceRate)
+		outcome, err := e.probe(p, probes, found.Trial, traceRate)
+		capped = errors.Is(err, study.ErrCapped)
+		return outcome, err
 	})
 	if halt := cmp.Or(s.Halted(), e.dead); halt != nil {
 		return found, halt
@@ -57,6 +59,7 @@ func (e *Endpoint) Search() (store.Capacity, error) {
 	if err != nil && s.allowed.spent() == nil {
 		return found, undecided("the search ended early: %v", err)
 	}
+	found.Capped = capped || s.allowed.spent() != nil
 	found.RatePerGPU = found.Rate / e.stored.GPUs
 	if traceRate > 0 {
 		found.Speed = found.Rate / traceRate
@@ -115,6 +118,7 @@ func (e *Endpoint) probe(p study.Probe, number, trial int, traceRate float64) (s
 	return study.Outcome{
 		Elapsed:   l.Summary.Elapsed.Duration(),
 		Invalid:   strings.Join(l.Summary.Doubts, "; "),
+		Missed:    l.Summary.Tiers[0].ShortClass,
 		Exhausted: unsent != nil && l.Summary.Requests >= l.Requests,
 	}, nil
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Version  string
 	// Invocation is the command that runs this suite, without its variables.
 	Invocation string
+	// Repetitions is the value of -count.
+	Repetitions int
 	// Previous is this process's last session of the same suite. If it had the
 	// same settings, this one adds trials to its run.
 	Previous *Session
@@ -50,7 +52,7 @@ type Session struct {
 	sources sources
 	ctx     context.Context
 	release []func()
-	allowed allowance
+	allowed *allowance
 	crew    *crew // nil unless this client leads others
 
 	dir    *store.Dir // nil in a dry run
@@ -58,13 +60,14 @@ type Session struct {
 	saved  bool              // the directory holds this run
 	trials map[store.Key]int // how often each load was asked for, under trial 0
 
-	plan      []Planned       // what is still to come, for the forecast
-	announced []string        // lines that are printed only once
-	forecast  bool            // the plan has been printed
-	problems  []store.Problem // without those of earlier repetitions
-	measured  int
-	skipped   bool
-	halt      error
+	plan       []Planned       // what is still to come, for the forecast
+	announced  []string        // lines that are printed only once
+	forecast   bool            // the plan has been printed
+	problems   []store.Problem // without those of earlier repetitions
+	repetition int
+	measured   int
+	skipped    bool
+	halt       error
 }
 
 // Error is why a run, or one config of it, cannot go on.
@@ -101,7 +104,7 @@ var (
 
 // Open reads the settings, takes the run directory and waits for any other clients. Cancelling ctx interrupts the run.
 func Open(ctx context.Context, opts Options) (*Session, error) {
-	s := &Session{opts: opts, profile: profiles[opts.Suite], trials: map[store.Key]int{}}
+	s := &Session{opts: opts, profile: profiles[opts.Suite], trials: map[store.Key]int{}, allowed: new(allowance)}
 	var err error
 	if s.Settings, err = s.profile.settings(opts); err != nil {
 		return nil, err
@@ -130,7 +133,9 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 		s.gather()
 	}
 	if s.Settings.MaxDuration > 0 && !s.Follows() {
-		s.allowed.until = time.Now().Add(s.Settings.MaxDuration)
+		if s.allowed.until.IsZero() {
+			s.allowed.until = time.Now().Add(s.Settings.MaxDuration)
+		}
 		s.endAt(s.allowed.until, errTimeCap)
 	}
 	return s, nil
@@ -211,8 +216,8 @@ func (s *Session) title() string {
 	return report.Title(s.run)
 }
 
-// note keeps a remark on the run as a whole, for its summary.
-func (s *Session) note(text string) {
+// Note keeps a remark on the run as a whole, for its summary.
+func (s *Session) Note(text string) {
 	if !slices.Contains(s.run.Notes, text) {
 		s.run.Notes = append(s.run.Notes, text)
 	}

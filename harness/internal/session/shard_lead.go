@@ -127,6 +127,6 @@ func (s *Session) noteClocks(clocks []shard.Clock) {
 	}
 	opening := fmt.Sprintf("%d clients shared each load.", s.Settings.Shard.Count)
 	s.run.Notes = slices.DeleteFunc(s.run.Notes, func(note string) bool { return strings.HasPrefix(note, opening) })
-	s.note(fmt.Sprintf("%s Their clocks were up to %v from shard 0's, give or take %v; starts were corrected where that was certain. Skew shifts arrivals, never a latency",
+	s.Note(fmt.Sprintf("%s Their clocks were up to %v from shard 0's, give or take %v; starts were corrected where that was certain. Skew shifts arrivals, never a latency",
 		opening, record.Of(worst.Ahead), record.Of(worst.Doubt)))
 }

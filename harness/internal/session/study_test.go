@@ -53,6 +53,25 @@ func TestSearchFindsTheHighestSpeedOfATrace(t *testing.T) {
 	})
 }
 
+func TestASearchCutShortByACapIsRedoneOnResume(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		assert.True(r, r.search("MAX_TOKENS=5000").Capped)
+		bench, err := os.ReadFile(filepath.Join(r.out, session.Capacity, "bench.txt"))
+		require.NoError(r, err)
+		assert.NotContains(r, string(bench), "BenchmarkCapacity", "a gate would take it for the capacity")
+		assert.InEpsilon(r, 20, r.search("RESUME=1").Rate, 0.05)
+	})
+}
+
+func TestHopelessRatesDoNotSkipABenchmarksLoads(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		s := r.open(session.Serving, "RATES=1,2,3", "REQUESTS=4", "TTFT_SLO=1ns")
+		run, err := r.table(s, session.Serving, rateSpecs(s))
+		require.NoError(r, err)
+		assert.Equal(r, []string{"infeasible", "infeasible", "infeasible"}, verdicts(run))
+	})
+}
+
 func (r *rig) compare(variables ...string) (gate.Verdict, error) {
 	s := r.open(session.Regression, append([]string{"RATES=2", "REQUESTS=4"}, variables...)...)
 	defer s.Close(false)

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"encoding/json"
+	"maps"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -96,7 +97,7 @@ func (v variable) public(text string) string {
 	case v.is("url"):
 		return PublicURL(text)
 	case v.name() == "EXTRA_BODY":
-		text, _ = mask(text)
+		return publicBody(text)
 	}
 	return text
 }
@@ -136,15 +137,59 @@ func (s Settings) Secrets() plain.Secrets {
 	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
 }
 
+// maskBody returns body without the texts that look secret or stand under a name that does, and those texts.
 func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plain.Secrets) {
-	encoded, err := json.Marshal(body)
-	if err != nil {
-		return nil, nil
+	var secrets plain.Secrets
+	masked := maps.Clone(body)
+	for name, value := range body {
+		masked[name] = maskJSON(value, secretName.MatchString(name), &secrets)
 	}
-	text, secrets := mask(string(encoded))
-	var masked map[string]json.RawMessage
-	_ = json.Unmarshal([]byte(text), &masked) // if masking broke an escape, the body is left out
 	return masked, secrets
+}
+
+func maskJSON(value json.RawMessage, secret bool, found *plain.Secrets) json.RawMessage {
+	var text string
+	var list []json.RawMessage
+	var members map[string]json.RawMessage
+	var masked []byte // what was decoded can be encoded, so the errors below are nil
+	switch {
+	case string(value) == "null":
+		return value
+	case json.Unmarshal(value, &text) == nil:
+		public, inside := mask(text)
+		if secret && text != "" {
+			public, inside = plain.Redacted, plain.Secrets{text}
+		}
+		*found = append(*found, inside...)
+		masked, _ = json.Marshal(public)
+	case json.Unmarshal(value, &list) == nil:
+		for i := range list {
+			list[i] = maskJSON(list[i], secret, found)
+		}
+		masked, _ = json.Marshal(list)
+	case json.Unmarshal(value, &members) == nil:
+		for name := range members {
+			members[name] = maskJSON(members[name], secret || secretName.MatchString(name), found)
+		}
+		masked, _ = json.Marshal(members)
+	default:
+		return value
+	}
+	return masked
+}
+
+// publicBody is maskBody for text, all of which may be secret if it does not parse.
+func publicBody(text string) string {
+	var body map[string]json.RawMessage
+	if json.Unmarshal([]byte(text), &body) != nil {
+		return plain.Redacted
+	}
+	masked, secrets := maskBody(body)
+	if len(secrets) == 0 {
+		return text
+	}
+	encoded, _ := json.Marshal(masked) // it was just decoded
+	return string(encoded)
 }
 
 // MarshalJSON implements [json.Marshaler]. It leaves out keys, and writes

@@ -23,6 +23,7 @@ type classVariables struct {
 	Input        workload.Length `env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400" doc:"Prompt length: a number, 'uniform:MIN:MAX', 'normal:MEAN:SD[:MIN:MAX]' or 'lognormal:MEAN:SD[:MIN:MAX]'."`
 	Output       workload.Length `env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256" doc:"Reply length, written the same way. With a dataset, the default is the dataset's own lengths."`
 	Dataset      string          `env:"DATASET" is:"path" example:"sharegpt.json" doc:"A ShareGPT or JSONL file whose prompts replace synthetic ones."`
+	Nonce        bool            `env:"DATASET_NONCE" default:"false" example:"1" doc:"Open each of the dataset's prompts with a short tag that never repeats, for a server whose cache cannot be bypassed."`
 	PrefixTokens int             `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024" doc:"How much of each prompt is a prefix shared with others."`
 	PrefixGroups int             `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8" doc:"How many different prefixes there are. Unset, one."`
 	Turns        int             `env:"TURNS" min:"1" max:"1000" example:"3" doc:"Turns in each conversation; later ones carry the real replies forward. Unset, one."`
@@ -100,7 +101,7 @@ func (t classText) class(f *faults, layers ...layer) workload.Class {
 			all["PREFIX_TOKENS"], v.PrefixTokens, v.Input.Min())
 	}
 	return workload.Class{
-		Name: t.name, Weight: t.weight, Input: v.Input, Output: v.Output, Dataset: v.Dataset,
+		Name: t.name, Weight: t.weight, Input: v.Input, Output: v.Output, Dataset: v.Dataset, Nonce: v.Nonce,
 		PrefixTokens: v.PrefixTokens, PrefixGroups: v.PrefixGroups, Turns: v.Turns, ThinkTime: v.ThinkTime, RepeatToken: v.RepeatToken,
 	}
 }

@@ -19,15 +19,13 @@ import (
 // records move to [DiscardedFile]. Being killed part of the way through is harmless.
 func (d *Dir) Rewind(run *Run) error {
 	run.Status, run.Problems, run.Gate = Running, nil, nil
+	run.Capacity = slices.DeleteFunc(run.Capacity, func(c Capacity) bool { return c.Capped })
 	run.Loads = slices.DeleteFunc(run.Loads, func(l *Load) bool {
 		if l.Probe { // a search is kept or redone as a whole
 			return !slices.ContainsFunc(run.Capacity, func(c Capacity) bool { return c.Config == l.Config && c.Trial == l.Trial })
 		}
 		return !l.Decided()
 	})
-	for _, c := range run.Configs {
-		c.Error = ""
-	}
 
 	// run.json goes first: it must never list a load whose records are gone.
 	if err := d.writeRun(run); err != nil {

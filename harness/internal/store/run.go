@@ -95,9 +95,13 @@ type Capacity struct {
 	Config     string  `json:"config"`
 	Trial      int     `json:"trial"`
 	RatePerGPU float64 `json:"rate_per_gpu"`
-	Speed      float64 `json:"speed,omitempty"` // for a trace, the speed factor that Rate amounts to
+	Speed      float64 `json:"speed,omitempty"`  // for a trace, the speed factor that Rate amounts to
+	Capped     bool    `json:"capped,omitempty"` // the user's cap on time or tokens ended it
 	study.Capacity
 }
+
+// Known reports whether the search got far enough for Rate to mean anything.
+func (c Capacity) Known() bool { return c.Rate > 0 || c.Upper > 0 && !c.BudgetSpent }
 
 // Config returns the config of that name, or nil.
 func (r *Run) Config(name string) *Config {

@@ -48,6 +48,8 @@ type Outcome struct {
 	Elapsed time.Duration // with the drain
 	// Invalid says how the client was at fault, if it was. Such a probe is neither
 	// the server's pass nor its failure.
-	Invalid   string
+	Invalid string
+	// Missed says why the probe fails although enough requests may have passed, as when one class of a mix fell short.
+	Missed    string
 	Exhausted bool // a finite trace ran out, so a longer probe is not to be had
 }

@@ -60,6 +60,8 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 		if s.undecided == 0 { // the first may be a passing fault
 			r.retryFor = shortest
 		}
+	case out.Missed != "":
+		r = ruling{verdict: Fail, reason: out.Missed}
 	case out.Exhausted:
 	case expected != "" && r.verdict != expected:
 		r = ruling{verdict: Undecided, reason: "the drain changed the picture: " + r.reason, retryFor: 2 * w.stoppedAt}

@@ -71,13 +71,14 @@ func (c *Contract) judge(load *Load) error {
 	load.MetricsHash = metricsHash(load.Requests)
 
 	tiers := c.Tiers()
-	passed := make([]int, len(tiers))
+	passed, classes := make([]int, len(tiers)), make([]judge.Classes, len(tiers))
 	for i := range load.Requests {
 		r := &load.Requests[i]
 		r.ttftLimit = r.ttftLimit.Or(c.SLO.TTFTFor(r.kind.Value().class, cmp.Or(int(r.inputTokens), c.InputTokens)))
 		facts := r.Record()
 		for t := range passed {
-			if c.SLO.LimitsFor(&facts, t).Met(&facts) {
+			met := c.SLO.LimitsFor(&facts, t).Met(&facts)
+			if classes[t].Add(facts.Class, met); met {
 				passed[t]++
 			}
 		}
@@ -88,7 +89,7 @@ func (c *Contract) judge(load *Load) error {
 	for t, tier := range tiers {
 		verdict := Verdict{Passed: passed[t], PassRate: float64(passed[t]) / float64(total)}
 		if load.decided() {
-			verdict.Feasible = new(len(load.Requests) == total && passed[t] >= judge.Needed(total, c.SLO.PassRate))
+			verdict.Feasible = new(len(load.Requests) == total && passed[t] >= judge.Needed(total, c.SLO.PassRate) && classes[t].Short(c.SLO.PassRate) == "")
 		}
 		load.SLOs[tier.Key()] = verdict
 	}

@@ -21,6 +21,8 @@ type Class struct {
 
 	// Dataset names a file whose prompts replace synthetic ones.
 	Dataset string `yaml:"dataset" json:"dataset,omitempty"`
+	// Nonce opens each of them with a short tag that never repeats.
+	Nonce bool `yaml:"dataset_nonce" json:"dataset_nonce,omitempty"`
 
 	// Turns above 1 make each arrival a conversation, with ThinkTime between a reply and the next turn.
 	Turns     int           `yaml:"turns" json:"turns,omitempty"`

@@ -27,14 +27,14 @@ func readPrompts(path string, seed uint64) (*prompts, error) {
 
 // turns returns up to c.Turns requests of one entry. Recorded replies are not
 // sent: they only suggest how long the real ones should be.
-func (p *prompts) turns(c Class, index int, src rand.Source) []Request {
+func (p *prompts) turns(c Class, nonce uint64, index int, src rand.Source) []Request {
 	n := len(p.Entries)
 	entry := p.Entries[(index%n+n)%n]
 	var turns []Request
 	var messages []Message
 	finish := func(recorded int) {
 		output := cmp.Or(c.Output.draw(src), entry.MaxTokens, recorded, defaultOutput)
-		turns = append(turns, Request{Class: c.Name, Messages: messages, OutputTokens: output, Shared: c.shares()})
+		turns = append(turns, Request{Class: c.Name, Messages: messages, OutputTokens: output})
 		messages = nil
 	}
 	for _, m := range entry.Messages {
@@ -47,11 +47,21 @@ func (p *prompts) turns(c Class, index int, src rand.Source) []Request {
 	if len(messages) > 0 {
 		finish(0)
 	}
-	return turns[:min(len(turns), max(1, c.Turns))]
+	turns = turns[:min(len(turns), max(1, c.Turns))]
+	for i := range turns {
+		turns[i].Shared = len(turns) > 1
+	}
+	if first := &turns[0].Messages[0]; c.Nonce {
+		first.Text = fmt.Sprintf("%08x\n%s", uint32(derive(nonce, forTurn, index)), first.Text)
+	}
+	return turns
 }
 
 func (p *prompts) describe(c Class) string {
 	s := fmt.Sprintf("dataset %.8s of %d entries", p.SHA256, len(p.Entries))
+	if c.Nonce {
+		s += " with a nonce"
+	}
 	if !c.Output.IsZero() {
 		s += fmt.Sprintf(" / %v out", c.Output)
 	}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -21,6 +22,9 @@ func NewMix(classes []Class, seed uint64) (*Mix, error) {
 	for i, c := range classes {
 		m.weight += cmp.Or(c.Weight, 1)
 		if c.Dataset != "" {
+			if c.PrefixTokens > 0 || c.RepeatToken != nil {
+				return nil, errors.New("a dataset brings its own prompts, so it takes neither a shared prefix nor a repeated token")
+			}
 			var err error
 			if m.prompts[i], err = readPrompts(c.Dataset, seed); err != nil {
 				return nil, err
@@ -45,7 +49,7 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 	c := m.classes[which]
 	script := Script{Think: c.ThinkTime}
 	if p := m.prompts[which]; p != nil {
-		script.Turns = p.turns(c, index, src)
+		script.Turns = p.turns(c, nonce, index, src)
 		return script
 	}
 	for turn := range max(1, c.Turns) {

@@ -73,7 +73,7 @@ func (r *Replay) row(index int) traffic.Row { return r.trace.Rows[r.rows[index]]
 // Script implements [Source]. Equal block ids become equal text, so prompts
 // really share the prefixes that the trace says they did.
 func (r *Replay) Script(nonce uint64, index int) Script {
-	row := r.row(max(0, index))
+	row := r.row(max(index, -1-index) % r.Len())
 	var segments []Segment
 	left := int(row.Input)
 	if index >= 0 { // warm-up must not fill the cache for the first row

@@ -152,3 +152,24 @@ func TestReplay(t *testing.T) {
 	_, err = workload.NewReplay(trace, 0, 0, func(int, int) bool { return false })
 	assert.ErrorContains(t, err, "nothing to replay: 6 of 6")
 }
+
+func TestADatasetMeetsTheCacheOnlyWithinAConversation(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "d.jsonl")
+	require.NoError(t, os.WriteFile(path, []byte(`{"prompt":"hello"}`), 0o600))
+	request := func(c workload.Class, nonce uint64, index int) workload.Request {
+		c.Dataset = path
+		return mix(t, 1, c).Script(nonce, index).Turns[0]
+	}
+	assert.False(t, request(workload.Class{Turns: 3}, 1, 0).Shared, "this entry has one turn")
+
+	texts := map[string]bool{}
+	for i := range 4 {
+		text := request(workload.Class{Nonce: true}, uint64(i/2), i%2).Messages[0].Text
+		assert.Regexp(t, `^[0-9a-f]{8}\nhello$`, text)
+		texts[text] = true
+	}
+	assert.Len(t, texts, 4)
+
+	_, err := workload.NewMix([]workload.Class{{Dataset: path, PrefixTokens: 8}}, 1)
+	assert.ErrorContains(t, err, "brings its own prompts")
+}
