@@ -98,19 +98,19 @@ func (l lab) run(b *testing.B, cmd *exec.Cmd, watch func(), statuses ...int) cos
 	require.Contains(b, statuses, state.ExitCode(), "%s:\n%s", cmd, &output)
 	c.cpu = state.UserTime() + state.SystemTime()
 	// The kernel's figure misses nothing, but starts from the peak of the parent.
-	if peak := megabytes(int64(state.SysUsage().(*syscall.Rusage).Maxrss)); peak > peakMemory(os.Getpid()) {
+	if peak := megabytes(float64(state.SysUsage().(*syscall.Rusage).Maxrss)); peak > peakMemory(os.Getpid()) {
 		c.memory = peak
 	}
 	return c
 }
 
-func megabytes(kibibytes int64) float64 { return float64(kibibytes) * 1024 / 1e6 }
+func megabytes(kibibytes float64) float64 { return kibibytes * 1024 / 1e6 }
 
 // peakMemory returns a process's peak so far in MB, or 0 once it has ended.
 func peakMemory(pid int) float64 {
 	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	_, after, _ := strings.Cut(string(status), "VmHWM:")
-	var peak int64
+	var peak float64
 	_, _ = fmt.Sscan(after, &peak)
 	return megabytes(peak)
 }

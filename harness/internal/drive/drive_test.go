@@ -78,13 +78,14 @@ func script(index, outputTokens int) workload.Script {
 	return workload.Script{Turns: []workload.Request{{Messages: prompt, InputTokens: 32, OutputTokens: outputTokens}}}
 }
 
-func replyOf(tokens int) func(int) workload.Script {
-	return func(index int) workload.Script { return script(index, tokens) }
-}
+func oneToken(index int) workload.Script { return script(index, 1) }
 
 func every(gap time.Duration) iter.Seq2[int, time.Duration] {
 	return func(yield func(int, time.Duration) bool) {
-		for i := 0; yield(i, time.Duration(i)*gap); i++ {
+		for i := 0; ; i++ {
+			if !yield(i, time.Duration(i)*gap) {
+				return
+			}
 		}
 	}
 }
@@ -105,7 +106,7 @@ func TestTheRateDoesNotDrift(t *testing.T) {
 	t.Parallel()
 	inBubble(t, sim.Config{TTFT: ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
 		const n = 10_000
-		records := r.run(t.Context(), drive.Load{Script: replyOf(1), Times: every(5 * ms), Count: n})
+		records := r.run(t.Context(), drive.Load{Script: oneToken, Times: every(5 * ms), Count: n})
 		require.Len(t, records, n)
 		log := r.server.Log()[r.probes:]
 		assert.Equal(t, (n-1)*5*ms, log[n-1].Arrived.Sub(log[0].Arrived))
@@ -115,7 +116,7 @@ func TestTheRateDoesNotDrift(t *testing.T) {
 
 func TestArrivalsDoNotWaitForReplies(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: time.Second, Slots: 1}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
-		records := r.run(t.Context(), drive.Load{Script: replyOf(1), Times: every(100 * ms), Duration: 300 * ms})
+		records := r.run(t.Context(), drive.Load{Script: oneToken, Times: every(100 * ms), Duration: 300 * ms})
 		assert.Equal(t, []record.Millis{0, 0, 0}, column(records, wait))
 		assert.Equal(t, []record.Millis{1000, 1900, 2800}, column(records, func(r record.Request) record.Millis { return r.TTFT }))
 	})
@@ -123,7 +124,7 @@ func TestArrivalsDoNotWaitForReplies(t *testing.T) {
 
 func TestTimeBehindTheCapIsWaitButNotLag(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 500 * ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
-		records := r.run(t.Context(), drive.Load{Script: replyOf(1), Times: every(100 * ms), Count: 4, MaxInFlight: 1})
+		records := r.run(t.Context(), drive.Load{Script: oneToken, Times: every(100 * ms), Count: 4, MaxInFlight: 1})
 		assert.Equal(t, []record.Millis{0, 400, 800, 1200}, column(records, wait))
 		assert.Equal(t, []record.Millis{0, 0, 0, 0}, column(records, lag))
 	})
@@ -133,7 +134,7 @@ func TestConnectingIsDoneAheadAndOtherwiseIsWaitButNotLag(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
 		for handshake, want := range map[time.Duration]record.Millis{drive.Lead / 2: 0, drive.Lead + 30*ms: 30} {
 			r.handshake = handshake
-			records := r.run(t.Context(), drive.Load{Script: replyOf(1), Times: every(time.Second), Count: 2})
+			records := r.run(t.Context(), drive.Load{Script: oneToken, Times: every(time.Second), Count: 2})
 			assert.Equal(t, []record.Millis{want, want}, column(records, wait))
 			assert.Equal(t, []record.Millis{0, 0}, column(records, lag))
 		}
@@ -170,7 +171,7 @@ func TestAFreeSlotRefillsAtOnceUnlessWavesAreAskedFor(t *testing.T) {
 
 func TestAWaveIsDialledAtAPaceAndArrivesTogether(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: time.Second}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
-		run := drive.Start(t.Context(), r.client, drive.Load{Script: replyOf(1), Concurrency: 256, Count: 256, Waves: true})
+		run := drive.Start(t.Context(), r.client, drive.Load{Script: oneToken, Concurrency: 256, Count: 256, Waves: true})
 		require.Len(t, collect(run), 256)
 		assert.Equal(t, 256, run.Peak())
 		require.Len(t, r.dials, 256, "no spare connection")
@@ -214,7 +215,7 @@ func TestAFailedTurnEndsItsConversationAndTheRestCountAsMisses(t *testing.T) {
 
 func TestStopDrainsAndCancelDoesNot(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: time.Second}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
-		load := drive.Load{Script: replyOf(1), Times: every(100 * ms), MaxInFlight: 12}
+		load := drive.Load{Script: oneToken, Times: every(100 * ms), MaxInFlight: 12}
 		run := drive.Start(t.Context(), r.client, load)
 		time.Sleep(drive.Lead + 1450*ms)
 		run.Stop()
@@ -232,7 +233,7 @@ func TestStopDrainsAndCancelDoesNot(t *testing.T) {
 func TestARefusalStopsTheLoad(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
 		left := 3
-		run := drive.Start(t.Context(), r.client, drive.Load{Script: replyOf(1), Concurrency: 1, Admit: func(workload.Request) bool {
+		run := drive.Start(t.Context(), r.client, drive.Load{Script: oneToken, Concurrency: 1, Admit: func(workload.Request) bool {
 			left--
 			return left >= 0
 		}})

@@ -188,7 +188,7 @@ func (e *Endpoint) checkSurvival(s *judge.Summary) error {
 		return nil
 	}
 	err := e.client.Ping(e.s.ctx)
-	if err == nil || e.s.ctx.Err() != nil {
+	if interrupted := e.s.ctx.Err() != nil; err == nil || interrupted {
 		return nil
 	}
 	if e.launched != nil {
