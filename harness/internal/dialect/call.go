@@ -31,7 +31,7 @@ type Outcome struct {
 	// stands in its load, and how long it waited, are the caller's to fill.
 	Record     record.Request
 	Sent       time.Time     // when the first byte was written, or when the call failed if none was
-	Connecting time.Duration // spent dialling inside Send, less any stall of this process
+	Connecting time.Duration // spent dialling inside Send, counted as by Connect
 	Reply      string        // the answer text, if it was wanted
 	Canceled   bool          // the context ended first, and the rest is no result
 }
@@ -56,7 +56,11 @@ func (c *Client) prepare(m *manner, req workload.Request, id string, wantReply b
 
 // Connect dials, so that Send need not. Call it shortly before the request is
 // due: idle connections stall some servers. Send meets any failure again.
-func (call *Call) Connect(ctx context.Context) { _ = call.exchange.Connect(ctx, call.timeout) }
+// It returns how long that took, less any time in which this process was behind.
+func (call *Call) Connect(ctx context.Context) time.Duration {
+	cost, _ := call.exchange.Connect(ctx, call.timeout)
+	return cost
+}
 
 // Close releases a call that is never sent. It does nothing after Send.
 func (call *Call) Close() { call.exchange.Close() }

@@ -136,7 +136,7 @@ func (c *Client) get(ctx context.Context, u *url.URL) ([]byte, error) {
 	err = c.following(&target, func() error {
 		exchange := target.Prepare(http.MethodGet, c.header.Clone(), nil)
 		defer exchange.Close()
-		if err := exchange.Connect(ctx, dialTimeout); err != nil {
+		if _, err := exchange.Connect(ctx, dialTimeout); err != nil {
 			return err
 		}
 		resp, err := exchange.Send(ctx, getTimeout)

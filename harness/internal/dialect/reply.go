@@ -26,6 +26,10 @@ type reply struct {
 	err    error
 	record record.Request
 
+	// Copies of what every token needs, which would otherwise cost a cache miss each.
+	route    route
+	keepText bool
+
 	event  event.Event // the one in hand
 	stream wire.Stream
 	usage  event.Usage
@@ -42,11 +46,15 @@ type reply struct {
 }
 
 func newReply(call *Call) *reply {
-	return &reply{call: call, record: record.New(), usage: event.NoUsage()}
+	o := &call.client.options
+	return &reply{
+		call: call, record: record.New(), usage: event.NoUsage(),
+		route: call.manner.route, keepText: call.wantReply || o.KeepReply || o.Unstreamed,
+	}
 }
 
 func (r *reply) readStream() (err error) {
-	r.stream, err = r.resp.Stream(r.call.manner.route.framing(), r.handle)
+	r.stream, err = r.resp.Stream(r.route.framing(), r.handle)
 	kind := wire.Kind(err)
 	lingered := kind == record.Timeout && (r.closed || r.finish != "")
 	switch {
@@ -99,7 +107,7 @@ func (r *reply) handle(e wire.Event) (output bool, err error) {
 // absorb takes in an event, or the whole of an unstreamed reply.
 func (r *reply) absorb(data []byte) error {
 	e := &r.event
-	if err := e.Parse(r.call.manner.route.format(), data); err != nil {
+	if err := e.Parse(r.route.format(), data); err != nil {
 		return wire.Fail(record.Malformed, "malformed reply (%w): %s", err, data[:min(len(data), wire.MaxError)])
 	}
 	if e.Failed {
@@ -108,7 +116,7 @@ func (r *reply) absorb(data []byte) error {
 	if e.Answer != nil && r.answered.IsZero() {
 		r.answered = r.resp.Arrival()
 	}
-	if o := &r.call.client.options; r.call.wantReply || o.KeepReply || o.Unstreamed {
+	if r.keepText {
 		if r.answer.Len()+r.reasoning.Len()+len(e.Answer)+len(e.Reasoning) > wire.MaxEvent {
 			return wire.Fail(record.TooLarge, "the text of the reply is over the limit of %d MiB", wire.MaxEvent>>20)
 		}
@@ -120,7 +128,7 @@ func (r *reply) absorb(data []byte) error {
 	r.truncated = r.truncated || e.Truncated
 	r.account(e)
 
-	native := r.call.manner.route.native()
+	native := r.route.native()
 	if native && e.Last || !native && e.Finish != nil {
 		r.finish, r.closed = finishReason(e.Finish.String()), r.closed || native
 		if r.finish == "abort" || r.finish == "error" {
@@ -172,15 +180,14 @@ func (r *reply) readWhole() error {
 		return err
 	}
 	r.closed, r.ended = true, r.resp.Arrival()
-	route := r.call.manner.route
 	counted := r.usage.Input > 0 && r.usage.Output > 0
 	if strings.TrimSpace(r.answer.String()) == "" {
 		r.answered = time.Time{}
 	}
 	switch {
-	case !route.native() && r.event.Choices != 1:
+	case !r.route.native() && r.event.Choices != 1:
 		return wire.Fail(record.Malformed, "the reply has %d choices instead of one", r.event.Choices)
-	case r.finish == "" && (route.native() || !counted):
+	case r.finish == "" && (r.route.native() || !counted):
 		return wire.Fail(record.CutStream, "the reply ended without a finish reason")
 	case r.answered.IsZero() && strings.TrimSpace(r.reasoning.String()) == "":
 		return wire.Fail(record.EmptyReply, "the reply's content is blank")
@@ -237,7 +244,7 @@ func (r *reply) count() {
 		rec.OutputTokens, rec.Estimated = r.stream.Events, true
 	}
 	cached := u.Cached
-	if r.call.manner.route.format() != event.Ollama && u.Input > 0 && u.PrefillTokens != event.Absent {
+	if r.route.format() != event.Ollama && u.Input > 0 && u.PrefillTokens != event.Absent {
 		cached = max(cached, u.Input-u.PrefillTokens, 0) // llama.cpp's prompt_n leaves out what was cached
 	}
 	if cached != event.Absent {

@@ -45,9 +45,8 @@ func (r *Run) arrive(ctx context.Context, index int, due time.Time, place *place
 		r.client.CatchUp()
 		a = r.prepare(index)
 		dialled := time.Now()
-		a.call.Connect(ctx)
-		// A handshake that outlasts the lead is wait, but not the client's lag.
-		at.free = later(due, earlier(dialled, due).Add(time.Since(dialled)))
+		// A server's handshake that outlasts the lead is wait, but not the client's lag.
+		at.free = later(due, earlier(dialled, due).Add(a.call.Connect(ctx)))
 	}
 	var freed time.Time
 	ok := sleepUntil(due, r.stopped)

@@ -162,7 +162,7 @@ func (t *Target) secure(l *link, peer *url.URL) error {
 	})
 	l.top, l.shaking = conn, true
 	defer func() { l.shaking = false }()
-	t.client.CatchUp()
+	l.yield()
 	// The arithmetic needs a large stack, which the caller would keep for the whole stream.
 	done := make(chan error, 1)
 	go func() { done <- conn.Handshake() }()

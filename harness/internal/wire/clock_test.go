@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"net"
+	"net/http"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -127,7 +128,14 @@ func TestAStallWhileDiallingIsNotTheServersTime(t *testing.T) {
 		}
 		c.watchdog = w
 		defer func() { c.watchdog = nil }()
-		_, err := stream(t.Context(), e)
+
+		ahead := e.target.Prepare(http.MethodGet, http.Header{}, nil)
+		cost, err := ahead.Connect(t.Context(), 0)
+		require.NoError(t, err)
+		ahead.Close()
+		assert.Equal(t, 2*beat, cost)
+
+		_, err = stream(t.Context(), e)
 		require.NoError(t, err)
 		assert.Equal(t, 2*beat, e.Connecting)
 	})

@@ -17,7 +17,7 @@ import (
 // Its methods must not run at the same time, and it must be closed.
 type Exchange struct {
 	Sent       time.Time     // when the first byte was written, or when it failed if none was
-	Connecting time.Duration // spent dialling inside Send before that, less any stall of this process
+	Connecting time.Duration // spent on connections inside Send before that, less any time in which this process was behind
 	Retried    bool          // the connection made by Connect had been closed, and was replaced
 
 	target  *Target
@@ -50,23 +50,27 @@ func (t *Target) Prepare(method string, header http.Header, body []byte) *Exchan
 	return &Exchange{target: t, payload: payload.Bytes(), invalid: err}
 }
 
-// Connect dials unless it already has, for at most timeout if that is not 0.
-func (e *Exchange) Connect(ctx context.Context, timeout time.Duration) error {
+// Connect dials unless it already has, for at most timeout if that is not 0. It returns the
+// time that network and server cost: all of it, less any in which this process was behind.
+func (e *Exchange) Connect(ctx context.Context, timeout time.Duration) (cost time.Duration, err error) {
 	if e.link != nil {
-		return nil
+		return 0, nil
 	}
 	if timeout != 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	start := time.Now()
+	watchdog, start := e.target.client.watchdog, time.Now()
+	stalled := watchdog.stalled(start)
 	l, err := e.target.connect(ctx)
+	end := time.Now()
+	cost = end.Sub(start) - (watchdog.stalled(end) - stalled)
 	if err != nil {
-		return dialFailure(err)
+		return max(0, cost), dialFailure(err)
 	}
-	e.link, e.dialled, e.dialTime = l, time.Now(), time.Since(start)
-	return nil
+	e.link, e.dialled, e.dialTime = l, end, end.Sub(start)
+	return max(0, cost-l.yielded), nil
 }
 
 // A connection that idled for staleAfter may meet the server's idle timeout just
@@ -84,8 +88,6 @@ const (
 // have been closed beforehand. A server that takes a request and then hangs up has failed it.
 func (e *Exchange) Send(ctx context.Context, timeout time.Duration) (*Response, error) {
 	start := time.Now()
-	watchdog := e.target.client.watchdog
-	stalled := watchdog.stalled(start)
 	if e.Sent = start; e.invalid != nil {
 		return nil, Fail(record.Refused, "cannot write the request: %w", e.invalid)
 	}
@@ -100,15 +102,13 @@ func (e *Exchange) Send(ctx context.Context, timeout time.Duration) (*Response, 
 			}
 		}
 		e.hangUp()
-		e.Retried = true
+		e.Retried, e.Connecting = true, time.Since(start)
 	}
 	if timeout > 0 {
 		timeout = max(time.Until(e.deadline), 1)
 	}
-	err := e.Connect(ctx, timeout)
-	e.Sent = time.Now()
-	e.Connecting = max(0, e.Sent.Sub(start)-(watchdog.stalled(e.Sent)-stalled))
-	if err != nil {
+	cost, err := e.Connect(ctx, timeout)
+	if e.Sent, e.Connecting = time.Now(), e.Connecting+cost; err != nil {
 		return nil, err
 	}
 	resp, _, err := e.roundTrip(ctx, false)

@@ -208,9 +208,10 @@ func TestOnlyAClosedIdleConnectionIsRetried(t *testing.T) {
 				serves <- tc.first
 				serves <- writes(plainHead + "data: a\n\n")
 				e := piped(t, []byte("body"), func(conn net.Conn) { (<-serves)(conn) })
-				require.NoError(t, e.Connect(t.Context(), 0))
+				_, err := e.Connect(t.Context(), 0)
+				require.NoError(t, err)
 				time.Sleep(tc.idle)
-				_, err := stream(t.Context(), e)
+				_, err = stream(t.Context(), e)
 				assert.Equal(t, tc.retried, e.Retried)
 				assert.Equal(t, map[bool]record.Status{true: record.OK, false: record.Lost}[tc.retried], Kind(err))
 			})

@@ -14,7 +14,8 @@ type link struct {
 	client   *Client
 	socket   *socket // nil without kernel timestamps
 	deadline time.Time
-	shaking  bool // in a TLS handshake
+	shaking  bool          // in a TLS handshake
+	yielded  time.Duration // how long handshakes stood back for other streams
 	arrivals
 }
 
@@ -37,7 +38,7 @@ func (l *link) Read(p []byte) (int, error) {
 	if l.socket != nil {
 		n, err := l.socket.read(p)
 		if l.shaking {
-			l.client.CatchUp() // what follows is public-key arithmetic
+			l.yield()
 		}
 		return n, err
 	}
@@ -46,6 +47,13 @@ func (l *link) Read(p []byte) (int, error) {
 		l.advance(time.Now(), false)
 	}
 	return n, err
+}
+
+// yield lets streams be read before a handshake's public-key arithmetic.
+func (l *link) yield() {
+	start := time.Now()
+	l.client.CatchUp()
+	l.yielded += time.Since(start)
 }
 
 // pump passes everything that arrives to take, until take or a read fails.

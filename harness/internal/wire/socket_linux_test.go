@@ -202,7 +202,8 @@ func TestASocketClosedWhileIdleIsReplaced(t *testing.T) {
 		}
 	}()
 	e := prepare(t, newClient(t, Config{}), "http://"+listener.Addr().String(), nil)
-	require.NoError(t, e.Connect(t.Context(), time.Minute))
+	_, err = e.Connect(t.Context(), time.Minute)
+	require.NoError(t, err)
 	require.Eventually(t, e.link.socket.hungUp, time.Minute, ms)
 	_, err = stream(t.Context(), e)
 	require.NoError(t, err)
