@@ -188,7 +188,12 @@ func (e *Endpoint) checkSurvival(s *judge.Summary) error {
 		return nil
 	}
 	err := e.client.Ping(e.s.ctx)
-	if interrupted := e.s.ctx.Err() != nil; err == nil || interrupted {
+	select {
+	case <-e.s.ctx.Done():
+		return nil // the ping was interrupted, which says nothing about the server
+	default:
+	}
+	if err == nil {
 		return nil
 	}
 	if e.launched != nil {
