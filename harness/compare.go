@@ -33,7 +33,7 @@ func (r *Run) Compare(t *testing.T, loads ...Load) {
 		own := slices.DeleteFunc(slices.Clone(verdict.Comparisons), func(c gate.Comparison) bool {
 			return !strings.HasSuffix(c.Benchmark, "/"+spec.Name)
 		})
-		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own) })
+		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own, verdict.Alpha) })
 	}
 	switch verdict.Outcome {
 	case gate.Passed:
@@ -44,9 +44,9 @@ func (r *Run) Compare(t *testing.T, loads ...Load) {
 	}
 }
 
-func assertUnchanged(t *testing.T, comparisons []gate.Comparison) {
+func assertUnchanged(t *testing.T, comparisons []gate.Comparison, alpha float64) {
 	t.Helper()
-	var troubled gate.Verdict
+	troubled := gate.Verdict{Alpha: alpha}
 	for _, c := range comparisons {
 		t.Attr(c.Unit, strconv.FormatFloat(c.New, 'g', 6, 64))
 		t.Attr("baseline-"+c.Unit, strconv.FormatFloat(c.Base, 'g', 6, 64))
