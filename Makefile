@@ -58,9 +58,10 @@ gate: OUT ?= $(or $(SLOBENCH_OUT),results/gate-$(STAMP))
 gate: ASKED = $(strip $(foreach name,MIN_RATE RATES TTFT_SLO TPOT_SLO E2E_SLO PASS_RATE PLAN,$(SLOBENCH_$(name))))
 gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(ASKED),|Sweep),Sweep)
 gate: ## for CI, run suites into OUT with a JUnit file and a step summary
-	@mkdir -p '$(OUT)' && touch '$(OUT)/.started'
-	@SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --junitfile '$(OUT)/junit.xml' -- -count 1 -timeout 0 -run '$(RUN)' .; \
-	status=$$?; \
+	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/.passed'
+	@{ SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --hide-summary=all --junitfile '$(OUT)/junit.xml' \
+		-- -count 1 -timeout 0 -run '$(RUN)' . && touch '$(OUT)/.passed'; } | grep --line-buffered -v '^=== '; \
+	rm '$(OUT)/.passed' 2>/dev/null; status=$$?; \
 	summaries=$$(find '$(OUT)' -name summary.md -newer '$(OUT)/.started' -exec cat {} +); \
 	rm '$(OUT)/.started'; \
 	if [ -z "$$summaries" ]; then summaries='slobench measured nothing: see the log.'; status=1; fi; \

@@ -64,6 +64,8 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	failed := runMake(t, with(slower, "GITHUB_STEP_SUMMARY="+summary), "gate", "BASE="+base).exits(2)
 	assert.NotNil(t, junitCases(failed)["TestRegression/rate=50"].Failure)
 	assert.Nil(t, junitCases(failed)["TestSweep/rate=50"].Failure)
+	assert.Equal(t, 1, strings.Count(failed.text(), "FAILED: slobench regression"), "the verdict is printed once")
+	assert.NotContains(t, failed.text(), "=== ATTR")
 	markdown, err := os.ReadFile(summary)
 	require.NoError(t, err)
 	assert.Contains(t, string(markdown), "| rate=50 ")
