@@ -65,18 +65,23 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 	}
 }
 
-// The sh blocks of a page run in order, in a copy of the checkout, with simulators in place of the reader's servers.
-// The console blocks need the reader's own files or hardware, and get only the checks above.
+// The sh blocks of a page run in order, in a copy of the checkout, with stand-ins for the reader's servers and files.
+// The console blocks need other hardware or programs, or take long, and get only the checks above.
 func TestLiveTheCommandsInTheManual(t *testing.T) {
 	shell, dir := livetest.Program(t, "sh"), copyOfCheckout(t)
+	stageReadersFiles(t, dir)
 	for _, page := range manual(t) {
+		blocks := codeBlocks(t, page, "sh")
+		if len(blocks) == 0 {
+			continue
+		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			servers := strings.NewReplacer(
 				"http://localhost:8000", simulator(t, sim.Config{}).URL,
 				"http://localhost:8001", simulator(t, sim.Config{}).URL,
 				"make test\n", "", // CI has run it
 			)
-			for _, block := range codeBlocks(t, page, "sh") {
+			for _, block := range blocks {
 				path := "PATH=" + filepath.Dir(binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 				j := prepare(t, []string{path, "SLOBENCH_OUT="}, shell, "-ec", servers.Replace(block))
 				j.Dir = dir
