@@ -20,7 +20,7 @@ const reportSurface = `{"contract":{"input_tokens":900,"output_tokens":100,"rate
 // enterReportInputs moves to a new folder with the failed runs runs/a and runs/b, and predicted.json.
 func enterReportInputs(t *testing.T) {
 	t.Chdir(t.TempDir())
-	set, err := settings.Load(nil, ".")
+	set, err := settings.Load(nil, ".", "")
 	require.NoError(t, err)
 	for _, name := range []string{"a", "b"} {
 		dir, err := store.Lock(filepath.Join("runs", name))

@@ -180,7 +180,7 @@ func TestAProxyIsUsedAndRecordedExceptForLoopback(t *testing.T) {
 	assert.Equal(t, "http://server.invalid/v1/completions", m.last().RequestURI)
 	assert.Equal(t, proxy.URL, c.Server().Proxy)
 	assert.Contains(t, fmt.Sprint(c.Server().Notes), "through the proxy "+proxy.URL)
-	assert.Contains(t, c.Secrets(), "s3cret")
+	assert.Contains(t, c.secrets, "s3cret")
 
 	assert.Empty(t, open(t, Options{URL: proxy.URL}).Server().Proxy)
 	assert.Equal(t, "/v1/completions", m.last().RequestURI)

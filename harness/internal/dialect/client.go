@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -77,9 +76,6 @@ func Open(ctx context.Context, o Options) (*Client, error) {
 
 // Server returns what probing found out.
 func (c *Client) Server() Server { return c.server }
-
-// Secrets returns the texts that must reach no file or log.
-func (c *Client) Secrets() plain.Secrets { return slices.Clone(c.secrets) }
 
 // CatchUp lets waiting replies be read before costly work, such as a burst of new requests.
 func (c *Client) CatchUp() { c.wire.CatchUp() }

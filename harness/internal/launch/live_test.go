@@ -18,7 +18,7 @@ import (
 func TestLiveEmbeddedPlanLaunchesLlamaServer(t *testing.T) {
 	livetest.Program(t, "llama-server")
 	model := livetest.Model(t, fixtures.Model{})
-	loaded, err := settings.Load([]string{"SLOBENCH_PLAN=llamacpp", "SLOBENCH_MODEL=" + filepath.Base(model)}, filepath.Dir(model))
+	loaded, err := settings.Load([]string{"SLOBENCH_PLAN=llamacpp", "SLOBENCH_MODEL=" + filepath.Base(model)}, filepath.Dir(model), "")
 	require.NoError(t, err)
 	require.Len(t, loaded.Configs, 2)
 	for _, c := range loaded.Configs {

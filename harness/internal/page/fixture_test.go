@@ -33,7 +33,8 @@ func newFixture(t testing.TB, env ...string) *fixture {
 	set, err := settings.Load(append([]string{
 		"SLOBENCH_TTFT_SLO=500ms", "SLOBENCH_TPOT_SLO=40ms,120ms", "SLOBENCH_RATES=1,2,4,8", "SLOBENCH_REQUESTS=40",
 		"SLOBENCH_INPUT_TOKENS=900", "SLOBENCH_OUTPUT_TOKENS=100",
-	}, env...), ".")
+	}, env...), ".", "")
+
 	require.NoError(t, err)
 	return &fixture{t: t, run: &store.Run{
 		Schema: store.Schema, Suite: "sweep", Status: store.Passed, Settings: set, Command: "slobench run Sweep", Started: time.Unix(0, 0),

@@ -54,7 +54,7 @@ var profiles = map[string]profile{
 }
 
 func (p profile) settings(opts Options) (settings.Settings, error) {
-	s, err := settings.LoadWith(opts.Environ, opts.Dir, p.example)
+	s, err := settings.Load(opts.Environ, opts.Dir, p.example)
 	if err == nil && p.legacy {
 		s, err = s.ForGeneration()
 	}

@@ -14,12 +14,10 @@ import (
 // Load reads the settings from environ, which is in the form of [os.Environ],
 // and from the plan that it names. Relative paths start at dir; those inside a
 // plan, at the plan's folder. The error has a line for each fault, and no secret.
+// A fallbackPlan names an embedded plan that applies if neither a URL nor a plan is set.
 //
 // Callers that will send requests also call [Settings.CheckLive].
-func Load(environ []string, dir string) (Settings, error) { return LoadWith(environ, dir, "") }
-
-// LoadWith is [Load] with an embedded plan that applies if neither a URL nor a plan is set.
-func LoadWith(environ []string, dir, fallbackPlan string) (Settings, error) {
+func Load(environ []string, dir, fallbackPlan string) (Settings, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return Settings{}, fmt.Errorf("finding the working directory: %w", err)

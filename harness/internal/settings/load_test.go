@@ -49,7 +49,7 @@ func environ(assignments ...string) []string {
 
 func load(t *testing.T, dir string, assignments ...string) Settings {
 	t.Helper()
-	s, err := Load(environ(assignments...), dir)
+	s, err := Load(environ(assignments...), dir, "")
 	require.NoError(t, err)
 	return s
 }
@@ -181,7 +181,7 @@ func TestBadVariables(t *testing.T) {
 		"concurency=1":               "did you mean SLOBENCH_CONCURRENCY?",
 	} {
 		t.Run(assignments, func(t *testing.T) {
-			_, err := Load(environ(strings.Split(assignments, "|")...), dir)
+			_, err := Load(environ(strings.Split(assignments, "|")...), dir, "")
 			assert.ErrorContains(t, err, want)
 		})
 	}
@@ -190,7 +190,7 @@ func TestBadVariables(t *testing.T) {
 func TestFaultsComeAllAtOnce(t *testing.T) {
 	t.Parallel()
 	dir := files{"plan.yaml": "rats: 1\n"}.write(t)
-	_, err := Load(environ("RATES=\x1b[2J", "GPUS=0", "OUTPUT_TOKENS=x", "TPOT_SLO=1", "URLL=a", "PLAN=plan.yaml", "WORKLOAD=mixed"), dir)
+	_, err := Load(environ("RATES=\x1b[2J", "GPUS=0", "OUTPUT_TOKENS=x", "TPOT_SLO=1", "URLL=a", "PLAN=plan.yaml", "WORKLOAD=mixed"), dir, "")
 	require.Error(t, err)
 	assert.Len(t, strings.Split(err.Error(), "\n"), 6, err)
 	assert.NotContains(t, err.Error(), "\x1b")
@@ -208,7 +208,7 @@ func TestCheckLive(t *testing.T) {
 		"REQUIRE_LIVE=1|PLAN=sim":                "is simulated",
 	} {
 		for _, fallback := range []string{"", "sim"} {
-			s, err := LoadWith(environ(strings.Split(assignments, "|")...), ".", fallback)
+			s, err := Load(environ(strings.Split(assignments, "|")...), ".", fallback)
 			require.NoError(t, err)
 			if want == "" {
 				assert.NoError(t, s.CheckLive(), assignments)
@@ -222,7 +222,7 @@ func TestCheckLive(t *testing.T) {
 func TestFallbackPlan(t *testing.T) {
 	t.Parallel()
 	with := func(assignments ...string) Settings {
-		s, err := LoadWith(environ(assignments...), ".", "sim")
+		s, err := Load(environ(assignments...), ".", "sim")
 		require.NoError(t, err)
 		return s
 	}
@@ -254,7 +254,7 @@ func TestShard(t *testing.T) {
 		"index is no number":    {env: "!JOB_COMPLETION_INDEX=x|SHARDS=2", fault: `JOB_COMPLETION_INDEX="x"`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, err := Load(environ(strings.Split("URL=host|OUT=run|"+c.env, "|")...), ".")
+			s, err := Load(environ(strings.Split("URL=host|OUT=run|"+c.env, "|")...), ".", "")
 			if c.fault != "" {
 				assert.ErrorContains(t, err, c.fault)
 			} else if assert.NoError(t, err) {
@@ -262,7 +262,7 @@ func TestShard(t *testing.T) {
 			}
 		})
 	}
-	_, err := Load(environ("SHARD=0", "SHARDS=2"), ".")
+	_, err := Load(environ("SHARD=0", "SHARDS=2"), ".", "")
 	assert.ErrorContains(t, err, "SLOBENCH_OUT=")
 	assert.ErrorContains(t, err, "SLOBENCH_URL=")
 }

@@ -176,7 +176,7 @@ func TestBadPlans(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			_, err := Load(environ("PLAN=plan.yaml"), files{"plan.yaml": c.text}.write(t))
+			_, err := Load(environ("PLAN=plan.yaml"), files{"plan.yaml": c.text}.write(t), "")
 			assert.ErrorContains(t, err, c.want)
 		})
 	}
@@ -252,7 +252,7 @@ func FuzzPlan(f *testing.F) {
 			t.Skip("would read a file of the fuzzer's choosing")
 		}
 		require.NoError(t, os.WriteFile(filepath.Join(dir, "plan.yaml"), []byte(text), 0o666))
-		if s, err := Load(environ("PLAN=plan.yaml"), dir); err == nil {
+		if s, err := Load(environ("PLAN=plan.yaml"), dir, ""); err == nil {
 			stored, _ := roundTrip(t, s)
 			assert.Empty(t, Diff(stored, s))
 			assert.NotEmpty(t, s.Configs)

@@ -87,7 +87,7 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 		"URL=ftp://host?key=hidden", "URL=host?key=a@hidden", "API_KEY=hidden\nmore", "APIKEY=hidden", "HEADERS=Bearer hidden",
 		`EXTRA_BODY={"api_key": "hidden"`, "PLAN=key.yaml", "PLAN=top.yaml", "PLAN=url.yaml", "PLAN=param.yaml",
 	} {
-		_, err := Load(environ(assignment), dir)
+		_, err := Load(environ(assignment), dir, "")
 		if assert.Error(t, err, assignment) {
 			assert.NotContains(t, err.Error(), "hidden")
 		}
