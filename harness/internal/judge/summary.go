@@ -66,13 +66,13 @@ type Failure struct {
 
 // Tier is the result under one TPOT limit.
 type Tier struct {
-	TPOT     record.Millis `json:"tpot_slo_ms"`
-	Passed   int           `json:"passed"`
-	PassRate float64       `json:"pass_rate"`
-	Low      float64       `json:"pass_rate_low"` // with High, the 95% Wilson interval
-	High     float64       `json:"pass_rate_high"`
-	Goodput  float64       `json:"goodput"` // passing requests a second
-	// ShortClass describes a class of a mix that missed by itself; see [Classes].
+	TPOT record.Millis `json:"tpot_slo_ms"`
+	Score
+	PassRate float64 `json:"pass_rate"`
+	Low      float64 `json:"pass_rate_low"` // with High, the 95% Wilson interval
+	High     float64 `json:"pass_rate_high"`
+	Goodput  float64 `json:"goodput"` // passing requests a second
+	// ShortClass describes a class of a mix that missed by itself.
 	ShortClass string `json:"short_class,omitempty"`
 	Feasible   bool   `json:"feasible"`
 }

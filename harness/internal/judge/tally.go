@@ -24,7 +24,6 @@ type Tally struct {
 	sum      Summary // the counts so far
 	validity validity
 	groups   []*groupTally
-	classes  []Classes // by tier
 	replies  replyTally
 
 	ttft, tpot, e2e, answer, itl, maxITL, wait, lag Series
@@ -43,7 +42,7 @@ type groupTally struct {
 
 // NewTally returns an empty tally.
 func NewTally(terms Terms) *Tally {
-	t := &Tally{terms: terms, classes: make([]Classes, terms.SLO.Tiers()), worst: 1, firstSent: record.Absent}
+	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent}
 	t.sum.Misses.Worst = -1
 	for tier := range terms.SLO.Tiers() {
 		t.sum.Tiers = append(t.sum.Tiers, Tier{TPOT: limit(terms.SLO.tpot(tier))})
@@ -59,9 +58,7 @@ func (t *Tally) Add(r *record.Request) bool {
 	limits := t.terms.SLO.LimitsFor(r, 0)
 	passed := limits.Met(r)
 	for tier := range t.sum.Tiers {
-		met := t.terms.SLO.LimitsFor(r, tier).Met(r)
-		t.sum.Tiers[tier].Passed += count(met)
-		t.classes[tier].Add(r.Class, met)
+		t.sum.Tiers[tier].Add(r.Class, t.terms.SLO.LimitsFor(r, tier).Met(r))
 	}
 	t.addLimits(limits)
 	t.sum.Requests++
@@ -195,8 +192,9 @@ func (t *Tally) Summary() Summary {
 		tier.PassRate = float64(tier.Passed) / float64(max(1, s.Requests))
 		tier.Low, tier.High = wilson(tier.Passed, s.Requests)
 		tier.Goodput = perSecond(tier.Passed, s.Elapsed)
-		tier.ShortClass = t.classes[i].Short(t.terms.SLO.PassRate)
-		tier.Feasible = tier.Passed >= s.Needed && tier.ShortClass == ""
+		tier.Classes = slices.Clone(tier.Classes)
+		tier.ShortClass = tier.shortClass(t.terms.SLO.PassRate)
+		tier.Feasible = tier.Meets(s.Requests, t.terms.SLO.PassRate)
 	}
 
 	s.Doubts = t.validity.doubts(&s, t.terms, span)

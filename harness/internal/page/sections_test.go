@@ -66,6 +66,28 @@ func TestTrialsArePooled(t *testing.T) {
 	assert.Nil(t, blocksOf(t, doc, "cost")[0].Table)
 }
 
+func TestAClassThatMissesOverPooledTrialsIsNoPass(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "SLOBENCH_RATES=1,2")
+	f.config("c", 1)
+	f.load(2, 40, nil)
+	for _, late := range []bool{true, false} {
+		f.load(1, 40, func(r *record.Request) {
+			if r.Index >= 3 {
+				return
+			}
+			r.Class = "big"
+			if late {
+				lateStart(r)
+			}
+		})
+	}
+	source := f.save(t.TempDir())
+	for name, s := range map[string]Source{"run": source, "surface": {Surface: source.Surface}} {
+		assert.Contains(t, gridText(blocksOf(t, composeAll(t, s), "pass-rates")[0].Grid)[0], "c: ✗ 96", name)
+	}
+}
+
 func TestMarksLieOnTheRightSideOfTheSLO(t *testing.T) {
 	t.Parallel()
 	charts := blocksOf(t, sweep(t).compose(), "latency")[0].Charts

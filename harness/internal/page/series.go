@@ -175,17 +175,18 @@ func (p *point) addFigures(trials []*judge.Summary) {
 		p.outputRate, p.inputRate = float64(output)/elapsed.Seconds(), float64(input)/elapsed.Seconds()
 	}
 	for i, tier := range tiersOf(p.slo) {
-		passed, missed := 0, 0
+		var pooled judge.Score
+		missed := 0
 		for _, s := range trials {
 			if i < len(s.Tiers) {
-				passed += s.Tiers[i].Passed
+				pooled.Merge(s.Tiers[i].Score)
 			}
 			if i >= len(s.Tiers) || !s.Tiers[i].Feasible {
 				missed++
 			}
 		}
-		feasible := missed < len(trials) && passed >= judge.Needed(requests, p.slo.PassRate)
-		p.tiers[tier] = tierResult{float64(passed) / float64(max(1, requests)), feasible, missed}
+		feasible := missed < len(trials) && pooled.Meets(requests, p.slo.PassRate)
+		p.tiers[tier] = tierResult{float64(pooled.Passed) / float64(max(1, requests)), feasible, missed}
 	}
 }
 

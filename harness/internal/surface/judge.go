@@ -71,25 +71,22 @@ func (c *Contract) judge(load *Load) error {
 	load.MetricsHash = metricsHash(load.Requests)
 
 	tiers := c.Tiers()
-	passed, classes := make([]int, len(tiers)), make([]judge.Classes, len(tiers))
+	scores := make([]judge.Score, len(tiers))
 	for i := range load.Requests {
 		r := &load.Requests[i]
 		r.ttftLimit = r.ttftLimit.Or(c.SLO.TTFTFor(r.kind.Value().class, cmp.Or(int(r.inputTokens), c.InputTokens)))
 		facts := r.Record()
-		for t := range passed {
-			met := c.SLO.LimitsFor(&facts, t).Met(&facts)
-			if classes[t].Add(facts.Class, met); met {
-				passed[t]++
-			}
+		for t := range scores {
+			scores[t].Add(facts.Class, c.SLO.LimitsFor(&facts, t).Met(&facts))
 		}
 	}
 
 	total := max(1, len(load.Requests), c.expected(load))
 	load.SLOs = map[string]Verdict{}
 	for t, tier := range tiers {
-		verdict := Verdict{Passed: passed[t], PassRate: float64(passed[t]) / float64(total)}
+		verdict := Verdict{Passed: scores[t].Passed, PassRate: float64(scores[t].Passed) / float64(total)}
 		if load.decided() {
-			verdict.Feasible = new(len(load.Requests) == total && passed[t] >= judge.Needed(total, c.SLO.PassRate) && classes[t].Short(c.SLO.PassRate) == "")
+			verdict.Feasible = new(len(load.Requests) == total && scores[t].Meets(total, c.SLO.PassRate))
 		}
 		load.SLOs[tier.Key()] = verdict
 	}
