@@ -1,10 +1,90 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, errorlint, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    # Data flows one way: see docs/architecture.md. Each folder may import only what is listed for it.
+    depguard:
+      rules:
+        text:
+          list-mode: lax
+          files: ["**/harness/internal/text/**", "!$test"]
+          deny: &internal [{pkg: github.com/slobench/slobench/harness/internal, desc: it is against the direction of the pipeline}]
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+        traffic:
+          list-mode: lax
+          files: ["**/harness/internal/traffic/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/traffic
+            - github.com/slobench/slobench/harness/internal/result/record
+        settings:
+          list-mode: lax
+          files: ["**/harness/internal/settings/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/traffic
+            - github.com/slobench/slobench/harness/internal/result/slo
+            - github.com/slobench/slobench/harness/internal/result/benchfile
+        result:
+          list-mode: lax
+          files: ["**/harness/internal/result/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/traffic
+            - github.com/slobench/slobench/harness/internal/settings
+            - github.com/slobench/slobench/harness/internal/result
+        client:
+          list-mode: lax
+          files: ["**/harness/internal/client/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/traffic
+            - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/client
+        server:
+          list-mode: lax
+          files: ["**/harness/internal/server/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/server
+        verdict:
+          list-mode: lax
+          files: ["**/harness/internal/verdict/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/settings
+            - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/verdict
+        report:
+          list-mode: lax
+          files: ["**/harness/internal/report/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/traffic
+            - github.com/slobench/slobench/harness/internal/settings
+            - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/verdict$
+            - github.com/slobench/slobench/harness/internal/report
+        importer:
+          list-mode: lax
+          files: ["**/harness/internal/importer/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/verdict$
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -5,21 +5,22 @@ SHELL := /bin/sh
 STAMP := $(shell date +%Y%m%d-%H%M%S)
 
 # The suites measure in real time, and with SLOBENCH_URL set they load a server.
-# So the project's own tests leave them out, and run without those variables.
-SUITES := ^Test(Smoke|Sweep|Concurrency|Capacity|Replay|Regression)$$
+# So the project's own tests leave out the two packages that hold them, and run without those variables.
+MODULE := github.com/slobench/slobench
+TESTED = $(filter-out $(MODULE) $(MODULE)/suites,$(shell $(GO) list -e ./...))
 CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
 GOTESTSUM := $(GO) tool gotestsum
 
-.PHONY: help test race live lint docs bench baseline compare gate accuracy scale dist
+.PHONY: help test race live lint api docs bench baseline compare gate accuracy scale dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-9s %s\n", $$1, $$2}'
 
 test: ## run the project's tests; needs no server
-	$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -skip '$(SUITES)' ./...
+	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- $(TESTED)
 
 race: ## the same under the race detector
-	$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -race -timeout 20m -skip '$(SUITES)' ./...
+	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -race -timeout 20m $(TESTED)
 
 live: ## run the tests that need real servers and other programs
 	$(CLEAN_ENV) LIVE_TESTS=1 $(GOTESTSUM) --format testname -- -p 1 -count 1 -timeout 45m -run '^TestLive' ./...
@@ -28,14 +29,36 @@ lint: ## run golangci-lint and go vet
 	golangci-lint run ./...
 	for os in linux darwin windows; do GOOS=$$os $(GO) vet ./... || exit; done
 
+RELEASES := 17ce499
+
+api: ## check that the Go API of each release still holds; needs the git history
+	@set -e; old=$$(mktemp -d); trap 'rm -rf "$$old"' EXIT; apidiff=$$($(GO) tool -n apidiff); \
+	for release in $(RELEASES); do \
+		mkdir "$$old/$$release"; \
+		git archive -o "$$old/source.tar" $$release; \
+		tar -xf "$$old/source.tar" -C "$$old/$$release"; \
+		(cd "$$old/$$release" && "$$apidiff" -m -w ../api $(MODULE)); \
+		"$$apidiff" -m -incompatible "$$old/api" $(MODULE) 2>"$$old/log" >"$$old/breaks" || { cat "$$old/log"; exit 1; }; \
+		if grep . "$$old/breaks"; then echo "These changes break programs written against $$release."; exit 1; fi; \
+		echo "The Go API of $$release holds."; \
+	done
+
 docs: ## write docs/settings.md again from the code
 	$(GO) test ./harness/internal/settings -run ManualIsCurrent -update
+
+# go test passes over a name that matches nothing. $(call known,RUN,Test) stops at one, and leaves subtests to the suites.
+known = $(if $(strip $($(1))),,$(error $(1) is empty: name a suite, or leave it out)) \
+	suites=$$($(GO) test -list '^$(2)' .) || { echo "$$suites"; exit 1; }; suites=$$(echo "$$suites" | grep '^$(2)'); \
+	for name in $$(printf '%s\n' '$($(1))' | sed -E 's,/([^|(]|\([^)]*\))*,,g' | grep -oE '[[:alpha:]]{2,}'); do \
+		echo "$$suites" | grep -q $(if $(findstring (?i),$($(1))),-i) "$$name" || { echo "$(1) names $$name, which matches none of" $$suites >&2; exit 1; }; \
+	done
 
 BENCH ?= .
 COUNT ?= 10
 
 bench: OUT ?= $(or $(SLOBENCH_OUT),results/bench-$(STAMP))
 bench: ## run the benchmarks COUNT times into OUT
+	@$(call known,BENCH,Benchmark)
 	SLOBENCH_OUT='$(OUT)' $(GO) test -run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 0
 
 baseline: OUT ?= results/baseline
@@ -52,12 +75,15 @@ compare: ## show benchstat's table for BASE and NEW, then the gate's verdict
 
 ifdef BASE
 gate: export SLOBENCH_BASELINE = $(BASE)
+else ifneq ($(origin BASE),undefined)
+gate: UNNAMED = $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),,$(error BASE is empty: name a stored run, or leave it out to gate on the SLO alone))
 endif
 gate: OUT ?= $(or $(SLOBENCH_OUT),results/gate-$(STAMP))
 # A comparison alone would pass a server that misses its SLO as badly as the baseline does.
-gate: ASKED = $(strip $(foreach name,MIN_RATE RATES TTFT_SLO TPOT_SLO E2E_SLO PASS_RATE PLAN,$(SLOBENCH_$(name))))
+gate: ASKED = $(strip $(foreach name,MIN_RATE RATES TTFT_SLO TPOT_SLO E2E_SLO STALL_SLO PASS_RATE PLAN,$(SLOBENCH_$(name))))
 gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(ASKED),|Sweep),Sweep)
 gate: ## for CI, run suites into OUT with a JUnit file and a step summary
+	@$(UNNAMED) $(call known,RUN,Test)
 	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/.passed'
 	@{ SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --hide-summary=all --junitfile '$(OUT)/junit.xml' \
 		-- -count 1 -timeout 0 -run '$(RUN)' . && touch '$(OUT)/.passed'; } | grep --line-buffered -v '^=== '; \
@@ -83,7 +109,7 @@ dist: ## build an archive with a static program for each platform
 		name=slobench-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		mkdir -p '$(DIST)'/$$name; \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath \
-			-ldflags '-s -w -X github.com/slobench/slobench/harness/internal/entry.version=$(VERSION)' \
+			-ldflags '-s -w -X github.com/slobench/slobench/harness/internal/session/process.version=$(VERSION)' \
 			-o '$(DIST)'/$$name/ ./cmd/slobench; \
 		cp -R README.md docs '$(DIST)'/$$name; \
 		tar -C '$(DIST)' -czf '$(DIST)'/$$name.tar.gz $$name; \

@@ -90,3 +90,9 @@ func TestLiveTheCommandsInTheManual(t *testing.T) {
 		})
 	}
 }
+
+func TestTheReusableWorkflowRunsTheCommitThatItsCallerPinned(t *testing.T) {
+	workflow := read(t, filepath.Join(root(t), ".github", "workflows", "gate.yml"))
+	assert.Regexp(t, `(?m)^ +ref: .*job\.workflow_sha`, workflow)
+	assert.NotRegexp(t, `(?m)^ +(ref|default): +main$`, workflow)
+}

@@ -84,7 +84,7 @@ func TestBenchmarkOutputAndBenchTxtCompareWithNoFlags(t *testing.T) {
 
 	next := slobench(t, with(variables, "SLOBENCH_LABEL=v2"), "run", "Serving", "--count", "2").exits(0)
 	table := benchstat(t, writeFile(t, "old.txt", old.text()), filepath.Join(next.out, "serving", "bench.txt"))
-	assert.Len(t, regexp.MustCompile(`tpot-p50-sec +vs base`).FindAllString(table, -1), 1, table)
+	assert.Len(t, regexp.MustCompile(` tpot-p50-sec +vs base`).FindAllString(table, -1), 1, table)
 	assert.Contains(t, table, "n=2")
 }
 

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -74,6 +75,22 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	assert.Contains(t, runMake(t, []string{"SLOBENCH_REQUIRE_LIVE=1"}, "gate").exits(2).text(), "SLOBENCH_URL is not")
 }
 
+func TestLiveMakeRefusesToRunLessThanWasAsked(t *testing.T) {
+	for want, args := range map[string][]string{
+		"BASE is empty": {"gate", "BASE="},
+		"RUN is empty":  {"gate", "RUN="},
+		"RUN names Regresion, which matches none of TestSmoke": {"gate", "RUN=Sweep|Regresion"},
+		"RUN names capacity,": {"gate", "RUN=^Test(Sweep|capacity)"},
+		"RUN names Serving,":  {"gate", "RUN=Sweep/(a|b)|Serving"},
+		"BENCH names Servng,": {"bench", "BENCH=Servng"},
+	} {
+		out := filepath.Join(t.TempDir(), "out")
+		assert.Contains(t, runMake(t, tiny, append(args, "OUT="+out)...).exits(2).text(), want)
+		assert.NoDirExists(t, out)
+	}
+	assert.Contains(t, junitCases(runMake(t, tiny, "gate", "RUN=(?i)^test(sweep)/(tp1_mns8|other)").exits(0)), "TestSweep/tp1_mns8")
+}
+
 // sweepsOutsideTheCheckout runs an installed program in an empty folder, with no Go toolchain to be found.
 func sweepsOutsideTheCheckout(t *testing.T, program, version string) {
 	t.Helper()
@@ -135,4 +152,18 @@ func TestLiveGoInstallFromGit(t *testing.T) {
 	install.Dir = t.TempDir()
 	install.exits(0)
 	sweepsOutsideTheCheckout(t, filepath.Join(bin, "slobench"), "v0.9.9")
+}
+
+// Leaving the suites out by name would also leave out every other test called TestReplay or TestCapacity.
+func TestLiveMakeTestLeavesOutOnlyThePackagesOfTheSuites(t *testing.T) {
+	const module = "github.com/slobench/slobench"
+	packages := strings.Fields(prepare(t, nil, "go", "list", "./...").exits(0).text())
+	require.Contains(t, packages, module+"/suites")
+	for _, target := range []string{"test", "race"} {
+		words := strings.Fields(runMake(t, nil, "--dry-run", target).exits(0).text())
+		assert.NotContains(t, words, "-skip")
+		for _, name := range packages {
+			assert.Equal(t, name != module && name != module+"/suites", slices.Contains(words, name), "make %s: %s", target, name)
+		}
+	}
 }

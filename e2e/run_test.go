@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"runtime"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -58,7 +55,7 @@ func TestExitStatus(t *testing.T) {
 		"a wave that cannot be full":  {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", 2, "4 requests cannot fill a concurrency of 8"},
 		"an unknown suite":            {nil, "Swep", 2, "choose one of"},
 		"a pattern that selects none": {nil, "Sweep/nothing", 3, "nothing was measured"},
-		"the required rate left out":  {[]string{"SLOBENCH_RATES=50,60"}, "Sweep/./rate=60", 3, "rate=50 is required"},
+		"the required rate left out":  {[]string{"SLOBENCH_RATES=50,60"}, "Sweep/./rate=60", 3, "rate=50: skipped: it is required"},
 		"too few trials":              {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2"}, "Regression", 3, "undecided"},
 		"a dry run":                   {[]string{"SLOBENCH_DRY_RUN=1", "SLOBENCH_PLAN=vllm"}, "Sweep", 3, "--tensor-parallel-size 8"},
 		"a stray OPENAI_BASE_URL":     {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Smoke", 0, "simulated"},
@@ -141,20 +138,11 @@ func TestSecretsAndHostileTextReachNoFile(t *testing.T) {
 	const key, header, model = "sk-very-secret-key", "team-secret-token", "<script>x</script>|y"
 	const field = "in-the-body"
 	const message = model + "\x1b[2J\nBenchmarkFake 1 1 ns/op"
-	target, err := url.Parse(simulator(t, sim.Config{Model: model}).URL)
-	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	var posts atomic.Int32
-	echo := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if strings.HasPrefix(r.Header.Get("X-Request-Id"), "slobench-") && posts.Add(1)%2 == 0 {
-			http.Error(w, fmt.Sprintf("%s refused %s and %s", message, r.Header.Get("Authorization"), r.Header.Get("X-Team")+field), http.StatusBadGateway)
-			return
-		}
-		proxy.ServeHTTP(w, r)
-	}))
-	defer echo.Close()
+	echo := refusing(t, sim.Config{Model: model}, func(r *http.Request) string {
+		return fmt.Sprintf("%s refused %s and %s", message, r.Header.Get("Authorization"), r.Header.Get("X-Team")+field)
+	})
 
-	j := slobench(t, with(tiny, "SLOBENCH_URL="+echo.URL, "SLOBENCH_API_KEY="+key, "SLOBENCH_HEADERS=X-Team: "+header,
+	j := slobench(t, with(tiny, "SLOBENCH_URL="+echo, "SLOBENCH_API_KEY="+key, "SLOBENCH_HEADERS=X-Team: "+header,
 		`SLOBENCH_EXTRA_BODY={"keys": ["`+field+`"]}`), "run", "Sweep").exits(1)
 	all := j.everythingWritten()
 	assert.Contains(t, all, "refused Bearer [redacted]")
@@ -172,4 +160,22 @@ func TestLiveCapacityOnRealSockets(t *testing.T) {
 	t.Logf("found %.2f/s of 20/s in %v", found.Rate, time.Since(start))
 	assert.InEpsilon(t, 20, found.Rate, 0.05)
 	assert.Less(t, time.Since(start), 90*time.Second)
+}
+
+func TestAnInterruptionEndsEveryRepetitionOnce(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("it has no SIGINT to send")
+	}
+	for suite, dir := range map[string]string{"Smoke": "smoke", "Serving": "serving"} {
+		t.Run(suite, func(t *testing.T) {
+			t.Parallel()
+			j := slobench(t, with(tiny, "SLOBENCH_REQUESTS=100000"), "run", suite, "--count", "3")
+			j.awaitRecords(dir, `"warmup":false`, 1)
+			require.NoError(t, j.Process.Signal(syscall.SIGINT))
+			text := j.exits(3).text()
+			assert.LessOrEqual(t, strings.Count(text, "--- FAIL: TestSmoke ("), 1, text)
+			assert.Equal(t, 1, strings.Count(text, "Results: "), text)
+			assert.Equal(t, "interrupted", j.run(dir).Status)
+		})
+	}
 }

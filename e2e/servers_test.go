@@ -82,7 +82,7 @@ func TestLiveBenchstatComparesTwoRunsOfAllBenchmarks(t *testing.T) {
 	}
 	table := benchstat(t, files...)
 	for unit, benchmarks := range map[string]int{"tpot-p50-sec": 1, "server-decode-tok/s": 2, "e2e-output-tok/s": 2} {
-		assert.Len(t, regexp.MustCompile(unit+` +vs base`).FindAllString(table, -1), benchmarks, "%s\n%s", unit, table)
+		assert.Len(t, regexp.MustCompile(" "+unit+` +vs base`).FindAllString(table, -1), benchmarks, "%s\n%s", unit, table)
 	}
 	assert.Contains(t, table, "n=4)")
 }

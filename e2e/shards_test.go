@@ -268,6 +268,7 @@ func TestShardMissing(t *testing.T) {
 	r := newSharedRun(t, "SLOBENCH_SHARD_TIMEOUT=1s")
 	assert.Equal(t, 3, r.start(t, 0, 2).exit())
 	r.assertInvalid(t, "shard 1 of 2 did not join within 1s")
+	r.assertInvalid(t, "SLOBENCH_SHARDS=1 runs this one alone")
 	assert.Equal(t, 2, r.start(t, 1, 2).exit(), "it comes too late")
 	assert.Empty(t, r.server.Log())
 }

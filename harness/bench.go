@@ -8,39 +8,38 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/benchfile"
-	"github.com/slobench/slobench/harness/internal/entry"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/session"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/session/process"
 )
 
 // Bench runs each load as a sub-benchmark, whose result line is one whole trial.
 // It asserts no SLO, but fails if a request does. The package's TestMain must be [Main].
 func (r *Run) Bench(b *testing.B, loads ...Load) {
 	b.Helper()
-	if !entry.OneTrialPerLine() {
+	if !process.OneTrialPerLine() {
 		r.abort(b, errors.New("a benchmark needs harness.Main as its TestMain, or -benchtime 1x"))
 	}
-	specs := r.specs(b, loads)
-	r.expect(b, r.plan(b, specs, entry.Repetitions()))
+	specs := r.specs(b, result.Timed, loads...)
+	r.expect(b, r.plan(b, specs, process.Repetitions()))
 	eachConfig(r, b, func(b *testing.B, e *session.Endpoint) {
 		for _, spec := range specs {
 			if e.Dead() {
 				return
 			}
 			b.Run(spec.Name, func(b *testing.B) {
-				defer entry.AllCores()()
-				r.trial(b, e, r.measure(b, e, spec))
+				defer process.AllCores()()
+				r.trial(b, r.measure(b, e, spec))
 			})
 		}
 	})
 }
 
-func (r *Run) trial(b *testing.B, e *session.Endpoint, l *store.Load) {
+func (r *Run) trial(b *testing.B, l *result.Load) {
 	b.Helper()
-	if !l.Decided() || l.Summary.Failed > 0 {
-		r.fail(b, statusOf(l), e.Qualify(l.Explain()))
+	if r.settle(b, l); b.Failed() {
 		return
 	}
 	// The header changes only with the server or the load, and so only in a first
@@ -51,7 +50,7 @@ func (r *Run) trial(b *testing.B, e *session.Endpoint, l *store.Load) {
 		units = append(units, v.Unit)
 	}
 	var header strings.Builder
-	require.NoError(b, benchfile.WriteHeader(&header, r.session.Bench(l), units...))
+	require.NoError(b, benchfile.WriteHeader(&header, report.Bench(r.session.Run(), []*result.Load{l}), units...))
 	if header.String() != r.header {
 		r.header = header.String()
 		_, err := os.Stdout.WriteString(r.header)

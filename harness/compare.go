@@ -9,48 +9,63 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slobench/slobench/harness/internal/gate"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
 // Compare repeats the loads as whole trials and holds them against
 // SLOBENCH_BASELINE or SLOBENCH_BASELINE_URL, adding trials while the gate is
 // undecided. It fails t on a regression, and also if the gate cannot decide.
+// It asserts no SLO, though the share of requests that meet it is among the metrics.
 // Afterwards each load gets a subtest with its own figures and verdict.
 func (r *Run) Compare(t *testing.T, loads ...Load) {
 	t.Helper()
-	specs := r.specs(t, loads)
+	specs := r.specs(t, result.Compared, loads...)
 	comparison, err := r.session.NewComparison()
 	if err != nil {
 		r.abort(t, err)
 	}
 	r.expect(t, comparison.Plan(specs))
-	verdict, err := comparison.Run(specs)
+	found, err := comparison.Run(specs)
 	if err != nil {
 		r.abort(t, err)
 	}
+	r.conclude(t)
 	for _, spec := range specs {
-		own := slices.DeleteFunc(slices.Clone(verdict.Comparisons), func(c gate.Comparison) bool {
-			return !strings.HasSuffix(c.Benchmark, "/"+spec.Name)
+		own := slices.DeleteFunc(slices.Clone(found.Comparisons), func(c result.Comparison) bool {
+			return !strings.HasSuffix(c.Benchmark, "/"+benchfile.Written(spec.Name))
 		})
-		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own, verdict.Alpha) })
-	}
-	switch verdict.Outcome {
-	case gate.Passed:
-	case gate.Failed:
-		r.fail(t, store.Failed, verdict.Reason)
-	default:
-		r.fail(t, store.Invalid, "undecided: "+verdict.Reason)
+		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own, found.Alpha) })
 	}
 }
 
-func assertUnchanged(t *testing.T, comparisons []gate.Comparison, alpha float64) {
+// Change is how one metric of one load compared with the baseline.
+type Change struct {
+	Benchmark string // such as "Serving/concurrency=4"
+	Metric    string // as SLOBENCH_THRESHOLDS names it, such as "ttft-p95"
+	Unit      string
+	Base, New float64 // the medians of the trials, in Unit
+	Outcome   string  // "passed", "failed" or "undecided"
+}
+
+// Changes returns what [Run.Compare] found, or nil if it has not come to a verdict.
+func (r *Run) Changes() (changes []Change) {
+	if gate := r.session.Run().Gate; gate != nil {
+		for _, c := range gate.Comparisons {
+			changes = append(changes, Change{c.Benchmark, c.Metric, c.Unit, c.Base, c.New, string(c.Outcome)})
+		}
+	}
+	return changes
+}
+
+func assertUnchanged(t *testing.T, comparisons []result.Comparison, alpha float64) {
 	t.Helper()
-	troubled := gate.Verdict{Alpha: alpha}
+	troubled := result.Gate{Alpha: alpha}
 	for _, c := range comparisons {
 		t.Attr(c.Unit, strconv.FormatFloat(c.New, 'g', 6, 64))
 		t.Attr("baseline-"+c.Unit, strconv.FormatFloat(c.Base, 'g', 6, 64))
-		if c.Outcome != gate.Passed {
+		if c.Outcome != result.Passed {
 			troubled.Comparisons = append(troubled.Comparisons, c)
 		}
 	}
@@ -58,6 +73,6 @@ func assertUnchanged(t *testing.T, comparisons []gate.Comparison, alpha float64)
 	case len(comparisons) == 0:
 		t.Skip("the baseline lacks this load")
 	case len(troubled.Comparisons) > 0:
-		assert.Fail(t, fmt.Sprint(troubled.Table()))
+		assert.Fail(t, fmt.Sprint(report.GateTable(&troubled)))
 	}
 }

@@ -1,26 +1,30 @@
 // Package harness is what slobench's suites are written in, and yours can be too.
 //
 // [Open] starts a run against the endpoint that the SLOBENCH_* variables name,
-// or against a built-in simulated one. [Run.Load] sends one load and [Require]
-// asserts its SLO. [Run.Table], [Run.Search], [Run.Compare] and [Run.Bench]
-// each make a whole test or benchmark of several loads.
+// or against a built-in simulated one; [OpenOn] names the servers in Go instead.
+// [Run.Load] sends one load and [Require] asserts its SLO. [Run.Each] makes a
+// table test with assertions of your own. [Run.Table], [Run.Search],
+// [Run.Compare] and [Run.Bench] each make a whole test or benchmark.
 //
 // When the test ends, the run prints its summary and completes its directory.
 // A test that uses this package is never answered from the cache of go test.
 package harness
 
 import (
+	"bytes"
 	"errors"
 	"os"
+	"runtime/debug"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
-
-	"github.com/slobench/slobench/harness/internal/entry"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/session/process"
+	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/internal/gotool"
 )
 
@@ -30,26 +34,31 @@ type Suite string
 
 const (
 	// Sweep also writes surface.json, and with nothing set ranks several simulated configs.
-	Sweep Suite = session.Sweep
+	Sweep Suite = result.SweepSuite
 	// Capacity searches over the speed of SLOBENCH_TRACE, if that is set.
-	Capacity Suite = session.Capacity
+	Capacity Suite = result.CapacitySuite
 	// Replay can be spread over several machines, as Sweep can.
-	Replay Suite = session.Replay
+	Replay Suite = result.ReplaySuite
 	// Serving has short trials on the built-in endpoint.
-	Serving Suite = session.Serving
+	Serving Suite = result.ServingSuite
 	// Regression names its results as Serving does, so that one can be the other's baseline.
-	Regression Suite = session.Regression
+	Regression Suite = result.RegressionSuite
 	// Generation sends one fixed chat prompt, unstreamed, SLOBENCH_RUNS times a load.
-	Generation Suite = session.Generation
+	// It refuses limits that only a stream can be held to.
+	Generation Suite = result.GenerationSuite
 	// ServerTimings does the same on a route that reports the server's own timings.
-	ServerTimings Suite = session.ServerTimings
+	ServerTimings Suite = result.ServerTimingsSuite
 )
 
 // Run is one run of a suite. Its loads go one at a time, so it must not be shared by parallel tests.
 type Run struct {
-	session *session.Session
-	only    *session.Endpoint // for [Run.Load]
-	header  string            // the config lines last printed for benchstat
+	session   *session.Session
+	tb        testing.TB        // the test that opened it
+	current   *session.Endpoint // the config whose turn it is
+	only      *session.Endpoint // for [Run.Load] at other times
+	busy      atomic.Bool       // a load is being sent
+	explained *sync.Map         // the names of the tests whose failure the results already hold
+	header    string            // the config lines last printed for benchstat
 }
 
 // Open reads the settings and starts a run, which ends with tb. Bad settings fail tb at once.
@@ -58,21 +67,38 @@ type Run struct {
 // sends their share of its loads, and then skips tb if the run passed, or fails it.
 func Open(tb testing.TB, suite Suite) *Run {
 	tb.Helper()
+	return OpenOn(tb, suite)
+}
+
+// OpenOn is [Open] for servers that the test names, which take the place of SLOBENCH_URL.
+// They are measured one at a time, like the configs of a plan. The other settings still apply.
+func OpenOn(tb testing.TB, suite Suite, servers ...Server) *Run {
+	tb.Helper()
+	var configs []settings.Config
+	for _, server := range servers {
+		configs = append(configs, server.config())
+	}
 	var deadline time.Time
 	if t, ok := tb.(*testing.T); ok {
 		deadline, _ = t.Deadline()
 	}
-	s, release, err := entry.Open(string(suite), tb.Name(), deadline)
-	if err != nil {
-		entry.Report(entry.Outcome{Status: store.Invalid, BadInput: true})
+	s, release, err := process.Open(string(suite), tb.Name(), deadline, configs)
+	switch {
+	case errors.Is(err, process.ErrInterrupted) && process.Result().Status == result.Interrupted:
+		tb.Skip(err) // that has failed a test already
+	case errors.Is(err, process.ErrInterrupted):
+		process.Report(process.Outcome{Status: result.Interrupted})
+		tb.Fatal(err)
+	case err != nil:
+		process.Report(process.Outcome{Status: result.Invalid, BadInput: true})
 		tb.Fatal(err)
 	}
 	if s.Follows() {
 		defer release()
 		follow(tb, s)
 	}
-	r := &Run{session: s}
-	restore := entry.AllCores()
+	r := &Run{session: s, tb: tb, explained: new(sync.Map)}
+	restore := process.AllCores()
 	tb.Cleanup(func() {
 		defer restore()
 		defer release()
@@ -84,10 +110,10 @@ func Open(tb testing.TB, suite Suite) *Run {
 // follow serves shard 0 until its run ends, and ends tb likewise.
 func follow(tb testing.TB, s *session.Session) {
 	tb.Helper()
-	defer entry.AllCores()()
+	defer process.AllCores()()
 	end := s.Follow()
-	entry.Report(entry.Outcome{Status: end.Status, BadInput: end.BadInput})
-	if end.Status == "" || end.Status == store.Passed {
+	process.Report(process.Outcome{Status: end.Status, BadInput: end.BadInput})
+	if end.Status == "" || end.Status == result.Passed {
 		tb.Skip("shard 0 has the results")
 	}
 	tb.Fatal(end.Reason)
@@ -97,36 +123,20 @@ func (r *Run) close(tb testing.TB) {
 	if r.only != nil {
 		r.only.Close()
 	}
+	// Package testing runs the cleanups of a test that panics before it marks the test as failed.
+	if bytes.Contains(debug.Stack(), []byte("\npanic(")) {
+		r.session.TestFailed("the test panicked; see its output")
+	}
+	r.noticeOwnFailure()
 	end := r.session.Close(tb.Failed())
-	entry.Report(entry.Outcome{Status: end.Status, Runs: end.Dirs})
-	r.session.Dismiss(end, entry.Result().BadInput)
+	process.Report(process.Outcome{Status: end.Status, Runs: end.Dirs})
+	r.session.Dismiss(end, process.Result().BadInput)
 	for _, p := range end.Problems {
 		tb.Error(p.Text)
 	}
 	if end.Troubled {
 		tb.Fail() // package testing overlooks a failure in a later repetition of a benchmark
 	}
-}
-
-// fail records a reason why the run does not pass, and fails tb with it.
-func (r *Run) fail(tb testing.TB, status store.Status, text string) {
-	tb.Helper()
-	assert.Fail(tb, r.session.Record(status, text))
-}
-
-// abort ends tb because of an error of the session.
-func (r *Run) abort(tb testing.TB, err error) {
-	tb.Helper()
-	if errors.Is(err, session.ErrLacksInput) && !entry.AskedFor(tb.Name()) {
-		r.session.Skip()
-		tb.Skip(err)
-	}
-	known, ok := errors.AsType[*session.Error](err)
-	if !ok {
-		known = &session.Error{Problem: store.Problem{Status: store.Invalid, Text: err.Error()}, BadInput: true}
-	}
-	entry.Report(entry.Outcome{BadInput: known.BadInput})
-	tb.Fatal(r.session.Record(known.Status, known.Text))
 }
 
 // Settings are those of the environment and the plan from which suites build their loads.
@@ -152,9 +162,9 @@ func (r *Run) Settings() Settings {
 // machines, and exits non-zero if any repetition failed. Tests alone do not need it.
 func Main(m *testing.M) {
 	gotool.DefeatCache()
-	entry.PrepareBenchmarks()
+	process.PrepareBenchmarks()
 	code := m.Run()
-	if status := entry.Result().Status; code == 0 && status != "" && status != store.Passed {
+	if status := process.Result().Status; code == 0 && status != "" && status != result.Passed {
 		code = 1
 	}
 	os.Exit(code)

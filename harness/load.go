@@ -2,15 +2,23 @@ package harness
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
+	"unicode/utf8"
 
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // Load is some traffic and what is asked of the server under it. Exactly one of
@@ -30,58 +38,99 @@ type Load struct {
 	Requests int
 	Workload Workload
 	SLO      SLO
-	// Optional loads are reported by [Run.Table], but do not fail it.
+	// Optional loads are reported by [Run.Table] and [Run.Each], but do not fail them.
 	Optional bool
+
+	// Duration is how long requests keep arriving, in place of a number of Requests.
+	Duration time.Duration
+	// Arrival is the gaps between the requests of a Rate: "even", "poisson" or "gamma:SHAPE".
+	Arrival string
+	// KeepReplies stores each reply's text with its record, for [Result.Records].
+	KeepReplies bool
 }
 
-// Workload is the shape of synthetic requests. A zero length is the settings' own.
+// Workload is what the requests ask for. What it sets replaces that in every class of the settings' workload.
 type Workload struct {
 	InputTokens  int // shared prefix included
 	OutputTokens int
 	// Each prompt opens with one of PrefixGroups (0 means 1) prefixes of PrefixTokens tokens.
 	PrefixTokens int
 	PrefixGroups int
+
+	// Input and Output draw the lengths from a distribution instead, written as in
+	// SLOBENCH_INPUT_TOKENS: "uniform:64:256", "normal:500:100" or "lognormal:1000:400".
+	Input, Output string
+	// Prompts are sent in turn in place of synthetic ones, so request i has prompt i modulo their number.
+	// It is a pointer so that workloads can be compared: write &[]string{"…"}.
+	Prompts *[]string
+	// Dataset names a file of prompts, as SLOBENCH_DATASET does.
+	Dataset string
+	// Body is a JSON object whose fields are added to each request. If it decides how the reply
+	// ends, as response_format does, the output length is only an upper limit.
+	Body string
 }
 
-// SLO is what a load must achieve. A zero field is the settings' own.
+// SLO is what a load must achieve. A zero field is the settings' own. A limit that
+// is set holds for every class of requests, and [NoLimit] switches one off.
 type SLO struct {
 	TTFT     time.Duration // the wait before sending included
 	TPOT     time.Duration
 	E2E      time.Duration // likewise
-	PassRate float64       // the share of requests that must meet all three, up to 1
+	PassRate float64       // the share of requests that must meet every limit, up to 1
+	Stall    time.Duration // the longest gap between two output events of a reply
+}
+
+// NoLimit switches off a limit of an [SLO].
+const NoLimit time.Duration = math.MaxInt64
+
+// over returns base with the fields that s sets.
+func (s SLO) over(base slo.SLO) (slo.SLO, error) {
+	for m, limit := range [slo.Count]time.Duration{slo.TTFT: s.TTFT, slo.TPOT: s.TPOT, slo.E2E: s.E2E, slo.Stall: s.Stall} {
+		switch m := slo.Metric(m); {
+		case limit == NoLimit:
+			base = base.Impose(m, slo.Limit{})
+		case limit < 0:
+			return base, fmt.Errorf("the %v limit is negative; harness.NoLimit switches it off", m)
+		case limit >= Unmeasured:
+			return base, fmt.Errorf("the %v limit comes from a figure that was not measured", m)
+		case limit > 0:
+			base = base.Impose(m, slo.Limit{Base: limit})
+		}
+	}
+	if s.PassRate < 0 || s.PassRate > 1 || math.IsNaN(s.PassRate) {
+		return base, fmt.Errorf("the PassRate %v is not a share from 0 to 1, such as 0.95", s.PassRate)
+	}
+	base.PassRate = cmp.Or(s.PassRate, base.PassRate)
+	return base, nil
 }
 
 // spec fills in a load from the settings.
-func (r *Run) spec(l Load) (store.Spec, error) {
+func (r *Run) spec(l Load, use result.Use) (spec result.Spec, err error) {
 	set := r.session.Settings
-	spec := store.Spec{
-		Name: l.name(), Rate: l.Rate, Concurrency: l.Concurrency, Waves: l.Waves, Speed: l.Speed,
-		Requests: cmp.Or(l.Requests, set.Requests), Seed: set.Seed, SLO: l.SLO.over(set.SLO), Required: !l.Optional,
-	}
-	if err := l.check(); err != nil {
-		return spec, fmt.Errorf("load %s: %w", spec.Name, err)
-	}
-	if l.Requests == 0 && set.Duration > 0 {
-		spec.Requests, spec.Duration = 0, set.Duration
-	}
-	if w := l.Workload; w != (Workload{}) {
-		own := set.Workload[0]
-		spec.Class = &workload.Class{
-			Input: length(w.InputTokens, own.Input), Output: length(w.OutputTokens, own.Output),
-			PrefixTokens: w.PrefixTokens, PrefixGroups: w.PrefixGroups,
+	spec = result.Spec{Name: l.name(), Required: !l.Optional, Use: use, KeepReplies: l.KeepReplies, Shape: traffic.Shape{
+		Rate: l.Rate, Concurrency: l.Concurrency, Waves: l.Waves, Speed: l.Speed, Requests: l.Requests, Duration: l.Duration, Seed: set.Seed,
+	}}
+	if l.Speed == 0 && l.Requests == 0 && l.Duration == 0 {
+		if spec.Duration = set.Duration; set.Duration == 0 {
+			spec.Requests, spec.MayGrow = set.Requests, use != result.Timed && use != result.Compared && !set.IsSet("REQUESTS")
 		}
 	}
-	if l.Speed > 0 {
-		spec.Requests, spec.Duration = 0, 0
+	var sloErr, classErr, arrivalErr error
+	spec.SLO, sloErr = l.SLO.over(r.session.SLO(use))
+	if l.Workload != (Workload{}) {
+		spec.Class, classErr = l.Workload.class(set)
 	}
-	return spec, r.session.Check(spec)
-}
-
-func length(tokens int, otherwise workload.Length) workload.Length {
-	if tokens == 0 {
-		return otherwise
+	if l.Workload.Prompts != nil || l.Workload.Dataset != "" { // they replace a mix, and with it the limits of its classes
+		spec.SLO.Classes = nil
 	}
-	return workload.Fixed(tokens)
+	if l.Arrival != "" {
+		spec.Arrival = new(schedule.Arrival)
+		arrivalErr = spec.Arrival.UnmarshalText([]byte(l.Arrival))
+	}
+	if err := cmp.Or(l.check(), sloErr, classErr, arrivalErr); err != nil {
+		return spec, fmt.Errorf("load %s: %w", spec.Name, err)
+	}
+	return r.session.Resolve(spec)
 }
 
 func (l Load) name() string {
@@ -91,9 +140,9 @@ func (l Load) name() string {
 	case l.Concurrency != 0:
 		return "concurrency=" + strconv.Itoa(l.Concurrency)
 	case l.Speed != 0:
-		return "speed=" + strconv.FormatFloat(l.Speed, 'f', -1, 64)
+		return "speed=" + plain.Number(l.Speed)
 	}
-	return "rate=" + strconv.FormatFloat(l.Rate, 'f', -1, 64)
+	return "rate=" + plain.Number(l.Rate)
 }
 
 func (l Load) check() error {
@@ -106,32 +155,65 @@ func (l Load) check() error {
 			shapes++
 		}
 	}
-	w, slo := l.Workload, l.SLO
 	switch {
 	case shapes != 1:
 		return errors.New("set exactly one of Rate, Concurrency and Speed")
 	case l.Waves && l.Concurrency == 0:
 		return errors.New("waves need a Concurrency")
-	case l.Speed > 0 && (l.Requests != 0 || w != Workload{}):
-		return errors.New("a trace brings its own Requests and Workload")
-	case min(l.Requests, w.InputTokens, w.OutputTokens, w.PrefixTokens, w.PrefixGroups) < 0 || min(slo.TTFT, slo.TPOT, slo.E2E) < 0:
-		return errors.New("a count or a limit is negative")
-	case max(w.InputTokens, w.OutputTokens) > workload.MaxTokens:
-		return fmt.Errorf("a length is above the limit of %d tokens", workload.MaxTokens)
-	case slo.PassRate < 0 || slo.PassRate > 1 || math.IsNaN(slo.PassRate):
-		return fmt.Errorf("the PassRate %v is not a share from 0 to 1, such as 0.95", slo.PassRate)
+	case l.Arrival != "" && l.Rate == 0:
+		return errors.New("an Arrival needs a Rate")
+	case l.Speed > 0 && (l.Requests != 0 || l.Duration != 0 || l.Workload != Workload{}):
+		return errors.New("a trace brings its own Requests, Duration and Workload")
+	case l.Requests < 0 || l.Duration < 0:
+		return errors.New("the number of Requests or the Duration is negative")
+	case l.Requests > 0 && l.Duration > 0:
+		return errors.New("set Requests or Duration, not both")
 	}
 	return nil
 }
 
-// over returns base with the fields that s sets.
-func (s SLO) over(base judge.SLO) judge.SLO {
-	if s.TTFT > 0 {
-		base.TTFT = judge.TTFTLimit{Base: s.TTFT}
+// class returns what w sets, as far as possible completed from the settings.
+func (w Workload) class(set settings.Settings) (*workload.Class, error) {
+	c := workload.Class{PrefixTokens: w.PrefixTokens, PrefixGroups: w.PrefixGroups, Dataset: w.Dataset}
+	if err := cmp.Or(length(&c.Input, "Input", w.InputTokens, w.Input), length(&c.Output, "Output", w.OutputTokens, w.Output)); err != nil {
+		return nil, err
 	}
-	if s.TPOT > 0 {
-		base.TPOT = []time.Duration{s.TPOT}
+	if w.Prompts != nil {
+		c.Prompts = slices.Clone(*w.Prompts)
 	}
-	base.E2E, base.PassRate = cmp.Or(s.E2E, base.E2E), cmp.Or(s.PassRate, base.PassRate)
-	return base
+	realText := w.Prompts != nil || w.Dataset != ""
+	switch {
+	case min(w.PrefixTokens, w.PrefixGroups) < 0:
+		return nil, errors.New("a count is negative")
+	case w.Prompts != nil && w.Dataset != "", realText && (!c.Input.IsZero() || w.PrefixTokens > 0):
+		return nil, errors.New("set only one of Prompts, Dataset and the lengths of a synthetic prompt")
+	case w.Prompts != nil && (len(c.Prompts) == 0 || slices.ContainsFunc(c.Prompts, func(p string) bool { return strings.TrimSpace(p) == "" || !utf8.ValidString(p) })):
+		return nil, errors.New("its Prompts must be one or more texts in UTF-8, none of them blank")
+	case w.Body != "" && (json.Unmarshal([]byte(w.Body), &c.Body) != nil || c.Body == nil):
+		return nil, errors.New("its Body is not a JSON object")
+	case c.Body["max_tokens"] != nil || c.Body["max_completion_tokens"] != nil || c.Body["n_predict"] != nil:
+		return nil, errors.New("its Body limits the reply's length: set OutputTokens instead, which results describe")
+	case realText && (set.IsSet("OUTPUT_TOKENS") || set.IsSet("WORKLOAD")): // otherwise a dataset has lengths of its own
+		c.Output = cmp.Or(c.Output, set.Workload[0].Output)
+	}
+	if classes := c.Over(set.Workload); len(classes) == 1 {
+		c = classes[0]
+	}
+	return &c, nil
+}
+
+// length reads a length that is given as a number or as a distribution.
+func length(into *workload.Length, field string, tokens int, text string) error {
+	switch {
+	case tokens != 0 && text != "":
+		return fmt.Errorf("set %s or %[1]sTokens, not both", field)
+	case tokens < 0:
+		return fmt.Errorf("%sTokens is negative", field)
+	case tokens > 0:
+		text = strconv.Itoa(tokens)
+	}
+	if err := into.UnmarshalText([]byte(text)); err != nil {
+		return fmt.Errorf("%s: %w", field, err)
+	}
+	return nil
 }

@@ -1,40 +1,70 @@
 package harness
 
 import (
-	"errors"
-	"strconv"
+	"cmp"
+	"slices"
 	"testing"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/entry"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/session"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
+
+// Unmeasured stands for a latency that was not measured, such as the TTFT of a load in which every request
+// failed. It is a thousand hours, so that it cannot pass for a low one.
+const Unmeasured = 1000 * time.Hour
 
 // Result holds the figures of one load, warm-up left out.
 type Result struct {
 	Requests int
 	Passed   int // succeeded within the SLO's limits
-	Failed   int // did not succeed
+	Failed   int // did not succeed; [Result.Records] has their errors
 
-	// Latencies cover the requests that succeeded, and are zero if none did.
-	// So call [Require], or check Failed, before trusting a low one.
+	// Latencies cover the requests that succeeded, and are [Unmeasured] if none has one.
 	TTFT, TPOT, E2E Percentiles
+	Stall           Percentiles // of each reply's longest gap between output events
+	Wait            Percentiles // from when a request was due until it was sent
 
 	OutputTokensPerSecond float64
 	Goodput               float64 // passing requests a second
+	// Sustained says whether the server kept up with a Rate: "yes", "no", or "unknown" if the load was too short to tell.
+	Sustained string
+
+	Config, Name string // of the server and of the load
+	// T is the test, for assertions about this load. The summary and the report quote those that fail on it.
+	// Of one that fails on the plain test, they can only say that it failed.
+	T testing.TB
 
 	run  *Run
-	load *store.Load
+	load *result.Load
 }
 
 // Percentiles are exact, and linearly interpolated.
-type Percentiles struct{ P50, P95, P99 time.Duration }
+type Percentiles struct{ P50, P95, P99, Max time.Duration }
+
+// Record is what happened to one request. A latency that it lacks is [Unmeasured].
+type Record struct {
+	Index int    // from 0, in order of arrival
+	Class string // its part of a mixed workload
+	Turn  int    // from 1, in a conversation
+
+	Status string // "ok", or the kind of failure
+	Error  string
+	Passed bool // it succeeded within the SLO's limits
+
+	Due                          time.Duration // from the start of the load
+	Wait, TTFT, TPOT, E2E, Stall time.Duration
+
+	InputTokens, OutputTokens, CachedTokens int
+	FinishReason                            string
+	Reply                                   string // empty unless the load has KeepReplies
+}
 
 // Holds reports whether enough requests met the SLO, and the load was not shown to be unsustained.
-func (r Result) Holds() bool { return r.load != nil && r.load.Holds() }
+func (r Result) Holds() bool { return r.load.Holds() }
 
 // String explains the verdict in a line.
 func (r Result) String() string {
@@ -44,99 +74,52 @@ func (r Result) String() string {
 	return r.load.Explain()
 }
 
-// Load sends one load to the run's endpoint and returns when it has drained.
-//
-// It does not assert the SLO: see [Require]. But it ends tb if the load could not
-// be sent or its measurement is invalid, so that a Result always speaks of the server.
-func (r *Run) Load(tb testing.TB, load Load) Result {
-	tb.Helper()
-	defer entry.AllCores()()
-	configs := r.session.Settings.Configs
-	if len(configs) > 1 {
-		r.abort(tb, errors.New("the plan has several configs, which take Run.Table instead of Run.Load"))
+// Records reads back each request of the load, in order of arrival.
+func (r Result) Records() (records []Record) {
+	if r.load == nil {
+		return nil
 	}
-	spec := r.specs(tb, []Load{load})[0]
-	r.expect(tb, []session.Planned{{Config: configs[0].Name, Spec: spec, Times: 1}})
-	if r.only == nil {
-		r.only = r.session.Endpoint(configs[0])
+	for q, err := range r.run.session.Records() {
+		require.NoError(r.T, err)
+		if result.KeyOf(q) == r.load.Key() && !q.Warmup {
+			records = append(records, Record{
+				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: verdict.Met(q, r.load.SLO.For(q, 0)),
+				Due: latency(q.Due), Wait: latency(q.Wait), TTFT: latency(q.TTFT), TPOT: latency(q.TPOT), E2E: latency(q.E2E), Stall: latency(q.MaxITL),
+				InputTokens: q.InputTokens, OutputTokens: q.OutputTokens, CachedTokens: max(0, int(q.CachedTokens)), FinishReason: q.Finish, Reply: q.Reply,
+			})
+		}
 	}
-	l := r.measure(tb, r.only, spec)
-	if !l.Decided() {
-		r.fail(tb, store.Invalid, l.Explain())
-		tb.FailNow()
+	slices.SortFunc(records, func(a, b Record) int { return cmp.Or(a.Index-b.Index, a.Turn-b.Turn) })
+	return records
+}
+
+// Results returns the result of every load that this test has sent so far, in any way but by a search.
+// The latencies of one that was left out, cut short or invalid are [Unmeasured].
+func (r *Run) Results() (results []Result) {
+	for _, l := range r.session.Loads() {
+		if l.Confirms == "" {
+			results = append(results, r.result(r.tb, l))
+		}
 	}
-	s := l.Summary
+	return results
+}
+
+func (r *Run) result(tb testing.TB, l *result.Load) Result {
+	none := result.Series(nil).Spread()
+	s := &result.Summary{TTFT: none, TPOT: none, E2E: none, MaxITL: none, Wait: none, Tiers: []result.Tier{{}}}
+	if l.Decided() {
+		s = l.Summary
+	}
 	return Result{
 		Requests: s.Requests, Passed: s.Tiers[0].Passed, Failed: s.Failed,
-		TTFT: percentiles(s.TTFT), TPOT: percentiles(s.TPOT), E2E: percentiles(s.E2E),
-		OutputTokensPerSecond: s.OutputRate, Goodput: s.Tiers[0].Goodput,
-		run: r, load: l,
+		TTFT: percentiles(s.TTFT), TPOT: percentiles(s.TPOT), E2E: percentiles(s.E2E), Stall: percentiles(s.MaxITL), Wait: percentiles(s.Wait),
+		OutputTokensPerSecond: s.OutputRate, Goodput: s.Tiers[0].Goodput, Sustained: string(s.Sustained),
+		Config: l.Config, Name: l.Name, T: &witness{tb, r, l}, run: r, load: l,
 	}
 }
 
-// Require ends tb with a failure, and the reason, unless the result holds.
-func Require(tb testing.TB, result Result) {
-	tb.Helper()
-	if result.run == nil {
-		tb.Fatal(result)
-	}
-	if !result.Holds() {
-		result.run.fail(tb, store.Failed, result.String())
-		tb.FailNow()
-	}
+func percentiles(s result.Spread) Percentiles {
+	return Percentiles{latency(s.P50), latency(s.P95), latency(s.P99), latency(s.Max)}
 }
 
-func percentiles(s judge.Spread) Percentiles {
-	return Percentiles{s.P50.Duration(), s.P95.Duration(), s.P99.Duration()}
-}
-
-// specs resolves the loads, or ends tb.
-func (r *Run) specs(tb testing.TB, loads []Load) []store.Spec {
-	tb.Helper()
-	var specs []store.Spec
-	named := map[string]bool{}
-	for _, load := range loads {
-		spec, err := r.spec(load)
-		if err == nil && named[spec.Name] {
-			err = errors.New("two loads are called " + spec.Name + ": give each a Name")
-		}
-		if err != nil {
-			r.abort(tb, err)
-		}
-		specs, named[spec.Name] = append(specs, spec), true
-	}
-	return specs
-}
-
-// expect announces what is to come. A dry run ends here.
-func (r *Run) expect(tb testing.TB, plan []session.Planned) {
-	tb.Helper()
-	r.session.Expect(plan)
-	if r.session.Settings.DryRun {
-		r.session.PrintPlan()
-		if r.session.Settings.RequireLive {
-			r.abort(tb, errors.New("SLOBENCH_DRY_RUN measures nothing, and SLOBENCH_REQUIRE_LIVE requires a measurement"))
-		}
-		r.session.Skip()
-		tb.Skip("dry run")
-	}
-}
-
-// measure sends a load, or ends tb. A test's figures become its attributes, which JUnit reports show as properties.
-func (r *Run) measure(tb testing.TB, e *session.Endpoint, spec store.Spec) *store.Load {
-	tb.Helper()
-	l, err := e.Measure(spec)
-	if err != nil {
-		r.abort(tb, err)
-	}
-	if _, isTest := tb.(*testing.T); isTest {
-		tb.Attr("verdict", l.Verdict())
-		tb.Attr("simulated", strconv.FormatBool(r.session.Simulated()))
-		if l.Decided() {
-			for _, v := range report.BenchValues(l) {
-				tb.Attr(v.Unit, strconv.FormatFloat(v.Value, 'g', 6, 64))
-			}
-		}
-	}
-	return l
-}
+func latency(m record.Millis) time.Duration { return m.Or(record.Of(Unmeasured)).Duration() }

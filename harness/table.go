@@ -1,116 +1,139 @@
 package harness
 
 import (
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 	"testing"
 
-	"github.com/slobench/slobench/harness/internal/benchfile"
-	"github.com/slobench/slobench/harness/internal/entry"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/session/process"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
+// Load sends one load and returns when it has drained.
+//
+// Within [Run.Each] it goes to the config whose turn it is, and unless it is Optional it must hold. Elsewhere
+// the run must have one config, and the SLO is left to [Require]. Either way, Load ends tb if the load
+// could not be sent or its measurement is invalid, so that a Result always speaks of the server.
+func (r *Run) Load(tb testing.TB, load Load) Result {
+	tb.Helper()
+	if !r.busy.CompareAndSwap(false, true) {
+		tb.Fatal("a run sends one load at a time, so its tests cannot be parallel: each load would disturb the other's figures")
+	}
+	defer r.busy.Store(false)
+	defer process.AllCores()()
+	e, use := r.current, result.Asserted
+	if e == nil {
+		use = result.Observed
+	}
+	spec := r.specs(tb, use, load)[0]
+	spec.Binding = use == result.Asserted
+	if e == nil {
+		e = r.onlyEndpoint(tb, spec)
+	} else if e.Dead() {
+		tb.Skip("not sent, since the server or the run has ended")
+	}
+	l := r.measure(tb, e, spec)
+	if tb != r.tb { // a failure of the whole test need not be about this load
+		tb.Cleanup(func() { r.settle(tb, l) })
+	}
+	if !l.Decided() {
+		f, short := verdict.Trial(r.session.Run(), l)
+		if use == result.Asserted && !short { // it is optional
+			tb.Skip(l.Explain())
+		}
+		r.fail(tb, f.Problem)
+		tb.FailNow()
+	}
+	return r.result(tb, l)
+}
+
+// onlyEndpoint returns the run's one endpoint, which lasts as long as the run, for a load that was not announced.
+func (r *Run) onlyEndpoint(tb testing.TB, spec result.Spec) *session.Endpoint {
+	tb.Helper()
+	configs := r.session.Settings.Configs
+	if len(configs) > 1 {
+		r.abort(tb, errors.New("the run has several configs, so call Run.Load within Run.Each, in subtests that are not parallel, or use Run.Table"))
+	}
+	r.expect(tb, []session.Planned{{Config: configs[0].Name, Spec: spec, Times: 1}})
+	if r.only == nil {
+		r.only = r.session.Endpoint(configs[0])
+	}
+	return r.only
+}
+
+// Each calls body once for each config, in a subtest if the configs have names. There, [Run.Load]
+// sends to that config. body should send each load of the table in a subtest of its own, with any assertions.
+// The run takes the table in advance, to check it and to say what it will cost before it starts.
+//
+// Every load that is not Optional must be sent, unless the -run pattern leaves it out, and must hold on every config.
+func (r *Run) Each(t *testing.T, table []Load, body func(t *testing.T)) {
+	t.Helper()
+	specs := r.specs(t, result.Asserted, table...)
+	for i := range specs {
+		specs[i].Binding = true
+	}
+	r.each(t, specs, false, body)
+}
+
 // Table runs each load as a subtest, which fails unless the load holds or is
-// Optional. With a plan's configs, it does so in a subtest for each.
+// Optional. With several configs, it does so in a subtest for each.
 //
 // Several configs compete for rates: one that misses a required rate is ranked
 // and reported, and t fails only if all do, or one that the plan marks as required.
 func (r *Run) Table(t *testing.T, loads ...Load) {
 	t.Helper()
-	specs := r.specs(t, loads)
-	r.expect(t, r.plan(t, specs, r.repetitionsLeft()))
-	var standings []standing
-	eachConfig(r, t, func(t *testing.T, e *session.Endpoint) {
-		competing := len(r.session.Settings.Configs) > 1 && !e.Config.Required
-		e.Climbing = true
-		var required []*store.Load
+	specs := r.specs(t, result.Asserted, loads...)
+	r.each(t, specs, true, func(t *testing.T) {
 		for _, spec := range specs {
-			if e.Dead() {
+			if r.current.Dead() {
 				return
 			}
 			t.Run(spec.Name, func(t *testing.T) {
-				l := r.measure(t, e, spec)
-				if l.Required {
-					required = append(required, l)
-				}
-				switch {
-				case l.Required && !l.Holds() && (!competing || l.Rate == 0):
-					r.fail(t, statusOf(l), e.Qualify(l.Explain()))
-				case l.State != store.Completed:
+				l := r.measure(t, r.current, spec)
+				switch r.settle(t, l); {
+				case t.Failed():
+				case l.State != result.Completed:
 					t.Skip(l.Explain())
 				default:
 					t.Log(l.Explain())
 				}
 			})
 		}
-		if !e.Dead() {
-			standings = append(standings, standingOf(e, specs, required))
+	})
+}
+
+// each runs a table. A -run pattern may pick among its loads, but not only among
+// the optional ones; and of a ladder of rates, it must pick the last that is required.
+func (r *Run) each(t *testing.T, specs []result.Spec, ladder bool, body func(*testing.T)) {
+	t.Helper()
+	r.expect(t, r.plan(t, specs, r.repetitionsLeft()))
+	required := slices.DeleteFunc(slices.Clone(specs), func(spec result.Spec) bool { return !spec.Required })
+	eachConfig(r, t, func(t *testing.T, e *session.Endpoint) {
+		before := len(r.session.Loads())
+		if body(t); e.Dead() || len(required) == 0 {
+			return
+		}
+		sent := func(spec result.Spec) bool {
+			return slices.ContainsFunc(r.session.Loads()[before:], func(l *result.Load) bool { return l.Name == spec.Name })
+		}
+		for i, spec := range required {
+			var err error
+			switch last := i == len(required)-1; {
+			case sent(spec):
+			case process.Selected(t.Name() + "/" + spec.Name):
+				err = e.LeaveOut(spec, "it is required, but the test did not send it")
+			case last && (ladder && spec.Rate > 0 || !slices.ContainsFunc(required, sent)):
+				err = e.LeaveOut(spec, "it is required, but the -run pattern left it out")
+			}
+			if err != nil {
+				r.abort(t, err)
+			}
 		}
 	})
-	r.conclude(t, standings)
-}
-
-// statusOf says what it means for a run that a load which it rests on did not hold.
-func statusOf(l *store.Load) store.Status {
-	if l.Decided() {
-		return store.Failed
-	}
-	return store.Invalid
-}
-
-// A standing is whether one config did what was required, and if not, why.
-type standing struct {
-	status store.Status
-	why    string
-}
-
-func standingOf(e *session.Endpoint, specs []store.Spec, measured []*store.Load) standing {
-	worst := standing{status: store.Passed}
-	for _, l := range measured {
-		if status := statusOf(l); !l.Holds() && store.Worse(worst.status, status) != worst.status {
-			worst = standing{status, e.Qualify(l.Explain())}
-		}
-	}
-	// A -run pattern may pick among loads, but a pass must not skip what was required.
-	for _, spec := range slices.Backward(specs) {
-		if !spec.Required {
-			continue
-		}
-		ran := slices.ContainsFunc(measured, func(l *store.Load) bool { return l.Name == spec.Name || spec.Rate == 0 })
-		if !ran && worst.status == store.Passed {
-			worst = standing{store.Invalid, e.Qualify(spec.Name + " is required, but the -run pattern left it out")}
-		}
-		break
-	}
-	return worst
-}
-
-// conclude fails t unless some config did what was required, or a subtest has failed already.
-func (r *Run) conclude(t *testing.T, standings []standing) {
-	t.Helper()
-	single := len(r.session.Settings.Configs) == 1
-	if len(standings) == 0 || single && t.Failed() || r.session.Halted() != nil {
-		return
-	}
-	status := store.Failed
-	var reasons []string
-	for _, s := range standings {
-		switch s.status {
-		case store.Passed:
-			return
-		case store.Invalid: // it might have been the one that passes
-			status = store.Invalid
-		}
-		reasons = append(reasons, s.why)
-	}
-	if single {
-		r.fail(t, status, reasons[0])
-		return
-	}
-	r.fail(t, status, fmt.Sprintf("no config met the requirement:\n%s", strings.Join(reasons, "\n")))
 }
 
 // parent is a test or a benchmark.
@@ -119,14 +142,20 @@ type parent[T any] interface {
 	Run(name string, f func(T)) bool
 }
 
-// eachConfig calls body with one endpoint at a time: in a subtest for each of a plan's configs, and otherwise directly.
+// eachConfig calls body with one endpoint at a time: in a subtest for each named config, and otherwise directly.
 func eachConfig[T parent[T]](r *Run, tb T, body func(T, *session.Endpoint)) {
 	tb.Helper()
+	if r.current != nil {
+		r.abort(tb, errors.New("within Run.Each, loads are sent with Run.Load"))
+	}
 	for _, config := range r.session.Settings.Configs {
 		run := func(tb T) {
-			e := r.session.Endpoint(config)
-			defer e.Close()
-			body(tb, e)
+			r.current = r.session.Endpoint(config)
+			defer func() {
+				r.current.Close()
+				r.current = nil
+			}()
+			body(tb, r.current)
 		}
 		if r.session.Halted() != nil {
 			return
@@ -137,6 +166,7 @@ func eachConfig[T parent[T]](r *Run, tb T, body func(T, *session.Endpoint)) {
 			run(tb)
 		}
 	}
+	r.conclude(tb)
 }
 
 func subtestName(tb testing.TB, config settings.Config) string {
@@ -144,27 +174,4 @@ func subtestName(tb testing.TB, config settings.Config) string {
 		return benchfile.Name("", benchfile.Pair{Key: "config", Value: config.Name})
 	}
 	return config.Name
-}
-
-// repetitionsLeft counts this one. Under -count a test is repeated whole, and a benchmark load by load.
-func (r *Run) repetitionsLeft() int { return max(1, entry.Repetitions()-r.session.Repetition()) }
-
-// plan lists the loads that go test will select.
-func (r *Run) plan(tb testing.TB, specs []store.Spec, times int) []session.Planned {
-	var plan []session.Planned
-	for _, config := range r.session.Settings.Configs {
-		name := tb.Name()
-		if r.session.Settings.Named() {
-			name += "/" + subtestName(tb, config)
-		}
-		if config.Required && !entry.Selected(name) {
-			r.session.Note(config.Name + " is required, but the pattern left it out")
-		}
-		for _, spec := range specs {
-			if entry.Selected(strings.TrimSuffix(name+"/"+spec.Name, "/")) {
-				plan = append(plan, session.Planned{Config: config.Name, Spec: spec, Times: times})
-			}
-		}
-	}
-	return plan
 }

@@ -1,7 +1,10 @@
 package suites
 
 import (
+	"fmt"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness"
 )
@@ -10,9 +13,20 @@ import (
 // It fails if the lowest one misses the SLO.
 func Concurrency(t *testing.T) {
 	run := harness.Open(t, "concurrency")
-	var loads []harness.Load
-	for i, concurrency := range run.Settings().Concurrency {
-		loads = append(loads, harness.Load{Concurrency: concurrency, Optional: i > 0})
+
+	var table []harness.Load
+	for i, n := range run.Settings().Concurrency {
+		table = append(table, harness.Load{Name: fmt.Sprintf("concurrency=%d", n), Concurrency: n, Optional: i > 0})
 	}
-	run.Table(t, loads...)
+
+	run.Each(t, table, func(t *testing.T) {
+		for _, load := range table {
+			t.Run(load.Name, func(t *testing.T) {
+				got := run.Load(t, load)
+				if load.Optional || assert.True(got.T, got.Holds(), got.String()) {
+					t.Log(got)
+				}
+			})
+		}
+	})
 }

@@ -1,7 +1,10 @@
 package suites
 
 import (
+	"fmt"
 	"testing"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness"
 )
@@ -10,9 +13,20 @@ import (
 // It fails if any of them misses the SLO.
 func Smoke(t *testing.T) {
 	run := harness.Open(t, "smoke")
-	var loads []harness.Load
-	for _, concurrency := range run.Settings().Concurrency {
-		loads = append(loads, harness.Load{Concurrency: concurrency, Waves: true})
+
+	var table []harness.Load
+	for _, n := range run.Settings().Concurrency {
+		table = append(table, harness.Load{Name: fmt.Sprintf("concurrency=%d", n), Concurrency: n, Waves: true})
 	}
-	run.Table(t, loads...)
+
+	run.Each(t, table, func(t *testing.T) {
+		for _, load := range table {
+			t.Run(load.Name, func(t *testing.T) {
+				got := run.Load(t, load)
+				if assert.True(got.T, got.Holds(), got.String()) {
+					t.Log(got)
+				}
+			})
+		}
+	})
 }

@@ -20,6 +20,9 @@ on:
       e2e-slo:
         description: For example 10s.
         type: string
+      stall-slo:
+        description: The longest gap within a reply, for example 500ms.
+        type: string
       pass-rate:
         description: The share of requests that must meet the SLO, for example 95%.
         type: string
@@ -39,9 +42,8 @@ on:
         description: A plan file in your repository, for any other setting.
         type: string
       slobench-ref:
-        description: The version of slobench to run.
+        description: The version of slobench to run. By default it is the commit of this workflow, and so the one that you pinned.
         type: string
-        default: main
       runs-on:
         description: A runner that can reach the endpoint.
         type: string
@@ -65,15 +67,23 @@ jobs:
   gate:
     runs-on: ${{ inputs.runs-on }}
     steps:
-      - uses: actions/checkout@v4
+      # With no ref, the checkout would take the default branch and hand it the key.
+      - name: Refuse an unknown version
+        if: ${{ !inputs.slobench-ref && !job.workflow_sha }}
+        run: |
+          echo "This GitHub does not tell a called workflow its own commit: set slobench-ref."
+          exit 1
+      - uses: actions/checkout@v7
         with:
           path: caller
-      - uses: actions/checkout@v4
+          persist-credentials: false
+      - uses: actions/checkout@v7
         with:
-          repository: slobench/slobench
-          ref: ${{ inputs.slobench-ref }}
+          repository: ${{ job.workflow_repository || 'slobench/slobench' }}
+          ref: ${{ inputs.slobench-ref || job.workflow_sha }}
           path: slobench
-      - uses: actions/setup-go@v5
+          persist-credentials: false
+      - uses: actions/setup-go@v7
         with:
           go-version-file: slobench/go.mod
           cache-dependency-path: slobench/go.sum
@@ -89,6 +99,7 @@ jobs:
           SLOBENCH_TTFT_SLO: ${{ inputs.ttft-slo }}
           SLOBENCH_TPOT_SLO: ${{ inputs.tpot-slo }}
           SLOBENCH_E2E_SLO: ${{ inputs.e2e-slo }}
+          SLOBENCH_STALL_SLO: ${{ inputs.stall-slo }}
           SLOBENCH_PASS_RATE: ${{ inputs.pass-rate }}
           SLOBENCH_MIN_RATE: ${{ inputs.min-rate }}
           SLOBENCH_RATES: ${{ inputs.rates }}
@@ -98,7 +109,7 @@ jobs:
           SLOBENCH_PLAN: ${{ inputs.plan && format('../caller/{0}', inputs.plan) }}
       - name: Upload the results
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: ${{ inputs.artifact }}
           path: ${{ runner.temp }}/slobench-results

@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/entry"
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/session/process"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Main runs the command line with args, which leave out the program's name, and
@@ -30,7 +31,7 @@ Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.`,
 		Example: `  slobench run Sweep
   SLOBENCH_URL=http://localhost:8000 slobench run Sweep
   slobench gate results/baseline results/candidate`,
-		Version:       entry.Version(),
+		Version:       process.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -62,4 +63,30 @@ func withUsage(cmd *cobra.Command, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%w\nusage: %s; see %s --help", err, cmd.UseLine(), cmd.CommandPath())
+}
+
+// exitFor returns how a command that has printed this verdict ends.
+func exitFor(status result.Status) error {
+	switch status {
+	case result.Passed:
+		return nil
+	case result.Failed:
+		return exitFailed
+	}
+	return exitUndecided
+}
+
+// printResult prints a command's result: the value under --json, and otherwise the text.
+func printResult[T any](cmd *cobra.Command, asJSON bool, value T, text string) error {
+	if asJSON {
+		return printJSON(cmd.OutOrStdout(), value)
+	}
+	_, err := fmt.Fprint(cmd.OutOrStdout(), text)
+	return err
+}
+
+func warn(cmd *cobra.Command, warnings ...string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning))
+	}
 }

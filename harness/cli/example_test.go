@@ -14,6 +14,6 @@ func ExampleMain() {
 	fmt.Println("exit status", status)
 	// Output:
 	// slobench: accepts 1 arg(s), received 0
-	//   usage: slobench rank FILE [flags]; see slobench rank --help
+	//   usage: slobench rank RUN [flags]; see slobench rank --help
 	// exit status 2
 }

@@ -10,23 +10,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/export"
-	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/report/legacy"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 type exportOptions struct {
-	export.Selection
+	legacy.Selection
 	format, out       string
 	concurrency       int
-	labels            export.Labels
+	labels            legacy.Labels
 	showReply, asJSON bool
 }
 
 // An exportFile is one document, ready to be printed or stored.
 type exportFile struct {
 	name, extension string
-	outcome         export.Outcome
+	outcome         legacy.Outcome
 	write           func(io.Writer) error
 }
 
@@ -109,20 +109,20 @@ func (o *exportOptions) check(cmd *cobra.Command) error {
 func (o *exportOptions) read() ([]exportFile, error) {
 	switch o.format {
 	case "smoke":
-		docs, err := export.ReadSmoke(o.Selection, o.concurrency)
+		docs, err := legacy.ReadSmoke(o.Selection, o.concurrency)
 		var files []exportFile
 		for _, doc := range docs {
 			files = append(files, exportAsJSON(fmt.Sprintf("smoke-c%d", doc.Workload.Concurrency), doc.Outcome, doc))
 		}
 		return files, err
 	case "generation":
-		doc, err := export.ReadGeneration(o.Selection)
+		doc, err := legacy.ReadGeneration(o.Selection)
 		if err != nil {
 			return nil, err
 		}
 		return []exportFile{exportAsJSON(o.format, doc.Outcome, doc)}, nil
 	}
-	doc, err := export.ReadTimings(o.Selection, o.labels, o.showReply)
+	doc, err := legacy.ReadTimings(o.Selection, o.labels, o.showReply)
 	switch {
 	case err != nil:
 		return nil, err
@@ -135,33 +135,27 @@ func (o *exportOptions) read() ([]exportFile, error) {
 	}}}, nil
 }
 
-func exportAsJSON[T any](name string, outcome export.Outcome, doc T) exportFile {
+func exportAsJSON[T any](name string, outcome legacy.Outcome, doc T) exportFile {
 	return exportFile{name, ".json", outcome, func(w io.Writer) error { return printJSON(w, doc) }}
 }
 
 // deliver prints or stores every file, and returns the exit status of the worst.
 func (o *exportOptions) deliver(cmd *cobra.Command, files []exportFile) error {
-	status := store.Passed
+	status := result.Passed
 	for _, f := range files {
 		if err := o.put(cmd.OutOrStdout(), f); err != nil {
 			return err
 		}
-		if status = store.Worse(status, f.outcome.Status); f.outcome.Problem != "" {
+		if status = result.Worse(status, f.outcome.Status); f.outcome.Problem != "" {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", f.name, plain.Line(f.outcome.Problem))
 		}
 	}
-	switch status {
-	case store.Passed:
-		return nil
-	case store.Failed:
-		return exitFailed
-	}
-	return exitUndecided
+	return exitFor(status)
 }
 
 func (o *exportOptions) put(stdout io.Writer, f exportFile) error {
 	if o.out == "" {
-		return f.write(stdout)
+		return printFile(stdout, f.write)
 	}
 	// What was selected is part of the name, so that one folder can take every config and trial.
 	name := f.name
@@ -175,7 +169,7 @@ func (o *exportOptions) put(stdout io.Writer, f exportFile) error {
 	if err := os.MkdirAll(o.out, 0o755); err != nil {
 		return err
 	}
-	if err := store.WriteFile(path, f.write); err != nil {
+	if err := result.WriteFile(path, f.write); err != nil {
 		return err
 	}
 	_, err := fmt.Fprintln(stdout, plain.Line(path))

@@ -11,11 +11,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 func runExport(args ...string) (stdout, stderr string, err error) {
@@ -30,13 +30,13 @@ func runExport(args ...string) (stdout, stderr string, err error) {
 }
 
 // exportableRun stores a run with one request at concurrency 1 and one at 4. The first load ends as given.
-func exportableRun(t *testing.T, suite string, state store.State, status record.Status) string {
+func exportableRun(t *testing.T, suite string, state result.State, status record.Status) string {
 	t.Helper()
-	run := &store.Run{
-		Schema: store.Schema, Suite: suite, Status: store.Passed, Configs: []*store.Config{{Name: "a"}},
+	run := &result.Run{
+		Schema: result.Schema, Suite: suite, Status: result.Passed, Configs: []*result.Config{{Name: "a"}},
 		Settings: settings.Settings{Concurrency: []int{1, 4}, Workload: []workload.Class{{Input: workload.Fixed(8), Output: workload.Fixed(4)}}},
 	}
-	dir, err := store.Lock(t.TempDir())
+	dir, err := result.Lock(t.TempDir())
 	require.NoError(t, err)
 	require.NoError(t, dir.Save(run))
 	for _, concurrency := range run.Settings.Concurrency {
@@ -45,10 +45,10 @@ func exportableRun(t *testing.T, suite string, state store.State, status record.
 		r.InputTokens, r.OutputTokens, r.TTFT, r.TPOT, r.E2E, r.End, r.Answer = 8, 4, 100, 50, 250, 250, 100
 		r.ServerPrefillTokens, r.ServerPrefill, r.ServerDecodeTokens, r.ServerDecode = 8, 80, 4, 160
 		require.NoError(t, dir.NewLog().Append(&r))
-		tally := judge.NewTally(judge.Terms{})
+		tally := verdict.NewTally(verdict.Terms{})
 		tally.Add(&r)
-		run.Loads = append(run.Loads, &store.Load{Config: "a", Trial: 1, Spec: store.Spec{Name: r.Load}, State: state, Summary: new(tally.Summary())})
-		state, status = store.Completed, record.OK
+		run.Loads = append(run.Loads, &result.Load{Config: "a", Trial: 1, Spec: result.Spec{Name: r.Load}, State: state, Summary: new(tally.Summary())})
+		state, status = result.Completed, record.OK
 	}
 	require.NoError(t, dir.Save(run))
 	require.NoError(t, dir.Close())
@@ -57,7 +57,7 @@ func exportableRun(t *testing.T, suite string, state store.State, status record.
 
 func TestExportSmokePrintsOrStoresEachConcurrency(t *testing.T) {
 	t.Parallel()
-	run, out := exportableRun(t, "smoke", store.Completed, record.OK), filepath.Join(t.TempDir(), "new")
+	run, out := exportableRun(t, "smoke", result.Completed, record.OK), filepath.Join(t.TempDir(), "new")
 	paths, _, err := runExport("--format", "smoke", run, "--out", out)
 	require.NoError(t, err)
 	assert.Equal(t, filepath.Join(out, "smoke-c1.json")+"\n"+filepath.Join(out, "smoke-c4.json")+"\n", paths)
@@ -81,7 +81,7 @@ func TestExportSmokePrintsOrStoresEachConcurrency(t *testing.T) {
 func TestExportRowTakesItsLabels(t *testing.T) {
 	t.Parallel()
 	const row = "| D | C | E | I | M | 25.00 | 25.00-25.00 | 100.00 | 160.0 ms | N |"
-	args := []string{"--format", "markdown-row", exportableRun(t, "server-timings", store.Completed, record.OK),
+	args := []string{"--format", "markdown-row", exportableRun(t, "server-timings", result.Completed, record.OK),
 		"--date", "D", "--host-cpu", "C", "--deployment", "E", "--image-tag", "I", "--model-file", "M", "--notes", "N", "--show-reply"}
 	stdout, _, err := runExport(args...)
 	require.NoError(t, err)
@@ -102,12 +102,12 @@ func TestExportWritesATroubledRunAndSaysSo(t *testing.T) {
 	} {
 		t.Run(format, func(t *testing.T) {
 			t.Parallel()
-			stdout, stderr, err := runExport("--format", format, exportableRun(t, row.suite, store.Completed, record.Timeout))
+			stdout, stderr, err := runExport("--format", format, exportableRun(t, row.suite, result.Completed, record.Timeout))
 			assert.Equal(t, exitFailed, err)
 			assert.Contains(t, stdout, row.mark)
 			assert.Contains(t, stderr, "timeout")
 
-			stdout, stderr, err = runExport("--format", format, exportableRun(t, row.suite, store.Stopped, record.OK))
+			stdout, stderr, err = runExport("--format", format, exportableRun(t, row.suite, result.Stopped, record.OK))
 			assert.Equal(t, exitUndecided, err)
 			assert.Contains(t, stdout, row.mark)
 			assert.Contains(t, stderr, "stopped")
@@ -117,7 +117,7 @@ func TestExportWritesATroubledRunAndSaysSo(t *testing.T) {
 
 func TestExportRefusesBadInput(t *testing.T) {
 	t.Parallel()
-	run := exportableRun(t, "smoke", store.Completed, record.OK)
+	run := exportableRun(t, "smoke", result.Completed, record.OK)
 	for args, want := range map[string]string{
 		"":                                    "want smoke, generation or markdown-row",
 		"--format csv":                        `--format is "csv"`,

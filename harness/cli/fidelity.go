@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"fmt"
-
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/surface"
+	"github.com/slobench/slobench/harness/internal/report/surface"
 )
 
 func fidelityCommand() *cobra.Command {
@@ -35,11 +33,7 @@ are refused. The exit status is 0 for a comparison, however poor the prediction,
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = printJSON(cmd.OutOrStdout(), fidelity)
-			} else {
-				_, err = fmt.Fprint(cmd.OutOrStdout(), fidelity)
-			}
+			err = printResult(cmd, asJSON, fidelity, fidelity.String())
 			if err == nil && fidelity.Loads == 0 {
 				return exitUndecided
 			}

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/surface"
+	"github.com/slobench/slobench/harness/internal/report/surface"
 )
 
 func TestFidelityCommand(t *testing.T) {

@@ -8,9 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/benchfile"
-	"github.com/slobench/slobench/harness/internal/gate"
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
 func gateCommand() *cobra.Command {
@@ -26,7 +28,8 @@ Go benchmark file, and several BASE are pooled into one baseline.
 
 A metric fails if it is worse by more than its threshold, and significantly so.
 The default thresholds are 5%, 10% for tail percentiles and 2 points for the SLO
-pass rate, and never less than 1 ms of TTFT. Failed requests in NEW are no pass.
+pass rate, and never less than 1 ms of TTFT or 100 ms of a stall.
+Failed requests in NEW are no pass.
 
 If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
 
@@ -47,22 +50,15 @@ or too much noise).`,
 				appendGateSummary(cmd, "**Regression gate refused:** "+plain.Markdown(err.Error())+"\n")
 				return err
 			}
-			appendGateSummary(cmd, verdict.Markdown())
-			switch out := cmd.OutOrStdout(); {
-			case asJSON:
-				err = printJSON(out, verdict)
-			case asMarkdown:
-				_, err = fmt.Fprint(out, verdict.Markdown())
-			default:
-				_, err = fmt.Fprint(out, verdict.Text())
+			text, markdown := report.GateText(&verdict), report.GateMarkdown(&verdict)
+			appendGateSummary(cmd, markdown)
+			if asMarkdown {
+				text = markdown
 			}
-			switch {
-			case err != nil || verdict.Outcome == gate.Passed:
+			if err := printResult(cmd, asJSON, verdict, text); err != nil {
 				return err
-			case verdict.Outcome == gate.Failed:
-				return exitFailed
 			}
-			return exitUndecided
+			return exitFor(verdict.Outcome)
 		},
 	}
 	cmd.Flags().StringArrayVar(&thresholds, "threshold", nil, "how much worse metrics may get: a `list` such as ttft-p95=15%,slo-pass=1,default=5%")
@@ -73,16 +69,16 @@ or too much noise).`,
 }
 
 // gatePaths compares the last path with those before it.
-func gatePaths(paths []string, thresholds string) (gate.Verdict, error) {
+func gatePaths(paths []string, thresholds string) (result.Gate, error) {
 	var opts gate.Options
 	if err := opts.Thresholds.UnmarshalText([]byte(thresholds)); err != nil {
-		return gate.Verdict{}, err
+		return result.Gate{}, err
 	}
 	var files []benchfile.File
 	for _, path := range paths {
 		f, err := benchfile.Read(path)
 		if err != nil {
-			return gate.Verdict{}, err
+			return result.Gate{}, err
 		}
 		files = append(files, f)
 	}
@@ -101,6 +97,6 @@ func appendGateSummary(cmd *cobra.Command, markdown string) {
 		err = errors.Join(err, f.Close())
 	}
 	if err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning: GITHUB_STEP_SUMMARY not written:", err)
+		warn(cmd, "GITHUB_STEP_SUMMARY not written: "+err.Error())
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/gate"
+	"github.com/slobench/slobench/harness/internal/result"
 )
 
 // gateRun writes a run directory with n trials near a TPOT.
@@ -58,7 +58,7 @@ func TestGateCommand(t *testing.T) {
 
 	out, _, err := execGate("--json", base, slower)
 	assert.Equal(t, exitFailed, err)
-	var verdict gate.Verdict
+	var verdict result.Gate
 	require.NoError(t, json.Unmarshal([]byte(out), &verdict))
 	assert.InDelta(t, 0.1, verdict.Comparisons[0].Change, 1e-3)
 

@@ -6,14 +6,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/benchfile"
-	"github.com/slobench/slobench/harness/internal/convert"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/importer"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 func importCommand() *cobra.Command {
-	var options convert.Options
+	var options importer.Options
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
@@ -35,7 +35,7 @@ others. Verdicts go to standard error, and the status is 1 if a run is infeasibl
 			if options.SLO, err = importSLO(cmd); err != nil {
 				return err
 			}
-			imported, err := convert.Import(paths, options)
+			imported, err := importer.Import(paths, options)
 			if err != nil {
 				return err
 			}
@@ -52,23 +52,24 @@ others. Verdicts go to standard error, and the status is 1 if a run is infeasibl
 }
 
 // importSLO returns the SLO that the flags set, or nil if none of them was given.
-func importSLO(cmd *cobra.Command) (*judge.SLO, error) {
-	if !sloFlagsGiven(cmd) {
-		return nil, nil
+func importSLO(cmd *cobra.Command) (*slo.SLO, error) {
+	change, err := sloChange(cmd)
+	if err != nil || change.Apply == nil {
+		return nil, err
 	}
-	slo, err := sloFromFlags(cmd, judge.SLO{PassRate: 0.95})
-	if err == nil && len(slo.TPOT) > 1 {
-		err = errors.New("--tpot-slo takes one limit here, such as 40ms")
+	terms := change.Apply(slo.SLO{PassRate: slo.DefaultPassRate})
+	if len(terms.Tiers) > 0 {
+		return nil, errors.New("--tpot-slo takes one limit here, such as 40ms")
 	}
-	return &slo, err
+	return &terms, nil
 }
 
-func printImported(cmd *cobra.Command, imported convert.Imported, asJSON bool) (err error) {
+func printImported(cmd *cobra.Command, imported importer.Imported, asJSON bool) (err error) {
 	if asJSON {
 		err = printJSON(cmd.OutOrStdout(), struct {
-			Schema   string        `json:"schema"`
-			Runs     []convert.Run `json:"runs"`
-			Warnings []string      `json:"warnings,omitempty"`
+			Schema   string         `json:"schema"`
+			Runs     []importer.Run `json:"runs"`
+			Warnings []string       `json:"warnings,omitempty"`
 		}{"slobench-import-v1", imported.Runs, imported.Warnings})
 	} else {
 		err = benchfile.Write(cmd.OutOrStdout(), imported.File)
@@ -76,9 +77,7 @@ func printImported(cmd *cobra.Command, imported convert.Imported, asJSON bool) (
 	if err != nil {
 		return err
 	}
-	for _, warning := range imported.Warnings {
-		fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning))
-	}
+	warn(cmd, imported.Warnings...)
 	for _, run := range imported.Runs {
 		if run.Verdict == nil {
 			continue

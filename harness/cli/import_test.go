@@ -12,10 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/convert"
+	"github.com/slobench/slobench/harness/internal/importer"
 )
 
-const detailedServeResult = "../internal/convert/testdata/vllm-serve-detailed.json"
+const detailedServeResult = "../internal/importer/testdata/vllm-serve-detailed.json"
 
 func execConverter(cmd *cobra.Command, args ...string) (stdout, stderr string, err error) {
 	var out, errOut strings.Builder
@@ -41,9 +41,9 @@ func TestImportJudges(t *testing.T) {
 
 	stdout, _, err = execConverter(importCommand(), "--json", "--ttft-slo", "105ms", "--pass-rate", "60%", detailedServeResult)
 	require.NoError(t, err)
-	var result struct{ Runs []convert.Run }
+	var result struct{ Runs []importer.Run }
 	require.NoError(t, json.Unmarshal([]byte(stdout), &result))
-	assert.Equal(t, &convert.Verdict{Requests: 12, Passed: 8, Needed: 8, Feasible: true}, result.Runs[0].Verdict)
+	assert.Equal(t, &importer.Verdict{Requests: 12, Passed: 8, Needed: 8, Feasible: true}, result.Runs[0].Verdict)
 
 	stdout, stderr, err = execConverter(importCommand(), detailedServeResult)
 	require.NoError(t, err)
@@ -53,13 +53,13 @@ func TestImportJudges(t *testing.T) {
 
 func TestImportBadInputPrintsNothing(t *testing.T) {
 	for want, args := range map[string][]string{
-		`--tpot-slo is "40"; want`:  {"--tpot-slo", "40"},
-		`--e2e-slo is ""; want`:     {"--e2e-slo", ""},
-		`--ttft-slo is "0s"; want`:  {"--ttft-slo", "0s"},
-		"takes one limit":           {"--tpot-slo", "40ms,80ms"},
-		`--pass-rate is "95"; want`: {"--pass-rate", "95"},
-		"has no per-request data":   {"--tpot-slo", "40ms", converterInput(t, `{"avg_latency": 1}`)},
-		"not a result of":           {converterInput(t, "hello")},
+		`--tpot-slo is "40": `:    {"--tpot-slo", "40"},
+		`--e2e-slo is "": `:       {"--e2e-slo", ""},
+		`--ttft-slo is "0s": `:    {"--ttft-slo", "0s"},
+		"takes one limit":         {"--tpot-slo", "40ms,80ms"},
+		`--pass-rate is "95": `:   {"--pass-rate", "95"},
+		"has no per-request data": {"--tpot-slo", "40ms", converterInput(t, `{"avg_latency": 1}`)},
+		"not a result of":         {converterInput(t, "hello")},
 	} {
 		stdout, _, err := execConverter(importCommand(), append([]string{detailedServeResult}, args...)...)
 		assert.ErrorContains(t, err, want)

@@ -2,65 +2,101 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/surface"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/files"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 func rankCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "rank FILE",
-		Short: "Rank a sweep's configs by the request rate that each holds per GPU",
-		Long: `Rank judges the requests of a stored sweep again, with no server, and ranks its
-configs in each TPOT tier by their highest feasible request rate per GPU.
-
-FILE is a surface.json or a run directory. A limit that no flag replaces stays
+		Use:   "rank RUN",
+		Short: "Judge a stored run again, and rank a sweep's configs",
+		Long: `Rank judges the requests of a stored run again, with no server. For a sweep, it
+ranks the configs in each TPOT tier by their highest feasible request rate per GPU.
+For any other run, it shows each load and what the run's verdict would be.
+RUN is a run directory or a surface.json. A limit that no flag replaces stays
 as it was, and so do the limits that a class of requests has of its own.
 
-The exit status is 0 for a ranking, 2 for bad input, and 3 if no load has a verdict.`,
+The exit status is 0 whatever the verdict, 2 for bad input, and 3 if no load has a verdict.`,
 		Example: `  slobench rank results/my-run
+  slobench rank results/my-run/smoke --stall-slo 500ms
   slobench rank surface.json --ttft-slo 500ms+100us/token --tpot-slo 30ms,60ms --pass-rate 99%
   slobench rank surface.json --e2e-slo 20s --json > stricter.json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if _, err := sloFromFlags(cmd, judge.SLO{}); err != nil { // before reading what may be a large file
-				return err
-			}
-			s, err := surface.Read(args[0])
+			change, err := sloChange(cmd)
 			if err != nil {
 				return err
 			}
-			slo, err := sloFromFlags(cmd, s.Contract.SLO)
-			if err != nil {
+			judged, sweep, err := judgeAgain(args[0], change)
+			switch {
+			case err != nil:
 				return err
+			case sweep != nil:
+				err = printSweep(cmd, sweep, asJSON)
+			default:
+				err = printResult(cmd, asJSON, judged, report.Rejudged(judged))
 			}
-			if err := s.Rejudge(slo, cmd.Flags().Changed("ttft-slo")); err != nil {
-				return err
-			}
-			if err := printRanking(cmd, s, asJSON); err != nil {
-				return err
-			}
-			if !s.Decided() {
+			if err == nil && !judged.Decided() {
 				return exitUndecided
 			}
-			return nil
+			return err
 		},
 	}
 	addSLOFlags(cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the whole surface, judged again, as JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print a sweep's surface, or another run's run.json, as judged again")
 	return cmd
 }
 
-func printRanking(cmd *cobra.Command, s *surface.Surface, asJSON bool) error {
-	if !asJSON {
-		_, err := fmt.Fprint(cmd.OutOrStdout(), s)
-		return err
+// judgeAgain returns the run at path under a changed SLO, with its surface if it is a sweep.
+func judgeAgain(path string, change verdict.Change) (*result.Run, *surface.Surface, error) {
+	if file := surface.In(path); file != "" { // among the runs of several suites, the sweep is meant
+		if _, err := os.Stat(filepath.Join(filepath.Dir(file), result.RequestsFile)); err == nil {
+			file = filepath.Dir(file) // records tell more than their surface
+		}
+		path = file
 	}
-	for _, warning := range s.Warnings() {
-		fmt.Fprintln(cmd.ErrOrStderr(), "Warning:", warning)
+	sources, err := files.Read(path)
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case len(sources) > 1:
+		return nil, nil, fmt.Errorf("%s holds several runs: name one, such as %s", path, sources[0].Path)
+	case sources[0].Surface != nil:
+		s := sources[0].Surface
+		err := s.Judge(change)
+		return s.Run, s, err
 	}
-	return s.Write(cmd.OutOrStdout())
+	judged, err := verdict.Again(sources[0].Source, change)
+	if err != nil || !judged.Run.SweptSettings() {
+		return judged.Run, nil, err
+	}
+	s, err := surface.Of(judged)
+	return judged.Run, s, err
+}
+
+func printSweep(cmd *cobra.Command, s *surface.Surface, asJSON bool) error {
+	warnings := ""
+	for _, warning := range slices.Concat(s.Run.Notes, report.Caveats(s.Run), report.Faults(s.Run, s.Ranking), report.Cautions(s.Run, s.Ranking)) {
+		warnings += "Warning: " + plain.Line(warning) + "\n"
+	}
+	if asJSON {
+		fmt.Fprint(cmd.ErrOrStderr(), warnings)
+		return printFile(cmd.OutOrStdout(), s.Write)
+	}
+	if warnings != "" {
+		warnings = "\n" + warnings
+	}
+	_, err := fmt.Fprint(cmd.OutOrStdout(), s.Contract.String()+"\n"+report.RankingText(s.Ranking)+warnings)
+	return err
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const referenceSurface = "../internal/surface/testdata/reference-surface.json.gz"
+const referenceSurface = "../internal/report/surface/testdata/reference-surface.json.gz"
 
 // oneRequestSurface waited 100 ms, and passes only by its own TTFT limit.
 const oneRequestSurface = `{"contract":{"input_tokens":1000,"output_tokens":11,"rates":[2],"requests_per_anchor":1,
@@ -69,7 +69,7 @@ func TestRankRefusesBadFlags(t *testing.T) {
 	} {
 		name, value, _ := strings.Cut(flag, "=")
 		_, _, err := runSurfaceCommand(rankCommand(), flag, "never-read.json")
-		assert.ErrorContains(t, err, name+` is "`+value+`"; want`)
+		assert.ErrorContains(t, err, name+` is "`+value+`": `)
 	}
 }
 

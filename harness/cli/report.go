@@ -12,10 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/page"
-	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/surface"
+	"github.com/slobench/slobench/harness/internal/report/files"
+	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 func reportCommand() *cobra.Command {
@@ -49,7 +50,7 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 				return errors.New("--json and -o - both want the standard output; drop one")
 			}
 			if output == "-" {
-				return page.Write(cmd.OutOrStdout(), sources...)
+				return printFile(cmd.OutOrStdout(), func(w io.Writer) error { return html.Write(w, sources...) })
 			}
 			if output == "" {
 				if output, err = defaultReportPath(sources); err != nil {
@@ -59,13 +60,9 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 			if err := writeReport(output, sources); err != nil {
 				return err
 			}
-			if asJSON {
-				return printJSON(cmd.OutOrStdout(), struct {
-					Report string `json:"report"`
-				}{output})
-			}
-			_, err = fmt.Fprintln(cmd.OutOrStdout(), plain.Line(output))
-			return err
+			return printResult(cmd, asJSON, struct {
+				Report string `json:"report"`
+			}{output}, plain.Line(output)+"\n")
 		},
 	}
 	flags := cmd.Flags()
@@ -76,10 +73,10 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 }
 
 // reportSources reads each source once, however many of the paths lead to it.
-func reportSources(paths []string, price float64) (sources []page.Source, err error) {
+func reportSources(paths []string, price float64) (sources []html.Source, err error) {
 	seen := map[string]bool{}
 	for _, path := range paths {
-		found, err := page.Read(path)
+		found, err := files.Read(path)
 		if err != nil {
 			return nil, err
 		}
@@ -97,9 +94,9 @@ func reportSources(paths []string, price float64) (sources []page.Source, err er
 }
 
 // defaultReportPath refuses a file that is there and is not a report.
-func defaultReportPath(sources []page.Source) (string, error) {
-	path := page.FileName
-	if len(sources) == 1 && sources[0].Run != nil {
+func defaultReportPath(sources []html.Source) (string, error) {
+	path := html.FileName
+	if len(sources) == 1 && sources[0].Surface == nil {
 		path = filepath.Join(sources[0].Path, path)
 	}
 	f, err := os.Open(path)
@@ -109,23 +106,23 @@ func defaultReportPath(sources []page.Source) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	if !page.IsReport(f) {
+	if !html.IsReport(f) {
 		return "", fmt.Errorf("%s exists and is not a slobench report; name a file with -o", path)
 	}
 	return path, nil
 }
 
-func writeReport(path string, sources []page.Source) error {
+func writeReport(path string, sources []html.Source) error {
 	// Replacing a file atomically renames over it, which must not befall a device such as /dev/stdout.
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one with -o, or use -o - for the standard output", path)
 	}
-	if slices.Contains([]string{store.RunFile, store.RequestsFile, surface.FileName}, filepath.Base(path)) ||
-		slices.ContainsFunc(sources, func(s page.Source) bool { return filepath.Clean(s.Path) == filepath.Clean(path) }) {
+	if slices.Contains([]string{result.RunFile, result.RequestsFile, surface.FileName}, filepath.Base(path)) ||
+		slices.ContainsFunc(sources, func(s html.Source) bool { return filepath.Clean(s.Path) == filepath.Clean(path) }) {
 		return fmt.Errorf("%s would replace a run's results; name another file with -o", path)
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	return store.WriteFile(path, func(w io.Writer) error { return page.Write(w, sources...) })
+	return result.WriteFile(path, func(w io.Writer) error { return html.Write(w, sources...) })
 }

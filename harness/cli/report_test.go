@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/store"
 )
 
 const reportSurface = `{"contract":{"input_tokens":900,"output_tokens":100,"rates":[1],"requests_per_anchor":1,
@@ -23,9 +23,9 @@ func enterReportInputs(t *testing.T) {
 	set, err := settings.Load(nil, ".", "")
 	require.NoError(t, err)
 	for _, name := range []string{"a", "b"} {
-		dir, err := store.Lock(filepath.Join("runs", name))
+		dir, err := result.Lock(filepath.Join("runs", name))
 		require.NoError(t, err)
-		require.NoError(t, dir.Save(&store.Run{Schema: store.Schema, Suite: "smoke", Status: store.Failed, Settings: set}))
+		require.NoError(t, dir.Save(&result.Run{Schema: result.Schema, Suite: "smoke", Status: result.Failed, Settings: set}))
 		require.NoError(t, dir.Close())
 	}
 	require.NoError(t, os.WriteFile("predicted.json", []byte(reportSurface), 0o600))

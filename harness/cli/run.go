@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/entry"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/session/process"
 	"github.com/slobench/slobench/suites"
 )
 
@@ -104,14 +104,14 @@ func runSuite(argument string, flags runFlags) error {
 	if subtests != "" {
 		pattern += "/" + subtests
 	}
-	entry.Host("slobench run " + pattern)
+	process.Host("slobench run " + pattern)
 
 	// Package testing exits with a status of its own, so a last entry gets there first.
 	const last = "Exit"
 	runs := 0
 	exit := func(total int) {
 		if runs++; runs == total {
-			os.Exit(int(finish(entry.Result(), flags.asJSON, stdout)))
+			os.Exit(int(finish(process.Result(), flags.asJSON, stdout)))
 		}
 	}
 	var tests []testing.InternalTest
@@ -129,15 +129,15 @@ func runSuite(argument string, flags runFlags) error {
 	}); err != nil {
 		return err
 	}
-	entry.PrepareBenchmarks()
+	process.PrepareBenchmarks()
 	testing.Main(regexp.MatchString, tests, benchmarks, nil)
 	return exitUndecided
 }
 
 // finish prints the result under --json, and returns the exit status.
-func finish(outcome entry.Outcome, asJSON bool, stdout *os.File) exitStatus {
+func finish(outcome process.Outcome, asJSON bool, stdout *os.File) exitStatus {
 	if asJSON && len(outcome.Runs) > 0 {
-		run, err := store.Read(outcome.Runs[0])
+		run, err := result.Read(outcome.Runs[0])
 		if err = cmp.Or(err, printJSON(stdout, run)); err != nil {
 			fmt.Fprintln(os.Stderr, "slobench:", err)
 			return exitUndecided
@@ -146,9 +146,9 @@ func finish(outcome entry.Outcome, asJSON bool, stdout *os.File) exitStatus {
 	switch {
 	case outcome.BadInput:
 		return exitBadInput
-	case outcome.Status == store.Passed:
+	case outcome.Status == result.Passed:
 		return exitPassed
-	case outcome.Status == store.Failed:
+	case outcome.Status == result.Failed:
 		return exitFailed
 	}
 	return exitUndecided

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -39,11 +40,20 @@ With --ttft or --tpot every request takes the same time, and capacity is exactly
 slots / (ttft + (tokens-1) * tpot) requests a second.
 
 --fault KIND:EVERY:AFTER spares the first AFTER generation requests, then fails
-one in EVERY. The kinds are http_500, http_429, error_event, cut_stream, malformed,
-wrong_length, hang, reset, die and buffer.`,
+one in EVERY. The kinds are http_500, error_event, cut_stream, malformed, wrong_length,
+hang, reset, die, engine_death, buffer, clip, drop_ignore_eos and remote_prefill.
+These take a fourth part:
+
+  stall             a time: how long the reply freezes halfway (default 4s)
+  drift             a time: how much later each reply comes than the last (default 1ms)
+  http_429          a time: how long all requests are then refused
+  content_filter    tokens before that finish reason (default half)
+  early_stop        tokens before an invented "stop" (default half)
+  overcount         tokens really sent, while usage counts all (default half)
+  hidden_reasoning  tokens that are counted and not sent (default all)`,
 		Example: `  slobench sim
   slobench sim --ttft 100ms --tpot 20ms --slots 8 --log truth.jsonl
-  slobench sim --addr 127.0.0.1:0 --fault cut_stream:4:10`,
+  slobench sim --addr 127.0.0.1:0 --fault cut_stream:4:10 --fault stall:5:10:2s`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
@@ -51,8 +61,11 @@ wrong_length, hang, reset, die and buffer.`,
 	f.SortFlags = false
 	f.StringVar(&o.addr, "addr", "127.0.0.1:8000", "address to listen on; port 0 picks a free one")
 	f.StringVar(&c.Model, "model", "", `name of the model (default "sim")`)
+	f.StringVar(&c.Adapter, "adapter", "", "name of a LoRA adapter to list and serve too")
+	f.StringVar(&c.Alias, "alias", "", "a further name for the model, which is not listed")
 	f.IntVar(&c.Context, "context", 0, "most tokens of prompt plus reply (default 131072)")
 	f.IntVar(&c.EOSAfter, "eos-after", 0, "tokens after which replies stop, unless ignore_eos or min_tokens says otherwise")
+	f.IntVar(&c.TokensPerEvent, "tokens-per-event", 0, "tokens in each event of a stream, the first too (default 1)")
 	f.StringVar(&c.APIKey, "api-key", "", "bearer token to require")
 	f.DurationVar(&c.StepTime, "step-time", 0, "batching: time of an empty step (default 2ms)")
 	f.DurationVar(&c.PrefillTime, "prefill-time", 0, "batching: time added by each prompt token in a step (default 5us)")
@@ -65,7 +78,7 @@ wrong_length, hang, reset, die and buffer.`,
 	f.IntVar(&c.Slots, "slots", 0, "fixed timing: requests served at once (default unlimited)")
 	f.IntVar(&c.PrefixCacheTokens, "prefix-cache-tokens", 0, "size of the prefix cache (default 1048576)")
 	f.BoolVar(&c.NoPrefixCache, "no-prefix-cache", false, "turn the prefix cache off")
-	f.StringSliceVar(&o.faults, "fault", nil, "inject a fault, as `KIND[:EVERY[:AFTER]]`; may be repeated")
+	f.StringSliceVar(&o.faults, "fault", nil, "inject a fault, as `KIND[:EVERY[:AFTER[:AMOUNT]]]`; may be repeated")
 	f.StringVar(&o.log, "log", "", "write what happened to each request to `FILE`, as JSON lines")
 	f.StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with the PEM certificate in `FILE`")
 	f.StringVar(&o.keyFile, "tls-key", "", "the certificate's PEM key, in `FILE`")
@@ -140,14 +153,14 @@ func (o simOptions) resolve() (sim.Config, error) {
 }
 
 func parseSimFault(text string) (sim.Fault, error) {
-	parts := strings.SplitN(text, ":", 3)
-	var counts [2]int
-	for i, part := range parts[1:] {
-		n, err := strconv.Atoi(part)
-		if err != nil {
-			return sim.Fault{}, fmt.Errorf("--fault %q: want KIND[:EVERY[:AFTER]], such as http_500:4:10", text)
-		}
-		counts[i] = n
+	parts := strings.SplitN(text, ":", 4)
+	parts = append(parts, "0", "0", "0")
+	every, everyErr := strconv.Atoi(parts[1])
+	after, afterErr := strconv.Atoi(parts[2])
+	tokens, tokensErr := strconv.Atoi(parts[3])
+	delay, delayErr := time.ParseDuration(parts[3])
+	if everyErr != nil || afterErr != nil || tokensErr != nil && delayErr != nil {
+		return sim.Fault{}, fmt.Errorf("--fault %q: want KIND[:EVERY[:AFTER[:AMOUNT]]], such as http_500:4:10 or stall:1:0:2s", text)
 	}
-	return sim.Fault{Kind: sim.FaultKind(parts[0]), Every: counts[0], After: counts[1]}, nil
+	return sim.Fault{Kind: sim.FaultKind(parts[0]), Every: every, After: after, Delay: delay, Tokens: tokens}, nil
 }

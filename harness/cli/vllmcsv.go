@@ -8,8 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/convert"
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/importer"
 )
 
 func vllmCSVCommand() *cobra.Command {
@@ -31,16 +30,14 @@ Bad input leaves the CSV as it was, and calls may run in parallel.`,
 			if err != nil {
 				return err
 			}
-			row, warnings, err := convert.VLLMRow(input, run)
+			row, warnings, err := importer.VLLMRow(input, run)
 			if err != nil {
 				return err
 			}
-			if err := convert.AppendRow(output, run.Mode, row); err != nil {
+			if err := importer.AppendRow(output, run.Mode, row); err != nil {
 				return err
 			}
-			for _, warning := range warnings {
-				fmt.Fprintln(cmd.ErrOrStderr(), "warning:", plain.Line(warning))
-			}
+			warn(cmd, warnings...)
 			if !asJSON {
 				return nil
 			}
@@ -69,7 +66,7 @@ Bad input leaves the CSV as it was, and calls may run in parallel.`,
 }
 
 // vllmCSVFlags reads the flags and reports all their faults at once.
-func vllmCSVFlags(cmd *cobra.Command) (run convert.OfflineRun, input, output string, err error) {
+func vllmCSVFlags(cmd *cobra.Command) (run importer.OfflineRun, input, output string, err error) {
 	var faults []error
 	text := func(name string) string {
 		value := cmd.Flag(name).Value.String()
@@ -86,10 +83,10 @@ func vllmCSVFlags(cmd *cobra.Command) (run convert.OfflineRun, input, output str
 		}
 		return n
 	}
-	switch run.Mode = convert.Mode(text("mode")); run.Mode {
-	case convert.Latency:
+	switch run.Mode = importer.Mode(text("mode")); run.Mode {
+	case importer.Latency:
 		run.Requests = count("batch-size")
-	case convert.Throughput:
+	case importer.Throughput:
 		run.Requests = count("num-prompts")
 	case "":
 	default:

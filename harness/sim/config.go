@@ -15,14 +15,21 @@ import (
 //
 // In YAML a duration is written like "2ms"; in JSON it is in nanoseconds.
 type Config struct {
-	// Model is the only model served. Empty means "sim".
+	// Model is the model served. Empty means "sim".
 	Model string `yaml:"model,omitempty" json:"model,omitempty"`
+	// Adapter, if set, is a LoRA adapter that is served too, and listed with Model as its parent.
+	Adapter string `yaml:"adapter,omitempty" json:"adapter,omitempty"`
+	// Alias, if set, is a further name for Model that is not listed.
+	Alias string `yaml:"alias,omitempty" json:"alias,omitempty"`
 	// Context bounds prompt plus reply, in tokens. 0 means 131072, or KVTokens if that is less.
 	Context int `yaml:"context,omitempty" json:"context,omitempty"`
 	// EOSAfter is the number of tokens after which the model stops by itself,
 	// unless the request has ignore_eos or a higher min_tokens. With 0, every
 	// reply reaches its limit, and one without a limit has 256 tokens.
 	EOSAfter int `yaml:"eos_after,omitempty" json:"eos_after,omitempty"`
+	// TokensPerEvent gathers a stream's tokens into events of that many, the first
+	// too, as speculative decoding or a stream interval does. 0 means 1.
+	TokensPerEvent int `yaml:"tokens_per_event,omitempty" json:"tokens_per_event,omitempty"`
 	// APIKey, if set, is the bearer token that every route needs except
 	// /health, /version and /metrics.
 	APIKey string `yaml:"api_key,omitempty" json:"-"`
@@ -79,6 +86,7 @@ func (c Config) Validate() error {
 	errs := []error{
 		within("context", c.Context, maxTokens),
 		within("eos_after", c.EOSAfter, maxTokens),
+		within("tokens_per_event", c.TokensPerEvent, maxTokens),
 		within("step_time", c.StepTime, maxDelay),
 		within("prefill_time", c.PrefillTime, maxTokenTime),
 		within("decode_time", c.DecodeTime, maxTokenTime),
@@ -102,7 +110,7 @@ func (c Config) Validate() error {
 	refuse(!c.fixedTiming() && c.Slots != 0, "slots needs ttft or tpot; the batching engine has max_seqs instead")
 	refuse(c.KVTokens > 0 && c.Context > c.KVTokens, "context is larger than kv_tokens, so the longest request could never run")
 	refuse(c.NoPrefixCache && c.PrefixCacheTokens != 0, "prefix_cache_tokens cannot be combined with no_prefix_cache")
-	refuse(strings.ContainsFunc(c.Model, func(r rune) bool { return !strconv.IsPrint(r) }), "model has an unprintable character")
+	refuse(strings.ContainsFunc(c.Model+c.Adapter+c.Alias, func(r rune) bool { return !strconv.IsPrint(r) }), "model has an unprintable character")
 	for _, f := range c.Faults {
 		errs = append(errs, f.validate())
 	}

@@ -35,7 +35,7 @@ type sequence struct {
 	prompt, output int       // tokens
 	blocks         []uint64  // of the prompt; nil if it bypasses the prefix cache
 	wake           chan struct{}
-	socket         *socket // to its client
+	socket         *socket // to its client; nil if emitting a token may wait, which a pacer must not
 
 	// The engine sets these, under its lock.
 	admitted    time.Time
@@ -43,7 +43,7 @@ type sequence struct {
 	preemptions int
 
 	batchState
-	fixedState
+	leave *time.Timer // frees its slot of a fixedEngine; nil unless it holds one
 }
 
 // signal wakes the one goroutine that waits on c, now or when it next does.

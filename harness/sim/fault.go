@@ -1,9 +1,11 @@
 package sim
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // A Fault makes some generation requests fail. They are counted from 1 on all
@@ -13,6 +15,11 @@ type Fault struct {
 	Kind  FaultKind `yaml:"kind" json:"kind"`
 	Every int       `yaml:"every,omitempty" json:"every,omitempty"` // 0 means 1
 	After int       `yaml:"after,omitempty" json:"after,omitempty"` // requests to spare first, such as a probe's
+
+	// Delay belongs to the kinds stall (0 means 4s), drift (1ms) and http_429 (none).
+	Delay time.Duration `yaml:"delay,omitempty" json:"delay,omitempty"`
+	// Tokens belongs to the kinds that name it. 0 means half of the reply, and for hidden_reasoning all.
+	Tokens int `yaml:"tokens,omitempty" json:"tokens,omitempty"`
 }
 
 // FaultKind names a way to fail.
@@ -22,7 +29,7 @@ type FaultKind string
 // reply fails in the nearest way: its body is an error, cut short or not JSON.
 const (
 	FaultHTTP500     FaultKind = "http_500"     // status 500
-	FaultHTTP429     FaultKind = "http_429"     // status 429
+	FaultHTTP429     FaultKind = "http_429"     // status 429, and the same for all that come within Delay, which are not counted
 	FaultErrorEvent  FaultKind = "error_event"  // status 200; halfway an error event, then [DONE]
 	FaultCutStream   FaultKind = "cut_stream"   // halfway the connection closes
 	FaultMalformed   FaultKind = "malformed"    // halfway an event that is not JSON; the stream goes on
@@ -31,25 +38,95 @@ const (
 	FaultReset       FaultKind = "reset"        // the connection is reset before any reply
 	FaultDie         FaultKind = "die"          // every connection closes, and new ones are refused
 	FaultBuffer      FaultKind = "buffer"       // the whole stream is written at its end, as by a buffering gateway
+	FaultStall       FaultKind = "stall"        // halfway the reply freezes, and the rest of it comes Delay later
+
+	FaultDrift         FaultKind = "drift"           // the whole reply comes later: by Delay times the request's number, less After
+	FaultEngineDeath   FaultKind = "engine_death"    // streams end in an error event; from then on requests get 500, and /health 503
+	FaultContentFilter FaultKind = "content_filter"  // the reply ends after Tokens, with that finish reason
+	FaultEarlyStop     FaultKind = "early_stop"      // the reply ends after Tokens with "stop", as a gateway reports a stream that was cut
+	FaultOvercount     FaultKind = "overcount"       // only Tokens are sent, and usage counts all
+	FaultClip          FaultKind = "clip"            // the reply is cut to leave two tokens of the context, as by SGLang
+	FaultDropIgnoreEOS FaultKind = "drop_ignore_eos" // ignore_eos is accepted and has no effect
+
+	FaultHiddenReasoning FaultKind = "hidden_reasoning" // the first Tokens are counted as reasoning, and not sent
+	FaultRemotePrefill   FaultKind = "remote_prefill"   // the whole prompt is reported as cached, as by a server that only decodes
+)
+
+const (
+	defaultStall = 4 * time.Second
+	defaultDrift = time.Millisecond
+)
+
+// The kinds, by what they take besides Every and After.
+var (
+	delayKinds = []FaultKind{FaultHTTP429, FaultStall, FaultDrift}
+	tokenKinds = []FaultKind{FaultContentFilter, FaultEarlyStop, FaultOvercount, FaultHiddenReasoning}
+	plainKinds = []FaultKind{
+		FaultHTTP500, FaultErrorEvent, FaultCutStream, FaultMalformed, FaultWrongLength, FaultHang, FaultReset, FaultDie, FaultBuffer,
+		FaultEngineDeath, FaultClip, FaultDropIgnoreEOS, FaultRemotePrefill,
+	}
 )
 
 func (f Fault) validate() error {
-	kinds := []FaultKind{
-		FaultHTTP500, FaultHTTP429, FaultErrorEvent, FaultCutStream, FaultMalformed,
-		FaultWrongLength, FaultHang, FaultReset, FaultDie, FaultBuffer,
-	}
-	if !slices.Contains(kinds, f.Kind) {
+	switch kinds := slices.Concat(plainKinds, delayKinds, tokenKinds); {
+	case !slices.Contains(kinds, f.Kind):
 		return fmt.Errorf("fault kind %q is unknown; want one of %v", f.Kind, kinds)
+	case f.Delay != 0 && !slices.Contains(delayKinds, f.Kind):
+		return fmt.Errorf("the fault %s takes no delay", f.Kind)
+	case f.Tokens != 0 && !slices.Contains(tokenKinds, f.Kind):
+		return fmt.Errorf("the fault %s takes no tokens", f.Kind)
 	}
-	return errors.Join(within("a fault's every", f.Every, maxCount), within("a fault's after", f.After, maxCount))
+	return errors.Join(within("a fault's every", f.Every, maxCount), within("a fault's after", f.After, maxCount),
+		within("a fault's delay", f.Delay, maxDelay), within("a fault's tokens", f.Tokens, maxTokens))
 }
 
-// faultFor returns the fault of the nth request, or "" if it has none.
-func faultFor(faults []Fault, n int) FaultKind {
-	for _, f := range faults {
-		if n > f.After && (n-f.After)%max(f.Every, 1) == 0 {
-			return f.Kind
+// shape changes what the nth request, j, will generate and say.
+func (f Fault) shape(j *job, n, context int) {
+	tokens := min(j.output, cmp.Or(f.Tokens, max(1, j.output/2)))
+	switch f.Kind {
+	case FaultWrongLength:
+		j.output = cmp.Or(j.output/2, 2)
+	case FaultStall:
+		j.delay, j.delayFrom = cmp.Or(f.Delay, defaultStall), tokens
+	case FaultDrift:
+		step := cmp.Or(f.Delay, defaultDrift)
+		j.delay = step * min(time.Duration(n-f.After), maxDelay/step)
+	case FaultContentFilter:
+		j.output, j.finish = tokens, "content_filter"
+	case FaultEarlyStop:
+		if tokens < j.output {
+			j.output, j.finish = tokens, finishStop
+		}
+	case FaultOvercount:
+		j.output, j.unsent = tokens, j.output-tokens
+	case FaultClip:
+		j.output = max(1, min(j.output, context-len(j.Prompt)-2))
+	case FaultDropIgnoreEOS:
+		j.endNaturally()
+	case FaultHiddenReasoning:
+		j.hidden = min(j.output, cmp.Or(f.Tokens, j.output))
+	}
+}
+
+// nextFault counts a request, and returns its number and its fault, if it has one.
+// A request that only meets what an earlier fault left behind has the number 0.
+func (s *Server) nextFault() (n int, fault Fault) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.engineLife.Err() != nil {
+		return 0, Fault{Kind: FaultEngineDeath}
+	}
+	if left := time.Until(s.limitedUntil); left > 0 {
+		return 0, Fault{Kind: FaultHTTP429, Delay: left}
+	}
+	s.requests++
+	for _, f := range s.cfg.Faults {
+		if s.requests > f.After && (s.requests-f.After)%max(f.Every, 1) == 0 {
+			if f.Kind == FaultHTTP429 {
+				s.limitedUntil = time.Now().Add(f.Delay)
+			}
+			return s.requests, f
 		}
 	}
-	return ""
+	return s.requests, Fault{}
 }

@@ -3,9 +3,11 @@ package sim_test
 import (
 	"context"
 	"io"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -60,6 +62,43 @@ func TestFaults(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAStallFreezesOneReplyOnce(t *testing.T) {
+	for name, tc := range map[string]struct {
+		cfg   sim.Config
+		delay time.Duration
+		want  []int
+	}{
+		"fixed timing": {sim.Config{TTFT: 100 * ms, TPOT: 20 * ms}, 0, []int{100, 120, 4140, 4160}},
+		"batching":     {sim.Config{StepTime: 10 * ms, PrefillTime: ms, DecodeTime: ms}, 300 * ms, []int{11, 22, 333, 344}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			tc.cfg.Faults = []sim.Fault{{Kind: sim.FaultStall, Delay: tc.delay}}
+			simulate(t, tc.cfg, func(t *testing.T, c *client) {
+				r := c.together(call{body: ask("a", 1, 4)})[0]
+				require.NoError(t, r.err)
+				assert.Equal(t, millis(tc.want...), r.tokens)
+				assert.Zero(t, c.entry(0).Late)
+			})
+		})
+	}
+}
+
+// On a socket, fixed timing writes many streams from one goroutine.
+func TestAStallHoldsUpNoOtherStream(t *testing.T) {
+	server, err := sim.Start(sim.Config{TPOT: ms, Faults: []sim.Fault{{Kind: sim.FaultStall, Every: 2, Delay: time.Hour}}})
+	require.NoError(t, err)
+	defer server.Close()
+	for i := range 32 {
+		resp, err := http.Post(server.URL+completions, "application/json", strings.NewReader(ask("a", 1, 2)))
+		require.NoError(t, err)
+		defer resp.Body.Close()
+		if i%2 == 0 {
+			drain(t, resp.Body)
+		}
+	}
+	assert.Len(t, server.Log(), 16)
 }
 
 func TestWrongLengthOfOneToken(t *testing.T) {

@@ -22,10 +22,6 @@ type fixedEngine struct {
 	freed   []time.Time // since when each used slot that is free has been so, oldest first
 }
 
-type fixedState struct {
-	leave *time.Timer // frees the slot; nil unless it holds one
-}
-
 func newFixedEngine(cfg Config, cache *prefixCache) *fixedEngine {
 	e := &fixedEngine{ttft: cfg.TTFT, tpot: cfg.TPOT, slots: cfg.Slots, cache: cache}
 	for range runtime.GOMAXPROCS(0) {
@@ -71,7 +67,7 @@ func (e *fixedEngine) play(ctx context.Context, s *sequence, n int, emit emitter
 		return false
 	}
 	c := &course{socket: s.socket, emit: emit, end: n, due: e.due(s, 0)}
-	if s.socket.writeNow != nil && !e.pacers[rand.N(len(e.pacers))].play(ctx, c) {
+	if s.socket != nil && !e.pacers[rand.N(len(e.pacers))].play(ctx, c) {
 		return false
 	}
 	var alarm alarm

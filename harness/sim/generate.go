@@ -1,6 +1,9 @@
 package sim
 
 import (
+	"cmp"
+	"context"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,15 +19,16 @@ const (
 
 // A spelling renders the replies of one route.
 type spelling interface {
-	token(first, last bool) []byte // the event of one token
-	trailer(result) []byte         // the events after the last token
-	failure(*apiError) []byte      // the events that end a failed stream
-	whole(result) []byte           // an unstreamed reply
+	tokens(n int, first, last bool) []byte // the event of n tokens
+	trailer(result) []byte                 // the events after the last token
+	failure(*apiError) []byte              // the events that end a failed stream
+	whole(result) []byte                   // an unstreamed reply
 }
 
 // A result is what a reply says about itself, by the engine's timetable.
 type result struct {
-	prompt, cached, output int
+	prompt, cached, output int // tokens, as they are reported
+	hidden, sent           int // of the output
 	prefill, decode        time.Duration
 }
 
@@ -37,12 +41,12 @@ func injected(status int) *apiError {
 // A generation answers one generation request.
 type generation struct {
 	*exchange
-	server   *Server
-	entry    Entry
-	spelling spelling
-	seq      *sequence
-	stream   bool
-	eos      bool
+	server     *Server
+	entry      Entry
+	spelling   spelling
+	seq        *sequence
+	job        job           // without its prompt
+	retryAfter time.Duration // of a status 429
 }
 
 // An ending is the last of a reply. It is sent after the request is logged,
@@ -81,10 +85,13 @@ func (g *generation) answer() ending {
 		return g.fail(g.refusal)
 	}
 	switch g.entry.Fault {
+	case FaultEngineDeath:
+		g.server.killEngine()
+		fallthrough
 	case FaultHTTP500:
 		return g.fail(injected(http.StatusInternalServerError))
 	case FaultHTTP429:
-		g.w.Header().Set("Retry-After", "1")
+		g.w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(g.retryAfter.Seconds())))))
 		return g.fail(injected(http.StatusTooManyRequests))
 	case FaultReset, FaultDie:
 		return ending{}
@@ -92,7 +99,7 @@ func (g *generation) answer() ending {
 		return g.hang()
 	}
 	g.server.engine.submit(g.seq)
-	if g.stream && g.entry.Fault != FaultBuffer {
+	if g.job.Stream && g.entry.Fault != FaultBuffer {
 		return g.streamTokens()
 	}
 	return g.holdTokens()
@@ -110,22 +117,22 @@ func (g *generation) prepare() bool {
 	if g.refusal != nil {
 		return false
 	}
-	e.Number = int(s.requests.Add(1))
-	if e.Fault = faultFor(s.cfg.Faults, e.Number); e.Fault != "" {
-		e.Outcome = Faulted
+	var fault Fault
+	if e.Number, fault = s.nextFault(); fault.Kind != "" {
+		e.Fault, e.Outcome, g.retryAfter = fault.Kind, Faulted, fault.Delay
+		fault.shape(&j, e.Number, s.cfg.Context)
 	}
-	if e.Fault == FaultWrongLength {
-		if j.output /= 2; j.output == 0 {
-			j.output = 2
-		}
+	g.job = j
+	g.job.Prompt = nil
+	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1)}
+	if socket := connOf(g.r).socket; socket.writeNow != nil && j.delay == 0 {
+		g.seq.socket = socket
 	}
-	g.stream, g.eos = j.Stream, j.eos
-	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1), socket: connOf(g.r).socket}
 	if !s.cfg.NoPrefixCache && (j.CachePrompt == nil || *j.CachePrompt) {
 		g.seq.blocks = s.cache.hash(j.CacheSalt, j.Prompt)
 	}
 	if e.Route == routeLlama {
-		g.spelling = llamaCpp{model: s.cfg.Model, eos: j.eos}
+		g.spelling = llamaCpp{model: s.cfg.Model, finish: j.finish}
 	} else {
 		g.spelling = newOpenAI(j, e.Route == routeChat, strconv.Itoa(e.Number), s.cfg.Model, g.arrived.Unix())
 	}
@@ -134,7 +141,7 @@ func (g *generation) prepare() bool {
 
 func (g *generation) begin(status int) {
 	contentType := "application/json"
-	if g.stream && status == http.StatusOK {
+	if g.job.Stream && status == http.StatusOK {
 		contentType = "text/event-stream"
 	}
 	g.w.Header().Set("Content-Type", contentType)
@@ -158,11 +165,18 @@ func (g *generation) interrupted() ending {
 	if g.server.halted.Load() {
 		g.entry.Outcome = Aborted
 	}
-	return ending{drop: true}
+	if g.r.Context().Err() != nil || g.server.engineLife.Err() == nil {
+		return ending{drop: true}
+	}
+	g.entry.Outcome = Aborted
+	if g.entry.Status == 0 {
+		return g.fail(injected(http.StatusInternalServerError))
+	}
+	return ending{bytes: g.spelling.failure(injected(http.StatusInternalServerError))}
 }
 
 func (g *generation) hang() ending {
-	if g.stream {
+	if g.job.Stream {
 		g.begin(http.StatusOK)
 		var alarm alarm
 		for alive := true; alive; {
@@ -176,9 +190,18 @@ func (g *generation) hang() ending {
 // follow calls emit as each of the first n tokens falls due, then releases
 // the sequence. It reports false if emit did, or the request ended.
 func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r result, ok bool) {
-	ctx, engine, totals, seq := g.r.Context(), g.server.engine, &g.server.totals, g.seq
+	engine, totals, seq, j := g.server.engine, &g.server.totals, g.seq, &g.job
+	ctx, cancel := context.WithCancel(g.r.Context())
+	defer cancel()
+	defer context.AfterFunc(g.server.engineLife, cancel)()
 	var first, last time.Time
+	var alarm alarm
 	ok = engine.play(ctx, seq, n, func(i int, due time.Time) bool {
+		if j.delay > 0 && i >= j.delayFrom {
+			if due = due.Add(j.delay); !alarm.sleepUntil(ctx, due) {
+				return false
+			}
+		}
 		if last = due; i == 0 {
 			first = due
 			totals.promptTokens.Add(int64(seq.prompt))
@@ -191,31 +214,39 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 	engine.release(seq)
 	g.entry.Admitted, g.entry.CachedTokens, g.entry.Preemptions = seq.admitted, seq.cached, seq.preemptions
 	if ok && n == seq.output {
-		if g.eos {
+		if j.finish != finishLength {
 			totals.endedByEOS.Add(1)
 		} else {
 			totals.endedByLimit.Add(1)
 		}
 	}
-	return result{seq.prompt, seq.cached, n, first.Sub(seq.admitted), last.Sub(first)}, ok
+	r = result{seq.prompt, seq.cached, n + j.unsent, j.hidden, n - j.hidden, first.Sub(seq.admitted), last.Sub(first)}
+	if g.entry.Fault == FaultRemotePrefill {
+		r.cached = r.prompt
+	}
+	return r, ok
 }
 
-// events returns a function that gives the event of token i, rendered in advance.
+// events returns a function that gives the event which token i completes, rendered in advance, or nil if there is none.
 func (g *generation) events() func(i int) []byte {
-	n := g.seq.output
-	first, middle, last := g.spelling.token(true, n == 1), g.spelling.token(false, false), g.spelling.token(false, true)
+	hidden, sent := g.job.hidden, g.seq.output-g.job.hidden
+	size := max(1, min(g.server.cfg.TokensPerEvent, sent))
+	first := g.spelling.tokens(min(size, sent), true, sent <= size)
+	middle, last := g.spelling.tokens(size, false, false), g.spelling.tokens(cmp.Or(sent%size, size), false, true)
 	return func(i int) []byte {
-		switch i {
-		case 0:
+		switch n := i + 1 - hidden; {
+		case n == min(size, sent):
 			return first
-		case n - 1:
+		case n == sent:
 			return last
+		case n > 0 && n%size == 0:
+			return middle
 		}
-		return middle
+		return nil
 	}
 }
 
-// streamTokens sends the headers at once, as vLLM does, and each token in a write of its own.
+// streamTokens sends the headers at once, as vLLM does, and each event in a write of its own.
 func (g *generation) streamTokens() ending {
 	e, eventOf, half := &g.entry, g.events(), g.seq.output/2
 	n := g.seq.output
@@ -229,11 +260,16 @@ func (g *generation) streamTokens() ending {
 		if i == half && e.Fault == FaultMalformed {
 			data = append([]byte(malformedEvent), data...)
 		}
+		if data == nil {
+			return true
+		}
 		if !g.send(data) {
 			return false
 		}
-		if i == 0 {
-			e.FirstToken = now
+		if e.FirstToken.IsZero() {
+			if e.FirstToken = now; i > 0 {
+				e.FirstTokens = i + 1
+			}
 		}
 		e.LastToken, e.OutputTokens = now, i+1
 		return true
@@ -256,9 +292,9 @@ func (g *generation) holdTokens() ending {
 		return g.interrupted()
 	}
 	var body []byte
-	if g.stream {
+	if g.job.Stream {
 		eventOf := g.events()
-		for i := range r.output {
+		for i := range g.seq.output {
 			body = append(body, eventOf(i)...)
 		}
 		body = append(body, g.spelling.trailer(r)...)
@@ -273,6 +309,6 @@ func (g *generation) holdTokens() ending {
 		return ending{bytes: body[:len(body)/2], drop: g.entry.Fault == FaultCutStream}
 	}
 	now := time.Now()
-	g.entry.FirstToken, g.entry.LastToken, g.entry.OutputTokens = now, now, r.output
+	g.entry.FirstToken, g.entry.LastToken, g.entry.OutputTokens = now, now, g.seq.output
 	return ending{bytes: body}
 }

@@ -1,14 +1,15 @@
 package sim
 
 import (
+	"cmp"
 	"strings"
 	"time"
 )
 
 // llamaCpp spells replies on /completion as llama.cpp does.
 type llamaCpp struct {
-	model string
-	eos   bool
+	model  string
+	finish string
 }
 
 type llamaChunk struct {
@@ -38,15 +39,16 @@ type llamaTimings struct {
 	PredictedPerSecond float64 `json:"predicted_per_second"`
 }
 
-func (llamaCpp) token(_, _ bool) []byte {
-	return event(encode(llamaChunk{Content: outputWord, Tokens: tokenize(outputWord)}))
+func (llamaCpp) tokens(n int, _, _ bool) []byte {
+	text := strings.Repeat(outputWord, n)
+	return event(encode(llamaChunk{Content: text, Tokens: tokenize(text)}))
 }
 
 func (l llamaCpp) trailer(r result) []byte { return event(l.end(r, "")) }
 
 func (llamaCpp) failure(e *apiError) []byte { return event(e.body()) }
 
-func (l llamaCpp) whole(r result) []byte { return l.end(r, strings.Repeat(outputWord, r.output)) }
+func (l llamaCpp) whole(r result) []byte { return l.end(r, strings.Repeat(outputWord, r.sent)) }
 
 // end keeps llama.cpp's flaw, so that clients meet it here too: the decode
 // rate divides all n tokens by the time of the last n-1.
@@ -57,7 +59,7 @@ func (l llamaCpp) end(r result, text string) []byte {
 		Model:           l.model,
 		TokensPredicted: r.output,
 		TokensEvaluated: r.prompt,
-		StopType:        "limit",
+		StopType:        cmp.Or(map[string]string{finishLength: "limit", finishStop: "eos"}[l.finish], l.finish),
 		Timings: llamaTimings{
 			CacheN:             r.cached,
 			PromptN:            r.prompt - r.cached,
@@ -67,9 +69,6 @@ func (l llamaCpp) end(r result, text string) []byte {
 			PredictedMS:        float64(decode) / float64(time.Millisecond),
 			PredictedPerSecond: float64(r.output) / decode.Seconds(),
 		},
-	}
-	if l.eos {
-		end.StopType = "eos"
 	}
 	return encode(end)
 }

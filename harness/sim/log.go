@@ -15,7 +15,7 @@ const logSchema = 1
 // the request never got that far.
 type Entry struct {
 	Schema    int    `json:"schema"`               // the version of this format
-	Number    int    `json:"number,omitempty"`     // as a [Fault] counts; 0 if rejected
+	Number    int    `json:"number,omitempty"`     // as a [Fault] counts; 0 if it was not counted
 	RequestID string `json:"request_id,omitempty"` // the X-Request-Id header
 	Route     string `json:"route"`
 
@@ -36,7 +36,8 @@ type Entry struct {
 
 	PromptTokens int `json:"prompt_tokens"`
 	CachedTokens int `json:"cached_tokens"`
-	OutputTokens int `json:"output_tokens"` // those written
+	OutputTokens int `json:"output_tokens"`          // those written
+	FirstTokens  int `json:"first_tokens,omitempty"` // those up to the end of a stream's first event; 0 stands for one
 	Preemptions  int `json:"preemptions,omitempty"`
 
 	Status  int       `json:"status,omitempty"` // HTTP status; 0 if none was sent
@@ -52,12 +53,13 @@ func (e Entry) TTFT() time.Duration {
 	return e.FirstToken.Sub(e.Arrived)
 }
 
-// TPOT returns the mean time between tokens, or 0 if there were fewer than two.
+// TPOT returns the mean time of the tokens after the first event, or 0 if there were none.
 func (e Entry) TPOT() time.Duration {
-	if e.OutputTokens < 2 {
+	timed := e.OutputTokens - max(1, e.FirstTokens)
+	if timed < 1 {
 		return 0
 	}
-	return e.LastToken.Sub(e.FirstToken) / time.Duration(e.OutputTokens-1)
+	return e.LastToken.Sub(e.FirstToken) / time.Duration(timed)
 }
 
 // Outcome is how a request ended.

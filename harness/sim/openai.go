@@ -46,13 +46,16 @@ type usage struct {
 	Details          struct {
 		CachedTokens int `json:"cached_tokens"`
 	} `json:"prompt_tokens_details"`
+	Output struct {
+		ReasoningTokens int `json:"reasoning_tokens"`
+	} `json:"completion_tokens_details,omitzero"`
 }
 
 func newOpenAI(j job, chat bool, id, model string, created int64) openAI {
 	o := openAI{
 		head:         completion{ID: "cmpl-" + id, Object: "text_completion", Created: created, Model: model, Choices: []choice{}},
 		chat:         chat,
-		finishReason: "length",
+		finishReason: j.finish,
 		includeUsage: j.StreamOptions.IncludeUsage,
 	}
 	if chat {
@@ -60,9 +63,6 @@ func newOpenAI(j job, chat bool, id, model string, created int64) openAI {
 		if j.Stream {
 			o.head.Object += ".chunk"
 		}
-	}
-	if j.eos {
-		o.finishReason = "stop"
 	}
 	if j.ReturnTokenIDs {
 		o.promptIDs = j.Prompt
@@ -81,13 +81,13 @@ func (o openAI) choice(tokens int, last bool) choice {
 	return c
 }
 
-func (o openAI) token(first, last bool) []byte {
+func (o openAI) tokens(n int, first, last bool) []byte {
 	var roleEvent []byte
-	c := o.choice(1, last)
+	c, text := o.choice(n, last), strings.Repeat(outputWord, n)
 	if o.chat {
-		c.Delta = &chatText{Content: outputWord}
+		c.Delta = &chatText{Content: text}
 	} else {
-		c.Text = outputWord
+		c.Text = text
 	}
 	switch {
 	case first && o.chat:
@@ -105,7 +105,7 @@ func (o openAI) token(first, last bool) []byte {
 func (o openAI) withUsage(r result) completion {
 	c := o.head
 	c.Usage = &usage{PromptTokens: r.prompt, TotalTokens: r.prompt + r.output, CompletionTokens: r.output}
-	c.Usage.Details.CachedTokens = r.cached
+	c.Usage.Details.CachedTokens, c.Usage.Output.ReasoningTokens = r.cached, r.hidden
 	return c
 }
 
@@ -119,7 +119,7 @@ func (o openAI) trailer(r result) []byte {
 func (o openAI) failure(e *apiError) []byte { return append(event(e.body()), doneEvent...) }
 
 func (o openAI) whole(r result) []byte {
-	reply, c, text := o.withUsage(r), o.choice(r.output, true), strings.Repeat(outputWord, r.output)
+	reply, c, text := o.withUsage(r), o.choice(r.sent, true), strings.Repeat(outputWord, r.sent)
 	if o.chat {
 		c.Message, reply.PromptTokenIDs = &chatText{Role: "assistant", Content: text}, o.promptIDs
 	} else {

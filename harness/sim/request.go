@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
+	"time"
 )
 
 const (
@@ -45,8 +47,26 @@ type request struct {
 // A job is an accepted generation request.
 type job struct {
 	request
-	output int  // tokens to generate
-	eos    bool // the model ends the reply, and not its limit
+	output  int    // tokens to generate
+	natural int    // those after which the model would stop
+	finish  string // the reason, in OpenAI's words
+
+	// What a fault makes of it.
+	hidden    int           // the first tokens, which are not sent
+	unsent    int           // counted, and never generated
+	delay     time.Duration // by which tokens are held back
+	delayFrom int           // the first of those
+}
+
+const (
+	finishLength = "length"
+	finishStop   = "stop"
+)
+
+func (j *job) endNaturally() {
+	if j.natural < j.output {
+		j.output, j.finish = j.natural, finishStop
+	}
 }
 
 func (s *Server) decode(body []byte) (request, *apiError) {
@@ -54,7 +74,7 @@ func (s *Server) decode(body []byte) (request, *apiError) {
 	if err := json.Unmarshal(body, &r); err != nil {
 		return r, badRequest("The request body is not valid: %v.", err)
 	}
-	if r.Model != "" && r.Model != s.cfg.Model {
+	if !slices.Contains([]string{"", s.cfg.Model, s.cfg.Adapter, s.cfg.Alias}, r.Model) {
 		return r, &apiError{Code: http.StatusNotFound, Type: "NotFoundError",
 			Message: fmt.Sprintf("The model `%.200s` does not exist.", r.Model)}
 	}
@@ -80,7 +100,7 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 		}
 	}
 	room := s.cfg.Context - len(r.Prompt)
-	j, natural := job{request: r, output: max(room, 1)}, cmp.Or(s.cfg.EOSAfter, unlimitedReply)
+	j, natural := job{request: r, output: max(room, 1), finish: finishLength}, cmp.Or(s.cfg.EOSAfter, unlimitedReply)
 	if limit != nil {
 		j.output, natural = *limit, cmp.Or(s.cfg.EOSAfter, *limit)
 	}
@@ -97,8 +117,8 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 	case r.MinTokens > j.output:
 		return j, badRequest("min_tokens must be less than or equal to max_tokens=%d, got %d.", j.output, r.MinTokens)
 	}
-	if natural = max(natural, r.MinTokens); natural < j.output && !r.IgnoreEOS {
-		j.output, j.eos = natural, true
+	if j.natural = max(natural, r.MinTokens); !r.IgnoreEOS {
+		j.endNaturally()
 	}
 	return j, nil
 }

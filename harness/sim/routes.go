@@ -69,7 +69,11 @@ func (s *Server) routes() http.Handler {
 	handle("POST /tokenize", true, s.tokenize)
 	handle("GET /v1/models", true, s.models)
 	handle("GET /metrics", false, s.metrics)
-	handle("GET /health", false, func(*exchange) {})
+	handle("GET /health", false, func(x *exchange) {
+		if s.engineLife.Err() != nil {
+			x.w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
 	handle("GET /version", false, func(x *exchange) {
 		writeJSON(x.w, http.StatusOK, []byte(`{"version":"`+version+`"}`))
 	})
@@ -120,12 +124,17 @@ func (s *Server) models(x *exchange) {
 		Object      string `json:"object"`
 		Created     int64  `json:"created"`
 		OwnedBy     string `json:"owned_by"`
-		MaxModelLen int    `json:"max_model_len"`
+		MaxModelLen int    `json:"max_model_len,omitempty"`
+		Parent      string `json:"parent,omitempty"`
+	}
+	models := []model{{s.cfg.Model, "model", x.arrived.Unix(), serverName, s.cfg.Context, ""}}
+	if s.cfg.Adapter != "" {
+		models = append(models, model{s.cfg.Adapter, "model", x.arrived.Unix(), serverName, 0, s.cfg.Model})
 	}
 	writeJSON(x.w, http.StatusOK, encode(struct {
 		Object string  `json:"object"`
 		Data   []model `json:"data"`
-	}{"list", []model{{s.cfg.Model, "model", x.arrived.Unix(), serverName, s.cfg.Context}}}))
+	}{"list", models}))
 }
 
 func (s *Server) tokenize(x *exchange) {

@@ -13,8 +13,8 @@
 //	GET  /v1/models, /version, /health, /metrics
 //
 // and POST /completion as llama.cpp does. A word of text is one token. The chat
-// template adds three tokens a message and two more. Each output token is an
-// event of its own. A request body may have 32 MiB.
+// template adds three tokens a message and two more. By default each output token
+// is an event of its own. A request body may have 32 MiB.
 package sim
 
 import (
@@ -25,6 +25,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Server is a running simulator. It must be closed.
@@ -32,12 +33,18 @@ type Server struct {
 	// URL is the base URL, such as "http://127.0.0.1:43210", without "/v1".
 	URL string
 
-	cfg      Config
-	engine   engine
-	cache    *prefixCache
-	journal  journal
-	totals   totals
-	requests atomic.Int64 // generation requests that were not rejected
+	cfg     Config
+	engine  engine
+	cache   *prefixCache
+	journal journal
+	totals  totals
+
+	mu           sync.Mutex
+	requests     int       // generation requests, as a fault counts them
+	limitedUntil time.Time // by a status 429
+
+	engineLife context.Context // ends with FaultEngineDeath
+	killEngine context.CancelFunc
 
 	dial    func(context.Context) (net.Conn, error)
 	http    *http.Server
@@ -73,7 +80,7 @@ func StartInMemory(cfg Config) (*Server, error) {
 	if err := cfg.Validate(); err != nil {
 		return nil, err
 	}
-	ln := newPipeListener()
+	ln := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
 	return serve(cfg, ln, ln.dial), nil
 }
 
@@ -90,6 +97,7 @@ func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, er
 		cancel:  cancel,
 		serving: make(chan struct{}),
 	}
+	s.engineLife, s.killEngine = context.WithCancel(context.Background())
 	if cfg.TLS != nil {
 		s.URL = "https://" + ln.Addr().String()
 	}

@@ -13,10 +13,7 @@ var inputLog = sync.OnceValue(func() string {
 	if !flag.Parsed() {
 		flag.Parse()
 	}
-	if f := flag.Lookup(logFlag); f != nil {
-		return f.Value.String()
-	}
-	return ""
+	return Flag(logFlag)
 })
 
 // Cacheable reports whether the go command meant to cache this run, which it does only in package list mode.

@@ -3,6 +3,7 @@ package gotool
 
 import (
 	"errors"
+	"flag"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,6 +11,14 @@ import (
 	"sync"
 	"testing"
 )
+
+// Flag returns the value of a flag of package testing, or "" outside a test binary.
+func Flag(name string) string {
+	if f := flag.Lookup(name); f != nil {
+		return f.Value.String()
+	}
+	return ""
+}
 
 var workDirName = regexp.MustCompile(`^go-build\d+$`)
 

@@ -42,6 +42,8 @@ func Program(tb testing.TB, name string) string {
 
 func installHint(program string) string {
 	switch program {
+	case "micromamba":
+		return "install it as https://mamba.readthedocs.io describes"
 	case "chromium":
 		return "install it with `apt-get install chromium`"
 	case "srun", "sinfo", "scancel", "slurmd", "slurmctld", "munged":

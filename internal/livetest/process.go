@@ -15,7 +15,7 @@ import (
 
 const (
 	loopback     = "127.0.0.1"
-	startTimeout = 2 * time.Minute
+	startTimeout = 5 * time.Minute
 	logTailLines = 30
 )
 

@@ -1,15 +1,18 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
-	"github.com/slobench/slobench/harness/internal/benchfile"
-	"github.com/slobench/slobench/harness/internal/record"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Bench returns a result line for each of the loads that has a verdict. Probes
@@ -17,32 +20,33 @@ import (
 //
 // What must agree for two results to be comparable is config. What is expected
 // to differ, the runtime and the date, is comment, so benchstat needs no flags.
-func Bench(run *store.Run, loads []*store.Load) benchfile.File {
+func Bench(run *result.Run, loads []*result.Load) benchfile.File {
 	f := benchfile.File{Source: "this run"}
-	searched := map[string]*store.Load{}
-	add := func(l *store.Load, name string, values []benchfile.Value) {
-		result := benchfile.Result{Name: name, Iterations: 1, Values: values}
+	searched := map[string]*result.Load{}
+	add := func(l *result.Load, name string, values []benchfile.Value) {
+		result := benchfile.Result{Name: name, Values: values}
 		if config := benchConfig(run, l); f.Config == nil {
 			f.Config = config
 		} else if !slices.Equal(config, f.Config) {
 			result.Config = config
 		}
 		f.Results = append(f.Results, result)
-		if runtime := (benchfile.Pair{Key: benchfile.KeyRuntime, Value: run.Config(l.Config).Runtime}); !slices.Contains(f.Comments, runtime) {
-			f.Comments = append(f.Comments, runtime)
-		}
+		f.Comments = plain.AppendNew(f.Comments, benchfile.Pair{Key: benchfile.KeyRuntime, Value: run.Config(l.Config).Runtime})
 	}
 	for _, l := range loads {
-		if l.Probe && l.State == store.Completed {
+		if l.Probe && l.State == result.Completed {
 			searched[l.Config] = l
-		} else if l.Decided() {
-			add(l, benchName(run, l.Config)+"/"+l.Name, BenchValues(l))
+		} else if l.Decided() && l.Confirms == "" {
+			add(l, benchName(run, l.Config)+"/"+benchfile.Written(l.Name), BenchValues(l))
 		}
 	}
 	for _, c := range run.Capacity {
 		if l := searched[c.Config]; l != nil && c.Known() && !c.Capped {
 			add(l, benchName(run, c.Config), []benchfile.Value{{Value: c.Rate, Unit: benchfile.Capacity}})
 		}
+	}
+	if !slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Decided() && l.Definitions < result.Definitions }) {
+		f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDefinitions, Value: strconv.Itoa(result.Definitions)})
 	}
 	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDate, Value: run.Started.UTC().Format(time.RFC3339)})
 	return f
@@ -51,8 +55,8 @@ func Bench(run *store.Run, loads []*store.Load) benchfile.File {
 // BenchName returns the name of a suite's results, which is that of its
 // benchmark if it has one. A regression run repeats the serving benchmark.
 func BenchName(suite string) string {
-	if suite == "regression" {
-		suite = "serving"
+	if suite == result.RegressionSuite {
+		suite = result.ServingSuite
 	}
 	var name []rune
 	for word := range strings.FieldsFuncSeq(suite, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
@@ -62,7 +66,7 @@ func BenchName(suite string) string {
 	return string(name)
 }
 
-func benchName(run *store.Run, config string) string {
+func benchName(run *result.Run, config string) string {
 	name := BenchName(run.Suite)
 	if run.Settings.Named() && !run.Config(config).Baseline {
 		return benchfile.Name(name, benchfile.Pair{Key: "config", Value: config})
@@ -70,7 +74,7 @@ func benchName(run *store.Run, config string) string {
 	return name
 }
 
-func benchConfig(run *store.Run, l *store.Load) []benchfile.Pair {
+func benchConfig(run *result.Run, l *result.Load) []benchfile.Pair {
 	server := run.Config(l.Config).Server
 	endpoint := "live"
 	if server.Simulated {
@@ -84,7 +88,7 @@ func benchConfig(run *store.Run, l *store.Load) []benchfile.Pair {
 }
 
 // benchWorkload holds every setting that moves a figure without the server having changed.
-func benchWorkload(run *store.Run, l *store.Load) string {
+func benchWorkload(run *result.Run, l *result.Load) string {
 	if l.Summary != nil && l.Summary.Replies != nil {
 		return l.Workload
 	}
@@ -97,7 +101,10 @@ func benchWorkload(run *store.Run, l *store.Load) string {
 		parts = append(parts, fmt.Sprintf("%d requests", l.Requests))
 	}
 	if l.Rate > 0 || l.Probe {
-		parts = append(parts, run.Settings.Arrival.String()+" arrivals")
+		parts = append(parts, cmp.Or(l.Arrival, &run.Settings.Arrival).String()+" arrivals")
+	}
+	if !run.Settings.IgnoreEOS && l.Definitions > 0 { // the first release forced the lengths of streams regardless
+		parts = append(parts, "replies end by themselves")
 	}
 	if limit := run.Settings.MaxInFlight; limit > 0 && l.OpenLoop() {
 		parts = append(parts, fmt.Sprintf("at most %d in flight", limit))
@@ -106,7 +113,7 @@ func benchWorkload(run *store.Run, l *store.Load) string {
 }
 
 // BenchValues returns the figures of one trial. A figure that was not measured is left out.
-func BenchValues(l *store.Load) []benchfile.Value {
+func BenchValues(l *result.Load) []benchfile.Value {
 	s := l.Summary
 	var values []benchfile.Value
 	add := func(v float64, unit string) { values = append(values, benchfile.Value{Value: v, Unit: unit}) }
@@ -122,6 +129,7 @@ func BenchValues(l *store.Load) []benchfile.Value {
 	latency(s.TPOT.P95, benchfile.TPOTP95)
 	latency(s.TPOT.P99, benchfile.TPOTP99)
 	latency(s.E2E.P50, benchfile.E2EP50)
+	latency(s.MaxITL.P95, benchfile.StallP95)
 	if r := s.Replies; r != nil {
 		add(r.EndToEndRate, benchfile.EndToEndRate)
 		if r.DecodeTime > 0 {
@@ -134,6 +142,13 @@ func BenchValues(l *store.Load) []benchfile.Value {
 		add(s.RequestRate, benchfile.RequestRate)
 		add(s.Tiers[0].Goodput, benchfile.Goodput)
 		add(s.Tiers[0].PassRate, benchfile.PassRatio)
+	}
+	if old := s.AsReleased; old != nil {
+		latency(old.TPOT.P50, benchfile.AsReleased+benchfile.TPOTP50)
+		latency(old.TPOT.P95, benchfile.AsReleased+benchfile.TPOTP95)
+		latency(old.TPOT.P99, benchfile.AsReleased+benchfile.TPOTP99)
+		add(float64(old.Passed)/s.Elapsed.Seconds(), benchfile.AsReleased+benchfile.Goodput)
+		add(float64(old.Passed)/float64(s.Requests), benchfile.AsReleased+benchfile.PassRatio)
 	}
 	add(float64(s.Failed), benchfile.Failures)
 	return values

@@ -10,7 +10,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Console tells the user what a run is doing.
@@ -36,6 +37,7 @@ func (c Console) Print(text string) {
 // Progress follows one load.
 type Progress struct {
 	console Console
+	load    *result.Load
 	label   string
 	total   int
 	bar     *progressbar.ProgressBar
@@ -46,8 +48,8 @@ type Progress struct {
 const plainInterval = 30 * time.Second
 
 // Progress starts to follow a load of total requests, or of an unknown number if that is 0.
-func (c Console) Progress(label string, total int) *Progress {
-	p := &Progress{console: c, label: plain.Line(label), total: total}
+func (c Console) Progress(run *result.Run, l *result.Load, total int) *Progress {
+	p := &Progress{console: c, load: l, label: plain.Line(LoadLabel(run, l)), total: total}
 	if c.Terminal != nil && !c.Benchmark {
 		if total == 0 {
 			total = -1 // a spinner
@@ -78,11 +80,15 @@ func (p *Progress) Update(elapsed time.Duration, ended, missed int) {
 }
 
 // Done replaces the bar with the load's outcome, if there is one to tell.
-func (p *Progress) Done(outcome string) {
+func (p *Progress) Done() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
-	if !p.console.Benchmark && outcome != "" {
-		p.console.Print("  " + p.label + ": " + outcome)
+	switch s := p.load.Summary; {
+	case p.console.Benchmark:
+	case p.load.State != result.Completed:
+		p.console.Print("  " + p.label + ": stopped")
+	case p.load.Use != result.Compared || s.Failed > 0: // a comparison counts whole trials instead
+		p.console.Print(fmt.Sprintf("  %s: %d of %d met the SLO, in %s", p.label, s.Tiers[0].Passed, s.Requests, Time(s.Elapsed.Duration())))
 	}
 }

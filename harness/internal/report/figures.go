@@ -4,29 +4,22 @@ import (
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// Figure formats a rate to three digits, without an exponent.
-func Figure(v float64) string {
-	if v == 0 {
-		return "0"
-	}
-	decimals := max(0, 2-int(math.Floor(math.Log10(math.Abs(v)))))
-	return strconv.FormatFloat(v, 'f', decimals, 64)
-}
-
-// optional is [Figure] where 0 means that there is none.
+// optional is [plain.Figure] where 0 means that there is none.
 func optional(v float64) string {
 	if v == 0 {
 		return "-"
 	}
-	return Figure(v)
+	return plain.Figure(v)
 }
 
 // Percent rounds down, so that a miss never reads as the target or as 100%.
 func Percent(share float64) string {
 	const slack = 1e-9
-	return strconv.FormatFloat(math.Floor(share*1000+slack)/10, 'f', -1, 64) + "%"
+	return plain.Number(math.Floor(share*1000+slack)/10) + "%"
 }
 
 // Time formats a duration to the precision that someone waiting cares about.
@@ -41,11 +34,11 @@ func Time(d time.Duration) string {
 func Tokens(n int64) string {
 	switch {
 	case n >= 1e9:
-		return Figure(float64(n)/1e9) + "G"
+		return plain.Figure(float64(n)/1e9) + "G"
 	case n >= 1e6:
-		return Figure(float64(n)/1e6) + "M"
+		return plain.Figure(float64(n)/1e6) + "M"
 	case n >= 1e4:
-		return Figure(float64(n)/1e3) + "k"
+		return plain.Figure(float64(n)/1e3) + "k"
 	}
 	return strconv.FormatInt(n, 10)
 }

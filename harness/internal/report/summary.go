@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // A block is a table or some lines of outside text, not yet escaped.
@@ -16,10 +16,10 @@ type block struct {
 	lines []string
 }
 
-// Text returns the one screen that ends a run. ranking is nil unless the run is a sweep.
-func Text(run *store.Run, ranking *surface.Surface, dir string) string {
+// Text returns the one screen that ends a run.
+func Text(run *result.Run) string {
 	var b strings.Builder
-	for _, part := range append(body(run, ranking, false), block{lines: append(Outcome(run), "Results: "+dir)}) {
+	for _, part := range append(body(run, false), block{lines: slices.Concat(Outcome(run), Caveats(run))}) {
 		if len(part.table.Rows) > 0 {
 			b.WriteString("\n" + part.table.String())
 		} else if len(part.lines) > 0 {
@@ -32,12 +32,29 @@ func Text(run *store.Run, ranking *surface.Surface, dir string) string {
 	return b.String()
 }
 
+// Rejudged returns [Text] for a run that was judged again, after the terms that it was judged by.
+func Rejudged(run *result.Run) (text string) {
+	for _, line := range Setup(run) {
+		text += plain.Line(line) + "\n"
+	}
+	if run.Gate != nil { // whose screen has no table of loads
+		text += "\n" + LoadTable(run, run.Loads).String()
+	}
+	if ranking := verdict.Rank(run); ranking != nil && len(run.Configs) > 1 {
+		text += RankingText(ranking)
+	}
+	if !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Use == result.Asserted }) {
+		return text + Text(run) + "This run asserts no SLO, so a load that misses it does not fail the run. The table has each load's verdict.\n"
+	}
+	return text + Text(run)
+}
+
 // Markdown returns summary.md, which has the verdict first and leaves no load out.
-func Markdown(run *store.Run, ranking *surface.Surface) string {
+func Markdown(run *result.Run) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "# %s: %s\n", plain.Markdown(Title(run)), run.Status)
-	head := []block{{lines: Outcome(run)[1:]}, {lines: Setup(run)}}
-	for _, part := range slices.Concat(head, body(run, ranking, true), []block{{lines: []string{"To reproduce: " + run.Command}}}) {
+	head := []block{{lines: slices.Concat(Outcome(run)[1:], Caveats(run))}, {lines: Setup(run)}}
+	for _, part := range slices.Concat(head, body(run, true), []block{{lines: []string{"To reproduce: " + run.Command}}}) {
 		if len(part.table.Rows) > 0 {
 			b.WriteString("\n" + part.table.Markdown())
 		}
@@ -52,7 +69,7 @@ func Markdown(run *store.Run, ranking *surface.Surface) string {
 }
 
 // Title names the run, and says so if it was simulated.
-func Title(run *store.Run) string {
+func Title(run *result.Run) string {
 	if run.Simulated {
 		return "slobench " + run.Suite + " (simulated)"
 	}
@@ -60,10 +77,13 @@ func Title(run *store.Run) string {
 }
 
 // Outcome returns the verdict in a line, and then a line for each reason why the run did not pass.
-func Outcome(run *store.Run) []string {
+func Outcome(run *result.Run) []string {
 	lines := []string{strings.ToUpper(string(run.Status)) + ": " + Title(run)}
 	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
-		lines[0] += fmt.Sprintf(", without the %d trace rows that could not be sent", u.NoTokens+u.OverContext)
+		lines[0] += fmt.Sprintf(", with %d trace rows that could not be sent", u.NoTokens+u.OverContext)
+	}
+	if run.Status == result.Passed && bursts(run) != nil {
+		lines[0] += ", but only a burst was tested"
 	}
 	for _, p := range run.Problems {
 		lines = append(lines, strings.Split(p.Text, "\n")...)
@@ -72,7 +92,7 @@ func Outcome(run *store.Run) []string {
 }
 
 // Setup says what was measured, and how.
-func Setup(run *store.Run) []string {
+func Setup(run *result.Run) []string {
 	var lines []string
 	for _, c := range run.Configs {
 		if c.Server != nil {
@@ -80,30 +100,36 @@ func Setup(run *store.Run) []string {
 		}
 	}
 	for _, l := range run.Loads {
-		if line := Contract(l); l.Workload != "" && !slices.Contains(lines, line) {
-			lines = append(lines, line)
+		if l.Workload != "" {
+			lines = plain.AppendNew(lines, Contract(l))
 		}
 	}
 	return lines
 }
 
 // Server describes a config that has answered.
-func Server(c *store.Config) string {
+func Server(c *result.Config) string {
 	s := c.Server
 	return fmt.Sprintf("Server %s: %s at %s, model %s, route %s", c.Name, c.Runtime, s.URL, s.Model, s.Route)
 }
 
 // Contract describes a load's requests and what is asked of them.
-func Contract(l *store.Load) string { return fmt.Sprintf("Workload: %s. SLO: %v.", l.Workload, l.SLO) }
+func Contract(l *result.Load) string {
+	workload := l.Workload
+	if l.Server != nil {
+		workload += ", on the route " + l.Server.Route
+	}
+	return fmt.Sprintf("Workload: %s. SLO: %v.", workload, l.SLO)
+}
 
 // body returns the figures and the remarks on them. Unless full, it keeps to what fits a screen.
-func body(run *store.Run, ranking *surface.Surface, full bool) []block {
+func body(run *result.Run, full bool) []block {
 	loads := run.Loads
 	if !full && (run.Gate != nil || len(run.Capacity) > 0 || !slices.ContainsFunc(loads, measured)) {
 		loads = nil
 	}
 	var legend []string
-	if slices.ContainsFunc(loads, (*store.Load).TooShort) {
+	if slices.ContainsFunc(loads, (*result.Load).TooShort) {
 		legend = []string{tooShortMark + " too short to tell whether it is sustained: send more requests, or run TestCapacity"}
 	}
 	blocks := []block{
@@ -111,38 +137,34 @@ func body(run *store.Run, ranking *surface.Surface, full bool) []block {
 		{table: GroupTable(run, loads)},
 		{lines: slices.Concat(Remarks(run, loads, full), run.Notes)},
 	}
-	if ranking != nil && ranking.Decided() {
-		blocks = append(blocks, rankingBlocks(ranking)...)
+	if ranking := Ranked(run); ranking != nil {
+		blocks = append(blocks, rankingBlocks(run, ranking)...)
 	}
 	if len(run.Capacity) > 0 {
 		blocks = append(blocks, block{CapacityTable(run), capacityLines(run)})
 	}
 	if run.Gate != nil {
-		blocks = append(blocks, block{run.Gate.Table(), []string{"Gate: " + run.Gate.Reason}})
+		blocks = append(blocks, block{GateTable(run.Gate), []string{"Gate: " + run.Gate.Reason}})
 	}
 	return blocks
 }
 
-func measured(l *store.Load) bool { return l.Summary != nil }
+func measured(l *result.Load) bool { return l.Summary != nil }
 
-func rankingBlocks(ranking *surface.Surface) []block {
-	var lines []string
-	for _, tier := range ranking.Contract.Tiers() {
-		lines = append(lines, ranking.Headline(tier))
-	}
-	lines = append(lines, ranking.Warnings()...)
-	if len(ranking.Results) == 1 {
+func rankingBlocks(run *result.Run, ranking *verdict.Ranking) []block {
+	lines := slices.Concat(Headlines(ranking), Faults(run, ranking), Cautions(run, ranking))
+	if len(run.Configs) == 1 {
 		return []block{{lines: lines}}
 	}
-	return []block{{lines: []string{surface.OverviewCaption}}, {ranking.Overview(), lines}}
+	return []block{{lines: []string{"Highest feasible requests/s per GPU, with its rank (= is a tie):"}}, {Overview(ranking), lines}}
 }
 
-func capacityLines(run *store.Run) []string {
+func capacityLines(run *result.Run) []string {
 	var lines []string
 	for _, c := range run.Capacity {
 		line := "Capacity of " + c.Config + ": " + c.Note
 		if c.Speed > 0 {
-			line += fmt.Sprintf(" That is %s times the trace's own speed.", Figure(c.Speed))
+			line += fmt.Sprintf(" That is %s times the trace's own speed.", plain.Figure(c.Speed))
 		}
 		lines = append(lines, line)
 	}
@@ -159,12 +181,12 @@ const bracketNote = "The bracket is what was probed, not a confidence interval."
 
 // Remarks returns the failures, doubts, diagnoses and notes of the loads. Unless
 // full, notes are left out above a config's first load that did not hold.
-func Remarks(run *store.Run, loads []*store.Load, full bool) []string {
+func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
 	var lines []string
 	missed := map[string]bool{}
 	for _, l := range loads {
 		add := func(text string) { lines = append(lines, LoadLabel(run, l)+": "+text) }
-		if l.State != store.Completed && (full || l.State == store.Stopped) {
+		if l.State != result.Completed && (full || l.State == result.Stopped) {
 			add(string(l.State) + ": " + l.Reason)
 		}
 		if l.Summary == nil {
@@ -173,7 +195,7 @@ func Remarks(run *store.Run, loads []*store.Load, full bool) []string {
 		for _, f := range l.Summary.Failures {
 			add(fmt.Sprintf("%d failed with %s: %s", f.Count, f.Kind, f.Example))
 		}
-		if l.State == store.Completed && !l.Decided() {
+		if l.State == result.Completed && !l.Decided() {
 			add(l.Summary.Explain())
 		}
 		if full || l.Required || !missed[l.Config] {
@@ -184,7 +206,7 @@ func Remarks(run *store.Run, loads []*store.Load, full bool) []string {
 				add(note)
 			}
 		}
-		missed[l.Config] = missed[l.Config] || l.Decided() && !l.Summary.Tiers[0].Feasible
+		missed[l.Config] = missed[l.Config] || l.Verdict() == result.Infeasible
 	}
 	return lines
 }

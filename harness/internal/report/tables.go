@@ -6,17 +6,16 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // tooShortMark follows the verdict of a load that may or may not be sustained.
 const tooShortMark = "*"
 
 // LoadTable returns a row for each load.
-func LoadTable(run *store.Run, loads []*store.Load) plain.Table {
-	var tiers []judge.Tier // every one that some load has
+func LoadTable(run *result.Run, loads []*result.Load) plain.Table {
+	var tiers []result.Tier // every one that some load has
 	streamed, unstreamed := false, false
 	for _, l := range loads {
 		if l.Summary == nil {
@@ -43,13 +42,16 @@ func LoadTable(run *store.Run, loads []*store.Load) plain.Table {
 	t.Header = append(t.Header, "goodput", "verdict")
 	for _, l := range loads {
 		row := make([]string, len(t.Header))
-		row[0], row[len(row)-1] = LoadLabel(run, l), l.Verdict()
+		row[0], row[len(row)-1] = LoadLabel(run, l), string(l.Verdict())
 		if s := l.Summary; s != nil {
-			copy(row[1:], []string{Figure(s.AchievedRate), Percentiles(s.TTFT), Percentiles(s.TPOT), Figure(s.OutputRate), strconv.Itoa(s.Failed)})
+			copy(row[1:], []string{plain.Figure(s.AchievedRate), Percentiles(s.TTFT), Percentiles(s.TPOT), plain.Figure(s.OutputRate), strconv.Itoa(s.Failed)})
 			for _, tier := range s.Tiers {
-				row[6+tierIndex(tiers, tier)] = Percent(tier.PassRate)
+				cell := &row[6+tierIndex(tiers, tier)]
+				if *cell = Percent(tier.PassRate); tier.Doubt != "" {
+					*cell += "?"
+				}
 			}
-			row[len(row)-2] = Figure(s.Tiers[0].Goodput)
+			row[len(row)-2] = plain.Figure(s.Tiers[0].Goodput)
 		}
 		if l.TooShort() {
 			row[len(row)-1] += tooShortMark
@@ -59,18 +61,18 @@ func LoadTable(run *store.Run, loads []*store.Load) plain.Table {
 	return t
 }
 
-func tierIndex(tiers []judge.Tier, tier judge.Tier) int {
-	return slices.IndexFunc(tiers, func(t judge.Tier) bool { return t.TPOT.Or(0) == tier.TPOT.Or(0) })
+func tierIndex(tiers []result.Tier, tier result.Tier) int {
+	return slices.IndexFunc(tiers, func(t result.Tier) bool { return t.TPOT.Or(0) == tier.TPOT.Or(0) })
 }
 
 // replyTable is the load table of unstreamed requests.
-func replyTable(run *store.Run, loads []*store.Load) plain.Table {
+func replyTable(run *result.Run, loads []*result.Load) plain.Table {
 	t := plain.Table{Header: []string{"load", "request p50 ms", "end-to-end tok/s", "server prefill tok/s", "server decode tok/s", "verdict"}}
 	for _, l := range loads {
-		row := []string{LoadLabel(run, l), "", "", "", "", l.Verdict()}
+		row := []string{LoadLabel(run, l), "", "", "", "", string(l.Verdict())}
 		if l.Summary != nil {
 			r := l.Summary.Replies
-			copy(row[1:], []string{l.Summary.E2E.P50.Number(), Figure(r.EndToEndRate), optional(r.PrefillRate), optional(r.DecodeRate)})
+			copy(row[1:], []string{l.Summary.E2E.P50.Number(), plain.Figure(r.EndToEndRate), optional(r.PrefillRate), optional(r.DecodeRate)})
 		}
 		t.Rows = append(t.Rows, row)
 	}
@@ -78,7 +80,7 @@ func replyTable(run *store.Run, loads []*store.Load) plain.Table {
 }
 
 // GroupTable returns a row for each class and turn of each load that has several.
-func GroupTable(run *store.Run, loads []*store.Load) plain.Table {
+func GroupTable(run *result.Run, loads []*result.Load) plain.Table {
 	t := plain.Table{Header: []string{"load", "part", "requests", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms", "cached", "pass"}}
 	for _, l := range loads {
 		if l.Summary == nil || len(l.Summary.Groups) < 2 {
@@ -97,14 +99,14 @@ func GroupTable(run *store.Run, loads []*store.Load) plain.Table {
 }
 
 // CapacityTable returns a row for each search, the most per GPU first.
-func CapacityTable(run *store.Run) plain.Table {
+func CapacityTable(run *result.Run) plain.Table {
 	found := slices.Clone(run.Capacity)
-	slices.SortStableFunc(found, func(a, b store.Capacity) int { return cmp.Compare(b.RatePerGPU, a.RatePerGPU) })
+	slices.SortStableFunc(found, func(a, b result.Capacity) int { return cmp.Compare(b.RatePerGPU, a.RatePerGPU) })
 	t := plain.Table{Header: []string{"config", "req/s", "per GPU", "passed", "bound above", "probes", "time"}}
 	for _, c := range found {
 		rate, perGPU := "-", "-"
 		if c.Known() {
-			rate, perGPU = Figure(c.Rate), Figure(c.RatePerGPU)
+			rate, perGPU = plain.Figure(c.Rate), plain.Figure(c.RatePerGPU)
 		}
 		t.Add(c.Config, rate, perGPU, optional(c.Lower), optional(c.Upper), strconv.Itoa(len(c.Probes)), Time(c.Elapsed))
 	}
@@ -112,7 +114,7 @@ func CapacityTable(run *store.Run) plain.Table {
 }
 
 // LoadLabel names a load, with its config and trial where a run has several.
-func LoadLabel(run *store.Run, l *store.Load) string {
+func LoadLabel(run *result.Run, l *result.Load) string {
 	label := l.Name
 	if run.Settings.Named() || len(run.Configs) > 1 {
 		label = l.Config + "/" + label
@@ -124,7 +126,7 @@ func LoadLabel(run *store.Run, l *store.Load) string {
 }
 
 // Percentiles formats p50, p95 and p99 for one cell.
-func Percentiles(s judge.Spread) string {
+func Percentiles(s result.Spread) string {
 	if !s.P50.Present() {
 		return "-"
 	}

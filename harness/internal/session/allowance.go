@@ -4,8 +4,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/record"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/forecast"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // An allowance is how much a run may still spend. A zero bound is none.
@@ -41,16 +42,16 @@ func (a *allowance) count(r *record.Request) {
 }
 
 // spent returns which cap has been reached, if any.
-func (a *allowance) spent() error { return a.affords(estimate{}) }
+func (a *allowance) spent() error { return a.affords(forecast.Cost{}) }
 
 // affords returns which cap would be reached before the end of some work, if any.
-func (a *allowance) affords(work estimate) error {
+func (a *allowance) affords(work forecast.Cost) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {
-	case a.refused || a.tokens > 0 && max(a.asked, a.reported)+work.tokens > a.tokens:
+	case a.refused || a.tokens > 0 && max(a.asked, a.reported)+work.Tokens > a.tokens:
 		return errTokenCap
-	case !a.until.IsZero() && time.Until(a.until) <= work.time:
+	case !a.until.IsZero() && time.Until(a.until) <= work.Time:
 		return errTimeCap
 	}
 	return nil

@@ -2,44 +2,90 @@ package session
 
 import (
 	"errors"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 
-	"github.com/slobench/slobench/harness/internal/page"
-	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/surface"
+	"github.com/slobench/slobench/harness/internal/report/files"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
-
-// Past this many requests, reading them back would keep an interrupted run from ending within two seconds.
-const quickRequests = 20_000
 
 // Ending is how a session ended.
 type Ending struct {
-	Status   store.Status    // of the whole run; empty if the suite was skipped
-	Troubled bool            // this session had a problem, as opposed to an earlier repetition
-	Problems []store.Problem // those that only Close has found
-	Dirs     []string        // the run directory, if one was written
+	Status   result.Status    // of the whole run; empty if the suite was skipped
+	Troubled bool             // this session had a problem, as opposed to an earlier repetition
+	Problems []result.Problem // those that only Close has found
+	Dirs     []string         // the run directory, if one was written
+}
+
+// OwnFailure is all that can be said of a failure on a plain test.
+const OwnFailure = "the test failed; see its output"
+
+// Conclude judges what this session was asked for, and records and returns the problems that are new.
+func (s *Session) Conclude() []result.Problem {
+	return s.conclude("", func(key result.Key) bool { return s.visited[key] })
+}
+
+func (s *Session) conclude(prefix string, counts func(result.Key) bool) (fresh []result.Problem) {
+	if s.Halted() != nil { // its loads are incomplete, and the halt says why
+		return nil
+	}
+	part := *s.run
+	part.Loads = slices.DeleteFunc(slices.Clone(part.Loads), func(l *result.Load) bool { return !counts(keyOf(l)) })
+	part.Capacity = slices.DeleteFunc(slices.Clone(part.Capacity), func(c result.Capacity) bool { return !counts(searchKey(c.Config, c.Trial)) })
+	if prefix == "" { // they are recorded as they happen, or belong to an earlier repetition
+		part.Assertions = nil
+	}
+	part.Configs = slices.Clone(part.Configs)
+	for i, c := range part.Configs {
+		if !counts(result.Key{Config: c.Name}) {
+			part.Configs[i] = &result.Config{Name: c.Name, Baseline: c.Baseline} // without the error of an earlier try
+		}
+	}
+	for _, p := range verdict.Run(&part) {
+		if !s.Recorded(p) && !s.Recorded(result.Problem{Status: p.Status, Text: prefix + p.Text}) {
+			fresh = append(fresh, result.Problem{Status: p.Status, Text: s.Record(p.Status, prefix+p.Text)})
+		}
+	}
+	return fresh
+}
+
+// keyOf returns the key under which a load was asked for: for a probe, that of its search.
+func keyOf(l *result.Load) result.Key {
+	if l.Probe {
+		return searchKey(l.Config, l.Trial)
+	}
+	return l.Key()
+}
+
+// overlooked returns what is wrong with a resumed run once the parts count that were not
+// asked for again. A narrower -run or -count must not turn a failed run into a pass.
+func (s *Session) overlooked() []result.Problem {
+	if slices.ContainsFunc(s.run.Loads, func(l *result.Load) bool { return !s.visited[keyOf(l)] }) {
+		s.run.Assertions = plain.AppendNew(s.run.Assertions, s.asserted...) // the test has not seen all that it failed on
+	}
+	return s.conclude("before the run was resumed, ", func(key result.Key) bool {
+		unasked := s.trials[result.Key{Config: key.Config, Load: key.Load}] == 0 || key.Trial > s.opts.Repetitions
+		return s.visited[key] || unasked
+	})
 }
 
 // Close ends the run: it settles the status, writes the last files and prints
 // the summary. testFailed says that the caller has seen a failure of its own.
 func (s *Session) Close(testFailed bool) Ending {
-	var end Ending
-	found := func(status store.Status, text string) {
-		if !slices.Contains(s.problems, store.Problem{Status: status, Text: text}) {
-			end.Problems = append(end.Problems, store.Problem{Status: status, Text: s.Record(status, text)})
+	end := Ending{Problems: s.Conclude()}
+	found := func(status result.Status, text string) {
+		if !s.Recorded(result.Problem{Status: status, Text: text}) {
+			end.Problems = append(end.Problems, result.Problem{Status: status, Text: s.Record(status, text)})
 		}
+		s.run.Status = result.StatusOf(s.run.Problems)
 	}
 	if halt, ok := errors.AsType[*Error](s.Halted()); ok {
 		found(halt.Status, halt.Text)
+		s.refused = s.refused || halt.BadInput
 	}
-	if s.Settings.Resume && len(s.problems) == 0 {
-		for _, p := range s.overlooked() {
-			found(p.Status, p.Text)
-		}
+	if s.Settings.Resume {
+		end.Problems = append(end.Problems, s.overlooked()...)
 	}
 	for _, release := range s.release {
 		release()
@@ -47,91 +93,34 @@ func (s *Session) Close(testFailed bool) Ending {
 	switch {
 	case len(s.problems) > 0:
 	case testFailed:
-		s.Record(store.Failed, "the test failed; see its output")
+		s.TestFailed(OwnFailure)
 	case s.skipped && s.measured == 0:
 		if s.dir != nil {
 			_ = errors.Join(s.dir.Close(), s.dir.RemoveIfEmpty()) // there is nothing in it to lose
 		}
 		return end
 	case s.measured == 0:
-		found(store.Invalid, "nothing was measured: check that the -run or -bench pattern selects a load")
+		found(result.Invalid, "nothing was measured: check that the -run or -bench pattern selects a load, and that one was valid")
 	}
 
-	s.run.Status = s.status()
-	if s.dir != nil {
-		lost := func(err error) {
-			found(store.Invalid, "cannot keep the results: "+err.Error())
-			s.run.Status = s.status()
+	s.run.Status = result.StatusOf(s.run.Problems)
+	if s.refused && s.untouched {
+		_ = s.dir.Close() // nothing was written
+	} else if s.dir != nil {
+		err := s.save()
+		if err == nil {
+			err = files.Finish(s.dir.Path, s.run)
 		}
-		ranking, err := s.finishFiles()
 		if err != nil {
-			lost(err)
-			_ = s.save(nil) // run.json may say "passed" by now; if this fails too, the exit status still tells
+			found(result.Invalid, "cannot keep the results: "+err.Error())
+			_ = s.save() // run.json may say "passed" by now; if this fails too, the exit status still tells
 		}
 		if err := s.dir.Close(); err != nil {
-			lost(err)
+			found(result.Invalid, "cannot keep the results: "+err.Error())
 		}
-		s.printSummary(ranking)
+		s.live.End(s.run, s.dir.Path)
 		end.Dirs = []string{s.dir.Path}
 	}
 	end.Status, end.Troubled = s.run.Status, len(s.problems) > 0
 	return end
-}
-
-func (s *Session) status() store.Status {
-	status := store.Passed
-	for _, p := range s.run.Problems {
-		status = store.Worse(status, p.Status)
-	}
-	return status
-}
-
-// finishFiles writes the final state, and then the files that need the records to be read back.
-func (s *Session) finishFiles() (*surface.Surface, error) {
-	if err := s.save(nil); err != nil {
-		return nil, err
-	}
-	requests := 0
-	for _, l := range s.run.Loads {
-		if l.Summary != nil {
-			requests += l.Summary.Requests
-		}
-	}
-	if s.run.Status == store.Interrupted && requests > quickRequests {
-		return nil, nil
-	}
-	var ranking *surface.Surface
-	if s.profile.surface && !slices.ContainsFunc(s.run.Loads, s.offContract) {
-		var err error
-		if ranking, err = report.Surface(s.run, s.dir.Path); err != nil {
-			return nil, err
-		}
-		if err := errors.Join(s.write(surface.FileName, ranking.Write), s.save(ranking)); err != nil {
-			return nil, err
-		}
-	}
-	return ranking, s.write(page.FileName, func(w io.Writer) error {
-		return page.Write(w, page.Source{Run: s.run, Path: s.dir.Path, Surface: ranking})
-	})
-}
-
-// offContract reports whether a load departs from the settings, which a surface states as its contract.
-func (s *Session) offContract(l *store.Load) bool {
-	return l.Class != nil || l.SLO.String() != s.Settings.SLO.String() || !slices.Contains(s.Settings.Rates, l.Rate)
-}
-
-func (s *Session) printSummary(ranking *surface.Surface) {
-	path := s.dir.Path
-	if cwd, err := os.Getwd(); err == nil {
-		if rel, err := filepath.Rel(cwd, path); err == nil && filepath.IsLocal(rel) {
-			path = rel
-		}
-	}
-	if s.opts.Console.Benchmark { // its result lines are its table
-		for _, line := range slices.Concat(report.Remarks(s.run, s.run.Loads, false), s.run.Notes, []string{"Results: " + path}) {
-			s.say(line)
-		}
-		return
-	}
-	s.opts.Console.Print(report.Text(s.run, ranking, path))
 }

@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/benchfile"
-	"github.com/slobench/slobench/harness/internal/gate"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
 // A Comparison is a run's endpoint and what it is held against.
@@ -44,7 +44,7 @@ func (s *Session) NewComparison() (*Comparison, error) {
 	}
 	c.base.Name = string(gate.Base)
 	if s.run.Config(c.base.Name) == nil {
-		s.run.Configs = append(s.run.Configs, &store.Config{Name: c.base.Name, GPUs: float64(own.GPUs), Baseline: true})
+		s.run.Configs = append(s.run.Configs, &result.Config{Name: c.base.Name, GPUs: float64(own.GPUs), Baseline: true})
 	}
 	return c, nil
 }
@@ -67,7 +67,7 @@ func (c *Comparison) readStored() error {
 }
 
 // Plan returns the least that the comparison will send.
-func (c *Comparison) Plan(specs []store.Spec) []Planned {
+func (c *Comparison) Plan(specs []result.Spec) []Planned {
 	var plan []Planned
 	for _, config := range c.s.run.Configs {
 		for _, spec := range specs {
@@ -78,22 +78,21 @@ func (c *Comparison) Plan(specs []store.Spec) []Planned {
 }
 
 // Run repeats the loads until the gate decides or its budget of trials is spent.
-func (c *Comparison) Run(specs []store.Spec) (gate.Verdict, error) {
+func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 	s, set := c.s, c.s.Settings
 	sides := map[gate.Side]*Endpoint{gate.New: s.Endpoint(set.Configs[0])}
 	if c.base != nil {
 		sides[gate.Base] = s.Endpoint(*c.base)
 	}
 	for _, e := range sides {
-		e.compared = true
 		defer e.Close()
 	}
-	verdict, err := gate.Sequence(s.ctx, gate.SequenceOptions{
+	found, err := gate.Sequence(s.ctx, gate.SequenceOptions{
 		Trials: set.Trials, MaxTrials: set.MaxTrials, Thresholds: set.Thresholds, Stored: c.stored, ModelsMayDiffer: set.BaselineModel != "",
 	}, func(_ context.Context, side gate.Side, n int) (benchfile.File, error) {
 		f, err := sides[side].trial(specs)
 		if err == nil && side == gate.New {
-			s.say(fmt.Sprintf("  trial %d of %d to %d", n, set.Trials, set.MaxTrials))
+			s.live.Say(fmt.Sprintf("  trial %d of %d to %d", n, set.Trials, set.MaxTrials))
 		}
 		return f, err
 	})
@@ -101,27 +100,27 @@ func (c *Comparison) Run(specs []store.Spec) (gate.Verdict, error) {
 	own, isOwn := errors.AsType[*Error](err)
 	switch {
 	case err == nil:
-		s.run.Gate = &verdict
-		return verdict, nil
+		s.run.Gate = &found
+		return found, nil
 	case s.Halted() != nil:
-		return verdict, s.Halted()
+		return found, s.Halted()
 	case isOwn:
-		return verdict, own
+		return found, own
 	case s.allowed.spent() != nil:
-		return verdict, undecided("%v before the gate could decide", s.allowed.spent())
+		return found, undecided("%v before the gate could decide", s.allowed.spent())
 	}
-	return verdict, badInput(err)
+	return found, badInput(err)
 }
 
 // trialAttempts is how often a load is sent before its being invalid ends the comparison.
 const trialAttempts = 3
 
 // trial sends each load once.
-func (e *Endpoint) trial(specs []store.Spec) (benchfile.File, error) {
-	var loads []*store.Load
+func (e *Endpoint) trial(specs []result.Spec) (benchfile.File, error) {
+	var loads []*result.Load
 	for _, spec := range specs {
-		var l *store.Load
-		for attempt := 0; l == nil || l.State == store.Completed && !l.Decided() && attempt < trialAttempts; attempt++ {
+		var l *result.Load
+		for attempt := 0; l == nil || l.State == result.Completed && !l.Decided() && attempt < trialAttempts; attempt++ {
 			var err error
 			if l, err = e.Measure(spec); err != nil {
 				return benchfile.File{}, err
@@ -129,10 +128,10 @@ func (e *Endpoint) trial(specs []store.Spec) (benchfile.File, error) {
 		}
 		switch {
 		case !l.Decided():
-			return benchfile.File{}, undecided("%s", e.Qualify(l.Explain()))
+			return benchfile.File{}, undecided("%s", e.qualify(l.Explain()))
 		case l.Summary.Failed == l.Summary.Requests, l.Summary.Failed > 0 && e.stored.Baseline:
 			// A baseline that fails requests would excuse the same on the other side.
-			return benchfile.File{}, failed("%s", e.Qualify(l.Explain()))
+			return benchfile.File{}, failed("%s", e.qualify(l.Explain()))
 		}
 		loads = append(loads, l)
 	}

@@ -10,16 +10,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/dialect"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/launch"
-	"github.com/slobench/slobench/harness/internal/metrics"
-	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/server/launch"
+	"github.com/slobench/slobench/harness/internal/server/metrics"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/study"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -27,18 +25,16 @@ import (
 // that needs it, so a config that is finished or not selected costs nothing.
 type Endpoint struct {
 	Config settings.Config
-	// Climbing makes Measure skip the rates above two hopeless ones.
-	Climbing bool
 
-	s        *Session
-	stored   *store.Config
-	ladder   study.Ladder
-	compared bool // it is one side of a comparison
-	dead     error
+	s      *Session
+	stored *result.Config
+	dead   error
 
 	simulated *sim.Server
 	launched  *launch.Server
+	url       string // once it has started
 	client    *dialect.Client
+	need      dialect.Need // for which client chose its route
 	scraper   *metrics.Scraper
 	startup   time.Duration
 	unloaded  record.Request // the fastest warm-up request
@@ -66,30 +62,39 @@ func (e *Endpoint) Close() {
 			e.s.Note(fmt.Sprintf("stopping %s: %v", e.Config.Name, err))
 		}
 	}
-	e.client, e.simulated, e.launched = nil, nil, nil
-	e.s.dropPlanned(func(p Planned) bool { return p.Config == e.Config.Name })
+	e.url, e.client, e.simulated, e.launched = "", nil, nil, nil
+	e.s.plan = slices.DeleteFunc(e.s.plan, func(p planned) bool { return p.Config == e.Config.Name })
 }
 
 // open starts and probes the server, unless that has been done.
-func (e *Endpoint) open() error {
+// It probes again for a load with another need.
+func (e *Endpoint) open(need dialect.Need) (err error) {
 	if e.dead != nil {
 		return e.dead
 	}
-	if e.client != nil {
+	switch {
+	case e.client == nil:
+		began := time.Now()
+		if !e.stored.Died {
+			e.stored.Error = "" // it may start this time
+		}
+		e.url, err = e.start()
+		e.startup = time.Since(began)
+	case e.need == need:
 		return nil
+	default:
+		e.client.Close()
 	}
-	began := time.Now()
-	e.stored.Error = "" // that of an earlier try
-	url, err := e.start()
-	e.startup = time.Since(began)
-	if err == nil {
-		e.client, err = dialect.Open(e.s.ctx, e.s.dialectOptions(e.Config, url))
+	if e.need = need; err == nil {
+		e.client, err = dialect.Open(e.s.ctx, e.s.dialectOptions(e.Config, e.url, need))
 	}
 	switch {
 	case err != nil && e.s.ctx.Err() != nil:
 		return err
 	case errors.Is(err, dialect.ErrNoTimings):
 		return fmt.Errorf("%w: %w", ErrLacksInput, err)
+	case errors.Is(err, dialect.ErrBadInput):
+		return e.s.stop(badInput(err))
 	case err != nil:
 		return e.die(err)
 	}
@@ -114,7 +119,7 @@ func (e *Endpoint) start() (url string, err error) {
 		}
 		return e.simulated.URL, nil
 	case c.Launch != nil:
-		e.s.say(fmt.Sprintf("Starting %s: %v", c.Name, c.Launch))
+		e.s.live.Say(fmt.Sprintf("Starting %s: %v", c.Name, c.Launch))
 		if err := e.s.checkpoint(); err != nil {
 			return "", err
 		}
@@ -139,14 +144,16 @@ func (e *Endpoint) identify() error {
 		return e.s.stop(badInput(fmt.Errorf("cannot add to this run: %s served %s with version %q, and now serves %s with version %q",
 			e.Config.Name, was.Model, was.Version, server.Model, server.Version)))
 	}
-	e.stored.Server = &server
+	if was := e.stored.Server; was == nil || was.Route == server.Route {
+		e.stored.Server = &server
+	}
 	e.stored.Runtime = strings.TrimSpace(server.Kind + " " + server.Version)
 	if !e.stored.Baseline {
 		e.stored.Runtime = cmp.Or(e.s.Settings.Label, e.stored.Runtime)
 	}
 	e.s.run.Simulated = e.s.run.Simulated || server.Simulated
 	if e.simulated == nil {
-		e.s.say(report.Server(e.stored))
+		e.s.live.Say(report.Server(e.stored))
 	}
 	for _, note := range server.Notes {
 		e.s.Note(note)
@@ -169,6 +176,7 @@ func (e *Endpoint) exited() <-chan struct{} {
 func (e *Endpoint) checkAlive() error {
 	select {
 	case <-e.exited():
+		e.stored.Died = true
 		return e.die(e.launched.Err())
 	default:
 		return nil
@@ -178,11 +186,11 @@ func (e *Endpoint) checkAlive() error {
 // exitGrace is how long a launched server that has closed its port gets to exit, and so to say why.
 const exitGrace = 5 * time.Second
 
-// checkSurvival tells a server that is gone from one that only dropped connections
+// checkSurvival tells a server that is gone from one that only failed requests
 // under load. A dead one has no capacity limit to report, and has not passed.
-func (e *Endpoint) checkSurvival(s *judge.Summary) error {
-	dropped := slices.ContainsFunc(s.Failures, func(f judge.Failure) bool {
-		return f.Kind == record.Refused || f.Kind == record.Lost || f.Kind == record.CutStream
+func (e *Endpoint) checkSurvival(s *result.Summary) error {
+	dropped := slices.ContainsFunc(s.Failures, func(f result.Failure) bool {
+		return slices.Contains([]record.Status{record.Refused, record.Lost, record.CutStream, record.HTTPError, record.ErrorEvent, record.Timeout}, f.Kind)
 	})
 	if !dropped {
 		return nil
@@ -204,20 +212,15 @@ func (e *Endpoint) checkSurvival(s *judge.Summary) error {
 		case <-e.s.ctx.Done():
 		}
 	}
+	e.stored.Died = true
 	return e.die(fmt.Errorf("the server went away during the load: %w", err))
 }
 
 // die gives up on this config. The others go on.
 func (e *Endpoint) die(cause error) error {
 	e.stored.Error = e.s.Settings.Secrets().Redact(cause.Error())
-	e.dead = failed("%s", e.Qualify(e.stored.Error))
+	e.dead = failed("%s", e.qualify(e.stored.Error))
 	return e.dead
 }
 
-// Qualify puts the config's name before text, where the run has more than the default one.
-func (e *Endpoint) Qualify(text string) string {
-	if e.s.Settings.Named() || e.stored.Baseline {
-		return e.Config.Name + ": " + text
-	}
-	return text
-}
+func (e *Endpoint) qualify(text string) string { return e.s.run.Qualify(e.Config.Name, text) }

@@ -9,8 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -21,7 +22,7 @@ func TestARunThatCannotMeetTheDeadlineStopsAfterItsWarmUp(t *testing.T) {
 		run, err := r.sweep("RATES=0.1,0.2")
 		require.ErrorContains(r, err, "needs about 15m46s")
 		assert.ErrorContains(r, err, "-timeout 33m")
-		assert.Equal(r, store.Invalid, run.Status)
+		assert.Equal(r, result.Invalid, run.Status)
 		assert.Empty(r, r.served())
 		assert.Less(r, time.Since(start), 3*time.Second)
 
@@ -30,7 +31,7 @@ func TestARunThatCannotMeetTheDeadlineStopsAfterItsWarmUp(t *testing.T) {
 		r.out = r.TempDir()
 		run, err = r.sweep("RATES=0.1,0.2", smaller[1])
 		require.NoError(r, err, "the command that it offers must fit")
-		assert.Equal(r, store.Passed, run.Status)
+		assert.Equal(r, result.Passed, run.Status)
 	})
 }
 
@@ -39,9 +40,9 @@ func TestARunThatOverrunsItsForecastEndsBeforeTheDeadline(t *testing.T) {
 		r.deadline = time.Now().Add(5 * time.Minute)
 		run, err := r.sweep("RATES=10")
 		assert.ErrorContains(r, err, "-timeout")
-		assert.Equal(r, store.Interrupted, run.Status)
+		assert.Equal(r, result.Interrupted, run.Status)
 		assert.True(r, time.Now().Before(r.deadline))
-		assert.Len(r, r.records(session.Sweep), run.Loads[0].Summary.Requests)
+		assert.Len(r, r.records(result.SweepSuite), run.Loads[0].Summary.Requests)
 	})
 }
 
@@ -75,18 +76,18 @@ func TestTheTokenCapHolds(t *testing.T) {
 	t.Run("inside a load whose size was not known", func(t *testing.T) {
 		inBubble(t, twentyASecond, func(r *rig) {
 			s := r.open("mine", "MAX_TOKENS=2000", "WARMUP=0")
-			run, err := r.table(s, "mine", []store.Spec{{Name: "closed", Concurrency: 4, Duration: time.Hour, SLO: s.Settings.SLO}})
+			run, err := r.table(s, "mine", []result.Spec{{Name: "closed", Shape: traffic.Shape{Concurrency: 4, Duration: time.Hour}, SLO: s.Settings.SLO}})
 			require.NoError(r, err)
 			assert.Equal(r, []string{"stopped"}, verdicts(run))
 			assert.Equal(r, 2000/72*72, tokensSent(r))
-			assert.Equal(r, store.Invalid, run.Status, "nothing was decided")
+			assert.Equal(r, result.Invalid, run.Status, "nothing was decided")
 		})
 	})
 	t.Run("an optional load leaves enough for a required one after it", func(t *testing.T) {
 		inBubble(t, twentyASecond, func(r *rig) {
 			s := r.open("mine", "RATES=1,2", "REQUESTS=10", "MAX_TOKENS=1000")
 			specs := rateSpecs(s)
-			run, err := r.table(s, "mine", []store.Spec{specs[1], specs[0]})
+			run, err := r.table(s, "mine", []result.Spec{specs[1], specs[0]})
 			require.NoError(r, err)
 			assert.Equal(r, []string{"skipped", "feasible"}, verdicts(run))
 		})
@@ -94,15 +95,15 @@ func TestTheTokenCapHolds(t *testing.T) {
 	t.Run("over all repetitions", func(t *testing.T) {
 		inBubble(t, twentyASecond, func(r *rig) {
 			variables := []string{"RATES=1", "REQUESTS=10", "MAX_TOKENS=1000"}
-			first := r.open(session.Sweep, variables...)
-			_, err := r.table(first, session.Sweep, rateSpecs(first))
+			first := r.open(result.SweepSuite, variables...)
+			_, err := r.table(first, result.SweepSuite, rateSpecs(first))
 			require.NoError(r, err)
 
-			opts := r.options(session.Sweep, variables...)
+			opts := r.options(result.SweepSuite, variables...)
 			opts.Previous = first
 			second, err := session.Open(r.ctx, opts)
 			require.NoError(r, err)
-			_, err = r.table(second, session.Sweep, rateSpecs(second))
+			_, err = r.table(second, result.SweepSuite, rateSpecs(second))
 			assert.ErrorContains(r, err, "SLOBENCH_MAX_TOKENS")
 			assert.Equal(r, 10*72, tokensSent(r))
 		})
@@ -126,26 +127,26 @@ func TestAnInterruptedRunKeepsItsRecordsAndResumes(t *testing.T) {
 		run, err := r.sweep(variables...)
 		require.ErrorContains(r, err, "interrupted")
 		assert.Equal(r, 13*time.Second, time.Since(start))
-		assert.Equal(r, store.Interrupted, run.Status)
+		assert.Equal(r, result.Interrupted, run.Status)
 		assert.Equal(r, []string{"feasible", "stopped"}, verdicts(run))
 		partial := run.Loads[1].Summary.Requests
 		assert.Positive(r, partial)
-		assert.Len(r, r.records(session.Sweep), 10+partial)
+		assert.Len(r, r.records(result.SweepSuite), 10+partial)
 
 		r.ctx = r.Context()
-		_, err = session.Open(r.ctx, r.options(session.Sweep, variables...))
+		_, err = session.Open(r.ctx, r.options(result.SweepSuite, variables...))
 		assert.ErrorContains(r, err, "never overwritten")
-		_, err = session.Open(r.ctx, r.options(session.Sweep, "RATES=1,2,4", "REQUESTS=20", "RESUME=1"))
+		_, err = session.Open(r.ctx, r.options(result.SweepSuite, "RATES=1,2,4", "REQUESTS=20", "RESUME=1"))
 		assert.ErrorContains(r, err, "requests: 10 → 20")
 
 		time.Sleep(time.Second)
 		before := len(r.served())
 		run, err = r.sweep(append(variables, "RESUME=1")...)
 		require.NoError(r, err)
-		assert.Equal(r, store.Passed, run.Status)
+		assert.Equal(r, result.Passed, run.Status)
 		assert.Equal(r, []string{"feasible", "feasible", "feasible"}, verdicts(run))
 		assert.Len(r, r.served(), before+20, "the finished load is not sent again")
-		assert.Len(r, r.records(session.Sweep), 30)
+		assert.Len(r, r.records(result.SweepSuite), 30)
 	})
 }
 
@@ -157,4 +158,19 @@ func TestResumingOnAnotherModelIsRefused(t *testing.T) {
 		_, err = r.sweep("RATES=1,2", "REQUESTS=10", "RESUME=1")
 		assert.ErrorContains(r, err, "now serves other")
 	})
+}
+
+func TestThePlanGivesATimeOnlyOnceTheServersSpeedIsKnown(t *testing.T) {
+	for warmup, want := range map[string]string{
+		"1": "Plan: 10 requests, 720 tokens, about ",
+		"0": "Plan: at least 10 requests and 720 tokens. The time is not known",
+	} {
+		t.Run("warmup="+warmup, func(t *testing.T) {
+			inBubble(t, sim.Config{TTFT: 20 * ms, TPOT: 5 * ms}, func(r *rig) {
+				_, err := r.sweep("RATES=1", "REQUESTS=10", "WARMUP="+warmup)
+				require.NoError(r, err)
+				assert.Contains(r, r.console.String(), want)
+			})
+		})
+	}
 }

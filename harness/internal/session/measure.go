@@ -4,53 +4,86 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/diagnose"
-	"github.com/slobench/slobench/harness/internal/judge"
 	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/study"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/forecast"
+	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/capacity"
+	"github.com/slobench/slobench/harness/internal/verdict/diagnose"
 )
 
-// Measure sends one load, waits until it has drained, and judges and stores it.
-// Asking for the same load again adds a trial; a resumed run returns the stored one.
+// Measure sends one load that [Session.Resolve] has returned, waits until it has drained, and judges
+// and stores it. Asking for the same load again adds a trial; a resumed run returns the stored one.
 //
 // A load that a cap or the ladder leaves out is returned as skipped or stopped.
+// One that is too short to show whether it is sustained is repeated at greater length, if it may grow.
 // An error means that e is dead, or wraps [ErrLacksInput].
-func (e *Endpoint) Measure(spec store.Spec) (*store.Load, error) {
-	counter := store.Key{Config: e.Config.Name, Load: spec.Name}
-	e.s.trials[counter]++
-	l := &store.Load{Config: e.Config.Name, Trial: e.s.trials[counter], Spec: spec}
-	defer e.s.plannedDone(e.Config.Name, spec.Name)
+func (e *Endpoint) Measure(spec result.Spec) (*result.Load, error) {
+	l, err := e.visit(spec, func(l *result.Load) error { return e.perform(l, e.s.Settings.Warmup, nil) })
+	for last := l; err == nil && spec.MayGrow; {
+		longer, wanted := verdict.Longer(l, last)
+		if !wanted {
+			break
+		}
+		e.s.trials[result.Key{Config: l.Config, Load: longer.Name}] = l.Trial - 1 // it belongs to l's trial, though earlier ones needed none
+		last, err = e.visit(longer, func(l *result.Load) error { return e.perform(l, 0, nil) })
+		verdict.Confirm(e.s.run)
+	}
+	return l, err
+}
 
-	if stored := e.s.run.Load(l.Key()); stored != nil {
-		l = stored
-	} else if err := e.perform(l, e.s.Settings.Warmup, nil); err != nil {
+// LeaveOut records that a load was not sent, unless a resumed run holds it already.
+func (e *Endpoint) LeaveOut(spec result.Spec, reason string) error {
+	_, err := e.visit(spec, func(l *result.Load) error {
+		l.State, l.Reason, e.s.run.Loads = result.Skipped, reason, append(e.s.run.Loads, l)
+		return nil
+	})
+	return err
+}
+
+// visit returns the next trial of a load: the stored one, or else one that fill has added to the run.
+func (e *Endpoint) visit(spec result.Spec, fill func(*result.Load) error) (*result.Load, error) {
+	l, err := e.s.check(spec)
+	if err != nil {
 		return nil, err
 	}
-	if l.State == store.Completed {
+	l.Config, l.Trial = e.Config.Name, e.nextTrial(spec.Name)
+	stored := e.s.reuse(l)
+	if stored == nil {
+		err = fill(l)
+	}
+	if l = cmp.Or(stored, l); err == nil {
+		e.s.loads = append(e.s.loads, l)
+	}
+	if l.Decided() {
 		e.s.measured++
 	}
-	if e.Climbing && l.Rate > 0 && l.Decided() {
-		e.ladder.Add(l.Rate, l.Summary.Hopeless())
-	}
-	return l, nil
+	return l, err
+}
+
+func (e *Endpoint) nextTrial(name string) int {
+	key := result.Key{Config: e.Config.Name, Load: name}
+	e.s.trials[key]++
+	key.Trial = e.s.trials[key]
+	e.s.visited[key], e.s.visited[result.Key{Config: key.Config}] = true, true
+	return key.Trial
 }
 
 // perform runs l and adds it to the run, however it ends.
-func (e *Endpoint) perform(l *store.Load, warmup int, watch func(study.Progress) bool) error {
+func (e *Endpoint) perform(l *result.Load, warmup int, watch func(capacity.Progress) bool) error {
 	if halt := e.s.Halted(); halt != nil {
 		return halt
 	}
-	l.State = store.Skipped
+	l.State = result.Skipped
 	err := e.attempt(l, warmup, watch)
 	if errors.Is(err, ErrLacksInput) {
 		return err
 	}
-	if cause := context.Cause(e.s.ctx); cause != nil && l.State != store.Completed {
+	if cause := context.Cause(e.s.ctx); cause != nil && l.State != result.Completed {
 		err = cause
 	}
 	if err != nil {
@@ -71,15 +104,15 @@ const cappedNote = ", so some loads were left out and the result is only a bound
 var errHopeless = errors.New("the two rates below it were hopeless; SLOBENCH_FULL_LADDER=1 runs it anyway")
 
 // attempt fills in l as far as it gets, and returns why it got no further.
-func (e *Endpoint) attempt(l *store.Load, warmup int, watch func(study.Progress) bool) error {
+func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progress) bool) error {
 	s := e.s
-	if e.ladder.Beyond(l.Rate) && !s.Settings.FullLadder {
+	if l.Use == result.Asserted && !l.Probe && !s.Settings.FullLadder && capacity.Beyond(s.run.Loads, l) {
 		return errHopeless
 	}
 	if err := s.allowed.spent(); err != nil {
 		return err
 	}
-	if err := e.open(); err != nil {
+	if err := e.open(s.need(l.Shape)); err != nil {
 		return err
 	}
 	j, err := e.prepare(l)
@@ -87,16 +120,17 @@ func (e *Endpoint) attempt(l *store.Load, warmup int, watch func(study.Progress)
 		return err
 	}
 	if e.forecast {
-		if err := e.affords(j); err != nil {
+		if err := e.affords(l, j); err != nil {
 			return err
 		}
 	}
+	s.untouched = false
 	if err := s.checkpoint(); err != nil {
 		return err
 	}
 
 	out := &sender{Endpoint: e, load: l, job: j, log: s.dir.NewLog(), nonce: rand.Uint64()}
-	l.State, l.Started = store.Stopped, time.Now()
+	l.State, l.Started, l.Definitions = result.Stopped, time.Now(), result.Definitions
 	defer func() { l.RecordsHash = out.log.Sum() }()
 	if err := out.warmUp(warmup); err != nil {
 		return err
@@ -106,79 +140,62 @@ func (e *Endpoint) attempt(l *store.Load, warmup int, watch func(study.Progress)
 		if err := e.checkPlan(); err != nil {
 			return err
 		}
-		if err := e.affords(j); err != nil { // only now is its cost known
-			l.State = store.Skipped
+		if err := e.affords(l, j); err != nil { // only now is its cost known
+			l.State = result.Skipped
 			return err
 		}
 	}
 
-	progress := s.opts.Console.Progress(report.LoadLabel(s.run, l), e.estimate(j).known)
+	progress := s.live.Progress(s.run, l, forecast.Of(j, &e.unloaded).Known)
 	if err = out.measure(progress, watch); err == nil {
-		err = e.checkSurvival(l.Summary)
+		err = cmp.Or(out.checkAsked(l.Summary.Requests), e.checkSurvival(l.Summary))
 	}
 	if err != nil {
-		progress.Done("stopped")
+		progress.Done()
 		return err
 	}
-	l.State = store.Completed
+	l.State = result.Completed
 	if l.Decided() && !l.Probe && !l.Holds() {
 		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{
 			Summary: l.Summary, Metrics: l.Metrics,
 			Unloaded: diagnose.Unloaded{TTFT: e.unloaded.TTFT, TPOT: e.unloaded.TPOT, InputTokens: e.unloaded.InputTokens},
 			OpenLoop: l.OpenLoop(), Rate: l.Rate, Concurrency: l.Concurrency, MaxInFlight: s.Settings.MaxInFlight,
+			HighestPassed: capacity.HighestPassed(s.run.Loads, l),
 		}))
 	}
-	progress.Done(e.outcome(l))
+	progress.Done()
 	return nil
 }
 
-func (e *Endpoint) outcome(l *store.Load) string {
-	s := l.Summary
-	if e.compared && s.Failed == 0 { // a comparison counts whole trials instead
-		return ""
-	}
-	return fmt.Sprintf("%d of %d met the SLO, in %s", s.Tiers[0].Passed, s.Requests, report.Time(s.Elapsed.Duration()))
-}
-
 // prepare resolves l for this server, and refuses it if the server cannot take its requests.
-func (e *Endpoint) prepare(l *store.Load) (job, error) {
-	j, err := e.s.newJob(l.Spec, e.client)
+func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
+	j, err := e.s.job(l.Spec, e.client)
 	if err != nil {
 		return j, e.die(err)
 	}
-	traits := j.source.Traits()
+	traits := j.Source.Traits()
 	l.Workload, l.Shared = traits.Description, traits.Shared
-	for _, other := range e.s.run.Loads {
-		if e.s.Settings.Resume && j.replay == nil && l.Class == nil && other.Class == nil && other.Decided() && other.Workload != l.Workload {
-			return j, e.s.stop(badInput(fmt.Errorf("cannot resume: the workload was %s and is now %s", other.Workload, l.Workload)))
-		}
+	if server := e.client.Server(); server.Route != e.stored.Server.Route {
+		l.Server = &server
 	}
-	e.s.say(report.Contract(l))
+	e.s.live.Say(report.Contract(l))
 	for _, note := range traits.Notes {
 		e.s.Note(note)
 	}
-	if j.replay == nil && e.s.Settings.Trace != "" {
+	if j.Replay == nil && e.s.Settings.Trace != "" {
 		e.s.Note("SLOBENCH_TRACE is not used here: only Replay and Capacity play it")
 	}
-	if j.replay != nil {
+	if j.Replay != nil {
 		if e.s.Settings.Duration > 0 {
 			e.s.Note("SLOBENCH_DURATION does not apply to a trace: SLOBENCH_TRACE_TO shortens one")
 		}
-		e.s.run.Unsent, l.Requests = new(j.replay.Unsent()), j.Requests
+		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent()), j.Requests
 		return j, nil
 	}
-	if input, output := j.longest(); input > 0 {
+	if input, output := j.Longest(); input > 0 {
 		if err := e.client.Fits(input, output); err != nil {
 			return j, e.die(err)
 		}
 	}
 	return j, nil
-}
-
-func (out *sender) terms() judge.Terms {
-	traits := out.job.source.Traits()
-	return judge.Terms{
-		SLO: out.load.SLO, OpenLoop: out.load.OpenLoop(),
-		Unshared: !traits.Shared && !traits.RealText, TemplateTokens: out.client.Server().TemplateTokens,
-	}
 }

@@ -12,12 +12,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/diagnose"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/record"
-	"github.com/slobench/slobench/harness/internal/session"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/surface"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -28,7 +27,7 @@ func TestRecordsAgreeExactlyWithTheServersLog(t *testing.T) {
 	inBubble(t, sim.Config{MaxSeqs: 8, MaxBatchedTokens: 1024}, func(r *rig) {
 		_, err := r.sweep("RATES=60", "ARRIVAL=poisson", "INPUT_TOKENS=uniform:100:3000", "OUTPUT_TOKENS=uniform:20:200")
 		require.NoError(r, err)
-		records, log := r.records(session.Sweep), r.served()
+		records, log := r.records(result.SweepSuite), r.served()
 		require.Len(r, records, 64)
 		require.Len(r, log, 64)
 		distinct := map[record.Millis]bool{}
@@ -49,7 +48,7 @@ func TestASweepMarksWhatIsNotSustainedAndStopsWhenHopeless(t *testing.T) {
 		run, err := r.sweep("RATES=10,26,200,400,800", "GPUS=2")
 		require.NoError(r, err)
 		assert.Equal(r, []string{"feasible", "not sustained", "infeasible", "infeasible", "skipped"}, verdicts(run))
-		assert.Equal(r, diagnose.Queueing, run.Loads[2].Diagnosis.Cause)
+		assert.Equal(r, result.Queueing, run.Loads[2].Diagnosis.Cause)
 		assert.True(r, run.Simulated)
 
 		log := r.served()
@@ -62,7 +61,7 @@ func TestASweepMarksWhatIsNotSustainedAndStopsWhenHopeless(t *testing.T) {
 
 		ranking, err := surface.Read(r.out)
 		require.NoError(r, err)
-		best := ranking.Rankings["tpot_40ms"][0]
+		best := ranking.Ranking.Standings[slo.Tier(40*ms)][0]
 		assert.Equal(r, 13.0, *best.RatePerGPU)
 		assert.True(r, best.NotSustained)
 	})
@@ -81,7 +80,7 @@ func TestAQueueInTheClientIsReportedAndNotCalledSustained(t *testing.T) {
 		run, err := r.sweep("RATES=10", "MAX_IN_FLIGHT=1", "REQUESTS=20", "TTFT_SLO=1m")
 		require.NoError(r, err)
 		s := run.Loads[0].Summary
-		assert.Equal(r, judge.NotHeld, s.Sustained)
+		assert.Equal(r, result.NotHeld, s.Sustained)
 		assert.Equal(r, record.Millis(19*400), s.Wait.Max)
 		assert.Equal(r, record.Millis(500), s.TTFT.Max)
 		assert.Contains(r, r.console.String(), "requests waited before they were sent")
@@ -99,7 +98,7 @@ func TestAQuarterFailingInEachWayIsReportedExactly(t *testing.T) {
 				run, err := r.sweep("RATES=5", "WARMUP=8", "TIMEOUT=3s")
 				require.NoError(r, err)
 				s := run.Loads[0].Summary
-				assert.Equal(r, judge.Infeasible, s.Verdict)
+				assert.Equal(r, result.Infeasible, s.Verdict)
 				assert.Equal(r, 48, s.Tiers[0].Passed)
 				require.Len(r, s.Failures, 1)
 				assert.Equal(r, kind, s.Failures[0].Kind)
@@ -110,7 +109,7 @@ func TestAQuarterFailingInEachWayIsReportedExactly(t *testing.T) {
 					faulted[strings.Split(entry.RequestID, "-")[2]] = entry.Fault != ""
 				}
 				assert.Len(r, r.served(), 64, "nothing is retried")
-				for _, rec := range r.records(session.Sweep) {
+				for _, rec := range r.records(result.SweepSuite) {
 					assert.Equal(r, faulted[fmt.Sprint(rec.Index)], !rec.OK(), "request %d", rec.Index)
 				}
 			})
@@ -126,7 +125,7 @@ func TestAServerThatDiesMidLoad(t *testing.T) {
 		assert.Equal(r, 64, s.Requests)
 		assert.Equal(r, record.Refused, s.Failures[0].Kind)
 		assert.Equal(r, []string{"stopped"}, verdicts(run), "it says nothing of capacity, and a resumed run does it again")
-		bench, err := os.ReadFile(filepath.Join(r.out, session.Sweep, "bench.txt"))
+		bench, err := os.ReadFile(filepath.Join(r.out, result.SweepSuite, "bench.txt"))
 		require.NoError(r, err)
 		assert.Contains(r, string(bench), "# status: interrupted")
 	})
@@ -137,7 +136,7 @@ func TestWhenEveryRequestFailsThereIsStillAReport(t *testing.T) {
 		run, err := r.sweep("RATES=5", "WARMUP=8")
 		require.NoError(r, err)
 		assert.False(r, run.Loads[0].Summary.TTFT.P50.Present())
-		summary, err := os.ReadFile(filepath.Join(r.out, session.Sweep, "summary.md"))
+		summary, err := os.ReadFile(filepath.Join(r.out, result.SweepSuite, "summary.md"))
 		require.NoError(r, err)
 		assert.Contains(r, string(summary), `64 failed with http\_error`)
 	})
@@ -184,16 +183,17 @@ func TestReplayKeepsTheTracesClockAndCountsWhatItCannotSend(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: ms, Context: 4096}, func(r *rig) {
 		trace := "arrived_at,num_prefill_tokens,num_decode_tokens\n0,1000,4\n1,9000,4\n3,2000,4\n4,10,0\n10,8,4\n"
 		require.NoError(r, os.WriteFile(filepath.Join(r.out, "trace.csv"), []byte(trace), 0o600))
-		s := r.open(session.Replay, "TRACE=trace.csv")
-		run, err := r.table(s, session.Replay, []store.Spec{{Name: "speed=2", Speed: 2, SLO: s.Settings.SLO}})
+		s := r.open(result.ReplaySuite, "TRACE=trace.csv")
+		run, err := r.table(s, result.ReplaySuite, []result.Spec{{Name: "speed=2", Shape: traffic.Shape{Speed: 2}, SLO: s.Settings.SLO}})
 		require.NoError(r, err)
 
 		var due, limits []record.Millis
-		for _, rec := range r.records(session.Replay) {
+		for _, rec := range r.records(result.ReplaySuite) {
 			due, limits = append(due, rec.Due), append(limits, rec.TTFTLimit)
 		}
-		assert.Equal(r, []record.Millis{0, 1500, 5000}, due)
-		assert.Equal(r, []record.Millis{1125, 1250, 1001}, limits)
+		assert.Equal(r, []record.Millis{0, 500, 1500, 5000}, due)
+		assert.Equal(r, []record.Millis{1125, 1000, 1250, 1001}, limits)
+		assert.Len(r, r.served(), 3, "the row over the context fails unsent")
 		assert.Equal(r, 1, run.Unsent.OverContext)
 		assert.Contains(r, r.console.String(), "2 of 5 trace rows cannot be sent")
 	})
@@ -203,27 +203,27 @@ func TestASweepOfConversationsHasASurfaceThatCountsTurns(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
 		run, err := r.sweep("RATES=1", "REQUESTS=5", "TURNS=3")
 		require.NoError(r, err)
-		assert.Equal(r, store.Passed, run.Status)
+		assert.Equal(r, result.Passed, run.Status)
 		ranking, err := surface.Read(r.out)
 		require.NoError(r, err)
-		assert.Equal(r, 15, ranking.Results[0].Loads[0].SLOs["tpot_40ms"].Passed)
+		assert.Equal(r, 15, ranking.Run.Loads[0].Summary.Tiers[0].Passed)
 	})
 }
 
 func TestResultsThatCannotBeWrittenAreNoPass(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
-		require.NoError(r, os.MkdirAll(filepath.Join(r.out, session.Sweep, surface.FileName, "in the way"), 0o700))
+		require.NoError(r, os.MkdirAll(filepath.Join(r.out, result.SweepSuite, surface.FileName, "in the way"), 0o700))
 		run, err := r.sweep("RATES=1", "REQUESTS=5")
 		require.NoError(r, err)
-		assert.Equal(r, store.Invalid, run.Status)
+		assert.Equal(r, result.Invalid, run.Status)
 	})
 }
 
 func TestOnlyServerTimingsTriesATransientFailureAgain(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 100 * ms, Faults: []sim.Fault{{Kind: sim.FaultHTTP429, Every: 3, After: 4}}}, func(r *rig) {
-		for suite, retried := range map[string]bool{session.ServerTimings: true, session.Generation: false} {
+		for suite, retried := range map[string]bool{result.ServerTimingsSuite: true, result.GenerationSuite: false} {
 			s := r.open(suite)
-			run, err := r.table(s, suite, []store.Spec{{Name: "one", Concurrency: 1, Requests: 9, SLO: s.Settings.SLO}})
+			run, err := r.table(s, suite, []result.Spec{{Name: "one", Shape: traffic.Shape{Concurrency: 1, Requests: 9}, SLO: s.Settings.SLO}})
 			require.NoError(r, err)
 			assert.Equal(r, retried, run.Loads[0].Holds(), suite)
 			assert.Equal(r, retried, slices.ContainsFunc(r.records(suite), func(rec record.Request) bool { return rec.Retried }), suite)

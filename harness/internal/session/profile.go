@@ -6,27 +6,17 @@ import (
 	"io/fs"
 
 	"github.com/slobench/slobench/fixtures"
-	"github.com/slobench/slobench/harness/internal/dialect"
-	"github.com/slobench/slobench/harness/internal/judge"
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/workload"
-)
-
-// The suites whose runs differ from an ordinary one.
-const (
-	Sweep         = "sweep"
-	Capacity      = "capacity"
-	Replay        = "replay"
-	Regression    = "regression"
-	Serving       = "serving"
-	Generation    = "generation"
-	ServerTimings = "server-timings"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // A profile is how a suite's run differs from an ordinary one, which has the zero value.
 type profile struct {
 	example   string // the embedded plan for the built-in endpoint
-	surface   bool   // it writes surface.json
 	trace     bool   // it plays SLOBENCH_TRACE, if that is set
 	shardable bool
 	prompt    string // the embedded file with its fixed prompt, which is sent unstreamed
@@ -36,52 +26,62 @@ type profile struct {
 }
 
 var profiles = map[string]profile{
-	Sweep:      {example: "sim", surface: true, shardable: true},
-	Capacity:   {trace: true},
-	Replay:     {trace: true, shardable: true},
-	Regression: {example: "sim-trials"},
-	Serving:    {example: "sim-trials"},
-	Generation: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
+	result.SweepSuite:      {example: "sim", shardable: true},
+	result.CapacitySuite:   {trace: true},
+	result.ReplaySuite:     {trace: true, shardable: true},
+	result.RegressionSuite: {example: "sim-trials"},
+	result.ServingSuite:    {example: "sim-trials"},
+	result.GenerationSuite: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
 		o.Need, o.API = dialect.RealText, cmp.Or(o.API, dialect.APIChat)
 		o.Seed = new(int64(workload.SamplingSeed))
 		o.NaturalEnd = !s.IsSet("IGNORE_EOS") || !s.IgnoreEOS
 	}},
-	ServerTimings: {prompt: "server-timings.txt", patient: true, speak: func(o *dialect.Options, s settings.Settings) {
+	result.ServerTimingsSuite: {prompt: "server-timings.txt", patient: true, speak: func(o *dialect.Options, s settings.Settings) {
 		o.Need, o.Temperature = dialect.ServerTimings, 0.1
-		o.NaturalEnd = !s.IgnoreEOS
 		o.Attempts, o.RetryDelay = s.Attempts, s.RetryDelay
 	}},
 }
 
-func (p profile) settings(opts Options) (settings.Settings, error) {
-	s, err := settings.Load(opts.Environ, opts.Dir, p.example)
+// settings also returns the SLO for a load that a test asserts.
+func (p profile) settings(opts Options) (s settings.Settings, asked slo.SLO, err error) {
+	s, err = settings.Load(opts.Environ, opts.Dir, p.example, opts.Configs...)
 	if err == nil && p.legacy {
 		s, err = s.ForGeneration()
 	}
 	if err != nil {
-		return s, err
+		return s, asked, err
 	}
 	if s.Shard.Count > 1 && !p.shardable {
-		return s, fmt.Errorf("the %s suite cannot be shared among %d clients, since only Sweep and Replay can: run it as one task, or set SLOBENCH_SHARDS=1",
+		return s, asked, fmt.Errorf("the %s suite cannot be shared among %d clients, since only Sweep and Replay can: run it as one task, or set SLOBENCH_SHARDS=1",
 			opts.Suite, s.Shard.Count)
 	}
-	if p.prompt != "" {
+	if asked = s.SLO; p.prompt != "" {
 		own, err := fs.ReadFile(fixtures.Files("prompts"), p.prompt)
 		if err != nil {
-			return s, err
+			return s, asked, err
 		}
 		s.Prompt = cmp.Or(s.Prompt, string(own))
-		s.Requests, s.Duration, s.SLO = s.Runs, 0, judge.SLO{PassRate: 1}
+		s.Requests, s.Duration, s.SLO = s.Runs, 0, slo.SLO{PassRate: 1}
+		// The defaults are meant for streams. What the user gave stands.
+		for m := range slo.Count {
+			if !s.SetsLimit(m) {
+				asked = asked.Impose(m, slo.Limit{})
+			}
+		}
+		if !s.IsSet("PASS_RATE") {
+			asked.PassRate = 1
+		}
 	}
-	return s, s.CheckLive()
+	return s, asked, s.CheckLive()
 }
 
 // dialectOptions says how to speak to a config that listens at url.
-func (s *Session) dialectOptions(c settings.Config, url string) dialect.Options {
+func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Need) dialect.Options {
 	set := s.Settings
 	o := dialect.Options{
 		URL: url, APIKey: c.APIKey, Model: c.Model, API: set.API, Timeout: set.Timeout,
 		Headers: set.Headers, ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
+		Need: need, NaturalEnd: !set.IgnoreEOS,
 	}
 	if c.Sim != nil {
 		o.Model, o.APIKey = "", c.Sim.APIKey // it serves one model, and results must not carry a real one's name
@@ -91,9 +91,6 @@ func (s *Session) dialectOptions(c settings.Config, url string) dialect.Options 
 	if s.run.Config(c.Name).Baseline {
 		o.Headers = nil // they may hold a key that is meant for SLOBENCH_URL
 	}
-	if s.sources.trace == nil && s.sources.own.Traits().RealText {
-		o.Need = dialect.RealText
-	}
 	if s.profile.speak != nil {
 		o.Unstreamed, o.KeepReply, o.Stop = true, true, set.Stop
 		s.profile.speak(&o, set)
@@ -102,4 +99,17 @@ func (s *Session) dialectOptions(c settings.Config, url string) dialect.Options 
 		}
 	}
 	return o
+}
+
+// need returns what a load asks of the route. That of the zero shape is what the run's own workload asks.
+func (s *Session) need(shape traffic.Shape) dialect.Need {
+	realText := s.sources.Trace == nil && s.sources.Own.Traits().RealText
+	if shape.Class != nil && s.profile.prompt == "" {
+		j, err := s.sources.Job(s.ctx, shape, false, nil)
+		realText = err == nil && j.Source.Traits().RealText || dialect.EndsNaturally(shape.Class.Body)
+	}
+	if realText {
+		return dialect.RealText
+	}
+	return dialect.AnyPrompt
 }

@@ -15,10 +15,11 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/slobench/slobench/harness/internal/record"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -80,33 +81,34 @@ func (r *rig) open(suite string, variables ...string) *session.Session {
 	return s
 }
 
-func rateSpecs(s *session.Session) []store.Spec {
-	var specs []store.Spec
+func rateSpecs(s *session.Session) []result.Spec {
+	var specs []result.Spec
 	for _, rate := range s.Settings.Rates {
-		specs = append(specs, store.Spec{
-			Name: fmt.Sprint("rate=", rate), Rate: rate, Requests: s.Settings.Requests,
-			Seed: s.Settings.Seed, SLO: s.Settings.SLO, Required: rate <= s.Settings.MinRate,
-		})
+		specs = append(specs, result.Spec{Name: fmt.Sprint("rate=", rate), SLO: s.Settings.SLO, Required: rate <= s.Settings.MinRate,
+			MayGrow: !s.Settings.IsSet("REQUESTS"),
+			Shape:   traffic.Shape{Rate: rate, Requests: s.Settings.Requests, Seed: s.Settings.Seed}})
 	}
 	return specs
 }
 
 // sweep sends each rate until an error, and returns the run as it was stored.
-func (r *rig) sweep(variables ...string) (*store.Run, error) {
-	s := r.open(session.Sweep, variables...)
-	return r.table(s, session.Sweep, rateSpecs(s))
+func (r *rig) sweep(variables ...string) (*result.Run, error) {
+	s := r.open(result.SweepSuite, variables...)
+	return r.table(s, result.SweepSuite, rateSpecs(s))
 }
 
-func (r *rig) table(s *session.Session, suite string, specs []store.Spec) (*store.Run, error) {
+func (r *rig) table(s *session.Session, suite string, specs []result.Spec) (*result.Run, error) {
 	var plan []session.Planned
 	for _, spec := range specs {
 		plan = append(plan, session.Planned{Config: "default", Spec: spec, Times: 1})
 	}
 	s.Expect(plan)
 	e := s.Endpoint(s.Settings.Configs[0])
-	e.Climbing = suite == session.Sweep
 	var err error
 	for _, spec := range specs {
+		if suite == result.ServingSuite {
+			spec.Use = result.Timed
+		}
 		if _, err = e.Measure(spec); err != nil {
 			break
 		}
@@ -116,15 +118,15 @@ func (r *rig) table(s *session.Session, suite string, specs []store.Spec) (*stor
 	return r.stored(suite), err
 }
 
-func (r *rig) stored(suite string) *store.Run {
-	run, err := store.Read(filepath.Join(r.out, suite))
+func (r *rig) stored(suite string) *result.Run {
+	run, err := result.Read(filepath.Join(r.out, suite))
 	require.NoError(r, err)
 	return run
 }
 
 // records returns the measured records of a suite.
 func (r *rig) records(suite string) (records []record.Request) {
-	for rec, err := range store.Records(filepath.Join(r.out, suite)) {
+	for rec, err := range result.Records(filepath.Join(r.out, suite)) {
 		require.NoError(r, err)
 		if !rec.Warmup {
 			records = append(records, *rec)
@@ -140,9 +142,9 @@ func (r *rig) served() []sim.Entry {
 	})
 }
 
-func verdicts(run *store.Run) (words []string) {
+func verdicts(run *result.Run) (words []string) {
 	for _, l := range run.Loads {
-		words = append(words, l.Verdict())
+		words = append(words, string(l.Verdict()))
 	}
 	return words
 }

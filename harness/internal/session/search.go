@@ -5,38 +5,40 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/drive"
-	"github.com/slobench/slobench/harness/internal/record"
-	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/study"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/client/drive"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 )
 
-// searchCounter counts a config's searches among the trials of its loads.
-const searchCounter = "search"
+// searchName counts a config's searches among the trials of its loads.
+const searchName = "search"
 
-// Search finds the highest rate that e sustains under the settings' SLO or, with a trace, the highest speed.
-func (e *Endpoint) Search() (store.Capacity, error) {
-	s, set := e.s, e.s.Settings
-	counter := store.Key{Config: e.Config.Name, Load: searchCounter}
-	s.trials[counter]++
-	found := store.Capacity{Config: e.Config.Name, Trial: s.trials[counter]}
-	if i := slices.IndexFunc(s.run.Capacity, func(c store.Capacity) bool { return c.Config == found.Config && c.Trial == found.Trial }); i >= 0 {
-		s.measured++
-		return s.run.Capacity[i], nil
-	}
+func searchKey(config string, trial int) result.Key {
+	return result.Key{Config: config, Load: searchName, Trial: trial}
+}
 
-	opts := study.Options{PassRate: set.SLO.PassRate, Budget: set.SearchBudget, Regular: set.Arrival.Even(), MaxConcurrency: set.MaxInFlight}
-	if set.IsSet("MIN_RATE") || set.IsSet("RATES") {
-		opts.Required = set.MinRate
-	}
-	replay, err := e.searchedTrace()
-	if err != nil {
+// Search finds the highest rate that e sustains under a spec's workload and SLO or, with a trace, the highest speed.
+// The spec's Rate, if any, is the required one, and its Duration is the budget.
+func (e *Endpoint) Search(spec result.Spec) (result.Capacity, error) {
+	s, set, trial := e.s, e.s.Settings, e.nextTrial(searchName)
+	if found, ok, err := e.reuseSearch(spec, trial); ok || err != nil {
 		return found, err
+	}
+	opts := capacity.Options{
+		PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate,
+		Regular: cmp.Or(spec.Arrival, &set.Arrival).Even(), MaxConcurrency: set.MaxInFlight,
+	}
+	replay, err := e.searchedTrace(spec)
+	if err != nil {
+		return result.Capacity{}, err
 	}
 	traceRate := 0.0
 	if replay != nil {
@@ -47,10 +49,10 @@ func (e *Endpoint) Search() (store.Capacity, error) {
 	}
 
 	probes, capped := 0, false
-	found.Capacity, err = study.Search(s.ctx, opts, func(_ context.Context, p study.Probe) (study.Outcome, error) {
+	found, err := capacity.Search(s.ctx, opts, func(_ context.Context, p capacity.Probe) (capacity.Outcome, error) {
 		probes++
-		outcome, err := e.probe(p, probes, found.Trial, traceRate)
-		capped = errors.Is(err, study.ErrCapped)
+		outcome, err := e.probe(spec, p, probes, trial, traceRate)
+		capped = errors.Is(err, capacity.ErrCapped)
 		return outcome, err
 	})
 	if halt := cmp.Or(s.Halted(), e.dead); halt != nil {
@@ -59,6 +61,7 @@ func (e *Endpoint) Search() (store.Capacity, error) {
 	if err != nil && s.allowed.spent() == nil {
 		return found, undecided("the search ended early: %v", err)
 	}
+	found.Config, found.Trial = e.Config.Name, trial
 	found.Capped = capped || s.allowed.spent() != nil
 	found.RatePerGPU = found.Rate / e.stored.GPUs
 	if traceRate > 0 {
@@ -66,73 +69,92 @@ func (e *Endpoint) Search() (store.Capacity, error) {
 	}
 	s.run.Capacity = append(s.run.Capacity, found)
 	s.measured++
-	if err := s.checkpoint(); err != nil {
-		return found, err
+	return found, s.checkpoint()
+}
+
+// reuseSearch returns what a resumed run has found already, unless the test now asks for another search.
+func (e *Endpoint) reuseSearch(spec result.Spec, trial int) (found result.Capacity, ok bool, err error) {
+	s := e.s
+	i := slices.IndexFunc(s.run.Capacity, func(c result.Capacity) bool { return c.Config == e.Config.Name && c.Trial == trial })
+	if i < 0 {
+		return found, false, nil
 	}
-	return found, nil
+	found = s.run.Capacity[i]
+	asked, err := s.check(spec)
+	if err != nil {
+		return found, false, err
+	}
+	changed := slices.ContainsFunc(s.run.Probes(found), func(l *result.Load) bool {
+		return !l.SLO.Equal(spec.SLO) || !reflect.DeepEqual(l.Arrival, spec.Arrival) || asked.Workload != "" && l.Workload != asked.Workload
+	})
+	if !changed && (spec.Rate == 0 || found.Required != "" && cmp.Or(found.RequiredRate, s.Settings.MinRate) == spec.Rate || asked.Workload == "") {
+		s.measured++
+		return found, true, nil
+	}
+	s.run.Capacity = slices.Delete(s.run.Capacity, i, i+1)
+	s.discard(found.Config, "the search", func(l *result.Load) bool { return l.Probe && l.Trial == trial })
+	return found, false, nil
 }
 
 // searchedTrace returns the rows of the trace that e can take, or nil if the run has no trace.
-func (e *Endpoint) searchedTrace() (*workload.Replay, error) {
-	if e.s.sources.trace == nil {
+func (e *Endpoint) searchedTrace(spec result.Spec) (*workload.Replay, error) {
+	if e.s.sources.Trace == nil || spec.Class != nil {
 		return nil, nil
 	}
-	if err := e.open(); err != nil {
+	if err := e.open(e.s.need(spec.Shape)); err != nil {
 		return nil, err
 	}
-	replay, err := e.s.replay(e.client)
-	if err == nil && replay.Rate() == 0 {
+	j, err := e.s.job(spec, e.client)
+	if err == nil && j.Replay.Rate() == 0 {
 		err = errors.New("all rows of the trace arrive at once, so it has no speed to search for")
 	}
 	if err != nil {
 		return nil, e.die(err)
 	}
-	return replay, nil
+	return j.Replay, nil
 }
 
-func (e *Endpoint) probe(p study.Probe, number, trial int, traceRate float64) (study.Outcome, error) {
+func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, traceRate float64) (capacity.Outcome, error) {
 	set := e.s.Settings
-	spec := store.Spec{Concurrency: p.Concurrency, Duration: p.Limit, Seed: set.Seed + uint64(number), SLO: set.SLO, Probe: true}
+	spec.Rate, spec.Concurrency, spec.Duration, spec.Seed = 0, p.Concurrency, p.Limit, spec.Seed+uint64(number)
 	switch {
 	case p.Concurrency > 0:
 		spec.Name = fmt.Sprintf("probe=%d/concurrency=%d", number, p.Concurrency)
 	case traceRate > 0:
 		spec.Speed = p.Rate / traceRate
-		spec.Name = fmt.Sprintf("probe=%d/speed=%s", number, report.Figure(spec.Speed))
+		spec.Name = fmt.Sprintf("probe=%d/speed=%s", number, plain.Figure(spec.Speed))
 	default:
 		spec.Rate = p.Rate
-		spec.Name = fmt.Sprintf("probe=%d/rate=%s", number, report.Figure(p.Rate))
+		spec.Name = fmt.Sprintf("probe=%d/rate=%s", number, plain.Figure(p.Rate))
 	}
 	warmup := 0
 	if number == 1 { // each probe warms the server for the next
 		warmup = set.Warmup
 	}
-	l := &store.Load{Config: e.Config.Name, Trial: trial, Spec: spec}
+	l := &result.Load{Config: e.Config.Name, Trial: trial, Spec: spec}
 	if err := e.perform(l, warmup, p.Watch); err != nil {
-		return study.Outcome{}, err
+		return capacity.Outcome{}, err
 	}
-	if l.State != store.Completed {
-		return study.Outcome{}, fmt.Errorf("%w: %s", study.ErrCapped, l.Reason)
+	if l.State != result.Completed {
+		return capacity.Outcome{}, fmt.Errorf("%w: %s", capacity.ErrCapped, l.Reason)
 	}
 	unsent := e.s.run.Unsent
-	return study.Outcome{
+	return capacity.Outcome{
 		Elapsed:   l.Summary.Elapsed.Duration(),
 		Invalid:   strings.Join(l.Summary.Doubts, "; "),
-		Missed:    l.Summary.Tiers[0].ShortClass,
-		Exhausted: unsent != nil && l.Summary.Requests >= l.Requests,
+		Exhausted: unsent != nil && l.Requests > 0 && l.Summary.Requests >= l.Requests,
 	}, nil
 }
 
-// arrivals tells a search of each arrival as it ends. A conversation is one
-// arrival, which passes only if all of its turns do.
+// arrivals tells a search of each arrival as it ends. A conversation is one arrival.
 type arrivals struct {
-	job   job
-	watch func(study.Progress) bool // nil outside a search
-	open  map[int]study.Sample
+	job   traffic.Job
+	watch func(capacity.Progress) bool // nil outside a search
+	open  map[int]capacity.Sample
 }
 
-func newArrivals(j job, watch func(study.Progress) bool) *arrivals {
-	return &arrivals{j, watch, map[int]study.Sample{}}
+func newArrivals(j traffic.Job, watch func(capacity.Progress) bool) *arrivals {
+	return &arrivals{j, watch, map[int]capacity.Sample{}}
 }
 
 // add reports whether the search has seen enough.
@@ -140,18 +162,22 @@ func (a *arrivals) add(run *drive.Run, r *record.Request, passed bool) bool {
 	if a.watch == nil {
 		return false
 	}
-	sample := study.Sample{Due: float64(r.Due), Finished: float64(r.Finished()), Succeeded: r.OK(), Passed: passed}
+	sample := capacity.Sample{Due: float64(r.Due), Finished: float64(r.Finished()), Succeeded: r.OK()}
 	if earlier, ok := a.open[r.Index]; ok {
-		sample.Due, sample.Passed = earlier.Due, earlier.Passed && passed
+		sample.Due, sample.Score = earlier.Due, earlier.Score
 		delete(a.open, r.Index)
 	}
-	if r.Turn > 0 && r.Turn < len(a.job.source.Script(0, r.Index).Turns) {
+	sample.Score.Class = r.Class
+	if sample.Score.Requests++; passed {
+		sample.Score.Passed++
+	}
+	if r.Turn > 0 && r.Turn < len(a.job.Source.Script(0, r.Index).Turns) {
 		a.open[r.Index] = sample
 		return false
 	}
 	return a.report(run, &sample)
 }
 
-func (a *arrivals) report(run *drive.Run, sample *study.Sample) bool {
-	return a.watch != nil && a.watch(study.Progress{Elapsed: run.Elapsed(), Sent: run.Arrived(), Sample: sample})
+func (a *arrivals) report(run *drive.Run, sample *capacity.Sample) bool {
+	return a.watch != nil && a.watch(capacity.Progress{Elapsed: run.Elapsed(), Sent: run.Arrived(), Sample: sample})
 }

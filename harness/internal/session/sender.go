@@ -7,28 +7,34 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/drive"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/metrics"
-	"github.com/slobench/slobench/harness/internal/record"
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/client/drive"
 	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/study"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/server/metrics"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 )
 
 // A sender sends one trial of one load, and logs each record as it ends.
 type sender struct {
 	*Endpoint
-	load  *store.Load
-	job   job
-	log   *store.Log
+	load  *result.Load
+	job   traffic.Job
+	log   *result.Log
 	nonce uint64
+	// Requests that failed because of what was asked, and why.
+	misasked   int
+	askedFault error
 }
 
 // send starts a load within the run's allowance.
 func (out *sender) send(load drive.Load) *drive.Run {
-	load.Admit = out.s.allowed.admit
+	load.Admit, load.KeepReplies = out.s.allowed.admit, out.load.KeepReplies
 	if out.s.profile.patient {
 		load.Retries, load.RetryDelay = out.s.Settings.Attempts-1, out.s.Settings.RetryDelay
 	}
@@ -47,7 +53,7 @@ func (out *sender) warmUp(n int) error {
 		run := out.send(drive.Load{
 			ID: fmt.Sprintf("slobench-%016x-warmup%d", out.nonce, i), Count: 1, Concurrency: 1,
 			Script: func(int) workload.Script {
-				return workload.Script{Turns: out.job.source.Script(out.nonce, -1-i).Turns[:1]}
+				return workload.Script{Turns: out.job.Source.Script(out.nonce, -1-i).Turns[:1]}
 			},
 		})
 		for r := range run.Records {
@@ -64,7 +70,10 @@ func (out *sender) warmUp(n int) error {
 		if err := out.cutShort(run); err != nil {
 			return err
 		}
-		if refusals == refusalsToGiveUp {
+		if err := dialect.BadInput(&last); err != nil && refusals == refusalsToGiveUp {
+			return out.s.stop(badInput(err))
+		} else if refusals == refusalsToGiveUp {
+			out.stored.Died = out.stored.Died || last.Status == record.Refused // it had answered its probes
 			return out.die(fmt.Errorf("%d warm-up requests in a row failed with %s: %s", refusals, last.Status, last.Error))
 		}
 	}
@@ -77,18 +86,29 @@ func pace(r *record.Request) record.Millis { return r.E2E / record.Millis(r.Outp
 // refusal reports whether r failed in a way that would repeat for every request.
 func refusal(r *record.Request) bool {
 	badRequest := r.HTTPStatus/100 == 4 && r.HTTPStatus != http.StatusRequestTimeout
-	return r.Status == record.Refused || r.Status == record.WrongLength || r.Status == record.HTTPError && badRequest
+	return r.Status == record.Refused || r.Status == record.WrongLength || dialect.BadInput(r) != nil || r.Status == record.HTTPError && badRequest
 }
 
 // keep completes a record and logs it.
 func (out *sender) keep(r *record.Request) {
 	l := out.load
 	r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial
-	r.TTFTLimit = r.TTFTLimit.Or(l.SLO.TTFTFor(r.Class, cmp.Or(r.AskedInput, r.InputTokens)))
+	r.TTFTLimit = l.SLO.For(r, 0)[slo.TTFT]
 	out.s.allowed.count(r)
+	if err := dialect.BadInput(r); err != nil && !r.Warmup {
+		out.misasked, out.askedFault = out.misasked+1, err
+	}
 	if err := out.log.Append(r); err != nil {
 		_ = out.s.stop(undecided("cannot keep the results: %v", err)) // the load ends at its next look at the halt
 	}
+}
+
+// checkAsked halts the run if most of a load's requests failed because of what was asked, which is no verdict on the server.
+func (out *sender) checkAsked(requests int) error {
+	if 2*out.misasked <= requests {
+		return nil
+	}
+	return out.s.stop(badInput(out.askedFault))
 }
 
 // cutShort returns why a run that has drained did not send all that it should have.
@@ -106,19 +126,19 @@ func (out *sender) cutShort(run *drive.Run) error {
 }
 
 // driveLoad returns the job as package drive takes it.
-func (j job) driveLoad(nonce uint64, maxInFlight int) drive.Load {
+func driveLoad(j traffic.Job, nonce uint64, maxInFlight int) drive.Load {
 	load := drive.Load{
 		ID:     fmt.Sprintf("slobench-%016x", nonce),
-		Script: func(index int) workload.Script { return j.source.Script(nonce, index) },
+		Script: func(index int) workload.Script { return j.Source.Script(nonce, index) },
 	}
 	if !j.OpenLoop() {
-		load.Count, load.Duration, load.Concurrency, load.Waves = cmp.Or(j.Requests, maxRequests), j.Duration, j.Concurrency, j.Waves
+		load.Count, load.Duration, load.Concurrency, load.Waves = cmp.Or(j.Requests, traffic.MaxRequests), j.Duration, j.Concurrency, j.Waves
 		return load
 	}
 	load.MaxInFlight = maxInFlight
 	load.Times = func(yield func(int, time.Duration) bool) {
-		for index, at := range j.times() {
-			if !yield(index, seconds(at)) {
+		for index, at := range j.Times() {
+			if !yield(index, traffic.Seconds(at)) {
 				return
 			}
 		}
@@ -130,12 +150,12 @@ func (j job) driveLoad(nonce uint64, maxInFlight int) drive.Load {
 const tick = 250 * time.Millisecond
 
 // measure sends the load proper and summarises it, also where it is cut short.
-func (out *sender) measure(progress *report.Progress, watch func(study.Progress) bool) error {
+func (out *sender) measure(progress *report.Progress, watch func(capacity.Progress) bool) error {
 	if out.s.crew != nil {
 		return out.measureShared(progress)
 	}
 	gauges := out.scraper.Watch(out.s.ctx)
-	run := out.send(out.job.driveLoad(out.nonce, out.s.Settings.MaxInFlight))
+	run := out.send(driveLoad(out.job, out.nonce, out.s.Settings.MaxInFlight))
 
 	count, arrivals := out.newCount(), newArrivals(out.job, watch)
 	ticker := time.NewTicker(tick)
@@ -172,12 +192,14 @@ func (out *sender) measure(progress *report.Progress, watch func(study.Progress)
 
 // A loadCount is what a load's measured records add up to so far.
 type loadCount struct {
-	tally         *judge.Tally
+	tally         *verdict.Tally
 	ended, missed int
 	asked         int // output tokens
 }
 
-func (out *sender) newCount() *loadCount { return &loadCount{tally: judge.NewTally(out.terms())} }
+func (out *sender) newCount() *loadCount {
+	return &loadCount{tally: verdict.NewTally(verdict.TermsOf(out.s.run, out.load))}
+}
 
 // add logs and counts a measured record, and reports whether it passed.
 func (out *sender) add(count *loadCount, r *record.Request) bool {
@@ -193,9 +215,6 @@ func (out *sender) add(count *loadCount, r *record.Request) bool {
 func (out *sender) summarise(count *loadCount, gauges *metrics.Watch) {
 	l := out.load
 	l.Summary = new(count.tally.Summary())
-	if l.Speed > 0 {
-		l.Summary.Sustained = "" // a trace has no steady rate to sustain
-	}
 	l.Metrics = gauges.Stop()
 }
 
@@ -203,8 +222,16 @@ func (out *sender) summarise(count *loadCount, gauges *metrics.Watch) {
 func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	l := out.load
 	ours := metrics.Ours{Requests: count.ended, Failed: l.Summary.Failed, OutputTokens: count.asked, PeakInFlight: peak}
-	if foreign := l.Metrics.Foreign(ours); foreign != "" {
+	if foreign := metrics.Foreign(l.Metrics, ours); foreign != "" {
 		l.Summary.Notes = append(l.Summary.Notes, foreign)
 	}
-	l.ScheduleHash = out.job.hash(arrivals)
+	if hits := metrics.UnreportedHits(l.Metrics, l.Summary.CachedTokens); hits != "" {
+		l.Summary.Notes = append(l.Summary.Notes, hits)
+	}
+	l.ScheduleHash = out.job.Hash(arrivals, func(r workload.Request) float64 {
+		if r.TTFTLimit > 0 {
+			return float64(record.Of(r.TTFTLimit))
+		}
+		return float64(l.SLO.For(&record.Request{Class: r.Class, AskedInput: r.InputTokens, TTFTLimit: record.Absent}, 0)[slo.TTFT])
+	})
 }

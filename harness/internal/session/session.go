@@ -9,16 +9,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"net"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/plain"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // Options are what a session takes from its surroundings.
@@ -26,6 +31,8 @@ type Options struct {
 	Suite   string
 	Environ []string
 	Dir     string // where relative paths start
+	// Configs are the servers that a test has named itself, if any.
+	Configs []settings.Config
 	// Results is the run directory if the settings name none.
 	Results string
 	Console report.Console
@@ -49,21 +56,29 @@ type Session struct {
 
 	opts    Options
 	profile profile
-	sources sources
+	asked   slo.SLO // see [Session.SLO]
+	sources *traffic.Sources
+	live    *report.Live
 	ctx     context.Context
 	release []func()
 	allowed *allowance
 	crew    *crew // nil unless this client leads others
 
-	dir    *store.Dir // nil in a dry run
-	run    *store.Run
-	saved  bool              // the directory holds this run
-	trials map[store.Key]int // how often each load was asked for, under trial 0
+	dir       *result.Dir // nil in a dry run
+	run       *result.Run
+	saved     bool                      // the directory holds this run
+	unpruned  bool                      // and records of loads that it no longer has
+	untouched bool                      // the run is resumed, and until it sends something its files stay as they were
+	refused   bool                      // the user's input was at fault
+	trials    map[result.Key]int        // how often each load was asked for, under trial 0
+	asserted  []string                  // the assertions of a resumed run that belonged to no load
+	loads     []*result.Load            // the trials that this session was asked for
+	variants  map[string][]*result.Load // the different loads that were asked for under each name
+	visited   map[result.Key]bool       // the configs, trials and searches that this session was asked for
 
-	plan       []Planned       // what is still to come, for the forecast
-	announced  []string        // lines that are printed only once
-	forecast   bool            // the plan has been printed
-	problems   []store.Problem // without those of earlier repetitions
+	plan       []planned        // what is still to come, for the forecast
+	forecast   bool             // the plan has been printed
+	problems   []result.Problem // without those of earlier repetitions
 	repetition int
 	measured   int
 	skipped    bool
@@ -72,7 +87,7 @@ type Session struct {
 
 // Error is why a run, or one config of it, cannot go on.
 type Error struct {
-	store.Problem
+	result.Problem
 	// BadInput says that the user's settings or files are at fault.
 	BadInput bool
 }
@@ -80,15 +95,15 @@ type Error struct {
 func (e *Error) Error() string { return e.Text }
 
 func failed(format string, args ...any) *Error {
-	return &Error{Problem: store.Problem{Status: store.Failed, Text: fmt.Sprintf(format, args...)}}
+	return &Error{Problem: result.Problem{Status: result.Failed, Text: fmt.Sprintf(format, args...)}}
 }
 
 func undecided(format string, args ...any) *Error {
-	return &Error{Problem: store.Problem{Status: store.Invalid, Text: fmt.Sprintf(format, args...)}}
+	return &Error{Problem: result.Problem{Status: result.Invalid, Text: fmt.Sprintf(format, args...)}}
 }
 
 func badInput(err error) *Error {
-	return &Error{Problem: store.Problem{Status: store.Invalid, Text: err.Error()}, BadInput: true}
+	return &Error{Problem: result.Problem{Status: result.Invalid, Text: err.Error()}, BadInput: true}
 }
 
 // ErrLacksInput is wrapped by the error of a suite that needs something, such
@@ -104,25 +119,29 @@ var (
 
 // Open reads the settings, takes the run directory and waits for any other clients. Cancelling ctx interrupts the run.
 func Open(ctx context.Context, opts Options) (*Session, error) {
-	s := &Session{opts: opts, profile: profiles[opts.Suite], trials: map[store.Key]int{}, allowed: new(allowance)}
+	s := &Session{ctx: ctx, opts: opts, profile: profiles[opts.Suite], allowed: new(allowance)}
+	s.trials, s.variants, s.visited = map[result.Key]int{}, map[string][]*result.Load{}, map[result.Key]bool{}
 	var err error
-	if s.Settings, err = s.profile.settings(opts); err != nil {
+	if s.Settings, s.asked, err = s.profile.settings(opts); err != nil {
 		return nil, err
 	}
-	if s.sources, err = readSources(s.Settings, s.profile); err != nil {
+	if s.sources, err = readSources(ctx, s.Settings, s.profile); err != nil {
 		return nil, err
 	}
 	if err := s.checkShares(); err != nil {
 		return nil, err
 	}
 	s.run = s.newRun()
+	s.live = report.NewLive(opts.Console, s.run)
+	if opts.Configs != nil && s.Settings.URL != "" {
+		s.Note("SLOBENCH_URL is not used here: the test names its own servers")
+	}
 	if !s.Settings.DryRun && !s.Follows() {
 		if err := s.takeDirectory(); err != nil {
 			return nil, err
 		}
 	}
 
-	s.ctx = ctx
 	s.allowed.tokens = s.Settings.MaxTokens
 	if !opts.Deadline.IsZero() {
 		// Leave time to stop the servers and write the results.
@@ -147,36 +166,67 @@ func (s *Session) endAt(t time.Time, cause error) {
 	s.release = append(s.release, cancel)
 }
 
-func (s *Session) newRun() *store.Run {
-	run := &store.Run{
-		Schema: store.Schema, Suite: s.opts.Suite, Status: store.Running, Started: time.Now(),
-		Client: store.Client{
+func (s *Session) newRun() *result.Run {
+	run := &result.Run{
+		Schema: result.Schema, Suite: s.opts.Suite, Status: result.Running, Started: time.Now(),
+		Client: result.Client{
 			Version: s.opts.Version, Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(),
 		},
 		Command:  strings.Join(append(s.Settings.Command(), s.opts.Invocation), " "),
 		Settings: s.Settings,
-		Loads:    []*store.Load{},
+		Loads:    []*result.Load{},
 	}
 	for _, c := range s.Settings.Configs {
 		params, _ := c.Params.MarshalJSON() // it has no way to fail
-		run.Configs = append(run.Configs, &store.Config{Name: c.Name, GPUs: float64(c.GPUs), Params: params})
+		run.Configs = append(run.Configs, &result.Config{Name: c.Name, GPUs: float64(c.GPUs), Params: params})
 		run.Simulated = run.Simulated || c.Sim != nil
 	}
 	return run
 }
 
 // Record notes one reason why the run does not pass, and returns it free of secrets.
-func (s *Session) Record(status store.Status, text string) string {
-	p := store.Problem{Status: status, Text: s.Settings.Secrets().Redact(text)}
+func (s *Session) Record(status result.Status, text string) string {
+	p := result.Problem{Status: status, Text: s.Settings.Secrets().Redact(text)}
 	s.problems = append(s.problems, p)
-	if !slices.Contains(s.run.Problems, p) {
-		s.run.Problems = append(s.run.Problems, p)
-	}
+	s.run.Problems = plain.AppendNew(s.run.Problems, p)
 	return p.Text
 }
 
-// Simulated reports whether any server of the run is known to be simulated.
-func (s *Session) Simulated() bool { return s.run.Simulated }
+// Recorded reports whether this session has recorded a problem already.
+func (s *Session) Recorded(p result.Problem) bool {
+	return slices.Contains(s.problems, result.Problem{Status: p.Status, Text: s.Settings.Secrets().Redact(p.Text)})
+}
+
+// TestFailed keeps with the run that the test has failed, or panicked, for a reason of its own.
+func (s *Session) TestFailed(text string) {
+	s.run.Assertions = plain.AppendNew(s.run.Assertions, text)
+	s.Record(result.Failed, text)
+}
+
+// Troubled reports whether this session has recorded any problem.
+func (s *Session) Troubled() bool { return len(s.problems) > 0 }
+
+// Assertion keeps with a load that an assertion of the test's own has failed.
+func (s *Session) Assertion(l *result.Load, text string) {
+	const most, longest = 5, 400
+	if text = plain.Clip(s.Settings.Secrets().Redact(text), longest); len(l.Assertions) >= most {
+		text = "and more; see the test's output"
+	}
+	l.Assertions = plain.AppendNew(l.Assertions, text)
+	s.Record(result.Failed, verdict.Assertion(s.run, l, text).Text)
+}
+
+// Run returns the run so far.
+func (s *Session) Run() *result.Run { return s.run }
+
+// Loads returns the trials that this session was asked for, in order.
+func (s *Session) Loads() []*result.Load { return s.loads }
+
+// Records yields the records of the run so far.
+func (s *Session) Records() iter.Seq2[*record.Request, error] { return result.Records(s.dir.Path) }
+
+// Refuse says that the user's input is at fault.
+func (s *Session) Refuse() { s.refused = true }
 
 // Skip says that the suite was left out on purpose, so that measuring nothing is no fault.
 func (s *Session) Skip() { s.skipped = true }
@@ -184,7 +234,7 @@ func (s *Session) Skip() { s.skipped = true }
 // Halted returns why the whole run cannot go on, or nil.
 func (s *Session) Halted() error {
 	if cause := context.Cause(s.ctx); s.halt == nil && cause != nil && !errors.Is(cause, errTimeCap) {
-		s.halt = &Error{Problem: store.Problem{Status: store.Interrupted, Text: "interrupted: " + cause.Error()}}
+		s.halt = &Error{Problem: result.Problem{Status: result.Interrupted, Text: "interrupted: " + cause.Error()}}
 	}
 	return s.halt
 }
@@ -197,28 +247,5 @@ func (s *Session) stop(err error) error {
 	return s.halt
 }
 
-// say prints a line of outside text, unless it has been printed already.
-func (s *Session) say(line string) {
-	if len(s.announced) == 0 {
-		s.announced = []string{s.title()}
-		s.opts.Console.Print(plain.Line(s.announced[0]))
-	}
-	if !slices.Contains(s.announced, line) {
-		s.announced = append(s.announced, line)
-		s.opts.Console.Print(plain.Line(line))
-	}
-}
-
-func (s *Session) title() string {
-	if s.run.Simulated && !s.Settings.IsSet("PLAN") && s.Settings.URL == "" {
-		return report.Title(s.run) + ": the built-in endpoint. Set SLOBENCH_URL to measure a real server."
-	}
-	return report.Title(s.run)
-}
-
 // Note keeps a remark on the run as a whole, for its summary.
-func (s *Session) Note(text string) {
-	if !slices.Contains(s.run.Notes, text) {
-		s.run.Notes = append(s.run.Notes, text)
-	}
-}
+func (s *Session) Note(text string) { s.run.Notes = plain.AppendNew(s.run.Notes, text) }

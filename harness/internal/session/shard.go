@@ -7,10 +7,11 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/dialect"
-	"github.com/slobench/slobench/harness/internal/drive"
-	"github.com/slobench/slobench/harness/internal/record"
-	"github.com/slobench/slobench/harness/internal/shard"
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/client/drive"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/session/shard"
+	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // shardsDir is where, in the run directory, the clients of a shared run write to each other.
@@ -32,9 +33,9 @@ func (s *Session) checkShares() error {
 }
 
 // share returns this client's part of an ordered job. The leader and the followers send theirs alike.
-func (s *Session) share(j job, client *dialect.Client, order shard.Order) shard.Share {
+func (s *Session) share(j traffic.Job, client *dialect.Client, order shard.Order) shard.Share {
 	own, count := s.Settings.Shard.Index, s.Settings.Shard.Count
-	load := j.driveLoad(order.Nonce, (s.Settings.MaxInFlight+count-1-own)/count)
+	load := driveLoad(j, order.Nonce, (s.Settings.MaxInFlight+count-1-own)/count)
 	all := load.Times
 	load.Times = func(yield func(int, time.Duration) bool) {
 		for index, at := range all {
@@ -47,7 +48,7 @@ func (s *Session) share(j job, client *dialect.Client, order shard.Order) shard.
 	if len(order.Tokens) > 0 {
 		allowed.tokens = order.Tokens[own]
 	}
-	load.Admit = allowed.admit
+	load.Admit, load.KeepReplies = allowed.admit, order.Spec.KeepReplies
 
 	return func(ctx context.Context, origin time.Time, emit func(record.Request)) shard.Report {
 		load.Origin = origin
@@ -62,14 +63,14 @@ func (s *Session) share(j job, client *dialect.Client, order shard.Order) shard.
 
 // divide returns what each of count shards may spend on a job, or nil if there is no cap.
 // Each gets its part of what is left by what its requests ask for, so a job that fits as a whole fits in every share.
-func (a *allowance) divide(j job, count int) []int64 {
+func (a *allowance) divide(j traffic.Job, count int) []int64 {
 	if a.tokens == 0 {
 		return nil
 	}
 	needs, total := make([]uint64, count), uint64(0)
-	for index := range j.times() {
+	for index := range j.Times() {
 		history := uint64(0)
-		for _, r := range j.source.Script(0, index).Turns {
+		for _, r := range j.Source.Script(0, index).Turns {
 			history += uint64(r.Tokens())
 			needs[shard.Owner(index, count)] += history
 			total += history

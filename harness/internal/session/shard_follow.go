@@ -9,11 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/dialect"
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/session/shard"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/shard"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // Follows reports whether this client only serves shard 0. Then Follow takes the place of all else, Close included.
@@ -32,17 +33,17 @@ func (s *Session) Follow() shard.Ending {
 	repeated := s.opts.Previous != nil
 	s.opts.Previous = nil
 	// Shard 0 writes run.json only after all have joined, or it has given up on them.
-	if _, err := os.Stat(filepath.Join(s.path(), store.RunFile)); err == nil && !repeated && !s.Settings.Resume {
-		return shard.Ending{Status: store.Invalid, BadInput: true, Reason: s.path() + " already holds a run: either this shard came too late, or SLOBENCH_OUT was used before"}
+	if _, err := os.Stat(filepath.Join(s.path(), result.RunFile)); err == nil && !repeated && !s.Settings.Resume {
+		return shard.Ending{Status: result.Invalid, BadInput: true, Reason: s.path() + " already holds a run: either this shard came too late, or SLOBENCH_OUT was used before"}
 	}
 
 	f := &follower{s: s}
 	ending, err := shard.Follow(s.ctx, s.shardOptions(), f.prepare)
 	f.disconnect()
 	if err != nil {
-		ending = shard.Ending{Status: store.Invalid, Reason: err.Error()}
+		ending = shard.Ending{Status: result.Invalid, Reason: err.Error()}
 		if halt := s.Halted(); halt != nil {
-			ending = shard.Ending{Status: store.Interrupted, Reason: halt.Error()}
+			ending = shard.Ending{Status: result.Interrupted, Reason: halt.Error()}
 		}
 	}
 	if lost, ok := errors.AsType[*shard.LostError](err); ok && lost.Heir {
@@ -60,25 +61,26 @@ func (s *Session) Follow() shard.Ending {
 // markLost turns a dead leader's "running" into "invalid". A leader that is
 // only stalled, or that of a newer launch, holds the lock and keeps its run.
 func (s *Session) markLost(reason string) error {
-	dir, err := store.Lock(s.path())
+	dir, err := result.Lock(s.path())
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	run, err := store.Read(dir.Path)
-	if err != nil || run.Status != store.Running {
+	run, err := result.Read(dir.Path)
+	if err != nil || run.Status != result.Running {
 		return err
 	}
 	s.dir, s.run = dir, run
-	s.Record(store.Invalid, reason)
-	run.Status = s.status()
-	return s.save(nil)
+	s.Record(result.Invalid, reason)
+	run.Status = result.StatusOf(s.run.Problems)
+	return s.save()
 }
 
 // A follower keeps its client from one order to the next, so that each server is probed once.
 type follower struct {
 	s      *Session
 	config string
+	need   dialect.Need
 	client *dialect.Client
 }
 
@@ -98,36 +100,36 @@ func (f *follower) prepare(ctx context.Context, order shard.Order) (shard.Share,
 }
 
 // agree resolves an order, unless this client would send anything other than shard 0 means it to.
-func (f *follower) agree(ctx context.Context, order shard.Order) (job, error) {
+func (f *follower) agree(ctx context.Context, order shard.Order) (traffic.Job, error) {
 	s := f.s
 	if order.Version != s.opts.Version {
-		return job{}, fmt.Errorf("is slobench %s, and shard 0 is %s", s.opts.Version, order.Version)
+		return traffic.Job{}, fmt.Errorf("is slobench %s, and shard 0 is %s", s.opts.Version, order.Version)
 	}
 	order.Settings.Shard = s.Settings.Shard
 	if changes := settings.Diff(order.Settings, s.Settings); len(changes) > 0 {
-		return job{}, fmt.Errorf("has other settings than shard 0: %s", strings.Join(changes, "; "))
+		return traffic.Job{}, fmt.Errorf("has other settings than shard 0: %s", strings.Join(changes, "; "))
 	}
-	if err := f.connect(ctx, order.Config); err != nil {
-		return job{}, fmt.Errorf("cannot use the server: %w", err)
+	if err := f.connect(ctx, order.Config, s.need(order.Spec.Shape)); err != nil {
+		return traffic.Job{}, fmt.Errorf("cannot use the server: %w", err)
 	}
 	if ours, theirs := describe(f.client.Server()), describe(order.Server); ours != theirs {
-		return job{}, fmt.Errorf("reaches %s, and shard 0 reaches %s", ours, theirs)
+		return traffic.Job{}, fmt.Errorf("reaches %s, and shard 0 reaches %s", ours, theirs)
 	}
-	if err := s.Check(order.Spec); err != nil {
-		return job{}, fmt.Errorf("cannot send the load: %w", err)
+	if _, err := s.check(order.Spec); err != nil {
+		return traffic.Job{}, fmt.Errorf("cannot send the load: %w", err)
 	}
-	j, err := s.newJob(order.Spec, f.client)
+	j, err := s.job(order.Spec, f.client)
 	if err != nil {
-		return job{}, fmt.Errorf("cannot send the load: %w", err)
+		return traffic.Job{}, fmt.Errorf("cannot send the load: %w", err)
 	}
-	if ours := j.source.Traits().Description; ours != order.Workload {
-		return job{}, fmt.Errorf("has the workload %s, and shard 0 has %s", ours, order.Workload)
+	if ours := j.Source.Traits().Description; ours != order.Workload {
+		return traffic.Job{}, fmt.Errorf("has the workload %s, and shard 0 has %s", ours, order.Workload)
 	}
 	return j, nil
 }
 
-func (f *follower) connect(ctx context.Context, name string) (err error) {
-	if f.client != nil && f.config == name {
+func (f *follower) connect(ctx context.Context, name string, need dialect.Need) (err error) {
+	if f.client != nil && f.config == name && f.need == need {
 		return nil
 	}
 	f.disconnect()
@@ -136,12 +138,12 @@ func (f *follower) connect(ctx context.Context, name string) (err error) {
 		return fmt.Errorf("it has no config %s", name)
 	}
 	config := f.s.Settings.Configs[i]
-	f.config = name
-	f.client, err = dialect.Open(ctx, f.s.dialectOptions(config, config.URL))
+	f.config, f.need = name, need
+	f.client, err = dialect.Open(ctx, f.s.dialectOptions(config, config.URL, need))
 	return err
 }
 
 // describe says all about a server that bears on what is sent to it.
-func describe(s dialect.Server) string {
+func describe(s result.Server) string {
 	return fmt.Sprintf("%s %q serving %s at %s (context %d, token ids %t, exact lengths %t)", s.Kind, s.Version, s.Model, s.Route, s.Context, s.TokenIDs, s.ExactLengths)
 }

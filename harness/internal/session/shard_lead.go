@@ -8,12 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/record"
 	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/shard"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/session/shard"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // A crew is the other clients of a shared run, as shard 0 sees them.
@@ -24,13 +23,14 @@ type crew struct {
 
 // gather waits for the other clients. Without all of them the run is halted.
 func (s *Session) gather() {
+	s.untouched = false
 	if s.saved && s.checkpoint() != nil { // an earlier repetition's "passed" must not outlast a kill during the wait
 		return
 	}
 	leader, err := shard.Lead(s.shardOptions())
 	if err == nil {
 		s.crew = &crew{Leader: leader}
-		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard 0 of %d waits for the others in %s.", s.Settings.Shard.Count, s.dir.Path)))
+		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard 0 of %d waits for the others in %s. To run alone, as in a shell started by srun, set SLOBENCH_SHARDS=1.", s.Settings.Shard.Count, s.dir.Path)))
 		err = leader.Gather(s.ctx)
 	}
 	if err != nil {
@@ -44,7 +44,7 @@ func (s *Session) Dismiss(end Ending, badInput bool) {
 		return
 	}
 	ending := shard.Ending{Status: end.Status, BadInput: badInput}
-	if i := slices.IndexFunc(s.run.Problems, func(p store.Problem) bool { return p.Status == end.Status }); i >= 0 {
+	if i := slices.IndexFunc(s.run.Problems, func(p result.Problem) bool { return p.Status == end.Status }); i >= 0 {
 		ending.Reason = s.run.Problems[i].Text
 	}
 	s.crew.End(ending)
@@ -58,7 +58,7 @@ func (out *sender) measureShared(progress *report.Progress) error {
 		return err
 	}
 	arrivals := 0
-	for range out.job.times() {
+	for range out.job.Times() {
 		arrivals++
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
@@ -80,7 +80,7 @@ func (out *sender) measureShared(progress *report.Progress) error {
 	switch err = cmp.Or(s.halt, err); {
 	case err != nil: // part of the load may be missing, and then the rest met an easier server
 		err = s.lose(err)
-		l.Summary.Verdict, l.Summary.Doubts = judge.Invalid, append(l.Summary.Doubts, err.Error())
+		l.Summary.Verdict, l.Summary.Doubts = result.Doubtful, append(l.Summary.Doubts, err.Error())
 		return err
 	case sent.Refused:
 		return errTokenCap
@@ -95,6 +95,9 @@ func (out *sender) order() (shard.Share, error) {
 	if !l.OpenLoop() || l.Probe {
 		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among %d clients, since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
 			l.Name, s.Settings.Shard.Count)))
+	}
+	if l.Class != nil && (l.Class.Prompts != nil || l.Class.Body != nil) {
+		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among clients, since its Prompts and Body reach no file: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
 	}
 	order := shard.Order{
 		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.allowed.divide(out.job, s.Settings.Shard.Count),

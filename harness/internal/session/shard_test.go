@@ -14,8 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/shard"
-	"github.com/slobench/slobench/harness/internal/store"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/session/shard"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -32,7 +33,7 @@ func optionsForShards(t *testing.T, server *sim.Server, env ...string) (all []Op
 	out := t.TempDir()
 	for index := range 3 {
 		all = append(all, Options{
-			Suite: Replay, Dir: out, Console: report.Console{Out: io.Discard}, Dial: server.Dial, Version: "v1",
+			Suite: result.ReplaySuite, Dir: out, Console: report.Console{Out: io.Discard}, Dial: server.Dial, Version: "v1",
 			Environ: append([]string{
 				"SLOBENCH_URL=" + server.URL, "SLOBENCH_OUT=" + out, "SLOBENCH_SHARDS=3", "SLOBENCH_SHARD=" + strconv.Itoa(index),
 				"SLOBENCH_INPUT_TOKENS=20", "SLOBENCH_OUTPUT_TOKENS=4",
@@ -43,7 +44,7 @@ func optionsForShards(t *testing.T, server *sim.Server, env ...string) (all []Op
 }
 
 // measureWithShards sends one load, calling opened once the followers have read their inputs.
-func measureWithShards(t *testing.T, all []Options, spec store.Spec, opened func()) (*store.Load, error) {
+func measureWithShards(t *testing.T, all []Options, spec result.Spec, opened func()) (*result.Load, error) {
 	var following sync.WaitGroup
 	endings := make([]shard.Ending, len(all)-1)
 	for i, opts := range all[1:] {
@@ -61,7 +62,7 @@ func measureWithShards(t *testing.T, all []Options, spec store.Spec, opened func
 	end := s.Close(false)
 	s.Dismiss(end, false)
 	following.Wait()
-	assert.Equal(t, err != nil, end.Status == store.Invalid)
+	assert.Equal(t, err != nil, end.Status == result.Invalid)
 	for _, ending := range endings {
 		assert.Equal(t, end.Status, ending.Status)
 	}
@@ -71,13 +72,13 @@ func measureWithShards(t *testing.T, all []Options, spec store.Spec, opened func
 func TestShardsRefuse(t *testing.T) {
 	t.Parallel()
 	for name, row := range map[string]struct {
-		spec   store.Spec
+		spec   result.Spec
 		change func(t *testing.T, last *Options)
 		want   string
 	}{
-		"a closed loop":   {store.Spec{Concurrency: 2, Requests: 4}, func(*testing.T, *Options) {}, "load cannot be shared among 3 clients"},
-		"another version": {store.Spec{Rate: 1, Requests: 4}, func(_ *testing.T, o *Options) { o.Version = "v2" }, "shard 2 is slobench v2, and shard 0 is v1"},
-		"another server": {store.Spec{Rate: 1, Requests: 4}, func(t *testing.T, o *Options) {
+		"a closed loop":   {result.Spec{Shape: traffic.Shape{Concurrency: 2, Requests: 4}}, func(*testing.T, *Options) {}, "load cannot be shared among 3 clients"},
+		"another version": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(_ *testing.T, o *Options) { o.Version = "v2" }, "shard 2 is slobench v2, and shard 0 is v1"},
+		"another server": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(t *testing.T, o *Options) {
 			o.Dial = serverForShards(t, sim.Config{Model: "other"}).Dial
 		}, "serving other"},
 	} {
@@ -101,7 +102,7 @@ func TestShardsRefuseAnotherTrace(t *testing.T) {
 		}
 		write("20")
 		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TRACE="+path)
-		_, err := measureWithShards(t, all, store.Spec{Speed: 1}, func() { write("21") })
+		_, err := measureWithShards(t, all, result.Spec{Shape: traffic.Shape{Speed: 1}}, func() { write("21") })
 		assert.ErrorContains(t, err, "has the workload mooncake trace")
 	})
 }
@@ -113,7 +114,7 @@ func TestShardsHoldTheCapInFlight(t *testing.T) {
 		_, err := Open(t.Context(), optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=2")[0])
 		require.ErrorContains(t, err, "leaves some of the 3 clients nothing to send")
 
-		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=5"), store.Spec{Rate: 50, Requests: 18}, func() {})
+		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=5"), result.Spec{Shape: traffic.Shape{Rate: 50, Requests: 18}}, func() {})
 		require.NoError(t, err)
 		assert.Equal(t, 18, l.Summary.Requests)
 		log, peak := server.Log(), 0
@@ -134,7 +135,7 @@ func TestShardsKeepConversationsWhole(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TURNS=3")
-		l, err := measureWithShards(t, all, store.Spec{Rate: 5, Requests: 7}, func() {})
+		l, err := measureWithShards(t, all, result.Spec{Shape: traffic.Shape{Rate: 5, Requests: 7}}, func() {})
 		require.NoError(t, err)
 		assert.Equal(t, 21, l.Summary.Requests)
 		assert.Zero(t, l.Summary.Failed)

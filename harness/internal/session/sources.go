@@ -1,23 +1,23 @@
 package session
 
 import (
+	"context"
 	"fmt"
+	"slices"
 
 	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/store"
 	"github.com/slobench/slobench/harness/internal/traffic"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// sources are the run's inputs. They are read up front, so that a bad file costs no endpoint time.
-type sources struct {
-	own   workload.Source
-	trace *traffic.Trace // nil unless the run plays one
-}
-
-func readSources(set settings.Settings, p profile) (sources, error) {
-	var s sources
+// readSources reads the run's inputs up front, so that a bad file costs no endpoint time.
+func readSources(ctx context.Context, set settings.Settings, p profile) (*traffic.Sources, error) {
+	s := &traffic.Sources{Classes: set.Workload, Seed: set.Seed, Arrival: set.Arrival, From: set.TraceFrom, To: set.TraceTo}
 	var err error
 	if p.prompt != "" {
 		const defaultOutput = 128
@@ -25,57 +25,105 @@ func readSources(set settings.Settings, p profile) (sources, error) {
 		if output == 0 {
 			output = defaultOutput
 		}
-		s.own = workload.FixedPrompt{Text: set.Prompt, OutputTokens: output}
-	} else if s.own, err = workload.NewMix(set.Workload, set.Seed); err != nil {
+		s.Own = workload.FixedPrompt{Text: set.Prompt, OutputTokens: output}
+	} else if s.Own, err = workload.NewMix(ctx, set.Workload, set.Seed); err != nil {
 		return s, err
 	}
 	if p.trace && set.Trace != "" {
-		s.trace, err = traffic.ReadTrace(set.Trace)
+		s.Trace, err = recorded.ReadTrace(ctx, set.Trace)
 	}
 	return s, err
 }
 
-// Check refuses a load that no server could be sent, before any is started.
-func (s *Session) Check(spec store.Spec) error {
+// job resolves a load for a server, or for any server if client is nil.
+func (s *Session) job(spec result.Spec, client *dialect.Client) (traffic.Job, error) {
+	return s.sources.Job(s.ctx, spec.Shape, spec.Probe && spec.Class == nil && s.sources.Trace != nil, func(input, output int) bool {
+		return client == nil || client.Fits(input, output) == nil
+	})
+}
+
+// check refuses a load that no server could be sent, before any is started. It returns the load as far as it is known by then.
+func (s *Session) check(spec result.Spec) (*result.Load, error) {
 	if spec.Speed > 0 {
 		if err := s.needTrace(); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if spec.Requests > 0 && spec.Requests < spec.Concurrency {
-		return fmt.Errorf("%d requests cannot fill a concurrency of %d: raise SLOBENCH_REQUESTS or lower SLOBENCH_CONCURRENCY", spec.Requests, spec.Concurrency)
+		return nil, fmt.Errorf("%d requests cannot fill a concurrency of %d: raise SLOBENCH_REQUESTS or lower SLOBENCH_CONCURRENCY", spec.Requests, spec.Concurrency)
 	}
-	if n := max(float64(spec.Requests), spec.Rate*spec.Duration.Seconds()); n > maxRequests {
-		return fmt.Errorf("%s would have %.0f requests, above the limit of %d a load", spec.Name, n, maxRequests)
+	if n := max(float64(spec.Requests), spec.Rate*spec.Duration.Seconds()); n > traffic.MaxRequests {
+		return nil, fmt.Errorf("%s would have %.0f requests, above the limit of %d a load", spec.Name, n, traffic.MaxRequests)
 	}
-	_, err := s.newJob(spec, nil)
-	return err
+	for m, metric := range slo.Metrics {
+		if s.profile.prompt != "" && metric.Streamed && spec.SLO.Limited(slo.Metric(m)) {
+			return nil, fmt.Errorf("a suite named %s does not stream, so it cannot test a %s limit: remove the limit, or give the suite another name", s.opts.Suite, metric.Name)
+		}
+	}
+	if spec.Class != nil {
+		if err := dialect.CheckBody(spec.Class.Body); err != nil {
+			return nil, fmt.Errorf("load %s: %w", spec.Name, err)
+		}
+	}
+	j, err := s.job(spec, nil)
+	if err != nil {
+		return nil, err
+	}
+	l := &result.Load{Spec: spec}
+	if j.Replay == nil { // a trace's rows depend on the server
+		l.Workload = j.Source.Traits().Description
+	}
+	return l, nil
 }
 
-// maxRequests bounds a load, and with that the memory for its percentiles.
-const maxRequests = 10_000_000
+// Resolve checks a load, and renames it if another load of the run has its name: only equal loads are trials of one.
+func (s *Session) Resolve(spec result.Spec) (result.Spec, error) {
+	l, err := s.check(spec)
+	if err != nil {
+		return spec, err
+	}
+	i := slices.IndexFunc(s.variants[spec.Name], l.Repeats)
+	if i < 0 {
+		i, s.variants[spec.Name] = len(s.variants[spec.Name]), append(s.variants[spec.Name], l)
+	}
+	if i > 0 {
+		spec.Name += fmt.Sprintf("/variant=%d", i+1)
+	}
+	return spec, nil
+}
+
+// SLO returns the SLO of the settings for a load of some use.
+func (s *Session) SLO(use result.Use) slo.SLO {
+	if use != result.Timed {
+		return s.asked
+	}
+	if s.asked.Limits != s.Settings.SLO.Limits {
+		s.Note("the limits of the SLO do not apply here: this benchmark asserts none, and does not stream")
+	}
+	return s.Settings.SLO
+}
 
 // needTrace makes sure that there is a trace to play: the user's, or on the built-in endpoint an example.
 func (s *Session) needTrace() (err error) {
 	switch {
-	case s.sources.trace != nil:
+	case s.sources.Trace != nil:
 	case s.Settings.Trace != "":
-		s.sources.trace, err = traffic.ReadTrace(s.Settings.Trace)
+		s.sources.Trace, err = recorded.ReadTrace(s.ctx, s.Settings.Trace)
 	case s.builtIn():
-		s.sources.trace, err = exampleTrace()
+		s.sources.Trace, err = exampleTrace()
 	default:
 		err = fmt.Errorf("%w without SLOBENCH_TRACE, the trace to play", ErrLacksInput)
 	}
 	return err
 }
 
-func exampleTrace() (*traffic.Trace, error) {
+func exampleTrace() (*recorded.Trace, error) {
 	file, err := fixtures.Files("traces").Open("example.jsonl")
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return traffic.ParseTrace("the example trace", file)
+	return recorded.ParseTrace("the example trace", file)
 }
 
 // builtIn reports whether every config is the built-in endpoint.

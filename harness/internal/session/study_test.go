@@ -9,22 +9,25 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/benchfile"
-	"github.com/slobench/slobench/harness/internal/gate"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/session"
-	"github.com/slobench/slobench/harness/internal/store"
-	"github.com/slobench/slobench/harness/internal/study"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
 
-func (r *rig) search(variables ...string) store.Capacity {
-	s := r.open(session.Capacity, variables...)
+func (r *rig) search(variables ...string) result.Capacity {
+	s := r.open(result.CapacitySuite, variables...)
 	e := s.Endpoint(s.Settings.Configs[0])
-	_, err := e.Search()
+	spec := result.Spec{Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed}}
+	if s.Settings.IsSet("MIN_RATE") {
+		spec.Rate = s.Settings.MinRate
+	}
+	_, err := e.Search(spec)
 	require.NoError(r, err)
 	e.Close()
 	s.Close(false)
-	return r.stored(session.Capacity).Capacity[0]
+	return r.stored(result.CapacitySuite).Capacity[0]
 }
 
 func TestSearchFindsTheKnownCapacity(t *testing.T) {
@@ -32,7 +35,7 @@ func TestSearchFindsTheKnownCapacity(t *testing.T) {
 		found := r.search("GPUS=4", "MIN_RATE=25")
 		assert.InEpsilon(r, 20, found.Rate, 0.05)
 		assert.Equal(r, found.Rate/4, found.RatePerGPU)
-		assert.Equal(r, study.Fail, found.Required, "64 requests at 25/s would have passed")
+		assert.Equal(r, result.RateFailed, found.Required, "64 requests at 25/s would have passed")
 	})
 }
 
@@ -56,7 +59,7 @@ func TestSearchFindsTheHighestSpeedOfATrace(t *testing.T) {
 func TestASearchCutShortByACapIsRedoneOnResume(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
 		assert.True(r, r.search("MAX_TOKENS=5000").Capped)
-		bench, err := os.ReadFile(filepath.Join(r.out, session.Capacity, "bench.txt"))
+		bench, err := os.ReadFile(filepath.Join(r.out, result.CapacitySuite, "bench.txt"))
 		require.NoError(r, err)
 		assert.NotContains(r, string(bench), "BenchmarkCapacity", "a gate would take it for the capacity")
 		assert.InEpsilon(r, 20, r.search("RESUME=1").Rate, 0.05)
@@ -65,19 +68,19 @@ func TestASearchCutShortByACapIsRedoneOnResume(t *testing.T) {
 
 func TestHopelessRatesDoNotSkipABenchmarksLoads(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
-		s := r.open(session.Serving, "RATES=1,2,3", "REQUESTS=4", "TTFT_SLO=1ns")
-		run, err := r.table(s, session.Serving, rateSpecs(s))
+		s := r.open(result.ServingSuite, "RATES=1,2,3", "REQUESTS=4", "TTFT_SLO=1ns")
+		run, err := r.table(s, result.ServingSuite, rateSpecs(s))
 		require.NoError(r, err)
 		assert.Equal(r, []string{"infeasible", "infeasible", "infeasible"}, verdicts(run))
 	})
 }
 
-func (r *rig) compare(variables ...string) (gate.Verdict, error) {
-	s := r.open(session.Regression, append([]string{"RATES=2", "REQUESTS=4"}, variables...)...)
+func (r *rig) compare(variables ...string) (result.Gate, error) {
+	s := r.open(result.RegressionSuite, append([]string{"RATES=2", "REQUESTS=4"}, variables...)...)
 	defer s.Close(false)
 	c, err := s.NewComparison()
 	if err != nil {
-		return gate.Verdict{}, err
+		return result.Gate{}, err
 	}
 	return c.Run(rateSpecs(s))
 }
@@ -89,17 +92,17 @@ func TestTwoLiveEndpointsAlternateAndASlowerDecodeIsNamed(t *testing.T) {
 		r.baseline = r.serve(twentyASecond)
 		verdict, err := r.compare("BASELINE_URL=" + baselineURL)
 		require.NoError(r, err)
-		assert.Equal(r, gate.Failed, verdict.Outcome)
+		assert.Equal(r, result.Failed, verdict.Outcome)
 		assert.Contains(r, verdict.Reason, "tpot-p50")
 		assert.Contains(r, verdict.Reason, "10.0% worse")
 
 		order := ""
-		for _, l := range r.stored(session.Regression).Loads[:8] {
+		for _, l := range r.stored(result.RegressionSuite).Loads[:8] {
 			order += l.Config[:1]
 		}
 		assert.Equal(r, "bddbbddb", order)
 
-		own, err := benchfile.Read(filepath.Join(r.out, session.Regression))
+		own, err := benchfile.Read(filepath.Join(r.out, result.RegressionSuite))
 		require.NoError(r, err)
 		assert.Len(r, own.Results, 10, "bench.txt holds one side only")
 	})
@@ -107,29 +110,29 @@ func TestTwoLiveEndpointsAlternateAndASlowerDecodeIsNamed(t *testing.T) {
 
 func TestAStoredRunIsABaseline(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
-		s := r.open(session.Serving, "RATES=2", "REQUESTS=4")
-		var trials []store.Spec
+		s := r.open(result.ServingSuite, "RATES=2", "REQUESTS=4")
+		var trials []result.Spec
 		for range 10 {
 			trials = append(trials, rateSpecs(s)...)
 		}
-		_, err := r.table(s, session.Serving, trials)
+		_, err := r.table(s, result.ServingSuite, trials)
 		require.NoError(r, err)
 		baseline := "BASELINE=" + r.out
 
 		r.out = r.TempDir()
 		verdict, err := r.compare(baseline, "LABEL=next")
 		require.NoError(r, err)
-		assert.Equal(r, gate.Passed, verdict.Outcome)
+		assert.Equal(r, result.Passed, verdict.Outcome)
 
 		r.out = r.TempDir()
 		_, err = r.compare(baseline, "INPUT_TOKENS=65")
 		assert.ErrorContains(r, err, "65 in")
-		assert.Len(r, r.records(session.Regression), 4, "a mismatch costs one trial")
+		assert.Len(r, r.records(result.RegressionSuite), 4, "a mismatch costs one trial")
 
 		r.out, r.server = r.TempDir(), r.serve(slower)
 		verdict, err = r.compare(baseline)
 		require.NoError(r, err)
-		assert.Equal(r, gate.Failed, verdict.Outcome)
+		assert.Equal(r, result.Failed, verdict.Outcome)
 	})
 }
 
@@ -139,11 +142,12 @@ func TestALiveEndpointWithoutItsInputNamesTheVariable(t *testing.T) {
 		assert.ErrorIs(r, err, session.ErrLacksInput)
 		assert.ErrorContains(r, err, "SLOBENCH_BASELINE")
 
-		s := r.open(session.Replay)
-		assert.ErrorContains(r, s.Check(store.Spec{Speed: 1}), "SLOBENCH_TRACE")
+		s := r.open(result.ReplaySuite)
+		_, refusal := s.Resolve(result.Spec{Shape: traffic.Shape{Speed: 1}})
+		assert.ErrorContains(r, refusal, "SLOBENCH_TRACE")
 		s.Skip()
 		s.Close(false)
-		_, err = os.Stat(filepath.Join(r.out, session.Replay))
+		_, err = os.Stat(filepath.Join(r.out, result.ReplaySuite))
 		assert.ErrorIs(r, err, os.ErrNotExist, "a skipped suite leaves nothing")
 	})
 }

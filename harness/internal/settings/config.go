@@ -2,13 +2,14 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -49,6 +50,12 @@ type Launch struct {
 	ReadyPath    string        `json:"ready_path"`
 	StartTimeout time.Duration `json:"start_timeout_ns"`
 	Dir          string        `json:"-"` // the working directory: the plan's folder
+}
+
+const defaultReadyPath = "/health"
+
+func (l Launch) takesPort() bool {
+	return strings.Contains(strings.Join(slices.Concat(l.Command, l.Env), " "), "{port}")
 }
 
 // String returns the command as one would type it, with placeholders for secrets.
@@ -157,4 +164,40 @@ func (ps *Params) UnmarshalJSON(data []byte) error {
 func jsonString(s string) string {
 	quoted, _ := json.Marshal(s) // a string always marshals
 	return string(quoted)
+}
+
+// ownConfigs completes and checks the configs that a test has named, as a plan's are.
+func (s Settings) ownConfigs(f *faults, own []Config) []Config {
+	configs := slices.Clone(own)
+	for i := range configs {
+		c := &configs[i]
+		if len(own) == 1 {
+			c.Name = cmp.Or(c.Name, "default")
+		}
+		c.GPUs, c.Model = cmp.Or(c.GPUs, s.GPUs), cmp.Or(c.Model, s.Model)
+		err := checkKey(c.APIKey)
+		switch {
+		case !safeName.MatchString(c.Name) || slices.ContainsFunc(configs[:i], func(o Config) bool { return strings.EqualFold(o.Name, c.Name) }):
+			err = errors.New("needs a Name of its own, of up to 100 letters, digits and _ . = -")
+		case c.GPUs < 0:
+			err = errors.New("has a negative number of GPUs")
+		case c.URL != "" && c.Launch == nil && c.Sim == nil:
+			err = cmp.Or(err, checkURL(c.URL))
+		case c.URL == "" && c.Launch != nil && c.Sim == nil:
+			c.Launch.ReadyPath, c.Launch.StartTimeout = cmp.Or(c.Launch.ReadyPath, defaultReadyPath), parse[configVariables](f).StartTimeout
+			if !c.Launch.takesPort() {
+				err = errors.New(`must be told its port: put "{port}" in its Command or Env`)
+			} else if !strings.HasPrefix(c.Launch.ReadyPath, "/") {
+				err = errors.New("has a ReadyPath that does not start with /, as /health does")
+			}
+		case c.URL == "" && c.Launch == nil && c.Sim != nil:
+			err = c.Sim.Validate()
+		default:
+			err = errors.New("needs exactly one of URL, Command and Sim")
+		}
+		if err != nil {
+			f.addf("the test's server %d, %q: %w", i+1, c.Name, err)
+		}
+	}
+	return configs
 }

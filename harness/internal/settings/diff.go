@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Diff names what differs between two runs' settings, among the things that
@@ -27,26 +27,29 @@ func Diff(before, after Settings) []string {
 }
 
 // measured returns s as a JSON tree, without what is neutral.
-func measured(s Settings) (map[string]any, error) {
-	if !s.Named() {
+func measured(s Settings) (any, error) {
+	if !s.Named() && !s.Given.Servers {
 		s.Configs = nil // the default config only repeats other settings
 	}
 	encoded, err := json.Marshal(s)
 	if err != nil {
 		return nil, err
 	}
-	var tree map[string]any
-	d := json.NewDecoder(bytes.NewReader(encoded))
-	d.UseNumber() // a seed has more digits than a float
-	if err := d.Decode(&tree); err != nil {
-		return nil, err
-	}
+	tree, err := jsonTree(encoded)
 	for field := range reflect.TypeFor[Settings]().Fields() {
 		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); (variable{field}).is("neutral") {
-			delete(tree, key)
+			delete(members(tree), key)
 		}
 	}
-	return tree, nil
+	return tree, err
+}
+
+// jsonTree decodes any JSON value. Numbers stay as they were written: a seed has more digits than a float.
+func jsonTree(text []byte) (tree any, err error) {
+	d := json.NewDecoder(bytes.NewReader(text))
+	d.UseNumber()
+	err = d.Decode(&tree)
+	return tree, err
 }
 
 func differences(path string, a, b any) []string {

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -15,14 +16,13 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slobench/slobench/harness/internal/textfile"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // Limits on a YAML file, far above what anyone writes by hand.
 const (
-	maxFileBytes = 1 << 20
-	maxExpanded  = 4 << 20 // roughly in bytes, with every alias written out
-	maxDepth     = 32
+	maxExpanded = 4 << 20 // roughly in bytes, with every alias written out
+	maxDepth    = 32
 )
 
 // document is a YAML file being read. Its methods report faults with file and line, and carry on.
@@ -45,7 +45,8 @@ func openDocument(f *faults, a assignment, embedded fs.FS) (document, *yaml.Node
 			f.addf("%s: %q is neither a file (%s) nor one of %s", a, a.text, d.path, embeddedNames(embedded))
 			return d, nil
 		}
-		if data, err = textfile.ReadAll(d.path, maxFileBytes); err != nil {
+		data, err = textfile.ReadAll(d.path, textfile.Plan)
+		if err = cmp.Or(err, textfile.Check(d.path, 1, data)); err != nil {
 			f.addf("%s: %w", a, err)
 			return d, nil
 		}

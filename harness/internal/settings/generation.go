@@ -3,12 +3,10 @@ package settings
 import (
 	"cmp"
 	"maps"
-	"reflect"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // legacyVariables are the names that users of the generation benchmark already
@@ -23,16 +21,6 @@ type legacyVariables struct {
 	Output  int     `env:"MAX_TOKENS" for:"OUTPUT_TOKENS" default:"256" min:"1" max:"16777216" example:"512" doc:"Length of the reply."`
 }
 
-func (env environment) legacy() layer {
-	l := layer{}
-	for _, v := range variablesOf(reflect.TypeFor[legacyVariables]()) {
-		if text := strings.TrimSpace(env[v.name()]); text != "" {
-			l[v.name()] = assignment{text: text, key: v.name()}
-		}
-	}
-	return l
-}
-
 // ForGeneration returns the settings of the generation benchmark, where
 // OPENAI_BASE_URL and the other unprefixed variables stand in for settings that
 // were not given. No other suite may call it: many shells have that URL set for
@@ -41,14 +29,14 @@ func (env environment) legacy() layer {
 // The reply's length is the Output of the first class of the workload.
 func (s Settings) ForGeneration() (Settings, error) {
 	used := maps.Clone(s.legacy)
-	if address := used["OPENAI_BASE_URL"].text; s.Named() || address == "" || s.URL != "" && s.URL != address {
+	if address := used["OPENAI_BASE_URL"].text; s.Named() || s.Given.Servers || address == "" || s.URL != "" && s.URL != address {
 		delete(used, "OPENAI_BASE_URL")
 		delete(used, "OPENAI_API_KEY")
 	}
 	asked := s
 	s.Given.Names, s.Given.Variables = slices.Clone(s.Given.Names), map[string]string{}
 	maps.Copy(s.Given.Variables, asked.Given.Variables)
-	for _, v := range variablesOf(reflect.TypeFor[legacyVariables]()) {
+	for _, v := range variablesOf[legacyVariables]() {
 		if name := v.Tag.Get("for"); asked.IsSet(name) {
 			delete(used, v.name())
 		} else if a, ok := used[v.name()]; ok {
@@ -71,7 +59,7 @@ func (s Settings) ForGeneration() (Settings, error) {
 	if !asked.IsSet("OUTPUT_TOKENS") {
 		s.Workload = []workload.Class{{Input: s.Workload[0].Input, Output: workload.Fixed(old.Output)}}
 	}
-	if !s.Named() {
+	if !s.Named() && !s.Given.Servers {
 		s.Configs = []Config{s.defaultConfig()}
 	}
 	if err := f.err(s.Secrets()); err != nil {

@@ -1,13 +1,17 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
-	"github.com/slobench/slobench/harness/internal/textfile"
+	"github.com/caarlos0/env/v11"
+
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -15,15 +19,16 @@ import (
 // and from the plan that it names. Relative paths start at dir; those inside a
 // plan, at the plan's folder. The error has a line for each fault, and no secret.
 // A fallbackPlan names an embedded plan that applies if neither a URL nor a plan is set.
+// A test's own configs replace SLOBENCH_URL and the built-in endpoint.
 //
 // Callers that will send requests also call [Settings.CheckLive].
-func Load(environ []string, dir, fallbackPlan string) (Settings, error) {
+func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return Settings{}, fmt.Errorf("finding the working directory: %w", err)
 	}
 	f, env := &faults{}, environmentOf(environ)
-	given := env.layer(dir)
+	given := env.layer(variables(), prefix, dir)
 	if url, set := env[prefix+"URL"]; set && strings.TrimSpace(url) == "" {
 		f.addf("SLOBENCH_URL is set but empty: name the endpoint (for example SLOBENCH_URL=http://localhost:8000), or unset it to use the built-in one")
 	}
@@ -31,7 +36,7 @@ func Load(environ []string, dir, fallbackPlan string) (Settings, error) {
 	p := plan{settings: layer{}}
 	if given.has("PLAN") {
 		p = readPlan(f, given["PLAN"])
-	} else if fallbackPlan != "" && !given.has("URL") {
+	} else if fallbackPlan != "" && !given.has("URL") && own == nil {
 		p = readPlan(f, assignment{text: fallbackPlan, key: prefix + "PLAN", dir: dir})
 		if given.has("RATES") || given.has("MIN_RATE") { // nobody chose the fallback's other half
 			delete(p.settings, "RATES")
@@ -42,14 +47,14 @@ func Load(environ []string, dir, fallbackPlan string) (Settings, error) {
 
 	s := parse[Settings](f, p.settings, given)
 	all := overlay(p.settings, given)
-	s.Plan, s.Given, s.legacy = p.name, givenOf(given, all), env.legacy()
-	s.Given.Configs = p.configs != nil
+	s.Plan, s.Given, s.legacy = p.name, givenOf(given, all), env.layer(variablesOf[legacyVariables](), "", dir)
+	s.Given.Servers, s.Given.Configs = own != nil, p.configs != nil || own != nil && own[0].Name != ""
 	s.Workload, s.SLO = readWorkload(f, p, given)
 	s.Shard = readShard(f, env, given)
 	s.settleLoads()
 	s.readPrompt(f, all)
 	s.checkCombinations(f, all)
-	keyNames := s.settleConfigs(f, p, env)
+	keyNames := s.settleConfigs(f, p, env, own)
 	env.checkNames(f, keyNames)
 	if err := f.err(s.Secrets()); err != nil {
 		return Settings{}, err
@@ -60,19 +65,12 @@ func Load(environ []string, dir, fallbackPlan string) (Settings, error) {
 // environment maps the names of all variables to their values.
 type environment map[string]string
 
-func environmentOf(environ []string) environment {
-	env := environment{}
-	for _, entry := range environ {
-		name, value, _ := strings.Cut(entry, "=")
-		env[name] = value
-	}
-	return env
-}
+func environmentOf(environ []string) environment { return env.ToMap(environ) }
 
-// layer returns the settings in env. An empty one is unset, which is how CI systems pass an input that was left out.
-func (env environment) layer(dir string) layer {
+// layer returns what env assigns to the variables. An empty one is unset, which is how CI systems pass an input that was left out.
+func (env environment) layer(variables []variable, prefix, dir string) layer {
 	l := layer{}
-	for _, v := range variables() {
+	for _, v := range variables {
 		text := env[prefix+v.name()]
 		if !v.is("verbatim") {
 			text = strings.TrimSpace(text)
@@ -137,12 +135,14 @@ func ladderAround(rate float64, ladder []float64) []float64 {
 }
 
 func (s *Settings) readPrompt(f *faults, all layer) {
+	if !utf8.ValidString(s.Prompt) {
+		f.addf("%s is not UTF-8 text: convert it with iconv", all["PROMPT"])
+	}
 	if s.PromptFile == "" {
 		return
 	}
-	const limit = 64 << 20
-	text, err := textfile.ReadAll(s.PromptFile, limit)
-	if s.Prompt = string(text); err != nil {
+	text, err := textfile.ReadAll(s.PromptFile, textfile.Prompt)
+	if s.Prompt, err = string(text), cmp.Or(err, textfile.Check(s.PromptFile, 1, text)); err != nil {
 		f.addf("%s: %w", all["PROMPT_FILE"], err)
 	} else if strings.TrimSpace(s.Prompt) == "" {
 		f.addf("%s: %s is empty", all["PROMPT_FILE"], s.PromptFile)
@@ -170,9 +170,13 @@ func (s *Settings) checkCombinations(f *faults, all layer) {
 }
 
 // settleConfigs fills in s.Configs, and returns the variables that the plan names as holding keys.
-func (s *Settings) settleConfigs(f *faults, p plan, env environment) []string {
+func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Config) []string {
 	var keyNames []string
 	switch {
+	case own != nil && p.configs != nil:
+		f.addf("the test names its own servers, and the plan %s has configs too: use a plan without configs", p.name)
+	case own != nil:
+		s.Configs = s.ownConfigs(f, own)
 	case p.configs == nil:
 		s.Configs = []Config{s.defaultConfig()}
 	case s.IsSet("URL"):
@@ -187,7 +191,7 @@ func (s *Settings) settleConfigs(f *faults, p plan, env environment) []string {
 			s.ambient = append(s.ambient, value)
 		}
 	}
-	if s.Shard.Count > 1 && !s.IsSet("URL") && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.URL == "" }) {
+	if s.Shard.Count > 1 && (own != nil || !s.IsSet("URL")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.URL == "" }) {
 		f.addf("this is one of %d clients, which need a running server to share (for example SLOBENCH_URL=http://node1:8000); SLOBENCH_SHARDS=1 runs it alone", s.Shard.Count)
 	}
 	return keyNames

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/schedule"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -62,7 +62,7 @@ func TestDefaults(t *testing.T) {
 		Rates: []float64{0.5, 1, 2, 4, 8, 16, 32}, MinRate: 0.5, Seed: 1, TraceSpeed: 1, Trials: 10, MaxTrials: 30,
 		Runs: 5, IgnoreEOS: true, Attempts: 10, RetryDelay: time.Second, SearchBudget: 5 * time.Minute, ShardTimeout: 2 * time.Minute,
 		Workload: []workload.Class{{Input: workload.Fixed(2048), Output: workload.Fixed(128)}},
-		SLO:      judge.SLO{TTFT: judge.TTFTLimit{Base: time.Second, PerToken: 125 * time.Microsecond}, TPOT: []time.Duration{40 * ms}, PassRate: 0.95},
+		SLO:      slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second, PerToken: 125 * time.Microsecond}, slo.TPOT: {Base: 40 * ms}}, PassRate: 0.95},
 		Configs:  []Config{{Name: "default", GPUs: 1, Sim: &sim.Config{}}},
 		Shard:    Shard{Count: 1}, Given: Given{Variables: map[string]string{}}, legacy: layer{},
 	}, s)
@@ -81,9 +81,9 @@ func TestVariables(t *testing.T) {
 	assert.False(t, s.Metrics)
 	assert.Equal(t, []int{2, 8}, s.Concurrency)
 	assert.Equal(t, schedule.Poisson, s.Arrival)
-	assert.Equal(t, []time.Duration{120 * ms, 40 * ms}, s.SLO.TPOT, "the first tier is the asserted one")
+	assert.Equal(t, []slo.Tier{slo.Tier(120 * ms), slo.Tier(40 * ms)}, s.SLO.AllTiers(), "the first tier is the asserted one")
 	assert.Equal(t, 0.999, s.SLO.PassRate)
-	assert.Equal(t, 90*time.Second, s.SLO.E2E)
+	assert.Equal(t, 90*time.Second, s.SLO.Limits[slo.E2E].Base)
 	assert.Equal(t, []string{filepath.Join(dir, "runs", "a b"), filepath.Join(dir, "c")}, s.Baseline)
 	assert.Equal(t, filepath.Join(dir, "new", "run"), s.Out)
 	assert.Equal(t, "one\ntwo ", s.Prompt)
@@ -142,7 +142,7 @@ func TestBadVariables(t *testing.T) {
 		"THINK_TIME=-1s":             "must be at least 0",
 		"TPOT_SLO=40":                "is not a duration with a unit",
 		"TPOT_SLO=40ms,0s":           "must be above 0",
-		"TTFT_SLO=0":                 "SLOBENCH_TTFT_SLO must be above 0",
+		"TTFT_SLO=0":                 "must be above 0",
 		"TTFT_SLO=1000":              "is not a duration with a unit",
 		"E2E_SLO=0s":                 "must be above 0, or none",
 		"PASS_RATE=95":               "percentage with its % sign",

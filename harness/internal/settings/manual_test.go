@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -44,9 +43,9 @@ No other suite looks at them, so an 'OPENAI_BASE_URL' left in a shell cannot run
 
 Results and messages show '[redacted]' in place of keys, header values, and the credentials and query values of URLs.
 The same goes for what looks secret in 'SLOBENCH_EXTRA_BODY' or a launch command: the value of a field, flag or variable
-whose name ends in a word such as 'key', 'token', 'secret' or 'password'.
+whose name ends in a word such as 'key', 'token', 'secret', 'password', '_PAT' or '_PWD'.
 
-These values are also removed from what a server says back, and from its log. Apart from API keys, values under six
+These values are also removed from what a server says back, and from its log, also where they are escaped for HTML, JSON or a URL. Apart from API keys, values under six
 characters are not searched for there.
 `
 )
@@ -85,7 +84,7 @@ func manual() string {
 		}
 	}
 	b.WriteString(backquoted(manualLegacy))
-	for _, v := range variablesOf(reflect.TypeFor[legacyVariables]()) {
+	for _, v := range variablesOf[legacyVariables]() {
 		fmt.Fprintf(&b, "| %s | %s | %s | %s |\n", code(v.name()), code(prefix+v.Tag.Get("for")), code(v.Tag.Get("default")), backquoted(v.Tag.Get("doc")))
 	}
 	return b.String() + backquoted(manualTail)

@@ -27,7 +27,6 @@ func parsers() map[reflect.Type]env.ParserFunc {
 	register(all, parseSeed)
 	register(all, parseNumber)
 	register(all, parseDuration)
-	register(all, parseShare)
 	register(all, parseSequences)
 	register(all, parseHeaders)
 	register(all, parseObject)
@@ -80,20 +79,6 @@ func parseDuration(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%.40q is not a duration with a unit (us, ms, s, m or h)", text)
 	}
 	return d, nil
-}
-
-// share is a part of a whole, written 0.95 or 95%.
-type share float64
-
-func parseShare(text string) (share, error) {
-	if percent, ok := strings.CutSuffix(text, "%"); ok {
-		text = strings.TrimSpace(percent) + "e-2" // exact, where dividing by 100 would round
-	}
-	n, err := parseNumber(text)
-	if err != nil || n <= 0 || n > 1 {
-		return 0, errors.New("must be above 0 and at most 1, or a percentage with its % sign")
-	}
-	return share(n), nil
 }
 
 // jsonArray tells a list, even a mistyped one, from a stop sequence such as [INST].

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"reflect"
 
 	"go.yaml.in/yaml/v3"
 
@@ -59,7 +58,7 @@ func (p *plan) yieldTo(given layer) {
 	}
 	if given.has("WORKLOAD") {
 		p.workload = nil
-		for _, v := range variablesOf(reflect.TypeFor[classVariables]()) {
+		for _, v := range variablesOf[classVariables]() {
 			delete(p.settings, v.name())
 		}
 	}

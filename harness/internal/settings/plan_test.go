@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/sim"
 	"github.com/slobench/slobench/internal/corpus"
 )
@@ -53,7 +54,7 @@ thresholds: {ttft-p95: 15%}
 	assert.Equal(t, []int{1, 2}, s.Concurrency)
 	assert.Zero(t, s.Warmup)
 	assert.Zero(t, s.Duration, "a count in the environment beats a duration in the plan")
-	assert.Zero(t, s.SLO.E2E)
+	assert.Zero(t, s.SLO.Limits[slo.E2E].Base)
 	assert.Equal(t, " as written ", s.Prompt)
 	assert.Equal(t, filepath.Join(dir, "plans", "trace.csv"), s.Trace)
 	assert.Equal(t, filepath.Join(dir, "ca.pem"), s.CAFile)
@@ -81,7 +82,7 @@ configs:
       start_timeout: 1m
   - name: d
     params: {n: 8}
-    sim: {slots: {n}, tpot: "{n}ms", faults: [{kind: http_500, every: 2}]}
+    sim: {slots: {n}, tpot: "{n}ms", faults: [{kind: http_500, every: 2}, {kind: stall, delay: 2s}]}
 `, "API_KEY=k", "MODEL=m", "GPUS=5")
 	require.Len(t, s.Configs, 4)
 	assert.True(t, s.Named())
@@ -93,7 +94,7 @@ configs:
 		Env:     []string{"GPUS=4", "EMPTY="}, ReadyPath: "/ready", StartTimeout: time.Minute, Dir: filepath.Dir(s.Plan),
 	}, s.Configs[2].Launch)
 	assert.Equal(t, `GPUS=4 EMPTY='' serve m --port '{port}' --share=0.90 '{"a":{"tp":4}}' '{tp}' '{}' ''`, s.Configs[2].Launch.String())
-	assert.Equal(t, &sim.Config{Slots: 8, TPOT: 8 * ms, Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 2}}}, s.Configs[3].Sim)
+	assert.Equal(t, &sim.Config{Slots: 8, TPOT: 8 * ms, Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 2}, {Kind: sim.FaultStall, Delay: 2000 * ms}}}, s.Configs[3].Sim)
 
 	stored, text := roundTrip(t, s)
 	assert.Contains(t, text, `"params":{"tp":4,"share":0.90,"fast":true,"version":"1.10","id":"007"}`)
@@ -194,6 +195,20 @@ func TestPlanFromPowerShellOrMarkdown(t *testing.T) {
 	assert.Empty(t, Diff(load(t, ".", "PLAN=vllm"), loadPlan(t, "```yaml\n"+string(clean)+"```\n")))
 }
 
+func TestPromptsMustBeText(t *testing.T) {
+	t.Parallel()
+	dir := files{"bad.txt": "one\r\ncaf\xe9\r\n", "good.txt": "\uFEFFa real \uFFFD\r\n", "plan.yaml": "version: 1\nrates: 1\nprompt: caf\xe9\n"}.write(t)
+	assert.Equal(t, "a real \uFFFD\n", load(t, dir, "PROMPT_FILE=good.txt").Prompt)
+	for variable, want := range map[string]string{
+		"PROMPT_FILE=bad.txt": "bad.txt:2: not UTF-8 text: convert the file with iconv",
+		"PLAN=plan.yaml":      "plan.yaml:3: not UTF-8 text: convert the file with iconv",
+		"PROMPT=caf\xe9":      "SLOBENCH_PROMPT is not UTF-8 text",
+	} {
+		_, err := Load(environ(variable), dir, "")
+		assert.ErrorContains(t, err, want)
+	}
+}
+
 func TestEmbeddedPlans(t *testing.T) {
 	t.Parallel()
 	for name, count := range map[string]int{"vllm": 8, "sglang": 8, "llamacpp": 2, "sim": 3} {
@@ -219,14 +234,14 @@ func TestVLLMPlanIsTheReferenceSweep(t *testing.T) {
 
 	s := load(t, ".", "PLAN=vllm")
 	class := s.Workload[0]
-	var tiers []int64
-	for _, tier := range s.SLO.TPOT {
-		tiers = append(tiers, tier.Milliseconds())
+	var tiers []float64
+	for _, tier := range s.SLO.AllTiers() {
+		tiers = append(tiers, float64(tier.Millis()))
 	}
 	contract, err := json.Marshal(map[string]any{
 		"input_tokens": class.Input.Max(), "output_tokens": class.Output.Max(), "prefix_caching": class.PrefixTokens > 0,
 		"rates": s.Rates, "requests_per_anchor": s.Requests, "target_pass_rate": s.SLO.PassRate,
-		"tpot_slos_ms": tiers, "ttft_slo_ms": float64(s.SLO.TTFT.For(class.Input.Max())),
+		"tpot_slos_ms": tiers, "ttft_slo_ms": float64(s.SLO.Limits[slo.TTFT].For(class.Input.Max())),
 	})
 	require.NoError(t, err)
 	assert.JSONEq(t, string(reference.Contract), string(contract))

@@ -2,7 +2,6 @@ package settings
 
 import (
 	"cmp"
-	"encoding"
 	"reflect"
 	"regexp"
 	"slices"
@@ -147,7 +146,7 @@ func (r *configReader) apiKey(n *yaml.Node) string {
 func (r *configReader) launch(n *yaml.Node, values Params) *Launch {
 	before := len(r.all)
 	fields := r.fields(n, "launch", "command", "env", "ready_path", "start_timeout")
-	l := &Launch{ReadyPath: "/health", Dir: r.dir}
+	l := &Launch{ReadyPath: defaultReadyPath, Dir: r.dir}
 	command := fields["command"]
 	if command != nil && command.Kind == yaml.SequenceNode {
 		l.Command = r.arguments(command, values)
@@ -174,7 +173,7 @@ func (r *configReader) launch(n *yaml.Node, values Params) *Launch {
 		given["START_TIMEOUT"] = assignment{text: r.scalar(value, "start_timeout"), key: "start_timeout", place: r.place(value)}
 	}
 	l.StartTimeout = parse[configVariables](r.faults, given).StartTimeout
-	if len(r.all) == before && !strings.Contains(strings.Join(slices.Concat(l.Command, l.Env), " "), "{port}") {
+	if len(r.all) == before && !l.takesPort() {
 		r.failf(n, `launch must tell the server its port: put "{port}" in the command or env`)
 	}
 	return l
@@ -206,14 +205,11 @@ func (r *configReader) simulated(n *yaml.Node, values Params) *sim.Config {
 // decode sets target by its yaml tags, with the placeholders and the messages
 // that the library's own decoding lacks.
 func (r *configReader) decode(n *yaml.Node, what string, target reflect.Value, values Params) {
-	var err error
-	text, isText := target.Addr().Interface().(encoding.TextUnmarshaler)
 	switch parser := parsers()[target.Type()]; {
-	case isText:
-		err = text.UnmarshalText([]byte(r.fill(n, what, values)))
 	case parser != nil:
-		var parsed any
-		if parsed, err = parser(r.fill(n, what, values)); err == nil {
+		if parsed, err := parser(r.fill(n, what, values)); err != nil {
+			r.failf(n, "%s: %v", what, err)
+		} else {
 			target.Set(reflect.ValueOf(parsed))
 		}
 	case target.Kind() == reflect.String:
@@ -235,9 +231,6 @@ func (r *configReader) decode(n *yaml.Node, what string, target reflect.Value, v
 			r.decode(fields[key], key, byKey[key], values)
 		}
 	default:
-		err = n.Decode(target.Addr().Interface())
-	}
-	if err != nil {
-		r.failf(n, "%s: %v", what, err)
+		r.failf(n, "%s cannot be set in a plan", what)
 	}
 }

@@ -9,11 +9,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // secretWords end the name of a flag, variable or field that holds a secret. "tokens" is not among them.
-const secretWords = `(?:keys?|key[_-]id|token|secrets?|passw(?:or)?d|passphrase|credentials?|auth|authorization|cookie|signature)`
+// A short word needs a separator before it, which spares the shell's PWD. One with other meanings also needs a variable's capitals.
+const secretWords = `(?:keys?|key[_-]id|token|secrets?|passw(?:or)?d|passphrase|credentials?|auth|authorization|cookie|signature|` +
+	`[_-](?:pat|pwd|jwt)|(?-i:_(?:PASS|PW|CREDS|SAS|DSN)|(?:KEY|TOKEN)_\d+|(?:SECRET|PASSWORD)_\w+))`
 
 var (
 	secretName = regexp.MustCompile(`(?i)` + secretWords + `$`)
@@ -22,7 +24,7 @@ var (
 		secretWords + `"\s*:\s*"((?:[^"\\]|\\.)+)"`,
 		`(?:` + secretWords + `=|(?:^|\s)--?[\w-]*` + secretWords + `\s+|\bbearer\s+)["']?([^\s"'&]+)`,
 		`://([^/\s"]+)@`,
-		`\b((?:sk-|hf_|ghp_|nvapi-)[\w-]{16,})`,
+		`\b((?:sk-|hf_|gh[opsu]_|github_pat_|glpat-|nvapi-)[\w-]{16,})`,
 	}, "|"))
 )
 
@@ -141,41 +143,32 @@ func (s Settings) Secrets() plain.Secrets {
 func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plain.Secrets) {
 	var secrets plain.Secrets
 	masked := maps.Clone(body)
-	for name, value := range body {
-		masked[name] = maskJSON(value, secretName.MatchString(name), &secrets)
+	for name, text := range body {
+		value, _ := jsonTree(text) // the body was parsed once, and what was decoded can be encoded
+		masked[name], _ = json.Marshal(maskTree(value, secretName.MatchString(name), &secrets))
 	}
 	return masked, secrets
 }
 
-func maskJSON(value json.RawMessage, secret bool, found *plain.Secrets) json.RawMessage {
-	var text string
-	var list []json.RawMessage
-	var members map[string]json.RawMessage
-	var masked []byte // what was decoded can be encoded, so the errors below are nil
-	switch {
-	case string(value) == "null":
-		return value
-	case json.Unmarshal(value, &text) == nil:
-		public, inside := mask(text)
-		if secret && text != "" {
-			public, inside = plain.Redacted, plain.Secrets{text}
+func maskTree(value any, secret bool, found *plain.Secrets) any {
+	switch v := value.(type) {
+	case string:
+		public, inside := mask(v)
+		if secret && v != "" {
+			public, inside = plain.Redacted, plain.Secrets{v}
 		}
 		*found = append(*found, inside...)
-		masked, _ = json.Marshal(public)
-	case json.Unmarshal(value, &list) == nil:
-		for i := range list {
-			list[i] = maskJSON(list[i], secret, found)
+		return public
+	case []any:
+		for i := range v {
+			v[i] = maskTree(v[i], secret, found)
 		}
-		masked, _ = json.Marshal(list)
-	case json.Unmarshal(value, &members) == nil:
-		for name := range members {
-			members[name] = maskJSON(members[name], secret || secretName.MatchString(name), found)
+	case map[string]any:
+		for name := range v {
+			v[name] = maskTree(v[name], secret || secretName.MatchString(name), found)
 		}
-		masked, _ = json.Marshal(members)
-	default:
-		return value
 	}
-	return masked
+	return value
 }
 
 // publicBody is maskBody for text, all of which may be secret if it does not parse.

@@ -74,6 +74,15 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	}
 }
 
+func TestNamesOfSecrets(t *testing.T) {
+	for _, name := range []string{"GH_PAT", "MY_PWD", "DB_PASS", "--db-pwd", "API_KEY_2", "SECRET_PROD", "SENTRY_DSN"} {
+		assert.Regexp(t, secretName, name)
+	}
+	for _, name := range []string{"PWD", "OLDPWD", "PATH", "COMPAT", "BYPASS", "--fusion-pass", "second_pass", "MAX_TOKENS", "MAX_TOKEN_LEN"} {
+		assert.NotRegexp(t, secretName, name)
+	}
+}
+
 func TestErrorsHoldNoSecret(t *testing.T) {
 	t.Parallel()
 	dir := files{

@@ -15,11 +15,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/gate"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/plain"
-	"github.com/slobench/slobench/harness/internal/schedule"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 const prefix = "SLOBENCH_"
@@ -59,19 +59,19 @@ type Settings struct {
 	TraceFrom  time.Duration `env:"TRACE_FROM" json:"trace_from_ns,omitempty" default:"0s" example:"10m" doc:"Start of the part to play, on the trace's own clock."`
 	TraceTo    time.Duration `env:"TRACE_TO" json:"trace_to_ns,omitempty" default:"none" min:"1ns" example:"15m" doc:"End of the part to play."`
 
-	Baseline       []string        `env:"BASELINE" json:"baseline,omitempty" topic:"Regression" is:"path" example:"results/v1,results/v1-rerun" doc:"Stored runs or benchmark files to compare with, separated by commas only. Several are pooled."`
-	BaselineURL    string          `env:"BASELINE_URL" json:"baseline_url,omitempty" is:"url,noplan" example:"http://localhost:8001" doc:"A second live endpoint to compare with, in alternating trials."`
-	BaselineAPIKey string          `env:"BASELINE_API_KEY" json:"-" is:"secret,noplan" example:"sk-123" doc:"Bearer token for that endpoint."`
-	BaselineModel  string          `env:"BASELINE_MODEL" json:"baseline_model,omitempty" example:"Qwen/Qwen3-8B" doc:"The model to ask that endpoint for."`
-	Trials         int             `env:"TRIALS" json:"trials" default:"10" min:"1" max:"10000" example:"12" doc:"Trials for each side, at least."`
-	MaxTrials      int             `env:"MAX_TRIALS" json:"max_trials" default:"30" min:"1" max:"10000" example:"50" doc:"Trials for each side, at most, while the gate is undecided. The default rises to 'SLOBENCH_TRIALS'."`
-	Thresholds     gate.Thresholds `env:"THRESHOLDS" json:"thresholds" is:"pairs" example:"ttft-p95=15%" doc:"How much worse each metric may get."`
+	Baseline       []string             `env:"BASELINE" json:"baseline,omitempty" topic:"Regression" is:"path" example:"results/v1,results/v1-rerun" doc:"Stored runs or benchmark files to compare with, separated by commas only. Several are pooled."`
+	BaselineURL    string               `env:"BASELINE_URL" json:"baseline_url,omitempty" is:"url,noplan" example:"http://localhost:8001" doc:"A second live endpoint to compare with, in alternating trials."`
+	BaselineAPIKey string               `env:"BASELINE_API_KEY" json:"-" is:"secret,noplan" example:"sk-123" doc:"Bearer token for that endpoint."`
+	BaselineModel  string               `env:"BASELINE_MODEL" json:"baseline_model,omitempty" example:"Qwen/Qwen3-8B" doc:"The model to ask that endpoint for."`
+	Trials         int                  `env:"TRIALS" json:"trials" default:"10" min:"1" max:"10000" example:"12" doc:"Trials for each side, at least."`
+	MaxTrials      int                  `env:"MAX_TRIALS" json:"max_trials" default:"30" min:"1" max:"10000" example:"50" doc:"Trials for each side, at most, while the gate is undecided. The default rises to 'SLOBENCH_TRIALS'."`
+	Thresholds     benchfile.Thresholds `env:"THRESHOLDS" json:"thresholds" is:"pairs" example:"ttft-p95=15%" doc:"How much worse each metric may get."`
 
 	Prompt      string        `env:"PROMPT" json:"prompt,omitempty" topic:"Fixed-prompt benchmarks" is:"verbatim" example:"Write a haiku." doc:"The prompt. Unset, the benchmark's own."`
 	PromptFile  string        `env:"PROMPT_FILE" json:"prompt_file,omitempty" is:"path,neutral" example:"prompt.txt" doc:"A file that holds the prompt."`
 	Runs        int           `env:"RUNS" json:"runs" default:"5" min:"1" max:"10000000" example:"10" doc:"Measured requests."`
 	Temperature *float64      `env:"TEMPERATURE" json:"temperature,omitempty" max:"100" example:"0.7" doc:"Sampling temperature. Unset, the benchmark's own."`
-	IgnoreEOS   bool          `env:"IGNORE_EOS" json:"ignore_eos" default:"true" example:"0" doc:"Generate the full length even where the model would stop."`
+	IgnoreEOS   bool          `env:"IGNORE_EOS" json:"ignore_eos" default:"true" example:"0" doc:"Generate the full length even where the model would stop. It applies to every suite."`
 	Stop        Sequences     `env:"STOP" json:"stop,omitempty" is:"verbatim,json" example:"[\"</s>\", \"\\n\\n\"]" doc:"Stop sequences: one string, or a JSON array of them."`
 	Attempts    int           `env:"ATTEMPTS" json:"attempts" default:"10" min:"1" max:"100000" example:"3" doc:"Tries for a request that meets a transient failure."`
 	RetryDelay  time.Duration `env:"RETRY_DELAY" json:"retry_delay_ns" default:"1s" example:"5s" doc:"Pause between those tries."`
@@ -89,7 +89,7 @@ type Settings struct {
 
 	// Workload has at least one class. Lengths are unset only beside a dataset.
 	Workload []workload.Class `env:"-" json:"workload"`
-	SLO      judge.SLO        `env:"-" json:"slo"`
+	SLO      slo.SLO          `env:"-" json:"slo"`
 	// Configs has at least one entry. Unless [Settings.Named], it is called
 	// "default" and holds URL, or the built-in endpoint.
 	Configs []Config `env:"-" json:"configs"`
@@ -107,7 +107,8 @@ type Sequences []string
 type Given struct {
 	Variables map[string]string `json:"variables,omitempty"` // from the environment, with secrets replaced
 	Names     []string          `json:"names,omitempty"`     // of the settings given there or in the plan, without SLOBENCH_
-	Configs   bool              `json:"configs,omitempty"`   // the plan has configs
+	Servers   bool              `json:"servers,omitempty"`   // the test names its own
+	Configs   bool              `json:"configs,omitempty"`   // they have names
 }
 
 // IsSet reports whether a setting, named with or without SLOBENCH_, was given
@@ -116,7 +117,7 @@ func (s Settings) IsSet(name string) bool {
 	return slices.Contains(s.Given.Names, strings.TrimPrefix(name, prefix))
 }
 
-// Named reports whether the configs came from a plan.
+// Named reports whether the configs have names, from a plan or from the test.
 func (s Settings) Named() bool { return s.Given.Configs }
 
 // CheckLive returns an error if a live endpoint is required and a config is
@@ -126,6 +127,8 @@ func (s Settings) CheckLive() error {
 	switch {
 	case !s.RequireLive || i < 0:
 		return nil
+	case s.Given.Servers:
+		return errors.New("SLOBENCH_REQUIRE_LIVE is set, but the test names a simulated server")
 	case s.Named() && s.IsSet("PLAN"):
 		return fmt.Errorf("SLOBENCH_REQUIRE_LIVE is set, but the plan's config %s is simulated: give it a url or a launch command", s.Configs[i].Name)
 	}
@@ -135,15 +138,17 @@ func (s Settings) CheckLive() error {
 // Command returns the NAME=value assignments that repeat this run, sorted, quoted
 // for a POSIX shell and with placeholders for secrets. It leaves out
 // SLOBENCH_OUT and SLOBENCH_RESUME, because a repetition needs a directory of its own.
-func (s Settings) Command() []string {
+// Any further assignments come last, in place of those to the same variables.
+func (s Settings) Command(further ...string) []string {
 	var words []string
 	for name, value := range s.Given.Variables {
-		if name != prefix+"OUT" && name != prefix+"RESUME" {
+		replaced := slices.ContainsFunc(further, func(word string) bool { return strings.HasPrefix(word, name+"=") })
+		if !replaced && name != prefix+"OUT" && name != prefix+"RESUME" {
 			words = append(words, name+"="+quote(value))
 		}
 	}
 	slices.Sort(words)
-	return words
+	return append(words, further...)
 }
 
 // quote returns word as a POSIX shell must be given it.

@@ -17,7 +17,7 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/caarlos0/env/v11"
 
-	"github.com/slobench/slobench/harness/internal/plain"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // variable is a struct field with an env tag. Its other tags are default ("none"
@@ -46,13 +46,11 @@ func (v variable) isList() bool { return v.Type.Kind() == reflect.Slice && v.Typ
 // key returns the name of v in a plan.
 func (v variable) key() string { return strings.ToLower(v.name()) }
 
-func variablesOf(types ...reflect.Type) []variable {
-	var all []variable
-	for _, t := range types {
-		for field := range t.Fields() {
-			if v := (variable{field}); v.name() != "" && v.name() != "-" {
-				all = append(all, v)
-			}
+// variablesOf lists the variables among the fields of T.
+func variablesOf[T any]() (all []variable) {
+	for field := range reflect.TypeFor[T]().Fields() {
+		if v := (variable{field}); v.name() != "" && v.name() != "-" {
+			all = append(all, v)
 		}
 	}
 	return all
@@ -60,8 +58,19 @@ func variablesOf(types ...reflect.Type) []variable {
 
 // variables lists every variable.
 func variables() []variable {
-	return variablesOf(reflect.TypeFor[Settings](), reflect.TypeFor[workloadVariable](),
-		reflect.TypeFor[classVariables](), reflect.TypeFor[sloVariables](), reflect.TypeFor[shardVariables]())
+	return slices.Concat(variablesOf[Settings](), variablesOf[workloadVariable](), variablesOf[classVariables](),
+		sloVariables(), variablesOf[shardVariables]())
+}
+
+// defaults returns the layer that lies under all others.
+func defaults(variables []variable) layer {
+	l := layer{}
+	for _, v := range variables {
+		if text := v.Tag.Get("default"); text != "" {
+			l[v.name()] = assignment{text: text, key: prefix + v.name()}
+		}
+	}
+	return l
 }
 
 // assignment is the text given for one variable, and where it was given.
@@ -108,13 +117,9 @@ func (a assignment) String() string {
 }
 
 // faults collects errors, so that all can be reported at once.
-type faults struct{ all []error }
+type faults struct{ all []string }
 
-func (f *faults) add(err error) {
-	if err != nil && !slices.ContainsFunc(f.all, func(e error) bool { return e.Error() == err.Error() }) {
-		f.all = append(f.all, err)
-	}
-}
+func (f *faults) add(err error) { f.all = plain.AppendNew(f.all, err.Error()) }
 
 func (f *faults) addf(format string, args ...any) { f.add(fmt.Errorf(format, args...)) }
 
@@ -122,8 +127,8 @@ func (f *faults) addf(format string, args ...any) { f.add(fmt.Errorf(format, arg
 func (f *faults) err(secrets plain.Secrets) error {
 	const most = 30
 	var lines []string
-	for _, err := range f.all[:min(len(f.all), most)] {
-		lines = append(lines, plain.Line(secrets.Redact(err.Error())))
+	for _, fault := range f.all[:min(len(f.all), most)] {
+		lines = append(lines, plain.Line(secrets.Redact(fault)))
 	}
 	if len(f.all) > most {
 		lines = append(lines, fmt.Sprintf("and %d more", len(f.all)-most))
@@ -138,13 +143,7 @@ func (f *faults) err(secrets plain.Secrets) error {
 // is checked even where a later layer replaces it.
 func parse[T any](f *faults, layers ...layer) T {
 	var target T
-	defaults := layer{}
-	for _, v := range variablesOf(reflect.TypeFor[T]()) {
-		if text := v.Tag.Get("default"); text != "" {
-			defaults[v.name()] = assignment{text: text, key: prefix + v.name()}
-		}
-	}
-	for _, l := range append([]layer{defaults}, layers...) {
+	for _, l := range append([]layer{defaults(variablesOf[T]())}, layers...) {
 		apply(f, &target, l)
 	}
 	return target
@@ -152,7 +151,7 @@ func parse[T any](f *faults, layers ...layer) T {
 
 // apply sets the fields of target that l assigns. A bad value leaves its field as it was.
 func apply[T any](f *faults, target *T, l layer) {
-	for _, v := range variablesOf(reflect.TypeFor[T]()) {
+	for _, v := range variablesOf[T]() {
 		a, ok := l[v.name()]
 		if !ok {
 			continue

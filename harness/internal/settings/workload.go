@@ -3,16 +3,14 @@ package settings
 import (
 	"cmp"
 	"io/fs"
-	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slobench/slobench/fixtures"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 type workloadVariable struct {
@@ -31,13 +29,6 @@ type classVariables struct {
 	RepeatToken  *int            `env:"REPEAT_TOKEN" max:"16777216" example:"100" doc:"Make every prompt this one token id, repeated. That measures the prefix cache where it is on."`
 }
 
-type sloVariables struct {
-	TTFT     judge.TTFTLimit `env:"TTFT_SLO" topic:"SLO" default:"1s+125us/token" example:"500ms" doc:"Limit on wait plus time to first token: a duration, optionally plus a time per input token. The default is 1256 ms at 2048 tokens."`
-	TPOT     []time.Duration `env:"TPOT_SLO" default:"40ms" min:"1ns" example:"40ms,120ms" doc:"Tiers of time per output token. All are reported, and the first is asserted."`
-	E2E      time.Duration   `env:"E2E_SLO" default:"none" min:"1ns" example:"30s" doc:"Limit on wait plus the whole reply."`
-	PassRate share           `env:"PASS_RATE" default:"0.95" example:"99%" doc:"Share of requests that must meet every limit."`
-}
-
 // classText is one class as it is written.
 type classText struct {
 	name, place string
@@ -48,17 +39,11 @@ type classText struct {
 
 // readWorkload returns the classes and the SLO. For each value, the order of
 // precedence is the environment, the class itself, the plan's top level, a preset, the default.
-func readWorkload(f *faults, p plan, given layer) ([]workload.Class, judge.SLO) {
+func readWorkload(f *faults, p plan, given layer) ([]workload.Class, slo.SLO) {
 	texts := classTexts(f, p, given)
-	overall := parseSLO(f, p.settings, given)
+	overall := parseSLO(f, defaults(sloVariables()), p.settings, given)
 	if len(texts) == 1 { // requests carry a class only in a mix
-		overall = parseSLO(f, p.settings, texts[0].slo, given)
-	}
-	slo := judge.SLO{TTFT: overall.TTFT, E2E: overall.E2E, PassRate: float64(overall.PassRate)}
-	for _, tier := range overall.TPOT {
-		if !slices.Contains(slo.TPOT, tier) {
-			slo.TPOT = append(slo.TPOT, tier)
-		}
+		overall = parseSLO(f, defaults(sloVariables()), p.settings, texts[0].slo, given)
 	}
 	classes := make([]workload.Class, len(texts))
 	for i, text := range texts {
@@ -69,21 +54,11 @@ func readWorkload(f *faults, p plan, given layer) ([]workload.Class, judge.SLO) 
 		if text.name == "" || slices.ContainsFunc(texts[:i], func(t classText) bool { return t.name == text.name }) {
 			f.addf("%s: each class of a mix needs a name of its own", text.place)
 		}
-		if limits := text.limits(f, given); limits != (judge.ClassSLO{Class: text.name}) {
-			slo.Classes = append(slo.Classes, limits)
+		if limits := text.limits(f, given); limits.Limits != (slo.Limits{}) {
+			overall.Classes = append(overall.Classes, limits)
 		}
 	}
-	return classes, slo
-}
-
-func parseSLO(f *faults, layers ...layer) sloVariables {
-	for _, l := range layers {
-		var limit judge.TTFTLimit
-		if a, ok := l["TTFT_SLO"]; ok && limit.UnmarshalText([]byte(a.text)) == nil && limit == (judge.TTFTLimit{}) {
-			f.addf("%s must be above 0 (for example 500ms)", a) // to the judge, 0 would be no limit
-		}
-	}
-	return parse[sloVariables](f, layers...)
+	return classes, overall
 }
 
 func (t classText) class(f *faults, layers ...layer) workload.Class {
@@ -104,27 +79,6 @@ func (t classText) class(f *faults, layers ...layer) workload.Class {
 		Name: t.name, Weight: t.weight, Input: v.Input, Output: v.Output, Dataset: v.Dataset, Nonce: v.Nonce,
 		PrefixTokens: v.PrefixTokens, PrefixGroups: v.PrefixGroups, Turns: v.Turns, ThinkTime: v.ThinkTime, RepeatToken: v.RepeatToken,
 	}
-}
-
-// limits returns the class's own limits, less those that a variable sets for all:
-// a limit that the user typed must not be loosened by a file.
-func (t classText) limits(f *faults, given layer) judge.ClassSLO {
-	v := parseSLO(f, t.slo)
-	own := func(name string) bool { return t.slo.has(name) && !given.has(name) }
-	limits := judge.ClassSLO{Class: t.name}
-	if len(v.TPOT) > 1 {
-		f.addf("%s must be one duration: a class of a mix has the same limit in every tier", t.slo["TPOT_SLO"])
-	}
-	if own("TTFT_SLO") {
-		limits.TTFT = v.TTFT
-	}
-	if own("TPOT_SLO") {
-		limits.TPOT = v.TPOT[0]
-	}
-	if own("E2E_SLO") {
-		limits.E2E = v.E2E
-	}
-	return limits
 }
 
 // classTexts returns at least one class.
@@ -179,7 +133,7 @@ func (d document) classes(n *yaml.Node) []classText {
 }
 
 func (d document) class(n *yaml.Node) classText {
-	shape := variablesOf(reflect.TypeFor[classVariables]())
+	shape := variablesOf[classVariables]()
 	known := []string{"name", "weight", "preset", "slo"}
 	for _, v := range shape {
 		known = append(known, v.key())
@@ -204,10 +158,14 @@ func (d document) class(n *yaml.Node) classText {
 		}
 	}
 	if value := fields["slo"]; value != nil {
-		limits := d.fields(value, "a class's slo", "ttft", "tpot", "e2e")
-		for _, v := range variablesOf(reflect.TypeFor[sloVariables]()) {
-			if key := strings.TrimSuffix(v.key(), "_slo"); limits[key] != nil {
-				d.assign(t.slo, v, key, limits[key])
+		var keys []string
+		for _, metric := range slo.Metrics {
+			keys = append(keys, metric.Key)
+		}
+		limits := d.fields(value, "a class's slo", keys...)
+		for m, key := range keys {
+			if limits[key] != nil {
+				d.assign(t.slo, limitVariable(slo.Metric(m)), key, limits[key])
 			}
 		}
 	}

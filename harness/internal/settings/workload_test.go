@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,15 +11,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/fixtures"
-	"github.com/slobench/slobench/harness/internal/judge"
-	"github.com/slobench/slobench/harness/internal/workload"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 func TestPresetsCanBeDrawn(t *testing.T) {
 	t.Parallel()
 	for name := range strings.SplitSeq(embeddedNames(fixtures.Files("workloads")), ", ") {
 		s := load(t, ".", "WORKLOAD="+name)
-		_, err := workload.NewMix(s.Workload, s.Seed)
+		_, err := workload.NewMix(t.Context(), s.Workload, s.Seed)
 		assert.NoError(t, err, name)
 		assert.NotEqual(t, workload.Fixed(2048), s.Workload[0].Input, name)
 	}
@@ -43,8 +44,10 @@ func TestMix(t *testing.T) {
 		rag,
 		{Name: "plain", Input: workload.Fixed(2048), Output: workload.Fixed(7)},
 	}, s.Workload)
-	assert.Equal(t, []time.Duration{90 * ms}, s.SLO.TPOT)
-	assert.Equal(t, []judge.ClassSLO{{Class: "short", TTFT: judge.TTFTLimit{Base: 200 * ms}, TPOT: 20 * ms}, {Class: "rag", E2E: 9 * time.Second}}, s.SLO.Classes)
+	assert.Equal(t, []slo.Tier{slo.Tier(90 * ms)}, s.SLO.AllTiers())
+	assert.Equal(t, []slo.Class{
+		{Name: "short", Limits: slo.Limits{slo.TTFT: {Base: 200 * ms}, slo.TPOT: {Base: 20 * ms}}}, {Name: "rag", Limits: slo.Limits{slo.E2E: {Base: 9 * time.Second}}},
+	}, s.SLO.Classes)
 }
 
 func TestVariablesOverrideEveryClass(t *testing.T) {
@@ -55,14 +58,14 @@ func TestVariablesOverrideEveryClass(t *testing.T) {
 		assert.Zero(t, c.PrefixTokens)
 		assert.Equal(t, new(0), c.RepeatToken)
 	}
-	assert.Equal(t, judge.ClassSLO{Class: "short", TTFT: judge.TTFTLimit{Base: 200 * ms}}, s.SLO.Classes[0], "a class must not loosen the variable")
+	assert.Equal(t, slo.Class{Name: "short", Limits: slo.Limits{slo.TTFT: {Base: 200 * ms}}}, s.SLO.Classes[0], "a class must not loosen the variable")
 	assert.Equal(t, load(t, ".", "WORKLOAD=chat").Workload, loadPlan(t, mixPlan, "WORKLOAD=chat").Workload)
 }
 
 func TestLimitsOfALoneClassAreTheSLO(t *testing.T) {
 	t.Parallel()
 	s := loadPlan(t, "workload: {name: a, slo: {tpot: 5ms}}")
-	assert.Equal(t, []time.Duration{5 * ms}, s.SLO.TPOT)
+	assert.Equal(t, []slo.Tier{slo.Tier(5 * ms)}, s.SLO.AllTiers())
 	assert.Empty(t, s.SLO.Classes)
 }
 
@@ -73,4 +76,15 @@ func TestDatasetKeepsItsOwnLengths(t *testing.T) {
 		require.Equal(t, []workload.Class{{Dataset: filepath.Join(dir, "w", "data.jsonl")}}, load(t, dir, assignment).Workload, assignment)
 		assert.Equal(t, workload.Fixed(9), load(t, dir, assignment, "OUTPUT_TOKENS=9").Workload[0].Output, assignment)
 	}
+}
+
+func TestTheLimitOnStallsInAPlanAndItsClasses(t *testing.T) {
+	dir := t.TempDir()
+	plan := "stall_slo: 2s\nworkload: [{name: a, slo: {stall: 300ms}}, {name: b}]"
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "plan.yaml"), []byte(plan), 0o600))
+	s := load(t, dir, "PLAN=plan.yaml")
+	assert.Equal(t, []time.Duration{2 * time.Second, 300 * ms}, []time.Duration{s.SLO.Limits[slo.Stall].Base, s.SLO.Classes[0].Limits[slo.Stall].Base})
+	s = load(t, dir, "PLAN=plan.yaml", "STALL_SLO=1s")
+	assert.Equal(t, time.Second, s.SLO.Limits[slo.Stall].Base)
+	assert.Empty(t, s.SLO.Classes, "the variable holds for every class")
 }

@@ -1,0 +1,104 @@
+package e2e_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// oversized returns gzip that expands to head, and then to 8 GiB of unit over and over.
+func oversized(t *testing.T, head, unit string) string {
+	member := func(text string) string {
+		var b bytes.Buffer
+		w := gzip.NewWriter(&b)
+		_, err := io.WriteString(w, text)
+		require.NoError(t, err)
+		require.NoError(t, w.Close())
+		return b.String()
+	}
+	return member(head) + strings.Repeat(member(strings.Repeat(unit, 8<<20/len(unit))), 1<<10)
+}
+
+func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
+	const (
+		table   = "arrived_at,num_prefill_tokens,num_decode_tokens\n"
+		surface = `{"config_results":[{"loads":[{"requests":[`
+	)
+	type shape struct{ name, head, unit, over string }
+	surfaces := []shape{
+		{"one value", `{"note":"`, "a", "1024 MiB of text"},
+		{"tiny entries", surface, `{"request_id":1},`, "10 million JSON objects"},
+		{"blank lines", surface, "\n", "1024 MiB of text"},
+	}
+	imports := []shape{
+		{"one value", `{"avg_latency":"`, "a", "512 MiB of text"},
+		{"tiny entries", "", `{"output_throughput":1}` + "\n", "5 million JSON objects"},
+		{"blank lines", "", "\r\n", "512 MiB of text"},
+	}
+	for _, reader := range []struct {
+		name, command, kind string
+		shapes              []shape
+	}{
+		{"rank", `"$0" rank "$1"`, "a surface", surfaces},
+		{"report", `"$0" report "$1" -o -`, "a surface", surfaces[1:2]},
+		{"fidelity", `"$0" fidelity "$1" "$1"`, "a surface", surfaces[1:2]},
+		{"import", `"$0" import "$1"`, "another tool's results", imports},
+		{"dataset", `SLOBENCH_DATASET="$1" "$0" run Sweep`, "a dataset", []shape{
+			{"one value", `{"prompt":"`, "a", "1024 MiB of text"},
+			{"tiny entries", "", `{"prompt":"a"}` + "\n", "10 million JSON objects"},
+			{"long entries", "", `{"prompt":"` + strings.Repeat("a", 4000) + `"}`, "1024 MiB of text"},
+			{"blank lines", "", "\r\n", "1024 MiB of text"},
+			{"UTF-16", "\xff\xfe", " \x00", "1024 MiB of text"},
+		}},
+		{"trace", `SLOBENCH_TRACE="$1" "$0" run Replay`, "a trace", []shape{
+			{"one value", table, "1", "1536 MiB of text"},
+			{"tiny rows", table, "0,1,1\n", "32 million lines"},
+			{"tiny entries", "[", `{"timestamp":0,"input_length":1,"output_length":1},`, "1536 MiB of text"},
+			{"blank lines", table, "\r", "32 million lines"},
+		}},
+		{"gate", `"$0" gate "$1" "$1"`, "a benchmark file", []shape{
+			{"one value", "Benchmark", "A", "256 MiB of text"},
+			{"tiny entries", "", "BenchmarkA 1 1 ns/op\n", "2 million lines"},
+			{"blank lines", "", "\n", "2 million lines"},
+		}},
+		{"run", `"$0" report "$(dirname "$1")" -o -`, "a run.json", []shape{
+			{"one value", `{"schema":"`, "a", "256 MiB of text"},
+			{"tiny entries", `{"loads":[`, "{},", "2 million JSON objects"},
+			{"blank lines", "{", "\n", "256 MiB of text"},
+		}},
+		{"plan", `SLOBENCH_PLAN="$1" "$0" run Sweep`, "a plan", []shape{{"one value", "prompt: ", "a", "1 MiB of text"}}},
+		{"prompt", `SLOBENCH_PROMPT_FILE="$1" "$0" run Generation`, "a prompt file", []shape{{"one value", "", "a", "64 MiB of text"}}},
+	} {
+		for _, s := range reader.shapes {
+			t.Run(reader.name+"/"+s.name, func(t *testing.T) {
+				name := "input.gz"
+				if reader.name == "run" {
+					name = "run.json"
+				}
+				path := writeFile(t, name, oversized(t, s.head, s.unit))
+				// Each thread takes address space, so the cap would otherwise depend on the number of cores.
+				j := prepare(t, []string{"GOMAXPROCS=2"}, "sh", "-c", "ulimit -v 3906250 && "+reader.command, binary(t), path)
+				assert.Contains(t, j.exits(2).text(), name+": holds more than "+s.over+", the limit for "+reader.kind)
+			})
+		}
+	}
+}
+
+func TestAnOversizedRecordIsRefusedInLittleMemory(t *testing.T) {
+	eachRelease(t, func(r release) {
+		// The file is sparse, and its last line is 8 GiB of NULs.
+		require.NoError(r.t, os.Truncate(filepath.Join(r.dir, "runs", "sweep", "requests.jsonl"), 8<<30))
+		for _, command := range []string{"rank runs/sweep", "report runs/sweep -o -"} {
+			j := prepare(r.t, []string{"GOMAXPROCS=2"}, "sh", "-c", `ulimit -v 3906250 && "$0" `+command, binary(r.t))
+			j.Dir = r.dir
+			assert.Contains(r.t, j.exits(2).text(), "a line holds more than 512 MiB of text, the limit for a record in requests.jsonl", command)
+		}
+	})
+}

@@ -1,0 +1,180 @@
+package e2e_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/internal/livetest"
+)
+
+var buildOwn = sync.OnceValues(func() ([]byte, error) {
+	return exec.Command("go", "test", "-c", "-o", filepath.Join(scratch, "own.test"), "./testdata/own").CombinedOutput()
+})
+
+// own prepares one of the users' suites in testdata/own.
+func own(t *testing.T, test string, variables ...string) *job {
+	t.Helper()
+	out, err := buildOwn()
+	require.NoError(t, err, "%s", out)
+	return prepare(t, with(tiny, variables...), filepath.Join(scratch, "own.test"), "-test.v", "-test.run", "^Test"+test+"$")
+}
+
+func TestUsersOwnSuites(t *testing.T) {
+	mix := "SLOBENCH_WORKLOAD=" + writeFile(t, "mix.yaml", "[{name: a, slo: {ttft: 1m}}, {name: b, slo: {ttft: 2m}}]")
+	for name, row := range map[string]struct {
+		test      string
+		variables []string
+		status    int
+		says      string
+	}{
+		"a limit that is met":                    {"Limit", []string{"GIVEN=1m"}, 0, "PASSED"},
+		"a test's limit holds for every class":   {"Limit", []string{"GIVEN=1us", "SLOBENCH_TTFT_SLO=", mix}, 1, "0 of 4 requests met the SLO"},
+		"a name drops no limit":                  {"NamedGeneration", nil, 1, "does not stream, so it cannot test a TTFT limit"},
+		"and keeps those that it can test":       {"NamedGeneration", []string{"SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO=", "SLOBENCH_E2E_SLO=1us"}, 1, "E2E p95"},
+		"and its meaning":                        {"NamedGeneration", []string{"SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO="}, 0, "unstreamed"},
+		"unlike rows are no ladder":              {"UnlikeRows", nil, 0, "rate=400: 4 of 4"},
+		"zero fields come from the settings":     {"TwoWorkloadsAtOneRate", []string{"SLOBENCH_PREFIX_TOKENS=16"}, 0, "32 in / 3 out, 1 × 16 tokens of shared prefix"},
+		"also in a mix":                          {"TwoWorkloadsAtOneRate", []string{mix}, 0, "50% a (32 in / 3 out) + 50% b (32 in / 3 out)"},
+		"a limit can be switched off":            {"LimitOff", []string{"SLOBENCH_TPOT_SLO=1us"}, 0, "SLO: TTFT ≤ 5m0s for"},
+		"a stall over its limit":                 {"StallLimit", []string{"GIVEN=1ms"}, 1, "stall p95"},
+		"a stall within it":                      {"StallLimit", []string{"GIVEN=1m"}, 0, "stall ≤ 60000 ms"},
+		"a row's SLO needs no assertion":         {"ARowsSLOHoldsWithoutAnAssertion", nil, 1, "FAILED: slobench own"},
+		"every server must hold a row":           {"EveryServerMustHoldARow", nil, 1, "FAILED: slobench own (simulated)\nbad: rate=100: "},
+		"a row that is forgotten":                {"OneRowIsForgotten", nil, 1, "b: skipped: it is required, but the test did not send it"},
+		"no valid load is no pass":               {"OnlyAnInvalidOptionalRow", []string{"SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens"}, 1, "INVALID: slobench own"},
+		"a panic is no pass":                     {"Panic", nil, 2, "FAILED: slobench own (simulated)\nthe test panicked"},
+		"loads at once are refused":              {"LoadsAtOnce", nil, 1, "its tests cannot be parallel"},
+		"prompts take a workload's length":       {"Prompts", []string{"SLOBENCH_OUTPUT_TOKENS=", "SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "output_tokens: 7")}, 0, " / 7 out"},
+		"a row that is never sent":               {"ARowThatIsNeverSent", nil, 1, "concurrency=1: skipped: it is required"},
+		"what was not measured is not low":       {"NothingSucceeds", nil, 0, "4 failed with error_event"},
+		"a comparison returns its changes":       {"Changes", []string{"SLOBENCH_THRESHOLDS=100000%,slo-pass=off"}, 0, "Gate: no regression"},
+		"a server that cannot be started":        {"BadServer", nil, 1, `server 1, "a": must be told its port`},
+		"a server without a name of its own":     {"BadServer", nil, 1, `server 2, "a": needs a Name of its own`},
+		"a server that could never be ready":     {"BadServer", nil, 1, `server 3, "b": has a ReadyPath that does not start with /`},
+		"a test's servers replace SLOBENCH_URL":  {"NothingSucceeds", []string{"SLOBENCH_URL=http://127.0.0.1:1"}, 0, "SLOBENCH_URL is not used here"},
+		"but not the configs of a plan, unasked": {"NothingSucceeds", []string{"SLOBENCH_PLAN=sim"}, 1, "has configs too"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			assert.Contains(t, own(t, row.test, row.variables...).exits(row.status).text(), row.says)
+		})
+	}
+}
+
+func TestARowsPromptsAndBodyAreSentAndNotStored(t *testing.T) {
+	t.Parallel()
+	written := own(t, "WhatARowCanGive", "SLOBENCH_OUTPUT_TOKENS=").exits(0).everythingWritten()
+	assert.Contains(t, written, "on the route /v1/completions", "each row takes the route that suits it")
+	assert.NotContains(t, written, "private words")
+	assert.NotContains(t, written, "sk-of-the-test")
+}
+
+func TestUnlikeLoadsAreNotTrials(t *testing.T) {
+	t.Parallel()
+	var loads []string
+	for _, l := range own(t, "TwoWorkloadsAtOneRate").exits(0).run("own").Loads {
+		loads = append(loads, l.Load+strings.Repeat("'", l.Trial))
+	}
+	assert.Equal(t, []string{"rate=100'", "rate=100/variant=2'", "rate=100''"}, loads)
+}
+
+func TestResumingSendsAChangedLoadAgain(t *testing.T) {
+	for _, test := range []string{"Limit", "SearchLimit"} {
+		t.Run(test, func(t *testing.T) {
+			t.Parallel()
+			first := own(t, test, "GIVEN=1m")
+			require.NoError(t, first.Start())
+			_ = first.Wait() // on a busy machine, a short search may end undecided
+			records := first.file("own", "requests.jsonl")
+			resume := func(limit string) *job {
+				j := own(t, test, "GIVEN="+limit, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+first.out)
+				j.out = first.out
+				return j
+			}
+			assert.Equal(t, records, resume("1m").exits(first.ProcessState.ExitCode()).file("own", "requests.jsonl"), "nothing is sent")
+
+			changed := resume("1us").exits(1)
+			assert.Contains(t, changed.text(), "has changed since it was stored")
+			assert.Equal(t, records, changed.file("own", "discarded.jsonl"))
+			assert.Contains(t, changed.file("own", "summary.md"), "TTFT ≤ 1us")
+			assert.NotContains(t, changed.file("own", "summary.md"), "TTFT ≤ 1m")
+		})
+	}
+}
+
+func TestAUsersFailedAssertionIsInTheSummaryAndTheReport(t *testing.T) {
+	t.Parallel()
+	j := own(t, "Assertions").exits(1)
+	assert.Equal(t, "failed", j.run("own").Status)
+	summary, page := j.file("own", "summary.md"), j.file("own", "report.html")
+	assert.Regexp(t, `- a: quoted: an assertion failed: p99 &lt;b&gt;TTFT&lt;/b&gt;: "\S+" is not less than "1µs" \(own\\_test.go:\d+\)\n`, summary)
+	assert.Contains(t, summary, "- b: plain: an assertion failed: see the output of TestAssertions/b/plain\n")
+	assert.Equal(t, 2, strings.Count(summary, "an assertion failed"))
+	assert.Contains(t, page, "a: quoted: an assertion failed: p99 &lt;b&gt;TTFT")
+	assert.NotContains(t, summary+page, root(t))
+	assert.Contains(t, slobench(t, nil, "rank", j.out, "--ttft-slo", "none").exits(0).text(), "FAILED", "a looser SLO mends no assertion")
+}
+
+func TestATestsOwnFailureOutlastsANarrowerResume(t *testing.T) {
+	for _, test := range []string{"RequiredAfterAll", "AssertedAfterwards"} {
+		t.Run(test, func(t *testing.T) {
+			t.Parallel()
+			out := own(t, test).exits(1).out
+			for range 2 {
+				narrower := own(t, test, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+out)
+				narrower.Args[len(narrower.Args)-1] += "/a"
+				assert.Contains(t, narrower.exits(1).text(), "before the run was resumed")
+			}
+		})
+	}
+}
+
+func TestATestsOwnFailureOutlastsALooserSLO(t *testing.T) {
+	t.Parallel()
+	text := slobench(t, nil, "rank", own(t, "OwnFailureBesideAMiss").exits(1).out, "--tpot-slo", "1m").exits(0).text()
+	assert.Contains(t, text, "FAILED: slobench own (simulated)\nthe test failed")
+}
+
+func TestAStallWithNoLimitIsStatedBesideTheVerdict(t *testing.T) {
+	t.Parallel()
+	j := own(t, "StallLimit", "GIVEN=0s").exits(0)
+	assert.Regexp(t, `PASSED: slobench own \(simulated\)\nStalls: \d+ requests froze`, j.text())
+	assert.Contains(t, j.file("own", "report.html"), "set SLOBENCH_STALL_SLO")
+	assert.Contains(t, j.file("own", "bench.txt"), " stall-p95-sec")
+}
+
+func TestLiveTheManualsOwnSuiteInAnotherModule(t *testing.T) {
+	livetest.Program(t, "llama-server")
+	blocks := codeBlocks(t, filepath.Join(root(t), "docs", "own-suite.md"), "go")
+	require.Len(t, blocks, 1)
+	assert.Less(t, strings.Count(blocks[0], "\n"), 50)
+	model := read(t, livetest.Model(t, fixtures.Model{}))
+	run := func(status int, changes ...string) *job {
+		j := goTest(t, loose, ".")
+		j.Dir = otherModule(t, strings.NewReplacer(changes...).Replace(blocks[0]))
+		require.NoError(t, os.WriteFile(filepath.Join(j.Dir, "model.gguf"), []byte(model), 0o600))
+		return j.exits(status)
+	}
+
+	passed := run(0)
+	assert.Len(t, passed.requests("chat"), 2*3*8)
+	for _, name := range []string{"slots=1/prompts", "slots=1/lengths", "slots=1/json", "slots=4/prompts", "slots=4/lengths", "slots=4/json"} {
+		assert.Contains(t, passed.file("chat", "report.html"), name)
+	}
+
+	failed := run(1, "30*time.Second", "time.Microsecond", "20*time.Second", "time.Nanosecond", "Body: yesOrNo", `Body: "{}"`).file("chat", "summary.md")
+	for _, config := range []string{"slots=1", "slots=4"} {
+		assert.Contains(t, failed, config+": prompts: an assertion failed: p99 TTFT")
+		assert.Contains(t, failed, config+": lengths: an assertion failed: the longest stall")
+		assert.Contains(t, failed, config+": json: an assertion failed: reply 0 is not valid")
+		assert.NotContains(t, failed, config+": prompts: an assertion failed: reply")
+	}
+}

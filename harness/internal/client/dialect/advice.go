@@ -1,0 +1,112 @@
+package dialect
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// advice is a cause together with its fix. The cause may quote the server; the fix never does.
+type advice struct {
+	cause error
+	fix   string
+}
+
+func (a *advice) Error() string { return a.cause.Error() }
+
+func (a *advice) Unwrap() error { return a.cause }
+
+// ErrBadInput is found by [errors.Is] where the user's settings are at fault, and not the server.
+var ErrBadInput = errors.New("bad input")
+
+// badInput is [ErrBadInput] in other words.
+type badInput string
+
+func (b badInput) Error() string { return string(b) }
+
+func (badInput) Unwrap() error { return ErrBadInput }
+
+const spentLimit = "the whole token limit went on output that has no text, such as hidden reasoning: " +
+	`raise SLOBENCH_OUTPUT_TOKENS, or ask for less with SLOBENCH_EXTRA_BODY='{"reasoning_effort":"low"}'`
+
+// BadInput returns an error that is [ErrBadInput] if r failed because of what was asked, and otherwise nil.
+// No probe can foresee that: a model that reasons through a probe's few tokens may answer within the workload's.
+func BadInput(r *record.Request) error {
+	if r.Status == record.EmptyReply && r.Finish == "length" {
+		return badInput(spentLimit)
+	}
+	return nil
+}
+
+// notReady reports whether err is what a server gives while it starts or is overloaded.
+func notReady(err error) bool {
+	switch wire.Kind(err) {
+	case record.Refused, record.Lost, record.RateLimited:
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		return !untrusted
+	case record.HTTPError:
+		status := statusOf(err)
+		return status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
+	}
+	return false
+}
+
+// explain turns a failed probe into the cause and the fix. It keeps no chain
+// of errors, which would hold the server's words unredacted.
+func (c *Client) explain(err error) error {
+	where := c.server.URL
+	if c.server.Proxy != "" {
+		where += " (through the proxy " + c.server.Proxy + "; NO_PROXY bypasses it)"
+	}
+	if errors.Is(err, ErrNoTimings) {
+		return fmt.Errorf("%s: %w: that takes llama.cpp's /completion or Ollama's /api/generate", where, ErrNoTimings)
+	}
+	return fmt.Errorf("%s: %s; %s", where, strings.TrimRight(c.shown(err.Error()), ". "), c.fix(err))
+}
+
+func (c *Client) fix(err error) string {
+	if a, ok := errors.AsType[*advice](err); ok {
+		return a.fix
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return "name the certificate's authority in SLOBENCH_CA_FILE, or use the host name that it was issued for"
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return "the server does not speak TLS: write SLOBENCH_URL with http://"
+	}
+	switch kind, status := wire.Kind(err), statusOf(err); {
+	case unauthorized(err) && c.header.Get("Authorization") == "":
+		return "the server wants an API key: set SLOBENCH_API_KEY"
+	case unauthorized(err):
+		return "the server refused the API key: check SLOBENCH_API_KEY"
+	case status/100 == 3:
+		return "no redirect to another host is followed: set SLOBENCH_URL to the target if you trust it"
+	case missingRoute(err):
+		return "check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL"
+	case kind == record.Refused, kind == record.Lost:
+		return "check that the server is running, and the scheme, host and port in SLOBENCH_URL"
+	case kind == record.RateLimited:
+		return "the server limits the rate of requests, and waiting did not lift that: raise the limit or the key's quota"
+	case notReady(err):
+		return "the server is loading or overloaded: try again when it is ready"
+	case kind == record.Timeout:
+		return "check that the server is not stuck, or raise SLOBENCH_TIMEOUT"
+	case kind == record.HTTPError, kind == record.ErrorEvent:
+		return "if it refuses a field, name that in SLOBENCH_DROP_FIELDS; otherwise see the server's log"
+	case kind == record.CutStream:
+		return "without a finish reason a whole reply cannot be told from a cut one: have the server or its gateway send it"
+	case kind == record.Malformed:
+		return "the server must stream when asked, and count tokens when not; check that SLOBENCH_URL and SLOBENCH_API name its route"
+	}
+	return "check that SLOBENCH_URL and SLOBENCH_API name an inference server's route"
+}
+
+func missingRoute(err error) bool {
+	status := statusOf(err)
+	return status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented
+}

@@ -1,0 +1,111 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// Call is one prepared request. It must be sent or closed, and its methods must not run at the same time.
+type Call struct {
+	// KeepReply fills [record.Request.Reply]. It starts as [Options.KeepReply], and may be set before Send.
+	KeepReply bool
+
+	client    *Client
+	manner    *manner
+	exchange  *wire.Exchange
+	timeout   time.Duration
+	wantReply bool
+
+	askedInput, askedOutput int
+	input                   int // what the server should count; 0 if that is unknown
+	least                   int // what it must count, at least
+	exactInput, natural     bool
+	shared                  bool
+}
+
+// Outcome is what became of a call.
+type Outcome struct {
+	// Record has the status, the latencies and the counts. Where the request
+	// stands in its load, and how long it waited, are the caller's to fill.
+	Record     record.Request
+	Sent       time.Time     // when the first byte was written, or when the call failed if none was
+	Connecting time.Duration // spent dialling inside Send, counted as by Connect
+	RetryAfter time.Duration // how long a refusal asked to wait, up to what is worth waiting
+	Reply      string        // the answer text, if it was wanted
+	Canceled   bool          // the context ended first, and the rest is no result
+}
+
+// Prepare builds a request ahead of time and keeps nothing of req. The id is sent as X-Request-Id.
+func (c *Client) Prepare(req workload.Request, id string, wantReply bool) *Call {
+	return c.prepare(&c.manner, req, id, wantReply)
+}
+
+func (c *Client) prepare(m *manner, req workload.Request, id string, wantReply bool) *Call {
+	header := c.header.Clone()
+	if id != "" {
+		header.Set("X-Request-Id", id)
+	}
+	req.OutputTokens = cmp.Or(limitIn(req.Body), req.OutputTokens)
+	body, input := c.body(m, req)
+	return &Call{
+		client: c, manner: m, exchange: m.target.Prepare(http.MethodPost, header, body),
+		timeout: c.options.Timeout, wantReply: wantReply, KeepReply: c.options.KeepReply,
+		askedInput: req.InputTokens, askedOutput: req.OutputTokens, input: input, least: leastTokens(req), shared: req.Shared,
+		exactInput: m.exactInput && (m.useIDs || len(req.Body) == 0), // fields such as tools change what the template adds
+		natural:    c.options.NaturalEnd || len(c.options.Stop) > 0 || EndsNaturally(req.Body),
+	}
+}
+
+// Connect dials, so that Send need not. Call it shortly before the request is
+// due: idle connections stall some servers. Send meets any failure again.
+// It returns how long that took, less any time in which this process was behind.
+func (call *Call) Connect(ctx context.Context) time.Duration {
+	cost, _ := call.exchange.Connect(ctx, call.timeout)
+	return cost
+}
+
+// Close releases a call that is never sent. It does nothing after Send.
+func (call *Call) Close() { call.exchange.Close() }
+
+// Send sends the request, reads the reply and closes the call. It sends again
+// only if the connection made by Connect had been closed in the meantime.
+func (call *Call) Send(ctx context.Context) Outcome {
+	r := call.send(ctx)
+	outcome := Outcome{Record: r.record, Sent: call.exchange.Sent, Connecting: call.exchange.Connecting}
+	if call.wantReply {
+		outcome.Reply = cmp.Or(r.answer.String(), r.reasoning.String()) // servers refuse an empty message
+	}
+	if r.err != nil {
+		outcome.Record.Error = call.client.shown(r.err.Error())
+		outcome.RetryAfter = min(askedWait(r.err), longestWait)
+	}
+	// A cancellation can also cut off the usage of a reply that looks complete.
+	outcome.Canceled = ctx.Err() != nil && (r.err != nil || !r.closed)
+	return outcome
+}
+
+func (call *Call) send(ctx context.Context) *reply {
+	defer call.Close()
+	r := newReply(call)
+	if r.err = ctx.Err(); r.err == nil {
+		r.resp, r.err = call.exchange.Send(ctx, call.timeout)
+	}
+	switch {
+	case r.err != nil:
+	case r.resp.Status != http.StatusOK:
+		r.err = refusalOf(r.resp, call.manner.target.URL)
+	case call.client.options.Unstreamed:
+		r.err = r.readWhole()
+	default:
+		r.err = r.readStream()
+	}
+	r.conclude()
+	call.client.CatchUp(ctx.Done()) // closing, logging and the next request cost as much as twenty tokens
+	return r
+}

@@ -1,0 +1,188 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// Client sends requests to one server. It is safe for concurrent use.
+type Client struct {
+	options Options
+	address address
+	header  http.Header
+	secrets plain.Secrets
+	wire    *wire.Client
+
+	// Only Open writes these.
+	probing    bool
+	server     result.Server
+	model      string // as it is sent; server.Model is as it may be shown
+	vocabulary int    // 0 if unknown
+	manner     manner
+	unlisted   string // the models that the server lists, if the one asked for is not among them
+	rateLimit  string // the last refusal for too many requests that probing waited out
+
+	needsMinTokens atomic.Bool   // a reply has shown that it cannot be spared after all
+	sequence       atomic.Uint64 // numbers probes and changing openings, from a random start
+}
+
+// Open probes a server with a few tiny requests. Its error gives the cause and
+// the fix, and holds no secret. The client must be closed.
+func Open(ctx context.Context, o Options) (*Client, error) {
+	address, err := parseAddress(o)
+	if err != nil {
+		return nil, err
+	}
+	o.Model = cmp.Or(o.Model, address.deployment)
+	o.NaturalEnd = o.NaturalEnd || EndsNaturally(o.ExtraBody)
+	c := &Client{options: o, address: address, secrets: address.secrets(o)}
+	c.sequence.Store(uint64(rand.Uint32()))
+	asked, routeErr := askedRoute(o, address.route)
+	header, headerErr := address.header(o)
+	roots, rootsErr := trustedCAs(o.CAFile)
+	if err := errors.Join(routeErr, headerErr, rootsErr, o.check()); errors.Is(err, ErrBadInput) {
+		return nil, badInput(c.secrets.Redact(err.Error()))
+	} else if err != nil {
+		return nil, errors.New(c.secrets.Redact(err.Error()))
+	}
+	config := wire.Config{Dial: o.Dial, RootCAs: roots}
+	if o.Dial == nil {
+		config.Proxy = http.ProxyFromEnvironment
+	}
+	c.header, c.wire = header, wire.New(config)
+
+	err = c.probe(ctx, asked)
+	for attempt := 1; attempt < o.Attempts && notReady(err) && ctx.Err() == nil; attempt++ {
+		select {
+		case <-time.After(o.RetryDelay):
+			err = c.probe(ctx, asked)
+		case <-ctx.Done():
+		}
+	}
+	if err == nil {
+		return c, nil
+	}
+	c.Close()
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("probing the server: %w", ctx.Err())
+	}
+	return nil, c.explain(err)
+}
+
+// Server returns what probing found out.
+func (c *Client) Server() result.Server { return c.server }
+
+// CatchUp lets waiting replies be read before costly work, such as a burst of new requests. It gives up once done is closed.
+func (c *Client) CatchUp(done <-chan struct{}) { c.wire.CatchUp(done) }
+
+// Close releases the client, once its calls have been sent or closed.
+func (c *Client) Close() { c.wire.Close() }
+
+// Fits returns an error if a request of these lengths is known to exceed the server's context.
+func (c *Client) Fits(inputTokens, outputTokens int) error {
+	if c.server.Context == 0 || inputTokens+outputTokens <= c.server.Context {
+		return nil
+	}
+	return fmt.Errorf("%d input and %d output tokens exceed the server's context of %d tokens a request: "+
+		"lower SLOBENCH_INPUT_TOKENS or SLOBENCH_OUTPUT_TOKENS, or %s", inputTokens, outputTokens, c.server.Context, c.raiseContext())
+}
+
+func (c *Client) raiseContext() string {
+	raise := "start the server with a longer context"
+	if how := kinds[c.server.Kind].context; how != "" {
+		raise += " (" + how + ")"
+	}
+	return raise
+}
+
+// Get returns the body at a path under the server's root, such as /metrics.
+// Any status but 200 is an error. It takes at most 10 s and 32 MiB.
+func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
+	u := c.address.url(c.address.root + "/" + strings.TrimPrefix(path, "/"))
+	body, err := c.get(ctx, u)
+	if err == nil {
+		return body, nil
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, errors.New(c.shown("GET " + public(u) + ": " + err.Error()))
+}
+
+const (
+	getTimeout   = 10 * time.Second
+	dialTimeout  = 5 * time.Second // while probing; in a load a slow accept is the server's wait
+	errorLinger  = 2 * time.Second // for the body of a reply that has already failed
+	maxRedirects = 5
+)
+
+func (c *Client) get(ctx context.Context, u *url.URL) ([]byte, error) {
+	target, err := c.wire.Target(u)
+	if err != nil {
+		return nil, err
+	}
+	var body []byte
+	err = c.following(ctx, &target, func() error {
+		exchange := target.Prepare(http.MethodGet, c.header.Clone(), nil)
+		defer exchange.Close()
+		if _, err := exchange.Connect(ctx, dialTimeout); err != nil {
+			return err
+		}
+		resp, err := exchange.Send(ctx, getTimeout)
+		if err != nil {
+			return err
+		}
+		if resp.Status != http.StatusOK {
+			return refusalOf(resp, target.URL)
+		}
+		body, err = resp.ReadAll(wire.MaxEvent)
+		return err
+	})
+	return body, err
+}
+
+// following calls send again for each redirect, having moved target there. It
+// never leaves the host, so that neither keys nor prompts reach another.
+func (c *Client) following(ctx context.Context, target **wire.Target, send func() error) error {
+	for hops := 0; ; hops++ {
+		err := c.patiently(ctx, send)
+		r, ok := errors.AsType[*refusal](err)
+		if !ok || r.location == nil || hops == maxRedirects {
+			return err
+		}
+		from, to := (*target).URL, r.location
+		same := to.Scheme == from.Scheme && wire.HostPort(to) == wire.HostPort(from)
+		upgrade := from.Scheme == "http" && to.Scheme == "https" && to.Hostname() == from.Hostname() && to.Port() == ""
+		if !same && !upgrade {
+			return err
+		}
+		if to.RawQuery == "" {
+			to.RawQuery = from.RawQuery
+		}
+		moved, err := c.wire.Target(to)
+		if err != nil {
+			return err
+		}
+		*target = moved
+	}
+}
+
+const longestShown = 400
+
+// shown returns outside text as it may be stored: one short line without secrets.
+func (c *Client) shown(s string) string {
+	s = c.secrets.Redact(s)
+	return plain.Clip(plain.Line(s[:min(len(s), 4*longestShown+1)]), longestShown)
+}

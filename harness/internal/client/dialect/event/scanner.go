@@ -1,0 +1,275 @@
+package event
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+)
+
+// maxDepth bounds nesting, and so the stack, far above any server's events.
+const maxDepth = 200
+
+// scanner walks one JSON document and accepts exactly what encoding/json does,
+// up to maxDepth. After the first error every method does nothing.
+type scanner struct {
+	data  []byte
+	at    int
+	depth int
+	err   error
+}
+
+func (s *scanner) fail(want string) {
+	if s.err == nil {
+		s.err = fmt.Errorf("want %s at byte %d", want, s.at)
+	}
+	s.at = len(s.data)
+}
+
+// peek skips white space and returns the next byte, or 0 at the end.
+func (s *scanner) peek() byte {
+	for ; s.at < len(s.data); s.at++ {
+		if b := s.data[s.at]; b > ' ' || b != ' ' && b != '\n' && b != '\r' && b != '\t' {
+			return b
+		}
+	}
+	return 0
+}
+
+// accept consumes b if it is the very next byte.
+func (s *scanner) accept(b byte) bool {
+	if s.at < len(s.data) && s.data[s.at] == b {
+		s.at++
+		return true
+	}
+	return false
+}
+
+func (s *scanner) literal(word string) {
+	if end := s.at + len(word); end <= len(s.data) && string(s.data[s.at:end]) == word {
+		s.at = end
+	} else {
+		s.fail(word)
+	}
+}
+
+// null consumes a null if one is next. Everywhere, null means absent.
+func (s *scanner) null() bool {
+	if s.peek() != 'n' {
+		return false
+	}
+	s.literal("null")
+	return true
+}
+
+// open enters an object or an array and reports whether it holds anything.
+func (s *scanner) open(opening, closing byte, want string) bool {
+	if s.null() {
+		return false
+	}
+	if !s.accept(opening) {
+		s.fail(want)
+		return false
+	}
+	if s.peek(); s.accept(closing) {
+		return false
+	}
+	if s.depth++; s.depth > maxDepth {
+		s.fail("less nesting")
+		return false
+	}
+	return true
+}
+
+// more reports whether another member or element follows the one just read.
+func (s *scanner) more(closing byte) bool {
+	if s.peek(); s.accept(',') {
+		return true
+	}
+	if s.depth--; !s.accept(closing) {
+		s.fail("a comma or a closing bracket")
+	}
+	return false
+}
+
+// An object is read as
+//
+//	for ok := s.object(); ok; ok = s.more('}') { switch string(s.key()) { ... } }
+func (s *scanner) object() bool { return s.open('{', '}', "an object") }
+
+func (s *scanner) array() bool { return s.open('[', ']', "an array") }
+
+func (s *scanner) key() []byte {
+	quoted, escaped := s.quoted()
+	if s.peek(); !s.accept(':') {
+		s.fail("a colon")
+		return nil
+	}
+	if escaped {
+		return []byte(Text(quoted).String())
+	}
+	return quoted[1 : len(quoted)-1]
+}
+
+// quoted returns the next string with its quotes, and whether it has an escape.
+func (s *scanner) quoted() (quoted []byte, escaped bool) {
+	if s.peek() != '"' {
+		s.fail("a string")
+		return nil, false
+	}
+	data, start := s.data, s.at
+	for i := start + 1; i < len(data) && data[i] >= ' '; i++ {
+		switch data[i] {
+		case '"':
+			s.at = i + 1
+			return data[start:s.at], escaped
+		case '\\':
+			n := escapeLength(data[i+1:])
+			if n == 0 {
+				s.fail("a string with valid escapes")
+				return nil, false
+			}
+			i, escaped = i+n, true
+		}
+	}
+	s.fail("a string that ends")
+	return nil, false
+}
+
+// escapeLength returns the length of the escape that follows a backslash, or 0 if there is none.
+func escapeLength(rest []byte) int {
+	if len(rest) == 0 {
+		return 0
+	}
+	switch rest[0] {
+	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+		return 1
+	case 'u':
+		if len(rest) < 5 {
+			return 0
+		}
+		for _, b := range rest[1:5] {
+			if lower := b | 0x20; (b < '0' || b > '9') && (lower < 'a' || lower > 'f') {
+				return 0
+			}
+		}
+		return 5
+	}
+	return 0
+}
+
+func (s *scanner) digits() {
+	start := s.at
+	for s.at < len(s.data) && s.data[s.at]-'0' <= 9 {
+		s.at++
+	}
+	if s.at == start {
+		s.fail("a value")
+	}
+}
+
+func (s *scanner) number() []byte {
+	start := s.at
+	if s.accept('-'); !s.accept('0') {
+		s.digits()
+	}
+	if s.accept('.') {
+		s.digits()
+	}
+	if s.accept('e') || s.accept('E') {
+		_ = s.accept('+') || s.accept('-')
+		s.digits()
+	}
+	return s.data[start:s.at]
+}
+
+// skip checks a value of any type and returns it as it was written.
+func (s *scanner) skip() []byte {
+	first := s.peek()
+	start := s.at
+	switch first {
+	case '"':
+		s.quoted()
+	case '{':
+		for ok := s.object(); ok; ok = s.more('}') {
+			s.key()
+			s.skip()
+		}
+	case '[':
+		s.length()
+	case 't', 'f', 'n':
+		s.flag()
+	default:
+		s.number()
+	}
+	return s.data[start:s.at]
+}
+
+// length returns the number of elements of an array.
+func (s *scanner) length() (n int) {
+	for ok := s.array(); ok; ok = s.more(']') {
+		s.skip()
+		n++
+	}
+	return n
+}
+
+func (s *scanner) flag() bool {
+	if s.peek() == 't' {
+		s.literal("true")
+		return true
+	}
+	if !s.null() {
+		s.literal("false")
+	}
+	return false
+}
+
+// text returns a string, or nil for an empty one.
+func (s *scanner) text() Text {
+	if s.null() {
+		return nil
+	}
+	if quoted, _ := s.quoted(); len(quoted) > len(`""`) {
+		return quoted
+	}
+	return nil
+}
+
+// amount returns a number that is not negative, or [Absent].
+func (s *scanner) amount() float64 {
+	if s.null() {
+		return Absent
+	}
+	v, err := strconv.ParseFloat(string(s.number()), 64)
+	if err != nil || v < 0 {
+		s.fail("a number that is not negative")
+		return Absent
+	}
+	return v
+}
+
+// count returns a whole number that is not negative, or [Absent].
+func (s *scanner) count() int {
+	v := s.amount()
+	if v != math.Trunc(v) || v > math.MaxInt32 {
+		s.fail("a count")
+		return Absent
+	}
+	return int(v)
+}
+
+// Text is a JSON string as it was written, quotes included, or nil for none or
+// an empty one. Most are only tested for nil, so none is decoded until asked.
+type Text []byte
+
+// String decodes t.
+func (t Text) String() (decoded string) {
+	if t != nil {
+		_ = json.Unmarshal(t, &decoded) // anything but a string decodes as empty
+	}
+	return decoded
+}
+
+// Size returns the length of t as it was written, without its quotes.
+func (t Text) Size() int { return max(0, len(t)-len(`""`)) }

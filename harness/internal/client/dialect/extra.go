@@ -1,0 +1,100 @@
+package dialect
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// essential are the fields on which the measurement depends.
+var essential = []string{"prompt", "messages", "stream"}
+
+// multipliers are the fields that ask for several replies to one request.
+var multipliers = []string{"n", "best_of", "n_cmpl"}
+
+// CheckBody refuses a user's body fields if one can be neither replaced nor sent. Its error is [ErrBadInput].
+func CheckBody(body map[string]json.RawMessage) error {
+	for _, name := range slices.Sorted(maps.Keys(body)) {
+		switch {
+		case slices.Contains(essential, name):
+			return badInput(fmt.Sprintf("the body field %q can be neither replaced nor dropped: the measurement depends on it", name))
+		case !json.Valid(body[name]):
+			return badInput(fmt.Sprintf("the extra body field %q is not valid JSON", name))
+		case slices.Contains(multipliers, name) && given(body[name]) && string(bytes.TrimSpace(body[name])) != "1":
+			return badInput(fmt.Sprintf("the body field %q must be 1: the tokens of several replies would be counted, and the time of one; "+
+				"raise the rate or the concurrency instead", name))
+		}
+	}
+	return nil
+}
+
+// check refuses options from which no body can be built.
+func (o Options) check() error {
+	if _, err := json.Marshal(o.Temperature); err != nil {
+		return fmt.Errorf("the temperature %v is not a number", o.Temperature)
+	}
+	for _, name := range o.DropFields {
+		if slices.Contains(essential, name) {
+			return CheckBody(object{name: nil})
+		}
+	}
+	return CheckBody(o.ExtraBody)
+}
+
+// endings are the fields by which servers let a stop sequence, a grammar or a tool call end a reply.
+var endings = []string{
+	"stop", "stop_token_ids", "stop_regex", "json_schema", "grammar", "regex", "ebnf", "format", "structured_outputs",
+	"structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "functions",
+}
+
+// EndsNaturally reports whether a user's body fields decide how a reply ends, so that its length cannot be forced.
+func EndsNaturally(body map[string]json.RawMessage) bool {
+	says := func(name, value string) bool { return string(bytes.TrimSpace(body[name])) == value }
+	format := members(body["response_format"])
+	return slices.ContainsFunc(endings, func(name string) bool { return given(body[name]) }) ||
+		given(members(body["options"])["stop"]) ||
+		len(format) > 0 && string(format["type"]) != `"text"` ||
+		given(body["tools"]) && !says("tool_choice", `"none"`) ||
+		says(ignoreEOS, "false")
+}
+
+// given reports whether a value is there, and is neither null nor an empty string or list.
+func given(value json.RawMessage) bool {
+	var compact bytes.Buffer
+	return value != nil && json.Compact(&compact, value) == nil && !slices.Contains([]string{"null", `""`, "[]"}, compact.String())
+}
+
+// members returns nil unless value is an object.
+func members(value json.RawMessage) (o object) {
+	if value != nil {
+		_ = json.Unmarshal(value, &o)
+	}
+	return o
+}
+
+// limitIn returns the token limit that a user's body fields set under any of its names, or 0.
+func limitIn(body object) (limit int) {
+	for _, r := range routes {
+		holder := body
+		if r.nest != "" {
+			holder = members(body[r.nest])
+		}
+		for _, name := range r.limits {
+			if value := holder[name]; value != nil {
+				_ = json.Unmarshal(value, &limit) // anything but a count is the server's to refuse
+			}
+		}
+	}
+	return max(0, limit)
+}
+
+// merged returns the user's value, except that an object adds to an object: options.num_ctx must not remove the token limit.
+func merged(own, users json.RawMessage) json.RawMessage {
+	both := members(own)
+	if both == nil || json.Unmarshal(users, &both) != nil || both == nil {
+		return users
+	}
+	return both.encode()
+}

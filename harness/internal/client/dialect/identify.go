@@ -1,0 +1,186 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// listedModel is an entry of /v1/models, with what various servers add to it.
+type listedModel struct {
+	ID          string   `json:"id"`
+	Aliases     []string `json:"aliases"`
+	OwnedBy     string   `json:"owned_by"`
+	MaxModelLen int      `json:"max_model_len"`
+	Parent      string   `json:"parent"` // of a LoRA adapter
+	Meta        struct {
+		Vocabulary int `json:"n_vocab"`
+		Context    int `json:"n_ctx"`
+	} `json:"meta"`
+}
+
+func (m listedModel) answersTo(name string) bool {
+	return m.ID == name || m.ID == name+":latest" || m.ID == "models/"+name || slices.Contains(m.Aliases, name)
+}
+
+// identify finds the model, and the server's kind, version and context, without generating anything.
+func (c *Client) identify(ctx context.Context, asked *route) error {
+	models, listErr := c.listModels(ctx)
+	// A gateway, or a key with few rights, may hide the list from one who can generate.
+	hidden := wire.Kind(listErr) == record.HTTPError && !notReady(listErr) && statusOf(listErr)/100 != 3
+	if listErr != nil && !hidden {
+		return fmt.Errorf("GET %s/models: %w", c.address.base, listErr)
+	}
+	model, listed := chooseModel(models, c.options.Model)
+	if !listed && model.ID == "" {
+		return &advice{fmt.Errorf("the server has %d models: %s", len(models), names(models)), "name one in SLOBENCH_MODEL"}
+	}
+	c.model, c.vocabulary = model.ID, model.Meta.Vocabulary
+	c.server.Context = max(0, cmp.Or(model.MaxModelLen, model.Meta.Context))
+	for kind, traits := range kinds {
+		if traits.owner != "" && traits.owner == model.OwnedBy {
+			c.server.Kind = kind
+		}
+	}
+	c.describe(ctx)
+	if reserved := kinds[c.server.Kind].reserved; c.server.Context > reserved {
+		c.server.Context -= reserved
+	}
+	if c.unlisted = ""; !listed {
+		if c.unlisted = names(models); !kinds[c.server.Kind].openList {
+			return c.unknownModel(nil)
+		}
+	}
+	c.server.Model, c.server.Version = c.shown(c.model), c.shown(c.server.Version)
+	c.server.Simulated = c.server.Kind == KindSimulated
+
+	nameless := c.server.Kind == KindTGI || asked != nil && asked.owner == KindLlamaCpp || c.options.Need == ServerTimings && c.server.Kind != KindOllama
+	list := public(c.address.url(c.address.base + "/models"))
+	switch {
+	case c.model != "" || nameless:
+		return nil
+	case unauthorized(listErr):
+		return listErr
+	case listErr != nil:
+		return &advice{fmt.Errorf("%s lists no models (%w)", list, listErr), "check SLOBENCH_URL, or name the model in SLOBENCH_MODEL"}
+	}
+	return &advice{fmt.Errorf("%s lists no models", list), "load one, check SLOBENCH_URL, or name the model in SLOBENCH_MODEL"}
+}
+
+func (c *Client) listModels(ctx context.Context) ([]listedModel, error) {
+	body, err := c.get(ctx, c.address.url(c.address.base+"/models"))
+	var list struct {
+		Data []listedModel `json:"data"`
+	}
+	_ = json.Unmarshal(body, &list) // a field of another type is skipped, and anything else lists nothing
+	return slices.DeleteFunc(list.Data, func(m listedModel) bool { return m.ID == "" }), err
+}
+
+// chooseModel returns the entry for a name, or the only one for none. Where the
+// list lacks it, listed is false and the entry has only the owner that all others share.
+func chooseModel(models []listedModel, name string) (model listedModel, listed bool) {
+	i := slices.IndexFunc(models, func(m listedModel) bool { return m.answersTo(name) || name == "" && len(models) == 1 })
+	if i < 0 {
+		model.ID = name
+		if len(models) > 0 && !slices.ContainsFunc(models, func(m listedModel) bool { return m.OwnedBy != models[0].OwnedBy }) {
+			model.OwnedBy = models[0].OwnedBy
+		}
+		return model, len(models) == 0
+	}
+	model = models[i]
+	if parent := slices.IndexFunc(models, func(m listedModel) bool { return m.ID == model.Parent }); parent >= 0 {
+		model.MaxModelLen = cmp.Or(model.MaxModelLen, models[parent].MaxModelLen)
+	}
+	return model, true
+}
+
+func names(models []listedModel) string {
+	ids := make([]string, len(models))
+	for i, m := range models {
+		ids[i] = m.ID
+	}
+	return strings.Join(ids, ", ")
+}
+
+// unknownModel is the error for a model that is not listed. The cause, if there is one, is how a probe failed.
+func (c *Client) unknownModel(cause error) error {
+	err := fmt.Errorf("unknown model %q: the server has %s", c.model, c.unlisted)
+	if cause != nil {
+		err = fmt.Errorf("%s; %w", plain.Clip(c.secrets.Redact(err.Error()), longestShown/2), cause)
+	}
+	return &advice{err, "set SLOBENCH_MODEL to a model that it serves"}
+}
+
+// description is the union of what servers say about themselves on their own routes.
+type description struct {
+	Version        string `json:"version"`
+	MaxTotalTokens int    `json:"max_total_tokens"` // TGI
+
+	BuildInfo string `json:"build_info"` // llama.cpp
+	ModelPath string `json:"model_path"`
+	Defaults  struct {
+		Context int `json:"n_ctx"`
+	} `json:"default_generation_settings"`
+
+	Loaded []struct { // Ollama
+		Name    string `json:"name"`
+		Context int    `json:"context_length"`
+	} `json:"models"`
+}
+
+// ask returns what the server says at a path under its root. Gateways hide these routes, so a failure says nothing.
+func (c *Client) ask(ctx context.Context, path string) (d description) {
+	if body, err := c.get(ctx, c.address.url(c.address.root+path)); err == nil {
+		_ = json.Unmarshal(body, &d) // what cannot be read stays unknown
+	}
+	return d
+}
+
+func (c *Client) describe(ctx context.Context) {
+	s := &c.server
+	switch s.Kind {
+	case KindLlamaCpp:
+		d := c.ask(ctx, "/props")
+		s.Version, s.Context = d.BuildInfo, cmp.Or(max(0, d.Defaults.Context), s.Context)
+		if d.ModelPath != "" {
+			s.ModelFile = c.shown(path.Base(strings.ReplaceAll(d.ModelPath, `\`, "/")))
+		}
+	case KindSGLang:
+		if s.Version = c.ask(ctx, "/server_info").Version; s.Version == "" {
+			s.Version = c.ask(ctx, "/get_server_info").Version
+		}
+	case KindVLLM, KindTensorRT, KindSimulated:
+		s.Version = c.ask(ctx, "/version").Version
+	default:
+		s.Kind = KindUnknown
+		if d := c.ask(ctx, "/api/version"); d.Version != "" {
+			s.Kind, s.Version = KindOllama, d.Version
+		} else if d := c.ask(ctx, "/info"); d.MaxTotalTokens > 0 {
+			s.Kind, s.Version, s.Context = KindTGI, d.Version, d.MaxTotalTokens
+		}
+	}
+}
+
+// ollamaContext returns the context of the model, which Ollama knows only once it has loaded it.
+func (c *Client) ollamaContext(ctx context.Context) int {
+	for _, loaded := range c.ask(ctx, "/api/ps").Loaded {
+		if (listedModel{ID: loaded.Name}).answersTo(c.model) {
+			return max(0, loaded.Context)
+		}
+	}
+	return 0
+}
+
+func unauthorized(err error) bool {
+	status := statusOf(err)
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
+}

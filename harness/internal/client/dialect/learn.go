@@ -1,0 +1,106 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// learnOutput finds out whether reply lengths can be forced, and returns the reply that showed it.
+//
+// min_tokens costs SGLang a pass over its vocabulary for each sequence and step. It is added only where ignore_eos
+// does not force the length, or where the tokens that follow an EOS, which may have no text, could not be timed by their ids.
+func (c *Client) learnOutput(ctx context.Context, r *reply) (_ *reply, err error) {
+	m := &c.manner
+	if m.spareMinTokens && r.seen.ids > 0 {
+		if r, err = c.confirmForced(ctx, r); err != nil || m.exactOutput {
+			return r, err
+		}
+	}
+	if m.spareMinTokens {
+		m.spareMinTokens = false
+		if r = c.offer(ctx, m, minTokens, r); r.err != nil {
+			return nil, r.err
+		}
+	}
+	return c.confirmForced(ctx, r)
+}
+
+// confirmForced sets exactOutput if r, or one of a few further probes, has the very length that was asked for.
+func (c *Client) confirmForced(ctx context.Context, r *reply) (*reply, error) {
+	m := &c.manner
+	forcing := slices.Contains(m.fields, ignoreEOS) || slices.Contains(m.fields, minTokens)
+	if !forcing || len(c.options.Stop) > 0 {
+		return r, nil
+	}
+	for tries := 1; ; tries++ {
+		if m.exactOutput = r.record.OutputTokens == probeOutput; m.exactOutput || tries == probeTries {
+			return r, nil
+		}
+		if r = c.try(ctx, m, m.probeRequest()); r.err != nil {
+			return nil, r.err
+		}
+	}
+}
+
+// learnInput finds out how the server counts a prompt, if it says.
+func (c *Client) learnInput(ctx context.Context, r *reply) (err error) {
+	m := &c.manner
+	if r.record.InputTokens == 0 {
+		return nil
+	}
+	if m.useIDs {
+		if r.record.InputTokens != probeInput {
+			longer := m.probeRequest()
+			longer.Messages[0].Segments[0].Tokens += probeInput
+			m.miscounts = c.try(ctx, m, longer).record.InputTokens == r.record.InputTokens
+		}
+		if !m.miscounts {
+			m.ids.Overhead, m.exactInput = max(0, r.record.InputTokens-probeInput), true
+		}
+		return nil
+	}
+	first, varied := r.record.InputTokens, false
+	words, err := prompt.Calibrate(func(text string) (int, error) {
+		r := c.try(ctx, m, textRequest(text, 1))
+		varied = varied || r.record.InputTokens != first
+		if r.record.InputTokens > 0 {
+			return r.record.InputTokens, nil
+		}
+		return 0, cmp.Or(r.err, errors.New("the reply has no count"))
+	})
+	switch {
+	case !varied:
+		m.miscounts = true
+	case err == nil:
+		m.words, m.exactInput = words, words.Exact
+	case fatal(err):
+		return err
+	}
+	return nil
+}
+
+// unseenTokens is several of the largest blocks in which servers cache a prompt.
+const unseenTokens = 512
+
+// learnCache finds out whether the server's count of cached tokens means what it says. One that
+// decodes apart from where it prefills can count all that was handed over, of a prompt that nobody has sent before.
+func (c *Client) learnCache(ctx context.Context, r *reply) error {
+	m := &c.manner
+	if suspect := kinds[c.server.Kind].split || r.record.CachedTokens > 0; !suspect || c.options.Need == ServerTimings {
+		return nil
+	}
+	own := unseenTokens
+	if c.server.Context > 0 {
+		own = max(1, min(own, c.server.Context-m.overhead()-probeOutput))
+	}
+	segments := []workload.Segment{{Seed: rand.Uint64(), Tokens: m.overhead() + own}}
+	r = c.try(ctx, m, workload.Request{Messages: []workload.Message{{Role: workload.User, Segments: segments}}, OutputTokens: 1})
+	m.overcountsCache = int(r.record.CachedTokens) > m.overhead()+own/2
+	return ctx.Err() // any other failure is for the load to meet and count
+}

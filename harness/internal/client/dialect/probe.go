@@ -1,0 +1,255 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
+	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+const (
+	// probeText invites a reply far shorter than probeOutput, so that reaching that shows a forced length.
+	probeText   = "Reply with the one word: yes"
+	probeInput  = 8 // token ids
+	probeOutput = 16
+
+	// probeTries keeps one stray failure from passing for a missing feature.
+	probeTries = 3
+	// probeTimeout leaves Ollama time to load a large model, which it does inside the first request.
+	probeTimeout = 5 * time.Minute
+)
+
+// probe fills c.server and c.manner.
+func (c *Client) probe(ctx context.Context, asked *route) error {
+	c.probing = true
+	root := c.address.url(c.address.root)
+	c.server = result.Server{URL: c.shown(public(root)), Timestamps: ReadTimestamps}
+	if c.wire.KernelStamps() {
+		c.server.Timestamps = KernelTimestamps
+	}
+	target, err := c.wire.Target(root)
+	if err != nil {
+		return &advice{err, "check HTTP_PROXY and HTTPS_PROXY"}
+	}
+	if target.Proxy != nil {
+		c.server.Proxy, c.secrets = public(target.Proxy), append(c.secrets, userSecrets(target.Proxy.User)...)
+	}
+	if err := c.identify(ctx, asked); err != nil {
+		return err
+	}
+	r, err := c.chooseManner(ctx, asked)
+	if err != nil && c.unlisted != "" && !fatal(err) && !errors.Is(err, ErrNoTimings) {
+		return c.unknownModel(err)
+	}
+	if err != nil {
+		return err
+	}
+	if r, err = c.learnOutput(ctx, r); err != nil {
+		return err
+	}
+	if err := c.learnInput(ctx, r); err != nil {
+		return err
+	}
+	if err := c.learnCache(ctx, r); err != nil {
+		return err
+	}
+	if c.server.Kind == KindOllama {
+		c.server.Context = c.ollamaContext(ctx)
+	}
+	c.report(r)
+	c.probing = false
+	return nil
+}
+
+// manners returns the ways of asking that are worth a try, best first.
+func (c *Client) manners(asked *route) ([]manner, error) {
+	var manners []manner
+	kind, o := c.server.Kind, c.options
+	for _, r := range routesFor(kind, o, asked) {
+		target, err := c.wire.Target(c.address.routeURL(r))
+		if err != nil {
+			return nil, err
+		}
+		m := manner{route: r, target: target, limit: r.limits[0], ids: prompt.SafeIDs(c.vocabulary), words: prompt.Uncalibrated()}
+		m.fields = slices.DeleteFunc(r.wanted(kind, o), func(field string) bool {
+			return slices.Contains(o.DropFields, field) || slices.Contains(kinds[kind].ignores, field)
+		})
+		if i := slices.Index(m.fields, minTokens); i >= 0 && slices.Contains(m.fields, returnTokenIDs) {
+			m.fields, m.spareMinTokens = slices.Delete(m.fields, i, i+1), true
+		}
+		if r.takesIDs && o.Need != RealText && !kinds[kind].textual {
+			withIDs := m
+			withIDs.useIDs = true
+			manners = append(manners, withIDs)
+		}
+		for i, limit := range r.limits {
+			replaced := i+1 < len(r.limits) && slices.Contains(o.DropFields, limit)
+			if !replaced && !slices.Contains(kinds[kind].ignores, limit) {
+				m.limit = limit
+				manners = append(manners, m)
+			}
+		}
+	}
+	return manners, nil
+}
+
+// chooseManner sets c.manner to the first that the server accepts, and returns its reply.
+func (c *Client) chooseManner(ctx context.Context, asked *route) (*reply, error) {
+	manners, err := c.manners(asked)
+	if err != nil {
+		return nil, err
+	}
+	var unbounded *reply // from a manner whose token limit was ignored
+	var telling error
+	for i := range manners {
+		m := &manners[i]
+		if unbounded != nil && m.route != unbounded.call.manner.route {
+			break
+		}
+		r := c.negotiate(ctx, m)
+		switch {
+		case r.err == nil && c.options.Need == ServerTimings && !r.hasTimings():
+		case r.err == nil && len(m.route.limits) > 1 && r.record.OutputTokens > 2*probeOutput:
+			unbounded = cmp.Or(unbounded, r)
+		case r.err == nil:
+			c.manner = *m
+			return r, nil
+		case fatal(r.err) || ctx.Err() != nil:
+			return nil, r.err
+		case missingRoute(r.err) && c.options.Need == ServerTimings && asked == nil:
+		case telling == nil || !missingRoute(r.err) && m.limit == maxTokens:
+			telling = fmt.Errorf("POST %s: %w", m.target.URL.Path, r.err)
+		}
+	}
+	if unbounded != nil {
+		c.manner = *unbounded.call.manner
+		return unbounded, nil
+	}
+	if c.options.Need == ServerTimings && (telling == nil || missingRoute(telling)) {
+		return nil, ErrNoTimings
+	}
+	return nil, cmp.Or(telling, errors.New("no route is left to try"))
+}
+
+// fatal reports whether no other way of asking would fare better.
+func fatal(err error) bool {
+	kind := wire.Kind(err)
+	return notReady(err) || unauthorized(err) || statusOf(err)/100 == 3 ||
+		kind == record.Refused || kind == record.Timeout || kind == record.ClientLimit || kind == record.TooLarge
+}
+
+// negotiate leaves in m.fields only those that the server accepts. Error
+// messages cannot be trusted to name the culprit, so it tries them one by one.
+func (c *Client) negotiate(ctx context.Context, m *manner) *reply {
+	r := c.try(ctx, m, m.probeRequest())
+	kind := wire.Kind(r.err)
+	if kind != record.HTTPError && kind != record.ErrorEvent || fatal(r.err) || missingRoute(r.err) || len(m.fields) == 0 {
+		return r
+	}
+	fields := m.fields
+	m.fields = nil
+	if r = c.try(ctx, m, m.probeRequest()); r.err != nil {
+		return r
+	}
+	for _, field := range fields {
+		if r = c.offer(ctx, m, field, r); r.err != nil {
+			break
+		}
+	}
+	return r
+}
+
+// offer adds a field to m if the server accepts it. It returns the new reply, or the last good one if the field was refused.
+func (c *Client) offer(ctx context.Context, m *manner, field string, last *reply) *reply {
+	without := m.fields
+	m.fields = append(slices.Clip(without), field)
+	r := c.try(ctx, m, m.probeRequest())
+	if r.err == nil || fatal(r.err) {
+		return r
+	}
+	m.fields = without
+	return last
+}
+
+func (m *manner) probeRequest() workload.Request {
+	if !m.useIDs {
+		return textRequest(probeText, probeOutput)
+	}
+	segments := []workload.Segment{{Tokens: probeInput - 1}, m.ids.Highest()}
+	return workload.Request{Messages: []workload.Message{{Role: workload.User, Segments: segments}}, OutputTokens: probeOutput}
+}
+
+func textRequest(text string, output int) workload.Request {
+	return workload.Request{Messages: []workload.Message{{Role: workload.User, Text: text}}, OutputTokens: output}
+}
+
+// try sends a probe, and again if it failed in a way that may pass. It moves
+// m.target along redirects, so that no measured request pays for one.
+func (c *Client) try(ctx context.Context, m *manner, req workload.Request) (r *reply) {
+	start := time.Now()
+	for range probeTries {
+		err := c.following(ctx, &m.target, func() error {
+			call := c.prepare(m, req, fmt.Sprintf("probe-%x", c.sequence.Add(1)), false)
+			call.timeout = min(cmp.Or(call.timeout, probeTimeout), probeTimeout)
+			r = call.send(ctx)
+			return r.err
+		})
+		if r.err = err; wire.Kind(err) == record.EmptyReply {
+			r.err = nil // the request was understood; a model may well have nothing to say to it
+		}
+		if r.err == nil || ctx.Err() != nil || lasting(r.err, m) || time.Since(start) > time.Minute {
+			break
+		}
+	}
+	return r
+}
+
+// lasting reports whether the same request would fail in the same way again.
+func lasting(err error, m *manner) bool {
+	status := statusOf(err)
+	namesField := slices.ContainsFunc(m.fields, func(field string) bool { return strings.Contains(err.Error(), field) })
+	return unauthorized(err) || missingRoute(err) || status/100 == 3 || status/100 == 4 && namesField ||
+		askedWait(err) > 0 || slices.Contains([]record.Status{record.Refused, record.TooLarge, record.RateLimited}, wire.Kind(err))
+}
+
+// report completes c.server from the manner chosen and from a reply to it.
+func (c *Client) report(r *reply) {
+	s, m, o := &c.server, &c.manner, c.options
+	s.API, s.Route = m.route.api, c.shown(m.target.URL.Path)
+	s.ExactLengths, s.TokenIDs, s.TemplateTokens = m.exactOutput, m.useIDs, m.overhead()
+	s.Dropped = slices.DeleteFunc(m.route.wanted(s.Kind, o), func(field string) bool {
+		return slices.Contains(m.fields, field) || field == minTokens && m.spareMinTokens
+	})
+	s.Dropped = slices.Compact(slices.Sorted(slices.Values(append(s.Dropped, o.DropFields...))))
+
+	note := func(applies bool, text string) {
+		if applies {
+			s.Notes = append(s.Notes, text)
+		}
+	}
+	rec := &r.record
+	note(!m.exactOutput && !o.NaturalEnd && len(o.Stop) == 0,
+		"reply lengths cannot be forced on this server, so replies may end early; their real lengths are reported")
+	note(rec.OutputTokens > 2*probeOutput, "the server ignores the token limit")
+	note(rec.Estimated, "the server reports no usage, so output tokens are estimated by counting events")
+	note(rec.InputTokens == 0 && !m.useIDs, "the server does not count prompts, so their lengths assume one token a word")
+	note(m.miscounts, "the server gives every prompt the same count, so that is ignored and prompt lengths are not checked")
+	note(rec.InputTokens > 0 && !m.exactInput && !m.miscounts, "prompt lengths are approximate on this server; its own counts are reported")
+	note(r.usage.ReasoningTokens > 0 && !r.reasoned && !o.Unstreamed,
+		"the model reasons without streaming it, so TTFT includes the reasoning and TPOT covers only the answer")
+	note(slices.Contains(s.Dropped, temperature), "the temperature is not sent, so the server's default applies")
+	note(m.overcountsCache, "the server reports a prompt that it has never seen as cached, as with separate prefill and decode, "+
+		"so its count of cached tokens is ignored and cache hits cannot be seen")
+	note(c.unlisted != "", "the server does not list the model "+s.Model+", but accepts that name")
+	note(c.rateLimit != "", "the server limits the rate of requests, so probing had to wait ("+c.rateLimit+"); a load above that limit measures the limit")
+	note(s.Proxy != "", "requests go through the proxy "+s.Proxy+", whose delay and buffering are part of every figure")
+}

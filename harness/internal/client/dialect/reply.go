@@ -1,0 +1,298 @@
+package dialect
+
+import (
+	"bytes"
+	"cmp"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect/event"
+	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// A stream is complete once it has a finish reason. A server that then keeps
+// it open is waited for only this long.
+const (
+	usageLinger = 5 * time.Second       // for the usage
+	closeLinger = 20 * time.Millisecond // after the closing event, so that the server sees no client leave early
+)
+
+// reply gathers what a server sends for one call.
+type reply struct {
+	call   *Call
+	resp   *wire.Response // nil if none came
+	err    error
+	record record.Request
+
+	// Copies of what every token needs, which would otherwise cost a cache miss each.
+	format   event.Format
+	native   bool
+	keepText bool
+
+	event         event.Event // the one in hand
+	stream        wire.Stream
+	usage         event.Usage
+	seen, opening portion   // the output so far, and what of it came with the first
+	opened        time.Time // the arrival of the first output
+	finish        string
+
+	closed    bool // the closing event, or all of an unstreamed reply, has come
+	truncated bool
+	reasoned  bool
+	called    bool      // a tool
+	answered  time.Time // the arrival of the first answer text
+	ended     time.Time // that of the last event after the finish reason
+
+	answer, reasoning strings.Builder // kept only where they are wanted
+}
+
+func newReply(call *Call) *reply {
+	route := call.manner.route
+	return &reply{
+		call: call, record: record.New(), usage: event.NoUsage(),
+		format: route.format, native: route.native(), keepText: call.wantReply || call.KeepReply || call.client.options.Unstreamed,
+	}
+}
+
+func (r *reply) readStream() (err error) {
+	r.stream, err = r.resp.Stream(r.call.manner.route.framing, r.handle)
+	kind := wire.Kind(err)
+	lingered := kind == record.Timeout && (r.closed || r.finish != "")
+	switch {
+	case err != nil && kind != record.CutStream && !lingered:
+		return err
+	case r.finish != "" && r.stream.Events == 0:
+		return r.empty("the reply finished (" + r.finish + ") without any output")
+	case r.finish != "":
+		return nil
+	}
+
+	stray, errorField := bytes.CutPrefix(bytes.TrimSpace(r.stream.Stray), []byte("error:")) // from older llama.cpp
+	switch {
+	case errorField || r.event.Parse(event.OpenAI, stray) == nil && r.event.Failed:
+		return errorEvent(stray)
+	case len(stray) > 0 && r.stream.Events == 0:
+		return wire.Fail(record.Malformed, "the reply is not a stream of events: %s", stray)
+	case kind == record.CutStream:
+		return wire.Fail(record.CutStream, "%w, after %d output events", err, r.stream.Events)
+	}
+	return wire.Fail(record.CutStream, "the stream ended without a finish reason, after %d output events", r.stream.Events)
+}
+
+func (r *reply) empty(cause string) error {
+	if r.finish == "length" {
+		cause = spentLimit
+	}
+	return wire.Fail(record.EmptyReply, "%s", cause)
+}
+
+func errorEvent(data []byte) error {
+	return wire.Fail(record.ErrorEvent, "error in a 200 reply: %s", event.Message(data))
+}
+
+// handle is the work done for every token.
+func (r *reply) handle(e wire.Event) (output bool, err error) {
+	data := bytes.TrimSpace(e.Data)
+	switch {
+	case e.IsError:
+		return false, errorEvent(data)
+	case len(data) == 0:
+		return false, nil
+	case string(data) == "[DONE]":
+		r.closed = true
+	default:
+		if err := r.absorb(data); err != nil {
+			return false, err
+		}
+		if output = r.event.IsOutput(); output {
+			r.measure(&r.event)
+		}
+	}
+	if r.closed {
+		r.ended = r.resp.Arrival()
+		r.resp.Linger(closeLinger)
+	} else if r.finish != "" {
+		r.ended = r.resp.Arrival()
+		r.resp.Linger(usageLinger)
+	}
+	return output, nil
+}
+
+// absorb takes in an event, or the whole of an unstreamed reply.
+func (r *reply) absorb(data []byte) error {
+	e := &r.event
+	if err := e.Parse(r.format, data); err != nil {
+		return wire.Fail(record.Malformed, "malformed reply (%w): %s", err, data[:min(len(data), wire.MaxError)])
+	}
+	if e.Failed {
+		return errorEvent(data)
+	}
+	if e.Answer != nil && r.answered.IsZero() {
+		r.answered = r.resp.Arrival()
+	}
+	if r.keepText {
+		if r.answer.Len()+r.reasoning.Len()+len(e.Answer)+len(e.Reasoning) > wire.MaxEvent {
+			return wire.Fail(record.TooLarge, "the text of the reply is over the limit of %d MiB", wire.MaxEvent>>20)
+		}
+		r.answer.WriteString(e.Answer.String())
+		r.reasoning.WriteString(e.Reasoning.String())
+	}
+	r.seen.ids += e.TokenIDs
+	r.reasoned = r.reasoned || e.Reasoning != nil
+	r.called = r.called || e.ToolCall
+	r.truncated = r.truncated || e.Truncated
+	r.account(e)
+
+	if r.native && e.Last || !r.native && e.Finish != nil {
+		r.finish, r.closed = finishReason(e.Finish.String()), r.closed || r.native
+		if r.finish == "abort" || r.finish == "error" || r.finish == "content_filter" {
+			return wire.Fail(record.ErrorEvent, "the server ended the reply with the finish reason %q", r.finish)
+		}
+	}
+	return nil
+}
+
+// account keeps the latest of each figure. A running count goes stale with the
+// next output, and Ollama sends zeros until it has the real counts.
+func (r *reply) account(e *event.Event) {
+	u := &r.usage
+	if e.Output > 0 {
+		u.Output = e.Output
+	} else if e.IsOutput() {
+		u.Output = event.Absent
+	}
+	if e.Input > 0 {
+		u.Input = e.Input
+	}
+	u.Cached, u.ReasoningTokens = max(u.Cached, e.Cached), max(u.ReasoningTokens, e.ReasoningTokens)
+	if e.PrefillTokens != event.Absent || e.DecodeTokens != event.Absent {
+		u.PrefillTokens, u.PrefillMillis = e.PrefillTokens, e.PrefillMillis
+		u.DecodeTokens, u.DecodeMillis = e.DecodeTokens, e.DecodeMillis
+	}
+	if u.Input == event.Absent && e.PrefillTokens > 0 && e.Cached != event.Absent { // llama.cpp's timings, without usage
+		u.Input, u.Output = e.Cached+e.PrefillTokens, e.DecodeTokens
+	}
+}
+
+// finishReason returns a reason in OpenAI's words, where it has one for it.
+func finishReason(reason string) string {
+	switch strings.ToLower(reason) {
+	case "length", "limit", "max_tokens":
+		return "length"
+	case "stop", "", "eos", "word", "eos_token", "stop_sequence", "end_turn", "complete":
+		return "stop"
+	}
+	return reason
+}
+
+func (r *reply) readWhole() error {
+	body, err := r.resp.ReadAll(wire.MaxEvent)
+	if err != nil {
+		return err
+	}
+	if err := r.absorb(body); err != nil {
+		return err
+	}
+	r.closed, r.ended = true, r.resp.Arrival()
+	counted := r.usage.Input > 0 && r.usage.Output > 0
+	if strings.TrimSpace(r.answer.String()) == "" {
+		r.answered = time.Time{}
+	}
+	switch {
+	case !r.native && r.event.Choices != 1:
+		return wire.Fail(record.Malformed, "the reply has %d choices instead of one", r.event.Choices)
+	case r.finish == "" && (r.native || !counted):
+		return wire.Fail(record.CutStream, "the reply ended without a finish reason")
+	case r.answered.IsZero() && strings.TrimSpace(r.reasoning.String()) == "":
+		return r.empty("the reply's content is blank")
+	case !counted:
+		return wire.Fail(record.Malformed, "the reply lacks positive token counts")
+	}
+	return nil
+}
+
+// conclude fills the record. A failed request keeps its counts, but no latency other than End.
+func (r *reply) conclude() {
+	call, rec := r.call, &r.record
+	rec.AskedInput, rec.AskedOutput, rec.Retried = call.askedInput, call.askedOutput, call.exchange.Retried
+	rec.NaturalEnd = call.natural
+	rec.Events, rec.Bursts, rec.TokenIDs = r.stream.Events, r.stream.Bursts, r.seen.ids
+	if rec.Finish = r.finish; r.finish != "" && r.finish != "length" && r.finish != "stop" {
+		rec.Finish = call.client.shown(r.finish)
+	}
+	if r.resp != nil {
+		rec.Unstamped = r.resp.Unstamped()
+		if r.resp.Status != http.StatusOK {
+			rec.HTTPStatus = r.resp.Status
+		}
+	}
+	if call.KeepReply {
+		rec.Reply = call.client.secrets.Redact(cmp.Or(r.answer.String(), r.reasoning.String()))
+	}
+	r.count()
+	if r.err != nil {
+		r.ended = time.Now()
+	} else if !call.client.probing {
+		r.err = cmp.Or(r.checkInput(), r.checkEnding(), r.checkOutput(), r.checkIDs(), r.checkTimings())
+	}
+	if !call.exchange.Sent.IsZero() {
+		rec.End = r.since(r.ended)
+	}
+	if rec.Status = wire.Kind(r.err); rec.OK() {
+		r.time()
+	}
+}
+
+func (r *reply) since(t time.Time) record.Millis { return record.Of(t.Sub(r.call.exchange.Sent)) }
+
+func (r *reply) count() {
+	rec, u := &r.record, r.usage
+	if !r.call.manner.miscounts {
+		rec.InputTokens = max(0, u.Input)
+	}
+	switch {
+	case u.Output > 0:
+		rec.OutputTokens = u.Output
+	case r.seen.ids >= r.stream.Events:
+		rec.OutputTokens = r.seen.ids
+	default:
+		rec.OutputTokens, rec.Estimated = r.stream.Events, true
+	}
+	cached := u.Cached
+	if r.format != event.Ollama && u.Input > 0 && u.PrefillTokens != event.Absent {
+		cached = max(cached, u.Input-u.PrefillTokens, 0) // llama.cpp's prompt_n leaves out what was cached
+	}
+	if cached != event.Absent && !r.call.manner.overcountsCache {
+		rec.CachedTokens = record.Count(cached)
+	}
+	rec.ServerPrefillTokens, rec.ServerPrefill = max(0, u.PrefillTokens), record.Millis(max(0, u.PrefillMillis))
+	rec.ServerDecodeTokens, rec.ServerDecode = max(0, u.DecodeTokens), record.Millis(max(0, u.DecodeMillis))
+}
+
+func (r *reply) time() {
+	rec, s := &r.record, &r.stream
+	if !r.answered.IsZero() {
+		rec.Answer = r.since(r.answered)
+	}
+	if r.call.client.options.Unstreamed {
+		rec.E2E = rec.End
+		return
+	}
+	rec.TTFT, rec.E2E = r.since(s.First), r.since(s.Last)
+	rec.TTFTDoubt, rec.E2EDoubt = record.Of(s.FirstDoubt), record.Of(s.LastDoubt)
+	decode := record.Of(s.Last.Sub(s.First))
+	streamed := r.streamed()
+	first, estimated := r.firstTokens(streamed)
+	if first > 1 {
+		rec.FirstTokens, rec.FirstEstimated = first, estimated
+	}
+	if streamed > 1 {
+		rec.TPOT = decode / record.Millis(max(1, streamed-first)) // 0 if all came at once
+	}
+	if s.Events > 1 {
+		rec.ITL = decode / record.Millis(s.Events-1)
+		rec.MaxITL, rec.MaxITLDoubt = record.Of(s.LongestGap), record.Of(s.GapDoubt)
+	}
+}

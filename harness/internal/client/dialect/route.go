@@ -1,0 +1,128 @@
+package dialect
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect/event"
+	"github.com/slobench/slobench/harness/internal/client/wire"
+)
+
+// A route is a way to ask for a reply.
+type route struct {
+	path    string // under the root if the route is native, and otherwise under the base
+	api     string // its name in [Options.API]
+	owner   string // the kind of server to which it is native; empty for OpenAI's routes
+	format  event.Format
+	framing wire.Framing
+
+	takesMessages, takesIDs bool
+
+	limits   []string // the names of the token limit, best first
+	optional []string // the fields that it may take and can do without
+	fixed    object   // the fields that it always gets
+	nest     string   // the object that holds the limit and the sampling settings; empty if the body does
+}
+
+func (r *route) native() bool { return r.owner != "" }
+
+var (
+	openAIFields = []string{temperature, seed, ignoreEOS, minTokens, streamOptions, returnTokenIDs, cacheSalt, cachePrompt}
+
+	completions = &route{
+		path: "/completions", api: APICompletions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
+		limits: []string{maxTokens}, optional: openAIFields,
+	}
+	chat = &route{
+		path: "/chat/completions", api: APIChat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
+		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields,
+	}
+	llamaCpp = &route{
+		path: "/completion", api: APILlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
+		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt},
+	}
+	ollamaGenerate = &route{
+		path: "/api/generate", api: APIOllama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
+		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false), "raw": encode(true)},
+	}
+	ollamaChat = &route{
+		path: "/api/chat", api: APIOllama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
+		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false)},
+	}
+
+	// A path comes before any other that it ends in.
+	routes = []*route{chat, completions, llamaCpp, ollamaGenerate, ollamaChat}
+)
+
+// askedRoute returns the route that the options or the URL name, or nil if neither does.
+func askedRoute(o Options, inURL *route) (asked *route, err error) {
+	if o.API == "" || inURL != nil && inURL.api == o.API {
+		return inURL, nil
+	}
+	for _, r := range routes {
+		if r.api == o.API && (asked == nil || r.takesMessages == (o.Need == RealText)) {
+			asked = r
+		}
+	}
+	switch {
+	case asked == nil:
+		return nil, fmt.Errorf("unknown API %q: SLOBENCH_API takes completions, chat, llamacpp or ollama", o.API)
+	case inURL != nil:
+		return nil, fmt.Errorf("the URL ends in the %s route, but SLOBENCH_API asks for %s: drop one of the two", inURL.api, o.API)
+	}
+	return asked, nil
+}
+
+// routesFor returns the routes worth trying on a kind of server, best first.
+func routesFor(kind string, o Options, asked *route) []*route {
+	switch {
+	case asked != nil && (asked.native() || o.Need != ServerTimings):
+		return []*route{asked}
+	case o.Need == ServerTimings:
+		return kinds[kind].timed
+
+	// Only on its native routes can Ollama be told not to cut a prompt, or to add no template.
+	case kind == KindOllama && o.Need == AnyPrompt:
+		return []*route{ollamaGenerate, completions, chat}
+	case kind == KindOllama && !o.Unstreamed:
+		return []*route{ollamaChat, chat}
+
+	case o.Need == RealText:
+		return []*route{chat, completions}
+	}
+	return []*route{completions, chat}
+}
+
+// The two names of the token limit on OpenAI's routes.
+const (
+	maxTokens           = "max_tokens"
+	maxCompletionTokens = "max_completion_tokens"
+)
+
+// The body fields that a request can do without.
+const (
+	ignoreEOS      = "ignore_eos"
+	minTokens      = "min_tokens"
+	streamOptions  = "stream_options"
+	returnTokenIDs = "return_token_ids"
+	cacheSalt      = "cache_salt"
+	cachePrompt    = "cache_prompt"
+	temperature    = "temperature"
+	seed           = "seed"
+)
+
+// wanted returns the optional fields that would serve a job on this route.
+func (r *route) wanted(kind string, o Options) []string {
+	llama := cmp.Or(r.owner, kind) == KindLlamaCpp
+	useless := map[string]bool{
+		seed:           o.Seed == nil,
+		ignoreEOS:      o.NaturalEnd,
+		minTokens:      o.NaturalEnd || len(o.Stop) > 0, // it would suppress the stop sequences
+		streamOptions:  o.Unstreamed,
+		returnTokenIDs: o.Unstreamed, // it shows the tokens that have no text
+		cacheSalt:      llama,
+		cachePrompt:    !llama && kind != KindUnknown,
+	}
+	return slices.DeleteFunc(slices.Clone(r.optional), func(field string) bool { return useless[field] })
+}

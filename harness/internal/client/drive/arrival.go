@@ -1,0 +1,121 @@
+package drive
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// An arrival is one request, or one conversation, whose first call is built.
+type arrival struct {
+	index  int
+	script workload.Script
+	call   *dialect.Call
+}
+
+// timing says when a request was due, and when nothing but the client itself held it back any more.
+type timing struct{ due, free time.Time }
+
+func (r *Run) prepare(index int) *arrival {
+	a := &arrival{index: index, script: r.load.Script(index)}
+	a.call = r.prepareTurn(a, 0, a.script.Turns[0])
+	return a
+}
+
+func (r *Run) prepareTurn(a *arrival, turn int, request workload.Request) *dialect.Call {
+	id := fmt.Sprintf("%s-%d-%d", r.load.ID, a.index, turn+1)
+	call := r.client.Prepare(request, id, turn+1 < len(a.script.Turns))
+	call.KeepReply = call.KeepReply || r.load.KeepReplies
+	return call
+}
+
+// play sends each turn of a, carrying the real replies forward, and returns when the last one ended.
+func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
+	request, call := a.script.Turns[0], a.call
+	if request.TooLong != "" {
+		call.Close()
+		rec := record.New()
+		rec.Status, rec.Error = record.OverContext, request.TooLong
+		r.emit(a, 0, at.due, rec)
+		return at.due
+	}
+	for turn := 0; ; turn++ {
+		if r.load.Admit != nil && !r.load.Admit(request) {
+			call.Close()
+			r.refused.Store(true)
+			r.stop()
+			return at.due
+		}
+		out := r.send(ctx, call)
+		for retry := 0; retry < r.load.Retries && !out.Canceled && transient(&out.Record); retry++ {
+			next := time.Now().Add(max(r.load.RetryDelay, out.RetryAfter))
+			sleepUntil(next, ctx.Done())
+			at, out = timing{next, next}, r.send(ctx, r.prepareTurn(a, turn, request))
+			out.Record.Retried = true
+		}
+		if out.Canceled {
+			return at.due
+		}
+		out.Record.Wait = record.Of(max(0, out.Sent.Sub(at.due)))
+		out.Record.Lag = record.Of(max(0, out.Sent.Sub(at.free)-out.Connecting))
+		r.emit(a, turn, at.due, out.Record)
+
+		ended := out.Sent.Add(out.Record.End.Duration())
+		if turn+1 == len(a.script.Turns) {
+			return ended
+		}
+		if !out.Record.OK() {
+			r.abandon(a, turn+1, ended)
+			return ended
+		}
+		next := ended.Add(a.script.Think)
+		at = timing{next, next}
+		request = workload.Continue(request, out.Reply, a.script.Turns[turn+1])
+		call = r.prepareTurn(a, turn+1, request)
+		if !sleepUntil(next, ctx.Done()) {
+			call.Close()
+			return ended
+		}
+	}
+}
+
+func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {
+	r.opened()
+	defer r.open.Add(-1)
+	return call.Send(ctx)
+}
+
+// transient reports whether r failed as it would on a server that is loading its model.
+func transient(r *record.Request) bool {
+	return r.Status == record.Refused || r.Status == record.Lost || r.Status == record.RateLimited ||
+		r.HTTPStatus == http.StatusBadGateway || r.HTTPStatus == http.StatusServiceUnavailable
+}
+
+// abandon records the turns that follow a failed one, so that a failure cannot
+// improve the pass rate by taking hard requests out of the count.
+func (r *Run) abandon(a *arrival, from int, at time.Time) {
+	for turn := from; turn < len(a.script.Turns); turn++ {
+		rec := record.New()
+		rec.Status, rec.Error = record.Abandoned, fmt.Sprintf("turn %d of the conversation failed", from)
+		rec.AskedOutput = a.script.Turns[turn].OutputTokens
+		r.emit(a, turn, at, rec)
+	}
+}
+
+func (r *Run) emit(a *arrival, turn int, due time.Time, rec record.Request) {
+	request := a.script.Turns[turn]
+	rec.Index, rec.Class, rec.NaturalEnd = a.index, request.Class, rec.NaturalEnd || request.AnyLength
+	rec.Due = record.Of(due.Sub(*r.origin.Load()))
+	if len(a.script.Turns) > 1 {
+		rec.Turn = turn + 1
+	}
+	if request.TTFTLimit > 0 {
+		rec.TTFTLimit = record.Of(request.TTFTLimit)
+	}
+	r.records <- rec
+}

@@ -1,0 +1,142 @@
+// Package drive sends a load and yields one record per request.
+//
+// It owns the clock: it decides when to dial and when to send, and measures how
+// long each request waited after it was due. What is sent and how the reply is
+// read is the business of package dialect.
+package drive
+
+import (
+	"context"
+	"iter"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// Load says what to send and when. It is an open loop if Times is set, and a
+// closed one otherwise.
+type Load struct {
+	// ID opens each request's X-Request-Id, which goes on with its index and turn.
+	ID     string
+	Script func(index int) workload.Script
+
+	// Arrivals end at whichever comes first. Zero is no bound.
+	Count    int
+	Duration time.Duration
+
+	// Times yields the index of each arrival and when it is due.
+	Times       iter.Seq2[int, time.Duration]
+	MaxInFlight int       // 0: no cap
+	Origin      time.Time // when time 0 is due; the zero value is as soon as possible
+
+	Concurrency int
+	Waves       bool // refill all slots together, not each at once
+
+	// Retries is how often a request that meets a transient failure is sent again,
+	// RetryDelay apart or as the server asks. Only its last attempt is recorded, so a load that is judged has none.
+	Retries    int
+	RetryDelay time.Duration
+
+	KeepReplies bool // each record carries the text of its reply
+
+	// Admit, if set, is asked before each request is sent. A refusal stops the load.
+	Admit func(workload.Request) bool
+}
+
+// A Run is a load under way.
+type Run struct {
+	// Records yields each request as it ends, and is closed when the load has
+	// drained. Requests that the context cut short yield nothing.
+	Records <-chan record.Request
+
+	load     Load
+	client   *dialect.Client
+	records  chan record.Request
+	stopped  <-chan struct{}
+	stop     context.CancelFunc
+	unbuilt  chan struct{} // has a value for each arrival of an open loop that waits to be built
+	inFlight sync.WaitGroup
+	origin   atomic.Pointer[time.Time]
+	arrived  atomic.Int64
+	open     atomic.Int64
+	peak     atomic.Int64
+	refused  atomic.Bool
+}
+
+// Start begins a load. The caller must read Records until it is closed.
+func Start(ctx context.Context, client *dialect.Client, load Load) *Run {
+	// Room enough that a slow disk never holds up a closed loop's next request.
+	records := make(chan record.Request, 4096)
+	sending, stop := context.WithCancel(ctx)
+	r := &Run{Records: records, load: load, client: client, records: records, stopped: sending.Done(), stop: stop}
+	r.unbuilt = make(chan struct{}, mostUnbuilt)
+	go func() {
+		defer close(records)
+		defer stop()
+		if load.Times != nil {
+			r.openLoop(ctx)
+		} else {
+			r.closedLoop(ctx)
+		}
+		r.inFlight.Wait()
+	}()
+	return r
+}
+
+// Stop ends the arrivals. What is in flight still finishes.
+func (r *Run) Stop() { r.stop() }
+
+// Arrived returns how many arrivals have come due so far.
+func (r *Run) Arrived() int { return int(r.arrived.Load()) }
+
+// Peak returns the most requests that have been in flight at once.
+func (r *Run) Peak() int { return int(r.peak.Load()) }
+
+func (r *Run) opened() {
+	open := r.open.Add(1)
+	for peak := r.peak.Load(); open > peak && !r.peak.CompareAndSwap(peak, open); {
+		peak = r.peak.Load()
+	}
+}
+
+// Refused reports whether Admit stopped the load.
+func (r *Run) Refused() bool { return r.refused.Load() }
+
+// Elapsed returns the time since the first request was due, or 0 before that.
+func (r *Run) Elapsed() time.Duration {
+	if origin := r.origin.Load(); origin != nil {
+		return max(0, time.Since(*origin))
+	}
+	return 0
+}
+
+// over reports whether an arrival lies beyond the end of the load.
+func (r *Run) over(index int, due time.Duration) bool {
+	return closed(r.stopped) || r.load.Count > 0 && index >= r.load.Count || r.load.Duration > 0 && due >= r.load.Duration
+}
+
+// sleepUntil reports whether t came before done was closed.
+func sleepUntil(t time.Time, done <-chan struct{}) bool {
+	if wait := time.Until(t); wait > 0 {
+		timer := time.NewTimer(wait)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-done:
+		}
+	}
+	return !closed(done)
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

@@ -1,0 +1,104 @@
+package wire
+
+import "time"
+
+// Stream is what reading a streamed reply showed: above all, when its output events arrived.
+type Stream struct {
+	Events      int // output events
+	Bursts      int // distinct arrivals that carried them
+	First, Last time.Time
+	LongestGap  time.Duration
+
+	// A kernel stamp is that of the newest bytes waiting, so an event that was
+	// read late can carry the stamp of what followed it. These bound how much
+	// earlier First and Last may have been; they are 0 while the client keeps up.
+	FirstDoubt, LastDoubt time.Duration
+	GapDoubt              time.Duration // the same for how much shorter LongestGap may have been
+
+	// Stray holds the first lines that were no part of any event, such as a plain JSON body.
+	Stray []byte
+}
+
+// Handler is given each event and says whether it is output. An error, which must be a [Failure], ends the stream.
+type Handler func(Event) (output bool, err error)
+
+// Stream reads the body as events, to its end or to the first error.
+// While handle runs, [Response.Arrival] is the arrival of its event.
+func (r *Response) Stream(framing Framing, handle Handler) (Stream, error) {
+	s := streamer{link: r.link, handle: handle, framer: framer{framing: framing}}
+	err := r.each(s.feed)
+	if err == nil {
+		if event, ok := s.finish(); ok {
+			err = s.dispatch(event)
+		}
+	}
+	return s.result(), err
+}
+
+type streamer struct {
+	Stream
+	framer
+	link   *link
+	handle Handler
+	size   int
+	newest bool // nothing has been seen since the last output event
+
+	gap     time.Duration // before the last output event
+	sureGap time.Duration // the longest that no late read can explain
+}
+
+func (s *streamer) result() Stream {
+	s.followed()
+	s.Stray, s.GapDoubt = s.stray, s.LongestGap-s.sureGap
+	return s.Stream
+}
+
+func (s *streamer) feed(p []byte) error {
+	if s.size += len(p); s.size > MaxStream {
+		return tooLarge("the stream", MaxStream)
+	}
+	for len(p) > 0 {
+		s.followed()
+		event, rest, ok, err := s.next(p)
+		if !ok {
+			return err
+		}
+		if err := s.dispatch(event); err != nil {
+			return err
+		}
+		p = rest
+	}
+	return nil
+}
+
+func (s *streamer) dispatch(event Event) error {
+	if output, err := s.handle(event); err != nil || !output {
+		return err
+	}
+	at := s.link.latest
+	if s.Events++; s.Events == 1 {
+		s.First, s.Bursts = at, 1
+	} else if s.gap = at.Sub(s.Last); s.gap > 0 {
+		s.Bursts++
+		s.LongestGap = max(s.LongestGap, s.gap)
+	}
+	s.Last, s.LastDoubt, s.newest = at, 0, true
+	if !s.link.stamped {
+		s.followed() // the time of a read is as late as the reader, whatever the read held
+	}
+	return nil
+}
+
+// followed notes that something came after the last output event, if only the
+// end of the body. Where it came in the same arrival, that may not be the event's own.
+func (s *streamer) followed() {
+	if !s.newest {
+		return
+	}
+	if s.newest = false; s.link.latest.Equal(s.Last) {
+		if s.LastDoubt = s.link.doubt(); s.Events == 1 {
+			s.FirstDoubt = s.LastDoubt
+		}
+	}
+	s.sureGap = max(s.sureGap, s.gap-s.LastDoubt)
+}

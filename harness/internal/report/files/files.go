@@ -1,0 +1,103 @@
+// Package files writes the reports in a run directory, and finds the runs that a path names.
+package files
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+)
+
+const (
+	summaryFile  = "summary.md"
+	baselineFile = "baseline.txt" // the other side of a comparison between two live endpoints
+)
+
+// Past this many requests, reading them back would keep an interrupted run from ending within two seconds.
+const quickRequests = 20_000
+
+// Update writes the files that follow from run.json alone.
+func Update(dir string, run *result.Run) error {
+	var own, baseline []*result.Load
+	for _, l := range run.Loads {
+		if run.Config(l.Config).Baseline {
+			baseline = append(baseline, l)
+		} else {
+			own = append(own, l)
+		}
+	}
+	err := errors.Join(writeBench(filepath.Join(dir, benchfile.FileName), run, own), result.WriteFile(filepath.Join(dir, summaryFile), func(w io.Writer) error {
+		_, err := io.WriteString(w, report.Markdown(run))
+		return err
+	}))
+	if len(baseline) > 0 {
+		err = errors.Join(err, writeBench(filepath.Join(dir, baselineFile), run, baseline))
+	}
+	return err
+}
+
+func writeBench(path string, run *result.Run, loads []*result.Load) error {
+	f, status := report.Bench(run, loads), run.Status
+	if slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Error != "" }) {
+		status = result.Interrupted // a server was lost, and with it the worst trials: the gate must refuse the rest
+	}
+	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyStatus, Value: string(status)})
+	return result.WriteFile(path, func(w io.Writer) error { return benchfile.Write(w, f) })
+}
+
+// Finish writes the files that need the records to be read back.
+func Finish(dir string, run *result.Run) error {
+	requests := 0
+	for _, l := range run.Loads {
+		if l.Summary != nil {
+			requests += l.Summary.Requests
+		}
+	}
+	if run.Status == result.Interrupted && requests > quickRequests {
+		return nil
+	}
+	source := result.Source{Run: run, Path: dir, Records: result.Records(dir)}
+	if run.SweptSettings() {
+		s, err := surface.Of(source)
+		if err == nil {
+			err = result.WriteFile(filepath.Join(dir, surface.FileName), s.Write)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return result.WriteFile(filepath.Join(dir, html.FileName), func(w io.Writer) error { return html.Write(w, html.Source{Source: source}) })
+}
+
+// Read returns the runs at path: a run directory or its run.json, the parent of run directories, or a surface.
+func Read(path string) (sources []html.Source, err error) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	dirs, err := result.Find(path)
+	if !info.IsDir() && filepath.Base(path) != result.RunFile || err != nil && surface.In(path) != "" {
+		s, err := surface.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		return []html.Source{{Source: s.Source, Surface: s}}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, dir := range dirs {
+		source, err := result.Open(dir)
+		if err != nil {
+			return nil, err
+		}
+		sources = append(sources, html.Source{Source: source})
+	}
+	return sources, nil
+}

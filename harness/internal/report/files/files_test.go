@@ -1,0 +1,72 @@
+package files
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+)
+
+var update = flag.Bool("update", false, "write the golden files again")
+
+// released holds real runs of every suite, which never change.
+const released = "../../../../e2e/testdata/released/17ce499/runs"
+
+func TestOutputsOfEverySuite(t *testing.T) {
+	sources, err := Read(released)
+	require.NoError(t, err)
+	require.Len(t, sources, 9)
+	for _, source := range sources {
+		dir := t.TempDir()
+		require.NoError(t, Update(dir, source.Run))
+		got := "-- console --\n" + report.Text(source.Run)
+		for _, name := range []string{summaryFile, benchfile.FileName} {
+			data, err := os.ReadFile(filepath.Join(dir, name))
+			require.NoError(t, err)
+			got += "-- " + name + " --\n" + string(data)
+		}
+		golden := filepath.Join("testdata", source.Run.Suite+".txt")
+		if *update {
+			require.NoError(t, os.WriteFile(golden, []byte(got), 0o644))
+		}
+		want, err := os.ReadFile(golden)
+		require.NoError(t, err)
+		assert.Equal(t, string(want), got, "if this is meant, run go test -update here")
+	}
+}
+
+func TestRead(t *testing.T) {
+	root := t.TempDir()
+	require.NoError(t, os.CopyFS(filepath.Join(root, "a"), os.DirFS(released+"/sweep")))
+	require.NoError(t, os.CopyFS(filepath.Join(root, "b"), os.DirFS(released+"/smoke")))
+	require.NoError(t, os.MkdirAll(filepath.Join(root, "alone", "empty"), 0o755))
+	require.NoError(t, os.Link(filepath.Join(root, "a", surface.FileName), filepath.Join(root, "alone", surface.FileName)))
+	for path, want := range map[string]string{
+		".":              "a b ",
+		"a":              "a ",
+		"a/run.json":     "a ",
+		"a/surface.json": "surface.json (no more than a surface) ",
+		"alone":          "surface.json (no more than a surface) ",
+	} {
+		sources, err := Read(filepath.Join(root, path))
+		require.NoError(t, err, path)
+		got := ""
+		for _, s := range sources {
+			if got += filepath.Base(s.Path) + " "; s.Surface != nil {
+				got += "(no more than a surface) "
+			}
+		}
+		assert.Equal(t, want, got, path)
+	}
+	for path, want := range map[string]string{"missing": "missing", "alone/empty": "is not a run directory", "a/requests.jsonl": "not a surface"} {
+		_, err := Read(filepath.Join(root, path))
+		assert.ErrorContains(t, err, want)
+	}
+}

@@ -1,0 +1,105 @@
+package html
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A chart has two axes.
+type chart struct {
+	XTitle, YTitle string
+	Alt            string // the same in words
+	Low            bool   // half as tall
+	X, Y           []tick
+	Limits         []limit
+	Traces         []trace
+}
+
+// A limit is a labelled line across a chart.
+type limit struct {
+	At, LabelAt position
+	Label       string
+}
+
+// A trace is a path and some marks in one style.
+type trace struct {
+	Class string
+	Path  string  // in positions
+	Width float64 // in pixels; 0 leaves it to the style sheet
+	Marks []mark
+}
+
+// line extends the path to a place, or starts it there.
+func (t *trace) line(x, y position) {
+	command := "L"
+	if t.Path == "" {
+		command = "M"
+	}
+	t.Path += fmt.Sprintf("%s%v %v", command, x, y)
+}
+
+// A mark is one of the shapes that the page defines.
+type mark struct {
+	X, Y   position
+	Shape  string
+	Hollow bool
+	Title  string // shown on hovering
+}
+
+// A keyEntry explains the traces of a class.
+type keyEntry struct {
+	Label  string
+	Class  string
+	Line   bool
+	Shape  string
+	Hollow bool
+}
+
+// strips are labelled rows that share one horizontal axis. Their text holds every figure that they draw.
+type strips struct {
+	XTitle string
+	X      []tick
+	Rows   []strip
+}
+
+type strip struct {
+	Lead, Label string
+	Value, Note string
+	Class       string
+	Spans       []span
+	Marks       []mark // Y is unused
+}
+
+// A span is a bar, an interval or a shaded range.
+type span struct {
+	Class    string
+	From, To position
+}
+
+// Width returns the span's share of the axis.
+func (s span) Width() position { return s.To - s.From }
+
+// Height returns the span's share of its row.
+func (s span) Height() position {
+	switch s.Class {
+	case "beyond":
+		return 100
+	case "interval":
+		return 10
+	}
+	return 50
+}
+
+// Top centres the span in its row.
+func (s span) Top() position { return (100 - s.Height()) / 2 }
+
+// describe joins what the marks of some traces say.
+func describe(title string, traces []trace) string {
+	parts := []string{title}
+	for _, t := range traces {
+		for _, m := range t.Marks {
+			parts = append(parts, m.Title)
+		}
+	}
+	return strings.Join(parts, ". ")
+}

@@ -1,0 +1,86 @@
+package legacy
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// Outcome says whether an exported result is a whole measurement. It is not the verdict on the SLO.
+type Outcome struct {
+	// Status is Passed if it is, Failed if a request or the server failed, and
+	// otherwise Invalid: the load was cut short, left out or cannot be trusted.
+	Status  result.Status `json:"status"`
+	Problem string        `json:"error,omitempty"` // empty if Status is Passed
+}
+
+// outcome sums up l, once the format has failed the requests that it cannot use.
+func (t *trial) outcome(l *load) Outcome {
+	o := Outcome{Status: result.Passed}
+	var problems []string
+	switch {
+	case l.State != result.Completed:
+		o.Status, problems = result.Invalid, []string{string(l.State) + ": " + l.Reason}
+		if t.config.Error != "" {
+			o.Status = result.Failed
+		}
+	case !l.Decided():
+		return Outcome{result.Invalid, l.Summary.Explain()}
+	case len(l.measured) == 0:
+		return Outcome{result.Invalid, "no request was measured"}
+	}
+	if n, first := failures(l.measured); n > 0 {
+		problems = append(problems, fmt.Sprintf("%d of %d requests failed, the first with %s: %s", n, len(l.measured), first.Status, first.Error))
+		if l.Decided() { // an interruption also fails the requests in flight
+			o.Status = result.Failed
+		}
+	}
+	o.Problem = strings.Join(problems, "; ")
+	return o
+}
+
+func failures(records []record.Request) (n int, first *record.Request) {
+	for i := range records {
+		if r := &records[i]; !r.OK() {
+			if n++; n == 1 {
+				first = r
+			}
+		}
+	}
+	return n, first
+}
+
+// reject fails the successful requests in which check finds a fault. The formats ask more of a reply than a run does.
+func (l *load) reject(check func(*record.Request) (record.Status, string)) {
+	for i := range l.measured {
+		if r := &l.measured[i]; r.OK() {
+			r.Status, r.Error = check(r)
+		}
+	}
+}
+
+// notes returns what the reader of a fixed-prompt result should know beside its figures.
+func (l *load) notes() []string {
+	var notes []string
+	if n, first := failures(l.warmup); n > 0 {
+		notes = append(notes, fmt.Sprintf("%d of %d warm-up requests failed, the first with %s: %s", n, len(l.warmup), first.Status, first.Error))
+	}
+	hits, reasoned := 0, 0
+	for _, r := range l.measured {
+		if r.CachedTokens > 0 {
+			hits++
+		}
+		if r.OK() && !r.Answer.Present() {
+			reasoned++
+		}
+	}
+	if hits > 0 {
+		notes = append(notes, fmt.Sprintf("%d of %d prompts came from the server's cache, wholly or in part", hits, len(l.measured)))
+	}
+	if reasoned > 0 {
+		notes = append(notes, fmt.Sprintf("%d of %d replies held reasoning but no answer", reasoned, len(l.measured)))
+	}
+	return notes
+}

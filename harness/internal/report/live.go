@@ -1,0 +1,101 @@
+package report
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/forecast"
+)
+
+// Live tells the user about one run as it goes.
+type Live struct {
+	Console
+	title string
+	said  []string
+}
+
+// NewLive returns the commentary on a run that is about to start. It prints nothing yet.
+func NewLive(c Console, run *result.Run) *Live {
+	live := &Live{Console: c, title: Title(run)}
+	if set := run.Settings; run.Simulated && set.URL == "" && !set.Given.Servers && (!set.Named() || set.Plan != "" && !set.IsSet("PLAN")) {
+		live.title += ": the built-in endpoint. Set SLOBENCH_URL to measure a real server."
+	}
+	return live
+}
+
+// Say prints a line of outside text, unless it has been printed already. The first follows the run's title.
+func (l *Live) Say(line string) {
+	for _, line := range []string{l.title, line} {
+		if !slices.Contains(l.said, line) {
+			l.said = append(l.said, line)
+			l.Print(plain.Line(line))
+		}
+	}
+}
+
+// Plan says what the rest of the run will cost.
+func (l *Live) Plan(plan forecast.Plan) {
+	total := plan.Cost()
+	switch {
+	case plan.Items[0].Search:
+		l.Say(fmt.Sprintf("Plan: search for at most %s.", Time(total.Time)))
+	case !plan.Unloaded.OK():
+		l.Say(fmt.Sprintf("Plan: at least %d requests and %s tokens. The time is not known, since no warm-up request has shown the server's speed.", total.Requests, Tokens(total.Tokens)))
+	default:
+		l.Say(fmt.Sprintf("Plan: %d requests, %s tokens, about %s; longer where the server slows under load.", total.Requests, Tokens(total.Tokens), Time(total.Time)))
+	}
+}
+
+// DryRun prints every command and load of a plan, and the least time that they take.
+func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan forecast.Plan) {
+	l.Say("Dry run: nothing is started and nothing is sent.")
+	for _, c := range configs {
+		how := "the built-in endpoint"
+		if c.Launch != nil {
+			how = c.Launch.String()
+		} else if c.URL != "" {
+			how = settings.PublicURL(c.URL)
+		}
+		if slices.ContainsFunc(plan.Items, func(item forecast.Item) bool { return item.Config == c.Name }) {
+			l.Say(fmt.Sprintf("Config %s, %d GPUs: %s", c.Name, c.GPUs, how))
+		}
+	}
+	for _, load := range loads {
+		l.Say(Contract(load))
+	}
+	table := plain.Table{Header: []string{"config", "load", "trials", "requests", "tokens", "time"}}
+	for _, item := range plan.Items {
+		if each := plan.Each(item); item.Search {
+			table.Add(item.Config, "search", "1", "-", "-", Time(each.Time))
+		} else {
+			table.Add(item.Config, item.Name, strconv.Itoa(item.Times), strconv.Itoa(each.Requests), Tokens(each.Tokens), Time(each.Time))
+		}
+	}
+	total := plan.Cost()
+	l.Print("\n" + table.String() + "\n")
+	l.Say(fmt.Sprintf("Expected: %d requests, %s tokens and %s, plus the time that servers take to start and to answer.",
+		total.Requests, Tokens(total.Tokens), Time(total.Time)))
+}
+
+// End prints the result of a run that is stored in dir.
+func (l *Live) End(run *result.Run, dir string) {
+	if cwd, err := os.Getwd(); err == nil {
+		if rel, err := filepath.Rel(cwd, dir); err == nil && filepath.IsLocal(rel) {
+			dir = rel
+		}
+	}
+	if !l.Benchmark {
+		l.Print(Text(run) + plain.Line("Results: "+dir))
+		return
+	}
+	// A benchmark's result lines are its table.
+	for _, line := range slices.Concat(Remarks(run, run.Loads, false), run.Notes, Caveats(run), []string{"Results: " + dir}) {
+		l.Say(line)
+	}
+}

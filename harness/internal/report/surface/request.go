@@ -1,0 +1,141 @@
+package surface
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"unique"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+// A request is as much of a record as it takes to judge it again, in 64 bytes:
+// a load may hold a million. A failed request has no figures.
+type request struct {
+	id          int32
+	inputTokens int32 // 0 means the contract's
+	kind        unique.Handle[kind]
+	wait        record.Millis
+	figures     [slo.Count]record.Millis
+	ttftLimit   record.Millis // absent means the contract's
+}
+
+// kind is what many requests share.
+type kind struct {
+	status      record.Status
+	class       string
+	trial, turn int
+	bare        bool // its file gave it no status
+}
+
+func compact(r *record.Request) request {
+	out := request{
+		id: int32(r.Index), inputTokens: int32(cmp.Or(r.AskedInput, r.InputTokens)), wait: r.Wait, ttftLimit: r.TTFTLimit,
+		kind: unique.Make(kind{cmp.Or(r.Status, record.OK), r.Class, max(1, r.Trial), r.Turn, r.Status == ""}),
+	}
+	for m := range slo.Count {
+		if out.figures[m] = *slo.Metrics[m].In(r); out.kind.Value().status != record.OK {
+			out.figures[m] = record.Absent
+		}
+	}
+	return out
+}
+
+// record returns what r keeps of its record, which is not when it was due.
+func (r *request) record(c *Contract) record.Request {
+	out, kind := record.New(), r.kind.Value()
+	out.Index, out.Trial, out.Status, out.Class, out.Turn = int(r.id), kind.trial, kind.status, kind.class, kind.turn
+	out.Due, out.Wait, out.TTFTLimit, out.AskedInput = record.Absent, r.wait, r.ttftLimit, cmp.Or(int(r.inputTokens), c.InputTokens)
+	out.AskedOutput, out.OutputTokens = c.OutputTokens, c.OutputTokens // which tells whether a reply should have had a TPOT
+	for m, figure := range r.figures {
+		*slo.Metrics[m].In(&out) = figure
+	}
+	return out
+}
+
+func inOrder(a, b request) int {
+	x, y := a.kind.Value(), b.kind.Value()
+	return cmp.Or(cmp.Compare(x.trial, y.trial), cmp.Compare(a.id, b.id), cmp.Compare(x.turn, y.turn))
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (r *request) UnmarshalJSON(data []byte) error {
+	in, id := record.New(), int32(-1)
+	fields := slo.Members{
+		"request_id": &id, "trial": &in.Trial, "status": &in.Status, "class": &in.Class, "turn": &in.Turn,
+		"input_tokens": &in.InputTokens, "wait_ms": &in.Wait, "ttft_slo_ms": &in.TTFTLimit,
+	}
+	for _, metric := range &slo.Metrics {
+		fields[metric.Field] = metric.In(&in)
+	}
+	if _, err := fields.Read(data); err != nil {
+		return err
+	}
+	in.Index = int(id)
+	switch *r = compact(&in); {
+	case id < 0:
+		return errors.New("a request has no request_id from 0 up")
+	case r.wait < 0 || r.inputTokens < 0 || slices.ContainsFunc(r.figures[:], func(m record.Millis) bool { return m < 0 }):
+		return fmt.Errorf("request %d has a negative figure", id)
+	}
+	return nil
+}
+
+// appendJSON is written by hand because it runs once per request. quoted remembers each kind's keys.
+func (r *request) appendJSON(b []byte, quoted map[unique.Handle[kind]][]byte) []byte {
+	b = strconv.AppendInt(append(b, `{"request_id":`...), int64(r.id), 10)
+	if trial := r.kind.Value().trial; trial > 1 {
+		b = strconv.AppendInt(append(b, `,"trial":`...), int64(trial), 10)
+	}
+	if quoted[r.kind] == nil {
+		object, _ := json.Marshal(struct { // strings always marshal
+			Status record.Status `json:"status"`
+			Class  string        `json:"class,omitempty"`
+			Turn   int           `json:"turn,omitempty"`
+		}{r.kind.Value().status, r.kind.Value().class, r.kind.Value().turn})
+		quoted[r.kind] = object[1 : len(object)-1]
+	}
+	b = append(append(b, ','), quoted[r.kind]...)
+	if r.inputTokens > 0 {
+		b = strconv.AppendInt(append(b, `,"input_tokens":`...), int64(r.inputTokens), 10)
+	}
+	b = appendMillis(append(b, `,"wait_ms":`...), r.wait, "null")
+	for m, figure := range r.figures {
+		b = append(append(append(b, `,"`...), slo.Metrics[m].Field...), `":`...)
+		b = appendMillis(b, figure, "null")
+	}
+	b = appendMillis(append(b, `,"ttft_slo_ms":`...), r.ttftLimit, "null")
+	return append(b, '}')
+}
+
+func appendMillis(b []byte, m record.Millis, absent string) []byte {
+	if !m.Present() {
+		return append(b, absent...)
+	}
+	return strconv.AppendFloat(b, float64(m), 'f', -1, 64)
+}
+
+// metricsHash is the recipe of request_metrics_sha256. It covers what was
+// measured and no limit, so that judging again leaves it as it was.
+func metricsHash(requests []request) string {
+	sum := sha256.New()
+	sum.Write([]byte("request_id,status,wait_ms,ttft_ms,tpot_ms,e2e_ms\r\n"))
+	var row []byte
+	for i := range requests {
+		r := &requests[i]
+		row = strconv.AppendInt(row[:0], int64(r.id), 10)
+		row = append(append(row, ','), r.kind.Value().status...)
+		for _, m := range [...]record.Millis{r.wait, r.figures[slo.TTFT], r.figures[slo.TPOT], r.figures[slo.E2E]} {
+			row = appendMillis(append(row, ','), m, "")
+		}
+		row = append(row, "\r\n"...)
+		sum.Write(row)
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}

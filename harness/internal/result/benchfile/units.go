@@ -1,0 +1,90 @@
+package benchfile
+
+import (
+	"cmp"
+	"strings"
+
+	"golang.org/x/perf/benchfmt"
+)
+
+// The units that slobench writes. Stored baselines hold them, so they never
+// change. Times are in seconds, which benchstat scales for display.
+const (
+	TTFTMean = "ttft-mean-sec"
+	TTFTP50  = "ttft-p50-sec"
+	TTFTP95  = "ttft-p95-sec"
+	TTFTP99  = "ttft-p99-sec"
+	TPOTMean = "tpot-mean-sec"
+	TPOTP50  = "tpot-p50-sec"
+	TPOTP95  = "tpot-p95-sec"
+	TPOTP99  = "tpot-p99-sec"
+	E2EMean  = "e2e-mean-sec"
+	E2EP50   = "e2e-p50-sec"
+	E2EP95   = "e2e-p95-sec"
+	E2EP99   = "e2e-p99-sec"
+	StallP95 = "stall-p95-sec" // of each reply's longest gap
+
+	OutputRate  = "output-tok/s"   // generated tokens over the whole load
+	RequestRate = "req/s"          // successful requests over the whole load
+	Goodput     = "goodput-req/s"  // passing requests over the whole load
+	PassRatio   = "slo-pass-ratio" // passing over all requests, 0 to 1
+	Failures    = "failed-reqs"
+	Capacity    = "capacity-req/s" // the highest sustainable rate
+
+	EndToEndRate = "e2e-output-tok/s"     // one reply's tokens over its whole request, prefill included
+	PrefillRate  = "server-prefill-tok/s" // by the server's own clock
+	DecodeRate   = "server-decode-tok/s"  // by the server's own clock
+	DecodeTime   = "server-decode-sec"    // by the server's own clock
+)
+
+// AsReleased opens a unit whose figure follows the first release's formula, where that differs. It has no direction, and so is not gated itself.
+const AsReleased = "v1-"
+
+// A Direction says which way a unit is better. The zero value is unknown.
+type Direction int
+
+// The known directions, as the sign of an improvement.
+const (
+	Lower  Direction = -1
+	Higher Direction = +1
+)
+
+// A Unit is what is known about one unit of measurement.
+type Unit struct {
+	Name   string
+	Better Direction
+	Exact  bool // assume=exact: it has no noise, so one sample is enough
+}
+
+// OwnUnit describes a unit that slobench writes, whether it measured or imported the figure.
+func OwnUnit(name string) Unit {
+	if strings.HasSuffix(name, "-sec") || name == Failures {
+		return Unit{Name: name, Better: Lower}
+	}
+	return Unit{Name: name, Better: Higher}
+}
+
+// OwnUnits lists the units of what slobench measures.
+func OwnUnits() []Unit {
+	var units []Unit
+	for _, name := range []string{
+		TTFTMean, TTFTP50, TTFTP95, TTFTP99, TPOTMean, TPOTP50, TPOTP95, TPOTP99,
+		E2EMean, E2EP50, E2EP95, E2EP99, StallP95, Failures, DecodeTime,
+		OutputRate, RequestRate, Goodput, PassRatio, Capacity, EndToEndRate, PrefillRate, DecodeRate,
+	} {
+		units = append(units, OwnUnit(name))
+	}
+	return units
+}
+
+// Unit describes a unit by the file's declaration, or else by what slobench
+// and the testing package mean by it.
+func (f File) Unit(name string) Unit {
+	unit := Unit{Name: name, Better: Direction(benchfmt.UnitMetadataMap(nil).GetBetter(name))}
+	for _, known := range append(OwnUnits(), f.Units...) {
+		if known.Name == name {
+			unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
+		}
+	}
+	return unit
+}

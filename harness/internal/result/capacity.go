@@ -1,0 +1,76 @@
+package result
+
+import (
+	"slices"
+	"time"
+)
+
+// Capacity is what one config's search found. Rates are in requests a second.
+type Capacity struct {
+	Config     string  `json:"config"`
+	Trial      int     `json:"trial"`
+	RatePerGPU float64 `json:"rate_per_gpu"`
+	Speed      float64 `json:"speed,omitempty"`  // for a trace, the speed factor that Rate amounts to
+	Capped     bool    `json:"capped,omitempty"` // the user's cap on time or tokens ended it
+
+	// Rate is the highest rate that a probe passed, or 0 if none did.
+	Rate float64 `json:"rate"`
+	// Lower and Upper are what was probed, not a confidence interval. Lower equals
+	// Rate. Upper is the lowest rate that failed or the saturation rate, whichever
+	// is less; it is 0 if neither was found, and then Rate is only a bound.
+	Lower float64 `json:"lower"`
+	Upper float64 `json:"upper,omitempty"`
+	// Saturation is the completion rate under overload, or 0 if that was not established.
+	Saturation float64 `json:"saturation,omitempty"`
+	// Required is the verdict on the required rate, empty if there is none.
+	Required     Ruling  `json:"required,omitempty"`
+	RequiredRate float64 `json:"required_rate,omitempty"`
+	// BudgetSpent is set if the budget or the user's cap ended the search early.
+	BudgetSpent bool          `json:"budget_spent"`
+	Elapsed     time.Duration `json:"elapsed_ns"` // endpoint time used
+	Note        string        `json:"note"`       // the result and its limits, in words
+	Probes      []Finding     `json:"probes"`     // one for each probe, in order
+}
+
+// Ruling is what a probe showed about its rate.
+type Ruling string
+
+const (
+	// RatePassed means that the rate was feasible and sustained.
+	RatePassed Ruling = "pass"
+	// RateFailed means that it was shown not to be.
+	RateFailed Ruling = "fail"
+	// RateUndecided means that the probe was invalid or too short.
+	RateUndecided Ruling = "undecided"
+	// Measured marks a closed-loop probe, which judges no rate.
+	Measured Ruling = "measured"
+)
+
+// Finding is the result of one probe.
+type Finding struct {
+	Rate        float64       `json:"rate,omitempty"`
+	Concurrency int           `json:"concurrency,omitempty"`
+	Requests    int           `json:"requests"`
+	Elapsed     time.Duration `json:"elapsed_ns"`
+	Verdict     Ruling        `json:"verdict"`
+	Reason      string        `json:"reason"`
+}
+
+// Known reports whether the search got far enough for Rate to mean anything.
+func (c Capacity) Known() bool { return c.Rate > 0 || c.Upper > 0 && !c.BudgetSpent }
+
+// Probes returns the loads that a search sent, in the order of its findings.
+func (r *Run) Probes(c Capacity) []*Load {
+	return slices.DeleteFunc(slices.Clone(r.Loads), func(l *Load) bool { return !l.Probe || l.Config != c.Config || l.Trial != c.Trial })
+}
+
+// Accepted reports whether l holds and, if it is a probe, passed in the eyes of its search, which asks for more.
+func (r *Run) Accepted(l *Load) bool {
+	for _, c := range r.Capacity {
+		if l.Probe && c.Config == l.Config && c.Trial == l.Trial {
+			i := slices.IndexFunc(r.Probes(c), func(probe *Load) bool { return probe.Name == l.Name })
+			return i < len(c.Probes) && c.Probes[i].Verdict == RatePassed && c.Probes[i].Rate <= c.Rate
+		}
+	}
+	return !l.Probe && l.Holds()
+}

@@ -1,0 +1,139 @@
+package result
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/gofrs/flock"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// The files that this package writes.
+const (
+	RunFile      = "run.json"
+	RequestsFile = "requests.jsonl"
+	// DiscardedFile keeps the records of loads that a resumed run did again.
+	DiscardedFile = "discarded.jsonl"
+
+	lockFile = ".lock"
+)
+
+// Dir is a run directory that this process holds for writing.
+type Dir struct {
+	Path     string
+	lock     *flock.Flock
+	requests *os.File
+}
+
+// Lock makes the directory if need be, and takes it for this process.
+func Lock(path string) (*Dir, error) {
+	if err := os.MkdirAll(path, 0o755); err != nil {
+		return nil, fmt.Errorf("cannot make the run directory: %w; set SLOBENCH_OUT to a place that can be written", err)
+	}
+	d := &Dir{Path: path, lock: flock.New(filepath.Join(path, lockFile))}
+	// Some network file systems have no locks. That must not prevent a run.
+	if locked, err := d.lock.TryLock(); err == nil && !locked {
+		return nil, fmt.Errorf("another run is writing to %s; wait for it or set another SLOBENCH_OUT", path)
+	}
+	return d, nil
+}
+
+// HoldsRun reports whether an earlier run has left anything in d.
+func (d *Dir) HoldsRun() bool {
+	for _, name := range []string{RunFile, RequestsFile} {
+		if _, err := os.Stat(filepath.Join(d.Path, name)); err == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// Save replaces run.json, after making sure that the records it speaks of are on disk.
+func (d *Dir) Save(run *Run) error {
+	if d.requests != nil {
+		if err := d.requests.Sync(); err != nil {
+			return err
+		}
+	}
+	err := d.writeRun(run)
+	if err == nil && d.requests == nil {
+		d.requests, err = os.OpenFile(filepath.Join(d.Path, RequestsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	}
+	return err
+}
+
+func (d *Dir) writeRun(run *Run) error {
+	return WriteFile(filepath.Join(d.Path, RunFile), func(w io.Writer) error {
+		enc := json.NewEncoder(w)
+		enc.SetIndent("", "  ")
+		enc.SetEscapeHTML(false)
+		return enc.Encode(run)
+	})
+}
+
+func (d *Dir) closeRequests() error {
+	if d.requests == nil {
+		return nil
+	}
+	defer func() { d.requests = nil }()
+	return d.requests.Close()
+}
+
+// Close releases d.
+func (d *Dir) Close() error {
+	err := errors.Join(d.closeRequests(), d.lock.Unlock())
+	_ = os.Remove(d.lock.Path()) // it only keeps the directory tidy
+	return err
+}
+
+// RemoveIfEmpty removes a closed directory in which no run was saved.
+func (d *Dir) RemoveIfEmpty() error {
+	if d.HoldsRun() {
+		return nil
+	}
+	return os.Remove(d.Path)
+}
+
+// A Log appends one load's records to requests.jsonl.
+type Log struct {
+	enc *json.Encoder
+	sum hash.Hash
+}
+
+// NewLog returns the log for a load. The run must have been saved.
+func (d *Dir) NewLog() *Log {
+	sum := sha256.New()
+	enc := json.NewEncoder(io.MultiWriter(d.requests, sum))
+	enc.SetEscapeHTML(false)
+	return &Log{enc, sum}
+}
+
+// Append writes r unbuffered, so that it outlives the process.
+func (l *Log) Append(r *record.Request) error { return l.enc.Encode(r) }
+
+// Sum returns the hash of what was appended.
+func (l *Log) Sum() string { return hex.EncodeToString(l.sum.Sum(nil)) }
+
+// WriteFile replaces a file atomically: a reader, or a crash, finds the old content or the new.
+func WriteFile(path string, write func(io.Writer) error) error {
+	temp := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".new")
+	f, err := os.Create(temp)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp)
+	buffered := bufio.NewWriter(f)
+	if err := errors.Join(write(buffered), buffered.Flush(), f.Sync(), f.Close()); err != nil {
+		return fmt.Errorf("writing %s: %w", path, err)
+	}
+	return os.Rename(temp, path)
+}

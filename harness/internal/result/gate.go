@@ -1,0 +1,126 @@
+package result
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// A Gate is the gate's decision with its evidence. Every figure is finite.
+type Gate struct {
+	Schema       int          `json:"schema"`
+	Outcome      Status       `json:"outcome"`
+	Reason       string       `json:"reason"`                  // one line
+	TrialsNeeded int          `json:"trials_needed,omitempty"` // a side, if undecided and more would help
+	Alpha        float64      `json:"alpha"`                   // what a corrected p must reach; intervals are at 1 - Alpha
+	Comparisons  []Comparison `json:"comparisons"`
+	Uncompared   []string     `json:"uncompared,omitempty"` // benchmarks that the baseline lacks
+}
+
+// A Comparison is the judgement of one metric of one benchmark.
+type Comparison struct {
+	Benchmark      string `json:"benchmark"`
+	Metric         string `json:"metric"` // as thresholds name it
+	Unit           string `json:"unit"`
+	HigherIsBetter bool   `json:"higher_is_better"`
+	BaseTrials     int    `json:"base_trials"`
+	NewTrials      int    `json:"new_trials"`
+
+	// Base and New are the medians of the trials; for failed requests, the means.
+	Base float64 `json:"base"`
+	New  float64 `json:"new"`
+
+	// Relative says that Change, Interval and Threshold are fractions of Base.
+	// They are in Unit for the pass ratio, failed requests and a Base of zero.
+	Relative  bool      `json:"relative"`
+	Change    float64   `json:"change"`             // positive if NEW is higher
+	Interval  *Interval `json:"interval,omitempty"` // nil without a test, or with too few trials
+	Threshold float64   `json:"threshold"`          // never negative
+
+	// P is the two-sided Mann-Whitney p-value, and CorrectedP allows for the
+	// number of comparisons. They are nil for exact units and failed requests.
+	P          *float64 `json:"p,omitempty"`
+	CorrectedP *float64 `json:"corrected_p,omitempty"`
+
+	Outcome      Status `json:"outcome"`
+	Note         string `json:"note,omitempty"`
+	TrialsNeeded int    `json:"trials_needed,omitempty"`
+}
+
+// An Interval holds the plausible sizes of a change.
+type Interval struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// Sentence names the metric and the size of its change.
+func (c Comparison) Sentence() string {
+	change := "is unchanged"
+	if size := strings.TrimLeft(c.Size(c.Change), "+-"); c.Change != 0 && (c.Change > 0) == c.HigherIsBetter {
+		change = "is " + size + " better"
+	} else if c.Change != 0 {
+		change = "is " + size + " worse"
+	}
+	s := fmt.Sprintf("%s of %s %s (%s to %s, threshold %s)", c.Metric, c.Benchmark, change, c.Value(c.Base), c.Value(c.New), c.Allowed())
+	if c.Note != "" {
+		s += ", " + c.Note
+	}
+	return plain.Line(s)
+}
+
+// Size formats a figure on the scale of Change, with its sign.
+func (c Comparison) Size(x float64) string {
+	switch {
+	case c.Relative:
+		return fmt.Sprintf("%+.1f%%", 100*x)
+	case c.Unit == benchfile.PassRatio:
+		return fmt.Sprintf("%+.1f points", 100*x)
+	case x < 0:
+		return c.Value(x)
+	}
+	return "+" + c.Value(x)
+}
+
+// Allowed formats the threshold.
+func (c Comparison) Allowed() string {
+	switch {
+	case c.Relative:
+		return figure(100*c.Threshold) + "%"
+	case c.Unit == benchfile.PassRatio:
+		return figure(100*c.Threshold) + " points"
+	}
+	return c.Value(c.Threshold)
+}
+
+// Value formats a figure in the metric's own unit.
+func (c Comparison) Value(x float64) string {
+	switch {
+	case c.Unit == benchfile.PassRatio:
+		return figure(100*x) + "%"
+	case c.Unit == benchfile.Failures:
+		return figure(x) + " a trial"
+	case strings.HasSuffix(c.Unit, "tok/s"):
+		return figure(x) + " tok/s"
+	case !strings.HasSuffix(c.Unit, "-sec") && c.Unit != "sec/op":
+		return figure(x)
+	}
+	for _, unit := range []string{" s", " ms", " µs"} {
+		if x == 0 || math.Abs(x) >= 1 {
+			return figure(x) + unit
+		}
+		x *= 1000
+	}
+	return figure(x) + " ns"
+}
+
+// figure formats x to four significant digits, or as a whole number if it is longer.
+func figure(x float64) string {
+	if size := math.Abs(x); size >= 1000 && size < 1e15 {
+		return strconv.FormatFloat(x, 'f', 0, 64)
+	}
+	return strconv.FormatFloat(x, 'g', 4, 64)
+}

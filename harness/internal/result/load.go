@@ -1,0 +1,143 @@
+package result
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic"
+)
+
+// Spec is a load as it was asked for.
+type Spec struct {
+	Name string `json:"load"`
+	traffic.Shape
+	SLO      slo.SLO `json:"slo"`
+	Required bool    `json:"required"` // the run cannot do without it
+	// Binding says that it must hold on every config, where they would otherwise compete at it.
+	Binding bool `json:"binding,omitempty"`
+	Use     Use  `json:"use,omitempty"`
+	Probe   bool `json:"probe,omitempty"` // part of a search
+	// Confirms names the load that this one repeats at greater length, to show whether it is sustained.
+	Confirms string `json:"confirms,omitempty"`
+	// MayGrow says that nobody chose its length, so that it may be repeated in that way.
+	MayGrow     bool `json:"-"`
+	KeepReplies bool `json:"keep_replies,omitempty"` // its records hold their replies
+}
+
+// Use says what a run's verdict asks of a load.
+type Use string
+
+// The uses.
+const (
+	Asserted Use = ""         // it must hold, if it is required
+	Observed Use = "observed" // nothing: the test judges it for itself
+	Timed    Use = "timed"    // it is a benchmark's trial, in which no request may fail
+	Compared Use = "compared" // it is a trial for the gate
+)
+
+// State says how far a load got.
+type State string
+
+// Only a completed load has a verdict.
+const (
+	Completed State = "completed"
+	Stopped   State = "stopped" // cut short; its summary covers the requests that ended
+	Skipped   State = "skipped"
+)
+
+// Load is one trial of one load on one config.
+type Load struct {
+	Config string `json:"config"`
+	Trial  int    `json:"trial"`
+	Spec
+	Workload string `json:"workload"`
+	Shared   bool   `json:"shared_prefixes"`
+	State    State  `json:"state"`
+	Reason   string `json:"reason,omitempty"` // why it was stopped or skipped
+	// Definitions is the [Definitions] by which it was measured; 0 in the first release.
+	Definitions int       `json:"definitions,omitempty"`
+	Started     time.Time `json:"started,omitzero"`
+
+	// ScheduleHash is the [schedule.Hash] of its arrivals. RecordsHash is the SHA-256
+	// of its lines in requests.jsonl, warm-up included, in the order of the file.
+	ScheduleHash string `json:"schedule_sha256,omitempty"`
+	RecordsHash  string `json:"records_sha256,omitempty"`
+
+	// Server is set where the load took another route than its config's other loads.
+	Server *Server `json:"server,omitempty"`
+	// Assertions are those of the test's own that failed.
+	Assertions []string `json:"failed_assertions,omitempty"`
+
+	Summary   *Summary   `json:"summary,omitempty"`
+	Metrics   *Metrics   `json:"server_metrics,omitempty"`
+	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
+	// Skew is how far each other machine's clock was ahead of the first's, in a sharded run.
+	Skew []record.Millis `json:"clock_skew_ms,omitempty"`
+}
+
+// Definitions is the version of the formulas behind the records. From 2, TPOT leaves out all tokens of the first event.
+const Definitions = 2
+
+// Key identifies a load within a run, and ties records to it.
+type Key struct {
+	Config, Load string
+	Trial        int
+}
+
+// Key returns l's key.
+func (l *Load) Key() Key { return Key{l.Config, l.Name, l.Trial} }
+
+// KeyOf returns the key of the load that r belongs to.
+func KeyOf(r *record.Request) Key { return Key{r.Config, r.Load, r.Trial} }
+
+// Like reports whether two loads differ in no more than their rate.
+func (l *Load) Like(other *Load) bool {
+	sameRows := l.Speed > 0 // a trace's length and description depend on what each server can take
+	return l.Speed == other.Speed && l.Concurrency == other.Concurrency && l.Waves == other.Waves && l.Duration == other.Duration &&
+		reflect.DeepEqual(l.Arrival, other.Arrival) && l.SLO.Equal(other.SLO) &&
+		(sameRows || l.Requests == other.Requests && (l.Workload == other.Workload || l.Workload == "" || other.Workload == ""))
+}
+
+// Repeats reports whether two loads are the same, so that one can stand for the other.
+func (l *Load) Repeats(other *Load) bool {
+	return l.Rate == other.Rate && l.KeepReplies == other.KeepReplies && l.Like(other)
+}
+
+// VerdictIn returns what l showed in one of its tiers, or how far it got. l may be nil.
+func (l *Load) VerdictIn(tier int) Verdict {
+	switch {
+	case l == nil || tier < 0:
+		return NotRun
+	case l.State != Completed:
+		return Verdict(l.State)
+	case l.Summary.Verdict == Doubtful || l.Summary.Tiers[tier].Doubt != "":
+		return Doubtful
+	case !l.Summary.Tiers[tier].Feasible:
+		return Infeasible
+	case l.Summary.Sustained == NotHeld:
+		return Unsustained
+	}
+	return Feasible
+}
+
+// Verdict returns what l showed in the tier that is asserted.
+func (l *Load) Verdict() Verdict { return l.VerdictIn(0) }
+
+// Decided reports whether l ran to its end and is valid, so that it says something about the server.
+func (l *Load) Decided() bool { return l.State == Completed && l.Summary.Verdict != Doubtful }
+
+// Holds reports whether l is decided, feasible and not shown to be unsustained.
+func (l *Load) Holds() bool { return l.Verdict() == Feasible }
+
+// TooShort reports whether l holds, but was too short to show that it is sustained.
+func (l *Load) TooShort() bool { return l.Holds() && l.Summary.Sustained == TooShort }
+
+// Explain says in one line what became of l.
+func (l *Load) Explain() string {
+	if l.State != Completed {
+		return l.Name + ": " + string(l.State) + ": " + l.Reason
+	}
+	return l.Name + ": " + l.Summary.Explain()
+}

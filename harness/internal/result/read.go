@@ -1,0 +1,189 @@
+package result
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
+)
+
+// Find returns the run directories at path: itself if it holds a run.json (or
+// is one), and otherwise those one level down, as under SLOBENCH_OUT.
+func Find(path string) ([]string, error) {
+	if filepath.Base(path) == RunFile {
+		path = filepath.Dir(path)
+	}
+	holdsRun := func(dir string) bool {
+		_, err := os.Stat(filepath.Join(dir, RunFile))
+		return err == nil
+	}
+	if holdsRun(path) {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	var dirs []string
+	for _, entry := range entries {
+		if dir := filepath.Join(path, entry.Name()); holdsRun(dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	if len(dirs) == 0 {
+		return nil, fmt.Errorf("%s is not a run directory: there is no %s in it or one level down", path, RunFile)
+	}
+	return dirs, nil
+}
+
+// Read reads a directory's run.json.
+func Read(dir string) (*Run, error) {
+	path := filepath.Join(dir, RunFile)
+	data, err := textfile.ReadAll(path, textfile.Run)
+	if err != nil {
+		return nil, err
+	}
+	var head struct{ Schema string }
+	if err := json.Unmarshal(data, &head); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if head.Schema != Schema {
+		hint := "slobench did not write it"
+		if strings.HasPrefix(head.Schema, "slobench-run-") {
+			hint = "a newer slobench wrote it"
+		}
+		return nil, fmt.Errorf("%s has schema %q, not %q: %s", path, head.Schema, Schema, hint)
+	}
+	run := new(Run)
+	if err := errors.Join(json.Unmarshal(data, run), run.check()); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	run.inferUses()
+	return run, nil
+}
+
+// inferUses completes the loads of the first release, which did not store what was asked of them.
+func (r *Run) inferUses() {
+	bySuite := map[string]Use{ServingSuite: Timed, GenerationSuite: Timed, ServerTimingsSuite: Timed, RegressionSuite: Compared}
+	for _, l := range r.Loads {
+		if l.Definitions > 0 || l.Use != Asserted || l.Binding {
+			continue
+		}
+		contested := len(r.Configs) > 1 && l.Rate > 0
+		if l.Use = bySuite[r.Suite]; l.Use == Asserted && r.Status == Passed && l.Required && !l.Holds() && !contested {
+			l.Use = Observed // or the run would have failed
+		}
+	}
+}
+
+// A Source is a run with its records.
+type Source struct {
+	Run  *Run
+	Path string // its directory, or the file that it was read from
+	// Records yields them in any order, or one error. Each is valid only until the next.
+	Records iter.Seq2[*record.Request, error]
+}
+
+// Open reads the run in a directory.
+func Open(dir string) (Source, error) {
+	run, err := Read(dir)
+	return Source{run, dir, Records(dir)}, err
+}
+
+// check refuses a run that the rest of the code could not rely on.
+func (r *Run) check() error {
+	for _, c := range r.Configs {
+		if c == nil {
+			return errors.New("a config is null")
+		}
+	}
+	for i, l := range r.Loads {
+		if l == nil || r.Config(l.Config) == nil {
+			return fmt.Errorf("load %d belongs to no config", i+1)
+		}
+		if l.State == Completed && l.Summary == nil || l.Summary != nil && len(l.Summary.Tiers) != len(l.SLO.AllTiers()) {
+			return fmt.Errorf("load %q lacks its summary", l.Name)
+		}
+	}
+	return nil
+}
+
+// The limits of requests.jsonl.
+const (
+	longestRecord = 512 << 20  // twice the longest stream, since a record can hold its reply
+	mostArrivals  = 32_000_000 // in one load: as many as a trace may have rows
+)
+
+// Records yields a directory's records in the order in which they ended, or one error.
+// Each is valid only until the next.
+func Records(dir string) iter.Seq2[*record.Request, error] {
+	return func(yield func(*record.Request, error) bool) {
+		path := filepath.Join(dir, RequestsFile)
+		var r record.Request
+		number := 0
+		for line, err := range lines(path) {
+			number++
+			if !complete(line) && err == nil {
+				return
+			}
+			if r = record.New(); err == nil {
+				err = json.Unmarshal(line, &r)
+			}
+			if err == nil && (r.Index < 0 || r.Index >= mostArrivals) {
+				err = fmt.Errorf("the index %d is that of no request: a load has from 0 to %d", r.Index, mostArrivals-1)
+			}
+			if err != nil {
+				yield(nil, fmt.Errorf("%s:%d: %w", path, number, err))
+				return
+			}
+			if !yield(&r, nil) {
+				return
+			}
+		}
+	}
+}
+
+// complete reports whether a line was written whole. A killed run may leave the last one torn.
+func complete(line []byte) bool { return len(line) > 0 && line[len(line)-1] == '\n' }
+
+// lines yields a file's lines with their ends, each valid only until the next. A missing file has none.
+func lines(path string) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		f, err := os.Open(path)
+		if err != nil {
+			if !errors.Is(err, fs.ErrNotExist) {
+				yield(nil, err)
+			}
+			return
+		}
+		defer f.Close()
+		in := bufio.NewScanner(f)
+		in.Buffer(make([]byte, 64<<10), longestRecord)
+		in.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+			n, _, err := bufio.ScanLines(data, atEOF)
+			if n == 0 {
+				return 0, nil, err
+			}
+			return n, data[:n], err
+		})
+		for in.Scan() && in.Err() == nil { // a line that an error cut short must not pass for a torn one
+			if !yield(in.Bytes(), nil) {
+				return
+			}
+		}
+		if err = in.Err(); errors.Is(err, bufio.ErrTooLong) {
+			err = fmt.Errorf("a line holds more than %d MiB of text, the limit for a record in %s", longestRecord>>20, RequestsFile)
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}

@@ -1,0 +1,113 @@
+// Package record defines the facts kept about one request.
+//
+// Every figure that slobench reports is derived from records, so a stored run
+// can be judged again with no server. A record is one flat line of
+// requests.jsonl; package verdict summarises them and package result keeps them.
+package record
+
+import "math"
+
+// Request is what happened to one request, whether it succeeded or not.
+//
+// Start from [New]: in the zero value a latency reads as 0 instead of absent.
+// Latencies run from the moment the request's first byte was written.
+type Request struct {
+	Config string `json:"config"`
+	Load   string `json:"load"`
+	Trial  int    `json:"trial"` // from 1
+	Index  int    `json:"index"` // from 0; warm-up requests are numbered apart
+	Warmup bool   `json:"warmup"`
+	Class  string `json:"class,omitempty"` // the part of a mixed workload
+	Turn   int    `json:"turn,omitempty"`  // from 1, in a conversation
+
+	Status     Status `json:"status"`
+	Error      string `json:"error"` // the cause, free of secrets; empty when Status is OK
+	HTTPStatus int    `json:"http_status,omitempty"`
+
+	Due  Millis `json:"due_ms"`  // from the start of the load
+	Wait Millis `json:"wait_ms"` // from Due until the first byte was written
+	Lag  Millis `json:"lag_ms"`  // the part of Wait that is the client's own
+
+	TTFT   Millis `json:"ttft_ms"`    // until the first output event
+	TPOT   Millis `json:"tpot_ms"`    // (E2E - TTFT) / (OutputTokens - max(1, FirstTokens))
+	E2E    Millis `json:"e2e_ms"`     // until the last output event, or the whole of an unstreamed reply
+	Answer Millis `json:"answer_ms"`  // until the first output that is answer text, not reasoning or a tool call
+	End    Millis `json:"end_ms"`     // until the stream ended or failed; never absent
+	ITL    Millis `json:"itl_ms"`     // the mean gap between output events
+	MaxITL Millis `json:"itl_max_ms"` // the longest such gap
+
+	// An event that the client read late shares the arrival time of newer
+	// bytes. These say how much earlier the first and the last output event
+	// may really have arrived; 0 means that the time is exact.
+	TTFTDoubt Millis `json:"ttft_doubt_ms,omitempty"`
+	E2EDoubt  Millis `json:"e2e_doubt_ms,omitempty"`
+	// MaxITLDoubt is how much shorter the longest gap may have been for the same reason.
+	MaxITLDoubt Millis `json:"itl_max_doubt_ms,omitempty"`
+
+	InputTokens  int   `json:"input_tokens"`  // as the server counted them; 0 if it did not say
+	OutputTokens int   `json:"output_tokens"` // never the requested length
+	CachedTokens Count `json:"cached_tokens"`
+	Estimated    bool  `json:"tokens_estimated,omitempty"` // OutputTokens counts events, for want of anything better
+	AskedInput   int   `json:"asked_input_tokens"`         // 0 for real text, whose length is not chosen
+	AskedOutput  int   `json:"asked_output_tokens"`
+	NaturalEnd   bool  `json:"natural_end,omitempty"` // the reply was meant to end by itself, with AskedOutput only as its limit
+
+	// FirstTokens is how many tokens the first output event held, with any events
+	// that arrived together with it; 0 stands for one. No time was measured for them.
+	FirstTokens    int  `json:"first_event_tokens,omitempty"`
+	FirstEstimated bool `json:"first_event_tokens_estimated,omitempty"` // the stream did not count them
+
+	Events    int    `json:"events"`                       // output events
+	TokenIDs  int    `json:"streamed_token_ids,omitempty"` // where the server sends them
+	Bursts    int    `json:"bursts"`                       // distinct arrivals that carried output events
+	Unstamped int    `json:"unstamped_reads,omitempty"`    // reads that lacked a kernel timestamp
+	Finish    string `json:"finish_reason,omitempty"`
+	Retried   bool   `json:"retried,omitempty"` // only its last attempt is recorded
+
+	TTFTLimit Millis `json:"ttft_slo_ms"` // this request's own limit; absent if there is none
+
+	// The server's own account of its work, where it gives one.
+	ServerPrefill       Millis `json:"server_prefill_ms,omitempty"`
+	ServerPrefillTokens int    `json:"server_prefill_tokens,omitempty"`
+	ServerDecode        Millis `json:"server_decode_ms,omitempty"`
+	ServerDecodeTokens  int    `json:"server_decode_tokens,omitempty"`
+
+	// Reply is kept only where it is asked for.
+	Reply string `json:"reply,omitempty"`
+}
+
+// New returns a record in which nothing has been measured yet.
+func New() Request {
+	return Request{
+		TTFT: Absent, TPOT: Absent, E2E: Absent, Answer: Absent, ITL: Absent, MaxITL: Absent,
+		TTFTLimit: Absent, CachedTokens: Unknown,
+	}
+}
+
+// OK reports whether the request succeeded.
+func (r *Request) OK() bool { return r.Status == OK }
+
+// Finished returns when the request ended, from the start of the load.
+func (r *Request) Finished() Millis { return r.Due + r.Wait + r.End }
+
+// TPOTAsReleased returns TPOT as if the first event had held one token, as the old scripts and the first release have it.
+func (r *Request) TPOTAsReleased() Millis {
+	if r.FirstTokens <= 1 || r.TPOT.Or(0) == 0 {
+		return r.TPOT
+	}
+	// OutputTokens may hold reasoning that was never streamed, which neither formula counts.
+	span := r.E2E - r.TTFT
+	later := Millis(math.Round(float64(span / r.TPOT)))
+	return span / (later + Millis(r.FirstTokens-1))
+}
+
+// CheckTimings returns OK if the server's own timings give a rate for both phases, and otherwise a failure and its cause.
+func (r *Request) CheckTimings() (Status, string) {
+	switch {
+	case r.ServerDecodeTokens == 1: // servers start that clock after the first token, and would claim a million a second
+		return WrongLength, "a reply of one token has no generation rate"
+	case r.ServerPrefillTokens < 1 || r.ServerDecodeTokens < 1 || r.ServerPrefill.Or(0) <= 0 || r.ServerDecode.Or(0) <= 0:
+		return Malformed, "the reply lacks the server's timings"
+	}
+	return OK, ""
+}

@@ -1,0 +1,172 @@
+// Package result holds the stored model of loads and runs, and keeps a run's
+// directory: it writes one as the run goes, reads it back, and prepares it for resuming.
+//
+// requests.jsonl is appended to as each request ends, and run.json is replaced
+// atomically after each load. A load is listed in run.json only once its
+// records are on disk, so the directory is consistent whenever the process dies.
+package result
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// Schema is the version of run.json and of the requests.jsonl beside it.
+const Schema = "slobench-run-v1"
+
+// Status is the outcome of a run.
+type Status string
+
+// Invalid means that the run could not decide. It is not a pass.
+const (
+	Running     Status = "running"
+	Passed      Status = "passed"
+	Invalid     Status = "invalid"
+	Failed      Status = "failed"
+	Interrupted Status = "interrupted"
+	// Undecided is a gate's word for Invalid.
+	Undecided Status = "undecided"
+)
+
+// Worse returns whichever of two outcomes must be reported.
+func Worse(a, b Status) Status {
+	order := []Status{"", Running, Passed, Invalid, Failed, Interrupted}
+	if slices.Index(order, b) > slices.Index(order, a) {
+		return b
+	}
+	return a
+}
+
+// StatusOf returns the outcome of a finished run that has these problems.
+func StatusOf(problems []Problem) Status {
+	status := Passed
+	for _, p := range problems {
+		status = Worse(status, p.Status)
+	}
+	return status
+}
+
+// The suites whose runs differ from an ordinary one.
+const (
+	SweepSuite         = "sweep"
+	CapacitySuite      = "capacity"
+	ReplaySuite        = "replay"
+	RegressionSuite    = "regression"
+	ServingSuite       = "serving"
+	GenerationSuite    = "generation"
+	ServerTimingsSuite = "server-timings"
+)
+
+// Run is the content of run.json. It holds no secret.
+type Run struct {
+	Schema   string    `json:"schema"`
+	Suite    string    `json:"suite"`
+	Status   Status    `json:"status"`
+	Problems []Problem `json:"problems,omitempty"` // why it did not pass
+	Notes    []string  `json:"notes,omitempty"`
+	// Assertions are the failures of the test's own that belong to no load.
+	Assertions []string  `json:"failed_assertions,omitempty"`
+	Simulated  bool      `json:"simulated"`
+	Started    time.Time `json:"started"`
+	Updated    time.Time `json:"updated"`
+
+	Client   Client            `json:"client"`
+	Command  string            `json:"command"` // reproduces the run, with placeholders for secrets
+	Settings settings.Settings `json:"settings"`
+
+	Configs  []*Config        `json:"configs"`
+	Loads    []*Load          `json:"loads"`
+	Unsent   *workload.Unsent `json:"unsent_trace_rows,omitempty"`
+	Capacity []Capacity       `json:"capacity,omitempty"`
+	Gate     *Gate            `json:"gate,omitempty"`
+}
+
+// Problem is one reason why a run did not pass.
+type Problem struct {
+	Status Status `json:"status"`
+	Text   string `json:"text"`
+}
+
+// Client describes the machine and the version that measured.
+type Client struct {
+	Version string `json:"version"`
+	Go      string `json:"go"`
+	OS      string `json:"os"`
+	Arch    string `json:"arch"`
+	CPUs    int    `json:"cpus"`
+}
+
+// Config is one server that the run measured, or tried to.
+type Config struct {
+	Name     string          `json:"name"`
+	GPUs     float64         `json:"gpus"`
+	Params   json.RawMessage `json:"params,omitempty"`
+	Baseline bool            `json:"baseline,omitempty"` // the other side of a comparison
+	Runtime  string          `json:"runtime,omitempty"`  // its label in results
+	Server   *Server         `json:"server,omitempty"`   // nil if it never answered
+	Error    string          `json:"error,omitempty"`    // why it would not start, or how it died
+	Died     bool            `json:"died,omitempty"`     // under load, which no later trial or resuming undoes
+}
+
+// Parameters returns c's parameters as text, in which 4, 4.0 and "4" are alike. A null one is absent.
+func (c *Config) Parameters() map[string]string {
+	var values map[string]any
+	_ = json.Unmarshal(c.Params, &values) // it may have none
+	texts := map[string]string{}
+	for key, value := range values {
+		switch v := value.(type) {
+		case nil:
+		case string:
+			texts[key] = v
+		case float64:
+			texts[key] = plain.Number(v)
+		default:
+			text, _ := json.Marshal(v) // it came from JSON
+			texts[key] = string(text)
+		}
+	}
+	return texts
+}
+
+// Config returns the config of that name, or nil.
+func (r *Run) Config(name string) *Config {
+	if i := slices.IndexFunc(r.Configs, func(c *Config) bool { return c.Name == name }); i >= 0 {
+		return r.Configs[i]
+	}
+	return nil
+}
+
+// Load returns the load with that key, or nil.
+func (r *Run) Load(key Key) *Load {
+	if i := slices.IndexFunc(r.Loads, func(l *Load) bool { return l.Key() == key }); i >= 0 {
+		return r.Loads[i]
+	}
+	return nil
+}
+
+// ServerOf returns the server as a load met it, or nil if it never answered.
+func (r *Run) ServerOf(l *Load) *Server { return cmp.Or(l.Server, r.Config(l.Config).Server) }
+
+// Qualify puts a config's name before text, where the run has more than the default one.
+func (r *Run) Qualify(config, text string) string {
+	if r.Settings.Named() || r.Config(config).Baseline {
+		return config + ": " + text
+	}
+	return text
+}
+
+// SweptSettings reports whether r is a sweep of the rates, the workload and the SLO in its settings.
+func (r *Run) SweptSettings() bool {
+	return r.Suite == SweepSuite && !slices.ContainsFunc(r.Loads, func(l *Load) bool {
+		return l.Class != nil || !l.SLO.Equal(r.Settings.SLO) || !slices.Contains(r.Settings.Rates, l.Rate)
+	})
+}
+
+// Decided reports whether any load says something about a server.
+func (r *Run) Decided() bool { return slices.ContainsFunc(r.Loads, (*Load).Decided) }

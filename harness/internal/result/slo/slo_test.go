@@ -1,0 +1,75 @@
+package slo_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+func TestTTFTLimitText(t *testing.T) {
+	var l slo.Limit
+	require.NoError(t, l.UnmarshalText([]byte("1s + 125us/token")))
+	assert.Equal(t, record.Millis(1256), l.For(2048))
+	assert.Equal(t, "1s+125us/token", l.String())
+	for _, bad := range []string{"500", "-1s", "1s+2ms", "1s+x/token"} {
+		assert.Error(t, l.UnmarshalText([]byte(bad)), bad)
+	}
+}
+
+func TestSet(t *testing.T) {
+	for _, row := range []struct {
+		metric     slo.Metric
+		text, want string
+	}{
+		{slo.TTFT, " 500 ms ", "TTFT ≤ 500ms for"},
+		{slo.TPOT, "40ms, 120ms 40ms", "TPOT ≤ 40 ms for"},
+		{slo.E2E, "20s", "E2E ≤ 20s for"},
+		{slo.Stall, "1.5s", "stall ≤ 1500 ms for"},
+		{slo.TPOT, "None", "a usable reply for"},
+		{slo.TPOT, "40ms,none", "is not a duration"},
+		{slo.TPOT, ",", "has no value"},
+		{slo.Stall, "0s", "must be above 0"},
+		{slo.Stall, "500", "with a unit"},
+		{slo.E2E, "1s+1ms/token", "only the TTFT limit"},
+	} {
+		var s slo.SLO
+		err := s.Set(row.metric, row.text)
+		assert.Contains(t, fmt.Sprint(s, err), row.want, row.text)
+		assert.True(t, err == nil || s.Equal(slo.SLO{}), "an error changes nothing")
+	}
+}
+
+func mixed(t *testing.T) (s slo.SLO) {
+	require.NoError(t, json.Unmarshal([]byte(stored), &s))
+	return s
+}
+
+const stored = `{"classes":[{"class":"code","stall_ns":5000000,"tpot_ns":7000000,"ttft":"1ms"}],"e2e_ns":9000000000,"pass_rate":0.9,"tpot_ns":[40000000,80000000],"ttft":"1s+1ms/token"}`
+
+func TestStoredForm(t *testing.T) {
+	data, err := json.Marshal(mixed(t))
+	require.NoError(t, err)
+	assert.JSONEq(t, stored, string(data))
+	assert.ErrorContains(t, json.Unmarshal([]byte(`{"answer_ns":1}`), new(slo.SLO)), "use a newer slobench")
+}
+
+func TestBoundsOfARequest(t *testing.T) {
+	bounds := func(s slo.SLO, class string, tier int) string {
+		r := record.New()
+		r.Class, r.AskedInput = class, 10
+		return fmt.Sprint(s.For(&r, tier))
+	}
+	s := mixed(t)
+	assert.Equal(t, "[1010 ms 40 ms 9000 ms -]", bounds(s, "chat", 0))
+	assert.Equal(t, "[1010 ms 80 ms 9000 ms -]", bounds(s, "chat", 1))
+	assert.Equal(t, "[1 ms 7 ms 9000 ms 5 ms]", bounds(s, "code", 1))
+	assert.Equal(t, "[3 ms 7 ms 9000 ms -]", bounds(s.Impose(slo.TTFT, slo.Limit{Base: 3 * time.Millisecond}).Impose(slo.Stall, slo.Limit{}), "code", 0))
+	assert.True(t, s.Equal(mixed(t)), "imposing leaves the original alone")
+}

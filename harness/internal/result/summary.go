@@ -1,0 +1,232 @@
+package result
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+// Verdict is what a load showed.
+type Verdict string
+
+// A doubtful load is neither the server's pass nor its failure.
+const (
+	Feasible   Verdict = "feasible"
+	Infeasible Verdict = "infeasible"
+	Doubtful   Verdict = "invalid"
+	// Unsustained is what [Load.Verdict] makes of a feasible load whose backlog kept growing.
+	Unsustained Verdict = "not sustained"
+	NotRun      Verdict = "not run"
+)
+
+// Feasible reports whether enough requests met the SLO, whether or not the load was sustained.
+func (v Verdict) Feasible() bool { return v == Feasible || v == Unsustained }
+
+// Decided reports whether v says something about the server.
+func (v Verdict) Decided() bool { return v.Feasible() || v == Infeasible }
+
+// Sustain says whether a server kept up with a load's arrivals.
+type Sustain string
+
+const (
+	// Held means that completions kept up with arrivals, within 2% or the noise.
+	Held Sustain = "yes"
+	// NotHeld means that the backlog grew steadily, by more than chance explains.
+	NotHeld Sustain = "no"
+	// TooShort means that only a longer load can tell: arrivals lasted under
+	// three request durations, or the backlog grew in a way that may yet stop.
+	TooShort Sustain = "unknown"
+)
+
+// Summary holds a load's figures and verdict. Warm-up is left out of all of
+// them, and failed requests are left out of the latencies.
+type Summary struct {
+	Verdict   Verdict  `json:"verdict"` // in the first tier
+	Sustained Sustain  `json:"sustained,omitempty"`
+	Doubts    []string `json:"doubts,omitempty"` // why the load is invalid
+	Notes     []string `json:"notes,omitempty"`  // what else the reader should know
+
+	Requests int       `json:"requests"`
+	Failed   int       `json:"failed"`
+	Missing  int       `json:"missing,omitempty"`  // of Requests, those that another tool's file lacks
+	Failures []Failure `json:"failures,omitempty"` // the commonest first
+	Needed   int       `json:"needed"`             // passing requests, to be feasible
+	Tiers    []Tier    `json:"tiers"`
+	Misses   Misses    `json:"misses"`
+	// Stalled counts the replies that froze in mid-stream and had no limit on stalls.
+	Stalled int `json:"stalled,omitempty"`
+	// Thin says that its requests have latencies and no more, as in a surface.
+	Thin   bool `json:"-"`
+	Trials int  `json:"-"` // how many were pooled; 0 in a trial's own summary
+
+	// Elapsed runs from when the first request was due until the last had ended.
+	Elapsed record.Millis `json:"elapsed_ms"`
+	// AchievedRate is the rate of sending in an open loop, and RequestRate otherwise.
+	AchievedRate float64 `json:"achieved_rate"`
+	RequestRate  float64 `json:"request_rate"`             // successful requests a second of Elapsed
+	OutputRate   float64 `json:"output_tokens_per_second"` // their output tokens, likewise
+
+	TTFT   Spread `json:"ttft_ms"`
+	TPOT   Spread `json:"tpot_ms"`
+	E2E    Spread `json:"e2e_ms"`
+	Answer Spread `json:"answer_ms"`
+	ITL    Spread `json:"itl_ms"`     // of each request's mean gap between events
+	MaxITL Spread `json:"itl_max_ms"` // of each request's longest gap
+	Wait   Spread `json:"wait_ms"`    // failed requests included
+	Lag    Spread `json:"lag_ms"`     // likewise
+
+	// Token counts are sums over the successful requests.
+	InputTokens  int `json:"input_tokens"`
+	OutputTokens int `json:"output_tokens"`
+	CachedTokens int `json:"cached_tokens"`
+
+	Drift *Drift `json:"drift,omitempty"`
+	// AsReleased is set where the first release's formula for TPOT gives other figures.
+	AsReleased *AsReleased `json:"as_first_released,omitempty"`
+
+	Groups  []Group  `json:"groups,omitempty"` // by class and turn, where there are several
+	Replies *Replies `json:"unstreamed,omitempty"`
+}
+
+// Drift is a latency that kept rising during a load.
+type Drift struct {
+	Metric  string          `json:"metric"`
+	Medians []record.Millis `json:"medians_ms"` // of each tenth of the requests, in the order in which they ended
+}
+
+// AsReleased holds the figures that depend on [record.Request.TPOTAsReleased]. Baselines from the first release are compared with these.
+type AsReleased struct {
+	TPOT   Spread `json:"tpot_ms"`
+	Passed int    `json:"passed"`
+}
+
+// Failure counts the requests that failed in one way.
+type Failure struct {
+	Kind    record.Status `json:"kind"`
+	Count   int           `json:"count"`
+	Example string        `json:"example"` // the first one's error
+}
+
+// Tier is the result under one TPOT limit.
+type Tier struct {
+	TPOT record.Millis `json:"tpot_slo_ms"`
+	Score
+	PassRate float64 `json:"pass_rate"`
+	Low      float64 `json:"pass_rate_low"` // with High, the 95% Wilson interval
+	High     float64 `json:"pass_rate_high"`
+	Goodput  float64 `json:"goodput"` // passing requests a second
+	// ShortClass describes a class of a mix that missed by itself.
+	ShortClass string `json:"short_class,omitempty"`
+	Feasible   bool   `json:"feasible"`
+	// Doubt says why Feasible cannot be trusted.
+	Doubt        string `json:"doubt,omitempty"`
+	MissedTrials int    `json:"-"` // of a pooled load
+}
+
+// Group holds the figures of one class, one turn, or both.
+type Group struct {
+	Class        string `json:"class,omitempty"`
+	Turn         int    `json:"turn,omitempty"`
+	Requests     int    `json:"requests"`
+	Passed       int    `json:"passed"`
+	InputTokens  int    `json:"input_tokens"`
+	CachedTokens int    `json:"cached_tokens"`
+	TTFT         Spread `json:"ttft_ms"`
+	TPOT         Spread `json:"tpot_ms"`
+}
+
+// Name returns the group's class and turn in words.
+func (g Group) Name() string {
+	if g.Turn == 0 {
+		return g.Class
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s turn %d", g.Class, g.Turn))
+}
+
+// Hopeless reports whether most requests missed even the loosest tier, so that
+// a heavier load would only waste endpoint time.
+func (s *Summary) Hopeless() bool {
+	for _, tier := range s.Tiers {
+		if tier.Feasible || tier.PassRate >= 0.5 {
+			return false
+		}
+	}
+	return s.Verdict == Infeasible
+}
+
+// Explain says in one line what an operator needs to know about the verdict.
+func (s *Summary) Explain() string {
+	if s.Verdict == Doubtful {
+		return "invalid, so neither a pass nor a failure of the server: " + strings.Join(s.Doubts, "; ")
+	}
+	parts := []string{fmt.Sprintf("%d of %d requests met the SLO, %d needed", s.Tiers[0].Passed, s.Requests, s.Needed)}
+	if tier := s.Tiers[0]; tier.ShortClass != "" && tier.Passed >= s.Needed {
+		parts = append(parts, "but "+tier.ShortClass)
+	}
+	for _, f := range s.Failures {
+		parts = append(parts, fmt.Sprintf("%d failed with %s (%s)", f.Count, f.Kind, f.Example))
+	}
+	for m := range slo.Count {
+		if s.Misses.Of[m].Count > 0 {
+			parts = append(parts, s.explainMiss(m))
+		}
+	}
+	if s.Misses.Worst >= 0 {
+		parts = append(parts, fmt.Sprintf("worst: #%d", s.Misses.Worst))
+	}
+	if s.Sustained == NotHeld {
+		parts = append(parts, "not sustained: the backlog kept growing, so a longer load would fare worse")
+	}
+	return strings.Join(parts, "; ")
+}
+
+// explainMiss returns the plainest true statement of how m's limit was missed.
+func (s *Summary) explainMiss(m slo.Metric) string {
+	miss, spread := s.Misses.Of[m], s.Spread(m)
+	if spread.P95 > miss.Limit {
+		return fmt.Sprintf("%v p95 %v > %v", m, spread.P95, miss.Limit)
+	}
+	text := fmt.Sprintf("%d over their %v limit", miss.Count, m)
+	if miss.Limit.Present() {
+		text = fmt.Sprintf("%d over the %v limit of %v", miss.Count, m, miss.Limit)
+	}
+	text += fmt.Sprintf(" (%v p95 %v, max %v", m, spread.P95, spread.Max)
+	if slo.Metrics[m].Waits && s.Wait.Max > spread.Max/20 {
+		text += fmt.Sprintf(", after a wait of up to %v", s.Wait.Max)
+	}
+	return text + ")"
+}
+
+// Spread returns where s keeps the spread of a metric, which leaves out the wait.
+func (s *Summary) Spread(m slo.Metric) *Spread {
+	return [slo.Count]*Spread{slo.TTFT: &s.TTFT, slo.TPOT: &s.TPOT, slo.E2E: &s.E2E, slo.Stall: &s.MaxITL}[m]
+}
+
+// Replies holds the figures of unstreamed requests, which have no TTFT or TPOT.
+type Replies struct {
+	// EndToEndRate is the median of each reply's tokens over its whole request.
+	// It includes prefill, so it is not the speed of decoding.
+	EndToEndRate float64 `json:"end_to_end_tokens_per_second"`
+
+	// Means of what the server says of itself; 0 if it says nothing.
+	PrefillRate float64       `json:"server_prefill_tokens_per_second,omitempty"`
+	DecodeRate  float64       `json:"server_decode_tokens_per_second,omitempty"`
+	DecodeTime  record.Millis `json:"server_decode_ms,omitempty"`
+
+	ReasoningOnly int `json:"reasoning_only,omitempty"` // replies without answer text
+}
+
+// AddFailure adds f to the count of its kind, and keeps the commonest kind first.
+func AddFailure(kinds []Failure, f Failure) []Failure {
+	if i := slices.IndexFunc(kinds, func(k Failure) bool { return k.Kind == f.Kind }); i >= 0 {
+		kinds[i].Count += f.Count
+	} else {
+		kinds = append(kinds, f)
+	}
+	slices.SortFunc(kinds, func(a, b Failure) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Kind, b.Kind)) })
+	return kinds
+}

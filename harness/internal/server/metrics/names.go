@@ -1,0 +1,81 @@
+package metrics
+
+// A quantity is one thing that a server may report.
+type quantity int
+
+const (
+	running quantity = iota
+	waiting
+	kvUse
+	paused
+	hitRate
+
+	// The rest are counters.
+	preemptions
+	prefixHits
+	prefixQueries
+	requests
+	outputTokens
+
+	quantities
+)
+
+// isShare reports whether q runs from 0 to 1, and so is averaged over engines instead of summed.
+func (q quantity) isShare() bool { return q == kvUse || q == hitRate }
+
+func (q quantity) isCounter() bool { return q >= preemptions }
+
+// A naming is what one server calls each quantity.
+type naming struct {
+	server string
+	prefix string
+	// current says that the gauges are computed for each scrape. Other servers
+	// set them as they work, and may leave the last values standing when idle.
+	current bool
+	names   [quantities][]string // without the prefix; the first that a page has is used
+}
+
+func namings() []naming {
+	return []naming{
+		{server: "vllm", prefix: "vllm:", names: [quantities][]string{
+			running:       {"num_requests_running"},
+			waiting:       {"num_requests_waiting"},
+			kvUse:         {"kv_cache_usage_perc", "gpu_cache_usage_perc"},
+			preemptions:   {"num_preemptions_total"},
+			prefixHits:    {"prefix_cache_hits_total"},
+			prefixQueries: {"prefix_cache_queries_total"},
+			requests:      {"request_success_total"},
+			outputTokens:  {"generation_tokens_total"},
+		}},
+		{server: "sglang", prefix: "sglang:", names: [quantities][]string{
+			running:       {"num_running_reqs"},
+			waiting:       {"num_queue_reqs"},
+			kvUse:         {"token_usage"},
+			preemptions:   {"num_retracted_requests_total"},
+			prefixHits:    {"cached_tokens_total"}, // its gauge cache_hit_rate is set to 0 whenever it logs a decode step
+			prefixQueries: {"prompt_tokens_total"},
+			requests:      {"num_requests_total"},
+			outputTokens:  {"generation_tokens_total"},
+		}},
+		{server: "tensorrt-llm", prefix: "trtllm_", names: [quantities][]string{
+			running:      {"num_requests_running"},
+			waiting:      {"num_requests_waiting"},
+			kvUse:        {"kv_cache_utilization"},
+			paused:       {"num_paused_requests"},
+			hitRate:      {"kv_cache_hit_rate"},
+			requests:     {"request_success_total"},
+			outputTokens: {"generation_tokens_total"},
+		}},
+		{server: "tgi", prefix: "tgi_", names: [quantities][]string{
+			running:      {"batch_current_size"},
+			waiting:      {"queue_size"},
+			requests:     {"request_success"},
+			outputTokens: {"request_generated_tokens_sum"},
+		}},
+		{server: "llama.cpp", prefix: "llamacpp:", current: true, names: [quantities][]string{
+			running:      {"requests_processing"},
+			waiting:      {"requests_deferred"},
+			outputTokens: {"tokens_predicted_total"},
+		}},
+	}
+}

@@ -1,0 +1,208 @@
+package metrics
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"go.uber.org/goleak"
+
+	"github.com/slobench/slobench/internal/corpus"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// site serves fixed pages by path.
+type site map[string]string
+
+func (s site) get(_ context.Context, path string) ([]byte, error) {
+	page, ok := s[path]
+	if !ok {
+		return nil, errors.New("status 404")
+	}
+	return []byte(page), nil
+}
+
+func reported(r *reading) map[quantity]float64 {
+	values := map[quantity]float64{}
+	for q := range quantities {
+		if r.has(q) {
+			values[q] = r[q]
+		}
+	}
+	return values
+}
+
+func TestEachServersNames(t *testing.T) {
+	t.Parallel()
+	for _, row := range []struct {
+		name, server string
+		site         site
+		want         map[quantity]float64
+	}{
+		{"vLLM's engines are summed, and their shares averaged", "vllm", site{"/metrics": `
+# TYPE vllm:num_requests_running gauge
+vllm:num_requests_running{engine="0",model_name="a \"b\" {c}"} 3.0
+vllm:num_requests_running{engine="1",model_name="a \"b\" {c}"} 3.0
+vllm:num_requests_waiting{engine="0"} 7.0
+vllm:num_requests_waiting_by_reason{engine="0",reason="capacity"} 7.0
+vllm:kv_cache_usage_perc{engine="0"} 0.25
+vllm:kv_cache_usage_perc{engine="1"} 0.75
+vllm:gpu_cache_usage_perc{engine="0"} 0.1
+# TYPE vllm:num_preemptions_total counter
+vllm:num_preemptions_total{engine="0"} 2.0
+vllm:num_preemptions_created{engine="0"} 1.7e+09
+vllm:prefix_cache_hits_total 10
+vllm:prefix_cache_queries_total 40
+vllm:request_success_total{finished_reason="stop"} 1
+vllm:request_success_total{finished_reason="length"} 8
+vllm:generation_tokens_total 1.5e+06
+`}, map[quantity]float64{running: 6, waiting: 7, kvUse: 0.5, preemptions: 2, prefixHits: 10, prefixQueries: 40, requests: 9, outputTokens: 1.5e6}},
+		{"vLLM's former name for KV use", "vllm", site{"/metrics": "vllm:gpu_cache_usage_perc 0.1"}, map[quantity]float64{kvUse: 0.1}},
+		{"SGLang's ranks count once, and only its gauges have a total over priorities", "sglang", site{"/metrics": `
+sglang:num_running_reqs{dp_rank="0",priority="",tp_rank="0"} 4
+sglang:num_running_reqs{dp_rank="0",priority="9",tp_rank="0"} 1
+sglang:num_running_reqs{dp_rank="0",priority="",tp_rank="1"} 4
+sglang:num_running_reqs{dp_rank="1",priority="",tp_rank="2"} 5
+sglang:num_queue_reqs 2
+sglang:token_usage 0.5
+sglang:cache_hit_rate 0.25
+sglang:num_retracted_requests_total 3
+sglang:cached_tokens_total{cache_source="device"} 30
+sglang:cached_tokens_total{cache_source="host"} 5
+sglang:prompt_tokens_total 50
+sglang:num_requests_total{priority=""} 7
+sglang:num_requests_total{priority="9"} 4
+sglang:generation_tokens_total 99
+`}, map[quantity]float64{running: 9, waiting: 2, kvUse: 0.5, preemptions: 3, prefixHits: 35, prefixQueries: 50, requests: 11, outputTokens: 99}},
+		{"TensorRT-LLM has JSON at the usual path", "tensorrt-llm", site{"/metrics": `[{"iter":1}]`, "/prometheus/metrics": `
+trtllm_num_requests_running 1
+trtllm_num_requests_waiting 2
+trtllm_num_paused_requests 3
+trtllm_kv_cache_utilization 0.5
+trtllm_kv_cache_hit_rate 0.25
+trtllm_request_success_total 4
+trtllm_generation_tokens_total 5
+`}, map[quantity]float64{running: 1, waiting: 2, paused: 3, kvUse: 0.5, hitRate: 0.25, requests: 4, outputTokens: 5}},
+		{"TGI's tokens are a histogram's sum", "tgi", site{"/metrics": `
+tgi_batch_current_size 4
+tgi_queue_size 1
+tgi_request_success 6
+# TYPE tgi_request_generated_tokens histogram
+tgi_request_generated_tokens_bucket{le="+Inf"} 6
+tgi_request_generated_tokens_sum 60
+`}, map[quantity]float64{running: 4, waiting: 1, requests: 6, outputTokens: 60}},
+		{"CRLF, timestamps and broken lines of no interest", "llama.cpp",
+			site{"/metrics": "llamacpp:requests_processing 2 1700000000\r\nllamacpp:prompt_tokens_seconds -nan\r\nllamacpp:requests_deferred\t1\r\n"},
+			map[quantity]float64{running: 2, waiting: 1}},
+		{"impossible values are absent", "vllm",
+			site{"/metrics": "vllm:num_requests_running 1\nvllm:num_requests_waiting -1\nvllm:kv_cache_usage_perc NaN\nvllm:num_preemptions_total +Inf\n"},
+			map[quantity]float64{running: 1}},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			t.Parallel()
+			s, err := Open(t.Context(), row.site.get)
+			require.NoError(t, err)
+			assert.Equal(t, row.server, s.naming.server)
+			assert.Equal(t, row.want, reported(s.scrape(t.Context())))
+		})
+	}
+}
+
+func TestCaptureOfLlamaServer(t *testing.T) {
+	t.Parallel()
+	capture, err := os.ReadFile(corpus.Path(t, "data/captures/llama.cpp/metrics.http"))
+	require.NoError(t, err)
+	s, err := Open(t.Context(), site{"/metrics": string(capture[bytes.Index(capture, []byte("# HELP")):])}.get)
+	require.NoError(t, err)
+	assert.Equal(t, map[quantity]float64{running: 0, waiting: 0, outputTokens: 46}, reported(s.scrape(t.Context())))
+}
+
+func TestAServerWithoutMetricsCostsOneNote(t *testing.T) {
+	t.Parallel()
+	for _, row := range []struct {
+		name string
+		get  func(context.Context, string) ([]byte, error)
+		want string
+	}{
+		{"no route", site{}.get, "status 404"},
+		{"a gateway's own metrics", site{"/metrics": "envoy_requests_total 4\n"}.get, "no metric of vLLM"},
+		{"a web page", site{"/metrics": "<html>\n"}.get, "no metric of vLLM"},
+		{"a broken sample", site{"/metrics": "vllm:num_requests_running{a= 1\n"}.get, "not in the Prometheus text format"},
+		{"a long message with escapes", func(context.Context, string) ([]byte, error) {
+			return nil, errors.New("\x1b[2J\n" + strings.Repeat("x", 1000))
+		}, `\u001b[2J x`},
+		{"no answer", func(ctx context.Context, _ string) ([]byte, error) {
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}, "deadline exceeded"},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) {
+				start := time.Now()
+				s, err := Open(t.Context(), row.get)
+				require.ErrorContains(t, err, row.want)
+				assert.Less(t, len(err.Error()), 350)
+				assert.LessOrEqual(t, time.Since(start), 2*scrapeTimeout)
+
+				series := s.Watch(t.Context()).Stop()
+				assert.Nil(t, series)
+				assert.Empty(t, Foreign(series, Ours{Requests: 1}))
+			})
+		})
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	f.Add([]byte("vllm:num_requests_running{a=\"b\"} 1\nvllm:kv_cache_usage_perc 1e308\n"))
+	f.Add([]byte("vllm:num_requests_running{\"x\"} 1\nvllm:num_requests_waiting {} 2 3"))
+	f.Fuzz(func(t *testing.T, page []byte) {
+		r, _ := namings()[0].read(page)
+		for _, v := range reported(&r) {
+			require.GreaterOrEqual(t, v, 0.0)
+			require.LessOrEqual(t, v, float64(largest)*float64(len(page)))
+		}
+	})
+}
+
+// BenchmarkRead sets picking the wanted lines against parsing all of a page shaped like vLLM's with 8 engines.
+func BenchmarkRead(b *testing.B) {
+	n := namings()[0]
+	var page []byte
+	for engine := range 8 {
+		for _, names := range n.names {
+			for _, name := range names {
+				page = fmt.Appendf(page, "vllm:%s{engine=\"%d\",model_name=\"org/model\"} 1.0\n", name, engine)
+			}
+		}
+		for bucket := range 400 {
+			page = fmt.Appendf(page, "vllm:latency_%d_seconds_bucket{engine=\"%d\",le=\"%d\",model_name=\"org/model\"} 1.0\n", bucket/20, engine, bucket%20)
+		}
+	}
+	b.Run("wanted", func(b *testing.B) {
+		b.SetBytes(int64(len(page)))
+		for b.Loop() {
+			_, err := n.read(page)
+			require.NoError(b, err)
+		}
+	})
+	b.Run("whole", func(b *testing.B) {
+		b.SetBytes(int64(len(page)))
+		for b.Loop() {
+			parser := expfmt.NewTextParser(model.UTF8Validation)
+			_, err := parser.TextToMetricFamilies(bytes.NewReader(page))
+			require.NoError(b, err)
+		}
+	})
+}

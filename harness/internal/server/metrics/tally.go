@@ -1,0 +1,139 @@
+package metrics
+
+import (
+	"math"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// maxPoints is enough for a chart, and keeps run.json small. It must be even.
+const maxPoints = 120
+
+// A tally turns readings into a [result.Metrics], in constant memory.
+type tally struct {
+	sum     result.Metrics // the points and counts so far
+	scrapes int
+	stride  int // scrapes a point
+
+	started   bool
+	last      reading // each counter's latest value
+	increases reading
+	gauges    [preemptions]gaugeTally
+	occupancy float64 // at the previous scrape of the load
+}
+
+type gaugeTally struct{ count, sum, peak, weights, weighted float64 }
+
+func newTally(server string, busy bool) *tally {
+	return &tally{sum: result.Metrics{Server: server, BusyBefore: busy}, stride: 1, increases: emptyReading()}
+}
+
+// add takes a scrape into the counters and the points. A nil reading is a gap.
+func (t *tally) add(at record.Millis, r *reading) {
+	p := result.Point{At: record.Millis(math.Round(float64(at)))}
+	if r == nil {
+		t.sum.Gaps++
+	} else {
+		t.addToCounters(r)
+		p.Running, p.Waiting, p.KVUse = r.get(running), r.get(waiting), r.get(kvUse)
+		p.Preemptions = t.increases.get(preemptions)
+	}
+	t.addPoint(p)
+}
+
+func (t *tally) addToCounters(r *reading) {
+	reset := false
+	for q := preemptions; q < quantities; q++ {
+		if !r.has(q) {
+			continue
+		}
+		if !t.increases.has(q) {
+			t.increases[q] = 0
+		}
+		// A counter that is not in the first reading has not counted anything yet.
+		if t.started {
+			if r[q] < t.last[q] {
+				reset, t.last[q] = true, 0
+			}
+			t.increases[q] += r[q] - t.last[q]
+		}
+		t.last[q] = r[q]
+	}
+	if reset {
+		t.sum.Resets++
+	}
+	if !t.started {
+		t.started, t.sum.Before = true, r.occupancy()
+	}
+}
+
+// addPoint halves the resolution whenever the points run out.
+func (t *tally) addPoint(p result.Point) {
+	points := t.sum.Points
+	if t.scrapes == maxPoints*t.stride {
+		for i := range maxPoints / 2 {
+			points[i] = merge(points[2*i], points[2*i+1])
+		}
+		points, t.stride = points[:maxPoints/2], 2*t.stride
+	}
+	if t.scrapes%t.stride == 0 {
+		points = append(points, p)
+	} else {
+		points[len(points)-1] = merge(points[len(points)-1], p)
+	}
+	t.sum.Points = points
+	t.scrapes++
+}
+
+// addToGauges takes a scrape that was made while the load ran.
+func (t *tally) addToGauges(r *reading) {
+	if r == nil {
+		return
+	}
+	t.sum.Samples++
+	t.sum.Crowd = max(t.sum.Crowd, min(t.occupancy, r.occupancy()))
+	t.occupancy = r.occupancy()
+	for q := range preemptions {
+		if !r.has(q) {
+			continue
+		}
+		g := &t.gauges[q]
+		g.count++
+		g.sum += r[q]
+		g.peak = max(g.peak, r[q])
+		if r.has(waiting) {
+			g.weights += r[waiting]
+			g.weighted += r[waiting] * r[q]
+		}
+	}
+}
+
+func (t *tally) series(elapsed record.Millis) *result.Metrics {
+	s := t.sum
+	s.Elapsed = elapsed
+	s.Running, s.Waiting = t.gauges[running].gauge(), t.gauges[waiting].gauge()
+	s.KVUse, s.Paused = t.gauges[kvUse].gauge(), t.gauges[paused].gauge()
+	if t.scrapes-s.Gaps < 2 { // an increase takes two readings
+		return &s
+	}
+	s.Preemptions, s.Requests = t.increases.get(preemptions), t.increases.get(requests)
+	s.OutputTokens = t.increases.get(outputTokens)
+	if queries := t.increases[prefixQueries]; queries > 0 && t.increases.has(prefixHits) {
+		s.PrefixHitRate = new(min(t.increases[prefixHits], queries) / queries)
+	} else if g := t.gauges[hitRate].gauge(); g != nil {
+		s.PrefixHitRate = &g.Mean
+	}
+	return &s
+}
+
+func (t gaugeTally) gauge() *result.Gauge {
+	if t.count == 0 {
+		return nil
+	}
+	g := &result.Gauge{Mean: t.sum / t.count, Peak: t.peak}
+	if t.weights > 0 {
+		g.Queued = t.weighted / t.weights
+	}
+	return g
+}

@@ -1,0 +1,334 @@
+package session_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// These tests stage servers and gateways that once got a wrong verdict.
+
+func fixed(faults ...sim.Fault) sim.Config {
+	return sim.Config{TTFT: 50 * ms, TPOT: 11 * ms, Faults: faults}
+}
+
+func (r *rig) file(names ...string) string {
+	data, err := os.ReadFile(filepath.Join(r.out, filepath.Join(names...)))
+	require.NoError(r, err)
+	return string(data)
+}
+
+func TestRepliesThatAGatewayCutShortAreNoPass(t *testing.T) {
+	cut := fixed(sim.Fault{Kind: sim.FaultEarlyStop, Tokens: 10})
+	variables := []string{"RATES=2", "REQUESTS=20", "OUTPUT_TOKENS=64"}
+	t.Run("asked for whole", func(t *testing.T) {
+		inBubble(t, cut, func(r *rig) {
+			run, _ := r.sweep(append(variables, "DROP_FIELDS=ignore_eos,min_tokens")...)
+			assert.Equal(r, result.Invalid, run.Status)
+			assert.Contains(r, run.Problems[0].Text, "only 200 of the 1280 tokens asked for")
+		})
+	})
+	t.Run("meant to end by themselves", func(t *testing.T) {
+		inBubble(t, cut, func(r *rig) {
+			run, _ := r.sweep(append(variables, "IGNORE_EOS=0")...)
+			assert.Equal(r, result.Passed, run.Status)
+		})
+	})
+}
+
+func TestSeveralTokensAnEventGiveTheTrueTPOTAndBlameNoGateway(t *testing.T) {
+	for _, tokens := range []string{"40", "128"} {
+		t.Run(tokens, func(t *testing.T) {
+			config := fixed()
+			config.TokensPerEvent = 20
+			inBubble(t, config, func(r *rig) {
+				run, _ := r.sweep("RATES=2", "REQUESTS=20", "OUTPUT_TOKENS="+tokens, "TPOT_SLO=10ms")
+				assert.Equal(r, []string{"infeasible"}, verdicts(run))
+				assert.InDelta(r, 11, float64(run.Loads[0].Summary.TPOT.P50), 0.01)
+				assert.NotContains(r, r.console.String(), "gateway")
+			})
+		})
+	}
+}
+
+func TestTheGateDoesNotTakeACorrectedTPOTForARegression(t *testing.T) {
+	config := fixed()
+	config.TokensPerEvent = 20
+	inBubble(t, config, func(r *rig) {
+		s := r.open(result.ServingSuite, "OUTPUT_TOKENS=128", "TPOT_SLO=10ms")
+		spec := result.Spec{Name: "concurrency=1", SLO: s.Settings.SLO, Shape: traffic.Shape{Concurrency: 1, Requests: 4}}
+		_, err := r.table(s, result.ServingSuite, slices.Repeat([]result.Spec{spec}, 10))
+		require.NoError(r, err)
+		now, err := benchfile.Read(r.out)
+		require.NoError(r, err)
+
+		// What the first release stored of this server, and of one that was truly as fast as that.
+		baseline := func(comments ...benchfile.Pair) []benchfile.File {
+			f := benchfile.File{Config: now.Config, Comments: comments}
+			for range 10 {
+				f.Results = append(f.Results, benchfile.Result{Name: "Serving/concurrency=1", Values: []benchfile.Value{
+					{Value: 0.00935, Unit: benchfile.TPOTP50}, {Value: 1, Unit: benchfile.PassRatio},
+				}})
+			}
+			return []benchfile.File{f}
+		}
+		old, err := gate.Compare(baseline(), now, gate.Options{})
+		require.NoError(r, err)
+		assert.Equal(r, result.Passed, old.Outcome, old.Reason)
+		assert.Contains(r, old.Reason, "the first release's formula")
+		faster, err := gate.Compare(baseline(benchfile.Pair{Key: benchfile.KeyDefinitions, Value: "2"}), now, gate.Options{})
+		require.NoError(r, err)
+		assert.Equal(r, result.Failed, faster.Outcome, faster.Reason)
+	})
+}
+
+func TestReasoningThatSpendsTheWholeLimitIsBadInput(t *testing.T) {
+	for _, warmup := range []string{"WARMUP=0", "WARMUP=1"} {
+		t.Run(warmup, func(t *testing.T) {
+			inBubble(t, fixed(sim.Fault{Kind: sim.FaultHiddenReasoning, Tokens: 500}), func(r *rig) {
+				_, err := r.sweep("RATES=2", "REQUESTS=8", "OUTPUT_TOKENS=64", "API=chat", warmup)
+				fault, ok := errors.AsType[*session.Error](err)
+				require.True(r, ok, "%v", err)
+				assert.True(r, fault.BadInput)
+				assert.Regexp(r, "SLOBENCH_OUTPUT_TOKENS.*reasoning_effort", fault.Text)
+			})
+		})
+	}
+}
+
+func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
+	// 50 slots of 950 ms hold 52.6 requests a second.
+	server := sim.Config{TTFT: 250 * ms, TPOT: 100 * ms, Slots: 50}
+	for name, row := range map[string]struct {
+		variables []string
+		status    result.Status
+		loads     []string
+		says      string
+	}{
+		"a burst":              {[]string{"RATES=500"}, result.Failed, []string{"not sustained", "infeasible"}, "FAILED: slobench sweep"},
+		"a rate that holds":    {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, "PASSED: slobench sweep (simulated)\n"},
+		"one that shows so":    {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated)\n"},
+		"a length that is set": {[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated), but only a burst was tested\n"},
+		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Invalid, []string{"feasible", "skipped"}, "INVALID"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, server, func(r *rig) {
+				run, err := r.sweep(append(row.variables, "TPOT_SLO=200ms", "TTFT_SLO=1256ms")...)
+				require.NoError(r, err)
+				assert.Equal(r, row.status, run.Status)
+				assert.Equal(r, row.loads, verdicts(run))
+				assert.Contains(r, r.console.String(), row.says)
+				assert.Equal(r, 1, strings.Count(r.file("sweep", "bench.txt"), "BenchmarkSweep"), "a repeat is no benchmark of its own")
+
+				ranked, err := surface.Read(r.out)
+				require.NoError(r, err)
+				assert.Equal(r, row.status != result.Failed, ranked.Ranking.Standings[slo.Tier(200*ms)][0].Rate != nil, "a rate that its repeat refuted is not ranked")
+				assert.Equal(r, 64, ranked.Contract.Requests)
+
+				source, err := result.Open(filepath.Join(r.out, "sweep"))
+				require.NoError(r, err)
+				again, err := verdict.Again(source, verdict.Change{})
+				require.NoError(r, err)
+				assert.Equal(r, row.loads, verdicts(again.Run))
+			})
+		})
+	}
+}
+
+func TestTraceRowsOverTheContextAreMisses(t *testing.T) {
+	config := fixed()
+	config.Context = 1000
+	inBubble(t, config, func(r *rig) {
+		trace := "arrived_at,num_prefill_tokens,num_decode_tokens\n0,0,0\n"
+		for i := range 100 {
+			trace += fmt.Sprintf("%d,%d,8\n", i, map[bool]int{true: 100, false: 5000}[i == 50])
+		}
+		require.NoError(r, os.WriteFile(filepath.Join(r.out, "trace.csv"), []byte(trace), 0o600))
+		s := r.open(result.ReplaySuite, "TRACE=trace.csv")
+		run, err := r.table(s, result.ReplaySuite, []result.Spec{{Name: "speed=1", Required: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Speed: 1}}})
+		require.NoError(r, err)
+		assert.Equal(r, result.Failed, run.Status)
+		assert.Contains(r, run.Problems[0].Text, "1 of 100 requests met the SLO, 95 needed; 99 failed with over_context (line 3 of the trace has 5000 tokens in")
+		assert.Len(r, r.served(), 1)
+		assert.Contains(r, run.Loads[0].Diagnosis.Text, "a longer context")
+	})
+}
+
+func TestDriftIsStatedBesideTheVerdictAndDrawn(t *testing.T) {
+	for name, faults := range map[string][]sim.Fault{
+		"drifting": {{Kind: sim.FaultDrift, Delay: 2400 * time.Microsecond}},
+		"steady":   nil,
+		"a hiccup": {{Kind: sim.FaultDrift, Delay: 30 * ms, After: 345}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, fixed(faults...), func(r *rig) {
+				run, _ := r.sweep("RATES=2", "REQUESTS=360")
+				assert.Equal(r, result.Passed, run.Status)
+				stated := regexp.MustCompile(`PASSED: .*\nDrift: in rate=2, the median TTFT rose from 9\S+ ms to 8\d\d ms over 3m`)
+				assert.Equal(r, name == "drifting", stated.MatchString(r.console.String()), r.console.String())
+				assert.Equal(r, name == "drifting", strings.Contains(r.file("sweep", "report.html"), "Drift of the median TTFT"))
+			})
+		})
+	}
+}
+
+func TestAnEngineThatDiesInAnOptionalLoadIsRedAndStaysSo(t *testing.T) {
+	inBubble(t, fixed(sim.Fault{Kind: sim.FaultEngineDeath, After: 40}), func(r *rig) {
+		variables := []string{"RATES=2,4", "REQUESTS=20"}
+		run, err := r.sweep(variables...)
+		require.Error(r, err)
+		assert.Equal(r, []string{"feasible", "stopped"}, verdicts(run))
+
+		r.server = r.serve(fixed())
+		for range 2 {
+			run, _ = r.sweep(append(variables, "RESUME=1")...)
+			assert.Equal(r, []string{"feasible", "feasible"}, verdicts(run))
+			assert.Equal(r, result.Failed, run.Status)
+			assert.Equal(r, 1, strings.Count(run.Problems[0].Text, "before the run was resumed, at rate=4: the server went away"), run.Problems)
+			assert.Contains(r, r.file("sweep", "report.html"), "the server went away")
+		}
+	})
+}
+
+func TestErrorsFromAServerThatLivesAreOnlyMisses(t *testing.T) {
+	inBubble(t, fixed(sim.Fault{Kind: sim.FaultHTTP500, After: 30, Every: 2}), func(r *rig) {
+		run, err := r.sweep("RATES=2,4", "REQUESTS=20")
+		require.NoError(r, err)
+		assert.Equal(r, []string{"feasible", "infeasible"}, verdicts(run))
+		assert.Equal(r, result.Passed, run.Status)
+	})
+}
+
+func TestARefusedResumeChangesNothing(t *testing.T) {
+	write := func(r *rig, name, content string) {
+		require.NoError(r, os.WriteFile(filepath.Join(r.out, name), []byte(content), 0o600))
+	}
+	const trace = "arrived_at,num_prefill_tokens,num_decode_tokens\n0,10,8\n1,10,8\n"
+	for name, row := range map[string]struct {
+		suite, variable string
+		spoil           func(*rig)
+		says            string
+	}{
+		"another dataset": {result.SweepSuite, "DATASET=data.jsonl", func(r *rig) { write(r, "data.jsonl", `{"prompt": "other words"}`) }, "the workload was dataset"},
+		"another trace":   {result.ReplaySuite, "TRACE=trace.csv", func(r *rig) { write(r, "trace.csv", trace+"2,10,8\n") }, "the workload was simulator trace"},
+		"a lost record": {result.SweepSuite, "SEED=1", func(r *rig) {
+			_, rest, _ := strings.Cut(r.file("sweep", "requests.jsonl"), "\n")
+			write(r, "sweep/requests.jsonl", rest)
+		}, "are not those that run.json describes"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, fixed(), func(r *rig) {
+				write(r, "data.jsonl", `{"prompt": "some words"}`)
+				write(r, "trace.csv", trace)
+				variables := []string{row.variable, "RATES=2", "REQUESTS=4"}
+				s := r.open(row.suite, variables...)
+				specs := rateSpecs(s)
+				if row.suite == result.ReplaySuite {
+					specs[0].Shape = traffic.Shape{Speed: 1}
+				}
+				run, _ := r.table(s, row.suite, specs)
+				require.Equal(r, result.Passed, run.Status)
+				r.open(row.suite, append(variables, "RESUME=1")...).Close(false) // as they are, the files are accepted
+
+				row.spoil(r)
+				before := r.file(row.suite, "run.json")
+				_, err := session.Open(r.ctx, r.options(row.suite, append(variables, "RESUME=1")...))
+				assert.ErrorContains(r, err, row.says)
+				assert.Equal(r, before, r.file(row.suite, "run.json"))
+			})
+		})
+	}
+	t.Run("another server", func(t *testing.T) {
+		inBubble(t, fixed(), func(r *rig) {
+			variables := []string{"RATES=2,4", "REQUESTS=4"}
+			_, err := r.sweep(append(variables, "MAX_TOKENS=400")...)
+			require.NoError(r, err)
+			before := r.file("sweep", "run.json")
+			r.server = r.serve(sim.Config{Model: "other"})
+			_, err = r.sweep(append(variables, "RESUME=1")...)
+			assert.ErrorContains(r, err, "cannot add to this run")
+			assert.Equal(r, before, r.file("sweep", "run.json"))
+		})
+	})
+}
+
+func TestAdviceNamesTheHighestRateThatHeld(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 30 * ms, TPOT: 10 * ms, Slots: 5}, func(r *rig) {
+		run, _ := r.sweep("RATES=20,40,125", "REQUESTS=200")
+		assert.Contains(r, run.Loads[2].Diagnosis.Text, "go back to 40 requests/s")
+	})
+}
+
+func TestADeathOutlastsResumingHoweverItWasNoticed(t *testing.T) {
+	for name, row := range map[string]struct {
+		variables []string
+		interrupt time.Duration
+	}{
+		"in a warm-up":           {[]string{"RATES=4", "REQUESTS=8", "WARMUP=40"}, time.Hour},
+		"before an interruption": {[]string{"RATES=4", "REQUESTS=200"}, 20 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, fixed(sim.Fault{Kind: sim.FaultDie, After: 20}), func(r *rig) {
+				var cancel func()
+				r.ctx, cancel = context.WithTimeout(r.ctx, row.interrupt)
+				_, err := r.sweep(row.variables...)
+				cancel()
+				require.Error(r, err)
+
+				r.ctx, r.server = r.Context(), r.serve(fixed())
+				run, _ := r.sweep(append(row.variables, "RESUME=1")...)
+				assert.Equal(r, []string{"feasible"}, verdicts(run))
+				assert.Equal(r, result.Failed, run.Status)
+				assert.Contains(r, run.Problems[0].Text, "refused")
+			})
+		})
+	}
+}
+
+func TestMinTokensIsSentOnceAReplyShowsThatIgnoreEOSIsNotEnough(t *testing.T) {
+	config := fixed(sim.Fault{Kind: sim.FaultDropIgnoreEOS})
+	config.EOSAfter = 40 // longer than any probe
+	inBubble(t, config, func(r *rig) {
+		run, err := r.sweep("RATES=2", "REQUESTS=8", "OUTPUT_TOKENS=64")
+		require.NoError(r, err)
+		assert.Equal(r, 8*64, run.Loads[0].Summary.OutputTokens)
+	})
+}
+
+func TestADatasetWithoutLengthsMayBeAnsweredBriefly(t *testing.T) {
+	config := fixed()
+	config.EOSAfter = 20
+	inBubble(t, config, func(r *rig) {
+		require.NoError(r, os.WriteFile(filepath.Join(r.out, "data.jsonl"), []byte(`{"prompt": "yes or no?"}`), 0o600))
+		run, _ := r.sweep("RATES=2", "REQUESTS=8", "OUTPUT_TOKENS=", "DATASET=data.jsonl", "DROP_FIELDS=ignore_eos,min_tokens")
+		assert.Equal(r, result.Passed, run.Status, run.Problems)
+	})
+}
+
+func TestRepliesThatEndByThemselvesAreAnotherWorkload(t *testing.T) {
+	inBubble(t, fixed(), func(r *rig) {
+		_, err := r.sweep("RATES=2", "REQUESTS=4", "IGNORE_EOS=0")
+		require.NoError(r, err)
+		assert.Contains(r, r.file("sweep", "bench.txt"), "; replies end by themselves;")
+	})
+}

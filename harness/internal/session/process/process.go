@@ -1,0 +1,117 @@
+// Package process holds what belongs to a test process and not to one run: the
+// flags of go test, the terminal, signals and the exit status.
+//
+// It is the one place with state of its own, because package testing gives the
+// tests of a process no other way to share any.
+package process
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/internal/gotool"
+)
+
+// Outcome is the worst of what has happened in this process.
+type Outcome struct {
+	Status   result.Status // empty if no run has measured or failed
+	BadInput bool
+	Runs     []string // the directories written
+}
+
+type state struct {
+	sync.Mutex
+	outcome     Outcome
+	interrupted error
+	last        map[string]*session.Session // by suite
+	host        string
+}
+
+var shared = state{last: map[string]*session.Session{}}
+
+// Host says that suites run under the given command, and not under go test.
+func Host(invocation string) {
+	shared.Lock()
+	defer shared.Unlock()
+	shared.host = invocation
+}
+
+func host() string {
+	shared.Lock()
+	defer shared.Unlock()
+	return shared.host
+}
+
+// Report adds to the outcome of the process.
+func Report(o Outcome) {
+	shared.Lock()
+	defer shared.Unlock()
+	all := &shared.outcome
+	all.Status, all.BadInput = result.Worse(all.Status, o.Status), all.BadInput || o.BadInput
+	all.Runs = append(all.Runs, o.Runs...)
+}
+
+// Result returns the outcome of the process so far.
+func Result() Outcome {
+	shared.Lock()
+	defer shared.Unlock()
+	return shared.outcome
+}
+
+// results names the folder for this process's runs, below the place where relative paths start.
+var results = sync.OnceValue(func() string {
+	return filepath.Join("results", time.Now().Format("20060102-150405-")+strings.ToLower(rand.Text()[:4]))
+})
+
+// ErrInterrupted is why no run starts once the process has been interrupted.
+var ErrInterrupted = errors.New("not started, because of an interruption")
+
+// Open starts a run for the named test or benchmark. Ctrl-C or SIGTERM
+// interrupts it, and then no later run starts. The caller calls release once it has closed the session.
+func Open(suite, testName string, deadline time.Time, configs []settings.Config) (s *session.Session, release func(), err error) {
+	gotool.DefeatCache()
+	console, closeConsole := newConsole(strings.HasPrefix(testName, "Benchmark"))
+	dir := startDir()
+	opts := session.Options{
+		Suite: suite, Configs: configs, Environ: os.Environ(), Dir: dir, Results: filepath.Join(dir, results()),
+		Console: console, Deadline: deadline, Version: Version(), Repetitions: Repetitions(), Invocation: invocation(testName),
+	}
+	shared.Lock()
+	opts.Previous, err = shared.last[suite], shared.interrupted
+	shared.Unlock()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	if err == nil {
+		s, err = session.Open(ctx, opts)
+	}
+	release = func() {
+		shared.Lock()
+		defer shared.Unlock()
+		if ctx.Err() != nil {
+			shared.interrupted = ErrInterrupted
+		}
+		if s != nil {
+			shared.last[suite] = s
+		}
+		stop()
+		closeConsole()
+	}
+	if err != nil && ctx.Err() != nil {
+		err = ErrInterrupted
+	}
+	if err != nil {
+		release()
+	}
+	return s, release, err
+}

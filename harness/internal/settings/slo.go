@@ -1,0 +1,75 @@
+package settings
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+// limitVariable describes the variable that limits a metric.
+func limitVariable(m slo.Metric) variable {
+	metric, topic, kind := slo.Metrics[m], "", reflect.TypeFor[string]()
+	switch m {
+	case 0:
+		topic = `topic:"SLO" `
+	case slo.TPOT:
+		kind = reflect.TypeFor[[]string]()
+	}
+	tag := fmt.Sprintf(`%senv:"%s_SLO" default:%q example:%q doc:%q`, topic, strings.ToUpper(metric.Key), metric.Default, metric.Example, metric.Doc)
+	return variable{reflect.StructField{Type: kind, Tag: reflect.StructTag(tag)}}
+}
+
+var passRateVariable = variable{reflect.StructField{
+	Type: reflect.TypeFor[string](),
+	Tag:  `env:"PASS_RATE" default:"0.95" example:"99%" doc:"Share of requests that must meet every limit."`,
+}}
+
+func sloVariables() (all []variable) {
+	for m := range slo.Count {
+		all = append(all, limitVariable(m))
+	}
+	return append(all, passRateVariable)
+}
+
+// SetsLimit reports whether the user gave a limit on a metric, as opposed to leaving the default.
+func (s Settings) SetsLimit(m slo.Metric) bool { return s.IsSet(limitVariable(m).name()) }
+
+// parseSLO returns what the layers say, where a later one wins.
+func parseSLO(f *faults, layers ...layer) (s slo.SLO) {
+	for _, l := range layers {
+		for i, v := range sloVariables() {
+			a, ok := l[v.name()]
+			if !ok {
+				continue
+			}
+			set := s.SetPassRate
+			if m := slo.Metric(i); m < slo.Count {
+				set = func(text string) error { return s.Set(m, text) }
+			}
+			if err := set(a.text); err != nil {
+				f.add(a.fault(v, err))
+			}
+		}
+	}
+	return s
+}
+
+// limits returns the class's own limits, less those that a variable sets for all:
+// a limit that the user typed must not be loosened by a file.
+func (t classText) limits(f *faults, given layer) slo.Class {
+	own := parseSLO(f, t.slo)
+	if len(own.Tiers) > 0 {
+		f.addf("%s must be one duration: a class of a mix has the same limit in every tier", t.slo["TPOT_SLO"])
+	}
+	for m := range slo.Count {
+		name := limitVariable(m).name()
+		if given.has(name) {
+			own.Limits[m] = slo.Limit{}
+		} else if text := t.slo[name].text; strings.EqualFold(text, slo.None) && slo.Metrics[m].Default != slo.None {
+			f.addf("%s cannot be none in one class of a mix: give it a long limit, or set none for all", t.slo[name])
+		}
+	}
+	return slo.Class{Name: t.name, Limits: own.Limits}
+}

@@ -1,0 +1,62 @@
+package plain
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Number formats v exactly, without an exponent.
+func Number(v float64) string { return strconv.FormatFloat(v, 'f', -1, 64) }
+
+// Round rounds v to so many significant digits.
+func Round(v float64, digits int) float64 {
+	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'e', digits-1, 64), 64) // it parses what it formats
+	return v
+}
+
+// Short formats a figure that the user chose, or that follows from one, to at most five digits.
+func Short(v float64) string { return Number(Round(v, 5)) }
+
+// Rate is [Short] for a number of requests a second, such as "0.5/s".
+func Rate(v float64) string { return Short(v) + "/s" }
+
+// Figure formats a measured figure to three digits, without an exponent.
+func Figure(v float64) string {
+	if v == 0 {
+		return "0"
+	}
+	decimals := max(0, 2-int(math.Floor(math.Log10(math.Abs(v)))))
+	return strconv.FormatFloat(v, 'f', decimals, 64)
+}
+
+// Count returns a number with its noun, such as "2 loads".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// List joins items as in a sentence, and sums up the rest of a long list.
+func List(items []string) string {
+	const most = 8
+	if len(items) > most {
+		items = append(slices.Clone(items[:most-1]), strconv.Itoa(len(items)-most+1)+" more")
+	}
+	if last := len(items) - 1; last > 0 {
+		return strings.Join(items[:last], ", ") + " and " + items[last]
+	}
+	return strings.Join(items, "")
+}
+
+// AppendNew appends those items that list lacks. It never writes into list's spare room.
+func AppendNew[T comparable](list []T, items ...T) []T {
+	for _, item := range items {
+		if !slices.Contains(list, item) {
+			list = append(slices.Clip(list), item)
+		}
+	}
+	return list
+}

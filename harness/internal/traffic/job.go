@@ -1,0 +1,111 @@
+// Package traffic says what a load asks for, and when. It is seeded, and owns no clock.
+//
+// Its folders hold the parts: package workload makes the requests, schedule their
+// times, recorded reads users' traces and datasets, and forecast says what it all will cost.
+package traffic
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// MaxRequests bounds a load, and with that the memory for its percentiles.
+const MaxRequests = 10_000_000
+
+// Lead is how long before it is due a request is built and its connection dialled: enough for a distant TLS
+// handshake, and far below any server's idle timeout. An open loop's first request is due that long after its start.
+const Lead = 200 * time.Millisecond
+
+// Shape is the traffic of one load, as it is asked for and stored.
+type Shape struct {
+	// Exactly one of these is set.
+	Rate        float64 `json:"rate,omitempty"`        // open loop, in requests a second
+	Speed       float64 `json:"speed,omitempty"`       // a trace, at this multiple of its own pace
+	Concurrency int     `json:"concurrency,omitempty"` // closed loop
+	Waves       bool    `json:"waves,omitempty"`       // with Concurrency: slots refill together
+
+	// Arrivals end at whichever comes first; 0 is no bound.
+	Requests int           `json:"requests,omitempty"`
+	Duration time.Duration `json:"duration_ns,omitempty"`
+
+	Seed    uint64            `json:"seed"`
+	Arrival *schedule.Arrival `json:"arrival,omitempty"` // replaces the run's
+	Class   *workload.Class   `json:"class,omitempty"`   // goes over the run's workload: see [workload.Class.Over]
+}
+
+// OpenLoop reports whether arrivals keep their own time.
+func (s Shape) OpenLoop() bool { return s.Concurrency == 0 }
+
+// A Job is a shape made concrete for one server. Its Arrival is set.
+type Job struct {
+	Shape
+	Source workload.Source
+	Replay *workload.Replay // the source, if that is a trace
+}
+
+// Times yields each arrival's index and due time in seconds. A closed loop has
+// no schedule, so all of its arrivals count as due at 0.
+func (j Job) Times() iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		index := 0
+		more := func(at float64) bool {
+			within := index < cmp.Or(j.Requests, MaxRequests) && (j.Duration == 0 || at < j.Duration.Seconds())
+			index++
+			return within && yield(index-1, at)
+		}
+		switch {
+		case j.Rate > 0:
+			j.Arrival.Times(j.Rate, j.Seed)(more)
+		case j.Speed > 0:
+			for going := true; going && index < j.Replay.Len(); {
+				going = more(j.Replay.At(index).Seconds() / j.Speed)
+			}
+		default:
+			for going := true; going; {
+				going = more(0)
+			}
+		}
+	}
+}
+
+// Hash returns the hash of the first n arrivals, each with its TTFT limit in ms.
+func (j Job) Hash(n int, ttftLimit func(workload.Request) float64) string {
+	h := schedule.NewHash()
+	for index, at := range j.Times() {
+		if index >= n {
+			break
+		}
+		r := j.Source.Script(0, index).Turns[0]
+		h.Add(at, r.InputTokens, r.OutputTokens, ttftLimit(r))
+	}
+	return h.Sum()
+}
+
+// Seconds converts a time that may be absurdly long.
+func Seconds(s float64) time.Duration {
+	const longest = 1e9 // keeps sums of durations from overflowing
+	return time.Duration(math.Round(min(s, longest) * float64(time.Second)))
+}
+
+// Longest returns the lengths of the job's longest synthetic request, or zeros if it has none.
+func (j Job) Longest() (input, output int) {
+	const checked = 100_000 // a longer one beyond these is refused by the server, and counts as failed
+	for index := range j.Times() {
+		if index == checked {
+			break
+		}
+		history := 0
+		for _, r := range j.Source.Script(0, index).Turns {
+			if r.InputTokens > 0 && history+r.InputTokens+r.OutputTokens > input+output {
+				input, output = history+r.InputTokens, r.OutputTokens
+			}
+			history += r.InputTokens + r.OutputTokens
+		}
+	}
+	return input, output
+}

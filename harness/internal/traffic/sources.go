@@ -1,0 +1,53 @@
+package traffic
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// Sources are a run's inputs, from which it makes its jobs. Each file is read once.
+type Sources struct {
+	Own      workload.Source
+	Classes  []workload.Class // those of Own, unless that is a fixed prompt
+	Seed     uint64           // of every workload's lengths; a shape's own fixes only its arrivals
+	Arrival  schedule.Arrival
+	Trace    *recorded.Trace // nil unless the run plays one
+	From, To time.Duration   // the part of it to play
+
+	mixes map[*workload.Class]*workload.Mix
+}
+
+// Job resolves a shape for a server that can take the lengths that fit. A closed loop takes its requests from the trace only if asked to.
+func (s *Sources) Job(ctx context.Context, shape Shape, fromTrace bool, fits func(input, output int) bool) (j Job, err error) {
+	j = Job{Shape: shape, Source: s.Own}
+	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)
+	switch {
+	case shape.Speed > 0 || fromTrace:
+		if j.Replay, err = workload.NewReplay(s.Trace, s.From, s.To, fits); err == nil {
+			j.Source, j.Requests = j.Replay, j.Replay.Len()
+		}
+	case shape.Class != nil:
+		j.Source, err = s.mix(ctx, shape.Class)
+	}
+	return j, err
+}
+
+// mix returns a shape's own workload. A search's probes share one, so that a dataset is read once.
+func (s *Sources) mix(ctx context.Context, class *workload.Class) (mix *workload.Mix, err error) {
+	if mix = s.mixes[class]; mix != nil {
+		return mix, nil
+	}
+	if mix, err = workload.NewMix(ctx, class.Over(s.Classes), s.Seed); err != nil {
+		return nil, err
+	}
+	if s.mixes == nil {
+		s.mixes = map[*workload.Class]*workload.Mix{}
+	}
+	s.mixes[class] = mix
+	return mix, nil
+}

@@ -1,0 +1,110 @@
+package workload
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+)
+
+// Mix is the [Source] for one class of requests or a weighted mix of them.
+type Mix struct {
+	seed    uint64
+	classes []Class
+	prompts []*prompts // by class; nil for a synthetic one
+	weight  float64
+}
+
+// NewMix checks the classes and reads their datasets.
+func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
+	m := &Mix{seed: seed, classes: classes, prompts: make([]*prompts, len(classes))}
+	for i, c := range classes {
+		m.weight += cmp.Or(c.Weight, 1)
+		if c.realText() {
+			if c.PrefixTokens > 0 || c.RepeatToken != nil {
+				return nil, errors.New("a dataset brings its own prompts, so it takes neither a shared prefix nor a repeated token")
+			}
+			var err error
+			if m.prompts[i], err = readPrompts(ctx, c, seed); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if c.Input.Min() < 1 || c.Output.Min() < 1 {
+			return nil, fmt.Errorf("a workload needs at least 1 token in and out, not %v in and %v out", c.Input, c.Output)
+		}
+		if c.PrefixTokens >= c.Input.Min() {
+			return nil, fmt.Errorf("a shared prefix of %d tokens leaves nothing of a prompt of %d: the input length includes the prefix",
+				c.PrefixTokens, c.Input.Min())
+		}
+	}
+	return m, nil
+}
+
+// Script implements [Source].
+func (m *Mix) Script(nonce uint64, index int) Script {
+	src := rand.NewPCG(derive(m.seed, index), m.seed)
+	which := m.pick(rand.New(src).Float64())
+	c := m.classes[which]
+	script := Script{Think: c.ThinkTime}
+	if p := m.prompts[which]; p != nil {
+		script.Turns = p.turns(c, nonce, index, src)
+		return script
+	}
+	for turn := range max(1, c.Turns) {
+		input := c.Input.draw(src)
+		own := Segment{Seed: derive(nonce, forTurn, turn) + uint64(index), Tokens: input}
+		segments := []Segment{own}
+		switch {
+		case c.RepeatToken != nil:
+			segments[0] = Segment{Seed: uint64(*c.RepeatToken), Tokens: input, Repeat: true}
+		case c.PrefixTokens > 0 && turn == 0:
+			groups := max(1, c.PrefixGroups)
+			group := (index%groups + groups) % groups
+			own.Tokens -= c.PrefixTokens
+			segments = []Segment{{Seed: derive(nonce, forPrefix, which) + uint64(group), Tokens: c.PrefixTokens}, own}
+		}
+		script.Turns = append(script.Turns, Request{
+			Class: c.Name, Messages: []Message{{Role: User, Segments: segments}},
+			InputTokens: input, OutputTokens: c.Output.draw(src), Shared: c.shares(), Body: c.Body,
+		})
+	}
+	return script
+}
+
+// pick returns the class on which a uniform draw from [0, 1) falls.
+func (m *Mix) pick(draw float64) int {
+	left := draw * m.weight
+	for i, c := range m.classes {
+		if left -= cmp.Or(c.Weight, 1); left < 0 {
+			return i
+		}
+	}
+	return len(m.classes) - 1
+}
+
+// Traits implements [Source].
+func (m *Mix) Traits() Traits {
+	var t Traits
+	var parts []string
+	for i, c := range m.classes {
+		part := fmt.Sprintf("%v in / %v out", c.Input, c.Output)
+		if p := m.prompts[i]; p != nil {
+			part = p.describe(c)
+			if skipped := p.SkippedText(); skipped != "" {
+				t.Notes = append(t.Notes, "dataset entries that cannot be sent: "+skipped)
+			}
+		}
+		part += c.extras()
+		if len(m.classes) > 1 {
+			part = fmt.Sprintf("%.0f%% %s (%s)", 100*cmp.Or(c.Weight, 1)/m.weight, c.Name, part)
+		}
+		parts = append(parts, part)
+		t.Shared = t.Shared || c.shares()
+		t.RealText = t.RealText || c.realText() || c.Turns > 1
+	}
+	t.Description = strings.Join(parts, " + ")
+	return t
+}

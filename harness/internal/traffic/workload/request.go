@@ -1,0 +1,65 @@
+// Package workload decides what each request asks for: its prompt and its lengths.
+//
+// It is pure and seeded. It knows no tokenizer: a synthetic prompt is a list of
+// [Segment] values, which package dialect spells as token ids or as words.
+// When a request is due is the business of package schedule.
+package workload
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
+)
+
+// Request is one prompt and the length of reply that is wanted.
+type Request struct {
+	Class string // the part of a mixed workload; empty if there is only one
+
+	// Messages is the prompt. A synthetic one is a single user message; a later
+	// turn of a conversation also carries the earlier prompts and real replies.
+	Messages []Message
+
+	// InputTokens is the length that the whole prompt must have at the server,
+	// chat template included. It is 0 where the prompt holds real text.
+	InputTokens  int
+	OutputTokens int
+
+	// Body holds fields that are added to the request's JSON, over those of the
+	// run. A token limit among them replaces OutputTokens. It is never written to.
+	Body map[string]json.RawMessage
+
+	// Shared says that the prompt is meant to meet the server's prefix cache.
+	Shared bool
+	// CacheScope, if it is not 0, keeps the prompt from meeting any in the cache but those of the same scope.
+	CacheScope uint64
+
+	// AnyLength says that nobody chose OutputTokens, so that a reply which ends sooner by itself lacks nothing.
+	AnyLength bool
+	// TooLong says why the request cannot be sent. It then has no prompt, and fails when it is due.
+	TooLong string
+	// TTFTLimit replaces the SLO's limit for this request, if it is not 0.
+	TTFTLimit time.Duration
+}
+
+// The roles of the messages that are made here. A dataset may also bring [recorded.System].
+const (
+	User      = recorded.User
+	Assistant = recorded.Assistant
+)
+
+// Message is either real Text or synthetic Segments.
+type Message struct {
+	Role     string
+	Text     string
+	Segments []Segment
+}
+
+// Segment is a run of synthetic tokens that is a pure function of Seed: two
+// segments with one seed agree for as long as both last. The first token is
+// Seed modulo the vocabulary, so consecutive seeds never open alike.
+type Segment struct {
+	Seed   uint64
+	Tokens int
+	Repeat bool // repeat the token whose id is Seed instead
+}

@@ -1,0 +1,154 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// A Change is a change of SLO.
+type Change struct {
+	Apply func(slo.SLO) slo.SLO // nil keeps each load's own
+	// NewTTFT replaces the TTFT limits that requests carry themselves.
+	NewTTFT bool
+}
+
+// Again judges a stored run anew from its records, and returns a copy with the new verdicts.
+func Again(source result.Source, change Change) (result.Source, error) {
+	was, run := source.Run, *source.Run
+	apply := change.Apply
+	if apply == nil {
+		apply = func(s slo.SLO) slo.SLO { return s }
+	}
+	run.Settings.SLO, run.Loads = apply(was.Settings.SLO), nil
+	tallies, changed := map[result.Key]*Tally{}, change.NewTTFT
+	for _, stored := range was.Loads {
+		l := *stored
+		l.SLO = apply(l.SLO)
+		run.Loads, changed = append(run.Loads, &l), changed || !l.SLO.Equal(stored.SLO)
+		if l.Summary != nil {
+			tallies[l.Key()] = NewTally(TermsOf(was, &l))
+		}
+	}
+	judged := result.Source{Run: &run, Path: source.Path, Records: func(yield func(*record.Request, error) bool) {
+		source.Records(func(r *record.Request, err error) bool {
+			if err == nil && change.NewTTFT {
+				r.TTFTLimit = record.Absent
+			}
+			return yield(r, err)
+		})
+	}}
+	for r, err := range judged.Records {
+		if err != nil {
+			return judged, err
+		}
+		if tally := tallies[result.KeyOf(r)]; tally != nil {
+			tally.Add(r)
+		}
+	}
+	for _, l := range run.Loads {
+		if tally := tallies[l.Key()]; tally != nil {
+			if err := tally.replace(l); err != nil {
+				return judged, fmt.Errorf("%s is damaged: %w", source.Path, err)
+			}
+		}
+	}
+	Confirm(&run)
+	if changed {
+		run.Capacity = nil
+		for _, c := range was.Capacity {
+			run.Capacity = append(run.Capacity, bracket(&run, c))
+		}
+	}
+	// A surface has no status. What befell the run itself, such as an interruption, stands under any SLO.
+	if explained := result.StatusOf(Run(was)); was.Status == "" || was.Status == result.Running || result.Worse(explained, was.Status) != explained {
+		return judged, nil
+	}
+	run.Problems = Run(&run)
+	run.Status = result.StatusOf(run.Problems)
+	return judged, nil
+}
+
+// replace gives a stored load the tally's summary.
+func (t *Tally) replace(l *result.Load) error {
+	was := l.Summary
+	if !was.Thin {
+		if t.sum.Requests != was.Requests {
+			return fmt.Errorf("%s holds %d of the %d records of %s", result.RequestsFile, t.sum.Requests, was.Requests, l.Name)
+		}
+		l.Summary, l.Diagnosis = new(t.Summary()), nil
+		return nil
+	}
+	// Thin records show neither the course of the load nor what the client did, so what was said of those stands.
+	t.sum.Missing = max(0, was.Requests-t.sum.Requests)
+	t.sum.Requests += t.sum.Missing
+	s := t.Summary()
+	s.Thin, s.Sustained, s.Elapsed, s.Doubts = true, was.Sustained, was.Elapsed, plain.AppendNew(was.Doubts, s.Doubts...)
+	for i := range s.Tiers {
+		for _, tier := range was.Tiers {
+			if tier.TPOT == s.Tiers[i].TPOT {
+				s.Tiers[i].Doubt = tier.Doubt
+			}
+		}
+	}
+	if doubt := s.Tiers[0].Doubt; doubt != "" {
+		s.Doubts = plain.AppendNew(s.Doubts, doubt)
+	}
+	conclude(&s, l.SLO.PassRate)
+	l.Summary = &s
+	return nil
+}
+
+// bracket returns what a search's probes show under an SLO that they were not chosen for.
+func bracket(run *result.Run, c result.Capacity) result.Capacity {
+	found := result.Capacity{Config: c.Config, Trial: c.Trial, Capped: c.Capped, Saturation: c.Saturation, Elapsed: c.Elapsed}
+	found.Probes = slices.Clone(c.Probes)
+	upper, probes := cmp.Or(c.Saturation, math.Inf(1)), run.Probes(c)
+	for i := range min(len(probes), len(found.Probes)) {
+		l, p := probes[i], &found.Probes[i]
+		if p.Rate == 0 {
+			continue
+		}
+		switch p.Verdict, p.Reason = result.RateUndecided, l.Explain(); {
+		case l.Decided() && !l.Holds():
+			p.Verdict, upper = result.RateFailed, min(upper, p.Rate)
+		case l.Holds() && !l.TooShort() && c.Probes[i].Verdict == result.RatePassed: // one that was stopped as a failure is too short to pass
+			p.Verdict = result.RatePassed
+		}
+	}
+	for _, p := range found.Probes {
+		if p.Verdict == result.RatePassed && (p.Rate < upper || upper == c.Saturation) {
+			found.Rate = max(found.Rate, p.Rate)
+		}
+	}
+	found.Lower, found.RatePerGPU = found.Rate, found.Rate/run.Config(c.Config).GPUs
+	found.Note = "no probe passed"
+	if found.Rate > 0 {
+		found.Note = plain.Figure(found.Rate) + "/s passed"
+	}
+	if !math.IsInf(upper, 1) {
+		found.Upper = max(upper, found.Rate)
+		found.Note += ", and " + plain.Figure(found.Upper) + "/s is too much"
+	}
+	found.Note += "; the probes were chosen for another SLO, so search again to narrow this"
+
+	// A run from before the required rate was stored took it from its settings.
+	switch required := cmp.Or(c.RequiredRate, run.Settings.MinRate); {
+	case c.Required == "":
+		found.BudgetSpent = found.Rate == 0 // a lower rate might have passed
+	case found.Rate >= required:
+		found.Required = result.RatePassed
+	case upper <= required:
+		found.Required = result.RateFailed
+	default:
+		found.Required = result.RateUndecided
+	}
+	found.RequiredRate = c.RequiredRate
+	return found
+}

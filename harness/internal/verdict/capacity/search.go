@@ -1,0 +1,243 @@
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/result"
+)
+
+// Options describe a search.
+type Options struct {
+	PassRate float64       // the share of requests that must pass, above 0 and up to 1
+	Budget   time.Duration // of endpoint time; 0 is five minutes
+	Required float64       // a rate to decide on, in requests a second; 0 is none
+	Regular  bool          // arrivals are even
+	// TraceRequests is the length of the trace that arrivals replay, or 0 if they have
+	// no end. A trace's hardest part may lie anywhere, so it is judged whole if time allows.
+	TraceRequests int
+	// MaxConcurrency is the most requests that the search plans to have in flight; 0 is 1024.
+	MaxConcurrency int
+}
+
+const (
+	resolution = 1.03 // a bracket whose ends are in this ratio is closed
+	// coarse takes its place under a rate that could not be judged, where the answer is a bound anyway.
+	coarse = 1.1
+	// maxUndecided is how many rates may go unjudged before the search gives up.
+	maxUndecided = 6
+)
+
+// errSpent ends a search that has no time for another probe.
+var errSpent = errors.New("the budget is spent")
+
+// Search finds the highest rate that is both feasible and sustained.
+// With an error it returns what it had found until then.
+func Search(ctx context.Context, o Options, run Runner) (result.Capacity, error) {
+	o.Budget = cmp.Or(o.Budget, 5*time.Minute)
+	o.MaxConcurrency = cmp.Or(o.MaxConcurrency, 1024)
+	if err := o.check(); err != nil {
+		return result.Capacity{}, err
+	}
+	s := &search{Options: o, run: run, failed: math.Inf(1), unjudged: math.Inf(1), stride: 1.12}
+	err := s.saturate(ctx)
+	if err == nil {
+		err = s.narrow(ctx)
+	}
+	if errors.Is(err, errSpent) || errors.Is(err, ErrCapped) {
+		s.spent, err = true, nil
+	}
+	return s.capacity(), err
+}
+
+func (o Options) check() error {
+	switch {
+	case o.PassRate <= 0 || o.PassRate > 1 || math.IsNaN(o.PassRate):
+		return fmt.Errorf("the pass rate is %v: want above 0 and up to 1", o.PassRate)
+	case o.Required < 0 || math.IsNaN(o.Required) || math.IsInf(o.Required, 0):
+		return fmt.Errorf("the required rate is %v: want a finite number, 0 or more", o.Required)
+	case o.Budget < 0:
+		return fmt.Errorf("the budget is %v: want a positive duration", o.Budget)
+	case o.MaxConcurrency < 0:
+		return fmt.Errorf("the highest concurrency is %d: want a positive number", o.MaxConcurrency)
+	}
+	return nil
+}
+
+// search is what is known so far. Rates are in requests a second and times in seconds.
+type search struct {
+	Options
+	run      Runner
+	elapsed  time.Duration
+	findings []result.Finding
+	spent    bool
+	lacked   float64 // the time that the probe needed for which the budget had no room
+
+	alone       level   // the closed loop of one request
+	aloneJudged bool    // lone requests have had a full test against the SLO
+	hopeless    bool    // and they failed it
+	peak        float64 // the highest completion rate of any closed loop
+	guess       float64 // where the open-loop probes start
+	saturation  estimate
+
+	passed    float64 // the highest rate that passed, or 0
+	latency   float64 // the mean at that rate
+	hurried   string  // why that pass is weaker than it should be, if it is
+	failed    float64 // the lowest rate that failed, or +Inf
+	unjudged  float64 // the lowest rate that was left undecided, or +Inf
+	obstacle  string  // why it was
+	undecided int     // how many were
+	stride    float64 // the ratio of the next step while the bracket is open at one end
+}
+
+func (s *search) remaining() float64 { return (s.Budget - s.elapsed).Seconds() }
+
+// send runs a probe under a watch, and charges it to the budget.
+func (s *search) send(ctx context.Context, p Probe, w *watch) (Outcome, error) {
+	if err := ctx.Err(); err != nil {
+		return Outcome{}, err
+	}
+	w.budget, w.drainRate = s.remaining(), s.peak
+	p.Watch = w.observe
+	out, err := s.run(ctx, p)
+	s.elapsed += out.Elapsed
+	finding := result.Finding{Rate: p.Rate, Concurrency: p.Concurrency, Requests: len(w.samples), Elapsed: out.Elapsed, Verdict: result.RateUndecided}
+	if err != nil {
+		finding.Reason = "cut short: " + err.Error()
+	}
+	s.findings = append(s.findings, finding)
+	return out, err
+}
+
+// conclude records the verdict on the latest probe.
+func (s *search) conclude(v result.Ruling, reason string) {
+	f := &s.findings[len(s.findings)-1]
+	f.Verdict, f.Reason = v, reason
+}
+
+// narrow probes rates until the bracket is closed and the required rate is decided.
+func (s *search) narrow(ctx context.Context) error {
+	for !s.hopeless && s.undecided < maxUndecided {
+		rate := s.withRequired(s.next())
+		if rate == 0 {
+			break
+		}
+		var err error
+		if s.passed == 0 && rate < s.alone.rate/2 && !s.aloneJudged && s.TraceRequests == 0 && s.failed < math.Inf(1) {
+			// Lone requests are now quicker to ask than a rate, and may rule out every rate.
+			err = s.judgeAlone(ctx)
+		} else {
+			err = s.try(ctx, rate)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// upper returns the lowest rate known to be too high, or +Inf.
+func (s *search) upper() float64 {
+	switch {
+	case s.saturation.rate == 0:
+		return s.failed
+	case s.passed < s.saturation.rate:
+		return min(s.failed, s.saturation.rate)
+	}
+	return min(s.failed, s.saturation.most()) // the required rate passed, within the noise of saturation
+}
+
+// next returns the rate that tells most, or 0 if none is worth its time.
+func (s *search) next() float64 {
+	top, closed := s.upper(), resolution
+	if s.unjudged < top {
+		top, closed = s.unjudged, coarse
+	}
+	switch {
+	case s.passed == 0 && s.guess < top:
+		return s.guess
+	case s.passed == 0 && top*s.alone.latency < 0.005:
+		return 0 // requests no longer meet, so a lower rate would fare the same
+	case s.passed == 0:
+		return top / s.stride
+	case math.IsInf(top, 1):
+		if rate := min(s.passed*s.stride, float64(s.MaxConcurrency)/s.latency); rate > s.passed*resolution {
+			return rate
+		}
+		return 0
+	case top <= s.passed*closed:
+		return 0
+	}
+	return math.Sqrt(s.passed * top)
+}
+
+// withRequired puts the required rate in the place of rate, if it is still open
+// and is about as telling, or if there may be no later chance.
+func (s *search) withRequired(rate float64) float64 {
+	if s.required() != result.RateUndecided || s.Required >= s.unjudged {
+		return rate
+	}
+	near := rate < s.Required*resolution && s.Required < rate*resolution
+	above := s.passed == 0 && rate < s.Required && s.failed < math.Inf(1)
+	late := s.remaining() < s.Budget.Seconds()/2 && 2*fewestArrivals/s.Required < s.remaining()
+	if rate == 0 || near || above || late {
+		return s.Required
+	}
+	return rate
+}
+
+// required returns the verdict so far on the required rate.
+func (s *search) required() result.Ruling {
+	switch {
+	case s.Required == 0:
+		return ""
+	case s.passed >= s.Required:
+		return result.RatePassed
+	case s.hopeless, s.failed <= s.Required, s.saturation.rate > 0 && s.saturation.most() <= s.Required:
+		return result.RateFailed
+	}
+	return result.RateUndecided
+}
+
+// try judges one rate and moves the bracket.
+func (s *search) try(ctx context.Context, rate float64) error {
+	r, err := s.probeRate(ctx, rate, 0)
+	if err == nil && r.verdict == result.RateUndecided && r.retryFor > 0 {
+		r, err = s.probeRate(ctx, rate, r.retryFor)
+	}
+	if err != nil {
+		return err
+	}
+	if rate != s.guess {
+		s.stride = min(s.stride*s.stride, 3)
+	}
+	switch r.verdict {
+	case result.RatePassed:
+		s.passed, s.latency, s.hurried = rate, r.latency, r.hurried
+	case result.RateFailed:
+		s.failed = rate
+	default:
+		s.unjudged, s.obstacle = rate, r.reason
+		s.undecided++
+	}
+	return nil
+}
+
+// share returns the time that the next probe may take and leave as much for each of those to come.
+func (s *search) share() float64 {
+	probes := 5.0
+	switch top := min(s.upper(), s.unjudged); {
+	case s.passed == 0 && s.Regular && top == s.saturation.rate:
+		probes = 2.5 // the first is likely to be the last
+	case s.passed > 0 && !math.IsInf(top, 1):
+		halvings := math.Log2(math.Log(top/s.passed) / math.Log(resolution))
+		probes = max(1, math.Ceil(halvings)) + 1
+	}
+	return s.remaining() / probes
+}
+
+func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

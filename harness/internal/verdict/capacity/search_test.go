@@ -1,0 +1,278 @@
+package capacity_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict/capacity"
+)
+
+func TestSaturationClosesTheBracket(t *testing.T) {
+	t.Parallel()
+	got := find(t, capacity.Options{Regular: true}, twenty().runner(even(), 1))
+	assert.Equal(t, "19.5/s passed and the server saturates at 20.0/s", got.Note)
+	assert.InEpsilon(t, 20, got.Saturation, 0.005)
+	assert.Equal(t, got.Saturation, got.Upper)
+	assert.False(t, got.BudgetSpent)
+	assert.Empty(t, got.Required)
+
+	text, err := json.Marshal(got)
+	require.NoError(t, err)
+	var back result.Capacity
+	require.NoError(t, json.Unmarshal(text, &back))
+	assert.Equal(t, got, back)
+}
+
+func TestRequiredRateIsDecided(t *testing.T) {
+	t.Parallel()
+	batching := server{slots: 256, service: 1, slowdown: 0.05, maxWait: 1, maxStretch: 2} // holds 10.5/s
+	for _, row := range []struct {
+		server   server
+		required float64
+		want     result.Ruling
+	}{
+		{twenty(), 0.001, result.RatePassed},
+		{twenty(), 19.9, result.RatePassed},
+		{twenty(), 20, result.RatePassed},
+		{twenty(), 20.5, result.RateFailed},
+		{twenty(), 1000, result.RateFailed},
+		{batching, 5, result.RatePassed},
+		{batching, 10.3, result.RatePassed},
+		{batching, 10.7, result.RateFailed},
+		{batching, 15, result.RateFailed},
+	} {
+		t.Run(fmt.Sprint(row.required, " on ", row.server.slots, " slots"), func(t *testing.T) {
+			t.Parallel()
+			got := find(t, capacity.Options{Regular: true, Required: row.required}, row.server.runner(even(), 1))
+			assert.Equal(t, row.want, got.Required)
+			assert.Equal(t, row.want == result.RatePassed, got.Rate >= row.required)
+			assert.Equal(t, row.want == result.RateFailed, got.Upper <= row.required)
+		})
+	}
+}
+
+func TestGivesUpWhenNoRatePasses(t *testing.T) {
+	t.Parallel()
+	for _, row := range []struct {
+		name   string
+		server server
+		within time.Duration
+	}{
+		{"too slow even alone", server{slots: 8, service: 0.4, maxWait: -1}, 3 * time.Second},
+		{"every request fails", server{slots: 8, service: 0.4, maxWait: 1, errors: 1}, 3 * time.Second},
+		{"three in ten fail", server{slots: 8, service: 0.4, maxWait: 1, errors: 0.3}, 2 * time.Minute},
+	} {
+		t.Run(row.name, func(t *testing.T) {
+			t.Parallel()
+			for seed := range uint64(10) {
+				got := find(t, capacity.Options{Regular: true, Required: 1, Budget: time.Hour}, row.server.runner(even(), seed))
+				assert.Zero(t, got.Rate)
+				assert.Equal(t, result.RateFailed, got.Required)
+				assert.Contains(t, got.Note, "even one at a time")
+				assert.Less(t, got.Elapsed, row.within)
+			}
+		})
+	}
+}
+
+func TestServerThatNeverSaturatesGivesABound(t *testing.T) {
+	t.Parallel()
+	m := server{slots: math.MaxInt, service: 0.5, maxWait: 1}
+	got := find(t, capacity.Options{Regular: true, MaxConcurrency: 100}, m.runner(even(), 1))
+	assert.InEpsilon(t, 200, got.Rate, 0.03)
+	assert.Zero(t, got.Upper)
+	assert.Zero(t, got.Saturation)
+	assert.Contains(t, got.Note, "at least")
+	assert.Contains(t, got.Note, "over 100 requests in flight")
+	for _, p := range got.Probes {
+		assert.LessOrEqual(t, p.Concurrency, 100)
+	}
+}
+
+func TestRefusingServerIsNotHammered(t *testing.T) {
+	t.Parallel()
+	got := find(t, capacity.Options{Regular: true}, server{slots: 8, service: 0.4, refuses: true}.runner(even(), 1))
+	for _, p := range got.Probes {
+		if p.Concurrency > 0 {
+			assert.Less(t, p.Requests, 3*p.Concurrency+5)
+		}
+	}
+}
+
+// faulty makes the client the one at fault in the probes that bad picks.
+func faulty(run capacity.Runner, bad func(capacity.Probe) bool) capacity.Runner {
+	return func(ctx context.Context, p capacity.Probe) (capacity.Outcome, error) {
+		out, err := run(ctx, p)
+		if bad(p) {
+			out.Invalid = "the client lagged"
+		}
+		return out, err
+	}
+}
+
+func TestInvalidProbesOnlyMakeABound(t *testing.T) {
+	t.Parallel()
+	o := capacity.Options{Regular: true, Required: 15}
+	t.Run("above a rate", func(t *testing.T) {
+		t.Parallel()
+		got := find(t, o, faulty(twenty().runner(even(), 1), func(p capacity.Probe) bool { return p.Rate > 12 || p.Concurrency > 4 }))
+		assert.InDelta(t, 11.4, got.Rate, 0.6)
+		assert.Zero(t, got.Upper)
+		assert.Equal(t, result.RateUndecided, got.Required)
+		assert.Contains(t, got.Note, "only a bound")
+		assert.Contains(t, got.Note, "the client lagged")
+	})
+	t.Run("always", func(t *testing.T) {
+		t.Parallel()
+		got := find(t, o, faulty(server{slots: 8, service: 0.04, maxWait: -1}.runner(even(), 1), func(capacity.Probe) bool { return true }))
+		assert.Zero(t, got.Rate)
+		assert.Zero(t, got.Upper)
+		assert.Equal(t, result.RateUndecided, got.Required)
+		assert.Contains(t, got.Note, "no rate could be judged")
+	})
+	t.Run("once", func(t *testing.T) {
+		t.Parallel()
+		open := 0
+		got := find(t, o, faulty(twenty().runner(even(), 1), func(p capacity.Probe) bool {
+			if p.Rate > 0 {
+				open++
+			}
+			return open == 1
+		}))
+		assert.InEpsilon(t, 20, got.Rate, 0.03)
+		assert.NotContains(t, got.Note, "bound")
+	})
+}
+
+func TestKeepsWithinTheBudget(t *testing.T) {
+	t.Parallel()
+	for _, m := range []server{
+		{slots: 1, service: 2, maxWait: 3},
+		{slots: 8, service: 0.4, spread: 0.5, maxWait: 1},
+		{slots: 256, service: 1, slowdown: 0.05, maxWait: 1, maxStretch: 2},
+	} {
+		for budget := 5 * time.Second; budget < 10*time.Minute; budget *= 2 {
+			for seed := range uint64(3) {
+				got := find(t, capacity.Options{Budget: budget}, m.runner(poisson(), seed))
+				// The drain cannot be cut short, and its length is a forecast.
+				assert.LessOrEqual(t, got.Elapsed, budget+budget/20+duration(2*m.service), "%+v in %v", m, budget)
+			}
+		}
+	}
+}
+
+func TestSaysWhenTheBudgetIsTooSmall(t *testing.T) {
+	t.Parallel()
+	got := find(t, capacity.Options{Required: 0.01}, server{slots: 1, service: 60, maxWait: 1}.runner(even(), 1))
+	assert.True(t, got.BudgetSpent)
+	assert.Equal(t, result.RateUndecided, got.Required)
+	assert.Equal(t, "no rate could be judged; the budget ran out before the search ended (the next probe needed at least 11m0s)", got.Note)
+}
+
+func TestRunnerErrors(t *testing.T) {
+	t.Parallel()
+	afterAPass := func(err error) capacity.Runner {
+		run, passed := twenty().runner(poisson(), 1), false
+		return func(ctx context.Context, p capacity.Probe) (capacity.Outcome, error) {
+			if passed {
+				return capacity.Outcome{}, err
+			}
+			passed = p.Rate > 0
+			return run(ctx, p)
+		}
+	}
+	got := find(t, capacity.Options{}, afterAPass(fmt.Errorf("too many tokens: %w", capacity.ErrCapped)))
+	assert.True(t, got.BudgetSpent)
+	assert.InEpsilon(t, 17, got.Rate, 0.01)
+
+	broken := errors.New("the disk is full")
+	got, err := capacity.Search(t.Context(), capacity.Options{PassRate: passRate}, afterAPass(broken))
+	require.ErrorIs(t, err, broken)
+	assert.InEpsilon(t, 17, got.Rate, 0.01, "what was found is kept")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	got, err = capacity.Search(ctx, capacity.Options{PassRate: passRate}, afterAPass(nil))
+	require.ErrorIs(t, err, context.Canceled)
+	assert.Empty(t, got.Probes)
+}
+
+func TestBadOptions(t *testing.T) {
+	t.Parallel()
+	for want, o := range map[string]capacity.Options{
+		"pass rate":     {PassRate: 95},
+		"required rate": {PassRate: 1, Required: math.NaN()},
+		"budget":        {PassRate: 1, Budget: -1},
+		"concurrency":   {PassRate: 1, MaxConcurrency: -1},
+	} {
+		_, err := capacity.Search(t.Context(), o, nil)
+		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestTraceIsJudgedWhole(t *testing.T) {
+	t.Parallel()
+	for name, burstAt := range map[string]int{"burst first": 0, "burst in the middle": 250, "burst last": 500} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			trace := []float64{0}
+			for i := range 599 {
+				gap := 1.0
+				if i >= burstAt && i < burstAt+100 {
+					gap = 0.1
+				}
+				trace = append(trace, trace[i]+gap)
+			}
+			want := longRun(twenty(), replay(trace), 1e6)
+			got := find(t, capacity.Options{Budget: time.Hour, TraceRequests: len(trace)}, twenty().runner(replay(trace), 1))
+			assert.InEpsilon(t, want, got.Rate, 0.05, got.Note)
+			assert.LessOrEqual(t, got.Rate, 1.005*want)
+			for _, p := range got.Probes {
+				if p.Verdict == result.RatePassed {
+					assert.Equal(t, len(trace), p.Requests)
+				}
+			}
+		})
+	}
+}
+
+func TestTraceLongerThanTheBudgetIsFlagged(t *testing.T) {
+	t.Parallel()
+	trace := make([]float64, 20_000)
+	for i := range trace {
+		trace[i] = float64(i)
+	}
+	got := find(t, capacity.Options{TraceRequests: len(trace)}, twenty().runner(replay(trace), 1))
+	assert.InEpsilon(t, 20, got.Rate, 0.05)
+	assert.Contains(t, got.Note, "of the trace's 20000 requests")
+}
+
+// find searches, and checks what holds for every result.
+func find(t *testing.T, o capacity.Options, run capacity.Runner) result.Capacity {
+	t.Helper()
+	o.PassRate = passRate
+	got, err := capacity.Search(t.Context(), o, run)
+	require.NoError(t, err)
+	highest := 0.0
+	for _, p := range got.Probes {
+		require.NotEmpty(t, p.Reason)
+		if p.Verdict == result.RatePassed {
+			highest = max(highest, p.Rate)
+		}
+	}
+	require.Equal(t, highest, got.Rate, "the answer is the highest rate that passed")
+	require.Equal(t, got.Rate, got.Lower)
+	if got.Upper != 0 {
+		require.Greater(t, got.Upper, got.Lower)
+	}
+	return got
+}

@@ -1,0 +1,185 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict"
+)
+
+// watch collects a probe's samples and stops it. Times are in seconds.
+type watch struct {
+	// enough says whether the probe may stop. It is asked each time the probe has
+	// grown by a tenth, which keeps the whole cost near that of ten sorts.
+	enough    func(now float64) bool
+	budget    float64 // by when the drain must be over
+	drainRate float64 // the completion rate to expect during it, if known
+
+	samples   samples
+	asked     int     // samples at the last question
+	askedAt   float64 // and its time
+	stopped   bool
+	stoppedAt float64
+}
+
+func (w *watch) observe(p Progress) bool {
+	if p.Sample != nil {
+		w.samples = append(w.samples, *p.Sample)
+	}
+	if w.stopped {
+		return true
+	}
+	now, n := p.Elapsed.Seconds(), len(w.samples)
+	if rate := max(w.drainRate, float64(n)/now); rate > 0 {
+		w.stopped = now+float64(p.Sent-n)/rate >= w.budget
+	}
+	const growth = 1.1
+	if !w.stopped && n > 0 && (float64(n) >= growth*float64(w.asked) || now >= growth*w.askedAt) {
+		w.asked, w.askedAt = n, now
+		w.stopped = w.enough(now)
+	}
+	w.stoppedAt = now
+	return w.stopped
+}
+
+// byDue returns all samples in the order of arrival.
+func (w *watch) byDue() samples {
+	slices.SortFunc(w.samples, func(a, b Sample) int {
+		return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.Finished, b.Finished))
+	})
+	return w.samples
+}
+
+// settled leaves out the latest arrivals, of which only the quick ones have finished by now.
+func (w *watch) settled(now float64) samples {
+	all, longest := w.byDue(), 0.0
+	for _, s := range all {
+		longest = max(longest, s.Finished-s.Due)
+	}
+	n := len(all)
+	for n > 0 && all[n-1].Due+longest > now*1000 {
+		n--
+	}
+	return all[:n]
+}
+
+// samples are finished requests. Methods that look for a pattern expect them in the order of arrival.
+type samples []Sample
+
+func (ss samples) score() (score result.Score, requests int) {
+	for _, s := range ss {
+		score.Add(s.Score)
+		requests += s.Score.Requests
+	}
+	return score, requests
+}
+
+func (ss samples) missed() int {
+	score, requests := ss.score()
+	return requests - score.Passed
+}
+
+func (ss samples) count() string {
+	score, requests := ss.score()
+	text := fmt.Sprintf("%d of %d requests passed", score.Passed, requests)
+	for _, c := range score.Classes {
+		text += fmt.Sprintf(", %d of %d in %s", c.Passed, c.Requests, c.Class)
+	}
+	return text
+}
+
+func (ss samples) succeeded() (n int) {
+	for _, s := range ss {
+		if s.Succeeded {
+			n++
+		}
+	}
+	return n
+}
+
+func (ss samples) feasible(passRate float64) bool {
+	score, requests := ss.score()
+	return verdict.Feasible(score, requests, passRate)
+}
+
+// span returns how many seconds arrivals lasted.
+func (ss samples) span() float64 { return (ss[len(ss)-1].Due - ss[0].Due) / 1000 }
+
+// latency returns the mean in seconds over successes, and the squared coefficient
+// of variation of their durations. That comes from the differences between
+// neighbours, who queue alike.
+func (ss samples) latency() (mean, variance float64) {
+	var n, sum, squares, last float64
+	for _, s := range ss {
+		if !s.Succeeded {
+			continue
+		}
+		l := (s.Finished - s.Due) / 1000
+		if n > 0 {
+			squares += (l - last) * (l - last)
+		}
+		n, sum, last = n+1, sum+l, l
+	}
+	if sum == 0 {
+		return 0, 0
+	}
+	mean = sum / n
+	return mean, squares / (2 * max(1, n-1)) / (mean * mean)
+}
+
+// burstiness returns the squared coefficient of variation of gaps: 0 if even, 1 if Poisson.
+func (ss samples) burstiness() float64 {
+	if len(ss) < 2 || ss.span() == 0 {
+		return 0
+	}
+	gaps, sum := float64(len(ss)-1), 0.0
+	mean := ss.span() * 1000 / gaps
+	for i := range ss[1:] {
+		d := (ss[i+1].Due-ss[i].Due)/mean - 1
+		sum += d * d
+	}
+	return sum / gaps
+}
+
+func (ss samples) sustained() result.Sustain {
+	due, finished := make([]float64, len(ss)), make([]float64, len(ss))
+	for i, s := range ss {
+		due[i], finished[i] = s.Due, s.Finished
+	}
+	return verdict.Sustained(due, finished)
+}
+
+// feasibility says whether the share of misses is clearly under or over the one allowed.
+// Misses come in runs, one for each time a queue builds up, so the spread is taken
+// between ten stretches of the probe where that is wider than between requests.
+func (ss samples) feasibility(passRate float64) result.Ruling {
+	const stretches, fewestMisses, plenty = 10, 5, 300
+	score, requests := ss.score()
+	n, missed, allowed := float64(len(ss)), requests-score.Passed, 1-passRate
+	if missed == 0 {
+		if n >= min(3/allowed, plenty) {
+			return result.RatePassed
+		}
+		return result.RateUndecided
+	}
+	shares := make([]float64, min(stretches, len(ss)))
+	for i := range shares {
+		part := ss[i*len(ss)/len(shares) : (i+1)*len(ss)/len(shares)]
+		_, requests := part.score()
+		shares[i] = float64(part.missed()) / float64(requests)
+	}
+	share := float64(missed) / float64(requests)
+	spread := max(stat.StdDev(shares, nil)/math.Sqrt(float64(len(shares))), math.Sqrt(allowed*passRate/n))
+	switch {
+	case allowed == 0, missed >= fewestMisses && share-3*spread > allowed:
+		return result.RateFailed
+	case share+2.5*spread < allowed:
+		return result.RatePassed
+	}
+	return result.RateUndecided
+}

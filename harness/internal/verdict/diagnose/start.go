@@ -1,0 +1,83 @@
+package diagnose
+
+import (
+	"fmt"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+// lateStart explains first tokens that came late, or a backlog that kept growing.
+func (e Evidence) lateStart() result.Diagnosis {
+	s := e.Summary
+	if e.heldInClient() {
+		return e.waited()
+	}
+	if d, ok := e.kvPressure(true); ok {
+		return d
+	}
+	idle := e.idleTTFT()
+	ttft := fmt.Sprintf("TTFT p95 was %v%s", s.TTFT.P95, against(idle))
+	advice := "Add capacity or " + e.lighten()
+	if !e.seesKV() {
+		advice += "; without enough readings of the KV cache, a full one cannot be told from a full batch"
+	}
+	// Part of a TTFT is fixed, so shorter prompts than the warm-up's may take just as long.
+	rose := s.TTFT.Mean >= grown*max(idle, e.Unloaded.TTFT)
+	growing := s.Sustained == result.NotHeld
+	switch {
+	case e.showsQueue():
+		m := e.Metrics
+		queue := fmt.Sprintf("up to %.0f requests waited in the server", m.Waiting.Peak)
+		if m.Running != nil {
+			queue += fmt.Sprintf(" while up to %.0f ran", m.Running.Peak)
+		}
+		return say(result.Queueing, "Queueing: %s, and %s. %s.", queue, ttft, advice)
+	case growing && !e.startOutweighsPace() && s.Misses.Of[slo.TTFT].Count == 0:
+		return e.slowPace()
+	case rose && e.Concurrency > 1 && s.TTFT.P95 <= unchanged*idle*record.Millis(e.Concurrency) && e.prefill() > idle/2:
+		return say(result.Queueing, "Queueing behind other prompts: %s, which fits up to %d of them arriving together at about %v each. Add capacity, shorten the prompts, or %s.",
+			ttft, e.Concurrency, e.prefill(), e.lighten())
+	case rose && e.prefillFillsSteps() && s.TTFT.P95 <= grown*(idle+2*s.MaxITL.P95):
+		return say(result.Queueing, "Queueing behind other prompts: %s, while prompts took about %.0f%% of the server's time. Add capacity, shorten the prompts, or %s.",
+			ttft, 100*float64(e.prefillShare()), e.lighten())
+	case e.queueTime().Present() && (rose || growing):
+		return say(result.Unclear, "Unclear: %s, yet the server's own queue accounts for only about %v a request. "+
+			"Requests wait where its metrics do not see them: look at a gateway, the server's front end, or prompts that share a prefill step.", ttft, e.queueTime())
+	case growing:
+		return say(result.Queueing, "Queueing: the backlog kept growing, with %.3g requests/s sent and %.3g finished, and %s. %s.", s.AchievedRate, s.RequestRate, ttft, advice)
+	case rose:
+		return say(result.Queueing, "Queueing: %s, so requests waited for their turn. %s.", ttft, advice)
+	case idle.Present():
+		return say(result.Unclear, "Unclear: %s, and at a mean of %v the load added little to it. "+
+			"The misses may be the longest prompts or brief bursts: look at them in requests.jsonl.", ttft, s.TTFT.Mean)
+	}
+	return say(result.Unclear, "Unclear: %s, but with no warm-up to compare with and no queue seen in the server's metrics, "+
+		"waiting cannot be told from slow prefill. Set SLOBENCH_WARMUP=1 or more.", ttft)
+}
+
+// heldInClient reports whether requests were late because they were sent late, to a server that answered in time.
+func (e Evidence) heldInClient() bool {
+	s := e.Summary
+	if limit := s.Misses.Of[slo.TTFT].Limit; limit.Present() && s.Misses.Of[slo.TTFT].Count > 0 {
+		return s.TTFT.P95 <= limit && s.Wait.P95 > s.TTFT.P95/4
+	}
+	return s.Wait.P95 > s.TTFT.P95 && !e.showsQueue()
+}
+
+func (e Evidence) waited() result.Diagnosis {
+	s := e.Summary
+	switch {
+	case s.Lag.P95 >= s.Wait.P95/2:
+		return e.lagging()
+	case e.OpenLoop && e.MaxInFlight > 0 && e.nearCap():
+		return say(result.ClientFault, "The client: requests waited behind its cap of %d in flight (p95 %v), and once sent had a TTFT p95 of %v. "+
+			"Raise or unset SLOBENCH_MAX_IN_FLIGHT to find out what the server can hold.", e.MaxInFlight, s.Wait.P95, s.TTFT.P95)
+	}
+	return say(result.Unclear, "Unclear: requests waited to connect (p95 %v), and once sent had a TTFT p95 of %v. "+
+		"Timings cannot tell the network from a server that is slow to accept: try from a machine next to it.", s.Wait.P95, s.TTFT.P95)
+}
+
+// nearCap reports whether enough was in flight on average for bursts to have reached the cap.
+func (e Evidence) nearCap() bool { return e.inFlight() >= float64(e.MaxInFlight)/4 }

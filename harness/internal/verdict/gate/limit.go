@@ -1,0 +1,96 @@
+package gate
+
+import (
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+)
+
+const (
+	defaultPercent = 5
+	tailPercent    = 10 // tails rest on few requests, so they are noisier
+	defaultPoints  = 2
+	ttftFloor      = 0.001 // seconds; less than this is scheduling, not serving
+	stallFloor     = 0.1   // seconds; a reply's longest gap is an extreme, which any hiccup of a machine moves
+)
+
+var tailUnit = regexp.MustCompile(`(?i)(^|[^a-z])p9\d`)
+
+// headline reports whether unit is one of the six that describe a serving load.
+func headline(unit string) bool {
+	return slices.Contains([]string{
+		benchfile.TTFTP50, benchfile.TTFTP95, benchfile.TPOTP50, benchfile.TPOTP95, benchfile.OutputRate, benchfile.PassRatio,
+	}, unit)
+}
+
+// secondary reports whether unit mostly repeats the headline ones. Gating it
+// beside them would only make every other comparison need more evidence.
+func secondary(unit string) bool {
+	return slices.Contains([]string{
+		benchfile.TTFTMean, benchfile.TTFTP99, benchfile.TPOTMean, benchfile.TPOTP99,
+		benchfile.E2EMean, benchfile.E2EP50, benchfile.E2EP95, benchfile.E2EP99, benchfile.RequestRate, benchfile.Goodput,
+	}, unit)
+}
+
+// gates reports whether to compare unit, in a benchmark that reports the given units.
+func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool {
+	if entry, named := t.Find(benchfile.MetricName(unit.Name)); named {
+		return !entry.Off
+	}
+	if others, _ := t.Find(benchfile.EveryOther); others.Off || unit.Better == 0 {
+		return false
+	}
+	return !secondary(unit.Name) || !slices.ContainsFunc(reported, headline)
+}
+
+// allowance returns how much worse than base a metric may get, in its own unit.
+func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
+	entry, set := t.Find(benchfile.MetricName(unit))
+	if unit == benchfile.PassRatio {
+		if !set {
+			entry.Amount = defaultPoints
+		}
+		return entry.Amount / 100
+	}
+	if !set {
+		entry, set = t.Find(benchfile.EveryOther)
+	}
+	if !set {
+		entry.Amount = defaultPercent
+		if tailUnit.MatchString(unit) {
+			entry.Amount = tailPercent
+		}
+	}
+	limit := entry.Amount / 100 * math.Abs(base)
+	switch {
+	case strings.HasPrefix(unit, "ttft-") && strings.HasSuffix(unit, "-sec"):
+		return max(limit, ttftFloor)
+	case unit == benchfile.StallP95:
+		return max(limit, stallFloor)
+	}
+	return limit
+}
+
+// checkNames refuses a threshold that would silently apply to nothing.
+func checkNames(t benchfile.Thresholds, benchmarks []*benchmark) error {
+	var present []string
+	for _, b := range benchmarks {
+		for _, unit := range b.base.units {
+			present = append(present, benchfile.MetricName(unit))
+		}
+	}
+	slices.Sort(present)
+	present = slices.Compact(present)
+	for _, entry := range t.Entries {
+		own := slices.ContainsFunc(benchfile.OwnUnits(), func(u benchfile.Unit) bool { return benchfile.MetricName(u.Name) == entry.Metric })
+		if entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own || slices.Contains(present, entry.Metric) {
+			continue
+		}
+		return fmt.Errorf("a threshold names %q, which the baseline does not report; it has %q", entry.Metric, present)
+	}
+	return nil
+}

@@ -1,0 +1,106 @@
+// Package verdict decides what passed. Each decision has one function:
+//
+//	a request  [Met]
+//	a trial    [Tally.Summary], by the rule [Feasible]
+//	a load     [Pool], over its trials
+//	a config   [Config], and [Rank] among the others
+//	a run      [Run]
+//
+// It is pure: it touches neither the network nor the clock, so the same code
+// judges a live load and, through [Again], a stored one.
+package verdict
+
+import (
+	"fmt"
+	"math"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+// Met reports whether r is a passing request: it succeeded within every bound.
+func Met(r *record.Request, bounds slo.Bounds) bool {
+	for m := range slo.Count {
+		value := m.Of(r)
+		exempt := !bounds[m].Present() || !value.Present() && slo.Metrics[m].Between
+		if !exempt && !(value <= bounds[m]) {
+			return false
+		}
+	}
+	return r.OK()
+}
+
+// Needed returns how many of n requests must pass for a load to be feasible. It is at least 1.
+func Needed(n int, passRate float64) int {
+	const slack = 1e-9 // 0.95 × 20 must be 19, however it rounds
+	return max(1, int(math.Ceil(float64(n)*passRate-slack)))
+}
+
+// Feasible reports whether a score is enough for a load of so many requests.
+func Feasible(s result.Score, requests int, passRate float64) bool {
+	return s.Passed >= Needed(requests, passRate) && shortClass(s, passRate) == ""
+}
+
+// classDoubt is how often a class that truly meets the pass rate is allowed to be failed.
+const classDoubt = 0.01
+
+// shortClass describes a class that is shown to be below the pass rate, or returns "".
+//
+// A small class could miss its own SLO altogether and still leave the whole load
+// above the pass rate. Holding each class to that rate would fail a class of
+// three for one slow request, so it fails only where chance cannot explain it.
+func shortClass(s result.Score, passRate float64) string {
+	for _, c := range s.Classes {
+		if c.Passed < c.Requests && (distuv.Binomial{N: float64(c.Requests), P: passRate}).CDF(float64(c.Passed)) < classDoubt {
+			return fmt.Sprintf("in the class %s, only %d of %d requests met the SLO", c.Class, c.Passed, c.Requests)
+		}
+	}
+	return ""
+}
+
+// conclude fills in what follows from a summary's counts and doubts, for one trial and for several alike.
+func conclude(s *result.Summary, passRate float64) {
+	s.Needed = Needed(s.Requests, passRate)
+	s.RequestRate = perSecond(s.Requests-s.Failed, s.Elapsed)
+	s.OutputRate = perSecond(s.OutputTokens, s.Elapsed)
+	for i := range s.Tiers {
+		tier := &s.Tiers[i]
+		tier.PassRate = float64(tier.Passed) / float64(max(1, s.Requests))
+		tier.Low, tier.High = wilson(tier.Passed, s.Requests)
+		tier.Goodput = perSecond(tier.Passed, s.Elapsed)
+		tier.ShortClass = shortClass(tier.Score, passRate)
+		tier.Feasible = s.Missing == 0 && Feasible(tier.Score, s.Requests, passRate)
+	}
+	switch {
+	case len(s.Doubts) > 0:
+		s.Verdict = result.Doubtful
+	case s.Tiers[0].Feasible:
+		s.Verdict = result.Feasible
+	default:
+		s.Verdict = result.Infeasible
+	}
+}
+
+func perSecond(n int, over record.Millis) float64 {
+	if !over.Present() || over <= 0 {
+		return 0
+	}
+	return float64(n) / over.Seconds()
+}
+
+// wilson returns the 95% score interval for a share.
+func wilson(passed, n int) (low, high float64) {
+	if n == 0 {
+		return 0, 1
+	}
+	const z = 1.959964
+	total := float64(n)
+	p := float64(passed) / total
+	centre := p + z*z/(2*total)
+	half := z * math.Sqrt(p*(1-p)/total+z*z/(4*total*total))
+	scale := 1 + z*z/total
+	return max(0, (centre-half)/scale), min(1, (centre+half)/scale)
+}

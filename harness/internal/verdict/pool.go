@@ -1,0 +1,86 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// Loads returns each load of a config with its trials pooled, in the order in which they first ran.
+func Loads(run *result.Run, config string) []*result.Load {
+	var names []string
+	trials := map[string][]*result.Load{}
+	for _, l := range run.Loads {
+		if l.Config == config && l.Confirms == "" {
+			names, trials[l.Name] = plain.AppendNew(names, l.Name), append(trials[l.Name], standIn(run, l))
+		}
+	}
+	pooled := make([]*result.Load, len(names))
+	for i, name := range names {
+		pooled[i] = Pool(trials[name])
+	}
+	return pooled
+}
+
+// Pool returns the completed trials of one load as a single load, or the first trial if none was completed.
+//
+// The requests of all trials count together, and latencies are the medians of the trials'. Whatever their
+// order, one invalid trial makes the load invalid, and it is sustained only as far as its weakest trial.
+func Pool(trials []*result.Load) *result.Load {
+	done := slices.DeleteFunc(slices.Clone(trials), func(l *result.Load) bool { return l.State != result.Completed })
+	if len(done) == 0 {
+		return trials[0]
+	}
+	pooled, first := *done[0], done[0].Summary
+	s := &result.Summary{Trials: len(done), Tiers: make([]result.Tier, len(first.Tiers))}
+	for m, miss := range first.Misses.Of {
+		s.Misses.Of[m].Limit = miss.Limit
+	}
+	s.Misses.Worst = -1 // an index means nothing without its trial
+	for _, l := range done {
+		addTrial(s, l.Summary)
+	}
+	for m := range slo.Count {
+		var p50, p95, p99, longest result.Series
+		for _, l := range done {
+			spread := l.Summary.Spread(m)
+			p50.Add(spread.P50)
+			p95.Add(spread.P95)
+			p99.Add(spread.P99)
+			longest.Add(spread.Max)
+		}
+		*s.Spread(m) = result.Spread{Mean: record.Absent, P50: p50.Spread().P50, P95: p95.Spread().P50, P99: p99.Spread().P50, Max: longest.Spread().Max}
+	}
+	conclude(s, pooled.SLO.PassRate)
+	pooled.Summary = s
+	return &pooled
+}
+
+func addTrial(s, trial *result.Summary) {
+	s.Requests += trial.Requests
+	s.Failed += trial.Failed
+	s.Missing += trial.Missing
+	s.Elapsed += trial.Elapsed
+	s.InputTokens += trial.InputTokens
+	s.OutputTokens += trial.OutputTokens
+	s.Doubts = plain.AppendNew(s.Doubts, trial.Doubts...)
+	for _, f := range trial.Failures {
+		s.Failures = result.AddFailure(s.Failures, f)
+	}
+	for m, miss := range trial.Misses.Of {
+		s.Misses.Of[m].Count += miss.Count
+	}
+	if weakness := []result.Sustain{result.Held, result.TooShort, result.NotHeld}; slices.Index(weakness, trial.Sustained) > slices.Index(weakness, s.Sustained) {
+		s.Sustained = trial.Sustained
+	}
+	for i := range min(len(s.Tiers), len(trial.Tiers)) {
+		tier, own := &s.Tiers[i], trial.Tiers[i]
+		tier.Merge(own.Score)
+		tier.TPOT, tier.Doubt = own.TPOT, cmp.Or(tier.Doubt, own.Doubt)
+		tier.MissedTrials += count(!own.Feasible)
+	}
+}

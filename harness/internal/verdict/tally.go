@@ -1,0 +1,224 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+// Terms are what a load is judged by, besides its records.
+type Terms struct {
+	SLO         slo.SLO
+	OpenLoop    bool // arrivals did not wait for replies
+	EndsUnknown bool // its records do not say which replies were free to end by themselves
+	Trace       bool // they have no steady rate to sustain
+	// Unshared says that no two synthetic prompts were meant to share a prefix,
+	// so that cache hits beyond TemplateTokens and a block are an accident.
+	Unshared       bool
+	TemplateTokens int
+}
+
+// TermsOf returns the terms of one of a run's loads.
+func TermsOf(run *result.Run, l *result.Load) Terms {
+	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
+	if server := run.ServerOf(l); server != nil {
+		terms.TemplateTokens = server.TemplateTokens
+	}
+	return terms
+}
+
+// A Tally takes a load's records in any order and keeps only what a [result.Summary]
+// needs: a few numbers a request.
+type Tally struct {
+	terms    Terms
+	sum      result.Summary // the counts so far
+	validity validity
+	groups   []*groupTally
+	replies  replyTally
+
+	limited                [slo.Count]result.Series
+	answer, itl, wait, lag result.Series
+	released               releasedTally
+
+	// By arrival: a conversation is due with its first turn and finished with its last.
+	due, finished       []float64
+	firstSent, lastSent record.Millis
+	worst               float64
+}
+
+type groupTally struct {
+	result.Group
+	ttft, tpot result.Series
+}
+
+// NewTally returns an empty tally.
+func NewTally(terms Terms) *Tally {
+	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent}
+	t.sum.Misses.Worst = -1
+	for m := range slo.Count {
+		t.sum.Misses.Of[m].Limit = record.Absent
+	}
+	for _, tier := range terms.SLO.AllTiers() {
+		t.sum.Tiers = append(t.sum.Tiers, result.Tier{TPOT: tier.Millis()})
+	}
+	t.validity.tiers = make([]leeway, len(t.sum.Tiers))
+	return t
+}
+
+// Add counts r, unless it is warm-up, and reports whether it passed in the first tier.
+func (t *Tally) Add(r *record.Request) bool {
+	if r.Warmup {
+		return false
+	}
+	for tier := range t.sum.Tiers {
+		bounds := t.terms.SLO.For(r, tier)
+		t.sum.Tiers[tier].Add(score(r, bounds))
+		t.validity.tiers[tier].add(r, bounds)
+	}
+	bounds := t.terms.SLO.For(r, 0)
+	passed := Met(r, bounds)
+	t.addBounds(bounds)
+	t.sum.Requests++
+	t.addTimes(r)
+	t.addToGroup(r, passed)
+	t.validity.add(r, bounds, t.terms)
+	if r.OK() {
+		t.addSuccess(r, bounds)
+	} else {
+		t.sum.Failed++
+		t.sum.Failures = result.AddFailure(t.sum.Failures, result.Failure{Kind: r.Status, Count: 1, Example: r.Error})
+	}
+	return passed
+}
+
+func score(r *record.Request, bounds slo.Bounds) result.ClassScore {
+	return result.ClassScore{Class: r.Class, Requests: 1, Passed: count(Met(r, bounds))}
+}
+
+// addBounds keeps the limits that all requests share.
+func (t *Tally) addBounds(bounds slo.Bounds) {
+	for m, bound := range bounds {
+		if shared := &t.sum.Misses.Of[m].Limit; t.sum.Requests == 0 {
+			*shared = bound
+		} else if *shared != bound {
+			*shared = record.Absent
+		}
+	}
+}
+
+func (t *Tally) addTimes(r *record.Request) {
+	t.wait.Add(r.Wait)
+	t.lag.Add(r.Lag)
+	if !r.Due.Present() {
+		return
+	}
+	for len(t.due) <= r.Index {
+		t.due, t.finished = append(t.due, -1), append(t.finished, -1)
+	}
+	t.finished[r.Index] = max(t.finished[r.Index], float64(r.Finished()))
+	if r.Turn <= 1 {
+		sent := r.Due + r.Wait
+		t.due[r.Index] = float64(r.Due)
+		t.firstSent, t.lastSent = min(t.firstSent.Or(sent), sent), max(t.lastSent, sent)
+	}
+}
+
+func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
+	t.answer.Add(r.Answer)
+	t.itl.Add(r.ITL)
+	t.replies.add(r)
+	t.released.add(r, bounds)
+	t.sum.InputTokens += r.InputTokens
+	t.sum.OutputTokens += r.OutputTokens
+	t.sum.CachedTokens += max(0, int(r.CachedTokens))
+	t.sum.Stalled += count(!bounds[slo.Stall].Present() && stalled(r))
+	for m := range slo.Count {
+		t.limited[m].Add(*slo.Metrics[m].In(r))
+		if value := m.Of(r); value > bounds[m] {
+			t.sum.Misses.Of[m].Count++
+			if over := float64(value / bounds[m]); over > t.worst {
+				t.worst, t.sum.Misses.Worst = over, r.Index
+			}
+		}
+	}
+}
+
+// stalled reports whether r froze for a second or more, and for far longer than its other gaps: a server that is merely slow has not stalled.
+func stalled(r *record.Request) bool {
+	const second, times = 1000, 5
+	others := (r.E2E - r.TTFT - r.MaxITL) / record.Millis(max(1, r.Events-2))
+	return r.MaxITL-r.MaxITLDoubt >= max(second, times*others)
+}
+
+func (t *Tally) addToGroup(r *record.Request, passed bool) {
+	if r.Class == "" && r.Turn == 0 {
+		return
+	}
+	i := slices.IndexFunc(t.groups, func(g *groupTally) bool { return g.Class == r.Class && g.Turn == r.Turn })
+	if i < 0 {
+		i = len(t.groups)
+		t.groups = append(t.groups, &groupTally{Group: result.Group{Class: r.Class, Turn: r.Turn}})
+	}
+	g := t.groups[i]
+	g.Requests++
+	if passed {
+		g.Passed++
+	}
+	if r.OK() {
+		g.InputTokens += r.InputTokens
+		g.CachedTokens += max(0, int(r.CachedTokens))
+		g.ttft.Add(r.TTFT)
+		g.tpot.Add(r.TPOT)
+	}
+}
+
+// Summary judges the load. The tally must not be used afterwards.
+func (t *Tally) Summary() result.Summary {
+	s := t.sum
+	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT]), driftOf(slo.TPOT, t.limited[slo.TPOT])) // before they are sorted
+	for m := range slo.Count {
+		*s.Spread(m) = t.limited[m].Spread()
+	}
+	s.AsReleased = t.released.differing(&s)
+	s.Answer, s.ITL, s.Wait, s.Lag = t.answer.Spread(), t.itl.Spread(), t.wait.Spread(), t.lag.Spread()
+	s.Replies = t.replies.replies()
+	for _, g := range t.groups {
+		g.TTFT, g.TPOT = g.ttft.Spread(), g.tpot.Spread()
+		s.Groups = append(s.Groups, g.Group)
+	}
+	slices.SortFunc(s.Groups, func(a, b result.Group) int { return cmp.Or(cmp.Compare(a.Class, b.Class), a.Turn-b.Turn) })
+
+	due, finished := t.arrivals()
+	var span record.Millis
+	if len(due) > 0 {
+		span = record.Millis(slices.Max(due) - slices.Min(due))
+		s.Elapsed = record.Millis(slices.Max(finished) - slices.Min(due))
+	}
+	if !t.terms.Trace && s.Elapsed >= driftDurations*s.E2E.P50 { // a trace changes by itself, and a short load is all ramp-up
+		s.Drift = drift
+	}
+	if t.terms.OpenLoop && !t.terms.Trace {
+		s.Sustained = Sustained(due, finished)
+	}
+	t.validity.addDoubts(&s, t.terms, span)
+	conclude(&s, t.terms.SLO.PassRate)
+	if s.AchievedRate = s.RequestRate; t.terms.OpenLoop && len(due) > 1 {
+		s.AchievedRate = perSecond(len(due)-1, t.lastSent-t.firstSent)
+	}
+	s.Notes = t.validity.notes(&s, t.terms)
+	return s
+}
+
+// arrivals drops the indices that no record had, as in a load that was cut short.
+func (t *Tally) arrivals() (due, finished []float64) {
+	due, finished = t.due[:0], t.finished[:0]
+	for i, at := range t.due {
+		if at >= 0 {
+			due, finished = append(due, at), append(finished, t.finished[i])
+		}
+	}
+	return due, finished
+}
