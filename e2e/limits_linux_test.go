@@ -42,6 +42,19 @@ func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
 		{"tiny entries", "", `{"output_throughput":1}` + "\n", "5 million JSON objects"},
 		{"blank lines", "", "\r\n", "512 MiB of text"},
 	}
+	datasets := []shape{
+		{"one value", `{"prompt":"`, "a", "1024 MiB of text"},
+		{"tiny entries", "", `{"prompt":"a"}` + "\n", "10 million JSON objects"},
+		{"long entries", "", `{"prompt":"` + strings.Repeat("a", 4000) + `"}`, "1024 MiB of text"},
+		{"blank lines", "", "\r\n", "1024 MiB of text"},
+		{"UTF-16", "\xff\xfe", " \x00", "1024 MiB of text"},
+	}
+	traces := []shape{
+		{"one value", table, "1", "1536 MiB of text"},
+		{"tiny rows", table, "0,1,1\n", "32 million lines"},
+		{"tiny entries", "[", `{"timestamp":0,"input_length":1,"output_length":1},`, "1536 MiB of text"},
+		{"blank lines", table, "\r", "32 million lines"},
+	}
 	for _, reader := range []struct {
 		name, command, kind string
 		shapes              []shape
@@ -50,19 +63,15 @@ func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
 		{"report", `"$0" report "$1" -o -`, "a surface", surfaces[1:2]},
 		{"fidelity", `"$0" fidelity "$1" "$1"`, "a surface", surfaces[1:2]},
 		{"import", `"$0" import "$1"`, "another tool's results", imports},
-		{"dataset", `SLOBENCH_DATASET="$1" "$0" run Sweep`, "a dataset", []shape{
-			{"one value", `{"prompt":"`, "a", "1024 MiB of text"},
-			{"tiny entries", "", `{"prompt":"a"}` + "\n", "10 million JSON objects"},
-			{"long entries", "", `{"prompt":"` + strings.Repeat("a", 4000) + `"}`, "1024 MiB of text"},
-			{"blank lines", "", "\r\n", "1024 MiB of text"},
-			{"UTF-16", "\xff\xfe", " \x00", "1024 MiB of text"},
+		{"dataset", `SLOBENCH_DATASET="$1" "$0" run Sweep`, "a dataset", datasets},
+		{"piped dataset", `cat "$1" | SLOBENCH_DATASET=/dev/stdin "$0" run Sweep`, "a dataset", datasets},
+		{"trace", `SLOBENCH_TRACE="$1" "$0" run Replay`, "a trace", traces},
+		{"piped trace", `cat "$1" | SLOBENCH_TRACE=/dev/stdin "$0" run Replay`, "a trace", traces},
+		{"piped endless trace", `yes "$(gzip -dc "$1" | head -n 1)" | SLOBENCH_TRACE=/dev/stdin "$0" run Replay`, "a trace", []shape{
+			{"tiny entries", "", `{"timestamp":0,"input_length":1,"output_length":1}` + "\n", "1536 MiB of text"},
 		}},
-		{"trace", `SLOBENCH_TRACE="$1" "$0" run Replay`, "a trace", []shape{
-			{"one value", table, "1", "1536 MiB of text"},
-			{"tiny rows", table, "0,1,1\n", "32 million lines"},
-			{"tiny entries", "[", `{"timestamp":0,"input_length":1,"output_length":1},`, "1536 MiB of text"},
-			{"blank lines", table, "\r", "32 million lines"},
-		}},
+		{"piped surface", `cat "$1" | "$0" rank /dev/stdin`, "a surface", surfaces},
+		{"piped import", `cat "$1" | "$0" import /dev/stdin`, "another tool's results", imports},
 		{"gate", `"$0" gate "$1" "$1"`, "a benchmark file", []shape{
 			{"one value", "Benchmark", "A", "256 MiB of text"},
 			{"tiny entries", "", "BenchmarkA 1 1 ns/op\n", "2 million lines"},
@@ -83,6 +92,9 @@ func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
 					name = "run.json"
 				}
 				path := writeFile(t, name, oversized(t, s.head, s.unit))
+				if strings.HasPrefix(reader.name, "piped") {
+					name = "/dev/stdin"
+				}
 				// Each thread takes address space, so the cap would otherwise depend on the number of cores.
 				j := prepare(t, []string{"GOMAXPROCS=2"}, "sh", "-c", "ulimit -v 3906250 && "+reader.command, binary(t), path)
 				assert.Contains(t, j.exits(2).text(), name+": holds more than "+s.over+", the limit for "+reader.kind)

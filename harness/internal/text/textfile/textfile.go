@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"unicode/utf8"
 
@@ -35,6 +36,7 @@ func Open(path string, limit Limit) (*File, error) {
 }
 
 // OpenContext returns the text of a file as a stream, which fails once ctx has ended.
+// A file over its limit is refused here, before any of it is parsed.
 func OpenContext(ctx context.Context, path string, limit Limit) (_ *File, err error) {
 	f, err := os.Open(path)
 	if err != nil {
@@ -46,21 +48,51 @@ func OpenContext(ctx context.Context, path string, limit Limit) (_ *File, err er
 		}
 	}()
 	context.AfterFunc(ctx, func() { f.Close() }) // ends the wait on a silent pipe
-	// Measuring is far quicker than parsing and keeps nothing, so it comes first wherever a file can be read twice.
-	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
-		unpacked, err := unpack(ctx, path, io.NewSectionReader(f, 0, info.Size()), limit)
-		if err == nil {
-			_, err = io.Copy(io.Discard, unpacked)
-		}
-		if err != nil {
-			return nil, err
-		}
+	unpacked, err := measure(ctx, path, f, limit)
+	if err != nil {
+		return nil, err
 	}
-	text, err := NewReader(ctx, path, f, limit)
+	text, err := decode(unpacked)
 	if err != nil {
 		return nil, err
 	}
 	return &File{text, f}, nil
+}
+
+// measure reads f to its end, and returns its unpacked bytes from the start if they are within the limit.
+// That is far quicker than parsing them, and takes no memory unless f is a pipe, which cannot be read twice.
+func measure(ctx context.Context, name string, f *os.File, limit Limit) (*meter, error) {
+	unpacked, err := unpack(ctx, name, f, limit)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		held, err := hold(unpacked)
+		return &meter{ctx: ctx, name: name, in: held, limit: limit}, err
+	}
+	if _, err := io.Copy(io.Discard, unpacked); err != nil {
+		return nil, err
+	}
+	if _, err := f.Seek(0, io.SeekStart); err != nil {
+		return nil, err
+	}
+	return unpack(ctx, name, f, limit)
+}
+
+// hold reads all of m into pages, which are let go as they are read again.
+// One growing buffer would take twice the memory of its text.
+func hold(m *meter) (io.Reader, error) {
+	var pages net.Buffers
+	for {
+		page := make([]byte, bufferSize)
+		n, err := io.ReadFull(m, page)
+		pages = append(pages, page[:n])
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			return &pages, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
 }
 
 // ReadAll returns the text of a file.
@@ -79,11 +111,15 @@ func NewReader(ctx context.Context, name string, r io.Reader, limit Limit) (*buf
 	if err != nil {
 		return nil, err
 	}
+	return decode(unpacked)
+}
+
+func decode(unpacked *meter) (*bufio.Reader, error) {
 	decoded := transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
 	text := bufio.NewReaderSize(&lineReader{in: decoded}, bufferSize)
 	head, _ := text.Peek(32) // the decoder repeats an error at the next read
 	if advice := notText(head); advice != "" {
-		return nil, Errorf(name, 0, "is %s", advice)
+		return nil, Errorf(unpacked.name, 0, "is %s", advice)
 	}
 	return text, nil
 }

@@ -177,15 +177,45 @@ func TestASilentPipeIsNotWaitedFor(t *testing.T) {
 	require.NoError(t, err)
 	defer r.Close()
 	defer w.Close()
-	_, err = w.WriteString(strings.Repeat("a", 100))
-	require.NoError(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	f, err := OpenContext(ctx, fmt.Sprint("/dev/fd/", r.Fd()), Dataset)
-	require.NoError(t, err)
-	cancel()
-	_, err = io.ReadAll(f)
+	go func() {
+		defer cancel()
+		_, err := w.WriteString(strings.Repeat("a", 4<<20)) // more than the pipe holds, so it is being read by now
+		assert.NoError(t, err)
+	}()
+	_, err = OpenContext(ctx, fmt.Sprint("/dev/fd/", r.Fd()), Dataset)
 	assert.ErrorIs(t, err, context.Canceled)
+}
+
+func TestAPipeIsMeasuredBeforeItIsParsed(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("it needs Linux's /dev/fd")
+	}
+	piped := func(saved string) string {
+		r, w, err := os.Pipe()
+		require.NoError(t, err)
+		t.Cleanup(func() { r.Close() })
+		go func() {
+			defer w.Close()
+			_, _ = w.WriteString(saved) // a refusal leaves the rest unread
+		}()
+		return fmt.Sprint("/dev/fd/", r.Fd())
+	}
+	var text strings.Builder
+	for i := range 100_000 {
+		fmt.Fprintln(&text, i)
+	}
+	limit := Limit{kind: "a test", bytes: int64(text.Len())}
+	for _, save := range []func(string) string{strings.Clone, func(s string) string { return zipped(t, s) }} {
+		got, err := ReadAll(piped(save(text.String())), limit)
+		require.NoError(t, err)
+		assert.Equal(t, text.String(), string(got))
+		_, err = Open(piped(save(text.String()+"a")), limit)
+		assert.ErrorContains(t, err, "the limit for a test")
+	}
+	whole := zipped(t, text.String())
+	_, err := Open(piped(whole[:len(whole)/2]), limit)
+	assert.ErrorContains(t, err, "the compressed data is cut short")
 }
 
 func TestObjects(t *testing.T) {
