@@ -26,6 +26,7 @@ type mooncakeRow struct {
 func readMooncake(name string, text io.Reader, rows *rowPages, blocks *blockStore) error {
 	objects := textfile.NewObjects(name, text)
 	var m mooncakeRow
+	scratch := make([]uint64, mostBlocks)
 	for objects.Next() {
 		if !m.split(objects.Bytes()) {
 			m = mooncakeRow{}
@@ -33,7 +34,7 @@ func readMooncake(name string, text io.Reader, rows *rowPages, blocks *blockStor
 				return err
 			}
 		}
-		row, err := m.row(blocks)
+		row, err := m.row(blocks, scratch)
 		if err != nil {
 			return objects.Errorf("%w", err)
 		}
@@ -80,11 +81,12 @@ func (m *mooncakeRow) split(object []byte) bool {
 // otherKey matches no spelling that encoding/json would take for one of a row's keys.
 var otherKey = regexp.MustCompile(`^"[a-z0-9_]+"$`)
 
-func (m *mooncakeRow) row(blocks *blockStore) (row Row, err error) {
+// row checks m and stores its ids, which it first reads into scratch.
+func (m *mooncakeRow) row(blocks *blockStore, scratch []uint64) (row Row, err error) {
 	timestamp, badTime := number("timestamp", m.Timestamp)
 	input, badInput := number("input_length", m.Input)
 	output, badOutput := number("output_length", m.Output)
-	ids, badIDs := hashIDs(m.IDs)
+	ids, badIDs := appendIDs(scratch[:0], m.IDs)
 	if err := cmp.Or(badTime, badInput, badOutput, badIDs); err != nil {
 		return row, err
 	}
@@ -117,20 +119,21 @@ func number(name string, text json.RawMessage) (float64, error) {
 	return value, nil
 }
 
-func hashIDs(list json.RawMessage) ([]uint64, error) {
-	items, isList := strings.CutPrefix(string(list), "[")
-	if items = strings.TrimSpace(strings.TrimSuffix(items, "]")); items == "" || items == "null" && !isList {
-		return nil, nil
+// appendIDs appends the numbers of a JSON list to ids.
+func appendIDs(ids []uint64, list json.RawMessage) ([]uint64, error) {
+	items, isList := bytes.CutPrefix(list, []byte("["))
+	if items = bytes.TrimSpace(bytes.TrimSuffix(items, []byte("]"))); len(items) == 0 || string(items) == "null" && !isList {
+		return ids, nil
 	} else if !isList {
 		return nil, errors.New("hash_ids must be a list")
 	}
-	ids := make([]uint64, 0, strings.Count(items, ",")+1)
-	for text := range strings.SplitSeq(items, ",") {
-		if id, err := strconv.Atoi(strings.TrimSpace(text)); err == nil { // the bulk of a trace, and much faster so
+	for item := range bytes.SplitSeq(items, []byte(",")) {
+		item = bytes.TrimSpace(item)
+		if id, err := strconv.Atoi(string(item)); err == nil { // the bulk of a trace, and much faster so
 			ids = append(ids, uint64(id))
 			continue
 		}
-		text = strings.TrimSuffix(strings.Trim(strings.TrimSpace(text), `"`), ".0")
+		text := strings.TrimSuffix(unquoted(item), ".0")
 		id, err := strconv.ParseUint(strings.TrimPrefix(text, "-"), 10, 64)
 		if err != nil {
 			return nil, fmt.Errorf("%s in hash_ids is not a whole number of up to 64 bits", textfile.Quote(text))
