@@ -59,13 +59,28 @@ linters:
             - github.com/slobench/slobench/harness/internal/server
         verdict:
           list-mode: lax
-          files: ["**/harness/internal/verdict/**", "!$test"]
+          files: ["**/harness/internal/verdict/**", "!**/verdict/predict/**", "!**/verdict/tune/**", "!$test"]
           deny: *internal
           allow:
             - github.com/slobench/slobench/harness/internal/text
             - github.com/slobench/slobench/harness/internal/settings
             - github.com/slobench/slobench/harness/internal/result
             - github.com/slobench/slobench/harness/internal/verdict
+        predict:
+          list-mode: lax
+          files: ["**/harness/internal/verdict/predict/**", "**/harness/internal/verdict/tune/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/batch
+            - github.com/slobench/slobench/harness/internal/traffic
+            - github.com/slobench/slobench/harness/internal/settings
+            - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/verdict
+        batch:
+          list-mode: lax
+          files: ["**/harness/internal/batch/**", "!$test"]
+          deny: *internal
         report:
           list-mode: lax
           files: ["**/harness/internal/report/**", "!$test"]

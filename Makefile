@@ -11,7 +11,7 @@ TESTED = $(filter-out $(MODULE) $(MODULE)/suites,$(shell $(GO) list -e ./...))
 CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
 GOTESTSUM := $(GO) tool gotestsum
 
-.PHONY: help test race live lint api docs bench baseline compare gate accuracy scale dist
+.PHONY: help test race live lint api docs bench baseline compare gate accuracy verdicts predictions scale dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-9s %s\n", $$1, $$2}'
@@ -62,8 +62,8 @@ bench: ## run the benchmarks COUNT times into OUT
 	SLOBENCH_OUT='$(OUT)' $(GO) test -run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 0
 
 baseline: OUT ?= results/baseline
-baseline: ## store COUNT trials of BenchmarkServing in OUT, to be committed
-	SLOBENCH_OUT='$(OUT)' $(GO) test -run '^$$' -bench Serving -count $(COUNT) -timeout 0
+baseline: ## store COUNT trials of BenchmarkServing in OUT; with a plan, over five starts
+	SLOBENCH_OUT='$(OUT)' $(if $(SLOBENCH_PLAN),SLOBENCH_STARTS=$(or $(SLOBENCH_STARTS),5)) $(GO) test -run '^$$' -bench Serving -count $(COUNT) -timeout 0
 
 # benchstat merges files that share a label.
 labelled = $(addprefix $(1)=,$(or $(wildcard $(2)/bench.txt $(2)/*/bench.txt),$(2)))
@@ -82,11 +82,14 @@ gate: OUT ?= $(or $(SLOBENCH_OUT),results/gate-$(STAMP))
 # A comparison alone would pass a server that misses its SLO as badly as the baseline does.
 gate: ASKED = $(strip $(foreach name,MIN_RATE RATES TTFT_SLO TPOT_SLO E2E_SLO STALL_SLO PASS_RATE PLAN,$(SLOBENCH_$(name))))
 gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(ASKED),|Sweep),Sweep)
+# Only slobench can tell whether a plan marks a config as the baseline.
+gate: PLANNED = $(and $(SLOBENCH_PLAN),$(filter file,$(origin RUN)),$(filter Sweep,$(RUN)))
 gate: ## for CI, run suites into OUT with a JUnit file and a step summary
 	@$(UNNAMED) $(call known,RUN,Test)
 	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/.passed'
-	@{ SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --hide-summary=all --junitfile '$(OUT)/junit.xml' \
-		-- -count 1 -timeout 0 -run '$(RUN)' . && touch '$(OUT)/.passed'; } | grep --line-buffered -v '^=== '; \
+	@{ run=$(if $(PLANNED),$$($(GO) run ./cmd/slobench gate-suites),'$(RUN)') && \
+		SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --hide-summary=all --junitfile '$(OUT)/junit.xml' \
+		-- -count 1 -timeout 0 -run "$$run" . && touch '$(OUT)/.passed'; } | grep --line-buffered -v '^=== '; \
 	rm '$(OUT)/.passed' 2>/dev/null; status=$$?; \
 	summaries=$$(find '$(OUT)' -name summary.md -newer '$(OUT)/.started' -exec cat {} +); \
 	rm '$(OUT)/.started'; \
@@ -96,6 +99,12 @@ gate: ## for CI, run suites into OUT with a JUnit file and a step summary
 
 accuracy: ## measure the client's own error and cost; VLLM_BENCH adds vLLM's client
 	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Accuracy -benchtime 1x -timeout 0
+
+verdicts: ## count the verdicts of 20 gates on llama-server while the machine is disturbed
+	$(CLEAN_ENV) LIVE_TESTS=1 $(GO) test -C internal/accuracy -run '^$$' -bench Gate -benchtime 10x -timeout 0
+
+predictions: ## hold predictions against searches on vLLM and llama-server, and Tune against Capacity
+	$(CLEAN_ENV) LIVE_TESTS=1 $(GO) test -C internal/accuracy -run '^$$' -bench 'Predict|Tune' -benchtime 1x -timeout 0
 
 scale: ## measure 10,000 streams, a million requests and a million trace rows
 	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Scale -benchtime 1x -timeout 0

@@ -70,6 +70,8 @@ func TestASuiteWithoutItsInputSkipsUnlessAskedFor(t *testing.T) {
 	j := goTest(t, variables, "-v", "-skip", "Smoke|Concurrency|Capacity").exits(0)
 	assert.Regexp(t, `SLOBENCH_TRACE.*\n--- SKIP: TestReplay`, j.text())
 	assert.Regexp(t, `SLOBENCH_BASELINE.*\n--- SKIP: TestRegression`, j.text())
+	assert.Regexp(t, `-run Tune\n--- SKIP: TestTune`, j.text())
+	assert.Contains(t, slobench(t, variables, "run", "Tune").exits(2).text(), "SLOBENCH_PLAN")
 	assert.Contains(t, j.text(), "=== ATTR  TestSweep/rate=50 verdict feasible")
 	assert.Contains(t, slobench(t, variables, "run", "Replay").exits(2).text(), "SLOBENCH_TRACE")
 }

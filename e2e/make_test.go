@@ -50,7 +50,7 @@ func junitCases(j *job) map[string]junitCase {
 func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	endpoint := func(tpot time.Duration) []string {
 		return with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{TTFT: 40 * time.Millisecond, TPOT: tpot}).URL,
-			"SLOBENCH_REQUIRE_LIVE=1", "SLOBENCH_MODEL=", "SLOBENCH_BASELINE_URL=") // a workflow passes unset inputs as empty
+			"SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_REQUIRE_LIVE=1", "SLOBENCH_MODEL=", "SLOBENCH_BASELINE_URL=") // a workflow passes unset inputs as empty
 	}
 	same, slower := endpoint(20*time.Millisecond), endpoint(30*time.Millisecond)
 	base, next := filepath.Join(t.TempDir(), "baseline"), filepath.Join(t.TempDir(), "next")

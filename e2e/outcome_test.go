@@ -79,7 +79,16 @@ type (
 			Trial               int
 			Summary             struct{ Requests, Failed int }
 		}
-		Capacity []struct{ Rate, Lower, Upper float64 }
+		Capacity []struct {
+			Config             string
+			Rate, Lower, Upper float64
+			Elapsed            time.Duration `json:"elapsed_ns"`
+		}
+		Best struct {
+			Config                string
+			RatePerGPU            float64 `json:"rate_per_gpu"`
+			Contenders, Predicted []string
+		}
 	}
 	storedRequest struct {
 		Config, Load, Status string

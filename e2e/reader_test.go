@@ -27,7 +27,7 @@ func stageReadersFiles(t *testing.T, dir string) {
 	put("predicted.json", read(t, filepath.Join(sweep, "surface.json")))
 
 	// Figures to compare are made up, so that no verdict depends on this machine.
-	for i, name := range []string{"old.txt", "new.txt", "results/monday/bench.txt", "results/tuesday/bench.txt", "results/new/bench.txt"} {
+	for i, name := range []string{"old.txt", "new.txt", "results/monday/bench.txt", "results/tuesday/bench.txt", "results/wednesday/bench.txt", "results/new/bench.txt"} {
 		var lines strings.Builder
 		for trial := range 10 {
 			fmt.Fprintf(&lines, "BenchmarkServing/rate=2 1 0.100%d%d ttft-p95-sec 1 slo-pass-ratio\n", trial, i)
@@ -43,6 +43,18 @@ func stageReadersFiles(t *testing.T, dir string) {
 			"percentiles": {"10": 2.001, "25": 2.002, "50": 2.005, "75": 2.007, "90": 2.008, "99": 2.009}}`)
 	}
 
+	put("upgrade.yaml", `
+requests: 2
+concurrency: 2
+trials: 3
+input_tokens: 32
+output_tokens: 32
+output_check: false
+thresholds: default=10000%,slo-pass=off
+configs:
+  - {name: old, baseline: true, launch: &launch {command: [slobench, sim, --addr, "127.0.0.1:{port}"]}}
+  - {name: new, launch: *launch}
+`)
 	put("plan.yaml", `
 rates: [20]
 requests: 4

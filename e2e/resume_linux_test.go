@@ -62,5 +62,5 @@ configs:
 	}
 	assert.Len(t, after, 2*2*8)
 	assert.Len(t, distinct, len(after))
-	assert.Contains(t, slobench(t, nil, "rank", killed.out).exits(0).text(), "np1 is best")
+	assert.Contains(t, slobench(t, nil, "rank", killed.out).exits(0).text(), "np1 held at least 4/s per GPU, but np4 may hold more")
 }

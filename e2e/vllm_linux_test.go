@@ -166,7 +166,7 @@ func TestLiveVLLMPlanLeavesNoProcess(t *testing.T) {
 	path := "PATH=" + filepath.Dir(livetest.VLLMProgram(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	j := slobench(t, with(brief, path, "SLOBENCH_PLAN=vllm", "SLOBENCH_RATES=4"), "run", "Sweep/^(tp4_mns64_mbt8192|tp8_mns128_mbt16384)$").exits(0)
 	assert.Len(t, j.requests("sweep"), 2*4)
-	assert.Contains(t, j.text(), "tp4_mns64_mbt8192 is best", "it holds the same rate on half the GPUs")
+	assert.Contains(t, j.text(), "tp4_mns64_mbt8192 held at least 1/s per GPU, but tp8_mns128_mbt16384 may hold more", "both passed the only rate")
 
 	for config, parsed := range map[string][]string{
 		"tp4_mns64_mbt8192":   {"'tensor_parallel_size': 4", "'max_num_seqs': 64", "'max_num_batched_tokens': 8192", "'enable_prefix_caching': False"},

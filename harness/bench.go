@@ -16,6 +16,7 @@ import (
 )
 
 // Bench runs each load as a sub-benchmark, whose result line is one whole trial.
+// SLOBENCH_STARTS spreads the trials over that many starts of a launched server.
 // It asserts no SLO, but fails if a request does. The package's TestMain must be [Main].
 func (r *Run) Bench(b *testing.B, loads ...Load) {
 	b.Helper()
@@ -23,8 +24,13 @@ func (r *Run) Bench(b *testing.B, loads ...Load) {
 		r.abort(b, errors.New("a benchmark needs harness.Main as its TestMain, or -benchtime 1x"))
 	}
 	specs := r.specs(b, result.Timed, loads...)
-	r.expect(b, r.plan(b, specs, process.Repetitions()))
+	plan := r.plan(b, specs, process.Repetitions())
+	for i := range plan {
+		plan[i].Starts = r.session.Settings.Starts
+	}
+	r.expect(b, plan)
 	eachConfig(r, b, func(b *testing.B, e *session.Endpoint) {
+		r.measureAhead(b, e)
 		for _, spec := range specs {
 			if e.Dead() {
 				return
@@ -34,7 +40,18 @@ func (r *Run) Bench(b *testing.B, loads ...Load) {
 				r.trial(b, r.measure(b, e, spec))
 			})
 		}
+		r.storeOutputs(b, e, specs)
 	})
+}
+
+// measureAhead sends trials that are spread over several starts. Package testing
+// repeats one load at a time, which would take that many starts for every load.
+func (r *Run) measureAhead(b *testing.B, e *session.Endpoint) {
+	b.Helper()
+	defer process.AllCores()()
+	if err := e.MeasureOverStarts(); err != nil {
+		r.abort(b, err)
+	}
 }
 
 func (r *Run) trial(b *testing.B, l *result.Load) {

@@ -14,11 +14,12 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
-// Compare repeats the loads as whole trials and holds them against
-// SLOBENCH_BASELINE or SLOBENCH_BASELINE_URL, adding trials while the gate is
-// undecided. It fails t on a regression, and also if the gate cannot decide.
+// Compare repeats the loads as whole trials and holds them against a baseline: the server
+// that is marked as one, SLOBENCH_BASELINE_URL or SLOBENCH_BASELINE. It adds trials or starts
+// while the gate is undecided. It fails t on a regression, and also if the gate cannot decide.
 // It asserts no SLO, though the share of requests that meet it is among the metrics.
-// Afterwards each load gets a subtest with its own figures and verdict.
+// Afterwards each load gets a subtest with its own figures and verdict, and
+// the subtest "outputs" says whether both sides gave the same answers.
 func (r *Run) Compare(t *testing.T, loads ...Load) {
 	t.Helper()
 	specs := r.specs(t, result.Compared, loads...)
@@ -36,8 +37,9 @@ func (r *Run) Compare(t *testing.T, loads ...Load) {
 		own := slices.DeleteFunc(slices.Clone(found.Comparisons), func(c result.Comparison) bool {
 			return !strings.HasSuffix(c.Benchmark, "/"+benchfile.Written(spec.Name))
 		})
-		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own, found.Alpha) })
+		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own, found) })
 	}
+	t.Run("outputs", func(t *testing.T) { assertSameOutputs(t, found.Outputs) })
 }
 
 // Change is how one metric of one load compared with the baseline.
@@ -45,7 +47,7 @@ type Change struct {
 	Benchmark string // such as "Serving/concurrency=4"
 	Metric    string // as SLOBENCH_THRESHOLDS names it, such as "ttft-p95"
 	Unit      string
-	Base, New float64 // the medians of the trials, in Unit
+	Base, New float64 // each side's typical figure, in Unit
 	Outcome   string  // "passed", "failed" or "undecided"
 }
 
@@ -59,9 +61,9 @@ func (r *Run) Changes() (changes []Change) {
 	return changes
 }
 
-func assertUnchanged(t *testing.T, comparisons []result.Comparison, alpha float64) {
+func assertUnchanged(t *testing.T, comparisons []result.Comparison, troubled result.Gate) {
 	t.Helper()
-	troubled := result.Gate{Alpha: alpha}
+	troubled.Comparisons = nil
 	for _, c := range comparisons {
 		t.Attr(c.Unit, strconv.FormatFloat(c.New, 'g', 6, 64))
 		t.Attr("baseline-"+c.Unit, strconv.FormatFloat(c.Base, 'g', 6, 64))

@@ -4,7 +4,7 @@
 // or against a built-in simulated one; [OpenOn] names the servers in Go instead.
 // [Run.Load] sends one load and [Require] asserts its SLO. [Run.Each] makes a
 // table test with assertions of your own. [Run.Table], [Run.Search],
-// [Run.Compare] and [Run.Bench] each make a whole test or benchmark.
+// [Run.Tune], [Run.Compare] and [Run.Bench] each make a whole test or benchmark.
 //
 // When the test ends, the run prints its summary and completes its directory.
 // A test that uses this package is never answered from the cache of go test.
@@ -37,6 +37,8 @@ const (
 	Sweep Suite = result.SweepSuite
 	// Capacity searches over the speed of SLOBENCH_TRACE, if that is set.
 	Capacity Suite = result.CapacitySuite
+	// Tune does so too, and with nothing set chooses among twelve simulated configs.
+	Tune Suite = result.TuneSuite
 	// Replay can be spread over several machines, as Sweep can.
 	Replay Suite = result.ReplaySuite
 	// Serving has short trials on the built-in endpoint.

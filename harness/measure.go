@@ -69,7 +69,7 @@ func (r *Run) repetitionsLeft() int { return max(1, process.Repetitions()-r.sess
 // plan lists the loads that go test will select.
 func (r *Run) plan(tb testing.TB, specs []result.Spec, times int) []session.Planned {
 	var plan []session.Planned
-	for _, config := range r.session.Settings.Configs {
+	for _, config := range r.session.Settings.Candidates() {
 		name := tb.Name()
 		if r.session.Settings.Named() {
 			name += "/" + subtestName(tb, config)

@@ -3,12 +3,15 @@ package harness
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"testing"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -20,6 +23,10 @@ type Found struct {
 	// Upper is the lowest rate that was shown to be too high, or +Inf if none was.
 	Upper float64
 	Note  string // the result and its limits, in words
+}
+
+func foundOf(c result.Capacity) Found {
+	return Found{c.Config, c.Rate, c.RatePerGPU, cmp.Or(c.Upper, math.Inf(1)), c.Note}
 }
 
 // Search finds the highest rate at which each config is both feasible and
@@ -41,17 +48,63 @@ func (r *Run) SearchFor(t *testing.T, load Load) (capacities []Found) {
 	r.expect(t, r.plan(t, []result.Spec{spec}, r.repetitionsLeft()))
 	eachConfig(r, t, func(t *testing.T, e *session.Endpoint) {
 		found, err := e.Search(spec)
-		if err != nil {
-			r.abort(t, err)
-		}
-		t.Attr("capacity-req/s", strconv.FormatFloat(found.Rate, 'g', 6, 64))
-		t.Log(found.Note)
-		if f, short := verdict.Search(r.session.Run(), found); short && !f.Contested {
-			r.fail(t, f.Problem)
-		}
-		capacities = append(capacities, Found{found.Config, found.Rate, found.RatePerGPU, cmp.Or(found.Upper, math.Inf(1)), found.Note})
+		r.judgeSearch(t, found, err)
+		capacities = append(capacities, foundOf(found))
 	})
 	return capacities
+}
+
+// Tune finds the config that sustains the most per GPU, in far less server time than [Run.Search] takes over all of them.
+//
+// It searches one of each set of configs that differ only in batch limits, predicts the others from it, and starts only
+// those that may beat the best so far. Each that it starts is a subtest. It fails t as Search does, and also
+// if SLOBENCH_MAX_DURATION or SLOBENCH_MAX_TOKENS leaves the answer open.
+//
+// It returns what "best" in run.json holds: the config to choose, which is zero if none passed, and those that may be as good.
+func (r *Run) Tune(t *testing.T) (best Found, contenders []string) {
+	t.Helper()
+	configs := r.session.Settings.Candidates()
+	if len(configs) < 2 {
+		r.abort(t, fmt.Errorf("%w without a SLOBENCH_PLAN of several configs to choose among; Capacity searches one", session.ErrLacksInput))
+	}
+	spec := r.searchSpec(t, Load{})
+	plan := r.plan(t, []result.Spec{spec}, 1)
+	r.expect(t, plan)
+	tuning, err := r.session.NewTuning(spec, slices.DeleteFunc(slices.Clone(configs), func(c settings.Config) bool {
+		return !slices.ContainsFunc(plan, func(p session.Planned) bool { return p.Config == c.Name })
+	}))
+	if err != nil {
+		r.abort(t, err)
+	}
+	eachOf(r, t, tuning.Configs(), func(t *testing.T, e *session.Endpoint) {
+		found, err := tuning.Search(e)
+		r.judgeSearch(t, found, err)
+	})
+	chosen, err := tuning.Conclude()
+	if err != nil {
+		r.abort(t, err)
+	}
+	for _, found := range r.session.Run().Capacity {
+		if found.Config == chosen.Config {
+			return foundOf(found), chosen.Contenders
+		}
+	}
+	return Found{}, nil
+}
+
+// judgeSearch reports how a search ended to the test of its config.
+func (r *Run) judgeSearch(t *testing.T, found result.Capacity, err error) {
+	t.Helper()
+	if err != nil {
+		r.abort(t, err)
+	}
+	if !found.Dropped {
+		t.Attr("capacity-req/s", strconv.FormatFloat(found.Rate, 'g', 6, 64))
+	}
+	t.Log(found.Note)
+	if f, short := verdict.Search(r.session.Run(), found); short && !f.Contested {
+		r.fail(t, f.Problem)
+	}
 }
 
 func (r *Run) searchSpec(t *testing.T, load Load) result.Spec {

@@ -9,6 +9,8 @@ import (
 type Server struct {
 	// Name is that of its subtest and of its results. One server alone needs none.
 	Name string
+	// Baseline marks one of two servers as the one that [Run.Compare] holds the other against. Nothing else measures it.
+	Baseline bool
 
 	// URL is a server that is running already, written as in SLOBENCH_URL.
 	URL string
@@ -26,7 +28,7 @@ type Server struct {
 }
 
 func (s Server) config() settings.Config {
-	c := settings.Config{Name: s.Name, URL: s.URL, Sim: s.Sim, Model: s.Model, APIKey: s.APIKey, GPUs: s.GPUs}
+	c := settings.Config{Name: s.Name, Baseline: s.Baseline, URL: s.URL, Sim: s.Sim, Model: s.Model, APIKey: s.APIKey, GPUs: s.GPUs}
 	if len(s.Command) > 0 {
 		c.Launch = &settings.Launch{Command: s.Command, Env: s.Env, ReadyPath: s.ReadyPath}
 	}

@@ -2,6 +2,7 @@ package harness
 
 import (
 	"errors"
+	"iter"
 	"slices"
 	"testing"
 
@@ -54,7 +55,7 @@ func (r *Run) Load(tb testing.TB, load Load) Result {
 // onlyEndpoint returns the run's one endpoint, which lasts as long as the run, for a load that was not announced.
 func (r *Run) onlyEndpoint(tb testing.TB, spec result.Spec) *session.Endpoint {
 	tb.Helper()
-	configs := r.session.Settings.Configs
+	configs := r.session.Settings.Candidates()
 	if len(configs) > 1 {
 		r.abort(tb, errors.New("the run has several configs, so call Run.Load within Run.Each, in subtests that are not parallel, or use Run.Table"))
 	}
@@ -145,10 +146,19 @@ type parent[T any] interface {
 // eachConfig calls body with one endpoint at a time: in a subtest for each named config, and otherwise directly.
 func eachConfig[T parent[T]](r *Run, tb T, body func(T, *session.Endpoint)) {
 	tb.Helper()
+	eachOf(r, tb, slices.Values(r.session.Settings.Candidates()), body)
+}
+
+// eachOf is [eachConfig] for some of the configs, in any order.
+func eachOf[T parent[T]](r *Run, tb T, configs iter.Seq[settings.Config], body func(T, *session.Endpoint)) {
+	tb.Helper()
 	if r.current != nil {
 		r.abort(tb, errors.New("within Run.Each, loads are sent with Run.Load"))
 	}
-	for _, config := range r.session.Settings.Configs {
+	if base := r.session.Settings.BaselineConfig(); base != nil {
+		r.session.Note(base.Name + " is the baseline, which only a comparison measures")
+	}
+	for config := range configs {
 		run := func(tb T) {
 			r.current = r.session.Endpoint(config)
 			defer func() {

@@ -14,6 +14,7 @@ func TestSmoke(t *testing.T)       { gotool.Once(t, suites.Smoke) }
 func TestSweep(t *testing.T)       { gotool.Once(t, suites.Sweep) }
 func TestConcurrency(t *testing.T) { gotool.Once(t, suites.Concurrency) }
 func TestCapacity(t *testing.T)    { gotool.Once(t, suites.Capacity) }
+func TestTune(t *testing.T)        { gotool.Once(t, suites.Tune) }
 func TestReplay(t *testing.T)      { gotool.Once(t, suites.Replay) }
 func TestRegression(t *testing.T)  { gotool.Once(t, suites.Regression) }
 

@@ -1,13 +1,24 @@
-# Call this from your own workflow to gate a change on a live endpoint: see docs/gating.md.
+# Call this from your own workflow to gate an upgrade: see docs/gating.md.
 name: slobench gate
 
 on:
   workflow_call:
     inputs:
-      url:
-        description: The endpoint to measure.
+      plan:
+        description: A plan file in your repository. The surest gate is a plan that launches both versions, with the old one marked as the baseline.
         type: string
-        required: true
+      side-by-side:
+        description: Run the plan's two versions at once instead of in turn.
+        type: boolean
+      url:
+        description: The endpoint to measure, unless the plan has configs.
+        type: string
+      baseline-url:
+        description: A second running endpoint to compare with.
+        type: string
+      baseline:
+        description: Stored runs in your repository, for example results/baseline. It should hold three or more starts.
+        type: string
       model:
         description: The model to ask for, if several are served.
         type: string
@@ -32,20 +43,11 @@ on:
       rates:
         description: The request rates to try, for example 1,2,4.
         type: string
-      baseline:
-        description: A stored run in your repository, for example results/baseline.
-        type: string
-      baseline-url:
-        description: A second live endpoint to compare with, in place of a stored run.
-        type: string
-      plan:
-        description: A plan file in your repository, for any other setting.
-        type: string
       slobench-ref:
         description: The version of slobench to run. By default it is the commit of this workflow, and so the one that you pinned.
         type: string
       runs-on:
-        description: A runner that can reach the endpoint.
+        description: A runner that can start the plan's servers, or reach the endpoint.
         type: string
         default: ubuntu-latest
       artifact:
@@ -89,7 +91,9 @@ jobs:
           cache-dependency-path: slobench/go.sum
       - name: Gate
         working-directory: slobench
-        run: make gate
+        run: |
+          [ -n "$SLOBENCH_URL" ] || unset SLOBENCH_URL
+          make gate
         env:
           SLOBENCH_REQUIRE_LIVE: "1"
           SLOBENCH_OUT: ${{ runner.temp }}/slobench-results
@@ -106,6 +110,7 @@ jobs:
           SLOBENCH_BASELINE: ${{ inputs.baseline && format('../caller/{0}', inputs.baseline) }}
           SLOBENCH_BASELINE_URL: ${{ inputs.baseline-url }}
           SLOBENCH_BASELINE_API_KEY: ${{ secrets.baseline-api-key }}
+          SLOBENCH_SIDE_BY_SIDE: ${{ inputs.side-by-side && '1' || '' }}
           SLOBENCH_PLAN: ${{ inputs.plan && format('../caller/{0}', inputs.plan) }}
       - name: Upload the results
         if: always()

@@ -2,29 +2,27 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
 func gateCommand() *cobra.Command {
 	var (
-		thresholds         []string
-		asJSON, asMarkdown bool
+		flags   verdictFlags
+		outputs outputFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "gate BASE... NEW",
 		Short: "Decide whether NEW is worse than a baseline",
 		Long: `Gate compares the trials in NEW with those in BASE. Each is a run directory or a
-Go benchmark file, and several BASE are pooled into one baseline.
+Go benchmark file, and several BASE make one baseline. If that holds three or more
+runs or starts, the gate judges NEW by how they differ. With fewer, it cannot
+tell a restart's luck from a change.
 
 A metric fails if it is worse by more than its threshold, and significantly so.
 The default thresholds are 5%, 10% for tail percentiles and 2 points for the SLO
@@ -33,8 +31,8 @@ Failed requests in NEW are no pass.
 
 If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
 
-Exit status: 0 passed, 1 failed, 2 not comparable, 3 undecided (too few trials,
-or too much noise).`,
+Exit status: 0 passed, 1 failed, 2 not comparable, 3 undecided (too few trials
+or runs, or too much noise).`,
 		Example: `  slobench gate results/baseline results/new
   slobench gate results/monday results/tuesday results/new
   slobench gate --threshold ttft-p95=15%,slo-pass=1,throughput=off old.txt new.txt`,
@@ -45,26 +43,18 @@ or too much noise).`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
-			verdict, err := gatePaths(args, strings.Join(thresholds, ","))
+			verdict, err := gatePaths(args, flags.thresholdList())
+			if err == nil {
+				err = outputs.judge(&verdict, args)
+			}
 			if err != nil {
-				appendGateSummary(cmd, "**Regression gate refused:** "+plain.Markdown(err.Error())+"\n")
-				return err
+				return refuseVerdict(cmd, "Regression gate", err)
 			}
-			text, markdown := report.GateText(&verdict), report.GateMarkdown(&verdict)
-			appendGateSummary(cmd, markdown)
-			if asMarkdown {
-				text = markdown
-			}
-			if err := printResult(cmd, asJSON, verdict, text); err != nil {
-				return err
-			}
-			return exitFor(verdict.Outcome)
+			return printVerdict(cmd, flags, verdict, verdict.Outcome, report.GateText(&verdict), report.GateMarkdown(&verdict))
 		},
 	}
-	cmd.Flags().StringArrayVar(&thresholds, "threshold", nil, "how much worse metrics may get: a `list` such as ttft-p95=15%,slo-pass=1,default=5%")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the verdict as JSON")
-	cmd.Flags().BoolVar(&asMarkdown, "markdown", false, "print the verdict as Markdown")
-	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
+	flags.register(cmd)
+	outputs.register(cmd)
 	return cmd
 }
 
@@ -83,20 +73,4 @@ func gatePaths(paths []string, thresholds string) (result.Gate, error) {
 		files = append(files, f)
 	}
 	return gate.Compare(files[:len(files)-1], files[len(files)-1], opts)
-}
-
-// appendGateSummary only warns if it fails, so that the exit status stays the gate's.
-func appendGateSummary(cmd *cobra.Command, markdown string) {
-	path := os.Getenv("GITHUB_STEP_SUMMARY")
-	if path == "" {
-		return
-	}
-	f, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
-	if err == nil {
-		_, err = fmt.Fprintf(f, "\n%s\n", markdown)
-		err = errors.Join(err, f.Close())
-	}
-	if err != nil {
-		warn(cmd, "GITHUB_STEP_SUMMARY not written: "+err.Error())
-	}
 }

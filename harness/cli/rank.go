@@ -22,7 +22,8 @@ func rankCommand() *cobra.Command {
 		Use:   "rank RUN",
 		Short: "Judge a stored run again, and rank a sweep's configs",
 		Long: `Rank judges the requests of a stored run again, with no server. For a sweep, it
-ranks the configs in each TPOT tier by their highest feasible request rate per GPU.
+ranks the configs in each TPOT tier by the request rate that they held per GPU.
+Where their brackets overlap, it names the contenders and the command that separates them.
 For any other run, it shows each load and what the run's verdict would be.
 RUN is a run directory or a surface.json. A limit that no flag replaces stays
 as it was, and so do the limits that a class of requests has of its own.

@@ -50,14 +50,18 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 				return errors.New("--json and -o - both want the standard output; drop one")
 			}
 			if output == "-" {
-				return printFile(cmd.OutOrStdout(), func(w io.Writer) error { return html.Write(w, sources...) })
+				return printFile(cmd.OutOrStdout(), reportWriter(cmd, sources))
 			}
 			if output == "" {
 				if output, err = defaultReportPath(sources); err != nil {
 					return err
 				}
 			}
-			if err := writeReport(output, sources); err != nil {
+			var inputs []string
+			for _, s := range sources {
+				inputs = append(inputs, s.Path)
+			}
+			if err := writePage(output, inputs, reportWriter(cmd, sources)); err != nil {
 				return err
 			}
 			return printResult(cmd, asJSON, struct {
@@ -112,17 +116,18 @@ func defaultReportPath(sources []html.Source) (string, error) {
 	return path, nil
 }
 
-func writeReport(path string, sources []html.Source) error {
+// writePage replaces a file with a report, unless it is one of the inputs or holds results.
+func writePage(path string, inputs []string, write func(io.Writer) error) error {
 	// Replacing a file atomically renames over it, which must not befall a device such as /dev/stdout.
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one with -o, or use -o - for the standard output", path)
 	}
 	if slices.Contains([]string{result.RunFile, result.RequestsFile, surface.FileName}, filepath.Base(path)) ||
-		slices.ContainsFunc(sources, func(s html.Source) bool { return filepath.Clean(s.Path) == filepath.Clean(path) }) {
+		slices.ContainsFunc(inputs, func(input string) bool { return filepath.Clean(input) == filepath.Clean(path) }) {
 		return fmt.Errorf("%s would replace a run's results; name another file with -o", path)
 	}
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	return result.WriteFile(path, func(w io.Writer) error { return html.Write(w, sources...) })
+	return result.WriteFile(path, write)
 }

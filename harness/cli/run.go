@@ -32,6 +32,7 @@ func allSuites() []suite {
 		{name: "Sweep", test: suites.Sweep, about: "each request rate in turn; ranks configs"},
 		{name: "Concurrency", test: suites.Concurrency, about: "a closed loop at each concurrency"},
 		{name: "Capacity", test: suites.Capacity, about: "searches for the highest sustainable rate"},
+		{name: "Tune", test: suites.Tune, about: "finds a plan's best config in little server time"},
 		{name: "Replay", test: suites.Replay, about: "plays SLOBENCH_TRACE"},
 		{name: "Regression", test: suites.Regression, about: "repeated trials against a baseline"},
 		{name: "Serving", benchmark: suites.Serving, about: "benchmark: streaming latency and throughput"},

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slobench/slobench/harness/internal/verdict/predict"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -23,6 +25,7 @@ type simOptions struct {
 	config            sim.Config
 	faults            []string
 	addr, log         string
+	fitted            string
 	certFile, keyFile string
 	json              bool
 }
@@ -41,7 +44,7 @@ slots / (ttft + (tokens-1) * tpot) requests a second.
 
 --fault KIND:EVERY:AFTER spares the first AFTER generation requests, then fails
 one in EVERY. The kinds are http_500, error_event, cut_stream, malformed, wrong_length,
-hang, reset, die, engine_death, buffer, clip, drop_ignore_eos and remote_prefill.
+hang, reset, die, engine_death, buffer, clip, drop_ignore_eos, remote_prefill and garbage.
 These take a fourth part:
 
   stall             a time: how long the reply freezes halfway (default 4s)
@@ -53,6 +56,7 @@ These take a fourth part:
   hidden_reasoning  tokens that are counted and not sent (default all)`,
 		Example: `  slobench sim
   slobench sim --ttft 100ms --tpot 20ms --slots 8 --log truth.jsonl
+  slobench sim --fitted model.json --max-seqs 32
   slobench sim --addr 127.0.0.1:0 --fault cut_stream:4:10 --fault stall:5:10:2s`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
@@ -60,10 +64,12 @@ These take a fourth part:
 	f, c := cmd.Flags(), &o.config
 	f.SortFlags = false
 	f.StringVar(&o.addr, "addr", "127.0.0.1:8000", "address to listen on; port 0 picks a free one")
+	f.StringVar(&o.fitted, "fitted", "", "keep the timetable of the model in `FILE`, from slobench predict --save")
 	f.StringVar(&c.Model, "model", "", `name of the model (default "sim")`)
 	f.StringVar(&c.Adapter, "adapter", "", "name of a LoRA adapter to list and serve too")
 	f.StringVar(&c.Alias, "alias", "", "a further name for the model, which is not listed")
 	f.IntVar(&c.Context, "context", 0, "most tokens of prompt plus reply (default 131072)")
+	f.BoolVar(&c.NoLogProbs, "no-logprobs", false, "refuse requests for log-probabilities")
 	f.IntVar(&c.EOSAfter, "eos-after", 0, "tokens after which replies stop, unless ignore_eos or min_tokens says otherwise")
 	f.IntVar(&c.TokensPerEvent, "tokens-per-event", 0, "tokens in each event of a stream, the first too (default 1)")
 	f.StringVar(&c.APIKey, "api-key", "", "bearer token to require")
@@ -135,6 +141,16 @@ func (o simOptions) run(cmd *cobra.Command) (err error) {
 func (o simOptions) resolve() (sim.Config, error) {
 	cfg := o.config
 	cfg.Log = io.Discard
+	if o.fitted != "" {
+		if cmp.Or(cfg.StepTime, cfg.PrefillTime, cfg.DecodeTime, cfg.TTFT, cfg.TPOT) != 0 {
+			return cfg, errors.New("--fitted sets the timing, so it cannot be combined with --step-time, --prefill-time, --decode-time, --ttft or --tpot")
+		}
+		model, err := predict.Read(o.fitted)
+		if err != nil {
+			return cfg, fmt.Errorf("--fitted: %w", err)
+		}
+		cfg = model.Sim(cfg)
+	}
 	for _, text := range o.faults {
 		fault, err := parseSimFault(text)
 		if err != nil {

@@ -30,6 +30,8 @@ type Config struct {
 	// TokensPerEvent gathers a stream's tokens into events of that many, the first
 	// too, as speculative decoding or a stream interval does. 0 means 1.
 	TokensPerEvent int `yaml:"tokens_per_event,omitempty" json:"tokens_per_event,omitempty"`
+	// NoLogProbs refuses requests for log-probabilities, which are otherwise the same at every step.
+	NoLogProbs bool `yaml:"no_logprobs,omitempty" json:"no_logprobs,omitempty"`
 	// APIKey, if set, is the bearer token that every route needs except
 	// /health, /version and /metrics.
 	APIKey string `yaml:"api_key,omitempty" json:"-"`
@@ -40,6 +42,18 @@ type Config struct {
 	StepTime    time.Duration `yaml:"step_time,omitempty" json:"step_time,omitempty"`
 	PrefillTime time.Duration `yaml:"prefill_time,omitempty" json:"prefill_time,omitempty"`
 	DecodeTime  time.Duration `yaml:"decode_time,omitempty" json:"decode_time,omitempty"`
+	// DecodeCurve replaces DecodeTime after the first sequence: its entries are for the
+	// 2nd, the 3rd and 4th, the 5th to 8th and so on, and the last for all further ones.
+	DecodeCurve []time.Duration `yaml:"decode_curve,omitempty" json:"decode_curve,omitempty"`
+	// A step also takes ContextTime for every thousand tokens that its decoding sequences read, and
+	// AttentionTime for every million pairs of a prompt token in it and an earlier token of that prompt.
+	ContextTime   time.Duration `yaml:"context_time,omitempty" json:"context_time,omitempty"`
+	AttentionTime time.Duration `yaml:"attention_time,omitempty" json:"attention_time,omitempty"`
+	// A request reaches the batching engine after Delay, plus PromptDelay for each
+	// of its prompt tokens, plus BusyDelay for each sequence that is running.
+	Delay       time.Duration `yaml:"delay,omitempty" json:"delay,omitempty"`
+	PromptDelay time.Duration `yaml:"prompt_delay,omitempty" json:"prompt_delay,omitempty"`
+	BusyDelay   time.Duration `yaml:"busy_delay,omitempty" json:"busy_delay,omitempty"`
 	// MaxSeqs bounds the sequences that run at once; the others wait. 0 means 64.
 	MaxSeqs int `yaml:"max_seqs,omitempty" json:"max_seqs,omitempty"`
 	// MaxBatchedTokens bounds the tokens of one step, so a longer prompt takes several. 0 means 8192.
@@ -76,6 +90,7 @@ type Config struct {
 // These limits keep every product of a count and a time within an int64.
 const (
 	maxCount     = 1 << 30
+	maxCurve     = 30
 	maxTokens    = 1 << 24
 	maxTokenTime = time.Minute
 	maxDelay     = 24 * time.Hour
@@ -90,6 +105,12 @@ func (c Config) Validate() error {
 		within("step_time", c.StepTime, maxDelay),
 		within("prefill_time", c.PrefillTime, maxTokenTime),
 		within("decode_time", c.DecodeTime, maxTokenTime),
+		within("the length of decode_curve", len(c.DecodeCurve), maxCurve),
+		within("context_time", c.ContextTime, maxTokenTime),
+		within("attention_time", c.AttentionTime, maxTokenTime),
+		within("delay", c.Delay, maxDelay),
+		within("prompt_delay", c.PromptDelay, maxTokenTime),
+		within("busy_delay", c.BusyDelay, maxTokenTime),
 		within("max_seqs", c.MaxSeqs, maxCount),
 		within("max_batched_tokens", c.MaxBatchedTokens, maxTokens),
 		within("kv_tokens", c.KVTokens, maxCount),
@@ -107,6 +128,11 @@ func (c Config) Validate() error {
 		c.MaxSeqs != 0 || c.MaxBatchedTokens != 0 || c.KVTokens != 0
 	refuse(c.fixedTiming() && batching, "ttft and tpot replace the batching engine, so they cannot be combined with "+
 		"step_time, prefill_time, decode_time, max_seqs, max_batched_tokens or kv_tokens")
+	refuse(c.fixedTiming() && (c.DecodeCurve != nil || cmp.Or(c.ContextTime, c.AttentionTime, c.Delay, c.PromptDelay, c.BusyDelay) != 0),
+		"decode_curve, context_time, attention_time, delay, prompt_delay and busy_delay belong to the batching engine, which ttft and tpot replace")
+	for _, each := range c.DecodeCurve {
+		errs = append(errs, within("an entry of decode_curve", each, maxTokenTime))
+	}
 	refuse(!c.fixedTiming() && c.Slots != 0, "slots needs ttft or tpot; the batching engine has max_seqs instead")
 	refuse(c.KVTokens > 0 && c.Context > c.KVTokens, "context is larger than kv_tokens, so the longest request could never run")
 	refuse(c.NoPrefixCache && c.PrefixCacheTokens != 0, "prefix_cache_tokens cannot be combined with no_prefix_cache")

@@ -72,6 +72,18 @@ func TestTimetable(t *testing.T) {
 			{call{body: ask("a", 40, 1)}, 0, []int{50}},
 			{call{body: ask("a", 40, 1), after: 100 * ms}, 100, []int{118}},
 		}},
+		"a sequence adds its own entry of the curve, or the last": {slow(sim.Config{DecodeCurve: millis(5)}), []row{
+			{call{body: ask("a", 1, 4)}, 0, []int{11, 25, 47, 64}},
+			{call{body: ask("b", 1, 3), after: 1 * ms}, 11, []int{25, 47, 64}},
+			{call{body: ask("c", 1, 2), after: 2 * ms}, 11, []int{25, 47}},
+		}},
+		"context and attention grow with the tokens before": {slow(sim.Config{ContextTime: time.Second, AttentionTime: 40 * time.Second}), []row{
+			{call{body: ask("a", 25, 3)}, 0, []int{47, 85, 124}},
+		}},
+		"a delay holds back only its own request": {slow(sim.Config{Delay: 5 * ms, PromptDelay: ms, BusyDelay: 20 * ms}), []row{
+			{call{body: ask("a", 10, 5)}, 15, []int{35, 47, 59, 72, 84}},
+			{call{body: ask("b", 1, 1), after: 30 * ms}, 59, []int{72}},
+		}},
 		"a full KV pool preempts the newest, which is computed again": {slow(sim.Config{KVTokens: 23}), []row{
 			{call{body: ask("a", 10, 4)}, 0, []int{20, 42, 56, 68}},
 			{call{body: ask("b", 10, 3), after: 1 * ms}, 20, []int{42, 56, 90}},

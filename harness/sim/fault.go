@@ -50,6 +50,7 @@ const (
 
 	FaultHiddenReasoning FaultKind = "hidden_reasoning" // the first Tokens are counted as reasoning, and not sent
 	FaultRemotePrefill   FaultKind = "remote_prefill"   // the whole prompt is reported as cached, as by a server that only decodes
+	FaultGarbage         FaultKind = "garbage"          // every token is "!", as from a model whose numbers have overflowed
 )
 
 const (
@@ -63,7 +64,7 @@ var (
 	tokenKinds = []FaultKind{FaultContentFilter, FaultEarlyStop, FaultOvercount, FaultHiddenReasoning}
 	plainKinds = []FaultKind{
 		FaultHTTP500, FaultErrorEvent, FaultCutStream, FaultMalformed, FaultWrongLength, FaultHang, FaultReset, FaultDie, FaultBuffer,
-		FaultEngineDeath, FaultClip, FaultDropIgnoreEOS, FaultRemotePrefill,
+		FaultEngineDeath, FaultClip, FaultDropIgnoreEOS, FaultRemotePrefill, FaultGarbage,
 	}
 )
 
@@ -103,6 +104,8 @@ func (f Fault) shape(j *job, n, context int) {
 		j.output = max(1, min(j.output, context-len(j.Prompt)-2))
 	case FaultDropIgnoreEOS:
 		j.endNaturally()
+	case FaultGarbage:
+		j.voice.word = "!"
 	case FaultHiddenReasoning:
 		j.hidden = min(j.output, cmp.Or(f.Tokens, j.output))
 	}

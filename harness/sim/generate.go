@@ -132,7 +132,7 @@ func (g *generation) prepare() bool {
 		g.seq.blocks = s.cache.hash(j.CacheSalt, j.Prompt)
 	}
 	if e.Route == routeLlama {
-		g.spelling = llamaCpp{model: s.cfg.Model, finish: j.finish}
+		g.spelling = llamaCpp{model: s.cfg.Model, finish: j.finish, voice: j.voice}
 	} else {
 		g.spelling = newOpenAI(j, e.Route == routeChat, strconv.Itoa(e.Number), s.cfg.Model, g.arrived.Unix())
 	}

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -10,6 +11,7 @@ import (
 type llamaCpp struct {
 	model  string
 	finish string
+	voice  voice
 }
 
 type llamaChunk struct {
@@ -17,6 +19,8 @@ type llamaChunk struct {
 	Content string   `json:"content"`
 	Tokens  []uint32 `json:"tokens"`
 	Stop    bool     `json:"stop"`
+
+	Scored []scoredToken `json:"completion_probabilities,omitempty"`
 }
 
 type llamaEnd struct {
@@ -39,16 +43,16 @@ type llamaTimings struct {
 	PredictedPerSecond float64 `json:"predicted_per_second"`
 }
 
-func (llamaCpp) tokens(n int, _, _ bool) []byte {
-	text := strings.Repeat(outputWord, n)
-	return event(encode(llamaChunk{Content: text, Tokens: tokenize(text)}))
+func (l llamaCpp) tokens(n int, _, _ bool) []byte {
+	text := strings.Repeat(l.voice.word, n)
+	return event(encode(llamaChunk{Content: text, Tokens: slices.Repeat(tokenize(l.voice.word), n), Scored: l.voice.scored(n)}))
 }
 
 func (l llamaCpp) trailer(r result) []byte { return event(l.end(r, "")) }
 
 func (llamaCpp) failure(e *apiError) []byte { return event(e.body()) }
 
-func (l llamaCpp) whole(r result) []byte { return l.end(r, strings.Repeat(outputWord, r.sent)) }
+func (l llamaCpp) whole(r result) []byte { return l.end(r, strings.Repeat(l.voice.word, r.sent)) }
 
 // end keeps llama.cpp's flaw, so that clients meet it here too: the decode
 // rate divides all n tokens by the time of the last n-1.
@@ -69,6 +73,9 @@ func (l llamaCpp) end(r result, text string) []byte {
 			PredictedMS:        float64(decode) / float64(time.Millisecond),
 			PredictedPerSecond: float64(r.output) / decode.Seconds(),
 		},
+	}
+	if text != "" {
+		end.Scored = l.voice.scored(r.sent)
 	}
 	return encode(end)
 }

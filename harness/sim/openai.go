@@ -9,6 +9,7 @@ import (
 type openAI struct {
 	head         completion // the fields that every chunk repeats
 	chat         bool
+	voice        voice
 	finishReason string
 	includeUsage bool
 	promptIDs    []uint32 // nil unless token ids were asked for
@@ -29,6 +30,7 @@ type choice struct {
 	Text           string    `json:"text,omitempty"`
 	Delta          *chatText `json:"delta,omitempty"`
 	Message        *chatText `json:"message,omitempty"`
+	LogProbs       *logProbs `json:"logprobs,omitempty"`
 	FinishReason   *string   `json:"finish_reason"`
 	TokenIDs       []uint32  `json:"token_ids,omitempty"`
 	PromptTokenIDs []uint32  `json:"prompt_token_ids,omitempty"`
@@ -55,6 +57,7 @@ func newOpenAI(j job, chat bool, id, model string, created int64) openAI {
 	o := openAI{
 		head:         completion{ID: "cmpl-" + id, Object: "text_completion", Created: created, Model: model, Choices: []choice{}},
 		chat:         chat,
+		voice:        j.voice,
 		finishReason: j.finish,
 		includeUsage: j.StreamOptions.IncludeUsage,
 	}
@@ -71,19 +74,19 @@ func newOpenAI(j job, chat bool, id, model string, created int64) openAI {
 }
 
 func (o openAI) choice(tokens int, last bool) choice {
-	var c choice
+	c := choice{LogProbs: o.voice.logProbs(tokens, o.chat)}
 	if last {
 		c.FinishReason = &o.finishReason
 	}
 	if o.promptIDs != nil {
-		c.TokenIDs = slices.Repeat(tokenize(outputWord), tokens)
+		c.TokenIDs = slices.Repeat(tokenize(o.voice.word), tokens)
 	}
 	return c
 }
 
 func (o openAI) tokens(n int, first, last bool) []byte {
 	var roleEvent []byte
-	c, text := o.choice(n, last), strings.Repeat(outputWord, n)
+	c, text := o.choice(n, last), strings.Repeat(o.voice.word, n)
 	if o.chat {
 		c.Delta = &chatText{Content: text}
 	} else {
@@ -119,7 +122,7 @@ func (o openAI) trailer(r result) []byte {
 func (o openAI) failure(e *apiError) []byte { return append(event(e.body()), doneEvent...) }
 
 func (o openAI) whole(r result) []byte {
-	reply, c, text := o.withUsage(r), o.choice(r.sent, true), strings.Repeat(outputWord, r.sent)
+	reply, c, text := o.withUsage(r), o.choice(r.sent, true), strings.Repeat(o.voice.word, r.sent)
 	if o.chat {
 		c.Message, reply.PromptTokenIDs = &chatText{Role: "assistant", Content: text}, o.promptIDs
 	} else {

@@ -40,6 +40,10 @@ type request struct {
 	} `json:"stream_options"`
 	ReturnTokenIDs bool `json:"return_token_ids"`
 
+	LogProbs    json.RawMessage `json:"logprobs"` // a count, or on the chat route a flag
+	TopLogProbs int             `json:"top_logprobs"`
+	NProbs      int             `json:"n_probs"`
+
 	CacheSalt   string `json:"cache_salt"`
 	CachePrompt *bool  `json:"cache_prompt"`
 }
@@ -50,6 +54,7 @@ type job struct {
 	output  int    // tokens to generate
 	natural int    // those after which the model would stop
 	finish  string // the reason, in OpenAI's words
+	voice   voice
 
 	// What a fault makes of it.
 	hidden    int           // the first tokens, which are not sent
@@ -101,12 +106,15 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 	}
 	room := s.cfg.Context - len(r.Prompt)
 	j, natural := job{request: r, output: max(room, 1), finish: finishLength}, cmp.Or(s.cfg.EOSAfter, unlimitedReply)
+	j.voice = voice{word: outputWord, top: r.wantedTop()}
 	if limit != nil {
 		j.output, natural = *limit, cmp.Or(s.cfg.EOSAfter, *limit)
 	}
 	switch {
 	case len(r.Prompt) == 0:
 		return j, badRequest("The prompt is missing or empty.")
+	case j.voice.top > 0 && s.cfg.NoLogProbs:
+		return j, badRequest("Log-probabilities are not supported.")
 	case r.Choices > 1:
 		return j, badRequest("n must be 1, got %d.", r.Choices)
 	case j.output < 1:

@@ -58,7 +58,9 @@ type Run struct {
 	parts []benchfile.Pair // always in the name
 	// settings join the name only where they tell otherwise equal runs apart.
 	settings []benchfile.Pair
-	runtime  string
+	// sent and setup are the conditions by which the gate tells this import from another.
+	sent, setup []benchfile.Pair
+	runtime     string
 }
 
 // A Trial is figures by their unit.
@@ -68,6 +70,18 @@ type Trial map[string]float64
 func (t Trial) set(unit string, value float64) {
 	if !math.IsNaN(value) && !math.IsInf(value, 0) {
 		t[unit] = value
+	}
+}
+
+// has reports whether any of t's units is of a kind.
+func (t Trial) has(kind func(unit string) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Keys(t)), kind)
+}
+
+// setLength keeps the mean length of some requests, if it is known.
+func (t Trial) setLength(unit string, tokens, requests float64) {
+	if tokens > 0 && requests > 0 {
+		t[unit], t[benchfile.Replies] = tokens/requests, requests
 	}
 }
 
@@ -81,6 +95,7 @@ func Import(paths []string, options Options) (Imported, error) {
 		}
 		all.Runs, all.Warnings = append(all.Runs, runs...), append(all.Warnings, warnings...)
 	}
+	shareWorkloads(all.Runs)
 	unlabelled := 0
 	for i := range all.Runs {
 		run := &all.Runs[i]
@@ -121,6 +136,10 @@ func readRuns(path string, terms *slo.SLO) (runs []Run, warnings []string, err e
 		default:
 			warnings = append(warnings, readServing(o, &run, terms)...)
 		}
+		if run.Tool != llamaBench {
+			describeEngine(o, &run)
+			warnings = append(warnings, unreadLatencies(o, run)...)
+		}
 		if o.err != nil {
 			return nil, nil, o.err
 		}
@@ -143,7 +162,11 @@ func readRuns(path string, terms *slo.SLO) (runs []Run, warnings []string, err e
 				"vllm bench serve keeps it with --save-detailed, and SGLang with --output-details", run.Tool)
 		}
 	}
-	return runs, warnings, nil
+	said := map[string]bool{}
+	return runs, slices.DeleteFunc(warnings, func(w string) (again bool) {
+		again, said[w] = said[w], true
+		return again
+	}), nil
 }
 
 // recognise returns the tool that wrote an object, or "".
@@ -164,34 +187,13 @@ func recognise(o *object) string {
 	return ""
 }
 
-// nameRuns names each run. A setting that differs between runs which would
-// otherwise be pooled as trials, such as the thread count of a sweep, joins the name.
-func nameRuns(runs []Run) {
-	type setting struct{ name, model, workload, key string }
-	of := func(run Run, pair benchfile.Pair) setting {
-		return setting{benchfile.Name(run.base, run.parts...), run.Model, run.Workload, pair.Key}
-	}
-	seen, varies := map[setting]string{}, map[setting]bool{}
-	for _, run := range runs {
-		for _, pair := range run.settings {
-			s := of(run, pair)
-			if value, ok := seen[s]; ok && value != pair.Value {
-				varies[s] = true
-			}
-			seen[s] = pair.Value
-		}
-	}
-	for i, run := range runs {
-		varying := slices.DeleteFunc(slices.Clone(run.settings), func(pair benchfile.Pair) bool { return !varies[of(run, pair)] })
-		runs[i].Name = benchfile.Name(run.base, slices.Concat(run.parts, varying)...)
-	}
-}
-
 func (r Run) file() benchfile.File {
 	f := benchfile.File{
-		Comments: present(benchfile.Pair{Key: "imported-from", Value: r.Tool}, benchfile.Pair{Key: benchfile.KeyRuntime, Value: r.runtime}),
+		Comments: present(benchfile.Pair{Key: benchfile.KeyImported, Value: r.Tool}, benchfile.Pair{Key: benchfile.KeyRuntime, Value: r.runtime}),
 		Config:   present(benchfile.Pair{Key: benchfile.KeyModel, Value: r.Model}, benchfile.Pair{Key: benchfile.KeyWorkload, Value: r.Workload}),
 	}
+	f.Record(benchfile.Sent, r.Name, r.sent...)
+	f.Record(benchfile.Setup, r.Name, r.setup...)
 	for _, trial := range r.Trials {
 		result := benchfile.Result{Name: r.Name}
 		for _, unit := range slices.Sorted(maps.Keys(trial)) {

@@ -60,7 +60,7 @@ func TestImport(t *testing.T) {
 			want: []string{"BenchmarkOfflineLatency 1 3 batch-p99-sec 2 batch-sec"},
 		}, {
 			name: "throughput is no output rate", text: `{"elapsed_time": 4, "num_requests": 8, "total_num_tokens": 1000, "requests_per_second": 2, "tokens_per_second": 250}`,
-			want: []string{"workload: about 120 tokens a request", "BenchmarkOfflineThroughput/requests=8 1 4 elapsed-sec 2 req/s 250 total-tok/s"},
+			want: []string{"workload: about 120 tokens a request", "BenchmarkOfflineThroughput/requests=8 1 4 elapsed-sec 8 replies 2 req/s 125 request-tokens 250 total-tok/s"},
 		}, {
 			name: "serve, absent stays absent", text: `{"model_id": "m", "request_rate": "inf", "max_concurrency": 4, "num_prompts": 9, "median_ttft_ms": 250, "p99.9_e2el_ms": 500, "mean_tpot_ms": NaN, "request_goodput": null}`,
 			want: []string{"model: m", "BenchmarkServing/c=4 1 0.5 e2e-p99.9-sec 0.25 ttft-p50-sec"},
@@ -139,9 +139,13 @@ func TestEveryUnitHasItsDirection(t *testing.T) {
 	require.NoError(t, benchfile.Write(&b, all.File))
 	read, err := benchfile.Read(saved(t, b.String()))
 	require.NoError(t, err)
+	var without []string
 	for _, v := range read.Results[0].Values {
-		assert.NotZero(t, read.Unit(v.Unit).Better, v.Unit)
+		if read.Unit(v.Unit).Better == 0 {
+			without = append(without, v.Unit)
+		}
 	}
+	assert.Equal(t, []string{benchfile.PromptLength, benchfile.Replies, benchfile.ReplyLength}, without, "only sizes have none")
 	assert.Equal(t, benchfile.Lower, read.Unit("itl-p99-sec").Better)
 	assert.Equal(t, benchfile.Lower, read.Unit(benchfile.Failures).Better)
 	assert.Equal(t, benchfile.Higher, read.Unit(totalRate).Better)

@@ -99,6 +99,7 @@ func (t llamaTest) describe(run *Run, keys []string, text func(key string) strin
 			run.settings = append(run.settings, benchfile.Pair{Key: key, Value: flagAsDigit(text(key))})
 		}
 	}
+	run.setup = slices.DeleteFunc(slices.Clone(run.settings), func(s benchfile.Pair) bool { return s.Key == "build_commit" })
 }
 
 // flagAsDigit spells JSON's booleans as the CSV does.

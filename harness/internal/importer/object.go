@@ -93,6 +93,11 @@ func (o *object) fail(format string, args ...any) {
 	}
 }
 
+// keyWarning names no line, since all results of a file tend to have the same keys and one warning does for them.
+func (o *object) keyWarning(text string) string {
+	return textfile.Errorf(o.path, 0, "%s", text).Error()
+}
+
 var (
 	objectStart = regexp.MustCompile(`\{\s*"`)
 	resultKey   = regexp.MustCompile(`"(avg_latency|elapsed_time|request_rate|build_commit|avg_ns|avg_ts)"`)

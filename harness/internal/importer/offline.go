@@ -19,8 +19,8 @@ func readLatency(o *object, run *Run) {
 	}
 	trial, percentiles := Trial{batchTime: mean}, o.inner("percentiles")
 	for key := range percentiles.fields {
-		if rank, err := strconv.ParseUint(key, 10, 8); err == nil {
-			trial.set("batch-p"+strconv.FormatUint(rank, 10)+"-sec", percentiles.number(key))
+		if rank, err := strconv.ParseFloat(key, 64); err == nil && rank >= 0 && rank <= 100 {
+			trial.set("batch-p"+decimal(rank)+"-sec", percentiles.number(key))
 		}
 	}
 	run.Trials, o.err = []Trial{trial}, cmp.Or(o.err, percentiles.err)
@@ -35,5 +35,6 @@ func readThroughput(o *object, run *Run) {
 	// tokens_per_second counts the prompts too, so it is not an output rate.
 	trial := Trial{elapsedTime: o.positive("elapsed_time"), totalRate: o.positive("tokens_per_second")}
 	trial.set(benchfile.RequestRate, o.number("requests_per_second"))
+	trial.setLength(benchfile.RequestLength, o.number("total_num_tokens"), requests)
 	run.Trials = []Trial{trial}
 }

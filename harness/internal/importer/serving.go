@@ -2,18 +2,16 @@ package importer
 
 import (
 	"cmp"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
-
-var latencyKey = regexp.MustCompile(`^(mean|median|std|max|p\d+(?:\.\d+)?)_(ttft|tpot|itl|e2el|e2e_latency)_ms$`)
 
 // readServing reads a result of vllm bench serve or of SGLang's bench_serving,
 // which grew from it, and returns warnings.
@@ -22,16 +20,9 @@ func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
 	describeServing(o, run, rate, concurrency)
 	trial := Trial{}
 	run.Trials = []Trial{trial}
-	for _, key := range slices.Sorted(maps.Keys(o.fields)) {
-		if match := latencyKey.FindStringSubmatch(key); match != nil {
-			statistic := strings.Replace(match[1], "median", "p50", 1)
-			metric := strings.NewReplacer("e2el", "e2e", "e2e_latency", "e2e").Replace(match[2])
-			// The tools write 0 where they had no sample, which would pass for the best latency ever.
-			if ms := o.number(key); ms > 0 {
-				trial[metric+"-"+statistic+"-sec"] = ms / 1000
-			}
-		}
-	}
+	warnings = readLatencies(o, trial)
+	trial.setLength(benchfile.PromptLength, o.number("total_input_tokens"), o.number("completed"))
+	trial.setLength(benchfile.ReplyLength, o.number("total_output_tokens"), o.number("completed"))
 	for _, rate := range []struct{ key, unit string }{
 		{"request_throughput", benchfile.RequestRate},
 		{"output_throughput", benchfile.OutputRate},
@@ -48,18 +39,23 @@ func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
 		warnings = append(warnings, textfile.Errorf(o.path, o.line, format, args...).Error())
 	}
 	failed := failures(o)
+	if terms != nil && len(o.list("ttfts", o.fields["ttfts"])) > 0 {
+		run.Verdict = judgeRequests(o, *terms, failed)
+		failed = float64(run.Verdict.Failed)
+	}
 	if trial.set(benchfile.Failures, failed); math.IsNaN(failed) {
 		trial.set(completed, o.number("completed"))
+	} else if empty := failed - admitted(o); empty > 0 {
+		warn("%v of the requests failed, though the tool took %v of them for completed: they have an error or no reply, and may lower its latencies", failed, empty)
 	} else if failed > 0 {
 		warn("%v of the requests failed, and the latencies cover only the others", failed)
 	}
-	if len(trial) == 0 {
+	if !trial.has(func(unit string) bool { return benchfile.OwnUnit(unit).Better != 0 }) {
 		o.fail("the result holds no figure")
 	}
-	if terms == nil || len(o.list("ttfts", o.fields["ttfts"])) == 0 {
+	if run.Verdict == nil {
 		return warnings
 	}
-	run.Verdict = judgeRequests(o, *terms, failed)
 	trial[benchfile.PassRatio] = float64(run.Verdict.Passed) / float64(run.Verdict.Requests)
 	delete(trial, benchfile.Goodput) // that was by the tool's own limits
 	trial.set(benchfile.Goodput, float64(run.Verdict.Passed)/o.number("duration"))
@@ -93,12 +89,7 @@ func describeServing(o *object, run *Run, rate, concurrency string) {
 	if version := server.text("version"); version != "" {
 		run.runtime = "sglang " + version
 	}
-	for _, key := range []string{"backend", "endpoint_type", "label", "tag"} {
-		run.settings = append(run.settings, present(benchfile.Pair{Key: key, Value: o.text(key)})...)
-	}
-	for _, key := range []string{"num_prompts", "burstiness", "random_range_ratio"} {
-		run.settings = append(run.settings, present(benchfile.Pair{Key: key, Value: strings.TrimSuffix(o.text(key), ".0")})...)
-	}
+	describeClient(o, run)
 
 	// SGLang writes the lengths of its random dataset whichever dataset ran.
 	if strings.HasPrefix(dataset, "random") && o.has("random_input_len") {
@@ -115,8 +106,60 @@ func describeServing(o *object, run *Run, rate, concurrency string) {
 	}
 }
 
+// describeClient adds the settings of the tool itself. Its versions differ in which of them they write.
+func describeClient(o *object, run *Run) {
+	written := func(key string) []benchfile.Pair {
+		return present(benchfile.Pair{Key: key, Value: strings.TrimSuffix(o.text(key), ".0")})
+	}
+	ramp := benchfile.Pair{Key: "ramp_up", Value: o.setting("ramp_up_strategy")}
+	if ramp.Value != benchfile.None {
+		ramp.Value += ":" + o.setting("ramp_up_start_rps") + ":" + o.setting("ramp_up_end_rps")
+	}
+	run.setup, run.sent = slices.Concat(written("backend"), written("endpoint_type")), append(written("num_prompts"), ramp)
+	run.settings = slices.Concat(run.setup, []benchfile.Pair{{Key: "label", Value: o.setting("label")}, {Key: "tag", Value: o.setting("tag")}},
+		written("num_prompts"), written("burstiness"), written("random_range_ratio"), []benchfile.Pair{ramp})
+
+	if !o.has("num_prompts") { // SGLang, whose count falls both with fewer prompts and with failures
+		run.setup = append(run.setup, written("completed")...)
+	}
+	// The tools write these whether or not they had an effect.
+	if requestRate(o) != "inf" || ramp.Value != benchfile.None {
+		run.sent = append(run.sent, written("burstiness")...)
+	}
+	switch o.text("dataset_name") {
+	case "random", "random-ids", "image":
+		run.sent = append(run.sent, written("random_range_ratio")...)
+	case "sharegpt":
+		length := benchfile.Pair{Key: "sharegpt_output_len", Value: o.setting("sharegpt_output_len")}
+		run.sent, run.settings = append(run.sent, length), append(run.settings, length)
+	}
+}
+
+// pooling matches the backends whose replies hold no tokens.
+var pooling = regexp.MustCompile(`embed|rerank|pooling|classify|score`)
+
 // failures returns how many requests failed, or NaN if the file does not show it.
+// The tools take a reply without a token for completed, which only their lists reveal.
 func failures(o *object) float64 {
+	failed := admitted(o)
+	ttfts, outputs, causes := o.list("ttfts", o.fields["ttfts"]), o.list("output_lens", o.fields["output_lens"]), o.list("errors", o.fields["errors"])
+	if len(ttfts) != len(outputs) || pooling.MatchString(o.text("backend")) {
+		return failed
+	}
+	listed := 0.0
+	for i := range ttfts {
+		if status(causes, i, o.parse("output_lens", outputs[i]), o.parse("ttfts", ttfts[i])) != record.OK {
+			listed++
+		}
+	}
+	if listed > 0 && !(failed > listed) {
+		return listed
+	}
+	return failed
+}
+
+// admitted returns how many requests failed by the tool's own summary, or NaN.
+func admitted(o *object) float64 {
 	if failed := o.number("failed"); !math.IsNaN(failed) {
 		return failed
 	}

@@ -3,6 +3,7 @@ package importer
 import (
 	"math"
 
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -10,8 +11,8 @@ import (
 const (
 	batchTime   = "batch-sec"   // one offline batch, from submission to its last token
 	elapsedTime = "elapsed-sec" // a whole offline run
-	totalRate   = "total-tok/s" // prompt and generated tokens together
-	inputRate   = "input-tok/s"
+	totalRate   = benchfile.TotalRate
+	inputRate   = benchfile.InputRate
 	prefillTime = "server-prefill-sec"
 	completed   = "completed-reqs" // where a file does not say how many failed
 )
@@ -24,7 +25,7 @@ func decimal(value float64) string {
 	return plain.Number(value)
 }
 
-// about returns a mean length to two digits, so that runs of one workload agree on it, or "" if it is unknown.
+// about returns a mean length to two digits, so that runs of one workload mostly agree on it, or "" if it is unknown.
 func about(mean float64) string {
 	if !(mean > 0) || math.IsInf(mean, 0) {
 		return ""

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -71,18 +72,13 @@ func readRequests(o *object) []record.Request {
 		r := record.New()
 		r.Index, r.Due = i, record.Absent
 		r.InputTokens, r.OutputTokens, r.AskedOutput = int(inputs[i]), int(outputs[i]), int(outputs[i])
-		switch {
-		case causes != nil && scalar(causes[i]) != "":
-			r.Status = record.ErrorEvent
-		case r.OutputTokens == 0 || ttfts[i] == 0:
-			r.Status = record.EmptyReply
-		default:
+		if r.Status = status(causes, i, outputs[i], ttfts[i]); r.Status == record.OK {
 			var decode record.Millis
 			for _, gap := range o.numbers("itls", gaps[i]) {
 				decode += record.Millis(gap * 1000)
 				r.MaxITL = max(r.MaxITL.Or(0), record.Millis(gap*1000))
 			}
-			r.Status, r.TTFT = record.OK, record.Millis(ttfts[i]*1000)
+			r.TTFT = record.Millis(ttfts[i] * 1000)
 			if r.OutputTokens == 1 || r.MaxITL.Present() { // without its gaps, the end of a longer reply is not known
 				r.E2E = r.TTFT + decode
 			}
@@ -93,4 +89,15 @@ func readRequests(o *object) []record.Request {
 		requests[i] = r
 	}
 	return requests
+}
+
+// status says how the ith listed request ended.
+func status(causes []json.RawMessage, i int, tokens, ttft float64) record.Status {
+	switch {
+	case i < len(causes) && scalar(causes[i]) != "":
+		return record.ErrorEvent
+	case tokens < 1 || ttft == 0:
+		return record.EmptyReply
+	}
+	return record.OK
 }

@@ -24,7 +24,7 @@ func Bench(run *result.Run, loads []*result.Load) benchfile.File {
 	f := benchfile.File{Source: "this run"}
 	searched := map[string]*result.Load{}
 	add := func(l *result.Load, name string, values []benchfile.Value) {
-		result := benchfile.Result{Name: name, Values: values}
+		result := benchfile.Result{Name: name, Values: values, Start: l.Start}
 		if config := benchConfig(run, l); f.Config == nil {
 			f.Config = config
 		} else if !slices.Equal(config, f.Config) {
@@ -37,14 +37,15 @@ func Bench(run *result.Run, loads []*result.Load) benchfile.File {
 		if l.Probe && l.State == result.Completed {
 			searched[l.Config] = l
 		} else if l.Decided() && l.Confirms == "" {
-			add(l, benchName(run, l.Config)+"/"+benchfile.Written(l.Name), BenchValues(l))
+			add(l, ConfigBenchName(run, l.Config)+"/"+benchfile.Written(l.Name), BenchValues(l))
 		}
 	}
 	for _, c := range run.Capacity {
 		if l := searched[c.Config]; l != nil && c.Known() && !c.Capped {
-			add(l, benchName(run, c.Config), []benchfile.Value{{Value: c.Rate, Unit: benchfile.Capacity}})
+			add(l, ConfigBenchName(run, c.Config), []benchfile.Value{{Value: c.Rate, Unit: benchfile.Capacity}})
 		}
 	}
+	recordConditions(&f, run, loads)
 	if !slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Decided() && l.Definitions < result.Definitions }) {
 		f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDefinitions, Value: strconv.Itoa(result.Definitions)})
 	}
@@ -66,9 +67,11 @@ func BenchName(suite string) string {
 	return string(name)
 }
 
-func benchName(run *result.Run, config string) string {
+// ConfigBenchName returns the part of a result's name that stands before its load.
+func ConfigBenchName(run *result.Run, config string) string {
 	name := BenchName(run.Suite)
-	if run.Settings.Named() && !run.Config(config).Baseline {
+	compared := slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Baseline }) // each side has a file of its own
+	if run.Settings.Named() && !compared {
 		return benchfile.Name(name, benchfile.Pair{Key: "config", Value: config})
 	}
 	return name
@@ -87,7 +90,7 @@ func benchConfig(run *result.Run, l *result.Load) []benchfile.Pair {
 	}
 }
 
-// benchWorkload holds every setting that moves a figure without the server having changed.
+// benchWorkload says what was sent. Stored baselines must match it letter for letter, so any further setting belongs in [recordConditions].
 func benchWorkload(run *result.Run, l *result.Load) string {
 	if l.Summary != nil && l.Summary.Replies != nil {
 		return l.Workload
@@ -105,6 +108,9 @@ func benchWorkload(run *result.Run, l *result.Load) string {
 	}
 	if !run.Settings.IgnoreEOS && l.Definitions > 0 { // the first release forced the lengths of streams regardless
 		parts = append(parts, "replies end by themselves")
+	}
+	if l.Block > l.Concurrency { // the batch drained after each, which a whole trial's does not
+		parts = append(parts, "in short blocks")
 	}
 	if limit := run.Settings.MaxInFlight; limit > 0 && l.OpenLoop() {
 		parts = append(parts, fmt.Sprintf("at most %d in flight", limit))
@@ -149,6 +155,10 @@ func BenchValues(l *result.Load) []benchfile.Value {
 		latency(old.TPOT.P99, benchfile.AsReleased+benchfile.TPOTP99)
 		add(float64(old.Passed)/s.Elapsed.Seconds(), benchfile.AsReleased+benchfile.Goodput)
 		add(float64(old.Passed)/float64(s.Requests), benchfile.AsReleased+benchfile.PassRatio)
+	}
+	if replies := float64(s.Requests - s.Failed); replies > 0 && s.OutputTokens > 0 {
+		add(float64(s.OutputTokens)/replies, benchfile.ReplyLength)
+		add(replies, benchfile.Replies)
 	}
 	add(float64(s.Failed), benchfile.Failures)
 	return values

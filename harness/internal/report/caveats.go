@@ -10,15 +10,7 @@ import (
 
 // Caveats returns what stands beside a run's verdict, because the verdict does not cover it.
 func Caveats(run *result.Run) []string {
-	return slices.Concat(bursts(run), stalls(run), drifts(run), ungated(run))
-}
-
-// ungated returns a line about the loads that a comparison sent but could not compare, if there are any.
-func ungated(run *result.Run) []string {
-	if run.Gate == nil || run.Gate.Uncompared == nil {
-		return nil
-	}
-	return []string{"Not compared, because the baseline lacks them: " + plain.List(run.Gate.Uncompared) + "."}
+	return slices.Concat(bursts(run), stalls(run), drifts(run), GateRemarks(run.Gate), unchecked(run))
 }
 
 // bursts returns a line about the required rates that passed without showing that they are sustained, if any did.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -11,7 +12,8 @@ import (
 // GateTable has a row for each comparison, in their order.
 func GateTable(v *result.Gate) plain.Table {
 	table := plain.Table{Header: []string{
-		"benchmark", "metric", "base", "new", "change", plain.Number(plain.Round(100*(1-v.Alpha), 4)) + "% interval", "threshold", "corrected p", "trials", "outcome",
+		"benchmark", "metric", "base", "new", "change", plain.Number(plain.Round(100*cmp.Or(v.Confidence, 1-v.Alpha), 4)) + "% interval",
+		"threshold", "corrected p", v.Design.Sample() + "s", "outcome",
 	}}
 	for _, c := range v.Comparisons {
 		interval, p, outcome := "-", "-", string(c.Outcome)
@@ -27,25 +29,39 @@ func GateTable(v *result.Gate) plain.Table {
 		if c.Note != "" {
 			outcome += " (" + c.Note + ")"
 		}
-		table.Add(c.Benchmark, c.Metric, c.Value(c.Base), c.Value(c.New), c.Size(c.Change), interval, c.Allowed(), p,
-			fmt.Sprintf("%d+%d", c.BaseTrials, c.NewTrials), outcome)
+		table.Add(c.Benchmark, c.Metric, c.Value(c.Base), c.Value(c.ShownNew()), c.Size(c.Change), interval, c.Allowed(), p,
+			fmt.Sprintf("%d+%d", cmp.Or(c.BaseStarts, c.BaseTrials), cmp.Or(c.NewStarts, c.NewTrials)), outcome)
 	}
 	return table
 }
 
 // GateText returns the table for a terminal, with the decision as its last line.
 func GateText(v *result.Gate) string {
-	return fmt.Sprintf("%s\n%s%s: %s\n", GateTable(v), uncompared(v, plain.Line), strings.ToUpper(string(v.Outcome)), plain.Line(v.Reason))
+	return fmt.Sprintf("%s\n%s%s%s: %s\n", GateTable(v), OutputText(v.Outputs), gateRemarks(v, plain.Line), strings.ToUpper(string(v.Outcome)), plain.Line(v.Reason))
 }
 
 // GateMarkdown returns the decision and then the table.
 func GateMarkdown(v *result.Gate) string {
-	return fmt.Sprintf("**Regression gate %s:** %s\n\n%s%s", v.Outcome, plain.Markdown(v.Reason), uncompared(v, plain.Markdown), GateTable(v).Markdown())
+	return fmt.Sprintf("**Regression gate %s:** %s\n\n%s%s", v.Outcome, plain.Markdown(v.Reason), gateRemarks(v, plain.Markdown), GateTable(v).Markdown()) + OutputMarkdown(v.Outputs)
 }
 
-func uncompared(v *result.Gate, escape func(string) string) string {
-	if len(v.Uncompared) == 0 {
-		return ""
+// GateRemarks returns what stands beside a gate's verdict: what it left out, and how else the sides differ. v may be nil.
+func GateRemarks(v *result.Gate) (lines []string) {
+	if v == nil {
+		return nil
 	}
-	return "Not in the baseline, so not compared: " + escape(strings.Join(v.Uncompared, ", ")) + "\n\n"
+	if len(v.Uncompared) > 0 {
+		lines = append(lines, "Not in the baseline, so not compared: "+strings.Join(v.Uncompared, ", "))
+	}
+	for _, caveat := range v.Caveats {
+		lines = append(lines, "Note: "+caveat)
+	}
+	return lines
+}
+
+func gateRemarks(v *result.Gate, escape func(string) string) (text string) {
+	for _, line := range GateRemarks(v) {
+		text += escape(line) + "\n\n"
+	}
+	return text
 }

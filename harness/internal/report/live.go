@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -49,6 +50,15 @@ func (l *Live) Plan(plan forecast.Plan) {
 		l.Say(fmt.Sprintf("Plan: at least %d requests and %s tokens. The time is not known, since no warm-up request has shown the server's speed.", total.Requests, Tokens(total.Tokens)))
 	default:
 		l.Say(fmt.Sprintf("Plan: %d requests, %s tokens, about %s; longer where the server slows under load.", total.Requests, Tokens(total.Tokens), Time(total.Time)))
+		if checking := plan.Checking(); checking.Requests > 0 {
+			l.Say(fmt.Sprintf("That includes %d requests and %s for the output check.", checking.Requests, Time(checking.Time)))
+		}
+		if starting := time.Duration(plan.Starts()) * plan.Startup; starting >= time.Second {
+			l.Say(fmt.Sprintf("That includes %s for %s.", Time(starting), plain.Count(plan.Starts(), "more start")))
+		}
+		if plan.Stretch > 1 {
+			l.Say(fmt.Sprintf("If the gate stays undecided, it goes on for up to about %s in all.", Time(plan.Longest())))
+		}
 	}
 }
 
@@ -77,10 +87,30 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 			table.Add(item.Config, item.Name, strconv.Itoa(item.Times), strconv.Itoa(each.Requests), Tokens(each.Tokens), Time(each.Time))
 		}
 	}
+	for _, check := range plan.Checks {
+		table.Add(check.Config, "output check", "1", strconv.Itoa(check.Requests), Tokens(check.Tokens), Time(check.Time))
+	}
 	total := plan.Cost()
 	l.Print("\n" + table.String() + "\n")
 	l.Say(fmt.Sprintf("Expected: %d requests, %s tokens and %s, plus the time that servers take to start and to answer.",
 		total.Requests, Tokens(total.Tokens), Time(total.Time)))
+	l.sayStarts(configs, plan)
+}
+
+// sayStarts says how often a plan starts a server, if more than once.
+func (l *Live) sayStarts(configs []settings.Config, plan forecast.Plan) {
+	plan.Items = slices.DeleteFunc(slices.Clone(plan.Items), func(item forecast.Item) bool {
+		return !slices.ContainsFunc(configs, func(c settings.Config) bool { return c.Name == item.Config && c.URL == "" })
+	})
+	switch starts := plan.Starts(); {
+	case starts <= 1:
+	case plan.Items[0].Starts > 0 && plan.Stretch > 1:
+		l.Say(fmt.Sprintf("It takes %d starts, and up to %.0f if the gate stays undecided.", starts, plan.Stretch*float64(starts)))
+	case plan.Items[0].Search:
+		l.Say(fmt.Sprintf("It takes up to %d starts.", starts))
+	default:
+		l.Say(fmt.Sprintf("It takes %d starts.", starts))
+	}
 }
 
 // End prints the result of a run that is stored in dir.

@@ -22,81 +22,73 @@ func Ranked(run *result.Run) *verdict.Ranking {
 func RankingText(r *verdict.Ranking) (text string) {
 	for _, tier := range r.Tiers {
 		text += "\n" + Headline(r, tier) + "\n" + RankTable(r, tier).String()
+		for _, line := range Separation(r, tier) {
+			text += line + "\n"
+		}
 	}
 	return text
 }
 
-// Headlines returns the [Headline] of each tier.
+// Headlines returns the [Headline] of each tier, followed by its [Separation].
 func Headlines(r *verdict.Ranking) (lines []string) {
 	for _, tier := range r.Tiers {
-		lines = append(lines, Headline(r, tier))
+		lines = append(append(lines, Headline(r, tier)), Separation(r, tier)...)
 	}
 	return lines
 }
 
-// Headline says in one sentence who won a tier, and what could overturn that.
-func Headline(r *verdict.Ranking, tier slo.Tier) string {
-	ranks := r.Standings[tier]
-	var best, open []string
-	atLeast, notSustained, nonMonotone := true, false, false
-	for _, rank := range ranks {
-		if rank.Place == 1 {
-			best = append(best, plain.Line(rank.Config.Name))
-			atLeast = atLeast && rank.AtLeast()
-			notSustained, nonMonotone = notSustained || rank.NotSustained, nonMonotone || rank.NonMonotone
-		}
+// Separation returns a line with the command that would separate a tier's contenders, if it has any.
+func Separation(r *verdict.Ranking, tier slo.Tier) []string {
+	if command := r.Best[tier].Command; command != "" {
+		return []string{separate + plain.Line(command)}
 	}
-	for _, rank := range ranks {
-		if covered := rank.Place == 1 && atLeast; !covered && (rank.AtLeast() || rank.Unknown()) {
-			open = append(open, plain.Line(rank.Config.Name))
-		}
-	}
-	switch {
-	case len(open) == len(ranks):
-		return tier.String() + ": nothing is known, for want of valid loads."
-	case best == nil && open == nil:
-		return tier.String() + ": no config passed at any rate."
-	case best == nil:
-		return tier.String() + ": no config passed, but nothing is known of " + plain.List(open) + "."
-	}
-	who := best[0] + " is best with "
-	if len(best) > 1 {
-		who = plain.Count(len(best), "config") + " tie for best with "
-	} else if len(ranks) == 1 {
-		who = best[0] + " passed "
-	}
-	if atLeast {
-		who += "at least "
-	}
-	sentence := tier.String() + ": " + who + plain.Rate(*ranks[0].RatePerGPU) + " per GPU"
-	if notSustained {
-		sentence += ", on a load that was not sustained"
-	}
-	if nonMonotone {
-		sentence += ", though a lower rate failed"
-	}
-	if open != nil {
-		sentence += "; no limit was found for " + plain.List(open) + ", which may be better"
-	}
-	return sentence + "."
+	return nil
 }
 
-// RankTable returns one tier's ranking. A shared rank is marked "=".
+// Headline says in one sentence who won a tier or who contends for it, and what could overturn that.
+func Headline(r *verdict.Ranking, tier slo.Tier) string {
+	best, ranks := r.Best[tier], r.Standings[tier]
+	leader, rate := ranks[0], plain.Rate(best.RatePerGPU)
+	if leader.AtLeast() {
+		rate = "at least " + rate
+	}
+	sentence := winner(best, rate)
+	switch {
+	case !slices.ContainsFunc(ranks, func(s verdict.Standing) bool { return !s.Unknown() }):
+		sentence = "nothing is known, for want of valid loads"
+	case best.Config == "" && slices.ContainsFunc(ranks, func(s verdict.Standing) bool { return s.NotSustained }):
+		sentence += "; what was feasible was not sustained"
+	case best.Config == "":
+	case len(ranks) == 1:
+		sentence = plain.Line(best.Config) + " passed " + rate + " per GPU"
+	case len(best.Contenders) == 0 && r.Load(best.Config, best.Rate).Summary.Sustained == result.TooShort:
+		sentence += ", if it can sustain that"
+	}
+	if leader.Held > 0 && leader.NonMonotone {
+		sentence += "; a lower rate failed on " + plain.Line(best.Config)
+	}
+	var configs []*result.Config
+	for _, rank := range ranks {
+		configs = append(configs, rank.Config)
+	}
+	return tier.String() + ": " + sentence + absent(configs, best) + "."
+}
+
+// RankTable returns one tier's ranking.
 func RankTable(r *verdict.Ranking, tier slo.Tier) plain.Table {
 	table := plain.Table{Header: []string{"rank", "config", "GPUs", "req/s", "per GPU", "result"}}
-	ranks := r.Standings[tier]
-	for _, rank := range ranks {
-		rate, perGPU := "-", "-"
-		if rank.Rate != nil {
-			rate, perGPU = plain.Short(*rank.Rate), plain.Short(*rank.RatePerGPU)
+	for _, rank := range r.Standings[tier] {
+		rate := "-"
+		if rank.Held > 0 {
+			rate = plain.Short(rank.Held)
 		}
-		table.Add(Place(rank, ranks), rank.Config.Name, plain.Short(rank.Config.GPUs), rate, perGPU, rank.Words)
+		table.Add(Place(rank), rank.Config.Name, plain.Short(rank.Config.GPUs), rate, PerGPU(rank), rank.Words)
 	}
 	return table
 }
 
 // Overview returns all tiers in one table of requests a second per GPU, each
-// with its rank, such as "0.2 (#1=)". The first tier orders the rows, and later ones break its ties.
+// with its rank, such as "0.2 to 0.3 (#1-2)". The first tier orders the rows, and later ones break its ties.
 func Overview(r *verdict.Ranking) plain.Table {
 	table := plain.Table{Header: []string{"config", "GPUs"}}
 	tiers := r.Tiers
@@ -114,26 +106,17 @@ func Overview(r *verdict.Ranking) plain.Table {
 	for _, row := range rows {
 		cells := []string{row.Config.Name, plain.Short(row.Config.GPUs)}
 		for _, tier := range tiers {
-			cells = append(cells, rankCell(r, r.Of(row.Config.Name, tier), tier))
+			cells = append(cells, rankCell(r.Of(row.Config.Name, tier)))
 		}
 		table.Add(cells...)
 	}
 	return table
 }
 
-func rankCell(r *verdict.Ranking, rank verdict.Standing, tier slo.Tier) string {
-	switch {
-	case rank.Unknown():
-		return "unknown"
-	case rank.Rate == nil:
-		return "below " + plain.Short(r.Rates[0]/rank.Config.GPUs)
-	}
-	cell := plain.Short(*rank.RatePerGPU) + " (#" + Place(rank, r.Standings[tier]) + ")"
-	if rank.AtLeast() {
-		cell = "at least " + cell
-	}
-	if rank.NotSustained {
-		cell += " not sustained"
+func rankCell(rank verdict.Standing) string {
+	cell := PerGPU(rank)
+	if rank.Held > 0 {
+		cell += " (#" + Place(rank) + ")"
 	}
 	if rank.NonMonotone {
 		cell += " non-monotone"
@@ -141,13 +124,30 @@ func rankCell(r *verdict.Ranking, rank verdict.Standing, tier slo.Tier) string {
 	return cell
 }
 
-// Place formats a rank among the others of its tier, with "=" for a tie.
-func Place(rank verdict.Standing, among []verdict.Standing) string {
+// PerGPU words a config's bracket in requests a second per GPU.
+func PerGPU(rank verdict.Standing) string {
+	lower, upper := plain.Short(rank.Score()), plain.Short(rank.Failed/rank.Config.GPUs)
 	switch {
-	case rank.Place == 0:
-		return "-"
-	case rank.Place < len(among) && among[rank.Place].Place == rank.Place:
-		return strconv.Itoa(rank.Place) + "="
+	case rank.Config.NeverStarted():
+		return "never started"
+	case rank.Unknown():
+		return "unknown"
+	case rank.Held == 0:
+		return "below " + upper
+	case rank.AtLeast():
+		return "at least " + lower
 	}
-	return strconv.Itoa(rank.Place)
+	return lower + " to " + upper
+}
+
+// Place formats the ranks that a config's bracket allows, such as "1" or "2-3".
+func Place(rank verdict.Standing) string {
+	switch from, to := rank.Range[0], rank.Range[1]; {
+	case rank.Held == 0:
+		return "-"
+	case from == to:
+		return strconv.Itoa(from)
+	default:
+		return strconv.Itoa(from) + "-" + strconv.Itoa(to)
+	}
 }

@@ -52,7 +52,7 @@ func Rejudged(run *result.Run) (text string) {
 // Markdown returns summary.md, which has the verdict first and leaves no load out.
 func Markdown(run *result.Run) string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "# %s: %s\n", plain.Markdown(Title(run)), run.Status)
+	fmt.Fprintf(&b, "# %s: %s\n", plain.Markdown(Title(run)), run.Outcome())
 	head := []block{{lines: slices.Concat(Outcome(run)[1:], Caveats(run))}, {lines: Setup(run)}}
 	for _, part := range slices.Concat(head, body(run, true), []block{{lines: []string{"To reproduce: " + run.Command}}}) {
 		if len(part.table.Rows) > 0 {
@@ -78,7 +78,7 @@ func Title(run *result.Run) string {
 
 // Outcome returns the verdict in a line, and then a line for each reason why the run did not pass.
 func Outcome(run *result.Run) []string {
-	lines := []string{strings.ToUpper(string(run.Status)) + ": " + Title(run)}
+	lines := []string{strings.ToUpper(string(run.Outcome())) + ": " + Title(run)}
 	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
 		lines[0] += fmt.Sprintf(", with %d trace rows that could not be sent", u.NoTokens+u.OverContext)
 	}
@@ -99,6 +99,7 @@ func Setup(run *result.Run) []string {
 			lines = append(lines, Server(c))
 		}
 	}
+	lines = append(lines, starts(run)...)
 	for _, l := range run.Loads {
 		if l.Workload != "" {
 			lines = plain.AppendNew(lines, Contract(l))
@@ -111,6 +112,20 @@ func Setup(run *result.Run) []string {
 func Server(c *result.Config) string {
 	s := c.Server
 	return fmt.Sprintf("Server %s: %s at %s, model %s, route %s", c.Name, c.Runtime, s.URL, s.Model, s.Route)
+}
+
+// starts has a line for each server that was launched or restarted, with the time that each start took.
+func starts(run *result.Run) (lines []string) {
+	for _, c := range run.Configs {
+		var times []string
+		for _, ready := range c.Ready {
+			times = append(times, ready.String())
+		}
+		if len(times) > 1 || len(times) == 1 && c.Server != nil && !c.Server.Simulated {
+			lines = append(lines, fmt.Sprintf("Time to ready of %s: %s.", c.Name, strings.Join(times, ", ")))
+		}
+	}
+	return lines
 }
 
 // Contract describes a load's requests and what is asked of them.
@@ -141,10 +156,21 @@ func body(run *result.Run, full bool) []block {
 		blocks = append(blocks, rankingBlocks(run, ranking)...)
 	}
 	if len(run.Capacity) > 0 {
-		blocks = append(blocks, block{CapacityTable(run), capacityLines(run)})
+		blocks = append(blocks, block{CapacityTable(run), capacityLines(run)}, block{table: PredictedTable(run)}, block{lines: Choice(run, run.Settings.GPUHourPrice)})
 	}
-	if run.Gate != nil {
-		blocks = append(blocks, block{GateTable(run.Gate), []string{"Gate: " + run.Gate.Reason}})
+	if full { // a page is read from its top, and a screen from its end
+		return append(gateBlocks(run.Gate), blocks...)
+	}
+	return append(blocks, gateBlocks(run.Gate)...)
+}
+
+func gateBlocks(v *result.Gate) []block {
+	if v == nil {
+		return nil
+	}
+	blocks := []block{{GateTable(v), []string{"Gate: " + v.Reason}}}
+	if v.Outputs != nil {
+		blocks = append(blocks, block{OutputTable(v.Outputs), OutputLines(v.Outputs)})
 	}
 	return blocks
 }
@@ -156,7 +182,7 @@ func rankingBlocks(run *result.Run, ranking *verdict.Ranking) []block {
 	if len(run.Configs) == 1 {
 		return []block{{lines: lines}}
 	}
-	return []block{{lines: []string{"Highest feasible requests/s per GPU, with its rank (= is a tie):"}}, {Overview(ranking), lines}}
+	return []block{{lines: []string{"Requests/s per GPU, from the rate that held to the one that failed, with the ranks that this allows:"}}, {Overview(ranking), lines}}
 }
 
 func capacityLines(run *result.Run) []string {

@@ -113,6 +113,17 @@ func CapacityTable(run *result.Run) plain.Table {
 	return t
 }
 
+// PredictedTable returns a row for each config that was only predicted, the most per GPU first.
+func PredictedTable(run *result.Run) plain.Table {
+	configs := slices.DeleteFunc(slices.Clone(run.Configs), func(c *result.Config) bool { return c.Predicted == nil })
+	slices.SortStableFunc(configs, func(a, b *result.Config) int { return cmp.Compare(b.Predicted.Rate/b.GPUs, a.Predicted.Rate/a.GPUs) })
+	t := plain.Table{Header: []string{"not measured", "predicted req/s", "per GPU", "predicted from"}}
+	for _, c := range configs {
+		t.Add(c.Name, plain.Figure(c.Predicted.Rate), plain.Figure(c.Predicted.Rate/c.GPUs), c.Predicted.From)
+	}
+	return t
+}
+
 // LoadLabel names a load, with its config and trial where a run has several.
 func LoadLabel(run *result.Run, l *result.Load) string {
 	label := l.Name

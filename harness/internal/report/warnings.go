@@ -84,16 +84,6 @@ func twins(run *result.Run) []string {
 		measured, plain.Count(len(order), "distinct result"), strings.Join(alike, "; "))}
 }
 
-// limitsSequences reports whether a parameter is some server's name for the most requests that it runs at once.
-func limitsSequences(param string) bool {
-	switch strings.ReplaceAll(strings.ToLower(strings.TrimLeft(param, "-")), "-", "_") {
-	case "mns", "max_sequences", "max_seqs", "max_num_seqs", "max_running_requests", "max_batch_size",
-		"np", "parallel", "n_parallel", "num_parallel", "ollama_num_parallel", "slots":
-		return true
-	}
-	return false
-}
-
 // idleLimits finds limits on running sequences that the loads were too small to reach.
 func idleLimits(run *result.Run) []string {
 	var idle []string
@@ -107,7 +97,7 @@ func idleLimits(run *result.Run) []string {
 		}
 		params := c.Parameters()
 		for _, key := range slices.Sorted(maps.Keys(params)) {
-			if limit, err := strconv.Atoi(params[key]); err == nil && limitsSequences(key) && requests > 0 && requests <= limit {
+			if limit, err := strconv.Atoi(params[key]); err == nil && result.LimitsSequences(key) && requests > 0 && requests <= limit {
 				largest, idle = max(largest, requests), plain.AppendNew(idle, plain.Line(key)+"="+params[key])
 			}
 		}
@@ -124,8 +114,8 @@ func unproven(r *verdict.Ranking) []string {
 	loads := map[*result.Load]bool{}
 	for _, standings := range r.Standings {
 		for _, s := range standings {
-			if s.Rate != nil && r.Load(s.Config.Name, *s.Rate).Summary.Sustained == result.TooShort {
-				loads[r.Load(s.Config.Name, *s.Rate)] = true
+			if s.Held > 0 && r.Load(s.Config.Name, s.Held).Summary.Sustained == result.TooShort {
+				loads[r.Load(s.Config.Name, s.Held)] = true
 			}
 		}
 	}

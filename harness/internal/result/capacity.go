@@ -12,6 +12,8 @@ type Capacity struct {
 	RatePerGPU float64 `json:"rate_per_gpu"`
 	Speed      float64 `json:"speed,omitempty"`  // for a trace, the speed factor that Rate amounts to
 	Capped     bool    `json:"capped,omitempty"` // the user's cap on time or tokens ended it
+	// Dropped says that Tune ended it on seeing that the config cannot reach the best, so that only Upper tells anything.
+	Dropped bool `json:"dropped,omitempty"`
 
 	// Rate is the highest rate that a probe passed, or 0 if none did.
 	Rate float64 `json:"rate"`
@@ -26,10 +28,18 @@ type Capacity struct {
 	Required     Ruling  `json:"required,omitempty"`
 	RequiredRate float64 `json:"required_rate,omitempty"`
 	// BudgetSpent is set if the budget or the user's cap ended the search early.
-	BudgetSpent bool          `json:"budget_spent"`
-	Elapsed     time.Duration `json:"elapsed_ns"` // endpoint time used
-	Note        string        `json:"note"`       // the result and its limits, in words
-	Probes      []Finding     `json:"probes"`     // one for each probe, in order
+	BudgetSpent bool `json:"budget_spent"`
+	// Hurried is set if the budget left the probe that passed Rate too short to rule out chance, or to cover a trace.
+	Hurried bool          `json:"hurried,omitempty"`
+	Elapsed time.Duration `json:"elapsed_ns"` // endpoint time used
+	Note    string        `json:"note"`       // the result and its limits, in words
+	Probes  []Finding     `json:"probes"`     // one for each probe, in order
+}
+
+// Predicted is the capacity that a model gives a config which was not searched.
+type Predicted struct {
+	Rate float64 `json:"rate"`
+	From string  `json:"from"` // the config to whose probes the model was fitted
 }
 
 // Ruling is what a probe showed about its rate.
@@ -57,7 +67,15 @@ type Finding struct {
 }
 
 // Known reports whether the search got far enough for Rate to mean anything.
-func (c Capacity) Known() bool { return c.Rate > 0 || c.Upper > 0 && !c.BudgetSpent }
+func (c Capacity) Known() bool { return !c.Dropped && (c.Rate > 0 || c.Upper > 0 && !c.BudgetSpent) }
+
+// RequiredRate returns the rate that the run's searches had to decide on, or 0.
+func (r *Run) RequiredRate() (rate float64) {
+	for _, c := range r.Capacity {
+		rate = max(rate, c.RequiredRate)
+	}
+	return rate
+}
 
 // Probes returns the loads that a search sent, in the order of its findings.
 func (r *Run) Probes(c Capacity) []*Load {

@@ -49,7 +49,7 @@ func Lock(path string) (*Dir, error) {
 
 // HoldsRun reports whether an earlier run has left anything in d.
 func (d *Dir) HoldsRun() bool {
-	for _, name := range []string{RunFile, RequestsFile} {
+	for _, name := range []string{RunFile, RequestsFile, OutputsFile} {
 		if _, err := os.Stat(filepath.Join(d.Path, name)); err == nil {
 			return true
 		}

@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strconv"
@@ -10,15 +11,42 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
+// A Design says what one sample of a comparison is, and so what its verdict covers.
+type Design string
+
+// The designs. A gate of the first release names none, and is of OneRun.
+const (
+	OneRun     Design = "one-run"      // trials, against those of one or two stored runs
+	StoredRuns Design = "stored-runs"  // runs, against three or more stored ones
+	LivePair   Design = "live-pair"    // pairs of trials on two servers that keep running
+	InTurn     Design = "in-turn"      // pairs of starts, one server after the other
+	SideBySide Design = "side-by-side" // pairs of starts, both servers at once
+)
+
+// Sample returns the word for one sample.
+func (d Design) Sample() string {
+	switch d {
+	case StoredRuns:
+		return "run"
+	case InTurn, SideBySide:
+		return "start"
+	}
+	return "trial"
+}
+
 // A Gate is the gate's decision with its evidence. Every figure is finite.
 type Gate struct {
 	Schema       int          `json:"schema"`
 	Outcome      Status       `json:"outcome"`
-	Reason       string       `json:"reason"`                  // one line
-	TrialsNeeded int          `json:"trials_needed,omitempty"` // a side, if undecided and more would help
-	Alpha        float64      `json:"alpha"`                   // what a corrected p must reach; intervals are at 1 - Alpha
+	Reason       string       `json:"reason"` // one line
+	Design       Design       `json:"design,omitempty"`
+	TrialsNeeded int          `json:"trials_needed,omitempty"` // samples a side, if undecided and more would help
+	Alpha        float64      `json:"alpha"`                   // what a corrected p must reach
+	Confidence   float64      `json:"confidence,omitempty"`    // of the intervals; in the first release, 1 - Alpha
 	Comparisons  []Comparison `json:"comparisons"`
 	Uncompared   []string     `json:"uncompared,omitempty"` // benchmarks that the baseline lacks
+	Caveats      []string     `json:"caveats,omitempty"`    // what else differs between the sides; one line each
+	Outputs      *OutputCheck `json:"outputs,omitempty"`    // nil if neither side was sampled
 }
 
 // A Comparison is the judgement of one metric of one benchmark.
@@ -29,8 +57,11 @@ type Comparison struct {
 	HigherIsBetter bool   `json:"higher_is_better"`
 	BaseTrials     int    `json:"base_trials"`
 	NewTrials      int    `json:"new_trials"`
+	// BaseStarts and NewStarts count the samples, where those are starts or runs.
+	BaseStarts int `json:"base_starts,omitempty"`
+	NewStarts  int `json:"new_starts,omitempty"`
 
-	// Base and New are the medians of the trials; for failed requests, the means.
+	// Base and New are each side's typical figure. They never differ in another direction than Change says.
 	Base float64 `json:"base"`
 	New  float64 `json:"new"`
 
@@ -41,8 +72,8 @@ type Comparison struct {
 	Interval  *Interval `json:"interval,omitempty"` // nil without a test, or with too few trials
 	Threshold float64   `json:"threshold"`          // never negative
 
-	// P is the two-sided Mann-Whitney p-value, and CorrectedP allows for the
-	// number of comparisons. They are nil for exact units and failed requests.
+	// P is the p-value: one-sided, but for the design OneRun. CorrectedP allows for
+	// the number of comparisons. They are nil for exact units and failed requests.
 	P          *float64 `json:"p,omitempty"`
 	CorrectedP *float64 `json:"corrected_p,omitempty"`
 
@@ -57,6 +88,18 @@ type Interval struct {
 	High float64 `json:"high"`
 }
 
+// ShownNew is the figure to print beside Base and Change. Two medians can point the
+// other way from the differences between their trials, and it is then Base moved by Change.
+func (c Comparison) ShownNew() float64 {
+	switch {
+	case cmp.Compare(c.New, c.Base) == cmp.Compare(c.Change, 0):
+		return c.New
+	case c.Relative:
+		return c.Base + c.Change*math.Abs(c.Base)
+	}
+	return c.Base + c.Change
+}
+
 // Sentence names the metric and the size of its change.
 func (c Comparison) Sentence() string {
 	change := "is unchanged"
@@ -65,7 +108,7 @@ func (c Comparison) Sentence() string {
 	} else if c.Change != 0 {
 		change = "is " + size + " worse"
 	}
-	s := fmt.Sprintf("%s of %s %s (%s to %s, threshold %s)", c.Metric, c.Benchmark, change, c.Value(c.Base), c.Value(c.New), c.Allowed())
+	s := fmt.Sprintf("%s of %s %s (%s to %s, threshold %s)", c.Metric, c.Benchmark, change, c.Value(c.Base), c.Value(c.ShownNew()), c.Allowed())
 	if c.Note != "" {
 		s += ", " + c.Note
 	}

@@ -51,6 +51,7 @@ const (
 type Load struct {
 	Config string `json:"config"`
 	Trial  int    `json:"trial"`
+	Start  int    `json:"start,omitempty"` // which of its config's starts served it, from 1; 0 if the run did not start the server
 	Spec
 	Workload string `json:"workload"`
 	Shared   bool   `json:"shared_prefixes"`
@@ -59,6 +60,9 @@ type Load struct {
 	// Definitions is the [Definitions] by which it was measured; 0 in the first release.
 	Definitions int       `json:"definitions,omitempty"`
 	Started     time.Time `json:"started,omitzero"`
+
+	// Block is how many arrivals it sent at a time, taking turns with another server's trial. Its clock stood still between them.
+	Block int `json:"block,omitempty"`
 
 	// ScheduleHash is the [schedule.Hash] of its arrivals. RecordsHash is the SHA-256
 	// of its lines in requests.jsonl, warm-up included, in the order of the file.

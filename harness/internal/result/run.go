@@ -12,6 +12,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -56,6 +57,7 @@ func StatusOf(problems []Problem) Status {
 const (
 	SweepSuite         = "sweep"
 	CapacitySuite      = "capacity"
+	TuneSuite          = "tune"
 	ReplaySuite        = "replay"
 	RegressionSuite    = "regression"
 	ServingSuite       = "serving"
@@ -71,10 +73,12 @@ type Run struct {
 	Problems []Problem `json:"problems,omitempty"` // why it did not pass
 	Notes    []string  `json:"notes,omitempty"`
 	// Assertions are the failures of the test's own that belong to no load.
-	Assertions []string  `json:"failed_assertions,omitempty"`
-	Simulated  bool      `json:"simulated"`
-	Started    time.Time `json:"started"`
-	Updated    time.Time `json:"updated"`
+	Assertions []string `json:"failed_assertions,omitempty"`
+	Simulated  bool     `json:"simulated"`
+	// Predicted marks the run that stands for a predicted surface. Its configs and traffic need not exist in any plan.
+	Predicted bool      `json:"-"`
+	Started   time.Time `json:"started"`
+	Updated   time.Time `json:"updated"`
 
 	Client   Client            `json:"client"`
 	Command  string            `json:"command"` // reproduces the run, with placeholders for secrets
@@ -84,6 +88,7 @@ type Run struct {
 	Loads    []*Load          `json:"loads"`
 	Unsent   *workload.Unsent `json:"unsent_trace_rows,omitempty"`
 	Capacity []Capacity       `json:"capacity,omitempty"`
+	Best     *Best            `json:"best,omitempty"` // of a sweep or of searches, once the run has ended
 	Gate     *Gate            `json:"gate,omitempty"`
 }
 
@@ -112,6 +117,15 @@ type Config struct {
 	Server   *Server         `json:"server,omitempty"`   // nil if it never answered
 	Error    string          `json:"error,omitempty"`    // why it would not start, or how it died
 	Died     bool            `json:"died,omitempty"`     // under load, which no later trial or resuming undoes
+	// Ready has an entry for each time that the run started this server: how long it took to be ready.
+	Ready []record.Millis `json:"ready_ms,omitempty"`
+	// Predicted is set if Tune left the config out on the strength of a prediction.
+	Predicted *Predicted `json:"predicted,omitempty"`
+}
+
+// NeverStarted reports whether c's server was tried, and failed before it ever answered.
+func (c *Config) NeverStarted() bool {
+	return c.Error != "" && !c.Died && c.Server == nil && len(c.Ready) == 0
 }
 
 // Parameters returns c's parameters as text, in which 4, 4.0 and "4" are alike. A null one is absent.
@@ -166,6 +180,14 @@ func (r *Run) SweptSettings() bool {
 	return r.Suite == SweepSuite && !slices.ContainsFunc(r.Loads, func(l *Load) bool {
 		return l.Class != nil || !l.SLO.Equal(r.Settings.SLO) || !slices.Contains(r.Settings.Rates, l.Rate)
 	})
+}
+
+// Outcome returns the run's status as people are told it: Undecided, if all that it lacks is the gate's decision.
+func (r *Run) Outcome() Status {
+	if r.Status == Invalid && r.Gate != nil && r.Gate.Outcome == Undecided && len(r.Problems) == 1 {
+		return Undecided
+	}
+	return r.Status
 }
 
 // Decided reports whether any load says something about a server.

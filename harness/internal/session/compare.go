@@ -2,108 +2,167 @@ package session
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
 // A Comparison is a run's endpoint and what it is held against.
 type Comparison struct {
-	s      *Session
-	stored []benchfile.File
-	base   *settings.Config // nil if the baseline is stored
+	s        *Session
+	sides    []*Endpoint // the new one, and the baseline unless that is stored
+	plan     gate.Plan
+	outputs  *OutputCheck
+	trials   int  // of each side in a round
+	restarts bool // between rounds
 }
 
-// NewComparison finds the baseline: stored runs, a second URL or, for the built-in endpoint, a twin.
-func (s *Session) NewComparison() (*Comparison, error) {
-	set, c := s.Settings, &Comparison{s: s}
-	own := set.Configs[0]
+// NewComparison finds the baseline, and chooses the design that it allows.
+func (s *Session) NewComparison() (_ *Comparison, err error) {
+	set, configs := s.Settings, s.Settings.Candidates()
+	marked := set.BaselineConfig() != nil
 	switch {
-	case len(set.Baseline) == 0 && set.BaselineURL == "" && (!s.builtIn() || set.Named()):
-		return nil, fmt.Errorf("%w without SLOBENCH_BASELINE, a stored run, or SLOBENCH_BASELINE_URL, a second endpoint", ErrLacksInput)
-	case len(set.Configs) > 1:
-		return nil, fmt.Errorf("a comparison takes one config, and the plan has %d", len(set.Configs))
-	case len(set.Baseline) > 0:
-		return c, c.readStored()
-	case set.BaselineURL != "":
-		c.base = &settings.Config{GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model)}
-	default:
-		c.base = &own
-		s.Note("no baseline is set, so this example compares the built-in endpoint with a copy of itself")
+	case len(set.Baseline) == 0 && set.BaselineURL == "" && !marked && (!s.builtIn() || set.Named()):
+		return nil, fmt.Errorf("%w without SLOBENCH_BASELINE, a stored run, or SLOBENCH_BASELINE_URL, a second endpoint, or a plan's config with baseline: true", ErrLacksInput)
+	case len(configs) > 1:
+		return nil, fmt.Errorf("a comparison takes one config, and the plan has %d", len(configs))
+	case len(set.Baseline) > 0 && set.SideBySide:
+		return nil, errors.New("SLOBENCH_SIDE_BY_SIDE needs two servers, and SLOBENCH_BASELINE is a stored run: unset one")
 	}
-	if set.Named() {
-		return nil, errors.New("two live endpoints are compared by SLOBENCH_URL and SLOBENCH_BASELINE_URL, not by a plan's configs")
-	}
-	c.base.Name = string(gate.Base)
-	if s.run.Config(c.base.Name) == nil {
-		s.run.Configs = append(s.run.Configs, &result.Config{Name: c.base.Name, GPUs: float64(own.GPUs), Baseline: true})
-	}
-	return c, nil
-}
-
-// readStored keeps, of each baseline, the results that a trial repeats.
-func (c *Comparison) readStored() error {
-	prefix := report.BenchName(c.s.opts.Suite) + "/"
-	for _, path := range c.s.Settings.Baseline {
-		f, err := benchfile.Read(path)
+	c := &Comparison{s: s, sides: []*Endpoint{s.Endpoint(configs[0])}}
+	c.plan.Options = gate.Options{Thresholds: set.Thresholds, ModelsMayDiffer: marked || set.BaselineModel != ""}
+	if len(set.Baseline) > 0 {
+		if c.plan.Stored, err = s.storedBaseline(configs[0]); err != nil {
+			return nil, err
+		}
+		c.plan.Design = gate.StoredDesign(c.plan.Stored)
+		c.restarts = c.plan.Design == result.StoredRuns && c.sides[0].restartable()
+	} else {
+		base, err := s.liveBaseline(configs[0])
 		if err != nil {
-			return fmt.Errorf("SLOBENCH_BASELINE: %w", err)
+			return nil, err
 		}
-		f.Results = slices.DeleteFunc(f.Results, func(r benchfile.Result) bool { return !strings.HasPrefix(r.Name, prefix) })
-		if len(f.Results) == 0 {
-			return fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; make baseline stores one", path, strings.TrimSuffix(prefix, "/"))
+		c.sides = append(c.sides, s.Endpoint(*base))
+		switch c.restarts = marked && c.sides[0].restartable() && c.sides[1].restartable(); {
+		case !c.restarts:
+			c.plan.Design = result.LivePair
+		case set.SideBySide:
+			c.plan.Design = result.SideBySide
+		default:
+			c.plan.Design = result.InTurn
 		}
-		c.stored = append(c.stored, f)
 	}
-	return nil
+	c.budget()
+	c.outputs, err = s.NewOutputCheck()
+	return c, err
 }
 
-// Plan returns the least that the comparison will send.
-func (c *Comparison) Plan(specs []result.Spec) []Planned {
-	var plan []Planned
-	for _, config := range c.s.run.Configs {
+// firstPairs is how many trials two running servers get before the first look: the fewest for which benchstat gives an interval.
+const firstPairs = 6
+
+// budget turns the settings' trials and starts into rounds.
+func (c *Comparison) budget() {
+	set := c.s.Settings
+	c.trials, c.plan.First, c.plan.Most = 1, set.Trials, set.MaxTrials
+	switch {
+	case c.restarts:
+		c.plan.First, c.plan.Most = min(cmp.Or(set.Starts, gate.FewestStarts), set.MaxStarts), set.MaxStarts
+		c.trials = (set.Trials + c.plan.First - 1) / c.plan.First
+		if set.IsSet("MAX_TRIALS") {
+			c.trials = max(1, min(c.trials, set.MaxTrials/c.plan.First))
+			c.plan.Most = min(c.plan.Most, set.MaxTrials/c.trials)
+			c.plan.First = min(c.plan.First, c.plan.Most)
+		}
+		return
+	case c.plan.Design == result.StoredRuns: // however many trials it has, one process is one sample
+		c.trials, c.plan.First, c.plan.Most = set.Trials, 1, 1
+	case c.plan.Design == result.LivePair && !set.IsSet("TRIALS"):
+		c.plan.First = min(firstPairs, set.MaxTrials)
+	}
+	if set.IsSet("STARTS") || set.IsSet("MAX_STARTS") {
+		c.s.Note("no server is restarted here: that takes two launched configs, or one and three stored runs")
+	}
+}
+
+// Plan says how the sides will be compared, and returns the least that this will send.
+func (c *Comparison) Plan(specs []result.Spec) (plan []Planned) {
+	if c.restarts {
+		how := map[result.Design]string{result.InTurn: "each server in turn", result.SideBySide: "both servers at once", result.StoredRuns: "the server"}
+		c.s.live.Say(fmt.Sprintf("Starting %s for %s rounds, with %s a round. The first start will show how long that takes.",
+			how[c.plan.Design], c.rounds(), plain.Count(c.trials, "trial")))
+	}
+	for _, e := range c.sides {
 		for _, spec := range specs {
-			plan = append(plan, Planned{Config: config.Name, Spec: spec, Times: c.s.Settings.Trials})
+			p := Planned{Config: e.Config.Name, Spec: spec, Times: c.plan.First * c.trials, Most: c.plan.Most * c.trials}
+			if c.restarts {
+				p.Starts = c.plan.First
+			}
+			plan = append(plan, p)
 		}
 	}
 	return plan
 }
 
-// Run repeats the loads until the gate decides or its budget of trials is spent.
-func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
-	s, set := c.s, c.s.Settings
-	sides := map[gate.Side]*Endpoint{gate.New: s.Endpoint(set.Configs[0])}
-	if c.base != nil {
-		sides[gate.Base] = s.Endpoint(*c.base)
+func (c *Comparison) rounds() string {
+	if c.plan.First == c.plan.Most {
+		return strconv.Itoa(c.plan.Most)
 	}
-	for _, e := range sides {
+	return fmt.Sprintf("%d to %d", c.plan.First, c.plan.Most)
+}
+
+// Run repeats the loads until the gate decides or its budget is spent.
+func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
+	s := c.s
+	for _, e := range c.sides {
 		defer e.Close()
 	}
-	found, err := gate.Sequence(s.ctx, gate.SequenceOptions{
-		Trials: set.Trials, MaxTrials: set.MaxTrials, Thresholds: set.Thresholds, Stored: c.stored, ModelsMayDiffer: set.BaselineModel != "",
-	}, func(_ context.Context, side gate.Side, n int) (benchfile.File, error) {
-		f, err := sides[side].trial(specs)
-		if err == nil && side == gate.New {
-			s.live.Say(fmt.Sprintf("  trial %d of %d to %d", n, set.Trials, set.MaxTrials))
+	starts, blocks := newOrder(s.Settings.Seed), map[string]*order{}
+	for _, spec := range specs {
+		blocks[spec.Name] = newOrder(s.Settings.Seed + uint64(len(blocks)) + 1)
+	}
+	if c.restarts {
+		c.plan.Settled = c.outputs.failed
+	}
+	found, err := c.plan.Run(func(n int, add func(gate.Side, benchfile.File) error) error {
+		groups := [][]*Endpoint{c.sides} // of servers that are up at the same time
+		if c.plan.Design == result.InTurn {
+			order := starts.next(len(c.sides))
+			groups = [][]*Endpoint{{c.sides[order[0]]}, {c.sides[order[1]]}}
 		}
-		return f, err
+		for _, group := range groups {
+			if err := c.round(group, specs, blocks, add); err != nil {
+				return err
+			}
+		}
+		if c.plan.Most > 1 {
+			s.live.Say(fmt.Sprintf("  round %d of %s is done", n, c.rounds()))
+		}
+		return nil
 	})
+	if err == nil {
+		err = c.sampleOutputs(c.sides, specs)
+	}
 
 	own, isOwn := errors.AsType[*Error](err)
 	switch {
 	case err == nil:
+		c.outputs.Judge(&found)
 		s.run.Gate = &found
 		return found, nil
 	case s.Halted() != nil:
 		return found, s.Halted()
+	case c.outputs.failed():
+		s.Note("speed was not compared to the end: " + err.Error())
+		s.run.Gate = &result.Gate{Schema: 1, Design: c.plan.Design, Outcome: result.Undecided, Reason: "the comparison was cut short"}
+		c.outputs.Judge(s.run.Gate)
+		return found, failed("%s", s.run.Gate.Reason)
 	case isOwn:
 		return found, own
 	case s.allowed.spent() != nil:
@@ -112,28 +171,71 @@ func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 	return found, badInput(err)
 }
 
+// round sends one round's trials to a group of servers, and stops them if the next round is to have fresh ones.
+func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[string]*order, add func(gate.Side, benchfile.File) error) error {
+	for range c.trials {
+		trials := make([][]*result.Load, len(group))
+		for _, spec := range specs {
+			loads, err := validTrials(group, spec, blocks[spec.Name])
+			if err != nil {
+				return err
+			}
+			for i, l := range loads {
+				trials[i] = append(trials[i], l)
+			}
+		}
+		for i, e := range group {
+			if err := add(e.side(), report.Bench(c.s.run, trials[i])); err != nil {
+				return err
+			}
+		}
+	}
+	if !c.restarts {
+		return nil
+	}
+	err := c.sampleOutputs(group, specs)
+	for _, e := range group {
+		e.stop()
+	}
+	return err
+}
+
+// sampleOutputs samples each server that has not been. That fills its caches, so it follows the last trial of a start.
+func (c *Comparison) sampleOutputs(group []*Endpoint, specs []result.Spec) error {
+	for _, e := range group {
+		if err := c.outputs.Sample(e, specs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (e *Endpoint) side() gate.Side {
+	if e.Config.Baseline {
+		return gate.Base
+	}
+	return gate.New
+}
+
 // trialAttempts is how often a load is sent before its being invalid ends the comparison.
 const trialAttempts = 3
 
-// trial sends each load once.
-func (e *Endpoint) trial(specs []result.Spec) (benchfile.File, error) {
-	var loads []*result.Load
-	for _, spec := range specs {
-		var l *result.Load
-		for attempt := 0; l == nil || l.State == result.Completed && !l.Decided() && attempt < trialAttempts; attempt++ {
-			var err error
-			if l, err = e.Measure(spec); err != nil {
-				return benchfile.File{}, err
-			}
+// validTrials returns a trial of the load for each server. If one is invalid all are sent again, so that they stay a pair.
+func validTrials(group []*Endpoint, spec result.Spec, o *order) (loads []*result.Load, err error) {
+	invalid := func(l *result.Load) bool { return l.State == result.Completed && !l.Decided() }
+	for attempt := 0; attempt == 0 || slices.ContainsFunc(loads, invalid) && attempt < trialAttempts; attempt++ {
+		if loads, err = measureTogether(group, spec, o); err != nil {
+			return nil, err
 		}
-		switch {
-		case !l.Decided():
-			return benchfile.File{}, undecided("%s", e.qualify(l.Explain()))
-		case l.Summary.Failed == l.Summary.Requests, l.Summary.Failed > 0 && e.stored.Baseline:
-			// A baseline that fails requests would excuse the same on the other side.
-			return benchfile.File{}, failed("%s", e.qualify(l.Explain()))
-		}
-		loads = append(loads, l)
 	}
-	return report.Bench(e.s.run, loads), nil
+	for i, l := range loads {
+		switch e := group[i]; {
+		case !l.Decided():
+			return nil, undecided("%s", e.qualify(l.Explain()))
+		case l.Summary.Failed == l.Summary.Requests, l.Summary.Failed > 0 && e.Config.Baseline:
+			// A baseline that fails requests would excuse the same on the other side.
+			return nil, failed("%s", e.qualify(l.Explain()))
+		}
+	}
+	return loads, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // path returns where the run directory is.
@@ -45,7 +46,7 @@ func (s *Session) takeDirectory() error {
 
 // save writes run.json and the files that follow from it alone.
 func (s *Session) save() error {
-	s.saved, s.run.Updated = true, time.Now()
+	s.saved, s.run.Updated, s.run.Best = true, time.Now(), verdict.BestOf(s.run)
 	if s.unpruned {
 		if err := s.dir.Prune(s.run); err != nil {
 			return err

@@ -39,6 +39,10 @@ type Endpoint struct {
 	startup   time.Duration
 	unloaded  record.Request // the fastest warm-up request
 	forecast  bool           // the plan has been checked against this server's speed
+	announced bool
+	// pause, if set, lets another server take a turn before each block of a load. It reports whether to go on.
+	pause func() bool
+	other *Endpoint // that server
 }
 
 // Endpoint returns the endpoint for one of the settings' configs. It must be closed.
@@ -49,8 +53,17 @@ func (s *Session) Endpoint(c settings.Config) *Endpoint {
 // Dead reports whether no further load can be sent to e.
 func (e *Endpoint) Dead() bool { return e.dead != nil || e.s.Halted() != nil }
 
-// Close stops what e has started.
+// Close stops what e has started, and ends its part of the run.
 func (e *Endpoint) Close() {
+	e.stop()
+	e.s.plan = slices.DeleteFunc(e.s.plan, func(p planned) bool { return p.Config == e.Config.Name })
+}
+
+// restartable reports whether the run starts e's server itself.
+func (e *Endpoint) restartable() bool { return e.Config.URL == "" }
+
+// stop stops what e has started. The next load starts it again.
+func (e *Endpoint) stop() {
 	if e.client != nil {
 		e.client.Close()
 	}
@@ -63,7 +76,6 @@ func (e *Endpoint) Close() {
 		}
 	}
 	e.url, e.client, e.simulated, e.launched = "", nil, nil, nil
-	e.s.plan = slices.DeleteFunc(e.s.plan, func(p planned) bool { return p.Config == e.Config.Name })
 }
 
 // open starts and probes the server, unless that has been done.
@@ -79,14 +91,21 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 			e.stored.Error = "" // it may start this time
 		}
 		e.url, err = e.start()
-		e.startup = time.Since(began)
+		if e.startup = time.Since(began); err == nil && e.restartable() {
+			e.stored.Ready = append(e.stored.Ready, record.Of(e.startup))
+		}
+		if err != nil && e.s.ctx.Err() == nil && len(e.stored.Ready) == 0 {
+			e.s.live.Say("  " + e.Config.Name + " never started")
+		} else if e.launched != nil {
+			e.s.live.Say(fmt.Sprintf("  start %d of %s was ready in %v", len(e.stored.Ready), e.Config.Name, record.Of(e.startup)))
+		}
 	case e.need == need:
 		return nil
 	default:
 		e.client.Close()
 	}
 	if e.need = need; err == nil {
-		e.client, err = dialect.Open(e.s.ctx, e.s.dialectOptions(e.Config, e.url, need))
+		e.client, err = dialect.Open(e.s.ctx, e.dialectOptions(need))
 	}
 	switch {
 	case err != nil && e.s.ctx.Err() != nil:
@@ -109,12 +128,24 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 	return nil
 }
 
+func (e *Endpoint) dialectOptions(need dialect.Need) dialect.Options {
+	o := e.s.dialectOptions(e.Config, e.url, need)
+	if e.simulated != nil && e.s.opts.Dial != nil {
+		o.Dial = e.simulated.Dial
+	}
+	return o
+}
+
 func (e *Endpoint) start() (url string, err error) {
 	switch c := e.Config; {
 	case c.Sim != nil:
 		config := *c.Sim
 		config.Log = io.Discard
-		if e.simulated, err = sim.Start(config); err != nil {
+		serve := sim.Start
+		if e.s.opts.Dial != nil {
+			serve = sim.StartInMemory
+		}
+		if e.simulated, err = serve(config); err != nil {
 			return "", err
 		}
 		return e.simulated.URL, nil
@@ -152,7 +183,8 @@ func (e *Endpoint) identify() error {
 		e.stored.Runtime = cmp.Or(e.s.Settings.Label, e.stored.Runtime)
 	}
 	e.s.run.Simulated = e.s.run.Simulated || server.Simulated
-	if e.simulated == nil {
+	if e.simulated == nil && !e.announced { // a restart only changes its port
+		e.announced = true
 		e.s.live.Say(report.Server(e.stored))
 	}
 	for _, note := range server.Notes {

@@ -130,7 +130,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 	}
 
 	out := &sender{Endpoint: e, load: l, job: j, log: s.dir.NewLog(), nonce: rand.Uint64()}
-	l.State, l.Started, l.Definitions = result.Stopped, time.Now(), result.Definitions
+	l.State, l.Started, l.Definitions, l.Start = result.Stopped, time.Now(), result.Definitions, len(e.stored.Ready)
 	defer func() { l.RecordsHash = out.log.Sum() }()
 	if err := out.warmUp(warmup); err != nil {
 		return err
@@ -183,7 +183,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		e.s.Note(note)
 	}
 	if j.Replay == nil && e.s.Settings.Trace != "" {
-		e.s.Note("SLOBENCH_TRACE is not used here: only Replay and Capacity play it")
+		e.s.Note("SLOBENCH_TRACE is not used here: only Replay, Capacity and Tune play it")
 	}
 	if j.Replay != nil {
 		if e.s.Settings.Duration > 0 {

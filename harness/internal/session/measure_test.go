@@ -64,6 +64,7 @@ func TestASweepMarksWhatIsNotSustainedAndStopsWhenHopeless(t *testing.T) {
 		best := ranking.Ranking.Standings[slo.Tier(40*ms)][0]
 		assert.Equal(r, 13.0, *best.RatePerGPU)
 		assert.True(r, best.NotSustained)
+		assert.Equal(r, 5.0, run.Best.RatePerGPU, "26/s was not held")
 	})
 }
 

@@ -18,6 +18,10 @@ type Planned struct {
 	Config string
 	Spec   result.Spec
 	Times  int
+	// Most is how many times it may be sent while the gate is undecided, if more than Times.
+	Most int
+	// Starts is how many starts of the server its Times are spread over, if more than one.
+	Starts int
 }
 
 // planned is a [Planned] with the trials that came before it.
@@ -40,12 +44,13 @@ func (s *Session) Expect(plan []Planned) {
 func (s *Session) remaining(client *dialect.Client, unloaded *record.Request) forecast.Plan {
 	plan := forecast.Plan{Unloaded: unloaded}
 	for _, p := range s.plan {
-		item := forecast.Item{Config: p.Config, Name: p.Spec.Name, Times: p.Times, Required: p.Spec.Required, Search: p.Spec.Probe}
+		item := forecast.Item{Config: p.Config, Name: p.Spec.Name, Times: p.Times, Starts: p.Starts, Required: p.Spec.Required, Search: p.Spec.Probe}
 		for _, l := range s.run.Loads {
 			if l.Config == p.Config && l.Name == p.Spec.Name && l.Trial > p.after && l.Trial <= p.after+p.Times {
 				item.Times--
 			}
 		}
+		plan.Stretch = float64(p.Most) / float64(p.Times)
 		var err error
 		if item.Job, err = s.job(p.Spec, client); err == nil && item.Times > 0 {
 			plan.Items = append(plan.Items, item)
@@ -79,6 +84,7 @@ func (e *Endpoint) checkPlan() error {
 	if len(plan.Items) == 0 {
 		return nil
 	}
+	plan.Checks = s.remainingChecks(e.client, &e.unloaded)
 	if !s.forecast {
 		s.forecast = true
 		s.live.Plan(plan)
@@ -93,8 +99,12 @@ func (e *Endpoint) checkPlan() error {
 	if s.allowed.deadline.IsZero() || capped || total.Time <= left {
 		return nil
 	}
-	text := fmt.Sprintf("this run needs about %s, but go test ends it in %s. Pass -timeout %dm, or -timeout 0 for no limit",
-		report.Time(total.Time), report.Time(left), int(2*total.Time.Minutes())+2)
+	needs := "needs about"
+	if plan.Items[0].Search {
+		needs = "may need up to"
+	}
+	text := fmt.Sprintf("this run %s %s, but go test ends it in %s. Pass -timeout %dm, or -timeout 0 for no limit",
+		needs, report.Time(total.Time), report.Time(left), int(2*total.Time.Minutes())+2)
 	if smaller := plan.Smaller(left*2/3, s.Settings.TraceFrom); smaller != "" {
 		text += "; or run less:\n  " + strings.Join(append(s.Settings.Command(smaller), s.opts.Invocation), " ")
 	}
@@ -109,5 +119,7 @@ func (s *Session) DryRun() {
 			loads = append(loads, &result.Load{Spec: p.Spec, Workload: j.Source.Traits().Description})
 		}
 	}
-	s.live.DryRun(s.Settings.Configs, loads, s.remaining(nil, new(record.New())))
+	plan := s.remaining(nil, new(record.New()))
+	plan.Checks = s.remainingChecks(nil, plan.Unloaded)
+	s.live.DryRun(s.Settings.Configs, loads, plan)
 }

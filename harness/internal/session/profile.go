@@ -28,6 +28,7 @@ type profile struct {
 var profiles = map[string]profile{
 	result.SweepSuite:      {example: "sim", shardable: true},
 	result.CapacitySuite:   {trace: true},
+	result.TuneSuite:       {example: "sim-tune", trace: true},
 	result.ReplaySuite:     {trace: true, shardable: true},
 	result.RegressionSuite: {example: "sim-trials"},
 	result.ServingSuite:    {example: "sim-trials"},
@@ -88,7 +89,7 @@ func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Nee
 	} else {
 		o.Dial = s.opts.Dial
 	}
-	if s.run.Config(c.Name).Baseline {
+	if c.Baseline && set.BaselineURL != "" {
 		o.Headers = nil // they may hold a key that is meant for SLOBENCH_URL
 	}
 	if s.profile.speak != nil {

@@ -24,11 +24,17 @@ func (s *Session) resume() error {
 	if err != nil {
 		return fmt.Errorf("cannot resume: %w", err)
 	}
+	if run.Suite == result.ServingSuite && run.Settings.Starts == 0 { // make baseline asks for starts, and the first release's did not
+		s.Settings.Starts = 0
+	}
 	if changes := settings.Diff(run.Settings, s.Settings); len(changes) > 0 {
 		return fmt.Errorf("cannot resume the run in %s, because these have changed:\n  %s", s.dir.Path, strings.Join(changes, "\n  "))
 	}
 	if err := cmp.Or(s.checkInputs(run), s.dir.Rewind(run)); err != nil {
 		return err
+	}
+	if !s.Settings.IsSet("OUTPUT_CHECK") { // a run that was begun without it, as by the first release, is finished so
+		s.Settings.OutputCheck = run.Settings.OutputCheck
 	}
 	run.Settings, s.asserted, run.Assertions = s.Settings, run.Assertions, nil
 	run.Notes = slices.DeleteFunc(run.Notes, func(note string) bool { return strings.HasSuffix(note, cappedNote) })

@@ -38,7 +38,10 @@ type rig struct {
 	deadline time.Time
 }
 
-const baselineURL = "http://127.0.0.1:2"
+const (
+	baselineURL = "http://127.0.0.1:2"
+	configsFile = "configs.yaml"
+)
 
 func inBubble(t *testing.T, config sim.Config, body func(*rig)) {
 	t.Helper()
@@ -61,7 +64,9 @@ func (r *rig) serve(config sim.Config) *sim.Server {
 func (r *rig) options(suite string, variables ...string) session.Options {
 	environ := []string{"SLOBENCH_URL=http://127.0.0.1:1", "SLOBENCH_OUT=" + r.out, "SLOBENCH_INPUT_TOKENS=64", "SLOBENCH_OUTPUT_TOKENS=8"}
 	for _, v := range variables {
-		environ = append(environ, "SLOBENCH_"+v)
+		if environ = append(environ, "SLOBENCH_"+v); strings.HasSuffix(v, configsFile) {
+			environ = environ[1:] // configs take the place of the URL
+		}
 	}
 	return session.Options{
 		Suite: suite, Environ: environ, Dir: r.out, Console: report.Console{Out: &r.console},

@@ -28,13 +28,18 @@ func searchKey(config string, trial int) result.Key {
 // Search finds the highest rate that e sustains under a spec's workload and SLO or, with a trace, the highest speed.
 // The spec's Rate, if any, is the required one, and its Duration is the budget.
 func (e *Endpoint) Search(spec result.Spec) (result.Capacity, error) {
+	return e.search(spec, capacity.Aim{}, false)
+}
+
+// search is [Endpoint.Search] with an aim. rationed says that the budget is a share of the run's cap on time.
+func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (result.Capacity, error) {
 	s, set, trial := e.s, e.s.Settings, e.nextTrial(searchName)
 	if found, ok, err := e.reuseSearch(spec, trial); ok || err != nil {
 		return found, err
 	}
 	opts := capacity.Options{
 		PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate,
-		Regular: cmp.Or(spec.Arrival, &set.Arrival).Even(), MaxConcurrency: set.MaxInFlight,
+		Regular: cmp.Or(spec.Arrival, &set.Arrival).Even(), MaxConcurrency: set.MaxInFlight, Aim: aim,
 	}
 	replay, err := e.searchedTrace(spec)
 	if err != nil {
@@ -62,7 +67,7 @@ func (e *Endpoint) Search(spec result.Spec) (result.Capacity, error) {
 		return found, undecided("the search ended early: %v", err)
 	}
 	found.Config, found.Trial = e.Config.Name, trial
-	found.Capped = capped || s.allowed.spent() != nil
+	found.Capped = capped || s.allowed.spent() != nil || rationed && found.BudgetSpent
 	found.RatePerGPU = found.Rate / e.stored.GPUs
 	if traceRate > 0 {
 		found.Speed = found.Rate / traceRate

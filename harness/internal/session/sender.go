@@ -154,10 +154,39 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 	if out.s.crew != nil {
 		return out.measureShared(progress)
 	}
-	gauges := out.scraper.Watch(out.s.ctx)
-	run := out.send(driveLoad(out.job, out.nonce, out.s.Settings.MaxInFlight))
+	gauges, count := out.scraper.Watch(out.s.ctx), out.newCount()
+	whole := driveLoad(out.job, out.nonce, out.s.Settings.MaxInFlight)
+	if out.pause != nil {
+		out.load.Block = blockOf(whole)
+	}
+	var err error
+	arrived, peak := 0, 0
+	for more := true; more && err == nil; {
+		if out.pause != nil && !out.pause() {
+			err = errOtherSide
+			break
+		}
+		load := whole
+		if block := out.load.Block; block > 0 {
+			load.First, load.Since, load.Count = arrived, count.last.Duration(), min(whole.Count, arrived+block)
+		}
+		run := out.send(load)
+		out.follow(run, count, progress, watch)
+		arrived, peak, err = arrived+run.Arrived(), max(peak, run.Peak()), out.cutShort(run)
+		if more = arrived == load.Count && arrived < whole.Count && (whole.Duration == 0 || count.last.Duration() < whole.Duration); more {
+			progress.Update(run.Elapsed(), count.ended, count.missed)
+		}
+	}
+	out.summarise(count, gauges)
+	if err == nil {
+		out.complete(count, arrived, peak)
+	}
+	return err
+}
 
-	count, arrivals := out.newCount(), newArrivals(out.job, watch)
+// follow counts the records of a run until it has drained.
+func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Progress, watch func(capacity.Progress) bool) {
+	arrivals := newArrivals(out.job, watch)
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	exited := out.exited()
@@ -181,20 +210,14 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 			run.Stop()
 		}
 	}
-
-	out.summarise(count, gauges)
-	if err := out.cutShort(run); err != nil {
-		return err
-	}
-	out.complete(count, run.Arrived(), run.Peak())
-	return nil
 }
 
 // A loadCount is what a load's measured records add up to so far.
 type loadCount struct {
 	tally         *verdict.Tally
 	ended, missed int
-	asked         int // output tokens
+	asked         int           // output tokens
+	last          record.Millis // when the latest request ended
 }
 
 func (out *sender) newCount() *loadCount {
@@ -205,6 +228,7 @@ func (out *sender) newCount() *loadCount {
 func (out *sender) add(count *loadCount, r *record.Request) bool {
 	out.keep(r)
 	count.asked += max(r.AskedOutput, r.OutputTokens)
+	count.last = max(count.last, r.Finished().Or(0))
 	passed := count.tally.Add(r)
 	if count.ended++; !passed {
 		count.missed++
@@ -222,6 +246,9 @@ func (out *sender) summarise(count *loadCount, gauges *metrics.Watch) {
 func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	l := out.load
 	ours := metrics.Ours{Requests: count.ended, Failed: l.Summary.Failed, OutputTokens: count.asked, PeakInFlight: peak}
+	if out.sharesServer() { // its counters hold the other side's turns too
+		ours.Requests, ours.OutputTokens = 0, 0
+	}
 	if foreign := metrics.Foreign(l.Metrics, ours); foreign != "" {
 		l.Summary.Notes = append(l.Summary.Notes, foreign)
 	}

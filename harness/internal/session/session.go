@@ -176,9 +176,8 @@ func (s *Session) newRun() *result.Run {
 		Settings: s.Settings,
 		Loads:    []*result.Load{},
 	}
-	for _, c := range s.Settings.Configs {
-		params, _ := c.Params.MarshalJSON() // it has no way to fail
-		run.Configs = append(run.Configs, &result.Config{Name: c.Name, GPUs: float64(c.GPUs), Params: params})
+	for _, c := range s.Settings.Candidates() {
+		run.Configs = append(run.Configs, storedConfig(c))
 		run.Simulated = run.Simulated || c.Sim != nil
 	}
 	return run

@@ -100,11 +100,11 @@ func TestTwoLiveEndpointsAlternateAndASlowerDecodeIsNamed(t *testing.T) {
 		for _, l := range r.stored(result.RegressionSuite).Loads[:8] {
 			order += l.Config[:1]
 		}
-		assert.Equal(r, "bddbbddb", order)
+		assert.Regexp(r, "^(bddb|dbbd)+$", order)
 
 		own, err := benchfile.Read(filepath.Join(r.out, result.RegressionSuite))
 		require.NoError(r, err)
-		assert.Len(r, own.Results, 10, "bench.txt holds one side only")
+		assert.Len(r, own.Results, 6, "bench.txt holds one side only")
 	})
 }
 

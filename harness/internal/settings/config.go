@@ -19,6 +19,7 @@ type Config struct {
 	Name     string `json:"name"` // unique, and safe as a subtest or file name
 	GPUs     int    `json:"gpus"`
 	Required bool   `json:"required,omitempty"` // the run fails if this config misses the required rate
+	Baseline bool   `json:"baseline,omitempty"` // the other config is compared with it, and nothing else starts it
 	Params   Params `json:"params,omitempty"`
 	Model    string `json:"model,omitempty"` // empty for the only one served
 

@@ -55,6 +55,7 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	s.readPrompt(f, all)
 	s.checkCombinations(f, all)
 	keyNames := s.settleConfigs(f, p, env, own)
+	s.checkBaseline(f, all)
 	env.checkNames(f, keyNames)
 	if err := f.err(s.Secrets()); err != nil {
 		return Settings{}, err
@@ -118,6 +119,9 @@ func (s *Settings) settleLoads() {
 	if !s.IsSet("MAX_TRIALS") {
 		s.MaxTrials = max(s.MaxTrials, s.Trials)
 	}
+	if !s.IsSet("MAX_STARTS") {
+		s.MaxStarts = max(s.MaxStarts, s.Starts)
+	}
 }
 
 // ladderAround moves a doubling ladder so that rate is its middle step. It adds
@@ -158,6 +162,9 @@ func (s *Settings) checkCombinations(f *faults, all layer) {
 	if s.MaxTrials < s.Trials {
 		f.addf("%s is %d, below the %d trials that are asked for: raise it, or lower SLOBENCH_TRIALS", all["MAX_TRIALS"], s.MaxTrials, s.Trials)
 	}
+	if s.MaxStarts < s.Starts {
+		f.addf("%s is %d, below the %d starts that are asked for: raise it, or lower SLOBENCH_STARTS", all["MAX_STARTS"], s.MaxStarts, s.Starts)
+	}
 	if s.TraceTo != 0 && s.TraceTo <= s.TraceFrom {
 		f.addf("%s is %v, which is not after %s, %v", all["TRACE_TO"], s.TraceTo, all["TRACE_FROM"], s.TraceFrom)
 	}
@@ -195,6 +202,25 @@ func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Confi
 		f.addf("this is one of %d clients, which need a running server to share (for example SLOBENCH_URL=http://node1:8000); SLOBENCH_SHARDS=1 runs it alone", s.Shard.Count)
 	}
 	return keyNames
+}
+
+// checkBaseline refuses a config that is marked as the baseline, unless it is the only baseline and has a config to be compared with.
+func (s Settings) checkBaseline(f *faults, all layer) {
+	base := s.BaselineConfig()
+	if base == nil {
+		return
+	}
+	if others := len(s.Candidates()); others != 1 || len(s.Configs) != 2 {
+		f.addf("a baseline goes with exactly one other config, but %d of %d configs are marked as the baseline", len(s.Configs)-others, len(s.Configs))
+	}
+	if base.Required {
+		f.addf("the config %s is the baseline, which is held to no SLO: mark the other one as required", base.Name)
+	}
+	for _, name := range []string{"BASELINE", "BASELINE_URL"} {
+		if all.has(name) {
+			f.addf("%s is set, and the config %s is marked as the baseline too: keep one", all[name], base.Name)
+		}
+	}
 }
 
 func (s Settings) defaultConfig() Config {

@@ -17,6 +17,7 @@ import (
 type configVariables struct {
 	GPUs         int           `env:"GPUS" min:"1" max:"1000000" example:"8"`
 	Required     bool          `env:"REQUIRED" example:"true"`
+	Baseline     bool          `env:"BASELINE" example:"true"`
 	URL          string        `env:"URL" is:"url" example:"http://localhost:8000"`
 	StartTimeout time.Duration `env:"START_TIMEOUT" default:"10m" min:"1ns" example:"30m"`
 }
@@ -38,7 +39,7 @@ func readConfigs(p plan, s Settings, env environment) ([]Config, []string) {
 	var configs []Config
 	taken := map[string]bool{}
 	for _, n := range items(p.configs) {
-		fields := r.fields(n, "a config", "name", "gpus", "required", "model", "params", "matrix", "exclude", "url", "api_key_env", "launch", "sim")
+		fields := r.fields(n, "a config", "name", "gpus", "required", "baseline", "model", "params", "matrix", "exclude", "url", "api_key_env", "launch", "sim")
 		all, axes := r.combinations(fields)
 		if len(configs)+len(all) > maxConfigs {
 			r.failf(n, "the plan has more than %d configs", maxConfigs)
@@ -71,13 +72,13 @@ func (r *configReader) config(n *yaml.Node, fields map[string]*yaml.Node, params
 			given["GPUS"] = assignment{text: text, key: name, place: r.place(n)}
 		}
 	}
-	for _, key := range []string{"gpus", "required", "url"} {
+	for _, key := range []string{"gpus", "required", "baseline", "url"} {
 		if value := fields[key]; value != nil {
 			given[strings.ToUpper(key)] = assignment{text: r.fill(value, key, values), key: key, place: r.place(value)}
 		}
 	}
 	v := parse[configVariables](r.faults, given)
-	c.GPUs, c.Required, c.URL = cmp.Or(v.GPUs, r.settings.GPUs), v.Required, v.URL
+	c.GPUs, c.Required, c.Baseline, c.URL = cmp.Or(v.GPUs, r.settings.GPUs), v.Required, v.Baseline, v.URL
 
 	if kinds := slices.DeleteFunc([]string{"url", "launch", "sim"}, func(key string) bool { return fields[key] == nil }); len(kinds) != 1 {
 		r.failf(n, "a config needs exactly one of url, launch and sim (sim: {} is the built-in endpoint as it comes)")

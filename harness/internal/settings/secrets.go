@@ -139,6 +139,12 @@ func (s Settings) Secrets() plain.Secrets {
 	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
 }
 
+// PublicBody returns the extra body fields with placeholders for their secrets.
+func (s Settings) PublicBody() map[string]json.RawMessage {
+	masked, _ := maskBody(s.ExtraBody)
+	return masked
+}
+
 // maskBody returns body without the texts that look secret or stand under a name that does, and those texts.
 func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plain.Secrets) {
 	var secrets plain.Secrets
@@ -191,7 +197,7 @@ func (s Settings) MarshalJSON() ([]byte, error) {
 	type fields Settings // without this method
 	public := fields(s)
 	public.URL, public.BaselineURL = PublicURL(s.URL), PublicURL(s.BaselineURL)
-	public.ExtraBody, _ = maskBody(s.ExtraBody)
+	public.ExtraBody = s.PublicBody()
 	public.Headers = http.Header{}
 	for name := range s.Headers {
 		public.Headers[name] = []string{plain.Redacted}

@@ -59,13 +59,19 @@ type Settings struct {
 	TraceFrom  time.Duration `env:"TRACE_FROM" json:"trace_from_ns,omitempty" default:"0s" example:"10m" doc:"Start of the part to play, on the trace's own clock."`
 	TraceTo    time.Duration `env:"TRACE_TO" json:"trace_to_ns,omitempty" default:"none" min:"1ns" example:"15m" doc:"End of the part to play."`
 
-	Baseline       []string             `env:"BASELINE" json:"baseline,omitempty" topic:"Regression" is:"path" example:"results/v1,results/v1-rerun" doc:"Stored runs or benchmark files to compare with, separated by commas only. Several are pooled."`
-	BaselineURL    string               `env:"BASELINE_URL" json:"baseline_url,omitempty" is:"url,noplan" example:"http://localhost:8001" doc:"A second live endpoint to compare with, in alternating trials."`
+	Baseline       []string             `env:"BASELINE" json:"baseline,omitempty" topic:"Regression" is:"path" example:"results/v1,results/v1-rerun" doc:"Stored runs or benchmark files to compare with, separated by commas only. Give three or more, so that the gate can see how runs differ."`
+	BaselineURL    string               `env:"BASELINE_URL" json:"baseline_url,omitempty" is:"url,noplan" example:"http://localhost:8001" doc:"A second live endpoint to compare with, request by request."`
 	BaselineAPIKey string               `env:"BASELINE_API_KEY" json:"-" is:"secret,noplan" example:"sk-123" doc:"Bearer token for that endpoint."`
 	BaselineModel  string               `env:"BASELINE_MODEL" json:"baseline_model,omitempty" example:"Qwen/Qwen3-8B" doc:"The model to ask that endpoint for."`
-	Trials         int                  `env:"TRIALS" json:"trials" default:"10" min:"1" max:"10000" example:"12" doc:"Trials for each side, at least."`
-	MaxTrials      int                  `env:"MAX_TRIALS" json:"max_trials" default:"30" min:"1" max:"10000" example:"50" doc:"Trials for each side, at most, while the gate is undecided. The default rises to 'SLOBENCH_TRIALS'."`
+	Trials         int                  `env:"TRIALS" json:"trials" default:"10" min:"1" max:"10000" example:"12" doc:"Trials for each side, at least. Unless it is set, two running servers are first judged after 6."`
+	MaxTrials      int                  `env:"MAX_TRIALS" json:"max_trials" default:"30" min:"1" max:"10000" example:"50" doc:"Trials for each side, at most, while the gate is undecided. The default rises to 'SLOBENCH_TRIALS', and does not bound launched servers."`
+	Starts         int                  `env:"STARTS" json:"starts,omitempty" min:"1" max:"1000" example:"5" doc:"Starts of each launched server, at least. The trials are spread over them. Unset, 3 in a comparison and 1 in a benchmark."`
+	MaxStarts      int                  `env:"MAX_STARTS" json:"max_starts,omitempty" is:"neutral" default:"15" min:"1" max:"1000" example:"6" doc:"Starts of each launched server, at most, while the gate is undecided. The default rises to 'SLOBENCH_STARTS'."`
+	SideBySide     bool                 `env:"SIDE_BY_SIDE" json:"side_by_side,omitempty" default:"false" example:"1" doc:"Run two launched versions at once and pair their requests, instead of starting them in turn."`
 	Thresholds     benchfile.Thresholds `env:"THRESHOLDS" json:"thresholds" is:"pairs" example:"ttft-p95=15%" doc:"How much worse each metric may get."`
+
+	OutputCheck     bool    `env:"OUTPUT_CHECK" json:"output_check" is:"neutral" default:"true" example:"0" doc:"Compare [what the two sides answer](outputs.md), as well as how fast. Set to 1, also where their models have different names."`
+	OutputTolerance float64 `env:"OUTPUT_TOLERANCE" json:"output_tolerance,omitempty" is:"neutral" default:"0.05" min:"0.00001" max:"100" example:"0.3" doc:"The mean difference in log-probability that their replies may show. Raise it to change quantization on purpose."`
 
 	Prompt      string        `env:"PROMPT" json:"prompt,omitempty" topic:"Fixed-prompt benchmarks" is:"verbatim" example:"Write a haiku." doc:"The prompt. Unset, the benchmark's own."`
 	PromptFile  string        `env:"PROMPT_FILE" json:"prompt_file,omitempty" is:"path,neutral" example:"prompt.txt" doc:"A file that holds the prompt."`
@@ -81,9 +87,10 @@ type Settings struct {
 	Out          string        `env:"OUT" json:"out,omitempty" is:"path,output,neutral" example:"results/nightly" doc:"The run directory. Unset, a new folder under 'results/'. One that holds a run is never overwritten."`
 	Resume       bool          `env:"RESUME" json:"resume" is:"noplan,neutral" default:"false" example:"1" doc:"Redo only the unfinished loads of the run in 'SLOBENCH_OUT'."`
 	DryRun       bool          `env:"DRY_RUN" json:"dry_run" is:"noplan,neutral" default:"false" example:"1" doc:"Print every command and load and the expected time, and send nothing."`
-	MaxDuration  time.Duration `env:"MAX_DURATION" json:"max_duration_ns,omitempty" is:"neutral" default:"none" min:"1ns" example:"2h" doc:"Cap on the time of the whole run."`
+	MaxDuration  time.Duration `env:"MAX_DURATION" json:"max_duration_ns,omitempty" is:"neutral" default:"none" min:"1ns" example:"2h" doc:"Cap on the time of the whole run. [Tune](tune.md#budget-and-resuming) shares it out among the configs."`
 	MaxTokens    int64         `env:"MAX_TOKENS" json:"max_tokens,omitempty" is:"neutral" default:"none" min:"1" example:"5000000" doc:"Cap on the tokens of the whole run."`
 	SearchBudget time.Duration `env:"SEARCH_BUDGET" json:"search_budget_ns" is:"neutral" default:"5m" min:"1ns" example:"20m" doc:"Time that the capacity search may spend on each config."`
+	TargetRate   float64       `env:"TARGET_RATE" json:"target_rate,omitempty" is:"neutral" min:"0.00001" max:"1000000" example:"120" doc:"Requests a second that a deployment must serve. Capacity and Tune then [size it](capacity.md#sizing)."`
 	GPUHourPrice float64       `env:"GPU_HOUR_PRICE" json:"gpu_hour_price,omitempty" is:"neutral" example:"2.49" doc:"Price of one GPU for one hour, for cost figures."`
 	ShardTimeout time.Duration `env:"SHARD_TIMEOUT" json:"shard_timeout_ns" is:"neutral" default:"2m" min:"1ns" example:"10m" doc:"How long the clients of a distributed run wait for each other."`
 
@@ -119,6 +126,19 @@ func (s Settings) IsSet(name string) bool {
 
 // Named reports whether the configs have names, from a plan or from the test.
 func (s Settings) Named() bool { return s.Given.Configs }
+
+// Candidates returns the configs that are measured for their own sake: all but the baseline.
+func (s Settings) Candidates() []Config {
+	return slices.DeleteFunc(slices.Clone(s.Configs), func(c Config) bool { return c.Baseline })
+}
+
+// BaselineConfig returns the config that is marked as the baseline, or nil.
+func (s Settings) BaselineConfig() *Config {
+	if i := slices.IndexFunc(s.Configs, func(c Config) bool { return c.Baseline }); i >= 0 {
+		return new(s.Configs[i])
+	}
+	return nil
+}
 
 // CheckLive returns an error if a live endpoint is required and a config is
 // simulated. Load leaves this to its caller, since [Settings.ForGeneration] may yet supply a URL.

@@ -61,11 +61,16 @@ func Again(source result.Source, change Change) (result.Source, error) {
 	}
 	Confirm(&run)
 	if changed {
-		run.Capacity = nil
+		run.Capacity, run.Configs = nil, nil
+		for _, stored := range was.Configs {
+			c := *stored
+			c.Predicted, run.Configs = nil, append(run.Configs, &c) // it was made for the other SLO
+		}
 		for _, c := range was.Capacity {
 			run.Capacity = append(run.Capacity, bracket(&run, c))
 		}
 	}
+	run.Best = BestOf(&run)
 	// A surface has no status. What befell the run itself, such as an interruption, stands under any SLO.
 	if explained := result.StatusOf(Run(was)); was.Status == "" || was.Status == result.Running || result.Worse(explained, was.Status) != explained {
 		return judged, nil

@@ -2,8 +2,10 @@ package verdict
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -13,16 +15,23 @@ import (
 // A Standing is one config's result in one tier.
 type Standing struct {
 	Config *result.Config `json:"-"`
-	// Place counts from 1 and is shared by equal results. It is 0 where no rate was feasible.
+	// Place is the position by the rate that was held, from 1, and is shared by equal rates. It is 0 where none was held.
+	// It claims nothing about capacity: Range does.
 	Place int `json:"rank,omitempty"`
-	// Rate is the highest feasible rate, whatever happened below it; nil if there is none.
+	// Range holds the best and the worst rank that the brackets allow. It is zero for a config that was not measured.
+	Range [2]int `json:"rank_range,omitzero"`
+	// Held is the highest rate that was feasible and not shown to be unsustained, and Failed the rate that bounds it. Each is 0 if there is none.
+	Held   float64 `json:"held_request_rate,omitempty"`
+	Failed float64 `json:"failed_request_rate,omitempty"`
+
+	// Rate is the highest feasible rate, whatever happened below it and whether or not it was sustained; nil if there is none.
 	Rate       *float64 `json:"maximum_tested_feasible_request_rate"`
 	RatePerGPU *float64 `json:"maximum_tested_feasible_request_rate_per_gpu"`
 
 	LowerCensored bool `json:"lower_censored"` // no rate was feasible
 	UpperCensored bool `json:"upper_censored"` // the top rate was feasible
 	NonMonotone   bool `json:"non_monotone"`   // a rate below Rate failed
-	NotSustained  bool `json:"not_sustained"`  // the load at Rate was feasible, but its queue kept growing
+	NotSustained  bool `json:"not_sustained"`  // Rate is above Held, because a queue kept growing
 	// Bound says that a load without a verdict could have raised Rate. With a nil Rate, nothing is known.
 	Bound bool `json:"bound"`
 
@@ -30,26 +39,23 @@ type Standing struct {
 	Words string `json:"summary"`
 }
 
-// Score is the rate per GPU, or 0. It is rounded so that 1.2/s on 6 GPUs ties with 0.8/s on 4.
-func (s Standing) Score() float64 {
-	if s.RatePerGPU == nil {
-		return 0
-	}
-	return plain.Round(*s.RatePerGPU, 12)
-}
+// Score is the rate that was held per GPU, or 0.
+func (s Standing) Score() float64 { return exact(s.Held / s.Config.GPUs) }
 
 // Unknown reports whether the loads say nothing about the config's capacity.
-func (s Standing) Unknown() bool { return s.LowerCensored && s.Bound }
+func (s Standing) Unknown() bool { return s.Held == 0 && s.Failed == 0 }
 
-// AtLeast reports whether the config may hold more than its Rate.
-func (s Standing) AtLeast() bool { return s.Rate != nil && (s.Bound || s.UpperCensored) }
+// AtLeast reports whether the config held a rate, and no limit was found above it.
+func (s Standing) AtLeast() bool { return s.Held > 0 && s.Failed == 0 }
 
 // A Ranking orders configs by the highest request rate that each holds per GPU.
 type Ranking struct {
 	Rates []float64 // rising
 	Tiers []slo.Tier
-	// Standings holds each tier's configs, best first.
+	// Standings holds each tier's configs, by the rate that they held per GPU.
 	Standings map[slo.Tier][]Standing
+	// Best holds each tier's winner, or its contenders.
+	Best map[slo.Tier]result.Best
 
 	loads map[string]ladder // by config
 }
@@ -59,7 +65,7 @@ type ladder map[float64]*result.Load
 
 // Rank ranks the configs of a run. It returns nil unless the run offered rates, all with one workload and SLO.
 func Rank(run *result.Run) *Ranking {
-	r := &Ranking{Standings: map[slo.Tier][]Standing{}, loads: map[string]ladder{}}
+	r := &Ranking{Standings: map[slo.Tier][]Standing{}, Best: map[slo.Tier]result.Best{}, loads: map[string]ladder{}}
 	var first *result.Load
 	swept := run.SweptSettings()
 	for _, c := range run.Configs {
@@ -85,10 +91,22 @@ func Rank(run *result.Run) *Ranking {
 	}
 	for i, tier := range r.Tiers {
 		var standings []Standing
+		var brackets []Bracket
 		for _, c := range run.Configs {
-			standings = append(standings, r.loads[c.Name].standing(c, r.Rates, i))
+			s := r.loads[c.Name].standing(c, r.Rates, i)
+			standings = append(standings, s)
+			brackets = append(brackets, Bracket{Config: c, Lower: s.Held, Upper: cmp.Or(s.Failed, math.Inf(1)), Unmeasured: unmeasured(run, c.Name)})
 		}
-		r.Standings[tier] = placed(standings)
+		for j, b := range brackets {
+			standings[j].Range = b.ranks(brackets)
+		}
+		best := Best(brackets, Goal{})
+		if best.Config != "" && len(best.Contenders) > 0 && !run.Predicted {
+			limits := first.SLO
+			limits.Limits[slo.TPOT] = slo.Limit{Base: time.Duration(tier)}
+			best.Command = run.Settings.SearchCommand(run.Command, limits, append([]string{best.Config}, best.Contenders...))
+		}
+		r.Standings[tier], r.Best[tier] = placed(standings), best
 	}
 	return r
 }
@@ -102,13 +120,30 @@ func (r *Ranking) Of(config string, tier slo.Tier) Standing {
 	return standings[slices.IndexFunc(standings, func(s Standing) bool { return s.Config.Name == config })]
 }
 
+// ranks returns the best and the worst rank that b can have among brackets, of which it is one.
+func (b Bracket) ranks(brackets []Bracket) [2]int {
+	if b.Unmeasured {
+		return [2]int{}
+	}
+	ranks := [2]int{1, 0}
+	for _, other := range brackets {
+		if other.beats(b) {
+			ranks[0]++
+		}
+		if !other.Unmeasured && !b.beats(other) {
+			ranks[1]++
+		}
+	}
+	return ranks
+}
+
 func placed(standings []Standing) []Standing {
 	slices.SortFunc(standings, func(a, b Standing) int {
 		return cmp.Or(cmp.Compare(b.Score(), a.Score()), strings.Compare(a.Config.Name, b.Config.Name))
 	})
 	for i := range standings {
 		switch {
-		case standings[i].Rate == nil:
+		case standings[i].Held == 0:
 		case i > 0 && standings[i].Score() == standings[i-1].Score():
 			standings[i].Place = standings[i-1].Place
 		default:
@@ -123,27 +158,35 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 	for best >= 0 && !loads[rates[best]].VerdictIn(tier).Feasible() {
 		best--
 	}
-	s := Standing{Config: c, LowerCensored: best < 0, UpperCensored: best == len(rates)-1}
-	gap := loads.gap(rates[best+1:], tier, best >= 0)
-	s.Bound = gap != ""
+	s := Standing{Config: c, LowerCensored: best < 0, UpperCensored: best == len(rates)-1, Bound: loads.gap(rates[best+1:], tier, best >= 0) != ""}
+	held, unsustained := loads.held(rates, tier)
+	gap := loads.gap(rates[held+1:], tier, held >= 0)
+	if held >= 0 {
+		s.Held = rates[held]
+	}
+	if held+1 < len(rates) && gap == "" {
+		s.Failed = rates[held+1]
+	}
 
 	var words []string
 	switch {
+	case c.NeverStarted():
+		words = append(words, "never started")
 	case s.Unknown():
 		words = append(words, "unknown: "+gap)
 	case s.LowerCensored:
-		words = append(words, "below "+plain.Rate(rates[0])+": no rate passed")
-	case s.UpperCensored:
-		words = append(words, "at least "+plain.Rate(rates[best])+": the top rate passed")
-	case s.Bound:
-		words = append(words, "at least "+plain.Rate(rates[best])+": "+gap)
+		words = append(words, "below "+plain.Rate(s.Failed)+": no rate passed")
+	case s.Held == 0:
+		words = append(words, "below "+plain.Rate(s.Failed)+": no rate held")
+	case s.AtLeast():
+		words = append(words, "at least "+plain.Rate(s.Held)+": "+cmp.Or(gap, "the top rate passed"))
 	default:
-		words = append(words, "passed "+plain.Rate(rates[best])+", failed "+plain.Rate(rates[best+1]))
+		words = append(words, "passed "+plain.Rate(s.Held)+", failed "+plain.Rate(s.Failed))
 	}
 	if best >= 0 {
 		s.Rate, s.RatePerGPU = new(rates[best]), new(rates[best]/c.GPUs)
-		if s.NotSustained = loads[*s.Rate].VerdictIn(tier) == result.Unsustained; s.NotSustained {
-			words = append(words, plain.Rate(*s.Rate)+" was feasible but not sustained")
+		if s.NotSustained = best > held; s.NotSustained {
+			words = append(words, plain.Rate(unsustained)+" was feasible but not sustained")
 		}
 		var failed []string
 		for _, lower := range rates[:best] {
@@ -155,11 +198,28 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 			words = append(words, "non-monotone: "+plain.List(failed)+" failed")
 		}
 	}
-	if c.Error != "" {
+	if c.Error != "" && !c.NeverStarted() {
 		words = append(words, "the server failed")
 	}
 	s.Words = strings.Join(words, "; ")
 	return s
+}
+
+// held returns the index of the highest rate that held, or -1, and the lowest rate above it that was not sustained, or 0.
+// Above such a rate, a load that was too short to show its own queue does not count as held.
+func (loads ladder) held(rates []float64, tier int) (held int, unsustained float64) {
+	held = -1
+	for i, rate := range rates {
+		switch l := loads[rate]; l.VerdictIn(tier) {
+		case result.Unsustained:
+			unsustained = cmp.Or(unsustained, rate)
+		case result.Feasible:
+			if unsustained == 0 || l.Summary.Sustained == result.Held {
+				held, unsustained = i, 0
+			}
+		}
+	}
+	return held, unsustained
 }
 
 // gap names the load that leaves a result open, given the rates above it, or

@@ -47,6 +47,8 @@ func Search(run *result.Run, c result.Capacity) (f Finding, short bool) {
 		return f, false
 	case c.Required == result.RateFailed:
 		f.Text = "the capacity is below the required rate. " + c.Note
+	case c.Dropped: // it lost to a config that passed
+		return f, false
 	case c.Required != "" || !c.Known():
 		f.Status, f.Text = result.Invalid, "the search could not decide. "+c.Note
 	}
@@ -56,7 +58,7 @@ func Search(run *result.Run, c result.Capacity) (f Finding, short bool) {
 
 // competes reports whether a config is one of several, and not marked as required.
 func competes(run *result.Run, config string) bool {
-	configs := run.Settings.Configs
+	configs := run.Settings.Candidates()
 	return len(configs) > 1 && !slices.ContainsFunc(configs, func(c settings.Config) bool { return c.Name == config && c.Required })
 }
 
@@ -120,7 +122,8 @@ func contest(run *result.Run, findings map[string][]Finding, trial int) []result
 	lost := result.Problem{Status: result.Failed, Text: "no config met the requirement:"}
 	for _, c := range run.Configs {
 		tookPart := slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Config == c.Name && l.Trial == trial })
-		if !tookPart || c.Error != "" {
+		dropped := slices.ContainsFunc(run.Capacity, func(found result.Capacity) bool { return found.Config == c.Name && found.Dropped })
+		if !tookPart || c.Error != "" || dropped && findings[c.Name] == nil {
 			continue
 		}
 		var worst result.Problem

@@ -30,6 +30,8 @@ type manner struct {
 
 	spareMinTokens  bool // min_tokens is not among the fields, because nothing has called for it
 	overcountsCache bool // it reports unseen prompts as cached, so that count is ignored
+
+	revise func(fields object) // if set, has the last word on a body but for the dropped fields, and the prompt is sent unchanged
 }
 
 // overhead returns the tokens that the server adds to a synthetic prompt.
@@ -81,7 +83,7 @@ func (c *Client) body(m *manner, req workload.Request) (body []byte, input int) 
 		if len(messages) == 1 {
 			input = overhead + prompt.Tokens(messages[0].Segments)
 		}
-	} else if len(messages) > 0 && c.needsOpening(m, req) {
+	} else if len(messages) > 0 && m.revise == nil && c.needsOpening(m, req) {
 		const openingWords = 3
 		opening := workload.Segment{Seed: cmp.Or(req.CacheScope, c.sequence.Add(1)), Tokens: openingWords}
 		messages[0].Text = string(m.words.Append(nil, []workload.Segment{opening})) + "\n" + messages[0].Text
@@ -177,6 +179,9 @@ func (c *Client) settings(m *manner, req workload.Request, synthetic bool) objec
 		for name, value := range users {
 			fields[name] = merged(fields[name], value)
 		}
+	}
+	if m.revise != nil {
+		m.revise(fields)
 	}
 	for _, name := range o.DropFields {
 		delete(fields, name)

@@ -21,6 +21,7 @@ type Call struct {
 	exchange  *wire.Exchange
 	timeout   time.Duration
 	wantReply bool
+	overhear  func(event []byte) // if set beside wantReply, sees each event that is no error
 
 	askedInput, askedOutput int
 	input                   int // what the server should count; 0 if that is unknown

@@ -133,6 +133,9 @@ func (r *reply) absorb(data []byte) error {
 		r.answered = r.resp.Arrival()
 	}
 	if r.keepText {
+		if r.call.overhear != nil {
+			r.call.overhear(data)
+		}
 		if r.answer.Len()+r.reasoning.Len()+len(e.Answer)+len(e.Reasoning) > wire.MaxEvent {
 			return wire.Fail(record.TooLarge, "the text of the reply is over the limit of %d MiB", wire.MaxEvent>>20)
 		}

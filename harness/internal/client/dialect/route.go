@@ -22,6 +22,7 @@ type route struct {
 	limits   []string // the names of the token limit, best first
 	optional []string // the fields that it may take and can do without
 	fixed    object   // the fields that it always gets
+	logProbs object   // the fields that ask for log-probabilities
 	nest     string   // the object that holds the limit and the sampling settings; empty if the body does
 }
 
@@ -32,23 +33,25 @@ var (
 
 	completions = &route{
 		path: "/completions", api: APICompletions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
-		limits: []string{maxTokens}, optional: openAIFields,
+		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs,
 	}
 	chat = &route{
 		path: "/chat/completions", api: APIChat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
-		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields,
+		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs,
 	}
 	llamaCpp = &route{
 		path: "/completion", api: APILlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
-		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt},
+		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt}, logProbs: llamaLogProbs,
 	}
 	ollamaGenerate = &route{
 		path: "/api/generate", api: APIOllama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
 		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false), "raw": encode(true)},
+		logProbs: flaggedLogProbs,
 	}
 	ollamaChat = &route{
 		path: "/api/chat", api: APIOllama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
 		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false)},
+		logProbs: flaggedLogProbs,
 	}
 
 	// A path comes before any other that it ends in.

@@ -14,10 +14,11 @@ const longestDial = time.Second
 // closedLoop keeps Concurrency arrivals in flight: wave by wave, or by refilling each slot at once.
 func (r *Run) closedLoop(ctx context.Context) {
 	var next atomic.Int64
+	next.Store(int64(r.load.First))
 	for {
 		wave := r.connect(ctx, &next)
 		release := time.Now()
-		r.origin.CompareAndSwap(nil, &release)
+		r.origin.CompareAndSwap(nil, new(release.Add(-r.load.Since)))
 		for _, a := range wave {
 			r.inFlight.Go(func() {
 				if !sleepUntil(release, r.stopped) {

@@ -35,6 +35,9 @@ type Load struct {
 
 	Concurrency int
 	Waves       bool // refill all slots together, not each at once
+	// First and Since continue a closed loop that has paused: its next index, and the time on its clock.
+	First int
+	Since time.Duration
 
 	// Retries is how often a request that meets a transient failure is sent again,
 	// RetryDelay apart or as the server asks. Only its last attempt is recorded, so a load that is judged has none.

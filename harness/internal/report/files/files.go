@@ -15,10 +15,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
-const (
-	summaryFile  = "summary.md"
-	baselineFile = "baseline.txt" // the other side of a comparison between two live endpoints
-)
+const summaryFile = "summary.md"
 
 // Past this many requests, reading them back would keep an interrupted run from ending within two seconds.
 const quickRequests = 20_000
@@ -38,13 +35,13 @@ func Update(dir string, run *result.Run) error {
 		return err
 	}))
 	if len(baseline) > 0 {
-		err = errors.Join(err, writeBench(filepath.Join(dir, baselineFile), run, baseline))
+		err = errors.Join(err, writeBench(filepath.Join(dir, result.BaselineFile), run, baseline))
 	}
 	return err
 }
 
 func writeBench(path string, run *result.Run, loads []*result.Load) error {
-	f, status := report.Bench(run, loads), run.Status
+	f, status := report.Bench(run, loads), run.Outcome()
 	if slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Error != "" }) {
 		status = result.Interrupted // a server was lost, and with it the worst trials: the gate must refuse the rest
 	}

@@ -49,6 +49,9 @@ func capacitySection(subjects []*subject) section {
 		if own := searchesOf(s); own != nil {
 			found, tables = append(found, own...), append(tables, block{Heading: s.label, Table: newTable(report.CapacityTable(s.Run))})
 		}
+		if predicted := report.PredictedTable(s.Run); len(predicted.Rows) > 0 {
+			tables = append(tables, block{Heading: s.titled("Configs that were only predicted"), Table: newTable(predicted)})
+		}
 	}
 	if found == nil {
 		return sec
@@ -79,14 +82,16 @@ func searchStrips(found []search) block {
 	}}
 	for _, s := range found {
 		lower := x.at(s.RatePerGPU)
-		row := strip{Label: s.name, Class: "search", Value: short(s.RatePerGPU), Note: gpuCount(s.gpus) + "; " + s.words(), Spans: []span{{"bar", 0, lower}}}
+		row := strip{Label: s.name, Class: "search", Value: short(s.RatePerGPU), Note: report.GPUs(s.gpus) + "; " + s.words(), Spans: []span{{"bar", 0, lower}}}
 		switch {
 		case s.Upper > 0:
 			row.Spans = append(row.Spans, span{"range", lower, max(lower, x.at(s.Upper/s.gpus))})
 		case s.Rate > 0:
 			row.Value, row.Marks = "≥ "+row.Value, []mark{{X: lower, Shape: "onward"}}
 		}
-		if s.Rate == 0 {
+		if s.Dropped {
+			row.Value = "< " + short(s.Upper/s.gpus)
+		} else if s.Rate == 0 {
 			row.Value = "none"
 		}
 		for _, p := range s.Probes {

@@ -55,7 +55,9 @@ func headOf(subjects []*subject) *document {
 		titles = append(titles, strings.ToUpper(v.Word)+": "+v.Title)
 	}
 	doc.Title = some(titles)
-	if len(simulated) == len(subjects) {
+	if !slices.ContainsFunc(subjects, func(s *subject) bool { return s.Surface == nil || !s.Surface.Contract.Predicted }) {
+		doc.Simulated = "These figures are predicted by a fitted model. No server was measured at these loads."
+	} else if len(simulated) == len(subjects) {
 		doc.Simulated = "These figures come from a simulator. They say nothing about a real server."
 	} else if simulated != nil {
 		doc.Simulated, doc.Mixed = "The figures of "+some(simulated)+" say nothing about a real server.", true
@@ -110,7 +112,7 @@ func (s *subject) card() (v card) {
 func (s *subject) runCard() card {
 	run := s.Run
 	v := card{
-		Class: string(run.Status), Sign: "?", Word: string(run.Status), Title: s.titled(report.Title(run)),
+		Class: string(run.Status), Sign: "?", Word: string(run.Outcome()), Title: s.titled(report.Title(run)),
 		When: run.Started.UTC().Format("2 Jan 2006, 15:04 UTC"), Reasons: slices.Concat(report.Outcome(run)[1:], report.Caveats(run)), Setup: report.Setup(run),
 	}
 	switch run.Status {
@@ -145,6 +147,7 @@ func (s *subject) runCard() card {
 // findings returns what a run found, apart from its ranking.
 func (s *subject) findings() (lines []string) {
 	run := s.Run
+	lines = report.Choice(run, cmp.Or(s.GPUHourPrice, run.Settings.GPUHourPrice))
 	for _, found := range searchesOf(s) {
 		lines = append(lines, "Capacity of "+found.name+": "+found.words())
 	}

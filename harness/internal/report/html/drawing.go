@@ -12,7 +12,16 @@ type chart struct {
 	Low            bool   // half as tall
 	X, Y           []tick
 	Limits         []limit
+	Events         []event
 	Traces         []trace
+}
+
+// An event is an upright line across a chart, with a label above it if there is room.
+type event struct {
+	At           position
+	Label, Title string
+	Rise         int  // of the label above the chart, in pixels
+	Leftward     bool // the label ends at the line, for want of room to its right
 }
 
 // A limit is a labelled line across a chart.

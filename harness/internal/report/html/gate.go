@@ -2,7 +2,6 @@ package html
 
 import (
 	"math"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -19,8 +18,8 @@ func gateSection(subjects []*subject) section {
 		v := s.Run.Gate
 		full := block{Heading: s.titled("All comparisons"), Folded: true, Table: newTable(report.GateTable(v))}
 		sec.Blocks = append(append(sec.Blocks, changeBlocks(s, v)...), full)
-		if v.Uncompared != nil {
-			sec.Blocks = append(sec.Blocks, block{Notes: []string{"Not in the baseline, so not compared: " + strings.Join(v.Uncompared, ", ")}})
+		if remarks := report.GateRemarks(v); remarks != nil {
+			sec.Blocks = append(sec.Blocks, block{Notes: remarks})
 		}
 	}
 	return sec

@@ -200,7 +200,7 @@ func TestReferenceSurface(t *testing.T) {
 	require.NoError(t, err)
 	doc := composeAll(t, Source{Source: s.Source, Surface: s, GPUHourPrice: 2})
 	text := textOf(t, doc)
-	assert.Contains(t, text, "TPOT 120 ms: 4 configs tie for best with 0.2/s per GPU.")
+	assert.Contains(t, text, "TPOT 120 ms: no winner is shown: tp4_mns128_mbt16384 held 0.2/s per GPU, but ")
 	assert.Contains(t, text, "The file does not say whether it was measured or simulated.")
 	assert.Len(t, blocksOf(t, doc, "latency")[0].Charts[0].Traces, 2)
 	// 0.8/s of 128 tokens on 4 GPUs.

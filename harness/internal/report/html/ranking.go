@@ -11,8 +11,8 @@ import (
 )
 
 func rankingSection(subjects []*subject) section {
-	sec := section{ID: "ranking", Title: "Ranking", Intro: "Configs by their highest feasible rate per GPU. An = is a tie. " +
-		"An arrow means at least this much, and an empty bar a load that was not sustained."}
+	sec := section{ID: "ranking", Title: "Ranking", Intro: "Configs by the rate that they held per GPU, with the ranks that their brackets allow. " +
+		"A bracket runs from there to the rate that failed, and an arrow means that none did."}
 	ranked := slices.DeleteFunc(slices.Clone(subjects), func(s *subject) bool { return s.ranking == nil })
 	if len(ranked) > 1 && !slices.ContainsFunc(ranked, func(s *subject) bool { return s.contract() != ranked[0].contract() }) {
 		ranked = []*subject{merge(ranked)}
@@ -48,24 +48,29 @@ func merge(subjects []*subject) *subject {
 			joint.Loads = append(joint.Loads, &renamed)
 		}
 	}
-	return &subject{Source: Source{Source: result.Source{Run: joint}}, ranking: verdict.Rank(joint)}
+	ranking := verdict.Rank(joint)
+	for tier, best := range ranking.Best {
+		best.Command = "" // no one plan has these configs
+		ranking.Best[tier] = best
+	}
+	return &subject{Source: Source{Source: result.Source{Run: joint}}, ranking: ranking}
 }
 
 // rankingBlocks draws every tier on one scale.
 func rankingBlocks(s *subject) (blocks []block) {
-	best := 0.0
+	highest := 0.0
 	for _, ranks := range s.ranking.Standings {
-		if top := ranks[0].RatePerGPU; top != nil {
-			best = max(best, *top)
+		for _, rank := range ranks {
+			highest = max(highest, rank.Score(), rank.Failed/rank.Config.GPUs)
 		}
 	}
-	x := linear(0, best*1.05)
+	x := linear(0, highest*1.05)
 	for _, tier := range s.ranking.Tiers {
-		b := block{Heading: s.titled(report.Headline(s.ranking, tier))}
-		if ranks := s.ranking.Standings[tier]; ranks[0].Rate != nil {
-			b.Strips = &strips{XTitle: "Highest feasible rate (requests/s per GPU)", X: x.ticks(x.at)}
+		b := block{Heading: s.titled(report.Headline(s.ranking, tier)), Notes: report.Separation(s.ranking, tier)}
+		if ranks := s.ranking.Standings[tier]; ranks[0].Held > 0 {
+			b.Strips = &strips{XTitle: "Rate (requests/s per GPU)", X: x.ticks(x.at)}
 			for _, rank := range ranks {
-				b.Strips.Rows = append(b.Strips.Rows, rankStrip(rank, report.Place(rank, ranks), x))
+				b.Strips.Rows = append(b.Strips.Rows, rankStrip(rank, x))
 			}
 		}
 		blocks = append(blocks, b)
@@ -73,29 +78,20 @@ func rankingBlocks(s *subject) (blocks []block) {
 	return blocks
 }
 
-func rankStrip(rank verdict.Standing, place string, x scale) strip {
-	row := strip{Lead: place, Label: rank.Config.Name, Class: "neutral", Note: gpuCount(rank.Config.GPUs) + "; " + rank.Words}
-	if rank.Rate == nil {
+func rankStrip(rank verdict.Standing, x scale) strip {
+	row := strip{Lead: report.Place(rank), Label: rank.Config.Name, Class: "neutral", Note: report.GPUs(rank.Config.GPUs) + "; " + rank.Words}
+	if rank.Held == 0 {
 		return row
 	}
-	bar := span{Class: "bar", To: x.at(*rank.RatePerGPU)}
-	row.Value = short(*rank.RatePerGPU)
-	if rank.Place == 1 {
+	lower := x.at(rank.Score())
+	row.Value, row.Spans = short(rank.Score()), []span{{"bar", 0, lower}}
+	if rank.Range == [2]int{1, 1} {
 		row.Class = "best"
 	}
-	if rank.NotSustained {
-		bar.Class = "bar hollow"
-	}
 	if rank.AtLeast() {
-		row.Value, row.Marks = "≥ "+row.Value, []mark{{X: bar.To, Shape: "onward"}}
+		row.Value, row.Marks = "≥ "+row.Value, []mark{{X: lower, Shape: "onward"}}
+	} else {
+		row.Spans = append(row.Spans, span{"range", lower, x.at(rank.Failed / rank.Config.GPUs)})
 	}
-	row.Spans = []span{bar}
 	return row
-}
-
-func gpuCount(n float64) string {
-	if n == 1 {
-		return "1 GPU"
-	}
-	return short(n) + " GPUs"
 }

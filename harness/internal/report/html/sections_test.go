@@ -115,12 +115,13 @@ func TestManyConfigsKeepStylesOfTheirOwn(t *testing.T) {
 		each(blocks[1].Key[:5], func(k keyEntry) string { return k.Label + " " + k.Shape }))
 }
 
-func TestRankingShowsTiesAndBounds(t *testing.T) {
+func TestRankingShowsBracketsAndBounds(t *testing.T) {
 	t.Parallel()
 	bars := blocksOf(t, composeAll(t, sweep(t).save(t.TempDir())), "ranking")[0].Strips
-	assert.Equal(t, []string{"1= large ≥ 2", "1= small 2", "- slow"}, stripText(bars))
+	assert.Equal(t, []string{"1 large ≥ 2", "2 small 1", "- slow"}, stripText(bars))
 	assert.Equal(t, "onward", bars.Rows[0].Marks[0].Shape)
-	assert.Equal(t, []span{{"bar hollow", 0, bars.Rows[0].Spans[0].To}}, bars.Rows[1].Spans)
+	assert.Equal(t, []span{{"bar", 0, 40}, {"range", 40, 80}}, bars.Rows[1].Spans, "2/s was not sustained")
+	assert.Equal(t, []string{"best", "neutral", "neutral"}, each(bars.Rows, func(s strip) string { return s.Class }))
 	assert.Empty(t, bars.Rows[2].Spans)
 }
 
@@ -131,7 +132,7 @@ func TestOverlayRanksTogetherOnlyUnderOneContract(t *testing.T) {
 	doc := composeAll(t, a, b)
 	assert.Len(t, doc.Verdicts, 2)
 	assert.Empty(t, doc.Caution)
-	assert.Equal(t, []string{"1= a: large ≥ 2", "1= a: small 2", "1= b: large ≥ 2", "1= b: small 2", "- a: slow", "- b: slow"},
+	assert.Equal(t, []string{"1-2 a: large ≥ 2", "1-2 b: large ≥ 2", "3-4 a: small 1", "3-4 b: small 1", "- a: slow", "- b: slow"},
 		stripText(blocksOf(t, doc, "ranking")[0].Strips))
 
 	other := sweep(t, "SLOBENCH_PASS_RATE=0.5")

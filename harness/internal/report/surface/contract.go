@@ -25,6 +25,7 @@ type Contract struct {
 	Requests      int // per load; 0 where loads differ, and each gives its own
 	SLO           slo.SLO
 	Simulated     bool
+	Predicted     bool // by a model that was fitted to measurements; it is also simulated
 
 	OriginUnknown bool // the file did not say whether it was simulated
 }
@@ -93,6 +94,7 @@ type contractJSON struct {
 	TPOT          []record.Millis `json:"tpot_slos_ms"`
 	SLO           *slo.SLO        `json:"slo"`
 	Simulated     *bool           `json:"simulated"`
+	Predicted     bool            `json:"predicted,omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
@@ -100,7 +102,7 @@ func (c Contract) MarshalJSON() ([]byte, error) {
 	out := contractJSON{
 		InputTokens: count(c.InputTokens), OutputTokens: count(c.OutputTokens), Workload: c.Workload,
 		PrefixCaching: c.PrefixCaching, Rates: c.Rates, Requests: count(c.Requests),
-		PassRate: c.SLO.PassRate, TTFT: c.ttft(), TPOT: []record.Millis{}, SLO: &c.SLO,
+		PassRate: c.SLO.PassRate, TTFT: c.ttft(), TPOT: []record.Millis{}, SLO: &c.SLO, Predicted: c.Predicted,
 	}
 	for _, limit := range c.SLO.AllTiers() {
 		if limit != 0 {
@@ -130,7 +132,7 @@ func (c *Contract) UnmarshalJSON(data []byte) error {
 	*c = Contract{
 		InputTokens: int(in.InputTokens), OutputTokens: int(in.OutputTokens), Workload: in.Workload,
 		PrefixCaching: in.PrefixCaching, Rates: in.Rates, Requests: int(in.Requests),
-		SLO: flat, Simulated: in.Simulated != nil && *in.Simulated, OriginUnknown: in.Simulated == nil,
+		SLO: flat, Simulated: in.Predicted || in.Simulated != nil && *in.Simulated, Predicted: in.Predicted, OriginUnknown: in.Simulated == nil,
 	}
 	if in.SLO == nil {
 		// A limit that went missing must not be taken for no limit.

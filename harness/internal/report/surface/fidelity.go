@@ -65,7 +65,9 @@ func Compare(predicted, measured *Surface) (*Fidelity, error) {
 		Schema: "slobench-fidelity-v1", Loads: len(pairs), LeftOut: len(measured.entries)*len(measured.Contract.Rates) - len(pairs),
 		TTFT: ttft.mean(), TPOT: tpot.mean(), Notes: []string{},
 	}
-	if measured.Contract.Simulated {
+	if measured.Contract.Predicted {
+		f.note("The measured surface is itself predicted: the prediction comes first, and the measurement second.")
+	} else if measured.Contract.Simulated {
 		f.note("The measured surface is itself simulated.")
 	}
 	f.Notes = plain.AppendNew(f.Notes, slices.Concat(predicted.Run.Notes, measured.Run.Notes)...)

@@ -69,7 +69,7 @@ func printed(s *Surface) string {
 func slow(r *record.Request) { r.TPOT = 50 }
 
 // ladder is a config with a letter per rate: Passed, Failed, Invalid, Skipped,
-// Unsustained but feasible, or - for no load.
+// Unsustained but feasible, Too short to tell, or - for no load.
 type ladder struct {
 	name  string
 	gpus  float64
@@ -95,6 +95,8 @@ func sweep(t *testing.T, rates []float64, ladders ...ladder) *Surface {
 				bad = 64
 			case 'I':
 				added.Status = "invalid"
+			case 'T':
+				added.Sustained = result.TooShort
 			case 'U':
 				added.Sustained = result.NotHeld
 			}

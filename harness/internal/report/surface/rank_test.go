@@ -18,18 +18,21 @@ import (
 func TestRankOfOneConfig(t *testing.T) {
 	t.Parallel()
 	for loads, want := range map[string]verdict.Standing{
-		"PPFF": {Rate: new(2.0), Words: "passed 2/s, failed 3/s"},
-		"PPPP": {Rate: new(4.0), UpperCensored: true, Words: "at least 4/s: the top rate passed"},
-		"FFSS": {LowerCensored: true, Words: "below 1/s: no rate passed"},
-		"FFIS": {LowerCensored: true, Words: "below 1/s: no rate passed"},
-		"PFPF": {Rate: new(3.0), NonMonotone: true, Words: "passed 3/s, failed 4/s; non-monotone: 2/s failed"},
-		"PUFF": {Rate: new(2.0), NotSustained: true, Words: "passed 2/s, failed 3/s; 2/s was feasible but not sustained"},
-		"PFFS": {Rate: new(1.0), Words: "passed 1/s, failed 2/s"},
-		"PIPF": {Rate: new(3.0), Words: "passed 3/s, failed 4/s"},
-		"PPPI": {Rate: new(3.0), Bound: true, Words: "at least 3/s: 4/s was invalid"},
-		"PFIF": {Rate: new(1.0), Bound: true, Words: "at least 1/s: 2/s failed, but 3/s was invalid"},
-		"PPSS": {Rate: new(2.0), Bound: true, Words: "at least 2/s: 3/s was skipped"},
-		"P---": {Rate: new(1.0), Bound: true, Words: "at least 1/s: 2/s was not run"},
+		"PPFF": {Rate: new(2.0), Held: 2, Failed: 3, Words: "passed 2/s, failed 3/s"},
+		"PPPP": {Rate: new(4.0), Held: 4, UpperCensored: true, Words: "at least 4/s: the top rate passed"},
+		"FFSS": {LowerCensored: true, Failed: 1, Words: "below 1/s: no rate passed"},
+		"FFIS": {LowerCensored: true, Failed: 1, Words: "below 1/s: no rate passed"},
+		"PFPF": {Rate: new(3.0), Held: 3, Failed: 4, NonMonotone: true, Words: "passed 3/s, failed 4/s; non-monotone: 2/s failed"},
+		"PUFF": {Rate: new(2.0), Held: 1, Failed: 2, NotSustained: true, Words: "passed 1/s, failed 2/s; 2/s was feasible but not sustained"},
+		"PUTT": {Rate: new(4.0), Held: 1, Failed: 2, UpperCensored: true, NotSustained: true, Words: "passed 1/s, failed 2/s; 2/s was feasible but not sustained"},
+		"PUPF": {Rate: new(3.0), Held: 3, Failed: 4, Words: "passed 3/s, failed 4/s"},
+		"UFFF": {Rate: new(1.0), Failed: 1, NotSustained: true, Words: "below 1/s: no rate held; 1/s was feasible but not sustained"},
+		"PFFS": {Rate: new(1.0), Held: 1, Failed: 2, Words: "passed 1/s, failed 2/s"},
+		"PIPF": {Rate: new(3.0), Held: 3, Failed: 4, Words: "passed 3/s, failed 4/s"},
+		"PPPI": {Rate: new(3.0), Held: 3, Bound: true, Words: "at least 3/s: 4/s was invalid"},
+		"PFIF": {Rate: new(1.0), Held: 1, Bound: true, Words: "at least 1/s: 2/s failed, but 3/s was invalid"},
+		"PPSS": {Rate: new(2.0), Held: 2, Bound: true, Words: "at least 2/s: 3/s was skipped"},
+		"P---": {Rate: new(1.0), Held: 1, Bound: true, Words: "at least 1/s: 2/s was not run"},
 		"IFFF": {LowerCensored: true, Bound: true, Words: "unknown: 1/s was invalid"},
 		"----": {LowerCensored: true, Bound: true, Words: "unknown: 1/s was not run"},
 	} {
@@ -37,7 +40,13 @@ func TestRankOfOneConfig(t *testing.T) {
 			t.Parallel()
 			got := reread(t, sweep(t, []float64{1, 2, 3, 4}, ladder{"a", 2, loads})).Ranking.Standings[tier40][0]
 			if want.Config = got.Config; want.Rate != nil {
-				want.Place, want.RatePerGPU = 1, new(*want.Rate/2)
+				want.RatePerGPU = new(*want.Rate / 2)
+			}
+			if want.Held > 0 {
+				want.Place = 1
+			}
+			if loads != "----" {
+				want.Range = [2]int{1, 1}
 			}
 			assert.Equal(t, want, got)
 		})
@@ -54,26 +63,49 @@ func TestOrderIsPerGPUThenByName(t *testing.T) {
 		got = append(got, strings.Join(row[:5], " "))
 	}
 	assert.Equal(t, []string{
-		"1 small 1 0.4 0.4", "2= c10 6 1.2 0.2", "2= c9 4 0.8 0.2", "4 big 8 1.4 0.175", "- bad 1 - -", "- dead 1 - -",
+		"1 small 1 0.4 0.4 to 0.8", "2-5 c10 6 1.2 0.2 to 0.23333", "2-5 c9 4 0.8 0.2 to 0.3", "2-5 big 8 1.4 0.175 to 0.25",
+		"- bad 1 - below 0.4", "- dead 1 - unknown",
 	}, got)
 }
 
 func TestHeadlineAndOverview(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct{ a, b, headline, cell string }{
-		{"PPF", "PFF", "a is best with 2/s per GPU.", "2 (#1)"},
-		{"PPP", "PPP", "2 configs tie for best with at least 3/s per GPU.", "at least 3 (#1=)"},
-		{"PPF", "PIF", "a is best with 2/s per GPU; no limit was found for b, which may be better.", "2 (#1)"},
-		{"PPF", "PPI", "2 configs tie for best with 2/s per GPU; no limit was found for b, which may be better.", "2 (#1=)"},
-		{"PUF", "PFF", "a is best with 2/s per GPU, on a load that was not sustained.", "2 (#1) not sustained"},
-		{"FPF", "PFF", "a is best with 2/s per GPU, though a lower rate failed.", "2 (#1) non-monotone"},
+		{"PPF", "PFF", "a is best with 2/s per GPU.", "2 to 3 (#1)"},
+		{"PTF", "PFF", "a is best with 2/s per GPU, if it can sustain that.", "2 to 3 (#1)"},
+		{"PPP", "PPP", "no winner is shown: a held at least 3/s per GPU, but b may hold more.", "at least 3 (#1-2)"},
+		{"PPF", "PIF", "no winner is shown: a held 2/s per GPU, but b may hold more.", "2 to 3 (#1-2)"},
+		{"PPF", "PPI", "no winner is shown: a held 2/s per GPU, but b may hold more.", "2 to 3 (#1-2)"},
+		{"PUF", "PFF", "no winner is shown: a held 1/s per GPU, but b may hold more.", "1 to 2 (#1-2)"},
+		{"PPF", "PUU", "a is best with 2/s per GPU.", "2 to 3 (#1)"},
+		{"FPF", "PFF", "a is best with 2/s per GPU; a lower rate failed on a.", "2 to 3 (#1) non-monotone"},
+		{"PPF", "SSS", "a is best of those measured, with 2/s per GPU; b completed no load.", "2 to 3 (#1)"},
+		{"UFF", "FFF", "no config passed at any rate; what was feasible was not sustained.", "below 1"},
 		{"FFF", "III", "no config passed, but nothing is known of b.", "below 1"},
-		{"III", "", "nothing is known, for want of valid loads.", "unknown"},
+		{"III", "", "nothing is known, for want of valid loads; b completed no load.", "unknown"},
 	} {
 		s := sweep(t, []float64{1, 2, 3}, ladder{"b", 1, row.b}, ladder{"a", 1, row.a})
 		assert.Equal(t, "TPOT 40 ms: "+row.headline, report.Headline(s.Ranking, tier40))
 		assert.Equal(t, []string{"a", "1", row.cell}, report.Overview(s.Ranking).Rows[0])
 	}
+}
+
+func TestTheFileKeepsItsOrderAndSaysWhatIsShown(t *testing.T) {
+	t.Parallel()
+	text := written(t, reread(t, sweep(t, []float64{1, 2, 3}, ladder{"a", 1, "PPF"}, ladder{"b", 1, "PUU"}, ladder{"c", 2, "PPP"})))
+	assert.Equal(t, 1, strings.Count(text, `"best":`))
+	file := parseObject(t, []byte(text))
+	var got []string
+	for _, entry := range file["rankings"].(object)["tpot_40ms"].([]any) {
+		e := entry.(object)
+		got = append(got, fmt.Sprintln(e["config"].(object)["name"], e["maximum_tested_feasible_request_rate"], e["held_request_rate"], e["rank_range"]))
+	}
+	assert.Equal(t, []string{"b 3 1 [2 3]\n", "a 2 2 [1 2]\n", "c 3 3 [1 3]\n"}, got)
+	assert.Equal(t, object{
+		"config": "a", "rate": 2.0, "rate_per_gpu": 2.0, "contenders": []any{"c"},
+		"command": "SLOBENCH_INPUT_TOKENS=2048 SLOBENCH_OUTPUT_TOKENS=128 SLOBENCH_PLAN=plan.yaml " +
+			"SLOBENCH_TTFT_SLO=1s+125us/token SLOBENCH_TPOT_SLO=40ms slobench run 'Capacity/^(a|c)$'",
+	}, file["best"].(object)["tpot_40ms"])
 }
 
 func TestAnInvalidLoadNeitherPassesNorFails(t *testing.T) {

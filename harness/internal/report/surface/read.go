@@ -82,6 +82,7 @@ func decode(r io.Reader) (*Surface, error) {
 	if altered != nil {
 		s.Run.Notes = []string{"The requests of " + plain.List(altered) + " do not match their request_metrics_sha256: the file was changed after it was written."}
 	}
+	s.Run.Notes = append(s.Run.Notes, s.predictionNotes()...)
 	if d.schema != Schema {
 		s.provenance["source_schema"], _ = json.Marshal(d.schema) // a string always marshals
 	}
@@ -149,7 +150,7 @@ func (d *decoder) member(key string) error {
 	}
 	var raw json.RawMessage
 	err := d.json.Decode(&raw)
-	if key != "rankings" {
+	if key != "rankings" && key != "best" {
 		d.surface.provenance[key] = raw
 	}
 	return err

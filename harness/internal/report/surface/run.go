@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -22,8 +23,11 @@ func (s *Surface) makeRun() error {
 	}
 	c.Rates = slices.Compact(slices.Sorted(slices.Values(c.Rates)))
 	// It has no status of its own, and asserts nothing.
-	s.Run = &result.Run{Suite: result.SweepSuite, Simulated: c.Simulated, Settings: settings.Settings{Rates: c.Rates, SLO: c.SLO}}
+	s.Run = &result.Run{Suite: result.SweepSuite, Simulated: c.Simulated, Predicted: c.Predicted, Settings: settings.Settings{Rates: c.Rates, SLO: c.SLO}}
 	s.Run.Settings.Given.Configs, s.Records = true, s.records
+	if c.InputTokens > 0 && c.OutputTokens > 0 { // for the command that separates contenders
+		s.Run.Settings.Given.Variables = map[string]string{"SLOBENCH_INPUT_TOKENS": strconv.Itoa(c.InputTokens), "SLOBENCH_OUTPUT_TOKENS": strconv.Itoa(c.OutputTokens)}
+	}
 	for _, e := range s.entries {
 		if e.Config.Config == nil || slices.Contains(e.Loads, nil) {
 			return errors.New("config_results: an entry lacks its config, or has a null load")
@@ -33,6 +37,7 @@ func (s *Surface) makeRun() error {
 			return fmt.Errorf("two configs are named %q", name)
 		}
 		e.Config.Error, s.Run.Configs = e.Error, append(s.Run.Configs, e.Config.Config)
+		e.Config.Died = e.Error != "" && !e.NeverStarted
 		slices.SortFunc(e.Loads, func(a, b *load) int { return cmp.Compare(a.Rate, b.Rate) })
 		for i, l := range e.Loads {
 			if i > 0 && e.Loads[i-1].Rate == l.Rate {

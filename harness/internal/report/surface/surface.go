@@ -33,8 +33,9 @@ type Surface struct {
 type entry struct {
 	Config config `json:"config"`
 	// Error says why the server would not start or died. Loads that ended before then still count.
-	Error string  `json:"error,omitempty"`
-	Loads []*load `json:"loads,omitempty"` // by rate
+	Error        string  `json:"error,omitempty"`
+	NeverStarted bool    `json:"never_started,omitempty"`
+	Loads        []*load `json:"loads,omitempty"` // by rate
 }
 
 // A load is all trials of one config at one rate.
@@ -48,6 +49,8 @@ type load struct {
 	TraceHash string         `json:"trace_sha256"`
 	// Expected is how many requests it should hold; 0 means the contract's number.
 	Expected int `json:"expected_requests,omitempty"`
+	// Extrapolated says in what ways a predicted load lies outside the measured ones.
+	Extrapolated []string `json:"extrapolated,omitempty"`
 
 	RatePerGPU  float64         `json:"request_rate_per_gpu"`
 	MetricsHash string          `json:"request_metrics_sha256"`
@@ -73,7 +76,7 @@ func Of(source result.Source) (*Surface, error) {
 	s.Contract = ContractOf(run, s.Ranking)
 	byKey := map[result.Key]*load{}
 	for _, c := range run.Configs {
-		e := &entry{Config: config{c}, Error: c.Error}
+		e := &entry{Config: config{c}, Error: c.Error, NeverStarted: c.NeverStarted()}
 		for _, rate := range s.Ranking.Rates {
 			if pooled := s.Ranking.Load(c.Name, rate); pooled != nil {
 				l := &load{Rate: rate, Sustained: result.TooShort, TraceHash: pooled.ScheduleHash}

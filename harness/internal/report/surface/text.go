@@ -23,7 +23,9 @@ func (c Contract) String() string {
 	if c.Requests > 0 {
 		load += ", " + plain.Count(c.Requests, "request") + " a load"
 	}
-	if c.Simulated {
+	if c.Predicted {
+		load = "predicted, " + load
+	} else if c.Simulated {
 		load = "simulated, " + load
 	}
 	var rates []string

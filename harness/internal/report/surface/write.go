@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -21,10 +23,11 @@ func (s *Surface) Write(w io.Writer) error {
 	for _, key := range slices.Sorted(maps.Keys(s.provenance)) {
 		e.text(encode(e, key) + ":" + encode(e, s.provenance[key]) + ",\n")
 	}
-	e.text(`"contract":` + encode(e, s.Contract) + ",\n" + `"rankings":` + encode(e, s.rankings()) + ",\n" + `"config_results":[`)
+	e.text(`"contract":` + encode(e, s.Contract) + ",\n" + `"rankings":` + encode(e, s.rankings()) + ",\n")
+	e.text(`"best":` + encode(e, s.best()) + ",\n" + `"config_results":[`)
 	for i, own := range s.entries {
 		e.item(i)
-		e.open(encode(e, entry{Config: own.Config, Error: own.Error}), "loads")
+		e.open(encode(e, entry{Config: own.Config, Error: own.Error, NeverStarted: own.NeverStarted}), "loads")
 		for j, l := range own.Loads {
 			e.item(j)
 			e.load(own.Config, *l)
@@ -48,8 +51,27 @@ func (s *Surface) rankings() map[string][]rank {
 		for _, standing := range standings {
 			rankings[limit.Key()] = append(rankings[limit.Key()], rank{config{standing.Config}, standing})
 		}
+		// The file's order is by the highest feasible rate, sustained or not.
+		slices.SortFunc(rankings[limit.Key()], func(a, b rank) int {
+			return cmp.Or(cmp.Compare(b.feasible(), a.feasible()), strings.Compare(a.Config.Name, b.Config.Name))
+		})
 	}
 	return rankings
+}
+
+func (r rank) feasible() float64 {
+	if r.RatePerGPU == nil {
+		return 0
+	}
+	return plain.Round(*r.RatePerGPU, 12)
+}
+
+func (s *Surface) best() map[string]result.Best {
+	best := map[string]result.Best{}
+	for limit, own := range s.Ranking.Best {
+		best[limit.Key()] = own
+	}
+	return best
 }
 
 // encoder keeps its first error for the end, as its writer does.

@@ -40,6 +40,24 @@ func save(t *testing.T, path, content string) string {
 	return path
 }
 
+func TestStartsSurviveAndFilesShareNone(t *testing.T) {
+	t.Parallel()
+	f, dir := run("v1", 1), t.TempDir()
+	assert.NotContains(t, text(t, f), "# start")
+	for i := range f.Results {
+		f.Results[i].Start = 1 + i/5
+	}
+	save(t, filepath.Join(dir, "a", FileName), text(t, f))
+	save(t, filepath.Join(dir, "b", FileName), "# start: noon\n"+text(t, run("v1", 1)))
+	read, err := Read(dir)
+	require.NoError(t, err)
+	var starts []int
+	for _, r := range read.Results {
+		starts = append(starts, r.Start)
+	}
+	assert.Equal(t, []int{1, 1, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3, 3, 3, 3, 3}, starts)
+}
+
 func TestWrite(t *testing.T) {
 	t.Parallel()
 	f := File{

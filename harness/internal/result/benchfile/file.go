@@ -25,8 +25,11 @@ const (
 	KeyDate    = "date"
 	// KeyDefinitions is the version of the formulas behind the figures. The first release has none.
 	KeyDefinitions = "definitions"
-	KeyStatus      = "status" // passed, failed, invalid, interrupted or running
+	KeyStatus      = "status" // passed, failed, undecided, invalid, interrupted or running
 )
+
+// keyStart is the comment that gives the Start of the results below it.
+const keyStart = "start"
 
 // The comment that carries the version of slobench's use of the format.
 const (
@@ -51,6 +54,7 @@ type Result struct {
 	Name   string // without the leading "Benchmark"; see [Name]
 	Values []Value
 	Config []Pair // where it departs from the file's; an empty value unsets a key
+	Start  int    // tells apart the server processes behind a file's trials
 }
 
 // A Value is one measurement.
@@ -86,6 +90,18 @@ func (f *File) Append(other File) {
 		}
 		r.Config = departures
 		f.Results = append(f.Results, r)
+	}
+}
+
+// SeparateStarts renumbers the starts of the files so that no two files share one.
+func SeparateStarts(files []File) {
+	free := 0
+	for _, f := range files {
+		first := free
+		for i := range f.Results {
+			f.Results[i].Start += first
+			free = max(free, f.Results[i].Start+1)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"golang.org/x/perf/benchfmt"
@@ -36,7 +37,7 @@ func Read(path string) (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	all := File{Source: path}
+	var files []File
 	for _, path := range paths {
 		data, err := textfile.ReadAll(path, textfile.Benchmark)
 		if err != nil {
@@ -46,6 +47,11 @@ func Read(path string) (File, error) {
 		if err != nil {
 			return File{}, err
 		}
+		files = append(files, f)
+	}
+	SeparateStarts(files)
+	all := File{Source: path}
+	for _, f := range files {
 		all.Append(f)
 	}
 	return all, nil
@@ -77,7 +83,7 @@ func find(path string) ([]string, error) {
 func parse(path string, data []byte) (File, error) {
 	data = bytes.ReplaceAll(data, []byte("\n\uFEFF"), []byte("\n")) // joined files have a byte order mark each
 	lines := strings.Split(string(data), "\n")
-	comments, err := scanLines(path, lines)
+	comments, starts, err := scanLines(path, lines)
 	if err != nil {
 		return File{}, err
 	}
@@ -86,7 +92,8 @@ func parse(path string, data []byte) (File, error) {
 	for reader.Scan() {
 		switch record := reader.Result().(type) {
 		case *benchfmt.Result:
-			f.Append(resultFile(record))
+			_, line := record.Pos()
+			f.Append(resultFile(record, starts[line-1]))
 		case *benchfmt.UnitMetadata:
 			f.Units = plain.AppendNew(f.Units, Unit{
 				Name:   record.Unit,
@@ -102,12 +109,13 @@ func parse(path string, data []byte) (File, error) {
 	return f, reader.Err()
 }
 
-// scanLines finds what benchfmt passes over: comments, and signs of a failure.
-func scanLines(path string, lines []string) ([]Pair, error) {
-	var comments []Pair
+// scanLines finds what benchfmt passes over: comments, the start that each line belongs to, and signs of a failure.
+func scanLines(path string, lines []string) (comments []Pair, starts []int, _ error) {
+	start := 0
 	for i, line := range lines {
+		starts = append(starts, start)
 		if failureLine.MatchString(line) {
-			return nil, fmt.Errorf("%s:%d: %q: %w", path, i+1, plain.Clip(strings.TrimSpace(line), 80), errFailedRun)
+			return nil, nil, fmt.Errorf("%s:%d: %q: %w", path, i+1, plain.Clip(strings.TrimSpace(line), 80), ErrFailedRun)
 		}
 		comment, isComment := strings.CutPrefix(line, "# ")
 		key, value, isPair := strings.Cut(comment, ":")
@@ -115,24 +123,27 @@ func scanLines(path string, lines []string) ([]Pair, error) {
 			continue
 		}
 		value = strings.TrimSpace(value)
-		if key != keyFormat {
+		if n, err := strconv.ParseUint(value, 10, 16); key == keyStart && err == nil {
+			start = int(n)
+		} else if key != keyFormat {
 			comments = append(comments, Pair{key, value})
 		} else if value != format {
-			return nil, fmt.Errorf("%s has format %q, and this slobench reads format %s: upgrade slobench", path, value, format)
+			return nil, nil, fmt.Errorf("%s has format %q, and this slobench reads format %s: upgrade slobench", path, value, format)
 		}
 	}
-	return comments, nil
+	return comments, starts, nil
 }
 
-var errFailedRun = errors.New("go test failed, and a failed trial prints no result, so the worst samples are missing")
+// ErrFailedRun is wrapped by the error for the output of a go test that failed.
+var ErrFailedRun = errors.New("go test failed, and a failed trial prints no result, so the worst samples are missing")
 
 // resultFile copies a record, which the reader goes on to reuse.
-func resultFile(record *benchfmt.Result) File {
+func resultFile(record *benchfmt.Result, start int) File {
 	var f File
 	for _, config := range record.Config {
 		f.Config = append(f.Config, Pair{config.Key, string(config.Value)})
 	}
-	r := Result{Name: string(record.Name)}
+	r := Result{Name: string(record.Name), Start: start}
 	for _, v := range record.Values {
 		_, unit := benchunit.Tidy(v.Value, v.Unit) // the reader leaves a zero in ns/op
 		r.Values = append(r.Values, Value{v.Value, unit})

@@ -37,6 +37,29 @@ const (
 	DecodeTime   = "server-decode-sec"    // by the server's own clock
 )
 
+// The units that say how much work a trial was. They have no direction: the gate asks that they agree.
+const (
+	ReplyLength   = "reply-tokens"   // the mean of the successful requests, as are the next two
+	PromptLength  = "prompt-tokens"  // imported only
+	RequestLength = "request-tokens" // imported only: prompt and reply together, where a tool does not count them apart
+	Replies       = "replies"        // how many requests those means rest on
+)
+
+// LengthTolerance is the share by which two mean lengths of one workload may differ.
+const LengthTolerance = 0.05
+
+// SameLength reports whether two mean lengths are within [LengthTolerance] of each other.
+func SameLength(a, b float64) bool { return min(a, b) >= (1-LengthTolerance)*max(a, b) }
+
+// The units of imported figures from which the gate derives lengths.
+const (
+	InputRate = "input-tok/s"
+	TotalRate = "total-tok/s" // prompt and generated tokens together
+)
+
+// KeyImported is the comment that names the tool whose results a file holds.
+const KeyImported = "imported-from"
+
 // AsReleased opens a unit whose figure follows the first release's formula, where that differs. It has no direction, and so is not gated itself.
 const AsReleased = "v1-"
 
@@ -58,8 +81,11 @@ type Unit struct {
 
 // OwnUnit describes a unit that slobench writes, whether it measured or imported the figure.
 func OwnUnit(name string) Unit {
-	if strings.HasSuffix(name, "-sec") || name == Failures {
+	switch {
+	case strings.HasSuffix(name, "-sec") || name == Failures:
 		return Unit{Name: name, Better: Lower}
+	case strings.HasSuffix(name, "-tokens") || name == Replies:
+		return Unit{Name: name}
 	}
 	return Unit{Name: name, Better: Higher}
 }

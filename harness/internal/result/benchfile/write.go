@@ -30,7 +30,11 @@ func Write(w io.Writer, f File) error {
 		return err
 	}
 	var previous Result
+	restarted := slices.ContainsFunc(f.Results, func(r Result) bool { return r.Start != f.Results[0].Start })
 	for _, r := range f.Results {
+		if restarted && r.Start != previous.Start {
+			fmt.Fprintf(&b, "# %s: %d\n", keyStart, r.Start)
+		}
 		var changed []Pair
 		for _, pair := range slices.Concat(previous.Config, r.Config) {
 			if value := f.Setting(r, pair.Key); value != f.Setting(previous, pair.Key) {

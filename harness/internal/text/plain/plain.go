@@ -52,6 +52,14 @@ func Clip(s string, n int) string {
 	return s
 }
 
+// Tail is [Clip] for a text whose end matters.
+func Tail(s string, n int) string {
+	if runes := []rune(s); len(runes) > n {
+		return "…" + string(runes[len(runes)-n+1:])
+	}
+	return s
+}
+
 var markdown = strings.NewReplacer(
 	`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "|", `\|`, "~", `\~`, "$", `\$`,
 	"<", "&lt;", ">", "&gt;", "&", "&amp;",

@@ -24,6 +24,7 @@ var (
 	Run       = Limit{kind: "a run.json", bytes: 256 << 20, objects: 2e6}
 	Benchmark = Limit{kind: "a benchmark file", bytes: 256 << 20, lines: 2e6}
 	Prompt    = Limit{kind: "a prompt file", bytes: 64 << 20}
+	Model     = Limit{kind: "a fitted model", bytes: 1 << 20}
 	Plan      = Limit{kind: "a plan or workload file", bytes: 1 << 20}
 )
 

@@ -18,7 +18,8 @@ type Cost struct {
 	Known    int // the number of requests, where that does not depend on the server; otherwise 0
 }
 
-func (e *Cost) add(other Cost, times int) {
+// Add adds so many times another cost.
+func (e *Cost) Add(other Cost, times int) {
 	e.Requests += other.Requests * times
 	e.Tokens += other.Tokens * int64(times)
 	e.Time = traffic.Seconds(e.Time.Seconds() + other.Time.Seconds()*float64(times))
@@ -38,8 +39,7 @@ func Of(j traffic.Job, unloaded *record.Request) Cost {
 		for _, r := range script.Turns {
 			history += r.Tokens()
 			tokens += float64(history)
-			reply := unloaded.TTFT + unloaded.TPOT.Or(0)*record.Millis(r.OutputTokens-1)
-			each += reply.Or(unloaded.E2E).Or(0).Seconds()
+			each += replyTime(unloaded, 1, r.OutputTokens)
 		}
 		n++
 		turns += float64(len(script.Turns))
@@ -53,6 +53,31 @@ func Of(j traffic.Job, unloaded *record.Request) Cost {
 		est.Known = est.Requests
 	}
 	return est
+}
+
+// replyTime returns the seconds for a reply to a prompt that is some share of the unloaded one's.
+func replyTime(unloaded *record.Request, share float64, output int) float64 {
+	reply := unloaded.TTFT*record.Millis(share) + unloaded.TPOT.Or(0)*record.Millis(output-1)
+	return reply.Or(unloaded.E2E).Or(0).Seconds()
+}
+
+// OfBatch returns the cost of n requests of one size, with width of them in flight.
+// A prompt that is shorter than the unloaded one is taken to be as much quicker.
+func OfBatch(n, width, input, output int, unloaded *record.Request) Cost {
+	each := replyTime(unloaded, min(1, float64(input)/float64(max(1, unloaded.InputTokens))), output)
+	return Cost{Requests: n, Tokens: int64(n) * int64(input+output), Time: traffic.Seconds(math.Ceil(float64(n)/float64(width)) * each)}
+}
+
+// Meanwhile returns what a job sends if it is repeated or cut short to fill the time of other work. It adds no time.
+func Meanwhile(j traffic.Job, d time.Duration, unloaded *record.Request) Cost {
+	whole, n := Of(j, unloaded), float64(j.Concurrency)
+	if whole.Requests == 0 {
+		return Cost{}
+	}
+	if whole.Time > 0 {
+		n = max(n, math.Ceil(float64(whole.Requests)*d.Seconds()/whole.Time.Seconds()))
+	}
+	return Cost{Requests: int(n), Tokens: int64(n * float64(whole.Tokens) / float64(whole.Requests))}
 }
 
 // extent returns how many arrivals the job has and how many seconds it lasts, if each takes that many seconds.

@@ -85,6 +85,13 @@ func (c Class) extras() string {
 	return s
 }
 
+// Seeded reports whether the seed changes what a workload sends: it draws the class, the lengths and a dataset's order.
+func Seeded(classes []Class) bool {
+	return len(classes) > 1 || slices.ContainsFunc(classes, func(c Class) bool {
+		return c.Dataset != "" || c.Input.Min() != c.Input.Max() || c.Output.Min() != c.Output.Max()
+	})
+}
+
 // Plain returns the class of a workload that is no mix, and has neither a dataset nor conversations.
 func Plain(classes []Class) (Class, bool) {
 	if len(classes) != 1 || classes[0].Dataset != "" || classes[0].Turns > 1 {

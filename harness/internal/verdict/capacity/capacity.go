@@ -11,7 +11,7 @@ import (
 func (s *search) capacity() result.Capacity {
 	c := result.Capacity{
 		Rate: s.passed, Lower: s.passed, Saturation: s.saturation.rate, Required: s.required(), RequiredRate: s.Required,
-		BudgetSpent: s.spent, Elapsed: s.elapsed, Probes: s.findings,
+		BudgetSpent: s.spent, Elapsed: s.elapsed, Probes: s.findings, Dropped: s.dropped(), Hurried: s.hurried != "",
 	}
 	if upper := s.upper(); !math.IsInf(upper, 1) {
 		c.Upper = upper
@@ -25,6 +25,8 @@ func (s *search) answer(c result.Capacity) string {
 	switch {
 	case s.hopeless:
 		return "no rate passes: requests miss the SLO even one at a time"
+	case c.Dropped:
+		return "dropped, since it failed at " + upper + " and had to hold " + perSecond(s.Bar)
 	case c.Rate == 0 && !math.IsInf(s.failed, 1):
 		return "no rate passed, down to " + perSecond(s.failed)
 	case c.Rate == 0:

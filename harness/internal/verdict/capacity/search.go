@@ -22,6 +22,7 @@ type Options struct {
 	TraceRequests int
 	// MaxConcurrency is the most requests that the search plans to have in flight; 0 is 1024.
 	MaxConcurrency int
+	Aim
 }
 
 const (
@@ -44,7 +45,11 @@ func Search(ctx context.Context, o Options, run Runner) (result.Capacity, error)
 		return result.Capacity{}, err
 	}
 	s := &search{Options: o, run: run, failed: math.Inf(1), unjudged: math.Inf(1), stride: 1.12}
-	err := s.saturate(ctx)
+	begin := s.saturate
+	if o.Bar > 0 {
+		begin = s.challenge
+	}
+	err := begin(ctx)
 	if err == nil {
 		err = s.narrow(ctx)
 	}
@@ -121,8 +126,8 @@ func (s *search) conclude(v result.Ruling, reason string) {
 
 // narrow probes rates until the bracket is closed and the required rate is decided.
 func (s *search) narrow(ctx context.Context) error {
-	for !s.hopeless && s.undecided < maxUndecided {
-		rate := s.withRequired(s.next())
+	for !s.hopeless && !s.dropped() && s.undecided < maxUndecided {
+		rate := s.withRequired(s.atLeastBar(s.next()))
 		if rate == 0 {
 			break
 		}
@@ -165,8 +170,8 @@ func (s *search) next() float64 {
 	case s.passed == 0:
 		return top / s.stride
 	case math.IsInf(top, 1):
-		if rate := min(s.passed*s.stride, float64(s.MaxConcurrency)/s.latency); rate > s.passed*resolution {
-			return rate
+		if most := float64(s.MaxConcurrency) / s.latency; most > s.passed*resolution {
+			return min(s.passed*s.stride, most)
 		}
 		return 0
 	case top <= s.passed*closed:

@@ -1,9 +1,9 @@
 // Package gate decides whether new benchmark results are worse than a
-// baseline. Samples are whole trials. It reads no file, clock or network.
+// baseline. A sample is a trial, a start or a run, as the [result.Design] says.
+// It reads no file, clock or network.
 package gate
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -12,9 +12,16 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// alpha is the two-sided significance level of a whole gate. Only changes for
-// the worse fail, so the chance of a false alarm is at most half of it.
-const alpha = 0.05
+const (
+	// falseAlarm is the chance that a whole gate fails although nothing has changed.
+	falseAlarm = 0.01
+	// doubt is the two-sided level of the intervals that a pass rests on.
+	doubt = 0.05
+	// oneRunAlpha takes the place of falseAlarm against one stored run, and is two-sided.
+	oneRunAlpha = 0.05
+	// FewestStarts is how many starts or runs it takes to see how much they differ.
+	FewestStarts = 3
+)
 
 // Options adjust a comparison. The zero value is the default gate.
 type Options struct {
@@ -24,24 +31,60 @@ type Options struct {
 	ModelsMayDiffer bool
 }
 
-// Compare judges next against the pooled trials of base. An error is a refusal:
+// Compare judges next against stored runs. An error is a refusal:
 // the files cannot be compared, and it says why.
 func Compare(base []benchfile.File, next benchfile.File, opts Options) (result.Gate, error) {
-	l, err := takeLook(base, next, opts, alpha)
+	l, err := Plan{Options: opts, Design: StoredDesign(base), First: 1, Most: 1}.lookAfter(1).take(base, next, opts)
 	return l.verdict(), err
+}
+
+// StoredDesign returns the design that stored runs allow.
+func StoredDesign(base []benchfile.File) result.Design {
+	type start struct{ file, number int }
+	starts := map[string][]start{}
+	for i, f := range base {
+		for _, r := range f.Results {
+			name := f.Setting(r, "pkg") + "." + benchfile.TrimProcs(r.Name)
+			if starts[name] = plain.AppendNew(starts[name], start{i, r.Start}); len(starts[name]) >= FewestStarts {
+				return result.StoredRuns
+			}
+		}
+	}
+	return result.OneRun
 }
 
 // A look is one judgement of the trials so far.
 type look struct {
-	alpha      float64
+	design     result.Design
+	alpha      float64 // this look's share of the chance of a false alarm
+	doubt      float64 // and of the intervals' level
 	rows       []*row
 	tested     []*row // the rows that need statistics, and so share alpha
 	uncompared []string
-	asReleased bool // some figures follow the first release's formula
+	findings   findings
+	asReleased bool   // some figures follow the first release's formula
+	stopped    string // why no further look follows an undecided one
+	blindSpot  string
 }
 
-func takeLook(base []benchfile.File, next benchfile.File, opts Options, alpha float64) (look, error) {
+// blindSpot says what the verdict of a design does not cover, if anything.
+func blindSpot(design result.Design, base []benchfile.File) string {
+	dates := slices.DeleteFunc(slices.Clone(base[0].Comments), func(c benchfile.Pair) bool { return c.Key != benchfile.KeyDate })
+	switch {
+	case design == result.OneRun:
+		return "with fewer than three runs in the baseline, this cannot tell a restart's luck from a change"
+	case design == result.LivePair:
+		return "with one start of each server, this cannot tell a restart's luck from a change"
+	case design == result.StoredRuns && len(base) == 1 && len(dates) == 1:
+		return "the baseline's starts were all stored at one time, so this cannot tell the machine's drift since then from a change"
+	}
+	return ""
+}
+
+// take fills in the rows of l.
+func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (look, error) {
 	aligned, old := sameDefinitions(append(slices.Clip(base), next))
+	benchfile.SeparateStarts(aligned)
 	benchmarks, err := match(aligned[:len(base)], aligned[len(base)], opts.ModelsMayDiffer)
 	if err != nil {
 		return look{}, err
@@ -49,14 +92,18 @@ func takeLook(base []benchfile.File, next benchfile.File, opts Options, alpha fl
 	if err := checkNames(opts.Thresholds, benchmarks); err != nil {
 		return look{}, err
 	}
-	l, files := look{alpha: alpha, asReleased: old}, append(slices.Clip(base), next)
+	l.asReleased, l.blindSpot = old, blindSpot(l.design, base)
+	files := append(slices.Clip(base), next)
+	if l.findings, err = review(opts.Thresholds, benchmarks, files); err != nil {
+		return look{}, err
+	}
 	for _, b := range benchmarks {
 		if err := l.add(b, files, opts.Thresholds); err != nil {
 			return look{}, err
 		}
 	}
 	if !slices.ContainsFunc(l.rows, func(r *row) bool { return r.Unit != benchfile.Failures || r.Outcome != result.Passed }) {
-		return look{}, errors.New(`there is nothing to gate: every metric is switched off, or has no known direction, which a line such as "Unit tok/s better=higher" would declare`)
+		return look{}, nothingTo("gate")
 	}
 
 	pValues := make([]float64, len(l.tested))
@@ -64,7 +111,7 @@ func takeLook(base []benchfile.File, next benchfile.File, opts Options, alpha fl
 		pValues[i] = *r.P
 	}
 	for i, corrected := range holm(pValues) {
-		l.tested[i].decide(corrected, alpha, l.strictest())
+		l.tested[i].decide(corrected, l)
 	}
 	return l, nil
 }
@@ -91,14 +138,14 @@ func (l *look) add(b *benchmark, files []benchfile.File, thresholds benchfile.Th
 		case name == benchfile.Failures || !gates(thresholds, unit, b.base.units):
 			continue
 		case unit.Better == 0:
-			return fmt.Errorf(`a threshold names %q, but no file says which way is better: add a line "Unit NAME better=lower" or "better=higher"`, name)
+			return noDirection(name)
 		case have < b.next.count && failures != nil && failures.Outcome != result.Passed:
 			continue // no request of a trial succeeded, and the verdict says so
 		case have < b.next.count:
 			return fmt.Errorf("%q of %q is in the baseline but missing from %d of %d trials in %s",
 				name, b.name, b.next.count-have, b.next.count, label(files[len(files)-1], New))
 		}
-		r := newRow(b, unit, thresholds)
+		r := newRow(b, unit, l.design, thresholds)
 		l.rows = append(l.rows, r)
 		if r.P != nil {
 			l.tested = append(l.tested, r)
@@ -111,11 +158,12 @@ func (l look) verdict() result.Gate {
 	if len(l.rows) == 0 {
 		return result.Gate{}
 	}
-	v := result.Gate{Schema: 1, Alpha: l.alpha, Uncompared: l.uncompared}
-	worst, peers := l.rows[0], map[result.Status]int{}
+	v := result.Gate{Schema: 1, Design: l.design, Alpha: l.alpha, Confidence: 1 - l.doubt, Uncompared: l.uncompared, Caveats: l.findings.caveats}
+	worst, peers, need := l.rows[0], map[result.Status]int{}, 0
 	for _, r := range l.rows {
 		v.Comparisons = append(v.Comparisons, r.Comparison)
 		peers[r.Outcome]++
+		need = max(need, r.TrialsNeeded)
 		if r.graver(worst) {
 			worst = r
 		}
@@ -125,10 +173,22 @@ func (l look) verdict() result.Gate {
 	case result.Passed:
 		v.Reason = fmt.Sprintf("no regression in %s; nearest to its threshold, %s", plain.Count(len(l.rows), "comparison"), v.Reason)
 	case result.Undecided:
-		v.TrialsNeeded = worst.TrialsNeeded
+		v.TrialsNeeded = need
 	}
 	if others := peers[v.Outcome] - 1; v.Outcome != result.Passed && others > 0 {
 		v.Reason += fmt.Sprintf("; %d more %s", others, v.Outcome)
+	}
+	if v.TrialsNeeded > worst.TrialsNeeded {
+		v.Reason += ", needing up to " + plain.Count(need, l.design.Sample()) + " a side"
+	}
+	if v.Outcome == result.Passed && l.findings.doubt != "" {
+		v.Outcome, v.Reason = result.Undecided, l.findings.doubt
+	}
+	if l.stopped != "" {
+		v.Reason += "; " + l.stopped
+	}
+	if l.blindSpot != "" && len(l.tested) > 0 {
+		v.Reason += "; " + l.blindSpot
 	}
 	if l.asReleased {
 		v.Reason += "; TPOT was compared by the first release's formula, which is too low where events hold several tokens, so store a new baseline"

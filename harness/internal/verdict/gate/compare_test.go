@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
@@ -232,7 +233,9 @@ func TestPooling(t *testing.T) {
 	v, err := Compare([]bf.File{night(1), named(night(1.01), "S-8"), night(.99)}, next, Options{})
 	require.NoError(t, err)
 	assert.Equal(t, result.Failed, v.Outcome)
-	assert.Equal(t, 6, v.Comparisons[0].BaseTrials)
+	assert.Equal(t, result.StoredRuns, v.Design)
+	c := v.Comparisons[0]
+	assert.Equal(t, []int{6, 4, 3, 1}, []int{c.BaseTrials, c.NewTrials, c.BaseStarts, c.NewStarts})
 
 	_, err = Compare([]bf.File{night(1), night(1)}, next, Options{})
 	assert.ErrorContains(t, err, "the same trials")
@@ -256,7 +259,7 @@ S|*        slo-pass   100%   100%  +0.0 points  +0.0 points to +0.0 points   2 p
 
 Not in the baseline, so not compared: T\u001b
 
-FAILED: tpot-p50 of S|* is 10.0% worse (20 ms to 22 ms, threshold 5%)
+FAILED: tpot-p50 of S|* is 10.0% worse (20 ms to 22 ms, threshold 5%); with fewer than three runs in the baseline, this cannot tell a restart's luck from a change
 `, report.GateText(&v))
 	assert.Contains(t, report.GateMarkdown(&v), `**Regression gate failed:** tpot-p50 of S\|\* is`)
 }
@@ -267,8 +270,29 @@ func TestAnyValues(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		unit := rapid.SampledFrom([]string{bf.TTFTP95, bf.TPOTP50, bf.OutputRate, bf.PassRatio}).Draw(t, "unit")
 		base := values.Draw(t, "base")
-		v, err := Compare([]bf.File{file(unit, base)}, file(unit, values.Draw(t, "next")), Options{})
-		require.NoError(t, err)
+		asRuns := rapid.Bool().Draw(t, "each trial is a run")
+		file := func(unit string, values []float64) bf.File {
+			if asRuns {
+				return restarted(file(unit, values))
+			}
+			return file(unit, values)
+		}
+		// compare requires a verdict, unless a zero would read as an improvement.
+		compare := func(next []float64) result.Gate {
+			v, err := Compare([]bf.File{file(unit, base)}, file(unit, next), Options{})
+			zeroTime := slices.Min(next) <= 0 && slices.Min(base) > 0 || slices.Max(next) <= 0 && slices.Max(base) > 0
+			zeroSpeed := slices.Max(base) <= 0 && slices.Max(next) > 0
+			if (unit == bf.TTFTP95 || unit == bf.TPOTP50) && zeroTime || unit == bf.OutputRate && zeroSpeed {
+				require.ErrorContains(t, err, "it was not measured")
+			} else {
+				require.NoError(t, err)
+			}
+			return v
+		}
+		v := compare(values.Draw(t, "next"))
+		for _, c := range v.Comparisons {
+			assert.GreaterOrEqual(t, cmp.Compare(c.ShownNew(), c.Base)*cmp.Compare(c.Change, 0), 0, "the figures that are shown agree in sign")
+		}
 		data, err := json.Marshal(v)
 		require.NoError(t, err, "every figure is finite")
 		var back result.Gate
@@ -279,9 +303,7 @@ func TestAnyValues(t *testing.T) {
 		for i := range better {
 			better[i] += float64(bf.File{}.Unit(unit).Better) * rapid.Float64Range(0, 10).Draw(t, "gain")
 		}
-		v, err = Compare([]bf.File{file(unit, base)}, file(unit, better), Options{})
-		require.NoError(t, err)
-		assert.NotEqual(t, result.Failed, v.Outcome, "an improvement never fails")
+		assert.NotEqual(t, result.Failed, compare(better).Outcome, "an improvement never fails")
 	})
 }
 

@@ -47,6 +47,16 @@ func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool 
 	return !secondary(unit.Name) || !slices.ContainsFunc(reported, headline)
 }
 
+// noDirection refuses a threshold on a unit that may be better either way.
+func noDirection(unit string) error {
+	return fmt.Errorf(`a threshold names %q, but no file says which way is better: add a line "Unit NAME better=lower" or "better=higher"`, unit)
+}
+
+// nothingTo refuses files in which no metric is gated.
+func nothingTo(verb string) error {
+	return fmt.Errorf(`there is nothing to %s: every metric is switched off, or has no known direction, which a line such as "Unit tok/s better=higher" would declare`, verb)
+}
+
 // allowance returns how much worse than base a metric may get, in its own unit.
 func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 	entry, set := t.Find(benchfile.MetricName(unit))

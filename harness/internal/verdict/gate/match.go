@@ -15,7 +15,9 @@ import (
 type benchmark struct {
 	name       string
 	base, next trials
-	settings   settings // of NEW
+	settings   settings  // of NEW's first trial
+	sizes      [2][]size // of each trial of the baseline, and of NEW
+	setups     []string  // how the sides' setups differ
 }
 
 // trials are one side's samples of one benchmark.
@@ -23,43 +25,37 @@ type trials struct {
 	count  int
 	units  []string // in the order of the file
 	values map[string][]float64
+	starts map[string][]int // of each value
 }
 
 func (t *trials) add(r benchfile.Result) {
 	if t.values == nil {
-		t.values = map[string][]float64{}
+		t.values, t.starts = map[string][]float64{}, map[string][]int{}
 	}
 	t.count++
 	for _, v := range r.Values {
-		if t.values[v.Unit] == nil {
-			t.units = append(t.units, v.Unit)
+		values, starts := t.values[v.Unit], t.starts[v.Unit]
+		if values == nil {
+			const room = 16 // most sides have no more trials
+			t.units, values, starts = append(t.units, v.Unit), make([]float64, 0, room), make([]int, 0, room)
 		}
-		t.values[v.Unit] = append(t.values[v.Unit], v.Value)
-	}
-}
-
-// settings say what a trial measured.
-type settings struct{ endpoint, model, workload string }
-
-func settingsOf(f benchfile.File, r benchfile.Result) settings {
-	return settings{f.Setting(r, benchfile.KeyEndpoint), f.Setting(r, benchfile.KeyModel), f.Setting(r, benchfile.KeyWorkload)}
-}
-
-// difference words the first setting in which two trials differ.
-func (s settings) difference(other settings) string {
-	switch {
-	case s.endpoint != other.endpoint:
-		return fmt.Sprintf("%s: %q against %q", benchfile.KeyEndpoint, s.endpoint, other.endpoint)
-	case s.model != other.model:
-		return fmt.Sprintf("%s: %q against %q", benchfile.KeyModel, s.model, other.model)
-	default:
-		return fmt.Sprintf("%s: %q against %q", benchfile.KeyWorkload, s.workload, other.workload)
+		t.values[v.Unit], t.starts[v.Unit] = append(values, v.Value), append(starts, r.Start)
 	}
 }
 
 // match sorts the trials of both sides into NEW's benchmarks, and refuses sides
 // that cannot be compared.
 func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]*benchmark, error) {
+	return sortTrials(base, next, modelsMayDiffer, (*trials).add)
+}
+
+// checkMatch only refuses what match would, and so spares itself gathering the figures.
+func checkMatch(base, next benchfile.File) error {
+	_, err := sortTrials([]benchfile.File{base}, next, false, func(*trials, benchfile.Result) {})
+	return err
+}
+
+func sortTrials(base []benchfile.File, next benchfile.File, modelsMayDiffer bool, add func(*trials, benchfile.Result)) ([]*benchmark, error) {
 	if len(base) == 0 {
 		return nil, errors.New("there is no baseline to compare with")
 	}
@@ -76,24 +72,25 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 	}
 
 	var benchmarks []*benchmark
-	byName := map[string]*benchmark{}
+	byName, firsts := map[string]*benchmark{}, map[*benchmark]benchfile.Result{}
 	nameOf := namer(append(slices.Clip(base), next))
 	for _, r := range next.Results {
 		name, set := nameOf(next, r), settingsOf(next, r)
 		b := byName[name]
 		if b == nil {
 			b = &benchmark{name: name, settings: set}
-			byName[name], benchmarks = b, append(benchmarks, b)
+			byName[name], benchmarks, firsts[b] = b, append(benchmarks, b), r
 		}
-		if set != b.settings {
-			return nil, fmt.Errorf("the trials of %q in %s differ in %s", name, label(next, New), b.settings.difference(set))
+		if difference := b.settings.difference(set); difference != "" {
+			return nil, fmt.Errorf("the trials of %q in %s differ in %s", name, label(next, New), difference)
 		}
-		b.next.add(r)
+		b.sizes[1] = append(b.sizes[1], set.size)
+		add(&b.next, r)
 	}
 
 	nextProcs := procsSuffix(next)
 	for _, f := range base {
-		procs := procsSuffix(f)
+		procs, seen := procsSuffix(f), map[*benchmark]bool{}
 		for _, r := range f.Results {
 			name, set := nameOf(f, r), settingsOf(f, r)
 			stem := name[:len(name)-len(procs)]
@@ -103,7 +100,8 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			if modelsMayDiffer {
 				set.model = want.model
 			}
-			if set != want && (b != nil || !slices.ContainsFunc(benchmarks, func(b *benchmark) bool { return b.settings == set })) {
+			alike := func(b *benchmark) bool { return set.difference(b.settings) == "" }
+			if set.difference(want) != "" && (b != nil || !slices.ContainsFunc(benchmarks, alike)) {
 				missing := ""
 				if b == nil {
 					missing = fmt.Sprintf(", and benchmark %q is missing from the latter", name)
@@ -113,7 +111,26 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			if b == nil {
 				return nil, fmt.Errorf("benchmark %q is in %s but missing from %s", name, label(f, Base), label(next, New))
 			}
-			b.base.add(r)
+			if !seen[b] {
+				differences := func(kind benchfile.Condition) []string {
+					if was := recorded(kind, f, r); len(was) > 0 {
+						return was.differences(recorded(kind, next, firsts[b]))
+					}
+					return nil
+				}
+				if sent := differences(benchfile.Sent); len(sent) > 0 {
+					return nil, fmt.Errorf("%s and %s were sent other requests in %q, as they differ in %s",
+						label(f, Base), label(next, New), b.name, strings.Join(sent, "; "))
+				}
+				seen[b], b.setups = true, append(b.setups, differences(benchfile.Setup)...)
+			}
+			b.sizes[0] = append(b.sizes[0], set.size)
+			add(&b.base, r)
+		}
+	}
+	for _, b := range benchmarks {
+		if err := b.checkLengths(); err != nil {
+			return nil, err
 		}
 	}
 	return benchmarks, nil
@@ -187,6 +204,9 @@ func varies(f benchfile.File) bool {
 func namer(files []benchfile.File) func(benchfile.File, benchfile.Result) string {
 	ambiguous := map[string]bool{}
 	for _, f := range files {
+		if !slices.ContainsFunc(f.Results, func(r benchfile.Result) bool { return len(r.Config) > 0 }) {
+			continue // all are of the file's one package
+		}
 		packages := map[string]string{}
 		for _, r := range f.Results {
 			name, pkg := benchfile.TrimProcs(r.Name), f.Setting(r, "pkg")
@@ -197,7 +217,7 @@ func namer(files []benchfile.File) func(benchfile.File, benchfile.Result) string
 		}
 	}
 	return func(f benchfile.File, r benchfile.Result) string {
-		if ambiguous[benchfile.TrimProcs(r.Name)] {
+		if len(ambiguous) > 0 && ambiguous[benchfile.TrimProcs(r.Name)] {
 			return f.Setting(r, "pkg") + "." + r.Name
 		}
 		return r.Name
@@ -240,6 +260,9 @@ func sameDefinitions(files []benchfile.File) (_ []benchfile.File, replaced bool)
 		for j := range files[i].Results {
 			r := &files[i].Results[j]
 			values := r.Values
+			if !slices.ContainsFunc(values, func(v benchfile.Value) bool { return strings.HasPrefix(v.Unit, benchfile.AsReleased) }) {
+				continue
+			}
 			r.Values = nil
 			for _, v := range values {
 				if k := slices.IndexFunc(values, func(other benchfile.Value) bool { return other.Unit == benchfile.AsReleased+v.Unit }); k >= 0 && old {

@@ -7,11 +7,14 @@ import (
 	"golang.org/x/perf/benchmath"
 )
 
-// A pairing is two sorted samples, signed so that higher is worse. Its
-// statistics are those of all the differences next[j] - base[i].
-type pairing struct{ base, next []float64 }
+// ranks is the evidence of unpaired trials: two sorted samples, signed so that
+// higher is worse. Its statistics are those of all the differences next[j] - base[i].
+type ranks struct {
+	base, next []float64
+	collapses  bool // most trials are perfect, so that a median would not move if one in five collapsed
+}
 
-func newPairing(base, next []float64, sign float64) pairing {
+func newRanks(base, next []float64, sign float64) ranks {
 	orient := func(values []float64) []float64 {
 		values = slices.Clone(values)
 		for i := range values {
@@ -20,13 +23,50 @@ func newPairing(base, next []float64, sign float64) pairing {
 		slices.Sort(values)
 		return values
 	}
-	return pairing{orient(base), orient(next)}
+	return ranks{base: orient(base), next: orient(next)}
 }
 
-func (p pairing) size() int { return len(p.base) * len(p.next) }
+func (p ranks) samples() (base, next int) { return len(p.base), len(p.next) }
+
+func (p ranks) levels() (base, next float64) { return median(p.base), median(p.next) }
+
+func (p ranks) least(alpha float64) int {
+	if leastP(p.samples()) <= alpha {
+		return 0
+	}
+	return trialsToReach(alpha)
+}
+
+func (p ranks) toShow(alpha float64) int { return p.toNarrow(p.shift(), alpha) }
+
+func (p ranks) toRuleOut(change, alpha float64) int { return p.toNarrow(change-p.shift(), alpha) }
+
+// toNarrow estimates the trials with which the interval at alpha would reach no further than margin.
+func (p ranks) toNarrow(margin, alpha float64) int {
+	narrower := p.halfWidth() * zScore(alpha) / zScore(oneRunAlpha) / margin
+	have := 2 / (1/float64(len(p.base)) + 1/float64(len(p.next)))
+	if need := math.Ceil(have * max(narrower*narrower, 1.2)); margin > 0 && need < hopeless {
+		return int(need)
+	}
+	return 0
+}
+
+func (p ranks) halfWidth() float64 {
+	low, high := p.interval(oneRunAlpha)
+	return (max(high, p.shift()) - min(low, p.shift())) / 2
+}
+
+// baseDoubt returns how far off the baseline's level may be, however many new trials there were.
+func (p ranks) baseDoubt() float64 {
+	// Each estimate errs on its own: the first if the noise is NEW's, the second if trials are few.
+	share := p.halfWidth() * math.Sqrt(float64(len(p.next))/float64(len(p.base)+len(p.next)))
+	return min(share, medianHalfWidth(p.base))
+}
+
+func (p ranks) size() int { return len(p.base) * len(p.next) }
 
 // split counts the differences up to x, and returns the nearest on each side of it.
-func (p pairing) split(x float64) (count int, below, above float64) {
+func (p ranks) split(x float64) (count int, below, above float64) {
 	below, above = math.Inf(-1), math.Inf(1)
 	j := 0
 	for _, b := range p.base {
@@ -46,7 +86,7 @@ func (p pairing) split(x float64) (count int, below, above float64) {
 
 // difference returns the kth smallest difference, from 0. It bisects, because
 // two long histories have too many differences to list.
-func (p pairing) difference(k int) float64 {
+func (p ranks) difference(k int) float64 {
 	low, high := p.next[0]-p.base[len(p.base)-1], p.next[len(p.next)-1]-p.base[0]
 	for low < high {
 		middle := min((low+high)/2, math.Nextafter(high, low))
@@ -61,19 +101,23 @@ func (p pairing) difference(k int) float64 {
 
 // shift returns the median difference: the Hodges-Lehmann estimate, which is
 // the size of change that belongs to the Mann-Whitney test.
-func (p pairing) shift() float64 {
-	return (p.difference((p.size()-1)/2) + p.difference(p.size()/2)) / 2
+func (p ranks) shift() float64 {
+	shift := (p.difference((p.size()-1)/2) + p.difference(p.size()/2)) / 2
+	if p.collapses {
+		return max(shift, mean(p.next, len(p.next))-mean(p.base, len(p.base)))
+	}
+	return shift
 }
 
 // interval returns the shifts that the test would not reject at alpha. It takes
 // U to be normal and untied, and both err on the wide side.
-func (p pairing) interval(alpha float64) (low, high float64) {
+func (p ranks) interval(alpha float64) (low, high float64) {
 	k := max(1, int(float64(p.size())/2-zScore(alpha)*p.sigma()+0.5))
 	return p.difference(k - 1), p.difference(p.size() - k)
 }
 
 // sigma returns the standard deviation of U by chance, if nothing is tied.
-func (p pairing) sigma() float64 {
+func (p ranks) sigma() float64 {
 	return math.Sqrt(float64(p.size()) * float64(len(p.base)+len(p.next)+1) / 12)
 }
 
@@ -81,7 +125,7 @@ func (p pairing) sigma() float64 {
 func zScore(alpha float64) float64 { return math.Sqrt2 * math.Erfinv(1-alpha) }
 
 // test returns the two-sided Mann-Whitney p-value, and whether next ranks worse.
-func (p pairing) test() (pValue float64, worse bool) {
+func (p ranks) test() (pValue float64, worse bool) {
 	notWorse, _, _ := p.split(0)
 	better, _, _ := p.split(-math.SmallestNonzeroFloat64)
 	lead := p.size() - notWorse - better
@@ -104,7 +148,7 @@ func (p pairing) test() (pValue float64, worse bool) {
 	return pValue, lead > 0
 }
 
-func (p pairing) tied() bool {
+func (p ranks) tied() bool {
 	all := slices.Concat(p.base, p.next)
 	slices.Sort(all)
 	return len(slices.Compact(all)) < len(p.base)+len(p.next)
@@ -120,11 +164,11 @@ func sample(values []float64) *benchmath.Sample {
 
 // leastP returns the p-value of two samples that do not overlap at all.
 func leastP(baseTrials, nextTrials int) float64 {
-	ranks := make([]float64, baseTrials+nextTrials)
-	for i := range ranks {
-		ranks[i] = float64(i)
+	rising := make([]float64, baseTrials+nextTrials)
+	for i := range rising {
+		rising[i] = float64(i)
 	}
-	return mannWhitney(ranks[:baseTrials], ranks[baseTrials:])
+	return mannWhitney(rising[:baseTrials], rising[baseTrials:])
 }
 
 // trialsToReach returns the fewest trials a side that can be significant at alpha.
@@ -169,6 +213,6 @@ func mean(values []float64, n int) float64 {
 // medianHalfWidth returns how far the median of values may be off. It is
 // infinite if they are too few to say.
 func medianHalfWidth(values []float64) float64 {
-	summary := benchmath.AssumeNothing.Summary(sample(values), 1-alpha)
+	summary := benchmath.AssumeNothing.Summary(sample(values), 1-oneRunAlpha)
 	return (summary.Hi - summary.Lo) / 2
 }

@@ -13,7 +13,7 @@ func TestDifferenceAgainstListing(t *testing.T) {
 	t.Parallel()
 	values := rapid.SliceOfN(rapid.OneOf(rapid.Float64Range(-9, 9), rapid.Just(1.0)), 1, 8)
 	rapid.Check(t, func(t *rapid.T) {
-		p := newPairing(values.Draw(t, "base"), values.Draw(t, "next"), 1)
+		p := newRanks(values.Draw(t, "base"), values.Draw(t, "next"), 1)
 		var listed []float64
 		for _, b := range p.base {
 			for _, n := range p.next {
@@ -32,7 +32,7 @@ func TestPValueWithTiesAgainstPermutations(t *testing.T) {
 	t.Parallel()
 	values := rapid.SliceOfN(rapid.SampledFrom([]float64{0, 0, 0, 1, 2, 3}), 2, 6)
 	rapid.Check(t, func(t *rapid.T) {
-		p := newPairing(values.Draw(t, "base"), values.Draw(t, "next"), 1)
+		p := newRanks(values.Draw(t, "base"), values.Draw(t, "next"), 1)
 		got, worse := p.test()
 		if !worse {
 			return

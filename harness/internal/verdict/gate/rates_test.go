@@ -1,6 +1,11 @@
+// These simulations share nothing between goroutines, and the race detector makes them ten times slower.
+
+//go:build !race
+
 package gate
 
 import (
+	"math"
 	"math/rand/v2"
 	"testing"
 
@@ -13,32 +18,45 @@ import (
 
 const simulations = 1000
 
-// A world draws trials of 12 metrics, each with independent normal noise. All
-// have the 5% threshold, which is the hardest case for a false alarm.
+// A world draws trials of 12 metrics, each with normal noise of its own. All
+// have the 5% threshold. Both make it the hardest case for a false alarm.
 type world struct {
-	noise     float64 // between trials, as a fraction
-	restart   float64 // between runs, shared by a run's trials and metrics
-	one, all  float64 // how much worse NEW is in its first metric, and in every metric
-	baselines int     // stored runs of 10 trials; 0 for a second live side
-	sequence  bool
+	design   result.Design
+	stored   int     // runs of 10 trials in the baseline
+	launched bool    // the new side of stored runs is restarted
+	noise    float64 // between trials, as a fraction
+	restart  float64 // between starts
+	drift    float64 // how far the machine's speed swings in all, slowly
+	one, all float64 // how much worse NEW is in its first metric, and in every metric
 }
 
-func (w world) trial(rng *rand.Rand, side Side, level float64) bf.File {
-	var f bf.File
-	for _, name := range []string{"A", "B", "C", "D"} {
-		r := bf.Result{Name: name}
-		for i, unit := range []string{bf.TPOTP50, bf.TTFTP50, bf.OutputRate} {
-			worse := level
+// A process is one start of a server: how lucky it is in each metric.
+type process [4][3]float64
+
+func (w world) start(rng *rand.Rand, side Side) (p process) {
+	for i := range p {
+		for j := range p[i] {
+			p[i][j] = 1 + w.restart*rng.NormFloat64()
 			if side == New {
-				worse += w.all
-				if name == "A" && i == 0 {
-					worse += w.one
-				}
+				p[i][j] *= 1 + w.all
 			}
+		}
+	}
+	if side == New {
+		p[0][0] *= 1 + w.one
+	}
+	return p
+}
+
+func (w world) trial(rng *rand.Rand, p process, machine float64) (f bf.File) {
+	for i, name := range []string{"A", "B", "C", "D"} {
+		r := bf.Result{Name: name}
+		for j, unit := range []string{bf.TPOTP50, bf.TTFTP50, bf.OutputRate} {
+			value := machine * p[i][j] * (1 + w.noise*rng.NormFloat64())
 			if unit == bf.OutputRate {
-				worse = -worse
+				value = 1 / value
 			}
-			r.Values = append(r.Values, bf.Value{Value: (1 + worse) * (1 + w.noise*rng.NormFloat64()), Unit: unit})
+			r.Values = append(r.Values, bf.Value{Value: value, Unit: unit})
 		}
 		f.Results = append(f.Results, r)
 	}
@@ -46,71 +64,122 @@ func (w world) trial(rng *rand.Rand, side Side, level float64) bf.File {
 }
 
 func (w world) run(rng *rand.Rand, side Side) (f bf.File) {
-	level := w.restart * rng.NormFloat64()
+	p := w.start(rng, side)
 	for range 10 {
-		f.Results = append(f.Results, w.trial(rng, side, level).Results...)
+		f.Results = append(f.Results, w.trial(rng, p, 1).Results...)
 	}
 	return f
 }
 
-// rates returns the percentage of each outcome.
-func (w world) rates(t *testing.T) map[result.Status]float64 {
-	rng := rand.New(rand.NewPCG(1, 2))
-	counts, trials := map[result.Status]float64{}, 0.0
-	for range simulations {
-		var base []bf.File
-		for range w.baselines {
-			base = append(base, w.run(rng, Base))
-		}
-		var v result.Gate
-		var err error
-		if w.sequence {
-			v, _, err = sequence(t.Context(), SequenceOptions{Stored: base}, func(side Side, _ int) bf.File { return w.trial(rng, side, 0) })
-		} else {
-			v, err = Compare(base, w.run(rng, New), Options{})
-		}
-		require.NoError(t, err)
-		require.Len(t, v.Comparisons, 12)
-		counts[v.Outcome]++
-		trials += float64(v.Comparisons[0].NewTrials)
+// gate makes one comparison, with the trials and starts that the settings default to.
+func (w world) gate(rng *rand.Rand) (result.Gate, error) {
+	plan, trials, sides := Plan{Design: w.design, First: 3, Most: 15}, 4, []Side{Base, New}
+	for range w.stored {
+		plan.Stored, sides = append(plan.Stored, w.run(rng, Base)), []Side{New}
 	}
-	for outcome := range counts {
-		counts[outcome] /= simulations / 100
+	switch {
+	case w.stored > 0 && !w.launched:
+		return Compare(plan.Stored, w.run(rng, New), Options{})
+	case w.design == result.LivePair:
+		plan.First, plan.Most, trials = 6, 30, 1
 	}
-	t.Logf("passed %.1f%%, failed %.1f%%, undecided %.1f%%, %.1f trials", counts[result.Passed], counts[result.Failed], counts[result.Undecided], trials/simulations)
-	return counts
+	phase := 2 * math.Pi * rng.Float64()
+	return plan.Run(func(_ int, add func(Side, bf.File) error) error {
+		processes := map[Side]process{Base: w.start(rng, Base), New: w.start(rng, New)}
+		for range trials {
+			phase += 2 * math.Pi / 24
+			for _, side := range sides {
+				if err := add(side, w.trial(rng, processes[side], 1+w.drift/2*math.Sin(phase))); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
 }
 
-// TestErrorRates measures the table in docs/gating.md.
+// rates returns the percentage of each outcome, and of the comparisons that went past their first three samples.
+func (w world) rates(t *testing.T) (outcomes map[result.Status]float64, late float64) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	outcomes, samples := map[result.Status]float64{}, 0
+	for range simulations {
+		v, err := w.gate(rng)
+		require.NoError(t, err)
+		require.Len(t, v.Comparisons, 12)
+		require.Equal(t, w.design, v.Design)
+		n := v.Comparisons[0].NewStarts
+		if n == 0 {
+			n = v.Comparisons[0].NewTrials
+		}
+		if outcomes[v.Outcome]++; n > 3 {
+			late++
+		}
+		samples += n
+	}
+	for outcome := range outcomes {
+		outcomes[outcome] /= simulations / 100
+	}
+	late /= simulations / 100
+	t.Logf("%s: passed %.1f%%, failed %.1f%%, undecided %.1f%%; %.1f new samples, and more than three in %.1f%%",
+		t.Name(), outcomes[result.Passed], outcomes[result.Failed], outcomes[result.Undecided], float64(samples)/simulations, late)
+	return outcomes, late
+}
+
+// TestErrorRates measures the table in docs/statistics.md.
 func TestErrorRates(t *testing.T) {
 	t.Parallel()
 	type most = map[result.Status]float64
+	inTurn := world{design: result.InTurn, noise: .03, restart: .02}
+	sideBySide := world{design: result.SideBySide, noise: .03, restart: .02, drift: .2}
+	livePair := world{design: result.LivePair, noise: .03, drift: .2}
+	tenRuns := world{design: result.StoredRuns, stored: 10, noise: .03, restart: .02}
+	fiveStarts := world{design: result.StoredRuns, stored: 5, launched: true, noise: .03, restart: .02}
+	oneRun := world{design: result.OneRun, stored: 1, noise: .03}
+	worse := func(w world, one, all float64) world { w.one, w.all = one, all; return w }
+	noisy := func(w world, noise, restart float64) world { w.noise, w.restart = noise, restart; return w }
 	for _, tc := range []struct {
-		name  string
-		world world
-		most  most
+		name        string
+		world       world
+		most        most
+		leastFailed float64
 	}{
-		{"fixed, unchanged", world{noise: .03, baselines: 1}, most{result.Failed: 1, result.Undecided: 5}},
-		{"fixed, one 10% worse", world{noise: .03, one: .1, baselines: 1}, most{result.Passed: 1, result.Undecided: 4}},
-		{"fixed, all 10% better", world{noise: .03, all: -.1, baselines: 1}, most{result.Failed: 0, result.Undecided: 0}},
-		{"fixed, noisy", world{noise: .05, baselines: 1}, most{result.Failed: 2.5}},
-		{"sequence, unchanged", world{noise: .03, sequence: true}, most{result.Failed: 1, result.Undecided: 1}},
-		{"sequence, one 10% worse", world{noise: .03, one: .1, sequence: true}, most{result.Passed: 1, result.Undecided: 4}},
-		{"sequence, noisy", world{noise: .05, sequence: true}, most{result.Failed: 2.5, result.Undecided: 10}},
-		{"sequence, noisy, one 10% worse", world{noise: .05, one: .1, sequence: true}, most{result.Passed: 2.5}},
+		{"in turn, unchanged", inTurn, most{result.Failed: 1, result.Undecided: 10}, 0},
+		{"in turn, one 10% worse", worse(inTurn, .1, 0), nil, 95},
+		{"in turn, 20% between starts", noisy(inTurn, .03, .2), most{result.Failed: 1}, 0},
+		{"side by side, unchanged", sideBySide, most{result.Failed: 1, result.Undecided: 10}, 0},
+		{"side by side, one 10% worse", worse(sideBySide, .1, 0), nil, 95},
+		{"live pair, unchanged", livePair, most{result.Failed: 1, result.Undecided: 1}, 0},
+		{"live pair, one 10% worse", worse(livePair, .1, 0), most{result.Passed: 1}, 95},
+		{"live pair, noisy", noisy(livePair, .05, 0), most{result.Failed: 1, result.Undecided: 10}, 0},
+		{"live pair, noisy, one 10% worse", worse(noisy(livePair, .05, 0), .1, 0), most{result.Passed: 2.5}, 0},
+		{"five starts, unchanged", fiveStarts, most{result.Failed: 1}, 0},
+		{"five starts, one 10% worse", worse(fiveStarts, .1, 0), most{result.Passed: 2.5}, 0},
+		{"ten runs, unchanged", tenRuns, most{result.Failed: 2}, 0},
+		{"ten runs, one 10% worse", worse(tenRuns, .1, 0), most{result.Passed: 2.5}, 0},
+		{"one run, unchanged", oneRun, most{result.Failed: 1, result.Undecided: 5}, 0},
+		{"one run, one 10% worse", worse(oneRun, .1, 0), most{result.Passed: 1, result.Undecided: 4}, 0},
+		{"one run, all 10% better", worse(oneRun, 0, -.1), most{result.Failed: 0, result.Undecided: 0}, 0},
+		{"one run, noisy", noisy(oneRun, .05, 0), most{result.Failed: 2.5}, 0},
+		{"one run is blind to restarts", noisy(oneRun, .03, .02), nil, 10},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()
-			rates := tc.world.rates(t)
+			rates, _ := tc.world.rates(t)
 			for outcome, most := range tc.most {
 				assert.LessOrEqual(t, rates[outcome], most, outcome)
 			}
+			assert.GreaterOrEqual(t, rates[result.Failed], tc.leastFailed)
 		})
 	}
-	t.Run("pooling tempers restarts", func(t *testing.T) {
-		t.Parallel()
-		one := world{noise: .03, restart: .02, baselines: 1}.rates(t)
-		five := world{noise: .03, restart: .02, baselines: 5}.rates(t)
-		assert.Less(t, five[result.Failed], one[result.Failed])
-	})
+	for name, tc := range map[string]struct {
+		world    world
+		mostLate float64
+	}{"in turn, one 30% worse": {worse(inTurn, .3, 0), 10}, "in turn, all 30% worse": {worse(inTurn, 0, .3), 0}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rates, late := tc.world.rates(t)
+			assert.Equal(t, 100.0, rates[result.Failed])
+			assert.LessOrEqual(t, late, tc.mostLate)
+		})
+	}
 }

@@ -11,47 +11,72 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// A row is a Comparison with its working. The working is in the metric's own
-// unit, and signed so that higher is worse.
+// Evidence is what the samples of one metric show. Its figures are in the
+// metric's own unit, and signed so that higher is worse.
+type evidence interface {
+	samples() (base, next int)
+	levels() (base, next float64)
+	shift() float64
+	test() (pValue float64, worse bool)
+	// interval returns the shifts that a two-sided test would not reject at alpha.
+	interval(alpha float64) (low, high float64)
+	// least returns the fewest samples a side that could reach alpha, or 0 if there are that many.
+	least(alpha float64) int
+	// toShow and toRuleOut estimate the samples a side that would make the shift significant,
+	// or leave a larger change outside the interval. They return 0 if that is hopeless.
+	toShow(alpha float64) int
+	toRuleOut(change, alpha float64) int
+}
+
+// hopeless is a number of samples that is not worth naming.
+const hopeless = 10000
+
+// A row is a Comparison with its working, which is signed like its evidence.
 type row struct {
 	result.Comparison
-	pairing    pairing
-	sign       float64 // of a change for the worse
-	scale      float64 // what Change and Threshold are relative to
-	worseBy    float64
-	limit      float64
-	halfWidth  float64 // of the interval
-	ranksWorse bool
+	evidence evidence
+	sign     float64 // of a change for the worse
+	scale    float64 // what Change and Threshold are relative to
+	worseBy  float64
+	limit    float64
+	worse    bool // the test leans that way
 }
 
 // newRow measures one metric. Unless it is exact, the row is yet to be decided.
-func newRow(b *benchmark, unit benchfile.Unit, thresholds benchfile.Thresholds) *row {
+func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds benchfile.Thresholds) *row {
 	r := &row{sign: -float64(unit.Better), scale: 1}
-	p := newPairing(b.base.values[unit.Name], b.next.values[unit.Name], r.sign)
-	r.pairing, r.worseBy = p, p.shift()
+	trials := newRanks(b.base.values[unit.Name], b.next.values[unit.Name], r.sign)
+	trials.collapses = unit.Name == benchfile.PassRatio
 	r.Comparison = result.Comparison{
 		Benchmark: b.name, Metric: benchfile.MetricName(unit.Name), Unit: unit.Name, HigherIsBetter: unit.Better == benchfile.Higher,
-		BaseTrials: len(p.base), NewTrials: len(p.next), Base: r.sign * median(p.base), New: r.sign * median(p.next),
+		BaseTrials: len(trials.base), NewTrials: len(trials.next),
 	}
-	if unit.Name == benchfile.PassRatio {
-		// Most trials pass in full, so a median would not move if one in five collapsed.
-		r.worseBy = max(r.worseBy, mean(p.next, len(p.next))-mean(p.base, len(p.base)))
-	} else if math.Abs(r.Base) > 1/largest {
-		r.Relative, r.scale = true, math.Abs(r.Base)
+	if r.evidence = trials; design != result.OneRun {
+		r.evidence = newMeans(unit, b.base.byStart(unit.Name), b.next.byStart(unit.Name), design != result.StoredRuns)
+	}
+	if design != result.OneRun && design != result.LivePair {
+		r.BaseStarts, r.NewStarts = r.evidence.samples()
+	}
+
+	base, next := r.evidence.levels()
+	r.worseBy = r.evidence.shift()
+	r.Base, r.New = r.sign*base, r.sign*next
+	if unit.Name != benchfile.PassRatio && math.Abs(base) > 1/largest {
+		r.Relative, r.scale = true, math.Abs(base)
 	}
 	r.limit = allowance(thresholds, unit.Name, r.Base)
 	r.Change, r.Threshold = r.shown(r.worseBy), r.limit/r.scale
 
 	// A unit that is declared exact but varies is as noisy as any other.
-	if unit.Exact && p.base[0] == p.base[len(p.base)-1] && p.next[0] == p.next[len(p.next)-1] {
+	if unit.Exact && trials.base[0] == trials.base[len(trials.base)-1] && trials.next[0] == trials.next[len(trials.next)-1] {
 		r.Outcome, r.Note = result.Passed, "exact"
 		if exceeds(r.worseBy, r.limit) {
 			r.Outcome = result.Failed
 		}
 		return r
 	}
-	pValue, worse := p.test()
-	r.P, r.ranksWorse = &pValue, worse
+	pValue, worse := r.evidence.test()
+	r.P, r.worse = &pValue, worse
 	return r
 }
 
@@ -90,57 +115,46 @@ func exceeds(x, limit float64) bool { return x > limit*(1+1e-9) }
 
 // decide gives a tested row its outcome. A pass needs every row to pass, so the
 // intervals need no correction for their number; an alarm needs only one.
-func (r *row) decide(correctedP, alpha, strictest float64) {
+func (r *row) decide(correctedP float64, l look) {
 	r.CorrectedP = &correctedP
-	least := leastP(r.BaseTrials, r.NewTrials)
-	low, high := r.pairing.interval(alpha)
-	low, high = min(low, r.worseBy), max(high, r.worseBy)
-	r.halfWidth = (high - low) / 2
-	if least <= alpha {
+	sample := l.design.Sample()
+	var high float64
+	if r.evidence.least(l.doubt) == 0 {
+		var low float64
+		low, high = r.evidence.interval(l.doubt)
+		low, high = min(low, r.worseBy), max(high, r.worseBy)
 		r.Interval = &result.Interval{Low: min(r.shown(low), r.shown(high)), High: max(r.shown(low), r.shown(high))}
 	}
+	undecided := func(why string, need int) {
+		if r.Outcome, r.Note, r.TrialsNeeded = result.Undecided, why, need; need > 0 {
+			r.Note += ": needs about " + plain.Count(need, sample) + " a side"
+		}
+	}
 
-	over := exceeds(r.worseBy, r.limit)
-	switch {
-	case least > strictest:
-		r.Outcome, r.TrialsNeeded = result.Undecided, trialsToReach(strictest)
-		r.Note = fmt.Sprintf("too few trials: has %d and %d, needs %d a side", r.BaseTrials, r.NewTrials, r.TrialsNeeded)
-	case over && r.ranksWorse && correctedP <= alpha:
+	switch least, over := r.evidence.least(l.strictest()), exceeds(r.worseBy, r.limit); {
+	case least > 0:
+		base, next := r.evidence.samples()
+		r.Outcome, r.TrialsNeeded = result.Undecided, least
+		r.Note = fmt.Sprintf("too few %ss: has %d and %d, needs %d a side", sample, base, next, least)
+	case over && r.worse && correctedP <= l.alpha:
 		r.Outcome = result.Failed
 	case over:
-		r.wantTrials("over the threshold but not significant", r.halfWidth*zScore(strictest)/zScore(alpha)/r.worseBy)
+		undecided("over the threshold but not significant", r.evidence.toShow(l.strictest()))
 	case exceeds(high, 2*r.limit):
-		r.wantTrials("too noisy to rule out "+r.Size(r.shown(2*r.limit)), (high-r.worseBy)/(2*r.limit-r.worseBy))
+		undecided("too noisy to rule out "+r.Size(r.shown(2*r.limit)), r.evidence.toRuleOut(2*r.limit, l.doubt))
 	default:
 		r.Outcome = result.Passed
-		if correctedP <= alpha && exceeds(-r.worseBy, r.limit) {
+		if high < 0 && exceeds(-r.worseBy, r.limit) {
 			r.Note = "improved"
 		}
 	}
 }
 
-// wantTrials leaves the row undecided, and estimates the trials that would
-// narrow its interval by the given factor.
-func (r *row) wantTrials(why string, narrower float64) {
-	const hopeless = 10000
-	have := 2 / (1/float64(r.BaseTrials) + 1/float64(r.NewTrials))
-	need := math.Ceil(have * max(narrower*narrower, 1.2))
-	r.Outcome, r.Note = result.Undecided, why
-	if need < hopeless {
-		r.TrialsNeeded = int(need)
-		r.Note += fmt.Sprintf(": needs about %d trials a side", r.TrialsNeeded)
-	}
-}
-
-// baselineTooNoisy reports whether the baseline's own scatter would keep the row
-// from passing or failing, however many new trials there were.
+// baselineTooNoisy reports whether the scatter of one stored run would keep the
+// row from passing or failing, however many new trials there were.
 func (r *row) baselineTooNoisy() bool {
-	if r.Interval == nil {
-		return false
-	}
-	// Each estimate errs on its own: the first if the noise is NEW's, the second if trials are few.
-	share := r.halfWidth * math.Sqrt(float64(r.NewTrials)/float64(r.BaseTrials+r.NewTrials))
-	return min(share, medianHalfWidth(r.pairing.base)) > 2*r.limit+math.Abs(r.worseBy)
+	trials, ok := r.evidence.(ranks)
+	return ok && r.Interval != nil && trials.baseDoubt() > 2*r.limit+math.Abs(r.worseBy)
 }
 
 // graver reports whether r, rather than other, should be the verdict's reason.
@@ -148,7 +162,6 @@ func (r *row) graver(other *row) bool {
 	order := []result.Status{result.Passed, result.Undecided, result.Failed}
 	return cmp.Or(
 		cmp.Compare(slices.Index(order, r.Outcome), slices.Index(order, other.Outcome)),
-		cmp.Compare(r.TrialsNeeded, other.TrialsNeeded),
 		cmp.Compare(r.worseBy/r.limit, other.worseBy/other.limit), // 0/0 sorts lowest
 	) > 0
 }

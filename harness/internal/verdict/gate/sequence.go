@@ -1,8 +1,6 @@
 package gate
 
 import (
-	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
@@ -20,136 +18,157 @@ const (
 	New  Side = "new"
 )
 
-const defaultTrials = 10
-
-// SequenceOptions set the budget and the baseline of a [Sequence].
-type SequenceOptions struct {
-	Trials     int // a side, before the first look; 0 means 10
-	MaxTrials  int // a side; 0 means three times Trials, and it is never below Trials
-	Thresholds benchfile.Thresholds
-	// Stored is the baseline. Without one, the baseline is a second live endpoint.
-	Stored []benchfile.File
-	// ModelsMayDiffer allows the baseline another model than NEW, for when
-	// the user has named both.
-	ModelsMayDiffer bool
+// A Plan says how a comparison gets its samples. A round adds one to each live side.
+type Plan struct {
+	Options
+	Design result.Design
+	Stored []benchfile.File // the baseline, unless that is live
+	First  int              // rounds before the first look
+	Most   int              // rounds in all; at least First
+	// Settled, if set, reports that something besides speed has failed, so that no further round is worth its cost.
+	Settled func() bool
 }
 
-// Sequence runs trials until the gate decides or the budget is spent. It calls
-// trial for one side's nth trial, from 1, which returns one result for each
-// benchmark. Two live sides alternate as ABBA, so that steady drift cancels.
+// A Round measures the nth sample, from 1. It hands each trial to add, with one result for each benchmark.
+type Round func(n int, add func(Side, benchfile.File) error) error
+
+// Run adds rounds until the gate decides or the budget is spent.
 //
-// It stops short of Trials only for an error, for sides that cannot be compared,
-// or because the budget or the stored baseline is too small for any decision.
-func Sequence(ctx context.Context, opts SequenceOptions, trial func(ctx context.Context, side Side, n int) (benchfile.File, error)) (result.Gate, error) {
-	for _, f := range opts.Stored {
+// It stops short of First only for an error, for sides that cannot be compared, for a failure
+// that needs no statistics, or because the budget or the stored baseline is too small for any decision.
+func (p Plan) Run(round Round) (result.Gate, error) {
+	for _, f := range p.Stored {
 		if err := check(f, label(f, Base)); err != nil {
 			return result.Gate{}, err
 		}
 	}
-	looks := opts.looks()
-	budget := looks[len(looks)-1]
-	var live, next series
+	sides := map[Side]*series{Base: {}, New: {}}
+	take := func(n int, of func(*series) benchfile.File) (look, error) {
+		if p.Stored != nil {
+			return p.lookAfter(n).take(p.Stored, of(sides[New]), p.Options)
+		}
+		return p.lookAfter(n).take([]benchfile.File{of(sides[Base])}, of(sides[New]), p.Options)
+	}
 	for n := 1; ; n++ {
-		for _, side := range opts.order(n) {
-			if err := context.Cause(ctx); err != nil {
-				return result.Gate{}, err
+		err := round(n, func(side Side, f benchfile.File) error {
+			err := sides[side].add(f, side, n)
+			if err == nil && sides[side].count == 1 && sides[New].count > 0 && (p.Stored != nil || sides[Base].count > 0) {
+				_, err = take(n, func(s *series) benchfile.File { return s.first }) // to refuse at once
 			}
-			f, err := trial(ctx, side, n)
-			if err != nil {
-				return result.Gate{}, fmt.Errorf("%s trial %d: %w", side, n, err)
-			}
-			into := &next
-			if side == Base {
-				into = &live
-			}
-			if err := into.add(f, side, n); err != nil {
-				return result.Gate{}, err
-			}
-		}
-		due := slices.Contains(looks, n)
-		if !due && n > 1 {
-			continue
-		}
-		base := opts.Stored
-		if len(base) == 0 {
-			base = []benchfile.File{live.all}
-		}
-		// Every look is another chance of a wrong answer, so they share alpha.
-		l, err := takeLook(base, next.all, Options{opts.Thresholds, opts.ModelsMayDiffer}, alpha/float64(len(looks)))
+			return err
+		})
 		if err != nil {
 			return result.Gate{}, err
 		}
-		v := l.verdict()
-		if due && v.Outcome != result.Undecided {
+		due := slices.Contains(p.looks(), n)
+		settled := p.Settled != nil && p.Settled() || p.Design != result.OneRun && p.lostRequests(sides[New].all)
+		if mayBeFutile := n == 1 && (p.Design == result.OneRun || p.Most < FewestStarts); !due && !settled && !mayBeFutile {
+			continue
+		}
+		l, err := take(n, func(s *series) benchfile.File { return s.all })
+		if err != nil {
+			return result.Gate{}, err
+		}
+		if v := l.verdict(); due && v.Outcome != result.Undecided {
 			return v, nil
 		}
-		if why := opts.whyStop(l, n, budget); why != "" {
-			v.Reason += "; " + why
-			return v, nil
+		if settled && n < p.Most {
+			l.stopped = "stopped early, as further samples could not make it pass"
+			return l.verdict(), nil
+		}
+		if l.stopped = p.whyStop(l, n); l.stopped != "" {
+			return l.verdict(), nil
 		}
 	}
 }
 
-// looks returns the numbers of trials at which to judge. They are few, to keep
-// each one's share of alpha large, and even, to end on a whole ABBA.
-func (o SequenceOptions) looks() []int {
-	first := cmp.Or(max(o.Trials, 0), defaultTrials)
-	last := max(first, cmp.Or(o.MaxTrials, 3*first))
-	var looks []int
-	for n := first; n < last; n = (3*n + 3) / 4 * 2 {
-		looks = append(looks, n)
-	}
-	return append(looks, last)
+// lostRequests reports whether a request has failed where none may.
+func (p Plan) lostRequests(f benchfile.File) bool {
+	allowed, _ := p.Thresholds.Find(benchfile.Failures)
+	return !allowed.Off && allowed.Amount == 0 && slices.ContainsFunc(f.Results, func(r benchfile.Result) bool {
+		return slices.ContainsFunc(r.Values, func(v benchfile.Value) bool { return v.Unit == benchfile.Failures && v.Value > 0 })
+	})
 }
 
-func (o SequenceOptions) order(n int) []Side {
+// looks returns the numbers of rounds after which to judge: every one, but against
+// one stored run only a few, as ranks need a large share of alpha to show anything.
+func (p Plan) looks() (looks []int) {
+	first := p.First
+	if p.Stored == nil {
+		first = max(first, FewestStarts) // an earlier look could not decide
+	}
+	for n := first; n < p.Most; n++ {
+		if looks = append(looks, n); p.Design == result.OneRun {
+			n = (3*n+3)/4*2 - 1
+		}
+	}
+	return append(looks, p.Most)
+}
+
+// firstShare is the part of the chance of a false alarm that starts in turn spend on
+// their first look. They are the costliest samples, so a large change must show at once.
+const firstShare = 2.0 / 3
+
+// lookAfter returns the look that follows the nth round. Every look is another
+// chance of a wrong answer, so they share the chances that a whole gate may take.
+func (p Plan) lookAfter(n int) look {
+	looks := float64(len(p.looks()))
+	l := look{design: p.Design, alpha: falseAlarm / looks, doubt: doubt / looks}
 	switch {
-	case len(o.Stored) > 0:
-		return []Side{New}
-	case n%2 == 1:
-		return []Side{Base, New}
+	case p.Design == result.OneRun:
+		l.alpha = oneRunAlpha / looks
+	case p.Design != result.InTurn || looks == 1:
+	case n <= p.looks()[0]:
+		l.alpha = falseAlarm * firstShare
+	default:
+		l.alpha = falseAlarm * (1 - firstShare) / (looks - 1)
 	}
-	return []Side{New, Base}
+	return l
 }
 
-// whyStop says why no trial should follow the nth, or is "" if one should.
-func (o SequenceOptions) whyStop(l look, n, budget int) string {
-	stored := len(o.Stored) > 0
+// whyStop says why no round should follow the nth, or is "" if one should.
+func (p Plan) whyStop(l look, n int) string {
 	open := slices.DeleteFunc(slices.Clone(l.tested), func(r *row) bool { return r.Outcome != result.Undecided })
 	all := func(holds func(*row) bool) bool {
 		return len(open) > 0 && !slices.ContainsFunc(open, func(r *row) bool { return !holds(r) })
 	}
-	outOfReach := func(r *row) bool {
-		if stored {
-			return leastP(r.BaseTrials, budget) > l.strictest()
-		}
-		return leastP(budget, budget) > l.strictest()
-	}
+	outOfReach := p.Design == result.OneRun && all(func(r *row) bool { return leastP(r.BaseTrials, p.Most) > l.strictest() })
+	budget := "the budget of " + plain.Count(p.Most, p.Design.Sample())
 	switch {
-	case n == budget:
-		return "the budget of " + plain.Count(budget, "trial") + " is spent"
-	case all(outOfReach) && budget < trialsToReach(l.strictest()):
-		return "stopped early, as the budget of " + plain.Count(budget, "trial") + " is too small"
-	case all(outOfReach):
+	case p.Most == 1 && p.Design == result.StoredRuns:
+		return "only a plan that launches the server can add new runs"
+	case n == p.Most:
+		return budget + " is spent"
+	case outOfReach && p.Most < trialsToReach(l.strictest()), p.Stored == nil && p.Most < FewestStarts:
+		return "stopped early, as " + budget + " is too small"
+	case outOfReach:
 		return "stopped early, as the stored baseline has too few trials"
-	case stored && all((*row).baselineTooNoisy) && n >= o.looks()[0]:
+	case n < p.looks()[0]:
+	case all((*row).baselineTooNoisy):
 		return "stopped early, as the stored baseline is too noisy for new trials to help"
-	case len(open) == 0 && n >= o.looks()[0]:
+	case len(open) == 0 && l.findings.doubt == "":
 		return "more trials cannot help"
 	}
 	return ""
 }
 
 // A series is the trials of one live side.
-type series struct{ first, all benchfile.File }
+type series struct {
+	first, all benchfile.File
+	count      int
+}
 
-// add refuses at once a trial that measured something else than the first did.
+// add makes a trial part of the nth sample. It refuses at once one that measured something else than the first did.
 func (s *series) add(f benchfile.File, side Side, n int) error {
-	f.Source = fmt.Sprintf("%s trial %d", side, n)
-	if n == 1 {
+	s.count++
+	f.Source, f.Results = fmt.Sprintf("%s trial %d", side, s.count), slices.Clone(f.Results)
+	for i := range f.Results {
+		f.Results[i].Start = n
+	}
+	if s.count == 1 {
 		s.first = f
 	}
-	if _, err := match([]benchfile.File{s.first}, f, false); err != nil {
+	if err := checkMatch(s.first, f); err != nil {
 		return err
 	}
 	s.all.Append(f)

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"context"
 	"errors"
 	"math/rand/v2"
 	"strings"
@@ -14,44 +13,60 @@ import (
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
-// sequence runs Sequence, and returns the order of its trials as b for baseline and n for new.
-func sequence(ctx context.Context, opts SequenceOptions, trial func(side Side, n int) bf.File) (result.Gate, string, error) {
+// sequence runs a plan with one trial a round, and returns the order of its trials as b for baseline and n for new.
+func sequence(p Plan, trial func(side Side, n int) bf.File) (result.Gate, string, error) {
 	var order strings.Builder
-	v, err := Sequence(ctx, opts, func(_ context.Context, side Side, n int) (bf.File, error) {
-		order.WriteByte(side[0])
-		return trial(side, n), nil
+	v, err := p.Run(func(n int, add func(Side, bf.File) error) error {
+		for _, side := range []Side{Base, New}[min(1, len(p.Stored)):] {
+			order.WriteByte(side[0])
+			if err := add(side, trial(side, n)); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	return v, order.String(), err
 }
 
 func tpot(value float64) bf.File { return file(bf.TPOTP50, []float64{value}) }
 
+func live(first, most int) Plan { return Plan{Design: result.LivePair, First: first, Most: most} }
+
+func stored(files ...bf.File) Plan {
+	return Plan{Design: StoredDesign(files), Stored: files, First: 10, Most: 30}
+}
+
 func TestSequence(t *testing.T) {
 	t.Parallel()
-	stored := func(values []float64) SequenceOptions {
-		return SequenceOptions{Stored: []bf.File{file(bf.TPOTP50, values)}}
-	}
+	one := func(values []float64) Plan { return stored(file(bf.TPOTP50, values)) }
+	inTurn := Plan{Design: result.InTurn, First: 3, Most: 12}
+	settled := inTurn
+	settled.Settled = func() bool { return true }
+	runs := Plan{Design: result.StoredRuns, Stored: []bf.File{tpot(1), tpot(1.1), tpot(.9)}, First: 1, Most: 1}
 	for _, tc := range []struct {
 		name           string
-		opts           SequenceOptions
+		plan           Plan
 		slower, spread float64
 		want           result.Status
 		order, reason  string
 	}{
-		{"live and unchanged", SequenceOptions{}, 1, .01, result.Passed, strings.Repeat("bnnb", 5), "no regression"},
-		{"live and slower", SequenceOptions{}, 2, .01, result.Failed, strings.Repeat("bnnb", 5), "tpot-p50 of S is"},
-		{"stored", stored(steady(1)), 2, .01, result.Failed, strings.Repeat("n", 10), "worse"},
-		{"too few at first", SequenceOptions{Trials: 2, MaxTrials: 30}, 1, .01, result.Passed, strings.Repeat("bnnb", 3), "no regression"},
-		{"too noisy for the budget", SequenceOptions{MaxTrials: 12}, 1, .9, result.Undecided, strings.Repeat("bnnb", 6), "the budget of 12 trials is spent"},
-		{"a budget below Trials", SequenceOptions{Trials: 6, MaxTrials: 2}, 1, .01, result.Passed, strings.Repeat("bnnb", 3), "no regression"},
-		{"a budget that cannot decide", SequenceOptions{Trials: 3, MaxTrials: 3}, 1, .01, result.Undecided, "bn", "needs 4 a side; stopped early, as the budget of 3 trials is too small"},
-		{"a stored baseline that cannot decide", stored([]float64{1}), 2, .01, result.Undecided, "n", "the stored baseline has too few trials"},
-		{"a noisy stored baseline", stored(around(1, .6, 10)), 1, .01, result.Undecided, strings.Repeat("n", 10), "the stored baseline is too noisy"},
-		{"a noisy NEW may yet settle", stored(steady(1)), 1, .9, result.Undecided, strings.Repeat("n", 30), "is spent"},
+		{"live and unchanged", live(6, 30), 1, .01, result.Passed, strings.Repeat("bn", 6), "with one start of each server, this cannot tell a restart's luck"},
+		{"live and slower", live(6, 30), 2, .01, result.Failed, strings.Repeat("bn", 6), "tpot-p50 of S is"},
+		{"stored", one(steady(1)), 2, .01, result.Failed, strings.Repeat("n", 10), "with fewer than three runs in the baseline, this cannot tell a restart's luck"},
+		{"too few at first", live(2, 30), 1, .001, result.Passed, strings.Repeat("bn", 3), "no regression"},
+		{"too noisy for the budget", live(6, 12), 1, .9, result.Undecided, strings.Repeat("bn", 12), "trials a side; the budget of 12 trials is spent"},
+		{"a budget that cannot decide", live(2, 2), 1, .01, result.Undecided, "bn", "needs 3 a side; stopped early, as the budget of 2 trials is too small"},
+		{"in turn and slower", inTurn, 1.3, .02, result.Failed, strings.Repeat("bn", 3), "worse"},
+		{"in turn and noisy", inTurn, 1, .9, result.Undecided, strings.Repeat("bn", 12), "starts a side; the budget of 12 starts is spent"},
+		{"failed for another reason", settled, 1, .9, result.Undecided, "bn", "further samples could not make it pass"},
+		{"runs that differ", runs, 1, .01, result.Undecided, "n", "runs a side; only a plan that launches the server can add new runs"},
+		{"a stored baseline that cannot decide", one([]float64{1}), 2, .01, result.Undecided, "n", "the stored baseline has too few trials"},
+		{"a noisy stored baseline", one(around(1, .6, 10)), 1, .01, result.Undecided, strings.Repeat("n", 10), "the stored baseline is too noisy"},
+		{"a noisy NEW may yet settle", one(steady(1)), 1, .9, result.Undecided, strings.Repeat("n", 30), "is spent"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, 1))
-			v, order, err := sequence(t.Context(), tc.opts, func(side Side, n int) bf.File {
+			v, order, err := sequence(tc.plan, func(side Side, n int) bf.File {
 				value := 1 + tc.spread*(0.5+0.5*rng.Float64())*float64(n%2*2-1)
 				if side == New {
 					value *= tc.slower
@@ -66,50 +81,84 @@ func TestSequence(t *testing.T) {
 	}
 }
 
-func TestSequenceCancelsDrift(t *testing.T) {
+func TestPairsCancelWhatTheyShare(t *testing.T) {
 	t.Parallel()
-	clock := 0.0
-	v, _, err := sequence(t.Context(), SequenceOptions{}, func(Side, int) bf.File { clock++; return tpot(1 + clock/200) })
+	v, order, err := sequence(live(6, 30), func(side Side, n int) bf.File {
+		return tpot(float64(1+n%3) * map[Side]float64{Base: 1, New: 1.08}[side])
+	})
 	require.NoError(t, err)
-	assert.Equal(t, result.Passed, v.Outcome)
-	assert.InDelta(t, 0, v.Comparisons[0].Change, 1e-9)
-	assert.Equal(t, alpha/4, v.Alpha, "looks at 10, 16, 24 and 30 trials")
+	assert.Equal(t, result.Failed, v.Outcome, "although the machine's speed varies threefold")
+	assert.InDelta(t, .08, v.Comparisons[0].Change, 1e-9)
+	assert.Len(t, order, 12)
+}
+
+func TestLooksShareTheChanceOfAFalseAlarm(t *testing.T) {
+	t.Parallel()
+	for design, want := range map[result.Design]float64{
+		result.OneRun: .05, result.StoredRuns: .01, result.LivePair: .01, result.InTurn: .01, result.SideBySide: .01,
+	} {
+		for _, most := range []int{3, 4, 12, 30} {
+			p, alpha, level := Plan{Design: design, First: 3, Most: most}, 0.0, 0.0
+			for _, n := range p.looks() {
+				alpha, level = alpha+p.lookAfter(n).alpha, level+p.lookAfter(n).doubt
+			}
+			assert.InDelta(t, want, alpha, 1e-12, design)
+			assert.InDelta(t, .05, level, 1e-12, design)
+		}
+	}
+	assert.Equal(t, Plan{Design: result.InTurn, First: 3, Most: 15}.lookAfter(3), Plan{Design: result.InTurn, First: 1, Most: 15}.lookAfter(3))
+	assert.Equal(t, []int{10, 16, 24, 30}, stored(tpot(1)).looks())
 }
 
 func TestSequenceStopsWhenRequestsFailOnBothSides(t *testing.T) {
 	t.Parallel()
-	v, order, err := sequence(t.Context(), SequenceOptions{}, func(Side, int) bf.File { return with(tpot(1), bf.Failures, 1) })
+	allowing := live(10, 30)
+	require.NoError(t, allowing.Thresholds.UnmarshalText([]byte("failed-reqs=0.5")))
+	v, order, err := sequence(allowing, func(Side, int) bf.File { return with(tpot(1), bf.Failures, 1) })
 	require.NoError(t, err)
 	assert.Equal(t, result.Undecided, v.Outcome)
 	assert.Contains(t, v.Reason, "more trials cannot help")
 	assert.Len(t, order, 20)
 }
 
+func TestAFailedRequestNeedsNoFurtherStart(t *testing.T) {
+	t.Parallel()
+	v, order, err := sequence(Plan{Design: result.InTurn, First: 3, Most: 15}, func(side Side, _ int) bf.File {
+		return with(tpot(1), bf.Failures, map[Side]float64{New: 1}[side])
+	})
+	require.NoError(t, err)
+	assert.Equal(t, result.Failed, v.Outcome)
+	assert.Contains(t, v.Reason, "failed-reqs")
+	assert.Equal(t, "bn", order)
+}
+
 func TestSequenceRefusesAtOnce(t *testing.T) {
 	t.Parallel()
+	anyModel := live(10, 30)
+	anyModel.ModelsMayDiffer = true
 	models := func(side Side, _ int) bf.File { return configured(tpot(1), bf.KeyModel, string(side)) }
 	swapped := func(_ Side, n int) bf.File { return configured(tpot(1), bf.KeyModel, []string{"a", "b"}[n/3]) }
 	for _, tc := range []struct {
 		name        string
-		opts        SequenceOptions
+		plan        Plan
 		trial       func(Side, int) bf.File
 		order, want string
 	}{
-		{"two live models", SequenceOptions{}, models, "bn", `model: "baseline" against "new"`},
-		{"a stored model", SequenceOptions{Stored: []bf.File{models(Base, 1)}}, models, "n", "model"},
-		{"an empty stored run", SequenceOptions{Stored: []bf.File{{}}}, models, "", "no benchmark results"},
-		{"an empty trial", SequenceOptions{}, func(Side, int) bf.File { return bf.File{} }, "b", "baseline trial 1 holds no"},
-		{"the model changes", SequenceOptions{ModelsMayDiffer: true}, swapped, "bnnbb", "baseline trial 1 and baseline trial 3 differ in model"},
-		{"only the model may differ", SequenceOptions{ModelsMayDiffer: true},
+		{"two live models", live(10, 30), models, "bn", `model: "baseline" against "new"`},
+		{"a stored model", stored(models(Base, 1)), models, "n", "model"},
+		{"an empty stored run", stored(bf.File{}), models, "", "no benchmark results"},
+		{"an empty trial", live(10, 30), func(Side, int) bf.File { return bf.File{} }, "b", "baseline trial 1 holds no"},
+		{"the model changes", anyModel, swapped, "bnbnb", "baseline trial 1 and baseline trial 3 differ in model"},
+		{"only the model may differ", anyModel,
 			func(side Side, _ int) bf.File { return configured(tpot(1), bf.KeyWorkload, string(side)) }, "bn", "workload"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			_, order, err := sequence(t.Context(), tc.opts, tc.trial)
+			_, order, err := sequence(tc.plan, tc.trial)
 			assert.ErrorContains(t, err, tc.want)
 			assert.Equal(t, tc.order, order)
 		})
 	}
-	v, _, err := sequence(t.Context(), SequenceOptions{ModelsMayDiffer: true}, models)
+	v, _, err := sequence(anyModel, models)
 	require.NoError(t, err)
 	assert.Equal(t, result.Passed, v.Outcome)
 }
@@ -117,12 +166,7 @@ func TestSequenceRefusesAtOnce(t *testing.T) {
 func TestSequenceEndsOnError(t *testing.T) {
 	t.Parallel()
 	down := errors.New("connection refused")
-	_, err := Sequence(t.Context(), SequenceOptions{}, func(context.Context, Side, int) (bf.File, error) { return bf.File{}, down })
-	assert.ErrorIs(t, err, down)
-
-	ctx, cancel := context.WithCancel(t.Context())
-	v, order, err := sequence(ctx, SequenceOptions{}, func(Side, int) bf.File { cancel(); return tpot(1) })
-	assert.ErrorIs(t, err, context.Canceled)
-	assert.Equal(t, "b", order)
+	v, err := live(6, 30).Run(func(int, func(Side, bf.File) error) error { return down })
+	require.ErrorIs(t, err, down)
 	assert.Zero(t, v)
 }

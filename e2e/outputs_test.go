@@ -1,0 +1,196 @@
+package e2e_test
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/livetest"
+)
+
+type storedOutputs struct {
+	Outcome, Reason string
+	Conditions      []struct {
+		Condition, Outcome  string
+		Compared, Identical int
+		Weak                bool
+		Outside             int     `json:"outside_top_five"`
+		Difference          float64 `json:"mean_difference"`
+	}
+}
+
+// outputs runs a comparison to its end, whatever it says of speed, and returns what it says of outputs.
+func (j *job) outputs() storedOutputs {
+	j.t.Helper()
+	_ = j.Run() // speed is noisy, and the file tells the rest
+	var run struct {
+		Gate struct{ Outputs storedOutputs }
+	}
+	require.NoError(j.t, json.Unmarshal([]byte(j.file("regression", "run.json")), &run))
+	require.NotEmpty(j.t, run.Gate.Outputs.Outcome, j.text())
+	return run.Gate.Outputs
+}
+
+// scored requires that every condition was compared by its log-probabilities.
+func (o storedOutputs) scored(t *testing.T) {
+	t.Helper()
+	require.Len(t, o.Conditions, 4, o.Reason)
+	for _, c := range o.Conditions {
+		t.Logf("%-12s %2d of %2d identical, %2d outside the top five, mean difference %.5f: %s", c.Condition, c.Identical, c.Compared, c.Outside, c.Difference, c.Outcome)
+		assert.False(t, c.Weak, c.Condition)
+	}
+}
+
+// noTPOT allows for a reply so short and quick that it is read at once, whose TPOT of 0 the gate would refuse.
+const noTPOT = "tpot-p50=off,tpot-p95=off"
+
+// fewTrials spends next to nothing on speed. Its requests are short, because the prompts under load take turns with them.
+var fewTrials = with(loose, "SLOBENCH_INPUT_TOKENS=192", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=4", "SLOBENCH_CONCURRENCY=4",
+	"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_THRESHOLDS="+noTPOT)
+
+// storeBaseline returns the folder of a run of Serving.
+func storeBaseline(t *testing.T, url string, variables ...string) string {
+	t.Helper()
+	return slobench(t, with(with(fewTrials, variables...), "SLOBENCH_URL="+url), "run", "Serving", "--count", "2").exits(0).out
+}
+
+func against(t *testing.T, baseline, url string, variables ...string) *job {
+	t.Helper()
+	return slobench(t, with(with(fewTrials, variables...), "SLOBENCH_BASELINE="+baseline, "SLOBENCH_URL="+url), "run", "Regression")
+}
+
+func TestGarbageFailsEveryFormOfTheGate(t *testing.T) {
+	t.Parallel()
+	quick := sim.Config{StepTime: 10 * time.Microsecond}
+	healthy := simulator(t, quick)
+	quick.Faults = []sim.Fault{{Kind: sim.FaultGarbage}}
+	baseline := storeBaseline(t, healthy.URL)
+	asked := 0
+	for _, entry := range healthy.Log() {
+		if entry.RequestID == "outputs-1" {
+			asked++
+		}
+	}
+	assert.Equal(t, 1, asked, "a run is sampled once, however often it is repeated")
+
+	j := against(t, baseline, simulator(t, quick).URL).exits(1)
+	assert.Contains(t, j.text(), "--- FAIL: TestRegression/outputs")
+	for _, text := range []string{j.text(), j.file("regression", "summary.md"), j.file("regression", "report.html")} {
+		assert.Regexp(t, `(?s)outputs changed \(idle\).*The lighthouse keeper.*word word.*!!!!`, text)
+	}
+
+	gate := func(variables []string, args ...string) *job {
+		return slobench(t, variables, append([]string{"gate", "--threshold", "default=1000%," + noTPOT}, args...)...)
+	}
+	assert.Regexp(t, `(?s)new then: +"!!!!.*\nFAILED: outputs changed`, gate(nil, baseline, j.out).exits(1).text())
+	assert.Contains(t, gate(nil, "--markdown", baseline, filepath.Join(j.out, "regression", "bench.txt")).exits(1).text(), "| cache hit ")
+	assert.Contains(t, gate([]string{"SLOBENCH_OUTPUT_CHECK=0"}, baseline, j.out).exits(3).text(), "SLOBENCH_OUTPUT_CHECK is off")
+	assert.Contains(t, gate(nil, "--output-tolerance", "much", baseline, j.out).exits(2).text(), "OUTPUT_TOLERANCE")
+
+	path := filepath.Join(baseline, "serving", "outputs.json")
+	require.NoError(t, os.WriteFile(path, []byte(`{"schema": "slobench-outputs-v2", "samples": 1}`), 0o600))
+	assert.Contains(t, gate(nil, baseline, j.out).exits(2).text(), "upgrade slobench")
+	require.NoError(t, os.Remove(path))
+	assert.Contains(t, gate(nil, baseline, j.out).exits(3).text(), "the baseline holds no outputs")
+}
+
+// The live tests of outputs judge no speed, so they may share the machine.
+func TestLiveOutputsOnLlamaServer(t *testing.T) {
+	t.Parallel()
+	quantized := func(kind string) []string {
+		path := filepath.Join(t.TempDir(), strings.ToLower(kind)+".gguf")
+		out, err := exec.Command(livetest.Program(t, "llama-quantize"), livetest.Model(t, fixtures.Model{}), path, kind, "1").CombinedOutput()
+		require.NoError(t, err, "%s", out)
+		return []string{"--model", path}
+	}
+	baseline := storeBaseline(t, livetest.LlamaServer(t, livetest.Options{Args: []string{"--parallel", "1", "--ctx-size", "8192"}}))
+	for _, tc := range []struct {
+		name     string
+		args     []string
+		outcome  string
+		passesAt string // a tolerance
+	}{
+		{name: "four at once", outcome: "passed"},
+		{name: "other kernels", args: []string{"-fa", "off", "-ub", "32"}, outcome: "passed"},
+		{name: "Q8_0", args: quantized("Q8_0"), outcome: "passed"},
+		{name: "Q4_0", args: quantized("Q4_0"), outcome: "failed", passesAt: "0.3"},
+		{name: "wrong rope base", args: []string{"--rope-freq-base", "3"}, outcome: "failed"},
+	} {
+		t.Run(tc.name, func(t *testing.T) {
+			t.Parallel()
+			j := against(t, baseline, livetest.LlamaServer(t, livetest.Options{Args: tc.args}))
+			found := j.outputs()
+			found.scored(t)
+			assert.Equal(t, tc.outcome, found.Outcome, j.text())
+			assert.NotContains(t, j.text(), "reported no cache hit")
+			if tc.passesAt == "" {
+				return
+			}
+			t.Run("on purpose", func(t *testing.T) {
+				again := slobench(t, []string{"SLOBENCH_OUTPUT_TOLERANCE=" + tc.passesAt}, "gate", "--json", "--threshold", noTPOT, baseline, j.out)
+				_ = again.Run() // its status is that of the speed
+				var gate struct{ Outputs storedOutputs }
+				require.NoError(t, json.Unmarshal([]byte(again.text()), &gate), again.text())
+				gate.Outputs.scored(t)
+				assert.Equal(t, "passed", gate.Outputs.Outcome, gate.Outputs.Reason)
+			})
+		})
+	}
+}
+
+func TestLiveOutputsHaveLogProbabilitiesOnEachRoute(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct {
+		start func(testing.TB, livetest.Options) string
+		apis  []string
+	}{
+		"llama-server": {livetest.LlamaServer, []string{"chat", "llamacpp"}},
+		"ollama":       {livetest.Ollama, []string{"ollama", "chat"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url := tc.start(t, livetest.Options{})
+			for _, api := range tc.apis {
+				t.Run(api, func(t *testing.T) {
+					j := against(t, storeBaseline(t, url, "SLOBENCH_API="+api), url, "SLOBENCH_API="+api)
+					found := j.outputs()
+					found.scored(t)
+					assert.Equal(t, "passed", found.Outcome, j.text())
+				})
+			}
+		})
+	}
+}
+
+func TestLiveOutputsOnVLLM(t *testing.T) {
+	t.Parallel()
+	const quick = "VLLM_CPU_BASE_MS=1"
+	url := livetest.VLLM(t, livetest.Options{Env: []string{quick}})
+	baseline := storeBaseline(t, url)
+	t.Run("unchanged", func(t *testing.T) {
+		j := against(t, baseline, url)
+		found := j.outputs()
+		found.scored(t)
+		assert.Equal(t, "passed", found.Outcome, j.text())
+	})
+	t.Run("one token in twenty is wrong", func(t *testing.T) {
+		j := against(t, baseline, livetest.VLLM(t, livetest.Options{Env: []string{quick, "VLLM_CPU_CORRUPT=0.05"}}))
+		found := j.outputs()
+		found.scored(t)
+		for _, c := range found.Conditions {
+			assert.Equal(t, "failed", c.Outcome, c.Condition)
+		}
+		assert.Equal(t, 1, j.ProcessState.ExitCode())
+		assert.Contains(t, j.text(), "--- FAIL: TestRegression/outputs")
+		assert.Regexp(t, `outputs changed \(idle\): \d+ of \d+ replies part at a token outside`, j.text())
+	})
+}

@@ -1,0 +1,26 @@
+package e2e_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/internal/livetest"
+)
+
+func TestLiveTuneOnLlamaServerChoosesAConfigThatItMeasured(t *testing.T) {
+	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`
+configs:
+  - matrix: {np: [1, 4]}
+    launch:
+      command: [%q, --model, %q, --host, 127.0.0.1, --port, "{port}", --parallel, "{np}", --ctx-size, "4096", --threads, "1", --cache-ram, "0", --offline]
+`, livetest.Program(t, "llama-server"), livetest.Model(t, fixtures.Model{})))
+	j := slobench(t, with(small, "SLOBENCH_PLAN="+plan), "run", "Tune").exits(0)
+	run := j.run("tune")
+	assert.Equal(t, "np4", run.Capacity[0].Config, "the widest goes first")
+	assert.Positive(t, run.Best.RatePerGPU)
+	assert.NotContains(t, run.Best.Predicted, run.Best.Config)
+	assert.Equal(t, 2, len(run.Capacity)+len(run.Best.Predicted))
+}

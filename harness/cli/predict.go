@@ -1,0 +1,248 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/report/files"
+	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict/predict"
+)
+
+type predictOptions struct {
+	traffic          trafficFlags
+	limits, measured batch.Limits
+	config, name     string
+	save             string
+	capacity, json   bool
+}
+
+func predictCommand() *cobra.Command {
+	var o predictOptions
+	cmd := &cobra.Command{
+		Use:   "predict RUN",
+		Short: "Predict a sweep from a stored run, with no server",
+		Long: `Predict fits a model of a batching server to each config of a stored run, and plays
+other rates, lengths or batch limits on it. It states its error on loads that it left out
+of the fit, and marks what lies outside the measured range. RUN is a run directory
+or a surface.json. What no flag replaces stays as it was in the run.
+
+The exit status is 0 for a prediction, whatever its verdicts, and 2 for bad input,
+which includes a run whose loads cannot fix the model.`,
+		Example: `  slobench predict results/my-run/sweep --rates 2,4,6,8
+  slobench predict results/my-run/concurrency --rates 2,4 --input-tokens 4096 --max-seqs 32
+  slobench predict surface.json --trace day.jsonl --json > predicted.json
+  slobench predict surface.json --config tp4 --save tp4.json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	o.traffic.add(cmd)
+	for _, l := range o.limitFlags() {
+		f.IntVar(l.value, l.name, 0, l.usage)
+	}
+	addSLOFlags(cmd)
+	f.BoolVar(&o.capacity, "capacity", false, "also predict the highest rate that holds, as TestCapacity would find it")
+	f.StringVar(&o.config, "config", "", "predict only the config of this `name`")
+	f.StringVar(&o.name, "name", "", "what to call that config in the prediction, as for slobench fidelity")
+	f.StringVar(&o.save, "save", "", "write that config's model to `FILE`, for slobench sim --fitted")
+	f.BoolVar(&o.json, "json", false, "print the predicted surface")
+	return cmd
+}
+
+type limitOption struct {
+	value       *int
+	name, usage string
+}
+
+func (o *predictOptions) limitFlags() []limitOption {
+	return []limitOption{
+		{&o.limits.MaxSeqs, "max-seqs", "most running sequences"},
+		{&o.limits.MaxBatchedTokens, "max-batched-tokens", "most tokens in a step"},
+		{&o.limits.KVTokens, "kv-tokens", "size of the KV pool"},
+		{&o.measured.MaxSeqs, "measured-max-seqs", "that limit as it was in the run, if no parameter states it"},
+		{&o.measured.MaxBatchedTokens, "measured-max-batched-tokens", "likewise"},
+		{&o.measured.KVTokens, "measured-kv-tokens", "likewise"},
+	}
+}
+
+// A fitted is a config of the prediction, and its model.
+type fitted struct {
+	config   *result.Config
+	Model    predict.Model     `json:"model"`
+	Capacity *predict.Capacity `json:"capacity,omitempty"`
+}
+
+func (o *predictOptions) run(cmd *cobra.Command, path string) error {
+	change, err := sloChange(cmd)
+	for _, l := range o.limitFlags() {
+		if most := 1 << 24; cmd.Flags().Changed(l.name) && (*l.value < 1 || *l.value > most) {
+			err = errors.Join(err, fmt.Errorf("--%s is %d; want 1 to %d", l.name, *l.value, most))
+		}
+	}
+	if err := errors.Join(err, o.traffic.check(cmd)); err != nil {
+		return err
+	}
+	source, err := measuredRun(path)
+	if err != nil {
+		return err
+	}
+	configs, err := o.choose(source)
+	if err != nil {
+		return err
+	}
+	loads, err := predict.LoadsOf(source.Source)
+	if err != nil {
+		return err
+	}
+	asked, err := o.traffic.resolve(cmd.Context(), source, loads[configs[0].Name], change)
+	if err != nil {
+		return err
+	}
+	all, notes, err := o.fit(source.Run, configs, loads)
+	if err != nil {
+		return err
+	}
+	for i := 0; o.capacity && i < len(all); i++ {
+		c, err := all[i].Model.Capacity(asked.job, asked.slo)
+		if all[i].Capacity = &c; err != nil {
+			return fmt.Errorf("--capacity: %w", err)
+		}
+	}
+	s, err := predictSurface(all, asked, notes)
+	if err != nil {
+		return err
+	}
+	if o.save != "" {
+		if err := result.WriteFile(o.save, all[0].Model.Write); err != nil {
+			return fmt.Errorf("--save: %w", err)
+		}
+	}
+	if !o.json {
+		fmt.Fprint(cmd.OutOrStdout(), capacityLines(all))
+	}
+	if err := printSweep(cmd, s, o.json); err != nil {
+		return err
+	}
+	if o.json {
+		_, err = fmt.Fprint(cmd.ErrOrStderr(), errorTable(all))
+	} else {
+		_, err = fmt.Fprint(cmd.OutOrStdout(), "\n"+errorTable(all)+"\n"+predictedTable(s, all))
+	}
+	return err
+}
+
+// measuredRun reads the one run at path, from its records where it has them.
+func measuredRun(path string) (html.Source, error) {
+	if dir := filepath.Dir(path); filepath.Base(path) == surface.FileName {
+		if _, err := os.Stat(filepath.Join(dir, result.RequestsFile)); err == nil {
+			path = dir
+		}
+	}
+	sources, err := files.Read(path)
+	switch {
+	case err != nil:
+		return html.Source{}, err
+	case len(sources) > 1:
+		return html.Source{}, fmt.Errorf("%s holds several runs: name one, such as %s", path, sources[0].Path)
+	case sources[0].Surface != nil && sources[0].Surface.Contract.Predicted:
+		return html.Source{}, fmt.Errorf("%s is itself a prediction: name the run that it was made from", path)
+	}
+	return sources[0], nil
+}
+
+// choose returns the configs to fit, of which there is at least one.
+func (o *predictOptions) choose(source html.Source) ([]*result.Config, error) {
+	var names []string
+	for _, c := range source.Run.Configs {
+		names = append(names, c.Name)
+	}
+	configs := slices.DeleteFunc(slices.Clone(source.Run.Configs), func(c *result.Config) bool { return c.Name != cmp.Or(o.config, c.Name) })
+	switch {
+	case names == nil:
+		return nil, fmt.Errorf("%s has no config", source.Path)
+	case len(configs) == 0:
+		return nil, fmt.Errorf("--config is %q, and the run has %s", o.config, plain.List(names))
+	case len(configs) > 1 && o.save+o.name != "":
+		return nil, fmt.Errorf("--save and --name are for one config: choose it with --config, from %s", plain.List(names))
+	}
+	// An earlier model may be replaced, but no other file: it could hold the measurements.
+	if info, err := os.Lstat(o.save); err == nil {
+		if !info.Mode().IsRegular() {
+			return nil, fmt.Errorf("--save: %s is not a regular file", o.save)
+		}
+		if _, err := predict.Read(o.save); err != nil {
+			return nil, fmt.Errorf("--save: %s exists and is not a model; name another file", o.save)
+		}
+	}
+	return configs, nil
+}
+
+// fit returns the configs that can be fitted, and notes that name those that cannot. It fails if that is all of them.
+func (o *predictOptions) fit(run *result.Run, configs []*result.Config, loads map[string][]predict.Load) (all []fitted, notes []string, err error) {
+	var refusals []error
+	for _, c := range configs {
+		m, own, err := predict.Fit(loads[c.Name], predict.Over(o.measured, predict.LimitsOf(run, c)))
+		if err != nil {
+			refusals = append(refusals, errors.New(run.Qualify(c.Name, err.Error())))
+			own = []string{"No prediction, because " + strings.ReplaceAll(err.Error(), "\n", "; ") + "."}
+		} else {
+			all = append(all, fitted{config: o.changed(c), Model: m.With(o.limits)})
+		}
+		if m.HeldOut.Poor() {
+			own = append(own, "The error on loads left out of the fit is large: measure more loads, or do not rely on this prediction.")
+		}
+		for _, note := range own {
+			notes = append(notes, run.Qualify(c.Name, note))
+		}
+	}
+	if all == nil {
+		return nil, nil, fmt.Errorf("cannot fit a model: %w", errors.Join(refusals...))
+	}
+	if run.Simulated {
+		notes = append(notes, "The run that was fitted is itself simulated.")
+	}
+	return all, notes, nil
+}
+
+// changed returns c with a name and parameters that show the limits to predict.
+func (o *predictOptions) changed(c *result.Config) *result.Config {
+	var params map[string]json.RawMessage
+	if json.Unmarshal(c.Params, &params) != nil || params == nil {
+		params = map[string]json.RawMessage{}
+	}
+	name := c.Name
+	for _, key := range []string{"max_seqs", "max_batched_tokens", "kv_tokens"} {
+		limit, _ := predict.Limit(&o.limits, key)
+		if *limit == 0 {
+			continue
+		}
+		name += fmt.Sprintf("+%s=%d", key, *limit)
+		stated := false
+		for param := range params {
+			if same, unit := predict.Limit(&o.limits, param); same == limit {
+				params[param], stated = fmt.Append(nil, *limit/unit), true
+			}
+		}
+		if !stated {
+			params[key] = fmt.Append(nil, *limit)
+		}
+	}
+	delete(params, "name") // a surface keeps it among the parameters
+	changed := &result.Config{Name: cmp.Or(o.name, name), GPUs: c.GPUs}
+	changed.Params, _ = json.Marshal(params) // they were read from JSON
+	return changed
+}

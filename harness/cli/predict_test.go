@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// predictable returns a surface with one config of the reference, at three of its rates.
+func predictable(t *testing.T) string {
+	t.Helper()
+	s, err := surface.Read(referenceSurface)
+	require.NoError(t, err)
+	source, run := s.Source, *s.Run
+	source.Run, run.Configs, run.Loads, run.Settings.Rates = &run, run.Configs[:1], nil, []float64{0.4, 1.2, 3.2}
+	for _, i := range []int{2, 4, 7} {
+		run.Loads = append(run.Loads, s.Run.Loads[i])
+	}
+	small, err := surface.Of(source)
+	require.NoError(t, err)
+	small.Contract, small.Contract.Rates = s.Contract, run.Settings.Rates
+	path := filepath.Join(t.TempDir(), "measured.json")
+	require.NoError(t, result.WriteFile(path, small.Write))
+	return path
+}
+
+func TestPredict(t *testing.T) {
+	t.Parallel()
+	measured := predictable(t)
+	predict := func(t *testing.T, args ...string) (*surface.Surface, string) {
+		out, _, err := runSurfaceCommand(predictCommand(), append(args, measured, "--json")...)
+		require.NoError(t, err)
+		path := surfaceFile(t, out)
+		s, err := surface.Read(path)
+		require.NoError(t, err)
+		return s, path
+	}
+
+	t.Run("other commands take it, and say what it is", func(t *testing.T) {
+		_, path := predict(t)
+		again, _, err := runSurfaceCommand(rankCommand(), path, "--json")
+		require.NoError(t, err)
+		ranking, _, err := runSurfaceCommand(rankCommand(), surfaceFile(t, again))
+		require.NoError(t, err)
+		assert.Contains(t, ranking, "Load: predicted, 2048 tokens in, 128 out")
+		assert.Contains(t, again, "held_out_error")
+
+		page, _, err := runSurfaceCommand(reportCommand(), path, "-o", "-")
+		require.NoError(t, err)
+		assert.Contains(t, page, "These figures are predicted by a fitted model.")
+
+		text, _, err := runSurfaceCommand(fidelityCommand(), path, measured, "--json")
+		require.NoError(t, err)
+		var f surface.Fidelity
+		require.NoError(t, json.Unmarshal([]byte(text), &f))
+		assert.Equal(t, 3, f.Loads)
+		assert.Contains(t, text, "predicted, not measured")
+		for _, tier := range f.Tiers {
+			assert.Equal(t, 3, tier.Agreed, tier.Key)
+		}
+
+		_, _, err = runSurfaceCommand(predictCommand(), path)
+		assert.ErrorContains(t, err, "is itself a prediction")
+	})
+
+	t.Run("other lengths and limits", func(t *testing.T) {
+		s, _ := predict(t, "--rates", "1", "--input-tokens", "4096", "--max-seqs", "8")
+		c := s.Run.Configs[0]
+		assert.Equal(t, "tp4_mns64_mbt8192+max_seqs=8", c.Name)
+		assert.Equal(t, "8", c.Parameters()["mns"])
+		assert.Equal(t, 4096, s.Contract.InputTokens)
+		assert.Greater(t, s.Run.Loads[0].Summary.TTFT.P50.Duration(), 10*time.Second, "8 sequences serve about 0.5/s")
+		assert.Contains(t, strings.Join(s.Run.Notes, "\n"), "at 1/s: prompt tokens above the 2048 measured")
+	})
+
+	t.Run("a workload", func(t *testing.T) {
+		s, _ := predict(t, "--rates", "0.5", "--workload", "mixed", "--requests", "20", "--arrival", "poisson")
+		assert.Contains(t, s.Contract.Workload, "chat")
+		arrivals := 0
+		for r, err := range s.Records {
+			require.NoError(t, err)
+			if r.Turn <= 1 {
+				arrivals++
+			}
+		}
+		assert.Equal(t, 20, arrivals, "a conversation arrives once")
+	})
+
+	t.Run("a trace at its own pace", func(t *testing.T) {
+		s, _ := predict(t, "--trace", converterInput(t, "arrived_at,num_prefill_tokens,num_decode_tokens\n0,2000,16\n1,2000,8\n4,2000,24\n"))
+		assert.Equal(t, []float64{0.5}, s.Contract.Rates)
+		assert.Equal(t, 3, s.Run.Loads[0].Summary.Requests)
+	})
+
+	t.Run("a trace's capacity must be sustained, under the limit that is asked for", func(t *testing.T) {
+		rows := "arrived_at,num_prefill_tokens,num_decode_tokens,slo_ttft_ms\n"
+		for i := range 400 {
+			rows += fmt.Sprintf("%d,2048,128,600000\n", i)
+		}
+		capacity := func(args ...string) float64 {
+			out, _, err := runSurfaceCommand(predictCommand(), append(args, measured, "--json", "--capacity", "--name", "it", "--tpot-slo", "1s", "--max-seqs", "4", "--rates", "1")...)
+			require.NoError(t, err)
+			var s struct{ Models map[string]fitted }
+			require.NoError(t, json.Unmarshal([]byte(out), &s))
+			return s.Models["it"].Capacity.Rate
+		}
+		trace := converterInput(t, rows)
+		assert.InEpsilon(t, capacity("--ttft-slo", "10m"), capacity("--trace", trace), 0.05)
+		assert.Zero(t, capacity("--trace", trace, "--ttft-slo", "1ms"))
+	})
+
+	t.Run("limits that were not measured are extrapolation", func(t *testing.T) {
+		s, _ := predict(t, "--rates", "0.4", "--max-batched-tokens", "64", "--kv-tokens", "5000")
+		assert.Regexp(t, "a KV pool that fills.*a step's tokens below the 8192 measured", strings.Join(s.Run.Notes, "\n"))
+	})
+
+	t.Run("no command is offered for configs that may not exist", func(t *testing.T) {
+		out, _, err := runSurfaceCommand(predictCommand(), referenceSurface, "--rates", "0.1", "--requests", "4", "--max-seqs", "8")
+		require.NoError(t, err)
+		assert.Contains(t, out, "no winner is shown")
+		assert.NotContains(t, out, "To separate them")
+	})
+
+	t.Run("text, and a model for the simulator", func(t *testing.T) {
+		model := filepath.Join(t.TempDir(), "model.json")
+		text, _, err := runSurfaceCommand(predictCommand(), measured, "--rates", "0.4,8", "--requests", "128", "--max-seqs", "128",
+			"--name", "a\x1b[2Jb", "--capacity", "--tpot-slo", "150ms", "--save", model)
+		require.NoError(t, err)
+		assert.Regexp(t, `^Predicted capacity of .*: 1\.\d+/s`, text)
+		assert.Regexp(t, `left out of the fit:\n.*\n.* 3 +\d+\.\d%`, text)
+		assert.Regexp(t, ` 0\.4 .* feasible +within\n.* 8 .* infeasible +extrapolated\n`, text)
+		assert.NotContains(t, text, "\x1b")
+
+		cfg, err := simOptions{fitted: model, config: sim.Config{MaxBatchedTokens: 512}}.resolve()
+		require.NoError(t, err)
+		assert.InEpsilon(t, 90*time.Millisecond, cfg.StepTime, 0.1)
+		assert.Equal(t, []int{128, 512}, []int{cfg.MaxSeqs, cfg.MaxBatchedTokens})
+		_, err = simOptions{fitted: model, config: sim.Config{TPOT: time.Second}}.resolve()
+		assert.ErrorContains(t, err, "--fitted sets the timing")
+		_, err = simOptions{fitted: measured}.resolve()
+		assert.ErrorContains(t, err, "not a usable model")
+	})
+
+	t.Run("bad input", func(t *testing.T) {
+		text, err := os.ReadFile(measured)
+		require.NoError(t, err)
+		otherArrivals := surfaceFile(t, strings.ReplaceAll(string(text), `"trace_sha256":"`, `"trace_sha256":"0`))
+		for cause, args := range map[string][]string{
+			"--rates is [NaN]":           {measured, "--rates", "NaN"},
+			"the limit is 100":           {measured, "--rates", "1" + strings.Repeat(",1", 100)},
+			"--requests is 100001":       {measured, "--requests", "100001"},
+			"--max-seqs is 0":            {measured, "--max-seqs", "0"},
+			"cannot be combined":         {measured, "--trace", "t", "--input-tokens", "5"},
+			"--workload":                 {measured, "--workload", "none-such"},
+			"and the run has tp4":        {measured, "--config", "tp2"},
+			"choose it with --config":    {referenceSurface, "--save", "model.json"},
+			"exists and is not a model":  {measured, "--save", measured},
+			"100 million output tokens":  {measured, "--output-tokens", "200000", "--requests", "1000"},
+			"at least 2 usable loads":    {surfaceFile(t, oneRequestSurface)},
+			"its trace_sha256 is not th": {otherArrivals},
+		} {
+			_, _, err := runSurfaceCommand(predictCommand(), args...)
+			assert.ErrorContains(t, err, cause)
+		}
+	})
+}

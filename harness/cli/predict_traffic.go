@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/predict"
+)
+
+// The limits on one prediction.
+const (
+	mostRates     = 100
+	mostPredicted = 1_000_000 // requests
+)
+
+// trafficFlags say how the predicted traffic differs from the run's.
+type trafficFlags struct {
+	rates           []float64
+	requests        int
+	lengths         workload.Class
+	arrival         *schedule.Arrival // nil unless given
+	workload, trace string
+}
+
+func (t *trafficFlags) add(cmd *cobra.Command) {
+	f := cmd.Flags()
+	f.Float64SliceVar(&t.rates, "rates", nil, "requests a second, such as `1,2,4`")
+	f.IntVar(&t.requests, "requests", 0, "requests in each load")
+	f.TextVar(&t.lengths.Input, "input-tokens", workload.Length{}, "prompt `length`, such as 4096 or lognormal:1000:400")
+	f.TextVar(&t.lengths.Output, "output-tokens", workload.Length{}, "reply `length`, written the same way")
+	f.Func("arrival", "`gaps` between requests: even, poisson or gamma:SHAPE", func(text string) error {
+		t.arrival = new(schedule.Arrival)
+		return t.arrival.UnmarshalText([]byte(text))
+	})
+	f.StringVar(&t.workload, "workload", "", "a preset such as chat, or a workload `file`")
+	f.StringVar(&t.trace, "trace", "", "a trace `file`, played at its own pace or at each of --rates")
+}
+
+func (t *trafficFlags) check(cmd *cobra.Command) error {
+	switch {
+	case len(t.rates) > mostRates:
+		return fmt.Errorf("--rates has %d rates; the limit is %d", len(t.rates), mostRates)
+	case slices.ContainsFunc(t.rates, func(rate float64) bool { return !(rate >= 1e-5 && rate <= 1e6) }):
+		return fmt.Errorf("--rates is %v; want numbers from 0.00001 to 1000000", t.rates)
+	case cmd.Flags().Changed("requests") && (t.requests < 1 || t.requests > predict.MaxRequests):
+		return fmt.Errorf("--requests is %d; want 1 to %d", t.requests, predict.MaxRequests)
+	case t.trace != "" && t.synthetic():
+		return errors.New("a trace brings its own lengths and times, so --trace cannot be combined with --workload, --input-tokens, --output-tokens or --arrival")
+	}
+	return nil
+}
+
+func (t *trafficFlags) synthetic() bool {
+	return t.workload != "" || !t.lengths.Input.IsZero() || !t.lengths.Output.IsZero() || t.arrival != nil
+}
+
+// A sweep is the traffic to predict, and the SLO to hold it to.
+type sweep struct {
+	job     traffic.Job      // at no rate yet
+	classes []workload.Class // nil unless they describe the job's source
+	rates   []float64
+	slo     slo.SLO
+	cached  bool // it is a surface's own traffic, which met the prefix cache
+}
+
+// resolve returns the run's own traffic, of which loads are those of one config, with what the flags change.
+func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []predict.Load, change verdict.Change) (s sweep, err error) {
+	set, own := source.Run.Settings, predict.Longest(loads)
+	if source.Surface != nil {
+		c := source.Surface.Contract
+		set.Requests, set.Seed, set.Arrival, s.cached = cmp.Or(c.Requests, len(own.Records)), predict.DefaultSeed, own.Arrival, c.PrefixCaching
+		if c.InputTokens > 0 && c.OutputTokens > 0 {
+			set.Workload = []workload.Class{{Input: workload.Fixed(c.InputTokens), Output: workload.Fixed(c.OutputTokens)}}
+		}
+	}
+	if t.workload != "" {
+		named, err := settings.Load([]string{"SLOBENCH_WORKLOAD=" + t.workload}, ".", "")
+		if err != nil {
+			return s, fmt.Errorf("--workload: %w", err)
+		}
+		set.Workload, set.SLO.Classes, s.cached = named.Workload, named.SLO.Classes, false
+	}
+	if s.slo = set.SLO; change.Apply != nil {
+		s.slo = change.Apply(s.slo)
+	}
+	s.job.Shape = traffic.Shape{Requests: cmp.Or(t.requests, set.Requests), Seed: set.Seed, Arrival: cmp.Or(t.arrival, &set.Arrival)}
+	if t.requests == 0 && set.Duration > 0 {
+		s.job.Requests, s.job.Duration = 0, set.Duration
+	}
+	replayed := set.Trace != "" && slices.ContainsFunc(source.Run.Loads, func(l *result.Load) bool { return l.Speed > 0 })
+	switch {
+	case t.trace != "":
+		set.Rates, err = s.play(ctx, t.trace, settings.Settings{TraceSpeed: 1}, t.requests)
+	case replayed && !t.synthetic():
+		set.Rates, err = s.play(ctx, set.Trace, set, t.requests)
+	case set.Workload == nil || t.workload == "" && t.lengths.Input.IsZero() && slices.ContainsFunc(set.Workload, func(c workload.Class) bool { return c.Dataset != "" }):
+		// Only the records know these lengths.
+		s.job.Source, err = own.Source(t.lengths)
+	default:
+		s.classes = t.lengths.Over(set.Workload)
+		s.job.Source, err = workload.NewMix(ctx, s.classes, set.Seed)
+	}
+	if change.NewTTFT && s.job.Replay != nil {
+		s.job.Source = unlimited{s.job.Source}
+	}
+	if s.rates = set.Rates; t.rates != nil {
+		s.rates = slices.Compact(slices.Sorted(slices.Values(t.rates)))
+	}
+	if err == nil && len(s.rates) == 0 {
+		err = errors.New("the run has no rates: give --rates")
+	}
+	return s, err
+}
+
+// unlimited is a trace without its rows' own limits on TTFT.
+type unlimited struct{ workload.Source }
+
+func (u unlimited) Script(nonce uint64, index int) workload.Script {
+	script := u.Source.Script(nonce, index)
+	script.Turns = slices.Clone(script.Turns)
+	for i := range script.Turns {
+		script.Turns[i].TTFTLimit = 0
+	}
+	return script
+}
+
+// play makes a trace the sweep's traffic, as the settings would play it, and returns the rate that they amount to.
+func (s *sweep) play(ctx context.Context, path string, set settings.Settings, requests int) (rates []float64, err error) {
+	trace, err := recorded.ReadTrace(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	replay, err := workload.NewReplay(trace, set.TraceFrom, set.TraceTo, func(int, int) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	requests = min(cmp.Or(requests, replay.Len()), replay.Len())
+	switch {
+	case replay.Rate() == 0:
+		return nil, fmt.Errorf("all rows of %s arrive at once, so it has no rate", path)
+	case requests > predict.MaxRequests:
+		return nil, fmt.Errorf("%s has %d rows, and a predicted load may have %d: take the first with --requests", path, requests, predict.MaxRequests)
+	}
+	s.job.Source, s.job.Replay, s.job.Requests, s.job.Duration, s.cached = replay, replay, requests, 0, false
+	return []float64{replay.Rate() * cmp.Or(set.TraceSpeed, 1)}, nil
+}

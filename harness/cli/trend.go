@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/history"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
+)
+
+func trendCommand() *cobra.Command {
+	var (
+		flags  verdictFlags
+		output string
+	)
+	cmd := &cobra.Command{
+		Use:   "trend RUN...",
+		Short: "Find the run at which each metric changed",
+		Long: `Trend follows each metric over a series of runs, with one point a run, and names
+the run at which it changed. RUN is a run directory, a Go benchmark file, or a
+folder of either. Runs are ordered by date, or else as given.
+
+It fails while a metric is worse than its best earlier level by more than its
+threshold. Metrics and thresholds are the gate's. A change needs two runs to
+show it, and a series needs five.
+
+If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
+
+Exit status: 0 passed, 1 a worsening stands, 2 bad input, 3 undecided (too few
+runs, too much noise, or a last run that is unfinished or stands alone).`,
+		Example: `  slobench trend results/nightly
+  slobench trend results/nightly -o trend.html
+  slobench trend --threshold ttft-p95=15% nights/*.txt`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			verdict, err := trendOf(args, flags.thresholdList())
+			if err == nil && output != "" {
+				err = writeTrend(output, &verdict, args)
+			}
+			if err != nil {
+				return refuseVerdict(cmd, "Trend", err)
+			}
+			return printVerdict(cmd, flags, verdict, verdict.Outcome, report.TrendText(&verdict), report.TrendMarkdown(&verdict))
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "also write an HTML report with charts over time to `FILE`, replacing it")
+	return cmd
+}
+
+func trendOf(paths []string, thresholds string) (result.Trend, error) {
+	var parsed benchfile.Thresholds
+	if err := parsed.UnmarshalText([]byte(thresholds)); err != nil {
+		return result.Trend{}, err
+	}
+	runs, err := history.Read(paths)
+	if err != nil {
+		return result.Trend{}, err
+	}
+	return gate.Trend(runs, parsed)
+}
+
+func writeTrend(path string, verdict *result.Trend, inputs []string) error {
+	if path == "-" {
+		return errors.New("the verdict takes the standard output; name a file with -o")
+	}
+	if history.IsInput(path) {
+		inputs = append(slices.Clip(inputs), path)
+	}
+	return writePage(path, inputs, func(w io.Writer) error { return html.WriteTrend(w, verdict) })
+}
+
+// reportWriter returns what writes the report of the sources. Where they repeat a benchmark often enough, their trend comes first.
+func reportWriter(cmd *cobra.Command, sources []html.Source) func(io.Writer) error {
+	var dirs []string
+	for _, s := range sources {
+		if s.Surface == nil {
+			dirs = append(dirs, s.Path)
+		}
+	}
+	if len(dirs) >= gate.FewestRuns {
+		if trend, err := trendOf(dirs, ""); err != nil {
+			warn(cmd, "the report has no charts over time: "+err.Error())
+		} else if slices.ContainsFunc(trend.Series, func(s result.TrendSeries) bool { return len(s.Points) >= gate.FewestRuns }) {
+			return func(w io.Writer) error { return html.WriteTrend(w, &trend, sources...) }
+		}
+	}
+	return func(w io.Writer) error { return html.Write(w, sources...) }
+}

@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/result"
+)
+
+// nightlyRuns writes DATE/serving for each TPOT, in ms, with a version that follows it.
+func nightlyRuns(t *testing.T, version string, millis ...float64) string {
+	root := t.TempDir()
+	for i, ms := range millis {
+		day := fmt.Sprintf("2026-03-%02d", i+1)
+		dir := filepath.Join(root, day, "serving")
+		require.NoError(t, os.MkdirAll(dir, 0o755))
+		text := fmt.Sprintf("# date: %s\n# runtime: %s%g\nBenchmarkServing/c=1 1 %g tpot-p50-sec\n", day, version, ms, ms/1000+float64(i%3)*1e-5)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, "bench.txt"), []byte(text), 0o644))
+		run := fmt.Sprintf(`{"schema": %q, "suite": "serving", "status": "passed"}`, result.Schema)
+		require.NoError(t, os.WriteFile(filepath.Join(dir, result.RunFile), []byte(run), 0o644))
+	}
+	return root
+}
+
+func execTrend(t *testing.T, args ...string) (status int, output string) {
+	var out strings.Builder
+	return Main(t.Context(), append([]string{"trend"}, args...), &out, &out), out.String()
+}
+
+func TestTrendCommand(t *testing.T) {
+	summary := filepath.Join(t.TempDir(), "summary.md")
+	t.Setenv("GITHUB_STEP_SUMMARY", summary)
+	slower := nightlyRuns(t, "v", 20, 20, 20, 20, 23, 23, 23)
+	for _, tc := range []struct {
+		args   []string
+		status int
+		want   string
+	}{
+		{[]string{slower}, 1, "FAILED: since 2026-03-05/serving (v23), tpot-p50 of Serving/c=1 is 15.0% worse"},
+		{[]string{nightlyRuns(t, "v", 20, 20, 20, 23, 23, 20, 20)}, 0, "PASSED: no worsening stands"},
+		{[]string{nightlyRuns(t, "v", 20, 20)}, 3, "needs 3 more runs"},
+		{[]string{"--threshold", "tpot-p50=20%", slower}, 0, "step, worse"},
+		{[]string{"--markdown", slower}, 1, "| 2026-03-05/serving (v23) | Serving/c=1 | tpot-p50 | +15.0%"},
+		{[]string{t.TempDir()}, 2, "holds no benchmark results"},
+		{nil, 2, "usage: slobench trend"},
+		{[]string{"--threshold", "tpot-p50=5", slower}, 2, "want a percentage"},
+		{[]string{"--json", "--markdown", slower}, 2, "[json markdown]"},
+		{[]string{slower, "-o", filepath.Join(slower, "2026-03-01", "serving", "bench.txt")}, 2, "would replace a run's results"},
+	} {
+		status, out := execTrend(t, tc.args...)
+		assert.Equal(t, tc.status, status, out)
+		assert.Contains(t, out, tc.want)
+	}
+	written, err := os.ReadFile(summary)
+	require.NoError(t, err)
+	assert.Regexp(t, `(?s)Trend failed:.*\| tpot-p50 \|.*Trend passed:.*Trend undecided:.*Trend refused:`, string(written))
+
+	_, out := execTrend(t, "--json", slower)
+	var verdict result.Trend
+	require.NoError(t, json.Unmarshal([]byte(out), &verdict))
+	change := verdict.Series[0].Changes[0]
+	assert.InDelta(t, 0.15, change.Change, 1e-3)
+	assert.Equal(t, "v23", verdict.Runs[change.Run].Version)
+}
+
+func TestTrendChartsMarkVersionsAsText(t *testing.T) {
+	t.Setenv("GITHUB_STEP_SUMMARY", "")
+	runs, page := nightlyRuns(t, "<b>|\x1b", 20, 20, 20, 20, 23, 23, 23), filepath.Join(t.TempDir(), "trend.html")
+	_, text := execTrend(t, runs, "-o", page)
+	_, markdown := execTrend(t, runs, "--markdown")
+	assert.Contains(t, text, `<b>|\u001b23`)
+	assert.Contains(t, markdown, `&lt;b&gt;\|\\u001b23`)
+	own, err := os.ReadFile(page)
+	require.NoError(t, err)
+
+	nights, err := filepath.Glob(filepath.Join(runs, "*"))
+	require.NoError(t, err)
+	var overlaid strings.Builder
+	require.Zero(t, Main(t.Context(), append([]string{"report", "-o", "-"}, nights...), &overlaid, &overlaid), overlaid.String())
+	for _, markup := range []string{string(own), overlaid.String()} {
+		assert.Equal(t, 2, strings.Count(markup, `<g class="event">`))
+		assert.Contains(t, markup, `>&lt;b&gt;|\u001b23</text>`)
+		assert.Contains(t, markup, "step of &#43;15.0%")
+		assert.NotContains(t, markup, runs, "a shared report names no folder of the writer's")
+	}
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// verdictFlags are what gate and trend share: the thresholds that they judge by, and how they give their verdict.
+type verdictFlags struct {
+	thresholds         []string
+	asJSON, asMarkdown bool
+}
+
+func (f *verdictFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.thresholds, "threshold", nil, "how much worse metrics may get: a `list` such as ttft-p95=15%,slo-pass=1,default=5%")
+	flags.BoolVar(&f.asJSON, "json", false, "print the verdict as JSON")
+	flags.BoolVar(&f.asMarkdown, "markdown", false, "print the verdict as Markdown")
+	cmd.MarkFlagsMutuallyExclusive("json", "markdown")
+}
+
+func (f *verdictFlags) thresholdList() string { return strings.Join(f.thresholds, ",") }
+
+// printVerdict prints a verdict in the form that the flags ask for, adds it to the step summary, and returns how the command ends.
+func printVerdict[T result.Gate | result.Trend](cmd *cobra.Command, f verdictFlags, verdict T, outcome result.Status, text, markdown string) error {
+	appendStepSummary(cmd, markdown)
+	if f.asMarkdown {
+		text = markdown
+	}
+	if err := printResult(cmd, f.asJSON, verdict, text); err != nil {
+		return err
+	}
+	return exitFor(outcome)
+}
+
+// refuseVerdict says in the step summary why there is no verdict, and returns that error.
+func refuseVerdict(cmd *cobra.Command, subject string, err error) error {
+	appendStepSummary(cmd, "**"+subject+" refused:** "+plain.Markdown(err.Error())+"\n")
+	return err
+}
+
+// appendStepSummary only warns if it fails, so that the exit status stays the verdict's.
+func appendStepSummary(cmd *cobra.Command, markdown string) {
+	path := os.Getenv("GITHUB_STEP_SUMMARY")
+	if path == "" {
+		return
+	}
+	f, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
+	if err == nil {
+		_, err = fmt.Fprintf(f, "\n%s\n", markdown)
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		warn(cmd, "GITHUB_STEP_SUMMARY not written: "+err.Error())
+	}
+}

@@ -1,0 +1,189 @@
+// Package batch is the scheduler of a continuous batching engine. It owns no
+// clock: package sim steps it in real time, and package predict in virtual time.
+//
+// Each step decodes a token for every running sequence, and spends the rest of its token
+// budget on prompts, in order of arrival. The step that ends a prompt yields its first token.
+package batch
+
+import (
+	"slices"
+	"time"
+)
+
+// Limits bound a batch. 0 is no bound.
+type Limits struct {
+	MaxSeqs          int `json:"max_seqs"`           // running at once
+	MaxBatchedTokens int `json:"max_batched_tokens"` // in one step
+	KVTokens         int `json:"kv_tokens"`          // held by the running sequences together
+}
+
+// A Sequence is a request as the scheduler sees it. Times run from any one origin.
+type Sequence struct {
+	// Prompt and Output are at least 1, and together within [Limits.KVTokens].
+	Prompt, Output int
+	// Cached is how much of the prompt needs no work, which is never all of it.
+	Cached int
+	// Admit, if set, is called when the sequence first runs, and may set Cached.
+	Admit func(start time.Duration)
+	// Token, if set, is called for each token, once Generated counts it.
+	Token func(due time.Duration)
+	// Done, if set, is called after the last token.
+	Done func(end time.Duration)
+
+	// The scheduler sets these.
+	Generated, Preemptions int
+	First, Last            time.Duration // when those tokens were due
+	LongestGap             time.Duration // between two tokens
+
+	ready    time.Duration // when it reaches the queue
+	admitted bool
+	computed int // prompt and output tokens that have been through a step
+	planned  int // tokens in the current step
+	held     int // tokens of the KV pool
+}
+
+func (s *Sequence) length() int { return s.Prompt + s.Generated }
+
+// A Scheduler is empty at first. It is not safe for concurrent use.
+type Scheduler struct {
+	Cost   Cost
+	Limits Limits
+
+	running     []*Sequence // oldest first
+	waiting     []*Sequence
+	kvHeld      int // tokens
+	preemptions int
+}
+
+// State returns the sequences that run and wait, the KV tokens that are held, and the preemptions so far.
+func (e *Scheduler) State() (running, waiting, kvHeld, preemptions int) {
+	return len(e.running), len(e.waiting), e.kvHeld, e.preemptions
+}
+
+// Submit queues s. Requests need not be submitted in the order that they arrived.
+func (e *Scheduler) Submit(s *Sequence, arrived time.Duration) {
+	s.ready = arrived + e.Cost.Delay + time.Duration(s.Prompt)*e.Cost.PromptDelay + time.Duration(len(e.running))*e.Cost.BusyDelay
+	i := len(e.waiting)
+	for i > 0 && !e.waiting[i-1].admitted && e.waiting[i-1].ready > s.ready {
+		i--
+	}
+	e.waiting = slices.Insert(e.waiting, i, s)
+}
+
+// Cancel frees whatever s still holds.
+func (e *Scheduler) Cancel(s *Sequence) {
+	if s.Generated < s.Output {
+		is := func(other *Sequence) bool { return other == s }
+		e.running, e.waiting = slices.DeleteFunc(e.running, is), slices.DeleteFunc(e.waiting, is)
+		e.free(s)
+	}
+}
+
+// Next returns when the next step starts, given when the last one ended, and whether there is any work.
+func (e *Scheduler) Next(clock time.Duration) (start time.Duration, busy bool) {
+	if len(e.running) == 0 && len(e.waiting) > 0 {
+		return max(clock, e.waiting[0].ready), true
+	}
+	return clock, len(e.running) > 0
+}
+
+// Plan chooses the work of the step that begins at start, and returns how long it takes.
+func (e *Scheduler) Plan(start time.Duration) time.Duration {
+	var w work
+	budget := e.Limits.MaxBatchedTokens
+	if budget == 0 {
+		budget = 1 << 30
+	}
+	for i := 0; budget > 0 && (i < len(e.running) || e.admit(start)); i++ {
+		s := e.running[i]
+		if !e.fits(s) && !e.makeRoom(s) {
+			break
+		}
+		length := s.length()
+		e.kvHeld += length - s.held
+		s.held, s.planned = length, min(length-s.computed, budget)
+		budget -= s.planned
+		if s.Generated > 0 && s.computed == length-1 {
+			w.decoding++
+			w.context += length
+		} else {
+			w.prompt += s.planned
+			w.pairs += float64(s.planned) * (float64(s.computed) + float64(s.planned-1)/2)
+		}
+	}
+	return e.Cost.of(w)
+}
+
+// admit moves the head of the queue to the running sequences, if it may run at start.
+func (e *Scheduler) admit(start time.Duration) bool {
+	if len(e.waiting) == 0 || e.Limits.MaxSeqs > 0 && len(e.running) == e.Limits.MaxSeqs {
+		return false
+	}
+	s := e.waiting[0]
+	if s.ready > start || !e.fits(s) {
+		return false
+	}
+	e.waiting[0], e.waiting = nil, e.waiting[1:]
+	e.running = append(e.running, s)
+	if !s.admitted {
+		if s.Admit != nil {
+			s.Admit(start)
+		}
+		s.admitted, s.computed = true, s.Cached
+	}
+	return true
+}
+
+func (e *Scheduler) fits(s *Sequence) bool {
+	return e.Limits.KVTokens == 0 || e.kvHeld-s.held+s.length() <= e.Limits.KVTokens
+}
+
+// makeRoom preempts the newest sequences until all the tokens of s fit. It reports false if that came to s itself.
+func (e *Scheduler) makeRoom(s *Sequence) bool {
+	for !e.fits(s) {
+		last := len(e.running) - 1
+		victim := e.running[last]
+		e.running = slices.Delete(e.running, last, last+1)
+		e.waiting = slices.Insert(e.waiting, 0, victim)
+		e.free(victim)
+		victim.Preemptions++
+		e.preemptions++
+		if victim == s {
+			return false
+		}
+	}
+	return true
+}
+
+func (e *Scheduler) free(s *Sequence) {
+	e.kvHeld -= s.held
+	s.held, s.computed = 0, 0
+}
+
+// Finish hands out the tokens of the step that ends at end.
+func (e *Scheduler) Finish(end time.Duration) {
+	kept := 0
+	for i, s := range e.running {
+		s.computed += s.planned
+		if s.planned = 0; s.computed == s.length() {
+			if s.Generated == 0 {
+				s.First, s.Last = end, end
+			}
+			s.Generated, s.Last, s.LongestGap = s.Generated+1, end, max(s.LongestGap, end-s.Last)
+			if s.Token != nil {
+				s.Token(end)
+			}
+		}
+		if s.Generated == s.Output {
+			if e.free(s); s.Done != nil {
+				s.Done(end)
+			}
+			continue
+		}
+		if kept != i {
+			e.running[kept] = s
+		}
+		kept++
+	}
+	e.running = slices.Delete(e.running, kept, len(e.running))
+}

@@ -1,0 +1,96 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// OutputTable has a row for each condition under which outputs were compared.
+func OutputTable(check *result.OutputCheck) plain.Table {
+	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", "log-prob difference", "noise", "limit", "outcome"}}
+	for _, c := range check.Conditions {
+		scores := []string{"-", "-", "-", "-"}
+		if !c.Weak {
+			scores = []string{strconv.Itoa(c.OutsideTop), nats(c.Difference), nats(c.Noise), nats(c.Limit)}
+		}
+		outcome := string(c.Outcome)
+		if c.Outcome == result.Failed {
+			outcome = "FAILED"
+		}
+		table.Add(string(c.Condition), strconv.Itoa(c.Compared), strconv.Itoa(c.Identical), scores[0], scores[1], scores[2], scores[3], outcome)
+	}
+	return table
+}
+
+// unchecked returns a line about a comparison whose verdict is on speed alone.
+func unchecked(run *result.Run) []string {
+	switch {
+	case run.Gate == nil || run.Gate.Outputs == nil:
+	case run.Gate.Outputs.Outcome == result.Unchecked:
+		return []string{"Only speed was compared, so a server that answers wrongly could pass."}
+	case slices.ContainsFunc(run.Gate.Outputs.Conditions, func(c result.OutputComparison) bool { return c.Weak && c.Compared > 0 }):
+		return []string{"Outputs were compared without log-probabilities, so subtle damage could pass."}
+	}
+	return nil
+}
+
+func nats(x float64) string { return plain.Number(plain.Round(x, 2)) }
+
+// OutputLines returns the check's verdict, its notes and an example of each failure. They hold outside text, and are not escaped.
+func OutputLines(check *result.OutputCheck) []string {
+	lines := []string{"Output check " + string(check.Outcome) + ": " + check.Reason}
+	for _, note := range check.Notes {
+		lines = append(lines, "Output check: "+note)
+	}
+	var last result.Parting
+	for _, c := range check.Conditions {
+		if c.Note != "" {
+			lines = append(lines, fmt.Sprintf("%s: %s", c.Condition, c.Note))
+		}
+		if p := c.Example; p != nil && *p != last {
+			last = *p
+			// Quotes show the spaces and line breaks in which replies may differ.
+			lines = append(lines, fmt.Sprintf("  prompt:        %q", p.Prompt), fmt.Sprintf("  both begin:    %q", p.Common),
+				fmt.Sprintf("  baseline then: %q", p.Base), fmt.Sprintf("  new then:      %q", p.New))
+			if p.Error != "" {
+				lines = append(lines, "  and failed:    "+p.Error)
+			}
+		}
+	}
+	return lines
+}
+
+// OutputText returns the check for a terminal, with a blank line after it, or nothing if there is none.
+func OutputText(check *result.OutputCheck) string {
+	if check == nil {
+		return ""
+	}
+	var b strings.Builder
+	if len(check.Conditions) > 0 {
+		b.WriteString(OutputTable(check).String())
+	}
+	for _, line := range OutputLines(check) {
+		b.WriteString(plain.Line(line) + "\n")
+	}
+	return b.String() + "\n"
+}
+
+// OutputMarkdown returns the check with a blank line before it, or nothing if there is none.
+func OutputMarkdown(check *result.OutputCheck) string {
+	if check == nil {
+		return ""
+	}
+	var b strings.Builder
+	if b.WriteString("\n"); len(check.Conditions) > 0 {
+		b.WriteString(OutputTable(check).Markdown() + "\n")
+	}
+	for _, line := range OutputLines(check) {
+		b.WriteString("- " + plain.Markdown(line) + "\n")
+	}
+	return b.String()
+}

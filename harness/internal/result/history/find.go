@@ -1,0 +1,159 @@
+package history
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+)
+
+// deepest bounds the search of a folder, which may have been named by mistake. YEAR/MONTH/DAY/SUITE fits.
+const deepest = 5
+
+var (
+	benchmarkFile = regexp.MustCompile(`(?i)\.(txt|bench|out)(\.gz)?$`)
+	digits        = regexp.MustCompile(`\d+`)
+)
+
+// IsInput reports whether a file of this name in a folder would be read as a run.
+func IsInput(path string) bool { return benchmarkFile.MatchString(path) }
+
+// A finder walks the paths, and remembers those that gave no run.
+type finder struct {
+	seen             map[string]bool // by real path
+	repeated, others []string
+}
+
+// find returns the runs at or below path, which is depth folders below one that the user named.
+func (f *finder) find(path string, depth int) ([]Run, error) {
+	info, err := os.Stat(path)
+	dangling := depth > 0 && errors.Is(err, fs.ErrNotExist) // a link to a run that has been deleted
+	if err != nil && !dangling {
+		return nil, err
+	}
+	if dangling || depth > deepest || depth > 0 && !info.IsDir() && (!info.Mode().IsRegular() || !IsInput(path)) {
+		f.others = append(f.others, path)
+		return nil, nil
+	}
+	if name := filepath.Base(path); !info.IsDir() && (name == result.RunFile || name == benchfile.FileName) {
+		return f.find(filepath.Dir(path), depth)
+	}
+	if f.met(path) {
+		f.repeated = append(f.repeated, path)
+		return nil, nil
+	}
+	if info.IsDir() && !holds(path, benchfile.FileName) && !holds(path, result.RunFile) {
+		return f.folder(path, depth)
+	}
+	part, err := readPart(path, info.IsDir())
+	if err != nil {
+		return nil, err
+	}
+	// An empty file is a night that failed, and one with other text is no run.
+	if !info.IsDir() && info.Size() > 0 && part.Lost == "" && len(part.Results)+len(part.Comments) == 0 {
+		f.others = append(f.others, path)
+		return nil, nil
+	}
+	return []Run{{Name: filepath.Clean(path), Parts: []Part{part}}}, nil
+}
+
+// met reports whether path has been visited, under any name.
+func (f *finder) met(path string) bool {
+	if whole, err := filepath.Abs(path); err == nil {
+		path = whole
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	before := f.seen[path]
+	f.seen[path] = true
+	return before
+}
+
+func holds(dir, name string) bool {
+	_, err := os.Stat(filepath.Join(dir, name))
+	return err == nil
+}
+
+func readPart(path string, isDir bool) (Part, error) {
+	lost := Part{File: benchfile.File{Source: path}}
+	if isDir && !holds(path, benchfile.FileName) {
+		lost.Lost = "it has no " + benchfile.FileName
+		return lost, nil
+	}
+	file, err := benchfile.Read(path)
+	if errors.Is(err, benchfile.ErrFailedRun) {
+		lost.Lost = "go test failed, so its worst trials are missing"
+		return lost, nil
+	}
+	return Part{File: file}, err
+}
+
+// folder returns the runs in a folder by name, with night-9 before night-10, and links such as "latest" last.
+func (f *finder) folder(path string, depth int) (runs []Run, err error) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	key := func(entry os.DirEntry) string {
+		padded := digits.ReplaceAllStringFunc(entry.Name(), func(n string) string { return fmt.Sprintf("%020s", n) })
+		return fmt.Sprint(entry.Type()&os.ModeSymlink != 0, padded)
+	}
+	slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return strings.Compare(key(a), key(b)) })
+	others, repeated := len(f.others), len(f.repeated)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		found, err := f.find(filepath.Join(path, entry.Name()), depth+1)
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, found...)
+	}
+	if len(runs) == 0 && len(f.repeated) == repeated {
+		f.others = append(f.others[:others], path)
+	}
+	return runs, nil
+}
+
+// nights joins the suites of each night: neighbours that lie in one folder, and of which no two measure the same.
+func nights(runs []Run) (joined []Run) {
+	for len(runs) > 0 {
+		folder, n := filepath.Dir(runs[0].Name), 1
+		for n < len(runs) && filepath.Dir(runs[n].Name) == folder {
+			n++
+		}
+		if night := (Run{Name: folder}); n > 1 && disjoint(runs[:n]) {
+			for _, run := range runs[:n] {
+				night.Parts = append(night.Parts, run.Parts...)
+			}
+			joined = append(joined, night)
+		} else {
+			joined = append(joined, runs[:n]...)
+		}
+		runs = runs[n:]
+	}
+	return joined
+}
+
+func disjoint(runs []Run) bool {
+	owners := map[string]int{}
+	for i, run := range runs {
+		for _, r := range run.Parts[0].Results {
+			name := benchfile.TrimProcs(r.Name)
+			if owner, taken := owners[name]; taken && owner != i {
+				return false
+			}
+			owners[name] = i
+		}
+	}
+	return true
+}

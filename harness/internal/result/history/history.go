@@ -1,0 +1,167 @@
+// Package history finds the runs that some paths name, and puts them in the
+// order in which they were made. Whatever it passes over, it notes.
+package history
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
+)
+
+// A History is a series of runs, oldest first.
+type History struct {
+	Runs  []Run
+	Notes []string
+}
+
+// A Run is what one night left behind.
+type Run struct {
+	Name  string    // its path, less the folders that all runs share
+	Date  time.Time // zero if it gives none
+	Parts []Part    // one for each suite
+}
+
+// A Part is one benchmark file. Its Source is named like a run.
+type Part struct {
+	benchfile.File
+	Lost string // why there is nothing to read, if so
+}
+
+// Read reads run directories, benchmark files, and folders of either. The runs
+// are ordered by date if each that has results gives one, and otherwise as given.
+func Read(paths []string) (History, error) {
+	f := finder{seen: map[string]bool{}}
+	var h History
+	for _, path := range paths {
+		known := len(f.repeated)
+		runs, err := f.find(path, 0)
+		if err != nil {
+			return History{}, err
+		}
+		if len(runs) == 0 && len(f.repeated) == known {
+			return History{}, fmt.Errorf("%s holds no benchmark results: want a run directory, a benchmark file, or a folder of them", path)
+		}
+		h.Runs = append(h.Runs, runs...)
+	}
+	if !slices.ContainsFunc(h.Runs, func(r Run) bool { p := r.Parts[0]; return p.Lost != "" || len(p.Results)+len(p.Comments) > 0 }) {
+		return History{}, fmt.Errorf("there are only empty files in %s", plain.List(paths))
+	}
+	h.Runs = nights(h.Runs)
+	if err := h.date(); err != nil {
+		return History{}, err
+	}
+	short := h.shorten()
+	h.note("Named more than once, and counted once: ", f.repeated, short)
+	h.note("Passed over, as holding no benchmark results: ", f.others, short)
+	h.order()
+	return h, nil
+}
+
+func (h *History) note(text string, paths []string, short func(string) string) {
+	var names []string
+	for _, path := range paths {
+		names = plain.AppendNew(names, short(path))
+	}
+	if names != nil {
+		h.Notes = append(h.Notes, text+plain.List(names))
+	}
+}
+
+// Said returns the values that a run gives for a key, in comments or as config.
+func (r Run) Said(key string) (values []string) {
+	for _, part := range r.Parts {
+		pairs := slices.Concat(part.Comments, part.Config)
+		for _, result := range part.Results {
+			pairs = append(pairs, result.Config...)
+		}
+		for _, pair := range pairs {
+			if value := strings.TrimSpace(pair.Value); pair.Key == key && value != "" {
+				values = plain.AppendNew(values, value)
+			}
+		}
+	}
+	return values
+}
+
+// date gives each run the earliest of its dates.
+func (h *History) date() error {
+	var texts []string
+	var owners []*Run
+	for i := range h.Runs {
+		for _, text := range h.Runs[i].Said(benchfile.KeyDate) {
+			texts, owners = append(texts, text), append(owners, &h.Runs[i])
+		}
+	}
+	moments, err := textfile.Dates(texts)
+	if err != nil {
+		return fmt.Errorf("%s: %w", owners[len(moments)].Name, err)
+	}
+	for i, moment := range moments {
+		run := owners[i]
+		if !run.Date.IsZero() && len(run.Parts) == 1 && moment.Sub(run.Date).Abs() >= 24*time.Hour {
+			return fmt.Errorf("%s holds runs of several days, such as %q and %q: give each run a file of its own", run.Name, texts[i-1], texts[i])
+		}
+		if run.Date.IsZero() || moment.Before(run.Date) {
+			run.Date = moment
+		}
+	}
+	return nil
+}
+
+func (h *History) order() {
+	var undated []string
+	when, last := map[string]time.Time{}, time.Time{}
+	for _, run := range h.Runs {
+		if !run.Date.IsZero() {
+			last = run.Date
+		} else if slices.ContainsFunc(run.Parts, func(p Part) bool { return len(p.Results) > 0 }) {
+			undated = append(undated, run.Name)
+		}
+		when[run.Name] = last // a night that left nothing stays behind the one that it was given after
+	}
+	if undated == nil {
+		slices.SortStableFunc(h.Runs, func(a, b Run) int { return when[a.Name].Compare(when[b.Name]) })
+	} else if !last.IsZero() {
+		h.Notes = append(h.Notes, "The runs are in the order given, because there is no date in "+plain.List(undated))
+	}
+}
+
+// shorten takes the shared folders off all names, and returns the function that did so.
+func (h *History) shorten() func(string) string {
+	elements := func(path string) []string {
+		if whole, err := filepath.Abs(path); err == nil {
+			path = whole
+		}
+		return strings.Split(filepath.ToSlash(path), "/")
+	}
+	var shared []string
+	sharedWith := func(path []string) (n int) {
+		for n < min(len(shared), len(path)-1) && shared[n] == path[n] {
+			n++
+		}
+		return n
+	}
+	for i, run := range h.Runs {
+		if i == 0 {
+			shared = elements(run.Name)
+		}
+		shared = shared[:sharedWith(elements(run.Name))]
+	}
+	short := func(name string) string {
+		path := elements(name)
+		return strings.Join(path[sharedWith(path):], "/")
+	}
+	for i, run := range h.Runs {
+		h.Runs[i].Name = short(run.Name)
+		for j, part := range run.Parts {
+			run.Parts[j].Source = short(part.Source)
+		}
+	}
+	return short
+}

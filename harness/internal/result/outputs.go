@@ -1,0 +1,50 @@
+package result
+
+// A Condition is the state of a server while its outputs are sampled.
+type Condition string
+
+// The conditions, in the order in which they are shown.
+const (
+	Idle        Condition = "idle"
+	UnderLoad   Condition = "under load"
+	LongContext Condition = "long context"
+	CacheHit    Condition = "cache hit"
+)
+
+// Unchecked is the outcome of an output check that does not apply. It leaves the gate's outcome as it is.
+const Unchecked Status = "skipped"
+
+// An OutputCheck is the judgement of what two sides answered. Every figure is finite.
+type OutputCheck struct {
+	Outcome    Status             `json:"outcome"`
+	Reason     string             `json:"reason"` // one line
+	Conditions []OutputComparison `json:"conditions,omitempty"`
+	Notes      []string           `json:"notes,omitempty"`
+}
+
+// An OutputComparison is the judgement of the replies under one condition.
+type OutputComparison struct {
+	Condition Condition `json:"condition"`
+	Compared  int       `json:"compared"` // prompts that both sides answered
+	Identical int       `json:"identical"`
+
+	// Weak says that a side gave no log-probabilities, so that the next four figures are 0.
+	Weak       bool    `json:"weak,omitempty"`
+	OutsideTop int     `json:"outside_top_five"` // replies whose first difference is outside the other side's top five
+	Difference float64 `json:"mean_difference"`  // of log-probabilities, along the common prefixes
+	Noise      float64 `json:"noise"`            // the same, of the baseline against itself
+	Limit      float64 `json:"limit"`            // that Difference may reach
+
+	Outcome Status   `json:"outcome"`
+	Note    string   `json:"note,omitempty"`    // why it did not pass
+	Example *Parting `json:"example,omitempty"` // of a failure
+}
+
+// A Parting shows where two replies to a prompt part. Its texts come from outside.
+type Parting struct {
+	Prompt string `json:"prompt"`
+	Common string `json:"common"` // how both replies begin
+	Base   string `json:"base"`   // how each goes on
+	New    string `json:"new"`
+	Error  string `json:"error,omitempty"` // that ended the new reply
+}

@@ -1,0 +1,105 @@
+package result
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
+)
+
+const (
+	// OutputsFile holds a run's samples.
+	OutputsFile = "outputs.json"
+	// BaselineFile is the other side's benchmark file, in the run directory of a comparison between two live servers.
+	BaselineFile = "baseline.txt"
+
+	outputsSchema = "slobench-outputs-v1"
+)
+
+// A Sample is what one server answered to the prompts of the output check. It holds no secret.
+type Sample struct {
+	Config   string `json:"config"`
+	Baseline bool   `json:"baseline,omitempty"` // the other side of a comparison
+	Model    string `json:"model"`
+	Chat     bool   `json:"chat"` // the route applies a chat template
+	// BytesPerToken sized the long prompts. The other side takes it over, so as to be asked the same.
+	BytesPerToken float64  `json:"bytes_per_token"`
+	Cases         []Case   `json:"cases"`
+	Notes         []string `json:"notes,omitempty"`
+}
+
+// A Case is one prompt under one condition.
+type Case struct {
+	Condition Condition      `json:"condition"`
+	ID        string         `json:"id"`     // the hash of the prompt
+	Prompt    string         `json:"prompt"` // its end, if it is long
+	Answer    record.Answer  `json:"answer"`
+	Again     *record.Answer `json:"again,omitempty"` // some prompts are asked twice, for the noise floor
+}
+
+type outputsFile struct {
+	Schema  string   `json:"schema"`
+	Samples []Sample `json:"samples"`
+}
+
+// SaveSamples replaces outputs.json.
+func (d *Dir) SaveSamples(samples []Sample) error {
+	return WriteFile(filepath.Join(d.Path, OutputsFile), func(w io.Writer) error {
+		return json.NewEncoder(w).Encode(outputsFile{outputsSchema, samples})
+	})
+}
+
+// Samples returns what outputs.json holds, if there is one.
+func (d *Dir) Samples() ([]Sample, error) { return readSamples(d.Path) }
+
+// ReadSamples returns the samples that belong to the trials which [benchfile.Read] finds
+// at the paths. Older runs have none, nor has a benchmark file outside its run directory.
+func ReadSamples(paths ...string) (samples []Sample, err error) {
+	for _, path := range paths {
+		dirs, name := []string{path}, filepath.Base(path)
+		if info, err := os.Stat(path); err != nil {
+			return nil, err
+		} else if info.IsDir() {
+			name = benchfile.FileName
+			if runs, err := Find(path); err == nil {
+				dirs = runs
+			}
+		} else if dirs[0] = filepath.Dir(path); name != benchfile.FileName && name != BaselineFile {
+			continue
+		}
+		for _, dir := range dirs {
+			found, err := readSamples(dir)
+			if err != nil {
+				return nil, err
+			}
+			samples = append(samples, slices.DeleteFunc(found, func(s Sample) bool { return s.Baseline != (name == BaselineFile) })...)
+		}
+	}
+	return samples, nil
+}
+
+func readSamples(dir string) ([]Sample, error) {
+	path := filepath.Join(dir, OutputsFile)
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	data, err := textfile.ReadAll(path, textfile.Run)
+	if err != nil {
+		return nil, err
+	}
+	var file outputsFile
+	if err = json.Unmarshal(data, &file); file.Schema != outputsSchema && (err == nil || file.Schema != "") {
+		return nil, fmt.Errorf("%s has schema %q, not %q: upgrade slobench, or set SLOBENCH_OUTPUT_CHECK=0", path, file.Schema, outputsSchema)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return file.Samples, nil
+}

@@ -1,0 +1,115 @@
+package session_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
+)
+
+// servingTrials stores n trials in a new directory, and returns their bench.txt.
+func (r *rig) servingTrials(n int, variables ...string) string {
+	r.out = r.TempDir()
+	require.NoError(r, os.WriteFile(filepath.Join(r.out, "data.jsonl"), []byte(`{"prompt": "a"}`+"\n"+`{"prompt": "b c"}`), 0o600))
+	s := r.open(result.ServingSuite, append([]string{"RATES=2", "REQUESTS=4"}, variables...)...)
+	_, err := r.table(s, result.ServingSuite, slices.Repeat(rateSpecs(s), n))
+	require.NoError(r, err)
+	return r.file(result.ServingSuite, benchfile.FileName)
+}
+
+func (r *rig) gateTexts(base, next string) (result.Gate, error) {
+	var files []benchfile.File
+	for _, text := range []string{base, next} {
+		path := filepath.Join(r.TempDir(), benchfile.FileName)
+		require.NoError(r, os.WriteFile(path, []byte(text), 0o600))
+		f, err := benchfile.Read(path)
+		require.NoError(r, err)
+		files = append(files, f)
+	}
+	return gate.Compare(files[:1], files[1], gate.Options{})
+}
+
+// unrecorded takes out of a bench.txt what older versions did not write.
+func unrecorded(text string) string {
+	return regexp.MustCompile(`# (sent|setup):.*\n| [\d.]+ (reply-tokens|replies)\b`).ReplaceAllString(text, "")
+}
+
+func TestAnotherSeedIsRefusedWhereItChangesWhatIsSent(t *testing.T) {
+	for variable, matters := range map[string]bool{
+		"OUTPUT_TOKENS=uniform:4:12": true, "INPUT_TOKENS=uniform:32:96": true, "ARRIVAL=poisson": true, "DATASET=data.jsonl": true,
+		"ARRIVAL=even": false, "PREFIX_TOKENS=16": false,
+	} {
+		t.Run(variable, func(t *testing.T) {
+			inBubble(t, twentyASecond, func(r *rig) {
+				seeded := func(seed string) string {
+					if variable == "DATASET=data.jsonl" {
+						return r.servingTrials(1, variable, seed, "INPUT_TOKENS=")
+					}
+					return r.servingTrials(1, variable, seed)
+				}
+				base, next := seeded("SEED=1"), seeded("SEED=2")
+				if _, err := r.gateTexts(base, next); matters {
+					assert.ErrorContains(r, err, `seed: "1" against "2"`)
+				} else {
+					assert.NoError(r, err)
+				}
+				_, err := r.gateTexts(unrecorded(base), next)
+				assert.NoError(r, err, "a baseline that did not record its seed")
+			})
+		})
+	}
+}
+
+func TestAnotherSetupIsNamed(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		base := r.servingTrials(1)
+		for variable, want := range map[string]string{
+			"GPUS=8":   `gpus: "1" against "8"`,
+			"API=chat": `route: "/v1/completions" against "/v1/chat/completions"`,
+			`EXTRA_BODY={"top_k": 1, "api_key": "hunter2-hunter2"}`: `extra-body: "none" against "\w{8}:api_key,top_k"`,
+			"WARMUP=3":               `warmup: "1" against "3"`,
+			"DROP_FIELDS=min_tokens": `drop-fields: "none" against "min_tokens"`,
+		} {
+			next := r.servingTrials(1, variable)
+			assert.NotContains(r, next, "hunter2")
+			verdict, err := r.gateTexts(base, next)
+			require.NoError(r, err, variable)
+			assert.True(r, slices.ContainsFunc(verdict.Caveats, regexp.MustCompile(want).MatchString), "%s: %q", variable, verdict.Caveats)
+
+			verdict, err = r.gateTexts(unrecorded(base), next)
+			require.NoError(r, err, variable)
+			assert.Empty(r, verdict.Caveats, variable)
+		}
+		verdict, err := r.gateTexts(r.servingTrials(1, `EXTRA_BODY={"api_key": "first-key"}`), r.servingTrials(1, `EXTRA_BODY={"api_key": "second-key"}`))
+		require.NoError(r, err)
+		assert.Empty(r, verdict.Caveats, "not even a hash of a secret is stored")
+	})
+}
+
+func TestAServerThatEndsRepliesEarlyDoesNotPass(t *testing.T) {
+	early := twentyASecond
+	early.EOSAfter = 8
+	inBubble(t, twentyASecond, func(r *rig) {
+		const want = "have a mean of 32 tokens in the baseline and 8 in the new run"
+		natural := []string{"OUTPUT_TOKENS=32", "IGNORE_EOS=0"}
+		base := r.servingTrials(10, natural...)
+		r.baseline, r.server = r.server, r.serve(early)
+		next := r.servingTrials(10, natural...)
+		for _, stored := range []string{base, unrecorded(base)} {
+			_, err := r.gateTexts(stored, next)
+			assert.ErrorContains(r, err, want)
+		}
+
+		r.out = r.TempDir()
+		_, err := r.compare(append(natural, "BASELINE_URL="+baselineURL)...)
+		assert.ErrorContains(r, err, want)
+	})
+}

@@ -1,0 +1,69 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
+)
+
+// liveBaseline returns the server to compare with: a config that is marked so,
+// a second URL or, for the built-in endpoint, a twin. It becomes part of the run.
+func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
+	set := s.Settings
+	base := set.BaselineConfig()
+	switch {
+	case base != nil:
+	case set.Named():
+		return nil, errors.New("SLOBENCH_BASELINE_URL goes with SLOBENCH_URL: among named configs, add the baseline as one and mark it so")
+	case set.BaselineURL != "":
+		base = &settings.Config{Name: string(gate.Base), GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model)}
+	default:
+		base, own.Name = &own, string(gate.Base)
+		s.Note("no baseline is set, so this example compares the built-in endpoint with a copy of itself")
+	}
+	if base.Baseline = true; s.run.Config(base.Name) == nil {
+		s.run.Configs = append(s.run.Configs, storedConfig(*base))
+	}
+	return base, nil
+}
+
+// storedBaseline returns, of each stored run, the results that a trial of own repeats.
+func (s *Session) storedBaseline(own settings.Config) (stored []benchfile.File, err error) {
+	suite := report.BenchName(s.opts.Suite)
+	stem := regexp.MustCompile(`^` + regexp.QuoteMeta(suite) + `/(config=[^/]*/)?`)
+	for _, path := range s.Settings.Baseline {
+		f, err := benchfile.Read(path)
+		if err != nil {
+			return nil, fmt.Errorf("SLOBENCH_BASELINE: %w", err)
+		}
+		f.Results = slices.DeleteFunc(f.Results, func(r benchfile.Result) bool { return !stem.MatchString(r.Name) })
+		var stems []string
+		for _, r := range f.Results {
+			stems = plain.AppendNew(stems, stem.FindString(r.Name))
+		}
+		switch len(stems) {
+		case 0:
+			return nil, fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; make baseline stores one", path, suite)
+		case 1: // a config is often named after its version, and so has another name now
+			for i, r := range f.Results {
+				f.Results[i].Name = report.ConfigBenchName(s.run, own.Name) + "/" + r.Name[len(stems[0]):]
+			}
+		}
+		stored = append(stored, f)
+	}
+	return stored, nil
+}
+
+func storedConfig(c settings.Config) *result.Config {
+	params, _ := c.Params.MarshalJSON() // it has no way to fail
+	return &result.Config{Name: c.Name, GPUs: float64(c.GPUs), Params: params, Baseline: c.Baseline}
+}

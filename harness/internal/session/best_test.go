@@ -1,0 +1,148 @@
+package session_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// rivals can do 30 and 23.75 requests a second per GPU.
+const rivals = `
+ttft_slo: 250ms
+configs:
+  - {name: tp2_mns64, gpus: 2, sim: {ttft: 190ms, tpot: 30ms, slots: 24}}
+  - {name: tp4_mns64, gpus: 4, sim: {ttft: 190ms, tpot: 30ms, slots: 38}}
+`
+
+// contest sweeps or searches each config of a plan, and returns the run as it was stored.
+func (r *rig) contest(suite, plan string, variables ...string) *result.Run {
+	require.NoError(r, os.WriteFile(filepath.Join(r.out, configsFile), []byte(plan), 0o600))
+	r.console.Reset()
+	s := r.open(suite, append(variables, "PLAN="+configsFile)...)
+	for _, c := range s.Settings.Configs {
+		e := s.Endpoint(c)
+		specs := rateSpecs(s)
+		if suite == result.CapacitySuite {
+			specs = nil
+			_, _ = e.Search(result.Spec{Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed}})
+		}
+		for _, spec := range specs {
+			_, _ = e.Measure(spec) // what goes wrong is in the run
+		}
+		e.Close()
+	}
+	s.Close(false)
+	return r.stored(suite)
+}
+
+// says asserts that the console, the summary and the report all hold a text.
+func (r *rig) says(suite, text string) {
+	r.Helper()
+	assert.Contains(r, r.console.String(), text)
+	for _, name := range []string{"summary.md", "report.html"} {
+		data, err := os.ReadFile(filepath.Join(r.out, suite, name))
+		require.NoError(r, err)
+		assert.True(r, strings.Contains(strings.NewReplacer(`\`, "", "&#39;", "'").Replace(string(data)), text), "%s lacks %q", name, text)
+	}
+}
+
+func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		best := r.contest(result.SweepSuite, rivals, "RATES=40,88,200").Best
+		assert.Equal(r, []string{"tp4_mns64", "tp2_mns64"}, append([]string{best.Config}, best.Contenders...))
+		assert.NotContains(r, r.console.String(), "is best")
+		r.says(result.SweepSuite, "no winner is shown: tp4_mns64 held 22/s per GPU, but tp2_mns64 may hold more.")
+		r.says(result.SweepSuite, "SLOBENCH_PLAN=configs.yaml SLOBENCH_TTFT_SLO=250ms SLOBENCH_TPOT_SLO=40ms go test -timeout 0 -run 'Capacity/^(tp4_mns64|tp2_mns64)$'")
+
+		best = r.contest(result.CapacitySuite, rivals).Best
+		assert.Equal(r, "tp2_mns64", best.Config)
+		assert.Empty(r, best.Contenders)
+		assert.InEpsilon(r, 30, best.RatePerGPU, 0.04)
+		r.says(result.CapacitySuite, "Capacity: tp2_mns64 is best with ")
+
+		// Resuming sizes what was found, and sends nothing.
+		records := len(r.records(result.CapacitySuite))
+		best = r.contest(result.CapacitySuite, rivals, "RESUME=1", "TARGET_RATE=150", "GPU_HOUR_PRICE=3.6").Best
+		assert.Len(r, r.records(result.CapacitySuite), records)
+		assert.Equal(r, 3, best.Replicas)
+		assert.InDelta(r, 3*best.Rate/150-1, *best.Headroom, 1e-9)
+		r.says(result.CapacitySuite, "For 150/s: 3 replicas of tp2_mns64 on 6 GPUs, with ")
+		r.says(result.CapacitySuite, "That costs 21.60 an hour: 5.00 per million output tokens, or 0.556 per million in and out.")
+	})
+}
+
+func TestSearchesThatCannotBeToldApartAreATie(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		const plan = `
+configs:
+  - {name: a, sim: {ttft: 190ms, tpot: 30ms, slots: 8}}
+  - {name: b, sim: {ttft: 190ms, tpot: 30ms, slots: 8}}
+  - {name: hopeless, sim: {ttft: 190ms, tpot: 50ms}}
+`
+		best := r.contest(result.CapacitySuite, plan).Best
+		assert.Equal(r, []string{"a", "b"}, append([]string{best.Config}, best.Contenders...))
+		assert.Empty(r, best.Command)
+		r.says(result.CapacitySuite, "per GPU, and ties for best with b.")
+		r.says(result.CapacitySuite, "No config that was measured holds over 2.")
+	})
+}
+
+func TestSearchesThatWereCutShortAskForMoreTime(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		const plan = "configs:\n  - {name: a, sim: {ttft: 190ms, tpot: 30ms, slots: 8}}\n  - {name: b, sim: {ttft: 190ms, tpot: 30ms, slots: 2}}\n"
+		run := r.contest(result.CapacitySuite, plan, "SEARCH_BUDGET=15s")
+		assert.True(r, run.Capacity[1].BudgetSpent)
+		assert.Len(r, run.Best.Contenders, 1, r.console.String())
+		r.says(result.CapacitySuite, "SLOBENCH_SEARCH_BUDGET=1m0s ")
+	})
+}
+
+func TestSizingCountsAConversationAsOneArrival(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		r.search("TURNS=2", "THINK_TIME=100ms", "TARGET_RATE=25", "GPU_HOUR_PRICE=4.8")
+		best := r.stored(result.CapacitySuite).Best
+		assert.Equal(r, 3, best.Replicas)
+		assert.InDelta(r, 10, best.CostPerMillionOutput, 1e-9, "14.4 an hour for 25 × 2 × 8 tokens a second")
+	})
+}
+
+func TestAConfigThatNeverStartedIsCalledThat(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		const plan = "configs:\n  - {name: broken, launch: {command: [./absent, '{port}']}}\n  - {name: a, sim: {}}\n"
+		run := r.contest(result.SweepSuite, plan, "RATES=10")
+		assert.Equal(r, []string{"broken"}, run.Best.Unmeasured)
+		assert.Regexp(r, `(?s)  broken never started\n.*a/rate=10: 64 of 64`, r.console.String(), "it is told at once")
+		const headline = "a is best of those measured, with at least 10/s per GPU; broken never started."
+		r.says(result.SweepSuite, headline)
+
+		s, err := surface.Read(r.out)
+		require.NoError(r, err)
+		assert.Contains(r, report.RankingText(s.Ranking), headline)
+	})
+}
+
+func TestTheDefaultSweepShowsAWinnerInEachTier(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		plan, err := fs.ReadFile(fixtures.Files("plans"), "sim.yaml")
+		require.NoError(r, err)
+		r.contest(result.SweepSuite, string(plan), "INPUT_TOKENS=2048", "OUTPUT_TOKENS=128")
+		readme, err := os.ReadFile("../../../README.md")
+		require.NoError(r, err)
+		for _, headline := range []string{"TPOT 40 ms: tp2_mns24 is best with 24/s per GPU.", "TPOT 2 ms: tp4_mns12 is best with 12/s per GPU."} {
+			r.says(result.SweepSuite, headline)
+			assert.Contains(r, string(readme), headline)
+		}
+	})
+}

@@ -1,0 +1,269 @@
+package session_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+func closedLoop(s *session.Session, shape traffic.Shape, use result.Use) []result.Spec {
+	shape.Seed = s.Settings.Seed
+	return []result.Spec{{Name: fmt.Sprint("concurrency=", shape.Concurrency), SLO: s.Settings.SLO, Shape: shape, Use: use, Required: true}}
+}
+
+// gate runs a whole comparison of one closed loop, and returns the run as it was stored.
+func (r *rig) gate(shape traffic.Shape, variables ...string) *result.Run {
+	s := r.open(result.RegressionSuite, variables...)
+	c, err := s.NewComparison()
+	require.NoError(r, err)
+	specs := closedLoop(s, shape, result.Compared)
+	s.Expect(c.Plan(specs))
+	if _, err = c.Run(specs); err != nil {
+		s.Record(result.Failed, err.Error())
+	}
+	s.Close(false)
+	return r.stored(result.RegressionSuite)
+}
+
+// plan writes a plan with these configs, and returns its variable.
+func (r *rig) plan(configs ...string) string {
+	path := filepath.Join(r.TempDir(), configsFile)
+	require.NoError(r, os.WriteFile(path, []byte("configs: [{"+strings.Join(configs, "}, {")+"}]"), 0o600))
+	return "PLAN=" + path
+}
+
+const (
+	oldVersion    = "name: old, baseline: true, sim: {ttft: 100ms, tpot: 30ms}"
+	sameVersion   = "name: new, sim: {ttft: 100ms, tpot: 30ms}"
+	slowerVersion = "name: new, sim: {ttft: 100ms, tpot: 39ms}"
+)
+
+var twoAtATime = traffic.Shape{Concurrency: 2, Requests: 8}
+
+func TestTwoLiveServersTakeTurnsBlockByBlock(t *testing.T) {
+	for name, tc := range map[string]struct {
+		shape  traffic.Shape
+		blocks []int
+	}{
+		"single requests": {traffic.Shape{Concurrency: 1, Requests: 6}, []int{1, 1, 1, 1, 1, 1}},
+		"short blocks":    {traffic.Shape{Concurrency: 2, Requests: 10}, []int{4, 4, 2}},
+		"waves":           {traffic.Shape{Concurrency: 3, Requests: 6, Waves: true}, []int{3, 3}},
+		"for a time":      {traffic.Shape{Concurrency: 1, Duration: 1500 * ms}, []int{1, 1, 1, 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, twentyASecond, func(r *rig) {
+				r.baseline = r.serve(twentyASecond)
+				run := r.gate(tc.shape, "BASELINE_URL="+baselineURL, "INPUT_TOKENS=lognormal:100:40")
+				require.Equal(r, result.Passed, run.Status, run.Problems)
+				require.Len(r, run.Loads, 12)
+
+				own := r.served()
+				r.server = r.baseline
+				other, firsts := r.served(), ""
+				for _, size := range slices.Repeat(tc.blocks, 6) {
+					a, b := own[:size], other[:size]
+					own, other = own[size:], other[size:]
+					assert.ElementsMatch(r, promptLengths(a), promptLengths(b))
+					if firsts += "n"; b[0].Arrived.Before(a[0].Arrived) {
+						a, b, firsts = b, a, firsts[:len(firsts)-1]+"b"
+					}
+					assert.False(r, b[0].Arrived.Before(a[size-1].LastToken), "they are never loaded together")
+					if len(own) > 0 {
+						assert.False(r, own[0].Arrived.Before(b[size-1].LastToken) || other[0].Arrived.Before(b[size-1].LastToken), "a pair ends before the next")
+					}
+				}
+				assert.Empty(r, slices.Concat(own, other))
+				assert.Contains(r, firsts, "nn", "the order is no plain alternation")
+				assert.Contains(r, firsts, "bb")
+
+				// A request takes 400 ms, and the other side's turns are not on the load's clock.
+				l := run.Loads[0]
+				assert.Equal(r, tc.blocks[0], l.Block)
+				workload := report.Bench(run, run.Loads[:1]).Setting(benchfile.Result{}, benchfile.KeyWorkload)
+				assert.Equal(r, name == "short blocks", strings.Contains(workload, "in short blocks"), "only those differ from a whole trial")
+				assert.InEpsilon(r, 400*l.Summary.Requests/tc.shape.Concurrency, float64(l.Summary.Elapsed), .01)
+			})
+		})
+	}
+}
+
+func promptLengths(entries []sim.Entry) (lengths []int) {
+	for _, e := range entries {
+		lengths = append(lengths, e.PromptTokens)
+	}
+	return lengths
+}
+
+func TestAServerThatDiesEndsTheOtherOnesTrial(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		r.baseline = r.serve(sim.Config{APIKey: "unknown"})
+		run := r.gate(traffic.Shape{Concurrency: 1, Requests: 50}, "BASELINE_URL="+baselineURL)
+		assert.Equal(r, result.Failed, run.Status)
+		assert.Contains(r, run.Problems[0].Text, "baseline: ")
+		assert.Empty(r, r.served())
+	})
+}
+
+func TestTheOtherSideOnTheSameServerIsNotForeignTraffic(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		run := r.gate(traffic.Shape{Concurrency: 2, Requests: 40}, "BASELINE_URL=http://127.0.0.1:1/v1")
+		require.Len(r, run.Loads, 12)
+		for _, l := range run.Loads {
+			assert.Greater(r, *l.Metrics.Requests, 70.0, "the server counts both sides")
+			assert.Empty(r, l.Summary.Notes)
+		}
+	})
+}
+
+// visits returns the run's loads in the order in which they were sent, as config and start, with each once.
+func visits(run *result.Run) (order []string) {
+	loads := slices.SortedStableFunc(slices.Values(run.Loads), func(a, b *result.Load) int { return a.Started.Compare(b.Started) })
+	for _, l := range loads {
+		order = append(order, fmt.Sprint(l.Config, l.Start))
+	}
+	return slices.Compact(order)
+}
+
+func TestTwoVersionsAreStartedInTurn(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		run := r.gate(twoAtATime, r.plan(oldVersion, slowerVersion))
+		assert.Equal(r, result.Failed, run.Status)
+		assert.Equal(r, result.InTurn, run.Gate.Design)
+		assert.Contains(r, run.Gate.Reason, "tpot-p50 of Serving/concurrency=2 is 30.0% worse")
+		assert.NotContains(r, run.Gate.Reason, "cannot tell")
+		assert.Regexp(r, `^(old1 new1 new2 old2|new1 old1 old2 new2) (old3 new3|new3 old3)$`, strings.Join(visits(run), " "))
+		assert.Len(r, run.Loads, 24, "ten trials a side are four for each of three starts")
+		assert.Len(r, run.Config("old").Ready, 3)
+		assert.Contains(r, report.Markdown(run), "Time to ready of new: ")
+		assert.Regexp(r, `(?s)each server in turn for 3 to 15 rounds, with 4 trials a round.*Plan: 646 requests.*454 requests and 3m16s for the output check.*undecided, it goes on for up to about.*round 1 of 3 to 15 is done`, r.console.String())
+
+		for _, name := range []string{benchfile.FileName, "baseline.txt"} {
+			f, err := benchfile.Read(filepath.Join(r.out, result.RegressionSuite, name))
+			require.NoError(r, err)
+			require.Len(r, f.Results, 12)
+			assert.Equal(r, "Serving/concurrency=2", f.Results[0].Name)
+			assert.Equal(r, 3, f.Results[11].Start)
+		}
+	})
+}
+
+func TestTheSeedChoosesWhoStartsFirst(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		firsts := map[string]bool{}
+		for seed := range 6 {
+			r.out = r.TempDir()
+			firsts[visits(r.gate(twoAtATime, r.plan(oldVersion, sameVersion), "TRIALS=3", fmt.Sprint("SEED=", seed)))[0]] = true
+		}
+		assert.Len(r, firsts, 2)
+	})
+}
+
+func TestSideBySideRestartsBothBetweenRounds(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		run := r.gate(twoAtATime, r.plan(oldVersion, sameVersion), "SIDE_BY_SIDE=1", "STARTS=4", "TRIALS=8")
+		assert.Equal(r, result.Passed, run.Status)
+		assert.Equal(r, result.SideBySide, run.Gate.Design)
+		require.Len(r, run.Loads, 16)
+		for i, l := range run.Loads {
+			assert.Equal(r, []int{1 + i/4, 4}, []int{l.Start, l.Block})
+		}
+	})
+}
+
+func TestWrongOutputsFailAtUnchangedSpeed(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		const garbled = "name: new, sim: {ttft: 100ms, tpot: 30ms, faults: [{kind: garbage}]}"
+		run := r.gate(twoAtATime, r.plan(oldVersion, garbled), "TRIALS=3")
+		assert.Equal(r, result.Failed, run.Gate.Outputs.Outcome)
+		assert.Equal(r, result.Failed, run.Status)
+		assert.Len(r, run.Config("new").Ready, 1, "no further start could change that")
+	})
+}
+
+func TestWrongOutputsOutliveAComparisonThatIsCutShort(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 190 * ms, TPOT: 30 * ms, Faults: []sim.Fault{{Kind: sim.FaultGarbage}}}, func(r *rig) {
+		r.baseline = r.serve(twentyASecond)
+		variables := []string{"BASELINE_URL=" + baselineURL}
+		require.Equal(r, result.Failed, r.gate(twoAtATime, variables...).Status)
+		forgotten := r.stored(result.RegressionSuite)
+		forgotten.Loads[0].State = result.Stopped
+		dir, err := result.Lock(filepath.Join(r.out, result.RegressionSuite))
+		require.NoError(r, err)
+		require.NoError(r, errors.Join(dir.Save(forgotten), dir.Close()))
+
+		run := r.gate(twoAtATime, append(variables, "RESUME=1", "MAX_TOKENS=1")...)
+		assert.Equal(r, result.Failed, run.Status)
+		assert.Equal(r, result.Failed, run.Gate.Outputs.Outcome)
+	})
+}
+
+func TestBothCapsBoundTheStarts(t *testing.T) {
+	for _, bound := range []string{"MAX_STARTS=2", "MAX_TRIALS=2"} {
+		t.Run(bound, func(t *testing.T) {
+			inBubble(t, twentyASecond, func(r *rig) {
+				run := r.gate(twoAtATime, r.plan(oldVersion, sameVersion), "TRIALS=2", bound)
+				assert.Contains(r, run.Gate.Reason, "the budget of 2 starts is too small")
+				assert.Equal(r, result.Invalid, run.Status, "scripts read this")
+				assert.Contains(r, r.console.String(), "UNDECIDED: slobench regression")
+				assert.NotContains(r, r.console.String(), "INVALID")
+			})
+		})
+	}
+}
+
+func TestABaselineOfSeveralStartsMakesTheStartTheSample(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		s := r.open(result.ServingSuite, r.plan("name: v1, sim: {ttft: 100ms, tpot: 30ms}"))
+		specs := slices.Concat(closedLoop(s, twoAtATime, result.Timed), closedLoop(s, traffic.Shape{Concurrency: 1, Requests: 2}, result.Timed))
+		s.Expect([]session.Planned{{Config: "v1", Spec: specs[0], Times: 10, Starts: 5}, {Config: "v1", Spec: specs[1], Times: 10, Starts: 5}})
+		e := s.Endpoint(s.Settings.Configs[0])
+		require.NoError(r, e.MeasureOverStarts())
+		for _, spec := range specs {
+			for trial := range 10 {
+				l, err := e.Measure(spec)
+				require.NoError(r, err)
+				assert.Equal(r, []int{trial + 1, trial/2 + 1}, []int{l.Trial, l.Start})
+			}
+		}
+		e.Close()
+		assert.Equal(r, result.Passed, s.Close(false).Status)
+		assert.Equal(r, []string{"v11", "v12", "v13", "v14", "v15"}, visits(r.stored(result.ServingSuite)))
+		assert.Len(r, r.stored(result.ServingSuite).Loads, 20)
+
+		stored, err := os.ReadFile(filepath.Join(r.out, result.ServingSuite, benchfile.FileName))
+		require.NoError(r, err)
+		oneLoad := slices.DeleteFunc(strings.SplitAfter(string(stored), "\n"), func(line string) bool { return strings.Contains(line, "concurrency=1") })
+		baseline := filepath.Join(r.out, "old.txt")
+		require.NoError(r, os.WriteFile(baseline, []byte(strings.Join(oneLoad, "")), 0o600))
+		r.server = r.serve(sim.Config{TTFT: 100 * ms, TPOT: 30 * ms})
+		for _, tc := range []struct {
+			variables []string
+			want      result.Status
+			starts    int
+		}{
+			{[]string{r.plan(sameVersion)}, result.Passed, 3},
+			{[]string{r.plan(slowerVersion)}, result.Failed, 3},
+			{nil, result.Passed, 1},
+		} {
+			r.out = r.TempDir()
+			run := r.gate(twoAtATime, append(tc.variables, "BASELINE="+baseline)...)
+			require.Equal(r, tc.want, run.Status, run.Problems)
+			assert.Equal(r, result.StoredRuns, run.Gate.Design)
+			assert.Equal(r, []int{5, tc.starts}, []int{run.Gate.Comparisons[0].BaseStarts, run.Gate.Comparisons[0].NewStarts})
+		}
+	})
+}

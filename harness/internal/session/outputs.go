@@ -1,0 +1,131 @@
+package session
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/forecast"
+	"github.com/slobench/slobench/harness/internal/verdict/outputs"
+)
+
+// An OutputCheck gathers what a run's servers answer, and keeps it in the run directory.
+type OutputCheck struct {
+	s       *Session
+	stored  []result.Sample // of SLOBENCH_BASELINE
+	samples []result.Sample // of this run
+	capped  string          // the cap that left a side without a sample
+}
+
+const unsampledNote = " before its outputs were sampled"
+
+// NewOutputCheck reads the samples of a stored baseline, and those that this run took before it was repeated or resumed.
+func (s *Session) NewOutputCheck() (c *OutputCheck, err error) {
+	if c = (&OutputCheck{s: s}); !s.Settings.OutputCheck {
+		return c, nil
+	}
+	if s.opts.Suite != result.ServingSuite {
+		if c.stored, err = result.ReadSamples(s.Settings.Baseline...); err != nil {
+			return nil, fmt.Errorf("SLOBENCH_BASELINE: %w", err)
+		}
+	}
+	c.samples, err = s.samples()
+	return c, err
+}
+
+// samples returns those that the run has taken.
+func (s *Session) samples() ([]result.Sample, error) {
+	if s.dir == nil || !s.saved {
+		return nil, nil
+	}
+	return s.dir.Samples()
+}
+
+// remainingChecks returns the output checks that are still to come: those of a comparison's sides, and of the benchmark that baselines hold.
+func (s *Session) remainingChecks(client *dialect.Client, unloaded *record.Request) (checks []forecast.Check) {
+	if !s.Settings.OutputCheck {
+		return nil
+	}
+	var configs []string
+	specs := map[string][]result.Spec{}
+	for _, p := range s.plan {
+		if p.Spec.Use == result.Compared || p.Spec.Use == result.Timed && s.opts.Suite == result.ServingSuite {
+			configs, specs[p.Config] = plain.AppendNew(configs, p.Config), append(specs[p.Config], p.Spec)
+		}
+	}
+	samples, _ := s.samples() // a file or a load at fault says so when its turn comes
+	for _, config := range configs {
+		if load, longest, err := s.extremes(specs[config], client); err == nil && !hasSample(samples, config) {
+			checks = append(checks, forecast.Check{Config: config, Cost: s.sampleCost(load, longest, unloaded)})
+		}
+	}
+	return checks
+}
+
+func hasSample(samples []result.Sample, config string) bool {
+	return slices.ContainsFunc(samples, func(sample result.Sample) bool { return sample.Config == config })
+}
+
+// Sample asks e the check's prompts, idle and under the heaviest of the loads, and starts its server if need be.
+// It does nothing if the check is off or the run has a sample of that config. Its requests are no
+// trial, but count against the caps; one that ends it is no error, and leaves the check undecided.
+func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
+	s := c.s
+	if !s.Settings.OutputCheck || hasSample(c.samples, e.Config.Name) || c.capped != "" || len(specs) == 0 {
+		return nil
+	}
+	var bytesPerToken float64
+	if others := slices.Concat(c.samples, c.stored); len(others) > 0 && s.opts.Suite != result.ServingSuite {
+		bytesPerToken = others[len(others)-1].BytesPerToken
+	}
+	sample, err := e.sample(specs, bytesPerToken)
+	if err != nil {
+		err = cmp.Or(s.Halted(), s.allowed.spent(), err)
+	}
+	switch {
+	case errors.Is(err, errTimeCap) || errors.Is(err, errTokenCap):
+		c.capped = err.Error()
+		s.Note(c.capped + unsampledNote)
+		return nil
+	case err != nil:
+		return err
+	}
+	c.samples = append(c.samples, sample)
+	s.run.Notes = slices.DeleteFunc(s.run.Notes, func(note string) bool { return strings.HasSuffix(note, unsampledNote) }) // from before it was resumed
+	if err := s.dir.SaveSamples(c.samples); err != nil {
+		return s.stop(undecided("cannot keep the results: %v", err))
+	}
+	return nil
+}
+
+// failed reports whether the samples so far fail the gate, whatever the speed.
+func (c *OutputCheck) failed() bool {
+	var alone result.Gate
+	c.Judge(&alone)
+	return alone.Outputs.Outcome == result.Failed
+}
+
+// Judge compares the sides and folds the result into a gate's verdict. A live side that was not sampled leaves it undecided.
+func (c *OutputCheck) Judge(gate *result.Gate) {
+	set := c.s.Settings
+	base, next := slices.Clone(c.stored), []result.Sample(nil)
+	for _, sample := range c.samples {
+		if sample.Baseline {
+			base = append(base, sample)
+		} else {
+			next = append(next, sample)
+		}
+	}
+	older := len(base) == 0 && len(set.Baseline) > 0
+	if set.OutputCheck && !older && (len(base) == 0 || len(next) == 0) {
+		outputs.Fold(gate, outputs.Undecided(cmp.Or(c.capped, "a side was not sampled")))
+		return
+	}
+	outputs.Fold(gate, outputs.Compare(base, next, outputs.OptionsOf(set)))
+}

@@ -1,0 +1,120 @@
+package session_test
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+const twoFamilies = `
+ttft_slo: 2s
+tpot_slo: 100ms
+configs:
+  - name: tp1_mns{mns}
+    matrix: {mns: [2, 4, 8]}
+    sim: {max_seqs: "{mns}", step_time: 40ms, prefill_time: 200us, decode_time: 2ms}
+  - name: tp2_mns{mns}
+    gpus: 2
+    matrix: {mns: [2, 4, 8]}
+    sim: {max_seqs: "{mns}", step_time: 35ms, prefill_time: 150us, decode_time: 1ms}
+`
+
+func (r *rig) tune(plan string, variables ...string) (*result.Run, error) {
+	require.NoError(r, os.WriteFile(filepath.Join(r.out, configsFile), []byte(plan), 0o600))
+	r.console.Reset()
+	s := r.open(result.TuneSuite, append(variables, "PLAN="+configsFile)...)
+	tuning, err := s.NewTuning(result.Spec{Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed}}, s.Settings.Configs)
+	require.NoError(r, err)
+	for c := range tuning.Configs() {
+		e := s.Endpoint(c)
+		_, _ = tuning.Search(e) // what goes wrong is in the run
+		e.Close()
+	}
+	_, err = tuning.Conclude()
+	s.Close(false)
+	return r.stored(result.TuneSuite), err
+}
+
+func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		run, err := r.tune(twoFamilies, "TARGET_RATE=40", "GPU_HOUR_PRICE=2")
+		require.NoError(r, err)
+		assert.Equal(r, result.Passed, run.Status)
+		assert.Equal(r, "tp1_mns8", run.Best.Config)
+		assert.Equal(r, 3, run.Best.Replicas)
+		assert.Empty(r, run.Best.Contenders)
+		assert.True(r, slices.ContainsFunc(run.Loads, func(l *result.Load) bool {
+			return l.Config == "tp1_mns8" && l.Rate == run.Best.Rate && l.Summary.Sustained == result.Held
+		}), "the winner's rate was sent and sustained")
+		for _, text := range []string{
+			"Capacity: tp1_mns8 is best of those measured, with ", "Of 6 configs, Tune measured 2 and only predicted 4.", "for 2 completed starts.",
+			"Capacity of tp2_mns8: dropped, since ", "predicted req/s", "For 40/s: 3 replicas of tp1_mns8 on 3 GPUs", "That costs 6.00 an hour",
+		} {
+			r.says(result.TuneSuite, text)
+		}
+		bench, err := benchfile.Read(filepath.Join(r.out, result.TuneSuite))
+		require.NoError(r, err)
+		assert.Len(r, bench.Results, 1, "neither a dropped config nor a predicted one has a figure to gate on")
+
+		source := result.Source{Run: run, Records: result.Records(filepath.Join(r.out, result.TuneSuite))}
+		again, err := verdict.Again(source, verdict.Change{Apply: func(s slo.SLO) slo.SLO { return s.Impose(slo.TPOT, slo.Limit{Base: time.Second}) }})
+		require.NoError(r, err)
+		assert.Empty(r, verdict.BestOf(again.Run).Predicted, "a prediction holds only for its own SLO")
+	})
+}
+
+func TestTuneKeepsToItsBudgetAndResumes(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		began := time.Now()
+		_, err := r.tune(twoFamilies, "MAX_DURATION=10s")
+		assert.LessOrEqual(r, time.Since(began), 10*time.Second)
+		assert.ErrorContains(r, err, "the best config is not known: continue with SLOBENCH_RESUME=1 SLOBENCH_OUT="+r.out)
+
+		run, err := r.tune(twoFamilies, "RESUME=1")
+		require.NoError(r, err)
+		assert.Equal(r, "tp1_mns8", run.Best.Config)
+
+		records := len(r.records(result.TuneSuite))
+		again, err := r.tune(twoFamilies, "RESUME=1")
+		require.NoError(r, err)
+		assert.Len(r, r.records(result.TuneSuite), records)
+		assert.Equal(r, run.Best, again.Best)
+		assert.Equal(r, result.Passed, again.Status)
+	})
+}
+
+func TestResumingUnderTheSameCapComesToAnEnd(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		whole, err := r.tune(twoFamilies)
+		require.NoError(r, err)
+		require.NoError(r, os.RemoveAll(filepath.Join(r.out, result.TuneSuite)))
+
+		limit := "MAX_DURATION=" + (whole.Capacity[0].Elapsed * 3 / 2).Round(time.Second).String()
+		_, err = r.tune(twoFamilies, limit)
+		for tries := 0; err != nil && tries < 3; tries++ {
+			_, err = r.tune(twoFamilies, limit, "RESUME=1")
+		}
+		assert.NoError(r, err)
+	})
+}
+
+func TestTuneGoesOnAfterAConfigThatWillNotStart(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		run, err := r.tune(twoFamilies + "  - {name: broken, launch: {command: [./absent, '{port}']}}\n")
+		require.NoError(r, err)
+		assert.Equal(r, result.Failed, run.Status)
+		r.says(result.TuneSuite, " per GPU; broken never started.")
+	})
+}

@@ -1,0 +1,108 @@
+package gate
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// findings are what a verdict must say beside its comparisons. Each is one line.
+type findings struct {
+	caveats []string
+	doubt   string // why the sides may not pass, however fast NEW is; or ""
+}
+
+const (
+	notedGap    = 0.02    // a share of a length that earns a caveat
+	doubtfulGap = 1.0 / 3 // and one that stands in the way of a pass, even if it may be chance
+	implausible = 100     // a factor of improvement that earns a caveat
+)
+
+// doubtful reports whether g stands in the way of a pass.
+func (g gap) doubtful() bool { return g.clear || g.share() > doubtfulGap }
+
+// review looks at matched benchmarks for what would make a verdict mislead. It refuses a gated figure that has collapsed.
+func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.File) (findings, error) {
+	var found findings
+	note := func(format string, args ...any) {
+		found.caveats = plain.AppendNew(found.caveats, plain.Line(fmt.Sprintf(format, args...)))
+	}
+	for _, b := range benchmarks {
+		for _, difference := range b.setups {
+			note("the baseline and the new run differ in %s", difference)
+		}
+		for _, g := range b.gaps() {
+			if g.share() > notedGap {
+				note("%v", g)
+			}
+			if found.doubt == "" && g.doubtful() {
+				found.doubt = plain.Line(g.String()) + ", so their speeds may not be comparable"
+			}
+		}
+		for _, name := range b.next.units {
+			base, next := b.base.values[name], b.next.values[name]
+			if base != nil && min(slices.Min(base), slices.Min(next))*implausible > max(slices.Max(base), slices.Max(next)) {
+				continue // the usual case: all are positive, and none is far from another
+			}
+			unit, err := describe(name, files)
+			if err != nil {
+				return findings{}, err
+			}
+			if !gates(t, unit, b.base.units) {
+				continue
+			}
+			if base == nil {
+				if b.base.count > 0 && isTime(unit) {
+					note("the baseline has no %s, so that was not compared", benchfile.MetricName(name))
+				}
+				continue
+			}
+			if err := b.checkCollapse(unit); err != nil {
+				return findings{}, err
+			}
+			if isTime(unit) && slices.Min(base) > implausible*slices.Max(next) ||
+				isSpeed(unit) && slices.Min(base) > 0 && slices.Min(next) > implausible*slices.Max(base) {
+				note("%s of %q is over %d times better, so check that it still does the work", benchfile.MetricName(name), b.name, implausible)
+			}
+		}
+	}
+	return found, nil
+}
+
+var timeUnit = regexp.MustCompile(`^([^/]*[-_])?(s|secs?|seconds|[mnuµ]s)(/|$)`)
+
+// isTime reports whether unit is the time that some work takes. A stall is not, and may well be none.
+func isTime(unit benchfile.Unit) bool {
+	return unit.Better == benchfile.Lower && timeUnit.MatchString(unit.Name) && unit.Name != benchfile.StallP95 && !strings.Contains(unit.Name, "-std-")
+}
+
+// isSpeed reports whether unit is work over time. Those that count only what met an SLO may well be 0.
+func isSpeed(unit benchfile.Unit) bool {
+	return unit.Better == benchfile.Higher && (strings.HasSuffix(unit.Name, "/s") || strings.HasSuffix(unit.Name, "/sec")) &&
+		unit.Name != benchfile.Goodput && unit.Name != benchfile.Capacity
+}
+
+// collapsed reports whether a time has fallen to 0, which means that it was not measured.
+func collapsed(unit benchfile.Unit, base, next []float64) bool {
+	return (slices.Min(next) <= 0 && slices.Min(base) > 0 || slices.Max(next) <= 0 && slices.Max(base) > 0) && isTime(unit)
+}
+
+// checkCollapse refuses a zero that would read as an improvement.
+func (b *benchmark) checkCollapse(unit benchfile.Unit) error {
+	base, next := b.base.values[unit.Name], b.next.values[unit.Name]
+	var what string
+	switch {
+	case collapsed(unit, base, next):
+		what = fmt.Sprintf("fell to %v in the new run", slices.Min(next))
+	case isSpeed(unit) && slices.Max(base) <= 0 && slices.Max(next) > 0 && !anyFailed(b.sizes[0]):
+		what = fmt.Sprintf("is %v in the baseline", slices.Max(base))
+	default:
+		return nil
+	}
+	return fmt.Errorf("%q of %q %s, which means that it was not measured; if that is intended, set the threshold %s=off",
+		unit.Name, b.name, what, plain.Line(benchfile.MetricName(unit.Name)))
+}

@@ -1,0 +1,106 @@
+// Package predict fits a model of a batching server to measured requests, and
+// plays other traffic on it in virtual time. It touches neither the network nor the clock.
+//
+// [Fit] makes a [Model] and states its error. [Model.Play] gives the records that a load would
+// have, which package verdict judges like any others, and [Model.Capacity] the highest rate
+// that would hold. A prediction only chooses what to measure: see docs/predict.md.
+package predict
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// schema is the version of a model's file.
+const schema = "slobench-model-v1"
+
+// A Model stands for one deployment.
+type Model struct {
+	Cost   batch.Cost   `json:"cost"`
+	Limits batch.Limits `json:"limits"`
+	// Caches says that prefix cache hits were seen. Otherwise a shared prefix saves nothing.
+	Caches bool  `json:"prefix_caching"`
+	Seen   Range `json:"measured_range"`
+	Loads  int   `json:"loads"` // that it was fitted to
+	// HeldOut is the error on each load, when the model was fitted without it.
+	HeldOut Error `json:"held_out_error"`
+}
+
+// Error is how far the predicted medians of some loads were from the measured ones, as a share of those.
+type Error struct {
+	TTFT      float64 `json:"ttft"` // in the median load
+	TPOT      float64 `json:"tpot"`
+	WorstTTFT float64 `json:"worst_ttft"`
+	WorstTPOT float64 `json:"worst_tpot"`
+}
+
+// Poor reports whether the error is too large to choose between close configs by.
+func (e Error) Poor() bool { return e.TPOT > 0.10 || e.TTFT > 0.25 }
+
+// With returns the model under other limits. One that is 0 stays as it was.
+func (m Model) With(limits batch.Limits) Model {
+	m.Limits = Over(limits, m.Limits)
+	return m
+}
+
+type modelFile struct {
+	Schema string `json:"schema"`
+	Model
+}
+
+// Write writes m as a file for [Read].
+func (m Model) Write(w io.Writer) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	return enc.Encode(modelFile{schema, m})
+}
+
+// Read reads a model's file.
+func Read(path string) (Model, error) {
+	data, err := textfile.ReadAll(path, textfile.Model)
+	if err != nil {
+		return Model{}, err
+	}
+	var file modelFile
+	err = json.Unmarshal(data, &file)
+	switch _, broken := errors.AsType[*json.SyntaxError](err); {
+	case broken:
+	case file.Schema != schema:
+		err = fmt.Errorf("its schema is %.60q, and this slobench reads %s, which slobench predict --save writes", file.Schema, schema)
+	case err != nil:
+	case len(file.Cost.Decode) == 0 || min(file.Cost.Step, file.Cost.Prefill, slices.Min(file.Cost.Decode)) <= 0:
+		err = errors.New("its cost needs step_ns, prefill_ns and decode_ns above 0")
+	default:
+		err = file.Sim(sim.Config{}).Validate()
+	}
+	if err != nil {
+		return Model{}, fmt.Errorf("%s is not a usable model: %w", path, err)
+	}
+	return file.Model, nil
+}
+
+// Sim returns a simulated server with m's timing, and with its limits where the server sets none.
+func (m Model) Sim(s sim.Config) sim.Config {
+	const unbounded = 1 << 20
+	c := m.Cost
+	s.StepTime, s.PrefillTime, s.DecodeTime, s.DecodeCurve = c.Step, c.Prefill, c.Decode[0], c.Decode[1:]
+	s.ContextTime, s.AttentionTime, s.Delay, s.PromptDelay, s.BusyDelay = c.Context, c.Attention, c.Delay, c.PromptDelay, c.BusyDelay
+	s.MaxSeqs, s.MaxBatchedTokens = cmp.Or(s.MaxSeqs, m.Limits.MaxSeqs, unbounded), cmp.Or(s.MaxBatchedTokens, m.Limits.MaxBatchedTokens, unbounded)
+	s.KVTokens, s.NoPrefixCache = cmp.Or(s.KVTokens, m.Limits.KVTokens), s.NoPrefixCache || !m.Caches && s.PrefixCacheTokens == 0
+	return s
+}
+
+// nanoseconds keeps a fitted term within what the simulator takes, where 0 would stand for a default.
+func nanoseconds(ms float64) time.Duration {
+	return time.Duration(min(max(math.Round(ms*1e6), 1), float64(time.Minute)))
+}

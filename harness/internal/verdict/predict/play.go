@@ -1,0 +1,115 @@
+package predict
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict"
+)
+
+// The limits on one predicted load, which keep it within seconds.
+const (
+	MaxRequests = 100_000
+	maxTokens   = 100_000_000 // of output
+	maxSeconds  = 1e9
+)
+
+// A Prediction is how one load would go.
+type Prediction struct {
+	Records []record.Request // without their config, load and trial
+	Summary result.Summary
+	// Extrapolated says in what ways the load lies outside those that were fitted, if any.
+	Extrapolated []string
+}
+
+// Play predicts an open-loop load, and judges it.
+func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
+	var calls []call
+	var served []int // the record of each call
+	prefixes, tokens, shared := prefixes{}, 0, false
+	for index, at := range job.Times() {
+		script, history := job.Source.Script(0, index), 0
+		for turn, asked := range script.Turns {
+			r := record.New()
+			r.Index, r.Class, r.Status, r.Due = index, asked.Class, record.OK, record.Millis(1000*at)
+			r.AskedInput, r.AskedOutput = asked.InputTokens, asked.OutputTokens
+			r.InputTokens, r.OutputTokens = history+max(1, asked.Tokens()-asked.OutputTokens), max(1, asked.OutputTokens)
+			c := call{Sequence: batch.Sequence{Prompt: r.InputTokens, Output: r.OutputTokens}, sent: traffic.Seconds(at)}
+			reused := history
+			if turn > 0 {
+				c.follows, c.sent, r.AskedInput = true, script.Think, 0
+			} else if asked.Shared {
+				reused = prefixes.add(asked)
+			}
+			if len(script.Turns) > 1 {
+				r.Turn = turn + 1
+			}
+			if shared = shared || reused > 0; m.Caches {
+				c.Cached = min(reused, c.Prompt-1)
+			}
+			if asked.TTFTLimit > 0 {
+				r.TTFTLimit = record.Of(asked.TTFTLimit)
+			}
+			if history = c.Prompt + c.Output; asked.TooLong != "" || m.Limits.KVTokens > 0 && history > m.Limits.KVTokens {
+				r.Status, r.Error = record.OverContext, "it is larger than the KV pool"
+			} else {
+				calls, served = append(calls, c), append(served, len(p.Records))
+			}
+			p.Records, tokens = append(p.Records, r), tokens+c.Output+c.Prompt/cmp.Or(m.Limits.MaxBatchedTokens, math.MaxInt)
+		}
+		if len(p.Records) > MaxRequests || tokens > maxTokens || at > maxSeconds {
+			return p, fmt.Errorf("a predicted load may have up to %d requests and %d million output tokens, and last up to 30 years", MaxRequests, maxTokens/1_000_000)
+		}
+	}
+	if len(calls) == 0 {
+		return p, fmt.Errorf("no request fits the KV pool of %d tokens", m.Limits.KVTokens)
+	}
+	replay(m.Cost, m.Limits, calls, 0)
+	for i := range calls {
+		calls[i].fill(&p.Records[served[i]])
+	}
+	tally := verdict.NewTally(verdict.Terms{SLO: terms, OpenLoop: true, Trace: job.Speed > 0})
+	for i := range p.Records {
+		tally.Add(&p.Records[i])
+	}
+	extent := Range{StepTokens: m.Limits.MaxBatchedTokens, KVTokens: m.Limits.KVTokens}
+	extent.extend(calls)
+	if p.Summary, p.Extrapolated = tally.Summary(), m.Seen.beyond(extent); shared && !m.Caches {
+		p.Extrapolated = append(p.Extrapolated, "shared prefixes, which count in full since no cache hit was measured")
+	}
+	return p, nil
+}
+
+// fill writes what became of c into its record.
+func (c *call) fill(r *record.Request) {
+	r.Due, r.TTFT, r.E2E = record.Of(c.sent), record.Of(c.First-c.sent), record.Of(c.Last-c.sent)
+	r.Answer, r.End, r.Events, r.Bursts, r.CachedTokens = r.TTFT, r.E2E, c.Output, c.Output, record.Count(c.Cached)
+	if c.Output > 1 {
+		r.TPOT = record.Of((c.Last - c.First) / time.Duration(c.Output-1))
+		r.ITL, r.MaxITL = r.TPOT, record.Of(c.LongestGap)
+	}
+}
+
+// prefixes is a prefix cache that forgets nothing. It holds the length of each segment, by its seed and all seeds before it.
+type prefixes map[uint64]int
+
+// add returns how many tokens of a prompt were there already.
+func (p prefixes) add(r workload.Request) (known int) {
+	var chain uint64
+	for _, message := range r.Messages {
+		for _, segment := range message.Segments {
+			chain = (chain+1)*0x9e3779b97f4a7c15 + segment.Seed
+			known += min(p[chain], segment.Tokens)
+			p[chain] = max(p[chain], segment.Tokens)
+		}
+	}
+	return known
+}

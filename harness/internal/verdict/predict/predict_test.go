@@ -1,0 +1,266 @@
+package predict
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/sim"
+)
+
+const us, ms = time.Microsecond, time.Millisecond
+
+// truth is the server that these tests measure.
+var truth = Model{
+	Cost: batch.Cost{
+		Step: 10 * ms, Prefill: 40 * us, Decode: []time.Duration{500 * us, 400 * us, 300 * us, 200 * us},
+		Context: 50 * us, Attention: 2 * ms, Delay: 3 * ms, PromptDelay: us, BusyDelay: 20 * us,
+	},
+	Limits: batch.Limits{MaxSeqs: 16, MaxBatchedTokens: 2048},
+}
+
+var tight = slo.SLO{PassRate: 0.95, Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: 30 * ms}}}
+
+// measure returns loads of Poisson arrivals on truth, with 3% of noise in each latency.
+func measure(t *testing.T, seed uint64, rates ...float64) (loads []Load) {
+	t.Helper()
+	random := rand.New(rand.NewPCG(seed, 0))
+	noise := func() record.Millis { return record.Millis(1 + 0.03*random.NormFloat64()) }
+	for _, rate := range rates {
+		job := jobOf(t, "uniform:128:1024", "uniform:16:48", rate, 64)
+		job.Arrival, job.Seed = &schedule.Poisson, seed
+		p, err := truth.Play(job, anySLO)
+		require.NoError(t, err)
+		for i := range p.Records {
+			r := &p.Records[i]
+			r.TTFT, r.TPOT = r.TTFT*noise(), r.TPOT*noise()
+			r.E2E = r.TTFT + r.TPOT*record.Millis(r.OutputTokens-1)
+		}
+		loads = append(loads, Load{Name: fmt.Sprint("rate=", rate), Records: p.Records})
+	}
+	return loads
+}
+
+func TestAFitPredictsTheCapacityUnderOtherPromptsAndLimits(t *testing.T) {
+	for seed := range uint64(3) {
+		m, notes, err := Fit(measure(t, seed, 1, 6, 12, 18), truth.Limits)
+		require.NoError(t, err)
+		assert.Empty(t, notes)
+		assert.False(t, m.HeldOut.Poor(), "%+v", m.HeldOut)
+		for _, other := range []struct {
+			prompt       string
+			limits       batch.Limits
+			extrapolated string
+		}{
+			{"512", batch.Limits{}, ""},
+			{"512", batch.Limits{MaxSeqs: 4}, ""},
+			{"512", batch.Limits{MaxBatchedTokens: 64}, "a step's tokens below"},
+			{"512", batch.Limits{KVTokens: 3000}, "a KV pool"},
+			{"2048", batch.Limits{}, "prompt tokens above"},
+			{"128", batch.Limits{MaxSeqs: 32}, "batches above"},
+		} {
+			job := jobOf(t, other.prompt, "32", 0, 0)
+			want, err := truth.With(other.limits).Capacity(job, tight)
+			require.NoError(t, err)
+			got, err := m.With(other.limits).Capacity(job, tight)
+			require.NoError(t, err)
+			assert.InEpsilon(t, want.Rate, got.Rate, 0.10, "seed %d, %+v", seed, other)
+			if other.extrapolated == "" {
+				assert.Empty(t, got.Extrapolated)
+			} else {
+				assert.Contains(t, strings.Join(got.Extrapolated, ";"), other.extrapolated)
+			}
+		}
+	}
+}
+
+func TestCapacityOfAKnownServer(t *testing.T) {
+	// One request at a time takes 10 steps of 10 ms.
+	m := Model{Cost: batch.Cost{Step: 10 * ms}, Limits: batch.Limits{MaxSeqs: 1}}
+	c, err := m.Capacity(jobOf(t, "100", "10", 0, 0), tight)
+	require.NoError(t, err)
+	assert.InEpsilon(t, 10, c.Rate, 0.02)
+
+	c, err = m.Capacity(jobOf(t, "100", "10", 0, 0), tight.Impose(slo.TPOT, slo.Limit{Base: 9 * ms}))
+	require.NoError(t, err)
+	assert.Zero(t, c.Rate, "no rate makes a step quicker")
+}
+
+func TestAClosedLoopShowsAnUnstatedLimit(t *testing.T) {
+	var loads []Load
+	for _, clients := range []int{1, 8, 32} {
+		calls, records := make([]call, 96), make([]record.Request, 96)
+		for i := range calls {
+			calls[i].Prompt, calls[i].Output = 64, 24+i*7%17
+		}
+		replay(truth.Cost, truth.Limits, calls, clients)
+		for i, c := range calls {
+			records[i] = record.Request{Status: record.OK, InputTokens: c.Prompt, OutputTokens: c.Output}
+			c.fill(&records[i])
+		}
+		loads = append(loads, Load{Concurrency: clients, Records: records})
+		s, err := sampleOf(loads[len(loads)-1])
+		require.NoError(t, err)
+		assert.Equal(t, clients, peak(s.spans(false)))
+	}
+	m, notes, err := Fit(loads, batch.Limits{})
+	require.NoError(t, err)
+	assert.Equal(t, 16, m.Limits.MaxSeqs)
+	assert.Contains(t, notes[0], "the loads show one of 16")
+}
+
+func TestTheStatedErrorComesFromLoadsThatWereLeftOut(t *testing.T) {
+	loads := measure(t, 1, 1, 4, 8)
+	for i := range loads[2].Records { // only a fit that saw this load could foretell it
+		loads[2].Records[i].TPOT *= 1.5
+	}
+	m, _, err := Fit(loads, truth.Limits)
+	require.NoError(t, err)
+	assert.InDelta(t, 1-1/1.5, m.HeldOut.WorstTPOT, 0.07)
+}
+
+func TestFitRefusesWithTheCause(t *testing.T) {
+	each := func(change func(*record.Request)) []Load {
+		loads := measure(t, 1, 1, 12)
+		for _, l := range loads {
+			for i := range l.Records {
+				change(&l.Records[i])
+			}
+		}
+		return loads
+	}
+	for cause, loads := range map[string][]Load{
+		"there are 0":                 nil,
+		"there are 1":                 measure(t, 1, 4),
+		"as its batch grows":          measure(t, 1, 4, 4.2),
+		"not streamed":                each(func(r *record.Request) { r.TTFT = record.Absent }),
+		"came in one piece":           each(func(r *record.Request) { r.OutputTokens, r.TPOT = 1, record.Absent }),
+		"requests failed":             each(func(r *record.Request) { r.Status = []record.Status{record.OK, record.Timeout}[r.Index%2] }),
+		"its prompts are not known":   each(func(r *record.Request) { r.InputTokens, r.AskedInput = 0, 0 }),
+		"fewer than 4 of its replies": each(func(r *record.Request) { r.Warmup = r.Index > 2 }),
+	} {
+		_, _, err := Fit(loads, truth.Limits)
+		assert.ErrorContains(t, err, cause)
+	}
+	_, _, err := Fit(measure(t, 1, 1, 12), batch.Limits{KVTokens: 500})
+	assert.ErrorContains(t, err, "the KV pool cannot be of 500")
+	_, _, err = Fit(measure(t, 1, 1, 12, 18), batch.Limits{MaxSeqs: 1})
+	assert.ErrorContains(t, err, "does not behave like a batching engine with these limits")
+}
+
+func TestALoadThatWasStoppedIsUsedUpToItsFirstGap(t *testing.T) {
+	records := slices.Delete(measure(t, 1, 6)[0].Records, 40, 41)
+	l := LoadOf(&result.Load{State: result.Stopped, Summary: &result.Summary{Requests: 63}}, records)
+	require.Len(t, l.Records, 40)
+	s, err := sampleOf(l)
+	require.NoError(t, err)
+	assert.Less(t, len(s.compared), 40)
+	for _, i := range s.compared {
+		assert.LessOrEqual(t, s.measured[i].Last, s.measured[39].sent)
+	}
+}
+
+func TestTurnsAndSharedPrefixes(t *testing.T) {
+	class := workload.Class{Input: workload.Fixed(100), Output: workload.Fixed(2), PrefixTokens: 60, Turns: 2, ThinkTime: time.Second}
+	mix, err := workload.NewMix(t.Context(), []workload.Class{class}, 1)
+	require.NoError(t, err)
+	job := traffic.Job{Shape: traffic.Shape{Rate: 0.1, Requests: 2, Arrival: &schedule.Arrival{}}, Source: mix}
+	for caches, want := range map[bool][]record.Millis{true: {110, 110, 50, 110}, false: {110, 212, 110, 212}} {
+		p, err := Model{Cost: batch.Cost{Step: 10 * ms, Prefill: ms}, Caches: caches}.Play(job, anySLO)
+		require.NoError(t, err)
+		for i, r := range p.Records {
+			assert.Equal(t, want[i], r.TTFT)
+		}
+		assert.EqualValues(t, 120+1000, p.Records[1].Due)
+		assert.Equal(t, !caches, strings.Contains(strings.Join(p.Extrapolated, ";"), "shared prefixes"))
+	}
+}
+
+func TestARequestLargerThanTheKVPoolFails(t *testing.T) {
+	m := truth.With(batch.Limits{KVTokens: 600})
+	p, err := m.Play(jobOf(t, "uniform:128:1024", "8", 1, 64), anySLO)
+	require.NoError(t, err)
+	assert.False(t, p.Summary.Tiers[0].Feasible)
+	for _, r := range p.Records {
+		assert.Equal(t, r.InputTokens+8 <= 600, r.OK())
+	}
+	_, err = m.Play(jobOf(t, "1024", "8", 1, 64), anySLO)
+	assert.ErrorContains(t, err, "no request fits")
+}
+
+func saved(t *testing.T, m Model, edit *strings.Replacer) string {
+	t.Helper()
+	var text bytes.Buffer
+	require.NoError(t, m.Write(&text))
+	path := filepath.Join(t.TempDir(), "model.json")
+	require.NoError(t, os.WriteFile(path, []byte(edit.Replace(text.String())), 0o600))
+	return path
+}
+
+func TestTheSimulatorServesASavedModelAsItWasPredicted(t *testing.T) {
+	m, err := Read(saved(t, truth, strings.NewReplacer()))
+	require.NoError(t, err)
+	require.Equal(t, truth, m)
+	job := jobOf(t, "uniform:128:1024", "uniform:16:48", 23, 64)
+	p, err := m.Play(job, anySLO)
+	require.NoError(t, err)
+
+	synctest.Test(t, func(t *testing.T) {
+		server, err := sim.StartInMemory(m.Sim(sim.Config{}))
+		require.NoError(t, err)
+		client := http.Client{Transport: &http.Transport{DialContext: server.Dial, DisableKeepAlives: true}}
+		var sent sync.WaitGroup
+		for _, r := range p.Records {
+			sent.Go(func() {
+				time.Sleep(traffic.Seconds(float64(r.Index) / job.Rate))
+				body := fmt.Sprintf(`{"model":"sim","stream":true,"prompt":%q,"max_tokens":%d}`, strings.Repeat("a ", r.InputTokens), r.OutputTokens)
+				resp, err := client.Post(server.URL+"/v1/completions", "application/json", strings.NewReader(body))
+				if assert.NoError(t, err) {
+					_, _ = io.Copy(io.Discard, resp.Body)
+					assert.NoError(t, resp.Body.Close())
+				}
+			})
+		}
+		sent.Wait()
+		require.NoError(t, server.Close())
+		log := slices.SortedFunc(slices.Values(server.Log()), func(a, b sim.Entry) int { return a.Arrived.Compare(b.Arrived) })
+		require.Len(t, log, 64)
+		for i, e := range log {
+			assert.Equal(t, p.Records[i].TTFT, record.Of(e.TTFT()), "request %d", i)
+			assert.Equal(t, p.Records[i].E2E, record.Of(e.LastToken.Sub(e.Arrived)), "request %d", i)
+		}
+	})
+}
+
+func TestReadRefusesWhatIsNoModel(t *testing.T) {
+	for cause, edit := range map[string][]string{
+		"this slobench reads slobench-model-v1": {"model-v1", "model-v2", `"step_ns": 10000000`, `"step_ns": "new"`},
+		"decode_ns above 0":                     {"decode_ns", "other"},
+		"delay is -3ms":                         {`"delay_ns": `, `"delay_ns": -`},
+		"cannot unmarshal":                      {"10000000", "true"},
+		"invalid character":                     {"{", "<"},
+	} {
+		_, err := Read(saved(t, truth, strings.NewReplacer(edit...)))
+		assert.ErrorContains(t, err, cause)
+	}
+}

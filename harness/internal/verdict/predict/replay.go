@@ -1,0 +1,84 @@
+package predict
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// A call is one request of a replay.
+type call struct {
+	batch.Sequence
+	sent    time.Duration
+	follows bool // it is the next turn of the call before it, and sent starts as the pause between the two
+}
+
+func (c *call) ttft() float64 { return float64(record.Of(c.First - c.sent)) }
+
+// tpot is NaN for a reply of one token.
+func (c *call) tpot() float64 { return float64(record.Of(c.Last-c.First)) / float64(c.Output-1) }
+
+// replay serves calls, in order of arrival, in virtual time. With clients above 0 it is a
+// closed loop, in which each later arrival is sent when an earlier one ends.
+func replay(cost batch.Cost, limits batch.Limits, calls []call, clients int) {
+	var arrivals, due []*call // due is in order of time
+	for i := range calls {
+		if !calls[i].follows {
+			arrivals = append(arrivals, &calls[i])
+		}
+	}
+	open := min(cmp.Or(clients, len(arrivals)), len(arrivals))
+	due, arrivals = slices.Clone(arrivals[:open]), arrivals[open:]
+	send := func(c *call, at time.Duration) {
+		c.sent = at
+		i, _ := slices.BinarySearchFunc(due, at+1, func(c *call, at time.Duration) int { return cmp.Compare(c.sent, at) })
+		due = slices.Insert(due, i, c)
+	}
+	for i := range calls {
+		calls[i].Done = func(end time.Duration) {
+			if i+1 < len(calls) && calls[i+1].follows {
+				send(&calls[i+1], end+calls[i+1].sent)
+			} else if len(arrivals) > 0 {
+				send(arrivals[0], end)
+				arrivals = arrivals[1:]
+			}
+		}
+	}
+	engine := batch.Scheduler{Cost: cost, Limits: limits}
+	for clock := time.Duration(0); ; {
+		switch start, busy := engine.Next(clock); {
+		case len(due) > 0 && (!busy || due[0].sent <= start):
+			engine.Submit(&due[0].Sequence, due[0].sent)
+			due = due[1:]
+		case !busy:
+			return
+		default:
+			clock = start + engine.Plan(start)
+			engine.Finish(clock)
+		}
+	}
+}
+
+// A span is a time during which a request was in some state.
+type span struct{ from, to time.Duration }
+
+// peak returns the most spans that overlap.
+func peak(spans []span) (most int) {
+	from, to := make([]time.Duration, len(spans)), make([]time.Duration, len(spans))
+	for i, s := range spans {
+		from[i], to[i] = s.from, s.to
+	}
+	slices.Sort(from)
+	slices.Sort(to)
+	ended := 0
+	for i, at := range from {
+		for ended < i && to[ended] <= at {
+			ended++
+		}
+		most = max(most, i+1-ended)
+	}
+	return most
+}

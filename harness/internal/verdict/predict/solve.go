@@ -1,0 +1,130 @@
+package predict
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+
+	"gonum.org/v1/gonum/diff/fd"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/slobench/slobench/harness/internal/batch"
+)
+
+// The places of the terms of a [batch.Cost] in a vector, where they are in ms.
+const (
+	step = iota
+	prefill
+	contextRead
+	attention
+	delay
+	promptDelay
+	busyDelay
+	decode // and all that follow
+)
+
+func costOf(terms []float64) batch.Cost {
+	c := batch.Cost{
+		Step: nanoseconds(terms[step]), Prefill: nanoseconds(terms[prefill]), Context: nanoseconds(terms[contextRead]), Attention: nanoseconds(terms[attention]),
+		Delay: nanoseconds(terms[delay]), PromptDelay: nanoseconds(terms[promptDelay]), BusyDelay: nanoseconds(terms[busyDelay]),
+	}
+	for _, each := range terms[decode:] {
+		c.Decode = append(c.Decode, nanoseconds(each))
+	}
+	return c
+}
+
+// guess returns the terms to start from, which also decide what the samples leave open. They
+// err on the fast side, since a replay that is overloaded says little about which term is at fault.
+func guess(samples []*sample) []float64 {
+	quickest, slowest, perToken, prompt, largest := math.Inf(1), 0.0, math.Inf(1), 0.0, 1
+	for _, s := range samples {
+		tpot := math.Exp(centre(s.measured, s.compared, (*call).tpot))
+		tokens := math.Exp(centre(s.measured, s.compared, func(c *call) float64 { return float64(c.Prompt - c.Cached) }))
+		ttft := math.Exp(logs(s.measured, s.compared, (*call).ttft)[len(s.compared)/4])
+		quickest, slowest, prompt = min(quickest, tpot), max(slowest, tpot), max(prompt, tokens)
+		perToken, largest = min(perToken, max(ttft-tpot, ttft/10)/tokens), max(largest, peak(s.spans(true)))
+	}
+	each := max(slowest-quickest, quickest/10) / float64(largest) / 4
+	terms := []float64{
+		step: 0.9 * quickest, prefill: 0.6 * perToken, contextRead: 1e3 * each / max(prompt, 1000) / 2, attention: 1e6 * perToken / 32768,
+		delay: quickest / 10, promptDelay: perToken / 20, busyDelay: each / 4,
+	}
+	// The last entry needs a fair part of its sequences to have been seen, since it holds for all larger batches.
+	return append(terms, slices.Repeat([]float64{each}, max(1, bits.Len(uint(largest*4/3))))...)
+}
+
+// A problem is a choice of terms by least squares.
+type problem struct {
+	samples []*sample
+	limits  batch.Limits
+	guess   []float64
+}
+
+// misses returns how far the terms are from the samples and, far more weakly, from the guess and from a straight curve.
+func (p problem) misses(terms []float64) (misses []float64) {
+	const anchor, stiffness = 0.004, 0.008
+	cost := costOf(terms)
+	for _, s := range p.samples {
+		s.replay(cost, p.limits)
+		misses = s.appendMisses(misses)
+	}
+	for i, term := range terms {
+		if i <= decode {
+			misses = append(misses, anchor*math.Log(term/p.guess[i]))
+		} else {
+			misses = append(misses, stiffness*math.Log(term/terms[i-1]))
+		}
+	}
+	return misses
+}
+
+// scaled returns the terms with each changed by a share of itself, within bounds that keep it positive.
+func scaled(terms, shares []float64) []float64 {
+	changed := make([]float64, len(terms))
+	for i, term := range terms {
+		changed[i] = term * min(max(1+shares[i], 0.25), 4)
+	}
+	return changed
+}
+
+// solve returns the cost under which the samples replay most like they were measured, and the sum
+// of the squared misses. It is the method of Levenberg and Marquardt.
+func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
+	const (
+		rounds  = 12
+		nudge   = 0.1  // wide enough to see past the chance in a replay
+		settled = 0.97 // a round that leaves more of the loss gained nothing
+	)
+	p := problem{samples, limits, guess(samples)}
+	terms, misses := p.guess, p.misses(p.guess)
+	n, loss := len(terms), floats.Dot(misses, misses)
+	slopes := mat.NewDense(len(misses), n, nil)
+	for round, idle := 0, 0; round < rounds && idle < 2; round++ {
+		// After a round that gained nothing, the slopes on the other side may still show a way.
+		fd.Jacobian(slopes, func(y, shares []float64) { copy(y, p.misses(scaled(terms, shares))) }, make([]float64, n),
+			&fd.JacobianSettings{OriginValue: misses, Step: nudge, Formula: [...]fd.Formula{fd.Backward, fd.Forward}[idle]})
+		var normal mat.Dense
+		var downhill, shares mat.VecDense
+		normal.Mul(slopes.T(), slopes)
+		downhill.MulVec(slopes.T(), mat.NewVecDense(len(misses), misses))
+		downhill.ScaleVec(-1, &downhill)
+		from, before := terms, loss
+		for _, damping := range []float64{1e-5, 1e-4, 1e-3, 1e-2, 1e-1} {
+			var damped mat.Dense
+			damped.Add(&normal, mat.NewDiagDense(n, slices.Repeat([]float64{damping}, n)))
+			if shares.SolveVec(&damped, &downhill) != nil {
+				continue
+			}
+			tried := scaled(from, shares.RawVector().Data)
+			if m := p.misses(tried); floats.Dot(m, m) < loss {
+				terms, misses, loss = tried, m, floats.Dot(m, m)
+			}
+		}
+		if idle++; loss < settled*before {
+			idle = 0
+		}
+	}
+	return costOf(terms), loss
+}

@@ -1,0 +1,83 @@
+package predict
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// Longest returns the load with the most records, or an empty one.
+func Longest(loads []Load) (longest Load) {
+	for _, l := range loads {
+		if len(l.Records) > len(longest.Records) {
+			longest = l
+		}
+	}
+	return longest
+}
+
+// Source returns the lengths of l's requests over and over, except for a length that the class sets.
+// It is for traffic that only its records describe, such as a dataset's.
+func (l Load) Source(lengths workload.Class) (workload.Source, error) {
+	s := repeated{lengths: lengths}
+	var previous *record.Request
+	for i := range l.Records {
+		r := &l.Records[i]
+		if !r.OK() || max(r.InputTokens, r.AskedInput) <= 0 {
+			continue
+		}
+		c := callOf(r)
+		turn := workload.Request{Class: r.Class, InputTokens: r.AskedInput, OutputTokens: c.Output}
+		if previous != nil && previous.Index == r.Index {
+			turn.Messages = prompt(max(1, c.Prompt-previous.InputTokens-previous.OutputTokens))
+			s.scripts[len(s.scripts)-1].Turns = append(s.scripts[len(s.scripts)-1].Turns, turn)
+		} else {
+			turn.Messages = prompt(c.Prompt)
+			s.scripts = append(s.scripts, workload.Script{Turns: []workload.Request{turn}})
+		}
+		previous = r
+	}
+	if s.scripts == nil {
+		return nil, errors.New("the run's records do not give the lengths of its requests")
+	}
+	var err error
+	s.drawn, err = workload.NewMix(context.Background(), lengths.Over([]workload.Class{{Input: workload.Fixed(1), Output: workload.Fixed(1)}}), DefaultSeed)
+	return s, err
+}
+
+func prompt(tokens int) []workload.Message {
+	return []workload.Message{{Role: workload.User, Segments: []workload.Segment{{Tokens: tokens}}}}
+}
+
+type repeated struct {
+	scripts []workload.Script
+	lengths workload.Class
+	drawn   *workload.Mix // from lengths
+}
+
+func (s repeated) Script(nonce uint64, index int) workload.Script {
+	turns, drawn := slices.Clone(s.scripts[index%len(s.scripts)].Turns), s.drawn.Script(nonce, index).Turns[0]
+	for i := range turns {
+		if !s.lengths.Input.IsZero() {
+			turns[i].InputTokens, turns[i].Messages = drawn.InputTokens, drawn.Messages
+		}
+		if !s.lengths.Output.IsZero() {
+			turns[i].OutputTokens = drawn.OutputTokens
+		}
+	}
+	return workload.Script{Turns: turns}
+}
+
+func (s repeated) Traits() workload.Traits {
+	description := "the lengths of the measured requests"
+	if !s.lengths.Input.IsZero() {
+		description += ", but " + s.lengths.Input.String() + " in"
+	}
+	if !s.lengths.Output.IsZero() {
+		description += ", but " + s.lengths.Output.String() + " out"
+	}
+	return workload.Traits{Description: description}
+}

@@ -1,0 +1,90 @@
+package verdict
+
+import (
+	"math"
+	"reflect"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+)
+
+// BestSearched applies [Best] to a run's searches. It returns nil if there are none, or if they differ in workload or SLO.
+func BestSearched(run *result.Run, goal Goal) *result.Best {
+	probes := slices.DeleteFunc(slices.Clone(run.Loads), func(l *result.Load) bool { return !l.Probe })
+	if len(run.Capacity) == 0 || slices.ContainsFunc(probes, func(l *result.Load) bool {
+		return !l.SLO.Equal(probes[0].SLO) || !reflect.DeepEqual(l.Class, probes[0].Class) || !reflect.DeepEqual(l.Arrival, probes[0].Arrival)
+	}) {
+		return nil
+	}
+	var brackets []Bracket
+	for _, c := range run.Configs {
+		if !c.Baseline {
+			brackets = append(brackets, searched(run, c))
+		}
+	}
+	goal.required = run.RequiredRate()
+	best := Best(brackets, goal)
+	wide := slices.ContainsFunc(brackets, func(b Bracket) bool {
+		held := b.Lower
+		if goal.TargetRate == 0 && b.Lower == 0 { // a rival that was dropped just above the best is no more open than a narrow bracket
+			held = best.RatePerGPU * b.Config.GPUs
+		}
+		return (b.Config.Name == best.Config || slices.Contains(best.Contenders, b.Config.Name)) && b.Config.Predicted == nil && b.Upper > held*narrow
+	})
+	if wide && best.Config != "" && len(best.Contenders) > 0 {
+		limits := run.Settings.SLO
+		if len(probes) > 0 {
+			limits = probes[0].SLO
+		}
+		best.Command = run.Settings.SearchCommand(run.Command, limits, append([]string{best.Config}, best.Contenders...), run.Settings.Longer(4)...)
+	}
+	return &best
+}
+
+// narrow is the ratio of a bracket's ends within which searching again gains little: the search itself stops at 3%.
+const narrow = 1.05
+
+// searched returns a bracket that spans all searches of a config.
+func searched(run *result.Run, config *result.Config) Bracket {
+	b := Bracket{Config: config, Upper: math.Inf(1), Unmeasured: unmeasured(run, config.Name)}
+	var lowers, uppers []float64
+	for _, c := range run.Capacity {
+		if c.Config == config.Name {
+			lowers, uppers = append(lowers, c.Rate), append(uppers, upperOf(run, c))
+		}
+	}
+	if lowers != nil {
+		b.Lower, b.Upper, b.Unmeasured = slices.Min(lowers), slices.Max(uppers), false
+	}
+	arrivals := 0.0
+	for _, l := range run.Loads {
+		if l.Probe && l.Config == config.Name && run.Accepted(l) {
+			arrivals, b.Input, b.Output = arrivals+float64(arrivalsOf(l)), b.Input+float64(l.Summary.InputTokens), b.Output+float64(l.Summary.OutputTokens)
+		}
+	}
+	b.Input, b.Output = b.Input/max(1, arrivals), b.Output/max(1, arrivals)
+	return b
+}
+
+func upperOf(run *result.Run, c result.Capacity) float64 {
+	for i, l := range run.Probes(c) {
+		if i < len(c.Probes) && c.Probes[i].Concurrency == 1 && c.Probes[i].Verdict == result.RateFailed && !l.Holds() {
+			return 0 // requests missed the SLO even one at a time
+		}
+	}
+	if c.Upper == 0 {
+		return math.Inf(1)
+	}
+	return c.Upper
+}
+
+// arrivalsOf counts a conversation once, as rates do.
+func arrivalsOf(l *result.Load) int {
+	n := l.Summary.Requests
+	for _, g := range l.Summary.Groups {
+		if g.Turn > 1 {
+			n -= g.Requests
+		}
+	}
+	return n
+}

@@ -1,0 +1,170 @@
+// Package tune chooses which config of a plan to search next, so that the best is found in little server time.
+//
+// It is pure: the caller searches each config that it names, and adds the result to the run.
+// A prediction only chooses what to measure, so the winner is always a config that was searched.
+package tune
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/capacity"
+	"github.com/slobench/slobench/harness/internal/verdict/predict"
+)
+
+// worthwhile is the ratio by which a config must stand to beat the best so far to be started: a search resolves little finer.
+const worthwhile = 1.025
+
+// A Study is what a [Tuner] works from.
+type Study struct {
+	Run *result.Run
+	Job traffic.Job // at no rate
+	SLO slo.SLO
+	// Loads returns the probes of a config that has been searched.
+	Loads func(config string) ([]predict.Load, error)
+}
+
+// A Tuner goes by the searches that its run holds, so it continues a resumed run as it would have gone on.
+type Tuner struct {
+	Study
+	families []*family
+}
+
+// New returns a tuner for some of the run's configs.
+func New(study Study, configs []settings.Config) *Tuner {
+	return &Tuner{study, familiesOf(study.Run, configs)}
+}
+
+// A Step is one config to search.
+type Step struct {
+	Config settings.Config
+	Aim    capacity.Aim
+	Why    string // a phrase, for the user
+	Later  int    // how many more steps are sure to follow
+}
+
+// Steps yields each config that is worth searching, in the light of those before it.
+// First comes one of each family, and then the most promising of the others.
+func (t *Tuner) Steps(yield func(Step) bool) {
+	for {
+		for _, f := range t.families {
+			f.update(t.Run)
+		}
+		m, step := t.unexplored()
+		if m == nil {
+			m, step = t.mostPromising()
+		}
+		if m == nil {
+			return
+		}
+		if step.Config = m.Config; !yield(step) {
+			return
+		}
+		m.tried = true
+	}
+}
+
+// unexplored returns a member that no prediction can stand in for, or nil.
+func (t *Tuner) unexplored() (first *member, step Step) {
+	bar := t.bar(1)
+	for _, f := range t.families {
+		for i, m := range f.open() {
+			switch explores := i == 0 && f.measured() == nil; {
+			case !explores && !m.Required:
+			case first != nil:
+				step.Later++
+			case m.Required:
+				first, step.Why = m, "it is required"
+			default:
+				first, step = m, Step{Aim: capacity.Aim{Bar: bar(m), Survey: len(f.open()) > 1}, Why: "nothing like it has been measured"}
+			}
+		}
+	}
+	return first, step
+}
+
+// mostPromising returns the member that may beat the best so far by the most, or nil if none is worth starting.
+func (t *Tuner) mostPromising() (best *member, step Step) {
+	bar, most := t.bar(1), 0.0
+	for _, f := range t.families {
+		f.fit(t.Study)
+		m := f.favourite(func(m *member) bool { return t.worthStarting(f.outlook(m), bar(m)) })
+		if m == nil {
+			continue
+		}
+		o := f.outlook(m)
+		if promise := o.most / bar(m); best == nil || promise > most {
+			best, most, step = m, promise, Step{Aim: capacity.Aim{Bar: bar(m), Guess: o.rate}, Why: o.why}
+			if o.rate*worthwhile >= bar(m) { // to show a tie would take a second probe, and change nothing
+				step.Aim.Bar = t.bar(worthwhile)(m)
+			}
+		}
+	}
+	return best, step
+}
+
+// worthStarting is true of every config while none has passed, since a run must not fail on a prediction.
+func (t *Tuner) worthStarting(o outlook, bar float64) bool {
+	return bar == 0 || t.unmet() > 0 || o.most > worthwhile*bar
+}
+
+// unmet returns the required rate if no config has held it yet, and otherwise 0.
+func (t *Tuner) unmet() float64 {
+	if slices.ContainsFunc(t.Run.Capacity, func(c result.Capacity) bool { return c.Required == result.RatePassed }) {
+		return 0
+	}
+	return t.Run.RequiredRate()
+}
+
+// bar returns a function for the least rate at which a config would change the answer. That is 0 while there is none.
+// To win per GPU, the config must exceed the best so far by a ratio.
+func (t *Tuner) bar(ratio float64) func(*member) float64 {
+	best := verdict.BestSearched(t.Run, verdict.Goal{})
+	sized := verdict.BestSearched(t.Run, verdict.Goal{TargetRate: t.Run.Settings.TargetRate})
+	return func(m *member) float64 {
+		if best == nil {
+			return 0
+		}
+		gpus := float64(m.GPUs)
+		bar := best.RatePerGPU * gpus * ratio
+		if fewer := math.Ceil(sized.GPUs/gpus) - 1; fewer > 0 { // the most replicas that would save a GPU
+			bar = min(bar, sized.TargetRate/fewer)
+		}
+		if unmet := t.unmet(); unmet > 0 {
+			return min(bar, unmet)
+		}
+		return max(bar, t.Run.RequiredRate())
+	}
+}
+
+// Conclude marks in the run the configs that a prediction has ruled out, and notes where predictions were poor.
+// It returns the names of those that are still open, of which there are none once [Tuner.Steps] has ended by itself.
+func (t *Tuner) Conclude() (open []string) {
+	bar := t.bar(1)
+	for _, f := range t.families {
+		f.update(t.Run)
+		for _, m := range f.open() {
+			if o := f.outlook(m); m.Required || t.worthStarting(o, bar(m)) {
+				open = append(open, m.Name)
+			} else {
+				t.Run.Config(m.Name).Predicted = &result.Predicted{Rate: o.rate, From: f.base.Name}
+			}
+		}
+		if doubt, fault := f.trust(); fault != "" {
+			note := fmt.Sprintf("Predictions from %s were poor, since %s. They ruled out only configs that would lose with %.0f%% more.", f.base.Name, fault, 100*doubt)
+			if math.IsInf(doubt, 1) {
+				note = fmt.Sprintf("Nothing was predicted from %s, since %s.", f.base.Name, fault)
+			}
+			t.Run.Notes = plain.AppendNew(t.Run.Notes, note)
+		}
+	}
+	slices.Sort(open)
+	return open
+}

@@ -1,0 +1,163 @@
+package tune_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/verdict/predict"
+	"github.com/slobench/slobench/harness/internal/verdict/tune"
+)
+
+// cost is that of a server on which TPOT reaches 20 ms at about 16 sequences, slowed by a factor.
+func cost(factor float64) batch.Cost {
+	times := func(d time.Duration) time.Duration { return time.Duration(factor * float64(d)) }
+	return batch.Cost{Step: times(10 * ms), Prefill: times(20 * us), Decode: []time.Duration{times(300 * us)}}
+}
+
+func smallPlan(t *testing.T) *plan {
+	t.Parallel()
+	return newPlan(t, "256", "16", schedule.Arrival{}, time.Second, 20*ms, 1)
+}
+
+var budget = []int{8192}
+
+func TestOneOfEachFamilyIsMeasuredAndTheWinnersPredictionsAreChecked(t *testing.T) {
+	p := smallPlan(t)
+	p.add("big", 4, cost(0.5), plain, []int{4, 32, 64}, budget)
+	p.add("small", 1, cost(1), plain, []int{4, 32, 64, 128}, budget)
+	assert.Equal(t, []string{"small_mns128_mbt8192", "big_mns64_mbt8192", "small_mns32_mbt8192"}, p.tune(t))
+
+	best := p.Run.Best
+	assert.InEpsilon(t, p.servers[best.Config].trueCapacity(best.Rate), best.Rate, 0.04)
+	assert.Subset(t, append(best.Contenders, best.Config), []string{"small_mns128_mbt8192", "small_mns64_mbt8192"})
+	assert.NotContains(t, best.Contenders, "small_mns4_mbt8192")
+	assert.ElementsMatch(t, []string{"big_mns4_mbt8192", "big_mns32_mbt8192", "small_mns4_mbt8192", "small_mns64_mbt8192"}, best.Predicted)
+	assert.Empty(t, best.Command)
+
+	narrow := p.Run.Config("small_mns4_mbt8192").Predicted
+	assert.Equal(t, "small_mns128_mbt8192", narrow.From)
+	assert.InEpsilon(t, p.servers["small_mns4_mbt8192"].trueCapacity(narrow.Rate), narrow.Rate, 0.10)
+
+	rival := p.Run.Capacity[1]
+	assert.True(t, rival.Dropped)
+	assert.False(t, rival.Known(), "it must not read as a capacity of 0")
+	assert.Len(t, slices.DeleteFunc(rival.Probes, func(f result.Finding) bool { return f.Rate == 0 }), 1, "one rate is enough to drop it")
+}
+
+func TestACostThatTheModelCannotSeeIsFoundByMeasuring(t *testing.T) {
+	p := smallPlan(t)
+	p.add("a", 1, cost(1), costlyRoom, []int{16, 32, 64, 128, 256}, budget)
+	p.tune(t)
+	assert.Equal(t, "a_mns16_mbt8192", p.Run.Best.Config)
+	assert.Contains(t, strings.Join(p.Run.Notes, "\n"), "Predictions from a_mns256_mbt8192 were poor")
+}
+
+func TestARivalDroppedJustAboveTheBestMayTie(t *testing.T) {
+	p := smallPlan(t)
+	p.add("a", 1, cost(1), plain, []int{64, 128}, budget)
+	p.Run.Suite = result.TuneSuite
+	p.Run.Capacity = []result.Capacity{
+		{Config: "a_mns128_mbt8192", Rate: 50, Upper: 51, Hurried: true},
+		{Config: "a_mns64_mbt8192", Upper: 51.25, Dropped: true},
+	}
+	assert.Equal(t, []string{
+		"Capacity: a_mns128_mbt8192 holds 50.0/s per GPU, and may tie with a_mns64_mbt8192.",
+		"No config that was measured holds over 2.5% more per GPU, and a search resolves no finer.",
+		"The probe that a_mns128_mbt8192 passed was short, so luck may have put it first. To tell, raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
+	}, report.Choice(p.Run, 0)[:3])
+}
+
+func TestWithoutAModelEveryConfigIsMeasured(t *testing.T) {
+	p := smallPlan(t)
+	p.add("a", 1, cost(1), plain, []int{2, 4, 64}, budget)
+	p.Loads = func(string) ([]predict.Load, error) { return nil, errors.New("the disk failed") }
+	assert.Len(t, p.tune(t), 3)
+	assert.Equal(t, []string{"Nothing was predicted from a_mns64_mbt8192, since the disk failed."}, p.Run.Notes)
+	assert.Empty(t, p.Run.Best.Predicted)
+}
+
+func TestAFamilyThatMissesTheSLOAloneIsStartedOnce(t *testing.T) {
+	p := smallPlan(t)
+	p.add("slow", 1, cost(3), plain, []int{4, 16, 64}, budget)
+	p.add("a", 2, cost(1), plain, []int{64}, budget)
+	assert.Equal(t, []string{"slow_mns64_mbt8192", "a_mns64_mbt8192"}, p.tune(t))
+}
+
+func TestAConfigWithAWiderLimitThanTheFittedOneIsMeasured(t *testing.T) {
+	t.Parallel()
+	p := newPlan(t, "2048", "16", schedule.Arrival{}, 200*ms, 20*ms, 1)
+	p.add("a", 1, cost(1), plain, []int{16}, []int{32}) // a prompt alone takes 64 steps
+	p.add("a", 1, cost(1), plain, []int{8}, budget)
+	p.add("b", 4, cost(1), plain, []int{8}, budget)
+	p.tune(t)
+	assert.Equal(t, "a_mns8_mbt8192", p.Run.Best.Config)
+}
+
+func TestNoRunFailsOnAPrediction(t *testing.T) {
+	p := smallPlan(t)
+	p.add("a", 1, cost(1), plain, []int{2, 4, 64}, budget)
+	p.Run.Settings.MinRate = 500
+	assert.Len(t, p.tune(t), 3)
+}
+
+func TestARivalThatLosesPerGPUMayStillBeNeeded(t *testing.T) {
+	// One GPU holds about 50/s, and two about 85/s.
+	for answer, ask := range map[string]func(*settings.Settings){
+		`^Capacity: two\S+ is best with .*; one\S+ held more per GPU, but not the required 70/s`: func(s *settings.Settings) { s.MinRate = 70 },
+		`^Capacity: one\S+ is best with \S+ per GPU\.$`:                                          func(s *settings.Settings) { s.Configs[1].Required = true },
+	} {
+		t.Run("", func(t *testing.T) {
+			p := smallPlan(t)
+			p.add("one", 1, cost(1), plain, []int{64}, budget)
+			p.add("two", 2, cost(0.75), plain, []int{64}, budget)
+			ask(&p.Run.Settings)
+			p.tune(t)
+			assert.Regexp(t, answer, report.Choice(p.Run, 0)[0])
+			assert.Greater(t, p.Run.Capacity[1].Rate, 70.0)
+		})
+	}
+}
+
+func TestSizingMeasuresARivalThatCouldSaveAGPU(t *testing.T) {
+	p := smallPlan(t)
+	p.add("three", 3, cost(1), plain, []int{64}, budget)
+	p.add("four", 4, cost(0.9), plain, []int{64}, budget)
+	p.Run.Settings.TargetRate = 1.1 * p.servers["three_mns64_mbt8192"].trueCapacity(50)
+	p.tune(t)
+	assert.Equal(t, result.Sizing{Replicas: 1, GPUs: 4}, result.Sizing{Replicas: p.Run.Best.Replicas, GPUs: p.Run.Best.GPUs})
+}
+
+func TestLaunchedConfigsAreKinOnlyIfNothingButTheirLimitsDiffers(t *testing.T) {
+	const first = "X=1 vllm --tp 4 --max-num-seqs 4 --max-num-batched-tokens=512 --num-gpu-blocks-override 100"
+	for second, kin := range map[string]bool{
+		"X=1 vllm --tp 4 --max-num-seqs 64 --max-num-batched-tokens=8192 --num-gpu-blocks-override 200":     true,
+		"X=2 vllm --tp 4 --max-num-seqs 64 --max-num-batched-tokens=512 --num-gpu-blocks-override 100":      false,
+		"X=1 vllm --tp 2 --max-num-seqs 64 --max-num-batched-tokens=512 --num-gpu-blocks-override 100":      false,
+		"X=1 vllm --tp 4 --max-num-seqs 4 --max-num-batched-tokens=512 --num-gpu-blocks-override 100 --fp8": false,
+		"X=1 vllm --tp 4 --max-num-seqs auto --max-num-batched-tokens=512 --num-gpu-blocks-override 100":    false,
+	} {
+		run := &result.Run{}
+		for _, line := range []string{first, second} {
+			words := strings.Fields(line)
+			run.Configs = append(run.Configs, &result.Config{Name: line, GPUs: 4})
+			run.Settings.Configs = append(run.Settings.Configs, settings.Config{Name: line, GPUs: 4, Launch: &settings.Launch{Env: words[:1], Command: words[1:]}})
+		}
+		var steps []tune.Step
+		for step := range tune.New(tune.Study{Run: run}, run.Settings.Configs).Steps {
+			steps = append(steps, step)
+		}
+		require.Len(t, steps, 2, "neither has a result, so both are tried")
+		assert.Equal(t, kin, steps[0].Aim.Survey, second)
+	}
+}
