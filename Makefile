@@ -10,6 +10,8 @@ MODULE := github.com/slobench/slobench
 TESTED = $(filter-out $(MODULE) $(MODULE)/suites,$(shell $(GO) list -e ./...))
 CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
 GOTESTSUM := $(GO) tool gotestsum
+# Property tests draw the same cases every time, so a commit that passed passes again.
+export RAPID_SEED ?= 1
 
 .PHONY: help test race live lint api docs bench baseline compare gate accuracy verdicts predictions scale dist
 
