@@ -30,10 +30,11 @@ type Sample struct {
 	Baseline bool   `json:"baseline,omitempty"` // the other side of a comparison
 	Model    string `json:"model"`
 	Chat     bool   `json:"chat"` // the route applies a chat template
-	// BytesPerToken sized the long prompts. The other side takes it over, so as to be asked the same.
-	BytesPerToken float64  `json:"bytes_per_token"`
-	Cases         []Case   `json:"cases"`
-	Notes         []string `json:"notes,omitempty"`
+	// The sizes of the long prompts and of the cached opening. The other side takes them over, so as to be asked the same.
+	LongBytes   int      `json:"long_bytes"`
+	CachedBytes int      `json:"cached_bytes"`
+	Cases       []Case   `json:"cases"`
+	Notes       []string `json:"notes,omitempty"`
 }
 
 // A Case is one prompt under one condition.

@@ -80,11 +80,11 @@ func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	if !s.Settings.OutputCheck || hasSample(c.samples, e.Config.Name) || c.capped != "" || len(specs) == 0 {
 		return nil
 	}
-	var bytesPerToken float64
+	var other result.Sample
 	if others := slices.Concat(c.samples, c.stored); len(others) > 0 && s.opts.Suite != result.ServingSuite {
-		bytesPerToken = others[len(others)-1].BytesPerToken
+		other = others[len(others)-1]
 	}
-	sample, err := e.sample(specs, bytesPerToken)
+	sample, err := e.sample(specs, other)
 	if err != nil {
 		err = cmp.Or(s.Halted(), s.allowed.spent(), err)
 	}

@@ -61,7 +61,7 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 		"unchanged":                    {outcome: result.Passed, says: "76 of 76"},
 		"unchanged on chat":            {variables: []string{"API=chat"}, outcome: result.Passed, says: "76 of 76"},
 		"unchanged on llama.cpp's own": {variables: []string{"API=llamacpp"}, outcome: result.Passed, says: "76 of 76"},
-		"garbage":                      {next: sim.Config{Faults: garbage}, outcome: result.Failed, says: "top five"},
+		"garbage":                      {next: sim.Config{Faults: garbage}, outcome: result.Failed, says: "over and over"},
 		"the field refused":            {next: sim.Config{NoLogProbs: true}, outcome: result.Passed, says: "weaker"},
 		"garbage and no log-probs":     {next: sim.Config{NoLogProbs: true, Faults: garbage}, outcome: result.Failed, says: "weaker"},
 		"an early end":                 {next: sim.Config{EOSAfter: 3}, outcome: result.Failed, says: "under half"},
@@ -78,6 +78,28 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 				said := fmt.Sprint(gate.Outputs.Reason, gate.Outputs.Notes)
 				assert.Contains(r, said, tc.says)
 				assert.Equal(r, tc.next.NoLogProbs, strings.Contains(said, "weaker"), said)
+			})
+		})
+	}
+}
+
+func TestSidesWithOtherContextsAreAskedTheSameOrLeftUndecided(t *testing.T) {
+	for _, tc := range []struct {
+		base, next int
+		outcome    result.Status
+		says       string
+	}{
+		{4096, 8192, result.Passed, "76 of 76"},
+		{8192, 4300, result.Passed, "76 of 76"},
+		{8192, 4096, result.Undecided, "long context, the sides were not asked the same prompts"},
+	} {
+		t.Run(fmt.Sprint(tc.base, " then ", tc.next), func(t *testing.T) {
+			inBubble(t, sim.Config{Context: tc.base}, func(r *rig) {
+				baseline := r.storeOutputs("INPUT_TOKENS=4000", "OUTPUT_TOKENS=16")
+				r.server = r.serve(sim.Config{Context: tc.next})
+				gate := r.checkOutputs(result.RegressionSuite, fourAtOnce, "INPUT_TOKENS=4000", "OUTPUT_TOKENS=16", baseline)
+				assert.Equal(r, tc.outcome, gate.Outcome, gate.Reason)
+				assert.Contains(r, gate.Outputs.Reason, tc.says)
 			})
 		})
 	}

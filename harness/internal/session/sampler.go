@@ -26,7 +26,8 @@ import (
 type sampler struct {
 	*Endpoint
 	result.Sample
-	logProbs bool
+	logProbs      bool
+	bytesPerToken float64
 
 	sent     atomic.Int64
 	failures atomic.Int64 // in a row, under the present condition
@@ -35,8 +36,9 @@ type sampler struct {
 }
 
 const (
-	fillerBytes  = 2000 // of the prompt that shows how many make a token
-	cachedTokens = 400  // more than the largest blocks in which servers cache a prompt
+	fillerBytes       = 2000 // of the prompt that shows how many make a token
+	cachedTokens      = 400  // more than the largest blocks in which servers cache a prompt
+	mostBytesPerToken = 16   // whatever a file or a server says
 )
 
 // withRepeats returns how many requests so many prompts make, as some are asked twice.
@@ -95,8 +97,8 @@ func (s *Session) sampleCost(load traffic.Job, longest int, unloaded *record.Req
 	return total
 }
 
-// sample sizes its prompts by bytesPerToken, or by the server's own count if that is 0.
-func (e *Endpoint) sample(specs []result.Spec, bytesPerToken float64) (result.Sample, error) {
+// sample asks e what the other side was asked. That is the zero value if e is the first.
+func (e *Endpoint) sample(specs []result.Spec, other result.Sample) (result.Sample, error) {
 	s := e.s
 	if err := cmp.Or(s.Halted(), s.allowed.spent()); err != nil {
 		return result.Sample{}, err
@@ -113,16 +115,13 @@ func (e *Endpoint) sample(specs []result.Spec, bytesPerToken float64) (result.Sa
 		Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.Server().Model, Chat: e.client.Chat(),
 	}}
 	q.learnLogProbs()
-	const mostBytesPerToken = 16 // whatever a file or a server says
-	if bytesPerToken <= 0 {
-		bytesPerToken = q.measureTokens()
-	}
-	q.BytesPerToken = min(bytesPerToken, mostBytesPerToken)
+	q.bytesPerToken = min(q.measureTokens(), mostBytesPerToken)
+	q.LongBytes, q.CachedBytes = q.bytes(longest, other.LongBytes), q.bytes(cachedTokens, other.CachedBytes)
 
 	prompts := quiz.Prompts(s.sources.Own)
 	q.askAll(result.Idle, prompts, 1)
 	q.askUnder(load, prompts)
-	q.askAll(result.LongContext, quiz.Long(q.bytes(longest)), 1)
+	q.askAll(result.LongContext, quiz.Long(q.LongBytes), 1)
 	q.askCached()
 
 	return q.Sample, cmp.Or(q.allowed(), e.checkAlive())
@@ -153,13 +152,18 @@ func (q *sampler) measureTokens() float64 {
 }
 
 // bytes returns the size of a prompt that comes to so many tokens with its reply, and fits the server's context with some to spare.
-func (q *sampler) bytes(tokens int) int {
+// The other side's size takes its place, if there is one and it fits.
+func (q *sampler) bytes(tokens, other int) int {
+	size := func(tokens int) int { return max(1, int(float64(tokens-quiz.ReplyTokens)*q.bytesPerToken)) }
+	own, most := size(tokens*9/10), tokens*mostBytesPerToken
 	if server := q.client.Server(); server.Context > 0 {
-		tokens = min(tokens, server.Context*9/10-server.TemplateTokens)
-	} else {
-		tokens = tokens * 9 / 10
+		own = size(min(tokens, server.Context*9/10-server.TemplateTokens))
+		most = min(most, size(server.Context*95/100-server.TemplateTokens))
 	}
-	return int(float64(tokens-quiz.ReplyTokens) * q.BytesPerToken)
+	if other > 0 && other <= most {
+		return other
+	}
+	return own
 }
 
 // ask sends a prompt, and once more if that fails.
@@ -258,7 +262,7 @@ func (q *sampler) askUnder(load traffic.Job, prompts []workload.Request) {
 
 // askCached asks prompts whose opening the server has just seen.
 func (q *sampler) askCached() {
-	prime, prompts := quiz.Cached(q.bytes(cachedTokens), rand.Uint64()|1)
+	prime, prompts := quiz.Cached(q.CachedBytes, rand.Uint64()|1)
 	q.failures.Store(0)
 	q.ask(prime)
 	q.hits.Store(0)

@@ -51,7 +51,7 @@ func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, lo
 	r := call.send(ctx)
 
 	text := r.reasoning.String() + r.answer.String()
-	answer := record.Answer{Text: c.secrets.Redact(text), Length: r.record.OutputTokens}
+	answer := record.Answer{Text: c.secrets.Redact(text), Length: r.record.OutputTokens, NaN: heard.nan}
 	if r.err != nil && r.record.Status != record.EmptyReply { // to say nothing is an answer too
 		answer.Error = c.shown(r.err.Error())
 	} else if !heard.broken && answer.Text == text && !c.spellsSecret(heard.tokens) {
@@ -97,6 +97,7 @@ type scoredEvent struct {
 type tokenList struct {
 	tokens []record.Token
 	broken bool // some token lacks its own, or its alternatives
+	nan    bool // some token has alternatives, and null as its own
 }
 
 func (l *tokenList) add(event []byte) {
@@ -125,6 +126,7 @@ func (l *tokenList) add(event []byte) {
 
 func (l *tokenList) keep(text string, logProb *float64, top map[string]*float64) {
 	const mostTokens = 4096 // of a server that ignores the limit
+	l.nan = l.nan || logProb == nil && len(top) > 0
 	maps.DeleteFunc(top, func(_ string, p *float64) bool { return p == nil })
 	if l.broken = l.broken || logProb == nil || len(top) == 0; l.broken || len(l.tokens) == mostTokens {
 		return

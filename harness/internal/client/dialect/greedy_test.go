@@ -59,7 +59,7 @@ func TestGreedyKeepsNoTokensThatAreUnscoredOrSpellASecret(t *testing.T) {
 			m := &mock{reply: status(http.StatusOK, sse(append(events, finish("stop"), done)...))}
 			c := open(t, served(t, m, Options{API: APIChat, APIKey: "sk-very-secret"}))
 			got, _ := c.Greedy(t.Context(), textRequest("Say", 32), "test", true)
-			assert.Equal(t, record.Answer{Text: text, Length: 2}, got)
+			assert.Equal(t, record.Answer{Text: text, Length: 2, NaN: text == "a!"}, got)
 		})
 	}
 }

@@ -5,6 +5,7 @@ type Answer struct {
 	Text   string  `json:"text"`
 	Length int     `json:"length"`           // in tokens, by the server's count
 	Tokens []Token `json:"tokens,omitempty"` // nil unless the server gave log-probabilities for all that it listed
+	NaN    bool    `json:"nan,omitempty"`    // a token's log-probability was no number
 	Error  string  `json:"error,omitempty"`  // why the request failed; Text is then what came before that
 }
 

@@ -55,20 +55,28 @@ func (t *trial) judge(tolerance float64) {
 		f.Limit = max(tolerance, noiseMargin*min(f.Noise, mostNoise))
 	}
 
-	lost, looping := t.asked.where(pair.lost), t.answered.where(pair.beginsToLoop)
+	lost, nan, looping := t.asked.where(pair.lost), t.answered.where(pair.turnsNaN), t.answered.where(pair.beginsToLoop)
 	switch {
+	case len(t.asked) == 0:
+		t.doubt("the sides were not asked the same prompts, as when the longest request nearly fills the context of only one")
 	case len(lost) > 2*len(t.asked.where(pair.baseFailed)):
 		t.broken = true
 		t.fail(lost, "%d of %d requests failed that the baseline answered", len(lost), len(t.asked))
+	case len(nan) > 0:
+		t.broken = true
+		t.fail(nan, "%d of %d replies have log-probabilities that are NaN", len(nan), n)
 	case len(looping)-len(t.answered.where(pair.stopsLooping)) > max(1, n/4):
 		t.broken = true
 		t.fail(looping, "%d of %d replies repeat one thing over and over", len(looping), n)
 	case 2*n <= len(t.asked) || len(t.own) == 0:
 		t.doubt("too few prompts were answered: %d of %d by both sides, and %d twice by the baseline%s", n, len(t.asked), len(t.own), t.firstError())
-	case f.Weak:
-		t.judgeText(tolerance)
-	default:
+	case !f.Weak:
 		t.judgeScores(tolerance)
+	case t.unsteady(pair.partsAtOnce):
+		t.doubt(unsteadyNote)
+	}
+	if f.Outcome == "" {
+		t.judgeText(tolerance)
 	}
 	if resized := t.answered.where(pair.resized); f.Outcome == "" && len(resized) > n/2+t.expected(pair.resized) {
 		t.fail(resized, "%d of %d replies are under half or over twice as long", len(resized), n)
@@ -95,14 +103,16 @@ func (t *trial) judgeScores(tolerance float64) {
 	}
 }
 
-// judgeText has only the texts to go by. Harmless rounding parts most replies sooner or later, but few at once.
+// judgeText judges the replies that have only their texts to go by. Harmless rounding parts most replies sooner or later, but few at once.
 func (t *trial) judgeText(tolerance float64) {
-	n := len(t.answered)
-	switch parted := t.answered.where(pair.partsAtOnce); {
-	case t.unsteady(pair.partsAtOnce):
-		t.doubt(unsteadyNote)
-	case float64(len(parted)-t.expected(pair.partsAtOnce)) > float64(n)/2*tolerance/DefaultTolerance:
-		t.fail(parted, "%d of %d replies differ from their first words", len(parted), n)
+	among := t.answered
+	allowed := float64(len(among)) / 2
+	if !t.found.Weak {
+		among = among.where(pair.unscored)
+		allowed = max(2, float64(len(among))/2) // a near tie with the end of the reply leaves one side without a token to score
+	}
+	if parted := among.where(pair.partsAtOnce); float64(len(parted)-t.expected(pair.partsAtOnce)) > allowed*tolerance/DefaultTolerance {
+		t.fail(parted, "%d of %d replies differ from their first words", len(parted), len(t.answered))
 	}
 }
 

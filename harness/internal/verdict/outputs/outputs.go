@@ -85,11 +85,11 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 	var trials []*trial
 	for _, condition := range []result.Condition{result.Idle, result.UnderLoad, result.LongContext, result.CacheHit} {
 		t, has := newTrial(condition, base, next), func(c result.Case) bool { return c.Condition == condition }
-		if len(t.asked) > 0 {
+		if inBase, inNext := slices.ContainsFunc(base.Cases, has), slices.ContainsFunc(next.Cases, has); inBase && inNext {
 			t.judge(cmp.Or(o.Tolerance, DefaultTolerance))
 			trials, check.Conditions = append(trials, t), append(check.Conditions, t.found)
-		} else if slices.ContainsFunc(base.Cases, has) || slices.ContainsFunc(next.Cases, has) {
-			check.Notes = append(check.Notes, fmt.Sprintf("%s: not compared, because the sides were not asked the same prompts", condition))
+		} else if inBase || inNext {
+			check.Notes = append(check.Notes, fmt.Sprintf("%s: not compared, because only one side was tested so", condition))
 		}
 	}
 	if len(trials) == 0 {
@@ -106,19 +106,27 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 	case worst.Outcome == result.Undecided:
 		check.Reason = Undecided(fmt.Sprintf("%s, %s", worst.Condition, worst.Note)).Reason
 	default:
-		compared, identical := 0, 0
-		for _, c := range check.Conditions {
-			compared, identical = compared+c.Compared, identical+c.Identical
-		}
-		check.Reason = fmt.Sprintf("outputs agree: %d of %d replies are identical", identical, compared)
-		if identical < compared {
-			check.Reason += ", and the rest within the tolerance"
-		}
+		check.Reason = agreement(trials)
 	}
 	if slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Weak && c.Compared > 0 }) {
 		check.Notes = append(check.Notes, "a side gave no log-probabilities, so only agreement, length and repetition were compared; that is weaker, and misses subtle damage")
 	}
 	return check
+}
+
+func agreement(trials []*trial) string {
+	var all pairs
+	for _, t := range trials {
+		all = append(all, t.answered...)
+	}
+	parted := all.where(func(p pair) bool { return !p.identical() })
+	text := fmt.Sprintf("outputs agree: %d of %d replies are identical", len(all)-len(parted), len(all))
+	if unscored := len(parted.where(pair.unscored)); unscored > 0 {
+		return text + fmt.Sprintf(", and %d of the rest could be judged by their text only", unscored)
+	} else if len(parted) > 0 {
+		return text + ", and the rest within the tolerance"
+	}
+	return text
 }
 
 // sameWeights reports whether the sides score so many tokens alike that they must serve one model.

@@ -83,6 +83,18 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 	garbage := says(strings.Repeat("!", 32), 32)
 	down := func(a *record.Answer) { *a = record.Answer{Error: "HTTP 500"} }
 	cut := func(a *record.Answer) { a.Text, a.Length, a.Tokens = a.Text[:20], 4, a.Tokens[:4] }
+	everySixth := func(edit func(*record.Answer)) func(*record.Answer) {
+		n := 0
+		return func(a *record.Answer) {
+			if n++; n%6 == 0 {
+				edit(a)
+			}
+		}
+	}
+	nan := func(a *record.Answer) { a.Tokens, a.NaN = nil, true }
+	lateGarbage := func(a *record.Answer) { a.Text, a.Tokens = a.Text[:40]+strings.Repeat("!", 24), nil }
+	lateNaN := func(a *record.Answer) { lateGarbage(a); nan(a) }
+	words := says(strings.Repeat(" word", 32), 32)
 	for name, tc := range map[string]struct {
 		base, next server
 		options    outputs.Options
@@ -105,6 +117,12 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 		"garbage, whatever is allowed":  {next: server{model: "x", edit: garbage}, options: outputs.Options{Tolerance: 100}, outcome: result.Failed},
 		"garbage under another name":    {next: server{model: "x", edit: garbage}, outcome: result.Failed},
 		"a little garbage":              {next: server{edit: says("!!!!", 4)}, outcome: result.Failed, reason: "from their first words"},
+		"garbage after a looping model": {base: server{edit: words}, next: server{model: "x", edit: garbage}, outcome: result.Failed, reason: "over and over"},
+		"late garbage without scores":   {next: server{edit: lateGarbage}, outcome: result.Failed, reason: "over and over"},
+		"NaN in a few replies":          {next: server{model: "x", edit: everySixth(lateNaN)}, outcome: result.Failed, reason: "are NaN"},
+		"no numbers but the same text":  {next: server{edit: nan}, outcome: result.Passed},
+		"no numbers on either side":     {base: server{edit: nan}, next: server{noise: 0.02, edit: nan}, outcome: result.Passed, reason: "by their text only"},
+		"a few blank replies":           {next: server{edit: everySixth(says("", 0))}, outcome: result.Failed, reason: "from their first words"},
 		"blank replies":                 {next: server{edit: says("", 0)}, outcome: result.Failed},
 		"replies cut short":             {next: server{edit: cut}, outcome: result.Failed, reason: "under half"},
 		"failed requests":               {next: server{edit: down, only: result.LongContext}, outcome: result.Failed, reason: "4 of 4 requests failed"},
@@ -163,6 +181,23 @@ func TestSidesThatCannotBeComparedNeverPass(t *testing.T) {
 	assert.Equal(t, result.Unchecked, outputs.Compare(base, nil, outputs.Options{}).Outcome)
 	assert.Contains(t, outputs.Compare(base, chat, outputs.Options{}).Reason, "chat template")
 	assert.Equal(t, result.Undecided, outputs.Compare(base, strange, outputs.Options{}).Outcome)
+}
+
+func TestAConditionWithOtherPromptsIsUndecidedAndOneThatASideLacksIsNamed(t *testing.T) {
+	base, shorter, idler := server{}.sample(1), server{}.sample(1), server{}.sample(1)
+	for i, c := range shorter[0].Cases {
+		if c.Condition == result.LongContext {
+			shorter[0].Cases[i].ID += "x"
+		}
+	}
+	check := outputs.Compare(base, shorter, outputs.Options{})
+	assert.Equal(t, result.Undecided, check.Outcome)
+	assert.Contains(t, check.Reason, "long context, the sides were not asked the same prompts")
+
+	idler[0].Cases = slices.DeleteFunc(idler[0].Cases, func(c result.Case) bool { return c.Condition == result.UnderLoad })
+	check = outputs.Compare(idler, base, outputs.Options{})
+	assert.Equal(t, result.Passed, check.Outcome)
+	assert.Equal(t, []string{"under load: not compared, because only one side was tested so"}, check.Notes)
 }
 
 func TestConfigsAreMatchedByNameAndTheWorstCounts(t *testing.T) {

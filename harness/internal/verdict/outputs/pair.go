@@ -22,6 +22,7 @@ func (p pair) baseFailed() bool { return p.base.Error != "" }
 func (p pair) lost() bool       { return !p.baseFailed() && p.next.Error != "" }
 func (p pair) identical() bool  { return p.base.Text == p.next.Text }
 func (p pair) scored() bool     { return len(p.base.Tokens) > 0 && len(p.next.Tokens) > 0 }
+func (p pair) unscored() bool   { return !p.scored() }
 
 // answered reports whether p is evidence. Two blank replies are none.
 func (p pair) answered() bool {
@@ -51,17 +52,36 @@ func (p pair) resized() bool {
 	return !p.identical() && 2*min(p.base.Length, p.next.Length) < max(p.base.Length, p.next.Length)
 }
 
-func (p pair) beginsToLoop() bool { return loops(p.next.Text) && !loops(p.base.Text) }
-func (p pair) stopsLooping() bool { return loops(p.base.Text) && !loops(p.next.Text) }
+// turnsNaN reports whether only the new reply has a score that is no number, and says something else.
+func (p pair) turnsNaN() bool { return p.next.NaN && !p.base.NaN && !p.identical() }
 
-// loops reports whether a text says one thing over and over: of its runs of three bytes, at most a quarter differ.
-func loops(text string) bool {
+func (p pair) beginsToLoop() bool { return p.repetitionGained() > 0 }
+func (p pair) stopsLooping() bool { return p.repetitionGained() < 0 }
+
+// repetitionGained compares the whole replies. Where no scores would show a loop that begins late, it also compares what follows their parting.
+func (p pair) repetitionGained() int {
+	gained := repetition(p.next.Text) - repetition(p.base.Text)
+	if n := p.common(); gained == 0 && !p.scored() {
+		return repetition(p.next.Text[n:]) - repetition(p.base.Text[n:])
+	}
+	return gained
+}
+
+// repetition is 1 if a text says one thing over and over: of its runs of three bytes, at most a quarter differ.
+// It is 2 if that thing is a single character, and otherwise 0.
+func repetition(text string) int {
 	const run = 3
 	runs, different := len(text)-run+1, map[string]bool{}
 	for i := range runs {
 		different[text[i:i+run]] = true
 	}
-	return runs > 0 && 4*len(different) <= runs
+	switch {
+	case runs <= 0 || 4*len(different) > runs:
+		return 0
+	case len(different) == 1:
+		return 2
+	}
+	return 1
 }
 
 // A drift is how the log-probabilities of a pair differ.
