@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -54,9 +55,7 @@ func (s *Session) storedBaseline(own settings.Config) (stored []benchfile.File, 
 		case 0:
 			return nil, fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; make baseline stores one", path, suite)
 		case 1: // a config is often named after its version, and so has another name now
-			for i, r := range f.Results {
-				f.Results[i].Name = report.ConfigBenchName(s.run, own.Name) + "/" + r.Name[len(stems[0]):]
-			}
+			f.Rename(strings.TrimSuffix(stems[0], "/"), report.ConfigBenchName(s.run, own.Name))
 		}
 		stored = append(stored, f)
 	}

@@ -267,3 +267,22 @@ func TestABaselineOfSeveralStartsMakesTheStartTheSample(t *testing.T) {
 		}
 	})
 }
+
+func TestARenamedConfigKeepsWhatItsBaselineRecorded(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		const varying = "INPUT_TOKENS=uniform:32:96"
+		s := r.open(result.ServingSuite, varying, "SEED=1", r.plan("name: v1, sim: {ttft: 100ms, tpot: 30ms}"))
+		spec := closedLoop(s, twoAtATime, result.Timed)[0]
+		s.Expect([]session.Planned{{Config: "v1", Spec: spec, Times: 1}})
+		e := s.Endpoint(s.Settings.Configs[0])
+		_, err := e.Measure(spec)
+		require.NoError(r, err)
+		e.Close()
+		s.Close(false)
+
+		baseline := "BASELINE=" + r.out
+		r.out = r.TempDir()
+		run := r.gate(twoAtATime, varying, "SEED=2", r.plan(sameVersion), baseline)
+		assert.Contains(r, fmt.Sprint(run.Problems), `seed: "1" against "2"`)
+	})
+}

@@ -73,3 +73,17 @@ func unescape(s string) string {
 	}
 	return s
 }
+
+// Rename gives the benchmarks in a scope another, and their conditions with them.
+func (f *File) Rename(from, to string) {
+	for i, r := range f.Results {
+		if rest, within := strings.CutPrefix(r.Name, from+"/"); within {
+			f.Results[i].Name = to + "/" + rest
+		}
+	}
+	for i, c := range f.Comments {
+		if rest, within := strings.CutPrefix(c.Value, from+" "); within && (c.Key == string(Sent) || c.Key == string(Setup)) {
+			f.Comments[i].Value = to + " " + rest
+		}
+	}
+}
