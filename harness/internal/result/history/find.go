@@ -12,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // deepest bounds the search of a folder, which may have been named by mistake. YEAR/MONTH/DAY/SUITE fits.
@@ -20,6 +21,8 @@ const deepest = 5
 var (
 	benchmarkFile = regexp.MustCompile(`(?i)\.(txt|bench|out)(\.gz)?$`)
 	digits        = regexp.MustCompile(`\d+`)
+	serial        = regexp.MustCompile(`[0-9a-f]*\d[0-9a-f]*|[0-9a-f]{7,}`) // a number, or a commit
+	dateLine      = regexp.MustCompile(`(?m)^\x{FEFF}?(?:# )?` + benchfile.KeyDate + `:(.*)$`)
 )
 
 // IsInput reports whether a file of this name in a folder would be read as a run.
@@ -83,17 +86,27 @@ func holds(dir, name string) bool {
 }
 
 func readPart(path string, isDir bool) (Part, error) {
-	lost := Part{File: benchfile.File{Source: path}}
 	if isDir && !holds(path, benchfile.FileName) {
-		lost.Lost = "it has no " + benchfile.FileName
-		return lost, nil
+		return lostPart(path, "it has no "+benchfile.FileName), nil
 	}
 	file, err := benchfile.Read(path)
 	if errors.Is(err, benchfile.ErrFailedRun) {
-		lost.Lost = "go test failed, so its worst trials are missing"
-		return lost, nil
+		return lostPart(path, "go test failed, so its worst trials are missing"), nil
 	}
 	return Part{File: file}, err
+}
+
+// lostPart returns a part without results. It keeps any date, which says whether it is the latest.
+func lostPart(path, why string) Part {
+	part := Part{File: benchfile.File{Source: path}, Lost: why}
+	if holds(path, benchfile.FileName) {
+		path = filepath.Join(path, benchfile.FileName)
+	}
+	text, _ := textfile.ReadAll(path, textfile.Benchmark) // a folder has no text, and so no date
+	if date := dateLine.FindSubmatch(text); date != nil {
+		part.Comments = []benchfile.Pair{{Key: benchfile.KeyDate, Value: string(date[1])}}
+	}
+	return part
 }
 
 // folder returns the runs in a folder by name, with night-9 before night-10, and links such as "latest" last.
@@ -107,16 +120,24 @@ func (f *finder) folder(path string, depth int) (runs []Run, err error) {
 		return fmt.Sprint(entry.Type()&os.ModeSymlink != 0, padded)
 	}
 	slices.SortStableFunc(entries, func(a, b os.DirEntry) int { return strings.Compare(key(a), key(b)) })
+	entries = slices.DeleteFunc(entries, func(entry os.DirEntry) bool { return strings.HasPrefix(entry.Name(), ".") })
 	others, repeated := len(f.others), len(f.repeated)
-	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
-			continue
-		}
-		found, err := f.find(filepath.Join(path, entry.Name()), depth+1)
-		if err != nil {
+	pattern := func(entry os.DirEntry) string { return serial.ReplaceAllString(entry.Name(), "0") }
+	found, series := make([][]Run, len(entries)), map[string]bool{}
+	for i, entry := range entries {
+		if found[i], err = f.find(filepath.Join(path, entry.Name()), depth+1); err != nil {
 			return nil, err
+		} else if len(found[i]) > 0 {
+			series[pattern(entry)] = true
 		}
-		runs = append(runs, found...)
+	}
+	for i, entry := range entries {
+		// What is named like the runs beside it is a night that failed, whatever it holds.
+		below := filepath.Join(path, entry.Name())
+		if k := slices.Index(f.others, below); k >= 0 && series[pattern(entry)] && (entry.IsDir() || entry.Type().IsRegular()) {
+			f.others, found[i] = slices.Delete(f.others, k, k+1), []Run{{Name: below, Parts: []Part{lostPart(below, "it holds no benchmark results")}}}
+		}
+		runs = append(runs, found[i]...)
 	}
 	if len(runs) == 0 && len(f.repeated) == repeated {
 		f.others = append(f.others[:others], path)

@@ -33,6 +33,12 @@ func TestRead(t *testing.T) {
 		{name: "failed nights", files: map[string]string{
 			"r/1.txt": "# date: 2026-02-02\n" + a, "r/2.txt": a + "FAIL\n", "r/3/run.json": "{}", "r/4.txt": "# date: 2026-02-01\n" + a,
 		}, paths: "r", runs: "4.txt:1 1.txt:1 2.txt:1! 3:1!"},
+		{name: "a failed night keeps its date", files: map[string]string{
+			"r/a.txt": "date: 2026-02-03\r\n" + a + "FAIL\r\n", "r/b.txt": "# date: 2026-02-01\n" + a, "r/c/bench.txt": "# date: 2026-02-02\nFAIL\n", "r/d.txt": "# date: 2026-01-30\n" + a,
+		}, paths: "r", runs: "d.txt:1 b.txt:1 c:1! a.txt:1!"},
+		{name: "a night that ran no benchmark", files: map[string]string{"r/n1.txt": a, "r/n2.txt": a, "r/n3.txt": "PASS\nok\n"}, paths: "r", runs: "n1.txt:1 n2.txt:1 n3.txt:1!"},
+		{name: "a night that left only logs", files: map[string]string{"r/at-9fe1c02/bench.txt": a, "r/at-a03bb7d/bench.txt": a, "r/at-fedcbaa/logs/x.log": "oom"},
+			paths: "r", runs: "at-9fe1c02:1 at-a03bb7d:1 at-fedcbaa:1!"},
 		{name: "no such path", paths: "r", err: "r"},
 		{name: "no run", files: map[string]string{"x": a, "y": "hello"}, paths: "x y", err: "y holds no benchmark results"},
 		{name: "only empty files", files: map[string]string{"x": ""}, paths: "x", err: "only empty files in x"},

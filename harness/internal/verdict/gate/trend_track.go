@@ -68,10 +68,11 @@ func newTimeline(h history.History) (*timeline, error) {
 		t.notes = append(t.notes, "TPOT follows the first release's formula throughout, because some runs have no other")
 	}
 	namesakes, nameOf := map[string][]*track{}, namer(t.files) // the one that was last added to comes first
+	follow := t.followRenames()
 	for i, f := range t.files {
 		run, procs := t.owners[i], procsSuffix(f)
 		for _, r := range f.Results {
-			name, set, sent := strings.TrimSuffix(nameOf(f, r), procs), settingsOf(f, r), recorded(benchfile.Sent, f, r)
+			name, set, sent := follow(strings.TrimSuffix(nameOf(f, r), procs)), settingsOf(f, r), recorded(benchfile.Sent, f, r)
 			tracks := namesakes[name]
 			k := slices.IndexFunc(tracks, func(other *track) bool { return other.difference(set, sent) == "" })
 			if k < 0 {

@@ -47,6 +47,12 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 			replies(100, length)(p)
 		}
 	}
+	config := func(name string) edit {
+		return func(p *history.Part) { p.Results[0].Name = "S/config=" + name + "/c=1" }
+	}
+	rival := func(p *history.Part) {
+		p.Results = append(p.Results, bf.Result{Name: "S/config=rival/c=1", Values: []bf.Value{{Value: 2 * p.Results[0].Values[0].Value, Unit: bf.TPOTP50}}})
+	}
 	failing := func(p *history.Part) { set(p, bf.Failures, 3) }
 	for _, tc := range []struct {
 		name    string
@@ -62,6 +68,10 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 		{"two seeds after none", []change{{5, 10, seed("1")}, {10, 18, seed("2")}}, result.Passed, 2, 0, "S (setup 2) starts at n11"},
 		{"other GPUs", []change{{0, 9, gpus("8")}, {10, 20, gpus("4")}, {10, 20, times(1.3)}}, result.Failed, 1, 1,
 			`[n11 differs from the run before it in gpus: "4" against "8"]`},
+		{"a config named after its version", []change{{0, 10, config("v1")}, {10, 20, config("v2")}, {10, 20, times(1.3)}}, result.Failed, 1, 1,
+			`it becomes "v2" at n11`},
+		{"configs that take turns", []change{{0, 20, config("a")}, {5, 10, config("b")}, {5, 10, times(2)}}, result.Passed, 2, 0, "take turns"},
+		{"two configs a night", []change{{0, 20, config("a")}, {10, 20, rival}}, result.Passed, 2, 0, "no worsening stands"},
 		{"replies cut short", []change{{0, 10, replies(64, 32)}, {10, 20, replies(64, 8)}, {10, 20, times(0.5)}}, result.Undecided, 1, 0,
 			"since n11, the replies of S have a mean of 8 tokens, against 32 before"},
 		{"cut short last night", []change{{0, 19, replies(64, 32)}, {19, 20, replies(64, 8)}}, result.Undecided, 1, 0, "since n20, the replies"},
