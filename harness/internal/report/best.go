@@ -36,7 +36,7 @@ func Choice(run *result.Run, price float64) (lines []string) {
 		lines = append(lines, effort(run, *best))
 	}
 	if target := run.Settings.TargetRate; target > 0 {
-		lines = plain.AppendNew(lines, sizing(*verdict.BestSearched(run, verdict.Goal{TargetRate: target, GPUHourPrice: price}), len(run.Configs) > 1)...)
+		lines = plain.AppendNew(lines, sizing(*verdict.BestSearched(run, verdict.Goal{TargetRate: target, GPUHourPrice: price}), run)...)
 	}
 	return lines
 }
@@ -136,15 +136,18 @@ func remedy(best result.Best) []string {
 
 const separate = "To separate them: "
 
-func sizing(best result.Best, several bool) []string {
+func sizing(best result.Best, run *result.Run) []string {
 	line := "For " + plain.Rate(best.TargetRate) + ": "
 	if best.Config == "" {
 		return []string{line + "no config was shown to hold any rate, so none can be sized."}
 	}
 	line += fmt.Sprintf("%s of %s on %s, with %s headroom.", plain.Count(best.Replicas, "replica"), plain.Line(best.Config), GPUs(best.GPUs), Percent(*best.Headroom))
+	if best.BelowRequired != nil {
+		line += " With fewer GPUs, " + names(best.BelowRequired) + " would serve that rate, but did not hold the required " + plain.Rate(run.RequiredRate()) + "."
+	}
 	if len(best.Contenders) > 0 {
 		line += " That is enough, but " + names(best.Contenders) + " may need fewer GPUs."
-	} else if several {
+	} else if len(run.Configs) > 1 && best.BelowRequired == nil {
 		line += " No other config that was measured needs fewer GPUs."
 	}
 	if best.FewestReplicas < best.Replicas {

@@ -10,7 +10,7 @@ type Best struct {
 	Contenders []string `json:"contenders"`
 	// Margin is the share by which a measured contender may at most exceed RatePerGPU; 0 if one of them has no upper bound.
 	Margin float64 `json:"margin,omitempty"`
-	// BelowRequired are the configs that held more per GPU, but failed the required rate that Config held.
+	// BelowRequired are the configs that held more per GPU or, with a target, need fewer GPUs, but failed the required rate that Config held.
 	BelowRequired []string `json:"below_required,omitempty"`
 	// Unmeasured are the configs that completed no load, and so took no part.
 	Unmeasured []string `json:"unmeasured,omitempty"`

@@ -80,6 +80,12 @@ func Best(brackets []Bracket, goal Goal) result.Best {
 		}
 		return !leader.beats(b)
 	}
+	ahead := func(b Bracket) bool {
+		if target > 0 {
+			return b.Lower > 0 && b.gpus(b.enough(target)) < best.GPUs
+		}
+		return b.perGPU(b.Lower) > best.RatePerGPU
+	}
 	reach := 0.0
 	for _, b := range brackets {
 		if p := b.Config.Predicted; p != nil {
@@ -91,7 +97,7 @@ func Best(brackets []Bracket, goal Goal) result.Best {
 			best.Unmeasured = append(best.Unmeasured, b.Config.Name)
 		} else if contends(b) {
 			best.Contenders, reach = append(best.Contenders, b.Config.Name), max(reach, b.perGPU(b.Upper))
-		} else if b.perGPU(b.Lower) > best.RatePerGPU && b.Upper <= required {
+		} else if ahead(b) && b.Upper <= required {
 			best.BelowRequired = append(best.BelowRequired, b.Config.Name)
 		}
 	}

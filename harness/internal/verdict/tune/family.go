@@ -68,10 +68,13 @@ func kin(a, b *member) bool {
 	case a.Launch == nil || b.Launch == nil:
 		return false
 	}
+	// A limit explains one word. A second word with the same numbers, such as fp8 beside 8 sequences, is another setting.
+	from, to := a.widths(), b.widths()
 	alike := func(x, y string) bool {
-		for i, width := range a.widths() {
+		for i := 0; x != y && i < len(from); i++ {
 			for _, unit := range []int{1, predict.BlockTokens} {
-				if width >= unit && strings.ReplaceAll(x, strconv.Itoa(width/unit), strconv.Itoa(b.widths()[i]/unit)) == y {
+				if from[i] >= unit && strings.Replace(x, strconv.Itoa(from[i]/unit), strconv.Itoa(to[i]/unit), 1) == y {
+					from[i] = 0
 					return true
 				}
 			}

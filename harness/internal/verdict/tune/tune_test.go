@@ -129,6 +129,19 @@ func TestARivalThatLosesPerGPUMayStillBeNeeded(t *testing.T) {
 	}
 }
 
+func TestSizingNamesACheaperConfigThatMissedTheRequiredRate(t *testing.T) {
+	p := smallPlan(t)
+	p.add("one", 1, cost(1), plain, []int{64}, budget)
+	p.add("four", 4, cost(1), plain, []int{64}, budget)
+	p.Run.Settings.MinRate, p.Run.Settings.TargetRate = 50, 10
+	p.Run.Capacity = []result.Capacity{
+		{Config: "one_mns64_mbt8192", Rate: 20, Upper: 20.5, RequiredRate: 50},
+		{Config: "four_mns64_mbt8192", Rate: 100, Upper: 102, RequiredRate: 50},
+	}
+	assert.Equal(t, "For 10/s: 1 replica of four_mns64_mbt8192 on 4 GPUs, with 900% headroom. "+
+		"With fewer GPUs, one_mns64_mbt8192 would serve that rate, but did not hold the required 50/s.", report.Choice(p.Run, 0)[1])
+}
+
 func TestSizingMeasuresARivalThatCouldSaveAGPU(t *testing.T) {
 	p := smallPlan(t)
 	p.add("three", 3, cost(1), plain, []int{64}, budget)
@@ -142,6 +155,7 @@ func TestLaunchedConfigsAreKinOnlyIfNothingButTheirLimitsDiffers(t *testing.T) {
 	const first = "X=1 vllm --tp 4 --max-num-seqs 4 --max-num-batched-tokens=512 --num-gpu-blocks-override 100"
 	for second, kin := range map[string]bool{
 		"X=1 vllm --tp 4 --max-num-seqs 64 --max-num-batched-tokens=8192 --num-gpu-blocks-override 200":     true,
+		"X=1 vllm --tp 2 --max-num-seqs 2 --max-num-batched-tokens=512 --num-gpu-blocks-override 100":       false,
 		"X=2 vllm --tp 4 --max-num-seqs 64 --max-num-batched-tokens=512 --num-gpu-blocks-override 100":      false,
 		"X=1 vllm --tp 2 --max-num-seqs 64 --max-num-batched-tokens=512 --num-gpu-blocks-override 100":      false,
 		"X=1 vllm --tp 4 --max-num-seqs 4 --max-num-batched-tokens=512 --num-gpu-blocks-override 100 --fp8": false,
