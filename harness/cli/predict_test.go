@@ -120,6 +120,22 @@ func TestPredict(t *testing.T) {
 		assert.Zero(t, capacity("--trace", trace, "--ttft-slo", "1ms"))
 	})
 
+	t.Run("a short trace gives only a bound on the capacity", func(t *testing.T) {
+		capacity := func(n int) (string, error) {
+			rows := "arrived_at,num_prefill_tokens,num_decode_tokens\n"
+			for i := range n {
+				rows += fmt.Sprintf("%d,128,128\n", i)
+			}
+			out, _, err := runSurfaceCommand(predictCommand(), measured, "--capacity", "--tpot-slo", "1s", "--trace", converterInput(t, rows))
+			return out, err
+		}
+		out, err := capacity(40)
+		require.NoError(t, err)
+		assert.Regexp(t, `^Predicted capacity of .*/s or more, since the trace is too short`, out)
+		_, err = capacity(3)
+		assert.ErrorContains(t, err, "too short to tell whether any rate is sustained")
+	})
+
 	t.Run("limits that were not measured are extrapolation", func(t *testing.T) {
 		s, _ := predict(t, "--rates", "0.4", "--max-batched-tokens", "64", "--kv-tokens", "5000")
 		assert.Regexp(t, "a KV pool that fills.*a step's tokens below the 8192 measured", strings.Join(s.Run.Notes, "\n"))

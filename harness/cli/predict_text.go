@@ -13,6 +13,9 @@ func capacityLines(all []fitted) (text string) {
 	for _, f := range all {
 		if c := f.Capacity; c != nil {
 			line := fmt.Sprintf("Predicted capacity of %s: %s/s", f.config.Name, plain.Figure(c.Rate))
+			if c.AtLeast {
+				line += " or more, since the trace is too short to judge a higher rate"
+			}
 			if c.Extrapolated != nil {
 				line += ", extrapolated: " + strings.Join(c.Extrapolated, "; ")
 			}

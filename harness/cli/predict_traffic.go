@@ -102,17 +102,22 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 		s.job.Requests, s.job.Duration = 0, set.Duration
 	}
 	replayed := set.Trace != "" && slices.ContainsFunc(source.Run.Loads, func(l *result.Load) bool { return l.Speed > 0 })
+	limited := t.trace == "" && t.workload == "" && t.lengths.Output.IsZero() // by the run's own limits on a reply
 	switch {
 	case t.trace != "":
 		set.Rates, err = s.play(ctx, t.trace, settings.Settings{TraceSpeed: 1}, t.requests)
 	case replayed && !t.synthetic():
 		set.Rates, err = s.play(ctx, set.Trace, set, t.requests)
-	case set.Workload == nil || t.workload == "" && t.lengths.Input.IsZero() && slices.ContainsFunc(set.Workload, func(c workload.Class) bool { return c.Dataset != "" }):
+	case set.Workload == nil || replayed && t.workload == "" || t.workload == "" && t.lengths.Input.IsZero() && slices.ContainsFunc(set.Workload, func(c workload.Class) bool { return c.Dataset != "" }):
 		// Only the records know these lengths.
 		s.job.Source, err = own.Source(t.lengths)
+		limited = false
 	default:
 		s.classes = t.lengths.Over(set.Workload)
 		s.job.Source, err = workload.NewMix(ctx, s.classes, set.Seed)
+	}
+	if limited && err == nil {
+		s.job.Source = own.EndingEarly(s.job.Source)
 	}
 	if change.NewTTFT && s.job.Replay != nil {
 		s.job.Source = unlimited{s.job.Source}

@@ -12,21 +12,29 @@ import (
 
 // A Capacity is the highest rate that would meet an SLO's first tier and be sustained.
 type Capacity struct {
-	Rate         float64  `json:"rate"`                   // to 1%; 0 if requests would miss the SLO even one at a time
+	Rate float64 `json:"rate"` // to 1%; 0 if requests would miss the SLO even one at a time
+	// AtLeast says that Rate is only a lower bound, because a trace is too short to tell whether a higher one is sustained.
+	AtLeast      bool     `json:"at_least,omitempty"`
 	Extrapolated []string `json:"extrapolated,omitempty"` // as in a [Prediction] at that rate
 }
 
 // Capacity predicts the capacity for a job's traffic, whose own rate is ignored, and so is its length unless it is a trace.
 func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) {
 	const alone, absurd = 1e-4, 1e6
-	holds := func(rate float64) (held bool) {
+	holds := func(rate float64) bool {
 		var p Prediction
-		if p, held, err = m.probe(At(job, rate), terms); held {
-			c = Capacity{rate, p.Extrapolated}
+		var held result.Sustain
+		if p, held, err = m.probe(At(job, rate), terms); held == result.Held {
+			c.Rate, c.Extrapolated = rate, p.Extrapolated
+		} else {
+			c.AtLeast = held == result.TooShort // each rate that does not hold is lower than the last
 		}
-		return held
+		return held == result.Held
 	}
 	if !holds(alone) {
+		if c.AtLeast {
+			err = errors.New("the trace is too short to tell whether any rate is sustained")
+		}
 		return c, err
 	}
 	failed := 1.0
@@ -43,8 +51,8 @@ func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) 
 	return c, err
 }
 
-// probe plays a job for as long as it takes to tell whether its rate holds.
-func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, holds bool, err error) {
+// probe plays a job for as long as it takes to tell whether its rate holds. One that misses the SLO does not.
+func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, held result.Sustain, err error) {
 	const fewest, most = 512, 32768
 	if job.Replay == nil {
 		job.Requests, job.Duration = fewest, 0
@@ -53,7 +61,7 @@ func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, holds bool, 
 		p, err = m.Play(job, terms)
 		switch {
 		case err != nil || !p.Summary.Tiers[0].Feasible || p.Summary.Sustained == result.NotHeld:
-			return p, false, err
+			return p, result.NotHeld, err
 		case job.Replay != nil: // its summary leaves out whether the backlog grew, which a search asks
 			var due, finished []float64
 			for _, r := range p.Records {
@@ -61,11 +69,11 @@ func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, holds bool, 
 					due, finished = append(due, float64(r.Due)), append(finished, float64(r.Finished()))
 				}
 			}
-			return p, verdict.Sustained(due, finished) != result.NotHeld, nil
+			return p, verdict.Sustained(due, finished), nil
 		case p.Summary.Sustained == result.Held:
-			return p, true, nil
+			return p, result.Held, nil
 		case job.Requests == most:
-			return p, false, nil
+			return p, result.NotHeld, nil
 		}
 	}
 }

@@ -3,7 +3,11 @@ package predict
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
+
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -80,4 +84,40 @@ func (s repeated) Traits() workload.Traits {
 		description += ", but " + s.lengths.Output.String() + " out"
 	}
 	return workload.Traits{Description: description}
+}
+
+// EndingEarly returns a source whose replies end as far short of the length asked for as l's did. If those did not, it is the source itself.
+func (l Load) EndingEarly(source workload.Source) workload.Source {
+	const whole = 0.95
+	var shares []float64
+	for i := range l.Records {
+		if r := &l.Records[i]; r.OK() && r.AskedOutput > 0 && r.OutputTokens > 0 {
+			shares = append(shares, min(1, float64(r.OutputTokens)/float64(r.AskedOutput)))
+		}
+	}
+	if shares == nil || stat.Mean(shares, nil) > whole {
+		return source
+	}
+	return shortened{source, shares}
+}
+
+type shortened struct {
+	workload.Source
+	shares []float64
+}
+
+func (s shortened) Script(nonce uint64, index int) workload.Script {
+	script := s.Source.Script(nonce, index)
+	script.Turns = slices.Clone(script.Turns)
+	for i := range script.Turns {
+		turn := &script.Turns[i]
+		turn.OutputTokens = max(1, int(math.Round(float64(turn.OutputTokens)*s.shares[(index+i)%len(s.shares)])))
+	}
+	return script
+}
+
+func (s shortened) Traits() workload.Traits {
+	traits := s.Source.Traits()
+	traits.Notes = append(slices.Clip(traits.Notes), fmt.Sprintf("Replies end as early as they did in the run, at %.0f%% of their limit on average.", 100*stat.Mean(s.shares, nil)))
+	return traits
 }

@@ -2,6 +2,7 @@ package tune
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -38,9 +39,13 @@ func (f *family) fit(study Study) {
 	if err == nil {
 		model, _, err = predict.Fit(loads, f.base.limits)
 	}
+	job := study.Job
+	job.Source = predict.Longest(loads).EndingEarly(job.Source)
 	for i := 0; err == nil && i < len(f.members); i++ {
 		var c predict.Capacity
-		c, err = model.With(f.members[i].limits).Capacity(study.Job, study.SLO)
+		if c, err = model.With(f.members[i].limits).Capacity(job, study.SLO); c.AtLeast && err == nil {
+			err = errors.New("the trace is too short to bound a capacity")
+		}
 		f.members[i].predicted = c.Rate
 	}
 	f.heldOut, f.unfit = model.HeldOut, err
