@@ -102,13 +102,14 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 		s.job.Requests, s.job.Duration = 0, set.Duration
 	}
 	replayed := set.Trace != "" && slices.ContainsFunc(source.Run.Loads, func(l *result.Load) bool { return l.Speed > 0 })
+	fromDataset := t.lengths.Input.IsZero() && slices.ContainsFunc(set.Workload, func(c workload.Class) bool { return c.Dataset != "" })
 	limited := t.trace == "" && t.workload == "" && t.lengths.Output.IsZero() // by the run's own limits on a reply
 	switch {
 	case t.trace != "":
 		set.Rates, err = s.play(ctx, t.trace, settings.Settings{TraceSpeed: 1}, t.requests)
 	case replayed && !t.synthetic():
 		set.Rates, err = s.play(ctx, set.Trace, set, t.requests)
-	case set.Workload == nil || replayed && t.workload == "" || t.workload == "" && t.lengths.Input.IsZero() && slices.ContainsFunc(set.Workload, func(c workload.Class) bool { return c.Dataset != "" }):
+	case set.Workload == nil, t.workload == "" && (replayed || fromDataset):
 		// Only the records know these lengths.
 		s.job.Source, err = own.Source(t.lengths)
 		limited = false
@@ -119,8 +120,8 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 	if limited && err == nil {
 		s.job.Source = own.EndingEarly(s.job.Source)
 	}
-	if change.NewTTFT && s.job.Replay != nil {
-		s.job.Source = unlimited{s.job.Source}
+	if change.NewTTFT && s.job.Replay != nil { // the new limit replaces those of the trace's rows
+		s.job.Source = workload.Edited(s.job.Source, func(r *workload.Request, _, _ int) { r.TTFTLimit = 0 })
 	}
 	if s.rates = set.Rates; t.rates != nil {
 		s.rates = slices.Compact(slices.Sorted(slices.Values(t.rates)))
@@ -129,18 +130,6 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 		err = errors.New("the run has no rates: give --rates")
 	}
 	return s, err
-}
-
-// unlimited is a trace without its rows' own limits on TTFT.
-type unlimited struct{ workload.Source }
-
-func (u unlimited) Script(nonce uint64, index int) workload.Script {
-	script := u.Source.Script(nonce, index)
-	script.Turns = slices.Clone(script.Turns)
-	for i := range script.Turns {
-		script.Turns[i].TTFTLimit = 0
-	}
-	return script
 }
 
 // play makes a trace the sweep's traffic, as the settings would play it, and returns the rate that they amount to.

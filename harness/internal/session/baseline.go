@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -40,22 +38,25 @@ func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
 // storedBaseline returns, of each stored run, the results that a trial of own repeats.
 func (s *Session) storedBaseline(own settings.Config) (stored []benchfile.File, err error) {
 	suite := report.BenchName(s.opts.Suite)
-	stem := regexp.MustCompile(`^` + regexp.QuoteMeta(suite) + `/(config=[^/]*/)?`)
 	for _, path := range s.Settings.Baseline {
 		f, err := benchfile.Read(path)
 		if err != nil {
 			return nil, fmt.Errorf("SLOBENCH_BASELINE: %w", err)
 		}
-		f.Results = slices.DeleteFunc(f.Results, func(r benchfile.Result) bool { return !stem.MatchString(r.Name) })
 		var stems []string
-		for _, r := range f.Results {
-			stems = plain.AppendNew(stems, stem.FindString(r.Name))
-		}
+		f.Results = slices.DeleteFunc(f.Results, func(r benchfile.Result) bool {
+			of, config, rest := benchfile.SplitConfig(r.Name)
+			if of != suite || config+rest == "" {
+				return true
+			}
+			stems = plain.AppendNew(stems, of+config)
+			return false
+		})
 		switch len(stems) {
 		case 0:
 			return nil, fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; make baseline stores one", path, suite)
 		case 1: // a config is often named after its version, and so has another name now
-			f.Rename(strings.TrimSuffix(stems[0], "/"), report.ConfigBenchName(s.run, own.Name))
+			f.Rename(stems[0], report.ConfigBenchName(s.run, own.Name))
 		}
 		stored = append(stored, f)
 	}

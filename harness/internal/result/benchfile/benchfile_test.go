@@ -224,3 +224,16 @@ func TestBenchstatComparesRuntimesWithNoFlags(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(string(out), "vs base"), "%s", out)
 	assert.Regexp(t, `Serving/config=tp%2D2 +12\.35m .* 14\.82m .* \+20\.00% \(p=0\.000 n=10\)`, string(out))
 }
+
+func TestSplitConfig(t *testing.T) {
+	for name, want := range map[string][3]string{
+		Name("Sweep", Pair{"config", "a/b"}, Pair{"rate", "2"}): {"Sweep", "/config=a%2Fb", "/rate=2"},
+		"Capacity/config=a":    {"Capacity", "/config=a", ""},
+		"Serving/c=4/config=a": {"Serving", "", "/c=4/config=a"},
+		"Decode-8":             {"Decode-8", "", ""},
+		"":                     {},
+	} {
+		suite, config, rest := SplitConfig(name)
+		assert.Equal(t, want, [3]string{suite, config, rest}, name)
+	}
+}

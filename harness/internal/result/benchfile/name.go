@@ -2,6 +2,7 @@ package benchfile
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -39,6 +40,15 @@ func TrimProcs(name string) string {
 	}
 	return name
 }
+
+// SplitConfig cuts a benchmark's name into its suite, the part that names a plan's config, and the rest.
+// "Sweep/config=a/rate=2" gives "Sweep", "/config=a" and "/rate=2". Either of the last two may be empty.
+func SplitConfig(name string) (suite, config, rest string) {
+	parts := configName.FindStringSubmatch(name)
+	return parts[1], parts[2], parts[3]
+}
+
+var configName = regexp.MustCompile(`(?s)^([^/]*)(/config=[^/]*)?(.*)$`)
 
 // escape percent-encodes spaces, whatever does not print, and the reserved characters.
 func escape(s, reserved string) string {

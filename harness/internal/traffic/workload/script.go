@@ -17,6 +17,32 @@ type Source interface {
 	Traits() Traits
 }
 
+// Edited returns a source whose every request has been through edit, which is told the script's index and the turn. The notes join its traits.
+func Edited(source Source, edit func(r *Request, index, turn int), notes ...string) Source {
+	return edited{source, edit, notes}
+}
+
+type edited struct {
+	source Source
+	edit   func(r *Request, index, turn int)
+	notes  []string
+}
+
+func (e edited) Script(nonce uint64, index int) Script {
+	script := e.source.Script(nonce, index)
+	script.Turns = slices.Clone(script.Turns)
+	for turn := range script.Turns {
+		e.edit(&script.Turns[turn], index, turn)
+	}
+	return script
+}
+
+func (e edited) Traits() Traits {
+	traits := e.source.Traits()
+	traits.Notes = slices.Concat(traits.Notes, e.notes)
+	return traits
+}
+
 // Traits are the facts about a source as a whole.
 type Traits struct {
 	// Description is the same wherever the same requests are sent, so results carry it.

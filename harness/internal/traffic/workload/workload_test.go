@@ -176,3 +176,17 @@ func TestADatasetMeetsTheCacheOnlyWithinAConversation(t *testing.T) {
 	_, err := workload.NewMix(t.Context(), []workload.Class{{Dataset: path, PrefixTokens: 8}}, 1)
 	assert.ErrorContains(t, err, "brings its own prompts")
 }
+
+// kept is a source that hands out the same turns every time.
+type kept []workload.Request
+
+func (k kept) Script(uint64, int) workload.Script { return workload.Script{Turns: k} }
+func (kept) Traits() workload.Traits              { return workload.Traits{Notes: []string{"own"}} }
+
+func TestEditedLeavesItsSourceAsItWas(t *testing.T) {
+	source := kept{{OutputTokens: 10}, {OutputTokens: 20}}
+	edited := workload.Edited(source, func(r *workload.Request, index, turn int) { r.OutputTokens += 100*index + turn }, "added")
+	assert.Equal(t, []workload.Request{{OutputTokens: 310}, {OutputTokens: 321}}, edited.Script(0, 3).Turns)
+	assert.Equal(t, []string{"own", "added"}, edited.Traits().Notes)
+	assert.Equal(t, kept{{OutputTokens: 10}, {OutputTokens: 20}}, source)
+}

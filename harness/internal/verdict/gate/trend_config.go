@@ -2,24 +2,12 @@ package gate
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
-
-// configName matches the start of the name of a benchmark that belongs to a plan's config.
-var configName = regexp.MustCompile(`^([^/]+)/config=([^/]*)`)
-
-// splitConfig returns a benchmark's suite, and its config or "".
-func splitConfig(name string) (suite, config string) {
-	if m := configName.FindStringSubmatch(name); m != nil {
-		return m[1], m[2]
-	}
-	suite, _, _ = strings.Cut(name, "/")
-	return suite, ""
-}
 
 // A stint is a run that measured a config, and the runs that went on to measure it.
 type stint struct {
@@ -35,7 +23,7 @@ func (t *timeline) followRenames() func(name string) string {
 	lastRun := map[string]int{}
 	for i, f := range t.files {
 		for _, r := range f.Results {
-			suite, config := splitConfig(r.Name)
+			suite, config, _ := benchfile.SplitConfig(r.Name)
 			if own := stints[suite]; own == nil {
 				suites, stints[suite] = append(suites, suite), []stint{{config, t.owners[i]}}
 			} else if own[len(own)-1].config != config {
@@ -48,7 +36,8 @@ func (t *timeline) followRenames() func(name string) string {
 	for _, suite := range slices.DeleteFunc(suites, func(suite string) bool { return together[suite] || len(stints[suite]) == 1 }) {
 		var configs, changes []string
 		for _, s := range stints[suite] {
-			configs, changes = plain.AppendNew(configs, s.config), append(changes, fmt.Sprintf("%q at %s", s.config, t.runs[s.run].Name))
+			_, name, _ := strings.Cut(s.config, "=")
+			configs, changes = plain.AppendNew(configs, name), append(changes, fmt.Sprintf("%q at %s", name, t.runs[s.run].Name))
 		}
 		note := "The configs of %s take turns, so each is a series of its own and none is held against another: it has %s"
 		if renamed[suite] = len(configs) == len(changes); renamed[suite] {
@@ -57,8 +46,8 @@ func (t *timeline) followRenames() func(name string) string {
 		t.notes = append(t.notes, plain.Line(fmt.Sprintf(note, suite, plain.List(changes[1:]))))
 	}
 	return func(name string) string {
-		if suite, _ := splitConfig(name); renamed[suite] {
-			return configName.ReplaceAllString(name, "$1")
+		if suite, _, rest := benchfile.SplitConfig(name); renamed[suite] {
+			return suite + rest
 		}
 		return name
 	}

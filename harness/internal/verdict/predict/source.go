@@ -98,26 +98,8 @@ func (l Load) EndingEarly(source workload.Source) workload.Source {
 	if shares == nil || stat.Mean(shares, nil) > whole {
 		return source
 	}
-	return shortened{source, shares}
-}
-
-type shortened struct {
-	workload.Source
-	shares []float64
-}
-
-func (s shortened) Script(nonce uint64, index int) workload.Script {
-	script := s.Source.Script(nonce, index)
-	script.Turns = slices.Clone(script.Turns)
-	for i := range script.Turns {
-		turn := &script.Turns[i]
-		turn.OutputTokens = max(1, int(math.Round(float64(turn.OutputTokens)*s.shares[(index+i)%len(s.shares)])))
+	shorten := func(r *workload.Request, index, turn int) {
+		r.OutputTokens = max(1, int(math.Round(float64(r.OutputTokens)*shares[(index+turn)%len(shares)])))
 	}
-	return script
-}
-
-func (s shortened) Traits() workload.Traits {
-	traits := s.Source.Traits()
-	traits.Notes = append(slices.Clip(traits.Notes), fmt.Sprintf("Replies end as early as they did in the run, at %.0f%% of their limit on average.", 100*stat.Mean(s.shares, nil)))
-	return traits
+	return workload.Edited(source, shorten, fmt.Sprintf("Replies end as early as they did in the run, at %.0f%% of their limit on average.", 100*stat.Mean(shares, nil)))
 }
