@@ -34,7 +34,7 @@ type Settings struct {
 	APIKey      string                     `env:"API_KEY" json:"-" is:"secret,noplan" example:"sk-123" doc:"Bearer token for 'SLOBENCH_URL'. A plan's config gets it only by naming it in 'api_key_env'."`
 	RequireLive bool                       `env:"REQUIRE_LIVE" json:"require_live" is:"neutral" default:"false" example:"1" doc:"Refuse to measure the built-in endpoint. Set it in CI."`
 	Model       string                     `env:"MODEL" json:"model,omitempty" example:"Qwen/Qwen3-8B" doc:"The model to ask for. Unset, the only one served."`
-	API         string                     `env:"API" json:"api,omitempty" oneof:"completions chat llamacpp ollama" example:"chat" doc:"'completions', 'chat', 'llamacpp' or 'ollama'. Unset, the server is probed."`
+	API         string                     `env:"API" json:"api,omitempty" oneof:"completions chat responses messages embeddings rerank llamacpp ollama" example:"chat" doc:"The route: 'completions', 'chat', 'responses', 'messages', 'embeddings', 'rerank', 'llamacpp' or 'ollama'. Unset, it is the one that the URL ends in, or else the server is probed."`
 	Timeout     time.Duration              `env:"TIMEOUT" json:"timeout_ns" default:"600s" min:"1ns" example:"2m" doc:"Time limit for one whole request."`
 	GPUs        int                        `env:"GPUS" json:"gpus" default:"1" min:"1" max:"1000000" example:"8" doc:"Divisor for per-GPU figures."`
 	Headers     http.Header                `env:"HEADERS" json:"headers,omitempty" is:"secret,noplan" example:"X-Team: serving;;X-Region: eu" doc:"Extra request headers as 'Name: value', separated by ';;' or newlines. The values are kept secret."`

@@ -98,7 +98,7 @@ func TestABodyThatEndsTheReplyIsNotForced(t *testing.T) {
 func TestToolsMayLengthenAPromptButNoBodyExcusesACutOne(t *testing.T) {
 	added := 0
 	m := &mock{gate: when(func(q *query) bool { q.input += added; return false }, nil)}
-	c := open(t, served(t, m, Options{API: APIChat}))
+	c := open(t, served(t, m, Options{API: workload.Chat}))
 	req := withBody(t, synthetic(1, 100, 5), `{"tools": [{}]}`)
 	added = 80
 	requireOK(t, send(t, c, req))

@@ -18,14 +18,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// The values of [Options.API].
-const (
-	APICompletions = "completions"
-	APIChat        = "chat"
-	APILlamaCpp    = "llamacpp"
-	APIOllama      = "ollama"
-)
-
 // Need is what a job asks of the route. It decides where [Options.API] is empty.
 type Need int
 
@@ -46,7 +38,7 @@ type Options struct {
 	URL    string // with or without scheme, /v1 or a trailing slash; a full route implies API
 	APIKey string
 	Model  string // empty: the only one served
-	API    string // one of the API constants; empty: probed
+	API    string // such as [workload.Chat]; empty: probed
 
 	Headers    http.Header
 	ExtraBody  map[string]json.RawMessage // added to every body, replacing a field of the same name

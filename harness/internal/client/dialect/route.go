@@ -7,6 +7,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // A route is a way to ask for a reply.
@@ -32,24 +33,24 @@ var (
 	openAIFields = []string{temperature, seed, ignoreEOS, minTokens, streamOptions, returnTokenIDs, cacheSalt, cachePrompt}
 
 	completions = &route{
-		path: "/completions", api: APICompletions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
+		path: "/completions", api: workload.Completions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
 		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs,
 	}
 	chat = &route{
-		path: "/chat/completions", api: APIChat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
+		path: "/chat/completions", api: workload.Chat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
 		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs,
 	}
 	llamaCpp = &route{
-		path: "/completion", api: APILlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
+		path: "/completion", api: workload.LlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
 		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt}, logProbs: llamaLogProbs,
 	}
 	ollamaGenerate = &route{
-		path: "/api/generate", api: APIOllama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
+		path: "/api/generate", api: workload.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
 		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false), "raw": encode(true)},
 		logProbs: flaggedLogProbs,
 	}
 	ollamaChat = &route{
-		path: "/api/chat", api: APIOllama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
+		path: "/api/chat", api: workload.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
 		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false)},
 		logProbs: flaggedLogProbs,
 	}

@@ -44,6 +44,10 @@ type Request struct {
 	// MaxITLDoubt is how much shorter the longest gap may have been for the same reason.
 	MaxITLDoubt Millis `json:"itl_max_doubt_ms,omitempty"`
 
+	// Inputs is how many texts an embeddings or a rerank request held, and 0 on any other route.
+	// Such a request has no output tokens, and of the latencies above only E2E and End.
+	Inputs int `json:"inputs,omitempty"`
+
 	InputTokens  int   `json:"input_tokens"`  // as the server counted them; 0 if it did not say
 	OutputTokens int   `json:"output_tokens"` // never the requested length
 	CachedTokens Count `json:"cached_tokens"`

@@ -13,6 +13,7 @@ const (
 	Malformed   Status = "malformed"    // an event or a body that cannot be parsed
 	EmptyReply  Status = "empty_reply"  // finished without any output
 	WrongLength Status = "wrong_length" // the prompt or the reply was cut, or a count is not what was forced or streamed
+	OffSchema   Status = "off_schema"   // the reply breaks the schema or the tool definitions that its request gave
 	TooLarge    Status = "too_large"    // an event or a reply past the documented limits
 	Timeout     Status = "timeout"
 	Refused     Status = "refused"         // no connection could be made

@@ -15,15 +15,24 @@ import (
 // Request is one prompt and the length of reply that is wanted.
 type Request struct {
 	Class string // the part of a mixed workload; empty if there is only one
+	To    Destination
 
 	// Messages is the prompt. A synthetic one is a single user message; a later
 	// turn of a conversation also carries the earlier prompts and real replies.
+	// On a [Pooled] route each message is one input, or one document.
 	Messages []Message
 
 	// InputTokens is the length that the whole prompt must have at the server,
 	// chat template included. It is 0 where the prompt holds real text.
 	InputTokens  int
 	OutputTokens int
+
+	// Fields are a dataset entry's own, such as tools, model and temperature, without its prompt and
+	// its token limit. They replace the defaults, and give way to the run's extra body. They are never written to.
+	Fields map[string]json.RawMessage
+	// Native says that Fields and each [Message.Raw] are in the form of the route in To. Otherwise they
+	// are in the form of OpenAI's chat route, and are translated for any other.
+	Native bool
 
 	// Body holds fields that are added to the request's JSON, over those of the
 	// run. A token limit among them replaces OutputTokens. It is never written to.
@@ -53,6 +62,17 @@ type Message struct {
 	Role     string
 	Text     string
 	Segments []Segment
+	Images   []Image // synthetic ones, which follow the text
+
+	// Raw is the whole message as a dataset has it, where a role and a text cannot say it all: tool calls,
+	// a tool's result, content parts. It is sent in their place, and Text then only estimates its length.
+	Raw json.RawMessage
+}
+
+// Image is a synthetic picture that is a pure function of Seed.
+type Image struct {
+	Seed          uint64
+	Width, Height int
 }
 
 // Segment is a run of synthetic tokens that is a pure function of Seed: two

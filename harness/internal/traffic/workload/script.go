@@ -49,7 +49,11 @@ type Traits struct {
 	Description string
 	Shared      bool     // prompts are meant to share prefixes
 	RealText    bool     // prompts hold text whose length and prefixes are not ours to choose
+	Structured  bool     // they hold tools, images or other things that only a route with messages can carry
 	Notes       []string // such as entries that cannot be sent
+
+	// Destinations lists each [Request.To] that occurs, once. Nil stands for the zero one alone.
+	Destinations []Destination
 }
 
 // Script is what one arrival sends: a single request, or the turns of a conversation.
