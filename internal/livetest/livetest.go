@@ -8,6 +8,7 @@ package livetest
 import (
 	"cmp"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -64,10 +65,21 @@ func installHint(program string) string {
 // Model writes m to a file that lasts as long as the test, and returns its path.
 func Model(tb testing.TB, m fixtures.Model) string {
 	tb.Helper()
+	return write(tb, fixtures.WriteModel, m)
+}
+
+// Projector is like [Model] for m's image encoder, which llama-server takes with --mmproj.
+func Projector(tb testing.TB, m fixtures.Model) string {
+	tb.Helper()
+	return write(tb, fixtures.WriteProjector, m)
+}
+
+func write(tb testing.TB, content func(io.Writer, fixtures.Model) error, m fixtures.Model) string {
+	tb.Helper()
 	path := filepath.Join(tb.TempDir(), ModelName+".gguf")
 	f, err := os.Create(path)
 	if err == nil {
-		err = errors.Join(fixtures.WriteModel(f, m), f.Close())
+		err = errors.Join(content(f, m), f.Close())
 	}
 	if err != nil {
 		tb.Fatalf("writing the model: %v", err)
