@@ -68,6 +68,14 @@ type Workload struct {
 	// Body is a JSON object whose fields are added to each request. If it decides how the reply
 	// ends, as response_format does, the output length is only an upper limit.
 	Body string
+
+	// API is the route, as in SLOBENCH_API, and Model the model or the adapter to ask for.
+	API, Model string
+	// BatchSize is the number of inputs in each embeddings request, or of documents in each rerank request.
+	BatchSize int
+	// Images is the number of synthetic images in each request, and ImageSize their size, such as "1024x768".
+	Images    int
+	ImageSize string
 }
 
 // SLO is what a load must achieve. A zero field is the settings' own. A limit that
@@ -175,6 +183,10 @@ func (l Load) check() error {
 // class returns what w sets, as far as possible completed from the settings.
 func (w Workload) class(set settings.Settings) (*workload.Class, error) {
 	c := workload.Class{PrefixTokens: w.PrefixTokens, PrefixGroups: w.PrefixGroups, Dataset: w.Dataset}
+	c.API, c.Model, c.Batch, c.Images = strings.ToLower(w.API), w.Model, w.BatchSize, w.Images
+	if err := c.ImageSize.UnmarshalText([]byte(w.ImageSize)); err != nil {
+		return nil, fmt.Errorf("ImageSize: %w", err)
+	}
 	if err := cmp.Or(length(&c.Input, "Input", w.InputTokens, w.Input), length(&c.Output, "Output", w.OutputTokens, w.Output)); err != nil {
 		return nil, err
 	}
@@ -182,9 +194,17 @@ func (w Workload) class(set settings.Settings) (*workload.Class, error) {
 		c.Prompts = slices.Clone(*w.Prompts)
 	}
 	realText := w.Prompts != nil || w.Dataset != ""
+	if realText && len(set.Workload) > 1 { // the class that replaces the mix takes the run's route
+		c.API = cmp.Or(c.API, set.PooledAPI())
+	}
+	if c.API != "" && !realText && !set.IsSet("INPUT_TOKENS") && !set.IsSet("WORKLOAD") && !set.IsSet("DATASET") {
+		c.Input = cmp.Or(c.Input, settings.DefaultInput(c.API))
+	}
 	switch {
-	case min(w.PrefixTokens, w.PrefixGroups) < 0:
+	case min(w.PrefixTokens, w.PrefixGroups, w.BatchSize, w.Images) < 0:
 		return nil, errors.New("a count is negative")
+	case w.ImageSize != "" && w.Images == 0 && !slices.ContainsFunc(set.Workload, func(c workload.Class) bool { return c.Images > 0 }):
+		return nil, errors.New("an ImageSize needs a number of Images")
 	case w.Prompts != nil && w.Dataset != "", realText && (!c.Input.IsZero() || w.PrefixTokens > 0):
 		return nil, errors.New("set only one of Prompts, Dataset and the lengths of a synthetic prompt")
 	case w.Prompts != nil && (len(c.Prompts) == 0 || slices.ContainsFunc(c.Prompts, func(p string) bool { return strings.TrimSpace(p) == "" || !utf8.ValidString(p) })):

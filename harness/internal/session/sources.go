@@ -18,6 +18,11 @@ import (
 // readSources reads the run's inputs up front, so that a bad file costs no endpoint time.
 func readSources(ctx context.Context, set settings.Settings, p profile) (*traffic.Sources, error) {
 	s := &traffic.Sources{Classes: set.Workload, Seed: set.Seed, Arrival: set.Arrival, From: set.TraceFrom, To: set.TraceTo}
+	for _, c := range set.Workload {
+		if err := dialect.CheckBody(c.ExtraBody); err != nil {
+			return s, fmt.Errorf("the extra_body of a class: %w", err)
+		}
+	}
 	var err error
 	if p.prompt != "" {
 		const defaultOutput = 128

@@ -49,12 +49,12 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	all := overlay(p.settings, given)
 	s.Plan, s.Given, s.legacy = p.name, givenOf(given, all), env.layer(variablesOf[legacyVariables](), "", dir)
 	s.Given.Servers, s.Given.Configs = own != nil, p.configs != nil || own != nil && own[0].Name != ""
-	s.Workload, s.SLO = readWorkload(f, p, given)
 	s.Shard = readShard(f, env, given)
 	s.settleLoads()
 	s.readPrompt(f, all)
 	s.checkCombinations(f, all)
 	keyNames := s.settleConfigs(f, p, env, own)
+	s.Workload, s.SLO = readWorkload(f, p, given, s.PooledAPI())
 	s.checkBaseline(f, all)
 	env.checkNames(f, keyNames)
 	if err := f.err(s.Secrets()); err != nil {

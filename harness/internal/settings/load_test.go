@@ -136,7 +136,7 @@ func TestBadVariables(t *testing.T) {
 		"URL=http://":                "has no host",
 		"URL=host:99999":             "port outside",
 		"URL=two words":              "is not a URL",
-		"API=grpc":                   "must be one of completions, chat, llamacpp, ollama",
+		"API=grpc":                   "must be one of completions, chat, responses, messages, embeddings, rerank, llamacpp, ollama",
 		"TIMEOUT=30":                 `SLOBENCH_TIMEOUT="30": "30" is not a duration with a unit (us, ms, s, m or h) (for example SLOBENCH_TIMEOUT=2m)`,
 		"TIMEOUT=-1s":                "must be above 0",
 		"TIMEOUT=none":               "is not a duration",

@@ -42,7 +42,7 @@ No other suite looks at them, so an 'OPENAI_BASE_URL' left in a shell cannot run
 ## Secrets
 
 Results and messages show '[redacted]' in place of keys, header values, and the credentials and query values of URLs.
-The same goes for what looks secret in 'SLOBENCH_EXTRA_BODY' or a launch command: the value of a field, flag or variable
+The same goes for what looks secret in 'SLOBENCH_EXTRA_BODY', a class's 'extra_body' or a launch command: the value of a field, flag or variable
 whose name ends in a word such as 'key', 'token', 'secret', 'password', '_PAT' or '_PWD'.
 
 These values are also removed from what a server says back, and from its log, also where they are escaped for HTML, JSON or a URL. Apart from API keys, values under six
@@ -117,13 +117,13 @@ func TestEveryExampleIsValid(t *testing.T) {
 				present[path] = "text"
 			}
 		}
-		companions := map[string][]string{"RESUME": {"OUT=run"}, "SHARD": {"SHARDS=1"}, "SHARDS": {"SHARD=0", "OUT=run", "URL=host"}}
+		companions := map[string][]string{"BATCH_SIZE": {"API=rerank"}, "IMAGE_SIZE": {"IMAGES=1"}, "RESUME": {"OUT=run"}, "SHARD": {"SHARDS=1"}, "SHARDS": {"SHARD=0", "OUT=run", "URL=host"}}
 		s := load(t, present.write(t), append(companions[v.name()], v.name()+"="+example)...)
 		stored, _ := roundTrip(t, s)
 		assert.Empty(t, Diff(stored, s), v.name())
 		if !v.is("noplan") {
 			present["plan.yaml"] = v.key() + ": " + example
-			assert.True(t, load(t, present.write(t), "PLAN=plan.yaml").IsSet(v.name()), v.name())
+			assert.True(t, load(t, present.write(t), append(companions[v.name()], "PLAN=plan.yaml")...).IsSet(v.name()), v.name())
 		}
 	}
 }

@@ -129,6 +129,10 @@ func (s Settings) Secrets() plain.Secrets {
 			guesses = append(guesses, value, token)
 		}
 	}
+	for _, c := range s.Workload {
+		_, found := maskBody(c.ExtraBody)
+		guesses = append(guesses, found...)
+	}
 	_, found := maskBody(s.ExtraBody)
 	for _, guess := range append(guesses, found...) {
 		if len(guess) >= shortestGuess {

@@ -3,7 +3,10 @@ package settings
 import (
 	"cmp"
 	"io/fs"
+	"maps"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -18,15 +21,23 @@ type workloadVariable struct {
 }
 
 type classVariables struct {
-	Input        workload.Length `env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400" doc:"Prompt length: a number, 'uniform:MIN:MAX', 'normal:MEAN:SD[:MIN:MAX]' or 'lognormal:MEAN:SD[:MIN:MAX]'."`
-	Output       workload.Length `env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256" doc:"Reply length, written the same way. With a dataset, the default is the dataset's own lengths."`
-	Dataset      string          `env:"DATASET" is:"path" example:"sharegpt.json" doc:"A ShareGPT or JSONL file whose prompts replace synthetic ones."`
-	Nonce        bool            `env:"DATASET_NONCE" default:"false" example:"1" doc:"Open each of the dataset's prompts with a short tag that never repeats, for a server whose cache cannot be bypassed."`
-	PrefixTokens int             `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024" doc:"How much of each prompt is a prefix shared with others."`
-	PrefixGroups int             `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8" doc:"How many different prefixes there are. Unset, one."`
-	Turns        int             `env:"TURNS" min:"1" max:"1000" example:"3" doc:"Turns in each conversation; later ones carry the real replies forward. Unset, one."`
-	ThinkTime    time.Duration   `env:"THINK_TIME" default:"0s" example:"2s" doc:"Pause between a reply and the next turn."`
-	RepeatToken  *int            `env:"REPEAT_TOKEN" max:"16777216" example:"100" doc:"Make every prompt this one token id, repeated. That measures the prefix cache where it is on."`
+	Input        workload.Length    `env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400" doc:"Prompt length: a number, 'uniform:MIN:MAX', 'normal:MEAN:SD[:MIN:MAX]' or 'lognormal:MEAN:SD[:MIN:MAX]'. For embeddings and rerank it is the length of each input, and 256 unless it is set."`
+	Output       workload.Length    `env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256" doc:"Reply length, written the same way. With a dataset, the default is the dataset's own lengths."`
+	Batch        int                `env:"BATCH_SIZE" min:"1" max:"4096" example:"32" doc:"Inputs in each embeddings request, or documents in each rerank request. Unset, one."`
+	Images       int                `env:"IMAGES" default:"0" max:"64" example:"2" doc:"Synthetic images in each request. No image is sent twice."`
+	ImageSize    workload.ImageSize `env:"IMAGE_SIZE" example:"512x512" doc:"Their width and height, each from 32 to 4096 pixels. Unset, '1024x768'."`
+	Dataset      string             `env:"DATASET" is:"path" example:"sharegpt.json" doc:"A ShareGPT or JSONL file whose prompts replace synthetic ones."`
+	Nonce        bool               `env:"DATASET_NONCE" default:"false" example:"1" doc:"Open each of the dataset's prompts with a short tag that never repeats, for a server whose cache cannot be bypassed."`
+	PrefixTokens int                `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024" doc:"How much of each prompt is a prefix shared with others."`
+	PrefixGroups int                `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8" doc:"How many different prefixes there are. Unset, one."`
+	Turns        int                `env:"TURNS" min:"1" max:"1000" example:"3" doc:"Turns in each conversation; later ones carry the real replies forward. Unset, one."`
+	ThinkTime    time.Duration      `env:"THINK_TIME" default:"0s" example:"2s" doc:"Pause between a reply and the next turn."`
+	RepeatToken  *int               `env:"REPEAT_TOKEN" max:"16777216" example:"100" doc:"Make every prompt this one token id, repeated. That measures the prefix cache where it is on."`
+}
+
+// ownVariables are the settings of a run that a class may have for itself. No variable replaces a class's own.
+func ownVariables() []variable {
+	return slices.DeleteFunc(variablesOf[Settings](), func(v variable) bool { return !slices.Contains([]string{"API", "MODEL", "EXTRA_BODY"}, v.name()) })
 }
 
 // classText is one class as it is written.
@@ -39,7 +50,8 @@ type classText struct {
 
 // readWorkload returns the classes and the SLO. For each value, the order of
 // precedence is the environment, the class itself, the plan's top level, a preset, the default.
-func readWorkload(f *faults, p plan, given layer) ([]workload.Class, slo.SLO) {
+// A pooled route, if that is the run's, goes to each class that names none.
+func readWorkload(f *faults, p plan, given layer, pooled string) ([]workload.Class, slo.SLO) {
 	texts := classTexts(f, p, given)
 	overall := parseSLO(f, defaults(sloVariables()), p.settings, given)
 	if len(texts) == 1 { // requests carry a class only in a mix
@@ -47,7 +59,18 @@ func readWorkload(f *faults, p plan, given layer) ([]workload.Class, slo.SLO) {
 	}
 	classes := make([]workload.Class, len(texts))
 	for i, text := range texts {
-		classes[i] = text.class(f, text.preset, p.settings, text.own, given)
+		classes[i] = text.destination(f, pooled)
+	}
+	bothKinds := workload.BothKinds(classes)
+	for i, text := range texts {
+		top, env := p.settings, given
+		if bothKinds {
+			top, env = top.suiting(classes[i].API), env.suiting(classes[i].API)
+		}
+		text.fill(f, &classes[i], text.preset, top, text.own, env)
+		if text.own.has("IMAGE_SIZE") && !overlay(text.preset, top, text.own, env).has("IMAGES") {
+			f.addf("%s needs a number of images (for example images: 1)", text.own["IMAGE_SIZE"])
+		}
 		if len(texts) == 1 {
 			break
 		}
@@ -58,13 +81,83 @@ func readWorkload(f *faults, p plan, given layer) ([]workload.Class, slo.SLO) {
 			overall.Classes = append(overall.Classes, limits)
 		}
 	}
+	if all := overlay(p.settings, given); all.has("IMAGE_SIZE") && !all.has("IMAGES") && !slices.ContainsFunc(classes, func(c workload.Class) bool { return c.Images > 0 }) {
+		f.addf("%s needs a number of images (for example SLOBENCH_IMAGES=1)", all["IMAGE_SIZE"])
+	}
 	return classes, overall
 }
 
-func (t classText) class(f *faults, layers ...layer) workload.Class {
+// suiting returns l without what only the other kind of route can take.
+func (l layer) suiting(api string) layer {
+	l = maps.Clone(l)
+	if workload.Pooled(api) {
+		delete(l, "TURNS")
+		delete(l, "IMAGES")
+	} else {
+		delete(l, "BATCH_SIZE")
+	}
+	return l
+}
+
+// PooledAPI returns the run's route if that is a pooled one, by SLOBENCH_API or by the end of every config's URL.
+func (s Settings) PooledAPI() string {
+	api := s.API
+	if api == "" && len(s.Configs) > 0 {
+		api = pooledIn(s.Configs[0].URL)
+		if slices.ContainsFunc(s.Configs, func(c Config) bool { return pooledIn(c.URL) != api }) {
+			return ""
+		}
+	}
+	if !workload.Pooled(api) {
+		return ""
+	}
+	return api
+}
+
+// pooledIn returns the pooled route that a URL ends in, if any.
+func pooledIn(address string) string {
+	u, err := splitURL(address)
+	if err != nil {
+		return ""
+	}
+	return map[string]string{"embeddings": workload.Embeddings, "rerank": workload.Rerank, "reranking": workload.Rerank}[path.Base(u.Path)]
+}
+
+// destination returns the class with its name, route, model and extra body. Its own fields join those of its preset.
+func (t classText) destination(f *faults, pooled string) workload.Class {
+	c := workload.Class{Name: t.name, Weight: t.weight, API: pooled}
+	for _, l := range []layer{t.preset, t.own} {
+		var own Settings
+		apply(f, &own, l)
+		c.API, c.Model = cmp.Or(own.API, c.API), cmp.Or(own.Model, c.Model)
+		if c.ExtraBody == nil {
+			c.ExtraBody = own.ExtraBody
+		}
+		maps.Copy(c.ExtraBody, own.ExtraBody)
+	}
+	c.PublicBody, _ = maskBody(c.ExtraBody)
+	return c
+}
+
+// DefaultInput returns the length of a prompt on a route, where none is given. Many pooled models take only 512 tokens.
+func DefaultInput(api string) workload.Length {
+	if workload.Pooled(api) {
+		return workload.Fixed(256)
+	}
+	return parse[classVariables](&faults{}).Input
+}
+
+// fill sets the prompts and lengths of c, whose route is known.
+func (t classText) fill(f *faults, c *workload.Class, layers ...layer) {
 	before := len(f.all)
 	v := parse[classVariables](f, layers...)
 	all := overlay(layers...)
+	if !all.has("INPUT_TOKENS") {
+		v.Input = DefaultInput(c.API)
+	}
+	if workload.Pooled(c.API) {
+		v.Output = workload.Length{}
+	}
 	if v.Dataset != "" && !all.has("INPUT_TOKENS") {
 		v.Input = workload.Length{}
 	}
@@ -75,9 +168,17 @@ func (t classText) class(f *faults, layers ...layer) workload.Class {
 		f.addf("%s is %d, but prompts are as short as %d tokens: the prefix is part of the prompt, so it must be shorter",
 			all["PREFIX_TOKENS"], v.PrefixTokens, v.Input.Min())
 	}
-	return workload.Class{
-		Name: t.name, Weight: t.weight, Input: v.Input, Output: v.Output, Dataset: v.Dataset, Nonce: v.Nonce,
-		PrefixTokens: v.PrefixTokens, PrefixGroups: v.PrefixGroups, Turns: v.Turns, ThinkTime: v.ThinkTime, RepeatToken: v.RepeatToken,
+	c.Input, c.Output, c.Dataset, c.Nonce = v.Input, v.Output, v.Dataset, v.Nonce
+	c.PrefixTokens, c.PrefixGroups, c.RepeatToken = v.PrefixTokens, v.PrefixGroups, v.RepeatToken
+	c.Turns, c.ThinkTime, c.Batch, c.Images, c.ImageSize = v.Turns, v.ThinkTime, v.Batch, v.Images, v.ImageSize
+	if err := c.CheckRoute(); err != nil && len(f.all) == before {
+		var causes []string
+		for _, name := range []string{"BATCH_SIZE", "IMAGES", "IMAGE_SIZE", "TURNS"} {
+			if all.has(name) {
+				causes = append(causes, all[name].String())
+			}
+		}
+		f.addf("%s: %w", strings.Join(causes, ", "), err)
 	}
 }
 
@@ -133,7 +234,7 @@ func (d document) classes(n *yaml.Node) []classText {
 }
 
 func (d document) class(n *yaml.Node) classText {
-	shape := variablesOf[classVariables]()
+	shape := append(variablesOf[classVariables](), ownVariables()...)
 	known := []string{"name", "weight", "preset", "slo"}
 	for _, v := range shape {
 		known = append(known, v.key())

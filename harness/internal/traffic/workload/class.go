@@ -4,10 +4,17 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
+
+const maxBatch = 4096
 
 // Class describes one kind of request. A workload is one class or a weighted
 // mix of several. It is also the form in which plans and run.json hold a workload.
@@ -15,9 +22,24 @@ type Class struct {
 	Name   string  `yaml:"name" json:"name,omitempty"`
 	Weight float64 `yaml:"weight" json:"weight,omitempty"` // share in a mix; 0 counts as 1
 
-	// Input is the whole prompt, shared prefix included; in a conversation, each new user message.
+	// API and Model replace the run's. API is always set where the route is [Pooled].
+	API   string `yaml:"api" json:"api,omitempty"`
+	Model string `yaml:"model" json:"model,omitempty"`
+	// ExtraBody holds fields that are added to each request, over the run's. PublicBody is
+	// the same with placeholders for its secrets, and stands for it in files and in the description.
+	ExtraBody  map[string]json.RawMessage `yaml:"-" json:"-"`
+	PublicBody map[string]json.RawMessage `yaml:"-" json:"extra_body,omitempty"`
+
+	// Input is the whole prompt, shared prefix included; in a conversation, each new user message; in a batch, each input.
 	Input  Length `yaml:"input_tokens" json:"input_tokens"`
-	Output Length `yaml:"output_tokens" json:"output_tokens"`
+	Output Length `yaml:"output_tokens" json:"output_tokens"` // unset on a pooled route
+
+	// Batch is the number of inputs, or of documents, in one request to a pooled route. 0 counts as 1.
+	Batch int `yaml:"batch_size" json:"batch_size,omitempty"`
+
+	// Images is the number of synthetic pictures that each request, or each turn, adds to its text.
+	Images    int       `yaml:"images" json:"images,omitempty"`
+	ImageSize ImageSize `yaml:"image_size" json:"image_size,omitzero"`
 
 	// Each prompt opens with one of PrefixGroups prefixes of PrefixTokens tokens.
 	PrefixTokens int `yaml:"prefix_tokens" json:"prefix_tokens,omitempty"`
@@ -37,17 +59,28 @@ type Class struct {
 
 	// Only a test's own load has these. They may be long or secret, so results hold only their hashes, in the description.
 	Prompts []string                   `yaml:"-" json:"-"` // replace synthetic ones
-	Body    map[string]json.RawMessage `yaml:"-" json:"-"` // fields added to each request
+	Body    map[string]json.RawMessage `yaml:"-" json:"-"` // fields added to each request, over ExtraBody
 }
 
 // Over returns the classes with what c sets in place of their own. Prompts or a dataset replace a mix by one class.
+// In a mix of pooled and generating classes, a batch size goes to the former and images go to the latter.
 func (c Class) Over(classes []Class) []Class {
 	if c.realText() && len(classes) > 1 {
 		classes = []Class{{}}
 	}
 	classes = slices.Clone(classes)
+	bothKinds := c.API == "" && BothKinds(classes)
 	for i := range classes {
 		own := &classes[i]
+		own.reroute(c.API)
+		own.Model = cmp.Or(c.Model, own.Model)
+		if Pooled(own.API) || !bothKinds {
+			own.Batch = cmp.Or(c.Batch, own.Batch)
+		}
+		if !Pooled(own.API) || !bothKinds {
+			own.Images = cmp.Or(c.Images, own.Images)
+		}
+		own.ImageSize = cmp.Or(c.ImageSize, own.ImageSize)
 		switch {
 		case c.realText():
 			own.Input, own.PrefixTokens, own.PrefixGroups, own.RepeatToken = Length{}, 0, 0, nil
@@ -57,8 +90,63 @@ func (c Class) Over(classes []Class) []Class {
 		}
 		own.Input, own.Output, own.Body = cmp.Or(c.Input, own.Input), cmp.Or(c.Output, own.Output), c.Body
 		own.PrefixTokens, own.PrefixGroups = cmp.Or(c.PrefixTokens, own.PrefixTokens), cmp.Or(c.PrefixGroups, own.PrefixGroups)
+		if Pooled(own.API) {
+			own.Output = Length{}
+		}
 	}
 	return classes
+}
+
+// reroute moves c to another route, if one is named.
+func (c *Class) reroute(api string) {
+	if api != "" && Pooled(c.API) && !Pooled(api) {
+		if c.Batch = 0; !c.realText() {
+			c.Output = Fixed(defaultOutput)
+		}
+	}
+	c.API = cmp.Or(api, c.API)
+}
+
+// BothKinds reports whether some classes are pooled and others generate text.
+func BothKinds(classes []Class) bool {
+	return slices.ContainsFunc(classes, func(c Class) bool { return Pooled(c.API) != Pooled(classes[0].API) })
+}
+
+// CheckRoute refuses what the route of c cannot carry, and batches and images past their limits.
+func (c Class) CheckRoute() error {
+	switch size := c.imageSize(); {
+	case c.API != "" && !slices.Contains(apis, c.API):
+		return fmt.Errorf("the route %.40q is not one of %s", c.API, strings.Join(apis, ", "))
+	case Pooled(c.API) && c.Turns > 1:
+		return fmt.Errorf("the %s route has no conversations, so it cannot take %d turns", c.API, c.Turns)
+	case Pooled(c.API) && c.Images > 0:
+		return fmt.Errorf("the %s route takes no images", c.API)
+	case !Pooled(c.API) && c.Batch > 0:
+		return errors.New("a batch size needs the embeddings or the rerank route (for example SLOBENCH_API=embeddings); to send more prompts at once, raise the concurrency")
+	case c.Batch > maxBatch || c.Batch*c.Input.Max() > MaxTokens:
+		return fmt.Errorf("a batch holds at most %d inputs and %d tokens", maxBatch, MaxTokens)
+	case c.Images > 0 && c.realText():
+		return errors.New("synthetic images go with synthetic prompts: a dataset brings its own, as content parts")
+	case c.Images > maxImages || c.Images*max(1, c.Turns)*size.Width*size.Height > maxPixelsOfRequest:
+		return fmt.Errorf("a request adds at most %d images, and holds at most %d pixels with those of its earlier turns", maxImages, maxPixelsOfRequest)
+	}
+	return nil
+}
+
+// request returns what all of c's requests have in common.
+func (c Class) request() Request {
+	r := Request{Class: c.Name, To: Destination{c.API, c.Model}, Body: c.Body}
+	if len(c.ExtraBody) > 0 {
+		r.Body = maps.Clone(c.ExtraBody)
+		maps.Copy(r.Body, c.Body)
+	}
+	return r
+}
+
+// structured reports whether c adds anything to its prompts that only a route with messages can carry.
+func (c Class) structured() bool {
+	body := c.request().Body
+	return c.Images > 0 || body["tools"] != nil || body["functions"] != nil
 }
 
 func (c Class) realText() bool { return c.Dataset != "" || c.Prompts != nil }
@@ -78,11 +166,30 @@ func (c Class) extras() string {
 	if c.RepeatToken != nil {
 		s += fmt.Sprintf(", token %d repeated", *c.RepeatToken)
 	}
+	if c.Batch > 1 {
+		s += fmt.Sprintf(", batches of %d", c.Batch)
+	}
+	if c.Images > 0 {
+		s += fmt.Sprintf(", %s of %v", plain.Count(c.Images, "image"), c.imageSize())
+	}
+	if c.API != "" {
+		s += ", " + c.API + " route"
+	}
+	if c.Model != "" {
+		s += ", model " + plain.Line(c.Model)
+	}
+	if len(c.PublicBody) > 0 {
+		s += ", extra body " + digest(c.PublicBody)
+	}
 	if c.Body != nil {
-		body, _ := json.Marshal(c.Body) // it was read from JSON
-		s += fmt.Sprintf(", body %.4x", sha256.Sum256(body))
+		s += ", body " + digest(c.Body)
 	}
 	return s
+}
+
+func digest(body map[string]json.RawMessage) string {
+	text, _ := json.Marshal(body) // it was read from JSON
+	return fmt.Sprintf("%.4x", sha256.Sum256(text))
 }
 
 // Seeded reports whether the seed changes what a workload sends: it draws the class, the lengths and a dataset's order.
@@ -92,10 +199,13 @@ func Seeded(classes []Class) bool {
 	})
 }
 
-// Plain returns the class of a workload that is no mix, and has neither a dataset nor conversations.
+// Plain returns the class of a workload that is no mix, and has no dataset, conversations or images, and no route, model or extra body of its own.
 func Plain(classes []Class) (Class, bool) {
-	if len(classes) != 1 || classes[0].Dataset != "" || classes[0].Turns > 1 {
+	if len(classes) != 1 {
 		return Class{}, false
 	}
-	return classes[0], true
+	if c := classes[0]; c.Dataset == "" && c.Turns <= 1 && c.Images == 0 && c.API == "" && c.Model == "" && len(c.PublicBody) == 0 {
+		return c, true
+	}
+	return Class{}, false
 }

@@ -44,7 +44,11 @@ func (p *prompts) turns(c Class, nonce uint64, index int, src rand.Source) []Req
 	var messages []Message
 	finish := func(recorded int) {
 		chosen := cmp.Or(c.Output.draw(src), entry.MaxTokens, recorded)
-		turns = append(turns, Request{Class: c.Name, Messages: messages, OutputTokens: cmp.Or(chosen, defaultOutput), AnyLength: chosen == 0, Body: c.Body})
+		r := c.request()
+		if r.Messages = messages; !Pooled(c.API) {
+			r.OutputTokens, r.AnyLength = cmp.Or(chosen, defaultOutput), chosen == 0
+		}
+		turns = append(turns, r)
 		messages = nil
 	}
 	for _, m := range entry.Messages {

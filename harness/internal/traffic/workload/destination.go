@@ -12,6 +12,8 @@ const (
 	Ollama      = "ollama"
 )
 
+var apis = []string{Completions, Chat, Responses, Messages, Embeddings, Rerank, LlamaCpp, Ollama}
+
 // Pooled reports whether a route answers a batch of inputs with numbers, all at once, instead of generating text.
 func Pooled(api string) bool { return api == Embeddings || api == Rerank }
 

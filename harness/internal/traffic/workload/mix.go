@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 )
 
@@ -22,6 +23,9 @@ func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
 	m := &Mix{seed: seed, classes: classes, prompts: make([]*prompts, len(classes))}
 	for i, c := range classes {
 		m.weight += cmp.Or(c.Weight, 1)
+		if err := c.CheckRoute(); err != nil {
+			return nil, err
+		}
 		if c.realText() {
 			if c.PrefixTokens > 0 || c.RepeatToken != nil {
 				return nil, errors.New("a dataset brings its own prompts, so it takes neither a shared prefix nor a repeated token")
@@ -32,7 +36,7 @@ func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
 			}
 			continue
 		}
-		if c.Input.Min() < 1 || c.Output.Min() < 1 {
+		if c.Input.Min() < 1 || c.Output.Min() < 1 && !Pooled(c.API) {
 			return nil, fmt.Errorf("a workload needs at least 1 token in and out, not %v in and %v out", c.Input, c.Output)
 		}
 		if c.PrefixTokens >= c.Input.Min() {
@@ -54,22 +58,31 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 		return script
 	}
 	for turn := range max(1, c.Turns) {
-		input := c.Input.draw(src)
-		own := Segment{Seed: derive(nonce, forTurn, turn) + uint64(index), Tokens: input}
-		segments := []Segment{own}
-		switch {
-		case c.RepeatToken != nil:
-			segments[0] = Segment{Seed: uint64(*c.RepeatToken), Tokens: input, Repeat: true}
-		case c.PrefixTokens > 0 && turn == 0:
-			groups := max(1, c.PrefixGroups)
-			group := (index%groups + groups) % groups
-			own.Tokens -= c.PrefixTokens
-			segments = []Segment{{Seed: derive(nonce, forPrefix, which) + uint64(group), Tokens: c.PrefixTokens}, own}
+		r := c.request()
+		r.Shared = c.shares()
+		for i := range max(1, c.Batch) { // a class has turns or batches, never both
+			input := c.Input.draw(src)
+			own := Segment{Seed: derive(nonce, forTurn, turn+i) + uint64(index), Tokens: input}
+			segments := []Segment{own}
+			switch {
+			case c.RepeatToken != nil:
+				segments[0] = Segment{Seed: uint64(*c.RepeatToken), Tokens: input, Repeat: true}
+			case c.PrefixTokens > 0 && turn == 0:
+				groups := max(1, c.PrefixGroups)
+				group := (index%groups + groups) % groups
+				own.Tokens -= c.PrefixTokens
+				segments = []Segment{{Seed: derive(nonce, forPrefix, which) + uint64(group), Tokens: c.PrefixTokens}, own}
+			}
+			r.Messages = append(r.Messages, Message{Role: User, Segments: segments, Images: c.images(nonce, index, turn)})
+			r.InputTokens += input
 		}
-		script.Turns = append(script.Turns, Request{
-			Class: c.Name, Messages: []Message{{Role: User, Segments: segments}},
-			InputTokens: input, OutputTokens: c.Output.draw(src), Shared: c.shares(), Body: c.Body,
-		})
+		if c.Images > 0 { // only the server knows how many tokens they take
+			r.InputTokens = 0
+		}
+		if !Pooled(c.API) {
+			r.OutputTokens = c.Output.draw(src)
+		}
+		script.Turns = append(script.Turns, r)
 	}
 	return script
 }
@@ -91,6 +104,10 @@ func (m *Mix) Traits() Traits {
 	var parts []string
 	for i, c := range m.classes {
 		part := fmt.Sprintf("%v in / %v out", c.Input, c.Output)
+		if Pooled(c.API) {
+			part = fmt.Sprintf("%v in", c.Input)
+		}
+		t.Destinations = appendNew(t.Destinations, c.request().To)
 		if p := m.prompts[i]; p != nil {
 			part = p.describe(c)
 			if skipped := p.SkippedText(); skipped != "" {
@@ -103,8 +120,19 @@ func (m *Mix) Traits() Traits {
 		}
 		parts = append(parts, part)
 		t.Shared = t.Shared || c.shares()
-		t.RealText = t.RealText || c.realText() || c.Turns > 1
+		t.RealText = t.RealText || c.realText() || c.Turns > 1 || c.Images > 0
+		t.Structured = t.Structured || c.structured()
+	}
+	if slices.Equal(t.Destinations, []Destination{{}}) {
+		t.Destinations = nil
 	}
 	t.Description = strings.Join(parts, " + ")
 	return t
+}
+
+func appendNew(all []Destination, to Destination) []Destination {
+	if slices.Contains(all, to) {
+		return all
+	}
+	return append(all, to)
 }

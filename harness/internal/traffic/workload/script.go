@@ -123,4 +123,5 @@ const (
 	forTurn
 	forBlock
 	forScope
+	forImage
 )
