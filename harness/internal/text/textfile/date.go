@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"errors"
 	"strings"
 	"time"
 )
@@ -11,58 +12,68 @@ const (
 	notATime   = "is not a date with a time in seconds, such as 2024-01-31 18:17:03.979"
 )
 
-// dateStyle is how a table has spelled its dates so far.
-type dateStyle struct {
+// Moments reads the dates and times of one file, row by row. It remembers how the file has spelled them so far.
+type Moments struct {
 	layout string // of the last value; tried first
 	zoned  bool
 	order  string // dayFirst or monthFirst, once a value has shown which
 }
 
-// Time returns a cell as a moment. Without a zone it is taken as UTC, so
-// that the result does not depend on the machine. Day and month between
-// slashes are read only once a value has shown which comes first.
+// Time returns a cell as a moment, as [Moments.Parse] reads it.
 func (t *Table) Time(column int) time.Time {
-	text := ascii(t.Text(column))
-	if t.dates.layout != "" {
-		if moment, err := time.Parse(t.dates.layout, text); err == nil && !t.dates.doubts(moment) {
-			return moment
+	moment, err := t.dates.Parse(t.Text(column))
+	if err != nil {
+		t.Reject(column, err.Error())
+	}
+	return moment
+}
+
+// Parse reads the next moment. Without a zone it is taken as UTC, so that the result does
+// not depend on the machine. Day and month between slashes are read only once a value has
+// shown which comes first. An error reads on from the value: "is not a date".
+func (m *Moments) Parse(text string) (time.Time, error) {
+	text = ascii(text)
+	if m.layout != "" {
+		if moment, err := time.Parse(m.layout, text); err == nil && !m.doubts(moment) {
+			return moment, nil
 		}
 	}
 	dates := []string{"2006-01-02", "2006-1-2", "2006/1/2", "2.1.2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006"}
 	moment, layout := parseTime(text, dates...)
 	if layout == "" {
-		moment, layout = t.slashedTime(column, text)
+		moment, layout = m.slashed(text)
 	}
 	zoned := strings.Contains(layout, "Z07") || strings.HasSuffix(layout, "UTC")
+	above := *m
+	m.layout, m.zoned = layout, zoned
 	switch {
 	case layout == "":
-		t.Reject(column, notATime)
-	case t.dates.layout != "" && zoned != t.dates.zoned:
-		t.Reject(column, "cannot be compared with the rows above: give every time a zone, or none")
+		return moment, errors.New(notATime)
+	case m.doubts(moment):
+		return moment, errors.New("may have the day or the month first: write dates as 2024-01-31")
+	case above.layout != "" && zoned != above.zoned:
+		return moment, errors.New("cannot be compared with the rows above: give every time a zone, or none")
 	}
-	t.dates.layout, t.dates.zoned = layout, zoned
-	return moment
+	return moment, nil
 }
 
 // doubts reports whether a moment that was read day first might as well be another.
-func (d dateStyle) doubts(moment time.Time) bool {
-	return d.order == "" && strings.HasPrefix(d.layout, dayFirst) && moment.Day() != int(moment.Month())
+func (m *Moments) doubts(moment time.Time) bool {
+	return m.order == "" && strings.HasPrefix(m.layout, dayFirst) && moment.Day() != int(moment.Month())
 }
 
-func (t *Table) slashedTime(column int, text string) (time.Time, string) {
-	if t.dates.order != "" {
-		return parseTime(text, t.dates.order)
+func (m *Moments) slashed(text string) (time.Time, string) {
+	if m.order != "" {
+		return parseTime(text, m.order)
 	}
 	byDay, dayLayout := parseTime(text, dayFirst)
 	byMonth, monthLayout := parseTime(text, monthFirst)
 	switch {
 	case dayLayout == "":
-		t.dates.order = monthFirst
+		m.order = monthFirst
 		return byMonth, monthLayout
 	case monthLayout == "":
-		t.dates.order = dayFirst
-	case !byDay.Equal(byMonth):
-		t.Reject(column, "may have the day or the month first: write dates as 2024-01-31")
+		m.order = dayFirst
 	}
 	return byDay, dayLayout
 }
