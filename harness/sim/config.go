@@ -17,7 +17,8 @@ import (
 type Config struct {
 	// Model is the model served. Empty means "sim".
 	Model string `yaml:"model,omitempty" json:"model,omitempty"`
-	// Adapter, if set, is a LoRA adapter that is served too, and listed with Model as its parent.
+	// Adapter, if set, names LoRA adapters, separated by commas. They are served too, and
+	// listed with Model as their parent. Each has its own prefix cache, vectors and scores.
 	Adapter string `yaml:"adapter,omitempty" json:"adapter,omitempty"`
 	// Alias, if set, is a further name for Model that is not listed.
 	Alias string `yaml:"alias,omitempty" json:"alias,omitempty"`
@@ -32,8 +33,8 @@ type Config struct {
 	TokensPerEvent int `yaml:"tokens_per_event,omitempty" json:"tokens_per_event,omitempty"`
 	// NoLogProbs refuses requests for log-probabilities, which are otherwise the same at every step.
 	NoLogProbs bool `yaml:"no_logprobs,omitempty" json:"no_logprobs,omitempty"`
-	// APIKey, if set, is the bearer token that every route needs except
-	// /health, /version and /metrics.
+	// APIKey, if set, is the key that every route needs except /health, /version
+	// and /metrics, as a bearer token or in the header X-Api-Key.
 	APIKey string `yaml:"api_key,omitempty" json:"-"`
 
 	// A step of the batching engine takes StepTime, plus PrefillTime for each
@@ -151,6 +152,10 @@ func within[T int | time.Duration](name string, value, limit T) error {
 }
 
 func (c Config) fixedTiming() bool { return c.TTFT != 0 || c.TPOT != 0 }
+
+func (c Config) adapters() []string {
+	return strings.FieldsFunc(c.Adapter, func(r rune) bool { return r == ',' })
+}
 
 func (c Config) withDefaults() Config {
 	c.Model = cmp.Or(c.Model, "sim")

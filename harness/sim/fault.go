@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A Fault makes some generation requests fail. They are counted from 1 on all
+// A Fault makes some requests to the model fail. They are counted from 1 on all
 // routes together, leaving out those that the server rejects anyway. With
 // After 2 and Every 4, requests 6, 10, 14 and so on get the fault.
 type Fault struct {
@@ -50,12 +50,17 @@ const (
 
 	FaultHiddenReasoning FaultKind = "hidden_reasoning" // the first Tokens are counted as reasoning, and not sent
 	FaultRemotePrefill   FaultKind = "remote_prefill"   // the whole prompt is reported as cached, as by a server that only decodes
-	FaultGarbage         FaultKind = "garbage"          // every token is "!", as from a model whose numbers have overflowed
+	FaultGarbage         FaultKind = "garbage"          // every token is "!", as from a model whose numbers have overflowed; all vectors or scores are alike
+
+	FaultOffSchema  FaultKind = "off_schema"  // a reply that has a schema to follow, or a forced tool call, holds JSON of the wrong types
+	FaultWrongCount FaultKind = "wrong_count" // the last vector or score is left out
+	FaultNotFinite  FaultKind = "not_finite"  // the last vector or score holds a NaN, which JSON spells as null
 )
 
 const (
 	defaultStall = 4 * time.Second
 	defaultDrift = time.Millisecond
+	garbageWord  = "!"
 )
 
 // The kinds, by what they take besides Every and After.
@@ -64,7 +69,7 @@ var (
 	tokenKinds = []FaultKind{FaultContentFilter, FaultEarlyStop, FaultOvercount, FaultHiddenReasoning}
 	plainKinds = []FaultKind{
 		FaultHTTP500, FaultErrorEvent, FaultCutStream, FaultMalformed, FaultWrongLength, FaultHang, FaultReset, FaultDie, FaultBuffer,
-		FaultEngineDeath, FaultClip, FaultDropIgnoreEOS, FaultRemotePrefill, FaultGarbage,
+		FaultEngineDeath, FaultClip, FaultDropIgnoreEOS, FaultRemotePrefill, FaultGarbage, FaultOffSchema, FaultWrongCount, FaultNotFinite,
 	}
 )
 
@@ -93,7 +98,7 @@ func (f Fault) shape(j *job, n, context int) {
 		step := cmp.Or(f.Delay, defaultDrift)
 		j.delay = step * min(time.Duration(n-f.After), maxDelay/step)
 	case FaultContentFilter:
-		j.output, j.finish = tokens, "content_filter"
+		j.output, j.finish = tokens, finishFilter
 	case FaultEarlyStop:
 		if tokens < j.output {
 			j.output, j.finish = tokens, finishStop
@@ -105,9 +110,16 @@ func (f Fault) shape(j *job, n, context int) {
 	case FaultDropIgnoreEOS:
 		j.endNaturally()
 	case FaultGarbage:
-		j.voice.word = "!"
+		j.voice.word, j.voice.pieces = garbageWord, nil
+	case FaultOffSchema:
+		if j.schema != nil {
+			j.recite(j.schema.counterexample())
+		}
 	case FaultHiddenReasoning:
 		j.hidden = min(j.output, cmp.Or(f.Tokens, j.output))
+	}
+	if j.pool != nil {
+		j.output, j.hidden, j.delayFrom = 1, 0, 0 // a batch has no reply to cut or to hide, and stalls as a whole
 	}
 }
 

@@ -19,10 +19,18 @@ const (
 
 // A spelling renders the replies of one route.
 type spelling interface {
-	tokens(n int, first, last bool) []byte // the event of n tokens
-	trailer(result) []byte                 // the events after the last token
-	failure(*apiError) []byte              // the events that end a failed stream
-	whole(result) []byte                   // an unstreamed reply
+	opening() []byte          // the events that go with a stream's headers
+	tokens(span) []byte       // the event of some tokens
+	trailer(result) []byte    // the events after the last token
+	failure(*apiError) []byte // the events that end a failed stream
+	whole(result) []byte      // an unstreamed reply
+}
+
+// A span is the tokens of one event.
+type span struct {
+	from, n        int
+	last           bool
+	prompt, cached int // as in a result; unknown to an event that is rendered in advance
 }
 
 // A result is what a reply says about itself, by the engine's timetable.
@@ -34,11 +42,15 @@ type result struct {
 
 func event(data []byte) []byte { return slices.Concat([]byte("data: "), data, []byte("\n\n")) }
 
+func namedEvent(name string, data []byte) []byte {
+	return slices.Concat([]byte("event: "), []byte(name), []byte("\ndata: "), data, []byte("\n\n"))
+}
+
 func injected(status int) *apiError {
 	return &apiError{Code: status, Type: http.StatusText(status), Message: "The simulator was told to fail this request."}
 }
 
-// A generation answers one generation request.
+// A generation answers one request to the model.
 type generation struct {
 	*exchange
 	server     *Server
@@ -122,19 +134,26 @@ func (g *generation) prepare() bool {
 		e.Fault, e.Outcome, g.retryAfter = fault.Kind, Faulted, fault.Delay
 		fault.shape(&j, e.Number, s.cfg.Context)
 	}
-	g.job = j
+	e.Model, g.job = j.Model, j
 	g.job.Prompt = nil
 	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1)}
 	if socket := connOf(g.r).socket; socket.writeNow != nil && j.delay == 0 {
 		g.seq.socket = socket
 	}
 	if !s.cfg.NoPrefixCache && (j.CachePrompt == nil || *j.CachePrompt) {
-		g.seq.blocks = s.cache.hash(j.CacheSalt, j.Prompt)
+		g.seq.blocks = s.cache.hash(j.Model+"\x00"+j.CacheSalt, j.Prompt)
 	}
-	if e.Route == routeLlama {
-		g.spelling = llamaCpp{model: s.cfg.Model, finish: j.finish, voice: j.voice}
-	} else {
-		g.spelling = newOpenAI(j, e.Route == routeChat, strconv.Itoa(e.Number), s.cfg.Model, g.arrived.Unix())
+	switch id, created := strconv.Itoa(e.Number), g.arrived.Unix(); e.Route {
+	case routeLlama:
+		g.spelling = llamaCpp{model: j.Model, finish: j.finish, voice: j.voice}
+	case routeResponses:
+		g.spelling = newResponses(j, id, created)
+	case routeMessages:
+		g.spelling = anthropic{id: id, model: j.Model, finish: j.finish, voice: j.voice}
+	case routeEmbeddings, routeRerank:
+		e.Inputs = len(j.pool.inputs)
+	default:
+		g.spelling = newOpenAI(j, e.Route == routeChat, id, created)
 	}
 	return true
 }
@@ -151,7 +170,7 @@ func (g *generation) begin(status int) {
 
 func (g *generation) fail(e *apiError) ending {
 	g.begin(e.Code)
-	return ending{bytes: e.body()}
+	return ending{bytes: e.bodyOn(g.entry.Route)}
 }
 
 // send writes to the connection at once, and reports whether the client is still there.
@@ -206,7 +225,9 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 			first = due
 			totals.promptTokens.Add(int64(seq.prompt))
 		}
-		totals.outputTokens.Add(1)
+		if j.pool == nil {
+			totals.outputTokens.Add(1)
+		}
 		now := time.Now()
 		g.entry.Late = max(g.entry.Late, now.Sub(due))
 		return emit(i, now)
@@ -220,19 +241,36 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 			totals.endedByLimit.Add(1)
 		}
 	}
-	r = result{seq.prompt, seq.cached, n + j.unsent, j.hidden, n - j.hidden, first.Sub(seq.admitted), last.Sub(first)}
-	if g.entry.Fault == FaultRemotePrefill {
-		r.cached = r.prompt
-	}
-	return r, ok
+	return result{seq.prompt, g.cached(), n + j.unsent, j.hidden, n - j.hidden, first.Sub(seq.admitted), last.Sub(first)}, ok
 }
 
-// events returns a function that gives the event which token i completes, rendered in advance, or nil if there is none.
+// cached returns the cached tokens to report, once the sequence has been admitted.
+func (g *generation) cached() int {
+	if g.entry.Fault == FaultRemotePrefill {
+		return g.seq.prompt
+	}
+	return g.seq.cached
+}
+
+// events returns a function that gives the event which token i completes, or nil if there is none.
+// Where all events but the first and the last are alike, they are rendered in advance.
 func (g *generation) events() func(i int) []byte {
 	hidden, sent := g.job.hidden, g.seq.output-g.job.hidden
 	size := max(1, min(g.server.cfg.TokensPerEvent, sent))
-	first := g.spelling.tokens(min(size, sent), true, sent <= size)
-	middle, last := g.spelling.tokens(size, false, false), g.spelling.tokens(cmp.Or(sent%size, size), false, true)
+	if g.job.voice.pieces != nil || g.entry.Route == routeResponses || g.entry.Route == routeMessages {
+		from := 0
+		return func(i int) []byte {
+			n := i + 1 - hidden
+			if n != sent && n-from < size {
+				return nil
+			}
+			s := span{from, n - from, n == sent, g.seq.prompt, g.cached()}
+			from = n
+			return g.spelling.tokens(s)
+		}
+	}
+	first := g.spelling.tokens(span{n: min(size, sent), last: sent <= size})
+	middle, last := g.spelling.tokens(span{from: size, n: size}), g.spelling.tokens(span{from: size, n: cmp.Or(sent%size, size), last: true})
 	return func(i int) []byte {
 		switch n := i + 1 - hidden; {
 		case n == min(size, sent):
@@ -254,7 +292,7 @@ func (g *generation) streamTokens() ending {
 		n = half
 	}
 	g.begin(http.StatusOK)
-	g.send(nil) // a failure ends the request's context
+	g.send(g.spelling.opening()) // a failure ends the request's context
 	r, ok := g.follow(n, func(i int, now time.Time) bool {
 		data := eventOf(i)
 		if i == half && e.Fault == FaultMalformed {
@@ -292,23 +330,28 @@ func (g *generation) holdTokens() ending {
 		return g.interrupted()
 	}
 	var body []byte
-	if g.job.Stream {
+	written := g.seq.output
+	switch {
+	case g.job.pool != nil:
+		body, written = g.job.pool.reply(g.entry), 0
+	case g.job.Stream:
+		body = g.spelling.opening()
 		eventOf := g.events()
 		for i := range g.seq.output {
 			body = append(body, eventOf(i)...)
 		}
 		body = append(body, g.spelling.trailer(r)...)
-	} else {
+	default:
 		body = g.spelling.whole(r)
 	}
 	g.begin(http.StatusOK)
 	switch g.entry.Fault {
 	case FaultErrorEvent:
-		return ending{bytes: injected(http.StatusInternalServerError).body()}
+		return ending{bytes: injected(http.StatusInternalServerError).bodyOn(g.entry.Route)}
 	case FaultCutStream, FaultMalformed:
 		return ending{bytes: body[:len(body)/2], drop: g.entry.Fault == FaultCutStream}
 	}
 	now := time.Now()
-	g.entry.FirstToken, g.entry.LastToken, g.entry.OutputTokens = now, now, g.seq.output
+	g.entry.FirstToken, g.entry.LastToken, g.entry.OutputTokens = now, now, written
 	return ending{bytes: body}
 }

@@ -3,7 +3,6 @@ package sim
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -43,16 +42,17 @@ type llamaTimings struct {
 	PredictedPerSecond float64 `json:"predicted_per_second"`
 }
 
-func (l llamaCpp) tokens(n int, _, _ bool) []byte {
-	text := strings.Repeat(l.voice.word, n)
-	return event(encode(llamaChunk{Content: text, Tokens: slices.Repeat(tokenize(l.voice.word), n), Scored: l.voice.scored(n)}))
+func (llamaCpp) opening() []byte { return nil }
+
+func (l llamaCpp) tokens(s span) []byte {
+	return event(encode(llamaChunk{Content: l.voice.text(s.from, s.n), Tokens: slices.Repeat(tokenize(l.voice.word), s.n), Scored: l.voice.scored(s.n)}))
 }
 
 func (l llamaCpp) trailer(r result) []byte { return event(l.end(r, "")) }
 
 func (llamaCpp) failure(e *apiError) []byte { return event(e.body()) }
 
-func (l llamaCpp) whole(r result) []byte { return l.end(r, strings.Repeat(l.voice.word, r.sent)) }
+func (l llamaCpp) whole(r result) []byte { return l.end(r, l.voice.text(0, r.sent)) }
 
 // end keeps llama.cpp's flaw, so that clients meet it here too: the decode
 // rate divides all n tokens by the time of the last n-1.

@@ -11,13 +11,14 @@ import (
 
 const logSchema = 1
 
-// Entry is what really happened to one generation request. A time is zero if
+// Entry is what really happened to one request to the model. A time is zero if
 // the request never got that far.
 type Entry struct {
 	Schema    int    `json:"schema"`               // the version of this format
 	Number    int    `json:"number,omitempty"`     // as a [Fault] counts; 0 if it was not counted
 	RequestID string `json:"request_id,omitempty"` // the X-Request-Id header
 	Route     string `json:"route"`
+	Model     string `json:"model,omitempty"` // the model or the adapter that served it
 
 	// Arrived is when the request's first bytes came in: the kernel's receive
 	// time for a socket on Linux, elsewhere the time that they were read.
@@ -38,6 +39,7 @@ type Entry struct {
 	CachedTokens int `json:"cached_tokens"`
 	OutputTokens int `json:"output_tokens"`          // those written
 	FirstTokens  int `json:"first_tokens,omitempty"` // those up to the end of a stream's first event; 0 stands for one
+	Inputs       int `json:"inputs,omitempty"`       // the texts that were embedded or ranked; their reply counts as a first token
 	Preemptions  int `json:"preemptions,omitempty"`
 
 	Status  int       `json:"status,omitempty"` // HTTP status; 0 if none was sent
@@ -47,7 +49,7 @@ type Entry struct {
 
 // TTFT returns the time from arrival to the first token, or 0 if there was none.
 func (e Entry) TTFT() time.Duration {
-	if e.OutputTokens == 0 {
+	if e.OutputTokens == 0 && (e.Inputs == 0 || e.FirstToken.IsZero()) {
 		return 0
 	}
 	return e.FirstToken.Sub(e.Arrived)
@@ -95,7 +97,7 @@ func (j *journal) add(e Entry) {
 	}
 }
 
-// Log returns an entry for each generation request that has ended, in the
+// Log returns an entry for each request to the model that has ended, in the
 // order that they ended. A request is in it before its client can see the end
 // of the reply, and after [Server.Close] all are. See also [Config.Log].
 func (s *Server) Log() []Entry {

@@ -20,12 +20,6 @@ type logProbs struct {
 	Top     []map[string]float64 `json:"top_logprobs,omitempty"`
 }
 
-// A voice is what the tokens of a reply are.
-type voice struct {
-	word string
-	top  int // how many of the likeliest are listed with each; 0 for no log-probabilities
-}
-
 // runnersUp follow the chosen word at every step, each one nat less likely than the last.
 var runnersUp = []string{" term", " name", " sign", " note"}
 

@@ -1,9 +1,6 @@
 package sim
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // openAI spells replies on /v1/completions and /v1/chat/completions as vLLM does.
 type openAI struct {
@@ -37,8 +34,19 @@ type choice struct {
 }
 
 type chatText struct {
-	Role    string `json:"role,omitempty"`
-	Content string `json:"content"`
+	Role      string     `json:"role,omitempty"`
+	Content   *string    `json:"content"`
+	ToolCalls []toolCall `json:"tool_calls,omitempty"`
+}
+
+type toolCall struct {
+	Index    *int   `json:"index,omitempty"` // in a stream
+	ID       string `json:"id,omitempty"`
+	Type     string `json:"type,omitempty"`
+	Function struct {
+		Name      string `json:"name,omitempty"`
+		Arguments string `json:"arguments"`
+	} `json:"function"`
 }
 
 type usage struct {
@@ -53,9 +61,9 @@ type usage struct {
 	} `json:"completion_tokens_details,omitzero"`
 }
 
-func newOpenAI(j job, chat bool, id, model string, created int64) openAI {
+func newOpenAI(j job, chat bool, id string, created int64) openAI {
 	o := openAI{
-		head:         completion{ID: "cmpl-" + id, Object: "text_completion", Created: created, Model: model, Choices: []choice{}},
+		head:         completion{ID: "cmpl-" + id, Object: "text_completion", Created: created, Model: j.Model, Choices: []choice{}},
 		chat:         chat,
 		voice:        j.voice,
 		finishReason: j.finish,
@@ -66,6 +74,9 @@ func newOpenAI(j job, chat bool, id, model string, created int64) openAI {
 		if j.Stream {
 			o.head.Object += ".chunk"
 		}
+	}
+	if j.voice.tool != "" && j.finish == finishStop {
+		o.finishReason = "tool_calls"
 	}
 	if j.ReturnTokenIDs {
 		o.promptIDs = j.Prompt
@@ -84,18 +95,32 @@ func (o openAI) choice(tokens int, last bool) choice {
 	return c
 }
 
-func (o openAI) tokens(n int, first, last bool) []byte {
+// say puts text into a chat message, or into its tool call, which is named only once.
+func (o openAI) say(text string, first bool, index *int) *chatText {
+	if o.voice.tool == "" {
+		return &chatText{Content: &text}
+	}
+	call := toolCall{Index: index}
+	if call.Function.Arguments = text; first {
+		call.ID, call.Type, call.Function.Name = "call_"+o.head.ID, "function", o.voice.tool
+	}
+	return &chatText{ToolCalls: []toolCall{call}}
+}
+
+func (openAI) opening() []byte { return nil }
+
+func (o openAI) tokens(s span) []byte {
 	var roleEvent []byte
-	c, text := o.choice(n, last), strings.Repeat(o.voice.word, n)
+	c, text, first := o.choice(s.n, s.last), o.voice.text(s.from, s.n), s.from == 0
 	if o.chat {
-		c.Delta = &chatText{Content: text}
+		c.Delta = o.say(text, first, new(0))
 	} else {
 		c.Text = text
 	}
 	switch {
 	case first && o.chat:
 		role := o.head
-		role.Choices, role.PromptTokenIDs = []choice{{Delta: &chatText{Role: "assistant"}}}, o.promptIDs
+		role.Choices, role.PromptTokenIDs = []choice{{Delta: &chatText{Role: assistant, Content: new("")}}}, o.promptIDs
 		roleEvent = event(encode(role))
 	case first:
 		c.PromptTokenIDs = o.promptIDs
@@ -122,9 +147,10 @@ func (o openAI) trailer(r result) []byte {
 func (o openAI) failure(e *apiError) []byte { return append(event(e.body()), doneEvent...) }
 
 func (o openAI) whole(r result) []byte {
-	reply, c, text := o.withUsage(r), o.choice(r.sent, true), strings.Repeat(o.voice.word, r.sent)
+	reply, c, text := o.withUsage(r), o.choice(r.sent, true), o.voice.text(0, r.sent)
 	if o.chat {
-		c.Message, reply.PromptTokenIDs = &chatText{Role: "assistant", Content: text}, o.promptIDs
+		c.Message, reply.PromptTokenIDs = o.say(text, true, nil), o.promptIDs
+		c.Message.Role = assistant
 	} else {
 		c.Text, c.PromptTokenIDs = text, o.promptIDs
 	}

@@ -12,6 +12,10 @@ import (
 const (
 	routeCompletions = "/v1/completions"
 	routeChat        = "/v1/chat/completions"
+	routeResponses   = "/v1/responses"
+	routeMessages    = "/v1/messages"
+	routeEmbeddings  = "/v1/embeddings"
+	routeRerank      = "/v1/rerank"
 	routeLlama       = "/completion"
 )
 
@@ -20,15 +24,26 @@ const (
 	unlimitedReply   = 256 // tokens in a reply that nothing else ends
 )
 
-// A request is the body of any POST route. Unknown fields are ignored.
+// A request is the body of /tokenize, or of any route that generates. Unknown fields are ignored.
 type request struct {
 	Model    string    `json:"model"`
 	Prompt   prompt    `json:"prompt"`
 	Messages []message `json:"messages"`
 	Content  prompt    `json:"content"` // llama.cpp's name on /tokenize
 
+	Input        items   `json:"input"` // the messages, on /v1/responses
+	Instructions content `json:"instructions"`
+	System       content `json:"system"`
+
+	Tools          []tool     `json:"tools"`
+	ToolChoice     toolChoice `json:"tool_choice"`
+	ResponseFormat format     `json:"response_format"`
+	Text           formatted  `json:"text"`          // its place on /v1/responses
+	OutputConfig   formatted  `json:"output_config"` // and on /v1/messages
+
 	MaxTokens           *int `json:"max_tokens"`
 	MaxCompletionTokens *int `json:"max_completion_tokens"`
+	MaxOutputTokens     *int `json:"max_output_tokens"`
 	NPredict            *int `json:"n_predict"`
 	MinTokens           int  `json:"min_tokens"`
 	IgnoreEOS           bool `json:"ignore_eos"`
@@ -48,13 +63,16 @@ type request struct {
 	CachePrompt *bool  `json:"cache_prompt"`
 }
 
-// A job is an accepted generation request.
+// A job is an accepted request.
 type job struct {
 	request
 	output  int    // tokens to generate
 	natural int    // those after which the model would stop
 	finish  string // the reason, in OpenAI's words
 	voice   voice
+	limit   int     // the most tokens that the reply may have
+	schema  *schema // which the reply follows; nil for plain text
+	pool    *pool   // nil on a route that generates
 
 	// What a fault makes of it.
 	hidden    int           // the first tokens, which are not sent
@@ -66,6 +84,7 @@ type job struct {
 const (
 	finishLength = "length"
 	finishStop   = "stop"
+	finishFilter = "content_filter"
 )
 
 func (j *job) endNaturally() {
@@ -74,39 +93,76 @@ func (j *job) endNaturally() {
 	}
 }
 
+// recite makes text the whole reply, as far as the limit allows.
+func (j *job) recite(text string) {
+	const pieceLength = 4
+	j.voice.pieces = nil
+	for piece := range slices.Chunk([]rune(text), pieceLength) {
+		j.voice.pieces = append(j.voice.pieces, string(piece))
+	}
+	j.natural = len(j.voice.pieces)
+	j.output, j.finish = j.natural, finishStop
+	if j.limit < j.natural {
+		j.output, j.finish = j.limit, finishLength
+	}
+}
+
 func (s *Server) decode(body []byte) (request, *apiError) {
 	var r request
 	if err := json.Unmarshal(body, &r); err != nil {
 		return r, badRequest("The request body is not valid: %v.", err)
 	}
-	if !slices.Contains([]string{"", s.cfg.Model, s.cfg.Adapter, s.cfg.Alias}, r.Model) {
-		return r, &apiError{Code: http.StatusNotFound, Type: "NotFoundError",
-			Message: fmt.Sprintf("The model `%.200s` does not exist.", r.Model)}
-	}
-	return r, nil
+	var refusal *apiError
+	r.Model, refusal = s.served(r.Model)
+	return r, refusal
 }
 
-// accept checks a generation request and settles the length of its reply.
+// served returns the listed name of the model or the adapter that a request names.
+func (s *Server) served(name string) (string, *apiError) {
+	switch {
+	case slices.Contains(s.cfg.adapters(), name):
+		return name, nil
+	case name == "" || name == s.cfg.Model || name == s.cfg.Alias:
+		return s.cfg.Model, nil
+	}
+	return "", &apiError{Code: http.StatusNotFound, Type: "NotFoundError", Message: fmt.Sprintf("The model `%.200s` does not exist.", name)}
+}
+
+// accept checks a request and settles the length of its reply.
 func (s *Server) accept(route string, body []byte) (job, *apiError) {
+	if route == routeEmbeddings || route == routeRerank {
+		return s.acceptBatch(route, body)
+	}
 	r, refusal := s.decode(body)
 	if refusal != nil {
 		return job{}, refusal
 	}
 	limit := r.MaxTokens
+	var form replyForm
 	switch route {
 	case routeCompletions:
 		limit = cmp.Or(limit, new(completionsLimit))
 	case routeChat:
-		r.Prompt, r.Messages = applyTemplate(r.Messages), nil
+		form, refusal = r.readChat()
 		limit = cmp.Or(r.MaxCompletionTokens, limit)
+	case routeResponses:
+		form, refusal = r.readResponses()
+		limit, r.MinTokens = r.MaxOutputTokens, 0
+	case routeMessages:
+		form, refusal = r.readMessages()
+		r.IgnoreEOS, r.MinTokens = false, 0
 	case routeLlama:
 		if limit = cmp.Or(r.NPredict, limit); limit != nil && *limit == -1 {
 			limit = nil
 		}
 	}
+	if refusal != nil {
+		return job{}, refusal
+	}
+	r.Messages, r.Input, r.Instructions, r.System, r.Tools = nil, nil, nil, nil, nil
 	room := s.cfg.Context - len(r.Prompt)
 	j, natural := job{request: r, output: max(room, 1), finish: finishLength}, cmp.Or(s.cfg.EOSAfter, unlimitedReply)
-	j.voice = voice{word: outputWord, top: r.wantedTop()}
+	j.voice = voice{word: outputWord, tool: form.tool, top: r.wantedTop()}
 	if limit != nil {
 		j.output, natural = *limit, cmp.Or(s.cfg.EOSAfter, *limit)
 	}
@@ -125,7 +181,11 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 	case r.MinTokens > j.output:
 		return j, badRequest("min_tokens must be less than or equal to max_tokens=%d, got %d.", j.output, r.MinTokens)
 	}
-	if j.natural = max(natural, r.MinTokens); !r.IgnoreEOS {
+	j.limit, j.natural, j.schema = j.output, max(natural, r.MinTokens), form.schema
+	switch {
+	case j.schema != nil:
+		j.recite(j.schema.example())
+	case !r.IgnoreEOS:
 		j.endNaturally()
 	}
 	return j, nil

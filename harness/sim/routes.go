@@ -34,6 +34,14 @@ func (e *apiError) body() []byte {
 	}{e})
 }
 
+// bodyOn returns e in the format of a route.
+func (e *apiError) bodyOn(route string) []byte {
+	if route == routeMessages {
+		return anthropicError(e)
+	}
+	return e.body()
+}
+
 // encode returns the JSON of one of this package's replies, all of which have one.
 func encode[T any](reply T) []byte {
 	data, err := json.Marshal(reply)
@@ -63,9 +71,9 @@ func (s *Server) routes() http.Handler {
 	handle := func(pattern string, needsKey bool, handler func(*exchange)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { handler(s.read(w, r, needsKey)) })
 	}
-	handle("POST "+routeCompletions, true, s.generate)
-	handle("POST "+routeChat, true, s.generate)
-	handle("POST "+routeLlama, true, s.generate)
+	for _, route := range []string{routeCompletions, routeChat, routeResponses, routeMessages, routeEmbeddings, routeRerank, routeLlama} {
+		handle("POST "+route, true, s.generate)
+	}
 	handle("POST /tokenize", true, s.tokenize)
 	handle("GET /v1/models", true, s.models)
 	handle("GET /metrics", false, s.metrics)
@@ -103,8 +111,10 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, needsKey bool) *ex
 }
 
 func (s *Server) authorized(r *http.Request) bool {
-	return s.cfg.APIKey == "" ||
-		subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+s.cfg.APIKey)) == 1
+	has := func(header, want string) bool {
+		return subtle.ConstantTimeCompare([]byte(r.Header.Get(header)), []byte(want)) == 1
+	}
+	return s.cfg.APIKey == "" || has("Authorization", "Bearer "+s.cfg.APIKey) || has("X-Api-Key", s.cfg.APIKey)
 }
 
 // refused answers with x's refusal, if it has one.
@@ -128,8 +138,8 @@ func (s *Server) models(x *exchange) {
 		Parent      string `json:"parent,omitempty"`
 	}
 	models := []model{{s.cfg.Model, "model", x.arrived.Unix(), serverName, s.cfg.Context, ""}}
-	if s.cfg.Adapter != "" {
-		models = append(models, model{s.cfg.Adapter, "model", x.arrived.Unix(), serverName, 0, s.cfg.Model})
+	for _, adapter := range s.cfg.adapters() {
+		models = append(models, model{adapter, "model", x.arrived.Unix(), serverName, 0, s.cfg.Model})
 	}
 	writeJSON(x.w, http.StatusOK, encode(struct {
 		Object string  `json:"object"`
@@ -146,7 +156,7 @@ func (s *Server) tokenize(x *exchange) {
 		return
 	}
 	tokens := prompt{}
-	for _, given := range []prompt{r.Content, applyTemplate(r.Messages), r.Prompt} {
+	for _, given := range []prompt{r.Content, applyTemplate(r.Tools, r.Messages), r.Prompt} {
 		if given != nil {
 			tokens = given
 		}

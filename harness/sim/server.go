@@ -9,12 +9,24 @@
 //
 // It serves these routes, as vLLM spells them:
 //
-//	POST /v1/completions, /v1/chat/completions, /tokenize
+//	POST /v1/completions, /v1/chat/completions, /v1/embeddings, /v1/rerank, /tokenize
 //	GET  /v1/models, /version, /health, /metrics
 //
-// and POST /completion as llama.cpp does. A word of text is one token. The chat
-// template adds three tokens a message and two more. By default each output token
-// is an event of its own. A request body may have 32 MiB.
+// and POST /v1/responses as OpenAI does, /v1/messages as Anthropic does and
+// /completion as llama.cpp does. Like vLLM, it takes no ignore_eos on /v1/messages,
+// and no min_tokens there or on /v1/responses.
+//
+// A word of text is one token, and an image 256. The chat template adds three tokens
+// a message and two more; tools count as one more message. By default each output
+// token is an event of its own. A request body may have 32 MiB.
+//
+// A reply is one word repeated, unless the request forces a tool call or asks for
+// JSON. It is then a small value that fits the schema, at four characters a token, and
+// ends with that value whatever ignore_eos says. Only the schema's types, properties, items,
+// minItems, minLength, minimum, maximum, const, enum, anyOf, oneOf and $ref are heeded.
+//
+// A batch to embed or to rank is one sequence that ends with its prefill.
+// Its vectors and scores depend on nothing but the tokens and the adapter.
 package sim
 
 import (
@@ -40,7 +52,7 @@ type Server struct {
 	totals  totals
 
 	mu           sync.Mutex
-	requests     int       // generation requests, as a fault counts them
+	requests     int       // to the model, as a fault counts them
 	limitedUntil time.Time // by a status 429
 
 	engineLife context.Context // ends with FaultEngineDeath

@@ -89,7 +89,7 @@ func TestLogToAWriter(t *testing.T) {
 		require.NoError(t, json.Unmarshal(out.Bytes(), &e))
 		assert.Equal(t, 20*ms, e.TPOT())
 		at := func(d time.Duration) string { return c.start.Add(d).Format(time.RFC3339Nano) }
-		assert.JSONEq(t, fmt.Sprintf(`{"schema":1,"number":1,"request_id":"r-7","route":"/v1/completions",
+		assert.JSONEq(t, fmt.Sprintf(`{"schema":1,"number":1,"request_id":"r-7","route":"/v1/completions", "model": "sim",
 			"arrived":%[1]q,"read":%[1]q,"admitted":%[1]q,"first_token":%q,"last_token":%q,"late_ns":0,
 			"prompt_tokens":5,"cached_tokens":0,"output_tokens":3,"status":200,"outcome":"completed"}`,
 			at(0), at(100*ms), at(140*ms)), out.String())

@@ -7,16 +7,11 @@ import (
 	"hash/crc32"
 	"math"
 	"strconv"
+	"strings"
 )
 
-// Every output token is this word.
+// Every token of a reply in plain text is this word.
 const outputWord = " word"
-
-// The tokens of the chat template.
-const (
-	turnStart = 1
-	turnEnd   = 2
-)
 
 // tokenize gives each word an id. There are so many ids that different
 // prompts do not meet in the prefix cache by accident.
@@ -63,41 +58,18 @@ func (p *prompt) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-type message struct {
-	Role    string  `json:"role"`
-	Content content `json:"content"`
+// A voice is what the tokens of a reply are.
+type voice struct {
+	word   string
+	pieces []string // of a reply in JSON, one for each token, in place of word
+	tool   string   // the tool whose arguments the reply is; empty for text
+	top    int      // how many of the likeliest are listed with each; 0 for no log-probabilities
 }
 
-// content is the tokens of a message, given as text or as a list of text parts.
-type content []uint32
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	var text string
-	if json.Unmarshal(data, &text) == nil {
-		*c = tokenize(text)
-		return nil
+// text returns n tokens of the reply, after its first from.
+func (v voice) text(from, n int) string {
+	if v.pieces == nil {
+		return strings.Repeat(v.word, n)
 	}
-	var parts []struct {
-		Text string `json:"text"`
-	}
-	if json.Unmarshal(data, &parts) != nil {
-		return errors.New("a message's content must be text or a list of text parts")
-	}
-	for _, part := range parts {
-		*c = append(*c, tokenize(part.Text)...)
-	}
-	return nil
-}
-
-// applyTemplate returns the prompt for a chat, which is empty if the chat is.
-func applyTemplate(messages []message) prompt {
-	if len(messages) == 0 {
-		return nil
-	}
-	var p prompt
-	for _, m := range messages {
-		p = append(append(p, turnStart), tokenize(m.Role)...)
-		p = append(append(p, m.Content...), turnEnd)
-	}
-	return append(append(p, turnStart), tokenize("assistant")...)
+	return strings.Join(v.pieces[min(from, len(v.pieces)):min(from+n, len(v.pieces))], "")
 }

@@ -1,0 +1,162 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+)
+
+// readMessages makes the prompt of a request to /v1/messages.
+func (r *request) readMessages() (replyForm, *apiError) {
+	refusal := refuseParts(r.Messages, "text", "image", "document", "tool_use", "tool_result", "thinking", "redacted_thinking")
+	choice := r.ToolChoice
+	switch {
+	case refusal != nil:
+		return replyForm{}, refusal
+	case r.MaxTokens == nil:
+		return replyForm{}, badRequest("max_tokens is required.")
+	case slices.ContainsFunc(r.Messages, func(m message) bool { return m.Role != "user" && m.Role != assistant || m.Content == nil }):
+		return replyForm{}, badRequest("A message must have content, and the role user or assistant.")
+	case slices.ContainsFunc(r.Tools, func(t tool) bool { return t.Name == "" || t.Type == "" && t.InputSchema == nil }):
+		return replyForm{}, badRequest("A tool must have a name and an input_schema.")
+	case choice.word != "" || !slices.Contains([]string{"", "auto", "any", "tool", "none"}, choice.Type):
+		return replyForm{}, badRequest("tool_choice must be an object of the type auto, any, tool or none.")
+	}
+	r.Prompt = applyTemplate(r.Tools, withSystem(r.System, r.Messages))
+	return r.form(choice.Type == "any" || choice.Type == "tool", choice.Name, r.OutputConfig.Format)
+}
+
+// anthropic spells replies on /v1/messages as Anthropic does. Each has one block: a text or a tool call.
+type anthropic struct {
+	id, model string
+	finish    string
+	voice     voice
+}
+
+type anthropicMessage struct {
+	ID      string  `json:"id"`
+	Type    string  `json:"type"`
+	Role    string  `json:"role"`
+	Model   string  `json:"model"`
+	Content []block `json:"content"`
+	stopReason
+	Usage anthropicUsage `json:"usage"`
+}
+
+type stopReason struct {
+	Reason   *string `json:"stop_reason"`
+	Sequence *string `json:"stop_sequence"`
+}
+
+type anthropicUsage struct {
+	*promptUsage
+	OutputTokens int `json:"output_tokens"`
+}
+
+// The counts of a promptUsage add up to the prompt.
+type promptUsage struct {
+	InputTokens   int `json:"input_tokens"`
+	CacheCreation int `json:"cache_creation_input_tokens"`
+	CacheRead     int `json:"cache_read_input_tokens"`
+}
+
+// A block is a part of a reply, or an addition to one.
+type block struct {
+	Type        string          `json:"type"`
+	Text        *string         `json:"text,omitempty"`
+	ID          string          `json:"id,omitempty"`
+	Name        string          `json:"name,omitempty"`
+	Input       json.RawMessage `json:"input,omitempty"`
+	PartialJSON *string         `json:"partial_json,omitempty"`
+}
+
+type anthropicEvent struct {
+	Type    string            `json:"type"`
+	Message *anthropicMessage `json:"message,omitempty"`
+	Index   *int              `json:"index,omitempty"`
+	Block   *block            `json:"content_block,omitempty"`
+	Delta   json.RawMessage   `json:"delta,omitempty"` // a block or a stopReason
+	Usage   *anthropicUsage   `json:"usage,omitempty"`
+}
+
+func anthropicEvents(events ...anthropicEvent) (data []byte) {
+	for _, e := range events {
+		data = append(data, namedEvent(e.Type, encode(e))...)
+	}
+	return data
+}
+
+func anthropicError(e *apiError) []byte {
+	type detail struct {
+		Type    string `json:"type"`
+		Message string `json:"message"`
+	}
+	kind := map[int]string{
+		http.StatusBadRequest: "invalid_request_error", http.StatusUnauthorized: "authentication_error", http.StatusNotFound: "not_found_error",
+		http.StatusRequestEntityTooLarge: "request_too_large", http.StatusTooManyRequests: "rate_limit_error",
+	}[e.Code]
+	return encode(struct {
+		Type  string `json:"type"`
+		Error detail `json:"error"`
+	}{"error", detail{cmp.Or(kind, "api_error"), e.Message}})
+}
+
+// message returns a reply that has no content yet.
+func (a anthropic) message(prompt, cached, output int) *anthropicMessage {
+	return &anthropicMessage{ID: "msg_" + a.id, Type: "message", Role: assistant, Model: a.model, Content: []block{},
+		Usage: anthropicUsage{&promptUsage{InputTokens: prompt - cached, CacheRead: cached}, output}}
+}
+
+// block returns the content after n tokens. A tool's input is empty until it is whole.
+func (a anthropic) block(n int) *block {
+	text := a.voice.text(0, n)
+	if a.voice.tool == "" {
+		return &block{Type: "text", Text: &text}
+	}
+	if !json.Valid([]byte(text)) {
+		text = "{}"
+	}
+	return &block{Type: "tool_use", ID: "toolu_" + a.id, Name: a.voice.tool, Input: json.RawMessage(text)}
+}
+
+func (a anthropic) stopReason() stopReason {
+	if a.voice.tool != "" && a.finish == finishStop {
+		return stopReason{Reason: new("tool_use")}
+	}
+	return stopReason{Reason: new(map[string]string{finishLength: "max_tokens", finishStop: "end_turn", finishFilter: "refusal"}[a.finish])}
+}
+
+func (anthropic) opening() []byte { return nil }
+
+func (a anthropic) tokens(s span) []byte {
+	var events []anthropicEvent
+	if s.from == 0 {
+		events = []anthropicEvent{
+			{Type: "message_start", Message: a.message(s.prompt, s.cached, 1)},
+			{Type: "content_block_start", Index: new(0), Block: a.block(0)},
+			{Type: "ping"},
+		}
+	}
+	text := a.voice.text(s.from, s.n)
+	delta := block{Type: "text_delta", Text: &text}
+	if a.voice.tool != "" {
+		delta = block{Type: "input_json_delta", PartialJSON: &text}
+	}
+	return anthropicEvents(append(events, anthropicEvent{Type: "content_block_delta", Index: new(0), Delta: encode(delta)})...)
+}
+
+func (a anthropic) trailer(r result) []byte {
+	return anthropicEvents(
+		anthropicEvent{Type: "content_block_stop", Index: new(0)},
+		anthropicEvent{Type: "message_delta", Delta: encode(a.stopReason()), Usage: &anthropicUsage{OutputTokens: r.output}},
+		anthropicEvent{Type: "message_stop"})
+}
+
+func (anthropic) failure(e *apiError) []byte { return namedEvent("error", anthropicError(e)) }
+
+func (a anthropic) whole(r result) []byte {
+	m := a.message(r.prompt, r.cached, r.output)
+	m.Content, m.stopReason = []block{*a.block(r.sent)}, a.stopReason()
+	return encode(m)
+}

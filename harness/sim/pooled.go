@@ -1,0 +1,226 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"hash/fnv"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+)
+
+const (
+	defaultDimensions = 64
+	maxDimensions     = 4096
+	maxInputs         = 2048
+)
+
+// A batchRequest is the body of /v1/embeddings or /v1/rerank.
+type batchRequest struct {
+	Model     string `json:"model"`
+	CacheSalt string `json:"cache_salt"`
+
+	Input      inputs `json:"input"`
+	Encoding   string `json:"encoding_format"`
+	Dimensions int    `json:"dimensions"`
+
+	Query     prompt `json:"query"`
+	Documents inputs `json:"documents"`
+	TopN      int    `json:"top_n"`
+}
+
+// inputs are one input or a list of them.
+type inputs []input
+
+func (in *inputs) UnmarshalJSON(data []byte) error {
+	list, isList := bytes.CutPrefix(data, []byte("["))
+	if list = bytes.TrimSpace(list); isList && (list[0] < '0' || list[0] > '9') {
+		return json.Unmarshal(data, (*[]input)(in))
+	}
+	*in = inputs{{}}
+	return (*in)[0].UnmarshalJSON(data)
+}
+
+// An input is a text, a list of token ids, or an object with a text.
+type input struct {
+	Text   string `json:"text"`
+	tokens prompt
+}
+
+func (in *input) UnmarshalJSON(data []byte) error {
+	type object input
+	var err error
+	switch data[0] {
+	case '"':
+		err = json.Unmarshal(data, &in.Text)
+	case '{':
+		err = json.Unmarshal(data, (*object)(in))
+	default:
+		if in.tokens.UnmarshalJSON(data) != nil {
+			return errors.New("an input must be a text or a list of token ids")
+		}
+		return nil
+	}
+	in.tokens = tokenize(in.Text)
+	return err
+}
+
+// A pool is an accepted batch.
+type pool struct {
+	batchRequest
+	inputs  inputs // the texts to embed or the documents to rank
+	adapter string
+}
+
+// acceptBatch checks a batch. Its prompt is all of its inputs, and the query before each document.
+func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
+	var p pool
+	if err := json.Unmarshal(body, &p.batchRequest); err != nil {
+		return job{}, badRequest("The request body is not valid: %v.", err)
+	}
+	model, refusal := s.served(p.Model)
+	if model != s.cfg.Model {
+		p.adapter = model
+	}
+	if p.inputs = p.Documents; route == routeEmbeddings {
+		p.inputs, p.Query = p.Input, nil
+	}
+	switch {
+	case refusal != nil:
+		return job{}, refusal
+	case route == routeRerank && len(p.Query) == 0:
+		return job{}, badRequest("The query is missing or empty.")
+	case len(p.inputs) == 0 || len(p.inputs) > maxInputs:
+		return job{}, badRequest("A batch must have 1 to %d inputs, got %d.", maxInputs, len(p.inputs))
+	case !slices.Contains([]string{"", "float", "base64"}, p.Encoding):
+		return job{}, badRequest("encoding_format must be float or base64.")
+	case p.Dimensions < 0 || p.Dimensions > maxDimensions:
+		return job{}, badRequest("dimensions must be 1 to %d, got %d.", maxDimensions, p.Dimensions)
+	}
+	j := job{request: request{Model: model, CacheSalt: p.CacheSalt}, output: 1, natural: 1, finish: finishStop, pool: &p}
+	room := min(cmp.Or(s.cfg.KVTokens, maxTokens), maxTokens) - j.output
+	for _, in := range p.inputs {
+		switch n := len(p.Query) + len(in.tokens); {
+		case len(in.tokens) == 0:
+			return job{}, badRequest("An input is empty.")
+		case n > s.cfg.Context:
+			return job{}, badRequest("This model's maximum context length is %d tokens. However, your request has %d input tokens.", s.cfg.Context, n)
+		case len(j.Prompt)+n > room:
+			return job{}, badRequest("A batch may have %d tokens in all.", room)
+		}
+		j.Prompt = append(append(j.Prompt, p.Query...), in.tokens...)
+	}
+	return j, nil
+}
+
+type pooledReply struct {
+	ID      string      `json:"id"`
+	Object  string      `json:"object,omitempty"`
+	Model   string      `json:"model"`
+	Data    []embedding `json:"data,omitzero"`
+	Results []ranking   `json:"results,omitzero"`
+	Usage   struct {
+		PromptTokens int `json:"prompt_tokens"`
+		TotalTokens  int `json:"total_tokens"`
+	} `json:"usage"`
+}
+
+type embedding struct {
+	Index     int             `json:"index"`
+	Object    string          `json:"object"`
+	Embedding json.RawMessage `json:"embedding"`
+}
+
+type ranking struct {
+	Index    int    `json:"index"`
+	Document input  `json:"document"`
+	Score    number `json:"relevance_score"`
+}
+
+// A number is written as null if it is NaN, as by llama.cpp.
+type number float32
+
+func (n number) MarshalJSON() ([]byte, error) {
+	if math.IsNaN(float64(n)) {
+		return []byte("null"), nil
+	}
+	return strconv.AppendFloat(nil, float64(n), 'g', -1, 32), nil
+}
+
+// reply answers the request that e describes.
+func (p *pool) reply(e Entry) []byte {
+	r := pooledReply{Model: e.Model}
+	r.Usage.PromptTokens, r.Usage.TotalTokens = e.PromptTokens, e.PromptTokens
+	if e.Route == routeEmbeddings {
+		r.ID, r.Object, r.Data = "embd-"+strconv.Itoa(e.Number), "list", p.embed(e.Fault)
+	} else {
+		r.ID, r.Results = "rerank-"+strconv.Itoa(e.Number), p.rank(e.Fault)
+	}
+	return encode(r)
+}
+
+func (p *pool) embed(fault FaultKind) []embedding {
+	data := make([]embedding, len(p.inputs))
+	for i, in := range p.inputs {
+		vector := unitVector(p.source(in, fault), cmp.Or(p.Dimensions, defaultDimensions))
+		if fault == FaultNotFinite && i == len(data)-1 {
+			vector[0] = number(math.NaN())
+		}
+		data[i] = embedding{Index: i, Object: "embedding"}
+		if p.Encoding == "base64" {
+			packed, _ := binary.Append(nil, binary.LittleEndian, vector) // numbers always can be
+			data[i].Embedding = encode(packed)
+		} else {
+			data[i].Embedding = encode(vector)
+		}
+	}
+	if fault == FaultWrongCount {
+		return data[:len(data)-1]
+	}
+	return data
+}
+
+// rank returns the best documents first.
+func (p *pool) rank(fault FaultKind) []ranking {
+	results := make([]ranking, len(p.inputs))
+	for i, in := range p.inputs {
+		results[i] = ranking{i, in, number(p.source(in, fault).Float32())}
+	}
+	slices.SortStableFunc(results, func(a, b ranking) int { return cmp.Compare(b.Score, a.Score) })
+	if p.TopN > 0 {
+		results = results[:min(p.TopN, len(results))]
+	}
+	if fault == FaultNotFinite {
+		results[len(results)-1].Score = number(math.NaN())
+	}
+	if fault == FaultWrongCount {
+		return results[:len(results)-1]
+	}
+	return results
+}
+
+// source returns the numbers that the model makes of an input.
+func (p *pool) source(in input, fault FaultKind) *rand.Rand {
+	h := fnv.New64a()
+	if fault != FaultGarbage {
+		packed, _ := binary.Append([]byte(p.adapter), binary.LittleEndian, slices.Concat[[]uint32](p.Query, in.tokens)) // numbers always can be
+		h.Write(packed)
+	}
+	return rand.New(rand.NewPCG(h.Sum64(), 0))
+}
+
+func unitVector(source *rand.Rand, dimensions int) []number {
+	vector, squares := make([]number, dimensions), 0.0
+	for i := range vector {
+		x := source.NormFloat64()
+		vector[i], squares = number(x), squares+x*x
+	}
+	for i := range vector {
+		vector[i] /= number(math.Sqrt(squares))
+	}
+	return vector
+}

@@ -1,0 +1,90 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+)
+
+// A tool is a definition in the form of any route.
+type tool struct {
+	Type        string          `json:"type"`
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+	InputSchema json.RawMessage `json:"input_schema"` // their name on /v1/messages
+	Function    *tool           `json:"function"`     // the chat route has all but the type in here
+}
+
+func (t tool) function() *tool { return cmp.Or(t.Function, &t) }
+
+func (t tool) parameters() json.RawMessage {
+	if t.InputSchema != nil {
+		return t.InputSchema
+	}
+	return t.function().Parameters
+}
+
+// A toolChoice is a word, such as "required", or an object that is laid out like a tool.
+type toolChoice struct {
+	word string
+	tool
+}
+
+func (c *toolChoice) UnmarshalJSON(data []byte) error {
+	if bytes.HasPrefix(data, []byte(`"`)) {
+		return json.Unmarshal(data, &c.word)
+	}
+	return json.Unmarshal(data, &c.tool)
+}
+
+// A format asks for text or for JSON.
+type format struct {
+	Type       string          `json:"type"`
+	Schema     json.RawMessage `json:"schema"`
+	JSONSchema struct {
+		Schema json.RawMessage `json:"schema"`
+	} `json:"json_schema"` // its place on the chat route
+}
+
+type formatted struct {
+	Format format `json:"format"`
+}
+
+// A replyForm is what a request makes the model say. The zero value is plain text.
+type replyForm struct {
+	tool   string
+	schema *schema
+}
+
+// form settles the reply. The model calls a tool only if it must: the one named, or else the first.
+func (r *request) form(mustCall bool, name string, f format) (replyForm, *apiError) {
+	var form replyForm
+	source := f.Schema
+	switch {
+	case mustCall:
+		i := slices.IndexFunc(r.Tools, func(t tool) bool { return name == "" || t.function().Name == name })
+		if i < 0 {
+			return form, badRequest("tool_choice asks for a tool that is not in tools.")
+		}
+		form.tool, source = r.Tools[i].function().Name, r.Tools[i].parameters()
+	case f.Type == "json_schema" && source == nil:
+		return form, badRequest("The format json_schema has no schema.")
+	case f.Type != "json_schema" && f.Type != "json_object":
+		return form, nil
+	}
+	form.schema = readSchema(source)
+	return form, nil
+}
+
+// readChat makes the prompt of a request to /v1/chat/completions.
+func (r *request) readChat() (replyForm, *apiError) {
+	if slices.ContainsFunc(r.Tools, func(t tool) bool { return t.Type != "custom" && t.Function == nil }) {
+		return replyForm{}, badRequest("A tool must have its definition in the field function.")
+	}
+	r.Prompt = applyTemplate(r.Tools, r.Messages)
+	f, choice := r.ResponseFormat, r.ToolChoice
+	f.Schema = f.JSONSchema.Schema
+	return r.form(choice.word == "required" || choice.Function != nil, choice.function().Name, f)
+}
