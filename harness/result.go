@@ -29,7 +29,11 @@ type Result struct {
 	Wait            Percentiles // from when a request was due until it was sent
 
 	OutputTokensPerSecond float64
-	Goodput               float64 // passing requests a second
+	// InputsPerSecond and InputTokensPerSecond count only embeddings and rerank requests, whose one latency is E2E.
+	InputsPerSecond, InputTokensPerSecond float64
+	// Session is the time from when a conversation's first turn was due until its last had ended, over those in which no turn failed.
+	Session Percentiles
+	Goodput float64 // passing requests a second
 	// Sustained says whether the server kept up with a Rate: "yes", "no", or "unknown" if the load was too short to tell.
 	Sustained string
 
@@ -61,6 +65,8 @@ type Record struct {
 	InputTokens, OutputTokens, CachedTokens int
 	FinishReason                            string
 	Reply                                   string // empty unless the load has KeepReplies
+
+	Inputs int // how many texts an embeddings or a rerank request held
 }
 
 // Holds reports whether enough requests met the SLO, and the load was not shown to be unsustained.
@@ -85,7 +91,7 @@ func (r Result) Records() (records []Record) {
 			records = append(records, Record{
 				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: verdict.Met(q, r.load.SLO.For(q, 0)),
 				Due: latency(q.Due), Wait: latency(q.Wait), TTFT: latency(q.TTFT), TPOT: latency(q.TPOT), E2E: latency(q.E2E), Stall: latency(q.MaxITL),
-				InputTokens: q.InputTokens, OutputTokens: q.OutputTokens, CachedTokens: max(0, int(q.CachedTokens)), FinishReason: q.Finish, Reply: q.Reply,
+				InputTokens: q.InputTokens, OutputTokens: q.OutputTokens, CachedTokens: max(0, int(q.CachedTokens)), FinishReason: q.Finish, Reply: q.Reply, Inputs: q.Inputs,
 			})
 		}
 	}
@@ -110,7 +116,9 @@ func (r *Run) result(tb testing.TB, l *result.Load) Result {
 	if l.Decided() {
 		s = l.Summary
 	}
+	pooled, sessions := cmp.Or(s.Pooled, &result.Pooled{}), cmp.Or(s.Sessions, &result.Sessions{Time: none})
 	return Result{
+		InputsPerSecond: pooled.InputRate, InputTokensPerSecond: pooled.TokenRate, Session: percentiles(sessions.Time),
 		Requests: s.Requests, Passed: s.Tiers[0].Passed, Failed: s.Failed,
 		TTFT: percentiles(s.TTFT), TPOT: percentiles(s.TPOT), E2E: percentiles(s.E2E), Stall: percentiles(s.MaxITL), Wait: percentiles(s.Wait),
 		OutputTokensPerSecond: s.OutputRate, Goodput: s.Tiers[0].Goodput, Sustained: string(s.Sustained),

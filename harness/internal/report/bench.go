@@ -136,6 +136,20 @@ func BenchValues(l *result.Load) []benchfile.Value {
 	latency(s.TPOT.P99, benchfile.TPOTP99)
 	latency(s.E2E.P50, benchfile.E2EP50)
 	latency(s.MaxITL.P95, benchfile.StallP95)
+	if p := s.Pooled; p != nil {
+		if s.OnlyPooled() {
+			latency(s.E2E.P95, benchfile.E2EP95)
+			latency(s.E2E.P99, benchfile.E2EP99)
+		} else {
+			latency(p.E2E.P50, benchfile.PooledE2EP50)
+			latency(p.E2E.P95, benchfile.PooledE2EP95)
+		}
+		if add(p.InputRate, benchfile.InputsRate); p.Tokens > 0 && s.OnlyPooled() { // in a mix, the unit would read as that of all prompts
+			add(p.TokenRate, benchfile.InputRate)
+			add(float64(p.Tokens)/float64(p.Requests-p.Failed), benchfile.PromptLength)
+			add(float64(p.Requests-p.Failed), benchfile.Replies)
+		}
+	}
 	if r := s.Replies; r != nil {
 		add(r.EndToEndRate, benchfile.EndToEndRate)
 		if r.DecodeTime > 0 {
@@ -144,7 +158,9 @@ func BenchValues(l *result.Load) []benchfile.Value {
 			latency(r.DecodeTime, benchfile.DecodeTime)
 		}
 	} else {
-		add(s.OutputRate, benchfile.OutputRate)
+		if !s.OnlyPooled() {
+			add(s.OutputRate, benchfile.OutputRate)
+		}
 		add(s.RequestRate, benchfile.RequestRate)
 		add(s.Tiers[0].Goodput, benchfile.Goodput)
 		add(s.Tiers[0].PassRate, benchfile.PassRatio)
@@ -156,9 +172,9 @@ func BenchValues(l *result.Load) []benchfile.Value {
 		add(float64(old.Passed)/s.Elapsed.Seconds(), benchfile.AsReleased+benchfile.Goodput)
 		add(float64(old.Passed)/float64(s.Requests), benchfile.AsReleased+benchfile.PassRatio)
 	}
-	if replies := float64(s.Requests - s.Failed); replies > 0 && s.OutputTokens > 0 {
-		add(float64(s.OutputTokens)/replies, benchfile.ReplyLength)
-		add(replies, benchfile.Replies)
+	if _, replies := s.Generating(); replies > 0 && s.OutputTokens > 0 {
+		add(float64(s.OutputTokens)/float64(replies), benchfile.ReplyLength)
+		add(float64(replies), benchfile.Replies)
 	}
 	add(float64(s.Failed), benchfile.Failures)
 	return values

@@ -156,8 +156,10 @@ func sizing(best result.Best, run *result.Run) []string {
 	lines := []string{line}
 	if best.CostPerHour > 0 {
 		cost := fmt.Sprintf("That costs %.2f an hour", best.CostPerHour)
-		if best.CostPerMillion > 0 {
+		if best.CostPerMillionOutput > 0 {
 			cost += fmt.Sprintf(": %s per million output tokens, or %s per million in and out", plain.Figure(best.CostPerMillionOutput), plain.Figure(best.CostPerMillion))
+		} else if best.CostPerMillion > 0 {
+			cost += fmt.Sprintf(": %s per million input tokens", plain.Figure(best.CostPerMillion))
 		}
 		lines = append(lines, cost+".")
 	}

@@ -71,7 +71,7 @@ func Headline(r *verdict.Ranking, tier slo.Tier) string {
 	for _, rank := range ranks {
 		configs = append(configs, rank.Config)
 	}
-	return tier.String() + ": " + sentence + absent(configs, best) + "."
+	return r.SLO.TierName(tier) + ": " + sentence + absent(configs, best) + "."
 }
 
 // RankTable returns one tier's ranking.
@@ -93,7 +93,7 @@ func Overview(r *verdict.Ranking) plain.Table {
 	table := plain.Table{Header: []string{"config", "GPUs"}}
 	tiers := r.Tiers
 	for _, tier := range tiers {
-		table.Header = append(table.Header, tier.String())
+		table.Header = append(table.Header, r.SLO.TierName(tier))
 	}
 	rows := slices.Clone(r.Standings[tiers[0]])
 	scores := func(row verdict.Standing) (negated []float64) {

@@ -149,7 +149,9 @@ func body(run *result.Run, full bool) []block {
 	}
 	blocks := []block{
 		{table: LoadTable(run, loads), lines: legend},
-		{table: GroupTable(run, loads)},
+		{table: PooledPartTable(run, loads)},
+		groupBlock(run, loads),
+		sessionBlock(run, loads),
 		{lines: slices.Concat(Remarks(run, loads, full), run.Notes)},
 	}
 	if ranking := Ranked(run); ranking != nil {
@@ -192,7 +194,7 @@ func capacityLines(run *result.Run) []string {
 		if c.Speed > 0 {
 			line += fmt.Sprintf(" That is %s times the trace's own speed.", plain.Figure(c.Speed))
 		}
-		lines = append(lines, line)
+		lines = append(lines, line+PooledCapacity(run, c))
 	}
 	for _, l := range run.Loads {
 		if measured(l) && l.Summary.Failed > 0 {

@@ -15,6 +15,9 @@ const tooShortMark = "*"
 
 // LoadTable returns a row for each load.
 func LoadTable(run *result.Run, loads []*result.Load) plain.Table {
+	if OnlyPooled(loads) {
+		return pooledTable(run, loads)
+	}
 	var tiers []result.Tier // every one that some load has
 	streamed, unstreamed := false, false
 	for _, l := range loads {
@@ -42,23 +45,31 @@ func LoadTable(run *result.Run, loads []*result.Load) plain.Table {
 	t.Header = append(t.Header, "goodput", "verdict")
 	for _, l := range loads {
 		row := make([]string, len(t.Header))
-		row[0], row[len(row)-1] = LoadLabel(run, l), string(l.Verdict())
+		row[0], row[len(row)-1] = LoadLabel(run, l), verdictCell(l)
 		if s := l.Summary; s != nil {
 			copy(row[1:], []string{plain.Figure(s.AchievedRate), Percentiles(s.TTFT), Percentiles(s.TPOT), plain.Figure(s.OutputRate), strconv.Itoa(s.Failed)})
 			for _, tier := range s.Tiers {
-				cell := &row[6+tierIndex(tiers, tier)]
-				if *cell = Percent(tier.PassRate); tier.Doubt != "" {
-					*cell += "?"
-				}
+				row[6+tierIndex(tiers, tier)] = passCell(tier)
 			}
 			row[len(row)-2] = plain.Figure(s.Tiers[0].Goodput)
-		}
-		if l.TooShort() {
-			row[len(row)-1] += tooShortMark
 		}
 		t.Rows = append(t.Rows, row)
 	}
 	return t
+}
+
+func verdictCell(l *result.Load) string {
+	if l.TooShort() {
+		return string(l.Verdict()) + tooShortMark
+	}
+	return string(l.Verdict())
+}
+
+func passCell(tier result.Tier) string {
+	if tier.Doubt != "" {
+		return Percent(tier.PassRate) + "?"
+	}
+	return Percent(tier.PassRate)
 }
 
 func tierIndex(tiers []result.Tier, tier result.Tier) int {
@@ -75,25 +86,6 @@ func replyTable(run *result.Run, loads []*result.Load) plain.Table {
 			copy(row[1:], []string{l.Summary.E2E.P50.Number(), plain.Figure(r.EndToEndRate), optional(r.PrefillRate), optional(r.DecodeRate)})
 		}
 		t.Rows = append(t.Rows, row)
-	}
-	return t
-}
-
-// GroupTable returns a row for each class and turn of each load that has several.
-func GroupTable(run *result.Run, loads []*result.Load) plain.Table {
-	t := plain.Table{Header: []string{"load", "part", "requests", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms", "cached", "pass"}}
-	for _, l := range loads {
-		if l.Summary == nil || len(l.Summary.Groups) < 2 {
-			continue
-		}
-		for _, g := range l.Summary.Groups {
-			cached := "-" // a server that reports no hits may still have had some
-			if g.CachedTokens > 0 {
-				cached = Percent(float64(g.CachedTokens) / float64(max(1, g.InputTokens)))
-			}
-			t.Add(LoadLabel(run, l), g.Name(), strconv.Itoa(g.Requests), Percentiles(g.TTFT), Percentiles(g.TPOT),
-				cached, Percent(float64(g.Passed)/float64(g.Requests)))
-		}
 	}
 	return t
 }

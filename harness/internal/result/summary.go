@@ -88,8 +88,10 @@ type Summary struct {
 	// AsReleased is set where the first release's formula for TPOT gives other figures.
 	AsReleased *AsReleased `json:"as_first_released,omitempty"`
 
-	Groups  []Group  `json:"groups,omitempty"` // by class and turn, where there are several
-	Replies *Replies `json:"unstreamed,omitempty"`
+	Groups   []Group   `json:"groups,omitempty"` // by class and turn, where there are several
+	Pooled   *Pooled   `json:"pooled,omitempty"`
+	Sessions *Sessions `json:"sessions,omitempty"`
+	Replies  *Replies  `json:"unstreamed,omitempty"`
 }
 
 // Drift is a latency that kept rising during a load.
@@ -129,14 +131,54 @@ type Tier struct {
 
 // Group holds the figures of one class, one turn, or both.
 type Group struct {
-	Class        string `json:"class,omitempty"`
-	Turn         int    `json:"turn,omitempty"`
-	Requests     int    `json:"requests"`
-	Passed       int    `json:"passed"`
-	InputTokens  int    `json:"input_tokens"`
-	CachedTokens int    `json:"cached_tokens"`
-	TTFT         Spread `json:"ttft_ms"`
-	TPOT         Spread `json:"tpot_ms"`
+	Class        string  `json:"class,omitempty"`
+	Turn         int     `json:"turn,omitempty"`
+	Requests     int     `json:"requests"`
+	Passed       int     `json:"passed"`
+	InputTokens  int     `json:"input_tokens"`
+	CachedTokens int     `json:"cached_tokens"`
+	TTFT         Spread  `json:"ttft_ms"`
+	TPOT         Spread  `json:"tpot_ms"`
+	E2E          *Spread `json:"e2e_ms,omitempty"` // nil in a run that is older than this field
+	Failed       int     `json:"failed,omitempty"`
+}
+
+// Pooled holds the figures of a load's embeddings and rerank requests.
+type Pooled struct {
+	Requests int    `json:"requests"`
+	Failed   int    `json:"failed"`
+	Late     int    `json:"late"` // succeeded, but over their limit
+	E2E      Spread `json:"e2e_ms"`
+
+	// These count the successful requests, and the rates are over the whole load's Elapsed.
+	Inputs    int     `json:"inputs"`
+	Tokens    int     `json:"input_tokens"` // 0 if the server counts none
+	InputRate float64 `json:"inputs_per_second"`
+	TokenRate float64 `json:"input_tokens_per_second"`
+}
+
+// OnlyPooled reports whether every request went to an embeddings or a rerank route. s may be nil.
+func (s *Summary) OnlyPooled() bool {
+	return s != nil && s.Pooled != nil && s.Pooled.Requests == s.Requests-s.Missing
+}
+
+// Generating returns how many of a load's requests asked for text, and how many of those succeeded.
+func (s *Summary) Generating() (requests, succeeded int) {
+	requests, succeeded = s.Requests, s.Requests-s.Failed
+	if p := s.Pooled; p != nil {
+		return requests - p.Requests, succeeded - (p.Requests - p.Failed)
+	}
+	return requests, succeeded
+}
+
+// Sessions holds the figures of a load's conversations of two turns or more.
+type Sessions struct {
+	Count  int `json:"count"`
+	Failed int `json:"failed"` // one of their turns failed
+	Passed int `json:"passed"` // every turn met the SLO
+	Turns  int `json:"turns"`  // of all of them together
+	// Time runs from when the first turn was due until the last had ended, with the pauses between them. Failed sessions are left out.
+	Time Spread `json:"time_ms"`
 }
 
 // Name returns the group's class and turn in words.
@@ -145,6 +187,11 @@ func (g Group) Name() string {
 		return g.Class
 	}
 	return strings.TrimSpace(fmt.Sprintf("%s turn %d", g.Class, g.Turn))
+}
+
+// Weakest returns the first of some groups with the lowest share of passing requests.
+func Weakest(groups []Group) Group {
+	return slices.MinFunc(groups, func(a, b Group) int { return cmp.Compare(a.Passed*b.Requests, b.Passed*a.Requests) })
 }
 
 // Hopeless reports whether most requests missed even the loosest tier, so that

@@ -158,7 +158,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 	if l.Decided() && !l.Probe && !l.Holds() {
 		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{
 			Summary: l.Summary, Metrics: l.Metrics,
-			Unloaded: diagnose.Unloaded{TTFT: e.unloaded.TTFT, TPOT: e.unloaded.TPOT, InputTokens: e.unloaded.InputTokens},
+			Unloaded: diagnose.UnloadedOf(&e.unloaded),
 			OpenLoop: l.OpenLoop(), Rate: l.Rate, Concurrency: l.Concurrency, MaxInFlight: s.Settings.MaxInFlight,
 			HighestPassed: capacity.HighestPassed(s.run.Loads, l),
 		}))

@@ -59,7 +59,7 @@ func (out *sender) warmUp(n int) error {
 		for r := range run.Records {
 			r.Warmup, r.Index = true, i
 			out.keep(&r)
-			if r.OK() && (!out.unloaded.OK() || pace(&r) < pace(&out.unloaded)) {
+			if r.OK() && (!out.unloaded.OK() || quicker(&r, &out.unloaded)) {
 				out.unloaded = r
 			}
 			if refusals++; !refusal(&r) {
@@ -80,8 +80,16 @@ func (out *sender) warmUp(n int) error {
 	return nil
 }
 
-// pace is a request's time per token, by which a warm-up that met a cold server is told from a better one.
-func pace(r *record.Request) record.Millis { return r.E2E / record.Millis(r.OutputTokens) }
+// quicker tells a warm-up from one that met a cold server, by their time per token. In a mix, one that generates text tells more than one that does not.
+func quicker(r, other *record.Request) bool {
+	if (r.Inputs > 0) != (other.Inputs > 0) {
+		return r.Inputs == 0
+	}
+	pace := func(r *record.Request) record.Millis {
+		return r.E2E / record.Millis(cmp.Or(r.OutputTokens, r.InputTokens, r.Inputs))
+	}
+	return pace(r) < pace(other)
+}
 
 // refusal reports whether r failed in a way that would repeat for every request.
 func refusal(r *record.Request) bool {
@@ -93,7 +101,7 @@ func refusal(r *record.Request) bool {
 func (out *sender) keep(r *record.Request) {
 	l := out.load
 	r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial
-	r.TTFTLimit = l.SLO.For(r, 0)[slo.TTFT]
+	r.TTFTLimit = l.SLO.For(r, 0)[slo.TTFT].Or(r.TTFTLimit) // a pooled request has none, unless its row of a trace does
 	out.s.allowed.count(r)
 	if err := dialect.BadInput(r); err != nil && !r.Warmup {
 		out.misasked, out.askedFault = out.misasked+1, err

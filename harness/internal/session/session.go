@@ -6,6 +6,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,7 +129,7 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 	if s.sources, err = readSources(ctx, s.Settings, s.profile); err != nil {
 		return nil, err
 	}
-	if err := s.checkShares(); err != nil {
+	if err := cmp.Or(s.settlePooled(), s.checkShares()); err != nil {
 		return nil, err
 	}
 	s.run = s.newRun()

@@ -36,6 +36,15 @@ func sloVariables() (all []variable) {
 // SetsLimit reports whether the user gave a limit on a metric, as opposed to leaving the default.
 func (s Settings) SetsLimit(m slo.Metric) bool { return s.IsSet(limitVariable(m).name()) }
 
+// ChoseLimit is [Settings.SetsLimit] with the limits of a workload file, and without those of the example plan that stands in for none.
+func (s Settings) ChoseLimit(m slo.Metric) bool {
+	if s.Plan != "" && !s.IsSet("PLAN") {
+		return s.Given.Variables[prefix+limitVariable(m).name()] != ""
+	}
+	own := s.SLO.Limits[m]
+	return s.SetsLimit(m) || !own.IsZero() && own != parseSLO(&faults{}, defaults(sloVariables())).Limits[m]
+}
+
 // parseSLO returns what the layers say, where a later one wins.
 func parseSLO(f *faults, layers ...layer) (s slo.SLO) {
 	for _, l := range layers {

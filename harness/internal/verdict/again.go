@@ -19,18 +19,31 @@ type Change struct {
 	NewTTFT bool
 }
 
+// of returns the changed SLO. It refuses a limit that pooled requests cannot be held to.
+func (c Change) of(s slo.SLO) (slo.SLO, error) {
+	if c.Apply == nil {
+		return s, nil
+	}
+	if s = c.Apply(s); !s.Pooled {
+		return s, nil
+	}
+	return s.ForPooled(), s.CheckPooled(func(m slo.Metric) bool { return m != slo.TTFT || c.NewTTFT })
+}
+
 // Again judges a stored run anew from its records, and returns a copy with the new verdicts.
 func Again(source result.Source, change Change) (result.Source, error) {
 	was, run := source.Run, *source.Run
-	apply := change.Apply
-	if apply == nil {
-		apply = func(s slo.SLO) slo.SLO { return s }
+	var err error
+	if run.Settings.SLO, err = change.of(was.Settings.SLO); err != nil {
+		return source, err
 	}
-	run.Settings.SLO, run.Loads = apply(was.Settings.SLO), nil
+	run.Loads = nil
 	tallies, changed := map[result.Key]*Tally{}, change.NewTTFT
 	for _, stored := range was.Loads {
 		l := *stored
-		l.SLO = apply(l.SLO)
+		if l.SLO, err = change.of(l.SLO); err != nil {
+			return source, err
+		}
 		run.Loads, changed = append(run.Loads, &l), changed || !l.SLO.Equal(stored.SLO)
 		if l.Summary != nil {
 			tallies[l.Key()] = NewTally(TermsOf(was, &l))

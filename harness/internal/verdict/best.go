@@ -115,9 +115,12 @@ func (b Bracket) size(goal Goal) result.Sizing {
 		Headroom: new(exact(replicas*b.Lower/target) - 1), FewestReplicas: int(min(replicas, b.fewest(target))),
 	}
 	s.CostPerHour = exact(s.GPUs * goal.GPUHourPrice)
+	perMillionArrivals := s.CostPerHour / (target * 3600) * 1e6
 	if b.Output > 0 {
-		perMillionArrivals := s.CostPerHour / (target * 3600) * 1e6
-		s.CostPerMillionOutput, s.CostPerMillion = perMillionArrivals/b.Output, perMillionArrivals/(b.Input+b.Output)
+		s.CostPerMillionOutput = perMillionArrivals / b.Output
+	}
+	if tokens := b.Input + b.Output; tokens > 0 {
+		s.CostPerMillion = perMillionArrivals / tokens
 	}
 	return s
 }

@@ -17,7 +17,7 @@ const driftDurations = 10
 // values are in the order in which their requests ended.
 func driftOf(m slo.Metric, values result.Series) *result.Drift {
 	const parts, fewest = 10, 4
-	least := map[slo.Metric]record.Millis{slo.TTFT: 50, slo.TPOT: 5}[m] // a smaller rise is a machine's noise
+	least := map[slo.Metric]record.Millis{slo.TTFT: 50, slo.TPOT: 5, slo.E2E: 50}[m] // a smaller rise is a machine's noise
 	if len(values) < parts*fewest {
 		return nil
 	}

@@ -66,6 +66,9 @@ func conclude(s *result.Summary, passRate float64) {
 	s.Needed = Needed(s.Requests, passRate)
 	s.RequestRate = perSecond(s.Requests-s.Failed, s.Elapsed)
 	s.OutputRate = perSecond(s.OutputTokens, s.Elapsed)
+	if p := s.Pooled; p != nil {
+		p.InputRate, p.TokenRate = perSecond(p.Inputs, s.Elapsed), perSecond(p.Tokens, s.Elapsed)
+	}
 	for i := range s.Tiers {
 		tier := &s.Tiers[i]
 		tier.PassRate = float64(tier.Passed) / float64(max(1, s.Requests))

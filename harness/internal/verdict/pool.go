@@ -45,19 +45,28 @@ func Pool(trials []*result.Load) *result.Load {
 		addTrial(s, l.Summary)
 	}
 	for m := range slo.Count {
-		var p50, p95, p99, longest result.Series
+		var spreads []result.Spread
 		for _, l := range done {
-			spread := l.Summary.Spread(m)
-			p50.Add(spread.P50)
-			p95.Add(spread.P95)
-			p99.Add(spread.P99)
-			longest.Add(spread.Max)
+			spreads = append(spreads, *l.Summary.Spread(m))
 		}
-		*s.Spread(m) = result.Spread{Mean: record.Absent, P50: p50.Spread().P50, P95: p95.Spread().P50, P99: p99.Spread().P50, Max: longest.Spread().Max}
+		*s.Spread(m) = medians(spreads)
 	}
+	s.Pooled = poolPooled(done)
 	conclude(s, pooled.SLO.PassRate)
 	pooled.Summary = s
 	return &pooled
+}
+
+// medians returns the median of each percentile over some trials, and the greatest of their maxima.
+func medians(trials []result.Spread) result.Spread {
+	var p50, p95, p99, longest result.Series
+	for _, spread := range trials {
+		p50.Add(spread.P50)
+		p95.Add(spread.P95)
+		p99.Add(spread.P99)
+		longest.Add(spread.Max)
+	}
+	return result.Spread{Mean: record.Absent, P50: p50.Spread().P50, P95: p95.Spread().P50, P99: p99.Spread().P50, Max: longest.Spread().Max}
 }
 
 func addTrial(s, trial *result.Summary) {

@@ -51,6 +51,7 @@ func (s Standing) AtLeast() bool { return s.Held > 0 && s.Failed == 0 }
 // A Ranking orders configs by the highest request rate that each holds per GPU.
 type Ranking struct {
 	Rates []float64 // rising
+	SLO   slo.SLO
 	Tiers []slo.Tier
 	// Standings holds each tier's configs, by the rate that they held per GPU.
 	Standings map[slo.Tier][]Standing
@@ -80,9 +81,10 @@ func Rank(run *result.Run) *Ranking {
 			r.loads[c.Name][l.Rate], r.Rates = l, plain.AppendNew(r.Rates, l.Rate)
 		}
 	}
-	if r.Tiers = run.Settings.SLO.AllTiers(); first != nil {
-		r.Tiers = first.SLO.AllTiers()
+	if r.SLO = run.Settings.SLO; first != nil {
+		r.SLO = first.SLO
 	}
+	r.Tiers = r.SLO.AllTiers()
 	if swept { // then the rates that it did not get to leave their gaps
 		r.Rates = slices.Clone(run.Settings.Rates)
 	}

@@ -12,7 +12,7 @@ type replyTally struct {
 }
 
 func (t *replyTally) add(r *record.Request) {
-	if r.TTFT.Present() {
+	if r.TTFT.Present() || r.Inputs > 0 {
 		return
 	}
 	t.endToEnd.Add(record.Millis(perSecond(r.OutputTokens, r.E2E)))

@@ -38,6 +38,8 @@ type Tally struct {
 	validity validity
 	groups   []*groupTally
 	replies  replyTally
+	pooled   pooledTally
+	sessions sessionTally
 
 	limited                [slo.Count]result.Series
 	answer, itl, wait, lag result.Series
@@ -51,12 +53,12 @@ type Tally struct {
 
 type groupTally struct {
 	result.Group
-	ttft, tpot result.Series
+	ttft, tpot, e2e result.Series
 }
 
 // NewTally returns an empty tally.
 func NewTally(terms Terms) *Tally {
-	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent}
+	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent, sessions: sessionTally{}}
 	t.sum.Misses.Worst = -1
 	for m := range slo.Count {
 		t.sum.Misses.Of[m].Limit = record.Absent
@@ -84,6 +86,8 @@ func (t *Tally) Add(r *record.Request) bool {
 	t.sum.Requests++
 	t.addTimes(r)
 	t.addToGroup(r, passed)
+	t.pooled.add(r, passed)
+	t.sessions.add(r, passed)
 	t.validity.add(r, bounds, t.terms)
 	if r.OK() {
 		t.addSuccess(r, bounds)
@@ -172,6 +176,9 @@ func (t *Tally) addToGroup(r *record.Request, passed bool) {
 		g.CachedTokens += max(0, int(r.CachedTokens))
 		g.ttft.Add(r.TTFT)
 		g.tpot.Add(r.TPOT)
+		g.e2e.Add(r.E2E)
+	} else {
+		g.Failed++
 	}
 }
 
@@ -179,6 +186,9 @@ func (t *Tally) addToGroup(r *record.Request, passed bool) {
 func (t *Tally) Summary() result.Summary {
 	s := t.sum
 	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT]), driftOf(slo.TPOT, t.limited[slo.TPOT])) // before they are sorted
+	if s.Pooled, s.Sessions = t.pooled.figures(), t.sessions.figures(); s.OnlyPooled() {
+		drift = driftOf(slo.E2E, t.limited[slo.E2E])
+	}
 	for m := range slo.Count {
 		*s.Spread(m) = t.limited[m].Spread()
 	}
@@ -186,7 +196,7 @@ func (t *Tally) Summary() result.Summary {
 	s.Answer, s.ITL, s.Wait, s.Lag = t.answer.Spread(), t.itl.Spread(), t.wait.Spread(), t.lag.Spread()
 	s.Replies = t.replies.replies()
 	for _, g := range t.groups {
-		g.TTFT, g.TPOT = g.ttft.Spread(), g.tpot.Spread()
+		g.TTFT, g.TPOT, g.E2E = g.ttft.Spread(), g.tpot.Spread(), new(g.e2e.Spread())
 		s.Groups = append(s.Groups, g.Group)
 	}
 	slices.SortFunc(s.Groups, func(a, b result.Group) int { return cmp.Or(cmp.Compare(a.Class, b.Class), a.Turn-b.Turn) })

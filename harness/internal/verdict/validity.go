@@ -94,6 +94,10 @@ func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
 	v.sharing = v.sharing || !unshared
 	v.cached += count(unshared && int(r.CachedTokens) > terms.TemplateTokens+cacheBlock)
 	v.repeated += count(repeated(r, terms))
+	v.unstamped += r.Unstamped
+	if r.Inputs > 0 { // the rest is about generated text
+		return
+	}
 	for m := range slo.Count {
 		hasNone := slo.Metrics[m].Between && r.TTFT.Present() && r.AskedOutput <= 1
 		v.untested[m] += count(bounds[m].Present() && !m.Of(r).Present() && !hasNone)
@@ -111,7 +115,6 @@ func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
 	phases := r.ServerPrefill + r.ServerDecode
 	v.outsidePhases += count(!r.TTFT.Present() && phases > 0 && r.E2E-phases > max(phases, bufferedGap))
 	v.estimated += count(r.Estimated)
-	v.unstamped += r.Unstamped
 }
 
 // heldBack reports whether something between the server and the client gathered r's stream.
@@ -132,7 +135,7 @@ func heldBack(r *record.Request, tpotLimit record.Millis) bool {
 // repeated reports whether the cache held all of a dataset's prompt. Part of one may be a system prompt that entries really share.
 func repeated(r *record.Request, terms Terms) bool {
 	cached := int(r.CachedTokens)
-	return r.AskedInput == 0 && r.Turn <= 1 && r.TTFT.Present() && cached > terms.TemplateTokens+cacheBlock && cached >= r.InputTokens-cacheBlock
+	return r.AskedInput == 0 && r.Turn <= 1 && (r.TTFT.Present() || r.Inputs > 0) && cached > terms.TemplateTokens+cacheBlock && cached >= r.InputTokens-cacheBlock
 }
 
 // addDoubts gives s the reasons why the load is invalid. span is how long its arrivals lasted.
@@ -156,7 +159,8 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 	if !terms.OpenLoop && s.Requests >= lagRequests && s.Lag.P50 > lagFloor && s.Lag.Mean > s.E2E.Mean*idleShare {
 		add("the client did not hold its concurrency: requests left %v late on average, and took %v; give it more CPU", s.Lag.Mean, s.E2E.Mean)
 	}
-	if 2*v.buffered > s.Requests-s.Failed {
+	texts, streams := s.Generating()
+	if 2*v.buffered > streams {
 		add("%d streams arrived in a few large bursts, so TTFT and TPOT are not those of decoding; if a gateway is buffering them, turn that off or bypass it", v.buffered)
 	}
 	if v.cached > 0 {
@@ -171,7 +175,7 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 	}
 	for m := range slo.Count {
 		switch n := v.untested[m]; {
-		case 2*n <= s.Requests:
+		case 2*n <= texts:
 		case s.Replies != nil:
 			add("%d replies were not streamed, so the %v limit was not tested", n, m)
 		default:
@@ -195,25 +199,47 @@ func (v *validity) notes(s *result.Summary, terms Terms) []string {
 	for i, other := range s.Tiers {
 		add(i > 0 && other.Doubt != "", "no verdict at TPOT %v: %s", other.TPOT, other.Doubt)
 	}
-	for _, g := range s.Groups {
-		add(tier.Feasible && g.Passed < Needed(g.Requests, target), "in %s, only %d of %d requests met the SLO", g.Name(), g.Passed, g.Requests)
+	if tier.Feasible {
+		notes = append(notes, shortGroups(s.Groups, target)...)
 	}
+	texts, streams := s.Generating()
+	firstOutput := s.TTFT.P95
+	if s.OnlyPooled() {
+		firstOutput = s.E2E.P95
+	}
+	add(s.Pooled != nil && s.Pooled.Inputs > 0 && s.Pooled.Tokens == 0, "the server counted no tokens for its embeddings or rerank requests, so there is no figure for tokens a second")
 	for _, c := range terms.SLO.Classes {
 		drawn := slices.ContainsFunc(s.Groups, func(g result.Group) bool { return g.Class == c.Name })
 		add(!drawn, "no request of the class %s was drawn, so its SLO was not tested; send more requests", c.Name)
 	}
-	add(s.Wait.P95 > max(5, s.TTFT.P95/10), "requests waited before they were sent: p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
+	add(s.Wait.P95 > max(5, firstOutput/10), "requests waited before they were sent: p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
 	add(v.lateReads > 0, "TTFT is only an upper bound for %d of %d requests, whose first token was read late", v.lateReads, s.Requests)
-	add(v.buffered > 0 && 2*v.buffered <= s.Requests-s.Failed, "%d of %d streams arrived in a few large bursts, which lowers their TPOT", v.buffered, s.Requests)
+	add(v.buffered > 0 && 2*v.buffered <= streams, "%d of %d streams arrived in a few large bursts, which lowers their TPOT", v.buffered, texts)
 	add(v.repeated > 0 && 2*v.repeated <= v.firstTurns, "%d of %d prompts were served whole from the prefix cache; SLOBENCH_DATASET_NONCE=1 prevents that", v.repeated, v.firstTurns)
-	add(v.short > 0, "%d of %d replies ended before the asked length; real lengths are counted", v.short, s.Requests)
-	add(2*v.firstEstimated > s.Requests, "the TPOT of %d of %d replies is an estimate: their events held several tokens, and the stream did not count those of the first", v.firstEstimated, s.Requests)
+	add(v.short > 0, "%d of %d replies ended before the asked length; real lengths are counted", v.short, texts)
+	add(2*v.firstEstimated > texts, "the TPOT of %d of %d replies is an estimate: their events held several tokens, and the stream did not count those of the first", v.firstEstimated, texts)
 	add(v.outsidePhases > 0, "the server's own timings cover less than half of the time of %d of %d requests; the rest went to queueing, loading or the network", v.outsidePhases, s.Requests)
-	add(v.estimated > 0, "%d of %d output lengths are estimated by counting events", v.estimated, s.Requests)
+	add(v.estimated > 0, "%d of %d output lengths are estimated by counting events", v.estimated, texts)
 	add(v.sharing && s.CachedTokens > 0, "%.0f%% of prompt tokens came from the prefix cache", 100*float64(s.CachedTokens)/float64(max(1, s.InputTokens)))
 	add(s.Replies != nil && s.Replies.ReasoningOnly > 0, "some replies held reasoning but no answer text")
 	add(v.unstamped > 0, "reads that had no kernel timestamp, and were timed by the client: %d", v.unstamped)
 	add(v.retried > 0, "%d of %d requests had to be sent again, and only the last attempt is timed", v.retried, s.Requests)
+	return notes
+}
+
+// shortGroups returns a note on each class or turn that is below the pass rate. Of many, as in a long session, it names the worst.
+func shortGroups(groups []result.Group, passRate float64) (notes []string) {
+	const most = 4
+	short := slices.DeleteFunc(slices.Clone(groups), func(g result.Group) bool { return g.Passed >= Needed(g.Requests, passRate) })
+	note := func(g result.Group) string {
+		return fmt.Sprintf("in %s, only %d of %d requests met the SLO", g.Name(), g.Passed, g.Requests)
+	}
+	if len(short) > most {
+		return []string{fmt.Sprintf("%s, and %d more turns or classes were below the pass rate", note(result.Weakest(short)), len(short)-1)}
+	}
+	for _, g := range short {
+		notes = append(notes, note(g))
+	}
 	return notes
 }
 

@@ -14,13 +14,14 @@ import (
 // A search is one config's, under its name on the page.
 type search struct {
 	result.Capacity
-	name string
-	gpus float64
+	name   string
+	gpus   float64
+	inputs string // a sentence on what its rate amounts to, for embeddings and rerank requests
 }
 
 func searchesOf(s *subject) (found []search) {
 	for _, c := range s.Run.Capacity {
-		own := search{c, s.configName(c.Config), 1}
+		own := search{c, s.configName(c.Config), 1, report.PooledCapacity(s.Run, c)}
 		if config := s.Run.Config(c.Config); config != nil && config.GPUs > 0 {
 			own.gpus = config.GPUs
 		}
@@ -35,9 +36,9 @@ func searchesOf(s *subject) (found []search) {
 // words states the result.
 func (s search) words() string {
 	if s.Speed > 0 {
-		return fmt.Sprintf("%s (%s times the trace's own speed)", s.Note, plain.Figure(s.Speed))
+		return fmt.Sprintf("%s (%s times the trace's own speed)", s.Note, plain.Figure(s.Speed)) + s.inputs
 	}
-	return s.Note
+	return s.Note + s.inputs
 }
 
 func capacitySection(subjects []*subject) section {

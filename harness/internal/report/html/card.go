@@ -166,6 +166,9 @@ func (s *subject) findings() (lines []string) {
 		if replies := l.Summary.Replies; replies != nil {
 			line += "; " + plain.Figure(replies.EndToEndRate) + " tok/s end to end"
 		}
+		if pooled := l.Summary.Pooled; pooled != nil {
+			line += "; " + plain.Figure(pooled.InputRate) + " inputs/s"
+		}
 		lines = append(lines, line)
 	}
 	return lines

@@ -3,6 +3,7 @@ package html
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -14,8 +15,15 @@ func costSection(all []*series) section {
 		"GPUs × price ÷ (tok/s × 3600) × 1,000,000, at the load with the most output among those that held. " +
 		"It assumes that load all day. Measured tok/s include a load's ramp-up and drain, so a short load overstates the cost."}
 	priced := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.price <= 0 || len(s.points) == 0 })
-	for _, tier := range allTiers(priced) {
-		sec.Blocks = append(sec.Blocks, costBlock(priced, tier))
+	// Output tokens and embedded ones have no common price, so they get a table each.
+	for _, pooled := range []bool{false, true} {
+		alike := slices.DeleteFunc(slices.Clone(priced), func(s *series) bool { return onlyPooled([]*series{s}) != pooled })
+		for _, tier := range allTiers(alike) {
+			sec.Blocks = append(sec.Blocks, costBlock(alike, tier))
+		}
+	}
+	if onlyPooled(priced) {
+		sec.Intro = strings.Replace(sec.Intro, "the most output", "the most input tokens", 1)
 	}
 	if slices.ContainsFunc(priced, func(s *series) bool { return s.offered }) {
 		sec.Intro += " " + offeredNote
@@ -26,7 +34,7 @@ func costSection(all []*series) section {
 // busiest returns the load with the most output among those that held in every trial, or nil.
 func (s *series) busiest(tier slo.Tier) (best *point) {
 	for _, p := range s.points {
-		if p.in(tier) == result.Feasible && p.tier(tier).MissedTrials == 0 && !p.rejected && (best == nil || p.outputRate > best.outputRate) {
+		if p.in(tier) == result.Feasible && p.tier(tier).MissedTrials == 0 && !p.rejected && (best == nil || p.tokenRate() > best.tokenRate()) {
 			best = p
 		}
 	}
@@ -37,7 +45,10 @@ func (s *series) busiest(tier slo.Tier) (best *point) {
 func (s *series) perMillion(rate float64) float64 { return s.gpus * s.price / (rate * 3600) * 1e6 }
 
 func costBlock(priced []*series, tier slo.Tier) block {
-	b := block{Heading: tier.String()}
+	b, pooled, kind := block{Heading: tierName(priced, tier)}, onlyPooled(priced), "output"
+	if pooled {
+		kind = "input"
+	}
 	var held []*series
 	var none, unknown []string
 	for _, s := range priced {
@@ -45,7 +56,7 @@ func costBlock(priced []*series, tier slo.Tier) block {
 		case !slices.Contains(allTiers([]*series{s}), tier):
 		case p == nil:
 			none = append(none, s.name)
-		case p.outputRate == 0:
+		case p.tokenRate() == 0:
 			unknown = append(unknown, s.name)
 		default:
 			held = append(held, s)
@@ -55,22 +66,27 @@ func costBlock(priced []*series, tier slo.Tier) block {
 		b.Notes = append(b.Notes, "No load held, so there is no cost, for "+some(none)+".")
 	}
 	if unknown != nil {
-		b.Notes = append(b.Notes, "The number of output tokens is not known for "+some(unknown)+".")
+		b.Notes = append(b.Notes, "The number of "+kind+" tokens is not known for "+some(unknown)+".")
 	}
 
-	cost := func(s *series) float64 { return s.perMillion(s.busiest(tier).outputRate) }
+	cost := func(s *series) float64 { return s.perMillion(s.busiest(tier).tokenRate()) }
 	slices.SortStableFunc(held, func(a, b *series) int { return cmp.Compare(cost(a), cost(b)) })
 	t := plain.Table{Header: []string{"config", "per 1M output tokens", "per 1M in + out", "output tok/s", "GPUs", "price an hour", "load"}}
+	if pooled {
+		t.Header = []string{"config", "per 1M input tokens", "per 1M inputs", "input tok/s", "GPUs", "price an hour", "load"}
+	}
 	for _, s := range held {
 		p := s.busiest(tier)
 		load, both := p.Name, "-"
 		if p.Summary.Sustained == result.TooShort && !p.Probe {
 			load += ", not known to be sustained"
 		}
-		if p.inputRate > 0 {
+		if pooled {
+			both = plain.Figure(s.perMillion(p.Summary.Pooled.InputRate))
+		} else if p.inputRate > 0 {
 			both = plain.Figure(s.perMillion(p.inputRate + p.outputRate))
 		}
-		t.Add(s.name, plain.Figure(cost(s)), both, plain.Figure(p.outputRate), short(s.gpus), plain.Number(s.price), load)
+		t.Add(s.name, plain.Figure(cost(s)), both, plain.Figure(p.tokenRate()), short(s.gpus), plain.Number(s.price), load)
 	}
 	b.Table = newTable(t)
 	return b

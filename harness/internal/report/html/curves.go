@@ -121,6 +121,9 @@ func withoutTwins(all []*series) (distinct []*series) {
 		for _, p := range s.points {
 			if figures += fmt.Sprintln(p.axis, p.x, p.outputRate/s.gpus, p.Verdict()); p.Decided() {
 				figures += fmt.Sprintf("%#v %#v\n", p.Summary.TTFT, p.Summary.TPOT)
+				if pooled := p.Summary.Pooled; pooled != nil {
+					figures += fmt.Sprintf("%#v %v\n", pooled.E2E, pooled.InputRate/s.gpus)
+				}
 			}
 		}
 		if byFigures[figures] == nil {
@@ -152,12 +155,18 @@ func latencySection(all []*series) section {
 			}
 			return percentile(p.Summary.TPOT), limits
 		})
-		sec.Blocks = append(sec.Blocks, drawAll(all, slices.Concat(ttft, tpot))...)
+		e2e := latencyPlot(all, along, "Embeddings and rerank, E2E "+name, func(p *point) (record.Millis, []record.Millis) {
+			if p.Summary.Pooled == nil {
+				return record.Absent, nil
+			}
+			return percentile(p.Summary.Pooled.E2E), []record.Millis{p.Summary.Misses.Of[slo.E2E].Limit}
+		})
+		sec.Blocks = append(sec.Blocks, drawAll(all, slices.Concat(ttft, tpot, e2e))...)
 	}
 	if anyPoint(all, func(p *point) bool {
-		return p.Decided() && !p.Summary.Misses.Of[slo.TTFT].Limit.Present() && !p.SLO.Limits[slo.TTFT].IsZero()
+		return p.Decided() && !p.Summary.Misses.Of[p.SLO.NameOf(slo.TTFT)].Limit.Present() && !p.SLO.Limits[slo.TTFT].IsZero()
 	}) {
-		sec.Intro += " A TTFT limit that varies by request has no line."
+		sec.Intro += " A limit that varies by request has no line."
 	}
 	if anyPoint(all, func(p *point) bool { return len(p.SLO.Classes) > 0 }) {
 		sec.Intro += " Some classes have limits of their own."
@@ -210,6 +219,10 @@ func throughputSection(all []*series) section {
 			return plain.Figure(y) + " tok/s per GPU, " + plain.Figure(x) + " tok/s per user"
 		},
 	}
+	if onlyPooled(all) {
+		sec.Intro = "What a GPU delivers against how long a request takes, with a mark for each load. Up and to the left is better."
+		p = pooledThroughput()
+	}
 	xs, ys := p.values(all)
 	if len(xs) < 2 {
 		return sec
@@ -220,6 +233,21 @@ func throughputSection(all []*series) section {
 		sec.Intro += " " + offeredNote
 	}
 	return sec
+}
+
+func pooledThroughput() *plot {
+	return &plot{
+		xTitle: "Time for one request (ms, the median E2E)", yTitle: "Inputs per GPU (inputs/s)",
+		place: func(s *series, load *point) (x, y float64) {
+			if load.Summary.Pooled == nil {
+				return 0, 0
+			}
+			return float64(load.Summary.E2E.P50), load.Summary.Pooled.InputRate / s.gpus
+		},
+		words: func(x, y float64) string {
+			return plain.Figure(y) + " inputs/s per GPU, " + record.Millis(x).String() + " a request"
+		},
+	}
 }
 
 const offeredNote = "A surface keeps no measured throughput. Its figures are the offered rate times the tokens of a request, for loads that held in some tier."

@@ -42,7 +42,7 @@ func gridSection(all []*series) section {
 	for _, along := range axes() {
 		for _, tier := range tiers {
 			if g := newGrid(all, along, tier); len(g.Rows)*len(g.Columns) > 1 {
-				sec.Blocks = append(sec.Blocks, block{Heading: tier.String(), Grid: g, Half: len(tiers) > 1 && len(g.Columns) <= 8})
+				sec.Blocks = append(sec.Blocks, block{Heading: tierName(all, tier), Grid: g, Half: len(tiers) > 1 && len(g.Columns) <= 8})
 			}
 		}
 	}

@@ -105,7 +105,7 @@ func compose(sources []Source) (*document, error) {
 	doc := headOf(subjects)
 	doc.Sections = slices.DeleteFunc([]section{
 		gateSection(subjects), outputSection(subjects), capacitySection(subjects), latencySection(all), gridSection(all), rankingSection(subjects),
-		costSection(all), throughputSection(all), timelines, groupSection(subjects), failureSection(all), loadSection(subjects), commandSection(subjects),
+		costSection(all), throughputSection(all), timelines, sessionSection(subjects), groupSection(subjects), failureSection(all), loadSection(subjects), commandSection(subjects),
 	}, func(s section) bool { return len(s.Blocks) == 0 })
 	return doc, nil
 }

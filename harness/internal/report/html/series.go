@@ -3,7 +3,9 @@ package html
 import (
 	"cmp"
 	"slices"
+	"strings"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -39,6 +41,38 @@ func (p *point) in(tier slo.Tier) result.Verdict {
 // tier returns the figures of a decided point in one of its tiers.
 func (p *point) tier(tier slo.Tier) result.Tier {
 	return p.Summary.Tiers[slices.Index(p.SLO.AllTiers(), tier)]
+}
+
+// tokenRate returns the tokens a second that p is paid for: those put out or, where it generates none, those taken in.
+func (p *point) tokenRate() float64 {
+	if p.Summary.OnlyPooled() {
+		return p.inputRate
+	}
+	return p.outputRate
+}
+
+// onlyPooled reports whether the loads of some series sent nothing but embeddings and rerank requests.
+func onlyPooled(all []*series) bool {
+	var loads []*result.Load
+	for _, s := range all {
+		for _, p := range s.points {
+			loads = append(loads, p.Load)
+		}
+	}
+	return report.OnlyPooled(loads)
+}
+
+// tierName names a tier as the loads that have it do.
+func tierName(all []*series, tier slo.Tier) string {
+	var names []string
+	for _, s := range all {
+		for _, p := range s.points {
+			if slices.Contains(p.SLO.AllTiers(), tier) {
+				names = plain.AppendNew(names, p.SLO.TierName(tier))
+			}
+		}
+	}
+	return strings.Join(names, ", ")
 }
 
 // An axis is what sets the size of a load, with its unit.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -69,6 +70,19 @@ func groupSection(subjects []*subject) section {
 		if t := report.GroupTable(s.Run, s.Run.Loads); len(t.Rows) > 0 {
 			sec.Blocks = append(sec.Blocks, tableBlock(s, t))
 		}
+		if t := report.PooledPartTable(s.Run, s.Run.Loads); len(t.Rows) > 0 {
+			sec.Blocks = append(sec.Blocks, tableBlock(s, t))
+		}
+	}
+	return sec
+}
+
+func sessionSection(subjects []*subject) section {
+	sec := section{ID: "sessions", Title: "Sessions", Intro: report.SessionNote}
+	for _, s := range subjects {
+		if t := report.SessionTable(s.Run, s.Run.Loads); len(t.Rows) > 0 {
+			sec.Blocks = append(sec.Blocks, tableBlock(s, t))
+		}
 	}
 	return sec
 }
@@ -97,13 +111,22 @@ func loadSection(subjects []*subject) section {
 // surfaceTable is the load table of a surface that has no run beside it.
 func surfaceTable(s *subject) plain.Table {
 	tiers := s.Surface.Ranking.Tiers
-	t := plain.Table{Header: []string{"config", "req/s offered", "requests", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms"}}
+	t, metrics := plain.Table{Header: []string{"config", "req/s offered", "requests"}}, []slo.Metric{slo.TTFT, slo.TPOT}
+	if onlyPooled(s.series) {
+		metrics = []slo.Metric{slo.E2E}
+	}
+	for _, m := range metrics {
+		t.Header = append(t.Header, m.String()+" p50/95/99 ms")
+	}
 	for _, tier := range tiers {
-		t.Header = append(t.Header, "pass, "+tier.String())
+		t.Header = append(t.Header, "pass, "+s.Surface.Ranking.SLO.TierName(tier))
 	}
 	for _, own := range s.series {
 		for _, p := range own.points {
-			row := []string{p.Config, short(p.x), strconv.Itoa(p.requests), report.Percentiles(p.Summary.TTFT), report.Percentiles(p.Summary.TPOT)}
+			row := []string{p.Config, short(p.x), strconv.Itoa(p.requests)}
+			for _, m := range metrics {
+				row = append(row, report.Percentiles(*p.Summary.Spread(m)))
+			}
 			for _, tier := range tiers {
 				c := p.cell(tier)
 				row = append(row, strings.TrimSpace(c.Text+" "+c.Sign))

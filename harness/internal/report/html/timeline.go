@@ -43,9 +43,13 @@ func timelineSection(subjects []*subject) (section, error) {
 	if sec.Blocks == nil {
 		return sec, nil
 	}
+	before, after := "until the first token", "streaming"
+	if !slices.ContainsFunc(subjects, func(s *subject) bool { return !report.OnlyPooled(s.Run.Loads) }) {
+		before, after = "until it was sent", "at the server"
+	}
 	sec.Blocks = slices.Insert(sec.Blocks, 0, block{Key: []keyEntry{
-		{Label: "until the first token", Class: "pending", Line: true},
-		{Label: "streaming, met the SLO", Class: "met", Line: true},
+		{Label: before, Class: "pending", Line: true},
+		{Label: after + ", met the SLO", Class: "met", Line: true},
 		{Label: "missed a limit", Class: "missed", Line: true, Shape: "tip"},
 		{Label: "failed", Class: "failed", Shape: "cross"},
 		{Label: "open at the client", Class: "open", Line: true},

@@ -75,6 +75,11 @@ func ReadSmoke(sel Selection, concurrency int) ([]Smoke, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, l := range t.loads {
+		if l.SLO.Pooled || l.Summary != nil && l.Summary.Pooled != nil {
+			return nil, errors.New("the smoke format holds streamed replies, but this run sent embeddings or rerank requests: its run.json and bench.txt have their figures")
+		}
+	}
 	class, err := fixedShape(t.run.Settings.Workload)
 	if err != nil {
 		return nil, err

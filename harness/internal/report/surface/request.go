@@ -31,13 +31,14 @@ type kind struct {
 	status      record.Status
 	class       string
 	trial, turn int
+	inputs      int  // of an embeddings or a rerank request
 	bare        bool // its file gave it no status
 }
 
 func compact(r *record.Request) request {
 	out := request{
 		id: int32(r.Index), inputTokens: int32(cmp.Or(r.AskedInput, r.InputTokens)), wait: r.Wait, ttftLimit: r.TTFTLimit,
-		kind: unique.Make(kind{cmp.Or(r.Status, record.OK), r.Class, max(1, r.Trial), r.Turn, r.Status == ""}),
+		kind: unique.Make(kind{cmp.Or(r.Status, record.OK), r.Class, max(1, r.Trial), r.Turn, r.Inputs, r.Status == ""}),
 	}
 	for m := range slo.Count {
 		if out.figures[m] = *slo.Metrics[m].In(r); out.kind.Value().status != record.OK {
@@ -53,6 +54,9 @@ func (r *request) record(c *Contract) record.Request {
 	out.Index, out.Trial, out.Status, out.Class, out.Turn = int(r.id), kind.trial, kind.status, kind.class, kind.turn
 	out.Due, out.Wait, out.TTFTLimit, out.AskedInput = record.Absent, r.wait, r.ttftLimit, cmp.Or(int(r.inputTokens), c.InputTokens)
 	out.AskedOutput, out.OutputTokens = c.OutputTokens, c.OutputTokens // which tells whether a reply should have had a TPOT
+	if out.Inputs = kind.inputs; out.Inputs > 0 {
+		out.InputTokens, out.AskedOutput, out.OutputTokens = out.AskedInput, 0, 0
+	}
 	for m, figure := range r.figures {
 		*slo.Metrics[m].In(&out) = figure
 	}
@@ -68,7 +72,7 @@ func inOrder(a, b request) int {
 func (r *request) UnmarshalJSON(data []byte) error {
 	in, id := record.New(), int32(-1)
 	fields := slo.Members{
-		"request_id": &id, "trial": &in.Trial, "status": &in.Status, "class": &in.Class, "turn": &in.Turn,
+		"request_id": &id, "trial": &in.Trial, "status": &in.Status, "class": &in.Class, "turn": &in.Turn, "inputs": &in.Inputs,
 		"input_tokens": &in.InputTokens, "wait_ms": &in.Wait, "ttft_slo_ms": &in.TTFTLimit,
 	}
 	for _, metric := range &slo.Metrics {
@@ -81,7 +85,7 @@ func (r *request) UnmarshalJSON(data []byte) error {
 	switch *r = compact(&in); {
 	case id < 0:
 		return errors.New("a request has no request_id from 0 up")
-	case r.wait < 0 || r.inputTokens < 0 || slices.ContainsFunc(r.figures[:], func(m record.Millis) bool { return m < 0 }):
+	case r.wait < 0 || r.inputTokens < 0 || in.Inputs < 0 || slices.ContainsFunc(r.figures[:], func(m record.Millis) bool { return m < 0 }):
 		return fmt.Errorf("request %d has a negative figure", id)
 	}
 	return nil
@@ -98,7 +102,8 @@ func (r *request) appendJSON(b []byte, quoted map[unique.Handle[kind]][]byte) []
 			Status record.Status `json:"status"`
 			Class  string        `json:"class,omitempty"`
 			Turn   int           `json:"turn,omitempty"`
-		}{r.kind.Value().status, r.kind.Value().class, r.kind.Value().turn})
+			Inputs int           `json:"inputs,omitempty"`
+		}{r.kind.Value().status, r.kind.Value().class, r.kind.Value().turn, r.kind.Value().inputs})
 		quoted[r.kind] = object[1 : len(object)-1]
 	}
 	b = append(append(b, ','), quoted[r.kind]...)

@@ -14,7 +14,9 @@ func (c Contract) String() string {
 	if c.InputTokens == 0 || c.OutputTokens == 0 {
 		load = "varied lengths"
 	}
-	if c.Workload != "" {
+	if c.SLO.Pooled && c.Workload != "" {
+		load = plain.Line(c.Workload)
+	} else if c.Workload != "" {
 		load += " (" + plain.Line(c.Workload) + ")"
 	}
 	if c.PrefixCaching {
@@ -48,7 +50,7 @@ func (c Contract) String() string {
 func (c Contract) limits(of slo.Limits) string {
 	var limits []string
 	for m, limit := range of {
-		switch metric := slo.Metrics[m]; {
+		switch metric := slo.Metrics[c.SLO.NameOf(slo.Metric(m))]; {
 		case limit.IsZero():
 		case limit.PerToken != 0 && c.InputTokens == 0, !metric.Streamed:
 			limits = append(limits, metric.Name+" "+limit.String())

@@ -31,6 +31,11 @@ const (
 	Failures    = "failed-reqs"
 	Capacity    = "capacity-req/s" // the highest sustainable rate
 
+	// Of embeddings and rerank requests. Their latency has units of its own only where a load also generates text.
+	InputsRate   = "inputs/s"
+	PooledE2EP50 = "pooled-e2e-p50-sec"
+	PooledE2EP95 = "pooled-e2e-p95-sec"
+
 	EndToEndRate = "e2e-output-tok/s"     // one reply's tokens over its whole request, prefill included
 	PrefillRate  = "server-prefill-tok/s" // by the server's own clock
 	DecodeRate   = "server-decode-tok/s"  // by the server's own clock
@@ -40,7 +45,7 @@ const (
 // The units that say how much work a trial was. They have no direction: the gate asks that they agree.
 const (
 	ReplyLength   = "reply-tokens"   // the mean of the successful requests, as are the next two
-	PromptLength  = "prompt-tokens"  // imported only
+	PromptLength  = "prompt-tokens"  // imported, or of embeddings and rerank requests
 	RequestLength = "request-tokens" // imported only: prompt and reply together, where a tool does not count them apart
 	Replies       = "replies"        // how many requests those means rest on
 )
@@ -51,7 +56,7 @@ const LengthTolerance = 0.05
 // SameLength reports whether two mean lengths are within [LengthTolerance] of each other.
 func SameLength(a, b float64) bool { return min(a, b) >= (1-LengthTolerance)*max(a, b) }
 
-// The units of imported figures from which the gate derives lengths.
+// The units of imported figures from which the gate derives lengths. Embeddings and rerank requests also report the first.
 const (
 	InputRate = "input-tok/s"
 	TotalRate = "total-tok/s" // prompt and generated tokens together
@@ -97,6 +102,7 @@ func OwnUnits() []Unit {
 		TTFTMean, TTFTP50, TTFTP95, TTFTP99, TPOTMean, TPOTP50, TPOTP95, TPOTP99,
 		E2EMean, E2EP50, E2EP95, E2EP99, StallP95, Failures, DecodeTime,
 		OutputRate, RequestRate, Goodput, PassRatio, Capacity, EndToEndRate, PrefillRate, DecodeRate,
+		InputsRate, InputRate, PooledE2EP50, PooledE2EP95,
 	} {
 		units = append(units, OwnUnit(name))
 	}

@@ -57,7 +57,7 @@ func (all Members) unmarshal(data []byte) error {
 
 func (s *SLO) members(tiers *[]time.Duration) Members {
 	all := s.Limits.members()
-	all["tpot_ns"], all["pass_rate"], all["classes"] = tiers, &s.PassRate, &s.Classes
+	all["tpot_ns"], all["pass_rate"], all["classes"], all["pooled"] = tiers, &s.PassRate, &s.Classes, &s.Pooled
 	return all
 }
 
@@ -70,6 +70,9 @@ func (s SLO) MarshalJSON() ([]byte, error) {
 	all := s.members(&tiers)
 	if len(s.Classes) == 0 {
 		delete(all, "classes")
+	}
+	if !s.Pooled {
+		delete(all, "pooled")
 	}
 	return all.marshal()
 }

@@ -20,6 +20,8 @@ type SLO struct {
 	PassRate float64
 	// Classes replaces limits for parts of a mixed workload.
 	Classes []Class
+	// Pooled says that every request goes to an embeddings or a rerank route. See [SLO.ForPooled].
+	Pooled bool
 }
 
 // Class holds the limits of one class of requests, which apply in every tier. A zero limit is inherited from the [SLO].
@@ -63,14 +65,14 @@ func (s SLO) For(r *record.Request, tier int) (bounds Bounds) {
 	if tier > 0 {
 		limits[TPOT].Base = s.Tiers[tier-1]
 	}
-	var own Limits
-	if i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.Name == r.Class }); i >= 0 {
-		own = s.Classes[i].Limits
-	}
+	own := s.Class(r.Class)
 	for m := range Count {
 		bounds[m] = cmp.Or(own[m], limits[m]).For(cmp.Or(r.AskedInput, r.InputTokens))
 	}
 	bounds[TTFT] = r.TTFTLimit.Or(bounds[TTFT])
+	if r.Inputs > 0 {
+		return bounds.pooled(r.TTFTLimit.Present() || !own[TTFT].IsZero())
+	}
 	return bounds
 }
 
@@ -96,7 +98,7 @@ func (s SLO) Impose(m Metric, limit Limit) SLO {
 
 // Equal reports whether two SLOs ask the same.
 func (s SLO) Equal(other SLO) bool {
-	return s.Limits == other.Limits && s.PassRate == other.PassRate && slices.Equal(s.Tiers, other.Tiers) && slices.Equal(s.Classes, other.Classes)
+	return s.Limits == other.Limits && s.PassRate == other.PassRate && s.Pooled == other.Pooled && slices.Equal(s.Tiers, other.Tiers) && slices.Equal(s.Classes, other.Classes)
 }
 
 // String describes s in a sentence. Stored baselines hold it, so its wording never changes.
@@ -106,7 +108,7 @@ func (s SLO) String() string {
 		switch m := Metric(m); {
 		case limit.IsZero():
 		case m == TTFT:
-			parts = append(parts, fmt.Sprint(m, " ≤ ", limit))
+			parts = append(parts, fmt.Sprint(s.NameOf(m), " ≤ ", limit))
 		case Metrics[m].Between:
 			parts = append(parts, fmt.Sprint(m, " ≤ ", limit.For(0)))
 		default:

@@ -57,7 +57,7 @@ func Of(j traffic.Job, unloaded *record.Request) Cost {
 
 // replyTime returns the seconds for a reply to a prompt that is some share of the unloaded one's.
 func replyTime(unloaded *record.Request, share float64, output int) float64 {
-	reply := unloaded.TTFT*record.Millis(share) + unloaded.TPOT.Or(0)*record.Millis(output-1)
+	reply := unloaded.TTFT*record.Millis(share) + unloaded.TPOT.Or(0)*record.Millis(max(0, output-1))
 	return reply.Or(unloaded.E2E).Or(0).Seconds()
 }
 

@@ -33,7 +33,17 @@ type Evidence struct {
 // fastest of the warm-up. A figure that is zero or absent is unknown.
 type Unloaded struct {
 	TTFT, TPOT  record.Millis
-	InputTokens int // lets TTFT be scaled to the load's prompts
+	InputTokens int           // lets TTFT be scaled to the load's prompts
+	PooledE2E   record.Millis // if it was an embeddings or a rerank request
+}
+
+// UnloadedOf returns the figures of such a request.
+func UnloadedOf(r *record.Request) Unloaded {
+	u := Unloaded{TTFT: r.TTFT, TPOT: r.TPOT, InputTokens: r.InputTokens}
+	if r.Inputs > 0 {
+		u.PooledE2E = r.E2E
+	}
+	return u
 }
 
 // Explain diagnoses a load that is infeasible, invalid or not sustained.
@@ -47,6 +57,8 @@ func Explain(e Evidence) result.Diagnosis {
 	switch {
 	case s.Verdict == result.Doubtful:
 		return e.invalid()
+	case s.OnlyPooled() && s.Verdict == result.Feasible, s.Pooled != nil && s.Pooled.Late > s.Failed && s.Pooled.Late >= max(ttft, tpot, e2e-s.Pooled.Late, stalls):
+		return e.lateVectors()
 	case s.Verdict == result.Feasible:
 		return e.lateStart()
 	case s.Failed >= max(ttft, tpot, e2e, stalls):
@@ -121,7 +133,11 @@ func (e Evidence) failures() result.Diagnosis {
 	case record.OverContext:
 		advice = "Start the server with a longer context, since those rows of the trace were never sent"
 	case record.WrongLength:
-		advice = "Check that the prompt and the reply together fit the server's context"
+		if advice = "Check that the prompt and the reply together fit the server's context"; s.OnlyPooled() {
+			advice = "Check that each input fits the server's context, and that the server answers every input of a batch"
+		}
+	case record.OffSchema:
+		advice = "Check that the server enforces schemas and parses this model's tool calls, and that the token limit leaves room for a whole reply"
 	}
 	kind := "with " + string(first.Kind)
 	if first.Count < s.Failed {

@@ -60,7 +60,13 @@ func (e Evidence) queueTime() record.Millis {
 	return record.Millis(m.Waiting.Mean) * e.Summary.Elapsed / record.Millis(e.Summary.Requests)
 }
 
-func (e Evidence) showsQueue() bool { return e.queueTime() > queueShare*e.Summary.TTFT.Mean.Or(0) }
+func (e Evidence) showsQueue() bool {
+	start := e.Summary.TTFT.Mean
+	if e.Summary.OnlyPooled() {
+		start = e.Summary.E2E.Mean
+	}
+	return e.queueTime() > queueShare*start.Or(0)
+}
 
 // startOutweighsPace reports whether more of E2E's growth came before the first
 // token than after it. With nothing to compare with, it asks the same of E2E itself.

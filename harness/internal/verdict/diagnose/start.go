@@ -12,7 +12,7 @@ import (
 func (e Evidence) lateStart() result.Diagnosis {
 	s := e.Summary
 	if e.heldInClient() {
-		return e.waited()
+		return e.waited(slo.TTFT, s.TTFT.P95)
 	}
 	if d, ok := e.kvPressure(true); ok {
 		return d
@@ -66,17 +66,21 @@ func (e Evidence) heldInClient() bool {
 	return s.Wait.P95 > s.TTFT.P95 && !e.showsQueue()
 }
 
-func (e Evidence) waited() result.Diagnosis {
-	s := e.Summary
+// waited explains requests that were sent late, and from then on had that p95 of a metric.
+func (e Evidence) waited(m slo.Metric, p95 record.Millis) result.Diagnosis {
+	s, once := e.Summary, fmt.Sprintf("a %v p95 of %v", m, p95)
+	if m == slo.E2E {
+		once = fmt.Sprintf("an %v p95 of %v", m, p95)
+	}
 	switch {
 	case s.Lag.P95 >= s.Wait.P95/2:
 		return e.lagging()
 	case e.OpenLoop && e.MaxInFlight > 0 && e.nearCap():
-		return say(result.ClientFault, "The client: requests waited behind its cap of %d in flight (p95 %v), and once sent had a TTFT p95 of %v. "+
-			"Raise or unset SLOBENCH_MAX_IN_FLIGHT to find out what the server can hold.", e.MaxInFlight, s.Wait.P95, s.TTFT.P95)
+		return say(result.ClientFault, "The client: requests waited behind its cap of %d in flight (p95 %v), and once sent had %s. "+
+			"Raise or unset SLOBENCH_MAX_IN_FLIGHT to find out what the server can hold.", e.MaxInFlight, s.Wait.P95, once)
 	}
-	return say(result.Unclear, "Unclear: requests waited to connect (p95 %v), and once sent had a TTFT p95 of %v. "+
-		"Timings cannot tell the network from a server that is slow to accept: try from a machine next to it.", s.Wait.P95, s.TTFT.P95)
+	return say(result.Unclear, "Unclear: requests waited to connect (p95 %v), and once sent had %s. "+
+		"Timings cannot tell the network from a server that is slow to accept: try from a machine next to it.", s.Wait.P95, once)
 }
 
 // nearCap reports whether enough was in flight on average for bursts to have reached the cap.

@@ -36,6 +36,11 @@ func secondary(unit string) bool {
 	}, unit)
 }
 
+// onlyPooled reports whether a benchmark with these units generated no text, so that E2E is its one latency.
+func onlyPooled(reported []string) bool {
+	return slices.Contains(reported, benchfile.InputsRate) && !slices.Contains(reported, benchfile.OutputRate)
+}
+
 // gates reports whether to compare unit, in a benchmark that reports the given units.
 func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool {
 	if entry, named := t.Find(benchfile.MetricName(unit.Name)); named {
@@ -43,6 +48,9 @@ func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool 
 	}
 	if others, _ := t.Find(benchfile.EveryOther); others.Off || unit.Better == 0 {
 		return false
+	}
+	if onlyPooled(reported) && (unit.Name == benchfile.E2EP50 || unit.Name == benchfile.E2EP95) {
+		return true
 	}
 	return !secondary(unit.Name) || !slices.ContainsFunc(reported, headline)
 }

@@ -1,0 +1,72 @@
+package slo
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// pooled returns the bounds on an embeddings or a rerank request, which has only E2E. Its whole reply is its first
+// output, so the TTFT limit stands in for a missing one. A TTFT limit that was set for its class or its row always holds.
+func (b Bounds) pooled(ownTTFT bool) (pooled Bounds) {
+	for m := range pooled {
+		pooled[m] = record.Absent
+	}
+	if pooled[E2E] = b[E2E].Or(b[TTFT]); ownTTFT {
+		pooled[E2E] = min(pooled[E2E], b[TTFT])
+	}
+	return pooled
+}
+
+// ForPooled returns s without the limits and tiers that no embeddings or rerank request is held to, for a workload of only those.
+func (s SLO) ForPooled() SLO {
+	s = s.Impose(TPOT, Limit{}).Impose(Stall, Limit{})
+	if s.Pooled = true; !s.Limits[E2E].IsZero() {
+		s.Limits[TTFT] = Limit{}
+	}
+	return s
+}
+
+// CheckPooled returns an error if a limit that somebody chose would be lost by [SLO.ForPooled].
+func (s SLO) CheckPooled(chosen func(Metric) bool) error {
+	for m := range Count {
+		if Metrics[m].Between && s.Limited(m) && chosen(m) {
+			return fmt.Errorf("embeddings and rerank requests are answered all at once, so a %v limit cannot be tested: remove it, and limit E2E instead", m)
+		}
+	}
+	if !s.Limits[TTFT].IsZero() && !s.Limits[E2E].IsZero() && chosen(TTFT) {
+		return fmt.Errorf("embeddings and rerank requests are answered all at once, so the TTFT limit of %v and the E2E limit of %v are on the same time: keep only the E2E limit",
+			s.Limits[TTFT], s.Limits[E2E])
+	}
+	return nil
+}
+
+// Class returns the limits that a class has of its own.
+func (s SLO) Class(name string) Limits {
+	if i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.Name == name }); i >= 0 {
+		return s.Classes[i].Limits
+	}
+	return Limits{}
+}
+
+// NameOf returns the metric that the limit on m is tested on.
+func (s SLO) NameOf(m Metric) Metric {
+	if s.Pooled && m == TTFT {
+		return E2E
+	}
+	return m
+}
+
+// TierName names one of the tiers of s for people. Pooled requests have only one, which goes by its limit on E2E.
+func (s SLO) TierName(t Tier) string {
+	switch limit := cmp.Or(s.Limits[E2E], s.Limits[TTFT]); {
+	case !s.Pooled:
+		return t.String()
+	case limit.IsZero():
+		return "any E2E"
+	default:
+		return "E2E " + limit.String()
+	}
+}
