@@ -8,21 +8,37 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict/outputs"
 )
 
 // OutputTable has a row for each condition under which outputs were compared.
 func OutputTable(check *result.OutputCheck) plain.Table {
-	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", "log-prob difference", "noise", "limit", "outcome"}}
+	var differences []string
+	for _, c := range check.Conditions {
+		differences = plain.AppendNew(differences, map[string]string{"": "log-prob difference", workload.Embeddings: "cosine distance", workload.Rerank: "score difference"}[c.Pooled])
+	}
+	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", strings.Join(differences, " or "), "noise", "limit", "outcome"}}
 	for _, c := range check.Conditions {
 		scores := []string{"-", "-", "-", "-"}
-		if !c.Weak {
+		if c.Pooled != "" {
+			scores = []string{"-", outputs.Figure(c.Difference), outputs.Figure(c.Noise), outputs.Figure(c.Limit)}
+		} else if !c.Weak {
 			scores = []string{strconv.Itoa(c.OutsideTop), nats(c.Difference), nats(c.Noise), nats(c.Limit)}
 		}
 		outcome := string(c.Outcome)
 		if c.Outcome == result.Failed {
 			outcome = "FAILED"
 		}
-		table.Add(string(c.Condition), strconv.Itoa(c.Compared), strconv.Itoa(c.Identical), scores[0], scores[1], scores[2], scores[3], outcome)
+		table.Add(c.Label(), strconv.Itoa(c.Compared), strconv.Itoa(c.Identical), scores[0], scores[1], scores[2], scores[3], outcome)
+	}
+	if !slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Pooled == "" }) {
+		const replies, top = 1, 3 // columns
+		table.Header[replies] = "inputs"
+		table.Header = slices.Delete(table.Header, top, top+1)
+		for i, row := range table.Rows {
+			table.Rows[i] = slices.Delete(row, top, top+1)
+		}
 	}
 	return table
 }
@@ -50,13 +66,16 @@ func OutputLines(check *result.OutputCheck) []string {
 	var last result.Parting
 	for _, c := range check.Conditions {
 		if c.Note != "" {
-			lines = append(lines, fmt.Sprintf("%s: %s", c.Condition, c.Note))
+			lines = append(lines, fmt.Sprintf("%s: %s", c.Label(), c.Note))
 		}
 		if p := c.Example; p != nil && *p != last {
 			last = *p
-			// Quotes show the spaces and line breaks in which replies may differ.
-			lines = append(lines, fmt.Sprintf("  prompt:        %q", p.Prompt), fmt.Sprintf("  both begin:    %q", p.Common),
-				fmt.Sprintf("  baseline then: %q", p.Base), fmt.Sprintf("  new then:      %q", p.New))
+			if c.Pooled == "" { // quotes show the spaces and line breaks in which replies may differ
+				lines = append(lines, fmt.Sprintf("  prompt:        %q", p.Prompt), fmt.Sprintf("  both begin:    %q", p.Common),
+					fmt.Sprintf("  baseline then: %q", p.Base), fmt.Sprintf("  new then:      %q", p.New))
+			} else if lines = append(lines, fmt.Sprintf("  inputs:        %q", p.Prompt)); p.Base != "" {
+				lines = append(lines, "  baseline:      "+p.Base, "  new:           "+p.New)
+			}
 			if p.Error != "" {
 				lines = append(lines, "  and failed:    "+p.Error)
 			}

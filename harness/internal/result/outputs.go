@@ -25,8 +25,12 @@ type OutputCheck struct {
 // An OutputComparison is the judgement of the replies under one condition.
 type OutputComparison struct {
 	Condition Condition `json:"condition"`
-	Compared  int       `json:"compared"` // prompts that both sides answered
-	Identical int       `json:"identical"`
+	// Of names the route and the model that were asked, where the workload has several.
+	Of string `json:"of,omitempty"`
+	// Pooled is "embeddings" or "rerank" if Difference, Noise and Limit are of vectors or scores, and the counts are of inputs.
+	Pooled    string `json:"pooled,omitempty"`
+	Compared  int    `json:"compared"` // prompts that both sides answered
+	Identical int    `json:"identical"`
 
 	// Weak says that a side gave no log-probabilities, so that the next four figures are 0.
 	Weak       bool    `json:"weak,omitempty"`
@@ -38,6 +42,14 @@ type OutputComparison struct {
 	Outcome Status   `json:"outcome"`
 	Note    string   `json:"note,omitempty"`    // why it did not pass
 	Example *Parting `json:"example,omitempty"` // of a failure
+}
+
+// Label names the condition, with what was asked if that is not all.
+func (c OutputComparison) Label() string {
+	if c.Of == "" {
+		return string(c.Condition)
+	}
+	return c.Of + ", " + string(c.Condition)
 }
 
 // A Parting shows where two replies to a prompt part. Its texts come from outside.

@@ -13,6 +13,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 const (
@@ -29,7 +30,11 @@ type Sample struct {
 	Config   string `json:"config"`
 	Baseline bool   `json:"baseline,omitempty"` // the other side of a comparison
 	Model    string `json:"model"`
-	Chat     bool   `json:"chat"` // the route applies a chat template
+	// To is set where a class or a dataset's entries name a route or a model. A config has one sample for each.
+	To workload.Destination `json:"to,omitzero"`
+	// Pooled is "embeddings" or "rerank" if the answers are vectors or scores.
+	Pooled string `json:"pooled,omitempty"`
+	Chat   bool   `json:"chat"` // the route applies a chat template
 	// The sizes of the long prompts and of the cached opening. The other side takes them over, so as to be asked the same.
 	LongBytes   int      `json:"long_bytes"`
 	CachedBytes int      `json:"cached_bytes"`

@@ -61,8 +61,12 @@ func (s *Session) remainingChecks(client *dialect.Client, unloaded *record.Reque
 	}
 	samples, _ := s.samples() // a file or a load at fault says so when its turn comes
 	for _, config := range configs {
-		if load, longest, err := s.extremes(specs[config], client); err == nil && !hasSample(samples, config) {
-			checks = append(checks, forecast.Check{Config: config, Cost: s.sampleCost(load, longest, unloaded)})
+		if plan, err := s.syllabus(specs[config], client); err == nil && !hasSample(samples, config) {
+			check := forecast.Check{Config: config}
+			for _, sub := range plan.subjects {
+				check.Add(sub.cost(plan.load, unloaded), 1)
+			}
+			checks = append(checks, check)
 		}
 	}
 	return checks
@@ -80,11 +84,11 @@ func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	if !s.Settings.OutputCheck || hasSample(c.samples, e.Config.Name) || c.capped != "" || len(specs) == 0 {
 		return nil
 	}
-	var other result.Sample
-	if others := slices.Concat(c.samples, c.stored); len(others) > 0 && s.opts.Suite != result.ServingSuite {
-		other = others[len(others)-1]
+	var others []result.Sample
+	if s.opts.Suite != result.ServingSuite {
+		others = slices.Concat(c.samples, c.stored)
 	}
-	sample, err := e.sample(specs, other)
+	samples, err := e.sample(specs, others)
 	if err != nil {
 		err = cmp.Or(s.Halted(), s.allowed.spent(), err)
 	}
@@ -96,7 +100,7 @@ func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	case err != nil:
 		return err
 	}
-	c.samples = append(c.samples, sample)
+	c.samples = append(c.samples, samples...)
 	s.run.Notes = slices.DeleteFunc(s.run.Notes, func(note string) bool { return strings.HasSuffix(note, unsampledNote) }) // from before it was resumed
 	if err := s.dir.SaveSamples(c.samples); err != nil {
 		return s.stop(undecided("cannot keep the results: %v", err))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -19,12 +20,20 @@ func destinations(source workload.Source) []workload.Destination {
 
 // goesPooled reports whether a request goes to an embeddings or a rerank route, as far as the settings tell.
 func (s *Session) goesPooled(to workload.Destination) bool {
-	return workload.Pooled(cmp.Or(to.API, s.Settings.API))
+	return workload.Pooled(cmp.Or(to.API, s.Settings.PooledAPI()))
 }
 
-// onlyPooled reports whether all of a source's requests do.
-func (s *Session) onlyPooled(source workload.Source) bool {
-	return !slices.ContainsFunc(destinations(source), func(to workload.Destination) bool { return !s.goesPooled(to) })
+// onlyPooled reports whether all requests of a load do. A run that has a trace plays it on its own route.
+func (s *Session) onlyPooled(shape traffic.Shape) bool {
+	all := []workload.Destination{{}}
+	if shape.Class != nil || s.sources.Trace == nil {
+		j, err := s.sources.Job(s.ctx, traffic.Shape{Class: shape.Class}, false, nil)
+		if err != nil {
+			return false // it is refused for that
+		}
+		all = destinations(j.Source)
+	}
+	return !slices.ContainsFunc(all, func(to workload.Destination) bool { return !s.goesPooled(to) })
 }
 
 // settlePooled fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
@@ -41,17 +50,17 @@ func (s *Session) settlePooled() (err error) {
 			return fmt.Errorf("the class %s: %w", class.Name, err)
 		}
 	}
-	if !s.onlyPooled(s.sources.Own) {
+	if !s.onlyPooled(traffic.Shape{}) {
 		return nil
 	}
 	err = set.SLO.CheckPooled(set.ChoseLimit)
-	set.SLO, s.asked = set.SLO.ForPooled(), s.asked.ForPooled()
+	set.SLO = set.SLO.ForPooled()
 	return err
 }
 
 // fitSLO does the same for one load, to which a test may have given limits or a workload of its own.
-func (s *Session) fitSLO(limits slo.SLO, source workload.Source) (slo.SLO, error) {
-	if !s.onlyPooled(source) {
+func (s *Session) fitSLO(limits slo.SLO, shape traffic.Shape) (slo.SLO, error) {
+	if !s.onlyPooled(shape) {
 		limits.Pooled = false
 		return limits, nil
 	}

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/client/drive"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -25,7 +24,8 @@ import (
 // A sampler asks one server the prompts of the output check.
 type sampler struct {
 	*Endpoint
-	result.Sample
+	subject       // that is being asked
+	result.Sample // of that subject
 	logProbs      bool
 	bytesPerToken float64
 
@@ -50,20 +50,6 @@ func heaviest(specs []result.Spec) result.Spec {
 	})
 }
 
-// extremes returns the heaviest of the loads, and the tokens of the longest request in any.
-func (s *Session) extremes(specs []result.Spec, client *dialect.Client) (load traffic.Job, longest int, err error) {
-	for _, spec := range specs {
-		j, err := s.job(spec, client)
-		if err != nil {
-			return load, 0, err
-		}
-		if longest = max(longest, quiz.Longest(j)); spec.Name == heaviest(specs).Name {
-			load = j
-		}
-	}
-	return load, longest, nil
-}
-
 // makeRoom returns how many prompts go at once under a load, and what is left of the load. In a closed loop they take up to half of its places.
 func makeRoom(load traffic.Job) (width int, rest traffic.Job) {
 	if width = 8; !load.OpenLoop() {
@@ -73,58 +59,82 @@ func makeRoom(load traffic.Job) (width int, rest traffic.Job) {
 	return width, load
 }
 
-// sampleCost returns what [Endpoint.sample] is expected to send, condition by condition.
-func (s *Session) sampleCost(load traffic.Job, longest int, unloaded *record.Request) (total forecast.Cost) {
+// cost returns what [Endpoint.sample] is expected to send to a subject, condition by condition.
+func (sub subject) cost(load traffic.Job, unloaded *record.Request) (total forecast.Cost) {
+	prompts, tokens, reply := sub.prompts, 0, sub.prompts[0].OutputTokens
 	batch := func(n, width, tokens int) forecast.Cost {
-		return forecast.OfBatch(n, width, max(1, tokens-quiz.ReplyTokens), quiz.ReplyTokens, unloaded)
+		return forecast.OfBatch(n, width, max(1, tokens-reply), reply, unloaded)
 	}
-	prompts, tokens := quiz.Prompts(s.sources.Own), 0
 	for _, r := range prompts {
 		tokens += r.Tokens()
 	}
 	tokens /= len(prompts)
-	const probes = 2 // for log-probabilities, and for the size of a token
-	total.Add(forecast.OfBatch(probes, 1, quiz.Text(quiz.Filler(0, fillerBytes)).Tokens()/probes, 1, unloaded), 1)
 	total.Add(batch(withRepeats(len(prompts)), 1, tokens), 1)
 	if width, rest := makeRoom(load); width > 0 {
 		under := batch(withRepeats(len(prompts)), width, tokens)
 		total.Add(under, 1)
 		total.Add(forecast.Meanwhile(rest, under.Time, unloaded), 1)
 	}
-	total.Add(batch(withRepeats(len(quiz.Long(0))), 1, max(longest, tokens)), 1)
+	total.Add(batch(withRepeats(len(quiz.Long(0))), 1, max(sub.longest, tokens)), 1)
+	if sub.pooled != "" {
+		total.Add(batch(1, 1, sub.longest), 1) // for the size of a token
+		return total
+	}
+	const probes = 2 // for log-probabilities, and for the size of a token
+	total.Add(forecast.OfBatch(probes, 1, quiz.Text(quiz.Filler(0, fillerBytes)).Tokens()/probes, 1, unloaded), 1)
 	_, cached := quiz.Cached(0, 0)
 	total.Add(batch(1+withRepeats(len(cached)), 1, cachedTokens), 1)
 	return total
 }
 
-// sample asks e what the other side was asked. That is the zero value if e is the first.
-func (e *Endpoint) sample(specs []result.Spec, other result.Sample) (result.Sample, error) {
+// sample asks e what the other side was asked, and returns a sample for each subject. others is empty if e is the first.
+func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples []result.Sample, err error) {
 	s := e.s
 	if err := cmp.Or(s.Halted(), s.allowed.spent()); err != nil {
-		return result.Sample{}, err
+		return nil, err
 	}
 	if err := e.open(s.need(heaviest(specs).Shape)); err != nil {
-		return result.Sample{}, err
+		return nil, err
 	}
-	load, longest, err := s.extremes(specs, e.client)
+	plan, err := s.syllabus(specs, e.client)
 	if err != nil {
-		return result.Sample{}, err
+		return nil, err
 	}
 	s.untouched = false
-	q := &sampler{Endpoint: e, Sample: result.Sample{
-		Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.Server().Model, Chat: e.client.Chat(),
-	}}
-	q.learnLogProbs()
+	q := &sampler{Endpoint: e}
+	for _, q.subject = range plan.subjects {
+		var other result.Sample
+		for _, sample := range others {
+			if sample.To == q.to {
+				other = sample
+			}
+		}
+		q.Sample = result.Sample{
+			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: cmp.Or(q.to.Model, e.client.Server().Model),
+			To: q.to, Pooled: q.pooled, Chat: q.to.API == "" && e.client.Chat(), Notes: slices.Clone(plan.notes),
+		}
+		q.askEverything(plan.load, other)
+		samples = append(samples, q.Sample)
+	}
+	return samples, cmp.Or(q.allowed(), e.checkAlive())
+}
+
+// askEverything fills in the sample of the present subject. Pooled routes seldom have a prefix cache, so theirs is not tested.
+func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
+	q.failures.Store(0)
+	if q.logProbs = false; q.pooled == "" {
+		q.learnLogProbs()
+	}
 	q.bytesPerToken = min(q.measureTokens(), mostBytesPerToken)
-	q.LongBytes, q.CachedBytes = q.bytes(longest, other.LongBytes), q.bytes(cachedTokens, other.CachedBytes)
+	q.LongBytes = q.bytes(q.longest, other.LongBytes)
 
-	prompts := quiz.Prompts(s.sources.Own)
-	q.askAll(result.Idle, prompts, 1)
-	q.askUnder(load, prompts)
-	q.askAll(result.LongContext, quiz.Long(q.LongBytes), 1)
-	q.askCached()
-
-	return q.Sample, cmp.Or(q.allowed(), e.checkAlive())
+	q.askAll(result.Idle, q.prompts, 1)
+	q.askUnder(load, q.prompts)
+	q.askAll(result.LongContext, q.long(q.LongBytes), 1)
+	if q.pooled == "" {
+		q.CachedBytes = q.bytes(cachedTokens, other.CachedBytes)
+		q.askCached()
+	}
 }
 
 // allowed returns why no further request may be sent, if none may.
@@ -132,19 +142,20 @@ func (q *sampler) allowed() error { return cmp.Or(context.Cause(q.s.ctx), q.s.al
 
 // learnLogProbs finds out whether the server takes a request for log-probabilities.
 func (q *sampler) learnLogProbs() {
-	r := quiz.Text("One, two, three,")
-	r.OutputTokens, q.logProbs = 2, true
-	answer, _ := q.ask(r)
+	q.logProbs = true
+	answer, _ := q.ask(q.text("One, two, three,", 2))
 	q.logProbs = answer.Error == ""
 }
 
 // measureTokens returns how many bytes of filler make a token, to two digits so that a token more or less changes no prompt.
 func (q *sampler) measureTokens() float64 {
 	const cautious = 2.5
-	text := quiz.Filler(0, min(fillerBytes, cmp.Or(q.client.Server().Context/2, fillerBytes)))
-	r := quiz.Text(text + "So")
-	r.OutputTokens = 1
-	_, rec := q.ask(r)
+	size := min(fillerBytes, cmp.Or(q.client.Server().Context/2, fillerBytes))
+	if q.pooled != "" { // such a server may take far less than its context, but it does take the workload's inputs
+		size = min(size, q.longest)
+	}
+	text := quiz.Filler(0, size)
+	_, rec := q.ask(q.text(text+"So", 1))
 	if tokens := rec.InputTokens - q.client.Server().TemplateTokens; tokens > 0 && text != "" {
 		return plain.Round(float64(len(text))/float64(tokens), 2)
 	}
@@ -264,10 +275,10 @@ func (q *sampler) askUnder(load traffic.Job, prompts []workload.Request) {
 func (q *sampler) askCached() {
 	prime, prompts := quiz.Cached(q.CachedBytes, rand.Uint64()|1)
 	q.failures.Store(0)
-	q.ask(prime)
+	q.ask(quiz.To(q.to, prime)[0])
 	q.hits.Store(0)
 	q.misses.Store(0)
-	q.askAll(result.CacheHit, prompts, 1)
+	q.askAll(result.CacheHit, quiz.To(q.to, prompts...), 1)
 	if q.hits.Load() == 0 && q.misses.Load() > 0 {
 		q.Notes = append(q.Notes, q.qualify("the server reported no cache hit, so those prompts did not test its cache"))
 	}

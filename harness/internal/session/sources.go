@@ -84,9 +84,13 @@ func (s *Session) check(spec result.Spec) (*result.Load, error) {
 // Resolve checks a load, and renames it if another load of the run has its name: only equal loads are trials of one.
 func (s *Session) Resolve(spec result.Spec) (result.Spec, error) {
 	l, err := s.check(spec)
+	if err == nil {
+		spec.SLO, err = s.fitSLO(spec.SLO, spec.Shape)
+	}
 	if err != nil {
 		return spec, err
 	}
+	l.SLO = spec.SLO
 	i := slices.IndexFunc(s.variants[spec.Name], l.Repeats)
 	if i < 0 {
 		i, s.variants[spec.Name] = len(s.variants[spec.Name]), append(s.variants[spec.Name], l)
@@ -102,7 +106,7 @@ func (s *Session) SLO(use result.Use) slo.SLO {
 	if use != result.Timed {
 		return s.asked
 	}
-	if s.asked.Limits != s.Settings.SLO.Limits {
+	if s.profile.prompt != "" && s.asked.Limits != s.Settings.SLO.Limits {
 		s.Note("the limits of the SLO do not apply here: this benchmark asserts none, and does not stream")
 	}
 	return s.Settings.SLO

@@ -1,6 +1,7 @@
 package surface
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -46,6 +48,9 @@ type TierFidelity struct {
 // Compare holds a judged prediction against a judged measurement. It refuses
 // surfaces whose contracts, configs or trace hashes differ, naming the differences.
 func Compare(predicted, measured *Surface) (*Fidelity, error) {
+	if report.OnlyPooled(measured.Run.Loads) || report.OnlyPooled(predicted.Run.Loads) {
+		return nil, errors.New("fidelity compares TTFT and TPOT, which embeddings and rerank requests do not have")
+	}
 	var m match
 	if m.contracts(predicted.Contract, measured.Contract); m.differences == nil {
 		m.results(predicted, measured) // under differing contracts every hash differs, which says nothing new

@@ -36,20 +36,32 @@ func Text(text string) workload.Request {
 	return workload.Request{Messages: []workload.Message{{Role: workload.User, Text: text}}, OutputTokens: ReplyTokens}
 }
 
-// Prompts returns as many different prompts as are embedded: those of the source's dataset, and embedded ones for any that it lacks.
-func Prompts(source workload.Source) (prompts []workload.Request) {
+// To returns the requests, sent to a destination.
+func To(to workload.Destination, requests ...workload.Request) []workload.Request {
+	for i := range requests {
+		requests[i].To = to
+	}
+	return requests
+}
+
+func synthetic(r workload.Request) bool {
+	return slices.ContainsFunc(r.Messages, func(m workload.Message) bool { return len(m.Segments) > 0 })
+}
+
+// Prompts returns as many different prompts as are embedded: those that the source's dataset sends to a destination, and embedded ones for any that it lacks.
+func Prompts(source workload.Source, to workload.Destination) (prompts []workload.Request) {
 	seen := map[string]bool{}
 	for i := 0; i < searched && len(prompts) < len(embedded); i++ {
-		r := workload.Request{Messages: source.Script(0, i).Turns[0].Messages, OutputTokens: ReplyTokens}
-		synthetic := slices.ContainsFunc(r.Messages, func(m workload.Message) bool { return len(m.Segments) > 0 })
-		if !synthetic && !seen[ID(r)] {
+		first := source.Script(0, i).Turns[0]
+		r := workload.Request{Messages: first.Messages, Native: first.Native, OutputTokens: ReplyTokens}
+		if first.To == to && !synthetic(r) && !seen[ID(r)] {
 			prompts, seen[ID(r)] = append(prompts, r), true
 		}
 	}
 	for _, text := range embedded[len(prompts):] {
 		prompts = append(prompts, Text(text))
 	}
-	return prompts
+	return To(to, prompts...)
 }
 
 // ID names a prompt by its content.
@@ -57,21 +69,34 @@ func ID(r workload.Request) string {
 	sum := sha256.New()
 	for _, m := range r.Messages {
 		fmt.Fprintf(sum, "%q %q\n", m.Role, m.Text)
+		sum.Write(m.Raw)
 	}
+	sum.Write(r.Fields[query])
 	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
 
-// Longest returns the tokens of a job's longest request, prompt and reply together. For real text it is an estimate.
-func Longest(j traffic.Job) int {
-	input, output := j.Longest()
-	longest := input + output
+// Longest returns the tokens of a job's longest request to a destination, prompt and reply together, or of its longest input if that is pooled.
+// For real text it is an estimate.
+func Longest(j traffic.Job, to workload.Destination, pooled bool) (longest int) {
+	if !pooled && len(j.Source.Traits().Destinations) <= 1 {
+		input, output := j.Longest()
+		longest = input + output
+	}
 	for index := range j.Times() {
 		if index == searched {
 			break
 		}
 		tokens := 0
 		for _, turn := range j.Source.Script(0, index).Turns {
-			tokens += turn.Tokens()
+			switch {
+			case turn.To != to:
+			case pooled:
+				for _, m := range turn.Messages {
+					tokens = max(tokens, workload.Request{Messages: []workload.Message{m}}.Tokens())
+				}
+			default:
+				tokens += turn.Tokens()
+			}
 		}
 		longest = max(longest, tokens)
 	}

@@ -19,5 +19,6 @@ func Pooled(api string) bool { return api == Embeddings || api == Rerank }
 
 // A Destination is the route and the model that a request goes to. What is empty is the run's own.
 type Destination struct {
-	API, Model string
+	API   string `json:"api,omitempty"`
+	Model string `json:"model,omitempty"`
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // DefaultTolerance lies between what 8-bit and 4-bit weights do to log-probabilities.
@@ -35,6 +36,7 @@ func OptionsOf(set settings.Settings) Options {
 
 // Compare judges the new side's samples against the baseline's. Configs are matched by name, unless
 // each side has one. Of several baselines the last counts, and of several new samples the worst.
+// Each route and model of a workload is judged by itself, and the worst of those counts too.
 func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 	switch {
 	case o.Off:
@@ -44,6 +46,50 @@ func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 	case len(next) == 0:
 		return skip("the new run holds no outputs")
 	}
+	var subjects []workload.Destination
+	for _, n := range next {
+		subjects = plain.AppendNew(subjects, n.To)
+	}
+	var checks []result.OutputCheck
+	for _, to := range subjects {
+		only := func(samples []result.Sample) []result.Sample {
+			return slices.DeleteFunc(slices.Clone(samples), func(s result.Sample) bool { return s.To != to })
+		}
+		checks = append(checks, compareConfigs(only(base), only(next), o))
+	}
+	if len(checks) == 1 {
+		return checks[0]
+	}
+	return join(subjects, checks)
+}
+
+// join makes one check of those of several routes and models. Its reason is that of each which fared worst.
+func join(subjects []workload.Destination, checks []result.OutputCheck) result.OutputCheck {
+	all := result.OutputCheck{Outcome: worstOf(checks).Outcome}
+	var reasons []string
+	for i, check := range checks {
+		name := cmp.Or(strings.TrimSpace(subjects[i].Model+" "+subjects[i].API), "the run's own model")
+		for _, c := range check.Conditions {
+			c.Of = name
+			all.Conditions = append(all.Conditions, c)
+		}
+		all.Notes = plain.AppendNew(all.Notes, check.Notes...)
+		if check.Outcome == all.Outcome {
+			reasons = append(reasons, name+": "+check.Reason)
+		} else if check.Outcome == result.Unchecked { // it has no rows to say so
+			all.Notes = append(all.Notes, name+": "+check.Reason)
+		}
+	}
+	all.Reason = strings.Join(reasons, "; ")
+	return all
+}
+
+func worstOf(checks []result.OutputCheck) result.OutputCheck {
+	return slices.MaxFunc(checks, func(a, b result.OutputCheck) int { return gravity(a.Outcome) - gravity(b.Outcome) })
+}
+
+// compareConfigs is [Compare] for samples of one route and model.
+func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
 	several := func(samples []result.Sample) bool {
 		return slices.ContainsFunc(samples, func(s result.Sample) bool { return s.Config != samples[0].Config })
 	}
@@ -61,7 +107,7 @@ func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 		}
 		checks = append(checks, check)
 	}
-	return slices.MaxFunc(checks, func(a, b result.OutputCheck) int { return gravity(a.Outcome) - gravity(b.Outcome) })
+	return worstOf(checks)
 }
 
 func gravity(s result.Status) int {
@@ -78,6 +124,9 @@ func Undecided(why string) result.OutputCheck {
 }
 
 func compare(base, next *result.Sample, o Options) result.OutputCheck {
+	if base.Pooled != next.Pooled {
+		return Undecided("the sides were asked on different routes; give both the same SLOBENCH_API")
+	}
 	if base.Chat != next.Chat {
 		return skip("only one side's route applies a chat template; give both the same SLOBENCH_API")
 	}
@@ -86,7 +135,11 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 	for _, condition := range []result.Condition{result.Idle, result.UnderLoad, result.LongContext, result.CacheHit} {
 		t, has := newTrial(condition, base, next), func(c result.Case) bool { return c.Condition == condition }
 		if inBase, inNext := slices.ContainsFunc(base.Cases, has), slices.ContainsFunc(next.Cases, has); inBase && inNext {
-			t.judge(cmp.Or(o.Tolerance, DefaultTolerance))
+			if tolerance := cmp.Or(o.Tolerance, DefaultTolerance); base.Pooled != "" {
+				t.judgeVectors(metricOf(base), tolerance)
+			} else {
+				t.judge(tolerance)
+			}
 			trials, check.Conditions = append(trials, t), append(check.Conditions, t.found)
 		} else if inBase || inNext {
 			check.Notes = append(check.Notes, fmt.Sprintf("%s: not compared, because only one side was tested so", condition))
@@ -105,6 +158,8 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 		check.Reason = fmt.Sprintf("outputs changed (%s): %s", worst.Condition, worst.Note)
 	case worst.Outcome == result.Undecided:
 		check.Reason = Undecided(fmt.Sprintf("%s, %s", worst.Condition, worst.Note)).Reason
+	case base.Pooled != "":
+		check.Reason = metricOf(base).agreement(check.Conditions)
 	default:
 		check.Reason = agreement(trials)
 	}
@@ -131,6 +186,9 @@ func agreement(trials []*trial) string {
 
 // sameWeights reports whether the sides score so many tokens alike that they must serve one model.
 func (t *trial) sameWeights() bool {
+	if f := t.found; f.Pooled != "" {
+		return f.Outcome == result.Passed
+	}
 	const enough = 64
 	mean, tokens := t.answered.difference()
 	return tokens >= enough && mean <= DefaultTolerance

@@ -26,7 +26,7 @@ func (p pair) unscored() bool   { return !p.scored() }
 
 // answered reports whether p is evidence. Two blank replies are none.
 func (p pair) answered() bool {
-	return p.base.Error == "" && p.next.Error == "" && strings.TrimSpace(p.base.Text+p.next.Text) != ""
+	return p.base.Error == "" && p.next.Error == "" && (strings.TrimSpace(p.base.Text+p.next.Text) != "" || len(p.base.Vectors) > 0)
 }
 
 // common returns the bytes with which both replies begin.

@@ -1,0 +1,90 @@
+package session
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/quiz"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// mostSubjects bounds the output check of a workload with many adapters.
+const mostSubjects = 8
+
+// A subject is one route and model whose outputs are checked.
+type subject struct {
+	to      workload.Destination
+	pooled  string // the route, if it is pooled
+	longest int    // tokens of the longest request that the loads send it, or of the longest input if it is pooled
+	prompts []workload.Request
+	batcher quiz.Batcher // if it is pooled
+}
+
+// A syllabus is what the output check of some loads covers.
+type syllabus struct {
+	subjects []subject
+	load     traffic.Job // the heaviest
+	notes    []string
+}
+
+// syllabus plans the output check for a server, or for any server if client is nil.
+func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan syllabus, err error) {
+	route, all := s.Settings.PooledAPI(), []workload.Destination(nil)
+	if client != nil {
+		route = client.Server().API
+	}
+	for _, spec := range specs {
+		j, err := s.job(spec, client)
+		if err != nil {
+			return plan, err
+		}
+		if spec.Name == heaviest(specs).Name {
+			plan.load = j
+		}
+		for _, to := range destinations(j.Source) {
+			if !slices.Contains(all, to) {
+				if all = append(all, to); len(all) <= mostSubjects {
+					plan.subjects = append(plan.subjects, s.newSubject(j.Source, to, cmp.Or(to.API, route)))
+				}
+			}
+			if i := slices.Index(all, to); i < mostSubjects {
+				sub := &plan.subjects[i]
+				sub.longest = max(sub.longest, quiz.Longest(j, to, sub.pooled != ""))
+			}
+		}
+	}
+	if len(all) > mostSubjects {
+		plan.notes = []string{fmt.Sprintf("only the first %d of the workload's %d routes and models were checked", mostSubjects, len(all))}
+	}
+	return plan, nil
+}
+
+func (s *Session) newSubject(source workload.Source, to workload.Destination, route string) subject {
+	if !workload.Pooled(route) {
+		return subject{to: to, prompts: quiz.Prompts(s.sources.Own, to)}
+	}
+	batcher := quiz.NewBatcher(source, to, route)
+	return subject{to: to, pooled: route, prompts: batcher.Batches(), batcher: batcher}
+}
+
+// text returns the subject's request for one text, with a reply of so many tokens if it generates one.
+func (sub subject) text(text string, reply int) workload.Request {
+	if sub.pooled != "" {
+		return sub.batcher.Of(text)
+	}
+	r := quiz.Text(text)
+	r.To, r.OutputTokens = sub.to, reply
+	return r
+}
+
+// long returns the subject's prompts of about size bytes.
+func (sub subject) long(size int) []workload.Request {
+	if sub.pooled != "" {
+		return sub.batcher.Long(size)
+	}
+	return quiz.To(sub.to, quiz.Long(size)...)
+}
