@@ -257,8 +257,8 @@ func TestClassesAndTurns(t *testing.T) {
 		}
 	})
 	assert.Equal(t, []string{
-		"rate=1 | chat turn 1 | 2 | 100/100/100 | 10/10/10 | - | 100%",
-		"rate=1 | chat turn 2 | 2 | 2000/2000/2000 | 10/10/10 | - | 0%",
+		"rate=1 | chat turn 1 | 2 | 900 | 100/100/100 | 10/10/10 | - | 100%",
+		"rate=1 | chat turn 2 | 2 | 900 | 2000/2000/2000 | 10/10/10 | - | 0%",
 	}, rowsOf(blocksOf(t, f.compose(), "classes")[0].Table))
 }
 
