@@ -23,4 +23,7 @@ type Server struct {
 	Proxy      string   `json:"proxy,omitempty"`          // without credentials
 	Timestamps string   `json:"timestamps"`
 	Notes      []string `json:"notes,omitempty"` // doubts about the measurement, to be shown once
+
+	// Others are the further routes and models that the workload's classes were sent to.
+	Others []Server `json:"other_routes,omitempty"`
 }

@@ -55,8 +55,8 @@ func parseAddress(o Options) (address, error) {
 	a := address{origin: url.URL{Scheme: u.Scheme, Host: u.Host, RawQuery: u.RawQuery}, user: u.User}
 	path := strings.TrimRight(u.Path, "/")
 	for _, r := range routes {
-		if above, ok := strings.CutSuffix(path, r.path); ok {
-			path, a.route = above, r
+		if ending := r.path; strings.HasSuffix(path, ending) || r.alias != "" && strings.HasSuffix(path, r.alias) {
+			path, a.route = strings.TrimSuffix(strings.TrimSuffix(path, r.alias), ending), r
 			break
 		}
 	}
@@ -121,8 +121,8 @@ func (a address) secrets(o Options) plain.Secrets {
 	return secrets
 }
 
-// header returns what is sent with every request.
-func (a address) header(o Options) (http.Header, error) {
+// header returns what is sent with every request to a route, which is nil if probing is to choose it.
+func (a address) header(o Options, r *route) (http.Header, error) {
 	header := http.Header{"User-Agent": {"slobench"}, "Content-Type": {"application/json"}}
 	if a.user != nil {
 		header.Set("Authorization", "Basic "+wire.BasicToken(a.user))
@@ -132,6 +132,9 @@ func (a address) header(o Options) (http.Header, error) {
 		if signed := strings.Count(key, ".") == 2; a.deployment != "" && !signed {
 			header.Set("Api-Key", key) // a deployment takes only an Entra ID token as a bearer's
 		}
+	}
+	if r != nil && r.authorize != nil {
+		r.authorize(header, strings.TrimSpace(o.APIKey))
 	}
 	for name, values := range o.Headers {
 		header[http.CanonicalHeaderKey(name)] = values

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -66,8 +67,19 @@ func (c *Client) explain(err error) error {
 	if errors.Is(err, ErrNoTimings) {
 		return fmt.Errorf("%s: %w: that takes llama.cpp's /completion or Ollama's /api/generate", where, ErrNoTimings)
 	}
-	return fmt.Errorf("%s: %s; %s", where, strings.TrimRight(c.shown(err.Error()), ". "), c.fix(err))
+	cause := where + ": " + strings.TrimRight(c.shown(err.Error()), ". ")
+	if _, advised := errors.AsType[*advice](err); c.route != nil && !advised && unsupported(err) {
+		return badInput(fmt.Sprintf("%s; the server does not offer the %s route for this model: check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL, "+
+			"and how the server was started", cause, c.route.api))
+	}
+	return fmt.Errorf("%s; %s", cause, c.fix(err))
 }
+
+// lacksRoute matches how vLLM, SGLang and Ollama say that a model is of another kind than a route needs.
+var lacksRoute = regexp.MustCompile(`(?i)does not support (.* API|embeddings|chat|generate)|not appear to be an embedding model`)
+
+// unsupported reports whether a probe failed because the server has no such route, or none for its model.
+func unsupported(err error) bool { return missingRoute(err) || lacksRoute.MatchString(err.Error()) }
 
 func (c *Client) fix(err error) string {
 	if a, ok := errors.AsType[*advice](err); ok {

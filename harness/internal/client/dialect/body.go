@@ -42,86 +42,71 @@ func (m *manner) overhead() int {
 	return m.words.Overhead
 }
 
-// object is a JSON object whose values are already encoded.
-type object map[string]json.RawMessage
-
-// encode returns the JSON of a string, a finite number or a list of strings.
-func encode[T string | int | int64 | float64 | bool | []string](v T) json.RawMessage {
-	data, _ := json.Marshal(v) // Options.check has refused what would fail
-	return data
-}
-
-// append appends o's members in the order of their names, with a comma before each but the first.
-func (o object) append(dst []byte) []byte {
-	for i, name := range slices.Sorted(maps.Keys(o)) {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = append(append(append(dst, encode(name)...), ':'), o[name]...)
-	}
-	return dst
-}
-
-func (o object) encode() json.RawMessage { return append(o.append([]byte("{")), '}') }
-
-// body returns the JSON for req and the count that the server should give its prompt, or 0 if that is unknown.
-func (c *Client) body(m *manner, req workload.Request) (body []byte, input int) {
+// body returns the JSON for req, its fields but for the prompt, and the count that the server should give that, or 0 if it is unknown.
+func (c *Client) body(m *manner, req workload.Request) (body []byte, fields object, input int) {
 	synthetic, size := len(req.Messages) > 0, 512
 	for _, message := range req.Messages {
 		synthetic = synthetic && len(message.Segments) > 0
-		size += len(message.Text) + 6*prompt.Tokens(message.Segments)
+		size += max(len(message.Text), len(message.Raw)) + 6*prompt.Tokens(message.Segments)
+		for _, image := range message.Images {
+			size += prompt.ImageSize(image) + 128
+		}
 	}
 	asIDs := m.useIDs && synthetic
-
-	messages := slices.Clone(req.Messages)
-	if len(messages) > 0 && len(messages[0].Segments) > 0 {
-		overhead := m.words.Overhead
-		if asIDs {
-			overhead = m.ids.Overhead
-		}
-		messages[0].Segments = prompt.Shorten(messages[0].Segments, overhead)
-		if len(messages) == 1 {
-			input = overhead + prompt.Tokens(messages[0].Segments)
-		}
-	} else if len(messages) > 0 && m.revise == nil && c.needsOpening(m, req) {
-		const openingWords = 3
-		opening := workload.Segment{Seed: cmp.Or(req.CacheScope, c.sequence.Add(1)), Tokens: openingWords}
-		messages[0].Text = string(m.words.Append(nil, []workload.Segment{opening})) + "\n" + messages[0].Text
+	overhead := m.words.Overhead
+	if asIDs {
+		overhead = m.ids.Overhead
 	}
 
-	body = c.settings(m, req, synthetic).append(append(make([]byte, 0, size), '{'))
+	req.Messages = slices.Clone(req.Messages)
 	switch {
-	case asIDs:
+	case m.route.pooled() && synthetic:
+		for i := range req.Messages {
+			input += makeRoom(&req.Messages[i], overhead)
+		}
+	case len(req.Messages) > 0 && len(req.Messages[0].Segments) > 0:
+		if first := makeRoom(&req.Messages[0], overhead); len(req.Messages) == 1 {
+			input = first
+		}
+	case len(req.Messages) > 0 && m.revise == nil && c.needsOpening(m, req):
+		const openingWords = 3
+		opening := workload.Segment{Seed: cmp.Or(req.CacheScope, c.sequence.Add(1)), Tokens: openingWords}
+		req.Messages[0].Text = string(m.words.Append(nil, []workload.Segment{opening})) + "\n" + req.Messages[0].Text
+	}
+
+	fields = c.settings(m, &req, synthetic)
+	body = fields.append(append(make([]byte, 0, size), '{'))
+	if asIDs {
 		var segments []workload.Segment
-		for _, message := range messages {
+		for _, message := range req.Messages {
 			segments = append(segments, message.Segments...)
 		}
 		body = m.ids.Append(append(body, `,"prompt":`...), segments)
-	case m.route.takesMessages:
-		body = m.appendMessages(append(body, `,"messages":`...), messages)
-	default:
-		body = m.appendText(append(body, `,"prompt":`...), messages...)
+	} else {
+		body = m.route.appendPrompt(m, body, req)
 	}
-	return append(body, '}'), input
+	if len(fields) == 0 { // nothing came before the prompt's comma
+		body = slices.Delete(body, 1, 2)
+	}
+	return append(body, '}'), fields, input
+}
+
+// makeRoom shortens a synthetic message by what the server adds to it, and returns what the server should then count.
+func makeRoom(message *workload.Message, overhead int) int {
+	message.Segments = prompt.Shorten(message.Segments, overhead)
+	return overhead + prompt.Tokens(message.Segments)
 }
 
 // needsOpening reports whether a real prompt must change each time. Ollama's cache can
 // be neither bypassed nor seen, and a hit makes TTFT and its prefill timing meaningless.
 func (c *Client) needsOpening(m *manner, req workload.Request) bool {
 	timed := c.options.Need == ServerTimings && m.route.owner == KindOllama || !c.options.Unstreamed && c.server.Kind == KindOllama
-	return timed && (!req.Shared || req.CacheScope != 0) && !c.probing
+	return timed && !m.route.pooled() && (!req.Shared || req.CacheScope != 0) && !c.probing
 }
 
-func (m *manner) appendMessages(dst []byte, messages []workload.Message) []byte {
-	dst = append(dst, '[')
-	for i, message := range messages {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = append(append(dst, `{"role":`...), encode(message.Role)...)
-		dst = append(m.appendText(append(dst, `,"content":`...), message), '}')
-	}
-	return append(dst, ']')
+// appendPlain is for the routes that take one text and no messages.
+func appendPlain(m *manner, dst []byte, req workload.Request) []byte {
+	return m.appendText(append(dst, `,"prompt":`...), req.Messages...)
 }
 
 // appendText appends messages as one JSON string. What begins with a space continues what came before.
@@ -137,48 +122,45 @@ func (m *manner) appendText(dst []byte, messages ...workload.Message) []byte {
 	return append(dst, '"')
 }
 
-// settings returns every field but the prompt.
-func (c *Client) settings(m *manner, req workload.Request, synthetic bool) object {
+// settings returns every field but the prompt. It may move messages of req among them.
+func (c *Client) settings(m *manner, req *workload.Request, synthetic bool) object {
 	o := &c.options
-	fields := object{"stream": encode(!o.Unstreamed)}
+	fields := object{}
 	if c.server.Kind == KindTGI && m.route == completions {
 		fields["model"] = encode("tgi") // any other name is taken for an adapter's
 	} else if c.model != "" {
 		fields["model"] = encode(c.model)
 	}
 	maps.Copy(fields, m.route.fixed)
-	sampling := object{m.limit: encode(req.OutputTokens)}
-	if len(o.Stop) > 0 {
-		sampling["stop"] = encode(o.Stop)
-	}
-	if m.route.nest == "" {
-		maps.Copy(fields, sampling)
-	} else {
-		if sampling[temperature] = encode(o.Temperature); o.Seed != nil {
-			sampling[seed] = encode(*o.Seed)
-		}
-		fields[m.route.nest] = sampling.encode()
+	if !m.route.pooled() {
+		c.addGeneration(fields, m, req.OutputTokens)
 	}
 
-	// A synthetic prompt opens with a nonce. llama.cpp would still reuse, and report, the odd token.
-	bypass := !req.Shared && (!synthetic || c.probing || cmp.Or(m.route.owner, c.server.Kind) == KindLlamaCpp)
+	// A synthetic prompt opens with a nonce. llama.cpp would still reuse, and report, the odd token, and any server the tools before it.
+	bypass := !req.Shared && (!synthetic || req.Body["tools"] != nil || c.probing || cmp.Or(m.route.owner, c.server.Kind) == KindLlamaCpp)
 	names := m.fields
 	if c.needsMinTokens.Load() {
 		names = append(slices.Clip(names), minTokens)
 	}
 	for _, name := range names {
-		if value := optional(name, o, &req, bypass); value != nil {
+		if value := optional(name, o, req, bypass); value != nil {
 			fields[name] = value
 		}
 	}
-	if EndsNaturally(req.Body) {
+	if endsNaturally(req) {
 		delete(fields, ignoreEOS)
 		delete(fields, minTokens)
 	}
-	for _, users := range []object{o.ExtraBody, req.Body} {
+	for _, users := range []object{req.Fields, o.ExtraBody, req.Body} {
 		for name, value := range users {
 			fields[name] = merged(fields[name], value)
 		}
+	}
+	for _, name := range o.DropFields { // also before it is translated
+		delete(fields, name)
+	}
+	if m.route.adapt != nil {
+		m.route.adapt(fields, req)
 	}
 	if m.revise != nil {
 		m.revise(fields)
@@ -187,6 +169,28 @@ func (c *Client) settings(m *manner, req workload.Request, synthetic bool) objec
 		delete(fields, name)
 	}
 	return fields
+}
+
+// addGeneration adds the fields of every route that generates text.
+func (c *Client) addGeneration(fields object, m *manner, limit int) {
+	o := &c.options
+	fields["stream"] = encode(!o.Unstreamed)
+	sampling := object{m.limit: encode(limit)}
+	if len(o.Stop) > 0 {
+		sampling["stop"] = encode(o.Stop)
+	}
+	if m.route.nest == "" {
+		maps.Copy(fields, sampling)
+		return
+	}
+	if sampling[temperature] = encode(o.Temperature); o.Seed != nil {
+		sampling[seed] = encode(*o.Seed)
+	}
+	fields[m.route.nest] = sampling.encode()
+}
+
+func endsNaturally(req *workload.Request) bool {
+	return EndsNaturally(req.Fields) || EndsNaturally(req.Body)
 }
 
 // optional returns the value of an optional field, or nil where this request has no use for it.
@@ -204,8 +208,10 @@ func optional(name string, o *Options, req *workload.Request, bypassCache bool) 
 		return json.RawMessage(`{"include_usage":true}`)
 	case name == cacheSalt && (bypassCache || req.CacheScope != 0):
 		return encode(strconv.FormatUint(cmp.Or(req.CacheScope, rand.Uint64()), 36))
-	case name == cachePrompt && bypassCache:
+	case name == cachePrompt && bypassCache, name == store:
 		return encode(false)
+	case name == encodingFormat: // as OpenAI's own client asks
+		return encode("base64")
 	}
 	return nil
 }

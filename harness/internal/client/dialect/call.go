@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -22,6 +23,9 @@ type Call struct {
 	timeout   time.Duration
 	wantReply bool
 	overhear  func(event []byte) // if set beside wantReply, sees each event that is no error
+
+	contract *contract // nil if the reply may have any shape
+	batch    batch     // on a pooled route
 
 	askedInput, askedOutput int
 	input                   int // what the server should count; 0 if that is unknown
@@ -44,7 +48,8 @@ type Outcome struct {
 
 // Prepare builds a request ahead of time and keeps nothing of req. The id is sent as X-Request-Id.
 func (c *Client) Prepare(req workload.Request, id string, wantReply bool) *Call {
-	return c.prepare(&c.manner, req, id, wantReply)
+	lane := c.lane(req.To)
+	return lane.prepare(&lane.manner, req, id, wantReply)
 }
 
 func (c *Client) prepare(m *manner, req workload.Request, id string, wantReply bool) *Call {
@@ -53,14 +58,25 @@ func (c *Client) prepare(m *manner, req workload.Request, id string, wantReply b
 		header.Set("X-Request-Id", id)
 	}
 	req.OutputTokens = cmp.Or(limitIn(req.Body), req.OutputTokens)
-	body, input := c.body(m, req)
-	return &Call{
+	body, fields, input := c.body(m, req)
+	call := &Call{
 		client: c, manner: m, exchange: m.target.Prepare(http.MethodPost, header, body),
 		timeout: c.options.Timeout, wantReply: wantReply, KeepReply: c.options.KeepReply,
-		askedInput: req.InputTokens, askedOutput: req.OutputTokens, input: input, least: leastTokens(req), shared: req.Shared,
-		exactInput: m.exactInput && (m.useIDs || len(req.Body) == 0), // fields such as tools change what the template adds
-		natural:    c.options.NaturalEnd || len(c.options.Stop) > 0 || EndsNaturally(req.Body),
+		askedInput: req.InputTokens, input: input, shared: req.Shared,
+		// Images, and fields such as tools, change what the template adds.
+		exactInput: m.exactInput && (m.useIDs || len(req.Body) == 0 && len(req.Fields) == 0 && !hasImages(req)),
 	}
+	if m.route.pooled() {
+		call.batch = batchOf(fields, len(req.Messages))
+		return call
+	}
+	call.askedOutput, call.least, call.contract = req.OutputTokens, leastTokens(req), contractOf(fields)
+	call.natural = c.options.NaturalEnd || len(c.options.Stop) > 0 || endsNaturally(&req)
+	return call
+}
+
+func hasImages(req workload.Request) bool {
+	return slices.ContainsFunc(req.Messages, func(m workload.Message) bool { return len(m.Images) > 0 })
 }
 
 // Connect dials, so that Send need not. Call it shortly before the request is
@@ -80,7 +96,7 @@ func (call *Call) Send(ctx context.Context) Outcome {
 	r := call.send(ctx)
 	outcome := Outcome{Record: r.record, Sent: call.exchange.Sent, Connecting: call.exchange.Connecting}
 	if call.wantReply {
-		outcome.Reply = cmp.Or(r.answer.String(), r.reasoning.String()) // servers refuse an empty message
+		outcome.Reply = r.text() // servers refuse an empty message
 	}
 	if r.err != nil {
 		outcome.Record.Error = call.client.shown(r.err.Error())
@@ -101,6 +117,8 @@ func (call *Call) send(ctx context.Context) *reply {
 	case r.err != nil:
 	case r.resp.Status != http.StatusOK:
 		r.err = refusalOf(r.resp, call.manner.target.URL)
+	case call.manner.route.pooled():
+		r.err = r.readPooled()
 	case call.client.options.Unstreamed:
 		r.err = r.readWhole()
 	default:

@@ -15,6 +15,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // Client sends requests to one server. It is safe for concurrent use.
@@ -24,15 +25,22 @@ type Client struct {
 	header  http.Header
 	secrets plain.Secrets
 	wire    *wire.Client
+	schemas *schemas
 
-	// Only Open writes these.
-	probing    bool
-	server     result.Server
-	model      string // as it is sent; server.Model is as it may be shown
-	vocabulary int    // 0 if unknown
-	manner     manner
-	unlisted   string // the models that the server lists, if the one asked for is not among them
-	rateLimit  string // the last refusal for too many requests that probing waited out
+	asked Options                          // as they were given, without a destination's route and model
+	route *route                           // the one that was named, or nil
+	lanes map[workload.Destination]*Client // of the client that Open returned
+
+	// Only Open and Reach write these.
+	models      []listedModel
+	takesImages bool
+	probing     bool
+	server      result.Server
+	model       string // as it is sent; server.Model is as it may be shown
+	vocabulary  int    // 0 if unknown
+	manner      manner
+	unlisted    string // the models that the server lists, if the one asked for is not among them
+	rateLimit   string // the last refusal for too many requests that probing waited out
 
 	needsMinTokens atomic.Bool   // a reply has shown that it cannot be spared after all
 	sequence       atomic.Uint64 // numbers probes and changing openings, from a random start
@@ -41,44 +49,72 @@ type Client struct {
 // Open probes a server with a few tiny requests. Its error gives the cause and
 // the fix, and holds no secret. The client must be closed.
 func Open(ctx context.Context, o Options) (*Client, error) {
-	address, err := parseAddress(o)
+	c, err := newClient(o, o.First)
 	if err != nil {
 		return nil, err
 	}
-	o.Model = cmp.Or(o.Model, address.deployment)
-	o.NaturalEnd = o.NaturalEnd || EndsNaturally(o.ExtraBody)
-	c := &Client{options: o, address: address, secrets: address.secrets(o)}
-	c.sequence.Store(uint64(rand.Uint32()))
-	asked, routeErr := askedRoute(o, address.route)
-	header, headerErr := address.header(o)
-	roots, rootsErr := trustedCAs(o.CAFile)
-	if err := errors.Join(routeErr, headerErr, rootsErr, o.check()); errors.Is(err, ErrBadInput) {
-		return nil, badInput(c.secrets.Redact(err.Error()))
-	} else if err != nil {
+	roots, err := trustedCAs(o.CAFile)
+	if err != nil {
 		return nil, errors.New(c.secrets.Redact(err.Error()))
 	}
 	config := wire.Config{Dial: o.Dial, RootCAs: roots}
 	if o.Dial == nil {
 		config.Proxy = http.ProxyFromEnvironment
 	}
-	c.header, c.wire = header, wire.New(config)
+	c.wire, c.schemas, c.lanes = wire.New(config), new(schemas), map[workload.Destination]*Client{o.First: c}
+	if err := c.open(ctx); err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
 
-	err = c.probe(ctx, asked)
-	for attempt := 1; attempt < o.Attempts && notReady(err) && ctx.Err() == nil; attempt++ {
+// newClient checks the options for one destination.
+func newClient(asked Options, to workload.Destination) (*Client, error) {
+	o := asked
+	address, err := parseAddress(o)
+	if err != nil {
+		return nil, err
+	}
+	inURL := address.route
+	if to.API != "" && (inURL == nil || o.API == "" || o.API == inURL.api) { // a class's own route is no conflict
+		o.API = to.API
+		if inURL != nil && inURL.api != to.API {
+			inURL = nil
+		}
+	}
+	o.Model = cmp.Or(to.Model, o.Model, address.deployment)
+	o.NaturalEnd = o.NaturalEnd || EndsNaturally(o.ExtraBody)
+	c := &Client{asked: asked, options: o, address: address, secrets: address.secrets(o)}
+	c.sequence.Store(uint64(rand.Uint32()))
+	var routeErr, headerErr error
+	c.route, routeErr = askedRoute(o, inURL)
+	c.header, headerErr = address.header(o, c.route)
+	if err := errors.Join(routeErr, headerErr, o.check()); errors.Is(err, ErrBadInput) {
+		return nil, badInput(c.secrets.Redact(err.Error()))
+	} else if err != nil {
+		return nil, errors.New(c.secrets.Redact(err.Error()))
+	}
+	return c, nil
+}
+
+// open probes the server, and again while it is not ready.
+func (c *Client) open(ctx context.Context) error {
+	err := c.probe(ctx, c.route)
+	for attempt := 1; attempt < c.options.Attempts && notReady(err) && ctx.Err() == nil; attempt++ {
 		select {
-		case <-time.After(o.RetryDelay):
-			err = c.probe(ctx, asked)
+		case <-time.After(c.options.RetryDelay):
+			err = c.probe(ctx, c.route)
 		case <-ctx.Done():
 		}
 	}
-	if err == nil {
-		return c, nil
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return fmt.Errorf("probing the server: %w", ctx.Err())
 	}
-	c.Close()
-	if ctx.Err() != nil {
-		return nil, fmt.Errorf("probing the server: %w", ctx.Err())
-	}
-	return nil, c.explain(err)
+	return c.explain(err)
 }
 
 // Server returns what probing found out.

@@ -9,7 +9,7 @@ import (
 )
 
 // essential are the fields on which the measurement depends.
-var essential = []string{"prompt", "messages", "stream"}
+var essential = []string{"prompt", "messages", "input", "documents", "stream"}
 
 // multipliers are the fields that ask for several replies to one request.
 var multipliers = []string{"n", "best_of", "n_cmpl"}
@@ -46,7 +46,7 @@ func (o Options) check() error {
 // endings are the fields by which servers let a stop sequence, a grammar or a tool call end a reply.
 var endings = []string{
 	"stop", "stop_token_ids", "stop_regex", "json_schema", "grammar", "regex", "ebnf", "format", "structured_outputs",
-	"structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "functions",
+	"structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "functions", "stop_sequences",
 }
 
 // EndsNaturally reports whether a user's body fields decide how a reply ends, so that its length cannot be forced.
@@ -56,22 +56,9 @@ func EndsNaturally(body map[string]json.RawMessage) bool {
 	return slices.ContainsFunc(endings, func(name string) bool { return given(body[name]) }) ||
 		given(members(body["options"])["stop"]) ||
 		len(format) > 0 && string(format["type"]) != `"text"` ||
-		given(body["tools"]) && !says("tool_choice", `"none"`) ||
+		schemaIn(body) != nil ||
+		given(body["tools"]) && choiceOf(body).mode != noTool ||
 		says(ignoreEOS, "false")
-}
-
-// given reports whether a value is there, and is neither null nor an empty string or list.
-func given(value json.RawMessage) bool {
-	var compact bytes.Buffer
-	return value != nil && json.Compact(&compact, value) == nil && !slices.Contains([]string{"null", `""`, "[]"}, compact.String())
-}
-
-// members returns nil unless value is an object.
-func members(value json.RawMessage) (o object) {
-	if value != nil {
-		_ = json.Unmarshal(value, &o)
-	}
-	return o
 }
 
 // limitIn returns the token limit that a user's body fields set under any of its names, or 0.
@@ -88,13 +75,4 @@ func limitIn(body object) (limit int) {
 		}
 	}
 	return max(0, limit)
-}
-
-// merged returns the user's value, except that an object adds to an object: options.num_ctx must not remove the token limit.
-func merged(own, users json.RawMessage) json.RawMessage {
-	both := members(own)
-	if both == nil || json.Unmarshal(users, &both) != nil || both == nil {
-		return users
-	}
-	return both.encode()
 }

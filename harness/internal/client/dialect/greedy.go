@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"math"
 	"slices"
@@ -31,6 +32,7 @@ func (c *Client) Chat() bool {
 // Greedy asks for the likeliest reply to req, which may end by itself. The record is for its status and counts, not for timing.
 // A server may refuse a request for log-probabilities, or ignore it.
 func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, logProbs bool) (record.Answer, record.Request) {
+	c = c.lane(req.To)
 	m := c.manner
 	m.exactOutput = false
 	m.revise = func(fields object) {
@@ -47,11 +49,11 @@ func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, lo
 	}
 	var heard tokenList
 	call := c.prepare(&m, req, id, true)
-	call.natural, call.overhear = true, heard.add
+	call.natural, call.overhear, call.contract = true, heard.add, nil
 	r := call.send(ctx)
 
 	text := r.reasoning.String() + r.answer.String()
-	answer := record.Answer{Text: c.secrets.Redact(text), Length: r.record.OutputTokens, NaN: heard.nan}
+	answer := record.Answer{Text: c.secrets.Redact(text), Length: r.record.OutputTokens, NaN: heard.nan || errors.Is(r.err, errNotFinite), Vectors: r.vectors}
 	if r.err != nil && r.record.Status != record.EmptyReply { // to say nothing is an answer too
 		answer.Error = c.shown(r.err.Error())
 	} else if !heard.broken && answer.Text == text && !c.spellsSecret(heard.tokens) {
@@ -80,7 +82,8 @@ type scoredToken struct {
 
 // scoredEvent is the union of the places in which an event has log-probabilities.
 type scoredEvent struct {
-	Ollama   []scoredToken `json:"logprobs"`
+	Type     string        `json:"type"`
+	Ollama   []scoredToken `json:"logprobs"` // and the Responses route
 	LlamaCpp []scoredToken `json:"completion_probabilities"`
 	Choices  []struct {
 		LogProbs struct {
@@ -102,7 +105,10 @@ type tokenList struct {
 
 func (l *tokenList) add(event []byte) {
 	var e scoredEvent
-	_ = json.Unmarshal(event, &e) // what has another shape holds none
+	_ = json.Unmarshal(event, &e)              // what has another shape holds none
+	if e.Type == "response.output_text.done" { // it repeats those of the deltas
+		return
+	}
 	scored := slices.Concat(e.Ollama, e.LlamaCpp)
 	for _, choice := range e.Choices {
 		p := choice.LogProbs

@@ -44,7 +44,7 @@ func (c *Client) identify(ctx context.Context, asked *route) error {
 	if !listed && model.ID == "" {
 		return &advice{fmt.Errorf("the server has %d models: %s", len(models), names(models)), "name one in SLOBENCH_MODEL"}
 	}
-	c.model, c.vocabulary = model.ID, model.Meta.Vocabulary
+	c.models, c.model, c.vocabulary = models, model.ID, model.Meta.Vocabulary
 	c.server.Context = max(0, cmp.Or(model.MaxModelLen, model.Meta.Context))
 	for kind, traits := range kinds {
 		if traits.owner != "" && traits.owner == model.OwnedBy {

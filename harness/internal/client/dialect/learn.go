@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 
@@ -35,7 +36,8 @@ func (c *Client) learnOutput(ctx context.Context, r *reply) (_ *reply, err error
 func (c *Client) confirmForced(ctx context.Context, r *reply) (*reply, error) {
 	m := &c.manner
 	forcing := slices.Contains(m.fields, ignoreEOS) || slices.Contains(m.fields, minTokens)
-	if !forcing || len(c.options.Stop) > 0 {
+	trusted := !m.route.unforced || slices.Contains(kinds[c.server.Kind].forces, m.route)
+	if !forcing || !trusted || len(c.options.Stop) > 0 {
 		return r, nil
 	}
 	for tries := 1; ; tries++ {
@@ -82,6 +84,36 @@ func (c *Client) learnInput(ctx context.Context, r *reply) (err error) {
 	case fatal(err):
 		return err
 	}
+	if m.exactInput && m.route.pooled() { // a server may count a query once, or once for each document
+		one := workload.Message{Role: workload.User, Segments: []workload.Segment{{Tokens: m.overhead() + probeInput}}}
+		r := c.try(ctx, m, workload.Request{Messages: []workload.Message{one, one}})
+		m.exactInput = r.record.InputTokens == r.call.input
+	}
+	return nil
+}
+
+// learnImages refuses a server that takes no images. Ollama drops them without a word if its model cannot see.
+func (c *Client) learnImages(ctx context.Context) error {
+	const side, fewestTokens = 448, 16 // a placeholder for a dropped image costs fewer
+	c.probing = true
+	defer func() { c.probing = false }()
+	req := textRequest(probeText, 1)
+	without := c.try(ctx, &c.manner, req)
+	req.Messages[0].Images = []workload.Image{{Seed: rand.Uint64(), Width: side, Height: side}}
+	with := c.try(ctx, &c.manner, req)
+	const fix = "serve a model that can see, or send no images"
+	if err := cmp.Or(without.err, with.err); without.err != nil || fatal(err) {
+		return cmp.Or(ctx.Err(), c.explain(err))
+	} else if err != nil {
+		return badInput(c.explain(&advice{fmt.Errorf("a request with an image failed: %w", err), fix}).Error())
+	}
+	added := with.record.InputTokens - without.record.InputTokens
+	if uncounted := with.record.InputTokens > 0 && added < fewestTokens; uncounted && c.server.Kind == KindOllama {
+		return badInput(fmt.Sprintf("%s drops the images that are sent to %s: %s", c.server.URL, c.server.Model, fix))
+	} else if uncounted {
+		c.note(fmt.Sprintf("an image adds only %d tokens to the server's count, so the server may be dropping images", added))
+	}
+	c.takesImages = true
 	return nil
 }
 
@@ -92,7 +124,7 @@ const unseenTokens = 512
 // decodes apart from where it prefills can count all that was handed over, of a prompt that nobody has sent before.
 func (c *Client) learnCache(ctx context.Context, r *reply) error {
 	m := &c.manner
-	if suspect := kinds[c.server.Kind].split || r.record.CachedTokens > 0; !suspect || c.options.Need == ServerTimings {
+	if suspect := kinds[c.server.Kind].split || r.record.CachedTokens > 0; !suspect || c.options.Need == ServerTimings || m.route.pooled() {
 		return nil
 	}
 	own := unseenTokens

@@ -15,7 +15,7 @@ func (r *reply) checkInput() error {
 	got, want := r.record.InputTokens, r.call.input
 	slack := 0
 	if !m.useIDs {
-		slack = max(2, want/100)
+		slack = max(2*max(1, r.record.Inputs), want/100)
 	}
 	switch {
 	case r.truncated && (r.record.OutputTokens < r.record.AskedOutput || got+r.record.OutputTokens != server.Context):
@@ -23,7 +23,7 @@ func (r *reply) checkInput() error {
 		return wire.Fail(record.WrongLength, "the server ran out of context at %d prompt and %d output tokens", got, r.record.OutputTokens)
 	case got == 0:
 		return nil
-	case server.Kind == KindOllama && server.Context > 0 && got >= server.Context:
+	case server.Kind == KindOllama && server.Context > 0 && got >= server.Context*max(1, r.record.Inputs):
 		return wire.Fail(record.WrongLength, "the server cut the prompt to its context of %d tokens; raise OLLAMA_CONTEXT_LENGTH", got)
 	case server.Kind == KindOllama && got < r.call.least:
 		// On its OpenAI route it drops old messages to make room.

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // Need is what a job asks of the route. It decides where [Options.API] is empty.
@@ -39,6 +40,8 @@ type Options struct {
 	APIKey string
 	Model  string // empty: the only one served
 	API    string // such as [workload.Chat]; empty: probed
+	// First is the destination that Open probes, and that [Client.Server] describes.
+	First workload.Destination
 
 	Headers    http.Header
 	ExtraBody  map[string]json.RawMessage // added to every body, replacing a field of the same name

@@ -13,6 +13,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -79,14 +80,18 @@ func (c *Client) manners(asked *route) ([]manner, error) {
 		if err != nil {
 			return nil, err
 		}
-		m := manner{route: r, target: target, limit: r.limits[0], ids: prompt.SafeIDs(c.vocabulary), words: prompt.Uncalibrated()}
+		m := manner{route: r, target: target, ids: prompt.SafeIDs(c.vocabulary), words: prompt.Uncalibrated()}
 		m.fields = slices.DeleteFunc(r.wanted(kind, o), func(field string) bool {
 			return slices.Contains(o.DropFields, field) || slices.Contains(kinds[kind].ignores, field)
 		})
 		if i := slices.Index(m.fields, minTokens); i >= 0 && slices.Contains(m.fields, returnTokenIDs) {
 			m.fields, m.spareMinTokens = slices.Delete(m.fields, i, i+1), true
 		}
-		if r.takesIDs && o.Need != RealText && !kinds[kind].textual {
+		if r.pooled() {
+			manners = append(manners, m)
+			continue
+		}
+		if m.limit = r.limits[0]; r.takesIDs && o.Need != RealText && !kinds[kind].textual {
 			withIDs := m
 			withIDs.useIDs = true
 			manners = append(manners, withIDs)
@@ -196,6 +201,7 @@ func textRequest(text string, output int) workload.Request {
 // m.target along redirects, so that no measured request pays for one.
 func (c *Client) try(ctx context.Context, m *manner, req workload.Request) (r *reply) {
 	start := time.Now()
+	req.OutputTokens = max(req.OutputTokens, m.route.leastLimit)
 	for range probeTries {
 		err := c.following(ctx, &m.target, func() error {
 			call := c.prepare(m, req, fmt.Sprintf("probe-%x", c.sequence.Add(1)), false)
@@ -221,6 +227,8 @@ func lasting(err error, m *manner) bool {
 		askedWait(err) > 0 || slices.Contains([]record.Status{record.Refused, record.TooLarge, record.RateLimited}, wire.Kind(err))
 }
 
+func (c *Client) note(text string) { c.server.Notes = plain.AppendNew(c.server.Notes, text) }
+
 // report completes c.server from the manner chosen and from a reply to it.
 func (c *Client) report(r *reply) {
 	s, m, o := &c.server, &c.manner, c.options
@@ -233,11 +241,11 @@ func (c *Client) report(r *reply) {
 
 	note := func(applies bool, text string) {
 		if applies {
-			s.Notes = append(s.Notes, text)
+			c.note(text)
 		}
 	}
 	rec := &r.record
-	note(!m.exactOutput && !o.NaturalEnd && len(o.Stop) == 0,
+	note(!m.exactOutput && !o.NaturalEnd && len(o.Stop) == 0 && !m.route.pooled(),
 		"reply lengths cannot be forced on this server, so replies may end early; their real lengths are reported")
 	note(rec.OutputTokens > 2*probeOutput, "the server ignores the token limit")
 	note(rec.Estimated, "the server reports no usage, so output tokens are estimated by counting events")

@@ -3,6 +3,7 @@ package dialect
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -46,13 +47,17 @@ type reply struct {
 	ended     time.Time // that of the last event after the finish reason
 
 	answer, reasoning strings.Builder // kept only where they are wanted
+	calls             []toolCall      // likewise
+	kept              int             // the bytes of those three
+	vectors           [][]float32     // of a pooled route, by input
 }
 
 func newReply(call *Call) *reply {
 	route := call.manner.route
 	return &reply{
 		call: call, record: record.New(), usage: event.NoUsage(),
-		format: route.format, native: route.native(), keepText: call.wantReply || call.KeepReply || call.client.options.Unstreamed,
+		format: route.format, native: route.native(),
+		keepText: call.wantReply || call.KeepReply || call.contract != nil || call.client.options.Unstreamed,
 	}
 }
 
@@ -133,28 +138,67 @@ func (r *reply) absorb(data []byte) error {
 		r.answered = r.resp.Arrival()
 	}
 	if r.keepText {
-		if r.call.overhear != nil {
-			r.call.overhear(data)
+		if err := r.keep(data); err != nil {
+			return err
 		}
-		if r.answer.Len()+r.reasoning.Len()+len(e.Answer)+len(e.Reasoning) > wire.MaxEvent {
-			return wire.Fail(record.TooLarge, "the text of the reply is over the limit of %d MiB", wire.MaxEvent>>20)
-		}
-		r.answer.WriteString(e.Answer.String())
-		r.reasoning.WriteString(e.Reasoning.String())
 	}
 	r.seen.ids += e.TokenIDs
 	r.reasoned = r.reasoned || e.Reasoning != nil
-	r.called = r.called || e.ToolCall
+	r.called = r.called || len(e.Calls) > 0
 	r.truncated = r.truncated || e.Truncated
 	r.account(e)
 
+	r.closed = r.closed || e.Last
 	if r.native && e.Last || !r.native && e.Finish != nil {
-		r.finish, r.closed = finishReason(e.Finish.String()), r.closed || r.native
+		if r.finish = finishReason(e.Finish.String()); r.finish == "completed" && r.format == event.Responses {
+			r.finish = r.completion()
+		}
 		if r.finish == "abort" || r.finish == "error" || r.finish == "content_filter" {
 			return wire.Fail(record.ErrorEvent, "the server ended the reply with the finish reason %q", r.finish)
 		}
 	}
 	return nil
+}
+
+// keep adds the text of the event in hand to the reply's.
+func (r *reply) keep(data []byte) error {
+	e := &r.event
+	if r.call.overhear != nil {
+		r.call.overhear(data)
+	}
+	r.kept += e.Answer.Size() + e.Reasoning.Size()
+	for _, part := range e.Calls {
+		const bookkeeping = 1024 // so that the number of calls is bounded too
+		known := len(r.calls)
+		r.calls = gather(r.calls, part)
+		r.kept += len(part.Name) + len(part.Arguments) + bookkeeping*(len(r.calls)-known)
+	}
+	if r.kept > wire.MaxEvent {
+		return wire.Fail(record.TooLarge, "the text of the reply is over the limit of %d MiB", wire.MaxEvent>>20)
+	}
+	r.answer.WriteString(e.Answer.String())
+	r.reasoning.WriteString(e.Reasoning.String())
+	return nil
+}
+
+// text returns the answer. A reply without one is represented by its reasoning, or else by its tool calls.
+func (r *reply) text() string {
+	var calls strings.Builder
+	for _, call := range r.calls {
+		fmt.Fprintf(&calls, "%s(%s)", call.name, call.arguments)
+	}
+	return cmp.Or(r.answer.String(), r.reasoning.String(), calls.String())
+}
+
+// completion returns why a response that calls itself completed has ended. Most servers say so of one that reached its limit too.
+func (r *reply) completion() string {
+	switch {
+	case r.usage.Output >= r.call.askedOutput:
+		return "length"
+	case r.called:
+		return "tool_calls"
+	}
+	return "stop"
 }
 
 // account keeps the latest of each figure. A running count goes stale with the
@@ -170,6 +214,12 @@ func (r *reply) account(e *event.Event) {
 		u.Input = e.Input
 	}
 	u.Cached, u.ReasoningTokens = max(u.Cached, e.Cached), max(u.ReasoningTokens, e.ReasoningTokens)
+	if r.format == event.Messages {
+		if u.CacheWritten = max(u.CacheWritten, e.CacheWritten); e.Uncached > 0 {
+			u.Uncached = e.Uncached
+		}
+		u.Input = max(0, u.Uncached) + max(0, u.Cached) + max(0, u.CacheWritten)
+	}
 	if e.PrefillTokens != event.Absent || e.DecodeTokens != event.Absent {
 		u.PrefillTokens, u.PrefillMillis = e.PrefillTokens, e.PrefillMillis
 		u.DecodeTokens, u.DecodeMillis = e.DecodeTokens, e.DecodeMillis
@@ -182,7 +232,7 @@ func (r *reply) account(e *event.Event) {
 // finishReason returns a reason in OpenAI's words, where it has one for it.
 func finishReason(reason string) string {
 	switch strings.ToLower(reason) {
-	case "length", "limit", "max_tokens":
+	case "length", "limit", "max_tokens", "max_output_tokens":
 		return "length"
 	case "stop", "", "eos", "word", "eos_token", "stop_sequence", "end_turn", "complete":
 		return "stop"
@@ -204,11 +254,11 @@ func (r *reply) readWhole() error {
 		r.answered = time.Time{}
 	}
 	switch {
-	case !r.native && r.event.Choices != 1:
+	case r.format == event.OpenAI && r.event.Choices != 1:
 		return wire.Fail(record.Malformed, "the reply has %d choices instead of one", r.event.Choices)
 	case r.finish == "" && (r.native || !counted):
 		return wire.Fail(record.CutStream, "the reply ended without a finish reason")
-	case r.answered.IsZero() && strings.TrimSpace(r.reasoning.String()) == "":
+	case r.answered.IsZero() && strings.TrimSpace(r.reasoning.String()) == "" && !r.called:
 		return r.empty("the reply's content is blank")
 	case !counted:
 		return wire.Fail(record.Malformed, "the reply lacks positive token counts")
@@ -220,7 +270,7 @@ func (r *reply) readWhole() error {
 func (r *reply) conclude() {
 	call, rec := r.call, &r.record
 	rec.AskedInput, rec.AskedOutput, rec.Retried = call.askedInput, call.askedOutput, call.exchange.Retried
-	rec.NaturalEnd = call.natural
+	rec.NaturalEnd, rec.Inputs = call.natural, call.batch.inputs
 	rec.Events, rec.Bursts, rec.TokenIDs = r.stream.Events, r.stream.Bursts, r.seen.ids
 	if rec.Finish = r.finish; r.finish != "" && r.finish != "length" && r.finish != "stop" {
 		rec.Finish = call.client.shown(r.finish)
@@ -232,13 +282,13 @@ func (r *reply) conclude() {
 		}
 	}
 	if call.KeepReply {
-		rec.Reply = call.client.secrets.Redact(cmp.Or(r.answer.String(), r.reasoning.String()))
+		rec.Reply = call.client.secrets.Redact(r.text())
 	}
 	r.count()
 	if r.err != nil {
 		r.ended = time.Now()
 	} else if !call.client.probing {
-		r.err = cmp.Or(r.checkInput(), r.checkEnding(), r.checkOutput(), r.checkIDs(), r.checkTimings())
+		r.err = cmp.Or(r.checkInput(), r.checkEnding(), r.checkOutput(), r.checkIDs(), r.checkTimings(), r.checkContract())
 	}
 	if !call.exchange.Sent.IsZero() {
 		rec.End = r.since(r.ended)
@@ -279,7 +329,7 @@ func (r *reply) time() {
 	if !r.answered.IsZero() {
 		rec.Answer = r.since(r.answered)
 	}
-	if r.call.client.options.Unstreamed {
+	if r.call.client.options.Unstreamed || rec.Inputs > 0 {
 		rec.E2E = rec.End
 		return
 	}

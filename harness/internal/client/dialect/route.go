@@ -3,6 +3,7 @@ package dialect
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
@@ -13,12 +14,23 @@ import (
 // A route is a way to ask for a reply.
 type route struct {
 	path    string // under the root if the route is native, and otherwise under the base
+	alias   string // another path that a URL may end in
 	api     string // its name in [Options.API]
 	owner   string // the kind of server to which it is native; empty for OpenAI's routes
 	format  event.Format
 	framing wire.Framing
 
 	takesMessages, takesIDs bool
+	// unforced says that servers accept ignore_eos here and then mostly ignore it, which a short probe could miss.
+	unforced   bool
+	leastLimit int // the lowest token limit that its maker accepts
+
+	// appendPrompt appends the field that holds the prompt, after a comma.
+	appendPrompt func(m *manner, dst []byte, req workload.Request) []byte
+	// The rest of these may be nil.
+	adapt     func(fields object, req *workload.Request) // translates the fields that are in the chat route's form
+	authorize func(header http.Header, key string)       // adds to the bearer token
+	numbers   func(pooledItem) ([]float32, error)        // reads one result of a pooled route
 
 	limits   []string // the names of the token limit, best first
 	optional []string // the fields that it may take and can do without
@@ -29,35 +41,37 @@ type route struct {
 
 func (r *route) native() bool { return r.owner != "" }
 
+func (r *route) pooled() bool { return r.numbers != nil }
+
 var (
 	openAIFields = []string{temperature, seed, ignoreEOS, minTokens, streamOptions, returnTokenIDs, cacheSalt, cachePrompt}
 
 	completions = &route{
 		path: "/completions", api: workload.Completions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
-		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs,
+		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs, appendPrompt: appendPlain,
 	}
 	chat = &route{
 		path: "/chat/completions", api: workload.Chat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
-		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs,
+		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs, appendPrompt: appendChat,
 	}
 	llamaCpp = &route{
 		path: "/completion", api: workload.LlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
 		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt}, logProbs: llamaLogProbs,
-	}
-	ollamaGenerate = &route{
-		path: "/api/generate", api: workload.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
-		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false), "raw": encode(true)},
-		logProbs: flaggedLogProbs,
-	}
-	ollamaChat = &route{
-		path: "/api/chat", api: workload.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
-		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false)},
-		logProbs: flaggedLogProbs,
+		appendPrompt: appendPlain, adapt: adaptToLlamaCpp,
 	}
 
 	// A path comes before any other that it ends in.
-	routes = []*route{chat, completions, llamaCpp, ollamaGenerate, ollamaChat}
+	routes = []*route{chat, completions, llamaCpp, ollamaGenerate, ollamaChat, responses, anthropic, embeddings, rerank}
 )
+
+func adaptToLlamaCpp(fields object, _ *workload.Request) {
+	if schema := formatSchema(members(fields.take("response_format"))); schema != nil {
+		fields["json_schema"] = schema
+	}
+	if stop := fields["stop"]; given(stop) {
+		fields["stop"] = asList(stop)
+	}
+}
 
 // askedRoute returns the route that the options or the URL name, or nil if neither does.
 func askedRoute(o Options, inURL *route) (asked *route, err error) {
@@ -71,7 +85,7 @@ func askedRoute(o Options, inURL *route) (asked *route, err error) {
 	}
 	switch {
 	case asked == nil:
-		return nil, fmt.Errorf("unknown API %q: SLOBENCH_API takes completions, chat, llamacpp or ollama", o.API)
+		return nil, fmt.Errorf("unknown API %q: SLOBENCH_API takes completions, chat, responses, messages, embeddings, rerank, llamacpp or ollama", o.API)
 	case inURL != nil:
 		return nil, fmt.Errorf("the URL ends in the %s route, but SLOBENCH_API asks for %s: drop one of the two", inURL.api, o.API)
 	}
@@ -114,6 +128,8 @@ const (
 	cachePrompt    = "cache_prompt"
 	temperature    = "temperature"
 	seed           = "seed"
+	store          = "store"
+	encodingFormat = "encoding_format"
 )
 
 // wanted returns the optional fields that would serve a job on this route.

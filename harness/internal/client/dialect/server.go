@@ -19,6 +19,7 @@ type traits struct {
 	ignores []string // the fields that it accepts and then ignores
 	textual bool     // it takes no token ids
 	timed   []*route // the routes on which it may report its own timings
+	forces  []*route // the unforced routes on which it is known to honour ignore_eos
 
 	reserved int  // the tokens of its stated context that no request can use
 	openList bool // it may serve models that it does not list, so a probe decides; llama.cpp would serve any name
@@ -29,7 +30,7 @@ type traits struct {
 var kinds = map[string]traits{
 	KindLlamaCpp: {
 		owner: "llamacpp", context: "-c, which is divided among the -np slots",
-		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, health: true,
+		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, forces: []*route{responses}, health: true,
 	},
 	KindOllama: {
 		context: "OLLAMA_CONTEXT_LENGTH", textual: true,
@@ -39,7 +40,7 @@ var kinds = map[string]traits{
 	KindSGLang:    {owner: "sglang", context: "--context-length, of which it keeps 2 tokens", reserved: 2, split: true, health: true},
 	KindTensorRT:  {owner: "tensorrt_llm", split: true, health: true},
 	KindTGI:       {context: "--max-total-tokens", textual: true, ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt}, health: true},
-	KindSimulated: {owner: "slobench-sim", timed: []*route{llamaCpp}, openList: true, health: true},
+	KindSimulated: {owner: "slobench-sim", timed: []*route{llamaCpp}, forces: []*route{responses, anthropic}, openList: true, health: true},
 	KindUnknown:   {timed: []*route{llamaCpp, ollamaGenerate}, openList: true, split: true},
 }
 

@@ -7,6 +7,7 @@ package event
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 )
 
 // Format is a family of reply formats.
@@ -19,6 +20,10 @@ const (
 	LlamaCpp
 	// Ollama covers /api/generate and /api/chat.
 	Ollama
+	// Responses is OpenAI's /v1/responses.
+	Responses
+	// Messages is Anthropic's /v1/messages.
+	Messages
 )
 
 // Absent is a number that an event does not give.
@@ -28,16 +33,37 @@ const Absent = -1
 type Event struct {
 	Answer    Text
 	Reasoning Text
-	ToolCall  bool // it has the name or some arguments of one
-	TokenIDs  int  // how many ids of new tokens it lists
-	Choices   int  // OpenAI only
+	Calls     []CallPart // Parse reuses its room
+	TokenIDs  int        // how many ids of new tokens it lists
+	Choices   int        // OpenAI only
 
 	Finish    Text // the finish reason
-	Last      bool // a native format's closing event
+	Last      bool // the closing event, in the formats that have no [DONE]
 	Truncated bool // llama.cpp ran out of context
 	Failed    bool // it reports an error, which [Message] extracts
 
 	Usage
+}
+
+// A CallPart is the name or some of the arguments of a tool call.
+type CallPart struct {
+	Index     int
+	Name      Text
+	Arguments Text // or a whole JSON object
+}
+
+// ArgumentsText returns the part's piece of the JSON of the arguments.
+func (p CallPart) ArgumentsText() string {
+	if len(p.Arguments) > 0 && p.Arguments[0] != '"' {
+		return string(p.Arguments)
+	}
+	return p.Arguments.String()
+}
+
+func (e *Event) addCall(part CallPart) {
+	if part.Name != nil || part.Arguments != nil {
+		e.Calls = append(e.Calls, part)
+	}
 }
 
 // Usage is the server's own account. A number that it leaves out is [Absent].
@@ -45,38 +71,37 @@ type Usage struct {
 	Input, Output, Cached int
 	ReasoningTokens       int // the part of Output
 
+	// The Messages route gives no Input. It counts a prompt in three parts, of which Cached is one.
+	Uncached, CacheWritten int
+
 	PrefillTokens, DecodeTokens int
 	PrefillMillis, DecodeMillis float64
 }
 
 // NoUsage returns an account in which everything is absent.
-func NoUsage() Usage { return Usage{Absent, Absent, Absent, Absent, Absent, Absent, Absent, Absent} }
+func NoUsage() Usage {
+	return Usage{Absent, Absent, Absent, Absent, Absent, Absent, Absent, Absent, Absent, Absent}
+}
 
 // IsOutput reports whether the event carries any of the model's output.
 func (e *Event) IsOutput() bool {
-	return e.Answer != nil || e.Reasoning != nil || e.ToolCall || e.TokenIDs > 0
+	return e.Answer != nil || e.Reasoning != nil || len(e.Calls) > 0 || e.TokenIDs > 0
 }
 
 // Parse replaces e with what data says. The data must be one JSON object.
 func (e *Event) Parse(format Format, data []byte) error {
-	*e = Event{Usage: NoUsage()}
+	*e = Event{Usage: NoUsage(), Calls: e.Calls[:0]}
 	s := &scanner{data: data}
 	if s.peek() != '{' {
 		s.fail("a JSON object")
 	}
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch key := s.key(); {
-		case string(key) == "error":
-			if !s.null() {
-				e.Failed = string(s.skip()) != `""` || e.Failed
-			}
-		case format == OpenAI:
-			e.openAI(s, key)
-		case format == LlamaCpp:
-			e.llamaCpp(s, key)
-		default:
-			e.ollama(s, key)
-		}
+	switch format {
+	case Responses:
+		e.responses(s)
+	case Messages:
+		e.messages(s)
+	default:
+		e.members(s, format)
 	}
 	if s.peek(); s.at < len(data) {
 		s.fail("the end")
@@ -85,6 +110,26 @@ func (e *Event) Parse(format Format, data []byte) error {
 		e.TokenIDs = 0 // a progress report, whose id is a placeholder
 	}
 	return s.err
+}
+
+func (e *Event) members(s *scanner, format Format) {
+	for ok := s.object(); ok; ok = s.more('}') {
+		switch key := s.key(); format {
+		case OpenAI:
+			e.openAI(s, key)
+		case LlamaCpp:
+			e.llamaCpp(s, key)
+		default:
+			e.ollama(s, key)
+		}
+	}
+}
+
+// other reads a member that means nothing special in its format.
+func (e *Event) other(s *scanner, key []byte) {
+	if value := s.skip(); string(key) == "error" && string(value) != "null" && string(value) != `""` {
+		e.Failed = true
+	}
 }
 
 func (e *Event) openAI(s *scanner, key []byte) {
@@ -100,7 +145,7 @@ func (e *Event) openAI(s *scanner, key []byte) {
 	case "object":
 		e.Failed = string(s.skip()) == `"error"` || e.Failed
 	default:
-		s.skip()
+		e.other(s, key)
 	}
 }
 
@@ -141,7 +186,7 @@ func (e *Event) message(s *scanner) {
 				e.toolCall(s)
 			}
 		case "function_call":
-			e.function(s)
+			e.addCall(function(s))
 		default:
 			s.skip()
 		}
@@ -149,47 +194,63 @@ func (e *Event) message(s *scanner) {
 }
 
 func (e *Event) toolCall(s *scanner) {
+	var part CallPart
+	index := len(e.Calls)
 	for ok := s.object(); ok; ok = s.more('}') {
-		if string(s.key()) == "function" {
-			e.function(s)
-		} else {
+		switch string(s.key()) {
+		case "function", "custom":
+			part = function(s)
+		case "index":
+			index = s.count()
+		default:
 			s.skip()
 		}
 	}
+	part.Index = index
+	e.addCall(part)
 }
 
-func (e *Event) function(s *scanner) {
+func function(s *scanner) (part CallPart) {
 	for ok := s.object(); ok; ok = s.more('}') {
-		// Ollama's arguments are an object, everyone else's a string.
-		key, value := s.key(), s.skip()
-		if (string(key) == "name" || string(key) == "arguments") && string(value) != `""` && string(value) != "null" {
-			e.ToolCall = true
+		switch string(s.key()) {
+		case "name":
+			part.Name = s.textOrSkip()
+		case "arguments", "input":
+			part.Arguments = s.arguments()
+		default:
+			s.skip()
 		}
 	}
+	return part
 }
 
+// usage reads the counts of any route. Some gateways give each under two names, one of them as 0.
 func (e *Event) usage(s *scanner) {
 	for ok := s.object(); ok; ok = s.more('}') {
 		switch string(s.key()) {
-		case "prompt_tokens":
-			e.Input = s.count()
-		case "completion_tokens":
-			e.Output = s.count()
-		case "prompt_tokens_details":
+		case "prompt_tokens", "input_tokens":
+			e.Input = max(e.Input, s.count())
+		case "completion_tokens", "output_tokens":
+			e.Output = max(e.Output, s.count())
+		case "cache_read_input_tokens":
+			e.Cached = max(e.Cached, s.count())
+		case "cache_creation_input_tokens":
+			e.CacheWritten = s.count()
+		case "prompt_tokens_details", "input_tokens_details":
 			e.Cached = max(e.Cached, detail(s, "cached_tokens"))
-		case "completion_tokens_details":
-			e.ReasoningTokens = detail(s, "reasoning_tokens")
+		case "completion_tokens_details", "output_tokens_details":
+			e.ReasoningTokens = max(e.ReasoningTokens, detail(s, "reasoning_tokens", "thinking_tokens"))
 		default:
 			s.skip()
 		}
 	}
 }
 
-// detail returns one count of an object.
-func detail(s *scanner, name string) int {
+// detail returns one count of an object, which goes by any of some names.
+func detail(s *scanner, names ...string) int {
 	n := Absent
 	for ok := s.object(); ok; ok = s.more('}') {
-		if string(s.key()) == name {
+		if key := s.key(); slices.ContainsFunc(names, func(name string) bool { return string(key) == name }) {
 			n = s.count()
 		} else {
 			s.skip()
@@ -236,7 +297,7 @@ func (e *Event) llamaCpp(s *scanner, key []byte) {
 	case "timings":
 		e.timings(s)
 	default:
-		s.skip()
+		e.other(s, key)
 	}
 }
 
@@ -263,7 +324,7 @@ func (e *Event) ollama(s *scanner, key []byte) {
 	case "eval_duration":
 		e.DecodeMillis = millis(s.amount())
 	default:
-		s.skip()
+		e.other(s, key)
 	}
 }
 
@@ -277,10 +338,13 @@ func millis(nanoseconds float64) float64 {
 // Message returns the server's words in an error body or event, or all of it if it has no known shape.
 func Message(body []byte) string {
 	var shape struct {
-		Error, Message, Detail json.RawMessage
+		Error, Message, Detail, Response json.RawMessage
 	}
 	if json.Unmarshal(body, &shape) != nil {
 		return string(body)
+	}
+	if shape.Error == nil {
+		_ = json.Unmarshal(slices.Clone(shape.Response), &shape) // a failed response holds its error
 	}
 	var nested struct{ Message string }
 	_ = json.Unmarshal(shape.Error, &nested) // it may as well be a string

@@ -236,6 +236,23 @@ func (s *scanner) text() Text {
 	return nil
 }
 
+// textOrSkip is text for a member that may also be of another type.
+func (s *scanner) textOrSkip() Text {
+	if s.peek() == '"' {
+		return s.text()
+	}
+	s.skip()
+	return nil
+}
+
+// arguments returns a tool call's, which are a string on some routes and an object on others.
+func (s *scanner) arguments() Text {
+	if b := s.peek(); b == '"' || b == 'n' {
+		return s.text()
+	}
+	return s.skip()
+}
+
 // amount returns a number that is not negative, or [Absent].
 func (s *scanner) amount() float64 {
 	if s.null() {

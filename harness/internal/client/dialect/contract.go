@@ -1,0 +1,239 @@
+package dialect
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect/event"
+	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// A contract is what a request demands of the shape of its reply, in the words of any route.
+type contract struct {
+	schema json.RawMessage // of the answer; nil for any text
+	tools  json.RawMessage
+	choice choice
+}
+
+type choice struct {
+	mode int
+	name string // of the one tool that must be called
+}
+
+// The values of choice.mode.
+const (
+	anyReply = iota
+	noTool
+	someTool
+)
+
+// contractOf returns nil for a request that demands nothing.
+func contractOf(fields object) *contract {
+	c := contract{schema: schemaIn(fields)}
+	for _, name := range []string{"tools", "functions"} {
+		if given(fields[name]) {
+			c.tools, c.choice = fields[name], choiceOf(fields)
+		}
+	}
+	if c.schema == nil && c.tools == nil {
+		return nil
+	}
+	return &c
+}
+
+var anyObject = json.RawMessage(`{"type":"object"}`)
+
+// schemaIn returns the JSON schema that fields give for the answer, or nil.
+func schemaIn(fields object) json.RawMessage {
+	for _, format := range []json.RawMessage{
+		fields["response_format"], members(fields["text"])["format"], members(fields["output_config"])["format"], fields["output_format"],
+	} {
+		if schema := formatSchema(members(format)); schema != nil {
+			return schema
+		}
+	}
+	for _, schema := range []json.RawMessage{fields["json_schema"], fields["guided_json"], members(fields["structured_outputs"])["json"], fields["format"]} {
+		switch quoted := asText(schema); {
+		case quoted == "json": // Ollama's
+			return anyObject
+		case members(json.RawMessage(quoted)) != nil:
+			return json.RawMessage(quoted)
+		case members(schema) != nil:
+			return schema
+		}
+	}
+	return nil
+}
+
+// formatSchema returns the schema of a response_format or its like, or nil if that does not ask for JSON.
+func formatSchema(format object) json.RawMessage {
+	if kind := asText(format["type"]); kind != "json_schema" && kind != "json_object" {
+		return nil
+	}
+	for _, schema := range []json.RawMessage{members(format["json_schema"])["schema"], format["schema"]} {
+		if given(schema) {
+			return schema
+		}
+	}
+	return anyObject
+}
+
+func choiceOf(fields object) choice {
+	value := fields["tool_choice"]
+	if f, ok := chatFunction(value); ok {
+		return choice{someTool, f.Name}
+	}
+	inner := members(value)
+	switch asText(value) + asText(inner["type"]) {
+	case "none":
+		return choice{mode: noTool}
+	case "required", "any", "tool", "function":
+		return choice{someTool, asText(inner["name"])}
+	}
+	return choice{}
+}
+
+// A toolCall is one of a reply's, gathered from its parts.
+type toolCall struct {
+	index     int
+	name      string
+	arguments []byte
+}
+
+// gather adds a part to the call that it continues. Some servers repeat the name in every part, and some give every call the same index.
+func gather(calls []toolCall, part event.CallPart) []toolCall {
+	name, i := part.Name.String(), len(calls)-1
+	for i >= 0 && calls[i].index != part.Index {
+		i--
+	}
+	if i < 0 || name != "" && calls[i].name != "" && (name != calls[i].name || part.Arguments != nil && json.Valid(calls[i].arguments)) {
+		calls, i = append(calls, toolCall{index: part.Index}), len(calls)
+	}
+	if name != "" {
+		calls[i].name = name
+	}
+	calls[i].arguments = append(calls[i].arguments, part.ArgumentsText()...)
+	return calls
+}
+
+// checkContract fails a reply that breaks the schema or the tools of its request.
+// One that the token limit cut off is held only to what it got to say.
+func (r *reply) checkContract() error {
+	c := r.call.contract
+	if c == nil {
+		return nil
+	}
+	cut := r.finish == "length" || r.record.OutputTokens >= r.record.AskedOutput
+	schemas := r.call.client.schemas
+	for _, call := range r.calls {
+		if err := c.checkCall(call, cut, schemas); err != nil {
+			return wire.Fail(record.OffSchema, "the call of the tool %q %w", call.name, err)
+		}
+	}
+	switch {
+	case len(r.calls) > 0:
+	case c.choice.mode == someTool && !cut:
+		return wire.Fail(record.OffSchema, "the reply calls no tool, though tool_choice demands one")
+	case c.schema != nil && c.choice.mode != someTool:
+		if err := schemas.check(c.schema, r.answer.String(), cut); err != nil {
+			return wire.Fail(record.OffSchema, "the reply %w", err)
+		}
+	}
+	return nil
+}
+
+func (c *contract) checkCall(call toolCall, cut bool, schemas *schemas) error {
+	named := func(name string) bool {
+		return name == call.name || cut && len(call.arguments) == 0 && strings.HasPrefix(name, call.name)
+	}
+	switch {
+	case c.choice.mode == noTool:
+		return errors.New("was made although tool_choice is none")
+	case c.choice.name != "" && !named(c.choice.name):
+		return fmt.Errorf("was made although tool_choice names %q", c.choice.name)
+	}
+	for _, tool := range elements(c.tools) {
+		f, ok := chatFunction(tool)
+		if !ok {
+			_ = json.Unmarshal(tool, &f) // a tool of another shape has no name
+		}
+		if !named(f.Name) {
+			continue
+		}
+		if f.Parameters == nil && f.InputSchema == nil { // it may take free text
+			return nil
+		}
+		if len(call.arguments) == 0 && !cut {
+			call.arguments = []byte("{}")
+		}
+		return schemas.check(f.schema(), string(call.arguments), cut)
+	}
+	return errors.New("names none of the request's tools")
+}
+
+// schemas keeps compiled schemas for the requests that repeat them.
+type schemas struct {
+	mu       sync.Mutex
+	compiled map[string]*jsonschema.Schema // nil for one that cannot be compiled
+	unusable error                         // why the first such could not
+}
+
+// check holds text to a schema. Text that was cut off need only be the start of some JSON.
+func (s *schemas) check(schema json.RawMessage, text string, cut bool) error {
+	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
+	if cut && slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF}, func(end error) bool { return errors.Is(err, end) }) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("is not JSON (%w): %.200s", err, text)
+	}
+	compiled := s.compile(schema)
+	if compiled == nil {
+		return nil
+	}
+	if err := compiled.Validate(value); err != nil {
+		_, causes, _ := strings.Cut(err.Error(), "\n") // the first line only names the schema
+		return fmt.Errorf("breaks its schema: %s", strings.TrimPrefix(causes, "- "))
+	}
+	return nil
+}
+
+func (s *schemas) compile(schema json.RawMessage) *jsonschema.Schema {
+	const mostKept, name = 1024, "urn:request"
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	compiled, known := s.compiled[string(schema)]
+	if known {
+		return compiled
+	}
+	compiler := jsonschema.NewCompiler()
+	compiler.UseLoader(jsonschema.SchemeURLLoader{}) // a $ref opens no file and no address
+	document, err := jsonschema.UnmarshalJSON(strings.NewReader(string(schema)))
+	if err == nil {
+		err = compiler.AddResource(name, document)
+	}
+	if err == nil {
+		compiled, err = compiler.Compile(name)
+	}
+	if s.unusable == nil {
+		s.unusable = err
+	}
+	if len(s.compiled) == 0 || len(s.compiled) == mostKept {
+		s.compiled = map[string]*jsonschema.Schema{}
+	}
+	s.compiled[string(schema)] = compiled
+	return compiled
+}
+
+func (s *schemas) fault() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.unusable
+}

@@ -1,0 +1,131 @@
+package dialect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
+)
+
+// A workload's classes may go to several routes and models of one server. Each such
+// destination has a lane: a client of its own, probed by itself, on the first one's connections.
+
+// lane returns the client for a destination that has been reached. The zero one is c itself until then.
+func (c *Client) lane(to workload.Destination) *Client {
+	lane := c.lanes[to]
+	if lane == nil && to != (workload.Destination{}) {
+		panic(fmt.Sprintf("dialect: a request for %+v was prepared before Reach", to))
+	}
+	return cmp.Or(lane, c)
+}
+
+func (c *Client) reach(ctx context.Context, to workload.Destination) (*Client, error) {
+	if lane := c.lanes[to]; lane != nil {
+		return lane, nil
+	}
+	lane, err := newClient(c.asked, to)
+	if err != nil {
+		return nil, err
+	}
+	lane.wire, lane.schemas = c.wire, c.schemas
+	if err := lane.open(ctx); err != nil {
+		return nil, err
+	}
+	c.lanes[to] = lane
+	if !slices.ContainsFunc(append([]result.Server{c.server}, c.server.Others...), func(s result.Server) bool {
+		return s.Route == lane.server.Route && s.Model == lane.server.Model
+	}) {
+		c.server.Others = append(c.server.Others, lane.server)
+	}
+	return lane, nil
+}
+
+// sampled is how many of a source's arrivals are searched for what a server might not take.
+const sampled = 1000
+
+// Reach probes each destination of a source that c has not yet spoken to, and refuses a source that the
+// server cannot be sent. It must precede [Client.Prepare] for such a source, and must not run during a load.
+func (c *Client) Reach(ctx context.Context, source workload.Source) error {
+	traits := source.Traits()
+	destinations := traits.Destinations
+	if len(destinations) == 0 {
+		destinations = []workload.Destination{{}}
+	}
+	for _, to := range destinations {
+		if _, err := c.reach(ctx, to); err != nil {
+			return err
+		}
+	}
+	if !traits.RealText && !traits.Structured {
+		return nil
+	}
+	for index := range sampled {
+		for _, req := range source.Script(0, index).Turns {
+			if req.TooLong != "" {
+				continue
+			}
+			if err := c.lane(req.To).takes(ctx, req); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var imagePart = regexp.MustCompile(`"type"\s*:\s*"(image|image_url|input_image)"`)
+
+// takes returns an error, which is [ErrBadInput] unless the server failed, if a part of req would be refused or lost.
+func (c *Client) takes(ctx context.Context, req workload.Request) error {
+	route := c.manner.route
+	if model := asText(req.Fields["model"]); model != "" && c.options.ExtraBody["model"] == nil && req.Body["model"] == nil {
+		if err := c.serves(model); err != nil {
+			return err
+		}
+	}
+	raw := slices.ContainsFunc(req.Messages, func(m workload.Message) bool { return m.Raw != nil })
+	images := !c.takesImages && (hasImages(req) || slices.ContainsFunc(req.Messages, func(m workload.Message) bool { return imagePart.Match(m.Raw) }))
+	tools := req.Fields["tools"] != nil || req.Body["tools"] != nil
+	switch {
+	case !route.takesMessages && (images || tools || raw && !route.pooled()):
+		return badInput(fmt.Sprintf("the workload has tools, images or content parts, which %s cannot carry: use SLOBENCH_API=chat, responses or messages", c.server.Route))
+	case images:
+		return c.learnImages(ctx)
+	}
+	return nil
+}
+
+// serves refuses the model that a dataset's entry names, where the server is sure to refuse it too.
+func (c *Client) serves(model string) error {
+	if len(c.models) == 0 || kinds[c.server.Kind].openList || slices.ContainsFunc(c.models, func(m listedModel) bool { return m.answersTo(model) }) {
+		return nil
+	}
+	if c.server.Kind == KindLlamaCpp {
+		c.note("the dataset names a model that the server does not list, and llama.cpp answers to any name with " + c.server.Model)
+		return nil
+	}
+	return badInput(c.shown(fmt.Sprintf("the dataset names the model %q, and the server has %s", model, names(c.models))) +
+		`; to send every entry to one model, set SLOBENCH_EXTRA_BODY='{"model":"NAME"}'`)
+}
+
+// Notes returns the doubts about the measurement so far, on every route. Each is meant to be shown once.
+func (c *Client) Notes() []string {
+	notes := slices.Clone(c.server.Notes)
+	for _, lane := range c.lanes {
+		if lane != c {
+			for _, note := range lane.server.Notes {
+				if !slices.Contains(c.server.Notes, note) {
+					notes = append(notes, fmt.Sprintf("for %s on %s, %s", lane.server.Model, lane.server.Route, note))
+				}
+			}
+		}
+	}
+	slices.Sort(notes[len(c.server.Notes):])
+	if err := c.schemas.fault(); err != nil {
+		notes = append(notes, "a request's JSON Schema cannot be used, so replies to it were only checked to be JSON: "+c.shown(err.Error()))
+	}
+	return notes
+}

@@ -1,0 +1,113 @@
+package dialect
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+)
+
+// object is a JSON object whose values are already encoded.
+type object map[string]json.RawMessage
+
+// encode returns the JSON of a string, a finite number or a list of strings.
+func encode[T string | int | int64 | float64 | bool | []string](v T) json.RawMessage {
+	data, _ := json.Marshal(v) // Options.check has refused what would fail
+	return data
+}
+
+// append appends o's members in the order of their names, with a comma before each but the first.
+func (o object) append(dst []byte) []byte {
+	for i, name := range slices.Sorted(maps.Keys(o)) {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = append(append(append(dst, encode(name)...), ':'), o[name]...)
+	}
+	return dst
+}
+
+func (o object) encode() json.RawMessage { return append(o.append([]byte("{")), '}') }
+
+// take removes a member and returns it, or nil.
+func (o object) take(name string) json.RawMessage {
+	value := o[name]
+	delete(o, name)
+	return value
+}
+
+// move renames the members that go by other names.
+func (o object) move(name string, others ...string) {
+	for _, other := range others {
+		if value := o.take(other); value != nil {
+			o[name] = value
+		}
+	}
+}
+
+// nest sets a member of an inner object, unless the value is nil.
+func (o object) nest(outer, name string, value json.RawMessage) {
+	if value != nil {
+		o[outer] = merged(o[outer], object{name: value}.encode())
+	}
+}
+
+// merged returns the user's value, except that an object adds to an object: options.num_ctx must not remove the token limit.
+func merged(own, users json.RawMessage) json.RawMessage {
+	both := members(own)
+	if both == nil || json.Unmarshal(users, &both) != nil || both == nil {
+		return users
+	}
+	return both.encode()
+}
+
+// appendList appends items as a JSON array.
+func appendList[T any](dst []byte, items []T, appendItem func([]byte, T) []byte) []byte {
+	dst = append(dst, '[')
+	for i, item := range items {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendItem(dst, item)
+	}
+	return append(dst, ']')
+}
+
+// appendAll appends values with commas between them.
+func appendAll(dst []byte, values []json.RawMessage) []byte {
+	all := list(values)
+	return append(dst, all[1:len(all)-1]...)
+}
+
+func list(values []json.RawMessage) json.RawMessage {
+	return appendList(nil, values, func(dst []byte, value json.RawMessage) []byte { return append(dst, value...) })
+}
+
+// asList returns a list as it is, and any other value as a list of one.
+func asList(value json.RawMessage) json.RawMessage {
+	if elements(value) != nil {
+		return value
+	}
+	return list([]json.RawMessage{value})
+}
+
+// given reports whether a value is there, and is neither null nor an empty string or list.
+func given(value json.RawMessage) bool {
+	var compact bytes.Buffer
+	return value != nil && json.Compact(&compact, value) == nil && !slices.Contains([]string{"null", `""`, "[]"}, compact.String())
+}
+
+// decoded returns value as a T, or the zero T if it is missing or of another type.
+func decoded[T object | []json.RawMessage | string | int](value json.RawMessage) (v T) {
+	if value != nil {
+		_ = json.Unmarshal(value, &v)
+	}
+	return v
+}
+
+var (
+	members  = decoded[object]
+	elements = decoded[[]json.RawMessage]
+	asText   = decoded[string]
+	asCount  = decoded[int]
+)
