@@ -18,6 +18,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/server/metrics"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -107,15 +108,8 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 	if e.need = need; err == nil {
 		e.client, err = dialect.Open(e.s.ctx, e.dialectOptions(need))
 	}
-	switch {
-	case err != nil && e.s.ctx.Err() != nil:
-		return err
-	case errors.Is(err, dialect.ErrNoTimings):
-		return fmt.Errorf("%w: %w", ErrLacksInput, err)
-	case errors.Is(err, dialect.ErrBadInput):
-		return e.s.stop(badInput(err))
-	case err != nil:
-		return e.die(err)
+	if err != nil {
+		return e.unusable(err)
 	}
 	if err := e.identify(); err != nil {
 		return err
@@ -126,6 +120,27 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 		}
 	}
 	return nil
+}
+
+// reach probes the further routes and models that a job needs, and refuses a job that the server cannot be sent.
+func (e *Endpoint) reach(j traffic.Job) error {
+	if err := e.client.Reach(e.s.ctx, j.Source); err != nil {
+		return e.unusable(err)
+	}
+	return e.identify()
+}
+
+// unusable says whose fault it is that the server could not be started or probed.
+func (e *Endpoint) unusable(err error) error {
+	switch {
+	case e.s.ctx.Err() != nil:
+		return err
+	case errors.Is(err, dialect.ErrNoTimings):
+		return fmt.Errorf("%w: %w", ErrLacksInput, err)
+	case errors.Is(err, dialect.ErrBadInput):
+		return e.s.stop(badInput(err))
+	}
+	return e.die(err)
 }
 
 func (e *Endpoint) dialectOptions(need dialect.Need) dialect.Options {
@@ -187,13 +202,17 @@ func (e *Endpoint) identify() error {
 		e.announced = true
 		e.s.live.Say(report.Server(e.stored))
 	}
-	for _, note := range server.Notes {
-		e.s.Note(note)
-	}
+	e.noteDoubts()
 	if server.Timestamps != dialect.KernelTimestamps {
 		e.s.Note("this system has no kernel receive timestamps, so tokens are timed when the client reads them")
 	}
 	return nil
+}
+
+func (e *Endpoint) noteDoubts() {
+	for _, note := range e.client.Notes() {
+		e.s.Note(note)
+	}
 }
 
 // exited is closed when a launched server ends. For other servers it never is.

@@ -147,6 +147,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 	}
 
 	progress := s.live.Progress(s.run, l, forecast.Of(j, &e.unloaded).Known)
+	defer e.noteDoubts()
 	if err = out.measure(progress, watch); err == nil {
 		err = cmp.Or(out.checkAsked(l.Summary.Requests), e.checkSurvival(l.Summary))
 	}
@@ -173,6 +174,9 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 	if err != nil {
 		return j, e.die(err)
 	}
+	if err := e.reach(j); err != nil {
+		return j, err
+	}
 	traits := j.Source.Traits()
 	l.Workload, l.Shared = traits.Description, traits.Shared
 	if server := e.client.Server(); server.Route != e.stored.Server.Route {
@@ -192,8 +196,8 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent()), j.Requests
 		return j, nil
 	}
-	if input, output := j.Longest(); input > 0 {
-		if err := e.client.Fits(input, output); err != nil {
+	for _, to := range traits.Reached() {
+		if err := e.client.Lane(to).Fits(j.Longest(to)); err != nil {
 			return j, e.die(err)
 		}
 	}

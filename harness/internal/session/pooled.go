@@ -10,14 +10,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// destinations returns where a source's requests go. It has at least one entry.
-func destinations(source workload.Source) []workload.Destination {
-	if all := source.Traits().Destinations; len(all) > 0 {
-		return all
-	}
-	return []workload.Destination{{}}
-}
-
 // goesPooled reports whether a request goes to an embeddings or a rerank route, as far as the settings tell.
 func (s *Session) goesPooled(to workload.Destination) bool {
 	return workload.Pooled(cmp.Or(to.API, s.Settings.PooledAPI()))
@@ -31,7 +23,7 @@ func (s *Session) onlyPooled(shape traffic.Shape) bool {
 		if err != nil {
 			return false // it is refused for that
 		}
-		all = destinations(j.Source)
+		all = j.Source.Traits().Reached()
 	}
 	return !slices.ContainsFunc(all, func(to workload.Destination) bool { return !s.goesPooled(to) })
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"slices"
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/client/dialect"
@@ -82,7 +83,7 @@ func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Nee
 	o := dialect.Options{
 		URL: url, APIKey: c.APIKey, Model: c.Model, API: set.API, Timeout: set.Timeout,
 		Headers: set.Headers, ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
-		Need: need, NaturalEnd: !set.IgnoreEOS,
+		First: s.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS,
 	}
 	if c.Sim != nil {
 		o.Model, o.APIKey = "", c.Sim.APIKey // it serves one model, and results must not carry a real one's name
@@ -100,6 +101,14 @@ func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Nee
 		}
 	}
 	return o
+}
+
+// firstDestination returns the route and the model that stand for a server. The run's own need not exist, if no class goes there.
+func (s *Session) firstDestination() (own workload.Destination) {
+	if all := s.sources.Own.Traits().Reached(); !slices.Contains(all, own) {
+		return all[0]
+	}
+	return own
 }
 
 // need returns what a load asks of the route. That of the zero shape is what the run's own workload asks.

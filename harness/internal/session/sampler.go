@@ -96,6 +96,15 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 	if err := e.open(s.need(heaviest(specs).Shape)); err != nil {
 		return nil, err
 	}
+	for _, spec := range specs {
+		j, err := s.job(spec, e.client)
+		if err == nil {
+			err = e.reach(j)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
 	plan, err := s.syllabus(specs, e.client)
 	if err != nil {
 		return nil, err
@@ -110,8 +119,8 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 			}
 		}
 		q.Sample = result.Sample{
-			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: cmp.Or(q.to.Model, e.client.Server().Model),
-			To: q.to, Pooled: q.pooled, Chat: q.to.API == "" && e.client.Chat(), Notes: slices.Clone(plan.notes),
+			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.Lane(q.to).Server().Model,
+			To: q.to, Pooled: q.pooled, Chat: e.client.Lane(q.to).Chat(), Notes: slices.Clone(plan.notes),
 		}
 		q.askEverything(plan.load, other)
 		samples = append(samples, q.Sample)
@@ -150,13 +159,13 @@ func (q *sampler) learnLogProbs() {
 // measureTokens returns how many bytes of filler make a token, to two digits so that a token more or less changes no prompt.
 func (q *sampler) measureTokens() float64 {
 	const cautious = 2.5
-	size := min(fillerBytes, cmp.Or(q.client.Server().Context/2, fillerBytes))
+	size := min(fillerBytes, cmp.Or(q.client.Lane(q.to).Server().Context/2, fillerBytes))
 	if q.pooled != "" { // such a server may take far less than its context, but it does take the workload's inputs
 		size = min(size, q.longest)
 	}
 	text := quiz.Filler(0, size)
 	_, rec := q.ask(q.text(text+"So", 1))
-	if tokens := rec.InputTokens - q.client.Server().TemplateTokens; tokens > 0 && text != "" {
+	if tokens := rec.InputTokens - q.client.Lane(q.to).Server().TemplateTokens; tokens > 0 && text != "" {
 		return plain.Round(float64(len(text))/float64(tokens), 2)
 	}
 	return cautious
@@ -167,7 +176,7 @@ func (q *sampler) measureTokens() float64 {
 func (q *sampler) bytes(tokens, other int) int {
 	size := func(tokens int) int { return max(1, int(float64(tokens-quiz.ReplyTokens)*q.bytesPerToken)) }
 	own, most := size(tokens*9/10), tokens*mostBytesPerToken
-	if server := q.client.Server(); server.Context > 0 {
+	if server := q.client.Lane(q.to).Server(); server.Context > 0 {
 		own = size(min(tokens, server.Context*9/10-server.TemplateTokens))
 		most = min(most, size(server.Context*95/100-server.TemplateTokens))
 	}

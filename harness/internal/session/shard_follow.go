@@ -119,6 +119,9 @@ func (f *follower) agree(ctx context.Context, order shard.Order) (traffic.Job, e
 		return traffic.Job{}, fmt.Errorf("cannot send the load: %w", err)
 	}
 	j, err := s.job(order.Spec, f.client)
+	if err == nil {
+		err = f.client.Reach(ctx, j.Source)
+	}
 	if err != nil {
 		return traffic.Job{}, fmt.Errorf("cannot send the load: %w", err)
 	}

@@ -33,8 +33,9 @@ type syllabus struct {
 
 // syllabus plans the output check for a server, or for any server if client is nil.
 func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan syllabus, err error) {
-	route, all := s.Settings.PooledAPI(), []workload.Destination(nil)
-	if client != nil {
+	var all []workload.Destination
+	route := s.Settings.PooledAPI()
+	if client != nil && s.firstDestination().API == "" { // a config's URL may name it
 		route = client.Server().API
 	}
 	for _, spec := range specs {
@@ -45,7 +46,7 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 		if spec.Name == heaviest(specs).Name {
 			plan.load = j
 		}
-		for _, to := range destinations(j.Source) {
+		for _, to := range j.Source.Traits().Reached() {
 			if !slices.Contains(all, to) {
 				if all = append(all, to); len(all) <= mostSubjects {
 					plan.subjects = append(plan.subjects, s.newSubject(j.Source, to, cmp.Or(to.API, route)))

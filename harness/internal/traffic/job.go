@@ -92,8 +92,8 @@ func Seconds(s float64) time.Duration {
 	return time.Duration(math.Round(min(s, longest) * float64(time.Second)))
 }
 
-// Longest returns the lengths of the job's longest synthetic request, or zeros if it has none.
-func (j Job) Longest() (input, output int) {
+// Longest returns the lengths of the job's longest synthetic request to a destination, or zeros if it has none. In a batch, each input counts by itself.
+func (j Job) Longest(to workload.Destination) (input, output int) {
 	const checked = 100_000 // a longer one beyond these is refused by the server, and counts as failed
 	for index := range j.Times() {
 		if index == checked {
@@ -101,10 +101,17 @@ func (j Job) Longest() (input, output int) {
 		}
 		history := 0
 		for _, r := range j.Source.Script(0, index).Turns {
-			if r.InputTokens > 0 && history+r.InputTokens+r.OutputTokens > input+output {
-				input, output = history+r.InputTokens, r.OutputTokens
+			length := r.InputTokens
+			if workload.Pooled(r.To.API) && length > 0 {
+				length = 0
+				for _, m := range r.Messages {
+					length = max(length, workload.Request{Messages: []workload.Message{m}}.Tokens())
+				}
 			}
-			history += r.InputTokens + r.OutputTokens
+			if r.To == to && length > 0 && history+length+r.OutputTokens > input+output {
+				input, output = history+length, r.OutputTokens
+			}
+			history += length + r.OutputTokens
 		}
 	}
 	return input, output

@@ -26,6 +26,9 @@ func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
 	if server := run.ServerOf(l); server != nil {
 		terms.TemplateTokens = server.TemplateTokens
+		for _, other := range server.Others {
+			terms.TemplateTokens = max(terms.TemplateTokens, other.TemplateTokens)
+		}
 	}
 	return terms
 }

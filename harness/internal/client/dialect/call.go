@@ -48,7 +48,7 @@ type Outcome struct {
 
 // Prepare builds a request ahead of time and keeps nothing of req. The id is sent as X-Request-Id.
 func (c *Client) Prepare(req workload.Request, id string, wantReply bool) *Call {
-	lane := c.lane(req.To)
+	lane := c.Lane(req.To)
 	return lane.prepare(&lane.manner, req, id, wantReply)
 }
 

@@ -73,7 +73,7 @@ func TestARequestsFieldsGoOverTheRuns(t *testing.T) {
 }
 
 func TestABodyThatEndsTheReplyIsNotForced(t *testing.T) {
-	const schema = `{"response_format": {"type": "json_object"}}`
+	const schema = `{"guided_regex": "( word)+"}`
 	for name, tc := range map[string]struct {
 		run, request string
 		output       int

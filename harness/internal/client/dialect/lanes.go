@@ -14,8 +14,8 @@ import (
 // A workload's classes may go to several routes and models of one server. Each such
 // destination has a lane: a client of its own, probed by itself, on the first one's connections.
 
-// lane returns the client for a destination that has been reached. The zero one is c itself until then.
-func (c *Client) lane(to workload.Destination) *Client {
+// Lane returns the client for a destination that has been reached. The zero one is c itself until then. Only c must be closed.
+func (c *Client) Lane(to workload.Destination) *Client {
 	lane := c.lanes[to]
 	if lane == nil && to != (workload.Destination{}) {
 		panic(fmt.Sprintf("dialect: a request for %+v was prepared before Reach", to))
@@ -51,11 +51,7 @@ const sampled = 1000
 // server cannot be sent. It must precede [Client.Prepare] for such a source, and must not run during a load.
 func (c *Client) Reach(ctx context.Context, source workload.Source) error {
 	traits := source.Traits()
-	destinations := traits.Destinations
-	if len(destinations) == 0 {
-		destinations = []workload.Destination{{}}
-	}
-	for _, to := range destinations {
+	for _, to := range traits.Reached() {
 		if _, err := c.reach(ctx, to); err != nil {
 			return err
 		}
@@ -68,7 +64,7 @@ func (c *Client) Reach(ctx context.Context, source workload.Source) error {
 			if req.TooLong != "" {
 				continue
 			}
-			if err := c.lane(req.To).takes(ctx, req); err != nil {
+			if err := c.Lane(req.To).takes(ctx, req); err != nil {
 				return err
 			}
 		}

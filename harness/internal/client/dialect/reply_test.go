@@ -158,7 +158,7 @@ func TestFigures(t *testing.T) {
 			figures{900, 10, 100, 900, 1000, 100, 2, false, " word word"}},
 		"tool calls are timed, and counted by usage instead of by the limit": {
 			[]step{{50 * ms, tool}, {350 * ms, tool + end("tool_calls", 31)}},
-			figures{50, 10, 300, absent, 350, 31, 2, false, ""}},
+			figures{50, 10, 300, absent, 350, 31, 2, false, "f()"}},
 		"an event is not taken for a token": {
 			[]step{{40 * ms, four}, {80 * ms, four}, {120 * ms, four + end("length", 12)}},
 			figures{40, 10, 40, 40, 120, 12, 3, false, " a b c d a b c d a b c d"}},

@@ -78,10 +78,8 @@ func ID(r workload.Request) string {
 // Longest returns the tokens of a job's longest request to a destination, prompt and reply together, or of its longest input if that is pooled.
 // For real text it is an estimate.
 func Longest(j traffic.Job, to workload.Destination, pooled bool) (longest int) {
-	if !pooled && len(j.Source.Traits().Destinations) <= 1 {
-		input, output := j.Longest()
-		longest = input + output
-	}
+	input, output := j.Longest(to)
+	longest = input + output
 	for index := range j.Times() {
 		if index == searched {
 			break

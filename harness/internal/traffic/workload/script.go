@@ -56,6 +56,14 @@ type Traits struct {
 	Destinations []Destination
 }
 
+// Reached returns where the requests go. It has at least one entry.
+func (t Traits) Reached() []Destination {
+	if len(t.Destinations) == 0 {
+		return []Destination{{}}
+	}
+	return t.Destinations
+}
+
 // Script is what one arrival sends: a single request, or the turns of a conversation.
 type Script struct {
 	// Turns holds, for each turn, only the messages that it adds.
