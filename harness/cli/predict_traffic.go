@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -106,7 +108,10 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 	limited := t.trace == "" && t.workload == "" && t.lengths.Output.IsZero() // by the run's own limits on a reply
 	switch {
 	case t.trace != "":
-		set.Rates, err = s.play(ctx, t.trace, settings.Settings{TraceSpeed: 1}, t.requests)
+		var reading settings.Settings
+		if reading, err = traceVariables(); err == nil {
+			set.Rates, err = s.play(ctx, t.trace, reading, t.requests)
+		}
 	case replayed && !t.synthetic():
 		set.Rates, err = s.play(ctx, set.Trace, set, t.requests)
 	case set.Workload == nil, t.workload == "" && (replayed || fromDataset):
@@ -132,20 +137,27 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 	return s, err
 }
 
+// traceVariables returns settings that hold only what the environment says of how to read a trace.
+func traceVariables() (settings.Settings, error) {
+	return settings.Load(slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return !strings.HasPrefix(variable, "SLOBENCH_TRACE_COLUMNS=") && !strings.HasPrefix(variable, "SLOBENCH_TRACE_UNIT=")
+	}), ".", "")
+}
+
 // play makes a trace the sweep's traffic, as the settings would play it, and returns the rate that they amount to.
 func (s *sweep) play(ctx context.Context, path string, set settings.Settings, requests int) (rates []float64, err error) {
-	trace, err := recorded.ReadTrace(ctx, path)
+	trace, err := recorded.ReadTrace(ctx, path, set.TraceOptions())
 	if err != nil {
 		return nil, err
 	}
-	replay, err := workload.NewReplay(trace, set.TraceFrom, set.TraceTo, func(int, int) bool { return true })
+	replay, err := workload.NewReplay(trace, set.TraceFrom, set.TraceTo, workload.ForTrace(set.Workload), func(int, int) bool { return true })
 	if err != nil {
 		return nil, err
 	}
 	requests = min(cmp.Or(requests, replay.Len()), replay.Len())
 	switch {
 	case replay.Rate() == 0:
-		return nil, fmt.Errorf("all rows of %s arrive at once, so it has no rate", path)
+		return nil, fmt.Errorf("all rows of %s, or all its sessions, arrive at once, so it has no rate", path)
 	case requests > predict.MaxRequests:
 		return nil, fmt.Errorf("%s has %d rows, and a predicted load may have %d: take the first with --requests", path, requests, predict.MaxRequests)
 	}

@@ -11,6 +11,7 @@ const (
 	Stalls        Cause = "stalls"
 	KVPressure    Cause = "kv_pressure"
 	Errors        Cause = "errors"
+	LateTurns     Cause = "late_turns" // replies outlasted the gaps in a trace's sessions
 	ClientFault   Cause = "client"
 	Unreachable   Cause = "slo_unreachable" // even a request alone on the server misses it
 	Unclear       Cause = "unclear"

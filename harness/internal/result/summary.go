@@ -57,6 +57,8 @@ type Summary struct {
 	Needed   int       `json:"needed"`             // passing requests, to be feasible
 	Tiers    []Tier    `json:"tiers"`
 	Misses   Misses    `json:"misses"`
+	// LateTurns counts the turns of a trace's sessions whose time came before the last reply had ended.
+	LateTurns int `json:"late_turns,omitempty"`
 	// Stalled counts the replies that froze in mid-stream and had no limit on stalls.
 	Stalled int `json:"stalled,omitempty"`
 	// Thin says that its requests have latencies and no more, as in a surface.

@@ -117,6 +117,9 @@ func (s *Session) DryRun() {
 	for _, p := range s.plan {
 		if j, err := s.job(p.Spec, nil); err == nil {
 			loads = append(loads, &result.Load{Spec: p.Spec, Workload: j.Source.Traits().Description})
+			if j.Replay != nil {
+				s.live.Say(j.Replay.Overview())
+			}
 		}
 	}
 	plan := s.remaining(nil, new(record.New()))

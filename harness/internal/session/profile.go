@@ -114,6 +114,10 @@ func (s *Session) firstDestination() (own workload.Destination) {
 // need returns what a load asks of the route. That of the zero shape is what the run's own workload asks.
 func (s *Session) need(shape traffic.Shape) dialect.Need {
 	realText := s.sources.Trace == nil && s.sources.Own.Traits().RealText
+	if s.sources.Trace != nil && shape.Class == nil {
+		j, err := s.sources.Job(s.ctx, shape, true, func(int, int) bool { return true })
+		realText = err == nil && (j.Source.Traits().RealText || j.Source.Traits().Structured)
+	}
 	if shape.Class != nil && s.profile.prompt == "" {
 		j, err := s.sources.Job(s.ctx, shape, false, nil)
 		realText = err == nil && j.Source.Traits().RealText || dialect.EndsNaturally(shape.Class.Body)

@@ -56,7 +56,7 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 	probes, capped := 0, false
 	found, err := capacity.Search(s.ctx, opts, func(_ context.Context, p capacity.Probe) (capacity.Outcome, error) {
 		probes++
-		outcome, err := e.probe(spec, p, probes, trial, traceRate)
+		outcome, err := e.probe(spec, p, probes, trial, replay)
 		capped = errors.Is(err, capacity.ErrCapped)
 		return outcome, err
 	})
@@ -111,22 +111,23 @@ func (e *Endpoint) searchedTrace(spec result.Spec) (*workload.Replay, error) {
 	}
 	j, err := e.s.job(spec, e.client)
 	if err == nil && j.Replay.Rate() == 0 {
-		err = errors.New("all rows of the trace arrive at once, so it has no speed to search for")
+		err = errors.New("all rows of the trace, or all its sessions, arrive at once, so it has no speed to search for")
 	}
 	if err != nil {
 		return nil, e.die(err)
 	}
+	e.s.live.Say(j.Replay.Overview())
 	return j.Replay, nil
 }
 
-func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, traceRate float64) (capacity.Outcome, error) {
+func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, replay *workload.Replay) (capacity.Outcome, error) {
 	set := e.s.Settings
 	spec.Rate, spec.Concurrency, spec.Duration, spec.Seed = 0, p.Concurrency, p.Limit, spec.Seed+uint64(number)
 	switch {
 	case p.Concurrency > 0:
 		spec.Name = fmt.Sprintf("probe=%d/concurrency=%d", number, p.Concurrency)
-	case traceRate > 0:
-		spec.Speed = p.Rate / traceRate
+	case replay != nil:
+		spec.Speed = p.Rate / replay.Rate()
 		spec.Name = fmt.Sprintf("probe=%d/speed=%s", number, plain.Figure(spec.Speed))
 	default:
 		spec.Rate = p.Rate
@@ -143,11 +144,10 @@ func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, 
 	if l.State != result.Completed {
 		return capacity.Outcome{}, fmt.Errorf("%w: %s", capacity.ErrCapped, l.Reason)
 	}
-	unsent := e.s.run.Unsent
 	return capacity.Outcome{
 		Elapsed:   l.Summary.Elapsed.Duration(),
 		Invalid:   strings.Join(l.Summary.Doubts, "; "),
-		Exhausted: unsent != nil && l.Requests > 0 && l.Summary.Requests >= l.Requests,
+		Exhausted: replay != nil && l.Summary.Requests >= replay.Rows(),
 	}, nil
 }
 
@@ -176,7 +176,7 @@ func (a *arrivals) add(run *drive.Run, r *record.Request, passed bool) bool {
 	if sample.Score.Requests++; passed {
 		sample.Score.Passed++
 	}
-	if r.Turn > 0 && r.Turn < len(a.job.Source.Script(0, r.Index).Turns) {
+	if r.Turn > 0 && r.Turn < len(a.job.Script(0, r.Index).Turns) {
 		a.open[r.Index] = sample
 		return false
 	}

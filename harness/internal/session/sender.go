@@ -137,7 +137,7 @@ func (out *sender) cutShort(run *drive.Run) error {
 func driveLoad(j traffic.Job, nonce uint64, maxInFlight int) drive.Load {
 	load := drive.Load{
 		ID:     fmt.Sprintf("slobench-%016x", nonce),
-		Script: func(index int) workload.Script { return j.Source.Script(nonce, index) },
+		Script: func(index int) workload.Script { return j.Script(nonce, index) },
 	}
 	if !j.OpenLoop() {
 		load.Count, load.Duration, load.Concurrency, load.Waves = cmp.Or(j.Requests, traffic.MaxRequests), j.Duration, j.Concurrency, j.Waves

@@ -69,11 +69,9 @@ func (a *allowance) divide(j traffic.Job, count int) []int64 {
 	}
 	needs, total := make([]uint64, count), uint64(0)
 	for index := range j.Times() {
-		history := uint64(0)
-		for _, r := range j.Source.Script(0, index).Turns {
-			history += uint64(r.Tokens())
-			needs[shard.Owner(index, count)] += history
-			total += history
+		for _, size := range j.Script(0, index).Sizes() {
+			needs[shard.Owner(index, count)] += uint64(size)
+			total += uint64(size)
 		}
 	}
 	a.mu.Lock()

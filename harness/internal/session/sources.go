@@ -35,7 +35,7 @@ func readSources(ctx context.Context, set settings.Settings, p profile) (*traffi
 		return s, err
 	}
 	if p.trace && set.Trace != "" {
-		s.Trace, err = recorded.ReadTrace(ctx, set.Trace)
+		s.Trace, err = recorded.ReadTrace(ctx, set.Trace, set.TraceOptions())
 	}
 	return s, err
 }
@@ -77,6 +77,8 @@ func (s *Session) check(spec result.Spec) (*result.Load, error) {
 	l := &result.Load{Spec: spec}
 	if j.Replay == nil { // a trace's rows depend on the server
 		l.Workload = j.Source.Traits().Description
+	} else {
+		s.live.Say(j.Replay.Overview())
 	}
 	return l, nil
 }
@@ -117,7 +119,7 @@ func (s *Session) needTrace() (err error) {
 	switch {
 	case s.sources.Trace != nil:
 	case s.Settings.Trace != "":
-		s.sources.Trace, err = recorded.ReadTrace(s.ctx, s.Settings.Trace)
+		s.sources.Trace, err = recorded.ReadTrace(s.ctx, s.Settings.Trace, s.Settings.TraceOptions())
 	case s.builtIn():
 		s.sources.Trace, err = exampleTrace()
 	default:
@@ -132,7 +134,7 @@ func exampleTrace() (*recorded.Trace, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return recorded.ParseTrace("the example trace", file)
+	return recorded.ParseTrace("the example trace", file, recorded.Options{})
 }
 
 // builtIn reports whether every config is the built-in endpoint.

@@ -18,6 +18,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -54,10 +55,12 @@ type Settings struct {
 	FullLadder  bool             `env:"FULL_LADDER" json:"full_ladder" is:"neutral" default:"false" example:"1" doc:"Run every rate, instead of stopping after two hopeless ones."`
 	Seed        uint64           `env:"SEED" json:"seed" default:"1" example:"42" doc:"Fixes lengths and arrival times."`
 
-	Trace      string        `env:"TRACE" json:"trace,omitempty" topic:"Trace replay" is:"path" example:"trace.jsonl" doc:"A Mooncake, Azure, BurstGPT or simulator trace."`
-	TraceSpeed float64       `env:"TRACE_SPEED" json:"trace_speed" default:"1" min:"0.00001" max:"1000000" example:"2" doc:"How many times faster than recorded the trace is played."`
-	TraceFrom  time.Duration `env:"TRACE_FROM" json:"trace_from_ns,omitempty" default:"0s" example:"10m" doc:"Start of the part to play, on the trace's own clock."`
-	TraceTo    time.Duration `env:"TRACE_TO" json:"trace_to_ns,omitempty" default:"none" min:"1ns" example:"15m" doc:"End of the part to play."`
+	Trace        string           `env:"TRACE" json:"trace,omitempty" topic:"Trace replay" is:"path" example:"trace.jsonl" doc:"A [trace](traces.md): Mooncake, Bailian, Azure, BurstGPT, a simulator's, or a log of your own."`
+	TraceColumns recorded.Columns `env:"TRACE_COLUMNS" json:"trace_columns,omitzero" is:"pairs" example:"time=created_at,input=usage.prompt_tokens,output=usage.completion_tokens" doc:"Where a log of your own has its 'time', 'input' or 'added', 'output', 'session', 'delay', 'blocks' and 'images'."`
+	TraceUnit    recorded.Unit    `env:"TRACE_UNIT" json:"trace_unit,omitempty" example:"ms" doc:"What the trace's times count, where they are numbers: 's', 'ms', 'us' or 'ns'. Unset, it follows from the file, or the trace is refused."`
+	TraceSpeed   float64          `env:"TRACE_SPEED" json:"trace_speed" default:"1" min:"0.00001" max:"1000000" example:"2" doc:"How many times faster than recorded the trace is played."`
+	TraceFrom    time.Duration    `env:"TRACE_FROM" json:"trace_from_ns,omitempty" default:"0s" example:"10m" doc:"Start of the part to play, on the trace's own clock."`
+	TraceTo      time.Duration    `env:"TRACE_TO" json:"trace_to_ns,omitempty" default:"none" min:"1ns" example:"15m" doc:"End of the part to play."`
 
 	Baseline       []string             `env:"BASELINE" json:"baseline,omitempty" topic:"Regression" is:"path" example:"results/v1,results/v1-rerun" doc:"Stored runs or benchmark files to compare with, separated by commas only. Give three or more, so that the gate can see how runs differ."`
 	BaselineURL    string               `env:"BASELINE_URL" json:"baseline_url,omitempty" is:"url,noplan" example:"http://localhost:8001" doc:"A second live endpoint to compare with, request by request."`
@@ -122,6 +125,11 @@ type Given struct {
 // by the environment or the plan.
 func (s Settings) IsSet(name string) bool {
 	return slices.Contains(s.Given.Names, strings.TrimPrefix(name, prefix))
+}
+
+// TraceOptions says how a trace is to be read.
+func (s Settings) TraceOptions() recorded.Options {
+	return recorded.Options{Columns: s.TraceColumns, Unit: s.TraceUnit, InputOnly: workload.Pooled(workload.ForTrace(s.Workload).API)}
 }
 
 // Named reports whether the configs have names, from a plan or from the test.

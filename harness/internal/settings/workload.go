@@ -68,7 +68,7 @@ func readWorkload(f *faults, p plan, given layer, pooled string) ([]workload.Cla
 			top, env = top.suiting(classes[i].API), env.suiting(classes[i].API)
 		}
 		text.fill(f, &classes[i], text.preset, top, text.own, env)
-		if text.own.has("IMAGE_SIZE") && !overlay(text.preset, top, text.own, env).has("IMAGES") {
+		if text.own.has("IMAGE_SIZE") && !overlay(text.preset, top, text.own, env).has("IMAGES") && !overlay(top, env).has("TRACE") {
 			f.addf("%s needs a number of images (for example images: 1)", text.own["IMAGE_SIZE"])
 		}
 		if len(texts) == 1 {
@@ -81,7 +81,7 @@ func readWorkload(f *faults, p plan, given layer, pooled string) ([]workload.Cla
 			overall.Classes = append(overall.Classes, limits)
 		}
 	}
-	if all := overlay(p.settings, given); all.has("IMAGE_SIZE") && !all.has("IMAGES") && !slices.ContainsFunc(classes, func(c workload.Class) bool { return c.Images > 0 }) {
+	if all := overlay(p.settings, given); all.has("IMAGE_SIZE") && !all.has("IMAGES") && !all.has("TRACE") && !slices.ContainsFunc(classes, func(c workload.Class) bool { return c.Images > 0 }) {
 		f.addf("%s needs a number of images (for example SLOBENCH_IMAGES=1)", all["IMAGE_SIZE"])
 	}
 	return classes, overall

@@ -73,6 +73,28 @@ func (j Job) Times() iter.Seq2[int, float64] {
 	}
 }
 
+// Script returns what an arrival sends. A trace's sessions keep the job's pace, and end where its time does.
+// A closed loop has no pace, so there each of their turns follows the last reply at once.
+func (j Job) Script(nonce uint64, index int) workload.Script {
+	script := j.Source.Script(nonce, index)
+	if j.Replay == nil {
+		return script
+	}
+	var at time.Duration // since the first turn, if replies took no time
+	for turn := 1; turn < len(script.Turns); turn++ {
+		r := &script.Turns[turn]
+		if j.Speed == 0 {
+			r.After, r.Timed = 0, false
+			continue
+		}
+		r.After = Seconds(r.After.Seconds() / j.Speed)
+		if at = script.Due(turn, 0, at); j.Duration > 0 && Seconds(j.Replay.At(index).Seconds()/j.Speed)+at >= j.Duration {
+			script.Turns = script.Turns[:turn]
+		}
+	}
+	return script
+}
+
 // Hash returns the hash of the first n arrivals, each with its TTFT limit in ms.
 func (j Job) Hash(n int, ttftLimit func(workload.Request) float64) string {
 	h := schedule.NewHash()

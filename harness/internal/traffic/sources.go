@@ -28,7 +28,7 @@ func (s *Sources) Job(ctx context.Context, shape Shape, fromTrace bool, fits fun
 	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)
 	switch {
 	case shape.Speed > 0 || fromTrace:
-		if j.Replay, err = workload.NewReplay(s.Trace, s.From, s.To, fits); err == nil {
+		if j.Replay, err = workload.NewReplay(s.Trace, s.From, s.To, workload.ForTrace(s.Classes), fits); err == nil {
 			j.Source, j.Requests = j.Replay, j.Replay.Len()
 		}
 	case shape.Class != nil:

@@ -125,6 +125,8 @@ func (t *Tally) addTimes(r *record.Request) {
 	for len(t.due) <= r.Index {
 		t.due, t.finished = append(t.due, -1), append(t.finished, -1)
 	}
+	const rounding = 1 // ms
+	t.sum.LateTurns += count(r.Turn > 1 && float64(r.Due)+rounding < t.finished[r.Index])
 	t.finished[r.Index] = max(t.finished[r.Index], float64(r.Finished()))
 	if r.Turn <= 1 {
 		sent := r.Due + r.Wait

@@ -213,6 +213,7 @@ func (v *validity) notes(s *result.Summary, terms Terms) []string {
 		add(!drawn, "no request of the class %s was drawn, so its SLO was not tested; send more requests", c.Name)
 	}
 	add(s.Wait.P95 > max(5, firstOutput/10), "requests waited before they were sent: p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
+	add(s.LateTurns > 0, "%d of %d requests were turns whose time came before the last reply of their session had ended; the time until then counts as their wait", s.LateTurns, s.Requests)
 	add(v.lateReads > 0, "TTFT is only an upper bound for %d of %d requests, whose first token was read late", v.lateReads, s.Requests)
 	add(v.buffered > 0 && 2*v.buffered <= streams, "%d of %d streams arrived in a few large bursts, which lowers their TPOT", v.buffered, texts)
 	add(v.repeated > 0 && 2*v.repeated <= v.firstTurns, "%d of %d prompts were served whole from the prefix cache; SLOBENCH_DATASET_NONCE=1 prevents that", v.repeated, v.firstTurns)

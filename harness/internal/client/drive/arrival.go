@@ -8,6 +8,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -29,20 +30,18 @@ func (r *Run) prepare(index int) *arrival {
 
 func (r *Run) prepareTurn(a *arrival, turn int, request workload.Request) *dialect.Call {
 	id := fmt.Sprintf("%s-%d-%d", r.load.ID, a.index, turn+1)
-	call := r.client.Prepare(request, id, turn+1 < len(a.script.Turns))
+	call := r.client.Prepare(request, id, turn+1 < len(a.script.Turns) && a.script.Turns[turn+1].Carry == workload.CarryAll)
 	call.KeepReply = call.KeepReply || r.load.KeepReplies
 	return call
 }
 
 // play sends each turn of a, carrying the real replies forward, and returns when the last one ended.
 func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
-	request, call := a.script.Turns[0], a.call
+	request, call, began := a.script.Turns[0], a.call, at.due
 	if request.TooLong != "" {
 		call.Close()
-		rec := record.New()
-		rec.Status, rec.Error = record.OverContext, request.TooLong
-		r.emit(a, 0, at.due, rec)
-		return at.due
+		r.refuse(a, 0, began)
+		return began
 	}
 	for turn := 0; ; turn++ {
 		if r.load.Admit != nil && !r.load.Admit(request) {
@@ -73,8 +72,18 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			r.abandon(a, turn+1, ended)
 			return ended
 		}
-		next := ended.Add(a.script.Think)
-		at = timing{next, next}
+		next := began.Add(a.script.Due(turn+1, 0, ended.Sub(began)))
+		if a.script.Turns[turn+1].TooLong != "" {
+			r.refuse(a, turn+1, ended)
+			return ended
+		}
+		// A turn whose time came during the last reply has waited for the server since then, and not for the client.
+		if at = (timing{next, next}); ended.After(next) {
+			at.free = ended
+		}
+		if !sleepUntil(next.Add(-traffic.Lead), ctx.Done()) { // a long pause holds no body
+			return ended
+		}
 		request = workload.Continue(request, out.Reply, a.script.Turns[turn+1])
 		call = r.prepareTurn(a, turn+1, request)
 		if !sleepUntil(next, ctx.Done()) {
@@ -82,6 +91,14 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			return ended
 		}
 	}
+}
+
+// refuse records a turn that is too long to be sent as failed, and gives up the rest.
+func (r *Run) refuse(a *arrival, turn int, at time.Time) {
+	rec := record.New()
+	rec.Status, rec.Error = record.OverContext, a.script.Turns[turn].TooLong
+	r.emit(a, turn, at, rec)
+	r.abandon(a, turn+1, at)
 }
 
 func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {

@@ -31,24 +31,30 @@ const sampled = 4096
 // Of returns the cost of a job. It scales from one request that an idle server answered. Without one, replies take no time.
 func Of(j traffic.Job, unloaded *record.Request) Cost {
 	var n, turns, tokens, each float64 // sums over the sample; each is in seconds
-	for index := range j.Times() {
+	var last float64                   // when the last of the sample ends
+	for index, at := range j.Times() {
 		if index == sampled {
 			break
 		}
-		script, history := j.Source.Script(0, index), 0
-		for _, r := range script.Turns {
-			history += r.Tokens()
-			tokens += float64(history)
-			each += replyTime(unloaded, 1, r.OutputTokens)
+		script, ended := j.Script(0, index), 0.0
+		for _, size := range script.Sizes() {
+			tokens += float64(size)
 		}
-		n++
-		turns += float64(len(script.Turns))
-		each += script.Think.Seconds() * float64(len(script.Turns)-1)
+		for turn, r := range script.Turns {
+			if turn > 0 {
+				ended = max(ended, script.Due(turn, 0, traffic.Seconds(ended)).Seconds())
+			}
+			ended += replyTime(unloaded, 1, r.OutputTokens)
+		}
+		n, turns, each, last = n+1, turns+float64(len(script.Turns)), each+ended, max(last, at+ended)
 	}
 	each /= n
 
 	arrivals, total := extent(j, each)
 	est := Cost{Requests: int(math.Round(arrivals * turns / n)), Tokens: int64(arrivals * tokens / n), Time: traffic.Seconds(total)}
+	if j.Speed > 0 && j.Replay.HasSessions() { // they differ too much in length for a mean
+		est.Requests, est.Time = j.Replay.Rows(), traffic.Seconds(max(last, j.Replay.Span().Seconds()/j.Speed))
+	}
 	if j.Duration == 0 || j.OpenLoop() && n < sampled {
 		est.Known = est.Requests
 	}

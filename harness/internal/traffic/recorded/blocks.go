@@ -1,56 +1,108 @@
 package recorded
 
 import (
-	"encoding/binary"
+	"bytes"
 	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"strconv"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
-const (
-	pageBits = 20
-	pageSize = 1 << pageBits
-	// mostBlocks keeps a row within one page. It is a prompt of 33 million tokens.
-	mostBlocks = 1 << 16
-)
+// mooncakeBlock is the length of the prompt block that one of Mooncake's hash ids stands for.
+const mooncakeBlock = 512
 
-// A blockStore holds every row's hash ids. Ids mostly count up by one, so each
-// is kept as a varint of its difference from the one before: about a byte.
-type blockStore struct {
-	pages   [][]byte
-	scratch []byte
+// blockSizes narrows down how many tokens one id stands for. A row has an id
+// for each whole block of its prompt, and may have one for what is left over.
+type blockSizes struct {
+	least, most bound
+	covering    int // the smallest size at which every prompt is covered by its ids
+	bearable    int // the largest at which no row has more than one id too many
+	fewest, all int // the fewest and the most ids of a row; 0 before the first
 }
 
-// add stores ids and returns their place, which is 0 only if there are none.
-func (s *blockStore) add(ids []uint64) (uint32, error) {
-	if len(ids) == 0 {
+// A bound is a limit on the size, and the row that sets it.
+type bound struct {
+	size, ids int
+	row       Row
+}
+
+func (b bound) String() string {
+	return fmt.Sprintf("line %d has %d ids for %d tokens", b.row.Line, b.ids, b.row.Input)
+}
+
+func (s *blockSizes) add(row Row, ids int) {
+	input := int(row.Input)
+	if ids == 0 || input == 0 {
+		return
+	}
+	if s.all == 0 {
+		s.most.size, s.bearable, s.fewest = math.MaxInt, math.MaxInt, ids
+	}
+	s.fewest, s.all, s.covering = min(s.fewest, ids), max(s.all, ids), max(s.covering, (input+ids-1)/ids)
+	if size := input/(ids+1) + 1; size > s.least.size {
+		s.least = bound{size, ids, row}
+	}
+	if ids > 1 && (input-1)/(ids-1) < s.most.size {
+		s.most = bound{(input - 1) / (ids - 1), ids, row}
+	}
+	if ids > 2 {
+		s.bearable = min(s.bearable, (input-1)/(ids-2))
+	}
+}
+
+// choose returns the size, or 0 if no row has ids. The format's usual one, if it has any, stands unless the rows show another.
+func (s *blockSizes) choose(usual int) (int, error) {
+	fits := func(size int) bool { return s.least.size <= size && size <= s.most.size }
+	size := s.covering
+	if power := 1 << max(0, bits.Len(uint(s.most.size))-1); s.all > 1 && fits(power) {
+		size = power
+	}
+	if !fits(size) {
+		size = s.most.size // no row has an id for what is left over
+	}
+	switch {
+	case s.all == 0:
 		return 0, nil
+	case fits(usual):
+		return usual, nil
+	case fits(size) && (size < usual || usual == 0 || s.fewest < s.all):
+		return size, nil
+	case usual > 0 && usual <= s.bearable: // the ids name only the start of each prompt
+		return usual, nil
 	}
-	if len(ids) > mostBlocks {
-		return 0, errors.New("hash_ids has more than 65536 ids")
-	}
-	s.scratch = s.scratch[:0]
-	var previous uint64
-	for _, id := range ids {
-		s.scratch = binary.AppendVarint(s.scratch, int64(id-previous))
-		previous = id
-	}
-	if n := len(s.pages); n == 0 || len(s.pages[n-1])+binary.MaxVarintLen32+len(s.scratch) > pageSize {
-		if n+1 == 1<<(32-pageBits) {
-			return 0, errors.New("the trace's hash_ids take more than 4 GiB: split the file")
-		}
-		s.pages = append(s.pages, make([]byte, 0, pageSize))
-	}
-	page := &s.pages[len(s.pages)-1]
-	place := uint32(len(s.pages)<<pageBits | len(*page))
-	*page = append(binary.AppendUvarint(*page, uint64(len(s.scratch))), s.scratch...)
-	return place, nil
+	return 0, fmt.Errorf("no block size fits every row, since %v and %v: correct them, or leave the ids out with SLOBENCH_TRACE_COLUMNS=blocks=none", s.least, s.most)
 }
 
-// at returns the encoded ids at a place.
-func (s *blockStore) at(place uint32) []byte {
-	if place == 0 {
-		return nil
+// appendIDs appends the numbers of a JSON list to ids. An error reads on from the list.
+func appendIDs(ids []uint64, list []byte) ([]uint64, error) {
+	items, isList := bytes.CutPrefix(list, []byte("["))
+	if !isList {
+		return nil, errors.New("must be a list, such as [1, 2, 3]")
 	}
-	stored := s.pages[place>>pageBits-1][place%pageSize:]
-	size, n := binary.Uvarint(stored)
-	return stored[n:][:size]
+	if items = bytes.TrimSpace(bytes.TrimSuffix(items, []byte("]"))); len(items) == 0 {
+		return ids, nil
+	}
+	for item := range bytes.SplitSeq(items, []byte(",")) {
+		if item = bytes.TrimSpace(item); len(ids) == mostBlocks {
+			return nil, errors.New("has more than 65536 ids")
+		}
+		if id, err := strconv.Atoi(string(item)); err == nil { // the bulk of a trace, and much faster so
+			ids = append(ids, uint64(id))
+			continue
+		}
+		text := strings.TrimSuffix(unquoted(item), ".0")
+		id, err := strconv.ParseUint(strings.TrimPrefix(text, "-"), 10, 64)
+		if err != nil {
+			return nil, fmt.Errorf("holds %s, which is not a whole number of up to 64 bits", textfile.Quote(text))
+		}
+		if text[0] == '-' {
+			id = -id
+		}
+		ids = append(ids, id)
+	}
+	return ids, nil
 }

@@ -10,81 +10,81 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
-// A tableFormat names the columns of a trace that is a table.
-type tableFormat struct{ name, at, input, output string }
-
-func tableFormats() []tableFormat {
-	return []tableFormat{
-		{Azure, "TIMESTAMP", "ContextTokens", "GeneratedTokens"},
-		{BurstGPT, "Timestamp", "Request tokens", "Response tokens"},
-		{Simulator, "arrived_at", "num_prefill_tokens", "num_decode_tokens"},
+// missing counts the columns for the time and the two lengths that a header lacks.
+func (f format) missing(header textfile.Header) (n int) {
+	for _, needed := range []field{timeField, inputField, outputField} {
+		if name := f.columns[needed]; name != "" && header.Index(name) < 0 {
+			n++
+		}
 	}
+	return n
 }
 
-func (f tableFormat) missing(header textfile.Header) []string {
-	return slices.DeleteFunc([]string{f.at, f.input, f.output}, func(name string) bool { return header.Index(name) >= 0 })
-}
-
-// readTable adds the rows of a table and returns the name of its format.
-func readTable(name string, text io.Reader, rows *rowPages) (string, error) {
-	var format tableFormat
+// readTable adds the rows of a table. Its header tells the format.
+func readTable(name string, text io.Reader, b *builder) error {
+	formats := tableFormats()
+	for i, f := range formats {
+		formats[i] = f.with(b.options.Columns)
+	}
+	var closest format
 	// A header that lacks one column is taken too, so that the error can name it.
 	table, err := textfile.NewTable(name, text, func(header textfile.Header) bool {
-		format = slices.MinFunc(tableFormats(), func(a, b tableFormat) int { return len(a.missing(header)) - len(b.missing(header)) })
-		return len(format.missing(header)) <= 1
+		closest = slices.MinFunc(formats, func(a, b format) int { return a.missing(header) - b.missing(header) })
+		return closest.missing(header) <= 1
 	})
 	if errors.Is(err, textfile.ErrNoHeader) {
-		return "", unknownTrace(name)
+		return unknownTrace(name, formats)
 	} else if err != nil {
-		return "", err
+		return err
 	}
-	if missing := format.missing(table.Header); len(missing) > 0 {
-		return "", textfile.Errorf(name, table.Line(), "the header of this %s trace lacks the column %s", format.name, missing[0])
+	if err := b.use(closest); err != nil {
+		return err
 	}
-	at, input, output := table.Column(format.at), table.Column(format.input), table.Column(format.output)
-	limit := table.Column("slo_ttft_ms")
+	row := &tableCells{table: table}
+	for f, column := range b.columns {
+		if row.columns[f] = -1; column != "" {
+			row.columns[f] = table.Column(column)
+		}
+		switch {
+		case row.columns[f] >= 0:
+		case b.named[f]:
+			return textfile.Errorf(name, table.Line(), "the header lacks the column %s, which SLOBENCH_TRACE_COLUMNS names", column)
+		case b.needs(field(f)):
+			return textfile.Errorf(name, table.Line(), "the header of this %s trace lacks the column %s; %s", b.name, column, howToName)
+		default:
+			b.columns[f] = ""
+		}
+	}
 	for table.Next() {
-		if table.IsTotals(at) {
-			continue
+		if !table.IsTotals(row.columns[timeField]) {
+			b.add(row)
 		}
-		row := Row{Line: int32(table.Line())}
-		if format.name == Azure {
-			row.At = sinceEpoch(table, at)
-		} else {
-			row.At = durationCell(table, at, time.Second)
-		}
-		row.Input, row.Output = table.Count(input), table.Count(output)
-		if table.Text(limit) != "" {
-			if row.TTFTLimit = durationCell(table, limit, time.Millisecond); row.TTFTLimit == 0 {
-				table.Reject(limit, "is a limit that no request can meet: leave the cell empty for none")
-			}
-		}
-		rows.add(row)
 	}
-	return format.name, table.Err()
+	return table.Err()
 }
 
-func unknownTrace(name string) error {
-	known := []string{"JSON lines with timestamp, input_length and output_length (" + Mooncake + ")"}
-	for _, f := range tableFormats() {
-		known = append(known, "the columns "+f.at+", "+f.input+" and "+f.output+" ("+f.name+")")
+func unknownTrace(name string, formats []format) error {
+	if f := formats[0]; f.name == Log {
+		return textfile.Errorf(name, 0, "no header has the columns %s and %s, which SLOBENCH_TRACE_COLUMNS names", f.columns[timeField], f.columns[inputField])
 	}
-	return textfile.Errorf(name, 0, "not a trace: expected %s", strings.Join(known, "; or "))
+	var known []string
+	for _, f := range formats {
+		known = append(known, f.columns[timeField]+", "+f.columns[inputField]+" and "+f.columns[outputField]+" ("+f.name+")")
+	}
+	return textfile.Errorf(name, 0, "not a trace: expected the columns %s; %s", strings.Join(known, "; or "), howToName)
 }
 
-func sinceEpoch(table *textfile.Table, column int) time.Duration {
-	moment := table.Time(column)
-	if year := moment.Year(); year < 1970 || year > 2200 {
-		table.Reject(column, "is not between 1970 and 2200")
-		return 0
-	}
-	return time.Duration(moment.UnixNano())
+// tableCells are the cells of a table's current row.
+type tableCells struct {
+	table   *textfile.Table
+	columns [fields]int
 }
 
-func durationCell(table *textfile.Table, column int, unit time.Duration) time.Duration {
-	d, ok := duration(table.Float(column), unit)
-	if !ok {
-		table.Reject(column, "is negative or too large")
-	}
-	return d
-}
+func (t *tableCells) has(f field) bool             { return t.text(f) != "" }
+func (t *tableCells) text(f field) string          { return t.table.Text(t.columns[f]) }
+func (t *tableCells) number(f field) float64       { return t.table.Float(t.columns[f]) }
+func (t *tableCells) count(f field) int32          { return t.table.Count(t.columns[f]) }
+func (t *tableCells) moment(f field) time.Time     { return t.table.Time(t.columns[f]) }
+func (t *tableCells) list(f field) []byte          { return []byte(t.text(f)) }
+func (t *tableCells) reject(f field, cause string) { t.table.Reject(t.columns[f], cause) }
+func (t *tableCells) line() int                    { return t.table.Line() }

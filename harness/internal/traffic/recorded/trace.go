@@ -16,23 +16,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
-
-// The values of [Trace.Format].
-const (
-	Mooncake  = "mooncake"
-	Azure     = "azure"
-	BurstGPT  = "burstgpt"
-	Simulator = "simulator"
-)
-
-// BlockTokens is the length of the prompt block that one Mooncake hash id stands for.
-const BlockTokens = 512
 
 // A Trace is recorded arrivals. It is safe for concurrent reading.
 type Trace struct {
@@ -40,27 +28,33 @@ type Trace struct {
 	// Rows holds at least one row, in order of time from 0; ties keep the file's order.
 	// Rows with no tokens are kept, for the caller to count.
 	Rows []Row
-	// SHA256 is the hash, in hex, of the rows and their blocks. Line numbers are not part of it.
+	// SHA256 is the hash, in hex, of all that the rows say. Line numbers and the names of sessions are not part of it.
 	SHA256 string
 
-	blocks blockStore
+	Times       string // what the file's times were read as: "dates", or a unit such as "seconds"
+	BlockTokens int    // the length of the prompt block that one id stands for; 0 if no row has ids
+	// Adds says that a later turn's input and images are only what it adds to its session. Otherwise they are its whole prompt.
+	Adds bool
+
+	details detailStore
+	links   []link // by row; nil unless some session has several
 }
 
 // A Row is one request of a trace.
 type Row struct {
-	At            time.Duration // since the first arrival
+	At            time.Duration // since the first arrival; for a turn that has only a delay, as if replies took no time
 	TTFTLimit     time.Duration // 0 if the trace sets none
 	Input, Output int32         // tokens
 	Line          int32         // in the file, from 1
 
-	blocks uint32 // a place in the trace's blockStore; 0 for none
+	detail uint32 // a place in the trace's detailStore; 0 for none
 }
 
 // Blocks returns a new slice of the ids of a row's prompt blocks, nil if it has
 // none. Rows whose ids start alike share that prefix. The last block may be partial.
 func (t *Trace) Blocks(row Row) (ids []uint64) {
 	var id uint64
-	for encoded := t.blocks.at(row.blocks); len(encoded) > 0; {
+	for encoded, _ := t.details.at(row.detail); len(encoded) > 0; {
 		step, n := binary.Varint(encoded)
 		id += uint64(step)
 		ids, encoded = append(ids, id), encoded[n:]
@@ -68,53 +62,74 @@ func (t *Trace) Blocks(row Row) (ids []uint64) {
 	return ids
 }
 
+// NamesBlocks reports whether a row has ids.
+func (t *Trace) NamesBlocks(row Row) bool {
+	encoded, _ := t.details.at(row.detail)
+	return len(encoded) > 0
+}
+
+// Images returns the number of pictures in a row's prompt.
+func (t *Trace) Images(row Row) int {
+	_, d := t.details.at(row.detail)
+	return int(d.images)
+}
+
 // Name names t by its format and its content.
 func (t *Trace) Name() string { return fmt.Sprintf("%s trace %.8s", t.Format, t.SHA256) }
 
 // HasBlocks reports whether any row names its blocks, and so may share a prefix.
-func (t *Trace) HasBlocks() bool { return len(t.blocks.pages) > 0 }
+func (t *Trace) HasBlocks() bool { return t.BlockTokens > 0 }
 
-// ReadTrace reads a Mooncake, Azure, BurstGPT or simulator trace. It gives up soon after ctx ends.
-func ReadTrace(ctx context.Context, path string) (*Trace, error) {
+// Options say what a file cannot say of itself. The zero value reads the known formats.
+type Options struct {
+	Columns Columns
+	Unit    Unit
+	// InputOnly is for a route that generates nothing. Rows then have no output and no session.
+	InputOnly bool
+}
+
+// ReadTrace reads a trace of a known format, or a log whose columns are named. It gives up soon after ctx ends.
+func ReadTrace(ctx context.Context, path string, options Options) (*Trace, error) {
 	f, err := textfile.OpenContext(ctx, path, textfile.Trace)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return parseTrace(ctx, path, f.Reader)
+	return parseTrace(ctx, path, f.Reader, options)
 }
 
 // ParseTrace is [ReadTrace] for the bytes of a short file. Errors call it name.
-func ParseTrace(name string, r io.Reader) (*Trace, error) {
+func ParseTrace(name string, r io.Reader, options Options) (*Trace, error) {
 	ctx := context.Background()
 	in, err := textfile.NewReader(ctx, name, r, textfile.Trace)
 	if err != nil {
 		return nil, err
 	}
-	return parseTrace(ctx, name, in)
+	return parseTrace(ctx, name, in, options)
 }
 
-func parseTrace(ctx context.Context, name string, in *bufio.Reader) (*Trace, error) {
+func parseTrace(ctx context.Context, name string, in *bufio.Reader, options Options) (*Trace, error) {
 	head, err := in.Peek(in.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	t, rows := new(Trace), new(rowPages)
+	b := newBuilder(options)
 	switch {
 	case len(bytes.TrimSpace(head)) == 0:
 		err = textfile.Errorf(name, 0, "the file is empty")
 	case isJSON(head):
-		t.Format, err = Mooncake, readMooncake(name, in, rows, &t.blocks)
+		err = readObjects(name, in, b)
 	default:
-		t.Format, err = readTable(name, in, rows)
+		err = readTable(name, in, b)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if t.Rows = slices.Concat(*rows...); len(t.Rows) == 0 {
-		return nil, textfile.Errorf(name, 0, "the trace has no rows")
+	t, err := b.trace()
+	if err != nil {
+		return nil, textfile.Errorf(name, 0, "%w", err)
 	}
-	if err := t.normalise(ctx); err != nil {
+	if err := t.normalise(ctx, len(b.sessions)); err != nil {
 		return nil, textfile.Errorf(name, 0, "reading was interrupted: %w", err)
 	}
 	return t, nil
@@ -130,52 +145,50 @@ func isJSON(head []byte) bool {
 	return false
 }
 
-func (t *Trace) normalise(ctx context.Context) error {
+// normalise sorts the rows, links those of each of so many sessions, and hashes them.
+func (t *Trace) normalise(ctx context.Context, sessions int) error {
 	slices.SortStableFunc(t.Rows, func(a, b Row) int {
 		if ctx.Err() != nil {
 			return 0 // a sort of equal rows ends quickly
 		}
 		return cmp.Compare(a.At, b.At)
 	})
+	t.link(sessions)
 	first := t.Rows[0].At
 	hash := sha256.New()
-	var fields []byte
+	var buffer []byte
+	write := func(numbers ...int64) {
+		for _, n := range numbers {
+			buffer = binary.AppendVarint(buffer, n)
+		}
+	}
+	// Baselines are matched by the hash. So what few traces have is written only where it occurs, behind a number that is no time.
+	const marksTurn, marksImages, marksBlockSize, marksAdds = -1, -2, -3, -4
 	for i := range t.Rows {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		row := &t.Rows[i]
 		row.At -= first
-		blocks := t.blocks.at(row.blocks)
-		fields = fields[:0]
-		for _, field := range [...]int64{int64(row.At), int64(row.TTFTLimit), int64(row.Input), int64(row.Output), int64(len(blocks))} {
-			fields = binary.AppendVarint(fields, field)
+		blocks, d := t.details.at(row.detail)
+		write(int64(row.At), int64(row.TTFTLimit), int64(row.Input), int64(row.Output), int64(len(blocks)))
+		buffer = append(buffer, blocks...)
+		if before, ok := t.Previous(i); ok {
+			write(marksTurn, int64(before), int64(d.pause()))
 		}
-		fields = append(fields, blocks...)
-		hash.Write(fields)
+		if d.images > 0 {
+			write(marksImages, int64(d.images))
+		}
+		hash.Write(buffer)
+		buffer = buffer[:0]
 	}
+	if t.HasBlocks() && t.BlockTokens != mooncakeBlock {
+		write(marksBlockSize, int64(t.BlockTokens))
+	}
+	if t.HasSessions() && t.Adds {
+		write(marksAdds)
+	}
+	hash.Write(buffer)
 	t.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	return nil
-}
-
-// rowPages collects rows in pages. Growing one slice instead would hold several copies at once.
-type rowPages [][]Row
-
-func (p *rowPages) add(row Row) {
-	const pageRows = 4096
-	if n := len(*p); n == 0 || len((*p)[n-1]) == pageRows {
-		*p = append(*p, make([]Row, 0, pageRows))
-	}
-	last := &(*p)[len(*p)-1]
-	*last = append(*last, row)
-}
-
-// duration converts a number of units, and reports whether it is neither negative nor too large.
-// The whole part is converted exactly, so that times since 1970 keep their spacing.
-func duration(value float64, unit time.Duration) (time.Duration, bool) {
-	if !(value >= 0 && value < float64(math.MaxInt64/unit)) {
-		return 0, false
-	}
-	whole, fraction := math.Modf(value)
-	return time.Duration(whole)*unit + time.Duration(math.Round(fraction*float64(unit))), true
 }

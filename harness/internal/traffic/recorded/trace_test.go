@@ -23,7 +23,7 @@ const simulatorHeader = "arrived_at,num_prefill_tokens,num_decode_tokens,slo_ttf
 
 func parse(t *testing.T, text string) *Trace {
 	t.Helper()
-	trace, err := ParseTrace("f", strings.NewReader(text))
+	trace, err := ParseTrace("f", strings.NewReader(text), Options{})
 	require.NoError(t, err)
 	return trace
 }
@@ -88,7 +88,7 @@ func TestTotalsHaveNoTime(t *testing.T) {
 	for _, totals := range []string{"Total,,,40,4", ",SUM,,40,4"} {
 		assert.Len(t, parse(t, rows+totals).Rows, 1, totals)
 	}
-	_, err := ParseTrace("f", strings.NewReader(rows+"b,,sum,41,4"))
+	_, err := ParseTrace("f", strings.NewReader(rows+"b,,sum,41,4"), Options{})
 	assert.ErrorContains(t, err, `f:3: column "arrived_at" is empty`)
 }
 
@@ -96,11 +96,11 @@ func TestReadersStopWithTheirContext(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "f")
 	require.NoError(t, os.WriteFile(path, []byte(`{"prompt":"a","timestamp":0,"input_length":1,"output_length":1}`), 0o644))
 	ctx, cancel := context.WithCancel(t.Context())
-	trace, err := ReadTrace(ctx, path)
+	trace, err := ReadTrace(ctx, path, Options{})
 	require.NoError(t, err)
 	cancel()
-	assert.ErrorIs(t, trace.normalise(ctx), context.Canceled)
-	_, err = ReadTrace(ctx, path)
+	assert.ErrorIs(t, trace.normalise(ctx, 0), context.Canceled)
+	_, err = ReadTrace(ctx, path, Options{})
 	assert.ErrorIs(t, err, context.Canceled)
 	_, err = ReadDataset(ctx, path)
 	assert.ErrorIs(t, err, context.Canceled)
@@ -125,7 +125,7 @@ func TestSortingIsStableAndKeepsBlocks(t *testing.T) {
 	}
 	trace := parse(t, text.String())
 	require.Len(t, trace.Rows, n)
-	require.Greater(t, len(trace.blocks.pages), 1)
+	require.Greater(t, len(trace.details.pages), 1)
 	for place, row := range trace.Rows {
 		i := 2*place + 1 // the odd rows are the earlier ones
 		if place >= n/2 {
@@ -144,25 +144,26 @@ func TestSpellingsOfIDs(t *testing.T) {
 func TestBadTraces(t *testing.T) {
 	const good = `{"timestamp":0,"input_length":1,"output_length":1}` + "\n"
 	for want, text := range map[string]string{
-		"f: the file is empty":                        " \n",
-		"f: the trace has no rows":                    simulatorHeader,
-		"f: not a trace: expected":                    "when,in,out\n1,2,3\n",
-		"lacks the column GeneratedTokens":            "TIMESTAMP,ContextTokens\n",
-		`f:2: "-1" in column "arrived_at" is negativ`: simulatorHeader + "-1,1,1,",
-		`"1e300" in column "arrived_at" is negative`:  simulatorHeader + "1e300,1,1,",
-		"a limit that no request can meet":            simulatorHeader + "0,1,1,0",
-		"is not between 1970 and 2200":                "TIMESTAMP,ContextTokens,GeneratedTokens\n0001-01-01 00:00:00,1,1",
-		"f:2: output_length is missing":               good + `{"timestamp":0,"input_length":1}`,
-		`f:2: timestamp "null" is not a number`:       good + `{"timestamp":null,"input_length":1,"output_length":1}`,
-		"f:1: timestamp NaN is":                       `{"timestamp":"NaN","input_length":1,"output_length":1}`,
-		"f:1: input_length -4 is not a whole number":  `{"timestamp":0,"input_length":-4,"output_length":1}`,
-		"f:1: output_length 1.5 is not a whole":       `{"timestamp":0,"input_length":4,"output_length":1.5}`,
-		"f:1: 4 hash_ids are too many":                `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[1,2,3,4]}`,
-		"in hash_ids is not a whole number":           `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[18446744073709551616]}`,
-		"f:1: hash_ids must be a list":                `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":7}`,
+		"f: the file is empty":                         " \n",
+		"f: the trace has no rows":                     simulatorHeader,
+		"f: not a trace: expected":                     "when,in,out\n1,2,3\n",
+		"lacks the column GeneratedTokens":             "TIMESTAMP,ContextTokens\n",
+		`f:2: "-1" in column "arrived_at" is negativ`:  simulatorHeader + "-1,1,1,",
+		`"1e300" in column "arrived_at" is negative`:   simulatorHeader + "1e300,1,1,",
+		"a limit that no request can meet":             simulatorHeader + "0,1,1,0",
+		"is not between 1970 and 2200":                 "TIMESTAMP,ContextTokens,GeneratedTokens\n0001-01-01 00:00:00,1,1",
+		"f:2: output_length is missing":                good + `{"timestamp":0,"input_length":1}`,
+		`f:2: timestamp "null" is not a number`:        good + `{"timestamp":null,"input_length":1,"output_length":1}`,
+		`f:1: timestamp "NaN" is`:                      `{"timestamp":"NaN","input_length":1,"output_length":1}`,
+		`f:1: input_length "-4" is not a whole number`: `{"timestamp":0,"input_length":-4,"output_length":1}`,
+		`f:1: output_length "1.5" is not a whole`:      `{"timestamp":0,"input_length":4,"output_length":1.5}`,
+		"line 2 has 2 ids for 900 tokens and line 1 has 4 ids for 64": `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[1,2,3,4]}
+{"timestamp":0,"input_length":900,"output_length":1,"hash_ids":[1,2]}`,
+		"which is not a whole number of up to 64":     `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[18446744073709551616]}`,
+		`f:1: hash_ids "7" must be a list`:            `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":7}`,
 		"f:2: the JSON object that opens here is cut": good + `{"timestamp":0,"input_length":1` + "\n" + good,
 	} {
-		_, err := ParseTrace("f", strings.NewReader(text))
+		_, err := ParseTrace("f", strings.NewReader(text), Options{})
 		assert.ErrorContains(t, err, want)
 	}
 }
@@ -171,12 +172,14 @@ func FuzzFastScanAgreesWithEncodingJSON(f *testing.F) {
 	f.Add(`{"timestamp": 1.5, "input_length": 600, "output_length": 10, "hash_ids": [0, 18446744073709551615], "x": "y"}`)
 	f.Add(`{"timestamp":1,"input_length":2,"output_length":3,"Timestamp":4}`)
 	f.Add(`{"timestamp":{"a":1,"input_length":2},"hash_ids":[[1],2],"x":"a,\"output_length\":3"}`)
+	f.Add(`{"session_id":"a,b","timestamp":1,"":2,"delay":null}`)
+	f.Add(`{"session_id":["a]","b"],"timestamp":1}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		_, _ = ParseTrace("f", strings.NewReader(text)) // must not panic
+		_, _ = ParseTrace("f", strings.NewReader(text), Options{}) // must not panic
 		objects := textfile.NewObjects("f", strings.NewReader(text))
-		var fast, slow mooncakeRow
-		if objects.Next() && fast.split(objects.Bytes()) && objects.Decode(&slow) == nil {
-			assert.Equal(t, slow, fast)
+		fast := objectCells{objects: objects, format: mooncake()}
+		if slow := fast; objects.Next() && fast.split(objects.Bytes()) && slow.decode() == nil {
+			assert.Equal(t, slow.values, fast.values)
 		}
 	})
 }
@@ -185,14 +188,14 @@ func TestExampleTraceIsAsDocumented(t *testing.T) {
 	file, err := fixtures.Files("traces").Open("example.jsonl")
 	require.NoError(t, err)
 	defer file.Close()
-	trace, err := ParseTrace("example", file)
+	trace, err := ParseTrace("example", file, Options{})
 	require.NoError(t, err)
 	require.Len(t, trace.Rows, 60)
 	assert.InDelta(t, 3, trace.Rows[59].At.Seconds(), 0.2)
 	for _, row := range trace.Rows {
 		assert.InDelta(t, 1800, row.Input, 1200)
 		assert.InDelta(t, 40, row.Output, 24)
-		assert.Len(t, trace.Blocks(row), (int(row.Input)+BlockTokens-1)/BlockTokens)
+		assert.Len(t, trace.Blocks(row), (int(row.Input)+mooncakeBlock-1)/mooncakeBlock)
 		assert.Contains(t, []uint64{0, 2}, trace.Blocks(row)[0])
 	}
 }
@@ -209,7 +212,7 @@ func TestPublicTraces(t *testing.T) {
 		"mooncake-conversation-first200.jsonl": {Mooncake, 200, 72 * time.Second, 2782179, 71379, 5537, 5215, 13707984},
 		"azure-2023-code-first200.csv":         {Azure, 200, 199_089_585 * time.Microsecond, 414215, 4907, 0, 0, 0},
 	} {
-		trace, err := ReadTrace(t.Context(), corpus.Path(t, "data/traces/"+name))
+		trace, err := ReadTrace(t.Context(), corpus.Path(t, "data/traces/"+name), Options{})
 		require.NoError(t, err)
 		got := figures{format: trace.Format, rows: len(trace.Rows)}
 		seen := map[uint64]bool{}
@@ -232,7 +235,7 @@ func BenchmarkParseTrace(b *testing.B) {
 				text := madeUpTrace(format, rows)
 				b.ReportAllocs()
 				for b.Loop() {
-					trace, err := ParseTrace("f", bytes.NewReader(text))
+					trace, err := ParseTrace("f", bytes.NewReader(text), Options{})
 					require.NoError(b, err)
 					require.Equal(b, rows, len(trace.Rows))
 				}
@@ -252,7 +255,7 @@ func madeUpTrace(format string, rows int) (text []byte) {
 	}
 	const blocks = 27 // the mean of the public conversation trace
 	for i := range rows {
-		text = fmt.Appendf(text, `{"timestamp": %d, "input_length": %d, "output_length": %d, "hash_ids": [0`, i*37, blocks*BlockTokens, i%500)
+		text = fmt.Appendf(text, `{"timestamp": %d, "input_length": %d, "output_length": %d, "hash_ids": [0`, i*37, blocks*mooncakeBlock, i%500)
 		for j := 1; j < blocks; j++ {
 			text = fmt.Appendf(text, ", %d", i%3000*blocks+j)
 		}

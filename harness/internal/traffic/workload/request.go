@@ -49,7 +49,23 @@ type Request struct {
 	TooLong string
 	// TTFTLimit replaces the SLO's limit for this request, if it is not 0.
 	TTFTLimit time.Duration
+
+	// The rest is for the later turns of a [Script].
+	Carry Carry
+	// After is the pause since the last reply, on top of the script's. If the turn is Timed, it is the time since the first turn was due.
+	After time.Duration
+	Timed bool
 }
+
+// Carry says how much of its conversation a later turn sends again.
+type Carry int
+
+// The values of [Request.Carry].
+const (
+	CarryAll     Carry = iota // the last prompt and the reply that it really got
+	CarryPrompt               // the last prompt, which the turn's one message lengthens
+	CarryNothing              // the turn holds its whole prompt
+)
 
 // The roles of the messages that are made here. A dataset may also bring [recorded.System].
 const (

@@ -3,6 +3,7 @@ package workload
 import (
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 )
@@ -71,10 +72,54 @@ type Script struct {
 	Think time.Duration // between a reply and the next turn
 }
 
+// Due returns when a later turn is due, given when the first was due and when the last reply ended.
+// A timed turn may have been due before that reply ended, and can only be sent late.
+func (s Script) Due(turn int, first, ended time.Duration) time.Duration {
+	if r := &s.Turns[turn]; r.Timed {
+		return first + r.After
+	}
+	return ended + s.Think + s.Turns[turn].After
+}
+
+// Sizes yields each turn with the tokens that it takes in all: what it carries, what it adds, and its reply.
+func (s Script) Sizes() iter.Seq2[Request, int] {
+	return func(yield func(Request, int) bool) {
+		size, reply := 0, 0
+		for _, r := range s.Turns {
+			size, reply = r.Carried(size-reply, reply)+r.Tokens(), r.OutputTokens
+			if !yield(r, size) {
+				return
+			}
+		}
+	}
+}
+
+// Carried returns how many tokens r sends again of the last turn's whole prompt and its reply.
+func (r Request) Carried(prompt, reply int) int {
+	switch r.Carry {
+	case CarryAll:
+		return prompt + reply
+	case CarryPrompt:
+		return prompt
+	default:
+		return 0
+	}
+}
+
 // Continue returns the whole request for a later turn, given the previous
 // turn's whole request and the reply that it really got.
 func Continue(previous Request, reply string, turn Request) Request {
-	turn.Messages = slices.Concat(previous.Messages, []Message{{Role: Assistant, Text: reply}}, turn.Messages)
+	switch turn.Carry {
+	case CarryNothing:
+		return turn
+	case CarryPrompt: // in the same message, since many chat templates refuse two of the user's in a row
+		added := turn.Messages[0]
+		turn.Messages = slices.Clone(previous.Messages)
+		last := &turn.Messages[len(turn.Messages)-1]
+		last.Segments, last.Images = slices.Concat(last.Segments, added.Segments), slices.Concat(last.Images, added.Images)
+	case CarryAll:
+		turn.Messages = slices.Concat(previous.Messages, []Message{{Role: Assistant, Text: reply}}, turn.Messages)
+	}
 	turn.InputTokens = 0
 	return turn
 }

@@ -130,10 +130,10 @@ func TestReplay(t *testing.T) {
 {"timestamp":2000,"input_length":2000,"output_length":5,"hash_ids":[5,6,7,8]}
 {"timestamp":3000,"input_length":1024,"output_length":7,"hash_ids":[1,10]}
 {"timestamp":4000,"input_length":5,"output_length":5,"hash_ids":[11]}
-`))
+`), recorded.Options{})
 	require.NoError(t, err)
 	fits := func(input, output int) bool { return input+output <= 1500 }
-	r, err := workload.NewReplay(trace, time.Second, 4*time.Second, fits)
+	r, err := workload.NewReplay(trace, time.Second, 4*time.Second, workload.Class{}, fits)
 	require.NoError(t, err)
 
 	require.Equal(t, 3, r.Len(), "the row over the context keeps its place")
@@ -150,9 +150,9 @@ func TestReplay(t *testing.T) {
 	assert.Equal(t, 1100-1024, segments(0)[2].Tokens)
 	assert.NotEqual(t, segments(0)[0].Seed, segments(-1)[0].Seed, "warm-up must not warm the cache")
 
-	_, err = workload.NewReplay(trace, time.Minute, 0, fits)
+	_, err = workload.NewReplay(trace, time.Minute, 0, workload.Class{}, fits)
 	assert.ErrorContains(t, err, "no row in the window")
-	_, err = workload.NewReplay(trace, 0, 0, func(int, int) bool { return false })
+	_, err = workload.NewReplay(trace, 0, 0, workload.Class{}, func(int, int) bool { return false })
 	assert.ErrorContains(t, err, "nothing to replay: 6 of 6")
 }
 

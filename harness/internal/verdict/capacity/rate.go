@@ -66,7 +66,9 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 		r = ruling{verdict: result.RateUndecided, reason: "the drain changed the picture: " + r.reason, retryFor: 2 * w.stoppedAt}
 	case r.verdict == result.RatePassed && len(all) < s.TraceRequests:
 		r.hurried = fmt.Sprintf("covered only the first %d of the trace's %d requests", len(all), s.TraceRequests)
-	case r.verdict == result.RatePassed && s.TraceRequests == 0 && expected == "" && s.clear(rate, all) != result.RatePassed:
+	case r.verdict == result.RatePassed && s.TraceRequests > 0:
+		r.hurried = "ended before the last turns of the trace's sessions"
+	case r.verdict == result.RatePassed && expected == "" && s.clear(rate, all) != result.RatePassed:
 		r.hurried = "was too short to rule out chance"
 	}
 	s.conclude(r.verdict, r.reason)

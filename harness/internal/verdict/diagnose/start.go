@@ -75,6 +75,9 @@ func (e Evidence) waited(m slo.Metric, p95 record.Millis) result.Diagnosis {
 	switch {
 	case s.Lag.P95 >= s.Wait.P95/2:
 		return e.lagging()
+	case s.LateTurns > 0:
+		return say(result.LateTurns, "Late turns: %d were due before the last reply of their session had ended. Requests waited (p95 %v), and once sent had a TTFT p95 of %v. "+
+			"Replies take longer than the trace leaves them at this speed: play it more slowly, or give its turns delays in place of times.", s.LateTurns, s.Wait.P95, s.TTFT.P95)
 	case e.OpenLoop && e.MaxInFlight > 0 && e.nearCap():
 		return say(result.ClientFault, "The client: requests waited behind its cap of %d in flight (p95 %v), and once sent had %s. "+
 			"Raise or unset SLOBENCH_MAX_IN_FLIGHT to find out what the server can hold.", e.MaxInFlight, s.Wait.P95, once)

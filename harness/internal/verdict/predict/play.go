@@ -36,8 +36,10 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 	var served []int // the record of each call
 	prefixes, tokens, shared := prefixes{}, 0, false
 	for index, at := range job.Times() {
-		script, history := job.Source.Script(0, index), 0
+		script, failed := job.Script(0, index), false
+		var last batch.Sequence
 		for turn, asked := range script.Turns {
+			history := asked.Carried(last.Prompt, last.Output)
 			r := record.New()
 			r.Index, r.Class, r.Status, r.Due = index, asked.Class, record.OK, record.Millis(1000*at)
 			r.AskedInput, r.AskedOutput = asked.InputTokens, asked.OutputTokens
@@ -45,7 +47,10 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 			c := call{Sequence: batch.Sequence{Prompt: r.InputTokens, Output: r.OutputTokens}, sent: traffic.Seconds(at)}
 			reused := history
 			if turn > 0 {
-				c.follows, c.sent, r.AskedInput = true, script.Think, 0
+				c.follows, c.timed, c.sent = true, asked.Timed, script.Due(turn, c.sent, 0)
+			}
+			if history > 0 {
+				r.AskedInput = 0
 			} else if asked.Shared {
 				reused = prefixes.add(asked)
 			}
@@ -58,9 +63,12 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 			if asked.TTFTLimit > 0 {
 				r.TTFTLimit = record.Of(asked.TTFTLimit)
 			}
-			if history = c.Prompt + c.Output; asked.TooLong != "" || m.Limits.KVTokens > 0 && history > m.Limits.KVTokens {
-				r.Status, r.Error = record.OverContext, "it is larger than the KV pool"
-			} else {
+			switch last = c.Sequence; {
+			case asked.TooLong != "" || m.Limits.KVTokens > 0 && c.Prompt+c.Output > m.Limits.KVTokens:
+				r.Status, r.Error, failed = record.OverContext, "it is larger than the KV pool", true
+			case failed:
+				r.Status, r.Error = record.Abandoned, "an earlier turn of the conversation failed"
+			default:
 				calls, served = append(calls, c), append(served, len(p.Records))
 			}
 			p.Records, tokens = append(p.Records, r), tokens+c.Output+c.Prompt/cmp.Or(m.Limits.MaxBatchedTokens, math.MaxInt)
@@ -90,7 +98,8 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 
 // fill writes what became of c into its record.
 func (c *call) fill(r *record.Request) {
-	r.Due, r.TTFT, r.E2E = record.Of(c.sent), record.Of(c.First-c.sent), record.Of(c.Last-c.sent)
+	r.Due, r.TTFT, r.E2E = record.Of(c.sent-c.late), record.Of(c.First-c.sent), record.Of(c.Last-c.sent)
+	r.Wait = record.Of(c.late)
 	r.Answer, r.End, r.Events, r.Bursts, r.CachedTokens = r.TTFT, r.E2E, c.Output, c.Output, record.Count(c.Cached)
 	if c.Output > 1 {
 		r.TPOT = record.Of((c.Last - c.First) / time.Duration(c.Output-1))

@@ -13,7 +13,9 @@ import (
 type call struct {
 	batch.Sequence
 	sent    time.Duration
-	follows bool // it is the next turn of the call before it, and sent starts as the pause between the two
+	follows bool          // it is the next turn of the call before it, and sent starts as the pause between the two
+	timed   bool          // it follows, but sent starts as its own time
+	late    time.Duration // how long after that time the call before it ended
 }
 
 func (c *call) ttft() float64 { return float64(record.Of(c.First - c.sent)) }
@@ -39,7 +41,11 @@ func replay(cost batch.Cost, limits batch.Limits, calls []call, clients int) {
 	}
 	for i := range calls {
 		calls[i].Done = func(end time.Duration) {
-			if i+1 < len(calls) && calls[i+1].follows {
+			if i+1 < len(calls) && calls[i+1].timed {
+				next := &calls[i+1]
+				next.late = max(0, end-next.sent)
+				send(next, next.sent+next.late)
+			} else if i+1 < len(calls) && calls[i+1].follows {
 				send(&calls[i+1], end+calls[i+1].sent)
 			} else if len(arrivals) > 0 {
 				send(arrivals[0], end)

@@ -1,0 +1,167 @@
+package recorded
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"regexp"
+	"strings"
+	"time"
+)
+
+// units are those that a trace's numbers may count.
+var units = []struct {
+	symbol, name string
+	length       time.Duration
+	suffix       *regexp.Regexp // of a column that names it
+}{
+	{"s", "seconds", time.Second, unitSuffix("s|secs?|seconds")},
+	{"ms", "milliseconds", time.Millisecond, unitSuffix("ms|msecs?|millis?|milliseconds")},
+	{"us", "microseconds", time.Microsecond, unitSuffix("us|usecs?|micros?|microseconds")},
+	{"ns", "nanoseconds", time.Nanosecond, unitSuffix("ns|nsecs?|nanos?|nanoseconds")},
+}
+
+// unitSuffix matches the ends of delay_ms, "delay (ms)" and delayMs.
+func unitSuffix(words string) *regexp.Regexp {
+	var capitals []string
+	for word := range strings.SplitSeq(words, "|") {
+		capitals = append(capitals, strings.ToUpper(word[:1])+word[1:])
+	}
+	return regexp.MustCompile(`([-_. (\[](?i:` + words + `)[)\]]?|[a-z](` + strings.Join(capitals, "|") + `))$`)
+}
+
+// Unit is what the numbers in a trace's times count, written as s, ms, us or ns. The zero value leaves that to the file.
+type Unit time.Duration
+
+// MarshalText implements [encoding.TextMarshaler].
+func (u Unit) MarshalText() ([]byte, error) {
+	for _, known := range units {
+		if known.length == time.Duration(u) {
+			return []byte(known.symbol), nil
+		}
+	}
+	return nil, nil
+}
+
+// UnmarshalText implements [encoding.TextUnmarshaler]. It also takes words, such as "seconds".
+func (u *Unit) UnmarshalText(text []byte) error {
+	word := strings.NewReplacer("µ", "u", "μ", "u").Replace(strings.TrimSpace(string(text)))
+	if *u = Unit(unitIn("_" + word)); *u == 0 && word != "" || strings.ContainsAny(word, "-_. ([") {
+		return fmt.Errorf("%.40q is not one of s, ms, us, ns", word)
+	}
+	return nil
+}
+
+// unitIn returns the unit in which a column's name ends, or 0.
+func unitIn(column string) time.Duration {
+	for _, u := range units {
+		if u.suffix.MatchString(column) {
+			return u.length
+		}
+	}
+	return 0
+}
+
+func unitName(length time.Duration) string {
+	for _, u := range units {
+		if u.length == length {
+			return u.name
+		}
+	}
+	return "dates"
+}
+
+// epochUnit returns the unit in which a value is a time since 1970 between 2014 and 2039, or 0.
+func epochUnit(value float64) time.Duration {
+	for _, u := range units {
+		if seconds := value * u.length.Seconds(); seconds >= 1.4e9 && seconds < 2.2e9 {
+			return u.length
+		}
+	}
+	return 0
+}
+
+const setUnit = "set SLOBENCH_TRACE_UNIT to s, ms, us or ns"
+
+// A clock reads the times of a trace. The first of them settles whether they are dates or numbers, and their unit.
+type clock struct {
+	unit  time.Duration // stated by the user or by the column's name, until the first row; 0 for dates
+	usual time.Duration // the format's
+
+	started, dated bool
+	assumed        bool // only the format speaks for the unit
+	since1970      bool // only the size of the numbers does
+
+	count       int
+	first, last float64
+	fractions   bool
+}
+
+func (c *clock) read(row cells) time.Duration {
+	if !c.started {
+		c.start(row)
+	}
+	if c.dated {
+		moment := row.moment(timeField)
+		if year := moment.Year(); year < 1970 || year > 2200 {
+			row.reject(timeField, "is not between 1970 and 2200")
+		}
+		return time.Duration(moment.UnixNano())
+	}
+	value := row.number(timeField)
+	at, ok := duration(value, c.unit)
+	switch {
+	case c.unit == 0: // start has refused it
+	case !ok:
+		row.reject(timeField, "is negative, or too large for "+unitName(c.unit))
+	case c.since1970 && epochUnit(value) != c.unit:
+		row.reject(timeField, "is not in "+unitName(c.unit)+" since 1970, as the first row is: correct it, or "+setUnit)
+	}
+	c.count, c.first, c.last = c.count+1, min(c.first, value), max(c.last, value)
+	c.fractions = c.fractions || value != math.Trunc(value)
+	return at
+}
+
+func (c *clock) start(row cells) {
+	c.started, c.first = true, math.Inf(1)
+	if text := row.text(timeField); strings.ContainsAny(text, ":/") || strings.Count(text, "-") > 1 {
+		c.dated, c.unit = true, 0
+		return
+	}
+	switch evident := epochUnit(row.number(timeField)); {
+	case c.unit != 0:
+	case evident != 0 && cmp.Or(c.usual, evident) == evident:
+		c.unit, c.since1970 = evident, c.usual == 0
+	case evident != 0:
+		row.reject(timeField, fmt.Sprintf("looks like %s since 1970, but this format counts %s: %s", unitName(evident), unitName(c.usual), setUnit))
+	case c.usual != 0:
+		c.unit, c.assumed = c.usual, true
+	default:
+		row.reject(timeField, "has no unit: "+setUnit)
+	}
+}
+
+// doubt refuses times that are taken for Mooncake's milliseconds, but would make more sense as seconds,
+// which other tools write under the same keys. Blocks or sessions beside whole numbers mark a file as the real thing.
+func (c *clock) doubt(marked bool) error {
+	span := c.last - c.first
+	if !c.assumed || c.unit != time.Millisecond || !(span > 0) {
+		return nil
+	}
+	const wholeGap, fractionalGap = 10, 100 // mean gaps, in the file's numbers, below which seconds are as likely
+	gap := span / float64(c.count-1)
+	if c.fractions && gap < fractionalGap || !marked && gap < wholeGap {
+		return fmt.Errorf("the unit of its times is in doubt: they give %.4g requests a second as milliseconds, and %.4g as seconds. Set SLOBENCH_TRACE_UNIT to ms or s", 1000/gap, 1/gap)
+	}
+	return nil
+}
+
+// duration converts a number of units, and reports whether it is neither negative nor too large.
+// The whole part is converted exactly, so that times since 1970 keep their spacing.
+func duration(value float64, unit time.Duration) (time.Duration, bool) {
+	if unit == 0 || !(value >= 0 && value < float64(math.MaxInt64/unit)) {
+		return 0, false
+	}
+	whole, fraction := math.Modf(value)
+	return time.Duration(whole)*unit + time.Duration(math.Round(fraction*float64(unit))), true
+}
