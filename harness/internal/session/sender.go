@@ -224,8 +224,10 @@ func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Pro
 type loadCount struct {
 	tally         *verdict.Tally
 	ended, missed int
-	asked         int           // output tokens
-	last          record.Millis // when the latest request ended
+	asked         int // output tokens
+	// A server may count each input of a batch as a request, and a rerank query as one more.
+	served, widest int
+	last           record.Millis // when the latest request ended
 }
 
 func (out *sender) newCount() *loadCount {
@@ -236,6 +238,7 @@ func (out *sender) newCount() *loadCount {
 func (out *sender) add(count *loadCount, r *record.Request) bool {
 	out.keep(r)
 	count.asked += max(r.AskedOutput, r.OutputTokens)
+	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
 	passed := count.tally.Add(r)
 	if count.ended++; !passed {
@@ -253,7 +256,7 @@ func (out *sender) summarise(count *loadCount, gauges *metrics.Watch) {
 // complete adds what can be said only of a load that was sent in full.
 func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	l := out.load
-	ours := metrics.Ours{Requests: count.ended, Failed: l.Summary.Failed, OutputTokens: count.asked, PeakInFlight: peak}
+	ours := metrics.Ours{Requests: count.served, Failed: l.Summary.Failed * count.widest, OutputTokens: count.asked, PeakInFlight: peak * count.widest}
 	if out.sharesServer() { // its counters hold the other side's turns too
 		ours.Requests, ours.OutputTokens = 0, 0
 	}

@@ -13,6 +13,11 @@ import (
 const tokenEvent = `{"id":"chatcmpl-0GDWqaMzTesVPVEcFhKiTJ13HEeVzRGh","object":"chat.completion.chunk","created":1798176290,"model":"tiny",` +
 	`"choices":[{"index":0,"delta":{"content":" good"},"logprobs":null,"finish_reason":null,"token_ids":[695]}],"usage":null}`
 
+const (
+	responsesToken = `{"delta":" a","item_id":"msg_1","logprobs":[],"output_index":0,"type":"response.output_text.delta"}`
+	messagesToken  = `{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":" a"}}`
+)
+
 var outputCases = []struct {
 	name   string
 	format Format
@@ -34,6 +39,18 @@ var outputCases = []struct {
 	{"prompt progress", LlamaCpp, `{"content":"","tokens":[0],"stop":false,"tokens_predicted":0}`, false},
 	{"thinking", Ollama, `{"response":"","thinking":"a","done":false}`, true},
 	{"a native tool call", Ollama, `{"message":{"content":"","tool_calls":[{"function":{"arguments":{"a":1}}}]}}`, true},
+	{"a delta before its type", Responses, responsesToken, true},
+	{"a summary of reasoning", Responses, `{"type":"response.reasoning_summary_text.delta","delta":"a"}`, true},
+	{"an announced message", Responses, `{"type":"response.output_item.added","item":{"type":"message","content":[]}}`, false},
+	{"an announced call", Responses, `{"type":"response.output_item.added","item":{"type":"function_call","name":"f","arguments":""}}`, true},
+	{"a repeated call", Responses, `{"type":"response.output_item.done","item":{"type":"function_call","name":"f","arguments":"{}"}}`, false},
+	{"repeated text", Responses, `{"type":"response.output_text.done","text":"a"}`, false},
+	{"the repeated reply", Responses, `{"type":"response.completed","response":{"error":null,"output":[{"type":"message","content":[{"text":"a"}]}]}}`, false},
+	{"a text delta", Messages, messagesToken, true},
+	{"a thinking delta", Messages, `{"type":"content_block_delta","delta":{"type":"thinking_delta","thinking":"a"}}`, true},
+	{"a signature", Messages, `{"type":"content_block_delta","delta":{"type":"signature_delta","signature":"a"}}`, false},
+	{"an empty block", Messages, `{"type":"content_block_start","content_block":{"type":"text","text":""}}`, false},
+	{"a ping", Messages, `{"type":"ping"}`, false},
 }
 
 func TestWhatCountsAsOutput(t *testing.T) {
@@ -81,6 +98,9 @@ func TestParsingDoesNotAllocate(t *testing.T) {
 	var e Event
 	for _, data := range [][]byte{[]byte(tokenEvent), []byte(`{"choices":[{"text":"\n"}],"usage":{"prompt_tokens":2048,"completion_tokens":7}}`)} {
 		assert.Zero(t, testing.AllocsPerRun(10, func() { _ = e.Parse(OpenAI, data) }))
+	}
+	for format, data := range map[Format][]byte{Responses: []byte(responsesToken), Messages: []byte(messagesToken)} {
+		assert.Zero(t, testing.AllocsPerRun(10, func() { _ = e.Parse(format, data) }))
 	}
 }
 
