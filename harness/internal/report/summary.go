@@ -234,6 +234,9 @@ func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
 				add(note)
 			}
 		}
+		if m := l.Metrics; m != nil && m.AcceptedLength != nil {
+			add(fmt.Sprintf("speculative decoding had a mean accepted length of %.2f tokens a step", *m.AcceptedLength))
+		}
 		missed[l.Config] = missed[l.Config] || l.Verdict() == result.Infeasible
 	}
 	return lines

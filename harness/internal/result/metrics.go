@@ -36,6 +36,9 @@ type Metrics struct {
 	// PrefixHitRate is the share of lookups that the prefix cache served, from
 	// 0 to 1: from the counters of vLLM and SGLang, and the mean of TensorRT-LLM's gauge.
 	PrefixHitRate *float64 `json:"prefix_hit_rate,omitempty"`
+	// AcceptedLength is the mean number of tokens that a step of speculative decoding gave a
+	// request: the accepted ones of its draft, and the model's own one. At 1, no draft was of use.
+	AcceptedLength *float64 `json:"accepted_length,omitempty"`
 }
 
 // Gauge describes one gauge over the scrapes of a load.

@@ -115,7 +115,7 @@ func combine(series []*dto.Metric, q quantity) float64 {
 	var values []float64
 	for _, m := range series {
 		v := m.GetUntyped().GetValue()
-		if math.IsNaN(v) || v < 0 || v > largest {
+		if math.IsNaN(v) || v < 0 || v > largest || q == acceptedLength && v == 0 { // an engine shows 0 while it does not speculate
 			continue
 		}
 		from := source(m, q)
@@ -132,7 +132,7 @@ func combine(series []*dto.Metric, q quantity) float64 {
 	for _, v := range values {
 		sum += v
 	}
-	if q.isShare() {
+	if q.isRatio() {
 		return sum / float64(len(values))
 	}
 	return sum

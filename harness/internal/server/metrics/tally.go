@@ -124,7 +124,23 @@ func (t *tally) series(elapsed record.Millis) *result.Metrics {
 	} else if g := t.gauges[hitRate].gauge(); g != nil {
 		s.PrefixHitRate = &g.Mean
 	}
+	s.AcceptedLength = t.acceptedLength()
 	return &s
+}
+
+// acceptedLength prefers counters, which cover just this load, to a gauge, which covers whatever the server last did.
+func (t *tally) acceptedLength() *float64 {
+	steps := t.increases[drafts]
+	switch gauge := t.gauges[acceptedLength].gauge(); {
+	case t.sum.Resets > 0, t.sum.Server == "tgi" && t.last[acceptedTokens] == 0:
+	case steps > 0 && t.increases.has(acceptedTokens):
+		return new(1 + t.increases[acceptedTokens]/steps)
+	case steps > 0 && t.sum.Server == "sglang" && t.increases.has(outputTokens): // as it gives the figure for one request
+		return new(t.increases[outputTokens] / steps)
+	case gauge != nil:
+		return &gauge.Mean
+	}
+	return nil
 }
 
 func (t gaugeTally) gauge() *result.Gauge {
