@@ -22,6 +22,8 @@ type Config struct {
 	Adapter string `yaml:"adapter,omitempty" json:"adapter,omitempty"`
 	// Alias, if set, is a further name for Model that is not listed.
 	Alias string `yaml:"alias,omitempty" json:"alias,omitempty"`
+	// AnyModel serves every other name too, as an adapter that is not listed.
+	AnyModel bool `yaml:"-" json:"-"`
 	// Context bounds prompt plus reply, in tokens. 0 means 131072, or KVTokens if that is less.
 	Context int `yaml:"context,omitempty" json:"context,omitempty"`
 	// EOSAfter is the number of tokens after which the model stops by itself,

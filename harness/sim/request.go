@@ -124,6 +124,8 @@ func (s *Server) served(name string) (string, *apiError) {
 		return name, nil
 	case name == "" || name == s.cfg.Model || name == s.cfg.Alias:
 		return s.cfg.Model, nil
+	case s.cfg.AnyModel:
+		return name, nil
 	}
 	return "", &apiError{Code: http.StatusNotFound, Type: "NotFoundError", Message: fmt.Sprintf("The model `%.200s` does not exist.", name)}
 }

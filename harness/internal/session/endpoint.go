@@ -155,7 +155,7 @@ func (e *Endpoint) start() (url string, err error) {
 	switch c := e.Config; {
 	case c.Sim != nil:
 		config := *c.Sim
-		config.Log = io.Discard
+		config.Log, config.AnyModel = io.Discard, true // a workload may name the models of a real fleet
 		serve := sim.Start
 		if e.s.opts.Dial != nil {
 			serve = sim.StartInMemory
