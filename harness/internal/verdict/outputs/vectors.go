@@ -163,10 +163,10 @@ func (t *trial) judgeVectors(m metric, tolerance float64) {
 		t.doubt("too few requests were answered: %d of %d by both sides, and %d twice by the baseline%s", len(t.answered), len(t.asked), len(t.own), t.firstError())
 	case f.Noise > max(mostVectorNoise, scale)*m.limit:
 		t.doubt("the baseline does not agree with itself: its %s is %s on average", m.name, Figure(f.Noise))
-	case f.Difference > f.Limit:
-		t.failAt(furthest, "the %s is %s on average, where %s is allowed", m.name, Figure(f.Difference), Figure(f.Limit))
 	case reordered:
 		t.failAt(moved, "documents that the baseline scored well apart have changed places")
+	case f.Difference > f.Limit:
+		t.failAt(furthest, "the %s is %s on average, where %s is allowed", m.name, Figure(f.Difference), Figure(f.Limit))
 	case furthest.distance > m.tail*f.Limit:
 		t.failAt(furthest, "the %s of one input is %s, where %s is allowed", m.name, Figure(furthest.distance), Figure(m.tail*f.Limit))
 	case stretched.stretch() > lengthShare*max(1, scale):
