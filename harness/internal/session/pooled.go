@@ -31,12 +31,12 @@ func (s *Session) onlyPooled(shape traffic.Shape) bool {
 // settlePooled fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
 func (s *Session) settlePooled() (err error) {
 	set := &s.Settings
+	if route := cmp.Or(set.PooledAPI(), set.Workload[0].API); s.profile.prompt != "" && workload.Pooled(route) {
+		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", s.opts.Suite, route)
+	}
 	for _, class := range set.Workload {
 		if !workload.Pooled(class.API) {
 			continue
-		}
-		if s.profile.prompt != "" {
-			return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", s.opts.Suite, class.API)
 		}
 		if err := (slo.SLO{Limits: set.SLO.Class(class.Name)}).CheckPooled(func(slo.Metric) bool { return true }); err != nil {
 			return fmt.Errorf("the class %s: %w", class.Name, err)

@@ -38,8 +38,8 @@ func (r *rig) workload(classes ...string) string {
 }
 
 func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
-	for _, limit := range []string{"E2E_SLO=300ms", "TTFT_SLO=300ms"} {
-		t.Run(limit, func(t *testing.T) {
+	for name, limit := range map[string]string{"its own limit": "E2E_SLO=300ms", "that on the first output": "TTFT_SLO=300ms"} {
+		t.Run(name, func(t *testing.T) {
 			inBubble(t, tenASecond, func(r *rig) {
 				run, err := r.sweep(embedding(limit, "RATES=5,20", "REQUESTS=40", "GPU_HOUR_PRICE=2")...)
 				require.NoError(r, err)
@@ -51,7 +51,7 @@ func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
 				assert.Contains(r, r.console.String(), "E2E 300ms: default passed 5/s per GPU.")
 				for _, text := range []string{r.console.String(), r.file("sweep", "summary.md"), r.file("sweep", "report.html"), r.file("sweep", "bench.txt")} {
 					assert.Contains(r, text, "inputs/s")
-					text = strings.NewReplacer("SLOBENCH_TTFT_SLO", "", "SLOBENCH_OUTPUT_TOKENS", "").Replace(text)
+					text = strings.NewReplacer("SLOBENCH_TTFT", "", `SLOBENCH\_TTFT`, "").Replace(text) // in the command that repeats the run
 					assert.NotRegexp(r, `(?i)ttft|tpot|\btiers?\b|\bNaN\b|first token|output.tok`, text)
 				}
 
@@ -87,7 +87,7 @@ func TestWhatEmbeddingsCannotBeHeldToIsRefused(t *testing.T) {
 			{result.ServerTimingsSuite, "times the generation of text", embedding()},
 		} {
 			_, err := session.Open(r.ctx, r.options(tc.suite, tc.variables...))
-			require.ErrorContains(r, err, tc.says)
+			require.ErrorContains(r, err, tc.says, tc.variables)
 		}
 
 		s := r.open(result.SweepSuite, embedding("TPOT_SLO=none")...)
@@ -149,7 +149,7 @@ func TestTheGateComparesE2EAndRatesOfPooledRoutes(t *testing.T) {
 }
 
 func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
-	inBubble(t, sim.Config{Adapters: []string{"sql"}}, func(r *rig) {
+	inBubble(t, sim.Config{Adapter: "sql"}, func(r *rig) {
 		mix := []string{"MODEL=sim", r.workload("name: base", "name: lora, model: sql", "name: search, api: embeddings")}
 		baseline := r.storeOutputs(mix...)
 		check := r.checkOutputs(result.RegressionSuite, fourAtOnce, append(mix, baseline)...).Outputs

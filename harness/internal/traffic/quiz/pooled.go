@@ -3,6 +3,7 @@ package quiz
 import (
 	"encoding/json"
 	"maps"
+	"strconv"
 
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -32,6 +33,9 @@ func NewBatcher(source workload.Source, to workload.Destination, api string) Bat
 			continue
 		}
 		r = workload.Request{To: to, Messages: r.Messages[:min(len(r.Messages), mostInputs)], Fields: r.Fields, Native: r.Native, Body: r.Body}
+		if b.rerank {
+			r.Body = scoringAll(r.Body)
+		}
 		if len(r.Messages) > len(b.like.Messages) {
 			b.like = r
 		}
@@ -40,6 +44,14 @@ func NewBatcher(source workload.Source, to workload.Destination, api string) Bat
 		}
 	}
 	return b
+}
+
+// scoringAll returns a body that asks for every document's score. Which of two near ties is among the best is chance.
+func scoringAll(body map[string]json.RawMessage) map[string]json.RawMessage {
+	all := map[string]json.RawMessage{}
+	maps.Copy(all, body)
+	all["top_n"] = strconv.AppendInt(nil, mostInputs, 10)
+	return all
 }
 
 // Of returns the request for some texts. A reranker gets the opening of the last as its query, so that their scores lie apart.
