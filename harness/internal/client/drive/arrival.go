@@ -128,9 +128,7 @@ func (r *Run) emit(a *arrival, turn int, due time.Time, rec record.Request) {
 	request := a.script.Turns[turn]
 	rec.Index, rec.Class, rec.NaturalEnd = a.index, request.Class, rec.NaturalEnd || request.AnyLength
 	rec.Due = record.Of(due.Sub(*r.origin.Load()))
-	if len(a.script.Turns) > 1 {
-		rec.Turn = turn + 1
-	}
+	rec.Turn = a.script.Number(turn)
 	if request.TTFTLimit > 0 {
 		rec.TTFTLimit = record.Of(request.TTFTLimit)
 	}

@@ -293,6 +293,23 @@ func TestADatasetsConversationStartsColdInEveryLoad(t *testing.T) {
 	})
 }
 
+func TestAnEntryOfOneTurnCountsAmongTheFirstTurns(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "chat.jsonl")
+	const exchange = `{"from":"human","value":"a"},{"from":"gpt","value":"b"}`
+	require.NoError(t, os.WriteFile(path, []byte(`{"conversations":[`+exchange+`]} {"conversations":[`+exchange+`,`+exchange+`]}`), 0o600))
+	for turns, want := range map[int][]int{1: {0, 0}, 2: {1, 1, 2}} {
+		mix, err := workload.NewMix(t.Context(), []workload.Class{{Dataset: path, Turns: turns}}, 1)
+		require.NoError(t, err)
+		inBubble(t, sim.Config{TTFT: ms}, dialect.RealText, func(t *testing.T, r *rig) {
+			var got []int
+			for _, rec := range r.run(t.Context(), drive.Load{Script: func(index int) workload.Script { return mix.Script(0, index) }, Concurrency: 1, Count: 2}) {
+				got = append(got, rec.Turn)
+			}
+			assert.ElementsMatch(t, want, got)
+		})
+	}
+}
+
 func TestABurstLargerThanTheBacklogLeavesOnTime(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: time.Second}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
 		records := r.run(t.Context(), drive.Load{Script: oneToken, Times: every(0), Count: 1500})

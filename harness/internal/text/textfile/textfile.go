@@ -28,6 +28,7 @@ const bufferSize = 64 << 10
 type File struct {
 	*bufio.Reader
 	io.Closer
+	Lines int64 // about how many it has
 }
 
 // Open is [OpenContext] for a command that a signal simply ends.
@@ -48,7 +49,7 @@ func OpenContext(ctx context.Context, path string, limit Limit) (_ *File, err er
 		}
 	}()
 	context.AfterFunc(ctx, func() { f.Close() }) // ends the wait on a silent pipe
-	unpacked, err := measure(ctx, path, f, limit)
+	unpacked, lines, err := measure(ctx, path, f, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -56,27 +57,28 @@ func OpenContext(ctx context.Context, path string, limit Limit) (_ *File, err er
 	if err != nil {
 		return nil, err
 	}
-	return &File{text, f}, nil
+	return &File{text, f, lines}, nil
 }
 
-// measure reads f to its end, and returns its unpacked bytes from the start if they are within the limit.
+// measure reads f to its end, and returns its unpacked bytes from the start, and its lines, if they are within the limit.
 // That is far quicker than parsing them, and takes no memory unless f is a pipe, which cannot be read twice.
-func measure(ctx context.Context, name string, f *os.File, limit Limit) (*meter, error) {
+func measure(ctx context.Context, name string, f *os.File, limit Limit) (_ *meter, lines int64, err error) {
 	unpacked, err := unpack(ctx, name, f, limit)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
 		held, err := hold(unpacked)
-		return &meter{ctx: ctx, name: name, in: held, limit: limit}, err
+		return &meter{ctx: ctx, name: name, in: held, limit: limit}, unpacked.lines, err
 	}
 	if _, err := io.Copy(io.Discard, unpacked); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	if _, err := f.Seek(0, io.SeekStart); err != nil {
-		return nil, err
+		return nil, 0, err
 	}
-	return unpack(ctx, name, f, limit)
+	again, err := unpack(ctx, name, f, limit)
+	return again, unpacked.lines, err
 }
 
 // hold reads all of m into pages, which are let go as they are read again.

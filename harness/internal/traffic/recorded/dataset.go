@@ -1,6 +1,7 @@
 package recorded
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -8,81 +9,158 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
+	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
-// The values of [Message.Role].
-const (
-	System    = "system"
-	User      = "user"
-	Assistant = "assistant"
-)
-
-// A Dataset is real prompts, in the order of their file.
+// A Dataset is real requests, in the order of their file.
 type Dataset struct {
 	Entries []Entry // at least one
 	// Skipped counts the entries that cannot be sent, by a reason fit to show.
 	Skipped map[string]int
+	// LeftOut lists keys of the file that are not sent, as it spells them.
+	LeftOut []string
 	// SHA256 is the hash, in hex, of Entries.
 	SHA256 string
 }
 
-// An Entry is one prompt or conversation. It has at least one user message.
+// An Entry is one request or conversation. It has at least one message.
 type Entry struct {
+	// Messages holds, for the embeddings and rerank routes, one message for each input or document.
 	Messages  []Message
 	MaxTokens int // 0 if the file does not say
-	// Recorded means that the assistant messages are the recorded replies to
-	// each turn, not context. After any system messages, user and assistant
-	// then alternate, and the last reply may be missing. Otherwise Messages is
-	// one request, and ends with the user.
+	// Recorded means that the assistant messages are the recorded replies to each turn. Otherwise Messages is one request.
+	// Unless Tools is set, user and assistant then alternate after any system messages, and the last reply may be missing.
 	Recorded bool
+	// Tools means that the entry defines tools, or holds calls of them.
+	Tools bool
+	// Form is never nil. Entries that agree in it share one.
+	*Form
 }
 
-// A Message is one turn. Its text is never blank.
-type Message struct{ Role, Text string }
+// A Form is all of an entry but its prompt and its token limit.
+type Form struct {
+	API    string                     // the route that the entry is written for; empty for a chat request or a plain prompt
+	Fields map[string]json.RawMessage // such as tools and temperature
+}
 
-// ReadDataset reads ShareGPT conversations, or objects with a prompt or
-// messages, from a JSON array or JSON lines. It gives up soon after ctx ends.
+// ReadDataset reads ShareGPT conversations, requests or an OpenAI batch file from a JSON array
+// or JSON lines, or requests from a table. It gives up soon after ctx ends.
 func ReadDataset(ctx context.Context, path string) (*Dataset, error) {
 	text, err := textfile.OpenContext(ctx, path, textfile.Dataset)
 	if err != nil {
 		return nil, err
 	}
 	defer text.Close()
-	d := &Dataset{Skipped: map[string]int{}}
-	hash := sha256.New()
-	objects := textfile.NewObjects(path, text)
-	for objects.Next() {
-		var raw rawEntry
-		if err := cmp.Or(textfile.Check(path, objects.Line(), objects.Bytes()), objects.Decode(&raw)); err != nil {
-			return nil, err
-		}
-		entry, err := raw.entry()
-		if reason, ok := errors.AsType[unusable](err); ok {
-			d.Skipped[string(reason)]++
-			continue
-		} else if err != nil {
-			return nil, objects.Errorf("%w", err)
-		}
-		d.Entries = append(d.Entries, entry)
-		fmt.Fprintln(hash, len(entry.Messages), entry.MaxTokens, entry.Recorded)
-		for _, m := range entry.Messages {
-			fmt.Fprintln(hash, m.Role, len(m.Text), m.Text)
-		}
-	}
-	if err := objects.Err(); err != nil {
+	head, err := text.Peek(text.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if len(d.Entries) == 0 {
-		return nil, textfile.Errorf(path, 0, "the dataset has no prompt to send: %s", cmp.Or(d.SkippedText(), "it is empty"))
+	r := &datasetReader{Dataset: Dataset{Skipped: map[string]int{}}, hash: sha256.New(), forms: map[[sha256.Size]byte]*Form{}}
+	if len(bytes.TrimSpace(head)) == 0 || isJSON(head) {
+		err = r.readObjects(path, text)
+	} else {
+		err = r.readRows(path, text)
 	}
-	d.SHA256 = hex.EncodeToString(hash.Sum(nil))
-	return d, nil
+	if err != nil {
+		return nil, err
+	}
+	if err := r.checkSkipped(); err != nil {
+		return nil, textfile.Errorf(path, 0, "%w", err)
+	}
+	slices.Sort(r.LeftOut)
+	r.SHA256 = hex.EncodeToString(r.hash.Sum(nil))
+	return new(r.Dataset), nil
+}
+
+// A datasetReader collects entries.
+type datasetReader struct {
+	Dataset
+	hash         hash.Hash
+	forms        map[[sha256.Size]byte]*Form
+	firstSkipped int // a line
+	pieces       int // the skipped entries that are broken ShareGPT conversations
+}
+
+func (r *datasetReader) readObjects(path string, text io.Reader) error {
+	objects := textfile.NewObjects(path, text)
+	for objects.Next() {
+		var keys members
+		if err := cmp.Or(textfile.Check(path, objects.Line(), objects.Bytes()), objects.Decode(&keys)); err != nil {
+			return err
+		}
+		if err := r.add(keys, objects.Line()); err != nil {
+			line := objects.Line()
+			if wrong, ok := errors.AsType[misfit](err); ok {
+				above, _, _ := bytes.Cut(objects.Bytes(), wrong.value)
+				line += bytes.Count(above, []byte("\n"))
+			}
+			return textfile.Errorf(path, line, "%w", err)
+		}
+	}
+	return objects.Err()
+}
+
+// add takes in one entry, or counts it as skipped.
+func (r *datasetReader) add(keys members, line int) error {
+	p := entryParser{Entry: Entry{Form: &Form{}}}
+	err := p.parse(keys)
+	if reason, ok := errors.AsType[unusable](err); ok {
+		r.Skipped[string(reason)]++
+		r.firstSkipped = cmp.Or(r.firstSkipped, line)
+		if p.shareGPT && (reason == noPrompt || reason == blankText || reason == outOfTurn) {
+			r.pieces++
+		}
+		return nil
+	} else if err != nil {
+		return err
+	}
+	const mostKeys = 100
+	for _, key := range p.leftOut {
+		if len(r.LeftOut) < mostKeys && !slices.Contains(r.LeftOut, key) {
+			r.LeftOut = append(r.LeftOut, key)
+		}
+	}
+
+	// An entry of plain text adds only these lines, so that its hash is the one in stored baselines.
+	fmt.Fprintln(r.hash, len(p.Messages), p.MaxTokens, p.Recorded)
+	for _, m := range p.Messages {
+		fmt.Fprintln(r.hash, m.Role, len(m.Text), m.Text)
+		r.hash.Write(m.Raw)
+	}
+	var id [sha256.Size]byte
+	if p.API != "" || p.Fields != nil {
+		form, _ := json.Marshal(p.Form) // it was read from JSON
+		id = sha256.Sum256(form)
+		r.hash.Write(id[:])
+	}
+	r.forms[id] = cmp.Or(r.forms[id], p.Form)
+	p.Form = r.forms[id]
+	r.Entries = append(r.Entries, p.Entry)
+	return nil
+}
+
+// checkSkipped refuses a dataset of which more than a few entries cannot be sent, since the rest may not be like them.
+// Public ShareGPT files cut long conversations into pieces, many of which open with a reply, so up to half may be such.
+func (r *datasetReader) checkSkipped() error {
+	skipped := 0
+	for _, n := range r.Skipped {
+		skipped += n
+	}
+	const few, fewInHundred = 2, 2
+	switch all := skipped + len(r.Entries); {
+	case len(r.Entries) == 0:
+		return fmt.Errorf("the dataset has no prompt to send: %s", cmp.Or(r.SkippedText(), "it is empty"))
+	case 2*skipped > all || skipped-r.pieces > max(few, all*fewInHundred/100):
+		return fmt.Errorf("%d of %d entries cannot be sent, the first on line %d: %s. The rest would not stand for the dataset, so correct or remove them",
+			skipped, all, r.firstSkipped, r.SkippedText())
+	}
+	return nil
 }
 
 // SkippedText lists Skipped for people, as in "2 with a blank message". It is empty if none were.
@@ -94,129 +172,18 @@ func (d *Dataset) SkippedText() string {
 	return strings.Join(parts, ", ")
 }
 
-// unusable is why a well-formed entry cannot be sent. Public datasets have many such, so they are only counted.
+// unusable is why a well-formed entry cannot be sent. Public datasets have some, so a few are only counted.
 type unusable string
 
 const (
-	noPrompt    unusable = "with no conversations, messages or prompt"
-	blankText   unusable = "with a blank message"
-	otherRole   unusable = "with a role other than system, user or assistant"
-	notOnlyText unusable = "with content other than text"
-	outOfTurn   unusable = "whose turns do not alternate from the user"
+	noPrompt       unusable = "with no conversations, messages or prompt"
+	blankText      unusable = "with a blank message"
+	otherRole      unusable = "with a role other than system, user, assistant or tool"
+	notText        unusable = "with a prompt or an input that is not one text"
+	mediaOutside   unusable = "with an image or other media outside the content of its messages"
+	outOfTurn      unusable = "whose turns do not alternate from the user"
+	severalReplies unusable = "with n or best_of above 1"
+	otherRoute     unusable = "for a route that slobench does not speak"
 )
 
 func (u unusable) Error() string { return string(u) }
-
-type rawEntry struct {
-	Conversations       []rawMessage    `json:"conversations"`
-	Messages            []rawMessage    `json:"messages"`
-	Prompt              *string         `json:"prompt"`
-	MaxTokens           json.RawMessage `json:"max_tokens"`
-	MaxCompletionTokens json.RawMessage `json:"max_completion_tokens"`
-}
-
-// rawMessage has ShareGPT's keys and OpenAI's, because datasets mix them.
-type rawMessage struct {
-	From    string          `json:"from"`
-	Value   string          `json:"value"`
-	Role    string          `json:"role"`
-	Content json.RawMessage `json:"content"`
-}
-
-func (raw rawEntry) entry() (e Entry, err error) {
-	if e.MaxTokens, err = raw.maxTokens(); err != nil {
-		return e, err
-	}
-	var messages []rawMessage
-	switch {
-	case len(raw.Conversations) > 0:
-		messages, e.Recorded = raw.Conversations, true
-	case len(raw.Messages) > 0:
-		messages = raw.Messages
-	case raw.Prompt != nil:
-		messages = []rawMessage{{Role: User, Value: *raw.Prompt}}
-	default:
-		return e, noPrompt
-	}
-	for _, m := range messages {
-		message, err := m.message()
-		if err != nil {
-			return e, err
-		}
-		e.Messages = append(e.Messages, message)
-	}
-	// Messages that end with a reply are a transcript, as in fine-tuning data.
-	e.Recorded = e.Recorded || e.Messages[len(e.Messages)-1].Role != User
-	if e.Recorded && !alternate(e.Messages) {
-		return e, outOfTurn
-	}
-	return e, nil
-}
-
-func (raw rawEntry) maxTokens() (int, error) {
-	for _, field := range []json.RawMessage{raw.MaxTokens, raw.MaxCompletionTokens} {
-		if field == nil || string(field) == "null" {
-			continue
-		}
-		value, err := strconv.ParseFloat(unquoted(field), 64)
-		if n, ok := textfile.AsCount(value); err == nil && ok && n > 0 {
-			return int(n), nil
-		}
-		return 0, fmt.Errorf("max_tokens %s is not a whole number above 0", textfile.Quote(unquoted(field)))
-	}
-	return 0, nil
-}
-
-func (raw rawMessage) message() (m Message, err error) {
-	switch strings.ToLower(strings.TrimSpace(cmp.Or(raw.From, raw.Role))) {
-	case "system", "developer":
-		m.Role = System
-	case "human", "user":
-		m.Role = User
-	case "gpt", "assistant", "chatgpt", "bing", "bard", "model":
-		m.Role = Assistant
-	default:
-		return m, otherRole
-	}
-	if m.Text = raw.Value; raw.Content != nil {
-		if m.Text, err = contentText(raw.Content); err != nil {
-			return m, err
-		}
-	}
-	if strings.TrimSpace(m.Text) == "" {
-		return m, blankText
-	}
-	return m, nil
-}
-
-// contentText reads a string, or a list of parts that are all text.
-func contentText(content json.RawMessage) (string, error) {
-	var text string
-	if json.Unmarshal(content, &text) == nil {
-		return text, nil
-	}
-	var parts []struct{ Type, Text string }
-	if json.Unmarshal(content, &parts) != nil {
-		return "", notOnlyText
-	}
-	var texts []string
-	for _, part := range parts {
-		if part.Type != "text" {
-			return "", notOnlyText
-		}
-		texts = append(texts, part.Text)
-	}
-	return strings.Join(texts, "\n"), nil
-}
-
-func alternate(messages []Message) bool {
-	for len(messages) > 0 && messages[0].Role == System {
-		messages = messages[1:]
-	}
-	for i, m := range messages {
-		if m.Role != [...]string{User, Assistant}[i%2] {
-			return false
-		}
-	}
-	return len(messages) > 0
-}

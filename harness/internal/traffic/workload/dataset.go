@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 )
 
@@ -15,62 +19,183 @@ import (
 const defaultOutput = 128
 
 // prompts are a dataset's entries in a seeded order. A load longer than the dataset goes round again.
-type prompts struct{ *recorded.Dataset }
+type prompts struct {
+	*recorded.Dataset
+	apis       []string // the routes that entries are written for, sorted; empty stands for the class's
+	models     []string // some of the models that they ask for
+	structured bool
+}
 
 func readPrompts(ctx context.Context, c Class, seed uint64) (*prompts, error) {
 	if c.Prompts != nil { // in the order given, so that a request's index tells its prompt
-		d := &recorded.Dataset{SHA256: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", c.Prompts)))}
+		d, form := &recorded.Dataset{SHA256: fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q", c.Prompts)))}, &recorded.Form{}
 		for _, text := range c.Prompts {
-			d.Entries = append(d.Entries, recorded.Entry{Messages: []recorded.Message{{Role: recorded.User, Text: text}}})
+			d.Entries = append(d.Entries, recorded.Entry{Messages: []recorded.Message{{Role: recorded.User, Text: text}}, Form: form})
 		}
-		return &prompts{d}, nil
+		return &prompts{Dataset: d, apis: []string{""}}, nil
 	}
 	d, err := recorded.ReadDataset(ctx, c.Dataset)
 	if err != nil {
 		return nil, err
 	}
+	p := &prompts{Dataset: d}
+	for _, e := range d.Entries {
+		if err := p.admit(c, e); err != nil {
+			return nil, textfile.Errorf(c.Dataset, 0, "%w", err)
+		}
+	}
+	slices.Sort(p.apis)
 	rand.New(rand.NewPCG(seed, seed)).Shuffle(len(d.Entries), func(i, j int) {
 		d.Entries[i], d.Entries[j] = d.Entries[j], d.Entries[i]
 	})
-	return &prompts{d}, nil
+	return p, nil
 }
 
-// turns returns up to c.Turns requests of one entry. Recorded replies are not
-// sent: they only suggest how long the real ones should be.
-func (p *prompts) turns(c Class, nonce uint64, index int, src rand.Source) []Request {
+// admit notes what an entry needs, and refuses it if the class cannot send it as it is.
+func (p *prompts) admit(c Class, e recorded.Entry) error {
+	structured := e.Tools || native(e.API) || slices.ContainsFunc(e.Messages, func(m recorded.Message) bool { return m.Raw != nil })
+	switch {
+	case e.API != "" && c.API != "" && e.API != c.API:
+		return fmt.Errorf("it has entries for the %s route, and the %s route is asked for: leave the route unset, and each entry goes to its own", e.API, c.API)
+	case Pooled(c.API) && structured:
+		return fmt.Errorf("it has entries with tools or with content other than text, which the %s route cannot take", c.API)
+	case c.Batch > 1 && (e.API != "" && len(e.Messages) > 1 || e.Form != p.Entries[0].Form):
+		return fmt.Errorf("its entries are whole requests, with their own inputs or fields, so they cannot be joined into batches of %d: leave the batch size unset", c.Batch)
+	}
+	p.apis, p.structured = plain.AppendNew(p.apis, e.API), p.structured || structured
+	const mostModels = 100
+	if model := e.Fields["model"]; model != nil && len(p.models) < mostModels {
+		var name string
+		_ = json.Unmarshal(model, &name) // anything but a name is the server's to refuse
+		p.models = plain.AppendNew(p.models, name)
+	}
+	return nil
+}
+
+// native reports whether entries for a route hold their messages in its own form.
+func native(api string) bool { return api == Responses || api == Messages }
+
+func (p *prompts) entry(index int) recorded.Entry {
 	n := len(p.Entries)
-	entry := p.Entries[(index%n+n)%n]
-	var turns []Request
-	var messages []Message
-	finish := func(recorded int) {
-		chosen := cmp.Or(c.Output.draw(src), entry.MaxTokens, recorded)
-		r := c.request()
-		if r.Messages = messages; !Pooled(c.API) {
-			r.OutputTokens, r.AnyLength = cmp.Or(chosen, defaultOutput), chosen == 0
+	return p.Entries[(index%n+n)%n]
+}
+
+// script returns the requests of one arrival.
+func (p *prompts) script(c Class, nonce uint64, index int, src rand.Source) Script {
+	e := p.entry(index * max(1, c.Batch))
+	base := c.request()
+	base.To.API, base.Native, base.Fields = cmp.Or(e.API, c.API), native(e.API), e.Fields
+	if c.Model != "" && e.Fields["model"] != nil {
+		base.Fields = maps.Clone(e.Fields)
+		delete(base.Fields, "model")
+	}
+	if Pooled(base.To.API) {
+		base.Messages = p.inputs(c, nonce, index)
+		return Script{Turns: []Request{base}}
+	}
+	if c.Nonce {
+		e.Messages = opened(e, tag(nonce, index))
+	}
+	turns := turnsOf(e, max(1, c.Turns))
+	for i, t := range turns {
+		chosen := cmp.Or(c.Output.draw(src), e.MaxTokens, t.OutputTokens)
+		turns[i] = base
+		if turns[i].Messages = t.Messages; e.Tools && i > 0 {
+			turns[i].Carry = CarryNothing
 		}
-		turns = append(turns, r)
-		messages = nil
-	}
-	for _, m := range entry.Messages {
-		if entry.Recorded && m.Role == recorded.Assistant {
-			finish(max(1, len(m.Text)/bytesPerToken))
-		} else {
-			messages = append(messages, Message{Role: m.Role, Text: m.Text})
-		}
-	}
-	if len(messages) > 0 {
-		finish(0)
-	}
-	turns = turns[:min(len(turns), max(1, c.Turns))]
-	if len(turns) > 1 { // a turn meets the earlier ones in the cache, and not the same entry from another load
-		for i := range turns {
+		turns[i].OutputTokens, turns[i].AnyLength = cmp.Or(chosen, defaultOutput), chosen == 0
+		if len(turns) > 1 { // a turn meets the earlier ones in the cache, and not the same entry from another load
 			turns[i].Shared, turns[i].CacheScope = i > 0, derive(nonce, forScope, index)
 		}
 	}
-	if first := &turns[0].Messages[0]; c.Nonce {
-		first.Text = fmt.Sprintf("%08x\n%s", uint32(derive(nonce, forTurn, index)), first.Text)
+	return Script{Turns: turns, Think: c.ThinkTime, Conversation: c.Turns > 1}
+}
+
+// turnsOf returns up to most requests of an entry, with only their messages and the length of the recorded reply, if there is one.
+//
+// In a plain transcript they are the first turns, and the server's replies take the place of the recorded ones. A real
+// reply would not match a recorded tool's result, so with tools each turn holds its history as it was recorded.
+// The turns are then the last ones, so that even a single request carries the calls and their results.
+func turnsOf(e recorded.Entry, most int) (turns []Request) {
+	messages := make([]Message, len(e.Messages))
+	from := 0
+	for i, m := range e.Messages {
+		messages[i] = Message{Role: m.Role, Text: m.Text, Raw: m.Raw}
+		if e.Recorded && m.Role == recorded.Assistant && e.Messages[i-1].Role != recorded.Assistant {
+			turns = append(turns, Request{Messages: messages[from:i:i], OutputTokens: max(1, max(len(m.Text), len(m.Raw))/bytesPerToken)})
+			if !e.Tools {
+				from = i + 1
+			}
+		}
 	}
-	return turns
+	if !e.Recorded || messages[len(messages)-1].Role != Assistant {
+		turns = append(turns, Request{Messages: messages[from:]})
+	}
+	if e.Tools {
+		return turns[max(0, len(turns)-most):]
+	}
+	return turns[:min(len(turns), most)]
+}
+
+// inputs returns the inputs of a request to a pooled route: an entry's own, or else the first prompt of each entry of a batch.
+func (p *prompts) inputs(c Class, nonce uint64, index int) (inputs []Message) {
+	batch := max(1, c.Batch)
+	for i := range batch {
+		e := p.entry(index*batch + i)
+		for _, m := range e.Messages {
+			if m.Role != recorded.User {
+				continue
+			}
+			if c.Nonce {
+				m, _ = m.Opened(tag(nonce, index, len(inputs)), e.API)
+			}
+			if inputs = append(inputs, Message{Role: User, Text: m.Text}); e.API == "" {
+				break
+			}
+		}
+	}
+	return inputs
+}
+
+func tag(nonce uint64, place ...int) string {
+	return fmt.Sprintf("%08x", uint32(derive(derive(nonce, forTurn), place...)))
+}
+
+// opened returns the messages of an entry, with a tag before the first that can take one.
+func opened(e recorded.Entry, tag string) []recorded.Message {
+	messages := slices.Clone(e.Messages)
+	for i := range messages {
+		if m, ok := messages[i].Opened(tag, e.API); ok {
+			messages[i] = m
+			break
+		}
+	}
+	return messages
+}
+
+// addTraits adds what the entries bring to the traits of a mix.
+func (p *prompts) addTraits(c Class, t *Traits) {
+	t.Structured = t.Structured || p.structured
+	for _, api := range p.apis {
+		t.Destinations = plain.AppendNew(t.Destinations, Destination{cmp.Or(api, c.API), c.Model})
+	}
+	if skipped := p.SkippedText(); skipped != "" {
+		t.Notes = append(t.Notes, "dataset entries that cannot be sent: "+skipped)
+	}
+	if len(p.LeftOut) > 0 {
+		t.Notes = append(t.Notes, "these keys of the dataset are not sent: "+quotedList(p.LeftOut))
+	}
+	if len(p.models) > 0 && c.Model == "" {
+		t.Notes = append(t.Notes, "entries of the dataset name their own model, and ask for it in place of the run's: "+quotedList(p.models))
+	}
+}
+
+func quotedList(names []string) string {
+	quoted := make([]string, len(names))
+	for i, name := range names {
+		quoted[i] = textfile.Quote(name)
+	}
+	return plain.List(quoted)
 }
 
 func (p *prompts) describe(c Class) string {
@@ -78,10 +203,13 @@ func (p *prompts) describe(c Class) string {
 	if c.Prompts != nil {
 		s = fmt.Sprintf("%s (%.8s)", plain.Count(len(c.Prompts), "prompt"), p.SHA256)
 	}
+	if own := slices.DeleteFunc(slices.Clone(p.apis), func(api string) bool { return api == "" || api == c.API }); len(own) > 0 {
+		s += " with requests for " + plain.List(own)
+	}
 	if c.Nonce {
 		s += " with a nonce"
 	}
-	if !c.Output.IsZero() {
+	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, func(api string) bool { return !Pooled(api) }) {
 		s += fmt.Sprintf(" / %v out", c.Output)
 	}
 	return s

@@ -1,13 +1,15 @@
 package workload
 
+import "github.com/slobench/slobench/harness/internal/traffic/recorded"
+
 // The values of SLOBENCH_API, each of which names a route.
 const (
-	Completions = "completions"
+	Completions = recorded.Completions
 	Chat        = "chat"
-	Responses   = "responses"
-	Messages    = "messages"
-	Embeddings  = "embeddings"
-	Rerank      = "rerank"
+	Responses   = recorded.Responses
+	Messages    = recorded.Messages
+	Embeddings  = recorded.Embeddings
+	Rerank      = recorded.Rerank
 	LlamaCpp    = "llamacpp"
 	Ollama      = "ollama"
 )

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Mix is the [Source] for one class of requests or a weighted mix of them.
@@ -52,14 +54,15 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 	src := rand.NewPCG(derive(m.seed, index), m.seed)
 	which := m.pick(rand.New(src).Float64())
 	c := m.classes[which]
-	script := Script{Think: c.ThinkTime}
 	if p := m.prompts[which]; p != nil {
-		script.Turns = p.turns(c, nonce, index, src)
-		return script
+		return p.script(c, nonce, index, src)
 	}
+	script := Script{Think: c.ThinkTime}
 	for turn := range max(1, c.Turns) {
 		r := c.request()
-		r.Shared = c.shares()
+		if r.Shared = c.shares(); turn > 0 {
+			c.Input = cmp.Or(c.TurnInput, c.Input)
+		}
 		for i := range max(1, c.Batch) { // a class has turns or batches, never both
 			input := c.Input.draw(src)
 			own := Segment{Seed: derive(nonce, forTurn, turn+i) + uint64(index), Tokens: input}
@@ -107,12 +110,11 @@ func (m *Mix) Traits() Traits {
 		if Pooled(c.API) {
 			part = fmt.Sprintf("%v in", c.Input)
 		}
-		t.Destinations = appendNew(t.Destinations, c.request().To)
 		if p := m.prompts[i]; p != nil {
 			part = p.describe(c)
-			if skipped := p.SkippedText(); skipped != "" {
-				t.Notes = append(t.Notes, "dataset entries that cannot be sent: "+skipped)
-			}
+			p.addTraits(c, &t)
+		} else {
+			t.Destinations = plain.AppendNew(t.Destinations, c.request().To)
 		}
 		part += c.extras()
 		if len(m.classes) > 1 {
@@ -128,11 +130,4 @@ func (m *Mix) Traits() Traits {
 	}
 	t.Description = strings.Join(parts, " + ")
 	return t
-}
-
-func appendNew(all []Destination, to Destination) []Destination {
-	if slices.Contains(all, to) {
-		return all
-	}
-	return append(all, to)
 }

@@ -70,6 +70,16 @@ type Script struct {
 	// Turns holds, for each turn, only the messages that it adds.
 	Turns []Request
 	Think time.Duration // between a reply and the next turn
+	// Conversation says that it stands among conversations, so that even a lone request is a first turn.
+	Conversation bool
+}
+
+// Number returns the number that records give a turn: from 1 in a conversation, and otherwise 0.
+func (s Script) Number(turn int) int {
+	if len(s.Turns) > 1 || s.Conversation {
+		return turn + 1
+	}
+	return 0
 }
 
 // Due returns when a later turn is due, given when the first was due and when the last reply ended.

@@ -54,9 +54,7 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 			} else if asked.Shared {
 				reused = prefixes.add(asked)
 			}
-			if len(script.Turns) > 1 {
-				r.Turn = turn + 1
-			}
+			r.Turn = script.Number(turn)
 			if shared = shared || reused > 0; m.Caches {
 				c.Cached = min(reused, c.Prompt-1)
 			}

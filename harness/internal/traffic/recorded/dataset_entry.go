@@ -1,0 +1,280 @@
+package recorded
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/text/textfile"
+)
+
+// The values of [Form.API], which are those of SLOBENCH_API.
+const (
+	Completions = "completions"
+	Responses   = "responses"
+	Messages    = "messages"
+	Embeddings  = "embeddings"
+	Rerank      = "rerank"
+)
+
+// An entryParser makes one entry.
+type entryParser struct {
+	Entry
+	whole    bool // the keys are the body of a batch line, so none is bookkeeping
+	shareGPT bool
+	leftOut  []string
+}
+
+// parse takes the keys apart. Its error is an [unusable] for an entry that is well formed.
+func (p *entryParser) parse(keys members) (err error) {
+	if url, _ := keys.get("url"); url.given() && keys["body"].opensWith('{') {
+		keys, err = p.openBatchLine(keys)
+	} else {
+		p.API = routeByKeys(keys)
+	}
+	if err != nil {
+		return err
+	}
+	if err := p.readLimit(keys); err != nil {
+		return err
+	}
+	// The fields come before the messages, whose form depends on whether there are any.
+	prompt := members{}
+	for _, key := range p.promptKeys(keys) {
+		prompt[key] = keys.take(key)
+	}
+	if err := p.readFields(keys); err != nil {
+		return err
+	}
+	switch p.API {
+	case Embeddings:
+		return p.readInputs(prompt["input"])
+	case Rerank:
+		if query, ok := prompt["query"].text(); !ok || strings.TrimSpace(query) == "" {
+			return notText
+		}
+		p.set("query", prompt["query"])
+		return p.readInputs(prompt["documents"])
+	case Responses:
+		if prompt["input"].opensWith('"') {
+			return p.readInputs(prompt["input"])
+		}
+		return p.readMessages("input", prompt["input"])
+	}
+	return p.readChat(prompt)
+}
+
+// openBatchLine returns the body of a line of an OpenAI batch file, and notes its route.
+func (p *entryParser) openBatchLine(line members) (members, error) {
+	url, _ := line.take("url").text()
+	url, _, _ = strings.Cut(strings.TrimRight(url, "/"), "?")
+	switch route := path.Base(url); {
+	case strings.HasSuffix(url, "chat/completions"):
+	case route == "reranking":
+		p.API = Rerank
+	case slices.Contains([]string{Completions, Responses, Messages, Embeddings, Rerank}, route):
+		p.API = route
+	default:
+		return nil, otherRoute
+	}
+	line.take("method")
+	body, err := line.object("body")
+	p.whole, p.leftOut = true, slices.Collect(maps.Keys(line))
+	return body, err
+}
+
+// routeByKeys returns the route that an entry outside a batch file is written for.
+func routeByKeys(keys members) string {
+	input, _ := keys.get("input")
+	switch {
+	case keys.has("conversations") || keys.has("messages") || keys.has("prompt"):
+	case keys.has("query") && keys.has("documents"):
+		return Rerank
+	case input.empty() || keys.has("instruction") || keys.has("output"): // a task for training, as in Alpaca, and no request
+	case slices.ContainsFunc(limitKeys, keys.has) || keys.has("instructions") || keys.has("tools"),
+		input.opensWith('[') && json.Unmarshal(input, new([]struct{})) == nil:
+		return Responses
+	default:
+		return Embeddings
+	}
+	return ""
+}
+
+// promptKeys names the keys that hold the prompt.
+func (p *entryParser) promptKeys(keys members) []string {
+	switch p.API {
+	case Embeddings, Responses:
+		return []string{"input"}
+	case Rerank:
+		return []string{"query", "documents"}
+	case Messages:
+		return []string{"messages"}
+	}
+	key := "prompt"
+	if conversations, _ := keys.get("conversations"); keys.has("conversations") || conversations != nil && !keys.has("messages") && !keys.has(key) {
+		key, p.shareGPT = "conversations", true
+	} else if keys.has("messages") {
+		key = "messages"
+	}
+	if system, _ := keys.get("system"); system.opensWith('"') && !p.whole {
+		return []string{key, "system"}
+	}
+	return []string{key}
+}
+
+func (p *entryParser) readLimit(keys members) error {
+	for _, key := range limitKeys {
+		value := keys.take(key)
+		if !value.given() {
+			continue
+		}
+		text := strings.Trim(string(value), `" `)
+		number, err := strconv.ParseFloat(text, 64)
+		switch n, ok := textfile.AsCount(number); {
+		case p.MaxTokens > 0:
+			p.leftOut = append(p.leftOut, key)
+		case err != nil || !ok || n == 0:
+			return fmt.Errorf("%s %s is not a whole number above 0", key, textfile.Quote(text))
+		default:
+			p.MaxTokens = int(n)
+		}
+	}
+	return nil
+}
+
+// readFields sorts the keys that are left into fields and bookkeeping. All that stands under extra_body is a field.
+func (p *entryParser) readFields(keys members) error {
+	extra, err := keys.object("extra_body")
+	if err != nil {
+		return err
+	}
+	for key, value := range keys {
+		switch name := strings.ToLower(key); {
+		case p.whole:
+			p.set(key, value)
+		case value.empty():
+		case slices.Contains(mediaKeys, name):
+			return mediaOutside
+		case p.isField(name, value):
+			p.set(name, value)
+		default:
+			p.leftOut = append(p.leftOut, key)
+		}
+	}
+	for key, value := range extra {
+		p.set(key, value)
+	}
+	for _, key := range []string{"n", "best_of"} {
+		if n, _ := strconv.ParseFloat(strings.Trim(string(p.Fields[key]), `"`), 64); n > 1 {
+			return severalReplies
+		}
+	}
+	p.Tools = !view(p.Fields["tools"]).empty() || !view(p.Fields["functions"]).empty()
+	return nil
+}
+
+func (p *entryParser) isField(name string, value view) bool {
+	switch name {
+	case "model": // beside a ShareGPT conversation it names the author of the replies
+		return !p.shareGPT
+	case "seed", "priority", "n": // datasets also use these words for other things, such as the text that an entry grew from
+		return json.Unmarshal(value, new(float64)) == nil
+	}
+	return slices.Contains(numberFields, name) || slices.Contains(switchFields, name) || slices.Contains(otherFields, name) ||
+		p.API == Responses && slices.Contains(responsesFields, name)
+}
+
+// set adds a field, unless it is the harness's own or a second prompt.
+func (p *entryParser) set(name string, value view) {
+	if slices.Contains(harnessFields, name) || name == "messages" || name == "prompt" && p.API != Responses {
+		p.leftOut = append(p.leftOut, name)
+		return
+	}
+	if name == "tools" { // exported tables hold them as text, since their keys differ from row to row
+		if text, ok := value.text(); ok && json.Valid([]byte(text)) {
+			value = view(text)
+		}
+	}
+	if p.Fields == nil {
+		p.Fields = map[string]json.RawMessage{}
+	}
+	p.Fields[name] = value.compact()
+}
+
+// readInputs reads a text or a list of them. A document may also be an object that holds only its text.
+func (p *entryParser) readInputs(value view) error {
+	inputs := []view{value}
+	if value.opensWith('[') {
+		_ = json.Unmarshal(value, &inputs) // any list fits
+	}
+	if value.empty() {
+		return noPrompt
+	}
+	for _, input := range inputs {
+		if document := (members{}); json.Unmarshal(input, &document) == nil && len(document) == 1 {
+			input = document["text"]
+		}
+		text, ok := input.text()
+		if !ok {
+			return notText
+		} else if strings.TrimSpace(text) == "" {
+			return blankText
+		}
+		p.Messages = append(p.Messages, Message{Role: User, Text: text})
+	}
+	return nil
+}
+
+// readChat reads a conversation, messages or a prompt, and decides whether they are one request or a transcript.
+func (p *entryParser) readChat(keys members) (err error) {
+	if system, _ := keys["system"].text(); strings.TrimSpace(system) != "" {
+		p.Messages = []Message{{Role: System, Text: system}}
+	}
+	switch prompt := keys["prompt"]; {
+	case p.shareGPT:
+		err = p.readMessages("conversations", keys["conversations"])
+	case keys["messages"] != nil:
+		err = p.readMessages("messages", keys["messages"])
+	case !prompt.given():
+		err = noPrompt
+	case prompt.empty():
+		err = blankText
+	case !prompt.opensWith('"') && !p.whole:
+		err = misfit{"prompt", "text", prompt}
+	default:
+		before := len(p.Messages)
+		if err = p.readInputs(prompt); err == nil && len(p.Messages) > before+1 {
+			err = notText
+		}
+	}
+	if err != nil || p.whole || string(p.Fields["continue_final_message"]) == "true" {
+		return err
+	}
+	// Messages that end with a reply are a transcript, as in fine-tuning data.
+	last := p.Messages[len(p.Messages)-1].Role
+	if p.Tools {
+		p.Recorded = last == Assistant
+		if asked := slices.IndexFunc(p.Messages, func(m Message) bool { return m.Role != System }); asked < 0 || p.Messages[asked].Role != User {
+			return outOfTurn
+		}
+	} else if p.Recorded = p.shareGPT || last != User; p.Recorded && !alternate(p.Messages) {
+		return outOfTurn
+	}
+	return nil
+}
+
+func alternate(messages []Message) bool {
+	for len(messages) > 0 && messages[0].Role == System {
+		messages = messages[1:]
+	}
+	for i, m := range messages {
+		if m.Role != [...]string{User, Assistant}[i%2] {
+			return false
+		}
+	}
+	return len(messages) > 0
+}

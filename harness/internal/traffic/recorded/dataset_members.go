@@ -1,0 +1,119 @@
+package recorded
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A view is one valid JSON value within the text that it was decoded from. Unlike
+// a [json.RawMessage] it is no copy, so an inline image is not copied at each level around it.
+type view []byte
+
+// UnmarshalJSON implements [json.Unmarshaler], for [json.Unmarshal] only.
+func (s *view) UnmarshalJSON(text []byte) error {
+	*s = text
+	return nil
+}
+
+func (s view) opensWith(b byte) bool { return len(s) > 0 && s[0] == b }
+
+// given reports whether s is there and is not null, which is how exported tables fill a key that an entry lacks.
+func (s view) given() bool { return len(s) > 0 && !s.opensWith('n') }
+
+// empty reports whether s is not given, or is an empty text or list.
+func (s view) empty() bool {
+	return !s.given() || (s.opensWith('"') || s.opensWith('[')) && len(bytes.TrimSpace(s[1:len(s)-1])) == 0
+}
+
+// text returns s if it is a string.
+func (s view) text() (text string, ok bool) {
+	ok = s.opensWith('"') && json.Unmarshal(s, &text) == nil
+	return text, ok
+}
+
+// compact returns a copy of s without white space.
+func (s view) compact() json.RawMessage {
+	copied := bytes.NewBuffer(make([]byte, 0, len(s)))
+	_ = json.Compact(copied, s) // it is valid
+	return copied.Bytes()
+}
+
+// A misfit is a value of the wrong kind.
+type misfit struct {
+	key, want string
+	value     view
+}
+
+func (m misfit) Error() string {
+	found := "number"
+	if i := strings.IndexByte(`"[{tfn`, m.value[0]); i >= 0 {
+		found = [...]string{"string", "array", "object", "bool", "bool", "null"}[i]
+	}
+	return fmt.Sprintf("%s must be %s; found: %s", m.key, m.want, found)
+}
+
+// members are the keys of a JSON object that have not been taken yet.
+type members map[string]view
+
+// get returns the value of a key in any letter case, and the key as it is spelled.
+func (m members) get(key string) (view, string) {
+	if value, ok := m[key]; ok {
+		return value, key
+	}
+	for other, value := range m {
+		if strings.EqualFold(other, key) {
+			return value, other
+		}
+	}
+	return nil, key
+}
+
+func (m members) has(key string) bool {
+	value, _ := m.get(key)
+	return !value.empty()
+}
+
+// take removes a key, and returns its value.
+func (m members) take(key string) view {
+	value, spelled := m.get(key)
+	delete(m, spelled)
+	return value
+}
+
+// object removes a key, and returns its members, which are nil if it is not given.
+func (m members) object(key string) (inner members, err error) {
+	if value := m.take(key); value.given() && json.Unmarshal(value, &inner) != nil {
+		return nil, misfit{key, "an object", value}
+	}
+	return inner, nil
+}
+
+// encode returns m as a compact object that opens with the key first, if it has that.
+func (m members) encode(first string) json.RawMessage {
+	size := 2
+	for key, value := range m {
+		size += len(key) + len(`"":,`) + len(value)
+	}
+	keys := slices.Sorted(maps.Keys(m))
+	if i := slices.Index(keys, first); i > 0 {
+		keys = slices.Insert(slices.Delete(keys, i, i+1), 0, first)
+	}
+	out := bytes.NewBuffer(append(make([]byte, 0, size), '{'))
+	for i, key := range keys {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		out.Write(append(quoted(key), ':'))
+		_ = json.Compact(out, m[key]) // it is valid
+	}
+	return append(out.Bytes(), '}')
+}
+
+func quoted(text string) view {
+	encoded, _ := json.Marshal(text) // a string always marshals
+	return encoded
+}
