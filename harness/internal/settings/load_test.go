@@ -173,7 +173,7 @@ func TestBadVariables(t *testing.T) {
 		"TRIALS=12|MAX_TRIALS=11":    "SLOBENCH_MAX_TRIALS is 11, below the 12 trials",
 		"TRACE_FROM=2m|TRACE_TO=1m":  "is not after SLOBENCH_TRACE_FROM",
 		"PREFIX_TOKENS=2048":         "prompts are as short as 2048 tokens",
-		"WORKLOAD=chta":              "nor one of chat, code, mixed, rag, reasoning, summarize",
+		"WORKLOAD=chta":              "nor one of agent, chat, code, mixed, rag, reasoning, summarize",
 		"PLAN=vlm":                   "nor one of llamacpp, sglang, ",
 		"PLAN=sim|URL=host":          "SLOBENCH_URL is set, but the plan sim has configs of its own",
 		"PLAN=llamacpp":              "{model} has no value: set SLOBENCH_MODEL",

@@ -155,12 +155,12 @@ func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plai
 	masked := maps.Clone(body)
 	for name, text := range body {
 		value, _ := jsonTree(text) // the body was parsed once, and what was decoded can be encoded
-		masked[name], _ = json.Marshal(maskTree(value, secretName.MatchString(name), &secrets))
+		masked[name], _ = json.Marshal(maskTree(name, value, secretName.MatchString(name), &secrets))
 	}
 	return masked, secrets
 }
 
-func maskTree(value any, secret bool, found *plain.Secrets) any {
+func maskTree(name string, value any, secret bool, found *plain.Secrets) any {
 	switch v := value.(type) {
 	case string:
 		public, inside := mask(v)
@@ -171,11 +171,12 @@ func maskTree(value any, secret bool, found *plain.Secrets) any {
 		return public
 	case []any:
 		for i := range v {
-			v[i] = maskTree(v[i], secret, found)
+			v[i] = maskTree("", v[i], secret, found)
 		}
 	case map[string]any:
-		for name := range v {
-			v[name] = maskTree(v[name], secret || secretName.MatchString(name), found)
+		for inner := range v {
+			parameter := name == "properties" && members(v[inner])["type"] != nil // of a JSON Schema, where one may well be called "key"
+			v[inner] = maskTree(inner, v[inner], secret || secretName.MatchString(inner) && !parameter, found)
 		}
 	}
 	return value

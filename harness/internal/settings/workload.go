@@ -17,7 +17,7 @@ import (
 )
 
 type workloadVariable struct {
-	Workload string `env:"WORKLOAD" topic:"Workload" example:"chat" doc:"A preset ('chat', 'rag', 'code', 'summarize', 'reasoning', 'mixed') or a [workload file](plans.md#workloads). The other variables of this section override it, in every class."`
+	Workload string `env:"WORKLOAD" topic:"Workload" example:"chat" doc:"A preset ('chat', 'rag', 'code', 'summarize', 'reasoning', 'agent', 'mixed') or a [workload file](plans.md#workloads). The other variables of this section override it, in every class."`
 }
 
 type classVariables struct {
@@ -26,11 +26,12 @@ type classVariables struct {
 	Batch        int                `env:"BATCH_SIZE" min:"1" max:"4096" example:"32" doc:"Inputs in each embeddings request, or documents in each rerank request. Unset, one."`
 	Images       int                `env:"IMAGES" default:"0" max:"64" example:"2" doc:"Synthetic images in each request. No image is sent twice."`
 	ImageSize    workload.ImageSize `env:"IMAGE_SIZE" example:"512x512" doc:"Their width and height, each from 32 to 4096 pixels. Unset, '1024x768'."`
-	Dataset      string             `env:"DATASET" is:"path" example:"sharegpt.json" doc:"A ShareGPT or JSONL file whose prompts replace synthetic ones."`
+	Dataset      string             `env:"DATASET" is:"path" example:"sharegpt.json" doc:"A [file of real requests](workloads.md#datasets) that replace synthetic ones: ShareGPT, JSON lines, an OpenAI batch file or CSV."`
 	Nonce        bool               `env:"DATASET_NONCE" default:"false" example:"1" doc:"Open each of the dataset's prompts with a short tag that never repeats, for a server whose cache cannot be bypassed."`
 	PrefixTokens int                `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024" doc:"How much of each prompt is a prefix shared with others."`
 	PrefixGroups int                `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8" doc:"How many different prefixes there are. Unset, one."`
 	Turns        int                `env:"TURNS" min:"1" max:"1000" example:"3" doc:"Turns in each conversation; later ones carry the real replies forward. Unset, one."`
+	TurnInput    workload.Length    `env:"TURN_TOKENS" example:"uniform:50:500" doc:"Length of the message that each later turn of a synthetic conversation adds. Unset, the prompt length."`
 	ThinkTime    time.Duration      `env:"THINK_TIME" default:"0s" example:"2s" doc:"Pause between a reply and the next turn."`
 	RepeatToken  *int               `env:"REPEAT_TOKEN" max:"16777216" example:"100" doc:"Make every prompt this one token id, repeated. That measures the prefix cache where it is on."`
 }
@@ -170,7 +171,8 @@ func (t classText) fill(f *faults, c *workload.Class, layers ...layer) {
 	}
 	c.Input, c.Output, c.Dataset, c.Nonce = v.Input, v.Output, v.Dataset, v.Nonce
 	c.PrefixTokens, c.PrefixGroups, c.RepeatToken = v.PrefixTokens, v.PrefixGroups, v.RepeatToken
-	c.Turns, c.ThinkTime, c.Batch, c.Images, c.ImageSize = v.Turns, v.ThinkTime, v.Batch, v.Images, v.ImageSize
+	c.Turns, c.TurnInput, c.ThinkTime = v.Turns, v.TurnInput, v.ThinkTime
+	c.Batch, c.Images, c.ImageSize = v.Batch, v.Images, v.ImageSize
 	if err := c.CheckRoute(); err != nil && len(f.all) == before {
 		var causes []string
 		for _, name := range []string{"BATCH_SIZE", "IMAGES", "IMAGE_SIZE", "TURNS"} {

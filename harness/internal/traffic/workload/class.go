@@ -53,6 +53,8 @@ type Class struct {
 	// Turns above 1 make each arrival a conversation, with ThinkTime between a reply and the next turn.
 	Turns     int           `yaml:"turns" json:"turns,omitempty"`
 	ThinkTime time.Duration `yaml:"think_time" json:"think_time_ns,omitempty"`
+	// TurnInput, if it is set, replaces Input after the first turn.
+	TurnInput Length `yaml:"turn_tokens" json:"turn_tokens,omitzero"`
 
 	// RepeatToken makes every prompt one token id repeated, which measures the prefix cache where that is on.
 	RepeatToken *int `yaml:"repeat_token" json:"repeat_token,omitempty"`
@@ -162,6 +164,9 @@ func (c Class) extras() string {
 	}
 	if c.Turns > 1 {
 		s += fmt.Sprintf(", %d turns %v apart", c.Turns, c.ThinkTime)
+		if !c.TurnInput.IsZero() && !c.realText() {
+			s += fmt.Sprintf(" that add %v in", c.TurnInput)
+		}
 	}
 	if c.RepeatToken != nil {
 		s += fmt.Sprintf(", token %d repeated", *c.RepeatToken)
@@ -195,7 +200,7 @@ func digest(body map[string]json.RawMessage) string {
 // Seeded reports whether the seed changes what a workload sends: it draws the class, the lengths and a dataset's order.
 func Seeded(classes []Class) bool {
 	return len(classes) > 1 || slices.ContainsFunc(classes, func(c Class) bool {
-		return c.Dataset != "" || c.Input.Min() != c.Input.Max() || c.Output.Min() != c.Output.Max()
+		return c.Dataset != "" || c.Input.Min() != c.Input.Max() || c.Output.Min() != c.Output.Max() || c.TurnInput.Min() != c.TurnInput.Max()
 	})
 }
 
