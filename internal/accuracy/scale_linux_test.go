@@ -86,6 +86,24 @@ func BenchmarkScaleRequests(b *testing.B) {
 	fmt.Println(&results)
 }
 
+// BenchmarkScaleImages sends an image of 1 MB with each request, 32 at once, and requires that this takes under 300 MB.
+func BenchmarkScaleImages(b *testing.B) {
+	l := newLab(b)
+	var results table
+	b.Run("images=1000", func(b *testing.B) {
+		ld := load{requests: 1000, concurrency: 32, input: 128, output: 32, settings: []string{"IMAGES=1", "IMAGE_SIZE=1024x1024", "TTFT_SLO=10s", "TPOT_SLO=1s"}}
+		a := l.runSlobench(b, l.serve(b, false, "--ttft=400ms", "--tpot=20ms"), ld)
+		results.add(b, []figure{
+			{"cpu-ms/request", "%.1f", millis(a.cpu) / float64(ld.requests)},
+			{"lag-p50-ms", "%.1f", quantile(a.lags, 0.5)},
+			{"lag-p99-ms", "%.1f", quantile(a.lags, 0.99)},
+			{"peak-MB", "%.0f", a.memory},
+		}, a.verdict)
+		require.Less(b, a.memory, 300.0)
+	})
+	fmt.Println(&results)
+}
+
 // BenchmarkScaleTrace starts to replay a long trace, and interrupts that once a row has been answered.
 func BenchmarkScaleTrace(b *testing.B) {
 	l := newLab(b)
