@@ -32,6 +32,7 @@ type address struct {
 var (
 	versionSegment = regexp.MustCompile(`/v\d+[a-z\d]*(/openai)?$`)
 	deploymentPath = regexp.MustCompile(`/openai/deployments/([^/]+)$`)
+	foreignRoute   = regexp.MustCompile(`/(v\d+/((audio|images)/\w+|moderations|realtime|score|classify|embed)|api/embed)$`)
 	secretName     = regexp.MustCompile(`(?i)auth|key|token|secret|pass|cookie|credential|sig|session|code`)
 	headerName     = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 )
@@ -59,6 +60,10 @@ func parseAddress(o Options) (address, error) {
 			path, a.route = strings.TrimSuffix(strings.TrimSuffix(path, r.alias), ending), r
 			break
 		}
+	}
+	if ending := foreignRoute.FindString(path); ending != "" && a.route == nil {
+		return address{}, badInput("the URL ends in " + ending + ", a route that slobench cannot measure: " +
+			"give the server's base URL, and choose a route with SLOBENCH_API")
 	}
 	a.root, a.base = strings.TrimSuffix(path, "/v1"), path
 	if match := deploymentPath.FindStringSubmatch(path); match != nil {

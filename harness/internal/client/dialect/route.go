@@ -87,7 +87,7 @@ func askedRoute(o Options, inURL *route) (asked *route, err error) {
 	case asked == nil:
 		return nil, fmt.Errorf("unknown API %q: SLOBENCH_API takes completions, chat, responses, messages, embeddings, rerank, llamacpp or ollama", o.API)
 	case inURL != nil:
-		return nil, fmt.Errorf("the URL ends in the %s route, but SLOBENCH_API asks for %s: drop one of the two", inURL.api, o.API)
+		return nil, badInput(fmt.Sprintf("the URL ends in the %s route, but SLOBENCH_API asks for %s: drop one of the two", inURL.api, o.API))
 	}
 	return asked, nil
 }
