@@ -17,11 +17,18 @@ func importCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
-		Short: "Print results of vLLM, SGLang or llama-bench in the Go benchmark format",
+		Short: "Print results of other benchmark tools in the Go benchmark format",
 		Long: `Print other tools' results in the Go benchmark format, which benchstat and
 "slobench gate" compare. The kind of each file is recognised from its content:
-vLLM's latency, throughput and serve benchmarks, SGLang's bench_serving, and
-llama-bench's JSON, JSONL and CSV. Repeated runs become trials of one benchmark.
+
+  vLLM          the latency, throughput and serve benchmarks
+  SGLang        bench_serving
+  llama-bench   Markdown, JSON, JSONL and CSV
+  GuideLLM      benchmarks.json and benchmarks.csv
+  AIPerf        profile_export_aiperf.json and .csv, and profile_export.jsonl
+
+Repeated runs become trials of one benchmark. Several files of one run of GuideLLM
+or AIPerf count once.
 
 With an SLO flag, each run's requests are judged too, by the limits given and no
 others. Verdicts go to standard error, and the status is 1 if a run is infeasible.`,
@@ -29,7 +36,8 @@ others. Verdicts go to standard error, and the status is 1 if a run is infeasibl
   slobench import new/*.json > new.txt
   slobench gate old.txt new.txt
 
-  slobench import --ttft-slo 500ms --tpot-slo 40ms detailed.json`,
+  slobench import --ttft-slo 500ms --tpot-slo 40ms detailed.json
+  slobench import --ttft-slo 500ms profile_export_aiperf.json profile_export.jsonl`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
 			if options.SLO, err = importSLO(cmd); err != nil {

@@ -1,5 +1,5 @@
-// Package importer reads the result files of other benchmark tools: vLLM's
-// latency, throughput and serve benchmarks, SGLang's bench_serving and llama-bench.
+// Package importer reads the result files of other benchmark tools: vLLM's latency, throughput
+// and serve benchmarks, SGLang's bench_serving, llama-bench, GuideLLM and AIPerf.
 //
 // [Import] turns them into the Go benchmark format. [VLLMRow] turns vLLM's
 // offline results into a row of a CSV file.
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -25,6 +26,9 @@ const (
 	vllmServe      = "vllm-serve"
 	sglang         = "sglang"
 	llamaBench     = "llama-bench"
+	guideLLM       = "guidellm"
+	aiperf         = "aiperf"
+	aiperfRecord   = "aiperf-record" // one request, of which a file makes one run
 )
 
 // Options adjust an import. The zero value imports the files as they are.
@@ -61,6 +65,10 @@ type Run struct {
 	// sent and setup are the conditions by which the gate tells this import from another.
 	sent, setup []benchfile.Pair
 	runtime     string
+	// omitsDefaults says that the file names only the settings that were changed.
+	omitsDefaults bool
+	// summary is set for GuideLLM and AIPerf, whose trial and verdict follow from it.
+	summary *summary
 }
 
 // A Trial is figures by their unit.
@@ -95,19 +103,22 @@ func Import(paths []string, options Options) (Imported, error) {
 		}
 		all.Runs, all.Warnings = append(all.Runs, runs...), append(all.Warnings, warnings...)
 	}
+	all.Runs = joinForms(all.Runs)
+	for i := range all.Runs {
+		if run := &all.Runs[i]; run.summary != nil {
+			warnings, err := run.conclude(options.SLO)
+			if err != nil {
+				return Imported{}, err
+			}
+			all.Warnings = append(all.Warnings, warnings...)
+		}
+	}
 	shareWorkloads(all.Runs)
-	unlabelled := 0
 	for i := range all.Runs {
 		run := &all.Runs[i]
 		run.Model, run.Workload = cmp.Or(options.Model, run.Model), cmp.Or(options.Workload, run.Workload)
-		if run.Tool == vllmLatency && run.Workload == "" {
-			unlabelled++
-		}
 	}
-	if unlabelled > 1 {
-		all.Warnings = append(all.Warnings, "vLLM latency results name no model or shape, so these count as trials of one benchmark: "+
-			"if they differ, import them apart with --model and --workload")
-	}
+	all.Warnings = append(all.Warnings, poolingWarnings(all.Runs)...)
 	nameRuns(all.Runs)
 	for _, run := range all.Runs {
 		all.File.Append(run.file())
@@ -115,49 +126,51 @@ func Import(paths []string, options Options) (Imported, error) {
 	return all, nil
 }
 
+// poolingWarnings tells of runs that become trials of one benchmark only because their files say too little.
+func poolingWarnings(runs []Run) (warnings []string) {
+	var latencies, loads int
+	for _, run := range runs {
+		switch {
+		case run.Tool == vllmLatency && run.Workload == "":
+			latencies++
+		case run.summary != nil && len(run.parts) == 0:
+			loads++
+		}
+	}
+	if latencies > 1 {
+		warnings = append(warnings, "vLLM latency results name no model or shape, so these count as trials of one benchmark: "+
+			"if they differ, import them apart with --model and --workload")
+	}
+	if loads > 1 {
+		warnings = append(warnings, "some results name no rate or concurrency, so those of the same lengths count as trials of one benchmark: "+
+			"if they differ, add each run's profile_export_aiperf.json, or import them apart with --model and --workload")
+	}
+	return warnings
+}
+
 func readRuns(path string, terms *slo.SLO) (runs []Run, warnings []string, err error) {
 	text, err := textfile.ReadAll(path, textfile.Import)
 	if err != nil {
 		return nil, nil, err
 	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, nil, textfile.Errorf(path, 0, "the file is empty")
+	}
 	objects, warnings, err := findResults(path, text)
+	switch {
+	case err != nil:
+	case len(objects) == 0:
+		runs, warnings, err = readTables(path, text)
+	default:
+		var more []string
+		runs, more, err = readObjects(objects, terms)
+		warnings = append(warnings, more...)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, o := range objects {
-		run := Run{File: path, Line: o.line, Tool: recognise(o)}
-		switch run.Tool {
-		case vllmLatency:
-			readLatency(o, &run)
-		case vllmThroughput:
-			readThroughput(o, &run)
-		case llamaBench:
-			readLlamaBench(o, &run)
-		default:
-			warnings = append(warnings, readServing(o, &run, terms)...)
-		}
-		if run.Tool != llamaBench {
-			describeEngine(o, &run)
-			warnings = append(warnings, unreadLatencies(o, run)...)
-		}
-		if o.err != nil {
-			return nil, nil, o.err
-		}
-		runs = append(runs, run)
-	}
-	if len(objects) == 0 {
-		runs, warnings, err = readLlamaTable(path, text)
-	}
-	switch {
-	case len(bytes.TrimSpace(text)) == 0:
-		return nil, nil, textfile.Errorf(path, 0, "the file is empty")
-	case errors.Is(err, textfile.ErrNoHeader):
-		return nil, nil, textfile.Errorf(path, 0, "not a result of vLLM (latency, throughput or serve), SGLang or llama-bench (-o json, jsonl or csv)")
-	case err != nil:
-		return nil, nil, err
-	}
 	for _, run := range runs {
-		if terms != nil && run.Verdict == nil {
+		if terms != nil && run.Verdict == nil && run.summary == nil {
 			return nil, nil, textfile.Errorf(path, run.Line, "this %s result has no per-request data to judge against an SLO; "+
 				"vllm bench serve keeps it with --save-detailed, and SGLang with --output-details", run.Tool)
 		}
@@ -167,6 +180,67 @@ func readRuns(path string, terms *slo.SLO) (runs []Run, warnings []string, err e
 		again, said[w] = said[w], true
 		return again
 	}), nil
+}
+
+func readObjects(objects []*object, terms *slo.SLO) (runs []Run, warnings []string, err error) {
+	var records []*object
+	for _, o := range objects {
+		switch run := (Run{File: o.path, Line: o.line, Tool: recognise(o)}); run.Tool {
+		case aiperfRecord:
+			records = append(records, o)
+		case aiperf:
+			runs = append(runs, readAIPerf(o))
+		case guideLLM:
+			runs = append(runs, readGuideLLM(o)...)
+		case llamaBench:
+			readLlamaBench(o, &run)
+			runs = append(runs, run)
+		default:
+			warnings = append(warnings, readEngineResult(o, &run, terms)...)
+			runs = append(runs, run)
+		}
+		if o.err != nil {
+			return nil, nil, o.err
+		}
+	}
+	if len(records) == 0 {
+		return runs, warnings, nil
+	}
+	run, err := readAIPerfRecords(records)
+	return append(runs, run), warnings, err
+}
+
+// readEngineResult reads a result of vLLM or SGLang, and returns warnings.
+func readEngineResult(o *object, run *Run, terms *slo.SLO) (warnings []string) {
+	switch run.Tool {
+	case vllmLatency:
+		readLatency(o, run)
+	case vllmThroughput:
+		readThroughput(o, run)
+	default:
+		warnings = readServing(o, run, terms)
+	}
+	describeEngine(o, run)
+	return append(warnings, unreadLatencies(o, *run)...)
+}
+
+var llamaSQL = regexp.MustCompile(`(?i)(create table|insert into) [\w ]+\(\s*build_commit`)
+
+// top returns as much of a text as it takes to find its headers.
+func top(text []byte) []byte { return text[:min(len(text), 1<<20)] }
+
+// readTables reads a text that holds no result in JSON.
+func readTables(path string, text []byte) (runs []Run, warnings []string, err error) {
+	if llamaSQL.Match(top(text)) {
+		return nil, nil, textfile.Errorf(path, 0, "llama-bench's SQL is not read: run it with -o json, which also keeps each repetition, or export the table as CSV")
+	}
+	for _, read := range []func(string, []byte) ([]Run, []string, error){readLlamaTable, readGuideTable, readAIPerfTable, readLlamaMarkdown} {
+		if runs, warnings, err = read(path, text); !errors.Is(err, textfile.ErrNoHeader) {
+			return runs, warnings, err
+		}
+	}
+	return nil, nil, textfile.Errorf(path, 0, "not a result of vLLM (latency, throughput or serve), SGLang, llama-bench (-o json, jsonl, csv or md), "+
+		"GuideLLM (JSON or CSV) or AIPerf (profile_export_aiperf.json or .csv, or profile_export.jsonl)")
 }
 
 // recognise returns the tool that wrote an object, or "".
@@ -183,6 +257,12 @@ func recognise(o *object) string {
 		return sglang
 	case serving:
 		return vllmServe
+	case o.has("benchmarks") && bytes.Contains(o.fields["benchmarks"], []byte(`"generative_benchmark"`)), o.inner("metadata").has("guidellm_version"):
+		return guideLLM
+	case isAIPerf(o):
+		return aiperf
+	case isAIPerfRecord(o):
+		return aiperfRecord
 	}
 	return ""
 }

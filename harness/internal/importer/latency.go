@@ -49,7 +49,7 @@ func readLatencies(o *object, trial Trial) (warnings []string) {
 // unreadLatencies warns of what looks like a latency and became no figure. If the run then has no time
 // at all, that is an error, as a gate would pass it on its throughput alone.
 func unreadLatencies(o *object, run Run) (warnings []string) {
-	timed := run.Trials[0].has(func(unit string) bool { return strings.HasSuffix(unit, "-sec") })
+	timed := run.Trials[0].has(isTime)
 	var unread []string
 	for _, key := range slices.Sorted(maps.Keys(o.fields)) {
 		switch {

@@ -16,6 +16,10 @@ func nameRuns(runs []Run) {
 	of := func(run Run, pair benchfile.Pair) setting {
 		return setting{benchfile.Name(run.base, run.parts...), run.Model, run.Workload, pair.Key}
 	}
+	addDefaults(runs)
+	for i, run := range runs { // the tools define their figures differently
+		runs[i].settings = append(run.settings, benchfile.Pair{Key: "tool", Value: run.Tool})
+	}
 	seen, varies := map[setting]string{}, map[setting]bool{}
 	for _, run := range runs {
 		for _, pair := range run.settings {

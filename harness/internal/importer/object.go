@@ -19,6 +19,7 @@ type object struct {
 	line   int
 	fields map[string]json.RawMessage
 	err    error
+	outer  *object // which takes the error too
 }
 
 func (o *object) has(key string) bool { return o.fields[key] != nil }
@@ -59,6 +60,15 @@ func (o *object) positive(key string) float64 {
 	return value
 }
 
+// count returns a whole number that must be there.
+func (o *object) count(key string) float64 {
+	n, ok := textfile.AsCount(o.number(key))
+	if !ok {
+		o.fail("the count %s is missing or %s", textfile.Quote(key), textfile.NotACount)
+	}
+	return float64(n)
+}
+
 func (o *object) list(key string, raw json.RawMessage) []json.RawMessage {
 	var items []json.RawMessage
 	if raw != nil && json.Unmarshal(raw, &items) != nil {
@@ -82,13 +92,53 @@ func (o *object) numbers(key string, raw json.RawMessage) []float64 {
 
 // inner returns the object under a key, which is empty if there is none.
 func (o *object) inner(key string) *object {
-	inner := &object{path: o.path, line: o.line}
+	inner := &object{path: o.path, line: o.line, outer: o}
 	_ = json.Unmarshal(o.fields[key], &inner.fields) // anything else leaves it empty
 	return inner
 }
 
+// objects returns the objects listed under a key.
+func (o *object) objects(key string) []*object {
+	var items []*object
+	for _, raw := range o.list(key, o.fields[key]) {
+		item := &object{path: o.path, line: o.line, outer: o}
+		if json.Unmarshal(raw, &item.fields) != nil {
+			o.fail("%s must be a list of objects", key)
+		}
+		items = append(items, item)
+	}
+	return items
+}
+
+// first returns the value at the first path that has one. A path is keys joined by points.
+// The tools move their values from version to version.
+func (o *object) first(paths ...string) json.RawMessage {
+	for _, path := range paths {
+		holder, keys := o, strings.Split(path, ".")
+		for _, key := range keys[:len(keys)-1] {
+			holder = holder.inner(key)
+		}
+		if raw := holder.fields[keys[len(keys)-1]]; raw != nil && string(raw) != "null" {
+			return raw
+		}
+	}
+	return nil
+}
+
+func (o *object) firstText(paths ...string) string { return settingText(o.first(paths...)) }
+
+// settingText returns a value as it goes in a name, where 4 and 4.0 are alike, or "".
+func settingText(raw json.RawMessage) string {
+	if bytes.HasPrefix(raw, []byte(`"`)) {
+		return scalar(raw)
+	}
+	return strings.TrimSuffix(scalar(raw), ".0")
+}
+
+func (o *object) firstNumber(paths ...string) float64 { return o.parse(paths[0], o.first(paths...)) }
+
 func (o *object) fail(format string, args ...any) {
-	if o.err == nil {
+	for ; o != nil && o.err == nil; o = o.outer {
 		o.err = textfile.Errorf(o.path, o.line, format, args...)
 	}
 }
@@ -99,8 +149,8 @@ func (o *object) keyWarning(text string) string {
 }
 
 var (
-	objectStart = regexp.MustCompile(`\{\s*"`)
-	resultKey   = regexp.MustCompile(`"(avg_latency|elapsed_time|request_rate|build_commit|avg_ns|avg_ts)"`)
+	objectStart = regexp.MustCompile(`\{\s*"([^"]|$)`) // not in a cell of a CSV, whose quotes are doubled
+	resultKey   = regexp.MustCompile(`"(avg_latency|elapsed_time|request_rate|build_commit|avg_ns|avg_ts|benchmark_phase)"`)
 )
 
 // findResults returns the results among the log lines of a text, and a warning about the rest.

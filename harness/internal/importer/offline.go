@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"strconv"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -23,7 +22,7 @@ func readLatency(o *object, run *Run) {
 			trial.set("batch-p"+decimal(rank)+"-sec", percentiles.number(key))
 		}
 	}
-	run.Trials, o.err = []Trial{trial}, cmp.Or(o.err, percentiles.err)
+	run.Trials = []Trial{trial}
 }
 
 func readThroughput(o *object, run *Run) {

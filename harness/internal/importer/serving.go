@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -45,10 +46,8 @@ func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
 	}
 	if trial.set(benchfile.Failures, failed); math.IsNaN(failed) {
 		trial.set(completed, o.number("completed"))
-	} else if empty := failed - admitted(o); empty > 0 {
-		warn("%v of the requests failed, though the tool took %v of them for completed: they have an error or no reply, and may lower its latencies", failed, empty)
-	} else if failed > 0 {
-		warn("%v of the requests failed, and the latencies cover only the others", failed)
+	} else if text := failureWarning(failed, admitted(o)); text != "" {
+		warn("%s", text)
 	}
 	if !trial.has(func(unit string) bool { return benchfile.OwnUnit(unit).Better != 0 }) {
 		o.fail("the result holds no figure")
@@ -56,13 +55,22 @@ func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
 	if run.Verdict == nil {
 		return warnings
 	}
-	trial[benchfile.PassRatio] = float64(run.Verdict.Passed) / float64(run.Verdict.Requests)
-	delete(trial, benchfile.Goodput) // that was by the tool's own limits
-	trial.set(benchfile.Goodput, float64(run.Verdict.Passed)/o.number("duration"))
+	trial.setVerdict(run.Verdict, o.number("duration"))
 	if rate != "inf" && concurrency != "" {
-		warn("the tool does not record the wait behind its cap of %s requests, so the verdict leaves that wait out", concurrency)
+		warn("%s", capWarning(concurrency))
 	}
 	return warnings
+}
+
+// failureWarning tells of failed requests, of which the tool admitted some. It returns "" if there are none.
+func failureWarning(failed, admitted float64) string {
+	switch {
+	case failed > admitted:
+		return fmt.Sprintf("%v of the requests failed, though the tool took %v of them for completed: they have an error or no reply, and may lower its latencies", failed, failed-admitted)
+	case failed > 0:
+		return fmt.Sprintf("%v of the requests failed, and the latencies cover only the others", failed)
+	}
+	return ""
 }
 
 // requestRate returns the offered rate as it goes in a name: a number, "inf", or "" if the file does not say.
@@ -100,10 +108,7 @@ func describeServing(o *object, run *Run, rate, concurrency string) {
 		return
 	}
 	done := o.number("completed")
-	input, output := about(o.number("total_input_tokens")/done), about(o.number("total_output_tokens")/done)
-	if input != "" && output != "" {
-		run.Workload = "about " + input + " tokens in, " + output + " out"
-	}
+	run.Workload = aboutLengths(o.number("total_input_tokens")/done, o.number("total_output_tokens")/done)
 }
 
 // describeClient adds the settings of the tool itself. Its versions differ in which of them they write.

@@ -3,10 +3,13 @@ package importer
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -32,14 +35,79 @@ func (v Verdict) String() string {
 	return s
 }
 
-// judgeRequests judges the per-request lists of a serving result, whose summary says that failed of them failed.
-func judgeRequests(o *object, terms slo.SLO, failed float64) *Verdict {
+// judge returns the verdict on some requests, and the summary that it rests on.
+func judge(requests []record.Request, terms slo.SLO) (*Verdict, result.Summary) {
 	tally := verdict.NewTally(verdict.Terms{SLO: terms})
-	for _, r := range readRequests(o) {
-		tally.Add(&r)
+	for i := range requests {
+		tally.Add(&requests[i])
 	}
 	s := tally.Summary()
-	v := &Verdict{Requests: s.Requests, Failed: s.Failed, Passed: s.Tiers[0].Passed, Needed: s.Needed, Feasible: s.Verdict == result.Feasible}
+	return &Verdict{Requests: s.Requests, Failed: s.Failed, Passed: s.Tiers[0].Passed, Needed: s.Needed, Feasible: s.Verdict == result.Feasible}, s
+}
+
+// setVerdict keeps the figures that follow from a verdict on a run of so many seconds.
+func (t Trial) setVerdict(v *Verdict, seconds float64) {
+	t[benchfile.PassRatio] = float64(v.Passed) / float64(v.Requests)
+	delete(t, benchfile.Goodput) // that was by the tool's own limits
+	t.set(benchfile.Goodput, float64(v.Passed)/seconds)
+}
+
+func capWarning(concurrency string) string {
+	return "the tool does not record the wait behind its cap of " + concurrency + " requests, so the verdict leaves that wait out"
+}
+
+// judgeSummary gives a run of GuideLLM or AIPerf its verdict, and returns what the reader should know about it.
+func (r *Run) judgeSummary(terms slo.SLO) (warnings []string, err error) {
+	s := r.summary
+	switch {
+	case s.requests == nil:
+		return nil, textfile.Errorf(r.File, r.Line, "this %s result has no per-request data to judge against an SLO; %s", r.Tool, s.unlisted)
+	case s.interrupted:
+		return nil, textfile.Errorf(r.File, r.Line, "the run was interrupted, so it cannot be judged")
+	}
+	if _, ended := judge(s.requests, terms); ended.Verdict == result.Doubtful {
+		return nil, textfile.Errorf(r.File, r.Line, "the requests cannot be judged against this SLO: most lack a latency that it limits. "+
+			"A reply that was not streamed has only its end-to-end latency, and GuideLLM records no stalls")
+	}
+	// Under overload the slowest requests are the ones cut off, so leaving them all out would flatter the run.
+	missed := slices.DeleteFunc(slices.Clone(s.cutOff), func(cut record.Request) bool { return verdict.Met(&cut, terms.For(&cut, 0)) })
+	var all result.Summary
+	r.Verdict, all = judge(slices.Concat(s.requests, missed), terms)
+	// GuideLLM's requests overlap the measured time, and its rate counts those that ended within it.
+	seconds := s.seconds
+	if rate := s.figures[benchfile.RequestRate]; rate > 0 {
+		seconds = s.succeeded / rate
+	}
+	s.figures.setVerdict(r.Verdict, seconds)
+
+	if len(missed) > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d of the requests that were cut off had missed a limit by then, and count against the run", len(missed)))
+	}
+	if all.Wait.Max > notableWait {
+		warnings = append(warnings, fmt.Sprintf("requests were sent up to %v after they were due, and the verdict counts that wait", all.Wait.Max))
+	}
+	if s.hiddenCap != "" {
+		warnings = append(warnings, capWarning(s.hiddenCap))
+	}
+	return warnings, nil
+}
+
+// notableWait is more than a client that keeps up adds by itself.
+const notableWait record.Millis = 50
+
+// listedRequest returns the record of a successful request with no timings yet. An absent length is 0.
+func listedRequest(prompt, reply float64) record.Request {
+	r := record.New()
+	r.Status, r.Due = record.OK, record.Absent
+	r.InputTokens, r.OutputTokens, r.AskedOutput = int(orZero(prompt)), int(orZero(reply)), int(orZero(reply))
+	return r
+}
+
+func millis(seconds float64) record.Millis { return record.Millis(seconds * 1000) }
+
+// judgeRequests judges the per-request lists of a serving result, whose summary says that failed of them failed.
+func judgeRequests(o *object, terms slo.SLO, failed float64) *Verdict {
+	v, s := judge(readRequests(o), terms)
 	if s.Verdict == result.Doubtful && s.Requests > 0 {
 		o.fail("itls holds no gaps for most requests, so they cannot be judged against this SLO")
 	}
@@ -69,9 +137,8 @@ func readRequests(o *object) []record.Request {
 	}
 	requests := make([]record.Request, len(ttfts))
 	for i := range requests {
-		r := record.New()
-		r.Index, r.Due = i, record.Absent
-		r.InputTokens, r.OutputTokens, r.AskedOutput = int(inputs[i]), int(outputs[i]), int(outputs[i])
+		r := listedRequest(inputs[i], outputs[i])
+		r.Index = i
 		if r.Status = status(causes, i, outputs[i], ttfts[i]); r.Status == record.OK {
 			var decode record.Millis
 			for _, gap := range o.numbers("itls", gaps[i]) {

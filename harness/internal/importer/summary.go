@@ -1,0 +1,129 @@
+package importer
+
+import (
+	"math"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
+)
+
+// A form is one of the files in which a tool saves a run. A later one says more about what was run.
+type form int
+
+const (
+	asTable form = iota
+	asRecords
+	asJSON
+)
+
+// A summary is what a file of GuideLLM or AIPerf says of one load, in slobench's terms and without warm-up.
+// It stays apart from its [Run] until all files are read, because several may describe the same load.
+type summary struct {
+	form    form
+	figures Trial // latencies and rates
+
+	succeeded, failed float64 // by the tool's own count
+	unfinished        float64 // cut off by the end of the load
+	prompt, reply     float64 // the mean tokens of a successful request, or NaN
+	seconds           float64
+
+	// requests lists the succeeded and the failed, or is nil if the file does not list them all.
+	requests []record.Request
+	// cutOff lists the unfinished, each with the least latencies that it could still have had.
+	cutOff []record.Request
+	// unlisted says why requests is nil, and what to import instead.
+	unlisted    string
+	interrupted bool
+	// hiddenCap is a cap on requests in flight, if the wait behind it is in no record.
+	hiddenCap string
+	warnings  []string
+}
+
+// A spread is the statistics of a latency that slobench reports for its own runs too.
+type spread struct{ mean, p50, p95, p99 float64 }
+
+// setLatency keeps a metric's statistics, of whose unit a second has perSecond. A tool with no sample writes 0.
+func (t Trial) setLatency(metric string, s spread, perSecond float64) {
+	for statistic, value := range map[string]float64{"mean": s.mean, "p50": s.p50, "p95": s.p95, "p99": s.p99} {
+		if value > 0 {
+			t.set(metric+"-"+statistic+"-sec", value/perSecond)
+		}
+	}
+}
+
+// joinForms makes one run of the files that hold the same load, since as trials they would feign perfect agreement.
+func joinForms(runs []Run) []Run {
+	joined := map[*summary]bool{}
+	for _, lesser := range runs {
+		if lesser.summary == nil {
+			continue
+		}
+		for _, fuller := range runs {
+			if s := fuller.summary; fuller.Tool == lesser.Tool && s.form > lesser.summary.form && s.sameLoad(lesser.summary) {
+				if joined[lesser.summary] = true; lesser.summary.requests != nil {
+					s.requests = lesser.summary.requests
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(runs, func(run Run) bool { return joined[run.summary] })
+}
+
+// sameLoad knows a load by its figures, since only some of its files hold an id.
+func (s *summary) sameLoad(other *summary) bool {
+	const rounding = 0.0051e-3 // AIPerf's CSV has hundredths of a millisecond
+	differs := func(unit string) bool { return math.Abs(s.figures[unit]-other.figures[unit]) > rounding }
+	return s.succeeded == other.succeeded && s.failed == other.failed &&
+		!slices.ContainsFunc([]string{benchfile.E2EMean, benchfile.E2EP50, benchfile.E2EP99}, differs)
+}
+
+// conclude gives a run the trial and the verdict that follow from its summary, and returns warnings.
+func (r *Run) conclude(terms *slo.SLO) (warnings []string, err error) {
+	s, trial := r.summary, r.summary.figures
+	warn := func(format string, args ...any) {
+		warnings = append(warnings, textfile.Errorf(r.File, r.Line, "%s: "+format, append([]any{benchfile.Name(r.base, r.parts...)}, args...)...).Error())
+	}
+	if s.succeeded > 0 && !trial.has(isTime) {
+		return nil, textfile.Errorf(r.File, r.Line, "the result counts %v successful requests and holds no latency", s.succeeded)
+	}
+	if !(s.succeeded+s.failed > 0) {
+		return nil, textfile.Errorf(r.File, r.Line, "no request of %s ended while it was measured: run it for longer", benchfile.Name(r.base, r.parts...))
+	}
+	r.Trials, r.Workload = []Trial{trial}, aboutLengths(s.prompt, s.reply)
+	if r.Workload == "" && s.prompt > 0 {
+		r.Workload = "about " + about(s.prompt) + " tokens in"
+	}
+	trial.setLength(benchfile.PromptLength, s.prompt*s.succeeded, s.succeeded)
+	trial.setLength(benchfile.ReplyLength, s.reply*s.succeeded, s.succeeded)
+
+	listed := 0.0
+	for i := range s.requests {
+		if !s.requests[i].OK() {
+			listed++
+		}
+	}
+	trial[benchfile.Failures] = max(s.failed, listed)
+	if text := failureWarning(trial[benchfile.Failures], s.failed); text != "" {
+		warn("%s", text)
+	}
+	if s.unfinished > 0 {
+		warn("the end of the run cut off %v of the requests, which are neither failures nor in the latencies", s.unfinished)
+	}
+	if s.interrupted {
+		warn("the run was interrupted, so its figures cover only a part of it")
+	}
+	for _, text := range s.warnings {
+		warn("%s", text)
+	}
+	if terms == nil {
+		return warnings, nil
+	}
+	doubts, err := r.judgeSummary(*terms)
+	for _, text := range doubts {
+		warn("%s", text)
+	}
+	return warnings, err
+}
