@@ -20,6 +20,7 @@ type metric struct {
 	distance    func(base, next []float64) float64
 	// limit is what the mean distance may reach at the default tolerance. One input may be tail times as far.
 	limit, tail float64
+	flat        bool // the baseline gave every input the same answer, so agreeing with it shows nothing
 }
 
 const (
@@ -41,9 +42,11 @@ func metricOf(base *result.Sample) metric {
 			low, high = min(low, float64(score)), max(high, float64(score))
 		}
 	}
-	const rounding = 1e-6
-	span := max(high-low, rounding)
-	return metric{route: base.Pooled, nouns: "scores", name: "difference in score", limit: 0.02, tail: 5,
+	span, flat := high-low, !(high-low > 1e-3*math.Abs(high))
+	if flat {
+		span = 1
+	}
+	return metric{route: base.Pooled, nouns: "scores", name: "difference in score", limit: 0.02, tail: 5, flat: flat,
 		distance: func(base, next []float64) float64 { return floats.Distance(base, next, 1) / span }}
 }
 
@@ -161,6 +164,8 @@ func (t *trial) judgeVectors(m metric, tolerance float64) {
 			len(reshaped), len(t.answered), m.nouns, shape(reshaped[0].next.Vectors), shape(reshaped[0].base.Vectors))
 	case 2*len(t.answered) <= len(t.asked) || len(t.own) == 0:
 		t.doubt("too few requests were answered: %d of %d by both sides, and %d twice by the baseline%s", len(t.answered), len(t.asked), len(t.own), t.firstError())
+	case m.flat:
+		t.doubt("the baseline gives every document the same score, so its model may not be a reranker")
 	case f.Noise > max(mostVectorNoise, scale)*m.limit:
 		t.doubt("the baseline does not agree with itself: its %s is %s on average", m.name, Figure(f.Noise))
 	case reordered:

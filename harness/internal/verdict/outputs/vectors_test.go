@@ -97,6 +97,17 @@ func TestVectorsAndScoresAreCompared(t *testing.T) {
 	}
 }
 
+func TestABaselineThatScoresEverythingAlikeShowsNothing(t *testing.T) {
+	flat := pooledSample(workload.Rerank, nil)
+	for i := range flat.Cases {
+		answer := record.Answer{Vectors: [][]float32{{0.5}, {0.5}}}
+		flat.Cases[i].Answer, flat.Cases[i].Again = answer, &answer
+	}
+	check := outputs.Compare([]result.Sample{flat}, []result.Sample{flat}, outputs.Options{})
+	assert.Equal(t, result.Undecided, check.Outcome)
+	assert.Contains(t, check.Reason, "every document the same score")
+}
+
 func TestEachRouteOfAMixIsJudgedByItself(t *testing.T) {
 	vectors, scores := pooledSample(workload.Embeddings, nil), pooledSample(workload.Rerank, nil)
 	check := outputs.Compare([]result.Sample{vectors, scores}, []result.Sample{vectors, pooledSample(workload.Rerank, noisy(1))}, outputs.Options{})
