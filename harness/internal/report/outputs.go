@@ -18,7 +18,11 @@ func OutputTable(check *result.OutputCheck) plain.Table {
 	for _, c := range check.Conditions {
 		differences = plain.AppendNew(differences, map[string]string{"": "log-prob difference", workload.Embeddings: "cosine distance", workload.Rerank: "score difference"}[c.Pooled])
 	}
-	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", strings.Join(differences, " or "), "noise", "limit", "outcome"}}
+	difference := "difference"
+	if len(differences) == 1 {
+		difference = differences[0]
+	}
+	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", difference, "noise", "limit", "outcome"}}
 	for _, c := range check.Conditions {
 		scores := []string{"-", "-", "-", "-"}
 		if c.Pooled != "" {

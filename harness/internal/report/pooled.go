@@ -47,17 +47,17 @@ func PooledPartTable(run *result.Run, loads []*result.Load) plain.Table {
 	return t
 }
 
-// PooledCapacity words what the probe that set a search's rate got through, if it had embeddings or rerank requests.
+// PooledCapacity returns a clause on how many inputs a search's rate amounts to, or "" if it sent no embeddings or rerank requests.
 func PooledCapacity(run *result.Run, c result.Capacity) string {
 	for i, l := range run.Probes(c) {
 		if i < len(c.Probes) && c.Probes[i].Rate == c.Rate && run.Accepted(l) && l.Summary.Pooled != nil {
 			// The probe's own rates include its drain, so they are scaled from the rate that it passed.
 			p, perRequest := l.Summary.Pooled, c.Rate/float64(l.Summary.Requests)
-			text := " That is " + plain.Figure(perRequest*float64(p.Inputs)) + " inputs"
+			text := "; " + plain.Figure(c.Rate) + "/s is " + plain.Figure(perRequest*float64(p.Inputs)) + " inputs"
 			if p.Tokens > 0 {
 				text += " and " + plain.Figure(perRequest*float64(p.Tokens)) + " input tokens"
 			}
-			return text + " a second."
+			return text + " a second"
 		}
 	}
 	return ""

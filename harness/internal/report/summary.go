@@ -190,11 +190,11 @@ func rankingBlocks(run *result.Run, ranking *verdict.Ranking) []block {
 func capacityLines(run *result.Run) []string {
 	var lines []string
 	for _, c := range run.Capacity {
-		line := "Capacity of " + c.Config + ": " + c.Note
+		line := "Capacity of " + c.Config + ": " + c.Note + PooledCapacity(run, c)
 		if c.Speed > 0 {
 			line += fmt.Sprintf(" That is %s times the trace's own speed.", plain.Figure(c.Speed))
 		}
-		lines = append(lines, line+PooledCapacity(run, c))
+		lines = append(lines, line)
 	}
 	for _, l := range run.Loads {
 		if measured(l) && l.Summary.Failed > 0 {

@@ -175,7 +175,7 @@ func TestTuneSearchesEveryConfigOfAPooledRoute(t *testing.T) {
 		assert.InDelta(r, 4, run.Best.Rate, 0.2)
 		assert.Empty(r, run.Best.Predicted)
 		assert.InDelta(r, 3*3.6/(10*3600*4*64)*1e6, run.Best.CostPerMillion, 1e-6)
-		assert.Regexp(r, `(?s)That is 1[56]\S* inputs and \d+ input tokens a second.*1.17 per million input tokens`, r.console.String())
+		assert.Regexp(r, `(?s)/s is 1[56]\S* inputs and \d+ input tokens a second.*1.17 per million input tokens`, r.console.String())
 	})
 }
 

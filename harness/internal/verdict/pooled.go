@@ -12,9 +12,6 @@ type pooledTally struct {
 }
 
 func (t *pooledTally) add(r *record.Request, passed bool) {
-	if r.Inputs == 0 {
-		return
-	}
 	if t.sum.Requests++; !r.OK() {
 		t.sum.Failed++
 		return

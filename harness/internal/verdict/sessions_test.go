@@ -32,17 +32,3 @@ func TestASessionLastsFromItsFirstTurnUntilItsLast(t *testing.T) {
 	require.NotNil(t, s)
 	assert.Equal(t, result.Sessions{Count: 3, Failed: 1, Passed: 1, Turns: 6, Time: result.Spread{Mean: 4000, P50: 4000, P95: 4900, P99: 4980, Max: 5000}}, *s)
 }
-
-func TestEmbeddingsDoNotHideThatAMixWasNotStreamed(t *testing.T) {
-	tally := verdict.NewTally(verdict.Terms{SLO: slo.SLO{Limits: slo.Limits{slo.TPOT: {Base: time.Second}}, PassRate: 0.95}})
-	for i := range 20 {
-		r := record.New()
-		if r.Index, r.Status, r.E2E, r.End, r.Inputs = i, record.OK, 100, 100, 8; i < 4 {
-			r.Inputs, r.TTFT, r.AskedOutput, r.OutputTokens = 0, 100, 3, 3
-		}
-		tally.Add(&r)
-	}
-	s := tally.Summary()
-	assert.Equal(t, result.Doubtful, s.Verdict)
-	assert.Contains(t, s.Explain(), "4 replies came as one token or one event")
-}

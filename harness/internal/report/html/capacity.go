@@ -16,7 +16,7 @@ type search struct {
 	result.Capacity
 	name   string
 	gpus   float64
-	inputs string // a sentence on what its rate amounts to, for embeddings and rerank requests
+	inputs string // a clause on what its rate amounts to, for embeddings and rerank requests
 }
 
 func searchesOf(s *subject) (found []search) {
@@ -36,7 +36,7 @@ func searchesOf(s *subject) (found []search) {
 // words states the result.
 func (s search) words() string {
 	if s.Speed > 0 {
-		return fmt.Sprintf("%s (%s times the trace's own speed)", s.Note, plain.Figure(s.Speed)) + s.inputs
+		return fmt.Sprintf("%s (%s times the trace's own speed)", s.Note+s.inputs, plain.Figure(s.Speed))
 	}
 	return s.Note + s.inputs
 }
