@@ -74,7 +74,7 @@ type Settings struct {
 	Thresholds     benchfile.Thresholds `env:"THRESHOLDS" json:"thresholds" is:"pairs" example:"ttft-p95=15%" doc:"How much worse each metric may get."`
 
 	OutputCheck     bool    `env:"OUTPUT_CHECK" json:"output_check" is:"neutral" default:"true" example:"0" doc:"Compare [what the two sides answer](outputs.md), as well as how fast. Set to 1, also where their models have different names."`
-	OutputTolerance float64 `env:"OUTPUT_TOLERANCE" json:"output_tolerance,omitempty" is:"neutral" default:"0.05" min:"0.00001" max:"100" example:"0.3" doc:"The mean difference in log-probability that their replies may show. Raise it to change quantization on purpose."`
+	OutputTolerance float64 `env:"OUTPUT_TOLERANCE" json:"output_tolerance,omitempty" is:"neutral" default:"0.05" min:"0.00001" max:"100" example:"0.3" doc:"The mean difference in log-probability that their replies may show. Raise it to change quantization on purpose. The limits for vectors and scores grow in proportion."`
 
 	Prompt      string        `env:"PROMPT" json:"prompt,omitempty" topic:"Fixed-prompt benchmarks" is:"verbatim" example:"Write a haiku." doc:"The prompt. Unset, the benchmark's own."`
 	PromptFile  string        `env:"PROMPT_FILE" json:"prompt_file,omitempty" is:"path,neutral" example:"prompt.txt" doc:"A file that holds the prompt."`

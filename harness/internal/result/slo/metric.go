@@ -63,7 +63,7 @@ var Metrics = [Count]Definition{
 		In:      func(r *record.Request) *record.Millis { return &r.E2E },
 		Doubt:   func(r *record.Request) (_, _ record.Millis) { return r.E2EDoubt, 0 },
 		Default: None, Example: "30s",
-		Doc: "Limit on wait plus the whole reply.",
+		Doc: "Limit on wait plus the whole reply. Without one, embeddings and rerank requests are held to the TTFT limit.",
 	},
 	Stall: {
 		Name: "stall", Key: "stall", Field: "itl_max_ms", Streamed: true, Between: true,
