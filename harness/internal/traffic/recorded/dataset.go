@@ -23,7 +23,7 @@ type Dataset struct {
 	Entries []Entry // at least one
 	// Skipped counts the entries that cannot be sent, by a reason fit to show.
 	Skipped map[string]int
-	// LeftOut lists keys of the file that are not sent, as it spells them.
+	// LeftOut lists keys of the file that are not sent.
 	LeftOut []string
 	// SHA256 is the hash, in hex, of Entries.
 	SHA256 string

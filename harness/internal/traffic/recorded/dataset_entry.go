@@ -31,7 +31,7 @@ type entryParser struct {
 
 // parse takes the keys apart. Its error is an [unusable] for an entry that is well formed.
 func (p *entryParser) parse(keys members) (err error) {
-	if url, _ := keys.get("url"); url.given() && keys["body"].opensWith('{') {
+	if keys.fold(); keys.has("url") && keys["body"].opensWith('{') {
 		keys, err = p.openBatchLine(keys)
 	} else {
 		p.API = routeByKeys(keys)
@@ -89,7 +89,7 @@ func (p *entryParser) openBatchLine(line members) (members, error) {
 
 // routeByKeys returns the route that an entry outside a batch file is written for.
 func routeByKeys(keys members) string {
-	input, _ := keys.get("input")
+	input := keys["input"]
 	switch {
 	case keys.has("conversations") || keys.has("messages") || keys.has("prompt"):
 	case keys.has("query") && keys.has("documents"):
@@ -115,12 +115,12 @@ func (p *entryParser) promptKeys(keys members) []string {
 		return []string{"messages"}
 	}
 	key := "prompt"
-	if conversations, _ := keys.get("conversations"); keys.has("conversations") || conversations != nil && !keys.has("messages") && !keys.has(key) {
+	if keys.has("conversations") || keys["conversations"] != nil && !keys.has("messages") && !keys.has(key) {
 		key, p.shareGPT = "conversations", true
 	} else if keys.has("messages") {
 		key = "messages"
 	}
-	if system, _ := keys.get("system"); system.opensWith('"') && !p.whole {
+	if keys["system"].opensWith('"') && !p.whole {
 		return []string{key, "system"}
 	}
 	return []string{key}
@@ -153,14 +153,14 @@ func (p *entryParser) readFields(keys members) error {
 		return err
 	}
 	for key, value := range keys {
-		switch name := strings.ToLower(key); {
+		switch {
 		case p.whole:
 			p.set(key, value)
 		case value.empty():
-		case slices.Contains(mediaKeys, name):
+		case slices.Contains(mediaKeys, key):
 			return mediaOutside
-		case p.isField(name, value):
-			p.set(name, value)
+		case p.isField(key, value):
+			p.set(key, value)
 		default:
 			p.leftOut = append(p.leftOut, key)
 		}
@@ -169,8 +169,11 @@ func (p *entryParser) readFields(keys members) error {
 		p.set(key, value)
 	}
 	for _, key := range []string{"n", "best_of"} {
-		if n, _ := strconv.ParseFloat(strings.Trim(string(p.Fields[key]), `"`), 64); n > 1 {
-			return severalReplies
+		var n json.Number
+		if p.Fields[key] != nil && json.Unmarshal(p.Fields[key], &n) == nil {
+			if replies, _ := n.Float64(); replies > 1 {
+				return severalReplies
+			}
 		}
 	}
 	p.Tools = !view(p.Fields["tools"]).empty() || !view(p.Fields["functions"]).empty()
@@ -215,8 +218,11 @@ func (p *entryParser) readInputs(value view) error {
 		return noPrompt
 	}
 	for _, input := range inputs {
-		if document := (members{}); json.Unmarshal(input, &document) == nil && len(document) == 1 {
-			input = document["text"]
+		if input.opensWith('{') {
+			var document members
+			if _ = json.Unmarshal(input, &document); len(document) == 1 { // any object fits
+				input = document["text"]
+			}
 		}
 		text, ok := input.text()
 		if !ok {

@@ -31,6 +31,9 @@ func (s view) empty() bool {
 
 // text returns s if it is a string.
 func (s view) text() (text string, ok bool) {
+	if s.opensWith('"') && bytes.IndexByte(s, '\\') < 0 {
+		return string(s[1 : len(s)-1]), true
+	}
 	ok = s.opensWith('"') && json.Unmarshal(s, &text) == nil
 	return text, ok
 }
@@ -59,28 +62,22 @@ func (m misfit) Error() string {
 // members are the keys of a JSON object that have not been taken yet.
 type members map[string]view
 
-// get returns the value of a key in any letter case, and the key as it is spelled.
-func (m members) get(key string) (view, string) {
-	if value, ok := m[key]; ok {
-		return value, key
-	}
-	for other, value := range m {
-		if strings.EqualFold(other, key) {
-			return value, other
+// fold puts the keys in lower case, but for one that is also there so.
+func (m members) fold() {
+	for key, value := range m {
+		if lower := strings.ToLower(key); m[lower] == nil {
+			delete(m, key)
+			m[lower] = value
 		}
 	}
-	return nil, key
 }
 
-func (m members) has(key string) bool {
-	value, _ := m.get(key)
-	return !value.empty()
-}
+func (m members) has(key string) bool { return !m[key].empty() }
 
 // take removes a key, and returns its value.
 func (m members) take(key string) view {
-	value, spelled := m.get(key)
-	delete(m, spelled)
+	value := m[key]
+	delete(m, key)
 	return value
 }
 

@@ -96,6 +96,7 @@ func (p *entryParser) readMessages(key string, list view) error {
 
 // tidy gives a message OpenAI's names for its keys and its role, and takes out the dataset's bookkeeping.
 func (p *entryParser) tidy(list string, keys members) error {
+	keys.fold()
 	role, content := keys.take("role"), keys.take(contentKey)
 	from, value := keys.take("from"), keys.take("value")
 	if !from.empty() {

@@ -127,7 +127,7 @@ func TestAnEntryIsKeptAsItIs(t *testing.T) {
 		},
 		"a table": {
 			text: "Our prompts\r\n\r\nID;Prompt;Max tokens;Temperature;Ignore EOS;Stop\r\n1;\"a; \"\"b\"\"\r\nc\";8;0,5;TRUE;\"[\"\"x\"\"]\"\r\n;;;;;\r\n",
-			want: Entry{Messages: texts(User, "a; \"b\"\nc"), MaxTokens: 8}, fields: `{"temperature":0.5,"ignore_eos":true,"stop":["x"]}`, leftOut: []string{"ID"},
+			want: Entry{Messages: texts(User, "a; \"b\"\nc"), MaxTokens: 8}, fields: `{"temperature":0.5,"ignore_eos":true,"stop":["x"]}`, leftOut: []string{"id"},
 		},
 		"a prompt that looks like JSON": {text: "prompt\n[1]", want: Entry{Messages: texts(User, "[1]")}},
 		"messages in a table":           {text: "messages\tmodel\n\"[" + strings.ReplaceAll(ask, `"`, `""`) + "]\"\t7", want: Entry{Messages: q}, fields: `{"model":"7"}`},

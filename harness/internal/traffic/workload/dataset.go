@@ -186,7 +186,7 @@ func (p *prompts) addTraits(c Class, t *Traits) {
 		t.Notes = append(t.Notes, "these keys of the dataset are not sent: "+quotedList(p.LeftOut))
 	}
 	if len(p.models) > 0 && c.Model == "" {
-		t.Notes = append(t.Notes, "entries of the dataset name their own model, and ask for it in place of the run's: "+quotedList(p.models))
+		t.Notes = append(t.Notes, "entries of the dataset name their own model: "+quotedList(p.models))
 	}
 }
 

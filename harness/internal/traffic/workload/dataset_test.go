@@ -38,7 +38,7 @@ func TestAnEntrysFieldsGoWithItsRequest(t *testing.T) {
 	assert.Nil(t, m.Traits().Destinations)
 	assert.Equal(t, []string{
 		`these keys of the dataset are not sent: "category" and "id"`,
-		`entries of the dataset name their own model, and ask for it in place of the run's: "m"`,
+		`entries of the dataset name their own model: "m"`,
 	}, m.Traits().Notes)
 
 	r := mix(t, 1, withDataset(t, workload.Class{Model: "lora"}, line)).Script(0, 0).Turns[0]

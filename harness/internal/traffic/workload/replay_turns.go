@@ -91,7 +91,7 @@ func (r *Replay) Script(nonce uint64, index int) (script Script) {
 		for before, ok := r.trace.Previous(head); ok; before, ok = r.trace.Previous(head) {
 			head = before
 		}
-		script.Turns = nil
+		script = Script{Conversation: r.sessions}
 		for t := range r.turns(head) {
 			request := r.request(t, nonce, index, len(script.Turns))
 			if script.Turns != nil {
