@@ -13,6 +13,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 func runWith(t *testing.T, environ ...string) *Run {
@@ -41,6 +42,25 @@ func TestALoadTakesWhatItLeavesOutFromTheSettings(t *testing.T) {
 	assert.False(t, spec.Required)
 }
 
+func TestALoadMayChooseItsRouteModelBatchAndImages(t *testing.T) {
+	for want, tc := range map[string]struct {
+		variable string
+		workload Workload
+	}{
+		"256 in, batches of 8, embeddings route, model e5": {"SLOBENCH_OUTPUT_TOKENS=7", Workload{API: "embeddings", Model: "e5", BatchSize: 8}},
+		"64 in, rerank route":                              {"SLOBENCH_INPUT_TOKENS=64", Workload{API: "rerank"}},
+		"256 in, batches of 2, rerank route":               {"SLOBENCH_API=rerank", Workload{BatchSize: 2}},
+		"2048 in / 128 out, chat route":                    {"SLOBENCH_API=rerank", Workload{API: "chat"}},
+		"2048 in / 7 out, 2 images of 64x48":               {"SLOBENCH_OUTPUT_TOKENS=7", Workload{Images: 2, ImageSize: "64x48"}},
+	} {
+		spec, err := runWith(t, tc.variable).spec(Load{Rate: 1, Workload: tc.workload}, result.Asserted)
+		require.NoError(t, err, want)
+		mix, err := workload.NewMix(t.Context(), []workload.Class{*spec.Class}, 1)
+		require.NoError(t, err, want)
+		assert.Equal(t, want, mix.Traits().Description)
+	}
+}
+
 func TestLoadsThatMakeNoSenseAreRefused(t *testing.T) {
 	run := runWith(t)
 	for says, load := range map[string]Load{
@@ -51,6 +71,11 @@ func TestLoadsThatMakeNoSenseAreRefused(t *testing.T) {
 		"brings its own":     {Speed: 1, Requests: 5},
 		"is negative":        {Rate: 1, SLO: SLO{TTFT: -time.Second}},
 		"was not measured":   {Rate: 1, SLO: SLO{Stall: Unmeasured}},
+		"a batch size needs": {Rate: 1, Workload: Workload{BatchSize: 2}},
+		"takes no images":    {Rate: 1, Workload: Workload{API: "rerank", Images: 1}},
+		"is not one of":      {Rate: 1, Workload: Workload{API: "grpc"}},
+		"ImageSize: want":    {Rate: 1, Workload: Workload{Images: 1, ImageSize: "big"}},
+		"a number of Images": {Rate: 1, Workload: Workload{ImageSize: "64x64"}},
 		"not both":           {Rate: 1, Requests: 1, Duration: time.Second},
 		"InputTokens, not":   {Rate: 1, Workload: Workload{Input: "uniform:1:2", InputTokens: 1}},
 		"Output: want a":     {Rate: 1, Workload: Workload{Output: "zipf:1:2"}},

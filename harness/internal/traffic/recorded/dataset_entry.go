@@ -95,7 +95,7 @@ func routeByKeys(keys members) string {
 	case keys.has("query") && keys.has("documents"):
 		return Rerank
 	case input.empty() || keys.has("instruction") || keys.has("output"): // a task for training, as in Alpaca, and no request
-	case slices.ContainsFunc(limitKeys, keys.has) || keys.has("instructions") || keys.has("tools"),
+	case slices.ContainsFunc(limitKeys, keys.has) || slices.ContainsFunc(generatingKeys, keys.has),
 		input.opensWith('[') && json.Unmarshal(input, new([]struct{})) == nil:
 		return Responses
 	default:
@@ -153,6 +153,9 @@ func (p *entryParser) readFields(keys members) error {
 		return err
 	}
 	for key, value := range keys {
+		if value.opensWith('"') && !p.whole && slices.Contains(numberFields, key) && json.Unmarshal(value, new(json.Number)) == nil {
+			value = value[1 : len(value)-1] // a number in quotes
+		}
 		switch {
 		case p.whole:
 			p.set(key, value)

@@ -20,6 +20,8 @@ var (
 		chat_template chat_template_kwargs mm_processor_kwargs cache_salt lora lora_path vllm_xargs`)
 	// responsesFields are fields only of the Responses route. Elsewhere these names are likely to be bookkeeping.
 	responsesFields = strings.Fields(`instructions text reasoning include truncation previous_response_id`)
+	// generatingKeys show that an entry's input is a prompt for the Responses route, and no text to embed.
+	generatingKeys = strings.Fields(`instructions tools temperature top_p stream`)
 
 	// messageFields are what a chat message holds besides its role and its content.
 	messageFields = strings.Fields(`name tool_calls tool_call_id function_call reasoning_content reasoning refusal audio cache_control`)

@@ -37,6 +37,7 @@ func (r *datasetReader) readRows(path string, text *textfile.File) error {
 			keys[column] = key
 		}
 	}
+	prompts, sum := table.Column("prompt"), 0
 	for table.Next() {
 		row := members{}
 		for column, key := range keys {
@@ -49,8 +50,15 @@ func (r *datasetReader) readRows(path string, text *textfile.File) error {
 		if table.Err() != nil {
 			break
 		}
+		before := len(r.Entries)
 		if err := r.add(row, table.Line()); err != nil {
 			return textfile.Errorf(path, table.Line(), "%w", err)
+		}
+		for _, e := range r.Entries[before:] {
+			if sum > 0 && e.MaxTokens == sum && table.IsTotals(prompts) {
+				return textfile.Errorf(path, table.Line(), "this looks like a row of totals, and would be sent as a prompt: remove it")
+			}
+			sum += e.MaxTokens
 		}
 	}
 	return table.Err()

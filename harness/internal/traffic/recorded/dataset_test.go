@@ -112,6 +112,7 @@ func TestAnEntryIsKeptAsItIs(t *testing.T) {
 			want: Entry{Messages: []Message{raw(User, "q", ask), raw("", "", output)}, MaxTokens: 16}, api: Responses, fields: `{"instructions":"s"}`, leftOut: []string{"custom_id"},
 		},
 		"responses outside a batch": {text: `{"input": "q", "instructions": "s"}`, want: Entry{Messages: q}, api: Responses, fields: `{"instructions":"s"}`},
+		"an input to answer":        {text: `{"input": "q", "temperature": 1}`, want: Entry{Messages: q}, api: Responses, fields: `{"temperature":1}`},
 		"messages": {
 			text: batch("/v1/messages", `{"system": "s", "messages": [`+ask+`], "max_tokens": 8}`),
 			want: Entry{Messages: []Message{raw(User, "q", ask)}, MaxTokens: 8}, api: Messages, fields: `{"system":"s"}`, leftOut: []string{"custom_id"},
@@ -211,7 +212,7 @@ func TestDatasetHashFollowsTheContentOnly(t *testing.T) {
 	clean := hash(`{"prompt":"é"}`)
 	assert.Equal(t, clean, hash("\uFEFF[\r\n{\"id\": 1, \"prompt\": \"\\u00e9\"}\r\n]"))
 	assert.Equal(t, clean, hash("id,prompt\n1,é"))
-	assert.Equal(t, hash(`{"prompt":"é","top_k":1,"stop":["a"]}`), hash(`{"stop": [ "a" ], "top_k": 1, "prompt": "é"}`))
+	assert.Equal(t, hash(`{"prompt":"é","top_k":1,"stop":["a"]}`), hash(`{"stop": [ "a" ], "top_k": "1", "prompt": "é"}`))
 	seen := map[string]bool{clean: true}
 	for _, text := range []string{
 		`{"prompt":"e"}`, `{"prompt":"é","max_tokens":1}`, `{"prompt":"é","top_k":1}`, `{"prompt":"é","top_k":2}`, `{"input":"é"}`,
@@ -241,6 +242,7 @@ func TestBadDatasets(t *testing.T) {
 		"f:2: the row has 2 columns and the header 1":        "prompt\nWell, well",
 		`f:2: "many" in column "max_tokens" is not a number`: "prompt,max_tokens\na,many",
 		`f:2: "[{" in column "messages" is not a JSON list`:  "messages\n[{",
+		"f:4: this looks like a row of totals":               "prompt,max_tokens\na,1\nsum,2\nTotal,3",
 		"a table with a column named prompt":                 "question,answer\na,b",
 		"more than 10 million lines":                         "prompt" + strings.Repeat("\n", maxRows+1),
 		"the file is cut short":                              `[{"prompt": "a"},`,
