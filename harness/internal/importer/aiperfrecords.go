@@ -9,8 +9,7 @@ import (
 )
 
 func isAIPerfRecord(o *object) bool {
-	metadata := o.inner("metadata")
-	return (o.has("metrics") || o.has("error")) && !o.has("responses") && metadata.has("request_start_ns") && metadata.has("benchmark_phase")
+	return (o.has("metrics") || o.has("error")) && !o.has("responses") && o.inner("metadata").has("request_start_ns")
 }
 
 // readAIPerfRecords reads profile_export.jsonl, whose lines are the requests of one run, and derives the figures as AIPerf does.

@@ -205,7 +205,7 @@ func TestAIPerfRecords(t *testing.T) {
 	}
 	records := line("warmup", `"metrics": {"request_latency": {"value": 9000, "unit": "ms"}}`) +
 		line("profiling", `"metrics": {"request_latency": {"value": 0.5, "unit": "sec"}, "input_sequence_length": {"value": 30}}, "error": null`) +
-		line("profiling", `"metrics": {}, "error": {"code": 500}`)
+		`{"metadata": {"request_start_ns": 1}, "error": {"code": 500}}` + "\n"
 	run := imported(t, limit(slo.E2E, 600), records).Runs[0]
 	assert.Equal(t, &Verdict{Requests: 2, Failed: 1, Passed: 1, Needed: 2}, run.Verdict)
 	assert.Equal(t, "about 30 tokens in", run.Workload)
