@@ -114,7 +114,7 @@ func gather(calls []toolCall, part event.CallPart) []toolCall {
 	for i >= 0 && calls[i].index != part.Index {
 		i--
 	}
-	if i < 0 || name != "" && calls[i].name != "" && (name != calls[i].name || part.Arguments != nil && json.Valid(calls[i].arguments)) {
+	if i < 0 || part.Opens || name != "" && calls[i].name != "" && (name != calls[i].name || part.Arguments != nil && json.Valid(calls[i].arguments)) {
 		calls, i = append(calls, toolCall{index: part.Index}), len(calls)
 	}
 	if name != "" {

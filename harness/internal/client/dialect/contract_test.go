@@ -27,10 +27,14 @@ func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
 		good     = `{"site":"a"}`
 	)
 	stop, length := finish("stop"), finish("length")
-	responsesCall := func(arguments string) string {
-		return sse(`{"type":"response.output_item.added","item":{"type":"function_call","name":"hours","arguments":""}}`,
-			`{"type":"response.function_call_arguments.delta","delta":`+strconv.Quote(arguments)+`}`,
-			`{"type":"response.function_call_arguments.done","arguments":`+strconv.Quote(arguments)+`}`, completed(""))
+	responsesCall := func(each ...string) string { // with no output_index, as llama-server sends them
+		var events []string
+		for _, arguments := range each {
+			events = append(events, `{"type":"response.output_item.added","item":{"type":"function_call","name":"hours","arguments":""}}`,
+				`{"type":"response.function_call_arguments.delta","delta":`+strconv.Quote(arguments)+`}`,
+				`{"type":"response.function_call_arguments.done","arguments":`+strconv.Quote(arguments)+`}`)
+		}
+		return sse(append(events, completed(""))...)
 	}
 	messagesCall := func(arguments string) string {
 		return sse(`{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","name":"hours","input":{}}}`,
@@ -57,6 +61,7 @@ func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
 		"a name in every part":           {workload.Chat, required, sse(calls(0, "hours", `{"site":`), calls(0, "hours", `"b"}`), calls(0, "hours", ""), stop), ""},
 		"two calls of one index":         {workload.Chat, required, sse(calls(0, "hours", good), calls(0, "hours", `{}`), stop), "missing property"},
 		"a call on responses":            {workload.Responses, required, responsesCall(good), ""},
+		"two calls of one tool there":    {workload.Responses, required, responsesCall(good, good), ""},
 		"a bad one there":                {workload.Responses, required, responsesCall(`{}`), "missing property"},
 		"a schema there":                 {workload.Responses, schema, sse(textDelta, completed("")), "is not JSON"},
 		"a call on messages":             {workload.Messages, required, messagesCall(good), ""},

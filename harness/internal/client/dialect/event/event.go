@@ -50,6 +50,7 @@ type CallPart struct {
 	Index     int
 	Name      Text
 	Arguments Text // or a whole JSON object
+	Opens     bool // the route says that a new call begins here, whatever its index
 }
 
 // ArgumentsText returns the part's piece of the JSON of the arguments.

@@ -108,6 +108,6 @@ func (e *Event) addItem(item outputItem, index int) {
 	case `"reasoning"`:
 		keep(&e.Reasoning, item.text)
 	case `"function_call"`, `"custom_tool_call"`:
-		e.addCall(CallPart{Index: index, Name: item.name, Arguments: item.arguments})
+		e.addCall(CallPart{Index: index, Name: item.name, Arguments: item.arguments, Opens: true})
 	}
 }
