@@ -99,6 +99,9 @@ type (
 		Input                int     `json:"input_tokens"`
 		Output               int     `json:"output_tokens"`
 		Cached               int     `json:"cached_tokens"`
+		Class                string
+		Inputs               int
+		Finish               string `json:"finish_reason"`
 	}
 )
 

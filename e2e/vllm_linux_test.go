@@ -70,6 +70,8 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 		})
 	}
 
+	lacks(t, server, "messages", "embeddings", "rerank")
+
 	t.Run("hits that no reply reports come from the metrics", func(t *testing.T) {
 		j := slobench(t, with(variables, sharedPrefix...), "run", "Concurrency").exits(0)
 		load := j.onlyLoad("concurrency")
@@ -102,8 +104,12 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 	const key = "sk-for-the-stand-in"
 	url := livetest.VLLM(t, livetest.Options{Args: []string{
 		"--api-key", key, "--enable-prompt-tokens-details", "--num-gpu-blocks-override", "160", "--max-model-len", "2048",
-	}})
-	variables := with(brief, "SLOBENCH_URL="+url, "SLOBENCH_API_KEY="+key)
+	}, Env: []string{"VLLM_CPU_EMBED=1", "VLLM_CPU_REPLY=inf"}}) // on /v1/responses, vLLM cannot be made to go on past a reply's end
+	server := []string{"SLOBENCH_URL=" + url, "SLOBENCH_API_KEY=" + key}
+	variables := with(brief, server...)
+
+	streamsOn(t, server, "responses")
+	poolsOn(t, server, "embeddings", "rerank")
 
 	t.Run("the key", func(t *testing.T) {
 		assert.NotContains(t, slobench(t, variables, "run", "Smoke").exits(0).everythingWritten(), key)
