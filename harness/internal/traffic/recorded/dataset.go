@@ -65,7 +65,7 @@ func ReadDataset(ctx context.Context, path string) (*Dataset, error) {
 	if len(bytes.TrimSpace(head)) == 0 || isJSON(head) {
 		err = r.readObjects(path, text)
 	} else {
-		err = r.readRows(path, text)
+		err = r.readRows(path, text, head)
 	}
 	if err != nil {
 		return nil, err

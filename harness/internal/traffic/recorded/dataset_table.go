@@ -18,13 +18,14 @@ const maxRows = 10_000_000
 // textColumns hold text even where that looks like JSON.
 var textColumns = []string{"prompt", "system", "query", "model", "user", "suffix", "instructions", "regex", "guided_regex"}
 
-// readRows reads a table whose columns are named as the keys of an entry are.
-func (r *datasetReader) readRows(path string, text *textfile.File) error {
+// readRows reads a table whose columns are named as the keys of an entry are. The text opens with head.
+func (r *datasetReader) readRows(path string, text *textfile.File, head []byte) error {
+	opening, _, _ := strings.Cut(strings.TrimSpace(string(head)), "\n")
 	table, err := textfile.NewTable(path, text, func(h textfile.Header) bool {
 		return slices.ContainsFunc([]string{"prompt", "messages", "conversations", "input", "documents"}, func(key string) bool { return h.Index(key) >= 0 })
 	})
 	if errors.Is(err, textfile.ErrNoHeader) {
-		return textfile.Errorf(path, 0, "a dataset is a JSON array, JSON lines, or a table with a column named prompt, messages or input, and this is none of them")
+		return textfile.Errorf(path, 0, "expected a JSON object, or a table with a column named prompt, messages or input; found %s", textfile.Quote(opening))
 	} else if err != nil {
 		return err
 	} else if text.Lines > maxRows {

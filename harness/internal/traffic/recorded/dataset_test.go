@@ -231,21 +231,21 @@ func TestARealReplacementCharacterIsSent(t *testing.T) {
 
 func TestBadDatasets(t *testing.T) {
 	for want, text := range map[string]string{
-		"no prompt to send: it is empty":                     "[]",
-		"no prompt to send: 1 with no conversations":         `{"text": "hi"}`,
-		"f:3: prompt must be text; found: array":             "{\"prompt\": \"a\"}\n{\n\"prompt\": [1]}",
-		`f:1: max_tokens "0" is not a whole number`:          `{"prompt": "a", "max_tokens": 0}`,
-		"f:2: not valid JSON":                                "{\"prompt\": \"a\"\n\"max_tokens\": 1}",
-		"f:3: not UTF-8 text: convert the file with iconv":   "{\"prompt\": \"a\"}\n{\n\"prompt\": \"Za\xbf\xf3\xb3\xe6 g\xea\x9cl\xb9\"}", // Windows-1250
-		"f:1: messages must be a list of objects":            `{"messages": ["a"]}`,
-		"f:3: not UTF-8 text":                                "prompt\na\nZa\xbf\xf3\xb3\xe6",
-		"f:2: the row has 2 columns and the header 1":        "prompt\nWell, well",
-		`f:2: "many" in column "max_tokens" is not a number`: "prompt,max_tokens\na,many",
-		`f:2: "[{" in column "messages" is not a JSON list`:  "messages\n[{",
-		"f:4: this looks like a row of totals":               "prompt,max_tokens\na,1\nsum,2\nTotal,3",
-		"a table with a column named prompt":                 "question,answer\na,b",
-		"more than 10 million lines":                         "prompt" + strings.Repeat("\n", maxRows+1),
-		"the file is cut short":                              `[{"prompt": "a"},`,
+		"no prompt to send: it is empty":                                    "[]",
+		"no prompt to send: 1 with no conversations":                        `{"text": "hi"}`,
+		"f:3: prompt must be text; found: array":                            "{\"prompt\": \"a\"}\n{\n\"prompt\": [1]}",
+		`f:1: max_tokens "0" is not a whole number`:                         `{"prompt": "a", "max_tokens": 0}`,
+		"f:2: not valid JSON":                                               "{\"prompt\": \"a\"\n\"max_tokens\": 1}",
+		"f:3: not UTF-8 text: convert the file with iconv":                  "{\"prompt\": \"a\"}\n{\n\"prompt\": \"Za\xbf\xf3\xb3\xe6 g\xea\x9cl\xb9\"}", // Windows-1250
+		"f:1: messages must be a list of objects":                           `{"messages": ["a"]}`,
+		"f:3: not UTF-8 text":                                               "prompt\na\nZa\xbf\xf3\xb3\xe6",
+		"f:2: the row has 2 columns and the header 1":                       "prompt\nWell, well",
+		`f:2: "many" in column "max_tokens" is not a number`:                "prompt,max_tokens\na,many",
+		`f:2: "[{" in column "messages" is not a JSON list`:                 "messages\n[{",
+		"f:4: this looks like a row of totals":                              "prompt,max_tokens\na,1\nsum,2\nTotal,3",
+		`a column named prompt, messages or input; found "question,answer"`: "question,answer\na,b",
+		"more than 10 million lines":                                        "prompt" + strings.Repeat("\n", maxRows+1),
+		"the file is cut short":                                             `[{"prompt": "a"},`,
 	} {
 		_, err := datasetOf(t, text)
 		assert.ErrorContains(t, err, want)
