@@ -148,6 +148,30 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 		}
 	})
 
+	t.Run("the sessions of a trace", func(t *testing.T) {
+		const block = 16
+		trace := writeFile(t, "sessions.jsonl", `{"session_id": "a", "timestamp": 0, "input_length": 400, "output_length": 32}
+{"session_id": "a", "delay": 50, "input_length": 100, "output_length": 32}
+{"session_id": "a", "timestamp": 600, "input_length": 100, "output_length": 32}
+{"session_id": "b", "timestamp": 100, "input_length": 300, "output_length": 32}
+{"session_id": "b", "delay": 50, "input_length": 100, "output_length": 32}`)
+		j := slobench(t, with(variables, "SLOBENCH_TRACE="+trace), "run", "Replay").exits(0)
+		assert.Contains(t, j.text(), "Trace: 5 requests in 2 sessions")
+		turns := j.requests("replay")
+		require.Len(t, turns, 5)
+		histories := map[int]int{}
+		for _, r := range turns {
+			t.Logf("session %d, turn %d: %d of %d prompt tokens were cached", r.Index, r.Turn, r.Cached, r.Input)
+			if history := histories[r.Index]; r.Turn == 1 {
+				assert.Zero(t, r.Cached)
+			} else {
+				assert.InDelta(t, history+100+block, r.Input, block, "it adds its own tokens, and some of the template")
+				assert.InDelta(t, history, r.Cached, block, "and the server finds the rest in its cache")
+			}
+			histories[r.Index] = r.Input + r.Output
+		}
+	})
+
 	t.Run("a context overflow", func(t *testing.T) {
 		slobench(t, with(variables, "SLOBENCH_INPUT_TOKENS=2032", "SLOBENCH_CONCURRENCY=1"), "run", "Smoke").exits(0)
 		text := slobench(t, with(variables, "SLOBENCH_INPUT_TOKENS=2033"), "run", "Smoke").exits(1).text()

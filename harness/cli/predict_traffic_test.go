@@ -50,3 +50,17 @@ func TestLengthsThatNoFlagReplacesStayAsTheyWereInTheRun(t *testing.T) {
 		})
 	}
 }
+
+func TestPredictReadsALogAsTheEnvironmentSays(t *testing.T) {
+	flags := trafficFlags{trace: converterInput(t, "at,in,out\n0,150,24\n500,150,24\n")}
+	resolve := func() (sweep, error) {
+		return flags.resolve(t.Context(), html.Source{Source: result.Source{Run: new(result.Run)}}, []predict.Load{{}}, verdict.Change{})
+	}
+	t.Setenv("SLOBENCH_TRACE_COLUMNS", "time=at,input=in,output=out")
+	_, err := resolve()
+	require.ErrorContains(t, err, "SLOBENCH_TRACE_UNIT")
+	t.Setenv("SLOBENCH_TRACE_UNIT", "ms")
+	s, err := resolve()
+	require.NoError(t, err)
+	assert.Equal(t, []float64{2}, s.rates)
+}

@@ -193,6 +193,9 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		if e.s.Settings.Duration > 0 {
 			e.s.Note("SLOBENCH_DURATION does not apply to a trace: SLOBENCH_TRACE_TO shortens one")
 		}
+		if len(e.s.sources.Classes) > 1 {
+			e.s.Note("the classes of the workload do not apply to a trace, whose rows belong to none of them")
+		}
 		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent()), j.Requests
 		return j, nil
 	}

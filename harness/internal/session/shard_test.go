@@ -141,3 +141,16 @@ func TestShardsKeepConversationsWhole(t *testing.T) {
 		assert.Zero(t, l.Summary.Failed)
 	})
 }
+
+func TestShardsKeepTheSessionsOfATraceWholeAndOnTime(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "log.csv")
+		require.NoError(t, os.WriteFile(path, []byte("t_s,id,in,out\n0,a,20,4\n1,b,20,4\n2,c,20,4\n8,a,40,4\n9,b,40,4\n20,c,40,4\n"), 0o644))
+		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TRACE="+path, "SLOBENCH_TRACE_COLUMNS=time=t_s,session=id,input=in,output=out")
+		l, err := measureWithShards(t, all, result.Spec{Shape: traffic.Shape{Speed: 2}}, func() {})
+		require.NoError(t, err)
+		assert.Equal(t, []int{6, 0}, []int{l.Summary.Requests, l.Summary.Failed})
+		assert.InDelta(t, 10_000+1003, float64(l.Summary.Elapsed), 1)
+	})
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -70,7 +71,7 @@ func TestASessionsTurnsCarryTheirHistoryAtTheirOwnPace(t *testing.T) {
 
 func TestALogsWholePromptsGrowShrinkAndHitTheCache(t *testing.T) {
 	inBubble(t, tenMsAToken, func(r *rig) {
-		_, records := r.replay("at,user,in,out\n0,u,800,100\n2,u,1000,100\n4,u,1040,10\n6,u,300,10\n8,u,400,10\n", 1,
+		run, records := r.replay("at,user,in,out\n0,u,800,100\n2,u,1000,100\n4,u,1040,10\n6,u,300,10\n8,u,400,10\n", 1,
 			"TRACE_COLUMNS=time=at,session=user,input=in,output=out", "TRACE_UNIT=s")
 		require.Len(r, records, 5)
 		for i, want := range []struct{ input, cached int }{{800, 0}, {1000, 800}, {1040, 1000}, {300, 0}, {400, 300}} {
@@ -78,6 +79,10 @@ func TestALogsWholePromptsGrowShrinkAndHitTheCache(t *testing.T) {
 			assert.GreaterOrEqual(r, int(records[i].CachedTokens), want.cached-16, "turn %d", i+1)
 		}
 		assert.Zero(r, records[3].CachedTokens, "a prompt that shrank is a new one")
+
+		again, err := recorded.ReadTrace(r.ctx, run.Settings.Trace, run.Settings.TraceOptions())
+		require.NoError(r, err)
+		assert.Contains(r, run.Loads[0].Workload, again.Name(), "the stored settings read it alike")
 	})
 }
 
@@ -88,6 +93,7 @@ func TestBailiansTurnsShareTheBlocksThatTheyName(t *testing.T) {
 {"chat_id": 2, "parent_chat_id": 0, "timestamp": 5.25, "input_length": 96, "output_length": 8, "hash_ids": [1, 2, 3, 4, 8, 9]}`, 1)
 		assert.Equal(r, result.Passed, run.Status)
 		assert.Equal(r, []record.Millis{0, 2000, 500}, each(records, dueOf))
+		assert.Equal(r, []int{1, 2, 1}, each(records, func(r record.Request) int { return r.Turn }), "a session of one turn is among the first turns")
 		assert.Equal(r, []int{70, 96, 64}, each(records, func(r record.Request) int { return r.InputTokens }))
 		assert.Equal(r, []record.Count{0, 64, 32}, each(records, func(r record.Request) record.Count { return r.CachedTokens }))
 	})
@@ -151,6 +157,24 @@ func TestASearchOnSessionsCountsSessionsAndKeepsItsBudget(t *testing.T) {
 		assert.InEpsilon(r, 4.17, found.Speed, 0.1)
 		assert.Less(r, time.Since(began), 6*time.Minute)
 		assert.Contains(r, found.Note, "ended before the last turns")
+	})
+}
+
+func TestRowsWithImagesReachTheServerWithThem(t *testing.T) {
+	inBubble(t, tenMsAToken, func(r *rig) {
+		const imageTokens = 256 // as the simulator counts one
+		run, records := r.replay("TIMESTAMP,NumImages,ContextTokens,GeneratedTokens\n2024-10-15T12:00:00Z,0,70,3\n2024-10-15T12:00:01Z,4,30,4\n", 1, "IMAGE_SIZE=64x64")
+		assert.Equal(r, result.Passed, run.Status)
+		assert.Equal(r, []int{70, 30 + 4*imageTokens}, each(records, func(r record.Request) int { return r.InputTokens }))
+	})
+}
+
+func TestALogOfEmbeddingsNeedsNoOutput(t *testing.T) {
+	inBubble(t, tenMsAToken, func(r *rig) {
+		run, records := r.replay(`{"t_s":0,"usage":{"prompt_tokens":40}}{"t_s":1,"usage":{"prompt_tokens":90}}`, 1,
+			"TRACE_COLUMNS=time=t_s,input=usage.prompt_tokens", "API=embeddings", "BATCH_SIZE=2")
+		assert.Equal(r, result.Passed, run.Status)
+		assert.Equal(r, [][2]int{{2, 40}, {2, 90}}, each(records, func(r record.Request) [2]int { return [2]int{r.Inputs, r.InputTokens} }))
 	})
 }
 

@@ -107,7 +107,7 @@ func (b *builder) has(in cells, f field) bool {
 
 // tokens reads a length. A log has none for a request that failed, which other formats mark with 0.
 func (b *builder) tokens(in cells, f field) int32 {
-	if !b.has(in, f) && (b.named[f] || !b.needs(f)) {
+	if (b.named[f] || !b.needs(f)) && !b.has(in, f) {
 		return 0
 	}
 	return in.count(f)
@@ -135,9 +135,9 @@ func (b *builder) time(in cells, d *detail) (at time.Duration) {
 		}
 		d.follows, d.delay = true, span(in, delayField, b.delayUnit)
 	}
-	switch timed, before := b.has(in, timeField), b.latest[d.parent]; {
-	case timed || d.parent == 0:
-		at = b.clock.read(in)
+	switch before := b.latest[d.parent]; {
+	case d.parent == 0 || in.has(timeField):
+		at, b.seen[timeField] = b.clock.read(in), true
 	case before < 0:
 		in.reject(sessionField, "opens a session, so its row needs a time, and has no "+b.columns[timeField])
 	case before > math.MaxInt64-d.delay:

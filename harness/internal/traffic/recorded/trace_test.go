@@ -190,6 +190,7 @@ func TestExampleTraceIsAsDocumented(t *testing.T) {
 	defer file.Close()
 	trace, err := ParseTrace("example", file, Options{})
 	require.NoError(t, err)
+	assert.Equal(t, "mooncake trace 5dc60718", trace.Name(), "stored baselines are matched by it")
 	require.Len(t, trace.Rows, 60)
 	assert.InDelta(t, 3, trace.Rows[59].At.Seconds(), 0.2)
 	for _, row := range trace.Rows {
@@ -200,21 +201,21 @@ func TestExampleTraceIsAsDocumented(t *testing.T) {
 	}
 }
 
-// The figures were worked out with Python's json, csv and datetime.
+// The names are those of the first release. The figures were worked out with Python's json, csv and datetime.
 func TestPublicTraces(t *testing.T) {
 	type figures struct {
-		format                                string
+		name                                  string
 		rows                                  int
 		span                                  time.Duration
 		input, output, ids, distinct, sumOfID int
 	}
 	for name, want := range map[string]figures{
-		"mooncake-conversation-first200.jsonl": {Mooncake, 200, 72 * time.Second, 2782179, 71379, 5537, 5215, 13707984},
-		"azure-2023-code-first200.csv":         {Azure, 200, 199_089_585 * time.Microsecond, 414215, 4907, 0, 0, 0},
+		"mooncake-conversation-first200.jsonl": {"mooncake trace c84e31d6", 200, 72 * time.Second, 2782179, 71379, 5537, 5215, 13707984},
+		"azure-2023-code-first200.csv":         {"azure trace f9d84164", 200, 199_089_585 * time.Microsecond, 414215, 4907, 0, 0, 0},
 	} {
 		trace, err := ReadTrace(t.Context(), corpus.Path(t, "data/traces/"+name), Options{})
 		require.NoError(t, err)
-		got := figures{format: trace.Format, rows: len(trace.Rows)}
+		got := figures{name: trace.Name(), rows: len(trace.Rows)}
 		seen := map[uint64]bool{}
 		for _, row := range trace.Rows {
 			got.span, got.input, got.output = row.At, got.input+int(row.Input), got.output+int(row.Output)

@@ -23,6 +23,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/sim"
@@ -194,6 +195,23 @@ func TestTurnsAndSharedPrefixes(t *testing.T) {
 		assert.EqualValues(t, 120+1000, p.Records[1].Due)
 		assert.Equal(t, !caches, strings.Contains(strings.Join(p.Extrapolated, ";"), "shared prefixes"))
 	}
+}
+
+func TestTheTurnsOfATraceAreDueAsInAReplay(t *testing.T) {
+	trace, err := recorded.ParseTrace("t", strings.NewReader(`{"session_id":1,"timestamp":0,"input_length":100,"output_length":2}
+{"session_id":1,"timestamp":40,"input_length":20,"output_length":2}
+{"session_id":1,"delay":1000,"input_length":20,"output_length":2}`), recorded.Options{})
+	require.NoError(t, err)
+	sessions, err := workload.NewReplay(trace, 0, 0, workload.Class{}, func(int, int) bool { return true })
+	require.NoError(t, err)
+	job := traffic.Job{Shape: traffic.Shape{Speed: 2}, Source: sessions, Replay: sessions}
+	p, err := Model{Cost: batch.Cost{Step: 10 * ms, Prefill: ms}, Caches: true}.Play(job, anySLO)
+	require.NoError(t, err)
+	var got [][3]record.Millis
+	for _, r := range p.Records {
+		got = append(got, [3]record.Millis{r.Due, r.Wait, r.E2E})
+	}
+	assert.Equal(t, [][3]record.Millis{{0, 0, 120}, {20, 100, 40}, {160 + 500, 0, 40}}, got)
 }
 
 func TestARequestLargerThanTheKVPoolFails(t *testing.T) {
