@@ -159,16 +159,18 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 		assert.Contains(t, j.text(), "Trace: 5 requests in 2 sessions")
 		turns := j.requests("replay")
 		require.Len(t, turns, 5)
-		histories := map[int]int{}
+		before := map[int]storedRequest{}
 		for _, r := range turns {
 			t.Logf("session %d, turn %d: %d of %d prompt tokens were cached", r.Index, r.Turn, r.Cached, r.Input)
-			if history := histories[r.Index]; r.Turn == 1 {
+			if last := before[r.Index]; r.Turn == 1 {
 				assert.Zero(t, r.Cached)
 			} else {
-				assert.InDelta(t, history+100+block, r.Input, block, "it adds its own tokens, and some of the template")
-				assert.InDelta(t, history, r.Cached, block, "and the server finds the rest in its cache")
+				assert.InDelta(t, last.Input+last.Output+100+block, r.Input, block, "it adds the reply, its own tokens, and some of the template")
+				// A reply's text does not always split into the tokens that it was made of, so the hit may end within it.
+				assert.GreaterOrEqual(t, r.Cached, last.Input/block*block, "the server finds all of the last prompt in its cache")
+				assert.LessOrEqual(t, r.Cached, last.Input+last.Output+block)
 			}
-			histories[r.Index] = r.Input + r.Output
+			before[r.Index] = r
 		}
 	})
 

@@ -137,7 +137,7 @@ func (c *clock) start(row cells) {
 	case c.usual != 0:
 		c.unit, c.assumed = c.usual, true
 	default:
-		row.reject(timeField, "has no unit: "+setUnit)
+		row.reject(timeField, "has no unit: "+setUnit+", or write it as a date such as 2024-01-31 18:17:03")
 	}
 }
 

@@ -141,7 +141,7 @@ func TestSessionsAsAIPerfWritesThem(t *testing.T) {
 {"session_id": "a,2", "timestamp": 100, "input_length": 600, "output_length": 10}
 {"session_id": null, "timestamp": 150, "delay": 9, "input_length": 600, "output_length": 10}
 {"session_id": "a,2", "timestamp": 200, "input_length": 50, "output_length": 10}
-{"session_id": "a,1", "input_length": 50, "output_length": 10}`
+{"session_id": " a,\u0031", "input_length": 50, "output_length": 10}`
 	trace := parse(t, text)
 	assert.Equal(t, [][]int32{{1, 2, 6}, {3, 5}, {4}}, turnsOf(trace))
 	assert.True(t, trace.Adds)

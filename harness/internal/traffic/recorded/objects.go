@@ -148,9 +148,9 @@ func (o *objectCells) has(f field) bool {
 
 func (o *objectCells) text(f field) (text string) {
 	if value := o.values[f]; !bytes.Contains(value, []byte(`\`)) || json.Unmarshal(value, &text) != nil {
-		return unquoted(value)
+		text = unquoted(value)
 	}
-	return text
+	return strings.TrimSpace(text)
 }
 
 func (o *objectCells) number(f field) float64 {
