@@ -115,7 +115,7 @@ func (s *Session) firstDestination() (own workload.Destination) {
 func (s *Session) need(shape traffic.Shape) dialect.Need {
 	realText := s.sources.Trace == nil && s.sources.Own.Traits().RealText
 	if s.sources.Trace != nil && shape.Class == nil {
-		j, err := s.sources.Job(s.ctx, shape, true, func(int, int) bool { return true })
+		j, err := s.sources.Job(s.ctx, shape, true, nil)
 		realText = err == nil && (j.Source.Traits().RealText || j.Source.Traits().Structured)
 	}
 	if shape.Class != nil && s.profile.prompt == "" {

@@ -42,9 +42,11 @@ func readSources(ctx context.Context, set settings.Settings, p profile) (*traffi
 
 // job resolves a load for a server, or for any server if client is nil.
 func (s *Session) job(spec result.Spec, client *dialect.Client) (traffic.Job, error) {
-	return s.sources.Job(s.ctx, spec.Shape, spec.Probe && spec.Class == nil && s.sources.Trace != nil, func(input, output int) bool {
-		return client == nil || client.Fits(input, output) == nil
-	})
+	var fits func(input, output int) bool
+	if client != nil {
+		fits = func(input, output int) bool { return client.Fits(input, output) == nil }
+	}
+	return s.sources.Job(s.ctx, spec.Shape, spec.Probe && spec.Class == nil && s.sources.Trace != nil, fits)
 }
 
 // check refuses a load that no server could be sent, before any is started. It returns the load as far as it is known by then.

@@ -20,21 +20,34 @@ type Sources struct {
 	From, To time.Duration   // the part of it to play
 
 	mixes map[*workload.Class]*workload.Mix
+	whole *workload.Replay // for a server that takes any length
 }
 
-// Job resolves a shape for a server that can take the lengths that fit. A closed loop takes its requests from the trace only if asked to.
+// Job resolves a shape for a server that can take the lengths that fit, or any if fits is nil. A closed loop takes its requests from the trace only if asked to.
 func (s *Sources) Job(ctx context.Context, shape Shape, fromTrace bool, fits func(input, output int) bool) (j Job, err error) {
 	j = Job{Shape: shape, Source: s.Own}
 	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)
 	switch {
 	case shape.Speed > 0 || fromTrace:
-		if j.Replay, err = workload.NewReplay(s.Trace, s.From, s.To, workload.ForTrace(s.Classes), fits); err == nil {
+		if j.Replay, err = s.replay(fits); err == nil {
 			j.Source, j.Requests = j.Replay, j.Replay.Len()
 		}
 	case shape.Class != nil:
 		j.Source, err = s.mix(ctx, shape.Class)
 	}
 	return j, err
+}
+
+// replay returns the trace as a server would get it. The one for any server is asked for often, and so is kept.
+func (s *Sources) replay(fits func(input, output int) bool) (replay *workload.Replay, err error) {
+	class := workload.ForTrace(s.Classes)
+	if fits != nil {
+		return workload.NewReplay(s.Trace, s.From, s.To, class, fits)
+	}
+	if s.whole == nil {
+		s.whole, err = workload.NewReplay(s.Trace, s.From, s.To, class, func(int, int) bool { return true })
+	}
+	return s.whole, err
 }
 
 // mix returns a shape's own workload. A search's probes share one, so that a dataset is read once.

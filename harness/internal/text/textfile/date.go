@@ -32,11 +32,13 @@ func (t *Table) Time(column int) time.Time {
 // not depend on the machine. Day and month between slashes are read only once a value has
 // shown which comes first. An error reads on from the value: "is not a date".
 func (m *Moments) Parse(text string) (time.Time, error) {
-	text = ascii(text)
 	if m.layout != "" {
 		if moment, err := time.Parse(m.layout, text); err == nil && !m.doubts(moment) {
 			return moment, nil
 		}
+	}
+	if narrow := ascii(text); narrow != text { // only now, since it is rare and this is called for each row
+		return m.Parse(narrow)
 	}
 	dates := []string{"2006-01-02", "2006-1-2", "2006/1/2", "2.1.2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006"}
 	moment, layout := parseTime(text, dates...)

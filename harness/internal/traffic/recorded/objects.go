@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -123,9 +122,10 @@ func lookUp(object map[string]json.RawMessage, path string) json.RawMessage {
 	for end := len(path); end > 0; end = strings.LastIndexByte(path[:end], '.') {
 		value, found := object[path[:end]]
 		if !found {
-			for _, key := range slices.Sorted(maps.Keys(object)) {
-				if strings.EqualFold(key, path[:end]) {
-					value = object[key]
+			spelling := ""
+			for key := range object {
+				if strings.EqualFold(key, path[:end]) && key > spelling { // the same one whatever the map's order
+					spelling, value = key, object[key]
 				}
 			}
 		}

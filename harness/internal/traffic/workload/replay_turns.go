@@ -73,8 +73,11 @@ func (r *Replay) fitting(t turn) bool {
 }
 
 func (r *Replay) overPixels(t turn) bool {
+	if t.images == 0 {
+		return false
+	}
 	size := r.class.imageSize()
-	return t.images > 0 && t.images > maxPixelsOfRequest/(size.Width*size.Height)
+	return t.images > maxPixelsOfRequest/(size.Width*size.Height)
 }
 
 func (r *Replay) output(t turn) int {
