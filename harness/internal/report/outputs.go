@@ -8,15 +8,13 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
-	"github.com/slobench/slobench/harness/internal/verdict/outputs"
 )
 
 // OutputTable has a row for each condition under which outputs were compared.
 func OutputTable(check *result.OutputCheck) plain.Table {
 	var differences []string
 	for _, c := range check.Conditions {
-		differences = plain.AppendNew(differences, map[string]string{"": "log-prob difference", workload.Embeddings: "cosine distance", workload.Rerank: "score difference"}[c.Pooled])
+		differences = plain.AppendNew(differences, map[string]string{"": "log-prob difference", result.Embeddings: "cosine distance", result.Rerank: "score difference"}[c.Pooled])
 	}
 	difference := "difference"
 	if len(differences) == 1 {
@@ -26,7 +24,7 @@ func OutputTable(check *result.OutputCheck) plain.Table {
 	for _, c := range check.Conditions {
 		scores := []string{"-", "-", "-", "-"}
 		if c.Pooled != "" {
-			scores = []string{"-", outputs.Figure(c.Difference), outputs.Figure(c.Noise), outputs.Figure(c.Limit)}
+			scores = []string{"-", result.OutputFigure(c.Difference), result.OutputFigure(c.Noise), result.OutputFigure(c.Limit)}
 		} else if !c.Weak {
 			scores = []string{strconv.Itoa(c.OutsideTop), nats(c.Difference), nats(c.Noise), nats(c.Limit)}
 		}

@@ -1,5 +1,7 @@
 package result
 
+import "github.com/slobench/slobench/harness/internal/text/plain"
+
 // A Condition is the state of a server while its outputs are sampled.
 type Condition string
 
@@ -50,6 +52,14 @@ func (c OutputComparison) Label() string {
 		return string(c.Condition)
 	}
 	return c.Of + ", " + string(c.Condition)
+}
+
+// OutputFigure formats a difference between outputs, which may be very small, to two digits.
+func OutputFigure(x float64) string {
+	if x > 0 && x < 1e-6 {
+		return "<0.000001"
+	}
+	return plain.Number(plain.Round(x, 2))
 }
 
 // A Parting shows where two replies to a prompt part. Its texts come from outside.

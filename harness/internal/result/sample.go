@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -40,6 +42,17 @@ type Sample struct {
 	CachedBytes int      `json:"cached_bytes"`
 	Cases       []Case   `json:"cases"`
 	Notes       []string `json:"notes,omitempty"`
+}
+
+// The values of [Sample.Pooled].
+const (
+	Embeddings = workload.Embeddings
+	Rerank     = workload.Rerank
+)
+
+// Subject names the route and the model that s was asked of, among several.
+func (s Sample) Subject() string {
+	return cmp.Or(strings.TrimSpace(s.To.Model+" "+s.To.API), "the run's own model")
 }
 
 // A Case is one prompt under one condition.

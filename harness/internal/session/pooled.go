@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -45,12 +47,25 @@ func (s *Session) settlePooled() (err error) {
 	if !s.onlyPooled(traffic.Shape{}) {
 		return nil
 	}
+	if set.FromExample("THRESHOLDS") {
+		set.Thresholds = onE2E(set.Thresholds)
+	}
 	err = set.SLO.CheckPooled(set.ChoseLimit)
 	set.SLO = set.SLO.ForPooled()
 	return err
 }
 
-// fitSLO does the same for one load, to which a test may have given limits or a workload of its own.
+// onE2E moves the example plan's thresholds from TTFT to E2E, and drops those on TPOT.
+func onE2E(streamed benchfile.Thresholds) (pooled benchfile.Thresholds) {
+	for _, entry := range streamed.Entries {
+		if entry.Metric = strings.Replace(entry.Metric, "ttft-", "e2e-", 1); !strings.HasPrefix(entry.Metric, "tpot-") {
+			pooled.Entries = append(pooled.Entries, entry)
+		}
+	}
+	return pooled
+}
+
+// fitSLO is [Session.settlePooled] for one load, to which a test may have given limits or a workload of its own.
 func (s *Session) fitSLO(limits slo.SLO, shape traffic.Shape) (slo.SLO, error) {
 	if !s.onlyPooled(shape) {
 		limits.Pooled = false

@@ -148,6 +148,21 @@ func TestTheGateComparesE2EAndRatesOfPooledRoutes(t *testing.T) {
 	}
 }
 
+func TestTheExampleComparisonTakesAPooledRoute(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		options := r.options(result.RegressionSuite, embedding("OUTPUT_CHECK=0")...)
+		options.Environ = options.Environ[1:] // without a URL
+		s, err := session.Open(r.ctx, options)
+		require.NoError(r, err)
+		defer s.Close(false)
+		c, err := s.NewComparison()
+		require.NoError(r, err)
+		gate, err := c.Run(closedLoop(s, twoAtATime, result.Compared))
+		require.NoError(r, err)
+		assert.Equal(r, result.Passed, gate.Outcome, gate.Reason)
+	})
+}
+
 func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 	inBubble(t, sim.Config{Adapter: "sql"}, func(r *rig) {
 		mix := []string{"MODEL=sim", r.workload("name: base", "name: lora, model: sql", "name: search, api: embeddings")}

@@ -36,10 +36,15 @@ func sloVariables() (all []variable) {
 // SetsLimit reports whether the user gave a limit on a metric, as opposed to leaving the default.
 func (s Settings) SetsLimit(m slo.Metric) bool { return s.IsSet(limitVariable(m).name()) }
 
-// ChoseLimit is [Settings.SetsLimit] with the limits of a workload file, and without those of the example plan that stands in for none.
+// FromExample reports whether a setting, named without SLOBENCH_, comes from the example plan that stands in where there is neither a URL nor a plan.
+func (s Settings) FromExample(name string) bool {
+	return s.Plan != "" && !s.IsSet("PLAN") && s.IsSet(name) && s.Given.Variables[prefix+name] == ""
+}
+
+// ChoseLimit is [Settings.SetsLimit] with the limits of a workload file, and without those of the example plan.
 func (s Settings) ChoseLimit(m slo.Metric) bool {
-	if s.Plan != "" && !s.IsSet("PLAN") {
-		return s.Given.Variables[prefix+limitVariable(m).name()] != ""
+	if s.FromExample(limitVariable(m).name()) {
+		return false
 	}
 	own := s.SLO.Limits[m]
 	return s.SetsLimit(m) || !own.IsZero() && own != parseSLO(&faults{}, defaults(sloVariables())).Limits[m]

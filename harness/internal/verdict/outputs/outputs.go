@@ -16,7 +16,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // DefaultTolerance lies between what 8-bit and 4-bit weights do to log-probabilities.
@@ -46,16 +45,15 @@ func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 	case len(next) == 0:
 		return skip("the new run holds no outputs")
 	}
-	var subjects []workload.Destination
-	for _, n := range next {
-		subjects = plain.AppendNew(subjects, n.To)
-	}
+	var subjects []string
 	var checks []result.OutputCheck
-	for _, to := range subjects {
+	for i, n := range next {
 		only := func(samples []result.Sample) []result.Sample {
-			return slices.DeleteFunc(slices.Clone(samples), func(s result.Sample) bool { return s.To != to })
+			return slices.DeleteFunc(slices.Clone(samples), func(s result.Sample) bool { return s.To != n.To })
 		}
-		checks = append(checks, compareConfigs(only(base), only(next), o))
+		if len(only(next[:i])) == 0 {
+			subjects, checks = append(subjects, n.Subject()), append(checks, compareConfigs(only(base), only(next), o))
+		}
 	}
 	if len(checks) == 1 {
 		return checks[0]
@@ -64,19 +62,20 @@ func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 }
 
 // join makes one check of those of several routes and models. Its reason is that of each which fared worst.
-func join(subjects []workload.Destination, checks []result.OutputCheck) result.OutputCheck {
+func join(subjects []string, checks []result.OutputCheck) result.OutputCheck {
 	all := result.OutputCheck{Outcome: worstOf(checks).Outcome}
 	var reasons []string
 	for i, check := range checks {
-		name := cmp.Or(strings.TrimSpace(subjects[i].Model+" "+subjects[i].API), "the run's own model")
+		name := subjects[i]
 		for _, c := range check.Conditions {
 			c.Of = name
 			all.Conditions = append(all.Conditions, c)
 		}
 		all.Notes = plain.AppendNew(all.Notes, check.Notes...)
-		if check.Outcome == all.Outcome {
+		switch check.Outcome {
+		case all.Outcome:
 			reasons = append(reasons, name+": "+check.Reason)
-		} else if check.Outcome == result.Unchecked { // it has no rows to say so
+		case result.Unchecked: // it has no rows to say so
 			all.Notes = append(all.Notes, name+": "+check.Reason)
 		}
 	}

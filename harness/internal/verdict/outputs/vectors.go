@@ -9,8 +9,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/text/plain"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // A metric says how far apart two sides' answers for one input are.
@@ -32,7 +30,7 @@ const (
 
 // metricOf returns the metric for a baseline's answers.
 func metricOf(base *result.Sample) metric {
-	if base.Pooled == workload.Embeddings {
+	if base.Pooled == result.Embeddings {
 		return metric{route: base.Pooled, nouns: "vectors", name: "cosine distance", distance: cosineDistance, limit: 0.001, tail: 10}
 	}
 	// Scores are logits on some servers and probabilities on others, so they count by the range that the baseline's span.
@@ -125,7 +123,7 @@ func (in input) stretch() float64 {
 func (m metric) reordered(inputs []input, margin float64) (input, bool) {
 	for _, a := range inputs {
 		for _, b := range inputs {
-			if m.route == workload.Rerank && a.of == b.of && slices.Compare(a.base, b.base) > 0 && slices.Compare(a.next, b.next) <= 0 && m.distance(a.base, b.base) > margin {
+			if m.route == result.Rerank && a.of == b.of && slices.Compare(a.base, b.base) > 0 && slices.Compare(a.next, b.next) <= 0 && m.distance(a.base, b.base) > margin {
 				return a, true
 			}
 		}
@@ -147,7 +145,7 @@ func (t *trial) judgeVectors(m metric, tolerance float64) {
 		if in.distance >= furthest.distance {
 			furthest = in
 		}
-		if m.route == workload.Embeddings && in.stretch() >= stretched.stretch() {
+		if m.route == result.Embeddings && in.stretch() >= stretched.stretch() {
 			stretched = in
 		}
 	}
@@ -167,25 +165,17 @@ func (t *trial) judgeVectors(m metric, tolerance float64) {
 	case m.flat:
 		t.doubt("the baseline gives every document the same score, so its model may not be a reranker")
 	case f.Noise > max(mostVectorNoise, scale)*m.limit:
-		t.doubt("the baseline does not agree with itself: its %s is %s on average", m.name, Figure(f.Noise))
+		t.doubt("the baseline does not agree with itself: its %s is %s on average", m.name, result.OutputFigure(f.Noise))
 	case reordered:
 		t.failAt(moved, "documents that the baseline scored well apart have changed places")
 	case f.Difference > f.Limit:
-		t.failAt(furthest, "the %s is %s on average, where %s is allowed", m.name, Figure(f.Difference), Figure(f.Limit))
+		t.failAt(furthest, "the %s is %s on average, where %s is allowed", m.name, result.OutputFigure(f.Difference), result.OutputFigure(f.Limit))
 	case furthest.distance > m.tail*f.Limit:
-		t.failAt(furthest, "the %s of one input is %s, where %s is allowed", m.name, Figure(furthest.distance), Figure(m.tail*f.Limit))
+		t.failAt(furthest, "the %s of one input is %s, where %s is allowed", m.name, result.OutputFigure(furthest.distance), result.OutputFigure(m.tail*f.Limit))
 	case stretched.stretch() > lengthShare*max(1, scale):
 		t.failAt(stretched, "a vector has the length %s against the baseline's %s, as when only one side normalises",
-			Figure(floats.Norm(stretched.next, 2)), Figure(floats.Norm(stretched.base, 2)))
+			result.OutputFigure(floats.Norm(stretched.next, 2)), result.OutputFigure(floats.Norm(stretched.base, 2)))
 	}
-}
-
-// Figure formats a difference between outputs, which may be very small, to two digits.
-func Figure(x float64) string {
-	if x > 0 && x < 1e-6 {
-		return "<0.000001"
-	}
-	return plain.Number(plain.Round(x, 2))
 }
 
 func shape(vectors [][]float32) string {
