@@ -212,6 +212,13 @@ func TestARouteRefusesTheFormOfAnother(t *testing.T) {
 	})
 }
 
+func TestAnEmptyObjectTakesTwoTokens(t *testing.T) {
+	simulate(t, fixed, func(t *testing.T, c *client) {
+		c.do(call{path: chat, body: say("a", 8, `"stream":true`, `"response_format":{"type":"json_object"}`)})
+		assert.Equal(t, 20*ms, c.Log()[0].TPOT())
+	})
+}
+
 func TestAReplyFitsItsSchema(t *testing.T) {
 	simulate(t, fixed, func(t *testing.T, c *client) {
 		for schema, want := range map[string]string{

@@ -16,7 +16,7 @@ import (
 const (
 	defaultDimensions = 64
 	maxDimensions     = 4096
-	maxInputs         = 2048
+	maxInputs         = 4096
 )
 
 // A batchRequest is the body of /v1/embeddings or /v1/rerank.

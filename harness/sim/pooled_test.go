@@ -123,8 +123,8 @@ func TestGarbageMakesAllVectorsAlike(t *testing.T) {
 func TestRefusedBatches(t *testing.T) {
 	simulate(t, sim.Config{Context: 3, KVTokens: 6}, func(t *testing.T, c *client) {
 		for body, says := range map[string]string{
-			`{}`:                                     "1 to 2048 inputs",
-			`{"input":[]}`:                           "1 to 2048 inputs",
+			`{}`:                                     "1 to 4096 inputs",
+			`{"input":[]}`:                           "1 to 4096 inputs",
 			`{"input":null}`:                         "is empty",
 			`{"input":["a",""]}`:                     "is empty",
 			`{"input":[true]}`:                       "a text or a list of token ids",

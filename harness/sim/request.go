@@ -95,9 +95,10 @@ func (j *job) endNaturally() {
 
 // recite makes text the whole reply, as far as the limit allows.
 func (j *job) recite(text string) {
-	const pieceLength = 4
+	runes := []rune(text)
+	pieceLength := min(4, (len(runes)+1)/2) // even {} has a second token, so that TPOT can be measured
 	j.voice.pieces = nil
-	for piece := range slices.Chunk([]rune(text), pieceLength) {
+	for piece := range slices.Chunk(runes, pieceLength) {
 		j.voice.pieces = append(j.voice.pieces, string(piece))
 	}
 	j.natural = len(j.voice.pieces)

@@ -21,7 +21,7 @@
 // token is an event of its own. A request body may have 32 MiB.
 //
 // A reply is one word repeated, unless the request forces a tool call or asks for
-// JSON. It is then a small value that fits the schema, at four characters a token, and
+// JSON. It is then a small value that fits the schema, at up to four characters a token, and
 // ends with that value whatever ignore_eos says. Only the schema's types, properties, items,
 // minItems, minLength, minimum, maximum, const, enum, anyOf, oneOf and $ref are heeded.
 //
