@@ -192,7 +192,7 @@ func capacityLines(run *result.Run) []string {
 	for _, c := range run.Capacity {
 		line := "Capacity of " + c.Config + ": " + c.Note + PooledCapacity(run, c)
 		if c.Speed > 0 {
-			line += fmt.Sprintf(" That is %s times the trace's own speed.", plain.Figure(c.Speed))
+			line += fmt.Sprintf(". That is %s times the trace's own speed", plain.Figure(c.Speed))
 		}
 		lines = append(lines, line)
 	}
