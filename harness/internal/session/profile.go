@@ -34,7 +34,7 @@ var profiles = map[string]profile{
 	result.RegressionSuite: {example: "sim-trials"},
 	result.ServingSuite:    {example: "sim-trials"},
 	result.GenerationSuite: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
-		o.Need, o.API = dialect.RealText, cmp.Or(o.API, workload.Chat)
+		o.Need, o.DefaultAPI = dialect.RealText, workload.Chat
 		o.Seed = new(int64(workload.SamplingSeed))
 		o.NaturalEnd = !s.IsSet("IGNORE_EOS") || !s.IgnoreEOS
 	}},

@@ -21,6 +21,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -272,4 +273,36 @@ func TestTheBuiltInEndpointServesTheModelsOfAMix(t *testing.T) {
 		require.NoError(r, err)
 		assert.Equal(r, []string{"feasible"}, verdicts(run))
 	})
+}
+
+func TestARepeatedEntryMeetsNoCacheOnAPooledRoute(t *testing.T) {
+	t.Parallel()
+	for _, api := range []string{"embeddings", "rerank"} {
+		t.Run(api, func(t *testing.T) {
+			inBubble(t, sim.Config{}, func(r *rig) {
+				dataset := r.saved("one.jsonl", `{"prompt":"`+strings.Repeat("tide ", 64)+`"}`)
+				_, err := r.sweep("API="+api, "DATASET="+dataset, "RATES=5", "REQUESTS=3")
+				require.NoError(r, err)
+				require.Len(r, r.served(), 3)
+				for _, e := range r.served() {
+					assert.Zero(r, e.CachedTokens)
+				}
+			})
+		})
+	}
+}
+
+func TestGenerationTakesTheRouteThatItsURLNames(t *testing.T) {
+	t.Parallel()
+	for ending, want := range map[string]string{"": "/v1/chat/completions", "/v1/messages": "/v1/messages"} {
+		t.Run(want, func(t *testing.T) {
+			inBubble(t, twentyASecond, func(r *rig) {
+				s := r.open(result.GenerationSuite, "URL=http://127.0.0.1:1"+ending)
+				_, err := r.table(s, result.GenerationSuite, []result.Spec{{Name: "one", SLO: s.Settings.SLO, Shape: traffic.Shape{Concurrency: 1, Requests: 1}}})
+				require.NoError(r, err)
+				require.Len(r, r.served(), 1)
+				assert.Equal(r, want, r.served()[0].Route)
+			})
+		})
+	}
 }

@@ -77,6 +77,9 @@ func newClient(asked Options, to workload.Destination) (*Client, error) {
 		return nil, err
 	}
 	inURL := address.route
+	if inURL == nil {
+		o.API = cmp.Or(o.API, o.DefaultAPI)
+	}
 	if to.API != "" && (inURL == nil || o.API == "" || o.API == inURL.api) { // a class's own route is no conflict
 		o.API = to.API
 		if inURL != nil && inURL.api != to.API {

@@ -12,7 +12,7 @@ import (
 
 // embeddings is OpenAI's embeddings route. Inputs are always text, because tokenizing is much of such a server's work.
 var embeddings = &route{
-	path: "/embeddings", api: workload.Embeddings, optional: []string{encodingFormat},
+	path: "/embeddings", api: workload.Embeddings, optional: []string{encodingFormat, cacheSalt},
 	appendPrompt: appendInputs("input"), numbers: vectorOf,
 }
 

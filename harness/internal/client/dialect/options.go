@@ -40,6 +40,8 @@ type Options struct {
 	APIKey string
 	Model  string // empty: the only one served
 	API    string // such as [workload.Chat]; empty: probed
+	// DefaultAPI takes the place of probing where neither API nor the URL names a route.
+	DefaultAPI string
 	// First is the destination that Open probes, and that [Client.Server] describes.
 	First workload.Destination
 

@@ -6,7 +6,7 @@ import "github.com/slobench/slobench/harness/internal/traffic/workload"
 // same unless an entry brings its own, so probing counts it as a template that each document is put into.
 var rerank = &route{
 	path: "/rerank", alias: "/reranking", api: workload.Rerank, fixed: object{"query": encode("What is the main point of this text?")},
-	appendPrompt: appendInputs("documents"), numbers: scoreOf,
+	optional: []string{cacheSalt}, appendPrompt: appendInputs("documents"), numbers: scoreOf,
 }
 
 func scoreOf(item pooledItem) ([]float32, error) {
