@@ -306,3 +306,21 @@ func TestGenerationTakesTheRouteThatItsURLNames(t *testing.T) {
 		})
 	}
 }
+
+func TestAnUnknownModelOfAClassIsBlamedOnTheClass(t *testing.T) {
+	inBubble(t, sim.Config{Adapter: "law"}, func(r *rig) {
+		_, err := r.sweep("WORKLOAD="+r.saved("fleet.yaml", fleet), "MODEL=sim", "RATES=5")
+		assert.ErrorContains(r, err, `unknown model "med"`)
+		assert.ErrorContains(r, err, "give the workload's class a model")
+	})
+}
+
+// Like vLLM, the simulator ignores ignore_eos on this route.
+func TestAReplyThatEndsByItselfOnTheMessagesRouteIsNoFailure(t *testing.T) {
+	inBubble(t, sim.Config{EOSAfter: 100}, func(r *rig) {
+		run, err := r.sweep("API=messages", "OUTPUT_TOKENS=120", "RATES=1", "REQUESTS=2")
+		require.NoError(r, err)
+		assert.Equal(r, []string{"feasible"}, verdicts(run))
+		assert.Equal(r, 100, r.records(result.SweepSuite)[0].OutputTokens)
+	})
+}

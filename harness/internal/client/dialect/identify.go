@@ -117,6 +117,9 @@ func (c *Client) unknownModel(cause error) error {
 	if cause != nil {
 		err = fmt.Errorf("%s; %w", plain.Clip(c.secrets.Redact(err.Error()), longestShown/2), cause)
 	}
+	if c.model != cmp.Or(c.asked.Model, c.address.deployment) {
+		return &advice{err, "give the workload's class a model that it serves"}
+	}
 	return &advice{err, "set SLOBENCH_MODEL to a model that it serves"}
 }
 

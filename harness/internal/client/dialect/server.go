@@ -40,7 +40,7 @@ var kinds = map[string]traits{
 	KindSGLang:    {owner: "sglang", context: "--context-length, of which it keeps 2 tokens", reserved: 2, split: true, health: true},
 	KindTensorRT:  {owner: "tensorrt_llm", split: true, health: true},
 	KindTGI:       {context: "--max-total-tokens", textual: true, ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt}, health: true},
-	KindSimulated: {owner: "slobench-sim", timed: []*route{llamaCpp}, forces: []*route{responses, anthropic}, openList: true, health: true},
+	KindSimulated: {owner: "slobench-sim", timed: []*route{llamaCpp}, forces: []*route{responses}, openList: true, health: true},
 	KindUnknown:   {timed: []*route{llamaCpp, ollamaGenerate}, openList: true, split: true},
 }
 
