@@ -24,6 +24,9 @@ type Call struct {
 	wantReply bool
 	overhear  func(event []byte) // if set beside wantReply, sees each event that is no error
 
+	lead time.Duration // how long before the reply ends warn is called; 0 for never
+	warn func()
+
 	contract *contract // nil if the reply may have any shape
 	batch    batch     // on a pooled route
 

@@ -23,6 +23,9 @@ func (r *reply) measure(e *event.Event) {
 	if r.opening.events+1 == r.seen.events && r.resp.Arrival().Equal(r.opened) {
 		r.opening = r.seen
 	}
+	if r.lead > 0 {
+		r.watchEnd()
+	}
 }
 
 // streamed returns the output tokens, less any reasoning that was done unseen before the first event.

@@ -31,6 +31,8 @@ type reply struct {
 	format   event.Format
 	native   bool
 	keepText bool
+	lead     time.Duration // 0 once there is no end to warn of
+	asked    int           // output tokens
 
 	event         event.Event // the one in hand
 	stream        wire.Stream
@@ -56,7 +58,7 @@ func newReply(call *Call) *reply {
 	route := call.manner.route
 	return &reply{
 		call: call, record: record.New(), usage: event.NoUsage(),
-		format: route.format, native: route.native(),
+		format: route.format, native: route.native(), lead: call.lead, asked: call.askedOutput,
 		keepText: call.wantReply || call.KeepReply || call.contract != nil || call.client.options.Unstreamed,
 	}
 }

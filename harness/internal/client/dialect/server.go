@@ -25,12 +25,14 @@ type traits struct {
 	openList bool // it may serve models that it does not list, so a probe decides; llama.cpp would serve any name
 	split    bool // it may prefill on one machine and decode on another
 	health   bool // it has a /health that fails when it cannot generate
+
+	stallsOnIdle bool // an idle connection holds one of its few threads, and can keep a request waiting
 }
 
 var kinds = map[string]traits{
 	KindLlamaCpp: {
 		owner: "llamacpp", context: "-c, which is divided among the -np slots",
-		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, forces: []*route{responses}, health: true,
+		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, forces: []*route{responses}, health: true, stallsOnIdle: true,
 	},
 	KindOllama: {
 		context: "OLLAMA_CONTEXT_LENGTH", textual: true,

@@ -317,3 +317,21 @@ func TestABurstLargerThanTheBacklogLeavesOnTime(t *testing.T) {
 		assert.Zero(t, slices.Max(column(records, wait)))
 	})
 }
+
+func TestAClosedLoopDialsBeforeAReplyEndsAndNoMoreThanItNeeds(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 10 * ms, TPOT: 10 * ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
+		load := drive.Load{Script: func(index int) workload.Script { return script(index, 100) }, Concurrency: 1, Count: 3}
+		for handshake, want := range map[time.Duration]record.Millis{traffic.Lead / 2: 0, traffic.Lead + 30*ms: 30} {
+			r.handshake, r.dials = handshake, nil
+			records := r.run(t.Context(), load)
+			assert.Equal(t, []record.Millis{0, want, want}, column(records, wait))
+			assert.Equal(t, []record.Millis{0, 0, 0}, column(records, lag))
+			require.Len(t, r.dials, 3)
+			assert.Equal(t, handshake+time.Second-traffic.Lead, r.dials[1].Sub(r.dials[0]), "it idles for no longer than the lead")
+		}
+
+		r.dials, load.Concurrency, load.Count = nil, 8, 11
+		assert.Len(t, r.run(t.Context(), load), 11)
+		assert.Len(t, r.dials, 11)
+	})
+}

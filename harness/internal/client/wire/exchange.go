@@ -73,6 +73,17 @@ func (e *Exchange) Connect(ctx context.Context, timeout time.Duration) (cost tim
 	return max(0, cost-l.yielded), nil
 }
 
+// Spare returns an exchange with the same target and no request, whose connection another can adopt.
+func (e *Exchange) Spare() *Exchange { return &Exchange{target: e.target} }
+
+// Adopt takes over the connection of a spare, if that leads to e's own target, and closes the spare. Waiting for it has cost so much.
+func (e *Exchange) Adopt(spare *Exchange, cost time.Duration) {
+	if e.Connecting += cost; e.link == nil && spare.target == e.target {
+		e.link, e.dialled, e.dialTime, spare.link = spare.link, spare.dialled, spare.dialTime, nil
+	}
+	spare.Close()
+}
+
 // A connection that idled for staleAfter may meet the server's idle timeout just
 // as the request is on its way. That shows within a round trip, give or take staleSlack.
 const (
@@ -102,7 +113,7 @@ func (e *Exchange) Send(ctx context.Context, timeout time.Duration) (*Response, 
 			}
 		}
 		e.hangUp()
-		e.Retried, e.Connecting = true, time.Since(start)
+		e.Retried, e.Connecting = true, e.Connecting+time.Since(start)
 	}
 	if timeout > 0 {
 		timeout = max(time.Until(e.deadline), 1)
