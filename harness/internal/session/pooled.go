@@ -17,9 +17,9 @@ func (s *Session) goesPooled(to workload.Destination) bool {
 	return workload.Pooled(cmp.Or(to.API, s.Settings.PooledAPI()))
 }
 
-// onlyPooled reports whether all requests of a load do. A run that has a trace plays it on its own route.
+// onlyPooled reports whether all requests of a load do.
 func (s *Session) onlyPooled(shape traffic.Shape) bool {
-	all := []workload.Destination{{}}
+	all := []workload.Destination{s.traceDestination()}
 	if shape.Class != nil || s.sources.Trace == nil {
 		j, err := s.sources.Job(s.ctx, traffic.Shape{Class: shape.Class}, false, nil)
 		if err != nil {

@@ -105,6 +105,9 @@ func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Nee
 
 // firstDestination returns the route and the model that stand for a server. The run's own need not exist, if no class goes there.
 func (s *Session) firstDestination() (own workload.Destination) {
+	if s.sources.Trace != nil {
+		return s.traceDestination()
+	}
 	if all := s.sources.Own.Traits().Reached(); !slices.Contains(all, own) {
 		return all[0]
 	}

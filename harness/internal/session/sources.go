@@ -116,6 +116,12 @@ func (s *Session) SLO(use result.Use) slo.SLO {
 	return s.Settings.SLO
 }
 
+// traceDestination returns where the rows of a trace go.
+func (s *Session) traceDestination() workload.Destination {
+	class := workload.ForTrace(s.sources.Classes)
+	return workload.Destination{API: class.API, Model: class.Model}
+}
+
 // needTrace makes sure that there is a trace to play: the user's, or on the built-in endpoint an example.
 func (s *Session) needTrace() (err error) {
 	switch {

@@ -171,8 +171,9 @@ func TestRowsWithImagesReachTheServerWithThem(t *testing.T) {
 
 func TestALogOfEmbeddingsNeedsNoOutput(t *testing.T) {
 	inBubble(t, tenMsAToken, func(r *rig) {
+		require.NoError(r, os.WriteFile(filepath.Join(r.out, "own.yaml"), []byte("api: embeddings\nbatch_size: 2\n"), 0o600))
 		run, records := r.replay(`{"t_s":0,"usage":{"prompt_tokens":40}}{"t_s":1,"usage":{"prompt_tokens":90}}`, 1,
-			"TRACE_COLUMNS=time=t_s,input=usage.prompt_tokens", "API=embeddings", "BATCH_SIZE=2")
+			"TRACE_COLUMNS=time=t_s,input=usage.prompt_tokens", "WORKLOAD=own.yaml")
 		assert.Equal(r, result.Passed, run.Status)
 		assert.Equal(r, [][2]int{{2, 40}, {2, 90}}, each(records, func(r record.Request) [2]int { return [2]int{r.Inputs, r.InputTokens} }))
 	})

@@ -87,14 +87,14 @@ func appendIDs(ids []uint64, list []byte) ([]uint64, error) {
 		return ids, nil
 	}
 	for item := range bytes.SplitSeq(items, []byte(",")) {
-		if item = bytes.TrimSpace(item); len(ids) == mostBlocks {
+		if len(ids) == mostBlocks {
 			return nil, errors.New("has more than 65536 ids")
 		}
-		if id, err := strconv.Atoi(string(item)); err == nil { // the bulk of a trace, and much faster so
-			ids = append(ids, uint64(id))
+		if id, ok := plainID(item); ok {
+			ids = append(ids, id)
 			continue
 		}
-		text := strings.TrimSuffix(unquoted(item), ".0")
+		text := strings.TrimSuffix(unquoted(bytes.TrimSpace(item)), ".0")
 		id, err := strconv.ParseUint(strings.TrimPrefix(text, "-"), 10, 64)
 		if err != nil {
 			return nil, fmt.Errorf("holds %s, which is not a whole number of up to 64 bits", textfile.Quote(text))
@@ -105,4 +105,18 @@ func appendIDs(ids []uint64, list []byte) ([]uint64, error) {
 		ids = append(ids, id)
 	}
 	return ids, nil
+}
+
+// plainID reads digits that are too few to overflow, behind at most one space. They are the bulk of a trace, and much faster to read so.
+func plainID(item []byte) (id uint64, ok bool) {
+	if len(item) > 0 && item[0] == ' ' {
+		item = item[1:]
+	}
+	for _, b := range item {
+		if b < '0' || b > '9' {
+			return 0, false
+		}
+		id = 10*id + uint64(b-'0')
+	}
+	return id, len(item) > 0 && len(item) < len("18446744073709551615")
 }

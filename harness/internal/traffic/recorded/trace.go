@@ -179,8 +179,10 @@ func (t *Trace) normalise(ctx context.Context, sessions int) error {
 		if d.images > 0 {
 			write(marksImages, int64(d.images))
 		}
-		hash.Write(buffer)
-		buffer = buffer[:0]
+		if len(buffer) >= 4096 {
+			hash.Write(buffer)
+			buffer = buffer[:0]
+		}
 	}
 	if t.HasBlocks() && t.BlockTokens != mooncakeBlock {
 		write(marksBlockSize, int64(t.BlockTokens))
