@@ -117,9 +117,12 @@ func Run(run *result.Run) (problems []result.Problem) {
 	return problems
 }
 
+// NoneMet opens the problem of a run in which every config fell short. A line for each of them follows.
+const NoneMet = "no config met the requirement:"
+
 // contest returns a problem unless some config that took part in a trial fell short in nothing.
 func contest(run *result.Run, findings map[string][]Finding, trial int) []result.Problem {
-	lost := result.Problem{Status: result.Failed, Text: "no config met the requirement:"}
+	lost := result.Problem{Status: result.Failed, Text: NoneMet}
 	for _, c := range run.Configs {
 		tookPart := slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Config == c.Name && l.Trial == trial })
 		dropped := slices.ContainsFunc(run.Capacity, func(found result.Capacity) bool { return found.Config == c.Name && found.Dropped })

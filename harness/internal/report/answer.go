@@ -1,0 +1,147 @@
+package report
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
+)
+
+// Answer returns what a run found, in one sentence or two that open with its outcome, such as
+// "PASSED: the server held the SLO at the required 2 requests/s and up to 4, but not at 8."
+// It holds outside text, and is not escaped.
+func Answer(run *result.Run) string {
+	var a answer
+	switch run.Status {
+	case result.Passed:
+		a = passed(run)
+	case result.Running:
+		a.claim = "the run has not ended, so it has no verdict yet; " + completed(run)
+	case result.Interrupted:
+		a.claim = "the run was stopped before its end, so it has no verdict; " + completed(run)
+	default:
+		a = fellShort(run)
+	}
+	return a.text(run.Outcome(), run.Simulated)
+}
+
+// An answer is a claim, which follows the outcome, and perhaps a sentence that limits it. Neither has its full stop.
+type answer struct{ claim, rider string }
+
+func (a answer) text(outcome result.Status, simulated bool) string {
+	text := strings.ToUpper(string(outcome)) + ": " + strings.TrimRight(a.claim, ".: ")
+	if simulated {
+		text += " (simulated)"
+	}
+	if a.rider != "" {
+		text += ". " + strings.TrimRight(a.rider, ".: ")
+	}
+	return text + "."
+}
+
+func completed(run *result.Run) string {
+	n := 0
+	for _, l := range run.Loads {
+		if l.State == result.Completed {
+			n++
+		}
+	}
+	return "it completed " + plain.Count(n, "load")
+}
+
+func passed(run *result.Run) answer {
+	switch {
+	case run.Gate != nil:
+		return gateAnswer(run.Gate)
+	case len(run.Capacity) > 0:
+		return searchAnswer(run)
+	case len(run.Loads) > 0 && !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Use != result.Timed }):
+		return benchmarkAnswer(run)
+	}
+	a, ranked := rankAnswer(run)
+	if !ranked {
+		a = loadsAnswer(run)
+	}
+	if bursts(run) != nil {
+		a.rider = "Only a burst was tested, which does not show that a required rate is sustained"
+	}
+	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
+		a.rider = plain.Count(u.NoTokens+u.OverContext, "row") + " of the trace could not be sent"
+	}
+	return a
+}
+
+// fellShort words the first of the problems that gave the run its status.
+func fellShort(run *result.Run) answer {
+	i := slices.IndexFunc(run.Problems, func(p result.Problem) bool { return p.Status == run.Status })
+	if i < 0 {
+		return answer{claim: "the run did not pass"}
+	}
+	a := problemAnswer(run, run.Problems[i])
+	if best := run.Best; a.rider == "" && len(run.Configs) > 1 && best != nil && best.Config != "" && best.TargetRate == 0 {
+		a.rider = "Apart from that, " + choice(run, *best, plain.Figure(best.RatePerGPU))
+	} else if others := len(run.Problems) - 1; a.rider == "" && others > 0 {
+		a.rider = "The run has " + plain.Count(others, "more problem")
+	}
+	return a
+}
+
+// problemAnswer finds what a problem is about. It quotes one that is about no gate, load, search or server.
+func problemAnswer(run *result.Run, p result.Problem) answer {
+	if run.Gate != nil && strings.HasSuffix(p.Text, run.Gate.Reason) {
+		return gateAnswer(run.Gate)
+	}
+	for _, l := range run.Loads {
+		if f, short := verdict.Trial(run, l); short && f.Problem == p {
+			return shortLoad(run, l)
+		}
+	}
+	for _, c := range run.Capacity {
+		if f, short := verdict.Search(run, c); short && f.Problem == p {
+			return shortSearch(run, c, p.Status)
+		}
+	}
+	for _, c := range run.Configs {
+		if c.Error != "" && p.Text == run.Qualify(c.Name, c.Error) {
+			return answer{claim: subject(run, c.Name) + " could not be measured: " + cause(c.Error)}
+		}
+	}
+	if strings.HasPrefix(p.Text, verdict.NoneMet) {
+		return noneMet(run, p.Status)
+	}
+	return answer{claim: cause(p.Text)}
+}
+
+// cause shortens outside text to what an answer has room for.
+func cause(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return plain.Clip(line, longestCause)
+}
+
+// subject names a config at the start of a claim.
+func subject(run *result.Run, config string) string {
+	if run.Settings.Named() || len(run.Configs) > 1 {
+		return config
+	}
+	return "the server"
+}
+
+func noneMet(run *result.Run, status result.Status) answer {
+	what := "the SLO at every required load"
+	switch rate := run.RequiredRate(); {
+	case rate > 0:
+		what = "the SLO at the required " + plain.Short(rate) + perSecond
+	case len(run.Capacity) > 0:
+		what = "the SLO at any rate"
+	case run.SweptSettings():
+		what = "the SLO up to the required " + plain.Short(run.Settings.MinRate) + perSecond
+	}
+	if status == result.Failed {
+		return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " held " + what}
+	}
+	return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " was shown to hold " + what + ", but some could not be judged"}
+}
+
+const perSecond = " requests/s"

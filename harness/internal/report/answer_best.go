@@ -1,0 +1,133 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
+)
+
+// rankAnswer words a ladder of rates: the best of several configs, or how far one got. It reports false for a run that is no such ladder.
+func rankAnswer(run *result.Run) (a answer, ranked bool) {
+	if slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Rate == 0 }) {
+		return a, false
+	}
+	r := verdict.Rank(run)
+	if r == nil || len(run.Configs) == 0 {
+		return a, false
+	}
+	best, leader := r.Best[r.Tiers[0]], r.Standings[r.Tiers[0]][0]
+	if leader.Held == 0 || len(run.Configs) == 1 && (leader.NonMonotone || !run.SweptSettings()) {
+		return a, false
+	}
+	if len(run.Configs) == 1 {
+		a.claim = reach(run, r, leader)
+	} else if leader.AtLeast() {
+		a.claim = choice(run, best, plain.Short(best.RatePerGPU)+" or more")
+	} else {
+		a.claim = choice(run, best, plain.Short(best.RatePerGPU))
+	}
+	if r.Load(leader.Config.Name, leader.Held).TooShort() {
+		a.rider = "The load at " + plain.Short(leader.Held) + perSecond + " was too short to show that it is sustained"
+	}
+	return a, true
+}
+
+// reach says how far the one config of a sweep got.
+func reach(run *result.Run, r *verdict.Ranking, s verdict.Standing) string {
+	claim, required := subject(run, s.Config.Name)+" held the SLO at ", run.Settings.MinRate
+	switch {
+	case s.Held == required:
+		claim += "the required " + plain.Short(required) + perSecond
+	case s.Held > required && r.Load(s.Config.Name, required).Holds():
+		claim += "the required " + plain.Short(required) + perSecond + " and up to " + plain.Short(s.Held)
+	default:
+		claim += plain.Short(s.Held) + perSecond
+	}
+	switch {
+	case s.Held == r.Rates[len(r.Rates)-1]:
+		return claim + ", the highest rate tried"
+	case s.AtLeast():
+		return claim + ", and there is no verdict on a higher rate"
+	case r.Load(s.Config.Name, s.Failed).Verdict() == result.Unsustained:
+		return claim + ", but could not keep up with " + plain.Short(s.Failed)
+	}
+	return claim + ", but not at " + plain.Short(s.Failed)
+}
+
+// choice names the config that held the most per GPU, and says whether that makes it the best.
+func choice(run *result.Run, best result.Best, perGPU string) string {
+	field := plain.Count(len(run.Configs), "config")
+	if absent := len(best.Unmeasured) + len(best.Predicted); absent > 0 {
+		field = fmt.Sprintf("the %d of %s that were measured", len(run.Configs)-absent, field)
+	}
+	if best.BelowRequired != nil {
+		field = "the configs that hold the required rate"
+	}
+	rate := perGPU + perSecond + " per GPU"
+	switch {
+	case len(best.Contenders) == 0:
+		return best.Config + " is the best of " + field + ", at " + rate
+	case len(run.Capacity) > 0 && best.Command == "":
+		return best.Config + " leads " + field + " at " + rate + ", too close to " + rivals(best) + " to name one winner"
+	}
+	return best.Config + " leads " + field + " at " + rate + ", but " + rivals(best) + " may hold more"
+}
+
+func rivals(best result.Best) string {
+	if len(best.Contenders) > mostNamed {
+		return plain.Count(len(best.Contenders), "other")
+	}
+	return plain.List(best.Contenders)
+}
+
+// searchAnswer words a run of searches that passed.
+func searchAnswer(run *result.Run) (a answer) {
+	best := verdict.BestSearched(run, verdict.Goal{})
+	switch {
+	case best == nil || best.Config == "":
+		return answer{claim: "a capacity was found in " + plain.Count(len(run.Capacity), "run") + " of the search"}
+	case len(run.Configs) > 1:
+		a.claim = choice(run, *best, plain.Figure(best.RatePerGPU))
+	default:
+		a.claim = subject(run, best.Config) + " sustains " + plain.Figure(best.Rate) + perSecond + " within the SLO" + ceiling(run.Capacity)
+		if required := run.RequiredRate(); required > 0 {
+			a.claim += "; " + plain.Short(required) + " is required"
+		}
+	}
+	if target := run.Settings.TargetRate; target > 0 {
+		size := verdict.BestSearched(run, verdict.Goal{TargetRate: target})
+		a.rider = fmt.Sprintf("For %s%s, deploy %s of %s on %s", plain.Short(target), perSecond, plain.Count(size.Replicas, "replica"), subject(run, size.Config), GPUs(size.GPUs))
+	}
+	if searchOf(run, best.Config, func(c result.Capacity) bool { return c.Hurried }) {
+		a.rider = "The budget cut the deciding probe short, so that rate may be too high"
+	}
+	return a
+}
+
+// ceiling returns a clause on the rate that was too high in every search of one config.
+func ceiling(searches []result.Capacity) string {
+	upper := 0.0
+	for _, c := range searches {
+		if c.Upper == 0 {
+			return ", and no higher rate was shown to fail"
+		}
+		upper = max(upper, c.Upper)
+	}
+	return ", but not " + plain.Figure(upper)
+}
+
+// shortSearch says how one search fell short.
+func shortSearch(run *result.Run, c result.Capacity, status result.Status) answer {
+	who, what := subject(run, c.Config), "any rate"
+	if c.RequiredRate > 0 {
+		what = "the required " + plain.Short(c.RequiredRate) + perSecond
+	}
+	a := answer{who + " does not sustain " + what + " within the SLO", "The search found: " + cause(c.Note)}
+	if status != result.Failed {
+		a.claim = "the search could not tell whether " + who + " sustains " + what + " within the SLO"
+	}
+	return a
+}
