@@ -122,7 +122,7 @@ dist: ## build an archive with a static program for each platform
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath \
 			-ldflags '-s -w -X github.com/slobench/slobench/harness/internal/session/process.version=$(VERSION)' \
 			-o '$(DIST)'/$$name/ ./cmd/slobench; \
-		cp -R README.md docs '$(DIST)'/$$name; \
+		cp -R README.md CONTRIBUTING.md docs '$(DIST)'/$$name; \
 		tar -C '$(DIST)' -czf '$(DIST)'/$$name.tar.gz $$name; \
 		rm -r '$(DIST)'/$$name; \
 		echo '$(DIST)'/$$name.tar.gz; \

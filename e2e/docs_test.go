@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,7 +19,7 @@ func manual(t testing.TB) []string {
 	t.Helper()
 	pages, err := filepath.Glob(filepath.Join(root(t), "docs", "*.md"))
 	require.NoError(t, err)
-	return append(pages, filepath.Join(root(t), "README.md"))
+	return append(pages, filepath.Join(root(t), "README.md"), filepath.Join(root(t), "CONTRIBUTING.md"))
 }
 
 func read(t testing.TB, path string) string {
@@ -37,21 +38,44 @@ func codeBlocks(t testing.TB, page, language string) (blocks []string) {
 	return blocks
 }
 
+// anchors returns the names under which GitHub links to the headings of a page.
+func anchors(t testing.TB, page string) (names []string) {
+	t.Helper()
+	punctuation := regexp.MustCompile(`[^\pL\pN_ -]`)
+	for _, heading := range regexp.MustCompile(`(?m)^#+ (.*)`).FindAllStringSubmatch(read(t, page), -1) {
+		names = append(names, strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+func TestTheStepsForContributorsNameFilesThatExist(t *testing.T) {
+	t.Parallel()
+	paths := regexp.MustCompile("`([\\w.]+/[\\w./]+\\.(?:go|yml))`").FindAllStringSubmatch(read(t, filepath.Join(root(t), "CONTRIBUTING.md")), -1)
+	require.NotEmpty(t, paths)
+	for _, path := range paths {
+		assert.FileExists(t, filepath.Join(root(t), path[1]))
+	}
+}
+
 func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 	t.Parallel()
 	settings, readme := read(t, filepath.Join(root(t), "docs", "settings.md")), read(t, filepath.Join(root(t), "README.md"))
 	makefile := read(t, filepath.Join(root(t), "Makefile"))
 	for _, page := range manual(t) {
-		text, name := read(t, page), filepath.Base(page)
+		name, err := filepath.Rel(root(t), page)
+		require.NoError(t, err)
+		text := read(t, page)
 		if name != "README.md" {
-			assert.Contains(t, readme, "(docs/"+name+")", "the README lists every page")
+			assert.Contains(t, readme, "("+filepath.ToSlash(name)+")", "the README lists every page")
 		}
 		for _, variable := range regexp.MustCompile(`SLOBENCH_[A-Z0-9_]*[A-Z0-9]`).FindAllString(text, -1) {
 			assert.True(t, strings.Contains(settings, "`"+variable+"`"), "%s names %s", name, variable)
 		}
-		for _, link := range regexp.MustCompile(`\]\(([^):#]+)(#[^)]*)?\)`).FindAllStringSubmatch(text, -1) {
-			_, err := os.Stat(filepath.Join(filepath.Dir(page), link[1]))
-			assert.NoError(t, err, name)
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`).FindAllStringSubmatch(text, -1) {
+			target := filepath.Join(filepath.Dir(page), cmp.Or(link[1], filepath.Base(page)))
+			if _, err := os.Stat(target); assert.NoError(t, err, name) && link[2] != "" {
+				assert.Contains(t, anchors(t, target), link[2], "%s links to a heading of %s", name, filepath.Base(target))
+			}
 		}
 		for _, target := range regexp.MustCompile("(?m)(?:^|`|\\$ )make ([a-z]+)").FindAllStringSubmatch(text, -1) {
 			assert.True(t, strings.Contains(makefile, "\n"+target[1]+":"), "%s names make %s", name, target[1])

@@ -14,39 +14,50 @@ import (
 
 var update = flag.Bool("update", false, "rewrite docs/settings.md")
 
-// The manual is written here and in the struct tags, with ' for a backquote.
+// The manual is written here and in the struct tags, with ' for a backquote and ~~~ for a code fence.
 const (
 	manualHead = `# Settings
 
 <!-- Generated from struct tags: go test ./harness/internal/settings -update -->
 
-Every setting is an environment variable. Most can also stand in a [plan](plans.md), under the lower-case name without
-'SLOBENCH_'; those marked † cannot. A variable wins over the plan, and the plan over the default.
+You configure slobench with environment variables, and this page lists them all. For example, this requires that 95% of requests
+get their first token within 500 ms, at 2 requests a second:
 
-- Lists take commas or spaces. Switches take '1', 'true', 'yes' or 'on', and their opposites.
-- A duration needs its unit: '40ms', '1m30s'. A limit whose default is 'none' also takes that word, to undo a plan.
-- An empty variable counts as unset, except 'SLOBENCH_URL'.
-- Relative paths start at the module root under 'go test', and otherwise at the working directory.
-- All faults are reported together, before any request. An unknown 'SLOBENCH_' name is one.
+~~~console
+$ SLOBENCH_URL=http://localhost:8000 SLOBENCH_TTFT_SLO=500ms SLOBENCH_MIN_RATE=2 slobench run Sweep
+~~~
+
+You can also put a setting in a [plan](plans.md), under its lower-case name without 'SLOBENCH_', unless it is marked † below. A variable
+overrides the plan, and the plan overrides the default. [Definitions](definitions.md) explains terms such as load, trial and wait.
+
+- Separate the items of a list with commas or spaces.
+- Turn a switch on with '1', 'true', 'yes' or 'on', and off with '0', 'false', 'no' or 'off'.
+- Give every duration a unit, as in '40ms' or '1m30s'.
+- If a setting's default is 'none', you can also set it to 'none', to cancel a value from the plan.
+- An empty variable counts as unset, except for 'SLOBENCH_URL'.
+- Relative paths start at the root of the module under 'go test', and otherwise at the working directory.
+- slobench reports all wrong settings together, before it sends any request. An unknown 'SLOBENCH_' variable is an error too.
 `
 	manualLegacy = `
 ## Older names for the generation benchmark
 
-'BenchmarkGeneration' reads these where the setting beside them is not given, and takes its defaults from here.
-No other suite looks at them, so an 'OPENAI_BASE_URL' left in a shell cannot run up a bill.
+For [older scripts](migrating.md#generation), 'BenchmarkGeneration' also reads these variables, unless you set the new name. If you set
+neither, it uses the defaults in this table. No other suite reads them, so an 'OPENAI_BASE_URL' left in your shell cannot run up a bill.
 
-| Variable | Stands in for | Default | Meaning |
+| Variable | New name | Default | Meaning |
 | --- | --- | --- | --- |
 `
 	manualTail = `
 ## Secrets
 
-Results and messages show '[redacted]' in place of keys, header values, and the credentials and query values of URLs.
-The same goes for what looks secret in 'SLOBENCH_EXTRA_BODY', a class's 'extra_body' or a launch command: the value of a field, flag or variable
-whose name ends in a word such as 'key', 'token', 'secret', 'password', '_PAT' or '_PWD'.
+Results and messages show '[redacted]' in place of these secrets:
 
-These values are also removed from what a server says back, and from its log, also where they are escaped for HTML, JSON or a URL. Apart from API keys, values under six
-characters are not searched for there.
+- API keys, the values of headers, and the credentials and query values of URLs.
+- Any value that looks secret in 'SLOBENCH_EXTRA_BODY', a class's 'extra_body' or a launch command. That is the value of a field, flag or
+  variable whose name ends in a word such as 'key', 'token', 'secret', 'password', '_PAT' or '_PWD'.
+
+slobench also removes these values from a server's replies and its log, even if they are escaped for HTML, JSON or a URL. It does not
+search there for values shorter than six characters, except for API keys.
 `
 )
 
@@ -63,7 +74,7 @@ func code(text string) string {
 
 func manual() string {
 	var b strings.Builder
-	b.WriteString(backquoted(manualHead))
+	b.WriteString(strings.ReplaceAll(backquoted(manualHead), "~~~", "```"))
 	var topics []string
 	rows := map[string]string{}
 	for _, v := range variables() {

@@ -23,7 +23,7 @@ func limitVariable(m slo.Metric) variable {
 
 var passRateVariable = variable{reflect.StructField{
 	Type: reflect.TypeFor[string](),
-	Tag:  `env:"PASS_RATE" default:"0.95" example:"99%" doc:"Share of requests that must meet every limit."`,
+	Tag:  `env:"PASS_RATE" default:"0.95" example:"99%" doc:"The share of a load's requests that must meet every limit for the load to hold the SLO."`,
 }}
 
 func sloVariables() (all []variable) {
