@@ -15,6 +15,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -46,8 +47,8 @@ type Sample struct {
 
 // The values of [Sample.Pooled].
 const (
-	Embeddings = workload.Embeddings
-	Rerank     = workload.Rerank
+	Embeddings = apis.Embeddings
+	Rerank     = apis.Rerank
 )
 
 // Subject names the route and the model that s was asked of, among several.

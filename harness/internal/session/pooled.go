@@ -9,12 +9,13 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // goesPooled reports whether a request goes to an embeddings or a rerank route, as far as the settings tell.
 func (s *Session) goesPooled(to workload.Destination) bool {
-	return workload.Pooled(cmp.Or(to.API, s.Settings.PooledAPI()))
+	return apis.Pooled(cmp.Or(to.API, s.Settings.PooledAPI()))
 }
 
 // onlyPooled reports whether all requests of a load do.
@@ -33,11 +34,11 @@ func (s *Session) onlyPooled(shape traffic.Shape) bool {
 // settlePooled fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
 func (s *Session) settlePooled() (err error) {
 	set := &s.Settings
-	if route := cmp.Or(set.PooledAPI(), set.Workload[0].API); s.profile.prompt != "" && workload.Pooled(route) {
+	if route := cmp.Or(set.PooledAPI(), set.Workload[0].API); s.profile.prompt != "" && apis.Pooled(route) {
 		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", s.opts.Suite, route)
 	}
 	for _, class := range set.Workload {
-		if !workload.Pooled(class.API) {
+		if !apis.Pooled(class.API) {
 			continue
 		}
 		if err := (slo.SLO{Limits: set.SLO.Class(class.Name)}).CheckPooled(func(slo.Metric) bool { return true }); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -34,7 +35,7 @@ var profiles = map[string]profile{
 	result.RegressionSuite: {example: "sim-trials"},
 	result.ServingSuite:    {example: "sim-trials"},
 	result.GenerationSuite: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
-		o.Need, o.DefaultAPI = dialect.RealText, workload.Chat
+		o.Need, o.DefaultAPI = dialect.RealText, apis.Chat
 		o.Seed = new(int64(workload.SamplingSeed))
 		o.NaturalEnd = !s.IsSet("IGNORE_EOS") || !s.IgnoreEOS
 	}},

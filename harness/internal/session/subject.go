@@ -8,6 +8,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/quiz"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -65,7 +66,7 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 }
 
 func (s *Session) newSubject(source workload.Source, to workload.Destination, route string) subject {
-	if !workload.Pooled(route) {
+	if !apis.Pooled(route) {
 		return subject{to: to, prompts: quiz.Prompts(s.sources.Own, to)}
 	}
 	batcher := quiz.NewBatcher(source, to, route)

@@ -18,6 +18,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -129,7 +130,7 @@ func (s Settings) IsSet(name string) bool {
 
 // TraceOptions says how a trace is to be read.
 func (s Settings) TraceOptions() recorded.Options {
-	return recorded.Options{Columns: s.TraceColumns, Unit: s.TraceUnit, InputOnly: workload.Pooled(workload.ForTrace(s.Workload).API)}
+	return recorded.Options{Columns: s.TraceColumns, Unit: s.TraceUnit, InputOnly: apis.Pooled(workload.ForTrace(s.Workload).API)}
 }
 
 // Named reports whether the configs have names, from a plan or from the test.

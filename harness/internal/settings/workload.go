@@ -13,6 +13,7 @@ import (
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -91,7 +92,7 @@ func readWorkload(f *faults, p plan, given layer, pooled string) ([]workload.Cla
 // suiting returns l without what only the other kind of route can take.
 func (l layer) suiting(api string) layer {
 	l = maps.Clone(l)
-	if workload.Pooled(api) {
+	if apis.Pooled(api) {
 		delete(l, "TURNS")
 		delete(l, "IMAGES")
 	} else {
@@ -109,7 +110,7 @@ func (s Settings) PooledAPI() string {
 			return ""
 		}
 	}
-	if !workload.Pooled(api) {
+	if !apis.Pooled(api) {
 		return ""
 	}
 	return api
@@ -121,7 +122,7 @@ func pooledIn(address string) string {
 	if err != nil {
 		return ""
 	}
-	return map[string]string{"embeddings": workload.Embeddings, "rerank": workload.Rerank, "reranking": workload.Rerank}[path.Base(u.Path)]
+	return map[string]string{"embeddings": apis.Embeddings, "rerank": apis.Rerank, "reranking": apis.Rerank}[path.Base(u.Path)]
 }
 
 // destination returns the class with its name, route, model and extra body. Its own fields join those of its preset.
@@ -142,7 +143,7 @@ func (t classText) destination(f *faults, pooled string) workload.Class {
 
 // DefaultInput returns the length of a prompt on a route, where none is given. Many pooled models take only 512 tokens.
 func DefaultInput(api string) workload.Length {
-	if workload.Pooled(api) {
+	if apis.Pooled(api) {
 		return workload.Fixed(256)
 	}
 	return parse[classVariables](&faults{}).Input
@@ -156,7 +157,7 @@ func (t classText) fill(f *faults, c *workload.Class, layers ...layer) {
 	if !all.has("INPUT_TOKENS") {
 		v.Input = DefaultInput(c.API)
 	}
-	if workload.Pooled(c.API) {
+	if apis.Pooled(c.API) {
 		v.Output = workload.Length{}
 	}
 	if v.Dataset != "" && !all.has("INPUT_TOKENS") {

@@ -10,6 +10,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -124,7 +125,7 @@ func (j Job) Longest(to workload.Destination) (input, output int) {
 		history := 0
 		for _, r := range j.Source.Script(0, index).Turns {
 			length := r.InputTokens
-			if workload.Pooled(r.To.API) && length > 0 {
+			if apis.Pooled(r.To.API) && length > 0 {
 				length = 0
 				for _, m := range r.Messages {
 					length = max(length, workload.Request{Messages: []workload.Message{m}}.Tokens())

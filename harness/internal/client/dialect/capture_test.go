@@ -13,7 +13,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 // capture returns a recorded exchange: the request line, and the reply's status and body.
@@ -107,11 +107,11 @@ func TestCapturedDescriptions(t *testing.T) {
 		want     result.Server
 	}{
 		{[]string{"llama.cpp/models", "llama.cpp/props"}, result.Server{
-			Kind: KindLlamaCpp, Version: "b1-3c585b3", Model: "tiny", ModelFile: "tiny.gguf", Context: 8192, API: workload.Completions,
+			Kind: KindLlamaCpp, Version: "b1-3c585b3", Model: "tiny", ModelFile: "tiny.gguf", Context: 8192, API: apis.Completions,
 			Route: "/v1/completions", ExactLengths: true, TokenIDs: true, Dropped: []string{minTokens, returnTokenIDs},
 		}},
 		{[]string{"ollama/models", "ollama/version", "ollama/ps"}, result.Server{
-			Kind: KindOllama, Version: "0.24.0", Model: "tiny:latest", Context: 4096, API: workload.Ollama, Route: "/api/generate",
+			Kind: KindOllama, Version: "0.24.0", Model: "tiny:latest", Context: 4096, API: apis.Ollama, Route: "/api/generate",
 		}},
 	} {
 		m := &mock{pages: map[string]string{}}

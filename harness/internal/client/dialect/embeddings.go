@@ -7,12 +7,12 @@ import (
 	"errors"
 	"math"
 
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 // embeddings is OpenAI's embeddings route. Inputs are always text, because tokenizing is much of such a server's work.
 var embeddings = &route{
-	path: "/embeddings", api: workload.Embeddings, optional: []string{encodingFormat, cacheSalt},
+	path: "/embeddings", api: apis.Embeddings, optional: []string{encodingFormat, cacheSalt},
 	appendPrompt: appendInputs("input"), numbers: vectorOf,
 }
 

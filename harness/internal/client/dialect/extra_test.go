@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -98,7 +99,7 @@ func TestABodyThatEndsTheReplyIsNotForced(t *testing.T) {
 func TestToolsMayLengthenAPromptButNoBodyExcusesACutOne(t *testing.T) {
 	added := 0
 	m := &mock{gate: when(func(q *query) bool { q.input += added; return false }, nil)}
-	c := open(t, served(t, m, Options{API: workload.Chat}))
+	c := open(t, served(t, m, Options{API: apis.Chat}))
 	req := withBody(t, synthetic(1, 100, 5), `{"tools": [{}]}`)
 	added = 80
 	requireOK(t, send(t, c, req))

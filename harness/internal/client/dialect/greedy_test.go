@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 func TestGreedyAsksEachRouteForLogProbabilitiesAndReadsThem(t *testing.T) {
@@ -21,13 +21,13 @@ func TestGreedyAsksEachRouteForLogProbabilitiesAndReadsThem(t *testing.T) {
 		fields object
 		stream string
 	}{
-		"completions": {workload.Completions, nil, object{"logprobs": encode(5), temperature: encode(0)},
+		"completions": {apis.Completions, nil, object{"logprobs": encode(5), temperature: encode(0)},
 			sse(`{"choices":[{"text":" a","logprobs":{"tokens":[" a"],"token_logprobs":[-0.5],"top_logprobs":[{" a":-0.5," b":-9999}]}}]}`, finish("stop"), done)},
-		"chat": {workload.Chat, nil, object{"logprobs": encode(true), "top_logprobs": encode(5), temperature: encode(0)},
+		"chat": {apis.Chat, nil, object{"logprobs": encode(true), "top_logprobs": encode(5), temperature: encode(0)},
 			sse(`{"choices":[{"delta":{"content":" a"},"logprobs":{"content":`+scored+`}}]}`, finish("stop"), done)},
-		"llama.cpp": {workload.LlamaCpp, nil, object{"n_probs": encode(5), temperature: encode(0)},
+		"llama.cpp": {apis.LlamaCpp, nil, object{"n_probs": encode(5), temperature: encode(0)},
 			sse(`{"content":" a","stop":false,"completion_probabilities":`+scored+`}`, `{"content":"","stop":true,"stop_type":"eos"}`)},
-		"ollama": {workload.Ollama, ollamaPages(), object{"logprobs": encode(true), "options": json.RawMessage(`{"num_predict":32,"temperature":0}`), "prompt": encode("Say")},
+		"ollama": {apis.Ollama, ollamaPages(), object{"logprobs": encode(true), "options": json.RawMessage(`{"num_predict":32,"temperature":0}`), "prompt": encode("Say")},
 			`{"response":" a","logprobs":` + scored + "}\n" + `{"response":"","done":true,"done_reason":"stop"}` + "\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,7 +58,7 @@ func TestGreedyKeepsNoTokensThatAreUnscoredOrSpellASecret(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			m := &mock{reply: status(http.StatusOK, sse(append(events, finish("stop"), done)...))}
-			c := open(t, served(t, m, Options{API: workload.Chat, APIKey: "sk-very-secret"}))
+			c := open(t, served(t, m, Options{API: apis.Chat, APIKey: "sk-very-secret"}))
 			got, _ := c.Greedy(t.Context(), textRequest("Say", 32), "test", true)
 			assert.Equal(t, record.Answer{Text: text, Length: 2, NaN: text == "a!"}, got)
 		})

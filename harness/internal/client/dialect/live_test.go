@@ -13,6 +13,7 @@ import (
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/internal/livetest"
 )
@@ -20,7 +21,7 @@ import (
 func TestLiveLlamaServer(t *testing.T) {
 	url := livetest.LlamaServer(t, livetest.Options{})
 
-	for _, api := range []string{"", workload.Chat, workload.LlamaCpp} {
+	for _, api := range []string{"", apis.Chat, apis.LlamaCpp} {
 		t.Run("exact lengths and no cache hits on route "+api, func(t *testing.T) {
 			c := open(t, Options{URL: url, API: api, Timeout: time.Minute})
 			s := c.Server()
@@ -28,7 +29,7 @@ func TestLiveLlamaServer(t *testing.T) {
 			assert.Equal(t, 8192, s.Context)
 			assert.NotEmpty(t, s.Version)
 			assert.True(t, s.ExactLengths)
-			assert.Equal(t, api != workload.Chat, s.TokenIDs)
+			assert.Equal(t, api != apis.Chat, s.TokenIDs)
 			assert.Empty(t, s.Notes)
 			for range 2 { // the very same prompt
 				r := send(t, c, synthetic(7, 2048, 128))
@@ -124,7 +125,7 @@ func TestLiveLlamaServerLimits(t *testing.T) {
 	_, err := Open(t.Context(), Options{URL: url, APIKey: "wrong-key"})
 	require.ErrorContains(t, err, "check SLOBENCH_API_KEY")
 
-	for _, api := range []string{workload.Completions, workload.Chat, workload.LlamaCpp} {
+	for _, api := range []string{apis.Completions, apis.Chat, apis.LlamaCpp} {
 		c := open(t, Options{URL: url, APIKey: "right-key", API: api})
 		require.True(t, c.Server().ExactLengths, "ignore_eos overrides a model that would stop at once")
 		for output := 14; output <= 18; output++ {
@@ -144,8 +145,8 @@ func TestLiveOllama(t *testing.T) {
 	}{
 		{Options{}, "/api/generate"},
 		{Options{Need: RealText}, "/api/chat"},
-		{Options{API: workload.Completions}, "/v1/completions"},
-		{Options{API: workload.Chat, Model: "tiny"}, "/v1/chat/completions"},
+		{Options{API: apis.Completions}, "/v1/completions"},
+		{Options{API: apis.Chat, Model: "tiny"}, "/v1/chat/completions"},
 	} {
 		t.Run(tc.route, func(t *testing.T) {
 			tc.o.URL = url
@@ -172,7 +173,7 @@ func TestLiveOllama(t *testing.T) {
 	}
 
 	t.Run("messages dropped from a conversation", func(t *testing.T) {
-		c := open(t, Options{URL: url, API: workload.Chat})
+		c := open(t, Options{URL: url, API: apis.Chat})
 		requireOK(t, send(t, c, longChat(100)))
 		assert.Contains(t, send(t, c, longChat(c.Server().Context+100)).Error, "dropped messages")
 	})
@@ -195,7 +196,7 @@ func TestLiveOllama(t *testing.T) {
 
 func TestLiveOllamaRepeatGuard(t *testing.T) {
 	url := livetest.Ollama(t, livetest.Options{Model: fixtures.Model{Repeats: true}})
-	for _, api := range []string{workload.Ollama, workload.Completions, workload.Chat} {
+	for _, api := range []string{apis.Ollama, apis.Completions, apis.Chat} {
 		for _, unstreamed := range []bool{false, true} {
 			t.Run(fmt.Sprint(api, " unstreamed=", unstreamed), func(t *testing.T) {
 				r := send(t, open(t, Options{URL: url, API: api, Unstreamed: unstreamed}), synthetic(1, 64, 128))

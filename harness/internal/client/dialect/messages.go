@@ -8,13 +8,14 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // anthropic is Anthropic's Messages route.
 var anthropic = &route{
-	path: "/messages", api: workload.Messages, format: event.Messages, framing: wire.SSE, takesMessages: true, unforced: true,
+	path: "/messages", api: apis.Messages, format: event.Messages, framing: wire.SSE, takesMessages: true, unforced: true,
 	limits: []string{maxTokens}, optional: []string{temperature, ignoreEOS, cacheSalt},
 	appendPrompt: appendTurns, adapt: adaptToMessages, authorize: authorizeMessages,
 }

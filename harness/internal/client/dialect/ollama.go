@@ -7,18 +7,19 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // Ollama's own routes.
 var (
 	ollamaGenerate = &route{
-		path: "/api/generate", api: workload.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
+		path: "/api/generate", api: apis.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
 		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false), "raw": encode(true)},
 		logProbs: flaggedLogProbs, appendPrompt: appendPlain, adapt: adaptToOllama,
 	}
 	ollamaChat = &route{
-		path: "/api/chat", api: workload.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
+		path: "/api/chat", api: apis.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
 		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false)},
 		logProbs: flaggedLogProbs, appendPrompt: appendOllamaChat, adapt: adaptToOllama,
 	}

@@ -39,7 +39,7 @@ type Options struct {
 	URL    string // with or without scheme, /v1 or a trailing slash; a full route implies API
 	APIKey string
 	Model  string // empty: the only one served
-	API    string // such as [workload.Chat]; empty: probed
+	API    string // such as [apis.Chat]; empty: probed
 	// DefaultAPI takes the place of probing where neither API nor the URL names a route.
 	DefaultAPI string
 	// First is the destination that Open probes, and that [Client.Server] describes.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 // withIDs returns an event with a field of text and that many token ids.
@@ -55,7 +55,7 @@ func TestTheFirstEventsTokensAreNotInTPOT(t *testing.T) {
 		"all at once has no time left": {spaced(5, words(5)), figures{5, false, 0}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := exchange(t, Options{API: workload.Chat, NaturalEnd: true}, 100, script(tc.steps...)).Record
+			r := exchange(t, Options{API: apis.Chat, NaturalEnd: true}, 100, script(tc.steps...)).Record
 			requireOK(t, r)
 			assert.Equal(t, tc.want, figures{r.FirstTokens, r.FirstEstimated, r.TPOT})
 			assert.InDelta(t, float64(r.E2E-r.TTFT)/float64(r.OutputTokens-1), float64(r.TPOTAsReleased()), 1e-9)
@@ -77,7 +77,7 @@ func TestIDsAndUsageMustAgree(t *testing.T) {
 		"what a tool parser held back": {spaced(60, call, call), record.OK},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := exchange(t, Options{API: workload.Chat, NaturalEnd: true}, 100, script(tc.steps...)).Record
+			r := exchange(t, Options{API: apis.Chat, NaturalEnd: true}, 100, script(tc.steps...)).Record
 			assert.Equal(t, tc.want, r.Status, r.Error)
 		})
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -105,7 +106,7 @@ func TestProbingAdapts(t *testing.T) {
 				}
 				return false
 			}},
-			Options{API: workload.Chat}, found{KindUnknown, "", "/v1/chat/completions", 0, true, false, "",
+			Options{API: apis.Chat}, found{KindUnknown, "", "/v1/chat/completions", 0, true, false, "",
 				"ignore_eos max_completion_tokens messages min_tokens model return_token_ids stream stream_options temperature"}},
 		"a gateway that answers a field with status 500": {
 			&mock{gate: refusing(500, "ignore_eos"), stopsAt: 10},
@@ -172,7 +173,7 @@ func TestDoubtsAreNoted(t *testing.T) {
 		"reasons without streaming":   sse(word, finish("length"), hidden),
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			c := open(t, served(t, &mock{gate: always(script(step{0, stream}))}, Options{API: workload.Chat}))
+			c := open(t, served(t, &mock{gate: always(script(step{0, stream}))}, Options{API: apis.Chat}))
 			assert.Contains(t, fmt.Sprint(c.Server().Notes), want)
 		})
 	}
@@ -180,7 +181,7 @@ func TestDoubtsAreNoted(t *testing.T) {
 
 func TestAnUnusualTokenizerIsNotedAndItsCountsAreKept(t *testing.T) {
 	m := &mock{gate: func(_ http.ResponseWriter, q *query) bool { q.input = len(q.text); return false }}
-	c := open(t, served(t, m, Options{API: workload.Chat}))
+	c := open(t, served(t, m, Options{API: apis.Chat}))
 	assert.Contains(t, fmt.Sprint(c.Server().Notes), "lengths are approximate")
 	r := send(t, c, synthetic(1, 100, 2))
 	requireOK(t, r)
@@ -188,7 +189,7 @@ func TestAnUnusualTokenizerIsNotedAndItsCountsAreKept(t *testing.T) {
 }
 
 func TestAConstantPromptCountIsIgnored(t *testing.T) {
-	for _, api := range []string{workload.Completions, workload.Chat} {
+	for _, api := range []string{apis.Completions, apis.Chat} {
 		m := &mock{gate: func(_ http.ResponseWriter, q *query) bool { q.input = 500; return false }}
 		r := send(t, open(t, served(t, m, Options{API: api})), synthetic(1, 600, 2))
 		requireOK(t, r)
@@ -228,7 +229,7 @@ func TestOpenGivesCauseAndFix(t *testing.T) {
 		"silence":                           {silent, Options{}, "timeout of 10s", "not stuck"},
 		"a bad URL":                         {&mock{}, Options{URL: "ftp://server"}, "not valid", "http://localhost:8000"},
 		"an unknown API":                    {&mock{}, Options{API: "grpc"}, `unknown API "grpc"`, "completions, chat"},
-		"two routes":                        {&mock{}, Options{URL: "server/completion", API: workload.Chat}, "ends in the llamacpp route", "drop one"},
+		"two routes":                        {&mock{}, Options{URL: "server/completion", API: apis.Chat}, "ends in the llamacpp route", "drop one"},
 		"a bad header":                      {&mock{}, Options{Headers: http.Header{"A": {"b\r\nC: d"}}}, "the A header", "line break"},
 		"a replaced field":                  {&mock{}, Options{ExtraBody: object{"stream": []byte("false")}}, `"stream"`, "neither replaced nor dropped"},
 		"a bad CA file":                     {&mock{}, Options{CAFile: "options.go"}, "options.go", "no PEM certificate"},
@@ -307,7 +308,7 @@ func TestFits(t *testing.T) {
 
 func TestAPromptCutByOllamaFails(t *testing.T) {
 	m := &mock{pages: ollamaPages(), gate: func(_ http.ResponseWriter, q *query) bool { q.input = min(q.input, 256); return false }}
-	c := open(t, served(t, m, Options{API: workload.Chat}))
+	c := open(t, served(t, m, Options{API: apis.Chat}))
 	requireOK(t, send(t, c, textRequest(strings.Repeat("a ", 200), 2)))
 	assert.Equal(t, record.WrongLength, send(t, c, textRequest(strings.Repeat("a ", 300), 2)).Status)
 }
@@ -326,14 +327,14 @@ func TestMessagesDroppedByOllamaFail(t *testing.T) {
 		}
 		return false
 	}}
-	c := open(t, served(t, m, Options{API: workload.Chat}))
+	c := open(t, served(t, m, Options{API: apis.Chat}))
 	requireOK(t, send(t, c, longChat(200)))
 	assert.Contains(t, send(t, c, longChat(300)).Error, "dropped messages")
 }
 
 func TestARealPromptGetsANewOpeningOnOllama(t *testing.T) {
 	m := &mock{pages: ollamaPages()}
-	c := open(t, served(t, m, Options{Need: RealText, API: workload.Chat}))
+	c := open(t, served(t, m, Options{Need: RealText, API: apis.Chat}))
 	send(t, c, textRequest("the same prompt", 2))
 	first := m.last().text
 	send(t, c, textRequest("the same prompt", 2))
@@ -507,7 +508,7 @@ func TestAConversationKeepsToItsScope(t *testing.T) {
 	assert.False(t, m.last().has(cachePrompt))
 
 	m = &mock{pages: ollamaPages()}
-	c = open(t, served(t, m, Options{Need: RealText, API: workload.Chat}))
+	c = open(t, served(t, m, Options{Need: RealText, API: apis.Chat}))
 	send(t, c, first)
 	opened := m.last().text
 	assert.NotEqual(t, "the same prompt", opened)

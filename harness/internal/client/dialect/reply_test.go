@@ -18,7 +18,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 // exchange sends a prompt of 20 tokens to a scripted reply, in virtual time.
@@ -49,31 +49,31 @@ func spellings() map[string]spelling {
 	zeros := `,"usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}`
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	return map[string]spelling{
-		"llama.cpp chat":        {workload.Chat, sse(delta(`"role":"assistant","content":null`)), sse(word), "", closing},
-		"llama.cpp completions": {workload.Completions, "", sse(text(" word", "null", "")), "", sse(text("", `"length"`, ","+counts), done)},
-		"llama.cpp native": {workload.LlamaCpp, sse(`{"content":"","tokens":[0],"stop":false,"tokens_predicted":0}`), sse(`{"content":" word","tokens":[9],"stop":false}`), "",
+		"llama.cpp chat":        {apis.Chat, sse(delta(`"role":"assistant","content":null`)), sse(word), "", closing},
+		"llama.cpp completions": {apis.Completions, "", sse(text(" word", "null", "")), "", sse(text("", `"length"`, ","+counts), done)},
+		"llama.cpp native": {apis.LlamaCpp, sse(`{"content":"","tokens":[0],"stop":false,"tokens_predicted":0}`), sse(`{"content":" word","tokens":[9],"stop":false}`), "",
 			sse(`{"content":"","tokens":[],"stop":true,"stop_type":"limit","tokens_predicted":5,"tokens_evaluated":20}`)},
-		"Ollama chat":        {workload.Chat, "", sse(delta(`"role":"assistant","content":" word"`)), "", closing},
-		"Ollama completions": {workload.Completions, "", sse(text(" word", "null", zeros)), "", sse(text("", `"length"`, zeros), usage(20, 5), done)},
-		"Ollama native": {workload.Ollama, "", `{"message":{"role":"assistant","content":" word"},"done":false}` + "\n", "",
+		"Ollama chat":        {apis.Chat, "", sse(delta(`"role":"assistant","content":" word"`)), "", closing},
+		"Ollama completions": {apis.Completions, "", sse(text(" word", "null", zeros)), "", sse(text("", `"length"`, zeros), usage(20, 5), done)},
+		"Ollama native": {apis.Ollama, "", `{"message":{"role":"assistant","content":" word"},"done":false}` + "\n", "",
 			`{"message":{"content":""},"done":true,"done_reason":"length","prompt_eval_count":20,"eval_count":5}` + "\n"},
-		"vLLM chat": {workload.Chat, sse(`{"prompt_token_ids":[1,2],"choices":[{"delta":{"role":"assistant","content":""}}]}`), sse(word),
+		"vLLM chat": {apis.Chat, sse(`{"prompt_token_ids":[1,2],"choices":[{"delta":{"role":"assistant","content":""}}]}`), sse(word),
 			sse(lastWord), sse(usage(20, 5), done)},
-		"vLLM tokens without text, after a long echo": {workload.Completions, sse(`{"choices":[{"text":"","prompt_token_ids":[` + strings.Repeat("12345,", 35000) + `1]}]}`),
+		"vLLM tokens without text, after a long echo": {apis.Completions, sse(`{"choices":[{"text":"","prompt_token_ids":[` + strings.Repeat("12345,", 35000) + `1]}]}`),
 			sse(`{"choices":[{"text":"","token_ids":[2]}]}`), sse(`{"choices":[{"text":"","token_ids":[2],"finish_reason":"length"}]}`), sse(usage(20, 5), done)},
-		"SGLang reasoning": {workload.Chat, sse(delta(`"role":"assistant","content":""`)), sse(delta(`"content":null,"reasoning_content":" hm","tool_calls":null`)), "",
+		"SGLang reasoning": {apis.Chat, sse(delta(`"role":"assistant","content":""`)), sse(delta(`"content":null,"reasoning_content":" hm","tool_calls":null`)), "",
 			sse(finish("length"), `{"choices":[],"sglext":{"a":1}}`, usage(20, 5), done)},
-		"TensorRT-LLM with running usage": {workload.Chat, sse(delta(`"role":"assistant"`) + " "),
+		"TensorRT-LLM with running usage": {apis.Chat, sse(delta(`"role":"assistant"`) + " "),
 			sse(`{"choices":[{"delta":{"content":" word"}}],"usage":{"prompt_tokens":20,"completion_tokens":1}} `), sse(lastWord + " "), sse(usage(20, 5), done)},
-		"TGI completions": {workload.Completions, ":\n\n", sse(text(" word", `""`, "")), sse(text(" word", `"length"`, ","+counts)), sse(done)},
-		"OpenAI tool calls": {workload.Chat, sse(`{"choices":[{"delta":{"role":"assistant","refusal":null}}],"usage":null,"obfuscation":"x"}`),
+		"TGI completions": {apis.Completions, ":\n\n", sse(text(" word", `""`, "")), sse(text(" word", `"length"`, ","+counts)), sse(done)},
+		"OpenAI tool calls": {apis.Chat, sse(`{"choices":[{"delta":{"role":"assistant","refusal":null}}],"usage":null,"obfuscation":"x"}`),
 			sse(delta(`"tool_calls":[{"index":0,"function":{"arguments":"{\"a"}}]`)), "", closing},
-		"comments":                       {workload.Chat, ": keep-alive\n\n", ":\n\n" + sse(word) + ": keep-alive\n\n", "", closing},
-		"other fields and no space":      {workload.Chat, "retry: 5\n\n", "event: message\nid: 1\ndata:" + word + "\n\n", "", closing},
-		"CRLF":                           {workload.Chat, "", crlf(sse(word)), "", crlf(closing)},
-		"several data lines":             {workload.Chat, "\uFEFF", sse(strings.Replace(word, ":[", ":\ndata: [", 1)), "", closing},
-		"no [DONE]":                      {workload.Chat, "", sse(word), "", sse(finish("length"), usage(20, 5))},
-		"text that looks like a control": {workload.Chat, "", sse(delta(`"content":"\n\ndata: [DONE]\n\n{\"error\":1,\"usage\":{}}"`)), "", closing},
+		"comments":                       {apis.Chat, ": keep-alive\n\n", ":\n\n" + sse(word) + ": keep-alive\n\n", "", closing},
+		"other fields and no space":      {apis.Chat, "retry: 5\n\n", "event: message\nid: 1\ndata:" + word + "\n\n", "", closing},
+		"CRLF":                           {apis.Chat, "", crlf(sse(word)), "", crlf(closing)},
+		"several data lines":             {apis.Chat, "\uFEFF", sse(strings.Replace(word, ":[", ":\ndata: [", 1)), "", closing},
+		"no [DONE]":                      {apis.Chat, "", sse(word), "", sse(finish("length"), usage(20, 5))},
+		"text that looks like a control": {apis.Chat, "", sse(delta(`"content":"\n\ndata: [DONE]\n\n{\"error\":1,\"usage\":{}}"`)), "", closing},
 	}
 }
 
@@ -185,7 +185,7 @@ func TestFigures(t *testing.T) {
 			figures{50, absent, absent, 50, 50, 1, 1, true, " word"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			out := exchange(t, Options{API: workload.Chat, NaturalEnd: true}, 1000, script(tc.steps...))
+			out := exchange(t, Options{API: apis.Chat, NaturalEnd: true}, 1000, script(tc.steps...))
 			r := out.Record
 			requireOK(t, r)
 			assert.Equal(t, tc.want, figures{r.TTFT, r.TPOT.Or(absent), r.ITL.Or(absent), r.Answer.Or(absent), r.End, r.OutputTokens, r.Bursts, r.Estimated, out.Reply})
@@ -272,7 +272,7 @@ func TestUnstreamedReplies(t *testing.T) {
 		"an error in a 200": {`{"error":"no room"}`, record.ErrorEvent, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := Options{API: workload.Chat, Unstreamed: true, NaturalEnd: true, KeepReply: true}
+			o := Options{API: apis.Chat, Unstreamed: true, NaturalEnd: true, KeepReply: true}
 			r := exchange(t, o, 5, script(step{100 * ms, tc.body[:5]}, step{300 * ms, tc.body[5:]})).Record
 			require.Equal(t, tc.want, r.Status, r.Error)
 			if r.OK() {

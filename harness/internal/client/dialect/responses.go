@@ -7,12 +7,13 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // responses is OpenAI's Responses route.
 var responses = &route{
-	path: "/responses", api: workload.Responses, format: event.Responses, framing: wire.SSE,
+	path: "/responses", api: apis.Responses, format: event.Responses, framing: wire.SSE,
 	takesMessages: true, unforced: true, leastLimit: 16,
 	limits: []string{"max_output_tokens"}, optional: []string{temperature, ignoreEOS, cacheSalt, cachePrompt, store},
 	logProbs:     object{"include": encode([]string{"message.output_text.logprobs"}), "top_logprobs": encode(topTokens)},

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -47,15 +49,15 @@ var (
 	openAIFields = []string{temperature, seed, ignoreEOS, minTokens, streamOptions, returnTokenIDs, cacheSalt, cachePrompt}
 
 	completions = &route{
-		path: "/completions", api: workload.Completions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
+		path: "/completions", api: apis.Completions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
 		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs, appendPrompt: appendPlain,
 	}
 	chat = &route{
-		path: "/chat/completions", api: workload.Chat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
+		path: "/chat/completions", api: apis.Chat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
 		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs, appendPrompt: appendChat,
 	}
 	llamaCpp = &route{
-		path: "/completion", api: workload.LlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
+		path: "/completion", api: apis.LlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
 		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt}, logProbs: llamaLogProbs,
 		appendPrompt: appendPlain, adapt: adaptToLlamaCpp,
 	}
@@ -85,7 +87,7 @@ func askedRoute(o Options, inURL *route) (asked *route, err error) {
 	}
 	switch {
 	case asked == nil:
-		return nil, fmt.Errorf("unknown API %q: SLOBENCH_API takes completions, chat, responses, messages, embeddings, rerank, llamacpp or ollama", o.API)
+		return nil, fmt.Errorf("unknown API %q: SLOBENCH_API takes one of %s", o.API, strings.Join(apis.All(), ", "))
 	case inURL != nil:
 		return nil, badInput(fmt.Sprintf("the URL ends in the %s route, but SLOBENCH_API asks for %s: drop one of the two", inURL.api, o.API))
 	}

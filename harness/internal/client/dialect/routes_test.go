@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -69,29 +70,29 @@ func TestEndingsAndCountsOfResponsesAndMessages(t *testing.T) {
 		want        result
 		cause       string
 	}{
-		"completed": {workload.Responses, sse(textDelta, completed(`"input_tokens":30,"input_tokens_details":{"cached_tokens":16},"output_tokens":1`)),
+		"completed": {apis.Responses, sse(textDelta, completed(`"input_tokens":30,"input_tokens_details":{"cached_tokens":16},"output_tokens":1`)),
 			result{record.OK, "stop", 30, 16, 1}, ""},
-		"completed at its limit": {workload.Responses, sse(textDelta, textDelta, completed(`"input_tokens":30,"output_tokens":20`)),
+		"completed at its limit": {apis.Responses, sse(textDelta, textDelta, completed(`"input_tokens":30,"output_tokens":20`)),
 			result{record.OK, "length", 30, unknown, 20}, ""},
-		"incomplete": {workload.Responses, sse(textDelta, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"},`+
+		"incomplete": {apis.Responses, sse(textDelta, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"},`+
 			`"status":"incomplete","usage":{"input_tokens":30,"output_tokens":20}}}`), result{record.OK, "length", 30, unknown, 20}, ""},
-		"filtered": {workload.Responses, sse(textDelta, `{"type":"response.incomplete","response":{"status":"incomplete","incomplete_details":{"reason":"content_filter"}}}`),
+		"filtered": {apis.Responses, sse(textDelta, `{"type":"response.incomplete","response":{"status":"incomplete","incomplete_details":{"reason":"content_filter"}}}`),
 			result{record.ErrorEvent, "content_filter", 0, unknown, 1}, "content_filter"},
-		"failed": {workload.Responses, sse(textDelta, `{"type":"response.failed","response":{"status":"failed","error":{"message":"no room"}}}`),
+		"failed": {apis.Responses, sse(textDelta, `{"type":"response.failed","response":{"status":"failed","error":{"message":"no room"}}}`),
 			result{record.ErrorEvent, "", 0, unknown, 1}, "reply: no room"},
-		"an error event": {workload.Responses, sse(`{"type":"error","code":null,"message":"no room"}`), result{record.ErrorEvent, "", 0, unknown, 0}, "reply: no room"},
-		"a cut response": {workload.Responses, sse(textDelta, `{"type":"response.output_text.done","text":" a"}`), result{record.CutStream, "", 0, unknown, 1}, ""},
-		"hidden reasoning used the limit": {workload.Responses, sse(completed(`"input_tokens":30,"output_tokens":20`)),
+		"an error event": {apis.Responses, sse(`{"type":"error","code":null,"message":"no room"}`), result{record.ErrorEvent, "", 0, unknown, 0}, "reply: no room"},
+		"a cut response": {apis.Responses, sse(textDelta, `{"type":"response.output_text.done","text":" a"}`), result{record.CutStream, "", 0, unknown, 1}, ""},
+		"hidden reasoning used the limit": {apis.Responses, sse(completed(`"input_tokens":30,"output_tokens":20`)),
 			result{record.EmptyReply, "length", 30, unknown, 20}, "SLOBENCH_OUTPUT_TOKENS"},
 
-		"a prompt in three parts": {workload.Messages, sse(started(`"input_tokens":3,"cache_read_input_tokens":20,"cache_creation_input_tokens":7,"output_tokens":1`),
+		"a prompt in three parts": {apis.Messages, sse(started(`"input_tokens":3,"cache_read_input_tokens":20,"cache_creation_input_tokens":7,"output_tokens":1`),
 			blockDelta, blockDelta, stopped("max_tokens", `"input_tokens":3,"output_tokens":20`)), result{record.OK, "length", 30, 20, 20}, ""},
-		"an estimate that is corrected": {workload.Messages, sse(started(`"input_tokens":3`), blockDelta, stopped("end_turn", `"input_tokens":24,"output_tokens":1`)),
+		"an estimate that is corrected": {apis.Messages, sse(started(`"input_tokens":3`), blockDelta, stopped("end_turn", `"input_tokens":24,"output_tokens":1`)),
 			result{record.OK, "stop", 24, unknown, 1}, ""},
-		"a refusal": {workload.Messages, sse(blockDelta, stopped("refusal", `"output_tokens":1`)), result{record.ErrorEvent, "refusal", 0, unknown, 1}, "refusal"},
-		"overloaded": {workload.Messages, sse(blockDelta, `{"type":"error","error":{"type":"overloaded_error","message":"no room"}}`),
+		"a refusal": {apis.Messages, sse(blockDelta, stopped("refusal", `"output_tokens":1`)), result{record.ErrorEvent, "refusal", 0, unknown, 1}, "refusal"},
+		"overloaded": {apis.Messages, sse(blockDelta, `{"type":"error","error":{"type":"overloaded_error","message":"no room"}}`),
 			result{record.ErrorEvent, "", 0, unknown, 1}, "reply: no room"},
-		"a stop without a reason": {workload.Messages, sse(started(`"input_tokens":3,"output_tokens":9`), blockDelta, `{"type":"message_stop"}`),
+		"a stop without a reason": {apis.Messages, sse(started(`"input_tokens":3,"output_tokens":9`), blockDelta, `{"type":"message_stop"}`),
 			result{record.CutStream, "", 3, unknown, 1}, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -108,7 +109,7 @@ func TestOnlyTheMessagesRouteGetsAnthropicsHeaders(t *testing.T) {
 	header := m.last().Header
 	assert.Equal(t, []string{"sk-secret", "2023-06-01", "Bearer sk-secret"}, []string{header.Get("X-Api-Key"), header.Get("Anthropic-Version"), header.Get("Authorization")})
 
-	require.NoError(t, c.Reach(t.Context(), one{To: workload.Destination{API: workload.Responses}}))
+	require.NoError(t, c.Reach(t.Context(), one{To: workload.Destination{API: apis.Responses}}))
 	assert.Equal(t, "/v1/responses", m.last().URL.Path, "a class's route wins over the URL's")
 	assert.Empty(t, m.last().Header.Get("X-Api-Key"))
 }
@@ -148,20 +149,20 @@ func agentRequest(t *testing.T) workload.Request {
 
 func TestAnEntryIsTranslatedForEachRoute(t *testing.T) {
 	for api, want := range map[string]string{
-		workload.Responses: `{"model":"adapter","temperature":0.7,"stream":true,"store":false,"max_output_tokens":32,
+		apis.Responses: `{"model":"adapter","temperature":0.7,"stream":true,"store":false,"max_output_tokens":32,
 			"tools":[{"type":"function","name":"hours","description":"When it opens.","strict":false,"parameters":` + parameters + `}],
 			"tool_choice":{"type":"function","name":"hours"},"text":{"format":{"type":"json_schema","name":"out","schema":{"type":"object"}}},
 			"input":[{"role":"system","content":"Be brief."},
 				{"type":"message","role":"user","content":[{"type":"input_text","text":"Open?"},{"type":"input_image","detail":"auto","image_url":"data:image/jpeg;base64,AAAA"}]},
 				{"type":"function_call","call_id":"c1","name":"hours","arguments":"{\"site\":\"depot\"}"},
 				{"type":"function_call_output","call_id":"c1","output":"9 to 5"}]}`,
-		workload.Messages: `{"model":"adapter","temperature":0.7,"stream":true,"max_tokens":32,"system":[{"type":"text","text":"Be brief."}],
+		apis.Messages: `{"model":"adapter","temperature":0.7,"stream":true,"max_tokens":32,"system":[{"type":"text","text":"Be brief."}],
 			"tools":[{"name":"hours","description":"When it opens.","input_schema":` + parameters + `}],
 			"tool_choice":{"type":"tool","name":"hours"},"output_config":{"format":{"type":"json_schema","schema":{"type":"object"}}},
 			"messages":[{"role":"user","content":[{"type":"text","text":"Open?"},{"type":"image","source":{"type":"base64","media_type":"image/jpeg","data":"AAAA"}}]},
 				{"role":"assistant","content":[{"type":"tool_use","id":"c1","name":"hours","input":{"site":"depot"}}]},
 				{"role":"user","content":[{"type":"tool_result","tool_use_id":"c1","content":[{"type":"text","text":"9 to 5"}]}]}]}`,
-		workload.Ollama: `{"model":"adapter","stream":true,"truncate":false,"shift":false,"options":{"num_predict":32,"temperature":0.7},
+		apis.Ollama: `{"model":"adapter","stream":true,"truncate":false,"shift":false,"options":{"num_predict":32,"temperature":0.7},
 			"tools":` + chatTools + `,"tool_choice":{"type":"function","function":{"name":"hours"}},"format":{"type":"object"},
 			"messages":[{"role":"system","content":"Be brief."},{"role":"user","content":"Open?","images":["AAAA"]},
 				{"role":"assistant","content":"","tool_calls":[{"id":"c1","function":{"name":"hours","arguments":{"site":"depot"}}}]},
@@ -179,7 +180,7 @@ func TestAnEntryIsTranslatedForEachRoute(t *testing.T) {
 
 func TestTheRunsExtraBodyWinsOverAnEntrysFields(t *testing.T) {
 	m := &mock{}
-	send(t, open(t, served(t, m, Options{API: workload.Chat, ExtraBody: fields(t, `{"model":"mine"}`), DropFields: []string{"tools"}})), agentRequest(t))
+	send(t, open(t, served(t, m, Options{API: apis.Chat, ExtraBody: fields(t, `{"model":"mine"}`), DropFields: []string{"tools"}})), agentRequest(t))
 	sent := m.last().fields
 	assert.Equal(t, []string{`"mine"`, `0.7`, ``}, []string{string(sent["model"]), string(sent["temperature"]), string(sent["tools"])})
 }
@@ -196,14 +197,14 @@ func TestWhatAServerCannotBeSentIsBadInput(t *testing.T) {
 		req   workload.Request
 		cause string
 	}{
-		"tools on completions": {&mock{}, workload.Completions, agentRequest(t), "/v1/completions cannot carry"},
-		"refused images":       {&mock{gate: blind}, workload.Chat, picture, "no mmproj; serve a model that can see"},
-		"dropped images":       {&mock{pages: ollamaPages()}, workload.Ollama, picture, "drops the images"},
-		"an unknown model":     {&mock{pages: models("vllm")}, workload.Chat, adapter, `names the model "adapter", and the server has m`},
-		"a missing route": {&mock{gate: when(func(q *query) bool { return q.URL.Path == "/v1/rerank" }, status(404, ""))}, workload.Chat,
-			workload.Request{To: workload.Destination{API: workload.Rerank}}, "does not offer the rerank route"},
+		"tools on completions": {&mock{}, apis.Completions, agentRequest(t), "/v1/completions cannot carry"},
+		"refused images":       {&mock{gate: blind}, apis.Chat, picture, "no mmproj; serve a model that can see"},
+		"dropped images":       {&mock{pages: ollamaPages()}, apis.Ollama, picture, "drops the images"},
+		"an unknown model":     {&mock{pages: models("vllm")}, apis.Chat, adapter, `names the model "adapter", and the server has m`},
+		"a missing route": {&mock{gate: when(func(q *query) bool { return q.URL.Path == "/v1/rerank" }, status(404, ""))}, apis.Chat,
+			workload.Request{To: workload.Destination{API: apis.Rerank}}, "does not offer the rerank route"},
 		"a route that the model lacks": {&mock{gate: when(func(q *query) bool { return q.has("input") }, status(200, `{"error":{"message":"The model does not support Embeddings API"}}`))},
-			workload.Chat, workload.Request{To: workload.Destination{API: workload.Embeddings}}, "does not offer the embeddings route"},
+			apis.Chat, workload.Request{To: workload.Destination{API: apis.Embeddings}}, "does not offer the embeddings route"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			err := open(t, served(t, tc.mock, Options{API: tc.api, Need: RealText})).Reach(t.Context(), one(tc.req))
@@ -221,21 +222,21 @@ func TestPooledReplies(t *testing.T) {
 		vectors          [][]float32
 		cause            string
 	}{
-		"numbers, in any order": {workload.Embeddings, `{}`, `{"data":[{"index":1,"embedding":[3,4]},{"index":0,"embedding":[1,2]}]}`, record.OK, [][]float32{{1, 2}, {3, 4}}, ""},
-		"base64":                {workload.Embeddings, `{}`, `{"data":[{"embedding":` + one + `},{"embedding":` + one + `}]}`, record.OK, [][]float32{{1}, {1}}, ""},
-		"one too few":           {workload.Embeddings, `{}`, `{"data":[{"embedding":[1]}]}`, record.WrongLength, nil, "1 results instead of 2"},
-		"one index twice":       {workload.Embeddings, `{}`, `{"data":[{"index":0,"embedding":[1]},{"index":0,"embedding":[1]}]}`, record.Malformed, nil, "repeated"},
-		"two sizes":             {workload.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[1,2]}]}`, record.WrongLength, nil, "2 dimensions instead of 1"},
-		"not the size asked":    {workload.Embeddings, `{"dimensions":2}`, `{"data":[{"embedding":[1]},{"embedding":[1]}]}`, record.WrongLength, nil, "1 dimensions instead of 2"},
-		"null":                  {workload.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[null]}]}`, record.Malformed, nil, "not finite"},
-		"Python's infinity":     {workload.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[-Infinity]}]}`, record.Malformed, nil, "not finite"},
-		"NaN in base64":         {workload.Embeddings, `{}`, `{"data":[{"embedding":` + one + `},{"embedding":` + nan + `}]}`, record.Malformed, nil, "not finite"},
-		"an empty vector":       {workload.Embeddings, `{}`, `{"data":[{"embedding":[]},{"embedding":[]}]}`, record.Malformed, nil, "missing"},
-		"sorted scores":         {workload.Rerank, `{}`, `{"results":[{"index":1,"relevance_score":0.5},{"index":0,"relevance_score":0}]}`, record.OK, [][]float32{{0}, {0.5}}, ""},
-		"SGLang's list":         {workload.Rerank, `{}`, `[{"index":1,"score":2},{"index":0,"score":-1}]`, record.OK, [][]float32{{-1}, {2}}, ""},
-		"only the best":         {workload.Rerank, `{"top_n":1}`, `{"results":[{"index":1,"relevance_score":2}]}`, record.OK, [][]float32{nil, {2}}, ""},
-		"a null score":          {workload.Rerank, `{}`, `{"results":[{"index":1,"relevance_score":1},{"index":0,"relevance_score":null}]}`, record.Malformed, nil, "not finite"},
-		"an error":              {workload.Rerank, `{}`, `{"error":{"message":"no room"}}`, record.ErrorEvent, nil, "no room"},
+		"numbers, in any order": {apis.Embeddings, `{}`, `{"data":[{"index":1,"embedding":[3,4]},{"index":0,"embedding":[1,2]}]}`, record.OK, [][]float32{{1, 2}, {3, 4}}, ""},
+		"base64":                {apis.Embeddings, `{}`, `{"data":[{"embedding":` + one + `},{"embedding":` + one + `}]}`, record.OK, [][]float32{{1}, {1}}, ""},
+		"one too few":           {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]}]}`, record.WrongLength, nil, "1 results instead of 2"},
+		"one index twice":       {apis.Embeddings, `{}`, `{"data":[{"index":0,"embedding":[1]},{"index":0,"embedding":[1]}]}`, record.Malformed, nil, "repeated"},
+		"two sizes":             {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[1,2]}]}`, record.WrongLength, nil, "2 dimensions instead of 1"},
+		"not the size asked":    {apis.Embeddings, `{"dimensions":2}`, `{"data":[{"embedding":[1]},{"embedding":[1]}]}`, record.WrongLength, nil, "1 dimensions instead of 2"},
+		"null":                  {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[null]}]}`, record.Malformed, nil, "not finite"},
+		"Python's infinity":     {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[-Infinity]}]}`, record.Malformed, nil, "not finite"},
+		"NaN in base64":         {apis.Embeddings, `{}`, `{"data":[{"embedding":` + one + `},{"embedding":` + nan + `}]}`, record.Malformed, nil, "not finite"},
+		"an empty vector":       {apis.Embeddings, `{}`, `{"data":[{"embedding":[]},{"embedding":[]}]}`, record.Malformed, nil, "missing"},
+		"sorted scores":         {apis.Rerank, `{}`, `{"results":[{"index":1,"relevance_score":0.5},{"index":0,"relevance_score":0}]}`, record.OK, [][]float32{{0}, {0.5}}, ""},
+		"SGLang's list":         {apis.Rerank, `{}`, `[{"index":1,"score":2},{"index":0,"score":-1}]`, record.OK, [][]float32{{-1}, {2}}, ""},
+		"only the best":         {apis.Rerank, `{"top_n":1}`, `{"results":[{"index":1,"relevance_score":2}]}`, record.OK, [][]float32{nil, {2}}, ""},
+		"a null score":          {apis.Rerank, `{}`, `{"results":[{"index":1,"relevance_score":1},{"index":0,"relevance_score":null}]}`, record.Malformed, nil, "not finite"},
+		"an error":              {apis.Rerank, `{}`, `{"error":{"message":"no room"}}`, record.ErrorEvent, nil, "no room"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := open(t, served(t, everyRoute(tc.reply), Options{API: tc.api}))
@@ -250,7 +251,7 @@ func TestPooledReplies(t *testing.T) {
 }
 
 func TestEachInputOfABatchHasItsLength(t *testing.T) {
-	c := open(t, served(t, everyRoute(""), Options{API: workload.Embeddings}))
+	c := open(t, served(t, everyRoute(""), Options{API: apis.Embeddings}))
 	req := synthetic(1, 20, 0)
 	req.Messages = append(req.Messages, synthetic(2, 50, 0).Messages...)
 	r := send(t, c, req)

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -63,7 +63,7 @@ func TestRepliesThatMustFail(t *testing.T) {
 }
 
 func TestTwentyTokensAnEvent(t *testing.T) {
-	for _, o := range []Options{{}, {API: workload.Chat}, {API: workload.LlamaCpp}, {DropFields: []string{returnTokenIDs}}} {
+	for _, o := range []Options{{}, {API: apis.Chat}, {API: apis.LlamaCpp}, {DropFields: []string{returnTokenIDs}}} {
 		simulated(t, sim.Config{TTFT: 100 * ms, TPOT: 11 * ms, TokensPerEvent: 20}, o, func(t *testing.T, c *Client, server *sim.Server) {
 			r := send(t, c, synthetic(1, 64, 128))
 			requireOK(t, r)
@@ -88,7 +88,7 @@ func TestAnInventedStopIsLeftToTheLoad(t *testing.T) {
 func TestHiddenReasoningThatUsesTheWholeLimitIsBadInput(t *testing.T) {
 	config := faulty(sim.Fault{Kind: sim.FaultHiddenReasoning, Tokens: 200})
 	for _, unstreamed := range []bool{false, true} {
-		o := Options{API: workload.Chat, Unstreamed: unstreamed}
+		o := Options{API: apis.Chat, Unstreamed: unstreamed}
 		r := sendOne(t, config, o, 64, 128)
 		err := BadInput(&r)
 		require.ErrorIs(t, err, ErrBadInput)
@@ -104,7 +104,7 @@ func TestHiddenReasoningThatUsesTheWholeLimitIsBadInput(t *testing.T) {
 }
 
 func TestTransferredKVIsNoCacheHit(t *testing.T) {
-	for _, api := range []string{workload.Completions, workload.Chat} {
+	for _, api := range []string{apis.Completions, apis.Chat} {
 		simulated(t, faulty(sim.Fault{Kind: sim.FaultRemotePrefill}), Options{API: api}, func(t *testing.T, c *Client, _ *sim.Server) {
 			assert.Contains(t, fmt.Sprint(c.Server().Notes), "never seen as cached")
 			r := send(t, c, synthetic(1, 512, 2))
@@ -139,7 +139,7 @@ func TestMinTokensIsSentOnlyWhereItIsNeeded(t *testing.T) {
 
 func TestProbingUnderARateLimit(t *testing.T) {
 	config := faulty(sim.Fault{Kind: sim.FaultHTTP429, Every: 3, Delay: 10 * time.Second})
-	simulated(t, config, Options{API: workload.Chat}, func(t *testing.T, c *Client, _ *sim.Server) {
+	simulated(t, config, Options{API: apis.Chat}, func(t *testing.T, c *Client, _ *sim.Server) {
 		s := c.Server()
 		assert.True(t, s.ExactLengths)
 		assert.Empty(t, s.Dropped)

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"strconv"
 
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -26,7 +27,7 @@ type Batcher struct {
 
 // NewBatcher looks at what a source sends to a destination, whose route is api.
 func NewBatcher(source workload.Source, to workload.Destination, api string) Batcher {
-	b, seen := Batcher{rerank: api == workload.Rerank, like: workload.Request{To: to}}, map[string]bool{}
+	b, seen := Batcher{rerank: api == apis.Rerank, like: workload.Request{To: to}}, map[string]bool{}
 	for i := range searched {
 		r := source.Script(0, i).Turns[0]
 		if r.To != to {

@@ -10,15 +10,7 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/text/textfile"
-)
-
-// The values of [Form.API], which are those of SLOBENCH_API.
-const (
-	Completions = "completions"
-	Responses   = "responses"
-	Messages    = "messages"
-	Embeddings  = "embeddings"
-	Rerank      = "rerank"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 // An entryParser makes one entry.
@@ -51,15 +43,15 @@ func (p *entryParser) parse(keys members) (err error) {
 		return err
 	}
 	switch p.API {
-	case Embeddings:
+	case apis.Embeddings:
 		return p.readInputs(prompt["input"])
-	case Rerank:
+	case apis.Rerank:
 		if query, ok := prompt["query"].text(); !ok || strings.TrimSpace(query) == "" {
 			return notText
 		}
 		p.set("query", prompt["query"])
 		return p.readInputs(prompt["documents"])
-	case Responses:
+	case apis.Responses:
 		if prompt["input"].opensWith('"') {
 			return p.readInputs(prompt["input"])
 		}
@@ -75,8 +67,8 @@ func (p *entryParser) openBatchLine(line members) (members, error) {
 	switch route := path.Base(url); {
 	case strings.HasSuffix(url, "chat/completions"):
 	case route == "reranking":
-		p.API = Rerank
-	case slices.Contains([]string{Completions, Responses, Messages, Embeddings, Rerank}, route):
+		p.API = apis.Rerank
+	case slices.Contains([]string{apis.Completions, apis.Responses, apis.Messages, apis.Embeddings, apis.Rerank}, route):
 		p.API = route
 	default:
 		return nil, otherRoute
@@ -93,13 +85,13 @@ func routeByKeys(keys members) string {
 	switch {
 	case keys.has("conversations") || keys.has("messages") || keys.has("prompt"):
 	case keys.has("query") && keys.has("documents"):
-		return Rerank
+		return apis.Rerank
 	case input.empty() || keys.has("instruction") || keys.has("output"): // a task for training, as in Alpaca, and no request
 	case slices.ContainsFunc(limitKeys, keys.has) || slices.ContainsFunc(generatingKeys, keys.has),
 		input.opensWith('[') && json.Unmarshal(input, new([]struct{})) == nil:
-		return Responses
+		return apis.Responses
 	default:
-		return Embeddings
+		return apis.Embeddings
 	}
 	return ""
 }
@@ -107,11 +99,11 @@ func routeByKeys(keys members) string {
 // promptKeys names the keys that hold the prompt.
 func (p *entryParser) promptKeys(keys members) []string {
 	switch p.API {
-	case Embeddings, Responses:
+	case apis.Embeddings, apis.Responses:
 		return []string{"input"}
-	case Rerank:
+	case apis.Rerank:
 		return []string{"query", "documents"}
-	case Messages:
+	case apis.Messages:
 		return []string{"messages"}
 	}
 	key := "prompt"
@@ -191,12 +183,12 @@ func (p *entryParser) isField(name string, value view) bool {
 		return json.Unmarshal(value, new(float64)) == nil
 	}
 	return slices.Contains(numberFields, name) || slices.Contains(switchFields, name) || slices.Contains(otherFields, name) ||
-		p.API == Responses && slices.Contains(responsesFields, name)
+		p.API == apis.Responses && slices.Contains(responsesFields, name)
 }
 
 // set adds a field, unless it is the harness's own or a second prompt.
 func (p *entryParser) set(name string, value view) {
-	if slices.Contains(harnessFields, name) || name == "messages" || name == "prompt" && p.API != Responses {
+	if slices.Contains(harnessFields, name) || name == "messages" || name == "prompt" && p.API != apis.Responses {
 		p.leftOut = append(p.leftOut, name)
 		return
 	}

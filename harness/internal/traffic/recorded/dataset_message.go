@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 // The values of [Message.Role].
@@ -40,7 +42,7 @@ func (m Message) Opened(line, api string) (Message, bool) {
 	head := []byte(`{"` + contentKey + `":`)
 	content, _ := bytes.CutPrefix(m.Raw, head)
 	opening, kind := []byte(quoted(line+"\n")), "text"
-	if api == Responses {
+	if api == apis.Responses {
 		kind = "input_text"
 	}
 	switch {

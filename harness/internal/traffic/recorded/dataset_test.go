@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/internal/corpus"
 )
 
@@ -105,26 +106,26 @@ func TestAnEntryIsKeptAsItIs(t *testing.T) {
 		},
 		"completions": {
 			text: batch("/v1/completions", `{"prompt": ["q"], "suffix": "s"}`),
-			want: Entry{Messages: q}, api: Completions, fields: `{"suffix":"s"}`, leftOut: []string{"custom_id"},
+			want: Entry{Messages: q}, api: apis.Completions, fields: `{"suffix":"s"}`, leftOut: []string{"custom_id"},
 		},
 		"responses": {
 			text: batch("/v1/responses", `{"instructions": "s", "input": [`+ask+`,`+output+`], "max_output_tokens": 16}`),
-			want: Entry{Messages: []Message{raw(User, "q", ask), raw("", "", output)}, MaxTokens: 16}, api: Responses, fields: `{"instructions":"s"}`, leftOut: []string{"custom_id"},
+			want: Entry{Messages: []Message{raw(User, "q", ask), raw("", "", output)}, MaxTokens: 16}, api: apis.Responses, fields: `{"instructions":"s"}`, leftOut: []string{"custom_id"},
 		},
-		"responses outside a batch": {text: `{"input": "q", "instructions": "s"}`, want: Entry{Messages: q}, api: Responses, fields: `{"instructions":"s"}`},
-		"an input to answer":        {text: `{"input": "q", "temperature": 1}`, want: Entry{Messages: q}, api: Responses, fields: `{"temperature":1}`},
+		"responses outside a batch": {text: `{"input": "q", "instructions": "s"}`, want: Entry{Messages: q}, api: apis.Responses, fields: `{"instructions":"s"}`},
+		"an input to answer":        {text: `{"input": "q", "temperature": 1}`, want: Entry{Messages: q}, api: apis.Responses, fields: `{"temperature":1}`},
 		"messages": {
 			text: batch("/v1/messages", `{"system": "s", "messages": [`+ask+`], "max_tokens": 8}`),
-			want: Entry{Messages: []Message{raw(User, "q", ask)}, MaxTokens: 8}, api: Messages, fields: `{"system":"s"}`, leftOut: []string{"custom_id"},
+			want: Entry{Messages: []Message{raw(User, "q", ask)}, MaxTokens: 8}, api: apis.Messages, fields: `{"system":"s"}`, leftOut: []string{"custom_id"},
 		},
 		"embeddings": {
 			text: batch("/v1/embeddings", `{"input": ["a", "b"], "dimensions": 8}`),
-			want: Entry{Messages: texts(User, "a", User, "b")}, api: Embeddings, fields: `{"dimensions":8}`, leftOut: []string{"custom_id"},
+			want: Entry{Messages: texts(User, "a", User, "b")}, api: apis.Embeddings, fields: `{"dimensions":8}`, leftOut: []string{"custom_id"},
 		},
-		"one input": {text: `{"input": "q"}`, want: Entry{Messages: q}, api: Embeddings},
+		"one input": {text: `{"input": "q"}`, want: Entry{Messages: q}, api: apis.Embeddings},
 		"rerank": {
 			text: `{"query": "q", "documents": ["a", {"text": "b"}], "top_n": 1}`,
-			want: Entry{Messages: texts(User, "a", User, "b")}, api: Rerank, fields: `{"query":"q","top_n":1}`,
+			want: Entry{Messages: texts(User, "a", User, "b")}, api: apis.Rerank, fields: `{"query":"q","top_n":1}`,
 		},
 		"a table": {
 			text: "Our prompts\r\n\r\nID;Prompt;Max tokens;Temperature;Ignore EOS;Stop\r\n1;\"a; \"\"b\"\"\r\nc\";8;0,5;TRUE;\"[\"\"x\"\"]\"\r\n;;;;;\r\n",

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 const maxBatch = 4096
@@ -22,7 +23,7 @@ type Class struct {
 	Name   string  `yaml:"name" json:"name,omitempty"`
 	Weight float64 `yaml:"weight" json:"weight,omitempty"` // share in a mix; 0 counts as 1
 
-	// API and Model replace the run's. API is always set where the route is [Pooled].
+	// API and Model replace the run's. API is always set where the route is pooled.
 	API   string `yaml:"api" json:"api,omitempty"`
 	Model string `yaml:"model" json:"model,omitempty"`
 	// ExtraBody holds fields that are added to each request, over the run's. PublicBody is
@@ -76,10 +77,10 @@ func (c Class) Over(classes []Class) []Class {
 		own := &classes[i]
 		own.reroute(c.API)
 		own.Model = cmp.Or(c.Model, own.Model)
-		if Pooled(own.API) || !bothKinds {
+		if apis.Pooled(own.API) || !bothKinds {
 			own.Batch = cmp.Or(c.Batch, own.Batch)
 		}
-		if !Pooled(own.API) || !bothKinds {
+		if !apis.Pooled(own.API) || !bothKinds {
 			own.Images = cmp.Or(c.Images, own.Images)
 		}
 		own.ImageSize = cmp.Or(c.ImageSize, own.ImageSize)
@@ -92,7 +93,7 @@ func (c Class) Over(classes []Class) []Class {
 		}
 		own.Input, own.Output, own.Body = cmp.Or(c.Input, own.Input), cmp.Or(c.Output, own.Output), c.Body
 		own.PrefixTokens, own.PrefixGroups = cmp.Or(c.PrefixTokens, own.PrefixTokens), cmp.Or(c.PrefixGroups, own.PrefixGroups)
-		if Pooled(own.API) {
+		if apis.Pooled(own.API) {
 			own.Output = Length{}
 		}
 	}
@@ -101,7 +102,7 @@ func (c Class) Over(classes []Class) []Class {
 
 // reroute moves c to another route, if one is named.
 func (c *Class) reroute(api string) {
-	if api != "" && Pooled(c.API) && !Pooled(api) {
+	if api != "" && apis.Pooled(c.API) && !apis.Pooled(api) {
 		if c.Batch = 0; !c.realText() {
 			c.Output = Fixed(defaultOutput)
 		}
@@ -111,19 +112,19 @@ func (c *Class) reroute(api string) {
 
 // BothKinds reports whether some classes are pooled and others generate text.
 func BothKinds(classes []Class) bool {
-	return slices.ContainsFunc(classes, func(c Class) bool { return Pooled(c.API) != Pooled(classes[0].API) })
+	return slices.ContainsFunc(classes, func(c Class) bool { return apis.Pooled(c.API) != apis.Pooled(classes[0].API) })
 }
 
 // CheckRoute refuses what the route of c cannot carry, and batches and images past their limits.
 func (c Class) CheckRoute() error {
 	switch size := c.imageSize(); {
-	case c.API != "" && !slices.Contains(apis, c.API):
-		return fmt.Errorf("the route %.40q is not one of %s", c.API, strings.Join(apis, ", "))
-	case Pooled(c.API) && c.Turns > 1:
+	case c.API != "" && !slices.Contains(apis.All(), c.API):
+		return fmt.Errorf("the route %.40q is not one of %s", c.API, strings.Join(apis.All(), ", "))
+	case apis.Pooled(c.API) && c.Turns > 1:
 		return fmt.Errorf("the %s route has no conversations, so it cannot take %d turns", c.API, c.Turns)
-	case Pooled(c.API) && c.Images > 0:
+	case apis.Pooled(c.API) && c.Images > 0:
 		return fmt.Errorf("the %s route takes no images", c.API)
-	case !Pooled(c.API) && c.Batch > 0:
+	case !apis.Pooled(c.API) && c.Batch > 0:
 		return errors.New("a batch size needs the embeddings or the rerank route (for example SLOBENCH_API=embeddings); to send more prompts at once, raise the concurrency")
 	case c.Batch > maxBatch || c.Batch*c.Input.Max() > MaxTokens:
 		return fmt.Errorf("a batch holds at most %d inputs and %d tokens", maxBatch, MaxTokens)

@@ -7,11 +7,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 func TestEachInputOfABatchHasItsOwnLengthAndText(t *testing.T) {
-	m := mix(t, 1, workload.Class{API: workload.Embeddings, Input: length(t, "uniform:10:9000"), Batch: 8})
+	m := mix(t, 1, workload.Class{API: apis.Embeddings, Input: length(t, "uniform:10:9000"), Batch: 8})
 	seeds := map[uint64]bool{}
 	for index := -2; index < 18; index++ {
 		r := m.Script(5, index).Turns[0]
@@ -23,7 +24,7 @@ func TestEachInputOfABatchHasItsOwnLengthAndText(t *testing.T) {
 		}
 		assert.Equal(t, []int{sum, 0}, []int{r.InputTokens, r.OutputTokens})
 		assert.Greater(t, len(lengths), 1)
-		assert.Equal(t, workload.Destination{API: workload.Embeddings}, r.To)
+		assert.Equal(t, workload.Destination{API: apis.Embeddings}, r.To)
 	}
 	assert.Len(t, seeds, 20*8)
 }
@@ -67,10 +68,10 @@ func TestATestsBodyGoesOverThatOfItsClass(t *testing.T) {
 
 func TestOverGivesEachKindOfClassWhatItCanTake(t *testing.T) {
 	n := workload.Fixed(9)
-	chat, search := workload.Class{Input: n, Output: n}, workload.Class{API: workload.Rerank, Input: n, Batch: 2}
-	assert.Equal(t, []workload.Class{{Input: n, Output: workload.Fixed(3), Images: 1}, {API: workload.Rerank, Input: n, Batch: 4}},
+	chat, search := workload.Class{Input: n, Output: n}, workload.Class{API: apis.Rerank, Input: n, Batch: 2}
+	assert.Equal(t, []workload.Class{{Input: n, Output: workload.Fixed(3), Images: 1}, {API: apis.Rerank, Input: n, Batch: 4}},
 		workload.Class{Batch: 4, Images: 1, Output: workload.Fixed(3)}.Over([]workload.Class{chat, search}))
-	assert.Equal(t, []workload.Class{{API: workload.Embeddings, Input: n}}, workload.Class{API: workload.Embeddings}.Over([]workload.Class{chat}))
-	assert.Equal(t, []workload.Class{{API: workload.Chat, Model: "m", Input: n, Output: workload.Fixed(128)}},
-		workload.Class{API: workload.Chat, Model: "m"}.Over([]workload.Class{search}))
+	assert.Equal(t, []workload.Class{{API: apis.Embeddings, Input: n}}, workload.Class{API: apis.Embeddings}.Over([]workload.Class{chat}))
+	assert.Equal(t, []workload.Class{{API: apis.Chat, Model: "m", Input: n, Output: workload.Fixed(128)}},
+		workload.Class{API: apis.Chat, Model: "m"}.Over([]workload.Class{search}))
 }

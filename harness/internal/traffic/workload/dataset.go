@@ -12,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 )
 
@@ -57,7 +58,7 @@ func (p *prompts) admit(c Class, e recorded.Entry) error {
 	switch {
 	case e.API != "" && c.API != "" && e.API != c.API:
 		return fmt.Errorf("it has entries for the %s route, and the %s route is asked for: leave the route unset, and each entry goes to its own", e.API, c.API)
-	case Pooled(c.API) && structured:
+	case apis.Pooled(c.API) && structured:
 		return fmt.Errorf("it has entries with tools or with content other than text, which the %s route cannot take", c.API)
 	case c.Batch > 1 && (e.API != "" && len(e.Messages) > 1 || e.Form != p.Entries[0].Form):
 		return fmt.Errorf("its entries are whole requests, with their own inputs or fields, so they cannot be joined into batches of %d: leave the batch size unset", c.Batch)
@@ -73,7 +74,7 @@ func (p *prompts) admit(c Class, e recorded.Entry) error {
 }
 
 // native reports whether entries for a route hold their messages in its own form.
-func native(api string) bool { return api == Responses || api == Messages }
+func native(api string) bool { return api == apis.Responses || api == apis.Messages }
 
 func (p *prompts) entry(index int) recorded.Entry {
 	n := len(p.Entries)
@@ -89,7 +90,7 @@ func (p *prompts) script(c Class, nonce uint64, index int, src rand.Source) Scri
 		base.Fields = maps.Clone(e.Fields)
 		delete(base.Fields, "model")
 	}
-	if Pooled(base.To.API) {
+	if apis.Pooled(base.To.API) {
 		base.Messages = p.inputs(c, nonce, index)
 		return Script{Turns: []Request{base}}
 	}
@@ -209,7 +210,7 @@ func (p *prompts) describe(c Class) string {
 	if c.Nonce {
 		s += " with a nonce"
 	}
-	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, func(api string) bool { return !Pooled(api) }) {
+	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, func(api string) bool { return !apis.Pooled(api) }) {
 		s += fmt.Sprintf(" / %v out", c.Output)
 	}
 	return s

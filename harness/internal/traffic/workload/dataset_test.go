@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -78,21 +79,21 @@ func TestEachLineOfABatchFileGoesToItsOwnRoute(t *testing.T) {
 	}
 	assert.Equal(t, map[string]workload.Request{
 		"": {Messages: []workload.Message{{Role: workload.User, Text: "q"}}, OutputTokens: 7},
-		workload.Messages: {
-			To: workload.Destination{API: workload.Messages}, Native: true, OutputTokens: 7,
+		apis.Messages: {
+			To: workload.Destination{API: apis.Messages}, Native: true, OutputTokens: 7,
 			Messages: []workload.Message{{Role: workload.User, Text: "q", Raw: []byte(`{"content":"q","role":"user"}`)}},
 		},
-		workload.Rerank: {
-			To: workload.Destination{API: workload.Rerank}, Fields: map[string]json.RawMessage{"query": []byte(`"q"`)},
+		apis.Rerank: {
+			To: workload.Destination{API: apis.Rerank}, Fields: map[string]json.RawMessage{"query": []byte(`"q"`)},
 			Messages: []workload.Message{{Role: workload.User, Text: "a"}, {Role: workload.User, Text: "b"}},
 		},
 	}, byRoute)
-	assert.Equal(t, []workload.Destination{{}, {API: workload.Messages}, {API: workload.Rerank}}, m.Traits().Destinations)
+	assert.Equal(t, []workload.Destination{{}, {API: apis.Messages}, {API: apis.Rerank}}, m.Traits().Destinations)
 	assert.Contains(t, m.Traits().Description, "of 3 entries with requests for messages and rerank / 7 out")
 }
 
 func TestPromptsAreBatchedOnAPooledRoute(t *testing.T) {
-	pooled := workload.Class{API: workload.Embeddings, Batch: 2}
+	pooled := workload.Class{API: apis.Embeddings, Batch: 2}
 	m := mix(t, 1, withDataset(t, pooled, `{"prompt": "a"}`, `{"prompt": "b", "max_tokens": 5}`, `{"prompt": "c"}`,
 		`{"conversations": [{"from": "system", "value": "s"}, {"from": "human", "value": "d"}, {"from": "gpt", "value": "x"}, {"from": "human", "value": "y"}]}`))
 	first, second := m.Script(0, 0).Turns[0], m.Script(0, 1).Turns[0]

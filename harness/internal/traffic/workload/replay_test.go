@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -15,7 +16,7 @@ import (
 func replayOf(t *testing.T, text, columns string, classes ...workload.Class) (*workload.Replay, error) {
 	t.Helper()
 	class := workload.ForTrace(classes)
-	options := recorded.Options{InputOnly: workload.Pooled(class.API)}
+	options := recorded.Options{InputOnly: apis.Pooled(class.API)}
 	require.NoError(t, options.Columns.UnmarshalText([]byte(columns)))
 	trace, err := recorded.ParseTrace("t", strings.NewReader(text), options)
 	require.NoError(t, err)
@@ -44,7 +45,7 @@ func TestRowsWithImagesNeverSendOneTwice(t *testing.T) {
 	assert.Equal(t, 700, r.Script(0, 0).Turns[0].InputTokens)
 	assert.Contains(t, r.Script(0, 3).Turns[0].TooLong, "line 5 of the trace has 999 images")
 
-	_, err = replayOf(t, pictured, "", workload.Class{API: workload.Embeddings})
+	_, err = replayOf(t, pictured, "", workload.Class{API: apis.Embeddings})
 	assert.ErrorContains(t, err, "the trace has images, which the embeddings route does not take")
 }
 
@@ -75,9 +76,9 @@ func TestSizesAreThoseOfTheWholeTurns(t *testing.T) {
 }
 
 func TestRowsGoToAPooledRouteWithNoOutput(t *testing.T) {
-	r, err := replayOf(t, "t_s,in\n0,10\n1,2\n", "time=t_s,input=in", workload.Class{API: workload.Embeddings, Model: "small", Batch: 4})
+	r, err := replayOf(t, "t_s,in\n0,10\n1,2\n", "time=t_s,input=in", workload.Class{API: apis.Embeddings, Model: "small", Batch: 4})
 	require.NoError(t, err)
-	to := workload.Destination{API: workload.Embeddings, Model: "small"}
+	to := workload.Destination{API: apis.Embeddings, Model: "small"}
 	assert.Equal(t, []workload.Destination{to}, r.Traits().Destinations)
 	for index, want := range [][]int{{3, 3, 2, 2}, {1, 1}} {
 		request := r.Script(0, index).Turns[0]

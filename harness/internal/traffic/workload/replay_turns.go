@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 )
 
@@ -81,7 +82,7 @@ func (r *Replay) overPixels(t turn) bool {
 }
 
 func (r *Replay) output(t turn) int {
-	if Pooled(r.class.API) {
+	if apis.Pooled(r.class.API) {
 		return 0
 	}
 	return int(t.Output)

@@ -19,7 +19,7 @@ type Request struct {
 
 	// Messages is the prompt. A synthetic one is a single user message; a later
 	// turn of a conversation also carries the earlier prompts and real replies.
-	// On a [Pooled] route each message is one input, or one document.
+	// On a pooled route each message is one input, or one document.
 	Messages []Message
 
 	// InputTokens is the length that the whole prompt must have at the server,
@@ -55,6 +55,12 @@ type Request struct {
 	// After is the pause since the last reply, on top of the script's. If the turn is Timed, it is the time since the first turn was due.
 	After time.Duration
 	Timed bool
+}
+
+// A Destination is the route and the model that a request goes to. What is empty is the run's own.
+type Destination struct {
+	API   string `json:"api,omitempty"`
+	Model string `json:"model,omitempty"`
 }
 
 // Carry says how much of its conversation a later turn sends again.

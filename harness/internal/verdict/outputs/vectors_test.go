@@ -10,6 +10,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict/outputs"
 )
@@ -22,7 +23,7 @@ func pooledSample(route string, harm func(request int, a *record.Answer)) result
 			answer := func() (a record.Answer) {
 				source := rand.New(rand.NewPCG(uint64(i), 0))
 				for range 4 {
-					vector := make([]float32, map[string]int{workload.Embeddings: 64, workload.Rerank: 1}[route])
+					vector := make([]float32, map[string]int{apis.Embeddings: 64, apis.Rerank: 1}[route])
 					for j := range vector {
 						vector[j] = float32(source.NormFloat64())
 					}
@@ -64,7 +65,7 @@ func inOneRequest(harm func(a *record.Answer)) func(int, *record.Answer) {
 }
 
 func TestVectorsAndScoresAreCompared(t *testing.T) {
-	const embeddings, rerank = workload.Embeddings, workload.Rerank
+	const embeddings, rerank = apis.Embeddings, apis.Rerank
 	for name, tc := range map[string]struct {
 		route      string
 		base, next func(int, *record.Answer)
@@ -98,7 +99,7 @@ func TestVectorsAndScoresAreCompared(t *testing.T) {
 }
 
 func TestABaselineThatScoresEverythingAlikeShowsNothing(t *testing.T) {
-	flat := pooledSample(workload.Rerank, nil)
+	flat := pooledSample(apis.Rerank, nil)
 	for i := range flat.Cases {
 		answer := record.Answer{Vectors: [][]float32{{0.5}, {0.5}}}
 		flat.Cases[i].Answer, flat.Cases[i].Again = answer, &answer
@@ -109,8 +110,8 @@ func TestABaselineThatScoresEverythingAlikeShowsNothing(t *testing.T) {
 }
 
 func TestEachRouteOfAMixIsJudgedByItself(t *testing.T) {
-	vectors, scores := pooledSample(workload.Embeddings, nil), pooledSample(workload.Rerank, nil)
-	check := outputs.Compare([]result.Sample{vectors, scores}, []result.Sample{vectors, pooledSample(workload.Rerank, noisy(1))}, outputs.Options{})
+	vectors, scores := pooledSample(apis.Embeddings, nil), pooledSample(apis.Rerank, nil)
+	check := outputs.Compare([]result.Sample{vectors, scores}, []result.Sample{vectors, pooledSample(apis.Rerank, noisy(1))}, outputs.Options{})
 	assert.Equal(t, result.Failed, check.Outcome)
 	assert.Regexp(t, `^rerank: outputs changed`, check.Reason)
 	require.Len(t, check.Conditions, 4)
