@@ -169,6 +169,11 @@ func (r *sharedRun) assertSentAsAlone(t *testing.T, extra ...string) {
 	require.NotEmpty(t, want.Hash)
 	assert.Equal(t, alone.served(), r.served())
 	assert.Equal(t, alone.due(t), r.due(t))
+	for _, e := range r.server.Log() {
+		if measuredRequestID.MatchString(e.RequestID) {
+			assert.Equal(t, 1, bytes.Count(r.file(t, "requests.jsonl"), []byte(`"request_id":"`+e.RequestID+`"`)), e.RequestID)
+		}
+	}
 	assert.Equal(t, want.Hash, got.Hash)
 	assert.Equal(t, want.Summary.Requests, got.Summary.Requests)
 	assert.Len(t, got.Skew, 2)

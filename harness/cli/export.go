@@ -17,7 +17,7 @@ import (
 
 type exportOptions struct {
 	legacy.Selection
-	format, out       string
+	format, out, by   string
 	concurrency       int
 	labels            legacy.Labels
 	showReply, asJSON bool
@@ -33,29 +33,39 @@ type exportFile struct {
 func exportCommand() *cobra.Command {
 	var o exportOptions
 	cmd := &cobra.Command{
-		Use:   "export --format smoke|generation|markdown-row RUN",
-		Short: "Write a stored run in the format of one of the old scripts",
-		Long: `Export writes a stored run in a format that other tools already read:
+		Use:   "export --format csv|smoke|generation|markdown-row RUN...",
+		Short: "Write stored runs as CSV, or in the format of one of the old scripts",
+		Long: `Export writes stored runs in a format that other tools already read:
 
+  csv           any runs, with a row for each load, class or request
   smoke         a Smoke run, as one JSON document for each concurrency
   generation    a Generation run, as JSON
   markdown-row  a ServerTimings run: each request, the means, and last a row for a README
 
 RUN is a run directory, or the folder above it that SLOBENCH_OUT named.
+Only csv takes several. It also takes a surface.json, or benchmark files such as
+"slobench import" prints. Its cells are safe to open in a spreadsheet.
 
-The exit status is 0 for a whole measurement, whether or not it met the SLO. It is
-1 if a request or the server failed, and 3 if a load was cut short or is invalid;
-the result is still written, and says so. Bad input is 2.`,
-		Example: `  slobench export --format smoke results/my-run --out old-style
+With csv, the exit status is 0 whatever the runs' verdicts. With the other formats it
+is 0 for a whole measurement, whether or not it met the SLO. It is 1 if a request or
+the server failed, and 3 if a load was cut short or is invalid; the result is still
+written, and says so. Bad input is 2.`,
+		Example: `  slobench export --format csv results/my-run > loads.csv
+  slobench export --format csv --by request results/old results/new > requests.csv
+  slobench import vllm/*.json > vllm.txt && slobench export --format csv vllm.txt
+  slobench export --format smoke results/my-run --out old-style
   slobench export --format smoke results/my-run --concurrency 4
   slobench export --format generation results/my-run > generation.json
   slobench export --format markdown-row results/my-run --deployment docker | tail -n 1`,
-		Args: cobra.ExactArgs(1),
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			o.Path = args[0]
-			if err := o.check(cmd); err != nil {
+			if err := o.check(cmd, args); err != nil {
 				return err
 			}
+			if o.format == "csv" {
+				return o.csv(cmd, args)
+			}
+			o.Path = args[0]
 			files, err := o.read()
 			if err != nil {
 				return err
@@ -65,10 +75,11 @@ the result is still written, and says so. Bad input is 2.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&o.format, "format", "", "`name` of the format: smoke, generation or markdown-row")
+	flags.StringVar(&o.format, "format", "", "`name` of the format: csv, smoke, generation or markdown-row")
+	flags.StringVar(&o.by, "by", "load", "csv: a row for each `load`, class or request")
 	flags.StringVar(&o.out, "out", "", "write files into this `folder` and print their paths")
-	flags.StringVar(&o.Config, "config", "", "the config's `name`, if the run has several")
-	flags.IntVar(&o.Trial, "trial", 0, "the trial's `number`, from 1 (default the last)")
+	flags.StringVar(&o.Config, "config", "", "the config's `name`, if the run has several (csv: default all)")
+	flags.IntVar(&o.Trial, "trial", 0, "the trial's `number`, from 1 (default the last; csv: all)")
 	flags.IntVar(&o.concurrency, "concurrency", 0, "smoke: export only this `number`")
 	flags.StringVar(&o.labels.Date, "date", "", "markdown-row: `label` (default the day of the run, in UTC)")
 	flags.StringVar(&o.labels.HostCPU, "host-cpu", "", "markdown-row: `label` (default this machine's, if the server was on loopback)")
@@ -77,14 +88,14 @@ the result is still written, and says so. Bad input is 2.`,
 	flags.StringVar(&o.labels.ModelFile, "model-file", "", "markdown-row: `label` (default what the server named)")
 	flags.StringVar(&o.labels.Notes, "notes", "", "markdown-row: `text` of the last cell")
 	flags.BoolVar(&o.showReply, "show-reply", false, "markdown-row: also print the last reply")
-	flags.BoolVar(&o.asJSON, "json", false, "print markdown-row as JSON, which the other formats already are")
+	flags.BoolVar(&o.asJSON, "json", false, "print markdown-row as JSON, which smoke and generation already are")
 	return cmd
 }
 
 // check reports all the faults in the flags at once.
-func (o *exportOptions) check(cmd *cobra.Command) error {
-	if !slices.Contains([]string{"smoke", "generation", "markdown-row"}, o.format) {
-		return fmt.Errorf("--format is %q; want smoke, generation or markdown-row", o.format)
+func (o *exportOptions) check(cmd *cobra.Command, paths []string) error {
+	if !slices.Contains([]string{"csv", "smoke", "generation", "markdown-row"}, o.format) {
+		return fmt.Errorf("--format is %q; want csv, smoke, generation or markdown-row", o.format)
 	}
 	var faults []error
 	only := func(format string, names ...string) {
@@ -99,6 +110,13 @@ func (o *exportOptions) check(cmd *cobra.Command) error {
 			faults = append(faults, fmt.Errorf("--%s is %d; want a number from 1", name, n))
 		}
 	}
+	if o.format != "csv" && len(paths) > 1 {
+		faults = append(faults, fmt.Errorf("--format %s takes one run, not %d", o.format, len(paths)))
+	}
+	if o.format == "csv" && o.asJSON {
+		faults = append(faults, errors.New("--json is not for --format csv; a run's JSON is in its run.json and requests.jsonl"))
+	}
+	only("csv", "by")
 	only("smoke", "concurrency")
 	only("markdown-row", "date", "host-cpu", "deployment", "image-tag", "model-file", "notes", "show-reply")
 	positive("trial", o.Trial)

@@ -119,8 +119,15 @@ func TestExportRefusesBadInput(t *testing.T) {
 	t.Parallel()
 	run := exportableRun(t, "smoke", result.Completed, record.OK)
 	for args, want := range map[string]string{
-		"":                                    "want smoke, generation or markdown-row",
-		"--format csv":                        `--format is "csv"`,
+		"":                                    "want csv, smoke, generation or markdown-row",
+		"--format xlsx":                       `--format is "xlsx"`,
+		"--format csv --by day":               `--by is "day"`,
+		"--format csv --json":                 "--json is not for --format csv",
+		"--format csv --config b":             "no load matches",
+		"--format csv --trial 2":              "no load matches",
+		"--format csv " + t.TempDir():         "is not a run directory",
+		"--format smoke --by load":            "--by is only for --format csv",
+		"--format smoke " + run:               "takes one run, not 2",
 		"--format smoke --notes x":            "--notes is only for --format markdown-row",
 		"--format generation --concurrency 1": "--concurrency is only for --format smoke",
 		"--format smoke --trial 0":            "--trial is 0",

@@ -24,13 +24,21 @@ type timing struct{ due, free time.Time }
 
 func (r *Run) prepare(index int) *arrival {
 	a := &arrival{index: index, script: r.load.Script(index)}
-	a.call = r.prepareTurn(a, 0, a.script.Turns[0])
+	a.call = r.prepareTurn(a, 0, 0, a.script.Turns[0])
 	return a
 }
 
-func (r *Run) prepareTurn(a *arrival, turn int, request workload.Request) *dialect.Call {
+// id returns the X-Request-Id of one attempt at a turn.
+func (r *Run) id(a *arrival, turn, retry int) string {
 	id := fmt.Sprintf("%s-%d-%d", r.load.ID, a.index, turn+1)
-	call := r.client.Prepare(request, id, turn+1 < len(a.script.Turns) && a.script.Turns[turn+1].Carry == workload.CarryAll)
+	if retry > 0 {
+		return fmt.Sprintf("%s.retry%d", id, retry)
+	}
+	return id
+}
+
+func (r *Run) prepareTurn(a *arrival, turn, retry int, request workload.Request) *dialect.Call {
+	call := r.client.Prepare(request, r.id(a, turn, retry), turn+1 < len(a.script.Turns) && a.script.Turns[turn+1].Carry == workload.CarryAll)
 	call.KeepReply = call.KeepReply || r.load.KeepReplies
 	return call
 }
@@ -50,16 +58,18 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			r.stop()
 			return at.due
 		}
-		out := r.send(ctx, call)
-		for retry := 0; retry < r.load.Retries && !out.Canceled && transient(&out.Record); retry++ {
+		out, retry := r.send(ctx, call), 0
+		for retry < r.load.Retries && !out.Canceled && transient(&out.Record) {
+			retry++
 			next := time.Now().Add(max(r.load.RetryDelay, out.RetryAfter))
 			sleepUntil(next, ctx.Done())
-			at, out = timing{next, next}, r.send(ctx, r.prepareTurn(a, turn, request))
+			at, out = timing{next, next}, r.send(ctx, r.prepareTurn(a, turn, retry, request))
 			out.Record.Retried = true
 		}
 		if out.Canceled {
 			return at.due
 		}
+		out.Record.RequestID = r.id(a, turn, retry)
 		out.Record.Wait = record.Of(max(0, out.Sent.Sub(at.due)))
 		out.Record.Lag = record.Of(max(0, out.Sent.Sub(at.free)-out.Connecting))
 		r.emit(a, turn, at.due, out.Record)
@@ -85,7 +95,7 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			return ended
 		}
 		request = workload.Continue(request, out.Reply, a.script.Turns[turn+1])
-		call = r.prepareTurn(a, turn+1, request)
+		call = r.prepareTurn(a, turn+1, 0, request)
 		if !sleepUntil(next, ctx.Done()) {
 			call.Close()
 			return ended

@@ -19,6 +19,8 @@ type Request struct {
 	Warmup bool   `json:"warmup"`
 	Class  string `json:"class,omitempty"` // the part of a mixed workload
 	Turn   int    `json:"turn,omitempty"`  // from 1, in a conversation
+	// RequestID is the X-Request-Id that it carried, which no other request of the run shares. A turn that was never sent has none.
+	RequestID string `json:"request_id,omitempty"`
 
 	Status     Status `json:"status"`
 	Error      string `json:"error"` // the cause, free of secrets; empty when Status is OK

@@ -68,12 +68,15 @@ var markdown = strings.NewReplacer(
 // Markdown returns s as literal text for a Markdown sentence or table cell.
 func Markdown(s string) string { return markdown.Replace(Line(s)) }
 
-// CSV returns s as a cell that no spreadsheet runs as a formula.
+// CSV returns one line as a cell that no spreadsheet runs as a formula, not even one that splits cells at semicolons.
 func CSV(s string) string {
-	if trimmed := strings.TrimSpace(s); trimmed != "" && strings.ContainsRune("=+-@", rune(trimmed[0])) {
-		return "'" + s
+	parts := strings.Split(s, ";")
+	for i, part := range parts {
+		if bare := strings.TrimLeftFunc(part, func(r rune) bool { return r == '"' || unicode.IsSpace(r) }); strings.IndexAny(bare, "=+-@＝＋－＠") == 0 {
+			parts[i] = "'" + part
+		}
 	}
-	return s
+	return strings.Join(parts, ";")
 }
 
 // FileName returns s as one portable path element. Different texts get different names.
