@@ -5,22 +5,28 @@ import (
 	"sync"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // longestDial bounds how long the connections of one wave take to be dialled,
 // so that the first does not meet the server's idle timeout.
-const longestDial = time.Second
+const longestDial = 2 * time.Second
 
-// A supply hands out the arrivals of a closed loop, and the connections that were dialled ahead for them.
+// A supply hands out the arrivals of a closed loop, first those that were built ahead.
 type supply struct {
 	run *Run
 	gap time.Duration // between dials
 
-	mu     sync.Mutex
-	next   int
-	spares []*dialect.Spare // the oldest first
+	mu    sync.Mutex
+	next  int
+	ahead []*successor // in the order of their indexes
+}
+
+// A successor is an arrival that is built and connected while the reply before it is still coming.
+type successor struct {
+	*arrival
+	giveUp  context.CancelFunc
+	dialled chan time.Duration // has what the dial cost, once the arrival is ready
 }
 
 // closedLoop keeps Concurrency arrivals in flight: wave by wave, or by refilling each slot at once.
@@ -68,50 +74,66 @@ func (s *supply) connect(ctx context.Context) []*arrival {
 	return wave
 }
 
-// keepFull plays a, and then each arrival that its slot draws. A connection for the next is dialled lead before a reply
-// should end. Slots have different leads, so that replies which end together do not have their successors dial together.
+// keepFull plays a, and then each arrival that its slot draws. A successor is begun lead before a reply should end.
+// Slots have different leads, so that replies which end together do not have their successors dial together.
 func (s *supply) keepFull(ctx context.Context, a *arrival, at timing, lead time.Duration) {
 	for a != nil {
-		if call := a.call; len(a.script.Turns) == 1 { // a conversation's end cannot be told from its first reply
-			call.WarnOfEnd(lead, func() { s.dialAhead(ctx, call) })
+		if len(a.script.Turns) == 1 { // a conversation's end cannot be told from its first reply
+			a.call.WarnOfEnd(lead, func() { s.buildAhead(ctx) })
 		}
 		ended := s.run.play(ctx, a, at)
-		a, at = s.draw(), timing{ended, ended}
+		var dialling time.Duration
+		a, dialling = s.draw()
+		at = timing{ended, ended.Add(dialling)}
 	}
 }
 
-func (s *supply) dialAhead(ctx context.Context, call *dialect.Call) {
+func (s *supply) buildAhead(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.run.over(s.next+len(s.spares), s.run.Elapsed()) {
-		s.spares = append(s.spares, call.Spare(ctx))
+	r, index := s.run, s.next
+	if r.over(index, r.Elapsed()) {
+		return
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	next := &successor{giveUp: cancel, dialled: make(chan time.Duration, 1)}
+	s.next, s.ahead = index+1, append(s.ahead, next)
+	go func() {
+		defer cancel()
+		r.client.CatchUp(ctx.Done())
+		next.arrival = r.prepare(index)
+		next.dialled <- next.call.Connect(ctx)
+	}()
 }
 
-// draw returns the next arrival, or nil if the load has no more.
-func (s *supply) draw() *arrival {
-	var spare *dialect.Spare
+// draw returns the next arrival, or nil if the load has no more, and for how long it had to wait for the server to take its connection.
+func (s *supply) draw() (*arrival, time.Duration) {
+	r := s.run
 	s.mu.Lock()
-	index := s.next
-	over := s.run.over(index, s.run.Elapsed())
-	if s.next++; !over && len(s.spares) > 0 {
-		spare, s.spares[0], s.spares = s.spares[0], nil, s.spares[1:]
+	index := s.next - len(s.ahead)
+	if r.over(index, r.Elapsed()) {
+		s.mu.Unlock()
+		return nil, 0
 	}
+	r.arrived.Add(1)
+	if len(s.ahead) == 0 {
+		s.next++
+		s.mu.Unlock()
+		return r.prepare(index), 0
+	}
+	next := s.ahead[0]
+	s.ahead[0], s.ahead = nil, s.ahead[1:]
 	s.mu.Unlock()
-	if over {
-		return nil
-	}
-	s.run.arrived.Add(1)
-	a := s.run.prepare(index)
-	if spare != nil {
-		spare.GiveTo(a.call)
-	}
-	return a
+	start := time.Now()
+	cost := <-next.dialled
+	return next.arrival, min(cost, time.Since(start))
 }
 
-// close drops the connections that were left when the load ended.
+// close drops the successors that were left when the load ended.
 func (s *supply) close() {
-	for _, spare := range s.spares {
-		spare.Close()
+	for _, next := range s.ahead {
+		next.giveUp()
+		<-next.dialled
+		next.call.Close()
 	}
 }

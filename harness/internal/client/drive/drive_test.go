@@ -335,3 +335,18 @@ func TestAClosedLoopDialsBeforeAReplyEndsAndNoMoreThanItNeeds(t *testing.T) {
 		assert.Len(t, r.dials, 11)
 	})
 }
+
+func TestAClosedLoopBuildsEachRequestBeforeItIsDueAndSendsThemInOrder(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 10 * ms, TPOT: 10 * ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
+		slow := func(index int) workload.Script {
+			time.Sleep(traffic.Lead / 2)
+			return script(index, 100)
+		}
+		// The fourth is built before the time is up, and is due after.
+		records := r.run(t.Context(), drive.Load{Script: slow, Concurrency: 1, Duration: 2900 * ms})
+		assert.Equal(t, []record.Millis{0, 0, 0}, column(records, lag))
+		for i, rec := range records {
+			assert.Equal(t, i, rec.Index)
+		}
+	})
+}

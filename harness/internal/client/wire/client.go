@@ -4,8 +4,9 @@
 // Requests and reply heads are net/http's. Its Transport is not used: it costs
 // two more goroutines a stream, and its body reader holds back bytes that have
 // arrived until the rest of their chunk has, which would move their timestamps.
-// Bodies are pushed through the framing as they are read instead, on the
-// caller's goroutine. What an event means is the business of package dialect.
+// Bodies are pushed through the framing as they are read instead: on Linux
+// by one loop for each core, and elsewhere on the caller's goroutine.
+// What an event means is the business of package dialect.
 package wire
 
 import (
@@ -44,27 +45,23 @@ type Client struct {
 	config   Config
 	sessions tls.ClientSessionCache
 	watchdog *watchdog // nil on an injected network, whose clock may be virtual
-	stamping io.Closer // nil without kernel timestamps
-	readers  sync.Pool // of *bufio.Reader, for heads
-	buffers  sync.Pool // of *readBuffer, borrowed for one read
+	readers  *readers  // nil without kernel timestamps
+	heads    sync.Pool // of *bufio.Reader
 }
-
-type readBuffer [32 << 10]byte
 
 // New returns a client, which must be closed.
 func New(config Config) *Client {
 	c := &Client{config: config, sessions: tls.NewLRUClientSessionCache(0)}
-	c.readers.New = func() any { return bufio.NewReader(nil) }
-	c.buffers.New = func() any { return new(readBuffer) }
+	c.heads.New = func() any { return bufio.NewReader(nil) }
 	if config.Dial == nil {
-		c.stamping = startStamping()
-		c.watchdog = startWatchdog()
+		c.readers = startReaders()
+		c.watchdog = startWatchdog(c.readers)
 	}
 	return c
 }
 
 // KernelStamps reports whether arrivals are the kernel's receive times instead of the times of reads.
-func (c *Client) KernelStamps() bool { return c.stamping != nil }
+func (c *Client) KernelStamps() bool { return c.readers != nil }
 
 // CatchUp returns at once while the process keeps up with its sockets, and
 // otherwise when it has read what was waiting. Call it before costly work that
@@ -76,13 +73,13 @@ func (c *Client) CatchUp(done <-chan struct{}) {
 	}
 }
 
-// Close stops the client's goroutine. Exchanges are closed by their owners.
+// Close stops the client's goroutines. Exchanges are closed by their owners.
 func (c *Client) Close() {
 	if c.watchdog != nil {
 		c.watchdog.stop()
 	}
-	if c.stamping != nil {
-		c.stamping.Close()
+	if c.readers != nil {
+		c.readers.stop()
 	}
 }
 

@@ -73,17 +73,6 @@ func (e *Exchange) Connect(ctx context.Context, timeout time.Duration) (cost tim
 	return max(0, cost-l.yielded), nil
 }
 
-// Spare returns an exchange with the same target and no request, whose connection another can adopt.
-func (e *Exchange) Spare() *Exchange { return &Exchange{target: e.target} }
-
-// Adopt takes over the connection of a spare, if that leads to e's own target, and closes the spare. Waiting for it has cost so much.
-func (e *Exchange) Adopt(spare *Exchange, cost time.Duration) {
-	if e.Connecting += cost; e.link == nil && spare.target == e.target {
-		e.link, e.dialled, e.dialTime, spare.link = spare.link, spare.dialled, spare.dialTime, nil
-	}
-	spare.Close()
-}
-
 // A connection that idled for staleAfter may meet the server's idle timeout just
 // as the request is on its way. That shows within a round trip, give or take staleSlack.
 const (
@@ -152,11 +141,11 @@ func (e *Exchange) roundTrip(ctx context.Context, idled bool) (resp *Response, s
 	}
 
 	head := &io.LimitedReader{R: l.top, N: MaxHead}
-	reader := l.client.readers.Get().(*bufio.Reader)
+	reader := l.client.heads.Get().(*bufio.Reader)
 	reader.Reset(head)
 	defer func() {
 		reader.Reset(nil)
-		l.client.readers.Put(reader)
+		l.client.heads.Put(reader)
 	}()
 	if _, err = reader.Peek(1); err != nil {
 		if e.unwritten != nil {

@@ -27,7 +27,7 @@ func newLink(c *Client, raw net.Conn) *link {
 		// at some 470 requests a second. A reset frees it at once.
 		_ = tcp.SetLinger(0)
 		if c.KernelStamps() {
-			l.socket = newSocket(tcp, &l.arrivals)
+			l.socket = newSocket(tcp, l)
 		}
 	}
 	return l
@@ -56,10 +56,10 @@ func (l *link) yield() {
 	l.yielded += time.Since(start)
 }
 
-// pump passes everything that arrives to take, until take or a read fails.
+// pump passes everything that arrives to take, until take or a read fails. Take must not wait, as other streams may share its goroutine.
 func (l *link) pump(take func([]byte) error) error {
 	if l.socket != nil {
-		return l.socket.pump(l, take)
+		return l.socket.pump(take)
 	}
 	buf := make([]byte, 2<<10) // held while the stream waits, so small
 	for {
@@ -79,10 +79,18 @@ func (l *link) pump(take func([]byte) error) error {
 func (l *link) expire(t time.Time) {
 	l.deadline = t
 	_ = l.SetDeadline(t) // fails only once closed, which the next read reports
+	if l.socket != nil {
+		l.socket.expire(t)
+	}
 }
 
 // close drops the socket, with no TLS farewell that could block.
-func (l *link) close() { l.Close() }
+func (l *link) close() {
+	l.Close()
+	if l.socket != nil {
+		l.socket.close()
+	}
+}
 
 // doubt returns how much earlier than the latest arrival its oldest bytes may
 // have come: not before the arrival before it, nor while this process kept up.

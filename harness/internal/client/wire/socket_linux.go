@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"cmp"
-	"errors"
 	"io"
 	"net"
 	"os"
@@ -17,7 +15,7 @@ import (
 // is open, or nil. The kernel switches stamping on some time after the first
 // socket asks and off after the last has gone, so that without it the first
 // packet of a lone request would have no stamp.
-func startStamping() io.Closer {
+func startStamping() *os.File {
 	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil
@@ -46,36 +44,39 @@ func growDescriptorTable(fd int) {
 
 // socket reads a TCP connection together with the kernel's timestamps, without allocating.
 type socket struct {
-	raw      syscall.RawConn
-	arrivals *arrivals
-	try      func(fd uintptr) bool // s.receive, bound once
+	link *link
+	raw  syscall.RawConn
+	try  func(fd uintptr) bool // s.receive, bound once
 
-	// A step of the pump holds the descriptor, and allows one read of it that does not wait.
-	pumped, spent bool
-	fd            uintptr
+	// A body is read by a reader, whose lock guards these.
+	reader *reader
+	fd     int                // a descriptor of its own, once the pump has begun
+	take   func([]byte) error // nil unless the pump runs
+	spent  bool               // this step has had its one read
+	ended  chan error
+	alarm  *time.Timer
 
 	// The arguments and results of receive.
 	into    []byte
 	n       int
 	err     error
-	drained bool // nothing is left to read, not even the end of the stream
+	drained bool // no data is left to read
 
 	header  unix.Msghdr
 	vector  unix.Iovec
-	control [8]uint64 // room for a timestamp and a count, aligned
+	control [4]uint64 // room for a timestamp, aligned
 }
 
-func newSocket(conn *net.TCPConn, a *arrivals) *socket {
+const noDescriptor = -1
+
+func newSocket(conn *net.TCPConn, l *link) *socket {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return nil
 	}
-	// A refused option shows as reads without a stamp, or that never count as drained.
-	_ = raw.Control(func(fd uintptr) {
-		_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1)
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_INQ, 1)
-	})
-	s := &socket{raw: raw, arrivals: a}
+	// A refused option shows as reads without a stamp.
+	_ = raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1) })
+	s := &socket{link: l, raw: raw, reader: l.client.readers.next(), fd: noDescriptor}
 	s.try = s.receive
 	s.header.Iov, s.header.Control = &s.vector, (*byte)(unsafe.Pointer(&s.control))
 	s.header.SetIovlen(1)
@@ -91,9 +92,9 @@ func (s *socket) read(p []byte) (int, error) {
 	}
 	var err error
 	switch s.into = p; {
-	case !s.pumped:
+	case s.take == nil:
 		err = s.raw.Read(s.try)
-	case s.spent || !s.receive(s.fd):
+	case s.spent || !s.receive(uintptr(s.fd)):
 		err = errSpent
 	}
 	s.into, s.spent = nil, true
@@ -122,72 +123,23 @@ func (s *socket) receive(fd uintptr) bool {
 	case n == 0:
 		s.err = io.EOF
 	default:
-		s.n = int(n)
+		s.n, s.drained = int(n), int(n) < len(s.into)
 		at := now()
-		if s.arrivals.stepped(at) {
+		if s.link.stepped(at) {
 			at = now() // or the thread was interrupted between reading the two clocks
 		}
-		s.arrivals.note(at, s.parseControl())
+		s.link.note(at, s.stamp())
 	}
 	return true
 }
 
-// parseControl sets s.drained and returns the stamp in Unix nanoseconds, or 0.
-func (s *socket) parseControl() (stamp int64) {
-	for at := 0; at+unix.CmsgLen(0) < int(s.header.Controllen); {
-		message := (*unix.Cmsghdr)(unsafe.Add(unsafe.Pointer(&s.control), at))
-		data := unsafe.Add(unsafe.Pointer(message), unix.CmsgLen(0))
-		switch {
-		case message.Level == unix.SOL_SOCKET && message.Type == unix.SCM_TIMESTAMPNS:
-			stamp = (*unix.Timespec)(data).Nano()
-		case message.Level == unix.IPPROTO_TCP && message.Type == unix.TCP_CM_INQ:
-			s.drained = *(*int32)(data) == 0
-		}
-		at += unix.CmsgSpace(int(message.Len) - unix.CmsgLen(0))
+// stamp returns that of the latest read in Unix nanoseconds, or 0.
+func (s *socket) stamp() int64 {
+	message := (*unix.Cmsghdr)(unsafe.Pointer(&s.control))
+	if int(s.header.Controllen) < unix.CmsgLen(0) || message.Level != unix.SOL_SOCKET || message.Type != unix.SCM_TIMESTAMPNS {
+		return 0
 	}
-	return stamp
-}
-
-// recheck is how often a waiting stream reads without being woken. The kernel
-// does not count a reset as left to read, so one that came together with data
-// wakes nobody a second time.
-const recheck = time.Second
-
-// pump is [link.pump] at one system call an event. An ordinary read starts with
-// an attempt that finds nothing, because the runtime forgets readiness between
-// calls. Staying inside one call keeps it, so a drained socket can wait at once.
-func (s *socket) pump(l *link, take func([]byte) error) error {
-	var failed error
-	step := func(fd uintptr) bool {
-		buf := l.client.buffers.Get().(*readBuffer)
-		s.pumped, s.fd, s.spent = true, fd, false
-		for failed == nil { // TLS gives one record at a time
-			n, err := l.top.Read(buf[:])
-			if n > 0 {
-				failed = take(buf[:n])
-			}
-			if err == errSpent { //nolint:errorlint // never wrapped, and met for every event
-				break
-			}
-			failed = cmp.Or(failed, err)
-		}
-		s.pumped = false
-		l.client.buffers.Put(buf)
-		return failed != nil || !s.drained
-	}
-	for failed == nil {
-		wake := time.Now().Add(recheck)
-		if !l.deadline.IsZero() && l.deadline.Before(wake) {
-			wake = l.deadline
-		}
-		_ = l.SetReadDeadline(wake) // fails only once closed, which the read reports
-		err := s.raw.Read(step)
-		early := l.deadline.IsZero() || time.Now().Before(l.deadline)
-		if err != nil && (!early || !errors.Is(err, os.ErrDeadlineExceeded)) {
-			return err
-		}
-	}
-	return failed
+	return (*unix.Timespec)(unsafe.Add(unsafe.Pointer(message), unix.CmsgLen(0))).Nano()
 }
 
 // hungUp reports whether the peer has already closed the connection.

@@ -3,21 +3,31 @@
 package wire
 
 import (
-	"io"
 	"net"
+	"time"
 )
 
-// socket is never made here: only Linux stamps TCP data as it is received.
-type socket struct{ kernelSocket }
+// Readers and sockets are never made here: only Linux stamps TCP data as it is received.
+type (
+	readers struct{ kernelReaders }
+	socket  struct{ kernelSocket }
+)
+
+type kernelReaders interface {
+	readAll()
+	stop()
+}
 
 type kernelSocket interface {
 	read(p []byte) (int, error)
-	pump(l *link, take func([]byte) error) error
+	pump(take func([]byte) error) error
+	expire(t time.Time)
 	hungUp() bool
+	close()
 }
 
-func startStamping() io.Closer { return nil }
+func startReaders() *readers { return nil }
 
-func newSocket(*net.TCPConn, *arrivals) *socket { return nil }
+func newSocket(*net.TCPConn, *link) *socket { return nil }
 
 func newPulse() pulse { return newTickerPulse() }

@@ -20,6 +20,7 @@ type Stream struct {
 }
 
 // Handler is given each event and says whether it is output. An error, which must be a [Failure], ends the stream.
+// It must not wait, as other streams may share its goroutine.
 type Handler func(Event) (output bool, err error)
 
 // Stream reads the body as events, to its end or to the first error.

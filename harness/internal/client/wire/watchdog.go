@@ -51,12 +51,16 @@ func newTickerPulse() pulse {
 	}
 }
 
-func startWatchdog() *watchdog {
+// startWatchdog beats only once the readers, if there are any, have read what was waiting.
+func startWatchdog(readers *readers) *watchdog {
 	w := &watchdog{pulse: newPulse(), done: make(chan struct{}), line: make(chan struct{}, 1), beaten: make(chan struct{}, 1)}
 	w.ran(time.Now())
 	go func() {
 		defer close(w.done)
 		for w.pulse.wait() {
+			if readers != nil {
+				readers.readAll()
+			}
 			w.ran(time.Now())
 		}
 	}()
@@ -104,7 +108,7 @@ func (w *watchdog) stalled(t time.Time) time.Duration {
 }
 
 // catchUp waits for the next beat if that is overdue, first come first served.
-// The beat stands in the same queue as the sockets, so they are read first.
+// The sockets that are ready are read before each beat.
 func (w *watchdog) catchUp(done <-chan struct{}) {
 	select {
 	case w.line <- struct{}{}:
