@@ -32,7 +32,7 @@ const prefix = "SLOBENCH_"
 // The tags are the one description of each variable (see [variable]), from which
 // docs/settings.md is generated.
 type Settings struct {
-	URL         string                     `env:"URL" json:"url,omitempty" topic:"Endpoint" is:"url,noplan" example:"http://localhost:8000" doc:"The URL of the server. The scheme, '/v1' and the route are optional. If it is unset, slobench measures the [built-in simulator](suites.md#the-built-in-endpoint). If it is set but empty, that is an error."`
+	URL         string                     `env:"URL" json:"url,omitempty" topic:"Endpoint" is:"url,noplan" example:"http://localhost:8000" doc:"The URL of the server. The scheme, '/v1' and the route are optional. If it is unset, slobench measures the [built-in simulator](suites.md#the-built-in-simulator). If it is set but empty, that is an error."`
 	APIKey      string                     `env:"API_KEY" json:"-" is:"secret,noplan" example:"sk-123" doc:"The bearer token for 'SLOBENCH_URL'. It is sent to a config of a plan only if that config names this variable in 'api_key_env'."`
 	RequireLive bool                       `env:"REQUIRE_LIVE" json:"require_live" is:"neutral" default:"false" example:"1" doc:"Refuses to measure the simulator. Set it in CI, so that a missing URL cannot pass."`
 	Model       string                     `env:"MODEL" json:"model,omitempty" example:"Qwen/Qwen3-8B" doc:"The model to ask for. You can leave it unset if the server has only one."`

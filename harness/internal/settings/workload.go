@@ -18,7 +18,7 @@ import (
 )
 
 type workloadVariable struct {
-	Workload string `env:"WORKLOAD" topic:"Workload" example:"chat" doc:"A preset ('chat', 'rag', 'code', 'summarize', 'reasoning', 'agent', 'mixed') or a [workload file](plans.md#workloads). The other variables of this section override its values, for every class of request in it."`
+	Workload string `env:"WORKLOAD" topic:"Workload" example:"chat" doc:"A preset ('chat', 'rag', 'code', 'summarize', 'reasoning', 'agent', 'mixed') or a [workload file](workloads.md#mixes). The other variables of this section override its values, for every class of request in it."`
 }
 
 type classVariables struct {
@@ -31,7 +31,7 @@ type classVariables struct {
 	Nonce        bool               `env:"DATASET_NONCE" default:"false" example:"1" doc:"Starts each of the dataset's prompts with a short tag that never repeats. Use it if the server's prefix cache cannot be bypassed."`
 	PrefixTokens int                `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024" doc:"How many tokens at the start of each prompt are [shared with other prompts](workloads.md#shared-prefixes)."`
 	PrefixGroups int                `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8" doc:"How many different prefixes there are. If it is unset, there is one."`
-	Turns        int                `env:"TURNS" min:"1" max:"1000" example:"3" doc:"How many turns each [session](workloads.md#conversations) has. Later turns include the server's real replies. If it is unset, each request stands alone."`
+	Turns        int                `env:"TURNS" min:"1" max:"1000" example:"3" doc:"How many turns each [session](workloads.md#sessions) has. Later turns include the server's real replies. If it is unset, each request stands alone."`
 	TurnInput    workload.Length    `env:"TURN_TOKENS" example:"uniform:50:500" doc:"The length of the new message in each synthetic turn after the first. If it is unset, it is 'SLOBENCH_INPUT_TOKENS'."`
 	ThinkTime    time.Duration      `env:"THINK_TIME" default:"0s" example:"2s" doc:"The pause between a reply and the next turn."`
 	RepeatToken  *int               `env:"REPEAT_TOKEN" max:"16777216" example:"100" doc:"Fills every prompt with this one token id. All prompts are then alike, so a prefix cache serves them if it is on."`
