@@ -26,7 +26,7 @@ const ciCommands = "::error::shown##[error]a##vso[task.complete]b##teamcity[mess
 func assertStaysText(t *testing.T, j *job) {
 	t.Helper()
 	assert.Contains(t, j.text(), "error::shown", j.Args)
-	assert.NotRegexp(t, `(?m)^\s*::|##(vso|teamcity)?\[`, j.text(), j.Args)
+	assert.NotRegexp(t, `(?m)^\s*::|##(vso|teamcity)?\[`, j.output.String(), j.Args)
 }
 
 // refusing returns the URL of a server that answers every other measured request with status 502 and a body of its own.

@@ -8,9 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
 )
@@ -65,7 +68,23 @@ func (j *job) exits(status int) *job {
 	return j
 }
 
-func (j *job) text() string { return j.output.String() }
+// text returns the output, with each paragraph that was wrapped in one line again.
+func (j *job) text() string {
+	var lines []string
+	previous := 0 // characters
+	for line := range strings.SplitSeq(j.output.String(), "\n") {
+		if m := continued.FindStringSubmatch(line); m != nil && previous > 0 && previous <= 120 && previous+1+utf8.RuneCountInString(m[2]) > 120 {
+			lines[len(lines)-1] += " " + line[len(m[1]):]
+		} else {
+			lines = append(lines, line)
+		}
+		previous = utf8.RuneCountInString(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// continued matches the indent and the first word of a line that may continue a paragraph.
+var continued = regexp.MustCompile(`^((?:#  )?  )(\S+)`)
 
 // The stored files are read with types of their own, as a user's script would.
 type (

@@ -50,7 +50,7 @@ func TestUsersOwnSuites(t *testing.T) {
 		"every server must hold a row":           {"EveryServerMustHoldARow", nil, 1, "FAILED: slobench own (simulated)\nbad: rate=100: "},
 		"a row that is forgotten":                {"OneRowIsForgotten", nil, 1, "b: skipped: it is required, but the test did not send it"},
 		"no valid load is no pass":               {"OnlyAnInvalidOptionalRow", []string{"SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens"}, 1, "INVALID: slobench own"},
-		"a panic is no pass":                     {"Panic", nil, 2, "FAILED: slobench own (simulated)\nthe test panicked"},
+		"a panic is no pass":                     {"Panic", nil, 2, "FAILED: the test panicked"},
 		"loads at once are refused":              {"LoadsAtOnce", nil, 1, "its tests cannot be parallel"},
 		"prompts take a workload's length":       {"Prompts", []string{"SLOBENCH_OUTPUT_TOKENS=", "SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "output_tokens: 7")}, 0, " / 7 out"},
 		"a row that is never sent":               {"ARowThatIsNeverSent", nil, 1, "concurrency=1: skipped: it is required"},
@@ -140,7 +140,7 @@ func TestATestsOwnFailureOutlastsANarrowerResume(t *testing.T) {
 func TestATestsOwnFailureOutlastsALooserSLO(t *testing.T) {
 	t.Parallel()
 	text := slobench(t, nil, "rank", own(t, "OwnFailureBesideAMiss").exits(1).out, "--tpot-slo", "1m").exits(0).text()
-	assert.Contains(t, text, "FAILED: slobench own (simulated)\nthe test failed")
+	assert.Regexp(t, `(?s)^FAILED: the test failed.*\nFAILED: slobench own \(simulated\)`, text)
 }
 
 func TestAStallWithNoLimitIsStatedBesideTheVerdict(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -89,7 +88,7 @@ func judgeAgain(path string, change verdict.Change) (*result.Run, *surface.Surfa
 func printSweep(cmd *cobra.Command, s *surface.Surface, asJSON bool) error {
 	warnings := ""
 	for _, warning := range slices.Concat(s.Run.Notes, report.Caveats(s.Run), report.Faults(s.Run, s.Ranking), report.Cautions(s.Run, s.Ranking)) {
-		warnings += "Warning: " + plain.Line(warning) + "\n"
+		warnings += report.Prose("Warning: " + warning)
 	}
 	if asJSON {
 		fmt.Fprint(cmd.ErrOrStderr(), warnings)
@@ -98,6 +97,6 @@ func printSweep(cmd *cobra.Command, s *surface.Surface, asJSON bool) error {
 	if warnings != "" {
 		warnings = "\n" + warnings
 	}
-	_, err := fmt.Fprint(cmd.OutOrStdout(), s.Contract.String()+"\n"+report.RankingText(s.Ranking)+warnings)
+	_, err := fmt.Fprint(cmd.OutOrStdout(), report.RankingText(s.Ranking)+"\n"+s.Contract.String()+"\n"+warnings)
 	return err
 }

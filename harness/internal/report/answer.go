@@ -9,7 +9,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// Answer returns what a run found, in one sentence or two that open with its outcome, such as
+// Answer returns what a run found, in a sentence that opens with its outcome and any that limit it, such as
 // "PASSED: the server held the SLO at the required 2 requests/s and up to 4, but not at 8."
 // It holds outside text, and is not escaped.
 func Answer(run *result.Run) string {
@@ -17,6 +17,9 @@ func Answer(run *result.Run) string {
 	switch run.Status {
 	case result.Passed:
 		a = passed(run)
+		if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
+			a.add(plain.Count(u.NoTokens+u.OverContext, "row") + " of the trace could not be sent")
+		}
 	case result.Running:
 		a.claim = "the run has not ended, so it has no verdict yet; " + completed(run)
 	case result.Interrupted:
@@ -27,8 +30,16 @@ func Answer(run *result.Run) string {
 	return a.text(run.Outcome(), run.Simulated)
 }
 
-// An answer is a claim, which follows the outcome, and perhaps a sentence that limits it. Neither has its full stop.
+// An answer is a claim, which follows the outcome, and perhaps sentences that limit it. Neither has its last full stop.
 type answer struct{ claim, rider string }
+
+// add appends a sentence to the rider.
+func (a *answer) add(sentence string) {
+	if a.rider != "" {
+		a.rider += ". "
+	}
+	a.rider += sentence
+}
 
 func (a answer) text(outcome result.Status, simulated bool) string {
 	text := strings.ToUpper(string(outcome)) + ": " + strings.TrimRight(a.claim, ".: ")
@@ -65,10 +76,7 @@ func passed(run *result.Run) answer {
 		a = loadsAnswer(run)
 	}
 	if bursts(run) != nil {
-		a.rider = "Only a burst was tested, which does not show that a required rate is sustained"
-	}
-	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
-		a.rider = plain.Count(u.NoTokens+u.OverContext, "row") + " of the trace could not be sent"
+		a.add("Only a burst was tested, which does not show that the server can keep a required rate up")
 	}
 	return a
 }
@@ -80,21 +88,23 @@ func fellShort(run *result.Run) answer {
 		return answer{claim: "the run did not pass"}
 	}
 	a := problemAnswer(run, run.Problems[i])
-	if best := run.Best; a.rider == "" && len(run.Configs) > 1 && best != nil && best.Config != "" && best.TargetRate == 0 {
-		a.rider = "Apart from that, " + choice(run, *best, plain.Figure(best.RatePerGPU))
-	} else if others := len(run.Problems) - 1; a.rider == "" && others > 0 {
-		a.rider = "The run has " + plain.Count(others, "more problem")
+	if best := run.Best; len(run.Configs) > 1 && best != nil && best.Config != "" && best.TargetRate == 0 {
+		a.add("Apart from that, " + choice(run, *best, plain.Number(plain.Round(best.RatePerGPU, 3))))
+	}
+	if others := len(run.Problems) - 1; others > 0 {
+		a.add("The run has " + plain.Count(others, "more problem"))
 	}
 	return a
 }
 
 // problemAnswer finds what a problem is about. It quotes one that is about no gate, load, search or server.
 func problemAnswer(run *result.Run, p result.Problem) answer {
-	if run.Gate != nil && strings.HasSuffix(p.Text, run.Gate.Reason) {
+	if run.Gate != nil && run.Gate.Outcome != result.Passed && strings.HasSuffix(p.Text, run.Gate.Reason) {
 		return gateAnswer(run.Gate)
 	}
 	for _, l := range run.Loads {
-		if f, short := verdict.Trial(run, l); short && f.Problem == p {
+		if f, short := verdict.Trial(run, l); short && f.Problem == p ||
+			l.State == result.Completed && !l.Decided() && p.Text == run.Qualify(l.Config, l.Explain()) {
 			return shortLoad(run, l)
 		}
 	}
@@ -141,7 +151,7 @@ func noneMet(run *result.Run, status result.Status) answer {
 	if status == result.Failed {
 		return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " held " + what}
 	}
-	return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " was shown to hold " + what + ", but some could not be judged"}
+	return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " was shown to hold " + what + ", and some could not be judged"}
 }
 
 const perSecond = " requests/s"

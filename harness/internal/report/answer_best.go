@@ -22,15 +22,25 @@ func rankAnswer(run *result.Run) (a answer, ranked bool) {
 	if leader.Held == 0 || len(run.Configs) == 1 && (leader.NonMonotone || !run.SweptSettings()) {
 		return a, false
 	}
-	if len(run.Configs) == 1 {
+	switch {
+	case len(run.Configs) == 1:
 		a.claim = reach(run, r, leader)
-	} else if leader.AtLeast() {
+	case leader.AtLeast():
 		a.claim = choice(run, best, plain.Short(best.RatePerGPU)+" or more")
-	} else {
+	default:
 		a.claim = choice(run, best, plain.Short(best.RatePerGPU))
 	}
-	if r.Load(leader.Config.Name, leader.Held).TooShort() {
-		a.rider = "The load at " + plain.Short(leader.Held) + perSecond + " was too short to show that it is sustained"
+	if len(r.Tiers) > 1 { // the others may have other winners
+		a.claim = "under " + r.Tiers[0].String() + ", " + a.claim
+	}
+	name := leader.Config.Name
+	if i := slices.IndexFunc(r.Rates, func(rate float64) bool { l := r.Load(name, rate); return l != nil && l.Required && !l.Holds() }); i >= 0 {
+		a.add(name + " was not shown to hold the required " + plain.Short(r.Rates[i]) + perSecond)
+	} else if leader.NonMonotone {
+		a.add(name + " missed the SLO at a lower rate")
+	}
+	if l := r.Load(name, leader.Held); l.TooShort() && !l.Required { // of a required one, [passed] says so
+		a.add("The load at " + plain.Short(leader.Held) + perSecond + " was too short to show that the server can keep it up")
 	}
 	return a, true
 }
@@ -50,7 +60,7 @@ func reach(run *result.Run, r *verdict.Ranking, s verdict.Standing) string {
 	case s.Held == r.Rates[len(r.Rates)-1]:
 		return claim + ", the highest rate tried"
 	case s.AtLeast():
-		return claim + ", and there is no verdict on a higher rate"
+		return claim + ", and its limit above that is not known"
 	case r.Load(s.Config.Name, s.Failed).Verdict() == result.Unsustained:
 		return claim + ", but could not keep up with " + plain.Short(s.Failed)
 	}
@@ -61,10 +71,10 @@ func reach(run *result.Run, r *verdict.Ranking, s verdict.Standing) string {
 func choice(run *result.Run, best result.Best, perGPU string) string {
 	field := plain.Count(len(run.Configs), "config")
 	if absent := len(best.Unmeasured) + len(best.Predicted); absent > 0 {
-		field = fmt.Sprintf("the %d of %s that were measured", len(run.Configs)-absent, field)
+		field = fmt.Sprintf("%s (of %d)", plain.Count(len(run.Configs)-absent, "measured config"), len(run.Configs))
 	}
 	if best.BelowRequired != nil {
-		field = "the configs that hold the required rate"
+		field = "the configs that were shown to hold the required rate"
 	}
 	rate := perGPU + perSecond + " per GPU"
 	switch {
@@ -88,21 +98,22 @@ func searchAnswer(run *result.Run) (a answer) {
 	best := verdict.BestSearched(run, verdict.Goal{})
 	switch {
 	case best == nil || best.Config == "":
-		return answer{claim: "a capacity was found in " + plain.Count(len(run.Capacity), "run") + " of the search"}
+		found := slices.DeleteFunc(slices.Clone(run.Capacity), func(c result.Capacity) bool { return c.Rate == 0 })
+		return answer{claim: fmt.Sprintf("%d of %d searches found a rate that holds the SLO", len(found), len(run.Capacity))}
 	case len(run.Configs) > 1:
 		a.claim = choice(run, *best, plain.Figure(best.RatePerGPU))
 	default:
-		a.claim = subject(run, best.Config) + " sustains " + plain.Figure(best.Rate) + perSecond + " within the SLO" + ceiling(run.Capacity)
+		a.claim = subject(run, best.Config) + " held the SLO at " + plain.Figure(best.Rate) + perSecond + ceiling(run.Capacity)
 		if required := run.RequiredRate(); required > 0 {
-			a.claim += "; " + plain.Short(required) + " is required"
+			a.add("The required rate is " + plain.Short(required) + perSecond)
 		}
 	}
 	if target := run.Settings.TargetRate; target > 0 {
 		size := verdict.BestSearched(run, verdict.Goal{TargetRate: target})
-		a.rider = fmt.Sprintf("For %s%s, deploy %s of %s on %s", plain.Short(target), perSecond, plain.Count(size.Replicas, "replica"), subject(run, size.Config), GPUs(size.GPUs))
+		a.add(fmt.Sprintf("For %s%s, deploy %s of %s on %s", plain.Short(target), perSecond, plain.Count(size.Replicas, "replica"), subject(run, size.Config), GPUs(size.GPUs)))
 	}
 	if searchOf(run, best.Config, func(c result.Capacity) bool { return c.Hurried }) {
-		a.rider = "The budget cut the deciding probe short, so that rate may be too high"
+		a.add("The search had too little time to confirm that rate, so it may be too high")
 	}
 	return a
 }
@@ -116,7 +127,7 @@ func ceiling(searches []result.Capacity) string {
 		}
 		upper = max(upper, c.Upper)
 	}
-	return ", but not " + plain.Figure(upper)
+	return ", and its limit is at most " + plain.Figure(upper)
 }
 
 // shortSearch says how one search fell short.

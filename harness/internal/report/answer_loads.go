@@ -42,13 +42,19 @@ func loadsAnswer(run *result.Run) answer {
 	} else if len(run.Configs) == 1 {
 		who = subject(run, run.Configs[0].Name)
 	}
+	excuse := ", which the run does not require"
+	if len(run.Configs) > 1 {
+		excuse += " of them all"
+	}
 	switch {
 	case held != nil && notHeld != nil:
-		return answer{claim: who + " held the SLO " + at(held...) + ", but " + notAll + " " + at(notHeld...) + ", which the run does not require"}
+		return answer{claim: who + " held the SLO " + at(held...) + ", but " + notAll + " " + at(notHeld...) + excuse}
 	case held != nil:
 		return answer{claim: who + " held the SLO " + at(held...)}
+	case notHeld != nil && len(run.Configs) > 1:
+		return answer{claim: "not every config held the SLO " + at(notHeld...) + excuse}
 	case notHeld != nil:
-		return answer{claim: "the SLO was missed " + at(notHeld...) + ", but the run does not require it there"}
+		return answer{claim: who + " did not hold the SLO " + at(notHeld...) + excuse}
 	}
 	return answer{claim: "nothing that the run requires fell short"}
 }
@@ -106,7 +112,7 @@ func shortLoad(run *result.Run, l *result.Load) answer {
 	case l.Use == result.Timed:
 		return answer{fmt.Sprintf("%d of %d requests to %s failed %s", s.Failed, s.Requests, who, where), commonestFailure(s)}
 	case l.Verdict() == result.Unsustained:
-		return answer{claim: who + " could not keep up " + where + ": enough requests met the SLO, but the backlog kept growing"}
+		return answer{claim: who + " could not keep up " + where + ": enough requests met the SLO, but the queue of unfinished ones kept growing"}
 	}
 	a := answer{claim: fmt.Sprintf("%s did not hold the SLO %s: %d of %d requests met it, and %d had to", who, where, s.Tiers[0].Passed, s.Requests, s.Needed)}
 	if tier := s.Tiers[0]; tier.Passed >= s.Needed && tier.ShortClass != "" {

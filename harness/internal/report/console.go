@@ -24,11 +24,21 @@ type Console struct {
 	Benchmark bool
 }
 
+const comment = "#  "
+
+// width is how many characters of a line are left for text.
+func (c Console) width() int {
+	if c.Benchmark {
+		return plain.Width - len(comment)
+	}
+	return plain.Width
+}
+
 // Print writes text that is already safe for a terminal, and ends its last line.
 func (c Console) Print(text string) {
 	for line := range strings.Lines(strings.TrimSuffix(text, "\n") + "\n") {
 		if c.Benchmark {
-			line = strings.TrimSpace("#  "+line) + "\n"
+			line = strings.TrimSpace(comment+line) + "\n"
 		}
 		fmt.Fprint(c.Out, line)
 	}

@@ -31,11 +31,16 @@ func NewLive(c Console, run *result.Run) *Live {
 }
 
 // Say prints a line of outside text, unless it has been printed already. The first follows the run's title.
-func (l *Live) Say(line string) {
-	for _, line := range []string{l.title, line} {
-		if !slices.Contains(l.said, line) {
-			l.said = append(l.said, line)
-			l.Print(plain.Line(line))
+func (l *Live) Say(line string) { l.once(plain.Wrap(line, l.width())) }
+
+// Quote is [Live.Say] for a line with a command or a path, which stays whole so that it can be copied.
+func (l *Live) Quote(line string) { l.once(plain.Line(line)) }
+
+func (l *Live) once(text string) {
+	for _, text := range []string{plain.Wrap(l.title, l.width()), text} {
+		if !slices.Contains(l.said, text) {
+			l.said = append(l.said, text)
+			l.Print(text)
 		}
 	}
 }
@@ -73,7 +78,7 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 			how = settings.PublicURL(c.URL)
 		}
 		if slices.ContainsFunc(plan.Items, func(item forecast.Item) bool { return item.Config == c.Name }) {
-			l.Say(fmt.Sprintf("Config %s, %d GPUs: %s", c.Name, c.GPUs, how))
+			l.Quote(fmt.Sprintf("Config %s, %d GPUs: %s", c.Name, c.GPUs, how))
 		}
 	}
 	for _, load := range loads {
@@ -121,11 +126,12 @@ func (l *Live) End(run *result.Run, dir string) {
 		}
 	}
 	if !l.Benchmark {
-		l.Print(Text(run) + plain.Line("Results: "+dir))
+		l.Print("\n" + Text(run) + plain.Line("Results: "+dir))
 		return
 	}
 	// A benchmark's result lines are its table.
-	for _, line := range slices.Concat(Remarks(run, run.Loads, false), run.Notes, Caveats(run), []string{"Results: " + dir}) {
+	for _, line := range slices.Concat([]string{Answer(run)}, Remarks(run, run.Loads, false), run.Notes, Caveats(run)) {
 		l.Say(line)
 	}
+	l.Quote("Results: " + dir)
 }

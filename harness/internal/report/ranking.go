@@ -19,14 +19,13 @@ func Ranked(run *result.Run) *verdict.Ranking {
 }
 
 // RankingText returns a table for each tier, for a terminal.
-func RankingText(r *verdict.Ranking) (text string) {
+func RankingText(r *verdict.Ranking) string { return screen(tierBlocks(r)...) }
+
+func tierBlocks(r *verdict.Ranking) (blocks []block) {
 	for _, tier := range r.Tiers {
-		text += "\n" + Headline(r, tier) + "\n" + RankTable(r, tier).String()
-		for _, line := range Separation(r, tier) {
-			text += line + "\n"
-		}
+		blocks = append(blocks, block{Headline(r, tier), RankTable(r, tier), Separation(r, tier)})
 	}
-	return text
+	return blocks
 }
 
 // Headlines returns the [Headline] of each tier, followed by its [Separation].

@@ -10,61 +10,131 @@ import (
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// A block is a table or some lines of outside text, not yet escaped.
+// A block is a table with its caption and the lines below it. Any part may be empty. It holds outside text, not yet escaped.
 type block struct {
-	table plain.Table
-	lines []string
+	caption string
+	table   plain.Table
+	lines   []string
 }
 
-// Text returns the one screen that ends a run.
-func Text(run *result.Run) string {
+func (b block) text() (text string) {
+	if len(b.table.Rows) > 0 {
+		if text = b.table.String(); b.caption != "" {
+			text = Prose(b.caption) + text
+		}
+	}
+	return text + Prose(b.lines...)
+}
+
+func (b block) markdown() (text string) {
+	if len(b.table.Rows) > 0 {
+		if text = "\n" + b.table.Markdown(); b.caption != "" {
+			text = "\n" + plain.Markdown(b.caption) + "\n" + text
+		}
+	}
+	if len(b.lines) > 0 {
+		text += "\n"
+	}
+	for _, line := range b.lines {
+		text += "- " + plain.Markdown(line) + "\n"
+	}
+	return text
+}
+
+// Prose returns paragraphs of outside text for a terminal, each ended by a line break.
+func Prose(paragraphs ...string) string {
 	var b strings.Builder
-	for _, part := range append(body(run, false), block{lines: slices.Concat(Outcome(run), Caveats(run))}) {
-		if len(part.table.Rows) > 0 {
-			b.WriteString("\n" + part.table.String())
-		} else if len(part.lines) > 0 {
-			b.WriteString("\n")
-		}
-		for _, line := range part.lines {
-			b.WriteString(plain.Line(line) + "\n")
-		}
+	for _, p := range paragraphs {
+		b.WriteString(wrap(p, plain.Width) + "\n")
 	}
 	return b.String()
 }
 
-// Rejudged returns [Text] for a run that was judged again, after the terms that it was judged by.
-func Rejudged(run *result.Run) (text string) {
-	for _, line := range Setup(run) {
-		text += plain.Line(line) + "\n"
+// wrap leaves a command in one line, so that it can be copied.
+func wrap(paragraph string, width int) string {
+	if strings.HasPrefix(paragraph, separate) {
+		return plain.Line(paragraph)
 	}
-	if run.Gate != nil { // whose screen has no table of loads
-		text += "\n" + LoadTable(run, run.Loads).String()
-	}
-	if ranking := verdict.Rank(run); ranking != nil && len(run.Configs) > 1 {
-		text += RankingText(ranking)
-	}
-	if !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Use == result.Asserted }) {
-		return text + Text(run) + "This run asserts no SLO, so a load that misses it does not fail the run. The table has each load's verdict.\n"
-	}
-	return text + Text(run)
+	return plain.Wrap(paragraph, width)
 }
 
-// Markdown returns summary.md, which has the verdict first and leaves no load out.
-func Markdown(run *result.Run) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "# %s: %s\n", plain.Markdown(Title(run)), run.Outcome())
-	head := []block{{lines: slices.Concat(Outcome(run)[1:], Caveats(run))}, {lines: Setup(run)}}
-	for _, part := range slices.Concat(head, body(run, true), []block{{lines: []string{"To reproduce: " + run.Command}}}) {
-		if len(part.table.Rows) > 0 {
-			b.WriteString("\n" + part.table.Markdown())
-		}
-		if len(part.lines) > 0 {
-			b.WriteString("\n")
-		}
-		for _, line := range part.lines {
-			b.WriteString("- " + plain.Markdown(line) + "\n")
+// packed puts as many whole sentences into each paragraph as fit one line.
+func packed(sentences []string) (lines []string) {
+	for _, s := range sentences {
+		if last := len(lines) - 1; last >= 0 && len(lines[last])+1+len(s) <= plain.Width {
+			lines[last] += " " + s
+		} else {
+			lines = append(lines, s)
 		}
 	}
+	return lines
+}
+
+// screen joins blocks for a terminal, with a blank line between them.
+func screen(blocks ...block) string {
+	var parts []string
+	for _, b := range blocks {
+		if text := b.text(); text != "" {
+			parts = append(parts, text)
+		}
+	}
+	return strings.Join(parts, "\n")
+}
+
+// Text returns the screen that ends a run: the answer, the evidence, and last the line that scripts look for.
+func Text(run *result.Run) string { return text(run, nil) }
+
+func text(run *result.Run, more []block) string {
+	answer := Answer(run)
+	blocks := slices.Concat([]block{{lines: []string{answer}}}, findings(run, false), loadBlocks(run, false), more)
+	outcome := Outcome(run)
+	return screen(append(blocks, block{lines: slices.Concat(packed(starts(run)), packed(Terms(tablesOf(blocks)...)))},
+		block{lines: slices.Concat(outcome[:1], unsaid(outcome[1:], answer), Caveats(run))})...)
+}
+
+// unsaid returns the problems that an answer does not quote in full.
+func unsaid(problems []string, answer string) []string {
+	return slices.DeleteFunc(slices.Clone(problems), func(p string) bool { return strings.Contains(answer, strings.TrimSuffix(p, ".")) })
+}
+
+// Rejudged returns [Text] for a run that was judged again, with the terms that it was judged by.
+func Rejudged(run *result.Run) string {
+	var more []block
+	if run.Gate != nil { // whose screen has no table of loads
+		more = append(more, block{table: LoadTable(run, run.Loads)})
+	}
+	if ranking := verdict.Rank(run); ranking != nil && len(run.Configs) > 1 {
+		more = append(more, tierBlocks(ranking)...)
+	}
+	setup := slices.Concat(servers(run), contracts(run))
+	if !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Use == result.Asserted }) {
+		setup = append(setup, "This run asserts no SLO, so a load that misses it does not fail the run. The table has each load's verdict.")
+	}
+	return text(run, append(more, block{lines: setup}))
+}
+
+// Markdown returns summary.md, which has the answer first and leaves no load out.
+func Markdown(run *result.Run) string {
+	var b strings.Builder
+	answer := Answer(run)
+	fmt.Fprintf(&b, "# %s: %s\n\n%s\n", plain.Markdown(Title(run)), run.Outcome(), plain.Markdown(answer))
+	section := func(title string, blocks ...block) {
+		var text strings.Builder
+		for _, part := range blocks {
+			text.WriteString(part.markdown())
+		}
+		if text.Len() > 0 && title != "" {
+			b.WriteString("\n## " + title + "\n")
+		}
+		b.WriteString(text.String())
+	}
+	found, loads := findings(run, true), loadBlocks(run, true)
+	section("", found...)
+	section("Problems", block{lines: unsaid(Outcome(run)[1:], answer)})
+	section("What the verdict does not cover", block{lines: Caveats(run)})
+	section("Loads", loads...)
+	section("Setup", block{lines: append(Setup(run), "To reproduce: "+run.Command)})
+	section("Terms", block{lines: Terms(tablesOf(slices.Concat(found, loads))...)})
 	return b.String()
 }
 
@@ -91,105 +161,57 @@ func Outcome(run *result.Run) []string {
 	return lines
 }
 
-// Setup says what was measured, and how.
-func Setup(run *result.Run) []string {
-	var lines []string
-	for _, c := range run.Configs {
-		if c.Server != nil {
-			lines = append(lines, Server(c))
-		}
-	}
-	lines = append(lines, starts(run)...)
-	for _, l := range run.Loads {
-		if l.Workload != "" {
-			lines = plain.AppendNew(lines, Contract(l))
-		}
-	}
-	return lines
-}
-
-// Server describes a config that has answered.
-func Server(c *result.Config) string {
-	s := c.Server
-	return fmt.Sprintf("Server %s: %s at %s, model %s, route %s", c.Name, c.Runtime, s.URL, s.Model, s.Route)
-}
-
-// starts has a line for each server that was launched or restarted, with the time that each start took.
-func starts(run *result.Run) (lines []string) {
-	for _, c := range run.Configs {
-		var times []string
-		for _, ready := range c.Ready {
-			times = append(times, ready.String())
-		}
-		if len(times) > 1 || len(times) == 1 && c.Server != nil && !c.Server.Simulated {
-			lines = append(lines, fmt.Sprintf("Time to ready of %s: %s.", c.Name, strings.Join(times, ", ")))
-		}
-	}
-	return lines
-}
-
-// Contract describes a load's requests and what is asked of them.
-func Contract(l *result.Load) string {
-	workload := l.Workload
-	if l.Server != nil {
-		workload += ", on the route " + l.Server.Route
-	}
-	return fmt.Sprintf("Workload: %s. SLO: %v.", workload, l.SLO)
-}
-
-// body returns the figures and the remarks on them. Unless full, it keeps to what fits a screen.
-func body(run *result.Run, full bool) []block {
-	loads := run.Loads
-	if !full && (run.Gate != nil || len(run.Capacity) > 0 || !slices.ContainsFunc(loads, measured)) {
-		loads = nil
-	}
-	var legend []string
-	if slices.ContainsFunc(loads, (*result.Load).TooShort) {
-		legend = []string{tooShortMark + " too short to tell whether it is sustained: send more requests, or run TestCapacity"}
-	}
-	blocks := []block{
-		{table: LoadTable(run, loads), lines: legend},
-		{table: PooledPartTable(run, loads)},
-		groupBlock(run, loads),
-		sessionBlock(run, loads),
-		{lines: slices.Concat(Remarks(run, loads, full), run.Notes)},
-	}
+// findings returns what the answer rests on: a gate's comparisons, a ranking, or what searches found.
+func findings(run *result.Run, full bool) []block {
+	blocks := gateBlocks(run)
 	if ranking := Ranked(run); ranking != nil {
-		blocks = append(blocks, rankingBlocks(run, ranking)...)
+		blocks = append(blocks, rankingBlock(run, ranking, full))
 	}
 	if len(run.Capacity) > 0 {
-		blocks = append(blocks, block{CapacityTable(run), capacityLines(run)}, block{table: PredictedTable(run)}, block{lines: Choice(run, run.Settings.GPUHourPrice)})
-	}
-	if full { // a page is read from its top, and a screen from its end
-		return append(gateBlocks(run.Gate), blocks...)
-	}
-	return append(blocks, gateBlocks(run.Gate)...)
-}
-
-func gateBlocks(v *result.Gate) []block {
-	if v == nil {
-		return nil
-	}
-	blocks := []block{{GateTable(v), []string{"Gate: " + v.Reason}}}
-	if v.Outputs != nil {
-		blocks = append(blocks, block{OutputTable(v.Outputs), OutputLines(v.Outputs)})
+		blocks = append(blocks, block{table: CapacityTable(run), lines: Choice(run, run.Settings.GPUHourPrice)},
+			block{table: PredictedTable(run)}, block{lines: capacityLines(run, full)})
 	}
 	return blocks
 }
 
-func measured(l *result.Load) bool { return l.Summary != nil }
-
-func rankingBlocks(run *result.Run, ranking *verdict.Ranking) []block {
-	lines := slices.Concat(Headlines(ranking), Faults(run, ranking), Cautions(run, ranking))
-	if len(run.Configs) == 1 {
-		return []block{{lines: lines}}
+func gateBlocks(run *result.Run) []block {
+	v := run.Gate
+	if v == nil {
+		return nil
 	}
-	return []block{{lines: []string{"Requests/s per GPU, from the rate that held to the one that failed, with the ranks that this allows:"}}, {Overview(ranking), lines}}
+	blocks := []block{{table: GateTable(v)}}
+	if !slices.ContainsFunc(run.Problems, func(p result.Problem) bool { return strings.HasSuffix(p.Text, v.Reason) }) {
+		blocks[0].lines = []string{"Gate: " + v.Reason}
+	}
+	if v.Outputs != nil {
+		blocks = append(blocks, block{table: OutputTable(v.Outputs), lines: OutputLines(v.Outputs)})
+	}
+	return blocks
 }
 
-func capacityLines(run *result.Run) []string {
+// rankingBlock has a table if configs compete. On a screen, a tier has no headline of its own if the answer says the same.
+func rankingBlock(run *result.Run, r *verdict.Ranking, full bool) (b block) {
+	if len(run.Configs) > 1 {
+		b = block{caption: "Requests/s per GPU, from the highest rate that held to the one that failed, and the rank (#) that this allows:", table: Overview(r)}
+	}
+	b.lines = Headlines(r)
+	if best := r.Best[r.Tiers[0]]; !full && run.Status == result.Passed && len(best.Contenders)+len(best.Unmeasured) == 0 {
+		if _, answered := rankAnswer(run); answered && (len(run.Configs) > 1 || run.Configs[0].GPUs == 1) {
+			b.lines = b.lines[1:]
+		}
+	}
+	b.lines = slices.Concat(b.lines, deaths(run), Cautions(run, r)) // [Remarks] tells of the invalid loads
+	return b
+}
+
+// capacityLines says in words what each search found. Of many searches, a screen has those that the choice is between.
+func capacityLines(run *result.Run, full bool) []string {
 	var lines []string
-	for _, c := range run.Capacity {
+	for _, c := range byRatePerGPU(run.Capacity) {
+		if best := run.Best; !full && len(run.Capacity) > mostNamed && best != nil && best.Config != "" &&
+			c.Config != best.Config && !slices.Contains(best.Contenders, c.Config) {
+			continue
+		}
 		line := "Capacity of " + c.Config + ": " + c.Note + PooledCapacity(run, c)
 		if c.Speed > 0 {
 			line += fmt.Sprintf(". That is %s times the trace's own speed", plain.Figure(c.Speed))
@@ -199,45 +221,51 @@ func capacityLines(run *result.Run) []string {
 	for _, l := range run.Loads {
 		if measured(l) && l.Summary.Failed > 0 {
 			f := l.Summary.Failures[0]
-			return append(lines, fmt.Sprintf("Requests failed during the search, first in %s: %d with %s (%s).", LoadLabel(run, l), f.Count, f.Kind, f.Example), bracketNote)
+			return append(lines, fmt.Sprintf("Requests failed during the search, first in %s: %d with %s (%s).", LoadLabel(run, l), f.Count, f.Kind, f.Example))
 		}
-	}
-	return append(lines, bracketNote)
-}
-
-const bracketNote = "The bracket is what was probed, not a confidence interval."
-
-// Remarks returns the failures, doubts, diagnoses and notes of the loads. Unless
-// full, notes are left out above a config's first load that did not hold.
-func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
-	var lines []string
-	missed := map[string]bool{}
-	for _, l := range loads {
-		add := func(text string) { lines = append(lines, LoadLabel(run, l)+": "+text) }
-		if l.State != result.Completed && (full || l.State == result.Stopped) {
-			add(string(l.State) + ": " + l.Reason)
-		}
-		if l.Summary == nil {
-			continue
-		}
-		for _, f := range l.Summary.Failures {
-			add(fmt.Sprintf("%d failed with %s: %s", f.Count, f.Kind, f.Example))
-		}
-		if l.State == result.Completed && !l.Decided() {
-			add(l.Summary.Explain())
-		}
-		if full || l.Required || !missed[l.Config] {
-			if l.Diagnosis != nil {
-				add(l.Diagnosis.Text)
-			}
-			for _, note := range l.Summary.Notes {
-				add(note)
-			}
-		}
-		if m := l.Metrics; m != nil && m.AcceptedLength != nil {
-			add(fmt.Sprintf("speculative decoding had a mean accepted length of %.2f tokens a step", *m.AcceptedLength))
-		}
-		missed[l.Config] = missed[l.Config] || l.Verdict() == result.Infeasible
 	}
 	return lines
+}
+
+func measured(l *result.Load) bool { return l.Summary != nil }
+
+// loadBlocks returns the figures of the loads and the remarks on them. Unless full, it keeps to what fits a screen.
+func loadBlocks(run *result.Run, full bool) []block {
+	loads := run.Loads
+	if !full && (run.Gate != nil || len(run.Capacity) > 0 || !slices.ContainsFunc(loads, measured)) {
+		loads = nil
+	}
+	caption := ""
+	if r := Ranked(run); !full && r != nil && len(run.Configs) > 1 {
+		loads, caption = deciding(r, loads), "The loads that decide this ranking (summary.md has every load, and the likely cause of each miss):"
+	}
+	var legend []string
+	if slices.ContainsFunc(loads, (*result.Load).TooShort) {
+		legend = []string{tooShortMark + " This load was too short to tell whether the server can keep that rate up. Send more requests, or run Capacity."}
+	}
+	remarks := block{lines: slices.Concat(Remarks(run, loads, full), run.Notes)}
+	if !full && slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Use == result.Compared }) {
+		return []block{remarks} // of a gate that could not finish
+	}
+	return []block{
+		{caption, LoadTable(run, loads), append(legend, GoodputNote(run, loads)...)},
+		{table: PooledPartTable(run, loads)},
+		groupBlock(run, loads),
+		sessionBlock(run, loads),
+		remarks,
+	}
+}
+
+// deciding returns the loads that bound each config in the first tier, and any that is amiss, the leader's first.
+func deciding(r *verdict.Ranking, loads []*result.Load) (kept []*result.Load) {
+	for _, s := range r.Standings[r.Tiers[0]] {
+		for _, l := range loads {
+			bounds := (l.Rate == s.Held || l.Rate == s.Failed) && (l.Confirms == "" || !l.Holds())
+			amiss := l.State != result.Skipped && (!l.Decided() || l.Summary.Failed > 0 || l.Rate < s.Held && !l.Holds())
+			if l.Config == s.Config.Name && (bounds || amiss) {
+				kept = append(kept, l)
+			}
+		}
+	}
+	return kept
 }

@@ -92,10 +92,8 @@ func replyTable(run *result.Run, loads []*result.Load) plain.Table {
 
 // CapacityTable returns a row for each search, the most per GPU first.
 func CapacityTable(run *result.Run) plain.Table {
-	found := slices.Clone(run.Capacity)
-	slices.SortStableFunc(found, func(a, b result.Capacity) int { return cmp.Compare(b.RatePerGPU, a.RatePerGPU) })
 	t := plain.Table{Header: []string{"config", "req/s", "per GPU", "passed", "bound above", "probes", "time"}}
-	for _, c := range found {
+	for _, c := range byRatePerGPU(run.Capacity) {
 		rate, perGPU := "-", "-"
 		if c.Known() {
 			rate, perGPU = plain.Figure(c.Rate), plain.Figure(c.RatePerGPU)
@@ -103,6 +101,10 @@ func CapacityTable(run *result.Run) plain.Table {
 		t.Add(c.Config, rate, perGPU, optional(c.Lower), optional(c.Upper), strconv.Itoa(len(c.Probes)), Time(c.Elapsed))
 	}
 	return t
+}
+
+func byRatePerGPU(searches []result.Capacity) []result.Capacity {
+	return slices.SortedStableFunc(slices.Values(searches), func(a, b result.Capacity) int { return cmp.Compare(b.RatePerGPU, a.RatePerGPU) })
 }
 
 // PredictedTable returns a row for each config that was only predicted, the most per GPU first.

@@ -22,13 +22,17 @@ func Death(c *result.Config) string {
 }
 
 // Faults returns a line for each config that died, and then for each ranked load that is invalid or incomplete.
-func Faults(run *result.Run, r *verdict.Ranking) (lines []string) {
+func Faults(run *result.Run, r *verdict.Ranking) []string {
+	return append(deaths(run), LoadFaults(run, r)...)
+}
+
+func deaths(run *result.Run) (lines []string) {
 	for _, c := range run.Configs {
 		if c.Error != "" {
 			lines = append(lines, Death(c))
 		}
 	}
-	return append(lines, LoadFaults(run, r)...)
+	return lines
 }
 
 // LoadFaults is [Faults] without the configs.

@@ -59,6 +59,8 @@ type Summary struct {
 	Misses   Misses    `json:"misses"`
 	// LateTurns counts the turns of a trace's sessions whose time came before the last reply had ended.
 	LateTurns int `json:"late_turns,omitempty"`
+	// LateRead is the most by which the client may have read the first or the last token of a reply late.
+	LateRead record.Millis `json:"late_read_ms,omitempty"`
 	// Stalled counts the replies that froze in mid-stream and had no limit on stalls.
 	Stalled int `json:"stalled,omitempty"`
 	// Thin says that its requests have latencies and no more, as in a surface.

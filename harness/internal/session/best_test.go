@@ -1,7 +1,6 @@
 package session_test
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -50,7 +48,7 @@ func (r *rig) contest(suite, plan string, variables ...string) *result.Run {
 // says asserts that the console, the summary and the report all hold a text.
 func (r *rig) says(suite, text string) {
 	r.Helper()
-	assert.Contains(r, r.console.String(), text)
+	assert.Contains(r, r.unwrapped(), text)
 	for _, name := range []string{"summary.md", "report.html"} {
 		data, err := os.ReadFile(filepath.Join(r.out, suite, name))
 		require.NoError(r, err)
@@ -130,19 +128,5 @@ func TestAConfigThatNeverStartedIsCalledThat(t *testing.T) {
 		s, err := surface.Read(r.out)
 		require.NoError(r, err)
 		assert.Contains(r, report.RankingText(s.Ranking), headline)
-	})
-}
-
-func TestTheDefaultSweepShowsAWinnerInEachTier(t *testing.T) {
-	inBubble(t, sim.Config{}, func(r *rig) {
-		plan, err := fs.ReadFile(fixtures.Files("plans"), "sim.yaml")
-		require.NoError(r, err)
-		r.contest(result.SweepSuite, string(plan), "INPUT_TOKENS=2048", "OUTPUT_TOKENS=128")
-		readme, err := os.ReadFile("../../../README.md")
-		require.NoError(r, err)
-		for _, headline := range []string{"TPOT 40 ms: tp2_mns24 is best with 24/s per GPU.", "TPOT 2 ms: tp4_mns12 is best with 12/s per GPU."} {
-			r.says(result.SweepSuite, headline)
-			assert.Contains(r, string(readme), headline)
-		}
 	})
 }

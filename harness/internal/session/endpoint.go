@@ -127,7 +127,14 @@ func (e *Endpoint) reach(j traffic.Job) error {
 	if err := e.client.Reach(e.s.ctx, j.Source); err != nil {
 		return e.unusable(err)
 	}
-	return e.identify()
+	if err := e.identify(); err != nil {
+		return err
+	}
+	if e.simulated == nil && !e.announced { // a restart only changes its port
+		e.announced = true
+		e.s.live.Say(report.Server(e.stored))
+	}
+	return nil
 }
 
 // unusable says whose fault it is that the server could not be started or probed.
@@ -165,7 +172,7 @@ func (e *Endpoint) start() (url string, err error) {
 		}
 		return e.simulated.URL, nil
 	case c.Launch != nil:
-		e.s.live.Say(fmt.Sprintf("Starting %s: %v", c.Name, c.Launch))
+		e.s.live.Quote(fmt.Sprintf("Starting %s: %v", c.Name, c.Launch))
 		if err := e.s.checkpoint(); err != nil {
 			return "", err
 		}
@@ -183,7 +190,7 @@ func (e *Endpoint) start() (url string, err error) {
 	return e.Config.URL, nil
 }
 
-// identify records and announces what answered. One run never mixes two servers under one name.
+// identify records what answered. One run never mixes two servers under one name.
 func (e *Endpoint) identify() error {
 	server := e.client.Server()
 	if was := e.stored.Server; was != nil && (was.Model != server.Model || was.Version != server.Version) {
@@ -198,10 +205,6 @@ func (e *Endpoint) identify() error {
 		e.stored.Runtime = cmp.Or(e.s.Settings.Label, e.stored.Runtime)
 	}
 	e.s.run.Simulated = e.s.run.Simulated || server.Simulated
-	if e.simulated == nil && !e.announced { // a restart only changes its port
-		e.announced = true
-		e.s.live.Say(report.Server(e.stored))
-	}
 	e.noteDoubts()
 	if server.Timestamps != dialect.KernelTimestamps {
 		e.s.Note("this system has no kernel receive timestamps, so tokens are timed when the client reads them")

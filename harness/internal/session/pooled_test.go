@@ -48,7 +48,8 @@ func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
 				assert.InDelta(r, 40, overloaded.Summary.Pooled.InputRate, 0.01)
 				assert.InDelta(r, 40*64, overloaded.Summary.Pooled.TokenRate, 1)
 				assert.Equal(r, result.Queueing, overloaded.Diagnosis.Cause)
-				assert.Contains(r, r.console.String(), "E2E 300ms: default passed 5/s per GPU.")
+				assert.Equal(r, "PASSED: the server held the SLO at the required 5 requests/s, but not at 20 (simulated).", r.ending()[0])
+				assert.Contains(r, r.file("sweep", "summary.md"), "E2E 300ms: default passed 5/s per GPU.")
 				for _, text := range []string{r.console.String(), r.file("sweep", "summary.md"), r.file("sweep", "report.html"), r.file("sweep", "bench.txt")} {
 					assert.Contains(r, text, "inputs/s")
 					text = strings.NewReplacer("SLOBENCH_TTFT", "", `SLOBENCH\_TTFT`, "").Replace(text) // in the command that repeats the run
@@ -190,7 +191,7 @@ func TestTuneSearchesEveryConfigOfAPooledRoute(t *testing.T) {
 		assert.InDelta(r, 4, run.Best.Rate, 0.2)
 		assert.Empty(r, run.Best.Predicted)
 		assert.InDelta(r, 3*3.6/(10*3600*4*64)*1e6, run.Best.CostPerMillion, 1e-6)
-		assert.Regexp(r, `(?s)/s is 1[56]\S* inputs and \d+ input tokens a second.*1.17 per million input tokens`, r.console.String())
+		assert.Regexp(r, `(?s)1.17 per million input tokens.*/s is 1[56]\S* inputs and \d+ input tokens a second`, r.unwrapped())
 	})
 }
 

@@ -140,6 +140,7 @@ func (t *Tally) addTimes(r *record.Request) {
 func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
 	t.answer.Add(r.Answer)
 	t.itl.Add(r.ITL)
+	t.sum.LateRead = max(t.sum.LateRead, r.TTFTDoubt.Or(0), r.E2EDoubt.Or(0))
 	t.replies.add(r)
 	t.released.add(r, bounds)
 	t.sum.InputTokens += r.InputTokens

@@ -3,6 +3,7 @@ package verdict
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -25,6 +26,8 @@ const (
 	idleShare = 0.1
 	// Replies that hold less than this share of the tokens asked for did not test the workload.
 	leastShare = 0.25
+	// A wait of up to this long is not worth a note.
+	shortWait record.Millis = 5
 )
 
 // validity counts the evidence that a measurement cannot be trusted.
@@ -184,6 +187,22 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 	}
 }
 
+// How the notes on the client's own timing begin.
+const (
+	waitNote     = "requests waited before they were sent"
+	lateReadNote = "TTFT is only an upper bound"
+)
+
+// Harmless reports whether one of a load's notes is about a delay of the client's own
+// that is known in size, and leaves every tier's verdict as it is whichever way it is counted.
+func Harmless(l *result.Load, note string) bool {
+	s := l.Summary
+	if !l.Decided() || slices.ContainsFunc(s.Tiers, func(t result.Tier) bool { return t.Doubt != "" }) {
+		return false
+	}
+	return strings.HasPrefix(note, lateReadNote) && s.LateRead > 0 || strings.HasPrefix(note, waitNote) && s.Lag.Max > 0 && s.Wait.P95-s.Lag.P95 <= shortWait
+}
+
 // notes returns what does not invalidate the load but bears on reading it.
 func (v *validity) notes(s *result.Summary, terms Terms) []string {
 	var notes []string
@@ -212,9 +231,9 @@ func (v *validity) notes(s *result.Summary, terms Terms) []string {
 		drawn := slices.ContainsFunc(s.Groups, func(g result.Group) bool { return g.Class == c.Name })
 		add(!drawn, "no request of the class %s was drawn, so its SLO was not tested; send more requests", c.Name)
 	}
-	add(s.Wait.P95 > max(5, firstOutput/10), "requests waited before they were sent: p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
+	add(s.Wait.P95 > max(shortWait, firstOutput/10), waitNote+": p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
 	add(s.LateTurns > 0, "%d of %d requests were turns whose time came before the last reply of their session had ended; the time until then counts as their wait", s.LateTurns, s.Requests)
-	add(v.lateReads > 0, "TTFT is only an upper bound for %d of %d requests, whose first token was read late", v.lateReads, s.Requests)
+	add(v.lateReads > 0, lateReadNote+" for %d of %d requests, whose first token was read late", v.lateReads, s.Requests)
 	add(v.buffered > 0 && 2*v.buffered <= streams, "%d of %d streams arrived in a few large bursts, which lowers their TPOT", v.buffered, texts)
 	add(v.repeated > 0 && 2*v.repeated <= v.firstTurns, "%d of %d prompts were served whole from the prefix cache; SLOBENCH_DATASET_NONCE=1 prevents that", v.repeated, v.firstTurns)
 	add(v.short > 0, "%d of %d replies ended before the asked length; real lengths are counted", v.short, texts)
