@@ -88,10 +88,10 @@ gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(
 gate: PLANNED = $(and $(SLOBENCH_PLAN),$(filter file,$(origin RUN)),$(filter Sweep,$(RUN)))
 gate: ## for CI, run suites into OUT with a JUnit file and a step summary
 	@$(UNNAMED) $(call known,RUN,Test)
-	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/.passed'
+	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/.passed' '$(OUT)/junit.xml'
 	@{ run=$(if $(PLANNED),$$($(GO) run ./cmd/slobench gate-suites),'$(RUN)') && \
-		SLOBENCH_OUT='$(OUT)' $(GOTESTSUM) --format standard-verbose --hide-summary=all --junitfile '$(OUT)/junit.xml' \
-		-- -count 1 -timeout 0 -run "$$run" . && touch '$(OUT)/.passed'; } | grep --line-buffered -v '^=== '; \
+		SLOBENCH_OUT='$(OUT)' $(GO) test -v -count 1 -timeout 0 -run "$$run" . -args -slobench.junit '$(OUT)/junit.xml' \
+		&& touch '$(OUT)/.passed'; } | grep --line-buffered -v '^=== '; \
 	rm '$(OUT)/.passed' 2>/dev/null; status=$$?; \
 	summaries=$$(find '$(OUT)' -name summary.md -newer '$(OUT)/.started' -exec cat {} +); \
 	rm '$(OUT)/.started'; \

@@ -1,7 +1,6 @@
 package e2e_test
 
 import (
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,27 +25,6 @@ func runMake(t testing.TB, variables []string, args ...string) *job {
 	return prepare(t, variables, livetest.Program(t, "make"), args...)
 }
 
-type junitCase struct {
-	Name       string    `xml:"name,attr"`
-	Failure    *struct{} `xml:"failure"`
-	Properties []struct {
-		Name string `xml:"name,attr"`
-	} `xml:"properties>property"`
-}
-
-func junitCases(j *job) map[string]junitCase {
-	j.t.Helper()
-	var report struct {
-		Cases []junitCase `xml:"testsuite>testcase"`
-	}
-	require.NoError(j.t, xml.Unmarshal([]byte(j.file("junit.xml")), &report))
-	cases := map[string]junitCase{}
-	for _, c := range report.Cases {
-		cases[c.Name] = c
-	}
-	return cases
-}
-
 func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	endpoint := func(tpot time.Duration) []string {
 		return with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{TTFT: 40 * time.Millisecond, TPOT: tpot}).URL,
@@ -63,7 +41,7 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(junitCases(passed)["TestSweep/rate=50"].Properties), "ttft-p95-sec")
 
 	failed := runMake(t, with(slower, "GITHUB_STEP_SUMMARY="+summary), "gate", "BASE="+base).exits(2)
-	assert.NotNil(t, junitCases(failed)["TestRegression/rate=50"].Failure)
+	assert.Regexp(t, `^FAILED: the candidate is worse than the baseline: tpot`, junitCases(failed)["TestRegression/rate=50"].Failure.Message)
 	assert.Nil(t, junitCases(failed)["TestSweep/rate=50"].Failure)
 	assert.Equal(t, 1, strings.Count(failed.text(), "FAILED: slobench regression"), "the verdict is printed once")
 	assert.NotContains(t, failed.text(), "=== ATTR")
@@ -72,7 +50,9 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	assert.Contains(t, string(markdown), "| rate=50 ")
 	assert.Contains(t, string(markdown), "| tpot-p50 ")
 
-	assert.Contains(t, runMake(t, []string{"SLOBENCH_REQUIRE_LIVE=1"}, "gate").exits(2).text(), "SLOBENCH_URL is not")
+	refused := runMake(t, []string{"SLOBENCH_REQUIRE_LIVE=1"}, "gate").exits(2)
+	assert.Contains(t, refused.text(), "SLOBENCH_URL is not")
+	assert.Contains(t, junitCases(refused)["TestSweep"].Error.Message, "SLOBENCH_URL is not")
 }
 
 func TestLiveMakeRefusesToRunLessThanWasAsked(t *testing.T) {

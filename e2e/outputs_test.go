@@ -65,7 +65,7 @@ func storeBaseline(t *testing.T, url string, variables ...string) string {
 
 func against(t *testing.T, baseline, url string, variables ...string) *job {
 	t.Helper()
-	return slobench(t, with(with(fewTrials, variables...), "SLOBENCH_BASELINE="+baseline, "SLOBENCH_URL="+url), "run", "Regression")
+	return slobench(t, with(with(fewTrials, variables...), "SLOBENCH_BASELINE="+baseline, "SLOBENCH_URL="+url), "run", "Regression", "-v")
 }
 
 func TestGarbageFailsEveryFormOfTheGate(t *testing.T) {

@@ -95,7 +95,7 @@ configs:
 	})
 	t.Run("unless it is required", func(t *testing.T) {
 		t.Parallel()
-		assert.Contains(t, slobench(t, variables(t, true), "run", "Sweep/(good|bad)").exits(1).text(), "--- FAIL: TestSweep/bad")
+		assert.Contains(t, slobench(t, variables(t, true), "run", "Sweep/(good|bad)", "-v").exits(1).text(), "--- FAIL: TestSweep/bad")
 	})
 	t.Run("resuming with a narrower pattern hides no failure", func(t *testing.T) {
 		t.Parallel()
@@ -107,7 +107,7 @@ configs:
 	})
 	t.Run("one that will not start fails alone", func(t *testing.T) {
 		t.Parallel()
-		j := slobench(t, variables(t, false), "run", "Sweep").exits(1)
+		j := slobench(t, variables(t, false), "run", "Sweep", "-v").exits(1)
 		assert.Contains(t, j.text(), "--- FAIL: TestSweep/broken")
 		assert.NotContains(t, j.text(), "--- FAIL: TestSweep/good")
 		assert.Contains(t, j.run("sweep").Configs[2].Error, "no-such-flag")
@@ -169,7 +169,7 @@ func TestAnInterruptionEndsEveryRepetitionOnce(t *testing.T) {
 	for suite, dir := range map[string]string{"Smoke": "smoke", "Serving": "serving"} {
 		t.Run(suite, func(t *testing.T) {
 			t.Parallel()
-			j := slobench(t, with(tiny, "SLOBENCH_REQUESTS=100000"), "run", suite, "--count", "3")
+			j := slobench(t, with(tiny, "SLOBENCH_REQUESTS=100000"), "run", suite, "--count", "3", "-v")
 			j.awaitRecords(dir, `"warmup":false`, 1)
 			require.NoError(t, j.Process.Signal(syscall.SIGINT))
 			text := j.exits(3).text()

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/session/process"
@@ -65,7 +63,12 @@ func (w *witness) Errorf(format string, args ...any) {
 		w.run.session.Assertion(w.load, brief(text))
 	}
 	w.run.explained.Store(w.Name(), true)
-	w.TB.Errorf("%s", text)
+	complain(w.TB, text)
+}
+
+func (w *witness) Log(args ...any) {
+	w.Helper()
+	remark(w.TB, strings.TrimSuffix(fmt.Sprintln(args...), "\n"))
 }
 
 // testifyLayout matches a failure as testify lays it out: where it was, what was wrong, and the test's own message.
@@ -99,7 +102,7 @@ func (r *Run) fail(tb testing.TB, p result.Problem) {
 	}
 	r.noticeOwnFailure()
 	r.explained.Store(tb.Name(), true)
-	assert.Fail(tb, r.session.Record(p.Status, p.Text))
+	complain(tb, r.session.Record(p.Status, p.Text))
 }
 
 // noticeOwnFailure keeps a failure of the test's own while it can still be told from the run's.
@@ -114,7 +117,7 @@ func (r *Run) conclude(tb testing.TB) {
 	tb.Helper()
 	r.noticeOwnFailure()
 	for _, p := range r.session.Conclude() {
-		assert.Fail(tb, p.Text)
+		complain(tb, p.Text)
 	}
 }
 
@@ -122,8 +125,7 @@ func (r *Run) conclude(tb testing.TB) {
 func (r *Run) abort(tb testing.TB, err error) {
 	tb.Helper()
 	if errors.Is(err, session.ErrLacksInput) && !process.AskedFor(tb.Name()) {
-		r.session.Skip()
-		tb.Skip(err)
+		r.skip(tb, err.Error())
 	}
 	known, ok := errors.AsType[*session.Error](err)
 	if !ok {
@@ -133,8 +135,18 @@ func (r *Run) abort(tb testing.TB, err error) {
 		known, _ = errors.AsType[*session.Error](halt)
 	}
 	if process.Report(process.Outcome{BadInput: known.BadInput}); known.BadInput {
+		r.ending.BadInput = true
 		r.session.Refuse()
 	}
 	r.explained.Store(tb.Name(), true)
-	tb.Fatal(r.session.Record(known.Status, known.Text))
+	complain(tb, r.session.Record(known.Status, known.Text))
+	tb.FailNow()
+}
+
+// skip ends tb, and says that the run measures nothing on purpose.
+func (r *Run) skip(tb testing.TB, why string) {
+	tb.Helper()
+	r.session.Skip()
+	r.ending.Reason = why
+	skip(tb, why)
 }

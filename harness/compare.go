@@ -1,13 +1,10 @@
 package harness
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -73,8 +70,8 @@ func assertUnchanged(t *testing.T, comparisons []result.Comparison, troubled res
 	}
 	switch {
 	case len(comparisons) == 0:
-		t.Skip("the baseline lacks this load")
+		skip(t, "the baseline lacks this load")
 	case len(troubled.Comparisons) > 0:
-		assert.Fail(t, fmt.Sprint(report.GateTable(&troubled)))
+		complain(t, "\n"+report.GateTable(&troubled).String())
 	}
 }

@@ -13,6 +13,8 @@ package harness
 import (
 	"bytes"
 	"errors"
+	"flag"
+	"fmt"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -21,6 +23,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/report/junit"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/session/process"
@@ -61,6 +64,7 @@ type Run struct {
 	busy      atomic.Bool       // a load is being sent
 	explained *sync.Map         // the names of the tests whose failure the results already hold
 	header    string            // the config lines last printed for benchstat
+	ending    process.Ending
 }
 
 // Open reads the settings and starts a run, which ends with tb. Bad settings fail tb at once.
@@ -87,13 +91,11 @@ func OpenOn(tb testing.TB, suite Suite, servers ...Server) *Run {
 	s, release, err := process.Open(string(suite), tb.Name(), deadline, configs)
 	switch {
 	case errors.Is(err, process.ErrInterrupted) && process.Result().Status == result.Interrupted:
-		tb.Skip(err) // that has failed a test already
+		skip(tb, err.Error()) // that has failed a test already
 	case errors.Is(err, process.ErrInterrupted):
-		process.Report(process.Outcome{Status: result.Interrupted})
-		tb.Fatal(err)
+		endWithoutRun(tb, result.Interrupted, false, err.Error())
 	case err != nil:
-		process.Report(process.Outcome{Status: result.Invalid, BadInput: true})
-		tb.Fatal(err)
+		endWithoutRun(tb, result.Invalid, true, err.Error())
 	}
 	if s.Follows() {
 		defer release()
@@ -114,11 +116,10 @@ func follow(tb testing.TB, s *session.Session) {
 	tb.Helper()
 	defer process.AllCores()()
 	end := s.Follow()
-	process.Report(process.Outcome{Status: end.Status, BadInput: end.BadInput})
 	if end.Status == "" || end.Status == result.Passed {
-		tb.Skip("shard 0 has the results")
+		end.Reason = "shard 0 has the results"
 	}
-	tb.Fatal(end.Reason)
+	endWithoutRun(tb, end.Status, end.BadInput, end.Reason)
 }
 
 func (r *Run) close(tb testing.TB) {
@@ -132,9 +133,13 @@ func (r *Run) close(tb testing.TB) {
 	r.noticeOwnFailure()
 	end := r.session.Close(tb.Failed())
 	process.Report(process.Outcome{Status: end.Status, Runs: end.Dirs})
+	if r.ending.Name, r.ending.Summarized = tb.Name(), end.Dirs != nil; end.Status != "" {
+		r.ending.Run = r.session.Run()
+	}
+	process.Ended(r.ending)
 	r.session.Dismiss(end, process.Result().BadInput)
 	for _, p := range end.Problems {
-		tb.Error(p.Text)
+		complain(tb, p.Text)
 	}
 	if end.Troubled {
 		tb.Fail() // package testing overlooks a failure in a later repetition of a benchmark
@@ -162,11 +167,26 @@ func (r *Run) Settings() Settings {
 // Main is the TestMain of a package with benchmarks. It makes each result line
 // one whole trial whatever -benchtime says, keeps the lines comparable across
 // machines, and exits non-zero if any repetition failed. Tests alone do not need it.
+//
+// It also adds the flag -slobench.junit FILE, which writes the runs' verdicts as "slobench run --junit" does.
 func Main(m *testing.M) {
+	var report junit.File
+	flag.Func("slobench.junit", "write the runs' verdicts to `file` as JUnit XML", func(path string) error {
+		report = junit.File(path)
+		return report.Claim("TestMain")
+	})
 	gotool.DefeatCache()
 	process.PrepareBenchmarks()
 	code := m.Run()
 	if status := process.Result().Status; code == 0 && status != "" && status != result.Passed {
+		code = 1
+	}
+	tests := process.Tests()
+	if status := process.Result().Status; code != 0 && (status == "" || status == result.Passed) {
+		tests = append(tests, junit.Test{Name: "TestMain", Status: result.Failed, Reason: "a test failed outside any run; see the output of go test."})
+	}
+	if err := report.Store(tests...); err != nil {
+		fmt.Fprintln(os.Stderr, "slobench:", err)
 		code = 1
 	}
 	os.Exit(code)

@@ -39,12 +39,11 @@ func (r *Run) expect(tb testing.TB, plan []session.Planned) {
 		if r.session.Settings.RequireLive {
 			r.abort(tb, errors.New("SLOBENCH_DRY_RUN measures nothing, and SLOBENCH_REQUIRE_LIVE requires a measurement"))
 		}
-		r.session.Skip()
-		tb.Skip("dry run")
+		r.skip(tb, "dry run")
 	}
 }
 
-// measure sends a load, or ends tb. A test's figures become its attributes, which JUnit reports show as properties.
+// measure sends a load, or ends tb. A test's figures become its attributes, which go test -json shows.
 func (r *Run) measure(tb testing.TB, e *session.Endpoint, spec result.Spec) *result.Load {
 	tb.Helper()
 	l, err := e.Measure(spec)

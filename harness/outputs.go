@@ -3,8 +3,6 @@ package harness
 import (
 	"testing"
 
-	"github.com/stretchr/testify/assert"
-
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -33,8 +31,8 @@ func assertSameOutputs(t *testing.T, check *result.OutputCheck) {
 	switch check.Outcome {
 	case result.Passed:
 	case result.Unchecked:
-		t.Skip(report.OutputText(check))
+		skip(t, report.OutputText(check))
 	default:
-		assert.Fail(t, report.OutputText(check))
+		complain(t, "\n"+report.OutputText(check))
 	}
 }

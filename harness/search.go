@@ -101,7 +101,7 @@ func (r *Run) judgeSearch(t *testing.T, found result.Capacity, err error) {
 	if !found.Dropped {
 		t.Attr("capacity-req/s", strconv.FormatFloat(found.Rate, 'g', 6, 64))
 	}
-	t.Log(found.Note)
+	remark(t, found.Note)
 	if f, short := verdict.Search(r.session.Run(), found); short && !f.Contested {
 		r.fail(t, f.Problem)
 	}

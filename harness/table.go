@@ -35,7 +35,7 @@ func (r *Run) Load(tb testing.TB, load Load) Result {
 	if e == nil {
 		e = r.onlyEndpoint(tb, spec)
 	} else if e.Dead() {
-		tb.Skip("not sent, since the server or the run has ended")
+		skip(tb, "not sent, since the server or the run has ended")
 	}
 	l := r.measure(tb, e, spec)
 	if tb != r.tb { // a failure of the whole test need not be about this load
@@ -44,7 +44,7 @@ func (r *Run) Load(tb testing.TB, load Load) Result {
 	if !l.Decided() {
 		f, short := verdict.Trial(r.session.Run(), l)
 		if use == result.Asserted && !short { // it is optional
-			tb.Skip(l.Explain())
+			skip(tb, l.Explain())
 		}
 		r.fail(tb, f.Problem)
 		tb.FailNow()
@@ -98,9 +98,9 @@ func (r *Run) Table(t *testing.T, loads ...Load) {
 				switch r.settle(t, l); {
 				case t.Failed():
 				case l.State != result.Completed:
-					t.Skip(l.Explain())
+					skip(t, l.Explain())
 				default:
-					t.Log(l.Explain())
+					remark(t, l.Explain())
 				}
 			})
 		}

@@ -24,7 +24,7 @@ func Concurrency(t *testing.T) {
 			t.Run(load.Name, func(t *testing.T) {
 				got := run.Load(t, load)
 				if load.Optional || assert.True(got.T, got.Holds(), got.String()) {
-					t.Log(got)
+					got.T.Log(got)
 				}
 			})
 		}

@@ -50,12 +50,16 @@ Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.`,
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
 	}
+	printError(stderr, err.Error())
+	return int(exitBadInput)
+}
+
+func printError(stderr io.Writer, text string) {
 	prefix := "slobench: "
-	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
+	for line := range strings.SplitSeq(strings.TrimSpace(text), "\n") {
 		fmt.Fprintln(stderr, prefix+plain.Line(line))
 		prefix = "  "
 	}
-	return int(exitBadInput)
 }
 
 func withUsage(cmd *cobra.Command, err error) error {

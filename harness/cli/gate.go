@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/junit"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
@@ -15,6 +16,7 @@ func gateCommand() *cobra.Command {
 	var (
 		flags   verdictFlags
 		outputs outputFlags
+		file    junitFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "gate BASE... NEW",
@@ -43,18 +45,26 @@ or runs, or too much noise).`,
 			return nil
 		},
 		RunE: func(cmd *cobra.Command, args []string) error {
+			const name = "Gate"
+			if err := file.claim(cmd, name); err != nil {
+				return err
+			}
 			verdict, err := gatePaths(args, flags.thresholdList())
 			if err == nil {
 				err = outputs.judge(&verdict, args)
 			}
 			if err != nil {
-				return refuseVerdict(cmd, "Regression gate", err)
+				return file.refuse(name, refuseVerdict(cmd, "Regression gate", err))
+			}
+			if err := file.Store(junit.Gate(name, &verdict)); err != nil {
+				return err
 			}
 			return printVerdict(cmd, flags, verdict, verdict.Outcome, report.GateText(&verdict), report.GateMarkdown(&verdict))
 		},
 	}
 	flags.register(cmd)
 	outputs.register(cmd)
+	file.register(cmd)
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/process"
 	"github.com/slobench/slobench/suites"
@@ -24,6 +26,13 @@ type suite struct {
 	test      func(*testing.T)
 	benchmark func(*testing.B)
 	about     string
+}
+
+func (s suite) testName() string {
+	if s.test == nil {
+		return "Benchmark" + s.name
+	}
+	return "Test" + s.name
 }
 
 func allSuites() []suite {
@@ -44,6 +53,7 @@ func allSuites() []suite {
 type runFlags struct {
 	count           int
 	verbose, asJSON bool
+	junit           junitFlag
 }
 
 func runCommand() *cobra.Command {
@@ -58,16 +68,30 @@ func runCommand() *cobra.Command {
 		Long: "Run runs one suite with no checkout and no Go toolchain:\n\n" + list.String() + `
 Settings come from SLOBENCH_* variables. Without SLOBENCH_URL or SLOBENCH_PLAN,
 a built-in simulated endpoint is measured. What follows a slash selects subtests,
-as in go test -run. A suite that measured nothing, in a dry run too, exits with 3.`,
+as in go test -run. A suite that measured nothing, in a dry run too, exits with 3.
+
+With --junit, the verdict is also written as JUnit XML for a CI system, with a test
+case for each load. The file is checked before any request is sent.`,
 		Example: `  SLOBENCH_URL=http://localhost:8000 SLOBENCH_RATES=1,2,4 slobench run Sweep
   SLOBENCH_PLAN=vllm slobench run Sweep/tp4_mns64_mbt8192
+  slobench run Regression --junit junit.xml
   slobench run Serving --count 10`,
 		Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error { return runSuite(args[0], flags) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, _, _ := strings.Cut(args[0], "/")
+			if s, err := findSuite(name); err == nil {
+				name = s.testName()
+			}
+			if err := flags.junit.claim(cmd, name); err != nil {
+				return err
+			}
+			return flags.junit.refuse(name, runSuite(args[0], flags))
+		},
 	}
 	cmd.Flags().IntVar(&flags.count, "count", 1, "run it this many times, each adding a trial")
 	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "show every subtest")
 	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print run.json, and all else to standard error")
+	flags.junit.register(cmd)
 	return cmd
 }
 
@@ -105,24 +129,30 @@ func runSuite(argument string, flags runFlags) error {
 	if subtests != "" {
 		pattern += "/" + subtests
 	}
-	process.Host("slobench run " + pattern)
+	process.Host("slobench run "+pattern, os.Stdout)
+	// All that package testing would add to a test's summary is that it failed.
+	if s.test != nil && !flags.verbose {
+		if os.Stdout, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
+			return err
+		}
+	}
 
 	// Package testing exits with a status of its own, so a last entry gets there first.
 	const last = "Exit"
 	runs := 0
 	exit := func(total int) {
 		if runs++; runs == total {
-			os.Exit(int(finish(process.Result(), flags.asJSON, stdout)))
+			os.Exit(int(finish(s, flags, stdout)))
 		}
 	}
 	var tests []testing.InternalTest
 	var benchmarks []testing.InternalBenchmark
 	selector := "-test.run="
 	if s.test != nil {
-		tests = []testing.InternalTest{{Name: "Test" + s.name, F: s.test}, {Name: "Test" + last, F: func(*testing.T) { exit(flags.count) }}}
+		tests = []testing.InternalTest{{Name: s.testName(), F: s.test}, {Name: "Test" + last, F: func(*testing.T) { exit(flags.count) }}}
 	} else {
 		selector = "-test.bench="
-		benchmarks = []testing.InternalBenchmark{{Name: "Benchmark" + s.name, F: s.benchmark}, {Name: "Benchmark" + last, F: func(*testing.B) { exit(1) }}}
+		benchmarks = []testing.InternalBenchmark{{Name: s.testName(), F: s.benchmark}, {Name: "Benchmark" + last, F: func(*testing.B) { exit(1) }}}
 	}
 	testing.Init()
 	if err := flag.CommandLine.Parse([]string{
@@ -132,17 +162,41 @@ func runSuite(argument string, flags runFlags) error {
 	}
 	process.PrepareBenchmarks()
 	testing.Main(regexp.MatchString, tests, benchmarks, nil)
-	return exitUndecided
+	panic("package testing ends the process")
 }
 
-// finish prints the result under --json, and returns the exit status.
-func finish(outcome process.Outcome, asJSON bool, stdout *os.File) exitStatus {
-	if asJSON && len(outcome.Runs) > 0 {
-		run, err := result.Read(outcome.Runs[0])
-		if err = cmp.Or(err, printJSON(stdout, run)); err != nil {
-			fmt.Fprintln(os.Stderr, "slobench:", err)
-			return exitUndecided
+// untold returns the reasons for a failure that no summary has shown. That of a benchmark has only its answer.
+func untold(s suite, e process.Ending) (reasons []string) {
+	switch {
+	case e.Run == nil && e.Status != "":
+		return []string{e.Reason}
+	case e.Run == nil || e.Summarized && s.test != nil:
+		return nil
+	}
+	answer := report.Answer(e.Run)
+	for _, p := range e.Run.Problems {
+		if !e.Summarized || !strings.Contains(answer, strings.TrimSuffix(p.Text, ".")) {
+			reasons = append(reasons, p.Text)
 		}
+	}
+	return reasons
+}
+
+// finish says what is left to say, writes what the flags ask for, and returns the exit status.
+func finish(s suite, flags runFlags, stdout *os.File) exitStatus {
+	for _, e := range process.Endings() {
+		for _, reason := range untold(s, e) {
+			printError(os.Stderr, reason)
+		}
+	}
+	outcome, err := process.Result(), flags.junit.Store(process.Tests()...)
+	if flags.asJSON && len(outcome.Runs) > 0 {
+		run, errRead := result.Read(outcome.Runs[0])
+		err = errors.Join(err, cmp.Or(errRead, printJSON(stdout, run)))
+	}
+	if err != nil {
+		printError(os.Stderr, err.Error())
+		outcome.Status = result.Worse(outcome.Status, result.Invalid)
 	}
 	switch {
 	case outcome.BadInput:

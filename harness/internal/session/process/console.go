@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -15,7 +16,9 @@ import (
 // newConsole writes to standard output. Where the go command holds that back
 // from a person at a terminal, it also writes to the terminal itself.
 func newConsole(benchmark bool) (console report.Console, release func()) {
-	out := os.Stdout
+	shared.Lock()
+	out := cmp.Or(shared.stdout, os.Stdout)
+	shared.Unlock()
 	console, release = report.Console{Out: out, Benchmark: benchmark}, func() {}
 	if isTerminal(out) {
 		console.Terminal = out

@@ -35,17 +35,23 @@ type state struct {
 	outcome     Outcome
 	interrupted error
 	last        map[string]*session.Session // by suite
+	endings     []Ending
 	host        string
+	stdout      *os.File // of the host
 }
 
 var shared = state{last: map[string]*session.Session{}}
 
 // Host says that suites run under the given command, and not under go test.
-func Host(invocation string) {
+// They print to stdout, whatever becomes of [os.Stdout].
+func Host(invocation string, stdout *os.File) {
 	shared.Lock()
 	defer shared.Unlock()
-	shared.host = invocation
+	shared.host, shared.stdout = invocation, stdout
 }
+
+// Hosted reports whether [Host] was called.
+func Hosted() bool { return host() != "" }
 
 func host() string {
 	shared.Lock()

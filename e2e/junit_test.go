@@ -1,0 +1,189 @@
+package e2e_test
+
+import (
+	"encoding/xml"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/sim"
+)
+
+type (
+	junitCase struct {
+		Name       string        `xml:"name,attr"`
+		Failure    *junitMessage `xml:"failure"`
+		Error      *junitMessage `xml:"error"`
+		Skipped    *junitMessage `xml:"skipped"`
+		Properties []struct {
+			Name string `xml:"name,attr"`
+		} `xml:"properties>property"`
+	}
+	junitMessage struct {
+		Message string `xml:"message,attr"`
+		Type    string `xml:"type,attr"`
+		Text    string `xml:",chardata"`
+	}
+)
+
+func junitCases(j *job) map[string]junitCase {
+	j.t.Helper()
+	var report struct {
+		Cases []junitCase `xml:"testsuite>testcase"`
+	}
+	require.NoError(j.t, xml.Unmarshal([]byte(j.file("junit.xml")), &report))
+	cases := map[string]junitCase{}
+	for _, c := range report.Cases {
+		cases[c.Name] = c
+	}
+	return cases
+}
+
+// junitOutcomes says what became of each case, as a CI system would see it.
+func junitOutcomes(j *job) map[string]string {
+	outcomes := map[string]string{}
+	for name, c := range junitCases(j) {
+		switch outcomes[name] = "passed"; {
+		case c.Failure != nil:
+			outcomes[name] = "failure: " + c.Failure.Type
+		case c.Error != nil:
+			outcomes[name] = "error: " + c.Error.Type
+		case c.Skipped != nil:
+			outcomes[name] = "skipped"
+		}
+	}
+	return outcomes
+}
+
+// withJUnit prepares the program, with no Go toolchain to be found, to write junit.xml into the job's directory.
+func withJUnit(t *testing.T, variables []string, args ...string) *job {
+	j := slobench(t, with(with(tiny, "PATH="), variables...), args...)
+	j.Args = append(j.Args, "--junit", filepath.Join(j.out, "junit.xml"))
+	return j
+}
+
+func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
+	type cases = map[string]string
+	const failed, refused = "failure: failed", "error: bad input"
+	closed := httptest.NewServer(nil)
+	closed.Close()
+	one := "SLOBENCH_PLAN=" + writeFile(t, "one.yaml", "configs: [{name: a, sim: {}}]")
+	two := "SLOBENCH_PLAN=" + writeFile(t, "two.yaml", "configs: [{name: a, sim: {}}, {name: b, sim: {faults: [{kind: http_500, after: 2}]}}]")
+	for name, tc := range map[string]struct {
+		variables  []string
+		args, once string
+		status     int
+		want       cases
+	}{
+		"a config that only loses": {[]string{two}, "Sweep", "PASSED: slobench", 0, cases{
+			"TestSweep": "passed", "TestSweep/a": "passed", "TestSweep/a/rate=50": "passed", "TestSweep/b": "passed", "TestSweep/b/rate=50": "passed",
+		}},
+		"a missed SLO": {[]string{one, "SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_RATES=50,60"}, "Sweep", "rate=50: 0 of 4 requests met the SLO", 1, cases{
+			"TestSweep": failed, "TestSweep/a": failed, "TestSweep/a/rate=50": failed, "TestSweep/a/rate=60": "passed",
+		}},
+		"an assertion": {[]string{"SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_CONCURRENCY=2"}, "Smoke", "concurrency=2: 0 of 4 requests met the SLO", 1, cases{
+			"TestSmoke": failed, "TestSmoke/concurrency=2": failed,
+		}},
+		"a benchmark": {[]string{one}, "Serving --count 2", "Results: ", 0, cases{
+			"BenchmarkServing": "passed", "BenchmarkServing/config=a": "passed", "BenchmarkServing/config=a/rate=50": "passed",
+		}},
+		"no server for a test": {[]string{"SLOBENCH_URL=" + closed.URL}, "Capacity", "check that the server is running", 1, cases{"TestCapacity": failed}},
+		"no server for a benchmark": {[]string{"SLOBENCH_URL=" + closed.URL}, "Serving", "check that the server is running", 1, cases{
+			"BenchmarkServing": failed, "BenchmarkServing/rate=50": "error: invalid",
+		}},
+		"an undecided gate": {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_OUTPUT_CHECK=0"}, "Regression", "UNDECIDED: slobench", 3, cases{
+			"TestRegression": "failure: undecided", "TestRegression/rate=50": "failure: undecided", "TestRegression/outputs": "skipped",
+		}},
+		"a bad setting":    {[]string{"SLOBENCH_RATES=x"}, "Sweep --count 3", "is not a number", 2, cases{"TestSweep": refused}},
+		"a bad load":       {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", "cannot fill a concurrency", 2, cases{"TestSmoke": refused}},
+		"an unknown suite": {nil, "Swep", "choose one of", 2, cases{"Swep": refused}},
+		"nothing selected": {nil, "Sweep/nothing", "check that the -run", 3, cases{"TestSweep": "error: invalid"}},
+		"a dry run":        {[]string{"SLOBENCH_DRY_RUN=1"}, "Sweep", "Dry run", 3, cases{"TestSweep": "skipped"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			j := withJUnit(t, tc.variables, strings.Fields("run "+tc.args)...).exits(tc.status)
+			assert.Equal(t, tc.want, junitOutcomes(j))
+			console := strings.Join(strings.Fields(strings.ReplaceAll(j.text(), "\n#", "\n")), " ") // long lines are wrapped
+			assert.Equal(t, 1, strings.Count(console, tc.once), j.text())
+			assert.NotRegexp(t, `\.go:\d|--- FAIL: Test`, j.text()+j.file("junit.xml"))
+			for _, c := range junitCases(j) {
+				if c.Failure != nil {
+					assert.Regexp(t, `^(FAILED|UNDECIDED): .*\.$`, c.Failure.Message)
+					assert.Contains(t, console, c.Failure.Message, "it is the answer")
+					assert.True(t, strings.HasPrefix(c.Failure.Text, c.Failure.Message))
+				}
+			}
+		})
+	}
+}
+
+func TestVerboseOutputNamesNoSource(t *testing.T) {
+	t.Parallel()
+	j := slobench(t, with(tiny, "SLOBENCH_CONCURRENCY=2"), "run", "Smoke", "-v").exits(0)
+	assert.Regexp(t, `(?m)^ +concurrency=2: 4 of 4 requests met the SLO`, j.text())
+	assert.NotRegexp(t, `\.go:\d`, j.text()+slobench(t, with(tiny, "SLOBENCH_TTFT_SLO=1ns"), "run", "Smoke", "-v").exits(1).text())
+}
+
+func TestAJUnitFileIsRefusedBeforeAnyRequest(t *testing.T) {
+	t.Parallel()
+	server, plan := simulator(t, sim.Config{}), writeFile(t, "plan.yaml", "configs: []")
+	for path, want := range map[string]string{
+		"": "is empty", plan: "is not a JUnit file", t.TempDir(): "is not a JUnit file", filepath.Join(plan, "junit.xml"): "cannot write the JUnit file",
+	} {
+		assert.Contains(t, slobench(t, with(tiny, "SLOBENCH_URL="+server.URL), "run", "Smoke", "--junit", path).exits(2).text(), want)
+	}
+	assert.Empty(t, server.Log())
+	assert.Equal(t, "configs: []", read(t, plan))
+}
+
+func TestAStoppedRunLeavesNoOldPassInJUnit(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows cannot send these signals")
+	}
+	for signal, status := range map[os.Signal]int{os.Interrupt: 3, os.Kill: -1} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			j := withJUnit(t, []string{"SLOBENCH_REQUESTS=100000"}, "run", "Smoke")
+			require.NoError(t, os.WriteFile(filepath.Join(j.out, "junit.xml"), []byte(`<testsuites><testsuite><testcase name="TestSmoke"/></testsuite></testsuites>`), 0o600))
+			j.awaitRecords("smoke", `"warmup":false`, 1)
+			require.NoError(t, j.Process.Signal(signal))
+			assert.Equal(t, "error: interrupted", junitOutcomes(j.exits(status))["TestSmoke"])
+		})
+	}
+}
+
+func TestAServersTextStaysTextInJUnit(t *testing.T) {
+	t.Parallel()
+	endpoint := refusing(t, sim.Config{}, func(r *http.Request) string {
+		return "]]></failure>&\x00 [[ATTACHMENT|a]] " + r.Header.Get("Authorization")
+	})
+	j := withJUnit(t, []string{"SLOBENCH_URL=" + endpoint, "SLOBENCH_API_KEY=sk-hidden-key"}, "run", "Sweep").exits(1)
+	assert.Contains(t, junitCases(j)["TestSweep/rate=50"].Failure.Text, "]]></failure>&")
+	assert.NotRegexp(t, `sk-hidden-key|\[\[ATTACHMENT`, j.file("junit.xml"))
+}
+
+func TestTheGateCommandWritesJUnit(t *testing.T) {
+	t.Parallel()
+	trials := func(slow int) string {
+		var text strings.Builder
+		for i := range 10 {
+			fmt.Fprintf(&text, "BenchmarkSame 1 %d ns/op\nBenchmarkSlow 1 %d ns/op\n", 1000+i, slow+i)
+		}
+		return writeFile(t, "bench.txt", text.String())
+	}
+	base := trials(1000)
+	j := withJUnit(t, nil, "gate", base, trials(2000)).exits(1)
+	assert.Equal(t, map[string]string{"Gate": "failure: failed", "Gate/Same": "passed", "Gate/Slow": "failure: failed"}, junitOutcomes(j))
+	assert.Regexp(t, `^FAILED: the candidate is worse than the baseline: .*Slow`, junitCases(j)["Gate"].Failure.Message)
+	assert.Equal(t, "passed", junitOutcomes(withJUnit(t, nil, "gate", base, trials(1001)).exits(0))["Gate"])
+	assert.Equal(t, map[string]string{"Gate": "error: bad input"}, junitOutcomes(withJUnit(t, nil, "gate", base, base+".absent").exits(2)))
+}
