@@ -90,11 +90,12 @@ type datasetReader struct {
 func (r *datasetReader) readObjects(path string, text io.Reader) error {
 	objects := textfile.NewObjects(path, text)
 	for objects.Next() {
-		var keys members
-		if err := cmp.Or(textfile.Check(path, objects.Line(), objects.Bytes()), objects.Decode(&keys)); err != nil {
+		if err := textfile.Check(path, objects.Line(), objects.Bytes()); err != nil {
 			return err
+		} else if !json.Valid(objects.Bytes()) {
+			return objects.Decode(new(struct{})) // it says why
 		}
-		if err := r.add(keys, objects.Line()); err != nil {
+		if err := r.add(view(objects.Bytes()).members(), objects.Line()); err != nil {
 			line := objects.Line()
 			if wrong, ok := errors.AsType[misfit](err); ok {
 				above, _, _ := bytes.Cut(objects.Bytes(), wrong.value)

@@ -82,13 +82,13 @@ func (p *entryParser) openBatchLine(line members) (members, error) {
 // routeByKeys returns the route that an entry outside a batch file is written for.
 func routeByKeys(keys members) string {
 	input := keys["input"]
+	_, listsObjects := input.objects()
 	switch {
 	case keys.has("conversations") || keys.has("messages") || keys.has("prompt"):
 	case keys.has("query") && keys.has("documents"):
 		return apis.Rerank
 	case input.empty() || keys.has("instruction") || keys.has("output"): // a task for training, as in Alpaca, and no request
-	case slices.ContainsFunc(limitKeys, keys.has) || slices.ContainsFunc(generatingKeys, keys.has),
-		input.opensWith('[') && json.Unmarshal(input, new([]struct{})) == nil:
+	case listsObjects || slices.ContainsFunc(limitKeys, keys.has) || slices.ContainsFunc(generatingKeys, keys.has):
 		return apis.Responses
 	default:
 		return apis.Embeddings
@@ -207,17 +207,14 @@ func (p *entryParser) set(name string, value view) {
 func (p *entryParser) readInputs(value view) error {
 	inputs := []view{value}
 	if value.opensWith('[') {
-		_ = json.Unmarshal(value, &inputs) // any list fits
+		inputs = value.items()
 	}
 	if value.empty() {
 		return noPrompt
 	}
 	for _, input := range inputs {
-		if input.opensWith('{') {
-			var document members
-			if _ = json.Unmarshal(input, &document); len(document) == 1 { // any object fits
-				input = document["text"]
-			}
+		if document := input.members(); len(document) == 1 {
+			input = document["text"]
 		}
 		text, ok := input.text()
 		if !ok {

@@ -9,42 +9,6 @@ import (
 	"strings"
 )
 
-// A view is one valid JSON value within the text that it was decoded from. Unlike
-// a [json.RawMessage] it is no copy, so an inline image is not copied at each level around it.
-type view []byte
-
-// UnmarshalJSON implements [json.Unmarshaler], for [json.Unmarshal] only.
-func (s *view) UnmarshalJSON(text []byte) error {
-	*s = text
-	return nil
-}
-
-func (s view) opensWith(b byte) bool { return len(s) > 0 && s[0] == b }
-
-// given reports whether s is there and is not null, which is how exported tables fill a key that an entry lacks.
-func (s view) given() bool { return len(s) > 0 && !s.opensWith('n') }
-
-// empty reports whether s is not given, or is an empty text or list.
-func (s view) empty() bool {
-	return !s.given() || (s.opensWith('"') || s.opensWith('[')) && len(bytes.TrimSpace(s[1:len(s)-1])) == 0
-}
-
-// text returns s if it is a string.
-func (s view) text() (text string, ok bool) {
-	if s.opensWith('"') && bytes.IndexByte(s, '\\') < 0 {
-		return string(s[1 : len(s)-1]), true
-	}
-	ok = s.opensWith('"') && json.Unmarshal(s, &text) == nil
-	return text, ok
-}
-
-// compact returns a copy of s without white space.
-func (s view) compact() json.RawMessage {
-	copied := bytes.NewBuffer(make([]byte, 0, len(s)))
-	_ = json.Compact(copied, s) // it is valid
-	return copied.Bytes()
-}
-
 // A misfit is a value of the wrong kind.
 type misfit struct {
 	key, want string
@@ -83,7 +47,8 @@ func (m members) take(key string) view {
 
 // object removes a key, and returns its members, which are nil if it is not given.
 func (m members) object(key string) (inner members, err error) {
-	if value := m.take(key); value.given() && json.Unmarshal(value, &inner) != nil {
+	value := m.take(key)
+	if inner = value.members(); inner == nil && value.given() {
 		return nil, misfit{key, "an object", value}
 	}
 	return inner, nil

@@ -58,12 +58,12 @@ func (m Message) Opened(line, api string) (Message, bool) {
 
 // readMessages reads a list of messages, which have OpenAI's keys or ShareGPT's: datasets mix them.
 func (p *entryParser) readMessages(key string, list view) error {
-	var all []members
+	all, onlyObjects := list.objects()
 	if list.empty() {
 		return noPrompt
 	} else if !list.opensWith('[') {
 		return misfit{key, "a list", list}
-	} else if json.Unmarshal(list, &all) != nil || slices.ContainsFunc(all, func(m members) bool { return m == nil }) {
+	} else if !onlyObjects {
 		return misfit{key, "a list of objects", list}
 	}
 	first, asWritten := len(p.Messages), p.whole || p.Fields != nil
@@ -137,8 +137,8 @@ func contentText(content view) (text string, onlyText bool) {
 	if text, ok := content.text(); ok {
 		return text, true
 	}
-	var parts []members
-	if !content.opensWith('[') || json.Unmarshal(content, &parts) != nil {
+	parts, ok := content.objects()
+	if !ok {
 		return "", false
 	}
 	var texts []string
