@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -115,9 +116,11 @@ func (l guideLoad) own(setting json.RawMessage) json.RawMessage {
 	return nil
 }
 
+func (l guideLoad) kind() string { return strings.ToLower(strings.TrimSpace(l.strategy.text("type_"))) }
+
 // paced reports whether requests were due at set times, whatever the replies did.
 func (l guideLoad) paced() bool {
-	return slices.Contains([]string{"constant", "poisson"}, l.strategy.text("type_"))
+	return slices.Contains([]string{"constant", "poisson"}, l.kind())
 }
 
 func (l guideLoad) route() string {
@@ -125,7 +128,7 @@ func (l guideLoad) route() string {
 }
 
 func (l guideLoad) describe(run *Run) {
-	kind, most := l.strategy.text("type_"), decimal(l.strategy.number("max_concurrency"))
+	kind, most := l.kind(), decimal(l.strategy.number("max_concurrency"))
 	run.base, run.Model = "Serving", cmp.Or(l.backend.firstText("model", "backend_model"), l.args.text("model"))
 	run.sent = present(
 		benchfile.Pair{Key: "num_prompts", Value: settingText(l.own(l.limits.first("max_requests.args.count", "max_requests.max_num", "max_number")))},
