@@ -111,6 +111,11 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 	streamsOn(t, server, "responses")
 	poolsOn(t, server, "embeddings", "rerank")
 
+	t.Run("rerank under /v2", func(t *testing.T) {
+		j := slobench(t, with(with(pooledLoad, server...), "SLOBENCH_URL="+url+"/v2/rerank"), "run", "Concurrency").exits(0)
+		assert.Regexp(t, `vllm 0\.\d+.* model tiny, route /v2/rerank`, j.text())
+	})
+
 	t.Run("the key", func(t *testing.T) {
 		assert.NotContains(t, slobench(t, variables, "run", "Smoke").exits(0).everythingWritten(), key)
 		for _, wrong := range []string{"", "sk-of-someone-else"} {

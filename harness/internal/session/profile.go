@@ -86,6 +86,9 @@ func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Nee
 		Headers: set.Headers, ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
 		First: s.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS,
 	}
+	if s.sources.Trace == nil {
+		o.EntryModels = s.sources.Own.Traits().EntryModels
+	}
 	if c.Sim != nil {
 		o.Model, o.APIKey = "", c.Sim.APIKey // it serves one model, and results must not carry a real one's name
 	} else {

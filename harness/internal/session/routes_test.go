@@ -3,8 +3,10 @@ package session_test
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -312,7 +314,50 @@ func TestAnUnknownModelOfAClassIsBlamedOnTheClass(t *testing.T) {
 		_, err := r.sweep("WORKLOAD="+r.saved("fleet.yaml", fleet), "MODEL=sim", "RATES=5")
 		assert.ErrorContains(r, err, `unknown model "med"`)
 		assert.ErrorContains(r, err, "give the workload's class a model")
+		assert.True(r, isBadInput(err))
 	})
+}
+
+func isBadInput(err error) bool {
+	stop, ok := errors.AsType[*session.Error](err)
+	return ok && stop.BadInput
+}
+
+func TestEntriesThatNameTheirModels(t *testing.T) {
+	t.Parallel()
+	const law, med, hidden, typo = `{"prompt":"a","model":"law"}`, `{"prompt":"b","model":"med"}`, `{"prompt":"c","model":"hidden"}`, `{"prompt":"d","model":"lwa"}`
+	for name, tc := range map[string]struct {
+		entries, variable string
+		served            []string
+		refusal           string
+		badInput          bool
+	}{
+		"need no other":          {entries: law + med, served: []string{"law", "med"}},
+		"on two routes":          {entries: law + `{"input":"e","model":"med"}`, served: []string{"law", "med"}},
+		"one that is not listed": {entries: law + hidden, served: []string{"law", "sim"}}, // for which that is an alias
+		"all overridden":         {entries: typo + law, variable: `EXTRA_BODY={"model":"med"}`, served: []string{"med", "med"}},
+		"the first misspelt":     {entries: typo + law, refusal: "correct the dataset", badInput: true},
+		"a later one misspelt":   {entries: law + typo, refusal: `names the model "lwa", and the server has sim, law, med (HTTP 404`, badInput: true},
+		"all but one":            {entries: law + `{"prompt":"e"}`, refusal: "name one in SLOBENCH_MODEL"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, sim.Config{Adapter: "law,med", Alias: "hidden"}, func(r *rig) {
+				_, err := r.sweep("DATASET="+r.saved("entries.jsonl", tc.entries), "RATES=5", "REQUESTS=2", cmp.Or(tc.variable, "EXTRA_BODY="))
+				if tc.refusal != "" {
+					assert.ErrorContains(r, err, tc.refusal)
+					assert.Equal(r, tc.badInput, isBadInput(err))
+					assert.Empty(r, r.served())
+					return
+				}
+				require.NoError(r, err)
+				var served []string
+				for _, e := range r.served() {
+					served = append(served, e.Model)
+				}
+				assert.ElementsMatch(r, tc.served, served)
+			})
+		})
+	}
 }
 
 // Like vLLM, the simulator ignores ignore_eos on this route.

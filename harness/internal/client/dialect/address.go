@@ -25,6 +25,7 @@ type address struct {
 	root   string // the path above the native routes, /health and /metrics
 	base   string // the path above the OpenAI routes: usually root + /v1
 	route  *route // named by the URL, or nil
+	second bool   // the URL names Cohere's /v2/rerank, beside which all other routes are still under /v1
 
 	deployment string // the model that an Azure URL names
 }
@@ -65,6 +66,9 @@ func parseAddress(o Options) (address, error) {
 		return address{}, badInput("the URL ends in " + ending + ", a route that slobench cannot measure: " +
 			"give the server's base URL, and choose a route with SLOBENCH_API")
 	}
+	if a.second = a.route == rerank && strings.HasSuffix(path, "/v2"); a.second {
+		path = strings.TrimSuffix(path, "2") + "1"
+	}
 	a.root, a.base = strings.TrimSuffix(path, "/v1"), path
 	if match := deploymentPath.FindStringSubmatch(path); match != nil {
 		a.deployment = match[1]
@@ -83,6 +87,9 @@ func (a address) url(path string) *url.URL {
 func (a address) routeURL(r *route) *url.URL {
 	if r.native() {
 		return a.url(a.root + r.path)
+	}
+	if a.second && r == rerank {
+		return a.url(a.root + "/v2" + r.path)
 	}
 	return a.url(a.base + r.path)
 }

@@ -72,6 +72,9 @@ func (c *Client) explain(err error) error {
 		return badInput(fmt.Sprintf("%s; the server does not offer the %s route for this model: check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL, "+
 			"and how the server was started", cause, c.route.api))
 	}
+	if errors.Is(err, ErrBadInput) {
+		return badInput(cause + "; " + c.fix(err))
+	}
 	return fmt.Errorf("%s; %s", cause, c.fix(err))
 }
 

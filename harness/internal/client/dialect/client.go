@@ -27,12 +27,14 @@ type Client struct {
 	wire    *wire.Client
 	schemas *schemas
 
-	asked Options                          // as they were given, without a destination's route and model
-	route *route                           // the one that was named, or nil
+	asked Options // as they were given, without a destination's route and model
+	route *route  // the one that was named, or nil
+	to    workload.Destination
 	lanes map[workload.Destination]*Client // of the client that Open returned
 
 	// Only Open and Reach write these.
 	models      []listedModel
+	accepted    []string // the models of a dataset that the server serves without listing them
 	takesImages bool
 	probing     bool
 	server      result.Server
@@ -88,7 +90,7 @@ func newClient(asked Options, to workload.Destination) (*Client, error) {
 	}
 	o.Model = cmp.Or(to.Model, o.Model, address.deployment)
 	o.NaturalEnd = o.NaturalEnd || EndsNaturally(o.ExtraBody)
-	c := &Client{asked: asked, options: o, address: address, secrets: address.secrets(o)}
+	c := &Client{asked: asked, to: to, options: o, address: address, secrets: address.secrets(o)}
 	c.sequence.Store(uint64(rand.Uint32()))
 	var routeErr, headerErr error
 	c.route, routeErr = askedRoute(o, inURL)

@@ -40,7 +40,11 @@ func (c *Client) identify(ctx context.Context, asked *route) error {
 	if listErr != nil && !hidden {
 		return fmt.Errorf("GET %s/models: %w", c.address.base, listErr)
 	}
-	model, listed := chooseModel(models, c.options.Model)
+	name := c.options.Model
+	if own := c.options.EntryModels[c.to]; name == "" && own != "" && len(models) != 1 {
+		name = cmp.Or(asText(c.options.ExtraBody["model"]), own)
+	}
+	model, listed := chooseModel(models, name)
 	if !listed && model.ID == "" {
 		return &advice{fmt.Errorf("the server has %d models: %s", len(models), names(models)), "name one in SLOBENCH_MODEL"}
 	}
@@ -112,13 +116,16 @@ func names(models []listedModel) string {
 }
 
 // unknownModel is the error for a model that is not listed. The cause, if there is one, is how a probe failed.
+// A model that the workload names is bad input. The run's own fails only this config, whose server may have loaded the wrong one.
 func (c *Client) unknownModel(cause error) error {
 	err := fmt.Errorf("unknown model %q: the server has %s", c.model, c.unlisted)
 	if cause != nil {
 		err = fmt.Errorf("%s; %w", plain.Clip(c.secrets.Redact(err.Error()), longestShown/2), cause)
 	}
-	if c.model != cmp.Or(c.asked.Model, c.address.deployment) {
-		return &advice{err, "give the workload's class a model that it serves"}
+	if c.options.Model == "" {
+		return &advice{badInput(err.Error()), fixEntryModel}
+	} else if c.model != cmp.Or(c.asked.Model, c.address.deployment) {
+		return &advice{badInput(err.Error()), "give the workload's class a model that it serves"}
 	}
 	return &advice{err, "set SLOBENCH_MODEL to a model that it serves"}
 }

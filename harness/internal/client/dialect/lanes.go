@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -78,7 +79,7 @@ var imagePart = regexp.MustCompile(`"type"\s*:\s*"(image|image_url|input_image)"
 func (c *Client) takes(ctx context.Context, req workload.Request) error {
 	route := c.manner.route
 	if model := asText(req.Fields["model"]); model != "" && c.options.ExtraBody["model"] == nil && req.Body["model"] == nil {
-		if err := c.serves(model); err != nil {
+		if err := c.serves(ctx, model); err != nil {
 			return err
 		}
 	}
@@ -94,17 +95,37 @@ func (c *Client) takes(ctx context.Context, req workload.Request) error {
 	return nil
 }
 
-// serves refuses the model that a dataset's entry names, where the server is sure to refuse it too.
-func (c *Client) serves(model string) error {
-	if len(c.models) == 0 || kinds[c.server.Kind].openList || slices.ContainsFunc(c.models, func(m listedModel) bool { return m.answersTo(model) }) {
+const fixEntryModel = `correct the dataset, or send every entry to one model with SLOBENCH_EXTRA_BODY='{"model":"NAME"}'`
+
+// serves refuses the model that a dataset's entry names, unless the server lists it or answers to it.
+func (c *Client) serves(ctx context.Context, model string) error {
+	if model == c.model || slices.Contains(c.accepted, model) || slices.ContainsFunc(c.models, func(m listedModel) bool { return m.answersTo(model) }) {
 		return nil
 	}
 	if c.server.Kind == KindLlamaCpp {
 		c.note("the dataset names a model that the server does not list, and llama.cpp answers to any name with " + c.server.Model)
 		return nil
 	}
-	return badInput(c.shown(fmt.Sprintf("the dataset names the model %q, and the server has %s", model, names(c.models))) +
-		`; to send every entry to one model, set SLOBENCH_EXTRA_BODY='{"model":"NAME"}'`)
+	cause := fmt.Sprintf("the dataset names the model %q", model)
+	if len(c.models) > 0 {
+		cause += ", and the server has " + names(c.models)
+	}
+	if len(c.models) == 0 || kinds[c.server.Kind].openList {
+		c.probing = true
+		defer func() { c.probing = false }()
+		req := textRequest(probeText, 1)
+		req.Fields = object{"model": encode(model)}
+		switch err := c.try(ctx, &c.manner, req).err; {
+		case err == nil:
+			c.accepted = append(c.accepted, model)
+			return nil
+		case ctx.Err() != nil || fatal(err):
+			return cmp.Or(ctx.Err(), c.explain(err))
+		default:
+			cause = fmt.Sprintf("%s (%v)", plain.Clip(c.secrets.Redact(cause), longestShown/2), err)
+		}
+	}
+	return badInput(c.shown(cause) + "; " + fixEntryModel)
 }
 
 // Notes returns the doubts about the measurement so far, on every route. Each is meant to be shown once.

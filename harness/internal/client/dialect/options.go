@@ -44,6 +44,8 @@ type Options struct {
 	DefaultAPI string
 	// First is the destination that Open probes, and that [Client.Server] describes.
 	First workload.Destination
+	// EntryModels is from [workload.Traits]. Its model is probed where no other is named and the server has several.
+	EntryModels map[workload.Destination]string
 
 	Headers    http.Header
 	ExtraBody  map[string]json.RawMessage // added to every body, replacing a field of the same name

@@ -259,3 +259,10 @@ func TestEachInputOfABatchHasItsLength(t *testing.T) {
 	assert.Equal(t, []int{70, 0, 0}, []int{r.InputTokens, r.OutputTokens, r.AskedOutput})
 	assert.Empty(t, c.Notes())
 }
+
+func TestOnlyRerankIsUnderV2(t *testing.T) {
+	a, err := parseAddress(Options{URL: "http://server/team/v2/rerank"})
+	require.NoError(t, err)
+	assert.Equal(t, []string{"/team/v2/rerank", "/team/v1/chat/completions", "/team/v1", "/team"},
+		[]string{a.routeURL(rerank).Path, a.routeURL(chat).Path, a.base, a.root})
+}

@@ -25,6 +25,8 @@ type prompts struct {
 	apis       []string // the routes that entries are written for, sorted; empty stands for the class's
 	models     []string // some of the models that they ask for
 	structured bool
+	// modelFor holds, for each of apis, the model of its first entry. It is empty if any of them names none.
+	modelFor map[string]string
 }
 
 func readPrompts(ctx context.Context, c Class, seed uint64) (*prompts, error) {
@@ -39,7 +41,7 @@ func readPrompts(ctx context.Context, c Class, seed uint64) (*prompts, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &prompts{Dataset: d}
+	p := &prompts{Dataset: d, modelFor: map[string]string{}}
 	for _, e := range d.Entries {
 		if err := p.admit(c, e); err != nil {
 			return nil, textfile.Errorf(c.Dataset, 0, "%w", err)
@@ -65,10 +67,15 @@ func (p *prompts) admit(c Class, e recorded.Entry) error {
 	}
 	p.apis, p.structured = plain.AppendNew(p.apis, e.API), p.structured || structured
 	const mostModels = 100
-	if model := e.Fields["model"]; model != nil && len(p.models) < mostModels {
-		var name string
+	var name string
+	if model := e.Fields["model"]; model != nil {
 		_ = json.Unmarshal(model, &name) // anything but a name is the server's to refuse
-		p.models = plain.AppendNew(p.models, name)
+		if len(p.models) < mostModels {
+			p.models = plain.AppendNew(p.models, name)
+		}
+	}
+	if _, seen := p.modelFor[e.API]; !seen || name == "" {
+		p.modelFor[e.API] = name
 	}
 	return nil
 }
@@ -178,7 +185,11 @@ func opened(e recorded.Entry, tag string) []recorded.Message {
 func (p *prompts) addTraits(c Class, t *Traits) {
 	t.Structured = t.Structured || p.structured
 	for _, api := range p.apis {
-		t.Destinations = plain.AppendNew(t.Destinations, Destination{cmp.Or(api, c.API), c.Model})
+		model := p.modelFor[api]
+		if c.request().Body["model"] != nil { // it overrides the entries'
+			model = ""
+		}
+		t.reach(Destination{cmp.Or(api, c.API), c.Model}, model)
 	}
 	if skipped := p.SkippedText(); skipped != "" {
 		t.Notes = append(t.Notes, "dataset entries that cannot be sent: "+skipped)

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
@@ -115,7 +114,7 @@ func (m *Mix) Traits() Traits {
 			part = p.describe(c)
 			p.addTraits(c, &t)
 		} else {
-			t.Destinations = plain.AppendNew(t.Destinations, c.request().To)
+			t.reach(c.request().To, "")
 		}
 		part += c.extras()
 		if len(m.classes) > 1 {

@@ -55,6 +55,25 @@ type Traits struct {
 
 	// Destinations lists each [Request.To] that occurs, once. Nil stands for the zero one alone.
 	Destinations []Destination
+	// EntryModels has the destinations at which every request names its own model, each with one of those models.
+	EntryModels map[Destination]string
+}
+
+// reach adds a destination. The model is one that its requests name, or empty if some name none.
+func (t *Traits) reach(to Destination, model string) {
+	known := slices.Contains(t.Destinations, to)
+	if !known {
+		t.Destinations = append(t.Destinations, to)
+	}
+	switch {
+	case model == "":
+		delete(t.EntryModels, to)
+	case known:
+	case t.EntryModels == nil:
+		t.EntryModels = map[Destination]string{to: model}
+	default:
+		t.EntryModels[to] = model
+	}
 }
 
 // Reached returns where the requests go. It has at least one entry.
