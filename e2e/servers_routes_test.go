@@ -102,7 +102,9 @@ func TestLiveAMixSendsChatBesideEmbeddings(t *testing.T) {
 }
 
 func TestLiveTheGateComparesVectorsAndScores(t *testing.T) {
-	for api, args := range map[string][]string{"embeddings": embedding, "rerank": {"--rerank"}} {
+	// A score is read at the first token, which with causal attention knows nothing of the document.
+	reranking := []string{"--rerank", "--override-kv", "llama.attention.causal=bool:false"}
+	for api, args := range map[string][]string{"embeddings": embedding, "rerank": reranking} {
 		t.Run(api, func(t *testing.T) {
 			// With several slots, llama-server's numbers for an input depend on the lengths of the others in its batch.
 			start := func(m fixtures.Model) string {
