@@ -10,6 +10,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // A guideMetric is one of GuideLLM's distributions: its key in JSON, and the first two header cells of its columns in CSV.
@@ -146,6 +147,9 @@ func (l guideLoad) describe(run *Run) {
 	case l.paced():
 		part.Value = decimal(l.strategy.number("rate"))
 		run.sent = append(run.sent, benchfile.Pair{Key: "arrivals", Value: kind})
+	default:
+		run.summary.warnings = append(run.summary.warnings, "slobench does not know the strategy "+textfile.Quote(kind)+
+			", so the benchmark's name gives no load, and a verdict leaves out how long requests waited to be sent")
 	}
 	if kind == "throughput" || l.paced() {
 		run.setup = append(run.setup, present(benchfile.Pair{Key: "max_concurrency", Value: most})...)

@@ -64,13 +64,14 @@ func TestGuideLLM(t *testing.T) {
 	}
 }
 
-func TestGuideLLMStrategyInAnotherLetterCase(t *testing.T) {
+func TestGuideLLMStrategyOfAnotherSpelling(t *testing.T) {
 	for _, name := range []string{"guidellm.json", "guidellm.csv"} {
 		text := sample(t, name)
 		require.Contains(t, text, "constant")
 		run := imported(t, Options{}, strings.ReplaceAll(text, "constant", "Constant")).Runs[0]
 		assert.Equal(t, "Serving/rate=4", run.Name, name)
 		assert.Contains(t, run.sent, benchfile.Pair{Key: "arrivals", Value: "constant"}, name)
+		assert.Contains(t, warningsOf(imported(t, Options{}, strings.ReplaceAll(text, "constant", "bursts"))), `does not know the strategy "bursts"`, name)
 	}
 }
 

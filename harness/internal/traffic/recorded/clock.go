@@ -124,7 +124,8 @@ func (c *clock) read(row cells) time.Duration {
 
 func (c *clock) start(row cells) {
 	c.started, c.first = true, math.Inf(1)
-	if text := row.text(timeField); strings.ContainsAny(text, ":/") || strings.Count(text, "-") > 1 {
+	text := row.text(timeField)
+	if strings.ContainsAny(text, "0123456789") && (strings.ContainsAny(text, ":/") || strings.Count(text, "-") > 1) {
 		c.dated, c.unit = true, 0
 		return
 	}

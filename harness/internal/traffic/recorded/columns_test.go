@@ -222,3 +222,10 @@ func TestBadLogs(t *testing.T) {
 		assert.ErrorContains(t, new(Unit).UnmarshalText([]byte(unit)), "is not one of s, ms, us, ns")
 	}
 }
+
+func TestATimeThatIsNoNumberIsCalledSo(t *testing.T) {
+	for _, value := range []string{"NaN", "Infinity", "n/a"} {
+		_, err := ParseTrace("log", strings.NewReader(`{"timestamp": "`+value+`", "input_length": 1, "output_length": 1}`), Options{})
+		assert.EqualError(t, err, `log:1: timestamp "`+value+`" is not a number`)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -155,7 +156,7 @@ func (o *objectCells) text(f field) (text string) {
 
 func (o *objectCells) number(f field) float64 {
 	value, err := strconv.ParseFloat(unquoted(o.values[f]), 64)
-	if err != nil {
+	if err != nil || math.IsNaN(value) || math.IsInf(value, 0) {
 		o.reject(f, "is not a number")
 	}
 	return value
