@@ -22,6 +22,7 @@ func Require(tb testing.TB, r Result) {
 	}
 	if r.load.Use == result.Observed || r.load.Use == result.Asserted {
 		r.load.Use, r.load.Required, r.load.Binding = result.Asserted, true, true
+		r.run.session.Amend(r.load)
 	}
 	if !r.Holds() {
 		f, _ := verdict.Trial(r.run.session.Run(), r.load)

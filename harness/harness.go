@@ -105,6 +105,9 @@ func OpenOn(tb testing.TB, suite Suite, servers ...Server) *Run {
 	restore := process.AllCores()
 	tb.Cleanup(func() {
 		defer restore()
+		if panicking() {
+			defer process.Finish()
+		}
 		defer release()
 		r.close(tb)
 	})
@@ -122,12 +125,14 @@ func follow(tb testing.TB, s *session.Session) {
 	endWithoutRun(tb, end.Status, end.BadInput, end.Reason)
 }
 
+// panicking reports whether a cleanup runs because its test has panicked. Package testing marks the test as failed only afterwards.
+func panicking() bool { return bytes.Contains(debug.Stack(), []byte("\npanic(")) }
+
 func (r *Run) close(tb testing.TB) {
 	if r.only != nil {
 		r.only.Close()
 	}
-	// Package testing runs the cleanups of a test that panics before it marks the test as failed.
-	if bytes.Contains(debug.Stack(), []byte("\npanic(")) {
+	if panicking() {
 		r.session.TestFailed("the test panicked; see its output")
 	}
 	r.noticeOwnFailure()
@@ -178,6 +183,7 @@ func Main(m *testing.M) {
 	gotool.DefeatCache()
 	process.PrepareBenchmarks()
 	code := m.Run()
+	process.Finish()
 	if status := process.Result().Status; code == 0 && status != "" && status != result.Passed {
 		code = 1
 	}

@@ -85,9 +85,9 @@ func (r Result) Records() (records []Record) {
 	if r.load == nil {
 		return nil
 	}
-	for q, err := range r.run.session.Records() {
+	for q, err := range r.run.session.RecordsOf(r.load) {
 		require.NoError(r.T, err)
-		if result.KeyOf(q) == r.load.Key() && !q.Warmup {
+		if !q.Warmup {
 			records = append(records, Record{
 				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: verdict.Met(q, r.load.SLO.For(q, 0)),
 				Due: latency(q.Due), Wait: latency(q.Wait), TTFT: latency(q.TTFT), TPOT: latency(q.TPOT), E2E: latency(q.E2E), Stall: latency(q.MaxITL),

@@ -122,7 +122,7 @@ func writePage(path string, inputs []string, write func(io.Writer) error) error 
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one with -o, or use -o - for the standard output", path)
 	}
-	if slices.Contains([]string{result.RunFile, result.RequestsFile, surface.FileName}, filepath.Base(path)) ||
+	if slices.Contains([]string{result.RunFile, result.JournalFile, result.RequestsFile, surface.FileName}, filepath.Base(path)) ||
 		slices.ContainsFunc(inputs, func(input string) bool { return filepath.Clean(input) == filepath.Clean(path) }) {
 		return fmt.Errorf("%s would replace a run's results; name another file with -o", path)
 	}

@@ -142,6 +142,7 @@ func runSuite(argument string, flags runFlags) error {
 	runs := 0
 	exit := func(total int) {
 		if runs++; runs == total {
+			process.Finish()
 			os.Exit(int(finish(s, flags, stdout)))
 		}
 	}

@@ -64,13 +64,13 @@ func twins(run *result.Run) []string {
 	groups := map[string][]string{}
 	measured := 0
 	for _, c := range run.Configs {
-		key := ""
+		var times []byte
 		for _, l := range run.Loads {
 			if l.Config == c.Name && l.Decided() && l.Summary.E2E.Mean.Present() {
-				key += fmt.Sprintf("%g %#v %#v %#v\n", l.Rate, l.Summary.TTFT, l.Summary.TPOT, l.Summary.E2E)
+				times = fmt.Appendf(times, "%g %#v %#v %#v\n", l.Rate, l.Summary.TTFT, l.Summary.TPOT, l.Summary.E2E)
 			}
 		}
-		if key != "" {
+		if key := string(times); key != "" {
 			measured++
 			order, groups[key] = plain.AppendNew(order, key), append(groups[key], plain.Line(c.Name))
 		}

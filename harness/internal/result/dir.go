@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -32,6 +33,16 @@ type Dir struct {
 	Path     string
 	lock     *flock.Flock
 	requests *os.File
+	journal  *os.File
+	// whole is what run.json holds, and kept is that with the journal. kept is nil if that is not known.
+	whole, kept *mark
+	extents     map[Key]extent // of the loads that were logged since requests.jsonl was opened
+}
+
+// An extent says where a load's records lie in requests.jsonl. Those of another may lie between them.
+type extent struct {
+	offset  int64
+	records int
 }
 
 // Lock makes the directory if need be, and takes it for this process.
@@ -67,30 +78,46 @@ func (d *Dir) Save(run *Run) error {
 	err := d.writeRun(run)
 	if err == nil && d.requests == nil {
 		d.requests, err = os.OpenFile(filepath.Join(d.Path, RequestsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		d.extents = map[Key]extent{}
+	}
+	if err == nil {
+		d.kept = d.whole
 	}
 	return err
 }
 
+// writeRun replaces run.json, and then removes the journal, all of which that now holds.
 func (d *Dir) writeRun(run *Run) error {
-	return WriteFile(filepath.Join(d.Path, RunFile), func(w io.Writer) error {
+	if d.whole != nil && run.Updated.Equal(d.whole.updated) { // a journal tells its run.json by that time
+		run.Updated = run.Updated.Add(time.Nanosecond)
+	}
+	d.kept = nil
+	err := WriteFile(filepath.Join(d.Path, RunFile), func(w io.Writer) error {
 		enc := json.NewEncoder(w)
 		enc.SetIndent("", "  ")
 		enc.SetEscapeHTML(false)
 		return enc.Encode(run)
 	})
+	if err != nil {
+		return err
+	}
+	d.whole, err = markOf(run), closeFile(&d.journal)
+	_ = os.Remove(filepath.Join(d.Path, JournalFile)) // one that stays is passed over, and later overwritten
+	return err
 }
 
-func (d *Dir) closeRequests() error {
-	if d.requests == nil {
+// closeFile closes a file if it is open, and forgets it.
+func closeFile(f **os.File) error {
+	if *f == nil {
 		return nil
 	}
-	defer func() { d.requests = nil }()
-	return d.requests.Close()
+	defer func() { *f = nil }()
+	return (*f).Close()
 }
 
 // Close releases d.
 func (d *Dir) Close() error {
-	err := errors.Join(d.closeRequests(), d.lock.Unlock())
+	err := errors.Join(closeFile(&d.requests), closeFile(&d.journal), d.lock.Unlock())
 	_ = os.Remove(d.lock.Path()) // it only keeps the directory tidy
 	return err
 }
@@ -105,8 +132,10 @@ func (d *Dir) RemoveIfEmpty() error {
 
 // A Log appends one load's records to requests.jsonl.
 type Log struct {
+	dir *Dir
 	enc *json.Encoder
 	sum hash.Hash
+	extent
 }
 
 // NewLog returns the log for a load. The run must have been saved.
@@ -114,11 +143,16 @@ func (d *Dir) NewLog() *Log {
 	sum := sha256.New()
 	enc := json.NewEncoder(io.MultiWriter(d.requests, sum))
 	enc.SetEscapeHTML(false)
-	return &Log{enc, sum}
+	offset, _ := d.requests.Seek(0, io.SeekEnd) // if it fails, its records are sought from the start
+	return &Log{d, enc, sum, extent{offset: offset}}
 }
 
 // Append writes r unbuffered, so that it outlives the process.
-func (l *Log) Append(r *record.Request) error { return l.enc.Encode(r) }
+func (l *Log) Append(r *record.Request) error {
+	l.records++
+	l.dir.extents[KeyOf(r)] = l.extent
+	return l.enc.Encode(r)
+}
 
 // Sum returns the hash of what was appended.
 func (l *Log) Sum() string { return hex.EncodeToString(l.sum.Sum(nil)) }

@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"iter"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -44,8 +46,10 @@ func Find(path string) ([]string, error) {
 	return dirs, nil
 }
 
-// Read reads a directory's run.json.
+// Read reads a directory's run.json, with what the journal of a run that has not ended adds to it.
 func Read(dir string) (*Run, error) {
+	// The journal goes first: if the run is saved meanwhile, run.json then holds all that it did.
+	journal, errJournal := readJournal(dir)
 	path := filepath.Join(dir, RunFile)
 	data, err := textfile.ReadAll(path, textfile.Run)
 	if err != nil {
@@ -65,6 +69,13 @@ func Read(dir string) (*Run, error) {
 	run := new(Run)
 	if err := errors.Join(json.Unmarshal(data, run), run.check()); err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if errJournal != nil {
+		return nil, errJournal
+	}
+	run.replay(journal)
+	if err := run.check(); err != nil {
+		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, JournalFile), err)
 	}
 	run.inferUses()
 	return run, nil
@@ -124,12 +135,29 @@ const (
 
 // Records yields a directory's records in the order in which they ended, or one error.
 // Each is valid only until the next.
-func Records(dir string) iter.Seq2[*record.Request, error] {
+func Records(dir string) iter.Seq2[*record.Request, error] { return recordsFrom(dir, 0) }
+
+// RecordsOf is [Records] for one load. If d has logged it, the rest of the file is not read.
+func (d *Dir) RecordsOf(key Key) iter.Seq2[*record.Request, error] {
+	return func(yield func(*record.Request, error) bool) {
+		at, found := d.extents[key], 0
+		for r, err := range recordsFrom(d.Path, at.offset) {
+			if err == nil && KeyOf(r) != key {
+				continue
+			}
+			if found++; !yield(r, err) || found == at.records {
+				return
+			}
+		}
+	}
+}
+
+func recordsFrom(dir string, offset int64) iter.Seq2[*record.Request, error] {
 	return func(yield func(*record.Request, error) bool) {
 		path := filepath.Join(dir, RequestsFile)
 		var r record.Request
 		number := 0
-		for line, err := range lines(path) {
+		for line, err := range lines(path, offset) {
 			number++
 			if !complete(line) && err == nil {
 				return
@@ -141,6 +169,9 @@ func Records(dir string) iter.Seq2[*record.Request, error] {
 				err = fmt.Errorf("the index %d is that of no request: a load has from 0 to %d", r.Index, mostArrivals-1)
 			}
 			if err != nil {
+				if offset > 0 {
+					path = fmt.Sprintf("%s from byte %d", path, offset)
+				}
 				yield(nil, fmt.Errorf("%s:%d: %w", path, number, err))
 				return
 			}
@@ -154,8 +185,8 @@ func Records(dir string) iter.Seq2[*record.Request, error] {
 // complete reports whether a line was written whole. A killed run may leave the last one torn.
 func complete(line []byte) bool { return len(line) > 0 && line[len(line)-1] == '\n' }
 
-// lines yields a file's lines with their ends, each valid only until the next. A missing file has none.
-func lines(path string) iter.Seq2[[]byte, error] {
+// lines yields a file's lines from an offset on, with their ends, each valid only until the next. A missing file has none.
+func lines(path string, offset int64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		f, err := os.Open(path)
 		if err != nil {
@@ -165,7 +196,7 @@ func lines(path string) iter.Seq2[[]byte, error] {
 			return
 		}
 		defer f.Close()
-		in := bufio.NewScanner(f)
+		in := bufio.NewScanner(io.NewSectionReader(f, offset, math.MaxInt64-offset))
 		in.Buffer(make([]byte, 64<<10), longestRecord)
 		in.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 			n, _, err := bufio.ScanLines(data, atEOF)
@@ -180,7 +211,7 @@ func lines(path string) iter.Seq2[[]byte, error] {
 			}
 		}
 		if err = in.Err(); errors.Is(err, bufio.ErrTooLong) {
-			err = fmt.Errorf("a line holds more than %d MiB of text, the limit for a record in %s", longestRecord>>20, RequestsFile)
+			err = fmt.Errorf("a line holds more than %d MiB of text, the limit for a record in %s", longestRecord>>20, filepath.Base(path))
 		}
 		if err != nil {
 			yield(nil, err)

@@ -46,7 +46,7 @@ func (d *Dir) Rewind(run *Run) error {
 // Prune saves run, and moves the records of loads that it no longer has to [DiscardedFile]. Being killed part of the way through is harmless.
 func (d *Dir) Prune(run *Run) error {
 	// run.json goes first: it must never list a load whose records are gone.
-	if err := errors.Join(d.writeRun(run), d.closeRequests()); err != nil {
+	if err := errors.Join(d.writeRun(run), closeFile(&d.requests)); err != nil {
 		return err
 	}
 	discarded, err := os.OpenFile(filepath.Join(d.Path, DiscardedFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
@@ -63,7 +63,7 @@ func sift(path string, loads []*Load, kept, discarded io.Writer) error {
 	for _, l := range loads {
 		sums[l.Key()] = sha256.New()
 	}
-	for line, err := range lines(path) {
+	for line, err := range lines(path, 0) {
 		if err != nil {
 			return err
 		}

@@ -1,9 +1,9 @@
 // Package result holds the stored model of loads and runs, and keeps a run's
 // directory: it writes one as the run goes, reads it back, and prepares it for resuming.
 //
-// requests.jsonl is appended to as each request ends, and run.json is replaced
-// atomically after each load. A load is listed in run.json only once its
-// records are on disk, so the directory is consistent whenever the process dies.
+// requests.jsonl is appended to as each request ends. After each load, either
+// run.json is replaced atomically or a line is added to its journal. A load is listed
+// only once its records are on disk, so the directory is consistent whenever the process dies.
 package result
 
 import (

@@ -2,9 +2,9 @@ package session
 
 import (
 	"errors"
+	"maps"
 	"slices"
 
-	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -23,15 +23,15 @@ const OwnFailure = "the test failed; see its output"
 
 // Conclude judges what this session was asked for, and records and returns the problems that are new.
 func (s *Session) Conclude() []result.Problem {
-	return s.conclude("", func(key result.Key) bool { return s.visited[key] })
+	return s.conclude("", s.ledger.trials(slices.Collect(maps.Keys(s.visited))...), func(key result.Key) bool { return s.visited[key] })
 }
 
-func (s *Session) conclude(prefix string, counts func(result.Key) bool) (fresh []result.Problem) {
+func (s *Session) conclude(prefix string, among []*result.Load, counts func(result.Key) bool) (fresh []result.Problem) {
 	if s.Halted() != nil { // its loads are incomplete, and the halt says why
 		return nil
 	}
 	part := *s.run
-	part.Loads = slices.DeleteFunc(slices.Clone(part.Loads), func(l *result.Load) bool { return !counts(keyOf(l)) })
+	part.Loads = slices.DeleteFunc(slices.Clone(among), func(l *result.Load) bool { return !counts(keyOf(l)) })
 	part.Capacity = slices.DeleteFunc(slices.Clone(part.Capacity), func(c result.Capacity) bool { return !counts(searchKey(c.Config, c.Trial)) })
 	if prefix == "" { // they are recorded as they happen, or belong to an earlier repetition
 		part.Assertions = nil
@@ -64,7 +64,17 @@ func (s *Session) overlooked() []result.Problem {
 	if slices.ContainsFunc(s.run.Loads, func(l *result.Load) bool { return !s.visited[keyOf(l)] }) {
 		s.run.Assertions = plain.AppendNew(s.run.Assertions, s.asserted...) // the test has not seen all that it failed on
 	}
-	return s.conclude("before the run was resumed, ", func(key result.Key) bool {
+	among := s.run.Loads
+	if s.repetition > 0 { // the first has judged the trials that this one did not touch
+		var keys []result.Key
+		for key := range s.visited {
+			for _, c := range s.run.Configs {
+				keys = append(keys, result.Key{Config: c.Name, Trial: key.Trial})
+			}
+		}
+		among = s.ledger.trials(keys...)
+	}
+	return s.conclude("before the run was resumed, ", among, func(key result.Key) bool {
 		unasked := s.trials[result.Key{Config: key.Config, Load: key.Load}] == 0 || key.Trial > s.opts.Repetitions
 		return s.visited[key] || unasked
 	})
@@ -72,13 +82,15 @@ func (s *Session) overlooked() []result.Problem {
 
 // Close ends the run: it settles the status, writes the last files and prints
 // the summary. testFailed says that the caller has seen a failure of its own.
+//
+// It may leave all that to a later repetition. If that does not come, the caller calls [Session.Finish].
 func (s *Session) Close(testFailed bool) Ending {
 	end := Ending{Problems: s.Conclude()}
 	found := func(status result.Status, text string) {
 		if !s.Recorded(result.Problem{Status: status, Text: text}) {
 			end.Problems = append(end.Problems, result.Problem{Status: status, Text: s.Record(status, text)})
 		}
-		s.run.Status = result.StatusOf(s.run.Problems)
+		s.run.Status = s.ledger.status
 	}
 	if halt, ok := errors.AsType[*Error](s.Halted()); ok {
 		found(halt.Status, halt.Text)
@@ -95,7 +107,9 @@ func (s *Session) Close(testFailed bool) Ending {
 	case testFailed:
 		s.TestFailed(OwnFailure)
 	case s.skipped && s.measured == 0:
-		if s.dir != nil {
+		if s.leftOpen { // by an earlier repetition
+			end.Problems = append(end.Problems, s.finish()...)
+		} else if s.dir != nil {
 			_ = errors.Join(s.dir.Close(), s.dir.RemoveIfEmpty()) // there is nothing in it to lose
 		}
 		return end
@@ -103,24 +117,15 @@ func (s *Session) Close(testFailed bool) Ending {
 		found(result.Invalid, "nothing was measured: check that the -run or -bench pattern selects a load, and that one was valid")
 	}
 
-	s.run.Status = result.StatusOf(s.run.Problems)
+	s.run.Status = s.ledger.status
 	if s.refused && s.untouched {
 		_ = s.dir.Close() // nothing was written
 	} else if s.dir != nil {
-		err := s.save()
-		if err == nil {
-			err = files.Finish(s.dir.Path, s.run)
+		if !s.leaveOpen() {
+			end.Problems = append(end.Problems, s.finish()...)
 		}
-		if err != nil {
-			found(result.Invalid, "cannot keep the results: "+err.Error())
-			_ = s.save() // run.json may say "passed" by now; if this fails too, the exit status still tells
-		}
-		if err := s.dir.Close(); err != nil {
-			found(result.Invalid, "cannot keep the results: "+err.Error())
-		}
-		s.live.End(s.run, s.dir.Path)
 		end.Dirs = []string{s.dir.Path}
 	}
-	end.Status, end.Troubled = s.run.Status, len(s.problems) > 0
+	end.Status, end.Troubled = s.ledger.status, len(s.problems) > 0
 	return end
 }

@@ -20,33 +20,38 @@ func (s *Session) path() string {
 }
 
 // takeDirectory locks the run directory, and continues the run in it where that is wanted.
-func (s *Session) takeDirectory() error {
-	path := s.path()
-	dir, err := result.Lock(path)
-	if err != nil {
+func (s *Session) takeDirectory() (err error) {
+	path, previous := s.path(), s.opts.Previous
+	s.opts.Previous = nil
+	repeats := previous != nil && previous.saved && previous.dir.Path == path && len(settings.Diff(previous.Settings, s.Settings)) == 0
+	if repeats && previous.leftOpen {
+		s.dir, s.leftOpen, previous.leftOpen = previous.dir, true, false
+	} else if err := previous.Finish(); err != nil {
+		return err
+	} else if s.dir, err = result.Lock(path); err != nil {
 		return err
 	}
-	s.dir = dir
-	previous := s.opts.Previous
 	switch {
-	case !dir.HoldsRun():
-	case previous != nil && previous.saved && previous.dir.Path == path && len(settings.Diff(previous.Settings, s.Settings)) == 0:
+	case !s.dir.HoldsRun():
+	case repeats:
 		s.repeat(previous)
 	case s.Settings.Resume:
 		err = s.resume()
 	default:
 		err = fmt.Errorf("%s already holds a run, which is never overwritten: set another SLOBENCH_OUT, or SLOBENCH_RESUME=1 to finish that run", path)
 	}
-	s.opts.Previous = nil
 	if err != nil {
-		return errors.Join(err, dir.Close())
+		return errors.Join(err, s.dir.Close())
 	}
 	return nil
 }
 
+// Amend says that a load has changed since it was measured, so that the next checkpoint keeps the change.
+func (s *Session) Amend(l *result.Load) { s.amended = append(s.amended, l) }
+
 // save writes run.json and the files that follow from it alone.
 func (s *Session) save() error {
-	s.saved, s.run.Updated, s.run.Best = true, time.Now(), verdict.BestOf(s.run)
+	s.saved, s.amended, s.run.Updated, s.run.Best = true, nil, time.Now(), verdict.BestOf(s.run)
 	if s.unpruned {
 		if err := s.dir.Prune(s.run); err != nil {
 			return err
@@ -56,13 +61,67 @@ func (s *Session) save() error {
 	return errors.Join(s.dir.Save(s.run), files.Update(s.dir.Path, s.run))
 }
 
-// checkpoint saves the run so far. Results that cannot be kept are not worth measuring, so a failure halts the run.
+// keep puts on disk what has happened in a run that goes on, at a cost that does not grow with the run.
+func (s *Session) keep() error {
+	if s.run.Updated = time.Now(); s.unpruned || s.dir.Due(s.run) {
+		return s.save()
+	}
+	defer func() { s.amended = nil }()
+	return s.dir.Append(s.run, s.amended)
+}
+
+// checkpoint keeps the run so far. Results that cannot be kept are not worth measuring, so a failure halts the run.
 func (s *Session) checkpoint() error {
 	if s.untouched {
 		return nil
 	}
-	if err := s.save(); err != nil {
+	if err := s.keep(); err != nil {
 		return s.stop(undecided("cannot keep the results: %v", err))
 	}
 	return nil
+}
+
+// leaveOpen hands the run on to the next repetition, if one is to come, and reports whether it did. That saves writing
+// every report again for each. The first repetition does write them, since the next may turn out to start a run of its own.
+// So does one that changes the status, so that no report says "passed" of a run that has failed.
+func (s *Session) leaveOpen() bool {
+	if s.run.Status != s.inherited || s.repetition+1 >= s.opts.Repetitions || s.opts.FailFast || s.halt != nil {
+		return false
+	}
+	s.run.Status = result.Running
+	s.leftOpen = s.keep() == nil
+	return s.leftOpen
+}
+
+// Finish completes a run that [Session.Close] left open for a repetition that will not come. For any other, or a nil s, it does nothing.
+func (s *Session) Finish() error {
+	if s == nil || !s.leftOpen {
+		return nil
+	}
+	if problems := s.finish(); problems != nil {
+		return errors.New(problems[0].Text)
+	}
+	return nil
+}
+
+// finish settles the status, writes the last files, releases the directory and prints the summary. It returns what went wrong in that.
+func (s *Session) finish() (problems []result.Problem) {
+	lost := func(err error) {
+		problems = append(problems, result.Problem{Status: result.Invalid, Text: s.Record(result.Invalid, "cannot keep the results: "+err.Error())})
+		s.run.Status = s.ledger.status
+	}
+	s.leftOpen, s.run.Status = false, s.ledger.status
+	err := s.save()
+	if err == nil {
+		err = files.Finish(s.dir.Path, s.run)
+	}
+	if err != nil {
+		lost(err)
+		_ = s.save() // run.json may say "passed" by now; if this fails too, the exit status still tells
+	}
+	if err := s.dir.Close(); err != nil {
+		lost(err)
+	}
+	s.live.End(s.run, s.dir.Path)
+	return problems
 }

@@ -31,7 +31,8 @@ func (e *Endpoint) Measure(spec result.Spec) (*result.Load, error) {
 		}
 		e.s.trials[result.Key{Config: l.Config, Load: longer.Name}] = l.Trial - 1 // it belongs to l's trial, though earlier ones needed none
 		last, err = e.visit(longer, func(l *result.Load) error { return e.perform(l, 0, nil) })
-		verdict.Confirm(e.s.run)
+		verdict.Confirm(&result.Run{Loads: e.s.ledger.trials(l.Key())})
+		e.s.Amend(l)
 	}
 	return l, err
 }
@@ -106,7 +107,7 @@ var errHopeless = errors.New("the two rates below it were hopeless; SLOBENCH_FUL
 // attempt fills in l as far as it gets, and returns why it got no further.
 func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progress) bool) error {
 	s := e.s
-	if l.Use == result.Asserted && !l.Probe && !s.Settings.FullLadder && capacity.Beyond(s.run.Loads, l) {
+	if l.Use == result.Asserted && !l.Probe && !s.Settings.FullLadder && capacity.Beyond(s.ledger.trials(l.Key()), l) {
 		return errHopeless
 	}
 	if err := s.allowed.spent(); err != nil {
@@ -161,7 +162,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 			Summary: l.Summary, Metrics: l.Metrics,
 			Unloaded: diagnose.UnloadedOf(&e.unloaded),
 			OpenLoop: l.OpenLoop(), Rate: l.Rate, Concurrency: l.Concurrency, MaxInFlight: s.Settings.MaxInFlight,
-			HighestPassed: capacity.HighestPassed(s.run.Loads, l),
+			HighestPassed: capacity.HighestPassed(s.ledger.trials(l.Key()), l),
 		}))
 	}
 	progress.Done()

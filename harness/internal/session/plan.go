@@ -45,11 +45,7 @@ func (s *Session) remaining(client *dialect.Client, unloaded *record.Request) fo
 	plan := forecast.Plan{Unloaded: unloaded}
 	for _, p := range s.plan {
 		item := forecast.Item{Config: p.Config, Name: p.Spec.Name, Times: p.Times, Starts: p.Starts, Required: p.Spec.Required, Search: p.Spec.Probe}
-		for _, l := range s.run.Loads {
-			if l.Config == p.Config && l.Name == p.Spec.Name && l.Trial > p.after && l.Trial <= p.after+p.Times {
-				item.Times--
-			}
-		}
+		item.Times -= s.ledger.count(result.Key{Config: p.Config, Load: p.Spec.Name, Trial: p.after + 1}, p.Times)
 		plan.Stretch = float64(p.Most) / float64(p.Times)
 		var err error
 		if item.Job, err = s.job(p.Spec, client); err == nil && item.Times > 0 {

@@ -13,7 +13,8 @@ import (
 // repeat makes s a further repetition of the previous session's run, within what that left of the caps.
 func (s *Session) repeat(previous *Session) {
 	s.run, s.trials, s.variants, s.allowed, s.saved = previous.run, previous.trials, previous.variants, previous.allowed, true
-	s.run.Status, s.repetition = result.Running, previous.repetition+1
+	s.run.Status, s.repetition, s.ledger = result.Running, previous.repetition+1, previous.ledger
+	s.inherited = s.ledger.status
 }
 
 // Repetition returns how many sessions of this process have added to the run before s.
@@ -38,7 +39,7 @@ func (s *Session) resume() error {
 	}
 	run.Settings, s.asserted, run.Assertions = s.Settings, run.Assertions, nil
 	run.Notes = slices.DeleteFunc(run.Notes, func(note string) bool { return strings.HasSuffix(note, cappedNote) })
-	s.run, s.saved, s.unpruned, s.untouched = run, true, true, true
+	s.run, s.ledger, s.saved, s.unpruned, s.untouched = run, newLedger(run), true, true, true
 	s.live.Say(fmt.Sprintf("Resuming the run in %s: %d loads are done.", s.dir.Path, len(run.Loads)))
 	return nil
 }
@@ -66,12 +67,13 @@ func (s *Session) checkInputs(run *result.Run) error {
 
 // reuse returns the stored trial that l repeats, or nil. If the test now asks for something else under that name, the old trials are set aside.
 func (s *Session) reuse(l *result.Load) *result.Load {
-	stored := s.run.Load(l.Key())
+	stored := s.ledger.load(l.Key())
 	switch {
 	case stored == nil:
 		return nil
 	case stored.Repeats(l):
 		stored.Required, stored.Binding, stored.Use, stored.Assertions = l.Required, l.Binding, l.Use, nil // the test will judge it again
+		s.Amend(stored)
 		return stored
 	}
 	s.discard(l.Config, l.Name, func(old *result.Load) bool { return old.Name == l.Name || old.Confirms == l.Name })
@@ -82,4 +84,5 @@ func (s *Session) reuse(l *result.Load) *result.Load {
 func (s *Session) discard(config, name string, changed func(*result.Load) bool) {
 	s.Note(s.run.Qualify(config, fmt.Sprintf("%s has changed since it was stored, so it was sent again; its old records are in %s", name, result.DiscardedFile)))
 	s.run.Loads, s.unpruned = slices.DeleteFunc(s.run.Loads, func(l *result.Load) bool { return l.Config == config && changed(l) }), true
+	s.ledger = newLedger(s.run)
 }

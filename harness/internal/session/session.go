@@ -13,7 +13,6 @@ import (
 	"iter"
 	"net"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -44,6 +43,8 @@ type Options struct {
 	Invocation string
 	// Repetitions is the value of -count.
 	Repetitions int
+	// FailFast says that a failure in any test would call off those that are left.
+	FailFast bool
 	// Previous is this process's last session of the same suite. If it had the
 	// same settings, this one adds trials to its run.
 	Previous *Session
@@ -67,6 +68,9 @@ type Session struct {
 
 	dir       *result.Dir // nil in a dry run
 	run       *result.Run
+	ledger    *ledger
+	amended   []*result.Load            // the loads that have changed since the run was last kept
+	leftOpen  bool                      // an earlier repetition, or this one once it is closed, has left the run for a later one to finish
 	saved     bool                      // the directory holds this run
 	unpruned  bool                      // and records of loads that it no longer has
 	untouched bool                      // the run is resumed, and until it sends something its files stay as they were
@@ -77,10 +81,11 @@ type Session struct {
 	variants  map[string][]*result.Load // the different loads that were asked for under each name
 	visited   map[result.Key]bool       // the configs, trials and searches that this session was asked for
 
-	plan       []planned        // what is still to come, for the forecast
-	forecast   bool             // the plan has been printed
-	problems   []result.Problem // without those of earlier repetitions
+	plan       []planned               // what is still to come, for the forecast
+	forecast   bool                    // the plan has been printed
+	problems   map[result.Problem]bool // without those of earlier repetitions
 	repetition int
+	inherited  result.Status // of the earlier repetitions; empty in the first
 	measured   int
 	skipped    bool
 	halt       error
@@ -120,7 +125,7 @@ var (
 
 // Open reads the settings, takes the run directory and waits for any other clients. Cancelling ctx interrupts the run.
 func Open(ctx context.Context, opts Options) (*Session, error) {
-	s := &Session{ctx: ctx, opts: opts, profile: profiles[opts.Suite], allowed: new(allowance)}
+	s := &Session{ctx: ctx, opts: opts, profile: profiles[opts.Suite], allowed: new(allowance), problems: map[result.Problem]bool{}}
 	s.trials, s.variants, s.visited = map[result.Key]int{}, map[string][]*result.Load{}, map[result.Key]bool{}
 	var err error
 	if s.Settings, s.asked, err = s.profile.settings(opts); err != nil {
@@ -133,6 +138,7 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 		return nil, err
 	}
 	s.run = s.newRun()
+	s.ledger = newLedger(s.run)
 	s.live = report.NewLive(opts.Console, s.run)
 	if opts.Configs != nil && s.Settings.URL != "" {
 		s.Note("SLOBENCH_URL is not used here: the test names its own servers")
@@ -187,14 +193,14 @@ func (s *Session) newRun() *result.Run {
 // Record notes one reason why the run does not pass, and returns it free of secrets.
 func (s *Session) Record(status result.Status, text string) string {
 	p := result.Problem{Status: status, Text: s.Settings.Secrets().Redact(text)}
-	s.problems = append(s.problems, p)
-	s.run.Problems = plain.AppendNew(s.run.Problems, p)
+	s.problems[p] = true
+	s.ledger.record(p)
 	return p.Text
 }
 
 // Recorded reports whether this session has recorded a problem already.
 func (s *Session) Recorded(p result.Problem) bool {
-	return slices.Contains(s.problems, result.Problem{Status: p.Status, Text: s.Settings.Secrets().Redact(p.Text)})
+	return s.problems[result.Problem{Status: p.Status, Text: s.Settings.Secrets().Redact(p.Text)}]
 }
 
 // TestFailed keeps with the run that the test has failed, or panicked, for a reason of its own.
@@ -213,6 +219,7 @@ func (s *Session) Assertion(l *result.Load, text string) {
 		text = "and more; see the test's output"
 	}
 	l.Assertions = plain.AppendNew(l.Assertions, text)
+	s.Amend(l)
 	s.Record(result.Failed, verdict.Assertion(s.run, l, text).Text)
 }
 
@@ -224,6 +231,11 @@ func (s *Session) Loads() []*result.Load { return s.loads }
 
 // Records yields the records of the run so far.
 func (s *Session) Records() iter.Seq2[*record.Request, error] { return result.Records(s.dir.Path) }
+
+// RecordsOf yields those of one load.
+func (s *Session) RecordsOf(l *result.Load) iter.Seq2[*record.Request, error] {
+	return s.dir.RecordsOf(l.Key())
+}
 
 // Refuse says that the user's input is at fault.
 func (s *Session) Refuse() { s.refused = true }

@@ -70,9 +70,9 @@ func (s *Session) markLost(reason string) error {
 	if err != nil || run.Status != result.Running {
 		return err
 	}
-	s.dir, s.run = dir, run
+	s.dir, s.run, s.ledger = dir, run, newLedger(run)
 	s.Record(result.Invalid, reason)
-	run.Status = result.StatusOf(s.run.Problems)
+	run.Status = s.ledger.status
 	return s.save()
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -152,5 +153,27 @@ func TestShardsKeepTheSessionsOfATraceWholeAndOnTime(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, []int{6, 0}, []int{l.Summary.Requests, l.Summary.Failed})
 		assert.InDelta(t, 10_000+1003, float64(l.Summary.Elapsed), 1)
+	})
+}
+
+func TestAFollowerKeepsTheJournalOfALostLeader(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		all := optionsForShards(t, serverForShards(t, sim.Config{}))
+		heir, err := Open(t.Context(), all[1])
+		require.NoError(t, err)
+		dir, err := result.Lock(heir.path())
+		require.NoError(t, err)
+		run := heir.newRun()
+		require.NoError(t, dir.Save(run))
+		run.Loads = append(run.Loads, &result.Load{Config: run.Configs[0].Name, Trial: 1, State: result.Skipped})
+		require.NoError(t, errors.Join(dir.Append(run, nil), dir.Close()))
+
+		require.NoError(t, heir.markLost("shard 0 is gone"))
+		assert.NoFileExists(t, filepath.Join(dir.Path, result.JournalFile))
+		stored, err := result.Read(dir.Path)
+		require.NoError(t, err)
+		assert.Equal(t, result.Invalid, stored.Status)
+		assert.Len(t, stored.Loads, 1)
 	})
 }

@@ -6,12 +6,16 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -92,23 +96,31 @@ func Open(suite, testName string, deadline time.Time, configs []settings.Config)
 	opts := session.Options{
 		Suite: suite, Configs: configs, Environ: os.Environ(), Dir: dir, Results: filepath.Join(dir, results()),
 		Console: console, Deadline: deadline, Version: Version(), Repetitions: Repetitions(), Invocation: invocation(testName),
+		FailFast: gotool.Flag("test.failfast") == "true",
 	}
 	shared.Lock()
 	opts.Previous, err = shared.last[suite], shared.interrupted
+	delete(shared.last, suite)
+	previous := opts.Previous
 	shared.Unlock()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	if err == nil {
 		s, err = session.Open(ctx, opts)
 	}
+	finish(previous) // unless s has taken its run over
 	release = func() {
+		interrupted := ctx.Err() != nil
 		shared.Lock()
-		defer shared.Unlock()
-		if ctx.Err() != nil {
+		if last := cmp.Or(s, previous); last != nil {
+			shared.last[suite] = last
+		}
+		if interrupted {
 			shared.interrupted = ErrInterrupted
 		}
-		if s != nil {
-			shared.last[suite] = s
+		shared.Unlock()
+		if interrupted {
+			Finish()
 		}
 		stop()
 		closeConsole()
@@ -120,4 +132,22 @@ func Open(suite, testName string, deadline time.Time, configs []settings.Config)
 		release()
 	}
 	return s, release, err
+}
+
+// Finish completes the runs that were left open for a further repetition, now that none will come.
+func Finish() {
+	shared.Lock()
+	last := shared.last
+	shared.last = map[string]*session.Session{}
+	shared.Unlock()
+	for _, suite := range slices.Sorted(maps.Keys(last)) {
+		finish(last[suite])
+	}
+}
+
+func finish(s *session.Session) {
+	if err := s.Finish(); err != nil { // its test is over, and cannot be failed
+		Report(Outcome{Status: result.Invalid})
+		fmt.Fprintln(os.Stderr, "slobench:", err)
+	}
 }
