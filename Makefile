@@ -108,7 +108,7 @@ verdicts: ## count the verdicts of 20 gates on llama-server while the machine is
 predictions: ## hold predictions against searches on vLLM and llama-server, and Tune against Capacity
 	$(CLEAN_ENV) LIVE_TESTS=1 $(GO) test -C internal/accuracy -run '^$$' -bench 'Predict|Tune' -benchtime 1x -timeout 0
 
-scale: ## measure 10,000 streams, a million requests and a million trace rows
+scale: ## measure 10,000 streams, 10,000 loads, a million requests and a million trace rows
 	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Scale -benchtime 1x -timeout 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
