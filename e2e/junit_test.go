@@ -95,6 +95,12 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 		"a benchmark": {[]string{one}, "Serving --count 2", "Results: ", 0, cases{
 			"BenchmarkServing": "passed", "BenchmarkServing/config=a": "passed", "BenchmarkServing/config=a/rate=50": "passed",
 		}},
+		"a benchmark's failed requests": {[]string{two}, "Serving/config=b", "Results: ", 1, cases{
+			"BenchmarkServing": failed, "BenchmarkServing/config=b": failed, "BenchmarkServing/config=b/rate=50": failed,
+		}},
+		"configs that were not judged": {[]string{two, "SLOBENCH_RATES=50,60"}, "Sweep/a/rate=60", "INVALID: slobench", 3, cases{
+			"TestSweep": "error: invalid", "TestSweep/a": "skipped", "TestSweep/a/rate=50": "skipped", "TestSweep/a/rate=60": "passed",
+		}},
 		"no server for a test": {[]string{"SLOBENCH_URL=" + closed.URL}, "Capacity", "check that the server is running", 1, cases{"TestCapacity": failed}},
 		"no server for a benchmark": {[]string{"SLOBENCH_URL=" + closed.URL}, "Serving", "check that the server is running", 1, cases{
 			"BenchmarkServing": failed, "BenchmarkServing/rate=50": "error: invalid",
@@ -115,6 +121,9 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 			console := strings.Join(strings.Fields(strings.ReplaceAll(j.text(), "\n#", "\n")), " ") // long lines are wrapped
 			assert.Equal(t, 1, strings.Count(console, tc.once), j.text())
 			assert.NotRegexp(t, `\.go:\d|--- FAIL: Test`, j.text()+j.file("junit.xml"))
+			if strings.Contains(console, "FAILED: ") {
+				assert.NotContains(t, j.text(), "slobench: ", "the summary has told it")
+			}
 			for _, c := range junitCases(j) {
 				if c.Failure != nil {
 					assert.Regexp(t, `^(FAILED|UNDECIDED): .*\.$`, c.Failure.Message)

@@ -17,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/process"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/suites"
 )
 
@@ -166,7 +167,7 @@ func runSuite(argument string, flags runFlags) error {
 	panic("package testing ends the process")
 }
 
-// untold returns the reasons for a failure that no summary has shown. That of a benchmark has only its answer.
+// untold returns the reasons for a failure that no summary has shown. That of a benchmark has only its answer and its failed requests.
 func untold(s suite, e process.Ending) (reasons []string) {
 	switch {
 	case e.Run == nil && e.Status != "":
@@ -175,8 +176,14 @@ func untold(s suite, e process.Ending) (reasons []string) {
 		return nil
 	}
 	answer := report.Answer(e.Run)
+	shown := map[result.Problem]bool{}
+	for _, l := range e.Run.Loads {
+		if f, short := verdict.Trial(e.Run, l); short && l.Decided() {
+			shown[f.Problem] = true
+		}
+	}
 	for _, p := range e.Run.Problems {
-		if !e.Summarized || !strings.Contains(answer, strings.TrimSuffix(p.Text, ".")) {
+		if !e.Summarized || !shown[p] && !strings.Contains(answer, strings.TrimSuffix(p.Text, ".")) {
 			reasons = append(reasons, p.Text)
 		}
 	}

@@ -29,6 +29,8 @@ func (p *part) say(line string) { p.lines = plain.AppendNew(p.lines, line) }
 func (p *part) blame(f verdict.Finding) {
 	if p.say(f.Text); !f.Contested {
 		p.status = result.Worse(p.status, f.Status)
+	} else if f.Status == result.Invalid { // what could not be judged has not passed
+		p.skipped = true
 	}
 }
 
