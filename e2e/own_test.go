@@ -115,7 +115,7 @@ func TestAUsersFailedAssertionIsInTheSummaryAndTheReport(t *testing.T) {
 	j := own(t, "Assertions").exits(1)
 	assert.Equal(t, "failed", j.run("own").Status)
 	summary, page := j.file("own", "summary.md"), j.file("own", "report.html")
-	assert.Regexp(t, `- a: quoted: an assertion failed: p99 &lt;b&gt;TTFT&lt;/b&gt;: "\S+" is not less than "1µs" \(own\\_test.go:\d+\)\n`, summary)
+	assert.Regexp(t, `\nFAILED: a: quoted: an assertion failed: p99 &lt;b&gt;TTFT&lt;/b&gt;: "\S+" is not less than "1µs" \(own\\_test.go:\d+\) \(simulated\)\.`, summary)
 	assert.Contains(t, summary, "- b: plain: an assertion failed: see the output of TestAssertions/b/plain\n")
 	assert.Equal(t, 2, strings.Count(summary, "an assertion failed"))
 	assert.Contains(t, page, "a: quoted: an assertion failed: p99 &lt;b&gt;TTFT")
