@@ -178,7 +178,7 @@ func (r *sharedRun) assertSentAsAlone(t *testing.T, extra ...string) {
 	assert.Equal(t, want.Summary.Requests, got.Summary.Requests)
 	assert.Len(t, got.Skew, 2)
 	assert.NotContains(t, strings.Join(got.Summary.Notes, "\n"), "traffic that is not this load's")
-	assert.Contains(t, strings.Join(r.result(t).Notes, "\n"), "3 clients shared each load")
+	assert.Contains(t, strings.Join(r.result(t).Notes, "\n"), "3 shards shared each load")
 }
 
 // assertExits expects one status of all, or else 3 where a starved machine has made the required load invalid.
@@ -273,7 +273,7 @@ func TestShardMissing(t *testing.T) {
 	r := newSharedRun(t, "SLOBENCH_SHARD_TIMEOUT=1s")
 	assert.Equal(t, 3, r.start(t, 0, 2).exit())
 	r.assertInvalid(t, "shard 1 of 2 did not join within 1s")
-	r.assertInvalid(t, "SLOBENCH_SHARDS=1 runs this one alone")
+	r.assertInvalid(t, "to run alone, set SLOBENCH_SHARDS=1")
 	assert.Equal(t, 2, r.start(t, 1, 2).exit(), "it comes too late")
 	assert.Empty(t, r.server.Log())
 }

@@ -44,7 +44,7 @@ const (
 	Tune Suite = result.TuneSuite
 	// Replay can be spread over several machines, as Sweep can.
 	Replay Suite = result.ReplaySuite
-	// Serving has short trials on the built-in endpoint.
+	// Serving has short trials on the built-in simulator.
 	Serving Suite = result.ServingSuite
 	// Regression names its results as Serving does, so that one can be the other's baseline.
 	Regression Suite = result.RegressionSuite

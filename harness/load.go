@@ -157,7 +157,7 @@ func (l Load) check() error {
 	shapes := 0
 	for _, v := range []float64{l.Rate, float64(l.Concurrency), l.Speed} {
 		if v < 0 || math.IsNaN(v) || math.IsInf(v, 0) {
-			return fmt.Errorf("%v is no rate, concurrency or speed", v)
+			return fmt.Errorf("%v is not a valid rate, concurrency or speed", v)
 		}
 		if v > 0 {
 			shapes++
@@ -212,7 +212,7 @@ func (w Workload) class(set settings.Settings) (*workload.Class, error) {
 	case w.Body != "" && (json.Unmarshal([]byte(w.Body), &c.Body) != nil || c.Body == nil):
 		return nil, errors.New("its Body is not a JSON object")
 	case c.Body["max_tokens"] != nil || c.Body["max_completion_tokens"] != nil || c.Body["n_predict"] != nil:
-		return nil, errors.New("its Body limits the reply's length: set OutputTokens instead, which results describe")
+		return nil, errors.New("its Body limits the reply's length: set OutputTokens instead, so that the results record the length")
 	case realText && (set.IsSet("OUTPUT_TOKENS") || set.IsSet("WORKLOAD")): // otherwise a dataset has lengths of its own
 		c.Output = cmp.Or(c.Output, set.Workload[0].Output)
 	}

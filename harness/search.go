@@ -65,7 +65,7 @@ func (r *Run) Tune(t *testing.T) (best Found, contenders []string) {
 	t.Helper()
 	configs := r.session.Settings.Candidates()
 	if len(configs) < 2 {
-		r.abort(t, fmt.Errorf("%w without a SLOBENCH_PLAN of several configs to choose among; Capacity searches one", session.ErrLacksInput))
+		r.abort(t, fmt.Errorf("%w without a SLOBENCH_PLAN of several configs to choose among; to search a single server, run Capacity", session.ErrLacksInput))
 	}
 	spec := r.searchSpec(t, Load{})
 	plan := r.plan(t, []result.Spec{spec}, 1)

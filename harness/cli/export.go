@@ -40,14 +40,14 @@ func exportCommand() *cobra.Command {
   csv           any runs, with a row for each load, class or request
   smoke         a Smoke run, as one JSON document for each concurrency
   generation    a Generation run, as JSON
-  markdown-row  a ServerTimings run: each request, the means, and last a row for a README
+  markdown-row  a ServerTimings run: each request, the means, and a Markdown table row
 
 RUN is a run directory, or the folder above it that SLOBENCH_OUT named.
 Only csv takes several. It also takes a surface.json, or benchmark files such as
 "slobench import" prints. Its cells are safe to open in a spreadsheet.
 
 With csv, the exit status is 0 whatever the runs' verdicts. With the other formats it
-is 0 for a whole measurement, whether or not it met the SLO. It is 1 if a request or
+is 0 for a complete measurement, whether or not it held the SLO. It is 1 if a request or
 the server failed, and 3 if a load was cut short or is invalid; the result is still
 written, and says so. Bad input is 2.`,
 		Example: `  slobench export --format csv results/my-run > loads.csv

@@ -11,13 +11,14 @@ func fidelityCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "fidelity PREDICTED MEASURED",
 		Short: "Show how well a simulator's sweep predicted a measured one",
-		Long: `Fidelity compares two sweeps, each a surface.json or a run directory. For each
-TPOT tier it shows how often they agree on feasibility, how alike they rank the
-configs, the capacity lost by taking the predicted best, and the TTFT and TPOT error.
+		Long: `Fidelity compares a predicted sweep with a measured one. Each is a surface.json or
+a run directory. For each TPOT limit, it shows how often they agree on whether a load
+holds the SLO, how similarly they rank the configs, how much capacity you would lose
+by choosing the predicted winner, and the errors in TTFT and TPOT.
 
-Both must be of the same experiment: differing contracts, configs or trace hashes
-are refused. The exit status is 0 for a comparison, however poor the prediction,
-2 for bad input, and 3 if no load has a verdict on both sides.`,
+It refuses two sweeps that differ in their workload, rates, SLO or configs. The exit
+status is 0 for a comparison, however poor the prediction. It is 2 for bad input,
+and 3 if no load has a verdict on both sides.`,
 		Example: "  slobench fidelity predicted.json results/my-run",
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {

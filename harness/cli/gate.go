@@ -20,16 +20,16 @@ func gateCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "gate BASE... NEW",
-		Short: "Decide whether NEW is worse than a baseline",
-		Long: `Gate compares the trials in NEW with those in BASE. Each is a run directory or a
-Go benchmark file, and several BASE make one baseline. If that holds three or more
-runs or starts, the gate judges NEW by how they differ. With fewer, it cannot
-tell a restart's luck from a change.
+		Short: "Decide whether a new version is worse than a baseline",
+		Long: `Gate compares the candidate, NEW, with the baseline, BASE. Each is a run directory or
+a Go benchmark file, and you can give several as the baseline. If the baseline holds
+three or more runs or starts, the gate takes the differences among them as the noise.
+With fewer, it cannot tell a slow start of the server from a regression.
 
-A metric fails if it is worse by more than its threshold, and significantly so.
-The default thresholds are 5%, 10% for tail percentiles and 2 points for the SLO
-pass rate, and never less than 1 ms of TTFT or 100 ms of a stall.
-Failed requests in NEW are no pass.
+A metric fails if it is significantly worse, by more than its threshold. The default
+thresholds are 5% for most metrics, 10% for percentiles from p90 up, and 2 points for
+the SLO pass rate. TTFT may always grow by 1 ms, and a stall by 100 ms. By default,
+a candidate with failed requests cannot pass.
 
 If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
 

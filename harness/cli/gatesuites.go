@@ -14,7 +14,7 @@ import (
 func gateSuitesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:    "gate-suites",
-		Short:  "Print the suites that gate SLOBENCH_PLAN",
+		Short:  "Print the suites that make gate runs for SLOBENCH_PLAN",
 		Hidden: true,
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

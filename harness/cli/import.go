@@ -27,11 +27,12 @@ func importCommand() *cobra.Command {
   GuideLLM      benchmarks.json and benchmarks.csv
   AIPerf        profile_export_aiperf.json and .csv, and profile_export.jsonl
 
-Repeated runs become trials of one benchmark. Several files of one run of GuideLLM
-or AIPerf count once.
+Repeated runs become trials of one benchmark. If several files describe the same run
+of GuideLLM or AIPerf, they make a single trial.
 
-With an SLO flag, each run's requests are judged too, by the limits given and no
-others. Verdicts go to standard error, and the status is 1 if a run is infeasible.`,
+If you give an SLO flag, each run's requests are also judged, by only the limits that
+you give. The verdicts go to standard error, and the exit status is 1 if a run does
+not hold the SLO.`,
 		Example: `  slobench import old/*.json > old.txt
   slobench import new/*.json > new.txt
   slobench gate old.txt new.txt

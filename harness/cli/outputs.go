@@ -17,8 +17,8 @@ import (
 type outputFlags struct{ check, tolerance string }
 
 func (f *outputFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.check, "output-check", "", "`0` leaves outputs out, and 1 compares them whatever the models are called (default $SLOBENCH_OUTPUT_CHECK)")
-	cmd.Flags().StringVar(&f.tolerance, "output-tolerance", "", "the mean `difference` in log-probability that outputs may show (default $SLOBENCH_OUTPUT_TOLERANCE, or "+
+	cmd.Flags().StringVar(&f.check, "output-check", "", "`0` skips the comparison of outputs, and 1 compares them even if the models have different names (default $SLOBENCH_OUTPUT_CHECK)")
+	cmd.Flags().StringVar(&f.tolerance, "output-tolerance", "", "the largest mean `difference` in log-probability that is allowed between outputs (default $SLOBENCH_OUTPUT_TOLERANCE, or "+
 		strconv.FormatFloat(outputs.DefaultTolerance, 'g', -1, 64)+")")
 }
 

@@ -34,13 +34,14 @@ func predictCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "predict RUN",
 		Short: "Predict a sweep from a stored run, with no server",
-		Long: `Predict fits a model of a batching server to each config of a stored run, and plays
-other rates, lengths or batch limits on it. It states its error on loads that it left out
-of the fit, and marks what lies outside the measured range. RUN is a run directory
-or a surface.json. What no flag replaces stays as it was in the run.
+		Long: `Predict fits a model of a batching server to each config of a stored run, and simulates
+other rates, lengths or batch limits on it. It estimates its own error by predicting
+measured loads that it left out of the fit, and it marks any prediction that lies
+outside the measured range. RUN is a run directory or a surface.json. Whatever you do
+not change with a flag stays as it was in the run.
 
-The exit status is 0 for a prediction, whatever its verdicts, and 2 for bad input,
-which includes a run whose loads cannot fix the model.`,
+The exit status is 0 for a prediction, whatever its verdicts. It is 2 for bad input,
+which includes a run to which no model can be fitted.`,
 		Example: `  slobench predict results/my-run/sweep --rates 2,4,6,8
   slobench predict results/my-run/concurrency --rates 2,4 --input-tokens 4096 --max-seqs 32
   slobench predict surface.json --trace day.jsonl --json > predicted.json
@@ -57,7 +58,7 @@ which includes a run whose loads cannot fix the model.`,
 	addSLOFlags(cmd)
 	f.BoolVar(&o.capacity, "capacity", false, "also predict the highest rate that holds, as TestCapacity would find it")
 	f.StringVar(&o.config, "config", "", "predict only the config of this `name`")
-	f.StringVar(&o.name, "name", "", "what to call that config in the prediction, as for slobench fidelity")
+	f.StringVar(&o.name, "name", "", "the name of that config in the prediction; slobench fidelity matches configs by name")
 	f.StringVar(&o.save, "save", "", "write that config's model to `FILE`, for slobench sim --fitted")
 	f.BoolVar(&o.json, "json", false, "print the predicted surface")
 	return cmd
@@ -70,12 +71,12 @@ type limitOption struct {
 
 func (o *predictOptions) limitFlags() []limitOption {
 	return []limitOption{
-		{&o.limits.MaxSeqs, "max-seqs", "most running sequences"},
-		{&o.limits.MaxBatchedTokens, "max-batched-tokens", "most tokens in a step"},
-		{&o.limits.KVTokens, "kv-tokens", "size of the KV pool"},
-		{&o.measured.MaxSeqs, "measured-max-seqs", "that limit as it was in the run, if no parameter states it"},
-		{&o.measured.MaxBatchedTokens, "measured-max-batched-tokens", "likewise"},
-		{&o.measured.KVTokens, "measured-kv-tokens", "likewise"},
+		{&o.limits.MaxSeqs, "max-seqs", "the most sequences that run at once"},
+		{&o.limits.MaxBatchedTokens, "max-batched-tokens", "the most tokens in one step"},
+		{&o.limits.KVTokens, "kv-tokens", "the size of the KV cache, in tokens"},
+		{&o.measured.MaxSeqs, "measured-max-seqs", "the measured server's --max-seqs, if the run does not record it"},
+		{&o.measured.MaxBatchedTokens, "measured-max-batched-tokens", "the measured server's --max-batched-tokens, if the run does not record it"},
+		{&o.measured.KVTokens, "measured-kv-tokens", "the measured server's --kv-tokens, if the run does not record it"},
 	}
 }
 
@@ -215,7 +216,7 @@ func (o *predictOptions) fit(run *result.Run, configs []*result.Config, loads ma
 		return nil, nil, fmt.Errorf("cannot fit a model: %w", errors.Join(refusals...))
 	}
 	if run.Simulated {
-		notes = append(notes, "The run that was fitted is itself simulated.")
+		notes = append(notes, "The model was fitted to a run on the simulator, not on a real server.")
 	}
 	return all, notes, nil
 }

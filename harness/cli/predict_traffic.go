@@ -157,9 +157,9 @@ func (s *sweep) play(ctx context.Context, path string, set settings.Settings, re
 	requests = min(cmp.Or(requests, replay.Len()), replay.Len())
 	switch {
 	case replay.Rate() == 0:
-		return nil, fmt.Errorf("all rows of %s, or all its sessions, arrive at once, so it has no rate", path)
+		return nil, fmt.Errorf("all the requests or sessions of %s arrive at once, so it has no rate", path)
 	case requests > predict.MaxRequests:
-		return nil, fmt.Errorf("%s has %d rows, and a predicted load may have %d: take the first with --requests", path, requests, predict.MaxRequests)
+		return nil, fmt.Errorf("%s has %d rows, but a predicted load may have at most %d: use --requests to take only the first rows", path, requests, predict.MaxRequests)
 	}
 	s.job.Source, s.job.Replay, s.job.Requests, s.job.Duration, s.cached = replay, replay, requests, 0, false
 	return []float64{replay.Rate() * cmp.Or(set.TraceSpeed, 1)}, nil

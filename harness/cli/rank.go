@@ -21,11 +21,13 @@ func rankCommand() *cobra.Command {
 		Use:   "rank RUN",
 		Short: "Judge a stored run again, and rank a sweep's configs",
 		Long: `Rank judges the requests of a stored run again, with no server. For a sweep, it
-ranks the configs in each TPOT tier by the request rate that they held per GPU.
-Where their brackets overlap, it names the contenders and the command that separates them.
-For any other run, it shows each load and what the run's verdict would be.
-RUN is a run directory or a surface.json. A limit that no flag replaces stays
-as it was, and so do the limits that a class of requests has of its own.
+ranks the configs by the request rate that they held per GPU, once for each TPOT limit.
+If the sweep cannot tell which config is best, it names those that may be, and a command
+that decides among them. For any other run, it shows each load and what the run's
+verdict would be.
+
+RUN is a run directory or a surface.json. Any limit that you do not replace with a flag
+stays as it was, and so do the limits that a class of requests sets for itself.
 
 The exit status is 0 whatever the verdict, 2 for bad input, and 3 if no load has a verdict.`,
 		Example: `  slobench rank results/my-run
@@ -54,7 +56,7 @@ The exit status is 0 whatever the verdict, 2 for bad input, and 3 if no load has
 		},
 	}
 	addSLOFlags(cmd)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print a sweep's surface, or another run's run.json, as judged again")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the new verdicts as a surface.json for a sweep, or as a run.json for any other run")
 	return cmd
 }
 

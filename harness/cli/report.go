@@ -28,10 +28,12 @@ func reportCommand() *cobra.Command {
 		Short: "Write the HTML report of stored runs",
 		Long: `Report writes one HTML file that needs no network, and prints its path.
 
-RUN is a run directory, a folder of them, or a surface.json. Several are overlaid.
+RUN is a run directory, a folder of them, or a surface.json. If you give several,
+the report shows them in the same charts.
 
 Without -o, the file is report.html in the directory of a single run, and
-otherwise in the working directory. It then replaces only an earlier report.
+otherwise in the working directory. An existing file of that name is replaced only
+if it is an earlier report.
 
 The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad input.`,
 		Example: `  slobench report results/my-run/sweep
@@ -47,7 +49,7 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 				return err
 			}
 			if output == "-" && asJSON {
-				return errors.New("--json and -o - both want the standard output; drop one")
+				return errors.New("--json and -o - would both write to the standard output; drop one")
 			}
 			if output == "-" {
 				return printFile(cmd.OutOrStdout(), reportWriter(cmd, sources))

@@ -34,20 +34,20 @@ func simCommand() *cobra.Command {
 	var o simOptions
 	cmd := &cobra.Command{
 		Use:   "sim",
-		Short: "Serve a simulated inference endpoint",
-		Long: `Serve a simulated inference endpoint until interrupted. Its URL is the first line of output.
+		Short: "Run a simulated inference server",
+		Long: `Run a simulated inference server until interrupted. Its URL is the first line of output.
 
 It serves /v1/completions, /v1/chat/completions, /v1/responses, /v1/messages,
-/v1/embeddings, /v1/rerank and llama.cpp's /completion; a word is one token. By default
-it keeps the timetable of a continuous batching engine, so latency grows with load.
+/v1/embeddings, /v1/rerank and llama.cpp's /completion. It counts each word as one token.
+By default it is timed like a continuous batching engine, so latency grows with load.
 With --ttft or --tpot every request takes the same time, and capacity is exactly
 slots / (ttft + (tokens-1) * tpot) requests a second.
 
---fault KIND:EVERY:AFTER spares the first AFTER requests to the model, then fails
-one in EVERY. The kinds are http_500, error_event, cut_stream, malformed, wrong_length,
+--fault KIND:EVERY:AFTER serves the first AFTER inference requests normally, and then
+fails one in EVERY. The kinds are http_500, error_event, cut_stream, malformed, wrong_length,
 hang, reset, die, engine_death, buffer, clip, drop_ignore_eos, remote_prefill, garbage,
 off_schema (for JSON and tool calls), wrong_count and not_finite (for vectors and scores).
-These take a fourth part:
+The following kinds also take an AMOUNT, as a fourth part:
 
   stall             a time: how long the reply freezes halfway (default 4s)
   drift             a time: how much later each reply comes than the last (default 1ms)
@@ -66,21 +66,21 @@ These take a fourth part:
 	f, c := cmd.Flags(), &o.config
 	f.SortFlags = false
 	f.StringVar(&o.addr, "addr", "127.0.0.1:8000", "address to listen on; port 0 picks a free one")
-	f.StringVar(&o.fitted, "fitted", "", "keep the timetable of the model in `FILE`, from slobench predict --save")
+	f.StringVar(&o.fitted, "fitted", "", "reply with the timing of the model in `FILE`, from slobench predict --save")
 	f.StringVar(&c.Model, "model", "", `name of the model (default "sim")`)
 	f.StringVar(&c.Adapter, "adapter", "", "names of LoRA adapters to list and serve too, separated by commas")
-	f.StringVar(&c.Alias, "alias", "", "a further name for the model, which is not listed")
+	f.StringVar(&c.Alias, "alias", "", "a further name for the model, which /v1/models does not list")
 	f.IntVar(&c.Context, "context", 0, "most tokens of prompt plus reply (default 131072)")
 	f.BoolVar(&c.NoLogProbs, "no-logprobs", false, "refuse requests for log-probabilities")
 	f.IntVar(&c.EOSAfter, "eos-after", 0, "tokens after which replies stop, unless ignore_eos or min_tokens says otherwise")
-	f.IntVar(&c.TokensPerEvent, "tokens-per-event", 0, "tokens in each event of a stream, the first too (default 1)")
+	f.IntVar(&c.TokensPerEvent, "tokens-per-event", 0, "tokens in each event of a stream, including the first event (default 1)")
 	f.StringVar(&c.APIKey, "api-key", "", "key to require, as a bearer token or in X-Api-Key")
 	f.DurationVar(&c.StepTime, "step-time", 0, "batching: time of an empty step (default 2ms)")
 	f.DurationVar(&c.PrefillTime, "prefill-time", 0, "batching: time added by each prompt token in a step (default 5us)")
 	f.DurationVar(&c.DecodeTime, "decode-time", 0, "batching: time added by each decoding sequence (default 30us)")
 	f.IntVar(&c.MaxSeqs, "max-seqs", 0, "batching: most running sequences (default 64)")
 	f.IntVar(&c.MaxBatchedTokens, "max-batched-tokens", 0, "batching: most tokens in a step (default 8192)")
-	f.IntVar(&c.KVTokens, "kv-tokens", 0, "batching: size of the KV pool, past which sequences are preempted (default unlimited)")
+	f.IntVar(&c.KVTokens, "kv-tokens", 0, "batching: tokens in the KV cache, beyond which sequences are preempted (default unlimited)")
 	f.DurationVar(&c.TTFT, "ttft", 0, "fixed timing: time to the first token")
 	f.DurationVar(&c.TPOT, "tpot", 0, "fixed timing: time between tokens")
 	f.IntVar(&c.Slots, "slots", 0, "fixed timing: requests served at once (default unlimited)")

@@ -23,18 +23,18 @@ func trendCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trend RUN...",
 		Short: "Find the run at which each metric changed",
-		Long: `Trend follows each metric over a series of runs, with one point a run, and names
-the run at which it changed. RUN is a run directory, a Go benchmark file, or a
-folder of either. Runs are ordered by date, or else as given.
+		Long: `Trend follows each metric over a series of runs, and names the run at which it
+changed. RUN is a run directory, a Go benchmark file, or a folder of either. Runs
+are ordered by date if they all have one, and otherwise stay in the order given.
 
-It fails while a metric is worse than its best earlier level by more than its
-threshold. Metrics and thresholds are the gate's. A change needs two runs to
-show it, and a series needs five.
+It fails as long as a metric is worse than its best earlier level by more than its
+threshold. The metrics and thresholds are those of slobench gate. It needs at least
+five runs, and a change counts only once it has lasted for two.
 
 If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
 
-Exit status: 0 passed, 1 a worsening stands, 2 bad input, 3 undecided (too few
-runs, too much noise, or a last run that is unfinished or stands alone).`,
+Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided (too few runs, too much
+noise, or the last run is unfinished or is the only one to show a change).`,
 		Example: `  slobench trend results/nightly
   slobench trend results/nightly -o trend.html
   slobench trend --threshold ttft-p95=15% nights/*.txt`,
@@ -69,7 +69,7 @@ func trendOf(paths []string, thresholds string) (result.Trend, error) {
 
 func writeTrend(path string, verdict *result.Trend, inputs []string) error {
 	if path == "-" {
-		return errors.New("the verdict takes the standard output; name a file with -o")
+		return errors.New("the report cannot go to the standard output, because the verdict is printed there; name a file with -o")
 	}
 	if history.IsInput(path) {
 		inputs = append(slices.Clip(inputs), path)

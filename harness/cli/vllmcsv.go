@@ -17,8 +17,9 @@ func vllmCSVCommand() *cobra.Command {
 		Use:   "vllm-csv",
 		Short: "Append a result of vLLM's offline benchmarks to a CSV file",
 		Long: `Append one row for a result of "vllm bench latency" or "vllm bench throughput",
-after the header if the file is new or empty. The result does not say what was
-run, so the flags do: all are required but the other mode's count.
+after the header if the file is new or empty. vLLM's result does not say what was
+run, so you must give all the flags that describe it. The latency mode takes
+--batch-size, and the throughput mode takes --num-prompts instead.
 
 Bad input leaves the CSV as it was, and calls may run in parallel.`,
 		Example: `  slobench vllm-csv --mode latency --model llama-70b --tp 8 --batch-size 16 \

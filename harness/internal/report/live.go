@@ -25,7 +25,7 @@ type Live struct {
 func NewLive(c Console, run *result.Run) *Live {
 	live := &Live{Console: c, title: Title(run)}
 	if set := run.Settings; run.Simulated && set.URL == "" && !set.Given.Servers && (!set.Named() || set.Plan != "" && !set.IsSet("PLAN")) {
-		live.title += ": the built-in endpoint. Set SLOBENCH_URL to measure a real server."
+		live.title += ": the built-in simulator. Set SLOBENCH_URL to measure a real server."
 	}
 	return live
 }
@@ -71,7 +71,7 @@ func (l *Live) Plan(plan forecast.Plan) {
 func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan forecast.Plan) {
 	l.Say("Dry run: nothing is started and nothing is sent.")
 	for _, c := range configs {
-		how := "the built-in endpoint"
+		how := "the built-in simulator"
 		if c.Launch != nil {
 			how = c.Launch.String()
 		} else if c.URL != "" {

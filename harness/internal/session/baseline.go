@@ -15,19 +15,19 @@ import (
 )
 
 // liveBaseline returns the server to compare with: a config that is marked so,
-// a second URL or, for the built-in endpoint, a twin. It becomes part of the run.
+// a second URL or, for the built-in simulator, a twin. It becomes part of the run.
 func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
 	set := s.Settings
 	base := set.BaselineConfig()
 	switch {
 	case base != nil:
 	case set.Named():
-		return nil, errors.New("SLOBENCH_BASELINE_URL goes with SLOBENCH_URL: among named configs, add the baseline as one and mark it so")
+		return nil, errors.New("SLOBENCH_BASELINE_URL works only with SLOBENCH_URL: if the servers are configs of a plan, add the baseline as a config with baseline: true")
 	case set.BaselineURL != "":
 		base = &settings.Config{Name: string(gate.Base), GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model)}
 	default:
 		base, own.Name = &own, string(gate.Base)
-		s.Note("no baseline is set, so this example compares the built-in endpoint with a copy of itself")
+		s.Note("no baseline is set, so this example compares the built-in simulator with a copy of itself")
 	}
 	if base.Baseline = true; s.run.Config(base.Name) == nil {
 		s.run.Configs = append(s.run.Configs, storedConfig(*base))
@@ -54,7 +54,7 @@ func (s *Session) storedBaseline(own settings.Config) (stored []benchfile.File, 
 		})
 		switch len(stems) {
 		case 0:
-			return nil, fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; make baseline stores one", path, suite)
+			return nil, fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; to store one, run make baseline", path, suite)
 		case 1: // a config is often named after its version, and so has another name now
 			f.Rename(stems[0], report.ConfigBenchName(s.run, own.Name))
 		}

@@ -114,7 +114,7 @@ func (s *Session) Close(testFailed bool) Ending {
 		}
 		return end
 	case s.measured == 0:
-		found(result.Invalid, "nothing was measured: check that the -run or -bench pattern selects a load, and that one was valid")
+		found(result.Invalid, "nothing was measured: check that the -run or -bench pattern selects a load, and that at least one load was valid")
 	}
 
 	s.run.Status = s.ledger.status

@@ -30,9 +30,9 @@ func (s *Session) NewComparison() (_ *Comparison, err error) {
 	marked := set.BaselineConfig() != nil
 	switch {
 	case len(set.Baseline) == 0 && set.BaselineURL == "" && !marked && (!s.builtIn() || set.Named()):
-		return nil, fmt.Errorf("%w without SLOBENCH_BASELINE, a stored run, or SLOBENCH_BASELINE_URL, a second endpoint, or a plan's config with baseline: true", ErrLacksInput)
+		return nil, fmt.Errorf("%w without a baseline: set SLOBENCH_BASELINE to a stored run or SLOBENCH_BASELINE_URL to a second server, or mark a config of a plan with baseline: true", ErrLacksInput)
 	case len(configs) > 1:
-		return nil, fmt.Errorf("a comparison takes one config, and the plan has %d", len(configs))
+		return nil, fmt.Errorf("a comparison takes one config besides the baseline, but the plan has %d", len(configs))
 	case len(set.Baseline) > 0 && set.SideBySide:
 		return nil, errors.New("SLOBENCH_SIDE_BY_SIDE needs two servers, and SLOBENCH_BASELINE is a stored run: unset one")
 	}
@@ -87,7 +87,7 @@ func (c *Comparison) budget() {
 		c.plan.First = min(firstPairs, set.MaxTrials)
 	}
 	if set.IsSet("STARTS") || set.IsSet("MAX_STARTS") {
-		c.s.Note("no server is restarted here: that takes two launched configs, or one and three stored runs")
+		c.s.Note("SLOBENCH_STARTS and SLOBENCH_MAX_STARTS are not used here: the gate restarts servers only if it launches both sides, or if the baseline holds three or more runs or starts")
 	}
 }
 
@@ -95,7 +95,7 @@ func (c *Comparison) budget() {
 func (c *Comparison) Plan(specs []result.Spec) (plan []Planned) {
 	if c.restarts {
 		how := map[result.Design]string{result.InTurn: "each server in turn", result.SideBySide: "both servers at once", result.StoredRuns: "the server"}
-		c.s.live.Say(fmt.Sprintf("Starting %s for %s rounds, with %s a round. The first start will show how long that takes.",
+		c.s.live.Say(fmt.Sprintf("Starting %s for %s rounds, with %s in each round. The first start will show how long that takes.",
 			how[c.plan.Design], c.rounds(), plain.Count(c.trials, "trial")))
 	}
 	for _, e := range c.sides {
@@ -159,7 +159,7 @@ func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 	case s.Halted() != nil:
 		return found, s.Halted()
 	case c.outputs.failed():
-		s.Note("speed was not compared to the end: " + err.Error())
+		s.Note("the comparison of speed was not finished: " + err.Error())
 		s.run.Gate = &result.Gate{Schema: 1, Design: c.plan.Design, Outcome: result.Undecided, Reason: "the comparison was cut short"}
 		c.outputs.Judge(s.run.Gate)
 		return found, failed("%s", s.run.Gate.Reason)

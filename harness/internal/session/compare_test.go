@@ -149,7 +149,7 @@ func TestTwoVersionsAreStartedInTurn(t *testing.T) {
 		assert.Len(r, run.Loads, 24, "ten trials a side are four for each of three starts")
 		assert.Len(r, run.Config("old").Ready, 3)
 		assert.Contains(r, report.Markdown(run), "Time to ready of new: ")
-		assert.Regexp(r, `(?s)each server in turn for 3 to 15 rounds, with 4 trials a round.*Plan: 646 requests.*454 requests and 3m16s for the output check.*undecided, it goes on for up to about.*round 1 of 3 to 15 is done`, r.console.String())
+		assert.Regexp(r, `(?s)each server in turn for 3 to 15 rounds, with 4 trials in each round.*Plan: 646 requests.*454 requests and 3m16s for the output check.*undecided, it goes on for up to about.*round 1 of 3 to 15 is done`, r.console.String())
 
 		for _, name := range []string{benchfile.FileName, "baseline.txt"} {
 			f, err := benchfile.Read(filepath.Join(r.out, result.RegressionSuite, name))

@@ -100,9 +100,9 @@ func (e *Endpoint) perform(l *result.Load, warmup int, watch func(capacity.Progr
 	return nil
 }
 
-const cappedNote = ", so some loads were left out and the result is only a bound"
+const cappedNote = ", so some loads were left out, and the server may hold more than the result shows"
 
-var errHopeless = errors.New("the two rates below it were hopeless; SLOBENCH_FULL_LADDER=1 runs it anyway")
+var errHopeless = errors.New("most requests missed the SLO at the two rates below it; set SLOBENCH_FULL_LADDER=1 to send it anyway")
 
 // attempt fills in l as far as it gets, and returns why it got no further.
 func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progress) bool) error {
@@ -192,7 +192,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 	}
 	if j.Replay != nil {
 		if e.s.Settings.Duration > 0 {
-			e.s.Note("SLOBENCH_DURATION does not apply to a trace: SLOBENCH_TRACE_TO shortens one")
+			e.s.Note("SLOBENCH_DURATION does not apply to a trace: to shorten the replay, set SLOBENCH_TRACE_TO")
 		}
 		if len(e.s.sources.Classes) > 1 {
 			e.s.Note("the classes of the workload do not apply to a trace, whose rows belong to none of them")

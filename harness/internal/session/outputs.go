@@ -128,7 +128,7 @@ func (c *OutputCheck) Judge(gate *result.Gate) {
 	}
 	older := len(base) == 0 && len(set.Baseline) > 0
 	if set.OutputCheck && !older && (len(base) == 0 || len(next) == 0) {
-		outputs.Fold(gate, outputs.Undecided(cmp.Or(c.capped, "a side was not sampled")))
+		outputs.Fold(gate, outputs.Undecided(cmp.Or(c.capped, "the outputs of one side were not sampled")))
 		return
 	}
 	outputs.Fold(gate, outputs.Compare(base, next, outputs.OptionsOf(set)))

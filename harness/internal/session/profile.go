@@ -18,7 +18,7 @@ import (
 
 // A profile is how a suite's run differs from an ordinary one, which has the zero value.
 type profile struct {
-	example   string // the embedded plan for the built-in endpoint
+	example   string // the embedded plan for the built-in simulator
 	trace     bool   // it plays SLOBENCH_TRACE, if that is set
 	shardable bool
 	prompt    string // the embedded file with its fixed prompt, which is sent unstreamed
@@ -55,7 +55,7 @@ func (p profile) settings(opts Options) (s settings.Settings, asked slo.SLO, err
 		return s, asked, err
 	}
 	if s.Shard.Count > 1 && !p.shardable {
-		return s, asked, fmt.Errorf("the %s suite cannot be shared among %d clients, since only Sweep and Replay can: run it as one task, or set SLOBENCH_SHARDS=1",
+		return s, asked, fmt.Errorf("the %s suite cannot be shared among %d shards, since only Sweep and Replay can: run it as one task, or set SLOBENCH_SHARDS=1",
 			opts.Suite, s.Shard.Count)
 	}
 	if asked = s.SLO; p.prompt != "" {

@@ -111,7 +111,7 @@ func (e *Endpoint) searchedTrace(spec result.Spec) (*workload.Replay, error) {
 	}
 	j, err := e.s.job(spec, e.client)
 	if err == nil && j.Replay.Rate() == 0 {
-		err = errors.New("all rows of the trace, or all its sessions, arrive at once, so it has no speed to search for")
+		err = errors.New("all the requests or sessions of the trace arrive at once, so it has no speed to search for")
 	}
 	if err != nil {
 		return nil, e.die(err)

@@ -27,7 +27,7 @@ func (s *Session) shardOptions() shard.Options {
 // checkShares refuses settings that cannot be divided among the clients.
 func (s *Session) checkShares() error {
 	if limit, count := s.Settings.MaxInFlight, s.Settings.Shard.Count; limit > 0 && limit < count {
-		return fmt.Errorf("SLOBENCH_MAX_IN_FLIGHT=%d leaves some of the %d clients nothing to send: raise it, or use fewer", limit, count)
+		return fmt.Errorf("SLOBENCH_MAX_IN_FLIGHT=%d leaves some of the %d shards nothing to send: raise it, or use fewer shards", limit, count)
 	}
 	return nil
 }

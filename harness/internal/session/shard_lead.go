@@ -93,11 +93,11 @@ func (out *sender) measureShared(progress *report.Progress) error {
 func (out *sender) order() (shard.Share, error) {
 	s, l := out.s, out.load
 	if !l.OpenLoop() || l.Probe {
-		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among %d clients, since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
+		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among %d shards, since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
 			l.Name, s.Settings.Shard.Count)))
 	}
 	if l.Class != nil && (l.Class.Prompts != nil || l.Class.Body != nil) {
-		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among clients, since its Prompts and Body reach no file: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
+		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among shards, since they communicate through files and its Prompts and Body are never written to one: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
 	}
 	order := shard.Order{
 		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.allowed.divide(out.job, s.Settings.Shard.Count),
@@ -128,8 +128,8 @@ func (s *Session) noteClocks(clocks []shard.Clock) {
 	for _, c := range clocks {
 		worst.Ahead, worst.Doubt = max(worst.Ahead, c.Ahead.Abs()), max(worst.Doubt, c.Doubt)
 	}
-	opening := fmt.Sprintf("%d clients shared each load.", s.Settings.Shard.Count)
+	opening := fmt.Sprintf("%d shards shared each load.", s.Settings.Shard.Count)
 	s.run.Notes = slices.DeleteFunc(s.run.Notes, func(note string) bool { return strings.HasPrefix(note, opening) })
-	s.Note(fmt.Sprintf("%s Their clocks were up to %v from shard 0's, give or take %v; starts were corrected where that was certain. Skew shifts arrivals, never a latency",
+	s.Note(fmt.Sprintf("%s Their clocks differed from shard 0's by up to %v, measured to within %v. Start times were corrected for any difference larger than that error. Latencies are not affected",
 		opening, record.Of(worst.Ahead), record.Of(worst.Doubt)))
 }

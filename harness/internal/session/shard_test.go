@@ -77,7 +77,7 @@ func TestShardsRefuse(t *testing.T) {
 		change func(t *testing.T, last *Options)
 		want   string
 	}{
-		"a closed loop":   {result.Spec{Shape: traffic.Shape{Concurrency: 2, Requests: 4}}, func(*testing.T, *Options) {}, "load cannot be shared among 3 clients"},
+		"a closed loop":   {result.Spec{Shape: traffic.Shape{Concurrency: 2, Requests: 4}}, func(*testing.T, *Options) {}, "load cannot be shared among 3 shards"},
 		"another version": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(_ *testing.T, o *Options) { o.Version = "v2" }, "shard 2 is slobench v2, and shard 0 is v1"},
 		"another server": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(t *testing.T, o *Options) {
 			o.Dial = serverForShards(t, sim.Config{Model: "other"}).Dial
@@ -113,7 +113,7 @@ func TestShardsHoldTheCapInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := serverForShards(t, sim.Config{})
 		_, err := Open(t.Context(), optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=2")[0])
-		require.ErrorContains(t, err, "leaves some of the 3 clients nothing to send")
+		require.ErrorContains(t, err, "leaves some of the 3 shards nothing to send")
 
 		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=5"), result.Spec{Shape: traffic.Shape{Rate: 50, Requests: 18}}, func() {})
 		require.NoError(t, err)

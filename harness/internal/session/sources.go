@@ -60,7 +60,7 @@ func (s *Session) check(spec result.Spec) (*result.Load, error) {
 		return nil, fmt.Errorf("%d requests cannot fill a concurrency of %d: raise SLOBENCH_REQUESTS or lower SLOBENCH_CONCURRENCY", spec.Requests, spec.Concurrency)
 	}
 	if n := max(float64(spec.Requests), spec.Rate*spec.Duration.Seconds()); n > traffic.MaxRequests {
-		return nil, fmt.Errorf("%s would have %.0f requests, above the limit of %d a load", spec.Name, n, traffic.MaxRequests)
+		return nil, fmt.Errorf("%s would have %.0f requests, but a load may have at most %d", spec.Name, n, traffic.MaxRequests)
 	}
 	for m, metric := range slo.Metrics {
 		if s.profile.prompt != "" && metric.Streamed && spec.SLO.Limited(slo.Metric(m)) {
@@ -111,7 +111,7 @@ func (s *Session) SLO(use result.Use) slo.SLO {
 		return s.asked
 	}
 	if s.profile.prompt != "" && s.asked.Limits != s.Settings.SLO.Limits {
-		s.Note("the limits of the SLO do not apply here: this benchmark asserts none, and does not stream")
+		s.Note("the limits of the SLO do not apply here: this benchmark does not stream, and checks no SLO")
 	}
 	return s.Settings.SLO
 }
@@ -122,7 +122,7 @@ func (s *Session) traceDestination() workload.Destination {
 	return workload.Destination{API: class.API, Model: class.Model}
 }
 
-// needTrace makes sure that there is a trace to play: the user's, or on the built-in endpoint an example.
+// needTrace makes sure that there is a trace to play: the user's, or on the built-in simulator an example.
 func (s *Session) needTrace() (err error) {
 	switch {
 	case s.sources.Trace != nil:
@@ -131,7 +131,7 @@ func (s *Session) needTrace() (err error) {
 	case s.builtIn():
 		s.sources.Trace, err = exampleTrace()
 	default:
-		err = fmt.Errorf("%w without SLOBENCH_TRACE, the trace to play", ErrLacksInput)
+		err = fmt.Errorf("%w without a trace: name its file in SLOBENCH_TRACE", ErrLacksInput)
 	}
 	return err
 }
@@ -145,7 +145,7 @@ func exampleTrace() (*recorded.Trace, error) {
 	return recorded.ParseTrace("the example trace", file, recorded.Options{})
 }
 
-// builtIn reports whether every config is the built-in endpoint.
+// builtIn reports whether every config is the built-in simulator.
 func (s *Session) builtIn() bool {
 	for _, c := range s.Settings.Configs {
 		if c.Sim == nil {

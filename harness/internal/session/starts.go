@@ -19,7 +19,7 @@ func (e *Endpoint) MeasureOverStarts() error {
 	}
 	trials, starts := own[0].Times, own[0].Starts
 	if trials < starts {
-		s.Note("there are fewer trials than SLOBENCH_STARTS, so each had a start of its own")
+		s.Note("there are fewer trials than SLOBENCH_STARTS, so the server was started once for each trial")
 	}
 	counted, loads, measured := maps.Clone(s.trials), len(s.loads), s.measured
 	for trial := range trials {

@@ -34,7 +34,7 @@ func (s *Session) NewTuning(spec result.Spec, configs []settings.Config) (*Tunin
 		s.trials[result.Key{Config: c.Name, Load: searchName}] = 0 // a repetition finds the searches done
 	}
 	if s.repetition > 0 {
-		s.Note("Tune is not repeated: Capacity with -count shows how much a search varies")
+		s.Note("Tune is not repeated: to see how much a search varies, run Capacity with -count")
 	}
 	study := tune.Study{Run: s.run, Job: job, SLO: spec.SLO, Loads: func(config string) ([]predict.Load, error) {
 		loads, err := predict.LoadsOf(result.Source{Run: s.run, Records: s.Records()})

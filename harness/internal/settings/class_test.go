@@ -60,10 +60,10 @@ func TestWhatARouteCannotCarryIsRefused(t *testing.T) {
 	for want, assignments := range map[string][]string{
 		"SLOBENCH_BATCH_SIZE: a batch size needs the embeddings or the rerank route": {"BATCH_SIZE=2"},
 		"batch_size (batch.yaml:1): a batch size needs":                              {"WORKLOAD=batch.yaml"},
-		"the embeddings route has no conversations":                                  {"API=embeddings", "WORKLOAD=chat"},
+		"the embeddings route has no sessions":                                       {"API=embeddings", "WORKLOAD=chat"},
 		"SLOBENCH_IMAGES: the rerank route takes no images":                          {"API=rerank", "IMAGES=1"},
 		"a batch holds at most 4096 inputs and 16777216 tokens":                      {"API=rerank", "BATCH_SIZE=4096", "INPUT_TOKENS=5000"},
-		"synthetic images go with synthetic prompts":                                 {"DATASET=d.jsonl", "IMAGES=1"},
+		"synthetic images cannot be added to a dataset":                              {"DATASET=d.jsonl", "IMAGES=1"},
 		"at most 67108864 pixels":                                                    {"IMAGES=3", "TURNS=2", "IMAGE_SIZE=4096x4096"},
 		"each from 32 to 4096 pixels":                                                {"IMAGES=1", "IMAGE_SIZE=5000x100"},
 		"want WIDTHxHEIGHT":                                                          {"IMAGES=1", "IMAGE_SIZE=big"},

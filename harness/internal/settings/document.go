@@ -99,7 +99,7 @@ func (d document) parse(data []byte) *yaml.Node {
 	case len(roots) > 1:
 		d.failf(roots[1], "a second YAML document: the file must hold one")
 	case !resolve(roots[0], 0, &budget):
-		d.addf("%s: too large or too deeply nested once its aliases are written out", d.name)
+		d.addf("%s: too large or too deeply nested once its YAML aliases are expanded", d.name)
 	default:
 		return roots[0]
 	}

@@ -19,7 +19,7 @@ import (
 // and from the plan that it names. Relative paths start at dir; those inside a
 // plan, at the plan's folder. The error has a line for each fault, and no secret.
 // A fallbackPlan names an embedded plan that applies if neither a URL nor a plan is set.
-// A test's own configs replace SLOBENCH_URL and the built-in endpoint.
+// A test's own configs replace SLOBENCH_URL and the built-in simulator.
 //
 // Callers that will send requests also call [Settings.CheckLive].
 func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, error) {
@@ -30,7 +30,7 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	f, env := &faults{}, environmentOf(environ)
 	given := env.layer(variables(), prefix, dir)
 	if url, set := env[prefix+"URL"]; set && strings.TrimSpace(url) == "" {
-		f.addf("SLOBENCH_URL is set but empty: name the endpoint (for example SLOBENCH_URL=http://localhost:8000), or unset it to use the built-in one")
+		f.addf("SLOBENCH_URL is set but empty: name the server (for example SLOBENCH_URL=http://localhost:8000), or unset it to measure the built-in simulator")
 	}
 
 	p := plan{settings: layer{}}
@@ -172,7 +172,7 @@ func (s *Settings) checkCombinations(f *faults, all layer) {
 		f.addf("SLOBENCH_RESUME needs the directory of the run to continue (for example SLOBENCH_OUT=results/nightly)")
 	}
 	if s.Shard.Count > 1 && !all.has("OUT") {
-		f.addf("this is one of %d clients, which need a directory that all of them see (for example SLOBENCH_OUT=/shared/run); SLOBENCH_SHARDS=1 runs it alone", s.Shard.Count)
+		f.addf("this process is one of %d shards, which need a directory that all of them see (for example SLOBENCH_OUT=/shared/run); to run it alone, set SLOBENCH_SHARDS=1", s.Shard.Count)
 	}
 }
 
@@ -199,7 +199,7 @@ func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Confi
 		}
 	}
 	if s.Shard.Count > 1 && (own != nil || !s.IsSet("URL")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.URL == "" }) {
-		f.addf("this is one of %d clients, which need a running server to share (for example SLOBENCH_URL=http://node1:8000); SLOBENCH_SHARDS=1 runs it alone", s.Shard.Count)
+		f.addf("this process is one of %d shards, which need a running server to share (for example SLOBENCH_URL=http://node1:8000); to run it alone, set SLOBENCH_SHARDS=1", s.Shard.Count)
 	}
 	return keyNames
 }
@@ -211,10 +211,10 @@ func (s Settings) checkBaseline(f *faults, all layer) {
 		return
 	}
 	if others := len(s.Candidates()); others != 1 || len(s.Configs) != 2 {
-		f.addf("a baseline goes with exactly one other config, but %d of %d configs are marked as the baseline", len(s.Configs)-others, len(s.Configs))
+		f.addf("a plan with a baseline must have exactly one other config, but %d of %d configs are marked as the baseline", len(s.Configs)-others, len(s.Configs))
 	}
 	if base.Required {
-		f.addf("the config %s is the baseline, which is held to no SLO: mark the other one as required", base.Name)
+		f.addf("the config %s is the baseline, so it is not checked against the SLO and cannot be required: mark the other one as required", base.Name)
 	}
 	for _, name := range []string{"BASELINE", "BASELINE_URL"} {
 		if all.has(name) {

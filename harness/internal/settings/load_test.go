@@ -249,8 +249,8 @@ func TestShard(t *testing.T) {
 		"indexed job":           {env: "!JOB_COMPLETION_INDEX=1|!HOSTNAME=load-1|SHARDS=3", want: Shard{1, 3}},
 		"indexed job, no count": {env: "!JOB_COMPLETION_INDEX=1", want: Shard{Count: 1}},
 		"by hand":               {env: "SHARD=0|SHARDS=2", want: Shard{Count: 2}},
-		"no index":              {env: "SHARDS=2", fault: "needs this client's place"},
-		"no count":              {env: "SHARD=1", fault: "needs the number of clients"},
+		"no index":              {env: "SHARDS=2", fault: "needs to know which shard this is"},
+		"no count":              {env: "SHARD=1", fault: "needs the number of shards"},
 		"index too high":        {env: "SHARD=2|SHARDS=2", fault: `SLOBENCH_SHARD="2": must be from 0 to 1`},
 		"index is no number":    {env: "!JOB_COMPLETION_INDEX=x|SHARDS=2", fault: `JOB_COMPLETION_INDEX="x"`},
 	} {

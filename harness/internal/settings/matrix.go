@@ -60,7 +60,7 @@ func (d document) param(e entry, n *yaml.Node) Param {
 	case !paramName.MatchString(p.Name):
 		d.failf(e.at, "%.70q cannot name a parameter: use up to 64 letters, digits, _ and -, starting with a letter", p.Name)
 	case p.Name == "name" || p.Name == "port":
-		d.failf(e.at, "%s cannot name a parameter: it is taken", p.Name)
+		d.failf(e.at, "%s cannot name a parameter, because slobench uses that name itself", p.Name)
 	case isNull(n):
 		d.failf(e.at, "%s has no value", p.Name)
 	case len(secrets) > 0 && !p.Literal:
@@ -98,7 +98,7 @@ func (d document) exclude(rules *yaml.Node, all []Params) []Params {
 		kept = slices.DeleteFunc(kept, matches)
 	}
 	if len(kept) == 0 {
-		d.failf(rules, "the exclusions leave nothing of the matrix")
+		d.failf(rules, "the exclusions remove every combination of the matrix")
 	}
 	return kept
 }
@@ -127,7 +127,7 @@ func (d document) fill(n *yaml.Node, what string, values Params) string {
 		case !known && len(values) == 0:
 			d.failf(n, "unknown placeholder %s in %s: this config has no parameters", match, what)
 		case !known:
-			d.failf(n, "unknown placeholder %s in %s: did you mean {%s}? For the text itself, write {%[1]s}", match, what, nearest(name, values.names()))
+			d.failf(n, "unknown placeholder %s in %s: did you mean {%s}? To keep the braces as text, write {%[1]s}", match, what, nearest(name, values.names()))
 		case name == "model" && value == "":
 			d.failf(n, "{model} has no value: set SLOBENCH_MODEL, or model in the plan")
 		default:

@@ -34,7 +34,7 @@ func readPlan(f *faults, a assignment) plan {
 		switch n := fields[v.key()]; {
 		case n == nil:
 		case v.name() == "URL":
-			d.failf(n, "url belongs to an entry of configs; or leave configs out and set SLOBENCH_URL")
+			d.failf(n, "url cannot be at the top level of a plan: put it in an entry of configs, or leave configs out and set SLOBENCH_URL")
 		case v.is("noplan"):
 			d.failf(n, "%s cannot be set in a plan: set the variable %s", v.key(), prefix+v.name())
 		case v.name() == "WORKLOAD" && n.Kind != yaml.ScalarNode:

@@ -81,7 +81,7 @@ func (r *configReader) config(n *yaml.Node, fields map[string]*yaml.Node, params
 	c.GPUs, c.Required, c.Baseline, c.URL = cmp.Or(v.GPUs, r.settings.GPUs), v.Required, v.Baseline, v.URL
 
 	if kinds := slices.DeleteFunc([]string{"url", "launch", "sim"}, func(key string) bool { return fields[key] == nil }); len(kinds) != 1 {
-		r.failf(n, "a config needs exactly one of url, launch and sim (sim: {} is the built-in endpoint as it comes)")
+		r.failf(n, "a config needs exactly one of url, launch and sim (sim: {} is the built-in simulator with its defaults)")
 	}
 	if value := fields["launch"]; value != nil {
 		c.Launch = r.launch(value, append(values, Param{Name: "port", Value: "{port}"}))

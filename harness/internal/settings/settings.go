@@ -102,7 +102,7 @@ type Settings struct {
 	Workload []workload.Class `env:"-" json:"workload"`
 	SLO      slo.SLO          `env:"-" json:"slo"`
 	// Configs has at least one entry. Unless [Settings.Named], it is called
-	// "default" and holds URL, or the built-in endpoint.
+	// "default" and holds URL, or the built-in simulator.
 	Configs []Config `env:"-" json:"configs"`
 	Shard   Shard    `env:"-" json:"shard"`
 	Given   Given    `env:"-" json:"given" is:"neutral"`
@@ -161,7 +161,7 @@ func (s Settings) CheckLive() error {
 	case s.Named() && s.IsSet("PLAN"):
 		return fmt.Errorf("SLOBENCH_REQUIRE_LIVE is set, but the plan's config %s is simulated: give it a url or a launch command", s.Configs[i].Name)
 	}
-	return errors.New("SLOBENCH_REQUIRE_LIVE is set, but SLOBENCH_URL is not: name the endpoint, for example SLOBENCH_URL=http://localhost:8000")
+	return errors.New("SLOBENCH_REQUIRE_LIVE is set, but SLOBENCH_URL is not: name the server, for example SLOBENCH_URL=http://localhost:8000")
 }
 
 // Command returns the NAME=value assignments that repeat this run, sorted, quoted

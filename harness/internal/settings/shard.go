@@ -27,11 +27,11 @@ func readShard(f *faults, env environment, given layer) Shard {
 	case given.has("SHARDS") && v.Count == 0, given.has("SHARD") && v.Index == nil: // reported by parse
 	case s.Count <= 1 && v.Index == nil:
 	case s.Count == 0:
-		f.addf("SLOBENCH_SHARD needs the number of clients (for example SLOBENCH_SHARDS=4)")
+		f.addf("SLOBENCH_SHARD needs the number of shards (for example SLOBENCH_SHARDS=4)")
 	case indexName == "":
-		f.addf("SLOBENCH_SHARDS=%d needs this client's place among them (for example SLOBENCH_SHARD=0)", s.Count)
+		f.addf("SLOBENCH_SHARDS=%d needs to know which shard this is (for example SLOBENCH_SHARD=0)", s.Count)
 	case s.Index < 0 || s.Index >= s.Count:
-		f.addf("%s=%.40q: must be from 0 to %d, as there are %d clients", indexName, env[indexName], s.Count-1, s.Count)
+		f.addf("%s=%.40q: must be from 0 to %d, as there are %d shards", indexName, env[indexName], s.Count-1, s.Count)
 	default:
 		return s
 	}

@@ -75,14 +75,14 @@ func parseSLO(f *faults, layers ...layer) (s slo.SLO) {
 func (t classText) limits(f *faults, given layer) slo.Class {
 	own := parseSLO(f, t.slo)
 	if len(own.Tiers) > 0 {
-		f.addf("%s must be one duration: a class of a mix has the same limit in every tier", t.slo["TPOT_SLO"])
+		f.addf("%s must be one duration: only the run as a whole can have several TPOT limits, and a class of a mix cannot", t.slo["TPOT_SLO"])
 	}
 	for m := range slo.Count {
 		name := limitVariable(m).name()
 		if given.has(name) {
 			own.Limits[m] = slo.Limit{}
 		} else if text := t.slo[name].text; strings.EqualFold(text, slo.None) && slo.Metrics[m].Default != slo.None {
-			f.addf("%s cannot be none in one class of a mix: give it a long limit, or set none for all", t.slo[name])
+			f.addf("%s cannot be none in one class of a mix: give that class a long limit, or set the limit to none for the whole run", t.slo[name])
 		}
 	}
 	return slo.Class{Name: t.name, Limits: own.Limits}

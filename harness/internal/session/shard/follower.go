@@ -69,7 +69,7 @@ func (f *follower) join(ctx context.Context) error {
 			return err
 		}
 	}
-	return fmt.Errorf("shard 0 did not take this one in within %v: check that it started and sees %s, or raise SLOBENCH_SHARD_TIMEOUT",
+	return fmt.Errorf("shard 0 did not let this shard join within %v: check that it started and sees %s, or raise SLOBENCH_SHARD_TIMEOUT",
 		f.opts.Timeout, f.opts.Dir)
 }
 
@@ -86,7 +86,7 @@ func (f *follower) serve(ctx context.Context) (Ending, error) {
 		switch m.Kind {
 		case kindRoster:
 			if !slices.Contains(m.Names, f.out.name()) {
-				return Ending{}, fmt.Errorf("the run began with another client as shard %d", f.opts.Index)
+				return Ending{}, fmt.Errorf("the run began with another process as shard %d", f.opts.Index)
 			}
 		case kindOrder:
 			origins := make(chan time.Time, 1)
@@ -113,7 +113,7 @@ func (f *follower) start(origin time.Time) {
 	f.poll = slowPoll
 	wait := origin.Sub(f.opts.Now())
 	if wait < 0 {
-		f.fault(fmt.Errorf("heard of the load's start %v too late: its machine or the shared directory is too slow", -wait.Round(time.Millisecond)))
+		f.fault(fmt.Errorf("learned the load's start time %v too late: its machine or the shared directory is too slow", -wait.Round(time.Millisecond)))
 		return
 	}
 	f.origins <- time.Now().Add(wait) // from here on, setting the wall clock changes nothing

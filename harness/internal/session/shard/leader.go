@@ -54,7 +54,7 @@ func (l *Leader) Gather(ctx context.Context) error {
 			return nil
 		}
 		if time.Since(began) > l.opts.Timeout {
-			return fmt.Errorf("shard %s of %d did not join within %v: check that every client started and sees %s, or raise SLOBENCH_SHARD_TIMEOUT; SLOBENCH_SHARDS=1 runs this one alone",
+			return fmt.Errorf("shard %s of %d did not join within %v: check that every shard started and sees %s, or raise SLOBENCH_SHARD_TIMEOUT; to run alone, set SLOBENCH_SHARDS=1",
 				strings.Join(missing, ", "), l.opts.Count, l.opts.Timeout, l.opts.Dir)
 		}
 		if err := l.pause(ctx, slowPoll); err != nil {
@@ -66,9 +66,9 @@ func (l *Leader) Gather(ctx context.Context) error {
 func (l *Leader) admit(t *tail, join message) error {
 	switch {
 	case join.Count != l.opts.Count || join.Index < 1 || join.Index >= join.Count:
-		return fmt.Errorf("a client joined as shard %d of %d, but shard 0 counts %d", join.Index, join.Count, l.opts.Count)
+		return fmt.Errorf("a process joined as shard %d of %d, but shard 0 was told that there are %d", join.Index, join.Count, l.opts.Count)
 	case l.followers[join.Index] != nil:
-		return fmt.Errorf("two clients joined as shard %d", join.Index)
+		return fmt.Errorf("two processes joined as shard %d", join.Index)
 	}
 	l.followers[join.Index] = t
 	return nil

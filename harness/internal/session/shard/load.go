@@ -28,7 +28,7 @@ func (l *Leader) Order(ctx context.Context, order Order) ([]Clock, error) {
 
 func expect(m message, k kind) error {
 	if m.Kind != k {
-		return fmt.Errorf("said %q out of turn", m.Kind)
+		return fmt.Errorf("sent the message %q when another was expected", m.Kind)
 	}
 	return nil
 }

@@ -199,7 +199,7 @@ func TestFaultyFollower(t *testing.T) {
 		"joins late": {func(c *launch) {
 			c.running.Go(func() { time.Sleep(timeout + time.Second); c.followPlainly(2) })
 		}, "shard 2 of 3 did not join", timeout},
-		"takes another's place": {func(c *launch) { c.followPlainly(1) }, "two clients joined as shard 1", 0},
+		"takes another's place": {func(c *launch) { c.followPlainly(1) }, "two processes joined as shard 1", 0},
 		"counts otherwise": {func(c *launch) {
 			opts := c.options(3)
 			opts.Count = 4
@@ -325,7 +325,7 @@ func TestStaleFiles(t *testing.T) {
 		simulate(t, func(t *testing.T, c *launch) {
 			c.leaveStaleFiles()
 			_, err := Follow(t.Context(), c.options(1), ready(c.share(1)))
-			assert.ErrorContains(t, err, "shard 0 did not take this one in within 12s")
+			assert.ErrorContains(t, err, "shard 0 did not let this shard join within 12s")
 			assert.Empty(t, c.sent)
 		})
 	})

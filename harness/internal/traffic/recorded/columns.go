@@ -69,7 +69,7 @@ func (c *Columns) UnmarshalText(text []byte) error {
 		}
 	}
 	if names[inputField] != "" && names[addedField] != "" {
-		return errors.New("name input, the whole prompt, or added, what a turn adds to its session, but not both")
+		return errors.New("input and added cannot both be named: use input if the column holds the whole prompt, or added if it holds what a turn adds to its session")
 	}
 	c.names = names
 	return nil

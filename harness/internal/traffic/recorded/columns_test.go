@@ -214,7 +214,7 @@ func TestBadLogs(t *testing.T) {
 	}
 	for want, text := range map[string]string{
 		`"when" is not one of time, input`: "when=at", "time needs the name": "time", "input needs the name": "input=none",
-		"time is named twice": "time=a,TIME=b", "but not both": "input=a,added=b",
+		"time is named twice": "time=a,TIME=b", "cannot both be named": "input=a,added=b",
 	} {
 		assert.ErrorContains(t, new(Columns).UnmarshalText([]byte(text)), want)
 	}

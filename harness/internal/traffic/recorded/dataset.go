@@ -158,7 +158,7 @@ func (r *datasetReader) checkSkipped() error {
 	case len(r.Entries) == 0:
 		return fmt.Errorf("the dataset has no prompt to send: %s", cmp.Or(r.SkippedText(), "it is empty"))
 	case 2*skipped > all || skipped-r.pieces > max(few, all*fewInHundred/100):
-		return fmt.Errorf("%d of %d entries cannot be sent, the first on line %d: %s. The rest would not stand for the dataset, so correct or remove them",
+		return fmt.Errorf("%d of %d entries cannot be sent, the first on line %d: %s. The other entries may not be typical of the dataset, so correct or remove these",
 			skipped, all, r.firstSkipped, r.SkippedText())
 	}
 	return nil
@@ -182,9 +182,9 @@ const (
 	otherRole      unusable = "with a role other than system, user, assistant or tool"
 	notText        unusable = "with a prompt or an input that is not one text"
 	mediaOutside   unusable = "with an image or other media outside the content of its messages"
-	outOfTurn      unusable = "whose turns do not alternate from the user"
+	outOfTurn      unusable = "whose turns do not start with the user and then alternate"
 	severalReplies unusable = "with n or best_of above 1"
-	otherRoute     unusable = "for a route that slobench does not speak"
+	otherRoute     unusable = "for a route that slobench does not support"
 )
 
 func (u unusable) Error() string { return string(u) }

@@ -48,7 +48,7 @@ func (s *detailStore) add(ids []uint64, d detail) (uint32, error) {
 	}
 	if n := len(s.pages); n == 0 || len(s.pages[n-1])+binary.MaxVarintLen32+len(s.scratch) > pageSize {
 		if n+1 == 1<<(32-pageBits) {
-			return 0, errors.New("is in the row at which the trace passes 4 GiB in memory: split the file")
+			return 0, errors.New("does not fit, because the trace would take over 4 GiB of memory: split the file")
 		}
 		s.pages = append(s.pages, make([]byte, 0, pageSize))
 	}

@@ -57,7 +57,7 @@ func (b *builder) use(f format) error {
 	case b.needs(outputField) && f.columns[outputField] == "":
 		return errors.New("SLOBENCH_TRACE_COLUMNS names no output: add the column with the length of each reply, as in output=completion_tokens")
 	case f.named[delayField] && f.columns[sessionField] == "":
-		return errors.New("SLOBENCH_TRACE_COLUMNS names a delay, which follows the last reply of a session, but no session")
+		return errors.New("SLOBENCH_TRACE_COLUMNS names a delay but no session: a delay counts from the previous reply of a session, so name that column too")
 	}
 	return nil
 }
@@ -81,7 +81,7 @@ func (b *builder) add(in cells) {
 	}
 	if b.has(in, limitField) {
 		if row.TTFTLimit = span(in, limitField, time.Millisecond); row.TTFTLimit == 0 {
-			in.reject(limitField, "is a limit that no request can meet: leave the cell empty for none")
+			in.reject(limitField, "is a limit that no request can meet: leave the cell empty if the row has no limit of its own")
 		}
 	}
 	ids := b.ids[:0]
@@ -139,7 +139,7 @@ func (b *builder) time(in cells, d *detail) (at time.Duration) {
 	case d.parent == 0 || in.has(timeField):
 		at, b.seen[timeField] = b.clock.read(in), true
 	case before < 0:
-		in.reject(sessionField, "opens a session, so its row needs a time, and has no "+b.columns[timeField])
+		in.reject(sessionField, "opens a session, so its row needs a time, but the row has no "+b.columns[timeField])
 	case before > math.MaxInt64-d.delay:
 		in.reject(delayField, "is too large")
 	default:

@@ -121,7 +121,7 @@ func (c Class) CheckRoute() error {
 	case c.API != "" && !slices.Contains(apis.All(), c.API):
 		return fmt.Errorf("the route %.40q is not one of %s", c.API, strings.Join(apis.All(), ", "))
 	case apis.Pooled(c.API) && c.Turns > 1:
-		return fmt.Errorf("the %s route has no conversations, so it cannot take %d turns", c.API, c.Turns)
+		return fmt.Errorf("the %s route has no sessions, so it cannot take %d turns", c.API, c.Turns)
 	case apis.Pooled(c.API) && c.Images > 0:
 		return fmt.Errorf("the %s route takes no images", c.API)
 	case !apis.Pooled(c.API) && c.Batch > 0:
@@ -129,9 +129,9 @@ func (c Class) CheckRoute() error {
 	case c.Batch > maxBatch || c.Batch*c.Input.Max() > MaxTokens:
 		return fmt.Errorf("a batch holds at most %d inputs and %d tokens", maxBatch, MaxTokens)
 	case c.Images > 0 && c.realText():
-		return errors.New("synthetic images go with synthetic prompts: a dataset brings its own, as content parts")
+		return errors.New("synthetic images cannot be added to a dataset: put the images in its entries, as content parts")
 	case c.Images > maxImages || c.Images*max(1, c.Turns)*size.Width*size.Height > maxPixelsOfRequest:
-		return fmt.Errorf("a request adds at most %d images, and holds at most %d pixels with those of its earlier turns", maxImages, maxPixelsOfRequest)
+		return fmt.Errorf("a request can add at most %d images, and can hold at most %d pixels, including the images of its earlier turns", maxImages, maxPixelsOfRequest)
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (p *prompts) admit(c Class, e recorded.Entry) error {
 	structured := e.Tools || native(e.API) || slices.ContainsFunc(e.Messages, func(m recorded.Message) bool { return m.Raw != nil })
 	switch {
 	case e.API != "" && c.API != "" && e.API != c.API:
-		return fmt.Errorf("it has entries for the %s route, and the %s route is asked for: leave the route unset, and each entry goes to its own", e.API, c.API)
+		return fmt.Errorf("it has entries for the %s route, but the run uses the %s route: leave the route unset, so that each entry goes to its own route", e.API, c.API)
 	case apis.Pooled(c.API) && structured:
 		return fmt.Errorf("it has entries with tools or with content other than text, which the %s route cannot take", c.API)
 	case c.Batch > 1 && (e.API != "" && len(e.Messages) > 1 || e.Form != p.Entries[0].Form):

@@ -96,7 +96,7 @@ func TestSharedPrefixes(t *testing.T) {
 	assert.True(t, m.Traits().Shared)
 
 	_, err := workload.NewMix(t.Context(), []workload.Class{{Input: workload.Fixed(60), Output: workload.Fixed(8), PrefixTokens: 60}}, 1)
-	assert.ErrorContains(t, err, "leaves nothing")
+	assert.ErrorContains(t, err, "must be shorter than the prompt")
 }
 
 func TestAMixKeepsItsWeights(t *testing.T) {
