@@ -38,13 +38,13 @@ func (s suite) testName() string {
 
 func allSuites() []suite {
 	return []suite{
-		{name: "Smoke", test: suites.Smoke, about: "waves of simultaneous requests"},
-		{name: "Sweep", test: suites.Sweep, about: "each request rate in turn; ranks configs"},
-		{name: "Concurrency", test: suites.Concurrency, about: "a closed loop at each concurrency"},
+		{name: "Smoke", test: suites.Smoke, about: "sends waves of simultaneous requests"},
+		{name: "Sweep", test: suites.Sweep, about: "sends each request rate in turn, and ranks the configs"},
+		{name: "Concurrency", test: suites.Concurrency, about: "keeps a fixed number of requests in flight, at each concurrency"},
 		{name: "Capacity", test: suites.Capacity, about: "searches for the highest sustainable rate"},
 		{name: "Tune", test: suites.Tune, about: "finds a plan's best config in little server time"},
-		{name: "Replay", test: suites.Replay, about: "plays SLOBENCH_TRACE"},
-		{name: "Regression", test: suites.Regression, about: "repeated trials against a baseline"},
+		{name: "Replay", test: suites.Replay, about: "replays the trace in SLOBENCH_TRACE"},
+		{name: "Regression", test: suites.Regression, about: "compares a new version with a baseline"},
 		{name: "Serving", benchmark: suites.Serving, about: "benchmark: streaming latency and throughput"},
 		{name: "Generation", benchmark: suites.Generation, about: "benchmark: one fixed chat prompt, end to end"},
 		{name: "ServerTimings", benchmark: suites.ServerTimings, about: "benchmark: the server's own timings"},
@@ -68,8 +68,8 @@ func runCommand() *cobra.Command {
 		Short: "Run a suite, as go test would",
 		Long: "Run runs one suite with no checkout and no Go toolchain:\n\n" + list.String() + `
 Settings come from SLOBENCH_* variables. Without SLOBENCH_URL or SLOBENCH_PLAN,
-a built-in simulated endpoint is measured. What follows a slash selects subtests,
-as in go test -run. A suite that measured nothing, in a dry run too, exits with 3.
+the suite measures the built-in simulator. A pattern after a slash selects subtests,
+as in go test -run. If nothing was measured, as in a dry run, the exit status is 3.
 
 With --junit, the verdict is also written as JUnit XML for a CI system, with a test
 case for each load. The file is checked before any request is sent.`,
@@ -91,7 +91,7 @@ case for each load. The file is checked before any request is sent.`,
 	}
 	cmd.Flags().IntVar(&flags.count, "count", 1, "run it this many times, each adding a trial")
 	cmd.Flags().BoolVarP(&flags.verbose, "verbose", "v", false, "show every subtest")
-	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print run.json, and all else to standard error")
+	cmd.Flags().BoolVar(&flags.asJSON, "json", false, "print run.json, and send all other output to standard error")
 	flags.junit.register(cmd)
 	return cmd
 }
