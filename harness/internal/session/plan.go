@@ -110,9 +110,12 @@ func (e *Endpoint) checkPlan() error {
 // DryRun prints every command and load, and the least time that they take.
 func (s *Session) DryRun() {
 	var loads []*result.Load
+	var notes []string
 	for _, p := range s.plan {
 		if j, err := s.job(p.Spec, nil); err == nil {
-			loads = append(loads, &result.Load{Spec: p.Spec, Workload: j.Source.Traits().Description})
+			traits := j.Source.Traits()
+			loads = append(loads, &result.Load{Spec: p.Spec, Workload: traits.Description})
+			notes = append(notes, traits.Notes...)
 			if j.Replay != nil {
 				s.live.Say(j.Replay.Overview())
 			}
@@ -121,4 +124,7 @@ func (s *Session) DryRun() {
 	plan := s.remaining(nil, new(record.New()))
 	plan.Checks = s.remainingChecks(nil, plan.Unloaded)
 	s.live.DryRun(s.Settings.Configs, loads, plan)
+	for _, note := range notes {
+		s.live.Say(note)
+	}
 }

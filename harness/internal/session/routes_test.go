@@ -369,3 +369,18 @@ func TestAReplyThatEndsByItselfOnTheMessagesRouteIsNoFailure(t *testing.T) {
 		assert.Equal(r, 100, r.records(result.SweepSuite)[0].OutputTokens)
 	})
 }
+
+func TestADryRunSaysWhatADatasetWillNotSend(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		s := r.open(result.SweepSuite, "DATASET="+r.saved("entries.jsonl", `{"prompt":"a","topic":"b"}{"prompt":" "}`), "RATES=1,2", "DRY_RUN=1")
+		var plan []session.Planned
+		for _, spec := range rateSpecs(s) {
+			plan = append(plan, session.Planned{Config: "default", Spec: spec, Times: 1})
+		}
+		s.Expect(plan)
+		s.DryRun()
+		s.Close(false)
+		assert.Equal(r, 1, strings.Count(r.console.String(), "dataset entries that cannot be sent: 1 with a blank message"))
+		assert.Contains(r, r.console.String(), `are not sent: "topic"`)
+	})
+}

@@ -102,7 +102,7 @@ func (c *Client) serves(ctx context.Context, model string) error {
 	if model == c.model || slices.Contains(c.accepted, model) || slices.ContainsFunc(c.models, func(m listedModel) bool { return m.answersTo(model) }) {
 		return nil
 	}
-	if c.server.Kind == KindLlamaCpp {
+	if c.server.Kind == KindLlamaCpp && len(c.models) == 1 { // with several it routes by name
 		c.note("the dataset names a model that the server does not list, and llama.cpp answers to any name with " + c.server.Model)
 		return nil
 	}

@@ -201,13 +201,15 @@ func TestWhatAServerCannotBeSentIsBadInput(t *testing.T) {
 		"refused images":       {&mock{gate: blind}, apis.Chat, picture, "no mmproj; serve a model that can see"},
 		"dropped images":       {&mock{pages: ollamaPages()}, apis.Ollama, picture, "drops the images"},
 		"an unknown model":     {&mock{pages: models("vllm")}, apis.Chat, adapter, `names the model "adapter", and the server has m`},
+		"one that llama.cpp's router lacks": {&mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"llamacpp"},{"id":"n","owned_by":"llamacpp"}]}`}},
+			apis.Chat, adapter, `names the model "adapter", and the server has m, n`},
 		"a missing route": {&mock{gate: when(func(q *query) bool { return q.URL.Path == "/v1/rerank" }, status(404, ""))}, apis.Chat,
 			workload.Request{To: workload.Destination{API: apis.Rerank}}, "does not offer the rerank route"},
 		"a route that the model lacks": {&mock{gate: when(func(q *query) bool { return q.has("input") }, status(200, `{"error":{"message":"The model does not support Embeddings API"}}`))},
 			apis.Chat, workload.Request{To: workload.Destination{API: apis.Embeddings}}, "does not offer the embeddings route"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			err := open(t, served(t, tc.mock, Options{API: tc.api, Need: RealText})).Reach(t.Context(), one(tc.req))
+			err := open(t, served(t, tc.mock, Options{API: tc.api, Model: "m", Need: RealText})).Reach(t.Context(), one(tc.req))
 			require.ErrorIs(t, err, ErrBadInput)
 			assert.ErrorContains(t, err, tc.cause)
 		})
