@@ -49,6 +49,7 @@ func Search(run *result.Run, c result.Capacity) (f Finding, short bool) {
 		f.Text = "the capacity is below the required rate. " + c.Note
 	case c.Dropped: // it lost to a config that passed
 		return f, false
+	case c.Required == "" && upperOf(run, c) == 0: // requests missed the SLO even one at a time
 	case c.Required != "" || !c.Known():
 		f.Status, f.Text = result.Invalid, "the search could not decide. "+c.Note
 	}
