@@ -25,3 +25,13 @@ func TestALongerSearchRaisesTheCapsToo(t *testing.T) {
 	s := Settings{SearchBudget: time.Minute, MaxDuration: 25 * time.Second, MaxTokens: 1000}
 	assert.Equal(t, []string{"SLOBENCH_SEARCH_BUDGET=4m0s", "SLOBENCH_MAX_DURATION=1m40s", "SLOBENCH_MAX_TOKENS=4000"}, s.Longer(4))
 }
+
+func TestASearchOfEmbeddingsNamesNoLimitOnTokens(t *testing.T) {
+	t.Parallel()
+	s := load(t, ".", "API=embeddings")
+	s.SLO = s.SLO.ForPooled()
+	assert.NotRegexp(t, "TTFT|TPOT", s.SearchCommand("", s.SLO, nil))
+	limits := s.SLO
+	limits.Limits[slo.TTFT] = slo.Limit{Base: time.Second}
+	assert.Contains(t, s.SearchCommand("", limits, nil), "SLOBENCH_TTFT_SLO=1s ", "unless it was changed, as by slobench rank")
+}

@@ -172,7 +172,11 @@ func (d document) fields(n *yaml.Node, what string, known ...string) map[string]
 	for _, e := range d.entries(n, what) {
 		switch {
 		case !slices.Contains(known, e.key):
-			d.failf(e.at, "unknown key %.60q in %s: did you mean %q?", e.key, what, nearest(e.key, known))
+			if meant, near := nearest(e.key, known); near {
+				d.failf(e.at, "unknown key %.60q in %s: did you mean %q?", e.key, what, meant)
+			} else {
+				d.failf(e.at, "unknown key %.60q in %s: the keys are %s", e.key, what, strings.Join(known, ", "))
+			}
 		case isNull(e.value):
 			d.failf(e.at, "%s has no value", e.key)
 		default:

@@ -91,8 +91,13 @@ func (env environment) checkNames(f *faults, alsoKnown []string) {
 	}
 	for _, full := range sortedKeys(env) {
 		name, ours := strings.CutPrefix(full, prefix)
-		if ours && env[full] != "" && !slices.Contains(known, name) && !slices.Contains(alsoKnown, full) {
-			f.addf("%s is not a setting: did you mean %s?", full, prefix+nearest(name, known))
+		if !ours || env[full] == "" || slices.Contains(known, name) || slices.Contains(alsoKnown, full) {
+			continue
+		}
+		if meant, near := nearest(name, known); near {
+			f.addf("%s is not a setting: did you mean %s?", full, prefix+meant)
+		} else {
+			f.addf("%s is not a setting: unset it, or look up the settings in docs/settings.md", full)
 		}
 	}
 }

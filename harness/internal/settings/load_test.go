@@ -178,6 +178,10 @@ func TestBadVariables(t *testing.T) {
 		"PLAN=sim|URL=host":          "SLOBENCH_URL is set, but the plan sim has configs of its own",
 		"PLAN=llamacpp":              "{model} has no value: set SLOBENCH_MODEL",
 		"RATE=1":                     "SLOBENCH_RATE is not a setting: did you mean SLOBENCH_RATES?",
+		"BANANA=1":                   "SLOBENCH_BANANA is not a setting: unset it, or",
+		"OUTRAGE=1":                  "SLOBENCH_OUTRAGE is not a setting: unset it, or",
+		"QPS=1":                      "SLOBENCH_QPS is not a setting: unset it, or",
+		"ULR=h":                      "did you mean SLOBENCH_URL?",
 		"TPOT=1ms":                   "did you mean SLOBENCH_TPOT_SLO?",
 		"concurency=1":               "did you mean SLOBENCH_CONCURRENCY?",
 	} {

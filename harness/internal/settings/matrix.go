@@ -127,7 +127,11 @@ func (d document) fill(n *yaml.Node, what string, values Params) string {
 		case !known && len(values) == 0:
 			d.failf(n, "unknown placeholder %s in %s: this config has no parameters", match, what)
 		case !known:
-			d.failf(n, "unknown placeholder %s in %s: did you mean {%s}? To keep the braces as text, write {%[1]s}", match, what, nearest(name, values.names()))
+			hint := "the placeholders are {" + strings.Join(values.names(), "}, {") + "}."
+			if meant, near := nearest(name, values.names()); near {
+				hint = "did you mean {" + meant + "}?"
+			}
+			d.failf(n, "unknown placeholder %s in %s: %s To keep the braces as text, write {%[1]s}", match, what, hint)
 		case name == "model" && value == "":
 			d.failf(n, "{model} has no value: set SLOBENCH_MODEL, or model in the plan")
 		default:

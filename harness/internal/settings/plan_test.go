@@ -154,6 +154,8 @@ func TestBadPlans(t *testing.T) {
 		"command as a string":     {config + "launch: {command: 'serve --port {port}'}", "list of arguments"},
 		"no port":                 {config + "launch: {command: [serve]}", `put "{port}"`},
 		"unknown placeholder":     {config + "launch: {command: [serve, '{prot}']}", "plan.yaml:3: unknown placeholder {prot} in an argument: did you mean {port}?"},
+		"a placeholder like none": {config + "launch: {command: [serve, '{banana}']}", "unknown placeholder {banana} in an argument: the placeholders are {"},
+		"a key like none":         {config + "launch: {command: [a, {port}], banana: 1}", `unknown key "banana" in launch: the keys are command, `},
 		"unknown launch key":      {config + "launch: {command: [a, {port}], timeout: 1m}", `did you mean "start_timeout"?`},
 		"bad ready path":          {config + "launch: {command: [a, {port}], ready_path: health}", "must start with /"},
 		"unknown sim key":         {config + "sim: {max_seq: 1}", `did you mean "max_seqs"?`},

@@ -14,7 +14,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/caarlos0/env/v11"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -255,21 +254,6 @@ func absolute(path, dir string) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(dir, path)
-}
-
-// nearest returns the choice that is most like word. One that holds the word,
-// or is held by it, beats one that merely has a similar length.
-func nearest(word string, choices []string) string {
-	word = strings.ToLower(plain.Clip(word, 64))
-	distance := func(choice string) float64 {
-		choice = strings.ToLower(choice)
-		d := float64(levenshtein.ComputeDistance(word, choice)) / float64(max(len(word), len(choice)))
-		if strings.Contains(word, choice) || strings.Contains(choice, word) {
-			return d / 2
-		}
-		return d
-	}
-	return slices.MinFunc(choices, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
