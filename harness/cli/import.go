@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -86,15 +87,17 @@ func printImported(cmd *cobra.Command, imported importer.Imported, asJSON bool) 
 	if err != nil {
 		return err
 	}
-	warn(cmd, imported.Warnings...)
-	for _, run := range imported.Runs {
-		if run.Verdict == nil {
-			continue
-		}
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d: %s is %s\n", plain.Line(run.File), run.Line, run.Name, run.Verdict)
-		if !run.Verdict.Feasible {
-			err = exitFailed
-		}
+	judged := slices.DeleteFunc(slices.Clone(imported.Runs), func(run importer.Run) bool { return run.Verdict == nil })
+	missed := len(slices.DeleteFunc(slices.Clone(judged), func(run importer.Run) bool { return run.Verdict.Feasible }))
+	if missed > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "FAILED: the SLO was missed in %d of %s judged.\n", missed, plain.Count(len(judged), "run"))
+		err = exitFailed
+	} else if len(judged) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "PASSED: the SLO was met in the %s judged.\n", plain.Count(len(judged), "run"))
 	}
+	for _, run := range judged {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d: %s is %s\n", plain.Line(run.File), run.Line, run.Name, run.Verdict)
+	}
+	warn(cmd, imported.Warnings...)
 	return err
 }

@@ -153,8 +153,8 @@ func TestPredict(t *testing.T) {
 		text, _, err := runSurfaceCommand(predictCommand(), measured, "--rates", "0.4,8", "--requests", "128", "--max-seqs", "128",
 			"--name", "a\x1b[2Jb", "--capacity", "--tpot-slo", "150ms", "--save", model)
 		require.NoError(t, err)
-		assert.Regexp(t, `^Predicted capacity of .*: 1\.\d+/s`, text)
-		assert.Regexp(t, `left out of the fit:\n.*\n.* 3 +\d+\.\d%`, text)
+		assert.Regexp(t, `^Predicted capacity of .*: 1\.\d+/s\.\n\nPredicted, not measured, for TPOT 150 ms: `, text)
+		assert.Regexp(t, `left out of its fit, typically and at worst:\n.*\n.* 3 +\d+\.\d%`, text)
 		assert.Regexp(t, ` 0\.4 .* feasible +within\n.* 8 .* infeasible +extrapolated\n`, text)
 		assert.NotContains(t, text, "\x1b")
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -19,8 +20,11 @@ func capacityLines(all []fitted) (text string) {
 			if c.Extrapolated != nil {
 				line += ", extrapolated: " + strings.Join(c.Extrapolated, "; ")
 			}
-			text += plain.Line(line) + ".\n"
+			text += report.Prose(line + ".")
 		}
+	}
+	if text != "" {
+		text += "\n"
 	}
 	return text
 }
@@ -33,7 +37,7 @@ func errorTable(all []fitted) string {
 		e := f.Model.HeldOut
 		t.Add(f.config.Name, fmt.Sprint(f.Model.Loads), percent(e.TPOT), percent(e.WorstTPOT), percent(e.TTFT), percent(e.WorstTTFT))
 	}
-	return "Error in the medians of loads that were left out of the fit:\n" + t.String()
+	return "How far the model missed the medians of loads that were left out of its fit, typically and at worst:\n" + t.String()
 }
 
 func predictedTable(s *surface.Surface, all []fitted) string {
@@ -48,5 +52,5 @@ func predictedTable(s *surface.Surface, all []fitted) string {
 				fmt.Sprintf("%.0f%%", 100*sum.Tiers[0].PassRate), string(l.Verdict()), extent)
 		}
 	}
-	return "Each load in ms, judged under " + s.Ranking.Tiers[0].String() + ":\n" + t.String()
+	return "Each predicted load, with times in ms, judged under " + s.Ranking.Tiers[0].String() + ":\n" + t.String()
 }

@@ -99,6 +99,10 @@ func printSweep(cmd *cobra.Command, s *surface.Surface, asJSON bool) error {
 	if warnings != "" {
 		warnings = "\n" + warnings
 	}
-	_, err := fmt.Fprint(cmd.OutOrStdout(), report.RankingText(s.Ranking)+"\n"+s.Contract.String()+"\n"+warnings)
+	ranking := report.RankingText
+	if s.Contract.Predicted {
+		ranking = report.PredictedText
+	}
+	_, err := fmt.Fprint(cmd.OutOrStdout(), ranking(s.Ranking)+"\n"+s.Contract.String()+"\n"+warnings)
 	return err
 }

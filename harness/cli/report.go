@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/html"
 	"github.com/slobench/slobench/harness/internal/report/surface"
@@ -27,6 +28,7 @@ func reportCommand() *cobra.Command {
 		Use:   "report RUN...",
 		Short: "Write the HTML report of stored runs",
 		Long: `Report writes one HTML file that needs no network, and prints its path.
+Of a single run, it first gives the answer on standard error.
 
 RUN is a run directory, a folder of them, or a surface.json. If you give several,
 the report shows them in the same charts.
@@ -65,6 +67,9 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 			}
 			if err := writePage(output, inputs, reportWriter(cmd, sources)); err != nil {
 				return err
+			}
+			if len(sources) == 1 && sources[0].Surface == nil { // beside the standard output, which scripts take for the path
+				fmt.Fprint(cmd.ErrOrStderr(), report.Prose(report.Answer(sources[0].Run)))
 			}
 			return printResult(cmd, asJSON, struct {
 				Report string `json:"report"`

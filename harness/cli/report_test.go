@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -37,8 +38,16 @@ func execReport(args string) (stdout string, err error) {
 	cmd.SilenceErrors, cmd.SilenceUsage = true, true
 	cmd.SetArgs(append([]string{}, strings.Fields(args)...))
 	cmd.SetOut(&out)
+	cmd.SetErr(io.Discard)
 	err = cmd.Execute()
 	return out.String(), err
+}
+
+func TestReportCommandGivesTheAnswerBesideThePath(t *testing.T) {
+	enterReportInputs(t)
+	_, stderr, err := execConverter(reportCommand(), "runs/a")
+	require.NoError(t, err)
+	assert.Equal(t, "FAILED: the run did not pass.\n", stderr)
 }
 
 func TestReportCommandWrites(t *testing.T) {

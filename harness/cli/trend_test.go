@@ -44,7 +44,7 @@ func TestTrendCommand(t *testing.T) {
 		want   string
 	}{
 		{[]string{slower}, 1, "FAILED: since 2026-03-05/serving (v23), tpot-p50 of Serving/c=1 is 15.0% worse"},
-		{[]string{nightlyRuns(t, "v", 20, 20, 20, 23, 23, 20, 20)}, 0, "PASSED: no worsening stands"},
+		{[]string{nightlyRuns(t, "v", 20, 20, 20, 23, 23, 20, 20)}, 0, "PASSED: no regression remains"},
 		{[]string{nightlyRuns(t, "v", 20, 20)}, 3, "needs 3 more runs"},
 		{[]string{"--threshold", "tpot-p50=20%", slower}, 0, "step, worse"},
 		{[]string{"--markdown", slower}, 1, "| 2026-03-05/serving (v23) | Serving/c=1 | tpot-p50 | +15.0%"},

@@ -36,7 +36,7 @@ func gateAnswer(v *result.Gate) answer {
 	}
 	a := answer{claim: "the gate cannot tell whether the candidate is worse: "}
 	if v.Outcome == result.Failed {
-		a.claim = "the candidate is worse than the baseline: "
+		a.claim = "the candidate did worse than the baseline: "
 	}
 	i := slices.IndexFunc(alike, func(c result.Comparison) bool { return strings.Contains(v.Reason, c.Sentence()) })
 	if i < 0 {

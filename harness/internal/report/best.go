@@ -29,7 +29,7 @@ func Choice(run *result.Run, price float64) (lines []string) {
 		}
 		lines = append(append(lines, "Capacity: "+sentence+absent(run.Configs, *best)+"."), remedy(*best)...)
 		if searchOf(run, best.Config, func(c result.Capacity) bool { return c.Hurried }) {
-			lines = append(lines, "The probe that "+plain.Line(best.Config)+" passed was short, so luck may have put it first. To tell, raise SLOBENCH_SEARCH_BUDGET and any cap on the run.")
+			lines = append(lines, "The probe that "+plain.Line(best.Config)+" passed was short, so it may lead by luck. To find out, raise SLOBENCH_SEARCH_BUDGET and any cap on the run.")
 		}
 	}
 	if run.Suite == result.TuneSuite {
@@ -129,7 +129,7 @@ func remedy(best result.Best) []string {
 	if best.Command != "" {
 		return []string{separate + best.Command}
 	} else if best.Margin > 0 {
-		return []string{fmt.Sprintf("No config that was measured holds over %s%% more per GPU, and a search resolves no finer.", plain.Number(math.Ceil(best.Margin*1000)/10))}
+		return []string{fmt.Sprintf("No config that was measured holds over %s%% more per GPU, which is too small a difference for a search to resolve.", plain.Number(math.Ceil(best.Margin*1000)/10))}
 	}
 	return nil
 }
@@ -151,7 +151,7 @@ func sizing(best result.Best, run *result.Run) []string {
 		line += " No other config that was measured needs fewer GPUs."
 	}
 	if best.FewestReplicas < best.Replicas {
-		line += " Its bracket does not rule out " + plain.Count(best.FewestReplicas, "replica") + "."
+		line += " The search did not rule out that " + plain.Count(best.FewestReplicas, "replica") + " would do."
 	}
 	lines := []string{line}
 	if best.CostPerHour > 0 {

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -35,14 +36,16 @@ func GateTable(v *result.Gate) plain.Table {
 	return table
 }
 
-// GateText returns the table for a terminal, with the decision as its last line.
+// GateText returns the answer and its evidence for a terminal. The last line has the whole decision, for scripts.
 func GateText(v *result.Gate) string {
-	return fmt.Sprintf("%s\n%s%s%s: %s\n", GateTable(v), OutputText(v.Outputs), gateRemarks(v, plain.Line), strings.ToUpper(string(v.Outcome)), plain.Line(v.Reason))
+	blocks := slices.Concat([]block{{lines: []string{gateAnswer(v).text(v.Outcome, false)}}, {table: GateTable(v)}}, outputBlocks(v.Outputs))
+	return screen(append(blocks, block{lines: GateRemarks(v)}, block{lines: packed(Terms(GateTable(v)))})...) +
+		"\n" + strings.ToUpper(string(v.Outcome)) + ": " + plain.Line(v.Reason) + "\n"
 }
 
 // GateMarkdown returns the decision and then the table.
 func GateMarkdown(v *result.Gate) string {
-	return fmt.Sprintf("**Regression gate %s:** %s\n\n%s%s", v.Outcome, plain.Markdown(v.Reason), gateRemarks(v, plain.Markdown), GateTable(v).Markdown()) + OutputMarkdown(v.Outputs)
+	return fmt.Sprintf("**Regression gate %s:** %s\n\n%s%s", v.Outcome, plain.Markdown(v.Reason), gateRemarks(v), GateTable(v).Markdown()) + OutputMarkdown(v.Outputs)
 }
 
 // GateRemarks returns what stands beside a gate's verdict: what it left out, and how else the sides differ. v may be nil.
@@ -59,9 +62,9 @@ func GateRemarks(v *result.Gate) (lines []string) {
 	return lines
 }
 
-func gateRemarks(v *result.Gate, escape func(string) string) (text string) {
+func gateRemarks(v *result.Gate) (text string) {
 	for _, line := range GateRemarks(v) {
-		text += escape(line) + "\n\n"
+		text += plain.Markdown(line) + "\n\n"
 	}
 	return text
 }

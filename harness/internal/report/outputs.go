@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -86,32 +85,21 @@ func OutputLines(check *result.OutputCheck) []string {
 	return lines
 }
 
-// OutputText returns the check for a terminal, with a blank line after it, or nothing if there is none.
-func OutputText(check *result.OutputCheck) string {
+// outputBlocks returns the table and the lines of a check, which may be nil.
+func outputBlocks(check *result.OutputCheck) []block {
 	if check == nil {
-		return ""
+		return nil
 	}
-	var b strings.Builder
-	if len(check.Conditions) > 0 {
-		b.WriteString(OutputTable(check).String())
-	}
-	for _, line := range OutputLines(check) {
-		b.WriteString(plain.Line(line) + "\n")
-	}
-	return b.String() + "\n"
+	return []block{{table: OutputTable(check), lines: OutputLines(check)}}
 }
 
+// OutputText returns the check for a terminal, or nothing if there is none.
+func OutputText(check *result.OutputCheck) string { return screen(outputBlocks(check)...) }
+
 // OutputMarkdown returns the check with a blank line before it, or nothing if there is none.
-func OutputMarkdown(check *result.OutputCheck) string {
-	if check == nil {
-		return ""
+func OutputMarkdown(check *result.OutputCheck) (text string) {
+	for _, b := range outputBlocks(check) {
+		text += b.markdown()
 	}
-	var b strings.Builder
-	if b.WriteString("\n"); len(check.Conditions) > 0 {
-		b.WriteString(OutputTable(check).Markdown() + "\n")
-	}
-	for _, line := range OutputLines(check) {
-		b.WriteString("- " + plain.Markdown(line) + "\n")
-	}
-	return b.String()
+	return text
 }

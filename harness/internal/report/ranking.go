@@ -21,6 +21,15 @@ func Ranked(run *result.Run) *verdict.Ranking {
 // RankingText returns a table for each tier, for a terminal.
 func RankingText(r *verdict.Ranking) string { return screen(tierBlocks(r)...) }
 
+// PredictedText is [RankingText] for loads that were never sent.
+func PredictedText(r *verdict.Ranking) string {
+	blocks := tierBlocks(r)
+	for i := range blocks {
+		blocks[i].caption = "Predicted, not measured, for " + blocks[i].caption
+	}
+	return screen(blocks...)
+}
+
 func tierBlocks(r *verdict.Ranking) (blocks []block) {
 	for _, tier := range r.Tiers {
 		blocks = append(blocks, block{Headline(r, tier), RankTable(r, tier), Separation(r, tier)})
@@ -54,9 +63,9 @@ func Headline(r *verdict.Ranking, tier slo.Tier) string {
 	sentence := winner(best, rate)
 	switch {
 	case !slices.ContainsFunc(ranks, func(s verdict.Standing) bool { return !s.Unknown() }):
-		sentence = "nothing is known, for want of valid loads"
+		sentence = "nothing is known, because too few loads were valid"
 	case best.Config == "" && slices.ContainsFunc(ranks, func(s verdict.Standing) bool { return s.NotSustained }):
-		sentence += "; what was feasible was not sustained"
+		sentence += "; the rates that met the SLO were not sustained"
 	case best.Config == "":
 	case len(ranks) == 1:
 		sentence = plain.Line(best.Config) + " passed " + rate + " per GPU"

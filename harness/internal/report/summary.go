@@ -45,17 +45,17 @@ func (b block) markdown() (text string) {
 func Prose(paragraphs ...string) string {
 	var b strings.Builder
 	for _, p := range paragraphs {
-		b.WriteString(wrap(p, plain.Width) + "\n")
+		b.WriteString(wrap(p) + "\n")
 	}
 	return b.String()
 }
 
-// wrap leaves a command in one line, so that it can be copied.
-func wrap(paragraph string, width int) string {
-	if strings.HasPrefix(paragraph, separate) {
+// wrap leaves a command in one line, so that it can be copied, and likewise an indented quotation, in which spaces matter.
+func wrap(paragraph string) string {
+	if strings.HasPrefix(paragraph, separate) || strings.HasPrefix(paragraph, " ") {
 		return plain.Line(paragraph)
 	}
-	return plain.Wrap(paragraph, width)
+	return plain.Wrap(paragraph, plain.Width)
 }
 
 // packed puts as many whole sentences into each paragraph as fit one line.
@@ -183,10 +183,7 @@ func gateBlocks(run *result.Run) []block {
 	if !slices.ContainsFunc(run.Problems, func(p result.Problem) bool { return strings.HasSuffix(p.Text, v.Reason) }) {
 		blocks[0].lines = []string{"Gate: " + v.Reason}
 	}
-	if v.Outputs != nil {
-		blocks = append(blocks, block{table: OutputTable(v.Outputs), lines: OutputLines(v.Outputs)})
-	}
-	return blocks
+	return append(blocks, outputBlocks(v.Outputs)...)
 }
 
 // rankingBlock has a table if configs compete. On a screen, a tier has no headline of its own if the answer says the same.

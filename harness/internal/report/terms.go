@@ -17,11 +17,11 @@ var glossary = []struct{ heading, meaning string }{
 	{"goodput", "Goodput is the requests per second that met the SLO."},
 	{"goodput", "A load is feasible if enough of its requests did."},
 	{"end-to-end tok/s", "End-to-end tok/s is a reply's tokens over the whole time of its request, so it includes reading the prompt (prefill)."},
-	{"bound above", "A search tries rates (probes). The capacity lies between the highest that passed and the bound above it, " +
-		"which failed or is the most that the server can finish. That range is what was probed, not a confidence interval."},
-	{"corrected p", "ttft is the time to the first token, tpot the time per token after it, and slo-pass the share of requests that met the SLO."},
+	{"bound above", "A probe is one load of the search. The capacity lies between the rate that passed and the bound above it."},
+	{"bound above", "That bound failed, or is the most that the server can finish. The range is not a confidence interval."},
+	{"corrected p", "ttft is the time to the first token, tpot the time per token after it, and slo-pass the share that met the SLO."},
 	{"corrected p", "The interval holds the plausible sizes of the change, and the threshold is how much worse a metric may get."},
-	{"corrected p", "The lower the corrected p, the less likely it is that noise alone made the change."},
+	{"corrected p", "The lower the corrected p, the less easily noise alone explains the change."},
 }
 
 const percentileTerm = "p50/95/99 are percentiles."

@@ -59,19 +59,14 @@ func TrendChanges(v *result.Trend) plain.Table {
 	return table
 }
 
-// TrendText returns the tables and notes for a terminal, with the decision as the last line.
+// TrendText returns the decision for a terminal, and then the changes, the series and the notes.
 func TrendText(v *result.Trend) string {
-	var b strings.Builder
-	for _, table := range []plain.Table{TrendTable(v), TrendChanges(v)} {
-		if len(table.Rows) > 0 {
-			fmt.Fprintln(&b, table)
-		}
-	}
+	var notes []string
 	for _, note := range trendNotes(v) {
-		fmt.Fprintln(&b, "note:", plain.Line(note))
+		notes = append(notes, "note: "+note)
 	}
-	fmt.Fprintf(&b, "%s: %s\n", strings.ToUpper(string(v.Outcome)), plain.Line(v.Reason))
-	return b.String()
+	decision := strings.ToUpper(string(v.Outcome)) + ": " + v.Reason
+	return screen(block{lines: []string{decision}}, block{table: TrendChanges(v)}, block{table: TrendTable(v)}, block{lines: notes})
 }
 
 // TrendMarkdown returns the decision, and then the changes, the series and the notes.

@@ -227,7 +227,7 @@ func (s *Summary) Explain() string {
 		}
 	}
 	if s.Misses.Worst >= 0 {
-		parts = append(parts, fmt.Sprintf("worst: #%d", s.Misses.Worst))
+		parts = append(parts, fmt.Sprintf("the worst was request #%d", s.Misses.Worst))
 	}
 	if s.Sustained == NotHeld {
 		parts = append(parts, "not sustained: the backlog kept growing, so a longer load would fare worse")

@@ -248,6 +248,11 @@ func TestEachClassOfAMixGoesToItsOwnModelAndRoute(t *testing.T) {
 	inBubble(t, sim.Config{Adapter: "law,med"}, func(r *rig) {
 		run, requests := r.tapped("WORKLOAD="+r.saved("fleet.yaml", fleet), "MODEL=sim", "RATES=5", "REQUESTS=30")
 		assert.Equal(r, []string{"feasible"}, verdicts(run))
+		for _, text := range []string{r.unwrapped(), r.file(result.SweepSuite, "summary.md")} {
+			for _, used := range []string{"model law, route /v1/chat/completions", "model med, route /v1/messages", "model sim, route /v1/embeddings"} {
+				assert.Regexp(r, "Server default: .*"+used, text)
+			}
+		}
 		type destination struct{ path, model, topK, dimensions string }
 		destinations := map[string]destination{
 			"legal":   {"/v1/chat/completions", `"law"`, "1", ""},

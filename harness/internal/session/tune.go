@@ -58,7 +58,7 @@ func (t *Tuning) Configs() iter.Seq[settings.Config] {
 			}
 			line := fmt.Sprintf("Searching %s: %s", t.step.Config.Name, t.step.Why)
 			if bar := t.step.Aim.Bar; bar > 0 {
-				line += fmt.Sprintf(", and it must reach %s/s", plain.Figure(bar))
+				line += fmt.Sprintf(", and it must reach %s/s to compete", plain.Figure(bar))
 			}
 			if s.live.Say(line + "."); !yield(t.step.Config) {
 				return

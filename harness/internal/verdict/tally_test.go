@@ -100,7 +100,7 @@ func TestAFailureSaysWhatAnOperatorNeeds(t *testing.T) {
 			r.TPOT = 190
 		}
 	})
-	assert.Equal(t, "35 of 64 requests met the SLO, 61 needed; TPOT p95 173 ms > 150 ms; worst: #21", s.Explain())
+	assert.Equal(t, "35 of 64 requests met the SLO, 61 needed; TPOT p95 173 ms > 150 ms; the worst was request #21", s.Explain())
 	assert.True(t, s.Tiers[1].Feasible, "the looser tier is reported")
 	assert.False(t, s.Hopeless())
 }
@@ -136,7 +136,7 @@ func TestWhenEveryRequestFailsThereAreNoPercentiles(t *testing.T) {
 
 func TestANearMissShowsItsInterval(t *testing.T) {
 	s := summarise(terms, 64, 4, func(r *record.Request) { r.TPOT = 173 })
-	assert.Contains(t, s.Notes, "a near miss: 60 of 64, 95% interval 85% to 98%")
+	assert.Contains(t, s.Notes, "a near miss: 60 of 64 requests met the SLO, and the true share may be 85% to 98% (95% interval)")
 }
 
 func TestAClientThatFallsBehindItsRateIsInvalid(t *testing.T) {

@@ -78,7 +78,7 @@ func (l leeway) doubt(s *result.Summary, passRate float64) string {
 	if l.worst.Passed >= needed {
 		counts = "at worst, " + shortClass(l.worst, passRate)
 	}
-	return fmt.Sprintf("the client's own lag (up to %v) and late reads could have changed the verdict: %s; give the client more CPU", s.Lag.Max, counts)
+	return fmt.Sprintf("the client's own lag (up to %v) and late reads (up to %v) could have changed the verdict: %s; give the client more CPU", s.Lag.Max, s.LateRead, counts)
 }
 
 func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
@@ -213,8 +213,8 @@ func (v *validity) notes(s *result.Summary, terms Terms) []string {
 	}
 	tier, target := s.Tiers[0], terms.SLO.PassRate
 	near := tier.Passed < s.Requests && tier.Low < target && target < tier.High
-	add(near && tier.Feasible, "a near pass: %d of %d, 95%% interval %.0f%% to %.0f%%", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
-	add(near && !tier.Feasible, "a near miss: %d of %d, 95%% interval %.0f%% to %.0f%%", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
+	add(near && tier.Feasible, "a near pass: %d of %d requests met the SLO, and the true share may be %.0f%% to %.0f%% (95%% interval)", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
+	add(near && !tier.Feasible, "a near miss: %d of %d requests met the SLO, and the true share may be %.0f%% to %.0f%% (95%% interval)", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
 	for i, other := range s.Tiers {
 		add(i > 0 && other.Doubt != "", "no verdict at TPOT %v: %s", other.TPOT, other.Doubt)
 	}

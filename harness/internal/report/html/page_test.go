@@ -28,9 +28,9 @@ func TestVerdictComesFirst(t *testing.T) {
 		"simulated": {func(f *fixture) { f.run.Simulated = true },
 			"SIMULATED These figures come from a simulator. They say nothing about a real server. ✓ passed slobench chat (simulated)"},
 		"failed": {func(f *fixture) {
-			f.run.Status, f.run.Problems = result.Failed, []result.Problem{{Text: "rate=1: 0 of 40 requests met the SLO, 38 needed; TTFT p95 2000 ms > 500 ms; worst: #0"}}
+			f.run.Status, f.run.Problems = result.Failed, []result.Problem{{Text: "rate=1: 0 of 40 requests met the SLO, 38 needed; TTFT p95 2000 ms > 500 ms; the worst was request #0"}}
 			f.load(1, 40, lateStart).Diagnosis = &result.Diagnosis{Text: "Queueing."}
-		}, "✗ failed slobench chat 1 Jan 1970, 00:00 UTC rate=1: 0 of 40 requests met the SLO, 38 needed; TTFT p95 2000 ms > 500 ms; worst: #0 Diagnosis rate=1: Queueing."},
+		}, "✗ failed slobench chat 1 Jan 1970, 00:00 UTC rate=1: 0 of 40 requests met the SLO, 38 needed; TTFT p95 2000 ms > 500 ms; the worst was request #0 Diagnosis rate=1: Queueing."},
 		"invalid": {func(f *fixture) { f.run.Status = result.Invalid; invalid(f.load(1, 40, nil)) },
 			"? invalid slobench chat 1 Jan 1970, 00:00 UTC The run could not decide."},
 		"interrupted": {func(f *fixture) { f.run.Status = result.Interrupted; f.load(1, 3, nil).State = result.Stopped },

@@ -80,9 +80,9 @@ func TestHeadlineAndOverview(t *testing.T) {
 		{"PPF", "PUU", "a is best with 2/s per GPU.", "2 to 3 (#1)"},
 		{"FPF", "PFF", "a is best with 2/s per GPU; a lower rate failed on a.", "2 to 3 (#1) non-monotone"},
 		{"PPF", "SSS", "a is best of those measured, with 2/s per GPU; b completed no load.", "2 to 3 (#1)"},
-		{"UFF", "FFF", "no config passed at any rate; what was feasible was not sustained.", "below 1"},
+		{"UFF", "FFF", "no config passed at any rate; the rates that met the SLO were not sustained.", "below 1"},
 		{"FFF", "III", "no config passed, but nothing is known of b.", "below 1"},
-		{"III", "", "nothing is known, for want of valid loads; b completed no load.", "unknown"},
+		{"III", "", "nothing is known, because too few loads were valid; b completed no load.", "unknown"},
 	} {
 		s := sweep(t, []float64{1, 2, 3}, ladder{"b", 1, row.b}, ladder{"a", 1, row.a})
 		assert.Equal(t, "TPOT 40 ms: "+row.headline, report.Headline(s.Ranking, tier40))

@@ -72,3 +72,19 @@ func TestTable(t *testing.T) {
 	assert.Equal(t, "name   ms\na|b     5\nc     120\n", table.String())
 	assert.Equal(t, "| name |  ms |\n| --- | ---: |\n| a\\|b |   5 |\n| c    | 120 |\n", table.Markdown())
 }
+
+func TestWrap(t *testing.T) {
+	for text, want := range map[string]string{
+		"just ≤ ten":             "just ≤ ten",
+		"one two three four 567": "one two\n  three\n  four 567",
+		"a unbreakable-word b":   "a\n  unbreakable-word\n  b",
+		"two\nlines":             "two lines",
+		"then comes ::error::x":  "then comes\n  :\\u003aerror::x",
+	} {
+		assert.Equal(t, want, plain.Wrap(text, 10))
+	}
+}
+
+func TestAFigureThatRoundsUpKeepsThreeDigits(t *testing.T) {
+	assert.Equal(t, []string{"10.0", "100", "9.99"}, []string{plain.Figure(9.999), plain.Figure(99.96), plain.Figure(9.99)})
+}

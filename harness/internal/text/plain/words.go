@@ -27,7 +27,7 @@ func Figure(v float64) string {
 	if v == 0 {
 		return "0"
 	}
-	decimals := max(0, 2-int(math.Floor(math.Log10(math.Abs(v)))))
+	decimals := max(0, 2-int(math.Floor(math.Log10(math.Abs(Round(v, 3))))))
 	return strconv.FormatFloat(v, 'f', decimals, 64)
 }
 

@@ -41,12 +41,12 @@ func (s *search) answer(c result.Capacity) string {
 
 func (s *search) caveats(c result.Capacity) (text string) {
 	if s.unjudged < s.upper() {
-		text += fmt.Sprintf("; only a bound, since %s was not judged (%s)", perSecond(s.unjudged), s.obstacle)
+		text += fmt.Sprintf("; the capacity may be higher, since %s was not judged (%s)", perSecond(s.unjudged), s.obstacle)
 	} else if c.Rate > 0 && c.Upper == 0 && c.Rate*resolution*s.latency >= float64(s.MaxConcurrency) {
 		text += fmt.Sprintf("; a higher rate would put over %d requests in flight", s.MaxConcurrency)
 	}
 	if s.hurried != "" {
-		text += "; the budget was tight, and the passing probe " + s.hurried
+		text += "; the search was short of time, and the probe that passed " + s.hurried
 	}
 	if s.spent {
 		text += "; the budget ran out before the search ended"

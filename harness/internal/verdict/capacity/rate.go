@@ -63,7 +63,7 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 		}
 	case out.Exhausted:
 	case expected != "" && r.verdict != expected:
-		r = ruling{verdict: result.RateUndecided, reason: "the drain changed the picture: " + r.reason, retryFor: 2 * w.stoppedAt}
+		r = ruling{verdict: result.RateUndecided, reason: "the requests that were still in flight changed the result: " + r.reason, retryFor: 2 * w.stoppedAt}
 	case r.verdict == result.RatePassed && len(all) < s.TraceRequests:
 		r.hurried = fmt.Sprintf("covered only the first %d of the trace's %d requests", len(all), s.TraceRequests)
 	case r.verdict == result.RatePassed && s.TraceRequests > 0:

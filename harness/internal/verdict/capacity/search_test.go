@@ -128,7 +128,7 @@ func TestInvalidProbesOnlyMakeABound(t *testing.T) {
 		assert.InDelta(t, 11.4, got.Rate, 0.6)
 		assert.Zero(t, got.Upper)
 		assert.Equal(t, result.RateUndecided, got.Required)
-		assert.Contains(t, got.Note, "only a bound")
+		assert.Contains(t, got.Note, "the capacity may be higher")
 		assert.Contains(t, got.Note, "the client lagged")
 	})
 	t.Run("always", func(t *testing.T) {

@@ -21,7 +21,7 @@ func (e Evidence) lateStart() result.Diagnosis {
 	ttft := fmt.Sprintf("TTFT p95 was %v%s", s.TTFT.P95, against(idle))
 	advice := "Add capacity or " + e.lighten()
 	if !e.seesKV() {
-		advice += "; without enough readings of the KV cache, a full one cannot be told from a full batch"
+		advice += "; the server's metrics do not show whether its KV cache or its batch was full"
 	}
 	// Part of a TTFT is fixed, so shorter prompts than the warm-up's may take just as long.
 	rose := s.TTFT.Mean >= grown*max(idle, e.Unloaded.TTFT)

@@ -72,11 +72,11 @@ func blindSpot(design result.Design, base []benchfile.File) string {
 	dates := slices.DeleteFunc(slices.Clone(base[0].Comments), func(c benchfile.Pair) bool { return c.Key != benchfile.KeyDate })
 	switch {
 	case design == result.OneRun:
-		return "with fewer than three runs in the baseline, this cannot tell a restart's luck from a change"
+		return "the baseline has fewer than three runs, so the gate cannot tell a real change from the variation between restarts"
 	case design == result.LivePair:
-		return "with one start of each server, this cannot tell a restart's luck from a change"
+		return "each server was started only once, so the gate cannot tell a real change from the variation between restarts"
 	case design == result.StoredRuns && len(base) == 1 && len(dates) == 1:
-		return "the baseline's starts were all stored at one time, so this cannot tell the machine's drift since then from a change"
+		return "the baseline's starts were all stored at one time, so the gate cannot tell a real change from a drift of the machine since then"
 	}
 	return ""
 }

@@ -253,13 +253,19 @@ func TestVerdictText(t *testing.T) {
 	next := named(with(file(bf.TPOTP50, steady(.022)), bf.PassRatio, repeat(1, 10)...), "S|*", "T\x1b")
 	v, err := compare(t, base, next, "")
 	require.NoError(t, err)
-	assert.Equal(t, `benchmark  metric     base    new       change                95% interval  threshold  corrected p  trials  outcome
+	assert.Equal(t, `FAILED: the candidate did worse than the baseline: tpot-p50 of S|* is 10.0% worse (20 ms to 22 ms, threshold 5%).
+
+benchmark  metric     base    new       change                95% interval  threshold  corrected p  trials  outcome
 S|*        tpot-p50  20 ms  22 ms       +10.0%             +9.7% to +10.3%         5%      2.2e-05   10+10  FAILED
 S|*        slo-pass   100%   100%  +0.0 points  +0.0 points to +0.0 points   2 points            1   10+10  passed
 
 Not in the baseline, so not compared: T\u001b
 
-FAILED: tpot-p50 of S|* is 10.0% worse (20 ms to 22 ms, threshold 5%); with fewer than three runs in the baseline, this cannot tell a restart's luck from a change
+ttft is the time to the first token, tpot the time per token after it, and slo-pass the share that met the SLO.
+The interval holds the plausible sizes of the change, and the threshold is how much worse a metric may get.
+The lower the corrected p, the less easily noise alone explains the change.
+
+FAILED: tpot-p50 of S|* is 10.0% worse (20 ms to 22 ms, threshold 5%); the baseline has fewer than three runs, so the gate cannot tell a real change from the variation between restarts
 `, report.GateText(&v))
 	assert.Contains(t, report.GateMarkdown(&v), `**Regression gate failed:** tpot-p50 of S\|\* is`)
 }

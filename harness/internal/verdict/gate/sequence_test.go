@@ -50,9 +50,9 @@ func TestSequence(t *testing.T) {
 		want           result.Status
 		order, reason  string
 	}{
-		{"live and unchanged", live(6, 30), 1, .01, result.Passed, strings.Repeat("bn", 6), "with one start of each server, this cannot tell a restart's luck"},
+		{"live and unchanged", live(6, 30), 1, .01, result.Passed, strings.Repeat("bn", 6), "each server was started only once, so the gate cannot tell"},
 		{"live and slower", live(6, 30), 2, .01, result.Failed, strings.Repeat("bn", 6), "tpot-p50 of S is"},
-		{"stored", one(steady(1)), 2, .01, result.Failed, strings.Repeat("n", 10), "with fewer than three runs in the baseline, this cannot tell a restart's luck"},
+		{"stored", one(steady(1)), 2, .01, result.Failed, strings.Repeat("n", 10), "the baseline has fewer than three runs, so the gate cannot tell"},
 		{"too few at first", live(2, 30), 1, .001, result.Passed, strings.Repeat("bn", 3), "no regression"},
 		{"too noisy for the budget", live(6, 12), 1, .9, result.Undecided, strings.Repeat("bn", 12), "trials a side; the budget of 12 trials is spent"},
 		{"a budget that cannot decide", live(2, 2), 1, .01, result.Undecided, "bn", "needs 3 a side; stopped early, as the budget of 2 trials is too small"},

@@ -233,9 +233,9 @@ func (t *timeline) conclude(v *result.Trend) {
 		v.Reason = "no benchmark has results to judge: needs " + plain.Count(FewestRuns, "more run")
 	case t.gap != "":
 		v.Outcome, v.RunsNeeded = result.Undecided, 1
-		v.Reason = "the last run says nothing of the present, which needs 1 more run: " + t.gap
+		v.Reason = "the last run cannot be judged, so 1 more run is needed: " + t.gap
 	default:
-		v.Reason = fmt.Sprintf("no worsening stands in %s over %s", plain.Count(peers[result.Passed], "metric"), plain.Count(len(slices.Compact(slices.Clone(t.owners))), "run"))
+		v.Reason = fmt.Sprintf("no regression remains in %s over %s", plain.Count(peers[result.Passed], "metric"), plain.Count(len(slices.Compact(slices.Clone(t.owners))), "run"))
 	}
 	v.Reason = plain.Line(v.Reason)
 }

@@ -100,7 +100,7 @@ func (f *fit) judge() {
 
 	if f.Outcome == result.Failed {
 		if m, moved := f.lateMove(-1); moved && !f.beyond(f.Base, m.to, 1) {
-			f.doubt("but it looks mended of late")
+			f.doubt("but the latest runs look better again")
 		}
 	} else if m, moved := f.lateMove(+1); moved {
 		f.compare(m.from, m.to, m.before, m.after)

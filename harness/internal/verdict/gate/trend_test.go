@@ -67,7 +67,7 @@ func TestTrendOfOneMetric(t *testing.T) {
 		{name: "two lucky nights", values: levelsOf(9, 1, 2, 0.8, 9, 1), outcome: result.Passed, changes: "step n10 -20, step n12 +25"},
 		{name: "mended", values: levelsOf(10, 1, 5, 1.25, 2, 1), outcome: result.Passed, changes: "step n11 +25, step n16 -20"},
 		{name: "half mended", values: levelsOf(10, 1, 5, 1.5, 5, 1.2), outcome: result.Failed, changes: "step n11 +50, step n16 -20", reason: "since n11"},
-		{name: "mended last night", values: levelsOf(10, 1, 5, 1.25, 1, 1), outcome: result.Undecided, changes: "step n11 +25, outlier n16 -20", reason: "looks mended"},
+		{name: "mended last night", values: levelsOf(10, 1, 5, 1.25, 1, 1), outcome: result.Undecided, changes: "step n11 +25, outlier n16 -20", reason: "look better again"},
 		{name: "one bad night", values: levelsOf(10, 1, 1, 2, 5, 1), outcome: result.Passed, changes: "outlier n11 +100"},
 		{name: "a bad last night", values: levelsOf(10, 1, 1, 2), outcome: result.Undecided, changes: "outlier n11 +100", reason: "needs at least 1 more run"},
 		{name: "small steps add up", values: levelsOf(20, 1, 40, 1.04, 20, 1.08), outcome: result.Failed, changes: "step n21 +5, step n61 +5", reason: "since n61"},
@@ -116,7 +116,7 @@ func TestTrendOfAnUnevenHistory(t *testing.T) {
 		says     string
 	}{
 		{"an interrupted night", 4, 5, interrupt, result.Passed, `Left out: n5 has the status "interrupted"`},
-		{"an interrupted last night", 11, 12, interrupt, result.Undecided, "the last run says nothing"},
+		{"an interrupted last night", 11, 12, interrupt, result.Undecided, "the last run cannot be judged"},
 		{"only interrupted nights", 0, 12, interrupt, result.Undecided, "needs 5 more runs"},
 		{"a night without results", 4, 5, func(p *history.Part) { p.Results = nil }, result.Passed, "n5 holds no benchmark results"},
 		{"another model", 6, 12, remodel, result.Passed, `S (setup 2) starts at n7, and differs from setup 1 in model: "big" against ""`},
@@ -141,7 +141,7 @@ func TestTrendOfAnUnevenHistory(t *testing.T) {
 			v, err := trendOf(t, h, "")
 			require.NoError(t, err)
 			assert.Equal(t, tc.outcome, v.Outcome, v.Reason)
-			assert.Contains(t, report.TrendText(&v), tc.says)
+			assert.Contains(t, strings.ReplaceAll(report.TrendText(&v), "\n  ", " "), tc.says)
 		})
 	}
 }

@@ -71,7 +71,7 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 		{"a config named after its version", []change{{0, 10, config("v1")}, {10, 20, config("v2")}, {10, 20, times(1.3)}}, result.Failed, 1, 1,
 			`it becomes "v2" at n11`},
 		{"configs that take turns", []change{{0, 20, config("a")}, {5, 10, config("b")}, {5, 10, times(2)}}, result.Passed, 2, 0, "take turns"},
-		{"two configs a night", []change{{0, 20, config("a")}, {10, 20, rival}}, result.Passed, 2, 0, "no worsening stands"},
+		{"two configs a night", []change{{0, 20, config("a")}, {10, 20, rival}}, result.Passed, 2, 0, "no regression remains"},
 		{"replies cut short", []change{{0, 10, replies(64, 32)}, {10, 20, replies(64, 8)}, {10, 20, times(0.5)}}, result.Undecided, 1, 0,
 			"since n11, the replies of S have a mean of 8 tokens, against 32 before"},
 		{"cut short last night", []change{{0, 19, replies(64, 32)}, {19, 20, replies(64, 8)}}, result.Undecided, 1, 0, "since n20, the replies"},

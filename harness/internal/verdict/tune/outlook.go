@@ -119,7 +119,7 @@ func (f *family) trust() (doubt float64, fault string) {
 			predicted, tolerance = m.predicted, baseTolerance
 		}
 		if miss := missOf(predicted, m.found); miss > tolerance && max(poorDoubt, 2*miss) > doubt {
-			doubt, fault = max(poorDoubt, 2*miss), fmt.Sprintf("%s/s was predicted for %s", plain.Figure(predicted), m.Name)
+			doubt, fault = max(poorDoubt, 2*miss), fmt.Sprintf("the %s/s predicted for %s was far from what its search found", plain.Figure(predicted), m.Name)
 		}
 	}
 	return doubt, fault

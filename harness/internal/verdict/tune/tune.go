@@ -83,7 +83,7 @@ func (t *Tuner) unexplored() (first *member, step Step) {
 			case m.Required:
 				first, step.Why = m, "it is required"
 			default:
-				first, step = m, Step{Aim: capacity.Aim{Bar: bar(m), Survey: len(f.open()) > 1}, Why: "nothing like it has been measured"}
+				first, step = m, Step{Aim: capacity.Aim{Bar: bar(m), Survey: len(f.open()) > 1}, Why: "no similar config has been measured yet"}
 			}
 		}
 	}
@@ -158,7 +158,7 @@ func (t *Tuner) Conclude() (open []string) {
 			}
 		}
 		if doubt, fault := f.trust(); fault != "" {
-			note := fmt.Sprintf("Predictions from %s were poor, since %s. They ruled out only configs that would lose with %.0f%% more.", f.base.Name, fault, 100*doubt)
+			note := fmt.Sprintf("Predictions from %s were poor, since %s. So Tune left out only configs that would lose even at %.0f%% above their prediction.", f.base.Name, fault, 100*doubt)
 			if math.IsInf(doubt, 1) {
 				note = fmt.Sprintf("Nothing was predicted from %s, since %s.", f.base.Name, fault)
 			}

@@ -73,8 +73,8 @@ func TestARivalDroppedJustAboveTheBestMayTie(t *testing.T) {
 	}
 	assert.Equal(t, []string{
 		"Capacity: a_mns128_mbt8192 holds 50.0/s per GPU, and may tie with a_mns64_mbt8192.",
-		"No config that was measured holds over 2.5% more per GPU, and a search resolves no finer.",
-		"The probe that a_mns128_mbt8192 passed was short, so luck may have put it first. To tell, raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
+		"No config that was measured holds over 2.5% more per GPU, which is too small a difference for a search to resolve.",
+		"The probe that a_mns128_mbt8192 passed was short, so it may lead by luck. To find out, raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
 	}, report.Choice(p.Run, 0)[:3])
 }
 
