@@ -8,6 +8,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -80,4 +81,19 @@ func TestEachLaunchedConfigShowsItsTimeToReady(t *testing.T) {
 		assert.Contains(t, text, "Time to ready of b: 250 ms, 1.5s.")
 		assert.NotContains(t, text, "built-in")
 	}
+}
+
+func TestAWideComparisonIsSplitToFitAScreen(t *testing.T) {
+	gate := &result.Gate{Outcome: result.Undecided, Alpha: 0.05, Reason: "too noisy"}
+	for _, name := range []string{"Serving/config=tp4_mns128_mbt16384/concurrency=1", "Serving/config=tp4_mns128_mbt16384/concurrency=4"} {
+		gate.Comparisons = append(gate.Comparisons,
+			result.Comparison{Benchmark: name, Metric: "throughput", Unit: "tok/s", Base: 406.3, New: 406.3, Relative: true, Outcome: result.Undecided, Note: "needs about 404 trials a side"},
+			result.Comparison{Benchmark: name, Metric: "slo-pass", Unit: benchfile.PassRatio, Interval: &result.Interval{Low: -0.125}, Outcome: result.Passed})
+	}
+	run := judged(&result.Run{Gate: gate})
+	for _, text := range []string{report.Text(run), report.GateText(gate)} {
+		assert.Regexp(t, `concurrency=4:\nmetric .* outcome\nthroughput .* undecided\nslo-pass .* -12.5 to \+0.0 points .* passed\nthroughput: needs about 404 trials a side\n`, text)
+		assert.NotRegexp(t, `.{121}`, text)
+	}
+	assert.Contains(t, report.Markdown(run), "| undecided (needs about 404 trials a side) |")
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -36,9 +37,30 @@ func GateTable(v *result.Gate) plain.Table {
 	return table
 }
 
+// comparisonBlocks is [GateTable] for a screen. If that is too wide, each benchmark gets a table of its own, with the notes below it.
+func comparisonBlocks(v *result.Gate) (blocks []block) {
+	whole := GateTable(v)
+	if !slices.ContainsFunc(strings.Split(whole.String(), "\n"), func(line string) bool { return utf8.RuneCountInString(line) > plain.Width }) {
+		return []block{{table: whole}}
+	}
+	for i, c := range v.Comparisons {
+		if i == 0 || c.Benchmark != v.Comparisons[i-1].Benchmark {
+			blocks = append(blocks, block{caption: c.Benchmark + ":", table: plain.Table{Header: whole.Header[1:]}})
+		}
+		b, row := &blocks[len(blocks)-1], whole.Rows[i][1:]
+		for j, cell := range row {
+			row[j] = strings.TrimSuffix(strings.Replace(cell, " points to ", " to ", 1), " ("+c.Note+")")
+		}
+		if b.table.Add(row...); c.Note != "" {
+			b.lines = append(b.lines, c.Metric+": "+c.Note)
+		}
+	}
+	return blocks
+}
+
 // GateText returns the answer and its evidence for a terminal. The last line has the whole decision, for scripts.
 func GateText(v *result.Gate) string {
-	blocks := slices.Concat([]block{{lines: []string{gateAnswer(v).text(v.Outcome, false)}}, {table: GateTable(v)}}, outputBlocks(v.Outputs))
+	blocks := slices.Concat([]block{{lines: []string{gateAnswer(v).text(v.Outcome, false)}}}, comparisonBlocks(v), outputBlocks(v.Outputs))
 	return screen(append(blocks, block{lines: GateRemarks(v)}, block{lines: packed(Terms(GateTable(v)))})...) +
 		"\n" + strings.ToUpper(string(v.Outcome)) + ": " + plain.Line(v.Reason) + "\n"
 }

@@ -14,8 +14,8 @@ import (
 
 // Remarks returns the failures, doubts, diagnoses and notes of the loads, and last a line on the client's timing.
 //
-// Unless full, diagnoses and notes are left out above a config's first load that did not hold. Where configs compete,
-// only the leader's misses and the required loads are diagnosed. A note that several loads have is told once.
+// Unless full, an optional load has its diagnosis and notes only if it is valid and no earlier one missed the SLO, and
+// where configs compete, only the leader's has its diagnosis. A note that several loads have is then told once.
 func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
 	var all remarks
 	missed, leader := map[string]bool{}, ""
@@ -33,10 +33,11 @@ func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
 		for _, f := range l.Summary.Failures {
 			all.add(label, fmt.Sprintf("%d failed with %s: %s", f.Count, f.Kind, f.Example))
 		}
-		if l.State == result.Completed && !l.Decided() && (full || !isProblem(run, l) && !all.join(label, l.Summary.Explain())) {
+		invalid := l.State == result.Completed && !l.Decided()
+		if invalid && (full || !isProblem(run, l) && !all.join(label, l.Summary.Explain())) {
 			all.add(label, l.Summary.Explain())
 		}
-		if full || l.Required || !missed[l.Config] {
+		if full || l.Required || !missed[l.Config] && !invalid {
 			if l.Diagnosis != nil && (leader == "" || l.Config == leader || l.Required) {
 				all.add(label, l.Diagnosis.Text)
 			}

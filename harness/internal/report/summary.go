@@ -163,7 +163,7 @@ func Outcome(run *result.Run) []string {
 
 // findings returns what the answer rests on: a gate's comparisons, a ranking, or what searches found.
 func findings(run *result.Run, full bool) []block {
-	blocks := gateBlocks(run)
+	blocks := gateBlocks(run, full)
 	if ranking := Ranked(run); ranking != nil {
 		blocks = append(blocks, rankingBlock(run, ranking, full))
 	}
@@ -174,14 +174,17 @@ func findings(run *result.Run, full bool) []block {
 	return blocks
 }
 
-func gateBlocks(run *result.Run) []block {
+func gateBlocks(run *result.Run, full bool) []block {
 	v := run.Gate
 	if v == nil {
 		return nil
 	}
 	blocks := []block{{table: GateTable(v)}}
+	if !full {
+		blocks = comparisonBlocks(v)
+	}
 	if !slices.ContainsFunc(run.Problems, func(p result.Problem) bool { return strings.HasSuffix(p.Text, v.Reason) }) {
-		blocks[0].lines = []string{"Gate: " + v.Reason}
+		blocks = append(blocks, block{lines: []string{"Gate: " + v.Reason}})
 	}
 	return append(blocks, outputBlocks(v.Outputs)...)
 }
