@@ -2,6 +2,7 @@ package benchfile
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"golang.org/x/perf/benchfmt"
@@ -96,8 +97,9 @@ func OwnUnit(name string) Unit {
 }
 
 // OwnUnits lists the units of what slobench measures.
-func OwnUnits() []Unit {
-	var units []Unit
+func OwnUnits() []Unit { return slices.Clone(ownUnits) }
+
+var ownUnits = func() (units []Unit) {
 	for _, name := range []string{
 		TTFTMean, TTFTP50, TTFTP95, TTFTP99, TPOTMean, TPOTP50, TPOTP95, TPOTP99,
 		E2EMean, E2EP50, E2EP95, E2EP99, StallP95, Failures, DecodeTime,
@@ -107,15 +109,17 @@ func OwnUnits() []Unit {
 		units = append(units, OwnUnit(name))
 	}
 	return units
-}
+}()
 
 // Unit describes a unit by the file's declaration, or else by what slobench
 // and the testing package mean by it.
 func (f File) Unit(name string) Unit {
 	unit := Unit{Name: name, Better: Direction(benchfmt.UnitMetadataMap(nil).GetBetter(name))}
-	for _, known := range append(OwnUnits(), f.Units...) {
-		if known.Name == name {
-			unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
+	for _, units := range [][]Unit{ownUnits, f.Units} {
+		for _, known := range units {
+			if known.Name == name {
+				unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
+			}
 		}
 	}
 	return unit

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sort"
+	"sync"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -13,11 +14,22 @@ import (
 
 // byStart returns the figures of each start's trials, in the order of the starts.
 func (t trials) byStart(unit string) (starts [][]float64) {
-	numbers := slices.Compact(slices.Sorted(slices.Values(t.starts[unit])))
+	of, values := t.starts[unit], t.values[unit]
+	numbers := slices.Clone(of)
+	slices.Sort(numbers)
+	numbers = slices.Compact(numbers)
 	starts = make([][]float64, len(numbers))
-	for i, v := range t.values[unit] {
-		start, _ := slices.BinarySearch(numbers, t.starts[unit][i])
-		starts[start] = append(starts[start], v)
+	for i := 0; i < len(values); {
+		end := i + 1
+		for end < len(values) && of[end] == of[i] {
+			end++
+		}
+		if start, _ := slices.BinarySearch(numbers, of[i]); starts[start] == nil {
+			starts[start] = values[i:end:end] // a start's trials mostly lie together, and then need no copy
+		} else {
+			starts[start] = append(starts[start], values[i:end]...)
+		}
+		i = end
 	}
 	return starts
 }
@@ -41,15 +53,18 @@ type means struct {
 
 func newMeans(unit benchfile.Unit, base, next [][]float64, paired bool) means {
 	m := means{sign: -float64(unit.Better), paired: paired && len(base) == len(next)}
-	m.logs = multiplies(unit.Name, slices.Concat(slices.Concat(base, next)...))
+	adds := func(figures []float64) bool { return !multiplies(unit.Name, figures) }
+	m.logs = !slices.ContainsFunc(base, adds) && !slices.ContainsFunc(next, adds)
+	var values []float64
 	samples := func(starts [][]float64) (samples []float64, within float64) {
+		samples = make([]float64, 0, len(starts))
 		for _, figures := range starts {
-			values := make([]float64, len(figures))
-			for i, v := range figures {
+			values = values[:0]
+			for _, v := range figures {
 				if m.logs {
 					v = math.Log(v)
 				}
-				values[i] = m.sign * v
+				values = append(values, m.sign*v)
 			}
 			// Paired trials also scatter by what the other side's share with them.
 			if samples = append(samples, stat.Mean(values, nil)); len(values) > 1 && !paired {
@@ -101,6 +116,20 @@ func student(variance float64, freedom int) distuv.StudentsT {
 	return distuv.StudentsT{Sigma: math.Sqrt(max(variance, 1/largest)), Nu: float64(freedom)}
 }
 
+// quantiles keeps what quantile has returned. It is costly to compute, and every row of a look asks for the same.
+var quantiles sync.Map
+
+// quantile returns that of Student's standard distribution.
+func quantile(freedom, p float64) float64 {
+	key := [2]float64{freedom, p}
+	q, ok := quantiles.Load(key)
+	if !ok {
+		q = distuv.StudentsT{Sigma: 1, Nu: freedom}.Quantile(p)
+		quantiles.Store(key, q)
+	}
+	return q.(float64)
+}
+
 func (m means) samples() (base, next int) { return len(m.base), len(m.next) }
 
 func (m means) levels() (base, next float64) {
@@ -117,7 +146,8 @@ func (m means) test() (pValue float64, worse bool) {
 }
 
 func (m means) interval(alpha float64) (low, high float64) {
-	reach := -m.noise(m.samples()).Quantile(alpha / 2)
+	noise := m.noise(m.samples())
+	reach := -noise.Sigma * quantile(noise.Nu, alpha/2)
 	return m.change(m.difference() - reach), m.change(m.difference() + reach)
 }
 
