@@ -166,7 +166,7 @@ func TestTheSeedChoosesWhoStartsFirst(t *testing.T) {
 		firsts := map[string]bool{}
 		for seed := range 6 {
 			r.out = r.TempDir()
-			firsts[visits(r.gate(twoAtATime, r.plan(oldVersion, sameVersion), "TRIALS=3", fmt.Sprint("SEED=", seed)))[0]] = true
+			firsts[visits(r.gate(twoAtATime, r.plan(oldVersion, sameVersion), "TRIALS=3", "OUTPUT_CHECK=0", fmt.Sprint("SEED=", seed)))[0]] = true
 		}
 		assert.Len(r, firsts, 2)
 	})

@@ -117,7 +117,10 @@ func Seconds(s float64) time.Duration {
 
 // Longest returns the lengths of the job's longest synthetic request to a destination, or zeros if it has none. In a batch, each input counts by itself.
 func (j Job) Longest(to workload.Destination) (input, output int) {
-	const checked = 100_000 // a longer one beyond these is refused by the server, and counts as failed
+	checked := 100_000 // a longer one beyond these is refused by the server, and counts as failed
+	if mix, ok := j.Source.(*workload.Mix); ok && mix.Alike() {
+		checked = 1
+	}
 	for index := range j.Times() {
 		if index == checked {
 			break

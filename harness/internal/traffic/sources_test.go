@@ -26,3 +26,24 @@ func TestAWorkloadsLengthsFollowTheRunsSeedAlone(t *testing.T) {
 	assert.Equal(t, lengths(1, 1), lengths(1, 5))
 	assert.NotEqual(t, lengths(1, 1), lengths(2, 1))
 }
+
+func TestLongestLooksPastTheFirstRequestWhereLengthsVary(t *testing.T) {
+	var varied workload.Length
+	require.NoError(t, varied.UnmarshalText([]byte("uniform:10:50")))
+	ten := workload.Fixed(10)
+	for name, tc := range map[string]struct {
+		classes []workload.Class
+		want    [2]int
+	}{
+		"nothing":      {[]workload.Class{{Input: ten, Output: ten, Turns: 2}}, [2]int{30, 10}},
+		"the input":    {[]workload.Class{{Input: varied, Output: ten}}, [2]int{50, 10}},
+		"the output":   {[]workload.Class{{Input: ten, Output: varied}}, [2]int{10, 50}},
+		"a later turn": {[]workload.Class{{Input: ten, Output: ten, Turns: 2, TurnInput: varied}}, [2]int{70, 10}},
+		"the class":    {[]workload.Class{{Name: "a", Weight: 50, Input: ten, Output: ten}, {Name: "b", Input: workload.Fixed(50), Output: ten}}, [2]int{50, 10}},
+	} {
+		mix, err := workload.NewMix(t.Context(), tc.classes, 1)
+		require.NoError(t, err)
+		input, output := traffic.Job{Shape: traffic.Shape{Concurrency: 1, Requests: 1000}, Source: mix}.Longest(workload.Destination{})
+		assert.Equal(t, tc.want, [2]int{input, output}, "%s varies", name)
+	}
+}

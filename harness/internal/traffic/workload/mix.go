@@ -90,6 +90,12 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 	return script
 }
 
+// Alike reports whether every script has the same lengths and destination.
+func (m *Mix) Alike() bool {
+	c := m.classes[0]
+	return len(m.classes) == 1 && m.prompts[0] == nil && c.Input.min == c.Input.max && c.TurnInput.min == c.TurnInput.max && c.Output.min == c.Output.max
+}
+
 // pick returns the class on which a uniform draw from [0, 1) falls.
 func (m *Mix) pick(draw float64) int {
 	left := draw * m.weight
