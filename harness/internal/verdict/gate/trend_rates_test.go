@@ -1,3 +1,7 @@
+// These simulations share nothing between goroutines, and the race detector makes them ten times slower.
+
+//go:build !race
+
 package gate
 
 import (

@@ -1,9 +1,12 @@
+// These fits share nothing between goroutines, and the race detector makes them ten times slower.
+
+//go:build !race
+
 package predict
 
 import (
 	"encoding/csv"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -16,39 +19,9 @@ import (
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
-	"github.com/slobench/slobench/harness/internal/traffic/schedule"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/internal/corpus"
 )
-
-var anySLO = slo.SLO{PassRate: 0.95}
-
-func jobOf(t *testing.T, input, output string, rate float64, requests int) traffic.Job {
-	t.Helper()
-	var class workload.Class
-	require.NoError(t, class.Input.UnmarshalText([]byte(input)))
-	require.NoError(t, class.Output.UnmarshalText([]byte(output)))
-	mix, err := workload.NewMix(t.Context(), []workload.Class{class}, 1)
-	require.NoError(t, err)
-	return traffic.Job{Shape: traffic.Shape{Rate: rate, Requests: requests, Seed: 1, Arrival: &schedule.Arrival{}}, Source: mix}
-}
-
-// fitOnly is [Fit] without the three further fits that find the held-out error.
-func fitOnly(t *testing.T, loads []Load, limits batch.Limits) Model {
-	t.Helper()
-	samples, notes, err := samplesOf(loads)
-	require.NoError(t, err)
-	require.Empty(t, notes)
-	m, err := fit(samples, limits)
-	require.NoError(t, err)
-	return m
-}
-
-func miss(predicted, measured record.Millis) float64 {
-	return math.Abs(float64(predicted/measured) - 1)
-}
 
 // Three rates are well spread if there is one from each third of the eight.
 func TestThreeRatesOfTheReferencePredictTheOtherFive(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -281,4 +282,31 @@ func TestReadRefusesWhatIsNoModel(t *testing.T) {
 		_, err := Read(saved(t, truth, strings.NewReplacer(edit...)))
 		assert.ErrorContains(t, err, cause)
 	}
+}
+
+var anySLO = slo.SLO{PassRate: 0.95}
+
+func jobOf(t *testing.T, input, output string, rate float64, requests int) traffic.Job {
+	t.Helper()
+	var class workload.Class
+	require.NoError(t, class.Input.UnmarshalText([]byte(input)))
+	require.NoError(t, class.Output.UnmarshalText([]byte(output)))
+	mix, err := workload.NewMix(t.Context(), []workload.Class{class}, 1)
+	require.NoError(t, err)
+	return traffic.Job{Shape: traffic.Shape{Rate: rate, Requests: requests, Seed: 1, Arrival: &schedule.Arrival{}}, Source: mix}
+}
+
+// fitOnly is [Fit] without the three further fits that find the held-out error.
+func fitOnly(t *testing.T, loads []Load, limits batch.Limits) Model {
+	t.Helper()
+	samples, notes, err := samplesOf(loads)
+	require.NoError(t, err)
+	require.Empty(t, notes)
+	m, err := fit(samples, limits)
+	require.NoError(t, err)
+	return m
+}
+
+func miss(predicted, measured record.Millis) float64 {
+	return math.Abs(float64(predicted/measured) - 1)
 }
