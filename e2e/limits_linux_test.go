@@ -1,3 +1,7 @@
+// These only watch a program that is built without the race detector, so under it they would show nothing new.
+
+//go:build !race
+
 package e2e_test
 
 import (
@@ -11,6 +15,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/internal/livetest"
 )
 
 // oversized returns gzip that expands to head, and then to 8 GiB of unit over and over.
@@ -27,6 +33,19 @@ func oversized(t *testing.T, head, unit string) string {
 }
 
 func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
+	t.Parallel()
+	refusesOversized(t, false)
+}
+
+func TestLiveOversizedPipesAreRefusedInLittleMemory(t *testing.T) {
+	livetest.Program(t, "gzip")
+	t.Parallel()
+	refusesOversized(t, true)
+}
+
+// refusesOversized tries the heavy readers or the others, one at a time.
+// A pipe is held in memory up to its limit, and a reader is heavy if that is a gigabyte or more.
+func refusesOversized(t *testing.T, heavy bool) {
 	const (
 		table   = "arrived_at,num_prefill_tokens,num_decode_tokens\n"
 		surface = `{"config_results":[{"loads":[{"requests":[`
@@ -85,6 +104,10 @@ func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
 		{"plan", `SLOBENCH_PLAN="$1" "$0" run Sweep`, "a plan", []shape{{"one value", "prompt: ", "a", "1 MiB of text"}}},
 		{"prompt", `SLOBENCH_PROMPT_FILE="$1" "$0" run Generation`, "a prompt file", []shape{{"one value", "", "a", "64 MiB of text"}}},
 	} {
+		piped := strings.HasPrefix(reader.name, "piped")
+		if heavy != (piped && reader.name != "piped import") {
+			continue
+		}
 		for _, s := range reader.shapes {
 			t.Run(reader.name+"/"+s.name, func(t *testing.T) {
 				name := "input.gz"
@@ -92,7 +115,7 @@ func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
 					name = "run.json"
 				}
 				path := writeFile(t, name, oversized(t, s.head, s.unit))
-				if strings.HasPrefix(reader.name, "piped") {
+				if piped {
 					name = "/dev/stdin"
 				}
 				// Each thread takes address space, so the cap would otherwise depend on the number of cores.
@@ -104,6 +127,7 @@ func TestOversizedFilesAreRefusedInLittleMemory(t *testing.T) {
 }
 
 func TestAnOversizedRecordIsRefusedInLittleMemory(t *testing.T) {
+	t.Parallel()
 	eachRelease(t, func(r release) {
 		// The file is sparse, and its last line is 8 GiB of NULs.
 		require.NoError(r.t, os.Truncate(filepath.Join(r.dir, "runs", "sweep", "requests.jsonl"), 8<<30))
