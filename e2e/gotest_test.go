@@ -25,6 +25,7 @@ func measured(server *sim.Server) (n int) {
 }
 
 func TestEachFormOfGoTestSweepsOnceAndIsNeverCached(t *testing.T) {
+	t.Parallel()
 	for name, packages := range map[string][]string{"root": nil, "suites": {"./suites"}, "both": {".", "./suites"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -26,6 +26,7 @@ func tear(t *testing.T, path string) {
 
 // With so many quick loads, run.json is seldom current, and the latest of them are in the journal.
 func TestAKillAmongManyLoadsLosesNone(t *testing.T) {
+	t.Parallel()
 	for _, suite := range []string{"Smoke", "Serving"} { // a test opens its run for each repetition, and a benchmark once
 		t.Run(suite, func(t *testing.T) {
 			t.Parallel()

@@ -115,6 +115,7 @@ func startAPIServer(t *testing.T) (kubectl func(stdin []byte, args ...string) ([
 }
 
 func TestLiveKubernetes(t *testing.T) {
+	t.Parallel()
 	kubectl := startAPIServer(t)
 	create := []string{"create", "--dry-run=server", "--validate=strict", "--output=json", "--filename=-"}
 	accepted, err := kubectl(jobManifest(t), create...)

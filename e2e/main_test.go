@@ -39,7 +39,7 @@ func root(t testing.TB) string {
 }
 
 var build = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "build", "-o", scratch+string(filepath.Separator), "../cmd/slobench").CombinedOutput()
+	return exec.Command("go", "build", "-ldflags=-w", "-o", scratch+string(filepath.Separator), "../cmd/slobench").CombinedOutput()
 })
 
 // binary returns the path of the slobench program, built from this checkout.
@@ -54,7 +54,7 @@ func binary(t testing.TB) string {
 // could point a run at an endpoint or change what it does.
 func environ(extra ...string) []string {
 	foreign := []string{
-		"SLOBENCH_", "OPENAI_", "SLURM_", "JOB_COMPLETION_INDEX", "GITHUB_STEP_SUMMARY", "MAKEFLAGS", "MAKELEVEL",
+		"SLOBENCH_", "OPENAI_", "SLURM_", "JOB_COMPLETION_INDEX", "GITHUB_STEP_SUMMARY", "MAKEFLAGS", "MAKELEVEL", "GOGC=",
 		"SMOKE_MODEL=", "REQUEST_TIMEOUT=", "WARMUP_RUNS=", "MEASURED_RUNS=", "MAX_TOKENS=",
 	}
 	own := slices.DeleteFunc(os.Environ(), func(entry string) bool {

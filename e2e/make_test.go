@@ -56,6 +56,7 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 }
 
 func TestLiveMakeRefusesToRunLessThanWasAsked(t *testing.T) {
+	t.Parallel()
 	for want, args := range map[string][]string{
 		"BASE is empty": {"gate", "BASE="},
 		"RUN is empty":  {"gate", "RUN="},
@@ -84,6 +85,7 @@ func sweepsOutsideTheCheckout(t *testing.T, program, version string) {
 }
 
 func TestLiveTheReleaseArchive(t *testing.T) {
+	t.Parallel()
 	dist := t.TempDir()
 	archives := strings.Fields(runMake(t, nil, "--no-print-directory", "dist", "DIST="+dist, "VERSION=v9.9.9").exits(0).text())
 	for _, platform := range []string{"linux-amd64", "darwin-arm64", "windows-amd64"} {
@@ -114,6 +116,7 @@ func copyOfCheckout(t *testing.T) string {
 }
 
 func TestLiveGoInstallFromGit(t *testing.T) {
+	t.Parallel()
 	repository, bin := copyOfCheckout(t), t.TempDir()
 	for _, args := range []string{"init -q", "add -A", "-c user.name=test -c user.email=test@example.com commit -qm release", "tag v0.9.9"} {
 		prepare(t, nil, "git", append([]string{"-C", repository}, strings.Fields(args)...)...).exits(0)
@@ -136,6 +139,7 @@ func TestLiveGoInstallFromGit(t *testing.T) {
 
 // Leaving the suites out by name would also leave out every other test called TestReplay or TestCapacity.
 func TestLiveMakeTestLeavesOutOnlyThePackagesOfTheSuites(t *testing.T) {
+	t.Parallel()
 	const module = "github.com/slobench/slobench"
 	packages := strings.Fields(prepare(t, nil, "go", "list", "./...").exits(0).text())
 	require.Contains(t, packages, module+"/suites")

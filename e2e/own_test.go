@@ -16,7 +16,7 @@ import (
 )
 
 var buildOwn = sync.OnceValues(func() ([]byte, error) {
-	return exec.Command("go", "test", "-c", "-o", filepath.Join(scratch, "own.test"), "./testdata/own").CombinedOutput()
+	return exec.Command("go", "test", "-vet=off", "-c", "-o", filepath.Join(scratch, "own.test"), "./testdata/own").CombinedOutput()
 })
 
 // own prepares one of the users' suites in testdata/own.
@@ -28,6 +28,7 @@ func own(t *testing.T, test string, variables ...string) *job {
 }
 
 func TestUsersOwnSuites(t *testing.T) {
+	t.Parallel()
 	mix := "SLOBENCH_WORKLOAD=" + writeFile(t, "mix.yaml", "[{name: a, slo: {ttft: 1m}}, {name: b, slo: {ttft: 2m}}]")
 	for name, row := range map[string]struct {
 		test      string
@@ -87,6 +88,7 @@ func TestUnlikeLoadsAreNotTrials(t *testing.T) {
 }
 
 func TestResumingSendsAChangedLoadAgain(t *testing.T) {
+	t.Parallel()
 	for _, test := range []string{"Limit", "SearchLimit"} {
 		t.Run(test, func(t *testing.T) {
 			t.Parallel()
@@ -124,6 +126,7 @@ func TestAUsersFailedAssertionIsInTheSummaryAndTheReport(t *testing.T) {
 }
 
 func TestATestsOwnFailureOutlastsANarrowerResume(t *testing.T) {
+	t.Parallel()
 	for _, test := range []string{"RequiredAfterAll", "AssertedAfterwards"} {
 		t.Run(test, func(t *testing.T) {
 			t.Parallel()
@@ -152,6 +155,7 @@ func TestAStallWithNoLimitIsStatedBesideTheVerdict(t *testing.T) {
 }
 
 func TestLiveTheManualsOwnSuiteInAnotherModule(t *testing.T) {
+	t.Parallel()
 	livetest.Program(t, "llama-server")
 	blocks := codeBlocks(t, filepath.Join(root(t), "docs", "own-suite.md"), "go")
 	require.Len(t, blocks, 1)

@@ -20,6 +20,7 @@ import (
 )
 
 func TestEverySuiteRunsOnTheBuiltInEndpointAndSaysSimulated(t *testing.T) {
+	t.Parallel()
 	for suite, dir := range map[string]string{
 		"Smoke": "smoke", "Sweep": "sweep", "Concurrency": "concurrency", "Serving": "serving",
 		"Generation": "generation", "ServerTimings": "server-timings",
@@ -38,6 +39,7 @@ func TestEverySuiteRunsOnTheBuiltInEndpointAndSaysSimulated(t *testing.T) {
 }
 
 func TestExitStatus(t *testing.T) {
+	t.Parallel()
 	closed := httptest.NewServer(nil)
 	closed.Close()
 	for name, tc := range map[string]struct {
@@ -56,7 +58,7 @@ func TestExitStatus(t *testing.T) {
 		"an unknown suite":            {nil, "Swep", 2, "choose one of"},
 		"a pattern that selects none": {nil, "Sweep/nothing", 3, "nothing was measured"},
 		"the required rate left out":  {[]string{"SLOBENCH_RATES=50,60"}, "Sweep/./rate=60", 3, "rate=50: skipped: it is required"},
-		"too few trials":              {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2"}, "Regression", 3, "undecided"},
+		"too few trials":              {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_THRESHOLDS=" + noTPOT}, "Regression", 3, "undecided"},
 		"a dry run":                   {[]string{"SLOBENCH_DRY_RUN=1", "SLOBENCH_PLAN=vllm"}, "Sweep", 3, "--tensor-parallel-size 8"},
 		"a stray OPENAI_BASE_URL":     {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Smoke", 0, "simulated"},
 		"that URL for Generation":     {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Generation", 1, strings.TrimPrefix(closed.URL, "http://")},
@@ -78,6 +80,7 @@ func TestJSONOutputIsTheRunAlone(t *testing.T) {
 }
 
 func TestConfigsCompete(t *testing.T) {
+	t.Parallel()
 	const plan = `
 configs:
   - {name: good, sim: {}}
@@ -116,6 +119,7 @@ configs:
 }
 
 func TestASignalStopsTheRunAndKeepsItsRecords(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows cannot send these signals")
 	}
@@ -163,6 +167,7 @@ func TestLiveCapacityOnRealSockets(t *testing.T) {
 }
 
 func TestAnInterruptionEndsEveryRepetitionOnce(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("it has no SIGINT to send")
 	}

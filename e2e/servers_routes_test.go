@@ -74,6 +74,7 @@ func llamaWith(t *testing.T, args ...string) []string {
 var embedding = []string{"--embeddings", "--pooling", "mean"}
 
 func TestLiveRoutesOfLlamaServer(t *testing.T) {
+	t.Parallel()
 	plain := llamaWith(t)
 	streamsOn(t, plain, "responses", "messages")
 	lacks(t, plain, "embeddings", "rerank")
@@ -82,6 +83,7 @@ func TestLiveRoutesOfLlamaServer(t *testing.T) {
 }
 
 func TestLiveRoutesOfOllama(t *testing.T) {
+	t.Parallel()
 	server := []string{"SLOBENCH_URL=" + livetest.Ollama(t, livetest.Options{})}
 	streamsOn(t, server, "responses", "messages")
 	poolsOn(t, server, "embeddings")
@@ -89,6 +91,7 @@ func TestLiveRoutesOfOllama(t *testing.T) {
 }
 
 func TestLiveAMixSendsChatBesideEmbeddings(t *testing.T) {
+	t.Parallel()
 	mix := writeFile(t, "mix.yaml", `
 - {name: talk, api: messages, input_tokens: 64, output_tokens: 8}
 - {name: index, api: embeddings, input_tokens: 48, batch_size: 2}
@@ -102,6 +105,7 @@ func TestLiveAMixSendsChatBesideEmbeddings(t *testing.T) {
 }
 
 func TestLiveTheGateComparesVectorsAndScores(t *testing.T) {
+	t.Parallel()
 	// A score is read at the first token, which with causal attention knows nothing of the document.
 	reranking := []string{"--rerank", "--override-kv", "llama.attention.causal=bool:false"}
 	for api, args := range map[string][]string{"embeddings": embedding, "rerank": reranking} {
@@ -122,6 +126,7 @@ func TestLiveTheGateComparesVectorsAndScores(t *testing.T) {
 }
 
 func TestLiveImagesLengthenThePromptAndMissTheCache(t *testing.T) {
+	t.Parallel()
 	// The projector makes 16 tokens of a picture, and the marks around it take this vocabulary 30 more.
 	const text, picture = 64, 16 + 30
 	variables := with(with(oneLoad, llamaWith(t, "--mmproj", livetest.Projector(t, fixtures.Model{}))...),
@@ -152,6 +157,7 @@ func TestLiveImagesLengthenThePromptAndMissTheCache(t *testing.T) {
 }
 
 func TestLiveRepliesAreHeldToTheirSchemasAndTools(t *testing.T) {
+	t.Parallel()
 	const (
 		oneColor = `{"type": "object", "properties": {"color": {"enum": ["red", "black"]}}, "required": ["color"], "additionalProperties": false}`
 		// llama-server's grammar leaves out uniqueItems, so it can only answer with red twice.

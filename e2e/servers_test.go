@@ -19,6 +19,7 @@ var small = with(loose,
 	"SLOBENCH_INPUT_TOKENS=128", "SLOBENCH_OUTPUT_TOKENS=32", "SLOBENCH_REQUESTS=8", "SLOBENCH_RUNS=2", "SLOBENCH_SEARCH_BUDGET=20s")
 
 func TestLiveLlamaServerKeepsExactLengthsAndMissesItsCache(t *testing.T) {
+	t.Parallel()
 	variables := with(loose, "SLOBENCH_URL="+livetest.LlamaServer(t, livetest.Options{}), "SLOBENCH_REQUESTS=4", "SLOBENCH_RATES=0.5")
 	for range 2 {
 		for _, suite := range []string{"Smoke", "Sweep", "Concurrency"} {
@@ -74,6 +75,7 @@ func TestLiveEverySuiteRunsGivenOnlyTheURL(t *testing.T) {
 }
 
 func TestLiveBenchstatComparesTwoRunsOfAllBenchmarks(t *testing.T) {
+	t.Parallel()
 	variables := with(small, "SLOBENCH_URL="+livetest.LlamaServer(t, livetest.Options{}))
 	var files []string
 	for _, label := range []string{"old", "new"} {

@@ -200,6 +200,7 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 }
 
 func TestLiveVLLMPlanLeavesNoProcess(t *testing.T) {
+	t.Parallel()
 	path := "PATH=" + filepath.Dir(livetest.VLLMProgram(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	j := slobench(t, with(brief, path, "SLOBENCH_PLAN=vllm", "SLOBENCH_RATES=4"), "run", "Sweep/^(tp4_mns64_mbt8192|tp8_mns128_mbt16384)$").exits(0)
 	assert.Len(t, j.requests("sweep"), 2*4)
