@@ -8,8 +8,11 @@ STAMP := $(shell date +%Y%m%d-%H%M%S)
 # So the project's own tests leave out the two packages that hold them, and run without those variables.
 MODULE := github.com/slobench/slobench
 TESTED = $(filter-out $(MODULE) $(MODULE)/suites,$(shell $(GO) list -e ./...))
+LIVE = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestLive' .)))
 CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
 GOTESTSUM := $(GO) tool gotestsum
+# With the default, tests that keep little in memory spend much of their time collecting garbage.
+test race: export GOGC ?= 400
 # Property tests draw the same cases every time, so a commit that passed passes again.
 export RAPID_SEED ?= 1
 
@@ -18,18 +21,21 @@ export RAPID_SEED ?= 1
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-9s %s\n", $$1, $$2}'
 
+# These three leave go vet to make lint.
 test: ## run the project's tests; needs no server
-	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- $(TESTED)
+	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -vet=off $(TESTED)
 
 race: ## the same under the race detector
-	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -race -timeout 20m $(TESTED)
+	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -vet=off -race -timeout 20m $(TESTED)
 
 live: ## run the tests that need real servers and other programs
-	$(CLEAN_ENV) LIVE_TESTS=1 $(GOTESTSUM) --format testname -- -p 1 -count 1 -timeout 45m -run '^TestLive' ./...
+	$(CLEAN_ENV) LIVE_TESTS=1 $(GOTESTSUM) --format testname -- -vet=off -p 1 -count 1 -timeout 45m -run '^TestLive' $(LIVE)
 
 lint: ## run golangci-lint and go vet
 	golangci-lint run ./...
-	for os in linux darwin windows; do GOOS=$$os $(GO) vet ./... || exit; done
+	GOOS=linux $(GO) vet ./...
+	@# With -trimpath, make dist finds what these compile in the build cache.
+	for os in darwin windows; do GOOS=$$os $(GO) vet -trimpath ./... || exit; done
 
 RELEASES := 17ce499
 
