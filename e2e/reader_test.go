@@ -50,7 +50,7 @@ trials: 3
 input_tokens: 32
 output_tokens: 32
 output_check: false
-thresholds: default=10000%,slo-pass=off
+thresholds: default=off,ttft-p50=10000%
 configs:
   - {name: old, baseline: true, launch: &launch {command: [slobench, sim, --addr, "127.0.0.1:{port}"]}}
   - {name: new, launch: *launch}

@@ -100,9 +100,10 @@ func TestLiveTheExampleOfASearch(test *testing.T) {
 }
 
 // runExample keeps the loads short, and the machine's speed out of their verdicts.
+// TPOT is not gated, since a pause of the machine can deliver a whole short reply at once.
 func runExample(test *testing.T, example func()) {
 	for name, value := range map[string]string{
-		"OUT": test.TempDir(), "REQUESTS": "8", "OUTPUT_TOKENS": "8", "TTFT_SLO": "5m", "TPOT_SLO": "1m", "THRESHOLDS": "100000%,slo-pass=off",
+		"OUT": test.TempDir(), "REQUESTS": "8", "OUTPUT_TOKENS": "8", "TTFT_SLO": "5m", "TPOT_SLO": "1m", "THRESHOLDS": "default=off,ttft-p50=100000%",
 	} {
 		test.Setenv("SLOBENCH_"+name, value)
 	}

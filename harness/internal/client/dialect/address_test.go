@@ -90,7 +90,7 @@ func TestEchoedSecretsReachNoErrorOrRecord(t *testing.T) {
 			clean(t, fmt.Sprint(c.Server()))
 			assert.Equal(t, []string{`Bearer s3cret"key`, "7"}, []string{m.last().Header.Get("Authorization"), m.last().URL.Query().Get("api-version")})
 			_, err = c.Get(t.Context(), "/missing")
-			assert.EqualError(t, err, "GET http://server/missing: HTTP 404 Not Found")
+			assert.EqualError(t, err, "GET /missing: HTTP 404 Not Found")
 		})
 	}
 

@@ -150,6 +150,7 @@ func (c *Client) raiseContext() string {
 
 // Get returns the body at a path under the server's root, such as /metrics.
 // Any status but 200 is an error. It takes at most 10 s and 32 MiB.
+// An error names no address, so that it reads the same for each start of a server.
 func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 	u := c.address.url(c.address.root + "/" + strings.TrimPrefix(path, "/"))
 	body, err := c.get(ctx, u)
@@ -159,7 +160,7 @@ func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
-	return nil, errors.New(c.shown("GET " + public(u) + ": " + err.Error()))
+	return nil, errors.New(c.shown("GET " + u.EscapedPath() + ": " + err.Error()))
 }
 
 const (

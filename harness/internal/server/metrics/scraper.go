@@ -41,8 +41,8 @@ func Open(ctx context.Context, get func(ctx context.Context, path string) ([]byt
 		}
 		reason = cmp.Or(reason, plain.Clip(plain.Line(err.Error()), 120))
 	}
-	return nil, fmt.Errorf("no server metrics (%s), so a diagnosis cannot see the queue or the KV cache; "+
-		"llama-server needs --metrics, SGLang --enable-metrics and TensorRT-LLM return_perf_metrics", reason)
+	return nil, fmt.Errorf("the server gives no metrics, so a diagnosis cannot see its queue or its KV cache (%s); "+
+		"to get them, start llama-server with --metrics, SGLang with --enable-metrics, or TensorRT-LLM with return_perf_metrics", reason)
 }
 
 func (s *Scraper) identify(ctx context.Context) error {
