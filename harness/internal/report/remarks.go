@@ -52,7 +52,7 @@ func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
 		}
 		missed[l.Config] = missed[l.Config] || l.Verdict() == result.Infeasible
 	}
-	return append(all.lines(), timing(loads)...)
+	return append(all.lines(), Timing(loads)...)
 }
 
 // isProblem reports whether what became of a load is among the reasons why the run did not pass.
@@ -99,8 +99,8 @@ func (all *remarks) lines() (lines []string) {
 	return lines
 }
 
-// timing sums up the notes on the client's own timing that could not have changed a verdict.
-func timing(loads []*result.Load) []string {
+// Timing sums up the notes on the client's own timing that could not have changed a verdict.
+func Timing(loads []*result.Load) []string {
 	var sent, read record.Millis
 	noted := 0
 	for _, l := range loads {

@@ -60,10 +60,13 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		}), "the winner's rate was sent and sustained")
 		for _, text := range []string{
 			"Capacity: tp1_mns8 is best of those measured, with ", "Of 6 configs, Tune measured 2 and only predicted 4.", "for 2 completed starts.",
-			"Capacity of tp2_mns8: dropped, since ", "predicted req/s", "For 40/s: 3 replicas of tp1_mns8 on 3 GPUs", "That costs 6.00 an hour",
+			"predicted req/s", "For 40/s: 3 replicas of tp1_mns8 on 3 GPUs", "That costs 6.00 an hour",
 		} {
 			r.says(result.TuneSuite, text)
 		}
+		assert.Contains(r, r.console.String(), "Capacity of tp2_mns8: dropped, since ")
+		assert.Contains(r, r.file(result.TuneSuite, "summary.md"), `Capacity of tp2\_mns8: dropped, since `)
+		assert.Regexp(r, `(?s)>tp2_mns8</span>.*>2 GPUs; dropped, since `, r.file(result.TuneSuite, "report.html"))
 		bench, err := benchfile.Read(filepath.Join(r.out, result.TuneSuite))
 		require.NoError(r, err)
 		assert.Len(r, bench.Results, 1, "neither a dropped config nor a predicted one has a figure to gate on")

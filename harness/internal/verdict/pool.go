@@ -43,6 +43,7 @@ func Pool(trials []*result.Load) *result.Load {
 	s.Misses.Worst = -1 // an index means nothing without its trial
 	for _, l := range done {
 		addTrial(s, l.Summary)
+		s.AchievedRate += l.Summary.AchievedRate / float64(len(done))
 	}
 	for m := range slo.Count {
 		var spreads []result.Spread

@@ -87,7 +87,7 @@ func TestLiveReportInChromium(t *testing.T) {
 
 	t.Run("sweep", func(t *testing.T) {
 		seen := observe(t, chromium, markup)
-		assert.Regexp(t, `^SIMULATED [^\n]*\s+✓ PASSED\s+slobench sweep \(simulated\)`, seen.Text)
+		assert.Regexp(t, `^SIMULATED [^\n]*\s+✓ PASSED: under TPOT 40 ms, large is the best of 3 configs`, seen.Text)
 		for _, want := range []string{"large is best with at least 2/s per GPU", "SLO 500 ms", "Offered rate (requests/s)", "skipped", "per 1M output tokens", "slobench run Sweep"} {
 			assert.Contains(t, seen.Text, want)
 		}

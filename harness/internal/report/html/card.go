@@ -10,51 +10,83 @@ import (
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// A card opens the page with a verdict, one for each source.
+// A card opens the page with an answer, one for each source.
 type card struct {
-	Class, Sign, Word string
-	Title, When       string
-	Reasons           []string // why it did not pass
-	Findings          []string
-	Diagnoses         []string
-	Warnings          []string
-	Setup             []string
+	Class, Sign string
+	// The answer is "Word: Claim Rider", where the claim is its first sentence.
+	Word, Claim, Rider string
+	Title, When        string
+	Rows               []cardRow
 }
 
-// SetupSummary returns the line that stands for a long setup until it is opened, or "" for a short one.
-func (v card) SetupSummary() string {
-	if len(v.Setup) <= cardLines/2 {
-		return ""
+// A cardRow is what must be read with an answer. Its further lines are folded.
+type cardRow struct {
+	Label       string
+	Lines, More []string
+}
+
+// caveats labels what a verdict does not cover.
+const caveats = "Take note"
+
+// Warns reports whether the row must stand out, even beside a pass.
+func (r cardRow) Warns() bool { return r.Label == caveats }
+
+// cardLines is how many lines of a row show until it is opened.
+const cardLines = 3
+
+func newCard(class, answer string) card {
+	c := card{Class: class, Sign: cmp.Or(map[string]string{string(result.Passed): "✓", string(result.Failed): "✗", neutral: "≡"}[class], "?")}
+	c.Word, c.Claim, _ = strings.Cut(answer, ": ")
+	if claim, rider, more := strings.Cut(c.Claim, ". "); more {
+		c.Claim, c.Rider = claim+".", rider
 	}
-	return v.Setup[len(v.Setup)-1] // the workload and its SLO
+	return c
 }
 
-// cardLines is how many lines of one kind a card shows.
-const cardLines = 8
+// neutral is the class of a card that has no verdict to give.
+const neutral = "neutral"
+
+func (c *card) add(label string, lines ...string) {
+	row := cardRow{Label: label, Lines: lines}
+	if len(lines) > cardLines+1 {
+		row.Lines, row.More = lines[:cardLines], clip(lines[cardLines:], mostRows)
+	}
+	if len(lines) > 0 {
+		c.Rows = append(c.Rows, row)
+	}
+}
+
+// openCards is the most sources whose answers all show. Of more, the passes with nothing to note are folded.
+const openCards = 4
 
 // headOf returns a document with everything that precedes the sections.
 func headOf(subjects []*subject) *document {
 	doc := &document{}
 	var simulated, terms []string
 	for _, s := range subjects {
-		v := s.card()
-		v.Reasons, v.Findings, v.Warnings = clip(v.Reasons, mostRows), clip(v.Findings, cardLines), clip(v.Warnings, mostRows)
-		doc.Verdicts, terms = append(doc.Verdicts, v), plain.AppendNew(terms, s.terms())
+		doc.Verdicts, terms = append(doc.Verdicts, s.card()), plain.AppendNew(terms, s.terms())
 		if s.Run.Simulated {
 			simulated = append(simulated, s.label)
 		}
 	}
 	// A pass at the top must not hide a failure further down.
-	last := []string{string(result.Passed), "neutral"}
+	last := []string{string(result.Passed), neutral}
 	slices.SortStableFunc(doc.Verdicts, func(a, b card) int { return slices.Index(last, a.Class) - slices.Index(last, b.Class) })
 	var titles []string
 	for _, v := range doc.Verdicts {
-		titles = append(titles, strings.ToUpper(v.Word)+": "+v.Title)
+		titles = append(titles, v.Word+": "+v.Title)
 	}
 	doc.Title = some(titles)
+	if len(subjects) > 1 {
+		doc.Tally = tally(doc.Verdicts)
+	}
+	if len(subjects) > openCards {
+		plainPass := func(c card) bool { return c.Class == string(result.Passed) && c.Rows == nil }
+		doc.Passes = slices.DeleteFunc(slices.Clone(doc.Verdicts), func(c card) bool { return !plainPass(c) })
+		doc.Verdicts = slices.DeleteFunc(doc.Verdicts, plainPass)
+	}
 	if !slices.ContainsFunc(subjects, func(s *subject) bool { return s.Surface == nil || !s.Surface.Contract.Predicted }) {
 		doc.Simulated = "These figures are predicted by a fitted model. No server was measured at these loads."
 	} else if len(simulated) == len(subjects) {
@@ -63,9 +95,28 @@ func headOf(subjects []*subject) *document {
 		doc.Simulated, doc.Mixed = "The figures of "+some(simulated)+" say nothing about a real server.", true
 	}
 	if len(terms) > 1 {
-		doc.Caution = "These sources may differ in workload, SLO or model. Check the setup of each before comparing their figures."
+		doc.Caution = "These runs may differ in workload, SLO or model. Check the setup of each before comparing their figures."
 	}
 	return doc
+}
+
+// tally sums up the cards of several sources in a sentence.
+func tally(cards []card) string {
+	counts := map[string]int{}
+	for _, c := range cards {
+		counts[c.Class]++
+	}
+	var parts []string
+	rest := len(cards)
+	for _, status := range []result.Status{result.Failed, result.Passed} {
+		if n := counts[string(status)]; n > 0 {
+			parts, rest = append(parts, fmt.Sprintf("%d %s", n, status)), rest-n
+		}
+	}
+	if rest > 0 {
+		parts = append(parts, fmt.Sprintf("%d neither passed nor failed", rest))
+	}
+	return "Of " + plain.Count(len(cards), "run") + ", " + plain.List(parts) + "."
 }
 
 // terms returns what must agree for two subjects to be comparable.
@@ -83,93 +134,82 @@ func (s *subject) terms() string {
 	return strings.Join(terms, "\n")
 }
 
-func (s *subject) card() (v card) {
-	if s.Surface == nil {
-		v = s.runCard()
-	} else {
-		v = card{Class: "neutral", Sign: "≡", Word: "Ranking", Title: cmp.Or(s.label, filepath.Base(s.Path)), Setup: strings.Split(s.Surface.Contract.String(), "\n")}
-		if !s.Run.Decided() {
-			v.Class, v.Sign, v.Word, v.Reasons = string(result.Invalid), "?", "Undecided", []string{"No load has a verdict."}
+func (s *subject) card() card {
+	if s.Surface != nil {
+		return s.surfaceCard()
+	}
+	run, answer := s.Run, report.Answer(s.Run)
+	c := newCard(string(run.Status), answer)
+	c.Title, c.When = s.titled(report.Title(run)), run.Started.UTC().Format("2 Jan 2006, 15:04 UTC")
+
+	// A gate that failed gives its reason below its comparisons. One that is undecided says here what would decide it.
+	problems := slices.DeleteFunc(report.Outcome(run)[1:], func(p string) bool {
+		return strings.Contains(answer, strings.TrimSuffix(p, ".")) || compared(s) && run.Gate.Outcome == result.Failed && p == run.Gate.Reason
+	})
+	problems = append(problems, s.deaths()...)
+	if !slices.ContainsFunc(run.Loads, measured) {
+		problems = append(problems, "Nothing was measured.")
+	}
+	if run.Status == result.Invalid {
+		problems = append(problems, "The run could not decide. That is neither a pass nor a failure of the server.")
+	}
+	c.add("Details", problems...)
+	if run.Status != result.Passed { // in a pass, they only tell where the limits lie
+		c.add("Diagnosis", s.diagnoses()...)
+	}
+	c.add(caveats, report.Caveats(run)...)
+	if s.label == "" {
+		var contracts []string
+		for _, l := range run.Loads {
+			if l.Workload != "" {
+				contracts = plain.AppendNew(contracts, report.Contract(l))
+			}
 		}
-		if s.Surface.Contract.OriginUnknown {
-			v.Warnings = []string{"The file does not say whether it was measured or simulated."}
+		c.add("Tested", contracts...)
+		c.add("Terms", gloss(answer+strings.Join(contracts, " "))...)
+	}
+	return c
+}
+
+func (s *subject) surfaceCard() card {
+	c := newCard(string(result.Invalid), "UNDECIDED: no load has a verdict.")
+	if r := s.ranking; r != nil {
+		tier, finding, _ := strings.Cut(report.Headline(r, r.Tiers[0]), ": ")
+		c = newCard(neutral, "RANKING: under "+tier+", "+finding)
+		if c.Rider == "" && len(r.Tiers) > 1 {
+			c.Rider = "The results under " + plain.Count(len(r.Tiers)-1, "other limit") + " on TPOT are below."
 		}
 	}
-	v.Warnings = append(v.Warnings, s.Run.Notes...)
+	c.Title = cmp.Or(s.label, filepath.Base(s.Path))
+	c.add("Details", s.deaths()...)
+	if s.Surface.Contract.OriginUnknown {
+		c.add(caveats, "The file does not say whether it was measured or simulated.")
+	}
+	if contract := s.Surface.Contract.String(); s.label == "" {
+		c.add("Tested", strings.Split(contract, "\n")...)
+		c.add("Terms", gloss(c.Claim+contract)...)
+	}
+	return c
+}
+
+// deaths returns a line for each server that died, unless the run has ended with that among its problems.
+func (s *subject) deaths() (lines []string) {
 	for _, c := range s.Run.Configs {
-		// A run that has ended has its deaths among its problems.
 		if c.Error != "" && !slices.Contains(s.Run.Problems, result.Problem{Status: result.Failed, Text: s.Run.Qualify(c.Name, c.Error)}) {
-			v.Warnings = append(v.Warnings, report.Death(c))
+			lines = append(lines, report.Death(c))
 		}
-	}
-	if s.ranking != nil {
-		v.Findings = append(v.Findings, report.Headlines(s.ranking)...)
-		v.Warnings = slices.Concat(v.Warnings, report.LoadFaults(s.Run, s.ranking), report.Cautions(s.Run, s.ranking))
-	}
-	return v
-}
-
-func (s *subject) runCard() card {
-	run := s.Run
-	v := card{
-		Class: string(run.Status), Sign: "?", Word: string(run.Outcome()), Title: s.titled(report.Title(run)),
-		When: run.Started.UTC().Format("2 Jan 2006, 15:04 UTC"), Reasons: slices.Concat(report.Outcome(run)[1:], report.Caveats(run)), Setup: report.Setup(run),
-	}
-	switch run.Status {
-	case result.Passed:
-		v.Sign = "✓"
-	case result.Failed:
-		v.Sign = "✗"
-	case result.Invalid:
-		v.Reasons = append(v.Reasons, "The run could not decide. That is neither a pass nor a failure of the server.")
-	default:
-		v.Reasons = append(v.Reasons, "The run did not reach its end, so it has no verdict. What follows is incomplete.")
-	}
-	if !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Summary != nil }) {
-		v.Reasons = append(v.Reasons, "Nothing was measured.")
-	}
-	for _, l := range troubled(run) {
-		if l.Diagnosis != nil {
-			v.Diagnoses = append(v.Diagnoses, report.LoadLabel(run, l)+": "+l.Diagnosis.Text)
-		}
-	}
-	shown := cardLines / 2
-	if run.Status == result.Passed { // they only tell where the limits lie
-		shown = 1
-	}
-	if more := len(v.Diagnoses) - shown; more > 1 {
-		v.Diagnoses = append(v.Diagnoses[:shown], fmt.Sprintf("%d more are among the remarks under All loads.", more))
-	}
-	v.Findings = s.findings()
-	return v
-}
-
-// findings returns what a run found, apart from its ranking.
-func (s *subject) findings() (lines []string) {
-	run := s.Run
-	lines = report.Choice(run, cmp.Or(s.GPUHourPrice, run.Settings.GPUHourPrice))
-	for _, found := range searchesOf(s) {
-		lines = append(lines, "Capacity of "+found.name+": "+found.words())
-	}
-	if run.Gate != nil && run.Problems == nil { // otherwise it is among the reasons
-		lines = append(lines, run.Gate.Reason)
-	}
-	if lines != nil || run.Gate != nil || s.ranking != nil {
-		return lines
-	}
-	for _, l := range run.Loads {
-		f, _ := verdict.Trial(run, l)
-		if !l.Decided() || l.Probe || slices.ContainsFunc(run.Problems, func(p result.Problem) bool { return p.Text == f.Text }) {
-			continue
-		}
-		line := report.LoadLabel(run, l) + ": " + l.Summary.Explain()
-		if replies := l.Summary.Replies; replies != nil {
-			line += "; " + plain.Figure(replies.EndToEndRate) + " tok/s end to end"
-		}
-		if pooled := l.Summary.Pooled; pooled != nil {
-			line += "; " + plain.Figure(pooled.InputRate) + " inputs/s"
-		}
-		lines = append(lines, line)
 	}
 	return lines
 }
+
+// diagnoses says why the loads that explain the verdict fell short.
+func (s *subject) diagnoses() (lines []string) {
+	for _, l := range s.troubled() {
+		if l.Diagnosis != nil {
+			lines = append(lines, report.LoadLabel(s.Run, l)+": "+l.Diagnosis.Text)
+		}
+	}
+	return lines
+}
+
+func measured(l *result.Load) bool { return l.Summary != nil }

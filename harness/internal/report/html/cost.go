@@ -11,9 +11,8 @@ import (
 )
 
 func costSection(all []*series) section {
-	sec := section{ID: "cost", Title: "Cost", Intro: "Per million tokens at the SLO, in the currency of the price: " +
-		"GPUs × price ÷ (tok/s × 3600) × 1,000,000, at the load with the most output among those that held. " +
-		"It assumes that load all day. Measured tok/s include a load's ramp-up and drain, so a short load overstates the cost."}
+	sec := section{ID: "cost", Title: "Cost", Intro: "This is the cost of a million tokens within the SLO, in the currency of the price. " +
+		"It uses the load with the most output among those that held, and assumes that load all day. Measured tok/s include a load's ramp-up and drain, so a short load overstates the cost."}
 	priced := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.price <= 0 || len(s.points) == 0 })
 	// Output tokens and embedded ones have no common price, so they get a table each.
 	for _, pooled := range []bool{false, true} {

@@ -143,8 +143,8 @@ func latencySection(all []*series) section {
 	if anyPoint(all, func(p *point) bool { return p.SLO.PassRate > 0.95 }) {
 		name, percentile = "p99", func(s result.Spread) record.Millis { return s.P99 }
 	}
-	sec := section{ID: "latency", Title: "Latency", Intro: "Of the requests that succeeded, in loads that have a verdict. " +
-		"Failures and the wait before sending also count against the SLO, so a load can miss it below the line."}
+	sec := section{ID: "latency", Title: "Latency", Intro: "The curves cover the requests that succeeded. " +
+		"Failures and the wait before sending also count against the SLO, so a load below the line can still miss it."}
 	for _, along := range axes() {
 		ttft := latencyPlot(all, along, "Time to first token, TTFT "+name, func(p *point) (record.Millis, []record.Millis) {
 			return percentile(p.Summary.TTFT), []record.Millis{p.Summary.Misses.Of[slo.TTFT].Limit}
@@ -206,7 +206,7 @@ func latencyPlot(all []*series, along axis, title string, figures func(*point) (
 }
 
 func throughputSection(all []*series) section {
-	sec := section{ID: "throughput", Title: "Throughput", Intro: "What a GPU delivers against what a user sees, with a mark for each load. Up and to the right is better."}
+	sec := section{ID: "throughput", Title: "Throughput", Intro: "Each mark is a load, placed by what a GPU delivers and by the speed that one user sees. Up and to the right is better."}
 	p := &plot{
 		xTitle: "Speed for one user (tok/s, from the median TPOT)", yTitle: "Output per GPU (tok/s)",
 		place: func(s *series, load *point) (x, y float64) {
@@ -220,7 +220,7 @@ func throughputSection(all []*series) section {
 		},
 	}
 	if onlyPooled(all) {
-		sec.Intro = "What a GPU delivers against how long a request takes, with a mark for each load. Up and to the left is better."
+		sec.Intro = "Each mark is a load, placed by what a GPU delivers and by how long one request takes. Up and to the left is better."
 		p = pooledThroughput()
 	}
 	xs, ys := p.values(all)

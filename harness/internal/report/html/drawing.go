@@ -30,6 +30,14 @@ type limit struct {
 	Label       string
 }
 
+// Drop returns how far the label is below its line, in pixels. At the top of a chart there is no room above it.
+func (l limit) Drop() int {
+	if l.At < 8 {
+		return 13
+	}
+	return -4
+}
+
 // A trace is a path and some marks in one style.
 type trace struct {
 	Class string

@@ -1,7 +1,9 @@
 package html
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -9,20 +11,27 @@ import (
 )
 
 func gateSection(subjects []*subject) section {
-	sec := section{ID: "gate", Title: "Changes", Intro: "Each metric against the baseline, in multiples of its own threshold. " +
-		"Right is worse, and the shaded side is past the threshold. A line is the change's interval."}
+	sec := section{ID: "gate", Title: "Changes", Intro: "Each mark shows how much worse the candidate is than the baseline, and its line shows the interval of that change. " +
+		"The shaded side is worse than the threshold allows."}
 	for _, s := range subjects {
-		if s.Run.Gate == nil || len(s.Run.Gate.Comparisons) == 0 {
+		if !compared(s) {
 			continue
 		}
 		v := s.Run.Gate
-		full := block{Heading: s.titled("All comparisons"), Folded: true, Table: newTable(report.GateTable(v))}
-		sec.Blocks = append(append(sec.Blocks, changeBlocks(s, v)...), full)
-		if remarks := report.GateRemarks(v); remarks != nil {
-			sec.Blocks = append(sec.Blocks, block{Notes: remarks})
-		}
+		blocks := changeBlocks(s, v)
+		blocks[len(blocks)-1].Notes = []string{"Gate: " + v.Reason}
+		sec.Blocks = slices.Concat(sec.Blocks, blocks, []block{{Heading: s.titled("The comparisons as a table"), Folded: true, Table: newTable(report.GateTable(v))}})
 	}
 	return sec
+}
+
+// compared reports whether a subject is a gate that has comparisons to show.
+func compared(s *subject) bool { return s.Run.Gate != nil && len(s.Run.Gate.Comparisons) > 0 }
+
+// worstFirst orders outcomes: the failed, the undecided, and the rest.
+func worstFirst(a, b result.Status) int {
+	order := []result.Status{result.Undecided, result.Failed}
+	return slices.Index(order, b) - slices.Index(order, a)
 }
 
 // worseBy returns a change in thresholds, positive for the worse.
@@ -36,7 +45,7 @@ func worseBy(c result.Comparison, change float64) float64 {
 	return change / c.Threshold
 }
 
-// changeBlocks returns a block for each benchmark, all on one scale.
+// changeBlocks returns a block for each benchmark, all on one scale and the worst first.
 func changeBlocks(s *subject, v *result.Gate) (blocks []block) {
 	const widest = 8 // further out, the threshold could not be told from no change
 	low, high := -1.0, 2.0
@@ -52,13 +61,25 @@ func changeBlocks(s *subject, v *result.Gate) (blocks []block) {
 		}
 	}
 	x := linear(math.Floor(low), math.Ceil(high))
-	for i, cells := range report.GateTable(v).Rows {
-		c := v.Comparisons[i]
-		if i == 0 || c.Benchmark != v.Comparisons[i-1].Benchmark {
-			blocks = append(blocks, block{Heading: s.titled(c.Benchmark), Strips: &strips{XTitle: "Worse by (times the threshold)", X: x.ticks(x.at)}})
+	cells, order := report.GateTable(v).Rows, make([]int, len(v.Comparisons))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(i, j int) int {
+		a, b := v.Comparisons[i], v.Comparisons[j]
+		if a.Outcome == result.Undecided && b.Outcome == a.Outcome {
+			return cmp.Compare(worseBy(b, b.Change), worseBy(a, a.Change))
 		}
-		last := blocks[len(blocks)-1].Strips
-		last.Rows = append(last.Rows, changeStrip(c, cells, x))
+		return worstFirst(a.Outcome, b.Outcome)
+	})
+	of := map[string]*strips{}
+	for _, i := range order {
+		c := v.Comparisons[i]
+		if of[c.Benchmark] == nil {
+			of[c.Benchmark] = &strips{XTitle: "Worse by (multiples of the threshold)", X: x.ticks(x.at)}
+			blocks = append(blocks, block{Heading: s.titled(c.Benchmark), Strips: of[c.Benchmark]})
+		}
+		of[c.Benchmark].Rows = append(of[c.Benchmark].Rows, changeStrip(c, cells[i], x))
 	}
 	return blocks
 }

@@ -46,7 +46,12 @@ func gridSection(all []*series) section {
 			}
 		}
 	}
-	sec.Intro = "The share of requests that met every limit: ✓ enough, ✗ too few, ▲ enough, but the backlog kept growing (not sustained)."
+	sec.Intro = "Each cell is the share of requests that met every limit. ✓ means enough, and ✗ too few."
+	if anyPoint(all, func(p *point) bool {
+		return slices.ContainsFunc(tiers, func(t slo.Tier) bool { return p.in(t) == result.Unsustained })
+	}) {
+		sec.Intro += " ▲ means enough, but the backlog kept growing, so the rate is not sustained."
+	}
 	if anyPoint(all, func(p *point) bool { return p.Decided() && p.Summary.Sustained == result.TooShort }) {
 		sec.Intro += " ✓* is a pass that is not known to be sustained."
 	}

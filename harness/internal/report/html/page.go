@@ -37,7 +37,9 @@ type document struct {
 	Title     string
 	Simulated string // the banner; empty if nothing was
 	Mixed     bool   // only some sources were simulated
+	Tally     string // sums up the verdicts, if there are several
 	Verdicts  []card
+	Passes    []card // further verdicts, which are folded
 	Caution   string // why overlaid sources may not be comparable
 	Sections  []section
 }
@@ -54,14 +56,32 @@ type block struct {
 	Folded bool // only the heading shows until it is opened
 
 	Heading string
+	Lead    []paragraph
 	Key     []keyEntry
 	Charts  []chart
 	Strips  *strips
 	Grid    *grid
 	Table   *table
-	Command string
 	List    []string
+	After   []paragraph
 	Notes   []string
+}
+
+// A paragraph is some text, and perhaps a command to copy.
+type paragraph struct{ Text, Command string }
+
+// paragraphs sets apart whichever of the commands ends a line.
+func paragraphs(lines []string, commands ...string) (out []paragraph) {
+	for _, line := range lines {
+		p := paragraph{Text: line}
+		for _, command := range commands {
+			if text, found := strings.CutSuffix(line, command); found && command != "" {
+				p = paragraph{text, command}
+			}
+		}
+		out = append(out, p)
+	}
+	return out
 }
 
 // A Source is one of the runs on a page. Only the last elements of its path are shown, to tell overlaid sources apart.
@@ -103,20 +123,31 @@ func compose(sources []Source) (*document, error) {
 		all = append(all, s.series...)
 	}
 	doc := headOf(subjects)
+	changes, outputs := gateSection(subjects), outputSection(subjects)
+	if slices.ContainsFunc(subjects, outputsDecide) {
+		changes, outputs = outputs, changes
+	}
 	doc.Sections = slices.DeleteFunc([]section{
-		gateSection(subjects), outputSection(subjects), capacitySection(subjects), latencySection(all), gridSection(all), rankingSection(subjects),
-		costSection(all), throughputSection(all), timelines, sessionSection(subjects), groupSection(subjects), failureSection(all), loadSection(subjects), commandSection(subjects),
+		// What the answer rests on, and what could overturn it.
+		changes, outputs, capacitySection(subjects), rankingSection(subjects), resultSection(subjects), failureSection(all), doubtSection(subjects),
+		// The rest, from the whole down to single requests.
+		costSection(all), latencySection(all), gridSection(all), groupSection(subjects), sessionSection(subjects), throughputSection(all),
+		timelines, loadSection(subjects), setupSection(subjects),
 	}, func(s section) bool { return len(s.Blocks) == 0 })
 	return doc, nil
 }
 
 func (d *document) render(w io.Writer) error {
-	t, err := template.ParseFS(templates, "templates/*")
+	t, err := template.New("").Funcs(template.FuncMap{"more": more}).ParseFS(templates, "templates/*")
 	if err != nil {
 		return err
 	}
 	var markup strings.Builder
 	if err := t.ExecuteTemplate(&markup, "page.html", d); err != nil {
+		return err
+	}
+	_, body, _ := strings.Cut(markup.String(), "<body>")
+	if err := t.ExecuteTemplate(&markup, "end", termsOf(body)); err != nil {
 		return err
 	}
 	out := bufio.NewWriter(w) // which keeps its first error for Flush

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -22,26 +23,25 @@ func TestVerdictComesFirst(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		edit func(*fixture)
-		want string
+		want string // with ANSWER for the words of [report.Answer]
 	}{
-		"passed": {func(f *fixture) { f.load(1, 40, nil) }, "✓ passed slobench chat 1 Jan 1970, 00:00 UTC rate=1: 40 of 40 requests met the SLO"},
+		"passed": {func(f *fixture) { f.load(1, 40, nil) }, "✓ PASSED: the server held the SLO at 1 requests/s. slobench chat · 1 Jan 1970, 00:00 UTC Tested Workload: 900 in"},
 		"simulated": {func(f *fixture) { f.run.Simulated = true },
-			"SIMULATED These figures come from a simulator. They say nothing about a real server. ✓ passed slobench chat (simulated)"},
+			"SIMULATED These figures come from a simulator. They say nothing about a real server. ✓ ANSWER slobench chat (simulated)"},
 		"failed": {func(f *fixture) {
-			f.run.Status, f.run.Problems = result.Failed, []result.Problem{{Text: "rate=1: 0 of 40 requests met the SLO, 38 needed; TTFT p95 2000 ms > 500 ms; the worst was request #0"}}
+			f.run.Status, f.run.Problems = result.Failed, []result.Problem{{Text: "rate=1: 0 of 40 requests met the SLO"}}
 			f.load(1, 40, lateStart).Diagnosis = &result.Diagnosis{Text: "Queueing."}
-		}, "✗ failed slobench chat 1 Jan 1970, 00:00 UTC rate=1: 0 of 40 requests met the SLO, 38 needed; TTFT p95 2000 ms > 500 ms; the worst was request #0 Diagnosis rate=1: Queueing."},
+		}, "✗ ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details rate=1: 0 of 40 requests met the SLO Diagnosis rate=1: Queueing."},
 		"invalid": {func(f *fixture) { f.run.Status = result.Invalid; invalid(f.load(1, 40, nil)) },
-			"? invalid slobench chat 1 Jan 1970, 00:00 UTC The run could not decide."},
+			"? ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details The run could not decide."},
 		"interrupted": {func(f *fixture) { f.run.Status = result.Interrupted; f.load(1, 3, nil).State = result.Stopped },
-			"? interrupted slobench chat 1 Jan 1970, 00:00 UTC The run did not reach its end"},
+			"? INTERRUPTED: the run was stopped before its end"},
 		"never answered": {func(f *fixture) {
 			f.run.Status, f.run.Configs[0].Server, f.run.Configs[0].Error = result.Failed, nil, "connection refused"
 			f.skip(1)
-		}, "✗ failed slobench chat 1 Jan 1970, 00:00 UTC Nothing was measured. Take note default failed: connection refused"},
-		"every request failed": {func(f *fixture) { f.run.Status = result.Failed; f.load(1, 40, refused); f.load(2, 40, refused) },
-			"✗ failed slobench chat 1 Jan 1970, 00:00 UTC rate=1: 0 of 40 requests met the SLO, 38 needed; 40 failed with refused (no route)"},
-		"no time passed": {func(f *fixture) { f.load(1, 1, func(r *record.Request) { r.TTFT, r.TPOT = 0, 0 }) }, "✓ passed"},
+		}, "✗ ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details default failed: connection refused Nothing was measured."},
+		"every request failed": {func(f *fixture) { f.run.Status = result.Failed; f.load(1, 40, refused); f.load(2, 40, refused) }, "✗ ANSWER"},
+		"no time passed":       {func(f *fixture) { f.load(1, 1, func(r *record.Request) { r.TTFT, r.TPOT = 0, 0 }) }, "✓ ANSWER"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -50,7 +50,8 @@ func TestVerdictComesFirst(t *testing.T) {
 			f.config("default", 1)
 			c.edit(f)
 			text := textOf(t, f.compose())
-			assert.Equal(t, c.want, text[:min(len(text), len(c.want))])
+			want := strings.Replace(c.want, "ANSWER", report.Answer(f.run), 1)
+			assert.Equal(t, want, text[:min(len(text), len(want))])
 			assert.Contains(t, text, "slobench run Sweep")
 			assert.Equal(t, f.run.Simulated, strings.Contains(strings.ToLower(text), "simulated"))
 		})

@@ -11,8 +11,8 @@ import (
 )
 
 func rankingSection(subjects []*subject) section {
-	sec := section{ID: "ranking", Title: "Ranking", Intro: "Configs by the rate that they held per GPU, with the ranks that their brackets allow. " +
-		"A bracket runs from there to the rate that failed, and an arrow means that none did."}
+	sec := section{ID: "ranking", Title: "Ranking", Intro: "Configs are ranked by the highest rate per GPU at which they held the SLO. " +
+		"Where two brackets overlap, either config may be the better one, so they share a range of ranks."}
 	ranked := slices.DeleteFunc(slices.Clone(subjects), func(s *subject) bool { return s.ranking == nil })
 	if len(ranked) > 1 && !slices.ContainsFunc(ranked, func(s *subject) bool { return s.contract() != ranked[0].contract() }) {
 		ranked = []*subject{merge(ranked)}
@@ -66,13 +66,24 @@ func rankingBlocks(s *subject) (blocks []block) {
 	}
 	x := linear(0, highest*1.05)
 	for _, tier := range s.ranking.Tiers {
-		b := block{Heading: s.titled(report.Headline(s.ranking, tier)), Notes: report.Separation(s.ranking, tier)}
+		b := block{Heading: s.titled(report.Headline(s.ranking, tier))}
 		if ranks := s.ranking.Standings[tier]; ranks[0].Held > 0 {
 			b.Strips = &strips{XTitle: "Rate (requests/s per GPU)", X: x.ticks(x.at)}
+			if !slices.ContainsFunc(blocks, func(b block) bool { return b.Key != nil }) {
+				b.Key = []keyEntry{
+					{Label: "held the SLO", Class: "held", Line: true},
+					{Label: "bracket, up to the rate that failed", Class: "bracket", Line: true},
+					{Label: "no higher rate was shown to fail", Class: "pending", Shape: "onward"},
+				}
+			}
 			for _, rank := range ranks {
 				b.Strips.Rows = append(b.Strips.Rows, rankStrip(rank, x))
 			}
 		}
+		if blocks == nil && len(s.configs) > 0 {
+			b.Notes = s.limit()
+		}
+		b.After = paragraphs(report.Separation(s.ranking, tier), s.ranking.Best[tier].Command)
 		blocks = append(blocks, b)
 	}
 	return blocks

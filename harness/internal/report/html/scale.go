@@ -138,7 +138,7 @@ func (s scale) ticks(place func(float64) position) []tick {
 
 // title adds to an axis's title that it is logarithmic, if so.
 func (s scale) title(text string) string {
-	if s.log {
+	if s.log && len(s.marked) > 1 {
 		return text + ", log scale"
 	}
 	return text

@@ -34,14 +34,14 @@ func TestPassRatesAreTheSameFromARunAndItsSurface(t *testing.T) {
 		tiers := blocksOf(t, doc, "pass-rates")
 		assert.Equal(t, []string{"1", "2", "4", "8"}, tiers[0].Grid.Columns, name)
 		assert.Equal(t, []string{
-			"small: ✓ 100%, ▲ 100%, ✗ 0%, skipped",
 			"large: ✓ 100%, ✓ 100%, ✓* 100%, ? invalid",
+			"small: ✓ 100%, ▲ 100%, ✗ 0%, skipped",
 			"slow: ✗ 0%, ✗ 0%, not run, not run",
 		}, gridText(tiers[0].Grid), name)
 		assert.Equal(t, "slow: ✓ 100%, ✗ 75%, not run, not run", gridText(tiers[1].Grid)[2], name)
 		assert.Equal(t, []string{"refused 10"}, stripText(blocksOf(t, doc, "failures")[0].Strips), name)
-		assert.Contains(t, blocksOf(t, doc, "latency")[0].Charts[0].Alt, "SLO 500 ms. small, rate=1: 100 ms. "+
-			"small, rate=2: 100 ms, did not hold. small, rate=4: 2000 ms, did not hold. large, rate=1: 100 ms. large, rate=2: 100 ms. large, rate=4: 100 ms. slow", name)
+		assert.Contains(t, blocksOf(t, doc, "latency")[0].Charts[0].Alt, "SLO 500 ms. large, rate=1: 100 ms. large, rate=2: 100 ms. large, rate=4: 100 ms. "+
+			"small, rate=1: 100 ms. small, rate=2: 100 ms, did not hold. small, rate=4: 2000 ms, did not hold. slow", name)
 	}
 }
 
@@ -89,7 +89,7 @@ func TestMarksLieOnTheRightSideOfTheSLO(t *testing.T) {
 	t.Parallel()
 	charts := blocksOf(t, sweep(t).compose(), "latency")[0].Charts
 	ttft, tpot := charts[0], charts[1]
-	small := ttft.Traces[0].Marks
+	small := ttft.Traces[1].Marks
 	assert.Greater(t, small[0].Y, ttft.Limits[0].At) // from the top
 	assert.Less(t, small[2].Y, ttft.Limits[0].At)
 	assert.Equal(t, []position{ttft.X[0].At, ttft.X[1].At, ttft.X[2].At}, each(small, func(m mark) position { return m.X }))
@@ -105,13 +105,13 @@ func TestManyConfigsKeepStylesOfTheirOwn(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t)
 	for i := range 11 {
-		f.config(fmt.Sprint("c", i), 1)
+		f.config(fmt.Sprintf("c%02d", i), 1)
 		f.load(1, 2, func(r *record.Request) { r.TTFT += record.Millis(min(i, 9)) })
 	}
 	blocks := blocksOf(t, f.compose(), "latency")
 	require.Len(t, blocks, 2)
 	assert.Equal(t, blocks[0].Charts[0].Y, blocks[1].Charts[0].Y)
-	assert.Equal(t, []string{"c5 circle", "c6 square", "c7 triangle", "c8 diamond", "c9, c10 (identical) down"},
+	assert.Equal(t, []string{"c05 circle", "c06 square", "c07 triangle", "c08 diamond", "c09, c10 (identical) down"},
 		each(blocks[1].Key[:5], func(k keyEntry) string { return k.Label + " " + k.Shape }))
 }
 
@@ -139,7 +139,7 @@ func TestOverlayRanksTogetherOnlyUnderOneContract(t *testing.T) {
 	other.run.Simulated, other.run.Status = true, result.Failed
 	doc = composeAll(t, a, other.save(filepath.Join(root, "c")))
 	assert.NotEmpty(t, doc.Caution)
-	assert.Equal(t, []string{"failed", "passed"}, each(doc.Verdicts, func(v card) string { return v.Word }))
+	assert.Equal(t, []string{"FAILED", "PASSED"}, each(doc.Verdicts, func(v card) string { return v.Word }))
 	assert.Equal(t, "The figures of c (simulated) say nothing about a real server.", doc.Simulated)
 	assert.Equal(t, []int{3, 3, 3, 3}, each(blocksOf(t, doc, "ranking"), func(b block) int { return len(b.Strips.Rows) }))
 }
@@ -193,10 +193,10 @@ func TestCapacity(t *testing.T) {
 	assert.Equal(t, []string{"open ≥ 3", "c 2"}, stripText(bars))
 	assert.Equal(t, []span{{"bar", 0, 40}, {"range", 40, 80}}, bars.Rows[1].Spans) // of 5/s per GPU
 	assert.Equal(t, []string{"circle 40", "cross 80"}, each(bars.Rows[1].Marks, func(m mark) string { return m.Shape + " " + m.X.String() }))
-	assert.Contains(t, doc.Verdicts[0].Findings, "Capacity of c: 4/s passed, 8/s failed")
+	assert.Equal(t, "2 GPUs; 4/s passed, 8/s failed", bars.Rows[1].Note)
 	assert.Contains(t, textOf(t, doc), "2 rate 8/s 0 0s fail the backlog grew")
 	assert.Contains(t, blocksOf(t, doc, "latency")[0].Charts[0].Alt, "rate=4: 100 ms. c, rate=8: 100 ms, not accepted by the search")
-	assert.Equal(t, "c/rate=8: feasible, but not accepted by the search", blocksOf(t, doc, "timelines")[1].Heading)
+	assert.Equal(t, "c/rate=8: feasible, but not accepted by the search", blocksOf(t, doc, "timelines")[2].Heading)
 	assert.Regexp(t, `rate=4$`, rowsOf(blocksOf(t, doc, "cost")[0].Table)[0])
 }
 
@@ -212,10 +212,10 @@ func TestGateDrawsWorseToTheRight(t *testing.T) {
 	}}
 	doc := f.compose()
 	rows := blocksOf(t, doc, "gate")[0].Strips.Rows // from -1 to 3 thresholds
-	assert.Equal(t, []string{"✗ throughput -10.0%", "? ttft -10.0%", "✓ exact +0.0%", "✗ failures +2 a trial"}, stripText(&strips{Rows: rows}))
+	assert.Equal(t, []string{"✗ throughput -10.0%", "✗ failures +2 a trial", "? ttft -10.0%", "✓ exact +0.0%"}, stripText(&strips{Rows: rows}))
 	assert.Equal(t, "FAILED: 100 to 90; interval -12.5% to -7.5%; threshold 5%", rows[0].Note)
 	assert.Equal(t, "[{beyond 50 100} {origin 25 25} {interval 62.5 87.5}]", fmt.Sprint(rows[0].Spans))
-	assert.Equal(t, []string{"75", "0", "25"}, each(rows[:3], func(s strip) string { return s.Marks[0].X.String() }))
+	assert.Equal(t, []string{"75", "0", "25"}, each([]strip{rows[0], rows[2], rows[3]}, func(s strip) string { return s.Marks[0].X.String() }))
 	assert.Contains(t, textOf(t, doc), "throughput fell")
 }
 
@@ -223,8 +223,9 @@ func TestTimelinesShowTheLoadsThatMatter(t *testing.T) {
 	t.Parallel()
 	f := sweep(t)
 	f.run.Load(result.Key{Config: "slow", Load: "rate=2", Trial: 1}).Required = true
+	f.run.Status = result.Failed
 	assert.Equal(t, []string{
-		"slow/rate=2: infeasible", "small/rate=2: not sustained", "large/rate=8: invalid", "slow/rate=1: infeasible", "small/rate=4: infeasible",
+		"slow/rate=2: infeasible", "large/rate=8: invalid", "small/rate=2: not sustained", "slow/rate=1: infeasible", "small/rate=4: infeasible",
 		"large/rate=4: feasible, too short to tell if sustained",
 	}, each(blocksOf(t, f.compose(), "timelines")[1:], func(b block) string { return b.Heading }))
 }

@@ -110,7 +110,7 @@ func allTiers(all []*series) (tiers []slo.Tier) {
 }
 
 func (s *subject) addSeries() {
-	for _, c := range s.Run.Configs {
+	for _, c := range s.configs {
 		own := &series{name: s.configName(c.Name), gpus: cmp.Or(c.GPUs, 1), price: cmp.Or(s.GPUHourPrice, s.Run.Settings.GPUHourPrice), offered: s.Surface != nil}
 		for _, l := range verdict.Loads(s.Run, c.Name) {
 			own.points = append(own.points, s.point(l))

@@ -1,6 +1,7 @@
 package html
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,7 +15,9 @@ import (
 // A subject is a source as the page shows it.
 type subject struct {
 	Source
-	label   string // tells it from the others; empty if it is alone
+	label   string           // tells it from the others; empty if it is alone
+	configs []*result.Config // the best first
+	loads   []*result.Load   // likewise
 	series  []*series
 	ranking *verdict.Ranking // nil unless it is a sweep
 }
@@ -26,10 +29,30 @@ func newSubjects(sources []Source) []*subject {
 		if s.ranking = report.Ranked(s.Run); s.Run.Status == result.Interrupted {
 			s.ranking = nil // the page of an unfinished run names no winner
 		}
+		s.putBestFirst()
 		s.addSeries()
 		subjects[i] = s
 	}
 	return subjects
+}
+
+// putBestFirst orders the configs and their loads as a search or a ranking does, so that no bound on the page hides the winner.
+func (s *subject) putBestFirst() {
+	var names []string
+	for _, found := range searchesOf(s) {
+		names = append(names, found.Config)
+	}
+	if r := s.ranking; r != nil {
+		for _, rank := range r.Standings[r.Tiers[0]] {
+			names = append(names, rank.Config.Name)
+		}
+	}
+	place := map[string]int{} // below 0, so that the configs without one come last
+	for i, name := range slices.Backward(names) {
+		place[name] = i - len(names)
+	}
+	s.configs = slices.SortedStableFunc(slices.Values(s.Run.Configs), func(a, b *result.Config) int { return cmp.Compare(place[a.Name], place[b.Name]) })
+	s.loads = slices.SortedStableFunc(slices.Values(s.Run.Loads), func(a, b *result.Load) int { return cmp.Compare(place[a.Config], place[b.Config]) })
 }
 
 // titled puts the subject's label before a text, where there are several subjects.

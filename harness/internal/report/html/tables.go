@@ -2,13 +2,9 @@ package html
 
 import (
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -56,21 +52,21 @@ func newTable(t plain.Table) *table {
 func tableBlock(s *subject, t plain.Table) block {
 	b := block{Heading: s.label, Table: newTable(t), Folded: len(t.Rows) > openRows}
 	if b.Folded {
-		b.Heading = s.titled(fmt.Sprintf("%d rows", len(t.Rows)))
+		b.Heading = s.titled(fmt.Sprintf("A table of %d rows", len(t.Rows)))
 	}
 	return b
 }
 
 func groupSection(subjects []*subject) section {
-	sec := section{ID: "classes", Title: "Classes and turns", Intro: "The parts of each load. Cached is the share of prompt tokens that the server's prefix cache held."}
+	sec := section{ID: "classes", Title: "Classes and turns", Intro: "Each row is one part of a load. Cached is the share of prompt tokens that the server's prefix cache held."}
 	for _, s := range subjects {
 		if s.Surface != nil {
 			continue
 		}
-		if t := report.GroupTable(s.Run, s.Run.Loads); len(t.Rows) > 0 {
+		if t := report.GroupTable(s.Run, s.loads); len(t.Rows) > 0 {
 			sec.Blocks = append(sec.Blocks, tableBlock(s, t))
 		}
-		if t := report.PooledPartTable(s.Run, s.Run.Loads); len(t.Rows) > 0 {
+		if t := report.PooledPartTable(s.Run, s.loads); len(t.Rows) > 0 {
 			sec.Blocks = append(sec.Blocks, tableBlock(s, t))
 		}
 	}
@@ -80,75 +76,35 @@ func groupSection(subjects []*subject) section {
 func sessionSection(subjects []*subject) section {
 	sec := section{ID: "sessions", Title: "Sessions", Intro: report.SessionNote}
 	for _, s := range subjects {
-		if t := report.SessionTable(s.Run, s.Run.Loads); len(t.Rows) > 0 {
+		if t := report.SessionTable(s.Run, s.loads); len(t.Rows) > 0 {
 			sec.Blocks = append(sec.Blocks, tableBlock(s, t))
 		}
 	}
 	return sec
 }
 
-func loadSection(subjects []*subject) section {
-	sec := section{ID: "loads", Title: "All loads"}
+func setupSection(subjects []*subject) section {
+	sec := section{ID: "setup", Title: "Setup"}
 	for _, s := range subjects {
 		if s.Surface != nil {
-			sec.Blocks = append(sec.Blocks, tableBlock(s, surfaceTable(s)))
+			if s.label != "" { // alone, its card has this
+				sec.Blocks = append(sec.Blocks, block{Heading: s.label, List: strings.Split(s.Surface.Contract.String(), "\n")})
+			}
 			continue
 		}
-		if slices.ContainsFunc(s.Run.Loads, func(l *result.Load) bool { return l.Summary != nil }) {
-			b := tableBlock(s, report.LoadTable(s.Run, s.Run.Loads))
-			if slices.ContainsFunc(s.Run.Loads, (*result.Load).TooShort) {
-				b.Notes = []string{"* Too short to tell whether it is sustained: send more requests, or run TestCapacity."}
-			}
-			sec.Blocks = append(sec.Blocks, b)
+		c := s.Run.Client
+		if setup := report.Setup(s.Run); len(setup) > 0 {
+			sec.Blocks = append(sec.Blocks, block{Heading: s.titled("What was measured"), List: clip(setup, mostRows), Folded: len(setup) > openRows})
 		}
-		if remarks := report.Remarks(s.Run, s.Run.Loads, true); remarks != nil {
-			sec.Blocks = append(sec.Blocks, block{Heading: s.titled("Remarks"), List: clip(remarks, mostRows), Folded: len(remarks) > cardLines})
-		}
+		sec.Blocks = append(sec.Blocks, block{Heading: s.titled("To reproduce"), Lead: []paragraph{{Command: s.Run.Command}}, Notes: []string{
+			fmt.Sprintf("Run by slobench %s (%s, %s/%s, %d CPUs).", c.Version, c.Go, c.OS, c.Arch, c.CPUs),
+		}})
 	}
 	return sec
 }
 
-// surfaceTable is the load table of a surface that has no run beside it.
-func surfaceTable(s *subject) plain.Table {
-	tiers := s.Surface.Ranking.Tiers
-	t, metrics := plain.Table{Header: []string{"config", "req/s offered", "requests"}}, []slo.Metric{slo.TTFT, slo.TPOT}
-	if onlyPooled(s.series) {
-		metrics = []slo.Metric{slo.E2E}
-	}
-	for _, m := range metrics {
-		t.Header = append(t.Header, m.String()+" p50/95/99 ms")
-	}
-	for _, tier := range tiers {
-		t.Header = append(t.Header, "pass, "+s.Surface.Ranking.SLO.TierName(tier))
-	}
-	for _, own := range s.series {
-		for _, p := range own.points {
-			row := []string{p.Config, short(p.x), strconv.Itoa(p.requests)}
-			for _, m := range metrics {
-				row = append(row, report.Percentiles(*p.Summary.Spread(m)))
-			}
-			for _, tier := range tiers {
-				c := p.cell(tier)
-				row = append(row, strings.TrimSpace(c.Text+" "+c.Sign))
-			}
-			t.Add(row...)
-		}
-	}
-	return t
-}
-
-func commandSection(subjects []*subject) section {
-	sec := section{ID: "reproduce", Title: "Reproduce"}
-	for _, s := range subjects {
-		if s.Surface == nil {
-			c := s.Run.Client
-			sec.Blocks = append(sec.Blocks, block{Heading: s.label, Command: s.Run.Command, Notes: []string{
-				fmt.Sprintf("Run by slobench %s (%s, %s/%s, %d CPUs).", c.Version, c.Go, c.OS, c.Arch, c.CPUs),
-			}})
-		}
-	}
-	return sec
-}
+// more heads the folded rest of a list.
+func more(n int) string { return fmt.Sprintf("Show %d more", n) }
 
 // clip keeps at most n lines, the last of which counts the rest.
 func clip(lines []string, n int) []string {

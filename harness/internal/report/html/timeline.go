@@ -15,12 +15,12 @@ import (
 const mostTimelines = 6
 
 func timelineSection(subjects []*subject) (section, error) {
-	sec := section{ID: "timelines", Title: "Timelines", Intro: "The loads that matter most, request by request, above the queue at the same moments."}
+	sec := section{ID: "timelines", Title: "Timelines", Intro: "These are the loads that matter most. Each line is one request, and the lower chart shows the queue at the same moments."}
 	for _, s := range subjects {
 		if s.Surface != nil {
 			continue
 		}
-		loads := keyLoads(s.Run, max(2, mostTimelines/len(subjects)))
+		loads := s.keyLoads(max(2, mostTimelines/len(subjects)))
 		if loads == nil {
 			continue
 		}
@@ -47,7 +47,7 @@ func timelineSection(subjects []*subject) (section, error) {
 	if !slices.ContainsFunc(subjects, func(s *subject) bool { return !report.OnlyPooled(s.Run.Loads) }) {
 		before, after = "until it was sent", "at the server"
 	}
-	sec.Blocks = slices.Insert(sec.Blocks, 0, block{Key: []keyEntry{
+	key := []keyEntry{
 		{Label: before, Class: "pending", Line: true},
 		{Label: after + ", met the SLO", Class: "met", Line: true},
 		{Label: "missed a limit", Class: "missed", Line: true, Shape: "tip"},
@@ -55,16 +55,31 @@ func timelineSection(subjects []*subject) (section, error) {
 		{Label: "open at the client", Class: "open", Line: true},
 		{Label: "running in the server", Class: "running", Line: true, Shape: "dot"},
 		{Label: "waiting in the server", Class: "waiting", Line: true, Shape: "dot", Hollow: true},
-	}})
+	}
+	key = slices.DeleteFunc(key, func(k keyEntry) bool { return !draws(sec.Blocks, k.Class) })
+	sec.Blocks = slices.Insert(sec.Blocks, 0, block{Key: key})
 	return sec, nil
+}
+
+// draws reports whether some chart has a trace of a class.
+func draws(blocks []block, class string) bool {
+	for _, b := range blocks {
+		for _, c := range b.Charts {
+			if slices.ContainsFunc(c.Traces, func(t trace) bool { return t.Class == class && t.Path != "" }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // troubled returns the loads that explain a verdict, the weightiest first: those that it rests on and that did
 // not hold, then each config's first that did not hold, its first infeasible one, its first with a failed request, and its first that drifted.
-func troubled(run *result.Run) (loads []*result.Load) {
+func (s *subject) troubled() (loads []*result.Load) {
+	run := s.Run
 	pick := func(match func(*result.Load) bool, keyOf func(*result.Load) result.Key) {
 		seen := map[result.Key]bool{}
-		for _, l := range run.Loads {
+		for _, l := range s.loads {
 			if l.Summary != nil && l.Summary.Requests > 0 && match(l) && !seen[keyOf(l)] {
 				seen[keyOf(l)], loads = true, plain.AppendNew(loads, l)
 			}
@@ -87,10 +102,11 @@ func troubled(run *result.Run) (loads []*result.Load) {
 	return loads
 }
 
-// keyLoads returns up to most loads: the troubled ones, and each config's heaviest that held, the best per GPU first.
-func keyLoads(run *result.Run, most int) []*result.Load {
+// keyLoads returns up to most loads: the troubled ones, and each config's heaviest that held. A pass opens with the best config's.
+func (s *subject) keyLoads(most int) []*result.Load {
+	run := s.Run
 	var best []*result.Load
-	for _, c := range run.Configs {
+	for _, c := range s.configs {
 		held := slices.DeleteFunc(slices.Clone(run.Loads), func(l *result.Load) bool {
 			return l.Config != c.Name || !l.Holds() || !run.Accepted(l)
 		})
@@ -102,10 +118,13 @@ func keyLoads(run *result.Run, most int) []*result.Load {
 			}))
 		}
 	}
-	perGPU := func(l *result.Load) float64 { return l.Summary.AchievedRate / run.Config(l.Config).GPUs }
-	slices.SortStableFunc(best, func(a, b *result.Load) int { return cmp.Compare(perGPU(b), perGPU(a)) })
-	loads := troubled(run)
-	loads = plain.AppendNew(loads[:min(len(loads), most-min(1, len(best)))], best...)
+	loads := s.troubled()
+	if run.Status == result.Passed && len(best) > 0 {
+		loads = plain.AppendNew(slices.Clone(best[:1]), loads...)
+	} else {
+		loads = loads[:min(len(loads), most-min(1, len(best)))]
+	}
+	loads = plain.AppendNew(loads, best...)
 	return loads[:min(len(loads), most)]
 }
 

@@ -1,7 +1,6 @@
 package html
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -25,7 +24,10 @@ const (
 func WriteTrend(w io.Writer, v *result.Trend, sources ...Source) error {
 	own, sec := trendCard(v), trendSection(v)
 	if len(sources) == 0 {
-		doc := document{Title: strings.ToUpper(own.Word) + ": " + own.Title, Verdicts: []card{own}, Sections: []section{sec}}
+		doc := document{Title: own.Word + ": " + own.Title, Verdicts: []card{own}, Sections: []section{sec}}
+		if doubts := listBlocks("", v.Notes); doubts != nil {
+			doc.Sections = append(doc.Sections, section{ID: "doubts", Title: "Doubts", Blocks: doubts})
+		}
 		if v.Simulated {
 			doc.Simulated = "Some or all of these figures come from a simulator. Those say nothing about a real server."
 		}
@@ -36,16 +38,18 @@ func WriteTrend(w io.Writer, v *result.Trend, sources ...Source) error {
 		return err
 	}
 	// Overlaid runs need not be meant as a series, so the trend's verdict stays out of theirs.
-	sec.Blocks = slices.Insert(sec.Blocks, 0, block{Heading: "Trend " + own.Word + ": " + v.Reason, List: own.Warnings})
+	if v.Outcome == result.Failed {
+		doc.Tally += " Taken as a series, they got worse over time."
+	}
+	sec.Blocks = slices.Insert(sec.Blocks, 0, block{Heading: "Trend " + string(v.Outcome) + ": " + v.Reason, List: clip(v.Notes, mostRows)})
 	doc.Sections = slices.Insert(doc.Sections, 0, sec)
 	return doc.render(w)
 }
 
 func trendCard(v *result.Trend) card {
-	c := card{
-		Class: string(v.Outcome), Word: string(v.Outcome), Sign: cmp.Or(map[result.Status]string{result.Passed: "✓", result.Failed: "✗"}[v.Outcome], "?"),
-		Title: "slobench trend of " + plain.Count(len(v.Runs), "run"), Reasons: []string{v.Reason}, Warnings: clip(v.Notes, mostRows),
-	}
+	c := newCard(string(v.Outcome), strings.ToUpper(string(v.Outcome))+": "+strings.TrimSuffix(v.Reason, ".")+".")
+	c.Title = "slobench trend of " + plain.Count(len(v.Runs), "run")
+	c.add("Terms", gloss(v.Reason)...)
 	if first, last := v.Runs[0].Date, v.Runs[len(v.Runs)-1].Date; !first.IsZero() && !last.IsZero() {
 		c.When = first.Format("2 Jan 2006") + " to " + last.Format("2 Jan 2006")
 	}
@@ -53,7 +57,7 @@ func trendCard(v *result.Trend) card {
 }
 
 func trendSection(v *result.Trend) section {
-	sec := section{ID: "trend", Title: "Over time", Intro: "Each metric with one point a run, oldest first. The upright axes need not start at 0."}
+	sec := section{ID: "trend", Title: "Over time", Intro: "Each chart follows one metric, with a point for each run, oldest first. The upright axes need not start at 0."}
 	if changes := newTable(report.TrendChanges(v)); changes != nil {
 		sec.Blocks = append(sec.Blocks, block{Heading: "Changes", Table: changes, Folded: len(changes.Rows) > openRows})
 	}
@@ -63,17 +67,16 @@ func trendSection(v *result.Trend) section {
 		{Label: "step for the worse", Class: "failed", Shape: "diamond"}, {Label: "step for the better", Class: "s2", Shape: "diamond"},
 		{Label: "outlier", Class: "s1", Shape: "circle", Hollow: true},
 	}
-	// Benchmarks that did not pass come first, so that the bound never hides them.
-	var names, troubled []string
-	for _, s := range v.Series {
-		if names = plain.AppendNew(names, s.Benchmark); s.Outcome == result.Failed || s.Outcome == result.Undecided {
-			troubled = plain.AppendNew(troubled, s.Benchmark)
-		}
+	// What did not pass comes first, so that the bound never hides it.
+	series := slices.SortedStableFunc(slices.Values(v.Series), func(a, b result.TrendSeries) int { return worstFirst(a.Outcome, b.Outcome) })
+	var names []string
+	for _, s := range series {
+		names = plain.AppendNew(names, s.Benchmark)
 	}
 	drawn := 0
-	for _, name := range plain.AppendNew(troubled, names...) {
+	for _, name := range names {
 		b := block{Heading: name, Key: key}
-		for _, s := range v.Series {
+		for _, s := range series {
 			if s.Benchmark == name && drawn < mostTrendCharts {
 				b.Charts, drawn = append(b.Charts, axis.chart(s)), drawn+1
 			}
