@@ -45,6 +45,9 @@ func newCard(class, answer string) card {
 	return c
 }
 
+// Long reports whether the claim needs smaller type to be taken in at a glance.
+func (c *card) Long() bool { return len(c.Claim) > 160 }
+
 // neutral is the class of a card that has no verdict to give.
 const neutral = "neutral"
 
@@ -150,7 +153,7 @@ func (s *subject) card() card {
 	if !slices.ContainsFunc(run.Loads, measured) {
 		problems = append(problems, "Nothing was measured.")
 	}
-	if run.Status == result.Invalid {
+	if run.Status == result.Invalid && len(problems) == 0 {
 		problems = append(problems, "The run could not decide. That is neither a pass nor a failure of the server.")
 	}
 	c.add("Details", problems...)

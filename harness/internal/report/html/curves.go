@@ -51,11 +51,6 @@ func (p *plot) values(all []*series) (xs, ys []float64) {
 func (p *plot) chart(batch []*series) chart {
 	c := chart{XTitle: p.x.title(p.xTitle), YTitle: p.y.title(p.yTitle), X: p.x.ticks(p.x.at), Y: p.y.ticks(p.y.fromTop)}
 	title := p.yTitle + " against " + p.xTitle
-	const columns = 4 // labels step to the right, so that those of close limits do not collide
-	for i, ms := range slices.Sorted(slices.Values(p.limits)) {
-		c.Limits = append(c.Limits, limit{p.y.fromTop(float64(ms)), position(1 + i%columns*100/columns), "SLO " + ms.String()})
-		title += ". SLO " + ms.String()
-	}
 	for style, s := range batch {
 		t := trace{Class: "curve s" + strconv.Itoa(style)}
 		var last *point
@@ -74,6 +69,10 @@ func (p *plot) chart(batch []*series) chart {
 			t.Marks = append(t.Marks, m)
 		})
 		c.Traces = append(c.Traces, t)
+	}
+	for _, ms := range slices.Sorted(slices.Values(p.limits)) {
+		c.addLimit(p.y.fromTop(float64(ms)), "SLO "+ms.String())
+		title += ". SLO " + ms.String()
 	}
 	c.Alt = describe(title, c.Traces)
 	return c

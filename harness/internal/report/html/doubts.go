@@ -1,8 +1,6 @@
 package html
 
 import (
-	"slices"
-
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -23,6 +21,7 @@ func (s *subject) doubts() (lines []string) {
 			lines = append(lines, report.Cautions(s.Run, s.ranking)...)
 		}
 	}
+	lines = append(lines, s.Run.Notes...)
 	// The notes of later trials, and of loads that the run does not require, stay among the remarks.
 	noted := map[result.Key]bool{}
 	for _, l := range s.loads {
@@ -36,7 +35,7 @@ func (s *subject) doubts() (lines []string) {
 			}
 		}
 	}
-	return slices.Concat(lines, s.Run.Notes, report.Timing(s.Run.Loads))
+	return append(lines, report.Timing(s.Run.Loads)...)
 }
 
 // openLines is the longest list that is not folded.

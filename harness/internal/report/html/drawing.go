@@ -2,6 +2,7 @@ package html
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -36,6 +37,25 @@ func (l limit) Drop() int {
 		return 13
 	}
 	return -4
+}
+
+// addLimit draws a limit, with its label as far left as covers no other label and, if it can, no mark.
+func (c *chart) addLimit(at position, label string) {
+	const width, height = 25, 8 // of a label, in percent of a narrow chart
+	var places []position
+	for x := position(1); x <= 101-width; x += 5 {
+		if !slices.ContainsFunc(c.Limits, func(l limit) bool {
+			return max(l.At-at, at-l.At) < height && max(l.LabelAt-x, x-l.LabelAt) < width
+		}) {
+			places = append(places, x)
+		}
+	}
+	free := slices.IndexFunc(places, func(x position) bool {
+		return !slices.ContainsFunc(c.Traces, func(t trace) bool {
+			return slices.ContainsFunc(t.Marks, func(m mark) bool { return m.X > x-3 && m.X < x+width && m.Y > at-height && m.Y < at+1 })
+		})
+	})
+	c.Limits = append(c.Limits, limit{at, append(places, 1)[max(0, free)], label})
 }
 
 // A trace is a path and some marks in one style.

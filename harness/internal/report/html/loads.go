@@ -20,8 +20,12 @@ func (s *subject) restsOnLoads() bool {
 
 // repeats reports whether some load has several trials whose figures can be pooled, which those of unstreamed replies cannot.
 func (s *subject) repeats() bool {
-	return slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Trial > 1 }) &&
-		!slices.ContainsFunc(s.loads, func(l *result.Load) bool { return measured(l) && l.Summary.Replies != nil })
+	return slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Trial > 1 }) && !s.unstreamed()
+}
+
+// unstreamed reports whether some load asked for its replies whole.
+func (s *subject) unstreamed() bool {
+	return slices.ContainsFunc(s.loads, func(l *result.Load) bool { return measured(l) && l.Summary.Replies != nil })
 }
 
 func resultSection(subjects []*subject) section {

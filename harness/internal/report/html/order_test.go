@@ -70,7 +70,7 @@ func TestAnswerThenEvidenceThenDoubts(t *testing.T) {
 	}{
 		"a ranking": {twelve, "c11 is the best of 12 configs", []string{"ranking"}},
 		"searches":  {searched, "c11 is the best of 12 configs", []string{"capacity"}},
-		"a gate":    {gated, "the candidate is worse than the baseline", []string{"gate"}},
+		"a gate":    {gated, "worse than the baseline", []string{"gate"}},
 		"a gate on outputs": {func(t testing.TB) *fixture {
 			f := gated(t)
 			f.run.Gate.Outputs = &result.OutputCheck{Outcome: result.Failed, Reason: "the replies differ"}
@@ -213,6 +213,17 @@ func TestAPageExplainsTheTermsThatItUses(t *testing.T) {
 		used := slices.Contains([]string{"TTFT", "TPOT", "p50, p95, p99", "Load", "Pass rate", "pass@", "Goodput", "Feasible", "Bracket"}, term.Name)
 		assert.Equal(t, used, strings.Contains(terms, term.Meaning), term.Name)
 	}
+}
+
+func TestALimitsLabelCoversNoMark(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, "SLOBENCH_TPOT_SLO=40ms")
+	f.config("c", 1)
+	f.load(1, 4, func(r *record.Request) { r.TPOT = 41 })
+	f.load(8, 4, nil)
+	ttft, tpot := blocksOf(t, f.compose(), "latency")[0].Charts[0], blocksOf(t, f.compose(), "latency")[0].Charts[1]
+	assert.Less(t, ttft.Limits[0].LabelAt, ttft.Traces[0].Marks[0].X, "with nothing in its way, it is at the left")
+	assert.Greater(t, tpot.Limits[0].LabelAt, tpot.Traces[0].Marks[0].X)
 }
 
 func TestAnOverlayOpensWithItsTally(t *testing.T) {

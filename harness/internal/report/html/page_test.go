@@ -205,5 +205,5 @@ func TestReferenceSurface(t *testing.T) {
 	assert.Contains(t, text, "The file does not say whether it was measured or simulated.")
 	assert.Len(t, blocksOf(t, doc, "latency")[0].Charts[0].Traces, 2)
 	// 0.8/s of 128 tokens on 4 GPUs.
-	assert.Contains(t, rowsOf(blocksOf(t, doc, "cost")[1].Table)[0], "tp4_mns64_mbt8192 | 21.7 | 1.28 | 102 |")
+	assert.Contains(t, rowsOf(blocksOf(t, doc, "cost")[1].Table)[0], "tp4_mns128_mbt16384 | 21.7 | 1.28 | 102 |")
 }

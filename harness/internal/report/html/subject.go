@@ -43,8 +43,12 @@ func (s *subject) putBestFirst() {
 		names = append(names, found.Config)
 	}
 	if r := s.ranking; r != nil {
-		for _, rank := range r.Standings[r.Tiers[0]] {
-			names = append(names, rank.Config.Name)
+		for _, tier := range r.Tiers { // a later tier orders those that held nothing in an earlier one
+			for _, rank := range r.Standings[tier] {
+				if rank.Held > 0 {
+					names = append(names, rank.Config.Name)
+				}
+			}
 		}
 	}
 	place := map[string]int{} // below 0, so that the configs without one come last

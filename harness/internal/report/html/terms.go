@@ -18,6 +18,7 @@ func glossary() []term {
 		{"TPOT", "The time per output token after the first, averaged over one reply.", []string{"tpot ", "tpot-"}},
 		{"E2E", "The time from sending a request to the end of its reply.", []string{"e2e ", "e2e-"}},
 		{"Stall", "The longest pause in the middle of one reply.", []string{"stall-p", "stall ≤", "stalls:"}},
+		{"Prefill, decode", "The server first reads the prompt (prefill), and then writes the reply (decode). End-to-end tok/s covers both.", []string{"prefill"}},
 		{"p50, p95, p99", "Percentiles. Half of the requests were at least as fast as p50, and 95% at least as fast as p95.", []string{"p50", "p95", "p99"}},
 		{"Load", "One rate or concurrency, at which requests are sent and measured.", []string{" load"}},
 		{"Pass rate", "The share of a load's requests that met every limit. A request that failed counts as a miss.", []string{"pass rate", "pass@", "slo-pass"}},
