@@ -192,7 +192,7 @@ func TestTheGateCommandWritesJUnit(t *testing.T) {
 	base := trials(1000)
 	j := withJUnit(t, nil, "gate", base, trials(2000)).exits(1)
 	assert.Equal(t, map[string]string{"Gate": "failure: failed", "Gate/Same": "passed", "Gate/Slow": "failure: failed"}, junitOutcomes(j))
-	assert.Regexp(t, `^FAILED: the candidate is worse than the baseline: .*Slow`, junitCases(j)["Gate"].Failure.Message)
+	assert.Regexp(t, `^FAILED: the candidate did worse than the baseline: .*Slow`, junitCases(j)["Gate"].Failure.Message)
 	assert.Equal(t, "passed", junitOutcomes(withJUnit(t, nil, "gate", base, trials(1001)).exits(0))["Gate"])
 	assert.Equal(t, map[string]string{"Gate": "error: bad input"}, junitOutcomes(withJUnit(t, nil, "gate", base, base+".absent").exits(2)))
 }
