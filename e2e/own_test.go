@@ -56,7 +56,7 @@ func TestUsersOwnSuites(t *testing.T) {
 		"prompts take a workload's length":       {"Prompts", []string{"SLOBENCH_OUTPUT_TOKENS=", "SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "output_tokens: 7")}, 0, " / 7 out"},
 		"a row that is never sent":               {"ARowThatIsNeverSent", nil, 1, "concurrency=1: skipped: it is required"},
 		"what was not measured is not low":       {"NothingSucceeds", nil, 0, "4 failed with error_event"},
-		"a comparison returns its changes":       {"Changes", []string{"SLOBENCH_THRESHOLDS=default=off,ttft-p50=100000%"}, 0, "Gate: no regression"},
+		"a comparison returns its changes":       {"Changes", []string{"SLOBENCH_THRESHOLDS=100000%,slo-pass=off," + noTPOT}, 0, "Gate: no regression"},
 		"a server that cannot be started":        {"BadServer", nil, 1, `server 1, "a": must be told its port`},
 		"a server without a name of its own":     {"BadServer", nil, 1, `server 2, "a": needs a Name of its own`},
 		"a server that could never be ready":     {"BadServer", nil, 1, `server 3, "b": has a ReadyPath that does not start with /`},
