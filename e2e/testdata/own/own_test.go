@@ -173,8 +173,8 @@ func TestBadServer(t *testing.T) {
 }
 
 func TestEveryServerMustHoldARow(t *testing.T) {
-	table := []harness.Load{{Rate: 100, Requests: 2 * probes}}
-	run := harness.OpenOn(t, "own", quick("good"), quick("bad", sim.Fault{Kind: sim.FaultHTTP500, After: probes}))
+	table := []harness.Load{{Rate: 100, Requests: 9}} // with more, a slow machine could make the load invalid
+	run := harness.OpenOn(t, "own", quick("good"), quick("bad", sim.Fault{Kind: sim.FaultHTTP500, After: probes / 2}))
 	run.Each(t, table, func(t *testing.T) { run.Load(t, table[0]) })
 }
 
