@@ -127,6 +127,9 @@ func problemAnswer(run *result.Run, p result.Problem) answer {
 // cause shortens outside text to what an answer has room for.
 func cause(text string) string {
 	line, _, _ := strings.Cut(text, "\n")
+	if i := strings.LastIndex(line, "; "); i > 0 && strings.HasSuffix(line, ":") { // that clause introduces the lines that are left out
+		line = line[:i]
+	}
 	return plain.Clip(line, longestCause)
 }
 

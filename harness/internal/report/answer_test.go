@@ -65,7 +65,7 @@ func TestARunWithoutAVerdictClaimsNothingOfTheServer(t *testing.T) {
 		"RUNNING: the run has not ended, so it has no verdict yet; it completed 1 load.":                 {Status: result.Running, Loads: loads},
 		"INTERRUPTED: the run was stopped before its end, so it has no verdict; it completed 1 load.":    {Status: result.Interrupted, Loads: loads},
 		"INVALID: there is no verdict on the server in the load steady, because the client fell behind.": judged(&result.Run{Configs: configs, Loads: loads}),
-		"FAILED: the server could not be measured: exit status 1.":                                       judged(&result.Run{Configs: []*result.Config{{Name: "default", Error: "exit status 1\nits log"}}}),
+		"FAILED: the server could not be measured: exit status 1.":                                       judged(&result.Run{Configs: []*result.Config{{Name: "default", Error: "exit status 1; its log ends:\nout of memory"}}}),
 	} {
 		assert.Equal(t, want, report.Answer(run))
 	}
