@@ -71,6 +71,7 @@ func withJUnit(t *testing.T, variables []string, args ...string) *job {
 }
 
 func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
+	t.Parallel()
 	type cases = map[string]string
 	const failed, refused = "failure: failed", "error: bad input"
 	closed := httptest.NewServer(nil)
@@ -155,6 +156,7 @@ func TestAJUnitFileIsRefusedBeforeAnyRequest(t *testing.T) {
 }
 
 func TestAStoppedRunLeavesNoOldPassInJUnit(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows cannot send these signals")
 	}

@@ -88,6 +88,7 @@ func assertKeeps(t *testing.T, was, now string, mayChange ...string) {
 }
 
 func TestReleasedRunsPrintWhatTheyDid(t *testing.T) {
+	t.Parallel()
 	eachRelease(t, func(r release) {
 		for command, printed := range map[string]string{
 			"rank runs/sweep --json":              "rank.json",
@@ -107,11 +108,16 @@ func TestReleasedRunsPrintWhatTheyDid(t *testing.T) {
 }
 
 func TestReleasedRunsAreReported(t *testing.T) {
+	t.Parallel()
 	eachRelease(t, func(r release) {
 		for _, dir := range releasedSuites {
 			page := r.slobench(nil, "report", "-o", "-", "runs/"+dir).exits(0).text()
 			assert.Contains(r.t, page, "PASSED: slobench "+dir)
-			assert.Contains(r.t, page, "All loads")
+			var run storedRun
+			require.NoError(r.t, json.Unmarshal([]byte(r.read("runs", dir, "run.json")), &run))
+			for _, l := range run.Loads {
+				assert.True(r.t, strings.Contains(page, l.Load), "the report of %s lacks %s", dir, l.Load)
+			}
 		}
 		assert.Contains(r.t, r.slobench(nil, "report", "-o", "-", "killed").exits(0).text(), "RUNNING: slobench concurrency")
 	})
@@ -140,6 +146,7 @@ func (r release) resume(out, suite string, args ...string) (before string, j *jo
 }
 
 func TestReleasedRunsResumeWithNothingToSend(t *testing.T) {
+	t.Parallel()
 	for suite, dir := range releasedSuites {
 		eachRelease(t, func(r release) {
 			records := r.read("runs", dir, "requests.jsonl")
@@ -151,6 +158,7 @@ func TestReleasedRunsResumeWithNothingToSend(t *testing.T) {
 }
 
 func TestAReleasedRunThatWasKilledIsFinished(t *testing.T) {
+	t.Parallel()
 	eachRelease(t, func(r release) {
 		first, _, _ := strings.Cut(r.read("killed", "concurrency", "requests.jsonl"), "\n")
 		_, j := r.resume("killed", "Concurrency")
@@ -162,15 +170,22 @@ func TestAReleasedRunThatWasKilledIsFinished(t *testing.T) {
 }
 
 func TestAReleasedBaselineStillGates(t *testing.T) {
+	t.Parallel()
 	eachRelease(t, func(r release) {
-		// These thresholds leave the machine's speed out of it.
-		variables := []string{"SLOBENCH_PLAN=steady.yaml", "SLOBENCH_BASELINE=runs/serving", "SLOBENCH_THRESHOLDS=100000%,slo-pass=off"}
-		j := r.slobench(variables, "run", "Regression").exits(0)
-		assert.Contains(r.t, j.file("regression", "summary.md"), "tpot-p50")
+		gate := func(variables ...string) string {
+			return r.slobench(append(variables, "SLOBENCH_BASELINE=runs/serving"), "run", "Regression").exits(0).file("regression", "summary.md")
+		}
+		const anySpeed = "SLOBENCH_THRESHOLDS=100000%,slo-pass=off"
+		assert.Contains(r.t, gate("SLOBENCH_PLAN=steady.yaml", anySpeed, "SLOBENCH_OUTPUT_CHECK=0"), "tpot-p50")
+
+		// The output check would take over a minute on that server.
+		quick := strings.Replace(r.read("steady.yaml"), "ttft: 60ms, tpot: 20ms", "ttft: 3ms, tpot: 1ms", 1)
+		assert.Contains(r.t, gate("SLOBENCH_PLAN="+writeFile(r.t, "quick.yaml", quick), anySpeed+","+noTPOT), "the baseline holds no outputs")
 	})
 }
 
 func TestRankJudgesEveryReleasedRunAgain(t *testing.T) {
+	t.Parallel()
 	eachRelease(t, func(r release) {
 		rank := func(dir string, flags ...string) string {
 			return r.slobench(nil, append([]string{"rank", "runs/" + dir}, flags...)...).exits(0).text()
@@ -197,6 +212,7 @@ func TestRankJudgesEveryReleasedRunAgain(t *testing.T) {
 }
 
 func TestARunThatLacksItsWorkloadIsStillRanked(t *testing.T) {
+	t.Parallel()
 	eachRelease(t, func(r release) {
 		path := filepath.Join("runs", "sweep", "run.json")
 		damaged := strings.Replace(r.read(path), `"workload": [`, `"unknown": [`, 1)
