@@ -1,10 +1,12 @@
 package e2e_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -21,6 +23,10 @@ var scratch string
 
 func TestMain(m *testing.M) {
 	gotool.DefeatCache() // the go command cannot see what the programs that we start depend on
+	// These tests spend half of their time waiting for a simulated server, whereas a real one needs a core. -parallel overrides this.
+	if os.Getenv("LIVE_TESTS") != "1" {
+		_ = flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0))) // package testing has defined it
+	}
 	var err error
 	if scratch, err = os.MkdirTemp("", "slobench-e2e"); err != nil {
 		fmt.Println(err)
