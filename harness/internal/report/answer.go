@@ -145,11 +145,11 @@ func noneMet(run *result.Run, status result.Status) answer {
 	what := "the SLO at every required load"
 	switch rate := run.RequiredRate(); {
 	case rate > 0:
-		what = "the SLO at the required " + plain.Short(rate) + perSecond
+		what = "the SLO at the required " + perSecond(run, plain.Short(rate))
 	case len(run.Capacity) > 0:
 		what = "the SLO at any rate"
 	case run.SweptSettings():
-		what = "the SLO up to the required " + plain.Short(run.Settings.MinRate) + perSecond
+		what = "the SLO up to the required " + perSecond(run, plain.Short(run.Settings.MinRate))
 	}
 	if status == result.Failed {
 		return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " held " + what}
@@ -157,4 +157,14 @@ func noneMet(run *result.Run, status result.Status) answer {
 	return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " was shown to hold " + what + ", and some could not be judged"}
 }
 
-const perSecond = " requests/s"
+// perSecond gives a rate its unit. Where requests are the turns of sessions, a rate counts the sessions.
+func perSecond(run *result.Run, rate string) string {
+	unit := "request"
+	if slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Summary != nil && l.Summary.Sessions != nil }) {
+		unit = "session"
+	}
+	if rate != "1" {
+		unit += "s"
+	}
+	return rate + " " + unit + "/s"
+}

@@ -35,12 +35,12 @@ func rankAnswer(run *result.Run) (a answer, ranked bool) {
 	}
 	name := leader.Config.Name
 	if i := slices.IndexFunc(r.Rates, func(rate float64) bool { l := r.Load(name, rate); return l != nil && l.Required && !l.Holds() }); i >= 0 {
-		a.add(name + " was not shown to hold the required " + plain.Short(r.Rates[i]) + perSecond)
+		a.add(name + " was not shown to hold the required " + perSecond(run, plain.Short(r.Rates[i])))
 	} else if leader.NonMonotone {
 		a.add(name + " missed the SLO at a lower rate")
 	}
 	if l := r.Load(name, leader.Held); l.TooShort() && !l.Required { // of a required one, [passed] says so
-		a.add("The load at " + plain.Short(leader.Held) + perSecond + " was too short to show that the server can keep it up")
+		a.add("The load at " + perSecond(run, plain.Short(leader.Held)) + " was too short to show that the server can keep it up")
 	}
 	return a, true
 }
@@ -50,11 +50,11 @@ func reach(run *result.Run, r *verdict.Ranking, s verdict.Standing) string {
 	claim, required := subject(run, s.Config.Name)+" held the SLO at ", run.Settings.MinRate
 	switch {
 	case s.Held == required:
-		claim += "the required " + plain.Short(required) + perSecond
+		claim += "the required " + perSecond(run, plain.Short(required))
 	case s.Held > required && r.Load(s.Config.Name, required).Holds():
-		claim += "the required " + plain.Short(required) + perSecond + " and up to " + plain.Short(s.Held)
+		claim += "the required " + perSecond(run, plain.Short(required)) + " and up to " + plain.Short(s.Held)
 	default:
-		claim += plain.Short(s.Held) + perSecond
+		claim += perSecond(run, plain.Short(s.Held))
 	}
 	switch {
 	case s.Held == r.Rates[len(r.Rates)-1]:
@@ -76,7 +76,7 @@ func choice(run *result.Run, best result.Best, perGPU string) string {
 	if best.BelowRequired != nil {
 		field = "the configs that were shown to hold the required rate"
 	}
-	rate := perGPU + perSecond + " per GPU"
+	rate := perSecond(run, perGPU) + " per GPU"
 	switch {
 	case len(best.Contenders) == 0:
 		return best.Config + " is the best of " + field + ", at " + rate
@@ -103,14 +103,14 @@ func searchAnswer(run *result.Run) (a answer) {
 	case len(run.Configs) > 1:
 		a.claim = choice(run, *best, plain.Figure(best.RatePerGPU))
 	default:
-		a.claim = subject(run, best.Config) + " held the SLO at " + plain.Figure(best.Rate) + perSecond + ceiling(run.Capacity)
+		a.claim = subject(run, best.Config) + " held the SLO at " + perSecond(run, plain.Figure(best.Rate)) + ceiling(run.Capacity)
 		if required := run.RequiredRate(); required > 0 {
-			a.add("The required rate is " + plain.Short(required) + perSecond)
+			a.add("The required rate is " + perSecond(run, plain.Short(required)))
 		}
 	}
 	if target := run.Settings.TargetRate; target > 0 {
 		size := verdict.BestSearched(run, verdict.Goal{TargetRate: target})
-		a.add(fmt.Sprintf("For %s%s, deploy %s of %s on %s", plain.Short(target), perSecond, plain.Count(size.Replicas, "replica"), subject(run, size.Config), GPUs(size.GPUs)))
+		a.add(fmt.Sprintf("For %s, deploy %s of %s on %s", perSecond(run, plain.Short(target)), plain.Count(size.Replicas, "replica"), subject(run, size.Config), GPUs(size.GPUs)))
 	}
 	if searchOf(run, best.Config, func(c result.Capacity) bool { return c.Hurried }) {
 		a.add("The search had too little time to confirm that rate, so it may be too high")
@@ -134,7 +134,7 @@ func ceiling(searches []result.Capacity) string {
 func shortSearch(run *result.Run, c result.Capacity, status result.Status) answer {
 	who, what := subject(run, c.Config), "any rate"
 	if c.RequiredRate > 0 {
-		what = "the required " + plain.Short(c.RequiredRate) + perSecond
+		what = "the required " + perSecond(run, plain.Short(c.RequiredRate))
 	}
 	a := answer{who + " does not sustain " + what + " within the SLO", "The search found: " + cause(c.Note)}
 	if status != result.Failed {

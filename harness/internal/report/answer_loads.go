@@ -48,19 +48,19 @@ func loadsAnswer(run *result.Run) answer {
 	}
 	switch {
 	case held != nil && notHeld != nil:
-		return answer{claim: who + " held the SLO " + at(held...) + ", but " + notAll + " " + at(notHeld...) + excuse}
+		return answer{claim: who + " held the SLO " + at(run, held...) + ", but " + notAll + " " + at(run, notHeld...) + excuse}
 	case held != nil:
-		return answer{claim: who + " held the SLO " + at(held...)}
+		return answer{claim: who + " held the SLO " + at(run, held...)}
 	case notHeld != nil && len(run.Configs) > 1:
-		return answer{claim: "not every config held the SLO " + at(notHeld...) + excuse}
+		return answer{claim: "not every config held the SLO " + at(run, notHeld...) + excuse}
 	case notHeld != nil:
-		return answer{claim: who + " did not hold the SLO " + at(notHeld...) + excuse}
+		return answer{claim: who + " did not hold the SLO " + at(run, notHeld...) + excuse}
 	}
 	return answer{claim: "nothing that the run requires fell short"}
 }
 
 // at names loads within a sentence, such as "at 2 and 4 requests/s". A load that its test has named keeps that name.
-func at(loads ...*result.Load) string {
+func at(run *result.Run, loads ...*result.Load) string {
 	var rates, concurrencies, names []string
 	for _, l := range loads {
 		switch names = append(names, l.Name); l.Name {
@@ -72,7 +72,7 @@ func at(loads ...*result.Load) string {
 	}
 	switch l := loads[0]; {
 	case len(rates) == len(loads):
-		return "at " + span(rates) + perSecond
+		return "at " + perSecond(run, span(rates))
 	case len(concurrencies) == len(loads):
 		return "at concurrency " + span(concurrencies)
 	case len(loads) > mostNamed:
@@ -100,7 +100,7 @@ func span(figures []string) string {
 
 // shortLoad says how one trial fell short of what was asked of it.
 func shortLoad(run *result.Run, l *result.Load) answer {
-	who, where, s := subject(run, l.Config), at(l), l.Summary
+	who, where, s := subject(run, l.Config), at(run, l), l.Summary
 	if l.Trial > 1 {
 		where += fmt.Sprintf(", in trial %d", l.Trial)
 	}
@@ -174,7 +174,7 @@ func benchmarkAnswer(run *result.Run) answer {
 	fastest := slices.MaxFunc(first, func(a, b *result.Load) int { return cmp.Compare(median(a), median(b)) })
 	_, unit := throughput(fastest.Summary)
 	if a.rider = "The throughput was " + plain.Figure(median(fastest)) + unit; len(first) > 1 {
-		a.rider = "The highest throughput was " + plain.Figure(median(fastest)) + unit + ", " + at(fastest)
+		a.rider = "The highest throughput was " + plain.Figure(median(fastest)) + unit + ", " + at(run, fastest)
 	}
 	if len(run.Configs) > 1 {
 		a.rider += " on " + fastest.Config

@@ -150,3 +150,19 @@ func TestGoodputAboveTheOfferedRateIsExplained(t *testing.T) {
 		})
 	}
 }
+
+func TestTheAnswerSaysWhatItsRateCounts(t *testing.T) {
+	for want, variables := range map[string][]string{
+		"the required 1 request/s":  {"RATES=1"},
+		"the required 2 requests/s": {"RATES=2"},
+		"the required 2 sessions/s": {"RATES=2", "TURNS=2", "THINK_TIME=10ms"},
+	} {
+		t.Run(want, func(t *testing.T) {
+			inBubble(t, slots(4), func(r *rig) {
+				run, err := r.sweep(append(variables, "REQUESTS=10")...)
+				require.NoError(r, err)
+				assert.Contains(r, report.Answer(run), want)
+			})
+		})
+	}
+}

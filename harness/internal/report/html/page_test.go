@@ -25,7 +25,7 @@ func TestVerdictComesFirst(t *testing.T) {
 		edit func(*fixture)
 		want string // with ANSWER for the words of [report.Answer]
 	}{
-		"passed": {func(f *fixture) { f.load(1, 40, nil) }, "✓ PASSED: the server held the SLO at 1 requests/s. slobench chat · 1 Jan 1970, 00:00 UTC Tested Workload: 900 in"},
+		"passed": {func(f *fixture) { f.load(1, 40, nil) }, "✓ PASSED: the server held the SLO at 1 request/s. slobench chat · 1 Jan 1970, 00:00 UTC Tested Workload: 900 in"},
 		"simulated": {func(f *fixture) { f.run.Simulated = true },
 			"SIMULATED These figures come from a simulator. They say nothing about a real server. ✓ ANSWER slobench chat (simulated)"},
 		"failed": {func(f *fixture) {

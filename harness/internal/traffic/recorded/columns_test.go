@@ -191,6 +191,12 @@ func TestARouteThatGeneratesNothingNeedsNoOutput(t *testing.T) {
 	}
 }
 
+func TestARouteThatGeneratesNothingNeedsATimeInEveryRow(t *testing.T) {
+	const text = `{"timestamp":0,"session_id":"a","input_length":9}` + "\n" + `{"delay":5,"session_id":"a","input_length":9}`
+	_, err := ParseTrace("f", strings.NewReader(text), Options{InputOnly: true})
+	assert.ErrorContains(t, err, "f:2: timestamp is missing: embeddings and rerank requests form no sessions")
+}
+
 func TestBadLogs(t *testing.T) {
 	const row = `{"at":"2025-01-01 00:00:00","in":1,"out":1}` + "\n"
 	for want, c := range map[string]struct{ text, columns string }{

@@ -194,6 +194,8 @@ func (o *objectCells) reject(f field, cause string) {
 		o.fail(fmt.Errorf("%s %s %s", key, textfile.Quote(o.text(f)), cause))
 	case o.format.named[f]:
 		o.fail(fmt.Errorf("%s, which SLOBENCH_TRACE_COLUMNS names, is missing", key))
+	case f == timeField && o.format.columns[sessionField] == "" && o.format.columns[outputField] == "":
+		o.fail(fmt.Errorf("%s is missing: embeddings and rerank requests form no sessions, so every row needs a time of its own; %s", key, howToName))
 	default:
 		o.fail(fmt.Errorf("%s is missing: a Mooncake trace has timestamp, input_length and output_length in every row; %s", key, howToName))
 	}

@@ -218,7 +218,7 @@ func (t *timeline) conclude(v *result.Trend) {
 	v.Outcome, v.Reason, v.RunsNeeded = worst.Outcome, worst.Sentence(), worst.RunsNeeded
 	if worst.Since != "" {
 		v.Reason = "since " + worst.Since + ", " + v.Reason
-	} else if len(worst.Points) < FewestRuns && worst.RunsNeeded > 0 {
+	} else if len(worst.Points) < FewestRuns && worst.RunsNeeded > 0 || worst.Outcome == result.Undecided && worst.Change == 0 && worst.Note != "" {
 		v.Reason = worst.Metric + " of " + worst.Benchmark + ": " + worst.Note
 	}
 	if others := peers[v.Outcome] - 1; others > 0 {

@@ -81,6 +81,7 @@ func TestTrendOfOneMetric(t *testing.T) {
 		{name: "requests begin to fail", unit: bf.Failures, values: []float64{0, 0, 2}, outcome: result.Failed, changes: "step n3 +200", reason: "since n3"},
 		{name: "requests failed once", unit: bf.Failures, values: []float64{0, 2, 0}, outcome: result.Passed, changes: "step n2 +200, step n3 -200"},
 		{name: "requests always fail", unit: bf.Failures, values: []float64{1, 2}, outcome: result.Undecided, reason: "every run"},
+		{name: "as many requests always fail", unit: bf.Failures, values: []float64{3, 3}, outcome: result.Undecided, reason: ": requests fail in every run"},
 		{name: "requests may fail", unit: bf.Failures, thresholds: "failed-reqs=2", values: []float64{0, 2}, outcome: result.Passed},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
