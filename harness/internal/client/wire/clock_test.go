@@ -107,8 +107,8 @@ func TestCostlyWorkWaitsOnlyWhileABeatIsOverdue(t *testing.T) {
 		}
 		assert.False(t, waits(ms))
 		assert.True(t, waits(10*ms))
-		assert.True(t, waits(ms), "after a stall, reading gets the larger share")
-		assert.False(t, waits(ms))
+		assert.False(t, waits(beat), "the beat that ended the stall has read what was waiting")
+		assert.True(t, waits(beat+1))
 
 		time.Sleep(10 * ms)
 		close(w.done)

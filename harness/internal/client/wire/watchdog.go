@@ -23,11 +23,10 @@ type watchdog struct {
 	line   chan struct{} // held by the first of those who wait in catchUp
 	beaten chan struct{} // has a value after each beat
 
-	mu      sync.Mutex
-	beats   [1024]time.Time // a ring of the times at which it ran
-	count   int
-	lost    time.Duration // the sum of the gaps that were late
-	hurried bool          // the last one was
+	mu    sync.Mutex
+	beats [1024]time.Time // a ring of the times at which it ran
+	count int
+	lost  time.Duration // the sum of the gaps that were late
 }
 
 // pulse is a timer. Its wait returns false once it has been stopped.
@@ -76,8 +75,7 @@ func (w *watchdog) ran(t time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.count > 0 {
-		lost := late(t.Sub(w.latest()))
-		w.lost, w.hurried = w.lost+lost, lost > 0
+		w.lost += late(t.Sub(w.latest()))
 	}
 	w.beats[w.count%len(w.beats)] = t
 	w.count++
@@ -130,11 +128,7 @@ func (w *watchdog) catchUp(done <-chan struct{}) {
 func (w *watchdog) overdue() bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	allowed := beat
-	if w.hurried {
-		allowed = beat / 8 // reading takes most of the time already
-	}
-	return time.Since(w.latest()) > allowed
+	return time.Since(w.latest()) > beat
 }
 
 // behind returns for how long data may have lain unread at t: 0 if the process was keeping up.
