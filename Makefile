@@ -94,11 +94,10 @@ gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(
 gate: PLANNED = $(and $(SLOBENCH_PLAN),$(filter file,$(origin RUN)),$(filter Sweep,$(RUN)))
 gate: ## for CI, run suites into OUT with a JUnit file and a step summary
 	@$(UNNAMED) $(call known,RUN,Test)
-	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/.passed' '$(OUT)/junit.xml'
-	@{ run=$(if $(PLANNED),$$($(GO) run ./cmd/slobench gate-suites),'$(RUN)') && \
-		SLOBENCH_OUT='$(OUT)' $(GO) test -v -count 1 -timeout 0 -run "$$run" . -args -slobench.junit '$(OUT)/junit.xml' \
-		&& touch '$(OUT)/.passed'; } | grep --line-buffered -v '^=== '; \
-	rm '$(OUT)/.passed' 2>/dev/null; status=$$?; \
+	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/junit.xml'
+	@run=$(if $(PLANNED),$$($(GO) run ./cmd/slobench gate-suites),'$(RUN)') && \
+		SLOBENCH_OUT='$(OUT)' $(GO) test -count 1 -timeout 0 -run "$$run" -args -slobench.junit '$(OUT)/junit.xml'; \
+	status=$$?; \
 	summaries=$$(find '$(OUT)' -name summary.md -newer '$(OUT)/.started' -exec cat {} +); \
 	rm '$(OUT)/.started'; \
 	if [ -z "$$summaries" ]; then summaries='slobench measured nothing: see the log.'; status=1; fi; \
