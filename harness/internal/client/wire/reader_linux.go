@@ -152,7 +152,7 @@ func (r *reader) join(s *socket, take func([]byte) error) (err error) {
 		return closed
 	}
 	if err == nil {
-		s.link.Conn.Close()
+		s.link.Close() // only the runtime's descriptor
 		err = r.watch(unix.EPOLL_CTL_ADD, s)
 	}
 	if err != nil {
