@@ -109,7 +109,7 @@ func idleLimits(run *result.Run) []string {
 	if idle == nil || len(run.Configs) < 2 {
 		return nil
 	}
-	return []string{fmt.Sprintf("Loads of %s never exceed %s, so they cannot show what that limit does. Send more requests a load.",
+	return []string{fmt.Sprintf("Loads of %s never exceed %s, so they cannot show what that limit does. Send more requests in each load.",
 		plain.Count(largest, "request"), plain.List(idle))}
 }
 
@@ -126,5 +126,5 @@ func unproven(r *verdict.Ranking) []string {
 	if len(loads) == 0 {
 		return nil
 	}
-	return []string{"The rankings rest on " + plain.Count(len(loads), "load") + " not known to be sustained. A short load can pass at a rate that the server cannot keep up."}
+	return []string{"This result rests on " + plain.Count(len(loads), "short load") + ", and a short load can pass at a rate that the server cannot keep up."}
 }

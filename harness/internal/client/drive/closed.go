@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
@@ -12,10 +13,15 @@ import (
 // so that the first does not meet the server's idle timeout.
 const longestDial = 2 * time.Second
 
+// mostAhead bounds the connections that wait beside those in use. Twice 10,000 would take over half of
+// Linux's local ports, and from there on the kernel needs milliseconds to find one for each dial.
+const mostAhead = 1024
+
 // A supply hands out the arrivals of a closed loop, first those that were built ahead.
 type supply struct {
-	run *Run
-	gap time.Duration // between dials
+	run  *Run
+	gap  time.Duration // between dials
+	room int           // for successors, which must leave descriptors for the requests in flight
 
 	mu    sync.Mutex
 	next  int
@@ -32,6 +38,7 @@ type successor struct {
 // closedLoop keeps Concurrency arrivals in flight: wave by wave, or by refilling each slot at once.
 func (r *Run) closedLoop(ctx context.Context) {
 	s := &supply{run: r, next: r.load.First, gap: min(dialGap, longestDial/time.Duration(r.load.Concurrency))}
+	s.room = min(mostAhead, (wire.DescriptorLimit()-r.load.Concurrency)/2)
 	defer s.close()
 	for {
 		wave := s.connect(ctx)
@@ -92,7 +99,7 @@ func (s *supply) buildAhead(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r, index := s.run, s.next
-	if r.over(index, r.Elapsed()) {
+	if len(s.ahead) >= s.room || r.over(index, r.Elapsed()) {
 		return
 	}
 	ctx, cancel := context.WithCancel(ctx)

@@ -350,3 +350,17 @@ func TestAClosedLoopBuildsEachRequestBeforeItIsDueAndSendsThemInOrder(t *testing
 		}
 	})
 }
+
+func TestAClosedLoopDialsOnlySoManyAhead(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 10 * ms, TPOT: 100 * ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
+		const streams = 1200
+		r.dials = nil
+		records := r.run(t.Context(), drive.Load{Script: func(index int) workload.Script { return script(index, 4) }, Concurrency: streams, Count: 2 * streams})
+		require.Len(t, records, 2*streams)
+		require.Len(t, r.dials, 2*streams)
+		last := slices.MaxFunc(r.dials, time.Time.Compare) // all replies end at once, and the rest dial then
+		ahead := len(slices.DeleteFunc(r.dials, last.Equal)) - streams
+		assert.Positive(t, ahead)
+		assert.LessOrEqual(t, ahead, 1024)
+	})
+}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"io"
+	"math"
 	"net"
 	"os"
 	"syscall"
@@ -33,13 +34,16 @@ func startStamping() *os.File {
 // stalls every dial for milliseconds, which would otherwise fall inside a load.
 // The Go runtime has already raised the soft limit to the hard one.
 func growDescriptorTable(fd int) {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) != nil {
-		return
-	}
-	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, int(min(limit.Cur, 1<<14))-1); err == nil {
+	if high, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, min(DescriptorLimit(), 1<<14)-1); err == nil {
 		unix.Close(high)
 	}
+}
+
+// DescriptorLimit returns how many files and connections the process may have open.
+func DescriptorLimit() int {
+	limit := unix.Rlimit{Cur: math.MaxInt32}
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit)
+	return int(min(limit.Cur, math.MaxInt32))
 }
 
 // socket reads a TCP connection together with the kernel's timestamps, without allocating.

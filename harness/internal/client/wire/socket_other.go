@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"math"
 	"net"
 	"time"
 )
@@ -25,6 +26,9 @@ type kernelSocket interface {
 	hungUp() bool
 	close()
 }
+
+// DescriptorLimit returns how many files and connections the process may have open, which is not known here.
+func DescriptorLimit() int { return math.MaxInt32 }
 
 func startReaders() *readers { return nil }
 
