@@ -51,7 +51,8 @@ func junitCases(j *job) map[string]junitCase {
 func junitOutcomes(j *job) map[string]string {
 	outcomes := map[string]string{}
 	for name, c := range junitCases(j) {
-		switch outcomes[name] = "passed"; {
+		outcomes[name] = "passed"
+		switch {
 		case c.Failure != nil:
 			outcomes[name] = "failure: " + c.Failure.Type
 		case c.Error != nil:

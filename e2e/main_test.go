@@ -28,7 +28,8 @@ func TestMain(m *testing.M) {
 		_ = flag.Set("test.parallel", fmt.Sprint(2*runtime.GOMAXPROCS(0))) // package testing has defined it
 	}
 	var err error
-	if scratch, err = os.MkdirTemp("", "slobench-e2e"); err != nil {
+	scratch, err = os.MkdirTemp("", "slobench-e2e")
+	if err != nil {
 		fmt.Println(err)
 		os.Exit(1)
 	}

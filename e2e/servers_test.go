@@ -128,7 +128,8 @@ func TestLiveSharedPrefixesAndConversationsUseTheCache(t *testing.T) {
 	turns := j.requests("concurrency")
 	require.Len(t, turns, 15)
 	for i, r := range turns {
-		if assert.Equal(t, i%3+1, r.Turn); r.Turn > 1 {
+		assert.Equal(t, i%3+1, r.Turn)
+		if r.Turn > 1 {
 			assert.Greater(t, r.Input, turns[i-1].Input+turns[i-1].Output, "it carries the reply")
 			assert.GreaterOrEqual(t, r.Cached, turns[i-1].Input-2)
 		}

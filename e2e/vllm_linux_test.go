@@ -143,7 +143,8 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 		turns := slobench(t, with(variables, "SLOBENCH_TURNS=3", "SLOBENCH_CONCURRENCY=1"), "run", "Concurrency").exits(0).requests("concurrency")
 		require.Len(t, turns, 12)
 		for i, r := range turns {
-			if assert.Equal(t, i%3+1, r.Turn); r.Turn == 1 {
+			assert.Equal(t, i%3+1, r.Turn)
+			if r.Turn == 1 {
 				assert.Zero(t, r.Cached)
 				continue
 			}

@@ -135,7 +135,8 @@ func (r *Run) abort(tb testing.TB, err error) {
 	if halt := r.session.Halted(); halt != nil && errors.Is(err, context.Canceled) { // while a file was being read
 		known, _ = errors.AsType[*session.Error](halt)
 	}
-	if process.Report(process.Outcome{BadInput: known.BadInput}); known.BadInput {
+	process.Report(process.Outcome{BadInput: known.BadInput})
+	if known.BadInput {
 		r.ending.BadInput = true
 		r.session.Refuse()
 	}

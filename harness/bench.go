@@ -56,7 +56,8 @@ func (r *Run) measureAhead(b *testing.B, e *session.Endpoint) {
 
 func (r *Run) trial(b *testing.B, l *result.Load) {
 	b.Helper()
-	if r.settle(b, l); b.Failed() {
+	r.settle(b, l)
+	if b.Failed() {
 		return
 	}
 	// The header changes only with the server or the load, and so only in a first

@@ -138,7 +138,8 @@ func (r *Run) close(tb testing.TB) {
 	r.noticeOwnFailure()
 	end := r.session.Close(tb.Failed())
 	process.Report(process.Outcome{Status: end.Status, Runs: end.Dirs})
-	if r.ending.Name, r.ending.Summarized = tb.Name(), end.Dirs != nil; end.Status != "" {
+	r.ending.Name, r.ending.Summarized = tb.Name(), end.Dirs != nil
+	if end.Status != "" {
 		r.ending.Run = r.session.Run()
 	}
 	process.Ended(r.ending)

@@ -119,7 +119,8 @@ func (r *Run) spec(l Load, use result.Use) (spec result.Spec, err error) {
 		Rate: l.Rate, Concurrency: l.Concurrency, Waves: l.Waves, Speed: l.Speed, Requests: l.Requests, Duration: l.Duration, Seed: set.Seed,
 	}}
 	if l.Speed == 0 && l.Requests == 0 && l.Duration == 0 {
-		if spec.Duration = set.Duration; set.Duration == 0 {
+		spec.Duration = set.Duration
+		if set.Duration == 0 {
 			spec.Requests, spec.MayGrow = set.Requests, use != result.Timed && use != result.Compared && !set.IsSet("REQUESTS")
 		}
 	}

@@ -95,7 +95,8 @@ func (r *Run) Table(t *testing.T, loads ...Load) {
 			}
 			t.Run(spec.Name, func(t *testing.T) {
 				l := r.measure(t, r.current, spec)
-				switch r.settle(t, l); {
+				r.settle(t, l)
+				switch {
 				case t.Failed():
 				case l.State != result.Completed:
 					skip(t, l.Explain())
@@ -115,7 +116,8 @@ func (r *Run) each(t *testing.T, specs []result.Spec, ladder bool, body func(*te
 	required := slices.DeleteFunc(slices.Clone(specs), func(spec result.Spec) bool { return !spec.Required })
 	eachConfig(r, t, func(t *testing.T, e *session.Endpoint) {
 		before := len(r.session.Loads())
-		if body(t); e.Dead() || len(required) == 0 {
+		body(t)
+		if e.Dead() || len(required) == 0 {
 			return
 		}
 		sent := func(spec result.Spec) bool {

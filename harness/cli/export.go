@@ -164,7 +164,8 @@ func (o *exportOptions) deliver(cmd *cobra.Command, files []exportFile) error {
 		if err := o.put(cmd.OutOrStdout(), f); err != nil {
 			return err
 		}
-		if status = result.Worse(status, f.outcome.Status); f.outcome.Problem != "" {
+		status = result.Worse(status, f.outcome.Status)
+		if f.outcome.Problem != "" {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", f.name, plain.Line(f.outcome.Problem))
 		}
 	}

@@ -42,7 +42,8 @@ not hold the SLO.`,
   slobench import --ttft-slo 500ms profile_export_aiperf.json profile_export.jsonl`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, paths []string) (err error) {
-			if options.SLO, err = importSLO(cmd); err != nil {
+			options.SLO, err = importSLO(cmd)
+			if err != nil {
 				return err
 			}
 			imported, err := importer.Import(paths, options)

@@ -119,7 +119,8 @@ func (o *predictOptions) run(cmd *cobra.Command, path string) error {
 	}
 	for i := 0; o.capacity && i < len(all); i++ {
 		c, err := all[i].Model.Capacity(asked.job, asked.slo)
-		if all[i].Capacity = &c; err != nil {
+		all[i].Capacity = &c
+		if err != nil {
 			return fmt.Errorf("--capacity: %w", err)
 		}
 	}

@@ -33,7 +33,8 @@ func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface
 			if err != nil {
 				return nil, fmt.Errorf("%s at %s: %w", f.config.Name, plain.Rate(rate), err)
 			}
-			if requests += len(p.Records); requests > mostPredicted {
+			requests += len(p.Records)
+			if requests > mostPredicted {
 				return nil, fmt.Errorf("the prediction would have over %d requests: give fewer --rates or --requests, or one --config", mostPredicted)
 			}
 			traits := job.Source.Traits()
@@ -49,7 +50,8 @@ func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface
 	s, err := surface.Of(result.Source{Run: run, Records: func(yield func(*record.Request, error) bool) {
 		for _, l := range run.Loads {
 			for _, r := range predictions[l.Key()].Records {
-				if r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial; !yield(&r, nil) {
+				r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial
+				if !yield(&r, nil) {
 					return
 				}
 			}

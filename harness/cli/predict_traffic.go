@@ -96,7 +96,8 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 		}
 		set.Workload, set.SLO.Classes, s.cached = named.Workload, named.SLO.Classes, false
 	}
-	if s.slo = set.SLO; change.Apply != nil {
+	s.slo = set.SLO
+	if change.Apply != nil {
 		s.slo = change.Apply(s.slo)
 	}
 	s.job.Shape = traffic.Shape{Requests: cmp.Or(t.requests, set.Requests), Seed: set.Seed, Arrival: cmp.Or(t.arrival, &set.Arrival)}
@@ -109,7 +110,8 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 	switch {
 	case t.trace != "":
 		var reading settings.Settings
-		if reading, err = traceVariables(); err == nil {
+		reading, err = traceVariables()
+		if err == nil {
 			set.Rates, err = s.play(ctx, t.trace, reading, t.requests)
 		}
 	case replayed && !t.synthetic():
@@ -128,7 +130,8 @@ func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []
 	if change.NewTTFT && s.job.Replay != nil { // the new limit replaces those of the trace's rows
 		s.job.Source = workload.Edited(s.job.Source, func(r *workload.Request, _, _ int) { r.TTFTLimit = 0 })
 	}
-	if s.rates = set.Rates; t.rates != nil {
+	s.rates = set.Rates
+	if t.rates != nil {
 		s.rates = slices.Compact(slices.Sorted(slices.Values(t.rates)))
 	}
 	if err == nil && len(s.rates) == 0 {

@@ -39,7 +39,8 @@ func TestLengthsThatNoFlagReplacesStayAsTheyWereInTheRun(t *testing.T) {
 			run := &result.Run{Loads: []*result.Load{{}}, Settings: settings.Settings{
 				Rates: []float64{1}, Workload: []workload.Class{{Input: workload.Fixed(2048), Output: workload.Fixed(128)}},
 			}}
-			if run.Settings.Trace = tc.trace; tc.trace != "" {
+			run.Settings.Trace = tc.trace
+			if tc.trace != "" {
 				run.Loads[0].Speed = 1
 			}
 			loads := []predict.Load{{Records: []record.Request{tc.measured}}}

@@ -57,7 +57,8 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 				return printFile(cmd.OutOrStdout(), reportWriter(cmd, sources))
 			}
 			if output == "" {
-				if output, err = defaultReportPath(sources); err != nil {
+				output, err = defaultReportPath(sources)
+				if err != nil {
 					return err
 				}
 			}
@@ -96,7 +97,8 @@ func reportSources(paths []string, price float64) (sources []html.Source, err er
 			if err != nil {
 				return nil, err
 			}
-			if source.GPUHourPrice = price; !seen[place] {
+			source.GPUHourPrice = price
+			if !seen[place] {
 				seen[place], sources = true, append(sources, source)
 			}
 		}

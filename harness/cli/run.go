@@ -133,7 +133,8 @@ func runSuite(argument string, flags runFlags) error {
 	process.Host("slobench run "+pattern, os.Stdout)
 	// All that package testing would add to a test's summary is that it failed.
 	if s.test != nil && !flags.verbose {
-		if os.Stdout, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
+		os.Stdout, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -142,7 +143,8 @@ func runSuite(argument string, flags runFlags) error {
 	const last = "Exit"
 	runs := 0
 	exit := func(total int) {
-		if runs++; runs == total {
+		runs++
+		if runs == total {
 			process.Finish()
 			os.Exit(int(finish(s, flags, stdout)))
 		}

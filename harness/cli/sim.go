@@ -104,7 +104,8 @@ func (o simOptions) run(cmd *cobra.Command) (err error) {
 	if o.log != "" {
 		// Emptied only once the port is ours: the same command run twice must
 		// not wipe the log of the simulator that is already there.
-		if log, err = os.OpenFile(o.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
+		log, err = os.OpenFile(o.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+		if err != nil {
 			return fmt.Errorf("--log: %w", err)
 		}
 		defer func() { err = errors.Join(err, log.Close()) }()

@@ -84,7 +84,8 @@ func vllmCSVFlags(cmd *cobra.Command) (run importer.OfflineRun, input, output st
 		}
 		return n
 	}
-	switch run.Mode = importer.Mode(text("mode")); run.Mode {
+	run.Mode = importer.Mode(text("mode"))
+	switch run.Mode {
 	case importer.Latency:
 		run.Requests = count("batch-size")
 	case importer.Throughput:

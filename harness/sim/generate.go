@@ -130,7 +130,8 @@ func (g *generation) prepare() bool {
 		return false
 	}
 	var fault Fault
-	if e.Number, fault = s.nextFault(); fault.Kind != "" {
+	e.Number, fault = s.nextFault()
+	if fault.Kind != "" {
 		e.Fault, e.Outcome, g.retryAfter = fault.Kind, Faulted, fault.Delay
 		fault.shape(&j, e.Number, s.cfg.Context)
 	}
@@ -217,11 +218,13 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 	var alarm alarm
 	ok = engine.play(ctx, seq, n, func(i int, due time.Time) bool {
 		if j.delay > 0 && i >= j.delayFrom {
-			if due = due.Add(j.delay); !alarm.sleepUntil(ctx, due) {
+			due = due.Add(j.delay)
+			if !alarm.sleepUntil(ctx, due) {
 				return false
 			}
 		}
-		if last = due; i == 0 {
+		last = due
+		if i == 0 {
 			first = due
 			totals.promptTokens.Add(int64(seq.prompt))
 		}
@@ -305,7 +308,8 @@ func (g *generation) streamTokens() ending {
 			return false
 		}
 		if e.FirstToken.IsZero() {
-			if e.FirstToken = now; i > 0 {
+			e.FirstToken = now
+			if i > 0 {
 				e.FirstTokens = i + 1
 			}
 		}

@@ -101,7 +101,8 @@ func (o openAI) say(text string, first bool, index *int) *chatText {
 		return &chatText{Content: &text}
 	}
 	call := toolCall{Index: index}
-	if call.Function.Arguments = text; first {
+	call.Function.Arguments = text
+	if first {
 		call.ID, call.Type, call.Function.Name = "call_"+o.head.ID, "function", o.voice.tool
 	}
 	return &chatText{ToolCalls: []toolCall{call}}

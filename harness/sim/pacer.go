@@ -35,7 +35,8 @@ func (p *pacer) play(ctx context.Context, c *course) (ok bool) {
 	c.left = make(chan struct{})
 	c.socket.hurry()
 	p.mu.Lock()
-	if heap.Push(&p.courses, c); c.place == 0 {
+	heap.Push(&p.courses, c)
+	if c.place == 0 {
 		signal(p.wake)
 	}
 	p.mu.Unlock()

@@ -38,7 +38,8 @@ type inputs []input
 
 func (in *inputs) UnmarshalJSON(data []byte) error {
 	list, isList := bytes.CutPrefix(data, []byte("["))
-	if list = bytes.TrimSpace(list); isList && (list[0] < '0' || list[0] > '9') {
+	list = bytes.TrimSpace(list)
+	if isList && (list[0] < '0' || list[0] > '9') {
 		return json.Unmarshal(data, (*[]input)(in))
 	}
 	*in = inputs{{}}
@@ -86,7 +87,8 @@ func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
 	if model != s.cfg.Model {
 		p.adapter = model
 	}
-	if p.inputs = p.Documents; route == routeEmbeddings {
+	p.inputs = p.Documents
+	if route == routeEmbeddings {
 		p.inputs, p.Query = p.Input, nil
 	}
 	switch {

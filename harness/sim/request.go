@@ -155,7 +155,8 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 		form, refusal = r.readMessages()
 		r.IgnoreEOS, r.MinTokens = false, 0
 	case routeLlama:
-		if limit = cmp.Or(r.NPredict, limit); limit != nil && *limit == -1 {
+		limit = cmp.Or(r.NPredict, limit)
+		if limit != nil && *limit == -1 {
 			limit = nil
 		}
 	}

@@ -127,7 +127,8 @@ func (o *responses) number(events ...responseEvent) (data []byte) {
 			e.OutputIndex = new(0)
 		}
 		if e.Response == nil && e.Item == nil {
-			if e.ItemID = o.itemID; o.voice.tool == "" {
+			e.ItemID = o.itemID
+			if o.voice.tool == "" {
 				e.ContentIndex = new(0)
 			}
 		}
@@ -193,7 +194,8 @@ func (o *responses) whole(r result) []byte { return encode(o.end(r)) }
 
 func (o *responses) end(r result) response {
 	end := o.head
-	if end.Status = "completed"; o.finish != finishStop {
+	end.Status = "completed"
+	if o.finish != finishStop {
 		reason := cmp.Or(map[string]string{finishLength: "max_output_tokens"}[o.finish], o.finish)
 		end.Status, end.Incomplete = "incomplete", &responseProblem{Reason: reason}
 	}

@@ -127,7 +127,8 @@ func (w *exampleWriter) value(s schema) string {
 	case "array":
 		items := make([]string, w.take(s.MinItems))
 		for i := range items {
-			if items[i] = "null"; s.Items != nil {
+			items[i] = "null"
+			if s.Items != nil {
 				items[i] = w.value(*s.Items)
 			}
 		}

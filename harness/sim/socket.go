@@ -30,7 +30,8 @@ func (s *socket) Write(p []byte) (n int, err error) {
 		return s.Conn.Write(p)
 	}
 	if len(s.backlog) == 0 {
-		if n, err = s.writeNow(p); err != nil {
+		n, err = s.writeNow(p)
+		if err != nil {
 			return n, err
 		}
 	}

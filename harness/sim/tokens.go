@@ -45,7 +45,8 @@ func (p *prompt) UnmarshalJSON(data []byte) error {
 		return errPrompt
 	}
 	*p = make(prompt, 0, bytes.Count(list, []byte(","))+1)
-	if list = bytes.TrimSpace(list[:len(list)-1]); len(list) == 0 {
+	list = bytes.TrimSpace(list[:len(list)-1])
+	if len(list) == 0 {
 		return nil
 	}
 	for number := range bytes.SplitSeq(list, []byte(",")) {

@@ -74,7 +74,8 @@ type cost struct {
 // While it runs, watch is called now and then, unless it is nil.
 func (l lab) run(b *testing.B, cmd *exec.Cmd, watch func(), statuses ...int) cost {
 	var output bytes.Buffer
-	if cmd.Stderr = &output; cmd.Stdout == nil {
+	cmd.Stderr = &output
+	if cmd.Stdout == nil {
 		cmd.Stdout = &output
 	}
 	start := time.Now()

@@ -165,7 +165,8 @@ func (e *Scheduler) Finish(end time.Duration) {
 	kept := 0
 	for i, s := range e.running {
 		s.computed += s.planned
-		if s.planned = 0; s.computed == s.length() {
+		s.planned = 0
+		if s.computed == s.length() {
 			if s.Generated == 0 {
 				s.First, s.Last = end, end
 			}
@@ -175,7 +176,8 @@ func (e *Scheduler) Finish(end time.Duration) {
 			}
 		}
 		if s.Generated == s.Output {
-			if e.free(s); s.Done != nil {
+			e.free(s)
+			if s.Done != nil {
 				s.Done(end)
 			}
 			continue

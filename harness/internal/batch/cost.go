@@ -37,7 +37,8 @@ func (c *Cost) of(w work) time.Duration {
 			upTo = w.decoding
 		}
 		took += time.Duration(upTo-counted) * each
-		if counted = upTo; counted == w.decoding {
+		counted = upTo
+		if counted == w.decoding {
 			break
 		}
 	}

@@ -50,7 +50,8 @@ func readGuideTable(path string, text []byte) (runs []Run, warnings []string, er
 			continue
 		}
 		run, err := t.run()
-		if err = cmp.Or(t.Err(), err); err != nil {
+		err = cmp.Or(t.Err(), err)
+		if err != nil {
 			return nil, nil, err
 		}
 		runs = append(runs, run)
@@ -160,7 +161,8 @@ func (t *guideTable) load(row *object) guideLoad {
 	}
 	// The row names only the kind of its strategy. The rest is in the profile, which lists it for every benchmark.
 	own := func(key string) json.RawMessage { return l.own(l.profile.fields[key]) }
-	if row.fields["strategy"] = own("completed_strategies"); row.has("strategy") {
+	row.fields["strategy"] = own("completed_strategies")
+	if row.has("strategy") {
 		l.strategy = row.inner("strategy")
 		return l
 	}

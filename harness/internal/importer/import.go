@@ -235,7 +235,8 @@ func readTables(path string, text []byte) (runs []Run, warnings []string, err er
 		return nil, nil, textfile.Errorf(path, 0, "llama-bench's SQL is not read: run it with -o json, which also keeps each repetition, or export the table as CSV")
 	}
 	for _, read := range []func(string, []byte) ([]Run, []string, error){readLlamaTable, readGuideTable, readAIPerfTable, readLlamaMarkdown} {
-		if runs, warnings, err = read(path, text); !errors.Is(err, textfile.ErrNoHeader) {
+		runs, warnings, err = read(path, text)
+		if !errors.Is(err, textfile.ErrNoHeader) {
 			return runs, warnings, err
 		}
 	}

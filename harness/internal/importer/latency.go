@@ -36,7 +36,8 @@ func readLatencies(o *object, trial Trial) (warnings []string) {
 		if match[3] != "" {
 			continue
 		}
-		if bare = append(bare, key); seconds > o.number("duration") {
+		bare = append(bare, key)
+		if seconds > o.number("duration") {
 			o.fail("%s names no unit, and in seconds it would be longer than the whole run: end the key in _ms if it is in milliseconds", key)
 		}
 	}

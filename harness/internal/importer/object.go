@@ -177,7 +177,8 @@ func findResults(path string, text []byte) (results []*object, warnings []string
 		size := int(decoder.InputOffset())
 		if err != nil {
 			first, _, _ := bytes.Cut(text, []byte("\n"))
-			if size = len(first); size == 1 || isPunctuation(before) || resultKey.Match(first) {
+			size = len(first)
+			if size == 1 || isPunctuation(before) || resultKey.Match(first) {
 				return nil, nil, textfile.JSONError(path, line, text, err)
 			}
 		}
@@ -239,7 +240,8 @@ type ignoredText struct {
 func (t *ignoredText) add(line int, text []byte) {
 	for part := range bytes.Lines(text) {
 		if !isPunctuation(part) {
-			if t.lines++; t.lines == 1 {
+			t.lines++
+			if t.lines == 1 {
 				t.first, t.firstQuoted = line, textfile.Quote(string(bytes.TrimSpace(part)))
 			}
 		}

@@ -44,7 +44,8 @@ func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
 		run.Verdict = judgeRequests(o, *terms, failed)
 		failed = float64(run.Verdict.Failed)
 	}
-	if trial.set(benchfile.Failures, failed); math.IsNaN(failed) {
+	trial.set(benchfile.Failures, failed)
+	if math.IsNaN(failed) {
 		trial.set(completed, o.number("completed"))
 	} else if text := failureWarning(failed, admitted(o)); text != "" {
 		warn("%s", text)

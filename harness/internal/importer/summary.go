@@ -63,7 +63,8 @@ func joinForms(runs []Run) []Run {
 		}
 		for _, fuller := range runs {
 			if s := fuller.summary; fuller.Tool == lesser.Tool && s.form > lesser.summary.form && s.sameLoad(lesser.summary) {
-				if joined[lesser.summary] = true; lesser.summary.requests != nil {
+				joined[lesser.summary] = true
+				if lesser.summary.requests != nil {
 					s.requests = lesser.summary.requests
 				}
 			}

@@ -139,7 +139,8 @@ func readRequests(o *object) []record.Request {
 	for i := range requests {
 		r := listedRequest(inputs[i], outputs[i])
 		r.Index = i
-		if r.Status = status(causes, i, outputs[i], ttfts[i]); r.Status == record.OK {
+		r.Status = status(causes, i, outputs[i], ttfts[i])
+		if r.Status == record.OK {
 			var decode record.Millis
 			for _, gap := range o.numbers("itls", gaps[i]) {
 				decode += record.Millis(gap * 1000)

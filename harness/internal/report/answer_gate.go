@@ -43,7 +43,8 @@ func gateAnswer(v *result.Gate) answer {
 		a.claim += cause(v.Reason)
 		return a
 	}
-	if a.claim += alike[i].Sentence(); len(alike) > 1 {
+	a.claim += alike[i].Sentence()
+	if len(alike) > 1 {
 		a.rider = fmt.Sprintf("In all, %d of %d comparisons %s", len(alike), len(v.Comparisons), map[bool]string{true: "failed", false: "are undecided"}[v.Outcome == result.Failed])
 	}
 	return a

@@ -63,7 +63,8 @@ func loadsAnswer(run *result.Run) answer {
 func at(run *result.Run, loads ...*result.Load) string {
 	var rates, concurrencies, names []string
 	for _, l := range loads {
-		switch names = append(names, l.Name); l.Name {
+		names = append(names, l.Name)
+		switch l.Name {
 		case "rate=" + plain.Number(l.Rate):
 			rates = append(rates, plain.Short(l.Rate))
 		case "concurrency=" + strconv.Itoa(l.Concurrency):
@@ -173,7 +174,8 @@ func benchmarkAnswer(run *result.Run) answer {
 	}
 	fastest := slices.MaxFunc(first, func(a, b *result.Load) int { return cmp.Compare(median(a), median(b)) })
 	_, unit := throughput(fastest.Summary)
-	if a.rider = "The throughput was " + plain.Figure(median(fastest)) + unit; len(first) > 1 {
+	a.rider = "The throughput was " + plain.Figure(median(fastest)) + unit
+	if len(first) > 1 {
 		a.rider = "The highest throughput was " + plain.Figure(median(fastest)) + unit + ", " + at(run, fastest)
 	}
 	if len(run.Configs) > 1 {

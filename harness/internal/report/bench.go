@@ -144,7 +144,8 @@ func BenchValues(l *result.Load) []benchfile.Value {
 			latency(p.E2E.P50, benchfile.PooledE2EP50)
 			latency(p.E2E.P95, benchfile.PooledE2EP95)
 		}
-		if add(p.InputRate, benchfile.InputsRate); p.Tokens > 0 && s.OnlyPooled() { // in a mix, the unit would read as that of all prompts
+		add(p.InputRate, benchfile.InputsRate)
+		if p.Tokens > 0 && s.OnlyPooled() { // in a mix, the unit would read as that of all prompts
 			add(p.TokenRate, benchfile.InputRate)
 			add(float64(p.Tokens)/float64(p.Requests-p.Failed), benchfile.PromptLength)
 			add(float64(p.Requests-p.Failed), benchfile.Replies)

@@ -46,7 +46,8 @@ func effort(run *result.Run, best result.Best) string {
 	var searching, starting time.Duration
 	starts, measured := 0, 0
 	for _, c := range run.Capacity {
-		if searching += c.Elapsed; c.Elapsed > 0 {
+		searching += c.Elapsed
+		if c.Elapsed > 0 {
 			measured++
 		}
 	}

@@ -35,7 +35,8 @@ func stalls(run *result.Run) []string {
 	for _, l := range run.Loads {
 		// A load that missed its SLO may well stall, and passes for nothing.
 		if l.Decided() && l.Summary.Stalled > 0 && (l.Holds() || l.Required) {
-			if replies += l.Summary.Stalled; worst == nil || l.Summary.MaxITL.Max > worst.Summary.MaxITL.Max {
+			replies += l.Summary.Stalled
+			if worst == nil || l.Summary.MaxITL.Max > worst.Summary.MaxITL.Max {
 				worst = l
 			}
 		}

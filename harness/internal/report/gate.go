@@ -51,7 +51,8 @@ func comparisonBlocks(v *result.Gate) (blocks []block) {
 		for j, cell := range row {
 			row[j] = strings.TrimSuffix(strings.Replace(cell, " points to ", " to ", 1), " ("+c.Note+")")
 		}
-		if b.table.Add(row...); c.Note != "" {
+		b.table.Add(row...)
+		if c.Note != "" {
 			b.lines = append(b.lines, c.Metric+": "+c.Note)
 		}
 	}

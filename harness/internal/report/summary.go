@@ -19,7 +19,8 @@ type block struct {
 
 func (b block) text() (text string) {
 	if len(b.table.Rows) > 0 {
-		if text = b.table.String(); b.caption != "" {
+		text = b.table.String()
+		if b.caption != "" {
 			text = Prose(b.caption) + text
 		}
 	}
@@ -28,7 +29,8 @@ func (b block) text() (text string) {
 
 func (b block) markdown() (text string) {
 	if len(b.table.Rows) > 0 {
-		if text = "\n" + b.table.Markdown(); b.caption != "" {
+		text = "\n" + b.table.Markdown()
+		if b.caption != "" {
 			text = "\n" + plain.Markdown(b.caption) + "\n" + text
 		}
 	}

@@ -72,7 +72,8 @@ func (m *mark) since(run *Run) entry {
 		if i < len(m.configs) {
 			was = m.configs[i]
 		}
-		if now.Ready, was.Ready = now.Ready[len(was.Ready):], nil; len(now.Ready) == 0 {
+		now.Ready, was.Ready = now.Ready[len(was.Ready):], nil
+		if len(now.Ready) == 0 {
 			now.Ready = nil
 		}
 		if !reflect.DeepEqual(now, was) {
@@ -99,7 +100,8 @@ func (d *Dir) Append(run *Run, amended []*Load) (err error) {
 	e.Follows, e.Loads = d.whole.updated, slices.Compact(slices.Concat(e.Loads, amended))
 	d.kept = nil // nothing may follow a line that was written in part
 	if d.journal == nil {
-		if d.journal, err = os.Create(filepath.Join(d.Path, JournalFile)); err != nil {
+		d.journal, err = os.Create(filepath.Join(d.Path, JournalFile))
+		if err != nil {
 			return err
 		}
 	}

@@ -89,7 +89,8 @@ func (r *Run) inferUses() {
 			continue
 		}
 		contested := len(r.Configs) > 1 && l.Rate > 0
-		if l.Use = bySuite[r.Suite]; l.Use == Asserted && r.Status == Passed && l.Required && !l.Holds() && !contested {
+		l.Use = bySuite[r.Suite]
+		if l.Use == Asserted && r.Status == Passed && l.Required && !l.Holds() && !contested {
 			l.Use = Observed // or the run would have failed
 		}
 	}
@@ -145,7 +146,8 @@ func (d *Dir) RecordsOf(key Key) iter.Seq2[*record.Request, error] {
 			if err == nil && KeyOf(r) != key {
 				continue
 			}
-			if found++; !yield(r, err) || found == at.records {
+			found++
+			if !yield(r, err) || found == at.records {
 				return
 			}
 		}
@@ -162,7 +164,8 @@ func recordsFrom(dir string, offset int64) iter.Seq2[*record.Request, error] {
 			if !complete(line) && err == nil {
 				return
 			}
-			if r = record.New(); err == nil {
+			r = record.New()
+			if err == nil {
 				err = json.Unmarshal(line, &r)
 			}
 			if err == nil && (r.Index < 0 || r.Index >= mostArrivals) {
@@ -210,7 +213,8 @@ func lines(path string, offset int64) iter.Seq2[[]byte, error] {
 				return
 			}
 		}
-		if err = in.Err(); errors.Is(err, bufio.ErrTooLong) {
+		err = in.Err()
+		if errors.Is(err, bufio.ErrTooLong) {
 			err = fmt.Errorf("a line holds more than %d MiB of text, the limit for a record in %s", longestRecord>>20, filepath.Base(path))
 		}
 		if err != nil {

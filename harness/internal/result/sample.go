@@ -116,7 +116,8 @@ func readSamples(dir string) ([]Sample, error) {
 		return nil, err
 	}
 	var file outputsFile
-	if err = json.Unmarshal(data, &file); file.Schema != outputsSchema && (err == nil || file.Schema != "") {
+	err = json.Unmarshal(data, &file)
+	if file.Schema != outputsSchema && (err == nil || file.Schema != "") {
 		return nil, fmt.Errorf("%s has schema %q, not %q: upgrade slobench, or set SLOBENCH_OUTPUT_CHECK=0", path, file.Schema, outputsSchema)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -29,7 +29,8 @@ func (a *allowance) admit(r workload.Request) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	n := int64(r.Tokens())
-	if a.refused = a.refused || max(a.asked, a.reported)+n > a.tokens; !a.refused {
+	a.refused = a.refused || max(a.asked, a.reported)+n > a.tokens
+	if !a.refused {
 		a.asked += n
 	}
 	return !a.refused

@@ -29,7 +29,8 @@ func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
 		base, own.Name = &own, string(gate.Base)
 		s.Note("no baseline is set, so this example compares the built-in simulator with a copy of itself")
 	}
-	if base.Baseline = true; s.run.Config(base.Name) == nil {
+	base.Baseline = true
+	if s.run.Config(base.Name) == nil {
 		s.run.Configs = append(s.run.Configs, storedConfig(*base))
 	}
 	return base, nil

@@ -39,7 +39,8 @@ func (s *Session) NewComparison() (_ *Comparison, err error) {
 	c := &Comparison{s: s, sides: []*Endpoint{s.Endpoint(configs[0])}}
 	c.plan.Options = gate.Options{Thresholds: set.Thresholds, ModelsMayDiffer: marked || set.BaselineModel != ""}
 	if len(set.Baseline) > 0 {
-		if c.plan.Stored, err = s.storedBaseline(configs[0]); err != nil {
+		c.plan.Stored, err = s.storedBaseline(configs[0])
+		if err != nil {
 			return nil, err
 		}
 		c.plan.Design = gate.StoredDesign(c.plan.Stored)
@@ -50,7 +51,8 @@ func (s *Session) NewComparison() (_ *Comparison, err error) {
 			return nil, err
 		}
 		c.sides = append(c.sides, s.Endpoint(*base))
-		switch c.restarts = marked && c.sides[0].restartable() && c.sides[1].restartable(); {
+		c.restarts = marked && c.sides[0].restartable() && c.sides[1].restartable()
+		switch {
 		case !c.restarts:
 			c.plan.Design = result.LivePair
 		case set.SideBySide:
@@ -224,7 +226,8 @@ const trialAttempts = 3
 func validTrials(group []*Endpoint, spec result.Spec, o *order) (loads []*result.Load, err error) {
 	invalid := func(l *result.Load) bool { return l.State == result.Completed && !l.Decided() }
 	for attempt := 0; attempt == 0 || slices.ContainsFunc(loads, invalid) && attempt < trialAttempts; attempt++ {
-		if loads, err = measureTogether(group, spec, o); err != nil {
+		loads, err = measureTogether(group, spec, o)
+		if err != nil {
 			return nil, err
 		}
 	}

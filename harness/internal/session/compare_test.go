@@ -32,7 +32,8 @@ func (r *rig) gate(shape traffic.Shape, variables ...string) *result.Run {
 	require.NoError(r, err)
 	specs := closedLoop(s, shape, result.Compared)
 	s.Expect(c.Plan(specs))
-	if _, err = c.Run(specs); err != nil {
+	_, err = c.Run(specs)
+	if err != nil {
 		s.Record(result.Failed, err.Error())
 	}
 	s.Close(false)
@@ -78,7 +79,8 @@ func TestTwoLiveServersTakeTurnsBlockByBlock(t *testing.T) {
 					a, b := own[:size], other[:size]
 					own, other = own[size:], other[size:]
 					assert.ElementsMatch(r, promptLengths(a), promptLengths(b))
-					if firsts += "n"; b[0].Arrived.Before(a[0].Arrived) {
+					firsts += "n"
+					if b[0].Arrived.Before(a[0].Arrived) {
 						a, b, firsts = b, a, firsts[:len(firsts)-1]+"b"
 					}
 					assert.False(r, b[0].Arrived.Before(a[size-1].LastToken), "they are never loaded together")

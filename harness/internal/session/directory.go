@@ -63,7 +63,8 @@ func (s *Session) save() error {
 
 // keep puts on disk what has happened in a run that goes on, at a cost that does not grow with the run.
 func (s *Session) keep() error {
-	if s.run.Updated = time.Now(); s.unpruned || s.dir.Due(s.run) {
+	s.run.Updated = time.Now()
+	if s.unpruned || s.dir.Due(s.run) {
 		return s.save()
 	}
 	defer func() { s.amended = nil }()

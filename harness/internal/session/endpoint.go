@@ -92,7 +92,8 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 			e.stored.Error = "" // it may start this time
 		}
 		e.url, err = e.start()
-		if e.startup = time.Since(began); err == nil && e.restartable() {
+		e.startup = time.Since(began)
+		if err == nil && e.restartable() {
 			e.stored.Ready = append(e.stored.Ready, record.Of(e.startup))
 		}
 		if err != nil && e.s.ctx.Err() == nil && len(e.stored.Ready) == 0 {
@@ -105,7 +106,8 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 	default:
 		e.client.Close()
 	}
-	if e.need = need; err == nil {
+	e.need = need
+	if err == nil {
 		e.client, err = dialect.Open(e.s.ctx, e.dialectOptions(need))
 	}
 	if err != nil {
@@ -115,7 +117,8 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 		return err
 	}
 	if e.s.Settings.Metrics && e.s.profile.prompt == "" {
-		if e.scraper, err = metrics.Open(e.s.ctx, e.client.Get); err != nil && e.s.ctx.Err() == nil {
+		e.scraper, err = metrics.Open(e.s.ctx, e.client.Get)
+		if err != nil && e.s.ctx.Err() == nil {
 			e.s.Note(err.Error())
 		}
 	}
@@ -167,7 +170,8 @@ func (e *Endpoint) start() (url string, err error) {
 		if e.s.opts.Dial != nil {
 			serve = sim.StartInMemory
 		}
-		if e.simulated, err = serve(config); err != nil {
+		e.simulated, err = serve(config)
+		if err != nil {
 			return "", err
 		}
 		return e.simulated.URL, nil

@@ -47,7 +47,8 @@ func (g *ledger) trials(keys ...result.Key) (loads []*result.Load) {
 	var places []int
 	taken := map[result.Key]bool{}
 	for _, key := range keys {
-		if key.Load = ""; !taken[key] {
+		key.Load = ""
+		if !taken[key] {
 			places, taken[key] = append(places, g.places[key]...), true
 		}
 	}

@@ -57,7 +57,8 @@ func (e *Endpoint) visit(spec result.Spec, fill func(*result.Load) error) (*resu
 	if stored == nil {
 		err = fill(l)
 	}
-	if l = cmp.Or(stored, l); err == nil {
+	l = cmp.Or(stored, l)
+	if err == nil {
 		e.s.loads = append(e.s.loads, l)
 	}
 	if l.Decided() {
@@ -149,7 +150,8 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 
 	progress := s.live.Progress(s.run, l, forecast.Of(j, &e.unloaded).Known)
 	defer e.noteDoubts()
-	if err = out.measure(progress, watch); err == nil {
+	err = out.measure(progress, watch)
+	if err == nil {
 		err = cmp.Or(out.checkAsked(l.Summary.Requests), e.checkSurvival(l.Summary))
 	}
 	if err != nil {

@@ -27,11 +27,13 @@ const unsampledNote = " before its outputs were sampled"
 
 // NewOutputCheck reads the samples of a stored baseline, and those that this run took before it was repeated or resumed.
 func (s *Session) NewOutputCheck() (c *OutputCheck, err error) {
-	if c = (&OutputCheck{s: s}); !s.Settings.OutputCheck {
+	c = (&OutputCheck{s: s})
+	if !s.Settings.OutputCheck {
 		return c, nil
 	}
 	if s.opts.Suite != result.ServingSuite {
-		if c.stored, err = result.ReadSamples(s.Settings.Baseline...); err != nil {
+		c.stored, err = result.ReadSamples(s.Settings.Baseline...)
+		if err != nil {
 			return nil, fmt.Errorf("SLOBENCH_BASELINE: %w", err)
 		}
 	}

@@ -118,7 +118,8 @@ func TestEachConditionIsWhatItSays(t *testing.T) {
 				beside := func(e sim.Entry) (load, all int) { // at the time of its first token
 					for _, other := range log {
 						if other.RequestID != e.RequestID && other.Read.Before(e.FirstToken) && other.LastToken.After(e.FirstToken) {
-							if all++; strings.HasPrefix(other.RequestID, "outputs-load") {
+							all++
+							if strings.HasPrefix(other.RequestID, "outputs-load") {
 								load++
 							}
 						}
@@ -132,7 +133,8 @@ func TestEachConditionIsWhatItSays(t *testing.T) {
 				loaded := 0
 				for _, e := range asked[42:82] {
 					load, all := beside(e)
-					if loaded += min(load, 1); !spec.OpenLoop() {
+					loaded += min(load, 1)
+					if !spec.OpenLoop() {
 						assert.Less(r, all, 4, "the test's concurrency is never exceeded")
 					}
 				}

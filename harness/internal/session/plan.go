@@ -48,7 +48,8 @@ func (s *Session) remaining(client *dialect.Client, unloaded *record.Request) fo
 		item.Times -= s.ledger.count(result.Key{Config: p.Config, Load: p.Spec.Name, Trial: p.after + 1}, p.Times)
 		plan.Stretch = float64(p.Most) / float64(p.Times)
 		var err error
-		if item.Job, err = s.job(p.Spec, client); err == nil && item.Times > 0 {
+		item.Job, err = s.job(p.Spec, client)
+		if err == nil && item.Times > 0 {
 			plan.Items = append(plan.Items, item)
 		}
 	}

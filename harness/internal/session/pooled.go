@@ -59,7 +59,8 @@ func (s *Session) settlePooled() (err error) {
 // onE2E moves the example plan's thresholds from TTFT to E2E, and drops those on TPOT.
 func onE2E(streamed benchfile.Thresholds) (pooled benchfile.Thresholds) {
 	for _, entry := range streamed.Entries {
-		if entry.Metric = strings.Replace(entry.Metric, "ttft-", "e2e-", 1); !strings.HasPrefix(entry.Metric, "tpot-") {
+		entry.Metric = strings.Replace(entry.Metric, "ttft-", "e2e-", 1)
+		if !strings.HasPrefix(entry.Metric, "tpot-") {
 			pooled.Entries = append(pooled.Entries, entry)
 		}
 	}

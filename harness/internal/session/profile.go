@@ -58,7 +58,8 @@ func (p profile) settings(opts Options) (s settings.Settings, asked slo.SLO, err
 		return s, asked, fmt.Errorf("the %s suite cannot be shared among %d shards, since only Sweep and Replay can: run it as one task, or set SLOBENCH_SHARDS=1",
 			opts.Suite, s.Shard.Count)
 	}
-	if asked = s.SLO; p.prompt != "" {
+	asked = s.SLO
+	if p.prompt != "" {
 		own, err := fs.ReadFile(fixtures.Files("prompts"), p.prompt)
 		if err != nil {
 			return s, asked, err

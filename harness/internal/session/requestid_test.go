@@ -26,14 +26,16 @@ func (r *rig) joined(suite string) (records []record.Request) {
 	}
 	for rec, err := range result.Records(filepath.Join(r.out, suite)) {
 		require.NoError(r, err)
-		if records = append(records, *rec); rec.Status == record.Abandoned {
+		records = append(records, *rec)
+		if rec.Status == record.Abandoned {
 			assert.Empty(r, rec.RequestID)
 			continue
 		}
 		entry, found := received[rec.RequestID]
 		require.True(r, found, "%q was not received, or is stored twice", rec.RequestID)
 		delete(received, rec.RequestID)
-		if assert.Equal(r, entry.Fault == "", rec.OK(), rec.RequestID); rec.OK() {
+		assert.Equal(r, entry.Fault == "", rec.OK(), rec.RequestID)
+		if rec.OK() {
 			assert.Equal(r, []int{entry.PromptTokens, entry.OutputTokens}, []int{rec.InputTokens, rec.OutputTokens}, rec.RequestID)
 		}
 	}

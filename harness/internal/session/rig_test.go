@@ -64,7 +64,8 @@ func (r *rig) serve(config sim.Config) *sim.Server {
 func (r *rig) options(suite string, variables ...string) session.Options {
 	environ := []string{"SLOBENCH_URL=http://127.0.0.1:1", "SLOBENCH_OUT=" + r.out, "SLOBENCH_INPUT_TOKENS=64", "SLOBENCH_OUTPUT_TOKENS=8"}
 	for _, v := range variables {
-		if environ = append(environ, "SLOBENCH_"+v); strings.HasSuffix(v, configsFile) {
+		environ = append(environ, "SLOBENCH_"+v)
+		if strings.HasSuffix(v, configsFile) {
 			environ = environ[1:] // configs take the place of the URL
 		}
 	}
@@ -114,7 +115,8 @@ func (r *rig) table(s *session.Session, suite string, specs []result.Spec) (*res
 		if suite == result.ServingSuite {
 			spec.Use = result.Timed
 		}
-		if _, err = e.Measure(spec); err != nil {
+		_, err = e.Measure(spec)
+		if err != nil {
 			break
 		}
 	}

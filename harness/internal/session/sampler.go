@@ -52,7 +52,8 @@ func heaviest(specs []result.Spec) result.Spec {
 
 // makeRoom returns how many prompts go at once under a load, and what is left of the load. In a closed loop they take up to half of its places.
 func makeRoom(load traffic.Job) (width int, rest traffic.Job) {
-	if width = 8; !load.OpenLoop() {
+	width = 8
+	if !load.OpenLoop() {
 		width = min(width, load.Concurrency/2)
 		load.Concurrency -= width
 	}
@@ -131,7 +132,8 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 // askEverything fills in the sample of the present subject. Pooled routes seldom have a prefix cache, so theirs is not tested.
 func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 	q.failures.Store(0)
-	if q.logProbs = false; q.pooled == "" {
+	q.logProbs = false
+	if q.pooled == "" {
 		q.learnLogProbs()
 	}
 	q.bytesPerToken = min(q.measureTokens(), mostBytesPerToken)
@@ -197,7 +199,8 @@ func (q *sampler) ask(r workload.Request) (answer record.Answer, rec record.Requ
 			return record.Answer{Error: "not sent"}, record.New()
 		}
 		answer, rec = q.client.Greedy(q.s.ctx, r, fmt.Sprint("outputs-", q.sent.Add(1)), q.logProbs)
-		if q.s.allowed.count(&rec); answer.Error == "" {
+		q.s.allowed.count(&rec)
+		if answer.Error == "" {
 			q.failures.Store(0)
 			return answer, rec
 		}

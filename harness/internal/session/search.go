@@ -173,7 +173,8 @@ func (a *arrivals) add(run *drive.Run, r *record.Request, passed bool) bool {
 		delete(a.open, r.Index)
 	}
 	sample.Score.Class = r.Class
-	if sample.Score.Requests++; passed {
+	sample.Score.Requests++
+	if passed {
 		sample.Score.Passed++
 	}
 	if r.Turn > 0 && r.Turn < len(a.job.Script(0, r.Index).Turns) {

@@ -62,7 +62,8 @@ func (out *sender) warmUp(n int) error {
 			if r.OK() && (!out.unloaded.OK() || quicker(&r, &out.unloaded)) {
 				out.unloaded = r
 			}
-			if refusals++; !refusal(&r) {
+			refusals++
+			if !refusal(&r) {
 				refusals = 0
 			}
 			last = r
@@ -181,7 +182,8 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 		run := out.send(load)
 		out.follow(run, count, progress, watch)
 		arrived, peak, err = arrived+run.Arrived(), max(peak, run.Peak()), out.cutShort(run)
-		if more = arrived == load.Count && arrived < whole.Count && (whole.Duration == 0 || count.last.Duration() < whole.Duration); more {
+		more = arrived == load.Count && arrived < whole.Count && (whole.Duration == 0 || count.last.Duration() < whole.Duration)
+		if more {
 			progress.Update(run.Elapsed(), count.ended, count.missed)
 		}
 	}
@@ -241,7 +243,8 @@ func (out *sender) add(count *loadCount, r *record.Request) bool {
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
 	passed := count.tally.Add(r)
-	if count.ended++; !passed {
+	count.ended++
+	if !passed {
 		count.missed++
 	}
 	return passed

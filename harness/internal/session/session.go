@@ -128,10 +128,12 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 	s := &Session{ctx: ctx, opts: opts, profile: profiles[opts.Suite], allowed: new(allowance), problems: map[result.Problem]bool{}}
 	s.trials, s.variants, s.visited = map[result.Key]int{}, map[string][]*result.Load{}, map[result.Key]bool{}
 	var err error
-	if s.Settings, s.asked, err = s.profile.settings(opts); err != nil {
+	s.Settings, s.asked, err = s.profile.settings(opts)
+	if err != nil {
 		return nil, err
 	}
-	if s.sources, err = readSources(ctx, s.Settings, s.profile); err != nil {
+	s.sources, err = readSources(ctx, s.Settings, s.profile)
+	if err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(s.settlePooled(), s.checkShares()); err != nil {
@@ -215,7 +217,8 @@ func (s *Session) Troubled() bool { return len(s.problems) > 0 }
 // Assertion keeps with a load that an assertion of the test's own has failed.
 func (s *Session) Assertion(l *result.Load, text string) {
 	const most, longest = 5, 400
-	if text = plain.Clip(s.Settings.Secrets().Redact(text), longest); len(l.Assertions) >= most {
+	text = plain.Clip(s.Settings.Secrets().Redact(text), longest)
+	if len(l.Assertions) >= most {
 		text = "and more; see the test's output"
 	}
 	l.Assertions = plain.AppendNew(l.Assertions, text)

@@ -66,7 +66,8 @@ func (out *sender) measureShared(progress *report.Progress) error {
 	gauges, count := out.scraper.Watch(s.ctx), out.newCount()
 	var shown time.Duration
 	sent, err := s.crew.Send(ctx, arrivals, own, func(r record.Request) {
-		if out.add(count, &r); s.halt != nil {
+		out.add(count, &r)
+		if s.halt != nil {
 			cancel()
 		}
 		if elapsed := r.Finished().Duration(); elapsed >= shown+tick {
@@ -77,7 +78,8 @@ func (out *sender) measureShared(progress *report.Progress) error {
 
 	s.allowed.charge(sent)
 	out.summarise(count, gauges)
-	switch err = cmp.Or(s.halt, err); {
+	err = cmp.Or(s.halt, err)
+	switch {
 	case err != nil: // part of the load may be missing, and then the rest met an easier server
 		err = s.lose(err)
 		l.Summary.Verdict, l.Summary.Doubts = result.Doubtful, append(l.Summary.Doubts, err.Error())

@@ -49,7 +49,8 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 		}
 		for _, to := range j.Source.Traits().Reached() {
 			if !slices.Contains(all, to) {
-				if all = append(all, to); len(all) <= mostSubjects {
+				all = append(all, to)
+				if len(all) <= mostSubjects {
 					plan.subjects = append(plan.subjects, s.newSubject(j.Source, to, cmp.Or(to.API, route)))
 				}
 			}

@@ -60,7 +60,8 @@ func (t *Tuning) Configs() iter.Seq[settings.Config] {
 			if bar := t.step.Aim.Bar; bar > 0 {
 				line += fmt.Sprintf(", and it must reach %s/s to compete", plain.Figure(bar))
 			}
-			if s.live.Say(line + "."); !yield(t.step.Config) {
+			s.live.Say(line + ".")
+			if !yield(t.step.Config) {
 				return
 			}
 		}

@@ -73,7 +73,8 @@ func measureTogether(sides []*Endpoint, spec result.Spec, o *order) (loads []*re
 			e.pause, e.other = func() bool { return yield(struct{}{}) }, sides[1-i]
 			defer func() { e.pause, e.other = nil, nil }()
 			var own error
-			if loads[i], own = e.Measure(spec); err == nil {
+			loads[i], own = e.Measure(spec)
+			if err == nil {
 				err = own
 			}
 		})

@@ -46,7 +46,8 @@ func openDocument(f *faults, a assignment, embedded fs.FS) (document, *yaml.Node
 			return d, nil
 		}
 		data, err = textfile.ReadAll(d.path, textfile.Plan)
-		if err = cmp.Or(err, textfile.Check(d.path, 1, data)); err != nil {
+		err = cmp.Or(err, textfile.Check(d.path, 1, data))
+		if err != nil {
 			f.addf("%s: %w", a, err)
 			return d, nil
 		}
@@ -110,7 +111,8 @@ func (d document) parse(data []byte) *yaml.Node {
 // the result is within the limits, which a cycle or an alias bomb is not.
 func resolve(n *yaml.Node, depth int, budget *int) bool {
 	const nodeCost = 16
-	if *budget -= nodeCost + len(n.Value); *budget < 0 || depth > maxDepth {
+	*budget -= nodeCost + len(n.Value)
+	if *budget < 0 || depth > maxDepth {
 		return false
 	}
 	for i, child := range n.Content {

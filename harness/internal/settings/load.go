@@ -151,7 +151,8 @@ func (s *Settings) readPrompt(f *faults, all layer) {
 		return
 	}
 	text, err := textfile.ReadAll(s.PromptFile, textfile.Prompt)
-	if s.Prompt, err = string(text), cmp.Or(err, textfile.Check(s.PromptFile, 1, text)); err != nil {
+	s.Prompt, err = string(text), cmp.Or(err, textfile.Check(s.PromptFile, 1, text))
+	if err != nil {
 		f.addf("%s: %w", all["PROMPT_FILE"], err)
 	} else if strings.TrimSpace(s.Prompt) == "" {
 		f.addf("%s: %s is empty", all["PROMPT_FILE"], s.PromptFile)

@@ -101,11 +101,13 @@ var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 func parseHeaders(text string) (http.Header, error) {
 	headers := http.Header{}
 	for i, line := range strings.Split(strings.ReplaceAll(text, ";;", "\n"), "\n") {
-		if line = strings.TrimSpace(line); line == "" {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		name, value, ok := strings.Cut(line, ":")
-		if name = strings.TrimSpace(name); !ok || !headerName.MatchString(name) || strings.ContainsFunc(value, unicode.IsControl) {
+		name = strings.TrimSpace(name)
+		if !ok || !headerName.MatchString(name) || strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, fmt.Errorf(`header %d is not of the form "Name: value"`, i+1)
 		}
 		headers.Add(name, strings.TrimSpace(value))

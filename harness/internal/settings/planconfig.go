@@ -165,7 +165,8 @@ func (r *configReader) launch(n *yaml.Node, values Params) *Launch {
 		}
 	}
 	if value := fields["ready_path"]; value != nil {
-		if l.ReadyPath = r.scalar(value, "ready_path"); !strings.HasPrefix(l.ReadyPath, "/") {
+		l.ReadyPath = r.scalar(value, "ready_path")
+		if !strings.HasPrefix(l.ReadyPath, "/") {
 			r.failf(value, "ready_path must start with / (for example ready_path: /health)")
 		}
 	}

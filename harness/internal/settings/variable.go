@@ -189,7 +189,8 @@ func (v variable) decode(target any, text string) error {
 
 // check holds a parsed value to v's tags, and makes a path absolute.
 func (v variable) check(value reflect.Value, dir string) error {
-	switch value = reflect.Indirect(value); {
+	value = reflect.Indirect(value)
+	switch {
 	case value.Kind() == reflect.Slice:
 		for i := range value.Len() {
 			if err := v.check(value.Index(i), dir); err != nil {
@@ -242,7 +243,8 @@ func (v variable) checkText(text, dir string) (string, error) {
 		}
 		return path, nil
 	case len(choices) > 0:
-		if text = strings.ToLower(text); !slices.Contains(choices, text) {
+		text = strings.ToLower(text)
+		if !slices.Contains(choices, text) {
 			return text, errors.New("must be one of " + strings.Join(choices, ", "))
 		}
 	}

@@ -210,7 +210,8 @@ func openWorkload(f *faults, a assignment) []classText {
 	if root.Kind == yaml.MappingNode && slices.ContainsFunc(d.entries(root, "a workload file"), func(e entry) bool { return e.key == "workload" }) {
 		fields := d.fields(root, "a workload file", "version", "workload")
 		d.checkVersion(fields["version"])
-		if root = fields["workload"]; root == nil {
+		root = fields["workload"]
+		if root == nil {
 			return nil
 		}
 	}
@@ -257,7 +258,8 @@ func (d document) class(n *yaml.Node) classText {
 	}
 	if value := fields["weight"]; value != nil {
 		var err error
-		if t.weight, err = parseNumber(value.Value); err != nil || t.weight <= 0 || t.weight > 1e9 {
+		t.weight, err = parseNumber(value.Value)
+		if err != nil || t.weight <= 0 || t.weight > 1e9 {
 			d.failf(value, "weight: %.40q must be a number above 0 and up to 1e9 (for example weight: 3)", value.Value)
 		}
 	}

@@ -89,7 +89,8 @@ func (j Job) Script(nonce uint64, index int) workload.Script {
 			continue
 		}
 		r.After = Seconds(r.After.Seconds() / j.Speed)
-		if at = script.Due(turn, 0, at); j.Duration > 0 && Seconds(j.Replay.At(index).Seconds()/j.Speed)+at >= j.Duration {
+		at = script.Due(turn, 0, at)
+		if j.Duration > 0 && Seconds(j.Replay.At(index).Seconds()/j.Speed)+at >= j.Duration {
 			script.Turns = script.Turns[:turn]
 		}
 	}

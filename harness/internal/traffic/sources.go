@@ -29,7 +29,8 @@ func (s *Sources) Job(ctx context.Context, shape Shape, fromTrace bool, fits fun
 	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)
 	switch {
 	case shape.Speed > 0 || fromTrace:
-		if j.Replay, err = s.replay(fits); err == nil {
+		j.Replay, err = s.replay(fits)
+		if err == nil {
 			j.Source, j.Requests = j.Replay, j.Replay.Len()
 		}
 	case shape.Class != nil:
@@ -52,10 +53,12 @@ func (s *Sources) replay(fits func(input, output int) bool) (replay *workload.Re
 
 // mix returns a shape's own workload. A search's probes share one, so that a dataset is read once.
 func (s *Sources) mix(ctx context.Context, class *workload.Class) (mix *workload.Mix, err error) {
-	if mix = s.mixes[class]; mix != nil {
+	mix = s.mixes[class]
+	if mix != nil {
 		return mix, nil
 	}
-	if mix, err = workload.NewMix(ctx, class.Over(s.Classes), s.Seed); err != nil {
+	mix, err = workload.NewMix(ctx, class.Over(s.Classes), s.Seed)
+	if err != nil {
 		return nil, err
 	}
 	if s.mixes == nil {

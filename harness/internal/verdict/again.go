@@ -24,7 +24,8 @@ func (c Change) of(s slo.SLO) (slo.SLO, error) {
 	if c.Apply == nil {
 		return s, nil
 	}
-	if s = c.Apply(s); !s.Pooled {
+	s = c.Apply(s)
+	if !s.Pooled {
 		return s, nil
 	}
 	return s.ForPooled(), s.CheckPooled(func(m slo.Metric) bool { return m != slo.TTFT || c.NewTTFT })
@@ -34,14 +35,16 @@ func (c Change) of(s slo.SLO) (slo.SLO, error) {
 func Again(source result.Source, change Change) (result.Source, error) {
 	was, run := source.Run, *source.Run
 	var err error
-	if run.Settings.SLO, err = change.of(was.Settings.SLO); err != nil {
+	run.Settings.SLO, err = change.of(was.Settings.SLO)
+	if err != nil {
 		return source, err
 	}
 	run.Loads = nil
 	tallies, changed := map[result.Key]*Tally{}, change.NewTTFT
 	for _, stored := range was.Loads {
 		l := *stored
-		if l.SLO, err = change.of(l.SLO); err != nil {
+		l.SLO, err = change.of(l.SLO)
+		if err != nil {
 			return source, err
 		}
 		run.Loads, changed = append(run.Loads, &l), changed || !l.SLO.Equal(stored.SLO)
@@ -133,7 +136,8 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 		if p.Rate == 0 {
 			continue
 		}
-		switch p.Verdict, p.Reason = result.RateUndecided, l.Explain(); {
+		p.Verdict, p.Reason = result.RateUndecided, l.Explain()
+		switch {
 		case l.Decided() && !l.Holds():
 			p.Verdict, upper = result.RateFailed, min(upper, p.Rate)
 		case l.Holds() && !l.TooShort() && c.Probes[i].Verdict == result.RatePassed: // one that was stopped as a failure is too short to pass

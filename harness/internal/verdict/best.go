@@ -90,7 +90,8 @@ func Best(brackets []Bracket, goal Goal) result.Best {
 	for _, b := range brackets {
 		if p := b.Config.Predicted; p != nil {
 			best.Predicted = append(best.Predicted, b.Config.Name)
-			if b.Upper = p.Rate * narrow; p.Rate > 0 && contends(b) {
+			b.Upper = p.Rate * narrow
+			if p.Rate > 0 && contends(b) {
 				best.Contenders = append(best.Contenders, b.Config.Name)
 			}
 		} else if b.Unmeasured {

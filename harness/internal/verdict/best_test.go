@@ -80,7 +80,8 @@ func TestTheTrueBestIsNeverRuledOut(t *testing.T) {
 			gpus := float64(1 + random.IntN(4))
 			capacity := gpus * (5 + 10*random.Float64())
 			brackets = append(brackets, between(name, gpus, capacity*(1-0.3*random.Float64()), capacity*(1+0.3*random.Float64())))
-			if cost[name] = gpus / capacity; target > 0 {
+			cost[name] = gpus / capacity
+			if target > 0 {
 				cost[name] = gpus * math.Ceil(target/capacity)
 			}
 		}

@@ -12,7 +12,8 @@ type pooledTally struct {
 }
 
 func (t *pooledTally) add(r *record.Request, passed bool) {
-	if t.sum.Requests++; !r.OK() {
+	t.sum.Requests++
+	if !r.OK() {
 		t.sum.Failed++
 		return
 	}

@@ -16,7 +16,8 @@ func TestEmbeddingsDoNotHideThatAMixWasNotStreamed(t *testing.T) {
 	tally := verdict.NewTally(verdict.Terms{SLO: slo.SLO{Limits: slo.Limits{slo.TPOT: {Base: time.Second}}, PassRate: 0.95}})
 	for i := range 20 {
 		r := record.New()
-		if r.Index, r.Status, r.E2E, r.End, r.Inputs = i, record.OK, 100, 100, 8; i < 4 {
+		r.Index, r.Status, r.E2E, r.End, r.Inputs = i, record.OK, 100, 100, 8
+		if i < 4 {
 			r.Inputs, r.TTFT, r.AskedOutput, r.OutputTokens = 0, 100, 3, 3
 		}
 		tally.Add(&r)

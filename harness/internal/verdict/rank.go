@@ -75,20 +75,23 @@ func Rank(run *result.Run) *Ranking {
 			if l.Rate == 0 || l.Probe || l.Use == result.Compared {
 				continue
 			}
-			if first = cmp.Or(first, l); !swept && !l.Like(first) || r.loads[c.Name][l.Rate] != nil {
+			first = cmp.Or(first, l)
+			if !swept && !l.Like(first) || r.loads[c.Name][l.Rate] != nil {
 				return nil
 			}
 			r.loads[c.Name][l.Rate], r.Rates = l, plain.AppendNew(r.Rates, l.Rate)
 		}
 	}
-	if r.SLO = run.Settings.SLO; first != nil {
+	r.SLO = run.Settings.SLO
+	if first != nil {
 		r.SLO = first.SLO
 	}
 	r.Tiers = r.SLO.AllTiers()
 	if swept { // then the rates that it did not get to leave their gaps
 		r.Rates = slices.Clone(run.Settings.Rates)
 	}
-	if slices.Sort(r.Rates); len(r.Rates) == 0 {
+	slices.Sort(r.Rates)
+	if len(r.Rates) == 0 {
 		return nil
 	}
 	for i, tier := range r.Tiers {
@@ -187,7 +190,8 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 	}
 	if best >= 0 {
 		s.Rate, s.RatePerGPU = new(rates[best]), new(rates[best]/c.GPUs)
-		if s.NotSustained = best > held; s.NotSustained {
+		s.NotSustained = best > held
+		if s.NotSustained {
 			words = append(words, plain.Rate(unsustained)+" was feasible but not sustained")
 		}
 		var failed []string
@@ -196,7 +200,8 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 				failed = append(failed, plain.Rate(lower))
 			}
 		}
-		if s.NonMonotone = failed != nil; s.NonMonotone {
+		s.NonMonotone = failed != nil
+		if s.NonMonotone {
 			words = append(words, "non-monotone: "+plain.List(failed)+" failed")
 		}
 	}

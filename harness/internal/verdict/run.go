@@ -27,7 +27,8 @@ func Trial(run *result.Run, l *result.Load) (f Finding, short bool) {
 	case l.Use == result.Timed:
 		short = !l.Decided() || l.Summary.Failed > 0
 	}
-	if f.Status = result.Invalid; l.Decided() {
+	f.Status = result.Invalid
+	if l.Decided() {
 		f.Status = result.Failed
 	}
 	f.Text, f.Trial = run.Qualify(l.Config, l.Explain()), l.Trial

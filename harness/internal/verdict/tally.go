@@ -194,7 +194,8 @@ func (t *Tally) addToGroup(r *record.Request, passed bool) {
 func (t *Tally) Summary() result.Summary {
 	s := t.sum
 	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT]), driftOf(slo.TPOT, t.limited[slo.TPOT])) // before they are sorted
-	if s.Pooled, s.Sessions = t.pooled.figures(), t.sessions.figures(); s.OnlyPooled() {
+	s.Pooled, s.Sessions = t.pooled.figures(), t.sessions.figures()
+	if s.OnlyPooled() {
 		drift = driftOf(slo.E2E, t.limited[slo.E2E])
 	}
 	for m := range slo.Count {
@@ -223,7 +224,8 @@ func (t *Tally) Summary() result.Summary {
 	}
 	t.validity.addDoubts(&s, t.terms, span)
 	conclude(&s, t.terms.SLO.PassRate)
-	if s.AchievedRate = s.RequestRate; t.terms.OpenLoop && len(due) > 1 {
+	s.AchievedRate = s.RequestRate
+	if t.terms.OpenLoop && len(due) > 1 {
 		s.AchievedRate = perSecond(len(due)-1, t.lastSent-t.firstSent)
 	}
 	s.Notes = t.validity.notes(&s, t.terms)

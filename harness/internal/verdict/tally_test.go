@@ -60,7 +60,8 @@ func TestVerdicts(t *testing.T) {
 		}, result.Doubtful, "if a gateway is buffering them"},
 		{"a cap on replies is no natural end", 20, 20, func(r *record.Request) { r.NaturalEnd, r.Finish, r.OutputTokens = true, "length", 10 }, result.Doubtful, "only 200 of the 2020 tokens"},
 		{"one capped reply among natural ones", 20, 20, func(r *record.Request) {
-			if r.NaturalEnd, r.Finish, r.OutputTokens = true, "stop", 10; r.Index == 0 {
+			r.NaturalEnd, r.Finish, r.OutputTokens = true, "stop", 10
+			if r.Index == 0 {
 				r.Finish = "length"
 			}
 		}, result.Feasible, ""},
@@ -96,7 +97,8 @@ func TestVerdicts(t *testing.T) {
 
 func TestAFailureSaysWhatAnOperatorNeeds(t *testing.T) {
 	s := summarise(terms, 64, 29, func(r *record.Request) {
-		if r.TPOT = 173; r.Index == 21 {
+		r.TPOT = 173
+		if r.Index == 21 {
 			r.TPOT = 190
 		}
 	})
@@ -159,7 +161,8 @@ func TestEachClassIsHeldToItsOwnLimits(t *testing.T) {
 	mixed := terms
 	mixed.SLO.Classes = []slo.Class{{Name: "code", Limits: slo.Limits{slo.TPOT: {Base: 5 * time.Millisecond}}}}
 	s := summarise(mixed, 40, 40, func(r *record.Request) {
-		if r.Class = "chat"; r.Index == 0 {
+		r.Class = "chat"
+		if r.Index == 0 {
 			r.Class = "code"
 		}
 	})
@@ -225,7 +228,8 @@ func TestStalls(t *testing.T) {
 
 func TestTheCacheGuardCountsOnlyFirstTurns(t *testing.T) {
 	s := summarise(terms, 30, 30, func(r *record.Request) {
-		if r.Turn, r.AskedInput = 1+r.Index%3, 0; r.Turn == 1 {
+		r.Turn, r.AskedInput = 1+r.Index%3, 0
+		if r.Turn == 1 {
 			r.CachedTokens = 2032
 		}
 	})

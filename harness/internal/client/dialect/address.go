@@ -66,7 +66,8 @@ func parseAddress(o Options) (address, error) {
 		return address{}, badInput("the URL ends in " + ending + ", a route that slobench cannot measure: " +
 			"give the server's base URL, and choose a route with SLOBENCH_API")
 	}
-	if a.second = a.route == rerank && strings.HasSuffix(path, "/v2"); a.second {
+	a.second = a.route == rerank && strings.HasSuffix(path, "/v2")
+	if a.second {
 		path = strings.TrimSuffix(path, "2") + "1"
 	}
 	a.root, a.base = strings.TrimSuffix(path, "/v1"), path

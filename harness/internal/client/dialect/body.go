@@ -183,7 +183,8 @@ func (c *Client) addGeneration(fields object, m *manner, limit int) {
 		maps.Copy(fields, sampling)
 		return
 	}
-	if sampling[temperature] = encode(o.Temperature); o.Seed != nil {
+	sampling[temperature] = encode(o.Temperature)
+	if o.Seed != nil {
 		sampling[seed] = encode(*o.Seed)
 	}
 	fields[m.route.nest] = sampling.encode()

@@ -113,7 +113,8 @@ func (call *Call) Send(ctx context.Context) Outcome {
 func (call *Call) send(ctx context.Context) *reply {
 	defer call.Close()
 	r := newReply(call)
-	if r.err = ctx.Err(); r.err == nil {
+	r.err = ctx.Err()
+	if r.err == nil {
 		r.resp, r.err = call.exchange.Send(ctx, call.timeout)
 	}
 	switch {

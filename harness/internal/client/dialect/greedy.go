@@ -134,7 +134,8 @@ func (l *tokenList) keep(text string, logProb *float64, top map[string]*float64)
 	const mostTokens = 4096 // of a server that ignores the limit
 	l.nan = l.nan || logProb == nil && len(top) > 0
 	maps.DeleteFunc(top, func(_ string, p *float64) bool { return p == nil })
-	if l.broken = l.broken || logProb == nil || len(top) == 0; l.broken || len(l.tokens) == mostTokens {
+	l.broken = l.broken || logProb == nil || len(top) == 0
+	if l.broken || len(l.tokens) == mostTokens {
 		return
 	}
 	t := record.Token{Text: text, LogProb: tidy(*logProb), Top: map[string]float64{}}

@@ -59,8 +59,10 @@ func (c *Client) identify(ctx context.Context, asked *route) error {
 	if reserved := kinds[c.server.Kind].reserved; c.server.Context > reserved {
 		c.server.Context -= reserved
 	}
-	if c.unlisted = ""; !listed {
-		if c.unlisted = names(models); !kinds[c.server.Kind].openList {
+	c.unlisted = ""
+	if !listed {
+		c.unlisted = names(models)
+		if !kinds[c.server.Kind].openList {
 			return c.unknownModel(nil)
 		}
 	}
@@ -165,7 +167,8 @@ func (c *Client) describe(ctx context.Context) {
 			s.ModelFile = c.shown(path.Base(strings.ReplaceAll(d.ModelPath, `\`, "/")))
 		}
 	case KindSGLang:
-		if s.Version = c.ask(ctx, "/server_info").Version; s.Version == "" {
+		s.Version = c.ask(ctx, "/server_info").Version
+		if s.Version == "" {
 			s.Version = c.ask(ctx, "/get_server_info").Version
 		}
 	case KindVLLM, KindTensorRT, KindSimulated:

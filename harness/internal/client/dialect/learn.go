@@ -19,13 +19,15 @@ import (
 func (c *Client) learnOutput(ctx context.Context, r *reply) (_ *reply, err error) {
 	m := &c.manner
 	if m.spareMinTokens && r.seen.ids > 0 {
-		if r, err = c.confirmForced(ctx, r); err != nil || m.exactOutput {
+		r, err = c.confirmForced(ctx, r)
+		if err != nil || m.exactOutput {
 			return r, err
 		}
 	}
 	if m.spareMinTokens {
 		m.spareMinTokens = false
-		if r = c.offer(ctx, m, minTokens, r); r.err != nil {
+		r = c.offer(ctx, m, minTokens, r)
+		if r.err != nil {
 			return nil, r.err
 		}
 	}
@@ -41,10 +43,12 @@ func (c *Client) confirmForced(ctx context.Context, r *reply) (*reply, error) {
 		return r, nil
 	}
 	for tries := 1; ; tries++ {
-		if m.exactOutput = r.record.OutputTokens == probeOutput; m.exactOutput || tries == probeTries {
+		m.exactOutput = r.record.OutputTokens == probeOutput
+		if m.exactOutput || tries == probeTries {
 			return r, nil
 		}
-		if r = c.try(ctx, m, m.probeRequest()); r.err != nil {
+		r = c.try(ctx, m, m.probeRequest())
+		if r.err != nil {
 			return nil, r.err
 		}
 	}

@@ -22,7 +22,8 @@ var anthropic = &route{
 
 // authorizeMessages adds Anthropic's headers. The bearer token stays, since vLLM reads no other.
 func authorizeMessages(header http.Header, key string) {
-	if header.Set("Anthropic-Version", "2023-06-01"); key != "" {
+	header.Set("Anthropic-Version", "2023-06-01")
+	if key != "" {
 		header.Set("X-Api-Key", key)
 	}
 }
@@ -60,7 +61,8 @@ func turn(raw json.RawMessage) json.RawMessage {
 func blocks(parts []chatPart) []json.RawMessage {
 	content := make([]json.RawMessage, len(parts))
 	for i, part := range parts {
-		switch content[i] = part.raw; part.Type {
+		content[i] = part.raw
+		switch part.Type {
 		case "text":
 			content[i] = textBlock(part.Text)
 		case "image_url":

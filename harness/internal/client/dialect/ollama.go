@@ -52,7 +52,8 @@ func ollamaMessage(raw json.RawMessage) json.RawMessage {
 		}
 	}
 	translated := members(raw)
-	if translated["content"] = encode(strings.Join(texts, "\n")); images != nil {
+	translated["content"] = encode(strings.Join(texts, "\n"))
+	if images != nil {
 		translated["images"] = encode(images)
 	}
 	var calls []json.RawMessage

@@ -14,7 +14,8 @@ import (
 func (c *Client) Ping(ctx context.Context) error {
 	var err error
 	for range probeTries {
-		if err = c.checkHealth(ctx); err == nil {
+		err = c.checkHealth(ctx)
+		if err == nil {
 			return nil
 		}
 	}

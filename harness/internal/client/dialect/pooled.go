@@ -110,7 +110,8 @@ func (r *reply) keepNumbers(items []pooledItem) error {
 		if err != nil {
 			return wire.Fail(record.Malformed, "the result for input %d is unusable: %w", index, err)
 		}
-		if asked.dimensions = cmp.Or(asked.dimensions, len(vector)); len(vector) != asked.dimensions {
+		asked.dimensions = cmp.Or(asked.dimensions, len(vector))
+		if len(vector) != asked.dimensions {
 			return wire.Fail(record.WrongLength, "the vector for input %d has %d dimensions instead of %d", index, len(vector), asked.dimensions)
 		}
 		vectors[index] = vector

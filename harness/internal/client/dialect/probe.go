@@ -54,7 +54,8 @@ func (c *Client) probe(ctx context.Context, asked *route) error {
 	if err != nil {
 		return err
 	}
-	if r, err = c.learnOutput(ctx, r); err != nil {
+	r, err = c.learnOutput(ctx, r)
+	if err != nil {
 		return err
 	}
 	if err := c.learnInput(ctx, r); err != nil {
@@ -91,7 +92,8 @@ func (c *Client) manners(asked *route) ([]manner, error) {
 			manners = append(manners, m)
 			continue
 		}
-		if m.limit = r.limits[0]; r.takesIDs && o.Need != RealText && !kinds[kind].textual {
+		m.limit = r.limits[0]
+		if r.takesIDs && o.Need != RealText && !kinds[kind].textual {
 			withIDs := m
 			withIDs.useIDs = true
 			manners = append(manners, withIDs)
@@ -162,11 +164,13 @@ func (c *Client) negotiate(ctx context.Context, m *manner) *reply {
 	}
 	fields := m.fields
 	m.fields = nil
-	if r = c.try(ctx, m, m.probeRequest()); r.err != nil {
+	r = c.try(ctx, m, m.probeRequest())
+	if r.err != nil {
 		return r
 	}
 	for _, field := range fields {
-		if r = c.offer(ctx, m, field, r); r.err != nil {
+		r = c.offer(ctx, m, field, r)
+		if r.err != nil {
 			break
 		}
 	}
@@ -209,7 +213,8 @@ func (c *Client) try(ctx context.Context, m *manner, req workload.Request) (r *r
 			r = call.send(ctx)
 			return r.err
 		})
-		if r.err = err; wire.Kind(err) == record.EmptyReply {
+		r.err = err
+		if wire.Kind(err) == record.EmptyReply {
 			r.err = nil // the request was understood; a model may well have nothing to say to it
 		}
 		if r.err == nil || ctx.Err() != nil || lasting(r.err, m) || time.Since(start) > time.Minute {

@@ -113,7 +113,8 @@ func (r *reply) handle(e wire.Event) (output bool, err error) {
 		if err := r.absorb(data); err != nil {
 			return false, err
 		}
-		if output = r.event.IsOutput(); output {
+		output = r.event.IsOutput()
+		if output {
 			r.measure(&r.event)
 		}
 	}
@@ -152,7 +153,8 @@ func (r *reply) absorb(data []byte) error {
 
 	r.closed = r.closed || e.Last
 	if r.native && e.Last || !r.native && e.Finish != nil {
-		if r.finish = finishReason(e.Finish.String()); r.finish == "completed" && r.format == event.Responses {
+		r.finish = finishReason(e.Finish.String())
+		if r.finish == "completed" && r.format == event.Responses {
 			r.finish = r.completion()
 		}
 		if r.finish == "abort" || r.finish == "error" || r.finish == "content_filter" {
@@ -217,7 +219,8 @@ func (r *reply) account(e *event.Event) {
 	}
 	u.Cached, u.ReasoningTokens = max(u.Cached, e.Cached), max(u.ReasoningTokens, e.ReasoningTokens)
 	if r.format == event.Messages {
-		if u.CacheWritten = max(u.CacheWritten, e.CacheWritten); e.Uncached > 0 {
+		u.CacheWritten = max(u.CacheWritten, e.CacheWritten)
+		if e.Uncached > 0 {
 			u.Uncached = e.Uncached
 		}
 		u.Input = max(0, u.Uncached) + max(0, u.Cached) + max(0, u.CacheWritten)
@@ -274,7 +277,8 @@ func (r *reply) conclude() {
 	rec.AskedInput, rec.AskedOutput, rec.Retried = call.askedInput, call.askedOutput, call.exchange.Retried
 	rec.NaturalEnd, rec.Inputs = call.natural, call.batch.inputs
 	rec.Events, rec.Bursts, rec.TokenIDs = r.stream.Events, r.stream.Bursts, r.seen.ids
-	if rec.Finish = r.finish; r.finish != "" && r.finish != "length" && r.finish != "stop" {
+	rec.Finish = r.finish
+	if r.finish != "" && r.finish != "length" && r.finish != "stop" {
 		rec.Finish = call.client.shown(r.finish)
 	}
 	if r.resp != nil {
@@ -295,7 +299,8 @@ func (r *reply) conclude() {
 	if !call.exchange.Sent.IsZero() {
 		rec.End = r.since(r.ended)
 	}
-	if rec.Status = wire.Kind(r.err); rec.OK() {
+	rec.Status = wire.Kind(r.err)
+	if rec.OK() {
 		r.time()
 	}
 }

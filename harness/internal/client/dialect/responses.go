@@ -64,7 +64,8 @@ func responseContent(role string, parts []chatPart) json.RawMessage {
 	}
 	content := make([]json.RawMessage, len(parts))
 	for i, part := range parts {
-		switch content[i] = part.raw; part.Type {
+		content[i] = part.raw
+		switch part.Type {
 		case "text":
 			content[i] = object{"type": encode(textType), "text": encode(part.Text)}.encode()
 		case "image_url":

@@ -88,7 +88,8 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			return ended
 		}
 		// A turn whose time came during the last reply has waited for the server since then, and not for the client.
-		if at = (timing{next, next}); ended.After(next) {
+		at = (timing{next, next})
+		if ended.After(next) {
 			at.free = ended
 		}
 		if !sleepUntil(next.Add(-traffic.Lead), ctx.Done()) { // a long pause holds no body

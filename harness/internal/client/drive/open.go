@@ -49,7 +49,8 @@ func (r *Run) arrive(ctx context.Context, index int, due time.Time, place *place
 	if early {
 		r.client.CatchUp(r.stopped)
 	}
-	if <-r.unbuilt; early && !closed(r.stopped) {
+	<-r.unbuilt
+	if early && !closed(r.stopped) {
 		a = r.prepare(index)
 		lead := max(0, time.Until(due))
 		// A server's handshake that outlasts the lead is wait, but not the client's lag.

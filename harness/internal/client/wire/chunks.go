@@ -34,7 +34,8 @@ func (c *chunks) feed(p []byte, take func([]byte) error) error {
 	for len(p) > 0 {
 		if c.state == inData {
 			n := min(c.left, int64(len(p)))
-			if c.left -= n; c.left == 0 {
+			c.left -= n
+			if c.left == 0 {
 				c.state = afterData
 			}
 			if err := take(p[:n]); err != nil {
@@ -58,16 +59,19 @@ func (c *chunks) frame(b byte) error {
 		*c = chunks{}
 		return nil
 	case c.state == afterData:
-		if c.extra++; b == '\r' && c.extra == 1 {
+		c.extra++
+		if b == '\r' && c.extra == 1 {
 			return nil
 		}
 	case b == '\n' && c.digits > 0:
-		if c.state, c.extra = inData, 0; c.left == 0 {
+		c.state, c.extra = inData, 0
+		if c.left == 0 {
 			return io.EOF
 		}
 		return nil
 	case c.state == inExtension:
-		if c.extra++; c.extra <= maxExtension {
+		c.extra++
+		if c.extra <= maxExtension {
 			return nil
 		}
 	case c.digits > 0 && (b == '\r' || b == ';' || b == ' ' || b == '\t'):

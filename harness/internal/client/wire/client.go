@@ -98,7 +98,8 @@ func (c *Client) Target(u *url.URL) (*Target, error) {
 		return t, nil
 	}
 	var err error
-	if t.Proxy, err = c.config.Proxy(&http.Request{URL: u}); err != nil {
+	t.Proxy, err = c.config.Proxy(&http.Request{URL: u})
+	if err != nil {
 		return nil, fmt.Errorf("choosing a proxy: %w", err)
 	}
 	if t.Proxy != nil && t.Proxy.Scheme != "http" && t.Proxy.Scheme != "https" {

@@ -88,10 +88,12 @@ const (
 // have been closed beforehand. A server that takes a request and then hangs up has failed it.
 func (e *Exchange) Send(ctx context.Context, timeout time.Duration) (*Response, error) {
 	start := time.Now()
-	if e.Sent = start; e.invalid != nil {
+	e.Sent = start
+	if e.invalid != nil {
 		return nil, Fail(record.Refused, "cannot write the request: %w", e.invalid)
 	}
-	if e.timeout = timeout; timeout > 0 {
+	e.timeout = timeout
+	if timeout > 0 {
 		e.deadline = start.Add(timeout)
 	}
 	if e.link != nil {
@@ -108,7 +110,8 @@ func (e *Exchange) Send(ctx context.Context, timeout time.Duration) (*Response, 
 		timeout = max(time.Until(e.deadline), 1)
 	}
 	cost, err := e.Connect(ctx, timeout)
-	if e.Sent, e.Connecting = time.Now(), e.Connecting+cost; err != nil {
+	e.Sent, e.Connecting = time.Now(), e.Connecting+cost
+	if err != nil {
 		return nil, err
 	}
 	resp, _, err := e.roundTrip(ctx, false)
@@ -128,7 +131,8 @@ func (e *Exchange) roundTrip(ctx context.Context, idled bool) (resp *Response, s
 	unwritten := false
 	if l.client.config.Dial == nil {
 		n, _ := l.top.Write(e.payload)
-		if unwritten = n == 0; !unwritten && !idled {
+		unwritten = n == 0
+		if !unwritten && !idled {
 			e.payload = nil
 		}
 	} else {
@@ -147,7 +151,8 @@ func (e *Exchange) roundTrip(ctx context.Context, idled bool) (resp *Response, s
 		reader.Reset(nil)
 		l.client.heads.Put(reader)
 	}()
-	if _, err = reader.Peek(1); err != nil {
+	_, err = reader.Peek(1)
+	if err != nil {
 		if e.unwritten != nil {
 			l.close()
 			unwritten, e.unwritten = <-e.unwritten, nil

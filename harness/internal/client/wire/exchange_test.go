@@ -242,7 +242,8 @@ func TestProxies(t *testing.T) {
 			w.WriteHeader(http.StatusProxyAuthRequired)
 			return
 		}
-		if r.Header.Del("Proxy-Authorization"); r.Method != http.MethodConnect {
+		r.Header.Del("Proxy-Authorization")
+		if r.Method != http.MethodConnect {
 			answer(w, r)
 			return
 		}

@@ -36,7 +36,8 @@ const keptBuffer = 4 << 10
 func (f *framer) next(p []byte) (event Event, rest []byte, ok bool, err error) {
 	for len(p) > 0 {
 		if f.afterCR {
-			if f.afterCR = false; p[0] == '\n' {
+			f.afterCR = false
+			if p[0] == '\n' {
 				p = p[1:]
 				continue
 			}
@@ -55,12 +56,14 @@ func (f *framer) next(p []byte) (event Event, rest []byte, ok bool, err error) {
 			f.line = emptied(line)
 		}
 		if p[end] == '\r' {
-			if f.afterCR = end+1 == len(p); !f.afterCR && p[end+1] == '\n' {
+			f.afterCR = end+1 == len(p)
+			if !f.afterCR && p[end+1] == '\n' {
 				end++
 			}
 		}
 		p = p[end+1:]
-		if event, ok = f.take(line); ok {
+		event, ok = f.take(line)
+		if ok {
 			return event, p, true, nil
 		}
 	}

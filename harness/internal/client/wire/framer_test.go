@@ -48,7 +48,8 @@ func standardSSE(stream string) (events []string) {
 	mark := ""
 	for _, line := range lines[:len(lines)-1] {
 		name, value, _ := strings.Cut(line, ":")
-		switch value = strings.TrimPrefix(value, " "); {
+		value = strings.TrimPrefix(value, " ")
+		switch {
 		case line == "":
 			if data != nil {
 				events = append(events, mark+strings.Join(data, "\n"))
@@ -117,7 +118,8 @@ func FuzzFramer(f *testing.F) {
 		assert.Equal(t, standardSSE(stream), frame(t, SSE, pieces...))
 		var lines []string
 		for line := range strings.Lines(strings.TrimPrefix(stream, "\uFEFF")) {
-			if line = strings.TrimSpace(line); line != "" {
+			line = strings.TrimSpace(line)
+			if line != "" {
 				lines = append(lines, line)
 			}
 		}

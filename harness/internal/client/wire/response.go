@@ -67,7 +67,8 @@ func (r *Response) ReadAll(limit int) ([]byte, error) {
 	var body []byte
 	err := r.each(func(p []byte) error {
 		room := limit - len(body)
-		if body = append(body, p[:min(len(p), room)]...); len(p) > room {
+		body = append(body, p[:min(len(p), room)]...)
+		if len(p) > room {
 			return tooLarge("the reply", limit)
 		}
 		return nil
@@ -113,7 +114,8 @@ func (r *Response) eachEncoded(take func([]byte) error) error {
 		return nil
 	}
 	err := unframe(r.early)
-	if r.early = nil; err == nil {
+	r.early = nil
+	if err == nil {
 		err = r.link.pump(unframe)
 	}
 	if _, ok := errors.AsType[*Failure](err); ok {
@@ -141,7 +143,8 @@ func (r *Response) eachUnzipped(take func([]byte) error) error {
 	unzipped, err := gzip.NewReader(&source)
 	for buf := make([]byte, 2<<10); err == nil; {
 		var n int
-		if n, err = unzipped.Read(buf); n > 0 {
+		n, err = unzipped.Read(buf)
+		if n > 0 {
 			if err := take(buf[:n]); err != nil {
 				return err
 			}
@@ -168,7 +171,8 @@ type pulled struct {
 func (s *pulled) Read(p []byte) (int, error) {
 	if len(s.rest) == 0 {
 		var ok bool
-		if s.rest, ok = s.next(); !ok {
+		s.rest, ok = s.next()
+		if !ok {
 			return 0, io.EOF
 		}
 	}

@@ -95,7 +95,8 @@ func (s *socket) read(p []byte) (int, error) {
 		return 0, nil
 	}
 	var err error
-	switch s.into = p; {
+	s.into = p
+	switch {
 	case s.take == nil:
 		err = s.raw.Read(s.try)
 	case s.spent || !s.receive(uintptr(s.fd)):

@@ -72,7 +72,8 @@ func (r remote) write(t *testing.T, data string) (before, after time.Time) {
 // read reads a number of events, and nothing that is sent later.
 func (r remote) read(t *testing.T, events int) Stream {
 	s, err := r.resp.Stream(SSE, func(Event) (bool, error) {
-		if events--; events == 0 {
+		events--
+		if events == 0 {
 			r.conn.Close()
 		}
 		return true, nil
@@ -109,7 +110,8 @@ func TestKernelStamps(t *testing.T) {
 			r.write(t, "data: a\n\n")
 			events := 0
 			s, err := r.resp.Stream(SSE, func(Event) (bool, error) {
-				if events++; events > 1 {
+				events++
+				if events > 1 {
 					return true, nil
 				}
 				for range 5 {
@@ -256,7 +258,8 @@ func TestRunningOutIsTheClientsFault(t *testing.T) {
 func exchangeEvents(tb testing.TB, r remote, n int) {
 	event := []byte("data: " + strings.Repeat("x", 230) + "\n\n")
 	next := func(Event) (bool, error) {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return true, r.conn.Close()
 		}
 		_, err := r.conn.Write(event)

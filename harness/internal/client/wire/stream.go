@@ -55,7 +55,8 @@ func (s *streamer) result() Stream {
 }
 
 func (s *streamer) feed(p []byte) error {
-	if s.size += len(p); s.size > MaxStream {
+	s.size += len(p)
+	if s.size > MaxStream {
 		return tooLarge("the stream", MaxStream)
 	}
 	for len(p) > 0 {
@@ -77,7 +78,8 @@ func (s *streamer) dispatch(event Event) error {
 		return err
 	}
 	at := s.link.latest
-	if s.Events++; s.Events == 1 {
+	s.Events++
+	if s.Events == 1 {
 		s.First, s.Bursts = at, 1
 	} else if s.gap = at.Sub(s.Last); s.gap > 0 {
 		s.Bursts++
@@ -96,8 +98,10 @@ func (s *streamer) followed() {
 	if !s.newest {
 		return
 	}
-	if s.newest = false; s.link.latest.Equal(s.Last) {
-		if s.LastDoubt = s.link.doubt(); s.Events == 1 {
+	s.newest = false
+	if s.link.latest.Equal(s.Last) {
+		s.LastDoubt = s.link.doubt()
+		if s.Events == 1 {
 			s.FirstDoubt = s.LastDoubt
 		}
 	}

@@ -59,7 +59,8 @@ func TestRead(t *testing.T) {
 		require.NoError(t, err, path)
 		got := ""
 		for _, s := range sources {
-			if got += filepath.Base(s.Path) + " "; s.Surface != nil {
+			got += filepath.Base(s.Path) + " "
+			if s.Surface != nil {
 				got += "(no more than a surface) "
 			}
 		}

@@ -118,7 +118,8 @@ func withoutTwins(all []*series) (distinct []*series) {
 	for _, s := range all {
 		figures := ""
 		for _, p := range s.points {
-			if figures += fmt.Sprintln(p.axis, p.x, p.outputRate/s.gpus, p.Verdict()); p.Decided() {
+			figures += fmt.Sprintln(p.axis, p.x, p.outputRate/s.gpus, p.Verdict())
+			if p.Decided() {
 				figures += fmt.Sprintf("%#v %#v\n", p.Summary.TTFT, p.Summary.TPOT)
 				if pooled := p.Summary.Pooled; pooled != nil {
 					figures += fmt.Sprintf("%#v %v\n", pooled.E2E, pooled.InputRate/s.gpus)
@@ -130,7 +131,8 @@ func withoutTwins(all []*series) (distinct []*series) {
 			distinct = append(distinct, byFigures[figures])
 		}
 		twin := byFigures[figures]
-		if names[twin] = append(names[twin], s.name); len(names[twin]) > 1 {
+		names[twin] = append(names[twin], s.name)
+		if len(names[twin]) > 1 {
 			twin.name = some(names[twin]) + " (identical)"
 		}
 	}

@@ -17,7 +17,8 @@ func doubtSection(subjects []*subject) section {
 // doubts returns what a reader should weigh before acting on the answer, the weightiest first.
 func (s *subject) doubts() (lines []string) {
 	if s.ranking != nil {
-		if lines = report.LoadFaults(s.Run, s.ranking); len(s.Run.Configs) > 1 || s.Surface != nil { // otherwise the results mark what is unproven
+		lines = report.LoadFaults(s.Run, s.ranking)
+		if len(s.Run.Configs) > 1 || s.Surface != nil { // otherwise the results mark what is unproven
 			lines = append(lines, report.Cautions(s.Run, s.ranking)...)
 		}
 	}

@@ -67,7 +67,8 @@ func (f *fixture) load(rate float64, n int, edit func(*record.Request)) *result.
 				edit(&r)
 			}
 			r.E2E = r.TTFT + 99*r.TPOT
-			if r.End = r.E2E; !r.OK() {
+			r.End = r.E2E
+			if !r.OK() {
 				r.TTFT, r.TPOT, r.E2E = record.Absent, record.Absent, record.Absent
 			}
 			if !yield(&r) {
@@ -114,7 +115,8 @@ func sweep(t testing.TB, env ...string) *fixture {
 	f.config("slow", 1)
 	f.load(1, 40, slowDecode)
 	f.load(2, 40, func(r *record.Request) {
-		if slowDecode(r); r.Index%4 == 0 {
+		slowDecode(r)
+		if r.Index%4 == 0 {
 			refused(r)
 		}
 	})

@@ -110,7 +110,8 @@ func (p *point) cell(tier slo.Tier) cell {
 		return c
 	}
 	figures := p.tier(tier)
-	switch c.Text = report.Percent(figures.PassRate); {
+	c.Text = report.Percent(figures.PassRate)
+	switch {
 	case v == result.Infeasible && figures.PassRate < 0.5:
 		c.Class, c.Sign = "hopeless", "✗"
 	case v == result.Infeasible:

@@ -24,7 +24,8 @@ func twelve(t testing.TB) *fixture {
 		f.config(fmt.Sprintf("c%02d", i), 1)
 		for _, rate := range []float64{1, 2, 4, 8} {
 			f.load(rate, 40, func(r *record.Request) {
-				if r.TTFT += record.Millis(i); rate > 1 && (i < 11 || rate > 4) {
+				r.TTFT += record.Millis(i)
+				if rate > 1 && (i < 11 || rate > 4) {
 					lateStart(r)
 				}
 			})

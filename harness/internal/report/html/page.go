@@ -154,7 +154,8 @@ func (d *document) render(w io.Writer) error {
 	_, _ = out.WriteString(signature + "1 -->\n")
 	// The template has escaped markup. Control and direction characters are spelled out here, for all text at once.
 	for line := range strings.Lines(markup.String()) {
-		if line = strings.TrimSpace(plain.Line(line)); line != "" {
+		line = strings.TrimSpace(plain.Line(line))
+		if line != "" {
 			_, _ = out.WriteString(line + "\n")
 		}
 	}

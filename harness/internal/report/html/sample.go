@@ -55,7 +55,8 @@ func (s *sample) add(r *record.Request) {
 		kind = missed
 	}
 	s.lastIndex = max(s.lastIndex, r.Index)
-	if s.count[kind]++; s.count[kind] <= mostBars {
+	s.count[kind]++
+	if s.count[kind] <= mostBars {
 		s.early[kind] = append(s.early[kind], b)
 	}
 	stretch := within(float64(r.Index)/float64(s.load.Summary.Requests)*mostBars, mostBars-1)

@@ -38,7 +38,8 @@ func linear(low, high float64) scale {
 	var step, first, last float64
 	for _, factor := range []float64{1, 2, 5, 10, 20} {
 		step = factor * unit
-		if first, last = math.Floor(low/step), math.Ceil(high/step-1e-9); last-first <= mostTicks {
+		first, last = math.Floor(low/step), math.Ceil(high/step-1e-9)
+		if last-first <= mostTicks {
 			break
 		}
 	}

@@ -253,7 +253,8 @@ func TestClassesAndTurns(t *testing.T) {
 	f := newFixture(t)
 	f.config("c", 1)
 	f.load(1, 4, func(r *record.Request) {
-		if r.Class, r.Turn, r.Index = "chat", 1+r.Index%2, r.Index/2; r.Turn == 2 {
+		r.Class, r.Turn, r.Index = "chat", 1+r.Index%2, r.Index/2
+		if r.Turn == 2 {
 			lateStart(r)
 		}
 	})

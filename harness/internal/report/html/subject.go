@@ -26,7 +26,8 @@ func newSubjects(sources []Source) []*subject {
 	subjects := make([]*subject, len(sources))
 	for i, label := range labels(sources) {
 		s := &subject{Source: sources[i], label: label}
-		if s.ranking = report.Ranked(s.Run); s.Run.Status == result.Interrupted {
+		s.ranking = report.Ranked(s.Run)
+		if s.Run.Status == result.Interrupted {
 			s.ranking = nil // the page of an unfinished run names no winner
 		}
 		s.putBestFirst()

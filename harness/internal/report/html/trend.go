@@ -165,7 +165,8 @@ func (a runAxis) chart(s result.TrendSeries) chart {
 	var changes []trace
 	for i, p := range s.Points {
 		m := mark{X: a.at(float64(p.Run)), Y: y.fromTop(factor * p.Value), Shape: "dot", Title: a.runs[p.Run].Label() + ": " + s.Value(p.Value)}
-		if runs.line(m.X, m.Y); len(s.Points) <= mostTrendMarks || i == len(s.Points)-1 {
+		runs.line(m.X, m.Y)
+		if len(s.Points) <= mostTrendMarks || i == len(s.Points)-1 {
 			runs.Marks = append(runs.Marks, m)
 		}
 		for _, change := range s.Changes {
@@ -176,7 +177,8 @@ func (a runAxis) chart(s result.TrendSeries) chart {
 			m.Shape, m.Hollow, m.Title = "circle", true, a.runs[p.Run].Label()+": "+string(change.Kind)+" of "+s.Words(change)
 			if change.Kind == result.StepChange {
 				level.line(m.X, y.fromTop(factor*change.From))
-				if m.Shape, m.Hollow, t.Class = "diamond", false, "s2"; change.Worse {
+				m.Shape, m.Hollow, t.Class = "diamond", false, "s2"
+				if change.Worse {
 					t.Class = "failed"
 				}
 			}
@@ -210,7 +212,8 @@ func (a runAxis) events(s result.TrendSeries) (events []event) {
 		}
 		width := position(letter * float64(len(name)+1))
 		label := span{From: e.At, To: e.At + width}
-		if e.Leftward = label.To > 100+2*letter; e.Leftward {
+		e.Leftward = label.To > 100+2*letter
+		if e.Leftward {
 			label, name = span{From: e.At - width - 2*letter, To: e.At}, append(name, ' ', '→')
 		}
 		for row, taken := range rows {

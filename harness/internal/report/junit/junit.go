@@ -114,7 +114,8 @@ func (t Test) suite() suite {
 			c.Failure = told
 			s.Failures++
 		case p.status != "" && p.status != result.Passed:
-			if c.Error = told; t.BadInput {
+			c.Error = told
+			if t.BadInput {
 				told.Type = "bad input"
 			}
 			s.Errors++

@@ -27,7 +27,8 @@ func (p *part) say(line string) { p.lines = plain.AppendNew(p.lines, line) }
 
 // blame fails p with a finding, unless configs compete at that, so that only the run can fail of it.
 func (p *part) blame(f verdict.Finding) {
-	if p.say(f.Text); !f.Contested {
+	p.say(f.Text)
+	if !f.Contested {
 		p.status = result.Worse(p.status, f.Status)
 	} else if f.Status == result.Invalid { // what could not be judged has not passed
 		p.skipped = true
@@ -101,7 +102,8 @@ func (o *outline) load(l *result.Load) {
 	p := o.within(l.Config, cmp.Or(l.Confirms, l.Name))
 	p.skipped = l.State != result.Completed && (p.skipped || p.lines == nil)
 	f, short := verdict.Trial(o.run, l)
-	if p.say(f.Text); short {
+	p.say(f.Text)
+	if short {
 		p.blame(f)
 	}
 	for _, text := range l.Assertions {
@@ -126,7 +128,8 @@ func (o *outline) comparisons(gate *result.Gate) {
 		p := o.compared(c.Benchmark)
 		p.figures = append(p.figures, figure(c.Unit, c.New), figure("baseline-"+c.Unit, c.Base))
 		if c.Outcome != result.Passed {
-			if p.say(string(c.Outcome) + ": " + c.Sentence()); p.status != result.Failed {
+			p.say(string(c.Outcome) + ": " + c.Sentence())
+			if p.status != result.Failed {
 				p.status = c.Outcome
 			}
 		}
@@ -154,7 +157,8 @@ func (o *outline) outputs(check *result.OutputCheck) {
 	}
 	p := o.part("outputs")
 	p.figures, p.lines = []property{{"verdict", string(check.Outcome)}}, report.OutputLines(check)
-	if p.skipped = check.Outcome == result.Unchecked; !p.skipped {
+	p.skipped = check.Outcome == result.Unchecked
+	if !p.skipped {
 		p.status = check.Outcome
 	}
 }

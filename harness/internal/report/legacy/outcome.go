@@ -44,7 +44,8 @@ func (t *trial) outcome(l *load) Outcome {
 func failures(records []record.Request) (n int, first *record.Request) {
 	for i := range records {
 		if r := &records[i]; !r.OK() {
-			if n++; n == 1 {
+			n++
+			if n == 1 {
 				first = r
 			}
 		}

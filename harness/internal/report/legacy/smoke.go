@@ -90,7 +90,8 @@ func ReadSmoke(sel Selection, concurrency int) ([]Smoke, error) {
 		if t.loads[loadName(c)] == nil && t.run.Status == result.Passed {
 			continue // the user's pattern left it out
 		}
-		if have = append(have, c); concurrency == 0 || concurrency == c {
+		have = append(have, c)
+		if concurrency == 0 || concurrency == c {
 			docs = append(docs, t.smoke(c, class))
 		}
 	}
@@ -131,7 +132,8 @@ func (t *trial) smoke(concurrency int, class workload.Class) Smoke {
 			PrefixCaching: hit || class.PrefixTokens > 0 || class.RepeatToken != nil, PromptToken: class.RepeatToken,
 		},
 	}
-	if doc.Error = doc.Outcome.Problem; l.State != result.Completed {
+	doc.Error = doc.Outcome.Problem
+	if l.State != result.Completed {
 		doc.Status = string(l.State)
 	} else if doc.Error != "" {
 		doc.Status = string(doc.Outcome.Status)

@@ -46,7 +46,8 @@ func open(sel Selection, suite string) (*trial, error) {
 		return nil, err
 	}
 	t := &trial{run: run, loads: map[string]*load{}}
-	if t.config, err = chooseConfig(run, sel.Config); err != nil {
+	t.config, err = chooseConfig(run, sel.Config)
+	if err != nil {
 		return nil, err
 	}
 	loads, err := t.readLoads(dir)
@@ -57,7 +58,8 @@ func open(sel Selection, suite string) (*trial, error) {
 	for key := range loads {
 		last = max(last, key.Trial)
 	}
-	if t.number = cmp.Or(sel.Trial, last); t.number < 1 || t.number > last {
+	t.number = cmp.Or(sel.Trial, last)
+	if t.number < 1 || t.number > last {
 		return nil, fmt.Errorf("there is no trial %d: the last in %s is %d", sel.Trial, dir, last)
 	}
 	for key, l := range loads {

@@ -56,7 +56,8 @@ func (f *fixture) add(concurrency int, records ...record.Request) *result.Load {
 	}
 	tally := verdict.NewTally(verdict.Terms{SLO: l.SLO, EndsUnknown: true})
 	for _, r := range records {
-		if r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial; !r.Warmup {
+		r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial
+		if !r.Warmup {
 			r.Index = l.Requests
 			l.Requests++
 		}

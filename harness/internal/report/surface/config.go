@@ -39,7 +39,8 @@ func (c *config) UnmarshalJSON(data []byte) error {
 	for _, key := range []string{"gpus", "tp"} {
 		if text, ok := params[key]; ok {
 			gpus, err := strconv.ParseFloat(text, 64)
-			if c.GPUs = gpus; err != nil || !(gpus > 0) || math.IsInf(gpus, 0) {
+			c.GPUs = gpus
+			if err != nil || !(gpus > 0) || math.IsInf(gpus, 0) {
 				return fmt.Errorf("config %q: %s is %q, which is no number of GPUs", c.Name, key, text)
 			}
 			break

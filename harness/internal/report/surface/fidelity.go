@@ -52,7 +52,8 @@ func Compare(predicted, measured *Surface) (*Fidelity, error) {
 		return nil, errors.New("fidelity compares TTFT and TPOT, which embeddings and rerank requests do not have")
 	}
 	var m match
-	if m.contracts(predicted.Contract, measured.Contract); m.differences == nil {
+	m.contracts(predicted.Contract, measured.Contract)
+	if m.differences == nil {
 		m.results(predicted, measured) // under differing contracts every hash differs, which says nothing new
 	}
 	if err := m.err(); err != nil {

@@ -32,7 +32,8 @@ func (s *Surface) predictionNotes() []string {
 				rates, ways = append(rates, plain.Rate(l.Rate)), plain.AppendNew(ways, l.Extrapolated...)
 			}
 		}
-		if slices.Sort(ways); rates != nil {
+		slices.Sort(ways)
+		if rates != nil {
 			notes = append(notes, plain.Line(fmt.Sprintf("Extrapolated for %s at %s: %s.", e.Config.Name, plain.List(rates), strings.Join(ways, "; "))))
 		}
 	}

@@ -39,7 +39,8 @@ func TestRankOfOneConfig(t *testing.T) {
 		t.Run(loads, func(t *testing.T) {
 			t.Parallel()
 			got := reread(t, sweep(t, []float64{1, 2, 3, 4}, ladder{"a", 2, loads})).Ranking.Standings[tier40][0]
-			if want.Config = got.Config; want.Rate != nil {
+			want.Config = got.Config
+			if want.Rate != nil {
 				want.RatePerGPU = new(*want.Rate / 2)
 			}
 			if want.Held > 0 {

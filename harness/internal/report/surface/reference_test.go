@@ -91,7 +91,8 @@ func TestSchedulesGiveTheReferenceTraceHashes(t *testing.T) {
 			hash, n := schedule.NewHash(), 0
 			for at := range (schedule.Arrival{}).Times(load.Rate, 1) {
 				hash.Add(at, c.InputTokens, c.OutputTokens, float64(c.ttft()))
-				if n++; n == c.Requests {
+				n++
+				if n == c.Requests {
 					break
 				}
 			}

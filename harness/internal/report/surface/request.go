@@ -41,7 +41,8 @@ func compact(r *record.Request) request {
 		kind: unique.Make(kind{cmp.Or(r.Status, record.OK), r.Class, max(1, r.Trial), r.Turn, r.Inputs, r.Status == ""}),
 	}
 	for m := range slo.Count {
-		if out.figures[m] = *slo.Metrics[m].In(r); out.kind.Value().status != record.OK {
+		out.figures[m] = *slo.Metrics[m].In(r)
+		if out.kind.Value().status != record.OK {
 			out.figures[m] = record.Absent
 		}
 	}
@@ -54,7 +55,8 @@ func (r *request) record(c *Contract) record.Request {
 	out.Index, out.Trial, out.Status, out.Class, out.Turn = int(r.id), kind.trial, kind.status, kind.class, kind.turn
 	out.Due, out.Wait, out.TTFTLimit, out.AskedInput = record.Absent, r.wait, r.ttftLimit, cmp.Or(int(r.inputTokens), c.InputTokens)
 	out.AskedOutput, out.OutputTokens = c.OutputTokens, c.OutputTokens // which tells whether a reply should have had a TPOT
-	if out.Inputs = kind.inputs; out.Inputs > 0 {
+	out.Inputs = kind.inputs
+	if out.Inputs > 0 {
 		out.InputTokens, out.AskedOutput, out.OutputTokens = out.AskedInput, 0, 0
 	}
 	for m, figure := range r.figures {
@@ -82,7 +84,8 @@ func (r *request) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	in.Index = int(id)
-	switch *r = compact(&in); {
+	*r = compact(&in)
+	switch {
 	case id < 0:
 		return errors.New("a request has no request_id from 0 up")
 	case r.wait < 0 || r.inputTokens < 0 || in.Inputs < 0 || slices.ContainsFunc(r.figures[:], func(m record.Millis) bool { return m < 0 }):

@@ -82,7 +82,8 @@ func (s *Surface) records(yield func(*record.Request, error) bool) {
 		name := l.name()
 		for i := range l.Requests {
 			r = l.Requests[i].record(&s.Contract)
-			if r.Config, r.Load, r.Trial = e.Config.Name, name, 1; !yield(&r, nil) {
+			r.Config, r.Load, r.Trial = e.Config.Name, name, 1
+			if !yield(&r, nil) {
 				return
 			}
 		}

@@ -153,7 +153,8 @@ func (s *Surface) fillVerdicts() {
 		}
 		pooled := s.Ranking.Load(e.Config.Name, l.Rate)
 		l.RatePerGPU, l.MetricsHash, l.SLOs = l.Rate/e.Config.GPUs, metricsHash(l.Requests), map[string]tier{}
-		if l.Status, l.Reason = string(pooled.State), pooled.Reason; pooled.State == result.Stopped && l.Requests == nil {
+		l.Status, l.Reason = string(pooled.State), pooled.Reason
+		if pooled.State == result.Stopped && l.Requests == nil {
 			l.Status = string(result.Skipped) // the format has no word for a load that was cut short
 		} else if pooled.Verdict() == result.Doubtful {
 			l.Status, l.Reason = string(result.Doubtful), pooled.Summary.Doubts[0]

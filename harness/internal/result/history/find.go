@@ -125,7 +125,8 @@ func (f *finder) folder(path string, depth int) (runs []Run, err error) {
 	pattern := func(entry os.DirEntry) string { return serial.ReplaceAllString(entry.Name(), "0") }
 	found, series := make([][]Run, len(entries)), map[string]bool{}
 	for i, entry := range entries {
-		if found[i], err = f.find(filepath.Join(path, entry.Name()), depth+1); err != nil {
+		found[i], err = f.find(filepath.Join(path, entry.Name()), depth+1)
+		if err != nil {
 			return nil, err
 		} else if len(found[i]) > 0 {
 			series[pattern(entry)] = true

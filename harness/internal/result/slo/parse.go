@@ -39,7 +39,8 @@ func (s *SLO) Set(m Metric, text string) error {
 			return errors.New("must be a plain duration: only the TTFT limit can grow with the prompt")
 		}
 	}
-	if s.Limits[m] = limits[0]; m == TPOT {
+	s.Limits[m] = limits[0]
+	if m == TPOT {
 		s.Tiers = nil
 		for i, limit := range limits[1:] {
 			if !slices.Contains(limits[:i+1], limit) {
@@ -72,14 +73,16 @@ func (l *Limit) UnmarshalText(text []byte) error {
 	base, extra, hasExtra := strings.Cut(strings.ReplaceAll(string(text), " ", ""), "+")
 	var parsed Limit
 	var err error
-	if parsed.Base, err = time.ParseDuration(base); err != nil {
+	parsed.Base, err = time.ParseDuration(base)
+	if err != nil {
 		return fmt.Errorf("%.40q is not a duration with a unit (us, ms, s, m or h)", base)
 	} else if parsed.Base < 0 {
 		return errors.New("must be above 0, or none")
 	}
 	if hasExtra {
 		perToken, ok := strings.CutSuffix(extra, "/token")
-		if parsed.PerToken, err = time.ParseDuration(perToken); !ok || err != nil || parsed.PerToken < 0 {
+		parsed.PerToken, err = time.ParseDuration(perToken)
+		if !ok || err != nil || parsed.PerToken < 0 {
 			return errors.New(`what follows "+" must be a duration per token, such as 125us/token`)
 		}
 	}

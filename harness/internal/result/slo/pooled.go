@@ -14,7 +14,8 @@ func (b Bounds) pooled(ownTTFT bool) (pooled Bounds) {
 	for m := range pooled {
 		pooled[m] = record.Absent
 	}
-	if pooled[E2E] = b[E2E].Or(b[TTFT]); ownTTFT {
+	pooled[E2E] = b[E2E].Or(b[TTFT])
+	if ownTTFT {
 		pooled[E2E] = min(pooled[E2E], b[TTFT])
 	}
 	return pooled
@@ -23,7 +24,8 @@ func (b Bounds) pooled(ownTTFT bool) (pooled Bounds) {
 // ForPooled returns s without the limits and tiers that no embeddings or rerank request is held to, for a workload of only those.
 func (s SLO) ForPooled() SLO {
 	s = s.Impose(TPOT, Limit{}).Impose(Stall, Limit{})
-	if s.Pooled = true; !s.Limits[E2E].IsZero() {
+	s.Pooled = true
+	if !s.Limits[E2E].IsZero() {
 		s.Limits[TTFT] = Limit{}
 	}
 	return s

@@ -27,7 +27,8 @@ func TestAPooledRequestIsHeldOnlyOnE2E(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := record.New()
-			if r.Class, r.Inputs, r.InputTokens = "search", 4, 40; tc.row > 0 {
+			r.Class, r.Inputs, r.InputTokens = "search", 4, 40
+			if tc.row > 0 {
 				r.TTFTLimit = tc.row
 			}
 			s := slo.SLO{Limits: tc.all, Classes: []slo.Class{{Name: "search", Limits: tc.class}}}

@@ -83,13 +83,15 @@ func (s SLO) Limited(m Metric) bool {
 
 // Impose returns s with one limit on m for every request, whatever its class and in the only tier.
 func (s SLO) Impose(m Metric, limit Limit) SLO {
-	if s.Limits[m] = limit; m == TPOT {
+	s.Limits[m] = limit
+	if m == TPOT {
 		s.Tiers = nil
 	}
 	classes := s.Classes
 	s.Classes = nil
 	for _, c := range classes {
-		if c.Limits[m] = (Limit{}); c.Limits != (Limits{}) {
+		c.Limits[m] = (Limit{})
+		if c.Limits != (Limits{}) {
 			s.Classes = append(s.Classes, c)
 		}
 	}

@@ -37,7 +37,8 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	g.watchdog.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	g.watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var err error
-	if g.lifeline, err = g.watchdog.StdinPipe(); err == nil {
+	g.lifeline, err = g.watchdog.StdinPipe()
+	if err == nil {
 		err = g.watchdog.Start()
 	}
 	if err != nil {

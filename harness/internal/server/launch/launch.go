@@ -71,7 +71,8 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 		return nil, spec.startError(err)
 	}
 	s := &Server{URL: "http://127.0.0.1:" + port, exited: make(chan struct{})}
-	if s.log, err = openLog(spec.LogPath, spec.Secrets); err != nil {
+	s.log, err = openLog(spec.LogPath, spec.Secrets)
+	if err != nil {
 		return nil, err
 	}
 	ended, err := s.run(cmd)
@@ -104,7 +105,8 @@ func (s *Server) run(cmd *exec.Cmd) (<-chan *os.ProcessState, error) {
 		defer runtime.UnlockOSThread()
 		var err error
 		s.group, err = startGroup(cmd)
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // the state says it all
 			ended <- cmd.ProcessState
 			close(ended)

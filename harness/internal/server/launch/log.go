@@ -39,7 +39,8 @@ func openLog(path string, secrets plain.Secrets) (*log, error) {
 	}
 	var err error
 	if path != "" {
-		if err = os.MkdirAll(filepath.Dir(path), 0o777); err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o777)
+		if err == nil {
 			l.file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 		}
 	}

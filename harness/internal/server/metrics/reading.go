@@ -69,7 +69,8 @@ func (n *naming) read(page []byte) (reading, error) {
 	err = errUnknownNames
 	for q := range quantities {
 		for _, name := range n.names[q] {
-			if r[q] = combine(families[n.prefix+name].GetMetric(), q); r.has(q) {
+			r[q] = combine(families[n.prefix+name].GetMetric(), q)
+			if r.has(q) {
 				err = nil
 				break
 			}

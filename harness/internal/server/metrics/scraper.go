@@ -51,7 +51,8 @@ func (s *Scraper) identify(ctx context.Context) error {
 		return err
 	}
 	for _, s.naming = range namings() {
-		if _, err = s.naming.read(page); !errors.Is(err, errUnknownNames) {
+		_, err = s.naming.read(page)
+		if !errors.Is(err, errUnknownNames) {
 			break
 		}
 	}

@@ -73,7 +73,8 @@ func (s *Scraper) settle(ctx context.Context) (r *reading, busy bool) {
 			return r, false
 		}
 		last := r
-		if r = s.scrape(ctx); r == nil || !s.naming.current && !r.differs(last) {
+		r = s.scrape(ctx)
+		if r == nil || !s.naming.current && !r.differs(last) {
 			return r, false
 		}
 	}

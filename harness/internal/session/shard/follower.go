@@ -61,7 +61,8 @@ func (f *follower) join(ctx context.Context) error {
 	seen := candidates{}
 	for began := time.Now(); time.Since(began) <= f.opts.Timeout; {
 		seen.discover(f.opts.Dir, leaderPrefix)
-		if f.leader, _ = seen.find(kindInvite, f.out.name()); f.leader != nil {
+		f.leader, _ = seen.find(kindInvite, f.out.name())
+		if f.leader != nil {
 			f.out.post(message{Kind: kindJoin, Text: f.leader.name(), Index: f.opts.Index, Count: f.opts.Count})
 			return nil
 		}

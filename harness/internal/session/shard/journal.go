@@ -55,7 +55,8 @@ func (j *journal) queue(m message) {
 	line, err := json.Marshal(m)
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if j.err = cmp.Or(j.err, err); j.err == nil {
+	j.err = cmp.Or(j.err, err)
+	if j.err == nil {
 		j.pending = append(append(j.pending, line...), '\n')
 	}
 }

@@ -117,10 +117,12 @@ func (c *launch) lead() (o outcome) {
 
 func (c *launch) send(l *Leader) (o outcome) {
 	ctx := c.t.Context()
-	if o.err = l.Gather(ctx); o.err != nil {
+	o.err = l.Gather(ctx)
+	if o.err != nil {
 		return o
 	}
-	if o.clocks, o.err = l.Order(ctx, Order{Nonce: 7}); o.err != nil {
+	o.clocks, o.err = l.Order(ctx, Order{Nonce: 7})
+	if o.err != nil {
 		return o
 	}
 	o.report, o.err = l.Send(ctx, arrivals, c.share(0), func(r record.Request) { o.records = append(o.records, r) })
@@ -214,7 +216,8 @@ func TestFaultyFollower(t *testing.T) {
 		"stalls before the start": {func(c *launch) {
 			opts, readings := c.options(2), 0
 			opts.Now = func() time.Time {
-				if readings++; readings > pings {
+				readings++
+				if readings > pings {
 					time.Sleep(2 * notice)
 				}
 				return time.Now()

@@ -109,7 +109,8 @@ func grouped(text, separator string) bool {
 		return false
 	}
 	for more {
-		if group, rest, more = strings.Cut(rest, separator); len(group) != 3 || !digits(group) {
+		group, rest, more = strings.Cut(rest, separator)
+		if len(group) != 3 || !digits(group) {
 			return false
 		}
 	}

@@ -174,7 +174,8 @@ func (o *Objects) readObject() error {
 			case b == '{':
 				depth++
 			case b == '}':
-				if depth--; depth == 0 {
+				depth--
+				if depth == 0 {
 					end = i + 1
 					break scan
 				}

@@ -83,7 +83,8 @@ func appendIDs(ids []uint64, list []byte) ([]uint64, error) {
 	if !isList {
 		return nil, errors.New("must be a list, such as [1, 2, 3]")
 	}
-	if items = bytes.TrimSpace(bytes.TrimSuffix(items, []byte("]"))); len(items) == 0 {
+	items = bytes.TrimSpace(bytes.TrimSuffix(items, []byte("]")))
+	if len(items) == 0 {
 		return ids, nil
 	}
 	for item := range bytes.SplitSeq(items, []byte(",")) {

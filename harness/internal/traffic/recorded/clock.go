@@ -46,7 +46,8 @@ func (u Unit) MarshalText() ([]byte, error) {
 // UnmarshalText implements [encoding.TextUnmarshaler]. It also takes words, such as "seconds".
 func (u *Unit) UnmarshalText(text []byte) error {
 	word := strings.NewReplacer("µ", "u", "μ", "u").Replace(strings.TrimSpace(string(text)))
-	if *u = Unit(unitIn("_" + word)); *u == 0 && word != "" || strings.ContainsAny(word, "-_. ([") {
+	*u = Unit(unitIn("_" + word))
+	if *u == 0 && word != "" || strings.ContainsAny(word, "-_. ([") {
 		return fmt.Errorf("%.40q is not one of s, ms, us, ns", word)
 	}
 	return nil

@@ -150,7 +150,8 @@ func (f format) with(c Columns) format {
 			default:
 			}
 		}
-		if f.columns[i], f.named[i] = name, true; name == noColumn {
+		f.columns[i], f.named[i] = name, true
+		if name == noColumn {
 			f.columns[i], f.named[i] = "", false
 		}
 	}

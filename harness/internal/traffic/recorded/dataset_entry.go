@@ -19,7 +19,8 @@ type entryParser struct {
 
 // parse takes the keys apart. Its error is an [unusable] for an entry that is well formed.
 func (p *entryParser) parse(keys members) (err error) {
-	if keys.fold(); keys.has("url") && keys["body"].opensWith('{') {
+	keys.fold()
+	if keys.has("url") && keys["body"].opensWith('{') {
 		keys, err = p.openBatchLine(keys)
 	} else {
 		p.API = routeByKeys(keys)
@@ -156,7 +157,8 @@ func (p *entryParser) readChat(keys members) (err error) {
 		err = misfit{"prompt", "text", prompt}
 	default:
 		before := len(p.Messages)
-		if err = p.readInputs(prompt); err == nil && len(p.Messages) > before+1 {
+		err = p.readInputs(prompt)
+		if err == nil && len(p.Messages) > before+1 {
 			err = notText
 		}
 	}

@@ -48,7 +48,8 @@ func (m members) take(key string) view {
 // object removes a key, and returns its members, which are nil if it is not given.
 func (m members) object(key string) (inner members, err error) {
 	value := m.take(key)
-	if inner = value.members(); inner == nil && value.given() {
+	inner = value.members()
+	if inner == nil && value.given() {
 		return nil, misfit{key, "an object", value}
 	}
 	return inner, nil

@@ -108,7 +108,8 @@ func (p *entryParser) tidy(list string, keys members) error {
 		content = value
 	}
 	name, _ := role.text()
-	switch name = strings.ToLower(strings.TrimSpace(name)); {
+	name = strings.ToLower(strings.TrimSpace(name))
+	switch {
 	case roles[name] == "":
 		return otherRole
 	case name != "developer" && name != "function":
@@ -126,7 +127,8 @@ func (p *entryParser) tidy(list string, keys members) error {
 		}
 		delete(keys, key)
 	}
-	if keys["role"] = view(`"` + name + `"`); content != nil {
+	keys["role"] = view(`"` + name + `"`)
+	if content != nil {
 		keys[contentKey] = content
 	}
 	return nil

@@ -52,7 +52,8 @@ func (o *objectCells) use(f format) {
 
 // recognise returns the format of the current object.
 func (o *objectCells) recognise() format {
-	if o.use(bailian()); o.read() && o.has(sessionField) && o.values[parentField] != nil {
+	o.use(bailian())
+	if o.read() && o.has(sessionField) && o.values[parentField] != nil {
 		return bailian()
 	}
 	return mooncake()
@@ -111,7 +112,8 @@ func (o *objectCells) decode() error {
 		return err
 	}
 	for f, key := range o.format.columns {
-		if o.values[f] = nil; key != "" {
+		o.values[f] = nil
+		if key != "" {
 			o.values[f] = lookUp(object, key)
 		}
 	}

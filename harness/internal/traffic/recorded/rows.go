@@ -80,7 +80,8 @@ func (b *builder) add(in cells) {
 		d.images = in.count(imagesField)
 	}
 	if b.has(in, limitField) {
-		if row.TTFTLimit = span(in, limitField, time.Millisecond); row.TTFTLimit == 0 {
+		row.TTFTLimit = span(in, limitField, time.Millisecond)
+		if row.TTFTLimit == 0 {
 			in.reject(limitField, "is a limit that no request can meet: leave the cell empty if the row has no limit of its own")
 		}
 	}
@@ -93,7 +94,8 @@ func (b *builder) add(in cells) {
 	if err != nil {
 		in.reject(blocksField, err.Error())
 	}
-	if row.detail, err = b.details.add(ids, d); err != nil {
+	row.detail, err = b.details.add(ids, d)
+	if err != nil {
 		in.reject(inputField, err.Error())
 	}
 	b.rows.add(row)
@@ -168,7 +170,8 @@ func (b *builder) trace() (t *Trace, err error) {
 			return nil, fmt.Errorf("no row has a value for %.60q, which SLOBENCH_TRACE_COLUMNS names", b.columns[f])
 		}
 	}
-	if t.BlockTokens, err = b.sizes.choose(b.block); err != nil {
+	t.BlockTokens, err = b.sizes.choose(b.block)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", b.columns[blocksField], err)
 	}
 	return t, b.clock.doubt(t.BlockTokens == mooncakeBlock || b.seen[sessionField])

@@ -42,7 +42,8 @@ func readTable(name string, text io.Reader, b *builder) error {
 	}
 	row := &tableCells{table: table}
 	for f, column := range b.columns {
-		if row.columns[f] = -1; column != "" {
+		row.columns[f] = -1
+		if column != "" {
 			row.columns[f] = table.Column(column)
 		}
 		switch {

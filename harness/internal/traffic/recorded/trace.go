@@ -138,7 +138,8 @@ func parseTrace(ctx context.Context, name string, in *bufio.Reader, options Opti
 // isJSON reports whether the first thing past any comment lines opens an object or an array of them.
 func isJSON(head []byte) bool {
 	for line := range bytes.Lines(head) {
-		if line = bytes.TrimLeft(line, "[ \t\n"); len(line) > 0 && !bytes.ContainsAny(line[:1], "#/`") {
+		line = bytes.TrimLeft(line, "[ \t\n")
+		if len(line) > 0 && !bytes.ContainsAny(line[:1], "#/`") {
 			return line[0] == '{' || line[0] == ']'
 		}
 	}

@@ -13,7 +13,8 @@ import (
 func first(n int, a schedule.Arrival, rate float64, seed uint64) []float64 {
 	var times []float64
 	for at := range a.Times(rate, seed) {
-		if times = append(times, at); len(times) == n {
+		times = append(times, at)
+		if len(times) == n {
 			break
 		}
 	}

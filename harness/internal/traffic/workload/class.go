@@ -103,7 +103,8 @@ func (c Class) Over(classes []Class) []Class {
 // reroute moves c to another route, if one is named.
 func (c *Class) reroute(api string) {
 	if api != "" && apis.Pooled(c.API) && !apis.Pooled(api) {
-		if c.Batch = 0; !c.realText() {
+		c.Batch = 0
+		if !c.realText() {
 			c.Output = Fixed(defaultOutput)
 		}
 	}

@@ -108,7 +108,8 @@ func (p *prompts) script(c Class, nonce uint64, index int, src rand.Source) Scri
 	for i, t := range turns {
 		chosen := cmp.Or(c.Output.draw(src), e.MaxTokens, t.OutputTokens)
 		turns[i] = base
-		if turns[i].Messages = t.Messages; e.Tools && i > 0 {
+		turns[i].Messages = t.Messages
+		if e.Tools && i > 0 {
 			turns[i].Carry = CarryNothing
 		}
 		turns[i].OutputTokens, turns[i].AnyLength = cmp.Or(chosen, defaultOutput), chosen == 0
@@ -157,7 +158,8 @@ func (p *prompts) inputs(c Class, nonce uint64, index int) (inputs []Message) {
 			if c.Nonce {
 				m, _ = m.Opened(tag(nonce, index, len(inputs)), e.API)
 			}
-			if inputs = append(inputs, Message{Role: User, Text: m.Text}); e.API == "" {
+			inputs = append(inputs, Message{Role: User, Text: m.Text})
+			if e.API == "" {
 				break
 			}
 		}

@@ -33,7 +33,8 @@ func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
 				return nil, errors.New("a dataset brings its own prompts, so it takes neither a shared prefix nor a repeated token")
 			}
 			var err error
-			if m.prompts[i], err = readPrompts(ctx, c, seed); err != nil {
+			m.prompts[i], err = readPrompts(ctx, c, seed)
+			if err != nil {
 				return nil, err
 			}
 			continue
@@ -60,7 +61,8 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 	script := Script{Think: c.ThinkTime}
 	for turn := range max(1, c.Turns) {
 		r := c.request()
-		if r.Shared = c.shares(); turn > 0 {
+		r.Shared = c.shares()
+		if turn > 0 {
 			c.Input = cmp.Or(c.TurnInput, c.Input)
 		}
 		for i := range max(1, c.Batch) { // a class has turns or batches, never both
@@ -100,7 +102,8 @@ func (m *Mix) Alike() bool {
 func (m *Mix) pick(draw float64) int {
 	left := draw * m.weight
 	for i, c := range m.classes {
-		if left -= cmp.Or(c.Weight, 1); left < 0 {
+		left -= cmp.Or(c.Weight, 1)
+		if left < 0 {
 			return i
 		}
 	}

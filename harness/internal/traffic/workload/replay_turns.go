@@ -32,16 +32,19 @@ func (r *Replay) turns(position int) iter.Seq[turn] {
 				continue
 			}
 			t := r.follow(last, row)
-			if t.position = i; t.carry == CarryNothing {
+			t.position = i
+			if t.carry == CarryNothing {
 				opening = row
 			}
-			if last = t; !r.within(row) {
+			last = t
+			if !r.within(row) {
 				continue
 			}
 			if !sent {
 				t.carry, t.added, t.addedImages, t.opening = CarryNothing, t.prompt, t.images, opening
 			}
-			if sent = true; !yield(t) {
+			sent = true
+			if !yield(t) {
 				return
 			}
 		}
@@ -100,7 +103,8 @@ func (r *Replay) Script(nonce uint64, index int) (script Script) {
 			request := r.request(t, nonce, index, len(script.Turns))
 			if script.Turns != nil {
 				delay, follows := r.trace.Delay(t.Row)
-				if request.Carry, request.After, request.Timed = t.carry, delay, !follows; request.Timed {
+				request.Carry, request.After, request.Timed = t.carry, delay, !follows
+				if request.Timed {
 					request.After = t.At - r.first(at).At
 				}
 			}

@@ -44,7 +44,8 @@ func (s *search) survey(ctx context.Context) (most float64, err error) {
 			break
 		}
 		before := last
-		if last, err = s.probeLevel(ctx, concurrency, 0); err == nil && last.rate > 0 && last.rate < gaining*before.rate {
+		last, err = s.probeLevel(ctx, concurrency, 0)
+		if err == nil && last.rate > 0 && last.rate < gaining*before.rate {
 			return s.peak, nil
 		}
 	}

@@ -121,7 +121,8 @@ func (m server) serve(p capacity.Probe, a arrivals, random *rand.Rand) capacity.
 		case due:
 			l.arrive()
 			var more bool
-			if due, more = next(); !more {
+			due, more = next()
+			if !more {
 				due, out.Exhausted = math.Inf(1), true
 			}
 		default:

@@ -149,7 +149,8 @@ func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float6
 	latency, _ := all.latency()
 	laterLatency, _ := later.latency()
 	l.latency, l.feasible = max(latency, laterLatency, 1e-6), later.feasible(s.PassRate)
-	if l.estimate = s.completions(all, end); !l.usable() {
+	l.estimate = s.completions(all, end)
+	if !l.usable() {
 		l.rate = float64(min(concurrency, len(all))) / l.latency // Little's law needs no long run
 	}
 	s.peak = max(s.peak, l.rate)
@@ -197,7 +198,8 @@ func (s *search) probeAlone(ctx context.Context) error {
 		return err
 	}
 	s.alone = level{concurrency: 1, scales: true}
-	if s.alone.latency, s.alone.variance = all.latency(); s.alone.latency == 0 {
+	s.alone.latency, s.alone.variance = all.latency()
+	if s.alone.latency == 0 {
 		// Nothing succeeded, so the time to a failure is all there is to go by.
 		s.alone.latency = max(0.001, s.elapsed.Seconds()/float64(max(1, len(all))))
 		s.alone.scales = false

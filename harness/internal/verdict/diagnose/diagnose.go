@@ -133,7 +133,8 @@ func (e Evidence) failures() result.Diagnosis {
 	case record.OverContext:
 		advice = "Start the server with a longer context, since those rows of the trace were never sent"
 	case record.WrongLength:
-		if advice = "Check that the prompt and the reply together fit the server's context"; s.OnlyPooled() {
+		advice = "Check that the prompt and the reply together fit the server's context"
+		if s.OnlyPooled() {
 			advice = "Check that each input fits the server's context, and that the server answers every input of a batch"
 		}
 	case record.OffSchema:

@@ -16,7 +16,8 @@ import (
 // judged tallies 40 requests, a second apart, that would pass but for what change does to them.
 func judged(change func(r *record.Request)) *result.Summary {
 	terms, sample := slo.SLO{Limits: slo.Limits{slo.TPOT: {Base: 40 * ms}, slo.E2E: {Base: time.Minute}, slo.Stall: {Base: 5 * time.Second}}, PassRate: 0.95}, record.Request{}
-	if change(&sample); !sample.TTFTLimit.Present() { // as in a suite that does not stream
+	change(&sample)
+	if !sample.TTFTLimit.Present() { // as in a suite that does not stream
 		terms.Limits = slo.Limits{slo.E2E: terms.Limits[slo.E2E]}
 	}
 	tally := verdict.NewTally(verdict.Terms{SLO: terms})
@@ -67,7 +68,8 @@ func TestEvidenceThatMisleads(t *testing.T) {
 			}
 		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "longest prompts"},
 		{"prompts shorter than the warm-up's are not a queue", func(r *record.Request) {
-			if r.InputTokens = 10; r.Index%8 == 0 {
+			r.InputTokens = 10
+			if r.Index%8 == 0 {
 				r.TTFTLimit = 50
 			}
 		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "added little"},
@@ -80,14 +82,16 @@ func TestEvidenceThatMisleads(t *testing.T) {
 		{"a queue that the server does not see", late,
 			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{})}, result.Unclear, "gateway"},
 		{"a few errors beside a long queue", func(r *record.Request) {
-			if late(r); r.Index < 3 {
+			late(r)
+			if r.Index < 3 {
 				r.Status = record.HTTPError
 			}
 		}, diagnose.Evidence{Unloaded: idle}, result.Queueing, "waited for their turn"},
 		{"timeouts in a queue", func(r *record.Request) { r.Status = record.Timeout },
 			diagnose.Evidence{Metrics: queue}, result.Errors, "up to 9 waiting"},
 		{"abandoned turns are not the cause", func(r *record.Request) {
-			if r.Status = record.Abandoned; r.Index < 10 {
+			r.Status = record.Abandoned
+			if r.Index < 10 {
 				r.Status = record.ErrorEvent
 			}
 		}, diagnose.Evidence{}, result.Errors, "10 of them with error_event"},

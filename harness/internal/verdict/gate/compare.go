@@ -45,7 +45,8 @@ func StoredDesign(base []benchfile.File) result.Design {
 	for i, f := range base {
 		for _, r := range f.Results {
 			name := f.Setting(r, "pkg") + "." + benchfile.TrimProcs(r.Name)
-			if starts[name] = plain.AppendNew(starts[name], start{i, r.Start}); len(starts[name]) >= FewestStarts {
+			starts[name] = plain.AppendNew(starts[name], start{i, r.Start})
+			if len(starts[name]) >= FewestStarts {
 				return result.StoredRuns
 			}
 		}
@@ -94,7 +95,8 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 	}
 	l.asReleased, l.blindSpot = old, blindSpot(l.design, base)
 	files := append(slices.Clip(base), next)
-	if l.findings, err = review(opts.Thresholds, benchmarks, files); err != nil {
+	l.findings, err = review(opts.Thresholds, benchmarks, files)
+	if err != nil {
 		return look{}, err
 	}
 	for _, b := range benchmarks {

@@ -67,7 +67,8 @@ func newMeans(unit benchfile.Unit, base, next [][]float64, paired bool) means {
 				values = append(values, m.sign*v)
 			}
 			// Paired trials also scatter by what the other side's share with them.
-			if samples = append(samples, stat.Mean(values, nil)); len(values) > 1 && !paired {
+			samples = append(samples, stat.Mean(values, nil))
+			if len(values) > 1 && !paired {
 				within += stat.Variance(values, nil) / float64(len(values)*len(starts))
 			}
 		}

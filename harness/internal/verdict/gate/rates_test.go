@@ -111,7 +111,8 @@ func (w world) rates(t *testing.T) (outcomes map[result.Status]float64, late flo
 		if n == 0 {
 			n = v.Comparisons[0].NewTrials
 		}
-		if outcomes[v.Outcome]++; n > 3 {
+		outcomes[v.Outcome]++
+		if n > 3 {
 			late++
 		}
 		samples += n

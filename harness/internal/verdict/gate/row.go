@@ -51,7 +51,8 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 		Benchmark: b.name, Metric: benchfile.MetricName(unit.Name), Unit: unit.Name, HigherIsBetter: unit.Better == benchfile.Higher,
 		BaseTrials: len(trials.base), NewTrials: len(trials.next),
 	}
-	if r.evidence = trials; design != result.OneRun {
+	r.evidence = trials
+	if design != result.OneRun {
 		r.evidence = newMeans(unit, b.base.byStart(unit.Name), b.next.byStart(unit.Name), design != result.StoredRuns)
 	}
 	if design != result.OneRun && design != result.LivePair {
@@ -126,7 +127,8 @@ func (r *row) decide(correctedP float64, l look) {
 		r.Interval = &result.Interval{Low: min(r.shown(low), r.shown(high)), High: max(r.shown(low), r.shown(high))}
 	}
 	undecided := func(why string, need int) {
-		if r.Outcome, r.Note, r.TrialsNeeded = result.Undecided, why, need; need > 0 {
+		r.Outcome, r.Note, r.TrialsNeeded = result.Undecided, why, need
+		if need > 0 {
 			r.Note += ": needs about " + plain.Count(need, sample) + " a side"
 		}
 	}

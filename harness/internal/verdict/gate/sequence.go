@@ -76,7 +76,8 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 			l.stopped = "stopped early, as further samples could not make it pass"
 			return l.verdict(), nil
 		}
-		if l.stopped = p.whyStop(l, n); l.stopped != "" {
+		l.stopped = p.whyStop(l, n)
+		if l.stopped != "" {
 			return l.verdict(), nil
 		}
 	}
@@ -98,7 +99,8 @@ func (p Plan) looks() (looks []int) {
 		first = max(first, FewestStarts) // an earlier look could not decide
 	}
 	for n := first; n < p.Most; n++ {
-		if looks = append(looks, n); p.Design == result.OneRun {
+		looks = append(looks, n)
+		if p.Design == result.OneRun {
 			n = (3*n+3)/4*2 - 1
 		}
 	}

@@ -62,7 +62,8 @@ func (t *timeline) courses(thresholds benchfile.Thresholds) ([][]*course, error)
 	units := map[string]benchfile.Unit{}
 	for _, name := range all.base.units {
 		var err error
-		if units[name], err = describe(name, t.files); err != nil {
+		units[name], err = describe(name, t.files)
+		if err != nil {
 			return nil, err
 		}
 	}

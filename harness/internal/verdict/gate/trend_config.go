@@ -40,7 +40,8 @@ func (t *timeline) followRenames() func(name string) string {
 			configs, changes = plain.AppendNew(configs, name), append(changes, fmt.Sprintf("%q at %s", name, t.runs[s.run].Name))
 		}
 		note := "The configs of %s take turns, so each is a series of its own and none is held against another: it has %s"
-		if renamed[suite] = len(configs) == len(changes); renamed[suite] {
+		renamed[suite] = len(configs) == len(changes)
+		if renamed[suite] {
 			note = "The config of %s changes its name, and its series go on: it becomes %s"
 		}
 		t.notes = append(t.notes, plain.Line(fmt.Sprintf(note, suite, plain.List(changes[1:]))))

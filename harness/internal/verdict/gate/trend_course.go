@@ -33,7 +33,8 @@ func (c *course) add(v *visit) {
 	value := mean(values, v.count) // a trial that reports no failed requests had none
 	if c.Unit != benchfile.Failures {
 		steady := slices.Min(values) == slices.Max(values)
-		switch c.exact = c.exact && steady; {
+		c.exact = c.exact && steady
+		switch {
 		case steady:
 			value = values[0]
 		case multiplies(c.Unit, values):
@@ -148,13 +149,15 @@ func (c *course) judgeExact() {
 		if now != before {
 			c.record(result.StepChange, i, before, now)
 		}
-		if best = c.sign() * min(c.sign()*best, c.sign()*now); !c.beyond(best, now, 1) {
+		best = c.sign() * min(c.sign()*best, c.sign()*now)
+		if !c.beyond(best, now, 1) {
 			c.since = -1
 		} else if c.since < 0 {
 			c.since = i
 		}
 	}
-	if c.Note = "exact"; c.since >= 0 {
+	c.Note = "exact"
+	if c.since >= 0 {
 		c.Outcome = result.Failed
 		c.compare(best, c.New, 1, 1)
 	}

@@ -52,7 +52,8 @@ func newFit(c *course, alpha float64) *fit {
 	f.stairs = newStairs(y, least*least)
 	f.stairs.propose(cost)
 	f.stairs.prune(f.alpha)
-	if f.drift = f.stairs.slope(x, y, cost, f.alpha); f.drift != 0 {
+	f.drift = f.stairs.slope(x, y, cost, f.alpha)
+	if f.drift != 0 {
 		f.stairs = newStairs(f.levelled(f.kept), least*least)
 	}
 	return f
@@ -157,7 +158,8 @@ func (f *fit) judgeLevels() {
 		}
 	}
 	p := s.p(s.rise(best, now))
-	if f.Outcome, f.P = result.Failed, &p; p > f.alpha || worse < shortestLevel {
+	f.Outcome, f.P = result.Failed, &p
+	if p > f.alpha || worse < shortestLevel {
 		f.doubt("which may be chance")
 	}
 }
@@ -201,7 +203,8 @@ func (f *fit) judgeNoise() {
 		return
 	}
 	need := max(have+1, math.Pow(f.stairs.noise().Quantile(1-level/2)/threshold, 2))
-	if f.Outcome, f.Note = result.Undecided, "too noisy to rule out twice the threshold"; need < hopeless {
+	f.Outcome, f.Note = result.Undecided, "too noisy to rule out twice the threshold"
+	if need < hopeless {
 		f.wantRuns(int(math.Ceil(need-have)), f.Note)
 	}
 }

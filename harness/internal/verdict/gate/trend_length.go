@@ -20,7 +20,8 @@ func (t *timeline) checkLengths(of *track) {
 		if anyFailed(v.sizes) { // that moves the lengths too, and then it is the failures that the verdict must report
 			continue
 		}
-		if v.unlike = firstGap(pool, v.sizes, gap.isClear); v.unlike == nil {
+		v.unlike = firstGap(pool, v.sizes, gap.isClear)
+		if v.unlike == nil {
 			alike, pool = append(alike, v), append(pool, v.sizes...)
 		}
 	}

@@ -64,7 +64,8 @@ func newTimeline(h history.History) (*timeline, error) {
 		return nil, errors.New("there are no runs to follow")
 	}
 	var old bool
-	if t.files, old = sameDefinitions(t.files); old {
+	t.files, old = sameDefinitions(t.files)
+	if old {
 		t.notes = append(t.notes, "TPOT follows the first release's formula throughout, because some runs have no other")
 	}
 	namesakes, nameOf := map[string][]*track{}, namer(t.files) // the one that was last added to comes first

@@ -48,7 +48,8 @@ func newTrial(condition result.Condition, base, next *result.Sample) *trial {
 func (t *trial) judge(tolerance float64) {
 	f, n := &t.found, len(t.answered)
 	f.Compared, f.Identical = n, len(t.answered.where(pair.identical))
-	if f.Weak = 2*len(t.answered.where(pair.scored)) <= n; !f.Weak {
+	f.Weak = 2*len(t.answered.where(pair.scored)) <= n
+	if !f.Weak {
 		f.OutsideTop = len(t.answered.where(func(p pair) bool { return p.drift().outside }))
 		f.Difference, _ = t.answered.difference()
 		f.Noise, _ = t.own.difference()

@@ -150,7 +150,8 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 
 	worst := slices.MaxFunc(trials, func(a, b *trial) int { return gravity(a.found.Outcome) - gravity(b.found.Outcome) }).found
 	related := o.SameModel || family(base.Model) == family(next.Model) || slices.ContainsFunc(trials, (*trial).sameWeights)
-	switch check.Outcome = worst.Outcome; {
+	check.Outcome = worst.Outcome
+	switch {
 	case worst.Outcome != result.Passed && !related && !slices.ContainsFunc(trials, func(t *trial) bool { return t.broken }):
 		return skip(fmt.Sprintf("%s and %s answer as different models do; SLOBENCH_OUTPUT_CHECK=1 requires them to agree", base.Model, next.Model))
 	case worst.Outcome == result.Failed:

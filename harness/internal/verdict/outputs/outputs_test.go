@@ -49,7 +49,8 @@ func (s server) answer(condition result.Condition, prompt uint64, luck *rand.Ran
 		for _, r := range ranked[:5] {
 			t.Top[fmt.Sprintf(" %x", r.id)] = r.score
 		}
-		if a.Text, a.Length, state = a.Text+t.Text, a.Length+1, state*10007+uint64(ranked[0].id); !s.blind {
+		a.Text, a.Length, state = a.Text+t.Text, a.Length+1, state*10007+uint64(ranked[0].id)
+		if !s.blind {
 			a.Tokens = append(a.Tokens, t)
 		}
 	}
@@ -86,7 +87,8 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 	everySixth := func(edit func(*record.Answer)) func(*record.Answer) {
 		n := 0
 		return func(a *record.Answer) {
-			if n++; n%6 == 0 {
+			n++
+			if n%6 == 0 {
 				edit(a)
 			}
 		}

@@ -24,7 +24,8 @@ func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) 
 	holds := func(rate float64) bool {
 		var p Prediction
 		var held result.Sustain
-		if p, held, err = m.probe(At(job, rate), terms); held == result.Held {
+		p, held, err = m.probe(At(job, rate), terms)
+		if held == result.Held {
 			c.Rate, c.Extrapolated = rate, p.Extrapolated
 		} else {
 			c.AtLeast = held == result.TooShort // each rate that does not hold is lower than the last
@@ -39,7 +40,8 @@ func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) 
 	}
 	failed := 1.0
 	for holds(failed) {
-		if failed *= 4; failed > absurd {
+		failed *= 4
+		if failed > absurd {
 			return Capacity{}, errors.New("the traffic is too short to overload the server at any rate")
 		}
 	}

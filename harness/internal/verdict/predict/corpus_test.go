@@ -49,7 +49,8 @@ func TestThreeRatesOfTheReferencePredictTheOtherFive(t *testing.T) {
 				assert.LessOrEqual(t, ttft, 0.15, "TTFT of %s at %v from %v", name, rate, chosen)
 				worstTTFT, worstTPOT = max(worstTTFT, ttft), max(worstTPOT, tpot)
 				for tier := range want.Tiers {
-					if verdicts++; want.Tiers[tier].Feasible == p.Summary.Tiers[tier].Feasible {
+					verdicts++
+					if want.Tiers[tier].Feasible == p.Summary.Tiers[tier].Feasible {
 						agreed++
 					}
 				}

@@ -28,7 +28,8 @@ func Fit(loads []Load, limits batch.Limits) (m Model, notes []string, err error)
 	if err != nil {
 		return m, nil, err
 	}
-	if m, err = fit(samples, limits); err != nil {
+	m, err = fit(samples, limits)
+	if err != nil {
 		return m, nil, err
 	}
 	if e := errorOf(samples); e.TPOT > hopelessTPOT || e.TTFT > hopelessTTFT {

@@ -55,13 +55,15 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 				reused = prefixes.add(asked)
 			}
 			r.Turn = script.Number(turn)
-			if shared = shared || reused > 0; m.Caches {
+			shared = shared || reused > 0
+			if m.Caches {
 				c.Cached = min(reused, c.Prompt-1)
 			}
 			if asked.TTFTLimit > 0 {
 				r.TTFTLimit = record.Of(asked.TTFTLimit)
 			}
-			switch last = c.Sequence; {
+			last = c.Sequence
+			switch {
 			case asked.TooLong != "" || m.Limits.KVTokens > 0 && c.Prompt+c.Output > m.Limits.KVTokens:
 				r.Status, r.Error, failed = record.OverContext, "it is larger than the KV pool", true
 			case failed:
@@ -88,7 +90,8 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 	}
 	extent := Range{StepTokens: m.Limits.MaxBatchedTokens, KVTokens: m.Limits.KVTokens}
 	extent.extend(calls)
-	if p.Summary, p.Extrapolated = tally.Summary(), m.Seen.beyond(extent); shared && !m.Caches {
+	p.Summary, p.Extrapolated = tally.Summary(), m.Seen.beyond(extent)
+	if shared && !m.Caches {
 		p.Extrapolated = append(p.Extrapolated, "shared prefixes, which count in full since no cache hit was measured")
 	}
 	return p, nil

@@ -94,7 +94,8 @@ func (s *sample) shorten(partial bool) {
 		cut = s.measured[len(s.measured)-1].sent
 	}
 	for i, c := range s.measured {
-		if tokens += c.Output; tokens > mostSampleTokens || tokens > sampleTokens && c.sent > enough {
+		tokens += c.Output
+		if tokens > mostSampleTokens || tokens > sampleTokens && c.sent > enough {
 			s.measured, cut = s.measured[:i], c.sent
 			break
 		}
@@ -110,7 +111,8 @@ func (s *sample) shorten(partial bool) {
 func (s *sample) spans(decoding bool) []span {
 	spans := make([]span, len(s.measured))
 	for i, c := range s.measured {
-		if spans[i] = (span{c.sent, c.Last}); decoding {
+		spans[i] = (span{c.sent, c.Last})
+		if decoding {
 			spans[i].from = c.First
 		}
 	}

@@ -122,7 +122,8 @@ func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
 				terms, misses, loss = tried, m, floats.Dot(m, m)
 			}
 		}
-		if idle++; loss < settled*before {
+		idle++
+		if loss < settled*before {
 			idle = 0
 		}
 	}

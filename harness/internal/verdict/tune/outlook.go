@@ -43,7 +43,8 @@ func (f *family) fit(study Study) {
 	job.Source = predict.Longest(loads).EndingEarly(job.Source)
 	for i := 0; err == nil && i < len(f.members); i++ {
 		var c predict.Capacity
-		if c, err = model.With(f.members[i].limits).Capacity(job, study.SLO); c.AtLeast && err == nil {
+		c, err = model.With(f.members[i].limits).Capacity(job, study.SLO)
+		if c.AtLeast && err == nil {
 			err = errors.New("the trace is too short to bound a capacity")
 		}
 		f.members[i].predicted = c.Rate
@@ -57,7 +58,8 @@ func (f *family) favourite(eligible func(*member) bool) (favourite *member) {
 	const tie = 1.015
 	most := 0.0
 	for _, m := range f.where(func(m *member) bool { return !m.tried && eligible(m) }) {
-		if most = max(most, m.predicted); favourite == nil || f.unfit == nil && m.predicted*tie >= most {
+		most = max(most, m.predicted)
+		if favourite == nil || f.unfit == nil && m.predicted*tie >= most {
 			favourite = m
 		}
 	}

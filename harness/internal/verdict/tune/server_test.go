@@ -53,7 +53,8 @@ func (s *server) serve(p capacity.Probe, seed uint64) (records []record.Request,
 			if r.TTFT.Duration() <= s.slo.Limits[slo.TTFT].Base && r.TPOT.Duration() <= s.slo.Limits[slo.TPOT].Base {
 				sample.Score.Passed = 1
 			}
-			if stopped = p.Watch(capacity.Progress{Elapsed: end, Sent: len(records), Sample: &sample}) || stopped; p.Concurrency > 0 && !stopped && end < p.Limit {
+			stopped = p.Watch(capacity.Progress{Elapsed: end, Sent: len(records), Sample: &sample}) || stopped
+			if p.Concurrency > 0 && !stopped && end < p.Limit {
 				send(end)
 			}
 		}

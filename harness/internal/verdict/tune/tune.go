@@ -64,7 +64,8 @@ func (t *Tuner) Steps(yield func(Step) bool) {
 		if m == nil {
 			return
 		}
-		if step.Config = m.Config; !yield(step) {
+		step.Config = m.Config
+		if !yield(step) {
 			return
 		}
 		m.tried = true

@@ -104,7 +104,8 @@ func (e *Event) Parse(format Format, data []byte) error {
 	default:
 		e.members(s, format)
 	}
-	if s.peek(); s.at < len(data) {
+	s.peek()
+	if s.at < len(data) {
 		s.fail("the end")
 	}
 	if format == LlamaCpp && e.Output == 0 {

@@ -148,7 +148,8 @@ func FuzzParse(f *testing.F) {
 		count, depth := tokens(data)
 		s := scanner{data: data}
 		s.skip()
-		if s.peek(); depth <= maxDepth {
+		s.peek()
+		if depth <= maxDepth {
 			require.Equal(t, valid, s.err == nil && s.at == len(data))
 		}
 

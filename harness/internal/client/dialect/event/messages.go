@@ -14,7 +14,8 @@ func (e *Event) messages(s *scanner) {
 		case "delta":
 			streamed = readBlock(s)
 		case "content_block":
-			if streamed = readBlock(s); string(streamed.arguments) == "{}" {
+			streamed = readBlock(s)
+			if string(streamed.arguments) == "{}" {
 				streamed.arguments = nil // a placeholder for what deltas bring
 			}
 		case "message":

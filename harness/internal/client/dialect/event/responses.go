@@ -39,7 +39,8 @@ func (e *Event) responses(s *scanner) {
 		item.text = nil // deltas bring it
 		e.addItem(item, index)
 	case `"response.completed"`:
-		if e.Last = true; e.Finish == nil {
+		e.Last = true
+		if e.Finish == nil {
 			e.Finish = completed
 		}
 	case `"response.incomplete"`:

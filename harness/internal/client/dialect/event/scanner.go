@@ -71,10 +71,12 @@ func (s *scanner) open(opening, closing byte, want string) bool {
 		s.fail(want)
 		return false
 	}
-	if s.peek(); s.accept(closing) {
+	s.peek()
+	if s.accept(closing) {
 		return false
 	}
-	if s.depth++; s.depth > maxDepth {
+	s.depth++
+	if s.depth > maxDepth {
 		s.fail("less nesting")
 		return false
 	}
@@ -83,10 +85,12 @@ func (s *scanner) open(opening, closing byte, want string) bool {
 
 // more reports whether another member or element follows the one just read.
 func (s *scanner) more(closing byte) bool {
-	if s.peek(); s.accept(',') {
+	s.peek()
+	if s.accept(',') {
 		return true
 	}
-	if s.depth--; !s.accept(closing) {
+	s.depth--
+	if !s.accept(closing) {
 		s.fail("a comma or a closing bracket")
 	}
 	return false
@@ -101,7 +105,8 @@ func (s *scanner) array() bool { return s.open('[', ']', "an array") }
 
 func (s *scanner) key() []byte {
 	quoted, escaped := s.quoted()
-	if s.peek(); !s.accept(':') {
+	s.peek()
+	if !s.accept(':') {
 		s.fail("a colon")
 		return nil
 	}
@@ -170,7 +175,8 @@ func (s *scanner) digits() {
 
 func (s *scanner) number() []byte {
 	start := s.at
-	if s.accept('-'); !s.accept('0') {
+	s.accept('-')
+	if !s.accept('0') {
 		s.digits()
 	}
 	if s.accept('.') {

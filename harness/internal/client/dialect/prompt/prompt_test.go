@@ -60,7 +60,8 @@ func TestCalibratedPromptsHaveTheAskedLength(t *testing.T) {
 	splitting := func(split ...string) func(string) int {
 		return func(text string) (n int) {
 			for word := range strings.FieldsSeq(text) {
-				if n++; slices.Contains(split, word) {
+				n++
+				if slices.Contains(split, word) {
 					n += 2
 				}
 			}
