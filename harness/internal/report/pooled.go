@@ -10,7 +10,7 @@ import (
 
 // OnlyPooled reports whether some loads sent embeddings or rerank requests, and nothing else.
 func OnlyPooled(loads []*result.Load) bool {
-	pooled := func(l *result.Load) bool { return l.SLO.Pooled || l.Summary.OnlyPooled() }
+	pooled := func(l *result.Load) bool { return l.SLO.NonGenerative || l.Summary.OnlyPooled() }
 	return slices.ContainsFunc(loads, pooled) && !slices.ContainsFunc(loads, func(l *result.Load) bool { return measured(l) && !pooled(l) })
 }
 

@@ -15,7 +15,7 @@ import (
 
 // goesPooled reports whether a request goes to an embeddings or a rerank route, as far as the settings tell.
 func (s *Session) goesPooled(to workload.Destination) bool {
-	return apis.Pooled(cmp.Or(to.API, s.Settings.PooledAPI()))
+	return !apis.Generates(cmp.Or(to.API, s.Settings.PooledAPI()))
 }
 
 // onlyPooled reports whether all requests of a load do.
@@ -34,14 +34,14 @@ func (s *Session) onlyPooled(shape traffic.Shape) bool {
 // settlePooled fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
 func (s *Session) settlePooled() (err error) {
 	set := &s.Settings
-	if route := cmp.Or(set.PooledAPI(), set.Workload[0].API); s.profile.prompt != "" && apis.Pooled(route) {
+	if route := cmp.Or(set.PooledAPI(), set.Workload[0].API); s.profile.prompt != "" && !apis.Generates(route) {
 		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", s.opts.Suite, route)
 	}
 	for _, class := range set.Workload {
-		if !apis.Pooled(class.API) {
+		if apis.Generates(class.API) {
 			continue
 		}
-		if err := (slo.SLO{Limits: set.SLO.Class(class.Name)}).CheckPooled(func(slo.Metric) bool { return true }); err != nil {
+		if err := (slo.SLO{Limits: set.SLO.Class(class.Name)}).CheckNonGenerative(func(slo.Metric) bool { return true }); err != nil {
 			return fmt.Errorf("the class %s: %w", class.Name, err)
 		}
 	}
@@ -51,8 +51,8 @@ func (s *Session) settlePooled() (err error) {
 	if set.FromExample("THRESHOLDS") {
 		set.Thresholds = onE2E(set.Thresholds)
 	}
-	err = set.SLO.CheckPooled(set.ChoseLimit)
-	set.SLO = set.SLO.ForPooled()
+	err = set.SLO.CheckNonGenerative(set.ChoseLimit)
+	set.SLO = set.SLO.ForNonGenerative()
 	return err
 }
 
@@ -70,10 +70,10 @@ func onE2E(streamed benchfile.Thresholds) (pooled benchfile.Thresholds) {
 // fitSLO is [Session.settlePooled] for one load, to which a test may have given limits or a workload of its own.
 func (s *Session) fitSLO(limits slo.SLO, shape traffic.Shape) (slo.SLO, error) {
 	if !s.onlyPooled(shape) {
-		limits.Pooled = false
+		limits.NonGenerative = false
 		return limits, nil
 	}
-	return limits.ForPooled(), limits.CheckPooled(func(m slo.Metric) bool {
+	return limits.ForNonGenerative(), limits.CheckNonGenerative(func(m slo.Metric) bool {
 		return limits.Limits[m] != s.asked.Limits[m] || s.Settings.ChoseLimit(m)
 	})
 }

@@ -67,7 +67,7 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 }
 
 func (s *Session) newSubject(source workload.Source, to workload.Destination, route string) subject {
-	if !apis.Pooled(route) {
+	if apis.Generates(route) {
 		return subject{to: to, prompts: quiz.Prompts(s.sources.Own, to)}
 	}
 	batcher := quiz.NewBatcher(source, to, route)

@@ -29,7 +29,7 @@ func TestALongerSearchRaisesTheCapsToo(t *testing.T) {
 func TestASearchOfEmbeddingsNamesNoLimitOnTokens(t *testing.T) {
 	t.Parallel()
 	s := load(t, ".", "API=embeddings")
-	s.SLO = s.SLO.ForPooled()
+	s.SLO = s.SLO.ForNonGenerative()
 	assert.NotRegexp(t, "TTFT|TPOT", s.SearchCommand("", s.SLO, nil))
 	limits := s.SLO
 	limits.Limits[slo.TTFT] = slo.Limit{Base: time.Second}

@@ -130,7 +130,7 @@ func (s Settings) IsSet(name string) bool {
 
 // TraceOptions says how a trace is to be read.
 func (s Settings) TraceOptions() recorded.Options {
-	return recorded.Options{Columns: s.TraceColumns, Unit: s.TraceUnit, InputOnly: apis.Pooled(workload.ForTrace(s.Workload).API)}
+	return recorded.Options{Columns: s.TraceColumns, Unit: s.TraceUnit, InputOnly: !apis.Generates(workload.ForTrace(s.Workload).API)}
 }
 
 // Named reports whether the configs have names, from a plan or from the test.

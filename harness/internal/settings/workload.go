@@ -92,7 +92,7 @@ func readWorkload(f *faults, p plan, given layer, pooled string) ([]workload.Cla
 // suiting returns l without what only the other kind of route can take.
 func (l layer) suiting(api string) layer {
 	l = maps.Clone(l)
-	if apis.Pooled(api) {
+	if !apis.Generates(api) {
 		delete(l, "TURNS")
 		delete(l, "IMAGES")
 	} else {
@@ -110,7 +110,7 @@ func (s Settings) PooledAPI() string {
 			return ""
 		}
 	}
-	if !apis.Pooled(api) {
+	if apis.Generates(api) {
 		return ""
 	}
 	return api
@@ -143,7 +143,7 @@ func (t classText) destination(f *faults, pooled string) workload.Class {
 
 // DefaultInput returns the length of a prompt on a route, where none is given. Many pooled models take only 512 tokens.
 func DefaultInput(api string) workload.Length {
-	if apis.Pooled(api) {
+	if !apis.Generates(api) {
 		return workload.Fixed(256)
 	}
 	return parse[classVariables](&faults{}).Input
@@ -157,7 +157,7 @@ func (t classText) fill(f *faults, c *workload.Class, layers ...layer) {
 	if !all.has("INPUT_TOKENS") {
 		v.Input = DefaultInput(c.API)
 	}
-	if apis.Pooled(c.API) {
+	if !apis.Generates(c.API) {
 		v.Output = workload.Length{}
 	}
 	if v.Dataset != "" && !all.has("INPUT_TOKENS") {

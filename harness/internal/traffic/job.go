@@ -129,7 +129,7 @@ func (j Job) Longest(to workload.Destination) (input, output int) {
 		history := 0
 		for _, r := range j.Source.Script(0, index).Turns {
 			length := r.InputTokens
-			if apis.Pooled(r.To.API) && length > 0 {
+			if !apis.Generates(r.To.API) && length > 0 {
 				length = 0
 				for _, m := range r.Messages {
 					length = max(length, workload.Request{Messages: []workload.Message{m}}.Tokens())

@@ -25,10 +25,10 @@ func (c Change) of(s slo.SLO) (slo.SLO, error) {
 		return s, nil
 	}
 	s = c.Apply(s)
-	if !s.Pooled {
+	if !s.NonGenerative {
 		return s, nil
 	}
-	return s.ForPooled(), s.CheckPooled(func(m slo.Metric) bool { return m != slo.TTFT || c.NewTTFT })
+	return s.ForNonGenerative(), s.CheckNonGenerative(func(m slo.Metric) bool { return m != slo.TTFT || c.NewTTFT })
 }
 
 // Again judges a stored run anew from its records, and returns a copy with the new verdicts.

@@ -28,7 +28,7 @@ func TestEmbeddingsDoNotHideThatAMixWasNotStreamed(t *testing.T) {
 }
 
 func TestAnUnsentRowLeavesALoadPooled(t *testing.T) {
-	tally := verdict.NewTally(verdict.Terms{SLO: slo.SLO{PassRate: 0.5}.ForPooled()})
+	tally := verdict.NewTally(verdict.Terms{SLO: slo.SLO{PassRate: 0.5}.ForNonGenerative()})
 	sent, unsent := record.New(), record.New()
 	sent.Status, sent.Inputs, sent.E2E, sent.End = record.OK, 3, 500, 500
 	unsent.Index, unsent.Status = 1, record.OverContext

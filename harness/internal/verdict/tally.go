@@ -89,7 +89,7 @@ func (t *Tally) Add(r *record.Request) bool {
 	t.sum.Requests++
 	t.addTimes(r)
 	t.addToGroup(r, passed)
-	if r.Inputs > 0 || t.terms.SLO.Pooled { // a row of a trace that was never sent has no inputs
+	if r.Inputs > 0 || t.terms.SLO.NonGenerative { // a row of a trace that was never sent has no inputs
 		t.pooled.add(r, passed)
 	}
 	t.sessions.add(r, passed)

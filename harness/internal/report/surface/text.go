@@ -14,7 +14,7 @@ func (c Contract) String() string {
 	if c.InputTokens == 0 || c.OutputTokens == 0 {
 		load = "varied lengths"
 	}
-	if c.SLO.Pooled && c.Workload != "" {
+	if c.SLO.NonGenerative && c.Workload != "" {
 		load = plain.Line(c.Workload)
 	} else if c.Workload != "" {
 		load += " (" + plain.Line(c.Workload) + ")"

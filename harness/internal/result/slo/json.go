@@ -57,7 +57,7 @@ func (all Members) unmarshal(data []byte) error {
 
 func (s *SLO) members(tiers *[]time.Duration) Members {
 	all := s.Limits.members()
-	all["tpot_ns"], all["pass_rate"], all["classes"], all["pooled"] = tiers, &s.PassRate, &s.Classes, &s.Pooled
+	all["tpot_ns"], all["pass_rate"], all["classes"], all["pooled"] = tiers, &s.PassRate, &s.Classes, &s.NonGenerative
 	return all
 }
 
@@ -71,7 +71,7 @@ func (s SLO) MarshalJSON() ([]byte, error) {
 	if len(s.Classes) == 0 {
 		delete(all, "classes")
 	}
-	if !s.Pooled {
+	if !s.NonGenerative {
 		delete(all, "pooled")
 	}
 	return all.marshal()

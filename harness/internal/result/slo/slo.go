@@ -20,8 +20,8 @@ type SLO struct {
 	PassRate float64
 	// Classes replaces limits for parts of a mixed workload.
 	Classes []Class
-	// Pooled says that every request goes to an embeddings or a rerank route. See [SLO.ForPooled].
-	Pooled bool
+	// NonGenerative says that every request goes to an embeddings or a rerank route. See [SLO.ForNonGenerative].
+	NonGenerative bool
 }
 
 // Class holds the limits of one class of requests, which apply in every tier. A zero limit is inherited from the [SLO].
@@ -100,7 +100,7 @@ func (s SLO) Impose(m Metric, limit Limit) SLO {
 
 // Equal reports whether two SLOs ask the same.
 func (s SLO) Equal(other SLO) bool {
-	return s.Limits == other.Limits && s.PassRate == other.PassRate && s.Pooled == other.Pooled && slices.Equal(s.Tiers, other.Tiers) && slices.Equal(s.Classes, other.Classes)
+	return s.Limits == other.Limits && s.PassRate == other.PassRate && s.NonGenerative == other.NonGenerative && slices.Equal(s.Tiers, other.Tiers) && slices.Equal(s.Classes, other.Classes)
 }
 
 // String describes s in a sentence. Stored baselines hold it, so its wording never changes.

@@ -18,5 +18,5 @@ func All() []string {
 	return []string{Completions, Chat, Responses, Messages, Embeddings, Rerank, LlamaCpp, Ollama}
 }
 
-// Pooled reports whether a route answers a batch of inputs with numbers, all at once, instead of generating text.
-func Pooled(api string) bool { return api == Embeddings || api == Rerank }
+// Generates reports whether a route generates text. The others answer a batch of inputs with numbers, all at once.
+func Generates(api string) bool { return api != Embeddings && api != Rerank }

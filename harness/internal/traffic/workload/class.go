@@ -77,10 +77,10 @@ func (c Class) Over(classes []Class) []Class {
 		own := &classes[i]
 		own.reroute(c.API)
 		own.Model = cmp.Or(c.Model, own.Model)
-		if apis.Pooled(own.API) || !bothKinds {
+		if !apis.Generates(own.API) || !bothKinds {
 			own.Batch = cmp.Or(c.Batch, own.Batch)
 		}
-		if !apis.Pooled(own.API) || !bothKinds {
+		if apis.Generates(own.API) || !bothKinds {
 			own.Images = cmp.Or(c.Images, own.Images)
 		}
 		own.ImageSize = cmp.Or(c.ImageSize, own.ImageSize)
@@ -93,7 +93,7 @@ func (c Class) Over(classes []Class) []Class {
 		}
 		own.Input, own.Output, own.Body = cmp.Or(c.Input, own.Input), cmp.Or(c.Output, own.Output), c.Body
 		own.PrefixTokens, own.PrefixGroups = cmp.Or(c.PrefixTokens, own.PrefixTokens), cmp.Or(c.PrefixGroups, own.PrefixGroups)
-		if apis.Pooled(own.API) {
+		if !apis.Generates(own.API) {
 			own.Output = Length{}
 		}
 	}
@@ -102,7 +102,7 @@ func (c Class) Over(classes []Class) []Class {
 
 // reroute moves c to another route, if one is named.
 func (c *Class) reroute(api string) {
-	if api != "" && apis.Pooled(c.API) && !apis.Pooled(api) {
+	if api != "" && !apis.Generates(c.API) && apis.Generates(api) {
 		c.Batch = 0
 		if !c.realText() {
 			c.Output = Fixed(defaultOutput)
@@ -113,7 +113,7 @@ func (c *Class) reroute(api string) {
 
 // BothKinds reports whether some classes are pooled and others generate text.
 func BothKinds(classes []Class) bool {
-	return slices.ContainsFunc(classes, func(c Class) bool { return apis.Pooled(c.API) != apis.Pooled(classes[0].API) })
+	return slices.ContainsFunc(classes, func(c Class) bool { return apis.Generates(c.API) != apis.Generates(classes[0].API) })
 }
 
 // CheckRoute refuses what the route of c cannot carry, and batches and images past their limits.
@@ -121,11 +121,11 @@ func (c Class) CheckRoute() error {
 	switch size := c.imageSize(); {
 	case c.API != "" && !slices.Contains(apis.All(), c.API):
 		return fmt.Errorf("the route %.40q is not one of %s", c.API, strings.Join(apis.All(), ", "))
-	case apis.Pooled(c.API) && c.Turns > 1:
+	case !apis.Generates(c.API) && c.Turns > 1:
 		return fmt.Errorf("the %s route has no sessions, so it cannot take %d turns", c.API, c.Turns)
-	case apis.Pooled(c.API) && c.Images > 0:
+	case !apis.Generates(c.API) && c.Images > 0:
 		return fmt.Errorf("the %s route takes no images", c.API)
-	case !apis.Pooled(c.API) && c.Batch > 0:
+	case apis.Generates(c.API) && c.Batch > 0:
 		return errors.New("a batch size needs the embeddings or the rerank route (for example SLOBENCH_API=embeddings); to send more prompts at once, raise the concurrency")
 	case c.Batch > maxBatch || c.Batch*c.Input.Max() > MaxTokens:
 		return fmt.Errorf("a batch holds at most %d inputs and %d tokens", maxBatch, MaxTokens)

@@ -60,7 +60,7 @@ func (p *prompts) admit(c Class, e recorded.Entry) error {
 	switch {
 	case e.API != "" && c.API != "" && e.API != c.API:
 		return fmt.Errorf("it has entries for the %s route, but the run uses the %s route: leave the route unset, so that each entry goes to its own route", e.API, c.API)
-	case apis.Pooled(c.API) && structured:
+	case !apis.Generates(c.API) && structured:
 		return fmt.Errorf("it has entries with tools or with content other than text, which the %s route cannot take", c.API)
 	case c.Batch > 1 && (e.API != "" && len(e.Messages) > 1 || e.Form != p.Entries[0].Form):
 		return fmt.Errorf("its entries are whole requests, with their own inputs or fields, so they cannot be joined into batches of %d: leave the batch size unset", c.Batch)
@@ -97,7 +97,7 @@ func (p *prompts) script(c Class, nonce uint64, index int, src rand.Source) Scri
 		base.Fields = maps.Clone(e.Fields)
 		delete(base.Fields, "model")
 	}
-	if apis.Pooled(base.To.API) {
+	if !apis.Generates(base.To.API) {
 		base.Messages = p.inputs(c, nonce, index)
 		return Script{Turns: []Request{base}}
 	}
@@ -223,7 +223,7 @@ func (p *prompts) describe(c Class) string {
 	if c.Nonce {
 		s += " with a nonce"
 	}
-	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, func(api string) bool { return !apis.Pooled(api) }) {
+	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, func(api string) bool { return apis.Generates(api) }) {
 		s += fmt.Sprintf(" / %v out", c.Output)
 	}
 	return s

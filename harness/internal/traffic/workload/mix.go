@@ -39,7 +39,7 @@ func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
 			}
 			continue
 		}
-		if c.Input.Min() < 1 || c.Output.Min() < 1 && !apis.Pooled(c.API) {
+		if c.Input.Min() < 1 || c.Output.Min() < 1 && apis.Generates(c.API) {
 			return nil, fmt.Errorf("a workload needs at least 1 token in and out, not %v in and %v out", c.Input, c.Output)
 		}
 		if c.PrefixTokens >= c.Input.Min() {
@@ -84,7 +84,7 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 		if c.Images > 0 { // only the server knows how many tokens they take
 			r.InputTokens = 0
 		}
-		if !apis.Pooled(c.API) {
+		if apis.Generates(c.API) {
 			r.OutputTokens = c.Output.draw(src)
 		}
 		script.Turns = append(script.Turns, r)
@@ -116,7 +116,7 @@ func (m *Mix) Traits() Traits {
 	var parts []string
 	for i, c := range m.classes {
 		part := fmt.Sprintf("%v in / %v out", c.Input, c.Output)
-		if apis.Pooled(c.API) {
+		if !apis.Generates(c.API) {
 			part = fmt.Sprintf("%v in", c.Input)
 		}
 		if p := m.prompts[i]; p != nil {

@@ -70,7 +70,7 @@ func NewReplay(trace *recorded.Trace, from, to time.Duration, class Class, fits 
 	}
 	slices.Sort(r.arrivals) // a session's first rows may have been left out
 	switch {
-	case r.images && apis.Pooled(class.API):
+	case r.images && !apis.Generates(class.API):
 		return nil, fmt.Errorf("the trace has images, which the %s route does not take: leave them out with SLOBENCH_TRACE_COLUMNS=images=none", class.API)
 	case playable:
 		return r, nil
@@ -104,7 +104,7 @@ func (r *Replay) within(row recorded.Row) bool {
 }
 
 func (r *Replay) hasTokens(row recorded.Row) bool {
-	return row.Input > 0 && (row.Output > 0 || apis.Pooled(r.class.API))
+	return row.Input > 0 && (row.Output > 0 || !apis.Generates(r.class.API))
 }
 
 // Len returns the number of arrivals.

@@ -16,7 +16,7 @@ import (
 func replayOf(t *testing.T, text, columns string, classes ...workload.Class) (*workload.Replay, error) {
 	t.Helper()
 	class := workload.ForTrace(classes)
-	options := recorded.Options{InputOnly: apis.Pooled(class.API)}
+	options := recorded.Options{InputOnly: !apis.Generates(class.API)}
 	require.NoError(t, options.Columns.UnmarshalText([]byte(columns)))
 	trace, err := recorded.ParseTrace("t", strings.NewReader(text), options)
 	require.NoError(t, err)

@@ -85,7 +85,7 @@ func (r *Replay) overPixels(t turn) bool {
 }
 
 func (r *Replay) output(t turn) int {
-	if apis.Pooled(r.class.API) {
+	if !apis.Generates(r.class.API) {
 		return 0
 	}
 	return int(t.Output)

@@ -21,18 +21,18 @@ func (b Bounds) pooled(ownTTFT bool) (pooled Bounds) {
 	return pooled
 }
 
-// ForPooled returns s without the limits and tiers that no embeddings or rerank request is held to, for a workload of only those.
-func (s SLO) ForPooled() SLO {
+// ForNonGenerative returns s without the limits and tiers that no embeddings or rerank request is held to, for a workload of only those.
+func (s SLO) ForNonGenerative() SLO {
 	s = s.Impose(TPOT, Limit{}).Impose(Stall, Limit{})
-	s.Pooled = true
+	s.NonGenerative = true
 	if !s.Limits[E2E].IsZero() {
 		s.Limits[TTFT] = Limit{}
 	}
 	return s
 }
 
-// CheckPooled returns an error if a limit that somebody chose would be lost by [SLO.ForPooled].
-func (s SLO) CheckPooled(chosen func(Metric) bool) error {
+// CheckNonGenerative returns an error if a limit that somebody chose would be lost by [SLO.ForNonGenerative].
+func (s SLO) CheckNonGenerative(chosen func(Metric) bool) error {
 	for m := range Count {
 		if Metrics[m].Between && s.Limited(m) && chosen(m) {
 			return fmt.Errorf("embeddings and rerank requests are answered all at once, so a %v limit cannot be tested: remove it or set it to none, and limit E2E instead", m)
@@ -55,7 +55,7 @@ func (s SLO) Class(name string) Limits {
 
 // NameOf returns the metric that the limit on m is tested on.
 func (s SLO) NameOf(m Metric) Metric {
-	if s.Pooled && m == TTFT {
+	if s.NonGenerative && m == TTFT {
 		return E2E
 	}
 	return m
@@ -64,7 +64,7 @@ func (s SLO) NameOf(m Metric) Metric {
 // TierName names one of the tiers of s for people. Pooled requests have only one, which goes by its limit on E2E.
 func (s SLO) TierName(t Tier) string {
 	switch limit := cmp.Or(s.Limits[E2E], s.Limits[TTFT]); {
-	case !s.Pooled:
+	case !s.NonGenerative:
 		return t.String()
 	case limit.IsZero():
 		return "any E2E"

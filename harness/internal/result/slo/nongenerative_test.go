@@ -32,7 +32,7 @@ func TestAPooledRequestIsHeldOnlyOnE2E(t *testing.T) {
 				r.TTFTLimit = tc.row
 			}
 			s := slo.SLO{Limits: tc.all, Classes: []slo.Class{{Name: "search", Limits: tc.class}}}
-			for _, s := range []slo.SLO{s, s.ForPooled()} {
+			for _, s := range []slo.SLO{s, s.ForNonGenerative()} {
 				for m, bound := range s.For(&r, 0) {
 					if slo.Metric(m) == slo.E2E {
 						assert.InDelta(t, float64(tc.want), float64(bound), 0)
@@ -47,7 +47,7 @@ func TestAPooledRequestIsHeldOnlyOnE2E(t *testing.T) {
 
 func TestAPooledSLOIsStoredAndSpeaksOfE2E(t *testing.T) {
 	streamed := slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: time.Second}}, Tiers: []time.Duration{time.Minute}, PassRate: 0.95}
-	pooled := streamed.ForPooled()
+	pooled := streamed.ForNonGenerative()
 	assert.Equal(t, "E2E ≤ 1s for 95% of requests", pooled.String())
 	require.Len(t, pooled.AllTiers(), 1)
 	assert.Equal(t, "E2E 1s", pooled.TierName(pooled.AllTiers()[0]))
