@@ -116,7 +116,7 @@ func (r *Run) result(tb testing.TB, l *result.Load) Result {
 	if l.Decided() {
 		s = l.Summary
 	}
-	pooled, sessions := cmp.Or(s.Pooled, &result.Pooled{}), cmp.Or(s.Sessions, &result.Sessions{Time: none})
+	pooled, sessions := cmp.Or(s.NonGenerative, &result.NonGenerative{}), cmp.Or(s.Sessions, &result.Sessions{Time: none})
 	return Result{
 		InputsPerSecond: pooled.InputRate, InputTokensPerSecond: pooled.TokenRate, Session: percentiles(sessions.Time),
 		Requests: s.Requests, Passed: s.Tiers[0].Passed, Failed: s.Failed,

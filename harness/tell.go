@@ -38,7 +38,7 @@ func skip(tb testing.TB, why string) {
 }
 
 // endWithoutRun ends a test that has no results of its own to say why. An empty status skips it.
-func endWithoutRun(tb testing.TB, status result.Status, badInput bool, why string) {
+func endWithoutRun(tb testing.TB, status result.Outcome, badInput bool, why string) {
 	tb.Helper()
 	process.Report(process.Outcome{Status: status, BadInput: badInput})
 	if status == "" || status == result.Passed {

@@ -70,7 +70,7 @@ func withUsage(cmd *cobra.Command, err error) error {
 }
 
 // exitFor returns how a command that has printed this verdict ends.
-func exitFor(status result.Status) error {
+func exitFor(status result.Outcome) error {
 	switch status {
 	case result.Passed:
 		return nil

@@ -41,7 +41,7 @@ func (a *answer) add(sentence string) {
 	a.rider += sentence
 }
 
-func (a answer) text(outcome result.Status, simulated bool) string {
+func (a answer) text(outcome result.Outcome, simulated bool) string {
 	text := strings.ToUpper(string(outcome)) + ": " + strings.TrimRight(a.claim, ".: ")
 	if simulated {
 		text += " (simulated)"
@@ -141,7 +141,7 @@ func subject(run *result.Run, config string) string {
 	return "the server"
 }
 
-func noneMet(run *result.Run, status result.Status) answer {
+func noneMet(run *result.Run, status result.Outcome) answer {
 	what := "the SLO at every required load"
 	switch rate := run.RequiredRate(); {
 	case rate > 0:

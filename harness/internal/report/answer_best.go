@@ -131,7 +131,7 @@ func ceiling(searches []result.Capacity) string {
 }
 
 // shortSearch says how one search fell short.
-func shortSearch(run *result.Run, c result.Capacity, status result.Status) answer {
+func shortSearch(run *result.Run, c result.Capacity, status result.Outcome) answer {
 	who, what := subject(run, c.Config), "any rate"
 	if c.RequiredRate > 0 {
 		what = "the required " + perSecond(run, plain.Short(c.RequiredRate))

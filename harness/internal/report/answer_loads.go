@@ -186,8 +186,8 @@ func benchmarkAnswer(run *result.Run) answer {
 
 func throughput(s *result.Summary) (rate float64, unit string) {
 	switch {
-	case s.OnlyPooled():
-		return s.Pooled.InputRate, " inputs/s"
+	case s.OnlyNonGenerative():
+		return s.NonGenerative.InputRate, " inputs/s"
 	case s.Replies != nil:
 		return s.Replies.EndToEndRate, " output tokens/s from end to end"
 	}

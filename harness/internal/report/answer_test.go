@@ -22,7 +22,7 @@ func judged(run *result.Run) *result.Run {
 }
 
 func TestTheAnswerOfAGateComesBeforeItsComparison(t *testing.T) {
-	comparison := func(outcome result.Status) result.Comparison {
+	comparison := func(outcome result.Outcome) result.Comparison {
 		return result.Comparison{Benchmark: "S", Metric: "tpot-p50", Base: 20, New: 22, Relative: true, Change: 0.1, Threshold: 0.05, Outcome: outcome}
 	}
 	same, worse, open := comparison(result.Passed), comparison(result.Failed), comparison(result.Undecided)

@@ -136,8 +136,8 @@ func BenchValues(l *result.Load) []benchfile.Value {
 	latency(s.TPOT.P99, benchfile.TPOTP99)
 	latency(s.E2E.P50, benchfile.E2EP50)
 	latency(s.MaxITL.P95, benchfile.StallP95)
-	if p := s.Pooled; p != nil {
-		if s.OnlyPooled() {
+	if p := s.NonGenerative; p != nil {
+		if s.OnlyNonGenerative() {
 			latency(s.E2E.P95, benchfile.E2EP95)
 			latency(s.E2E.P99, benchfile.E2EP99)
 		} else {
@@ -145,7 +145,7 @@ func BenchValues(l *result.Load) []benchfile.Value {
 			latency(p.E2E.P95, benchfile.PooledE2EP95)
 		}
 		add(p.InputRate, benchfile.InputsRate)
-		if p.Tokens > 0 && s.OnlyPooled() { // in a mix, the unit would read as that of all prompts
+		if p.Tokens > 0 && s.OnlyNonGenerative() { // in a mix, the unit would read as that of all prompts
 			add(p.TokenRate, benchfile.InputRate)
 			add(float64(p.Tokens)/float64(p.Requests-p.Failed), benchfile.PromptLength)
 			add(float64(p.Requests-p.Failed), benchfile.Replies)
@@ -159,7 +159,7 @@ func BenchValues(l *result.Load) []benchfile.Value {
 			latency(r.DecodeTime, benchfile.DecodeTime)
 		}
 	} else {
-		if !s.OnlyPooled() {
+		if !s.OnlyNonGenerative() {
 			add(s.OutputRate, benchfile.OutputRate)
 		}
 		add(s.RequestRate, benchfile.RequestRate)

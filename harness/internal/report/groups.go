@@ -49,8 +49,8 @@ func someTurns(groups []result.Group) (kept []result.Group) {
 
 func groupTable(run *result.Run, loads []*result.Load, choose func([]result.Group) []result.Group) plain.Table {
 	loads = slices.DeleteFunc(slices.Clone(loads), func(l *result.Load) bool { return !measured(l) || len(l.Summary.Groups) < 2 })
-	streamed := !OnlyPooled(loads)
-	pooled := slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Summary.Pooled != nil })
+	streamed := !OnlyNonGenerative(loads)
+	pooled := slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Summary.NonGenerative != nil })
 	sessions := slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Summary.Sessions != nil })
 	type column struct {
 		name  string

@@ -13,7 +13,7 @@ import (
 func OutputTable(check *result.OutputCheck) plain.Table {
 	var differences []string
 	for _, c := range check.Conditions {
-		differences = plain.AppendNew(differences, map[string]string{"": "log-prob difference", result.Embeddings: "cosine distance", result.Rerank: "score difference"}[c.Pooled])
+		differences = plain.AppendNew(differences, map[string]string{"": "log-prob difference", result.Embeddings: "cosine distance", result.Rerank: "score difference"}[c.Route])
 	}
 	difference := "difference"
 	if len(differences) == 1 {
@@ -22,7 +22,7 @@ func OutputTable(check *result.OutputCheck) plain.Table {
 	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", difference, "noise", "limit", "outcome"}}
 	for _, c := range check.Conditions {
 		scores := []string{"-", "-", "-", "-"}
-		if c.Pooled != "" {
+		if c.Route != "" {
 			scores = []string{"-", result.OutputFigure(c.Difference), result.OutputFigure(c.Noise), result.OutputFigure(c.Limit)}
 		} else if !c.Weak {
 			scores = []string{strconv.Itoa(c.OutsideTop), nats(c.Difference), nats(c.Noise), nats(c.Limit)}
@@ -33,7 +33,7 @@ func OutputTable(check *result.OutputCheck) plain.Table {
 		}
 		table.Add(c.Label(), strconv.Itoa(c.Compared), strconv.Itoa(c.Identical), scores[0], scores[1], scores[2], scores[3], outcome)
 	}
-	if !slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Pooled == "" }) {
+	if !slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Route == "" }) {
 		const replies, top = 1, 3 // columns
 		table.Header[replies] = "inputs"
 		table.Header = slices.Delete(table.Header, top, top+1)
@@ -71,7 +71,7 @@ func OutputLines(check *result.OutputCheck) []string {
 		}
 		if p := c.Example; p != nil && *p != last {
 			last = *p
-			if c.Pooled == "" { // quotes show the spaces and line breaks in which replies may differ
+			if c.Route == "" { // quotes show the spaces and line breaks in which replies may differ
 				lines = append(lines, fmt.Sprintf("  prompt:        %q", p.Prompt), fmt.Sprintf("  both begin:    %q", p.Common),
 					fmt.Sprintf("  baseline then: %q", p.Base), fmt.Sprintf("  new then:      %q", p.New))
 			} else if lines = append(lines, fmt.Sprintf("  inputs:        %q", p.Prompt)); p.Base != "" {

@@ -15,7 +15,7 @@ const tooShortMark = "*"
 
 // LoadTable returns a row for each load.
 func LoadTable(run *result.Run, loads []*result.Load) plain.Table {
-	if OnlyPooled(loads) {
+	if OnlyNonGenerative(loads) {
 		return pooledTable(run, loads)
 	}
 	var tiers []result.Tier // every one that some load has

@@ -33,7 +33,7 @@ type Capacity struct {
 	Hurried bool          `json:"hurried,omitempty"`
 	Elapsed time.Duration `json:"elapsed_ns"` // endpoint time used
 	Note    string        `json:"note"`       // the result and its limits, in words
-	Probes  []Finding     `json:"probes"`     // one for each probe, in order
+	Probes  []Probe       `json:"probes"`     // one for each probe, in order
 }
 
 // Predicted is the capacity that a model gives a config which was not searched.
@@ -56,8 +56,8 @@ const (
 	Measured Ruling = "measured"
 )
 
-// Finding is the result of one probe.
-type Finding struct {
+// Probe is the result of one probe.
+type Probe struct {
 	Rate        float64       `json:"rate,omitempty"`
 	Concurrency int           `json:"concurrency,omitempty"`
 	Requests    int           `json:"requests"`

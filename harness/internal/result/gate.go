@@ -37,7 +37,7 @@ func (d Design) Sample() string {
 // A Gate is the gate's decision with its evidence. Every figure is finite.
 type Gate struct {
 	Schema       int          `json:"schema"`
-	Outcome      Status       `json:"outcome"`
+	Outcome      Outcome      `json:"outcome"`
 	Reason       string       `json:"reason"` // one line
 	Design       Design       `json:"design,omitempty"`
 	TrialsNeeded int          `json:"trials_needed,omitempty"` // samples a side, if undecided and more would help
@@ -77,9 +77,9 @@ type Comparison struct {
 	P          *float64 `json:"p,omitempty"`
 	CorrectedP *float64 `json:"corrected_p,omitempty"`
 
-	Outcome      Status `json:"outcome"`
-	Note         string `json:"note,omitempty"`
-	TrialsNeeded int    `json:"trials_needed,omitempty"`
+	Outcome      Outcome `json:"outcome"`
+	Note         string  `json:"note,omitempty"`
+	TrialsNeeded int     `json:"trials_needed,omitempty"`
 }
 
 // An Interval holds the plausible sizes of a change.

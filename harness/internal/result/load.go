@@ -120,7 +120,7 @@ func (l *Load) VerdictIn(tier int) Verdict {
 		return Doubtful
 	case !l.Summary.Tiers[tier].Feasible:
 		return Infeasible
-	case l.Summary.Sustained == NotHeld:
+	case l.Summary.Sustained == FellBehind:
 		return Unsustained
 	}
 	return Feasible

@@ -14,11 +14,11 @@ const (
 )
 
 // Unchecked is the outcome of an output check that does not apply. It leaves the gate's outcome as it is.
-const Unchecked Status = "skipped"
+const Unchecked Outcome = "skipped"
 
 // An OutputCheck is the judgement of what two sides answered. Every figure is finite.
 type OutputCheck struct {
-	Outcome    Status             `json:"outcome"`
+	Outcome    Outcome            `json:"outcome"`
 	Reason     string             `json:"reason"` // one line
 	Conditions []OutputComparison `json:"conditions,omitempty"`
 	Notes      []string           `json:"notes,omitempty"`
@@ -29,8 +29,8 @@ type OutputComparison struct {
 	Condition Condition `json:"condition"`
 	// Of names the route and the model that were asked, where the workload has several.
 	Of string `json:"of,omitempty"`
-	// Pooled is "embeddings" or "rerank" if Difference, Noise and Limit are of vectors or scores, and the counts are of inputs.
-	Pooled    string `json:"pooled,omitempty"`
+	// Route is "embeddings" or "rerank" if Difference, Noise and Limit are of vectors or scores, and the counts are of inputs.
+	Route     string `json:"pooled,omitempty"`
 	Compared  int    `json:"compared"` // prompts that both sides answered
 	Identical int    `json:"identical"`
 
@@ -41,7 +41,7 @@ type OutputComparison struct {
 	Noise      float64 `json:"noise"`            // the same, of the baseline against itself
 	Limit      float64 `json:"limit"`            // that Difference may reach
 
-	Outcome Status   `json:"outcome"`
+	Outcome Outcome  `json:"outcome"`
 	Note    string   `json:"note,omitempty"`    // why it did not pass
 	Example *Parting `json:"example,omitempty"` // of a failure
 }

@@ -21,23 +21,23 @@ import (
 // Schema is the version of run.json and of the requests.jsonl beside it.
 const Schema = "slobench-run-v1"
 
-// Status is the outcome of a run.
-type Status string
+// Outcome is how a run, a gate or one of their parts came out.
+type Outcome string
 
 // Invalid means that the run could not decide. It is not a pass.
 const (
-	Running     Status = "running"
-	Passed      Status = "passed"
-	Invalid     Status = "invalid"
-	Failed      Status = "failed"
-	Interrupted Status = "interrupted"
+	Running     Outcome = "running"
+	Passed      Outcome = "passed"
+	Invalid     Outcome = "invalid"
+	Failed      Outcome = "failed"
+	Interrupted Outcome = "interrupted"
 	// Undecided is a gate's word for Invalid.
-	Undecided Status = "undecided"
+	Undecided Outcome = "undecided"
 )
 
 // Worse returns whichever of two outcomes must be reported.
-func Worse(a, b Status) Status {
-	order := []Status{"", Running, Passed, Invalid, Failed, Interrupted}
+func Worse(a, b Outcome) Outcome {
+	order := []Outcome{"", Running, Passed, Invalid, Failed, Interrupted}
 	if slices.Index(order, b) > slices.Index(order, a) {
 		return b
 	}
@@ -45,7 +45,7 @@ func Worse(a, b Status) Status {
 }
 
 // StatusOf returns the outcome of a finished run that has these problems.
-func StatusOf(problems []Problem) Status {
+func StatusOf(problems []Problem) Outcome {
 	status := Passed
 	for _, p := range problems {
 		status = Worse(status, p.Status)
@@ -69,7 +69,7 @@ const (
 type Run struct {
 	Schema   string    `json:"schema"`
 	Suite    string    `json:"suite"`
-	Status   Status    `json:"status"`
+	Status   Outcome   `json:"status"`
 	Problems []Problem `json:"problems,omitempty"` // why it did not pass
 	Notes    []string  `json:"notes,omitempty"`
 	// Assertions are the failures of the test's own that belong to no load.
@@ -94,8 +94,8 @@ type Run struct {
 
 // Problem is one reason why a run did not pass.
 type Problem struct {
-	Status Status `json:"status"`
-	Text   string `json:"text"`
+	Status Outcome `json:"status"`
+	Text   string  `json:"text"`
 }
 
 // Client describes the machine and the version that measured.
@@ -183,7 +183,7 @@ func (r *Run) SweptSettings() bool {
 }
 
 // Outcome returns the run's status as people are told it: Undecided, if all that it lacks is the gate's decision.
-func (r *Run) Outcome() Status {
+func (r *Run) Outcome() Outcome {
 	if r.Status == Invalid && r.Gate != nil && r.Gate.Outcome == Undecided && len(r.Problems) == 1 {
 		return Undecided
 	}

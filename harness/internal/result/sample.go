@@ -35,9 +35,9 @@ type Sample struct {
 	Model    string `json:"model"`
 	// To is set where a class or a dataset's entries name a route or a model. A config has one sample for each.
 	To workload.Destination `json:"to,omitzero"`
-	// Pooled is "embeddings" or "rerank" if the answers are vectors or scores.
-	Pooled string `json:"pooled,omitempty"`
-	Chat   bool   `json:"chat"` // the route applies a chat template
+	// Route is "embeddings" or "rerank" if the answers are vectors or scores.
+	Route string `json:"pooled,omitempty"`
+	Chat  bool   `json:"chat"` // the route applies a chat template
 	// The sizes of the long prompts and of the cached opening. The other side takes them over, so as to be asked the same.
 	LongBytes   int      `json:"long_bytes"`
 	CachedBytes int      `json:"cached_bytes"`
@@ -45,7 +45,7 @@ type Sample struct {
 	Notes       []string `json:"notes,omitempty"`
 }
 
-// The values of [Sample.Pooled].
+// The values of [Sample.Route].
 const (
 	Embeddings = apis.Embeddings
 	Rerank     = apis.Rerank

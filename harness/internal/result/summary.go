@@ -33,10 +33,10 @@ func (v Verdict) Decided() bool { return v.Feasible() || v == Infeasible }
 type Sustain string
 
 const (
-	// Held means that completions kept up with arrivals, within 2% or the noise.
-	Held Sustain = "yes"
-	// NotHeld means that the backlog grew steadily, by more than chance explains.
-	NotHeld Sustain = "no"
+	// KeptUp means that completions kept up with arrivals, within 2% or the noise.
+	KeptUp Sustain = "yes"
+	// FellBehind means that the backlog grew steadily, by more than chance explains.
+	FellBehind Sustain = "no"
 	// TooShort means that only a longer load can tell: arrivals lasted under
 	// three request durations, or the backlog grew in a way that may yet stop.
 	TooShort Sustain = "unknown"
@@ -92,10 +92,10 @@ type Summary struct {
 	// AsReleased is set where the first release's formula for TPOT gives other figures.
 	AsReleased *AsReleased `json:"as_first_released,omitempty"`
 
-	Groups   []Group   `json:"groups,omitempty"` // by class and turn, where there are several
-	Pooled   *Pooled   `json:"pooled,omitempty"`
-	Sessions *Sessions `json:"sessions,omitempty"`
-	Replies  *Replies  `json:"unstreamed,omitempty"`
+	Groups        []Group        `json:"groups,omitempty"` // by class and turn, where there are several
+	NonGenerative *NonGenerative `json:"pooled,omitempty"`
+	Sessions      *Sessions      `json:"sessions,omitempty"`
+	Replies       *Replies       `json:"unstreamed,omitempty"`
 }
 
 // Drift is a latency that kept rising during a load.
@@ -147,8 +147,8 @@ type Group struct {
 	Failed       int     `json:"failed,omitempty"`
 }
 
-// Pooled holds the figures of a load's embeddings and rerank requests.
-type Pooled struct {
+// NonGenerative holds the figures of a load's embeddings and rerank requests.
+type NonGenerative struct {
 	Requests int    `json:"requests"`
 	Failed   int    `json:"failed"`
 	Late     int    `json:"late"` // succeeded, but over their limit
@@ -161,15 +161,15 @@ type Pooled struct {
 	TokenRate float64 `json:"input_tokens_per_second"`
 }
 
-// OnlyPooled reports whether every request went to an embeddings or a rerank route. s may be nil.
-func (s *Summary) OnlyPooled() bool {
-	return s != nil && s.Pooled != nil && s.Pooled.Requests == s.Requests-s.Missing
+// OnlyNonGenerative reports whether every request went to an embeddings or a rerank route. s may be nil.
+func (s *Summary) OnlyNonGenerative() bool {
+	return s != nil && s.NonGenerative != nil && s.NonGenerative.Requests == s.Requests-s.Missing
 }
 
 // Generating returns how many of a load's requests asked for text, and how many of those succeeded.
 func (s *Summary) Generating() (requests, succeeded int) {
 	requests, succeeded = s.Requests, s.Requests-s.Failed
-	if p := s.Pooled; p != nil {
+	if p := s.NonGenerative; p != nil {
 		return requests - p.Requests, succeeded - (p.Requests - p.Failed)
 	}
 	return requests, succeeded
@@ -229,7 +229,7 @@ func (s *Summary) Explain() string {
 	if s.Misses.Worst >= 0 {
 		parts = append(parts, fmt.Sprintf("the worst was request #%d", s.Misses.Worst))
 	}
-	if s.Sustained == NotHeld {
+	if s.Sustained == FellBehind {
 		parts = append(parts, "not sustained: the backlog kept growing, so a longer load would fare worse")
 	}
 	return strings.Join(parts, "; ")

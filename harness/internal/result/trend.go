@@ -6,12 +6,12 @@ import (
 )
 
 // Unjudged is the outcome of a series that has no say in its trend's.
-const Unjudged Status = "unjudged"
+const Unjudged Outcome = "unjudged"
 
 // A Trend is the decision on a series of runs, with its evidence. Every figure is finite.
 type Trend struct {
 	Schema     int           `json:"schema"`
-	Outcome    Status        `json:"outcome"`
+	Outcome    Outcome       `json:"outcome"`
 	Reason     string        `json:"reason"`                // one line
 	RunsNeeded int           `json:"runs_needed,omitempty"` // how many more, if undecided and more would help
 	Simulated  bool          `json:"simulated"`             // some run was

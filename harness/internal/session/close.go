@@ -12,7 +12,7 @@ import (
 
 // Ending is how a session ended.
 type Ending struct {
-	Status   result.Status    // of the whole run; empty if the suite was skipped
+	Status   result.Outcome   // of the whole run; empty if the suite was skipped
 	Troubled bool             // this session had a problem, as opposed to an earlier repetition
 	Problems []result.Problem // those that only Close has found
 	Dirs     []string         // the run directory, if one was written
@@ -86,7 +86,7 @@ func (s *Session) overlooked() []result.Problem {
 // It may leave all that to a later repetition. If that does not come, the caller calls [Session.Finish].
 func (s *Session) Close(testFailed bool) Ending {
 	end := Ending{Problems: s.Conclude()}
-	found := func(status result.Status, text string) {
+	found := func(status result.Outcome, text string) {
 		if !s.Recorded(result.Problem{Status: status, Text: text}) {
 			end.Problems = append(end.Problems, result.Problem{Status: status, Text: s.Record(status, text)})
 		}

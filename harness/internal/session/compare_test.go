@@ -254,7 +254,7 @@ func TestABaselineOfSeveralStartsMakesTheStartTheSample(t *testing.T) {
 		r.server = r.serve(sim.Config{TTFT: 100 * ms, TPOT: 30 * ms})
 		for _, tc := range []struct {
 			variables []string
-			want      result.Status
+			want      result.Outcome
 			starts    int
 		}{
 			{[]string{r.plan(sameVersion)}, result.Passed, 3},

@@ -70,7 +70,7 @@ func TestEveryLoadIsOnDiskOnceItHasEnded(t *testing.T) {
 func TestRepetitionsReportFirstLastAndWhenTheStatusChanges(t *testing.T) {
 	inBubble(t, brief, func(r *rig) {
 		var s *session.Session
-		var statuses []result.Status
+		var statuses []result.Outcome
 		for range 5 {
 			s = r.repetition(s, 5, 1, func(s *session.Session, l *result.Load) {
 				if l.Trial == 3 {
@@ -79,7 +79,7 @@ func TestRepetitionsReportFirstLastAndWhenTheStatusChanges(t *testing.T) {
 			})
 			statuses = append(statuses, r.stored(result.SweepSuite).Status)
 		}
-		assert.Equal(r, []result.Status{result.Passed, result.Running, result.Failed, result.Running, result.Failed}, statuses)
+		assert.Equal(r, []result.Outcome{result.Passed, result.Running, result.Failed, result.Running, result.Failed}, statuses)
 		assert.Equal(r, 3, strings.Count(r.console.String(), "Results: "))
 	})
 }

@@ -121,7 +121,7 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 	server := sim.Config{TTFT: 250 * ms, TPOT: 100 * ms, Slots: 50}
 	for name, row := range map[string]struct {
 		variables []string
-		status    result.Status
+		status    result.Outcome
 		loads     []string
 		says      string
 	}{

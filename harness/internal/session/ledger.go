@@ -14,7 +14,7 @@ type ledger struct {
 	latest  int                  // the highest trial
 
 	problems map[result.Problem]bool
-	status   result.Status // of the run, were it to end now
+	status   result.Outcome // of the run, were it to end now
 }
 
 func newLedger(run *result.Run) *ledger {

@@ -81,7 +81,7 @@ func TestAQueueInTheClientIsReportedAndNotCalledSustained(t *testing.T) {
 		run, err := r.sweep("RATES=10", "MAX_IN_FLIGHT=1", "REQUESTS=20", "TTFT_SLO=1m")
 		require.NoError(r, err)
 		s := run.Loads[0].Summary
-		assert.Equal(r, result.NotHeld, s.Sustained)
+		assert.Equal(r, result.FellBehind, s.Sustained)
 		assert.Equal(r, record.Millis(19*400), s.Wait.Max)
 		assert.Equal(r, record.Millis(500), s.TTFT.Max)
 		assert.Contains(r, r.console.String(), "requests waited before they were sent")

@@ -55,7 +55,7 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 	for name, tc := range map[string]struct {
 		next      sim.Config
 		variables []string
-		outcome   result.Status
+		outcome   result.Outcome
 		says      string
 	}{
 		"unchanged":                    {outcome: result.Passed, says: "76 of 76"},
@@ -86,7 +86,7 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 func TestSidesWithOtherContextsAreAskedTheSameOrLeftUndecided(t *testing.T) {
 	for _, tc := range []struct {
 		base, next int
-		outcome    result.Status
+		outcome    result.Outcome
 		says       string
 	}{
 		{4096, 8192, result.Passed, "76 of 76"},
@@ -187,7 +187,7 @@ func TestTheOutputCheckKeepsToTheCapsAndIsThenUndecided(t *testing.T) {
 func TestTheOutputCheckIsSkippedWhenOffOrWithoutStoredOutputs(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
 		gate := r.checkOutputs(result.RegressionSuite, fourAtOnce, "BASELINE="+r.TempDir(), "OUTPUT_CHECK=0")
-		assert.Equal(r, []result.Status{result.Passed, result.Unchecked}, []result.Status{gate.Outcome, gate.Outputs.Outcome})
+		assert.Equal(r, []result.Outcome{result.Passed, result.Unchecked}, []result.Outcome{gate.Outcome, gate.Outputs.Outcome})
 		assert.Empty(r, r.server.Log())
 
 		r.out = r.TempDir()

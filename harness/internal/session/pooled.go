@@ -18,8 +18,8 @@ func (s *Session) goesPooled(to workload.Destination) bool {
 	return !apis.Generates(cmp.Or(to.API, s.Settings.PooledAPI()))
 }
 
-// onlyPooled reports whether all requests of a load do.
-func (s *Session) onlyPooled(shape traffic.Shape) bool {
+// onlyNonGenerative reports whether all requests of a load do.
+func (s *Session) onlyNonGenerative(shape traffic.Shape) bool {
 	all := []workload.Destination{s.traceDestination()}
 	if shape.Class != nil || s.sources.Trace == nil {
 		j, err := s.sources.Job(s.ctx, traffic.Shape{Class: shape.Class}, false, nil)
@@ -45,7 +45,7 @@ func (s *Session) settlePooled() (err error) {
 			return fmt.Errorf("the class %s: %w", class.Name, err)
 		}
 	}
-	if !s.onlyPooled(traffic.Shape{}) {
+	if !s.onlyNonGenerative(traffic.Shape{}) {
 		return nil
 	}
 	if set.FromExample("THRESHOLDS") {
@@ -69,7 +69,7 @@ func onE2E(streamed benchfile.Thresholds) (pooled benchfile.Thresholds) {
 
 // fitSLO is [Session.settlePooled] for one load, to which a test may have given limits or a workload of its own.
 func (s *Session) fitSLO(limits slo.SLO, shape traffic.Shape) (slo.SLO, error) {
-	if !s.onlyPooled(shape) {
+	if !s.onlyNonGenerative(shape) {
 		limits.NonGenerative = false
 		return limits, nil
 	}

@@ -45,8 +45,8 @@ func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
 				require.NoError(r, err)
 				assert.Equal(r, []string{"feasible", "infeasible"}, verdicts(run))
 				overloaded := run.Loads[1]
-				assert.InDelta(r, 40, overloaded.Summary.Pooled.InputRate, 0.01)
-				assert.InDelta(r, 40*64, overloaded.Summary.Pooled.TokenRate, 1)
+				assert.InDelta(r, 40, overloaded.Summary.NonGenerative.InputRate, 0.01)
+				assert.InDelta(r, 40*64, overloaded.Summary.NonGenerative.TokenRate, 1)
 				assert.Equal(r, result.Queueing, overloaded.Diagnosis.Cause)
 				assert.Equal(r, "PASSED: the server held the SLO at the required 5 requests/s, but not at 20 (simulated).", r.ending()[0])
 				assert.Contains(r, r.file("sweep", "summary.md"), "E2E 300ms: default passed 5/s per GPU.")
@@ -123,7 +123,7 @@ func TestTheGateComparesE2EAndRatesOfPooledRoutes(t *testing.T) {
 	for name, tc := range map[string]struct {
 		version, api string
 		failed       []string
-		outputs      result.Status
+		outputs      result.Outcome
 	}{
 		"the same":      {"ttft: 100ms", "embeddings", nil, result.Passed},
 		"slower":        {"ttft: 130ms", "rerank", []string{"e2e-p50", "e2e-p95", "inputs/s", "input-tok/s"}, result.Passed},

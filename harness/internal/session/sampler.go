@@ -121,7 +121,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 		}
 		q.Sample = result.Sample{
 			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.Lane(q.to).Server().Model,
-			To: q.to, Pooled: q.pooled, Chat: e.client.Lane(q.to).Chat(), Notes: slices.Clone(plan.notes),
+			To: q.to, Route: q.pooled, Chat: e.client.Lane(q.to).Chat(), Notes: slices.Clone(plan.notes),
 		}
 		q.askEverything(plan.load, other)
 		samples = append(samples, q.Sample)
@@ -129,7 +129,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 	return samples, cmp.Or(q.allowed(), e.checkAlive())
 }
 
-// askEverything fills in the sample of the present subject. Pooled routes seldom have a prefix cache, so theirs is not tested.
+// askEverything fills in the sample of the present subject. Route routes seldom have a prefix cache, so theirs is not tested.
 func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 	q.failures.Store(0)
 	q.logProbs = false

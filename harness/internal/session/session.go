@@ -85,7 +85,7 @@ type Session struct {
 	forecast   bool                    // the plan has been printed
 	problems   map[result.Problem]bool // without those of earlier repetitions
 	repetition int
-	inherited  result.Status // of the earlier repetitions; empty in the first
+	inherited  result.Outcome // of the earlier repetitions; empty in the first
 	measured   int
 	skipped    bool
 	halt       error
@@ -193,7 +193,7 @@ func (s *Session) newRun() *result.Run {
 }
 
 // Record notes one reason why the run does not pass, and returns it free of secrets.
-func (s *Session) Record(status result.Status, text string) string {
+func (s *Session) Record(status result.Outcome, text string) string {
 	p := result.Problem{Status: status, Text: s.Settings.Secrets().Redact(text)}
 	s.problems[p] = true
 	s.ledger.record(p)

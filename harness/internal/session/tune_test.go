@@ -56,7 +56,7 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		assert.Equal(r, 3, run.Best.Replicas)
 		assert.Empty(r, run.Best.Contenders)
 		assert.True(r, slices.ContainsFunc(run.Loads, func(l *result.Load) bool {
-			return l.Config == "tp1_mns8" && l.Rate == run.Best.Rate && l.Summary.Sustained == result.Held
+			return l.Config == "tp1_mns8" && l.Rate == run.Best.Rate && l.Summary.Sustained == result.KeptUp
 		}), "the winner's rate was sent and sustained")
 		for _, text := range []string{
 			"Capacity: tp1_mns8 is best of those measured, with ", "Of 6 configs, Tune measured 2 and only predicted 4.", "for 2 completed starts.",

@@ -44,7 +44,7 @@ func Confirm(run *result.Run) {
 		case longer.Holds():
 			l.Summary.Sustained = longer.Summary.Sustained
 		default:
-			l.Summary.Sustained = result.NotHeld
+			l.Summary.Sustained = result.FellBehind
 		}
 	}
 }

@@ -66,7 +66,7 @@ func conclude(s *result.Summary, passRate float64) {
 	s.Needed = Needed(s.Requests, passRate)
 	s.RequestRate = perSecond(s.Requests-s.Failed, s.Elapsed)
 	s.OutputRate = perSecond(s.OutputTokens, s.Elapsed)
-	if p := s.Pooled; p != nil {
+	if p := s.NonGenerative; p != nil {
 		p.InputRate, p.TokenRate = perSecond(p.Inputs, s.Elapsed), perSecond(p.Tokens, s.Elapsed)
 	}
 	for i := range s.Tiers {

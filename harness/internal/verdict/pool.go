@@ -52,7 +52,7 @@ func Pool(trials []*result.Load) *result.Load {
 		}
 		*s.Spread(m) = medians(spreads)
 	}
-	s.Pooled = poolPooled(done)
+	s.NonGenerative = poolPooled(done)
 	conclude(s, pooled.SLO.PassRate)
 	pooled.Summary = s
 	return &pooled
@@ -84,7 +84,7 @@ func addTrial(s, trial *result.Summary) {
 	for m, miss := range trial.Misses.Of {
 		s.Misses.Of[m].Count += miss.Count
 	}
-	if weakness := []result.Sustain{result.Held, result.TooShort, result.NotHeld}; slices.Index(weakness, trial.Sustained) > slices.Index(weakness, s.Sustained) {
+	if weakness := []result.Sustain{result.KeptUp, result.TooShort, result.FellBehind}; slices.Index(weakness, trial.Sustained) > slices.Index(weakness, s.Sustained) {
 		s.Sustained = trial.Sustained
 	}
 	for i := range min(len(s.Tiers), len(trial.Tiers)) {

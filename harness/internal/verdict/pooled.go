@@ -7,7 +7,7 @@ import (
 
 // pooledTally counts the embeddings and rerank requests of a load.
 type pooledTally struct {
-	sum result.Pooled
+	sum result.NonGenerative
 	e2e result.Series
 }
 
@@ -24,7 +24,7 @@ func (t *pooledTally) add(r *record.Request, passed bool) {
 }
 
 // figures leaves the rates to [conclude].
-func (t *pooledTally) figures() *result.Pooled {
+func (t *pooledTally) figures() *result.NonGenerative {
 	if t.sum.Requests == 0 {
 		return nil
 	}
@@ -33,11 +33,11 @@ func (t *pooledTally) figures() *result.Pooled {
 }
 
 // poolPooled returns the figures of several trials together, or nil if none had such a request.
-func poolPooled(trials []*result.Load) *result.Pooled {
-	var all result.Pooled
+func poolPooled(trials []*result.Load) *result.NonGenerative {
+	var all result.NonGenerative
 	var spreads []result.Spread
 	for _, l := range trials {
-		if p := l.Summary.Pooled; p != nil {
+		if p := l.Summary.NonGenerative; p != nil {
 			all.Requests, all.Failed, all.Late = all.Requests+p.Requests, all.Failed+p.Failed, all.Late+p.Late
 			all.Inputs, all.Tokens, spreads = all.Inputs+p.Inputs, all.Tokens+p.Tokens, append(spreads, p.E2E)
 		}

@@ -35,6 +35,6 @@ func TestAnUnsentRowLeavesALoadPooled(t *testing.T) {
 	tally.Add(&sent)
 	tally.Add(&unsent)
 	s := tally.Summary()
-	assert.True(t, s.OnlyPooled())
-	assert.InDelta(t, 6, s.Pooled.InputRate, 0)
+	assert.True(t, s.OnlyNonGenerative())
+	assert.InDelta(t, 6, s.NonGenerative.InputRate, 0)
 }

@@ -221,7 +221,7 @@ func (loads ladder) held(rates []float64, tier int) (held int, unsustained float
 		case result.Unsustained:
 			unsustained = cmp.Or(unsustained, rate)
 		case result.Feasible:
-			if unsustained == 0 || l.Summary.Sustained == result.Held {
+			if unsustained == 0 || l.Summary.Sustained == result.KeptUp {
 				held, unsustained = i, 0
 			}
 		}

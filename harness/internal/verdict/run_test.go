@@ -24,12 +24,12 @@ func trial(config string, number int, letter rune) *result.Load {
 		changed = 20
 	}
 	l := &result.Load{Config: config, Trial: number, State: result.Completed, Summary: new(summarise(terms, 20, changed, change))}
-	l.Name, l.Rate, l.SLO, l.Required, l.Summary.Sustained = "rate=1", 1, terms.SLO, true, result.Held
+	l.Name, l.Rate, l.SLO, l.Required, l.Summary.Sustained = "rate=1", 1, terms.SLO, true, result.KeptUp
 	switch letter {
 	case 'S':
 		l.State, l.Reason, l.Summary = result.Skipped, "left out", nil
 	case 'U':
-		l.Summary.Sustained = result.NotHeld
+		l.Summary.Sustained = result.FellBehind
 	}
 	return l
 }
@@ -54,7 +54,7 @@ func TestTheVerdictOfARun(t *testing.T) {
 	for _, row := range []struct {
 		name, configs string
 		change        func(*result.Run)
-		want          result.Status
+		want          result.Outcome
 	}{
 		{"one config", "P", nil, result.Passed},
 		{"one trial of several missed", "PPFP", nil, result.Failed},
@@ -88,9 +88,9 @@ func TestTheVerdictOfARun(t *testing.T) {
 
 func TestPoolingDoesNotDependOnTheOrderOfTrials(t *testing.T) {
 	for want, answers := range map[result.Sustain][]result.Sustain{
-		result.Held:     {result.Held, result.Held},
-		result.TooShort: {result.TooShort, result.Held},
-		result.NotHeld:  {result.TooShort, result.NotHeld, result.Held},
+		result.KeptUp:     {result.KeptUp, result.KeptUp},
+		result.TooShort:   {result.TooShort, result.KeptUp},
+		result.FellBehind: {result.TooShort, result.FellBehind, result.KeptUp},
 	} {
 		trials := runOf(strings.Repeat("P", len(answers))).Loads
 		for i, answer := range answers {

@@ -35,10 +35,10 @@ func Sustained(due, finished []float64) result.Sustain {
 		return result.TooShort
 	}
 	verdict := b.judge(start+b.duration, end)
-	if half := (end - start) / 2; verdict != result.NotHeld && half >= sustainDurations*b.duration {
+	if half := (end - start) / 2; verdict != result.FellBehind && half >= sustainDurations*b.duration {
 		// A server may hold at first and give way later, say once its cache is full.
-		if b.growth(start+half, end) > b.growth(start+b.duration, start+half) && b.judge(start+half, end) == result.NotHeld {
-			return result.NotHeld
+		if b.growth(start+half, end) > b.growth(start+b.duration, start+half) && b.judge(start+half, end) == result.FellBehind {
+			return result.FellBehind
 		}
 	}
 	return verdict
@@ -125,7 +125,7 @@ func (b backlog) judge(from, to float64) result.Sustain {
 	noise := math.Sqrt(arrivals * b.variance)
 	excess := b.growth(from, to) - max(sustainTolerance*arrivals, rate*jitterMS, 1.5)
 	if excess <= doubtful*noise {
-		return result.Held
+		return result.KeptUp
 	}
 	// A line fitted to a step rises by up to one and a half times its height.
 	if excess-1.5*rate*b.hiccup(from, to) <= certain*noise {
@@ -142,7 +142,7 @@ func (b backlog) judge(from, to float64) result.Sustain {
 	if levelling || filling {
 		return result.TooShort
 	}
-	return result.NotHeld
+	return result.FellBehind
 }
 
 // growth returns by how many requests a line fitted to the backlog rises between from and to.

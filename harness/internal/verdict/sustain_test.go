@@ -102,16 +102,16 @@ func TestSustainedVerdicts(t *testing.T) {
 		load queueModel
 		want result.Sustain
 	}{
-		{"idle", queueModel{rate: 1, slots: 8, service: 400}, result.Held},
-		{"exactly full", queueModel{rate: 20, slots: 8, service: 400}, result.Held},
-		{"1% over", queueModel{rate: 20.2, slots: 8, service: 400, requests: 5000}, result.Held},
-		{"3% over", queueModel{rate: 20.6, slots: 8, service: 400, requests: 5000}, result.NotHeld},
-		{"a cap of one", queueModel{rate: 10, slots: 1, service: 500}, result.NotHeld},
-		{"a cap of one and 20 requests", queueModel{rate: 10, slots: 1, service: 500, requests: 20}, result.NotHeld},
-		{"overload of a batch", queueModel{rate: 20, service: 200, slowdown: 0.4, requests: 200}, result.NotHeld},
+		{"idle", queueModel{rate: 1, slots: 8, service: 400}, result.KeptUp},
+		{"exactly full", queueModel{rate: 20, slots: 8, service: 400}, result.KeptUp},
+		{"1% over", queueModel{rate: 20.2, slots: 8, service: 400, requests: 5000}, result.KeptUp},
+		{"3% over", queueModel{rate: 20.6, slots: 8, service: 400, requests: 5000}, result.FellBehind},
+		{"a cap of one", queueModel{rate: 10, slots: 1, service: 500}, result.FellBehind},
+		{"a cap of one and 20 requests", queueModel{rate: 10, slots: 1, service: 500, requests: 20}, result.FellBehind},
+		{"overload of a batch", queueModel{rate: 20, service: 200, slowdown: 0.4, requests: 200}, result.FellBehind},
 		{"under three durations", queueModel{rate: 60, slots: 64, service: 400}, result.TooShort},
 		{"too few", queueModel{rate: 1, slots: 8, service: 400, requests: 7}, result.TooShort},
-		{"no time at all", queueModel{rate: 10, slots: 1}, result.Held},
+		{"no time at all", queueModel{rate: 10, slots: 1}, result.KeptUp},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
@@ -125,7 +125,7 @@ func TestSustainedSeesThroughShortLoads(t *testing.T) {
 	for rate := 24.0; rate <= 34; rate += 0.25 {
 		for seed := range uint64(20) {
 			load := queueModel{rate: rate, slots: 8, service: 400, jitter: float64(seed) / 4}
-			require.Equal(t, result.NotHeld, verdict.Sustained(load.run(t, seed)), "%+v", load)
+			require.Equal(t, result.FellBehind, verdict.Sustained(load.run(t, seed)), "%+v", load)
 		}
 	}
 }
@@ -136,7 +136,7 @@ func TestSustainedSeesAServerGiveWayLate(t *testing.T) {
 	for i := 600; i < len(due); i++ {
 		finished[i] += 20 * float64(i-600)
 	}
-	assert.Equal(t, result.NotHeld, verdict.Sustained(due, finished))
+	assert.Equal(t, result.FellBehind, verdict.Sustained(due, finished))
 }
 
 func TestSustainedTakesAnyOrderAndChangesNothing(t *testing.T) {
@@ -145,7 +145,7 @@ func TestSustainedTakesAnyOrderAndChangesNothing(t *testing.T) {
 	slices.Reverse(due)
 	slices.Reverse(finished)
 	before := slices.Concat(due, finished)
-	assert.Equal(t, result.NotHeld, verdict.Sustained(due, finished))
+	assert.Equal(t, result.FellBehind, verdict.Sustained(due, finished))
 	assert.Equal(t, before, slices.Concat(due, finished))
 	assert.Equal(t, result.TooShort, verdict.Sustained(nil, nil))
 	assert.Equal(t, result.TooShort, verdict.Sustained(make([]float64, 64), finished), "a single wave")
@@ -185,8 +185,8 @@ func TestSustainedByChance(t *testing.T) {
 				count[verdict.Sustained(row.load.run(t, seed))]++
 			}
 			t.Log(row.name, count)
-			assert.GreaterOrEqual(t, count[result.NotHeld], row.least)
-			assert.LessOrEqual(t, count[result.NotHeld], row.most)
+			assert.GreaterOrEqual(t, count[result.FellBehind], row.least)
+			assert.LessOrEqual(t, count[result.FellBehind], row.most)
 		})
 	}
 }
@@ -208,7 +208,7 @@ func TestSustainedLetsABatchFill(t *testing.T) {
 				for seed := range uint64(6) {
 					load := queueModel{rate: batch, service: 1000, slowdown: busy / batch, spread: float64(seed) / 25, requests: requests}
 					loads++
-					if verdict.Sustained(load.run(t, seed)) == result.NotHeld {
+					if verdict.Sustained(load.run(t, seed)) == result.FellBehind {
 						wrong++
 						t.Logf("at %v of capacity: %+v", busy, load)
 					}

@@ -194,8 +194,8 @@ func (t *Tally) addToGroup(r *record.Request, passed bool) {
 func (t *Tally) Summary() result.Summary {
 	s := t.sum
 	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT]), driftOf(slo.TPOT, t.limited[slo.TPOT])) // before they are sorted
-	s.Pooled, s.Sessions = t.pooled.figures(), t.sessions.figures()
-	if s.OnlyPooled() {
+	s.NonGenerative, s.Sessions = t.pooled.figures(), t.sessions.figures()
+	if s.OnlyNonGenerative() {
 		drift = driftOf(slo.E2E, t.limited[slo.E2E])
 	}
 	for m := range slo.Count {

@@ -223,10 +223,10 @@ func (v *validity) notes(s *result.Summary, terms Terms) []string {
 	}
 	texts, streams := s.Generating()
 	firstOutput := s.TTFT.P95
-	if s.OnlyPooled() {
+	if s.OnlyNonGenerative() {
 		firstOutput = s.E2E.P95
 	}
-	add(s.Pooled != nil && s.Pooled.Inputs > 0 && s.Pooled.Tokens == 0, "the server counted no tokens for its embeddings or rerank requests, so there is no figure for tokens a second")
+	add(s.NonGenerative != nil && s.NonGenerative.Inputs > 0 && s.NonGenerative.Tokens == 0, "the server counted no tokens for its embeddings or rerank requests, so there is no figure for tokens a second")
 	for _, c := range terms.SLO.Classes {
 		drawn := slices.ContainsFunc(s.Groups, func(g result.Group) bool { return g.Class == c.Name })
 		add(!drawn, "no request of the class %s was drawn, so its SLO was not tested; send more requests", c.Name)

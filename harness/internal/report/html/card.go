@@ -111,7 +111,7 @@ func tally(cards []card) string {
 	}
 	var parts []string
 	rest := len(cards)
-	for _, status := range []result.Status{result.Failed, result.Passed} {
+	for _, status := range []result.Outcome{result.Failed, result.Passed} {
 		if n := counts[string(status)]; n > 0 {
 			parts, rest = append(parts, fmt.Sprintf("%d %s", n, status)), rest-n
 		}

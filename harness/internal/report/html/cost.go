@@ -16,12 +16,12 @@ func costSection(all []*series) section {
 	priced := slices.DeleteFunc(slices.Clone(all), func(s *series) bool { return s.price <= 0 || len(s.points) == 0 })
 	// Output tokens and embedded ones have no common price, so they get a table each.
 	for _, pooled := range []bool{false, true} {
-		alike := slices.DeleteFunc(slices.Clone(priced), func(s *series) bool { return onlyPooled([]*series{s}) != pooled })
+		alike := slices.DeleteFunc(slices.Clone(priced), func(s *series) bool { return onlyNonGenerative([]*series{s}) != pooled })
 		for _, tier := range allTiers(alike) {
 			sec.Blocks = append(sec.Blocks, costBlock(alike, tier))
 		}
 	}
-	if onlyPooled(priced) {
+	if onlyNonGenerative(priced) {
 		sec.Intro = strings.Replace(sec.Intro, "the most output", "the most input tokens", 1)
 	}
 	if slices.ContainsFunc(priced, func(s *series) bool { return s.offered }) {
@@ -44,7 +44,7 @@ func (s *series) busiest(tier slo.Tier) (best *point) {
 func (s *series) perMillion(rate float64) float64 { return s.gpus * s.price / (rate * 3600) * 1e6 }
 
 func costBlock(priced []*series, tier slo.Tier) block {
-	b, pooled, kind := block{Heading: tierName(priced, tier)}, onlyPooled(priced), "output"
+	b, pooled, kind := block{Heading: tierName(priced, tier)}, onlyNonGenerative(priced), "output"
 	if pooled {
 		kind = "input"
 	}
@@ -81,7 +81,7 @@ func costBlock(priced []*series, tier slo.Tier) block {
 			load += ", not known to be sustained"
 		}
 		if pooled {
-			both = plain.Figure(s.perMillion(p.Summary.Pooled.InputRate))
+			both = plain.Figure(s.perMillion(p.Summary.NonGenerative.InputRate))
 		} else if p.inputRate > 0 {
 			both = plain.Figure(s.perMillion(p.inputRate + p.outputRate))
 		}

@@ -121,7 +121,7 @@ func withoutTwins(all []*series) (distinct []*series) {
 			figures += fmt.Sprintln(p.axis, p.x, p.outputRate/s.gpus, p.Verdict())
 			if p.Decided() {
 				figures += fmt.Sprintf("%#v %#v\n", p.Summary.TTFT, p.Summary.TPOT)
-				if pooled := p.Summary.Pooled; pooled != nil {
+				if pooled := p.Summary.NonGenerative; pooled != nil {
 					figures += fmt.Sprintf("%#v %v\n", pooled.E2E, pooled.InputRate/s.gpus)
 				}
 			}
@@ -157,10 +157,10 @@ func latencySection(all []*series) section {
 			return percentile(p.Summary.TPOT), limits
 		})
 		e2e := latencyPlot(all, along, "Embeddings and rerank, E2E "+name, func(p *point) (record.Millis, []record.Millis) {
-			if p.Summary.Pooled == nil {
+			if p.Summary.NonGenerative == nil {
 				return record.Absent, nil
 			}
-			return percentile(p.Summary.Pooled.E2E), []record.Millis{p.Summary.Misses.Of[slo.E2E].Limit}
+			return percentile(p.Summary.NonGenerative.E2E), []record.Millis{p.Summary.Misses.Of[slo.E2E].Limit}
 		})
 		sec.Blocks = append(sec.Blocks, drawAll(all, slices.Concat(ttft, tpot, e2e))...)
 	}
@@ -220,7 +220,7 @@ func throughputSection(all []*series) section {
 			return plain.Figure(y) + " tok/s per GPU, " + plain.Figure(x) + " tok/s per user"
 		},
 	}
-	if onlyPooled(all) {
+	if onlyNonGenerative(all) {
 		sec.Intro = "Each mark is a load, placed by what a GPU delivers and by how long one request takes. Up and to the left is better."
 		p = pooledThroughput()
 	}
@@ -240,10 +240,10 @@ func pooledThroughput() *plot {
 	return &plot{
 		xTitle: "Time for one request (ms, the median E2E)", yTitle: "Inputs per GPU (inputs/s)",
 		place: func(s *series, load *point) (x, y float64) {
-			if load.Summary.Pooled == nil {
+			if load.Summary.NonGenerative == nil {
 				return 0, 0
 			}
-			return float64(load.Summary.E2E.P50), load.Summary.Pooled.InputRate / s.gpus
+			return float64(load.Summary.E2E.P50), load.Summary.NonGenerative.InputRate / s.gpus
 		},
 		words: func(x, y float64) string {
 			return plain.Figure(y) + " inputs/s per GPU, " + record.Millis(x).String() + " a request"

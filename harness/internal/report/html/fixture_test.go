@@ -81,7 +81,7 @@ func (f *fixture) load(rate float64, n int, edit func(*record.Request)) *result.
 		tally.Add(r)
 	}
 	l.Summary = new(tally.Summary())
-	l.Summary.Sustained = result.Held
+	l.Summary.Sustained = result.KeptUp
 	f.run.Loads, f.records = append(f.run.Loads, l), append(f.records, records)
 	return l
 }
@@ -104,7 +104,7 @@ func sweep(t testing.TB, env ...string) *fixture {
 	f := newFixture(t, env...)
 	f.config("small", 1)
 	f.load(1, 40, nil)
-	f.load(2, 40, nil).Summary.Sustained = result.NotHeld
+	f.load(2, 40, nil).Summary.Sustained = result.FellBehind
 	f.load(4, 40, lateStart)
 	f.skip(8)
 	f.config("large", 2)

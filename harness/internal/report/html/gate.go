@@ -29,8 +29,8 @@ func gateSection(subjects []*subject) section {
 func compared(s *subject) bool { return s.Run.Gate != nil && len(s.Run.Gate.Comparisons) > 0 }
 
 // worstFirst orders outcomes: the failed, the undecided, and the rest.
-func worstFirst(a, b result.Status) int {
-	order := []result.Status{result.Undecided, result.Failed}
+func worstFirst(a, b result.Outcome) int {
+	order := []result.Outcome{result.Undecided, result.Failed}
 	return slices.Index(order, b) - slices.Index(order, a)
 }
 
@@ -92,8 +92,8 @@ func changeStrip(c result.Comparison, cells []string, x scale) strip {
 		row.Note += "; interval " + interval
 	}
 	row.Note += "; threshold " + threshold
-	shape := map[result.Status]string{result.Passed: "circle", result.Failed: "cross", result.Undecided: "diamond"}[c.Outcome]
-	row.Lead = map[result.Status]string{result.Passed: "✓", result.Failed: "✗", result.Undecided: "?"}[c.Outcome]
+	shape := map[result.Outcome]string{result.Passed: "circle", result.Failed: "cross", result.Undecided: "diamond"}[c.Outcome]
+	row.Lead = map[result.Outcome]string{result.Passed: "✓", result.Failed: "✗", result.Undecided: "?"}[c.Outcome]
 	if c.Unit == benchfile.Failures { // their number is judged, not its change
 		return row
 	}

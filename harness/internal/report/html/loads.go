@@ -123,7 +123,7 @@ func loadSection(subjects []*subject) section {
 func surfaceTable(s *subject) plain.Table {
 	tiers := s.Surface.Ranking.Tiers
 	t, metrics := plain.Table{Header: []string{"config", "req/s offered", "requests"}}, []slo.Metric{slo.TTFT, slo.TPOT}
-	if onlyPooled(s.series) {
+	if onlyNonGenerative(s.series) {
 		metrics = []slo.Metric{slo.E2E}
 	}
 	for _, m := range metrics {

@@ -42,7 +42,7 @@ func searched(t testing.TB) *fixture {
 		c, rate := f.config(fmt.Sprintf("c%02d", i), 1), float64(2*i+2)
 		f.load(rate, 40, nil).Probe = true
 		f.run.Capacity = append(f.run.Capacity, result.Capacity{Config: c.Name, Trial: 1, Rate: rate, RatePerGPU: rate, Lower: rate, Upper: rate + 1,
-			Probes: []result.Finding{{Rate: rate, Verdict: result.RatePassed}}})
+			Probes: []result.Probe{{Rate: rate, Verdict: result.RatePassed}}})
 	}
 	return f
 }
@@ -261,7 +261,7 @@ func TestManyRunsFoldOnlyThePassesWithNothingToNote(t *testing.T) {
 
 func TestATrendOpensWithItsAnswerAndItsWorstMetric(t *testing.T) {
 	t.Parallel()
-	series := func(metric string, outcome result.Status) result.TrendSeries {
+	series := func(metric string, outcome result.Outcome) result.TrendSeries {
 		s := result.TrendSeries{Points: []result.TrendPoint{{Value: 1, Level: 1}}}
 		s.Benchmark, s.Metric, s.Unit, s.Outcome = "B", metric, metric, outcome
 		return s

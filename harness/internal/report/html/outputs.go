@@ -21,7 +21,7 @@ func outputSection(subjects []*subject) section {
 			continue
 		}
 		check := s.Run.Gate.Outputs
-		if slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Pooled != "" }) {
+		if slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Route != "" }) {
 			sec.Intro = "Both sides were given the same inputs. The difference is a mean: over tokens for text, and over inputs for vectors and scores. " +
 				"That of scores is a share of the range of the baseline's. The noise is that of the baseline against itself."
 		}

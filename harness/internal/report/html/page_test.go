@@ -77,7 +77,7 @@ func hostile(t testing.TB) *fixture {
 	run.Suite, run.Command, run.Notes, run.Problems = hostileText, hostileText, []string{hostileText}, []result.Problem{{Text: hostileText}}
 	run.Status = hostileText
 	run.Gate = &result.Gate{Reason: hostileText, Comparisons: []result.Comparison{{Benchmark: hostileText, Metric: hostileText, Outcome: hostileText}}}
-	run.Capacity = []result.Capacity{{Config: hostileText, Note: hostileText, Probes: []result.Finding{{Rate: 1, Reason: hostileText}}}}
+	run.Capacity = []result.Capacity{{Config: hostileText, Note: hostileText, Probes: []result.Probe{{Rate: 1, Reason: hostileText}}}}
 	return f
 }
 

@@ -45,7 +45,7 @@ type sample struct {
 
 func (s *sample) add(r *record.Request) {
 	b := bar{r.Index, r.Due.Seconds(), (r.Due + r.Wait + r.TTFT.Or(r.End)).Seconds(), r.Finished().Seconds()}
-	if s.load.Summary.OnlyPooled() { // it has no stream, so its time at the server takes the colour of its outcome
+	if s.load.Summary.OnlyNonGenerative() { // it has no stream, so its time at the server takes the colour of its outcome
 		b.first = (r.Due + r.Wait).Seconds()
 	}
 	kind := met

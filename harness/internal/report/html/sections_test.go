@@ -183,7 +183,7 @@ func TestCapacity(t *testing.T) {
 	}
 	f.config("open", 1)
 	f.run.Capacity = []result.Capacity{
-		{Config: "c", Trial: 1, RatePerGPU: 2, Rate: 4, Lower: 4, Upper: 8, Note: "4/s passed, 8/s failed", Probes: []result.Finding{
+		{Config: "c", Trial: 1, RatePerGPU: 2, Rate: 4, Lower: 4, Upper: 8, Note: "4/s passed, 8/s failed", Probes: []result.Probe{
 			{Rate: 4, Verdict: result.RatePassed}, {Rate: 8, Verdict: result.RateFailed, Reason: "the backlog grew"},
 		}},
 		{Config: "open", Trial: 1, RatePerGPU: 3, Rate: 3, Lower: 3},

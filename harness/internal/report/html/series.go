@@ -45,21 +45,21 @@ func (p *point) tier(tier slo.Tier) result.Tier {
 
 // tokenRate returns the tokens a second that p is paid for: those put out or, where it generates none, those taken in.
 func (p *point) tokenRate() float64 {
-	if p.Summary.OnlyPooled() {
+	if p.Summary.OnlyNonGenerative() {
 		return p.inputRate
 	}
 	return p.outputRate
 }
 
-// onlyPooled reports whether the loads of some series sent nothing but embeddings and rerank requests.
-func onlyPooled(all []*series) bool {
+// onlyNonGenerative reports whether the loads of some series sent nothing but embeddings and rerank requests.
+func onlyNonGenerative(all []*series) bool {
 	var loads []*result.Load
 	for _, s := range all {
 		for _, p := range s.points {
 			loads = append(loads, p.Load)
 		}
 	}
-	return report.OnlyPooled(loads)
+	return report.OnlyNonGenerative(loads)
 }
 
 // tierName names a tier as the loads that have it do.

@@ -44,7 +44,7 @@ func timelineSection(subjects []*subject) (section, error) {
 		return sec, nil
 	}
 	before, after := "until the first token", "streaming"
-	if !slices.ContainsFunc(subjects, func(s *subject) bool { return !report.OnlyPooled(s.Run.Loads) }) {
+	if !slices.ContainsFunc(subjects, func(s *subject) bool { return !report.OnlyNonGenerative(s.Run.Loads) }) {
 		before, after = "until it was sent", "at the server"
 	} else if !slices.ContainsFunc(subjects, func(s *subject) bool { return !s.unstreamed() }) {
 		before, after = "until the whole reply came", "the reply"

@@ -19,7 +19,7 @@ type Test struct {
 	Run      *result.Run // nil if it has none
 	BadInput bool
 	// Without a run, these say what became of it. The status is empty if it was skipped.
-	Status result.Status
+	Status result.Outcome
 	Reason string
 }
 

@@ -15,8 +15,8 @@ import (
 
 // A part of a run becomes a test case: the run itself, a config, a load with all its trials, or the output check.
 type part struct {
-	name    string        // of its subtest; empty for the run
-	status  result.Status // empty unless it fails the run
+	name    string         // of its subtest; empty for the run
+	status  result.Outcome // empty unless it fails the run
 	skipped bool
 	took    time.Duration
 	figures []property

@@ -44,7 +44,7 @@ func TestGenerationFailedRunKeepsItsSamples(t *testing.T) {
 	good := unstreamed(100, 1000)
 	for name, row := range map[string]struct {
 		make    func(*fixture)
-		outcome result.Status
+		outcome result.Outcome
 		why     string
 		indexes []int
 	}{

@@ -12,8 +12,8 @@ import (
 type Outcome struct {
 	// Status is Passed if it is, Failed if a request or the server failed, and
 	// otherwise Invalid: the load was cut short, left out or cannot be trusted.
-	Status  result.Status `json:"status"`
-	Problem string        `json:"error,omitempty"` // empty if Status is Passed
+	Status  result.Outcome `json:"status"`
+	Problem string         `json:"error,omitempty"` // empty if Status is Passed
 }
 
 // outcome sums up l, once the format has failed the requests that it cannot use.

@@ -76,7 +76,7 @@ func ReadSmoke(sel Selection, concurrency int) ([]Smoke, error) {
 		return nil, err
 	}
 	for _, l := range t.loads {
-		if l.SLO.NonGenerative || l.Summary != nil && l.Summary.Pooled != nil {
+		if l.SLO.NonGenerative || l.Summary != nil && l.Summary.NonGenerative != nil {
 			return nil, errors.New("the smoke format holds streamed replies, but this run sent embeddings or rerank requests: its run.json and bench.txt have their figures")
 		}
 	}

@@ -107,7 +107,7 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 	for name, row := range map[string]struct {
 		spoil       func(*fixture, *result.Load)
 		status, why string
-		outcome     result.Status
+		outcome     result.Outcome
 		requests    int
 	}{
 		"stopped": {func(_ *fixture, l *result.Load) { l.State, l.Reason = result.Stopped, "time cap" }, "stopped", "time cap", result.Invalid, 1},

@@ -112,9 +112,9 @@ func summaryColumns() []column[*result.Summary] {
 		{"elapsed_ms", func(s summary) string { return millis(s.Elapsed) }},
 		{"achieved_rate", func(s summary) string { return number(s.AchievedRate) }},
 		{"request_rate", func(s summary) string { return number(s.RequestRate) }},
-		{"output_tokens_per_second", func(s summary) string { return only(!s.OnlyPooled(), number(s.OutputRate)) }},
+		{"output_tokens_per_second", func(s summary) string { return only(!s.OnlyNonGenerative(), number(s.OutputRate)) }},
 		{"input_tokens", func(s summary) string { return counted(s.InputTokens) }},
-		{"output_tokens", func(s summary) string { return only(!s.OnlyPooled(), whole(s.OutputTokens)) }},
+		{"output_tokens", func(s summary) string { return only(!s.OnlyNonGenerative(), whole(s.OutputTokens)) }},
 		{"cached_tokens", func(s summary) string { return counted(s.CachedTokens) }},
 	},
 		spread("ttft", func(s summary) *result.Spread { return &s.TTFT }),
@@ -122,11 +122,11 @@ func summaryColumns() []column[*result.Summary] {
 		spread("e2e", func(s summary) *result.Spread { return &s.E2E }),
 		spread("stall", func(s summary) *result.Spread { return &s.MaxITL }),
 		spread("wait", func(s summary) *result.Spread { return &s.Wait }),
-		within(func(s summary) *result.Pooled { return s.Pooled }, "pooled_", append([]column[*result.Pooled]{
-			{"requests", func(p *result.Pooled) string { return whole(p.Requests) }},
-			{"inputs_per_second", func(p *result.Pooled) string { return number(p.InputRate) }},
-			{"input_tokens_per_second", func(p *result.Pooled) string { return positive(p.TokenRate) }},
-		}, spread("e2e", func(p *result.Pooled) *result.Spread { return &p.E2E })...)),
+		within(func(s summary) *result.NonGenerative { return s.NonGenerative }, "pooled_", append([]column[*result.NonGenerative]{
+			{"requests", func(p *result.NonGenerative) string { return whole(p.Requests) }},
+			{"inputs_per_second", func(p *result.NonGenerative) string { return number(p.InputRate) }},
+			{"input_tokens_per_second", func(p *result.NonGenerative) string { return positive(p.TokenRate) }},
+		}, spread("e2e", func(p *result.NonGenerative) *result.Spread { return &p.E2E })...)),
 		within(func(s summary) *result.Sessions { return s.Sessions }, "", append([]column[*result.Sessions]{
 			{"sessions", func(s *result.Sessions) string { return whole(s.Count) }},
 			{"sessions_met", func(s *result.Sessions) string { return whole(s.Passed) }},

@@ -48,7 +48,7 @@ type TierFidelity struct {
 // Compare holds a judged prediction against a judged measurement. It refuses
 // surfaces whose contracts, configs or trace hashes differ, naming the differences.
 func Compare(predicted, measured *Surface) (*Fidelity, error) {
-	if report.OnlyPooled(measured.Run.Loads) || report.OnlyPooled(predicted.Run.Loads) {
+	if report.OnlyNonGenerative(measured.Run.Loads) || report.OnlyNonGenerative(predicted.Run.Loads) {
 		return nil, errors.New("fidelity compares TTFT and TPOT, which embeddings and rerank requests do not have")
 	}
 	var m match

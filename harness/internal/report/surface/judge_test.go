@@ -85,7 +85,7 @@ func sweep(t *testing.T, rates []float64, ladders ...ladder) *Surface {
 			if letter == '-' {
 				continue
 			}
-			added := e.add(load{Rate: rates[i], Status: "completed", Sustained: result.Held, TraceHash: plain.Number(rates[i])})
+			added := e.add(load{Rate: rates[i], Status: "completed", Sustained: result.KeptUp, TraceHash: plain.Number(rates[i])})
 			bad := 0
 			switch letter {
 			case 'S':
@@ -98,7 +98,7 @@ func sweep(t *testing.T, rates []float64, ladders ...ladder) *Surface {
 			case 'T':
 				added.Sustained = result.TooShort
 			case 'U':
-				added.Sustained = result.NotHeld
+				added.Sustained = result.FellBehind
 			}
 			feed(added, 64, bad, slow)
 		}

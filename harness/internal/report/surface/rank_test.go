@@ -127,7 +127,7 @@ func TestWarnsOfLimitsThatNoLoadReaches(t *testing.T) {
 	} {
 		s := sweep(t, []float64{1}, ladder{"a", 1, "P"})
 		e := s.add("b", 1, json.RawMessage(params))
-		feed(e.add(load{Rate: 1, Status: "completed", Sustained: result.Held}), 64, 1, slow)
+		feed(e.add(load{Rate: 1, Status: "completed", Sustained: result.KeptUp}), 64, 1, slow)
 		judge(t, s)
 		if want == "" {
 			assert.Empty(t, warnings(s), params)

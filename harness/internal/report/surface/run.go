@@ -99,7 +99,7 @@ func (c *Contract) checkLoad(l *load) error {
 		return errors.New("the load has no status, such as completed")
 	case l.Expected < 0:
 		return errors.New("expected_requests is negative")
-	case !slices.Contains([]result.Sustain{result.Held, result.NotHeld, result.TooShort}, l.Sustained):
+	case !slices.Contains([]result.Sustain{result.KeptUp, result.FellBehind, result.TooShort}, l.Sustained):
 		return fmt.Errorf("sustained is %q; want yes, no or unknown", l.Sustained)
 	}
 	for i, r := range l.Requests {

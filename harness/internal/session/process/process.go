@@ -29,7 +29,7 @@ import (
 
 // Outcome is the worst of what has happened in this process.
 type Outcome struct {
-	Status   result.Status // empty if no run has measured or failed
+	Status   result.Outcome // empty if no run has measured or failed
 	BadInput bool
 	Runs     []string // the directories written
 }

@@ -75,9 +75,9 @@ type Share func(ctx context.Context, origin time.Time, emit func(record.Request)
 
 // An Ending is how the leader's run ended.
 type Ending struct {
-	Status   result.Status `json:"status"` // empty if the suite was skipped
-	BadInput bool          `json:"bad_input,omitempty"`
-	Reason   string        `json:"reason,omitempty"`
+	Status   result.Outcome `json:"status"` // empty if the suite was skipped
+	BadInput bool           `json:"bad_input,omitempty"`
+	Reason   string         `json:"reason,omitempty"`
 }
 
 // How often journals are read: quickly while clocks are compared, since the delay is the measurement's doubt.

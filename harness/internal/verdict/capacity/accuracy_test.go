@@ -26,7 +26,7 @@ func ladderTime(m server, truth float64) (total float64) {
 		for seed := uint64(0); seed < 10 && wrong < 2; seed++ {
 			under, held, _ := rung(m, even(), 0.95*truth, seconds, seed)
 			over, overHeld, _ := rung(m, even(), 1.05*truth, seconds, seed)
-			if !under || held != result.Held || over && overHeld == result.Held {
+			if !under || held != result.KeptUp || over && overHeld == result.KeptUp {
 				wrong++
 			}
 		}

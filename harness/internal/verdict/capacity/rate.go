@@ -85,10 +85,10 @@ func (s *search) rule(ss samples) ruling {
 		return ruling{verdict: result.RateFailed, reason: "infeasible: " + count}
 	}
 	switch ss.sustained() {
-	case result.Held:
+	case result.KeptUp:
 		latency, _ := ss.latency()
 		return ruling{verdict: result.RatePassed, reason: count + " and the server kept up", latency: latency}
-	case result.NotHeld:
+	case result.FellBehind:
 		return ruling{verdict: result.RateFailed, reason: "not sustained: " + count + ", but the backlog kept growing"}
 	default:
 		return ruling{verdict: result.RateUndecided, reason: count + ", but the probe was too short to tell whether the server kept up"}
@@ -114,7 +114,7 @@ func (s *search) clear(rate float64, ss samples) result.Ruling {
 		return result.RateFailed
 	}
 	switch ss.sustained() {
-	case result.NotHeld:
+	case result.FellBehind:
 		return result.RateFailed
 	case result.TooShort:
 		return result.RateUndecided

@@ -78,7 +78,7 @@ type search struct {
 	Options
 	run      Runner
 	elapsed  time.Duration
-	findings []result.Finding
+	findings []result.Probe
 	spent    bool
 	lacked   float64 // the time that the probe needed for which the budget had no room
 
@@ -110,7 +110,7 @@ func (s *search) send(ctx context.Context, p Probe, w *watch) (Outcome, error) {
 	p.Watch = w.observe
 	out, err := s.run(ctx, p)
 	s.elapsed += out.Elapsed
-	finding := result.Finding{Rate: p.Rate, Concurrency: p.Concurrency, Requests: len(w.samples), Elapsed: out.Elapsed, Verdict: result.RateUndecided}
+	finding := result.Probe{Rate: p.Rate, Concurrency: p.Concurrency, Requests: len(w.samples), Elapsed: out.Elapsed, Verdict: result.RateUndecided}
 	if err != nil {
 		finding.Reason = "cut short: " + err.Error()
 	}

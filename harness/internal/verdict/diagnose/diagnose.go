@@ -49,7 +49,7 @@ func UnloadedOf(r *record.Request) Unloaded {
 // Explain diagnoses a load that is infeasible, invalid or not sustained.
 func Explain(e Evidence) result.Diagnosis {
 	s := e.Summary
-	if s == nil || s.Verdict == result.Feasible && s.Sustained != result.NotHeld {
+	if s == nil || s.Verdict == result.Feasible && s.Sustained != result.FellBehind {
 		return result.Diagnosis{}
 	}
 	ttft, tpot, e2e := s.Misses.Of[slo.TTFT].Count, s.Misses.Of[slo.TPOT].Count, s.Misses.Of[slo.E2E].Count
@@ -57,7 +57,7 @@ func Explain(e Evidence) result.Diagnosis {
 	switch {
 	case s.Verdict == result.Doubtful:
 		return e.invalid()
-	case s.OnlyPooled() && s.Verdict == result.Feasible, s.Pooled != nil && s.Pooled.Late > s.Failed && s.Pooled.Late >= max(ttft, tpot, e2e-s.Pooled.Late, stalls):
+	case s.OnlyNonGenerative() && s.Verdict == result.Feasible, s.NonGenerative != nil && s.NonGenerative.Late > s.Failed && s.NonGenerative.Late >= max(ttft, tpot, e2e-s.NonGenerative.Late, stalls):
 		return e.lateVectors()
 	case s.Verdict == result.Feasible:
 		return e.lateStart()
@@ -134,7 +134,7 @@ func (e Evidence) failures() result.Diagnosis {
 		advice = "Start the server with a longer context, since those rows of the trace were never sent"
 	case record.WrongLength:
 		advice = "Check that the prompt and the reply together fit the server's context"
-		if s.OnlyPooled() {
+		if s.OnlyNonGenerative() {
 			advice = "Check that each input fits the server's context, and that the server answers every input of a batch"
 		}
 	case record.OffSchema:

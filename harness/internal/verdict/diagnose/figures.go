@@ -62,7 +62,7 @@ func (e Evidence) queueTime() record.Millis {
 
 func (e Evidence) showsQueue() bool {
 	start := e.Summary.TTFT.Mean
-	if e.Summary.OnlyPooled() {
+	if e.Summary.OnlyNonGenerative() {
 		start = e.Summary.E2E.Mean
 	}
 	return e.queueTime() > queueShare*start.Or(0)

@@ -10,13 +10,13 @@ import (
 
 // lateVectors explains embeddings or rerank requests that were answered late, or a backlog of them that kept growing.
 func (e Evidence) lateVectors() result.Diagnosis {
-	s, p := e.Summary, e.Summary.Pooled
+	s, p := e.Summary, e.Summary.NonGenerative
 	succeeded, idle := p.Requests-p.Failed, known(e.Unloaded.PooledE2E)
 	if e.Unloaded.InputTokens > 0 && p.Tokens > 0 {
 		idle *= record.Millis(p.Tokens) / record.Millis(succeeded*e.Unloaded.InputTokens)
 	}
 	e2e := fmt.Sprintf("E2E p95 was %v%s", p.E2E.P95, against(idle))
-	if !s.OnlyPooled() {
+	if !s.OnlyNonGenerative() {
 		e2e = "for embeddings and rerank requests " + e2e
 	}
 	limit := s.Misses.Of[slo.E2E].Limit
@@ -31,7 +31,7 @@ func (e Evidence) lateVectors() result.Diagnosis {
 			"Relax the limit, send fewer or shorter inputs in a request, or use a smaller model or faster hardware.", e2e, p.Late, p.Requests)
 	case e.queueTime() > queueShare*p.E2E.Mean:
 		return say(result.Queueing, "Queueing: up to %.0f requests waited in the server, and %s. Add capacity or %s.", e.Metrics.Waiting.Peak, e2e, e.lighten())
-	case s.Sustained == result.NotHeld:
+	case s.Sustained == result.FellBehind:
 		return say(result.Queueing, "Queueing: the backlog kept growing, with %.3g requests/s sent and %.3g finished, and %s. Add capacity or %s.",
 			s.AchievedRate, s.RequestRate, e2e, e.lighten())
 	case rose:

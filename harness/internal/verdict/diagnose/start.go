@@ -25,7 +25,7 @@ func (e Evidence) lateStart() result.Diagnosis {
 	}
 	// Part of a TTFT is fixed, so shorter prompts than the warm-up's may take just as long.
 	rose := s.TTFT.Mean >= grown*max(idle, e.Unloaded.TTFT)
-	growing := s.Sustained == result.NotHeld
+	growing := s.Sustained == result.FellBehind
 	switch {
 	case e.showsQueue():
 		m := e.Metrics

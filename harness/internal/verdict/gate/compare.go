@@ -161,7 +161,7 @@ func (l look) verdict() result.Gate {
 		return result.Gate{}
 	}
 	v := result.Gate{Schema: 1, Design: l.design, Alpha: l.alpha, Confidence: 1 - l.doubt, Uncompared: l.uncompared, Caveats: l.findings.caveats}
-	worst, peers, need := l.rows[0], map[result.Status]int{}, 0
+	worst, peers, need := l.rows[0], map[result.Outcome]int{}, 0
 	for _, r := range l.rows {
 		v.Comparisons = append(v.Comparisons, r.Comparison)
 		peers[r.Outcome]++

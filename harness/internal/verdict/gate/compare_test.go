@@ -90,7 +90,7 @@ func TestOneMetric(t *testing.T) {
 		name, unit string
 		base, next []float64
 		thresholds string
-		want       result.Status
+		want       result.Outcome
 		reason     string
 	}{
 		{"unchanged", bf.TPOTP50, steady(.02), steady(.02), "", result.Passed, "is unchanged"},
@@ -146,7 +146,7 @@ func TestWholeFiles(t *testing.T) {
 		name       string
 		base, next bf.File
 		thresholds string
-		want       result.Status
+		want       result.Outcome
 		reason     string
 	}{
 		{"a secondary metric is not gated", mean, worseMean, "", result.Passed, "in 1 comparison;"},
@@ -333,7 +333,7 @@ func TestStallsAreGatedAgainstBaselinesThatHaveThem(t *testing.T) {
 	for _, row := range []struct {
 		name       string
 		base, next bf.File
-		want       result.Status
+		want       result.Outcome
 	}{
 		{"a freeze", stalling(0.03), stalling(4), result.Failed},
 		{"a hiccup", stalling(0.03), stalling(0.09), result.Passed},

@@ -36,8 +36,8 @@ func secondary(unit string) bool {
 	}, unit)
 }
 
-// onlyPooled reports whether a benchmark with these units generated no text, so that E2E is its one latency.
-func onlyPooled(reported []string) bool {
+// onlyNonGenerative reports whether a benchmark with these units generated no text, so that E2E is its one latency.
+func onlyNonGenerative(reported []string) bool {
 	return slices.Contains(reported, benchfile.InputsRate) && !slices.Contains(reported, benchfile.OutputRate)
 }
 
@@ -49,7 +49,7 @@ func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool 
 	if others, _ := t.Find(benchfile.EveryOther); others.Off || unit.Better == 0 {
 		return false
 	}
-	if onlyPooled(reported) && (unit.Name == benchfile.E2EP50 || unit.Name == benchfile.E2EP95) {
+	if onlyNonGenerative(reported) && (unit.Name == benchfile.E2EP50 || unit.Name == benchfile.E2EP95) {
 		return true
 	}
 	return !secondary(unit.Name) || !slices.ContainsFunc(reported, headline)

@@ -52,7 +52,7 @@ func TestTheRunIsTheSample(t *testing.T) {
 		name   string
 		base   []bf.File
 		next   bf.File
-		want   result.Status
+		want   result.Outcome
 		reason string
 	}{
 		{"a night like some before", nights(1, 1.08, .95, .97, 1.01), nights(1.07)[0], result.Undecided, "not significant: needs about"},
@@ -81,7 +81,7 @@ func TestTheRunIsTheSample(t *testing.T) {
 
 func TestTheSamplesThatItAsksForDecide(t *testing.T) {
 	t.Parallel()
-	for center, want := range map[float64]result.Status{1: result.Passed, 1.08: result.Failed} {
+	for center, want := range map[float64]result.Outcome{1: result.Passed, 1.08: result.Failed} {
 		gate := func(runs int) result.Gate {
 			v, err := Compare([]bf.File{restarted(file(bf.TPOTP50, around(1, .2, runs)))}, restarted(file(bf.TPOTP50, around(center, .2, runs))), Options{})
 			require.NoError(t, err)

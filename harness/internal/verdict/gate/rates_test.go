@@ -99,9 +99,9 @@ func (w world) gate(rng *rand.Rand) (result.Gate, error) {
 }
 
 // rates returns the percentage of each outcome, and of the comparisons that went past their first three samples.
-func (w world) rates(t *testing.T) (outcomes map[result.Status]float64, late float64) {
+func (w world) rates(t *testing.T) (outcomes map[result.Outcome]float64, late float64) {
 	rng := rand.New(rand.NewPCG(1, 2))
-	outcomes, samples := map[result.Status]float64{}, 0
+	outcomes, samples := map[result.Outcome]float64{}, 0
 	for range simulations {
 		v, err := w.gate(rng)
 		require.NoError(t, err)
@@ -129,7 +129,7 @@ func (w world) rates(t *testing.T) (outcomes map[result.Status]float64, late flo
 // TestErrorRates measures the table in docs/statistics.md.
 func TestErrorRates(t *testing.T) {
 	t.Parallel()
-	type most = map[result.Status]float64
+	type most = map[result.Outcome]float64
 	inTurn := world{design: result.InTurn, noise: .03, restart: .02}
 	sideBySide := world{design: result.SideBySide, noise: .03, restart: .02, drift: .2}
 	livePair := world{design: result.LivePair, noise: .03, drift: .2}

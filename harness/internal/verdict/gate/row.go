@@ -161,7 +161,7 @@ func (r *row) baselineTooNoisy() bool {
 
 // graver reports whether r, rather than other, should be the verdict's reason.
 func (r *row) graver(other *row) bool {
-	order := []result.Status{result.Passed, result.Undecided, result.Failed}
+	order := []result.Outcome{result.Passed, result.Undecided, result.Failed}
 	return cmp.Or(
 		cmp.Compare(slices.Index(order, r.Outcome), slices.Index(order, other.Outcome)),
 		cmp.Compare(r.worseBy/r.limit, other.worseBy/other.limit), // 0/0 sorts lowest

@@ -47,7 +47,7 @@ func TestSequence(t *testing.T) {
 		name           string
 		plan           Plan
 		slower, spread float64
-		want           result.Status
+		want           result.Outcome
 		order, reason  string
 	}{
 		{"live and unchanged", live(6, 30), 1, .01, result.Passed, strings.Repeat("bn", 6), "each server was started only once, so the gate cannot tell"},

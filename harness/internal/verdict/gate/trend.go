@@ -203,8 +203,8 @@ func (t *timeline) series(c *course) result.TrendSeries {
 
 // conclude takes the outcome of the gravest series. Nothing passes on the strength of earlier runs alone.
 func (t *timeline) conclude(v *result.Trend) {
-	order := []result.Status{result.Unjudged, result.Passed, result.Undecided, result.Failed}
-	worst, peers := result.TrendSeries{}, map[result.Status]int{}
+	order := []result.Outcome{result.Unjudged, result.Passed, result.Undecided, result.Failed}
+	worst, peers := result.TrendSeries{}, map[result.Outcome]int{}
 	for _, s := range v.Series {
 		peers[s.Outcome]++
 		if cmp.Or(

@@ -43,7 +43,7 @@ func month(rng *rand.Rand, trials int, shape func(night int) float64) (courses [
 }
 
 // outcomeAfter judges the first nights of a month.
-func outcomeAfter(courses []*course, nights int) (outcome result.Status, first *course) {
+func outcomeAfter(courses []*course, nights int) (outcome result.Outcome, first *course) {
 	var begun []*course
 	for _, c := range courses {
 		part := *c
@@ -51,7 +51,7 @@ func outcomeAfter(courses []*course, nights int) (outcome result.Status, first *
 		begun = append(begun, &part)
 	}
 	judgeAll(begun)
-	for _, outcome = range []result.Status{result.Failed, result.Undecided, result.Passed} {
+	for _, outcome = range []result.Outcome{result.Failed, result.Undecided, result.Passed} {
 		if slices.ContainsFunc(begun, func(c *course) bool { return c.Outcome == outcome }) {
 			break
 		}
@@ -87,7 +87,7 @@ func TestTrendErrorRates(t *testing.T) {
 		{name: "15% in the last night", trials: 5, shape: scaled(1.15, func(night, _ int) bool { return night == monthNights-1 }), mostFailed: 2, mostPassed: 10},
 		{name: "15% creep", trials: 5, shape: func(night, _ int) float64 { return 1 + 0.15*float64(night)/(monthNights-1) }, leastFailed: 95, mostFailed: 100, mostPassed: 5},
 	} {
-		rng, counts, placed := rand.New(rand.NewPCG(13, uint64(i))), map[result.Status]float64{}, 0.0
+		rng, counts, placed := rand.New(rand.NewPCG(13, uint64(i))), map[result.Outcome]float64{}, 0.0
 		for range monthsTried {
 			at := shortestLevel + rng.IntN(monthNights-2*shortestLevel+1)
 			outcome, first := outcomeAfter(month(rng, tc.trials, func(night int) float64 { return tc.shape(night, at) }), cmp.Or(tc.nights, monthNights))
@@ -112,7 +112,7 @@ func TestTrendErrorRates(t *testing.T) {
 func TestTrendErrorRatesWhenRunEveryNight(t *testing.T) {
 	rng, alarmed, undecided := rand.New(rand.NewPCG(13, 100)), 0.0, 0.0
 	for range monthsTried {
-		courses, outcomes := month(rng, 5, func(int) float64 { return 1 }), map[result.Status]float64{}
+		courses, outcomes := month(rng, 5, func(int) float64 { return 1 }), map[result.Outcome]float64{}
 		for nights := FewestRuns; nights <= monthNights; nights++ {
 			outcome, _ := outcomeAfter(courses, nights)
 			outcomes[outcome]++

@@ -53,7 +53,7 @@ func TestTrendOfOneMetric(t *testing.T) {
 	for _, tc := range []struct {
 		name, unit, thresholds string
 		values                 []float64
-		outcome                result.Status
+		outcome                result.Outcome
 		changes, reason        string
 	}{
 		{name: "steady", values: levelsOf(30, 1), outcome: result.Passed, reason: "in 1 metric over 30 runs"},
@@ -113,7 +113,7 @@ func TestTrendOfAnUnevenHistory(t *testing.T) {
 		name     string
 		from, to int // the runs to edit, of 12
 		edit     func(*history.Part)
-		outcome  result.Status
+		outcome  result.Outcome
 		says     string
 	}{
 		{"an interrupted night", 4, 5, interrupt, result.Passed, `Left out: n5 has the status "interrupted"`},

@@ -57,7 +57,7 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 	for _, tc := range []struct {
 		name    string
 		changes []change
-		outcome result.Status
+		outcome result.Outcome
 		series  int
 		moves   int
 		says    string

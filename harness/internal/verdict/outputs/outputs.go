@@ -109,8 +109,8 @@ func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
 	return worstOf(checks)
 }
 
-func gravity(s result.Status) int {
-	return slices.Index([]result.Status{result.Passed, result.Unchecked, result.Undecided, result.Failed}, s)
+func gravity(s result.Outcome) int {
+	return slices.Index([]result.Outcome{result.Passed, result.Unchecked, result.Undecided, result.Failed}, s)
 }
 
 func skip(why string) result.OutputCheck {
@@ -123,7 +123,7 @@ func Undecided(why string) result.OutputCheck {
 }
 
 func compare(base, next *result.Sample, o Options) result.OutputCheck {
-	if base.Pooled != next.Pooled {
+	if base.Route != next.Route {
 		return Undecided("the sides were asked on different routes; give both the same SLOBENCH_API")
 	}
 	if base.Chat != next.Chat {
@@ -134,7 +134,7 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 	for _, condition := range []result.Condition{result.Idle, result.UnderLoad, result.LongContext, result.CacheHit} {
 		t, has := newTrial(condition, base, next), func(c result.Case) bool { return c.Condition == condition }
 		if inBase, inNext := slices.ContainsFunc(base.Cases, has), slices.ContainsFunc(next.Cases, has); inBase && inNext {
-			if tolerance := cmp.Or(o.Tolerance, DefaultTolerance); base.Pooled != "" {
+			if tolerance := cmp.Or(o.Tolerance, DefaultTolerance); base.Route != "" {
 				t.judgeVectors(metricOf(base), tolerance)
 			} else {
 				t.judge(tolerance)
@@ -158,7 +158,7 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 		check.Reason = fmt.Sprintf("outputs changed (%s): %s", worst.Condition, worst.Note)
 	case worst.Outcome == result.Undecided:
 		check.Reason = Undecided(fmt.Sprintf("%s, %s", worst.Condition, worst.Note)).Reason
-	case base.Pooled != "":
+	case base.Route != "":
 		check.Reason = metricOf(base).agreement(check.Conditions)
 	default:
 		check.Reason = agreement(trials)
@@ -186,7 +186,7 @@ func agreement(trials []*trial) string {
 
 // sameWeights reports whether the sides score so many tokens alike that they must serve one model.
 func (t *trial) sameWeights() bool {
-	if f := t.found; f.Pooled != "" {
+	if f := t.found; f.Route != "" {
 		return f.Outcome == result.Passed
 	}
 	const enough = 64

@@ -100,7 +100,7 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 	for name, tc := range map[string]struct {
 		base, next server
 		options    outputs.Options
-		outcome    result.Status
+		outcome    result.Outcome
 		reason     string
 	}{
 		"none":                          {outcome: result.Passed, reason: "76 of 76 replies are identical"},
@@ -217,7 +217,7 @@ func TestConfigsAreMatchedByNameAndTheWorstCounts(t *testing.T) {
 
 func TestFoldLetsOutputsWorsenAVerdictAndNeverImproveIt(t *testing.T) {
 	for _, tc := range []struct {
-		speed, check, want result.Status
+		speed, check, want result.Outcome
 		reason             string
 	}{
 		{result.Passed, result.Failed, result.Failed, "wrong. Speed passed: fast"},

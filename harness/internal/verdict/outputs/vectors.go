@@ -30,8 +30,8 @@ const (
 
 // metricOf returns the metric for a baseline's answers.
 func metricOf(base *result.Sample) metric {
-	if base.Pooled == result.Embeddings {
-		return metric{route: base.Pooled, nouns: "vectors", name: "cosine distance", distance: cosineDistance, limit: 0.001, tail: 10}
+	if base.Route == result.Embeddings {
+		return metric{route: base.Route, nouns: "vectors", name: "cosine distance", distance: cosineDistance, limit: 0.001, tail: 10}
 	}
 	// Scores are logits on some servers and probabilities on others, so they count by the range that the baseline's span.
 	low, high := math.Inf(1), math.Inf(-1)
@@ -44,7 +44,7 @@ func metricOf(base *result.Sample) metric {
 	if flat {
 		span = 1
 	}
-	return metric{route: base.Pooled, nouns: "scores", name: "difference in score", limit: 0.02, tail: 5, flat: flat,
+	return metric{route: base.Route, nouns: "scores", name: "difference in score", limit: 0.02, tail: 5, flat: flat,
 		distance: func(base, next []float64) float64 { return floats.Distance(base, next, 1) / span }}
 }
 
@@ -134,7 +134,7 @@ func (m metric) reordered(inputs []input, margin float64) (input, bool) {
 // judgeVectors is [trial.judge] for embeddings and scores. The first rule that applies decides.
 func (t *trial) judgeVectors(m metric, tolerance float64) {
 	f, inputs, scale := &t.found, m.inputs(t.answered), tolerance/DefaultTolerance
-	f.Pooled, f.Outcome, f.Compared = m.route, result.Passed, len(inputs)
+	f.Route, f.Outcome, f.Compared = m.route, result.Passed, len(inputs)
 	f.Difference, f.Noise = meanDistance(inputs), meanDistance(m.inputs(t.own))
 	f.Limit = max(m.limit*scale, noiseMargin*min(f.Noise, mostVectorNoise*m.limit))
 	var furthest, stretched input

@@ -17,7 +17,7 @@ import (
 
 // pooledSample has eight requests of four inputs, idle and under load. Its numbers are about 1 in size, and harm changes those under load.
 func pooledSample(route string, harm func(request int, a *record.Answer)) result.Sample {
-	sample := result.Sample{Config: "default", Model: "m", Pooled: route, To: workload.Destination{API: route}}
+	sample := result.Sample{Config: "default", Model: "m", Route: route, To: workload.Destination{API: route}}
 	for _, condition := range []result.Condition{result.Idle, result.UnderLoad} {
 		for i := range 8 {
 			answer := func() (a record.Answer) {
@@ -70,7 +70,7 @@ func TestVectorsAndScoresAreCompared(t *testing.T) {
 		route      string
 		base, next func(int, *record.Answer)
 		tolerance  float64
-		outcome    result.Status
+		outcome    result.Outcome
 		says       string
 	}{
 		"the same vectors":          {route: embeddings, outcome: result.Passed, says: "64 of 64 vectors are identical"},

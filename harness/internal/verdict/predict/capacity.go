@@ -25,12 +25,12 @@ func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) 
 		var p Prediction
 		var held result.Sustain
 		p, held, err = m.probe(At(job, rate), terms)
-		if held == result.Held {
+		if held == result.KeptUp {
 			c.Rate, c.Extrapolated = rate, p.Extrapolated
 		} else {
 			c.AtLeast = held == result.TooShort // each rate that does not hold is lower than the last
 		}
-		return held == result.Held
+		return held == result.KeptUp
 	}
 	if !holds(alone) {
 		if c.AtLeast {
@@ -62,8 +62,8 @@ func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, held result.
 	for ; ; job.Requests *= 2 {
 		p, err = m.Play(job, terms)
 		switch {
-		case err != nil || !p.Summary.Tiers[0].Feasible || p.Summary.Sustained == result.NotHeld:
-			return p, result.NotHeld, err
+		case err != nil || !p.Summary.Tiers[0].Feasible || p.Summary.Sustained == result.FellBehind:
+			return p, result.FellBehind, err
 		case job.Replay != nil: // its summary leaves out whether the backlog grew, which a search asks
 			var due, finished []float64
 			for _, r := range p.Records {
@@ -72,10 +72,10 @@ func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, held result.
 				}
 			}
 			return p, verdict.Sustained(due, finished), nil
-		case p.Summary.Sustained == result.Held:
-			return p, result.Held, nil
+		case p.Summary.Sustained == result.KeptUp:
+			return p, result.KeptUp, nil
 		case job.Requests == most:
-			return p, result.NotHeld, nil
+			return p, result.FellBehind, nil
 		}
 	}
 }

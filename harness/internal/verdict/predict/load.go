@@ -72,7 +72,7 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 	switch {
 	case len(records) == 0:
 		load.Unfit = errors.New("it has no records")
-	case l.Summary.Pooled != nil:
+	case l.Summary.NonGenerative != nil:
 		load.Unfit = ErrPooled
 	case l.State == result.Completed && l.Summary.Verdict == result.Doubtful:
 		load.Unfit = errors.New("it is invalid")

@@ -94,7 +94,7 @@ func (s *server) holds(rate float64) bool {
 	for _, r := range records {
 		due, finished = append(due, float64(r.Due)), append(finished, float64(r.Due+r.E2E))
 	}
-	return missed <= allowed && verdict.Sustained(due, finished) == result.Held
+	return missed <= allowed && verdict.Sustained(due, finished) == result.KeptUp
 }
 
 // trueCapacity bisects to 0.5%, from a rate within a factor of two.

@@ -52,7 +52,7 @@ func TestOneOfEachFamilyIsMeasuredAndTheWinnersPredictionsAreChecked(t *testing.
 	rival := p.Run.Capacity[1]
 	assert.True(t, rival.Dropped)
 	assert.False(t, rival.Known(), "it must not read as a capacity of 0")
-	assert.Len(t, slices.DeleteFunc(rival.Probes, func(f result.Finding) bool { return f.Rate == 0 }), 1, "one rate is enough to drop it")
+	assert.Len(t, slices.DeleteFunc(rival.Probes, func(f result.Probe) bool { return f.Rate == 0 }), 1, "one rate is enough to drop it")
 }
 
 func TestACostThatTheModelCannotSeeIsFoundByMeasuring(t *testing.T) {
