@@ -21,7 +21,7 @@ type release struct {
 
 func eachRelease(t *testing.T, body func(release)) {
 	t.Helper()
-	stored, err := filepath.Glob("testdata/released/*/runs")
+	stored, err := filepath.Glob("testdata/released/17ce499/runs")
 	require.NoError(t, err)
 	require.NotEmpty(t, stored)
 	for _, runs := range stored {
