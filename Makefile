@@ -8,20 +8,20 @@ STAMP := $(shell date +%Y%m%d-%H%M%S)
 # So the project's own tests leave out the two packages that hold them, and run without those variables.
 MODULE := github.com/slobench/slobench
 TESTED = $(filter-out $(MODULE) $(MODULE)/suites,$(shell $(GO) list -e ./...))
-LIVE = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestLive' .)))
+having = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)' .)))
 CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
 GOTESTSUM := $(GO) tool gotestsum
 # With the default, tests that keep little in memory spend much of their time collecting garbage.
-test race: export GOGC ?= 400
+test race studies: export GOGC ?= 400
 # Property tests draw the same cases every time, so a commit that passed passes again.
 export RAPID_SEED ?= 1
 
-.PHONY: help test race live lint api docs bench baseline compare gate accuracy verdicts predictions scale dist
+.PHONY: help test race live studies lint api docs bench baseline compare gate accuracy verdicts predictions scale dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-9s %s\n", $$1, $$2}'
 
-# These three leave go vet to make lint.
+# These four leave go vet to make lint.
 test: ## run the project's tests; needs no server
 	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -vet=off $(TESTED)
 
@@ -29,7 +29,10 @@ race: ## the same under the race detector
 	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -vet=off -race -timeout 20m $(TESTED)
 
 live: ## run the tests that need real servers and other programs
-	$(CLEAN_ENV) LIVE_TESTS=1 $(GOTESTSUM) --format testname -- -vet=off -p 1 -count 1 -timeout 45m -run '^TestLive' $(LIVE)
+	$(CLEAN_ENV) LIVE_TESTS=1 $(GOTESTSUM) --format testname -- -vet=off -p 1 -count 1 -timeout 45m -run '^TestLive' $(call having,TestLive)
+
+studies: ## run the seeded studies of the statistics in full, and print their figures
+	$(CLEAN_ENV) STUDIES=1 $(GO) test -vet=off -v -timeout 60m -run '^TestStudy' $(call having,TestStudy)
 
 lint: ## run golangci-lint and go vet
 	golangci-lint run ./...

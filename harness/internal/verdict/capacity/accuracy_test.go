@@ -15,6 +15,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict/capacity"
+	"github.com/slobench/slobench/internal/study"
 )
 
 // ladderTime returns the endpoint time of a ladder in 5% steps from a tenth of the capacity.
@@ -43,10 +44,10 @@ func ladderTime(m server, truth float64) (total float64) {
 	return total
 }
 
-func TestTwentyServersBeatTheLadder(t *testing.T) {
+func TestStudyTwentyServersBeatTheLadder(t *testing.T) {
 	t.Parallel()
 	slots := []int{1, 2, 1, 4, 3, 8, 2, 16, 6, 12, 8, 32, 5, 24, 64, 16, 48, 128, 100, 256}
-	for i, n := range slots {
+	for i, n := range slots[:study.Size(8, 20)] {
 		truth := 0.3 * math.Pow(500/0.3, float64(i)/19)
 		m := server{slots: n, spread: []float64{0, 0.1, 0.3}[i%3]}
 		if i%4 == 3 {
@@ -68,12 +69,12 @@ func TestTwentyServersBeatTheLadder(t *testing.T) {
 	}
 }
 
-func TestPoissonWithinAnHour(t *testing.T) {
+func TestStudyPoissonWithinAnHour(t *testing.T) {
 	t.Parallel()
 	want := longRun(twenty(), poisson(), 300_000)
 	var rates, times []float64
-	within := 0
-	for seed := range uint64(100) {
+	within, runs := 0, study.Size(10, 100)
+	for seed := range uint64(runs) {
 		got := find(t, capacity.Options{Budget: time.Hour}, twenty().runner(poisson(), seed))
 		rates, times = append(rates, got.Rate), append(times, got.Elapsed.Seconds())
 		if math.Abs(got.Rate/want-1) <= 0.05 {
@@ -81,11 +82,12 @@ func TestPoissonWithinAnHour(t *testing.T) {
 		}
 	}
 	slices.Sort(times)
-	t.Logf("%d of 100 within 5%% of %.2f/s: %.2f to %.2f, median time %.0f s", within, want, slices.Min(rates), slices.Max(rates), times[50])
-	assert.GreaterOrEqual(t, within, 90)
+	t.Logf("%d of %d within 5%% of %.2f/s: %.2f to %.2f, median time %.0f s",
+		within, runs, want, slices.Min(rates), slices.Max(rates), times[runs/2])
+	assert.GreaterOrEqual(t, within, runs*9/10)
 }
 
-func TestAccuracyOnOtherServers(t *testing.T) {
+func TestStudyAccuracyOnOtherServers(t *testing.T) {
 	t.Parallel()
 	batching := server{slots: 256, service: 1, slowdown: 0.05, maxWait: 1, maxStretch: 2}
 	varied := batching
@@ -95,7 +97,7 @@ func TestAccuracyOnOtherServers(t *testing.T) {
 		server   server
 		arrivals arrivals
 		options  capacity.Options
-		error    float64       // that 18 runs of 20 stay within
+		error    float64       // that 9 runs of 10 stay within
 		within   time.Duration // that every run ends in
 	}{
 		{"twenty a second", twenty(), even(), capacity.Options{Regular: true}, 0.05, 30 * time.Second},
@@ -116,13 +118,16 @@ func TestAccuracyOnOtherServers(t *testing.T) {
 			want := longRun(row.server, row.arrivals, 20_000)
 			var errs []float64
 			var longest time.Duration
-			for seed := range uint64(20) {
+			runs := study.Size(4, 20)
+			for seed := range uint64(runs) {
 				got := find(t, row.options, row.server.runner(row.arrivals, seed))
 				errs, longest = append(errs, math.Abs(got.Rate/want-1)), max(longest, got.Elapsed)
 			}
 			slices.Sort(errs)
-			t.Logf("%s: capacity %.3g/s, error %.1f%% in 18 of 20 and %.1f%% at worst, in up to %.0f s", row.name, want, 100*errs[17], 100*errs[19], longest.Seconds())
-			assert.LessOrEqual(t, errs[17], row.error)
+			most := runs * 9 / 10
+			t.Logf("%s: capacity %.3g/s, error %.1f%% in %d of %d and %.1f%% at worst, in up to %.0f s",
+				row.name, want, 100*errs[most-1], most, runs, 100*errs[runs-1], longest.Seconds())
+			assert.LessOrEqual(t, errs[most-1], row.error)
 			assert.LessOrEqual(t, longest, row.within)
 		})
 	}

@@ -14,9 +14,10 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/internal/study"
 )
 
-const simulations = 1000
+var simulations = study.Size(100, 1000)
 
 // A world draws trials of 12 metrics, each with normal noise of its own. All
 // have the 5% threshold. Both make it the hardest case for a false alarm.
@@ -118,16 +119,16 @@ func (w world) rates(t *testing.T) (outcomes map[result.Outcome]float64, late fl
 		samples += n
 	}
 	for outcome := range outcomes {
-		outcomes[outcome] /= simulations / 100
+		outcomes[outcome] /= float64(simulations) / 100
 	}
-	late /= simulations / 100
+	late /= float64(simulations) / 100
 	t.Logf("%s: passed %.1f%%, failed %.1f%%, undecided %.1f%%; %.1f new samples, and more than three in %.1f%%",
-		t.Name(), outcomes[result.Passed], outcomes[result.Failed], outcomes[result.Undecided], float64(samples)/simulations, late)
+		t.Name(), outcomes[result.Passed], outcomes[result.Failed], outcomes[result.Undecided], float64(samples)/float64(simulations), late)
 	return outcomes, late
 }
 
-// TestErrorRates measures the table in docs/statistics.md.
-func TestErrorRates(t *testing.T) {
+// TestStudyGateErrorRates measures the table in docs/statistics.md.
+func TestStudyGateErrorRates(t *testing.T) {
 	t.Parallel()
 	type most = map[result.Outcome]float64
 	inTurn := world{design: result.InTurn, noise: .03, restart: .02}

@@ -59,7 +59,7 @@ func outcomeAfter(courses []*course, nights int) (outcome result.Outcome, first 
 	return outcome, begun[0]
 }
 
-func TestTrendErrorRates(t *testing.T) {
+func TestStudyTrendErrorRates(t *testing.T) {
 	steady := func(int, int) float64 { return 1 }
 	scaled := func(by float64, when func(night, at int) bool) func(int, int) float64 {
 		return func(night, at int) float64 {
@@ -109,7 +109,7 @@ func TestTrendErrorRates(t *testing.T) {
 	}
 }
 
-func TestTrendErrorRatesWhenRunEveryNight(t *testing.T) {
+func TestStudyTrendErrorRatesWhenRunEveryNight(t *testing.T) {
 	rng, alarmed, undecided := rand.New(rand.NewPCG(13, 100)), 0.0, 0.0
 	for range monthsTried {
 		courses, outcomes := month(rng, 5, func(int) float64 { return 1 }), map[result.Outcome]float64{}

@@ -20,7 +20,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/capacity"
-	"github.com/slobench/slobench/internal/livetest"
+	"github.com/slobench/slobench/internal/study"
 )
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
@@ -71,7 +71,7 @@ func (p *plan) judge(t *testing.T, best result.Best) (near bool, overstated floa
 	return true, best.Rate / truth
 }
 
-func study(t *testing.T, arrival schedule.Arrival, seed uint64) (o outcome) {
+func studyPlan(t *testing.T, arrival schedule.Arrival, seed uint64) (o outcome) {
 	p := randomPlan(t, arrival, seed)
 	searched := p.tune(t)
 	best := p.Run.Best
@@ -95,26 +95,28 @@ func study(t *testing.T, arrival schedule.Arrival, seed uint64) (o outcome) {
 	return o
 }
 
-func TestLiveTuneChoosesWellInAQuarterOfTheTime(t *testing.T) {
-	near, _ := studyFifty(t, schedule.Arrival{})
-	assert.GreaterOrEqual(t, near, 48)
+// A plan takes up to 15 s to simulate, so the short version of each study takes one of the cheaper ones.
+var plans = study.Size(1, 50)
+
+func TestStudyTuneChoosesWellInAQuarterOfTheTime(t *testing.T) {
+	near, _ := studyPlans(t, schedule.Arrival{}, study.Size[uint64](101, 100))
+	assert.GreaterOrEqual(t, near, plans-plans/25)
 }
 
 // Five minutes of random arrivals cannot place a capacity within 5%, so the standard here is the choice that searching all leads to.
-func TestLiveTuneChoosesAboutAsWellAsSearchingAllUnderRandomArrivals(t *testing.T) {
-	near, allNear := studyFifty(t, schedule.Poisson)
-	assert.GreaterOrEqual(t, near, allNear-5)
+func TestStudyTuneChoosesAboutAsWellAsSearchingAllUnderRandomArrivals(t *testing.T) {
+	near, allNear := studyPlans(t, schedule.Poisson, study.Size[uint64](102, 100))
+	assert.GreaterOrEqual(t, near, allNear-plans/10)
 }
 
-// studyFifty checks the time that Tune takes, and returns in how many plans it and a search of all chose well.
-func studyFifty(t *testing.T, arrival schedule.Arrival) (near, allNear int) {
-	livetest.Program(t, "go") // it needs no other program, but it takes minutes
-	outcomes := make([]outcome, 50)
+// studyPlans checks the time that Tune takes, and returns in how many plans it and a search of all chose well.
+func studyPlans(t *testing.T, arrival schedule.Arrival, firstSeed uint64) (near, allNear int) {
+	outcomes := make([]outcome, plans)
 	t.Run("plans", func(t *testing.T) {
 		for seed := range outcomes {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
 				t.Parallel()
-				outcomes[seed] = study(t, arrival, 100+uint64(seed))
+				outcomes[seed] = studyPlan(t, arrival, firstSeed+uint64(seed))
 			})
 		}
 	})
@@ -132,8 +134,9 @@ func studyFifty(t *testing.T, arrival schedule.Arrival) (near, allNear int) {
 	withStarts, mostWithStarts := spread(func(o outcome) float64 { return o.withStarts })
 	starts, _ := spread(func(o outcome) float64 { return o.starts })
 	stated, overstated := spread(func(o outcome) float64 { return o.overstated })
-	t.Logf("%d of 50 within 5%%, and %d by searching all; median and highest share of the time: %.3f and %.3f, with starts %.3f and %.3f; of the starts %.3f; of the true rate %.3f and %.3f",
-		near, allNear, probing, mostProbing, withStarts, mostWithStarts, starts, stated, overstated)
+	t.Logf("%d of %d within 5%%, and %d by searching all", near, plans, allNear)
+	t.Logf("median and highest share of the time: %.3f and %.3f, with starts %.3f and %.3f; of the starts %.3f; of the true rate %.3f and %.3f",
+		probing, mostProbing, withStarts, mostWithStarts, starts, stated, overstated)
 	assert.LessOrEqual(t, probing, 0.25)
 	assert.LessOrEqual(t, withStarts, 0.25)
 	return near, allNear
