@@ -3,12 +3,10 @@ package harness
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
 // Compare repeats the loads as whole trials and holds them against a baseline: the server
@@ -32,7 +30,8 @@ func (r *Run) Compare(t *testing.T, loads ...Load) {
 	r.conclude(t)
 	for _, spec := range specs {
 		own := slices.DeleteFunc(slices.Clone(found.Comparisons), func(c result.Comparison) bool {
-			return !strings.HasSuffix(c.Benchmark, "/"+benchfile.Written(spec.Name))
+			l := r.session.Run().LoadOf(c.Benchmark)
+			return l == nil || l.Name != spec.Name
 		})
 		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own, found) })
 	}

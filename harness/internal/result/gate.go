@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -44,9 +45,49 @@ type Gate struct {
 	Alpha        float64      `json:"alpha"`                   // what a corrected p must reach
 	Confidence   float64      `json:"confidence,omitempty"`    // of the intervals; in the first release, 1 - Alpha
 	Comparisons  []Comparison `json:"comparisons"`
+	DecidedBy    *int         `json:"decided_by,omitempty"` // an index into Comparisons; see [Gate.Decider]
 	Uncompared   []string     `json:"uncompared,omitempty"` // benchmarks that the baseline lacks
 	Caveats      []string     `json:"caveats,omitempty"`    // what else differs between the sides; one line each
 	Outputs      *OutputCheck `json:"outputs,omitempty"`    // nil if neither side was sampled
+}
+
+// Decider returns the comparison on which g's reason rests, or nil if that is the output check or a doubt about the sides.
+// For a gate that passed, it is the one nearest to its threshold.
+func (g *Gate) Decider() *Comparison {
+	i := Gravest(g.Comparisons) // the releases stored no index
+	if g.DecidedBy != nil {
+		i = *g.DecidedBy
+	}
+	if i < 0 || i >= len(g.Comparisons) || g.Comparisons[i].Outcome != g.Outcome || g.Outputs != nil && g.Outputs.Outcome == Failed {
+		return nil
+	}
+	return &g.Comparisons[i]
+}
+
+// Gravest returns the index of the comparison with the worst outcome that used most of its threshold, or -1 if there is none.
+func Gravest(comparisons []Comparison) int {
+	order, gravest := []Outcome{Passed, Undecided, Failed}, -1
+	for i, c := range comparisons {
+		if i == 0 || cmp.Or(
+			cmp.Compare(slices.Index(order, c.Outcome), slices.Index(order, comparisons[gravest].Outcome)),
+			cmp.Compare(c.thresholdUsed(), comparisons[gravest].thresholdUsed()), // 0/0 sorts lowest
+		) > 0 {
+			gravest = i
+		}
+	}
+	return gravest
+}
+
+// LoadOf returns the first trial of the load that a benchmark of r is named after, or nil.
+func (r *Run) LoadOf(benchmark string) *Load {
+	_, config, rest := benchfile.SplitConfig(benchmark)
+	if !r.Settings.Named() || slices.ContainsFunc(r.Configs, func(c *Config) bool { return c.Baseline }) {
+		rest = config + rest // its benchmarks name no config, so this is how the load's name begins
+	}
+	if i := slices.IndexFunc(r.Loads, func(l *Load) bool { return "/"+benchfile.Written(l.Name) == rest }); i >= 0 {
+		return r.Loads[i]
+	}
+	return nil
 }
 
 // A Comparison is the judgement of one metric of one benchmark.
@@ -86,6 +127,23 @@ type Comparison struct {
 type Interval struct {
 	Low  float64 `json:"low"`
 	High float64 `json:"high"`
+}
+
+// Load returns the name of c's load as [benchfile.Written] spells it: its benchmark, less the suite and the config.
+func (c Comparison) Load() string {
+	_, _, rest := benchfile.SplitConfig(c.Benchmark)
+	return strings.TrimPrefix(rest, "/")
+}
+
+// thresholdUsed returns the change for the worse as a multiple of the threshold.
+func (c Comparison) thresholdUsed() float64 {
+	switch {
+	case c.Unit == benchfile.Failures: // the baseline's failures excuse none
+		return c.New / c.Threshold
+	case c.HigherIsBetter:
+		return -c.Change / c.Threshold
+	}
+	return c.Change / c.Threshold
 }
 
 // ShownNew is the figure to print beside Base and Change. Two medians can point the

@@ -143,10 +143,8 @@ func (o *outline) comparisons(gate *result.Gate) {
 
 // compared returns the part of a benchmark: under its load's name, if the run measured it.
 func (o *outline) compared(benchmark string) *part {
-	for _, l := range o.run.Loads {
-		if strings.HasSuffix(benchmark, "/"+benchfile.Written(l.Name)) {
-			return o.part(l.Name)
-		}
+	if l := o.run.LoadOf(benchmark); l != nil {
+		return o.part(l.Name)
 	}
 	return o.part(benchmark)
 }

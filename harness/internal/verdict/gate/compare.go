@@ -161,15 +161,14 @@ func (l look) verdict() result.Gate {
 		return result.Gate{}
 	}
 	v := result.Gate{Schema: 1, Design: l.design, Alpha: l.alpha, Confidence: 1 - l.doubt, Uncompared: l.uncompared, Caveats: l.findings.caveats}
-	worst, peers, need := l.rows[0], map[result.Outcome]int{}, 0
+	peers, need := map[result.Outcome]int{}, 0
 	for _, r := range l.rows {
 		v.Comparisons = append(v.Comparisons, r.Comparison)
 		peers[r.Outcome]++
 		need = max(need, r.TrialsNeeded)
-		if r.graver(worst) {
-			worst = r
-		}
 	}
+	v.DecidedBy = new(result.Gravest(v.Comparisons))
+	worst := v.Comparisons[*v.DecidedBy]
 	v.Outcome, v.Reason = worst.Outcome, worst.Sentence()
 	switch v.Outcome {
 	case result.Passed:
@@ -184,7 +183,7 @@ func (l look) verdict() result.Gate {
 		v.Reason += ", needing up to " + plain.Count(need, l.design.Sample()) + " a side"
 	}
 	if v.Outcome == result.Passed && l.findings.doubt != "" {
-		v.Outcome, v.Reason = result.Undecided, l.findings.doubt
+		v.Outcome, v.Reason, v.DecidedBy = result.Undecided, l.findings.doubt, nil
 	}
 	if l.stopped != "" {
 		v.Reason += "; " + l.stopped

@@ -1,10 +1,8 @@
 package gate
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -90,7 +88,7 @@ func failureRow(b *benchmark, thresholds benchfile.Thresholds) *row {
 	if allowed.Off || base == 0 && next == 0 {
 		return nil
 	}
-	r := &row{worseBy: next, limit: allowed.Amount, Comparison: result.Comparison{
+	r := &row{Comparison: result.Comparison{
 		Benchmark: b.name, Metric: benchfile.Failures, Unit: benchfile.Failures, BaseTrials: b.base.count, NewTrials: b.next.count,
 		Base: base, New: next, Change: next - base, Threshold: allowed.Amount, Outcome: result.Passed,
 	}}
@@ -157,13 +155,4 @@ func (r *row) decide(correctedP float64, l look) {
 func (r *row) baselineTooNoisy() bool {
 	trials, ok := r.evidence.(ranks)
 	return ok && r.Interval != nil && trials.baseDoubt() > 2*r.limit+math.Abs(r.worseBy)
-}
-
-// graver reports whether r, rather than other, should be the verdict's reason.
-func (r *row) graver(other *row) bool {
-	order := []result.Outcome{result.Passed, result.Undecided, result.Failed}
-	return cmp.Or(
-		cmp.Compare(slices.Index(order, r.Outcome), slices.Index(order, other.Outcome)),
-		cmp.Compare(r.worseBy/r.limit, other.worseBy/other.limit), // 0/0 sorts lowest
-	) > 0
 }

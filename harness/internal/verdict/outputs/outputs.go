@@ -205,6 +205,6 @@ func Fold(gate *result.Gate, check result.OutputCheck) {
 	gate.Outputs = &check
 	if check.Outcome == result.Failed || check.Outcome == result.Undecided && gate.Outcome == result.Passed {
 		gate.Reason = fmt.Sprintf("%s. Speed %s: %s", check.Reason, gate.Outcome, gate.Reason)
-		gate.Outcome, gate.TrialsNeeded = check.Outcome, 0
+		gate.Outcome, gate.TrialsNeeded, gate.DecidedBy = check.Outcome, 0, nil
 	}
 }

@@ -1,0 +1,58 @@
+package result
+
+import (
+	"testing"
+
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+)
+
+func TestBenchmarkNamesOneLoad(t *testing.T) {
+	run := &Run{}
+	for _, name := range []string{"concurrency=4", "big/concurrency=4", "config=big/concurrency=4", "two words"} {
+		run.Loads = append(run.Loads, &Load{Spec: Spec{Name: name}})
+	}
+	for _, l := range run.Loads {
+		if got := run.LoadOf("Serving/" + benchfile.Written(l.Name)); got != l {
+			t.Errorf("the benchmark of %q is taken for that of %+v", l.Name, got)
+		}
+	}
+	if got := run.LoadOf("Serving/small/concurrency=4"); got != nil {
+		t.Errorf("a benchmark of no load is taken for that of %q", got.Name)
+	}
+	for benchmark, want := range map[string]string{
+		"Serving/big/concurrency=4": "big/concurrency=4", "Serving/config=a/concurrency=4": "concurrency=4", "Encode": "",
+	} {
+		if got := (Comparison{Benchmark: benchmark}).Load(); got != want {
+			t.Errorf("%s is of the load %q, want %q", benchmark, got, want)
+		}
+	}
+}
+
+func TestDecider(t *testing.T) {
+	near := Comparison{Metric: "near", Outcome: Passed, Change: 0.04, Threshold: 0.05}
+	better := Comparison{Metric: "better", Outcome: Passed, Change: 0.5, Threshold: 0.05, HigherIsBetter: true}
+	open := Comparison{Metric: "open", Outcome: Undecided, Change: 0.9, Threshold: 0.05}
+	worse := Comparison{Metric: "worse", Outcome: Failed, Change: 0.3, Threshold: 0.1}
+	worst := Comparison{Metric: "worst", Outcome: Failed, Change: -0.2, Threshold: 0.05, HigherIsBetter: true}
+	for name, c := range map[string]struct {
+		gate Gate
+		want string
+	}{
+		"nearest to its threshold": {Gate{Outcome: Passed, Comparisons: []Comparison{better, near}}, "near"},
+		"furthest over it":         {Gate{Outcome: Failed, Comparisons: []Comparison{open, worse, worst}}, "worst"},
+		"stored index":             {Gate{Outcome: Failed, Comparisons: []Comparison{worse, worst}, DecidedBy: new(0)}, "worse"},
+		"index out of range":       {Gate{Outcome: Failed, Comparisons: []Comparison{worse}, DecidedBy: new(1)}, ""},
+		"doubt about the sides":    {Gate{Outcome: Undecided, Comparisons: []Comparison{near}}, ""},
+		"outputs failed":           {Gate{Outcome: Failed, Comparisons: []Comparison{worse}, Outputs: &OutputCheck{Outcome: Failed}}, ""},
+		"both undecided":           {Gate{Outcome: Undecided, Comparisons: []Comparison{open}, Outputs: &OutputCheck{Outcome: Undecided}}, "open"},
+		"cut short":                {Gate{Outcome: Undecided}, ""},
+	} {
+		got := ""
+		if decider := c.gate.Decider(); decider != nil {
+			got = decider.Metric
+		}
+		if got != c.want {
+			t.Errorf("%s: decided by %q, want %q", name, got, c.want)
+		}
+	}
+}
