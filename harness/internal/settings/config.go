@@ -7,9 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -41,68 +39,6 @@ func (c Config) MarshalJSON() ([]byte, error) {
 		public.Launch = &masked
 	}
 	return json.Marshal(public)
-}
-
-// Launch says how to start a server. Every placeholder has been filled in but
-// {port}, which is left to package launch.
-type Launch struct {
-	Command      []string      `json:"command"`
-	Env          []string      `json:"env,omitempty"` // NAME=value
-	ReadyPath    string        `json:"ready_path"`
-	StartTimeout time.Duration `json:"start_timeout_ns"`
-	Dir          string        `json:"-"` // the working directory: the plan's folder
-}
-
-const defaultReadyPath = "/health"
-
-func (l Launch) takesPort() bool {
-	return strings.Contains(strings.Join(slices.Concat(l.Command, l.Env), " "), "{port}")
-}
-
-// String returns the command as one would type it, with placeholders for secrets.
-func (l Launch) String() string {
-	masked, _ := l.masked()
-	var words []string
-	for _, entry := range masked.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		words = append(words, name+"="+quote(value))
-	}
-	for _, argument := range masked.Command {
-		words = append(words, quote(argument))
-	}
-	return plain.Line(strings.Join(words, " "))
-}
-
-// masked returns a copy of l without what looks secret, and what it took out.
-func (l Launch) masked() (Launch, plain.Secrets) {
-	var secrets plain.Secrets
-	hide := func(name, value string) string {
-		text, found := maskNamed(name, value)
-		secrets = append(secrets, found...)
-		return text
-	}
-	public := l
-	public.Command, public.Env = slices.Clone(l.Command), slices.Clone(l.Env)
-	for i, argument := range l.Command {
-		name, value, joined := strings.Cut(argument, "=")
-		switch {
-		case i > 0 && isFlag(l.Command[i-1]) && secretName.MatchString(l.Command[i-1]) && !strings.HasPrefix(argument, "--"):
-			public.Command[i] = hide(l.Command[i-1], argument)
-		case joined && secretName.MatchString(name) && !strings.Contains(name, " "):
-			public.Command[i] = name + "=" + hide(name, value)
-		default:
-			public.Command[i] = hide("", argument)
-		}
-	}
-	for i, entry := range l.Env {
-		name, value, _ := strings.Cut(entry, "=")
-		public.Env[i] = name + "=" + hide(name, value)
-	}
-	return public, secrets
-}
-
-func isFlag(argument string) bool {
-	return strings.HasPrefix(argument, "-") && !strings.Contains(argument, "=")
 }
 
 // Param is one free parameter of a config.

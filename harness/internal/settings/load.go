@@ -198,12 +198,7 @@ func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Confi
 	default:
 		s.Configs, keyNames = readConfigs(p, *s, env)
 	}
-	launches := slices.ContainsFunc(s.Configs, func(c Config) bool { return c.Launch != nil })
-	for name, value := range env {
-		if launches && secretName.MatchString(name) {
-			s.ambient = append(s.ambient, value)
-		}
-	}
+	s.ambient = inheritedSecrets(s.Configs, env)
 	if s.Shard.Count > 1 && (own != nil || !s.IsSet("URL")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.URL == "" }) {
 		f.addf("this process is one of %d shards, which need a running server to share (for example SLOBENCH_URL=http://node1:8000); to run it alone, set SLOBENCH_SHARDS=1", s.Shard.Count)
 	}

@@ -53,11 +53,26 @@ neither, it uses the defaults in this table. No other suite reads them, so an 'O
 Results and messages show '[redacted]' in place of these secrets:
 
 - API keys, the values of headers, and the credentials and query values of URLs.
-- Any value that looks secret in 'SLOBENCH_EXTRA_BODY', a class's 'extra_body' or a launch command. That is the value of a field, flag or
-  variable whose name ends in a word such as 'key', 'token', 'secret', 'password', '_PAT' or '_PWD'.
+- In 'SLOBENCH_EXTRA_BODY' and a class's 'extra_body', the value of a field with a secret's name. Such a name ends in a word such as 'key',
+  'token', 'secret', 'password', '_PAT' or '_PWD'.
+- In a [launch command](plans.md#launching) and its 'env', the values in the table below. The same rules apply inside a shell script, a
+  quoted text or a JSON argument, and the rest of the command stays visible.
 
-slobench also removes these values from a server's replies and its log, even if they are escaped for HTML, JSON or a URL. It does not
-search there for values shorter than six characters, except for API keys.
+| Secret | Examples |
+| --- | --- |
+| The value of a flag, variable or field with a secret's name | '--hf-token X', '--hf-token=X', '-hft X', '-e HF_TOKEN=X', '{"password": "X"}' |
+| Every word between '--api-key' and the next flag | '--api-key X Y' |
+| Headers | '--header X', '-H X', 'OTEL_EXPORTER_OTLP_HEADERS=X', 'Authorization: X', 'Bearer X' |
+| A URL's credentials and query values, except those that choose a file, such as 'revision' | 'https://X@host/model.gguf?sig=X' |
+| A key of a well-known shape | 'sk-…', 'hf_…', 'ghp_…' |
+| A variable that a script puts in one of these places | 'MINE' in '--api-key $MINE' |
+
+slobench cannot recognise a secret that has none of these marks, such as a bare argument, so pass it in a variable with a secret's name.
+A resumed run compares the command without its secrets: you may rotate a key, but any other change is refused.
+
+slobench also removes these values from a server's replies and its log, even if they are escaped for HTML, JSON or a URL. It does the same
+for the secrets in the environment that a launched server inherits. It does not search there for values shorter than six characters,
+except for the API keys that slobench itself sends.
 `
 )
 

@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/slobench/slobench/harness/internal/text/secret"
 )
 
 // maxConfigs bounds a plan, and each matrix before its exclusions.
@@ -55,7 +57,7 @@ func (d document) combinations(fields map[string]*yaml.Node) (all []Params, axes
 
 func (d document) param(e entry, n *yaml.Node) Param {
 	p := Param{Name: e.key, Value: d.scalar(n, "a value of "+e.key), Literal: isLiteral(n)}
-	_, secrets := maskNamed(p.Name, p.Value)
+	_, secrets := secret.Mask(p.Value)
 	switch {
 	case !paramName.MatchString(p.Name):
 		d.failf(e.at, "%.70q cannot name a parameter: use up to 64 letters, digits, _ and -, starting with a letter", p.Name)
@@ -63,7 +65,7 @@ func (d document) param(e entry, n *yaml.Node) Param {
 		d.failf(e.at, "%s cannot name a parameter, because slobench uses that name itself", p.Name)
 	case isNull(n):
 		d.failf(e.at, "%s has no value", p.Name)
-	case len(secrets) > 0 && !p.Literal:
+	case (len(secrets) > 0 || secret.IsName(p.Name) && p.Value != "") && !p.Literal:
 		d.failf(e.at, "%s looks like a secret, and parameters are written to the results: rename it, or put it in the launch's env", p.Name)
 	}
 	return p

@@ -85,6 +85,7 @@ func (r *configReader) config(n *yaml.Node, fields map[string]*yaml.Node, params
 	}
 	if value := fields["launch"]; value != nil {
 		c.Launch = r.launch(value, append(values, Param{Name: "port", Value: "{port}"}))
+		r.checkPublic(value, c.Launch, values)
 	}
 	if value := fields["sim"]; value != nil {
 		c.Sim = r.simulated(value, values)
@@ -179,6 +180,16 @@ func (r *configReader) launch(n *yaml.Node, values Params) *Launch {
 		r.failf(n, `launch must tell the server its port: put "{port}" in the command or env`)
 	}
 	return l
+}
+
+// checkPublic refuses a value that is written to the results, if the command uses it as a secret.
+func (r *configReader) checkPublic(n *yaml.Node, l *Launch, values Params) {
+	_, secrets := l.masked()
+	for _, p := range values {
+		if slices.ContainsFunc(secrets, func(text string) bool { return len(text) >= shortestGuess && strings.Contains(p.Value, text) }) {
+			r.failf(n, "{%s} holds a secret of the launch command, and is written to the results: put the secret in the command itself", p.Name)
+		}
+	}
 }
 
 // arguments flattens lists within the list, so that configs can share arguments through an alias.

@@ -10,49 +10,12 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
-)
-
-// secretWords end the name of a flag, variable or field that holds a secret. "tokens" is not among them.
-// A short word needs a separator before it, which spares the shell's PWD. One with other meanings also needs a variable's capitals.
-const secretWords = `(?:keys?|key[_-]id|token|secrets?|passw(?:or)?d|passphrase|credentials?|auth|authorization|cookie|signature|` +
-	`[_-](?:pat|pwd|jwt)|(?-i:_(?:PASS|PW|CREDS|SAS|DSN)|(?:KEY|TOKEN)_\d+|(?:SECRET|PASSWORD)_\w+))`
-
-var (
-	secretName = regexp.MustCompile(`(?i)` + secretWords + `$`)
-	// secretWithin finds a secret inside a longer text. The one group that matches is the secret.
-	secretWithin = regexp.MustCompile(`(?i)` + strings.Join([]string{
-		secretWords + `"\s*:\s*"((?:[^"\\]|\\.)+)"`,
-		`(?:` + secretWords + `=|(?:^|\s)--?[\w-]*` + secretWords + `\s+|\bbearer\s+)["']?([^\s"'&]+)`,
-		`://([^/\s"]+)@`,
-		`\b((?:sk-|hf_|gh[opsu]_|github_pat_|glpat-|nvapi-)[\w-]{16,})`,
-	}, "|"))
+	"github.com/slobench/slobench/harness/internal/text/secret"
 )
 
 // shortestGuess is the length below which a value that is only presumed secret
 // is not hunted for in other text: redacting every "1" would ruin a log.
 const shortestGuess = 6
-
-// mask replaces what looks secret in text, and returns what it took out.
-func mask(text string) (string, plain.Secrets) {
-	var secrets plain.Secrets
-	for _, match := range slices.Backward(secretWithin.FindAllStringSubmatchIndex(text, -1)) {
-		for bounds := range slices.Chunk(match[2:], 2) {
-			if from, to := bounds[0], bounds[1]; from >= 0 {
-				secrets = append(secrets, text[from:to])
-				text = text[:from] + plain.Redacted + text[to:]
-			}
-		}
-	}
-	return text, secrets
-}
-
-// maskNamed is mask for the value of a flag or variable, whose name may give it away.
-func maskNamed(name, value string) (string, plain.Secrets) {
-	if secretName.MatchString(name) && value != "" {
-		return plain.Redacted, plain.Secrets{value}
-	}
-	return mask(value)
-}
 
 var queryValue = regexp.MustCompile(`([?&#](?:[^=&]*=)?)[^&]*`)
 
@@ -140,7 +103,7 @@ func (s Settings) Secrets() plain.Secrets {
 		}
 	}
 	slices.Sort(secrets)
-	return slices.DeleteFunc(slices.Compact(secrets), func(secret string) bool { return secret == "" })
+	return slices.DeleteFunc(slices.Compact(secrets), func(text string) bool { return text == "" })
 }
 
 // PublicBody returns the extra body fields with placeholders for their secrets.
@@ -155,28 +118,28 @@ func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plai
 	masked := maps.Clone(body)
 	for name, text := range body {
 		value, _ := jsonTree(text) // the body was parsed once, and what was decoded can be encoded
-		masked[name], _ = json.Marshal(maskTree(name, value, secretName.MatchString(name), &secrets))
+		masked[name], _ = json.Marshal(maskTree(name, value, secret.IsName(name), &secrets))
 	}
 	return masked, secrets
 }
 
-func maskTree(name string, value any, secret bool, found *plain.Secrets) any {
+func maskTree(name string, value any, named bool, found *plain.Secrets) any {
 	switch v := value.(type) {
 	case string:
-		public, inside := mask(v)
-		if secret && v != "" {
+		public, inside := secret.Mask(v)
+		if named && v != "" {
 			public, inside = plain.Redacted, plain.Secrets{v}
 		}
 		*found = append(*found, inside...)
 		return public
 	case []any:
 		for i := range v {
-			v[i] = maskTree("", v[i], secret, found)
+			v[i] = maskTree("", v[i], named, found)
 		}
 	case map[string]any:
 		for inner := range v {
 			parameter := name == "properties" && members(v[inner])["type"] != nil // of a JSON Schema, where one may well be called "key"
-			v[inner] = maskTree(inner, v[inner], secret || secretName.MatchString(inner) && !parameter, found)
+			v[inner] = maskTree(inner, v[inner], named || secret.IsName(inner) && !parameter, found)
 		}
 	}
 	return value

@@ -74,27 +74,19 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	}
 }
 
-func TestNamesOfSecrets(t *testing.T) {
-	for _, name := range []string{"GH_PAT", "MY_PWD", "DB_PASS", "--db-pwd", "API_KEY_2", "SECRET_PROD", "SENTRY_DSN"} {
-		assert.Regexp(t, secretName, name)
-	}
-	for _, name := range []string{"PWD", "OLDPWD", "PATH", "COMPAT", "BYPASS", "--fusion-pass", "second_pass", "MAX_TOKENS", "MAX_TOKEN_LEN"} {
-		assert.NotRegexp(t, secretName, name)
-	}
-}
-
 func TestErrorsHoldNoSecret(t *testing.T) {
 	t.Parallel()
 	dir := files{
 		"key.yaml":   "configs: {name: a, url: host, api_key_env: sk-hidden}",
 		"top.yaml":   "api_key: hidden",
 		"url.yaml":   `configs: {name: a, url: "ftp://me:hidden@host"}`,
+		"used.yaml":  `configs: {name: a, params: {k: hidden-1}, launch: {command: [serve, -hft, "{k}", "{port}"]}}`,
 		"param.yaml": "configs: {name: a, url: host, params: {hf_token: hidden}}",
 	}.write(t)
 	for _, assignment := range []string{
 		"URL=http://me:hidden/x@host", "URL=me:1/hidden@host", "URL=me:hid?hidden@host", "URL=me:1#hidden@host", "URL=me:hidden%@host",
 		"URL=ftp://host?key=hidden", "URL=host?key=a@hidden", "API_KEY=hidden\nmore", "APIKEY=hidden", "HEADERS=Bearer hidden",
-		`EXTRA_BODY={"api_key": "hidden"`, "PLAN=key.yaml", "PLAN=top.yaml", "PLAN=url.yaml", "PLAN=param.yaml",
+		`EXTRA_BODY={"api_key": "hidden"`, "PLAN=key.yaml", "PLAN=top.yaml", "PLAN=url.yaml", "PLAN=param.yaml", "PLAN=used.yaml",
 	} {
 		_, err := Load(environ(assignment), dir, "")
 		if assert.Error(t, err, assignment) {
@@ -132,5 +124,26 @@ func TestDiff(t *testing.T) {
 		t.Run(assignments, func(t *testing.T) {
 			assert.Equal(t, want, Diff(stored, load(t, dir, strings.Split("PLAN=plan.yaml|SEED=18446744073709551615|"+assignments, "|")...)))
 		})
+	}
+}
+
+// Earlier releases masked less of a command, or the whole of a script.
+func TestDiffOfLaunchesThatEarlierReleasesStored(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		stored, now []string
+		same        bool
+	}{
+		{[]string{"--api-key", "[redacted]", "old-key"}, []string{"--api-key", "new-1", "new-2"}, true},
+		{[]string{"-hft", "old-key"}, []string{"-hft", "new-key"}, true},
+		{[]string{"http://[redacted]@h/m?Expires=1&Signature=[redacted]"}, []string{"http://a:b@h/m?Expires=2&Signature=c"}, true},
+		{[]string{"-c", "exec serve --api-key '[redacted]' -np 2"}, []string{"-c", "exec serve --api-key 'new-key' -np 2"}, true},
+		{[]string{"-c", "HF_TOKEN=[redacted]"}, []string{"-c", "HF_TOKEN=new-key serve"}, false},
+		{[]string{"http://h/m?revision=1"}, []string{"http://h/m?revision=2"}, false},
+	} {
+		launching := func(command []string) Settings {
+			return Settings{Given: Given{Configs: true}, Configs: []Config{{Name: "a", Launch: &Launch{Command: command}}}}
+		}
+		assert.Equal(t, c.same, len(Diff(launching(c.stored), launching(c.now))) == 0, c.stored)
 	}
 }
