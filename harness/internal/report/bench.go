@@ -31,6 +31,9 @@ func Bench(run *result.Run, loads []*result.Load) benchfile.File {
 			result.Config = config
 		}
 		f.Results = append(f.Results, result)
+		if 100*l.Summary.UntimedTokens > l.Summary.OutputTokens {
+			f.Comments = plain.AppendNew(f.Comments, benchfile.SeveralFirstTokens)
+		}
 		f.Comments = plain.AppendNew(f.Comments, benchfile.Pair{Key: benchfile.KeyRuntime, Value: run.Config(l.Config).Runtime})
 	}
 	for _, l := range loads {
@@ -165,13 +168,6 @@ func BenchValues(l *result.Load) []benchfile.Value {
 		add(s.RequestRate, benchfile.RequestRate)
 		add(s.Tiers[0].Goodput, benchfile.Goodput)
 		add(s.Tiers[0].PassRate, benchfile.PassRatio)
-	}
-	if old := s.AsReleased; old != nil {
-		latency(old.TPOT.P50, benchfile.AsReleased+benchfile.TPOTP50)
-		latency(old.TPOT.P95, benchfile.AsReleased+benchfile.TPOTP95)
-		latency(old.TPOT.P99, benchfile.AsReleased+benchfile.TPOTP99)
-		add(float64(old.Passed)/s.Elapsed.Seconds(), benchfile.AsReleased+benchfile.Goodput)
-		add(float64(old.Passed)/float64(s.Requests), benchfile.AsReleased+benchfile.PassRatio)
 	}
 	if _, replies := s.Generating(); replies > 0 && s.OutputTokens > 0 {
 		add(float64(s.OutputTokens)/float64(replies), benchfile.ReplyLength)

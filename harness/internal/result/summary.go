@@ -87,10 +87,10 @@ type Summary struct {
 	InputTokens  int `json:"input_tokens"`
 	OutputTokens int `json:"output_tokens"`
 	CachedTokens int `json:"cached_tokens"`
+	// UntimedTokens counts the output tokens that came together with a reply's first, and so are in no TPOT.
+	UntimedTokens int `json:"untimed_tokens,omitempty"`
 
 	Drift *Drift `json:"drift,omitempty"`
-	// AsReleased is set where the first release's formula for TPOT gives other figures.
-	AsReleased *AsReleased `json:"as_first_released,omitempty"`
 
 	Groups        []Group        `json:"groups,omitempty"` // by class and turn, where there are several
 	NonGenerative *NonGenerative `json:"pooled,omitempty"`
@@ -102,12 +102,6 @@ type Summary struct {
 type Drift struct {
 	Metric  string          `json:"metric"`
 	Medians []record.Millis `json:"medians_ms"` // of each tenth of the requests, in the order in which they ended
-}
-
-// AsReleased holds the figures that depend on [record.Request.TPOTAsReleased]. Baselines from the first release are compared with these.
-type AsReleased struct {
-	TPOT   Spread `json:"tpot_ms"`
-	Passed int    `json:"passed"`
 }
 
 // Failure counts the requests that failed in one way.

@@ -72,34 +72,39 @@ func TestSeveralTokensAnEventGiveTheTrueTPOTAndBlameNoGateway(t *testing.T) {
 }
 
 func TestTheGateDoesNotTakeACorrectedTPOTForARegression(t *testing.T) {
-	config := fixed()
-	config.TokensPerEvent = 20
-	inBubble(t, config, func(r *rig) {
-		s := r.open(result.ServingSuite, "OUTPUT_TOKENS=128", "TPOT_SLO=10ms")
-		spec := result.Spec{Name: "concurrency=1", SLO: s.Settings.SLO, Shape: traffic.Shape{Concurrency: 1, Requests: 4}}
-		_, err := r.table(s, result.ServingSuite, slices.Repeat([]result.Spec{spec}, 10))
-		require.NoError(r, err)
-		now, err := benchfile.Read(r.out)
-		require.NoError(r, err)
+	for name, tokensPerEvent := range map[string]int{"the formulas agree": 1, "they differ": 20} {
+		t.Run(name, func(t *testing.T) {
+			config := fixed()
+			config.TokensPerEvent = tokensPerEvent
+			inBubble(t, config, func(r *rig) {
+				s := r.open(result.ServingSuite, "OUTPUT_TOKENS=128")
+				spec := result.Spec{Name: "concurrency=1", SLO: s.Settings.SLO, Shape: traffic.Shape{Concurrency: 1, Requests: 4}}
+				_, err := r.table(s, result.ServingSuite, slices.Repeat([]result.Spec{spec}, 10))
+				require.NoError(r, err)
+				now, err := benchfile.Read(r.out)
+				require.NoError(r, err)
+				compare := func(tpot float64, comments ...benchfile.Pair) (result.Outcome, error) {
+					trial := benchfile.Result{Name: "Serving/concurrency=1", Values: []benchfile.Value{{Value: tpot, Unit: benchfile.TPOTP50}}}
+					base := benchfile.File{Config: now.Config, Comments: comments, Results: slices.Repeat([]benchfile.Result{trial}, 10)}
+					v, err := gate.Compare([]benchfile.File{base}, now, gate.Options{})
+					return v.Outcome, err
+				}
 
-		// What the first release stored of this server, and of one that was truly as fast as that.
-		baseline := func(comments ...benchfile.Pair) []benchfile.File {
-			f := benchfile.File{Config: now.Config, Comments: comments}
-			for range 10 {
-				f.Results = append(f.Results, benchfile.Result{Name: "Serving/concurrency=1", Values: []benchfile.Value{
-					{Value: 0.00935, Unit: benchfile.TPOTP50}, {Value: 1, Unit: benchfile.PassRatio},
-				}})
-			}
-			return []benchfile.File{f}
-		}
-		old, err := gate.Compare(baseline(), now, gate.Options{})
-		require.NoError(r, err)
-		assert.Equal(r, result.Passed, old.Outcome, old.Reason)
-		assert.Contains(r, old.Reason, "the first release's formula")
-		faster, err := gate.Compare(baseline(benchfile.Pair{Key: benchfile.KeyDefinitions, Value: "2"}), now, gate.Options{})
-		require.NoError(r, err)
-		assert.Equal(r, result.Failed, faster.Outcome, faster.Reason)
-	})
+				// The first release stored 9.35 ms of this server with 20 tokens an event, and the true 11 ms with one.
+				if tokensPerEvent > 1 {
+					_, err := compare(0.00935)
+					require.ErrorIs(r, err, gate.ErrOldFormula)
+				} else {
+					outcome, err := compare(0.011)
+					require.NoError(r, err)
+					assert.Equal(r, result.Passed, outcome)
+				}
+				outcome, err := compare(0.00935, benchfile.Pair{Key: benchfile.KeyDefinitions, Value: "2"})
+				require.NoError(r, err)
+				assert.Equal(r, result.Failed, outcome, "a baseline that truly was faster")
+			})
+		})
+	}
 }
 
 func TestReasoningThatSpendsTheWholeLimitIsBadInput(t *testing.T) {

@@ -3,7 +3,6 @@ package verdict
 import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
 type replyTally struct {
@@ -35,26 +34,4 @@ func (t *replyTally) replies() *result.Replies {
 		DecodeTime:    t.decodeTime.Spread().Mean.Or(0),
 		ReasoningOnly: t.reasoningOnly,
 	}
-}
-
-// releasedTally judges the successful requests by the first release's formula for TPOT.
-type releasedTally struct {
-	tpot   result.Series
-	passed int
-}
-
-func (t *releasedTally) add(r *record.Request, bounds slo.Bounds) {
-	old := *r
-	old.TPOT = r.TPOTAsReleased()
-	t.tpot.Add(old.TPOT)
-	t.passed += count(Met(&old, bounds))
-}
-
-// differing returns the figures, unless they are within 1% of today's.
-func (t *releasedTally) differing(s *result.Summary) *result.AsReleased {
-	old := result.AsReleased{TPOT: t.tpot.Spread(), Passed: t.passed}
-	if old.Passed == s.Tiers[0].Passed && !(max(s.TPOT.P50/old.TPOT.P50, s.TPOT.P95/old.TPOT.P95, s.TPOT.P99/old.TPOT.P99) > 1.01) {
-		return nil
-	}
-	return &old
 }

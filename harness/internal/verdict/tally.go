@@ -46,7 +46,6 @@ type Tally struct {
 
 	limited                [slo.Count]result.Series
 	answer, itl, wait, lag result.Series
-	released               releasedTally
 
 	// By arrival: a conversation is due with its first turn and finished with its last.
 	due, finished       []float64
@@ -142,7 +141,7 @@ func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
 	t.itl.Add(r.ITL)
 	t.sum.LateRead = max(t.sum.LateRead, r.TTFTDoubt.Or(0), r.E2EDoubt.Or(0))
 	t.replies.add(r)
-	t.released.add(r, bounds)
+	t.sum.UntimedTokens += max(0, r.FirstTokens-1)
 	t.sum.InputTokens += r.InputTokens
 	t.sum.OutputTokens += r.OutputTokens
 	t.sum.CachedTokens += max(0, int(r.CachedTokens))
@@ -201,7 +200,6 @@ func (t *Tally) Summary() result.Summary {
 	for m := range slo.Count {
 		*s.Spread(m) = t.limited[m].Spread()
 	}
-	s.AsReleased = t.released.differing(&s)
 	s.Answer, s.ITL, s.Wait, s.Lag = t.answer.Spread(), t.itl.Spread(), t.wait.Spread(), t.lag.Spread()
 	s.Replies = t.replies.replies()
 	for _, g := range t.groups {

@@ -58,7 +58,6 @@ func TestTheFirstEventsTokensAreNotInTPOT(t *testing.T) {
 			r := exchange(t, Options{API: apis.Chat, NaturalEnd: true}, 100, script(tc.steps...)).Record
 			requireOK(t, r)
 			assert.Equal(t, tc.want, figures{r.FirstTokens, r.FirstEstimated, r.TPOT})
-			assert.InDelta(t, float64(r.E2E-r.TTFT)/float64(r.OutputTokens-1), float64(r.TPOTAsReleased()), 1e-9)
 		})
 	}
 }

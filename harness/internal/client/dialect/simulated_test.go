@@ -70,7 +70,6 @@ func TestTwentyTokensAnEvent(t *testing.T) {
 			assert.Equal(t, []int{7, 20}, []int{r.Events, r.FirstTokens})
 			assert.Equal(t, o.DropFields != nil, r.FirstEstimated)
 			assert.EqualValues(t, 11, r.TPOT)
-			assert.InDelta(t, 9.35, float64(r.TPOTAsReleased()), 0.005)
 			log := server.Log()
 			assert.Equal(t, 11*ms, log[len(log)-1].TPOT())
 		})
@@ -98,7 +97,7 @@ func TestHiddenReasoningThatUsesTheWholeLimitIsBadInput(t *testing.T) {
 		r = sendOne(t, config, o, 64, 256)
 		requireOK(t, r)
 		if !unstreamed {
-			assert.Equal(t, []record.Millis{2100, 10, 10}, []record.Millis{r.TTFT, r.TPOT, r.TPOTAsReleased()})
+			assert.Equal(t, []record.Millis{2100, 10}, []record.Millis{r.TTFT, r.TPOT})
 		}
 	}
 }

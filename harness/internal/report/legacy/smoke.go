@@ -157,11 +157,22 @@ func (l *load) smokeRequest(r *record.Request) smokeRequest {
 		out.Status, out.Error, out.Pass = r.Status, r.Error, new(false)
 		return out
 	}
-	out.TTFT, out.TPOT, out.E2E = r.Wait+r.TTFT, r.TPOTAsReleased().Or(0), r.Wait+r.End
+	out.TTFT, out.TPOT, out.E2E = r.Wait+r.TTFT, scriptTPOT(r), r.Wait+r.End
 	if l.Decided() {
 		out.Pass = new(verdict.Met(r, limits))
 	}
 	return out
+}
+
+// scriptTPOT returns TPOT as the old scripts have it: as if the first event had held one token.
+func scriptTPOT(r *record.Request) record.Millis {
+	if r.FirstTokens <= 1 || r.TPOT.Or(0) == 0 {
+		return r.TPOT.Or(0)
+	}
+	// OutputTokens may hold reasoning that was never streamed, which neither formula counts.
+	span := r.E2E - r.TTFT
+	later := record.Millis(math.Round(float64(span / r.TPOT)))
+	return span / (later + record.Millis(r.FirstTokens-1))
 }
 
 func summarize(requests []smokeRequest) smokeSummary {

@@ -47,6 +47,7 @@ func Read(path string) (File, error) {
 		if err != nil {
 			return File{}, err
 		}
+		f.upgrade()
 		files = append(files, f)
 	}
 	SeparateStarts(files)

@@ -66,9 +66,6 @@ const (
 // KeyImported is the comment that names the tool whose results a file holds.
 const KeyImported = "imported-from"
 
-// AsReleased opens a unit whose figure follows the first release's formula, where that differs. It has no direction, and so is not gated itself.
-const AsReleased = "v1-"
-
 // A Direction says which way a unit is better. The zero value is unknown.
 type Direction int
 

@@ -5,8 +5,6 @@
 // requests.jsonl; package verdict summarises them and package result keeps them.
 package record
 
-import "math"
-
 // Request is what happened to one request, whether it succeeded or not.
 //
 // Start from [New]: in the zero value a latency reads as 0 instead of absent.
@@ -95,17 +93,6 @@ func (r *Request) OK() bool { return r.Status == OK }
 
 // Finished returns when the request ended, from the start of the load.
 func (r *Request) Finished() Millis { return r.Due + r.Wait + r.End }
-
-// TPOTAsReleased returns TPOT as if the first event had held one token, as the old scripts and the first release have it.
-func (r *Request) TPOTAsReleased() Millis {
-	if r.FirstTokens <= 1 || r.TPOT.Or(0) == 0 {
-		return r.TPOT
-	}
-	// OutputTokens may hold reasoning that was never streamed, which neither formula counts.
-	span := r.E2E - r.TTFT
-	later := Millis(math.Round(float64(span / r.TPOT)))
-	return span / (later + Millis(r.FirstTokens-1))
-}
 
 // CheckTimings returns OK if the server's own timings give a rate for both phases, and otherwise a failure and its cause.
 func (r *Request) CheckTimings() (Status, string) {

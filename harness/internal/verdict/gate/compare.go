@@ -63,7 +63,6 @@ type look struct {
 	tested     []*row // the rows that need statistics, and so share alpha
 	uncompared []string
 	findings   findings
-	asReleased bool   // some figures follow the first release's formula
 	stopped    string // why no further look follows an undecided one
 	blindSpot  string
 }
@@ -84,7 +83,10 @@ func blindSpot(design result.Design, base []benchfile.File) string {
 
 // take fills in the rows of l.
 func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (look, error) {
-	aligned, old := sameDefinitions(append(slices.Clip(base), next))
+	aligned := append(slices.Clip(base), next)
+	for i := range aligned {
+		aligned[i].Results = slices.Clone(aligned[i].Results)
+	}
 	benchfile.SeparateStarts(aligned)
 	benchmarks, err := match(aligned[:len(base)], aligned[len(base)], opts.ModelsMayDiffer)
 	if err != nil {
@@ -93,7 +95,7 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 	if err := checkNames(opts.Thresholds, benchmarks); err != nil {
 		return look{}, err
 	}
-	l.asReleased, l.blindSpot = old, blindSpot(l.design, base)
+	l.blindSpot = blindSpot(l.design, base)
 	files := append(slices.Clip(base), next)
 	l.findings, err = review(opts.Thresholds, benchmarks, files)
 	if err != nil {
@@ -190,9 +192,6 @@ func (l look) verdict() result.Gate {
 	}
 	if l.blindSpot != "" && len(l.tested) > 0 {
 		v.Reason += "; " + l.blindSpot
-	}
-	if l.asReleased {
-		v.Reason += "; TPOT was compared by the first release's formula, which is too low where events hold several tokens, so store a new baseline"
 	}
 	return v
 }

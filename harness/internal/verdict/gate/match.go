@@ -70,6 +70,9 @@ func sortTrials(base []benchfile.File, next benchfile.File, modelsMayDiffer bool
 	if err := checkPool(base, next); err != nil {
 		return nil, err
 	}
+	if err := checkFormulas(append(slices.Clip(base), next)); err != nil {
+		return nil, err
+	}
 
 	var benchmarks []*benchmark
 	byName, firsts := map[string]*benchmark{}, map[*benchmark]benchfile.Result{}
@@ -248,31 +251,14 @@ func describe(name string, files []benchfile.File) (benchfile.Unit, error) {
 	return unit, nil
 }
 
-// sameDefinitions returns the files with the first release's figures in place of today's, if any of them has only those.
-// A corrected formula must not read as a change of the server.
-func sameDefinitions(files []benchfile.File) (_ []benchfile.File, replaced bool) {
-	old := slices.ContainsFunc(files, func(f benchfile.File) bool {
-		return !slices.ContainsFunc(f.Comments, func(c benchfile.Pair) bool { return c.Key == benchfile.KeyDefinitions })
-	})
-	files = slices.Clone(files)
-	for i := range files {
-		files[i].Results = slices.Clone(files[i].Results)
-		for j := range files[i].Results {
-			r := &files[i].Results[j]
-			values := r.Values
-			if !slices.ContainsFunc(values, func(v benchfile.Value) bool { return strings.HasPrefix(v.Unit, benchfile.AsReleased) }) {
-				continue
-			}
-			r.Values = nil
-			for _, v := range values {
-				if k := slices.IndexFunc(values, func(other benchfile.Value) bool { return other.Unit == benchfile.AsReleased+v.Unit }); k >= 0 && old {
-					v.Value, replaced = values[k].Value, true
-				}
-				if !strings.HasPrefix(v.Unit, benchfile.AsReleased) || files[i].Setting(*r, benchfile.KeyEndpoint) == "" {
-					r.Values = append(r.Values, v)
-				}
-			}
+// ErrOldFormula refuses a comparison in which a corrected formula would read as a change of the server.
+var ErrOldFormula = errors.New("TPOT by the first release's formula, which is too low for a server whose first events hold several tokens")
+
+func checkFormulas(files []benchfile.File) error {
+	for _, f := range files {
+		if f.OutdatedBeside(files) {
+			return fmt.Errorf("%s has %w: store a new baseline", label(f, Base), ErrOldFormula)
 		}
 	}
-	return files, replaced
+	return nil
 }

@@ -63,10 +63,11 @@ func newTimeline(h history.History) (*timeline, error) {
 	if len(t.runs) == 0 {
 		return nil, errors.New("there are no runs to follow")
 	}
-	var old bool
-	t.files, old = sameDefinitions(t.files)
-	if old {
-		t.notes = append(t.notes, "TPOT follows the first release's formula throughout, because some runs have no other")
+	for i, f := range t.files {
+		if f.OutdatedBeside(t.files) {
+			t.files[i] = f.WithoutTPOT()
+			t.notes = append(t.notes, fmt.Sprintf("Left out, with what depends on it: %s has %v", f.Source, ErrOldFormula))
+		}
 	}
 	namesakes, nameOf := map[string][]*track{}, namer(t.files) // the one that was last added to comes first
 	follow := t.followRenames()
