@@ -10,7 +10,6 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // Unmeasured stands for a latency that was not measured, such as the TTFT of a load in which every request
@@ -89,7 +88,7 @@ func (r Result) Records() (records []Record) {
 		require.NoError(r.T, err)
 		if !q.Warmup {
 			records = append(records, Record{
-				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: verdict.Met(q, r.load.SLO.For(q, 0)),
+				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: r.load.SLO.For(q, 0).Met(q),
 				Due: latency(q.Due), Wait: latency(q.Wait), TTFT: latency(q.TTFT), TPOT: latency(q.TPOT), E2E: latency(q.E2E), Stall: latency(q.MaxITL),
 				InputTokens: q.InputTokens, OutputTokens: q.OutputTokens, CachedTokens: max(0, int(q.CachedTokens)), FinishReason: q.Finish, Reply: q.Reply, Inputs: q.Inputs,
 			})

@@ -70,7 +70,7 @@ func (r *Run) judgeSummary(terms slo.SLO) (warnings []string, err error) {
 			"A reply that was not streamed has only its end-to-end latency, and GuideLLM records no stalls")
 	}
 	// Under overload the slowest requests are the ones cut off, so leaving them all out would flatter the run.
-	missed := slices.DeleteFunc(slices.Clone(s.cutOff), func(cut record.Request) bool { return verdict.Met(&cut, terms.For(&cut, 0)) })
+	missed := slices.DeleteFunc(slices.Clone(s.cutOff), func(cut record.Request) bool { return terms.For(&cut, 0).Met(&cut) })
 	var all result.Summary
 	r.Verdict, all = judge(slices.Concat(s.requests, missed), terms)
 	// GuideLLM's requests overlap the measured time, and its rate counts those that ended within it.

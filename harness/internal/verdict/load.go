@@ -18,20 +18,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 )
-
-// Met reports whether r is a passing request: it succeeded within every bound.
-func Met(r *record.Request, bounds slo.Bounds) bool {
-	for m := range slo.Count {
-		value := m.Of(r)
-		exempt := !bounds[m].Present() || !value.Present() && slo.Metrics[m].Between
-		if !exempt && !(value <= bounds[m]) {
-			return false
-		}
-	}
-	return r.OK()
-}
 
 // Needed returns how many of n requests must pass for a load to be feasible. It is at least 1.
 func Needed(n int, passRate float64) int {

@@ -83,7 +83,7 @@ func (t *Tally) Add(r *record.Request) bool {
 		t.validity.tiers[tier].add(r, bounds)
 	}
 	bounds := t.terms.SLO.For(r, 0)
-	passed := Met(r, bounds)
+	passed := bounds.Met(r)
 	t.addBounds(bounds)
 	t.sum.Requests++
 	t.addTimes(r)
@@ -103,7 +103,7 @@ func (t *Tally) Add(r *record.Request) bool {
 }
 
 func score(r *record.Request, bounds slo.Bounds) result.ClassScore {
-	return result.ClassScore{Class: r.Class, Requests: 1, Passed: count(Met(r, bounds))}
+	return result.ClassScore{Class: r.Class, Requests: 1, Passed: count(bounds.Met(r))}
 }
 
 // addBounds keeps the limits that all requests share.

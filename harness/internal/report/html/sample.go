@@ -5,7 +5,6 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 const (
@@ -51,7 +50,7 @@ func (s *sample) add(r *record.Request) {
 	kind := met
 	if !r.OK() {
 		kind = failed
-	} else if !verdict.Met(r, s.load.SLO.For(r, 0)) {
+	} else if !s.load.SLO.For(r, 0).Met(r) {
 		kind = missed
 	}
 	s.lastIndex = max(s.lastIndex, r.Index)

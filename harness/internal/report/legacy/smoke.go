@@ -13,7 +13,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 const smokeSchema = "qwen235b-t0-smoke-v1"
@@ -159,7 +158,7 @@ func (l *load) smokeRequest(r *record.Request) smokeRequest {
 	}
 	out.TTFT, out.TPOT, out.E2E = r.Wait+r.TTFT, scriptTPOT(r), r.Wait+r.End
 	if l.Decided() {
-		out.Pass = new(verdict.Met(r, limits))
+		out.Pass = new(limits.Met(r))
 	}
 	return out
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // A request is a record, and where it comes from.
@@ -72,7 +71,7 @@ func (r request) met(tier int) string {
 	if r.load == nil || r.Warmup || tier < 0 {
 		return ""
 	}
-	return truth(verdict.Met(r.Request, r.load.SLO.For(r.Request, tier)))
+	return truth(r.load.SLO.For(r.Request, tier).Met(r.Request))
 }
 
 func (r request) sent() bool { return r.Status != record.OverContext && r.Status != record.Abandoned }

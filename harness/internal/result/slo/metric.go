@@ -2,7 +2,7 @@
 // can be limited, the limits, and how they are written.
 //
 // [Metrics] is the one list of those figures. The variables, plan keys, flags and
-// stored fields of a limit all follow from its entry. Whether limits were met is
+// stored fields of a limit all follow from its entry. Whether a load met its SLO is
 // the business of package verdict.
 package slo
 

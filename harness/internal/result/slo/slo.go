@@ -59,6 +59,18 @@ func (l Limit) String() string {
 // Bounds are the limits as they apply to one request. An absent one is no limit.
 type Bounds [Count]record.Millis
 
+// Met reports whether r is a passing request: it succeeded within every bound.
+func (b Bounds) Met(r *record.Request) bool {
+	for m := range Count {
+		value := m.Of(r)
+		exempt := !b[m].Present() || !value.Present() && Metrics[m].Between
+		if !exempt && !(value <= b[m]) {
+			return false
+		}
+	}
+	return r.OK()
+}
+
 // For returns the bounds on r in one tier. A record may carry a TTFT limit of its own.
 func (s SLO) For(r *record.Request, tier int) (bounds Bounds) {
 	limits := s.Limits
