@@ -54,7 +54,9 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	s.readPrompt(f, all)
 	s.checkCombinations(f, all)
 	keyNames := s.settleConfigs(f, p, env, own)
-	s.Workload, s.SLO = readWorkload(f, p, given, s.PooledAPI())
+	classes := classTexts(f, p, given)
+	s.Workload, s.SLO = readWorkload(f, classes, p, given, s.PooledAPI())
+	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
 	env.checkNames(f, keyNames)
 	if err := f.err(s.Secrets()); err != nil {

@@ -307,3 +307,26 @@ func TestForGeneration(t *testing.T) {
 	assert.ErrorContains(t, err, `MAX_TOKENS="lots"`)
 	assert.ErrorContains(t, err, "REQUEST_TIMEOUT=120")
 }
+
+func TestARequirementCountsWhereverItIsSet(t *testing.T) {
+	t.Parallel()
+	dir := files{
+		"bare.yaml":     "requests: 8",
+		"limit.yaml":    "tpot_slo: 40ms",
+		"required.yaml": "configs: {name: a, url: host, required: true}",
+		"inline.yaml":   "workload: [{name: a}, {name: b, slo: {e2e: 9s}}]",
+		"class.yaml":    "slo: {tpot: 40ms}", // as the default is
+	}.write(t)
+	for assignment, want := range map[string]bool{
+		"SEED=2": false, "PLAN=bare.yaml": false, "WORKLOAD=chat": false, "URL=host": false,
+		"TTFT_SLO=1s": true, "STALL_SLO=1s": true, "PASS_RATE=0.95": true, "RATES=1,2": true, "MIN_RATE=2": true, "WORKLOAD=mixed": true,
+		"PLAN=limit.yaml": true, "PLAN=required.yaml": true, "PLAN=inline.yaml": true, "WORKLOAD=class.yaml": true,
+	} {
+		for _, example := range []string{"", "sim"} {
+			s, err := Load(environ(assignment), dir, example)
+			require.NoError(t, err)
+			stored, _ := roundTrip(t, s)
+			assert.Equal(t, want, stored.SetsRequirement(), "%s beside the example %q", assignment, example)
+		}
+	}
+}

@@ -120,6 +120,8 @@ type Given struct {
 	Names     []string          `json:"names,omitempty"`     // of the settings given there or in the plan, without SLOBENCH_
 	Servers   bool              `json:"servers,omitempty"`   // the test names its own
 	Configs   bool              `json:"configs,omitempty"`   // they have names
+
+	Requirement bool `json:"requirement,omitempty"` // see [Settings.SetsRequirement]
 }
 
 // IsSet reports whether a setting, named with or without SLOBENCH_, was given

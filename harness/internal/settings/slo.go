@@ -3,6 +3,7 @@ package settings
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -48,6 +49,20 @@ func (s Settings) ChoseLimit(m slo.Metric) bool {
 	}
 	own := s.SLO.Limits[m]
 	return s.SetsLimit(m) || !own.IsZero() && own != parseSLO(&faults{}, defaults(sloVariables())).Limits[m]
+}
+
+// SetsRequirement reports whether the user set a limit, the pass rate, the rates or a required config: in a variable, a plan or a
+// class of the workload. Defaults and the example plan do not count. It is false for a run that was stored without this fact.
+func (s Settings) SetsRequirement() bool { return s.Given.Requirement }
+
+func (s Settings) findsRequirement(classes []classText) bool {
+	names := []string{"RATES", "MIN_RATE"}
+	for _, v := range sloVariables() {
+		names = append(names, v.name())
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return s.IsSet(name) && !s.FromExample(name) }) ||
+		slices.ContainsFunc(classes, func(c classText) bool { return len(c.slo) > 0 }) ||
+		(s.Plan == "" || s.IsSet("PLAN")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.Required })
 }
 
 // parseSLO returns what the layers say, where a later one wins.

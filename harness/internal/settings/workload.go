@@ -53,8 +53,7 @@ type classText struct {
 // readWorkload returns the classes and the SLO. For each value, the order of
 // precedence is the environment, the class itself, the plan's top level, a preset, the default.
 // A pooled route, if that is the run's, goes to each class that names none.
-func readWorkload(f *faults, p plan, given layer, pooled string) ([]workload.Class, slo.SLO) {
-	texts := classTexts(f, p, given)
+func readWorkload(f *faults, texts []classText, p plan, given layer, pooled string) ([]workload.Class, slo.SLO) {
 	overall := parseSLO(f, defaults(sloVariables()), p.settings, given)
 	if len(texts) == 1 { // requests carry a class only in a mix
 		overall = parseSLO(f, defaults(sloVariables()), p.settings, texts[0].slo, given)
