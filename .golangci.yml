@@ -8,6 +8,16 @@ linters:
     # Data flows one way: see docs/architecture.md. Each folder may import only what is listed for it.
     depguard:
       rules:
+        # The verdict and all that it may import. A library's own imports are held by TestVerdictNeedsNoHTTP.
+        no-http:
+          list-mode: lax
+          files:
+            - "**/harness/internal/{verdict,result,settings,traffic,text,batch,simconfig}/**"
+            - "**/fixtures/**"
+            - "!$test"
+          deny:
+            - {pkg: net/http, desc: a verdict is made from stored facts alone}
+            - {pkg: github.com/slobench/slobench/harness/sim, desc: it imports net/http}
         text:
           list-mode: lax
           files: ["**/harness/internal/text/**", "!$test"]
@@ -31,6 +41,7 @@ linters:
             - github.com/slobench/slobench/harness/internal/traffic
             - github.com/slobench/slobench/harness/internal/result/slo
             - github.com/slobench/slobench/harness/internal/result/benchfile
+            - github.com/slobench/slobench/harness/internal/simconfig
         result:
           list-mode: lax
           files: ["**/harness/internal/result/**", "!$test"]
@@ -73,13 +84,14 @@ linters:
           allow:
             - github.com/slobench/slobench/harness/internal/text
             - github.com/slobench/slobench/harness/internal/batch
+            - github.com/slobench/slobench/harness/internal/simconfig
             - github.com/slobench/slobench/harness/internal/traffic
             - github.com/slobench/slobench/harness/internal/settings
             - github.com/slobench/slobench/harness/internal/result
             - github.com/slobench/slobench/harness/internal/verdict
         batch:
           list-mode: lax
-          files: ["**/harness/internal/batch/**", "!$test"]
+          files: ["**/harness/internal/batch/**", "**/harness/internal/simconfig/**", "!$test"]
           deny: *internal
         report:
           list-mode: lax

@@ -2,166 +2,28 @@ package sim
 
 import (
 	"cmp"
-	"crypto/tls"
-	"errors"
-	"fmt"
-	"io"
-	"strconv"
 	"strings"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/simconfig"
 )
 
-// Config describes a simulated server. The zero value is a fast batching engine.
-//
-// In YAML a duration is written like "2ms"; in JSON it is in nanoseconds.
-type Config struct {
-	// Model is the model served. Empty means "sim".
-	Model string `yaml:"model,omitempty" json:"model,omitempty"`
-	// Adapter, if set, names LoRA adapters, separated by commas. They are served too, and
-	// listed with Model as their parent. Each has its own prefix cache, vectors and scores.
-	Adapter string `yaml:"adapter,omitempty" json:"adapter,omitempty"`
-	// Alias, if set, is a further name for Model that is not listed.
-	Alias string `yaml:"alias,omitempty" json:"alias,omitempty"`
-	// AnyModel serves every other name too, as an adapter that is not listed.
-	AnyModel bool `yaml:"-" json:"-"`
-	// Context bounds prompt plus reply, in tokens. 0 means 131072, or KVTokens if that is less.
-	Context int `yaml:"context,omitempty" json:"context,omitempty"`
-	// EOSAfter is the number of tokens after which the model stops by itself,
-	// unless the request has ignore_eos or a higher min_tokens. With 0, every
-	// reply reaches its limit, and one without a limit has 256 tokens.
-	EOSAfter int `yaml:"eos_after,omitempty" json:"eos_after,omitempty"`
-	// TokensPerEvent gathers a stream's tokens into events of that many, the first
-	// too, as speculative decoding or a stream interval does. 0 means 1.
-	TokensPerEvent int `yaml:"tokens_per_event,omitempty" json:"tokens_per_event,omitempty"`
-	// NoLogProbs refuses requests for log-probabilities, which are otherwise the same at every step.
-	NoLogProbs bool `yaml:"no_logprobs,omitempty" json:"no_logprobs,omitempty"`
-	// APIKey, if set, is the key that every route needs except /health, /version
-	// and /metrics, as a bearer token or in the header X-Api-Key.
-	APIKey string `yaml:"api_key,omitempty" json:"-"`
+// Config describes a simulated server. The zero value is a fast batching engine. See [simconfig.Config] for its fields.
+type Config = simconfig.Config
 
-	// A step of the batching engine takes StepTime, plus PrefillTime for each
-	// prompt token in it, plus DecodeTime for each sequence that decodes in it.
-	// 0 means 2ms, 5µs and 30µs.
-	StepTime    time.Duration `yaml:"step_time,omitempty" json:"step_time,omitempty"`
-	PrefillTime time.Duration `yaml:"prefill_time,omitempty" json:"prefill_time,omitempty"`
-	DecodeTime  time.Duration `yaml:"decode_time,omitempty" json:"decode_time,omitempty"`
-	// DecodeCurve replaces DecodeTime after the first sequence: its entries are for the
-	// 2nd, the 3rd and 4th, the 5th to 8th and so on, and the last for all further ones.
-	DecodeCurve []time.Duration `yaml:"decode_curve,omitempty" json:"decode_curve,omitempty"`
-	// A step also takes ContextTime for every thousand tokens that its decoding sequences read, and
-	// AttentionTime for every million pairs of a prompt token in it and an earlier token of that prompt.
-	ContextTime   time.Duration `yaml:"context_time,omitempty" json:"context_time,omitempty"`
-	AttentionTime time.Duration `yaml:"attention_time,omitempty" json:"attention_time,omitempty"`
-	// A request reaches the batching engine after Delay, plus PromptDelay for each
-	// of its prompt tokens, plus BusyDelay for each sequence that is running.
-	Delay       time.Duration `yaml:"delay,omitempty" json:"delay,omitempty"`
-	PromptDelay time.Duration `yaml:"prompt_delay,omitempty" json:"prompt_delay,omitempty"`
-	BusyDelay   time.Duration `yaml:"busy_delay,omitempty" json:"busy_delay,omitempty"`
-	// MaxSeqs bounds the sequences that run at once; the others wait. 0 means 64.
-	MaxSeqs int `yaml:"max_seqs,omitempty" json:"max_seqs,omitempty"`
-	// MaxBatchedTokens bounds the tokens of one step, so a longer prompt takes several. 0 means 8192.
-	MaxBatchedTokens int `yaml:"max_batched_tokens,omitempty" json:"max_batched_tokens,omitempty"`
-	// KVTokens bounds the tokens that running sequences hold together. When they
-	// outgrow it, the newest is preempted and later computed again. 0 means no bound.
-	KVTokens int `yaml:"kv_tokens,omitempty" json:"kv_tokens,omitempty"`
+// A Fault makes some requests to the model fail. See [simconfig.Fault] for its fields.
+type Fault = simconfig.Fault
 
-	// Setting TTFT or TPOT replaces the batching engine with fixed timing. A
-	// request for n tokens then holds a slot for TTFT + (n-1)*TPOT whatever the
-	// load, so the capacity is exactly Slots divided by that time.
-	TTFT time.Duration `yaml:"ttft,omitempty" json:"ttft,omitempty"`
-	TPOT time.Duration `yaml:"tpot,omitempty" json:"tpot,omitempty"`
-	// Slots bounds the requests served at once under fixed timing; the others
-	// wait, first come first served. 0 means no bound.
-	Slots int `yaml:"slots,omitempty" json:"slots,omitempty"`
+// FaultKind names a way to fail.
+type FaultKind = simconfig.FaultKind
 
-	// PrefixCacheTokens is the size of the prefix cache, which keeps prompts in
-	// blocks of 16 tokens, apart from KVTokens. 0 means 1,048,576. Under fixed
-	// timing hits are reported but save no time.
-	PrefixCacheTokens int  `yaml:"prefix_cache_tokens,omitempty" json:"prefix_cache_tokens,omitempty"`
-	NoPrefixCache     bool `yaml:"no_prefix_cache,omitempty" json:"no_prefix_cache,omitempty"`
-
-	// Faults are injected failures. A request gets the first that applies to it.
-	Faults []Fault `yaml:"faults,omitempty" json:"faults,omitempty"`
-
-	// Log, if set, receives each [Entry] as a line of JSON, and none is kept
-	// for [Server.Log]. Use [io.Discard] to have no log.
-	Log io.Writer `yaml:"-" json:"-"`
-	// TLS, if set, makes the server speak HTTPS.
-	TLS *tls.Config `yaml:"-" json:"-"`
-}
-
-// These limits keep every product of a count and a time within an int64.
-const (
-	maxCount     = 1 << 30
-	maxCurve     = 30
-	maxTokens    = 1 << 24
-	maxTokenTime = time.Minute
-	maxDelay     = 24 * time.Hour
-)
-
-// Validate reports everything that is wrong with c, by the fields' YAML names.
-func (c Config) Validate() error {
-	errs := []error{
-		within("context", c.Context, maxTokens),
-		within("eos_after", c.EOSAfter, maxTokens),
-		within("tokens_per_event", c.TokensPerEvent, maxTokens),
-		within("step_time", c.StepTime, maxDelay),
-		within("prefill_time", c.PrefillTime, maxTokenTime),
-		within("decode_time", c.DecodeTime, maxTokenTime),
-		within("the length of decode_curve", len(c.DecodeCurve), maxCurve),
-		within("context_time", c.ContextTime, maxTokenTime),
-		within("attention_time", c.AttentionTime, maxTokenTime),
-		within("delay", c.Delay, maxDelay),
-		within("prompt_delay", c.PromptDelay, maxTokenTime),
-		within("busy_delay", c.BusyDelay, maxTokenTime),
-		within("max_seqs", c.MaxSeqs, maxCount),
-		within("max_batched_tokens", c.MaxBatchedTokens, maxTokens),
-		within("kv_tokens", c.KVTokens, maxCount),
-		within("ttft", c.TTFT, maxDelay),
-		within("tpot", c.TPOT, maxTokenTime),
-		within("slots", c.Slots, maxCount),
-		within("prefix_cache_tokens", c.PrefixCacheTokens, maxCount),
-	}
-	refuse := func(bad bool, why string) {
-		if bad {
-			errs = append(errs, errors.New(why))
-		}
-	}
-	batching := c.StepTime != 0 || c.PrefillTime != 0 || c.DecodeTime != 0 ||
-		c.MaxSeqs != 0 || c.MaxBatchedTokens != 0 || c.KVTokens != 0
-	refuse(c.fixedTiming() && batching, "ttft and tpot replace the batching engine, so they cannot be combined with "+
-		"step_time, prefill_time, decode_time, max_seqs, max_batched_tokens or kv_tokens")
-	refuse(c.fixedTiming() && (c.DecodeCurve != nil || cmp.Or(c.ContextTime, c.AttentionTime, c.Delay, c.PromptDelay, c.BusyDelay) != 0),
-		"decode_curve, context_time, attention_time, delay, prompt_delay and busy_delay belong to the batching engine, which ttft and tpot replace")
-	for _, each := range c.DecodeCurve {
-		errs = append(errs, within("an entry of decode_curve", each, maxTokenTime))
-	}
-	refuse(!c.fixedTiming() && c.Slots != 0, "slots needs ttft or tpot; the batching engine has max_seqs instead")
-	refuse(c.KVTokens > 0 && c.Context > c.KVTokens, "context is larger than kv_tokens, so the longest request could never run")
-	refuse(c.NoPrefixCache && c.PrefixCacheTokens != 0, "prefix_cache_tokens cannot be combined with no_prefix_cache")
-	refuse(strings.ContainsFunc(c.Model+c.Adapter+c.Alias, func(r rune) bool { return !strconv.IsPrint(r) }), "model has an unprintable character")
-	for _, f := range c.Faults {
-		errs = append(errs, f.validate())
-	}
-	return errors.Join(errs...)
-}
-
-func within[T int | time.Duration](name string, value, limit T) error {
-	if value < 0 || value > limit {
-		return fmt.Errorf("%s is %v; want 0 to %v", name, value, limit)
-	}
-	return nil
-}
-
-func (c Config) fixedTiming() bool { return c.TTFT != 0 || c.TPOT != 0 }
-
-func (c Config) adapters() []string {
+func adapters(c Config) []string {
 	return strings.FieldsFunc(c.Adapter, func(r rune) bool { return r == ',' })
 }
 
-func (c Config) withDefaults() Config {
+func withDefaults(c Config) Config {
 	c.Model = cmp.Or(c.Model, "sim")
-	c.Context = cmp.Or(c.Context, min(131072, cmp.Or(c.KVTokens, maxCount)))
+	c.Context = cmp.Or(c.Context, min(131072, cmp.Or(c.KVTokens, simconfig.MaxCount)))
 	c.StepTime = cmp.Or(c.StepTime, 2*time.Millisecond)
 	c.PrefillTime = cmp.Or(c.PrefillTime, 5*time.Microsecond)
 	c.DecodeTime = cmp.Or(c.DecodeTime, 30*time.Microsecond)

@@ -2,28 +2,10 @@ package sim
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"slices"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/simconfig"
 )
-
-// A Fault makes some requests to the model fail. They are counted from 1 on all
-// routes together, leaving out those that the server rejects anyway. With
-// After 2 and Every 4, requests 6, 10, 14 and so on get the fault.
-type Fault struct {
-	Kind  FaultKind `yaml:"kind" json:"kind"`
-	Every int       `yaml:"every,omitempty" json:"every,omitempty"` // 0 means 1
-	After int       `yaml:"after,omitempty" json:"after,omitempty"` // requests to spare first, such as a probe's
-
-	// Delay belongs to the kinds stall (0 means 4s), drift (1ms) and http_429 (none).
-	Delay time.Duration `yaml:"delay,omitempty" json:"delay,omitempty"`
-	// Tokens belongs to the kinds that name it. 0 means half of the reply, and for hidden_reasoning all.
-	Tokens int `yaml:"tokens,omitempty" json:"tokens,omitempty"`
-}
-
-// FaultKind names a way to fail.
-type FaultKind string
 
 // "Halfway" is after half of the reply's tokens, rounded down. An unstreamed
 // reply fails in the nearest way: its body is an error, cut short or not JSON.
@@ -63,31 +45,8 @@ const (
 	garbageWord  = "!"
 )
 
-// The kinds, by what they take besides Every and After.
-var (
-	delayKinds = []FaultKind{FaultHTTP429, FaultStall, FaultDrift}
-	tokenKinds = []FaultKind{FaultContentFilter, FaultEarlyStop, FaultOvercount, FaultHiddenReasoning}
-	plainKinds = []FaultKind{
-		FaultHTTP500, FaultErrorEvent, FaultCutStream, FaultMalformed, FaultWrongLength, FaultHang, FaultReset, FaultDie, FaultBuffer,
-		FaultEngineDeath, FaultClip, FaultDropIgnoreEOS, FaultRemotePrefill, FaultGarbage, FaultOffSchema, FaultWrongCount, FaultNotFinite,
-	}
-)
-
-func (f Fault) validate() error {
-	switch kinds := slices.Concat(plainKinds, delayKinds, tokenKinds); {
-	case !slices.Contains(kinds, f.Kind):
-		return fmt.Errorf("fault kind %q is unknown; want one of %v", f.Kind, kinds)
-	case f.Delay != 0 && !slices.Contains(delayKinds, f.Kind):
-		return fmt.Errorf("the fault %s takes no delay", f.Kind)
-	case f.Tokens != 0 && !slices.Contains(tokenKinds, f.Kind):
-		return fmt.Errorf("the fault %s takes no tokens", f.Kind)
-	}
-	return errors.Join(within("a fault's every", f.Every, maxCount), within("a fault's after", f.After, maxCount),
-		within("a fault's delay", f.Delay, maxDelay), within("a fault's tokens", f.Tokens, maxTokens))
-}
-
-// shape changes what the nth request, j, will generate and say.
-func (f Fault) shape(j *job, n, context int) {
+// inject changes what the nth request, j, will generate and say.
+func (j *job) inject(f Fault, n, context int) {
 	tokens := min(j.output, cmp.Or(f.Tokens, max(1, j.output/2)))
 	switch f.Kind {
 	case FaultWrongLength:
@@ -96,7 +55,7 @@ func (f Fault) shape(j *job, n, context int) {
 		j.delay, j.delayFrom = cmp.Or(f.Delay, defaultStall), tokens
 	case FaultDrift:
 		step := cmp.Or(f.Delay, defaultDrift)
-		j.delay = step * min(time.Duration(n-f.After), maxDelay/step)
+		j.delay = step * min(time.Duration(n-f.After), simconfig.MaxDelay/step)
 	case FaultContentFilter:
 		j.output, j.finish = tokens, finishFilter
 	case FaultEarlyStop:

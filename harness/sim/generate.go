@@ -133,7 +133,7 @@ func (g *generation) prepare() bool {
 	e.Number, fault = s.nextFault()
 	if fault.Kind != "" {
 		e.Fault, e.Outcome, g.retryAfter = fault.Kind, Faulted, fault.Delay
-		fault.shape(&j, e.Number, s.cfg.Context)
+		j.inject(fault, e.Number, s.cfg.Context)
 	}
 	e.Model, g.job = j.Model, j
 	g.job.Prompt = nil

@@ -11,6 +11,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+
+	"github.com/slobench/slobench/harness/internal/simconfig"
 )
 
 const (
@@ -104,7 +106,7 @@ func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
 		return job{}, badRequest("dimensions must be 1 to %d, got %d.", maxDimensions, p.Dimensions)
 	}
 	j := job{request: request{Model: model, CacheSalt: p.CacheSalt}, output: 1, natural: 1, finish: finishStop, pool: &p}
-	room := min(cmp.Or(s.cfg.KVTokens, maxTokens), maxTokens) - j.output
+	room := min(cmp.Or(s.cfg.KVTokens, simconfig.MaxTokens), simconfig.MaxTokens) - j.output
 	for _, in := range p.inputs {
 		switch n := len(p.Query) + len(in.tokens); {
 		case len(in.tokens) == 0:

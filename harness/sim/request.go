@@ -121,7 +121,7 @@ func (s *Server) decode(body []byte) (request, *apiError) {
 // served returns the listed name of the model or the adapter that a request names.
 func (s *Server) served(name string) (string, *apiError) {
 	switch {
-	case slices.Contains(s.cfg.adapters(), name):
+	case slices.Contains(adapters(s.cfg), name):
 		return name, nil
 	case name == "" || name == s.cfg.Model || name == s.cfg.Alias:
 		return s.cfg.Model, nil

@@ -138,7 +138,7 @@ func (s *Server) models(x *exchange) {
 		Parent      string `json:"parent,omitempty"`
 	}
 	models := []model{{s.cfg.Model, "model", x.arrived.Unix(), serverName, s.cfg.Context, ""}}
-	for _, adapter := range s.cfg.adapters() {
+	for _, adapter := range adapters(s.cfg) {
 		models = append(models, model{adapter, "model", x.arrived.Unix(), serverName, 0, s.cfg.Model})
 	}
 	writeJSON(x.w, http.StatusOK, encode(struct {

@@ -38,6 +38,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/simconfig"
 )
 
 // Server is a running simulator. It must be closed.
@@ -98,7 +100,7 @@ func StartInMemory(cfg Config) (*Server, error) {
 
 func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, error)) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
-	cfg = cfg.withDefaults()
+	cfg = withDefaults(cfg)
 	cfg.Faults = slices.Clone(cfg.Faults)
 	s := &Server{
 		URL:     "http://" + ln.Addr().String(),
@@ -113,7 +115,7 @@ func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, er
 	if cfg.TLS != nil {
 		s.URL = "https://" + ln.Addr().String()
 	}
-	if cfg.fixedTiming() {
+	if simconfig.FixedTiming(cfg) {
 		e := newFixedEngine(cfg, s.cache)
 		s.engine = e
 		for _, p := range e.pacers {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"slices"
 
 	"github.com/slobench/slobench/fixtures"
@@ -84,7 +85,7 @@ func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Nee
 	set := s.Settings
 	o := dialect.Options{
 		URL: url, APIKey: c.APIKey, Model: c.Model, API: set.API, Timeout: set.Timeout,
-		Headers: set.Headers, ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
+		Headers: http.Header(set.Headers), ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
 		First: s.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS,
 	}
 	if s.sources.Trace == nil {

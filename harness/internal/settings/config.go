@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/harness/internal/simconfig"
 )
 
 // Config is one server to measure. Exactly one of URL, Launch and Sim is set.
@@ -21,9 +21,9 @@ type Config struct {
 	Params   Params `json:"params,omitempty"`
 	Model    string `json:"model,omitempty"` // empty for the only one served
 
-	URL    string      `json:"url,omitempty"`
-	Launch *Launch     `json:"launch,omitempty"`
-	Sim    *sim.Config `json:"sim,omitempty"`
+	URL    string            `json:"url,omitempty"`
+	Launch *Launch           `json:"launch,omitempty"`
+	Sim    *simconfig.Config `json:"sim,omitempty"`
 
 	// APIKey is the only key that may be sent to this server.
 	APIKey string `json:"-"`

@@ -11,8 +11,8 @@ import (
 
 	"github.com/caarlos0/env/v11"
 
+	"github.com/slobench/slobench/harness/internal/simconfig"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
-	"github.com/slobench/slobench/harness/sim"
 )
 
 // Load reads the settings from environ, which is in the form of [os.Environ],
@@ -229,7 +229,7 @@ func (s Settings) checkBaseline(f *faults, all layer) {
 func (s Settings) defaultConfig() Config {
 	c := Config{Name: "default", GPUs: s.GPUs, Model: s.Model, URL: s.URL, APIKey: s.APIKey}
 	if s.URL == "" {
-		c.Sim, c.APIKey = &sim.Config{}, ""
+		c.Sim, c.APIKey = &simconfig.Config{}, ""
 	}
 	return c
 }

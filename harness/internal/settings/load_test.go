@@ -2,7 +2,7 @@ package settings
 
 import (
 	"encoding/json"
-	"net/http"
+	"net/textproto"
 	"os"
 	"path/filepath"
 	"strings"
@@ -91,7 +91,7 @@ func TestVariables(t *testing.T) {
 	assert.Equal(t, new(0.0), s.Temperature)
 	assert.Equal(t, 40, s.MaxTrials)
 	assert.Zero(t, s.Warmup)
-	assert.Equal(t, http.Header{"X-A": {"1", "b;c"}, "X-B": {"d:e"}}, s.Headers)
+	assert.Equal(t, textproto.MIMEHeader{"X-A": {"1", "b;c"}, "X-B": {"d:e"}}, s.Headers)
 	assert.Equal(t, map[string]json.RawMessage{"top_k": []byte("1")}, s.ExtraBody)
 	assert.Equal(t, []string{"a", "b"}, s.DropFields)
 	assert.Equal(t, uint64(1<<64-1), s.Seed)

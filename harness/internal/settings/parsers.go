@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http"
+	"net/textproto"
 	"net/url"
 	"reflect"
 	"regexp"
@@ -98,8 +98,8 @@ func parseSequences(text string) (Sequences, error) {
 var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 
 // parseHeaders never quotes its input, which may be secret.
-func parseHeaders(text string) (http.Header, error) {
-	headers := http.Header{}
+func parseHeaders(text string) (textproto.MIMEHeader, error) {
+	headers := textproto.MIMEHeader{}
 	for i, line := range strings.Split(strings.ReplaceAll(text, ";;", "\n"), "\n") {
 		line = strings.TrimSpace(line)
 		if line == "" {

@@ -10,7 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/harness/internal/simconfig"
 )
 
 // configVariables are the keys of a config that are checked as variables are.
@@ -204,8 +204,8 @@ func (r *configReader) arguments(n *yaml.Node, values Params) []string {
 	return all
 }
 
-func (r *configReader) simulated(n *yaml.Node, values Params) *sim.Config {
-	c := &sim.Config{}
+func (r *configReader) simulated(n *yaml.Node, values Params) *simconfig.Config {
+	c := &simconfig.Config{}
 	r.decode(n, "sim", reflect.ValueOf(c).Elem(), values)
 	if err := c.Validate(); err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") {

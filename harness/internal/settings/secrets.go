@@ -3,7 +3,7 @@ package settings
 import (
 	"encoding/json"
 	"maps"
-	"net/http"
+	"net/textproto"
 	"net/url"
 	"regexp"
 	"slices"
@@ -166,7 +166,7 @@ func (s Settings) MarshalJSON() ([]byte, error) {
 	public := fields(s)
 	public.URL, public.BaselineURL = PublicURL(s.URL), PublicURL(s.BaselineURL)
 	public.ExtraBody = s.PublicBody()
-	public.Headers = http.Header{}
+	public.Headers = textproto.MIMEHeader{}
 	for name := range s.Headers {
 		public.Headers[name] = []string{plain.Redacted}
 	}

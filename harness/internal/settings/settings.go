@@ -10,7 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
+	"net/textproto"
 	"slices"
 	"strings"
 	"time"
@@ -39,7 +39,7 @@ type Settings struct {
 	API         string                     `env:"API" json:"api,omitempty" oneof:"completions chat responses messages embeddings rerank llamacpp ollama" example:"chat" doc:"The [route](routes.md): 'completions', 'chat', 'responses', 'messages', 'embeddings', 'rerank', 'llamacpp' or 'ollama'. If it is unset, slobench uses the route at the end of the URL, or else chooses one."`
 	Timeout     time.Duration              `env:"TIMEOUT" json:"timeout_ns" default:"600s" min:"1ns" example:"2m" doc:"How long one request may take, including its whole reply."`
 	GPUs        int                        `env:"GPUS" json:"gpus" default:"1" min:"1" max:"1000000" example:"8" doc:"How many GPUs the server uses. Figures per GPU are divided by it."`
-	Headers     http.Header                `env:"HEADERS" json:"headers,omitempty" is:"secret,noplan" example:"X-Team: serving;;X-Region: eu" doc:"Extra request headers, written as 'Name: value' and separated by ';;' or newlines. Their values are treated as [secrets](#secrets)."`
+	Headers     textproto.MIMEHeader       `env:"HEADERS" json:"headers,omitempty" is:"secret,noplan" example:"X-Team: serving;;X-Region: eu" doc:"Extra request headers, written as 'Name: value' and separated by ';;' or newlines. Their values are treated as [secrets](#secrets)."`
 	ExtraBody   map[string]json.RawMessage `env:"EXTRA_BODY" json:"extra_body,omitempty" is:"json" example:"{\"top_k\": 1}" doc:"A JSON object whose fields are [added to every request](servers.md#changing-the-request-body)."`
 	DropFields  []string                   `env:"DROP_FIELDS" json:"drop_fields,omitempty" example:"min_tokens,ignore_eos" doc:"Request fields to leave out, for a server that rejects them."`
 	CAFile      string                     `env:"CA_FILE" json:"ca_file,omitempty" is:"path,neutral" example:"ca.pem" doc:"A PEM file of further certificate authorities to trust."`

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/simconfig"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
-	"github.com/slobench/slobench/harness/sim"
 )
 
 // schema is the version of a model's file.
@@ -81,7 +81,7 @@ func Read(path string) (Model, error) {
 	case len(file.Cost.Decode) == 0 || min(file.Cost.Step, file.Cost.Prefill, slices.Min(file.Cost.Decode)) <= 0:
 		err = errors.New("its cost needs step_ns, prefill_ns and decode_ns above 0")
 	default:
-		err = file.Sim(sim.Config{}).Validate()
+		err = file.Sim(simconfig.Config{}).Validate()
 	}
 	if err != nil {
 		return Model{}, fmt.Errorf("%s is not a usable model: %w", path, err)
@@ -90,7 +90,7 @@ func Read(path string) (Model, error) {
 }
 
 // Sim returns a simulated server with m's timing, and with its limits where the server sets none.
-func (m Model) Sim(s sim.Config) sim.Config {
+func (m Model) Sim(s simconfig.Config) simconfig.Config {
 	const unbounded = 1 << 20
 	c := m.Cost
 	s.StepTime, s.PrefillTime, s.DecodeTime, s.DecodeCurve = c.Step, c.Prefill, c.Decode[0], c.Decode[1:]

@@ -10,8 +10,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/simconfig"
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
-	"github.com/slobench/slobench/harness/sim"
 )
 
 // A family is the configs that differ only in batch limits, so that one model can describe them all.
@@ -84,7 +84,7 @@ func kin(a, b *member) bool {
 	return slices.EqualFunc(a.Launch.Command, b.Launch.Command, alike) && slices.EqualFunc(a.Launch.Env, b.Launch.Env, alike)
 }
 
-func unlimited(c sim.Config) sim.Config {
+func unlimited(c simconfig.Config) simconfig.Config {
 	c.MaxSeqs, c.Slots, c.MaxBatchedTokens, c.KVTokens = 0, 0, 0, 0
 	return c
 }
