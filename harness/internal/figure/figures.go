@@ -1,0 +1,163 @@
+package figure
+
+import (
+	"math"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// The figures. Users' files and scripts hold their columns and units, so those never change.
+var (
+	met      = Figure{Column: "met", Of: func(s summary) float64 { return float64(s.Tiers[0].Passed) }}
+	passRate = Figure{Column: "pass_rate", Unit: benchfile.PassRatio, Heading: "pass", Kind: Share, Better: benchfile.Higher,
+		Of: func(s summary) float64 { return s.Tiers[0].PassRate }}
+	goodput = Figure{Column: "goodput", Unit: benchfile.Goodput, Heading: "goodput", Kind: Rate, Better: benchfile.Higher,
+		Term: Term{"Goodput", "Goodput is the requests per second that met the SLO."},
+		Of:   func(s summary) float64 { return s.Tiers[0].Goodput }}
+
+	requests = Figure{Column: "requests", Heading: "requests", Of: func(s summary) float64 { return float64(s.Requests) }}
+	failed   = Figure{Column: "failed", Unit: benchfile.Failures, Heading: "failed", Better: benchfile.Lower,
+		When: func(s summary) bool { return s.Failed != unknown }, Of: func(s summary) float64 { return float64(s.Failed) }}
+	elapsed      = Figure{Column: "elapsed_ms", Kind: Millis, Of: func(s summary) float64 { return float64(s.Elapsed) }}
+	achievedRate = Figure{Column: "achieved_rate", Heading: "req/s", Kind: Rate, Of: func(s summary) float64 { return s.AchievedRate }}
+	requestRate  = Figure{Column: "request_rate", Unit: benchfile.RequestRate, Kind: Rate, Better: benchfile.Higher,
+		Of: func(s summary) float64 { return s.RequestRate }}
+	outputRate = Figure{Column: "output_tokens_per_second", Unit: benchfile.OutputRate, Heading: "tok/s", Kind: Rate,
+		Better: benchfile.Higher, When: generates, Of: func(s summary) float64 { return s.OutputRate }}
+
+	inputTokens = Figure{Column: "input_tokens", Optional: true, Of: func(s summary) float64 { return float64(s.InputTokens) },
+		Add: func(s summary, r request) { s.InputTokens += r.InputTokens }}
+	outputTokens = Figure{Column: "output_tokens", When: generates, Of: func(s summary) float64 { return float64(s.OutputTokens) },
+		Add: func(s summary, r request) { s.OutputTokens += r.OutputTokens }}
+	// A server that reports no cache hits may still have had some.
+	cachedTokens = Figure{Column: "cached_tokens", Optional: true, Of: func(s summary) float64 { return float64(s.CachedTokens) },
+		Add: func(s summary, r request) { s.CachedTokens += max(0, int(r.CachedTokens)) }}
+	cachedShare = Figure{Heading: "cached", Kind: Share, Optional: true,
+		Term: Term{"Cached", "Cached is the share of prompt tokens that the server's prefix cache held."},
+		Of:   func(s summary) float64 { return ratio(s.CachedTokens, s.InputTokens) }}
+	promptLength = Figure{Unit: benchfile.PromptLength, Heading: "mean prompt", Optional: true,
+		Of: func(s summary) float64 { return ratio(s.InputTokens, s.Requests-max(0, s.Failed)) }}
+	replyLength = Figure{Unit: benchfile.ReplyLength, Kind: Mean, Of: func(s summary) float64 { return ratio(s.OutputTokens, replies(s)) }}
+	replyCount  = Figure{Unit: benchfile.Replies, Of: func(s summary) float64 { return float64(replies(s)) }}
+
+	ttft = Figure{Column: "ttft", Unit: "ttft", Heading: "TTFT p50/95/99 ms", Kind: Millis,
+		Term: Term{"TTFT", "TTFT is the time to the first token."}, Spread: func(s summary) *result.Spread { return &s.TTFT }}
+	tpot = Figure{Column: "tpot", Unit: "tpot", Heading: "TPOT p50/95/99 ms", Kind: Millis,
+		Term: Term{"TPOT", "TPOT is the time per token after the first."}, Spread: func(s summary) *result.Spread { return &s.TPOT }}
+	e2e = Figure{Column: "e2e", Unit: "e2e", Heading: "E2E p50/95/99 ms", Kind: Millis,
+		Term:   Term{"E2E", "E2E is the time from sending a request to the end of its reply."},
+		Spread: func(s summary) *result.Spread { return &s.E2E }}
+	stall = Figure{Column: "stall", Unit: "stall", Kind: Millis,
+		Term:   Term{"Stall", "A stall is the longest pause in the middle of one reply."},
+		Spread: func(s summary) *result.Spread { return &s.MaxITL }}
+	wait   = Figure{Column: "wait", Kind: Millis, Spread: func(s summary) *result.Spread { return &s.Wait }}
+	answer = Figure{Spread: func(s summary) *result.Spread { return &s.Answer }, Sample: func(r request) record.Millis { return r.Answer }}
+	itl    = Figure{Spread: func(s summary) *result.Spread { return &s.ITL }, Sample: func(r request) record.Millis { return r.ITL }}
+
+	nonGenerativeRequests = Figure{Column: "pooled_requests", When: hasNonGenerative,
+		Of: func(s summary) float64 { return float64(s.NonGenerative.Requests) }}
+	inputRate = Figure{Column: "pooled_inputs_per_second", Unit: benchfile.InputsRate, Heading: "inputs/s", Kind: Rate,
+		Better: benchfile.Higher, When: hasNonGenerative, Of: func(s summary) float64 { return s.NonGenerative.InputRate }}
+	inputTokenRate = Figure{Column: "pooled_input_tokens_per_second", Unit: benchfile.InputRate, Heading: "input tok/s", Kind: Rate,
+		Better: benchfile.Higher, When: hasNonGenerative, Optional: true, Of: func(s summary) float64 { return s.NonGenerative.TokenRate }}
+	nonGenerativeE2E = Figure{Column: "pooled_e2e", Unit: "pooled-e2e", Kind: Millis, When: hasNonGenerative,
+		Spread: func(s summary) *result.Spread { return &s.NonGenerative.E2E }}
+
+	sessions = Figure{Column: "sessions", Heading: "sessions", When: hasSessions,
+		Of: func(s summary) float64 { return float64(s.Sessions.Count) }}
+	sessionsMet = Figure{Column: "sessions_met", When: hasSessions, Of: func(s summary) float64 { return float64(s.Sessions.Passed) }}
+	meanTurns   = Figure{Heading: "mean turns", Kind: Mean, When: hasSessions,
+		Of: func(s summary) float64 { return ratio(s.Sessions.Turns, s.Sessions.Count) }}
+	sessionTime = Figure{Column: "session", Heading: "session p50/95/99 s", Kind: Seconds, When: hasSessions,
+		Term: Term{"Session", "A session lasts from when its first turn is due until its last has ended, pauses included. " +
+			"It passes if every turn does. One with a failed turn is left out of the times."},
+		Spread: func(s summary) *result.Spread { return &s.Sessions.Time }}
+
+	endToEndRate = Figure{Column: "end_to_end_tokens_per_second", Unit: benchfile.EndToEndRate, Heading: "end-to-end tok/s", Kind: Rate,
+		Term: Term{"End-to-end tok/s",
+			"End-to-end tok/s is a reply's tokens over the whole time of its request, so it includes reading the prompt (prefill)."},
+		Better: benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.EndToEndRate }}
+	prefillRate = Figure{Column: "server_prefill_tokens_per_second", Unit: benchfile.PrefillRate, Heading: "server prefill tok/s", Kind: Rate,
+		Better: benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.PrefillRate }}
+	decodeRate = Figure{Column: "server_decode_tokens_per_second", Unit: benchfile.DecodeRate, Heading: "server decode tok/s", Kind: Rate,
+		Better: benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.DecodeRate }}
+	decodeTime = Figure{Unit: benchfile.DecodeTime, Kind: Millis,
+		Better: benchfile.Lower, When: unstreamed, Optional: true, Of: func(s summary) float64 { return float64(s.Replies.DecodeTime) }}
+)
+
+// The figures of each output, in its order.
+var (
+	// OfTier are the figures that a load has once for each of its tiers. See [InTier].
+	OfTier = []Figure{met, passRate, goodput}
+	// OfLoad are all its other figures.
+	OfLoad = []Figure{
+		requests, failed, elapsed, achievedRate, requestRate, outputRate, inputTokens, outputTokens, cachedTokens,
+		cachedShare, promptLength, replyLength, replyCount, ttft, tpot, e2e, stall, wait, answer, itl,
+		nonGenerativeRequests, inputRate, inputTokenRate, nonGenerativeE2E, sessions, sessionsMet, meanTurns, sessionTime,
+		endToEndRate, prefillRate, decodeRate, decodeTime,
+	}
+	// OfGroup are the figures of a class or a turn in CSV. See [InGroup].
+	OfGroup = []Figure{requests, failed, met, passRate, inputTokens, cachedTokens, ttft, tpot, e2e}
+
+	benchLine = slices.Concat(
+		ttft.at(p50, p95, p99), tpot.at(p50, p95, p99), e2e.at(p50), stall.at(p95),
+		where(not(generates), e2e.at(p95, p99)...),
+		where(generates, nonGenerativeE2E.at(p50, p95)...),
+		[]Figure{inputRate},
+		// In a mix, these units would read as those of all prompts.
+		where(func(s summary) bool { return !generates(s) && s.NonGenerative.Tokens > 0 }, inputTokenRate, promptLength, replyCount),
+		[]Figure{endToEndRate, prefillRate, decodeRate, decodeTime},
+		where(not(unstreamed), outputRate, requestRate, goodput, passRate),
+		where(func(s summary) bool { return generates(s) && replies(s) > 0 && s.OutputTokens > 0 }, replyLength, replyCount),
+		[]Figure{failed},
+	)
+
+	// A table of loads goes on with the pass rate in each tier, the goodput and the verdict.
+	loadTable = slices.Concat(
+		where(thin, requests),
+		where(underLoad, achievedRate),
+		where(streamed, ttft, tpot),
+		where(not(generates), e2e),
+		where(underLoad, append(where(not(generates), inputRate, inputTokenRate), outputRate)...),
+		where(unstreamed, e2e.at(p50)[0].headed("request p50 ms"), endToEndRate, prefillRate, decodeRate),
+		where(not(unstreamed), failed),
+	)
+	groupTable = slices.Concat(
+		[]Figure{requests}, where(hasSessions, promptLength), where(generates, ttft, tpot), where(hasNonGenerative, e2e),
+		where(generates, cachedShare), []Figure{passRate},
+	)
+	nonGenerativeTable = []Figure{requests, e2e, inputRate, inputTokenRate, failed, passRate}
+	sessionTable       = []Figure{sessions, meanTurns, sessionTime, sessionTime.at(longest)[0].headed("longest s"), failed, passRate}
+)
+
+func generates(s summary) bool        { return !s.OnlyNonGenerative() }
+func hasNonGenerative(s summary) bool { return s.NonGenerative != nil }
+func hasSessions(s summary) bool      { return s.Sessions != nil }
+func unstreamed(s summary) bool       { return s.Replies != nil }
+func streamed(s summary) bool         { return generates(s) && !unstreamed(s) }
+func thin(s summary) bool             { return s.Thin }
+
+// underLoad reports whether s has rates that say something of throughput.
+func underLoad(s summary) bool { return !unstreamed(s) && !thin(s) }
+
+func not(holds func(summary) bool) func(summary) bool {
+	return func(s summary) bool { return !holds(s) }
+}
+
+// replies counts the successful requests that generated text, or all of them in a load in which none did.
+func replies(s summary) int {
+	if _, succeeded := s.Generating(); generates(s) {
+		return succeeded
+	}
+	return s.Requests - s.Failed
+}
+
+func ratio(n, of int) float64 {
+	if of == 0 {
+		return math.NaN()
+	}
+	return float64(n) / float64(of)
+}

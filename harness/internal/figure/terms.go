@@ -1,0 +1,80 @@
+package figure
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// A Term is an entry of the glossary. Its meaning is in whole sentences, and can be shown without its name.
+type Term struct{ Name, Meaning string }
+
+const verdictHeading = "verdict"
+
+// generalTerms are those that any report may use.
+var generalTerms = []Term{
+	{"SLO", "The SLO, or service level objective, is the limits on latency and the share of requests that must stay within all of them."},
+	{"Load", "A load is one rate or concurrency, at which requests are sent and measured. A trial is one repeat of it."},
+	{"Pass rate", "The pass rate is the share of a load's requests that met every limit. A request that failed counts as a miss."},
+	ttft.Term, tpot.Term, e2e.Term, stall.Term,
+	{"Prefill, decode", "The server first reads the prompt (prefill), and then writes the reply (decode)."},
+}
+
+// headingTerms explain the parts of headings that are no figure of a load.
+var headingTerms = []struct {
+	part string
+	Term
+}{
+	{"p50", Term{"p50, p95, p99", "p50/95/99 are percentiles."}},
+	{"pass@", Term{"pass@", "pass@ is the share of requests that met the SLO (the latency limits) under that limit on TPOT."}},
+	{verdictHeading, Term{"Held, missed", "A load held if enough of its requests met the SLO, and missed if too few did."}},
+	{"bound above", Term{"Probe", "A probe is one load of the search. The capacity lies between the rate that passed and the bound above it."}},
+	{"bound above", Term{"Bound above", "That bound failed, or is the most that the server can finish. The range is not a confidence interval."}},
+	{"corrected p", Term{"ttft, tpot, slo-pass",
+		"ttft is the time to the first token, tpot the time per token after it, and slo-pass the share that met the SLO."}},
+	{"corrected p", Term{"Interval, threshold",
+		"The interval holds the plausible sizes of the change, and the threshold is how much worse a metric may get."}},
+	{"corrected p", Term{"Corrected p", "The lower the corrected p, the less easily noise alone explains the change."}},
+}
+
+// verdictTerms explain the rarer words of a verdict column, which are their names.
+var verdictTerms = []Term{
+	{Word(result.Unsustained), "A load fell behind if enough requests met the SLO, but its backlog kept growing."},
+	{Word(result.Doubtful), "A load is undecided if its measurement cannot be trusted, and so is a pass rate with a question mark."},
+	{Word(result.Verdict(result.Stopped)), "A stopped load was cut short, and has no verdict."},
+	{Word(result.Verdict(result.Skipped)), "A skipped load was left out."},
+	{Word(result.NotRun), "A load that was not run was never tried on that config."},
+}
+
+// Terms returns the general terms, and then those of the tables.
+func Terms(tables ...plain.Table) []Term {
+	return plain.AppendNew(generalTerms, ColumnTerms(tables...)...)
+}
+
+// ColumnTerms returns only the terms that the tables' headings and verdicts use, which is all that a screen has room for.
+func ColumnTerms(tables ...plain.Table) (terms []Term) {
+	for _, t := range tables {
+		if len(t.Rows) == 0 {
+			continue
+		}
+		for _, f := range slices.Concat(OfLoad, OfTier) {
+			if f.Term.Name != "" && slices.Contains(t.Header, f.Heading) {
+				terms = plain.AppendNew(terms, f.Term)
+			}
+		}
+		for _, term := range headingTerms {
+			if slices.ContainsFunc(t.Header, func(heading string) bool { return strings.Contains(heading, term.part) }) {
+				terms = plain.AppendNew(terms, term.Term)
+			}
+		}
+		column := slices.Index(t.Header, verdictHeading)
+		for _, term := range verdictTerms {
+			if column >= 0 && slices.ContainsFunc(t.Rows, func(row []string) bool { return row[column] == term.Name }) {
+				terms = plain.AppendNew(terms, term)
+			}
+		}
+	}
+	return terms
+}
