@@ -65,7 +65,7 @@ func TestCSVJoinsTheServersLogAndRunsNoFormula(t *testing.T) {
 
 func TestReleasedRunsAreExportedAsCSV(t *testing.T) {
 	t.Parallel()
-	eachRelease(t, func(r release) {
+	inRelease(t, firstRelease, func(r release) {
 		for _, dir := range releasedSuites {
 			var run storedRun
 			require.NoError(r.t, json.Unmarshal([]byte(r.read("runs", dir, "run.json")), &run))

@@ -1,34 +1,113 @@
 package e2e_test
 
 import (
+	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"html"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/sim"
 )
 
-// A release is a copy of one folder of testdata/released: see the README there.
+// The folders of testdata/released: see the README there.
+const (
+	firstRelease  = "17ce499"
+	secondRelease = "56bdb89"
+)
+
+// A pinnedRun is a run directory that a release wrote.
+type pinnedRun struct {
+	release, dir string
+	status       string // as stored
+	rankStatus   int    // the exit status of rank
+	count        int    // the --count with which it is resumed, if not 1
+	unfinished   bool   // resuming it sends requests
+	// This is a known fault: rank leaves out the diagnoses that the run stored.
+	rankDropsDiagnoses bool
+}
+
+var pinnedRuns = []pinnedRun{
+	{release: firstRelease, dir: "runs/capacity", status: "passed"},
+	{release: firstRelease, dir: "runs/concurrency", status: "passed"},
+	{release: firstRelease, dir: "runs/generation", status: "passed"},
+	{release: firstRelease, dir: "runs/regression", status: "passed"},
+	{release: firstRelease, dir: "runs/replay", status: "passed"},
+	{release: firstRelease, dir: "runs/server-timings", status: "passed"},
+	{release: firstRelease, dir: "runs/serving", status: "passed"},
+	{release: firstRelease, dir: "runs/smoke", status: "passed"},
+	{release: firstRelease, dir: "runs/sweep", status: "passed"},
+	{release: firstRelease, dir: "killed/concurrency", status: "running", unfinished: true},
+
+	{release: secondRelease, dir: "runs/capacity", status: "passed"},
+	{release: secondRelease, dir: "runs/concurrency", status: "passed", rankDropsDiagnoses: true},
+	{release: secondRelease, dir: "runs/embeddings", status: "passed"},
+	{release: secondRelease, dir: "runs/failed", status: "failed"},
+	{release: secondRelease, dir: "runs/gate-failed", status: "failed"},
+	{release: secondRelease, dir: "runs/gate-passed", status: "passed"},
+	{release: secondRelease, dir: "runs/gate-undecided", status: "invalid"},
+	{release: secondRelease, dir: "runs/gate-unstarted", status: "failed", rankStatus: 3, unfinished: true},
+	{release: secondRelease, dir: "runs/generation", status: "passed"},
+	{release: secondRelease, dir: "runs/interrupted", status: "interrupted", unfinished: true},
+	{release: secondRelease, dir: "runs/invalid", status: "invalid", rankStatus: 3, unfinished: true},
+	{release: secondRelease, dir: "runs/killed", status: "running", count: 17, unfinished: true},
+	{release: secondRelease, dir: "runs/mix", status: "passed"},
+	{release: secondRelease, dir: "runs/other-traffic", status: "passed"},
+	{release: secondRelease, dir: "runs/replay", status: "passed"},
+	{release: secondRelease, dir: "runs/rerank", status: "passed"},
+	{release: secondRelease, dir: "runs/resumed", status: "passed"},
+	{release: secondRelease, dir: "runs/server-timings", status: "passed"},
+	{release: secondRelease, dir: "runs/serving", status: "passed", count: 6},
+	{release: secondRelease, dir: "runs/serving-embeddings", status: "passed"},
+	{release: secondRelease, dir: "runs/smoke", status: "passed"},
+	{release: secondRelease, dir: "runs/sweep", status: "passed"},
+	{release: secondRelease, dir: "runs/tune", status: "passed"},
+}
+
+// releasedSuites maps each suite to its folder.
+var releasedSuites = map[string]string{
+	"Smoke": "smoke", "Sweep": "sweep", "Concurrency": "concurrency", "Capacity": "capacity", "Replay": "replay",
+	"Regression": "regression", "Serving": "serving", "Generation": "generation", "ServerTimings": "server-timings",
+}
+
+// A release is a copy of one folder of testdata/released.
 type release struct {
 	t   *testing.T
 	dir string
 }
 
+func inRelease(t *testing.T, name string, body func(release)) {
+	t.Helper()
+	r := release{t, t.TempDir()}
+	require.NoError(t, os.CopyFS(r.dir, os.DirFS(filepath.Join("testdata", "released", name))))
+	body(r)
+}
+
 func eachRelease(t *testing.T, body func(release)) {
 	t.Helper()
-	stored, err := filepath.Glob("testdata/released/17ce499/runs")
-	require.NoError(t, err)
-	require.NotEmpty(t, stored)
-	for _, runs := range stored {
-		t.Run(filepath.Base(filepath.Dir(runs)), func(t *testing.T) {
-			r := release{t, t.TempDir()}
-			require.NoError(t, os.CopyFS(r.dir, os.DirFS(filepath.Dir(runs))))
-			body(r)
+	for _, name := range []string{firstRelease, secondRelease} {
+		t.Run(name, func(t *testing.T) { inRelease(t, name, body) })
+	}
+}
+
+// eachPinnedRun gives every run a subtest, and a copy of its release.
+func eachPinnedRun(t *testing.T, body func(release, pinnedRun)) {
+	t.Helper()
+	for _, p := range pinnedRuns {
+		t.Run(path.Join(p.release, p.dir), func(t *testing.T) {
+			t.Parallel()
+			inRelease(t, p.release, func(r release) { body(r, p) })
 		})
 	}
 }
@@ -46,178 +125,453 @@ func (r release) read(names ...string) string {
 	return string(data)
 }
 
-// releasedSuites maps each suite to its folder.
-var releasedSuites = map[string]string{
-	"Smoke": "smoke", "Sweep": "sweep", "Concurrency": "concurrency", "Capacity": "capacity", "Replay": "replay",
-	"Regression": "regression", "Serving": "serving", "Generation": "generation", "ServerTimings": "server-timings",
+func (r release) write(name, text string) {
+	require.NoError(r.t, os.WriteFile(filepath.Join(r.dir, name), []byte(text), 0o644))
+}
+
+// prints returns the standard output of a command that must end with that exit status.
+func (r release) prints(status int, command string) string {
+	r.t.Helper()
+	return r.slobench(nil, strings.Fields(command)...).exits(status).output.String()
+}
+
+// A jsonObject holds every stored key, whether or not today's program knows it.
+type jsonObject = map[string]any
+
+func parseJSON[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	require.NoError(t, json.Unmarshal([]byte(text), &value))
+	return value
+}
+
+func parseJSONLines(t *testing.T, text string) (objects []jsonObject) {
+	t.Helper()
+	for line := range strings.Lines(text) {
+		objects = append(objects, parseJSON[jsonObject](t, line))
+	}
+	return objects
+}
+
+// wholeRun returns a run.json with its journal applied, as docs/formats.md tells a script to do it.
+func (r release) wholeRun(dir string) string {
+	stored := r.read(dir, "run.json")
+	if _, err := os.Stat(filepath.Join(r.dir, dir, "journal.jsonl")); err != nil {
+		return stored
+	}
+	run := parseJSON[jsonObject](r.t, stored)
+	saved := run["updated"]
+	for _, entry := range parseJSONLines(r.t, r.read(dir, "journal.jsonl")) {
+		for key, value := range entry {
+			switch key {
+			case "schema":
+			case "follows":
+				require.Equal(r.t, saved, value)
+			case "loads":
+				run[key] = append(run[key].([]any), value.([]any)...)
+			case "configs": // the pinned journal has a single one
+				was, now := run[key].([]any)[0].(jsonObject), value.([]any)[0].(jsonObject)
+				now["ready_ms"] = append(was["ready_ms"].([]any), now["ready_ms"].([]any)...)
+				run[key] = value
+			default:
+				run[key] = value
+			}
+		}
+	}
+	whole, err := json.Marshal(run)
+	require.NoError(r.t, err)
+	return string(whole)
 }
 
 // sentences are the fields that are written for people, and may be reworded.
-var sentences = []string{"summary", "reason", "note", "notes", "text", "command"}
+var sentences = []string{"summary", "reason", "note", "notes", "text", "command", "caveats", "warnings"}
+
+// retiredField held a second tally of a load by the first release's formula, which nothing uses any more.
+const retiredField = "as_first_released"
 
 // assertKeeps asserts that the JSON in now has every field of the JSON in was, with the same value.
 func assertKeeps(t *testing.T, was, now string, mayChange ...string) {
 	t.Helper()
-	var compare func(path string, was, now any)
-	compare = func(path string, was, now any) {
-		switch was := was.(type) {
-		case map[string]any:
-			object, _ := now.(map[string]any)
-			for key, value := range was {
-				_, nested := value.(map[string]any)
-				if assert.Contains(t, object, key, path) && (nested || !slices.Contains(sentences, key)) && !slices.Contains(mayChange, key) {
-					compare(path+"."+key, value, object[key])
-				}
-			}
-		case []any:
-			if list, _ := now.([]any); assert.Len(t, list, len(was), path) {
-				for i := range was {
-					compare(fmt.Sprintf("%s[%d]", path, i), was[i], list[i])
-				}
-			}
-		case float64:
-			assert.InDelta(t, was, now, 1e-9, path)
-		default:
-			assert.Equal(t, was, now, path)
-		}
-	}
-	var before, after any
-	require.NoError(t, json.Unmarshal([]byte(was), &before))
-	require.NoError(t, json.Unmarshal([]byte(now), &after))
-	compare("", before, after)
+	assertKeepsValue(t, "", parseJSON[any](t, was), parseJSON[any](t, now), mayChange)
 }
 
-func TestReleasedRunsPrintWhatTheyDid(t *testing.T) {
+func assertKeepsValue(t *testing.T, path string, was, now any, mayChange []string) {
+	t.Helper()
+	switch was := was.(type) {
+	case jsonObject:
+		object, _ := now.(jsonObject)
+		for key, value := range was {
+			if key == retiredField {
+				continue
+			}
+			kept, found := object[key]
+			_, nested := value.(jsonObject)
+			free := slices.Contains(mayChange, key) || !nested && slices.Contains(sentences, key)
+			if assert.True(t, found, "%s.%s is lost", path, key) && !free {
+				assertKeepsValue(t, path+"."+key, value, kept, mayChange)
+			}
+		}
+	case []any:
+		list, _ := now.([]any)
+		if assert.Equal(t, len(was), len(list), "the length of %s", path) {
+			for i := range was {
+				assertKeepsValue(t, fmt.Sprintf("%s[%d]", path, i), was[i], list[i], mayChange)
+			}
+		}
+	case float64:
+		assert.InDelta(t, was, now, 1e-9, path)
+	default:
+		assert.Equal(t, was, now, path)
+	}
+}
+
+func TestTheTableHoldsEveryPinnedRun(t *testing.T) {
 	t.Parallel()
-	eachRelease(t, func(r release) {
-		for command, printed := range map[string]string{
-			"rank runs/sweep --json":              "rank.json",
-			"rank runs/sweep/surface.json --json": "rank.json",
-			"rank runs/sweep/surface.json --json --ttft-slo 21ms --tpot-slo 9ms --pass-rate .5": "rank-strict.json",
-			"fidelity --json runs/sweep runs/sweep":                                             "fidelity.json",
-			"gate --json --threshold 50% runs/serving runs/regression":                          "gate.json",
-			"export --format smoke runs/smoke --concurrency 4":                                  "smoke.json",
-			"export --format generation runs/generation":                                        "generation.json",
-			"export --format markdown-row --json runs/server-timings":                           "timings.json",
-		} {
-			r.t.Run(command, func(t *testing.T) {
-				assertKeeps(t, r.read("printed", printed), release{t, r.dir}.slobench(nil, strings.Fields(command)...).exits(0).text())
-			})
+	files, err := filepath.Glob("testdata/released/*/*/*/run.json")
+	require.NoError(t, err)
+	var listed []string
+	for _, p := range pinnedRuns {
+		listed = append(listed, filepath.Join("testdata", "released", p.release, p.dir, "run.json"))
+	}
+	assert.ElementsMatch(t, files, listed)
+
+	exitCodes := map[string]int{"passed": 0, "failed": 1, "invalid": 3, "interrupted": 3, "running": 137}
+	eachPinnedRun(t, func(r release, p pinnedRun) {
+		assert.Equal(r.t, p.status, parseJSON[storedRun](r.t, r.read(p.dir, "run.json")).Status)
+		if p.release != firstRelease {
+			stored := parseJSON[map[string]int](r.t, r.read("exit-codes.json"))
+			assert.Subset(r.t, stored, map[string]int{path.Base(p.dir): exitCodes[p.status]})
 		}
 	})
 }
 
-func TestReleasedRunsAreReported(t *testing.T) {
+func TestPinnedRunsAreRankedAsTheyWereStored(t *testing.T) {
 	t.Parallel()
-	eachRelease(t, func(r release) {
-		for _, dir := range releasedSuites {
-			page := r.slobench(nil, "report", "-o", "-", "runs/"+dir).exits(0).text()
-			assert.Contains(r.t, page, "PASSED: slobench "+dir)
-			var run storedRun
-			require.NoError(r.t, json.Unmarshal([]byte(r.read("runs", dir, "run.json")), &run))
-			for _, l := range run.Loads {
-				assert.True(r.t, strings.Contains(page, l.Load), "the report of %s lacks %s", dir, l.Load)
+	eachPinnedRun(t, func(r release, p pinnedRun) {
+		stored := r.wholeRun(p.dir)
+		if parseJSON[struct{ Suite string }](r.t, stored).Suite == "sweep" {
+			stored = r.read(p.dir, "surface.json")
+		}
+		ranked := r.prints(p.rankStatus, "rank --json "+p.dir)
+		was := parseJSON[jsonObject](r.t, stored)
+		if p.rankDropsDiagnoses {
+			require.False(r.t, strings.Contains(ranked, `"diagnosis"`), "the fault is mended, so delete rankDropsDiagnoses")
+			for _, l := range was["loads"].([]any) {
+				delete(l.(jsonObject), "diagnosis")
 			}
 		}
-		assert.Contains(r.t, r.slobench(nil, "report", "-o", "-", "killed").exits(0).text(), "RUNNING: slobench concurrency")
+		assertKeepsValue(r.t, "", was, parseJSON[any](r.t, ranked), nil)
 	})
 }
 
-// resume continues a stored run under the variables that it was given.
-func (r release) resume(out, suite string, args ...string) (before string, j *job) {
-	// The paths in run.json are those at which the release ran.
-	path := filepath.Join(r.dir, out, releasedSuites[suite], "run.json")
-	before = strings.ReplaceAll(r.read(out, releasedSuites[suite], "run.json"), `"/runs/`, `"`+filepath.ToSlash(r.dir)+"/")
-	require.NoError(r.t, os.WriteFile(path, []byte(before), 0o644))
-
-	var run struct {
-		Settings struct {
-			Given struct{ Variables map[string]string }
+func TestPinnedRunsAreReported(t *testing.T) {
+	t.Parallel()
+	eachPinnedRun(t, func(r release, p pinnedRun) {
+		page := html.UnescapeString(r.prints(0, "report -o - "+p.dir))
+		for _, l := range parseJSON[storedRun](r.t, r.wholeRun(p.dir)).Loads {
+			assert.True(r.t, strings.Contains(page, l.Config) && strings.Contains(page, l.Load), "the report lacks %s/%s", l.Config, l.Load)
 		}
-	}
-	require.NoError(r.t, json.Unmarshal([]byte(before), &run))
-	variables := []string{"SLOBENCH_RESUME=1"}
-	for name, value := range run.Settings.Given.Variables {
-		variables = append(variables, name+"="+value)
-	}
-	j = r.slobench(variables, append([]string{"run", suite}, args...)...)
-	j.out = filepath.Join(r.dir, out)
-	return before, j.exits(0)
+	})
 }
 
-func TestReleasedRunsResumeWithNothingToSend(t *testing.T) {
+// notInCSV are the keys of a record that have no column. Rank judges by them, and a resumed run keeps them.
+var notInCSV = []string{
+	"bursts", "e2e_doubt_ms", "events", "first_event_tokens", "itl_max_doubt_ms", "natural_end", "reply", "streamed_token_ids",
+	"ttft_doubt_ms",
+}
+
+func TestPinnedRunsAreExportedWhole(t *testing.T) {
 	t.Parallel()
-	for suite, dir := range releasedSuites {
-		eachRelease(t, func(r release) {
-			records := r.read("runs", dir, "requests.jsonl")
-			before, j := r.resume("runs", suite)
-			assert.Equal(r.t, records, j.file(dir, "requests.jsonl"), suite)
-			assertKeeps(r.t, before, j.file(dir, "run.json"), "updated", "resume", "given")
+	eachPinnedRun(t, func(r release, p pinnedRun) {
+		dir := filepath.Join(r.dir, p.dir)
+		stored, loads := parseJSON[storedRun](r.t, r.wholeRun(p.dir)).Loads, exported(r.t, dir)
+		require.Len(r.t, loads, len(stored))
+		for i, l := range stored {
+			assert.Subset(r.t, loads[i], map[string]string{"config": l.Config, "load": l.Load, "state": l.State})
+			requireCell(r.t, float64(l.Trial), loads[i]["trial"], l.Load)
+			requireCell(r.t, float64(l.Summary.Requests), loads[i]["requests"], l.Load)
+			requireCell(r.t, float64(l.Summary.Failed), loads[i]["failed"], l.Load)
+		}
+
+		records, rows := parseJSONLines(r.t, r.read(p.dir, "requests.jsonl")), exported(r.t, "--by", "request", dir)
+		require.Len(r.t, rows, len(records))
+		for i, record := range records {
+			for key, value := range record {
+				if !slices.Contains(notInCSV, key) {
+					require.Contains(r.t, rows[i], key)
+					requireCell(r.t, value, rows[i][key], fmt.Sprintf("%s in line %d", key, i+1))
+				}
+			}
+		}
+	})
+}
+
+// requireCell requires that a cell of a CSV file holds a JSON value. An empty cell stands for null, or for a zero.
+func requireCell(t *testing.T, value any, cell, place string) {
+	t.Helper()
+	switch value := value.(type) {
+	case nil:
+		require.Empty(t, cell, place)
+	case float64:
+		number, err := strconv.ParseFloat(cmp.Or(cell, "0"), 64)
+		require.NoError(t, err, place)
+		require.InDelta(t, value, number, 1e-6, place)
+	default:
+		require.Equal(t, fmt.Sprint(value), cell, place)
+	}
+}
+
+func TestPinnedRunsPrintWhatTheyDid(t *testing.T) {
+	t.Parallel()
+	const gate = "gate --json --threshold 50% "
+	for _, tc := range []struct {
+		release, printed, command string
+		status                    int
+	}{
+		{firstRelease, "printed/rank.json", "rank runs/sweep --json", 0},
+		{firstRelease, "printed/rank.json", "rank runs/sweep/surface.json --json", 0},
+		{firstRelease, "printed/rank-strict.json", "rank runs/sweep/surface.json --json --ttft-slo 21ms --tpot-slo 9ms --pass-rate .5", 0},
+		{firstRelease, "printed/fidelity.json", "fidelity --json runs/sweep runs/sweep", 0},
+		{firstRelease, "printed/gate.json", gate + "runs/serving runs/regression", 0},
+		{firstRelease, "printed/smoke.json", "export --format smoke runs/smoke --concurrency 4", 0},
+		{firstRelease, "printed/generation.json", "export --format generation runs/generation", 0},
+		{firstRelease, "printed/timings.json", "export --format markdown-row --json runs/server-timings", 0},
+
+		{secondRelease, "runs/sweep/surface.json", "rank runs/sweep/surface.json --json", 0},
+		{secondRelease, "printed/gate-passed.json", gate + "runs/gate-passed/baseline.txt runs/gate-passed/bench.txt", 0},
+		{secondRelease, "printed/gate-failed.json", gate + "runs/serving runs/gate-failed", 1},
+		{secondRelease, "printed/predict.json", "predict runs/concurrency --rates 2,8 --requests 8 --json", 0},
+		{secondRelease, "printed/predict.json", "rank printed/predict.json --json", 0},
+		{secondRelease, "printed/smoke.json", "export --format smoke runs/smoke --concurrency 4", 0},
+		{secondRelease, "printed/generation.json", "export --format generation runs/generation", 0},
+		{secondRelease, "printed/timings.json", "export --format markdown-row --json --host-cpu cpu runs/server-timings", 0},
+	} {
+		t.Run(tc.release+"/"+tc.command, func(t *testing.T) {
+			t.Parallel()
+			inRelease(t, tc.release, func(r release) { assertKeeps(t, r.read(tc.printed), r.prints(tc.status, tc.command)) })
 		})
 	}
 }
 
-func TestAReleasedRunThatWasKilledIsFinished(t *testing.T) {
+// prepareResume puts a run where it was written, and returns its run.json and the command that continues it.
+func (r release) prepareResume(p pinnedRun) (before string, j *job) {
+	type resumable struct {
+		Suite    string
+		Settings struct {
+			Out   string
+			Given struct{ Variables map[string]string }
+		}
+	}
+	// The paths and the URL in run.json are those at which the release ran.
+	moved := []string{`"/runs/`, `"` + filepath.ToSlash(r.dir) + "/"}
+	if url := parseJSON[resumable](r.t, r.read(p.dir, "run.json")).Settings.Given.Variables["SLOBENCH_URL"]; url != "" {
+		moved = append(moved, url, simulator(r.t, sim.Config{}).URL)
+	}
+	r.write(filepath.Join(p.dir, "run.json"), strings.NewReplacer(moved...).Replace(r.read(p.dir, "run.json")))
+	before = r.wholeRun(p.dir)
+
+	run := parseJSON[resumable](r.t, before)
+	from, to := filepath.Join(r.dir, p.dir), filepath.Join(run.Settings.Out, run.Suite)
+	if from != to {
+		require.NoError(r.t, os.CopyFS(to, os.DirFS(from)))
+	}
+	variables := []string{"SLOBENCH_RESUME=1", "PATH=" + filepath.Dir(binary(r.t))} // a plan launches slobench sim
+	for name, value := range run.Settings.Given.Variables {
+		variables = append(variables, name+"="+value)
+	}
+	for suite, dir := range releasedSuites {
+		if dir == run.Suite {
+			j = r.slobench(variables, "run", suite, "--count", strconv.Itoa(max(1, p.count)))
+		}
+	}
+	if run.Suite == "tune" { // the first release had none
+		j = r.slobench(variables, "run", "Tune")
+	}
+	j.out = to
+	return before, j
+}
+
+func TestPinnedRunsAreResumed(t *testing.T) {
 	t.Parallel()
-	eachRelease(t, func(r release) {
-		first, _, _ := strings.Cut(r.read("killed", "concurrency", "requests.jsonl"), "\n")
-		_, j := r.resume("killed", "Concurrency")
-		assert.Equal(r.t, "passed", j.run("concurrency").Status)
-		assert.Len(r.t, j.requests("concurrency"), 12)
-		assert.True(r.t, strings.HasPrefix(j.file("concurrency", "requests.jsonl"), first), "the finished load is kept")
-		assert.Contains(r.t, j.file("concurrency", "discarded.jsonl"), `"concurrency=2"`)
+	eachPinnedRun(t, func(r release, p pinnedRun) {
+		records := r.read(p.dir, "requests.jsonl")
+		before, j := r.prepareResume(p)
+		if p.unfinished {
+			_ = j.Run() // the verdict on the new loads depends on the machine's speed
+			assertFinishes(r.t, j, before, records)
+			return
+		}
+		outputs, errOutputs := os.ReadFile(filepath.Join(j.out, "outputs.json"))
+		j.exits(map[string]int{"failed": 1, "invalid": 3}[p.status])
+		assert.Equal(r.t, records, j.file("requests.jsonl"), "nothing is sent again")
+		assertKeeps(r.t, before, j.file("run.json"), "updated", "resume", "given")
+		if errOutputs == nil {
+			assert.JSONEq(r.t, string(outputs), j.file("outputs.json"))
+		}
 	})
 }
 
-func TestAReleasedBaselineStillGates(t *testing.T) {
-	t.Parallel()
-	eachRelease(t, func(r release) {
-		gate := func(variables ...string) string {
-			return r.slobench(append(variables, "SLOBENCH_BASELINE=runs/serving"), "run", "Regression").exits(0).file("regression", "summary.md")
+// assertFinishes asserts that j has kept each load that had a verdict with its records, and has sent the others again.
+func assertFinishes(t *testing.T, j *job, before, records string) {
+	type loads struct{ Loads []jsonObject }
+	key := func(o jsonObject) string { return fmt.Sprint(o["config"], "/", o["load"], "#", o["trial"]) }
+	now := map[string]jsonObject{}
+	for _, l := range parseJSON[loads](t, j.file("run.json")).Loads {
+		now[key(l)] = l
+	}
+	kept := map[string]bool{}
+	for _, l := range parseJSON[loads](t, before).Loads {
+		if l["state"] == "completed" && l["summary"].(jsonObject)["verdict"] != "invalid" {
+			kept[key(l)] = true
+			assertKeepsValue(t, key(l), l, now[key(l)], nil)
 		}
-		const anySpeed = "SLOBENCH_THRESHOLDS=100000%,slo-pass=off"
-		assert.Contains(r.t, gate("SLOBENCH_PLAN=steady.yaml", anySpeed, "SLOBENCH_OUTPUT_CHECK=0"), "tpot-p50")
+	}
+	var keptRecords, discarded strings.Builder
+	for line := range strings.Lines(records) {
+		load := key(parseJSON[jsonObject](t, line))
+		assert.Equal(t, "completed", now[load]["state"], load)
+		if kept[load] {
+			keptRecords.WriteString(line)
+		} else {
+			discarded.WriteString(line)
+		}
+	}
+	assert.True(t, strings.HasPrefix(j.file("requests.jsonl"), keptRecords.String()), "the records of finished loads are kept")
+	assert.Equal(t, discarded.String(), j.file("discarded.jsonl"))
+	assert.NotContains(t, []string{"running", "interrupted"}, j.run(".").Status)
+	assert.NoFileExists(t, filepath.Join(j.out, "journal.jsonl"))
+}
 
-		// The output check would take over a minute on that server.
-		quick := strings.Replace(r.read("steady.yaml"), "ttft: 60ms, tpot: 20ms", "ttft: 3ms, tpot: 1ms", 1)
-		assert.Contains(r.t, gate("SLOBENCH_PLAN="+writeFile(r.t, "quick.yaml", quick), anySpeed+","+noTPOT), "the baseline holds no outputs")
+func TestPinnedBaselinesStillGate(t *testing.T) {
+	t.Parallel()
+	// On the plans' own servers, the output check could take over a minute.
+	for _, tc := range []struct{ release, plan, quicker, outputs string }{
+		{firstRelease, "steady.yaml", "eos_after: 2, ttft: 3ms", "skipped"}, // it stored none
+		{secondRelease, "terse.yaml", "ttft: 3ms", "passed"},
+	} {
+		t.Run(tc.release, func(t *testing.T) {
+			t.Parallel()
+			inRelease(t, tc.release, func(r release) {
+				r.write("quick.yaml", strings.Replace(r.read(tc.plan), "ttft: 60ms", tc.quicker, 1))
+				const anySpeed = "SLOBENCH_THRESHOLDS=100000%,slo-pass=off," + noTPOT
+				j := r.slobench([]string{"SLOBENCH_BASELINE=runs/serving", "SLOBENCH_PLAN=quick.yaml", anySpeed}, "run", "Regression")
+				_ = j.Run() // its status is checked below
+				status := j.ProcessState.ExitCode()
+				if tc.release == firstRelease && strings.Contains(j.file("regression", "bench.txt"), "# first-events:") {
+					assert.Equal(t, 2, status, "a busy machine has joined first tokens, for which that release had another formula")
+					return
+				}
+				require.Equal(t, 0, status, j.text())
+				type comparison struct{ Metric string }
+				type gate struct {
+					Comparisons []comparison
+					Outputs     storedOutputs
+				}
+				found := parseJSON[struct{ Gate gate }](t, j.file("regression", "run.json")).Gate
+				assert.Contains(t, found.Comparisons, comparison{"ttft-p50"})
+				assert.Equal(t, tc.outputs, found.Outputs.Outcome)
+			})
+		})
+	}
+}
+
+func TestPinnedVectorsAreComparedWithAServers(t *testing.T) {
+	t.Parallel()
+	inRelease(t, secondRelease, func(r release) {
+		r.write("quick.yaml", strings.Replace(r.read("steady.yaml"), "ttft: 60ms", "ttft: 3ms", 1))
+		variables := []string{"SLOBENCH_BASELINE=runs/serving-embeddings", "SLOBENCH_PLAN=quick.yaml", "SLOBENCH_API=embeddings"}
+		found := r.slobench(with(variables, "SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2"), "run", "Regression").outputs()
+		assert.Equal(t, "passed", found.Outcome, found.Reason)
+
+		type sample struct{ Cases []struct{ Condition string } }
+		stored, compared := map[string]int{}, map[string]int{}
+		for _, c := range parseJSON[struct{ Samples []sample }](t, r.read("runs/serving-embeddings/outputs.json")).Samples[0].Cases {
+			stored[c.Condition]++
+		}
+		for _, c := range found.Conditions {
+			compared[c.Condition] = c.Compared
+		}
+		assert.Equal(t, stored, compared)
 	})
 }
 
-func TestRankJudgesEveryReleasedRunAgain(t *testing.T) {
+func TestThePinnedModelIsFittedAgainAndTimesASimulator(t *testing.T) {
+	t.Parallel()
+	inRelease(t, secondRelease, func(r release) {
+		stored := r.read("printed", "model.json")
+		r.prints(0, "predict runs/concurrency --rates 2,8 --requests 8 --save again.json")
+		assertKeeps(t, stored, r.read("again.json"))
+
+		server := r.slobench(nil, "sim", "--addr", "127.0.0.1:0", "--fitted", "printed/model.json")
+		server.Stdout = nil
+		stdout, err := server.StdoutPipe()
+		require.NoError(t, err)
+		require.NoError(t, server.Start())
+		t.Cleanup(func() { _ = server.Wait() }) // the end of the test kills it
+		url, err := bufio.NewReader(stdout).ReadString('\n')
+		require.NoError(t, err)
+
+		const prompt = 400
+		j := slobench(t, with(loose, "SLOBENCH_URL="+strings.TrimSpace(url), fmt.Sprint("SLOBENCH_INPUT_TOKENS=", prompt),
+			"SLOBENCH_OUTPUT_TOKENS=2", "SLOBENCH_CONCURRENCY=1", "SLOBENCH_REQUESTS=1"), "run", "Smoke").exits(0)
+		type cost struct {
+			Step    time.Duration `json:"step_ns"`
+			Prefill time.Duration `json:"prefill_ns"`
+		}
+		model := parseJSON[struct{ Cost cost }](t, stored).Cost
+		// A slow machine only adds to this, and the simulator's own timing is a fourteenth of it.
+		assert.Greater(t, j.requests("smoke")[0].TTFT, 1000*(model.Step+prompt*model.Prefill).Seconds())
+	})
+}
+
+func TestRankJudgesPinnedRunsUnderOtherLimits(t *testing.T) {
 	t.Parallel()
 	eachRelease(t, func(r release) {
-		rank := func(dir string, flags ...string) string {
-			return r.slobench(nil, append([]string{"rank", "runs/" + dir}, flags...)...).exits(0).text()
-		}
-		for _, dir := range releasedSuites {
-			if dir != "sweep" {
-				assert.Contains(r.t, rank(dir), "PASSED: slobench "+dir)
-				assertKeeps(r.t, r.read("runs", dir, "run.json"), rank(dir, "--json"))
-			}
+		status := func(dir, limit string) string {
+			return parseJSON[storedRun](r.t, r.prints(0, "rank --json runs/"+dir+" "+limit)).Status
 		}
 		for _, dir := range []string{"smoke", "concurrency", "replay"} {
-			assert.Contains(r.t, rank(dir, "--stall-slo", "1m"), "PASSED: slobench "+dir)
-			assert.Contains(r.t, rank(dir, "--tpot-slo", "10us"), "FAILED: slobench "+dir)
+			assert.Equal(r.t, "passed", status(dir, "--stall-slo 1m"), dir)
+			assert.Equal(r.t, "failed", status(dir, "--tpot-slo 10us"), dir)
 		}
-		assert.Contains(r.t, rank("capacity", "--stall-slo", "1m"), "PASSED: slobench capacity")
-		assert.Contains(r.t, rank("capacity", "--tpot-slo", "10us"), "INVALID: slobench capacity", "the required rate is below every probe")
-		assert.Contains(r.t, rank("sweep", "--stall-slo", "10us"), "no config passed at any rate")
-
-		// The client's lag straddles this limit, which the records show and the surface does not.
-		assert.Contains(r.t, rank("sweep", "--ttft-slo", "21ms", "--tpot-slo", "9ms", "--pass-rate", ".5"), "large at 10/s was invalid")
-		// A limit that was never tested has not passed.
-		assert.Contains(r.t, r.slobench(nil, "rank", "runs/generation", "--tpot-slo", "1s").exits(3).text(), "were not streamed")
+		assert.Equal(r.t, "passed", status("capacity", "--stall-slo 1m"))
+		assert.Equal(r.t, "invalid", status("capacity", "--tpot-slo 10us"), "the required rate is below every probe")
+		// A limit that was never tested has not passed: these replies were not streamed.
+		r.prints(3, "rank runs/generation --tpot-slo 1s")
 	})
 }
+
+func TestRankJudgesAPinnedSweepUnderOtherLimits(t *testing.T) {
+	t.Parallel()
+	inRelease(t, firstRelease, func(r release) {
+		ranking := parseJSON[rankedSweep](t, r.prints(0, "rank --json runs/sweep --stall-slo 10us")).Rankings["tpot_40ms"]
+		assert.Equal(t, []rankedConfig{{Failed: 10}, {Failed: 10}}, ranking)
+
+		// The client's lag straddles this limit, which the records show and the surface does not.
+		sweep := parseJSON[rankedSweep](t, r.prints(0, "rank --json runs/sweep --ttft-slo 21ms --tpot-slo 9ms --pass-rate .5"))
+		assert.Equal(t, "invalid", sweep.Configs[1].Loads[0].Status, "large at 10 requests a second")
+	})
+}
+
+type (
+	rankedSweep struct {
+		Rankings map[string][]rankedConfig
+		Configs  []struct{ Loads []struct{ Status string } } `json:"config_results"`
+	}
+	rankedConfig struct {
+		Held   float64 `json:"held_request_rate"`
+		Failed float64 `json:"failed_request_rate"`
+	}
+)
 
 func TestARunThatLacksItsWorkloadIsStillRanked(t *testing.T) {
 	t.Parallel()
 	eachRelease(t, func(r release) {
-		path := filepath.Join("runs", "sweep", "run.json")
-		damaged := strings.Replace(r.read(path), `"workload": [`, `"unknown": [`, 1)
-		require.NotEqual(r.t, r.read(path), damaged)
-		require.NoError(r.t, os.WriteFile(filepath.Join(r.dir, path), []byte(damaged), 0o644))
-		assert.Contains(r.t, r.slobench(nil, "rank", "runs/sweep").exits(0).text(), "per GPU")
+		const stored, command = "runs/sweep/run.json", "rank --json runs/sweep"
+		whole := parseJSON[rankedSweep](r.t, r.prints(0, command))
+		require.NotEmpty(r.t, whole.Rankings)
+		damaged := strings.Replace(r.read(stored), `"workload": [`, `"unknown": [`, 1)
+		require.NotEqual(r.t, r.read(stored), damaged)
+		r.write(stored, damaged)
+		assert.Equal(r.t, whole, parseJSON[rankedSweep](r.t, r.prints(0, command)))
 	})
 }
