@@ -1,13 +1,17 @@
 package textfile
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
-	"reflect"
+	"slices"
 	"strconv"
+	"strings"
+	"unsafe"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -18,26 +22,23 @@ const largestObject = 64 << 20
 // indented or in an array. Comment lines and code fences between them are skipped.
 type Objects struct {
 	name   string
-	in     *bufio.Reader
-	object []byte
-	start  int // the line on which the current object opens
-	line   int
+	in     io.Reader // nil once it has ended
+	buffer []byte
+	text   string // the end of buffer that has not been passed; it opens with the current object
+	object string
+	line   int // on which text starts
 	arrays int // open around the current object
 	err    error
 }
 
 // NewObjects reads text from [Open] or [NewReader]. Errors call it name.
-func NewObjects(name string, text io.Reader) *Objects {
-	return &Objects{name: name, in: bufio.NewReaderSize(text, bufferSize), line: 1}
-}
+func NewObjects(name string, text io.Reader) *Objects { return &Objects{name: name, in: text, line: 1} }
 
-// Next moves to the next object. It returns false at the end or on an error.
+// Next moves to the next object, which is valid JSON. It returns false at the end or on an error.
 func (o *Objects) Next() bool {
-	if o.err == nil {
-		o.err = o.findObject()
-	}
-	if o.err == nil {
-		o.err = o.readObject()
+	o.pass(len(o.object))
+	for o.object = ""; o.err == nil && o.object == ""; {
+		o.err = o.step()
 	}
 	return o.err == nil
 }
@@ -50,20 +51,90 @@ func (o *Objects) Err() error {
 	return o.err
 }
 
-// Bytes returns the current object, not yet checked to be valid JSON. The next call of Next overwrites it.
-func (o *Objects) Bytes() []byte { return o.object }
+// Object returns the current object. The next call of Next overwrites its strings, so clone those that are kept.
+func (o *Objects) Object() gjson.Result { return gjson.Parse(o.object) }
 
 // Line returns the line on which the current object opens.
-func (o *Objects) Line() int { return o.start }
+func (o *Objects) Line() int { return o.line }
 
 // Errorf returns an error at the current object.
 func (o *Objects) Errorf(format string, args ...any) error {
-	return Errorf(o.name, o.start, format, args...)
+	return Errorf(o.name, o.line, format, args...)
 }
 
-// Decode is [json.Unmarshal] of the current object, with errors in a user's terms.
-func (o *Objects) Decode(v any) error {
-	return JSONError(o.name, o.start, o.object, json.Unmarshal(o.object, v))
+func (o *Objects) pass(n int) {
+	o.line += strings.Count(o.text[:n], "\n")
+	o.text = o.text[n:]
+}
+
+// step takes an object, passes over a bracket or a comment, or reads more text.
+func (o *Objects) step() error {
+	o.pass(len(o.text) - len(strings.TrimLeft(o.text, " \t\n,\uFEFF"))) // joined files have a byte order mark each
+	var piece string
+	switch {
+	case o.text == "":
+	case o.text[0] == '{':
+		const shallow = 20_000 // bytes that cannot nest deeper than package json allows; gjson is faster, but sets no limit
+		if line, _, ends := strings.Cut(o.text[:min(len(o.text), shallow)], "\n"); ends && gjson.Valid(line) {
+			o.object = line
+			return nil
+		}
+		piece = gjson.Get(o.text, "..0").Raw // the first of a sequence of values
+	case o.text[0] == '[' || o.text[0] == ']':
+		piece = o.text[:1]
+	default:
+		piece, _, _ = strings.Cut(o.text, "\n")
+	}
+	switch {
+	case piece == o.text && o.in != nil && len(piece) <= largestObject:
+		return o.fill()
+	case piece == "" && o.arrays > 0:
+		return o.Errorf("the file is cut short: its array is not closed")
+	case piece == "":
+		return io.EOF
+	case piece[0] == '{':
+		o.object = piece
+		return o.check()
+	case piece == "[":
+		o.arrays++
+	case piece == "]":
+		o.arrays--
+	case !strings.ContainsAny(piece[:1], "#/`"):
+		return o.Errorf("expected a JSON object, found %s", Quote(strings.TrimSpace(piece)))
+	}
+	o.pass(len(piece))
+	return nil
+}
+
+// fill at least doubles the text. The last of it gets a space, so that only an object that is not closed reaches its end.
+func (o *Objects) fill() error {
+	o.buffer = slices.Grow(append(o.buffer[:0], o.text...), max(bufferSize, len(o.text)))
+	n, err := io.ReadFull(o.in, o.buffer[len(o.buffer):cap(o.buffer)])
+	o.buffer = o.buffer[:len(o.buffer)+n]
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		o.in, o.buffer, err = nil, append(o.buffer, ' '), nil
+	}
+	o.text = unsafe.String(unsafe.SliceData(o.buffer), len(o.buffer)) // gjson takes strings, and a copy would double what an inline image costs
+	return err
+}
+
+// check says what is wrong with the current object, if anything is.
+func (o *Objects) check() error {
+	text := o.buffer[len(o.buffer)-len(o.text):][:len(o.object)]
+	if json.Valid(text) {
+		return nil
+	}
+	err := json.Unmarshal(text, new(struct{}))
+	switch syntax, _ := errors.AsType[*json.SyntaxError](err); {
+	case syntax != nil && text[syntax.Offset-1] == '\n':
+		err = errors.New("not valid JSON: the line ends inside a string or other value")
+		o.line += strings.Count(o.object[:syntax.Offset-1], "\n")
+	case len(text) > largestObject:
+		err = fmt.Errorf("the JSON object that opens here does not end within %d MiB", largestObject>>20)
+	case o.object == o.text:
+		err = io.ErrUnexpectedEOF
+	}
+	return JSONError(o.name, o.line, text, err)
 }
 
 // JSONError restates an error from decoding text, which starts on the given line of a file. Nil stays nil.
@@ -71,121 +142,15 @@ func JSONError(name string, line int, text []byte, err error) error {
 	if err == nil {
 		return nil
 	}
-	at := func(offset int64) int {
-		return line + bytes.Count(text[:max(0, min(int(offset)-1, len(text)))], []byte("\n"))
-	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return Errorf(name, line, "the JSON object that opens here is cut short")
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return Errorf(name, at(syntax.Offset), "not valid JSON: %w", err)
-	}
-	if kind, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return Errorf(name, at(kind.Offset), "%s must be %s; found: %s", kind.Field, jsonKind(kind.Type), kind.Value)
+		above := text[:max(0, min(int(syntax.Offset)-1, len(text)))]
+		return Errorf(name, line+bytes.Count(above, []byte("\n")), "not valid JSON: %w", err)
 	}
 	return Errorf(name, line, "%w", err)
 }
 
-func jsonKind(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "text"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Struct, reflect.Map:
-		return "an object"
-	}
-	return "a number"
-}
-
 // Quote returns a value from a file, short and harmless enough for a message.
 func Quote(value string) string { return plain.Log(strconv.Quote(plain.Clip(value, 48))) }
-
-// findObject moves to the next opening brace.
-func (o *Objects) findObject() error {
-	for {
-		b, _, err := o.in.ReadRune()
-		if errors.Is(err, io.EOF) && o.arrays > 0 {
-			return Errorf(o.name, o.line, "the file is cut short: its array is not closed")
-		} else if err != nil {
-			return err
-		}
-		switch b {
-		case '{':
-			return o.in.UnreadRune()
-		case '\n':
-			o.line++
-		case '[':
-			o.arrays++
-		case ']':
-			o.arrays--
-		case ' ', '\t', ',', '\uFEFF': // joined files have a byte order mark each
-		case '#', '/', '`':
-			if err := o.skipLine(); err != nil {
-				return err
-			}
-		default:
-			rest, _ := o.in.ReadSlice('\n') // only for the message
-			return Errorf(o.name, o.line, "expected a JSON object, found %s", Quote(string(b)+string(bytes.TrimSpace(rest))))
-		}
-	}
-}
-
-func (o *Objects) skipLine() error {
-	o.line++
-	for {
-		switch _, err := o.in.ReadSlice('\n'); {
-		case errors.Is(err, io.EOF):
-			return nil
-		case !errors.Is(err, bufio.ErrBufferFull):
-			return err
-		}
-	}
-}
-
-// readObject reads up to the matching closing brace.
-func (o *Objects) readObject() error {
-	o.object, o.start = o.object[:0], o.line
-	var depth int
-	var quoted, escaped bool
-	for len(o.object) <= largestObject {
-		if _, err := o.in.Peek(1); errors.Is(err, io.EOF) {
-			return JSONError(o.name, o.start, o.object, io.ErrUnexpectedEOF)
-		} else if err != nil {
-			return err
-		}
-		chunk, _ := o.in.Peek(o.in.Buffered())
-		end := len(chunk)
-	scan:
-		for i, b := range chunk {
-			switch {
-			case b > '"' && b < '\\' && !escaped: // digits and most punctuation: the bulk of a trace
-			case b == '\n':
-				if quoted {
-					return Errorf(o.name, o.line, "not valid JSON: the line ends inside a string")
-				}
-				o.line++
-			case escaped:
-				escaped = false
-			case b == '"':
-				quoted = !quoted
-			case quoted:
-				escaped = b == '\\'
-			case b == '{':
-				depth++
-			case b == '}':
-				depth--
-				if depth == 0 {
-					end = i + 1
-					break scan
-				}
-			}
-		}
-		o.object = append(o.object, chunk[:end]...)
-		_, _ = o.in.Discard(end) // they are buffered
-		if depth == 0 {
-			return nil
-		}
-	}
-	return o.Errorf("the JSON object that opens here does not end within %d MiB", largestObject>>20)
-}

@@ -16,6 +16,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -165,9 +166,9 @@ func (r *lineReader) Read(p []byte) (int, error) {
 const notUTF8 = "not UTF-8 text: convert the file with iconv -f ENCODING -t UTF-8, where ENCODING is the one that it was saved in, such as WINDOWS-1252 or UTF-16LE"
 
 // Check refuses text that is not UTF-8 or holds a NUL. The text starts on the given line of a file.
-func Check(name string, line int, text []byte) error {
-	for part := range bytes.Lines(text) {
-		if !utf8.Valid(part) || bytes.IndexByte(part, 0) >= 0 {
+func Check[T string | []byte](name string, line int, text T) error {
+	for part := range strings.Lines(string(text)) {
+		if !utf8.ValidString(part) || strings.Contains(part, "\x00") {
 			return Errorf(name, line, notUTF8)
 		}
 		line++

@@ -234,6 +234,11 @@ func TestObjects(t *testing.T) {
 		{name: "comments", text: "```json\n// {\n{}\n```", want: []string{`{}`}, lines: []int{3}},
 		{name: "cut object", text: "\n{\"a\":1", err: "f:2: the JSON object that opens here is cut short"},
 		{name: "cut string", text: "{\"a\n{}", err: "f:1: not valid JSON: the line ends inside a string"},
+		{name: "cut in a string", text: `{"a":"b`, err: "f:1: the JSON object that opens here is cut short"},
+		{name: "broken", text: "{\n\"a\":1,}\n{}", err: "f:2: not valid JSON"},
+		{name: "too deep", text: `{"a":` + strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6) + "}", err: "f:1: not valid JSON"},
+		{name: "endless", text: `{"a":"` + strings.Repeat("b", largestObject), err: "does not end within 64 MiB"},
+		{name: "mark across buffers", text: strings.Repeat(" ", bufferSize-1) + "\uFEFF{}", want: []string{`{}`}, lines: []int{1}},
 		{name: "cut array", text: "[{},", want: []string{`{}`}, lines: []int{1}, err: "its array is not closed"},
 		{name: "prose", text: "\nhello there\n", err: `f:2: expected a JSON object, found "hello there"`},
 	} {
@@ -242,7 +247,7 @@ func TestObjects(t *testing.T) {
 			var lines []int
 			objects := NewObjects("f", strings.NewReader(c.text))
 			for objects.Next() {
-				got, lines = append(got, string(objects.Bytes())), append(lines, objects.Line())
+				got, lines = append(got, objects.Object().Raw), append(lines, objects.Line())
 			}
 			assert.Equal(t, c.want, got)
 			assert.Equal(t, c.lines, lines)

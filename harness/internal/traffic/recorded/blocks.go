@@ -1,7 +1,6 @@
 package recorded
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -78,16 +77,16 @@ func (s *blockSizes) choose(usual int) (int, error) {
 }
 
 // appendIDs appends the numbers of a JSON list to ids. An error reads on from the list.
-func appendIDs(ids []uint64, list []byte) ([]uint64, error) {
-	items, isList := bytes.CutPrefix(list, []byte("["))
+func appendIDs(ids []uint64, list string) ([]uint64, error) {
+	items, isList := strings.CutPrefix(list, "[")
 	if !isList {
 		return nil, errors.New("must be a list, such as [1, 2, 3]")
 	}
-	items = bytes.TrimSpace(bytes.TrimSuffix(items, []byte("]")))
-	if len(items) == 0 {
+	items = strings.TrimSpace(strings.TrimSuffix(items, "]"))
+	if items == "" {
 		return ids, nil
 	}
-	for item := range bytes.SplitSeq(items, []byte(",")) {
+	for item := range strings.SplitSeq(items, ",") { // ids are the bulk of a trace, and gjson would read each as a float too
 		if len(ids) == mostBlocks {
 			return nil, errors.New("has more than 65536 ids")
 		}
@@ -95,7 +94,7 @@ func appendIDs(ids []uint64, list []byte) ([]uint64, error) {
 			ids = append(ids, id)
 			continue
 		}
-		text := strings.TrimSuffix(unquoted(bytes.TrimSpace(item)), ".0")
+		text := strings.TrimSuffix(strings.Trim(strings.TrimSpace(item), `"`), ".0")
 		id, err := strconv.ParseUint(strings.TrimPrefix(text, "-"), 10, 64)
 		if err != nil {
 			return nil, fmt.Errorf("holds %s, which is not a whole number of up to 64 bits", textfile.Quote(text))
@@ -108,12 +107,10 @@ func appendIDs(ids []uint64, list []byte) ([]uint64, error) {
 	return ids, nil
 }
 
-// plainID reads digits that are too few to overflow, behind at most one space. They are the bulk of a trace, and much faster to read so.
-func plainID(item []byte) (id uint64, ok bool) {
-	if len(item) > 0 && item[0] == ' ' {
-		item = item[1:]
-	}
-	for _, b := range item {
+// plainID reads digits that are too few to overflow, behind at most one space. It is much faster than package strconv.
+func plainID(item string) (id uint64, ok bool) {
+	item = strings.TrimPrefix(item, " ")
+	for _, b := range []byte(item) {
 		if b < '0' || b > '9' {
 			return 0, false
 		}

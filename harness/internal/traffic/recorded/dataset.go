@@ -13,8 +13,12 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -90,16 +94,13 @@ type datasetReader struct {
 func (r *datasetReader) readObjects(path string, text io.Reader) error {
 	objects := textfile.NewObjects(path, text)
 	for objects.Next() {
-		if err := textfile.Check(path, objects.Line(), objects.Bytes()); err != nil {
+		object, line := objects.Object(), objects.Line()
+		if err := textfile.Check(path, line, object.Raw); err != nil {
 			return err
-		} else if !json.Valid(objects.Bytes()) {
-			return objects.Decode(new(struct{})) // it says why
 		}
-		if err := r.add(view(objects.Bytes()).members(), objects.Line()); err != nil {
-			line := objects.Line()
+		if err := r.add(membersOf(object), line); err != nil {
 			if wrong, ok := errors.AsType[misfit](err); ok {
-				above, _, _ := bytes.Cut(objects.Bytes(), wrong.value)
-				line += bytes.Count(above, []byte("\n"))
+				line += strings.Count(object.Raw[:wrong.value.Index], "\n")
 			}
 			return textfile.Errorf(path, line, "%w", err)
 		}
@@ -124,7 +125,7 @@ func (r *datasetReader) add(keys members, line int) error {
 	const mostKeys = 100
 	for _, key := range p.leftOut {
 		if len(r.LeftOut) < mostKeys && !slices.Contains(r.LeftOut, key) {
-			r.LeftOut = append(r.LeftOut, key)
+			r.LeftOut = append(r.LeftOut, strings.Clone(key))
 		}
 	}
 
@@ -188,3 +189,83 @@ const (
 )
 
 func (u unusable) Error() string { return string(u) }
+
+// maxRows is to a table what the limit on objects is to JSON.
+const maxRows = 10_000_000
+
+// textColumns hold text even where that looks like JSON.
+var textColumns = []string{"prompt", "system", "query", "model", "user", "suffix", "instructions", "regex", "guided_regex"}
+
+// readRows reads a table whose columns are named as the keys of an entry are. The text opens with head.
+func (r *datasetReader) readRows(path string, text *textfile.File, head []byte) error {
+	opening, _, _ := strings.Cut(strings.TrimSpace(string(head)), "\n")
+	table, err := textfile.NewTable(path, text, func(h textfile.Header) bool {
+		return slices.ContainsFunc([]string{"prompt", "messages", "conversations", "input", "documents"}, func(key string) bool { return h.Index(key) >= 0 })
+	})
+	if errors.Is(err, textfile.ErrNoHeader) {
+		return textfile.Errorf(path, 0, "expected a JSON object, or a table with a column named prompt, messages or input; found %s", textfile.Quote(opening))
+	} else if err != nil {
+		return err
+	} else if text.Lines > maxRows {
+		return textfile.Errorf(path, 0, "holds more than %d million lines, the limit for a dataset that is a table", maxRows/1_000_000)
+	}
+	keys := slices.Clone(table.Header)
+	for _, key := range slices.Concat(textColumns, limitKeys, numberFields, switchFields, otherFields, mediaKeys,
+		[]string{"messages", "conversations", "input", "documents", "extra_body"}) {
+		if column := table.Column(key); column >= 0 {
+			keys[column] = key
+		}
+	}
+	prompts, sum := table.Column("prompt"), 0
+	for table.Next() {
+		row := members{}
+		for column, key := range keys {
+			if err := textfile.Check(path, table.Line(), table.Text(column)); err != nil {
+				return err
+			} else if table.Text(column) != "" {
+				row[cmp.Or(key, "a column without a name")] = cell(table, column, key)
+			}
+		}
+		if table.Err() != nil {
+			break
+		}
+		before := len(r.Entries)
+		if err := r.add(row, table.Line()); err != nil {
+			return textfile.Errorf(path, table.Line(), "%w", err)
+		}
+		for _, e := range r.Entries[before:] {
+			if sum > 0 && e.MaxTokens == sum && table.IsTotals(prompts) {
+				return textfile.Errorf(path, table.Line(), "this looks like a row of totals, and would be sent as a prompt: remove it")
+			}
+			sum += e.MaxTokens
+		}
+	}
+	return table.Err()
+}
+
+// cell returns a cell that is not empty as the JSON value of a key.
+func cell(table *textfile.Table, column int, key string) gjson.Result {
+	text := table.Text(column)
+	switch on, err := strconv.ParseBool(strings.ToLower(text)); {
+	case slices.Contains(limitKeys, key):
+		return gjson.Parse(strconv.Itoa(int(table.Count(column))))
+	case key == "seed" || key == "priority": // a seed has more digits than a float, and either may be bookkeeping
+		if _, err := strconv.ParseInt(text, 10, 64); err == nil && json.Valid([]byte(text)) {
+			return gjson.Parse(text)
+		}
+	case slices.Contains(numberFields, key):
+		return gjson.Parse(plain.Number(table.Float(column)))
+	case slices.Contains(switchFields, key):
+		if err != nil {
+			table.Reject(column, "is neither true nor false")
+		}
+		return gjson.Parse(strconv.FormatBool(on))
+	case slices.Contains(textColumns, key):
+	case key == "input" && json.Unmarshal([]byte(text), new([]string)) != nil: // it is a text unless it is a list of them
+	case strings.ContainsAny(text[:1], "[{") && json.Valid([]byte(text)):
+		return gjson.Parse(text)
+	case slices.Contains([]string{"messages", "conversations", "documents", "tools", "response_format", "extra_body"}, key):
+		table.Reject(column, "is not a JSON list or object")
+	}
+	return quoted(text)
+}

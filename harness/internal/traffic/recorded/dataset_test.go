@@ -204,6 +204,18 @@ func TestAnInlineImageIsCopiedOnce(t *testing.T) {
 	assert.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(entries*size*3/2), "garbage included")
 }
 
+func TestEntriesOutliveTheBufferThatTheyWereReadFrom(t *testing.T) {
+	const first = `{"url": "/v1/completions", "note": 1, "body": {"prompt": "a", "top_k": 2}}
+{"system": "b", "messages": [{"role": "user", "content": "c"}]}
+`
+	d, err := datasetOf(t, first+strings.Repeat(`{"prompt": "`+strings.Repeat("z", 1000)+"\"}\n", 500))
+	require.NoError(t, err)
+	assert.Equal(t, &Form{API: "completions", Fields: map[string]json.RawMessage{"top_k": []byte("2")}}, d.Entries[0].Form)
+	assert.Equal(t, texts(User, "a"), d.Entries[0].Messages)
+	assert.Equal(t, texts(System, "b", User, "c"), d.Entries[1].Messages)
+	assert.Equal(t, []string{"note"}, d.LeftOut)
+}
+
 func TestDatasetHashFollowsTheContentOnly(t *testing.T) {
 	hash := func(text string) string {
 		d, err := datasetOf(t, text)

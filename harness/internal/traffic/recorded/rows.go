@@ -17,7 +17,6 @@ type cells interface {
 	number(field) float64
 	count(field) int32
 	moment(field) time.Time
-	list(field) []byte // as JSON
 	// reject stops the reading. The cause reads on from the value: "is negative".
 	reject(f field, cause string)
 	line() int
@@ -88,7 +87,7 @@ func (b *builder) add(in cells) {
 	ids := b.ids[:0]
 	var err error
 	if b.has(in, blocksField) {
-		ids, err = appendIDs(ids, in.list(blocksField))
+		ids, err = appendIDs(ids, in.text(blocksField))
 		b.sizes.add(row, len(ids))
 	}
 	if err != nil {

@@ -86,6 +86,5 @@ func (t *tableCells) text(f field) string          { return t.table.Text(t.colum
 func (t *tableCells) number(f field) float64       { return t.table.Float(t.columns[f]) }
 func (t *tableCells) count(f field) int32          { return t.table.Count(t.columns[f]) }
 func (t *tableCells) moment(f field) time.Time     { return t.table.Time(t.columns[f]) }
-func (t *tableCells) list(f field) []byte          { return []byte(t.text(f)) }
 func (t *tableCells) reject(f field, cause string) { t.table.Reject(t.columns[f], cause) }
 func (t *tableCells) line() int                    { return t.table.Line() }

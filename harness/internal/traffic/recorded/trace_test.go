@@ -3,6 +3,7 @@ package recorded
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -168,7 +169,7 @@ func TestBadTraces(t *testing.T) {
 	}
 }
 
-func FuzzFastScanAgreesWithEncodingJSON(f *testing.F) {
+func FuzzCellsAgreeWithEncodingJSON(f *testing.F) {
 	f.Add(`{"timestamp": 1.5, "input_length": 600, "output_length": 10, "hash_ids": [0, 18446744073709551615], "x": "y"}`)
 	f.Add(`{"timestamp":1,"input_length":2,"output_length":3,"Timestamp":4}`)
 	f.Add(`{"timestamp":{"a":1,"input_length":2},"hash_ids":[[1],2],"x":"a,\"output_length\":3"}`)
@@ -177,9 +178,17 @@ func FuzzFastScanAgreesWithEncodingJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		_, _ = ParseTrace("f", strings.NewReader(text), Options{}) // must not panic
 		objects := textfile.NewObjects("f", strings.NewReader(text))
-		fast := objectCells{objects: objects, format: mooncake()}
-		if slow := fast; objects.Next() && fast.split(objects.Bytes()) && slow.decode() == nil {
-			assert.Equal(t, slow.values, fast.values)
+		if !objects.Next() {
+			return
+		}
+		var want map[string]json.RawMessage
+		require.NoError(t, json.Unmarshal([]byte(objects.Object().Raw), &want))
+		row := objectCells{objects: objects}
+		row.read(new(mooncake()))
+		for field, key := range row.format.columns {
+			if key != "" && want[key] != nil {
+				assert.Equal(t, string(want[key]), row.values[field], key)
+			}
 		}
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
@@ -41,7 +43,7 @@ func (m Message) Opened(line, api string) (Message, bool) {
 	}
 	head := []byte(`{"` + contentKey + `":`)
 	content, _ := bytes.CutPrefix(m.Raw, head)
-	opening, kind := []byte(quoted(line+"\n")), "text"
+	opening, kind := []byte(quoted(line+"\n").Raw), "text"
 	if api == apis.Responses {
 		kind = "input_text"
 	}
@@ -57,11 +59,11 @@ func (m Message) Opened(line, api string) (Message, bool) {
 }
 
 // readMessages reads a list of messages, which have OpenAI's keys or ShareGPT's: datasets mix them.
-func (p *entryParser) readMessages(key string, list view) error {
-	all, onlyObjects := list.objects()
-	if list.empty() {
+func (p *entryParser) readMessages(key string, list gjson.Result) error {
+	all, onlyObjects := objectsOf(list)
+	if empty(list) {
 		return noPrompt
-	} else if !list.opensWith('[') {
+	} else if !list.IsArray() {
 		return misfit{key, "a list", list}
 	} else if !onlyObjects {
 		return misfit{key, "a list of objects", list}
@@ -74,18 +76,18 @@ func (p *entryParser) readMessages(key string, list view) error {
 				return err
 			}
 		}
-		role, _ := keys["role"].text()
+		role := keys["role"].Str
 		text, onlyText := contentText(keys[contentKey])
-		m := Message{Role: roles[role], Text: text}
+		m := Message{Role: roles[role], Text: strings.Clone(text)}
 		_, hasContent := keys[contentKey]
 		hasMore := len(keys) > 2 || len(keys) == 2 && !hasContent
-		rich := p.API != "" || hasMore || keys[contentKey].given() && !onlyText || m.Role == Tool || m.Role == ""
+		rich := p.API != "" || hasMore || given(keys[contentKey]) && !onlyText || m.Role == Tool || m.Role == ""
 		if strings.TrimSpace(text) == "" && !rich && !p.whole {
 			return blankText
 		}
 		p.Tools = p.Tools || m.Role == Tool || keys.has("tool_calls") || keys.has("function_call")
 		p.Messages, asWritten = append(p.Messages, m), asWritten || rich
-		needsRaw = append(needsRaw, rich || role != m.Role || text == "" || !keys[contentKey].opensWith('"'))
+		needsRaw = append(needsRaw, rich || role != m.Role || text == "" || !isText(keys[contentKey]))
 	}
 	// An entry of nothing but text is sent as text, which every route can carry: its parts are joined, and a developer is the system.
 	for i, keys := range all {
@@ -101,14 +103,13 @@ func (p *entryParser) tidy(list string, keys members) error {
 	keys.fold()
 	role, content := keys.take("role"), keys.take(contentKey)
 	from, value := keys.take("from"), keys.take("value")
-	if !from.empty() {
+	if !empty(from) {
 		role = from
 	}
-	if content == nil {
+	if !content.Exists() {
 		content = value
 	}
-	name, _ := role.text()
-	name = strings.ToLower(strings.TrimSpace(name))
+	name := strings.ToLower(strings.TrimSpace(role.Str))
 	switch {
 	case roles[name] == "":
 		return otherRole
@@ -117,7 +118,7 @@ func (p *entryParser) tidy(list string, keys members) error {
 	}
 	for key, value := range keys {
 		switch {
-		case value.empty():
+		case empty(value):
 		case slices.Contains(messageFields, key):
 			continue
 		case slices.Contains(mediaKeys, key):
@@ -127,33 +128,27 @@ func (p *entryParser) tidy(list string, keys members) error {
 		}
 		delete(keys, key)
 	}
-	keys["role"] = view(`"` + name + `"`)
-	if content != nil {
+	keys["role"] = gjson.Parse(`"` + name + `"`)
+	if content.Exists() {
 		keys[contentKey] = content
 	}
 	return nil
 }
 
 // contentText returns the text of a string or of a list of parts, and whether they hold nothing else.
-func contentText(content view) (text string, onlyText bool) {
-	if text, ok := content.text(); ok {
-		return text, true
+func contentText(content gjson.Result) (text string, onlyText bool) {
+	if isText(content) {
+		return content.Str, true
 	}
-	parts, ok := content.objects()
-	if !ok {
-		return "", false
-	}
+	parts, onlyText := objectsOf(content)
 	var texts []string
-	onlyText = true
 	for _, part := range parts {
-		text, ok := part["text"].text()
-		if ok {
-			texts = append(texts, text)
+		if isText(part["text"]) {
+			texts = append(texts, part["text"].Str)
 		}
 		for key, value := range part {
-			onlyText = onlyText && (key == "text" || key == "type" || !value.given())
+			onlyText = onlyText && (key == "text" || key == "type" || !given(value))
 		}
-		onlyText = onlyText && ok
 	}
-	return strings.Join(texts, "\n"), onlyText
+	return strings.Join(texts, "\n"), onlyText && len(texts) == len(parts)
 }

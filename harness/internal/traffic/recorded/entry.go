@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
@@ -20,7 +22,7 @@ type entryParser struct {
 // parse takes the keys apart. Its error is an [unusable] for an entry that is well formed.
 func (p *entryParser) parse(keys members) (err error) {
 	keys.fold()
-	if keys.has("url") && keys["body"].opensWith('{') {
+	if keys.has("url") && keys["body"].IsObject() {
 		keys, err = p.openBatchLine(keys)
 	} else {
 		p.API = routeByKeys(keys)
@@ -43,13 +45,13 @@ func (p *entryParser) parse(keys members) (err error) {
 	case apis.Embeddings:
 		return p.readInputs(prompt["input"])
 	case apis.Rerank:
-		if query, ok := prompt["query"].text(); !ok || strings.TrimSpace(query) == "" {
+		if strings.TrimSpace(prompt["query"].Str) == "" {
 			return notText
 		}
 		p.set("query", prompt["query"])
 		return p.readInputs(prompt["documents"])
 	case apis.Responses:
-		if prompt["input"].opensWith('"') {
+		if isText(prompt["input"]) {
 			return p.readInputs(prompt["input"])
 		}
 		return p.readMessages("input", prompt["input"])
@@ -59,14 +61,13 @@ func (p *entryParser) parse(keys members) (err error) {
 
 // openBatchLine returns the body of a line of an OpenAI batch file, and notes its route.
 func (p *entryParser) openBatchLine(line members) (members, error) {
-	url, _ := line.take("url").text()
-	url, _, _ = strings.Cut(strings.TrimRight(url, "/"), "?")
+	url, _, _ := strings.Cut(strings.TrimRight(line.take("url").Str, "/"), "?")
 	switch route := path.Base(url); {
 	case strings.HasSuffix(url, "chat/completions"):
 	case route == "reranking":
 		p.API = apis.Rerank
 	case slices.Contains([]string{apis.Completions, apis.Responses, apis.Messages, apis.Embeddings, apis.Rerank}, route):
-		p.API = route
+		p.API = strings.Clone(route)
 	default:
 		return nil, otherRoute
 	}
@@ -79,12 +80,12 @@ func (p *entryParser) openBatchLine(line members) (members, error) {
 // routeByKeys returns the route that an entry outside a batch file is written for.
 func routeByKeys(keys members) string {
 	input := keys["input"]
-	_, listsObjects := input.objects()
+	_, listsObjects := objectsOf(input)
 	switch {
 	case keys.has("conversations") || keys.has("messages") || keys.has("prompt"):
 	case keys.has("query") && keys.has("documents"):
 		return apis.Rerank
-	case input.empty() || keys.has("instruction") || keys.has("output"): // a task for training, as in Alpaca, and no request
+	case empty(input) || keys.has("instruction") || keys.has("output"): // a task for training, as in Alpaca, and no request
 	case listsObjects || slices.ContainsFunc(limitKeys, keys.has) || slices.ContainsFunc(generatingKeys, keys.has):
 		return apis.Responses
 	default:
@@ -104,56 +105,51 @@ func (p *entryParser) promptKeys(keys members) []string {
 		return []string{"messages"}
 	}
 	key := "prompt"
-	if keys.has("conversations") || keys["conversations"] != nil && !keys.has("messages") && !keys.has(key) {
+	if keys.has("conversations") || keys["conversations"].Exists() && !keys.has("messages") && !keys.has(key) {
 		key, p.shareGPT = "conversations", true
 	} else if keys.has("messages") {
 		key = "messages"
 	}
-	if keys["system"].opensWith('"') && !p.whole {
+	if isText(keys["system"]) && !p.whole {
 		return []string{key, "system"}
 	}
 	return []string{key}
 }
 
 // readInputs reads a text or a list of them. A document may also be an object that holds only its text.
-func (p *entryParser) readInputs(value view) error {
-	inputs := []view{value}
-	if value.opensWith('[') {
-		inputs = value.items()
-	}
-	if value.empty() {
+func (p *entryParser) readInputs(value gjson.Result) error {
+	if empty(value) {
 		return noPrompt
 	}
-	for _, input := range inputs {
-		if document := input.members(); len(document) == 1 {
+	for _, input := range value.Array() {
+		if document := membersOf(input); len(document) == 1 {
 			input = document["text"]
 		}
-		text, ok := input.text()
-		if !ok {
+		if !isText(input) {
 			return notText
-		} else if strings.TrimSpace(text) == "" {
+		} else if strings.TrimSpace(input.Str) == "" {
 			return blankText
 		}
-		p.Messages = append(p.Messages, Message{Role: User, Text: text})
+		p.Messages = append(p.Messages, Message{Role: User, Text: strings.Clone(input.Str)})
 	}
 	return nil
 }
 
 // readChat reads a conversation, messages or a prompt, and decides whether they are one request or a transcript.
 func (p *entryParser) readChat(keys members) (err error) {
-	if system, _ := keys["system"].text(); strings.TrimSpace(system) != "" {
-		p.Messages = []Message{{Role: System, Text: system}}
+	if system := keys["system"].Str; strings.TrimSpace(system) != "" {
+		p.Messages = []Message{{Role: System, Text: strings.Clone(system)}}
 	}
 	switch prompt := keys["prompt"]; {
 	case p.shareGPT:
 		err = p.readMessages("conversations", keys["conversations"])
-	case keys["messages"] != nil:
+	case keys["messages"].Exists():
 		err = p.readMessages("messages", keys["messages"])
-	case !prompt.given():
+	case !given(prompt):
 		err = noPrompt
-	case prompt.empty():
+	case empty(prompt):
 		err = blankText
-	case !prompt.opensWith('"') && !p.whole:
+	case !isText(prompt) && !p.whole:
 		err = misfit{"prompt", "text", prompt}
 	default:
 		before := len(p.Messages)
@@ -167,25 +163,22 @@ func (p *entryParser) readChat(keys members) (err error) {
 	}
 	// Messages that end with a reply are a transcript, as in fine-tuning data.
 	last := p.Messages[len(p.Messages)-1].Role
-	if p.Tools {
-		p.Recorded = last == Assistant
-		if asked := slices.IndexFunc(p.Messages, func(m Message) bool { return m.Role != System }); asked < 0 || p.Messages[asked].Role != User {
-			return outOfTurn
-		}
-	} else if p.Recorded = p.shareGPT || last != User; p.Recorded && !alternate(p.Messages) {
+	turns := p.Messages
+	for len(turns) > 0 && turns[0].Role == System {
+		turns = turns[1:]
+	}
+	p.Recorded = last == Assistant || !p.Tools && (p.shareGPT || last != User)
+	if len(turns) == 0 || p.Tools && turns[0].Role != User || !p.Tools && p.Recorded && !alternate(turns) {
 		return outOfTurn
 	}
 	return nil
 }
 
 func alternate(messages []Message) bool {
-	for len(messages) > 0 && messages[0].Role == System {
-		messages = messages[1:]
-	}
 	for i, m := range messages {
 		if m.Role != [...]string{User, Assistant}[i%2] {
 			return false
 		}
 	}
-	return len(messages) > 0
+	return true
 }

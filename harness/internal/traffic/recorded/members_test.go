@@ -1,6 +1,7 @@
 package recorded
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -9,32 +10,29 @@ import (
 	"unicode/utf8"
 
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 )
 
-// decoded takes s apart to its leaves, in the form that package json gives them.
-func (s view) decoded() (value any) {
-	if text, ok := s.text(); ok {
-		return text
-	}
+// decoded takes a value apart to its leaves, in the form that package json gives them.
+func decoded(value gjson.Result) any {
 	switch {
-	case s.opensWith('['):
+	case value.IsArray():
 		list := []any{}
-		for _, item := range s.items() {
-			list = append(list, item.decoded())
+		for item := range value.Values() {
+			list = append(list, decoded(item))
 		}
 		return list
-	case s.opensWith('{'):
+	case value.IsObject():
 		object := map[string]any{}
-		for key, member := range s.members() {
-			object[key] = member.decoded()
+		for key, member := range membersOf(value) {
+			object[key] = decoded(member)
 		}
 		return object
 	}
-	_ = json.Unmarshal(s, &value) // a difference fails the test
-	return value
+	return value.Value()
 }
 
-func FuzzAViewAgreesWithPackageJSON(f *testing.F) {
+func FuzzMembersAgreeWithPackageJSON(f *testing.F) {
 	for _, seed := range []string{
 		`{}`, `[ ]`, `[[],{},[{"a":[1, 2]}],null]`, "{ \"a\" :\t1.5 ,\n\"a\": true }", `{"\u0061:,":"}],","":""}`,
 		`["\\", "\\\"", "\\\\", "a\"b"]`, `"\b\f\n\r\t\u00e9 é \u0000"`, `"\/"`, `"\ud83d\ude00 \ud83d"`,
@@ -44,7 +42,10 @@ func FuzzAViewAgreesWithPackageJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		var want any
 		if utf8.ValidString(text) && json.Unmarshal([]byte(text), &want) == nil {
-			require.Equal(t, want, view(strings.TrimSpace(text)).decoded())
+			require.Equal(t, want, decoded(gjson.Parse(text)))
+			var tight bytes.Buffer
+			require.NoError(t, json.Compact(&tight, []byte(text)))
+			require.Equal(t, tight.String(), string(compact(text)))
 		}
 	})
 }
