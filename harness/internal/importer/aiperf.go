@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
@@ -74,24 +75,19 @@ func aiperfMetrics(o *object) *object {
 	return o
 }
 
-func isAIPerf(o *object) bool {
-	metrics := aiperfMetrics(o)
-	return slices.ContainsFunc([]string{"request_latency", "error_request_count"}, func(tag string) bool { return metrics.inner(tag).has("avg") })
-}
-
 // readAIPerf reads profile_export_aiperf.json.
 func readAIPerf(o *object) Run {
 	metrics := aiperfMetrics(o)
 	s := aiperfSummary(o, func(tag string) aiperfMetric {
 		m := metrics.inner(tag)
-		return aiperfMetric{spread{m.number("avg"), m.number("p50"), m.number("p95"), m.number("p99")}, m.text("unit")}
+		return aiperfMetric{spread{0, m.number("avg"), m.number("p50"), m.number("p95"), m.number("p99")}, m.text("unit")}
 	})
 	listed := 0.0
 	for _, cause := range o.objects("error_summary") {
 		listed += cause.count("count")
 	}
 	s.form, s.failed, s.interrupted = asJSON, max(s.failed, listed), o.text("was_cancelled") == "true"
-	run := Run{File: o.path, Line: o.line, Tool: aiperf, base: "Serving", summary: s}
+	run := s.run(o, aiperf)
 	describeAIPerf(o.inner("input_config"), &run)
 	return run
 }
@@ -99,37 +95,33 @@ func readAIPerf(o *object) Run {
 // describeAIPerf reads the settings, which are a list of phases in later versions and one loadgen in earlier ones.
 func describeAIPerf(config *object, run *Run) {
 	endpoint, load := config.inner("endpoint"), config.inner("loadgen")
-	for _, name := range endpoint.list("model_names", endpoint.fields["model_names"]) {
-		run.Model += "," + scalar(name)
+	var models []string
+	for _, name := range slices.Concat(endpoint.list("model_names"), config.list("models.items.#.name")) {
+		models = append(models, scalar(name))
 	}
-	for _, model := range config.inner("models").objects("items") {
-		run.Model += "," + model.text("name")
-	}
-	run.Model = run.Model[min(1, len(run.Model)):]
+	run.Model = strings.Join(models, ",")
 
 	phases := slices.DeleteFunc(config.objects("phases"), func(phase *object) bool {
-		return phase.text("exclude_from_results") == "true" || phase.firstText("kind", "name") == "warmup"
+		return phase.text("exclude_from_results") == "true" || phase.text("kind", "name") == "warmup"
 	})
 	if len(phases) == 1 {
 		load = phases[0]
 	}
-	rate, concurrency := decimal(load.firstNumber("rate", "request_rate")), decimal(load.number("concurrency"))
+	rate, concurrency := decimal(load.number("rate", "request_rate")), decimal(load.number("concurrency"))
 	run.sent = present(
-		benchfile.Pair{Key: "num_prompts", Value: load.firstText("requests", "request_count")},
-		benchfile.Pair{Key: "duration", Value: load.firstText("duration", "benchmark_duration")},
-	)
+		pair("num_prompts", load.text("requests", "request_count")), pair("duration", load.text("duration", "benchmark_duration")))
 	if rate != "" {
-		run.sent = append(run.sent, benchfile.Pair{Key: "arrivals", Value: cmp.Or(load.firstText("type", "arrival_pattern", "request_rate_mode"), "poisson")})
-	} else if load.text("type") == "fixed_schedule" || config.firstText("input.fixed_schedule") == "true" {
+		run.sent = append(run.sent, pair("arrivals", cmp.Or(load.text("type", "arrival_pattern", "request_rate_mode"), "poisson")))
+	} else if load.text("type") == "fixed_schedule" || config.text("input.fixed_schedule") == "true" {
 		rate = "trace"
 	}
 	if rate != "" {
 		run.summary.hiddenCap = concurrency
 	}
-	run.parts = present(benchfile.Pair{Key: "rate", Value: rate}, benchfile.Pair{Key: "c", Value: concurrency})
+	run.parts = present(pair("rate", rate), pair("c", concurrency))
 	if len(phases) > 1 {
 		run.summary.warnings = append(run.summary.warnings, "the figures are of "+decimal(float64(len(phases)))+" phases together")
 	}
-	run.setup = present(benchfile.Pair{Key: "endpoint_type", Value: endpoint.text("type")}, benchfile.Pair{Key: "streaming", Value: cmp.Or(endpoint.text("streaming"), "false")})
+	run.setup = present(pair("endpoint_type", endpoint.text("type")), pair("streaming", cmp.Or(endpoint.text("streaming"), "false")))
 	run.settings = slices.Concat(run.sent, run.setup)
 }

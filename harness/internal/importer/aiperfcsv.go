@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
@@ -17,14 +18,12 @@ var (
 )
 
 // readAIPerfTable reads profile_export_aiperf.csv, in which a row is a metric. Its label spells the metric's tag, and then its unit.
-func readAIPerfTable(path string, text []byte) (runs []Run, warnings []string, err error) {
+func (f *file) readAIPerfTable() bool {
 	var labels textfile.Header
 	var metrics []aiperfMetric
-	for _, section := range aiperfSections(text) {
-		table, err := textfile.NewTable(path, bytes.NewReader(section), func(h textfile.Header) bool {
-			return h.Index("Metric") >= 0 && h.Index("GPU_Index") < 0 && (h.Index("avg") >= 0 || h.Index("Value") >= 0)
-		})
-		if err != nil { // the table of GPUs
+	for _, section := range f.aiperfSections() {
+		table := f.table(section, []string{"Metric", "avg"}, []string{"Metric", "Value"})
+		if table == nil || table.Header.Index("GPU_Index") >= 0 {
 			continue
 		}
 		name := table.Column("Metric")
@@ -38,15 +37,12 @@ func readAIPerfTable(path string, text []byte) (runs []Run, warnings []string, e
 			}
 			labels, metrics = append(labels, label[1]), append(metrics, aiperfMetric{aiperfRow(table), label[2]})
 		}
-		if table.Err() != nil {
-			return nil, nil, table.Err()
-		}
+		f.err = cmp.Or(f.err, table.Err())
 	}
 	if labels.Index("request_latency") < 0 && labels.Index("error_request_count") < 0 {
-		return nil, nil, textfile.ErrNoHeader
+		return false
 	}
-	file := &object{path: path}
-	s := aiperfSummary(file, func(tag string) aiperfMetric {
+	s := aiperfSummary(&object{file: f}, func(tag string) aiperfMetric {
 		if i := labels.Index(tag); i >= 0 {
 			return metrics[i]
 		}
@@ -56,7 +52,8 @@ func readAIPerfTable(path string, text []byte) (runs []Run, warnings []string, e
 	if s.seconds > s.figures[benchfile.RequestRate] {
 		s.figures[benchfile.RequestRate] = s.succeeded / s.seconds
 	}
-	return []Run{{File: path, Line: 1, Tool: aiperf, base: "Serving", summary: s}}, nil, file.err
+	f.runs = []Run{s.run(&object{file: f, line: 1}, aiperf)}
+	return true
 }
 
 // aiperfTags are the metrics that [aiperfSummary] reads. Others may be negative or empty.
@@ -67,9 +64,9 @@ var aiperfTags = textfile.Header{
 }
 
 // aiperfSections cuts a text into its tables. Blank lines after each header keep the rows on their lines.
-func aiperfSections(text []byte) (sections [][]byte) {
+func (f *file) aiperfSections() (sections [][]byte) {
 	const most = 4 // the first table of a second run is enough to refuse it
-	headers := aiperfSection.FindAllIndex(top(text), most+1)
+	text, headers := f.text, aiperfSection.FindAllIndex(f.top(), most+1)
 	for i, at := range headers[:min(most, len(headers))] {
 		end := len(text)
 		if i+1 < len(headers) {
@@ -96,5 +93,5 @@ func aiperfRow(table *textfile.Table) spread {
 			table.Reject(table.Column(name), "is not between the row's min and max, so the row does not line up with the header")
 		}
 	}
-	return spread{cell("avg"), cell("p50"), cell("p95"), cell("p99")}
+	return spread{cell("min"), cell("avg"), cell("p50"), cell("p95"), cell("p99")}
 }

@@ -8,12 +8,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
-func isAIPerfRecord(o *object) bool {
-	return (o.has("metrics") || o.has("error")) && !o.has("responses") && o.inner("metadata").has("request_start_ns")
-}
-
 // readAIPerfRecords reads profile_export.jsonl, whose lines are the requests of one run, and derives the figures as AIPerf does.
-func readAIPerfRecords(lines []*object) (Run, error) {
+func readAIPerfRecords(lines []*object) Run {
 	s := &summary{form: asRecords, figures: Trial{}}
 	latencies := map[string]result.Series{}
 	first, last := math.Inf(1), math.Inf(-1)
@@ -23,8 +19,8 @@ func readAIPerfRecords(lines []*object) (Run, error) {
 		if metadata.text("benchmark_phase") == "warmup" {
 			continue
 		}
-		r := listedRequest(metrics.firstNumber("input_sequence_length.value"), metrics.firstNumber("output_sequence_length.value"))
-		if cause := o.fields["error"]; cause != nil && string(cause) != "null" || metadata.text("was_cancelled") == "true" {
+		r := listedRequest(metrics.number("input_sequence_length.value"), metrics.number("output_sequence_length.value"))
+		if o.value("error").Exists() || metadata.text("was_cancelled") == "true" {
 			r.Status = record.ErrorEvent
 			s.failed++
 		} else {
@@ -35,14 +31,11 @@ func readAIPerfRecords(lines []*object) (Run, error) {
 			start := metadata.positive("request_start_ns") / 1e9
 			first, last = min(first, start), max(last, start+r.E2E.Seconds())
 		}
-		if o.err != nil {
-			return Run{}, o.err
-		}
 		s.requests = append(s.requests, r)
 	}
 	for name, series := range latencies {
 		all := series.Spread()
-		s.figures.setLatency(name, spread{float64(all.Mean), float64(all.P50), float64(all.P95), float64(all.P99)}, 1e3)
+		s.figures.setLatency(name, spread{0, float64(all.Mean), float64(all.P50), float64(all.P95), float64(all.P99)}, 1e3)
 	}
 	s.prompt, s.reply, s.seconds = prompts/s.succeeded, replies/s.succeeded, math.NaN()
 	if s.succeeded > 0 {
@@ -52,22 +45,23 @@ func readAIPerfRecords(lines []*object) (Run, error) {
 	if replies > 0 {
 		s.figures.set(benchfile.OutputRate, replies/s.seconds)
 	}
-	return Run{File: lines[0].path, Line: lines[0].line, Tool: aiperf, base: "Serving", summary: s}, nil
+	return s.run(lines[0], aiperf)
 }
 
 // timeAIPerfRequest gives a successful request its latencies, and returns them all by slobench's names.
 func timeAIPerfRequest(metrics *object, r *record.Request) map[string]result.Series {
 	latencies := map[string]result.Series{}
 	for _, latency := range aiperfLatencies {
-		m := metrics.inner(latency.tag)
-		values := []float64{}
+		var values []float64
 		if latency.name == "itl" {
-			values = m.numbers(latency.tag, m.fields["value"])
-		} else if value := m.parse(latency.tag, m.fields["value"]); !math.IsNaN(value) {
+			values = metrics.numbers(latency.tag + ".value")
+		} else if value := metrics.number(latency.tag + ".value"); !math.IsNaN(value) {
 			values = append(values, value)
 		}
+		unit := metrics.text(latency.tag + ".unit")
 		for _, value := range values {
-			latencies[latency.name] = append(latencies[latency.name], record.Millis(value*(1e3/aiperfPerSecond(m, latency.tag, m.text("unit")))))
+			value *= 1e3 / aiperfPerSecond(metrics, latency.tag, unit)
+			latencies[latency.name] = append(latencies[latency.name], record.Millis(value))
 		}
 	}
 	for name, field := range map[string]*record.Millis{"ttft": &r.TTFT, "tpot": &r.TPOT, "e2e": &r.E2E, "itl": &r.MaxITL} {

@@ -2,10 +2,12 @@ package importer
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -16,17 +18,11 @@ import (
 // A guideMetric is one of GuideLLM's distributions: its key in JSON, and the first two header cells of its columns in CSV.
 type guideMetric struct{ key, columns string }
 
-// guideStatistics are those of a metric over the successful requests. An absent one is NaN.
-type guideStatistics struct {
-	spread
-	min float64
-}
-
-// guideSummary maps GuideLLM's metrics to slobench's.
+// guideSummary maps GuideLLM's metrics to slobench's, given their statistics over the successful requests.
 //
 // Its time_per_output_token_ms is left out. Since 0.4 that includes the time to the first token, and
 // before, it divided the decoding time by one token too many. Its inter_token_latency_ms is TPOT in every version.
-func guideSummary(statistics func(guideMetric) guideStatistics) *summary {
+func guideSummary(statistics func(guideMetric) spread) *summary {
 	s := &summary{
 		figures: Trial{},
 		prompt:  statistics(guideMetric{"prompt_token_count", "Token Metrics, Successful Input Tokens"}).mean,
@@ -43,9 +39,10 @@ func guideSummary(statistics func(guideMetric) guideStatistics) *summary {
 		{guideMetric{"request_latency", "Request Latency, Successful Sec"}, "e2e", 1},
 	} {
 		found := statistics(latency.guideMetric)
-		s.figures.setLatency(latency.name, found.spread, latency.perSecond)
+		s.figures.setLatency(latency.name, found, latency.perSecond)
 		if found.min == 0 && found.mean > 0 && latency.name != "tpot" { // where such a request has no weight
-			s.warnings = append(s.warnings, fmt.Sprintf("GuideLLM put 0 for the requests that have no %s, which lowers the %s figures", latency.key, latency.name))
+			const lowered = "GuideLLM put 0 for the requests that have no %s, which lowers the %s figures"
+			s.warnings = append(s.warnings, fmt.Sprintf(lowered, latency.key, latency.name))
 		}
 	}
 	for unit, metric := range map[string]guideMetric{
@@ -63,26 +60,23 @@ func guideSummary(statistics func(guideMetric) guideStatistics) *summary {
 // readGuideLLM reads a report, which holds a benchmark for each load.
 func readGuideLLM(report *object) (runs []Run) {
 	for _, benchmark := range report.objects("benchmarks") {
-		config, metrics := benchmark.inner("config"), benchmark.inner("metrics")
 		load := guideLoad{
-			strategy: config.inner("strategy"), profile: config.inner("profile"), backend: config.inner("backend"),
-			limits: config.inner("constraints"), args: report.inner("args"), index: config.number("run_index"),
+			strategy: benchmark.inner("config.strategy"), profile: benchmark.inner("config.profile"),
+			backend: benchmark.inner("config.backend"), limits: benchmark.inner("config.constraints"),
+			args: report.inner("args"), index: benchmark.number("config.run_index"),
 		}
-		totals := metrics.inner("request_totals")
+		totals := benchmark.inner("metrics.request_totals")
 		if benchmark.has("worker") {
 			load, totals = earlyGuideLoad(benchmark.inner("args"), benchmark.inner("worker")), benchmark.inner("request_totals")
 		}
-		s := guideSummary(func(metric guideMetric) guideStatistics {
-			d := metrics.inner(metric.key).inner("successful")
-			percentiles := d.inner("percentiles")
-			return guideStatistics{spread{d.number("mean"), d.number("median"), percentiles.number("p95"), percentiles.number("p99")}, d.number("min")}
+		s := guideSummary(func(metric guideMetric) spread {
+			d := benchmark.inner("metrics." + metric.key + ".successful")
+			return spread{d.number("min"), d.number("mean"), d.number("median"), d.number("percentiles.p95"), d.number("percentiles.p99")}
 		})
 		s.form, s.seconds = asJSON, benchmark.number("duration")
 		s.succeeded, s.failed, s.unfinished = totals.count("successful"), totals.count("errored"), totals.count("incomplete")
 		listGuideRequests(benchmark, load, s)
-		run := Run{File: report.path, Line: report.line, Tool: guideLLM, summary: s}
-		load.describe(&run)
-		runs = append(runs, run)
+		runs = append(runs, load.describe(s.run(report, guideLLM)))
 	}
 	if len(runs) == 0 {
 		report.fail("GuideLLM's report holds no benchmark")
@@ -106,69 +100,64 @@ func earlyGuideLoad(args, worker *object) guideLoad {
 }
 
 // own returns this benchmark's value of a setting, which may list one for each benchmark.
-func (l guideLoad) own(setting json.RawMessage) json.RawMessage {
-	var items []json.RawMessage
-	if json.Unmarshal(setting, &items) != nil {
-		return setting
+func (l guideLoad) own(setting gjson.Result) gjson.Result {
+	if setting.IsArray() {
+		return setting.Get(decimal(math.Trunc(l.index)))
 	}
-	if l.index < float64(len(items)) {
-		return items[int(l.index)]
-	}
-	return nil
+	return setting
 }
 
 func (l guideLoad) kind() string { return strings.ToLower(strings.TrimSpace(l.strategy.text("type_"))) }
 
 // paced reports whether requests were due at set times, whatever the replies did.
-func (l guideLoad) paced() bool {
-	return slices.Contains([]string{"constant", "poisson"}, l.kind())
-}
+func (l guideLoad) paced() bool { return l.kind() == "constant" || l.kind() == "poisson" }
 
 func (l guideLoad) route() string {
 	return cmp.Or(l.backend.text("request_format"), l.args.text("data_request_formatter"))
 }
 
-func (l guideLoad) describe(run *Run) {
+func (l guideLoad) describe(run Run) Run {
 	kind, most := l.kind(), decimal(l.strategy.number("max_concurrency"))
-	run.base, run.Model = "Serving", cmp.Or(l.backend.firstText("model", "backend_model"), l.args.text("model"))
+	run.Model = cmp.Or(l.backend.text("model", "backend_model"), l.args.text("model"))
 	run.sent = present(
-		benchfile.Pair{Key: "num_prompts", Value: settingText(l.own(l.limits.first("max_requests.args.count", "max_requests.max_num", "max_number")))},
-		benchfile.Pair{Key: "duration", Value: settingText(l.own(l.limits.first("max_duration.args.seconds", "max_seconds.max_duration", "max_duration")))},
+		pair("num_prompts", scalar(l.own(l.limits.value("max_requests.args.count", "max_requests.max_num", "max_number")))),
+		pair("duration", scalar(l.own(l.limits.value("max_duration.args.seconds", "max_seconds.max_duration", "max_duration")))),
 	)
-	run.setup = present(benchfile.Pair{Key: "endpoint_type", Value: l.route()}, benchfile.Pair{Key: "streaming", Value: l.backend.text("stream")})
-	part := benchfile.Pair{Key: "rate", Value: kind}
+	run.setup = present(pair("endpoint_type", l.route()), pair("streaming", l.backend.text("stream")))
+	part := pair("rate", kind)
 	switch {
 	case kind == "synchronous":
-		part = benchfile.Pair{Key: "c", Value: "1"}
+		part = pair("c", "1")
 	case kind == "concurrent":
-		part = benchfile.Pair{Key: "c", Value: decimal(l.strategy.number("streams"))}
+		part = pair("c", decimal(l.strategy.number("streams")))
 	case kind == "throughput":
 		part.Value = "inf"
 	case l.paced():
 		part.Value = decimal(l.strategy.number("rate"))
-		run.sent = append(run.sent, benchfile.Pair{Key: "arrivals", Value: kind})
+		run.sent = append(run.sent, pair("arrivals", kind))
 	default:
 		run.summary.warnings = append(run.summary.warnings, "slobench does not know the strategy "+textfile.Quote(kind)+
 			", so the benchmark's name gives no load, and a verdict leaves out how long requests waited to be sent")
 	}
 	if kind == "throughput" || l.paced() {
-		run.setup = append(run.setup, present(benchfile.Pair{Key: "max_concurrency", Value: most})...)
+		run.setup = append(run.setup, present(pair("max_concurrency", most))...)
 	}
 	run.settings = slices.Concat(run.sent, run.setup)
 	// A sweep derives its rates from what it measured, so no two sweeps have the same ones.
 	if size := l.profile.text("sweep_size"); size != "" && l.paced() {
 		if part.Value != "" {
-			run.setup = append(run.setup, benchfile.Pair{Key: "rate", Value: decimal(plain.Round(l.strategy.number("rate"), 3))})
+			run.setup = append(run.setup, pair("rate", decimal(plain.Round(l.strategy.number("rate"), 3))))
 		}
-		part = benchfile.Pair{Key: "sweep", Value: decimal(l.index+1) + "of" + size}
+		part = pair("sweep", decimal(l.index+1)+"of"+size)
 	}
 	run.parts = present(part)
+	return run
 }
 
 // listGuideRequests gives s the measured requests, if the benchmark lists them all.
 func listGuideRequests(benchmark *object, load guideLoad, s *summary) {
 	lists, from, to := benchmark.inner("requests"), benchmark.number("start_time"), benchmark.number("end_time")
-	paced, tokenless := load.paced(), pooling.MatchString(load.route())
+	paced, tokenless := load.paced(), nonGenerative.MatchString(load.route())
 	var requests, cutOff []record.Request
 	for _, list := range []struct {
 		status string
@@ -182,14 +171,15 @@ func listGuideRequests(benchmark *object, load guideLoad, s *summary) {
 			})
 		}
 		if float64(len(listed)) != list.total {
-			s.unlisted = fmt.Sprintf("it counts %v %s requests and lists %d: run GuideLLM without sampling them", list.total, list.status, len(listed))
+			s.unlisted = fmt.Sprintf("it counts %v %s requests and lists %d: run GuideLLM without sampling them",
+				list.total, list.status, len(listed))
 			return
 		}
 		for _, o := range listed {
 			r := guideRequest(o, paced)
 			switch {
 			case list.status == "incomplete":
-				r.E2E = millis(o.firstNumber("request_end_time", "end_time") - o.firstNumber("request_start_time", "start_time")).Or(0)
+				r.E2E = millis(o.number("request_end_time", "end_time") - o.number("request_start_time", "start_time")).Or(0)
 				r.TTFT = r.TTFT.Or(r.E2E)
 				cutOff = append(cutOff, r)
 				continue
@@ -214,9 +204,9 @@ func guideRequest(o *object, paced bool) record.Request {
 		r.TPOT = record.Millis(o.number("inter_token_latency_ms"))
 	}
 	// Later turns of a conversation wait for a reply, which is not a delay.
-	if paced && !(o.firstNumber("info.turn_index") > 0) {
-		due := o.firstNumber("info.timings.targeted_start", "scheduler_info.targeted_start_time")
-		r.Wait = max(0, millis(o.firstNumber("request_start_time", "start_time")-due).Or(0))
+	if paced && !(o.number("info.turn_index") > 0) {
+		due := o.number("info.timings.targeted_start", "scheduler_info.targeted_start_time")
+		r.Wait = max(0, millis(o.number("request_start_time", "start_time")-due).Or(0))
 	}
 	return r
 }

@@ -6,17 +6,13 @@
 package importer
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // The tools whose results are recognised.
@@ -97,11 +93,12 @@ func (t Trial) setLength(unit string, tokens, requests float64) {
 func Import(paths []string, options Options) (Imported, error) {
 	var all Imported
 	for _, path := range paths {
-		runs, warnings, err := readRuns(path, options.SLO)
-		if err != nil {
-			return Imported{}, err
+		f := openFile(path)
+		f.readRuns(options.SLO)
+		if f.err != nil {
+			return Imported{}, f.err
 		}
-		all.Runs, all.Warnings = append(all.Runs, runs...), append(all.Warnings, warnings...)
+		all.Runs, all.Warnings = append(all.Runs, f.runs...), append(all.Warnings, f.warnings...)
 	}
 	all.Runs = joinForms(all.Runs)
 	for i := range all.Runs {
@@ -142,136 +139,16 @@ func poolingWarnings(runs []Run) (warnings []string) {
 			"if they differ, import them apart with --model and --workload")
 	}
 	if loads > 1 {
-		warnings = append(warnings, "some results name no rate or concurrency, so those of the same lengths count as trials of one benchmark: "+
-			"if they differ, add each run's profile_export_aiperf.json, or import them apart with --model and --workload")
+		warnings = append(warnings, "some results name no rate or concurrency, so those of the same lengths count as trials of one "+
+			"benchmark: if they differ, add each run's profile_export_aiperf.json, or import them apart with --model and --workload")
 	}
 	return warnings
 }
 
-func readRuns(path string, terms *slo.SLO) (runs []Run, warnings []string, err error) {
-	text, err := textfile.ReadAll(path, textfile.Import)
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(bytes.TrimSpace(text)) == 0 {
-		return nil, nil, textfile.Errorf(path, 0, "the file is empty")
-	}
-	objects, warnings, err := findResults(path, text)
-	switch {
-	case err != nil:
-	case len(objects) == 0:
-		runs, warnings, err = readTables(path, text)
-	default:
-		var more []string
-		runs, more, err = readObjects(objects, terms)
-		warnings = append(warnings, more...)
-	}
-	if err != nil {
-		return nil, nil, err
-	}
-	for _, run := range runs {
-		if terms != nil && run.Verdict == nil && run.summary == nil {
-			return nil, nil, textfile.Errorf(path, run.Line, "this %s result has no per-request data to judge against an SLO; "+
-				"vllm bench serve keeps it with --save-detailed, and SGLang with --output-details", run.Tool)
-		}
-	}
-	said := map[string]bool{}
-	return runs, slices.DeleteFunc(warnings, func(w string) (again bool) {
-		again, said[w] = said[w], true
-		return again
-	}), nil
-}
-
-func readObjects(objects []*object, terms *slo.SLO) (runs []Run, warnings []string, err error) {
-	var records []*object
-	for _, o := range objects {
-		switch run := (Run{File: o.path, Line: o.line, Tool: recognise(o)}); run.Tool {
-		case aiperfRecord:
-			records = append(records, o)
-		case aiperf:
-			runs = append(runs, readAIPerf(o))
-		case guideLLM:
-			runs = append(runs, readGuideLLM(o)...)
-		case llamaBench:
-			readLlamaBench(o, &run)
-			runs = append(runs, run)
-		default:
-			warnings = append(warnings, readEngineResult(o, &run, terms)...)
-			runs = append(runs, run)
-		}
-		if o.err != nil {
-			return nil, nil, o.err
-		}
-	}
-	if len(records) == 0 {
-		return runs, warnings, nil
-	}
-	run, err := readAIPerfRecords(records)
-	return append(runs, run), warnings, err
-}
-
-// readEngineResult reads a result of vLLM or SGLang, and returns warnings.
-func readEngineResult(o *object, run *Run, terms *slo.SLO) (warnings []string) {
-	switch run.Tool {
-	case vllmLatency:
-		readLatency(o, run)
-	case vllmThroughput:
-		readThroughput(o, run)
-	default:
-		warnings = readServing(o, run, terms)
-	}
-	describeEngine(o, run)
-	return append(warnings, unreadLatencies(o, *run)...)
-}
-
-var llamaSQL = regexp.MustCompile(`(?i)(create table|insert into) [\w ]+\(\s*build_commit`)
-
-// top returns as much of a text as it takes to find its headers.
-func top(text []byte) []byte { return text[:min(len(text), 1<<20)] }
-
-// readTables reads a text that holds no result in JSON.
-func readTables(path string, text []byte) (runs []Run, warnings []string, err error) {
-	if llamaSQL.Match(top(text)) {
-		return nil, nil, textfile.Errorf(path, 0, "llama-bench's SQL is not read: run it with -o json, which also keeps each repetition, or export the table as CSV")
-	}
-	for _, read := range []func(string, []byte) ([]Run, []string, error){readLlamaTable, readGuideTable, readAIPerfTable, readLlamaMarkdown} {
-		runs, warnings, err = read(path, text)
-		if !errors.Is(err, textfile.ErrNoHeader) {
-			return runs, warnings, err
-		}
-	}
-	return nil, nil, textfile.Errorf(path, 0, "not a result of vLLM (latency, throughput or serve), SGLang, llama-bench (-o json, jsonl, csv or md), "+
-		"GuideLLM (JSON or CSV) or AIPerf (profile_export_aiperf.json or .csv, or profile_export.jsonl)")
-}
-
-// recognise returns the tool that wrote an object, or "".
-func recognise(o *object) string {
-	serving := slices.ContainsFunc([]string{"mean_ttft_ms", "median_ttft_ms", "median_e2e_latency_ms", "output_throughput", "ttfts"}, o.has)
-	switch {
-	case o.has("avg_latency"):
-		return vllmLatency
-	case o.has("elapsed_time") && o.has("tokens_per_second"):
-		return vllmThroughput
-	case o.has("n_prompt") && o.has("n_gen"):
-		return llamaBench
-	case serving && slices.ContainsFunc([]string{"median_e2e_latency_ms", "total_output_tokens_retokenized", "random_range_ratio"}, o.has):
-		return sglang
-	case serving:
-		return vllmServe
-	case o.has("benchmarks") && bytes.Contains(o.fields["benchmarks"], []byte(`"generative_benchmark"`)), o.inner("metadata").has("guidellm_version"):
-		return guideLLM
-	case isAIPerf(o):
-		return aiperf
-	case isAIPerfRecord(o):
-		return aiperfRecord
-	}
-	return ""
-}
-
 func (r Run) file() benchfile.File {
 	f := benchfile.File{
-		Comments: present(benchfile.Pair{Key: benchfile.KeyImported, Value: r.Tool}, benchfile.Pair{Key: benchfile.KeyRuntime, Value: r.runtime}),
-		Config:   present(benchfile.Pair{Key: benchfile.KeyModel, Value: r.Model}, benchfile.Pair{Key: benchfile.KeyWorkload, Value: r.Workload}),
+		Comments: present(pair(benchfile.KeyImported, r.Tool), pair(benchfile.KeyRuntime, r.runtime)),
+		Config:   present(pair(benchfile.KeyModel, r.Model), pair(benchfile.KeyWorkload, r.Workload)),
 	}
 	f.Record(benchfile.Sent, r.Name, r.sent...)
 	f.Record(benchfile.Setup, r.Name, r.setup...)
@@ -286,7 +163,9 @@ func (r Run) file() benchfile.File {
 	return f
 }
 
+func pair(key, value string) benchfile.Pair { return benchfile.Pair{Key: key, Value: value} }
+
 // present returns the pairs that have a value.
 func present(pairs ...benchfile.Pair) []benchfile.Pair {
-	return slices.DeleteFunc(pairs, func(pair benchfile.Pair) bool { return pair.Value == "" })
+	return slices.DeleteFunc(pairs, func(p benchfile.Pair) bool { return p.Value == "" })
 }

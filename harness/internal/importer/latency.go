@@ -1,9 +1,7 @@
 package importer
 
 import (
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -13,16 +11,17 @@ import (
 
 var (
 	// latencyKey matches a statistic, a metric and a unit. The tools write milliseconds, and scripts around them convert and rename.
-	latencyKey = regexp.MustCompile(`^(mean|median|std|min|max|p\d+(?:\.\d+)?)_(ttft|tpot|itl|e2el|e2e|e2e_latency)(?:_(s|sec|seconds|ms|us|ns))?$`)
-	perSecond  = map[string]float64{"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+	latencyKey = regexp.MustCompile(`^(mean|median|std|min|max|p\d+(?:\.\d+)?)` +
+		`_(ttft|tpot|itl|e2el|e2e|e2e_latency)(?:_(s|sec|seconds|ms|us|ns))?$`)
+	perSecond = map[string]float64{"": 1, "s": 1, "sec": 1, "seconds": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 	// likeLatency matches any key that may hold one.
 	likeLatency = regexp.MustCompile(`(?i)ttft|tpot|latenc|time_to_first|time_per_output|(^|[^a-z])(itls?|e2el?)($|[^a-z])`)
 )
 
-// readLatencies adds a serving result's latencies to a trial, and returns warnings.
-func readLatencies(o *object, trial Trial) (warnings []string) {
+// readLatencies adds a serving result's latencies to a trial.
+func readLatencies(o *object, trial Trial) {
 	var bare []string
-	for _, key := range slices.Sorted(maps.Keys(o.fields)) {
+	for _, key := range o.keys() {
 		match := latencyKey.FindStringSubmatch(key)
 		if match == nil || match[3] != "ms" && o.has(match[1]+"_"+match[2]+"_ms") {
 			continue
@@ -38,28 +37,28 @@ func readLatencies(o *object, trial Trial) (warnings []string) {
 		}
 		bare = append(bare, key)
 		if seconds > o.number("duration") {
-			o.fail("%s names no unit, and in seconds it would be longer than the whole run: end the key in _ms if it is in milliseconds", key)
+			o.fail("%s names no unit, and in seconds it would be longer than the whole run: "+
+				"end the key in _ms if it is in milliseconds", key)
 		}
 	}
 	if len(bare) > 0 {
-		warnings = append(warnings, o.keyWarning("read as seconds, for want of a unit: "+plain.List(bare)))
+		o.file.warn(0, "read as seconds, for want of a unit: %s", plain.List(bare))
 	}
-	return warnings
 }
 
-// unreadLatencies warns of what looks like a latency and became no figure. If the run then has no time
+// checkLatencies warns of what looks like a latency and became no figure. If the run then has no time
 // at all, that is an error, as a gate would pass it on its throughput alone.
-func unreadLatencies(o *object, run Run) (warnings []string) {
+func checkLatencies(o *object, run Run) {
 	timed := run.Trials[0].has(isTime)
 	var unread []string
-	for _, key := range slices.Sorted(maps.Keys(o.fields)) {
+	for _, key := range o.keys() {
 		switch {
-		case !likeLatency.MatchString(key), string(o.fields[key]) == "null":
+		case !likeLatency.MatchString(key), !o.value(key).Exists():
 		case run.Tool == vllmLatency && (key == "avg_latency" || key == "latencies"):
 		case run.Tool != vllmLatency && run.Tool != vllmThroughput && latencyKey.MatchString(key):
 		case key == "ttfts" || key == "itls":
 			if key == "ttfts" && !timed && run.Verdict == nil && run.Trials[0][benchfile.Failures] == 0 {
-				warnings = append(warnings, o.keyWarning("the result lists each request's latency but has no summary of them, so only an SLO flag judges them"))
+				o.file.warn(0, "the result lists each request's latency but has no summary of them, so only an SLO flag judges them")
 			}
 		default:
 			unread = append(unread, textfile.Quote(key))
@@ -68,9 +67,8 @@ func unreadLatencies(o *object, run Run) (warnings []string) {
 	switch {
 	case len(unread) == 0:
 	case timed || run.Verdict != nil:
-		warnings = append(warnings, o.keyWarning("not read, though it may be a latency: "+plain.List(unread)))
+		o.file.warn(0, "not read, though it may be a latency: %s", plain.List(unread))
 	default:
 		o.fail("no latency could be read from %s: name the keys as the tools do, such as median_ttft_ms or p99_tpot_ms", plain.List(unread))
 	}
-	return warnings
 }

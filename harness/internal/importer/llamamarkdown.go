@@ -35,11 +35,11 @@ type llamaRow struct {
 }
 
 // readLlamaMarkdown reads llama-bench's default output: tables that have a test's mean rate, each followed by its build.
-func readLlamaMarkdown(path string, text []byte) (runs []Run, warnings []string, err error) {
+func (f *file) readLlamaMarkdown() (found bool) {
 	var header []string
 	var rows []llamaRow
-	found, built, ignored := false, 0, ignoredText{path: path}
-	for i, rest := 1, string(text); rest != ""; i++ {
+	built, ignored := 0, ignoredText{}
+	for i, rest := 1, string(f.text); rest != ""; i++ {
 		var line string
 		line, rest, _ = strings.Cut(rest, "\n")
 		line = strings.Trim(line, " \t\uFEFF")
@@ -55,7 +55,8 @@ func readLlamaMarkdown(path string, text []byte) (runs []Run, warnings []string,
 				cells = markdownCells(line, " | ") // a pattern of -ot may hold a bar
 			}
 			if len(cells) != len(header) {
-				return nil, nil, textfile.Errorf(path, i, "the row has %d columns and the header %d", len(cells), len(header))
+				f.fail(i, "the row has %d columns and the header %d", len(cells), len(header))
+				return true
 			}
 			row := llamaRow{i, map[string]string{}}
 			for column, key := range header {
@@ -73,20 +74,14 @@ func readLlamaMarkdown(path string, text []byte) (runs []Run, warnings []string,
 			ignored.add(i, []byte(line))
 		}
 	}
-	if !found {
-		return nil, nil, textfile.ErrNoHeader
-	}
 	for _, row := range rows {
-		run, err := row.run(path)
-		if err != nil {
-			return nil, nil, err
-		}
-		runs = append(runs, run)
+		f.runs = append(f.runs, row.run(f))
 	}
-	if len(runs) == 0 {
-		return nil, nil, textfile.Errorf(path, 0, "llama-bench's header is there, but no result follows it")
+	if found {
+		f.needRuns("llama-bench")
+		ignored.warn(f)
 	}
-	return runs, ignored.warnings(), nil
+	return found
 }
 
 func markdownCells(line, bar string) []string {
@@ -109,25 +104,27 @@ func llamaColumns(line string) []string {
 	return keys
 }
 
-func (r llamaRow) run(path string) (Run, error) {
+func (r llamaRow) run(f *file) Run {
 	number := func(digits string) float64 {
 		value, _ := strconv.ParseFloat(strings.Replace(digits, ",", ".", 1), 64) // 0 for a part that is left out
 		return value
 	}
 	name, rate := llamaTestName.FindStringSubmatch(r.cells["test"]), llamaRate.FindStringSubmatch(r.cells["t/s"])
 	if name == nil || number(name[1])+number(name[2]) == 0 {
-		return Run{}, textfile.Errorf(path, r.line, "%s in column \"test\" is no test such as pp512 or tg128", textfile.Quote(r.cells["test"]))
+		f.fail(r.line, "%s in column \"test\" is no test such as pp512 or tg128", textfile.Quote(r.cells["test"]))
+		return Run{}
 	}
 	if rate == nil || number(rate[1]) == 0 || math.IsInf(number(rate[1]), 0) {
-		return Run{}, textfile.Errorf(path, r.line, "%s in column \"t/s\" is no rate above 0, such as 60.00 ± 0.20", textfile.Quote(r.cells["t/s"]))
+		f.fail(r.line, "%s in column \"t/s\" is no rate above 0, such as 60.00 ± 0.20", textfile.Quote(r.cells["t/s"]))
+		return Run{}
 	}
 	delete(r.cells, "t/s")
 	test := llamaTest{number(name[1]), number(name[2]), number(name[3])}
-	// The mean time does not follow from the mean rate.
-	run := Run{File: path, Line: r.line, Tool: llamaBench, Trials: []Trial{test.trial(math.NaN(), number(rate[1]))}, omitsDefaults: true}
+	run := Run{File: f.path, Line: r.line, Tool: llamaBench, omitsDefaults: true}
 	test.describe(&run, slices.Collect(maps.Keys(r.cells)), func(key string) string { return r.cells[key] })
-	run.Model = r.cells["model_type"]
-	return run, nil
+	// The mean time does not follow from the mean rate.
+	run.Model, run.Trials = r.cells["model_type"], []Trial{test.trial(math.NaN(), number(rate[1]))}
+	return run
 }
 
 // addDefaults gives a run the settings that it omits and another names, so that the two do not pass for trials of one benchmark.
@@ -141,7 +138,7 @@ func addDefaults(runs []Run) {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		for i, run := range runs {
 			if keys[key] && run.omitsDefaults && !slices.ContainsFunc(run.settings, func(s benchfile.Pair) bool { return s.Key == key }) {
-				runs[i].settings = append(run.settings, benchfile.Pair{Key: key, Value: "default"})
+				runs[i].settings = append(run.settings, pair(key, "default"))
 			}
 		}
 	}

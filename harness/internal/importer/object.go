@@ -1,54 +1,83 @@
 package importer
 
 import (
-	"bytes"
-	"encoding/json"
+	"maps"
 	"math"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // An object is one JSON object of a result file. Its keys are open-ended: the
 // tools write whichever percentiles they were asked for, and users' own metadata.
-// The first bad value sticks in err.
+//
+// Its methods take paths, which are keys or keys joined by points. Where they take several, the first
+// that has a value counts, since the tools move their values from version to version. A bad value fails the file.
 type object struct {
-	path   string
+	file   *file
 	line   int
-	fields map[string]json.RawMessage
-	err    error
-	outer  *object // which takes the error too
+	fields map[string]gjson.Result
 }
 
-func (o *object) has(key string) bool { return o.fields[key] != nil }
-
-// text returns a string, number or boolean as text; anything else is "".
-func (o *object) text(key string) string { return scalar(o.fields[key]) }
-
-func scalar(raw json.RawMessage) string {
-	var s string
-	if len(raw) == 0 || raw[0] == '[' || raw[0] == '{' || json.Unmarshal(raw, &s) == nil {
-		return s
+// within returns a value of o as an object, which is empty if the value is none.
+func (o *object) within(value gjson.Result) *object {
+	inner := &object{file: o.file, line: o.line, fields: map[string]gjson.Result{}}
+	if value.IsObject() {
+		for key, member := range value.All() {
+			inner.fields[scalar(key)] = member
+		}
 	}
-	return string(raw)
+	return inner
+}
+
+func (o *object) inner(path string) *object { return o.within(o.value(path)) }
+
+func (o *object) has(key string) bool { return o.fields[key].Exists() }
+
+func (o *object) keys() []string { return slices.Sorted(maps.Keys(o.fields)) }
+
+func (o *object) value(paths ...string) gjson.Result {
+	for _, path := range paths {
+		value, isKey := o.fields[path]
+		if key, rest, nested := strings.Cut(path, "."); nested && !isKey && o.fields[key].IsObject() {
+			value = o.fields[key].Get(rest)
+		}
+		if value.Type != gjson.Null {
+			return value
+		}
+	}
+	return gjson.Result{}
+}
+
+func (o *object) text(paths ...string) string { return scalar(o.value(paths...)) }
+
+// scalar returns a string, a number or a boolean as text, in which 4 and 4.0 are alike. Anything else is "".
+func scalar(value gjson.Result) string {
+	text := value.Str
+	if value.Type == gjson.Number || value.IsBool() {
+		text = strings.TrimSuffix(value.Raw, ".0")
+	}
+	return strings.Clone(strings.ToValidUTF8(text, "\uFFFD")) // a part of the file would keep all of it in memory
 }
 
 // number returns a measurement, or NaN if it is missing or null.
-func (o *object) number(key string) float64 { return o.parse(key, o.fields[key]) }
+func (o *object) number(paths ...string) float64 { return o.parse(paths[0], o.value(paths...)) }
 
-func (o *object) parse(key string, raw json.RawMessage) float64 {
-	if raw == nil || string(raw) == "null" {
+func (o *object) parse(name string, value gjson.Result) float64 {
+	if value.Type == gjson.Null {
 		return math.NaN()
 	}
-	text := strings.Trim(string(raw), `"`)
-	value, err := strconv.ParseFloat(text, 64)
-	if err != nil || !(value >= 0) || math.IsInf(value, 0) {
-		o.fail("%s in %s is not a finite number from 0 up", textfile.Quote(text), textfile.Quote(key))
+	text := strings.Trim(value.Raw, `"`)
+	number, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(number >= 0) || math.IsInf(number, 0) {
+		o.fail("%s in %s is not a finite number from 0 up", textfile.Quote(text), textfile.Quote(name))
 		return math.NaN()
 	}
-	return value
+	return number
 }
 
 // positive returns a measurement that must be there.
@@ -69,192 +98,42 @@ func (o *object) count(key string) float64 {
 	return float64(n)
 }
 
-func (o *object) list(key string, raw json.RawMessage) []json.RawMessage {
-	var items []json.RawMessage
-	if raw != nil && json.Unmarshal(raw, &items) != nil {
-		o.fail("%s must be a list", key)
-	}
-	return items
-}
+func (o *object) list(path string) []gjson.Result { return o.items(path, o.value(path)) }
 
-// numbers returns a list of measurements, none of which may be null.
-func (o *object) numbers(key string, raw json.RawMessage) []float64 {
-	var values []float64
-	for _, item := range o.list(key, raw) {
-		value := o.parse(key, item)
-		if math.IsNaN(value) {
-			o.fail("%s holds a value that is not a number", key)
-		}
-		values = append(values, value)
-	}
-	return values
-}
-
-// inner returns the object under a key, which is empty if there is none.
-func (o *object) inner(key string) *object {
-	inner := &object{path: o.path, line: o.line, outer: o}
-	_ = json.Unmarshal(o.fields[key], &inner.fields) // anything else leaves it empty
-	return inner
-}
-
-// objects returns the objects listed under a key.
-func (o *object) objects(key string) []*object {
-	var items []*object
-	for _, raw := range o.list(key, o.fields[key]) {
-		item := &object{path: o.path, line: o.line, outer: o}
-		if json.Unmarshal(raw, &item.fields) != nil {
-			o.fail("%s must be a list of objects", key)
-		}
-		items = append(items, item)
-	}
-	return items
-}
-
-// first returns the value at the first path that has one. A path is keys joined by points.
-// The tools move their values from version to version.
-func (o *object) first(paths ...string) json.RawMessage {
-	for _, path := range paths {
-		holder, keys := o, strings.Split(path, ".")
-		for _, key := range keys[:len(keys)-1] {
-			holder = holder.inner(key)
-		}
-		if raw := holder.fields[keys[len(keys)-1]]; raw != nil && string(raw) != "null" {
-			return raw
-		}
+// items returns nil for a list that is missing or null.
+func (o *object) items(name string, list gjson.Result) []gjson.Result {
+	if list.IsArray() {
+		return list.Array()
+	} else if list.Type != gjson.Null {
+		o.fail("%s must be a list", name)
 	}
 	return nil
 }
 
-func (o *object) firstText(paths ...string) string { return settingText(o.first(paths...)) }
+// numbers returns a list of measurements, none of which may be null.
+func (o *object) numbers(path string) []float64 { return o.parseAll(path, o.value(path)) }
 
-// settingText returns a value as it goes in a name, where 4 and 4.0 are alike, or "".
-func settingText(raw json.RawMessage) string {
-	if bytes.HasPrefix(raw, []byte(`"`)) {
-		return scalar(raw)
-	}
-	return strings.TrimSuffix(scalar(raw), ".0")
-}
-
-func (o *object) firstNumber(paths ...string) float64 { return o.parse(paths[0], o.first(paths...)) }
-
-func (o *object) fail(format string, args ...any) {
-	for ; o != nil && o.err == nil; o = o.outer {
-		o.err = textfile.Errorf(o.path, o.line, format, args...)
-	}
-}
-
-// keyWarning names no line, since all results of a file tend to have the same keys and one warning does for them.
-func (o *object) keyWarning(text string) string {
-	return textfile.Errorf(o.path, 0, "%s", text).Error()
-}
-
-var (
-	objectStart = regexp.MustCompile(`\{\s*"([^"]|$)`) // not in a cell of a CSV, whose quotes are doubled
-	resultKey   = regexp.MustCompile(`"(avg_latency|elapsed_time|request_rate|build_commit|avg_ns|avg_ts|benchmark_phase)"`)
-)
-
-// findResults returns the results among the log lines of a text, and a warning about the rest.
-//
-// A broken result is an error, because the lost trial may be the worst. Of
-// vLLM's offline results only the first counts: every rank of a multi-GPU run
-// writes the same file, which leaves the tail of a longer object behind it.
-func findResults(path string, text []byte) (results []*object, warnings []string, err error) {
-	text = strictJSON(text)
-	ignored := ignoredText{path: path}
-	line := 1
-	advance := func(n int) {
-		line += bytes.Count(text[:n], []byte("\n"))
-		text = text[n:]
-	}
-	for start := objectStart.FindIndex(text); start != nil; start = objectStart.FindIndex(text) {
-		before := text[bytes.LastIndexByte(text[:start[0]], '\n')+1 : start[0]]
-		ignored.add(line, text[:start[0]])
-		advance(start[0])
-
-		o := &object{path: path, line: line}
-		decoder := json.NewDecoder(bytes.NewReader(text))
-		err := decoder.Decode(&o.fields)
-		size := int(decoder.InputOffset())
-		if err != nil {
-			first, _, _ := bytes.Cut(text, []byte("\n"))
-			size = len(first)
-			if size == 1 || isPunctuation(before) || resultKey.Match(first) {
-				return nil, nil, textfile.JSONError(path, line, text, err)
-			}
+func (o *object) parseAll(name string, list gjson.Result) (numbers []float64) {
+	for _, item := range o.items(name, list) {
+		if item.Type == gjson.Null {
+			o.fail("%s holds a value that is not a number", name)
 		}
-		tool := recognise(o)
-		if tool == "" {
-			ignored.add(line, text[:size])
-		} else {
-			results = append(results, o)
-		}
-		advance(size)
-		if tool == vllmLatency || tool == vllmThroughput {
-			if len(bytes.Trim(text, "] \t\n")) > 0 {
-				warnings = append(warnings, textfile.Errorf(path, line, "ignored what follows the first result, as other ranks of a multi-GPU run leave it").Error())
-			}
-			text = nil
-		}
+		numbers = append(numbers, o.parse(name, item))
 	}
-	ignored.add(line, text)
-	return results, append(ignored.warnings(), warnings...), nil
+	return numbers
 }
 
-// isPunctuation reports whether text is no more than what stands between the objects of an array.
-func isPunctuation(text []byte) bool { return len(bytes.Trim(text, "[], \t\n\uFEFF")) == 0 }
-
-// strictJSON replaces Python's bare Infinity and NaN with "inf" and null. Lines keep their numbers.
-func strictJSON(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch b := text[i]; {
-		case b == '\n':
-			quoted = false // a log line may hold one quote
-		case b == '"':
-			quoted = !quoted
-		case quoted && b == '\\' && i+1 < len(text) && text[i+1] != '\n':
-			out = append(out, b)
-			i++
-		case !quoted && b == 'I' && bytes.HasPrefix(text[i:], []byte("Infinity")):
-			out, i = append(bytes.TrimSuffix(out, []byte("-")), `"inf"`...), i+len("Infinity")-1
-			continue
-		case !quoted && b == 'N' && bytes.HasPrefix(text[i:], []byte("NaN")):
-			out, i = append(out, "null"...), i+len("NaN")-1
-			continue
+func (o *object) objects(path string) (all []*object) {
+	for _, item := range o.list(path) {
+		if !item.IsObject() && item.Type != gjson.Null {
+			o.fail("%s must be a list of objects", path)
 		}
-		out = append(out, text[i])
+		all = append(all, o.within(item))
 	}
-	return out
+	return all
 }
 
-// ignoredText counts the lines of a file that are not results.
-type ignoredText struct {
-	path        string
-	lines       int
-	first       int
-	firstQuoted string
-}
+func (o *object) fail(format string, args ...any) { o.file.fail(o.line, format, args...) }
 
-// add takes text that starts on the given line.
-func (t *ignoredText) add(line int, text []byte) {
-	for part := range bytes.Lines(text) {
-		if !isPunctuation(part) {
-			t.lines++
-			if t.lines == 1 {
-				t.first, t.firstQuoted = line, textfile.Quote(string(bytes.TrimSpace(part)))
-			}
-		}
-		line++
-	}
-}
-
-func (t *ignoredText) warnings() []string {
-	switch t.lines {
-	case 0:
-		return nil
-	case 1:
-		return []string{textfile.Errorf(t.path, t.first, "ignored a line that is no result: %s", t.firstQuoted).Error()}
-	}
-	return []string{textfile.Errorf(t.path, t.first, "ignored %d lines that are no results, from %s", t.lines, t.firstQuoted).Error()}
-}
+// run returns a run that starts where o does.
+func (o *object) run(tool string) Run { return Run{File: o.file.path, Line: o.line, Tool: tool} }

@@ -11,17 +11,15 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
-// readServing reads a result of vllm bench serve or of SGLang's bench_serving,
-// which grew from it, and returns warnings.
-func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
+// readServing reads a result of vllm bench serve or of SGLang's bench_serving, which grew from it.
+func readServing(o *object, run *Run, terms *slo.SLO) {
 	rate, concurrency := requestRate(o), decimal(o.number("max_concurrency"))
 	describeServing(o, run, rate, concurrency)
 	trial := Trial{}
 	run.Trials = []Trial{trial}
-	warnings = readLatencies(o, trial)
+	readLatencies(o, trial)
 	trial.setLength(benchfile.PromptLength, o.number("total_input_tokens"), o.number("completed"))
 	trial.setLength(benchfile.ReplyLength, o.number("total_output_tokens"), o.number("completed"))
 	for _, rate := range []struct{ key, unit string }{
@@ -36,11 +34,8 @@ func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
 		trial.set(rate.unit, o.number(rate.key))
 	}
 
-	warn := func(format string, args ...any) {
-		warnings = append(warnings, textfile.Errorf(o.path, o.line, format, args...).Error())
-	}
 	failed := failures(o)
-	if terms != nil && len(o.list("ttfts", o.fields["ttfts"])) > 0 {
+	if terms != nil && len(o.list("ttfts")) > 0 {
 		run.Verdict = judgeRequests(o, *terms, failed)
 		failed = float64(run.Verdict.Failed)
 	}
@@ -48,26 +43,26 @@ func readServing(o *object, run *Run, terms *slo.SLO) (warnings []string) {
 	if math.IsNaN(failed) {
 		trial.set(completed, o.number("completed"))
 	} else if text := failureWarning(failed, admitted(o)); text != "" {
-		warn("%s", text)
+		o.file.warn(o.line, "%s", text)
 	}
 	if !trial.has(func(unit string) bool { return benchfile.OwnUnit(unit).Better != 0 }) {
 		o.fail("the result holds no figure")
 	}
 	if run.Verdict == nil {
-		return warnings
+		return
 	}
 	trial.setVerdict(run.Verdict, o.number("duration"))
 	if rate != "inf" && concurrency != "" {
-		warn("%s", capWarning(concurrency))
+		o.file.warn(o.line, "%s", capWarning(concurrency))
 	}
-	return warnings
 }
 
 // failureWarning tells of failed requests, of which the tool admitted some. It returns "" if there are none.
 func failureWarning(failed, admitted float64) string {
 	switch {
 	case failed > admitted:
-		return fmt.Sprintf("%v of the requests failed, though the tool took %v of them for completed: they have an error or no reply, and may lower its latencies", failed, failed-admitted)
+		return fmt.Sprintf("%v of the requests failed, though the tool took %v of them for completed: "+
+			"they have an error or no reply, and may lower its latencies", failed, failed-admitted)
 	case failed > 0:
 		return fmt.Sprintf("%v of the requests failed, and the latencies cover only the others", failed)
 	}
@@ -90,11 +85,7 @@ func describeServing(o *object, run *Run, rate, concurrency string) {
 	}
 	dataset, server := o.text("dataset_name"), o.inner("server_info")
 	run.base, run.Model = "Serving", cmp.Or(o.text("model_id"), server.text("model_path"))
-	run.parts = present(
-		benchfile.Pair{Key: "rate", Value: rate},
-		benchfile.Pair{Key: "c", Value: concurrency},
-		benchfile.Pair{Key: "dataset", Value: dataset},
-	)
+	run.parts = present(pair("rate", rate), pair("c", concurrency), pair("dataset", dataset))
 	if version := server.text("version"); version != "" {
 		run.runtime = "sglang " + version
 	}
@@ -102,10 +93,8 @@ func describeServing(o *object, run *Run, rate, concurrency string) {
 
 	// SGLang writes the lengths of its random dataset whichever dataset ran.
 	if strings.HasPrefix(dataset, "random") && o.has("random_input_len") {
-		run.parts = append(run.parts, present(
-			benchfile.Pair{Key: "in", Value: decimal(o.number("random_input_len"))},
-			benchfile.Pair{Key: "out", Value: decimal(o.number("random_output_len"))},
-		)...)
+		in, out := decimal(o.number("random_input_len")), decimal(o.number("random_output_len"))
+		run.parts = append(run.parts, present(pair("in", in), pair("out", out))...)
 		return
 	}
 	done := o.number("completed")
@@ -115,14 +104,14 @@ func describeServing(o *object, run *Run, rate, concurrency string) {
 // describeClient adds the settings of the tool itself. Its versions differ in which of them they write.
 func describeClient(o *object, run *Run) {
 	written := func(key string) []benchfile.Pair {
-		return present(benchfile.Pair{Key: key, Value: strings.TrimSuffix(o.text(key), ".0")})
+		return present(pair(key, strings.TrimSuffix(o.text(key), ".0")))
 	}
-	ramp := benchfile.Pair{Key: "ramp_up", Value: o.setting("ramp_up_strategy")}
+	ramp := pair("ramp_up", o.setting("ramp_up_strategy"))
 	if ramp.Value != benchfile.None {
 		ramp.Value += ":" + o.setting("ramp_up_start_rps") + ":" + o.setting("ramp_up_end_rps")
 	}
 	run.setup, run.sent = slices.Concat(written("backend"), written("endpoint_type")), append(written("num_prompts"), ramp)
-	run.settings = slices.Concat(run.setup, []benchfile.Pair{{Key: "label", Value: o.setting("label")}, {Key: "tag", Value: o.setting("tag")}},
+	run.settings = slices.Concat(run.setup, present(pair("label", o.setting("label")), pair("tag", o.setting("tag"))),
 		written("num_prompts"), written("burstiness"), written("random_range_ratio"), []benchfile.Pair{ramp})
 
 	if !o.has("num_prompts") { // SGLang, whose count falls both with fewer prompts and with failures
@@ -136,20 +125,20 @@ func describeClient(o *object, run *Run) {
 	case "random", "random-ids", "image":
 		run.sent = append(run.sent, written("random_range_ratio")...)
 	case "sharegpt":
-		length := benchfile.Pair{Key: "sharegpt_output_len", Value: o.setting("sharegpt_output_len")}
+		length := pair("sharegpt_output_len", o.setting("sharegpt_output_len"))
 		run.sent, run.settings = append(run.sent, length), append(run.settings, length)
 	}
 }
 
-// pooling matches the backends whose replies hold no tokens.
-var pooling = regexp.MustCompile(`embed|rerank|pooling|classify|score`)
+// nonGenerative matches the backends whose replies hold no tokens.
+var nonGenerative = regexp.MustCompile(`embed|rerank|pooling|classify|score`)
 
 // failures returns how many requests failed, or NaN if the file does not show it.
 // The tools take a reply without a token for completed, which only their lists reveal.
 func failures(o *object) float64 {
 	failed := admitted(o)
-	ttfts, outputs, causes := o.list("ttfts", o.fields["ttfts"]), o.list("output_lens", o.fields["output_lens"]), o.list("errors", o.fields["errors"])
-	if len(ttfts) != len(outputs) || pooling.MatchString(o.text("backend")) {
+	ttfts, outputs, causes := o.list("ttfts"), o.list("output_lens"), o.list("errors")
+	if len(ttfts) != len(outputs) || nonGenerative.MatchString(o.text("backend")) {
 		return failed
 	}
 	listed := 0.0
@@ -170,7 +159,7 @@ func admitted(o *object) float64 {
 		return failed
 	}
 	sent := o.number("num_prompts")
-	if listed := len(o.list("ttfts", o.fields["ttfts"])); math.IsNaN(sent) && listed > 0 {
+	if listed := len(o.list("ttfts")); math.IsNaN(sent) && listed > 0 {
 		sent = float64(listed)
 	}
 	return max(0, sent-o.number("completed"))

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -42,8 +43,13 @@ type summary struct {
 	warnings  []string
 }
 
-// A spread is the statistics of a latency that slobench reports for its own runs too.
-type spread struct{ mean, p50, p95, p99 float64 }
+// run returns the run that s describes, and that starts where o does.
+func (s *summary) run(o *object, tool string) Run {
+	return Run{File: o.file.path, Line: o.line, Tool: tool, base: "Serving", summary: s}
+}
+
+// A spread is the statistics of a latency that slobench reports for its own runs too. An absent one is NaN or 0.
+type spread struct{ min, mean, p50, p95, p99 float64 }
 
 // setLatency keeps a metric's statistics, of whose unit a second has perSecond. A tool with no sample writes 0.
 func (t Trial) setLatency(metric string, s spread, perSecond float64) {
@@ -83,15 +89,12 @@ func (s *summary) sameLoad(other *summary) bool {
 
 // conclude gives a run the trial and the verdict that follow from its summary, and returns warnings.
 func (r *Run) conclude(terms *slo.SLO) (warnings []string, err error) {
-	s, trial := r.summary, r.summary.figures
-	warn := func(format string, args ...any) {
-		warnings = append(warnings, textfile.Errorf(r.File, r.Line, "%s: "+format, append([]any{benchfile.Name(r.base, r.parts...)}, args...)...).Error())
-	}
+	s, trial, name := r.summary, r.summary.figures, benchfile.Name(r.base, r.parts...)
 	if s.succeeded > 0 && !trial.has(isTime) {
 		return nil, textfile.Errorf(r.File, r.Line, "the result counts %v successful requests and holds no latency", s.succeeded)
 	}
 	if !(s.succeeded+s.failed > 0) {
-		return nil, textfile.Errorf(r.File, r.Line, "no request of %s ended while it was measured: run it for longer", benchfile.Name(r.base, r.parts...))
+		return nil, textfile.Errorf(r.File, r.Line, "no request of %s ended while it was measured: run it for longer", name)
 	}
 	r.Trials, r.Workload = []Trial{trial}, aboutLengths(s.prompt, s.reply)
 	if r.Workload == "" && s.prompt > 0 {
@@ -108,23 +111,22 @@ func (r *Run) conclude(terms *slo.SLO) (warnings []string, err error) {
 	}
 	trial[benchfile.Failures] = max(s.failed, listed)
 	if text := failureWarning(trial[benchfile.Failures], s.failed); text != "" {
-		warn("%s", text)
+		warnings = append(warnings, text)
 	}
 	if s.unfinished > 0 {
-		warn("the end of the run cut off %v of the requests, which are neither failures nor in the latencies", s.unfinished)
+		const cutOff = "the end of the run cut off %v of the requests, which are neither failures nor in the latencies"
+		warnings = append(warnings, fmt.Sprintf(cutOff, s.unfinished))
 	}
 	if s.interrupted {
-		warn("the run was interrupted, so its figures cover only a part of it")
+		warnings = append(warnings, "the run was interrupted, so its figures cover only a part of it")
 	}
-	for _, text := range s.warnings {
-		warn("%s", text)
+	var doubts []string
+	if terms != nil {
+		doubts, err = r.judgeSummary(*terms)
 	}
-	if terms == nil {
-		return warnings, nil
-	}
-	doubts, err := r.judgeSummary(*terms)
-	for _, text := range doubts {
-		warn("%s", text)
+	warnings = slices.Concat(warnings, s.warnings, doubts)
+	for i, text := range warnings {
+		warnings[i] = textfile.Errorf(r.File, r.Line, "%s: %s", name, text).Error()
 	}
 	return warnings, err
 }

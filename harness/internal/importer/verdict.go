@@ -1,9 +1,10 @@
 package importer
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -61,7 +62,8 @@ func (r *Run) judgeSummary(terms slo.SLO) (warnings []string, err error) {
 	s := r.summary
 	switch {
 	case s.requests == nil:
-		return nil, textfile.Errorf(r.File, r.Line, "this %s result has no per-request data to judge against an SLO; %s", r.Tool, s.unlisted)
+		return nil, textfile.Errorf(r.File, r.Line, "this %s result has no per-request data to judge against an SLO; %s",
+			r.Tool, s.unlisted)
 	case s.interrupted:
 		return nil, textfile.Errorf(r.File, r.Line, "the run was interrupted, so it cannot be judged")
 	}
@@ -81,10 +83,12 @@ func (r *Run) judgeSummary(terms slo.SLO) (warnings []string, err error) {
 	s.figures.setVerdict(r.Verdict, seconds)
 
 	if len(missed) > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d of the requests that were cut off had missed a limit by then, and count against the run", len(missed)))
+		warnings = append(warnings,
+			fmt.Sprintf("%d of the requests that were cut off had missed a limit by then, and count against the run", len(missed)))
 	}
 	if all.Wait.Max > notableWait {
-		warnings = append(warnings, fmt.Sprintf("requests were sent up to %v after they were due, and the verdict counts that wait", all.Wait.Max))
+		warnings = append(warnings,
+			fmt.Sprintf("requests were sent up to %v after they were due, and the verdict counts that wait", all.Wait.Max))
 	}
 	if s.hiddenCap != "" {
 		warnings = append(warnings, capWarning(s.hiddenCap))
@@ -127,9 +131,8 @@ func judgeRequests(o *object, terms slo.SLO, failed float64) *Verdict {
 // readRequests rebuilds records from the lists, which are in seconds. A reply
 // ends after its first token and all its gaps, as in the tools' own summaries.
 func readRequests(o *object) []record.Request {
-	numbers := func(key string) []float64 { return o.numbers(key, o.fields[key]) }
-	ttfts, inputs, outputs := numbers("ttfts"), numbers("input_lens"), numbers("output_lens")
-	gaps, causes := o.list("itls", o.fields["itls"]), o.list("errors", o.fields["errors"])
+	ttfts, inputs, outputs := o.numbers("ttfts"), o.numbers("input_lens"), o.numbers("output_lens")
+	gaps, causes := o.list("itls"), o.list("errors")
 	if n := len(ttfts); len(inputs) != n || len(outputs) != n || len(gaps) != n || len(causes) != n && causes != nil {
 		o.fail("ttfts, itls, input_lens, output_lens and errors must each list every request, but hold %d, %d, %d, %d and %d",
 			n, len(gaps), len(inputs), len(outputs), len(causes))
@@ -142,7 +145,7 @@ func readRequests(o *object) []record.Request {
 		r.Status = status(causes, i, outputs[i], ttfts[i])
 		if r.Status == record.OK {
 			var decode record.Millis
-			for _, gap := range o.numbers("itls", gaps[i]) {
+			for _, gap := range o.parseAll("itls", gaps[i]) {
 				decode += record.Millis(gap * 1000)
 				r.MaxITL = max(r.MaxITL.Or(0), record.Millis(gap*1000))
 			}
@@ -160,7 +163,7 @@ func readRequests(o *object) []record.Request {
 }
 
 // status says how the ith listed request ended.
-func status(causes []json.RawMessage, i int, tokens, ttft float64) record.Status {
+func status(causes []gjson.Result, i int, tokens, ttft float64) record.Status {
 	switch {
 	case i < len(causes) && scalar(causes[i]) != "":
 		return record.ErrorEvent

@@ -48,20 +48,15 @@ type OfflineRun struct {
 
 // VLLMRow returns the cells for the result at path, and warnings about the file.
 func VLLMRow(path string, run OfflineRun) (row, warnings []string, err error) {
-	text, err := textfile.ReadAll(path, textfile.Import)
-	if err != nil {
-		return nil, nil, err
-	}
-	results, warnings, err := findResults(path, text)
-	if err != nil {
-		return nil, nil, err
-	}
+	f := openFile(path)
+	results := f.findResults()
 	if len(results) == 0 {
-		return nil, nil, textfile.Errorf(path, 0, "holds no JSON object with avg_latency (latency), or with elapsed_time and tokens_per_second (throughput)")
+		f.fail(0, "holds no JSON object with avg_latency (latency), or with elapsed_time and tokens_per_second (throughput)")
+		return nil, nil, f.err
 	}
 	o := results[0]
 	if tool := recognise(o); tool != "vllm-"+string(run.Mode) {
-		return nil, nil, textfile.Errorf(path, o.line, "this is a %s result, but --mode is %s", tool, run.Mode)
+		o.fail("this is a %s result, but --mode is %s", tool, run.Mode)
 	}
 	var figures [2]float64
 	spell := pythonFloat
@@ -72,20 +67,20 @@ func VLLMRow(path string, run OfflineRun) (row, warnings []string, err error) {
 		figures = [2]float64{o.positive("tokens_per_second"), float64(run.Requests) * float64(run.OutputLen) / o.positive("elapsed_time")}
 		spell = func(value float64) string { return strconv.FormatFloat(math.Trunc(value), 'f', 0, 64) }
 		if n := o.number("num_requests"); !math.IsNaN(n) && n != float64(run.Requests) {
-			warnings = append(warnings, textfile.Errorf(path, o.line, "num_requests is %v, but throughput_gen is worked out from --num-prompts %d", n, run.Requests).Error())
+			f.warn(o.line, "num_requests is %v, but throughput_gen is worked out from --num-prompts %d", n, run.Requests)
 		}
 	}
 	if math.IsInf(figures[0]+figures[1], 0) {
 		o.fail("the figures are too large to be real")
 	}
-	if o.err != nil {
-		return nil, nil, o.err
+	if f.err != nil {
+		return nil, nil, f.err
 	}
 	label := func(text string) string { return plain.CSV(plain.Line(text)) }
 	return []string{
 		label(run.Model), spell(figures[0]), spell(figures[1]), strconv.Itoa(run.TP),
 		strconv.Itoa(run.Requests), strconv.Itoa(run.InputLen), strconv.Itoa(run.OutputLen), label(run.DType),
-	}, warnings, nil
+	}, f.warnings, nil
 }
 
 // pythonFloat spells a positive number as Python's repr does.
@@ -149,14 +144,14 @@ func AppendRow(path string, mode Mode, row []string) (err error) {
 // checkHeader refuses a file in which the row would land under other columns, or in another encoding.
 func checkHeader(content []byte, mode Mode) error {
 	header, _ := csv.NewReader(bytes.NewReader(content)).Read() // an unreadable line is no header either
+	same := func(got, want string) bool { return strings.EqualFold(strings.TrimSpace(got), want) }
 	for _, other := range []Mode{Latency, Throughput} {
-		if !slices.EqualFunc(header, other.Header(), func(got, want string) bool { return strings.EqualFold(strings.TrimSpace(got), want) }) {
-			continue
-		}
-		if other != mode {
+		if other != mode && slices.EqualFunc(header, other.Header(), same) {
 			return fmt.Errorf("holds %s results, so a %s row does not fit: name another --output-csv", other, mode)
 		}
-		return nil
 	}
-	return fmt.Errorf("does not start with the header %q in UTF-8: save it so, or name another --output-csv", strings.Join(mode.Header(), ","))
+	if want := mode.Header(); !slices.EqualFunc(header, want, same) {
+		return fmt.Errorf("does not start with the header %q in UTF-8: save it so, or name another --output-csv", strings.Join(want, ","))
+	}
+	return nil
 }

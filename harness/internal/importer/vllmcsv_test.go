@@ -143,7 +143,7 @@ func FuzzFindResults(f *testing.F) {
 	f.Add(detailed)
 	f.Add("log {\"a\": NaN, \\\n{\n\"avg_latency\": -Infinity}\n}")
 	f.Fuzz(func(t *testing.T, text string) {
-		results, _, _ := findResults("f", []byte(text))
+		results := (&file{path: "f", text: []byte(text), warned: map[string]bool{}}).findResults()
 		for _, o := range results {
 			assert.NotEmpty(t, recognise(o))
 			assert.LessOrEqual(t, o.line, 1+strings.Count(text, "\n"))
