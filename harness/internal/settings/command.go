@@ -34,7 +34,8 @@ func (s Settings) SearchCommand(like string, limits slo.SLO, configs []string, f
 		// A variable would replace the limits that classes and rows of a trace have of their own.
 		own := s.Trace != "" || slices.ContainsFunc(limits.Classes, func(c slo.Class) bool { return !c.Limits[m].IsZero() })
 		switch {
-		case own && limit == s.SLO.Limits[m], limits.NonGenerative && !s.SetsLimit(m) && (limit.IsZero() || limit.String() == slo.Metrics[m].Default):
+		case own && limit == s.SLO.Limits[m]:
+		case limits.NonGenerative && !s.SetsLimit(m) && (limit.IsZero() || limit.String() == slo.Metrics[m].Default):
 		case !limit.IsZero():
 			further = append(further, name+limit.String())
 		case s.SetsLimit(m) || slo.Metrics[m].Default != slo.None:

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -41,68 +40,6 @@ func (c Config) MarshalJSON() ([]byte, error) {
 	return json.Marshal(public)
 }
 
-// Param is one free parameter of a config.
-type Param struct {
-	Name    string
-	Value   string // as written in the plan
-	Literal bool   // Value is a JSON number or boolean, not a string
-}
-
-// Params are a config's parameters in the plan's order. They marshal to a JSON object.
-type Params []Param
-
-// Get returns the value of the named parameter.
-func (ps Params) Get(name string) (string, bool) {
-	for _, p := range ps {
-		if p.Name == name {
-			return p.Value, true
-		}
-	}
-	return "", false
-}
-
-// MarshalJSON implements [json.Marshaler].
-func (ps Params) MarshalJSON() ([]byte, error) {
-	members := make([]string, len(ps))
-	for i, p := range ps {
-		value := p.Value
-		if !p.Literal {
-			value = jsonString(value)
-		}
-		members[i] = jsonString(p.Name) + ":" + value
-	}
-	return []byte("{" + strings.Join(members, ",") + "}"), nil
-}
-
-// UnmarshalJSON implements [json.Unmarshaler].
-func (ps *Params) UnmarshalJSON(data []byte) error {
-	d := json.NewDecoder(bytes.NewReader(data))
-	if open, err := d.Token(); err != nil || open == nil {
-		return err
-	} else if open != json.Delim('{') {
-		return errors.New("params must be a JSON object")
-	}
-	for *ps = nil; d.More(); {
-		key, err := d.Token()
-		if err != nil {
-			return err
-		}
-		var value json.RawMessage
-		if err := d.Decode(&value); err != nil {
-			return err
-		}
-		p := Param{Name: key.(string), Value: string(value)}
-		p.Literal = json.Unmarshal(value, &p.Value) != nil
-		*ps = append(*ps, p)
-	}
-	return nil
-}
-
-func jsonString(s string) string {
-	quoted, _ := json.Marshal(s) // a string always marshals
-	return string(quoted)
-}
-
 // ownConfigs completes and checks the configs that a test has named, as a plan's are.
 func (s Settings) ownConfigs(f *faults, own []Config) []Config {
 	configs := slices.Clone(own)
@@ -112,9 +49,10 @@ func (s Settings) ownConfigs(f *faults, own []Config) []Config {
 			c.Name = cmp.Or(c.Name, "default")
 		}
 		c.GPUs, c.Model = cmp.Or(c.GPUs, s.GPUs), cmp.Or(c.Model, s.Model)
+		taken := slices.ContainsFunc(configs[:i], func(o Config) bool { return strings.EqualFold(o.Name, c.Name) })
 		err := checkKey(c.APIKey)
 		switch {
-		case !safeName.MatchString(c.Name) || slices.ContainsFunc(configs[:i], func(o Config) bool { return strings.EqualFold(o.Name, c.Name) }):
+		case !safeName.MatchString(c.Name) || taken:
 			err = errors.New("needs a Name of its own, of up to 100 letters, digits and _ . = -")
 		case c.GPUs < 0:
 			err = errors.New("has a negative number of GPUs")

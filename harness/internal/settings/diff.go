@@ -58,8 +58,8 @@ func differences(path string, a, b any) []string {
 	}
 	left, right := members(a), members(b)
 	if left == nil || right == nil {
-		isDuration := strings.HasSuffix(path, "_ns")
-		return []string{plain.Line(fmt.Sprintf("%s: %s → %s", strings.TrimSuffix(path, "_ns"), describe(a, isDuration), describe(b, isDuration)))}
+		name, isDuration := strings.CutSuffix(path, "_ns")
+		return []string{plain.Line(name + ": " + describe(a, isDuration) + " → " + describe(b, isDuration))}
 	}
 	keys := maps.Clone(left)
 	maps.Copy(keys, right)

@@ -49,29 +49,26 @@ func (l Launch) masked() (Launch, plain.Secrets) {
 	return l, append(secrets, inPath...)
 }
 
-// inheritedSecrets returns the secrets of the environment that launched servers inherit.
+// launchSecrets returns the secrets of every launch, and of the environment that launched servers inherit.
 // A variable of any name holds one if a shell script puts it in a secret's place.
-func inheritedSecrets(configs []Config, env environment) plain.Secrets {
-	var entries []string
-	for name, value := range env {
-		if !strings.HasPrefix(name, prefix) {
-			entries = append(entries, name+"="+value)
-		}
-	}
-	var secrets plain.Secrets
-	launches := false
-	for _, c := range configs {
-		if c.Launch != nil {
-			launches = true
-			_, found := c.Launch.masked()
-			for _, text := range found {
-				secrets = append(secrets, os.Expand(text, func(name string) string { return env[name] }))
-			}
-		}
-	}
-	if !launches {
+func launchSecrets(configs []Config, env environment) (secrets plain.Secrets) {
+	if !slices.ContainsFunc(configs, func(c Config) bool { return c.Launch != nil }) {
 		return nil
 	}
-	_, _, found := secret.MaskCommand(nil, entries)
-	return append(secrets, found...)
+	for _, c := range configs {
+		if c.Launch != nil {
+			_, found := c.Launch.masked()
+			secrets = append(secrets, found...)
+		}
+	}
+	for _, text := range secrets {
+		secrets = append(secrets, os.Expand(text, func(name string) string { return env[name] }))
+	}
+	for name, value := range env {
+		if !strings.HasPrefix(name, prefix) {
+			_, _, found := secret.MaskCommand(nil, []string{name + "=" + value})
+			secrets = append(secrets, found...)
+		}
+	}
+	return secrets
 }

@@ -30,7 +30,8 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	f, env := &faults{}, environmentOf(environ)
 	given := env.layer(variables(), prefix, dir)
 	if url, set := env[prefix+"URL"]; set && strings.TrimSpace(url) == "" {
-		f.addf("SLOBENCH_URL is set but empty: name the server (for example SLOBENCH_URL=http://localhost:8000), or unset it to measure the built-in simulator")
+		f.addf("SLOBENCH_URL is set but empty: name the server (for example SLOBENCH_URL=http://localhost:8000), " +
+			"or unset it to measure the built-in simulator")
 	}
 
 	p := plan{settings: layer{}}
@@ -58,6 +59,7 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	s.Workload, s.SLO = readWorkload(f, classes, p, given, s.PooledAPI())
 	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
+	s.checkShards(f)
 	env.checkNames(f, keyNames)
 	if err := f.err(s.Secrets()); err != nil {
 		return Settings{}, err
@@ -167,20 +169,18 @@ func (s *Settings) checkCombinations(f *faults, all layer) {
 			f.addf("%s and %s are both set: keep one", all[pair[0]], all[pair[1]])
 		}
 	}
+	const below = "%s is %d, below the %d %s that are asked for: raise it, or lower %s"
 	if s.MaxTrials < s.Trials {
-		f.addf("%s is %d, below the %d trials that are asked for: raise it, or lower SLOBENCH_TRIALS", all["MAX_TRIALS"], s.MaxTrials, s.Trials)
+		f.addf(below, all["MAX_TRIALS"], s.MaxTrials, s.Trials, "trials", "SLOBENCH_TRIALS")
 	}
 	if s.MaxStarts < s.Starts {
-		f.addf("%s is %d, below the %d starts that are asked for: raise it, or lower SLOBENCH_STARTS", all["MAX_STARTS"], s.MaxStarts, s.Starts)
+		f.addf(below, all["MAX_STARTS"], s.MaxStarts, s.Starts, "starts", "SLOBENCH_STARTS")
 	}
 	if s.TraceTo != 0 && s.TraceTo <= s.TraceFrom {
 		f.addf("%s is %v, which is not after %s, %v", all["TRACE_TO"], s.TraceTo, all["TRACE_FROM"], s.TraceFrom)
 	}
 	if s.Resume && !all.has("OUT") {
 		f.addf("SLOBENCH_RESUME needs the directory of the run to continue (for example SLOBENCH_OUT=results/nightly)")
-	}
-	if s.Shard.Count > 1 && !all.has("OUT") {
-		f.addf("this process is one of %d shards, which need a directory that all of them see (for example SLOBENCH_OUT=/shared/run); to run it alone, set SLOBENCH_SHARDS=1", s.Shard.Count)
 	}
 }
 
@@ -200,10 +200,7 @@ func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Confi
 	default:
 		s.Configs, keyNames = readConfigs(p, *s, env)
 	}
-	s.ambient = inheritedSecrets(s.Configs, env)
-	if s.Shard.Count > 1 && (own != nil || !s.IsSet("URL")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.URL == "" }) {
-		f.addf("this process is one of %d shards, which need a running server to share (for example SLOBENCH_URL=http://node1:8000); to run it alone, set SLOBENCH_SHARDS=1", s.Shard.Count)
-	}
+	s.launchSecrets = launchSecrets(s.Configs, env)
 	return keyNames
 }
 
@@ -214,10 +211,12 @@ func (s Settings) checkBaseline(f *faults, all layer) {
 		return
 	}
 	if others := len(s.Candidates()); others != 1 || len(s.Configs) != 2 {
-		f.addf("a plan with a baseline must have exactly one other config, but %d of %d configs are marked as the baseline", len(s.Configs)-others, len(s.Configs))
+		f.addf("a plan with a baseline must have exactly one other config, but %d of %d configs are marked as the baseline",
+			len(s.Configs)-others, len(s.Configs))
 	}
 	if base.Required {
-		f.addf("the config %s is the baseline, so it is not checked against the SLO and cannot be required: mark the other one as required", base.Name)
+		f.addf("the config %s is the baseline, so it is not checked against the SLO and cannot be required: "+
+			"mark the other one as required", base.Name)
 	}
 	for _, name := range []string{"BASELINE", "BASELINE_URL"} {
 		if all.has(name) {

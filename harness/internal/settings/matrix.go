@@ -3,7 +3,6 @@ package settings
 import (
 	"regexp"
 	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -103,42 +102,4 @@ func (d document) exclude(rules *yaml.Node, all []Params) []Params {
 		d.failf(rules, "the exclusions remove every combination of the matrix")
 	}
 	return kept
-}
-
-func (ps Params) names() []string {
-	names := make([]string, len(ps))
-	for i, p := range ps {
-		names[i] = p.Name
-	}
-	return names
-}
-
-// placeholder matches {name}, and {{name}}, which stands for the text {name}.
-// No JSON object matches, since its keys are in quotes.
-var placeholder = regexp.MustCompile(`\{\{[A-Za-z_][\w-]*\}\}|\{[A-Za-z_][\w-]*\}`)
-
-// fill returns the text of n with values in place of its placeholders.
-func (d document) fill(n *yaml.Node, what string, values Params) string {
-	return placeholder.ReplaceAllStringFunc(d.scalar(n, what), func(match string) string {
-		name := match[1 : len(match)-1]
-		if strings.HasPrefix(name, "{") {
-			return name
-		}
-		value, known := values.Get(name)
-		switch {
-		case !known && len(values) == 0:
-			d.failf(n, "unknown placeholder %s in %s: this config has no parameters", match, what)
-		case !known:
-			hint := "the placeholders are {" + strings.Join(values.names(), "}, {") + "}."
-			if meant, near := nearest(name, values.names()); near {
-				hint = "did you mean {" + meant + "}?"
-			}
-			d.failf(n, "unknown placeholder %s in %s: %s To keep the braces as text, write {%[1]s}", match, what, hint)
-		case name == "model" && value == "":
-			d.failf(n, "{model} has no value: set SLOBENCH_MODEL, or model in the plan")
-		default:
-			return value
-		}
-		return name
-	})
 }

@@ -39,7 +39,8 @@ func readConfigs(p plan, s Settings, env environment) ([]Config, []string) {
 	var configs []Config
 	taken := map[string]bool{}
 	for _, n := range items(p.configs) {
-		fields := r.fields(n, "a config", "name", "gpus", "required", "baseline", "model", "params", "matrix", "exclude", "url", "api_key_env", "launch", "sim")
+		fields := r.fields(n, "a config",
+			"name", "gpus", "required", "baseline", "model", "params", "matrix", "exclude", "url", "api_key_env", "launch", "sim")
 		all, axes := r.combinations(fields)
 		if len(configs)+len(all) > maxConfigs {
 			r.failf(n, "the plan has more than %d configs", maxConfigs)
@@ -50,7 +51,8 @@ func readConfigs(p plan, s Settings, env environment) ([]Config, []string) {
 			c.Name = r.configName(n, fields["name"], params, axes)
 			folded := strings.ToLower(c.Name) // names become files, and some file systems ignore case
 			if taken[folded] && c.Name != "" {
-				r.failf(cmp.Or(fields["name"], n), "two configs are named %s; in a matrix, the name must use every parameter that varies", c.Name)
+				r.failf(cmp.Or(fields["name"], n),
+					"two configs are named %s; in a matrix, the name must use every parameter that varies", c.Name)
 			}
 			configs, taken[folded] = append(configs, c), true
 		}
@@ -80,7 +82,8 @@ func (r *configReader) config(n *yaml.Node, fields map[string]*yaml.Node, params
 	v := parse[configVariables](r.faults, given)
 	c.GPUs, c.Required, c.Baseline, c.URL = cmp.Or(v.GPUs, r.settings.GPUs), v.Required, v.Baseline, v.URL
 
-	if kinds := slices.DeleteFunc([]string{"url", "launch", "sim"}, func(key string) bool { return fields[key] == nil }); len(kinds) != 1 {
+	kinds := slices.DeleteFunc([]string{"url", "launch", "sim"}, func(key string) bool { return fields[key] == nil })
+	if len(kinds) != 1 {
 		r.failf(n, "a config needs exactly one of url, launch and sim (sim: {} is the built-in simulator with its defaults)")
 	}
 	if value := fields["launch"]; value != nil {
@@ -154,7 +157,8 @@ func (r *configReader) launch(n *yaml.Node, values Params) *Launch {
 		l.Command = r.arguments(command, values)
 	}
 	if len(l.Command) == 0 {
-		r.failf(cmp.Or(command, n), `launch needs a command that is a list of arguments, since no shell splits it (for example command: [vllm, serve, "{model}", --port, "{port}"])`)
+		r.failf(cmp.Or(command, n), `launch needs a command that is a list of arguments, since no shell splits it `+
+			`(for example command: [vllm, serve, "{model}", --port, "{port}"])`)
 		return l
 	}
 	if env := fields["env"]; env != nil {
@@ -186,6 +190,9 @@ func (r *configReader) launch(n *yaml.Node, values Params) *Launch {
 func (r *configReader) checkPublic(n *yaml.Node, l *Launch, values Params) {
 	_, secrets := l.masked()
 	for _, p := range values {
+		if p.Name == "model" && !scheme.MatchString(p.Value) { // a header or a query may well name the model
+			continue
+		}
 		if slices.ContainsFunc(secrets, func(text string) bool { return len(text) >= shortestGuess && strings.Contains(p.Value, text) }) {
 			r.failf(n, "{%s} holds a secret of the launch command, and is written to the results: put the secret in the command itself", p.Name)
 		}

@@ -70,16 +70,12 @@ func (v variable) public(text string) string {
 // Secrets returns the texts that must reach no file, log or error.
 func (s Settings) Secrets() plain.Secrets {
 	secrets := plain.Secrets{s.APIKey, s.BaselineAPIKey}
-	guesses := slices.Clone(s.ambient)
+	guesses := slices.Clone(s.launchSecrets)
 	addresses := []string{s.URL, s.BaselineURL}
 	for _, c := range s.Configs {
 		secrets, addresses = append(secrets, c.APIKey), append(addresses, c.URL)
 		if c.Sim != nil {
 			secrets = append(secrets, c.Sim.APIKey)
-		}
-		if c.Launch != nil {
-			_, found := c.Launch.masked()
-			guesses = append(guesses, found...)
 		}
 	}
 	for _, address := range addresses {

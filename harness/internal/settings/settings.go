@@ -107,8 +107,8 @@ type Settings struct {
 	Shard   Shard    `env:"-" json:"shard"`
 	Given   Given    `env:"-" json:"given" is:"neutral"`
 
-	legacy  layer         // what only ForGeneration may look at
-	ambient plain.Secrets // in the environment that launched servers inherit
+	legacy        layer // what only ForGeneration may look at
+	launchSecrets plain.Secrets
 }
 
 // Sequences is a list of texts that may themselves hold commas and spaces.

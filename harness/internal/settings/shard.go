@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 )
 
@@ -36,6 +37,18 @@ func readShard(f *faults, env environment, given layer) Shard {
 		return s
 	}
 	return Shard{Count: 1}
+}
+
+// checkShards refuses several shards that have no directory or no server in common.
+func (s Settings) checkShards(f *faults) {
+	const lack = "this process is one of %d shards, which need %s; to run it alone, set SLOBENCH_SHARDS=1"
+	if s.Shard.Count > 1 && !s.IsSet("OUT") {
+		f.addf(lack, s.Shard.Count, "a directory that all of them see (for example SLOBENCH_OUT=/shared/run)")
+	}
+	notRunning := slices.ContainsFunc(s.Configs, func(c Config) bool { return c.URL == "" })
+	if s.Shard.Count > 1 && notRunning && (s.Given.Servers || !s.IsSet("URL")) { // a faulty SLOBENCH_URL has been reported
+		f.addf(lack, s.Shard.Count, "a running server to share (for example SLOBENCH_URL=http://node1:8000)")
+	}
 }
 
 // scheduledShard returns what Slurm or Kubernetes says, and the variable that holds the index.

@@ -37,7 +37,7 @@ func sloVariables() (all []variable) {
 // SetsLimit reports whether the user gave a limit on a metric, as opposed to leaving the default.
 func (s Settings) SetsLimit(m slo.Metric) bool { return s.IsSet(limitVariable(m).name()) }
 
-// FromExample reports whether a setting, named without SLOBENCH_, comes from the example plan that stands in where there is neither a URL nor a plan.
+// FromExample reports whether a setting, named without SLOBENCH_, comes from the plan that stands in for a missing URL.
 func (s Settings) FromExample(name string) bool {
 	return s.Plan != "" && !s.IsSet("PLAN") && s.IsSet(name) && s.Given.Variables[prefix+name] == ""
 }
@@ -90,14 +90,16 @@ func parseSLO(f *faults, layers ...layer) (s slo.SLO) {
 func (t classText) limits(f *faults, given layer) slo.Class {
 	own := parseSLO(f, t.slo)
 	if len(own.Tiers) > 0 {
-		f.addf("%s must be one duration: only the run as a whole can have several TPOT limits, and a class of a mix cannot", t.slo["TPOT_SLO"])
+		f.addf("%s must be one duration: only the run as a whole can have several TPOT limits, and a class of a mix cannot",
+			t.slo["TPOT_SLO"])
 	}
 	for m := range slo.Count {
 		name := limitVariable(m).name()
 		if given.has(name) {
 			own.Limits[m] = slo.Limit{}
 		} else if text := t.slo[name].text; strings.EqualFold(text, slo.None) && slo.Metrics[m].Default != slo.None {
-			f.addf("%s cannot be none in one class of a mix: give that class a long limit, or set the limit to none for the whole run", t.slo[name])
+			f.addf("%s cannot be none in one class of a mix: give that class a long limit, or set the limit to none for the whole run",
+				t.slo[name])
 		}
 	}
 	return slo.Class{Name: t.name, Limits: own.Limits}

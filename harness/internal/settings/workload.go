@@ -39,7 +39,8 @@ type classVariables struct {
 
 // ownVariables are the settings of a run that a class may have for itself. No variable replaces a class's own.
 func ownVariables() []variable {
-	return slices.DeleteFunc(variablesOf[Settings](), func(v variable) bool { return !slices.Contains([]string{"API", "MODEL", "EXTRA_BODY"}, v.name()) })
+	names := []string{"API", "MODEL", "EXTRA_BODY"}
+	return slices.DeleteFunc(variablesOf[Settings](), func(v variable) bool { return !slices.Contains(names, v.name()) })
 }
 
 // classText is one class as it is written.
@@ -52,15 +53,15 @@ type classText struct {
 
 // readWorkload returns the classes and the SLO. For each value, the order of
 // precedence is the environment, the class itself, the plan's top level, a preset, the default.
-// A pooled route, if that is the run's, goes to each class that names none.
-func readWorkload(f *faults, texts []classText, p plan, given layer, pooled string) ([]workload.Class, slo.SLO) {
+// A non-generative route, if that is the run's, goes to each class that names none.
+func readWorkload(f *faults, texts []classText, p plan, given layer, api string) ([]workload.Class, slo.SLO) {
 	overall := parseSLO(f, defaults(sloVariables()), p.settings, given)
 	if len(texts) == 1 { // requests carry a class only in a mix
 		overall = parseSLO(f, defaults(sloVariables()), p.settings, texts[0].slo, given)
 	}
 	classes := make([]workload.Class, len(texts))
 	for i, text := range texts {
-		classes[i] = text.destination(f, pooled)
+		classes[i] = text.destination(f, api)
 	}
 	bothKinds := workload.BothKinds(classes)
 	for i, text := range texts {
@@ -82,7 +83,8 @@ func readWorkload(f *faults, texts []classText, p plan, given layer, pooled stri
 			overall.Classes = append(overall.Classes, limits)
 		}
 	}
-	if all := overlay(p.settings, given); all.has("IMAGE_SIZE") && !all.has("IMAGES") && !all.has("TRACE") && !slices.ContainsFunc(classes, func(c workload.Class) bool { return c.Images > 0 }) {
+	all, images := overlay(p.settings, given), slices.ContainsFunc(classes, func(c workload.Class) bool { return c.Images > 0 })
+	if all.has("IMAGE_SIZE") && !all.has("IMAGES") && !all.has("TRACE") && !images {
 		f.addf("%s needs a number of images (for example SLOBENCH_IMAGES=1)", all["IMAGE_SIZE"])
 	}
 	return classes, overall
@@ -100,12 +102,12 @@ func (l layer) suiting(api string) layer {
 	return l
 }
 
-// PooledAPI returns the run's route if that is a pooled one, by SLOBENCH_API or by the end of every config's URL.
+// PooledAPI returns the run's route if that is embeddings or rerank, by SLOBENCH_API or by the end of every config's URL.
 func (s Settings) PooledAPI() string {
 	api := s.API
 	if api == "" && len(s.Configs) > 0 {
-		api = pooledIn(s.Configs[0].URL)
-		if slices.ContainsFunc(s.Configs, func(c Config) bool { return pooledIn(c.URL) != api }) {
+		api = nonGenerativeAPIIn(s.Configs[0].URL)
+		if slices.ContainsFunc(s.Configs, func(c Config) bool { return nonGenerativeAPIIn(c.URL) != api }) {
 			return ""
 		}
 	}
@@ -115,8 +117,8 @@ func (s Settings) PooledAPI() string {
 	return api
 }
 
-// pooledIn returns the pooled route that a URL ends in, if any.
-func pooledIn(address string) string {
+// nonGenerativeAPIIn returns the non-generative route that a URL ends in, if any.
+func nonGenerativeAPIIn(address string) string {
 	u, err := splitURL(address)
 	if err != nil {
 		return ""
@@ -125,8 +127,8 @@ func pooledIn(address string) string {
 }
 
 // destination returns the class with its name, route, model and extra body. Its own fields join those of its preset.
-func (t classText) destination(f *faults, pooled string) workload.Class {
-	c := workload.Class{Name: t.name, Weight: t.weight, API: pooled}
+func (t classText) destination(f *faults, api string) workload.Class {
+	c := workload.Class{Name: t.name, Weight: t.weight, API: api}
 	for _, l := range []layer{t.preset, t.own} {
 		var own Settings
 		apply(f, &own, l)
@@ -140,7 +142,7 @@ func (t classText) destination(f *faults, pooled string) workload.Class {
 	return c
 }
 
-// DefaultInput returns the length of a prompt on a route, where none is given. Many pooled models take only 512 tokens.
+// DefaultInput returns the length of a prompt on a route, where none is given. Many embedding models take only 512 tokens.
 func DefaultInput(api string) workload.Length {
 	if !apis.Generates(api) {
 		return workload.Fixed(256)
@@ -206,7 +208,8 @@ func openWorkload(f *faults, a assignment) []classText {
 	if root == nil {
 		return nil
 	}
-	if root.Kind == yaml.MappingNode && slices.ContainsFunc(d.entries(root, "a workload file"), func(e entry) bool { return e.key == "workload" }) {
+	wraps := func(e entry) bool { return e.key == "workload" }
+	if root.Kind == yaml.MappingNode && slices.ContainsFunc(d.entries(root, "a workload file"), wraps) {
 		fields := d.fields(root, "a workload file", "version", "workload")
 		d.checkVersion(fields["version"])
 		root = fields["workload"]

@@ -86,6 +86,23 @@ func (t *tally) addPoint(p result.Point) {
 	t.scrapes++
 }
 
+// merge returns the point that stands for p and the one after it.
+func merge(p, next result.Point) result.Point {
+	higher := func(a, b *float64) *float64 {
+		if a == nil || b != nil && *b > *a {
+			return b
+		}
+		return a
+	}
+	return result.Point{
+		At:          p.At,
+		Running:     higher(p.Running, next.Running),
+		Waiting:     higher(p.Waiting, next.Waiting),
+		KVUse:       higher(p.KVUse, next.KVUse),
+		Preemptions: higher(p.Preemptions, next.Preemptions),
+	}
+}
+
 // addToGauges takes a scrape that was made while the load ran.
 func (t *tally) addToGauges(r *reading) {
 	if r == nil {

@@ -72,7 +72,8 @@ func Markdown(s string) string { return markdown.Replace(Line(s)) }
 func CSV(s string) string {
 	parts := strings.Split(s, ";")
 	for i, part := range parts {
-		if bare := strings.TrimLeftFunc(part, func(r rune) bool { return r == '"' || unicode.IsSpace(r) }); strings.IndexAny(bare, "=+-@＝＋－＠") == 0 {
+		bare := strings.TrimLeftFunc(part, func(r rune) bool { return r == '"' || unicode.IsSpace(r) })
+		if strings.IndexAny(bare, "=+-@＝＋－＠") == 0 {
 			parts[i] = "'" + part
 		}
 	}

@@ -99,7 +99,7 @@ var (
 	scriptFlag  = regexp.MustCompile(`^-[a-z]*c$`)
 	header      = regexp.MustCompile(`^[\w-]+:\s*[^\d/]`)           // -H also names hosts
 	noValue     = regexp.MustCompile(`^(?:--|-\w{1,3}$|\{port\}$)`) // a key may well start with one dash
-	endOfValues = regexp.MustCompile(`^(?:-|\./)|\{port\}`)
+	endOfValues = regexp.MustCompile(`^(?:-|\./)|\{port\}|\.(?:gguf|py|sh|json|ya?ml)$`)
 )
 
 // inArguments returns the secrets of each word of one command.

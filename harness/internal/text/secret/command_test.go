@@ -22,6 +22,7 @@ func TestMaskCommand(t *testing.T) {
 		`mpirun¦-H¦node1:4,node2:4¦docker¦-v¦/secrets:/run/secrets¦-e¦HF_TOKEN¦org/auth:latest¦-c¦4096¦http://host:80/a@b`,
 		`serve¦--api-key¦«SECRET1»¦«SECRET2»¦--port¦{port}`,
 		`serve¦--api-key¦«SECRET1,SECRET2»¦{port}`,
+		`serve¦--api-key¦«SECRET1»¦model.gguf¦--api-key=«SECRET2»¦org/model`,
 		`serve¦--hf-token¦«-SECRET1»¦model¦-hft¦«SECRET2»¦--admin_api_key=«SECRET3 more»¦--auth¦-m¦model`,
 		`env¦HF_TOKEN=«SECRET1 and more»¦docker¦-e¦DB_PASS=«SECRET2»¦--env=API_KEY_2=«SECRET3»¦image`,
 		`srun¦--export=ALL,HF_TOKEN=«SECRET1»,VLLM_USE_V1=0,GH_PAT=«SECRET2»¦serve`,
