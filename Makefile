@@ -54,7 +54,7 @@ api: ## check that the Go API of each release still holds; needs the git history
 		echo "The Go API of $$release holds."; \
 	done
 
-docs: ## write docs/settings.md again from the code
+docs: ## write the defaults and examples of docs/settings.md again from the code
 	$(GO) test ./harness/internal/settings -run ManualIsCurrent -update
 
 # go test passes over a name that matches nothing. $(call known,RUN,Test) stops at one, and leaves subtests to the suites.

@@ -13,7 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// planBesideServer returns the variable that names a plan, in whose folder ./server prints its arguments and environment and then runs last.
+// planBesideServer returns the variable that names a plan, beside which ./server prints its arguments and environment, then runs last.
+// Its tests are not parallel: a script cannot be run while another test's fork still holds it open for writing.
 func planBesideServer(t *testing.T, plan, last string) string {
 	t.Helper()
 	path := writeFile(t, "plan.yaml", plan)

@@ -36,7 +36,7 @@ workload:
 	assert.Equal(t, []workload.Destination{{API: "responses", Model: "lora-a"}, {API: "embeddings"}, {}}, mixOf(t, s).Traits().Destinations)
 }
 
-func TestAPooledRouteOfTheRunGoesToItsClasses(t *testing.T) {
+func TestANonGenerativeRouteOfTheRunGoesToItsClasses(t *testing.T) {
 	t.Parallel()
 	for assignment, want := range map[string]string{
 		"API=rerank": "rerank", "URL=host/v1/embeddings/?key=1": "embeddings", "URL=http://host/reranking": "rerank",
@@ -62,14 +62,15 @@ func TestWhatARouteCannotCarryIsRefused(t *testing.T) {
 		"batch_size (batch.yaml:1): a batch size needs":                              {"WORKLOAD=batch.yaml"},
 		"the embeddings route has no sessions":                                       {"API=embeddings", "WORKLOAD=chat"},
 		"SLOBENCH_IMAGES: the rerank route takes no images":                          {"API=rerank", "IMAGES=1"},
-		"a batch holds at most 4096 inputs and 16777216 tokens":                      {"API=rerank", "BATCH_SIZE=4096", "INPUT_TOKENS=5000"},
-		"synthetic images cannot be added to a dataset":                              {"DATASET=d.jsonl", "IMAGES=1"},
-		"at most 67108864 pixels":                                                    {"IMAGES=3", "TURNS=2", "IMAGE_SIZE=4096x4096"},
-		"each from 32 to 4096 pixels":                                                {"IMAGES=1", "IMAGE_SIZE=5000x100"},
-		"want WIDTHxHEIGHT":                                                          {"IMAGES=1", "IMAGE_SIZE=big"},
-		"SLOBENCH_IMAGE_SIZE needs a number of images":                               {"IMAGE_SIZE=64x64"},
-		"image_size (size.yaml:1) needs a number of images":                          {"WORKLOAD=size.yaml"},
-		`api.yaml:1: api: "grpc": must be one of`:                                    {"WORKLOAD=api.yaml"},
+		"a batch holds at most 4096 inputs and 16777216 tokens": {"API=rerank", "BATCH_SIZE=4096",
+			"INPUT_TOKENS=5000"},
+		"synthetic images cannot be added to a dataset":     {"DATASET=d.jsonl", "IMAGES=1"},
+		"at most 67108864 pixels":                           {"IMAGES=3", "TURNS=2", "IMAGE_SIZE=4096x4096"},
+		"each from 32 to 4096 pixels":                       {"IMAGES=1", "IMAGE_SIZE=5000x100"},
+		"want WIDTHxHEIGHT":                                 {"IMAGES=1", "IMAGE_SIZE=big"},
+		"SLOBENCH_IMAGE_SIZE needs a number of images":      {"IMAGE_SIZE=64x64"},
+		"image_size (size.yaml:1) needs a number of images": {"WORKLOAD=size.yaml"},
+		`api.yaml:1: api: "grpc": must be one of`:           {"WORKLOAD=api.yaml"},
 	} {
 		_, err := Load(environ(assignments...), dir, "")
 		assert.ErrorContains(t, err, want)
@@ -97,7 +98,8 @@ func TestTheSecretsOfAClassReachNoFile(t *testing.T) {
 
 func TestTheNameOfAToolsParameterIsNoSecret(t *testing.T) {
 	t.Parallel()
-	s := load(t, ".", `EXTRA_BODY={"tools": [{"authorization": "real-secret", "parameters": {"properties": {"key": {"type": "string"}, "token": "also-secret"}}}]}`)
+	s := load(t, ".", `EXTRA_BODY={"tools": [{"authorization": "real-secret", `+
+		`"parameters": {"properties": {"key": {"type": "string"}, "token": "also-secret"}}}]}`)
 	assert.ElementsMatch(t, []string{"real-secret", "also-secret"}, s.Secrets())
 }
 

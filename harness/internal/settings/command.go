@@ -12,6 +12,31 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
+// Command returns the NAME=value assignments that repeat this run, sorted, quoted
+// for a POSIX shell and with placeholders for secrets. It leaves out
+// SLOBENCH_OUT and SLOBENCH_RESUME, because a repetition needs a directory of its own.
+// Any further assignments come last, in place of those to the same variables.
+func (s Settings) Command(further ...string) []string {
+	var words []string
+	for name, value := range s.Given.Variables {
+		replaced := slices.ContainsFunc(further, func(word string) bool { return strings.HasPrefix(word, name+"=") })
+		if !replaced && name != prefix+"OUT" && name != prefix+"RESUME" {
+			words = append(words, name+"="+quote(value))
+		}
+	}
+	slices.Sort(words)
+	return append(words, further...)
+}
+
+// quote returns word as a POSIX shell must be given it.
+func quote(word string) string {
+	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=%@:,./"
+	if word != "" && strings.Trim(word, safe) == "" {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
 // Longer returns the variables that give a search so many times its budget, and raise any cap to match.
 func (s Settings) Longer(times int) []string {
 	words := []string{prefix + "SEARCH_BUDGET=" + (time.Duration(times) * s.SearchBudget).String()}

@@ -209,7 +209,8 @@ func (d document) scalar(n *yaml.Node, what string) string {
 
 // barePlaceholder recognises {port} without quotes, which to YAML is a mapping.
 func barePlaceholder(n *yaml.Node) (string, bool) {
-	if n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle != 0 && len(n.Content) == 2 && n.Content[1].Value == "" && isNull(n.Content[1]) {
+	inBraces := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle != 0
+	if inBraces && len(n.Content) == 2 && n.Content[1].Value == "" && isNull(n.Content[1]) {
 		return "{" + n.Content[0].Value + "}", true
 	}
 	return "", false

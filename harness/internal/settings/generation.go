@@ -12,13 +12,13 @@ import (
 // legacyVariables are the names that users of the generation benchmark already
 // have in their scripts. They carry no prefix.
 type legacyVariables struct {
-	URL     string  `env:"OPENAI_BASE_URL" for:"URL" is:"url" example:"http://localhost:8000/v1" doc:"The URL of the server. It is ignored if a plan has configs."`
-	APIKey  string  `env:"OPENAI_API_KEY" for:"API_KEY" is:"secret" example:"sk-123" doc:"The API key. It is sent only to 'OPENAI_BASE_URL'."`
-	Model   string  `env:"SMOKE_MODEL" for:"MODEL" example:"Qwen/Qwen3-8B" doc:"The model to ask for."`
-	Timeout float64 `env:"REQUEST_TIMEOUT" for:"TIMEOUT" default:"300" min:"0.001" max:"1000000" example:"120" doc:"How long one request may take, in seconds. The new name needs a unit instead."`
-	Warmup  int     `env:"WARMUP_RUNS" for:"WARMUP" default:"1" max:"10000000" example:"2" doc:"How many unmeasured requests come first."`
-	Runs    int     `env:"MEASURED_RUNS" for:"RUNS" default:"5" min:"1" max:"10000000" example:"10" doc:"How many requests are measured."`
-	Output  int     `env:"MAX_TOKENS" for:"OUTPUT_TOKENS" default:"256" min:"1" max:"16777216" example:"512" doc:"The most tokens that a reply may have."`
+	URL     string  `env:"OPENAI_BASE_URL" for:"URL" is:"url" example:"http://localhost:8000/v1"`
+	APIKey  string  `env:"OPENAI_API_KEY" for:"API_KEY" is:"secret" example:"sk-123"`
+	Model   string  `env:"SMOKE_MODEL" for:"MODEL" example:"Qwen/Qwen3-8B"`
+	Timeout float64 `env:"REQUEST_TIMEOUT" for:"TIMEOUT" default:"300" min:"0.001" max:"1000000" example:"120"`
+	Warmup  int     `env:"WARMUP_RUNS" for:"WARMUP" default:"1" max:"10000000" example:"2"`
+	Runs    int     `env:"MEASURED_RUNS" for:"RUNS" default:"5" min:"1" max:"10000000" example:"10"`
+	Output  int     `env:"MAX_TOKENS" for:"OUTPUT_TOKENS" default:"256" min:"1" max:"16777216" example:"512"`
 }
 
 // ForGeneration returns the settings of the generation benchmark, where

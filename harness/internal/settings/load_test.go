@@ -63,9 +63,10 @@ func TestDefaults(t *testing.T) {
 		OutputCheck: true, OutputTolerance: 0.05,
 		Runs: 5, IgnoreEOS: true, Attempts: 10, RetryDelay: time.Second, SearchBudget: 5 * time.Minute, ShardTimeout: 2 * time.Minute,
 		Workload: []workload.Class{{Input: workload.Fixed(2048), Output: workload.Fixed(128)}},
-		SLO:      slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second, PerToken: 125 * time.Microsecond}, slo.TPOT: {Base: 40 * ms}}, PassRate: 0.95},
-		Configs:  []Config{{Name: "default", GPUs: 1, Sim: &sim.Config{}}},
-		Shard:    Shard{Count: 1}, Given: Given{Variables: map[string]string{}}, legacy: layer{},
+		SLO: slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second, PerToken: 125 * time.Microsecond},
+			slo.TPOT: {Base: 40 * ms}}, PassRate: 0.95},
+		Configs: []Config{{Name: "default", GPUs: 1, Sim: &sim.Config{}}},
+		Shard:   Shard{Count: 1}, Given: Given{Variables: map[string]string{}}, legacy: layer{},
 	}, s)
 	assert.False(t, s.Named())
 }
@@ -131,13 +132,14 @@ func TestBadVariables(t *testing.T) {
 	t.Parallel()
 	dir := files{"empty": " \n"}.write(t)
 	for assignments, want := range map[string]string{
-		"URL=":                       "SLOBENCH_URL is set but empty",
-		"URL=ftp://host":             "must start with http://",
-		"URL=http://":                "has no host",
-		"URL=host:99999":             "port outside",
-		"URL=two words":              "is not a URL",
-		"API=grpc":                   "must be one of completions, chat, responses, messages, embeddings, rerank, llamacpp, ollama",
-		"TIMEOUT=30":                 `SLOBENCH_TIMEOUT="30": "30" is not a duration with a unit (us, ms, s, m or h) (for example SLOBENCH_TIMEOUT=2m)`,
+		"URL=":           "SLOBENCH_URL is set but empty",
+		"URL=ftp://host": "must start with http://",
+		"URL=http://":    "has no host",
+		"URL=host:99999": "port outside",
+		"URL=two words":  "is not a URL",
+		"API=grpc":       "must be one of completions, chat, responses, messages, embeddings, rerank, llamacpp, ollama",
+		"TIMEOUT=30": `SLOBENCH_TIMEOUT="30": "30" is not a duration with a unit (us, ms, s, m or h) ` +
+			`(for example SLOBENCH_TIMEOUT=2m)`,
 		"TIMEOUT=-1s":                "must be above 0",
 		"TIMEOUT=none":               "is not a duration",
 		"THINK_TIME=-1s":             "must be at least 0",
@@ -195,7 +197,8 @@ func TestBadVariables(t *testing.T) {
 func TestFaultsComeAllAtOnce(t *testing.T) {
 	t.Parallel()
 	dir := files{"plan.yaml": "rats: 1\n"}.write(t)
-	_, err := Load(environ("RATES=\x1b[2J", "GPUS=0", "OUTPUT_TOKENS=x", "TPOT_SLO=1", "URLL=a", "PLAN=plan.yaml", "WORKLOAD=mixed"), dir, "")
+	_, err := Load(environ("RATES=\x1b[2J", "GPUS=0", "OUTPUT_TOKENS=x", "TPOT_SLO=1", "URLL=a", "PLAN=plan.yaml", "WORKLOAD=mixed"),
+		dir, "")
 	require.Error(t, err)
 	assert.Len(t, strings.Split(err.Error(), "\n"), 6, err)
 	assert.NotContains(t, err.Error(), "\x1b")
@@ -274,7 +277,8 @@ func TestShard(t *testing.T) {
 
 func TestForGeneration(t *testing.T) {
 	t.Parallel()
-	legacy := []string{"!OPENAI_BASE_URL=http://old/v1", "!OPENAI_API_KEY=old-key", "!SMOKE_MODEL=old", "!REQUEST_TIMEOUT=1.5", "!WARMUP_RUNS=0", "!MEASURED_RUNS=7", "!MAX_TOKENS=9"}
+	legacy := []string{"!OPENAI_BASE_URL=http://old/v1", "!OPENAI_API_KEY=old-key", "!SMOKE_MODEL=old", "!REQUEST_TIMEOUT=1.5",
+		"!WARMUP_RUNS=0", "!MEASURED_RUNS=7", "!MAX_TOKENS=9"}
 	generation := func(assignments ...string) Settings {
 		s, err := load(t, ".", assignments...).ForGeneration()
 		require.NoError(t, err)

@@ -87,14 +87,16 @@ configs:
 	require.Len(t, s.Configs, 4)
 	assert.True(t, s.Named())
 	assert.Equal(t, Config{Name: "a", GPUs: 5, Required: true, Model: "m", URL: "host:1"}, s.Configs[0], "no key unless it is named")
-	assert.Equal(t, Config{Name: "b", GPUs: 3, Required: true, Model: "own", URL: "host:1", APIKey: "k", Params: Params{{"tp", "2", true}}}, s.Configs[1])
+	assert.Equal(t, Config{Name: "b", GPUs: 3, Required: true, Model: "own", URL: "host:1", APIKey: "k",
+		Params: Params{{"tp", "2", true}}}, s.Configs[1])
 	assert.Equal(t, 4, s.Configs[2].GPUs)
 	assert.Equal(t, &Launch{
 		Command: []string{"serve", "m", "--port", "{port}", "--share=0.90", `{"a":{"tp":4}}`, "{tp}", "{}", ""},
 		Env:     []string{"GPUS=4", "EMPTY="}, ReadyPath: "/ready", StartTimeout: time.Minute, Dir: filepath.Dir(s.Plan),
 	}, s.Configs[2].Launch)
 	assert.Equal(t, `GPUS=4 EMPTY='' serve m --port '{port}' --share=0.90 '{"a":{"tp":4}}' '{tp}' '{}' ''`, s.Configs[2].Launch.String())
-	assert.Equal(t, &sim.Config{Slots: 8, TPOT: 8 * ms, Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 2}, {Kind: sim.FaultStall, Delay: 2000 * ms}}}, s.Configs[3].Sim)
+	assert.Equal(t, &sim.Config{Slots: 8, TPOT: 8 * ms,
+		Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 2}, {Kind: sim.FaultStall, Delay: 2000 * ms}}}, s.Configs[3].Sim)
 
 	stored, text := roundTrip(t, s)
 	assert.Contains(t, text, `"params":{"tp":4,"share":0.90,"fast":true,"version":"1.10","id":"007"}`)
@@ -124,63 +126,71 @@ func TestBadPlans(t *testing.T) {
 	const ten, config = "[0,1,2,3,4,5,6,7,8,9]", "configs:\n  - name: a\n    "
 	const thousand = "{url: h, matrix: {a: " + ten + ", b: " + ten + ", c: " + ten
 	for name, c := range map[string]struct{ text, want string }{
-		"empty":                   {"# nothing\n", "plan.yaml: the file is empty"},
-		"syntax":                  {"rates: 1\nrequests: 2\n\twarmup: 1", "line 3 has a tab"},
-		"no-break space":          {"rates: 1\nrequests:\u00a02\nwarmup: 1", "line 2 has a tab or a no-break space"},
-		"unclosed list":           {"rates: 1\nconcurrency: [1", "not valid YAML"},
-		"not a mapping":           {"- a", "plan.yaml:1: the plan must be a mapping"},
-		"two documents":           {"rates: 1\n---\nrates: 2", "plan.yaml:3: a second YAML document"},
-		"version":                 {"version: 2", `plan.yaml:1: version "2"`},
-		"unknown key":             {"rates: 1\nmin-rate: 1", `plan.yaml:2: unknown key "min-rate" in the plan: did you mean "min_rate"?`},
-		"key twice":               {"rates: 1\nrates: 2", `plan.yaml:2: "rates" appears twice`},
-		"no value":                {"min_rate:\nrates: 1", "plan.yaml:1: min_rate has no value"},
-		"bare duration":           {"\ntpot_slo: [40]", `plan.yaml:2: tpot_slo: "40": "40" is not a duration with a unit`},
-		"NaN":                     {"rates: [.nan]", "is not a number"},
-		"list for one value":      {"requests: [1, 2]", "requests must be a single value"},
-		"url at the top":          {"url: host", "url cannot be at the top level of a plan"},
-		"secret at the top":       {"headers: a", "set the variable SLOBENCH_HEADERS"},
-		"too large":               {strings.Repeat("# filler\n", 120_000), "plan.yaml"},
-		"alias bomb":              {bomb, "too large or too deeply nested"},
-		"alias cycle":             {"configs: &a [*a]", "too large or too deeply nested"},
-		"no configs":              {"configs: []", "configs is empty"},
-		"no name":                 {"configs: [{url: h}]", "a config needs a name"},
-		"unsafe name":             {"configs: [{name: ../a, url: h}]", `the name "../a" must be`},
-		"same name":               {config + "url: h\n  - {name: A, url: h}", "plan.yaml:4: two configs are named A"},
-		"no server":               {config + "gpus: 1", "plan.yaml:2: a config needs exactly one of url, launch and sim"},
-		"two servers":             {config + "url: h\n    sim: {}", "exactly one of"},
-		"bad tp":                  {config + "url: h\n    params: {tp: auto}", `tp: "auto"`},
-		"reserved param":          {config + "url: h\n    params: {port: 1}", "port cannot name a parameter"},
-		"key is not set":          {config + "url: h\n    api_key_env: MY_KEY", "plan.yaml:4: api_key_env: the variable MY_KEY is not set"},
-		"command as a string":     {config + "launch: {command: 'serve --port {port}'}", "list of arguments"},
-		"no port":                 {config + "launch: {command: [serve]}", `put "{port}"`},
-		"unknown placeholder":     {config + "launch: {command: [serve, '{prot}']}", "plan.yaml:3: unknown placeholder {prot} in an argument: did you mean {port}?"},
-		"a placeholder like none": {config + "launch: {command: [serve, '{banana}']}", "unknown placeholder {banana} in an argument: the placeholders are {"},
-		"a key like none":         {config + "launch: {command: [a, {port}], banana: 1}", `unknown key "banana" in launch: the keys are command, `},
-		"unknown launch key":      {config + "launch: {command: [a, {port}], timeout: 1m}", `did you mean "start_timeout"?`},
-		"bad ready path":          {config + "launch: {command: [a, {port}], ready_path: health}", "must start with /"},
-		"unknown sim key":         {config + "sim: {max_seq: 1}", `did you mean "max_seqs"?`},
-		"unknown fault key":       {config + "sim: {faults: [{kind: hang, evry: 2}]}", `did you mean "every"?`},
-		"bad sim value":           {config + "sim: {tpot: 5}", "plan.yaml:3: tpot: \"5\" is not a duration"},
-		"invalid sim":             {config + "sim: {slots: 2}", "plan.yaml:3: sim: slots needs ttft or tpot"},
-		"name ignores axis":       {config + "url: h\n    matrix: {n: [1, 2]}", "must use every parameter that varies"},
-		"empty axis":              {"configs: {url: h, matrix: {n: []}}", "n has no values"},
-		"axis is a param":         {"configs: {url: h, params: {n: 1}, matrix: {n: [1]}}", "in both params and matrix"},
-		"idle exclusion":          {"configs: {url: h, matrix: {n: [1, 2]}, exclude: [{n: 3}]}", "matches nothing"},
-		"all excluded":            {"configs: {url: h, matrix: {n: [1]}, exclude: [{n: 1}]}", "remove every combination"},
-		"mistyped exclusion":      {"configs: {url: h, matrix: {mns: [1]}, exclude: [{msn: 1}]}", `did you mean "mns"?`},
-		"huge matrix":             {"configs: " + thousand + ", d: [1, 2]}}", "more than 1000 combinations"},
-		"too many configs":        {"configs: [{name: a, url: h}, " + thousand + "}}]", "more than 1000 configs"},
-		"a baseline alone":        {config + "url: h\n    baseline: true", "a plan with a baseline must have exactly one other config, but 1 of 1"},
-		"two baselines":           {"configs: [{name: a, url: h, baseline: true}, {name: b, url: h, baseline: yes}, {name: c, url: h}]", "2 of 3 configs"},
-		"a required baseline":     {"configs: [{name: a, url: h, baseline: true, required: true}, {name: b, url: h}]", "not checked against the SLO"},
-		"a stored baseline too":   {"baseline: plan.yaml\nconfigs: [{name: a, url: h, baseline: true}, {name: b, url: h}]", "marked as the baseline too"},
+		"empty":               {"# nothing\n", "plan.yaml: the file is empty"},
+		"syntax":              {"rates: 1\nrequests: 2\n\twarmup: 1", "line 3 has a tab"},
+		"no-break space":      {"rates: 1\nrequests:\u00a02\nwarmup: 1", "line 2 has a tab or a no-break space"},
+		"unclosed list":       {"rates: 1\nconcurrency: [1", "not valid YAML"},
+		"not a mapping":       {"- a", "plan.yaml:1: the plan must be a mapping"},
+		"two documents":       {"rates: 1\n---\nrates: 2", "plan.yaml:3: a second YAML document"},
+		"version":             {"version: 2", `plan.yaml:1: version "2"`},
+		"unknown key":         {"rates: 1\nmin-rate: 1", `plan.yaml:2: unknown key "min-rate" in the plan: did you mean "min_rate"?`},
+		"key twice":           {"rates: 1\nrates: 2", `plan.yaml:2: "rates" appears twice`},
+		"no value":            {"min_rate:\nrates: 1", "plan.yaml:1: min_rate has no value"},
+		"bare duration":       {"\ntpot_slo: [40]", `plan.yaml:2: tpot_slo: "40": "40" is not a duration with a unit`},
+		"NaN":                 {"rates: [.nan]", "is not a number"},
+		"list for one value":  {"requests: [1, 2]", "requests must be a single value"},
+		"url at the top":      {"url: host", "url cannot be at the top level of a plan"},
+		"secret at the top":   {"headers: a", "set the variable SLOBENCH_HEADERS"},
+		"too large":           {strings.Repeat("# filler\n", 120_000), "plan.yaml"},
+		"alias bomb":          {bomb, "too large or too deeply nested"},
+		"alias cycle":         {"configs: &a [*a]", "too large or too deeply nested"},
+		"no configs":          {"configs: []", "configs is empty"},
+		"no name":             {"configs: [{url: h}]", "a config needs a name"},
+		"unsafe name":         {"configs: [{name: ../a, url: h}]", `the name "../a" must be`},
+		"same name":           {config + "url: h\n  - {name: A, url: h}", "plan.yaml:4: two configs are named A"},
+		"no server":           {config + "gpus: 1", "plan.yaml:2: a config needs exactly one of url, launch and sim"},
+		"two servers":         {config + "url: h\n    sim: {}", "exactly one of"},
+		"bad tp":              {config + "url: h\n    params: {tp: auto}", `tp: "auto"`},
+		"reserved param":      {config + "url: h\n    params: {port: 1}", "port cannot name a parameter"},
+		"key is not set":      {config + "url: h\n    api_key_env: MY_KEY", "plan.yaml:4: api_key_env: the variable MY_KEY is not set"},
+		"command as a string": {config + "launch: {command: 'serve --port {port}'}", "list of arguments"},
+		"no port":             {config + "launch: {command: [serve]}", `put "{port}"`},
+		"unknown placeholder": {config + "launch: {command: [serve, '{prot}']}",
+			"plan.yaml:3: unknown placeholder {prot} in an argument: did you mean {port}?"},
+		"a placeholder like none": {config + "launch: {command: [serve, '{banana}']}",
+			"unknown placeholder {banana} in an argument: the placeholders are {"},
+		"a key like none": {config + "launch: {command: [a, {port}], banana: 1}",
+			`unknown key "banana" in launch: the keys are command, `},
+		"unknown launch key": {config + "launch: {command: [a, {port}], timeout: 1m}", `did you mean "start_timeout"?`},
+		"bad ready path":     {config + "launch: {command: [a, {port}], ready_path: health}", "must start with /"},
+		"unknown sim key":    {config + "sim: {max_seq: 1}", `did you mean "max_seqs"?`},
+		"unknown fault key":  {config + "sim: {faults: [{kind: hang, evry: 2}]}", `did you mean "every"?`},
+		"bad sim value":      {config + "sim: {tpot: 5}", "plan.yaml:3: tpot: \"5\" is not a duration"},
+		"invalid sim":        {config + "sim: {slots: 2}", "plan.yaml:3: sim: slots needs ttft or tpot"},
+		"name ignores axis":  {config + "url: h\n    matrix: {n: [1, 2]}", "must use every parameter that varies"},
+		"empty axis":         {"configs: {url: h, matrix: {n: []}}", "n has no values"},
+		"axis is a param":    {"configs: {url: h, params: {n: 1}, matrix: {n: [1]}}", "in both params and matrix"},
+		"idle exclusion":     {"configs: {url: h, matrix: {n: [1, 2]}, exclude: [{n: 3}]}", "matches nothing"},
+		"all excluded":       {"configs: {url: h, matrix: {n: [1]}, exclude: [{n: 1}]}", "remove every combination"},
+		"mistyped exclusion": {"configs: {url: h, matrix: {mns: [1]}, exclude: [{msn: 1}]}", `did you mean "mns"?`},
+		"huge matrix":        {"configs: " + thousand + ", d: [1, 2]}}", "more than 1000 combinations"},
+		"too many configs":   {"configs: [{name: a, url: h}, " + thousand + "}}]", "more than 1000 configs"},
+		"a baseline alone": {config + "url: h\n    baseline: true",
+			"a plan with a baseline must have exactly one other config, but 1 of 1"},
+		"two baselines": {"configs: [{name: a, url: h, baseline: true}, {name: b, url: h, baseline: yes}, {name: c, url: h}]",
+			"2 of 3 configs"},
+		"a required baseline": {"configs: [{name: a, url: h, baseline: true, required: true}, {name: b, url: h}]",
+			"not checked against the SLO"},
+		"a stored baseline too": {"baseline: plan.yaml\nconfigs: [{name: a, url: h, baseline: true}, {name: b, url: h}]",
+			"marked as the baseline too"},
 		"fewer starts than asked": {"starts: 5\nmax_starts: 4", "below the 5 starts"},
-		"unknown class key":       {"workload:\n  input: 5", `plan.yaml:2: unknown key "input" in a workload class: did you mean "input_tokens"?`},
-		"nameless class":          {"workload: [{name: a}, {weight: 2}]", "each class of a mix needs a name"},
-		"zero weight":             {"workload: [{name: a, weight: 0}, {name: b}]", "must be a number above 0"},
-		"tiers in a mix":          {"workload: [{name: a, slo: {tpot: [1s, 2s]}}, {name: b}]", "must be one duration"},
-		"unknown preset":          {"workload: {preset: chats}", `preset "chats" is not one of`},
-		"preset is a mix":         {"workload: {preset: mixed}", "is a mix"},
+		"unknown class key": {"workload:\n  input: 5",
+			`plan.yaml:2: unknown key "input" in a workload class: did you mean "input_tokens"?`},
+		"nameless class":  {"workload: [{name: a}, {weight: 2}]", "each class of a mix needs a name"},
+		"zero weight":     {"workload: [{name: a, weight: 0}, {name: b}]", "must be a number above 0"},
+		"tiers in a mix":  {"workload: [{name: a, slo: {tpot: [1s, 2s]}}, {name: b}]", "must be one duration"},
+		"unknown preset":  {"workload: {preset: chats}", `preset "chats" is not one of`},
+		"preset is a mix": {"workload: {preset: mixed}", "is a mix"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -204,7 +214,8 @@ func TestPlanFromPowerShellOrMarkdown(t *testing.T) {
 
 func TestPromptsMustBeText(t *testing.T) {
 	t.Parallel()
-	dir := files{"bad.txt": "one\r\ncaf\xe9\r\n", "good.txt": "\uFEFFa real \uFFFD\r\n", "plan.yaml": "version: 1\nrates: 1\nprompt: caf\xe9\n"}.write(t)
+	dir := files{"bad.txt": "one\r\ncaf\xe9\r\n", "good.txt": "\uFEFFa real \uFFFD\r\n",
+		"plan.yaml": "version: 1\nrates: 1\nprompt: caf\xe9\n"}.write(t)
 	assert.Equal(t, "a real \uFFFD\n", load(t, dir, "PROMPT_FILE=good.txt").Prompt)
 	for variable, want := range map[string]string{
 		"PROMPT_FILE=bad.txt": "bad.txt:2: not UTF-8 text: convert the file with iconv",
@@ -267,7 +278,8 @@ func FuzzPlan(f *testing.F) {
 		require.NoError(f, err)
 		f.Add(string(text))
 	}
-	f.Add("workload: [{preset: rag, slo: {ttft: 1s}}, {name: b, turns: 2}]\nextra_body: {a: [1]}\nconfigs: {url: h, matrix: {n: [1, 2]}, exclude: {n: 1}}")
+	f.Add("workload: [{preset: rag, slo: {ttft: 1s}}, {name: b, turns: 2}]\n" +
+		"extra_body: {a: [1]}\nconfigs: {url: h, matrix: {n: [1, 2]}, exclude: {n: 1}}")
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text string) {
 		if strings.Contains(text, "prompt_file") {

@@ -194,7 +194,7 @@ func (r *configReader) checkPublic(n *yaml.Node, l *Launch, values Params) {
 			continue
 		}
 		if slices.ContainsFunc(secrets, func(text string) bool { return len(text) >= shortestGuess && strings.Contains(p.Value, text) }) {
-			r.failf(n, "{%s} holds a secret of the launch command, and is written to the results: put the secret in the command itself", p.Name)
+			r.failf(n, "{%s} holds a secret of the launch command, and is written to the results: put the secret in the command", p.Name)
 		}
 	}
 }

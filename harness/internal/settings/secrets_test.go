@@ -39,7 +39,8 @@ func TestSecretsAreNeverShown(t *testing.T) {
 	}{
 		"variables": {
 			env: []string{"URL=me:hidden%2F1@host:1/v1?key=hidden-2&hidden-3", "API_KEY=hidden-4", "BASELINE_URL=https://hidden-5@old",
-				"BASELINE_API_KEY=hidden-6", "HEADERS=Authorization: Basic hidden-7;;X-Shard: 1", `EXTRA_BODY={"a":{"api_key":"hidden-8"},"min_tokens":4}`},
+				"BASELINE_API_KEY=hidden-6", "HEADERS=Authorization: Basic hidden-7;;X-Shard: 1",
+				`EXTRA_BODY={"a":{"api_key":"hidden-8"},"min_tokens":4}`},
 			secrets: []string{"hidden/1", "hidden-2", "hidden-3", "hidden-4", "hidden-5", "hidden-6", "hidden-7", "hidden-8",
 				base64.RawStdEncoding.EncodeToString([]byte("me:hidden/1"))},
 			shown: []string{"@host:1/v1?key=", "Authorization", `"min_tokens":4`},
@@ -98,7 +99,8 @@ func TestErrorsHoldNoSecret(t *testing.T) {
 func TestCommand(t *testing.T) {
 	t.Parallel()
 	s := load(t, ".", "RATES=1 2", "API_KEY=k", "LABEL=it's $5", "GPUS=2", "OUT=run", "RESUME=1", "!PATH=/bin")
-	assert.Equal(t, []string{`SLOBENCH_API_KEY='[redacted]'`, "SLOBENCH_GPUS=2", `SLOBENCH_LABEL='it'\''s $5'`, "SLOBENCH_RATES='1 2'"}, s.Command())
+	assert.Equal(t, []string{`SLOBENCH_API_KEY='[redacted]'`, "SLOBENCH_GPUS=2", `SLOBENCH_LABEL='it'\''s $5'`, "SLOBENCH_RATES='1 2'"},
+		s.Command())
 }
 
 func TestDiff(t *testing.T) {
@@ -122,7 +124,8 @@ func TestDiff(t *testing.T) {
 		"PLAN=swapped.yaml":         {"configs: the order changed"},
 	} {
 		t.Run(assignments, func(t *testing.T) {
-			assert.Equal(t, want, Diff(stored, load(t, dir, strings.Split("PLAN=plan.yaml|SEED=18446744073709551615|"+assignments, "|")...)))
+			assert.Equal(t, want,
+				Diff(stored, load(t, dir, strings.Split("PLAN=plan.yaml|SEED=18446744073709551615|"+assignments, "|")...)))
 		})
 	}
 }

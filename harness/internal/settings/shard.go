@@ -13,8 +13,8 @@ type Shard struct {
 }
 
 type shardVariables struct {
-	Count int  `env:"SHARDS" topic:"Several clients" is:"noplan" min:"1" max:"100000" example:"4" doc:"How many copies of slobench, called [shards](clusters.md), share the load. If it is unset, that is the number of tasks in the Slurm step, or 1. Several shards need 'SLOBENCH_OUT' and a running server."`
-	Index *int `env:"SHARD" is:"noplan" example:"0" doc:"Which shard this is, starting at 0. If it is unset, slobench reads 'SLURM_PROCID' inside an 'srun' step, or 'JOB_COMPLETION_INDEX' in a Kubernetes Indexed Job."`
+	Count int  `env:"SHARDS" is:"noplan" min:"1" max:"100000" example:"4"`
+	Index *int `env:"SHARD" is:"noplan" example:"0"`
 }
 
 func readShard(f *faults, env environment, given layer) Shard {

@@ -11,27 +11,20 @@ import (
 
 // limitVariable describes the variable that limits a metric.
 func limitVariable(m slo.Metric) variable {
-	metric, topic, kind := slo.Metrics[m], "", reflect.TypeFor[string]()
-	switch m {
-	case 0:
-		topic = `topic:"SLO" `
-	case slo.TPOT:
+	metric, kind := slo.Metrics[m], reflect.TypeFor[string]()
+	if m == slo.TPOT {
 		kind = reflect.TypeFor[[]string]()
 	}
-	tag := fmt.Sprintf(`%senv:"%s_SLO" default:%q example:%q doc:%q`, topic, strings.ToUpper(metric.Key), metric.Default, metric.Example, metric.Doc)
+	tag := fmt.Sprintf(`env:"%s_SLO" default:%q example:%q`, strings.ToUpper(metric.Key), metric.Default, metric.Example)
 	return variable{reflect.StructField{Type: kind, Tag: reflect.StructTag(tag)}}
 }
-
-var passRateVariable = variable{reflect.StructField{
-	Type: reflect.TypeFor[string](),
-	Tag:  `env:"PASS_RATE" default:"0.95" example:"99%" doc:"The share of a load's requests that must meet every limit for the load to hold the SLO."`,
-}}
 
 func sloVariables() (all []variable) {
 	for m := range slo.Count {
 		all = append(all, limitVariable(m))
 	}
-	return append(all, passRateVariable)
+	passRate := reflect.StructField{Type: reflect.TypeFor[string](), Tag: `env:"PASS_RATE" default:"0.95" example:"99%"`}
+	return append(all, variable{passRate})
 }
 
 // SetsLimit reports whether the user gave a limit on a metric, as opposed to leaving the default.

@@ -17,14 +17,15 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
 // variable is a struct field with an env tag. Its other tags are default ("none"
-// where that word may switch a limit off), min, max, oneof, example, doc, topic
-// (which opens a section of the manual) and is, a list of:
+// where that word may switch a limit off), min, max, example and is, a list of:
 //
 //	secret    its value is never shown
 //	url       an endpoint's address, which may hold credentials
+//	route     names one of [apis.All]
 //	path      must exist, unless it is also output
 //	verbatim  white space is part of the value
 //	json      a plan may write it as YAML, which becomes JSON
@@ -231,7 +232,7 @@ func (v variable) checkRange(n float64) error {
 }
 
 func (v variable) checkText(text, dir string) (string, error) {
-	switch choices := strings.Fields(v.Tag.Get("oneof")); {
+	switch {
 	case v.is("url"):
 		return text, checkURL(text)
 	case v.is("secret"):
@@ -242,10 +243,10 @@ func (v variable) checkText(text, dir string) (string, error) {
 			return path, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 		}
 		return path, nil
-	case len(choices) > 0:
+	case v.is("route"):
 		text = strings.ToLower(text)
-		if !slices.Contains(choices, text) {
-			return text, errors.New("must be one of " + strings.Join(choices, ", "))
+		if !slices.Contains(apis.All(), text) {
+			return text, errors.New("must be one of " + strings.Join(apis.All(), ", "))
 		}
 	}
 	return text, nil

@@ -18,23 +18,23 @@ import (
 )
 
 type workloadVariable struct {
-	Workload string `env:"WORKLOAD" topic:"Workload" example:"chat" doc:"A preset ('chat', 'rag', 'code', 'summarize', 'reasoning', 'agent', 'mixed') or a [workload file](workloads.md#mixes). The other variables of this section override its values, for every class of request in it."`
+	Workload string `env:"WORKLOAD" example:"chat"`
 }
 
 type classVariables struct {
-	Input        workload.Length    `env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400" doc:"The [length](workloads.md#lengths) of a prompt: a number, 'uniform:MIN:MAX', 'normal:MEAN:SD[:MIN:MAX]' or 'lognormal:MEAN:SD[:MIN:MAX]'. For embeddings and rerank it is the length of each input, and the default is 256."`
-	Output       workload.Length    `env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256" doc:"The length of a reply, written in the same way. With a dataset, the default is the length that each entry gives."`
-	Batch        int                `env:"BATCH_SIZE" min:"1" max:"4096" example:"32" doc:"How many inputs an embeddings request holds, or how many documents a rerank request holds. If it is unset, that is one."`
-	Images       int                `env:"IMAGES" default:"0" max:"64" example:"2" doc:"How many synthetic images each request has. No image is used twice."`
-	ImageSize    workload.ImageSize `env:"IMAGE_SIZE" example:"512x512" doc:"The width and height of those images, each from 32 to 4096 pixels. If it is unset, they are '1024x768'."`
-	Dataset      string             `env:"DATASET" is:"path" example:"sharegpt.json" doc:"A [file of real requests](workloads.md#datasets) to send in place of synthetic ones. It can be ShareGPT, JSON lines, an OpenAI batch file or CSV."`
-	Nonce        bool               `env:"DATASET_NONCE" default:"false" example:"1" doc:"Starts each of the dataset's prompts with a short tag that never repeats. Use it if the server's prefix cache cannot be bypassed."`
-	PrefixTokens int                `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024" doc:"How many tokens at the start of each prompt are [shared with other prompts](workloads.md#shared-prefixes)."`
-	PrefixGroups int                `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8" doc:"How many different prefixes there are. If it is unset, there is one."`
-	Turns        int                `env:"TURNS" min:"1" max:"1000" example:"3" doc:"How many turns each [session](workloads.md#sessions) has. Later turns include the server's real replies. If it is unset, each request stands alone."`
-	TurnInput    workload.Length    `env:"TURN_TOKENS" example:"uniform:50:500" doc:"The length of the new message in each synthetic turn after the first. If it is unset, it is 'SLOBENCH_INPUT_TOKENS'."`
-	ThinkTime    time.Duration      `env:"THINK_TIME" default:"0s" example:"2s" doc:"The pause between a reply and the next turn."`
-	RepeatToken  *int               `env:"REPEAT_TOKEN" max:"16777216" example:"100" doc:"Fills every prompt with this one token id. All prompts are then alike, so a prefix cache serves them if it is on."`
+	Input        workload.Length    `env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400"`
+	Output       workload.Length    `env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256"`
+	Batch        int                `env:"BATCH_SIZE" min:"1" max:"4096" example:"32"`
+	Images       int                `env:"IMAGES" default:"0" max:"64" example:"2"`
+	ImageSize    workload.ImageSize `env:"IMAGE_SIZE" example:"512x512"`
+	Dataset      string             `env:"DATASET" is:"path" example:"sharegpt.json"`
+	Nonce        bool               `env:"DATASET_NONCE" default:"false" example:"1"`
+	PrefixTokens int                `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024"`
+	PrefixGroups int                `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8"`
+	Turns        int                `env:"TURNS" min:"1" max:"1000" example:"3"`
+	TurnInput    workload.Length    `env:"TURN_TOKENS" example:"uniform:50:500"`
+	ThinkTime    time.Duration      `env:"THINK_TIME" default:"0s" example:"2s"`
+	RepeatToken  *int               `env:"REPEAT_TOKEN" max:"16777216" example:"100"`
 }
 
 // ownVariables are the settings of a run that a class may have for itself. No variable replaces a class's own.

@@ -46,7 +46,8 @@ func TestMix(t *testing.T) {
 	}, s.Workload)
 	assert.Equal(t, []slo.Tier{slo.Tier(90 * ms)}, s.SLO.AllTiers())
 	assert.Equal(t, []slo.Class{
-		{Name: "short", Limits: slo.Limits{slo.TTFT: {Base: 200 * ms}, slo.TPOT: {Base: 20 * ms}}}, {Name: "rag", Limits: slo.Limits{slo.E2E: {Base: 9 * time.Second}}},
+		{Name: "short", Limits: slo.Limits{slo.TTFT: {Base: 200 * ms}, slo.TPOT: {Base: 20 * ms}}},
+		{Name: "rag", Limits: slo.Limits{slo.E2E: {Base: 9 * time.Second}}},
 	}, s.SLO.Classes)
 }
 
@@ -58,7 +59,8 @@ func TestVariablesOverrideEveryClass(t *testing.T) {
 		assert.Zero(t, c.PrefixTokens)
 		assert.Equal(t, new(0), c.RepeatToken)
 	}
-	assert.Equal(t, slo.Class{Name: "short", Limits: slo.Limits{slo.TTFT: {Base: 200 * ms}}}, s.SLO.Classes[0], "a class must not loosen the variable")
+	assert.Equal(t, slo.Class{Name: "short", Limits: slo.Limits{slo.TTFT: {Base: 200 * ms}}}, s.SLO.Classes[0],
+		"a class must not loosen the variable")
 	assert.Equal(t, load(t, ".", "WORKLOAD=chat").Workload, loadPlan(t, mixPlan, "WORKLOAD=chat").Workload)
 }
 
@@ -71,7 +73,8 @@ func TestLimitsOfALoneClassAreTheSLO(t *testing.T) {
 
 func TestDatasetKeepsItsOwnLengths(t *testing.T) {
 	t.Parallel()
-	dir := files{"w/data.jsonl": "", "w/bare.yaml": "dataset: data.jsonl", "w/wrapped.yaml": "version: 1\nworkload: [{dataset: data.jsonl}]"}.write(t)
+	dir := files{"w/data.jsonl": "", "w/bare.yaml": "dataset: data.jsonl",
+		"w/wrapped.yaml": "version: 1\nworkload: [{dataset: data.jsonl}]"}.write(t)
 	for _, assignment := range []string{"DATASET=w/data.jsonl", "WORKLOAD=w/bare.yaml", "WORKLOAD=w/wrapped.yaml"} {
 		require.Equal(t, []workload.Class{{Dataset: filepath.Join(dir, "w", "data.jsonl")}}, load(t, dir, assignment).Workload, assignment)
 		assert.Equal(t, workload.Fixed(9), load(t, dir, assignment, "OUTPUT_TOKENS=9").Workload[0].Output, assignment)
@@ -83,7 +86,8 @@ func TestTheLimitOnStallsInAPlanAndItsClasses(t *testing.T) {
 	plan := "stall_slo: 2s\nworkload: [{name: a, slo: {stall: 300ms}}, {name: b}]"
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "plan.yaml"), []byte(plan), 0o600))
 	s := load(t, dir, "PLAN=plan.yaml")
-	assert.Equal(t, []time.Duration{2 * time.Second, 300 * ms}, []time.Duration{s.SLO.Limits[slo.Stall].Base, s.SLO.Classes[0].Limits[slo.Stall].Base})
+	assert.Equal(t, []time.Duration{2 * time.Second, 300 * ms},
+		[]time.Duration{s.SLO.Limits[slo.Stall].Base, s.SLO.Classes[0].Limits[slo.Stall].Base})
 	s = load(t, dir, "PLAN=plan.yaml", "STALL_SLO=1s")
 	assert.Equal(t, time.Second, s.SLO.Limits[slo.Stall].Base)
 	assert.Empty(t, s.SLO.Classes, "the variable holds for every class")

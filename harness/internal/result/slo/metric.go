@@ -36,7 +36,7 @@ type Definition struct {
 	Streamed bool // an unstreamed reply does not have it
 	Between  bool // it lies between tokens, so a reply of one token has none to miss
 
-	Default, Example, Doc string
+	Default, Example string
 }
 
 // Metrics defines each metric.
@@ -46,7 +46,6 @@ var Metrics = [Count]Definition{
 		In:      func(r *record.Request) *record.Millis { return &r.TTFT },
 		Doubt:   func(r *record.Request) (_, _ record.Millis) { return r.TTFTDoubt, 0 },
 		Default: "1s+125us/token", Example: "500ms",
-		Doc: "The limit on a request's [wait plus time to first token](definitions.md#one-request). It is a duration, optionally plus a time per input token. The default comes to 1256 ms for a prompt of 2048 tokens.",
 	},
 	TPOT: {
 		Name: "TPOT", Key: "tpot", Field: "tpot_ms", Streamed: true, Between: true,
@@ -56,21 +55,18 @@ var Metrics = [Count]Definition{
 			return r.E2EDoubt / gaps, r.TTFTDoubt / gaps
 		},
 		Default: "40ms", Example: "40ms,120ms",
-		Doc: "The limit on the time per output token. You can list several, called tiers. All are reported, but only the first decides whether the run passes.",
 	},
 	E2E: {
 		Name: "E2E", Key: "e2e", Field: "e2e_ms", Waits: true,
 		In:      func(r *record.Request) *record.Millis { return &r.E2E },
 		Doubt:   func(r *record.Request) (_, _ record.Millis) { return r.E2EDoubt, 0 },
 		Default: None, Example: "30s",
-		Doc: "The limit on a request's wait plus the time until its last token. If there is none, embeddings and rerank requests must meet the TTFT limit instead.",
 	},
 	Stall: {
 		Name: "stall", Key: "stall", Field: "itl_max_ms", Streamed: true, Between: true,
 		In:      func(r *record.Request) *record.Millis { return &r.MaxITL },
 		Doubt:   func(r *record.Request) (_, _ record.Millis) { return r.MaxITLDoubt, 0 },
 		Default: None, Example: "500ms",
-		Doc: "The limit on the longest gap between two output events of a reply.",
 	},
 }
 

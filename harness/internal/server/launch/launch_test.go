@@ -34,7 +34,8 @@ func TestStopIsGracefulAndLogsAreAppendedWithoutSecrets(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "logs", "server.log")
 	for range 2 {
-		s := start(t, Spec{Command: helper("server", "{port}", "", "hunter2!", "$HOME;*"), LogPath: path, Secrets: plain.Secrets{"hunter2!"}})
+		s := start(t, Spec{Command: helper("server", "{port}", "", "hunter2!", "$HOME;*"), LogPath: path,
+			Secrets: plain.Secrets{"hunter2!"}})
 		assert.NoError(t, s.Err())
 		require.NoError(t, s.Stop())
 		<-s.Exited()
@@ -121,7 +122,8 @@ func TestTimeoutNamesTheLastAnswer(t *testing.T) {
 	t.Parallel()
 	s := start(t, Spec{Command: helper("server", "{port}", "")})
 	for limit := 50 * time.Millisecond; limit < patience; limit *= 2 { // until one probe fits, however slow the machine
-		if err := s.awaitReady(t.Context(), "/loading", limit); strings.HasSuffix(err.Error(), "/loading answered 503 Service Unavailable") {
+		err := s.awaitReady(t.Context(), "/loading", limit)
+		if strings.HasSuffix(err.Error(), "/loading answered 503 Service Unavailable") {
 			return
 		}
 	}

@@ -15,7 +15,8 @@ func TestHitRateOfSGLangIgnoresItsGauge(t *testing.T) {
 	s := watch(t, 5*time.Second, func(at float64) string {
 		page := fmt.Sprintf("sglang:cache_hit_rate 0\nsglang:prompt_tokens_total %v\n", 5000+1000*at)
 		if at > 0 { // the counter appears with the first hit
-			page += fmt.Sprintf("sglang:cached_tokens_total{cache_source=\"device\"} %v\nsglang:cached_tokens_total{cache_source=\"host\"} %v\n", 600*at, 100*at)
+			page += fmt.Sprintf("sglang:cached_tokens_total{cache_source=\"device\"} %v\n", 600*at)
+			page += fmt.Sprintf("sglang:cached_tokens_total{cache_source=\"host\"} %v\n", 100*at)
 		}
 		return page
 	})

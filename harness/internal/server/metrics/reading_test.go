@@ -67,7 +67,8 @@ vllm:prefix_cache_queries_total 40
 vllm:request_success_total{finished_reason="stop"} 1
 vllm:request_success_total{finished_reason="length"} 8
 vllm:generation_tokens_total 1.5e+06
-`}, map[quantity]float64{running: 6, waiting: 7, kvUse: 0.5, preemptions: 2, prefixHits: 10, prefixQueries: 40, requests: 9, outputTokens: 1.5e6}},
+`}, map[quantity]float64{running: 6, waiting: 7, kvUse: 0.5, preemptions: 2, prefixHits: 10, prefixQueries: 40,
+			requests: 9, outputTokens: 1.5e6}},
 		{"vLLM's former name for KV use", "vllm", site{"/metrics": "vllm:gpu_cache_usage_perc 0.1"}, map[quantity]float64{kvUse: 0.1}},
 		{"SGLang's ranks count once, and only its gauges have a total over priorities", "sglang", site{"/metrics": `
 sglang:num_running_reqs{dp_rank="0",priority="",tp_rank="0"} 4
@@ -84,7 +85,8 @@ sglang:prompt_tokens_total 50
 sglang:num_requests_total{priority=""} 7
 sglang:num_requests_total{priority="9"} 4
 sglang:generation_tokens_total 99
-`}, map[quantity]float64{running: 9, waiting: 2, kvUse: 0.5, preemptions: 3, prefixHits: 35, prefixQueries: 50, requests: 11, outputTokens: 99}},
+`}, map[quantity]float64{running: 9, waiting: 2, kvUse: 0.5, preemptions: 3, prefixHits: 35, prefixQueries: 50,
+			requests: 11, outputTokens: 99}},
 		{"TensorRT-LLM has JSON at the usual path", "tensorrt-llm", site{"/metrics": `[{"iter":1}]`, "/prometheus/metrics": `
 trtllm_num_requests_running 1
 trtllm_num_requests_waiting 2
@@ -103,10 +105,12 @@ tgi_request_generated_tokens_bucket{le="+Inf"} 6
 tgi_request_generated_tokens_sum 60
 `}, map[quantity]float64{running: 4, waiting: 1, requests: 6, outputTokens: 60}},
 		{"CRLF, timestamps and broken lines of no interest", "llama.cpp",
-			site{"/metrics": "llamacpp:requests_processing 2 1700000000\r\nllamacpp:prompt_tokens_seconds -nan\r\nllamacpp:requests_deferred\t1\r\n"},
+			site{"/metrics": "llamacpp:requests_processing 2 1700000000\r\nllamacpp:prompt_tokens_seconds -nan\r\n" +
+				"llamacpp:requests_deferred\t1\r\n"},
 			map[quantity]float64{running: 2, waiting: 1}},
 		{"impossible values are absent", "vllm",
-			site{"/metrics": "vllm:num_requests_running 1\nvllm:num_requests_waiting -1\nvllm:kv_cache_usage_perc NaN\nvllm:num_preemptions_total +Inf\n"},
+			site{"/metrics": "vllm:num_requests_running 1\nvllm:num_requests_waiting -1\n" +
+				"vllm:kv_cache_usage_perc NaN\nvllm:num_preemptions_total +Inf\n"},
 			map[quantity]float64{running: 1}},
 	} {
 		t.Run(row.name, func(t *testing.T) {
@@ -187,7 +191,8 @@ func BenchmarkRead(b *testing.B) {
 			}
 		}
 		for bucket := range 400 {
-			page = fmt.Appendf(page, "vllm:latency_%d_seconds_bucket{engine=\"%d\",le=\"%d\",model_name=\"org/model\"} 1.0\n", bucket/20, engine, bucket%20)
+			page = fmt.Appendf(page, "vllm:latency_%d_seconds_bucket{engine=\"%d\",le=\"%d\",model_name=\"org/model\"} 1.0\n",
+				bucket/20, engine, bucket%20)
 		}
 	}
 	b.Run("wanted", func(b *testing.B) {

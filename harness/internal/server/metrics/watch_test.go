@@ -57,7 +57,8 @@ func watch(t *testing.T, load time.Duration, page func(at float64) string) (seri
 }
 
 func vllm(running, waiting, requests, tokens float64) string {
-	return fmt.Sprintf("vllm:num_requests_running %v\nvllm:num_requests_waiting %v\nvllm:request_success_total %.0f\nvllm:generation_tokens_total %.0f\n",
+	return fmt.Sprintf("vllm:num_requests_running %v\nvllm:num_requests_waiting %v\n"+
+		"vllm:request_success_total %.0f\nvllm:generation_tokens_total %.0f\n",
 		running, waiting, requests, tokens)
 }
 
@@ -216,7 +217,8 @@ func TestForeign(t *testing.T) {
 		{"more requests", steady(4, 4, 200), ours, "finished 80 requests, where we sent 40"},
 		{"more tokens", steady(4, 2, 400), ours, "generated 8000 tokens, where ours account for 4000"},
 		{"busy before", func(at float64) string { return vllm(2, 1, 0, 9000+100*at) }, ours, "already had 3 running or waiting"},
-		{"busy before, on gauges that are never stale", func(float64) string { return "llamacpp:requests_processing 1\n" }, ours, "already had 1"},
+		{"busy before, on gauges that are never stale", func(float64) string { return "llamacpp:requests_processing 1\n" }, ours,
+			"already had 1"},
 		{"nothing known of ours", steady(9, 4, 400), Ours{}, ""},
 		{"health checks that generate a token", steady(1, 0.3, 0.6), Ours{Requests: 1, OutputTokens: 8, PeakInFlight: 1}, ""},
 		{"requests that we gave up on", steady(9, 2, 200), Ours{Requests: 40, Failed: 5, OutputTokens: 4000, PeakInFlight: 4}, ""},
@@ -228,9 +230,11 @@ func TestForeign(t *testing.T) {
 			return vllm(4, 0, 94+40, 9400+4000)
 		}, ours, ""},
 		{"the previous load's last request is just ending", func(at float64) string {
-			return fmt.Sprintf("llamacpp:requests_processing %v\nllamacpp:tokens_predicted_total %v\n", between(at, -2, 0.3, 1), between(at, 0.3, 99, 9000))
+			return fmt.Sprintf("llamacpp:requests_processing %v\nllamacpp:tokens_predicted_total %v\n", between(at, -2, 0.3, 1),
+				between(at, 0.3, 99, 9000))
 		}, ours, ""},
-		{"replicas that answer in turn", func(at float64) string { return vllm(2, 0, 1e4*float64(1+int(at)%2), 1e6*float64(1+int(at)%2)) }, ours, ""},
+		{"replicas that answer in turn",
+			func(at float64) string { return vllm(2, 0, 1e4*float64(1+int(at)%2), 1e6*float64(1+int(at)%2)) }, ours, ""},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()

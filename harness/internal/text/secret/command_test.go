@@ -75,7 +75,8 @@ func TestPartsOfASecretAreFoundAlone(t *testing.T) {
 }
 
 func TestANamedSecretIsMaskedAfterAnyText(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{" ", "\n", `"`, "'", `\`, "=", ":", "{", "[", "-c", "--api-key", "token", "a", "://", "?", "@", "é"})
+	pieces := rapid.SampledFrom([]string{" ", "\n", `"`, "'", `\`, "=", ":", "{", "[", "-c", "--api-key", "token", "a", "://", "?", "@",
+		"é"})
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(pieces).Draw(t, "text"), "")
 		command, _, _ := MaskCommand([]string{"-c", text, text, "--hf-token", "SECRET1"}, []string{"A=" + text})
@@ -87,7 +88,8 @@ func TestNamesOfSecrets(t *testing.T) {
 	for _, name := range []string{"GH_PAT", "MY_PWD", "DB_PASS", "--db-pwd", "API_KEY_2", "SECRET_PROD", "SENTRY_DSN"} {
 		assert.True(t, IsName(name), name)
 	}
-	for _, name := range []string{"PWD", "OLDPWD", "PATH", "COMPAT", "BYPASS", "--fusion-pass", "second_pass", "MAX_TOKENS", "MAX_TOKEN_LEN"} {
+	for _, name := range []string{"PWD", "OLDPWD", "PATH", "COMPAT", "BYPASS", "--fusion-pass", "second_pass", "MAX_TOKENS",
+		"MAX_TOKEN_LEN"} {
 		assert.False(t, IsName(name), name)
 	}
 }
