@@ -8,7 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/figure"
+	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -62,13 +63,13 @@ func (r *Run) trial(b *testing.B, l *result.Load) {
 	}
 	// The header changes only with the server or the load, and so only in a first
 	// repetition: the one time that printing does not split a result line.
-	values := report.BenchValues(l)
+	values := figure.Values(l)
 	var units []string
 	for _, v := range values {
 		units = append(units, v.Unit)
 	}
 	var header strings.Builder
-	require.NoError(b, benchfile.WriteHeader(&header, report.Bench(r.session.Run(), []*result.Load{l}), units...))
+	require.NoError(b, benchfile.WriteHeader(&header, bench.File(r.session.Run(), []*result.Load{l}), units...))
 	if header.String() != r.header {
 		r.header = header.String()
 		_, err := os.Stdout.WriteString(r.header)

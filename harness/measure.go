@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/session/process"
@@ -54,7 +54,7 @@ func (r *Run) measure(tb testing.TB, e *session.Endpoint, spec result.Spec) *res
 		tb.Attr("verdict", string(l.Verdict()))
 		tb.Attr("simulated", strconv.FormatBool(r.session.Run().Simulated))
 		if l.Decided() {
-			for _, v := range report.BenchValues(l) {
+			for _, v := range figure.Values(l) {
 				tb.Attr(v.Unit, strconv.FormatFloat(v.Value, 'g', 6, 64))
 			}
 		}

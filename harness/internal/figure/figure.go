@@ -128,16 +128,16 @@ func Values(l *result.Load) (values []benchfile.Value) {
 	return values
 }
 
-// Units returns the units of what slobench measures or searches for that have a direction.
-func Units() []benchfile.Unit {
+// Units are those of what slobench measures or searches for that have a direction.
+var Units = func() []benchfile.Unit {
 	units := []benchfile.Unit{{Name: benchfile.Capacity, Better: benchfile.Higher}}
 	for _, f := range slices.Concat(benchLine, ttft.at(mean), tpot.at(mean), e2e.at(mean)) { // imported results have the means
 		if f.Better != 0 {
 			units = append(units, benchfile.Unit{Name: f.Unit, Better: f.Better})
 		}
 	}
-	return units
-}
+	return slices.Clip(units)
+}()
 
 // cell writes f for people.
 func (f Figure) cell(s summary) string {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -38,7 +38,7 @@ func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
 
 // storedBaseline returns, of each stored run, the results that a trial of own repeats.
 func (s *Session) storedBaseline(own settings.Config) (stored []benchfile.File, err error) {
-	suite := report.BenchName(s.opts.Suite)
+	suite := bench.Name(s.opts.Suite)
 	for _, path := range s.Settings.Baseline {
 		f, err := benchfile.Read(path)
 		if err != nil {
@@ -57,7 +57,7 @@ func (s *Session) storedBaseline(own settings.Config) (stored []benchfile.File, 
 		case 0:
 			return nil, fmt.Errorf("SLOBENCH_BASELINE: %s has no result of Benchmark%s; to store one, run make baseline", path, suite)
 		case 1: // a config is often named after its version, and so has another name now
-			f.Rename(stems[0], report.ConfigBenchName(s.run, own.Name))
+			f.Rename(stems[0], bench.ConfigName(s.run, own.Name))
 		}
 		stored = append(stored, f)
 	}

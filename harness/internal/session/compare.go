@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -187,7 +187,7 @@ func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[st
 			}
 		}
 		for i, e := range group {
-			if err := add(e.side(), report.Bench(c.s.run, trials[i])); err != nil {
+			if err := add(e.side(), bench.File(c.s.run, trials[i])); err != nil {
 				return err
 			}
 		}

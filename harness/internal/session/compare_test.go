@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -95,7 +96,7 @@ func TestTwoLiveServersTakeTurnsBlockByBlock(t *testing.T) {
 				// A request takes 400 ms, and the other side's turns are not on the load's clock.
 				l := run.Loads[0]
 				assert.Equal(r, tc.blocks[0], l.Block)
-				workload := report.Bench(run, run.Loads[:1]).Setting(benchfile.Result{}, benchfile.KeyWorkload)
+				workload := bench.File(run, run.Loads[:1]).Setting(benchfile.Result{}, benchfile.KeyWorkload)
 				assert.Equal(r, name == "short blocks", strings.Contains(workload, "in short blocks"), "only those differ from a whole trial")
 				assert.InEpsilon(r, 400*l.Summary.Requests/tc.shape.Concurrency, float64(l.Summary.Elapsed), .01)
 			})

@@ -2,11 +2,11 @@ package verdict
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -36,7 +36,16 @@ func Pool(trials []*result.Load) *result.Load {
 		return trials[0]
 	}
 	pooled, first := *done[0], done[0].Summary
-	s := &result.Summary{Trials: len(done), Tiers: make([]result.Tier, len(first.Tiers))}
+	var summaries []*result.Summary
+	var nonGenerative []*result.NonGenerative
+	for _, l := range done {
+		summaries = append(summaries, l.Summary)
+		if l.Summary.NonGenerative != nil {
+			nonGenerative = append(nonGenerative, l.Summary.NonGenerative)
+		}
+	}
+	s := combine(summaries)
+	s.Trials, s.Tiers, s.NonGenerative = len(done), make([]result.Tier, len(first.Tiers)), combine(nonGenerative)
 	for m, miss := range first.Misses.Of {
 		s.Misses.Of[m].Limit = miss.Limit
 	}
@@ -45,38 +54,44 @@ func Pool(trials []*result.Load) *result.Load {
 		addTrial(s, l.Summary)
 		s.AchievedRate += l.Summary.AchievedRate / float64(len(done))
 	}
-	for m := range slo.Count {
-		var spreads []result.Spread
-		for _, l := range done {
-			spreads = append(spreads, *l.Summary.Spread(m))
-		}
-		*s.Spread(m) = medians(spreads)
-	}
-	s.NonGenerative = poolPooled(done)
 	conclude(s, pooled.SLO.PassRate)
 	pooled.Summary = s
 	return &pooled
 }
 
-// medians returns the median of each percentile over some trials, and the greatest of their maxima.
-func medians(trials []result.Spread) result.Spread {
-	var p50, p95, p99, longest result.Series
-	for _, spread := range trials {
-		p50.Add(spread.P50)
-		p95.Add(spread.P95)
-		p99.Add(spread.P99)
-		longest.Add(spread.Max)
+// combine returns a struct in which each count is the sum of the trials', or nil if there are none.
+// Each latency has the median of each percentile, and the greatest maximum. Other fields are left zero.
+func combine[T result.Summary | result.NonGenerative](trials []*T) *T {
+	if len(trials) == 0 {
+		return nil
 	}
-	return result.Spread{Mean: record.Absent, P50: p50.Spread().P50, P95: p95.Spread().P50, P99: p99.Spread().P50, Max: longest.Spread().Max}
+	all := new(T)
+	for field, value := range reflect.ValueOf(all).Elem().Fields() {
+		of := func(trial *T) any { return reflect.ValueOf(trial).Elem().FieldByIndex(field.Index).Interface() }
+		switch into := value.Addr().Interface().(type) {
+		case *int:
+			for _, trial := range trials {
+				*into += of(trial).(int)
+			}
+		case *result.Spread:
+			var p50, p95, p99, longest result.Series
+			for _, trial := range trials {
+				spread := of(trial).(result.Spread)
+				p50.Add(spread.P50)
+				p95.Add(spread.P95)
+				p99.Add(spread.P99)
+				longest.Add(spread.Max)
+			}
+			into.Mean, into.Max = record.Absent, longest.Spread().Max
+			into.P50, into.P95, into.P99 = p50.Spread().P50, p95.Spread().P50, p99.Spread().P50
+		}
+	}
+	return all
 }
 
+// addTrial adds what [combine] does not.
 func addTrial(s, trial *result.Summary) {
-	s.Requests += trial.Requests
-	s.Failed += trial.Failed
-	s.Missing += trial.Missing
 	s.Elapsed += trial.Elapsed
-	s.InputTokens += trial.InputTokens
-	s.OutputTokens += trial.OutputTokens
 	s.Doubts = plain.AppendNew(s.Doubts, trial.Doubts...)
 	for _, f := range trial.Failures {
 		s.Failures = result.AddFailure(s.Failures, f)
@@ -84,7 +99,8 @@ func addTrial(s, trial *result.Summary) {
 	for m, miss := range trial.Misses.Of {
 		s.Misses.Of[m].Count += miss.Count
 	}
-	if weakness := []result.Sustain{result.KeptUp, result.TooShort, result.FellBehind}; slices.Index(weakness, trial.Sustained) > slices.Index(weakness, s.Sustained) {
+	weakness := []result.Sustain{result.KeptUp, result.TooShort, result.FellBehind}
+	if slices.Index(weakness, trial.Sustained) > slices.Index(weakness, s.Sustained) {
 		s.Sustained = trial.Sustained
 	}
 	for i := range min(len(s.Tiers), len(trial.Tiers)) {

@@ -22,7 +22,10 @@ func (t sessionTally) add(r *record.Request, passed bool) {
 	if !seen {
 		c.due = r.Due
 	}
-	t[r.Index] = conversation{c.turns + 1, min(c.due, r.Due), max(c.finished, r.Finished()), c.failed || !r.OK(), c.missed || !passed}
+	c.turns++
+	c.due, c.finished = min(c.due, r.Due), max(c.finished, r.Finished())
+	c.failed, c.missed = c.failed || !r.OK(), c.missed || !passed
+	t[r.Index] = c
 }
 
 func (t sessionTally) figures() *result.Sessions {

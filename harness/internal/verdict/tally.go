@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -36,16 +37,17 @@ func TermsOf(run *result.Run, l *result.Load) Terms {
 // A Tally takes a load's records in any order and keeps only what a [result.Summary]
 // needs: a few numbers a request.
 type Tally struct {
-	terms    Terms
-	sum      result.Summary // the counts so far
-	validity validity
-	groups   []*groupTally
-	replies  replyTally
-	pooled   pooledTally
-	sessions sessionTally
+	terms         Terms
+	sum           result.Summary // the counts so far
+	validity      validity
+	groups        []*groupTally
+	replies       replyTally
+	nonGenerative nonGenerativeTally
+	sessions      sessionTally
 
-	limited                [slo.Count]result.Series
-	answer, itl, wait, lag result.Series
+	limited   [slo.Count]result.Series
+	wait, lag result.Series
+	sampled   []result.Series // of each of [figure.OfLoad]
 
 	// By arrival: a conversation is due with its first turn and finished with its last.
 	due, finished       []float64
@@ -61,6 +63,7 @@ type groupTally struct {
 // NewTally returns an empty tally.
 func NewTally(terms Terms) *Tally {
 	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent, sessions: sessionTally{}}
+	t.sampled = make([]result.Series, len(figure.OfLoad))
 	t.sum.Misses.Worst = -1
 	for m := range slo.Count {
 		t.sum.Misses.Of[m].Limit = record.Absent
@@ -89,7 +92,7 @@ func (t *Tally) Add(r *record.Request) bool {
 	t.addTimes(r)
 	t.addToGroup(r, passed)
 	if r.Inputs > 0 || t.terms.SLO.NonGenerative { // a row of a trace that was never sent has no inputs
-		t.pooled.add(r, passed)
+		t.nonGenerative.add(r, passed)
 	}
 	t.sessions.add(r, passed)
 	t.validity.add(r, bounds, t.terms)
@@ -137,14 +140,18 @@ func (t *Tally) addTimes(r *record.Request) {
 }
 
 func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
-	t.answer.Add(r.Answer)
-	t.itl.Add(r.ITL)
+	for i := range figure.OfLoad {
+		f := &figure.OfLoad[i]
+		if f.Add != nil {
+			f.Add(&t.sum, r)
+		}
+		if f.Sample != nil {
+			t.sampled[i].Add(f.Sample(r))
+		}
+	}
 	t.sum.LateRead = max(t.sum.LateRead, r.TTFTDoubt.Or(0), r.E2EDoubt.Or(0))
 	t.replies.add(r)
 	t.sum.UntimedTokens += max(0, r.FirstTokens-1)
-	t.sum.InputTokens += r.InputTokens
-	t.sum.OutputTokens += r.OutputTokens
-	t.sum.CachedTokens += max(0, int(r.CachedTokens))
 	t.sum.Stalled += count(!bounds[slo.Stall].Present() && stalled(r))
 	for m := range slo.Count {
 		t.limited[m].Add(*slo.Metrics[m].In(r))
@@ -193,14 +200,19 @@ func (t *Tally) addToGroup(r *record.Request, passed bool) {
 func (t *Tally) Summary() result.Summary {
 	s := t.sum
 	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT]), driftOf(slo.TPOT, t.limited[slo.TPOT])) // before they are sorted
-	s.NonGenerative, s.Sessions = t.pooled.figures(), t.sessions.figures()
+	s.NonGenerative, s.Sessions = t.nonGenerative.figures(), t.sessions.figures()
 	if s.OnlyNonGenerative() {
 		drift = driftOf(slo.E2E, t.limited[slo.E2E])
 	}
 	for m := range slo.Count {
 		*s.Spread(m) = t.limited[m].Spread()
 	}
-	s.Answer, s.ITL, s.Wait, s.Lag = t.answer.Spread(), t.itl.Spread(), t.wait.Spread(), t.lag.Spread()
+	for i, f := range figure.OfLoad {
+		if f.Sample != nil {
+			*f.Spread(&s) = t.sampled[i].Spread()
+		}
+	}
+	s.Wait, s.Lag = t.wait.Spread(), t.lag.Spread()
 	s.Replies = t.replies.replies()
 	for _, g := range t.groups {
 		g.TTFT, g.TPOT, g.E2E = g.ttft.Spread(), g.tpot.Spread(), new(g.e2e.Spread())

@@ -134,7 +134,7 @@ func (t Test) suite() suite {
 
 func seconds(d time.Duration) string { return strconv.FormatFloat(max(0, d).Seconds(), 'f', 3, 64) }
 
-func figure(name string, v float64) property {
+func measurement(name string, v float64) property {
 	return property{inert(name), strconv.FormatFloat(v, 'g', 6, 64)}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -75,7 +76,7 @@ func partsOf(run *result.Run, benchmark bool) []*part {
 			p.say(found.Note)
 		}
 		if !found.Dropped {
-			p.figures = []property{figure("capacity-req/s", found.Rate)}
+			p.figures = []property{measurement("capacity-req/s", found.Rate)}
 		}
 	}
 	for _, l := range run.Loads {
@@ -117,8 +118,8 @@ func (o *outline) load(l *result.Load) {
 	}
 	p.figures = []property{{"verdict", string(l.Verdict())}, {"simulated", strconv.FormatBool(o.run.Simulated)}}
 	if l.Decided() {
-		for _, v := range report.BenchValues(l) {
-			p.figures = append(p.figures, figure(v.Unit, v.Value))
+		for _, v := range figure.Values(l) {
+			p.figures = append(p.figures, measurement(v.Unit, v.Value))
 		}
 	}
 }
@@ -126,7 +127,7 @@ func (o *outline) load(l *result.Load) {
 func (o *outline) comparisons(gate *result.Gate) {
 	for _, c := range gate.Comparisons {
 		p := o.compared(c.Benchmark)
-		p.figures = append(p.figures, figure(c.Unit, c.New), figure("baseline-"+c.Unit, c.Base))
+		p.figures = append(p.figures, measurement(c.Unit, c.New), measurement("baseline-"+c.Unit, c.Base))
 		if c.Outcome != result.Passed {
 			p.say(string(c.Outcome) + ": " + c.Sentence())
 			if p.status != result.Failed {

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -95,7 +95,7 @@ func findRun(path, suite string) (*result.Run, string, error) {
 	}
 	switch len(matches) {
 	case 0:
-		return nil, "", fmt.Errorf("this format needs a run of the %s suite (slobench run %s), but %s holds only: %s", suite, report.BenchName(suite), path, strings.Join(others, ", "))
+		return nil, "", fmt.Errorf("this format needs a run of the %s suite (slobench run %s), but %s holds only: %s", suite, bench.Name(suite), path, strings.Join(others, ", "))
 	case 1:
 		return found, matches[0], nil
 	}

@@ -4,6 +4,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 )
 
@@ -20,17 +21,8 @@ func Classes(w io.Writer, s Selection) error {
 		[]column[*group]{
 			{"class", func(g *group) string { return text(g.Class) }},
 			{"turn", func(g *group) string { return counted(g.Turn) }},
-			{"requests", func(g *group) string { return whole(g.Requests) }},
-			// The first release stored neither a group's E2E nor its failures.
-			{"failed", func(g *group) string { return only(g.E2E != nil || g.of.Summary.Failed == 0, whole(g.Failed)) }},
-			{"met", func(g *group) string { return whole(g.Passed) }},
-			{"pass_rate", func(g *group) string { return only(g.Requests > 0, number(float64(g.Passed)/float64(g.Requests))) }},
-			{"input_tokens", func(g *group) string { return counted(g.InputTokens) }},
-			{"cached_tokens", func(g *group) string { return counted(g.CachedTokens) }},
 		},
-		spread("ttft", func(g *group) *result.Spread { return &g.TTFT }),
-		spread("tpot", func(g *group) *result.Spread { return &g.TPOT }),
-		spread("e2e", func(g *group) *result.Spread { return g.E2E }),
+		figureColumns("", figure.OfGroup, func(g *group) *result.Summary { return figure.InGroup(g.of.Summary, g.Group) }),
 	)
 	return write(w, sparing(columns, func(g *group) result.Source { return g.of.source }), func(yield func(*group, error) bool) {
 		for t := range s.trials() {

@@ -1,12 +1,14 @@
 package sheet
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
@@ -16,7 +18,8 @@ func Loads(w io.Writer, s Selection) error {
 	columns := slices.Concat(
 		opening("slobench-loads-v1", func(t trial) (string, result.Key) { return t.source.Path, t.Key() }),
 		setupColumns(), askedColumns(), tierColumns("", func(trial) int { return 0 }),
-		within(trial.summary, "", summaryColumns()),
+		[]column[trial]{{"sustained", func(t trial) string { return text(cmp.Or(t.summary(), &result.Summary{}).Sustained) }}},
+		figureColumns("", figure.OfLoad, trial.summary),
 	)
 	for _, tier := range s.furtherTiers() {
 		columns = append(columns, tierColumns(tier.Key()+"_", func(t trial) int { return slices.Index(t.SLO.AllTiers(), tier) })...)
@@ -33,7 +36,7 @@ func (t trial) summary() *result.Summary {
 }
 
 func setupColumns() []column[trial] {
-	return slices.Concat([]column[trial]{
+	return []column[trial]{
 		{"suite", func(t trial) string { return text(t.source.Run.Suite) }},
 		{"run_status", func(t trial) string { return text(t.source.Run.Status) }},
 		{"simulated", func(t trial) string { return truth(t.source.Run.Simulated) }},
@@ -53,10 +56,9 @@ func setupColumns() []column[trial] {
 			}
 			return ""
 		}},
-	}, within(func(t trial) *result.Server { return t.source.Run.ServerOf(t.Load) }, "", []column[*result.Server]{
-		{"model", func(s *result.Server) string { return text(s.Model) }},
-		{"route", func(s *result.Server) string { return text(s.Route) }},
-	}))
+		{"model", func(t trial) string { return text(t.server().Model) }},
+		{"route", func(t trial) string { return text(t.server().Route) }},
+	}
 }
 
 func askedColumns() []column[trial] {
@@ -87,54 +89,9 @@ func askedColumns() []column[trial] {
 
 // tierColumns returns the columns of one tier, whose index in a trial is -1 if it lacks the tier.
 func tierColumns(prefix string, index func(trial) int) []column[trial] {
-	tier := func(t trial) *result.Tier {
-		if t.summary() == nil || index(t) < 0 {
-			return nil
-		}
-		return &t.Summary.Tiers[index(t)]
-	}
 	verdict := column[trial]{prefix + "verdict", func(t trial) string {
 		return only(t.State == result.Completed && index(t) >= 0, text(t.VerdictIn(index(t))))
 	}}
-	return append([]column[trial]{verdict}, within(tier, prefix, []column[*result.Tier]{
-		{"met", func(t *result.Tier) string { return whole(t.Passed) }},
-		{"pass_rate", func(t *result.Tier) string { return number(t.PassRate) }},
-		{"goodput", func(t *result.Tier) string { return number(t.Goodput) }},
-	})...)
-}
-
-func summaryColumns() []column[*result.Summary] {
-	type summary = *result.Summary
-	return slices.Concat([]column[summary]{
-		{"sustained", func(s summary) string { return text(s.Sustained) }},
-		{"requests", func(s summary) string { return whole(s.Requests) }},
-		{"failed", func(s summary) string { return whole(s.Failed) }},
-		{"elapsed_ms", func(s summary) string { return millis(s.Elapsed) }},
-		{"achieved_rate", func(s summary) string { return number(s.AchievedRate) }},
-		{"request_rate", func(s summary) string { return number(s.RequestRate) }},
-		{"output_tokens_per_second", func(s summary) string { return only(!s.OnlyNonGenerative(), number(s.OutputRate)) }},
-		{"input_tokens", func(s summary) string { return counted(s.InputTokens) }},
-		{"output_tokens", func(s summary) string { return only(!s.OnlyNonGenerative(), whole(s.OutputTokens)) }},
-		{"cached_tokens", func(s summary) string { return counted(s.CachedTokens) }},
-	},
-		spread("ttft", func(s summary) *result.Spread { return &s.TTFT }),
-		spread("tpot", func(s summary) *result.Spread { return &s.TPOT }),
-		spread("e2e", func(s summary) *result.Spread { return &s.E2E }),
-		spread("stall", func(s summary) *result.Spread { return &s.MaxITL }),
-		spread("wait", func(s summary) *result.Spread { return &s.Wait }),
-		within(func(s summary) *result.NonGenerative { return s.NonGenerative }, "pooled_", append([]column[*result.NonGenerative]{
-			{"requests", func(p *result.NonGenerative) string { return whole(p.Requests) }},
-			{"inputs_per_second", func(p *result.NonGenerative) string { return number(p.InputRate) }},
-			{"input_tokens_per_second", func(p *result.NonGenerative) string { return positive(p.TokenRate) }},
-		}, spread("e2e", func(p *result.NonGenerative) *result.Spread { return &p.E2E })...)),
-		within(func(s summary) *result.Sessions { return s.Sessions }, "", append([]column[*result.Sessions]{
-			{"sessions", func(s *result.Sessions) string { return whole(s.Count) }},
-			{"sessions_met", func(s *result.Sessions) string { return whole(s.Passed) }},
-		}, spread("session", func(s *result.Sessions) *result.Spread { return &s.Time })...)),
-		within(func(s summary) *result.Replies { return s.Replies }, "", []column[*result.Replies]{
-			{"end_to_end_tokens_per_second", func(r *result.Replies) string { return positive(r.EndToEndRate) }},
-			{"server_prefill_tokens_per_second", func(r *result.Replies) string { return positive(r.PrefillRate) }},
-			{"server_decode_tokens_per_second", func(r *result.Replies) string { return positive(r.DecodeRate) }},
-		}),
-	)
+	inTier := func(t trial) *result.Summary { return figure.InTier(t.summary(), index(t)) }
+	return append([]column[trial]{verdict}, figureColumns(prefix, figure.OfTier, inTier)...)
 }

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -47,6 +48,10 @@ type trial struct {
 
 func (t trial) config() *result.Config { return t.source.Run.Config(t.Config) }
 
+func (t trial) server() *result.Server {
+	return cmp.Or(t.source.Run.ServerOf(t.Load), &result.Server{})
+}
+
 func (s Selection) trials() iter.Seq2[trial, error] {
 	return func(yield func(trial, error) bool) {
 		for _, source := range s.Sources {
@@ -74,28 +79,22 @@ type column[R any] struct {
 	cell func(R) string
 }
 
-// within adapts the columns of a part of a row. Where a row lacks that part, their cells are empty.
-func within[R, P any](part func(R) *P, prefix string, columns []column[*P]) (adapted []column[R]) {
-	for _, c := range columns {
-		adapted = append(adapted, column[R]{prefix + c.name, func(row R) string {
-			if p := part(row); p != nil {
-				return c.cell(p)
+// figureColumns returns the columns of some figures, which are empty where a row has no summary.
+func figureColumns[R any](prefix string, figures []figure.Figure, of func(R) *result.Summary) (columns []column[R]) {
+	for _, f := range figure.Columns(figures) {
+		columns = append(columns, column[R]{prefix + f.Column, func(row R) string {
+			v, measured := f.Value(of(row))
+			switch f.Kind {
+			case figure.Count:
+				return only(measured, whole(int(v)))
+			case figure.Millis, figure.Seconds:
+				return only(measured, millis(record.Millis(v)))
+			default:
+				return only(measured, number(v))
 			}
-			return ""
 		}})
 	}
-	return adapted
-}
-
-// spread returns the columns of one latency.
-func spread[R any](name string, of func(R) *result.Spread) []column[R] {
-	return within(of, name, []column[*result.Spread]{
-		{"_mean_ms", func(s *result.Spread) string { return millis(s.Mean) }},
-		{"_p50_ms", func(s *result.Spread) string { return millis(s.P50) }},
-		{"_p95_ms", func(s *result.Spread) string { return millis(s.P95) }},
-		{"_p99_ms", func(s *result.Spread) string { return millis(s.P99) }},
-		{"_max_ms", func(s *result.Spread) string { return millis(s.Max) }},
-	})
+	return columns
 }
 
 // opening returns the columns with which every table starts, and by which the tables can be joined.

@@ -61,7 +61,8 @@ func TestStartsSurviveAndFilesShareNone(t *testing.T) {
 func TestWrite(t *testing.T) {
 	t.Parallel()
 	f := File{
-		Config: []Pair{{KeyModel, "m"}}, Comments: []Pair{{KeyStatus, "passed"}}, Units: []Unit{{"B", Lower, true}},
+		Config: []Pair{{KeyModel, "m"}}, Comments: []Pair{{KeyStatus, "passed"}},
+		Units: []Unit{{"B", Lower, true}, OwnUnit(OutputRate), OwnUnit(TTFTP50)},
 		Results: []Result{
 			{Name: "A", Values: []Value{{1234.5678901234, OutputRate}, {7, "B"}, {1, "things"}}},
 			{Name: "B", Values: []Value{{1e-7, TTFTP50}}, Config: []Pair{{KeyModel, "n"}, {KeyWorkload, "w"}}},
@@ -109,13 +110,11 @@ func TestWriteRefuses(t *testing.T) {
 func TestHeaderStandsBeforeGoTestOutput(t *testing.T) {
 	t.Parallel()
 	var all, one strings.Builder
-	var own []string
-	for _, unit := range OwnUnits() {
-		own = append(own, unit.Name)
-	}
-	require.NoError(t, WriteHeader(&all, run("v1", 1), own...))
-	assert.Equal(t, len(OwnUnits()), strings.Count(all.String(), " better="))
-	require.NoError(t, WriteHeader(&one, run("v1", 1), DecodeRate))
+	declared := run("v1", 1)
+	declared.Units = []Unit{OwnUnit(TTFTP50), OwnUnit(DecodeRate), OwnUnit(Replies)}
+	require.NoError(t, WriteHeader(&all, declared, TTFTP50, DecodeRate, Replies))
+	assert.Equal(t, 2, strings.Count(all.String(), " better="))
+	require.NoError(t, WriteHeader(&one, declared, DecodeRate))
 	assert.Equal(t, 1, strings.Count(one.String(), " better="))
 
 	f, err := parse("f", []byte(one.String()+"goos: linux\nBenchmarkA-2 \t 1\t 50.5 server-decode-tok/s\nPASS\nok  \tx\t1s\n"))
@@ -164,7 +163,7 @@ func TestParseOthersFiles(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []Result{{Name: "A-8", Values: []Value{{0, "sec/op"}, {2e6, "B/s"}, {3, "hits"}}}}, f.Results)
 	for unit, want := range map[string]Direction{"hits": Higher, "sec/op": Lower, "B/s": Higher, TTFTP95: Lower, "things": 0} {
-		assert.Equal(t, want, f.Unit(unit).Better, unit)
+		assert.Equal(t, want, f.Unit(unit, OwnUnit(TTFTP95)).Better, unit)
 	}
 }
 

@@ -42,7 +42,7 @@ type File struct {
 	Source   string // where it came from, for messages; not written
 	Config   []Pair // "key: value" lines
 	Comments []Pair // "# key: value" lines; a key may repeat
-	Units    []Unit // "Unit" lines; slobench's own units need none here
+	Units    []Unit // "Unit" lines
 	Results  []Result
 }
 

@@ -2,7 +2,6 @@ package benchfile
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"golang.org/x/perf/benchfmt"
@@ -32,10 +31,7 @@ const (
 	Failures    = "failed-reqs"
 	Capacity    = "capacity-req/s" // the highest sustainable rate
 
-	// Of embeddings and rerank requests. Their latency has units of its own only where a load also generates text.
-	InputsRate   = "inputs/s"
-	PooledE2EP50 = "pooled-e2e-p50-sec"
-	PooledE2EP95 = "pooled-e2e-p95-sec"
+	InputsRate = "inputs/s" // of embeddings and rerank requests
 
 	EndToEndRate = "e2e-output-tok/s"     // one reply's tokens over its whole request, prefill included
 	PrefillRate  = "server-prefill-tok/s" // by the server's own clock
@@ -82,7 +78,7 @@ type Unit struct {
 	Exact  bool // assume=exact: it has no noise, so one sample is enough
 }
 
-// OwnUnit describes a unit that slobench writes, whether it measured or imported the figure.
+// OwnUnit describes the unit of an imported figure by its name. Package figure describes those that slobench measures.
 func OwnUnit(name string) Unit {
 	switch {
 	case strings.HasSuffix(name, "-sec") || name == Failures:
@@ -93,26 +89,10 @@ func OwnUnit(name string) Unit {
 	return Unit{Name: name, Better: Higher}
 }
 
-// OwnUnits lists the units of what slobench measures.
-func OwnUnits() []Unit { return slices.Clone(ownUnits) }
-
-var ownUnits = func() (units []Unit) {
-	for _, name := range []string{
-		TTFTMean, TTFTP50, TTFTP95, TTFTP99, TPOTMean, TPOTP50, TPOTP95, TPOTP99,
-		E2EMean, E2EP50, E2EP95, E2EP99, StallP95, Failures, DecodeTime,
-		OutputRate, RequestRate, Goodput, PassRatio, Capacity, EndToEndRate, PrefillRate, DecodeRate,
-		InputsRate, InputRate, PooledE2EP50, PooledE2EP95,
-	} {
-		units = append(units, OwnUnit(name))
-	}
-	return units
-}()
-
-// Unit describes a unit by the file's declaration, or else by what slobench
-// and the testing package mean by it.
-func (f File) Unit(name string) Unit {
+// Unit describes a unit by the file's declaration, or else by the defaults, or else by what the testing package means by it.
+func (f File) Unit(name string, defaults ...Unit) Unit {
 	unit := Unit{Name: name, Better: Direction(benchfmt.UnitMetadataMap(nil).GetBetter(name))}
-	for _, units := range [][]Unit{ownUnits, f.Units} {
+	for _, units := range [][]Unit{defaults, f.Units} {
 		for _, known := range units {
 			if known.Name == name {
 				unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -307,7 +308,7 @@ func TestAnyValues(t *testing.T) {
 
 		better := slices.Clone(base)
 		for i := range better {
-			better[i] += float64(bf.File{}.Unit(unit).Better) * rapid.Float64Range(0, 10).Draw(t, "gain")
+			better[i] += float64(bf.File{}.Unit(unit, figure.Units...).Better) * rapid.Float64Range(0, 10).Draw(t, "gain")
 		}
 		assert.NotEqual(t, result.Failed, compare(better).Outcome, "an improvement never fails")
 	})

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
@@ -104,7 +105,7 @@ func checkNames(t benchfile.Thresholds, benchmarks []*benchmark) error {
 	slices.Sort(present)
 	present = slices.Compact(present)
 	for _, entry := range t.Entries {
-		own := slices.ContainsFunc(benchfile.OwnUnits(), func(u benchfile.Unit) bool { return benchfile.MetricName(u.Name) == entry.Metric })
+		own := slices.ContainsFunc(figure.Units, func(u benchfile.Unit) bool { return benchfile.MetricName(u.Name) == entry.Metric })
 		if entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own || slices.Contains(present, entry.Metric) {
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
@@ -242,7 +243,7 @@ func procsSuffix(f benchfile.File) string {
 func describe(name string, files []benchfile.File) (benchfile.Unit, error) {
 	unit := benchfile.Unit{Name: name}
 	for _, f := range files {
-		declared := f.Unit(name)
+		declared := f.Unit(name, figure.Units...)
 		if declared.Better*unit.Better < 0 {
 			return unit, fmt.Errorf("the files disagree on whether higher or lower is better for %q", name)
 		}

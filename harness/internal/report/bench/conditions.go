@@ -1,4 +1,4 @@
-package report
+package bench
 
 import (
 	"cmp"
@@ -22,7 +22,7 @@ func recordConditions(f *benchfile.File, run *result.Run, loads []*result.Load) 
 		if !l.Decided() {
 			continue
 		}
-		scope := ConfigBenchName(run, l.Config)
+		scope := ConfigName(run, l.Config)
 		if seeded(run, l) {
 			f.Record(benchfile.Sent, scope, benchfile.Pair{Key: "seed", Value: strconv.FormatUint(run.Settings.Seed, 10)})
 		}

@@ -1,4 +1,5 @@
-package report
+// Package bench builds the benchmark file of a run, which benchstat and the gate compare.
+package bench
 
 import (
 	"cmp"
@@ -9,23 +10,23 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// Bench returns a result line for each of the loads that has a verdict. Probes
+// File returns a result line for each of the loads that has a verdict. Probes
 // have none, since no two searches try the same rates.
 //
 // What must agree for two results to be comparable is config. What is expected
 // to differ, the runtime and the date, is comment, so benchstat needs no flags.
-func Bench(run *result.Run, loads []*result.Load) benchfile.File {
-	f := benchfile.File{Source: "this run"}
+func File(run *result.Run, loads []*result.Load) benchfile.File {
+	f := benchfile.File{Source: "this run", Units: figure.Units}
 	searched := map[string]*result.Load{}
 	add := func(l *result.Load, name string, values []benchfile.Value) {
 		result := benchfile.Result{Name: name, Values: values, Start: l.Start}
-		if config := benchConfig(run, l); f.Config == nil {
+		if config := configOf(run, l); f.Config == nil {
 			f.Config = config
 		} else if !slices.Equal(config, f.Config) {
 			result.Config = config
@@ -40,12 +41,12 @@ func Bench(run *result.Run, loads []*result.Load) benchfile.File {
 		if l.Probe && l.State == result.Completed {
 			searched[l.Config] = l
 		} else if l.Decided() && l.Confirms == "" {
-			add(l, ConfigBenchName(run, l.Config)+"/"+benchfile.Written(l.Name), BenchValues(l))
+			add(l, ConfigName(run, l.Config)+"/"+benchfile.Written(l.Name), figure.Values(l))
 		}
 	}
 	for _, c := range run.Capacity {
 		if l := searched[c.Config]; l != nil && c.Known() && !c.Capped {
-			add(l, ConfigBenchName(run, c.Config), []benchfile.Value{{Value: c.Rate, Unit: benchfile.Capacity}})
+			add(l, ConfigName(run, c.Config), []benchfile.Value{{Value: c.Rate, Unit: benchfile.Capacity}})
 		}
 	}
 	recordConditions(&f, run, loads)
@@ -56,9 +57,9 @@ func Bench(run *result.Run, loads []*result.Load) benchfile.File {
 	return f
 }
 
-// BenchName returns the name of a suite's results, which is that of its
+// Name returns the name of a suite's results, which is that of its
 // benchmark if it has one. A regression run repeats the serving benchmark.
-func BenchName(suite string) string {
+func Name(suite string) string {
 	if suite == result.RegressionSuite {
 		suite = result.ServingSuite
 	}
@@ -70,9 +71,9 @@ func BenchName(suite string) string {
 	return string(name)
 }
 
-// ConfigBenchName returns the part of a result's name that stands before its load.
-func ConfigBenchName(run *result.Run, config string) string {
-	name := BenchName(run.Suite)
+// ConfigName returns the part of a result's name that stands before its load.
+func ConfigName(run *result.Run, config string) string {
+	name := Name(run.Suite)
 	compared := slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Baseline }) // each side has a file of its own
 	if run.Settings.Named() && !compared {
 		return benchfile.Name(name, benchfile.Pair{Key: "config", Value: config})
@@ -80,7 +81,7 @@ func ConfigBenchName(run *result.Run, config string) string {
 	return name
 }
 
-func benchConfig(run *result.Run, l *result.Load) []benchfile.Pair {
+func configOf(run *result.Run, l *result.Load) []benchfile.Pair {
 	server := run.Config(l.Config).Server
 	endpoint := "live"
 	if server.Simulated {
@@ -88,13 +89,14 @@ func benchConfig(run *result.Run, l *result.Load) []benchfile.Pair {
 	}
 	return []benchfile.Pair{
 		{Key: benchfile.KeyModel, Value: server.Model},
-		{Key: benchfile.KeyWorkload, Value: benchWorkload(run, l)},
+		{Key: benchfile.KeyWorkload, Value: workloadOf(run, l)},
 		{Key: benchfile.KeyEndpoint, Value: endpoint},
 	}
 }
 
-// benchWorkload says what was sent. Stored baselines must match it letter for letter, so any further setting belongs in [recordConditions].
-func benchWorkload(run *result.Run, l *result.Load) string {
+// workloadOf says what was sent. Stored baselines must match it letter for letter,
+// so any further setting belongs in [recordConditions].
+func workloadOf(run *result.Run, l *result.Load) string {
 	if l.Summary != nil && l.Summary.Replies != nil {
 		return l.Workload
 	}
@@ -119,60 +121,4 @@ func benchWorkload(run *result.Run, l *result.Load) string {
 		parts = append(parts, fmt.Sprintf("at most %d in flight", limit))
 	}
 	return strings.Join(append(parts, l.SLO.String()), "; ")
-}
-
-// BenchValues returns the figures of one trial. A figure that was not measured is left out.
-func BenchValues(l *result.Load) []benchfile.Value {
-	s := l.Summary
-	var values []benchfile.Value
-	add := func(v float64, unit string) { values = append(values, benchfile.Value{Value: v, Unit: unit}) }
-	latency := func(m record.Millis, unit string) {
-		if m.Present() {
-			add(m.Seconds(), unit)
-		}
-	}
-	latency(s.TTFT.P50, benchfile.TTFTP50)
-	latency(s.TTFT.P95, benchfile.TTFTP95)
-	latency(s.TTFT.P99, benchfile.TTFTP99)
-	latency(s.TPOT.P50, benchfile.TPOTP50)
-	latency(s.TPOT.P95, benchfile.TPOTP95)
-	latency(s.TPOT.P99, benchfile.TPOTP99)
-	latency(s.E2E.P50, benchfile.E2EP50)
-	latency(s.MaxITL.P95, benchfile.StallP95)
-	if p := s.NonGenerative; p != nil {
-		if s.OnlyNonGenerative() {
-			latency(s.E2E.P95, benchfile.E2EP95)
-			latency(s.E2E.P99, benchfile.E2EP99)
-		} else {
-			latency(p.E2E.P50, benchfile.PooledE2EP50)
-			latency(p.E2E.P95, benchfile.PooledE2EP95)
-		}
-		add(p.InputRate, benchfile.InputsRate)
-		if p.Tokens > 0 && s.OnlyNonGenerative() { // in a mix, the unit would read as that of all prompts
-			add(p.TokenRate, benchfile.InputRate)
-			add(float64(p.Tokens)/float64(p.Requests-p.Failed), benchfile.PromptLength)
-			add(float64(p.Requests-p.Failed), benchfile.Replies)
-		}
-	}
-	if r := s.Replies; r != nil {
-		add(r.EndToEndRate, benchfile.EndToEndRate)
-		if r.DecodeTime > 0 {
-			add(r.PrefillRate, benchfile.PrefillRate)
-			add(r.DecodeRate, benchfile.DecodeRate)
-			latency(r.DecodeTime, benchfile.DecodeTime)
-		}
-	} else {
-		if !s.OnlyNonGenerative() {
-			add(s.OutputRate, benchfile.OutputRate)
-		}
-		add(s.RequestRate, benchfile.RequestRate)
-		add(s.Tiers[0].Goodput, benchfile.Goodput)
-		add(s.Tiers[0].PassRate, benchfile.PassRatio)
-	}
-	if _, replies := s.Generating(); replies > 0 && s.OutputTokens > 0 {
-		add(float64(s.OutputTokens)/float64(replies), benchfile.ReplyLength)
-		add(float64(replies), benchfile.Replies)
-	}
-	add(float64(s.Failed), benchfile.Failures)
-	return values
 }
