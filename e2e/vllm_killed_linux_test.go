@@ -15,9 +15,7 @@ import (
 )
 
 // vLLM's API process outlives its engine by some seconds, so no connection is refused or lost.
-func TestLiveVLLMWhoseEngineIsKilledInAnOptionalLoad(t *testing.T) {
-	t.Parallel()
-	url := livetest.VLLM(t, livetest.Options{})
+func killsTheEngineInAnOptionalLoad(t *testing.T, url string) {
 	engine := engineCore(t, url)
 	j := slobench(t, with(brief, "SLOBENCH_URL="+url, "SLOBENCH_RATES=10,20", "SLOBENCH_OUTPUT_TOKENS=800", "SLOBENCH_WARMUP=0"), "run", "Sweep")
 	j.awaitRecords("sweep", `"load":"rate=10"`, 4)

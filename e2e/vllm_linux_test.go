@@ -19,7 +19,7 @@ import (
 	"github.com/slobench/slobench/internal/livetest"
 )
 
-// vLLM takes some 20 s to start, so each test here shares a server among its subtests.
+// vLLM takes some 10 s to start, so each test here shares a server among its subtests.
 // Its steps are sleeps: a slow machine adds to them, and so only deepens the overloads below.
 
 // brief adds one short load.
@@ -98,6 +98,8 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 			"SLOBENCH_TTFT_SLO=5m", "SLOBENCH_WARMUP=3"), "run", "Sweep").exits(1)
 		assert.Equal(t, "prefill_stalls", j.onlyLoad("sweep").Diagnosis.Cause, j.text())
 	})
+
+	t.Run("last of all, its engine is killed", func(t *testing.T) { killsTheEngineInAnOptionalLoad(t, url) })
 }
 
 func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
