@@ -9,6 +9,8 @@ STAMP := $(shell date +%Y%m%d-%H%M%S)
 MODULE := github.com/slobench/slobench
 TESTED = $(filter-out $(MODULE) $(MODULE)/suites,$(shell $(GO) list -e ./...))
 having = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)' .)))
+# Only packages that start goroutines or import sync can race. e2e watches a program that is built without the detector.
+CONCURRENT = $(filter-out ./ ./suites/ ./e2e/%,$(sort $(dir $(shell grep -rlE --include='*.go' '^[[:space:]]*go [[:alpha:]]|\.Go\b|"sync' .))))
 CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
 GOTESTSUM := $(GO) tool gotestsum
 # With the default, tests that keep little in memory spend much of their time collecting garbage.
@@ -25,34 +27,26 @@ help: ## list the targets
 test: ## run the project's tests; needs no server
 	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -vet=off $(TESTED)
 
-race: ## the same under the race detector
-	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -vet=off -race -timeout 20m $(TESTED)
+race: ## run the tests of concurrent code under the race detector
+	@$(CLEAN_ENV) LIVE_TESTS= $(GOTESTSUM) --hide-summary=skipped -- -vet=off -race -timeout 20m $(CONCURRENT)
 
 live: ## run the tests that need real servers and other programs
 	$(CLEAN_ENV) LIVE_TESTS=1 $(GOTESTSUM) --format testname -- -vet=off -p 1 -count 1 -timeout 45m -run '^TestLive' $(call having,TestLive)
 
 studies: ## run the seeded studies of the statistics in full, and print their figures
-	$(CLEAN_ENV) STUDIES=1 $(GO) test -vet=off -v -timeout 60m -run '^TestStudy' $(call having,TestStudy)
+	$(CLEAN_ENV) STUDIES=1 $(GO) test -vet=off -v -count 1 -timeout 60m -run '^TestStudy' $(call having,TestStudy)
 
 lint: ## run golangci-lint and go vet
 	golangci-lint run ./...
 	GOOS=linux $(GO) vet ./...
 	@# With -trimpath, make dist finds what these compile in the build cache.
-	for os in darwin windows; do GOOS=$$os $(GO) vet -trimpath ./... || exit; done
+	GOOS=darwin GOARCH=arm64 $(GO) vet -trimpath ./...
+	GOOS=windows GOARCH=amd64 $(GO) vet -trimpath ./...
 
-RELEASES := 17ce499
+RELEASES := 17ce499 56bdb89
 
-api: ## check that the Go API of each release still holds; needs the git history
-	@set -e; old=$$(mktemp -d); trap 'rm -rf "$$old"' EXIT; apidiff=$$($(GO) tool -n apidiff); \
-	for release in $(RELEASES); do \
-		mkdir "$$old/$$release"; \
-		git archive -o "$$old/source.tar" $$release; \
-		tar -xf "$$old/source.tar" -C "$$old/$$release"; \
-		(cd "$$old/$$release" && "$$apidiff" -m -w ../api $(MODULE)); \
-		"$$apidiff" -m -incompatible "$$old/api" $(MODULE) 2>"$$old/log" >"$$old/breaks" || { cat "$$old/log"; exit 1; }; \
-		if grep . "$$old/breaks"; then echo "These changes break programs written against $$release."; exit 1; fi; \
-		echo "The Go API of $$release holds."; \
-	done
+api: ## check that CHANGELOG.md lists every break in a release's Go API; needs the git history
+	@.ci/api "$$($(GO) tool -n apidiff)" $(RELEASES)
 
 docs: ## write the defaults and examples of docs/settings.md again from the code
 	$(GO) test ./harness/internal/settings -run ManualIsCurrent -update
@@ -124,13 +118,13 @@ PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 DIST ?= dist
 
 dist: ## build an archive with a static program for each platform
-	@set -e; for platform in $(PLATFORMS); do \
+	@set -e; for platform in $(sort $(PLATFORMS)); do \
 		name=slobench-$(VERSION)-$${platform%/*}-$${platform#*/}; \
 		mkdir -p '$(DIST)'/$$name; \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} $(GO) build -trimpath \
 			-ldflags '-s -w -X github.com/slobench/slobench/harness/internal/session/process.version=$(VERSION)' \
 			-o '$(DIST)'/$$name/ ./cmd/slobench; \
-		cp -R README.md CONTRIBUTING.md docs '$(DIST)'/$$name; \
+		cp -R README.md CHANGELOG.md CONTRIBUTING.md docs '$(DIST)'/$$name; \
 		tar -C '$(DIST)' -czf '$(DIST)'/$$name.tar.gz $$name; \
 		rm -r '$(DIST)'/$$name; \
 		echo '$(DIST)'/$$name.tar.gz; \

@@ -107,7 +107,7 @@ func TestLiveTheCommandsInTheManual(t *testing.T) {
 			)
 			for _, block := range blocks {
 				path := "PATH=" + filepath.Dir(binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-				j := prepare(t, []string{path, "SLOBENCH_OUT="}, shell, "-ec", servers.Replace(block))
+				j := prepare(t, with(asReleased, path, "SLOBENCH_OUT="), shell, "-ec", servers.Replace(block))
 				j.Dir = dir
 				j.exits(0)
 			}

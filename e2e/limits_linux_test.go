@@ -1,7 +1,3 @@
-// These only watch a program that is built without the race detector, so under it they would show nothing new.
-
-//go:build !race
-
 package e2e_test
 
 import (

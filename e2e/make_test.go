@@ -84,15 +84,20 @@ func sweepsOutsideTheCheckout(t *testing.T, program, version string) {
 	assert.Contains(t, prepare(t, nil, program, "--version").exits(0).text(), version)
 }
 
+// asReleased makes the go command compile as make dist does, and so find that target's work in the build cache, from any folder.
+var asReleased = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath"}
+
+// It builds one platform of each system, which make lint has compiled. The nightly checks build them all.
 func TestLiveTheReleaseArchive(t *testing.T) {
-	t.Parallel()
 	dist := t.TempDir()
-	archives := strings.Fields(runMake(t, nil, "--no-print-directory", "dist", "DIST="+dist, "VERSION=v9.9.9").exits(0).text())
+	platforms := "PLATFORMS=linux/amd64 darwin/arm64 windows/amd64 " + runtime.GOOS + "/" + runtime.GOARCH
+	archives := strings.Fields(runMake(t, nil, "--no-print-directory", "dist", "DIST="+dist, "VERSION=v9.9.9", platforms).exits(0).text())
 	for _, platform := range []string{"linux-amd64", "darwin-arm64", "windows-amd64"} {
 		assert.Contains(t, archives, filepath.Join(dist, "slobench-v9.9.9-"+platform+".tar.gz"))
 	}
 	name := "slobench-v9.9.9-" + runtime.GOOS + "-" + runtime.GOARCH
 	prepare(t, nil, "tar", "-C", dist, "-xzf", filepath.Join(dist, name+".tar.gz")).exits(0)
+	assert.FileExists(t, filepath.Join(dist, name, "CHANGELOG.md"))
 	program := filepath.Join(dist, name, "slobench")
 	assert.Contains(t, prepare(t, nil, "go", "version", "-m", program).exits(0).text(), "CGO_ENABLED=0")
 	sweepsOutsideTheCheckout(t, program, "v9.9.9")
@@ -130,7 +135,7 @@ func TestLiveGoInstallFromGit(t *testing.T) {
 		"GOBIN=" + bin, "GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath", "GOSUMDB=off", "GOPRIVATE=" + module,
 		"GOPROXY=file://" + filepath.ToSlash(strings.TrimSpace(string(cache))) + "/cache/download",
 		"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=url.file://" + repository + ".insteadOf", "GIT_CONFIG_VALUE_0=https://" + module,
-		"GIT_ALLOW_PROTOCOL=file",
+		"GIT_ALLOW_PROTOCOL=file", "CGO_ENABLED=0", // with -trimpath, this finds make dist's work in the build cache
 	}, "go", "install", module+"/cmd/slobench@v0.9.9")
 	install.Dir = t.TempDir()
 	install.exits(0)
@@ -143,11 +148,18 @@ func TestLiveMakeTestLeavesOutOnlyThePackagesOfTheSuites(t *testing.T) {
 	const module = "github.com/slobench/slobench"
 	packages := strings.Fields(prepare(t, nil, "go", "list", "./...").exits(0).text())
 	require.Contains(t, packages, module+"/suites")
-	for _, target := range []string{"test", "race"} {
-		words := strings.Fields(runMake(t, nil, "--dry-run", target).exits(0).text())
-		assert.NotContains(t, words, "-skip")
-		for _, name := range packages {
-			assert.Equal(t, name != module && name != module+"/suites", slices.Contains(words, name), "make %s: %s", target, name)
-		}
+	words := strings.Fields(runMake(t, nil, "--dry-run", "test").exits(0).text())
+	assert.NotContains(t, words, "-skip")
+	for _, name := range packages {
+		assert.Equal(t, name != module && name != module+"/suites", slices.Contains(words, name), name)
+	}
+}
+
+func TestLiveMakeRaceTakesTheConcurrentPackages(t *testing.T) {
+	t.Parallel()
+	words := strings.Fields(runMake(t, nil, "--dry-run", "race").exits(0).text())
+	assert.Subset(t, words, []string{"-race", "./harness/", "./harness/sim/", "./harness/internal/session/", "./harness/internal/client/wire/"})
+	for _, word := range []string{"-skip", "./", "./suites/", "./e2e/"} {
+		assert.NotContains(t, words, word)
 	}
 }
