@@ -47,7 +47,8 @@ func parseAddress(o Options) (address, error) {
 	}
 	u, err := url.Parse(raw)
 	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return address{}, errors.New("the server's URL is not valid: write it like http://localhost:8000, and percent-encode any credentials in it")
+		return address{}, errors.New("the server's URL is not valid: write it like http://localhost:8000, " +
+			"and percent-encode any credentials in it")
 	}
 	// A bare name with a key is a hosted API, and the key must not travel in the clear.
 	local := u.Hostname() == "localhost" || net.ParseIP(u.Hostname()).IsLoopback()

@@ -69,8 +69,8 @@ func (c *Client) explain(err error) error {
 	}
 	cause := where + ": " + strings.TrimRight(c.shown(err.Error()), ". ")
 	if _, advised := errors.AsType[*advice](err); c.route != nil && !advised && unsupported(err) {
-		return badInput(fmt.Sprintf("%s; the server does not offer the %s route for this model: check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL, "+
-			"and how the server was started", cause, c.route.api))
+		return badInput(fmt.Sprintf("%s; the server does not offer the %s route for this model: "+
+			"check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL, and how the server was started", cause, c.route.api))
 	}
 	if errors.Is(err, ErrBadInput) {
 		return badInput(cause + "; " + c.fix(err))

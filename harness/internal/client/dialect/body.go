@@ -9,13 +9,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// manner is how requests are put to a server. Probing tries several and keeps one.
-type manner struct {
+// A requestMode is how requests are put to a server. Probing tries several and keeps one.
+type requestMode struct {
 	route  *route
 	target *wire.Target
 	limit  string   // the name of the token limit
@@ -35,7 +37,7 @@ type manner struct {
 }
 
 // overhead returns the tokens that the server adds to a synthetic prompt.
-func (m *manner) overhead() int {
+func (m *requestMode) overhead() int {
 	if m.useIDs {
 		return m.ids.Overhead
 	}
@@ -43,7 +45,7 @@ func (m *manner) overhead() int {
 }
 
 // body returns the JSON for req, its fields but for the prompt, and the count that the server should give that, or 0 if it is unknown.
-func (c *Client) body(m *manner, req workload.Request) (body []byte, fields object, input int) {
+func (c *Client) body(m *requestMode, req workload.Request) (body []byte, fields object, input int) {
 	synthetic, size := len(req.Messages) > 0, 512
 	for _, message := range req.Messages {
 		synthetic = synthetic && len(message.Segments) > 0
@@ -60,7 +62,7 @@ func (c *Client) body(m *manner, req workload.Request) (body []byte, fields obje
 
 	req.Messages = slices.Clone(req.Messages)
 	switch {
-	case m.route.pooled() && synthetic:
+	case !m.route.generates() && synthetic:
 		for i := range req.Messages {
 			input += makeRoom(&req.Messages[i], overhead)
 		}
@@ -83,7 +85,7 @@ func (c *Client) body(m *manner, req workload.Request) (body []byte, fields obje
 		}
 		body = m.ids.Append(append(body, `,"prompt":`...), segments)
 	} else {
-		body = m.route.appendPrompt(m, body, req)
+		body = m.appendPrompt(body, req)
 	}
 	if len(fields) == 0 { // nothing came before the prompt's comma
 		body = slices.Delete(body, 1, 2)
@@ -99,18 +101,29 @@ func makeRoom(message *workload.Message, overhead int) int {
 
 // needsOpening reports whether a real prompt must change each time. Ollama's cache can
 // be neither bypassed nor seen, and a hit makes TTFT and its prefill timing meaningless.
-func (c *Client) needsOpening(m *manner, req workload.Request) bool {
+func (c *Client) needsOpening(m *requestMode, req workload.Request) bool {
 	timed := c.options.Need == ServerTimings && m.route.owner == KindOllama || !c.options.Unstreamed && c.server.Kind == KindOllama
-	return timed && !m.route.pooled() && (!req.Shared || req.CacheScope != 0) && !c.probing
+	return timed && m.route.generates() && (!req.Shared || req.CacheScope != 0) && !c.probing
 }
 
-// appendPlain is for the routes that take one text and no messages.
-func appendPlain(m *manner, dst []byte, req workload.Request) []byte {
-	return m.appendText(append(dst, `,"prompt":`...), req.Messages...)
+// appendPrompt appends the field that holds the prompt, after a comma.
+func (m *requestMode) appendPrompt(dst []byte, req workload.Request) []byte {
+	if m.route.listKey == "" {
+		return m.appendText(append(dst, `,"prompt":`...), req.Messages...)
+	}
+	return appendList(append(dst, `,"`+m.route.listKey+`":`...), req.Messages, func(dst []byte, message workload.Message) []byte {
+		switch {
+		case message.Raw == nil:
+			return m.route.appendItem(m, dst, message)
+		case m.route.translate == nil || req.Native:
+			return append(dst, message.Raw...)
+		}
+		return append(dst, m.route.translate(gjson.ParseBytes(message.Raw))...)
+	})
 }
 
 // appendText appends messages as one JSON string. What begins with a space continues what came before.
-func (m *manner) appendText(dst []byte, messages ...workload.Message) []byte {
+func (m *requestMode) appendText(dst []byte, messages ...workload.Message) []byte {
 	dst = append(dst, '"')
 	for i, message := range messages {
 		if i > 0 && message.Text != "" && !strings.HasPrefix(message.Text, " ") {
@@ -123,7 +136,7 @@ func (m *manner) appendText(dst []byte, messages ...workload.Message) []byte {
 }
 
 // settings returns every field but the prompt. It may move messages of req among them.
-func (c *Client) settings(m *manner, req *workload.Request, synthetic bool) object {
+func (c *Client) settings(m *requestMode, req *workload.Request, synthetic bool) object {
 	o := &c.options
 	fields := object{}
 	if c.server.Kind == KindTGI && m.route == completions {
@@ -132,7 +145,7 @@ func (c *Client) settings(m *manner, req *workload.Request, synthetic bool) obje
 		fields["model"] = encode(c.model)
 	}
 	maps.Copy(fields, m.route.fixed)
-	if !m.route.pooled() {
+	if m.route.generates() {
 		c.addGeneration(fields, m, req.OutputTokens)
 	}
 
@@ -172,7 +185,7 @@ func (c *Client) settings(m *manner, req *workload.Request, synthetic bool) obje
 }
 
 // addGeneration adds the fields of every route that generates text.
-func (c *Client) addGeneration(fields object, m *manner, limit int) {
+func (c *Client) addGeneration(fields object, m *requestMode, limit int) {
 	o := &c.options
 	fields["stream"] = encode(!o.Unstreamed)
 	sampling := object{m.limit: encode(limit)}

@@ -18,17 +18,17 @@ type Call struct {
 	KeepReply bool
 
 	client    *Client
-	manner    *manner
+	mode      *requestMode
 	exchange  *wire.Exchange
 	timeout   time.Duration
 	wantReply bool
-	overhear  func(event []byte) // if set beside wantReply, sees each event that is no error
+	onEvent   func(event []byte) // if set beside wantReply, sees each event that is no error
 
 	lead time.Duration // how long before the reply ends warn is called; 0 for never
 	warn func()
 
 	contract *contract // nil if the reply may have any shape
-	batch    batch     // on a pooled route
+	batch    batch     // on a route that generates nothing
 
 	askedInput, askedOutput int
 	input                   int // what the server should count; 0 if that is unknown
@@ -52,10 +52,10 @@ type Outcome struct {
 // Prepare builds a request ahead of time and keeps nothing of req. The id is sent as X-Request-Id.
 func (c *Client) Prepare(req workload.Request, id string, wantReply bool) *Call {
 	lane := c.Lane(req.To)
-	return lane.prepare(&lane.manner, req, id, wantReply)
+	return lane.prepare(&lane.mode, req, id, wantReply)
 }
 
-func (c *Client) prepare(m *manner, req workload.Request, id string, wantReply bool) *Call {
+func (c *Client) prepare(m *requestMode, req workload.Request, id string, wantReply bool) *Call {
 	header := c.header.Clone()
 	if id != "" {
 		header.Set("X-Request-Id", id)
@@ -63,13 +63,13 @@ func (c *Client) prepare(m *manner, req workload.Request, id string, wantReply b
 	req.OutputTokens = cmp.Or(limitIn(req.Body), req.OutputTokens)
 	body, fields, input := c.body(m, req)
 	call := &Call{
-		client: c, manner: m, exchange: m.target.Prepare(http.MethodPost, header, body),
+		client: c, mode: m, exchange: m.target.Prepare(http.MethodPost, header, body),
 		timeout: c.options.Timeout, wantReply: wantReply, KeepReply: c.options.KeepReply,
 		askedInput: req.InputTokens, input: input, shared: req.Shared,
 		// Images, and fields such as tools, change what the template adds.
 		exactInput: m.exactInput && (m.useIDs || len(req.Body) == 0 && len(req.Fields) == 0 && !hasImages(req)),
 	}
-	if m.route.pooled() {
+	if !m.route.generates() {
 		call.batch = batchOf(fields, len(req.Messages))
 		return call
 	}
@@ -120,9 +120,9 @@ func (call *Call) send(ctx context.Context) *reply {
 	switch {
 	case r.err != nil:
 	case r.resp.Status != http.StatusOK:
-		r.err = refusalOf(r.resp, call.manner.target.URL)
-	case call.manner.route.pooled():
-		r.err = r.readPooled()
+		r.err = refusalOf(r.resp, call.mode.target.URL)
+	case !call.mode.route.generates():
+		r.err = r.readBatch()
 	case call.client.options.Unstreamed:
 		r.err = r.readWhole()
 	default:

@@ -4,20 +4,17 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// OpenAI's chat route. Datasets are written in its form, so the other routes translate from the types here.
+// OpenAI's chat route. Datasets are written in its form, so the other routes translate from it.
 
-func appendChat(m *manner, dst []byte, req workload.Request) []byte {
-	return appendList(append(dst, `,"messages":`...), req.Messages, func(dst []byte, message workload.Message) []byte {
-		if message.Raw != nil {
-			return append(dst, message.Raw...)
-		}
-		return m.appendMessage(dst, message, partsForm{
-			text: "text", beforeImage: `{"type":"image_url","image_url":{"url":"` + imageURLStart, afterImage: `"}}`,
-		})
+func appendChat(m *requestMode, dst []byte, message workload.Message) []byte {
+	return m.appendMessage(dst, message, partsForm{
+		text: "text", beforeImage: `{"type":"image_url","image_url":{"url":"` + imageURLStart, afterImage: `"}}`,
 	})
 }
 
@@ -27,7 +24,7 @@ const imageURLStart = "data:" + prompt.ImageType + ";base64,"
 type partsForm struct{ text, beforeImage, afterImage string }
 
 // appendMessage appends a message that is not raw. Its content is a string unless it has images.
-func (m *manner) appendMessage(dst []byte, message workload.Message, form partsForm) []byte {
+func (m *requestMode) appendMessage(dst []byte, message workload.Message, form partsForm) []byte {
 	dst = append(append(append(dst, `{"role":`...), encode(message.Role)...), `,"content":`...)
 	if len(message.Images) == 0 {
 		return append(m.appendText(dst, message), '}')
@@ -39,111 +36,87 @@ func (m *manner) appendMessage(dst []byte, message workload.Message, form partsF
 	return append(dst, "]}"...)
 }
 
-type chatMessage struct {
-	Role       string          `json:"role"`
-	Content    json.RawMessage `json:"content"`
-	ToolCalls  []chatCall      `json:"tool_calls"`
-	ToolCallID string          `json:"tool_call_id"`
-	Name       string          `json:"name"`
-}
-
-type chatCall struct {
-	ID       string `json:"id"`
-	Function struct {
-		Name      string          `json:"name"`
-		Arguments json.RawMessage `json:"arguments"`
-	} `json:"function"`
-}
-
-// arguments returns the text of the call's JSON, which datasets give either in a string or bare.
-func (c chatCall) arguments() string {
-	text := string(c.Function.Arguments)
-	_ = json.Unmarshal(c.Function.Arguments, &text) // a bare one stays as it is
-	return text
-}
-
-// argumentsObject is for the routes that take them bare. What is no JSON stays a string, for the server to refuse.
-func (c chatCall) argumentsObject() json.RawMessage {
-	switch text := c.arguments(); {
-	case text == "" || text == "null":
-		return json.RawMessage("{}")
-	case json.Valid([]byte(text)):
-		return json.RawMessage(text)
+// partsOf returns content as parts, however it was written.
+func partsOf(content gjson.Result) []gjson.Result {
+	switch {
+	case content.Str != "":
+		return []gjson.Result{gjson.ParseBytes(textPart("text", content.Str))}
+	case content.IsArray():
+		return content.Array()
 	}
-	return c.Function.Arguments
+	return nil
 }
 
-type chatPart struct {
-	Type  string `json:"type"`
-	Text  string `json:"text"`
-	Image struct {
-		URL    string `json:"url"`
-		Detail string `json:"detail"`
-	} `json:"image_url"`
-
-	raw json.RawMessage // a part of a type that has no translation is sent as it is
+func textPart(kind, text string) json.RawMessage {
+	return object{"type": encode(kind), "text": encode(text)}.encode()
 }
 
-// inline returns the media type and the base64 of an image that its URL holds.
-func (p chatPart) inline() (mediaType, data string, ok bool) {
-	rest, isData := strings.CutPrefix(p.Image.URL, "data:")
+func isText(part gjson.Result) bool { return part.Get("type").Str == "text" }
+
+// translateParts gives texts a route's type, and images its form. A part of any other type is sent as it is.
+func translateParts(parts []gjson.Result, textType string, image func(url, detail string) object) (content []json.RawMessage) {
+	for _, part := range parts {
+		switch picture := part.Get("image_url"); {
+		case isText(part):
+			content = append(content, textPart(textType, part.Get("text").Str))
+		case part.Get("type").Str == "image_url" && picture.IsObject():
+			content = append(content, image(picture.Get("url").Str, picture.Get("detail").Str).encode())
+		default:
+			content = append(content, rawOf(part))
+		}
+	}
+	return content
+}
+
+// inlineImage returns the media type and the base64 of an image that its URL holds.
+func inlineImage(url string) (mediaType, data string, ok bool) {
+	rest, isData := strings.CutPrefix(url, "data:")
 	mediaType, data, ok = strings.Cut(rest, ";base64,")
 	return mediaType, data, ok && isData
 }
 
-// readChat decodes a raw message. Its content becomes parts, however it was written.
-func readChat(raw json.RawMessage) (message chatMessage, parts []chatPart) {
-	_ = json.Unmarshal(raw, &message) // the dataset's reader has checked it
-	var text string
-	if json.Unmarshal(message.Content, &text) == nil && text != "" {
-		return message, []chatPart{{Type: "text", Text: text}}
-	}
-	for _, item := range elements(message.Content) {
-		part := chatPart{raw: item}
-		if json.Unmarshal(item, &part) != nil {
-			part.Type = ""
+// A chatCall is a tool call of a chat message. Each of its fields is JSON.
+type chatCall struct {
+	id, name  json.RawMessage
+	text      json.RawMessage // the arguments in a string
+	arguments json.RawMessage // the same, bare. What is no JSON stays a string, for the server to refuse.
+}
+
+// chatCalls returns the tool calls of a message. Datasets give their arguments either in a string or bare.
+func chatCalls(message gjson.Result) (calls []chatCall) {
+	for _, call := range message.Get("tool_calls").Array() {
+		arguments := call.Get("function.arguments")
+		text, bare := arguments.Raw, rawOf(arguments)
+		if arguments.Type == gjson.String {
+			text = arguments.Str
 		}
-		parts = append(parts, part)
-	}
-	return message, parts
-}
-
-// A function is a tool's definition. The routes differ in where it stands and in what they call its schema.
-type function struct {
-	Name        string          `json:"name"`
-	Description string          `json:"description"`
-	Parameters  json.RawMessage `json:"parameters"`
-	InputSchema json.RawMessage `json:"input_schema"`
-	Strict      bool            `json:"strict"`
-}
-
-// chatFunction returns the function that a tool, or a choice of tool, holds in the chat route's form.
-func chatFunction(tool json.RawMessage) (f function, ok bool) {
-	inner := members(tool)["function"]
-	return f, inner != nil && json.Unmarshal(inner, &f) == nil
-}
-
-// translateTools rewrites the tools that are in the chat route's form.
-func translateTools(fields object, translate func(function) object) {
-	tools := elements(fields["tools"])
-	for i, tool := range tools {
-		if f, ok := chatFunction(tool); ok {
-			tools[i] = translate(f).encode()
+		if text == "" || text == "null" {
+			bare = json.RawMessage("{}")
+		} else if json.Valid([]byte(text)) {
+			bare = json.RawMessage(text)
 		}
+		calls = append(calls, chatCall{encode(call.Get("id").Str), encode(call.Get("function.name").Str), encode(text), bare})
 	}
-	if len(tools) > 0 {
-		fields["tools"] = list(tools)
-	}
+	return calls
 }
 
-// noParameters is the schema of a function that gives none, for the routes that insist on one.
-var noParameters = json.RawMessage(`{"type":"object","properties":{}}`)
-
-func (f function) schema() json.RawMessage {
-	for _, schema := range []json.RawMessage{f.Parameters, f.InputSchema} {
-		if given(schema) {
-			return schema
-		}
+// translateTools rewrites the tools that are in the chat route's form. Finish adds what is a route's own.
+func translateTools(fields object, schemaKey string, finish func(tool object, strict bool)) {
+	if !fields.get("tools").IsArray() {
+		return
 	}
-	return noParameters
+	fields["tools"] = appendList(nil, fields.get("tools").Array(), func(dst []byte, tool gjson.Result) []byte {
+		f := tool.Get("function")
+		if !f.IsObject() {
+			return append(dst, tool.Raw...)
+		}
+		translated := object{"name": encode(f.Get("name").Str), "description": encode(f.Get("description").Str), schemaKey: schemaOf(f)}
+		finish(translated, f.Get("strict").Type == gjson.True)
+		return append(dst, translated.encode()...)
+	})
+}
+
+// schemaOf returns the schema of a function under any route's name for it. Some routes insist on one.
+func schemaOf(function gjson.Result) json.RawMessage {
+	return firstGiven([]byte(`{"type":"object","properties":{}}`), function.Get("parameters"), function.Get("input_schema"))
 }

@@ -40,7 +40,7 @@ type Client struct {
 	server      result.Server
 	model       string // as it is sent; server.Model is as it may be shown
 	vocabulary  int    // 0 if unknown
-	manner      manner
+	mode        requestMode
 	unlisted    string // the models that the server lists, if the one asked for is not among them
 	rateLimit   string // the last refusal for too many requests that probing waited out
 
@@ -199,7 +199,7 @@ func (c *Client) get(ctx context.Context, u *url.URL) ([]byte, error) {
 // never leaves the host, so that neither keys nor prompts reach another.
 func (c *Client) following(ctx context.Context, target **wire.Target, send func() error) error {
 	for hops := 0; ; hops++ {
-		err := c.patiently(ctx, send)
+		err := c.waitOutLimits(ctx, send)
 		r, ok := errors.AsType[*refusal](err)
 		if !ok || r.location == nil || hops == maxRedirects {
 			return err

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -19,7 +19,7 @@ import (
 // A contract is what a request demands of the shape of its reply, in the words of any route.
 type contract struct {
 	schema json.RawMessage // of the answer; nil for any text
-	tools  json.RawMessage
+	tools  gjson.Result
 	choice choice
 }
 
@@ -39,11 +39,11 @@ const (
 func contractOf(fields object) *contract {
 	c := contract{schema: schemaIn(fields)}
 	for _, name := range []string{"tools", "functions"} {
-		if given(fields[name]) {
-			c.tools, c.choice = fields[name], choiceOf(fields)
+		if tools := fields.get(name); given(tools) {
+			c.tools, c.choice = tools, choiceOf(fields)
 		}
 	}
-	if c.schema == nil && c.tools == nil {
+	if c.schema == nil && !c.tools.Exists() {
 		return nil
 	}
 	return &c
@@ -53,50 +53,40 @@ var anyObject = json.RawMessage(`{"type":"object"}`)
 
 // schemaIn returns the JSON schema that fields give for the answer, or nil.
 func schemaIn(fields object) json.RawMessage {
-	for _, format := range []json.RawMessage{
-		fields["response_format"], members(fields["text"])["format"], members(fields["output_config"])["format"], fields["output_format"],
-	} {
-		if schema := formatSchema(members(format)); schema != nil {
+	for _, path := range []string{"response_format", "text.format", "output_config.format", "output_format"} {
+		if schema := formatSchema(fields.get(path)); schema != nil {
 			return schema
 		}
 	}
-	for _, schema := range []json.RawMessage{fields["json_schema"], fields["guided_json"], members(fields["structured_outputs"])["json"], fields["format"]} {
-		switch quoted := asText(schema); {
-		case quoted == "json": // Ollama's
+	for _, path := range []string{"json_schema", "guided_json", "structured_outputs.json", "format"} {
+		switch schema := fields.get(path); {
+		case schema.Str == "json": // Ollama's
 			return anyObject
-		case members(json.RawMessage(quoted)) != nil:
-			return json.RawMessage(quoted)
-		case members(schema) != nil:
-			return schema
+		case schema.IsObject(), members([]byte(schema.Str)) != nil:
+			return []byte(schema.String())
 		}
 	}
 	return nil
 }
 
 // formatSchema returns the schema of a response_format or its like, or nil if that does not ask for JSON.
-func formatSchema(format object) json.RawMessage {
-	if kind := asText(format["type"]); kind != "json_schema" && kind != "json_object" {
+func formatSchema(format gjson.Result) json.RawMessage {
+	if kind := format.Get("type").Str; kind != "json_schema" && kind != "json_object" {
 		return nil
 	}
-	for _, schema := range []json.RawMessage{members(format["json_schema"])["schema"], format["schema"]} {
-		if given(schema) {
-			return schema
-		}
-	}
-	return anyObject
+	return firstGiven(anyObject, format.Get("json_schema.schema"), format.Get("schema"))
 }
 
 func choiceOf(fields object) choice {
-	value := fields["tool_choice"]
-	if f, ok := chatFunction(value); ok {
-		return choice{someTool, f.Name}
+	value := fields.get("tool_choice")
+	if f := value.Get("function"); f.IsObject() {
+		return choice{someTool, f.Get("name").Str}
 	}
-	inner := members(value)
-	switch asText(value) + asText(inner["type"]) {
+	switch value.Str + value.Get("type").Str {
 	case "none":
 		return choice{mode: noTool}
 	case "required", "any", "tool", "function":
-		return choice{someTool, asText(inner["name"])}
+		return choice{someTool, value.Get("name").Str}
 	}
 	return choice{}
 }
@@ -108,13 +98,14 @@ type toolCall struct {
 	arguments []byte
 }
 
-// gather adds a part to the call that it continues. Some servers repeat the name in every part, and some give every call the same index.
+// gather adds a part to the call that it continues. Some servers repeat the name in every part, or give every call the same index.
 func gather(calls []toolCall, part event.CallPart) []toolCall {
 	name, i := part.Name.String(), len(calls)-1
 	for i >= 0 && calls[i].index != part.Index {
 		i--
 	}
-	if i < 0 || part.Opens || name != "" && calls[i].name != "" && (name != calls[i].name || part.Arguments != nil && json.Valid(calls[i].arguments)) {
+	named := i >= 0 && name != "" && calls[i].name != ""
+	if i < 0 || part.Opens || named && (name != calls[i].name || part.Arguments != nil && json.Valid(calls[i].arguments)) {
 		calls, i = append(calls, toolCall{index: part.Index}), len(calls)
 	}
 	if name != "" {
@@ -160,21 +151,20 @@ func (c *contract) checkCall(call toolCall, cut bool, schemas *schemas) error {
 	case c.choice.name != "" && !named(c.choice.name):
 		return fmt.Errorf("was made although tool_choice names %q", c.choice.name)
 	}
-	for _, tool := range elements(c.tools) {
-		f, ok := chatFunction(tool)
-		if !ok {
-			_ = json.Unmarshal(tool, &f) // a tool of another shape has no name
+	for _, f := range c.tools.Array() {
+		if inner := f.Get("function"); inner.IsObject() {
+			f = inner
 		}
-		if !named(f.Name) {
+		if !named(f.Get("name").Str) {
 			continue
 		}
-		if f.Parameters == nil && f.InputSchema == nil { // it may take free text
+		if !f.Get("parameters").Exists() && !f.Get("input_schema").Exists() { // it may take free text
 			return nil
 		}
 		if len(call.arguments) == 0 && !cut {
 			call.arguments = []byte("{}")
 		}
-		return schemas.check(f.schema(), string(call.arguments), cut)
+		return schemas.check(schemaOf(f), string(call.arguments), cut)
 	}
 	return errors.New("names none of the request's tools")
 }
@@ -189,7 +179,7 @@ type schemas struct {
 // check holds text to a schema. Text that was cut off need only be the start of some JSON.
 func (s *schemas) check(schema json.RawMessage, text string, cut bool) error {
 	value, err := jsonschema.UnmarshalJSON(strings.NewReader(text))
-	if cut && slices.ContainsFunc([]error{io.EOF, io.ErrUnexpectedEOF}, func(end error) bool { return errors.Is(err, end) }) {
+	if cut && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("is not JSON (%w): %.200s", err, text)

@@ -2,10 +2,14 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // essential are the fields on which the measurement depends.
@@ -22,9 +26,9 @@ func CheckBody(body map[string]json.RawMessage) error {
 			return badInput(fmt.Sprintf("the body field %q can be neither replaced nor dropped: the measurement depends on it", name))
 		case !json.Valid(body[name]):
 			return badInput(fmt.Sprintf("the extra body field %q is not valid JSON", name))
-		case slices.Contains(multipliers, name) && given(body[name]) && string(bytes.TrimSpace(body[name])) != "1":
-			return badInput(fmt.Sprintf("the body field %q must be 1: the tokens of several replies would be counted, and the time of one; "+
-				"raise the rate or the concurrency instead", name))
+		case slices.Contains(multipliers, name) && given(gjson.ParseBytes(body[name])) && string(bytes.TrimSpace(body[name])) != "1":
+			return badInput(fmt.Sprintf("the body field %q must be 1: the tokens of several replies would be counted, "+
+				"and the time of one; raise the rate or the concurrency instead", name))
 		}
 	}
 	return nil
@@ -46,33 +50,26 @@ func (o Options) check() error {
 // endings are the fields by which servers let a stop sequence, a grammar or a tool call end a reply.
 var endings = []string{
 	"stop", "stop_token_ids", "stop_regex", "json_schema", "grammar", "regex", "ebnf", "format", "structured_outputs",
-	"structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "functions", "stop_sequences",
+	"structural_tag", "guided_json", "guided_regex", "guided_choice", "guided_grammar", "functions", "stop_sequences", "options.stop",
 }
 
 // EndsNaturally reports whether a user's body fields decide how a reply ends, so that its length cannot be forced.
 func EndsNaturally(body map[string]json.RawMessage) bool {
-	says := func(name, value string) bool { return string(bytes.TrimSpace(body[name])) == value }
-	format := members(body["response_format"])
-	return slices.ContainsFunc(endings, func(name string) bool { return given(body[name]) }) ||
-		given(members(body["options"])["stop"]) ||
-		len(format) > 0 && string(format["type"]) != `"text"` ||
-		schemaIn(body) != nil ||
-		given(body["tools"]) && choiceOf(body).mode != noTool ||
-		says(ignoreEOS, "false")
+	fields := object(body)
+	format := fields.get("response_format")
+	return slices.ContainsFunc(endings, func(path string) bool { return given(fields.get(path)) }) ||
+		len(format.Map()) > 0 && format.Get("type").Str != "text" ||
+		schemaIn(fields) != nil ||
+		given(fields.get("tools")) && choiceOf(fields).mode != noTool ||
+		fields.get(ignoreEOS).Type == gjson.False
 }
 
 // limitIn returns the token limit that a user's body fields set under any of its names, or 0.
 func limitIn(body object) (limit int) {
 	for _, r := range routes {
-		holder := body
-		if r.nest != "" {
-			holder = members(body[r.nest])
-		}
 		for _, name := range r.limits {
-			if value := holder[name]; value != nil {
-				_ = json.Unmarshal(value, &limit) // anything but a count is the server's to refuse
-			}
+			limit = cmp.Or(count(body.get(strings.TrimPrefix(r.nest+"."+name, "."))), limit) // anything else is the server's to refuse
 		}
 	}
-	return max(0, limit)
+	return limit
 }

@@ -1,14 +1,14 @@
 package dialect
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -26,14 +26,14 @@ var (
 
 // Chat reports whether the server puts prompts into a chat template.
 func (c *Client) Chat() bool {
-	return c.manner.route.takesMessages || c.server.Kind == KindOllama && c.manner.route == completions
+	return c.mode.route.takesMessages || c.server.Kind == KindOllama && c.mode.route == completions
 }
 
 // Greedy asks for the likeliest reply to req, which may end by itself. The record is for its status and counts, not for timing.
 // A server may refuse a request for log-probabilities, or ignore it.
 func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, logProbs bool) (record.Answer, record.Request) {
 	c = c.Lane(req.To)
-	m := c.manner
+	m := c.mode
 	m.exactOutput = false
 	m.revise = func(fields object) {
 		delete(fields, ignoreEOS)
@@ -47,17 +47,18 @@ func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, lo
 			maps.Copy(fields, m.route.logProbs)
 		}
 	}
-	var heard tokenList
+	var scored tokenList
 	call := c.prepare(&m, req, id, true)
-	call.natural, call.overhear, call.contract = true, heard.add, nil
+	call.natural, call.onEvent, call.contract = true, scored.add, nil
 	r := call.send(ctx)
 
 	text := r.reasoning.String() + r.answer.String()
-	answer := record.Answer{Text: c.secrets.Redact(text), Length: r.record.OutputTokens, NaN: heard.nan || errors.Is(r.err, errNotFinite), Vectors: r.vectors}
+	answer := record.Answer{Text: c.secrets.Redact(text), Length: r.record.OutputTokens, Vectors: r.vectors}
+	answer.NaN = scored.nan || errors.Is(r.err, errNotFinite)
 	if r.err != nil && r.record.Status != record.EmptyReply { // to say nothing is an answer too
 		answer.Error = c.shown(r.err.Error())
-	} else if !heard.broken && answer.Text == text && !c.spellsSecret(heard.tokens) {
-		answer.Tokens = heard.tokens
+	} else if !scored.broken && answer.Text == text && !c.spellsSecret(scored.tokens) {
+		answer.Tokens = scored.tokens
 	}
 	return answer, r.record
 }
@@ -73,29 +74,6 @@ func (c *Client) spellsSecret(tokens []record.Token) bool {
 	return c.secrets.Redact(all) != all
 }
 
-// scoredToken is a token as the chat route, llama.cpp and Ollama give it.
-type scoredToken struct {
-	Token   string        `json:"token"`
-	LogProb *float64      `json:"logprob"` // NaN comes as null
-	Top     []scoredToken `json:"top_logprobs"`
-}
-
-// scoredEvent is the union of the places in which an event has log-probabilities.
-type scoredEvent struct {
-	Type     string        `json:"type"`
-	Ollama   []scoredToken `json:"logprobs"` // and the Responses route
-	LlamaCpp []scoredToken `json:"completion_probabilities"`
-	Choices  []struct {
-		LogProbs struct {
-			Content []scoredToken `json:"content"`
-			// The completions route has parallel lists instead, except on llama.cpp.
-			Tokens []string              `json:"tokens"`
-			Values []*float64            `json:"token_logprobs"`
-			Top    []map[string]*float64 `json:"top_logprobs"`
-		} `json:"logprobs"`
-	} `json:"choices"`
-}
-
 // A tokenList gathers the log-probabilities of a reply.
 type tokenList struct {
 	tokens []record.Token
@@ -103,47 +81,52 @@ type tokenList struct {
 	nan    bool // some token has alternatives, and null as its own
 }
 
+// add takes the log-probabilities of an event, wherever its route has them. NaN comes as null.
 func (l *tokenList) add(event []byte) {
-	var e scoredEvent
-	_ = json.Unmarshal(event, &e)              // what has another shape holds none
-	if e.Type == "response.output_text.done" { // it repeats those of the deltas
+	e := gjson.ParseBytes(event)
+	if e.Get("type").Str == "response.output_text.done" { // it repeats those of the deltas
 		return
 	}
-	scored := slices.Concat(e.Ollama, e.LlamaCpp)
-	for _, choice := range e.Choices {
-		p := choice.LogProbs
-		scored = append(scored, p.Content...)
-		if len(p.Values) != len(p.Tokens) || len(p.Top) != len(p.Tokens) {
-			l.broken = true
+	// The completions route has parallel lists, except on llama.cpp.
+	lists := e.Get("choices.0.logprobs")
+	texts, values, tops := lists.Get("tokens").Array(), lists.Get("token_logprobs").Array(), lists.Get("top_logprobs").Array()
+	if len(values) != len(texts) || len(tops) != len(texts) {
+		l.broken, texts = true, nil
+	}
+	for i, text := range texts {
+		l.keep(text.Str, values[i], tops[i].Map())
+	}
+	for _, list := range []gjson.Result{e.Get("logprobs"), e.Get("completion_probabilities"), lists.Get("content")} {
+		if !list.IsArray() {
 			continue
 		}
-		for i, text := range p.Tokens {
-			l.keep(text, p.Values[i], p.Top[i])
+		for token := range list.Values() {
+			top := map[string]gjson.Result{}
+			for _, other := range slices.Backward(token.Get("top_logprobs").Array()) {
+				top[other.Get("token").Str] = other.Get("logprob") // parts of a character may share a text, and the likeliest comes first
+			}
+			l.keep(token.Get("token").Str, token.Get("logprob"), top)
 		}
-	}
-	for _, t := range scored {
-		top := map[string]*float64{}
-		for _, other := range t.Top { // parts of a character may share a text, and the likeliest comes first
-			top[other.Token] = cmp.Or(top[other.Token], other.LogProb)
-		}
-		l.keep(t.Token, t.LogProb, top)
 	}
 }
 
-func (l *tokenList) keep(text string, logProb *float64, top map[string]*float64) {
+func (l *tokenList) keep(text string, logProb gjson.Result, top map[string]gjson.Result) {
 	const mostTokens = 4096 // of a server that ignores the limit
-	l.nan = l.nan || logProb == nil && len(top) > 0
-	maps.DeleteFunc(top, func(_ string, p *float64) bool { return p == nil })
-	l.broken = l.broken || logProb == nil || len(top) == 0
-	if l.broken || len(l.tokens) == mostTokens {
-		return
-	}
-	t := record.Token{Text: text, LogProb: tidy(*logProb), Top: map[string]float64{}}
+	t := record.Token{Text: validText(text), LogProb: tidy(logProb.Num), Top: map[string]float64{}}
 	for other, p := range top {
-		t.Top[other] = tidy(*p)
+		if p.Type == gjson.Number {
+			t.Top[validText(other)] = tidy(p.Num)
+		}
 	}
-	l.tokens = append(l.tokens, t)
+	l.nan = l.nan || logProb.Type == gjson.Null && len(top) > 0
+	l.broken = l.broken || logProb.Type != gjson.Number || len(t.Top) == 0
+	if !l.broken && len(l.tokens) < mostTokens {
+		l.tokens = append(l.tokens, t)
+	}
 }
 
 // tidy keeps five decimals, and one value for the many ways in which servers write "impossible".
 func tidy(logProb float64) float64 { return math.Round(min(max(logProb, -100), 0)*1e5) / 1e5 }
+
+// validText copies a token's text out of its event. Each byte of a split character becomes U+FFFD, as it does in a stored run.
+func validText(text string) string { return string([]rune(text)) }

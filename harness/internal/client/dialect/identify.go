@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -42,7 +44,7 @@ func (c *Client) identify(ctx context.Context, asked *route) error {
 	}
 	name := c.options.Model
 	if own := c.options.EntryModels[c.to]; name == "" && own != "" && len(models) != 1 {
-		name = cmp.Or(asText(c.options.ExtraBody["model"]), own)
+		name = cmp.Or(gjson.ParseBytes(c.options.ExtraBody["model"]).Str, own)
 	}
 	model, listed := chooseModel(models, name)
 	if !listed && model.ID == "" {
@@ -69,7 +71,8 @@ func (c *Client) identify(ctx context.Context, asked *route) error {
 	c.server.Model, c.server.Version = c.shown(c.model), c.shown(c.server.Version)
 	c.server.Simulated = c.server.Kind == KindSimulated
 
-	nameless := c.server.Kind == KindTGI || asked != nil && asked.owner == KindLlamaCpp || c.options.Need == ServerTimings && c.server.Kind != KindOllama
+	nameless := c.server.Kind == KindTGI || asked != nil && asked.owner == KindLlamaCpp ||
+		c.options.Need == ServerTimings && c.server.Kind != KindOllama
 	list := public(c.address.url(c.address.base + "/models"))
 	switch {
 	case c.model != "" || nameless:
@@ -132,62 +135,46 @@ func (c *Client) unknownModel(cause error) error {
 	return &advice{err, "set SLOBENCH_MODEL to a model that it serves"}
 }
 
-// description is the union of what servers say about themselves on their own routes.
-type description struct {
-	Version        string `json:"version"`
-	MaxTotalTokens int    `json:"max_total_tokens"` // TGI
-
-	BuildInfo string `json:"build_info"` // llama.cpp
-	ModelPath string `json:"model_path"`
-	Defaults  struct {
-		Context int `json:"n_ctx"`
-	} `json:"default_generation_settings"`
-
-	Loaded []struct { // Ollama
-		Name    string `json:"name"`
-		Context int    `json:"context_length"`
-	} `json:"models"`
-}
-
 // ask returns what the server says at a path under its root. Gateways hide these routes, so a failure says nothing.
-func (c *Client) ask(ctx context.Context, path string) (d description) {
-	if body, err := c.get(ctx, c.address.url(c.address.root+path)); err == nil {
-		_ = json.Unmarshal(body, &d) // what cannot be read stays unknown
+func (c *Client) ask(ctx context.Context, path string) gjson.Result {
+	if body, err := c.get(ctx, c.address.url(c.address.root+path)); err == nil && json.Valid(body) {
+		return gjson.ParseBytes(body)
 	}
-	return d
+	return gjson.Result{}
 }
 
 func (c *Client) describe(ctx context.Context) {
 	s := &c.server
+	version := func(path string) string { return c.ask(ctx, path).Get("version").Str }
 	switch s.Kind {
 	case KindLlamaCpp:
-		d := c.ask(ctx, "/props")
-		s.Version, s.Context = d.BuildInfo, cmp.Or(max(0, d.Defaults.Context), s.Context)
-		if d.ModelPath != "" {
-			s.ModelFile = c.shown(path.Base(strings.ReplaceAll(d.ModelPath, `\`, "/")))
+		props := c.ask(ctx, "/props")
+		s.Version, s.Context = props.Get("build_info").Str, cmp.Or(count(props.Get("default_generation_settings.n_ctx")), s.Context)
+		if file := props.Get("model_path").Str; file != "" {
+			s.ModelFile = c.shown(path.Base(strings.ReplaceAll(file, `\`, "/")))
 		}
 	case KindSGLang:
-		s.Version = c.ask(ctx, "/server_info").Version
+		s.Version = version("/server_info")
 		if s.Version == "" {
-			s.Version = c.ask(ctx, "/get_server_info").Version
+			s.Version = version("/get_server_info")
 		}
 	case KindVLLM, KindTensorRT, KindSimulated:
-		s.Version = c.ask(ctx, "/version").Version
+		s.Version = version("/version")
 	default:
 		s.Kind = KindUnknown
-		if d := c.ask(ctx, "/api/version"); d.Version != "" {
-			s.Kind, s.Version = KindOllama, d.Version
-		} else if d := c.ask(ctx, "/info"); d.MaxTotalTokens > 0 {
-			s.Kind, s.Version, s.Context = KindTGI, d.Version, d.MaxTotalTokens
+		if ollama := version("/api/version"); ollama != "" {
+			s.Kind, s.Version = KindOllama, ollama
+		} else if info := c.ask(ctx, "/info"); count(info.Get("max_total_tokens")) > 0 {
+			s.Kind, s.Version, s.Context = KindTGI, info.Get("version").Str, count(info.Get("max_total_tokens"))
 		}
 	}
 }
 
 // ollamaContext returns the context of the model, which Ollama knows only once it has loaded it.
 func (c *Client) ollamaContext(ctx context.Context) int {
-	for _, loaded := range c.ask(ctx, "/api/ps").Loaded {
-		if (listedModel{ID: loaded.Name}).answersTo(c.model) {
-			return max(0, loaded.Context)
+	for loaded := range c.ask(ctx, "/api/ps").Get("models").Values() {
+		if (listedModel{ID: loaded.Get("name").Str}).answersTo(c.model) {
+			return count(loaded.Get("context_length"))
 		}
 	}
 	return 0

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -77,18 +79,20 @@ var imagePart = regexp.MustCompile(`"type"\s*:\s*"(image|image_url|input_image)"
 
 // takes returns an error, which is [ErrBadInput] unless the server failed, if a part of req would be refused or lost.
 func (c *Client) takes(ctx context.Context, req workload.Request) error {
-	route := c.manner.route
-	if model := asText(req.Fields["model"]); model != "" && c.options.ExtraBody["model"] == nil && req.Body["model"] == nil {
+	route := c.mode.route
+	if model := gjson.ParseBytes(req.Fields["model"]).Str; model != "" && c.options.ExtraBody["model"] == nil && req.Body["model"] == nil {
 		if err := c.serves(ctx, model); err != nil {
 			return err
 		}
 	}
 	raw := slices.ContainsFunc(req.Messages, func(m workload.Message) bool { return m.Raw != nil })
-	images := !c.takesImages && (hasImages(req) || slices.ContainsFunc(req.Messages, func(m workload.Message) bool { return imagePart.Match(m.Raw) }))
+	inParts := func(m workload.Message) bool { return imagePart.Match(m.Raw) }
+	images := !c.takesImages && (hasImages(req) || slices.ContainsFunc(req.Messages, inParts))
 	tools := req.Fields["tools"] != nil || req.Body["tools"] != nil
 	switch {
-	case !route.takesMessages && (images || tools || raw && !route.pooled()):
-		return badInput(fmt.Sprintf("the workload has tools, images or content parts, which %s cannot carry: use SLOBENCH_API=chat, responses or messages", c.server.Route))
+	case !route.takesMessages && (images || tools || raw && route.generates()):
+		return badInput(fmt.Sprintf("the workload has tools, images or content parts, which %s cannot carry: "+
+			"use SLOBENCH_API=chat, responses or messages", c.server.Route))
 	case images:
 		return c.learnImages(ctx)
 	}
@@ -99,7 +103,8 @@ const fixEntryModel = `correct the dataset, or send every entry to one model wit
 
 // serves refuses the model that a dataset's entry names, unless the server lists it or answers to it.
 func (c *Client) serves(ctx context.Context, model string) error {
-	if model == c.model || slices.Contains(c.accepted, model) || slices.ContainsFunc(c.models, func(m listedModel) bool { return m.answersTo(model) }) {
+	listed := slices.ContainsFunc(c.models, func(m listedModel) bool { return m.answersTo(model) })
+	if model == c.model || slices.Contains(c.accepted, model) || listed {
 		return nil
 	}
 	if c.server.Kind == KindLlamaCpp && len(c.models) == 1 { // with several it routes by name
@@ -115,7 +120,7 @@ func (c *Client) serves(ctx context.Context, model string) error {
 		defer func() { c.probing = false }()
 		req := textRequest(probeText, 1)
 		req.Fields = object{"model": encode(model)}
-		switch err := c.try(ctx, &c.manner, req).err; {
+		switch err := c.try(ctx, &c.mode, req).err; {
 		case err == nil:
 			c.accepted = append(c.accepted, model)
 			return nil
@@ -132,17 +137,16 @@ func (c *Client) serves(ctx context.Context, model string) error {
 func (c *Client) Notes() []string {
 	notes := slices.Clone(c.server.Notes)
 	for _, lane := range c.lanes {
-		if lane != c {
-			for _, note := range lane.server.Notes {
-				if !slices.Contains(c.server.Notes, note) {
-					notes = append(notes, fmt.Sprintf("for %s on %s, %s", lane.server.Model, lane.server.Route, note))
-				}
+		for _, note := range lane.server.Notes {
+			if !slices.Contains(c.server.Notes, note) {
+				notes = append(notes, fmt.Sprintf("for %s on %s, %s", lane.server.Model, lane.server.Route, note))
 			}
 		}
 	}
 	slices.Sort(notes[len(c.server.Notes):])
 	if err := c.schemas.fault(); err != nil {
-		notes = append(notes, "a request's JSON Schema cannot be used, so replies to it were only checked to be JSON: "+c.shown(err.Error()))
+		const unchecked = "a request's JSON Schema cannot be used, so replies to it were only checked to be JSON: "
+		notes = append(notes, unchecked+c.shown(err.Error()))
 	}
 	return notes
 }

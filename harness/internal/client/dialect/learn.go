@@ -17,7 +17,7 @@ import (
 // min_tokens costs SGLang a pass over its vocabulary for each sequence and step. It is added only where ignore_eos
 // does not force the length, or where the tokens that follow an EOS, which may have no text, could not be timed by their ids.
 func (c *Client) learnOutput(ctx context.Context, r *reply) (_ *reply, err error) {
-	m := &c.manner
+	m := &c.mode
 	if m.spareMinTokens && r.seen.ids > 0 {
 		r, err = c.confirmForced(ctx, r)
 		if err != nil || m.exactOutput {
@@ -36,7 +36,7 @@ func (c *Client) learnOutput(ctx context.Context, r *reply) (_ *reply, err error
 
 // confirmForced sets exactOutput if r, or one of a few further probes, has the very length that was asked for.
 func (c *Client) confirmForced(ctx context.Context, r *reply) (*reply, error) {
-	m := &c.manner
+	m := &c.mode
 	forcing := slices.Contains(m.fields, ignoreEOS) || slices.Contains(m.fields, minTokens)
 	trusted := !m.route.unforced || slices.Contains(kinds[c.server.Kind].forces, m.route)
 	if !forcing || !trusted || len(c.options.Stop) > 0 {
@@ -55,8 +55,8 @@ func (c *Client) confirmForced(ctx context.Context, r *reply) (*reply, error) {
 }
 
 // learnInput finds out how the server counts a prompt, if it says.
-func (c *Client) learnInput(ctx context.Context, r *reply) (err error) {
-	m := &c.manner
+func (c *Client) learnInput(ctx context.Context, r *reply) error {
+	m := &c.mode
 	if r.record.InputTokens == 0 {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (c *Client) learnInput(ctx context.Context, r *reply) (err error) {
 	case fatal(err):
 		return err
 	}
-	if m.exactInput && m.route.pooled() { // a server may count a query once, or once for each document
+	if m.exactInput && !m.route.generates() { // a server may count a query once, or once for each document
 		one := workload.Message{Role: workload.User, Segments: []workload.Segment{{Tokens: m.overhead() + probeInput}}}
 		r := c.try(ctx, m, workload.Request{Messages: []workload.Message{one, one}})
 		m.exactInput = r.record.InputTokens == r.call.input
@@ -102,9 +102,9 @@ func (c *Client) learnImages(ctx context.Context) error {
 	c.probing = true
 	defer func() { c.probing = false }()
 	req := textRequest(probeText, 1)
-	without := c.try(ctx, &c.manner, req)
+	without := c.try(ctx, &c.mode, req)
 	req.Messages[0].Images = []workload.Image{{Seed: rand.Uint64(), Width: side, Height: side}}
-	with := c.try(ctx, &c.manner, req)
+	with := c.try(ctx, &c.mode, req)
 	const fix = "serve a model that can see, or send no images"
 	if err := cmp.Or(without.err, with.err); without.err != nil || fatal(err) {
 		return cmp.Or(ctx.Err(), c.explain(err))
@@ -127,16 +127,16 @@ const unseenTokens = 512
 // learnCache finds out whether the server's count of cached tokens means what it says. One that
 // decodes apart from where it prefills can count all that was handed over, of a prompt that nobody has sent before.
 func (c *Client) learnCache(ctx context.Context, r *reply) error {
-	m := &c.manner
-	if suspect := kinds[c.server.Kind].split || r.record.CachedTokens > 0; !suspect || c.options.Need == ServerTimings || m.route.pooled() {
+	m := &c.mode
+	suspect := kinds[c.server.Kind].split || r.record.CachedTokens > 0
+	if !suspect || c.options.Need == ServerTimings || !m.route.generates() {
 		return nil
 	}
 	own := unseenTokens
 	if c.server.Context > 0 {
 		own = max(1, min(own, c.server.Context-m.overhead()-probeOutput))
 	}
-	segments := []workload.Segment{{Seed: rand.Uint64(), Tokens: m.overhead() + own}}
-	r = c.try(ctx, m, workload.Request{Messages: []workload.Message{{Role: workload.User, Segments: segments}}, OutputTokens: 1})
+	r = c.try(ctx, m, syntheticRequest(1, workload.Segment{Seed: rand.Uint64(), Tokens: m.overhead() + own}))
 	m.overcountsCache = int(r.record.CachedTokens) > m.overhead()+own/2
 	return ctx.Err() // any other failure is for the load to meet and count
 }

@@ -11,7 +11,7 @@ import (
 
 // checkInput fails a reply to another prompt than the one that was meant: a shorter one is cheaper to serve.
 func (r *reply) checkInput() error {
-	m, server := r.call.manner, &r.call.client.server
+	m, server := r.call.mode, &r.call.client.server
 	got, want := r.record.InputTokens, r.call.input
 	slack := 0
 	if !m.useIDs {
@@ -27,7 +27,8 @@ func (r *reply) checkInput() error {
 		return wire.Fail(record.WrongLength, "the server cut the prompt to its context of %d tokens; raise OLLAMA_CONTEXT_LENGTH", got)
 	case server.Kind == KindOllama && got < r.call.least:
 		// On its OpenAI route it drops old messages to make room.
-		return wire.Fail(record.WrongLength, "the server counted %d prompt tokens of at least %d, so it dropped messages; raise OLLAMA_CONTEXT_LENGTH", got, r.call.least)
+		return wire.Fail(record.WrongLength, "the server counted %d prompt tokens of at least %d, so it dropped messages; "+
+			"raise OLLAMA_CONTEXT_LENGTH", got, r.call.least)
 	case want == 0:
 		return nil
 	case r.call.exactInput && got > want+slack:
@@ -63,8 +64,9 @@ func (r *reply) checkEnding() error {
 	case "", "stop", "tool_calls", "function_call", "tool_use":
 	case "length":
 		if context > 0 && !rec.Estimated && rec.InputTokens+rec.OutputTokens >= context-contextSlack {
-			return wire.Fail(record.WrongLength, "the server's context of %d tokens ended the reply at %d of %d tokens, after a prompt of %d: "+
-				"shorten the requests, or %s", context, rec.OutputTokens, rec.AskedOutput, rec.InputTokens, r.call.client.raiseContext())
+			return wire.Fail(record.WrongLength, "the server's context of %d tokens ended the reply at %d of %d tokens, "+
+				"after a prompt of %d: shorten the requests, or %s",
+				context, rec.OutputTokens, rec.AskedOutput, rec.InputTokens, r.call.client.raiseContext())
 		}
 	default:
 		return wire.Fail(record.ErrorEvent, "the server ended the reply early, with the finish reason %q", r.finish)
@@ -80,7 +82,7 @@ const contextSlack = 2
 func (r *reply) checkOutput() error {
 	rec := &r.record
 	kept := rec.OutputTokens == rec.AskedOutput || r.call.natural && rec.OutputTokens < rec.AskedOutput
-	if kept || !r.call.manner.exactOutput || rec.Estimated && r.finish == "length" {
+	if kept || !r.call.mode.exactOutput || rec.Estimated && r.finish == "length" {
 		return nil
 	}
 	if r.finish == "length" && rec.OutputTokens < rec.AskedOutput {
@@ -88,14 +90,15 @@ func (r *reply) checkOutput() error {
 			"such as its context, its KV cache or a cap on replies; raise that, or shorten the requests", rec.OutputTokens, rec.AskedOutput)
 	}
 	if r.finish == "stop" { // no probe is long enough to be sure that ignore_eos works
-		r.call.client.needsMinTokens.Store(r.call.manner.spareMinTokens)
+		r.call.client.needsMinTokens.Store(r.call.mode.spareMinTokens)
 	}
 	return wire.Fail(record.WrongLength, "%d output tokens instead of the forced %d (finish reason %s); "+
 		"if this server cannot force lengths, set SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens", rec.OutputTokens, rec.AskedOutput, r.finish)
 }
 
 // checkIDs fails a reply whose count contradicts the ids that it streamed, since its time would be shared among the wrong tokens.
-// vLLM sends no event, and so no id, for a marker around reasoning or for what its tool parser holds back. llama.cpp's own route leaves out the ids of a split character.
+// vLLM sends no event, and so no id, for a marker around reasoning or for what its tool parser holds back.
+// llama.cpp's own route leaves out the ids of a split character.
 func (r *reply) checkIDs() error {
 	const markers, reasoningMarkers = 4, 16
 	ids, counted := r.seen.ids, r.streamed()
@@ -105,7 +108,8 @@ func (r *reply) checkIDs() error {
 	}
 	complete := !r.native && r.seen.events > 0 && ids >= r.seen.events
 	if complete && (ids > counted+slack || ids < counted-slack && !r.called) {
-		return wire.Fail(record.WrongLength, "the server streamed %d token ids but counted %d output tokens, so no time per token can be trusted", ids, counted)
+		return wire.Fail(record.WrongLength, "the server streamed %d token ids but counted %d output tokens, "+
+			"so no time per token can be trusted", ids, counted)
 	}
 	return nil
 }

@@ -3,31 +3,40 @@ package dialect
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"math"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// What the embeddings and rerank routes have in common: a batch of texts in, and numbers for each text out.
+// The routes that generate nothing: a batch of texts goes in, and numbers for each text come out.
 
-// appendInputs returns a writer of each message as one text of a list.
-func appendInputs(field string) func(*manner, []byte, workload.Request) []byte {
-	return func(m *manner, dst []byte, req workload.Request) []byte {
-		return appendList(append(dst, `,"`+field+`":`...), req.Messages, func(dst []byte, message workload.Message) []byte {
-			if message.Raw != nil {
-				return append(dst, message.Raw...)
-			}
-			return m.appendText(dst, message)
-		})
-	}
+// embeddings is OpenAI's embeddings route. Inputs are always text, because tokenizing is much of such a server's work.
+var embeddings = &route{
+	path: "/embeddings", api: apis.Embeddings, optional: []string{encodingFormat, cacheSalt},
+	listKey: "input", appendItem: appendInput, numbers: vectorOf,
 }
 
-// A batch is what a pooled request asks for.
+// rerank is the route of Cohere and Jina, which vLLM and llama.cpp copy. Its query is the
+// same unless an entry brings its own, so probing counts it as a template that each document is put into.
+var rerank = &route{
+	path: "/rerank", alias: "/reranking", api: apis.Rerank, fixed: object{"query": encode("What is the main point of this text?")},
+	optional: []string{cacheSalt}, listKey: "documents", appendItem: appendInput, numbers: scoreOf,
+}
+
+func appendInput(m *requestMode, dst []byte, input workload.Message) []byte {
+	return m.appendText(dst, input)
+}
+
+// A batch is what a request to them asks for.
 type batch struct {
 	inputs     int
 	results    int // fewer than the inputs, if only the best are wanted
@@ -35,16 +44,16 @@ type batch struct {
 }
 
 func batchOf(fields object, inputs int) batch {
-	b := batch{inputs: inputs, results: inputs, dimensions: asCount(fields["dimensions"])}
-	if best := asCount(fields["top_n"]); best > 0 {
+	b := batch{inputs: inputs, results: inputs, dimensions: count(fields.get("dimensions"))}
+	if best := count(fields.get("top_n")); best > 0 {
 		b.results = min(inputs, best)
 	}
 	return b
 }
 
-type pooledReply struct {
-	Data    []pooledItem `json:"data"`
-	Results []pooledItem `json:"results"`
+type batchReply struct {
+	Data    []batchItem `json:"data"`
+	Results []batchItem `json:"results"`
 	Usage   struct {
 		Prompt int `json:"prompt_tokens"`
 		Total  int `json:"total_tokens"`
@@ -53,7 +62,7 @@ type pooledReply struct {
 	Object string          `json:"object"`
 }
 
-type pooledItem struct {
+type batchItem struct {
 	Index          *int            `json:"index"`
 	Embedding      json.RawMessage `json:"embedding"`
 	RelevanceScore *float32        `json:"relevance_score"`
@@ -62,14 +71,14 @@ type pooledItem struct {
 
 var errNotFinite = errors.New("a number is missing or not finite")
 
-// readPooled fails a reply unless it has finite numbers for each input, once.
-func (r *reply) readPooled() error {
+// readBatch fails a reply unless it has finite numbers for each input, once.
+func (r *reply) readBatch() error {
 	body, err := r.resp.ReadAll(wire.MaxEvent)
 	if err != nil {
 		return err
 	}
 	r.closed, r.ended = true, r.resp.Arrival()
-	var whole pooledReply
+	var whole batchReply
 	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) { // SGLang's rerank
 		err = json.Unmarshal(body, &whole.Results)
 	} else {
@@ -80,7 +89,7 @@ func (r *reply) readPooled() error {
 	} else if err != nil {
 		return wire.Fail(record.Malformed, "malformed reply (%w): %s", err, body[:min(len(body), wire.MaxError)])
 	}
-	if given(whole.Error) || whole.Object == "error" {
+	if given(gjson.ParseBytes(whole.Error)) || whole.Object == "error" {
 		return errorEvent(body)
 	}
 	r.usage.Input = cmp.Or(whole.Usage.Prompt, whole.Usage.Total)
@@ -92,7 +101,7 @@ func spellsNonFinite(text []byte) bool {
 	return bytes.HasPrefix(text, []byte("NaN")) || bytes.HasPrefix(text, []byte("Infinity"))
 }
 
-func (r *reply) keepNumbers(items []pooledItem) error {
+func (r *reply) keepNumbers(items []batchItem) error {
 	asked := r.call.batch
 	if len(items) != asked.results {
 		return wire.Fail(record.WrongLength, "the reply has %d results instead of %d", len(items), asked.results)
@@ -103,7 +112,7 @@ func (r *reply) keepNumbers(items []pooledItem) error {
 		if index < 0 || index >= len(vectors) || vectors[index] != nil {
 			return wire.Fail(record.Malformed, "the reply's index %d is repeated, or names none of the %d inputs", index, len(vectors))
 		}
-		vector, err := r.call.manner.route.numbers(item)
+		vector, err := r.call.mode.route.numbers(item)
 		if err == nil && (len(vector) == 0 || slices.ContainsFunc(vector, notFinite)) {
 			err = errNotFinite
 		}
@@ -112,7 +121,8 @@ func (r *reply) keepNumbers(items []pooledItem) error {
 		}
 		asked.dimensions = cmp.Or(asked.dimensions, len(vector))
 		if len(vector) != asked.dimensions {
-			return wire.Fail(record.WrongLength, "the vector for input %d has %d dimensions instead of %d", index, len(vector), asked.dimensions)
+			return wire.Fail(record.WrongLength, "the vector for input %d has %d dimensions instead of %d",
+				index, len(vector), asked.dimensions)
 		}
 		vectors[index] = vector
 	}
@@ -121,3 +131,31 @@ func (r *reply) keepNumbers(items []pooledItem) error {
 }
 
 func notFinite(x float32) bool { return math.IsNaN(float64(x)) || math.IsInf(float64(x), 0) }
+
+// vectorOf decodes an embedding: a list of numbers, or the base64 of 32-bit ones.
+func vectorOf(item batchItem) (vector []float32, err error) {
+	if !bytes.HasPrefix(item.Embedding, []byte(`"`)) {
+		if bytes.Contains(item.Embedding, []byte("null")) {
+			return nil, errNotFinite
+		}
+		err = json.Unmarshal(item.Embedding, &vector)
+		return vector, err
+	}
+	var packed []byte
+	if err := json.Unmarshal(item.Embedding, &packed); err != nil {
+		return nil, err
+	}
+	if len(packed)%4 != 0 {
+		return nil, errors.New("its base64 is not of 32-bit numbers")
+	}
+	vector = make([]float32, len(packed)/4)
+	_, err = binary.Decode(packed, binary.LittleEndian, vector)
+	return vector, err
+}
+
+func scoreOf(item batchItem) ([]float32, error) {
+	if score := cmp.Or(item.RelevanceScore, item.Score); score != nil {
+		return []float32{*score}, nil
+	}
+	return nil, errNotFinite
+}

@@ -1,10 +1,13 @@
 package dialect
 
 import (
-	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
 // object is a JSON object whose values are already encoded.
@@ -73,41 +76,50 @@ func appendList[T any](dst []byte, items []T, appendItem func([]byte, T) []byte)
 	return append(dst, ']')
 }
 
-// appendAll appends values with commas between them.
-func appendAll(dst []byte, values []json.RawMessage) []byte {
-	all := list(values)
-	return append(dst, all[1:len(all)-1]...)
-}
-
 func list(values []json.RawMessage) json.RawMessage {
 	return appendList(nil, values, func(dst []byte, value json.RawMessage) []byte { return append(dst, value...) })
 }
 
 // asList returns a list as it is, and any other value as a list of one.
-func asList(value json.RawMessage) json.RawMessage {
-	if elements(value) != nil {
-		return value
+func asList(value gjson.Result) json.RawMessage {
+	if value.IsArray() {
+		return rawOf(value)
 	}
-	return list([]json.RawMessage{value})
+	return list([]json.RawMessage{rawOf(value)})
+}
+
+// get returns the value at a path of names that are joined by points.
+func (o object) get(path string) gjson.Result {
+	name, rest, nested := strings.Cut(path, ".")
+	if nested {
+		return gjson.GetBytes(o[name], rest)
+	}
+	return gjson.ParseBytes(o[name])
 }
 
 // given reports whether a value is there, and is neither null nor an empty string or list.
-func given(value json.RawMessage) bool {
-	var compact bytes.Buffer
-	return value != nil && json.Compact(&compact, value) == nil && !slices.Contains([]string{"null", `""`, "[]"}, compact.String())
+func given(value gjson.Result) bool {
+	return value.Type != gjson.Null && value.Raw != `""` && (!value.IsArray() || value.Get("0").Exists())
 }
 
-// decoded returns value as a T, or the zero T if it is missing or of another type.
-func decoded[T object | []json.RawMessage | string | int](value json.RawMessage) (v T) {
-	if value != nil {
-		_ = json.Unmarshal(value, &v)
+// firstGiven returns the first of some values that is given, or else the fallback.
+func firstGiven(fallback json.RawMessage, values ...gjson.Result) json.RawMessage {
+	if i := slices.IndexFunc(values, given); i >= 0 {
+		return rawOf(values[i])
 	}
-	return v
+	return fallback
 }
 
-var (
-	members  = decoded[object]
-	elements = decoded[[]json.RawMessage]
-	asText   = decoded[string]
-	asCount  = decoded[int]
-)
+// count returns a whole number above 0, and 0 for anything else.
+func count(value gjson.Result) int {
+	n, _ := strconv.Atoi(value.Raw)
+	return max(0, n)
+}
+
+func rawOf(value gjson.Result) json.RawMessage { return json.RawMessage(value.Raw) }
+
+// members returns an object for editing, or nil if the value is none.
+func members(value json.RawMessage) (o object) {
+	_ = json.Unmarshal(value, &o)
+	return o
+}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -15,54 +17,48 @@ import (
 var (
 	ollamaGenerate = &route{
 		path: "/api/generate", api: apis.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON,
-		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false), "raw": encode(true)},
-		logProbs: flaggedLogProbs, appendPrompt: appendPlain, adapt: adaptToOllama,
+		limits: []string{"num_predict"}, nest: "options", logProbs: flaggedLogProbs, adapt: adaptToOllama,
+		fixed: object{"truncate": encode(false), "shift": encode(false), "raw": encode(true)},
 	}
 	ollamaChat = &route{
 		path: "/api/chat", api: apis.Ollama, owner: KindOllama, format: event.Ollama, framing: wire.NDJSON, takesMessages: true,
 		limits: []string{"num_predict"}, nest: "options", fixed: object{"truncate": encode(false), "shift": encode(false)},
-		logProbs: flaggedLogProbs, appendPrompt: appendOllamaChat, adapt: adaptToOllama,
+		logProbs: flaggedLogProbs, listKey: "messages", appendItem: appendOllamaChat, translate: ollamaMessage, adapt: adaptToOllama,
 	}
 )
 
-func appendOllamaChat(m *manner, dst []byte, req workload.Request) []byte {
-	return appendList(append(dst, `,"messages":`...), req.Messages, func(dst []byte, message workload.Message) []byte {
-		if message.Raw != nil {
-			return append(dst, ollamaMessage(message.Raw)...)
-		}
-		dst = m.appendText(append(append(append(dst, `{"role":`...), encode(message.Role)...), `,"content":`...), message)
-		if len(message.Images) > 0 {
-			dst = appendList(append(dst, `,"images":`...), message.Images, func(dst []byte, image workload.Image) []byte {
-				return append(prompt.AppendImage(append(dst, '"'), image), '"')
-			})
-		}
-		return append(dst, '}')
-	})
+func appendOllamaChat(m *requestMode, dst []byte, message workload.Message) []byte {
+	dst = m.appendText(append(append(append(dst, `{"role":`...), encode(message.Role)...), `,"content":`...), message)
+	if len(message.Images) > 0 {
+		dst = appendList(append(dst, `,"images":`...), message.Images, func(dst []byte, image workload.Image) []byte {
+			return append(prompt.AppendImage(append(dst, '"'), image), '"')
+		})
+	}
+	return append(dst, '}')
 }
 
 // ollamaMessage translates a chat message. One that Ollama has no form for is sent as it is, for the server to refuse.
-func ollamaMessage(raw json.RawMessage) json.RawMessage {
-	message, parts := readChat(raw)
+func ollamaMessage(message gjson.Result) json.RawMessage {
 	var texts, images []string
-	for _, part := range parts {
-		if _, data, ok := part.inline(); ok {
+	for _, part := range partsOf(message.Get("content")) {
+		if _, data, ok := inlineImage(part.Get("image_url.url").Str); ok {
 			images = append(images, data)
-		} else if texts = append(texts, part.Text); part.Type != "text" {
-			return raw
+		} else if isText(part) {
+			texts = append(texts, part.Get("text").Str)
+		} else {
+			return rawOf(message)
 		}
 	}
-	translated := members(raw)
+	translated := members(rawOf(message))
 	translated["content"] = encode(strings.Join(texts, "\n"))
 	if images != nil {
 		translated["images"] = encode(images)
 	}
-	var calls []json.RawMessage
-	for _, call := range message.ToolCalls {
-		function := object{"name": encode(call.Function.Name), "arguments": call.argumentsObject()}
-		calls = append(calls, object{"id": encode(call.ID), "function": function.encode()}.encode())
-	}
-	if calls != nil {
-		translated["tool_calls"] = list(calls)
+	if calls := chatCalls(message); calls != nil {
+		translated["tool_calls"] = appendList(nil, calls, func(dst []byte, call chatCall) []byte {
+			function := object{"name": call.name, "arguments": call.arguments}
+			return append(dst, object{"id": call.id, "function": function.encode()}.encode()...)
+		})
 	}
 	return translated.encode()
 }
@@ -72,10 +68,10 @@ func adaptToOllama(fields object, _ *workload.Request) {
 	for _, name := range []string{temperature, seed, "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty"} {
 		fields.nest("options", name, fields.take(name))
 	}
-	if stop := fields.take("stop"); given(stop) {
+	if stop := gjson.ParseBytes(fields.take("stop")); given(stop) {
 		fields.nest("options", "stop", asList(stop))
 	}
-	if schema := formatSchema(members(fields.take("response_format"))); schema != nil {
+	if schema := formatSchema(gjson.ParseBytes(fields.take("response_format"))); schema != nil {
 		fields["format"] = schema
 	}
 }

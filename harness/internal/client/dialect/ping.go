@@ -34,9 +34,10 @@ func (c *Client) checkHealth(ctx context.Context) error {
 		return nil
 	}
 	// A gateway may answer anything there, whatever has become of the server behind it. A probe that only waits may be in a queue.
-	m := c.manner
+	m := c.mode
 	r := c.try(ctx, &m, m.probeRequest())
-	if kind := wire.Kind(r.err); serverError(r.err) || unreachable(r.err) || kind == record.ErrorEvent || kind == record.Timeout && serverError(err) {
+	kind := wire.Kind(r.err)
+	if serverError(r.err) || unreachable(r.err) || kind == record.ErrorEvent || kind == record.Timeout && serverError(err) {
 		return fmt.Errorf("a short request to the idle server failed too: %w", r.err)
 	}
 	return nil

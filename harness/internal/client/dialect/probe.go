@@ -29,7 +29,7 @@ const (
 	probeTimeout = 5 * time.Minute
 )
 
-// probe fills c.server and c.manner.
+// probe fills c.server and c.mode.
 func (c *Client) probe(ctx context.Context, asked *route) error {
 	c.probing = true
 	root := c.address.url(c.address.root)
@@ -47,11 +47,10 @@ func (c *Client) probe(ctx context.Context, asked *route) error {
 	if err := c.identify(ctx, asked); err != nil {
 		return err
 	}
-	r, err := c.chooseManner(ctx, asked)
+	r, err := c.chooseMode(ctx, asked)
 	if err != nil && c.unlisted != "" && !fatal(err) && !errors.Is(err, ErrNoTimings) {
 		return c.unknownModel(err)
-	}
-	if err != nil {
+	} else if err != nil {
 		return err
 	}
 	r, err = c.learnOutput(ctx, r)
@@ -72,54 +71,54 @@ func (c *Client) probe(ctx context.Context, asked *route) error {
 	return nil
 }
 
-// manners returns the ways of asking that are worth a try, best first.
-func (c *Client) manners(asked *route) ([]manner, error) {
-	var manners []manner
+// modes returns the ways of asking that are worth a try, best first.
+func (c *Client) modes(asked *route) ([]requestMode, error) {
+	var modes []requestMode
 	kind, o := c.server.Kind, c.options
 	for _, r := range routesFor(kind, o, asked) {
 		target, err := c.wire.Target(c.address.routeURL(r))
 		if err != nil {
 			return nil, err
 		}
-		m := manner{route: r, target: target, ids: prompt.SafeIDs(c.vocabulary), words: prompt.Uncalibrated()}
+		m := requestMode{route: r, target: target, ids: prompt.SafeIDs(c.vocabulary), words: prompt.Uncalibrated()}
 		m.fields = slices.DeleteFunc(r.wanted(kind, o), func(field string) bool {
 			return slices.Contains(o.DropFields, field) || slices.Contains(kinds[kind].ignores, field)
 		})
 		if i := slices.Index(m.fields, minTokens); i >= 0 && slices.Contains(m.fields, returnTokenIDs) {
 			m.fields, m.spareMinTokens = slices.Delete(m.fields, i, i+1), true
 		}
-		if r.pooled() {
-			manners = append(manners, m)
+		if !r.generates() {
+			modes = append(modes, m)
 			continue
 		}
 		m.limit = r.limits[0]
 		if r.takesIDs && o.Need != RealText && !kinds[kind].textual {
 			withIDs := m
 			withIDs.useIDs = true
-			manners = append(manners, withIDs)
+			modes = append(modes, withIDs)
 		}
 		for i, limit := range r.limits {
 			replaced := i+1 < len(r.limits) && slices.Contains(o.DropFields, limit)
 			if !replaced && !slices.Contains(kinds[kind].ignores, limit) {
 				m.limit = limit
-				manners = append(manners, m)
+				modes = append(modes, m)
 			}
 		}
 	}
-	return manners, nil
+	return modes, nil
 }
 
-// chooseManner sets c.manner to the first that the server accepts, and returns its reply.
-func (c *Client) chooseManner(ctx context.Context, asked *route) (*reply, error) {
-	manners, err := c.manners(asked)
+// chooseMode sets c.mode to the first that the server accepts, and returns its reply.
+func (c *Client) chooseMode(ctx context.Context, asked *route) (*reply, error) {
+	modes, err := c.modes(asked)
 	if err != nil {
 		return nil, err
 	}
-	var unbounded *reply // from a manner whose token limit was ignored
-	var telling error
-	for i := range manners {
-		m := &manners[i]
-		if unbounded != nil && m.route != unbounded.call.manner.route {
+	var unbounded *reply // from a mode whose token limit was ignored
+	var clearest error
+	for i := range modes {
+		m := &modes[i]
+		if unbounded != nil && m.route != unbounded.call.mode.route {
 			break
 		}
 		r := c.negotiate(ctx, m)
@@ -128,23 +127,23 @@ func (c *Client) chooseManner(ctx context.Context, asked *route) (*reply, error)
 		case r.err == nil && len(m.route.limits) > 1 && r.record.OutputTokens > 2*probeOutput:
 			unbounded = cmp.Or(unbounded, r)
 		case r.err == nil:
-			c.manner = *m
+			c.mode = *m
 			return r, nil
 		case fatal(r.err) || ctx.Err() != nil:
 			return nil, r.err
 		case missingRoute(r.err) && c.options.Need == ServerTimings && asked == nil:
-		case telling == nil || !missingRoute(r.err) && m.limit == maxTokens:
-			telling = fmt.Errorf("POST %s: %w", m.target.URL.Path, r.err)
+		case clearest == nil || !missingRoute(r.err) && m.limit == maxTokens:
+			clearest = fmt.Errorf("POST %s: %w", m.target.URL.Path, r.err)
 		}
 	}
 	if unbounded != nil {
-		c.manner = *unbounded.call.manner
+		c.mode = *unbounded.call.mode
 		return unbounded, nil
 	}
-	if c.options.Need == ServerTimings && (telling == nil || missingRoute(telling)) {
+	if c.options.Need == ServerTimings && (clearest == nil || missingRoute(clearest)) {
 		return nil, ErrNoTimings
 	}
-	return nil, cmp.Or(telling, errors.New("no route is left to try"))
+	return nil, cmp.Or(clearest, errors.New("no route is left to try"))
 }
 
 // fatal reports whether no other way of asking would fare better.
@@ -156,7 +155,7 @@ func fatal(err error) bool {
 
 // negotiate leaves in m.fields only those that the server accepts. Error
 // messages cannot be trusted to name the culprit, so it tries them one by one.
-func (c *Client) negotiate(ctx context.Context, m *manner) *reply {
+func (c *Client) negotiate(ctx context.Context, m *requestMode) *reply {
 	r := c.try(ctx, m, m.probeRequest())
 	kind := wire.Kind(r.err)
 	if kind != record.HTTPError && kind != record.ErrorEvent || fatal(r.err) || missingRoute(r.err) || len(m.fields) == 0 {
@@ -178,7 +177,7 @@ func (c *Client) negotiate(ctx context.Context, m *manner) *reply {
 }
 
 // offer adds a field to m if the server accepts it. It returns the new reply, or the last good one if the field was refused.
-func (c *Client) offer(ctx context.Context, m *manner, field string, last *reply) *reply {
+func (c *Client) offer(ctx context.Context, m *requestMode, field string, last *reply) *reply {
 	without := m.fields
 	m.fields = append(slices.Clip(without), field)
 	r := c.try(ctx, m, m.probeRequest())
@@ -189,12 +188,15 @@ func (c *Client) offer(ctx context.Context, m *manner, field string, last *reply
 	return last
 }
 
-func (m *manner) probeRequest() workload.Request {
+func (m *requestMode) probeRequest() workload.Request {
 	if !m.useIDs {
 		return textRequest(probeText, probeOutput)
 	}
-	segments := []workload.Segment{{Tokens: probeInput - 1}, m.ids.Highest()}
-	return workload.Request{Messages: []workload.Message{{Role: workload.User, Segments: segments}}, OutputTokens: probeOutput}
+	return syntheticRequest(probeOutput, workload.Segment{Tokens: probeInput - 1}, m.ids.Highest())
+}
+
+func syntheticRequest(output int, segments ...workload.Segment) workload.Request {
+	return workload.Request{Messages: []workload.Message{{Role: workload.User, Segments: segments}}, OutputTokens: output}
 }
 
 func textRequest(text string, output int) workload.Request {
@@ -203,7 +205,7 @@ func textRequest(text string, output int) workload.Request {
 
 // try sends a probe, and again if it failed in a way that may pass. It moves
 // m.target along redirects, so that no measured request pays for one.
-func (c *Client) try(ctx context.Context, m *manner, req workload.Request) (r *reply) {
+func (c *Client) try(ctx context.Context, m *requestMode, req workload.Request) (r *reply) {
 	start := time.Now()
 	req.OutputTokens = max(req.OutputTokens, m.route.leastLimit)
 	for range probeTries {
@@ -225,7 +227,7 @@ func (c *Client) try(ctx context.Context, m *manner, req workload.Request) (r *r
 }
 
 // lasting reports whether the same request would fail in the same way again.
-func lasting(err error, m *manner) bool {
+func lasting(err error, m *requestMode) bool {
 	status := statusOf(err)
 	namesField := slices.ContainsFunc(m.fields, func(field string) bool { return strings.Contains(err.Error(), field) })
 	return unauthorized(err) || missingRoute(err) || status/100 == 3 || status/100 == 4 && namesField ||
@@ -234,9 +236,9 @@ func lasting(err error, m *manner) bool {
 
 func (c *Client) note(text string) { c.server.Notes = plain.AppendNew(c.server.Notes, text) }
 
-// report completes c.server from the manner chosen and from a reply to it.
+// report completes c.server from the mode chosen and from a reply to it.
 func (c *Client) report(r *reply) {
-	s, m, o := &c.server, &c.manner, c.options
+	s, m, o := &c.server, &c.mode, c.options
 	s.API, s.Route = m.route.api, c.shown(m.target.URL.Path)
 	s.ExactLengths, s.TokenIDs, s.TemplateTokens = m.exactOutput, m.useIDs, m.overhead()
 	s.Dropped = slices.DeleteFunc(m.route.wanted(s.Kind, o), func(field string) bool {
@@ -250,7 +252,7 @@ func (c *Client) report(r *reply) {
 		}
 	}
 	rec := &r.record
-	note(!m.exactOutput && !o.NaturalEnd && len(o.Stop) == 0 && !m.route.pooled(),
+	note(!m.exactOutput && !o.NaturalEnd && len(o.Stop) == 0 && m.route.generates(),
 		"reply lengths cannot be forced on this server, so replies may end early; their real lengths are reported")
 	note(rec.OutputTokens > 2*probeOutput, "the server ignores the token limit")
 	note(rec.Estimated, "the server reports no usage, so output tokens are estimated by counting events")
@@ -263,6 +265,7 @@ func (c *Client) report(r *reply) {
 	note(m.overcountsCache, "the server reports a prompt that it has never seen as cached, as with separate prefill and decode, "+
 		"so its count of cached tokens is ignored and cache hits cannot be seen")
 	note(c.unlisted != "", "the server does not list the model "+s.Model+", but accepts that name")
-	note(c.rateLimit != "", "the server limits the rate of requests, so probing had to wait ("+c.rateLimit+"); a load above that limit measures the limit")
+	note(c.rateLimit != "",
+		"the server limits the rate of requests, so probing had to wait ("+c.rateLimit+"); a load above that limit measures the limit")
 	note(s.Proxy != "", "requests go through the proxy "+s.Proxy+", whose delay and buffering are part of every figure")
 }

@@ -70,8 +70,8 @@ func askedWait(err error) time.Duration {
 	return 0
 }
 
-// patiently calls send again while probing, for as long as it is worth waiting out a rate limit or a Retry-After.
-func (c *Client) patiently(ctx context.Context, send func() error) error {
+// waitOutLimits calls send again while probing, for as long as it is worth waiting out a rate limit or a Retry-After.
+func (c *Client) waitOutLimits(ctx context.Context, send func() error) error {
 	for waits := 0; ; waits++ {
 		err := send()
 		wait, limited := askedWait(err), wire.Kind(err) == record.RateLimited

@@ -37,7 +37,7 @@ type reply struct {
 	event         event.Event // the one in hand
 	stream        wire.Stream
 	usage         event.Usage
-	seen, opening portion   // the output so far, and what of it came with the first
+	seen, opening progress  // the output so far, and what of it came with the first
 	opened        time.Time // the arrival of the first output
 	finish        string
 
@@ -51,11 +51,11 @@ type reply struct {
 	answer, reasoning strings.Builder // kept only where they are wanted
 	calls             []toolCall      // likewise
 	kept              int             // the bytes of those three
-	vectors           [][]float32     // of a pooled route, by input
+	vectors           [][]float32     // of embeddings or rerank, by input
 }
 
 func newReply(call *Call) *reply {
-	route := call.manner.route
+	route := call.mode.route
 	return &reply{
 		call: call, record: record.New(), usage: event.NoUsage(),
 		format: route.format, native: route.native(), lead: call.lead, asked: call.askedOutput,
@@ -64,7 +64,7 @@ func newReply(call *Call) *reply {
 }
 
 func (r *reply) readStream() (err error) {
-	r.stream, err = r.resp.Stream(r.call.manner.route.framing, r.handle)
+	r.stream, err = r.resp.Stream(r.call.mode.route.framing, r.handle)
 	kind := wire.Kind(err)
 	lingered := kind == record.Timeout && (r.closed || r.finish != "")
 	switch {
@@ -167,8 +167,8 @@ func (r *reply) absorb(data []byte) error {
 // keep adds the text of the event in hand to the reply's.
 func (r *reply) keep(data []byte) error {
 	e := &r.event
-	if r.call.overhear != nil {
-		r.call.overhear(data)
+	if r.call.onEvent != nil {
+		r.call.onEvent(data)
 	}
 	r.kept += e.Answer.Size() + e.Reasoning.Size()
 	for _, part := range e.Calls {
@@ -309,7 +309,7 @@ func (r *reply) since(t time.Time) record.Millis { return record.Of(t.Sub(r.call
 
 func (r *reply) count() {
 	rec, u := &r.record, r.usage
-	if !r.call.manner.miscounts {
+	if !r.call.mode.miscounts {
 		rec.InputTokens = max(0, u.Input)
 	}
 	switch {
@@ -324,7 +324,7 @@ func (r *reply) count() {
 	if r.format != event.Ollama && u.Input > 0 && u.PrefillTokens != event.Absent {
 		cached = max(cached, u.Input-u.PrefillTokens, 0) // llama.cpp's prompt_n leaves out what was cached
 	}
-	if cached != event.Absent && !r.call.manner.overcountsCache {
+	if cached != event.Absent && !r.call.mode.overcountsCache {
 		rec.CachedTokens = record.Count(cached)
 	}
 	rec.ServerPrefillTokens, rec.ServerPrefill = max(0, u.PrefillTokens), record.Millis(max(0, u.PrefillMillis))

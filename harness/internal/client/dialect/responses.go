@@ -1,9 +1,12 @@
 package dialect
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -16,81 +19,61 @@ var responses = &route{
 	path: "/responses", api: apis.Responses, format: event.Responses, framing: wire.SSE,
 	takesMessages: true, unforced: true, leastLimit: 16,
 	limits: []string{"max_output_tokens"}, optional: []string{temperature, ignoreEOS, cacheSalt, cachePrompt, store},
-	logProbs:     object{"include": encode([]string{"message.output_text.logprobs"}), "top_logprobs": encode(topTokens)},
-	appendPrompt: appendItems, adapt: adaptToResponses,
+	logProbs: object{"include": encode([]string{"message.output_text.logprobs"}), "top_logprobs": encode(topTokens)},
+	listKey:  "input", appendItem: appendResponseItem, translate: responseItems, adapt: adaptToResponses,
 }
 
-func appendItems(m *manner, dst []byte, req workload.Request) []byte {
-	return appendList(append(dst, `,"input":`...), req.Messages, func(dst []byte, message workload.Message) []byte {
-		switch {
-		case message.Raw != nil && req.Native:
-			return append(dst, message.Raw...)
-		case message.Raw != nil:
-			return appendAll(dst, responseItems(message.Raw))
-		case message.Role == workload.Assistant: // llama.cpp wants its type
-			return append(m.appendText(append(dst, `{"type":"message","role":"assistant","content":`...), message), '}')
-		}
-		return m.appendMessage(dst, message, partsForm{
-			text: "input_text", beforeImage: `{"type":"input_image","detail":"auto","image_url":"` + imageURLStart, afterImage: `"}`,
-		})
+func appendResponseItem(m *requestMode, dst []byte, message workload.Message) []byte {
+	if message.Role == workload.Assistant { // llama.cpp wants its type
+		return append(m.appendText(append(dst, `{"type":"message","role":"assistant","content":`...), message), '}')
+	}
+	return m.appendMessage(dst, message, partsForm{
+		text: "input_text", beforeImage: `{"type":"input_image","detail":"auto","image_url":"` + imageURLStart, afterImage: `"}`,
 	})
 }
 
-// responseItems translates a chat message. Each tool call becomes an item of its own.
-func responseItems(raw json.RawMessage) (items []json.RawMessage) {
-	message, parts := readChat(raw)
-	content := responseContent(message.Role, parts)
-	if message.Role == "tool" {
-		return append(items, object{"type": encode("function_call_output"), "call_id": encode(message.ToolCallID), "output": content}.encode())
+// responseItems translates a chat message. Each tool call becomes an item of its own, after a comma.
+func responseItems(message gjson.Result) json.RawMessage {
+	role, parts, calls := message.Get("role").Str, partsOf(message.Get("content")), chatCalls(message)
+	content := responseContent(role, parts)
+	if role == "tool" {
+		id := encode(message.Get("tool_call_id").Str)
+		return object{"type": encode("function_call_output"), "call_id": id, "output": content}.encode()
 	}
-	if len(parts) > 0 || len(message.ToolCalls) == 0 {
-		items = append(items, object{"type": encode("message"), "role": encode(message.Role), "content": content}.encode())
+	var items [][]byte
+	if len(parts) > 0 || len(calls) == 0 {
+		items = append(items, object{"type": encode("message"), "role": encode(role), "content": content}.encode())
 	}
-	for _, call := range message.ToolCalls {
-		items = append(items, object{
-			"type": encode("function_call"), "call_id": encode(call.ID), "name": encode(call.Function.Name), "arguments": encode(call.arguments()),
-		}.encode())
+	for _, call := range calls {
+		item := object{"type": encode("function_call"), "call_id": call.id, "name": call.name, "arguments": call.text}
+		items = append(items, item.encode())
 	}
-	return items
+	return bytes.Join(items, []byte(","))
 }
 
-func responseContent(role string, parts []chatPart) json.RawMessage {
-	if text, ok := onlyText(parts); ok {
-		return encode(text)
-	}
+// responseContent returns a plain string where that can hold the parts.
+func responseContent(role string, parts []gjson.Result) json.RawMessage {
 	textType := "input_text"
-	if role == workload.Assistant {
+	switch {
+	case len(parts) == 0:
+		return encode("")
+	case len(parts) == 1 && isText(parts[0]):
+		return encode(parts[0].Get("text").Str)
+	case role == workload.Assistant:
 		textType = "output_text"
 	}
-	content := make([]json.RawMessage, len(parts))
-	for i, part := range parts {
-		content[i] = part.raw
-		switch part.Type {
-		case "text":
-			content[i] = object{"type": encode(textType), "text": encode(part.Text)}.encode()
-		case "image_url":
-			content[i] = object{"type": encode("input_image"), "image_url": encode(part.Image.URL), "detail": encode(cmp.Or(part.Image.Detail, "auto"))}.encode()
-		}
-	}
-	return list(content)
-}
-
-// onlyText returns content that a plain string can hold.
-func onlyText(parts []chatPart) (string, bool) {
-	if len(parts) == 0 {
-		return "", true
-	}
-	return parts[0].Text, len(parts) == 1 && parts[0].Type == "text"
+	return list(translateParts(parts, textType, func(url, detail string) object {
+		return object{"type": encode("input_image"), "image_url": encode(url), "detail": encode(cmp.Or(detail, "auto"))}
+	}))
 }
 
 func adaptToResponses(fields object, _ *workload.Request) {
 	fields.move("max_output_tokens", maxTokens, maxCompletionTokens)
-	translateTools(fields, func(f function) object {
-		// This route is strict unless it is told not to be, and the chat route is not.
-		return object{"type": encode("function"), "name": encode(f.Name), "description": encode(f.Description), "parameters": f.schema(), "strict": encode(f.Strict)}
+	translateTools(fields, "parameters", func(tool object, strict bool) {
+		tool["type"], tool["strict"] = encode("function"), encode(strict) // unlike the chat route, this one is strict unless told not to be
 	})
-	if f, ok := chatFunction(fields["tool_choice"]); ok {
-		fields["tool_choice"] = object{"type": encode("function"), "name": encode(f.Name)}.encode()
+	if f := fields.get("tool_choice.function"); f.IsObject() {
+		fields["tool_choice"] = object{"type": encode("function"), "name": encode(f.Get("name").Str)}.encode()
 	}
 	if format := members(fields.take("response_format")); format != nil {
 		maps.Copy(format, members(format.take("json_schema")))

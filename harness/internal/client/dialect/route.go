@@ -2,10 +2,13 @@ package dialect
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -27,12 +30,14 @@ type route struct {
 	unforced   bool
 	leastLimit int // the lowest token limit that its maker accepts
 
-	// appendPrompt appends the field that holds the prompt, after a comma.
-	appendPrompt func(m *manner, dst []byte, req workload.Request) []byte
+	// listKey names the list of messages or inputs, and appendItem appends one that is not raw. Without them the prompt is one text.
+	listKey    string
+	appendItem func(m *requestMode, dst []byte, message workload.Message) []byte
 	// The rest of these may be nil.
+	translate func(message gjson.Result) json.RawMessage // of the chat route, into one or more items
 	adapt     func(fields object, req *workload.Request) // translates the fields that are in the chat route's form
 	authorize func(header http.Header, key string)       // adds to the bearer token
-	numbers   func(pooledItem) ([]float32, error)        // reads one result of a pooled route
+	numbers   func(batchItem) ([]float32, error)         // reads one result of an embeddings or a rerank route
 
 	limits   []string // the names of the token limit, best first
 	optional []string // the fields that it may take and can do without
@@ -43,23 +48,24 @@ type route struct {
 
 func (r *route) native() bool { return r.owner != "" }
 
-func (r *route) pooled() bool { return r.numbers != nil }
+func (r *route) generates() bool { return r.numbers == nil }
 
 var (
 	openAIFields = []string{temperature, seed, ignoreEOS, minTokens, streamOptions, returnTokenIDs, cacheSalt, cachePrompt}
 
 	completions = &route{
 		path: "/completions", api: apis.Completions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
-		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs, appendPrompt: appendPlain,
+		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs,
 	}
 	chat = &route{
 		path: "/chat/completions", api: apis.Chat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
-		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs, appendPrompt: appendChat,
+		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs,
+		listKey: "messages", appendItem: appendChat,
 	}
 	llamaCpp = &route{
 		path: "/completion", api: apis.LlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
 		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt}, logProbs: llamaLogProbs,
-		appendPrompt: appendPlain, adapt: adaptToLlamaCpp,
+		adapt: adaptToLlamaCpp,
 	}
 
 	// A path comes before any other that it ends in.
@@ -67,10 +73,10 @@ var (
 )
 
 func adaptToLlamaCpp(fields object, _ *workload.Request) {
-	if schema := formatSchema(members(fields.take("response_format"))); schema != nil {
+	if schema := formatSchema(gjson.ParseBytes(fields.take("response_format"))); schema != nil {
 		fields["json_schema"] = schema
 	}
-	if stop := fields["stop"]; given(stop) {
+	if stop := fields.get("stop"); given(stop) {
 		fields["stop"] = asList(stop)
 	}
 }
@@ -89,7 +95,8 @@ func askedRoute(o Options, inURL *route) (asked *route, err error) {
 	case asked == nil:
 		return nil, fmt.Errorf("unknown API %q: SLOBENCH_API takes one of %s", o.API, strings.Join(apis.All(), ", "))
 	case inURL != nil:
-		return nil, badInput(fmt.Sprintf("the URL ends in the %s route, but SLOBENCH_API asks for %s: drop one of the two", inURL.api, o.API))
+		return nil, badInput(fmt.Sprintf("the URL ends in the %s route, but SLOBENCH_API asks for %s: drop one of the two",
+			inURL.api, o.API))
 	}
 	return asked, nil
 }

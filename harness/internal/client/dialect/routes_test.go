@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
@@ -25,7 +26,7 @@ func everyRoute(reply string) *mock {
 		}
 		prompt := string(q.fields["input"]) + string(q.fields["messages"]) + string(q.fields["documents"])
 		words := strings.Count(prompt, " ") + 100*strings.Count(prompt, "image/png")
-		switch texts := len(elements(q.fields["input"])) + len(elements(q.fields["documents"])); q.URL.Path {
+		switch texts := len(gjson.ParseBytes(q.fields["input"]).Array()) + len(gjson.ParseBytes(q.fields["documents"]).Array()); q.URL.Path {
 		case "/v1/responses":
 			fmt.Fprint(w, sse(textDelta, completed(fmt.Sprintf(`"input_tokens":%d,"output_tokens":1`, words))))
 		case "/v1/messages":
@@ -216,7 +217,7 @@ func TestWhatAServerCannotBeSentIsBadInput(t *testing.T) {
 	}
 }
 
-func TestPooledReplies(t *testing.T) {
+func TestBatchReplies(t *testing.T) {
 	const nan, one = `"AADAfw=="`, `"AACAPw=="` // as 32-bit numbers
 	for name, tc := range map[string]struct {
 		api, body, reply string

@@ -31,17 +31,20 @@ type traits struct {
 
 var kinds = map[string]traits{
 	KindLlamaCpp: {
-		owner: "llamacpp", context: "-c, which is divided among the -np slots",
-		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, forces: []*route{responses}, health: true, stallsOnIdle: true,
+		owner: "llamacpp", context: "-c, which is divided among the -np slots", health: true, stallsOnIdle: true,
+		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, forces: []*route{responses},
 	},
 	KindOllama: {
 		context: "OLLAMA_CONTEXT_LENGTH", textual: true,
 		ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt, maxCompletionTokens}, timed: []*route{ollamaGenerate},
 	},
-	KindVLLM:      {owner: "vllm", context: "--max-model-len", split: true, health: true},
-	KindSGLang:    {owner: "sglang", context: "--context-length, of which it keeps 2 tokens", reserved: 2, split: true, health: true},
-	KindTensorRT:  {owner: "tensorrt_llm", split: true, health: true},
-	KindTGI:       {context: "--max-total-tokens", textual: true, ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt}, health: true},
+	KindVLLM:     {owner: "vllm", context: "--max-model-len", split: true, health: true},
+	KindSGLang:   {owner: "sglang", context: "--context-length, of which it keeps 2 tokens", reserved: 2, split: true, health: true},
+	KindTensorRT: {owner: "tensorrt_llm", split: true, health: true},
+	KindTGI: {
+		context: "--max-total-tokens", textual: true, health: true,
+		ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt},
+	},
 	KindSimulated: {owner: "slobench-sim", timed: []*route{llamaCpp}, forces: []*route{responses}, openList: true, health: true},
 	KindUnknown:   {timed: []*route{llamaCpp, ollamaGenerate}, openList: true, split: true},
 }

@@ -126,7 +126,7 @@ func TestMinTokensIsSentOnlyWhereItIsNeeded(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulated(t, sim.Config{EOSAfter: 3, Faults: tc.faults}, tc.o, func(t *testing.T, c *Client, _ *sim.Server) {
-				body, _, _ := c.body(&c.manner, synthetic(1, 20, 50))
+				body, _, _ := c.body(&c.mode, synthetic(1, 20, 50))
 				assert.Equal(t, tc.want, members(body)[minTokens] != nil)
 				assert.True(t, c.Server().ExactLengths)
 				assert.NotContains(t, c.Server().Dropped, minTokens)

@@ -38,7 +38,8 @@ func (r *Run) id(a *arrival, turn, retry int) string {
 }
 
 func (r *Run) prepareTurn(a *arrival, turn, retry int, request workload.Request) *dialect.Call {
-	call := r.client.Prepare(request, r.id(a, turn, retry), turn+1 < len(a.script.Turns) && a.script.Turns[turn+1].Carry == workload.CarryAll)
+	wantReply := turn+1 < len(a.script.Turns) && a.script.Turns[turn+1].Carry == workload.CarryAll
+	call := r.client.Prepare(request, r.id(a, turn, retry), wantReply)
 	call.KeepReply = call.KeepReply || r.load.KeepReplies
 	return call
 }
@@ -88,7 +89,7 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			return ended
 		}
 		// A turn whose time came during the last reply has waited for the server since then, and not for the client.
-		at = (timing{next, next})
+		at = timing{next, next}
 		if ended.After(next) {
 			at.free = ended
 		}

@@ -158,8 +158,8 @@ func (t *Target) secure(l *link, peer *url.URL) error {
 		ClientSessionCache: t.client.sessions,
 		NextProtos:         []string{"http/1.1"},
 	})
-	l.top, l.shaking = conn, true
-	defer func() { l.shaking = false }()
+	l.top, l.handshaking = conn, true
+	defer func() { l.handshaking = false }()
 	l.yield()
 	// The arithmetic needs a large stack, which the caller would keep for the whole stream.
 	done := make(chan error, 1)

@@ -55,7 +55,8 @@ func dialFailure(err error) error {
 	}
 	switch errno {
 	case syscall.EMFILE, syscall.ENFILE, wsaEMFILE:
-		return Fail(record.ClientLimit, "the client ran out of file descriptors; raise its hard limit (ulimit -Hn) or lower the load: %w", err)
+		return Fail(record.ClientLimit,
+			"the client ran out of file descriptors; raise its hard limit (ulimit -Hn) or lower the load: %w", err)
 	case syscall.EADDRNOTAVAIL, syscall.EADDRINUSE, syscall.ENOBUFS, wsaEADDRINUSE, wsaENOBUFS:
 		return Fail(record.ClientLimit, "the client has no local port or address left; widen its port range or lower the load: %w", err)
 	}

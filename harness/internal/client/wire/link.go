@@ -9,13 +9,13 @@ import (
 // underneath TLS. TLS reads only when it lacks the rest of a record, so the
 // latest arrival is always that of the read which completed the data in hand.
 type link struct {
-	net.Conn          // the socket itself
-	top      net.Conn // what HTTP is spoken over: the link, or TLS on it
-	client   *Client
-	socket   *socket // nil without kernel timestamps
-	deadline time.Time
-	shaking  bool          // in a TLS handshake
-	yielded  time.Duration // how long handshakes stood back for other streams
+	net.Conn             // the socket itself
+	top         net.Conn // what HTTP is spoken over: the link, or TLS on it
+	client      *Client
+	socket      *socket // nil without kernel timestamps
+	deadline    time.Time
+	handshaking bool
+	yielded     time.Duration // how long handshakes stood back for other streams
 	arrivals
 }
 
@@ -37,7 +37,7 @@ func newLink(c *Client, raw net.Conn) *link {
 func (l *link) Read(p []byte) (int, error) {
 	if l.socket != nil {
 		n, err := l.socket.read(p)
-		if l.shaking {
+		if l.handshaking {
 			l.yield()
 		}
 		return n, err

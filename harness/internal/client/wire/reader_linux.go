@@ -100,7 +100,8 @@ func (r *reader) readReady() {
 		return
 	}
 	// A call that cannot block cannot be interrupted either, so the only failure is a closed reader.
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(r.epoll), uintptr(unsafe.Pointer(&r.ready[0])), uintptr(len(r.ready)), 0, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(r.epoll),
+		uintptr(unsafe.Pointer(&r.ready[0])), uintptr(len(r.ready)), 0, 0, 0)
 	if errno != 0 {
 		return
 	}
@@ -156,7 +157,8 @@ func (r *reader) join(s *socket, take func([]byte) error) (err error) {
 		err = r.watch(unix.EPOLL_CTL_ADD, s)
 	}
 	if err != nil {
-		return Fail(record.ClientLimit, "the client cannot watch one more connection; raise its limit of open files (ulimit -Hn) or lower the load: %w", err)
+		return Fail(record.ClientLimit,
+			"the client cannot watch one more connection; raise its limit of open files (ulimit -Hn) or lower the load: %w", err)
 	}
 	for len(r.sockets) <= s.fd {
 		r.sockets, r.ready = append(r.sockets, nil), append(r.ready, unix.EpollEvent{})

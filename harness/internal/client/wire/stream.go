@@ -81,7 +81,10 @@ func (s *streamer) dispatch(event Event) error {
 	s.Events++
 	if s.Events == 1 {
 		s.First, s.Bursts = at, 1
-	} else if s.gap = at.Sub(s.Last); s.gap > 0 {
+	} else {
+		s.gap = at.Sub(s.Last)
+	}
+	if s.gap > 0 {
 		s.Bursts++
 		s.LongestGap = max(s.LongestGap, s.gap)
 	}

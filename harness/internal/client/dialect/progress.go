@@ -2,12 +2,13 @@ package dialect
 
 import (
 	"math"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 )
 
-// A portion is a stream's output up to some event, by every measure that the stream gives.
-type portion struct {
+// A progress is a stream's output up to some event, by every measure that the stream gives.
+type progress struct {
 	events, ids, bytes int
 	running            int // the server's count in that event; negative or 0 if it gave none
 }
@@ -38,7 +39,7 @@ func (r *reply) streamed() int {
 }
 
 // outweighs reports whether each of p's events is far longer than any word among the later ones would explain.
-func (p portion) outweighs(all portion) bool {
+func (p progress) outweighs(all progress) bool {
 	const times = 6
 	return p.bytes*(all.events-p.events) >= times*p.events*(all.bytes-p.bytes) && p.bytes > 0
 }
@@ -61,4 +62,23 @@ func (r *reply) firstTokens(streamed int) (n int, estimated bool) {
 	}
 	share := float64(first.bytes) / float64(max(1, all.bytes))
 	return min(max(first.events, int(math.Round(share*float64(streamed)))), most), true
+}
+
+// WarnOfEnd has Send call warn, once, when the reply's pace says that it will end within lead. That is the time
+// to connect the next call. Warn must not wait.
+// There is no warning of a reply that ends well short of its limit, nor on a server that cannot bear an idle connection.
+func (call *Call) WarnOfEnd(lead time.Duration, warn func()) {
+	if !kinds[call.client.server.Kind].stallsOnIdle {
+		call.lead, call.warn = lead, warn
+	}
+}
+
+// watchEnd follows each output event of a reply whose end is to be warned of.
+func (r *reply) watchEnd() {
+	seen := max(r.seen.events, r.seen.ids)
+	timed, left := seen-max(r.opening.events, r.opening.ids), r.asked-seen
+	if timed > 0 && float64(left)*float64(r.resp.Arrival().Sub(r.opened)) <= float64(timed)*float64(r.lead) {
+		r.lead = 0
+		r.call.warn()
+	}
 }
