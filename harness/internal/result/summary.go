@@ -87,7 +87,7 @@ type Summary struct {
 	InputTokens  int `json:"input_tokens"`
 	OutputTokens int `json:"output_tokens"`
 	CachedTokens int `json:"cached_tokens"`
-	// UntimedTokens counts the output tokens that came together with a reply's first, and so are in no TPOT.
+	// UntimedTokens counts the output tokens that the server sent together with a reply's first, and so are in no TPOT.
 	UntimedTokens int `json:"untimed_tokens,omitempty"`
 
 	Drift *Drift `json:"drift,omitempty"`

@@ -139,6 +139,15 @@ func (t *Tally) addTimes(r *record.Request) {
 	}
 }
 
+// untimedTokens returns how many more tokens the server sent with a reply's first.
+// A client that reads late finds later events waiting too, so then no more count than an event holds on average.
+func untimedTokens(r *record.Request) int {
+	if r.TTFTDoubt > 0 {
+		return max(0, min(r.FirstTokens, r.OutputTokens/max(1, r.Events))-1)
+	}
+	return max(0, r.FirstTokens-1)
+}
+
 func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
 	for i := range figure.OfLoad {
 		f := &figure.OfLoad[i]
@@ -151,7 +160,7 @@ func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
 	}
 	t.sum.LateRead = max(t.sum.LateRead, r.TTFTDoubt.Or(0), r.E2EDoubt.Or(0))
 	t.replies.add(r)
-	t.sum.UntimedTokens += max(0, r.FirstTokens-1)
+	t.sum.UntimedTokens += untimedTokens(r)
 	t.sum.Stalled += count(!bounds[slo.Stall].Present() && stalled(r))
 	for m := range slo.Count {
 		t.limited[m].Add(*slo.Metrics[m].In(r))

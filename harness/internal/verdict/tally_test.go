@@ -247,3 +247,19 @@ func TestServerTimings(t *testing.T) {
 	assert.Equal(t, 100.0, s.Replies.DecodeRate, "a reply of one token has no rate")
 	assert.Contains(t, s.Notes, "the server's own timings cover less than half of the time of 1 of 5 requests; the rest went to queueing, loading or the network")
 }
+
+func TestEventsThatABusyClientReadTogetherAreNotTheServersFirstEvent(t *testing.T) {
+	for name, tc := range map[string]struct {
+		events, first int
+		readLate      record.Millis
+		want          int
+	}{
+		"one token an event, read late":       {101, 5, 45, 0},
+		"events that the server sends as one": {101, 5, 0, 4},
+		"twenty tokens an event":              {5, 20, 0, 19},
+		"twenty tokens an event, read late":   {5, 40, 210, 19},
+	} {
+		s := summarise(terms, 10, 1, func(r *record.Request) { r.Events, r.FirstTokens, r.TTFTDoubt = tc.events, tc.first, tc.readLate })
+		assert.Equal(t, tc.want, s.UntimedTokens, name)
+	}
+}
