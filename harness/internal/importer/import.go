@@ -13,6 +13,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // The tools whose results are recognised.
@@ -119,6 +120,9 @@ func Import(paths []string, options Options) (Imported, error) {
 	nameRuns(all.Runs)
 	for _, run := range all.Runs {
 		all.File.Append(run.file())
+		if options.Workload == "" && run.Workload != "" {
+			all.File.Comments = plain.AppendNew(all.File.Comments, benchfile.WorkloadFromLengths)
+		}
 	}
 	return all, nil
 }

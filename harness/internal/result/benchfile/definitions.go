@@ -31,9 +31,14 @@ func (f File) WithoutTPOT() File {
 }
 
 // upgrade replaces the "v1-" units of the second release, which it wrote only where the two formulas differed, with the comment.
+// It also marks the imports of both releases whose workloads they made from lengths.
 func (f *File) upgrade() {
+	imported := slices.ContainsFunc(f.Comments, func(c Pair) bool { return c.Key == KeyImported })
 	old := func(v Value) bool { return strings.HasPrefix(v.Unit, "v1-") }
 	for i, r := range f.Results {
+		if imported && strings.HasPrefix(f.Setting(r, KeyWorkload), "about ") {
+			f.Append(File{Comments: []Pair{WorkloadFromLengths}})
+		}
 		if slices.ContainsFunc(r.Values, old) && f.Setting(r, KeyEndpoint) != "" {
 			f.Results[i].Values = slices.DeleteFunc(r.Values, old)
 			f.Append(File{Comments: []Pair{SeveralFirstTokens}})

@@ -62,6 +62,9 @@ const (
 // KeyImported is the comment that names the tool whose results a file holds.
 const KeyImported = "imported-from"
 
+// WorkloadFromLengths is the comment of an imported file whose workloads are no names, but only its mean lengths rounded.
+var WorkloadFromLengths = Pair{"workload-from", "mean lengths"}
+
 // A Direction says which way a unit is better. The zero value is unknown.
 type Direction int
 

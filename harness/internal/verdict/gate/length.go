@@ -39,6 +39,23 @@ func anyFailed(sizes []size) bool {
 	return slices.ContainsFunc(sizes, func(s size) bool { return s.failed })
 }
 
+// near reports whether two trials have nearly the same lengths, by every measure that both know.
+func (s size) near(other size) bool {
+	shared := false
+	for m := range roughReply {
+		g, allowed := gap{base: s.lengths[m], next: other.lengths[m]}, benchfile.LengthTolerance
+		if m == reply {
+			allowed *= 2 // single trials scatter more than the means, which are checked next
+		}
+		known := g.base > 0 && g.next > 0
+		if (known || m == reply) && g.share() > allowed { // a side without replies generated nothing
+			return false
+		}
+		shared = shared || known
+	}
+	return shared
+}
+
 // sizeOf derives from a trial's rates the lengths that it does not state.
 func sizeOf(f benchfile.File, r benchfile.Result, endpoint string) size {
 	value := func(unit string) float64 {

@@ -3,7 +3,6 @@ package gate
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,11 +13,15 @@ import (
 type settings struct {
 	endpoint, model, workload string
 	size                      size
+	unnamed                   bool // the workload only rounds the lengths
 }
 
 func settingsOf(f benchfile.File, r benchfile.Result) settings {
 	endpoint := f.Setting(r, benchfile.KeyEndpoint)
-	return settings{endpoint, f.Setting(r, benchfile.KeyModel), f.Setting(r, benchfile.KeyWorkload), sizeOf(f, r, endpoint)}
+	return settings{
+		endpoint: endpoint, model: f.Setting(r, benchfile.KeyModel), workload: f.Setting(r, benchfile.KeyWorkload),
+		size: sizeOf(f, r, endpoint), unnamed: slices.Contains(f.Comments, benchfile.WorkloadFromLengths),
+	}
 }
 
 // difference words the first setting in which two trials differ, or is "" if they are alike.
@@ -28,34 +31,13 @@ func (s settings) difference(other settings) string {
 		return against(benchfile.KeyEndpoint, s.endpoint, other.endpoint)
 	case s.model != other.model:
 		return against(benchfile.KeyModel, s.model, other.model)
-	case s.workload != other.workload && !s.roundedApart(other):
+	case s.workload != other.workload && !(s.unnamed && other.unnamed && s.size.near(other.size)):
 		return against(benchfile.KeyWorkload, s.workload, other.workload)
 	}
 	return ""
 }
 
 func against(key, base, next string) string { return fmt.Sprintf("%s: %q against %q", key, base, next) }
-
-// roundedWorkload matches the workload of an imported result. Its groups are in the order of the measures.
-var roundedWorkload = regexp.MustCompile(`^about (?:(\S+) tokens in, (\S+) out|(\S+) tokens a request)$`)
-
-// roundedApart reports whether two workloads differ only because nearly equal lengths were rounded.
-func (s settings) roundedApart(other settings) bool {
-	ours, theirs := roundedWorkload.FindStringSubmatch(s.workload), roundedWorkload.FindStringSubmatch(other.workload)
-	if ours == nil || theirs == nil {
-		return false
-	}
-	for m := range roughReply {
-		g, allowed := gap{base: s.size.lengths[m], next: other.size.lengths[m]}, benchfile.LengthTolerance
-		if m == reply {
-			allowed *= 2 // single trials scatter more than the means, which are checked next
-		}
-		if ours[1+m] != theirs[1+m] && (g.base == 0 || g.share() > allowed) {
-			return false
-		}
-	}
-	return true
-}
 
 // conditions are the values that a benchmark's trials recorded for each setting of one kind.
 type conditions map[string][]string

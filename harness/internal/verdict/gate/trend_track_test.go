@@ -44,6 +44,7 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 	imported := func(length float64, rounded int) edit {
 		return func(p *history.Part) {
 			p.Config = []bf.Pair{{Key: bf.KeyWorkload, Value: fmt.Sprintf("about 100 tokens in, %d out", rounded)}}
+			p.Comments = []bf.Pair{bf.WorkloadFromLengths}
 			replies(100, length)(p)
 		}
 	}
