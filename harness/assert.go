@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/session/process"
@@ -25,8 +26,7 @@ func Require(tb testing.TB, r Result) {
 		r.run.session.Amend(r.load)
 	}
 	if !r.Holds() {
-		f, _ := verdict.Trial(r.run.session.Run(), r.load)
-		r.run.fail(tb, f.Problem)
+		r.run.fail(tb, verdict.Misses(r.load)...)
 		tb.FailNow()
 	}
 }
@@ -58,10 +58,10 @@ func (w *witness) Errorf(format string, args ...any) {
 	w.Helper()
 	text := fmt.Sprintf(format, args...)
 	// An assertion that quotes a verdict which fails the run is that verdict, and is told once.
-	if f, short := verdict.Trial(w.run.session.Run(), w.load); short && !f.Contested && strings.Contains(text, w.load.Explain()) {
-		w.run.session.Record(f.Status, f.Text)
+	if own := w.run.problemsOf(w.load); own != nil && strings.Contains(text, wording.Load(w.load)) {
+		w.run.tell(own)
 	} else {
-		w.run.session.Assertion(w.load, brief(text))
+		w.run.tell([]result.Finding{w.run.session.Assertion(w.load, brief(text))})
 	}
 	w.run.explained.Store(w.Name(), true)
 	complain(w.TB, text)
@@ -87,29 +87,50 @@ func brief(text string) string {
 func (r *Run) settle(tb testing.TB, l *result.Load) {
 	tb.Helper()
 	if _, known := r.explained.Load(tb.Name()); tb.Failed() && !known {
-		r.session.Assertion(l, "see the output of "+tb.Name())
+		r.tell([]result.Finding{r.session.Assertion(l, "see the output of "+tb.Name())})
 		r.explained.Store(tb.Name(), true)
 	}
-	if f, short := verdict.Trial(r.session.Run(), l); short && !f.Contested && (!tb.Failed() || !r.session.Recorded(f.Problem)) {
-		r.fail(tb, f.Problem)
+	problems := r.problemsOf(l)
+	if tb.Failed() {
+		problems = r.tell(problems)
 	}
+	r.fail(tb, problems...)
 }
 
-// fail records a reason why the run does not pass, and fails tb with it.
-func (r *Run) fail(tb testing.TB, p result.Problem) {
+// problemsOf returns how a trial keeps the run from passing, whatever other configs do.
+func (r *Run) problemsOf(l *result.Load) []result.Finding {
+	return verdict.Uncontested(verdict.Trial(r.session.Run(), l))
+}
+
+// tell notes that a test has failed of some problems, and returns those of which none had.
+func (r *Run) tell(problems []result.Finding) (fresh []result.Finding) {
+	for _, f := range problems {
+		if !r.told[f] {
+			r.told[f] = true
+			fresh = append(fresh, f)
+		}
+	}
+	return fresh
+}
+
+// fail fails tb with each of some problems of the run.
+func (r *Run) fail(tb testing.TB, problems ...result.Finding) {
 	tb.Helper()
 	if w, ok := tb.(*witness); ok {
 		tb = w.TB
 	}
-	r.noticeOwnFailure()
-	r.explained.Store(tb.Name(), true)
-	complain(tb, r.session.Record(p.Status, p.Text))
+	for _, f := range problems {
+		r.noticeOwnFailure()
+		r.told[f] = true
+		r.explained.Store(tb.Name(), true)
+		complain(tb, wording.Finding(r.session.Run(), f))
+	}
 }
 
 // noticeOwnFailure keeps a failure of the test's own while it can still be told from the run's.
 func (r *Run) noticeOwnFailure() {
-	if r.tb.Failed() && !r.session.Troubled() {
-		r.session.TestFailed(session.OwnFailure)
+	if r.tb.Failed() && len(r.told) == 0 {
+		r.told[r.session.Record(session.OwnFailure())] = true
 	}
 }
 
@@ -117,31 +138,33 @@ func (r *Run) noticeOwnFailure() {
 func (r *Run) conclude(tb testing.TB) {
 	tb.Helper()
 	r.noticeOwnFailure()
-	for _, p := range r.session.Conclude() {
-		complain(tb, p.Text)
+	if r.session.Halted() == nil { // otherwise its loads are incomplete, and closing it says why
+		problems, shortfalls := r.session.Problems()
+		r.failUntold(tb, problems, shortfalls)
 	}
 }
 
-// abort ends tb because of an error of the session.
+func (r *Run) failUntold(tb testing.TB, problems, shortfalls []result.Finding) {
+	tb.Helper()
+	for _, f := range r.tell(problems) {
+		complain(tb, wording.Problem(r.session.Run(), f, shortfalls))
+	}
+}
+
+// abort ends tb because of an error of the session. One that the session does not know comes from the user's input.
 func (r *Run) abort(tb testing.TB, err error) {
 	tb.Helper()
 	if errors.Is(err, session.ErrLacksInput) && !process.AskedFor(tb.Name()) {
 		r.skip(tb, err.Error())
 	}
-	known, ok := errors.AsType[*session.Error](err)
-	if !ok {
-		known = &session.Error{Problem: result.Problem{Status: result.Invalid, Text: err.Error()}, BadInput: true}
-	}
 	if halt := r.session.Halted(); halt != nil && errors.Is(err, context.Canceled) { // while a file was being read
-		known, _ = errors.AsType[*session.Error](halt)
+		err = halt
 	}
-	process.Report(process.Outcome{BadInput: known.BadInput})
-	if known.BadInput {
-		r.ending.BadInput = true
-		r.session.Refuse()
+	event := result.Finding{Kind: result.BadInput, Detail: err.Error()}
+	if known, ok := errors.AsType[*session.Error](err); ok {
+		event = known.Finding
 	}
-	r.explained.Store(tb.Name(), true)
-	complain(tb, r.session.Record(known.Status, known.Text))
+	r.fail(tb, r.session.Record(event))
 	tb.FailNow()
 }
 
@@ -149,6 +172,6 @@ func (r *Run) abort(tb testing.TB, err error) {
 func (r *Run) skip(tb testing.TB, why string) {
 	tb.Helper()
 	r.session.Skip()
-	r.ending.Reason = why
+	r.skipped = why
 	skip(tb, why)
 }

@@ -58,13 +58,14 @@ const (
 // Run is one run of a suite. Its loads go one at a time, so it must not be shared by parallel tests.
 type Run struct {
 	session   *session.Session
-	tb        testing.TB        // the test that opened it
-	current   *session.Endpoint // the config whose turn it is
-	only      *session.Endpoint // for [Run.Load] at other times
-	busy      atomic.Bool       // a load is being sent
-	explained *sync.Map         // the names of the tests whose failure the results already hold
-	header    string            // the config lines last printed for benchstat
-	ending    process.Ending
+	tb        testing.TB              // the test that opened it
+	current   *session.Endpoint       // the config whose turn it is
+	only      *session.Endpoint       // for [Run.Load] at other times
+	busy      atomic.Bool             // a load is being sent
+	explained *sync.Map               // the names of the tests whose failure the results already hold
+	told      map[result.Finding]bool // the problems of which some test has failed
+	header    string                  // the config lines last printed for benchstat
+	skipped   string                  // why the suite measures nothing, if that is on purpose
 }
 
 // Open reads the settings and starts a run, which ends with tb. Bad settings fail tb at once.
@@ -89,19 +90,19 @@ func OpenOn(tb testing.TB, suite Suite, servers ...Server) *Run {
 		deadline, _ = t.Deadline()
 	}
 	s, release, err := process.Open(string(suite), tb.Name(), deadline, configs)
-	switch {
-	case errors.Is(err, process.ErrInterrupted) && process.Result().Status == result.Interrupted:
+	switch outcome, _ := process.Result(); {
+	case errors.Is(err, process.ErrInterrupted) && outcome == result.Interrupted:
 		skip(tb, err.Error()) // that has failed a test already
 	case errors.Is(err, process.ErrInterrupted):
 		endWithoutRun(tb, result.Interrupted, false, err.Error())
 	case err != nil:
-		endWithoutRun(tb, result.Invalid, true, err.Error())
+		endWithoutRun(tb, result.Undecided, true, err.Error())
 	}
 	if s.Follows() {
 		defer release()
 		follow(tb, s)
 	}
-	r := &Run{session: s, tb: tb, explained: new(sync.Map)}
+	r := &Run{session: s, tb: tb, explained: new(sync.Map), told: map[result.Finding]bool{}}
 	restore := process.AllCores()
 	tb.Cleanup(func() {
 		defer restore()
@@ -133,21 +134,18 @@ func (r *Run) close(tb testing.TB) {
 		r.only.Close()
 	}
 	if panicking() {
-		r.session.TestFailed("the test panicked; see its output")
+		r.told[r.session.Record(result.Finding{Kind: result.TestFailed, Detail: "the test panicked; see its output"})] = true
 	}
 	r.noticeOwnFailure()
 	end := r.session.Close(tb.Failed())
-	process.Report(process.Outcome{Status: end.Status, Runs: end.Dirs})
-	r.ending.Name, r.ending.Summarized = tb.Name(), end.Dirs != nil
-	if end.Status != "" {
-		r.ending.Run = r.session.Run()
+	ending := process.Ending{Name: tb.Name(), Dir: end.Dir, BadInput: end.BadInput(), Reason: r.skipped}
+	if !end.Skipped {
+		ending.Run = r.session.Run()
 	}
-	process.Ended(r.ending)
-	r.session.Dismiss(end, process.Result().BadInput)
-	for _, p := range end.Problems {
-		complain(tb, p.Text)
-	}
-	if end.Troubled {
+	process.Ended(ending)
+	r.session.Dismiss(end)
+	r.failUntold(tb, end.Problems, end.Shortfalls)
+	if end.Problems != nil {
 		tb.Fail() // package testing overlooks a failure in a later repetition of a benchmark
 	}
 }
@@ -185,11 +183,11 @@ func Main(m *testing.M) {
 	process.PrepareBenchmarks()
 	code := m.Run()
 	process.Finish()
-	if status := process.Result().Status; code == 0 && status != "" && status != result.Passed {
-		code = 1
-	}
+	outcome, _ := process.Result()
 	tests := process.Tests()
-	if status := process.Result().Status; code != 0 && (status == "" || status == result.Passed) {
+	if outcome != "" && outcome != result.Passed {
+		code = max(code, 1)
+	} else if code != 0 {
 		tests = append(tests, junit.Test{Name: "TestMain", Status: result.Failed, Reason: "a test failed outside any run; see the output of go test."})
 	}
 	if err := report.Store(tests...); err != nil {

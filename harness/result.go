@@ -8,6 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -76,7 +77,7 @@ func (r Result) String() string {
 	if r.load == nil {
 		return "no load was measured"
 	}
-	return r.load.Explain()
+	return wording.Load(r.load)
 }
 
 // Records reads back each request of the load, in order of arrival.

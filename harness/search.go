@@ -102,9 +102,7 @@ func (r *Run) judgeSearch(t *testing.T, found result.Capacity, err error) {
 		t.Attr("capacity-req/s", strconv.FormatFloat(found.Rate, 'g', 6, 64))
 	}
 	remark(t, found.Note)
-	if f, short := verdict.Search(r.session.Run(), found); short && !f.Contested {
-		r.fail(t, f.Problem)
-	}
+	r.fail(t, verdict.Uncontested(verdict.Search(r.session.Run(), found))...)
 }
 
 func (r *Run) searchSpec(t *testing.T, load Load) result.Spec {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -42,11 +43,10 @@ func (r *Run) Load(tb testing.TB, load Load) Result {
 		tb.Cleanup(func() { r.settle(tb, l) })
 	}
 	if !l.Decided() {
-		f, short := verdict.Trial(r.session.Run(), l)
-		if use == result.Asserted && !short { // it is optional
-			skip(tb, l.Explain())
+		if use == result.Asserted && !l.Required {
+			skip(tb, wording.Load(l))
 		}
-		r.fail(tb, f.Problem)
+		r.fail(tb, verdict.Misses(l)...)
 		tb.FailNow()
 	}
 	return r.result(tb, l)
@@ -99,9 +99,9 @@ func (r *Run) Table(t *testing.T, loads ...Load) {
 				switch {
 				case t.Failed():
 				case l.State != result.Completed:
-					skip(t, l.Explain())
+					skip(t, wording.Load(l))
 				default:
-					remark(t, l.Explain())
+					remark(t, wording.Load(l))
 				}
 			})
 		}

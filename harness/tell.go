@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/slobench/slobench/harness/internal/report/junit"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/process"
 )
@@ -40,12 +39,11 @@ func skip(tb testing.TB, why string) {
 // endWithoutRun ends a test that has no results of its own to say why. An empty status skips it.
 func endWithoutRun(tb testing.TB, status result.Outcome, badInput bool, why string) {
 	tb.Helper()
-	process.Report(process.Outcome{Status: status, BadInput: badInput})
 	if status == "" || status == result.Passed {
-		process.Ended(process.Ending{Test: junit.Test{Name: tb.Name(), Reason: why}})
+		process.Ended(process.Ending{Name: tb.Name(), Outcome: status, Reason: why})
 		skip(tb, why)
 	}
-	process.Ended(process.Ending{Test: junit.Test{Name: tb.Name(), BadInput: badInput, Status: status, Reason: why}})
+	process.Ended(process.Ending{Name: tb.Name(), BadInput: badInput, Outcome: status, Reason: why})
 	complain(tb, why)
 	tb.FailNow()
 }

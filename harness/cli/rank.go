@@ -11,6 +11,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -80,8 +81,12 @@ func judgeAgain(path string, change verdict.Change) (*result.Run, *surface.Surfa
 		return s.Run, s, err
 	}
 	judged, err := verdict.Again(sources[0].Source, change)
-	if err != nil || !judged.Run.SweptSettings() {
-		return judged.Run, nil, err
+	if err != nil {
+		return nil, nil, err
+	}
+	wording.Store(verdict.Judge(judged.Run))
+	if !judged.Run.SweptSettings() {
+		return judged.Run, nil, nil
 	}
 	s, err := surface.Of(judged)
 	return judged.Run, s, err

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/process"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -172,21 +172,15 @@ func runSuite(argument string, flags runFlags) error {
 // untold returns the reasons for a failure that no summary has shown. That of a benchmark has only its answer and its failed requests.
 func untold(s suite, e process.Ending) (reasons []string) {
 	switch {
-	case e.Run == nil && e.Status != "":
+	case e.Run == nil && e.Outcome != "" && e.Outcome != result.Passed:
 		return []string{e.Reason}
-	case e.Run == nil || e.Summarized && s.test != nil:
+	case e.Run == nil || e.Dir != "" && s.test != nil:
 		return nil
 	}
-	answer := report.Answer(e.Run)
-	shown := map[result.Problem]bool{}
-	for _, l := range e.Run.Loads {
-		if f, short := verdict.Trial(e.Run, l); short && l.Decided() {
-			shown[f.Problem] = true
-		}
-	}
-	for _, p := range e.Run.Problems {
-		if !e.Summarized || !shown[p] && !strings.Contains(answer, strings.TrimSuffix(p.Text, ".")) {
-			reasons = append(reasons, p.Text)
+	j := verdict.Judge(e.Run)
+	for i, f := range j.Problems {
+		if e.Dir == "" || i > 0 && f.Kind != result.RequestsFailed {
+			reasons = append(reasons, wording.Problem(e.Run, f, j.Shortfalls))
 		}
 	}
 	return reasons
@@ -199,21 +193,22 @@ func finish(s suite, flags runFlags, stdout *os.File) exitStatus {
 			printError(os.Stderr, reason)
 		}
 	}
-	outcome, err := process.Result(), flags.junit.Store(process.Tests()...)
-	if flags.asJSON && len(outcome.Runs) > 0 {
-		run, errRead := result.Read(outcome.Runs[0])
+	outcome, badInput := process.Result()
+	err := flags.junit.Store(process.Tests()...)
+	if endings := process.Endings(); flags.asJSON && len(endings) > 0 && endings[0].Dir != "" {
+		run, errRead := result.Read(endings[0].Dir)
 		err = errors.Join(err, cmp.Or(errRead, printJSON(stdout, run)))
 	}
 	if err != nil {
 		printError(os.Stderr, err.Error())
-		outcome.Status = result.Worse(outcome.Status, result.Invalid)
+		outcome = result.Worse(outcome, result.Undecided)
 	}
 	switch {
-	case outcome.BadInput:
+	case badInput:
 		return exitBadInput
-	case outcome.Status == result.Passed:
+	case outcome == result.Passed:
 		return exitPassed
-	case outcome.Status == result.Failed:
+	case outcome == result.Failed:
 		return exitFailed
 	}
 	return exitUndecided

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -14,6 +15,8 @@ import (
 // It holds outside text, and is not escaped.
 func Answer(run *result.Run) string {
 	var a answer
+	run = new(*run)
+	wording.Store(verdict.Judge(run))
 	switch run.Status {
 	case result.Passed:
 		a = passed(run)
@@ -27,7 +30,7 @@ func Answer(run *result.Run) string {
 	default:
 		a = fellShort(run)
 	}
-	return a.text(run.Outcome(), run.Simulated)
+	return a.text(run.Status, run.Simulated)
 }
 
 // An answer is a claim, which follows the outcome, and perhaps sentences that limit it. Neither has its last full stop.
@@ -83,7 +86,7 @@ func passed(run *result.Run) answer {
 
 // fellShort words the first of the problems that gave the run its status.
 func fellShort(run *result.Run) answer {
-	i := slices.IndexFunc(run.Problems, func(p result.Problem) bool { return p.Status == run.Status })
+	i := slices.IndexFunc(run.Problems, func(p result.Problem) bool { return p.Effect() == run.Status })
 	if i < 0 {
 		return answer{claim: "the run did not pass"}
 	}
@@ -97,29 +100,20 @@ func fellShort(run *result.Run) answer {
 	return a
 }
 
-// problemAnswer finds what a problem is about. It quotes one that is about no gate, load, search or server.
+// problemAnswer words what a problem is about. It quotes one that is about no gate, load, search or server.
 func problemAnswer(run *result.Run, p result.Problem) answer {
-	if run.Gate != nil && run.Gate.Outcome != result.Passed && strings.HasSuffix(p.Text, run.Gate.Reason) {
+	switch l := run.Load(p.Key()); {
+	case p.Kind == result.GateFailed || p.Kind == result.GateUndecided:
 		return gateAnswer(run.Gate)
-	}
-	for _, l := range run.Loads {
-		if f, short := verdict.Trial(run, l); short && f.Problem == p ||
-			l.State == result.Completed && !l.Decided() && p.Text == run.Qualify(l.Config, l.Explain()) {
-			return shortLoad(run, l)
-		}
-	}
-	for _, c := range run.Capacity {
-		if f, short := verdict.Search(run, c); short && f.Problem == p {
-			return shortSearch(run, c, p.Status)
-		}
-	}
-	for _, c := range run.Configs {
-		if c.Error != "" && p.Text == run.Qualify(c.Name, c.Error) {
-			return answer{claim: subject(run, c.Name) + " could not be measured: " + cause(c.Error)}
-		}
-	}
-	if strings.HasPrefix(p.Text, verdict.NoneMet) {
-		return noneMet(run, p.Status)
+	case l != nil && p.Kind != result.AssertionFailed && l.Use != result.Compared:
+		return shortLoad(run, l)
+	case p.Kind == result.CapacityTooLow || p.Kind == result.SearchUndecided:
+		i := slices.IndexFunc(run.Capacity, func(c result.Capacity) bool { return c.Config == p.Config && c.Trial == p.Trial })
+		return shortSearch(run, run.Capacity[i], p.Effect())
+	case p.Kind == result.ServerFailed:
+		return answer{claim: subject(run, p.Config) + " could not be measured: " + cause(p.Detail)}
+	case p.Kind == result.NoConfigHeld || p.Kind == result.NoConfigShown:
+		return noneMet(run, p.Effect())
 	}
 	return answer{claim: cause(p.Text)}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -109,15 +110,15 @@ func shortLoad(run *result.Run, l *result.Load) answer {
 	case l.State != result.Completed:
 		return answer{claim: "there is no verdict on " + who + " " + where + ", because the load was " + string(l.State) + ": " + cause(l.Reason)}
 	case !l.Decided():
-		return answer{claim: "there is no verdict on " + who + " " + where + ", because " + cause(append(slices.Clip(s.Doubts), s.Tiers[0].Doubt)[0])}
+		return answer{claim: "there is no verdict on " + who + " " + where + ", because " + cause(wording.Clause(s.Doubts()[0]))}
 	case l.Use == result.Timed:
 		return answer{fmt.Sprintf("%d of %d requests to %s failed %s", s.Failed, s.Requests, who, where), commonestFailure(s)}
 	case l.Verdict() == result.Unsustained:
 		return answer{claim: who + " could not keep up " + where + ": enough requests met the SLO, but the queue of unfinished ones kept growing"}
 	}
 	a := answer{claim: fmt.Sprintf("%s did not hold the SLO %s: %d of %d requests met it, and %d had to", who, where, s.Tiers[0].Passed, s.Requests, s.Needed)}
-	if tier := s.Tiers[0]; tier.Passed >= s.Needed && tier.ShortClass != "" {
-		a.claim = who + " did not hold the SLO " + where + ": " + tier.ShortClass
+	if tier := s.Tiers[0]; tier.Passed >= s.Needed && tier.ShortClass != nil {
+		a.claim = who + " did not hold the SLO " + where + ": " + wording.Clause(*tier.ShortClass)
 	}
 	a.rider = commonestMiss(s)
 	return a

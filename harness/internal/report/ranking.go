@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -90,7 +91,7 @@ func RankTable(r *verdict.Ranking, tier slo.Tier) plain.Table {
 		if rank.Held > 0 {
 			rate = plain.Short(rank.Held)
 		}
-		table.Add(Place(rank), rank.Config.Name, plain.Short(rank.Config.GPUs), rate, PerGPU(rank), rank.Words)
+		table.Add(Place(rank), rank.Config.Name, plain.Short(rank.Config.GPUs), rate, PerGPU(rank), wording.Standing(rank))
 	}
 	return table
 }

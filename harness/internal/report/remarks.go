@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -34,16 +35,16 @@ func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
 			all.add(label, fmt.Sprintf("%d failed with %s: %s", f.Count, f.Kind, f.Example))
 		}
 		invalid := l.State == result.Completed && !l.Decided()
-		if invalid && (full || !isProblem(run, l) && !all.join(label, l.Summary.Explain())) {
-			all.add(label, l.Summary.Explain())
+		if invalid && (full || !isProblem(run, l) && !all.join(label, wording.Summary(l.Summary))) {
+			all.add(label, wording.Summary(l.Summary))
 		}
 		if full || l.Required || !missed[l.Config] && !invalid {
 			if l.Diagnosis != nil && (leader == "" || l.Config == leader || l.Required) {
 				all.add(label, l.Diagnosis.Text)
 			}
-			for _, note := range l.Summary.Notes {
-				if !verdict.Harmless(l, note) && (full || !all.join(label, note)) {
-					all.add(label, note)
+			for _, note := range l.Summary.Notes() {
+				if !verdict.Harmless(l, note) && (full || !all.join(label, wording.Clause(note))) {
+					all.add(label, wording.Clause(note))
 				}
 			}
 		}
@@ -57,7 +58,7 @@ func Remarks(run *result.Run, loads []*result.Load, full bool) []string {
 
 // isProblem reports whether what became of a load is among the reasons why the run did not pass.
 func isProblem(run *result.Run, l *result.Load) bool {
-	return slices.ContainsFunc(run.Problems, func(p result.Problem) bool { return strings.Contains(p.Text, run.Qualify(l.Config, l.Explain())) })
+	return slices.ContainsFunc(run.Problems, func(p result.Problem) bool { return p.Key() == l.Key() })
 }
 
 // A remark is about one load. Others may have one that differs only in its figures.
@@ -104,7 +105,7 @@ func Timing(loads []*result.Load) []string {
 	var sent, read record.Millis
 	noted := 0
 	for _, l := range loads {
-		if measured(l) && slices.ContainsFunc(l.Summary.Notes, func(note string) bool { return verdict.Harmless(l, note) }) {
+		if measured(l) && slices.ContainsFunc(l.Summary.Findings, func(note result.Finding) bool { return verdict.Harmless(l, note) }) {
 			noted, sent, read = noted+1, max(sent, l.Summary.Lag.Max.Or(0)), max(read, l.Summary.LateRead)
 		}
 	}

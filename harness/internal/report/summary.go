@@ -119,7 +119,7 @@ func Rejudged(run *result.Run) string {
 func Markdown(run *result.Run) string {
 	var b strings.Builder
 	answer := Answer(run)
-	fmt.Fprintf(&b, "# %s: %s\n\n%s\n", plain.Markdown(Title(run)), run.Outcome(), plain.Markdown(answer))
+	fmt.Fprintf(&b, "# %s: %s\n\n%s\n", plain.Markdown(Title(run)), run.Status, plain.Markdown(answer))
 	section := func(title string, blocks ...block) {
 		var text strings.Builder
 		for _, part := range blocks {
@@ -150,7 +150,7 @@ func Title(run *result.Run) string {
 
 // Outcome returns the verdict in a line, and then a line for each reason why the run did not pass.
 func Outcome(run *result.Run) []string {
-	lines := []string{strings.ToUpper(string(run.Outcome())) + ": " + Title(run)}
+	lines := []string{strings.ToUpper(string(run.Status)) + ": " + Title(run)}
 	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
 		lines[0] += fmt.Sprintf(", with %d trace rows that could not be sent", u.NoTokens+u.OverContext)
 	}

@@ -66,7 +66,7 @@ func verdictCell(l *result.Load) string {
 }
 
 func passCell(tier result.Tier) string {
-	if tier.Doubt != "" {
+	if tier.Doubt != nil {
 		return Percent(tier.PassRate) + "?"
 	}
 	return Percent(tier.PassRate)

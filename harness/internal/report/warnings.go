@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -41,8 +42,8 @@ func LoadFaults(run *result.Run, r *verdict.Ranking) (lines []string) {
 		for _, rate := range r.Rates {
 			l, label := r.Load(c.Name, rate), plain.Line(c.Name)+" at "+plain.Rate(rate)
 			switch v := l.VerdictIn(0); {
-			case v == result.Doubtful && l.Summary.Doubts[0] != "":
-				lines = append(lines, label+" was invalid, so it neither passes nor fails: "+plain.Clip(plain.Line(l.Summary.Doubts[0]), longestCause))
+			case v == result.Doubtful && wording.Clause(l.Summary.Doubts()[0]) != "":
+				lines = append(lines, label+" was invalid, so it neither passes nor fails: "+plain.Clip(plain.Line(wording.Clause(l.Summary.Doubts()[0])), longestCause))
 			case v == result.Doubtful:
 				lines = append(lines, label+" was invalid, so it neither passes nor fails.")
 			case v.Decided() && l.Summary.Missing > 0:

@@ -31,7 +31,12 @@ type Sizing struct {
 	// FewestReplicas is below Replicas if the config's own bracket leaves open whether fewer would do.
 	FewestReplicas int `json:"fewest_replicas,omitempty"`
 
-	// The costs are those of serving the target rate all day. They are 0 without a price.
+	// The price is that of serving the target rate all day.
+	Price
+}
+
+// Price is in the currency of SLOBENCH_GPU_HOUR_PRICE. It is zero without that.
+type Price struct {
 	CostPerHour          float64 `json:"cost_per_hour,omitempty"`
 	CostPerMillionOutput float64 `json:"cost_per_million_output_tokens,omitempty"`
 	CostPerMillion       float64 `json:"cost_per_million_tokens,omitempty"` // input and output together

@@ -27,6 +27,7 @@ type entry struct {
 
 	// These take the place of the run's.
 	Simulated  bool             `json:"simulated"`
+	Events     []Finding        `json:"events,omitempty"`
 	Notes      []string         `json:"notes,omitempty"`
 	Assertions []string         `json:"failed_assertions,omitempty"`
 	Unsent     *workload.Unsent `json:"unsent_trace_rows,omitempty"`
@@ -37,20 +38,20 @@ type entry struct {
 	Loads   []*Load   `json:"loads,omitempty"`
 
 	// These are added to the run's.
-	Problems []Problem  `json:"problems,omitempty"`
+	Problems []Problem  `json:"problems,omitempty"` // only before revision 2
 	Capacity []Capacity `json:"capacity,omitempty"`
 }
 
 // A mark is how much of a run the directory holds.
 type mark struct {
-	updated                   time.Time
-	loads, problems, capacity int
-	configs                   []Config
-	gate                      *Gate
+	updated         time.Time
+	loads, capacity int
+	configs         []Config
+	gate            *Gate
 }
 
 func markOf(run *Run) *mark {
-	m := &mark{updated: run.Updated, loads: len(run.Loads), problems: len(run.Problems), capacity: len(run.Capacity), gate: run.Gate}
+	m := &mark{updated: run.Updated, loads: len(run.Loads), capacity: len(run.Capacity), gate: run.Gate}
 	for _, c := range run.Configs {
 		m.configs = append(m.configs, *c)
 	}
@@ -61,8 +62,8 @@ func markOf(run *Run) *mark {
 func (m *mark) since(run *Run) entry {
 	e := entry{
 		Schema: journalSchema, Updated: run.Updated,
-		Simulated: run.Simulated, Notes: run.Notes, Assertions: run.Assertions, Unsent: run.Unsent,
-		Loads: run.Loads[m.loads:], Problems: run.Problems[m.problems:], Capacity: run.Capacity[m.capacity:],
+		Simulated: run.Simulated, Events: run.Events, Notes: run.Notes, Assertions: run.Assertions, Unsent: run.Unsent,
+		Loads: run.Loads[m.loads:], Capacity: run.Capacity[m.capacity:],
 	}
 	if run.Gate != m.gate {
 		e.Gate = run.Gate
@@ -151,7 +152,8 @@ func (r *Run) replay(entries []entry) {
 		places[l.Key()] = i
 	}
 	for _, e := range entries {
-		r.Updated, r.Simulated, r.Notes, r.Assertions, r.Unsent = e.Updated, e.Simulated, e.Notes, e.Assertions, e.Unsent
+		r.Updated, r.Simulated, r.Unsent = e.Updated, e.Simulated, e.Unsent
+		r.Events, r.Notes, r.Assertions = e.Events, e.Notes, e.Assertions
 		r.Problems, r.Capacity = append(r.Problems, e.Problems...), append(r.Capacity, e.Capacity...)
 		if e.Gate != nil {
 			r.Gate = e.Gate

@@ -48,7 +48,7 @@ func TestTheJournalHoldsWhatASaveWould(t *testing.T) {
 		func() { run.Notes, run.Assertions, run.Simulated = []string{"old", "kept"}, []string{"wrong"}, true },
 		func() { run.Notes, run.Unsent = run.Notes[1:], new(workload.Unsent) },
 		func() { run.Problems = append(run.Problems, result.Problem{Status: result.Failed, Text: "one"}) },
-		func() { run.Problems = append(run.Problems, result.Problem{Status: result.Invalid, Text: "two"}) },
+		func() { run.Problems = append(run.Problems, result.Problem{Status: result.Undecided, Text: "two"}) },
 		func() { run.Capacity = append(run.Capacity, result.Capacity{Config: "a", Rate: 3}) },
 		func() { run.Configs[0].Ready = append(run.Configs[0].Ready, 1) },
 		func() { run.Configs[0].Ready = append(run.Configs[0].Ready, 2) },

@@ -15,7 +15,7 @@ type Spec struct {
 	traffic.Shape
 	SLO      slo.SLO `json:"slo"`
 	Required bool    `json:"required"` // the run cannot do without it
-	// Binding says that it must hold on every config, where they would otherwise compete at it.
+	// Binding says that it must hold on every config, where they would otherwise compete at it, or only be compared.
 	Binding bool `json:"binding,omitempty"`
 	Use     Use  `json:"use,omitempty"`
 	Probe   bool `json:"probe,omitempty"` // part of a search
@@ -116,7 +116,7 @@ func (l *Load) VerdictIn(tier int) Verdict {
 		return NotRun
 	case l.State != Completed:
 		return Verdict(l.State)
-	case l.Summary.Verdict == Doubtful || l.Summary.Tiers[tier].Doubt != "":
+	case l.Summary.Verdict == Doubtful || l.Summary.Tiers[tier].Doubt != nil:
 		return Doubtful
 	case !l.Summary.Tiers[tier].Feasible:
 		return Infeasible
@@ -137,11 +137,3 @@ func (l *Load) Holds() bool { return l.Verdict() == Feasible }
 
 // TooShort reports whether l holds, but was too short to show that it is sustained.
 func (l *Load) TooShort() bool { return l.Holds() && l.Summary.Sustained == TooShort }
-
-// Explain says in one line what became of l.
-func (l *Load) Explain() string {
-	if l.State != Completed {
-		return l.Name + ": " + string(l.State) + ": " + l.Reason
-	}
-	return l.Name + ": " + l.Summary.Explain()
-}

@@ -77,23 +77,8 @@ func Read(dir string) (*Run, error) {
 	if err := run.check(); err != nil {
 		return nil, fmt.Errorf("%s: %w", filepath.Join(dir, JournalFile), err)
 	}
-	run.inferUses()
+	run.upgrade()
 	return run, nil
-}
-
-// inferUses completes the loads of the first release, which did not store what was asked of them.
-func (r *Run) inferUses() {
-	bySuite := map[string]Use{ServingSuite: Timed, GenerationSuite: Timed, ServerTimingsSuite: Timed, RegressionSuite: Compared}
-	for _, l := range r.Loads {
-		if l.Definitions > 0 || l.Use != Asserted || l.Binding {
-			continue
-		}
-		contested := len(r.Configs) > 1 && l.Rate > 0
-		l.Use = bySuite[r.Suite]
-		if l.Use == Asserted && r.Status == Passed && l.Required && !l.Holds() && !contested {
-			l.Use = Observed // or the run would have failed
-		}
-	}
 }
 
 // A Source is a run with its records.

@@ -21,38 +21,6 @@ import (
 // Schema is the version of run.json and of the requests.jsonl beside it.
 const Schema = "slobench-run-v1"
 
-// Outcome is how a run, a gate or one of their parts came out.
-type Outcome string
-
-// Invalid means that the run could not decide. It is not a pass.
-const (
-	Running     Outcome = "running"
-	Passed      Outcome = "passed"
-	Invalid     Outcome = "invalid"
-	Failed      Outcome = "failed"
-	Interrupted Outcome = "interrupted"
-	// Undecided is a gate's word for Invalid.
-	Undecided Outcome = "undecided"
-)
-
-// Worse returns whichever of two outcomes must be reported.
-func Worse(a, b Outcome) Outcome {
-	order := []Outcome{"", Running, Passed, Invalid, Failed, Interrupted}
-	if slices.Index(order, b) > slices.Index(order, a) {
-		return b
-	}
-	return a
-}
-
-// StatusOf returns the outcome of a finished run that has these problems.
-func StatusOf(problems []Problem) Outcome {
-	status := Passed
-	for _, p := range problems {
-		status = Worse(status, p.Status)
-	}
-	return status
-}
-
 // The suites whose runs differ from an ordinary one.
 const (
 	SweepSuite         = "sweep"
@@ -65,13 +33,20 @@ const (
 	ServerTimingsSuite = "server-timings"
 )
 
-// Run is the content of run.json. It holds no secret.
+// Run is the content of run.json: the facts of a run, and a copy of how they were last judged. It holds no secret.
 type Run struct {
-	Schema   string    `json:"schema"`
-	Suite    string    `json:"suite"`
+	Schema   string `json:"schema"`
+	Revision int    `json:"revision,omitempty"`
+	Suite    string `json:"suite"`
+
+	// These copy the judgement, for people and their scripts. Of them, only that Status is [Running] is a fact to judge by.
 	Status   Outcome   `json:"status"`
 	Problems []Problem `json:"problems,omitempty"` // why it did not pass
 	Notes    []string  `json:"notes,omitempty"`
+	Best     *Best     `json:"best,omitempty"` // of a sweep or of searches, once the run has ended
+
+	// Events are what befell the run, beyond what its loads, searches and configs show.
+	Events []Finding `json:"events,omitempty"`
 	// Assertions are the failures of the test's own that belong to no load.
 	Assertions []string `json:"failed_assertions,omitempty"`
 	Simulated  bool     `json:"simulated"`
@@ -88,14 +63,21 @@ type Run struct {
 	Loads    []*Load          `json:"loads"`
 	Unsent   *workload.Unsent `json:"unsent_trace_rows,omitempty"`
 	Capacity []Capacity       `json:"capacity,omitempty"`
-	Best     *Best            `json:"best,omitempty"` // of a sweep or of searches, once the run has ended
 	Gate     *Gate            `json:"gate,omitempty"`
 }
 
-// Problem is one reason why a run did not pass.
+// Problem is one reason why a run did not pass, with its Text filled in.
 type Problem struct {
-	Status Outcome `json:"status"`
-	Text   string  `json:"text"`
+	Status string `json:"status"` // its effect, as [Outcome.Stored] spells it
+	Finding
+}
+
+// Record adds an event to the run, unless it has that already.
+func (r *Run) Record(event Finding) { r.Events = plain.AppendNew(r.Events, event) }
+
+// Forget removes the events of one kind.
+func (r *Run) Forget(kind Kind) {
+	r.Events = slices.DeleteFunc(r.Events, func(f Finding) bool { return f.Kind == kind })
 }
 
 // Client describes the machine and the version that measured.
@@ -169,7 +151,7 @@ func (r *Run) ServerOf(l *Load) *Server { return cmp.Or(l.Server, r.Config(l.Con
 
 // Qualify puts a config's name before text, where the run has more than the default one.
 func (r *Run) Qualify(config, text string) string {
-	if r.Settings.Named() || r.Config(config).Baseline {
+	if c := r.Config(config); r.Settings.Named() || c != nil && c.Baseline {
 		return config + ": " + text
 	}
 	return text
@@ -180,14 +162,6 @@ func (r *Run) SweptSettings() bool {
 	return r.Suite == SweepSuite && !slices.ContainsFunc(r.Loads, func(l *Load) bool {
 		return l.Class != nil || !l.SLO.Equal(r.Settings.SLO) || !slices.Contains(r.Settings.Rates, l.Rate)
 	})
-}
-
-// Outcome returns the run's status as people are told it: Undecided, if all that it lacks is the gate's decision.
-func (r *Run) Outcome() Outcome {
-	if r.Status == Invalid && r.Gate != nil && r.Gate.Outcome == Undecided && len(r.Problems) == 1 {
-		return Undecided
-	}
-	return r.Status
 }
 
 // Decided reports whether any load says something about a server.

@@ -45,10 +45,12 @@ const (
 // Summary holds a load's figures and verdict. Warm-up is left out of all of
 // them, and failed requests are left out of the latencies.
 type Summary struct {
-	Verdict   Verdict  `json:"verdict"` // in the first tier
-	Sustained Sustain  `json:"sustained,omitempty"`
-	Doubts    []string `json:"doubts,omitempty"` // why the load is invalid
-	Notes     []string `json:"notes,omitempty"`  // what else the reader should know
+	Verdict   Verdict `json:"verdict"` // in the first tier
+	Sustained Sustain `json:"sustained,omitempty"`
+	// Findings are why the load has no verdict, and what else bears on reading it. The texts are copies of them in words.
+	Findings   []Finding `json:"findings,omitempty"`
+	DoubtTexts []string  `json:"doubts,omitempty"`
+	NoteTexts  []string  `json:"notes,omitempty"`
 
 	Requests int       `json:"requests"`
 	Failed   int       `json:"failed"`
@@ -98,6 +100,16 @@ type Summary struct {
 	Replies       *Replies       `json:"unstreamed,omitempty"`
 }
 
+// Doubts returns the findings that leave the load without a verdict.
+func (s *Summary) Doubts() []Finding {
+	return slices.DeleteFunc(slices.Clone(s.Findings), Finding.IsNote)
+}
+
+// Notes returns its other findings.
+func (s *Summary) Notes() []Finding {
+	return slices.DeleteFunc(slices.Clone(s.Findings), func(f Finding) bool { return !f.IsNote() })
+}
+
 // Drift is a latency that kept rising during a load.
 type Drift struct {
 	Metric  string          `json:"metric"`
@@ -119,12 +131,13 @@ type Tier struct {
 	Low      float64 `json:"pass_rate_low"` // with High, the 95% Wilson interval
 	High     float64 `json:"pass_rate_high"`
 	Goodput  float64 `json:"goodput"` // passing requests a second
-	// ShortClass describes a class of a mix that missed by itself.
-	ShortClass string `json:"short_class,omitempty"`
-	Feasible   bool   `json:"feasible"`
-	// Doubt says why Feasible cannot be trusted.
-	Doubt        string `json:"doubt,omitempty"`
-	MissedTrials int    `json:"-"` // of a pooled load
+	Feasible bool    `json:"feasible"`
+	// ShortClass is a class of a mix that missed by itself, and Doubt is why Feasible cannot be trusted. Each has a copy in words.
+	ShortClass     *Finding `json:"short_class_finding,omitempty"`
+	ShortClassText string   `json:"short_class,omitempty"`
+	Doubt          *Finding `json:"doubt_finding,omitempty"`
+	DoubtText      string   `json:"doubt,omitempty"`
+	MissedTrials   int      `json:"-"` // of a pooled load
 }
 
 // Group holds the figures of one class, one turn, or both.
@@ -201,49 +214,6 @@ func (s *Summary) Hopeless() bool {
 		}
 	}
 	return s.Verdict == Infeasible
-}
-
-// Explain says in one line what an operator needs to know about the verdict.
-func (s *Summary) Explain() string {
-	if s.Verdict == Doubtful {
-		return "invalid, so neither a pass nor a failure of the server: " + strings.Join(s.Doubts, "; ")
-	}
-	parts := []string{fmt.Sprintf("%d of %d requests met the SLO, %d needed", s.Tiers[0].Passed, s.Requests, s.Needed)}
-	if tier := s.Tiers[0]; tier.ShortClass != "" && tier.Passed >= s.Needed {
-		parts = append(parts, "but "+tier.ShortClass)
-	}
-	for _, f := range s.Failures {
-		parts = append(parts, fmt.Sprintf("%d failed with %s (%s)", f.Count, f.Kind, f.Example))
-	}
-	for m := range slo.Count {
-		if s.Misses.Of[m].Count > 0 {
-			parts = append(parts, s.explainMiss(m))
-		}
-	}
-	if s.Misses.Worst >= 0 {
-		parts = append(parts, fmt.Sprintf("the worst was request #%d", s.Misses.Worst))
-	}
-	if s.Sustained == FellBehind {
-		parts = append(parts, "not sustained: the backlog kept growing, so a longer load would fare worse")
-	}
-	return strings.Join(parts, "; ")
-}
-
-// explainMiss returns the plainest true statement of how m's limit was missed.
-func (s *Summary) explainMiss(m slo.Metric) string {
-	miss, spread := s.Misses.Of[m], s.Spread(m)
-	if spread.P95 > miss.Limit {
-		return fmt.Sprintf("%v p95 %v > %v", m, spread.P95, miss.Limit)
-	}
-	text := fmt.Sprintf("%d over their %v limit", miss.Count, m)
-	if miss.Limit.Present() {
-		text = fmt.Sprintf("%d over the %v limit of %v", miss.Count, m, miss.Limit)
-	}
-	text += fmt.Sprintf(" (%v p95 %v, max %v", m, spread.P95, spread.Max)
-	if slo.Metrics[m].Waits && s.Wait.Max > spread.Max/20 {
-		text += fmt.Sprintf(", after a wait of up to %v", s.Wait.Max)
-	}
-	return text + ")"
 }
 
 // Spread returns where s keeps the spread of a metric, which leaves out the wait.

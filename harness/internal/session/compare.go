@@ -8,9 +8,11 @@ import (
 	"strconv"
 
 	"github.com/slobench/slobench/harness/internal/report/bench"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
@@ -89,7 +91,8 @@ func (c *Comparison) budget() {
 		c.plan.First = min(firstPairs, set.MaxTrials)
 	}
 	if set.IsSet("STARTS") || set.IsSet("MAX_STARTS") {
-		c.s.Note("SLOBENCH_STARTS and SLOBENCH_MAX_STARTS are not used here: the gate restarts servers only if it launches both sides, or if the baseline holds three or more runs or starts")
+		c.s.unused("SLOBENCH_STARTS or SLOBENCH_MAX_STARTS",
+			"the gate restarts servers only if it launches both sides, or if the baseline holds three or more runs or starts")
 	}
 }
 
@@ -164,13 +167,13 @@ func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 		s.Note("the comparison of speed was not finished: " + err.Error())
 		s.run.Gate = &result.Gate{Schema: 1, Design: c.plan.Design, Outcome: result.Undecided, Reason: "the comparison was cut short"}
 		c.outputs.Judge(s.run.Gate)
-		return found, failed("%s", s.run.Gate.Reason)
+		return found, &Error{result.Finding{Kind: result.GateFailed}, s.run}
 	case isOwn:
 		return found, own
 	case s.allowed.spent() != nil:
-		return found, undecided("%v before the gate could decide", s.allowed.spent())
+		return found, problem(result.OutOfBudget, fmt.Errorf("%w before the gate could decide", s.allowed.spent()))
 	}
-	return found, badInput(err)
+	return found, problem(result.BadInput, err)
 }
 
 // round sends one round's trials to a group of servers, and stops them if the next round is to have fresh ones.
@@ -234,10 +237,11 @@ func validTrials(group []*Endpoint, spec result.Spec, o *order) (loads []*result
 	for i, l := range loads {
 		switch e := group[i]; {
 		case !l.Decided():
-			return nil, undecided("%s", e.qualify(l.Explain()))
-		case l.Summary.Failed == l.Summary.Requests, l.Summary.Failed > 0 && e.Config.Baseline:
-			// A baseline that fails requests would excuse the same on the other side.
-			return nil, failed("%s", e.qualify(l.Explain()))
+			return nil, &Error{verdict.Misses(l)[0], e.s.run}
+		case l.Summary.Failed > 0 && e.Config.Baseline: // that would excuse the same on the other side
+			return nil, &Error{result.Finding{Kind: result.BaselineFailed, Config: l.Config, Detail: wording.Load(l)}, e.s.run}
+		case l.Summary.Failed == l.Summary.Requests:
+			return nil, &Error{verdict.Failures(l), e.s.run}
 		}
 	}
 	return loads, nil

@@ -220,7 +220,7 @@ func TestBothCapsBoundTheStarts(t *testing.T) {
 			inBubble(t, twentyASecond, func(r *rig) {
 				run := r.gate(twoAtATime, r.plan(oldVersion, sameVersion), "TRIALS=2", bound)
 				assert.Contains(r, run.Gate.Reason, "the budget of 2 starts is too small")
-				assert.Equal(r, result.Invalid, run.Status, "scripts read this")
+				assert.Equal(r, result.Undecided, run.Status, "scripts read this")
 				assert.Contains(r, r.console.String(), "UNDECIDED: slobench regression")
 				assert.NotContains(r, r.console.String(), "INVALID")
 			})

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/report/files"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -49,9 +50,17 @@ func (s *Session) takeDirectory() (err error) {
 // Amend says that a load has changed since it was measured, so that the next checkpoint keeps the change.
 func (s *Session) Amend(l *result.Load) { s.amended = append(s.amended, l) }
 
+// judge has the run judged as it stands, and stores that judgement in it.
+func (s *Session) judge(ended bool) {
+	if ended {
+		s.run.Status = ""
+	}
+	wording.Store(verdict.Judge(s.run))
+}
+
 // save writes run.json and the files that follow from it alone.
 func (s *Session) save() error {
-	s.saved, s.amended, s.run.Updated, s.run.Best = true, nil, time.Now(), verdict.BestOf(s.run)
+	s.saved, s.amended, s.run.Updated = true, nil, time.Now()
 	if s.unpruned {
 		if err := s.dir.Prune(s.run); err != nil {
 			return err
@@ -65,8 +74,10 @@ func (s *Session) save() error {
 func (s *Session) keep() error {
 	s.run.Updated = time.Now()
 	if s.unpruned || s.dir.Due(s.run) {
+		s.judge(false)
 		return s.save()
 	}
+	wording.StoreNotes(s.run)
 	defer func() { s.amended = nil }()
 	return s.dir.Append(s.run, s.amended)
 }
@@ -77,19 +88,18 @@ func (s *Session) checkpoint() error {
 		return nil
 	}
 	if err := s.keep(); err != nil {
-		return s.stop(undecided("cannot keep the results: %v", err))
+		return s.stop(problem(result.ResultsLost, err))
 	}
 	return nil
 }
 
 // leaveOpen hands the run on to the next repetition, if one is to come, and reports whether it did. That saves writing
 // every report again for each. The first repetition does write them, since the next may turn out to start a run of its own.
-// So does one that changes the status, so that no report says "passed" of a run that has failed.
-func (s *Session) leaveOpen() bool {
-	if s.run.Status != s.inherited || s.repetition+1 >= s.opts.Repetitions || s.opts.FailFast || s.halt != nil {
+// So does one that changes the outcome, so that no report says "passed" of a run that has failed.
+func (s *Session) leaveOpen(outcome result.Outcome) bool {
+	if result.Worse(s.published, outcome) != s.published || s.repetition+1 >= s.opts.Repetitions || s.opts.FailFast || s.halt != nil {
 		return false
 	}
-	s.run.Status = result.Running
 	s.leftOpen = s.keep() == nil
 	return s.leftOpen
 }
@@ -99,30 +109,34 @@ func (s *Session) Finish() error {
 	if s == nil || !s.leftOpen {
 		return nil
 	}
-	if problems := s.finish(); problems != nil {
-		return errors.New(problems[0].Text)
+	if err := s.finish(); err != nil {
+		return problem(result.ResultsLost, err)
 	}
 	return nil
 }
 
-// finish settles the status, writes the last files, releases the directory and prints the summary. It returns what went wrong in that.
-func (s *Session) finish() (problems []result.Problem) {
-	lost := func(err error) {
-		problems = append(problems, result.Problem{Status: result.Invalid, Text: s.Record(result.Invalid, "cannot keep the results: "+err.Error())})
-		s.run.Status = s.ledger.status
-	}
-	s.leftOpen, s.run.Status = false, s.ledger.status
+// finish has the run judged, writes the last files, releases the directory and prints the summary.
+// It records what went wrong in that, and returns it.
+func (s *Session) finish() error {
+	s.leftOpen = false
+	s.judge(true)
 	err := s.save()
 	if err == nil {
 		err = files.Finish(s.dir.Path, s.run)
+	}
+	lost := func(cause error) {
+		s.Record(problem(result.ResultsLost, cause).Finding)
+		s.judge(true)
 	}
 	if err != nil {
 		lost(err)
 		_ = s.save() // run.json may say "passed" by now; if this fails too, the exit status still tells
 	}
-	if err := s.dir.Close(); err != nil {
+	if errClose := s.dir.Close(); errClose != nil {
+		err = errClose
 		lost(err)
 	}
+	s.published = s.run.Status
 	s.live.End(s.run, s.dir.Path)
-	return problems
+	return err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -19,6 +20,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -148,7 +150,7 @@ func (e *Endpoint) unusable(err error) error {
 	case errors.Is(err, dialect.ErrNoTimings):
 		return fmt.Errorf("%w: %w", ErrLacksInput, err)
 	case errors.Is(err, dialect.ErrBadInput):
-		return e.s.stop(badInput(err))
+		return e.s.stop(problem(result.BadInput, err))
 	}
 	return e.die(err)
 }
@@ -198,7 +200,7 @@ func (e *Endpoint) start() (url string, err error) {
 func (e *Endpoint) identify() error {
 	server := e.client.Server()
 	if was := e.stored.Server; was != nil && (was.Model != server.Model || was.Version != server.Version) {
-		return e.s.stop(badInput(fmt.Errorf("cannot add to this run: %s served %s with version %q, and now serves %s with version %q",
+		return e.s.stop(problem(result.BadInput, fmt.Errorf("cannot add to this run: %s served %s with version %q, and now serves %s with version %q",
 			e.Config.Name, was.Model, was.Version, server.Model, server.Version)))
 	}
 	if was := e.stored.Server; was == nil || was.Route == server.Route {
@@ -274,10 +276,15 @@ func (e *Endpoint) checkSurvival(s *result.Summary) error {
 	return e.die(fmt.Errorf("the server went away during the load: %w", err))
 }
 
-// die gives up on this config. The others go on.
+// die gives up on this config, and the others go on. If the client's own limits are the cause, that shows nothing of any server.
 func (e *Endpoint) die(cause error) error {
+	if wire.ClientLimited(cause) {
+		e.stored.Died = false
+		return e.s.stop(problem(result.ClientLimit, cause))
+	}
 	e.stored.Error = e.s.Settings.Secrets().Redact(cause.Error())
-	e.dead = failed("%s", e.qualify(e.stored.Error))
+	// A later repetition may start the server after all, which does not undo this.
+	e.dead = &Error{e.s.Record(verdict.ServerLost(e.stored)), e.s.run}
 	return e.dead
 }
 

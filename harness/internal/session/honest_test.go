@@ -44,7 +44,7 @@ func TestRepliesThatAGatewayCutShortAreNoPass(t *testing.T) {
 	t.Run("asked for whole", func(t *testing.T) {
 		inBubble(t, cut, func(r *rig) {
 			run, _ := r.sweep(append(variables, "DROP_FIELDS=ignore_eos,min_tokens")...)
-			assert.Equal(r, result.Invalid, run.Status)
+			assert.Equal(r, result.Undecided, run.Status)
 			assert.Contains(r, run.Problems[0].Text, "only 200 of the 1280 tokens asked for")
 		})
 	})
@@ -134,7 +134,7 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 		"a rate that holds":    {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, "PASSED: slobench sweep (simulated)\n"},
 		"one that shows so":    {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated)\n"},
 		"a length that is set": {[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated), but only a burst was tested\n"},
-		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Invalid, []string{"feasible", "skipped"}, "INVALID"},
+		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, "INVALID"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, server, func(r *rig) {

@@ -6,31 +6,16 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 )
 
-// A ledger indexes a run's loads and problems, so that a trial costs the same however many came before it.
+// A ledger indexes a run's loads, so that a trial costs the same however many came before it.
 type ledger struct {
 	run     *result.Run
 	indexed int                  // how many of its loads
 	places  map[result.Key][]int // in run.Loads, under a key without a load
 	latest  int                  // the highest trial
 
-	problems map[result.Problem]bool
-	status   result.Outcome // of the run, were it to end now
 }
 
-func newLedger(run *result.Run) *ledger {
-	g := &ledger{run: run, places: map[result.Key][]int{}, problems: map[result.Problem]bool{}, status: result.StatusOf(run.Problems)}
-	for _, p := range run.Problems {
-		g.problems[p] = true
-	}
-	return g
-}
-
-// record adds a problem to the run, unless it has that already.
-func (g *ledger) record(p result.Problem) {
-	if !g.problems[p] {
-		g.problems[p], g.status, g.run.Problems = true, result.Worse(g.status, p.Status), append(g.run.Problems, p)
-	}
-}
+func newLedger(run *result.Run) *ledger { return &ledger{run: run, places: map[result.Key][]int{}} }
 
 // catchUp takes in the loads that were added to the run. If any is removed, the ledger must be made anew.
 func (g *ledger) catchUp() {

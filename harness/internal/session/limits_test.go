@@ -22,7 +22,7 @@ func TestARunThatCannotMeetTheDeadlineStopsAfterItsWarmUp(t *testing.T) {
 		run, err := r.sweep("RATES=0.1,0.2")
 		require.ErrorContains(r, err, "needs about 15m46s")
 		assert.ErrorContains(r, err, "-timeout 33m")
-		assert.Equal(r, result.Invalid, run.Status)
+		assert.Equal(r, result.Undecided, run.Status)
 		assert.Empty(r, r.served())
 		assert.Less(r, time.Since(start), 3*time.Second)
 
@@ -80,7 +80,7 @@ func TestTheTokenCapHolds(t *testing.T) {
 			require.NoError(r, err)
 			assert.Equal(r, []string{"stopped"}, verdicts(run))
 			assert.Equal(r, 2000/72*72, tokensSent(r))
-			assert.Equal(r, result.Invalid, run.Status, "nothing was decided")
+			assert.Equal(r, result.Undecided, run.Status, "nothing was decided")
 		})
 	})
 	t.Run("an optional load leaves enough for a required one after it", func(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/forecast"
@@ -91,17 +92,16 @@ func (e *Endpoint) perform(l *result.Load, warmup int, watch func(capacity.Progr
 	if err != nil {
 		l.Reason = err.Error()
 	}
+	wording.StoreLoad(l)
 	e.s.run.Loads = append(e.s.run.Loads, l)
 	if fatal := cmp.Or(e.s.checkpoint(), e.s.Halted(), e.dead); fatal != nil {
 		return fatal
 	}
 	if errors.Is(err, errTimeCap) || errors.Is(err, errTokenCap) {
-		e.s.Note(err.Error() + cappedNote)
+		e.s.Record(result.Finding{Kind: result.Capped, Detail: err.Error()})
 	}
 	return nil
 }
-
-const cappedNote = ", so some loads were left out, and the server may hold more than the result shows"
 
 var errHopeless = errors.New("most requests missed the SLO at the two rates below it; set SLOBENCH_FULL_LADDER=1 to send it anyway")
 
@@ -190,11 +190,11 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		e.s.Note(note)
 	}
 	if j.Replay == nil && e.s.Settings.Trace != "" {
-		e.s.Note("SLOBENCH_TRACE is not used here: only Replay, Capacity and Tune play it")
+		e.s.unused("SLOBENCH_TRACE", "only Replay, Capacity and Tune play it")
 	}
 	if j.Replay != nil {
 		if e.s.Settings.Duration > 0 {
-			e.s.Note("SLOBENCH_DURATION does not apply to a trace: to shorten the replay, set SLOBENCH_TRACE_TO")
+			e.s.unused("SLOBENCH_DURATION", "to shorten the replay of a trace, set SLOBENCH_TRACE_TO")
 		}
 		if len(e.s.sources.Classes) > 1 {
 			e.s.Note("the classes of the workload do not apply to a trace, whose rows belong to none of them")

@@ -216,7 +216,7 @@ func TestResultsThatCannotBeWrittenAreNoPass(t *testing.T) {
 		require.NoError(r, os.MkdirAll(filepath.Join(r.out, result.SweepSuite, surface.FileName, "in the way"), 0o700))
 		run, err := r.sweep("RATES=1", "REQUESTS=5")
 		require.NoError(r, err)
-		assert.Equal(r, result.Invalid, run.Status)
+		assert.Equal(r, result.Undecided, run.Status)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -22,8 +21,6 @@ type OutputCheck struct {
 	samples []result.Sample // of this run
 	capped  string          // the cap that left a side without a sample
 }
-
-const unsampledNote = " before its outputs were sampled"
 
 // NewOutputCheck reads the samples of a stored baseline, and those that this run took before it was repeated or resumed.
 func (s *Session) NewOutputCheck() (c *OutputCheck, err error) {
@@ -97,15 +94,15 @@ func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	switch {
 	case errors.Is(err, errTimeCap) || errors.Is(err, errTokenCap):
 		c.capped = err.Error()
-		s.Note(c.capped + unsampledNote)
+		s.Record(result.Finding{Kind: result.Unsampled, Detail: c.capped})
 		return nil
 	case err != nil:
 		return err
 	}
 	c.samples = append(c.samples, samples...)
-	s.run.Notes = slices.DeleteFunc(s.run.Notes, func(note string) bool { return strings.HasSuffix(note, unsampledNote) }) // from before it was resumed
+	s.run.Forget(result.Unsampled) // from before it was resumed
 	if err := s.dir.SaveSamples(c.samples); err != nil {
-		return s.stop(undecided("cannot keep the results: %v", err))
+		return s.stop(problem(result.ResultsLost, err))
 	}
 	return nil
 }

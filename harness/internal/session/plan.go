@@ -1,6 +1,7 @@
 package session
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -88,8 +89,9 @@ func (e *Endpoint) checkPlan() error {
 	}
 	least, total := plan.Required().Cost(), plan.Cost()
 	if err := s.allowed.affords(least); err != nil && !plan.Items[0].Search {
-		return s.stop(undecided("%v before it could have a verdict: the required loads that are left take %s tokens and about %s. Raise the cap, or lower SLOBENCH_REQUESTS",
-			err, report.Tokens(least.Tokens), report.Time(least.Time)))
+		return s.stop(problem(result.OutOfBudget, fmt.Errorf("%w before it could have a verdict: "+
+			"the required loads that are left take %s tokens and about %s. Raise the cap, or lower SLOBENCH_REQUESTS",
+			err, report.Tokens(least.Tokens), report.Time(least.Time))))
 	}
 	left := time.Until(s.allowed.deadline)
 	capped := !s.allowed.until.IsZero() && s.allowed.until.Before(s.allowed.deadline)
@@ -105,7 +107,7 @@ func (e *Endpoint) checkPlan() error {
 	if smaller := plan.Smaller(left*2/3, s.Settings.TraceFrom); smaller != "" {
 		text += "; or run less:\n  " + strings.Join(append(s.Settings.Command(smaller), s.opts.Invocation), " ")
 	}
-	return s.stop(undecided("%s", text))
+	return s.stop(problem(result.OutOfBudget, errors.New(text)))
 }
 
 // DryRun prints every command and load, and the least time that they take.

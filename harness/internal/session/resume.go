@@ -14,7 +14,7 @@ import (
 func (s *Session) repeat(previous *Session) {
 	s.run, s.trials, s.variants, s.allowed, s.saved = previous.run, previous.trials, previous.variants, previous.allowed, true
 	s.run.Status, s.repetition, s.ledger = result.Running, previous.repetition+1, previous.ledger
-	s.inherited = s.ledger.status
+	s.published = previous.published
 }
 
 // Repetition returns how many sessions of this process have added to the run before s.
@@ -38,7 +38,6 @@ func (s *Session) resume() error {
 		s.Settings.OutputCheck = run.Settings.OutputCheck
 	}
 	run.Settings, s.asserted, run.Assertions = s.Settings, run.Assertions, nil
-	run.Notes = slices.DeleteFunc(run.Notes, func(note string) bool { return strings.HasSuffix(note, cappedNote) })
 	s.run, s.ledger, s.saved, s.unpruned, s.untouched = run, newLedger(run), true, true, true
 	s.live.Say(fmt.Sprintf("Resuming the run in %s: %d loads are done.", s.dir.Path, len(run.Loads)))
 	return nil
@@ -82,7 +81,7 @@ func (s *Session) reuse(l *result.Load) *result.Load {
 
 // discard sets aside those loads of a config that the test has changed since they were stored.
 func (s *Session) discard(config, name string, changed func(*result.Load) bool) {
-	s.Note(s.run.Qualify(config, fmt.Sprintf("%s has changed since it was stored, so it was sent again; its old records are in %s", name, result.DiscardedFile)))
+	s.Record(result.Finding{Kind: result.Resent, Config: config, Name: name})
 	s.run.Loads, s.unpruned = slices.DeleteFunc(s.run.Loads, func(l *result.Load) bool { return l.Config == config && changed(l) }), true
 	s.ledger = newLedger(s.run)
 }

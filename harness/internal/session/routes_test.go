@@ -150,7 +150,7 @@ func TestAnUnsupportedRouteIsBadInput(t *testing.T) {
 				var problem *session.Error
 				require.ErrorAs(r, err, &problem)
 				assert.True(r, problem.BadInput, problem.Text)
-				assert.Equal(r, result.Invalid, run.Status)
+				assert.Equal(r, result.Undecided, run.Status)
 			})
 		})
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/client/drive"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -64,7 +65,7 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 		return found, halt
 	}
 	if err != nil && s.allowed.spent() == nil {
-		return found, undecided("the search ended early: %v", err)
+		return found, problem(result.Aborted, fmt.Errorf("the search ended early: %w", err))
 	}
 	found.Config, found.Trial = e.Config.Name, trial
 	found.Capped = capped || s.allowed.spent() != nil || rationed && found.BudgetSpent
@@ -146,7 +147,7 @@ func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, 
 	}
 	return capacity.Outcome{
 		Elapsed:   l.Summary.Elapsed.Duration(),
-		Invalid:   strings.Join(l.Summary.Doubts, "; "),
+		Invalid:   strings.Join(wording.Clauses(l.Summary.Doubts()), "; "),
 		Exhausted: replay != nil && l.Summary.Requests >= replay.Rows(),
 	}, nil
 }

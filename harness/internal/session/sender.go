@@ -72,7 +72,7 @@ func (out *sender) warmUp(n int) error {
 			return err
 		}
 		if err := dialect.BadInput(&last); err != nil && refusals == refusalsToGiveUp {
-			return out.s.stop(badInput(err))
+			return out.s.stop(problem(result.BadInput, err))
 		} else if refusals == refusalsToGiveUp {
 			out.stored.Died = out.stored.Died || last.Status == record.Refused // it had answered its probes
 			return out.die(fmt.Errorf("%d warm-up requests in a row failed with %s: %s", refusals, last.Status, last.Error))
@@ -108,7 +108,7 @@ func (out *sender) keep(r *record.Request) {
 		out.misasked, out.askedFault = out.misasked+1, err
 	}
 	if err := out.log.Append(r); err != nil {
-		_ = out.s.stop(undecided("cannot keep the results: %v", err)) // the load ends at its next look at the halt
+		_ = out.s.stop(problem(result.ResultsLost, err)) // the load ends at its next look at the halt
 	}
 }
 
@@ -117,7 +117,7 @@ func (out *sender) checkAsked(requests int) error {
 	if 2*out.misasked <= requests {
 		return nil
 	}
-	return out.s.stop(badInput(out.askedFault))
+	return out.s.stop(problem(result.BadInput, out.askedFault))
 }
 
 // cutShort returns why a run that has drained did not send all that it should have.
@@ -264,10 +264,10 @@ func (out *sender) complete(count *loadCount, arrivals, peak int) {
 		ours.Requests, ours.OutputTokens = 0, 0
 	}
 	if foreign := metrics.Foreign(l.Metrics, ours); foreign != "" {
-		l.Summary.Notes = append(l.Summary.Notes, foreign)
+		l.Summary.Findings = append(l.Summary.Findings, result.Finding{Kind: result.OtherTraffic, Detail: foreign})
 	}
 	if hits := metrics.UnreportedHits(l.Metrics, l.Summary.CachedTokens); hits != "" {
-		l.Summary.Notes = append(l.Summary.Notes, hits)
+		l.Summary.Findings = append(l.Summary.Findings, result.Finding{Kind: result.UnreportedHits, Detail: hits})
 	}
 	l.ScheduleHash = out.job.Hash(arrivals, func(r workload.Request) float64 {
 		if r.TTFTLimit > 0 {

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"net"
 	"runtime"
@@ -17,13 +16,13 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // Options are what a session takes from its surroundings.
@@ -74,18 +73,17 @@ type Session struct {
 	saved     bool                      // the directory holds this run
 	unpruned  bool                      // and records of loads that it no longer has
 	untouched bool                      // the run is resumed, and until it sends something its files stay as they were
-	refused   bool                      // the user's input was at fault
 	trials    map[result.Key]int        // how often each load was asked for, under trial 0
 	asserted  []string                  // the assertions of a resumed run that belonged to no load
 	loads     []*result.Load            // the trials that this session was asked for
 	variants  map[string][]*result.Load // the different loads that were asked for under each name
 	visited   map[result.Key]bool       // the configs, trials and searches that this session was asked for
 
-	plan       []planned               // what is still to come, for the forecast
-	forecast   bool                    // the plan has been printed
-	problems   map[result.Problem]bool // without those of earlier repetitions
+	plan       []planned        // what is still to come, for the forecast
+	forecast   bool             // the plan has been printed
+	events     []result.Finding // those of the run that this repetition has met
 	repetition int
-	inherited  result.Outcome // of the earlier repetitions; empty in the first
+	published  result.Outcome // in the reports that an earlier repetition wrote; empty in the first
 	measured   int
 	skipped    bool
 	halt       error
@@ -93,23 +91,15 @@ type Session struct {
 
 // Error is why a run, or one config of it, cannot go on.
 type Error struct {
-	result.Problem
-	// BadInput says that the user's settings or files are at fault.
-	BadInput bool
+	result.Finding
+	run *result.Run // that holds its subject, if it has one
 }
 
-func (e *Error) Error() string { return e.Text }
+func (e *Error) Error() string { return wording.Finding(e.run, e.Finding) }
 
-func failed(format string, args ...any) *Error {
-	return &Error{Problem: result.Problem{Status: result.Failed, Text: fmt.Sprintf(format, args...)}}
-}
-
-func undecided(format string, args ...any) *Error {
-	return &Error{Problem: result.Problem{Status: result.Invalid, Text: fmt.Sprintf(format, args...)}}
-}
-
-func badInput(err error) *Error {
-	return &Error{Problem: result.Problem{Status: result.Invalid, Text: err.Error()}, BadInput: true}
+// problem returns the error of a finding on the run as a whole.
+func problem(kind result.Kind, cause error) *Error {
+	return &Error{Finding: result.Finding{Kind: kind, Detail: cause.Error()}}
 }
 
 // ErrLacksInput is wrapped by the error of a suite that needs something, such
@@ -125,7 +115,7 @@ var (
 
 // Open reads the settings, takes the run directory and waits for any other clients. Cancelling ctx interrupts the run.
 func Open(ctx context.Context, opts Options) (*Session, error) {
-	s := &Session{ctx: ctx, opts: opts, profile: profiles[opts.Suite], allowed: new(allowance), problems: map[result.Problem]bool{}}
+	s := &Session{ctx: ctx, opts: opts, profile: profiles[opts.Suite], allowed: new(allowance)}
 	s.trials, s.variants, s.visited = map[result.Key]int{}, map[string][]*result.Load{}, map[result.Key]bool{}
 	var err error
 	s.Settings, s.asked, err = s.profile.settings(opts)
@@ -143,7 +133,7 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 	s.ledger = newLedger(s.run)
 	s.live = report.NewLive(opts.Console, s.run)
 	if opts.Configs != nil && s.Settings.URL != "" {
-		s.Note("SLOBENCH_URL is not used here: the test names its own servers")
+		s.unused("SLOBENCH_URL", "the test names its own servers")
 	}
 	if !s.Settings.DryRun && !s.Follows() {
 		if err := s.takeDirectory(); err != nil {
@@ -177,7 +167,7 @@ func (s *Session) endAt(t time.Time, cause error) {
 
 func (s *Session) newRun() *result.Run {
 	run := &result.Run{
-		Schema: result.Schema, Suite: s.opts.Suite, Status: result.Running, Started: time.Now(),
+		Schema: result.Schema, Revision: result.Revision, Suite: s.opts.Suite, Status: result.Running, Started: time.Now(),
 		Client: result.Client{
 			Version: s.opts.Version, Go: runtime.Version(), OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU(),
 		},
@@ -192,30 +182,20 @@ func (s *Session) newRun() *result.Run {
 	return run
 }
 
-// Record notes one reason why the run does not pass, and returns it free of secrets.
-func (s *Session) Record(status result.Outcome, text string) string {
-	p := result.Problem{Status: status, Text: s.Settings.Secrets().Redact(text)}
-	s.problems[p] = true
-	s.ledger.record(p)
-	return p.Text
+// Record keeps an event with the run, free of secrets, and returns it as it is kept.
+func (s *Session) Record(event result.Finding) result.Finding {
+	event.Detail = s.Settings.Secrets().Redact(event.Detail)
+	s.events = plain.AppendNew(s.events, event)
+	if event.Kind == result.TestFailed {
+		s.run.Assertions = plain.AppendNew(s.run.Assertions, event.Detail)
+	} else {
+		s.run.Record(event)
+	}
+	return event
 }
 
-// Recorded reports whether this session has recorded a problem already.
-func (s *Session) Recorded(p result.Problem) bool {
-	return s.problems[result.Problem{Status: p.Status, Text: s.Settings.Secrets().Redact(p.Text)}]
-}
-
-// TestFailed keeps with the run that the test has failed, or panicked, for a reason of its own.
-func (s *Session) TestFailed(text string) {
-	s.run.Assertions = plain.AppendNew(s.run.Assertions, text)
-	s.Record(result.Failed, text)
-}
-
-// Troubled reports whether this session has recorded any problem.
-func (s *Session) Troubled() bool { return len(s.problems) > 0 }
-
-// Assertion keeps with a load that an assertion of the test's own has failed.
-func (s *Session) Assertion(l *result.Load, text string) {
+// Assertion keeps with a load that an assertion of the test's own has failed, and returns the finding that this makes.
+func (s *Session) Assertion(l *result.Load, text string) result.Finding {
 	const most, longest = 5, 400
 	text = plain.Clip(s.Settings.Secrets().Redact(text), longest)
 	if len(l.Assertions) >= most {
@@ -223,7 +203,7 @@ func (s *Session) Assertion(l *result.Load, text string) {
 	}
 	l.Assertions = plain.AppendNew(l.Assertions, text)
 	s.Amend(l)
-	s.Record(result.Failed, verdict.Assertion(s.run, l, text).Text)
+	return result.Finding{Kind: result.AssertionFailed, Detail: text}.About(l)
 }
 
 // Run returns the run so far.
@@ -240,16 +220,13 @@ func (s *Session) RecordsOf(l *result.Load) iter.Seq2[*record.Request, error] {
 	return s.dir.RecordsOf(l.Key())
 }
 
-// Refuse says that the user's input is at fault.
-func (s *Session) Refuse() { s.refused = true }
-
 // Skip says that the suite was left out on purpose, so that measuring nothing is no fault.
 func (s *Session) Skip() { s.skipped = true }
 
 // Halted returns why the whole run cannot go on, or nil.
 func (s *Session) Halted() error {
 	if cause := context.Cause(s.ctx); s.halt == nil && cause != nil && !errors.Is(cause, errTimeCap) {
-		s.halt = &Error{Problem: result.Problem{Status: result.Interrupted, Text: "interrupted: " + cause.Error()}}
+		s.halt = problem(result.RunInterrupted, cause)
 	}
 	return s.halt
 }
@@ -263,4 +240,9 @@ func (s *Session) stop(err error) error {
 }
 
 // Note keeps a remark on the run as a whole, for its summary.
-func (s *Session) Note(text string) { s.run.Notes = plain.AppendNew(s.run.Notes, text) }
+func (s *Session) Note(text string) { s.Record(result.Finding{Kind: result.Remark, Detail: text}) }
+
+// unused notes why a setting has no effect.
+func (s *Session) unused(setting, why string) {
+	s.Record(result.Finding{Kind: result.UnusedSetting, Name: setting, Detail: why})
+}

@@ -34,14 +34,14 @@ func (s *Session) Follow() shard.Ending {
 	s.opts.Previous = nil
 	// Shard 0 writes run.json only after all have joined, or it has given up on them.
 	if _, err := os.Stat(filepath.Join(s.path(), result.RunFile)); err == nil && !repeated && !s.Settings.Resume {
-		return shard.Ending{Status: result.Invalid, BadInput: true, Reason: s.path() + " already holds a run: either this shard came too late, or SLOBENCH_OUT was used before"}
+		return shard.Ending{Status: result.Undecided, BadInput: true, Reason: s.path() + " already holds a run: either this shard came too late, or SLOBENCH_OUT was used before"}
 	}
 
 	f := &follower{s: s}
 	ending, err := shard.Follow(s.ctx, s.shardOptions(), f.prepare)
 	f.disconnect()
 	if err != nil {
-		ending = shard.Ending{Status: result.Invalid, Reason: err.Error()}
+		ending = shard.Ending{Status: result.Undecided, Reason: err.Error()}
 		if halt := s.Halted(); halt != nil {
 			ending = shard.Ending{Status: result.Interrupted, Reason: halt.Error()}
 		}
@@ -58,7 +58,7 @@ func (s *Session) Follow() shard.Ending {
 	return ending
 }
 
-// markLost turns a dead leader's "running" into "invalid". A leader that is
+// markLost turns a dead leader's "running" into undecided. A leader that is
 // only stalled, or that of a newer launch, holds the lock and keeps its run.
 func (s *Session) markLost(reason string) error {
 	dir, err := result.Lock(s.path())
@@ -71,8 +71,8 @@ func (s *Session) markLost(reason string) error {
 		return err
 	}
 	s.dir, s.run, s.ledger = dir, run, newLedger(run)
-	s.Record(result.Invalid, reason)
-	run.Status = s.ledger.status
+	s.Record(result.Finding{Kind: result.ShardLost, Detail: reason})
+	s.judge(true)
 	return s.save()
 }
 

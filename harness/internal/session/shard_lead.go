@@ -3,12 +3,12 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session/shard"
@@ -34,18 +34,21 @@ func (s *Session) gather() {
 		err = leader.Gather(s.ctx)
 	}
 	if err != nil {
-		_ = s.stop(undecided("%v", err)) // the first load reports it, or else Close
+		_ = s.stop(problem(result.ShardLost, err)) // the first load reports it, or else Close
 	}
 }
 
 // Dismiss tells the other clients, if there are any, how a closed session ended.
-func (s *Session) Dismiss(end Ending, badInput bool) {
+func (s *Session) Dismiss(end Ending) {
 	if s.crew == nil {
 		return
 	}
-	ending := shard.Ending{Status: end.Status, BadInput: badInput}
-	if i := slices.IndexFunc(s.run.Problems, func(p result.Problem) bool { return p.Status == end.Status }); i >= 0 {
-		ending.Reason = s.run.Problems[i].Text
+	var ending shard.Ending
+	if !end.Skipped {
+		ending.Status = result.OutcomeOf(end.Problems)
+	}
+	if end.Problems != nil {
+		ending.BadInput, ending.Reason = end.BadInput(), wording.Problem(s.run, end.Problems[0], end.Shortfalls)
 	}
 	s.crew.End(ending)
 }
@@ -82,7 +85,8 @@ func (out *sender) measureShared(progress *report.Progress) error {
 	switch {
 	case err != nil: // part of the load may be missing, and then the rest met an easier server
 		err = s.lose(err)
-		l.Summary.Verdict, l.Summary.Doubts = result.Doubtful, append(l.Summary.Doubts, err.Error())
+		l.Summary.Verdict = result.Doubtful
+		l.Summary.Findings = append(l.Summary.Findings, result.Finding{Kind: result.ShardLost, Detail: err.Error()})
 		return err
 	case sent.Refused:
 		return errTokenCap
@@ -95,11 +99,11 @@ func (out *sender) measureShared(progress *report.Progress) error {
 func (out *sender) order() (shard.Share, error) {
 	s, l := out.s, out.load
 	if !l.OpenLoop() || l.Probe {
-		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among %d shards, since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
+		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among %d shards, since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
 			l.Name, s.Settings.Shard.Count)))
 	}
 	if l.Class != nil && (l.Class.Prompts != nil || l.Class.Body != nil) {
-		return nil, s.stop(badInput(fmt.Errorf("%s cannot be shared among shards, since they communicate through files and its Prompts and Body are never written to one: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
+		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among shards, since they communicate through files and its Prompts and Body are never written to one: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
 	}
 	order := shard.Order{
 		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.allowed.divide(out.job, s.Settings.Shard.Count),
@@ -121,7 +125,7 @@ func (s *Session) lose(err error) error {
 	if cause := context.Cause(s.ctx); cause != nil {
 		return cause
 	}
-	return s.stop(undecided("%s", s.Settings.Secrets().Redact(err.Error())))
+	return s.stop(problem(result.ShardLost, errors.New(s.Settings.Secrets().Redact(err.Error()))))
 }
 
 // noteClocks keeps one note up to date with the worst of all loads.
@@ -130,8 +134,6 @@ func (s *Session) noteClocks(clocks []shard.Clock) {
 	for _, c := range clocks {
 		worst.Ahead, worst.Doubt = max(worst.Ahead, c.Ahead.Abs()), max(worst.Doubt, c.Doubt)
 	}
-	opening := fmt.Sprintf("%d shards shared each load.", s.Settings.Shard.Count)
-	s.run.Notes = slices.DeleteFunc(s.run.Notes, func(note string) bool { return strings.HasPrefix(note, opening) })
-	s.Note(fmt.Sprintf("%s Their clocks differed from shard 0's by up to %v, measured to within %v. Start times were corrected for any difference larger than that error. Latencies are not affected",
-		opening, record.Of(worst.Ahead), record.Of(worst.Doubt)))
+	s.run.Forget(result.ClockSkew)
+	s.Record(result.Finding{Kind: result.ClockSkew, Count: s.Settings.Shard.Count, Lag: record.Of(worst.Ahead), Latency: record.Of(worst.Doubt)})
 }

@@ -63,7 +63,7 @@ func measureWithShards(t *testing.T, all []Options, spec result.Spec, opened fun
 	end := s.Close(false)
 	s.Dismiss(end, false)
 	following.Wait()
-	assert.Equal(t, err != nil, end.Status == result.Invalid)
+	assert.Equal(t, err != nil, end.Status == result.Undecided)
 	for _, ending := range endings {
 		assert.Equal(t, end.Status, ending.Status)
 	}
@@ -173,7 +173,7 @@ func TestAFollowerKeepsTheJournalOfALostLeader(t *testing.T) {
 		assert.NoFileExists(t, filepath.Join(dir.Path, result.JournalFile))
 		stored, err := result.Read(dir.Path)
 		require.NoError(t, err)
-		assert.Equal(t, result.Invalid, stored.Status)
+		assert.Equal(t, result.Undecided, stored.Status)
 		assert.Len(t, stored.Loads, 1)
 	})
 }

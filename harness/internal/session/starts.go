@@ -14,7 +14,7 @@ func (e *Endpoint) MeasureOverStarts() error {
 		return nil
 	}
 	if !e.restartable() {
-		s.Note(e.qualify("SLOBENCH_STARTS is not used here: the server is running already, and only a plan can launch one"))
+		s.unused("SLOBENCH_STARTS", e.qualify("the server is running already, and only a plan can launch one"))
 		return nil
 	}
 	trials, starts := own[0].Times, own[0].Starts

@@ -31,7 +31,8 @@ func (c Change) of(s slo.SLO) (slo.SLO, error) {
 	return s.ForNonGenerative(), s.CheckNonGenerative(func(m slo.Metric) bool { return m != slo.TTFT || c.NewTTFT })
 }
 
-// Again judges a stored run anew from its records, and returns a copy with the new verdicts.
+// Again returns a copy of a stored run whose loads are tallied anew from its records under a changed SLO, ready for [Judge].
+// If the SLO is the same, it only checks that the records are whole.
 func Again(source result.Source, change Change) (result.Source, error) {
 	was, run := source.Run, *source.Run
 	var err error
@@ -70,7 +71,7 @@ func Again(source result.Source, change Change) (result.Source, error) {
 	}
 	for _, l := range run.Loads {
 		if tally := tallies[l.Key()]; tally != nil {
-			if err := tally.replace(l); err != nil {
+			if err := tally.replace(l, changed); err != nil {
 				return judged, fmt.Errorf("%s is damaged: %w", source.Path, err)
 			}
 		}
@@ -86,31 +87,41 @@ func Again(source result.Source, change Change) (result.Source, error) {
 			run.Capacity = append(run.Capacity, bracket(&run, c))
 		}
 	}
-	run.Best = BestOf(&run)
-	// A surface has no status. What befell the run itself, such as an interruption, stands under any SLO.
-	if explained := result.StatusOf(Run(was)); was.Status == "" || was.Status == result.Running || result.Worse(explained, was.Status) != explained {
-		return judged, nil
-	}
-	run.Problems = Run(&run)
-	run.Status = result.StatusOf(run.Problems)
+	// A problem that was stored as a sentence alone stands under any SLO only if the results did not explain it.
+	problems, _ := Problems(was)
+	run.Events = slices.DeleteFunc(slices.Clone(was.Events), func(f result.Finding) bool { return !f.IsNote() && !slices.Contains(problems, f) })
 	return judged, nil
 }
 
 // replace gives a stored load the tally's summary.
-func (t *Tally) replace(l *result.Load) error {
+func (t *Tally) replace(l *result.Load, changed bool) error {
 	was := l.Summary
-	if !was.Thin {
-		if t.sum.Requests != was.Requests {
-			return fmt.Errorf("%s holds %d of the %d records of %s", result.RequestsFile, t.sum.Requests, was.Requests, l.Name)
-		}
+	switch {
+	case was.Thin:
+		l.Summary = t.thinSummary(was)
+	case t.sum.Requests != was.Requests:
+		return fmt.Errorf("%s holds %d of the %d records of %s", result.RequestsFile, t.sum.Requests, was.Requests, l.Name)
+	case changed:
 		l.Summary, l.Diagnosis = new(t.Summary()), nil
-		return nil
+		for _, f := range was.Findings { // the records do not show these
+			if f.Kind == result.OtherTraffic || f.Kind == result.UnreportedHits || f.Kind == result.ShardLost {
+				l.Summary.Findings = append(l.Summary.Findings, f)
+			}
+		}
+		conclude(l.Summary, l.SLO.PassRate)
+	default:
+		l.Summary = new(*was)
 	}
-	// Thin records show neither the course of the load nor what the client did, so what was said of those stands.
+	return nil
+}
+
+// thinSummary keeps what was said of the backlog and of the client, since thin records show neither.
+func (t *Tally) thinSummary(was *result.Summary) *result.Summary {
 	t.sum.Missing = max(0, was.Requests-t.sum.Requests)
 	t.sum.Requests += t.sum.Missing
 	s := t.Summary()
-	s.Thin, s.Sustained, s.Elapsed, s.Doubts = true, was.Sustained, was.Elapsed, plain.AppendNew(was.Doubts, s.Doubts...)
+	s.Thin, s.Sustained, s.Elapsed = true, was.Sustained, was.Elapsed
+	s.Findings = plain.AppendNew(was.Doubts(), s.Findings...)
 	for i := range s.Tiers {
 		for _, tier := range was.Tiers {
 			if tier.TPOT == s.Tiers[i].TPOT {
@@ -118,12 +129,11 @@ func (t *Tally) replace(l *result.Load) error {
 			}
 		}
 	}
-	if doubt := s.Tiers[0].Doubt; doubt != "" {
-		s.Doubts = plain.AppendNew(s.Doubts, doubt)
+	if doubt := s.Tiers[0].Doubt; doubt != nil && !slices.ContainsFunc(s.Findings, func(f result.Finding) bool { return f.Text == doubt.Text }) {
+		s.Findings = append(s.Findings, *doubt)
 	}
-	conclude(&s, l.SLO.PassRate)
-	l.Summary = &s
-	return nil
+	conclude(&s, t.terms.SLO.PassRate)
+	return &s
 }
 
 // bracket returns what a search's probes show under an SLO that they were not chosen for.
@@ -136,7 +146,7 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 		if p.Rate == 0 {
 			continue
 		}
-		p.Verdict, p.Reason = result.RateUndecided, l.Explain()
+		p.Verdict, p.Reason = result.RateUndecided, ""
 		switch {
 		case l.Decided() && !l.Holds():
 			p.Verdict, upper = result.RateFailed, min(upper, p.Rate)

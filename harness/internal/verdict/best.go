@@ -115,29 +115,8 @@ func (b Bracket) size(goal Goal) result.Sizing {
 		TargetRate: target, Replicas: int(replicas), GPUs: b.gpus(replicas),
 		Headroom: new(exact(replicas*b.Lower/target) - 1), FewestReplicas: int(min(replicas, b.fewest(target))),
 	}
-	s.CostPerHour = exact(s.GPUs * goal.GPUHourPrice)
-	perMillionArrivals := s.CostPerHour / (target * 3600) * 1e6
-	if b.Output > 0 {
-		s.CostPerMillionOutput = perMillionArrivals / b.Output
-	}
-	if tokens := b.Input + b.Output; tokens > 0 {
-		s.CostPerMillion = perMillionArrivals / tokens
-	}
+	s.Price = b.price(s.GPUs, target, goal.GPUHourPrice)
 	return s
-}
-
-// BestOf returns the answer of a run that has ended: that of its searches, or of a sweep's first tier. It is nil for other runs.
-func BestOf(run *result.Run) *result.Best {
-	if run.Status == result.Running || run.Status == result.Interrupted {
-		return nil
-	}
-	if best := BestSearched(run, Goal{TargetRate: run.Settings.TargetRate, GPUHourPrice: run.Settings.GPUHourPrice}); best != nil {
-		return best
-	}
-	if r := Rank(run); r != nil && run.SweptSettings() {
-		return new(r.Best[r.Tiers[0]])
-	}
-	return nil
 }
 
 func unmeasured(run *result.Run, config string) bool {

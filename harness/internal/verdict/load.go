@@ -1,17 +1,6 @@
-// Package verdict decides what passed. Each decision has one function:
-//
-//	a request  [Met]
-//	a trial    [Tally.Summary], by the rule [Feasible]
-//	a load     [Pool], over its trials
-//	a config   [Config], and [Rank] among the others
-//	a run      [Run]
-//
-// It is pure: it touches neither the network nor the clock, so the same code
-// judges a live load and, through [Again], a stored one.
 package verdict
 
 import (
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/stat/distuv"
@@ -28,24 +17,24 @@ func Needed(n int, passRate float64) int {
 
 // Feasible reports whether a score is enough for a load of so many requests.
 func Feasible(s result.Score, requests int, passRate float64) bool {
-	return s.Passed >= Needed(requests, passRate) && shortClass(s, passRate) == ""
+	return s.Passed >= Needed(requests, passRate) && shortClass(s, passRate) == nil
 }
 
 // classDoubt is how often a class that truly meets the pass rate is allowed to be failed.
 const classDoubt = 0.01
 
-// shortClass describes a class that is shown to be below the pass rate, or returns "".
+// shortClass returns a class that is shown to be below the pass rate, or nil.
 //
 // A small class could miss its own SLO altogether and still leave the whole load
 // above the pass rate. Holding each class to that rate would fail a class of
 // three for one slow request, so it fails only where chance cannot explain it.
-func shortClass(s result.Score, passRate float64) string {
+func shortClass(s result.Score, passRate float64) *result.Finding {
 	for _, c := range s.Classes {
 		if c.Passed < c.Requests && (distuv.Binomial{N: float64(c.Requests), P: passRate}).CDF(float64(c.Passed)) < classDoubt {
-			return fmt.Sprintf("in the class %s, only %d of %d requests met the SLO", c.Class, c.Passed, c.Requests)
+			return &result.Finding{Kind: result.ClassMissedSLO, Name: c.Class, Count: c.Passed, Of: c.Requests}
 		}
 	}
-	return ""
+	return nil
 }
 
 // conclude fills in what follows from a summary's counts and doubts, for one trial and for several alike.
@@ -59,13 +48,13 @@ func conclude(s *result.Summary, passRate float64) {
 	for i := range s.Tiers {
 		tier := &s.Tiers[i]
 		tier.PassRate = float64(tier.Passed) / float64(max(1, s.Requests))
-		tier.Low, tier.High = wilson(tier.Passed, s.Requests)
+		tier.Low, tier.High = Wilson(tier.Passed, s.Requests)
 		tier.Goodput = perSecond(tier.Passed, s.Elapsed)
 		tier.ShortClass = shortClass(tier.Score, passRate)
 		tier.Feasible = s.Missing == 0 && Feasible(tier.Score, s.Requests, passRate)
 	}
 	switch {
-	case len(s.Doubts) > 0:
+	case len(s.Doubts()) > 0:
 		s.Verdict = result.Doubtful
 	case s.Tiers[0].Feasible:
 		s.Verdict = result.Feasible
@@ -81,8 +70,8 @@ func perSecond(n int, over record.Millis) float64 {
 	return float64(n) / over.Seconds()
 }
 
-// wilson returns the 95% score interval for a share.
-func wilson(passed, n int) (low, high float64) {
+// Wilson returns the 95% score interval for a share.
+func Wilson(passed, n int) (low, high float64) {
 	if n == 0 {
 		return 0, 1
 	}

@@ -92,7 +92,7 @@ func combine[T result.Summary | result.NonGenerative](trials []*T) *T {
 // addTrial adds what [combine] does not.
 func addTrial(s, trial *result.Summary) {
 	s.Elapsed += trial.Elapsed
-	s.Doubts = plain.AppendNew(s.Doubts, trial.Doubts...)
+	s.Findings = plain.AppendNew(s.Findings, trial.Doubts()...)
 	for _, f := range trial.Failures {
 		s.Failures = result.AddFailure(s.Failures, f)
 	}

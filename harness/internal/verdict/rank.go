@@ -35,8 +35,16 @@ type Standing struct {
 	// Bound says that a load without a verdict could have raised Rate. With a nil Rate, nothing is known.
 	Bound bool `json:"bound"`
 
-	// Words states the result with all its reservations, as one line.
-	Words string `json:"summary"`
+	Gap         Gap       `json:"-"` // what leaves Failed unknown
+	FellBehind  float64   `json:"-"` // the lowest rate above Held at which a queue kept growing
+	MissedBelow []float64 `json:"-"` // the rates that make it NonMonotone
+}
+
+// A Gap is a load without a verdict that leaves a config's result open. The zero value is none.
+type Gap struct {
+	Rate    float64
+	Verdict result.Verdict
+	Missed  float64 // a lower rate that would otherwise bound the config, or 0
 }
 
 // Score is the rate that was held per GPU, or 0.
@@ -55,7 +63,7 @@ type Ranking struct {
 	Tiers []slo.Tier
 	// Standings holds each tier's configs, by the rate that they held per GPU.
 	Standings map[slo.Tier][]Standing
-	// Best holds each tier's winner, or its contenders.
+	// Best holds each tier's winner, or its contenders. It is empty if the run is unfinished.
 	Best map[slo.Tier]result.Best
 
 	loads map[string]ladder // by config
@@ -64,7 +72,7 @@ type Ranking struct {
 // A ladder is one config's pooled loads, by rate.
 type ladder map[float64]*result.Load
 
-// Rank ranks the configs of a run. It returns nil unless the run offered rates, all with one workload and SLO.
+// Rank ranks the configs of a run. It returns nil unless the run offered only rates, all with one workload and SLO.
 func Rank(run *result.Run) *Ranking {
 	r := &Ranking{Standings: map[slo.Tier][]Standing{}, Best: map[slo.Tier]result.Best{}, loads: map[string]ladder{}}
 	var first *result.Load
@@ -73,7 +81,7 @@ func Rank(run *result.Run) *Ranking {
 		r.loads[c.Name] = ladder{}
 		for _, l := range Loads(run, c.Name) {
 			if l.Rate == 0 || l.Probe || l.Use == result.Compared {
-				continue
+				return nil
 			}
 			first = cmp.Or(first, l)
 			if !swept && !l.Like(first) || r.loads[c.Name][l.Rate] != nil {
@@ -94,13 +102,19 @@ func Rank(run *result.Run) *Ranking {
 	if len(r.Rates) == 0 {
 		return nil
 	}
+	open := unfinished(run)
 	for i, tier := range r.Tiers {
 		var standings []Standing
 		var brackets []Bracket
 		for _, c := range run.Configs {
 			s := r.loads[c.Name].standing(c, r.Rates, i)
 			standings = append(standings, s)
-			brackets = append(brackets, Bracket{Config: c, Lower: s.Held, Upper: cmp.Or(s.Failed, math.Inf(1)), Unmeasured: unmeasured(run, c.Name)})
+			upper := cmp.Or(s.Failed, math.Inf(1))
+			brackets = append(brackets, Bracket{Config: c, Lower: s.Held, Upper: upper, Unmeasured: unmeasured(run, c.Name)})
+		}
+		if open {
+			r.Standings[tier] = standings
+			continue
 		}
 		for j, b := range brackets {
 			standings[j].Range = b.ranks(brackets)
@@ -163,52 +177,26 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 	for best >= 0 && !loads[rates[best]].VerdictIn(tier).Feasible() {
 		best--
 	}
-	s := Standing{Config: c, LowerCensored: best < 0, UpperCensored: best == len(rates)-1, Bound: loads.gap(rates[best+1:], tier, best >= 0) != ""}
-	held, unsustained := loads.held(rates, tier)
-	gap := loads.gap(rates[held+1:], tier, held >= 0)
+	s := Standing{Config: c, LowerCensored: best < 0, UpperCensored: best == len(rates)-1}
+	s.Bound = loads.gap(rates[best+1:], tier, best >= 0) != Gap{}
+	held, fellBehind := loads.held(rates, tier)
+	s.Gap, s.FellBehind = loads.gap(rates[held+1:], tier, held >= 0), fellBehind
 	if held >= 0 {
 		s.Held = rates[held]
 	}
-	if held+1 < len(rates) && gap == "" {
+	if held+1 < len(rates) && s.Gap == (Gap{}) {
 		s.Failed = rates[held+1]
 	}
-
-	var words []string
-	switch {
-	case c.NeverStarted():
-		words = append(words, "never started")
-	case s.Unknown():
-		words = append(words, "unknown: "+gap)
-	case s.LowerCensored:
-		words = append(words, "below "+plain.Rate(s.Failed)+": no rate passed")
-	case s.Held == 0:
-		words = append(words, "below "+plain.Rate(s.Failed)+": no rate held")
-	case s.AtLeast():
-		words = append(words, "at least "+plain.Rate(s.Held)+": "+cmp.Or(gap, "the top rate passed"))
-	default:
-		words = append(words, "passed "+plain.Rate(s.Held)+", failed "+plain.Rate(s.Failed))
+	if best < 0 {
+		return s
 	}
-	if best >= 0 {
-		s.Rate, s.RatePerGPU = new(rates[best]), new(rates[best]/c.GPUs)
-		s.NotSustained = best > held
-		if s.NotSustained {
-			words = append(words, plain.Rate(unsustained)+" was feasible but not sustained")
-		}
-		var failed []string
-		for _, lower := range rates[:best] {
-			if loads[lower].VerdictIn(tier) == result.Infeasible {
-				failed = append(failed, plain.Rate(lower))
-			}
-		}
-		s.NonMonotone = failed != nil
-		if s.NonMonotone {
-			words = append(words, "non-monotone: "+plain.List(failed)+" failed")
+	s.Rate, s.RatePerGPU = new(rates[best]), new(rates[best]/c.GPUs)
+	for _, lower := range rates[:best] {
+		if loads[lower].VerdictIn(tier) == result.Infeasible {
+			s.MissedBelow = append(s.MissedBelow, lower)
 		}
 	}
-	if c.Error != "" && !c.NeverStarted() {
-		words = append(words, "the server failed")
-	}
-	s.Words = strings.Join(words, "; ")
+	s.NotSustained, s.NonMonotone = best > held, s.MissedBelow != nil
 	return s
 }
 
@@ -229,16 +217,16 @@ func (loads ladder) held(rates []float64, tier int) (held int, unsustained float
 	return held, unsustained
 }
 
-// gap names the load that leaves a result open, given the rates above it, or
-// returns "". Rates that a ladder skipped after a failure leave nothing open.
-func (loads ladder) gap(above []float64, tier int, anyFeasible bool) string {
+// gap returns the load that leaves a result open, given the rates above it.
+// Rates that a ladder skipped after a failure leave nothing open.
+func (loads ladder) gap(above []float64, tier int, anyFeasible bool) Gap {
 	for i, r := range above {
 		switch v := loads[r].VerdictIn(tier); {
 		case i == 0 && !v.Decided():
-			return plain.Rate(r) + " was " + plain.Line(string(v))
+			return Gap{Rate: r, Verdict: v}
 		case anyFeasible && v == result.Doubtful:
-			return plain.Rate(above[0]) + " failed, but " + plain.Rate(r) + " was invalid"
+			return Gap{Rate: r, Verdict: v, Missed: above[0]}
 		}
 	}
-	return ""
+	return Gap{}
 }

@@ -29,14 +29,16 @@ func BestSearched(run *result.Run, goal Goal) *result.Best {
 		if goal.TargetRate == 0 && b.Lower == 0 { // a rival that was dropped just above the best is no more open than a narrow bracket
 			held = best.RatePerGPU * b.Config.GPUs
 		}
-		return (b.Config.Name == best.Config || slices.Contains(best.Contenders, b.Config.Name)) && b.Config.Predicted == nil && b.Upper > held*narrow
+		open := b.Config.Name == best.Config || slices.Contains(best.Contenders, b.Config.Name)
+		return open && b.Config.Predicted == nil && b.Upper > held*narrow
 	})
 	if wide && best.Config != "" && len(best.Contenders) > 0 {
 		limits := run.Settings.SLO
 		if len(probes) > 0 {
 			limits = probes[0].SLO
 		}
-		best.Command = run.Settings.SearchCommand(run.Command, limits, append([]string{best.Config}, best.Contenders...), run.Settings.Longer(4)...)
+		configs := append([]string{best.Config}, best.Contenders...)
+		best.Command = run.Settings.SearchCommand(run.Command, limits, configs, run.Settings.Longer(4)...)
 	}
 	return &best
 }
@@ -56,13 +58,9 @@ func searched(run *result.Run, config *result.Config) Bracket {
 	if lowers != nil {
 		b.Lower, b.Upper, b.Unmeasured = slices.Min(lowers), slices.Max(uppers), false
 	}
-	arrivals := 0.0
-	for _, l := range run.Loads {
-		if l.Probe && l.Config == config.Name && run.Accepted(l) {
-			arrivals, b.Input, b.Output = arrivals+float64(arrivalsOf(l)), b.Input+float64(l.Summary.InputTokens), b.Output+float64(l.Summary.OutputTokens)
-		}
-	}
-	b.Input, b.Output = b.Input/max(1, arrivals), b.Output/max(1, arrivals)
+	b.addTokens(slices.DeleteFunc(slices.Clone(run.Loads), func(l *result.Load) bool {
+		return !l.Probe || l.Config != config.Name || !run.Accepted(l)
+	}))
 	return b
 }
 
@@ -76,15 +74,4 @@ func upperOf(run *result.Run, c result.Capacity) float64 {
 		return math.Inf(1)
 	}
 	return c.Upper
-}
-
-// arrivalsOf counts a conversation once, as rates do.
-func arrivalsOf(l *result.Load) int {
-	n := l.Summary.Requests
-	for _, g := range l.Summary.Groups {
-		if g.Turn > 1 {
-			n -= g.Requests
-		}
-	}
-	return n
 }

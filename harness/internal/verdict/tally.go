@@ -247,7 +247,7 @@ func (t *Tally) Summary() result.Summary {
 	if t.terms.OpenLoop && len(due) > 1 {
 		s.AchievedRate = perSecond(len(due)-1, t.lastSent-t.firstSent)
 	}
-	s.Notes = t.validity.notes(&s, t.terms)
+	s.Findings = append(s.Findings, t.validity.notes(&s, t.terms)...)
 	return s
 }
 

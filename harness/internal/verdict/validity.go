@@ -1,9 +1,7 @@
 package verdict
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -68,17 +66,17 @@ func (l *leeway) add(r *record.Request, bounds slo.Bounds) {
 	l.worst.Add(score(r, strict))
 }
 
-// doubt says how the client may have decided the tier's verdict, if it may have.
-func (l leeway) doubt(s *result.Summary, passRate float64) string {
+// doubt returns how the client may have decided the tier's verdict, if it may have.
+func (l leeway) doubt(s *result.Summary, passRate float64) *result.Finding {
 	if Feasible(l.worst, s.Requests, passRate) || !Feasible(l.best, s.Requests, passRate) {
-		return ""
+		return nil
 	}
-	needed := Needed(s.Requests, passRate)
-	counts := fmt.Sprintf("between %d and %d requests met the SLO, %d needed", l.worst.Passed, l.best.Passed, needed)
-	if l.worst.Passed >= needed {
-		counts = "at worst, " + shortClass(l.worst, passRate)
+	f := &result.Finding{Count: l.worst.Passed, Most: l.best.Passed, Needed: Needed(s.Requests, passRate)}
+	if f.Count >= f.Needed {
+		f = shortClass(l.worst, passRate)
 	}
-	return fmt.Sprintf("the client's own lag (up to %v) and late reads (up to %v) could have changed the verdict: %s; give the client more CPU", s.Lag.Max, s.LateRead, counts)
+	f.Kind, f.Lag, f.Latency = result.ClientDelay, s.Lag.Max.Or(0), s.LateRead
+	return f
 }
 
 func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
@@ -138,127 +136,122 @@ func heldBack(r *record.Request, tpotLimit record.Millis) bool {
 // repeated reports whether the cache held all of a dataset's prompt. Part of one may be a system prompt that entries really share.
 func repeated(r *record.Request, terms Terms) bool {
 	cached := int(r.CachedTokens)
-	return r.AskedInput == 0 && r.Turn <= 1 && (r.TTFT.Present() || r.Inputs > 0) && cached > terms.TemplateTokens+cacheBlock && cached >= r.InputTokens-cacheBlock
+	whole := cached > terms.TemplateTokens+cacheBlock && cached >= r.InputTokens-cacheBlock
+	return whole && r.AskedInput == 0 && r.Turn <= 1 && (r.TTFT.Present() || r.Inputs > 0)
 }
 
-// addDoubts gives s the reasons why the load is invalid. span is how long its arrivals lasted.
+type findings []result.Finding
+
+func (all *findings) add(when bool, f result.Finding) {
+	if when {
+		*all = append(*all, f)
+	}
+}
+
+// count adds a finding that concerns n of so many, if n is above 0.
+func (all *findings) count(kind result.Kind, n, of int) {
+	all.add(n > 0, result.Finding{Kind: kind, Count: n, Of: of})
+}
+
+// addDoubts gives s the reasons why the load has no verdict. span is how long its arrivals lasted.
 func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis) {
-	add := func(format string, args ...any) { s.Doubts = append(s.Doubts, fmt.Sprintf(format, args...)) }
-	if s.Requests == 0 {
-		add("no request was measured")
-	}
-	if v.clientLimited > 0 {
-		add("the client ran out of descriptors or ports for %d requests (%s)", v.clientLimited, v.limitExample)
-	}
+	var all findings
+	all.add(s.Requests == 0, result.Finding{Kind: result.NoRequests})
+	all.add(v.clientLimited > 0, result.Finding{Kind: result.ClientLimit, Count: v.clientLimited, Detail: v.limitExample})
 	for i, tier := range v.tiers {
 		s.Tiers[i].Doubt = tier.doubt(s, terms.SLO.PassRate)
 	}
-	if doubt := s.Tiers[0].Doubt; doubt != "" {
-		add("%s", doubt)
+	if doubt := s.Tiers[0].Doubt; doubt != nil {
+		all = append(all, *doubt)
 	}
-	if terms.OpenLoop && s.Requests >= lagRequests && s.Lag.P50 > max(lagFloor, span*lagShare) {
-		add("the client fell behind its schedule, by %v at the median; give it more CPU or spread it over several machines", s.Lag.P50)
-	}
-	if !terms.OpenLoop && s.Requests >= lagRequests && s.Lag.P50 > lagFloor && s.Lag.Mean > s.E2E.Mean*idleShare {
-		add("the client did not hold its concurrency: requests left %v late on average, and took %v; give it more CPU", s.Lag.Mean, s.E2E.Mean)
-	}
+	lagged := s.Requests >= lagRequests && s.Lag.P50 > lagFloor
+	all.add(lagged && terms.OpenLoop && s.Lag.P50 > span*lagShare, result.Finding{Kind: result.BehindSchedule, Lag: s.Lag.P50})
+	all.add(lagged && !terms.OpenLoop && s.Lag.Mean > s.E2E.Mean*idleShare,
+		result.Finding{Kind: result.IdleSlots, Lag: s.Lag.Mean, Latency: s.E2E.Mean})
+
 	texts, streams := s.Generating()
-	if 2*v.buffered > streams {
-		add("%d streams arrived in a few large bursts, so TTFT and TPOT are not those of decoding; if a gateway is buffering them, turn that off or bypass it", v.buffered)
-	}
-	if v.cached > 0 {
-		add("%d requests were served from the prefix cache, although the workload shares no prefix; turn the cache off or look for a gateway that adds a prompt", v.cached)
-	}
-	if 2*v.repeated > v.firstTurns {
-		add("%d dataset prompts were served whole from the prefix cache, because they had been sent before; set SLOBENCH_DATASET_NONCE=1", v.repeated)
-	}
-	if float64(v.got) < leastShare*float64(v.asked) {
-		add("the replies held only %d of the %d tokens asked for, so the load was far lighter than meant; look for a gateway that cuts streams, "+
-			"or set SLOBENCH_IGNORE_EOS=0 if replies are meant to end by themselves", v.got, v.asked)
+	all.add(2*v.buffered > streams, result.Finding{Kind: result.Buffered, Count: v.buffered})
+	all.count(result.UnintendedCache, v.cached, s.Requests)
+	all.add(2*v.repeated > v.firstTurns, result.Finding{Kind: result.RepeatedPrompts, Count: v.repeated})
+	all.add(float64(v.got) < leastShare*float64(v.asked), result.Finding{Kind: result.ShortReplies, Count: v.got, Of: v.asked})
+	untested := result.SingleEvent
+	if s.Replies != nil {
+		untested = result.Unstreamed
 	}
 	for m := range slo.Count {
-		switch n := v.untested[m]; {
-		case 2*n <= texts:
-		case s.Replies != nil:
-			add("%d replies were not streamed, so the %v limit was not tested", n, m)
-		default:
-			add("%d replies came as one token or one event, so the %v limit was not tested; if that is the workload, set SLOBENCH_OUTPUT_TOKENS=1", n, m)
-		}
+		all.add(2*v.untested[m] > texts, result.Finding{Kind: untested, Count: v.untested[m], Name: m.String()})
 	}
+	s.Findings = all
 }
-
-// How the notes on the client's own timing begin.
-const (
-	waitNote     = "requests waited before they were sent"
-	lateReadNote = "TTFT is only an upper bound"
-)
 
 // Harmless reports whether one of a load's notes is about a delay of the client's own
 // that is known in size, and leaves every tier's verdict as it is whichever way it is counted.
-func Harmless(l *result.Load, note string) bool {
+func Harmless(l *result.Load, note result.Finding) bool {
 	s := l.Summary
-	if !l.Decided() || slices.ContainsFunc(s.Tiers, func(t result.Tier) bool { return t.Doubt != "" }) {
+	if !l.Decided() || slices.ContainsFunc(s.Tiers, func(t result.Tier) bool { return t.Doubt != nil }) {
 		return false
 	}
-	return strings.HasPrefix(note, lateReadNote) && s.LateRead > 0 || strings.HasPrefix(note, waitNote) && s.Lag.Max > 0 && s.Wait.P95-s.Lag.P95 <= shortWait
+	return note.Kind == result.LateReads && s.LateRead > 0 || note.Kind == result.Waited && s.Lag.Max > 0 && s.Wait.P95-s.Lag.P95 <= shortWait
 }
 
-// notes returns what does not invalidate the load but bears on reading it.
-func (v *validity) notes(s *result.Summary, terms Terms) []string {
-	var notes []string
-	add := func(when bool, format string, args ...any) {
-		if when {
-			notes = append(notes, fmt.Sprintf(format, args...))
-		}
-	}
+// notes returns what leaves the load its verdict but bears on reading it.
+func (v *validity) notes(s *result.Summary, terms Terms) (all findings) {
 	tier, target := s.Tiers[0], terms.SLO.PassRate
 	near := tier.Passed < s.Requests && tier.Low < target && target < tier.High
-	add(near && tier.Feasible, "a near pass: %d of %d requests met the SLO, and the true share may be %.0f%% to %.0f%% (95%% interval)", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
-	add(near && !tier.Feasible, "a near miss: %d of %d requests met the SLO, and the true share may be %.0f%% to %.0f%% (95%% interval)", tier.Passed, s.Requests, 100*tier.Low, 100*tier.High)
-	for i, other := range s.Tiers {
-		add(i > 0 && other.Doubt != "", "no verdict at TPOT %v: %s", other.TPOT, other.Doubt)
+	all.add(near && tier.Feasible, result.Finding{Kind: result.NearPass, Count: tier.Passed, Of: s.Requests})
+	all.add(near && !tier.Feasible, result.Finding{Kind: result.NearMiss, Count: tier.Passed, Of: s.Requests})
+	for _, other := range s.Tiers[1:] {
+		all.add(other.Doubt != nil, result.Finding{Kind: result.TierUndecided, Latency: other.TPOT.Or(0)})
 	}
 	if tier.Feasible {
-		notes = append(notes, shortGroups(s.Groups, target)...)
+		all = append(all, weakGroups(s.Groups, target)...)
 	}
 	texts, streams := s.Generating()
 	firstOutput := s.TTFT.P95
 	if s.OnlyNonGenerative() {
 		firstOutput = s.E2E.P95
 	}
-	add(s.NonGenerative != nil && s.NonGenerative.Inputs > 0 && s.NonGenerative.Tokens == 0, "the server counted no tokens for its embeddings or rerank requests, so there is no figure for tokens a second")
+	all.add(s.NonGenerative != nil && s.NonGenerative.Inputs > 0 && s.NonGenerative.Tokens == 0, result.Finding{Kind: result.NoTokenCount})
 	for _, c := range terms.SLO.Classes {
 		drawn := slices.ContainsFunc(s.Groups, func(g result.Group) bool { return g.Class == c.Name })
-		add(!drawn, "no request of the class %s was drawn, so its SLO was not tested; send more requests", c.Name)
+		all.add(!drawn, result.Finding{Kind: result.ClassNotDrawn, Name: c.Name})
 	}
-	add(s.Wait.P95 > max(shortWait, firstOutput/10), waitNote+": p95 %v, of which the client's own lag is up to %v", s.Wait.P95, s.Lag.P95)
-	add(s.LateTurns > 0, "%d of %d requests were turns whose time came before the last reply of their session had ended; the time until then counts as their wait", s.LateTurns, s.Requests)
-	add(v.lateReads > 0, lateReadNote+" for %d of %d requests, whose first token was read late", v.lateReads, s.Requests)
-	add(v.buffered > 0 && 2*v.buffered <= streams, "%d of %d streams arrived in a few large bursts, which lowers their TPOT", v.buffered, texts)
-	add(v.repeated > 0 && 2*v.repeated <= v.firstTurns, "%d of %d prompts were served whole from the prefix cache; SLOBENCH_DATASET_NONCE=1 prevents that", v.repeated, v.firstTurns)
-	add(v.short > 0, "%d of %d replies ended before the asked length; real lengths are counted", v.short, texts)
-	add(2*v.firstEstimated > texts, "the TPOT of %d of %d replies is an estimate: their events held several tokens, and the stream did not count those of the first", v.firstEstimated, texts)
-	add(v.outsidePhases > 0, "the server's own timings cover less than half of the time of %d of %d requests; the rest went to queueing, loading or the network", v.outsidePhases, s.Requests)
-	add(v.estimated > 0, "%d of %d output lengths are estimated by counting events", v.estimated, texts)
-	add(v.sharing && s.CachedTokens > 0, "%.0f%% of prompt tokens came from the prefix cache", 100*float64(s.CachedTokens)/float64(max(1, s.InputTokens)))
-	add(s.Replies != nil && s.Replies.ReasoningOnly > 0, "some replies held reasoning but no answer text")
-	add(v.unstamped > 0, "reads that had no kernel timestamp, and were timed by the client: %d", v.unstamped)
-	add(v.retried > 0, "%d of %d requests had to be sent again, and only the last attempt is timed", v.retried, s.Requests)
-	return notes
+	all.add(s.Wait.P95 > max(shortWait, firstOutput/10), result.Finding{Kind: result.Waited, Latency: s.Wait.P95, Lag: s.Lag.P95.Or(0)})
+	all.count(result.OverlappingTurns, s.LateTurns, s.Requests)
+	all.count(result.LateReads, v.lateReads, s.Requests)
+	if 2*v.buffered <= streams {
+		all.count(result.SomeBuffered, v.buffered, texts)
+	}
+	if 2*v.repeated <= v.firstTurns {
+		all.count(result.SomeRepeated, v.repeated, v.firstTurns)
+	}
+	all.count(result.EarlyEnds, v.short, texts)
+	if 2*v.firstEstimated > texts {
+		all.count(result.EstimatedTPOT, v.firstEstimated, texts)
+	}
+	all.count(result.OutsideTimings, v.outsidePhases, s.Requests)
+	all.count(result.EstimatedLengths, v.estimated, texts)
+	if v.sharing {
+		all.count(result.CacheHits, s.CachedTokens, s.InputTokens)
+	}
+	if s.Replies != nil {
+		all.count(result.ReasoningOnly, s.Replies.ReasoningOnly, texts)
+	}
+	all.count(result.Unstamped, v.unstamped, 0)
+	all.count(result.Retried, v.retried, s.Requests)
+	return all
 }
 
-// shortGroups returns a note on each class or turn that is below the pass rate. Of many, as in a long session, it names the worst.
-func shortGroups(groups []result.Group, passRate float64) (notes []string) {
+// weakGroups returns a note on each class or turn that is below the pass rate. Of many, as in a long session, it names the worst.
+func weakGroups(groups []result.Group, passRate float64) (notes findings) {
 	const most = 4
-	short := slices.DeleteFunc(slices.Clone(groups), func(g result.Group) bool { return g.Passed >= Needed(g.Requests, passRate) })
-	note := func(g result.Group) string {
-		return fmt.Sprintf("in %s, only %d of %d requests met the SLO", g.Name(), g.Passed, g.Requests)
+	weak := slices.DeleteFunc(slices.Clone(groups), func(g result.Group) bool { return g.Passed >= Needed(g.Requests, passRate) })
+	others := 0
+	if len(weak) > most {
+		weak, others = []result.Group{result.Weakest(weak)}, len(weak)-1
 	}
-	if len(short) > most {
-		return []string{fmt.Sprintf("%s, and %d more turns or classes were below the pass rate", note(result.Weakest(short)), len(short)-1)}
-	}
-	for _, g := range short {
-		notes = append(notes, note(g))
+	for _, g := range weak {
+		notes = append(notes, result.Finding{Kind: result.WeakGroup, Name: g.Name(), Count: g.Passed, Of: g.Requests, Most: others})
 	}
 	return notes
 }

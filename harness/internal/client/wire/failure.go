@@ -63,6 +63,11 @@ func dialFailure(err error) error {
 	return Fail(record.Refused, "cannot connect: %w", err)
 }
 
+// ClientLimited reports whether err comes of this machine's running out of descriptors or ports.
+func ClientLimited(err error) bool {
+	return Kind(err) == record.ClientLimit || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+}
+
 // isReset reports whether err came from the operating system rather than from a parser.
 func isReset(err error) bool {
 	_, ok := errors.AsType[syscall.Errno](err)

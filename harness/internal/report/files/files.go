@@ -42,7 +42,7 @@ func Update(dir string, run *result.Run) error {
 }
 
 func writeBench(path string, run *result.Run, loads []*result.Load) error {
-	f, status := bench.File(run, loads), run.Outcome()
+	f, status := bench.File(run, loads), run.Status
 	if slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Error != "" }) {
 		status = result.Interrupted // a server was lost, and with it the worst trials: the gate must refuse the rest
 	}

@@ -153,7 +153,7 @@ func (s *subject) card() card {
 	if !slices.ContainsFunc(run.Loads, measured) {
 		problems = append(problems, "Nothing was measured.")
 	}
-	if run.Status == result.Invalid && len(problems) == 0 {
+	if run.Status == result.Undecided && len(problems) == 0 {
 		problems = append(problems, "The run could not decide. That is neither a pass nor a failure of the server.")
 	}
 	c.add("Details", problems...)
@@ -175,7 +175,7 @@ func (s *subject) card() card {
 }
 
 func (s *subject) surfaceCard() card {
-	c := newCard(string(result.Invalid), "UNDECIDED: no load has a verdict.")
+	c := newCard(string(result.Undecided), "UNDECIDED: no load has a verdict.")
 	if r := s.ranking; r != nil {
 		tier, finding, _ := strings.Cut(report.Headline(r, r.Tiers[0]), ": ")
 		c = newCard(neutral, "RANKING: under "+tier+", "+finding)
@@ -198,7 +198,7 @@ func (s *subject) surfaceCard() card {
 // deaths returns a line for each server that died, unless the run has ended with that among its problems.
 func (s *subject) deaths() (lines []string) {
 	for _, c := range s.Run.Configs {
-		if c.Error != "" && !slices.Contains(s.Run.Problems, result.Problem{Status: result.Failed, Text: s.Run.Qualify(c.Name, c.Error)}) {
+		if c.Error != "" && !slices.ContainsFunc(s.Run.Problems, func(p result.Problem) bool { return p.Detail == c.Error }) {
 			lines = append(lines, report.Death(c))
 		}
 	}

@@ -2,6 +2,7 @@ package html
 
 import (
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -30,9 +31,9 @@ func (s *subject) doubts() (lines []string) {
 		if !l.Required || l.Probe || !measured(l) || noted[key] {
 			continue
 		}
-		for _, note := range l.Summary.Notes {
+		for _, note := range l.Summary.Notes() {
 			if !verdict.Harmless(l, note) {
-				lines, noted[key] = append(lines, report.LoadLabel(s.Run, l)+": "+note), true
+				lines, noted[key] = append(lines, report.LoadLabel(s.Run, l)+": "+wording.Clause(note)), true
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -102,7 +103,7 @@ func (p *point) cell(tier slo.Tier) cell {
 	v := p.in(tier)
 	c := cell{Class: "none", Text: string(v), Title: p.Name + ": " + string(v)}
 	if v == result.Doubtful {
-		c.Class, c.Sign, c.Title = "invalid", "?", c.Title+": "+cmp.Or(p.tier(tier).Doubt, strings.Join(p.Summary.Doubts, "; "))
+		c.Class, c.Sign, c.Title = "invalid", "?", c.Title+": "+cmp.Or(wording.Optional(p.tier(tier).Doubt), strings.Join(wording.Clauses(p.Summary.Doubts()), "; "))
 	} else if p.Reason != "" {
 		c.Title += ": " + p.Reason
 	}

@@ -32,7 +32,7 @@ func TestVerdictComesFirst(t *testing.T) {
 			f.run.Status, f.run.Problems = result.Failed, []result.Problem{{Text: "rate=1: 0 of 40 requests met the SLO"}}
 			f.load(1, 40, lateStart).Diagnosis = &result.Diagnosis{Text: "Queueing."}
 		}, "✗ ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details rate=1: 0 of 40 requests met the SLO Diagnosis rate=1: Queueing."},
-		"invalid": {func(f *fixture) { f.run.Status = result.Invalid; invalid(f.load(1, 40, nil)) },
+		"invalid": {func(f *fixture) { f.run.Status = result.Undecided; invalid(f.load(1, 40, nil)) },
 			"? ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details The run could not decide."},
 		"interrupted": {func(f *fixture) { f.run.Status = result.Interrupted; f.load(1, 3, nil).State = result.Stopped },
 			"? INTERRUPTED: the run was stopped before its end"},

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -90,7 +91,7 @@ func rankingBlocks(s *subject) (blocks []block) {
 }
 
 func rankStrip(rank verdict.Standing, x scale) strip {
-	row := strip{Lead: report.Place(rank), Label: rank.Config.Name, Class: "neutral", Note: report.GPUs(rank.Config.GPUs) + "; " + rank.Words}
+	row := strip{Lead: report.Place(rank), Label: rank.Config.Name, Class: "neutral", Note: report.GPUs(rank.Config.GPUs) + "; " + wording.Standing(rank)}
 	if rank.Held == 0 {
 		return row
 	}

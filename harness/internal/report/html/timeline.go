@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -143,7 +144,7 @@ func timelineHeading(run *result.Run, l *result.Load) string {
 
 func (s *sample) block(heading string) block {
 	l := s.load
-	b := block{Half: true, Heading: heading, Notes: []string{l.Summary.Explain()}}
+	b := block{Half: true, Heading: heading, Notes: []string{wording.Summary(l.Summary)}}
 	if l.State != result.Completed {
 		b.Notes = []string{l.Reason}
 	}

@@ -25,7 +25,7 @@ type Test struct {
 
 // Refused returns a test that bad input kept from starting.
 func Refused(name string, err error) Test {
-	return Test{Name: name, BadInput: true, Status: result.Invalid, Reason: err.Error()}
+	return Test{Name: name, BadInput: true, Status: result.Undecided, Reason: err.Error()}
 }
 
 type (

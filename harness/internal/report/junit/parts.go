@@ -8,6 +8,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -27,11 +28,11 @@ type part struct {
 func (p *part) say(line string) { p.lines = plain.AppendNew(p.lines, line) }
 
 // blame fails p with a finding, unless configs compete at that, so that only the run can fail of it.
-func (p *part) blame(f verdict.Finding) {
-	p.say(f.Text)
+func (p *part) blame(run *result.Run, f verdict.Shortfall) {
+	p.say(wording.Finding(run, f.Finding))
 	if !f.Contested {
-		p.status = result.Worse(p.status, f.Status)
-	} else if f.Status == result.Invalid { // what could not be judged has not passed
+		p.status = result.Worse(p.status, f.Effect())
+	} else if f.Effect() == result.Undecided { // what could not be judged has not passed
 		p.skipped = true
 	}
 }
@@ -72,7 +73,7 @@ func partsOf(run *result.Run, benchmark bool) []*part {
 	}
 	for _, found := range run.Capacity {
 		p := o.within(found.Config, "")
-		if _, short := verdict.Search(run, found); !short { // otherwise the finding quotes it
+		if verdict.Search(run, found) == nil { // otherwise the finding quotes it
 			p.say(found.Note)
 		}
 		if !found.Dropped {
@@ -86,14 +87,14 @@ func partsOf(run *result.Run, benchmark bool) []*part {
 	}
 	for _, c := range run.Configs {
 		for _, f := range verdict.Config(run, c) {
-			o.within(c.Name, "").blame(f)
+			o.within(c.Name, "").blame(run, f)
 		}
 	}
 	if run.Gate != nil {
 		o.comparisons(run.Gate)
 		o.outputs(run.Gate.Outputs)
 	}
-	whole.status, whole.took = run.Outcome(), run.Updated.Sub(run.Started)
+	whole.status, whole.took = run.Status, run.Updated.Sub(run.Started)
 	return o.parts
 }
 
@@ -102,13 +103,15 @@ func (o *outline) load(l *result.Load) {
 	o.within(l.Config, "")
 	p := o.within(l.Config, cmp.Or(l.Confirms, l.Name))
 	p.skipped = l.State != result.Completed && (p.skipped || p.lines == nil)
-	f, short := verdict.Trial(o.run, l)
-	p.say(f.Text)
-	if short {
-		p.blame(f)
+	short := verdict.Trial(o.run, l)
+	if short == nil {
+		p.say(o.run.Qualify(l.Config, wording.Load(l)))
 	}
 	for _, text := range l.Assertions {
-		p.blame(verdict.Assertion(o.run, l, text))
+		short = append(short, verdict.Shortfall{Finding: result.Finding{Kind: result.AssertionFailed, Detail: text}.About(l)})
+	}
+	for _, f := range short {
+		p.blame(o.run, f)
 	}
 	if l.Summary != nil && l.Summary.Elapsed.Present() {
 		p.took += l.Summary.Elapsed.Duration()
@@ -165,7 +168,6 @@ func (o *outline) outputs(check *result.OutputCheck) {
 // Gate returns the test of a comparison of stored runs.
 func Gate(name string, gate *result.Gate) Test {
 	run := &result.Run{Gate: gate}
-	run.Problems = verdict.Run(run)
-	run.Status = result.StatusOf(run.Problems)
+	wording.Store(verdict.Judge(run))
 	return Test{Name: name, Run: run}
 }

@@ -54,13 +54,13 @@ func TestGenerationFailedRunKeepsItsSamples(t *testing.T) {
 		"interrupted": {func(f *fixture) {
 			l := f.add(1, good, failed())
 			l.State, l.Reason = result.Stopped, "interrupted"
-		}, result.Invalid, "stopped: interrupted", []int{1}},
-		"invalid": {func(f *fixture) { f.add(1, good).Summary.Verdict = result.Doubtful }, result.Invalid, "invalid", []int{1}},
+		}, result.Undecided, "stopped: interrupted", []int{1}},
+		"invalid": {func(f *fixture) { f.add(1, good).Summary.Verdict = result.Doubtful }, result.Undecided, "invalid", []int{1}},
 		"killed in its second trial": {func(f *fixture) {
 			f.add(1, good, good, good)
 			f.add(1, good, good)
 			f.Loads = f.Loads[:1]
-		}, result.Invalid, "killed", []int{1, 2}},
+		}, result.Undecided, "killed", []int{1, 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

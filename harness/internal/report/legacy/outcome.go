@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -22,14 +23,14 @@ func (t *trial) outcome(l *load) Outcome {
 	var problems []string
 	switch {
 	case l.State != result.Completed:
-		o.Status, problems = result.Invalid, []string{string(l.State) + ": " + l.Reason}
+		o.Status, problems = result.Undecided, []string{string(l.State) + ": " + l.Reason}
 		if t.config.Error != "" {
 			o.Status = result.Failed
 		}
 	case !l.Decided():
-		return Outcome{result.Invalid, l.Summary.Explain()}
+		return Outcome{result.Undecided, wording.Summary(l.Summary)}
 	case len(l.measured) == 0:
-		return Outcome{result.Invalid, "no request was measured"}
+		return Outcome{result.Undecided, "no request was measured"}
 	}
 	if n, first := failures(l.measured); n > 0 {
 		problems = append(problems, fmt.Sprintf("%d of %d requests failed, the first with %s: %s", n, len(l.measured), first.Status, first.Error))

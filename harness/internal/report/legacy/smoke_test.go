@@ -110,11 +110,11 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 		outcome     result.Outcome
 		requests    int
 	}{
-		"stopped": {func(_ *fixture, l *result.Load) { l.State, l.Reason = result.Stopped, "time cap" }, "stopped", "time cap", result.Invalid, 1},
+		"stopped": {func(_ *fixture, l *result.Load) { l.State, l.Reason = result.Stopped, "time cap" }, "stopped", "time cap", result.Undecided, 1},
 		"invalid": {func(_ *fixture, l *result.Load) {
 			l.Summary.Verdict, l.Summary.Doubts = result.Doubtful, []string{"a gateway"}
-		}, "invalid", "a gateway", result.Invalid, 1},
-		"killed": {func(f *fixture, _ *result.Load) { f.Loads, f.Status = nil, result.Running }, "stopped", "killed", result.Invalid, 1},
+		}, "invalid", "a gateway", result.Undecided, 1},
+		"killed": {func(f *fixture, _ *result.Load) { f.Loads, f.Status = nil, result.Running }, "stopped", "killed", result.Undecided, 1},
 		"the server would not start": {func(f *fixture, _ *result.Load) {
 			f.Loads, f.records, f.Status, f.Configs[0].Error = nil, nil, result.Failed, "out of memory"
 		}, "skipped", "out of memory", result.Failed, 0},

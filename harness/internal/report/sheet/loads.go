@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/figure"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
@@ -38,7 +39,7 @@ func (t trial) summary() *result.Summary {
 func setupColumns() []column[trial] {
 	return []column[trial]{
 		{"suite", func(t trial) string { return text(t.source.Run.Suite) }},
-		{"run_status", func(t trial) string { return text(t.source.Run.Status) }},
+		{"run_status", func(t trial) string { return text(t.source.Run.Status.Stored()) }},
 		{"simulated", func(t trial) string { return truth(t.source.Run.Simulated) }},
 		{"predicted", func(t trial) string { return truth(t.source.Run.Predicted) }},
 		{"started", func(t trial) string { return only(!t.Started.IsZero(), t.Started.UTC().Format(time.RFC3339)) }},
@@ -80,7 +81,7 @@ func askedColumns() []column[trial] {
 		{"state", func(t trial) string { return text(t.State) }},
 		{"reason", func(t trial) string {
 			if t.Reason == "" && t.Summary != nil {
-				return text(strings.Join(t.Summary.Doubts, "; "))
+				return text(strings.Join(wording.Clauses(t.Summary.Doubts()), "; "))
 			}
 			return text(t.Reason)
 		}},

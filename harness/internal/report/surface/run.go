@@ -67,10 +67,14 @@ func (c *Contract) stored(config string, l *load) *result.Load {
 		stored.Requests = max(stored.Requests, min(len(l.Requests), int(r.id)+1))
 	}
 	if l.Status == string(result.Doubtful) {
-		stored.State, stored.Reason, stored.Summary.Doubts = result.Completed, "", []string{l.Reason}
+		stored.State, stored.Reason, stored.Summary.Findings = result.Completed, "", []result.Finding{{Kind: result.OtherDoubt, Text: l.Reason}}
 	}
 	for _, limit := range c.SLO.AllTiers() {
-		stored.Summary.Tiers = append(stored.Summary.Tiers, result.Tier{TPOT: limit.Millis(), Doubt: l.SLOs[limit.Key()].Doubt})
+		tier := result.Tier{TPOT: limit.Millis()}
+		if text := l.SLOs[limit.Key()].Doubt; text != "" {
+			tier.Doubt = &result.Finding{Kind: result.ClientDelay, Text: text}
+		}
+		stored.Summary.Tiers = append(stored.Summary.Tiers, tier)
 	}
 	return stored
 }

@@ -10,6 +10,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -157,13 +158,13 @@ func (s *Surface) fillVerdicts() {
 		if pooled.State == result.Stopped && l.Requests == nil {
 			l.Status = string(result.Skipped) // the format has no word for a load that was cut short
 		} else if pooled.Verdict() == result.Doubtful {
-			l.Status, l.Reason = string(result.Doubtful), pooled.Summary.Doubts[0]
+			l.Status, l.Reason = string(result.Doubtful), wording.Clause(pooled.Summary.Doubts()[0])
 		}
 		for i, limit := range s.Ranking.Tiers {
 			var t tier
 			if l.Requests != nil {
 				own := pooled.Summary.Tiers[i]
-				t = tier{Passed: own.Passed, PassRate: own.PassRate, Doubt: own.Doubt}
+				t = tier{Passed: own.Passed, PassRate: own.PassRate, Doubt: wording.Optional(own.Doubt)}
 			}
 			if v := pooled.VerdictIn(i); v.Decided() {
 				t.Feasible = new(v.Feasible())

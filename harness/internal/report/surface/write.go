@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -42,6 +43,7 @@ func (s *Surface) Write(w io.Writer) error {
 type rank struct {
 	Config config `json:"config"`
 	verdict.Standing
+	Summary string `json:"summary"`
 }
 
 func (s *Surface) rankings() map[string][]rank {
@@ -49,7 +51,7 @@ func (s *Surface) rankings() map[string][]rank {
 	for limit, standings := range s.Ranking.Standings {
 		rankings[limit.Key()] = []rank{}
 		for _, standing := range standings {
-			rankings[limit.Key()] = append(rankings[limit.Key()], rank{config{standing.Config}, standing})
+			rankings[limit.Key()] = append(rankings[limit.Key()], rank{config{standing.Config}, standing, wording.Standing(standing)})
 		}
 		// The file's order is by the highest feasible rate, sustained or not.
 		slices.SortFunc(rankings[limit.Key()], func(a, b rank) int {

@@ -21,22 +21,13 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/internal/gotool"
 )
 
-// Outcome is the worst of what has happened in this process.
-type Outcome struct {
-	Status   result.Outcome // empty if no run has measured or failed
-	BadInput bool
-	Runs     []string // the directories written
-}
-
 type state struct {
 	sync.Mutex
-	outcome     Outcome
 	interrupted error
 	last        map[string]*session.Session // by suite
 	endings     []Ending
@@ -61,22 +52,6 @@ func host() string {
 	shared.Lock()
 	defer shared.Unlock()
 	return shared.host
-}
-
-// Report adds to the outcome of the process.
-func Report(o Outcome) {
-	shared.Lock()
-	defer shared.Unlock()
-	all := &shared.outcome
-	all.Status, all.BadInput = result.Worse(all.Status, o.Status), all.BadInput || o.BadInput
-	all.Runs = append(all.Runs, o.Runs...)
-}
-
-// Result returns the outcome of the process so far.
-func Result() Outcome {
-	shared.Lock()
-	defer shared.Unlock()
-	return shared.outcome
 }
 
 // results names the folder for this process's runs, below the place where relative paths start.
@@ -147,7 +122,6 @@ func Finish() {
 
 func finish(s *session.Session) {
 	if err := s.Finish(); err != nil { // its test is over, and cannot be failed
-		Report(Outcome{Status: result.Invalid})
 		fmt.Fprintln(os.Stderr, "slobench:", err)
 	}
 }

@@ -260,9 +260,9 @@ func TestFaultyFollower(t *testing.T) {
 				assert.Less(t, noticed.Sub(began), row.within+time.Second)
 
 				time.Sleep(2 * shards * gap) // sending stops even if the leader is slow to end
-				l.End(Ending{Status: result.Invalid})
+				l.End(Ending{Status: result.Undecided})
 				c.running.Wait()
-				assert.Contains(t, c.endings, Ending{Status: result.Invalid})
+				assert.Contains(t, c.endings, Ending{Status: result.Undecided})
 				for index, at := range c.sent {
 					assert.False(t, at.After(noticed.Add(slowPoll)), "request %d", index)
 				}

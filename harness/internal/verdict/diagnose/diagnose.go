@@ -7,7 +7,6 @@ package diagnose
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -95,8 +94,8 @@ func (e Evidence) invalid() result.Diagnosis {
 				"Raise `ulimit -n`, or set SLOBENCH_MAX_IN_FLIGHT.", f.Count, s.Requests)
 		}
 	}
-	for _, doubt := range s.Doubts {
-		if strings.HasPrefix(doubt, "the client") {
+	for _, doubt := range s.Doubts() {
+		if doubt.Kind == result.ClientDelay || doubt.Kind == result.BehindSchedule || doubt.Kind == result.IdleSlots {
 			return e.lagging()
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/capacity"
@@ -163,7 +162,7 @@ func (t *Tuner) Conclude() (open []string) {
 			if math.IsInf(doubt, 1) {
 				note = fmt.Sprintf("Nothing was predicted from %s, since %s.", f.base.Name, fault)
 			}
-			t.Run.Notes = plain.AppendNew(t.Run.Notes, note)
+			t.Run.Record(result.Finding{Kind: result.Remark, Detail: note})
 		}
 	}
 	slices.Sort(open)

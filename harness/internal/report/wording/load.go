@@ -1,0 +1,78 @@
+package wording
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+const noVerdict = "undecided, so neither a pass nor a failure of the server: "
+
+// Label names a load, with its config and trial where a run has several.
+func Label(run *result.Run, l *result.Load) string {
+	if run.Settings.Named() || len(run.Configs) > 1 {
+		return l.Config + "/" + trialName(l.Name, l.Trial)
+	}
+	return trialName(l.Name, l.Trial)
+}
+
+func trialName(load string, trial int) string {
+	if trial > 1 {
+		return fmt.Sprintf("%s #%d", load, trial)
+	}
+	return load
+}
+
+// Load says in one line what became of a load.
+func Load(l *result.Load) string {
+	if l.State != result.Completed {
+		return l.Name + ": " + string(l.State) + ": " + l.Reason
+	}
+	return l.Name + ": " + Summary(l.Summary)
+}
+
+// Summary is [Load] without the name, for a load that was completed.
+func Summary(s *result.Summary) string {
+	if s.Verdict == result.Doubtful {
+		return noVerdict + strings.Join(Clauses(s.Doubts()), "; ")
+	}
+	tier := s.Tiers[0]
+	parts := []string{Clause(result.Finding{Kind: result.MissedSLO, Count: tier.Passed, Of: s.Requests, Needed: s.Needed})}
+	if tier.ShortClass != nil && tier.Passed >= s.Needed {
+		parts = append(parts, "but "+Clause(*tier.ShortClass))
+	}
+	for _, f := range s.Failures {
+		parts = append(parts, fmt.Sprintf("%d failed with %s (%s)", f.Count, f.Kind, f.Example))
+	}
+	for m := range slo.Count {
+		if s.Misses.Of[m].Count > 0 {
+			parts = append(parts, miss(s, m))
+		}
+	}
+	if s.Misses.Worst >= 0 {
+		parts = append(parts, fmt.Sprintf("the worst was request #%d", s.Misses.Worst))
+	}
+	if s.Sustained == result.FellBehind {
+		parts = append(parts, Clause(result.Finding{Kind: result.QueueGrew}))
+	}
+	return strings.Join(parts, "; ")
+}
+
+// miss returns the plainest true statement of how m's limit was missed.
+func miss(s *result.Summary, m slo.Metric) string {
+	over, spread := s.Misses.Of[m], s.Spread(m)
+	if spread.P95 > over.Limit {
+		return fmt.Sprintf("%v p95 %v > %v", m, spread.P95, over.Limit)
+	}
+	text := fmt.Sprintf("%d over their %v limit", over.Count, m)
+	if over.Limit.Present() {
+		text = fmt.Sprintf("%d over the %v limit of %v", over.Count, m, over.Limit)
+	}
+	text += fmt.Sprintf(" (%v p95 %v, max %v", m, spread.P95, spread.Max)
+	if slo.Metrics[m].Waits && s.Wait.Max > spread.Max/20 {
+		text += fmt.Sprintf(", after a wait of up to %v", s.Wait.Max)
+	}
+	return text + ")"
+}

@@ -1,0 +1,51 @@
+package wording
+
+import (
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict"
+)
+
+// Store copies a judgement into its run, with the sentences that run.json holds for people and their scripts.
+func Store(j *verdict.Judgement) {
+	run := j.Run
+	run.Status, run.Best, run.Problems = j.Outcome, j.Best, nil
+	for _, f := range j.Problems {
+		p := result.Problem{Status: f.Effect().Stored(), Finding: f}
+		p.Text = Problem(run, f, j.Shortfalls)
+		run.Problems = append(run.Problems, p)
+	}
+	StoreNotes(run)
+	for _, l := range run.Loads {
+		StoreLoad(l)
+	}
+}
+
+// StoreNotes is the part of [Store] that words a run's notes.
+func StoreNotes(run *result.Run) {
+	run.Notes = nil
+	for _, f := range run.Events {
+		if f.IsNote() {
+			run.Notes = append(run.Notes, Finding(run, f))
+		}
+	}
+}
+
+// StoreLoad is the part of [Store] that words one load's findings.
+func StoreLoad(l *result.Load) {
+	s := l.Summary
+	if s == nil {
+		return
+	}
+	s.DoubtTexts, s.NoteTexts = Clauses(s.Doubts()), Clauses(s.Notes())
+	for i, tier := range s.Tiers {
+		s.Tiers[i].DoubtText, s.Tiers[i].ShortClassText = Optional(tier.Doubt), Optional(tier.ShortClass)
+	}
+}
+
+// Optional is [Clause] for a finding that may be nil.
+func Optional(f *result.Finding) string {
+	if f == nil {
+		return ""
+	}
+	return Clause(*f)
+}

@@ -1,0 +1,149 @@
+package verdict
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// caveats returns what the outcome and the choice do not cover.
+func (j *Judgement) caveats() []result.Finding {
+	run := j.Run
+	all := slices.Concat(loadCaveats(run), gateCaveats(run.Gate))
+	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
+		all = append(all, result.Finding{Kind: result.UnsentRows, Count: u.NoTokens + u.OverContext})
+	}
+	if j.Best != nil && slices.ContainsFunc(run.Capacity, func(c result.Capacity) bool { return c.Hurried && c.Config == j.Best.Config }) {
+		all = append(all, result.Finding{Kind: result.HurriedSearch, Config: j.Best.Config})
+	}
+	if j.Ranking != nil {
+		all = slices.Concat(all, twins(run), idleLimits(run), shortEvidence(j.Ranking))
+	}
+	return all
+}
+
+func loadCaveats(run *result.Run) (all []result.Finding) {
+	stalls := result.Finding{Kind: result.Stalled}
+	for _, l := range run.Loads {
+		if !l.Decided() {
+			continue
+		}
+		s := l.Summary
+		if l.Required && l.Confirms == "" && (l.Use == result.Asserted || l.Use == result.Observed) && l.TooShort() {
+			all = append(all, result.Finding{Kind: result.OnlyBurst}.About(l))
+		}
+		if l.Holds() && !l.Probe && s.Drift != nil {
+			all = append(all, result.Finding{Kind: result.Drifted}.About(l))
+		}
+		if s.Missing > 0 {
+			all = append(all, result.Finding{Kind: result.MissingRows, Count: s.Missing, Of: s.Requests}.About(l))
+		}
+		if s.Stalled > 0 && (l.Holds() || l.Required) { // a load that missed its SLO may well stall, and passes for nothing
+			stalls.Count += s.Stalled
+			if s.MaxITL.Max > stalls.Latency {
+				stalls.Latency = s.MaxITL.Max
+				stalls = stalls.About(l)
+			}
+		}
+	}
+	if stalls.Count > 0 {
+		all = append(all, stalls)
+	}
+	return all
+}
+
+func gateCaveats(gate *result.Gate) (all []result.Finding) {
+	if gate == nil {
+		return nil
+	}
+	if len(gate.Uncompared) > 0 {
+		all = append(all, result.Finding{Kind: result.Uncompared, Name: strings.Join(gate.Uncompared, ", ")})
+	}
+	for _, caveat := range gate.Caveats {
+		all = append(all, result.Finding{Kind: result.SidesDiffer, Detail: caveat})
+	}
+	switch check := gate.Outputs; {
+	case check == nil:
+	case check.Outcome == result.Unchecked:
+		all = append(all, result.Finding{Kind: result.SpeedOnly})
+	case slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Weak && c.Compared > 0 }):
+		all = append(all, result.Finding{Kind: result.WeakOutputs})
+	}
+	return all
+}
+
+// twins finds configs whose loads all took exactly as long as another's, as happens in a simulation.
+func twins(run *result.Run) []result.Finding {
+	var order, alike []string
+	groups := map[string][]string{}
+	measured := 0
+	for _, c := range run.Configs {
+		var times []byte
+		for _, l := range run.Loads {
+			if l.Config == c.Name && l.Decided() && l.Summary.E2E.Mean.Present() {
+				times = fmt.Appendf(times, "%g %#v %#v %#v\n", l.Rate, l.Summary.TTFT, l.Summary.TPOT, l.Summary.E2E)
+			}
+		}
+		if key := string(times); key != "" {
+			measured++
+			order = plain.AppendNew(order, key)
+			groups[key] = append(groups[key], c.Name)
+		}
+	}
+	for _, key := range order {
+		if len(groups[key]) > 1 {
+			alike = append(alike, plain.List(groups[key]))
+		}
+	}
+	if alike == nil {
+		return nil
+	}
+	return []result.Finding{{Kind: result.TwinConfigs, Count: len(order), Of: measured, Name: strings.Join(alike, "; ")}}
+}
+
+// idleLimits finds limits on running sequences that the loads were too small to reach.
+func idleLimits(run *result.Run) []result.Finding {
+	var idle []string
+	largest := 0
+	for _, c := range run.Configs {
+		requests := 0
+		for _, l := range run.Loads {
+			if l.Config == c.Name && l.State == result.Completed {
+				requests = max(requests, cmp.Or(l.Requests, l.Summary.Requests))
+			}
+		}
+		params := c.Parameters()
+		for _, key := range slices.Sorted(maps.Keys(params)) {
+			if limit, err := strconv.Atoi(params[key]); err == nil && result.LimitsSequences(key) && requests > 0 && requests <= limit {
+				largest = max(largest, requests)
+				idle = plain.AppendNew(idle, key+"="+params[key])
+			}
+		}
+	}
+	if idle == nil || len(run.Configs) < 2 {
+		return nil
+	}
+	return []result.Finding{{Kind: result.IdleLimit, Count: largest, Name: plain.List(idle)}}
+}
+
+// shortEvidence counts the loads that a ranking rests on without knowing that the server kept up with them.
+func shortEvidence(r *Ranking) []result.Finding {
+	loads := map[*result.Load]bool{}
+	for _, standings := range r.Standings {
+		for _, s := range standings {
+			if l := r.Load(s.Config.Name, s.Held); s.Held > 0 && l.Summary.Sustained == result.TooShort {
+				loads[l] = true
+			}
+		}
+	}
+	if len(loads) == 0 {
+		return nil
+	}
+	return []result.Finding{{Kind: result.ShortEvidence, Count: len(loads)}}
+}

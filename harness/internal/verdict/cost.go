@@ -1,0 +1,110 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+)
+
+// A Cost is what it takes for one config to serve a rate all day, within one tier of the SLO.
+// That rate is the target if a search has one, and otherwise the most that the config was shown to hold.
+type Cost struct {
+	Config string
+	Tier   slo.Tier
+	Load   string  // the load that showed the rate; empty for a search
+	Rate   float64 // arrivals a second
+	GPUs   float64 // of all replicas
+	// Output is the generated tokens a second. It is 0 for embeddings and rerank, and where lengths are not known.
+	Output float64
+	result.Price
+}
+
+// price is the one formula for costs. The bracket gives the tokens of an arrival.
+func (b Bracket) price(gpus, rate, gpuHour float64) result.Price {
+	p := result.Price{CostPerHour: exact(gpus * gpuHour)}
+	perMillionArrivals := p.CostPerHour / (rate * 3600) * 1e6
+	if b.Output > 0 {
+		p.CostPerMillionOutput = perMillionArrivals / b.Output
+	}
+	if tokens := b.Input + b.Output; tokens > 0 {
+		p.CostPerMillion = perMillionArrivals / tokens
+	}
+	return p
+}
+
+func (b Bracket) cost(goal Goal, tier slo.Tier, load string) Cost {
+	c := Cost{Config: b.Config.Name, Tier: tier, Load: load, Rate: b.Lower, GPUs: b.Config.GPUs}
+	if goal.TargetRate > 0 {
+		c.Rate, c.GPUs = goal.TargetRate, b.gpus(b.enough(goal.TargetRate))
+	}
+	c.Output, c.Price = c.Rate*b.Output, b.price(c.GPUs, c.Rate, goal.GPUHourPrice)
+	return c
+}
+
+func (j *Judgement) costs(goal Goal) (costs []Cost) {
+	run := j.Run
+	if goal.GPUHourPrice <= 0 {
+		return nil
+	}
+	for _, c := range run.Configs {
+		if len(run.Capacity) == 0 {
+			costs = append(costs, j.loadCosts(c, goal.GPUHourPrice)...)
+		} else if b := searched(run, c); b.Lower > 0 && j.Best != nil {
+			costs = append(costs, b.cost(goal, run.Loads[0].SLO.AllTiers()[0], ""))
+		}
+	}
+	slices.SortStableFunc(costs, func(a, b Cost) int {
+		return cmp.Or(cmp.Compare(a.CostPerMillionOutput, b.CostPerMillionOutput), cmp.Compare(a.CostPerMillion, b.CostPerMillion))
+	})
+	return costs
+}
+
+// loadCosts prices, for each tier, the cheapest load that a config held in it.
+func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) {
+	for _, l := range Loads(j.Run, c.Name) {
+		for i, tier := range l.SLO.AllTiers() {
+			if l.Probe || l.VerdictIn(i) != result.Feasible || j.Ranking != nil && l.Rate != j.Ranking.Of(c.Name, tier).Held {
+				continue
+			}
+			b := Bracket{Config: c}
+			b.addTokens([]*result.Load{l})
+			// An offered rate is free of the ramp-up and the drain that a measured one includes.
+			b.Lower = cmp.Or(l.Rate, perSecond(arrivalsOf(l), l.Summary.Elapsed))
+			cost := b.cost(Goal{GPUHourPrice: gpuHour}, tier, l.Name)
+			at := slices.IndexFunc(costs, func(other Cost) bool { return other.Tier == tier })
+			if at < 0 {
+				costs = append(costs, cost)
+			} else if cmp.Or(cost.CostPerMillionOutput-costs[at].CostPerMillionOutput, cost.CostPerMillion-costs[at].CostPerMillion) < 0 {
+				costs[at] = cost
+			}
+		}
+	}
+	return costs
+}
+
+// addTokens gives b the mean tokens of an arrival in some loads.
+func (b *Bracket) addTokens(loads []*result.Load) {
+	arrivals, input, output := 0, 0, 0
+	for _, l := range loads {
+		arrivals += arrivalsOf(l)
+		input += l.Summary.InputTokens
+		output += l.Summary.OutputTokens
+	}
+	b.Input, b.Output = float64(input)/float64(max(1, arrivals)), float64(output)/float64(max(1, arrivals))
+}
+
+// arrivalsOf counts a conversation once, as rates do.
+func arrivalsOf(l *result.Load) int {
+	if s := l.Summary.Sessions; s != nil {
+		return l.Summary.Requests - s.Turns + s.Count
+	}
+	n := l.Summary.Requests
+	for _, g := range l.Summary.Groups {
+		if g.Turn > 1 {
+			n -= g.Requests
+		}
+	}
+	return n
+}
