@@ -15,7 +15,7 @@ type Capacity struct {
 	// Dropped says that Tune ended it on seeing that the config cannot reach the best, so that only Upper tells anything.
 	Dropped bool `json:"dropped,omitempty"`
 
-	// Rate is the highest rate that a probe passed, or 0 if none did.
+	// Rate is the highest rate that held, or 0 if none did.
 	Rate float64 `json:"rate"`
 	// Lower and Upper are what was probed, not a confidence interval. Lower equals
 	// Rate. Upper is the lowest rate that failed or the saturation rate, whichever
@@ -25,11 +25,11 @@ type Capacity struct {
 	// Saturation is the completion rate under overload, or 0 if that was not established.
 	Saturation float64 `json:"saturation,omitempty"`
 	// Required is the verdict on the required rate, empty if there is none.
-	Required     Ruling  `json:"required,omitempty"`
+	Required     Outcome `json:"required,omitempty"`
 	RequiredRate float64 `json:"required_rate,omitempty"`
 	// BudgetSpent is set if the budget or the user's cap ended the search early.
 	BudgetSpent bool `json:"budget_spent"`
-	// Hurried is set if the budget left the probe that passed Rate too short to rule out chance, or to cover a trace.
+	// Hurried is set if the budget left the probe at Rate too short to rule out chance, or to cover a trace.
 	Hurried bool          `json:"hurried,omitempty"`
 	Elapsed time.Duration `json:"elapsed_ns"` // endpoint time used
 	Note    string        `json:"note"`       // the result and its limits, in words
@@ -42,27 +42,16 @@ type Predicted struct {
 	From string  `json:"from"` // the config to whose probes the model was fitted
 }
 
-// Ruling is what a probe showed about its rate.
-type Ruling string
+// Measured is the outcome of a closed-loop probe, which judges no rate.
+const Measured Outcome = "measured"
 
-const (
-	// RatePassed means that the rate was feasible and sustained.
-	RatePassed Ruling = "pass"
-	// RateFailed means that it was shown not to be.
-	RateFailed Ruling = "fail"
-	// RateUndecided means that the probe was invalid or too short.
-	RateUndecided Ruling = "undecided"
-	// Measured marks a closed-loop probe, which judges no rate.
-	Measured Ruling = "measured"
-)
-
-// Probe is the result of one probe.
+// Probe is the result of one probe. It has passed if its rate held, and is undecided if it was invalid or too short.
 type Probe struct {
 	Rate        float64       `json:"rate,omitempty"`
 	Concurrency int           `json:"concurrency,omitempty"`
 	Requests    int           `json:"requests"`
 	Elapsed     time.Duration `json:"elapsed_ns"`
-	Verdict     Ruling        `json:"verdict"`
+	Verdict     Outcome       `json:"verdict"`
 	Reason      string        `json:"reason"`
 }
 
@@ -82,12 +71,12 @@ func (r *Run) Probes(c Capacity) []*Load {
 	return slices.DeleteFunc(slices.Clone(r.Loads), func(l *Load) bool { return !l.Probe || l.Config != c.Config || l.Trial != c.Trial })
 }
 
-// Accepted reports whether l holds and, if it is a probe, passed in the eyes of its search, which asks for more.
+// Accepted reports whether l holds and, if it is a probe, also met the stricter test of its search.
 func (r *Run) Accepted(l *Load) bool {
 	for _, c := range r.Capacity {
 		if l.Probe && c.Config == l.Config && c.Trial == l.Trial {
 			i := slices.IndexFunc(r.Probes(c), func(probe *Load) bool { return probe.Name == l.Name })
-			return i < len(c.Probes) && c.Probes[i].Verdict == RatePassed && c.Probes[i].Rate <= c.Rate
+			return i < len(c.Probes) && c.Probes[i].Verdict == Passed && c.Probes[i].Rate <= c.Rate
 		}
 	}
 	return !l.Probe && l.Holds()

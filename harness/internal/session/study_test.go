@@ -35,7 +35,7 @@ func TestSearchFindsTheKnownCapacity(t *testing.T) {
 		found := r.search("GPUS=4", "MIN_RATE=25")
 		assert.InEpsilon(r, 20, found.Rate, 0.05)
 		assert.Equal(r, found.Rate/4, found.RatePerGPU)
-		assert.Equal(r, result.RateFailed, found.Required, "64 requests at 25/s would have passed")
+		assert.Equal(r, result.Failed, found.Required, "64 requests at 25/s would have passed")
 	})
 }
 

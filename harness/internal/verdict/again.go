@@ -146,16 +146,16 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 		if p.Rate == 0 {
 			continue
 		}
-		p.Verdict, p.Reason = result.RateUndecided, ""
+		p.Verdict, p.Reason = result.Undecided, ""
 		switch {
 		case l.Decided() && !l.Holds():
-			p.Verdict, upper = result.RateFailed, min(upper, p.Rate)
-		case l.Holds() && !l.TooShort() && c.Probes[i].Verdict == result.RatePassed: // one that was stopped as a failure is too short to pass
-			p.Verdict = result.RatePassed
+			p.Verdict, upper = result.Failed, min(upper, p.Rate)
+		case l.Holds() && !l.TooShort() && c.Probes[i].Verdict == result.Passed: // one that was stopped as a failure is too short to pass
+			p.Verdict = result.Passed
 		}
 	}
 	for _, p := range found.Probes {
-		if p.Verdict == result.RatePassed && (p.Rate < upper || upper == c.Saturation) {
+		if p.Verdict == result.Passed && (p.Rate < upper || upper == c.Saturation) {
 			found.Rate = max(found.Rate, p.Rate)
 		}
 	}
@@ -175,11 +175,11 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 	case c.Required == "":
 		found.BudgetSpent = found.Rate == 0 // a lower rate might have passed
 	case found.Rate >= required:
-		found.Required = result.RatePassed
+		found.Required = result.Passed
 	case upper <= required:
-		found.Required = result.RateFailed
+		found.Required = result.Failed
 	default:
-		found.Required = result.RateUndecided
+		found.Required = result.Undecided
 	}
 	found.RequiredRate = c.RequiredRate
 	return found

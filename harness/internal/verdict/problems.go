@@ -227,9 +227,9 @@ func Misses(l *result.Load) (findings []result.Finding) {
 func Search(run *result.Run, c result.Capacity) []Shortfall {
 	f := result.Finding{Kind: result.CapacityTooLow, Config: c.Config, Trial: c.Trial}
 	switch {
-	case c.Required == result.RatePassed, c.Required == "" && c.Rate > 0:
+	case c.Required == result.Passed, c.Required == "" && c.Rate > 0:
 		return nil
-	case c.Required == result.RateFailed:
+	case c.Required == result.Failed:
 	case c.Dropped: // it lost to a config that held
 		return nil
 	case c.Required == "" && upperOf(run, c) == 0: // requests missed the SLO even one at a time

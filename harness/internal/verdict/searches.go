@@ -66,7 +66,7 @@ func searched(run *result.Run, config *result.Config) Bracket {
 
 func upperOf(run *result.Run, c result.Capacity) float64 {
 	for i, l := range run.Probes(c) {
-		if i < len(c.Probes) && c.Probes[i].Concurrency == 1 && c.Probes[i].Verdict == result.RateFailed && !l.Holds() {
+		if i < len(c.Probes) && c.Probes[i].Concurrency == 1 && c.Probes[i].Verdict == result.Failed && !l.Holds() {
 			return 0 // requests missed the SLO even one at a time
 		}
 	}

@@ -112,11 +112,11 @@ func searchStrips(found []search) block {
 		}
 	}
 	x := linear(0, highest*1.05)
-	shape := map[result.Ruling]string{result.RatePassed: "circle", result.RateFailed: "cross", result.RateUndecided: "diamond"}
+	shape := map[result.Outcome]string{result.Passed: "circle", result.Failed: "cross", result.Undecided: "diamond"}
 	b := block{Strips: &strips{XTitle: "Rate (requests/s per GPU)", X: x.ticks(x.at)}, Key: []keyEntry{
-		{Label: "probe passed", Class: "plain", Shape: shape[result.RatePassed]},
-		{Label: "probe failed", Class: "plain", Shape: shape[result.RateFailed]},
-		{Label: "probe undecided", Class: "plain", Shape: shape[result.RateUndecided]},
+		{Label: "probe passed", Class: "plain", Shape: shape[result.Passed]},
+		{Label: "probe failed", Class: "plain", Shape: shape[result.Failed]},
+		{Label: "probe undecided", Class: "plain", Shape: shape[result.Undecided]},
 		{Label: "bracket", Class: "bracket", Line: true},
 	}}
 	for _, s := range found {

@@ -42,7 +42,7 @@ func searched(t testing.TB) *fixture {
 		c, rate := f.config(fmt.Sprintf("c%02d", i), 1), float64(2*i+2)
 		f.load(rate, 40, nil).Probe = true
 		f.run.Capacity = append(f.run.Capacity, result.Capacity{Config: c.Name, Trial: 1, Rate: rate, RatePerGPU: rate, Lower: rate, Upper: rate + 1,
-			Probes: []result.Probe{{Rate: rate, Verdict: result.RatePassed}}})
+			Probes: []result.Probe{{Rate: rate, Verdict: result.Passed}}})
 	}
 	return f
 }

@@ -184,7 +184,7 @@ func TestCapacity(t *testing.T) {
 	f.config("open", 1)
 	f.run.Capacity = []result.Capacity{
 		{Config: "c", Trial: 1, RatePerGPU: 2, Rate: 4, Lower: 4, Upper: 8, Note: "4/s passed, 8/s failed", Probes: []result.Probe{
-			{Rate: 4, Verdict: result.RatePassed}, {Rate: 8, Verdict: result.RateFailed, Reason: "the backlog grew"},
+			{Rate: 4, Verdict: result.Passed}, {Rate: 8, Verdict: result.Failed, Reason: "the backlog grew"},
 		}},
 		{Config: "open", Trial: 1, RatePerGPU: 3, Rate: 3, Lower: 3},
 	}
@@ -194,7 +194,7 @@ func TestCapacity(t *testing.T) {
 	assert.Equal(t, []span{{"bar", 0, 40}, {"range", 40, 80}}, bars.Rows[1].Spans) // of 5/s per GPU
 	assert.Equal(t, []string{"circle 40", "cross 80"}, each(bars.Rows[1].Marks, func(m mark) string { return m.Shape + " " + m.X.String() }))
 	assert.Equal(t, "2 GPUs; 4/s passed, 8/s failed", bars.Rows[1].Note)
-	assert.Contains(t, textOf(t, doc), "2 rate 8/s 0 0s fail the backlog grew")
+	assert.Contains(t, textOf(t, doc), "2 rate 8/s 0 0s failed the backlog grew")
 	assert.Contains(t, blocksOf(t, doc, "latency")[0].Charts[0].Alt, "rate=4: 100 ms. c, rate=8: 100 ms, not accepted by the search")
 	assert.Equal(t, "c/rate=8: feasible, but not accepted by the search", blocksOf(t, doc, "timelines")[2].Heading)
 	assert.Regexp(t, `rate=4$`, rowsOf(blocksOf(t, doc, "cost")[0].Table)[0])

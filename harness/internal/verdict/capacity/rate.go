@@ -14,7 +14,7 @@ const fewestArrivals = 10
 
 // ruling is the verdict on an open-loop probe.
 type ruling struct {
-	verdict  result.Ruling
+	verdict  result.Outcome
 	reason   string
 	latency  float64 // mean, in seconds
 	hurried  string  // why a pass is weaker than it should be, if it is
@@ -36,14 +36,14 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 		share = max(share, 1.1*whole)
 	}
 
-	var expected result.Ruling // what the watch saw when it stopped the probe ahead of its time
+	var expected result.Outcome // what the watch saw when it stopped the probe ahead of its time
 	w := &watch{}
 	w.enough = func(now float64) bool {
 		seen := w.settled(now)
 		if now >= share {
-			return s.rule(seen).verdict != result.RateUndecided
+			return s.rule(seen).verdict != result.Undecided
 		}
-		if v := s.clear(rate, seen); now >= atLeast && v != result.RateUndecided {
+		if v := s.clear(rate, seen); now >= atLeast && v != result.Undecided {
 			expected = v
 		}
 		return expected != ""
@@ -57,18 +57,18 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 	r := s.rule(all)
 	switch {
 	case out.Invalid != "":
-		r = ruling{verdict: result.RateUndecided, reason: "invalid: " + out.Invalid}
+		r = ruling{verdict: result.Undecided, reason: "invalid: " + out.Invalid}
 		if s.undecided == 0 { // the first may be a passing fault
 			r.retryFor = shortest
 		}
 	case out.Exhausted:
 	case expected != "" && r.verdict != expected:
-		r = ruling{verdict: result.RateUndecided, reason: "the requests that were still in flight changed the result: " + r.reason, retryFor: 2 * w.stoppedAt}
-	case r.verdict == result.RatePassed && len(all) < s.TraceRequests:
+		r = ruling{verdict: result.Undecided, reason: "the requests that were still in flight changed the result: " + r.reason, retryFor: 2 * w.stoppedAt}
+	case r.verdict == result.Passed && len(all) < s.TraceRequests:
 		r.hurried = fmt.Sprintf("covered only the first %d of the trace's %d requests", len(all), s.TraceRequests)
-	case r.verdict == result.RatePassed && s.TraceRequests > 0:
+	case r.verdict == result.Passed && s.TraceRequests > 0:
 		r.hurried = "ended before the last turns of the trace's sessions"
-	case r.verdict == result.RatePassed && expected == "" && s.clear(rate, all) != result.RatePassed:
+	case r.verdict == result.Passed && expected == "" && s.clear(rate, all) != result.Passed:
 		r.hurried = "was too short to rule out chance"
 	}
 	s.conclude(r.verdict, r.reason)
@@ -78,46 +78,46 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 // rule judges samples as they stand, with no regard to how they might have gone on.
 func (s *search) rule(ss samples) ruling {
 	if len(ss) == 0 {
-		return ruling{verdict: result.RateUndecided, reason: "no request was sent"}
+		return ruling{verdict: result.Undecided, reason: "no request was sent"}
 	}
 	count := ss.count()
 	if !ss.feasible(s.PassRate) {
-		return ruling{verdict: result.RateFailed, reason: "infeasible: " + count}
+		return ruling{verdict: result.Failed, reason: "infeasible: " + count}
 	}
 	switch ss.sustained() {
 	case result.KeptUp:
 		latency, _ := ss.latency()
-		return ruling{verdict: result.RatePassed, reason: count + " and the server kept up", latency: latency}
+		return ruling{verdict: result.Passed, reason: count + " and the server kept up", latency: latency}
 	case result.FellBehind:
-		return ruling{verdict: result.RateFailed, reason: "not sustained: " + count + ", but the backlog kept growing"}
+		return ruling{verdict: result.Failed, reason: "not sustained: " + count + ", but the backlog kept growing"}
 	default:
-		return ruling{verdict: result.RateUndecided, reason: count + ", but the probe was too short to tell whether the server kept up"}
+		return ruling{verdict: result.Undecided, reason: count + ", but the probe was too short to tell whether the server kept up"}
 	}
 }
 
 // clear returns the verdict that a longer probe is unlikely to change, if there is one.
-func (s *search) clear(rate float64, ss samples) result.Ruling {
+func (s *search) clear(rate float64, ss samples) result.Outcome {
 	if s.TraceRequests > 0 {
 		if ss.missed() > s.TraceRequests-verdict.Needed(s.TraceRequests, s.PassRate) {
-			return result.RateFailed
+			return result.Failed
 		}
-		return result.RateUndecided
+		return result.Undecided
 	}
 	const fewest = 16
 	if len(ss) < fewest {
-		return result.RateUndecided
+		return result.Undecided
 	}
 	latency, variance := ss.latency()
 	variance += ss.burstiness()
 	n, feasibility := float64(len(ss)), ss.feasibility(s.PassRate)
-	if feasibility == result.RateFailed && n >= 100*min(variance, 4) { // fewer could be a single burst
-		return result.RateFailed
+	if feasibility == result.Failed && n >= 100*min(variance, 4) { // fewer could be a single burst
+		return result.Failed
 	}
 	switch ss.sustained() {
 	case result.FellBehind:
-		return result.RateFailed
+		return result.Failed
 	case result.TooShort:
-		return result.RateUndecided
+		return result.Undecided
 	}
 	// A queue that starts empty flatters the server until it has wandered over its whole
 	// range, which takes some multiple of variance / headroom² requests.
@@ -125,8 +125,8 @@ func (s *search) clear(rate float64, ss samples) result.Ruling {
 	requests := max(64, 16*variance/(headroom*headroom))
 	// Requests in flight together share one fate, so chance also calls for many durations.
 	span := max(1, (6+100*min(variance, 1))*latency)
-	if feasibility == result.RatePassed && n >= requests && ss.span() >= span {
-		return result.RatePassed
+	if feasibility == result.Passed && n >= requests && ss.span() >= span {
+		return result.Passed
 	}
-	return result.RateUndecided
+	return result.Undecided
 }

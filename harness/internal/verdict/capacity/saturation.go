@@ -132,7 +132,7 @@ func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float6
 	all := w.byDue()
 	switch {
 	case out.Invalid != "":
-		s.conclude(result.RateUndecided, "invalid: "+out.Invalid)
+		s.conclude(result.Undecided, "invalid: "+out.Invalid)
 		return level{}, nil
 	case all.succeeded() == 0 || refused(all):
 		s.conclude(result.Measured, fmt.Sprintf("%d of %d requests were refused or failed", len(all)-all.succeeded(), len(all)))
@@ -212,7 +212,7 @@ func (s *search) probeAlone(ctx context.Context) error {
 // judgeAlone sends requests one at a time until it is clear whether they meet the SLO.
 func (s *search) judgeAlone(ctx context.Context) error {
 	s.aloneJudged = true
-	_, err := s.sendAlone(ctx, s.share(), func(ss samples) bool { return ss.feasibility(s.PassRate) == result.RatePassed })
+	_, err := s.sendAlone(ctx, s.share(), func(ss samples) bool { return ss.feasibility(s.PassRate) == result.Passed })
 	return err
 }
 
@@ -224,7 +224,7 @@ func (s *search) sendAlone(ctx context.Context, limit float64, enough func(sampl
 	w, missing := &watch{}, false
 	w.enough = func(float64) bool {
 		// The first requests of a trace need not speak for the rest.
-		missing = s.TraceRequests == 0 && w.samples.feasibility(s.PassRate) == result.RateFailed
+		missing = s.TraceRequests == 0 && w.samples.feasibility(s.PassRate) == result.Failed
 		return missing || enough(w.samples)
 	}
 	out, err := s.send(ctx, Probe{Concurrency: 1, Limit: seconds(limit)}, w)
@@ -235,10 +235,10 @@ func (s *search) sendAlone(ctx context.Context, limit float64, enough func(sampl
 	count := all.count() + ", sent one at a time"
 	switch {
 	case out.Invalid != "":
-		s.conclude(result.RateUndecided, "invalid: "+out.Invalid)
+		s.conclude(result.Undecided, "invalid: "+out.Invalid)
 	case missing:
 		s.hopeless = true
-		s.conclude(result.RateFailed, "infeasible: "+count)
+		s.conclude(result.Failed, "infeasible: "+count)
 	default:
 		s.conclude(result.Measured, count)
 	}

@@ -110,7 +110,7 @@ func (s *search) send(ctx context.Context, p Probe, w *watch) (Outcome, error) {
 	p.Watch = w.observe
 	out, err := s.run(ctx, p)
 	s.elapsed += out.Elapsed
-	finding := result.Probe{Rate: p.Rate, Concurrency: p.Concurrency, Requests: len(w.samples), Elapsed: out.Elapsed, Verdict: result.RateUndecided}
+	finding := result.Probe{Rate: p.Rate, Concurrency: p.Concurrency, Requests: len(w.samples), Elapsed: out.Elapsed, Verdict: result.Undecided}
 	if err != nil {
 		finding.Reason = "cut short: " + err.Error()
 	}
@@ -119,7 +119,7 @@ func (s *search) send(ctx context.Context, p Probe, w *watch) (Outcome, error) {
 }
 
 // conclude records the verdict on the latest probe.
-func (s *search) conclude(v result.Ruling, reason string) {
+func (s *search) conclude(v result.Outcome, reason string) {
 	f := &s.findings[len(s.findings)-1]
 	f.Verdict, f.Reason = v, reason
 }
@@ -183,7 +183,7 @@ func (s *search) next() float64 {
 // withRequired puts the required rate in the place of rate, if it is still open
 // and is about as telling, or if there may be no later chance.
 func (s *search) withRequired(rate float64) float64 {
-	if s.required() != result.RateUndecided || s.Required >= s.unjudged {
+	if s.required() != result.Undecided || s.Required >= s.unjudged {
 		return rate
 	}
 	near := rate < s.Required*resolution && s.Required < rate*resolution
@@ -196,22 +196,22 @@ func (s *search) withRequired(rate float64) float64 {
 }
 
 // required returns the verdict so far on the required rate.
-func (s *search) required() result.Ruling {
+func (s *search) required() result.Outcome {
 	switch {
 	case s.Required == 0:
 		return ""
 	case s.passed >= s.Required:
-		return result.RatePassed
+		return result.Passed
 	case s.hopeless, s.failed <= s.Required, s.saturation.rate > 0 && s.saturation.most() <= s.Required:
-		return result.RateFailed
+		return result.Failed
 	}
-	return result.RateUndecided
+	return result.Undecided
 }
 
 // try judges one rate and moves the bracket.
 func (s *search) try(ctx context.Context, rate float64) error {
 	r, err := s.probeRate(ctx, rate, 0)
-	if err == nil && r.verdict == result.RateUndecided && r.retryFor > 0 {
+	if err == nil && r.verdict == result.Undecided && r.retryFor > 0 {
 		r, err = s.probeRate(ctx, rate, r.retryFor)
 	}
 	if err != nil {
@@ -221,9 +221,9 @@ func (s *search) try(ctx context.Context, rate float64) error {
 		s.stride = min(s.stride*s.stride, 3)
 	}
 	switch r.verdict {
-	case result.RatePassed:
+	case result.Passed:
 		s.passed, s.latency, s.hurried = rate, r.latency, r.hurried
-	case result.RateFailed:
+	case result.Failed:
 		s.failed = rate
 	default:
 		s.unjudged, s.obstacle = rate, r.reason

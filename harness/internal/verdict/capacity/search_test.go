@@ -38,24 +38,24 @@ func TestRequiredRateIsDecided(t *testing.T) {
 	for _, row := range []struct {
 		server   server
 		required float64
-		want     result.Ruling
+		want     result.Outcome
 	}{
-		{twenty(), 0.001, result.RatePassed},
-		{twenty(), 19.9, result.RatePassed},
-		{twenty(), 20, result.RatePassed},
-		{twenty(), 20.5, result.RateFailed},
-		{twenty(), 1000, result.RateFailed},
-		{batching, 5, result.RatePassed},
-		{batching, 10.3, result.RatePassed},
-		{batching, 10.7, result.RateFailed},
-		{batching, 15, result.RateFailed},
+		{twenty(), 0.001, result.Passed},
+		{twenty(), 19.9, result.Passed},
+		{twenty(), 20, result.Passed},
+		{twenty(), 20.5, result.Failed},
+		{twenty(), 1000, result.Failed},
+		{batching, 5, result.Passed},
+		{batching, 10.3, result.Passed},
+		{batching, 10.7, result.Failed},
+		{batching, 15, result.Failed},
 	} {
 		t.Run(fmt.Sprint(row.required, " on ", row.server.slots, " slots"), func(t *testing.T) {
 			t.Parallel()
 			got := find(t, capacity.Options{Regular: true, Required: row.required}, row.server.runner(even(), 1))
 			assert.Equal(t, row.want, got.Required)
-			assert.Equal(t, row.want == result.RatePassed, got.Rate >= row.required)
-			assert.Equal(t, row.want == result.RateFailed, got.Upper <= row.required)
+			assert.Equal(t, row.want == result.Passed, got.Rate >= row.required)
+			assert.Equal(t, row.want == result.Failed, got.Upper <= row.required)
 		})
 	}
 }
@@ -76,7 +76,7 @@ func TestGivesUpWhenNoRatePasses(t *testing.T) {
 			for seed := range uint64(10) {
 				got := find(t, capacity.Options{Regular: true, Required: 1, Budget: time.Hour}, row.server.runner(even(), seed))
 				assert.Zero(t, got.Rate)
-				assert.Equal(t, result.RateFailed, got.Required)
+				assert.Equal(t, result.Failed, got.Required)
 				assert.Contains(t, got.Note, "even one at a time")
 				assert.Less(t, got.Elapsed, row.within)
 			}
@@ -127,7 +127,7 @@ func TestInvalidProbesOnlyMakeABound(t *testing.T) {
 		got := find(t, o, faulty(twenty().runner(even(), 1), func(p capacity.Probe) bool { return p.Rate > 12 || p.Concurrency > 4 }))
 		assert.InDelta(t, 11.4, got.Rate, 0.6)
 		assert.Zero(t, got.Upper)
-		assert.Equal(t, result.RateUndecided, got.Required)
+		assert.Equal(t, result.Undecided, got.Required)
 		assert.Contains(t, got.Note, "the capacity may be higher")
 		assert.Contains(t, got.Note, "the client lagged")
 	})
@@ -136,7 +136,7 @@ func TestInvalidProbesOnlyMakeABound(t *testing.T) {
 		got := find(t, o, faulty(server{slots: 8, service: 0.04, maxWait: -1}.runner(even(), 1), func(capacity.Probe) bool { return true }))
 		assert.Zero(t, got.Rate)
 		assert.Zero(t, got.Upper)
-		assert.Equal(t, result.RateUndecided, got.Required)
+		assert.Equal(t, result.Undecided, got.Required)
 		assert.Contains(t, got.Note, "no rate could be judged")
 	})
 	t.Run("once", func(t *testing.T) {
@@ -174,7 +174,7 @@ func TestSaysWhenTheBudgetIsTooSmall(t *testing.T) {
 	t.Parallel()
 	got := find(t, capacity.Options{Required: 0.01}, server{slots: 1, service: 60, maxWait: 1}.runner(even(), 1))
 	assert.True(t, got.BudgetSpent)
-	assert.Equal(t, result.RateUndecided, got.Required)
+	assert.Equal(t, result.Undecided, got.Required)
 	assert.Equal(t, "no rate could be judged; the budget ran out before the search ended (the next probe needed at least 11m0s)", got.Note)
 }
 
@@ -237,7 +237,7 @@ func TestTraceIsJudgedWhole(t *testing.T) {
 			assert.InEpsilon(t, want, got.Rate, 0.05, got.Note)
 			assert.LessOrEqual(t, got.Rate, 1.005*want)
 			for _, p := range got.Probes {
-				if p.Verdict == result.RatePassed {
+				if p.Verdict == result.Passed {
 					assert.Equal(t, len(trace), p.Requests)
 				}
 			}
@@ -265,7 +265,7 @@ func find(t *testing.T, o capacity.Options, run capacity.Runner) result.Capacity
 	highest := 0.0
 	for _, p := range got.Probes {
 		require.NotEmpty(t, p.Reason)
-		if p.Verdict == result.RatePassed {
+		if p.Verdict == result.Passed {
 			highest = max(highest, p.Rate)
 		}
 	}

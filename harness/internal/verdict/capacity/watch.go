@@ -157,15 +157,15 @@ func (ss samples) sustained() result.Sustain {
 // feasibility says whether the share of misses is clearly under or over the one allowed.
 // Misses come in runs, one for each time a queue builds up, so the spread is taken
 // between ten stretches of the probe where that is wider than between requests.
-func (ss samples) feasibility(passRate float64) result.Ruling {
+func (ss samples) feasibility(passRate float64) result.Outcome {
 	const stretches, fewestMisses, plenty = 10, 5, 300
 	score, requests := ss.score()
 	n, missed, allowed := float64(len(ss)), requests-score.Passed, 1-passRate
 	if missed == 0 {
 		if n >= min(3/allowed, plenty) {
-			return result.RatePassed
+			return result.Passed
 		}
-		return result.RateUndecided
+		return result.Undecided
 	}
 	shares := make([]float64, min(stretches, len(ss)))
 	for i := range shares {
@@ -177,9 +177,9 @@ func (ss samples) feasibility(passRate float64) result.Ruling {
 	spread := max(stat.StdDev(shares, nil)/math.Sqrt(float64(len(shares))), math.Sqrt(allowed*passRate/n))
 	switch {
 	case allowed == 0, missed >= fewestMisses && share-3*spread > allowed:
-		return result.RateFailed
+		return result.Failed
 	case share+2.5*spread < allowed:
-		return result.RatePassed
+		return result.Passed
 	}
-	return result.RateUndecided
+	return result.Undecided
 }

@@ -31,7 +31,7 @@ func (f *family) fit(study Study) {
 		return
 	}
 	f.base = f.measured()[0]
-	if slices.ContainsFunc(f.base.found.Probes, func(p result.Probe) bool { return p.Concurrency == 1 && p.Verdict == result.RateFailed }) {
+	if slices.ContainsFunc(f.base.found.Probes, func(p result.Probe) bool { return p.Concurrency == 1 && p.Verdict == result.Failed }) {
 		return // requests missed the SLO even alone, which no narrower limit mends, so all are predicted to hold nothing
 	}
 	var model predict.Model

@@ -117,7 +117,7 @@ func (t *Tuner) worthStarting(o outlook, bar float64) bool {
 
 // unmet returns the required rate if no config has held it yet, and otherwise 0.
 func (t *Tuner) unmet() float64 {
-	if slices.ContainsFunc(t.Run.Capacity, func(c result.Capacity) bool { return c.Required == result.RatePassed }) {
+	if slices.ContainsFunc(t.Run.Capacity, func(c result.Capacity) bool { return c.Required == result.Passed }) {
 		return 0
 	}
 	return t.Run.RequiredRate()
