@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -16,8 +17,7 @@ import (
 
 // judged gives a run the problems and the status that its results imply.
 func judged(run *result.Run) *result.Run {
-	run.Problems = verdict.Run(run)
-	run.Status = result.StatusOf(run.Problems)
+	wording.Store(verdict.Judge(run))
 	return run
 }
 
@@ -58,14 +58,14 @@ func TestTheAnswerOfAGateComesBeforeItsComparison(t *testing.T) {
 
 func TestARunWithoutAVerdictClaimsNothingOfTheServer(t *testing.T) {
 	configs := []*result.Config{{Name: "default"}}
-	doubtful := noted("steady", result.Summary{Doubts: []string{"the client fell behind"}})
+	doubtful := noted("steady", result.Summary{Findings: []result.Finding{{Kind: result.OtherDoubt, Text: "the client fell behind"}}})
 	doubtful.Config, doubtful.Required, doubtful.Summary.Verdict = "default", true, result.Doubtful
 	loads := []*result.Load{doubtful}
 	for want, run := range map[string]*result.Run{
-		"RUNNING: the run has not ended, so it has no verdict yet; it completed 1 load.":                 {Status: result.Running, Loads: loads},
-		"INTERRUPTED: the run was stopped before its end, so it has no verdict; it completed 1 load.":    {Status: result.Interrupted, Loads: loads},
-		"INVALID: there is no verdict on the server in the load steady, because the client fell behind.": judged(&result.Run{Configs: configs, Loads: loads}),
-		"FAILED: the server could not be measured: exit status 1.":                                       judged(&result.Run{Configs: []*result.Config{{Name: "default", Error: "exit status 1; its log ends:\nout of memory"}}}),
+		"RUNNING: the run has not ended, so it has no verdict yet; it completed 1 load.":                   {Status: result.Running, Loads: loads},
+		"INTERRUPTED: the run was stopped before its end, so it has no verdict; it completed 1 load.":      {Status: result.Interrupted, Loads: loads},
+		"UNDECIDED: there is no verdict on the server in the load steady, because the client fell behind.": judged(&result.Run{Configs: configs, Loads: loads}),
+		"FAILED: the server could not be measured: exit status 1.":                                         judged(&result.Run{Configs: []*result.Config{{Name: "default", Error: "exit status 1; its log ends:\nout of memory"}}}),
 	} {
 		assert.Equal(t, want, report.Answer(run))
 	}

@@ -47,8 +47,15 @@ func TestTheJournalHoldsWhatASaveWould(t *testing.T) {
 	for _, change := range []func(){
 		func() { run.Notes, run.Assertions, run.Simulated = []string{"old", "kept"}, []string{"wrong"}, true },
 		func() { run.Notes, run.Unsent = run.Notes[1:], new(workload.Unsent) },
-		func() { run.Problems = append(run.Problems, result.Problem{Status: result.Failed, Text: "one"}) },
-		func() { run.Problems = append(run.Problems, result.Problem{Status: result.Undecided, Text: "two"}) },
+		func() {
+			run.Problems = append(run.Problems, result.Problem{Status: "failed", Finding: result.Finding{Text: "one"}})
+		},
+		func() {
+			run.Problems = append(run.Problems, result.Problem{Status: "invalid", Finding: result.Finding{Text: "two"}})
+		},
+		func() { run.Record(result.Finding{Kind: result.Capped, Detail: "three"}) },
+		func() { run.Record(result.Finding{Kind: result.Aborted, Detail: "four"}) },
+		func() { run.Forget(result.Capped) },
 		func() { run.Capacity = append(run.Capacity, result.Capacity{Config: "a", Rate: 3}) },
 		func() { run.Configs[0].Ready = append(run.Configs[0].Ready, 1) },
 		func() { run.Configs[0].Ready = append(run.Configs[0].Ready, 2) },

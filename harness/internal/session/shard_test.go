@@ -61,11 +61,12 @@ func measureWithShards(t *testing.T, all []Options, spec result.Spec, opened fun
 	l, err := e.Measure(spec)
 	e.Close()
 	end := s.Close(false)
-	s.Dismiss(end, false)
+	s.Dismiss(end)
+	outcome := result.OutcomeOf(end.Problems)
 	following.Wait()
-	assert.Equal(t, err != nil, end.Status == result.Undecided)
+	assert.Equal(t, err != nil, outcome == result.Undecided)
 	for _, ending := range endings {
-		assert.Equal(t, end.Status, ending.Status)
+		assert.Equal(t, outcome, ending.Status)
 	}
 	return l, err
 }

@@ -54,10 +54,10 @@ func TestADroppedConfigNeitherFailsNorPassesARun(t *testing.T) {
 		Capacity: []result.Capacity{{Config: "a", Trial: 1, Upper: 9, Dropped: true}},
 	}
 	run.Settings.Configs = []settings.Config{{Name: "a"}, {Name: "b"}}
-	assert.Empty(t, verdict.Run(run))
+	assert.Empty(t, verdict.Judge(run).Problems)
 
 	run.Loads, run.Capacity = append(run.Loads, &result.Load{Config: "b", Trial: 1}), append(run.Capacity, result.Capacity{Config: "b", Trial: 1, Upper: 1})
-	assert.Equal(t, result.Failed, result.StatusOf(verdict.Run(run)))
+	assert.Equal(t, result.Failed, verdict.Judge(run).Outcome)
 }
 
 func TestSizing(t *testing.T) {

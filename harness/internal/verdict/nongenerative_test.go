@@ -24,7 +24,7 @@ func TestEmbeddingsDoNotHideThatAMixWasNotStreamed(t *testing.T) {
 	}
 	s := tally.Summary()
 	assert.Equal(t, result.Doubtful, s.Verdict)
-	assert.Contains(t, s.Explain(), "4 replies came as one token or one event")
+	assert.Equal(t, []result.Finding{{Kind: result.SingleEvent, Count: 4, Name: "TPOT"}}, s.Doubts())
 }
 
 func TestAnUnsentRowLeavesALoadPooled(t *testing.T) {

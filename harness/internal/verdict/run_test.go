@@ -82,7 +82,7 @@ func TestTheVerdictOfARun(t *testing.T) {
 		if row.change != nil {
 			row.change(run)
 		}
-		assert.Equal(t, row.want, result.StatusOf(verdict.Run(run)), row.name)
+		assert.Equal(t, row.want, verdict.Judge(run).Outcome, row.name)
 	}
 }
 

@@ -2,6 +2,7 @@ package verdict_test
 
 import (
 	"encoding/json"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,7 +16,10 @@ import (
 )
 
 var terms = verdict.Terms{
-	SLO:      slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: 150 * time.Millisecond}, slo.E2E: {Base: 30 * time.Second}}, Tiers: []time.Duration{200 * time.Millisecond}, PassRate: 0.95},
+	SLO: slo.SLO{
+		Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: 150 * time.Millisecond}, slo.E2E: {Base: 30 * time.Second}},
+		Tiers:  []time.Duration{200 * time.Millisecond}, PassRate: 0.95,
+	},
 	Unshared: true, TemplateTokens: 20,
 }
 
@@ -35,64 +39,109 @@ func summarise(terms verdict.Terms, n, changed int, change func(*record.Request)
 	return tally.Summary()
 }
 
-func TestVerdicts(t *testing.T) {
-	slow := func(r *record.Request) { r.TPOT = 173 }
-	for _, tc := range []struct {
+// found returns s's finding of a kind.
+func found(t *testing.T, s result.Summary, kind result.Kind) result.Finding {
+	t.Helper()
+	i := slices.IndexFunc(s.Findings, func(f result.Finding) bool { return f.Kind == kind })
+	require.GreaterOrEqual(t, i, 0, "no %s in %+v", kind, s.Findings)
+	return s.Findings[i]
+}
+
+type request = record.Request
+
+func TestWhatMeetsTheSLO(t *testing.T) {
+	slow := func(r *request) { r.TPOT = 173 }
+	for _, row := range []struct {
 		name       string
 		n, changed int
-		change     func(*record.Request)
+		change     func(*request)
 		want       result.Verdict
-		says       string
+		passed     int
+		over       [slo.Count]int
 	}{
-		{"61 of 64", 64, 3, slow, result.Feasible, "61 of 64 requests met the SLO, 61 needed"},
-		{"60 of 64", 64, 4, slow, result.Infeasible, "60 of 64 requests met the SLO, 61 needed"},
-		{"19 of 20", 20, 1, slow, result.Feasible, "19 needed"},
-		{"exactly at the limits", 20, 20, func(r *record.Request) { r.TTFT, r.TPOT = 1000, 150 }, result.Feasible, "20 of 20"},
-		{"the wait counts towards TTFT", 20, 20, func(r *record.Request) { r.Wait = 901 }, result.Infeasible, "after a wait of up to 901 ms"},
-		{"the wait counts towards E2E", 20, 20, func(r *record.Request) { r.Wait, r.E2E = 500, 29_600 }, result.Infeasible, "20 over the E2E limit"},
-		{"each request has its own TTFT limit", 20, 2, func(r *record.Request) { r.TTFTLimit = 99 }, result.Infeasible, "2 over their TTFT limit"},
-		{"one token has no TPOT to miss", 20, 20, func(r *record.Request) { r.TPOT, r.OutputTokens, r.AskedOutput = record.Absent, 1, 1 }, result.Feasible, ""},
-		{"a TTFT that is absent meets no limit", 20, 2, func(r *record.Request) { r.TTFT = record.Absent }, result.Infeasible, ""},
-		{"unstreamed replies test no TTFT limit", 20, 20, func(r *record.Request) { r.TTFT = record.Absent }, result.Doubtful, "not streamed, so the TTFT limit was not tested"},
-		{"a fast failure is a miss", 20, 2, func(r *record.Request) { r.Status, r.Error = record.ErrorEvent, "boom" }, result.Infeasible, "2 failed with error_event (boom)"},
-		{"a gateway that flushes all in two events", 20, 20, func(r *record.Request) {
+		{"61 of 64", 64, 3, slow, result.Feasible, 61, over{slo.TPOT: 3}},
+		{"60 of 64", 64, 4, slow, result.Infeasible, 60, over{slo.TPOT: 4}},
+		{"19 of 20", 20, 1, slow, result.Feasible, 19, over{slo.TPOT: 1}},
+		{"exactly at the limits", 20, 20, func(r *request) { r.TTFT, r.TPOT = 1000, 150 }, result.Feasible, 20, over{}},
+		{"the wait counts towards TTFT", 20, 20, func(r *request) { r.Wait = 901 }, result.Infeasible, 0, over{slo.TTFT: 20}},
+		{"the wait counts towards E2E", 20, 20, func(r *request) { r.Wait, r.E2E = 500, 29_600 }, result.Infeasible, 0, over{slo.E2E: 20}},
+		{"each request has its own TTFT limit", 20, 2, func(r *request) { r.TTFTLimit = 99 }, result.Infeasible, 18, over{slo.TTFT: 2}},
+		{"a TTFT that is absent meets no limit", 20, 2, func(r *request) { r.TTFT = record.Absent }, result.Infeasible, 18, over{slo.TTFT: 2}},
+		{"a fast failure is a miss", 20, 2, func(r *request) { r.Status = record.ErrorEvent }, result.Infeasible, 18, over{}},
+		{"lag on top of a real miss", 20, 2, func(r *request) {
+			r.Wait, r.Lag, r.TTFT = 300, 300, 1001
+		}, result.Infeasible, 18, over{slo.TTFT: 2}},
+	} {
+		s := summarise(terms, row.n, row.changed, row.change)
+		assert.Equal(t, row.want, s.Verdict, row.name)
+		assert.Equal(t, row.passed, s.Tiers[0].Passed, row.name)
+		for m := range slo.Count {
+			assert.Equal(t, row.over[m], s.Misses.Of[m].Count, "%s: %v", row.name, m)
+		}
+	}
+}
+
+type over = [slo.Count]int
+
+func TestWhatLeavesALoadUndecided(t *testing.T) {
+	for _, row := range []struct {
+		name       string
+		n, changed int
+		change     func(*request)
+		doubt      result.Kind // none for a load that held
+	}{
+		{"one token has no TPOT to miss", 20, 20, func(r *request) { r.TPOT, r.OutputTokens, r.AskedOutput = record.Absent, 1, 1 }, ""},
+		{"unstreamed replies test no TTFT limit", 20, 20, func(r *request) { r.TTFT = record.Absent }, result.Unstreamed},
+		{"a gateway that flushes all in two events", 20, 20, func(r *request) {
 			r.TTFT, r.E2E, r.TPOT, r.OutputTokens, r.AskedOutput, r.FirstTokens, r.Events, r.Bursts = 5000, 5002, 0.12, 32, 32, 16, 2, 2
-		}, result.Doubtful, "if a gateway is buffering them"},
-		{"a cap on replies is no natural end", 20, 20, func(r *record.Request) { r.NaturalEnd, r.Finish, r.OutputTokens = true, "length", 10 }, result.Doubtful, "only 200 of the 2020 tokens"},
-		{"one capped reply among natural ones", 20, 20, func(r *record.Request) {
+		}, result.Buffered},
+		{"a cap on replies is no natural end", 20, 20, func(r *request) {
+			r.NaturalEnd, r.Finish, r.OutputTokens = true, "length", 10
+		}, result.ShortReplies},
+		{"one capped reply among natural ones", 20, 20, func(r *request) {
 			r.NaturalEnd, r.Finish, r.OutputTokens = true, "stop", 10
 			if r.Index == 0 {
 				r.Finish = "length"
 			}
-		}, result.Feasible, ""},
-		{"no requests", 0, 0, nil, result.Doubtful, "no request was measured"},
-		{"only warm-up", 5, 5, func(r *record.Request) { r.Warmup = true }, result.Doubtful, "no request was measured"},
+		}, ""},
+		{"no requests", 0, 0, nil, result.NoRequests},
+		{"only warm-up", 5, 5, func(r *request) { r.Warmup = true }, result.NoRequests},
 
-		{"lag that made it miss", 20, 2, func(r *record.Request) { r.Wait, r.Lag = 950, 900 }, result.Doubtful, "between 18 and 20"},
-		{"lag that changed nothing", 20, 2, func(r *record.Request) { r.Wait, r.Lag = 300, 300 }, result.Feasible, ""},
-		{"lag on top of a real miss", 20, 2, func(r *record.Request) { r.Wait, r.Lag, r.TTFT = 300, 300, 1001 }, result.Infeasible, ""},
-		{"a late first read that made it miss", 20, 2, func(r *record.Request) { r.TTFT, r.TTFTDoubt = 1050, 70 }, result.Doubtful, "late reads"},
-		{"a late first read that made it pass", 20, 2, func(r *record.Request) { r.TPOT, r.TTFTDoubt = 149.5, 70 }, result.Doubtful, "late reads"},
-		{"a late last read that made it miss", 20, 2, func(r *record.Request) { r.TPOT, r.E2EDoubt = 150.5, 70 }, result.Doubtful, "late reads"},
-		{"out of descriptors", 64, 1, func(r *record.Request) { r.Status = record.ClientLimit }, result.Doubtful, "ran out of descriptors"},
-		{"a buffering gateway", 20, 20, func(r *record.Request) { r.Bursts, r.TPOT = 2, 0.01 }, result.Doubtful, "a gateway is buffering"},
-		{"whole replies in one event", 20, 20, func(r *record.Request) { r.Events, r.Bursts, r.TPOT = 1, 1, 0 }, result.Doubtful, "a gateway is buffering"},
-		{"two bursts that may hide slow decoding", 20, 20, func(r *record.Request) { r.Events, r.Bursts, r.E2E = 2, 2, 16_000 }, result.Doubtful, "a gateway is buffering"},
-		{"two bursts too early to hide any", 20, 20, func(r *record.Request) { r.Events, r.Bursts = 2, 2 }, result.Feasible, ""},
-		{"one token where many were asked", 20, 20, func(r *record.Request) { r.TPOT, r.OutputTokens = record.Absent, 1 }, result.Doubtful, "TPOT limit was not tested"},
-		{"a server that is just fast", 20, 20, func(r *record.Request) { r.Bursts, r.TTFT, r.E2E = 1, 2, 2 }, result.Feasible, ""},
-		{"several tokens an event", 20, 20, func(r *record.Request) { r.Events, r.Bursts = 10, 10 }, result.Feasible, ""},
-		{"the template and a block cached", 20, 20, func(r *record.Request) { r.CachedTokens = 84 }, result.Feasible, ""},
-		{"an unintended cache hit", 20, 1, func(r *record.Request) { r.CachedTokens = 2047 }, result.Doubtful, "prefix cache"},
+		{"lag that made it miss", 20, 2, func(r *request) { r.Wait, r.Lag = 950, 900 }, result.ClientDelay},
+		{"lag that changed nothing", 20, 2, func(r *request) { r.Wait, r.Lag = 300, 300 }, ""},
+		{"a late first read that made it miss", 20, 2, func(r *request) { r.TTFT, r.TTFTDoubt = 1050, 70 }, result.ClientDelay},
+		{"a late first read that made it pass", 20, 2, func(r *request) { r.TPOT, r.TTFTDoubt = 149.5, 70 }, result.ClientDelay},
+		{"a late last read that made it miss", 20, 2, func(r *request) { r.TPOT, r.E2EDoubt = 150.5, 70 }, result.ClientDelay},
+		{"out of descriptors", 64, 1, func(r *request) { r.Status = record.ClientLimit }, result.ClientLimit},
+		{"a buffering gateway", 20, 20, func(r *request) { r.Bursts, r.TPOT = 2, 0.01 }, result.Buffered},
+		{"whole replies in one event", 20, 20, func(r *request) { r.Events, r.Bursts, r.TPOT = 1, 1, 0 }, result.Buffered},
+		{"two bursts that may hide slow decoding", 20, 20, func(r *request) { r.Events, r.Bursts, r.E2E = 2, 2, 16_000 }, result.Buffered},
+		{"two bursts too early to hide any", 20, 20, func(r *request) { r.Events, r.Bursts = 2, 2 }, ""},
+		{"one token where many were asked", 20, 20, func(r *request) { r.TPOT, r.OutputTokens = record.Absent, 1 }, result.SingleEvent},
+		{"a server that is just fast", 20, 20, func(r *request) { r.Bursts, r.TTFT, r.E2E = 1, 2, 2 }, ""},
+		{"several tokens an event", 20, 20, func(r *request) { r.Events, r.Bursts = 10, 10 }, ""},
+		{"the template and a block cached", 20, 20, func(r *request) { r.CachedTokens = 84 }, ""},
+		{"an unintended cache hit", 20, 1, func(r *request) { r.CachedTokens = 2047 }, result.UnintendedCache},
 	} {
-		t.Run(tc.name, func(t *testing.T) {
-			s := summarise(terms, tc.n, tc.changed, tc.change)
-			assert.Equal(t, tc.want, s.Verdict)
-			assert.Contains(t, s.Explain(), tc.says)
+		t.Run(row.name, func(t *testing.T) {
+			s := summarise(terms, row.n, row.changed, row.change)
+			if row.doubt == "" {
+				assert.Equal(t, result.Feasible, s.Verdict)
+			} else {
+				assert.Equal(t, result.Doubtful, s.Verdict)
+				assert.Equal(t, result.Undecided, found(t, s, row.doubt).Effect())
+			}
 			_, err := json.Marshal(s)
 			assert.NoError(t, err, "every figure must be finite or null")
 		})
 	}
+}
+
+func TestADoubtCarriesItsFigures(t *testing.T) {
+	lagged := summarise(terms, 20, 2, func(r *request) { r.Wait, r.Lag = 950, 900 })
+	assert.Equal(t, []result.Finding{{Kind: result.ClientDelay, Count: 18, Most: 20, Needed: 19, Lag: 900}}, lagged.Doubts())
+	capped := summarise(terms, 20, 20, func(r *request) { r.NaturalEnd, r.Finish, r.OutputTokens = true, "length", 10 })
+	assert.Equal(t, []result.Finding{{Kind: result.ShortReplies, Count: 200, Of: 2020}}, capped.Doubts())
 }
 
 func TestAFailureSaysWhatAnOperatorNeeds(t *testing.T) {
@@ -102,7 +151,8 @@ func TestAFailureSaysWhatAnOperatorNeeds(t *testing.T) {
 			r.TPOT = 190
 		}
 	})
-	assert.Equal(t, "35 of 64 requests met the SLO, 61 needed; TPOT p95 173 ms > 150 ms; the worst was request #21", s.Explain())
+	assert.Equal(t, []int{35, 61, 21}, []int{s.Tiers[0].Passed, s.Needed, s.Misses.Worst})
+	assert.Equal(t, []record.Millis{173, 150}, []record.Millis{s.TPOT.P95, s.Misses.Of[slo.TPOT].Limit})
 	assert.True(t, s.Tiers[1].Feasible, "the looser tier is reported")
 	assert.False(t, s.Hopeless())
 }
@@ -138,7 +188,8 @@ func TestWhenEveryRequestFailsThereAreNoPercentiles(t *testing.T) {
 
 func TestANearMissShowsItsInterval(t *testing.T) {
 	s := summarise(terms, 64, 4, func(r *record.Request) { r.TPOT = 173 })
-	assert.Contains(t, s.Notes, "a near miss: 60 of 64 requests met the SLO, and the true share may be 85% to 98% (95% interval)")
+	assert.Contains(t, s.Notes(), result.Finding{Kind: result.NearMiss, Count: 60, Of: 64})
+	assert.InDeltaSlice(t, []float64{0.85, 0.975}, []float64{s.Tiers[0].Low, s.Tiers[0].High}, 0.001)
 }
 
 func TestAClientThatFallsBehindItsRateIsInvalid(t *testing.T) {
@@ -146,7 +197,7 @@ func TestAClientThatFallsBehindItsRateIsInvalid(t *testing.T) {
 	open.OpenLoop = true
 	s := summarise(open, 11, 11, func(r *record.Request) { r.Wait, r.Lag = r.Due/12, r.Due/12 })
 	assert.Equal(t, result.Doubtful, s.Verdict)
-	assert.Contains(t, s.Explain(), "fell behind its schedule")
+	assert.InDelta(t, 5000.0/12, float64(found(t, s, result.BehindSchedule).Lag), 0.01)
 	assert.InDelta(t, 12.0/13, s.AchievedRate, 1e-9)
 }
 
@@ -168,24 +219,27 @@ func TestEachClassIsHeldToItsOwnLimits(t *testing.T) {
 	})
 	assert.Equal(t, 39, s.Tiers[0].Passed)
 	require.Len(t, s.Groups, 2)
-	assert.Contains(t, s.Notes, "in code, only 0 of 1 requests met the SLO")
+	assert.Contains(t, s.Notes(), result.Finding{Kind: result.WeakGroup, Name: "code", Of: 1})
 }
 
 func TestAClassThatClearlyMissesMakesTheLoadInfeasible(t *testing.T) {
 	s := summarise(terms, 100, 3, func(r *record.Request) { r.Class, r.TPOT = "big", 173 })
 	assert.Equal(t, result.Infeasible, s.Verdict)
-	assert.Contains(t, s.Explain(), "97 of 100 requests met the SLO, 95 needed; but in the class big, only 0 of 3")
+	assert.Equal(t, 97, s.Tiers[0].Passed)
+	assert.Equal(t, &result.Finding{Kind: result.ClassMissedSLO, Name: "big", Of: 3}, s.Tiers[0].ShortClass)
 }
 
 func TestADatasetThatTheCacheHasSeenIsInvalid(t *testing.T) {
-	assert.Contains(t, new(summarise(terms, 20, 20, func(r *record.Request) { r.AskedInput, r.CachedTokens = 0, 2032 })).Explain(), "SLOBENCH_DATASET_NONCE")
-	assert.Equal(t, result.Feasible, summarise(terms, 20, 20, func(r *record.Request) { r.AskedInput, r.CachedTokens = 0, 1500 }).Verdict, "a shared system prompt")
+	seen := summarise(terms, 20, 20, func(r *request) { r.AskedInput, r.CachedTokens = 0, 2032 })
+	assert.Equal(t, []result.Finding{{Kind: result.RepeatedPrompts, Count: 20}}, seen.Doubts())
+	sharing := summarise(terms, 20, 20, func(r *request) { r.AskedInput, r.CachedTokens = 0, 1500 })
+	assert.Equal(t, result.Feasible, sharing.Verdict, "a shared system prompt")
 }
 
 func TestLagThatDecidesOnlyAClassOrATierIsTheClients(t *testing.T) {
 	lagged := summarise(terms, 100, 3, func(r *record.Request) { r.Class, r.Wait, r.Lag = "small", 950, 900 })
 	assert.Equal(t, result.Doubtful, lagged.Verdict)
-	assert.Contains(t, lagged.Explain(), "at worst, in the class small, only 0 of 3")
+	assert.Equal(t, []result.Finding{{Kind: result.ClientDelay, Name: "small", Of: 3, Lag: 900}}, lagged.Doubts())
 	queued := summarise(terms, 100, 3, func(r *record.Request) { r.Class, r.Wait = "small", 950 })
 	assert.Equal(t, result.Infeasible, queued.Verdict, "the same wait without lag is the server's")
 
@@ -195,33 +249,39 @@ func TestLagThatDecidesOnlyAClassOrATierIsTheClients(t *testing.T) {
 	s := summarise(tiered, 20, 20, func(r *record.Request) { r.TPOT, r.E2EDoubt = 250, 10_000 })
 	l := &result.Load{State: result.Completed, Summary: &s}
 	assert.Equal(t, []result.Verdict{result.Feasible, result.Doubtful}, []result.Verdict{l.VerdictIn(0), l.VerdictIn(1)})
-	assert.Contains(t, s.Notes[0], "no verdict at TPOT 200 ms")
+	assert.Contains(t, s.Notes(), result.Finding{Kind: result.TierUndecided, Latency: 200})
 }
 
 func TestStalls(t *testing.T) {
 	limited := terms
 	limited.SLO.Limits[slo.Stall].Base = 500 * time.Millisecond
 	frozen := func(r *record.Request) { r.MaxITL, r.E2E, r.TPOT = 4000, 5090, 49.9 }
+	paused := func(r *request) {
+		frozen(r)
+		r.MaxITLDoubt = 3990
+	}
 	for _, row := range []struct {
 		name    string
 		terms   verdict.Terms
 		change  func(*record.Request)
 		want    result.Verdict
-		says    string
+		doubt   result.Kind
 		stalled int
 	}{
-		{"no limit", terms, frozen, result.Feasible, "20 of 20", 20},
-		{"over the limit", limited, frozen, result.Infeasible, "stall p95 4000 ms > 500 ms", 0},
-		{"on the limit", limited, func(r *record.Request) { r.MaxITL = 500 }, result.Feasible, "20 of 20", 0},
-		{"the client paused", limited, func(r *record.Request) { frozen(r); r.MaxITLDoubt = 3990 }, result.Doubtful, "late reads", 0},
-		{"the client paused, with no limit", terms, func(r *record.Request) { frozen(r); r.MaxITLDoubt = 3990 }, result.Feasible, "", 0},
-		{"slow but steady", terms, func(r *record.Request) { r.Events, r.MaxITL, r.E2E = 11, 1300, 12_100 }, result.Feasible, "", 0},
-		{"one event has no gap", limited, func(r *record.Request) { r.MaxITL = record.Absent }, result.Doubtful, "the stall limit was not tested", 0},
-		{"nor has one token", limited, func(r *record.Request) { r.MaxITL, r.TPOT, r.AskedOutput = record.Absent, record.Absent, 1 }, result.Feasible, "", 0},
+		{"no limit", terms, frozen, result.Feasible, "", 20},
+		{"over the limit", limited, frozen, result.Infeasible, "", 0},
+		{"on the limit", limited, func(r *request) { r.MaxITL = 500 }, result.Feasible, "", 0},
+		{"the client paused", limited, paused, result.Doubtful, result.ClientDelay, 0},
+		{"the client paused, with no limit", terms, paused, result.Feasible, "", 0},
+		{"slow but steady", terms, func(r *request) { r.Events, r.MaxITL, r.E2E = 11, 1300, 12_100 }, result.Feasible, "", 0},
+		{"one event has no gap", limited, func(r *request) { r.MaxITL = record.Absent }, result.Doubtful, result.SingleEvent, 0},
+		{"nor has one token", limited, func(r *request) { r.MaxITL, r.TPOT, r.AskedOutput = record.Absent, record.Absent, 1 }, result.Feasible, "", 0},
 	} {
 		s := summarise(row.terms, 20, 20, row.change)
 		assert.Equal(t, row.want, s.Verdict, row.name)
-		assert.Contains(t, s.Explain(), row.says, row.name)
+		if row.doubt != "" {
+			assert.Equal(t, row.doubt, s.Doubts()[0].Kind, row.name)
+		}
 		assert.Equal(t, row.stalled, s.Stalled, row.name)
 	}
 }
@@ -233,7 +293,7 @@ func TestTheCacheGuardCountsOnlyFirstTurns(t *testing.T) {
 			r.CachedTokens = 2032
 		}
 	})
-	assert.Contains(t, s.Explain(), "10 dataset prompts were served whole")
+	assert.Equal(t, 10, found(t, s, result.RepeatedPrompts).Count)
 }
 
 func TestServerTimings(t *testing.T) {
@@ -245,7 +305,7 @@ func TestServerTimings(t *testing.T) {
 		}
 	})
 	assert.Equal(t, 100.0, s.Replies.DecodeRate, "a reply of one token has no rate")
-	assert.Contains(t, s.Notes, "the server's own timings cover less than half of the time of 1 of 5 requests; the rest went to queueing, loading or the network")
+	assert.Contains(t, s.Notes(), result.Finding{Kind: result.OutsideTimings, Count: 1, Of: 5})
 }
 
 func TestEventsThatABusyClientReadTogetherAreNotTheServersFirstEvent(t *testing.T) {

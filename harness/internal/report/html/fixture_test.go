@@ -92,7 +92,7 @@ func (f *fixture) skip(rate float64) {
 }
 
 func invalid(l *result.Load) {
-	l.Summary.Verdict, l.Summary.Doubts = result.Doubtful, []string{"the client lagged"}
+	l.Summary.Verdict, l.Summary.Findings = result.Doubtful, []result.Finding{{Kind: result.OtherDoubt, Text: "the client lagged"}}
 }
 
 func slowDecode(r *record.Request) { r.TPOT = 80 }
@@ -207,4 +207,8 @@ func rowsOf(t *table) []string {
 	return each(t.Rows, func(row []tableCell) string {
 		return strings.Join(each(row, func(c tableCell) string { return c.Text }), " | ")
 	})
+}
+
+func failure(text string) result.Problem {
+	return result.Problem{Status: "failed", Finding: result.Finding{Kind: result.TestFailed, Text: text}}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -55,7 +56,7 @@ func gated(t testing.TB) *fixture {
 		f.load(1, 40, nil)
 	}
 	worse := result.Comparison{Benchmark: "B", Metric: "tpot-p50", Base: 10, New: 13, Relative: true, Change: 0.3, Threshold: 0.05, Outcome: result.Failed}
-	f.run.Suite, f.run.Status, f.run.Problems = result.RegressionSuite, result.Failed, []result.Problem{{Status: result.Failed, Text: worse.Sentence()}}
+	f.run.Suite, f.run.Status, f.run.Problems = result.RegressionSuite, result.Failed, []result.Problem{failure(worse.Sentence())}
 	f.run.Gate = &result.Gate{Outcome: result.Failed, Reason: worse.Sentence(), Comparisons: []result.Comparison{
 		{Benchmark: "A", Metric: "ttft-p50", Outcome: result.Passed}, {Benchmark: "B", Metric: "ttft-p50", Outcome: result.Undecided}, worse,
 	}}
@@ -156,7 +157,7 @@ func TestManyProblemsAreFoldedAndNoneIsLost(t *testing.T) {
 	f.load(1, 40, nil)
 	f.run.Status = result.Failed
 	for i := range 12 {
-		f.run.Problems = append(f.run.Problems, result.Problem{Status: result.Failed, Text: fmt.Sprintf("fault %02d", i)})
+		f.run.Problems = append(f.run.Problems, failure(fmt.Sprintf("fault %02d", i)))
 	}
 	doc := f.compose()
 	assert.Len(t, doc.Verdicts[0].Rows[0].Lines, cardLines)
@@ -172,16 +173,16 @@ func TestHarmlessDoubtsAreOneLineWithTheirSize(t *testing.T) {
 	for _, rate := range []float64{1, 2, 4} {
 		l := f.load(rate, 40, func(r *record.Request) { r.TTFTDoubt = record.Millis(20 * rate) })
 		l.Required = true
-		require.Len(t, l.Summary.Notes, 1)
+		require.Len(t, l.Summary.Notes(), 1)
 	}
 	doc := f.compose()
 	doubts := blocksOf(t, doc, "doubts")[0].List
 	require.Len(t, doubts, 1)
 	assert.Regexp(t, `3 loads.* 80 ms`, doubts[0])
 	assert.Equal(t, 1, strings.Count(textOf(t, doc), doubts[0]))
-	assert.NotContains(t, textOf(t, doc), f.run.Loads[0].Summary.Notes[0])
+	assert.NotContains(t, textOf(t, doc), wording.Clause(f.run.Loads[0].Summary.Notes()[0]))
 
-	f.run.Loads[1].Summary.Notes = []string{"a class was never drawn"}
+	f.run.Loads[1].Summary.Findings = []result.Finding{{Kind: result.Remark, Text: "a class was never drawn"}}
 	assert.Equal(t, "rate=2: a class was never drawn", blocksOf(t, f.compose(), "doubts")[0].List[0])
 }
 

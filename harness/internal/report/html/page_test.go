@@ -29,7 +29,7 @@ func TestVerdictComesFirst(t *testing.T) {
 		"simulated": {func(f *fixture) { f.run.Simulated = true },
 			"SIMULATED These figures come from a simulator. They say nothing about a real server. ✓ ANSWER slobench chat (simulated)"},
 		"failed": {func(f *fixture) {
-			f.run.Status, f.run.Problems = result.Failed, []result.Problem{{Text: "rate=1: 0 of 40 requests met the SLO"}}
+			f.run.Status, f.run.Problems = result.Failed, []result.Problem{failure("rate=1: 0 of 40 requests met the SLO")}
 			f.load(1, 40, lateStart).Diagnosis = &result.Diagnosis{Text: "Queueing."}
 		}, "✗ ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details rate=1: 0 of 40 requests met the SLO Diagnosis rate=1: Queueing."},
 		"invalid": {func(f *fixture) { f.run.Status = result.Undecided; invalid(f.load(1, 40, nil)) },
@@ -74,7 +74,7 @@ func hostile(t testing.TB) *fixture {
 		}).Diagnosis = &result.Diagnosis{Text: hostileText}
 	}
 	run := f.run
-	run.Suite, run.Command, run.Notes, run.Problems = hostileText, hostileText, []string{hostileText}, []result.Problem{{Text: hostileText}}
+	run.Suite, run.Command, run.Notes, run.Problems = hostileText, hostileText, []string{hostileText}, []result.Problem{failure(hostileText)}
 	run.Status = hostileText
 	run.Gate = &result.Gate{Reason: hostileText, Comparisons: []result.Comparison{{Benchmark: hostileText, Metric: hostileText, Outcome: hostileText}}}
 	run.Capacity = []result.Capacity{{Config: hostileText, Note: hostileText, Probes: []result.Probe{{Rate: 1, Reason: hostileText}}}}

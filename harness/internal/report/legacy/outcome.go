@@ -1,6 +1,7 @@
 package legacy
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -12,9 +13,15 @@ import (
 // Outcome says whether an exported result is a whole measurement. It is not the verdict on the SLO.
 type Outcome struct {
 	// Status is Passed if it is, Failed if a request or the server failed, and
-	// otherwise Invalid: the load was cut short, left out or cannot be trusted.
+	// otherwise Undecided: the load was cut short, left out or cannot be trusted.
 	Status  result.Outcome `json:"status"`
 	Problem string         `json:"error,omitempty"` // empty if Status is Passed
+}
+
+// MarshalJSON spells the status as run.json does.
+func (o Outcome) MarshalJSON() ([]byte, error) {
+	type fields Outcome
+	return json.Marshal(fields{result.Outcome(o.Status.Stored()), o.Problem})
 }
 
 // outcome sums up l, once the format has failed the requests that it cannot use.

@@ -1,6 +1,7 @@
 package legacy
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -112,7 +113,7 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 	}{
 		"stopped": {func(_ *fixture, l *result.Load) { l.State, l.Reason = result.Stopped, "time cap" }, "stopped", "time cap", result.Undecided, 1},
 		"invalid": {func(_ *fixture, l *result.Load) {
-			l.Summary.Verdict, l.Summary.Doubts = result.Doubtful, []string{"a gateway"}
+			l.Summary.Verdict, l.Summary.Findings = result.Doubtful, []result.Finding{{Kind: result.OtherDoubt, Detail: "a gateway"}}
 		}, "invalid", "a gateway", result.Undecided, 1},
 		"killed": {func(f *fixture, _ *result.Load) { f.Loads, f.Status = nil, result.Running }, "stopped", "killed", result.Undecided, 1},
 		"the server would not start": {func(f *fixture, _ *result.Load) {
@@ -126,6 +127,9 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 			doc := onlySmoke(t, f)
 			assert.Equal(t, row.status, doc.Status)
 			assert.Equal(t, row.outcome, doc.Outcome.Status)
+			stored, err := json.Marshal(doc.Outcome)
+			require.NoError(t, err)
+			assert.Contains(t, string(stored), `"status":"`+row.outcome.Stored()+`"`)
 			assert.Contains(t, doc.Error, row.why)
 			assert.Len(t, doc.Requests, row.requests)
 			assert.NotContains(t, encoded(t, doc), `"joint_slo_pass":true`)

@@ -244,7 +244,7 @@ func TestATierInDoubtStaysSoWhenItBecomesTheFirst(t *testing.T) {
 	s := oneLoad(t, c, 64, 0, nil)
 	s.entries[0].Loads[0].SLOs["tpot_1000ms"] = tier{Doubt: "the client lagged"}
 	s = reread(t, s)
-	assert.Equal(t, "unknown: 1/s was invalid", s.Ranking.Standings[slo.Tier(time.Second)][0].Words)
+	assert.Equal(t, verdict.Gap{Rate: 1, Verdict: result.Doubtful}, s.Ranking.Standings[slo.Tier(time.Second)][0].Gap)
 	assert.NotNil(t, s.Ranking.Standings[tier40][0].Rate)
 
 	require.NoError(t, s.Judge(verdict.Change{Apply: func(terms slo.SLO) slo.SLO { return terms.Impose(slo.TPOT, slo.Limit{Base: time.Second}) }}))

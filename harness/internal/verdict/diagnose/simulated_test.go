@@ -264,7 +264,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 			assert.Empty(t, foreign)
 
 			seeing := diagnose.Explain(e)
-			assert.Equal(t, row.want, seeing.Cause, e.Summary.Explain())
+			assert.Equal(t, row.want, seeing.Cause, "%+v", e.Summary.Misses)
 			assert.Contains(t, seeing.Text, row.text)
 			readable(t, seeing)
 

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -90,6 +91,7 @@ func (p *plan) tune(t *testing.T) (searched []string) {
 		p.Run.Capacity, searched = append(p.Run.Capacity, found), append(searched, found.Config)
 	}
 	require.Empty(t, tuner.Conclude())
-	p.Run.Best = verdict.BestOf(p.Run)
+	p.Run.Best = verdict.Judge(p.Run).Best
+	wording.StoreNotes(p.Run)
 	return searched
 }

@@ -87,7 +87,7 @@ func studyPlan(t *testing.T, arrival schedule.Arrival, seed uint64) (o outcome) 
 		found := p.search(t, c.Name, capacity.Aim{})
 		c.Predicted, all.Capacity, searching = nil, append(all.Capacity, found), searching+found.Elapsed
 	}
-	o.allNear, _ = p.judge(t, *verdict.BestOf(all))
+	o.allNear, _ = p.judge(t, *verdict.Judge(all).Best)
 	const start = 2 * time.Minute
 	o.probing, o.starts = tuning.Seconds()/searching.Seconds(), float64(len(searched))/float64(len(p.servers))
 	o.withStarts = (tuning + time.Duration(len(searched))*start).Seconds() / (searching + time.Duration(len(p.servers))*start).Seconds()
