@@ -164,7 +164,7 @@ func (o *exportOptions) deliver(cmd *cobra.Command, files []exportFile) error {
 		if err := o.put(cmd.OutOrStdout(), f); err != nil {
 			return err
 		}
-		status = result.Worse(status, f.outcome.Status)
+		status = result.Worse(status, result.Outcome(f.outcome.Status))
 		if f.outcome.Problem != "" {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", f.name, plain.Line(f.outcome.Problem))
 		}

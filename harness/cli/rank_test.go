@@ -92,5 +92,5 @@ func TestRankIsUndecidedWithoutAVerdict(t *testing.T) {
 	t.Parallel()
 	out, _, err := runSurfaceCommand(rankCommand(), surfaceFile(t, strings.Replace(oneRequestSurface, "completed", "invalid", 1)))
 	assert.Equal(t, exitUndecided, err)
-	assert.Contains(t, out, "unknown: 2/s was invalid")
+	assert.Contains(t, out, "unknown: 2/s was undecided")
 }

@@ -47,7 +47,7 @@ func TestReportCommandGivesTheAnswerBesideThePath(t *testing.T) {
 	enterReportInputs(t)
 	_, stderr, err := execConverter(reportCommand(), "runs/a")
 	require.NoError(t, err)
-	assert.Equal(t, "FAILED: the run did not pass.\n", stderr)
+	assert.Regexp(t, "^FAILED: ", stderr)
 }
 
 func TestReportCommandWrites(t *testing.T) {

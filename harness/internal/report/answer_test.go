@@ -63,7 +63,7 @@ func TestARunWithoutAVerdictClaimsNothingOfTheServer(t *testing.T) {
 	loads := []*result.Load{doubtful}
 	for want, run := range map[string]*result.Run{
 		"RUNNING: the run has not ended, so it has no verdict yet; it completed 1 load.":                   {Status: result.Running, Loads: loads},
-		"INTERRUPTED: the run was stopped before its end, so it has no verdict; it completed 1 load.":      {Status: result.Interrupted, Loads: loads},
+		"INTERRUPTED: the run was stopped before its end, so it has no verdict; it completed 1 load.":      {Events: []result.Finding{{Kind: result.RunInterrupted}}, Loads: loads},
 		"UNDECIDED: there is no verdict on the server in the load steady, because the client fell behind.": judged(&result.Run{Configs: configs, Loads: loads}),
 		"FAILED: the server could not be measured: exit status 1.":                                         judged(&result.Run{Configs: []*result.Config{{Name: "default", Error: "exit status 1; its log ends:\nout of memory"}}}),
 	} {

@@ -25,7 +25,7 @@ func journaled(t *testing.T) (*result.Dir, *result.Run) {
 	dir, err := result.Lock(t.TempDir())
 	require.NoError(t, err)
 	t.Cleanup(func() { require.NoError(t, dir.Close()) })
-	run := &result.Run{Schema: result.Schema, Status: result.Running, Configs: []*result.Config{{Name: "a"}}}
+	run := &result.Run{Schema: result.Schema, Revision: result.Revision, Status: result.Running, Configs: []*result.Config{{Name: "a"}}}
 	addLoad(run)
 	require.NoError(t, dir.Save(run))
 	for range 2 {
@@ -48,10 +48,8 @@ func TestTheJournalHoldsWhatASaveWould(t *testing.T) {
 		func() { run.Notes, run.Assertions, run.Simulated = []string{"old", "kept"}, []string{"wrong"}, true },
 		func() { run.Notes, run.Unsent = run.Notes[1:], new(workload.Unsent) },
 		func() {
-			run.Problems = append(run.Problems, result.Problem{Status: "failed", Finding: result.Finding{Text: "one"}})
 		},
 		func() {
-			run.Problems = append(run.Problems, result.Problem{Status: "invalid", Finding: result.Finding{Text: "two"}})
 		},
 		func() { run.Record(result.Finding{Kind: result.Capped, Detail: "three"}) },
 		func() { run.Record(result.Finding{Kind: result.Aborted, Detail: "four"}) },

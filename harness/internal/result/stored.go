@@ -73,6 +73,9 @@ func (r *Run) upgrade() {
 		return
 	}
 	r.Revision = Revision
+	if r.Problems == nil && r.Status != "" && r.Status != Passed && r.Status != Running { // it must not be judged a pass
+		r.Problems = []Problem{{r.Status.Stored(), Finding{Text: "the run did not pass"}}}
+	}
 	for _, p := range r.Problems {
 		kind := Aborted
 		switch Outcome(p.Status) {

@@ -34,8 +34,10 @@ func (r *rig) gate(shape traffic.Shape, variables ...string) *result.Run {
 	specs := closedLoop(s, shape, result.Compared)
 	s.Expect(c.Plan(specs))
 	_, err = c.Run(specs)
-	if err != nil {
-		s.Record(result.Failed, err.Error())
+	if known, ok := errors.AsType[*session.Error](err); ok {
+		s.Record(known.Finding)
+	} else {
+		require.NoError(r, err)
 	}
 	s.Close(false)
 	return r.stored(result.RegressionSuite)
@@ -115,8 +117,8 @@ func TestAServerThatDiesEndsTheOtherOnesTrial(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
 		r.baseline = r.serve(sim.Config{APIKey: "unknown"})
 		run := r.gate(traffic.Shape{Concurrency: 1, Requests: 50}, "BASELINE_URL="+baselineURL)
-		assert.Equal(r, result.Failed, run.Status)
-		assert.Contains(r, run.Problems[0].Text, "baseline: ")
+		assert.Equal(r, result.Undecided, run.Status)
+		assert.Equal(r, result.BaselineFailed, run.Problems[0].Kind)
 		assert.Empty(r, r.served())
 	})
 }
@@ -127,7 +129,7 @@ func TestTheOtherSideOnTheSameServerIsNotForeignTraffic(t *testing.T) {
 		require.Len(r, run.Loads, 12)
 		for _, l := range run.Loads {
 			assert.Greater(r, *l.Metrics.Requests, 70.0, "the server counts both sides")
-			assert.Empty(r, l.Summary.Notes)
+			assert.Empty(r, l.Summary.Notes())
 		}
 	})
 }
@@ -243,7 +245,7 @@ func TestABaselineOfSeveralStartsMakesTheStartTheSample(t *testing.T) {
 			}
 		}
 		e.Close()
-		assert.Equal(r, result.Passed, s.Close(false).Status)
+		assert.Empty(r, s.Close(false).Problems)
 		assert.Equal(r, []string{"v11", "v12", "v13", "v14", "v15"}, visits(r.stored(result.ServingSuite)))
 		assert.Len(r, r.stored(result.ServingSuite).Loads, 20)
 

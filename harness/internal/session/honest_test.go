@@ -114,8 +114,8 @@ func TestReasoningThatSpendsTheWholeLimitIsBadInput(t *testing.T) {
 				_, err := r.sweep("RATES=2", "REQUESTS=8", "OUTPUT_TOKENS=64", "API=chat", warmup)
 				fault, ok := errors.AsType[*session.Error](err)
 				require.True(r, ok, "%v", err)
-				assert.True(r, fault.BadInput)
-				assert.Regexp(r, "SLOBENCH_OUTPUT_TOKENS.*reasoning_effort", fault.Text)
+				assert.Equal(r, result.BadInput, fault.Kind)
+				assert.Regexp(r, "SLOBENCH_OUTPUT_TOKENS.*reasoning_effort", fault.Detail)
 			})
 		})
 	}
@@ -134,7 +134,7 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 		"a rate that holds":    {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, "PASSED: slobench sweep (simulated)\n"},
 		"one that shows so":    {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated)\n"},
 		"a length that is set": {[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated), but only a burst was tested\n"},
-		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, "INVALID"},
+		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, "UNDECIDED"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, server, func(r *rig) {

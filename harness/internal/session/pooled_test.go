@@ -106,7 +106,7 @@ func TestAMixOfChatAndEmbeddingsIsJudgedClassByClass(t *testing.T) {
 				run, err := r.sweep("RATES=5", "REQUESTS=40", r.workload("name: chat", "name: search, api: embeddings, batch_size: 2, slo: {e2e: "+limit+"}"))
 				require.NoError(r, err)
 				l := run.Loads[0]
-				assert.Equal(r, want, l.Verdict(), l.Explain())
+				assert.Equal(r, want, l.Verdict(), "%+v", l.Summary)
 				groups := report.GroupTable(run, run.Loads)
 				assert.Equal(r, []string{"50/50/50", "11/11/11", "127/127/127"}, groups.Rows[0][3:6])
 				assert.Equal(r, []string{"-", "-", "50/50/50"}, groups.Rows[1][3:6])

@@ -149,7 +149,7 @@ func TestAnUnsupportedRouteIsBadInput(t *testing.T) {
 				run, err := r.sweep(append(strings.Fields(choice), "MODEL=sim", "RATES=5")...)
 				var problem *session.Error
 				require.ErrorAs(r, err, &problem)
-				assert.True(r, problem.BadInput, problem.Text)
+				assert.Equal(r, result.BadInput, problem.Kind, problem.Detail)
 				assert.Equal(r, result.Undecided, run.Status)
 			})
 		})
@@ -325,7 +325,7 @@ func TestAnUnknownModelOfAClassIsBlamedOnTheClass(t *testing.T) {
 
 func isBadInput(err error) bool {
 	stop, ok := errors.AsType[*session.Error](err)
-	return ok && stop.BadInput
+	return ok && stop.Kind == result.BadInput
 }
 
 func TestEntriesThatNameTheirModels(t *testing.T) {

@@ -74,7 +74,7 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		source := result.Source{Run: run, Records: result.Records(filepath.Join(r.out, result.TuneSuite))}
 		again, err := verdict.Again(source, verdict.Change{Apply: func(s slo.SLO) slo.SLO { return s.Impose(slo.TPOT, slo.Limit{Base: time.Second}) }})
 		require.NoError(r, err)
-		assert.Empty(r, verdict.BestOf(again.Run).Predicted, "a prediction holds only for its own SLO")
+		assert.Empty(r, verdict.Judge(again.Run).Best.Predicted, "a prediction holds only for its own SLO")
 	})
 }
 

@@ -38,6 +38,9 @@ func Judge(run *result.Run) *Judgement {
 	j := &Judgement{Run: run, Outcome: result.Running}
 	j.Problems, j.Shortfalls = Problems(run)
 	if run.Status != result.Running {
+		if j.Problems == nil && run.Gate == nil && len(run.Capacity) == 0 && !run.Decided() {
+			j.Problems = []result.Finding{{Kind: result.NothingMeasured}}
+		}
 		j.Outcome = result.OutcomeOf(j.Problems)
 	}
 	j.Notes = slices.DeleteFunc(slices.Clone(run.Events), func(f result.Finding) bool { return !f.IsNote() })

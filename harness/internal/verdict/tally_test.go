@@ -66,7 +66,7 @@ func TestWhatMeetsTheSLO(t *testing.T) {
 		{"the wait counts towards TTFT", 20, 20, func(r *request) { r.Wait = 901 }, result.Infeasible, 0, over{slo.TTFT: 20}},
 		{"the wait counts towards E2E", 20, 20, func(r *request) { r.Wait, r.E2E = 500, 29_600 }, result.Infeasible, 0, over{slo.E2E: 20}},
 		{"each request has its own TTFT limit", 20, 2, func(r *request) { r.TTFTLimit = 99 }, result.Infeasible, 18, over{slo.TTFT: 2}},
-		{"a TTFT that is absent meets no limit", 20, 2, func(r *request) { r.TTFT = record.Absent }, result.Infeasible, 18, over{slo.TTFT: 2}},
+		{"a TTFT that is absent meets no limit", 20, 2, func(r *request) { r.TTFT = record.Absent }, result.Infeasible, 18, over{}},
 		{"a fast failure is a miss", 20, 2, func(r *request) { r.Status = record.ErrorEvent }, result.Infeasible, 18, over{}},
 		{"lag on top of a real miss", 20, 2, func(r *request) {
 			r.Wait, r.Lag, r.TTFT = 300, 300, 1001

@@ -34,7 +34,10 @@ func TestVerdictComesFirst(t *testing.T) {
 		}, "✗ ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details rate=1: 0 of 40 requests met the SLO Diagnosis rate=1: Queueing."},
 		"invalid": {func(f *fixture) { f.run.Status = result.Undecided; invalid(f.load(1, 40, nil)) },
 			"? ANSWER slobench chat · 1 Jan 1970, 00:00 UTC Details The run could not decide."},
-		"interrupted": {func(f *fixture) { f.run.Status = result.Interrupted; f.load(1, 3, nil).State = result.Stopped },
+		"interrupted": {func(f *fixture) {
+			f.run.Status, f.load(1, 3, nil).State = result.Interrupted, result.Stopped
+			f.run.Record(result.Finding{Kind: result.RunInterrupted})
+		},
 			"? INTERRUPTED: the run was stopped before its end"},
 		"never answered": {func(f *fixture) {
 			f.run.Status, f.run.Configs[0].Server, f.run.Configs[0].Error = result.Failed, nil, "connection refused"

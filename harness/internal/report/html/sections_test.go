@@ -137,6 +137,7 @@ func TestOverlayRanksTogetherOnlyUnderOneContract(t *testing.T) {
 
 	other := sweep(t, "SLOBENCH_PASS_RATE=0.5")
 	other.run.Simulated, other.run.Status = true, result.Failed
+	other.run.Assertions = []string{"wrong"}
 	doc = composeAll(t, a, other.save(filepath.Join(root, "c")))
 	assert.NotEmpty(t, doc.Caution)
 	assert.Equal(t, []string{"FAILED", "PASSED"}, each(doc.Verdicts, func(v card) string { return v.Word }))

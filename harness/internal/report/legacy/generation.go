@@ -95,7 +95,7 @@ func ReadGeneration(sel Selection) (*Generation, error) {
 			Seconds: r.E2E.Seconds(), Rate: rate, Finish: r.Finish, Text: r.Reply, ReasoningOnly: !r.Answer.Present(),
 		})
 	}
-	if doc.Outcome.Status != result.Passed {
+	if doc.Outcome.Status != Passed {
 		doc.Status, doc.Error = "failed_run", doc.Outcome.Problem
 		return doc, nil
 	}

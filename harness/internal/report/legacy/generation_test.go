@@ -55,7 +55,7 @@ func TestGenerationFailedRunKeepsItsSamples(t *testing.T) {
 			l := f.add(1, good, failed())
 			l.State, l.Reason = result.Stopped, "interrupted"
 		}, result.Undecided, "stopped: interrupted", []int{1}},
-		"invalid": {func(f *fixture) { f.add(1, good).Summary.Verdict = result.Doubtful }, result.Undecided, "invalid", []int{1}},
+		"invalid": {func(f *fixture) { f.add(1, good).Summary.Verdict = result.Doubtful }, result.Undecided, "undecided", []int{1}},
 		"killed in its second trial": {func(f *fixture) {
 			f.add(1, good, good, good)
 			f.add(1, good, good)
@@ -68,7 +68,7 @@ func TestGenerationFailedRunKeepsItsSamples(t *testing.T) {
 			row.make(f)
 			doc := generationOf(t, f)
 			assert.Equal(t, "failed_run", doc.Status)
-			assert.Equal(t, row.outcome, doc.Outcome.Status)
+			assert.Equal(t, Status(row.outcome), doc.Outcome.Status)
 			assert.Contains(t, doc.Error, row.why)
 			assert.NotContains(t, encoded(t, doc), "summary")
 			var indexes []int

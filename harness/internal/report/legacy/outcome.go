@@ -1,7 +1,6 @@
 package legacy
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -13,36 +12,43 @@ import (
 // Outcome says whether an exported result is a whole measurement. It is not the verdict on the SLO.
 type Outcome struct {
 	// Status is Passed if it is, Failed if a request or the server failed, and
-	// otherwise Undecided: the load was cut short, left out or cannot be trusted.
-	Status  result.Outcome `json:"status"`
-	Problem string         `json:"error,omitempty"` // empty if Status is Passed
+	// otherwise Invalid: the load was cut short, left out or cannot be trusted.
+	Status  Status `json:"status"`
+	Problem string `json:"error,omitempty"` // empty if Status is Passed
 }
 
-// MarshalJSON spells the status as run.json does.
-func (o Outcome) MarshalJSON() ([]byte, error) {
-	type fields Outcome
-	return json.Marshal(fields{result.Outcome(o.Status.Stored()), o.Problem})
-}
+// A Status is a [result.Outcome] that is written as run.json spells it.
+type Status result.Outcome
+
+// The statuses of an export.
+const (
+	Passed  = Status(result.Passed)
+	Failed  = Status(result.Failed)
+	Invalid = Status(result.Undecided)
+)
+
+// MarshalText returns that spelling.
+func (s Status) MarshalText() ([]byte, error) { return []byte(result.Outcome(s).Stored()), nil }
 
 // outcome sums up l, once the format has failed the requests that it cannot use.
 func (t *trial) outcome(l *load) Outcome {
-	o := Outcome{Status: result.Passed}
+	o := Outcome{Status: Passed}
 	var problems []string
 	switch {
 	case l.State != result.Completed:
-		o.Status, problems = result.Undecided, []string{string(l.State) + ": " + l.Reason}
+		o.Status, problems = Invalid, []string{string(l.State) + ": " + l.Reason}
 		if t.config.Error != "" {
-			o.Status = result.Failed
+			o.Status = Failed
 		}
 	case !l.Decided():
-		return Outcome{result.Undecided, wording.Summary(l.Summary)}
+		return Outcome{Invalid, wording.Summary(l.Summary)}
 	case len(l.measured) == 0:
-		return Outcome{result.Undecided, "no request was measured"}
+		return Outcome{Invalid, "no request was measured"}
 	}
 	if n, first := failures(l.measured); n > 0 {
 		problems = append(problems, fmt.Sprintf("%d of %d requests failed, the first with %s: %s", n, len(l.measured), first.Status, first.Error))
 		if l.Decided() { // an interruption also fails the requests in flight
-			o.Status = result.Failed
+			o.Status = Failed
 		}
 	}
 	o.Problem = strings.Join(problems, "; ")

@@ -135,7 +135,7 @@ func (t *trial) smoke(concurrency int, class workload.Class) Smoke {
 	if l.State != result.Completed {
 		doc.Status = string(l.State)
 	} else if doc.Error != "" {
-		doc.Status = doc.Outcome.Status.Stored()
+		doc.Status = result.Outcome(doc.Outcome.Status).Stored()
 	}
 	for i := range l.measured {
 		doc.Requests = append(doc.Requests, l.smokeRequest(&l.measured[i]))

@@ -1,7 +1,6 @@
 package legacy
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
 
@@ -40,7 +39,7 @@ func TestSmokeKeyForKey(t *testing.T) {
 	"workload":{"concurrency":2,"input_tokens":100,"output_tokens":11,"prefix_caching":false,"prompt_token_id":null,"request_count":3,"uniform_qps":null}}`
 	doc := onlySmoke(t, f)
 	assert.Equal(t, strings.Join(strings.Fields(want), ""), encoded(t, doc), "the order of the keys counts")
-	assert.Equal(t, Outcome{Status: result.Passed}, doc.Outcome)
+	assert.Equal(t, Outcome{Status: Passed}, doc.Outcome)
 }
 
 func TestSmokeP95RoundsHalfToEven(t *testing.T) {
@@ -84,7 +83,7 @@ func TestSmokeFailuresAreNeitherFastNorPassing(t *testing.T) {
 			row.spoil(&bad)
 			f.add(1, streamed(0, 100, 30), bad)
 			doc := onlySmoke(t, f)
-			assert.Equal(t, result.Failed, doc.Outcome.Status)
+			assert.Equal(t, Failed, doc.Outcome.Status)
 			assert.Equal(t, "failed", doc.Status)
 			assert.Contains(t, doc.Error, "1 of 2 requests failed, the first with "+row.status)
 			assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":1,"tpot_mean_ms":30,"tpot_p95_ms":30,"ttft_mean_ms":100,"ttft_p95_ms":100}`, encoded(t, doc.Summary))
@@ -126,10 +125,7 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 			row.spoil(f, f.add(1, streamed(0, 100, 30)))
 			doc := onlySmoke(t, f)
 			assert.Equal(t, row.status, doc.Status)
-			assert.Equal(t, row.outcome, doc.Outcome.Status)
-			stored, err := json.Marshal(doc.Outcome)
-			require.NoError(t, err)
-			assert.Contains(t, string(stored), `"status":"`+row.outcome.Stored()+`"`)
+			assert.Equal(t, Status(row.outcome), doc.Outcome.Status)
 			assert.Contains(t, doc.Error, row.why)
 			assert.Len(t, doc.Requests, row.requests)
 			assert.NotContains(t, encoded(t, doc), `"joint_slo_pass":true`)

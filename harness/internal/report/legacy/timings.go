@@ -68,7 +68,7 @@ func ReadTimings(sel Selection, labels Labels, withReply bool) (*Timings, error)
 			doc.LastReply = r.Reply
 		}
 	}
-	if doc.Status != result.Passed {
+	if doc.Status != Passed {
 		return doc, nil
 	}
 	detected := t.detect(labels, l)

@@ -121,7 +121,7 @@ func TestNoRowWithoutAWholeMeasurement(t *testing.T) {
 		f := newFixture("server-timings")
 		change(f)
 		doc := timingsOf(t, f, Labels{}, false)
-		assert.NotEqual(t, result.Passed, doc.Status, why)
+		assert.NotEqual(t, Passed, doc.Status, why)
 		assert.Regexp(t, `(^|\n)No row: .*`+why+`.*\n$`, doc.String())
 		assert.NotContains(t, doc.String(), "mean", why)
 		assert.NotContains(t, encoded(t, doc), `"row"`, why)

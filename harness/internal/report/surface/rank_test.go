@@ -113,7 +113,7 @@ func TestAnInvalidLoadNeitherPassesNorFails(t *testing.T) {
 	t.Parallel()
 	s := sweep(t, []float64{1}, ladder{"a", 1, "I"})
 	assert.Contains(t, written(t, s), `"tpot_40ms":{"passed":64,"pass_rate":1,"feasible":null}`)
-	assert.Equal(t, []string{"a at 1/s was invalid, so it neither passes nor fails."}, warnings(s))
+	assert.Equal(t, []string{"a at 1/s was invalid, so it neither passes nor fails: no reason was stored"}, warnings(s))
 	assert.False(t, s.Run.Decided())
 }
 
