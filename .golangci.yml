@@ -12,7 +12,7 @@ linters:
         no-http:
           list-mode: lax
           files:
-            - "**/harness/internal/{verdict,result,settings,traffic,text,batch,simconfig}/**"
+            - "**/harness/internal/{verdict,figure,result,settings,traffic,text,batch,simconfig}/**"
             - "**/fixtures/**"
             - "!$test"
           deny:
@@ -68,6 +68,13 @@ linters:
             - github.com/slobench/slobench/harness/internal/text
             - github.com/slobench/slobench/harness/internal/result
             - github.com/slobench/slobench/harness/internal/server
+        figure:
+          list-mode: lax
+          files: ["**/harness/internal/figure/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/result
         verdict:
           list-mode: lax
           files: ["**/harness/internal/verdict/**", "!**/verdict/predict/**", "!**/verdict/tune/**", "!$test"]
@@ -76,6 +83,7 @@ linters:
             - github.com/slobench/slobench/harness/internal/text
             - github.com/slobench/slobench/harness/internal/settings
             - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/figure
             - github.com/slobench/slobench/harness/internal/verdict
         predict:
           list-mode: lax
@@ -102,6 +110,7 @@ linters:
             - github.com/slobench/slobench/harness/internal/traffic
             - github.com/slobench/slobench/harness/internal/settings
             - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/figure
             - github.com/slobench/slobench/harness/internal/verdict$
             - github.com/slobench/slobench/harness/internal/report
         importer:

@@ -48,8 +48,8 @@ RELEASES := 17ce499 56bdb89
 api: ## check that CHANGELOG.md lists every break in a release's Go API; needs the git history
 	@.ci/api "$$($(GO) tool -n apidiff)" $(RELEASES)
 
-docs: ## write the defaults and examples of docs/settings.md again from the code
-	$(GO) test ./harness/internal/settings -run ManualIsCurrent -update
+docs: ## write the tables of settings and of figures in docs again from the code
+	$(GO) test ./harness/internal/settings ./harness/internal/figure -run ManualIsCurrent -update
 
 # go test passes over a name that matches nothing. $(call known,RUN,Test) stops at one, and leaves subtests to the suites.
 known = $(if $(strip $($(1))),,$(error $(1) is empty: name a suite, or leave it out)) \

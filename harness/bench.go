@@ -63,20 +63,15 @@ func (r *Run) trial(b *testing.B, l *result.Load) {
 	}
 	// The header changes only with the server or the load, and so only in a first
 	// repetition: the one time that printing does not split a result line.
-	values := figure.Values(l)
-	var units []string
-	for _, v := range values {
-		units = append(units, v.Unit)
-	}
 	var header strings.Builder
-	require.NoError(b, benchfile.WriteHeader(&header, bench.File(r.session.Run(), []*result.Load{l}), units...))
+	require.NoError(b, benchfile.WriteHeader(&header, bench.File(r.session.Run(), []*result.Load{l})))
 	if header.String() != r.header {
 		r.header = header.String()
 		_, err := os.Stdout.WriteString(r.header)
 		require.NoError(b, err)
 	}
 	b.ReportMetric(0, "ns/op") // hides it: a trial's wall time includes warm-up
-	for _, v := range values {
+	for _, v := range figure.Values(l) {
 		b.ReportMetric(v.Value, v.Unit)
 	}
 }

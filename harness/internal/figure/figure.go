@@ -18,18 +18,22 @@ type Figure struct {
 	Column  string // its name in CSV
 	Unit    string // its name in bench.txt and among a test's attributes
 	Heading string // its name in tables for people
-	Term    Term   // its entry in the glossary
+	Meaning string // its entry in the manual, in whole sentences
+	Term    string // its name in the glossary of a report, if a reader needs that
 	Kind    Kind
 	Better  benchfile.Direction
 
-	When     func(summary) bool           // whether it applies to a load; nil is always
-	Of       func(summary) float64        // NaN if it was not measured
-	Spread   func(summary) *result.Spread // in place of Of, for a latency, whose Column and Unit are the stems of its statistics' names
-	Optional bool                         // it is stored as 0 when it was not measured
+	When     func(summary) bool // whether it applies to a load; nil is always
+	Optional bool               // it is stored as 0 when it was not measured
 
-	// The tally calls these for each successful request: Add to count it, and Sample for its value in the Spread.
-	Add    func(summary, request)
-	Sample func(request) record.Millis
+	// One of these three finds it in a summary.
+	Of     func(summary) float64        // NaN if it was not measured
+	Total  func(summary) *int           // a count, which is summed over trials
+	Spread func(summary) *result.Spread // a latency, whose Column and Unit are the stems of its statistics' names
+
+	// With one of these, the tally works it out from each successful request.
+	Count  func(request) int           // what the request adds to the Total
+	Sample func(request) record.Millis // its value in the Spread; over trials, each percentile is the median of theirs
 }
 
 type (
@@ -50,6 +54,8 @@ const (
 	Seconds      // a time that is kept in milliseconds, but shown to people in seconds
 )
 
+func (f Figure) term() Term { return Term{f.Term, f.Meaning} }
+
 func (f Figure) appliesTo(s summary) bool { return s != nil && (f.When == nil || f.When(s)) }
 
 // Value returns f for a summary, which may be nil, and whether there is one. A latency has values only in its [Columns].
@@ -57,7 +63,12 @@ func (f Figure) Value(s *result.Summary) (float64, bool) {
 	if !f.appliesTo(s) {
 		return 0, false
 	}
-	v := f.Of(s)
+	var v float64
+	if f.Total != nil {
+		v = float64(*f.Total(s))
+	} else {
+		v = f.Of(s)
+	}
 	return v, !math.IsNaN(v) && (v != 0 || !f.Optional)
 }
 

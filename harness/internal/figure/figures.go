@@ -11,80 +11,93 @@ import (
 
 // The figures. Users' files and scripts hold their columns and units, so those never change.
 var (
-	met      = Figure{Column: "met", Of: func(s summary) float64 { return float64(s.Tiers[0].Passed) }}
+	met = Figure{Column: "met", Of: func(s summary) float64 { return float64(s.Tiers[0].Passed) },
+		Meaning: "The requests that met the SLO."}
 	passRate = Figure{Column: "pass_rate", Unit: benchfile.PassRatio, Heading: "pass", Kind: Share, Better: benchfile.Higher,
-		Of: func(s summary) float64 { return s.Tiers[0].PassRate }}
+		Meaning: "The pass rate is the share of a load's requests that met every limit. A request that failed counts as a miss.",
+		Of:      func(s summary) float64 { return s.Tiers[0].PassRate }}
 	goodput = Figure{Column: "goodput", Unit: benchfile.Goodput, Heading: "goodput", Kind: Rate, Better: benchfile.Higher,
-		Term: Term{"Goodput", "Goodput is the requests per second that met the SLO."},
-		Of:   func(s summary) float64 { return s.Tiers[0].Goodput }}
+		Term: "Goodput", Meaning: "Goodput is the requests per second that met the SLO.",
+		Of: func(s summary) float64 { return s.Tiers[0].Goodput }}
 
-	requests = Figure{Column: "requests", Heading: "requests", Of: func(s summary) float64 { return float64(s.Requests) }}
-	failed   = Figure{Column: "failed", Unit: benchfile.Failures, Heading: "failed", Better: benchfile.Lower,
-		When: func(s summary) bool { return s.Failed != unknown }, Of: func(s summary) float64 { return float64(s.Failed) }}
-	elapsed      = Figure{Column: "elapsed_ms", Kind: Millis, Of: func(s summary) float64 { return float64(s.Elapsed) }}
-	achievedRate = Figure{Column: "achieved_rate", Heading: "req/s", Kind: Rate, Of: func(s summary) float64 { return s.AchievedRate }}
-	requestRate  = Figure{Column: "request_rate", Unit: benchfile.RequestRate, Kind: Rate, Better: benchfile.Higher,
-		Of: func(s summary) float64 { return s.RequestRate }}
-	outputRate = Figure{Column: "output_tokens_per_second", Unit: benchfile.OutputRate, Heading: "tok/s", Kind: Rate,
-		Better: benchfile.Higher, When: generates, Of: func(s summary) float64 { return s.OutputRate }}
+	requests = Figure{Column: "requests", Heading: "requests", Total: func(s summary) *int { return &s.Requests },
+		Meaning: "All requests of the load."}
+	failed = Figure{Column: "failed", Unit: benchfile.Failures, Heading: "failed", Better: benchfile.Lower,
+		Meaning: "The requests that did not succeed.",
+		When:    func(s summary) bool { return s.Failed != unknown }, Total: func(s summary) *int { return &s.Failed }}
+	elapsed = Figure{Column: "elapsed_ms", Kind: Millis, Of: func(s summary) float64 { return float64(s.Elapsed) },
+		Meaning: "The length of the load."}
+	achievedRate = Figure{Column: "achieved_rate", Heading: "req/s", Kind: Rate, Of: func(s summary) float64 { return s.AchievedRate },
+		Meaning: "In an open loop, the rate at which requests were really sent. In a closed loop, the successful requests a second."}
+	requestRate = Figure{Column: "request_rate", Unit: benchfile.RequestRate, Kind: Rate, Better: benchfile.Higher,
+		Meaning: "The successful requests a second.", Of: func(s summary) float64 { return s.RequestRate }}
+	outputRate = Figure{Column: "output_tokens_per_second", Unit: benchfile.OutputRate, Heading: "tok/s", Kind: Rate, Better: benchfile.Higher,
+		Meaning: "The output tokens of successful requests, a second.", When: generates, Of: func(s summary) float64 { return s.OutputRate }}
 
-	inputTokens = Figure{Column: "input_tokens", Optional: true, Of: func(s summary) float64 { return float64(s.InputTokens) },
-		Add: func(s summary, r request) { s.InputTokens += r.InputTokens }}
-	outputTokens = Figure{Column: "output_tokens", When: generates, Of: func(s summary) float64 { return float64(s.OutputTokens) },
-		Add: func(s summary, r request) { s.OutputTokens += r.OutputTokens }}
+	inputTokens = Figure{Column: "input_tokens", Meaning: "The prompt tokens of successful requests.", Optional: true,
+		Total: func(s summary) *int { return &s.InputTokens }, Count: func(r request) int { return r.InputTokens }}
+	outputTokens = Figure{Column: "output_tokens", Meaning: "The output tokens of successful requests.", When: generates,
+		Total: func(s summary) *int { return &s.OutputTokens }, Count: func(r request) int { return r.OutputTokens }}
 	// A server that reports no cache hits may still have had some.
-	cachedTokens = Figure{Column: "cached_tokens", Optional: true, Of: func(s summary) float64 { return float64(s.CachedTokens) },
-		Add: func(s summary, r request) { s.CachedTokens += max(0, int(r.CachedTokens)) }}
+	cachedTokens = Figure{Column: "cached_tokens", Meaning: "The prompt tokens that the server's prefix cache held.", Optional: true,
+		Total: func(s summary) *int { return &s.CachedTokens }, Count: func(r request) int { return max(0, int(r.CachedTokens)) }}
 	cachedShare = Figure{Heading: "cached", Kind: Share, Optional: true,
-		Term: Term{"Cached", "Cached is the share of prompt tokens that the server's prefix cache held."},
-		Of:   func(s summary) float64 { return ratio(s.CachedTokens, s.InputTokens) }}
-	promptLength = Figure{Unit: benchfile.PromptLength, Heading: "mean prompt", Optional: true,
+		Term: "Cached", Meaning: "Cached is the share of prompt tokens that the server's prefix cache held.",
+		Of: func(s summary) float64 { return ratio(s.CachedTokens, s.InputTokens) }}
+	promptLength = Figure{Unit: benchfile.PromptLength, Heading: "mean prompt", Meaning: "The mean tokens of a prompt.", Optional: true,
 		Of: func(s summary) float64 { return ratio(s.InputTokens, s.Requests-max(0, s.Failed)) }}
-	replyLength = Figure{Unit: benchfile.ReplyLength, Kind: Mean, Of: func(s summary) float64 { return ratio(s.OutputTokens, replies(s)) }}
-	replyCount  = Figure{Unit: benchfile.Replies, Of: func(s summary) float64 { return float64(replies(s)) }}
+	replyLength = Figure{Unit: benchfile.ReplyLength, Kind: Mean, Meaning: "The mean tokens of a reply.",
+		Of: func(s summary) float64 { return ratio(s.OutputTokens, replies(s)) }}
+	replyCount = Figure{Unit: benchfile.Replies, Meaning: "The successful requests that a mean length rests on.",
+		Of: func(s summary) float64 { return float64(replies(s)) }}
 
 	ttft = Figure{Column: "ttft", Unit: "ttft", Heading: "TTFT p50/95/99 ms", Kind: Millis,
-		Term: Term{"TTFT", "TTFT is the time to the first token."}, Spread: func(s summary) *result.Spread { return &s.TTFT }}
+		Term: "TTFT", Meaning: "TTFT is the time to the first token.", Spread: func(s summary) *result.Spread { return &s.TTFT }}
 	tpot = Figure{Column: "tpot", Unit: "tpot", Heading: "TPOT p50/95/99 ms", Kind: Millis,
-		Term: Term{"TPOT", "TPOT is the time per token after the first."}, Spread: func(s summary) *result.Spread { return &s.TPOT }}
+		Term: "TPOT", Meaning: "TPOT is the time per token after the first.", Spread: func(s summary) *result.Spread { return &s.TPOT }}
 	e2e = Figure{Column: "e2e", Unit: "e2e", Heading: "E2E p50/95/99 ms", Kind: Millis,
-		Term:   Term{"E2E", "E2E is the time from sending a request to the end of its reply."},
+		Term: "E2E", Meaning: "E2E is the time from sending a request to the end of its reply.",
 		Spread: func(s summary) *result.Spread { return &s.E2E }}
-	stall = Figure{Column: "stall", Unit: "stall", Kind: Millis,
-		Term:   Term{"Stall", "A stall is the longest pause in the middle of one reply."},
-		Spread: func(s summary) *result.Spread { return &s.MaxITL }}
-	wait   = Figure{Column: "wait", Kind: Millis, Spread: func(s summary) *result.Spread { return &s.Wait }}
+	stall = Figure{Column: "stall", Unit: "stall", Kind: Millis, Spread: func(s summary) *result.Spread { return &s.MaxITL },
+		Term: "Stall", Meaning: "A stall is the longest pause in the middle of one reply."}
+	wait = Figure{Column: "wait", Kind: Millis, Spread: func(s summary) *result.Spread { return &s.Wait },
+		Meaning: "The time from when a request was due until it was sent, failed requests included."}
 	answer = Figure{Spread: func(s summary) *result.Spread { return &s.Answer }, Sample: func(r request) record.Millis { return r.Answer }}
 	itl    = Figure{Spread: func(s summary) *result.Spread { return &s.ITL }, Sample: func(r request) record.Millis { return r.ITL }}
 
-	nonGenerativeRequests = Figure{Column: "pooled_requests", When: hasNonGenerative,
+	nonGenerativeRequests = Figure{Column: "pooled_requests", Meaning: "The embeddings and rerank requests.", When: hasNonGenerative,
 		Of: func(s summary) float64 { return float64(s.NonGenerative.Requests) }}
 	inputRate = Figure{Column: "pooled_inputs_per_second", Unit: benchfile.InputsRate, Heading: "inputs/s", Kind: Rate,
-		Better: benchfile.Higher, When: hasNonGenerative, Of: func(s summary) float64 { return s.NonGenerative.InputRate }}
+		Meaning: "The texts that successful requests embedded or the documents that they scored, a second.",
+		Better:  benchfile.Higher, When: hasNonGenerative, Of: func(s summary) float64 { return s.NonGenerative.InputRate }}
 	inputTokenRate = Figure{Column: "pooled_input_tokens_per_second", Unit: benchfile.InputRate, Heading: "input tok/s", Kind: Rate,
-		Better: benchfile.Higher, When: hasNonGenerative, Optional: true, Of: func(s summary) float64 { return s.NonGenerative.TokenRate }}
+		Meaning: "The tokens of those inputs, a second. It is left out if the server reports no count.",
+		Better:  benchfile.Higher, When: hasNonGenerative, Optional: true, Of: func(s summary) float64 { return s.NonGenerative.TokenRate }}
 	nonGenerativeE2E = Figure{Column: "pooled_e2e", Unit: "pooled-e2e", Kind: Millis, When: hasNonGenerative,
-		Spread: func(s summary) *result.Spread { return &s.NonGenerative.E2E }}
+		Meaning: "The E2E of embeddings and rerank requests alone.", Spread: func(s summary) *result.Spread { return &s.NonGenerative.E2E }}
 
-	sessions = Figure{Column: "sessions", Heading: "sessions", When: hasSessions,
+	sessions = Figure{Column: "sessions", Heading: "sessions", Meaning: "The conversations of two turns or more.", When: hasSessions,
 		Of: func(s summary) float64 { return float64(s.Sessions.Count) }}
-	sessionsMet = Figure{Column: "sessions_met", When: hasSessions, Of: func(s summary) float64 { return float64(s.Sessions.Passed) }}
-	meanTurns   = Figure{Heading: "mean turns", Kind: Mean, When: hasSessions,
+	sessionsMet = Figure{Column: "sessions_met", Meaning: "The sessions in which every turn met the SLO.", When: hasSessions,
+		Of: func(s summary) float64 { return float64(s.Sessions.Passed) }}
+	meanTurns = Figure{Heading: "mean turns", Kind: Mean, Meaning: "The mean number of turns in a session.", When: hasSessions,
 		Of: func(s summary) float64 { return ratio(s.Sessions.Turns, s.Sessions.Count) }}
 	sessionTime = Figure{Column: "session", Heading: "session p50/95/99 s", Kind: Seconds, When: hasSessions,
-		Term: Term{"Session", "A session lasts from when its first turn is due until its last has ended, pauses included. " +
-			"It passes if every turn does. One with a failed turn is left out of the times."},
+		Term: "Session", Meaning: "A session lasts from when its first turn is due until its last has ended, pauses included. " +
+			"It passes if every turn does. One with a failed turn is left out of the times.",
 		Spread: func(s summary) *result.Spread { return &s.Sessions.Time }}
 
 	endToEndRate = Figure{Column: "end_to_end_tokens_per_second", Unit: benchfile.EndToEndRate, Heading: "end-to-end tok/s", Kind: Rate,
-		Term: Term{"End-to-end tok/s",
-			"End-to-end tok/s is a reply's tokens over the whole time of its request, so it includes reading the prompt (prefill)."},
-		Better: benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.EndToEndRate }}
+		Meaning: "End-to-end tok/s is a reply's tokens over the whole time of its request, so it includes reading the prompt (prefill).",
+		Term:    "End-to-end tok/s",
+		Better:  benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.EndToEndRate }}
 	prefillRate = Figure{Column: "server_prefill_tokens_per_second", Unit: benchfile.PrefillRate, Heading: "server prefill tok/s", Kind: Rate,
-		Better: benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.PrefillRate }}
+		Meaning: "The mean rate at which the server read a prompt, by its own clock.",
+		Better:  benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.PrefillRate }}
 	decodeRate = Figure{Column: "server_decode_tokens_per_second", Unit: benchfile.DecodeRate, Heading: "server decode tok/s", Kind: Rate,
-		Better: benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.DecodeRate }}
-	decodeTime = Figure{Unit: benchfile.DecodeTime, Kind: Millis,
+		Meaning: "The mean rate at which the server wrote a reply, by its own clock.",
+		Better:  benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.DecodeRate }}
+	decodeTime = Figure{Unit: benchfile.DecodeTime, Kind: Millis, Meaning: "The mean time in which the server wrote a reply, by its own clock.",
 		Better: benchfile.Lower, When: unstreamed, Optional: true, Of: func(s summary) float64 { return float64(s.Replies.DecodeTime) }}
 )
 

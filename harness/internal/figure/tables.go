@@ -99,6 +99,13 @@ func passCell(l *result.Load, tier int) string {
 	return passRate.cell(s)
 }
 
+// OnlyNonGenerative reports whether some loads sent embeddings or rerank requests, and nothing else.
+func OnlyNonGenerative(loads []*result.Load) bool {
+	only := func(l *result.Load) bool { return l.SLO.NonGenerative || l.Summary.OnlyNonGenerative() }
+	other := func(l *result.Load) bool { return l.Summary != nil && !only(l) }
+	return slices.ContainsFunc(loads, only) && !slices.ContainsFunc(loads, other)
+}
+
 // InTier returns the summary from which the figures of one tier are taken, or nil if s is nil or lacks the tier.
 func InTier(s *result.Summary, tier int) *result.Summary {
 	if s == nil || tier < 0 || tier >= len(s.Tiers) {

@@ -17,8 +17,8 @@ const verdictHeading = "verdict"
 var generalTerms = []Term{
 	{"SLO", "The SLO, or service level objective, is the limits on latency and the share of requests that must stay within all of them."},
 	{"Load", "A load is one rate or concurrency, at which requests are sent and measured. A trial is one repeat of it."},
-	{"Pass rate", "The pass rate is the share of a load's requests that met every limit. A request that failed counts as a miss."},
-	ttft.Term, tpot.Term, e2e.Term, stall.Term,
+	{"Pass rate", passRate.Meaning},
+	ttft.term(), tpot.term(), e2e.term(), stall.term(),
 	{"Prefill, decode", "The server first reads the prompt (prefill), and then writes the reply (decode)."},
 }
 
@@ -30,8 +30,10 @@ var headingTerms = []struct {
 	{"p50", Term{"p50, p95, p99", "p50/95/99 are percentiles."}},
 	{"pass@", Term{"pass@", "pass@ is the share of requests that met the SLO (the latency limits) under that limit on TPOT."}},
 	{verdictHeading, Term{"Held, missed", "A load held if enough of its requests met the SLO, and missed if too few did."}},
-	{"bound above", Term{"Probe", "A probe is one load of the search. The capacity lies between the rate that passed and the bound above it."}},
-	{"bound above", Term{"Bound above", "That bound failed, or is the most that the server can finish. The range is not a confidence interval."}},
+	{"bound above", Term{"Probe",
+		"A probe is one load of the search. The capacity lies between the rate that passed and the bound above it."}},
+	{"bound above", Term{"Bound above",
+		"That bound failed, or is the most that the server can finish. The range is not a confidence interval."}},
 	{"corrected p", Term{"ttft, tpot, slo-pass",
 		"ttft is the time to the first token, tpot the time per token after it, and slo-pass the share that met the SLO."}},
 	{"corrected p", Term{"Interval, threshold",
@@ -60,8 +62,8 @@ func ColumnTerms(tables ...plain.Table) (terms []Term) {
 			continue
 		}
 		for _, f := range slices.Concat(OfLoad, OfTier) {
-			if f.Term.Name != "" && slices.Contains(t.Header, f.Heading) {
-				terms = plain.AppendNew(terms, f.Term)
+			if f.Term != "" && slices.Contains(t.Header, f.Heading) {
+				terms = plain.AppendNew(terms, f.term())
 			}
 		}
 		for _, term := range headingTerms {

@@ -2,11 +2,12 @@ package verdict
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -36,16 +37,7 @@ func Pool(trials []*result.Load) *result.Load {
 		return trials[0]
 	}
 	pooled, first := *done[0], done[0].Summary
-	var summaries []*result.Summary
-	var nonGenerative []*result.NonGenerative
-	for _, l := range done {
-		summaries = append(summaries, l.Summary)
-		if l.Summary.NonGenerative != nil {
-			nonGenerative = append(nonGenerative, l.Summary.NonGenerative)
-		}
-	}
-	s := combine(summaries)
-	s.Trials, s.Tiers, s.NonGenerative = len(done), make([]result.Tier, len(first.Tiers)), combine(nonGenerative)
+	s := &result.Summary{Trials: len(done), Tiers: make([]result.Tier, len(first.Tiers)), NonGenerative: poolNonGenerative(done)}
 	for m, miss := range first.Misses.Of {
 		s.Misses.Of[m].Limit = miss.Limit
 	}
@@ -54,43 +46,57 @@ func Pool(trials []*result.Load) *result.Load {
 		addTrial(s, l.Summary)
 		s.AchievedRate += l.Summary.AchievedRate / float64(len(done))
 	}
+	for m := range slo.Count {
+		*s.Spread(m) = medians(done, func(s *result.Summary) *result.Spread { return s.Spread(m) })
+	}
+	for _, f := range figure.OfLoad {
+		if f.Sample != nil {
+			*f.Spread(s) = medians(done, f.Spread)
+		}
+	}
 	conclude(s, pooled.SLO.PassRate)
 	pooled.Summary = s
 	return &pooled
 }
 
-// combine returns a struct in which each count is the sum of the trials', or nil if there are none.
-// Each latency has the median of each percentile, and the greatest maximum. Other fields are left zero.
-func combine[T result.Summary | result.NonGenerative](trials []*T) *T {
+// medians returns the median of each percentile of a latency over some trials, and the greatest of their maxima.
+func medians(trials []*result.Load, latency func(*result.Summary) *result.Spread) result.Spread {
+	var p50, p95, p99, longest result.Series
+	for _, l := range trials {
+		spread := latency(l.Summary)
+		p50.Add(spread.P50)
+		p95.Add(spread.P95)
+		p99.Add(spread.P99)
+		longest.Add(spread.Max)
+	}
+	return result.Spread{Mean: record.Absent, P50: p50.Spread().P50, P95: p95.Spread().P50, P99: p99.Spread().P50, Max: longest.Spread().Max}
+}
+
+// poolNonGenerative returns nil if no trial had an embeddings or a rerank request.
+func poolNonGenerative(trials []*result.Load) *result.NonGenerative {
+	trials = slices.DeleteFunc(slices.Clone(trials), func(l *result.Load) bool { return l.Summary.NonGenerative == nil })
 	if len(trials) == 0 {
 		return nil
 	}
-	all := new(T)
-	for field, value := range reflect.ValueOf(all).Elem().Fields() {
-		of := func(trial *T) any { return reflect.ValueOf(trial).Elem().FieldByIndex(field.Index).Interface() }
-		switch into := value.Addr().Interface().(type) {
-		case *int:
-			for _, trial := range trials {
-				*into += of(trial).(int)
-			}
-		case *result.Spread:
-			var p50, p95, p99, longest result.Series
-			for _, trial := range trials {
-				spread := of(trial).(result.Spread)
-				p50.Add(spread.P50)
-				p95.Add(spread.P95)
-				p99.Add(spread.P99)
-				longest.Add(spread.Max)
-			}
-			into.Mean, into.Max = record.Absent, longest.Spread().Max
-			into.P50, into.P95, into.P99 = p50.Spread().P50, p95.Spread().P50, p99.Spread().P50
-		}
+	all := &result.NonGenerative{E2E: medians(trials, func(s *result.Summary) *result.Spread { return &s.NonGenerative.E2E })}
+	for _, l := range trials {
+		own := l.Summary.NonGenerative
+		all.Requests += own.Requests
+		all.Failed += own.Failed
+		all.Late += own.Late
+		all.Inputs += own.Inputs
+		all.Tokens += own.Tokens
 	}
 	return all
 }
 
-// addTrial adds what [combine] does not.
 func addTrial(s, trial *result.Summary) {
+	for _, f := range figure.OfLoad {
+		if f.Total != nil {
+			*f.Total(s) += *f.Total(trial)
+		}
+	}
+	s.Missing += trial.Missing
 	s.Elapsed += trial.Elapsed
 	s.Findings = plain.AppendNew(s.Findings, trial.Doubts()...)
 	for _, f := range trial.Failures {

@@ -35,7 +35,9 @@ func (t sessionTally) figures() *result.Sessions {
 	s := &result.Sessions{Count: len(t)}
 	var times result.Series
 	for _, c := range t {
-		s.Turns, s.Failed, s.Passed = s.Turns+c.turns, s.Failed+count(c.failed), s.Passed+count(!c.missed)
+		s.Turns += c.turns
+		s.Failed += count(c.failed)
+		s.Passed += count(!c.missed)
 		if !c.failed { // it ended early, and would make sessions look quick
 			times.Add(c.finished - c.due)
 		}

@@ -112,7 +112,8 @@ func score(r *record.Request, bounds slo.Bounds) result.ClassScore {
 // addBounds keeps the limits that all requests share.
 func (t *Tally) addBounds(bounds slo.Bounds) {
 	for m, bound := range bounds {
-		if shared := &t.sum.Misses.Of[m].Limit; t.sum.Requests == 0 {
+		shared := &t.sum.Misses.Of[m].Limit
+		if t.sum.Requests == 0 {
 			*shared = bound
 		} else if *shared != bound {
 			*shared = record.Absent
@@ -151,8 +152,8 @@ func untimedTokens(r *record.Request) int {
 func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
 	for i := range figure.OfLoad {
 		f := &figure.OfLoad[i]
-		if f.Add != nil {
-			f.Add(&t.sum, r)
+		if f.Count != nil {
+			*f.Total(&t.sum) += f.Count(r)
 		}
 		if f.Sample != nil {
 			t.sampled[i].Add(f.Sample(r))
@@ -173,7 +174,8 @@ func (t *Tally) addSuccess(r *record.Request, bounds slo.Bounds) {
 	}
 }
 
-// stalled reports whether r froze for a second or more, and for far longer than its other gaps: a server that is merely slow has not stalled.
+// stalled reports whether r froze for a second or more, and for far longer than its other gaps.
+// A server that is merely slow has not stalled.
 func stalled(r *record.Request) bool {
 	const second, times = 1000, 5
 	others := (r.E2E - r.TTFT - r.MaxITL) / record.Millis(max(1, r.Events-2))
@@ -191,9 +193,7 @@ func (t *Tally) addToGroup(r *record.Request, passed bool) {
 	}
 	g := t.groups[i]
 	g.Requests++
-	if passed {
-		g.Passed++
-	}
+	g.Passed += count(passed)
 	if r.OK() {
 		g.InputTokens += r.InputTokens
 		g.CachedTokens += max(0, int(r.CachedTokens))

@@ -49,11 +49,5 @@ func Benchmarks(w io.Writer, files []benchfile.File) error {
 			return ""
 		}})
 	}
-	return write(w, columns, func(yield func(line, error) bool) {
-		for _, l := range lines {
-			if !yield(l, nil) {
-				return
-			}
-		}
-	})
+	return write(w, columns, lines)
 }

@@ -17,7 +17,6 @@ import (
 // Loads writes a row for each trial of each load.
 func Loads(w io.Writer, s Selection) error {
 	columns := slices.Concat(
-		opening("slobench-loads-v1", func(t trial) (string, result.Key) { return t.source.Path, t.Key() }),
 		setupColumns(), askedColumns(), tierColumns("", func(trial) int { return 0 }),
 		[]column[trial]{{"sustained", func(t trial) string { return text(cmp.Or(t.summary(), &result.Summary{}).Sustained) }}},
 		figureColumns("", figure.OfLoad, trial.summary),
@@ -25,7 +24,7 @@ func Loads(w io.Writer, s Selection) error {
 	for _, tier := range s.furtherTiers() {
 		columns = append(columns, tierColumns(tier.Key()+"_", func(t trial) int { return slices.Index(t.SLO.AllTiers(), tier) })...)
 	}
-	return write(w, sparing(columns, func(t trial) result.Source { return t.source }), s.trials())
+	return write(w, runColumns("slobench-loads-v1", trial.origin, columns), s.trials())
 }
 
 // summary returns nil if no request of t ended.

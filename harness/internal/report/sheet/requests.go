@@ -18,10 +18,7 @@ type request struct {
 
 // Requests writes a row for each request, warm-up included, as it reads them.
 func Requests(w io.Writer, s Selection) error {
-	columns := slices.Concat(
-		opening("slobench-requests-v1", func(r request) (string, result.Key) { return r.source.Path, result.KeyOf(r.Request) }),
-		requestColumns(),
-	)
+	columns := requestColumns()
 	for _, tier := range s.furtherTiers() {
 		columns = append(columns, column[request]{tier.Key() + "_met", func(r request) string {
 			if r.load == nil {
@@ -30,40 +27,43 @@ func Requests(w io.Writer, s Selection) error {
 			return r.met(slices.Index(r.load.SLO.AllTiers(), tier))
 		}})
 	}
-	return write(w, sparing(columns, func(r request) result.Source { return r.source }), func(yield func(request, error) bool) {
-		for _, source := range s.Sources {
-			if !s.requestsOf(source, yield) {
-				return
-			}
-		}
-	})
+	t, err := newTable(w, runColumns("slobench-requests-v1", request.origin, columns))
+	for i := 0; i < len(s.Sources) && err == nil; i++ {
+		err = s.addRequests(t, s.Sources[i])
+	}
+	return t.end(err)
 }
 
-// requestsOf yields one run's requests, and then an error if any are missing. It reports whether to go on.
-func (s Selection) requestsOf(source result.Source, yield func(request, error) bool) bool {
+func (r request) origin() origin { return origin{r.source, result.KeyOf(r.Request)} }
+
+// addRequests adds one run's requests, and then returns an error if any are missing.
+func (s Selection) addRequests(t table[request], source result.Source) error {
 	loads, found := map[result.Key]*result.Load{}, map[*result.Load]int{}
 	for _, l := range source.Run.Loads {
 		loads[l.Key()] = l
 	}
 	for r, err := range source.Records {
 		if err != nil {
-			return yield(request{}, err)
+			return err
 		}
 		l := loads[result.KeyOf(r)]
 		if !r.Warmup {
 			found[l]++
 		}
-		if s.takes(result.KeyOf(r)) && !yield(request{r, source, l}, nil) {
-			return false
+		if !s.takes(result.KeyOf(r)) {
+			continue
+		}
+		if err := t.add(request{r, source, l}); err != nil {
+			return err
 		}
 	}
 	for _, l := range source.Run.Loads {
 		if l.Summary != nil && s.takes(l.Key()) && found[l] < l.Summary.Requests {
-			return yield(request{}, fmt.Errorf("%s is damaged: %s holds %d of the %d records of %s",
-				source.Path, result.RequestsFile, found[l], l.Summary.Requests, source.Run.Qualify(l.Config, l.Name)))
+			return fmt.Errorf("%s is damaged: %s holds %d of the %d records of %s",
+				source.Path, result.RequestsFile, found[l], l.Summary.Requests, source.Run.Qualify(l.Config, l.Name))
 		}
 	}
-	return true
+	return nil
 }
 
 // met says whether r met the SLO in one of its load's tiers. Warm-up is never judged.

@@ -8,7 +8,6 @@ import (
 	"cmp"
 	"encoding/csv"
 	"io"
-	"iter"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,12 +32,7 @@ func (s Selection) takes(key result.Key) bool {
 }
 
 // Empty reports whether the runs hold no load that is selected.
-func (s Selection) Empty() bool {
-	for range s.trials() {
-		return false
-	}
-	return true
-}
+func (s Selection) Empty() bool { return len(s.trials()) == 0 }
 
 // A trial is one trial of a load, and where it comes from.
 type trial struct {
@@ -46,27 +40,28 @@ type trial struct {
 	source result.Source
 }
 
+func (t trial) origin() origin { return origin{t.source, t.Key()} }
+
 func (t trial) config() *result.Config { return t.source.Run.Config(t.Config) }
 
 func (t trial) server() *result.Server {
 	return cmp.Or(t.source.Run.ServerOf(t.Load), &result.Server{})
 }
 
-func (s Selection) trials() iter.Seq2[trial, error] {
-	return func(yield func(trial, error) bool) {
-		for _, source := range s.Sources {
-			for _, l := range source.Run.Loads {
-				if s.takes(l.Key()) && !yield(trial{l, source}, nil) {
-					return
-				}
+func (s Selection) trials() (trials []trial) {
+	for _, source := range s.Sources {
+		for _, l := range source.Run.Loads {
+			if s.takes(l.Key()) {
+				trials = append(trials, trial{l, source})
 			}
 		}
 	}
+	return trials
 }
 
 // furtherTiers returns the tiers that any load reports without asserting them, from the strictest.
 func (s Selection) furtherTiers() (tiers []slo.Tier) {
-	for t := range s.trials() {
+	for _, t := range s.trials() {
 		tiers = plain.AppendNew(tiers, t.SLO.AllTiers()[1:]...)
 	}
 	slices.Sort(tiers)
@@ -97,64 +92,73 @@ func figureColumns[R any](prefix string, figures []figure.Figure, of func(R) *re
 	return columns
 }
 
-// opening returns the columns with which every table starts, and by which the tables can be joined.
-func opening[R any](schema string, of func(R) (path string, key result.Key)) []column[R] {
-	key := func(row R) result.Key {
-		_, key := of(row)
-		return key
-	}
-	return []column[R]{
-		{"schema", func(R) string { return schema }},
-		{"run", func(row R) string {
-			path, _ := of(row)
-			return place(path)
-		}},
-		{"config", func(row R) string { return text(key(row).Config) }},
-		{"load", func(row R) string { return text(key(row).Load) }},
-		{"trial", func(row R) string { return whole(key(row).Trial) }},
-	}
+// An origin is the load of a run that a row comes from.
+type origin struct {
+	source result.Source
+	key    result.Key
 }
 
 // inSurface matches the columns that a surface.json can fill.
-var inSurface = regexp.MustCompile(`^(schema|run|config|load|suite|simulated|predicted|gpus|params|rate|state|reason|sustained|requests|failed` +
-	`|index|class|turn|status|inputs|pass_rate_needed|(tpot_.*_)?(verdict|met|pass_rate)|(ttft|tpot|e2e|stall|wait|itl_max)(_[a-z0-9]+)?_ms(_per_token)?)$`)
+var inSurface = regexp.MustCompile(`^(suite|simulated|predicted|gpus|params|rate|state|reason|sustained|requests|failed` +
+	`|index|class|turn|status|inputs|pass_rate_needed|(tpot_.*_)?(verdict|met|pass_rate)|.*_slo_ms(_per_token)?` +
+	`|(ttft|tpot|e2e|stall|wait|itl_max)(_[a-z0-9]+)?_ms)$`)
 
-// sparing empties the other cells in the rows of a surface, where they would show a zero for what it does not store.
-func sparing[R any](columns []column[R], source func(R) result.Source) []column[R] {
-	for i, c := range columns {
-		if !inSurface.MatchString(c.name) {
-			columns[i].cell = func(row R) string { return only(source(row).Run.Schema != "", c.cell(row)) }
+// runColumns puts the columns by which all tables of runs can be joined before a table's own.
+// In the rows of a surface it empties the cells that would show a zero for what a surface does not store.
+func runColumns[R any](schema string, from func(R) origin, own []column[R]) []column[R] {
+	columns := []column[R]{
+		{"schema", func(R) string { return schema }},
+		{"run", func(row R) string { return place(from(row).source.Path) }},
+		{"config", func(row R) string { return text(from(row).key.Config) }},
+		{"load", func(row R) string { return text(from(row).key.Load) }},
+		{"trial", func(row R) string { return whole(from(row).key.Trial) }},
+	}
+	for _, c := range own {
+		if cell := c.cell; !inSurface.MatchString(c.name) {
+			c.cell = func(row R) string { return only(from(row).source.Run.Schema != "", cell(row)) }
 		}
+		columns = append(columns, c)
 	}
 	return columns
 }
 
-// write holds one row at a time. Without the byte order mark, Excel would not read the text as UTF-8.
-func write[R any](w io.Writer, columns []column[R], rows iter.Seq2[R, error]) error {
-	if _, err := io.WriteString(w, "\uFEFF"); err != nil {
-		return err
+// A table writes one row at a time.
+type table[R any] struct {
+	out     *csv.Writer
+	columns []column[R]
+}
+
+// newTable writes the header. Without the byte order mark, Excel would not read the text as UTF-8.
+func newTable[R any](w io.Writer, columns []column[R]) (table[R], error) {
+	var names []string
+	for _, c := range columns {
+		names = append(names, c.name)
 	}
-	out, cells := csv.NewWriter(w), make([]string, len(columns))
-	defer out.Flush() // an error must not leave half a row
-	for i, c := range columns {
-		cells[i] = c.name
+	t := table[R]{csv.NewWriter(w), columns}
+	_, err := io.WriteString(w, "\uFEFF")
+	return t, cmp.Or(err, t.out.Write(names))
+}
+
+func (t table[R]) add(row R) error {
+	cells := make([]string, len(t.columns))
+	for i, c := range t.columns {
+		cells[i] = c.cell(row)
 	}
-	if err := out.Write(cells); err != nil {
-		return err
+	return t.out.Write(cells)
+}
+
+// end writes the rest even after an error, which must not leave half a row. It returns the first error.
+func (t table[R]) end(err error) error {
+	t.out.Flush()
+	return cmp.Or(err, t.out.Error())
+}
+
+func write[R any](w io.Writer, columns []column[R], rows []R) error {
+	t, err := newTable(w, columns)
+	for _, row := range rows {
+		err = cmp.Or(err, t.add(row))
 	}
-	for row, err := range rows {
-		if err != nil {
-			return err
-		}
-		for i, c := range columns {
-			cells[i] = c.cell(row)
-		}
-		if err := out.Write(cells); err != nil {
-			return err
-		}
-	}
-	out.Flush()
-	return out.Error()
+	return t.end(err)
 }
 
 func text[S ~string](s S) string { return plain.CSV(plain.Line(string(s))) }

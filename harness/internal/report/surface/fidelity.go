@@ -9,7 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -48,7 +48,7 @@ type TierFidelity struct {
 // Compare holds a judged prediction against a judged measurement. It refuses
 // surfaces whose contracts, configs or trace hashes differ, naming the differences.
 func Compare(predicted, measured *Surface) (*Fidelity, error) {
-	if report.OnlyNonGenerative(measured.Run.Loads) || report.OnlyNonGenerative(predicted.Run.Loads) {
+	if figure.OnlyNonGenerative(measured.Run.Loads) || figure.OnlyNonGenerative(predicted.Run.Loads) {
 		return nil, errors.New("fidelity compares TTFT and TPOT, which embeddings and rerank requests do not have")
 	}
 	var m match

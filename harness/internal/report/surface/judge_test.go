@@ -125,7 +125,7 @@ func written(t *testing.T, s *Surface) string {
 
 func reread(t *testing.T, s *Surface) *Surface {
 	t.Helper()
-	again, err := decode(strings.NewReader(written(t, s)))
+	again, err := decode([]byte(written(t, s)))
 	require.NoError(t, err)
 	return again
 }

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -30,12 +32,11 @@ func Read(path string) (*Surface, error) {
 		}
 		path = In(path)
 	}
-	file, err := textfile.Open(path, textfile.Surface)
+	data, err := textfile.ReadAll(path, textfile.Surface)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	s, err := decode(file)
+	s, err := decode(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -53,126 +54,75 @@ func In(dir string) string {
 	return ""
 }
 
-func decode(r io.Reader) (*Surface, error) {
-	d := decoder{json: json.NewDecoder(r), surface: &Surface{provenance: map[string]json.RawMessage{}}, seen: map[string]bool{}}
-	err := d.object()
+func decode(data []byte) (*Surface, error) {
+	var head struct{ Schema string }
+	err := json.Unmarshal(data, &head)
+	broken, _ := errors.AsType[*json.SyntaxError](err)
 	switch {
-	case strings.HasPrefix(d.schema, schemaFamily) && d.schema != Schema:
-		return nil, fmt.Errorf("its schema is %q, and this slobench reads %s: use a newer slobench", d.schema, Schema)
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+	case broken != nil && broken.Offset == int64(len(data)):
 		return nil, errors.New("the file is empty or cut short")
 	case err != nil:
-		return nil, fmt.Errorf("not a surface: %w", err)
-	case !d.seen["contract"] || !d.seen["config_results"]:
-		return nil, errors.New("not a surface: it needs the keys contract and config_results")
-	case d.misfit != nil:
-		return nil, d.misfit
+		return nil, fmt.Errorf("not a surface: %w", misfit(err))
+	case strings.HasPrefix(head.Schema, schemaFamily) && head.Schema != Schema:
+		return nil, fmt.Errorf("its schema is %q, and this slobench reads %s: use a newer slobench", head.Schema, Schema)
 	}
-
-	s := d.surface
+	s := &Surface{provenance: map[string]json.RawMessage{}}
+	if err := s.readKeys(gjson.ParseBytes(data)); err != nil {
+		return nil, err
+	}
 	if err := s.makeRun(); err != nil {
 		return nil, err
 	}
 	var altered []string
 	for e, l := range s.loads() {
-		if d.schema == Schema && l.MetricsHash != metricsHash(l.Requests) { // another tool's hashes follow a recipe of its own
+		if head.Schema == Schema && l.MetricsHash != metricsHash(l.Requests) { // another tool's hashes follow a recipe of its own
 			altered = append(altered, e.label(l))
 		}
 	}
 	if altered != nil {
-		s.Run.Notes = []string{"The requests of " + plain.List(altered) + " do not match their request_metrics_sha256: the file was changed after it was written."}
+		s.Run.Notes = []string{"The requests of " + plain.List(altered) +
+			" do not match their request_metrics_sha256: the file was changed after it was written."}
 	}
 	s.Run.Notes = append(s.Run.Notes, s.predictionNotes()...)
-	if d.schema != Schema {
-		s.provenance["source_schema"], _ = json.Marshal(d.schema) // a string always marshals
+	if head.Schema != Schema {
+		s.provenance["source_schema"], _ = json.Marshal(head.Schema) // a string always marshals
 	}
 	return s, s.Judge(verdict.Change{})
 }
 
 func (e *entry) label(l *load) string { return plain.Line(e.Config.Name) + " at " + plain.Rate(l.Rate) }
 
-// decoder walks the top level by hand, so as to hold the text of only one config at a time.
-type decoder struct {
-	json    *json.Decoder
-	surface *Surface
-	schema  string
-	seen    map[string]bool
-	// misfit is the first value of the wrong shape. Reading goes on past it,
-	// because a newer schema explains it better and may come last.
-	misfit error
-}
-
-func (d *decoder) object() error {
-	if err := d.expect('{', "it is not a JSON object"); err != nil {
-		return err
-	}
-	for d.json.More() {
-		token, err := d.json.Token()
-		if err != nil {
-			return err
+// readKeys reads the top level of a file. The verdicts that it holds are passed over.
+func (s *Surface) readKeys(file gjson.Result) error {
+	members := map[string]gjson.Result{}
+	for key, value := range file.ForEach {
+		if members[key.Str].Exists() {
+			return fmt.Errorf("not a surface: it has the key %q twice", key.Str)
 		}
-		key, _ := token.(string) // a key is never anything else
-		if d.seen[key] {
-			return fmt.Errorf("it has the key %q twice", key)
-		}
-		d.seen[key] = true
-		if err := d.member(key); err != nil {
-			return err
+		members[key.Str] = value
+		if !slices.Contains([]string{"schema", "contract", "config_results", "rankings", "best"}, key.Str) {
+			s.provenance[key.Str] = json.RawMessage(value.Raw)
 		}
 	}
-	if err := d.expect('}', "the object does not end"); err != nil {
-		return err
+	if !members["contract"].Exists() || !members["config_results"].IsArray() {
+		return errors.New("not a surface: it needs the keys contract and config_results, which is a list")
 	}
-	if _, err := d.json.Token(); !errors.Is(err, io.EOF) {
-		return errors.New("more text follows the object")
+	if err := json.Unmarshal([]byte(members["contract"].Raw), &s.Contract); err != nil {
+		return fmt.Errorf("contract: %w", misfit(err))
+	}
+	for i, value := range members["config_results"].Array() {
+		s.entries = append(s.entries, new(entry))
+		if err := json.Unmarshal([]byte(value.Raw), s.entries[i]); err != nil {
+			return fmt.Errorf("config_results[%d]: %w", i, misfit(err))
+		}
 	}
 	return nil
 }
 
-func (d *decoder) member(key string) error {
-	switch key {
-	case "schema":
-		return decodeValue(d, key, &d.schema)
-	case "contract":
-		return decodeValue(d, key, &d.surface.Contract)
-	case "config_results":
-		if err := d.expect('[', "config_results is not a list"); err != nil {
-			return err
-		}
-		for d.json.More() {
-			e := new(entry)
-			if err := decodeValue(d, fmt.Sprintf("%s[%d]", key, len(d.surface.entries)), e); err != nil {
-				return err
-			}
-			d.surface.entries = append(d.surface.entries, e)
-		}
-		return d.expect(']', "config_results does not end")
-	}
-	var raw json.RawMessage
-	err := d.json.Decode(&raw)
-	if key != "rankings" && key != "best" {
-		d.surface.provenance[key] = raw
-	}
-	return err
-}
-
-func decodeValue[T any](d *decoder, where string, into *T) error {
-	before := d.json.InputOffset()
-	err := d.json.Decode(into)
-	if _, broken := errors.AsType[*json.SyntaxError](err); err == nil || broken || errors.Is(err, io.ErrUnexpectedEOF) || d.json.InputOffset() == before {
-		return err
-	}
+// misfit words an error about a value of the wrong type without the names of Go's types.
+func misfit(err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		err = fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "it"), wrong.Value)
-	}
-	d.misfit = cmp.Or(d.misfit, fmt.Errorf("%s: %w", where, err))
-	return nil
-}
-
-func (d *decoder) expect(want json.Delim, otherwise string) error {
-	token, err := d.json.Token()
-	if err == nil && token != want {
-		return errors.New(otherwise)
+		return fmt.Errorf("%s cannot be a JSON %s", cmp.Or(wrong.Field, "it"), wrong.Value)
 	}
 	return err
 }

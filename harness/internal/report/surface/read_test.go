@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
 const (
@@ -29,9 +30,9 @@ func TestBadFilesAreRefused(t *testing.T) {
 	for _, row := range []struct{ name, from, to, want string }{
 		{"empty", foreign, "", "empty or cut short"},
 		{"not JSON", foreign, "<html>", "not a surface"},
-		{"a list", foreign, "[1]", "not a JSON object"},
+		{"a list", foreign, "[1]", "cannot be a JSON array"},
 		{"another tool's result", foreign, `{"avg_latency":1.5}`, "needs the keys contract and config_results"},
-		{"two objects", foreign, foreign + foreign, "more text follows"},
+		{"two objects", foreign, foreign + foreign, "after top-level value"},
 		{"newer", "some-simulator-v7", "slobench-surface-v2", "use a newer slobench"},
 		{"newer and reshaped", foreign, `{"contract":7,"schema":"slobench-surface-v2"}`, "use a newer slobench"},
 		{"a key twice", `"schema"`, `"config_results":[],"schema"`, `"config_results" twice`},
@@ -57,7 +58,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		{"unexplained gap", `"tpot_ms":30`, `"tpot_ms":null`, "request 0 lacks"},
 		{"negative latency", "200", "-1", "negative"},
 	} {
-		_, err := decode(strings.NewReader(strings.Replace(foreign, row.from, row.to, 1)))
+		_, err := decode([]byte(strings.Replace(foreign, row.from, row.to, 1)))
 		assert.ErrorContains(t, err, row.want, row.name)
 	}
 }
@@ -65,7 +66,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 func TestEveryTruncationIsRefused(t *testing.T) {
 	t.Parallel()
 	for n := range len(foreign) {
-		_, err := decode(strings.NewReader(foreign[:n]))
+		_, err := decode([]byte(foreign[:n]))
 		require.ErrorContains(t, err, "cut short", foreign[:n])
 	}
 }
@@ -105,7 +106,7 @@ func TestWrittenForm(t *testing.T) {
 	assert.Equal(t, text, written(t, reread(t, s)))
 	assert.Empty(t, warnings(reread(t, s)))
 
-	edited, err := decode(strings.NewReader(strings.Replace(text, `"tpot_ms":20`, `"tpot_ms":2`, 1)))
+	edited, err := decode([]byte(strings.Replace(text, `"tpot_ms":20`, `"tpot_ms":2`, 1)))
 	require.NoError(t, err)
 	assert.Contains(t, printed(edited), "a at 1/s do not match their request_metrics_sha256")
 }
@@ -119,7 +120,7 @@ func TestWriteReportsAFailingWriter(t *testing.T) {
 
 func TestARequestStaysSmall(t *testing.T) {
 	t.Parallel()
-	assert.LessOrEqual(t, unsafe.Sizeof(request{}), uintptr(64))
+	assert.LessOrEqual(t, unsafe.Sizeof(request{}), 32+8*uintptr(slo.Count))
 }
 
 func BenchmarkMillionRequests(b *testing.B) {
@@ -144,7 +145,7 @@ func BenchmarkMillionRequests(b *testing.B) {
 		require.NoError(b, s.Write(&text))
 		b.ReportAllocs()
 		for b.Loop() {
-			_, err := decode(strings.NewReader(text.String()))
+			_, err := decode([]byte(text.String()))
 			require.NoError(b, err)
 		}
 	})

@@ -1,7 +1,6 @@
 package surface
 
 import (
-	"bytes"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -72,7 +71,7 @@ func TestReferenceIsReproducedFromItsRequestsAlone(t *testing.T) {
 	data, err = json.Marshal(stripped)
 	require.NoError(t, err)
 
-	s, err := decode(bytes.NewReader(data))
+	s, err := decode(data)
 	require.NoError(t, err)
 	got := parseObject(t, []byte(written(t, s)))
 	requireKept(t, want, got, "")

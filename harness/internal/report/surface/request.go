@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,7 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
-// A request is as much of a record as it takes to judge it again, in 64 bytes:
+// A request is as much of a record as it takes to judge it again. It is small, because
 // a load may hold a million. A failed request has no figures.
 type request struct {
 	id          int32
@@ -94,25 +93,20 @@ func (r *request) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// appendJSON is written by hand because it runs once per request. quoted remembers each kind's keys.
-func (r *request) appendJSON(b []byte, quoted map[unique.Handle[kind]][]byte) []byte {
-	b = strconv.AppendInt(append(b, `{"request_id":`...), int64(r.id), 10)
-	if trial := r.kind.Value().trial; trial > 1 {
-		b = strconv.AppendInt(append(b, `,"trial":`...), int64(trial), 10)
+func (r *request) appendJSON(b []byte, e *encoder) []byte {
+	kind := r.kind.Value()
+	if kind.trial == 1 {
+		kind.trial = 0
 	}
-	if quoted[r.kind] == nil {
-		object, _ := json.Marshal(struct { // strings always marshal
-			Status record.Status `json:"status"`
-			Class  string        `json:"class,omitempty"`
-			Turn   int           `json:"turn,omitempty"`
-			Inputs int           `json:"inputs,omitempty"`
-		}{r.kind.Value().status, r.kind.Value().class, r.kind.Value().turn, r.kind.Value().inputs})
-		quoted[r.kind] = object[1 : len(object)-1]
-	}
-	b = append(append(b, ','), quoted[r.kind]...)
-	if r.inputTokens > 0 {
-		b = strconv.AppendInt(append(b, `,"input_tokens":`...), int64(r.inputTokens), 10)
-	}
+	b = append(b, unclosed(e, struct {
+		ID          int32         `json:"request_id"`
+		Trial       int           `json:"trial,omitempty"`
+		Status      record.Status `json:"status"`
+		Class       string        `json:"class,omitempty"`
+		Turn        int           `json:"turn,omitempty"`
+		Inputs      int           `json:"inputs,omitempty"`
+		InputTokens int32         `json:"input_tokens,omitempty"`
+	}{r.id, kind.trial, kind.status, kind.class, kind.turn, kind.inputs, r.inputTokens})...)
 	b = appendMillis(append(b, `,"wait_ms":`...), r.wait, "null")
 	for m, figure := range r.figures {
 		b = append(append(append(b, `,"`...), slo.Metrics[m].Field...), `":`...)

@@ -5,11 +5,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
-	"unique"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -19,24 +19,32 @@ import (
 
 // Write writes a judged surface as JSON, a request to a line, without building the text in memory.
 func (s *Surface) Write(w io.Writer) error {
-	e := &encoder{out: bufio.NewWriterSize(w, 1<<16), quoted: map[unique.Handle[kind]][]byte{}}
-	e.text(`{"schema":"` + Schema + "\",\n")
+	out, e := bufio.NewWriterSize(w, 1<<16), new(encoder) // both keep their first error for the end
+	fmt.Fprintf(out, "{\"schema\":%q,\n", Schema)
 	for _, key := range slices.Sorted(maps.Keys(s.provenance)) {
-		e.text(encode(e, key) + ":" + encode(e, s.provenance[key]) + ",\n")
+		fmt.Fprintf(out, "%s:%s,\n", encode(e, key), encode(e, s.provenance[key]))
 	}
-	e.text(`"contract":` + encode(e, s.Contract) + ",\n" + `"rankings":` + encode(e, s.rankings()) + ",\n")
-	e.text(`"best":` + encode(e, s.best()) + ",\n" + `"config_results":[`)
+	fmt.Fprintf(out, "\"contract\":%s,\n\"rankings\":%s,\n", encode(e, s.Contract), encode(e, s.rankings()))
+	fmt.Fprintf(out, "\"best\":%s,\n\"config_results\":[", encode(e, s.best()))
 	for i, own := range s.entries {
-		e.item(i)
-		e.open(encode(e, entry{Config: own.Config, Error: own.Error, NeverStarted: own.NeverStarted}), "loads")
+		head := entry{Config: own.Config, Error: own.Error, NeverStarted: own.NeverStarted}
+		fmt.Fprintf(out, `%s%s,"loads":[`, separator(i), unclosed(e, head))
 		for j, l := range own.Loads {
-			e.item(j)
-			e.load(own.Config, *l)
+			head := struct {
+				Config config `json:"config"`
+				load
+			}{own.Config, *l}
+			head.Requests = nil
+			fmt.Fprintf(out, `%s%s,"requests":[`, separator(j), unclosed(e, head))
+			for k := range l.Requests {
+				_, _ = out.Write(l.Requests[k].appendJSON(append(out.AvailableBuffer(), separator(k)...), e))
+			}
+			fmt.Fprint(out, "]}")
 		}
-		e.text("]}")
+		fmt.Fprint(out, "]}")
 	}
-	e.text("]}\n")
-	return cmp.Or(e.err, e.out.Flush())
+	fmt.Fprint(out, "]}\n")
+	return cmp.Or(e.err, out.Flush())
 }
 
 // A rank is a standing as the file has it.
@@ -76,46 +84,23 @@ func (s *Surface) best() map[string]result.Best {
 	return best
 }
 
-// encoder keeps its first error for the end, as its writer does.
-type encoder struct {
-	out    *bufio.Writer
-	err    error
-	line   []byte
-	quoted map[unique.Handle[kind]][]byte
-}
+type encoder struct{ err error }
 
-func encode[T any](e *encoder, value T) string {
+func encode[T any](e *encoder, value T) []byte {
 	data, err := json.Marshal(value)
 	e.err = cmp.Or(e.err, err)
-	return string(bytes.ToValidUTF8(data, []byte("\uFFFD")))
+	return bytes.ToValidUTF8(data, []byte("\uFFFD"))
 }
 
-func (e *encoder) text(s string) { _, _ = e.out.WriteString(s) }
+// unclosed encodes an object without its last brace, so that further keys can follow.
+func unclosed[T any](e *encoder, object T) []byte {
+	return bytes.TrimSuffix(encode(e, object), []byte("}"))
+}
 
-// item starts the line of a list's element.
-func (e *encoder) item(index int) {
-	if index > 0 {
-		e.text(",")
+// separator starts the line of a list's element.
+func separator(index int) string {
+	if index == 0 {
+		return "\n"
 	}
-	e.text("\n")
-}
-
-// open writes an object and leaves it open, inside a further key's list.
-func (e *encoder) open(object, key string) {
-	e.text(strings.TrimSuffix(object, "}") + `,"` + key + `":[`)
-}
-
-func (e *encoder) load(c config, l load) {
-	requests := l.Requests
-	l.Requests = nil
-	e.open(encode(e, struct {
-		Config config `json:"config"`
-		load
-	}{c, l}), "requests")
-	for i := range requests {
-		e.item(i)
-		e.line = requests[i].appendJSON(e.line[:0], e.quoted)
-		_, _ = e.out.Write(e.line)
-	}
-	e.text("]}")
+	return ",\n"
 }

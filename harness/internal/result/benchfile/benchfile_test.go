@@ -109,13 +109,12 @@ func TestWriteRefuses(t *testing.T) {
 
 func TestHeaderStandsBeforeGoTestOutput(t *testing.T) {
 	t.Parallel()
-	var all, one strings.Builder
 	declared := run("v1", 1)
 	declared.Units = []Unit{OwnUnit(TTFTP50), OwnUnit(DecodeRate), OwnUnit(Replies)}
-	require.NoError(t, WriteHeader(&all, declared, TTFTP50, DecodeRate, Replies))
-	assert.Equal(t, 2, strings.Count(all.String(), " better="))
-	require.NoError(t, WriteHeader(&one, declared, DecodeRate))
-	assert.Equal(t, 1, strings.Count(one.String(), " better="))
+	declared.Results = []Result{{Name: "A", Values: []Value{{1, DecodeRate}, {1, Replies}}}}
+	var one strings.Builder
+	require.NoError(t, WriteHeader(&one, declared))
+	assert.Equal(t, 1, strings.Count(one.String(), " better="), "only a unit that is used, and has a direction")
 
 	f, err := parse("f", []byte(one.String()+"goos: linux\nBenchmarkA-2 \t 1\t 50.5 server-decode-tok/s\nPASS\nok  \tx\t1s\n"))
 	require.NoError(t, err)

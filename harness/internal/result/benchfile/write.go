@@ -19,14 +19,8 @@ var validKey = regexp.MustCompile(`^[a-z][^\p{Lu}\pZ\pC:]*$`)
 // Write writes f at full precision, declaring the direction of the units that
 // it uses. If f holds a bad key or a value that is no number, it writes nothing.
 func Write(w io.Writer, f File) error {
-	var units []string
-	for _, r := range f.Results {
-		for _, v := range r.Values {
-			units = plain.AppendNew(units, v.Unit)
-		}
-	}
 	var b bytes.Buffer
-	if err := WriteHeader(&b, f, units...); err != nil {
+	if err := WriteHeader(&b, f); err != nil {
 		return err
 	}
 	var previous Result
@@ -50,13 +44,19 @@ func Write(w io.Writer, f File) error {
 	return err
 }
 
-// WriteHeader writes all of f but its results, and declares the given units.
+// WriteHeader writes all of f but its results, and declares their units.
 // By itself, it stands before the lines that go test -bench prints.
-func WriteHeader(w io.Writer, f File, units ...string) error {
+func WriteHeader(w io.Writer, f File) error {
 	var b bytes.Buffer
 	comments := slices.Concat([]Pair{{keyFormat, format}}, f.Comments)
 	if err := errors.Join(writePairs(&b, "# ", comments), writePairs(&b, "", f.Config)); err != nil {
 		return err
+	}
+	var units []string
+	for _, r := range f.Results {
+		for _, v := range r.Values {
+			units = plain.AppendNew(units, v.Unit)
+		}
 	}
 	for _, name := range units {
 		unit, metadata := f.Unit(name), ""

@@ -21,9 +21,16 @@ func (b Bounds) pooled(ownTTFT bool) (pooled Bounds) {
 	return pooled
 }
 
+// needsTokens reports whether a limit on m can be tested only on a reply that generates text.
+func (m Metric) needsTokens() bool { return m != TTFT && m != E2E }
+
 // ForNonGenerative returns s without the limits and tiers that no embeddings or rerank request is held to, for a workload of only those.
 func (s SLO) ForNonGenerative() SLO {
-	s = s.Impose(TPOT, Limit{}).Impose(Stall, Limit{})
+	for m := range Count {
+		if m.needsTokens() {
+			s = s.Impose(m, Limit{})
+		}
+	}
 	s.NonGenerative = true
 	if !s.Limits[E2E].IsZero() {
 		s.Limits[TTFT] = Limit{}
@@ -34,7 +41,7 @@ func (s SLO) ForNonGenerative() SLO {
 // CheckNonGenerative returns an error if a limit that somebody chose would be lost by [SLO.ForNonGenerative].
 func (s SLO) CheckNonGenerative(chosen func(Metric) bool) error {
 	for m := range Count {
-		if Metrics[m].Between && s.Limited(m) && chosen(m) {
+		if m.needsTokens() && s.Limited(m) && chosen(m) {
 			return fmt.Errorf("embeddings and rerank requests are answered all at once, so a %v limit cannot be tested: remove it or set it to none, and limit E2E instead", m)
 		}
 	}
