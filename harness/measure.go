@@ -25,7 +25,8 @@ func (r *Run) specs(tb testing.TB, use result.Use, loads ...Load) []result.Spec 
 		if err != nil {
 			r.abort(tb, err)
 		}
-		specs, named[load.name()] = append(specs, spec), true
+		specs = append(specs, spec)
+		named[load.name()] = true
 	}
 	return specs
 }

@@ -31,10 +31,11 @@ func Update(dir string, run *result.Run) error {
 			own = append(own, l)
 		}
 	}
-	err := errors.Join(writeBench(filepath.Join(dir, benchfile.FileName), run, own), result.WriteFile(filepath.Join(dir, summaryFile), func(w io.Writer) error {
+	err := result.WriteFile(filepath.Join(dir, summaryFile), func(w io.Writer) error {
 		_, err := io.WriteString(w, report.Markdown(run))
 		return err
-	}))
+	})
+	err = errors.Join(err, writeBench(filepath.Join(dir, benchfile.FileName), run, own))
 	if len(baseline) > 0 {
 		err = errors.Join(err, writeBench(filepath.Join(dir, result.BaselineFile), run, baseline))
 	}

@@ -14,8 +14,10 @@ import (
 )
 
 const (
-	metricDefinition = "Completion tokens divided by the seconds of the whole unstreamed request, from its first byte sent to the last byte of the reply."
-	limitations      = "The rate includes the network, queueing and prefill, so it is not decode speed, and one prompt sent one at a time says nothing of throughput under load."
+	metricDefinition = "Completion tokens divided by the seconds of the whole unstreamed request, " +
+		"from its first byte sent to the last byte of the reply."
+	limitations = "The rate includes the network, queueing and prefill, so it is not decode speed, " +
+		"and one prompt sent one at a time says nothing of throughput under load."
 )
 
 // Generation is the generation format's document.
@@ -75,11 +77,10 @@ func ReadGeneration(sel Selection) (*Generation, error) {
 	}
 	l := t.at(1)
 	l.reject(checkCounts)
-	failedWarmups, _ := failures(l.warmup)
 	doc := &Generation{
 		SchemaVersion: 1, Suite: "fixed_generation_end_to_end", Status: "measured", Outcome: t.outcome(l), Simulated: t.simulated(),
 		MeasuredAt:      t.started(l).Format("2006-01-02T15:04:05-07:00"),
-		WarmupCompleted: len(l.warmup) - failedWarmups, MetricDefinition: metricDefinition, Limitations: limitations,
+		WarmupCompleted: len(l.warmup) - len(failures(l.warmup)), MetricDefinition: metricDefinition, Limitations: limitations,
 		Notes: l.notes(), Settings: t.generationSettings(l), Samples: []generationSample{},
 	}
 	doc.Endpoint, doc.Model = t.endpoint()
@@ -140,11 +141,8 @@ func (t *trial) generationSettings(l *load) generationSettings {
 	if len(set.Workload) > 0 {
 		s.MaxTokens = cmp.Or(s.MaxTokens, set.Workload[0].Output.Max())
 	}
-	temperature := 0.0
-	if set.Temperature != nil {
-		temperature = *set.Temperature
-	}
-	s.Temperature, s.Seed = t.sent("temperature", plain.Number(temperature)), t.sent("seed", strconv.Itoa(workload.SamplingSeed))
+	s.Temperature = t.sent("temperature", plain.Number(*cmp.Or(set.Temperature, new(0.0))))
+	s.Seed = t.sent("seed", strconv.Itoa(workload.SamplingSeed))
 	return s
 }
 

@@ -2,6 +2,7 @@ package legacy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
@@ -45,8 +46,8 @@ func (t *trial) outcome(l *load) Outcome {
 	case len(l.measured) == 0:
 		return Outcome{Invalid, "no request was measured"}
 	}
-	if n, first := failures(l.measured); n > 0 {
-		problems = append(problems, fmt.Sprintf("%d of %d requests failed, the first with %s: %s", n, len(l.measured), first.Status, first.Error))
+	if failed := failures(l.measured); len(failed) > 0 {
+		problems = append(problems, describe(failed, len(l.measured), "requests"))
 		if l.Decided() { // an interruption also fails the requests in flight
 			o.Status = Failed
 		}
@@ -55,16 +56,12 @@ func (t *trial) outcome(l *load) Outcome {
 	return o
 }
 
-func failures(records []record.Request) (n int, first *record.Request) {
-	for i := range records {
-		if r := &records[i]; !r.OK() {
-			n++
-			if n == 1 {
-				first = r
-			}
-		}
-	}
-	return n, first
+func failures(records []record.Request) []record.Request {
+	return slices.DeleteFunc(slices.Clone(records), func(r record.Request) bool { return r.OK() })
+}
+
+func describe(failed []record.Request, of int, what string) string {
+	return fmt.Sprintf("%d of %d %s failed, the first with %s: %s", len(failed), of, what, failed[0].Status, failed[0].Error)
 }
 
 // reject fails the successful requests in which check finds a fault. The formats ask more of a reply than a run does.
@@ -79,8 +76,8 @@ func (l *load) reject(check func(*record.Request) (record.Status, string)) {
 // notes returns what the reader of a fixed-prompt result should know beside its figures.
 func (l *load) notes() []string {
 	var notes []string
-	if n, first := failures(l.warmup); n > 0 {
-		notes = append(notes, fmt.Sprintf("%d of %d warm-up requests failed, the first with %s: %s", n, len(l.warmup), first.Status, first.Error))
+	if failed := failures(l.warmup); len(failed) > 0 {
+		notes = append(notes, describe(failed, len(l.warmup), "warm-up requests"))
 	}
 	hits, reasoned := 0, 0
 	for _, r := range l.measured {

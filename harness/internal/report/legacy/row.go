@@ -23,7 +23,9 @@ func (t *trial) detect(given Labels, l *load) Labels {
 	d.Date = cmp.Or(d.Date, t.started(l).Format(time.DateOnly))
 	d.ImageTag = cmp.Or(d.ImageTag, t.run.Settings.Label)
 	if s := t.config.Server; s != nil {
-		d.Deployment, d.ImageTag, d.ModelFile = cmp.Or(d.Deployment, s.Kind), cmp.Or(d.ImageTag, s.Version), cmp.Or(d.ModelFile, s.ModelFile, s.Model)
+		d.Deployment = cmp.Or(d.Deployment, s.Kind)
+		d.ImageTag = cmp.Or(d.ImageTag, s.Version)
+		d.ModelFile = cmp.Or(d.ModelFile, s.ModelFile, s.Model)
 		if d.HostCPU == "" && !t.simulated() && onLoopback(s.URL) && t.couldBeThisMachine() {
 			d.HostCPU = cpuName()
 		}

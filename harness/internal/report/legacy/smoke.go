@@ -76,7 +76,8 @@ func ReadSmoke(sel Selection, concurrency int) ([]Smoke, error) {
 	}
 	for _, l := range t.loads {
 		if l.SLO.NonGenerative || l.Summary != nil && l.Summary.NonGenerative != nil {
-			return nil, errors.New("the smoke format holds streamed replies, but this run sent embeddings or rerank requests: its run.json and bench.txt have their figures")
+			return nil, errors.New("the smoke format holds streamed replies, but this run sent embeddings or rerank requests: " +
+				"its run.json and bench.txt have their figures")
 		}
 	}
 	class, err := fixedShape(t.run.Settings.Workload)
@@ -118,7 +119,8 @@ func (t *trial) smoke(concurrency int, class workload.Class) Smoke {
 		case r.InputTokens == 0 || r.Estimated:
 			return record.Malformed, "the reply has no usage"
 		case r.InputTokens != input || r.OutputTokens != output:
-			return record.WrongLength, fmt.Sprintf("usage is %d prompt and %d completion tokens instead of %d and %d", r.InputTokens, r.OutputTokens, input, output)
+			return record.WrongLength, fmt.Sprintf("usage is %d prompt and %d completion tokens instead of %d and %d",
+				r.InputTokens, r.OutputTokens, input, output)
 		}
 		return record.OK, ""
 	})

@@ -111,7 +111,9 @@ func (t *Timings) String() string {
 	if t.Simulated {
 		b.WriteString("Simulated: these are not a real server's figures.\n\n")
 	}
-	table := plain.Table{Header: []string{"run", "prompt tokens", "prompt tok/s", "generated tokens", "generation tok/s", "generation ms", "round trip ms"}}
+	table := plain.Table{Header: []string{
+		"run", "prompt tokens", "prompt tok/s", "generated tokens", "generation tok/s", "generation ms", "round trip ms",
+	}}
 	var remarks []string
 	for _, r := range t.Runs {
 		if r.figures == nil {

@@ -29,7 +29,6 @@ type Selection struct {
 type trial struct {
 	run    *result.Run
 	config *result.Config
-	number int
 	loads  map[string]*load // by name
 }
 
@@ -58,16 +57,17 @@ func open(sel Selection, suite string) (*trial, error) {
 	for key := range loads {
 		last = max(last, key.Trial)
 	}
-	t.number = cmp.Or(sel.Trial, last)
-	if t.number < 1 || t.number > last {
+	number := cmp.Or(sel.Trial, last)
+	if number < 1 || number > last {
 		return nil, fmt.Errorf("there is no trial %d: the last in %s is %d", sel.Trial, dir, last)
 	}
 	for key, l := range loads {
-		if key.Trial != t.number {
+		if key.Trial != number {
 			continue
 		}
 		if l.State == result.Completed && len(l.measured) != l.Summary.Requests {
-			return nil, fmt.Errorf("%s is damaged: %s holds %d of the %d records of %s", dir, result.RequestsFile, len(l.measured), l.Summary.Requests, l.Name)
+			return nil, fmt.Errorf("%s is damaged: %s holds %d of the %d records of %s",
+				dir, result.RequestsFile, len(l.measured), l.Summary.Requests, l.Name)
 		}
 		slices.SortStableFunc(l.measured, func(a, b record.Request) int { return cmp.Compare(a.Index, b.Index) })
 		t.loads[l.Name] = l
@@ -95,7 +95,8 @@ func findRun(path, suite string) (*result.Run, string, error) {
 	}
 	switch len(matches) {
 	case 0:
-		return nil, "", fmt.Errorf("this format needs a run of the %s suite (slobench run %s), but %s holds only: %s", suite, bench.Name(suite), path, strings.Join(others, ", "))
+		return nil, "", fmt.Errorf("this format needs a run of the %s suite (slobench run %s), but %s holds only: %s",
+			suite, bench.Name(suite), path, strings.Join(others, ", "))
 	case 1:
 		return found, matches[0], nil
 	}
@@ -138,7 +139,8 @@ func (t *trial) readLoads(dir string) (map[result.Key]*load, error) {
 		if loads[key] == nil { // run.json lists a load only once it has ended
 			loads[key] = t.unlisted(r.Load, result.Stopped, "the run was killed, or is still going")
 		}
-		if l := loads[key]; r.Warmup {
+		l := loads[key]
+		if r.Warmup {
 			l.warmup = append(l.warmup, *r)
 		} else {
 			l.measured = append(l.measured, *r)

@@ -111,9 +111,9 @@ func runColumns[R any](schema string, from func(R) origin, own []column[R]) []co
 		{"run", func(row R) string { return place(from(row).source.Path) }},
 		{"config", func(row R) string { return text(from(row).key.Config) }},
 		{"load", func(row R) string { return text(from(row).key.Load) }},
-		{"trial", func(row R) string { return whole(from(row).key.Trial) }},
 	}
-	for _, c := range own {
+	trial := column[R]{"trial", func(row R) string { return whole(from(row).key.Trial) }}
+	for _, c := range slices.Insert(own, 0, trial) {
 		if cell := c.cell; !inSurface.MatchString(c.name) {
 			c.cell = func(row R) string { return only(from(row).source.Run.Schema != "", cell(row)) }
 		}

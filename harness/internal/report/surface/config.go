@@ -38,9 +38,8 @@ func (c *config) UnmarshalJSON(data []byte) error {
 	params := c.Parameters()
 	for _, key := range []string{"gpus", "tp"} {
 		if text, ok := params[key]; ok {
-			gpus, err := strconv.ParseFloat(text, 64)
-			c.GPUs = gpus
-			if err != nil || !(gpus > 0) || math.IsInf(gpus, 0) {
+			c.GPUs, _ = strconv.ParseFloat(text, 64) // 0 or infinite after an error
+			if !(c.GPUs > 0) || math.IsInf(c.GPUs, 0) {
 				return fmt.Errorf("config %q: %s is %q, which is no number of GPUs", c.Name, key, text)
 			}
 			break

@@ -143,7 +143,8 @@ func (c *Contract) UnmarshalJSON(data []byte) error {
 	}
 	c.SLO = *in.SLO
 	if c.ttft().Duration() != in.TTFT.Duration() || !slices.Equal(c.SLO.AllTiers(), flat.AllTiers()) || c.SLO.PassRate != flat.PassRate {
-		return errors.New("slo disagrees with ttft_slo_ms, tpot_slos_ms or target_pass_rate; to judge under other limits, use the flags of slobench rank")
+		return errors.New("slo disagrees with ttft_slo_ms, tpot_slos_ms or target_pass_rate; " +
+			"to judge under other limits, use the flags of slobench rank")
 	}
 	return nil
 }

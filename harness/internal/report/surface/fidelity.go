@@ -64,7 +64,8 @@ func Compare(predicted, measured *Surface) (*Fidelity, error) {
 	for e, l := range predicted.loads() {
 		if other := measured.entry(e.Config.Name).at(l.Rate); l.decided() && other.decided() {
 			pair := pairLoads(l, other)
-			pairs, ttft, tpot = append(pairs, pair), ttft.plus(pair.ttft), tpot.plus(pair.tpot)
+			pairs = append(pairs, pair)
+			ttft, tpot = ttft.plus(pair.ttft), tpot.plus(pair.tpot)
 		}
 	}
 	f := &Fidelity{
@@ -117,9 +118,12 @@ func agreement(pairs []loadPair, tier slo.Tier) TierFidelity {
 			ttft, tpot = ttft.plus(pair.ttft), tpot.plus(pair.tpot)
 		}
 	}
-	t.Agreement, t.TTFT, t.TPOT = ratio(float64(t.Agreed), float64(t.Agreed+t.FalseFeasible+t.FalseInfeasible)), ttft.mean(), tpot.mean()
+	t.Agreement = ratio(float64(t.Agreed), float64(t.compared()))
+	t.TTFT, t.TPOT = ttft.mean(), tpot.mean()
 	return t
 }
+
+func (t TierFidelity) compared() int { return t.Agreed + t.FalseFeasible + t.FalseInfeasible }
 
 func (f *Fidelity) correlate(t *TierFidelity, predicted, measured *Surface) {
 	var x, y []float64
@@ -218,7 +222,8 @@ func (f *Fidelity) String() string {
 		"tier", "agreement", "false feasible", "false infeasible", "rank correlation", "capacity lost", "TTFT error", "TPOT error",
 	}}
 	for _, t := range f.Tiers {
-		table.Add(t.tier.String(), fmt.Sprintf("%d of %d", t.Agreed, t.Agreed+t.FalseFeasible+t.FalseInfeasible), strconv.Itoa(t.FalseFeasible), strconv.Itoa(t.FalseInfeasible),
+		table.Add(t.tier.String(), fmt.Sprintf("%d of %d", t.Agreed, t.compared()),
+			strconv.Itoa(t.FalseFeasible), strconv.Itoa(t.FalseInfeasible),
 			defined("%.2f", 1, t.Correlation), defined("%.1f%%", 100, t.CapacityLost),
 			defined("%.1f%%", 100, t.TTFT.Relative), defined("%.1f%%", 100, t.TPOT.Relative))
 	}

@@ -24,8 +24,10 @@ func (e LatencyError) String() string {
 	if e.Requests == 0 {
 		return "undefined: no request has it on both sides"
 	}
-	text := fmt.Sprintf("%s a request (%s) over %s", record.Millis(*e.MeanAbs), defined("%.1f%%", 100, e.Relative), plain.Count(e.Requests, "request"))
-	switch bias := record.Millis(*e.Bias); {
+	text := fmt.Sprintf("%s a request (%s) over %s",
+		record.Millis(*e.MeanAbs), defined("%.1f%%", 100, e.Relative), plain.Count(e.Requests, "request"))
+	bias := record.Millis(*e.Bias)
+	switch {
 	case bias < 0:
 		text += "; the prediction is " + (-bias).String() + " too fast on average"
 	case bias > 0:
@@ -48,7 +50,8 @@ func pairLoads(predicted, measured *load) loadPair {
 	}
 	first := predicted.Requests[0].kind.Value().trial
 	for _, q := range measured.Requests {
-		if i, ok := slices.BinarySearchFunc(predicted.Requests, request{id: q.id, kind: unique.Make(kind{trial: first, turn: q.kind.Value().turn})}, inOrder); ok {
+		wanted := request{id: q.id, kind: unique.Make(kind{trial: first, turn: q.kind.Value().turn})}
+		if i, ok := slices.BinarySearchFunc(predicted.Requests, wanted, inOrder); ok {
 			p := predicted.Requests[i]
 			pair.ttft = pair.ttft.plus(oneError(p.wait+p.figures[slo.TTFT], q.wait+q.figures[slo.TTFT]))
 			pair.tpot = pair.tpot.plus(oneError(p.figures[slo.TPOT], q.figures[slo.TPOT]))
@@ -72,7 +75,9 @@ func (a errorSums) plus(b errorSums) errorSums {
 }
 
 func (a errorSums) mean() LatencyError {
-	return LatencyError{Requests: int(a.n), MeanAbs: ratio(a.absolute, a.n), Relative: ratio(a.absolute, a.measured), Bias: ratio(a.signed, a.n)}
+	return LatencyError{
+		Requests: int(a.n), MeanAbs: ratio(a.absolute, a.n), Relative: ratio(a.absolute, a.measured), Bias: ratio(a.signed, a.n),
+	}
 }
 
 func ratio(part, whole float64) *float64 {

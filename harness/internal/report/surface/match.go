@@ -28,10 +28,10 @@ func (m *match) same(what, predicted, measured string) {
 
 func (m *match) err() error {
 	const most = 10
-	switch n := len(m.differences); {
-	case n == 0:
+	if m.differences == nil {
 		return nil
-	case n > most:
+	}
+	if n := len(m.differences); n > most {
 		m.differences = append(m.differences[:most], fmt.Sprintf("and %d more", n-most))
 	}
 	return errors.New("the surfaces are not of the same experiment:\n  " + strings.Join(m.differences, "\n  "))
@@ -108,7 +108,8 @@ func (m *match) config(p, q *entry) {
 		if !load.decided() || !other.decided() {
 			continue
 		}
-		if what := "trace_sha256 of " + p.label(load); load.TraceHash == "" && other.TraceHash == "" {
+		what := "trace_sha256 of " + p.label(load)
+		if load.TraceHash == "" && other.TraceHash == "" {
 			m.differences = append(m.differences, what+": missing from both")
 		} else {
 			m.same(what, cmp.Or(load.TraceHash, "none"), cmp.Or(other.TraceHash, "none"))

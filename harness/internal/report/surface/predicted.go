@@ -34,7 +34,8 @@ func (s *Surface) predictionNotes() []string {
 		}
 		slices.Sort(ways)
 		if rates != nil {
-			notes = append(notes, plain.Line(fmt.Sprintf("Extrapolated for %s at %s: %s.", e.Config.Name, plain.List(rates), strings.Join(ways, "; "))))
+			note := fmt.Sprintf("Extrapolated for %s at %s: %s.", e.Config.Name, plain.List(rates), strings.Join(ways, "; "))
+			notes = append(notes, plain.Line(note))
 		}
 	}
 	return notes

@@ -10,7 +10,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 )
@@ -23,10 +22,14 @@ func (s *Surface) makeRun() error {
 	}
 	c.Rates = slices.Compact(slices.Sorted(slices.Values(c.Rates)))
 	// It has no status of its own, and asserts nothing.
-	s.Run = &result.Run{Suite: result.SweepSuite, Simulated: c.Simulated, Predicted: c.Predicted, Settings: settings.Settings{Rates: c.Rates, SLO: c.SLO}}
-	s.Run.Settings.Given.Configs, s.Records = true, s.records
+	s.Run = &result.Run{Suite: result.SweepSuite, Simulated: c.Simulated, Predicted: c.Predicted}
+	s.Run.Settings.Rates, s.Run.Settings.SLO = c.Rates, c.SLO
+	s.Run.Settings.Given.Configs = true
+	s.Records = s.records
 	if c.InputTokens > 0 && c.OutputTokens > 0 { // for the command that separates contenders
-		s.Run.Settings.Given.Variables = map[string]string{"SLOBENCH_INPUT_TOKENS": strconv.Itoa(c.InputTokens), "SLOBENCH_OUTPUT_TOKENS": strconv.Itoa(c.OutputTokens)}
+		s.Run.Settings.Given.Variables = map[string]string{
+			"SLOBENCH_INPUT_TOKENS": strconv.Itoa(c.InputTokens), "SLOBENCH_OUTPUT_TOKENS": strconv.Itoa(c.OutputTokens),
+		}
 	}
 	for _, e := range s.entries {
 		if e.Config.Config == nil || slices.Contains(e.Loads, nil) {
@@ -36,8 +39,8 @@ func (s *Surface) makeRun() error {
 		if s.Run.Config(name) != nil {
 			return fmt.Errorf("two configs are named %q", name)
 		}
-		e.Config.Error, s.Run.Configs = e.Error, append(s.Run.Configs, e.Config.Config)
-		e.Config.Died = e.Error != "" && !e.NeverStarted
+		e.Config.Error, e.Config.Died = e.Error, e.Error != "" && !e.NeverStarted
+		s.Run.Configs = append(s.Run.Configs, e.Config.Config)
 		slices.SortFunc(e.Loads, func(a, b *load) int { return cmp.Compare(a.Rate, b.Rate) })
 		for i, l := range e.Loads {
 			if i > 0 && e.Loads[i-1].Rate == l.Rate {

@@ -118,7 +118,8 @@ func (s *Surface) Judge(change verdict.Change) error {
 			return slices.ContainsFunc(s.Run.Loads, func(l *result.Load) bool { return l.Summary.Spread(m).Max.Present() })
 		}
 		if s.Contract.SLO.Limited(slo.Metric(m)) && has(slo.TPOT) && !has(slo.Metric(m)) {
-			return fmt.Errorf("the surface cannot be held to a %s limit, since its requests have no %s: judge its run directory instead", metric.Name, metric.Field)
+			return fmt.Errorf("the surface cannot be held to a %s limit, since its requests have no %s: judge its run directory instead",
+				metric.Name, metric.Field)
 		}
 	}
 	for _, l := range s.loads() {

@@ -50,7 +50,8 @@ func (c Contract) String() string {
 func (c Contract) limits(of slo.Limits) string {
 	var limits []string
 	for m, limit := range of {
-		switch metric := slo.Metrics[c.SLO.NameOf(slo.Metric(m))]; {
+		metric := slo.Metrics[c.SLO.NameOf(slo.Metric(m))]
+		switch {
 		case limit.IsZero():
 		case limit.PerToken != 0 && c.InputTokens == 0, !metric.Streamed:
 			limits = append(limits, metric.Name+" "+limit.String())

@@ -45,7 +45,8 @@ func (f File) Recorded(kind Condition, r Result) map[string][]string {
 	var all []string
 	for _, comment := range f.Comments {
 		if words := strings.Fields(comment.Value); comment.Key == string(kind) && len(words) > 0 {
-			byScope[words[0]], all = append(byScope[words[0]], words[1:]...), append(all, words[1:]...)
+			byScope[words[0]] = append(byScope[words[0]], words[1:]...)
+			all = append(all, words[1:]...)
 		}
 	}
 	words := byScope[r.Name]
