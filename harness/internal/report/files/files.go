@@ -43,12 +43,20 @@ func Update(dir string, run *result.Run) error {
 }
 
 func writeBench(path string, run *result.Run, loads []*result.Load) error {
-	f, status := bench.File(run, loads), run.Status
-	if slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Error != "" }) {
-		status = result.Interrupted // a server was lost, and with it the worst trials: the gate must refuse the rest
-	}
-	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyStatus, Value: string(status)})
+	f := bench.File(run, loads)
+	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyStatus, Value: benchStatus(run)})
 	return result.WriteFile(path, func(w io.Writer) error { return benchfile.Write(w, f) })
+}
+
+// benchStatus tells the gate whether it may compare a run's trials.
+func benchStatus(run *result.Run) string {
+	switch {
+	case slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Error != "" }):
+		return string(result.Interrupted) // a server was lost, and with it the worst trials
+	case len(run.Problems) == 1 && run.Gate != nil && run.Gate.Outcome == result.Undecided:
+		return string(run.Status) // the trials are sound, and there are only too few of them
+	}
+	return run.Status.Stored()
 }
 
 // Finish writes the files that need the records to be read back.

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
@@ -69,5 +71,21 @@ func TestRead(t *testing.T) {
 	for path, want := range map[string]string{"missing": "missing", "alone/empty": "is not a run directory", "a/requests.jsonl": "not a surface"} {
 		_, err := Read(filepath.Join(root, path))
 		assert.ErrorContains(t, err, want)
+	}
+}
+
+func TestBenchFilesHaveTheStatusThatAReleaseGaveThem(t *testing.T) {
+	status := func(dir string) []benchfile.Pair {
+		f, err := benchfile.Read(dir)
+		require.NoError(t, err)
+		return slices.DeleteFunc(f.Comments, func(c benchfile.Pair) bool { return c.Key != benchfile.KeyStatus })
+	}
+	for _, name := range []string{"sweep", "failed", "invalid", "interrupted", "gate-undecided", "gate-unstarted"} {
+		pinned, dir := filepath.Join("../../../../e2e/testdata/released/56bdb89/runs", name), t.TempDir()
+		run, err := result.Read(pinned)
+		require.NoError(t, err)
+		require.NoError(t, Update(dir, run))
+		require.Len(t, status(dir), 1, name)
+		assert.Equal(t, status(pinned), status(dir), name)
 	}
 }
