@@ -15,8 +15,8 @@ import (
 
 // Both loads are four requests, two at a time, with limits that no machine misses.
 var (
-	oneLoad    = with(loose, "SLOBENCH_E2E_SLO=5m", "SLOBENCH_REQUESTS=4", "SLOBENCH_CONCURRENCY=2")
-	pooledLoad = with(oneLoad, "SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO=", "SLOBENCH_BATCH_SIZE=3")
+	oneLoad           = with(loose, "SLOBENCH_E2E_SLO=5m", "SLOBENCH_REQUESTS=4", "SLOBENCH_CONCURRENCY=2")
+	nonGenerativeLoad = with(oneLoad, "SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO=", "SLOBENCH_BATCH_SIZE=3")
 )
 
 // passesAndFails requires that a route passes a loose SLO and fails an impossible one, and returns the requests that passed.
@@ -46,7 +46,7 @@ func streamsOn(t *testing.T, server []string, apis ...string) {
 func poolsOn(t *testing.T, server []string, apis ...string) {
 	for _, api := range apis {
 		t.Run("takes batches on "+api, func(t *testing.T) {
-			for _, r := range passesAndFails(t, with(pooledLoad, server...), api, "E2E") {
+			for _, r := range passesAndFails(t, with(nonGenerativeLoad, server...), api, "E2E") {
 				assert.Equal(t, []int{3, 3 * 128, 0}, []int{r.Inputs, r.Input, r.Output})
 			}
 		})
@@ -115,7 +115,7 @@ func TestLiveTheGateComparesVectorsAndScores(t *testing.T) {
 				return livetest.LlamaServer(t, livetest.Options{Model: m, Args: with(args, "--parallel", "1")})
 			}
 			// A shared machine is noisy, and this is about the outputs.
-			variables := with(pooledLoad, "SLOBENCH_API="+api, "SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_CONCURRENCY=1",
+			variables := with(nonGenerativeLoad, "SLOBENCH_API="+api, "SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_CONCURRENCY=1",
 				"SLOBENCH_THRESHOLDS=default=10000%", "SLOBENCH_BASELINE_URL="+start(fixtures.Model{}))
 			same := slobench(t, with(variables, "SLOBENCH_URL="+start(fixtures.Model{})), "run", "Regression").exits(0)
 			assert.Contains(t, same.text(), "Output check passed")

@@ -114,7 +114,7 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 	poolsOn(t, server, "embeddings", "rerank")
 
 	t.Run("rerank under /v2", func(t *testing.T) {
-		j := slobench(t, with(with(pooledLoad, server...), "SLOBENCH_URL="+url+"/v2/rerank"), "run", "Concurrency").exits(0)
+		j := slobench(t, with(with(nonGenerativeLoad, server...), "SLOBENCH_URL="+url+"/v2/rerank"), "run", "Concurrency").exits(0)
 		assert.Regexp(t, `vllm 0\.\d+.* model tiny, route /v2/rerank`, j.text())
 	})
 

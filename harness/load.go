@@ -196,7 +196,7 @@ func (w Workload) class(set settings.Settings) (*workload.Class, error) {
 	}
 	realText := w.Prompts != nil || w.Dataset != ""
 	if realText && len(set.Workload) > 1 { // the class that replaces the mix takes the run's route
-		c.API = cmp.Or(c.API, set.PooledAPI())
+		c.API = cmp.Or(c.API, set.NonGenerativeAPI())
 	}
 	if c.API != "" && !realText && !set.IsSet("INPUT_TOKENS") && !set.IsSet("WORKLOAD") && !set.IsSet("DATASET") {
 		c.Input = cmp.Or(c.Input, settings.DefaultInput(c.API))

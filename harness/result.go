@@ -116,9 +116,9 @@ func (r *Run) result(tb testing.TB, l *result.Load) Result {
 	if l.Decided() {
 		s = l.Summary
 	}
-	pooled, sessions := cmp.Or(s.NonGenerative, &result.NonGenerative{}), cmp.Or(s.Sessions, &result.Sessions{Time: none})
+	nonGenerative, sessions := cmp.Or(s.NonGenerative, &result.NonGenerative{}), cmp.Or(s.Sessions, &result.Sessions{Time: none})
 	return Result{
-		InputsPerSecond: pooled.InputRate, InputTokensPerSecond: pooled.TokenRate, Session: percentiles(sessions.Time),
+		InputsPerSecond: nonGenerative.InputRate, InputTokensPerSecond: nonGenerative.TokenRate, Session: percentiles(sessions.Time),
 		Requests: s.Requests, Passed: s.Tiers[0].Passed, Failed: s.Failed,
 		TTFT: percentiles(s.TTFT), TPOT: percentiles(s.TPOT), E2E: percentiles(s.E2E), Stall: percentiles(s.MaxITL), Wait: percentiles(s.Wait),
 		OutputTokensPerSecond: s.OutputRate, Goodput: s.Tiers[0].Goodput, Sustained: string(s.Sustained),

@@ -163,7 +163,7 @@ func measuredRun(path string) (html.Source, error) {
 	case sources[0].Surface != nil && sources[0].Surface.Contract.Predicted:
 		return html.Source{}, fmt.Errorf("%s is itself a prediction: name the run that it was made from", path)
 	case slices.ContainsFunc(sources[0].Run.Loads, func(l *result.Load) bool { return l.Summary != nil && l.Summary.NonGenerative != nil }):
-		return html.Source{}, fmt.Errorf("cannot predict from %s: %w", path, predict.ErrPooled)
+		return html.Source{}, fmt.Errorf("cannot predict from %s: %w", path, predict.ErrNonGenerative)
 	}
 	return sources[0], nil
 }

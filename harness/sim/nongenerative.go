@@ -121,7 +121,7 @@ func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
 	return j, nil
 }
 
-type pooledReply struct {
+type nonGenerativeReply struct {
 	ID      string      `json:"id"`
 	Object  string      `json:"object,omitempty"`
 	Model   string      `json:"model"`
@@ -157,7 +157,7 @@ func (n number) MarshalJSON() ([]byte, error) {
 
 // reply answers the request that e describes.
 func (p *pool) reply(e Entry) []byte {
-	r := pooledReply{Model: e.Model}
+	r := nonGenerativeReply{Model: e.Model}
 	r.Usage.PromptTokens, r.Usage.TotalTokens = e.PromptTokens, e.PromptTokens
 	if e.Route == routeEmbeddings {
 		r.ID, r.Object, r.Data = "embd-"+strconv.Itoa(e.Number), "list", p.embed(e.Fault)

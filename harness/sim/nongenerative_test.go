@@ -19,7 +19,7 @@ const (
 	rerank     = "/v1/rerank"
 )
 
-type pooled[Vector []float32 | []byte] struct {
+type numbers[Vector []float32 | []byte] struct {
 	Data []struct {
 		Index     int
 		Embedding Vector
@@ -34,7 +34,7 @@ type pooled[Vector []float32 | []byte] struct {
 	}
 }
 
-func pool[Vector []float32 | []byte](c *client, path, body string) (p pooled[Vector]) {
+func pool[Vector []float32 | []byte](c *client, path, body string) (p numbers[Vector]) {
 	r := c.do(call{path: path, body: body})
 	require.Equal(c.t, 200, r.status, r.body)
 	require.NoError(c.t, json.Unmarshal([]byte(r.body), &p))

@@ -97,8 +97,9 @@ var (
 	decodeRate = Figure{Column: "server_decode_tokens_per_second", Unit: benchfile.DecodeRate, Heading: "server decode tok/s", Kind: Rate,
 		Meaning: "The mean rate at which the server wrote a reply, by its own clock.",
 		Better:  benchfile.Higher, When: unstreamed, Optional: true, Of: func(s summary) float64 { return s.Replies.DecodeRate }}
-	decodeTime = Figure{Unit: benchfile.DecodeTime, Kind: Millis, Meaning: "The mean time in which the server wrote a reply, by its own clock.",
-		Better: benchfile.Lower, When: unstreamed, Optional: true, Of: func(s summary) float64 { return float64(s.Replies.DecodeTime) }}
+	decodeTime = Figure{Unit: benchfile.DecodeTime, Kind: Millis, Better: benchfile.Lower,
+		Meaning: "The mean time in which the server wrote a reply, by its own clock.",
+		When:    unstreamed, Optional: true, Of: func(s summary) float64 { return float64(s.Replies.DecodeTime) }}
 )
 
 // The figures of each output, in its order.

@@ -282,7 +282,7 @@ func TestTheBuiltInEndpointServesTheModelsOfAMix(t *testing.T) {
 	})
 }
 
-func TestARepeatedEntryMeetsNoCacheOnAPooledRoute(t *testing.T) {
+func TestARepeatedEntryMeetsNoCacheOnANonGenerativeRoute(t *testing.T) {
 	t.Parallel()
 	for _, api := range []string{"embeddings", "rerank"} {
 		t.Run(api, func(t *testing.T) {

@@ -77,7 +77,7 @@ func (sub subject) cost(load traffic.Job, unloaded *record.Request) (total forec
 		total.Add(forecast.Meanwhile(rest, under.Time, unloaded), 1)
 	}
 	total.Add(batch(withRepeats(len(quiz.Long(0))), 1, max(sub.longest, tokens)), 1)
-	if sub.pooled != "" {
+	if sub.route != "" {
 		total.Add(batch(1, 1, sub.longest), 1) // for the size of a token
 		return total
 	}
@@ -121,7 +121,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 		}
 		q.Sample = result.Sample{
 			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.Lane(q.to).Server().Model,
-			To: q.to, Route: q.pooled, Chat: e.client.Lane(q.to).Chat(), Notes: slices.Clone(plan.notes),
+			To: q.to, Route: q.route, Chat: e.client.Lane(q.to).Chat(), Notes: slices.Clone(plan.notes),
 		}
 		q.askEverything(plan.load, other)
 		samples = append(samples, q.Sample)
@@ -133,7 +133,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 	q.failures.Store(0)
 	q.logProbs = false
-	if q.pooled == "" {
+	if q.route == "" {
 		q.learnLogProbs()
 	}
 	q.bytesPerToken = min(q.measureTokens(), mostBytesPerToken)
@@ -142,7 +142,7 @@ func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 	q.askAll(result.Idle, q.prompts, 1)
 	q.askUnder(load, q.prompts)
 	q.askAll(result.LongContext, q.long(q.LongBytes), 1)
-	if q.pooled == "" {
+	if q.route == "" {
 		q.CachedBytes = q.bytes(cachedTokens, other.CachedBytes)
 		q.askCached()
 	}
@@ -162,7 +162,7 @@ func (q *sampler) learnLogProbs() {
 func (q *sampler) measureTokens() float64 {
 	const cautious = 2.5
 	size := min(fillerBytes, cmp.Or(q.client.Lane(q.to).Server().Context/2, fillerBytes))
-	if q.pooled != "" { // such a server may take far less than its context, but it does take the workload's inputs
+	if q.route != "" { // such a server may take far less than its context, but it does take the workload's inputs
 		size = min(size, q.longest)
 	}
 	text := quiz.Filler(0, size)

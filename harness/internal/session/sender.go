@@ -102,7 +102,7 @@ func refusal(r *record.Request) bool {
 func (out *sender) keep(r *record.Request) {
 	l := out.load
 	r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial
-	r.TTFTLimit = l.SLO.For(r, 0)[slo.TTFT].Or(r.TTFTLimit) // a pooled request has none, unless its row of a trace does
+	r.TTFTLimit = l.SLO.For(r, 0)[slo.TTFT].Or(r.TTFTLimit) // a non-generative request has none, unless its row of a trace does
 	out.s.allowed.count(r)
 	if err := dialect.BadInput(r); err != nil && !r.Warmup {
 		out.misasked, out.askedFault = out.misasked+1, err

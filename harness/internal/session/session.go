@@ -126,7 +126,7 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(s.settlePooled(), s.checkShares()); err != nil {
+	if err := cmp.Or(s.settleNonGenerative(), s.checkShares()); err != nil {
 		return nil, err
 	}
 	s.run = s.newRun()

@@ -19,10 +19,10 @@ const mostSubjects = 8
 // A subject is one route and model whose outputs are checked.
 type subject struct {
 	to      workload.Destination
-	pooled  string // the route, if it is pooled
-	longest int    // tokens of the longest request that the loads send it, or of the longest input if it is pooled
+	route   string // set only if it is non-generative
+	longest int    // tokens of the longest request that the loads send it, or of the longest input if it is non-generative
 	prompts []workload.Request
-	batcher quiz.Batcher // if it is pooled
+	batcher quiz.Batcher // if it is non-generative
 }
 
 // A syllabus is what the output check of some loads covers.
@@ -35,7 +35,7 @@ type syllabus struct {
 // syllabus plans the output check for a server, or for any server if client is nil.
 func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan syllabus, err error) {
 	var all []workload.Destination
-	route := s.Settings.PooledAPI()
+	route := s.Settings.NonGenerativeAPI()
 	if client != nil && s.firstDestination().API == "" { // a config's URL may name it
 		route = client.Server().API
 	}
@@ -56,7 +56,7 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 			}
 			if i := slices.Index(all, to); i < mostSubjects {
 				sub := &plan.subjects[i]
-				sub.longest = max(sub.longest, quiz.Longest(j, to, sub.pooled != ""))
+				sub.longest = max(sub.longest, quiz.Longest(j, to, sub.route != ""))
 			}
 		}
 	}
@@ -71,12 +71,12 @@ func (s *Session) newSubject(source workload.Source, to workload.Destination, ro
 		return subject{to: to, prompts: quiz.Prompts(s.sources.Own, to)}
 	}
 	batcher := quiz.NewBatcher(source, to, route)
-	return subject{to: to, pooled: route, prompts: batcher.Batches(), batcher: batcher}
+	return subject{to: to, route: route, prompts: batcher.Batches(), batcher: batcher}
 }
 
 // text returns the subject's request for one text, with a reply of so many tokens if it generates one.
 func (sub subject) text(text string, reply int) workload.Request {
-	if sub.pooled != "" {
+	if sub.route != "" {
 		return sub.batcher.Of(text)
 	}
 	r := quiz.Text(text)
@@ -86,7 +86,7 @@ func (sub subject) text(text string, reply int) workload.Request {
 
 // long returns the subject's prompts of about size bytes.
 func (sub subject) long(size int) []workload.Request {
-	if sub.pooled != "" {
+	if sub.route != "" {
 		return sub.batcher.Long(size)
 	}
 	return quiz.To(sub.to, quiz.Long(size)...)

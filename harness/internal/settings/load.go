@@ -56,7 +56,7 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	s.checkCombinations(f, all)
 	keyNames := s.settleConfigs(f, p, env, own)
 	classes := classTexts(f, p, given)
-	s.Workload, s.SLO = readWorkload(f, classes, p, given, s.PooledAPI())
+	s.Workload, s.SLO = readWorkload(f, classes, p, given, s.NonGenerativeAPI())
 	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
 	s.checkShards(f)

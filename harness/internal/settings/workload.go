@@ -102,8 +102,8 @@ func (l layer) suiting(api string) layer {
 	return l
 }
 
-// PooledAPI returns the run's route if that is embeddings or rerank, by SLOBENCH_API or by the end of every config's URL.
-func (s Settings) PooledAPI() string {
+// NonGenerativeAPI returns the run's route if that is embeddings or rerank, by SLOBENCH_API or by the end of every config's URL.
+func (s Settings) NonGenerativeAPI() string {
 	api := s.API
 	if api == "" && len(s.Configs) > 0 {
 		api = nonGenerativeAPIIn(s.Configs[0].URL)

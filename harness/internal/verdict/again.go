@@ -19,7 +19,7 @@ type Change struct {
 	NewTTFT bool
 }
 
-// of returns the changed SLO. It refuses a limit that pooled requests cannot be held to.
+// of returns the changed SLO. It refuses a limit that non-generative requests cannot be held to.
 func (c Change) of(s slo.SLO) (slo.SLO, error) {
 	if c.Apply == nil {
 		return s, nil

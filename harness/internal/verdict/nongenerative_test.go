@@ -27,7 +27,7 @@ func TestEmbeddingsDoNotHideThatAMixWasNotStreamed(t *testing.T) {
 	assert.Equal(t, []result.Finding{{Kind: result.SingleEvent, Count: 4, Name: "TPOT"}}, s.Doubts())
 }
 
-func TestAnUnsentRowLeavesALoadPooled(t *testing.T) {
+func TestAnUnsentRowLeavesALoadNonGenerative(t *testing.T) {
 	tally := verdict.NewTally(verdict.Terms{SLO: slo.SLO{PassRate: 0.5}.ForNonGenerative()})
 	sent, unsent := record.New(), record.New()
 	sent.Status, sent.Inputs, sent.E2E, sent.End = record.OK, 3, 500, 500

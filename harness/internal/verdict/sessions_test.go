@@ -30,5 +30,6 @@ func TestASessionLastsFromItsFirstTurnUntilItsLast(t *testing.T) {
 
 	s := tally.Summary().Sessions
 	require.NotNil(t, s)
-	assert.Equal(t, result.Sessions{Count: 3, Failed: 1, Passed: 1, Turns: 6, Time: result.Spread{Mean: 4000, P50: 4000, P95: 4900, P99: 4980, Max: 5000}}, *s)
+	times := result.Spread{Mean: 4000, P50: 4000, P95: 4900, P99: 4980, Max: 5000}
+	assert.Equal(t, result.Sessions{Count: 3, Failed: 1, Passed: 1, Turns: 6, Time: times}, *s)
 }

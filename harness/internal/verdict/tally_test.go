@@ -275,7 +275,8 @@ func TestStalls(t *testing.T) {
 		{"the client paused, with no limit", terms, paused, result.Feasible, "", 0},
 		{"slow but steady", terms, func(r *request) { r.Events, r.MaxITL, r.E2E = 11, 1300, 12_100 }, result.Feasible, "", 0},
 		{"one event has no gap", limited, func(r *request) { r.MaxITL = record.Absent }, result.Doubtful, result.SingleEvent, 0},
-		{"nor has one token", limited, func(r *request) { r.MaxITL, r.TPOT, r.AskedOutput = record.Absent, record.Absent, 1 }, result.Feasible, "", 0},
+		{"nor has one token", limited, func(r *request) { r.MaxITL, r.TPOT, r.AskedOutput = record.Absent, record.Absent, 1 },
+			result.Feasible, "", 0},
 	} {
 		s := summarise(row.terms, 20, 20, row.change)
 		assert.Equal(t, row.want, s.Verdict, row.name)

@@ -68,7 +68,9 @@ func TestRead(t *testing.T) {
 		}
 		assert.Equal(t, want, got, path)
 	}
-	for path, want := range map[string]string{"missing": "missing", "alone/empty": "is not a run directory", "a/requests.jsonl": "not a surface"} {
+	for path, want := range map[string]string{
+		"missing": "missing", "alone/empty": "is not a run directory", "a/requests.jsonl": "not a surface",
+	} {
 		_, err := Read(filepath.Join(root, path))
 		assert.ErrorContains(t, err, want)
 	}

@@ -29,13 +29,19 @@ func TestGenerationKeyForKey(t *testing.T) {
 		"schema_version": 1, "suite": "fixed_generation_end_to_end", "status": "measured",
 		"measured_at_utc": "2026-08-03T23:30:00+00:00", "endpoint": "http://gpu.example:8080/team/v1/chat/completions",
 		"model": "qwen", "warmup_completed": 1, "metric_definition": "`+metricDefinition+`", "limitations": "`+limitations+`",
-		"settings": {"prompt": "Write code.", "temperature": 0, "seed": 20260803, "max_tokens": 256, "concurrency": 1, "warmup_runs": 1, "measured_runs": 4},
+		"settings": {"prompt": "Write code.", "temperature": 0, "seed": 20260803, "max_tokens": 256,
+			"concurrency": 1, "warmup_runs": 1, "measured_runs": 4},
 		"samples": [
-			{"index": 1, "prompt_tokens": 30, "completion_tokens": 256, "elapsed_seconds": 2, "output_tokens_per_second_end_to_end": 128, "finish_reason": "length", "response_text": "text"},
-			{"index": 2, "prompt_tokens": 30, "completion_tokens": 10, "elapsed_seconds": 0.5, "output_tokens_per_second_end_to_end": 20, "finish_reason": "stop", "response_text": "def f():\n"},
-			{"index": 3, "prompt_tokens": 30, "completion_tokens": 256, "elapsed_seconds": 4, "output_tokens_per_second_end_to_end": 64, "finish_reason": "length", "response_text": "text"},
-			{"index": 4, "prompt_tokens": 30, "completion_tokens": 200, "elapsed_seconds": 2, "output_tokens_per_second_end_to_end": 100, "finish_reason": "length", "response_text": "text"}],
-		"summary": {"output_tokens_per_second_end_to_end_p50": 82, "output_tokens_per_second_end_to_end_min": 20, "output_tokens_per_second_end_to_end_max": 128}
+			{"index": 1, "prompt_tokens": 30, "completion_tokens": 256, "elapsed_seconds": 2,
+				"output_tokens_per_second_end_to_end": 128, "finish_reason": "length", "response_text": "text"},
+			{"index": 2, "prompt_tokens": 30, "completion_tokens": 10, "elapsed_seconds": 0.5,
+				"output_tokens_per_second_end_to_end": 20, "finish_reason": "stop", "response_text": "def f():\n"},
+			{"index": 3, "prompt_tokens": 30, "completion_tokens": 256, "elapsed_seconds": 4,
+				"output_tokens_per_second_end_to_end": 64, "finish_reason": "length", "response_text": "text"},
+			{"index": 4, "prompt_tokens": 30, "completion_tokens": 200, "elapsed_seconds": 2,
+				"output_tokens_per_second_end_to_end": 100, "finish_reason": "length", "response_text": "text"}],
+		"summary": {"output_tokens_per_second_end_to_end_p50": 82,
+			"output_tokens_per_second_end_to_end_min": 20, "output_tokens_per_second_end_to_end_max": 128}
 	}`, encoded(t, generationOf(t, f)))
 }
 

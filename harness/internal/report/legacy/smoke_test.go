@@ -36,7 +36,8 @@ func TestSmokeKeyForKey(t *testing.T) {
 		 "streamed_token_count":11,"tpot_ms":45,"tpot_slo_ms":40,"ttft_ms":150,"ttft_slo_ms":500}],
 	"schema":"qwen235b-t0-smoke-v1",
 	"summary":{"completed_requests":3,"joint_slo_pass_count":1,"tpot_mean_ms":35,"tpot_p95_ms":45,"ttft_mean_ms":400,"ttft_p95_ms":550},
-	"workload":{"concurrency":2,"input_tokens":100,"output_tokens":11,"prefix_caching":false,"prompt_token_id":null,"request_count":3,"uniform_qps":null}}`
+	"workload":{"concurrency":2,"input_tokens":100,"output_tokens":11,"prefix_caching":false,
+		"prompt_token_id":null,"request_count":3,"uniform_qps":null}}`
 	doc := onlySmoke(t, f)
 	assert.Equal(t, strings.Join(strings.Fields(want), ""), encoded(t, doc), "the order of the keys counts")
 	assert.Equal(t, Outcome{Status: Passed}, doc.Outcome)
@@ -61,8 +62,8 @@ func TestSmokeOneTokenHasTPOTZero(t *testing.T) {
 	r := streamed(0, 100, 0)
 	r.OutputTokens, r.TPOT = 1, record.Absent
 	f.add(1, r)
-	assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":1,"tpot_mean_ms":0,"tpot_p95_ms":0,"ttft_mean_ms":100,"ttft_p95_ms":100}`,
-		encoded(t, onlySmoke(t, f).Summary))
+	assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":1,
+		"tpot_mean_ms":0,"tpot_p95_ms":0,"ttft_mean_ms":100,"ttft_p95_ms":100}`, encoded(t, onlySmoke(t, f).Summary))
 }
 
 func TestSmokeFailuresAreNeitherFastNorPassing(t *testing.T) {
@@ -86,8 +87,11 @@ func TestSmokeFailuresAreNeitherFastNorPassing(t *testing.T) {
 			assert.Equal(t, Failed, doc.Outcome.Status)
 			assert.Equal(t, "failed", doc.Status)
 			assert.Contains(t, doc.Error, "1 of 2 requests failed, the first with "+row.status)
-			assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":1,"tpot_mean_ms":30,"tpot_p95_ms":30,"ttft_mean_ms":100,"ttft_p95_ms":100}`, encoded(t, doc.Summary))
-			for _, part := range []string{`"e2e_ms":null`, `"ttft_ms":null`, `"tpot_ms":null`, `"joint_slo_pass":false`, `"status":"` + string(row.status)} {
+			assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":1,
+				"tpot_mean_ms":30,"tpot_p95_ms":30,"ttft_mean_ms":100,"ttft_p95_ms":100}`, encoded(t, doc.Summary))
+			for _, part := range []string{
+				`"e2e_ms":null`, `"ttft_ms":null`, `"tpot_ms":null`, `"joint_slo_pass":false`, `"status":"` + string(row.status),
+			} {
 				assert.Contains(t, encoded(t, doc.Requests[1]), part)
 			}
 		})
@@ -98,8 +102,8 @@ func TestSmokeWithNoSuccessHasNoLatency(t *testing.T) {
 	t.Parallel()
 	f := newFixture("smoke")
 	f.add(1, failed())
-	assert.JSONEq(t, `{"completed_requests":0,"joint_slo_pass_count":0,"tpot_mean_ms":null,"tpot_p95_ms":null,"ttft_mean_ms":null,"ttft_p95_ms":null}`,
-		encoded(t, onlySmoke(t, f).Summary))
+	assert.JSONEq(t, `{"completed_requests":0,"joint_slo_pass_count":0,
+		"tpot_mean_ms":null,"tpot_p95_ms":null,"ttft_mean_ms":null,"ttft_p95_ms":null}`, encoded(t, onlySmoke(t, f).Summary))
 }
 
 func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
@@ -110,7 +114,9 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 		outcome     result.Outcome
 		requests    int
 	}{
-		"stopped": {func(_ *fixture, l *result.Load) { l.State, l.Reason = result.Stopped, "time cap" }, "stopped", "time cap", result.Undecided, 1},
+		"stopped": {func(_ *fixture, l *result.Load) {
+			l.State, l.Reason = result.Stopped, "time cap"
+		}, "stopped", "time cap", result.Undecided, 1},
 		"invalid": {func(_ *fixture, l *result.Load) {
 			l.Summary.Verdict, l.Summary.Findings = result.Doubtful, []result.Finding{{Kind: result.OtherDoubt, Detail: "a gateway"}}
 		}, "invalid", "a gateway", result.Undecided, 1},
@@ -129,8 +135,8 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 			assert.Contains(t, doc.Error, row.why)
 			assert.Len(t, doc.Requests, row.requests)
 			assert.NotContains(t, encoded(t, doc), `"joint_slo_pass":true`)
-			assert.JSONEq(t, `{"completed_requests":null,"joint_slo_pass_count":null,"tpot_mean_ms":null,"tpot_p95_ms":null,"ttft_mean_ms":null,"ttft_p95_ms":null}`,
-				encoded(t, doc.Summary))
+			assert.JSONEq(t, `{"completed_requests":null,"joint_slo_pass_count":null,
+				"tpot_mean_ms":null,"tpot_p95_ms":null,"ttft_mean_ms":null,"ttft_p95_ms":null}`, encoded(t, doc.Summary))
 		})
 	}
 }
@@ -209,6 +215,7 @@ func TestSmokeKeepsItsFormulaForTPOT(t *testing.T) {
 	r := streamed(0, 100, 50) // six of its 11 tokens came in the first event, and the rest in 250 ms
 	r.FirstTokens, r.E2E = 6, 350
 	f.add(1, r)
-	assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":0,"tpot_mean_ms":25,"tpot_p95_ms":25,"ttft_mean_ms":100,"ttft_p95_ms":100}`,
-		encoded(t, onlySmoke(t, f).Summary), "the pass is still the run's own verdict")
+	assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":0,
+		"tpot_mean_ms":25,"tpot_p95_ms":25,"ttft_mean_ms":100,"ttft_p95_ms":100}`, encoded(t, onlySmoke(t, f).Summary),
+		"the pass is still the run's own verdict")
 }

@@ -60,7 +60,9 @@ func TestRowLabels(t *testing.T) {
 	}{
 		"given": {func(*fixture) {}, Labels{"May", "Xeon", "docker", "v2", "a.gguf", "fine"},
 			"| May | Xeon | docker | v2 | a.gguf" + figures + "fine |"},
-		"the run's label, and a model without a file": {func(f *fixture) { f.Settings.Label, f.Configs[0].Server.ModelFile = "nightly", "" }, Labels{},
+		"the run's label, and a model without a file": {func(f *fixture) {
+			f.Settings.Label, f.Configs[0].Server.ModelFile = "nightly", ""
+		}, Labels{},
 			"| 2026-08-03 | unknown | llama.cpp | nightly | qwen" + figures + " |"},
 		"outside text": {func(f *fixture) { f.Configs[0].Server.ModelFile = "<b>|\n[x](y)" }, Labels{Notes: "a|b"},
 			`| 2026-08-03 | unknown | llama.cpp | b7000 | &lt;b&gt;\| \[x\](y)` + figures + `a\|b |`},

@@ -34,7 +34,8 @@ func TestFidelityOfRankings(t *testing.T) {
 		note                      string
 	}{
 		{"exact", "PFFF PPFF PPPF", "PFFF PPFF PPPF", [3]int{12, 0, 0}, 1, 0, ""},
-		{"reversed", "PFFF PPFF PPPF", "PPPF PPFF PFFF", [3]int{8, 2, 2}, -1, 2.0 / 3, "c, the predicted best, held 1/s per GPU where a held 3/s"},
+		{"reversed", "PFFF PPFF PPPF", "PPPF PPFF PFFF", [3]int{8, 2, 2}, -1, 2.0 / 3,
+			"c, the predicted best, held 1/s per GPU where a held 3/s"},
 		{"a tie takes the worst", "PFFF PPPF PPPF", "PFFF PPFF PPPF", [3]int{11, 1, 0}, math.Sqrt(3) / 2, 1.0 / 3, "b, the worst of 2 tied"},
 		{"the pick holds nothing", "PPFF PFFF", "FFFF PFFF", [3]int{6, 2, 0}, -1, 1, ""},
 		{"all predicted alike", "PFFF PFFF", "PFFF PPFF", [3]int{7, 0, 1}, undefined, 0.5, "all configs tie in the prediction"},

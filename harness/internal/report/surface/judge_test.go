@@ -23,7 +23,8 @@ const tier40 = slo.Tier(40 * time.Millisecond)
 
 // contract has a TTFT limit of 1256 ms.
 func contract(rates ...float64) Contract {
-	return Contract{InputTokens: 2048, OutputTokens: 128, Rates: rates, Requests: 64, SLO: slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second, PerToken: 125 * time.Microsecond}, slo.TPOT: {Base: time.Duration(tier40)}}, PassRate: 0.95}}
+	limits := slo.Limits{slo.TTFT: {Base: time.Second, PerToken: 125 * time.Microsecond}, slo.TPOT: {Base: time.Duration(tier40)}}
+	return Contract{InputTokens: 2048, OutputTokens: 128, Rates: rates, Requests: 64, SLO: slo.SLO{Limits: limits, PassRate: 0.95}}
 }
 
 // feed adds n passing requests, last first, after change has spoilt the first bad of them.
@@ -132,6 +133,8 @@ func reread(t *testing.T, s *Surface) *Surface {
 
 func onlyVerdict(s *Surface) tier { return s.entries[0].Loads[0].SLOs[s.Ranking.Tiers[0].Key()] }
 
+func looseTPOT(terms slo.SLO) slo.SLO { return terms.Impose(slo.TPOT, slo.Limit{Base: time.Second}) }
+
 func TestVerdictsHoldThroughAFile(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct {
@@ -163,7 +166,8 @@ func TestVerdictsHoldThroughAFile(t *testing.T) {
 				c.OutputTokens = 1
 			}
 			c.SLO.Classes = []slo.Class{
-				{Name: "typing", Limits: slo.Limits{slo.TPOT: {Base: 10 * time.Millisecond}}}, {Name: "hurried", Limits: slo.Limits{slo.E2E: {Base: time.Second}}},
+				{Name: "typing", Limits: slo.Limits{slo.TPOT: {Base: 10 * time.Millisecond}}},
+				{Name: "hurried", Limits: slo.Limits{slo.E2E: {Base: time.Second}}},
 			}
 			s := oneLoad(t, c, row.n, row.bad, row.change)
 			want := tier{Passed: row.passed, PassRate: float64(row.passed) / 64, Feasible: &row.feasible}
@@ -188,7 +192,7 @@ func TestATPOTLimitThatWasNotTestedDoesNotPass(t *testing.T) {
 	unlimited.SLO.Limits[slo.TPOT] = slo.Limit{}
 	s = reread(t, oneLoad(t, unlimited, 64, 64, oneToken))
 	assert.Equal(t, new(true), onlyVerdict(s).Feasible)
-	require.NoError(t, s.Judge(verdict.Change{Apply: func(terms slo.SLO) slo.SLO { return terms.Impose(slo.TPOT, slo.Limit{Base: time.Second}) }}))
+	require.NoError(t, s.Judge(verdict.Change{Apply: looseTPOT}))
 	assert.Nil(t, onlyVerdict(s).Feasible, "nor does a limit that is added later")
 }
 
@@ -247,6 +251,6 @@ func TestATierInDoubtStaysSoWhenItBecomesTheFirst(t *testing.T) {
 	assert.Equal(t, verdict.Gap{Rate: 1, Verdict: result.Doubtful}, s.Ranking.Standings[slo.Tier(time.Second)][0].Gap)
 	assert.NotNil(t, s.Ranking.Standings[tier40][0].Rate)
 
-	require.NoError(t, s.Judge(verdict.Change{Apply: func(terms slo.SLO) slo.SLO { return terms.Impose(slo.TPOT, slo.Limit{Base: time.Second}) }}))
+	require.NoError(t, s.Judge(verdict.Change{Apply: looseTPOT}))
 	assert.Equal(t, []string{"a at 1/s was invalid, so it neither passes nor fails: the client lagged"}, warnings(s))
 }

@@ -99,7 +99,8 @@ func TestTheFileKeepsItsOrderAndSaysWhatIsShown(t *testing.T) {
 	var got []string
 	for _, entry := range file["rankings"].(object)["tpot_40ms"].([]any) {
 		e := entry.(object)
-		got = append(got, fmt.Sprintln(e["config"].(object)["name"], e["maximum_tested_feasible_request_rate"], e["held_request_rate"], e["rank_range"]))
+		got = append(got, fmt.Sprintln(e["config"].(object)["name"],
+			e["maximum_tested_feasible_request_rate"], e["held_request_rate"], e["rank_range"]))
 	}
 	assert.Equal(t, []string{"b 3 1 [2 3]\n", "a 2 2 [1 2]\n", "c 3 3 [1 3]\n"}, got)
 	assert.Equal(t, object{
@@ -144,7 +145,8 @@ func TestOutsideTextStaysText(t *testing.T) {
 	s.Contract.Workload, s.entries[0].Error, s.entries[0].Loads[1].Reason = hostile, hostile, hostile
 	s.Contract.Simulated = true
 	s.entries[1].Loads[1].Status = hostile
-	s.entries[0].Loads[1].Requests = append(s.entries[0].Loads[1].Requests, compact(&record.Request{Index: 64, Status: hostile, Class: hostile}))
+	second := s.entries[0].Loads[1]
+	second.Requests = append(second.Requests, compact(&record.Request{Index: 64, Status: hostile, Class: hostile}))
 	s = reread(t, s)
 	assert.Equal(t, hostile, s.entries[0].Config.Name)
 	assert.True(t, strings.HasPrefix(printed(s), "Load: simulated"))

@@ -97,7 +97,8 @@ func TestWrittenForm(t *testing.T) {
 		`"ttft_slo_ms":null,"tpot_slos_ms":[40]`,
 		`"simulated":false`,
 		`"config":{"gpus":1,"name":"a","np":4}`,
-		`{"request_id":0,"status":"timeout","input_tokens":2048,"wait_ms":0.25,"ttft_ms":null,"tpot_ms":null,"e2e_ms":null,"itl_max_ms":null,"ttft_slo_ms":1256}`,
+		`{"request_id":0,"status":"timeout","input_tokens":2048,"wait_ms":0.25,` +
+			`"ttft_ms":null,"tpot_ms":null,"e2e_ms":null,"itl_max_ms":null,"ttft_slo_ms":1256}`,
 		fmt.Sprintf(`"request_metrics_sha256":"%x"`,
 			sha256.Sum256([]byte("request_id,status,wait_ms,ttft_ms,tpot_ms,e2e_ms\r\n0,timeout,0.25,,,\r\n1,ok,0,100,20,2640\r\n"))),
 	} {

@@ -111,7 +111,8 @@ func TestReferenceInWords(t *testing.T) {
 		"SLO: 95% of requests must succeed within TTFT 1256 ms.",
 		"TPOT 40 ms: no config passed at any rate.",
 		"- tp4_mns64_mbt8192 4 - below 0.025 below 0.1/s: no rate held",
-		"TPOT 120 ms: no winner is shown: tp4_mns128_mbt16384 held 0.2/s per GPU, but tp4_mns128_mbt8192, tp4_mns64_mbt16384 and tp4_mns64_mbt8192 may hold more.",
+		"TPOT 120 ms: no winner is shown: tp4_mns128_mbt16384 held 0.2/s per GPU, " +
+			"but tp4_mns128_mbt8192, tp4_mns64_mbt16384 and tp4_mns64_mbt8192 may hold more.",
 		"1-4 tp4_mns64_mbt8192 4 0.8 0.2 to 0.3 held 0.8/s, but not 1.2/s 5-8 tp8_mns128_mbt16384 8 0.4 0.05 to 0.1",
 		"8 configs give only 2 distinct results",
 		"Loads of 64 requests never exceed mns=64 and mns=128",

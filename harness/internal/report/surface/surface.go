@@ -84,7 +84,8 @@ func Of(source result.Source) (*Surface, error) {
 				if pooled.State == result.Completed {
 					l.Sustained, l.Elapsed, l.Expected = pooled.Summary.Sustained, pooled.Summary.Elapsed.Seconds(), pooled.Summary.Requests
 				}
-				e.Loads, byKey[result.Key{Config: c.Name, Load: pooled.Name}] = append(e.Loads, l), l
+				e.Loads = append(e.Loads, l)
+				byKey[result.Key{Config: c.Name, Load: pooled.Name}] = l
 			}
 		}
 		s.entries = append(s.entries, e)

@@ -125,7 +125,8 @@ func TestHeaderStandsBeforeGoTestOutput(t *testing.T) {
 func TestOutsideTextStaysText(t *testing.T) {
 	t.Parallel()
 	outside := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
-		"x\nBenchmarkFake 1 1 ns/op", "x\r\nendpoint: live", "\n# status: invalid", "--- FAIL", "\nFAIL", "a\u2028b", "\xff", strings.Repeat("é", 40000),
+		"x\nBenchmarkFake 1 1 ns/op", "x\r\nendpoint: live", "\n# status: invalid", "--- FAIL", "\nFAIL",
+		"a\u2028b", "\xff", strings.Repeat("é", 40000),
 	}))
 	rapid.Check(t, func(t *rapid.T) {
 		s := outside.Draw(t, "text")

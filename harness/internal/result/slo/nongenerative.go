@@ -8,17 +8,17 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
-// pooled returns the bounds on an embeddings or a rerank request, which has only E2E. Its whole reply is its first
+// nonGenerative returns the bounds on an embeddings or a rerank request, which has only E2E. Its whole reply is its first
 // output, so the TTFT limit stands in for a missing one. A TTFT limit that was set for its class or its row always holds.
-func (b Bounds) pooled(ownTTFT bool) (pooled Bounds) {
-	for m := range pooled {
-		pooled[m] = record.Absent
+func (b Bounds) nonGenerative(ownTTFT bool) (own Bounds) {
+	for m := range own {
+		own[m] = record.Absent
 	}
-	pooled[E2E] = b[E2E].Or(b[TTFT])
+	own[E2E] = b[E2E].Or(b[TTFT])
 	if ownTTFT {
-		pooled[E2E] = min(pooled[E2E], b[TTFT])
+		own[E2E] = min(own[E2E], b[TTFT])
 	}
-	return pooled
+	return own
 }
 
 // needsTokens reports whether a limit on m can be tested only on a reply that generates text.
@@ -68,7 +68,7 @@ func (s SLO) NameOf(m Metric) Metric {
 	return m
 }
 
-// TierName names one of the tiers of s for people. Pooled requests have only one, which goes by its limit on E2E.
+// TierName names one of the tiers of s for people. Non-generative requests have only one, which goes by its limit on E2E.
 func (s SLO) TierName(t Tier) string {
 	switch limit := cmp.Or(s.Limits[E2E], s.Limits[TTFT]); {
 	case !s.NonGenerative:

@@ -12,7 +12,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
-func TestAPooledRequestIsHeldOnlyOnE2E(t *testing.T) {
+func TestANonGenerativeRequestIsHeldOnlyOnE2E(t *testing.T) {
 	limit := func(ms time.Duration) slo.Limit { return slo.Limit{Base: ms * time.Millisecond} }
 	for name, tc := range map[string]struct {
 		all, class slo.Limits
@@ -45,18 +45,18 @@ func TestAPooledRequestIsHeldOnlyOnE2E(t *testing.T) {
 	}
 }
 
-func TestAPooledSLOIsStoredAndSpeaksOfE2E(t *testing.T) {
+func TestANonGenerativeSLOIsStoredAndSpeaksOfE2E(t *testing.T) {
 	streamed := slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: time.Second}}, Tiers: []time.Duration{time.Minute}, PassRate: 0.95}
-	pooled := streamed.ForNonGenerative()
-	assert.Equal(t, "E2E ≤ 1s for 95% of requests", pooled.String())
-	require.Len(t, pooled.AllTiers(), 1)
-	assert.Equal(t, "E2E 1s", pooled.TierName(pooled.AllTiers()[0]))
+	nonGenerative := streamed.ForNonGenerative()
+	assert.Equal(t, "E2E ≤ 1s for 95% of requests", nonGenerative.String())
+	require.Len(t, nonGenerative.AllTiers(), 1)
+	assert.Equal(t, "E2E 1s", nonGenerative.TierName(nonGenerative.AllTiers()[0]))
 
-	text, err := json.Marshal(pooled)
+	text, err := json.Marshal(nonGenerative)
 	require.NoError(t, err)
 	var read slo.SLO
 	require.NoError(t, json.Unmarshal(text, &read))
-	assert.True(t, read.Equal(pooled))
+	assert.True(t, read.Equal(nonGenerative))
 
 	text, err = json.Marshal(streamed)
 	require.NoError(t, err)

@@ -83,7 +83,7 @@ func (s SLO) For(r *record.Request, tier int) (bounds Bounds) {
 	}
 	bounds[TTFT] = r.TTFTLimit.Or(bounds[TTFT])
 	if r.Inputs > 0 {
-		return bounds.pooled(r.TTFTLimit.Present() || !own[TTFT].IsZero())
+		return bounds.nonGenerative(r.TTFTLimit.Present() || !own[TTFT].IsZero())
 	}
 	return bounds
 }

@@ -75,9 +75,10 @@ func ID(r workload.Request) string {
 	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
 
-// Longest returns the tokens of a job's longest request to a destination, prompt and reply together, or of its longest input if that is pooled.
+// Longest returns the tokens of a job's longest request to a destination, prompt and reply together,
+// or of its longest input if that is non-generative.
 // For real text it is an estimate.
-func Longest(j traffic.Job, to workload.Destination, pooled bool) (longest int) {
+func Longest(j traffic.Job, to workload.Destination, nonGenerative bool) (longest int) {
 	input, output := j.Longest(to)
 	longest = input + output
 	for index := range j.Times() {
@@ -88,7 +89,7 @@ func Longest(j traffic.Job, to workload.Destination, pooled bool) (longest int) 
 		for _, turn := range j.Source.Script(0, index).Turns {
 			switch {
 			case turn.To != to:
-			case pooled:
+			case nonGenerative:
 				for _, m := range turn.Messages {
 					tokens = max(tokens, workload.Request{Messages: []workload.Message{m}}.Tokens())
 				}

@@ -23,7 +23,7 @@ type Class struct {
 	Name   string  `yaml:"name" json:"name,omitempty"`
 	Weight float64 `yaml:"weight" json:"weight,omitempty"` // share in a mix; 0 counts as 1
 
-	// API and Model replace the run's. API is always set where the route is pooled.
+	// API and Model replace the run's. API is always set where the route is non-generative.
 	API   string `yaml:"api" json:"api,omitempty"`
 	Model string `yaml:"model" json:"model,omitempty"`
 	// ExtraBody holds fields that are added to each request, over the run's. PublicBody is
@@ -33,9 +33,9 @@ type Class struct {
 
 	// Input is the whole prompt, shared prefix included; in a conversation, each new user message; in a batch, each input.
 	Input  Length `yaml:"input_tokens" json:"input_tokens"`
-	Output Length `yaml:"output_tokens" json:"output_tokens"` // unset on a pooled route
+	Output Length `yaml:"output_tokens" json:"output_tokens"` // unset on a non-generative route
 
-	// Batch is the number of inputs, or of documents, in one request to a pooled route. 0 counts as 1.
+	// Batch is the number of inputs, or of documents, in one request to a non-generative route. 0 counts as 1.
 	Batch int `yaml:"batch_size" json:"batch_size,omitempty"`
 
 	// Images is the number of synthetic pictures that each request, or each turn, adds to its text.
@@ -66,7 +66,7 @@ type Class struct {
 }
 
 // Over returns the classes with what c sets in place of their own. Prompts or a dataset replace a mix by one class.
-// In a mix of pooled and generating classes, a batch size goes to the former and images go to the latter.
+// In a mix of non-generative and generating classes, a batch size goes to the former and images go to the latter.
 func (c Class) Over(classes []Class) []Class {
 	if c.realText() && len(classes) > 1 {
 		classes = []Class{{}}
@@ -111,7 +111,7 @@ func (c *Class) reroute(api string) {
 	c.API = cmp.Or(api, c.API)
 }
 
-// BothKinds reports whether some classes are pooled and others generate text.
+// BothKinds reports whether some classes are non-generative and others generate text.
 func BothKinds(classes []Class) bool {
 	return slices.ContainsFunc(classes, func(c Class) bool { return apis.Generates(c.API) != apis.Generates(classes[0].API) })
 }

@@ -146,7 +146,7 @@ func turnsOf(e recorded.Entry, most int) (turns []Request) {
 	return turns[:min(len(turns), most)]
 }
 
-// inputs returns the inputs of a request to a pooled route: an entry's own, or else the first prompt of each entry of a batch.
+// inputs returns the inputs of a request to a non-generative route: an entry's own, or else the first prompt of each entry of a batch.
 func (p *prompts) inputs(c Class, nonce uint64, index int) (inputs []Message) {
 	batch := max(1, c.Batch)
 	for i := range batch {

@@ -92,9 +92,9 @@ func TestEachLineOfABatchFileGoesToItsOwnRoute(t *testing.T) {
 	assert.Contains(t, m.Traits().Description, "of 3 entries with requests for messages and rerank / 7 out")
 }
 
-func TestPromptsAreBatchedOnAPooledRoute(t *testing.T) {
-	pooled := workload.Class{API: apis.Embeddings, Batch: 2}
-	m := mix(t, 1, withDataset(t, pooled, `{"prompt": "a"}`, `{"prompt": "b", "max_tokens": 5}`, `{"prompt": "c"}`,
+func TestPromptsAreBatchedOnANonGenerativeRoute(t *testing.T) {
+	nonGenerative := workload.Class{API: apis.Embeddings, Batch: 2}
+	m := mix(t, 1, withDataset(t, nonGenerative, `{"prompt": "a"}`, `{"prompt": "b", "max_tokens": 5}`, `{"prompt": "c"}`,
 		`{"conversations": [{"from": "system", "value": "s"}, {"from": "human", "value": "d"}, {"from": "gpt", "value": "x"}, {"from": "human", "value": "y"}]}`))
 	first, second := m.Script(0, 0).Turns[0], m.Script(0, 1).Turns[0]
 	assert.ElementsMatch(t, []string{"a", "b", "c", "d"}, append(textsOf(first), textsOf(second)...))
@@ -106,7 +106,7 @@ func TestPromptsAreBatchedOnAPooledRoute(t *testing.T) {
 		"entries for the rerank route":           {`{"query": "q", "documents": ["a"]}`},
 		"which the embeddings route cannot take": {`{"prompt": "q", "tools": [{}]}`},
 	} {
-		_, err := workload.NewMix(t.Context(), []workload.Class{withDataset(t, pooled, lines...)}, 1)
+		_, err := workload.NewMix(t.Context(), []workload.Class{withDataset(t, nonGenerative, lines...)}, 1)
 		assert.ErrorContains(t, err, want)
 	}
 }

@@ -75,7 +75,7 @@ func TestSizesAreThoseOfTheWholeTurns(t *testing.T) {
 	assert.Equal(t, second.Messages[2].Segments, third.Messages[2].Segments[:1])
 }
 
-func TestRowsGoToAPooledRouteWithNoOutput(t *testing.T) {
+func TestRowsGoToANonGenerativeRouteWithNoOutput(t *testing.T) {
 	r, err := replayOf(t, "t_s,in\n0,10\n1,2\n", "time=t_s,input=in", workload.Class{API: apis.Embeddings, Model: "small", Batch: 4})
 	require.NoError(t, err)
 	to := workload.Destination{API: apis.Embeddings, Model: "small"}

@@ -19,7 +19,7 @@ type Request struct {
 
 	// Messages is the prompt. A synthetic one is a single user message; a later
 	// turn of a conversation also carries the earlier prompts and real replies.
-	// On a pooled route each message is one input, or one document.
+	// On a non-generative route each message is one input, or one document.
 	Messages []Message
 
 	// InputTokens is the length that the whole prompt must have at the server,

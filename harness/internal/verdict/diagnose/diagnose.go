@@ -31,16 +31,16 @@ type Evidence struct {
 // Unloaded describes a request that had the server to itself, such as the
 // fastest of the warm-up. A figure that is zero or absent is unknown.
 type Unloaded struct {
-	TTFT, TPOT  record.Millis
-	InputTokens int           // lets TTFT be scaled to the load's prompts
-	PooledE2E   record.Millis // if it was an embeddings or a rerank request
+	TTFT, TPOT       record.Millis
+	InputTokens      int           // lets TTFT be scaled to the load's prompts
+	NonGenerativeE2E record.Millis // if it was an embeddings or a rerank request
 }
 
 // UnloadedOf returns the figures of such a request.
 func UnloadedOf(r *record.Request) Unloaded {
 	u := Unloaded{TTFT: r.TTFT, TPOT: r.TPOT, InputTokens: r.InputTokens}
 	if r.Inputs > 0 {
-		u.PooledE2E = r.E2E
+		u.NonGenerativeE2E = r.E2E
 	}
 	return u
 }

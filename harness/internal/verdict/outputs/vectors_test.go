@@ -15,8 +15,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/verdict/outputs"
 )
 
-// pooledSample has eight requests of four inputs, idle and under load. Its numbers are about 1 in size, and harm changes those under load.
-func pooledSample(route string, harm func(request int, a *record.Answer)) result.Sample {
+// numberSample has eight requests of four inputs, idle and under load. Its numbers are about 1 in size, and harm changes those under load.
+func numberSample(route string, harm func(request int, a *record.Answer)) result.Sample {
 	sample := result.Sample{Config: "default", Model: "m", Route: route, To: workload.Destination{API: route}}
 	for _, condition := range []result.Condition{result.Idle, result.UnderLoad} {
 		for i := range 8 {
@@ -91,7 +91,7 @@ func TestVectorsAndScoresAreCompared(t *testing.T) {
 			next: inOneRequest(func(a *record.Answer) { a.Vectors[0], a.Vectors[1] = a.Vectors[1], a.Vectors[0] })},
 	} {
 		t.Run(name, func(t *testing.T) {
-			check := outputs.Compare([]result.Sample{pooledSample(tc.route, tc.base)}, []result.Sample{pooledSample(tc.route, tc.next)}, outputs.Options{Tolerance: tc.tolerance})
+			check := outputs.Compare([]result.Sample{numberSample(tc.route, tc.base)}, []result.Sample{numberSample(tc.route, tc.next)}, outputs.Options{Tolerance: tc.tolerance})
 			assert.Equal(t, tc.outcome, check.Outcome, check.Reason)
 			assert.Contains(t, check.Reason, tc.says)
 		})
@@ -99,7 +99,7 @@ func TestVectorsAndScoresAreCompared(t *testing.T) {
 }
 
 func TestABaselineThatScoresEverythingAlikeShowsNothing(t *testing.T) {
-	flat := pooledSample(apis.Rerank, nil)
+	flat := numberSample(apis.Rerank, nil)
 	for i := range flat.Cases {
 		answer := record.Answer{Vectors: [][]float32{{0.5}, {0.5}}}
 		flat.Cases[i].Answer, flat.Cases[i].Again = answer, &answer
@@ -110,8 +110,8 @@ func TestABaselineThatScoresEverythingAlikeShowsNothing(t *testing.T) {
 }
 
 func TestEachRouteOfAMixIsJudgedByItself(t *testing.T) {
-	vectors, scores := pooledSample(apis.Embeddings, nil), pooledSample(apis.Rerank, nil)
-	check := outputs.Compare([]result.Sample{vectors, scores}, []result.Sample{vectors, pooledSample(apis.Rerank, noisy(1))}, outputs.Options{})
+	vectors, scores := numberSample(apis.Embeddings, nil), numberSample(apis.Rerank, nil)
+	check := outputs.Compare([]result.Sample{vectors, scores}, []result.Sample{vectors, numberSample(apis.Rerank, noisy(1))}, outputs.Options{})
 	assert.Equal(t, result.Failed, check.Outcome)
 	assert.Regexp(t, `^rerank: outputs changed`, check.Reason)
 	require.Len(t, check.Conditions, 4)

@@ -21,8 +21,8 @@ const (
 // not known is 0. The notes say which loads it could not use and what it assumed.
 // It refuses loads that cannot fix the model, with the cause.
 func Fit(loads []Load, limits batch.Limits) (m Model, notes []string, err error) {
-	if slices.ContainsFunc(loads, func(l Load) bool { return errors.Is(l.Unfit, ErrPooled) }) {
-		return m, nil, ErrPooled
+	if slices.ContainsFunc(loads, func(l Load) bool { return errors.Is(l.Unfit, ErrNonGenerative) }) {
+		return m, nil, ErrNonGenerative
 	}
 	samples, notes, err := samplesOf(loads)
 	if err != nil {

@@ -25,8 +25,8 @@ type Load struct {
 	Unfit       error            // why it must not be fitted, if so
 }
 
-// ErrPooled is why a load with embeddings or rerank requests cannot be fitted.
-var ErrPooled = errors.New("the model describes only the generation of text, and not embeddings or rerank requests")
+// ErrNonGenerative is why a load with embeddings or rerank requests cannot be fitted.
+var ErrNonGenerative = errors.New("the model describes only the generation of text, and not embeddings or rerank requests")
 
 // keptArrivals bounds the memory for one load. A fit would not use more.
 const keptArrivals = 10_000
@@ -73,7 +73,7 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 	case len(records) == 0:
 		load.Unfit = errors.New("it has no records")
 	case l.Summary.NonGenerative != nil:
-		load.Unfit = ErrPooled
+		load.Unfit = ErrNonGenerative
 	case l.State == result.Completed && l.Summary.Verdict == result.Doubtful:
 		load.Unfit = errors.New("it is invalid")
 	case l.Summary.Thin:

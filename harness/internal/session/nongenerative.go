@@ -13,9 +13,9 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// goesPooled reports whether a request goes to an embeddings or a rerank route, as far as the settings tell.
-func (s *Session) goesPooled(to workload.Destination) bool {
-	return !apis.Generates(cmp.Or(to.API, s.Settings.PooledAPI()))
+// isNonGenerative reports whether a request goes to an embeddings or a rerank route, as far as the settings tell.
+func (s *Session) isNonGenerative(to workload.Destination) bool {
+	return !apis.Generates(cmp.Or(to.API, s.Settings.NonGenerativeAPI()))
 }
 
 // onlyNonGenerative reports whether all requests of a load do.
@@ -28,13 +28,13 @@ func (s *Session) onlyNonGenerative(shape traffic.Shape) bool {
 		}
 		all = j.Source.Traits().Reached()
 	}
-	return !slices.ContainsFunc(all, func(to workload.Destination) bool { return !s.goesPooled(to) })
+	return !slices.ContainsFunc(all, func(to workload.Destination) bool { return !s.isNonGenerative(to) })
 }
 
-// settlePooled fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
-func (s *Session) settlePooled() (err error) {
+// settleNonGenerative fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
+func (s *Session) settleNonGenerative() (err error) {
 	set := &s.Settings
-	if route := cmp.Or(set.PooledAPI(), set.Workload[0].API); s.profile.prompt != "" && !apis.Generates(route) {
+	if route := cmp.Or(set.NonGenerativeAPI(), set.Workload[0].API); s.profile.prompt != "" && !apis.Generates(route) {
 		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", s.opts.Suite, route)
 	}
 	for _, class := range set.Workload {
@@ -57,17 +57,17 @@ func (s *Session) settlePooled() (err error) {
 }
 
 // onE2E moves the example plan's thresholds from TTFT to E2E, and drops those on TPOT.
-func onE2E(streamed benchfile.Thresholds) (pooled benchfile.Thresholds) {
+func onE2E(streamed benchfile.Thresholds) (own benchfile.Thresholds) {
 	for _, entry := range streamed.Entries {
 		entry.Metric = strings.Replace(entry.Metric, "ttft-", "e2e-", 1)
 		if !strings.HasPrefix(entry.Metric, "tpot-") {
-			pooled.Entries = append(pooled.Entries, entry)
+			own.Entries = append(own.Entries, entry)
 		}
 	}
-	return pooled
+	return own
 }
 
-// fitSLO is [Session.settlePooled] for one load, to which a test may have given limits or a workload of its own.
+// fitSLO is [Session.settleNonGenerative] for one load, to which a test may have given limits or a workload of its own.
 func (s *Session) fitSLO(limits slo.SLO, shape traffic.Shape) (slo.SLO, error) {
 	if !s.onlyNonGenerative(shape) {
 		limits.NonGenerative = false

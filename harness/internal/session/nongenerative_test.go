@@ -119,7 +119,7 @@ func TestAMixOfChatAndEmbeddingsIsJudgedClassByClass(t *testing.T) {
 	}
 }
 
-func TestTheGateComparesE2EAndRatesOfPooledRoutes(t *testing.T) {
+func TestTheGateComparesE2EAndRatesOfNonGenerativeRoutes(t *testing.T) {
 	for name, tc := range map[string]struct {
 		version, api string
 		failed       []string
@@ -149,7 +149,7 @@ func TestTheGateComparesE2EAndRatesOfPooledRoutes(t *testing.T) {
 	}
 }
 
-func TestTheExampleComparisonTakesAPooledRoute(t *testing.T) {
+func TestTheExampleComparisonTakesANonGenerativeRoute(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
 		options := r.options(result.RegressionSuite, embedding("OUTPUT_CHECK=0")...)
 		options.Environ = options.Environ[1:] // without a URL
@@ -182,7 +182,7 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 	})
 }
 
-func TestTuneSearchesEveryConfigOfAPooledRoute(t *testing.T) {
+func TestTuneSearchesEveryConfigOfANonGenerativeRoute(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
 		const plan = `configs: [{name: "slots{n}", matrix: {n: [1, 2]}, sim: {ttft: 500ms, tpot: 1ms, slots: "{n}"}}]`
 		run, err := r.tune(plan, embedding("E2E_SLO=1s", "TARGET_RATE=10", "GPU_HOUR_PRICE=3.6")...)

@@ -11,7 +11,7 @@ import (
 // lateVectors explains embeddings or rerank requests that were answered late, or a backlog of them that kept growing.
 func (e Evidence) lateVectors() result.Diagnosis {
 	s, p := e.Summary, e.Summary.NonGenerative
-	succeeded, idle := p.Requests-p.Failed, known(e.Unloaded.PooledE2E)
+	succeeded, idle := p.Requests-p.Failed, known(e.Unloaded.NonGenerativeE2E)
 	if e.Unloaded.InputTokens > 0 && p.Tokens > 0 {
 		idle *= record.Millis(p.Tokens) / record.Millis(succeeded*e.Unloaded.InputTokens)
 	}
@@ -20,7 +20,7 @@ func (e Evidence) lateVectors() result.Diagnosis {
 		e2e = "for embeddings and rerank requests " + e2e
 	}
 	limit := s.Misses.Of[slo.E2E].Limit
-	rose := p.E2E.Mean >= grown*max(idle, e.Unloaded.PooledE2E)
+	rose := p.E2E.Mean >= grown*max(idle, e.Unloaded.NonGenerativeE2E)
 	// A warm-up can be slow for being the first. It is believed only if no request did better than the limit.
 	slowIdle := p.Late == succeeded && (idle > limit || !limit.Present() && p.E2E.Mean <= unchanged*idle)
 	switch {
