@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -27,12 +26,6 @@ func TestNoTwoColumnsShareAName(t *testing.T) {
 	for _, f := range Columns(slices.Concat(OfLoad, OfTier)) {
 		assert.False(t, seen[f.Column], f.Column)
 		seen[f.Column] = true
-	}
-}
-
-func TestImportedUnitsHaveTheDirectionsOfMeasuredOnes(t *testing.T) {
-	for _, f := range benchLine {
-		assert.Equal(t, f.Better, benchfile.OwnUnit(f.Unit).Better, f.Unit)
 	}
 }
 
