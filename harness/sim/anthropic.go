@@ -27,11 +27,11 @@ func (r *request) readMessages() (replyForm, *apiError) {
 	return r.form(choice.Type == "any" || choice.Type == "tool", choice.Name, r.OutputConfig.Format)
 }
 
-// anthropic spells replies on /v1/messages as Anthropic does. Each has one block: a text or a tool call.
+// anthropic encodes replies on /v1/messages as Anthropic does. Each has one block: a text or a tool call.
 type anthropic struct {
 	id, model string
 	finish    string
-	voice     voice
+	replyText replyText
 }
 
 type anthropicMessage struct {
@@ -110,18 +110,18 @@ func (a anthropic) message(prompt, cached, output int) *anthropicMessage {
 
 // block returns the content after n tokens. A tool's input is empty until it is whole.
 func (a anthropic) block(n int) *block {
-	text := a.voice.text(0, n)
-	if a.voice.tool == "" {
+	text := a.replyText.text(0, n)
+	if a.replyText.tool == "" {
 		return &block{Type: "text", Text: &text}
 	}
 	if !json.Valid([]byte(text)) {
 		text = "{}"
 	}
-	return &block{Type: "tool_use", ID: "toolu_" + a.id, Name: a.voice.tool, Input: json.RawMessage(text)}
+	return &block{Type: "tool_use", ID: "toolu_" + a.id, Name: a.replyText.tool, Input: json.RawMessage(text)}
 }
 
 func (a anthropic) stopReason() stopReason {
-	if a.voice.tool != "" && a.finish == finishStop {
+	if a.replyText.tool != "" && a.finish == finishStop {
 		return stopReason{Reason: new("tool_use")}
 	}
 	return stopReason{Reason: new(map[string]string{finishLength: "max_tokens", finishStop: "end_turn", finishFilter: "refusal"}[a.finish])}
@@ -138,9 +138,9 @@ func (a anthropic) tokens(s span) []byte {
 			{Type: "ping"},
 		}
 	}
-	text := a.voice.text(s.from, s.n)
+	text := a.replyText.text(s.from, s.n)
 	delta := block{Type: "text_delta", Text: &text}
-	if a.voice.tool != "" {
+	if a.replyText.tool != "" {
 		delta = block{Type: "input_json_delta", PartialJSON: &text}
 	}
 	return anthropicEvents(append(events, anthropicEvent{Type: "content_block_delta", Index: new(0), Delta: encode(delta)})...)

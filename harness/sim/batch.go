@@ -42,8 +42,8 @@ func newBatchEngine(cfg Config, cache *prefixCache) *batchEngine {
 // when the timer fired, so lateness does not add up.
 func (e *batchEngine) run(ctx context.Context) {
 	var (
-		clock time.Duration
-		alarm alarm
+		clock   time.Duration
+		sleeper sleeper
 	)
 	for {
 		e.mu.Lock()
@@ -57,13 +57,13 @@ func (e *batchEngine) run(ctx context.Context) {
 		}
 		// Planning in mid-step gives every request that arrived by the start
 		// time to be read, so that batches do not depend on goroutine order.
-		if !alarm.sleepUntil(ctx, e.origin.Add(start+(e.cfg.StepTime+1)/2)) {
+		if !sleeper.sleepUntil(ctx, e.origin.Add(start+(e.cfg.StepTime+1)/2)) {
 			return
 		}
 		e.mu.Lock()
 		clock = start + e.scheduler.Plan(start)
 		e.mu.Unlock()
-		if !alarm.sleepUntil(ctx, e.origin.Add(clock)) {
+		if !sleeper.sleepUntil(ctx, e.origin.Add(clock)) {
 			return
 		}
 		e.mu.Lock()
@@ -95,25 +95,20 @@ func (e *batchEngine) submit(s *sequence) {
 
 func (e *batchEngine) play(ctx context.Context, s *sequence, n int, emit emitter) bool {
 	for i := range n {
-		if due, ok := e.await(ctx, s); !ok || !emit(i, due) {
+		for s.next == len(s.taken) {
+			if !receive(ctx, s.wake) {
+				return false
+			}
+			e.mu.Lock()
+			s.taken, s.produced, s.next = s.produced, s.taken[:0], 0
+			e.mu.Unlock()
+		}
+		if !emit(i, s.taken[s.next]) {
 			return false
 		}
+		s.next++
 	}
 	return true
-}
-
-// await blocks until the next token of s is due, and returns when that was.
-func (e *batchEngine) await(ctx context.Context, s *sequence) (time.Time, bool) {
-	for s.next == len(s.taken) {
-		if !receive(ctx, s.wake) {
-			return time.Time{}, false
-		}
-		e.mu.Lock()
-		s.taken, s.produced, s.next = s.produced, s.taken[:0], 0
-		e.mu.Unlock()
-	}
-	s.next++
-	return s.taken[s.next-1], true
 }
 
 func (e *batchEngine) release(s *sequence) {

@@ -67,7 +67,7 @@ func (c *conn) endRequest() (first, last time.Time) {
 	return first, c.last
 }
 
-// Close skips TLS's farewell, which could block on a client that does not read.
+// Close skips TLS's close_notify, which could block on a client that does not read.
 func (c *conn) Close() error { return c.socket.Close() }
 
 func (c *conn) reset() {

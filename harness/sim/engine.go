@@ -2,7 +2,6 @@ package sim
 
 import (
 	"context"
-	"slices"
 	"time"
 )
 
@@ -64,11 +63,11 @@ func receive[T any](ctx context.Context, c <-chan T) bool {
 	}
 }
 
-// An alarm sleeps again and again without allocating.
-type alarm struct{ timer *time.Timer }
+// A sleeper sleeps again and again without allocating.
+type sleeper struct{ timer *time.Timer }
 
 // sleepUntil reports false if ctx ends before t.
-func (a *alarm) sleepUntil(ctx context.Context, t time.Time) bool {
+func (a *sleeper) sleepUntil(ctx context.Context, t time.Time) bool {
 	d := time.Until(t)
 	switch {
 	case d <= 0:
@@ -79,13 +78,6 @@ func (a *alarm) sleepUntil(ctx context.Context, t time.Time) bool {
 		a.timer.Reset(d)
 	}
 	return receive(ctx, a.timer.C)
-}
-
-func without(list []*sequence, s *sequence) []*sequence {
-	if i := slices.Index(list, s); i >= 0 {
-		return slices.Delete(list, i, i+1)
-	}
-	return list
 }
 
 func later(a, b time.Time) time.Time {

@@ -32,7 +32,7 @@ const (
 
 	FaultHiddenReasoning FaultKind = "hidden_reasoning" // the first Tokens are counted as reasoning, and not sent
 	FaultRemotePrefill   FaultKind = "remote_prefill"   // the whole prompt is reported as cached, as by a server that only decodes
-	FaultGarbage         FaultKind = "garbage"          // every token is "!", as from a model whose numbers have overflowed; all vectors or scores are alike
+	FaultGarbage         FaultKind = "garbage"          // every token is "!", as after an overflow; all vectors or scores are alike
 
 	FaultOffSchema  FaultKind = "off_schema"  // a reply that has a schema to follow, or a forced tool call, holds JSON of the wrong types
 	FaultWrongCount FaultKind = "wrong_count" // the last vector or score is left out
@@ -69,15 +69,15 @@ func (j *job) inject(f Fault, n, context int) {
 	case FaultDropIgnoreEOS:
 		j.endNaturally()
 	case FaultGarbage:
-		j.voice.word, j.voice.pieces = garbageWord, nil
+		j.replyText.word, j.replyText.pieces = garbageWord, nil
 	case FaultOffSchema:
 		if j.schema != nil {
-			j.recite(j.schema.counterexample())
+			j.setReply(j.schema.counterexample())
 		}
 	case FaultHiddenReasoning:
 		j.hidden = min(j.output, cmp.Or(f.Tokens, j.output))
 	}
-	if j.pool != nil {
+	if j.batch != nil {
 		j.output, j.hidden, j.delayFrom = 1, 0, 0 // a batch has no reply to cut or to hide, and stalls as a whole
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -66,13 +67,13 @@ func (e *fixedEngine) play(ctx context.Context, s *sequence, n int, emit emitter
 	if !receive(ctx, s.wake) {
 		return false
 	}
-	c := &course{socket: s.socket, emit: emit, end: n, due: e.due(s, 0)}
+	c := &pacedStream{socket: s.socket, emit: emit, end: n, due: e.due(s, 0)}
 	if s.socket != nil && !e.pacers[rand.N(len(e.pacers))].play(ctx, c) {
 		return false
 	}
-	var alarm alarm
+	var sleeper sleeper
 	for i := c.next; i < n; i++ {
-		if due := e.due(s, i); !alarm.sleepUntil(ctx, due) || !emit(i, due) {
+		if due := e.due(s, i); !sleeper.sleepUntil(ctx, due) || !emit(i, due) {
 			return false
 		}
 	}
@@ -83,7 +84,7 @@ func (e *fixedEngine) release(s *sequence) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if s.admitted.IsZero() {
-		e.waiting = without(e.waiting, s)
+		e.waiting = slices.DeleteFunc(e.waiting, func(other *sequence) bool { return other == s })
 	}
 	if s.leave == nil {
 		return

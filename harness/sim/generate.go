@@ -17,8 +17,8 @@ const (
 	keepAliveEvery = 100 * time.Millisecond
 )
 
-// A spelling renders the replies of one route.
-type spelling interface {
+// An encoder renders the replies of one route.
+type encoder interface {
 	opening() []byte          // the events that go with a stream's headers
 	tokens(span) []byte       // the event of some tokens
 	trailer(result) []byte    // the events after the last token
@@ -55,7 +55,7 @@ type generation struct {
 	*exchange
 	server     *Server
 	entry      Entry
-	spelling   spelling
+	encoder    encoder
 	seq        *sequence
 	job        job           // without its prompt
 	retryAfter time.Duration // of a status 429
@@ -146,15 +146,15 @@ func (g *generation) prepare() bool {
 	}
 	switch id, created := strconv.Itoa(e.Number), g.arrived.Unix(); e.Route {
 	case routeLlama:
-		g.spelling = llamaCpp{model: j.Model, finish: j.finish, voice: j.voice}
+		g.encoder = llamaCpp{model: j.Model, finish: j.finish, replyText: j.replyText}
 	case routeResponses:
-		g.spelling = newResponses(j, id, created)
+		g.encoder = newResponses(j, id, created)
 	case routeMessages:
-		g.spelling = anthropic{id: id, model: j.Model, finish: j.finish, voice: j.voice}
+		g.encoder = anthropic{id: id, model: j.Model, finish: j.finish, replyText: j.replyText}
 	case routeEmbeddings, routeRerank:
-		e.Inputs = len(j.pool.inputs)
+		e.Inputs = len(j.batch.inputs)
 	default:
-		g.spelling = newOpenAI(j, e.Route == routeChat, id, created)
+		g.encoder = newOpenAI(j, e.Route == routeChat, id, created)
 	}
 	return true
 }
@@ -192,15 +192,15 @@ func (g *generation) interrupted() ending {
 	if g.entry.Status == 0 {
 		return g.fail(injected(http.StatusInternalServerError))
 	}
-	return ending{bytes: g.spelling.failure(injected(http.StatusInternalServerError))}
+	return ending{bytes: g.encoder.failure(injected(http.StatusInternalServerError))}
 }
 
 func (g *generation) hang() ending {
 	if g.job.Stream {
 		g.begin(http.StatusOK)
-		var alarm alarm
+		var sleeper sleeper
 		for alive := true; alive; {
-			alive = g.send([]byte(keepAlive)) && alarm.sleepUntil(g.r.Context(), time.Now().Add(keepAliveEvery))
+			alive = g.send([]byte(keepAlive)) && sleeper.sleepUntil(g.r.Context(), time.Now().Add(keepAliveEvery))
 		}
 	}
 	<-g.r.Context().Done()
@@ -215,11 +215,11 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 	defer cancel()
 	defer context.AfterFunc(g.server.engineLife, cancel)()
 	var first, last time.Time
-	var alarm alarm
+	var sleeper sleeper
 	ok = engine.play(ctx, seq, n, func(i int, due time.Time) bool {
 		if j.delay > 0 && i >= j.delayFrom {
 			due = due.Add(j.delay)
-			if !alarm.sleepUntil(ctx, due) {
+			if !sleeper.sleepUntil(ctx, due) {
 				return false
 			}
 		}
@@ -228,7 +228,7 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 			first = due
 			totals.promptTokens.Add(int64(seq.prompt))
 		}
-		if j.pool == nil {
+		if j.batch == nil {
 			totals.outputTokens.Add(1)
 		}
 		now := time.Now()
@@ -260,7 +260,7 @@ func (g *generation) cached() int {
 func (g *generation) events() func(i int) []byte {
 	hidden, sent := g.job.hidden, g.seq.output-g.job.hidden
 	size := max(1, min(g.server.cfg.TokensPerEvent, sent))
-	if g.job.voice.pieces != nil || g.entry.Route == routeResponses || g.entry.Route == routeMessages {
+	if g.job.replyText.pieces != nil || g.entry.Route == routeResponses || g.entry.Route == routeMessages {
 		from := 0
 		return func(i int) []byte {
 			n := i + 1 - hidden
@@ -269,11 +269,11 @@ func (g *generation) events() func(i int) []byte {
 			}
 			s := span{from, n - from, n == sent, g.seq.prompt, g.cached()}
 			from = n
-			return g.spelling.tokens(s)
+			return g.encoder.tokens(s)
 		}
 	}
-	first := g.spelling.tokens(span{n: min(size, sent), last: sent <= size})
-	middle, last := g.spelling.tokens(span{from: size, n: size}), g.spelling.tokens(span{from: size, n: cmp.Or(sent%size, size), last: true})
+	first := g.encoder.tokens(span{n: min(size, sent), last: sent <= size})
+	middle, last := g.encoder.tokens(span{from: size, n: size}), g.encoder.tokens(span{from: size, n: cmp.Or(sent%size, size), last: true})
 	return func(i int) []byte {
 		switch n := i + 1 - hidden; {
 		case n == min(size, sent):
@@ -295,7 +295,7 @@ func (g *generation) streamTokens() ending {
 		n = half
 	}
 	g.begin(http.StatusOK)
-	g.send(g.spelling.opening()) // a failure ends the request's context
+	g.send(g.encoder.opening()) // a failure ends the request's context
 	r, ok := g.follow(n, func(i int, now time.Time) bool {
 		data := eventOf(i)
 		if i == half && e.Fault == FaultMalformed {
@@ -322,9 +322,9 @@ func (g *generation) streamTokens() ending {
 	case e.Fault == FaultCutStream:
 		return ending{drop: true}
 	case e.Fault == FaultErrorEvent:
-		return ending{bytes: g.spelling.failure(injected(http.StatusInternalServerError))}
+		return ending{bytes: g.encoder.failure(injected(http.StatusInternalServerError))}
 	}
-	return ending{bytes: g.spelling.trailer(r)}
+	return ending{bytes: g.encoder.trailer(r)}
 }
 
 // holdTokens sends nothing until the last token is due.
@@ -336,17 +336,17 @@ func (g *generation) holdTokens() ending {
 	var body []byte
 	written := g.seq.output
 	switch {
-	case g.job.pool != nil:
-		body, written = g.job.pool.reply(g.entry), 0
+	case g.job.batch != nil:
+		body, written = g.job.batch.reply(g.entry), 0
 	case g.job.Stream:
-		body = g.spelling.opening()
+		body = g.encoder.opening()
 		eventOf := g.events()
 		for i := range g.seq.output {
 			body = append(body, eventOf(i)...)
 		}
-		body = append(body, g.spelling.trailer(r)...)
+		body = append(body, g.encoder.trailer(r)...)
 	default:
-		body = g.spelling.whole(r)
+		body = g.encoder.whole(r)
 	}
 	g.begin(http.StatusOK)
 	switch g.entry.Fault {

@@ -6,11 +6,11 @@ import (
 	"time"
 )
 
-// llamaCpp spells replies on /completion as llama.cpp does.
+// llamaCpp encodes replies on /completion as llama.cpp does.
 type llamaCpp struct {
-	model  string
-	finish string
-	voice  voice
+	model     string
+	finish    string
+	replyText replyText
 }
 
 type llamaChunk struct {
@@ -45,14 +45,15 @@ type llamaTimings struct {
 func (llamaCpp) opening() []byte { return nil }
 
 func (l llamaCpp) tokens(s span) []byte {
-	return event(encode(llamaChunk{Content: l.voice.text(s.from, s.n), Tokens: slices.Repeat(tokenize(l.voice.word), s.n), Scored: l.voice.scored(s.n)}))
+	ids := slices.Repeat(tokenize(l.replyText.word), s.n)
+	return event(encode(llamaChunk{Content: l.replyText.text(s.from, s.n), Tokens: ids, Scored: l.replyText.scored(s.n)}))
 }
 
 func (l llamaCpp) trailer(r result) []byte { return event(l.end(r, "")) }
 
 func (llamaCpp) failure(e *apiError) []byte { return event(e.body()) }
 
-func (l llamaCpp) whole(r result) []byte { return l.end(r, l.voice.text(0, r.sent)) }
+func (l llamaCpp) whole(r result) []byte { return l.end(r, l.replyText.text(0, r.sent)) }
 
 // end keeps llama.cpp's flaw, so that clients meet it here too: the decode
 // rate divides all n tokens by the time of the last n-1.
@@ -75,7 +76,7 @@ func (l llamaCpp) end(r result, text string) []byte {
 		},
 	}
 	if text != "" {
-		end.Scored = l.voice.scored(r.sent)
+		end.Scored = l.replyText.scored(r.sent)
 	}
 	return encode(end)
 }

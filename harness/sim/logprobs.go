@@ -34,7 +34,7 @@ func (r request) wantedTop() int {
 	return min(max(count, r.NProbs, 0), 1+len(runnersUp))
 }
 
-func (v voice) scored(n int) []scoredToken {
+func (v replyText) scored(n int) []scoredToken {
 	if v.top == 0 {
 		return nil
 	}
@@ -46,7 +46,7 @@ func (v voice) scored(n int) []scoredToken {
 	return slices.Repeat([]scoredToken{t}, n)
 }
 
-func (v voice) logProbs(n int, chat bool) *logProbs {
+func (v replyText) logProbs(n int, chat bool) *logProbs {
 	if v.top == 0 {
 		return nil
 	}

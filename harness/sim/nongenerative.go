@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"encoding/json"
@@ -11,6 +10,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strconv"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/simconfig"
 )
@@ -39,9 +40,7 @@ type batchRequest struct {
 type inputs []input
 
 func (in *inputs) UnmarshalJSON(data []byte) error {
-	list, isList := bytes.CutPrefix(data, []byte("["))
-	list = bytes.TrimSpace(list)
-	if isList && (list[0] < '0' || list[0] > '9') {
+	if list := gjson.ParseBytes(data); list.IsArray() && list.Get("0").Type != gjson.Number {
 		return json.Unmarshal(data, (*[]input)(in))
 	}
 	*in = inputs{{}}
@@ -55,25 +54,17 @@ type input struct {
 }
 
 func (in *input) UnmarshalJSON(data []byte) error {
-	type object input
-	var err error
-	switch data[0] {
-	case '"':
-		err = json.Unmarshal(data, &in.Text)
-	case '{':
-		err = json.Unmarshal(data, (*object)(in))
-	default:
-		if in.tokens.UnmarshalJSON(data) != nil {
-			return errors.New("an input must be a text or a list of token ids")
-		}
-		return nil
+	if value := gjson.ParseBytes(data); value.Type == gjson.String || value.IsObject() {
+		in.Text = cmp.Or(value.Str, value.Get("text").Str)
+		in.tokens = tokenize(in.Text)
+	} else if in.tokens.UnmarshalJSON(data) != nil {
+		return errors.New("an input must be a text or a list of token ids")
 	}
-	in.tokens = tokenize(in.Text)
-	return err
+	return nil
 }
 
-// A pool is an accepted batch.
-type pool struct {
+// A batchJob is an accepted batch.
+type batchJob struct {
 	batchRequest
 	inputs  inputs // the texts to embed or the documents to rank
 	adapter string
@@ -81,7 +72,7 @@ type pool struct {
 
 // acceptBatch checks a batch. Its prompt is all of its inputs, and the query before each document.
 func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
-	var p pool
+	var p batchJob
 	if err := json.Unmarshal(body, &p.batchRequest); err != nil {
 		return job{}, badRequest("The request body is not valid: %v.", err)
 	}
@@ -105,7 +96,7 @@ func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
 	case p.Dimensions < 0 || p.Dimensions > maxDimensions:
 		return job{}, badRequest("dimensions must be 1 to %d, got %d.", maxDimensions, p.Dimensions)
 	}
-	j := job{request: request{Model: model, CacheSalt: p.CacheSalt}, output: 1, natural: 1, finish: finishStop, pool: &p}
+	j := job{request: request{Model: model, CacheSalt: p.CacheSalt}, output: 1, natural: 1, finish: finishStop, batch: &p}
 	room := min(cmp.Or(s.cfg.KVTokens, simconfig.MaxTokens), simconfig.MaxTokens) - j.output
 	for _, in := range p.inputs {
 		switch n := len(p.Query) + len(in.tokens); {
@@ -121,7 +112,7 @@ func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
 	return j, nil
 }
 
-type nonGenerativeReply struct {
+type batchReply struct {
 	ID      string      `json:"id"`
 	Object  string      `json:"object,omitempty"`
 	Model   string      `json:"model"`
@@ -156,8 +147,8 @@ func (n number) MarshalJSON() ([]byte, error) {
 }
 
 // reply answers the request that e describes.
-func (p *pool) reply(e Entry) []byte {
-	r := nonGenerativeReply{Model: e.Model}
+func (p *batchJob) reply(e Entry) []byte {
+	r := batchReply{Model: e.Model}
 	r.Usage.PromptTokens, r.Usage.TotalTokens = e.PromptTokens, e.PromptTokens
 	if e.Route == routeEmbeddings {
 		r.ID, r.Object, r.Data = "embd-"+strconv.Itoa(e.Number), "list", p.embed(e.Fault)
@@ -167,7 +158,7 @@ func (p *pool) reply(e Entry) []byte {
 	return encode(r)
 }
 
-func (p *pool) embed(fault FaultKind) []embedding {
+func (p *batchJob) embed(fault FaultKind) []embedding {
 	data := make([]embedding, len(p.inputs))
 	for i, in := range p.inputs {
 		vector := unitVector(p.source(in, fault), cmp.Or(p.Dimensions, defaultDimensions))
@@ -189,7 +180,7 @@ func (p *pool) embed(fault FaultKind) []embedding {
 }
 
 // rank returns the best documents first.
-func (p *pool) rank(fault FaultKind) []ranking {
+func (p *batchJob) rank(fault FaultKind) []ranking {
 	results := make([]ranking, len(p.inputs))
 	for i, in := range p.inputs {
 		results[i] = ranking{i, in, number(p.source(in, fault).Float32())}
@@ -208,7 +199,7 @@ func (p *pool) rank(fault FaultKind) []ranking {
 }
 
 // source returns the numbers that the model makes of an input.
-func (p *pool) source(in input, fault FaultKind) *rand.Rand {
+func (p *batchJob) source(in input, fault FaultKind) *rand.Rand {
 	h := fnv.New64a()
 	if fault != FaultGarbage {
 		packed, _ := binary.Append([]byte(p.adapter), binary.LittleEndian, slices.Concat[[]uint32](p.Query, in.tokens)) // numbers always can be

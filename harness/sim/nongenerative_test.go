@@ -19,7 +19,7 @@ const (
 	rerank     = "/v1/rerank"
 )
 
-type numbers[Vector []float32 | []byte] struct {
+type batchAnswer[Vector []float32 | []byte] struct {
 	Data []struct {
 		Index     int
 		Embedding Vector
@@ -34,7 +34,7 @@ type numbers[Vector []float32 | []byte] struct {
 	}
 }
 
-func pool[Vector []float32 | []byte](c *client, path, body string) (p numbers[Vector]) {
+func postBatch[Vector []float32 | []byte](c *client, path, body string) (p batchAnswer[Vector]) {
 	r := c.do(call{path: path, body: body})
 	require.Equal(c.t, 200, r.status, r.body)
 	require.NoError(c.t, json.Unmarshal([]byte(r.body), &p))
@@ -43,10 +43,10 @@ func pool[Vector []float32 | []byte](c *client, path, body string) (p numbers[Ve
 
 func TestAVectorDependsOnlyOnTheTokensAndTheAdapter(t *testing.T) {
 	simulate(t, sim.Config{Adapter: "tuned"}, func(t *testing.T, c *client) {
-		batch := pool[[]float32](c, embeddings, `{"input":["a b","c",[7,8,9]]}`)
+		batch := postBatch[[]float32](c, embeddings, `{"input":["a b","c",[7,8,9]]}`)
 		require.Len(t, batch.Data, 3)
 		assert.Equal(t, 6, batch.Usage.Total)
-		one := func(body string) []float32 { return pool[[]float32](c, embeddings, body).Data[0].Embedding }
+		one := func(body string) []float32 { return postBatch[[]float32](c, embeddings, body).Data[0].Embedding }
 		assert.Equal(t, batch.Data[1].Embedding, one(`{"input":"c"}`))
 		assert.Equal(t, batch.Data[2].Embedding, one(`{"input":[ 7,8,9]}`))
 		assert.NotEqual(t, batch.Data[0].Embedding, batch.Data[1].Embedding)
@@ -56,21 +56,21 @@ func TestAVectorDependsOnlyOnTheTokensAndTheAdapter(t *testing.T) {
 		assert.InDelta(t, 1, math.Hypot(float64(pair[0]), float64(pair[1])), 1e-6)
 		packed, err := binary.Append(nil, binary.LittleEndian, pair)
 		require.NoError(t, err)
-		assert.Equal(t, packed, pool[[]byte](c, embeddings, `{"input":"c","dimensions":2,"encoding_format":"base64"}`).Data[0].Embedding)
+		assert.Equal(t, packed, postBatch[[]byte](c, embeddings, `{"input":"c","dimensions":2,"encoding_format":"base64"}`).Data[0].Embedding)
 	})
 }
 
 func TestRerankPutsTheBestFirst(t *testing.T) {
 	simulate(t, sim.Config{}, func(t *testing.T, c *client) {
 		const body = `{"query":"q r","documents":["a","b",{"text":"c"},"d"]`
-		all := pool[[]float32](c, rerank, body+"}")
+		all := postBatch[[]float32](c, rerank, body+"}")
 		require.Len(t, all.Results, 4)
 		assert.Equal(t, 4*(2+1), all.Usage.Total)
 		for i, r := range all.Results {
 			assert.Equal(t, string(rune('a'+r.Index)), r.Document.Text)
 			assert.True(t, i == 0 || r.Score < all.Results[i-1].Score)
 		}
-		assert.Equal(t, all.Results[:2], pool[[]float32](c, rerank, body+`,"top_n":2}`).Results)
+		assert.Equal(t, all.Results[:2], postBatch[[]float32](c, rerank, body+`,"top_n":2}`).Results)
 	})
 }
 
@@ -115,7 +115,7 @@ func TestFaultsOfABatch(t *testing.T) {
 
 func TestGarbageMakesAllVectorsAlike(t *testing.T) {
 	simulate(t, faulty(sim.FaultGarbage), func(t *testing.T, c *client) {
-		data := pool[[]float32](c, embeddings, `{"input":["a","b"]}`).Data
+		data := postBatch[[]float32](c, embeddings, `{"input":["a","b"]}`).Data
 		assert.Equal(t, data[0].Embedding, data[1].Embedding)
 	})
 }

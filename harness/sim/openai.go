@@ -2,11 +2,11 @@ package sim
 
 import "slices"
 
-// openAI spells replies on /v1/completions and /v1/chat/completions as vLLM does.
+// openAI encodes replies on /v1/completions and /v1/chat/completions as vLLM does.
 type openAI struct {
 	head         completion // the fields that every chunk repeats
 	chat         bool
-	voice        voice
+	replyText    replyText
 	finishReason string
 	includeUsage bool
 	promptIDs    []uint32 // nil unless token ids were asked for
@@ -65,7 +65,7 @@ func newOpenAI(j job, chat bool, id string, created int64) openAI {
 	o := openAI{
 		head:         completion{ID: "cmpl-" + id, Object: "text_completion", Created: created, Model: j.Model, Choices: []choice{}},
 		chat:         chat,
-		voice:        j.voice,
+		replyText:    j.replyText,
 		finishReason: j.finish,
 		includeUsage: j.StreamOptions.IncludeUsage,
 	}
@@ -75,7 +75,7 @@ func newOpenAI(j job, chat bool, id string, created int64) openAI {
 			o.head.Object += ".chunk"
 		}
 	}
-	if j.voice.tool != "" && j.finish == finishStop {
+	if j.replyText.tool != "" && j.finish == finishStop {
 		o.finishReason = "tool_calls"
 	}
 	if j.ReturnTokenIDs {
@@ -85,25 +85,25 @@ func newOpenAI(j job, chat bool, id string, created int64) openAI {
 }
 
 func (o openAI) choice(tokens int, last bool) choice {
-	c := choice{LogProbs: o.voice.logProbs(tokens, o.chat)}
+	c := choice{LogProbs: o.replyText.logProbs(tokens, o.chat)}
 	if last {
 		c.FinishReason = &o.finishReason
 	}
 	if o.promptIDs != nil {
-		c.TokenIDs = slices.Repeat(tokenize(o.voice.word), tokens)
+		c.TokenIDs = slices.Repeat(tokenize(o.replyText.word), tokens)
 	}
 	return c
 }
 
 // say puts text into a chat message, or into its tool call, which is named only once.
 func (o openAI) say(text string, first bool, index *int) *chatText {
-	if o.voice.tool == "" {
+	if o.replyText.tool == "" {
 		return &chatText{Content: &text}
 	}
 	call := toolCall{Index: index}
 	call.Function.Arguments = text
 	if first {
-		call.ID, call.Type, call.Function.Name = "call_"+o.head.ID, "function", o.voice.tool
+		call.ID, call.Type, call.Function.Name = "call_"+o.head.ID, "function", o.replyText.tool
 	}
 	return &chatText{ToolCalls: []toolCall{call}}
 }
@@ -112,7 +112,7 @@ func (openAI) opening() []byte { return nil }
 
 func (o openAI) tokens(s span) []byte {
 	var roleEvent []byte
-	c, text, first := o.choice(s.n, s.last), o.voice.text(s.from, s.n), s.from == 0
+	c, text, first := o.choice(s.n, s.last), o.replyText.text(s.from, s.n), s.from == 0
 	if o.chat {
 		c.Delta = o.say(text, first, new(0))
 	} else {
@@ -148,7 +148,7 @@ func (o openAI) trailer(r result) []byte {
 func (o openAI) failure(e *apiError) []byte { return append(event(e.body()), doneEvent...) }
 
 func (o openAI) whole(r result) []byte {
-	reply, c, text := o.withUsage(r), o.choice(r.sent, true), o.voice.text(0, r.sent)
+	reply, c, text := o.withUsage(r), o.choice(r.sent, true), o.replyText.text(0, r.sent)
 	if o.chat {
 		c.Message, reply.PromptTokenIDs = o.say(text, true, nil), o.promptIDs
 		c.Message.Role = assistant

@@ -15,11 +15,11 @@ type pacer struct {
 	wake chan struct{}
 
 	mu      sync.Mutex
-	courses courses
+	streams streamHeap
 }
 
-// A course is a stream in a pacer's care.
-type course struct {
+// A pacedStream is a stream that a pacer writes.
+type pacedStream struct {
 	socket    *socket
 	emit      emitter
 	next, end int       // tokens
@@ -31,11 +31,11 @@ type course struct {
 
 // play emits c's tokens as they fall due. It returns early, with c.next short
 // of c.end, once the client stops reading: no other stream may wait for that.
-func (p *pacer) play(ctx context.Context, c *course) (ok bool) {
+func (p *pacer) play(ctx context.Context, c *pacedStream) (ok bool) {
 	c.left = make(chan struct{})
-	c.socket.hurry()
+	c.socket.startNonblocking()
 	p.mu.Lock()
-	heap.Push(&p.courses, c)
+	heap.Push(&p.streams, c)
 	if c.place == 0 {
 		signal(p.wake)
 	}
@@ -44,15 +44,15 @@ func (p *pacer) play(ctx context.Context, c *course) (ok bool) {
 	if !receive(ctx, c.left) {
 		p.mu.Lock()
 		if c.place >= 0 {
-			heap.Remove(&p.courses, c.place)
+			heap.Remove(&p.streams, c.place)
 			c.failed = true
 		}
 		p.mu.Unlock()
 	}
-	return c.socket.settle() == nil && !c.failed
+	return c.socket.flush() == nil && !c.failed
 }
 
-// run serves the courses until ctx ends.
+// run writes the streams until ctx ends.
 func (p *pacer) run(ctx context.Context) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -73,39 +73,39 @@ func (p *pacer) run(ctx context.Context) {
 func (p *pacer) emitDue() (wait time.Duration, busy bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for now := time.Now(); len(p.courses) > 0; {
-		c := p.courses[0]
+	for now := time.Now(); len(p.streams) > 0; {
+		c := p.streams[0]
 		if c.due.After(now) {
 			return time.Until(c.due), true
 		}
 		c.failed = !c.emit(c.next, c.due)
 		c.next, c.due = c.next+1, c.due.Add(p.gap)
 		if c.failed || c.next == c.end || c.socket.backedUp() {
-			heap.Pop(&p.courses)
+			heap.Pop(&p.streams)
 		} else {
-			heap.Fix(&p.courses, 0)
+			heap.Fix(&p.streams, 0)
 		}
 	}
 	return 0, false
 }
 
-// courses is a [heap.Interface], soonest first.
-type courses []*course
+// streamHeap is a [heap.Interface], soonest first.
+type streamHeap []*pacedStream
 
-func (h courses) Len() int           { return len(h) }
-func (h courses) Less(i, j int) bool { return h[i].due.Before(h[j].due) }
+func (h streamHeap) Len() int           { return len(h) }
+func (h streamHeap) Less(i, j int) bool { return h[i].due.Before(h[j].due) }
 
-func (h courses) Swap(i, j int) {
+func (h streamHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
 	h[i].place, h[j].place = i, j
 }
 
-func (h *courses) Push(x any) {
-	c := x.(*course)
+func (h *streamHeap) Push(x any) {
+	c := x.(*pacedStream)
 	c.place, *h = len(*h), append(*h, c)
 }
 
-func (h *courses) Pop() any {
+func (h *streamHeap) Pop() any {
 	last := len(*h) - 1
 	c := (*h)[last]
 	(*h)[last], *h, c.place = nil, (*h)[:last], -1

@@ -66,13 +66,13 @@ type request struct {
 // A job is an accepted request.
 type job struct {
 	request
-	output  int    // tokens to generate
-	natural int    // those after which the model would stop
-	finish  string // the reason, in OpenAI's words
-	voice   voice
-	limit   int     // the most tokens that the reply may have
-	schema  *schema // which the reply follows; nil for plain text
-	pool    *pool   // nil on a route that generates
+	output    int    // tokens to generate
+	natural   int    // those after which the model would stop
+	finish    string // the reason, in OpenAI's words
+	replyText replyText
+	limit     int       // the most tokens that the reply may have
+	schema    *schema   // which the reply follows; nil for plain text
+	batch     *batchJob // nil on a route that generates
 
 	// What a fault makes of it.
 	hidden    int           // the first tokens, which are not sent
@@ -93,15 +93,15 @@ func (j *job) endNaturally() {
 	}
 }
 
-// recite makes text the whole reply, as far as the limit allows.
-func (j *job) recite(text string) {
+// setReply makes text the whole reply, as far as the limit allows.
+func (j *job) setReply(text string) {
 	runes := []rune(text)
 	pieceLength := min(4, (len(runes)+1)/2) // even {} has a second token, so that TPOT can be measured
-	j.voice.pieces = nil
+	j.replyText.pieces = nil
 	for piece := range slices.Chunk(runes, pieceLength) {
-		j.voice.pieces = append(j.voice.pieces, string(piece))
+		j.replyText.pieces = append(j.replyText.pieces, string(piece))
 	}
-	j.natural = len(j.voice.pieces)
+	j.natural = len(j.replyText.pieces)
 	j.output, j.finish = j.natural, finishStop
 	if j.limit < j.natural {
 		j.output, j.finish = j.limit, finishLength
@@ -166,14 +166,14 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 	r.Messages, r.Input, r.Instructions, r.System, r.Tools = nil, nil, nil, nil, nil
 	room := s.cfg.Context - len(r.Prompt)
 	j, natural := job{request: r, output: max(room, 1), finish: finishLength}, cmp.Or(s.cfg.EOSAfter, unlimitedReply)
-	j.voice = voice{word: outputWord, tool: form.tool, top: r.wantedTop()}
+	j.replyText = replyText{word: outputWord, tool: form.tool, top: r.wantedTop()}
 	if limit != nil {
 		j.output, natural = *limit, cmp.Or(s.cfg.EOSAfter, *limit)
 	}
 	switch {
 	case len(r.Prompt) == 0:
 		return j, badRequest("The prompt is missing or empty.")
-	case j.voice.top > 0 && s.cfg.NoLogProbs:
+	case j.replyText.top > 0 && s.cfg.NoLogProbs:
 		return j, badRequest("Log-probabilities are not supported.")
 	case r.Choices > 1:
 		return j, badRequest("n must be 1, got %d.", r.Choices)
@@ -188,7 +188,7 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 	j.limit, j.natural, j.schema = j.output, max(natural, r.MinTokens), form.schema
 	switch {
 	case j.schema != nil:
-		j.recite(j.schema.example())
+		j.setReply(j.schema.example())
 	case !r.IgnoreEOS:
 		j.endNaturally()
 	}

@@ -33,13 +33,13 @@ func (r *request) readResponses() (replyForm, *apiError) {
 	return r.form(r.ToolChoice.word == "required" || r.ToolChoice.Name != "", r.ToolChoice.Name, r.Text.Format)
 }
 
-// responses spells replies on /v1/responses as OpenAI does. Each has one item: a message or a tool call.
+// responses encodes replies on /v1/responses as OpenAI does. Each has one item: a message or a tool call.
 type responses struct {
-	head   response // before any output
-	itemID string
-	finish string
-	voice  voice
-	events int // so far
+	head      response // before any output
+	itemID    string
+	finish    string
+	replyText replyText
+	events    int // so far
 }
 
 type response struct {
@@ -114,9 +114,9 @@ const inProgress = "in_progress"
 func newResponses(j job, id string, created int64) *responses {
 	o := &responses{
 		head:   response{ID: "resp_" + id, Object: "response", CreatedAt: created, Model: j.Model, Status: inProgress, Output: []outputItem{}},
-		itemID: "item_" + id, finish: j.finish, voice: j.voice,
+		itemID: "item_" + id, finish: j.finish, replyText: j.replyText,
 	}
-	o.voice.top = min(max(j.TopLogProbs, 0), 1+len(runnersUp))
+	o.replyText.top = min(max(j.TopLogProbs, 0), 1+len(runnersUp))
 	return o
 }
 
@@ -128,7 +128,7 @@ func (o *responses) number(events ...responseEvent) (data []byte) {
 		}
 		if e.Response == nil && e.Item == nil {
 			e.ItemID = o.itemID
-			if o.voice.tool == "" {
+			if o.replyText.tool == "" {
 				e.ContentIndex = new(0)
 			}
 		}
@@ -141,12 +141,12 @@ func (o *responses) number(events ...responseEvent) (data []byte) {
 
 // item returns the output after n tokens.
 func (o *responses) item(status string, n int) *outputItem {
-	text := o.voice.text(0, n)
-	if o.voice.tool != "" {
-		return &outputItem{ID: o.itemID, Type: "function_call", Status: status, CallID: "call_" + o.head.ID, Name: o.voice.tool, Arguments: &text}
+	text := o.replyText.text(0, n)
+	if o.replyText.tool != "" {
+		return &outputItem{ID: o.itemID, Type: "function_call", Status: status, CallID: "call_" + o.head.ID, Name: o.replyText.tool, Arguments: &text}
 	}
 	return &outputItem{ID: o.itemID, Type: "message", Status: status, Role: assistant,
-		Content: []outputText{{Type: "output_text", Text: text, LogProbs: o.voice.scored(n)}}}
+		Content: []outputText{{Type: "output_text", Text: text, LogProbs: o.replyText.scored(n)}}}
 }
 
 func (o *responses) opening() []byte {
@@ -158,14 +158,14 @@ func (o *responses) tokens(s span) []byte {
 	if s.from == 0 {
 		item := o.item(inProgress, 0)
 		events = append(events, responseEvent{Type: "output_item.added", Item: item})
-		if o.voice.tool == "" {
+		if o.replyText.tool == "" {
 			events = append(events, responseEvent{Type: "content_part.added", Part: &item.Content[0]})
 			item.Content = item.Content[:0]
 		}
 	}
-	delta := responseEvent{Type: "function_call_arguments.delta", Delta: new(o.voice.text(s.from, s.n))}
-	if o.voice.tool == "" {
-		delta.Type, delta.LogProbs = "output_text.delta", append([]scoredToken{}, o.voice.scored(s.n)...)
+	delta := responseEvent{Type: "function_call_arguments.delta", Delta: new(o.replyText.text(s.from, s.n))}
+	if o.replyText.tool == "" {
+		delta.Type, delta.LogProbs = "output_text.delta", append([]scoredToken{}, o.replyText.scored(s.n)...)
 	}
 	return o.number(append(events, delta)...)
 }
@@ -174,7 +174,7 @@ func (o *responses) trailer(r result) []byte {
 	end := o.end(r)
 	item := &end.Output[0]
 	events := []responseEvent{{Type: "function_call_arguments.done", Name: item.Name, Arguments: item.Arguments}}
-	if o.voice.tool == "" {
+	if o.replyText.tool == "" {
 		part := &item.Content[0]
 		events = []responseEvent{
 			{Type: "output_text.done", Text: &part.Text, LogProbs: append([]scoredToken{}, part.LogProbs...)},

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"math"
@@ -8,44 +9,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
-// A schema is the part of a JSON Schema that the simulator heeds.
-type schema struct {
-	Type       json.RawMessage   `json:"type"` // a name, or a list of them
-	Properties map[string]schema `json:"properties"`
-	Required   []string          `json:"required"`
-	Items      *schema           `json:"items"`
-	MinItems   int               `json:"minItems"`
-	MinLength  int               `json:"minLength"`
-	Minimum    float64           `json:"minimum"`
-	Maximum    *float64          `json:"maximum"`
-	Const      json.RawMessage   `json:"const"`
-	Enum       []json.RawMessage `json:"enum"`
-	AnyOf      []schema          `json:"anyOf"`
-	OneOf      []schema          `json:"oneOf"`
-
-	Ref         string            `json:"$ref"`
-	Defs        map[string]schema `json:"$defs"`
-	Definitions map[string]schema `json:"definitions"`
-}
+// A schema is a JSON Schema. The package's doc lists the keywords that are heeded.
+type schema struct{ gjson.Result }
 
 // maxExample is the steps and the characters that an example may take, since a schema can refer to itself.
 const maxExample = 1 << 12
 
-func readSchema(source json.RawMessage) *schema {
-	var s schema
-	_ = json.Unmarshal(source, &s) // what cannot be read is not heeded
-	return &s
-}
-
 // kind returns the first of the schema's types. Without any it is "object".
-func (s schema) kind() string {
-	if quoted := strings.SplitN(string(s.Type), `"`, 3); len(quoted) == 3 {
-		return quoted[1]
-	}
-	return "object"
-}
+func (s schema) kind() string { return cmp.Or(s.Get("type").Str, s.Get("type.0").Str, "object") }
+
+func (s schema) properties() []string { return slices.Sorted(maps.Keys(s.Get("properties").Map())) }
 
 // example returns JSON that fits s.
 func (s schema) example() string {
@@ -61,16 +38,16 @@ func (s schema) counterexample() string {
 		}
 		return "[]"
 	}
-	if len(s.Properties) == 0 {
+	if len(s.properties()) == 0 {
 		return wrong(s)
 	}
-	return s.object(slices.Sorted(maps.Keys(s.Properties)), wrong)
+	return s.object(s.properties(), wrong)
 }
 
 func (s schema) object(names []string, value func(schema) string) string {
-	members := make([]string, len(names))
+	members, properties := make([]string, len(names)), s.Get("properties").Map()
 	for i, name := range names {
-		members[i] = string(encode(name)) + ":" + value(s.Properties[name])
+		members[i] = string(encode(name)) + ":" + value(schema{properties[name]})
 	}
 	return "{" + strings.Join(members, ",") + "}"
 }
@@ -87,35 +64,28 @@ func (w *exampleWriter) take(n int) int {
 	return n
 }
 
-func (w *exampleWriter) literal(value json.RawMessage) string {
-	w.take(len(value))
-	return string(value)
-}
-
 func (w *exampleWriter) value(s schema) string {
-	switch choices := slices.Concat(s.AnyOf, s.OneOf); {
-	case w.take(1) == 0:
+	if w.take(1) == 0 {
 		return "null"
-	case s.Const != nil:
-		return w.literal(s.Const)
-	case len(s.Enum) > 0:
-		return w.literal(s.Enum[0])
-	case len(choices) > 0:
-		return w.value(choices[len(choices)-1]) // the last is most often the one that ends a recursion
-	case s.Ref != "":
-		target, found := w.root.Defs[path.Base(s.Ref)]
-		if !found {
-			target = w.root.Definitions[path.Base(s.Ref)]
-		}
-		return w.value(target)
+	}
+	if literal := cmp.Or(s.Get("const").Raw, s.Get("enum.0").Raw); literal != "" {
+		w.take(len(literal))
+		return literal
+	}
+	if choices := slices.Concat(s.Get("anyOf").Array(), s.Get("oneOf").Array()); len(choices) > 0 {
+		return w.value(schema{choices[len(choices)-1]}) // the last is most often the one that ends a recursion
+	}
+	if ref := s.Get("$ref").Str; ref != "" {
+		name := gjson.Escape(path.Base(ref))
+		return w.value(schema{gjson.Parse(cmp.Or(w.root.Get("$defs."+name).Raw, w.root.Get("definitions."+name).Raw))})
 	}
 	switch s.kind() {
 	case "string":
-		return `"` + strings.Repeat("a", w.take(max(1, s.MinLength))) + `"`
+		return `"` + strings.Repeat("a", w.take(max(1, int(s.Get("minLength").Int())))) + `"`
 	case "integer", "number":
-		n := s.Minimum
-		if s.Maximum != nil && *s.Maximum < n {
-			n = math.Floor(*s.Maximum)
+		n, maximum := s.Get("minimum").Num, s.Get("maximum")
+		if maximum.Exists() && maximum.Num < n {
+			n = math.Floor(maximum.Num)
 		} else if s.kind() == "integer" {
 			n = math.Ceil(n)
 		}
@@ -125,18 +95,17 @@ func (w *exampleWriter) value(s schema) string {
 	case "null":
 		return "null"
 	case "array":
-		items := make([]string, w.take(s.MinItems))
+		items := slices.Repeat([]string{"null"}, w.take(int(s.Get("minItems").Int())))
 		for i := range items {
-			items[i] = "null"
-			if s.Items != nil {
-				items[i] = w.value(*s.Items)
+			if s.Get("items").Exists() {
+				items[i] = w.value(schema{s.Get("items")})
 			}
 		}
 		return "[" + strings.Join(items, ",") + "]"
 	}
-	names := s.Required
-	if names == nil {
-		names = slices.Sorted(maps.Keys(s.Properties))
+	var names []string
+	if json.Unmarshal([]byte(s.Get("required").Raw), &names) != nil || names == nil {
+		names = s.properties()
 	}
 	w.take(len(names) + len(strings.Join(names, "")))
 	return s.object(names, w.value)

@@ -13,9 +13,9 @@ type socket struct {
 	// writeNow writes what fits without waiting. It is nil where that cannot be done.
 	writeNow func([]byte) (int, error)
 
-	mu      sync.Mutex // over writes, which TLS also makes while it reads
-	hurried bool
-	backlog []byte // what did not fit while it was hurried
+	mu          sync.Mutex // over writes, which TLS also makes while it reads
+	nonblocking bool
+	backlog     []byte // what did not fit while writes could not wait
 }
 
 func (s *socket) Read(p []byte) (n int, err error) {
@@ -26,7 +26,7 @@ func (s *socket) Read(p []byte) (n int, err error) {
 func (s *socket) Write(p []byte) (n int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.hurried {
+	if !s.nonblocking {
 		return s.Conn.Write(p)
 	}
 	if len(s.backlog) == 0 {
@@ -39,11 +39,11 @@ func (s *socket) Write(p []byte) (n int, err error) {
 	return len(p), nil
 }
 
-// hurry keeps writes from waiting, until [socket.settle].
-func (s *socket) hurry() {
+// startNonblocking keeps writes from waiting, until [socket.flush].
+func (s *socket) startNonblocking() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.hurried = true
+	s.nonblocking = true
 }
 
 func (s *socket) backedUp() bool {
@@ -52,13 +52,13 @@ func (s *socket) backedUp() bool {
 	return len(s.backlog) > 0
 }
 
-// settle writes the backlog, for however long that takes.
-func (s *socket) settle() (err error) {
+// flush writes the backlog, for however long that takes.
+func (s *socket) flush() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.backlog) > 0 {
 		_, err = s.Conn.Write(s.backlog)
 	}
-	s.hurried, s.backlog = false, nil
+	s.nonblocking, s.backlog = false, nil
 	return err
 }

@@ -59,8 +59,8 @@ func (p *prompt) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// A voice is what the tokens of a reply are.
-type voice struct {
+// A replyText is what the tokens of a reply are.
+type replyText struct {
 	word   string
 	pieces []string // of a reply in JSON, one for each token, in place of word
 	tool   string   // the tool whose arguments the reply is; empty for text
@@ -68,7 +68,7 @@ type voice struct {
 }
 
 // text returns n tokens of the reply, after its first from.
-func (v voice) text(from, n int) string {
+func (v replyText) text(from, n int) string {
 	if v.pieces == nil {
 		return strings.Repeat(v.word, n)
 	}

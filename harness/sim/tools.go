@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 // A tool is a definition in the form of any route.
@@ -74,7 +76,7 @@ func (r *request) form(mustCall bool, name string, f format) (replyForm, *apiErr
 	case f.Type != "json_schema" && f.Type != "json_object":
 		return form, nil
 	}
-	form.schema = readSchema(source)
+	form.schema = &schema{gjson.ParseBytes(source)}
 	return form, nil
 }
 

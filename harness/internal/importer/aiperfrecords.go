@@ -55,8 +55,8 @@ func timeAIPerfRequest(metrics *object, r *record.Request) map[string]result.Ser
 		var values []float64
 		if latency.name == "itl" {
 			values = metrics.numbers(latency.tag + ".value")
-		} else if value := metrics.number(latency.tag + ".value"); !math.IsNaN(value) {
-			values = append(values, value)
+		} else if metrics.value(latency.tag + ".value").Exists() {
+			values = append(values, metrics.number(latency.tag+".value"))
 		}
 		unit := metrics.text(latency.tag + ".unit")
 		for _, value := range values {

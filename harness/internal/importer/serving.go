@@ -42,8 +42,8 @@ func readServing(o *object, run *Run, terms *slo.SLO) {
 	trial.set(benchfile.Failures, failed)
 	if math.IsNaN(failed) {
 		trial.set(completed, o.number("completed"))
-	} else if text := failureWarning(failed, admitted(o)); text != "" {
-		o.file.warn(o.line, "%s", text)
+	} else if failed > 0 {
+		o.file.warn(o.line, "%s", failureWarning(failed, reportedFailures(o)))
 	}
 	if !trial.has(func(unit string) bool { return benchfile.OwnUnit(unit).Better != 0 }) {
 		o.fail("the result holds no figure")
@@ -57,16 +57,13 @@ func readServing(o *object, run *Run, terms *slo.SLO) {
 	}
 }
 
-// failureWarning tells of failed requests, of which the tool admitted some. It returns "" if there are none.
-func failureWarning(failed, admitted float64) string {
-	switch {
-	case failed > admitted:
+// failureWarning tells of failed requests, of which the tool reported some.
+func failureWarning(failed, reported float64) string {
+	if failed > reported {
 		return fmt.Sprintf("%v of the requests failed, though the tool took %v of them for completed: "+
-			"they have an error or no reply, and may lower its latencies", failed, failed-admitted)
-	case failed > 0:
-		return fmt.Sprintf("%v of the requests failed, and the latencies cover only the others", failed)
+			"they have an error or no reply, and may lower its latencies", failed, failed-reported)
 	}
-	return ""
+	return fmt.Sprintf("%v of the requests failed, and the latencies cover only the others", failed)
 }
 
 // requestRate returns the offered rate as it goes in a name: a number, "inf", or "" if the file does not say.
@@ -136,7 +133,7 @@ var nonGenerative = regexp.MustCompile(`embed|rerank|pooling|classify|score`)
 // failures returns how many requests failed, or NaN if the file does not show it.
 // The tools take a reply without a token for completed, which only their lists reveal.
 func failures(o *object) float64 {
-	failed := admitted(o)
+	failed := reportedFailures(o)
 	ttfts, outputs, causes := o.list("ttfts"), o.list("output_lens"), o.list("errors")
 	if len(ttfts) != len(outputs) || nonGenerative.MatchString(o.text("backend")) {
 		return failed
@@ -153,8 +150,8 @@ func failures(o *object) float64 {
 	return failed
 }
 
-// admitted returns how many requests failed by the tool's own summary, or NaN.
-func admitted(o *object) float64 {
+// reportedFailures returns how many requests failed by the tool's own summary, or NaN.
+func reportedFailures(o *object) float64 {
 	if failed := o.number("failed"); !math.IsNaN(failed) {
 		return failed
 	}

@@ -110,8 +110,8 @@ func (r *Run) conclude(terms *slo.SLO) (warnings []string, err error) {
 		}
 	}
 	trial[benchfile.Failures] = max(s.failed, listed)
-	if text := failureWarning(trial[benchfile.Failures], s.failed); text != "" {
-		warnings = append(warnings, text)
+	if trial[benchfile.Failures] > 0 {
+		warnings = append(warnings, failureWarning(trial[benchfile.Failures], s.failed))
 	}
 	if s.unfinished > 0 {
 		const cutOff = "the end of the run cut off %v of the requests, which are neither failures nor in the latencies"

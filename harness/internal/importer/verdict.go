@@ -43,7 +43,9 @@ func judge(requests []record.Request, terms slo.SLO) (*Verdict, result.Summary) 
 		tally.Add(&requests[i])
 	}
 	s := tally.Summary()
-	return &Verdict{Requests: s.Requests, Failed: s.Failed, Passed: s.Tiers[0].Passed, Needed: s.Needed, Feasible: s.Verdict == result.Feasible}, s
+	return &Verdict{
+		Requests: s.Requests, Failed: s.Failed, Passed: s.Tiers[0].Passed, Needed: s.Needed, Feasible: s.Verdict == result.Feasible,
+	}, s
 }
 
 // setVerdict keeps the figures that follow from a verdict on a run of so many seconds.
@@ -146,10 +148,10 @@ func readRequests(o *object) []record.Request {
 		if r.Status == record.OK {
 			var decode record.Millis
 			for _, gap := range o.parseAll("itls", gaps[i]) {
-				decode += record.Millis(gap * 1000)
-				r.MaxITL = max(r.MaxITL.Or(0), record.Millis(gap*1000))
+				decode += millis(gap)
+				r.MaxITL = max(r.MaxITL.Or(0), millis(gap))
 			}
-			r.TTFT = record.Millis(ttfts[i] * 1000)
+			r.TTFT = millis(ttfts[i])
 			if r.OutputTokens == 1 || r.MaxITL.Present() { // without its gaps, the end of a longer reply is not known
 				r.E2E = r.TTFT + decode
 			}

@@ -121,11 +121,12 @@ func AppendRow(path string, mode Mode, row []string) (err error) {
 	if err != nil {
 		return err
 	}
-	rows := [][]string{row}
-	if content := bytes.TrimLeft(old, "\uFEFF \t\r\n"); len(content) == 0 {
-		rows = [][]string{mode.Header(), row}
-	} else if err := checkHeader(content, mode); err != nil {
+	content, rows := bytes.TrimLeft(old, "\uFEFF \t\r\n"), [][]string{row}
+	if err := checkHeader(content, mode); err != nil && len(content) > 0 {
 		return textfile.Errorf(path, 0, "%w", err)
+	}
+	if len(content) == 0 {
+		rows = [][]string{mode.Header(), row}
 	} else if !bytes.HasSuffix(old, []byte("\n")) {
 		rows = [][]string{nil, row} // ends the last line
 	}

@@ -203,7 +203,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		return j, nil
 	}
 	for _, to := range traits.Reached() {
-		if err := e.client.Lane(to).Fits(j.Longest(to)); err != nil {
+		if err := e.client.For(to).Fits(j.Longest(to)); err != nil {
 			return j, e.die(err)
 		}
 	}

@@ -16,8 +16,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/checkset"
 	"github.com/slobench/slobench/harness/internal/traffic/forecast"
-	"github.com/slobench/slobench/harness/internal/traffic/quiz"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -76,14 +76,14 @@ func (sub subject) cost(load traffic.Job, unloaded *record.Request) (total forec
 		total.Add(under, 1)
 		total.Add(forecast.Meanwhile(rest, under.Time, unloaded), 1)
 	}
-	total.Add(batch(withRepeats(len(quiz.Long(0))), 1, max(sub.longest, tokens)), 1)
+	total.Add(batch(withRepeats(len(checkset.Long(0))), 1, max(sub.longest, tokens)), 1)
 	if sub.route != "" {
 		total.Add(batch(1, 1, sub.longest), 1) // for the size of a token
 		return total
 	}
 	const probes = 2 // for log-probabilities, and for the size of a token
-	total.Add(forecast.OfBatch(probes, 1, quiz.Text(quiz.Filler(0, fillerBytes)).Tokens()/probes, 1, unloaded), 1)
-	_, cached := quiz.Cached(0, 0)
+	total.Add(forecast.OfBatch(probes, 1, checkset.Text(checkset.Filler(0, fillerBytes)).Tokens()/probes, 1, unloaded), 1)
+	_, cached := checkset.Cached(0, 0)
 	total.Add(batch(1+withRepeats(len(cached)), 1, cachedTokens), 1)
 	return total
 }
@@ -120,8 +120,8 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 			}
 		}
 		q.Sample = result.Sample{
-			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.Lane(q.to).Server().Model,
-			To: q.to, Route: q.route, Chat: e.client.Lane(q.to).Chat(), Notes: slices.Clone(plan.notes),
+			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.For(q.to).Server().Model,
+			To: q.to, Route: q.route, Chat: e.client.For(q.to).Chat(), Notes: slices.Clone(plan.notes),
 		}
 		q.askEverything(plan.load, other)
 		samples = append(samples, q.Sample)
@@ -161,13 +161,13 @@ func (q *sampler) learnLogProbs() {
 // measureTokens returns how many bytes of filler make a token, to two digits so that a token more or less changes no prompt.
 func (q *sampler) measureTokens() float64 {
 	const cautious = 2.5
-	size := min(fillerBytes, cmp.Or(q.client.Lane(q.to).Server().Context/2, fillerBytes))
+	size := min(fillerBytes, cmp.Or(q.client.For(q.to).Server().Context/2, fillerBytes))
 	if q.route != "" { // such a server may take far less than its context, but it does take the workload's inputs
 		size = min(size, q.longest)
 	}
-	text := quiz.Filler(0, size)
+	text := checkset.Filler(0, size)
 	_, rec := q.ask(q.text(text+"So", 1))
-	if tokens := rec.InputTokens - q.client.Lane(q.to).Server().TemplateTokens; tokens > 0 && text != "" {
+	if tokens := rec.InputTokens - q.client.For(q.to).Server().TemplateTokens; tokens > 0 && text != "" {
 		return plain.Round(float64(len(text))/float64(tokens), 2)
 	}
 	return cautious
@@ -176,9 +176,9 @@ func (q *sampler) measureTokens() float64 {
 // bytes returns the size of a prompt that comes to so many tokens with its reply, and fits the server's context with some to spare.
 // The other side's size takes its place, if there is one and it fits.
 func (q *sampler) bytes(tokens, other int) int {
-	size := func(tokens int) int { return max(1, int(float64(tokens-quiz.ReplyTokens)*q.bytesPerToken)) }
+	size := func(tokens int) int { return max(1, int(float64(tokens-checkset.ReplyTokens)*q.bytesPerToken)) }
 	own, most := size(tokens*9/10), tokens*mostBytesPerToken
-	if server := q.client.Lane(q.to).Server(); server.Context > 0 {
+	if server := q.client.For(q.to).Server(); server.Context > 0 {
 		own = size(min(tokens, server.Context*9/10-server.TemplateTokens))
 		most = min(most, size(server.Context*95/100-server.TemplateTokens))
 	}
@@ -221,7 +221,7 @@ func (q *sampler) askAll(condition result.Condition, prompts []workload.Request,
 			texts = append(texts, m.Text)
 		}
 		text := q.s.Settings.Secrets().Redact(strings.Join(texts, "\n"))
-		cases[i] = result.Case{Condition: condition, ID: quiz.ID(r), Prompt: plain.Tail(text, shown)}
+		cases[i] = result.Case{Condition: condition, ID: checkset.ID(r), Prompt: plain.Tail(text, shown)}
 	}
 	q.failures.Store(0)
 	total := withRepeats(len(cases))
@@ -285,12 +285,12 @@ func (q *sampler) askUnder(load traffic.Job, prompts []workload.Request) {
 
 // askCached asks prompts whose opening the server has just seen.
 func (q *sampler) askCached() {
-	prime, prompts := quiz.Cached(q.CachedBytes, rand.Uint64()|1)
+	prime, prompts := checkset.Cached(q.CachedBytes, rand.Uint64()|1)
 	q.failures.Store(0)
-	q.ask(quiz.To(q.to, prime)[0])
+	q.ask(checkset.To(q.to, prime)[0])
 	q.hits.Store(0)
 	q.misses.Store(0)
-	q.askAll(result.CacheHit, quiz.To(q.to, prompts...), 1)
+	q.askAll(result.CacheHit, checkset.To(q.to, prompts...), 1)
 	if q.hits.Load() == 0 && q.misses.Load() > 0 {
 		q.Notes = append(q.Notes, q.qualify("the server reported no cache hit, so those prompts did not test its cache"))
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
-	"github.com/slobench/slobench/harness/internal/traffic/quiz"
+	"github.com/slobench/slobench/harness/internal/traffic/checkset"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -22,7 +22,7 @@ type subject struct {
 	route   string // set only if it is non-generative
 	longest int    // tokens of the longest request that the loads send it, or of the longest input if it is non-generative
 	prompts []workload.Request
-	batcher quiz.Batcher // if it is non-generative
+	batcher checkset.Batcher // if it is non-generative
 }
 
 // A syllabus is what the output check of some loads covers.
@@ -56,7 +56,7 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 			}
 			if i := slices.Index(all, to); i < mostSubjects {
 				sub := &plan.subjects[i]
-				sub.longest = max(sub.longest, quiz.Longest(j, to, sub.route != ""))
+				sub.longest = max(sub.longest, checkset.Longest(j, to, sub.route != ""))
 			}
 		}
 	}
@@ -68,9 +68,9 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 
 func (s *Session) newSubject(source workload.Source, to workload.Destination, route string) subject {
 	if apis.Generates(route) {
-		return subject{to: to, prompts: quiz.Prompts(s.sources.Own, to)}
+		return subject{to: to, prompts: checkset.Prompts(s.sources.Own, to)}
 	}
-	batcher := quiz.NewBatcher(source, to, route)
+	batcher := checkset.NewBatcher(source, to, route)
 	return subject{to: to, route: route, prompts: batcher.Batches(), batcher: batcher}
 }
 
@@ -79,7 +79,7 @@ func (sub subject) text(text string, reply int) workload.Request {
 	if sub.route != "" {
 		return sub.batcher.Of(text)
 	}
-	r := quiz.Text(text)
+	r := checkset.Text(text)
 	r.To, r.OutputTokens = sub.to, reply
 	return r
 }
@@ -89,5 +89,5 @@ func (sub subject) long(size int) []workload.Request {
 	if sub.route != "" {
 		return sub.batcher.Long(size)
 	}
-	return quiz.To(sub.to, quiz.Long(size)...)
+	return checkset.To(sub.to, checkset.Long(size)...)
 }

@@ -1,15 +1,15 @@
 package settings
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"reflect"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -18,42 +18,30 @@ import (
 // affect measurement, as lines like "requests: 64 → 128". Either side may have
 // been read back from JSON. Secrets are not compared, so that a key may be rotated.
 func Diff(before, after Settings) []string {
-	a, errBefore := measured(before)
-	b, errAfter := measured(after)
+	a, errBefore := json.Marshal(before.measured())
+	b, errAfter := json.Marshal(after.measured())
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		return []string{"the settings cannot be compared: " + err.Error()}
 	}
-	return differences("", a, b)
+	sorted := func(text []byte) gjson.Result { return gjson.GetBytes(text, `@pretty:{"sortKeys":true}|@ugly`) }
+	return differences("", sorted(a), sorted(b))
 }
 
-// measured returns s as a JSON tree, without what is neutral.
-func measured(s Settings) (any, error) {
+// measured returns s without what is neutral.
+func (s Settings) measured() Settings {
 	if !s.Named() && !s.Given.Servers {
 		s.Configs = nil // the default config only repeats other settings
 	}
-	encoded, err := json.Marshal(s)
-	if err != nil {
-		return nil, err
-	}
-	tree, err := jsonTree(encoded)
-	for field := range reflect.TypeFor[Settings]().Fields() {
-		if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); (variable{field}).is("neutral") {
-			delete(members(tree), key)
+	for field, value := range reflect.ValueOf(&s).Elem().Fields() {
+		if (variable{field}).is("neutral") {
+			value.SetZero()
 		}
 	}
-	return tree, err
+	return s
 }
 
-// jsonTree decodes any JSON value. Numbers stay as they were written: a seed has more digits than a float.
-func jsonTree(text []byte) (tree any, err error) {
-	d := json.NewDecoder(bytes.NewReader(text))
-	d.UseNumber()
-	err = d.Decode(&tree)
-	return tree, err
-}
-
-func differences(path string, a, b any) []string {
-	if reflect.DeepEqual(a, b) {
+func differences(path string, a, b gjson.Result) (lines []string) {
+	if a.Raw == b.Raw || a.Type == gjson.Null && b.Type == gjson.Null {
 		return nil
 	}
 	left, right := members(a), members(b)
@@ -63,7 +51,6 @@ func differences(path string, a, b any) []string {
 	}
 	keys := maps.Clone(left)
 	maps.Copy(keys, right)
-	var lines []string
 	for _, key := range sortedKeys(keys) {
 		lines = append(lines, differences(strings.TrimPrefix(path+"."+key, "."), left[key], right[key])...)
 	}
@@ -74,42 +61,36 @@ func differences(path string, a, b any) []string {
 }
 
 // members returns the parts of an object, or of a list of objects by their names. Other values have none.
-func members(value any) map[string]any {
-	if object, ok := value.(map[string]any); ok {
-		return object
+func members(value gjson.Result) map[string]gjson.Result {
+	if value.IsObject() {
+		return value.Map()
 	}
-	list, _ := value.([]any)
-	byName := map[string]any{}
-	for i, item := range list {
-		object, ok := item.(map[string]any)
-		if !ok {
-			return nil
-		}
-		name, _ := object["name"].(string)
-		byName[cmp.Or(name, strconv.Itoa(i+1))] = object
-	}
-	if len(byName) == 0 {
+	if !value.IsArray() || !value.Get("0").IsObject() {
 		return nil
+	}
+	byName := map[string]gjson.Result{}
+	for i, item := range value.Array() {
+		byName[cmp.Or(item.Get("name").Str, strconv.Itoa(i+1))] = item
 	}
 	return byName
 }
 
-func describe(value any, isDuration bool) string {
-	switch v := value.(type) {
-	case nil:
+func describe(value gjson.Result, isDuration bool) string {
+	switch {
+	case value.Type == gjson.Null:
 		return "unset"
-	case map[string]any:
+	case value.IsObject():
 		return "set"
-	case json.Number:
-		if n, err := v.Int64(); isDuration && err == nil {
-			return time.Duration(n).String()
-		}
-	case []any:
-		items := make([]string, len(v))
-		for i, item := range v {
-			items[i] = describe(item, isDuration)
+	case value.Type == gjson.Number && isDuration:
+		return time.Duration(value.Int()).String()
+	case value.Type == gjson.String:
+		return plain.Clip(value.Str, 200)
+	case value.IsArray():
+		var items []string
+		for _, item := range value.Array() {
+			items = append(items, describe(item, isDuration))
 		}
 		return strings.Join(items, ",")
 	}
-	return plain.Clip(fmt.Sprint(value), 200)
+	return value.Raw
 }

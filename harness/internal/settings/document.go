@@ -94,12 +94,12 @@ func (d document) parse(data []byte) *yaml.Node {
 			roots = append(roots, file.Content[0])
 		}
 	}
-	switch budget := maxExpanded; {
+	switch {
 	case len(roots) == 0:
 		d.addf("%s: the file is empty", d.name)
 	case len(roots) > 1:
 		d.failf(roots[1], "a second YAML document: the file must hold one")
-	case !resolve(roots[0], 0, &budget):
+	case !resolve(roots[0], 0, new(maxExpanded)):
 		d.addf("%s: too large or too deeply nested once its YAML aliases are expanded", d.name)
 	default:
 		return roots[0]

@@ -37,9 +37,11 @@ func (s Settings) ForGeneration() (Settings, error) {
 	s.Given.Names, s.Given.Variables = slices.Clone(s.Given.Names), map[string]string{}
 	maps.Copy(s.Given.Variables, asked.Given.Variables)
 	for _, v := range variablesOf[legacyVariables]() {
-		if name := v.Tag.Get("for"); asked.IsSet(name) {
+		name := v.Tag.Get("for")
+		if asked.IsSet(name) {
 			delete(used, v.name())
-		} else if a, ok := used[v.name()]; ok {
+		}
+		if a, ok := used[v.name()]; ok {
 			s.Given.Names, s.Given.Variables[a.key] = append(s.Given.Names, name), v.public(a.text)
 		}
 	}

@@ -27,7 +27,7 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 	if err != nil {
 		return Settings{}, fmt.Errorf("finding the working directory: %w", err)
 	}
-	f, env := &faults{}, environmentOf(environ)
+	f, env := &faults{}, environment(env.ToMap(environ))
 	given := env.layer(variables(), prefix, dir)
 	if url, set := env[prefix+"URL"]; set && strings.TrimSpace(url) == "" {
 		f.addf("SLOBENCH_URL is set but empty: name the server (for example SLOBENCH_URL=http://localhost:8000), " +
@@ -69,8 +69,6 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 
 // environment maps the names of all variables to their values.
 type environment map[string]string
-
-func environmentOf(environ []string) environment { return env.ToMap(environ) }
 
 // layer returns what env assigns to the variables. An empty one is unset, which is how CI systems pass an input that was left out.
 func (env environment) layer(variables []variable, prefix, dir string) layer {

@@ -1,12 +1,12 @@
 package settings
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"regexp"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -45,23 +45,19 @@ func (ps Params) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (ps *Params) UnmarshalJSON(data []byte) error {
-	d := json.NewDecoder(bytes.NewReader(data))
-	if open, err := d.Token(); err != nil || open == nil {
-		return err
-	} else if open != json.Delim('{') {
+	object := gjson.ParseBytes(data)
+	if object.Type == gjson.Null {
+		return nil
+	}
+	if !object.IsObject() {
 		return errors.New("params must be a JSON object")
 	}
-	for *ps = nil; d.More(); {
-		key, err := d.Token()
-		if err != nil {
-			return err
+	*ps = nil
+	for name, value := range object.All() {
+		p := Param{Name: name.Str, Value: value.Str}
+		if value.Type != gjson.String {
+			p.Value, p.Literal = value.Raw, true
 		}
-		var value json.RawMessage
-		if err := d.Decode(&value); err != nil {
-			return err
-		}
-		p := Param{Name: key.(string), Value: string(value)}
-		p.Literal = json.Unmarshal(value, &p.Value) != nil
 		*ps = append(*ps, p)
 	}
 	return nil

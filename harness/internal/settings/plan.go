@@ -6,6 +6,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // plan is a plan file whose top level has been read. The zero value is no plan.
@@ -58,7 +59,7 @@ func (p *plan) yieldTo(given layer) {
 	}
 	if given.has("WORKLOAD") {
 		p.workload = nil
-		for _, v := range variablesOf[classVariables]() {
+		for _, v := range variablesOf[workload.Class]() {
 			delete(p.settings, v.name())
 		}
 	}

@@ -214,10 +214,8 @@ func (r *configReader) arguments(n *yaml.Node, values Params) []string {
 func (r *configReader) simulated(n *yaml.Node, values Params) *simconfig.Config {
 	c := &simconfig.Config{}
 	r.decode(n, "sim", reflect.ValueOf(c).Elem(), values)
-	if err := c.Validate(); err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			r.failf(n, "sim: %s", line)
-		}
+	for _, err := range simconfig.Problems(*c) {
+		r.failf(n, "sim: %v", err)
 	}
 	return c
 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/secret"
 )
@@ -113,32 +115,39 @@ func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plai
 	var secrets plain.Secrets
 	masked := maps.Clone(body)
 	for name, text := range body {
-		value, _ := jsonTree(text) // the body was parsed once, and what was decoded can be encoded
-		masked[name], _ = json.Marshal(maskTree(name, value, secret.IsName(name), &secrets))
+		masked[name] = maskValue(name, gjson.ParseBytes(text), secret.IsName(name), &secrets)
 	}
 	return masked, secrets
 }
 
-func maskTree(name string, value any, named bool, found *plain.Secrets) any {
-	switch v := value.(type) {
-	case string:
-		public, inside := secret.Mask(v)
-		if named && v != "" {
-			public, inside = plain.Redacted, plain.Secrets{v}
+// maskValue returns a value in compact JSON with sorted keys, as stored descriptions hash it. What was decoded can be encoded.
+func maskValue(name string, value gjson.Result, named bool, found *plain.Secrets) (masked json.RawMessage) {
+	switch {
+	case value.Type == gjson.String:
+		public, inside := secret.Mask(value.Str)
+		if named && value.Str != "" {
+			public, inside = plain.Redacted, plain.Secrets{value.Str}
 		}
 		*found = append(*found, inside...)
-		return public
-	case []any:
-		for i := range v {
-			v[i] = maskTree("", v[i], named, found)
+		masked, _ = json.Marshal(public)
+	case value.IsArray():
+		items := []json.RawMessage{}
+		for item := range value.Values() {
+			items = append(items, maskValue("", item, named, found))
 		}
-	case map[string]any:
-		for inner := range v {
-			parameter := name == "properties" && members(v[inner])["type"] != nil // of a JSON Schema, where one may well be called "key"
-			v[inner] = maskTree(inner, v[inner], named || secret.IsName(inner) && !parameter, found)
+		masked, _ = json.Marshal(items)
+	case value.IsObject():
+		members := map[string]json.RawMessage{}
+		for key, member := range value.All() {
+			// A parameter of a JSON Schema may well be called "key".
+			parameter := name == "properties" && member.IsObject() && member.Get("type").Type != gjson.Null
+			members[key.Str] = maskValue(key.Str, member, named || secret.IsName(key.Str) && !parameter, found)
 		}
+		masked, _ = json.Marshal(members)
+	default:
+		return json.RawMessage(value.Raw)
 	}
-	return value
+	return masked
 }
 
 // publicBody is maskBody for text, all of which may be secret if it does not parse.

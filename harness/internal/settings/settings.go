@@ -56,7 +56,7 @@ type Settings struct {
 	Seed        uint64           `env:"SEED" json:"seed" default:"1" example:"42"`
 
 	Trace        string           `env:"TRACE" json:"trace,omitempty" is:"path" example:"trace.jsonl"`
-	TraceColumns recorded.Columns `env:"TRACE_COLUMNS" json:"trace_columns,omitzero" is:"pairs" example:"time=created_at,input=usage.prompt_tokens,output=usage.completion_tokens"`
+	TraceColumns recorded.Columns `env:"TRACE_COLUMNS" json:"trace_columns,omitzero" is:"pairs" example:"time=at,input=prompt,output=reply"`
 	TraceUnit    recorded.Unit    `env:"TRACE_UNIT" json:"trace_unit,omitempty" example:"ms"`
 	TraceSpeed   float64          `env:"TRACE_SPEED" json:"trace_speed" default:"1" min:"0.00001" max:"1000000" example:"2"`
 	TraceFrom    time.Duration    `env:"TRACE_FROM" json:"trace_from_ns,omitempty" default:"0s" example:"10m"`
@@ -74,7 +74,7 @@ type Settings struct {
 	Thresholds     benchfile.Thresholds `env:"THRESHOLDS" json:"thresholds" is:"pairs" example:"ttft-p95=15%"`
 
 	OutputCheck     bool    `env:"OUTPUT_CHECK" json:"output_check" is:"neutral" default:"true" example:"0"`
-	OutputTolerance float64 `env:"OUTPUT_TOLERANCE" json:"output_tolerance,omitempty" is:"neutral" default:"0.05" min:"0.00001" max:"100" example:"0.3"`
+	OutputTolerance float64 `env:"OUTPUT_TOLERANCE" json:"output_tolerance" is:"neutral" default:"0.05" min:"0.00001" max:"100" example:"0.3"`
 
 	Prompt      string        `env:"PROMPT" json:"prompt,omitempty" is:"verbatim" example:"Write a haiku."`
 	PromptFile  string        `env:"PROMPT_FILE" json:"prompt_file,omitempty" is:"path,neutral" example:"prompt.txt"`

@@ -90,7 +90,7 @@ func (t classText) limits(f *faults, given layer) slo.Class {
 		name := limitVariable(m).name()
 		if given.has(name) {
 			own.Limits[m] = slo.Limit{}
-		} else if text := t.slo[name].text; strings.EqualFold(text, slo.None) && slo.Metrics[m].Default != slo.None {
+		} else if strings.EqualFold(t.slo[name].text, slo.None) && slo.Metrics[m].Default != slo.None {
 			f.addf("%s cannot be none in one class of a mix: give that class a long limit, or set the limit to none for the whole run",
 				t.slo[name])
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // variable is a struct field with an env tag. Its other tags are default ("none"
@@ -58,7 +59,7 @@ func variablesOf[T any]() (all []variable) {
 
 // variables lists every variable.
 func variables() []variable {
-	return slices.Concat(variablesOf[Settings](), variablesOf[workloadVariable](), variablesOf[classVariables](),
+	return slices.Concat(variablesOf[Settings](), variablesOf[workloadVariable](), variablesOf[workload.Class](),
 		sloVariables(), variablesOf[shardVariables]())
 }
 
@@ -141,39 +142,36 @@ func (f *faults) err(secrets plain.Secrets) error {
 
 // parse returns a T that holds the defaults and then each layer in turn. A value
 // is checked even where a later layer replaces it.
-func parse[T any](f *faults, layers ...layer) T {
-	var target T
-	for _, l := range append([]layer{defaults(variablesOf[T]())}, layers...) {
-		apply(f, &target, l)
-	}
+func parse[T any](f *faults, layers ...layer) (target T) {
+	apply(f, &target, slices.Insert(layers, 0, defaults(variablesOf[T]()))...)
 	return target
 }
 
-// apply sets the fields of target that l assigns. A bad value leaves its field as it was.
-func apply[T any](f *faults, target *T, l layer) {
-	for _, v := range variablesOf[T]() {
-		a, ok := l[v.name()]
-		if !ok {
-			continue
-		}
-		var scratch T
-		value := reflect.ValueOf(&scratch).Elem().FieldByIndex(v.Index)
-		if off := v.Tag.Get("default") == "none" && strings.EqualFold(a.text, "none"); !off {
-			err := v.decode(&scratch, a.text)
-			if err == nil {
-				err = v.check(value, a.dir)
+// apply sets the fields of target that the layers assign, each in turn. A bad value leaves its field as it was.
+func apply[T any](f *faults, target *T, layers ...layer) {
+	for _, l := range layers {
+		for _, v := range variablesOf[T]() {
+			a, ok := l[v.name()]
+			if !ok {
+				continue
 			}
-			if err != nil {
+			var scratch T
+			value := reflect.ValueOf(&scratch).Elem().FieldByIndex(v.Index)
+			if err := v.decode(&scratch, value, a); err != nil {
 				f.add(a.fault(v, err))
 				continue
 			}
+			reflect.ValueOf(target).Elem().FieldByIndex(v.Index).Set(value)
 		}
-		reflect.ValueOf(target).Elem().FieldByIndex(v.Index).Set(value)
 	}
 }
 
-// decode parses text into v's field of the struct that target points to.
-func (v variable) decode(target any, text string) error {
+// decode parses and checks an assignment into value, which is v's field of the struct that target points to.
+func (v variable) decode(target any, value reflect.Value, a assignment) error {
+	text := a.text
+	if v.Tag.Get("default") == "none" && strings.EqualFold(text, "none") {
+		return nil
+	}
 	if v.isList() {
 		separates := func(r rune) bool { return r == ',' || unicode.IsSpace(r) && !v.is("path") }
 		text = strings.Join(strings.FieldsFunc(text, separates), ",")
@@ -185,7 +183,7 @@ func (v variable) decode(target any, text string) error {
 	if cause, ok := errors.AsType[env.ParseError](err); ok {
 		return cause.Err // the library names the Go field, not the variable
 	}
-	return err
+	return cmp.Or(err, v.check(value, a.dir))
 }
 
 // check holds a parsed value to v's tags, and makes a path absolute.

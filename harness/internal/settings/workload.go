@@ -7,7 +7,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -19,22 +18,6 @@ import (
 
 type workloadVariable struct {
 	Workload string `env:"WORKLOAD" example:"chat"`
-}
-
-type classVariables struct {
-	Input        workload.Length    `env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400"`
-	Output       workload.Length    `env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256"`
-	Batch        int                `env:"BATCH_SIZE" min:"1" max:"4096" example:"32"`
-	Images       int                `env:"IMAGES" default:"0" max:"64" example:"2"`
-	ImageSize    workload.ImageSize `env:"IMAGE_SIZE" example:"512x512"`
-	Dataset      string             `env:"DATASET" is:"path" example:"sharegpt.json"`
-	Nonce        bool               `env:"DATASET_NONCE" default:"false" example:"1"`
-	PrefixTokens int                `env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024"`
-	PrefixGroups int                `env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8"`
-	Turns        int                `env:"TURNS" min:"1" max:"1000" example:"3"`
-	TurnInput    workload.Length    `env:"TURN_TOKENS" example:"uniform:50:500"`
-	ThinkTime    time.Duration      `env:"THINK_TIME" default:"0s" example:"2s"`
-	RepeatToken  *int               `env:"REPEAT_TOKEN" max:"16777216" example:"100"`
 }
 
 // ownVariables are the settings of a run that a class may have for itself. No variable replaces a class's own.
@@ -147,34 +130,27 @@ func DefaultInput(api string) workload.Length {
 	if !apis.Generates(api) {
 		return workload.Fixed(256)
 	}
-	return parse[classVariables](&faults{}).Input
+	return parse[workload.Class](&faults{}).Input
 }
 
 // fill sets the prompts and lengths of c, whose route is known.
 func (t classText) fill(f *faults, c *workload.Class, layers ...layer) {
 	before := len(f.all)
-	v := parse[classVariables](f, layers...)
+	apply(f, c, slices.Insert(layers, 0, defaults(variablesOf[workload.Class]()))...)
 	all := overlay(layers...)
 	if !all.has("INPUT_TOKENS") {
-		v.Input = DefaultInput(c.API)
+		c.Input = DefaultInput(c.API)
 	}
-	if !apis.Generates(c.API) {
-		v.Output = workload.Length{}
+	if c.Dataset != "" && !all.has("INPUT_TOKENS") {
+		c.Input = workload.Length{}
 	}
-	if v.Dataset != "" && !all.has("INPUT_TOKENS") {
-		v.Input = workload.Length{}
+	if !apis.Generates(c.API) || c.Dataset != "" && !all.has("OUTPUT_TOKENS") {
+		c.Output = workload.Length{}
 	}
-	if v.Dataset != "" && !all.has("OUTPUT_TOKENS") {
-		v.Output = workload.Length{}
-	}
-	if len(f.all) == before && v.Dataset == "" && v.PrefixTokens >= v.Input.Min() {
+	if len(f.all) == before && c.Dataset == "" && c.PrefixTokens >= c.Input.Min() {
 		f.addf("%s is %d, but prompts are as short as %d tokens: the prefix is part of the prompt, so it must be shorter",
-			all["PREFIX_TOKENS"], v.PrefixTokens, v.Input.Min())
+			all["PREFIX_TOKENS"], c.PrefixTokens, c.Input.Min())
 	}
-	c.Input, c.Output, c.Dataset, c.Nonce = v.Input, v.Output, v.Dataset, v.Nonce
-	c.PrefixTokens, c.PrefixGroups, c.RepeatToken = v.PrefixTokens, v.PrefixGroups, v.RepeatToken
-	c.Turns, c.TurnInput, c.ThinkTime = v.Turns, v.TurnInput, v.ThinkTime
-	c.Batch, c.Images, c.ImageSize = v.Batch, v.Images, v.ImageSize
 	if err := c.CheckRoute(); err != nil && len(f.all) == before {
 		var causes []string
 		for _, name := range []string{"BATCH_SIZE", "IMAGES", "IMAGE_SIZE", "TURNS"} {
@@ -240,7 +216,7 @@ func (d document) classes(n *yaml.Node) []classText {
 }
 
 func (d document) class(n *yaml.Node) classText {
-	shape := append(variablesOf[classVariables](), ownVariables()...)
+	shape := append(variablesOf[workload.Class](), ownVariables()...)
 	known := []string{"name", "weight", "preset", "slo"}
 	for _, v := range shape {
 		known = append(known, v.key())

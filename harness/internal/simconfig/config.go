@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -101,7 +102,10 @@ const (
 )
 
 // Validate reports everything that is wrong with c, by the fields' YAML names.
-func (c Config) Validate() error {
+func (c Config) Validate() error { return errors.Join(Problems(c)...) }
+
+// Problems lists what [Config.Validate] reports.
+func Problems(c Config) []error {
 	errs := []error{
 		within("context", c.Context, MaxTokens),
 		within("eos_after", c.EOSAfter, MaxTokens),
@@ -144,9 +148,9 @@ func (c Config) Validate() error {
 	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
 	refuse(strings.ContainsFunc(c.Model+c.Adapter+c.Alias, unprintable), "model has an unprintable character")
 	for _, f := range c.Faults {
-		errs = append(errs, f.validate())
+		errs = append(errs, f.problems()...)
 	}
-	return errors.Join(errs...)
+	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 }
 
 func within[T int | time.Duration](name string, value, limit T) error {

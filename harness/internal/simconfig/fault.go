@@ -1,7 +1,6 @@
 package simconfig
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,15 +33,15 @@ var (
 	}
 )
 
-func (f Fault) validate() error {
+func (f Fault) problems() []error {
 	switch kinds := slices.Concat(plainKinds, delayKinds, tokenKinds); {
 	case !slices.Contains(kinds, f.Kind):
-		return fmt.Errorf("fault kind %q is unknown; want one of %v", f.Kind, kinds)
+		return []error{fmt.Errorf("fault kind %q is unknown; want one of %v", f.Kind, kinds)}
 	case f.Delay != 0 && !slices.Contains(delayKinds, f.Kind):
-		return fmt.Errorf("the fault %s takes no delay", f.Kind)
+		return []error{fmt.Errorf("the fault %s takes no delay", f.Kind)}
 	case f.Tokens != 0 && !slices.Contains(tokenKinds, f.Kind):
-		return fmt.Errorf("the fault %s takes no tokens", f.Kind)
+		return []error{fmt.Errorf("the fault %s takes no tokens", f.Kind)}
 	}
-	return errors.Join(within("a fault's every", f.Every, MaxCount), within("a fault's after", f.After, MaxCount),
-		within("a fault's delay", f.Delay, MaxDelay), within("a fault's tokens", f.Tokens, MaxTokens))
+	return []error{within("a fault's every", f.Every, MaxCount), within("a fault's after", f.After, MaxCount),
+		within("a fault's delay", f.Delay, MaxDelay), within("a fault's tokens", f.Tokens, MaxTokens)}
 }

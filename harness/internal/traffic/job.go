@@ -130,10 +130,7 @@ func (j Job) Longest(to workload.Destination) (input, output int) {
 		for _, r := range j.Source.Script(0, index).Turns {
 			length := r.InputTokens
 			if !apis.Generates(r.To.API) && length > 0 {
-				length = 0
-				for _, m := range r.Messages {
-					length = max(length, workload.Request{Messages: []workload.Message{m}}.Tokens())
-				}
+				length = r.LongestInput()
 			}
 			if r.To == to && length > 0 && history+length+r.OutputTokens > input+output {
 				input, output = history+length, r.OutputTokens

@@ -53,17 +53,11 @@ func (s *Sources) replay(fits func(input, output int) bool) (replay *workload.Re
 
 // mix returns a shape's own workload. A search's probes share one, so that a dataset is read once.
 func (s *Sources) mix(ctx context.Context, class *workload.Class) (mix *workload.Mix, err error) {
-	mix = s.mixes[class]
-	if mix != nil {
-		return mix, nil
-	}
-	mix, err = workload.NewMix(ctx, class.Over(s.Classes), s.Seed)
-	if err != nil {
-		return nil, err
-	}
 	if s.mixes == nil {
 		s.mixes = map[*workload.Class]*workload.Mix{}
 	}
-	s.mixes[class] = mix
-	return mix, nil
+	if s.mixes[class] == nil {
+		s.mixes[class], err = workload.NewMix(ctx, class.Over(s.Classes), s.Seed)
+	}
+	return s.mixes[class], err
 }

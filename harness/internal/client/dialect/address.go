@@ -20,12 +20,12 @@ import (
 
 // address is where a server's routes are, however its URL was spelled.
 type address struct {
-	origin url.URL // scheme, host and query
-	user   *url.Userinfo
-	root   string // the path above the native routes, /health and /metrics
-	base   string // the path above the OpenAI routes: usually root + /v1
-	route  *route // named by the URL, or nil
-	second bool   // the URL names Cohere's /v2/rerank, beside which all other routes are still under /v1
+	origin   url.URL // scheme, host and query
+	user     *url.Userinfo
+	root     string // the path above the native routes, /health and /metrics
+	base     string // the path above the OpenAI routes: usually root + /v1
+	route    *route // named by the URL, or nil
+	rerankV2 bool   // the URL names Cohere's /v2/rerank, beside which all other routes are still under /v1
 
 	deployment string // the model that an Azure URL names
 }
@@ -67,14 +67,15 @@ func parseAddress(o Options) (address, error) {
 		return address{}, badInput("the URL ends in " + ending + ", a route that slobench cannot measure: " +
 			"give the server's base URL, and choose a route with SLOBENCH_API")
 	}
-	a.second = a.route == rerank && strings.HasSuffix(path, "/v2")
-	if a.second {
+	a.rerankV2 = a.route == rerank && strings.HasSuffix(path, "/v2")
+	if a.rerankV2 {
 		path = strings.TrimSuffix(path, "2") + "1"
 	}
 	a.root, a.base = strings.TrimSuffix(path, "/v1"), path
+	namedBase := a.route != nil && !a.route.native()
 	if match := deploymentPath.FindStringSubmatch(path); match != nil {
 		a.deployment = match[1]
-	} else if namedBase := a.route != nil && !a.route.native(); !namedBase && !versionSegment.MatchString(path) {
+	} else if !namedBase && !versionSegment.MatchString(path) {
 		a.base += "/v1"
 	}
 	return a, nil
@@ -90,7 +91,7 @@ func (a address) routeURL(r *route) *url.URL {
 	if r.native() {
 		return a.url(a.root + r.path)
 	}
-	if a.second && r == rerank {
+	if a.rerankV2 && r == rerank {
 		return a.url(a.root + "/v2" + r.path)
 	}
 	return a.url(a.base + r.path)

@@ -82,7 +82,9 @@ func (c *Client) explain(err error) error {
 var lacksRoute = regexp.MustCompile(`(?i)does not support (.* API|embeddings|chat|generate)|not appear to be an embedding model`)
 
 // unsupported reports whether a probe failed because the server has no such route, or none for its model.
-func unsupported(err error) bool { return missingRoute(err) || lacksRoute.MatchString(err.Error()) }
+func unsupported(err error) bool {
+	return missingRoute(err) || lacksRoute.MatchString(refusalIn(err).message)
+}
 
 func (c *Client) fix(err error) string {
 	if a, ok := errors.AsType[*advice](err); ok {

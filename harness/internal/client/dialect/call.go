@@ -51,8 +51,8 @@ type Outcome struct {
 
 // Prepare builds a request ahead of time and keeps nothing of req. The id is sent as X-Request-Id.
 func (c *Client) Prepare(req workload.Request, id string, wantReply bool) *Call {
-	lane := c.Lane(req.To)
-	return lane.prepare(&lane.mode, req, id, wantReply)
+	client := c.For(req.To)
+	return client.prepare(&client.mode, req, id, wantReply)
 }
 
 func (c *Client) prepare(m *requestMode, req workload.Request, id string, wantReply bool) *Call {
@@ -103,7 +103,7 @@ func (call *Call) Send(ctx context.Context) Outcome {
 	}
 	if r.err != nil {
 		outcome.Record.Error = call.client.shown(r.err.Error())
-		outcome.RetryAfter = min(askedWait(r.err), longestWait)
+		outcome.RetryAfter = min(refusalIn(r.err).retryAfter, longestWait)
 	}
 	// A cancellation can also cut off the usage of a reply that looks complete.
 	outcome.Canceled = ctx.Err() != nil && (r.err != nil || !r.closed)

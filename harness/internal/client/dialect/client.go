@@ -27,10 +27,10 @@ type Client struct {
 	wire    *wire.Client
 	schemas *schemas
 
-	asked Options // as they were given, without a destination's route and model
-	route *route  // the one that was named, or nil
-	to    workload.Destination
-	lanes map[workload.Destination]*Client // of the client that Open returned
+	asked   Options // as they were given, without a destination's route and model
+	route   *route  // the one that was named, or nil
+	to      workload.Destination
+	reached map[workload.Destination]*Client // of the client that Open returned
 
 	// Only Open and Reach write these.
 	models      []listedModel
@@ -63,7 +63,7 @@ func Open(ctx context.Context, o Options) (*Client, error) {
 	if o.Dial == nil {
 		config.Proxy = http.ProxyFromEnvironment
 	}
-	c.wire, c.schemas, c.lanes = wire.New(config), new(schemas), map[workload.Destination]*Client{o.First: c}
+	c.wire, c.schemas, c.reached = wire.New(config), new(schemas), map[workload.Destination]*Client{o.First: c}
 	if err := c.open(ctx); err != nil {
 		c.Close()
 		return nil, err
@@ -200,11 +200,10 @@ func (c *Client) get(ctx context.Context, u *url.URL) ([]byte, error) {
 func (c *Client) following(ctx context.Context, target **wire.Target, send func() error) error {
 	for hops := 0; ; hops++ {
 		err := c.waitOutLimits(ctx, send)
-		r, ok := errors.AsType[*refusal](err)
-		if !ok || r.location == nil || hops == maxRedirects {
+		from, to := (*target).URL, refusalIn(err).location
+		if to == nil || hops == maxRedirects {
 			return err
 		}
-		from, to := (*target).URL, r.location
 		same := to.Scheme == from.Scheme && wire.HostPort(to) == wire.HostPort(from)
 		upgrade := from.Scheme == "http" && to.Scheme == "https" && to.Hostname() == from.Hostname() && to.Port() == ""
 		if !same && !upgrade {

@@ -32,7 +32,7 @@ func (c *Client) Chat() bool {
 // Greedy asks for the likeliest reply to req, which may end by itself. The record is for its status and counts, not for timing.
 // A server may refuse a request for log-probabilities, or ignore it.
 func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, logProbs bool) (record.Answer, record.Request) {
-	c = c.Lane(req.To)
+	c = c.For(req.To)
 	m := c.mode
 	m.exactOutput = false
 	m.revise = func(fields object) {

@@ -164,7 +164,9 @@ func (c *Client) describe(ctx context.Context) {
 		s.Kind = KindUnknown
 		if ollama := version("/api/version"); ollama != "" {
 			s.Kind, s.Version = KindOllama, ollama
-		} else if info := c.ask(ctx, "/info"); count(info.Get("max_total_tokens")) > 0 {
+			return
+		}
+		if info := c.ask(ctx, "/info"); count(info.Get("max_total_tokens")) > 0 {
 			s.Kind, s.Version, s.Context = KindTGI, info.Get("version").Str, count(info.Get("max_total_tokens"))
 		}
 	}

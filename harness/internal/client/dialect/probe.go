@@ -229,9 +229,9 @@ func (c *Client) try(ctx context.Context, m *requestMode, req workload.Request) 
 // lasting reports whether the same request would fail in the same way again.
 func lasting(err error, m *requestMode) bool {
 	status := statusOf(err)
-	namesField := slices.ContainsFunc(m.fields, func(field string) bool { return strings.Contains(err.Error(), field) })
+	namesField := slices.ContainsFunc(m.fields, func(field string) bool { return strings.Contains(refusalIn(err).message, field) })
 	return unauthorized(err) || missingRoute(err) || status/100 == 3 || status/100 == 4 && namesField ||
-		askedWait(err) > 0 || slices.Contains([]record.Status{record.Refused, record.TooLarge, record.RateLimited}, wire.Kind(err))
+		refusalIn(err).retryAfter > 0 || slices.Contains([]record.Status{record.Refused, record.TooLarge, record.RateLimited}, wire.Kind(err))
 }
 
 func (c *Client) note(text string) { c.server.Notes = plain.AppendNew(c.server.Notes, text) }

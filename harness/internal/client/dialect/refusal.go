@@ -14,9 +14,9 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
-// refusal is a reply whose status is not 200.
+// refusal is a reply whose status is not 200, or that reports an error all the same.
 type refusal struct {
-	status     int
+	status     int // 0 for an error in a 200 reply
 	message    string
 	location   *url.URL // of a redirect
 	retryAfter time.Duration
@@ -28,6 +28,8 @@ func (r *refusal) Error() string {
 		status += fmt.Sprintf(", retry after %v", r.retryAfter.Round(time.Millisecond))
 	}
 	switch {
+	case r.status == 0:
+		return "error in a 200 reply: " + r.message
 	case r.location != nil:
 		return status + ": redirected to " + public(r.location)
 	case r.message == "":
@@ -49,32 +51,27 @@ func refusalOf(resp *wire.Response, from *url.URL) error {
 	return &wire.Failure{Kind: record.HTTPError, Err: r}
 }
 
-// statusOf returns the HTTP status that err stands for, or 0.
-func statusOf(err error) int {
+// refusalIn returns the refusal that err stands for, or the zero one.
+func refusalIn(err error) refusal {
 	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.status
+		return *r
 	}
-	return 0
+	return refusal{}
 }
+
+// statusOf returns the HTTP status that err stands for, or 0.
+func statusOf(err error) int { return refusalIn(err).status }
 
 const (
 	longestWait = 90 * time.Second // a quota by the minute can be waited out, and one by the day cannot
 	mostWaits   = 5                // for one request
 )
 
-// askedWait returns how long the server asked to wait before the request that failed with err is sent again.
-func askedWait(err error) time.Duration {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.retryAfter
-	}
-	return 0
-}
-
 // waitOutLimits calls send again while probing, for as long as it is worth waiting out a rate limit or a Retry-After.
 func (c *Client) waitOutLimits(ctx context.Context, send func() error) error {
 	for waits := 0; ; waits++ {
 		err := send()
-		wait, limited := askedWait(err), wire.Kind(err) == record.RateLimited
+		wait, limited := refusalIn(err).retryAfter, wire.Kind(err) == record.RateLimited
 		if limited && wait == 0 {
 			wait = time.Second << waits
 		}

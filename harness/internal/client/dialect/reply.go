@@ -96,7 +96,7 @@ func (r *reply) empty(cause string) error {
 }
 
 func errorEvent(data []byte) error {
-	return wire.Fail(record.ErrorEvent, "error in a 200 reply: %s", event.Message(data))
+	return &wire.Failure{Kind: record.ErrorEvent, Err: &refusal{message: event.Message(data)}}
 }
 
 // handle is the work done for every token.

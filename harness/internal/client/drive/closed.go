@@ -17,8 +17,8 @@ const longestDial = 2 * time.Second
 // Linux's local ports, and from there on the kernel needs milliseconds to find one for each dial.
 const mostAhead = 1024
 
-// A supply hands out the arrivals of a closed loop, first those that were built ahead.
-type supply struct {
+// A prefetcher hands out the arrivals of a closed loop, first those that were built ahead.
+type prefetcher struct {
 	run  *Run
 	gap  time.Duration // between dials
 	room int           // for successors, which must leave descriptors for the requests in flight
@@ -37,7 +37,7 @@ type successor struct {
 
 // closedLoop keeps Concurrency arrivals in flight: wave by wave, or by refilling each slot at once.
 func (r *Run) closedLoop(ctx context.Context) {
-	s := &supply{run: r, next: r.load.First, gap: min(dialGap, longestDial/time.Duration(r.load.Concurrency))}
+	s := &prefetcher{run: r, next: r.load.First, gap: min(dialGap, longestDial/time.Duration(r.load.Concurrency))}
 	s.room = min(mostAhead, (wire.DescriptorLimit()-r.load.Concurrency)/2)
 	defer s.close()
 	for {
@@ -66,7 +66,7 @@ func (r *Run) closedLoop(ctx context.Context) {
 }
 
 // connect builds the next wave and dials its connections, so that its requests can leave together.
-func (s *supply) connect(ctx context.Context) []*arrival {
+func (s *prefetcher) connect(ctx context.Context) []*arrival {
 	var wave []*arrival
 	var dials sync.WaitGroup
 	defer dials.Wait()
@@ -83,7 +83,7 @@ func (s *supply) connect(ctx context.Context) []*arrival {
 
 // keepFull plays a, and then each arrival that its slot draws. A successor is begun lead before a reply should end.
 // Slots have different leads, so that replies which end together do not have their successors dial together.
-func (s *supply) keepFull(ctx context.Context, a *arrival, at timing, lead time.Duration) {
+func (s *prefetcher) keepFull(ctx context.Context, a *arrival, at timing, lead time.Duration) {
 	for a != nil {
 		if len(a.script.Turns) == 1 { // a conversation's end cannot be told from its first reply
 			a.call.WarnOfEnd(lead, func() { s.buildAhead(ctx) })
@@ -95,7 +95,7 @@ func (s *supply) keepFull(ctx context.Context, a *arrival, at timing, lead time.
 	}
 }
 
-func (s *supply) buildAhead(ctx context.Context) {
+func (s *prefetcher) buildAhead(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r, index := s.run, s.next
@@ -114,7 +114,7 @@ func (s *supply) buildAhead(ctx context.Context) {
 }
 
 // draw returns the next arrival, or nil if the load has no more, and for how long it had to wait for the server to take its connection.
-func (s *supply) draw() (*arrival, time.Duration) {
+func (s *prefetcher) draw() (*arrival, time.Duration) {
 	r := s.run
 	s.mu.Lock()
 	index := s.next - len(s.ahead)
@@ -137,7 +137,7 @@ func (s *supply) draw() (*arrival, time.Duration) {
 }
 
 // close drops the successors that were left when the load ended.
-func (s *supply) close() {
+func (s *prefetcher) close() {
 	for _, next := range s.ahead {
 		next.giveUp()
 		<-next.dialled

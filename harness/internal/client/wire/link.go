@@ -84,7 +84,7 @@ func (l *link) expire(t time.Time) {
 	}
 }
 
-// close drops the socket, with no TLS farewell that could block.
+// close drops the socket, with no TLS close_notify that could block.
 func (l *link) close() {
 	l.Close()
 	if l.socket != nil {

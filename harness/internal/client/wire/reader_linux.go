@@ -115,7 +115,8 @@ func (r *reader) readReady() {
 // step reads s once. If more is waiting, or its end is, s goes to the back of the queue, so that a flood starves no other stream.
 func (r *reader) step(s *socket, ending bool) {
 	var failed error
-	for s.spent = false; failed == nil; { // TLS gives one record at a time
+	s.spent = false
+	for failed == nil { // TLS gives one record at a time
 		n, err := s.link.top.Read(r.buf[:])
 		if n > 0 {
 			failed = s.take(r.buf[:n])

@@ -37,7 +37,9 @@ func (all Members) Read(data []byte) (unknown []string, err error) {
 	for key, value := range object {
 		if all[key] == nil {
 			unknown = append(unknown, key)
-		} else if err = json.Unmarshal(value, all[key]); err != nil {
+			continue
+		}
+		if err := json.Unmarshal(value, all[key]); err != nil {
 			if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 				wrong.Field = key
 			}

@@ -102,7 +102,7 @@ func (s SLO) Impose(m Metric, limit Limit) SLO {
 	classes := s.Classes
 	s.Classes = nil
 	for _, c := range classes {
-		c.Limits[m] = (Limit{})
+		c.Limits[m] = Limit{}
 		if c.Limits != (Limits{}) {
 			s.Classes = append(s.Classes, c)
 		}

@@ -29,7 +29,7 @@ kill -s KILL -- "-$group"`
 type group struct {
 	id       int
 	watchdog *exec.Cmd
-	lifeline io.WriteCloser
+	input    io.WriteCloser
 }
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
@@ -37,7 +37,7 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	g.watchdog.Env = []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
 	g.watchdog.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var err error
-	g.lifeline, err = g.watchdog.StdinPipe()
+	g.input, err = g.watchdog.StdinPipe()
 	if err == nil {
 		err = g.watchdog.Start()
 	}
@@ -50,7 +50,7 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 		return nil, err
 	}
 	g.id = cmd.Process.Pid
-	if _, err := fmt.Fprintln(g.lifeline, g.id); err != nil {
+	if _, err := fmt.Fprintln(g.input, g.id); err != nil {
 		g.kill()
 		_ = cmd.Wait() // reports the kill
 		g.release()
@@ -70,5 +70,5 @@ func (g *group) alive() bool { return syscall.Kill(-g.id, 0) == nil && !onlyZomb
 // release ends the watchdog without setting it off, as the group's id may soon be another's.
 func (g *group) release() {
 	_ = g.watchdog.Process.Kill()
-	_ = g.watchdog.Wait() // reports the kill, and closes the lifeline
+	_ = g.watchdog.Wait() // reports the kill, and closes the input
 }

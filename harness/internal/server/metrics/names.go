@@ -38,56 +38,54 @@ type naming struct {
 	names   [quantities][]string // without the prefix; the first that a page has is used
 }
 
-func namings() []naming {
-	return []naming{
-		{server: "vllm", prefix: "vllm:", names: [quantities][]string{
-			running:        {"num_requests_running"},
-			waiting:        {"num_requests_waiting"},
-			kvUse:          {"kv_cache_usage_perc", "gpu_cache_usage_perc"},
-			preemptions:    {"num_preemptions_total"},
-			prefixHits:     {"prefix_cache_hits_total"},
-			prefixQueries:  {"prefix_cache_queries_total"},
-			requests:       {"request_success_total"},
-			outputTokens:   {"generation_tokens_total"},
-			drafts:         {"spec_decode_num_drafts_total"},
-			acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
-		}},
-		{server: "sglang", prefix: "sglang:", names: [quantities][]string{
-			running:        {"num_running_reqs"},
-			waiting:        {"num_queue_reqs"},
-			kvUse:          {"token_usage"},
-			preemptions:    {"num_retracted_requests_total"},
-			prefixHits:     {"cached_tokens_total"}, // its gauge cache_hit_rate is set to 0 whenever it logs a decode step
-			prefixQueries:  {"prompt_tokens_total"},
-			requests:       {"num_requests_total"},
-			outputTokens:   {"generation_tokens_total"},
-			drafts:         {"spec_verify_calls_total"},
-			acceptedLength: {"spec_accept_length"},
-		}},
-		{server: "tensorrt-llm", prefix: "trtllm_", names: [quantities][]string{
-			running:        {"num_requests_running"},
-			waiting:        {"num_requests_waiting"},
-			kvUse:          {"kv_cache_utilization"},
-			paused:         {"num_paused_requests"},
-			hitRate:        {"kv_cache_hit_rate"},
-			requests:       {"request_success_total"},
-			outputTokens:   {"generation_tokens_total"},
-			acceptedLength: {"spec_decode_acceptance_length"},
-		}},
-		{server: "tgi", prefix: "tgi_", names: [quantities][]string{
-			running:        {"batch_current_size"},
-			waiting:        {"queue_size"},
-			requests:       {"request_success"},
-			outputTokens:   {"request_generated_tokens_sum"},
-			drafts:         {"request_skipped_tokens_count"}, // it counts every step, with a draft or without
-			acceptedTokens: {"request_skipped_tokens_sum"},
-		}},
-		{server: "llama.cpp", prefix: "llamacpp:", current: true, names: [quantities][]string{
-			running:        {"requests_processing"},
-			waiting:        {"requests_deferred"},
-			outputTokens:   {"tokens_predicted_total"},
-			drafts:         {"spec_decode_num_drafts_total"},
-			acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
-		}},
-	}
+var namings = []naming{
+	{server: "vllm", prefix: "vllm:", names: [quantities][]string{
+		running:        {"num_requests_running"},
+		waiting:        {"num_requests_waiting"},
+		kvUse:          {"kv_cache_usage_perc", "gpu_cache_usage_perc"},
+		preemptions:    {"num_preemptions_total"},
+		prefixHits:     {"prefix_cache_hits_total"},
+		prefixQueries:  {"prefix_cache_queries_total"},
+		requests:       {"request_success_total"},
+		outputTokens:   {"generation_tokens_total"},
+		drafts:         {"spec_decode_num_drafts_total"},
+		acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
+	}},
+	{server: "sglang", prefix: "sglang:", names: [quantities][]string{
+		running:        {"num_running_reqs"},
+		waiting:        {"num_queue_reqs"},
+		kvUse:          {"token_usage"},
+		preemptions:    {"num_retracted_requests_total"},
+		prefixHits:     {"cached_tokens_total"}, // its gauge cache_hit_rate is set to 0 whenever it logs a decode step
+		prefixQueries:  {"prompt_tokens_total"},
+		requests:       {"num_requests_total"},
+		outputTokens:   {"generation_tokens_total"},
+		drafts:         {"spec_verify_calls_total"},
+		acceptedLength: {"spec_accept_length"},
+	}},
+	{server: "tensorrt-llm", prefix: "trtllm_", names: [quantities][]string{
+		running:        {"num_requests_running"},
+		waiting:        {"num_requests_waiting"},
+		kvUse:          {"kv_cache_utilization"},
+		paused:         {"num_paused_requests"},
+		hitRate:        {"kv_cache_hit_rate"},
+		requests:       {"request_success_total"},
+		outputTokens:   {"generation_tokens_total"},
+		acceptedLength: {"spec_decode_acceptance_length"},
+	}},
+	{server: "tgi", prefix: "tgi_", names: [quantities][]string{
+		running:        {"batch_current_size"},
+		waiting:        {"queue_size"},
+		requests:       {"request_success"},
+		outputTokens:   {"request_generated_tokens_sum"},
+		drafts:         {"request_skipped_tokens_count"}, // it counts every step, with a draft or without
+		acceptedTokens: {"request_skipped_tokens_sum"},
+	}},
+	{server: "llama.cpp", prefix: "llamacpp:", current: true, names: [quantities][]string{
+		running:        {"requests_processing"},
+		waiting:        {"requests_deferred"},
+		outputTokens:   {"tokens_predicted_total"},
+		drafts:         {"spec_decode_num_drafts_total"},
+		acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
+	}},
 }

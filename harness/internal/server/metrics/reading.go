@@ -11,6 +11,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 )
 
 // largest is the greatest value that is believed. It keeps every sum finite, as JSON needs.
@@ -91,7 +93,7 @@ func (n *naming) wantedLines(page []byte) *bytes.Buffer {
 		if !ok {
 			continue
 		}
-		if end := bytes.IndexAny(rest, "{ \t"); end > 0 && n.wants(rest[:end]) {
+		if end := bytes.IndexAny(rest, "{ \t"); end > 0 && n.wants(string(rest[:end])) {
 			kept.Write(line)
 			kept.WriteByte('\n')
 		}
@@ -99,15 +101,8 @@ func (n *naming) wantedLines(page []byte) *bytes.Buffer {
 	return &kept
 }
 
-func (n *naming) wants(name []byte) bool {
-	for q := range n.names {
-		for _, wanted := range n.names[q] {
-			if string(name) == wanted {
-				return true
-			}
-		}
-	}
-	return false
+func (n *naming) wants(name string) bool {
+	return slices.ContainsFunc(n.names[:], func(names []string) bool { return slices.Contains(names, name) })
 }
 
 // combine sums a family's series, or averages them. It returns NaN if none has a usable value.
@@ -129,14 +124,10 @@ func combine(series []*dto.Metric, q quantity) float64 {
 	if len(values) == 0 {
 		return math.NaN()
 	}
-	var sum float64
-	for _, v := range values {
-		sum += v
-	}
 	if q.isRatio() {
-		return sum / float64(len(values))
+		return stat.Mean(values, nil)
 	}
-	return sum
+	return floats.Sum(values)
 }
 
 // source identifies whose requests a series counts. SGLang's ranks of one

@@ -172,7 +172,7 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte("vllm:num_requests_running{a=\"b\"} 1\nvllm:kv_cache_usage_perc 1e308\n"))
 	f.Add([]byte("vllm:num_requests_running{\"x\"} 1\nvllm:num_requests_waiting {} 2 3"))
 	f.Fuzz(func(t *testing.T, page []byte) {
-		r, _ := namings()[0].read(page)
+		r, _ := namings[0].read(page)
 		for _, v := range reported(&r) {
 			require.GreaterOrEqual(t, v, 0.0)
 			require.LessOrEqual(t, v, float64(largest)*float64(len(page)))
@@ -182,7 +182,7 @@ func FuzzRead(f *testing.F) {
 
 // BenchmarkRead sets picking the wanted lines against parsing all of a page shaped like vLLM's with 8 engines.
 func BenchmarkRead(b *testing.B) {
-	n := namings()[0]
+	n := namings[0]
 	var page []byte
 	for engine := range 8 {
 		for _, names := range n.names {

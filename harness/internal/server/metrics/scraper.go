@@ -50,7 +50,7 @@ func (s *Scraper) identify(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, s.naming = range namings() {
+	for _, s.naming = range namings {
 		_, err = s.naming.read(page)
 		if !errors.Is(err, errUnknownNames) {
 			break

@@ -136,10 +136,11 @@ func (t *tally) series(elapsed record.Millis) *result.Metrics {
 	}
 	s.Preemptions, s.Requests = t.increases.get(preemptions), t.increases.get(requests)
 	s.OutputTokens = t.increases.get(outputTokens)
-	if queries := t.increases[prefixQueries]; queries > 0 && t.increases.has(prefixHits) {
+	queries, gauge := t.increases[prefixQueries], t.gauges[hitRate].gauge()
+	if queries > 0 && t.increases.has(prefixHits) {
 		s.PrefixHitRate = new(min(t.increases[prefixHits], queries) / queries)
-	} else if g := t.gauges[hitRate].gauge(); g != nil {
-		s.PrefixHitRate = &g.Mean
+	} else if gauge != nil {
+		s.PrefixHitRate = &gauge.Mean
 	}
 	s.AcceptedLength = t.acceptedLength()
 	return &s

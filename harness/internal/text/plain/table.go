@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"fmt"
 	"strings"
 	"unicode/utf8"
 )
@@ -58,14 +59,11 @@ func (t Table) aligned(escape func(string) string) [][]string {
 			out[i] = append(out[i], cell)
 			width = max(width, utf8.RuneCountInString(cell))
 		}
-		right := t.numeric(column)
+		if !t.numeric(column) {
+			width = -width // which aligns left
+		}
 		for _, row := range out {
-			pad := strings.Repeat(" ", width-utf8.RuneCountInString(row[column]))
-			if right {
-				row[column] = pad + row[column]
-			} else {
-				row[column] += pad
-			}
+			row[column] = fmt.Sprintf("%*s", width, row[column])
 		}
 	}
 	return out

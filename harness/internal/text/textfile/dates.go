@@ -15,7 +15,8 @@ import (
 // On an error, the moments are those before the text that it is about.
 func Dates(texts []string) ([]time.Time, error) {
 	shows := func(order, other string) bool {
-		return slices.ContainsFunc(texts, func(text string) bool { return !readSlashed(text, order).IsZero() && readSlashed(text, other).IsZero() })
+		only := func(text string) bool { return !readSlashed(text, order).IsZero() && readSlashed(text, other).IsZero() }
+		return slices.ContainsFunc(texts, only)
 	}
 	byDay, byMonth := shows(dayFirst, monthFirst), shows(monthFirst, dayFirst)
 	var moments []time.Time
@@ -58,39 +59,23 @@ func readDate(text string) (time.Time, error) {
 	moment := readLayouts(text,
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2.1.2006", "2-Jan-2006", "2-Jan-06",
 		"2 Jan 2006", "2 January 2006", "Jan 2 2006", "January 2 2006",
-		"Mon 2 Jan 2006", "Mon Jan 2 2006", "Monday 2 January 2006", "Monday January 2 2006")
-	// date(1) and git put the year after the time.
-	for _, layout := range []string{time.UnixDate, time.ANSIC, time.RubyDate, "Mon Jan 2 15:04:05 2006 -0700", "Mon Jan 2 3:04:05 PM MST 2006"} {
-		if moment.IsZero() {
-			moment, _ = time.ParseInLocation(layout, tidyDate(text), time.UTC) // a failure leaves it zero
-		}
-	}
+		"Mon 2 Jan 2006", "Mon Jan 2 2006", "Monday 2 January 2006", "Monday January 2 2006",
+		// date(1) and git put the year after the time.
+		time.UnixDate, time.ANSIC, time.RubyDate, "Mon Jan 2 15:04:05 2006 -0700", "Mon Jan 2 3:04:05 PM MST 2006")
 	if moment.IsZero() {
 		return moment, errors.New("is not one that slobench can read")
 	}
-	return moment.UTC(), nil
+	return moment, nil
 }
 
 // readLayouts returns the zero time unless text is one of the dates, with any time and zone after it.
 func readLayouts(text string, dates ...string) time.Time {
-	text = tidyDate(text)
-	for _, date := range dates {
-		for _, clock := range []string{
-			"T15:04:05", "", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", "T150405", "-150405", "_150405", "150405", "_15-04-05", "T15-04-05",
-		} {
-			for _, zone := range []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " MST", " -0700 MST"} {
-				if clock == "" && zone != "" {
-					continue
-				}
-				if moment, err := time.ParseInLocation(date+clock+zone, text, time.UTC); err == nil {
-					return moment.UTC()
-				}
-			}
-		}
+	clocks := []string{
+		"T15:04:05", "", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM",
+		"T150405", "-150405", "_150405", "150405", "_15-04-05", "T15-04-05",
 	}
-	return time.Time{}
-}
-
-func tidyDate(text string) string {
-	return strings.Join(strings.Fields(strings.ToUpper(strings.ReplaceAll(strings.Trim(ascii(text), `"'`), ", ", " "))), " ")
+	zones := []string{"Z07:00", "", "Z0700", "Z07", " Z07:00", " Z0700", " MST", " -0700 MST"}
+	words := strings.Fields(strings.ToUpper(strings.ReplaceAll(strings.Trim(ascii(text), `"'`), ", ", " ")))
+	moment, _ := findLayout(strings.Join(words, " "), dates, clocks, zones)
+	return moment.UTC()
 }

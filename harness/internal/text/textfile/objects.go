@@ -37,7 +37,8 @@ func NewObjects(name string, text io.Reader) *Objects { return &Objects{name: na
 // Next moves to the next object, which is valid JSON. It returns false at the end or on an error.
 func (o *Objects) Next() bool {
 	o.pass(len(o.object))
-	for o.object = ""; o.err == nil && o.object == ""; {
+	o.object = ""
+	for o.err == nil && o.object == "" {
 		o.err = o.step()
 	}
 	return o.err == nil
@@ -137,11 +138,8 @@ func (o *Objects) check() error {
 	return JSONError(o.name, o.line, text, err)
 }
 
-// JSONError restates an error from decoding text, which starts on the given line of a file. Nil stays nil.
+// JSONError restates an error from decoding text, which starts on the given line of a file.
 func JSONError(name string, line int, text []byte, err error) error {
-	if err == nil {
-		return nil
-	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return Errorf(name, line, "the JSON object that opens here is cut short")
 	}

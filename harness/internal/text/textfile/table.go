@@ -60,7 +60,6 @@ type Table struct {
 	line  int
 	err   error
 	marks decimalMarks
-	dates Moments
 }
 
 // NewTable reads text from [Open] or [NewReader] up to the first line that

@@ -111,19 +111,29 @@ func TestCount(t *testing.T) {
 	}
 }
 
-func TestTime(t *testing.T) {
+func TestMoments(t *testing.T) {
+	read := func(cells ...string) ([]time.Time, error) {
+		var dates Moments
+		return values(tableOf(",", cells...), func(table *Table, column int) time.Time {
+			moment, err := dates.Parse(table.Text(column))
+			if err != nil {
+				table.Reject(column, err.Error())
+			}
+			return moment
+		})
+	}
 	want := time.Date(2024, time.January, 31, 18, 17, 3, 979_960_100, time.UTC)
 	for _, cell := range []string{
 		"2024-01-31 18:17:03.9799601", "2024-01-31T18:17:03.9799601Z", "2024-01-31 20:17:03.9799601+02:00", "2024-01-31 18:17:03.9799601 UTC",
 		"2024/01/31 18:17:03.9799601", "31.01.2024 18:17:03,9799601", "31/01/2024 18:17:03.9799601", "1/31/2024 6:17:03.9799601 PM",
 		"31 Jan 2024 18:17:03.9799601", "Jan 31, 2024 18:17:03.9799601",
 	} {
-		got, err := values(tableOf(",", cell), (*Table).Time)
+		got, err := read(cell)
 		require.NoError(t, err, cell)
 		assert.Equal(t, want, got[0].UTC(), cell)
 	}
 
-	got, err := values(tableOf(",", "1/31/2024 23:59:59", "2/1/2024 00:00:01"), (*Table).Time)
+	got, err := read("1/31/2024 23:59:59", "2/1/2024 00:00:01")
 	require.NoError(t, err)
 	assert.Equal(t, 2*time.Second, got[1].Sub(got[0]), "the first row shows that the month comes first")
 
@@ -133,7 +143,7 @@ func TestTime(t *testing.T) {
 		"give every time a zone, or none":                                                     {"2024-01-31 10:00:00", "2024-01-31 10:00:00+02:00"},
 		"is not a date with a time in seconds":                                                {"1/31/2024 18:17"},
 	} {
-		_, err := values(tableOf(",", cells...), (*Table).Time)
+		_, err := read(cells...)
 		assert.ErrorContains(t, err, want)
 	}
 }

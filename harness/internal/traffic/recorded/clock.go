@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // units are those that a trace's numbers may count.
@@ -88,6 +90,7 @@ const setUnit = "set SLOBENCH_TRACE_UNIT to s, ms, us or ns"
 type clock struct {
 	unit  time.Duration // stated by the user or by the column's name, until the first row; 0 for dates
 	usual time.Duration // the format's
+	dates textfile.Moments
 
 	started, dated bool
 	assumed        bool // only the format speaks for the unit
@@ -103,8 +106,10 @@ func (c *clock) read(row cells) time.Duration {
 		c.start(row)
 	}
 	if c.dated {
-		moment := row.moment(timeField)
-		if year := moment.Year(); year < 1970 || year > 2200 {
+		moment, err := c.dates.Parse(row.text(timeField))
+		if err != nil {
+			row.reject(timeField, err.Error())
+		} else if moment.Year() < 1970 || moment.Year() > 2200 {
 			row.reject(timeField, "is not between 1970 and 2200")
 		}
 		return time.Duration(moment.UnixNano())

@@ -98,14 +98,19 @@ type format struct {
 
 // mooncake also has the keys that AIPerf adds for sessions.
 func mooncake() format {
-	return format{name: Mooncake, unit: time.Millisecond, delayUnit: time.Millisecond, block: mooncakeBlock, adds: true, columns: [fields]string{
-		timeField: "timestamp", inputField: "input_length", outputField: "output_length", blocksField: "hash_ids", sessionField: "session_id", delayField: "delay",
-	}}
+	return format{
+		name: Mooncake, unit: time.Millisecond, delayUnit: time.Millisecond, block: mooncakeBlock, adds: true,
+		columns: [fields]string{
+			timeField: "timestamp", inputField: "input_length", outputField: "output_length", blocksField: "hash_ids",
+			sessionField: "session_id", delayField: "delay",
+		},
+	}
 }
 
 func bailian() format {
 	return format{name: Bailian, unit: time.Second, block: 16, columns: [fields]string{
-		timeField: "timestamp", inputField: "input_length", outputField: "output_length", blocksField: "hash_ids", sessionField: "chat_id", parentField: "parent_chat_id",
+		timeField: "timestamp", inputField: "input_length", outputField: "output_length", blocksField: "hash_ids",
+		sessionField: "chat_id", parentField: "parent_chat_id",
 	}}
 }
 

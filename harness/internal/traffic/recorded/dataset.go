@@ -99,7 +99,7 @@ func (r *datasetReader) readObjects(path string, text io.Reader) error {
 			return err
 		}
 		if err := r.add(membersOf(object), line); err != nil {
-			if wrong, ok := errors.AsType[misfit](err); ok {
+			if wrong, ok := errors.AsType[typeError](err); ok {
 				line += strings.Count(object.Raw[:wrong.value.Index], "\n")
 			}
 			return textfile.Errorf(path, line, "%w", err)
@@ -193,6 +193,8 @@ func (u unusable) Error() string { return string(u) }
 // maxRows is to a table what the limit on objects is to JSON.
 const maxRows = 10_000_000
 
+var promptColumns = []string{"prompt", "messages", "conversations", "input", "documents"}
+
 // textColumns hold text even where that looks like JSON.
 var textColumns = []string{"prompt", "system", "query", "model", "user", "suffix", "instructions", "regex", "guided_regex"}
 
@@ -200,7 +202,7 @@ var textColumns = []string{"prompt", "system", "query", "model", "user", "suffix
 func (r *datasetReader) readRows(path string, text *textfile.File, head []byte) error {
 	opening, _, _ := strings.Cut(strings.TrimSpace(string(head)), "\n")
 	table, err := textfile.NewTable(path, text, func(h textfile.Header) bool {
-		return slices.ContainsFunc([]string{"prompt", "messages", "conversations", "input", "documents"}, func(key string) bool { return h.Index(key) >= 0 })
+		return slices.ContainsFunc(promptColumns, func(key string) bool { return h.Index(key) >= 0 })
 	})
 	if errors.Is(err, textfile.ErrNoHeader) {
 		return textfile.Errorf(path, 0, "expected a JSON object, or a table with a column named prompt, messages or input; found %s", textfile.Quote(opening))
@@ -211,7 +213,7 @@ func (r *datasetReader) readRows(path string, text *textfile.File, head []byte) 
 	}
 	keys := slices.Clone(table.Header)
 	for _, key := range slices.Concat(textColumns, limitKeys, numberFields, switchFields, otherFields, mediaKeys,
-		[]string{"messages", "conversations", "input", "documents", "extra_body"}) {
+		promptColumns, []string{"extra_body"}) {
 		if column := table.Column(key); column >= 0 {
 			keys[column] = key
 		}

@@ -150,7 +150,7 @@ func (p *entryParser) readChat(keys members) (err error) {
 	case empty(prompt):
 		err = blankText
 	case !isText(prompt) && !p.whole:
-		err = misfit{"prompt", "text", prompt}
+		err = typeError{"prompt", "text", prompt}
 	default:
 		before := len(p.Messages)
 		err = p.readInputs(prompt)

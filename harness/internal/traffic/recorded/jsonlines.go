@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -33,7 +32,6 @@ type objectCells struct {
 	objects *textfile.Objects
 	format  *format
 	values  [fields]string // as JSON; empty where the key is missing
-	dates   textfile.Moments
 	err     error
 }
 
@@ -96,14 +94,6 @@ func (o *objectCells) count(f field) int32 {
 		o.reject(f, textfile.NotACount)
 	}
 	return n
-}
-
-func (o *objectCells) moment(f field) time.Time {
-	moment, err := o.dates.Parse(o.text(f))
-	if err != nil {
-		o.reject(f, err.Error())
-	}
-	return moment
 }
 
 func (o *objectCells) line() int { return o.objects.Line() }

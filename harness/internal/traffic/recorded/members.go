@@ -13,13 +13,13 @@ import (
 	"github.com/tidwall/pretty"
 )
 
-// A misfit is a value of the wrong kind.
-type misfit struct {
+// A typeError is a value of the wrong kind.
+type typeError struct {
 	key, want string
 	value     gjson.Result
 }
 
-func (m misfit) Error() string {
+func (m typeError) Error() string {
 	kinds := map[byte]string{'"': "string", '[': "array", '{': "object", 't': "bool", 'f': "bool", 'n': "null"}
 	return fmt.Sprintf("%s must be %s; found: %s", m.key, m.want, cmp.Or(kinds[m.value.Raw[0]], "number"))
 }
@@ -88,7 +88,7 @@ func (m members) take(key string) gjson.Result {
 // object removes a key, and returns its members, which are nil if it is not given.
 func (m members) object(key string) (members, error) {
 	if value := m[key]; given(value) && !value.IsObject() {
-		return nil, misfit{key, "an object", value}
+		return nil, typeError{key, "an object", value}
 	}
 	return membersOf(m.take(key)), nil
 }

@@ -64,9 +64,9 @@ func (p *entryParser) readMessages(key string, list gjson.Result) error {
 	if empty(list) {
 		return noPrompt
 	} else if !list.IsArray() {
-		return misfit{key, "a list", list}
+		return typeError{key, "a list", list}
 	} else if !onlyObjects {
-		return misfit{key, "a list of objects", list}
+		return typeError{key, "a list of objects", list}
 	}
 	first, asWritten := len(p.Messages), p.whole || p.Fields != nil
 	var needsRaw []bool

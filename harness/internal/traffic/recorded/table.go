@@ -5,7 +5,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
@@ -85,6 +84,5 @@ func (t *tableCells) has(f field) bool             { return t.text(f) != "" }
 func (t *tableCells) text(f field) string          { return t.table.Text(t.columns[f]) }
 func (t *tableCells) number(f field) float64       { return t.table.Float(t.columns[f]) }
 func (t *tableCells) count(f field) int32          { return t.table.Count(t.columns[f]) }
-func (t *tableCells) moment(f field) time.Time     { return t.table.Time(t.columns[f]) }
 func (t *tableCells) reject(f field, cause string) { t.table.Reject(t.columns[f], cause) }
 func (t *tableCells) line() int                    { return t.table.Line() }

@@ -18,51 +18,52 @@ import (
 const maxBatch = 4096
 
 // Class describes one kind of request. A workload is one class or a weighted
-// mix of several. It is also the form in which plans and run.json hold a workload.
+// mix of several. Its tags say how run.json holds it, and how package settings reads it.
 type Class struct {
-	Name   string  `yaml:"name" json:"name,omitempty"`
-	Weight float64 `yaml:"weight" json:"weight,omitempty"` // share in a mix; 0 counts as 1
+	Name   string  `json:"name,omitempty"`
+	Weight float64 `json:"weight,omitempty"` // share in a mix; 0 counts as 1
 
-	// API and Model replace the run's. API is always set where the route is non-generative.
-	API   string `yaml:"api" json:"api,omitempty"`
-	Model string `yaml:"model" json:"model,omitempty"`
+	// API and Model replace the run's. API is always set where the route generates nothing.
+	API   string `json:"api,omitempty"`
+	Model string `json:"model,omitempty"`
 	// ExtraBody holds fields that are added to each request, over the run's. PublicBody is
 	// the same with placeholders for its secrets, and stands for it in files and in the description.
-	ExtraBody  map[string]json.RawMessage `yaml:"-" json:"-"`
-	PublicBody map[string]json.RawMessage `yaml:"-" json:"extra_body,omitempty"`
+	ExtraBody  map[string]json.RawMessage `json:"-"`
+	PublicBody map[string]json.RawMessage `json:"extra_body,omitempty"`
 
 	// Input is the whole prompt, shared prefix included; in a conversation, each new user message; in a batch, each input.
-	Input  Length `yaml:"input_tokens" json:"input_tokens"`
-	Output Length `yaml:"output_tokens" json:"output_tokens"` // unset on a non-generative route
+	// Output is unset on a route that generates nothing.
+	Input  Length `json:"input_tokens" env:"INPUT_TOKENS" default:"2048" example:"lognormal:1000:400"`
+	Output Length `json:"output_tokens" env:"OUTPUT_TOKENS" default:"128" example:"uniform:64:256"`
 
-	// Batch is the number of inputs, or of documents, in one request to a non-generative route. 0 counts as 1.
-	Batch int `yaml:"batch_size" json:"batch_size,omitempty"`
+	// Batch is the number of inputs, or of documents, in one request to an embeddings or a rerank route. 0 counts as 1.
+	Batch int `json:"batch_size,omitempty" env:"BATCH_SIZE" min:"1" max:"4096" example:"32"`
 
 	// Images is the number of synthetic pictures that each request, or each turn, adds to its text.
-	Images    int       `yaml:"images" json:"images,omitempty"`
-	ImageSize ImageSize `yaml:"image_size" json:"image_size,omitzero"`
+	Images    int       `json:"images,omitempty" env:"IMAGES" default:"0" max:"64" example:"2"`
+	ImageSize ImageSize `json:"image_size,omitzero" env:"IMAGE_SIZE" example:"512x512"`
 
-	// Each prompt opens with one of PrefixGroups prefixes of PrefixTokens tokens.
-	PrefixTokens int `yaml:"prefix_tokens" json:"prefix_tokens,omitempty"`
-	PrefixGroups int `yaml:"prefix_groups" json:"prefix_groups,omitempty"` // 0 counts as 1
+	// Each prompt opens with one of PrefixGroups prefixes (0 counts as 1) of PrefixTokens tokens.
+	PrefixTokens int `json:"prefix_tokens,omitempty" env:"PREFIX_TOKENS" default:"0" max:"16777216" example:"1024"`
+	PrefixGroups int `json:"prefix_groups,omitempty" env:"PREFIX_GROUPS" min:"1" max:"1000000" example:"8"`
 
 	// Dataset names a file whose prompts replace synthetic ones.
-	Dataset string `yaml:"dataset" json:"dataset,omitempty"`
+	Dataset string `json:"dataset,omitempty" env:"DATASET" is:"path" example:"sharegpt.json"`
 	// Nonce opens each of them with a short tag that never repeats.
-	Nonce bool `yaml:"dataset_nonce" json:"dataset_nonce,omitempty"`
+	Nonce bool `json:"dataset_nonce,omitempty" env:"DATASET_NONCE" default:"false" example:"1"`
 
 	// Turns above 1 make each arrival a conversation, with ThinkTime between a reply and the next turn.
-	Turns     int           `yaml:"turns" json:"turns,omitempty"`
-	ThinkTime time.Duration `yaml:"think_time" json:"think_time_ns,omitempty"`
+	Turns     int           `json:"turns,omitempty" env:"TURNS" min:"1" max:"1000" example:"3"`
+	ThinkTime time.Duration `json:"think_time_ns,omitempty" env:"THINK_TIME" default:"0s" example:"2s"`
 	// TurnInput, if it is set, replaces Input after the first turn.
-	TurnInput Length `yaml:"turn_tokens" json:"turn_tokens,omitzero"`
+	TurnInput Length `json:"turn_tokens,omitzero" env:"TURN_TOKENS" example:"uniform:50:500"`
 
 	// RepeatToken makes every prompt one token id repeated, which measures the prefix cache where that is on.
-	RepeatToken *int `yaml:"repeat_token" json:"repeat_token,omitempty"`
+	RepeatToken *int `json:"repeat_token,omitempty" env:"REPEAT_TOKEN" max:"16777216" example:"100"`
 
 	// Only a test's own load has these. They may be long or secret, so results hold only their hashes, in the description.
-	Prompts []string                   `yaml:"-" json:"-"` // replace synthetic ones
-	Body    map[string]json.RawMessage `yaml:"-" json:"-"` // fields added to each request, over ExtraBody
+	Prompts []string                   `json:"-"` // replace synthetic ones
+	Body    map[string]json.RawMessage `json:"-"` // fields added to each request, over ExtraBody
 }
 
 // Over returns the classes with what c sets in place of their own. Prompts or a dataset replace a mix by one class.
@@ -111,7 +112,7 @@ func (c *Class) reroute(api string) {
 	c.API = cmp.Or(api, c.API)
 }
 
-// BothKinds reports whether some classes are non-generative and others generate text.
+// BothKinds reports whether some classes generate text and others do not.
 func BothKinds(classes []Class) bool {
 	return slices.ContainsFunc(classes, func(c Class) bool { return apis.Generates(c.API) != apis.Generates(classes[0].API) })
 }
@@ -202,11 +203,12 @@ func digest(body map[string]json.RawMessage) string {
 // Seeded reports whether the seed changes what a workload sends: it draws the class, the lengths and a dataset's order.
 func Seeded(classes []Class) bool {
 	return len(classes) > 1 || slices.ContainsFunc(classes, func(c Class) bool {
-		return c.Dataset != "" || c.Input.Min() != c.Input.Max() || c.Output.Min() != c.Output.Max() || c.TurnInput.Min() != c.TurnInput.Max()
+		return c.Dataset != "" || c.Input.min != c.Input.max || c.Output.min != c.Output.max || c.TurnInput.min != c.TurnInput.max
 	})
 }
 
-// Plain returns the class of a workload that is no mix, and has no dataset, conversations or images, and no route, model or extra body of its own.
+// Plain returns the class of a workload that is no mix, and has no dataset, conversations or images,
+// and no route, model or extra body of its own.
 func Plain(classes []Class) (Class, bool) {
 	if len(classes) != 1 {
 		return Class{}, false

@@ -46,11 +46,13 @@ func TestNoImageIsSentTwice(t *testing.T) {
 	assert.Len(t, seen, 3*100*2*3)
 	assert.Equal(t, workload.Traits{
 		Description: "9 in / 1 out, 2 turns 0s apart, 3 images of 1024x768", Shared: true, RealText: true, Structured: true,
+		Destinations: []workload.Destination{{}}, EntryModels: map[workload.Destination]string{},
 	}, m.Traits())
 }
 
 func TestLaterTurnsMayHaveALengthOfTheirOwn(t *testing.T) {
-	m := mix(t, 1, workload.Class{Input: workload.Fixed(900), PrefixTokens: 800, TurnInput: workload.Fixed(30), Output: workload.Fixed(1), Turns: 3})
+	m := mix(t, 1,
+		workload.Class{Input: workload.Fixed(900), PrefixTokens: 800, TurnInput: workload.Fixed(30), Output: workload.Fixed(1), Turns: 3})
 	for index := range 2 {
 		turns := m.Script(0, index).Turns
 		assert.Equal(t, []int{900, 30, 30}, []int{turns[0].InputTokens, turns[1].InputTokens, turns[2].InputTokens})
@@ -61,7 +63,8 @@ func TestLaterTurnsMayHaveALengthOfTheirOwn(t *testing.T) {
 func TestATestsBodyGoesOverThatOfItsClass(t *testing.T) {
 	one := workload.Fixed(1)
 	own := map[string]json.RawMessage{"a": []byte("1"), "b": []byte("1")}
-	classes := workload.Class{Body: map[string]json.RawMessage{"b": []byte("2")}}.Over([]workload.Class{{Input: one, Output: one, ExtraBody: own}})
+	classes := workload.Class{Body: map[string]json.RawMessage{"b": []byte("2")}}.Over([]workload.Class{{Input: one,
+		Output: one, ExtraBody: own}})
 	assert.Equal(t, map[string]json.RawMessage{"a": []byte("1"), "b": []byte("2")}, mix(t, 1, classes...).Script(0, 0).Turns[0].Body)
 	assert.Equal(t, json.RawMessage("1"), own["b"])
 }

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
@@ -67,12 +68,9 @@ func (p *prompts) admit(c Class, e recorded.Entry) error {
 	}
 	p.apis, p.structured = plain.AppendNew(p.apis, e.API), p.structured || structured
 	const mostModels = 100
-	var name string
-	if model := e.Fields["model"]; model != nil {
-		_ = json.Unmarshal(model, &name) // anything but a name is the server's to refuse
-		if len(p.models) < mostModels {
-			p.models = plain.AppendNew(p.models, name)
-		}
+	name := gjson.ParseBytes(e.Fields["model"]).Str // anything but a name is the server's to refuse
+	if e.Fields["model"] != nil && len(p.models) < mostModels {
+		p.models = plain.AppendNew(p.models, name)
 	}
 	if _, seen := p.modelFor[e.API]; !seen || name == "" {
 		p.modelFor[e.API] = name
@@ -223,7 +221,7 @@ func (p *prompts) describe(c Class) string {
 	if c.Nonce {
 		s += " with a nonce"
 	}
-	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, func(api string) bool { return apis.Generates(api) }) {
+	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, apis.Generates) {
 		s += fmt.Sprintf(" / %v out", c.Output)
 	}
 	return s

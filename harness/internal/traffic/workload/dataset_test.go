@@ -36,7 +36,7 @@ func TestAnEntrysFieldsGoWithItsRequest(t *testing.T) {
 		Fields: map[string]json.RawMessage{"model": []byte(`"m"`), "tools": []byte("[{}]")},
 	}}, m.Script(0, 0).Turns)
 	assert.True(t, m.Traits().Structured)
-	assert.Nil(t, m.Traits().Destinations)
+	assert.Equal(t, []workload.Destination{{}}, m.Traits().Destinations)
 	assert.Equal(t, []string{
 		`these keys of the dataset are not sent: "category" and "id"`,
 		`entries of the dataset name their own model: "m"`,

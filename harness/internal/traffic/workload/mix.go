@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
@@ -93,10 +92,7 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 }
 
 // Alike reports whether every script has the same lengths and destination.
-func (m *Mix) Alike() bool {
-	c := m.classes[0]
-	return len(m.classes) == 1 && m.prompts[0] == nil && c.Input.min == c.Input.max && c.TurnInput.min == c.TurnInput.max && c.Output.min == c.Output.max
-}
+func (m *Mix) Alike() bool { return !Seeded(m.classes) && m.prompts[0] == nil }
 
 // pick returns the class on which a uniform draw from [0, 1) falls.
 func (m *Mix) pick(draw float64) int {
@@ -112,7 +108,7 @@ func (m *Mix) pick(draw float64) int {
 
 // Traits implements [Source].
 func (m *Mix) Traits() Traits {
-	var t Traits
+	t := Traits{EntryModels: map[Destination]string{}}
 	var parts []string
 	for i, c := range m.classes {
 		part := fmt.Sprintf("%v in / %v out", c.Input, c.Output)
@@ -133,9 +129,6 @@ func (m *Mix) Traits() Traits {
 		t.Shared = t.Shared || c.shares()
 		t.RealText = t.RealText || c.realText() || c.Turns > 1 || c.Images > 0
 		t.Structured = t.Structured || c.structured()
-	}
-	if slices.Equal(t.Destinations, []Destination{{}}) {
-		t.Destinations = nil
 	}
 	t.Description = strings.Join(parts, " + ")
 	return t

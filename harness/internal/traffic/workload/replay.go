@@ -39,7 +39,9 @@ func ForTrace(classes []Class) Class {
 	switch {
 	case len(classes) == 1:
 		c := classes[0]
-		return Class{API: c.API, Model: c.Model, ExtraBody: c.ExtraBody, PublicBody: c.PublicBody, Batch: c.Batch, Images: c.Images, ImageSize: c.ImageSize}
+		return Class{
+			API: c.API, Model: c.Model, ExtraBody: c.ExtraBody, PublicBody: c.PublicBody, Batch: c.Batch, Images: c.Images, ImageSize: c.ImageSize,
+		}
 	case len(classes) == 0, slices.ContainsFunc(classes, func(c Class) bool { return c.API != classes[0].API }):
 		return Class{}
 	}
@@ -54,7 +56,7 @@ func NewReplay(trace *recorded.Trace, from, to time.Duration, class Class, fits 
 	for i, row := range trace.Rows {
 		if r.within(row) && !r.hasTokens(row) {
 			r.unsent.NoTokens++
-			r.blame(row)
+			r.noteUnsent(row)
 		}
 		if _, continues := trace.Previous(i); continues {
 			continue
@@ -89,11 +91,11 @@ func (r *Replay) add(t turn, first bool) {
 	r.images = r.images || t.images > 0
 	if !r.fitting(t) {
 		r.unsent.OverContext++
-		r.blame(t.Row)
+		r.noteUnsent(t.Row)
 	}
 }
 
-func (r *Replay) blame(row recorded.Row) {
+func (r *Replay) noteUnsent(row recorded.Row) {
 	if line := int(row.Line); r.unsent.FirstLine == 0 || line < r.unsent.FirstLine {
 		r.unsent.FirstLine = line
 	}
@@ -164,13 +166,11 @@ func (r *Replay) Overview() string {
 // Traits implements [Source].
 func (r *Replay) Traits() Traits {
 	t := Traits{
-		Description: fmt.Sprintf("%s, %d rows", r.trace.Name(), r.rows),
-		Shared:      r.shared(),
-		RealText:    r.replies || r.images,
-		Structured:  r.images || r.class.structured(),
-	}
-	if to := r.class.request().To; to != (Destination{}) {
-		t.Destinations = []Destination{to}
+		Description:  fmt.Sprintf("%s, %d rows", r.trace.Name(), r.rows),
+		Shared:       r.shared(),
+		RealText:     r.replies || r.images,
+		Structured:   r.images || r.class.structured(),
+		Destinations: []Destination{r.class.request().To},
 	}
 	if r.sessions {
 		t.Description += " in " + plain.Count(r.Len(), "session")

@@ -65,13 +65,9 @@ func (t *Traits) reach(to Destination, model string) {
 	if !known {
 		t.Destinations = append(t.Destinations, to)
 	}
-	switch {
-	case model == "":
+	if model == "" {
 		delete(t.EntryModels, to)
-	case known:
-	case t.EntryModels == nil:
-		t.EntryModels = map[Destination]string{to: model}
-	default:
+	} else if !known {
 		t.EntryModels[to] = model
 	}
 }
@@ -166,6 +162,14 @@ func (r Request) Tokens() int {
 		}
 	}
 	return n
+}
+
+// LongestInput is [Request.Tokens] for the longest input of a batch.
+func (r Request) LongestInput() (longest int) {
+	for i := range r.Messages {
+		longest = max(longest, Request{Messages: r.Messages[i : i+1]}.Tokens())
+	}
+	return longest
 }
 
 // SamplingSeed is sent with the generation benchmark's prompt. Users' histories were measured with it.

@@ -15,36 +15,36 @@ import (
 )
 
 // A workload's classes may go to several routes and models of one server. Each such
-// destination has a lane: a client of its own, probed by itself, on the first one's connections.
+// destination has a client of its own, probed by itself, on the first one's connections.
 
-// Lane returns the client for a destination that has been reached. The zero one is c itself until then. Only c must be closed.
-func (c *Client) Lane(to workload.Destination) *Client {
-	lane := c.lanes[to]
-	if lane == nil && to != (workload.Destination{}) {
+// For returns the client for a destination that has been reached. The zero one is c itself until then. Only c must be closed.
+func (c *Client) For(to workload.Destination) *Client {
+	client := c.reached[to]
+	if client == nil && to != (workload.Destination{}) {
 		panic(fmt.Sprintf("dialect: a request for %+v was prepared before Reach", to))
 	}
-	return cmp.Or(lane, c)
+	return cmp.Or(client, c)
 }
 
 func (c *Client) reach(ctx context.Context, to workload.Destination) (*Client, error) {
-	if lane := c.lanes[to]; lane != nil {
-		return lane, nil
+	if client := c.reached[to]; client != nil {
+		return client, nil
 	}
-	lane, err := newClient(c.asked, to)
+	client, err := newClient(c.asked, to)
 	if err != nil {
 		return nil, err
 	}
-	lane.wire, lane.schemas = c.wire, c.schemas
-	if err := lane.open(ctx); err != nil {
+	client.wire, client.schemas = c.wire, c.schemas
+	if err := client.open(ctx); err != nil {
 		return nil, err
 	}
-	c.lanes[to] = lane
+	c.reached[to] = client
 	if !slices.ContainsFunc(append([]result.Server{c.server}, c.server.Others...), func(s result.Server) bool {
-		return s.Route == lane.server.Route && s.Model == lane.server.Model
+		return s.Route == client.server.Route && s.Model == client.server.Model
 	}) {
-		c.server.Others = append(c.server.Others, lane.server)
+		c.server.Others = append(c.server.Others, client.server)
 	}
-	return lane, nil
+	return client, nil
 }
 
 // sampled is how many of a source's arrivals are searched for what a server might not take.
@@ -67,7 +67,7 @@ func (c *Client) Reach(ctx context.Context, source workload.Source) error {
 			if req.TooLong != "" {
 				continue
 			}
-			if err := c.Lane(req.To).takes(ctx, req); err != nil {
+			if err := c.For(req.To).takes(ctx, req); err != nil {
 				return err
 			}
 		}
@@ -136,10 +136,10 @@ func (c *Client) serves(ctx context.Context, model string) error {
 // Notes returns the doubts about the measurement so far, on every route. Each is meant to be shown once.
 func (c *Client) Notes() []string {
 	notes := slices.Clone(c.server.Notes)
-	for _, lane := range c.lanes {
-		for _, note := range lane.server.Notes {
+	for _, client := range c.reached {
+		for _, note := range client.server.Notes {
 			if !slices.Contains(c.server.Notes, note) {
-				notes = append(notes, fmt.Sprintf("for %s on %s, %s", lane.server.Model, lane.server.Route, note))
+				notes = append(notes, fmt.Sprintf("for %s on %s, %s", client.server.Model, client.server.Route, note))
 			}
 		}
 	}

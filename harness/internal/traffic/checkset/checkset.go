@@ -1,9 +1,9 @@
-// Package quiz makes the prompts with which a server's outputs are checked.
+// Package checkset makes the prompts with which a server's outputs are checked.
 //
 // They are text, and a pure function of their arguments: unlike a load's, they must be
 // the same on another server and on another day. Each embedded prompt breaks off in
 // mid-sentence, so that a model has something to say with or without a chat template.
-package quiz
+package checkset
 
 import (
 	"crypto/sha256"
@@ -75,10 +75,9 @@ func ID(r workload.Request) string {
 	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
 
-// Longest returns the tokens of a job's longest request to a destination, prompt and reply together,
-// or of its longest input if that is non-generative.
+// Longest returns the tokens of a job's longest request to a destination, prompt and reply together, or of its longest input in a batch.
 // For real text it is an estimate.
-func Longest(j traffic.Job, to workload.Destination, nonGenerative bool) (longest int) {
+func Longest(j traffic.Job, to workload.Destination, batched bool) (longest int) {
 	input, output := j.Longest(to)
 	longest = input + output
 	for index := range j.Times() {
@@ -89,10 +88,8 @@ func Longest(j traffic.Job, to workload.Destination, nonGenerative bool) (longes
 		for _, turn := range j.Source.Script(0, index).Turns {
 			switch {
 			case turn.To != to:
-			case nonGenerative:
-				for _, m := range turn.Messages {
-					tokens = max(tokens, workload.Request{Messages: []workload.Message{m}}.Tokens())
-				}
+			case batched:
+				tokens = max(tokens, turn.LongestInput())
 			default:
 				tokens += turn.Tokens()
 			}

@@ -77,9 +77,6 @@ func (r *Replay) fitting(t turn) bool {
 }
 
 func (r *Replay) overPixels(t turn) bool {
-	if t.images == 0 {
-		return false
-	}
 	size := r.class.imageSize()
 	return t.images > maxPixelsOfRequest/(size.Width*size.Height)
 }
@@ -157,7 +154,8 @@ func (r *Replay) request(t turn, nonce uint64, index, nth int) Request {
 // batchOf divides so many tokens evenly among up to n inputs.
 func batchOf(tokens, n int, nonce uint64, index int) (inputs []Message) {
 	for i := range min(n, tokens) {
-		inputs = append(inputs, Message{Role: User, Segments: []Segment{{Seed: derive(nonce, forTurn, i) + uint64(index), Tokens: (tokens + n - 1 - i) / n}}})
+		own := Segment{Seed: derive(nonce, forTurn, i) + uint64(index), Tokens: (tokens + n - 1 - i) / n}
+		inputs = append(inputs, Message{Role: User, Segments: []Segment{own}})
 	}
 	return inputs
 }

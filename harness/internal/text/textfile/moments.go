@@ -19,15 +19,6 @@ type Moments struct {
 	order  string // dayFirst or monthFirst, once a value has shown which
 }
 
-// Time returns a cell as a moment, as [Moments.Parse] reads it.
-func (t *Table) Time(column int) time.Time {
-	moment, err := t.dates.Parse(t.Text(column))
-	if err != nil {
-		t.Reject(column, err.Error())
-	}
-	return moment
-}
-
 // Parse reads the next moment. Without a zone it is taken as UTC, so that the result does
 // not depend on the machine. Day and month between slashes are read only once a value has
 // shown which comes first. An error reads on from the value: "is not a date".
@@ -40,8 +31,8 @@ func (m *Moments) Parse(text string) (time.Time, error) {
 	if narrow := ascii(text); narrow != text { // only now, since it is rare and this is called for each row
 		return m.Parse(narrow)
 	}
-	dates := []string{"2006-01-02", "2006-1-2", "2006/1/2", "2.1.2006", "2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006"}
-	moment, layout := parseTime(text, dates...)
+	moment, layout := parseTime(text, "2006-01-02", "2006-1-2", "2006/1/2", "2.1.2006",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006", "Jan 2, 2006", "January 2, 2006")
 	if layout == "" {
 		moment, layout = m.slashed(text)
 	}
@@ -80,13 +71,19 @@ func (m *Moments) slashed(text string) (time.Time, string) {
 	return byDay, dayLayout
 }
 
-// parseTime returns the moment and the layout that read it, which is empty if none did.
-// Every layout takes a fraction after the seconds, behind a point or a comma.
+// parseTime is [findLayout] for a date with a time in seconds.
 func parseTime(text string, dates ...string) (time.Time, string) {
+	clocks := []string{" 15:04:05", "T15:04:05", " 3:04:05 PM", ", 15:04:05", ", 3:04:05 PM"}
+	return findLayout(text, dates, clocks, []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"})
+}
+
+// findLayout returns the moment and the layout that read it, which is empty if none did. Only a time can have a zone.
+// Every layout takes a fraction after the seconds, behind a point or a comma.
+func findLayout(text string, dates, clocks, zones []string) (time.Time, string) {
 	for _, date := range dates {
-		for _, clock := range []string{" 15:04:05", "T15:04:05", " 3:04:05 PM", ", 15:04:05", ", 3:04:05 PM"} {
-			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC"} {
-				if moment, err := time.Parse(date+clock+zone, text); err == nil {
+		for _, clock := range clocks {
+			for _, zone := range zones {
+				if moment, err := time.ParseInLocation(date+clock+zone, text, time.UTC); err == nil && (clock != "" || zone == "") {
 					return moment, date + clock + zone
 				}
 			}

@@ -1,8 +1,9 @@
-package quiz
+package checkset
 
 import (
 	"encoding/json"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
@@ -76,7 +77,7 @@ func (b Batcher) Of(texts ...string) workload.Request {
 func (b Batcher) Batches() []workload.Request {
 	size := max(1, len(b.like.Messages))
 	count := max(fewestBatches, len(embedded)/size)
-	batches := b.own[:min(len(b.own), count):min(len(b.own), count)]
+	batches := slices.Clip(b.own[:min(len(b.own), count)])
 	for i := len(batches); i < count; i++ {
 		batches = append(batches, b.Of(embedded[i*size:(i+1)*size]...))
 	}

@@ -16,7 +16,6 @@ type cells interface {
 	text(field) string
 	number(field) float64
 	count(field) int32
-	moment(field) time.Time
 	// reject stops the reading. The cause reads on from the value: "is negative".
 	reject(f field, cause string)
 	line() int
