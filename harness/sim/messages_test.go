@@ -103,7 +103,8 @@ func TestEachRouteEndsInItsOwnWords(t *testing.T) {
 		"an error event": {faulty(sim.FaultErrorEvent), `"response.failed".*"code":"server_error".*\n\n$`, `event: error\n.*"api_error".*\n\n$`},
 		"status 429":     {faulty(sim.FaultHTTP429), `^{"error":.*429`, `^{"type":"error","error":{"type":"rate_limit_error"`},
 		"a wrong key":    {sim.Config{APIKey: "key"}, `^{"error":.*401`, `^{"type":"error","error":{"type":"authentication_error"`},
-		"a buffer":       {faulty(sim.FaultBuffer), `(?s)^event: response.created.*"sequence_number":11,"response"`, `(?s)^event: message_start.*message_stop`},
+		"a buffer": {faulty(sim.FaultBuffer), `(?s)^event: response.created.*"sequence_number":11,"response"`,
+			`(?s)^event: message_start.*message_stop`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, tc.cfg, func(t *testing.T, c *client) {
@@ -121,7 +122,8 @@ func TestCachedTokensAreCountedByEachSpec(t *testing.T) {
 		c.do(call{path: chat, body: body()})
 		assert.Contains(t, c.do(call{path: responses, body: body()}).body, `"input_tokens":40,"input_tokens_details":{"cached_tokens":32}`)
 		for _, stream := range []string{`"stream":true`, `"stream":false`} {
-			assert.Contains(t, c.do(call{path: messages, body: body(stream)}).body, `"input_tokens":8,"cache_creation_input_tokens":0,"cache_read_input_tokens":32`)
+			assert.Contains(t, c.do(call{path: messages, body: body(stream)}).body,
+				`"input_tokens":8,"cache_creation_input_tokens":0,"cache_read_input_tokens":32`)
 		}
 		for _, apart := range []string{`"cache_salt":"x"`, `"model":"a"`, `"model":"b"`} {
 			assert.Contains(t, c.do(call{path: messages, body: body(apart)}).body, `"input_tokens":40,`, apart)
@@ -152,15 +154,18 @@ var toolChats = map[string]string{
 	chat: `{"max_tokens":9,"tools":[{"type":"function","function":{"name":"hours","parameters":` + siteSchema + `}}],"tool_choice":"required",
 		"messages":[{"role":"system","content":"Be brief."},
 		{"role":"user","content":[{"type":"text","text":"Open?"},{"type":"image_url","image_url":{"url":"data:image/png;base64,AA=="}}]},
-		{"role":"assistant","content":null,"tool_calls":[{"id":"1","type":"function","function":{"name":"hours","arguments":"{\"site\":\"x\"}"}}]},
+		{"role":"assistant","content":null,"tool_calls":[{"id":"1","type":"function",
+			"function":{"name":"hours","arguments":"{\"site\":\"x\"}"}}]},
 		{"role":"tool","tool_call_id":"1","content":"9 to 5"}]`,
 	responses: `{"tools":[{"type":"function","name":"hours","parameters":` + siteSchema + `}],"tool_choice":{"type":"function","name":"hours"},
 		"instructions":"Be brief.","input":[
 		{"role":"user","content":[{"type":"input_text","text":"Open?"},{"type":"input_image","image_url":"data:image/png;base64,AA=="}]},
 		{"type":"function_call","call_id":"1","name":"hours","arguments":"{\"site\":\"x\"}"},
 		{"type":"function_call_output","call_id":"1","output":"9 to 5"}]`,
-	messages: `{"max_tokens":9,"tools":[{"name":"hours","input_schema":` + siteSchema + `}],"tool_choice":{"type":"any"},"system":"Be brief.","messages":[
-		{"role":"user","content":[{"type":"text","text":"Open?"},{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AA=="}}]},
+	messages: `{"max_tokens":9,"tools":[{"name":"hours","input_schema":` +
+		siteSchema + `}],"tool_choice":{"type":"any"},"system":"Be brief.","messages":[
+		{"role":"user","content":[{"type":"text","text":"Open?"},
+			{"type":"image","source":{"type":"base64","media_type":"image/png","data":"AA=="}}]},
 		{"role":"assistant","content":[{"type":"tool_use","id":"1","name":"hours","input":{"site":"x"}}]},
 		{"role":"user","content":[{"type":"tool_result","tool_use_id":"1","content":"9 to 5"}]}]`,
 }
@@ -228,7 +233,8 @@ func TestAReplyFitsItsSchema(t *testing.T) {
 			`{"$ref":"#/$defs/n","$defs":{"n":{"properties":{"next":{"anyOf":[{"$ref":"#/$defs/n"},{"type":"null"}]}}}}}`:       `{"next":null}`,
 			`{"$ref":"#/$defs/n","$defs":{"n":{"$ref":"#/$defs/n"}}}`:                                                           `null`,
 			`{"type":"number","maximum":-1.5}`:                                                                                  `-2`,
-			`{"type":"string","minLength":1000000000}`:                                                                          `"` + strings.Repeat("a", 8*4-1),
+			`{"type":"string","minLength":1000000000}`: `"` +
+				strings.Repeat("a", 8*4-1),
 		} {
 			for path, tc := range map[string]struct{ field, text string }{
 				chat:      {`"response_format":{"type":"json_schema","json_schema":{"name":"n","schema":` + schema + `}}`, `"content":`},

@@ -103,7 +103,8 @@ func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
 		case len(in.tokens) == 0:
 			return job{}, badRequest("An input is empty.")
 		case n > s.cfg.Context:
-			return job{}, badRequest("This model's maximum context length is %d tokens. However, your request has %d input tokens.", s.cfg.Context, n)
+			return job{}, badRequest("This model's maximum context length is %d tokens. However, your request has %d input tokens.",
+				s.cfg.Context, n)
 		case len(j.Prompt)+n > room:
 			return job{}, badRequest("A batch may have %d tokens in all.", room)
 		}

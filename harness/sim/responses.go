@@ -143,7 +143,9 @@ func (o *responses) number(events ...responseEvent) (data []byte) {
 func (o *responses) item(status string, n int) *outputItem {
 	text := o.replyText.text(0, n)
 	if o.replyText.tool != "" {
-		return &outputItem{ID: o.itemID, Type: "function_call", Status: status, CallID: "call_" + o.head.ID, Name: o.replyText.tool, Arguments: &text}
+		return &outputItem{
+			ID: o.itemID, Type: "function_call", Status: status, CallID: "call_" + o.head.ID, Name: o.replyText.tool, Arguments: &text,
+		}
 	}
 	return &outputItem{ID: o.itemID, Type: "message", Status: status, Role: assistant,
 		Content: []outputText{{Type: "output_text", Text: text, LogProbs: o.replyText.scored(n)}}}

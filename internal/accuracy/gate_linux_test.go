@@ -30,7 +30,8 @@ configs:
     baseline: true
     params: {file: %q}
     launch: &launch
-      command: [%q, --model, "{file}", --alias, tiny, --host, 127.0.0.1, --port, "{port}", --ctx-size, "2048", --threads, "1", --cache-ram, "0", --offline]
+      command: [%q, --model, "{file}", --alias, tiny, --host, 127.0.0.1, --port, "{port}",
+        --ctx-size, "2048", --threads, "1", --cache-ram, "0", --offline]
   - name: new
     params: {file: %q}
     launch: *launch

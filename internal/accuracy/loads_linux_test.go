@@ -9,7 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// BenchmarkScaleLoads sets a run of 10,000 loads against one of 1,000. Each load is one request, so that keeping the results is most of the cost.
+// BenchmarkScaleLoads sets a run of 10,000 loads against one of 1,000.
+// Each load is one request, so that keeping the results is most of the cost.
 // Serving is a benchmark, which opens its run once. Concurrency is a test, which opens it again for each repetition.
 func BenchmarkScaleLoads(b *testing.B) {
 	l := newLab(b)

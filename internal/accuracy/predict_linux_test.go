@@ -46,7 +46,8 @@ var deployments = []deployment{
 		start: func(b *testing.B, seqs int) string {
 			return livetest.LlamaServer(b, livetest.Options{
 				Model: fixtures.Model{Blocks: 8},
-				Args:  []string{"--parallel", strconv.Itoa(seqs), "--ctx-size", strconv.Itoa(1024 * seqs), "--batch-size", stepTokens, "--threads", "1"},
+				Args: []string{"--parallel", strconv.Itoa(seqs), "--ctx-size",
+					strconv.Itoa(1024 * seqs), "--batch-size", stepTokens, "--threads", "1"},
 			})
 		},
 	},
@@ -62,7 +63,8 @@ func BenchmarkPredict(b *testing.B) {
 			calibration := filepath.Join(out, "concurrency")
 			b.Run("prompt", func(b *testing.B) {
 				url, began := d.start(b, d.seqs), time.Now()
-				l.runOn(b, "Concurrency", out, "URL="+url, "CONCURRENCY="+d.concurrency, "DURATION=27s", "INPUT_TOKENS="+d.prompts, "OUTPUT_TOKENS=uniform:32:96",
+				l.runOn(b, "Concurrency", out, "URL="+url, "CONCURRENCY="+d.concurrency,
+					"DURATION=27s", "INPUT_TOKENS="+d.prompts, "OUTPUT_TOKENS=uniform:32:96",
 					"TTFT_SLO=1m", "TPOT_SLO=1s") // a load near its limits could be made invalid by a moment's lag
 				b.ReportMetric(time.Since(began).Seconds(), "calibration-sec")
 				l.holdAgainstSearch(b, calibration, d.seqs, url, d.otherPrompt, d.seqs)
@@ -108,7 +110,8 @@ func (l lab) holdAgainstSearch(b *testing.B, calibration string, calibratedSeqs 
 	it := predicted.Models.It
 
 	out := b.TempDir()
-	l.runOn(b, "Capacity", out, "URL="+url, "SEARCH_BUDGET=3m", fmt.Sprint("INPUT_TOKENS=", prompt), "OUTPUT_TOKENS="+replyTokens, "TTFT_SLO="+ttftSLO, "TPOT_SLO="+tpotSLO)
+	l.runOn(b, "Capacity", out, "URL="+url, "SEARCH_BUDGET=3m", fmt.Sprint("INPUT_TOKENS=", prompt),
+		"OUTPUT_TOKENS="+replyTokens, "TTFT_SLO="+ttftSLO, "TPOT_SLO="+tpotSLO)
 	data, err = os.ReadFile(filepath.Join(out, "capacity", "run.json"))
 	require.NoError(b, err)
 	var measured struct {

@@ -91,7 +91,8 @@ func BenchmarkScaleImages(b *testing.B) {
 	l := newLab(b)
 	var results table
 	b.Run("images=1000", func(b *testing.B) {
-		ld := load{requests: 1000, concurrency: 32, input: 128, output: 32, settings: []string{"IMAGES=1", "IMAGE_SIZE=1024x1024", "TTFT_SLO=10s", "TPOT_SLO=1s"}}
+		ld := load{requests: 1000, concurrency: 32, input: 128, output: 32,
+			settings: []string{"IMAGES=1", "IMAGE_SIZE=1024x1024", "TTFT_SLO=10s", "TPOT_SLO=1s"}}
 		a := l.runSlobench(b, l.serve(b, false, "--ttft=400ms", "--tpot=20ms"), ld)
 		results.add(b, []figure{
 			{"cpu-ms/request", "%.1f", millis(a.cpu) / float64(ld.requests)},

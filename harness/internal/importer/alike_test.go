@@ -23,7 +23,8 @@ func TestSettingsKeepRunsApart(t *testing.T) {
 	}{
 		{"parallelism", `"server_info": {"tp_size": 8, "dp_size": 1}`, `"server_info": {"tp_size": 4, "dp_size": 2}`,
 			[]string{name + "/dp_size=1/tp_size=8", name + "/dp_size=2/tp_size=4"}},
-		{"a switch, and a setting that was null", `"server_info": {"disable_radix_cache": false, "quantization": null}`, `"server_info": {"disable_radix_cache": true, "quantization": "fp8"}`,
+		{"a switch, and a setting that was null", `"server_info": {"disable_radix_cache": false, "quantization": null}`,
+			`"server_info": {"disable_radix_cache": true, "quantization": "fp8"}`,
 			[]string{name + "/disable_radix_cache=false/quantization=none", name + "/disable_radix_cache=true/quantization=fp8"}},
 		{"a ramp beside a burst", `"burstiness": 1`, `"ramp_up_strategy": "linear", "ramp_up_start_rps": 1, "ramp_up_end_rps": 10`,
 			[]string{name + "/ramp_up=none", name + "/ramp_up=linear:1:10"}},
@@ -84,7 +85,8 @@ func TestNoLatencyIsDroppedInSilence(t *testing.T) {
 			}
 		})
 	}
-	assert.Equal(t, Trial{batchTime: 2, "batch-p99.9-sec": 3}, imported(t, Options{}, `{"avg_latency": 2, "percentiles": {"99.9": 3}}`).Runs[0].Trials[0])
+	assert.Equal(t, Trial{batchTime: 2, "batch-p99.9-sec": 3},
+		imported(t, Options{}, `{"avg_latency": 2, "percentiles": {"99.9": 3}}`).Runs[0].Trials[0])
 }
 
 func TestFailedRequestsHaveOneCount(t *testing.T) {

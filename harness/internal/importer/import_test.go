@@ -59,10 +59,13 @@ func TestImport(t *testing.T) {
 			name: "latency without iterations", text: `{"avg_latency": 2, "latencies": [], "percentiles": {"99": 3}}`,
 			want: []string{"BenchmarkOfflineLatency 1 3 batch-p99-sec 2 batch-sec"},
 		}, {
-			name: "throughput is no output rate", text: `{"elapsed_time": 4, "num_requests": 8, "total_num_tokens": 1000, "requests_per_second": 2, "tokens_per_second": 250}`,
-			want: []string{"workload: about 120 tokens a request", "BenchmarkOfflineThroughput/requests=8 1 4 elapsed-sec 8 replies 2 req/s 125 request-tokens 250 total-tok/s"},
+			name: "throughput is no output rate",
+			text: `{"elapsed_time": 4, "num_requests": 8, "total_num_tokens": 1000, "requests_per_second": 2, "tokens_per_second": 250}`,
+			want: []string{"workload: about 120 tokens a request",
+				"BenchmarkOfflineThroughput/requests=8 1 4 elapsed-sec 8 replies 2 req/s 125 request-tokens 250 total-tok/s"},
 		}, {
-			name: "serve, absent stays absent", text: `{"model_id": "m", "request_rate": "inf", "max_concurrency": 4, "num_prompts": 9, "median_ttft_ms": 250, "p99.9_e2el_ms": 500, "mean_tpot_ms": NaN, "request_goodput": null}`,
+			name: "serve, absent stays absent", text: `{"model_id": "m", "request_rate": "inf", ` +
+				`"max_concurrency": 4, "num_prompts": 9, "median_ttft_ms": 250, "p99.9_e2el_ms": 500, "mean_tpot_ms": NaN, "request_goodput": null}`,
 			want: []string{"model: m", "BenchmarkServing/c=4 1 0.5 e2e-p99.9-sec 0.25 ttft-p50-sec"},
 		}, {
 			name: "goodput with a colon", text: `{"request_rate": 2.0, "output_throughput": 5, "request_goodput:": 1.5}`,
@@ -71,11 +74,14 @@ func TestImport(t *testing.T) {
 			name: "goodput without", text: `{"request_rate": 2, "output_throughput": 5, "request_goodput": 1.5}`,
 			want: []string{"BenchmarkServing/rate=2 1 1.5 goodput-req/s 5 output-tok/s"},
 		}, {
-			name: "all failed, so no latency", text: `{"request_rate": 1, "num_prompts": 9, "completed": 0, "total_input_tokens": 0, "mean_ttft_ms": 0.0, "output_throughput": 0}`,
+			name: "all failed, so no latency",
+			text: `{"request_rate": 1, "num_prompts": 9, "completed": 0, "total_input_tokens": 0, "mean_ttft_ms": 0.0, "output_throughput": 0}`,
 			want: []string{"BenchmarkServing/rate=1 1 9 failed-reqs 0 output-tok/s"}, warning: "f:1: 9 of the requests failed",
 		}, {
-			name: "sglang", text: `{"dataset_name": "random", "request_rate": Infinity, "random_input_len": 8, "random_output_len": 4, "median_e2e_latency_ms": 1500, "completed": 3}
-{"dataset_name": "sharegpt", "request_rate": 4, "random_input_len": 8, "median_e2e_latency_ms": 500, "median_ttft_ms": 125, "server_info": {"model_path": "NaN Infinity"}}`,
+			name: "sglang", text: `{"dataset_name": "random", "request_rate": Infinity,` +
+				` "random_input_len": 8, "random_output_len": 4, "median_e2e_latency_ms": 1500, "completed": 3}
+{"dataset_name": "sharegpt", "request_rate": 4, "random_input_len": 8, "median_e2e_latency_ms": 500,` +
+				` "median_ttft_ms": 125, "server_info": {"model_path": "NaN Infinity"}}`,
 			want: []string{
 				"BenchmarkServing/rate=inf/dataset=random/in=8/out=4 1 3 completed-reqs 1.5 e2e-p50-sec",
 				"model: NaN Infinity", "BenchmarkServing/rate=4/dataset=sharegpt 1 0.5 e2e-p50-sec 0.125 ttft-p50-sec",
@@ -95,7 +101,8 @@ load: a 5" disk, {"quant": Q4}
 			},
 			warning: "f:2: ignored",
 		}, {
-			name: "llama-bench CSV sweep", text: "init: 1 device\n" + llamaHeader + "abc,a.gguf,4,16,0,2000000000,8.0\nload \"x\", done\nabc,a.gguf,8,16,0,1000000000,16.0\n",
+			name: "llama-bench CSV sweep",
+			text: "init: 1 device\n" + llamaHeader + "abc,a.gguf,4,16,0,2000000000,8.0\nload \"x\", done\nabc,a.gguf,8,16,0,1000000000,16.0\n",
 			want: []string{
 				"model: a.gguf",
 				"BenchmarkLlamaBench/pp=16/n_threads=4 1 2 server-prefill-sec 8 server-prefill-tok/s",
@@ -122,7 +129,8 @@ func TestRunsArePooledOnlyIfAlike(t *testing.T) {
 	}
 	assert.Equal(t, []string{"BenchmarkServing/rate=1 1 1 ttft-mean-sec", "BenchmarkServing/rate=1 1 1 ttft-mean-sec"},
 		resultLines(t, imported(t, Options{}, run("a"), run("a"))))
-	assert.Equal(t, []string{"BenchmarkServing/rate=1/backend=a 1 1 ttft-mean-sec", "BenchmarkServing/rate=1/backend=b%0ABenchmarkX 1 1 ttft-mean-sec"},
+	assert.Equal(t,
+		[]string{"BenchmarkServing/rate=1/backend=a 1 1 ttft-mean-sec", "BenchmarkServing/rate=1/backend=b%0ABenchmarkX 1 1 ttft-mean-sec"},
 		resultLines(t, imported(t, Options{}, run("a"), run(`b\nBenchmarkX`))))
 
 	const latency = `{"avg_latency": 1}`
@@ -194,7 +202,8 @@ func TestVerdict(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			run := imported(t, Options{SLO: &c.slo}, detailed).Runs[0]
 			assert.Equal(t, &Verdict{Requests: 6, Failed: 2, Passed: c.passed, Needed: c.needed, Feasible: c.feasible}, run.Verdict)
-			assert.Equal(t, Trial{benchfile.Failures: 2, benchfile.PassRatio: float64(c.passed) / 6, benchfile.Goodput: float64(c.passed) / 2}, run.Trials[0])
+			assert.Equal(t,
+				Trial{benchfile.Failures: 2, benchfile.PassRatio: float64(c.passed) / 6, benchfile.Goodput: float64(c.passed) / 2}, run.Trials[0])
 		})
 	}
 }
@@ -238,20 +247,28 @@ func TestPublicResults(t *testing.T) {
 		absent     string
 	}
 	want := map[string]result{
-		"vllm-latency/dstack-h100x8-bs16.json":           {vllmLatency, "OfflineLatency", 2, Trial{batchTime: 84.273026}, benchfile.E2EMean},
-		"vllm-latency/dstack-h100x8-bs256.json":          {vllmLatency, "OfflineLatency", 1, Trial{batchTime: 879.76101, "batch-p99-sec": 879.79594}, benchfile.E2EMean},
-		"vllm-throughput/dstack-h100x8.json":             {vllmThroughput, "OfflineThroughput/requests=32", 1, Trial{totalRate: 69632 / 78.37005, benchfile.RequestRate: 32 / 78.37005}, benchfile.OutputRate},
-		"vllm-throughput/dstack-mi300x4-extra-keys.json": {vllmThroughput, "OfflineThroughput/requests=64", 1, Trial{totalRate: 2229248 / 2000.7003, elapsedTime: 2000.7003}, benchfile.OutputRate},
-		"vllm-serve/detailed-0.10.2.json":                {vllmServe, "Serving/c=4", 1, Trial{benchfile.OutputRate: 192 / 1.252962, benchfile.E2EP95: 0.420854}, benchfile.Goodput},
-		"vllm-serve/llmd-2025-05-goodput-colon-key.json": {vllmServe, "Serving/rate=1.8", 1, Trial{benchfile.OutputRate: 40000 / 115.64484, benchfile.TTFTP95: 1.562049}, benchfile.Goodput},
+		"vllm-latency/dstack-h100x8-bs16.json": {vllmLatency, "OfflineLatency", 2, Trial{batchTime: 84.273026}, benchfile.E2EMean},
+		"vllm-latency/dstack-h100x8-bs256.json": {vllmLatency, "OfflineLatency",
+			1, Trial{batchTime: 879.76101, "batch-p99-sec": 879.79594}, benchfile.E2EMean},
+		"vllm-throughput/dstack-h100x8.json": {vllmThroughput, "OfflineThroughput/requests=32",
+			1, Trial{totalRate: 69632 / 78.37005, benchfile.RequestRate: 32 / 78.37005}, benchfile.OutputRate},
+		"vllm-throughput/dstack-mi300x4-extra-keys.json": {vllmThroughput, "OfflineThroughput/requests=64",
+			1, Trial{totalRate: 2229248 / 2000.7003, elapsedTime: 2000.7003}, benchfile.OutputRate},
+		"vllm-serve/detailed-0.10.2.json": {vllmServe, "Serving/c=4", 1,
+			Trial{benchfile.OutputRate: 192 / 1.252962, benchfile.E2EP95: 0.420854}, benchfile.Goodput},
+		"vllm-serve/llmd-2025-05-goodput-colon-key.json": {vllmServe, "Serving/rate=1.8", 1,
+			Trial{benchfile.OutputRate: 40000 / 115.64484, benchfile.TTFTP95: 1.562049}, benchfile.Goodput},
 		"vllm-serve/nvaction-2025-02-rate-inf-no-totals.json": {
 			vllmServe, "Serving/rate=inf", 1, Trial{benchfile.TTFTP50: 12.17605, benchfile.TPOTP99: 1.75439}, benchfile.Failures,
 		},
 		"sglang/datacrunch-2024-12-offline-Infinity.jsonl": {
-			sglang, "Serving/rate=inf/dataset=sharegpt", 7, Trial{benchfile.E2EP50: 48.729667, benchfile.TTFTP50: 18.726922, completed: 2000}, benchfile.TPOTP50,
+			sglang, "Serving/rate=inf/dataset=sharegpt", 7,
+			Trial{benchfile.E2EP50: 48.729667, benchfile.TTFTP50: 18.726922, completed: 2000}, benchfile.TPOTP50,
 		},
-		"llama-bench/readme-b1275.json":                  {llamaBench, "LlamaBench/tg=128", 10, Trial{benchfile.DecodeRate: 128 / 0.96754806, benchfile.DecodeTime: 0.96754806}, benchfile.PrefillRate},
-		"llama-bench/strixhalo-b6865-stderr-mixed.jsonl": {llamaBench, "LlamaBench/tg=128/depth=4096", 6, Trial{benchfile.DecodeRate: 128 / 0.89610677}, benchfile.PrefillRate},
+		"llama-bench/readme-b1275.json": {llamaBench, "LlamaBench/tg=128", 10,
+			Trial{benchfile.DecodeRate: 128 / 0.96754806, benchfile.DecodeTime: 0.96754806}, benchfile.PrefillRate},
+		"llama-bench/strixhalo-b6865-stderr-mixed.jsonl": {llamaBench, "LlamaBench/tg=128/depth=4096",
+			6, Trial{benchfile.DecodeRate: 128 / 0.89610677}, benchfile.PrefillRate},
 	}
 	for name, want := range want {
 		all, err := Import([]string{corpus.Path(t, "data/"+name)}, Options{})

@@ -12,7 +12,8 @@ const llamaTable = `| model         |     size | backend | ngl |  test |        
 `
 
 func TestLlamaMarkdown(t *testing.T) {
-	all := imported(t, Options{}, "ggml_cuda_init: found 1 device\n"+llamaTable+`| llama 1B Q4_0 | 0.70 GiB | CUDA | 99 | tg 128 | 60.25 Â± 0.20 |
+	all := imported(t, Options{},
+		"ggml_cuda_init: found 1 device\n"+llamaTable+`| llama 1B Q4_0 | 0.70 GiB | CUDA | 99 | tg 128 | 60.25 Â± 0.20 |
 |llama 1B Q4_0|0.70 GiB|CUDA|99|pp8+tg4 @ d16|70,50±1,00|
 
 build: abc1234 (5000)
@@ -46,8 +47,10 @@ func TestBadLlamaText(t *testing.T) {
 		`f:3: "1,900.00 ± 4.00" in column "t/s"`:      edited(t, llamaTable, "900.00", "1,900.00"),
 		`f:3: "0.00 ± 4.00" in column "t/s"`:          edited(t, llamaTable, "900.00", "0.00"),
 		"no result follows it":                        "| model | test | t/s |\n| - | - | - |\n",
-		"SQL is not read: run it with -o json":        "CREATE TABLE IF NOT EXISTS llama_bench (\n  build_commit TEXT,\n  n_prompt INTEGER,\n  n_gen INTEGER\n);",
-		"f: llama-bench's SQL":                        "INSERT INTO test (build_commit, n_prompt, n_gen, avg_ns, avg_ts) VALUES ('abc', '512', '0', '2', '3');",
+		"SQL is not read: run it with -o json": "CREATE TABLE IF NOT EXISTS llama_bench (\n" +
+			"  build_commit TEXT,\n  n_prompt INTEGER,\n  n_gen INTEGER\n);",
+		"f: llama-bench's SQL": "INSERT INTO test (build_commit, " +
+			"n_prompt, n_gen, avg_ns, avg_ts) VALUES ('abc', '512', '0', '2', '3');",
 	} {
 		assert.ErrorContains(t, refusal(t, Options{}, text), want)
 	}

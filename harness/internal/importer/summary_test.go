@@ -50,7 +50,8 @@ func TestGuideLLM(t *testing.T) {
 		all := imported(t, Options{}, sample(t, name))
 		require.Len(t, all.Runs, 1)
 		run := all.Runs[0]
-		assert.Equal(t, []string{guideLLM, "Serving/rate=4", "sim", "about 11 tokens in, 24 out"}, []string{run.Tool, run.Name, run.Model, run.Workload})
+		assert.Equal(t, []string{guideLLM, "Serving/rate=4", "sim", "about 11 tokens in, 24 out"},
+			[]string{run.Tool, run.Name, run.Model, run.Workload})
 		assert.Equal(t, []benchfile.Pair{{Key: "duration", Value: "4"}, {Key: "arrivals", Value: "constant"}}, run.sent)
 		for unit, want := range (Trial{
 			benchfile.TTFTMean: 0.106037, benchfile.TTFTP95: 0.111635, benchfile.E2EP50: 0.566347, benchfile.RequestRate: 3.07472,
@@ -71,14 +72,16 @@ func TestGuideLLMStrategyOfAnotherSpelling(t *testing.T) {
 		run := imported(t, Options{}, strings.ReplaceAll(text, "constant", "Constant")).Runs[0]
 		assert.Equal(t, "Serving/rate=4", run.Name, name)
 		assert.Contains(t, run.sent, benchfile.Pair{Key: "arrivals", Value: "constant"}, name)
-		assert.Contains(t, warningsOf(imported(t, Options{}, strings.ReplaceAll(text, "constant", "bursts"))), `does not know the strategy "bursts"`, name)
+		assert.Contains(t, warningsOf(imported(t, Options{}, strings.ReplaceAll(text, "constant", "bursts"))),
+			`does not know the strategy "bursts"`, name)
 	}
 }
 
 func TestGuideLLMVerdict(t *testing.T) {
 	report := sample(t, "guidellm.json")
 	// Of 11 successful requests, one ended in the warm-up.
-	assert.Equal(t, &Verdict{Requests: 13, Failed: 3, Passed: 10, Needed: 10, Feasible: true}, imported(t, limit(slo.TPOT, 22), report).Runs[0].Verdict)
+	assert.Equal(t, &Verdict{Requests: 13, Failed: 3, Passed: 10, Needed: 10, Feasible: true},
+		imported(t, limit(slo.TPOT, 22), report).Runs[0].Verdict)
 
 	// One of the three that were cut off had run for 511 ms by then.
 	all := imported(t, limit(slo.E2E, 400), report)
@@ -96,7 +99,8 @@ func TestGuideLLMVerdict(t *testing.T) {
 func guideReport(strategy, route, request string) string {
 	return fmt.Sprintf(`{"benchmarks": [{"type_": "generative_benchmark", "config": {"run_index": 2, %s, "backend": {"request_format": %q}},
 "metrics": {"request_totals": {"successful": 1, "errored": 0, "incomplete": 0}, "request_latency": {"successful": {"mean": 1}}},
-"requests": {"successful": [{"request_start_time": 105, "request_latency": 1, "info": {"timings": {"targeted_start": 100}}, %s}]}}]}`, strategy, route, request)
+"requests": {"successful": [{"request_start_time": 105, "request_latency": 1, "info": {"timings": {"targeted_start": 100}},
+  %s}]}}]}`, strategy, route, request)
 }
 
 func TestGuideLLMLoads(t *testing.T) {
@@ -125,14 +129,20 @@ func TestGuideLLMReplyWithoutTokens(t *testing.T) {
 
 func TestEarlyGuideLLM(t *testing.T) {
 	const (
-		report = `{"benchmarks": [{"type_": "generative_benchmark", "args": {"strategy": {"type_": "poisson", "rate": 4.0}, "max_number": 1}, "worker": {"backend_model": "m"},
-"request_totals": {"successful": 1, "errored": 0, "incomplete": 0}, "metrics": {"request_latency": {"successful": {"mean": 0.5, "median": 0.25, "percentiles": {"p95": 9, "p99": 10}}}},
-"requests": {"successful": [{"start_time": 105, "request_latency": 0.5, "output_tokens": 2, "scheduler_info": {"targeted_start_time": 104}}]}}]}`
-		table = `Run Id,Successful Requests,Successful Request latency mean,Successful Request latency median,"Successful Request latency ` + earlyPercentiles + `",Errored Requests,Incomplete Requests,Args,Worker
-a,1,0.5,0.25,"[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]",0,0,"{""strategy"": {""type_"": ""poisson"", ""rate"": 4.0}}","{""backend_model"": ""m""}"`
+		report = `{"benchmarks": [{"type_": "generative_benchmark", "args": {"strategy": {"type_": "poisson", "rate": 4.0},
+			"max_number": 1}, "worker": {"backend_model": "m"},
+"request_totals": {"successful": 1, "errored": 0, "incomplete": 0},
+  "metrics": {"request_latency": {"successful": {"mean": 0.5, "median": 0.25, "percentiles": {"p95": 9, "p99": 10}}}},
+"requests": {"successful": [{"start_time": 105, "request_latency": 0.5,
+  "output_tokens": 2, "scheduler_info": {"targeted_start_time": 104}}]}}]}`
+		table = `Run Id,Successful Requests,Successful Request latency mean,Successful Request latency median,"Successful Request latency ` +
+			earlyPercentiles + `",Errored Requests,Incomplete Requests,Args,Worker
+a,1,0.5,0.25,"[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]",` +
+			`0,0,"{""strategy"": {""type_"": ""poisson"", ""rate"": 4.0}}","{""backend_model"": ""m""}"`
 	)
 	for _, text := range []string{report, table} {
-		assert.Equal(t, []string{"model: m", "BenchmarkServing/rate=4 1 0.5 e2e-mean-sec 0.25 e2e-p50-sec 9 e2e-p95-sec 10 e2e-p99-sec 0 failed-reqs"},
+		assert.Equal(t,
+			[]string{"model: m", "BenchmarkServing/rate=4 1 0.5 e2e-mean-sec 0.25 e2e-p50-sec 9 e2e-p95-sec 10 e2e-p99-sec 0 failed-reqs"},
 			resultLines(t, imported(t, Options{}, text)))
 	}
 	assert.False(t, imported(t, limit(slo.E2E, 1400), report).Runs[0].Verdict.Feasible)
@@ -194,15 +204,20 @@ func TestAIPerfSummaries(t *testing.T) {
 		name, text string
 		want       []string
 	}{
-		{"phases, units and reasoning", `{"request_count": {"avg": 9}, "error_request_count": {"avg": 1}, "request_latency": {"unit": "sec", "avg": 4},
-"time_to_first_token": {"unit": "us", "avg": 500000}, "time_to_first_output_token": {"unit": "ms", "avg": 3000}, "warmup_metrics": {"request_latency": {"unit": "sec", "avg": 60}},
-"input_config": {"models": {"items": [{"name": "m"}]}, "phases": [{"name": "warmup", "type": "concurrency", "concurrency": 1}, {"name": "profiling", "type": "poisson", "rate": 0.8, "concurrency": 64}]}}`,
+		{"phases, units and reasoning",
+			`{"request_count": {"avg": 9}, "error_request_count": {"avg": 1}, "request_latency": {"unit": "sec", "avg": 4},
+"time_to_first_token": {"unit": "us", "avg": 500000}, "time_to_first_output_token": {"unit": "ms", "avg": 3000},
+  "warmup_metrics": {"request_latency": {"unit": "sec", "avg": 60}},
+"input_config": {"models": {"items": [{"name": "m"}]}, "phases": [{"name": "warmup", "type": "concurrency", "concurrency": 1},
+  {"name": "profiling", "type": "poisson", "rate": 0.8, "concurrency": 64}]}}`,
 			[]string{"model: m", "BenchmarkServing/rate=0.8/c=64 1 3 answer-mean-sec 4 e2e-mean-sec 1 failed-reqs 0.5 ttft-mean-sec"}},
-		{"the first release", `{"records": {"request_count": {"avg": 2}, "ttft": {"unit": "ms", "avg": 250}, "request_latency": {"unit": "ms", "avg": 500}}, "input_config": {"loadgen": {"request_rate": 2.0}}}`,
+		{"the first release", `{"records": {"request_count": {"avg": 2}, "ttft": {"unit": "ms", ` +
+			`"avg": 250}, "request_latency": {"unit": "ms", "avg": 500}}, "input_config": {"loadgen": {"request_rate": 2.0}}}`,
 			[]string{"BenchmarkServing/rate=2 1 0.5 e2e-mean-sec 0 failed-reqs 0.25 ttft-mean-sec"}},
 		{"all failed", `{"request_latency": null, "error_request_count": {"avg": 5}, "error_summary": [{"count": 2}, {"count": 3}]}`,
 			[]string{"BenchmarkServing 1 5 failed-reqs"}},
-		{"a slow rate, semicolons and GPUs", "Metric;avg;min;max\nRequest Latency (ms);500,00;1,00;900,00\nOSL Mismatch Diff % (%);-1;-2;0\n\nMetric;Value\nBenchmark Duration (sec);64,00\nRequest Count;2,00\n" +
+		{"a slow rate, semicolons and GPUs", "Metric;avg;min;max\nRequest Latency (ms);500,00;1,00;900,00\n" +
+			"OSL Mismatch Diff % (%);-1;-2;0\n\nMetric;Value\nBenchmark Duration (sec);64,00\nRequest Count;2,00\n" +
 			"Request Throughput (requests/sec);0,03\n\n\nEndpoint;GPU_Index;GPU_Name;Metric;avg\nlocalhost;0;H100;Power (W);300,00\n",
 			[]string{"BenchmarkServing 1 0.5 e2e-mean-sec 0 failed-reqs 0.03125 req/s"}},
 	} {
@@ -215,15 +230,18 @@ func TestAIPerfRecords(t *testing.T) {
 		return `{"metadata": {"request_start_ns": 1000000000, "benchmark_phase": "` + phase + `"}, ` + rest + "}\n"
 	}
 	records := line("warmup", `"metrics": {"request_latency": {"value": 9000, "unit": "ms"}}`) +
-		line("profiling", `"metrics": {"request_latency": {"value": 0.5, "unit": "sec"}, "input_sequence_length": {"value": 30}}, "error": null`) +
+		line("profiling",
+			`"metrics": {"request_latency": {"value": 0.5, "unit": "sec"}, "input_sequence_length": {"value": 30}}, "error": null`) +
 		`{"metadata": {"request_start_ns": 1}, "error": {"code": 500}}` + "\n"
 	run := imported(t, limit(slo.E2E, 600), records).Runs[0]
 	assert.Equal(t, &Verdict{Requests: 2, Failed: 1, Passed: 1, Needed: 2}, run.Verdict)
 	assert.Equal(t, "about 30 tokens in", run.Workload)
-	assert.Equal(t, []float64{0.5, 2, 1}, []float64{run.Trials[0][benchfile.E2EP99], run.Trials[0][benchfile.Goodput], run.Trials[0][benchfile.Failures]})
+	assert.Equal(t, []float64{0.5, 2, 1},
+		[]float64{run.Trials[0][benchfile.E2EP99], run.Trials[0][benchfile.Goodput], run.Trials[0][benchfile.Failures]})
 	unstreamed := strings.SplitAfter(records, "\n")[1]
 	assert.ErrorContains(t, refusal(t, limit(slo.TTFT, 600), unstreamed), "most lack a latency that it limits")
-	assert.ErrorContains(t, refusal(t, Options{}, records+line("profiling", `"metrics": {}`)), "f:4: the request has neither an error nor a request_latency")
+	assert.ErrorContains(t, refusal(t, Options{}, records+line("profiling", `"metrics": {}`)),
+		"f:4: the request has neither an error nor a request_latency")
 }
 
 func TestToolsAreNotPooled(t *testing.T) {
@@ -235,12 +253,14 @@ func TestBadSummaries(t *testing.T) {
 	report, summary, table := sample(t, "guidellm.json"), sample(t, "aiperf.json"), sample(t, "aiperf.csv")
 	distributions, _, _ := strings.Cut(table, "Metric,Value")
 	for want, text := range map[string]string{
-		"is cut":                                        report[:len(report)/2],
-		"holds no benchmark":                            `{"metadata": {"guidellm_version": "0.7.3"}, "benchmarks": []}`,
-		`the count "errored" is missing`:                edited(t, report, `"errored": 3,`, ""),
-		`"-1" in "median" is not a finite`:              edited(t, report, `"median": 0.5663473606109619`, `"median": -1`),
-		"no request of Serving/c=1 ended":               edited(t, guideReport(`"strategy": {"type_": "synchronous"}`, "", `"a": 1`), `"successful": 1,`, `"successful": 0,`),
-		`request_latency has the unit "min"`:            edited(t, summary, `"request_latency": {"unit": "ms"`, `"request_latency": {"unit": "min"`),
+		"is cut":                           report[:len(report)/2],
+		"holds no benchmark":               `{"metadata": {"guidellm_version": "0.7.3"}, "benchmarks": []}`,
+		`the count "errored" is missing`:   edited(t, report, `"errored": 3,`, ""),
+		`"-1" in "median" is not a finite`: edited(t, report, `"median": 0.5663473606109619`, `"median": -1`),
+		"no request of Serving/c=1 ended": edited(t,
+			guideReport(`"strategy": {"type_": "synchronous"}`, "", `"a": 1`), `"successful": 1,`, `"successful": 0,`),
+		`request_latency has the unit "min"`: edited(t, summary,
+			`"request_latency": {"unit": "ms"`, `"request_latency": {"unit": "min"`),
 		`request_latency has the unit ""`:               edited(t, table, "Request Latency (ms)", "Request Latency"),
 		"no count of requests":                          distributions,
 		"keep one run in a file":                        table + table,

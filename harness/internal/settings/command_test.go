@@ -15,7 +15,8 @@ func TestSearchCommand(t *testing.T) {
 	limits := s.SLO
 	limits.Limits[slo.E2E], limits.PassRate = slo.Limit{}, 0.99
 	assert.Equal(t, `SLOBENCH_PLAN=sim SLOBENCH_TTFT_SLO=100ms+25us/token SLOBENCH_TPOT_SLO=40ms SLOBENCH_E2E_SLO=none `+
-		`SLOBENCH_PASS_RATE=0.99 slobench run 'Capacity/^(v0\.1|it'\''s)$'`, s.SearchCommand("slobench run Sweep", limits, []string{"v0.1", "it's"}))
+		`SLOBENCH_PASS_RATE=0.99 slobench run 'Capacity/^(v0\.1|it'\''s)$'`, s.SearchCommand("slobench run Sweep",
+		limits, []string{"v0.1", "it's"}))
 
 	s.SLO.Classes = []slo.Class{{Name: "long", Limits: slo.Limits{slo.TTFT: {Base: 1}}}}
 	assert.NotContains(t, s.SearchCommand("", s.SLO, nil), "TTFT", "the variable would replace the class's own limit")

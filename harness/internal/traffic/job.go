@@ -116,7 +116,8 @@ func Seconds(s float64) time.Duration {
 	return time.Duration(math.Round(min(s, longest) * float64(time.Second)))
 }
 
-// Longest returns the lengths of the job's longest synthetic request to a destination, or zeros if it has none. In a batch, each input counts by itself.
+// Longest returns the lengths of the job's longest synthetic request to a destination, or zeros if it has none.
+// In a batch, each input counts by itself.
 func (j Job) Longest(to workload.Destination) (input, output int) {
 	checked := 100_000 // a longer one beyond these is refused by the server, and counts as failed
 	if mix, ok := j.Source.(*workload.Mix); ok && mix.Alike() {

@@ -23,7 +23,8 @@ type Sources struct {
 	whole *workload.Replay // for a server that takes any length
 }
 
-// Job resolves a shape for a server that can take the lengths that fit, or any if fits is nil. A closed loop takes its requests from the trace only if asked to.
+// Job resolves a shape for a server that can take the lengths that fit, or any if fits is nil.
+// A closed loop takes its requests from the trace only if asked to.
 func (s *Sources) Job(ctx context.Context, shape Shape, fromTrace bool, fits func(input, output int) bool) (j Job, err error) {
 	j = Job{Shape: shape, Source: s.Own}
 	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)

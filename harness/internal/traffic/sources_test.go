@@ -39,7 +39,8 @@ func TestLongestLooksPastTheFirstRequestWhereLengthsVary(t *testing.T) {
 		"the input":    {[]workload.Class{{Input: varied, Output: ten}}, [2]int{50, 10}},
 		"the output":   {[]workload.Class{{Input: ten, Output: varied}}, [2]int{10, 50}},
 		"a later turn": {[]workload.Class{{Input: ten, Output: ten, Turns: 2, TurnInput: varied}}, [2]int{70, 10}},
-		"the class":    {[]workload.Class{{Name: "a", Weight: 50, Input: ten, Output: ten}, {Name: "b", Input: workload.Fixed(50), Output: ten}}, [2]int{50, 10}},
+		"the class": {[]workload.Class{{Name: "a", Weight: 50, Input: ten, Output: ten}, {Name: "b", Input: workload.Fixed(50), Output: ten}},
+			[2]int{50, 10}},
 	} {
 		mix, err := workload.NewMix(t.Context(), tc.classes, 1)
 		require.NoError(t, err)

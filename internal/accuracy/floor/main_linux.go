@@ -38,7 +38,8 @@ func main() {
 	l.server = unix.SockaddrInet4{Addr: addr.Addr().As4(), Port: int(addr.Port())}
 	body := fmt.Sprintf(`{"prompt":[%s1000],"max_tokens":%d,"stream":true,"stream_options":{"include_usage":true},"return_token_ids":true}`,
 		strings.Repeat("1000,", *tokens-1), *tokens)
-	l.request = fmt.Appendf(nil, "POST /v1/completions HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", addr, len(body), body)
+	l.request = fmt.Appendf(nil,
+		"POST /v1/completions HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", addr, len(body), body)
 	if err := l.run(); err != nil {
 		log.Fatal(err)
 	}

@@ -88,7 +88,8 @@ func TestEchoedSecretsReachNoErrorOrRecord(t *testing.T) {
 			require.NoError(t, err)
 			clean(t, string(line))
 			clean(t, fmt.Sprint(c.Server()))
-			assert.Equal(t, []string{`Bearer s3cret"key`, "7"}, []string{m.last().Header.Get("Authorization"), m.last().URL.Query().Get("api-version")})
+			assert.Equal(t, []string{`Bearer s3cret"key`, "7"},
+				[]string{m.last().Header.Get("Authorization"), m.last().URL.Query().Get("api-version")})
 			_, err = c.Get(t.Context(), "/missing")
 			assert.EqualError(t, err, "GET /missing: HTTP 404 Not Found")
 		})

@@ -16,7 +16,8 @@ import (
 func says(text string) string { return delta(`"content":` + strconv.Quote(text)) }
 
 func calls(index int, name, arguments string) string {
-	return delta(`"tool_calls":[{"index":` + strconv.Itoa(index) + `,"function":{"name":` + strconv.Quote(name) + `,"arguments":` + strconv.Quote(arguments) + `}}]`)
+	return delta(`"tool_calls":[{"index":` + strconv.Itoa(index) + `,"function":{"name":` +
+		strconv.Quote(name) + `,"arguments":` + strconv.Quote(arguments) + `}}]`)
 }
 
 func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
@@ -38,35 +39,42 @@ func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
 	}
 	messagesCall := func(arguments string) string {
 		return sse(`{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","name":"hours","input":{}}}`,
-			`{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":`+strconv.Quote(arguments)+`}}`, stopped("tool_use", ""))
+			`{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":`+
+				strconv.Quote(arguments)+`}}`, stopped("tool_use", ""))
 	}
 	for name, tc := range map[string]struct{ api, body, stream, cause string }{
-		"in pieces":                      {apis.Chat, schema, sse(says(`{"si`), says(`te":"a"}`), stop), ""},
-		"another type":                   {apis.Chat, schema, sse(says(`{"site":1}`), stop), "breaks its schema: at '/site': got number, want string"},
-		"prose":                          {apis.Chat, schema, sse(says(`Sure`), stop), "is not JSON"},
-		"prose after it":                 {apis.Chat, schema, sse(says(good+` ok`), stop), "is not JSON"},
-		"unfinished":                     {apis.Chat, schema, sse(says(`{"site":`), stop), "is not JSON"},
-		"cut by the limit":               {apis.Chat, schema, sse(says(`{"site":`), length), ""},
-		"prose up to the limit":          {apis.Chat, schema, sse(says(`Sure`), length), "is not JSON"},
-		"reasoning up to the limit":      {apis.Chat, schema, sse(delta(`"reasoning":"hm"`), length), ""},
-		"any object":                     {apis.Chat, `{"response_format":{"type":"json_object"}}`, sse(says(`[]`), stop), "want object"},
-		"vLLM's own field":               {apis.Chat, `{"structured_outputs":{"json":` + strconv.Quote(parameters) + `}}`, sse(says(`{}`), stop), "missing property"},
+		"in pieces": {apis.Chat, schema, sse(says(`{"si`), says(`te":"a"}`), stop), ""},
+		"another type": {apis.Chat, schema, sse(says(`{"site":1}`), stop),
+			"breaks its schema: at '/site': got number, want string"},
+		"prose":                     {apis.Chat, schema, sse(says(`Sure`), stop), "is not JSON"},
+		"prose after it":            {apis.Chat, schema, sse(says(good+` ok`), stop), "is not JSON"},
+		"unfinished":                {apis.Chat, schema, sse(says(`{"site":`), stop), "is not JSON"},
+		"cut by the limit":          {apis.Chat, schema, sse(says(`{"site":`), length), ""},
+		"prose up to the limit":     {apis.Chat, schema, sse(says(`Sure`), length), "is not JSON"},
+		"reasoning up to the limit": {apis.Chat, schema, sse(delta(`"reasoning":"hm"`), length), ""},
+		"any object":                {apis.Chat, `{"response_format":{"type":"json_object"}}`, sse(says(`[]`), stop), "want object"},
+		"vLLM's own field": {apis.Chat,
+			`{"structured_outputs":{"json":` + strconv.Quote(parameters) + `}}`, sse(says(`{}`), stop), "missing property"},
 		"text, where a call is optional": {apis.Chat, tools, sse(says("Yes."), stop), ""},
 		"text, where one is required":    {apis.Chat, required, sse(says("Yes."), stop), "calls no tool"},
-		"a call that was forbidden":      {apis.Chat, `{"tools":` + chatTools + `,"tool_choice":"none"}`, sse(calls(0, "hours", good), stop), "tool_choice is none"},
-		"another tool than the named":    {apis.Chat, `{"tools":` + chatTools + `,"tool_choice":{"function":{"name":"x"}}}`, sse(calls(0, "hours", good), stop), `names "x"`},
-		"an unknown tool":                {apis.Chat, tools, sse(calls(0, "weather", good), stop), "names none of the request's tools"},
-		"no arguments":                   {apis.Chat, tools, sse(calls(0, "hours", ""), stop), "missing property 'site'"},
-		"interleaved calls":              {apis.Chat, required, sse(calls(0, "hours", `{"site":`), calls(1, "hours", good), calls(0, "", `"b"}`), stop), ""},
-		"a name in every part":           {apis.Chat, required, sse(calls(0, "hours", `{"site":`), calls(0, "hours", `"b"}`), calls(0, "hours", ""), stop), ""},
-		"two calls of one index":         {apis.Chat, required, sse(calls(0, "hours", good), calls(0, "hours", `{}`), stop), "missing property"},
-		"a call on responses":            {apis.Responses, required, responsesCall(good), ""},
-		"two calls of one tool there":    {apis.Responses, required, responsesCall(good, good), ""},
-		"a bad one there":                {apis.Responses, required, responsesCall(`{}`), "missing property"},
-		"a schema there":                 {apis.Responses, schema, sse(textDelta, completed("")), "is not JSON"},
-		"a call on messages":             {apis.Messages, required, messagesCall(good), ""},
-		"a bad one on messages":          {apis.Messages, required, messagesCall(`{}`), "missing property"},
-		"none on messages":               {apis.Messages, required, sse(blockDelta, stopped("end_turn", "")), "calls no tool"},
+		"a call that was forbidden": {apis.Chat, `{"tools":` + chatTools + `,"tool_choice":"none"}`,
+			sse(calls(0, "hours", good), stop), "tool_choice is none"},
+		"another tool than the named": {apis.Chat, `{"tools":` + chatTools + `,"tool_choice":{"function":{"name":"x"}}}`,
+			sse(calls(0, "hours", good), stop), `names "x"`},
+		"an unknown tool": {apis.Chat, tools, sse(calls(0, "weather", good), stop), "names none of the request's tools"},
+		"no arguments":    {apis.Chat, tools, sse(calls(0, "hours", ""), stop), "missing property 'site'"},
+		"interleaved calls": {apis.Chat, required,
+			sse(calls(0, "hours", `{"site":`), calls(1, "hours", good), calls(0, "", `"b"}`), stop), ""},
+		"a name in every part": {apis.Chat, required,
+			sse(calls(0, "hours", `{"site":`), calls(0, "hours", `"b"}`), calls(0, "hours", ""), stop), ""},
+		"two calls of one index":      {apis.Chat, required, sse(calls(0, "hours", good), calls(0, "hours", `{}`), stop), "missing property"},
+		"a call on responses":         {apis.Responses, required, responsesCall(good), ""},
+		"two calls of one tool there": {apis.Responses, required, responsesCall(good, good), ""},
+		"a bad one there":             {apis.Responses, required, responsesCall(`{}`), "missing property"},
+		"a schema there":              {apis.Responses, schema, sse(textDelta, completed("")), "is not JSON"},
+		"a call on messages":          {apis.Messages, required, messagesCall(good), ""},
+		"a bad one on messages":       {apis.Messages, required, messagesCall(`{}`), "missing property"},
+		"none on messages":            {apis.Messages, required, sse(blockDelta, stopped("end_turn", "")), "calls no tool"},
 		"Ollama's bare arguments": {apis.Ollama, tools,
 			`{"message":{"tool_calls":[{"function":{"name":"hours","arguments":{"site":1}}}]}}` + "\n" + `{"done":true}` + "\n", "want string"},
 	} {

@@ -22,12 +22,14 @@ func TestGreedyAsksEachRouteForLogProbabilitiesAndReadsThem(t *testing.T) {
 		stream string
 	}{
 		"completions": {apis.Completions, nil, object{"logprobs": encode(5), temperature: encode(0)},
-			sse(`{"choices":[{"text":" a","logprobs":{"tokens":[" a"],"token_logprobs":[-0.5],"top_logprobs":[{" a":-0.5," b":-9999}]}}]}`, finish("stop"), done)},
+			sse(`{"choices":[{"text":" a","logprobs":{"tokens":[" a"],"token_logprobs":[-0.5],"top_logprobs":[{" a":-0.5," b":-9999}]}}]}`,
+				finish("stop"), done)},
 		"chat": {apis.Chat, nil, object{"logprobs": encode(true), "top_logprobs": encode(5), temperature: encode(0)},
 			sse(`{"choices":[{"delta":{"content":" a"},"logprobs":{"content":`+scored+`}}]}`, finish("stop"), done)},
 		"llama.cpp": {apis.LlamaCpp, nil, object{"n_probs": encode(5), temperature: encode(0)},
 			sse(`{"content":" a","stop":false,"completion_probabilities":`+scored+`}`, `{"content":"","stop":true,"stop_type":"eos"}`)},
-		"ollama": {apis.Ollama, ollamaPages(), object{"logprobs": encode(true), "options": json.RawMessage(`{"num_predict":32,"temperature":0}`), "prompt": encode("Say")},
+		"ollama": {apis.Ollama, ollamaPages(),
+			object{"logprobs": encode(true), "options": json.RawMessage(`{"num_predict":32,"temperature":0}`), "prompt": encode("Say")},
 			`{"response":" a","logprobs":` + scored + "}\n" + `{"response":"","done":true,"done_reason":"stop"}` + "\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -35,7 +37,8 @@ func TestGreedyAsksEachRouteForLogProbabilitiesAndReadsThem(t *testing.T) {
 				m := &mock{pages: tc.pages, reply: status(http.StatusOK, tc.stream)}
 				c := open(t, served(t, m, Options{API: tc.api, Temperature: 0.7}))
 				got, _ := c.Greedy(t.Context(), textRequest("Say", 32), "test", true)
-				assert.Equal(t, record.Answer{Text: " a", Length: 1, Tokens: []record.Token{{Text: " a", LogProb: -0.5, Top: map[string]float64{" a": -0.5, " b": -100}}}}, got)
+				assert.Equal(t, record.Answer{Text: " a", Length: 1,
+					Tokens: []record.Token{{Text: " a", LogProb: -0.5, Top: map[string]float64{" a": -0.5, " b": -100}}}}, got)
 				for field, value := range tc.fields {
 					assert.JSONEq(t, string(value), string(m.last().fields[field]), field)
 				}
@@ -50,7 +53,8 @@ func TestGreedyAsksEachRouteForLogProbabilitiesAndReadsThem(t *testing.T) {
 
 func TestGreedyKeepsNoTokensThatAreUnscoredOrSpellASecret(t *testing.T) {
 	token := func(text, logProb string) string {
-		return fmt.Sprintf(`{"choices":[{"delta":{"content":%q},"logprobs":{"content":[{"token":%[1]q,"logprob":%s,"top_logprobs":[{"token":%[1]q,"logprob":%[2]s}]}]}}]}`, text, logProb)
+		return fmt.Sprintf(`{"choices":[{"delta":{"content":%q},`+
+			`"logprobs":{"content":[{"token":%[1]q,"logprob":%s,"top_logprobs":[{"token":%[1]q,"logprob":%[2]s}]}]}}]}`, text, logProb)
 	}
 	for text, events := range map[string][]string{
 		"a!":         {token("a", "-1"), token("!", "null")},

@@ -116,7 +116,8 @@ func answer(w http.ResponseWriter, q *query) {
 			`"timings":{"prompt_n":%[2]d,"prompt_ms":5,"predicted_n":%[3]d,"predicted_ms":9}}`
 	case strings.HasPrefix(q.URL.Path, "/api/"):
 		token, frame = `{"response":" word"}`+"\n", func(lines ...string) string { return lines[0] + "\n" }
-		last = `{"response":%q,"done":true,"done_reason":"length","prompt_eval_count":%d,"eval_count":%d,"prompt_eval_duration":5e6,"eval_duration":9e6}`
+		last = `{"response":%q,"done":true,"done_reason":"length","prompt_eval_count":%d,` +
+			`"eval_count":%d,"prompt_eval_duration":5e6,"eval_duration":9e6}`
 	}
 	if string(q.fields["stream"]) == "true" {
 		fmt.Fprint(w, strings.Repeat(token, q.output), frame(fmt.Sprintf(last, "", q.input, q.output)))

@@ -73,7 +73,8 @@ func TestProbingAdapts(t *testing.T) {
 		want found
 	}{
 		"vLLM, with a model that would stop early": {
-			&mock{stopsAt: 10, pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"vllm","max_model_len":4096}]}`, "/version": `{"version":"0.11"}`}},
+			&mock{stopsAt: 10, pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"vllm","max_model_len":4096}]}`,
+				"/version": `{"version":"0.11"}`}},
 			Options{}, found{KindVLLM, "0.11", "/v1/completions", 4096, true, true, "", everything}},
 		"SGLang refuses ids in a chat stream": {
 			&mock{pages: with(models("sglang"), "/get_server_info", `{"version":"0.5"}`), gate: refusing(400, "return_token_ids")},
@@ -97,7 +98,8 @@ func TestProbingAdapts(t *testing.T) {
 			Options{}, found{KindOllama, "0.24.0", "/api/generate", 256, false, false, "", "model options prompt raw shift stream truncate"}},
 		"a hosted API with chat only and the newer limit": {
 			&mock{gate: hosted},
-			Options{}, found{KindUnknown, "", "/v1/chat/completions", 0, false, false, "cache_prompt cache_salt ignore_eos min_tokens return_token_ids temperature",
+			Options{}, found{KindUnknown, "", "/v1/chat/completions", 0, false, false,
+				"cache_prompt cache_salt ignore_eos min_tokens return_token_ids temperature",
 				"max_completion_tokens messages model stream stream_options"}},
 		"a server that ignores the older limit": {
 			&mock{gate: func(_ http.ResponseWriter, q *query) bool {
@@ -119,7 +121,8 @@ func TestProbingAdapts(t *testing.T) {
 			Options{}, found{KindUnknown, "", "/v1/completions", 0, true, false, "", everything}},
 		"the user's own fields": {
 			&mock{},
-			Options{DropFields: []string{"min_tokens", "ignore_eos", "model"}, ExtraBody: object{"top_k": []byte("1")}, Seed: new(int64(3)), Stop: []string{"x"}},
+			Options{DropFields: []string{"min_tokens", "ignore_eos", "model"},
+				ExtraBody: object{"top_k": []byte("1")}, Seed: new(int64(3)), Stop: []string{"x"}},
 			found{KindUnknown, "", "/v1/completions", 0, false, true, "ignore_eos min_tokens model",
 				"max_tokens prompt return_token_ids seed stop stream stream_options temperature top_k"}},
 	} {
@@ -218,21 +221,29 @@ func TestOpenGivesCauseAndFix(t *testing.T) {
 		"several models": {&mock{pages: two}, Options{}, "has 2 models: a, b", "SLOBENCH_MODEL"},
 		"an unknown model": {&mock{pages: two, gate: always(status(404, "no such deployment"))}, Options{Model: "c"},
 			`unknown model "c": the server has a, b; POST /v1/completions: HTTP 404 Not Found: no such deployment`, "SLOBENCH_MODEL"},
-		"one that llama.cpp would serve":    {&mock{pages: models("llamacpp")}, Options{Model: "c"}, `unknown model "c": the server has m`, "SLOBENCH_MODEL"},
-		"one that Ollama lacks":             {&mock{pages: ollamaPages()}, Options{Model: "c"}, `unknown model "c": the server has m`, "SLOBENCH_MODEL"},
-		"a wrong key and an unlisted model": {&mock{gate: always(status(401, ""))}, Options{Model: "c", APIKey: "wrong-one"}, "401", "check SLOBENCH_API_KEY"},
-		"a spent quota":                     {&mock{gate: always(retryAfter(429, "3600"))}, Options{}, "429 Too Many Requests, retry after 1h0m0s", "limits the rate of requests"},
-		"no model list":                     {http.NotFoundHandler(), Options{}, "/v1/models lists no models (HTTP 404", "SLOBENCH_URL"},
-		"no route":                          {http.NotFoundHandler(), Options{Model: "m"}, "POST /v1/completions: HTTP 404", "SLOBENCH_API"},
-		"a refused field":                   {&mock{gate: always(status(400, `{"error":"stop is not allowed"}`))}, Options{}, "stop is not allowed", "SLOBENCH_DROP_FIELDS"},
-		"still loading":                     {&mock{gate: always(status(503, `{"error":"Loading model"}`))}, Options{}, "Loading model", "when it is ready"},
-		"silence":                           {silent, Options{}, "timeout of 10s", "not stuck"},
-		"a bad URL":                         {&mock{}, Options{URL: "ftp://server"}, "not valid", "http://localhost:8000"},
-		"an unknown API":                    {&mock{}, Options{API: "grpc"}, `unknown API "grpc"`, "completions, chat"},
-		"two routes":                        {&mock{}, Options{URL: "server/completion", API: apis.Chat}, "ends in the llamacpp route", "drop one"},
-		"a bad header":                      {&mock{}, Options{Headers: http.Header{"A": {"b\r\nC: d"}}}, "the A header", "line break"},
-		"a replaced field":                  {&mock{}, Options{ExtraBody: object{"stream": []byte("false")}}, `"stream"`, "neither replaced nor dropped"},
-		"a bad CA file":                     {&mock{}, Options{CAFile: "options.go"}, "options.go", "no PEM certificate"},
+		"one that llama.cpp would serve": {&mock{pages: models("llamacpp")},
+			Options{Model: "c"}, `unknown model "c": the server has m`, "SLOBENCH_MODEL"},
+		"one that Ollama lacks": {&mock{pages: ollamaPages()},
+			Options{Model: "c"}, `unknown model "c": the server has m`, "SLOBENCH_MODEL"},
+		"a wrong key and an unlisted model": {&mock{gate: always(status(401, ""))},
+			Options{Model: "c", APIKey: "wrong-one"}, "401", "check SLOBENCH_API_KEY"},
+		"a spent quota": {&mock{gate: always(retryAfter(429, "3600"))},
+			Options{}, "429 Too Many Requests, retry after 1h0m0s", "limits the rate of requests"},
+		"no model list": {http.NotFoundHandler(), Options{}, "/v1/models lists no models (HTTP 404", "SLOBENCH_URL"},
+		"no route":      {http.NotFoundHandler(), Options{Model: "m"}, "POST /v1/completions: HTTP 404", "SLOBENCH_API"},
+		"a refused field": {&mock{gate: always(status(400, `{"error":"stop is not allowed"}`))},
+			Options{}, "stop is not allowed", "SLOBENCH_DROP_FIELDS"},
+		"still loading": {&mock{gate: always(status(503, `{"error":"Loading model"}`))},
+			Options{}, "Loading model", "when it is ready"},
+		"silence":        {silent, Options{}, "timeout of 10s", "not stuck"},
+		"a bad URL":      {&mock{}, Options{URL: "ftp://server"}, "not valid", "http://localhost:8000"},
+		"an unknown API": {&mock{}, Options{API: "grpc"}, `unknown API "grpc"`, "completions, chat"},
+		"two routes": {&mock{},
+			Options{URL: "server/completion", API: apis.Chat}, "ends in the llamacpp route", "drop one"},
+		"a bad header": {&mock{}, Options{Headers: http.Header{"A": {"b\r\nC: d"}}}, "the A header", "line break"},
+		"a replaced field": {&mock{},
+			Options{ExtraBody: object{"stream": []byte("false")}}, `"stream"`, "neither replaced nor dropped"},
+		"a bad CA file": {&mock{}, Options{CAFile: "options.go"}, "options.go", "no PEM certificate"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -316,7 +327,8 @@ func TestAPromptCutByOllamaFails(t *testing.T) {
 // longChat returns a conversation whose first message alone has that many words.
 func longChat(words int) workload.Request {
 	req := textRequest(strings.Repeat(" good", words), 2)
-	req.Messages = append(req.Messages, workload.Message{Role: workload.Assistant, Text: "yes"}, workload.Message{Role: workload.User, Text: "and now"})
+	req.Messages = append(req.Messages, workload.Message{Role: workload.Assistant, Text: "yes"},
+		workload.Message{Role: workload.User, Text: "and now"})
 	return req
 }
 
@@ -472,7 +484,8 @@ func TestAzureDeployments(t *testing.T) {
 }
 
 func TestSGLangKeepsTwoTokensOfItsContext(t *testing.T) {
-	c := open(t, served(t, &mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"sglang","max_model_len":256}]}`}}, Options{}))
+	c := open(t,
+		served(t, &mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"sglang","max_model_len":256}]}`}}, Options{}))
 	require.NoError(t, c.Fits(200, 54))
 	assert.ErrorContains(t, c.Fits(200, 55), "--context-length, of which it keeps 2 tokens")
 }
@@ -532,7 +545,8 @@ func TestPingAsksForTheServersHealth(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var opened atomic.Bool
-			m := &mock{pages: models(tc.owner), gate: when(func(*query) bool { return opened.Load() && tc.generate != 200 }, status(tc.generate, ""))}
+			m := &mock{pages: models(tc.owner),
+				gate: when(func(*query) bool { return opened.Load() && tc.generate != 200 }, status(tc.generate, ""))}
 			c := open(t, served(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if r.URL.Path == "/health" {
 					w.WriteHeader(tc.health)

@@ -44,14 +44,16 @@ func TestTheFirstEventsTokensAreNotInTPOT(t *testing.T) {
 		steps []step
 		want  figures
 	}{
-		"by ids":                       {spaced(26, withIDs(text(1), 6), withIDs(text(1), 10), withIDs(text(1), 10)), figures{6, false, 10}},
-		"by a running count":           {spaced(26, running(6), running(16), running(26)), figures{6, false, 10}},
-		"by its share of the text":     {spaced(26, words(6), words(10), words(10)), figures{6, true, 10}},
-		"a count that does not run":    {spaced(30, running(30), running(30), running(30)), figures{10, true, 10}},
-		"events that come together":    {spaced(12, four, four, four), figures{4, false, 25}},
-		"one token, and then many":     {spaced(21, words(1), words(10), words(10)), figures{0, false, 10}},
-		"a long first word is one":     {spaced(5, sse(delta(`"content":"Unquestionably"`)), words(1), words(1), words(1)), figures{0, false, 75}},
-		"many, and then one at a time": {spaced(31, append([]string{words(10)}, slices.Repeat([]string{words(1)}, 21)...)...), figures{10, true, 100}},
+		"by ids":                    {spaced(26, withIDs(text(1), 6), withIDs(text(1), 10), withIDs(text(1), 10)), figures{6, false, 10}},
+		"by a running count":        {spaced(26, running(6), running(16), running(26)), figures{6, false, 10}},
+		"by its share of the text":  {spaced(26, words(6), words(10), words(10)), figures{6, true, 10}},
+		"a count that does not run": {spaced(30, running(30), running(30), running(30)), figures{10, true, 10}},
+		"events that come together": {spaced(12, four, four, four), figures{4, false, 25}},
+		"one token, and then many":  {spaced(21, words(1), words(10), words(10)), figures{0, false, 10}},
+		"a long first word is one": {spaced(5, sse(delta(`"content":"Unquestionably"`)), words(1), words(1), words(1)),
+			figures{0, false, 75}},
+		"many, and then one at a time": {spaced(31, append([]string{words(10)}, slices.Repeat([]string{words(1)}, 21)...)...),
+			figures{10, true, 100}},
 		"all at once has no time left": {spaced(5, words(5)), figures{5, false, 0}},
 	} {
 		t.Run(name, func(t *testing.T) {

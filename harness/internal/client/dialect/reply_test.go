@@ -51,7 +51,8 @@ func spellings() map[string]spelling {
 	return map[string]spelling{
 		"llama.cpp chat":        {apis.Chat, sse(delta(`"role":"assistant","content":null`)), sse(word), "", closing},
 		"llama.cpp completions": {apis.Completions, "", sse(text(" word", "null", "")), "", sse(text("", `"length"`, ","+counts), done)},
-		"llama.cpp native": {apis.LlamaCpp, sse(`{"content":"","tokens":[0],"stop":false,"tokens_predicted":0}`), sse(`{"content":" word","tokens":[9],"stop":false}`), "",
+		"llama.cpp native": {apis.LlamaCpp, sse(`{"content":"","tokens":[0],"stop":false,"tokens_predicted":0}`),
+			sse(`{"content":" word","tokens":[9],"stop":false}`), "",
 			sse(`{"content":"","tokens":[],"stop":true,"stop_type":"limit","tokens_predicted":5,"tokens_evaluated":20}`)},
 		"Ollama chat":        {apis.Chat, "", sse(delta(`"role":"assistant","content":" word"`)), "", closing},
 		"Ollama completions": {apis.Completions, "", sse(text(" word", "null", zeros)), "", sse(text("", `"length"`, zeros), usage(20, 5), done)},
@@ -59,12 +60,16 @@ func spellings() map[string]spelling {
 			`{"message":{"content":""},"done":true,"done_reason":"length","prompt_eval_count":20,"eval_count":5}` + "\n"},
 		"vLLM chat": {apis.Chat, sse(`{"prompt_token_ids":[1,2],"choices":[{"delta":{"role":"assistant","content":""}}]}`), sse(word),
 			sse(lastWord), sse(usage(20, 5), done)},
-		"vLLM tokens without text, after a long echo": {apis.Completions, sse(`{"choices":[{"text":"","prompt_token_ids":[` + strings.Repeat("12345,", 35000) + `1]}]}`),
-			sse(`{"choices":[{"text":"","token_ids":[2]}]}`), sse(`{"choices":[{"text":"","token_ids":[2],"finish_reason":"length"}]}`), sse(usage(20, 5), done)},
-		"SGLang reasoning": {apis.Chat, sse(delta(`"role":"assistant","content":""`)), sse(delta(`"content":null,"reasoning_content":" hm","tool_calls":null`)), "",
+		"vLLM tokens without text, after a long echo": {apis.Completions,
+			sse(`{"choices":[{"text":"","prompt_token_ids":[` + strings.Repeat("12345,", 35000) + `1]}]}`),
+			sse(`{"choices":[{"text":"","token_ids":[2]}]}`),
+			sse(`{"choices":[{"text":"","token_ids":[2],"finish_reason":"length"}]}`), sse(usage(20, 5), done)},
+		"SGLang reasoning": {apis.Chat, sse(delta(`"role":"assistant","content":""`)),
+			sse(delta(`"content":null,"reasoning_content":" hm","tool_calls":null`)), "",
 			sse(finish("length"), `{"choices":[],"sglext":{"a":1}}`, usage(20, 5), done)},
 		"TensorRT-LLM with running usage": {apis.Chat, sse(delta(`"role":"assistant"`) + " "),
-			sse(`{"choices":[{"delta":{"content":" word"}}],"usage":{"prompt_tokens":20,"completion_tokens":1}} `), sse(lastWord + " "), sse(usage(20, 5), done)},
+			sse(`{"choices":[{"delta":{"content":" word"}}],"usage":{"prompt_tokens":20,"completion_tokens":1}} `),
+			sse(lastWord + " "), sse(usage(20, 5), done)},
 		"TGI completions": {apis.Completions, ":\n\n", sse(text(" word", `""`, "")), sse(text(" word", `"length"`, ","+counts)), sse(done)},
 		"OpenAI tool calls": {apis.Chat, sse(`{"choices":[{"delta":{"role":"assistant","refusal":null}}],"usage":null,"obfuscation":"x"}`),
 			sse(delta(`"tool_calls":[{"index":0,"function":{"arguments":"{\"a"}}]`)), "", closing},
@@ -87,7 +92,8 @@ func (s spelling) steps() []step {
 
 func assertTrueTimings(t assert.TestingT, r record.Request) {
 	assert.Equal(t, record.OK, r.Status, r.Error)
-	assert.Equal(t, []record.Millis{200, 10, 240, 10, 10, 540, 0, 0}, []record.Millis{r.TTFT, r.TPOT, r.E2E, r.ITL, r.MaxITL, r.End, r.TTFTDoubt, r.E2EDoubt})
+	assert.Equal(t, []record.Millis{200, 10, 240, 10, 10, 540, 0, 0},
+		[]record.Millis{r.TTFT, r.TPOT, r.E2E, r.ITL, r.MaxITL, r.End, r.TTFTDoubt, r.E2EDoubt})
 	assert.Equal(t, []int{20, 5, 5, 5}, []int{r.InputTokens, r.OutputTokens, r.Events, r.Bursts})
 	assert.Equal(t, "length", r.Finish)
 	assert.False(t, r.Estimated)
@@ -163,7 +169,8 @@ func TestFigures(t *testing.T) {
 			[]step{{40 * ms, four}, {80 * ms, four}, {120 * ms, four + end("length", 12)}},
 			figures{40, 10, 40, 40, 120, 12, 3, false, " a b c d a b c d a b c d"}},
 		"without usage, token ids are counted": {
-			[]step{{40 * ms, sse(`{"choices":[{"text":"a","token_ids":[1,2]}]}`)}, {60 * ms, sse(`{"choices":[{"token_ids":[3,4],"finish_reason":"stop"}]}`)}},
+			[]step{{40 * ms, sse(`{"choices":[{"text":"a","token_ids":[1,2]}]}`)},
+				{60 * ms, sse(`{"choices":[{"token_ids":[3,4],"finish_reason":"stop"}]}`)}},
 			figures{40, 10, 20, 40, 60, 4, 2, false, "a"}},
 		"without those, events are counted and marked as an estimate": {
 			[]step{{40 * ms, sse(word)}, {50 * ms, sse(word, finish("stop"), done)}},
@@ -188,7 +195,8 @@ func TestFigures(t *testing.T) {
 			out := exchange(t, Options{API: apis.Chat, NaturalEnd: true}, 1000, script(tc.steps...))
 			r := out.Record
 			requireOK(t, r)
-			assert.Equal(t, tc.want, figures{r.TTFT, r.TPOT.Or(absent), r.ITL.Or(absent), r.Answer.Or(absent), r.End, r.OutputTokens, r.Bursts, r.Estimated, out.Reply})
+			assert.Equal(t, tc.want,
+				figures{r.TTFT, r.TPOT.Or(absent), r.ITL.Or(absent), r.Answer.Or(absent), r.End, r.OutputTokens, r.Bursts, r.Estimated, out.Reply})
 			assert.Equal(t, []int{20, 1000}, []int{r.AskedInput, r.AskedOutput})
 		})
 	}
@@ -213,33 +221,41 @@ func TestNoFailureLooksLikeSuccess(t *testing.T) {
 		cause string
 		end   record.Millis
 	}{
-		"status 500":                         {status(500, failure), record.HTTPError, "HTTP 500 Internal Server Error: out of memory", 0},
-		"status 429":                         {status(429, `{"error":"slow down"}`), record.RateLimited, "slow down", 0},
-		"a huge error page":                  {status(502, strings.Repeat("<p>", 1<<20)), record.HTTPError, "<p><p>", 0},
-		"an error event, then [DONE]":        {at(sse(failure, done)), record.ErrorEvent, "out of memory", 50},
-		"an error event after tokens":        {at(sse(word, word, word, failure, done)), record.ErrorEvent, "out of memory", 50},
-		"an error after the finish":          {at(five + sse(finish("length"), failure)), record.ErrorEvent, "out of memory", 50},
-		"an event named error":               {at("event: error\ndata: overloaded\n\n"), record.ErrorEvent, "overloaded", 50},
-		"a field named error":                {at(sse(word) + "error: {\"message\":\"no slot\"}\n\n"), record.ErrorEvent, "no slot", 50},
-		"an error body with status 200":      {at(failure), record.ErrorEvent, "out of memory", 50},
-		"an aborted generation":              {at(five + sse(finish("abort"), done)), record.ErrorEvent, "abort", 50},
-		"a filter at the very end":           {at(five + sse(finish("content_filter"), finish("length"), usage(20, 5))), record.ErrorEvent, "content_filter", 50},
-		"an early end for an unknown reason": {at(sse(word, finish("SAFETY"), usage(20, 1))), record.ErrorEvent, `early, with the finish reason "SAFETY"`, 50},
-		"a cap of the server's own":          {at(sse(word, finish("length"), usage(20, 1))), record.WrongLength, "a limit of its own, such as its context", 50},
-		"a malformed event":                  {at(sse(word, `{"choices":[`, word, finish("length"))), record.Malformed, `{"choices":[`, 50},
-		"a login page":                       {at("<html>Sign in</html>"), record.Malformed, "not a stream of events: <html>", 50},
-		"no finish reason":                   {at(five), record.CutStream, "without a finish reason, after 5 output events", 50},
-		"[DONE] with no finish reason":       {at(five + sse(usage(20, 5), done)), record.CutStream, "without a finish reason", 50},
-		"dying in the stream":                {dies(step{50 * ms, five}), record.CutStream, "closed in the middle", 50},
-		"dying before any reply":             {dies(), record.Lost, "closed before any reply", 0},
-		"no token":                           {at(sse(delta(`"role":"assistant"`), finish("stop"), usage(20, 5), done)), record.EmptyReply, "without any output", 50},
-		"keep-alives and nothing else":       {script(keepAlives...), record.Timeout, "timeout of 2.5s", 2500},
-		"a short forced reply":               {at(sse(word, finish("stop"), usage(20, 1))), record.WrongLength, "1 output tokens instead of the forced 5", 50},
-		"a short one without usage":          {at(sse(word, finish("stop"))), record.WrongLength, "instead of the forced 5", 50},
-		"a long one":                         {at(five + sse(finish("length"), usage(20, 6))), record.WrongLength, "6 output tokens", 50},
-		"a cut prompt":                       {at(five + sse(finish("length"), usage(19, 5))), record.WrongLength, "only 19 of 20 prompt tokens", 50},
-		"a prompt that grew":                 {at(five + sse(finish("length"), usage(21, 5))), record.WrongLength, "21 prompt tokens instead of 20", 50},
-		"too much text to keep":              {at(strings.Repeat(sse(delta(`"content":"`+strings.Repeat("x", wire.MaxEvent/32)+`"`)), 33)), record.TooLarge, "32 MiB", 50},
+		"status 500":                    {status(500, failure), record.HTTPError, "HTTP 500 Internal Server Error: out of memory", 0},
+		"status 429":                    {status(429, `{"error":"slow down"}`), record.RateLimited, "slow down", 0},
+		"a huge error page":             {status(502, strings.Repeat("<p>", 1<<20)), record.HTTPError, "<p><p>", 0},
+		"an error event, then [DONE]":   {at(sse(failure, done)), record.ErrorEvent, "out of memory", 50},
+		"an error event after tokens":   {at(sse(word, word, word, failure, done)), record.ErrorEvent, "out of memory", 50},
+		"an error after the finish":     {at(five + sse(finish("length"), failure)), record.ErrorEvent, "out of memory", 50},
+		"an event named error":          {at("event: error\ndata: overloaded\n\n"), record.ErrorEvent, "overloaded", 50},
+		"a field named error":           {at(sse(word) + "error: {\"message\":\"no slot\"}\n\n"), record.ErrorEvent, "no slot", 50},
+		"an error body with status 200": {at(failure), record.ErrorEvent, "out of memory", 50},
+		"an aborted generation":         {at(five + sse(finish("abort"), done)), record.ErrorEvent, "abort", 50},
+		"a filter at the very end": {at(five + sse(finish("content_filter"), finish("length"), usage(20, 5))),
+			record.ErrorEvent, "content_filter", 50},
+		"an early end for an unknown reason": {at(sse(word, finish("SAFETY"), usage(20, 1))),
+			record.ErrorEvent, `early, with the finish reason "SAFETY"`, 50},
+		"a cap of the server's own": {at(sse(word, finish("length"), usage(20, 1))),
+			record.WrongLength, "a limit of its own, such as its context", 50},
+		"a malformed event":            {at(sse(word, `{"choices":[`, word, finish("length"))), record.Malformed, `{"choices":[`, 50},
+		"a login page":                 {at("<html>Sign in</html>"), record.Malformed, "not a stream of events: <html>", 50},
+		"no finish reason":             {at(five), record.CutStream, "without a finish reason, after 5 output events", 50},
+		"[DONE] with no finish reason": {at(five + sse(usage(20, 5), done)), record.CutStream, "without a finish reason", 50},
+		"dying in the stream":          {dies(step{50 * ms, five}), record.CutStream, "closed in the middle", 50},
+		"dying before any reply":       {dies(), record.Lost, "closed before any reply", 0},
+		"no token": {at(sse(delta(`"role":"assistant"`), finish("stop"), usage(20, 5), done)),
+			record.EmptyReply, "without any output", 50},
+		"keep-alives and nothing else": {script(keepAlives...), record.Timeout, "timeout of 2.5s", 2500},
+		"a short forced reply": {at(sse(word, finish("stop"), usage(20, 1))),
+			record.WrongLength, "1 output tokens instead of the forced 5", 50},
+		"a short one without usage": {at(sse(word, finish("stop"))), record.WrongLength, "instead of the forced 5", 50},
+		"a long one":                {at(five + sse(finish("length"), usage(20, 6))), record.WrongLength, "6 output tokens", 50},
+		"a cut prompt": {at(five + sse(finish("length"), usage(19, 5))),
+			record.WrongLength, "only 19 of 20 prompt tokens", 50},
+		"a prompt that grew": {at(five + sse(finish("length"), usage(21, 5))),
+			record.WrongLength, "21 prompt tokens instead of 20", 50},
+		"too much text to keep": {at(strings.Repeat(sse(delta(`"content":"`+strings.Repeat("x", wire.MaxEvent/32)+`"`)), 33)),
+			record.TooLarge, "32 MiB", 50},
 	} {
 		t.Run(name, func(t *testing.T) {
 			out := exchange(t, Options{Timeout: 2500 * ms}, 5, tc.reply)
@@ -262,13 +278,14 @@ func TestUnstreamedReplies(t *testing.T) {
 		want  record.Status
 		reply string
 	}{
-		"content":           {`{"choices":[` + good + `]` + counts, record.OK, `a "b"`},
-		"reasoning alone":   {`{"choices":[` + choice(`"content":null,"reasoning":"hm"`) + `]` + counts, record.OK, "hm"},
-		"blank content":     {`{"choices":[` + choice(`"content":" \n"`) + `]` + counts, record.EmptyReply, ""},
-		"two choices":       {`{"choices":[` + good + "," + good + `]` + counts, record.Malformed, ""},
-		"no choice":         {`{"choices":[]` + counts, record.Malformed, ""},
-		"no counts":         {`{"choices":[` + good + `]}`, record.Malformed, ""},
-		"a silent ending":   {`{"choices":[{"message":{"content":"a"},"finish_reason":null}],"usage":{"prompt_tokens":0,"completion_tokens":0}}`, record.CutStream, ""},
+		"content":         {`{"choices":[` + good + `]` + counts, record.OK, `a "b"`},
+		"reasoning alone": {`{"choices":[` + choice(`"content":null,"reasoning":"hm"`) + `]` + counts, record.OK, "hm"},
+		"blank content":   {`{"choices":[` + choice(`"content":" \n"`) + `]` + counts, record.EmptyReply, ""},
+		"two choices":     {`{"choices":[` + good + "," + good + `]` + counts, record.Malformed, ""},
+		"no choice":       {`{"choices":[]` + counts, record.Malformed, ""},
+		"no counts":       {`{"choices":[` + good + `]}`, record.Malformed, ""},
+		"a silent ending": {`{"choices":[{"message":{"content":"a"},"finish_reason":null}],"usage":{"prompt_tokens":0,"completion_tokens":0}}`,
+			record.CutStream, ""},
 		"an error in a 200": {`{"error":"no room"}`, record.ErrorEvent, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

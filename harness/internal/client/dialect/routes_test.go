@@ -30,7 +30,8 @@ func everyRoute(reply string) *mock {
 		case "/v1/responses":
 			fmt.Fprint(w, sse(textDelta, completed(fmt.Sprintf(`"input_tokens":%d,"output_tokens":1`, words))))
 		case "/v1/messages":
-			fmt.Fprint(w, sse(started(fmt.Sprintf(`"input_tokens":%d`, words)), blockDelta, stopped("end_turn", `"output_tokens":1`), `{"type":"message_stop"}`))
+			fmt.Fprint(w,
+				sse(started(fmt.Sprintf(`"input_tokens":%d`, words)), blockDelta, stopped("end_turn", `"output_tokens":1`), `{"type":"message_stop"}`))
 		case "/v1/embeddings", "/v1/rerank":
 			items := strings.Repeat(`,{"embedding":[1],"relevance_score":1}`, texts)[1:]
 			fmt.Fprintf(w, `{"data":[%s],"usage":{"total_tokens":%d}}`, items, words+2*texts)
@@ -71,26 +72,34 @@ func TestEndingsAndCountsOfResponsesAndMessages(t *testing.T) {
 		want        result
 		cause       string
 	}{
-		"completed": {apis.Responses, sse(textDelta, completed(`"input_tokens":30,"input_tokens_details":{"cached_tokens":16},"output_tokens":1`)),
+		"completed": {apis.Responses,
+			sse(textDelta, completed(`"input_tokens":30,"input_tokens_details":{"cached_tokens":16},"output_tokens":1`)),
 			result{record.OK, "stop", 30, 16, 1}, ""},
 		"completed at its limit": {apis.Responses, sse(textDelta, textDelta, completed(`"input_tokens":30,"output_tokens":20`)),
 			result{record.OK, "length", 30, unknown, 20}, ""},
-		"incomplete": {apis.Responses, sse(textDelta, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"},`+
-			`"status":"incomplete","usage":{"input_tokens":30,"output_tokens":20}}}`), result{record.OK, "length", 30, unknown, 20}, ""},
-		"filtered": {apis.Responses, sse(textDelta, `{"type":"response.incomplete","response":{"status":"incomplete","incomplete_details":{"reason":"content_filter"}}}`),
+		"incomplete": {apis.Responses,
+			sse(textDelta, `{"type":"response.incomplete","response":{"incomplete_details":{"reason":"max_output_tokens"},`+
+				`"status":"incomplete","usage":{"input_tokens":30,"output_tokens":20}}}`), result{record.OK, "length", 30, unknown, 20}, ""},
+		"filtered": {apis.Responses,
+			sse(textDelta, `{"type":"response.incomplete","response":{"status":"incomplete","incomplete_details":{"reason":"content_filter"}}}`),
 			result{record.ErrorEvent, "content_filter", 0, unknown, 1}, "content_filter"},
 		"failed": {apis.Responses, sse(textDelta, `{"type":"response.failed","response":{"status":"failed","error":{"message":"no room"}}}`),
 			result{record.ErrorEvent, "", 0, unknown, 1}, "reply: no room"},
-		"an error event": {apis.Responses, sse(`{"type":"error","code":null,"message":"no room"}`), result{record.ErrorEvent, "", 0, unknown, 0}, "reply: no room"},
-		"a cut response": {apis.Responses, sse(textDelta, `{"type":"response.output_text.done","text":" a"}`), result{record.CutStream, "", 0, unknown, 1}, ""},
+		"an error event": {apis.Responses, sse(`{"type":"error","code":null,"message":"no room"}`),
+			result{record.ErrorEvent, "", 0, unknown, 0}, "reply: no room"},
+		"a cut response": {apis.Responses, sse(textDelta, `{"type":"response.output_text.done","text":" a"}`),
+			result{record.CutStream, "", 0, unknown, 1}, ""},
 		"hidden reasoning used the limit": {apis.Responses, sse(completed(`"input_tokens":30,"output_tokens":20`)),
 			result{record.EmptyReply, "length", 30, unknown, 20}, "SLOBENCH_OUTPUT_TOKENS"},
 
-		"a prompt in three parts": {apis.Messages, sse(started(`"input_tokens":3,"cache_read_input_tokens":20,"cache_creation_input_tokens":7,"output_tokens":1`),
-			blockDelta, blockDelta, stopped("max_tokens", `"input_tokens":3,"output_tokens":20`)), result{record.OK, "length", 30, 20, 20}, ""},
-		"an estimate that is corrected": {apis.Messages, sse(started(`"input_tokens":3`), blockDelta, stopped("end_turn", `"input_tokens":24,"output_tokens":1`)),
+		"a prompt in three parts": {apis.Messages,
+			sse(started(`"input_tokens":3,"cache_read_input_tokens":20,"cache_creation_input_tokens":7,"output_tokens":1`),
+				blockDelta, blockDelta, stopped("max_tokens", `"input_tokens":3,"output_tokens":20`)), result{record.OK, "length", 30, 20, 20}, ""},
+		"an estimate that is corrected": {apis.Messages,
+			sse(started(`"input_tokens":3`), blockDelta, stopped("end_turn", `"input_tokens":24,"output_tokens":1`)),
 			result{record.OK, "stop", 24, unknown, 1}, ""},
-		"a refusal": {apis.Messages, sse(blockDelta, stopped("refusal", `"output_tokens":1`)), result{record.ErrorEvent, "refusal", 0, unknown, 1}, "refusal"},
+		"a refusal": {apis.Messages, sse(blockDelta, stopped("refusal", `"output_tokens":1`)),
+			result{record.ErrorEvent, "refusal", 0, unknown, 1}, "refusal"},
 		"overloaded": {apis.Messages, sse(blockDelta, `{"type":"error","error":{"type":"overloaded_error","message":"no room"}}`),
 			result{record.ErrorEvent, "", 0, unknown, 1}, "reply: no room"},
 		"a stop without a reason": {apis.Messages, sse(started(`"input_tokens":3,"output_tokens":9`), blockDelta, `{"type":"message_stop"}`),
@@ -108,7 +117,8 @@ func TestOnlyTheMessagesRouteGetsAnthropicsHeaders(t *testing.T) {
 	m := everyRoute("")
 	c := open(t, served(t, m, Options{URL: "http://server/v1/messages", APIKey: "sk-secret"}))
 	header := m.last().Header
-	assert.Equal(t, []string{"sk-secret", "2023-06-01", "Bearer sk-secret"}, []string{header.Get("X-Api-Key"), header.Get("Anthropic-Version"), header.Get("Authorization")})
+	assert.Equal(t, []string{"sk-secret", "2023-06-01", "Bearer sk-secret"},
+		[]string{header.Get("X-Api-Key"), header.Get("Anthropic-Version"), header.Get("Authorization")})
 
 	require.NoError(t, c.Reach(t.Context(), one{To: workload.Destination{API: apis.Responses}}))
 	assert.Equal(t, "/v1/responses", m.last().URL.Path, "a class's route wins over the URL's")
@@ -139,12 +149,15 @@ func agentRequest(t *testing.T) workload.Request {
 		OutputTokens: 32,
 		Messages: []workload.Message{
 			{Role: recorded.System, Text: "Be brief."},
-			raw("user", `{"role":"user","content":[{"type":"text","text":"Open?"},{"type":"image_url","image_url":{"url":"data:image/jpeg;base64,AAAA"}}]}`),
-			raw("assistant", `{"role":"assistant","content":null,"tool_calls":[{"id":"c1","type":"function","function":{"name":"hours","arguments":"{\"site\":\"depot\"}"}}]}`),
+			raw("user",
+				`{"role":"user","content":[{"type":"text","text":"Open?"},{"type":"image_url","image_url":{"url":"data:image/jpeg;base64,AAAA"}}]}`),
+			raw("assistant", `{"role":"assistant","content":null,"tool_calls":[{"id":"c1",`+
+				`"type":"function","function":{"name":"hours","arguments":"{\"site\":\"depot\"}"}}]}`),
 			raw("tool", `{"role":"tool","tool_call_id":"c1","content":"9 to 5"}`),
 		},
-		Fields: fields(t, `{"model":"adapter","temperature":0.7,"tools":`+chatTools+`,"tool_choice":{"type":"function","function":{"name":"hours"}},`+
-			`"response_format":{"type":"json_schema","json_schema":{"name":"out","schema":{"type":"object"}}}}`),
+		Fields: fields(t,
+			`{"model":"adapter","temperature":0.7,"tools":`+chatTools+`,"tool_choice":{"type":"function","function":{"name":"hours"}},`+
+				`"response_format":{"type":"json_schema","json_schema":{"name":"out","schema":{"type":"object"}}}}`),
 	}
 }
 
@@ -154,13 +167,15 @@ func TestAnEntryIsTranslatedForEachRoute(t *testing.T) {
 			"tools":[{"type":"function","name":"hours","description":"When it opens.","strict":false,"parameters":` + parameters + `}],
 			"tool_choice":{"type":"function","name":"hours"},"text":{"format":{"type":"json_schema","name":"out","schema":{"type":"object"}}},
 			"input":[{"role":"system","content":"Be brief."},
-				{"type":"message","role":"user","content":[{"type":"input_text","text":"Open?"},{"type":"input_image","detail":"auto","image_url":"data:image/jpeg;base64,AAAA"}]},
+				{"type":"message","role":"user","content":[{"type":"input_text","text":"Open?"},
+					{"type":"input_image","detail":"auto","image_url":"data:image/jpeg;base64,AAAA"}]},
 				{"type":"function_call","call_id":"c1","name":"hours","arguments":"{\"site\":\"depot\"}"},
 				{"type":"function_call_output","call_id":"c1","output":"9 to 5"}]}`,
 		apis.Messages: `{"model":"adapter","temperature":0.7,"stream":true,"max_tokens":32,"system":[{"type":"text","text":"Be brief."}],
 			"tools":[{"name":"hours","description":"When it opens.","input_schema":` + parameters + `}],
 			"tool_choice":{"type":"tool","name":"hours"},"output_config":{"format":{"type":"json_schema","schema":{"type":"object"}}},
-			"messages":[{"role":"user","content":[{"type":"text","text":"Open?"},{"type":"image","source":{"type":"base64","media_type":"image/jpeg","data":"AAAA"}}]},
+			"messages":[{"role":"user","content":[{"type":"text","text":"Open?"},
+				{"type":"image","source":{"type":"base64","media_type":"image/jpeg","data":"AAAA"}}]},
 				{"role":"assistant","content":[{"type":"tool_use","id":"c1","name":"hours","input":{"site":"depot"}}]},
 				{"role":"user","content":[{"type":"tool_result","tool_use_id":"c1","content":[{"type":"text","text":"9 to 5"}]}]}]}`,
 		apis.Ollama: `{"model":"adapter","stream":true,"truncate":false,"shift":false,"options":{"num_predict":32,"temperature":0.7},
@@ -181,7 +196,8 @@ func TestAnEntryIsTranslatedForEachRoute(t *testing.T) {
 
 func TestTheRunsExtraBodyWinsOverAnEntrysFields(t *testing.T) {
 	m := &mock{}
-	send(t, open(t, served(t, m, Options{API: apis.Chat, ExtraBody: fields(t, `{"model":"mine"}`), DropFields: []string{"tools"}})), agentRequest(t))
+	send(t, open(t, served(t, m, Options{API: apis.Chat, ExtraBody: fields(t, `{"model":"mine"}`), DropFields: []string{"tools"}})),
+		agentRequest(t))
 	sent := m.last().fields
 	assert.Equal(t, []string{`"mine"`, `0.7`, ``}, []string{string(sent["model"]), string(sent["temperature"]), string(sent["tools"])})
 }
@@ -202,11 +218,13 @@ func TestWhatAServerCannotBeSentIsBadInput(t *testing.T) {
 		"refused images":       {&mock{gate: blind}, apis.Chat, picture, "no mmproj; serve a model that can see"},
 		"dropped images":       {&mock{pages: ollamaPages()}, apis.Ollama, picture, "drops the images"},
 		"an unknown model":     {&mock{pages: models("vllm")}, apis.Chat, adapter, `names the model "adapter", and the server has m`},
-		"one that llama.cpp's router lacks": {&mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"llamacpp"},{"id":"n","owned_by":"llamacpp"}]}`}},
+		"one that llama.cpp's router lacks": {&mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"llamacpp"},` +
+			`{"id":"n","owned_by":"llamacpp"}]}`}},
 			apis.Chat, adapter, `names the model "adapter", and the server has m, n`},
 		"a missing route": {&mock{gate: when(func(q *query) bool { return q.URL.Path == "/v1/rerank" }, status(404, ""))}, apis.Chat,
 			workload.Request{To: workload.Destination{API: apis.Rerank}}, "does not offer the rerank route"},
-		"a route that the model lacks": {&mock{gate: when(func(q *query) bool { return q.has("input") }, status(200, `{"error":{"message":"The model does not support Embeddings API"}}`))},
+		"a route that the model lacks": {&mock{gate: when(func(q *query) bool { return q.has("input") },
+			status(200, `{"error":{"message":"The model does not support Embeddings API"}}`))},
 			apis.Chat, workload.Request{To: workload.Destination{API: apis.Embeddings}}, "does not offer the embeddings route"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -225,25 +243,37 @@ func TestBatchReplies(t *testing.T) {
 		vectors          [][]float32
 		cause            string
 	}{
-		"numbers, in any order": {apis.Embeddings, `{}`, `{"data":[{"index":1,"embedding":[3,4]},{"index":0,"embedding":[1,2]}]}`, record.OK, [][]float32{{1, 2}, {3, 4}}, ""},
-		"base64":                {apis.Embeddings, `{}`, `{"data":[{"embedding":` + one + `},{"embedding":` + one + `}]}`, record.OK, [][]float32{{1}, {1}}, ""},
-		"one too few":           {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]}]}`, record.WrongLength, nil, "1 results instead of 2"},
-		"one index twice":       {apis.Embeddings, `{}`, `{"data":[{"index":0,"embedding":[1]},{"index":0,"embedding":[1]}]}`, record.Malformed, nil, "repeated"},
-		"two sizes":             {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[1,2]}]}`, record.WrongLength, nil, "2 dimensions instead of 1"},
-		"not the size asked":    {apis.Embeddings, `{"dimensions":2}`, `{"data":[{"embedding":[1]},{"embedding":[1]}]}`, record.WrongLength, nil, "1 dimensions instead of 2"},
-		"null":                  {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[null]}]}`, record.Malformed, nil, "not finite"},
-		"Python's infinity":     {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[-Infinity]}]}`, record.Malformed, nil, "not finite"},
-		"NaN in base64":         {apis.Embeddings, `{}`, `{"data":[{"embedding":` + one + `},{"embedding":` + nan + `}]}`, record.Malformed, nil, "not finite"},
-		"an empty vector":       {apis.Embeddings, `{}`, `{"data":[{"embedding":[]},{"embedding":[]}]}`, record.Malformed, nil, "missing"},
-		"sorted scores":         {apis.Rerank, `{}`, `{"results":[{"index":1,"relevance_score":0.5},{"index":0,"relevance_score":0}]}`, record.OK, [][]float32{{0}, {0.5}}, ""},
-		"SGLang's list":         {apis.Rerank, `{}`, `[{"index":1,"score":2},{"index":0,"score":-1}]`, record.OK, [][]float32{{-1}, {2}}, ""},
-		"only the best":         {apis.Rerank, `{"top_n":1}`, `{"results":[{"index":1,"relevance_score":2}]}`, record.OK, [][]float32{nil, {2}}, ""},
-		"a null score":          {apis.Rerank, `{}`, `{"results":[{"index":1,"relevance_score":1},{"index":0,"relevance_score":null}]}`, record.Malformed, nil, "not finite"},
-		"an error":              {apis.Rerank, `{}`, `{"error":{"message":"no room"}}`, record.ErrorEvent, nil, "no room"},
+		"numbers, in any order": {apis.Embeddings, `{}`,
+			`{"data":[{"index":1,"embedding":[3,4]},{"index":0,"embedding":[1,2]}]}`, record.OK, [][]float32{{1, 2}, {3, 4}}, ""},
+		"base64": {apis.Embeddings, `{}`,
+			`{"data":[{"embedding":` + one + `},{"embedding":` + one + `}]}`, record.OK, [][]float32{{1}, {1}}, ""},
+		"one too few": {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]}]}`, record.WrongLength, nil, "1 results instead of 2"},
+		"one index twice": {apis.Embeddings, `{}`,
+			`{"data":[{"index":0,"embedding":[1]},{"index":0,"embedding":[1]}]}`, record.Malformed, nil, "repeated"},
+		"two sizes": {apis.Embeddings, `{}`, `{"data":[{"embedding":[1]},{"embedding":[1,2]}]}`,
+			record.WrongLength, nil, "2 dimensions instead of 1"},
+		"not the size asked": {apis.Embeddings, `{"dimensions":2}`,
+			`{"data":[{"embedding":[1]},{"embedding":[1]}]}`, record.WrongLength, nil, "1 dimensions instead of 2"},
+		"null": {apis.Embeddings, `{}`,
+			`{"data":[{"embedding":[1]},{"embedding":[null]}]}`, record.Malformed, nil, "not finite"},
+		"Python's infinity": {apis.Embeddings, `{}`,
+			`{"data":[{"embedding":[1]},{"embedding":[-Infinity]}]}`, record.Malformed, nil, "not finite"},
+		"NaN in base64": {apis.Embeddings, `{}`,
+			`{"data":[{"embedding":` + one + `},{"embedding":` + nan + `}]}`, record.Malformed, nil, "not finite"},
+		"an empty vector": {apis.Embeddings, `{}`, `{"data":[{"embedding":[]},{"embedding":[]}]}`, record.Malformed, nil, "missing"},
+		"sorted scores": {apis.Rerank, `{}`,
+			`{"results":[{"index":1,"relevance_score":0.5},{"index":0,"relevance_score":0}]}`, record.OK, [][]float32{{0}, {0.5}}, ""},
+		"SGLang's list": {apis.Rerank, `{}`, `[{"index":1,"score":2},{"index":0,"score":-1}]`, record.OK, [][]float32{{-1}, {2}}, ""},
+		"only the best": {apis.Rerank, `{"top_n":1}`,
+			`{"results":[{"index":1,"relevance_score":2}]}`, record.OK, [][]float32{nil, {2}}, ""},
+		"a null score": {apis.Rerank, `{}`,
+			`{"results":[{"index":1,"relevance_score":1},{"index":0,"relevance_score":null}]}`, record.Malformed, nil, "not finite"},
+		"an error": {apis.Rerank, `{}`, `{"error":{"message":"no room"}}`, record.ErrorEvent, nil, "no room"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := open(t, served(t, everyRoute(tc.reply), Options{API: tc.api}))
-			answer, r := c.Greedy(t.Context(), workload.Request{Messages: []workload.Message{{Text: "a"}, {Text: "b"}}, Body: fields(t, tc.body)}, "", false)
+			answer, r := c.Greedy(t.Context(),
+				workload.Request{Messages: []workload.Message{{Text: "a"}, {Text: "b"}}, Body: fields(t, tc.body)}, "", false)
 			assert.Equal(t, tc.status, r.Status, r.Error)
 			assert.Equal(t, tc.vectors, answer.Vectors)
 			assert.Contains(t, answer.Error, tc.cause)

@@ -45,11 +45,15 @@ func TestRepliesThatMustFail(t *testing.T) {
 		want  record.Status
 		cause string
 	}{
-		"8 ids counted as 128": {sim.Fault{Kind: sim.FaultOvercount, Tokens: 8}, Options{}, record.WrongLength, "streamed 8 token ids but counted 128"},
-		"a content filter":     {sim.Fault{Kind: sim.FaultContentFilter, Tokens: 5, After: 1}, natural, record.ErrorEvent, "content_filter"},
-		"the same, unstreamed": {sim.Fault{Kind: sim.FaultContentFilter, After: 1}, Options{NaturalEnd: true, Unstreamed: true}, record.ErrorEvent, "content_filter"},
-		"a clipped reply":      {sim.Fault{Kind: sim.FaultClip}, Options{}, record.WrongLength, "context of 1024 tokens ended the reply at 126 of 128"},
-		"the same, not forced": {sim.Fault{Kind: sim.FaultClip}, natural, record.WrongLength, "context of 1024 tokens ended the reply at 126 of 128"},
+		"8 ids counted as 128": {sim.Fault{Kind: sim.FaultOvercount, Tokens: 8},
+			Options{}, record.WrongLength, "streamed 8 token ids but counted 128"},
+		"a content filter": {sim.Fault{Kind: sim.FaultContentFilter, Tokens: 5, After: 1}, natural, record.ErrorEvent, "content_filter"},
+		"the same, unstreamed": {sim.Fault{Kind: sim.FaultContentFilter, After: 1},
+			Options{NaturalEnd: true, Unstreamed: true}, record.ErrorEvent, "content_filter"},
+		"a clipped reply": {sim.Fault{Kind: sim.FaultClip}, Options{},
+			record.WrongLength, "context of 1024 tokens ended the reply at 126 of 128"},
+		"the same, not forced": {sim.Fault{Kind: sim.FaultClip}, natural,
+			record.WrongLength, "context of 1024 tokens ended the reply at 126 of 128"},
 		"timings of one token": {sim.Fault{Kind: sim.FaultEarlyStop, Tokens: 1}, Options{Need: ServerTimings, Unstreamed: true, NaturalEnd: true},
 			record.WrongLength, "one token has no generation rate"},
 	} {

@@ -62,7 +62,8 @@ func TestARequestsFieldsGoOverTheRuns(t *testing.T) {
 	c := open(t, served(t, m, Options{ExtraBody: fields(t, `{"top_k": 1, "top_p": 0.5, "kwargs": {"a": 1, "b": 1}}`)}))
 	requireOK(t, send(t, c, withBody(t, synthetic(1, 20, 5), `{"top_k": 2, "kwargs": {"b": 2}}`)))
 	sent := m.last().fields
-	assert.Equal(t, `2 0.5 {"a":1,"b":2} true`, string(sent["top_k"])+" "+string(sent["top_p"])+" "+string(sent["kwargs"])+" "+string(sent[ignoreEOS]))
+	assert.Equal(t, `2 0.5 {"a":1,"b":2} true`,
+		string(sent["top_k"])+" "+string(sent["top_p"])+" "+string(sent["kwargs"])+" "+string(sent[ignoreEOS]))
 
 	requireOK(t, send(t, c, synthetic(1, 20, 5)))
 	assert.JSONEq(t, `{"a":1,"b":1}`, string(m.last().fields["kwargs"]), "the next request is untouched")

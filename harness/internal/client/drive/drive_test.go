@@ -277,7 +277,8 @@ func TestARetryWaitsAsLongAsTheServerAsks(t *testing.T) {
 
 func TestADatasetsConversationStartsColdInEveryLoad(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "chat.jsonl")
-	entry := `{"conversations":[{"from":"human","value":"` + strings.Repeat("a ", 200) + `"},{"from":"gpt","value":"b"},{"from":"human","value":"c"}]}`
+	entry := `{"conversations":[{"from":"human","value":"` + strings.Repeat("a ", 200) +
+		`"},{"from":"gpt","value":"b"},{"from":"human","value":"c"}]}`
 	require.NoError(t, os.WriteFile(path, []byte(entry), 0o600))
 	mix, err := workload.NewMix(t.Context(), []workload.Class{{Dataset: path, Turns: 2}}, 1)
 	require.NoError(t, err)
@@ -302,7 +303,8 @@ func TestAnEntryOfOneTurnCountsAmongTheFirstTurns(t *testing.T) {
 		require.NoError(t, err)
 		inBubble(t, sim.Config{TTFT: ms}, dialect.RealText, func(t *testing.T, r *rig) {
 			var got []int
-			for _, rec := range r.run(t.Context(), drive.Load{Script: func(index int) workload.Script { return mix.Script(0, index) }, Concurrency: 1, Count: 2}) {
+			for _, rec := range r.run(t.Context(),
+				drive.Load{Script: func(index int) workload.Script { return mix.Script(0, index) }, Concurrency: 1, Count: 2}) {
 				got = append(got, rec.Turn)
 			}
 			assert.ElementsMatch(t, want, got)
@@ -355,7 +357,8 @@ func TestAClosedLoopDialsOnlySoManyAhead(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 10 * ms, TPOT: 100 * ms}, dialect.AnyPrompt, func(t *testing.T, r *rig) {
 		const streams = 1200
 		r.dials = nil
-		records := r.run(t.Context(), drive.Load{Script: func(index int) workload.Script { return script(index, 4) }, Concurrency: streams, Count: 2 * streams})
+		records := r.run(t.Context(),
+			drive.Load{Script: func(index int) workload.Script { return script(index, 4) }, Concurrency: streams, Count: 2 * streams})
 		require.Len(t, records, 2*streams)
 		require.Len(t, r.dials, 2*streams)
 		last := slices.MaxFunc(r.dials, time.Time.Compare) // all replies end at once, and the rest dial then

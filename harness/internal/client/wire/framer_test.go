@@ -139,7 +139,8 @@ func dechunk(pieces ...string) (string, error) {
 }
 
 func TestBrokenChunksAreMalformed(t *testing.T) {
-	for _, coded := range []string{"\r\n", "zz\r\n", "-1\r\n", "1\r\nab\r\n", "1\r\na\r\r\n", "ffffffffffffffff\r\n", "1;" + strings.Repeat("x", 2*maxExtension)} {
+	for _, coded := range []string{"\r\n", "zz\r\n", "-1\r\n", "1\r\nab\r\n",
+		"1\r\na\r\r\n", "ffffffffffffffff\r\n", "1;" + strings.Repeat("x", 2*maxExtension)} {
 		_, err := dechunk(coded)
 		_, isFailure := errors.AsType[*Failure](err)
 		assert.True(t, isFailure && Kind(err) == record.Malformed, "%.20q gave %v", coded, err)

@@ -42,11 +42,13 @@ func (s SLO) ForNonGenerative() SLO {
 func (s SLO) CheckNonGenerative(chosen func(Metric) bool) error {
 	for m := range Count {
 		if m.needsTokens() && s.Limited(m) && chosen(m) {
-			return fmt.Errorf("embeddings and rerank requests are answered all at once, so a %v limit cannot be tested: remove it or set it to none, and limit E2E instead", m)
+			return fmt.Errorf("embeddings and rerank requests are answered all at once, so a %v limit cannot be tested: "+
+				"remove it or set it to none, and limit E2E instead", m)
 		}
 	}
 	if !s.Limits[TTFT].IsZero() && !s.Limits[E2E].IsZero() && chosen(TTFT) {
-		return fmt.Errorf("embeddings and rerank requests are answered all at once, so the TTFT limit of %v and the E2E limit of %v are on the same time: keep only the E2E limit, and remove the other or set it to none",
+		return fmt.Errorf("embeddings and rerank requests are answered all at once, "+
+			"so the TTFT limit of %v and the E2E limit of %v are on the same time: keep only the E2E limit, and remove the other or set it to none",
 			s.Limits[TTFT], s.Limits[E2E])
 	}
 	return nil

@@ -46,7 +46,8 @@ func TestANonGenerativeRequestIsHeldOnlyOnE2E(t *testing.T) {
 }
 
 func TestANonGenerativeSLOIsStoredAndSpeaksOfE2E(t *testing.T) {
-	streamed := slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: time.Second}}, Tiers: []time.Duration{time.Minute}, PassRate: 0.95}
+	streamed := slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: time.Second}},
+		Tiers: []time.Duration{time.Minute}, PassRate: 0.95}
 	nonGenerative := streamed.ForNonGenerative()
 	assert.Equal(t, "E2E ≤ 1s for 95% of requests", nonGenerative.String())
 	require.Len(t, nonGenerative.AllTiers(), 1)

@@ -112,7 +112,8 @@ func (s SLO) Impose(m Metric, limit Limit) SLO {
 
 // Equal reports whether two SLOs ask the same.
 func (s SLO) Equal(other SLO) bool {
-	return s.Limits == other.Limits && s.PassRate == other.PassRate && s.NonGenerative == other.NonGenerative && slices.Equal(s.Tiers, other.Tiers) && slices.Equal(s.Classes, other.Classes)
+	return s.Limits == other.Limits && s.PassRate == other.PassRate && s.NonGenerative == other.NonGenerative &&
+		slices.Equal(s.Tiers, other.Tiers) && slices.Equal(s.Classes, other.Classes)
 }
 
 // String describes s in a sentence. Stored baselines hold it, so its wording never changes.

@@ -51,7 +51,8 @@ func mixed(t *testing.T) (s slo.SLO) {
 	return s
 }
 
-const stored = `{"classes":[{"class":"code","stall_ns":5000000,"tpot_ns":7000000,"ttft":"1ms"}],"e2e_ns":9000000000,"pass_rate":0.9,"tpot_ns":[40000000,80000000],"ttft":"1s+1ms/token"}`
+const stored = `{"classes":[{"class":"code","stall_ns":5000000,"tpot_ns":7000000,"ttft":"1ms"}],` +
+	`"e2e_ns":9000000000,"pass_rate":0.9,"tpot_ns":[40000000,80000000],"ttft":"1s+1ms/token"}`
 
 func TestStoredForm(t *testing.T) {
 	data, err := json.Marshal(mixed(t))
@@ -70,6 +71,7 @@ func TestBoundsOfARequest(t *testing.T) {
 	assert.Equal(t, "[1010 ms 40 ms 9000 ms -]", bounds(s, "chat", 0))
 	assert.Equal(t, "[1010 ms 80 ms 9000 ms -]", bounds(s, "chat", 1))
 	assert.Equal(t, "[1 ms 7 ms 9000 ms 5 ms]", bounds(s, "code", 1))
-	assert.Equal(t, "[3 ms 7 ms 9000 ms -]", bounds(s.Impose(slo.TTFT, slo.Limit{Base: 3 * time.Millisecond}).Impose(slo.Stall, slo.Limit{}), "code", 0))
+	assert.Equal(t, "[3 ms 7 ms 9000 ms -]",
+		bounds(s.Impose(slo.TTFT, slo.Limit{Base: 3 * time.Millisecond}).Impose(slo.Stall, slo.Limit{}), "code", 0))
 	assert.True(t, s.Equal(mixed(t)), "imposing leaves the original alone")
 }

@@ -8,7 +8,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-const ambiguousMark = "may hold a decimal mark or a thousands separator: save the file comma-separated, with decimal points and no thousands separators"
+const ambiguousMark = "may hold a decimal mark or a thousands separator: " +
+	"save the file comma-separated, with decimal points and no thousands separators"
 
 // decimalMarks is what a table has shown of its points (index 0) and commas (1).
 type decimalMarks struct {

@@ -115,7 +115,8 @@ func (o *Objects) fill() error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		o.in, o.buffer, err = nil, append(o.buffer, ' '), nil
 	}
-	o.text = unsafe.String(unsafe.SliceData(o.buffer), len(o.buffer)) // gjson takes strings, and a copy would double what an inline image costs
+	// gjson takes strings, and a copy would double what an inline image costs.
+	o.text = unsafe.String(unsafe.SliceData(o.buffer), len(o.buffer))
 	return err
 }
 

@@ -140,8 +140,9 @@ func TestMoments(t *testing.T) {
 	for want, cells := range map[string][]string{
 		`f:2: "01/02/2024 10:00:00" in column "my_value" may have the day or the month first`: {"01/02/2024 10:00:00"},
 		`f:3: "1/2/2024 00:00:00" in column "my_value" may have`:                              {"1/1/2024 23:59:59", "1/2/2024 00:00:00"},
-		"give every time a zone, or none":                                                     {"2024-01-31 10:00:00", "2024-01-31 10:00:00+02:00"},
-		"is not a date with a time in seconds":                                                {"1/31/2024 18:17"},
+		"give every time a zone, or none": {"2024-01-31 10:00:00",
+			"2024-01-31 10:00:00+02:00"},
+		"is not a date with a time in seconds": {"1/31/2024 18:17"},
 	} {
 		_, err := read(cells...)
 		assert.ErrorContains(t, err, want)

@@ -163,7 +163,8 @@ func (r *lineReader) Read(p []byte) (int, error) {
 	return len(kept), err
 }
 
-const notUTF8 = "not UTF-8 text: convert the file with iconv -f ENCODING -t UTF-8, where ENCODING is the one that it was saved in, such as WINDOWS-1252 or UTF-16LE"
+const notUTF8 = "not UTF-8 text: convert the file with iconv -f ENCODING -t UTF-8, " +
+	"where ENCODING is the one that it was saved in, such as WINDOWS-1252 or UTF-16LE"
 
 // Check refuses text that is not UTF-8 or holds a NUL. The text starts on the given line of a file.
 func Check[T string | []byte](name string, line int, text T) error {

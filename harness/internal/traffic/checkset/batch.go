@@ -73,7 +73,8 @@ func (b Batcher) Of(texts ...string) workload.Request {
 	return r
 }
 
-// Batches returns requests that hold about as many inputs as there are embedded prompts: the dataset's, and embedded ones for any that it lacks.
+// Batches returns requests that hold about as many inputs as there are embedded prompts:
+// the dataset's, and embedded ones for any that it lacks.
 func (b Batcher) Batches() []workload.Request {
 	size := max(1, len(b.like.Messages))
 	count := max(fewestBatches, len(embedded)/size)

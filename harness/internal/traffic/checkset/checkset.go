@@ -48,7 +48,8 @@ func synthetic(r workload.Request) bool {
 	return slices.ContainsFunc(r.Messages, func(m workload.Message) bool { return len(m.Segments) > 0 })
 }
 
-// Prompts returns as many different prompts as are embedded: those that the source's dataset sends to a destination, and embedded ones for any that it lacks.
+// Prompts returns as many different prompts as are embedded:
+// those that the source's dataset sends to a destination, and embedded ones for any that it lacks.
 func Prompts(source workload.Source, to workload.Destination) (prompts []workload.Request) {
 	seen := map[string]bool{}
 	for i := 0; i < searched && len(prompts) < len(embedded); i++ {

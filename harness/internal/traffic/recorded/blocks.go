@@ -73,7 +73,8 @@ func (s *blockSizes) choose(usual int) (int, error) {
 	case usual > 0 && usual <= s.bearable: // the ids name only the start of each prompt
 		return usual, nil
 	}
-	return 0, fmt.Errorf("no block size fits every row, since %v and %v: correct them, or leave the ids out with SLOBENCH_TRACE_COLUMNS=blocks=none", s.least, s.most)
+	return 0, fmt.Errorf("no block size fits every row, since %v and %v: "+
+		"correct them, or leave the ids out with SLOBENCH_TRACE_COLUMNS=blocks=none", s.least, s.most)
 }
 
 // appendIDs appends the numbers of a JSON list to ids. An error reads on from the list.

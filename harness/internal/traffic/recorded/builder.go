@@ -55,7 +55,8 @@ func (b *builder) use(f format) error {
 	case b.needs(outputField) && f.columns[outputField] == "":
 		return errors.New("SLOBENCH_TRACE_COLUMNS names no output: add the column with the length of each reply, as in output=completion_tokens")
 	case f.named[delayField] && f.columns[sessionField] == "":
-		return errors.New("SLOBENCH_TRACE_COLUMNS names a delay but no session: a delay counts from the previous reply of a session, so name that column too")
+		return errors.New("SLOBENCH_TRACE_COLUMNS names a delay but no session: " +
+			"a delay counts from the previous reply of a session, so name that column too")
 	}
 	return nil
 }

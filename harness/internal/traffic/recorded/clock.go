@@ -140,7 +140,8 @@ func (c *clock) start(row cells) {
 	case evident != 0 && cmp.Or(c.usual, evident) == evident:
 		c.unit, c.since1970 = evident, c.usual == 0
 	case evident != 0:
-		row.reject(timeField, fmt.Sprintf("looks like %s since 1970, but this format counts %s: %s", unitName(evident), unitName(c.usual), setUnit))
+		row.reject(timeField,
+			fmt.Sprintf("looks like %s since 1970, but this format counts %s: %s", unitName(evident), unitName(c.usual), setUnit))
 	case c.usual != 0:
 		c.unit, c.assumed = c.usual, true
 	default:
@@ -158,7 +159,8 @@ func (c *clock) doubt(marked bool) error {
 	const wholeGap, fractionalGap = 10, 100 // mean gaps, in the file's numbers, below which seconds are as likely
 	gap := span / float64(c.count-1)
 	if c.fractions && gap < fractionalGap || !marked && gap < wholeGap {
-		return fmt.Errorf("the unit of its times is in doubt: they give %.4g requests a second as milliseconds, and %.4g as seconds. Set SLOBENCH_TRACE_UNIT to ms or s", 1000/gap, 1/gap)
+		return fmt.Errorf("the unit of its times is in doubt: "+
+			"they give %.4g requests a second as milliseconds, and %.4g as seconds. Set SLOBENCH_TRACE_UNIT to ms or s", 1000/gap, 1/gap)
 	}
 	return nil
 }

@@ -69,7 +69,8 @@ func (c *Columns) UnmarshalText(text []byte) error {
 		}
 	}
 	if names[inputField] != "" && names[addedField] != "" {
-		return errors.New("input and added cannot both be named: use input if the column holds the whole prompt, or added if it holds what a turn adds to its session")
+		return errors.New("input and added cannot both be named: " +
+			"use input if the column holds the whole prompt, or added if it holds what a turn adds to its session")
 	}
 	c.names = names
 	return nil
@@ -165,4 +166,5 @@ func (f format) with(c Columns) format {
 }
 
 // howToName ends the error for a file whose columns are not those of a known format.
-const howToName = "for a log of your own, name its columns, as in SLOBENCH_TRACE_COLUMNS=time=created_at,input=usage.prompt_tokens,output=usage.completion_tokens"
+const howToName = "for a log of your own, name its columns, " +
+	"as in SLOBENCH_TRACE_COLUMNS=time=created_at,input=usage.prompt_tokens,output=usage.completion_tokens"

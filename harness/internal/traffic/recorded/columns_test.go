@@ -47,7 +47,8 @@ func TestALogGivesTheSameTraceHoweverItIsKept(t *testing.T) {
 		{"a stated unit", nested("0", "250000", "1500000"), logColumns, "µs", "microseconds"},
 		{"points in keys", `{"t_ms":0,"attributes":{"gen_ai.in":600},"a.out":10}{"t_ms":250}{"t_ms":1500,"attributes":{"gen_ai.in":7},"a.out":3}`,
 			"time=t_ms, input=attributes.gen_ai.in, output=a.out", "", "milliseconds"},
-		{"a table", "Export\n\nCreated at;usage.prompt_tokens;usage.completion_tokens\n31.01.2025 10:00:00;600;10\n31.01.2025 10:00:00,25;;\n31.01.2025 10:00:01,5;7;3\n", logColumns, "", "dates"},
+		{"a table", "Export\n\nCreated at;usage.prompt_tokens;usage.completion_tokens\n31.01.2025 10:00:00;600;10\n" +
+			"31.01.2025 10:00:00,25;;\n31.01.2025 10:00:01,5;7;3\n", logColumns, "", "dates"},
 		{"a unit in the header", "Start (s),in,out\n0,600,10\n0.25,,\n1.5,7,3\n", "time=Start (s),input=in,output=out", "", "seconds"},
 		{"one column renamed", "when,ContextTokens,GeneratedTokens\n0,600,10\n0.25,0,0\n1.5,7,3\n", "time=when", "Seconds", "seconds"},
 		{"Mooncake's names in a table", "timestamp,input_length,output_length\n0.0,600,10\n0.25,0,0\n1.5,7,3\n", "", "s", "seconds"},
@@ -71,9 +72,11 @@ func TestAUnitInDoubtIsRefusedUntilItIsStated(t *testing.T) {
 		"seconds since 1970 under them":   {timed("1740823200", "1740823500"), "", 5 * time.Minute},
 		"those keys in a table":           {"timestamp,input_length,output_length\n0,1,1\n500,1,1\n", "", 500 * time.Second},
 		"a log's plain numbers":           {"at,in,out\n0,1,1\n500,1,1\n", flatLog, 500 * time.Second},
-		"another column than the usual":   {`{"at":0,"input_length":1,"output_length":1}{"at":500,"input_length":1,"output_length":1}`, "time=at", 500 * time.Second},
-		"a row from another clock":        {"at,in,out\n1740823200,1,1\n0,1,1\n", flatLog, 1740823200 * time.Second},
-		"a delay beside dates":            {"at,in,out,s,d\n2025-01-01 00:00:00,1,1,a,\n,1,1,a,7\n", flatLog + ",session=s,delay=d", 7 * time.Second},
+		"another column than the usual": {`{"at":0,"input_length":1,"output_length":1}{"at":500,"input_length":1,"output_length":1}`,
+			"time=at", 500 * time.Second},
+		"a row from another clock": {"at,in,out\n1740823200,1,1\n0,1,1\n", flatLog, 1740823200 * time.Second},
+		"a delay beside dates": {"at,in,out,s,d\n2025-01-01 00:00:00,1,1,a,\n,1,1,a,7\n",
+			flatLog + ",session=s,delay=d", 7 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := parseWith(t, c.text, c.columns, "")
@@ -162,7 +165,8 @@ func TestSessionsAsAIPerfWritesThem(t *testing.T) {
 func TestBailianLinksEachRowToItsParent(t *testing.T) {
 	text := ""
 	for i, parent := range []int{-1, 99, 0, 2, 0} {
-		text += fmt.Sprintf(`{"chat_id": %d, "parent_chat_id": %d, "timestamp": %d.25, "input_length": 64, "output_length": 8, "type": "text", "turn": 1, "hash_ids": [1, 2, 3, 4]}`+"\n", i, parent, i)
+		text += fmt.Sprintf(`{"chat_id": %d, "parent_chat_id": %d, "timestamp": %d.25, `+
+			`"input_length": 64, "output_length": 8, "type": "text", "turn": 1, "hash_ids": [1, 2, 3, 4]}`+"\n", i, parent, i)
 	}
 	trace := parse(t, text)
 	assert.Equal(t, []any{Bailian, 16, 4 * time.Second, false}, []any{trace.Format, trace.BlockTokens, trace.Rows[4].At, trace.Adds})

@@ -159,7 +159,8 @@ func (r *datasetReader) checkSkipped() error {
 	case len(r.Entries) == 0:
 		return fmt.Errorf("the dataset has no prompt to send: %s", cmp.Or(r.SkippedText(), "it is empty"))
 	case 2*skipped > all || skipped-r.pieces > max(few, all*fewInHundred/100):
-		return fmt.Errorf("%d of %d entries cannot be sent, the first on line %d: %s. The other entries may not be typical of the dataset, so correct or remove these",
+		return fmt.Errorf("%d of %d entries cannot be sent, the first on line %d: %s. "+
+			"The other entries may not be typical of the dataset, so correct or remove these",
 			skipped, all, r.firstSkipped, r.SkippedText())
 	}
 	return nil
@@ -205,7 +206,8 @@ func (r *datasetReader) readRows(path string, text *textfile.File, head []byte) 
 		return slices.ContainsFunc(promptColumns, func(key string) bool { return h.Index(key) >= 0 })
 	})
 	if errors.Is(err, textfile.ErrNoHeader) {
-		return textfile.Errorf(path, 0, "expected a JSON object, or a table with a column named prompt, messages or input; found %s", textfile.Quote(opening))
+		return textfile.Errorf(path, 0,
+			"expected a JSON object, or a table with a column named prompt, messages or input; found %s", textfile.Quote(opening))
 	} else if err != nil {
 		return err
 	} else if text.Lines > maxRows {

@@ -38,9 +38,13 @@ func fieldsOf(t *testing.T, object string) (all map[string]json.RawMessage) {
 }
 
 const textEntries = `{"prompt": "one\ntwo", "max_tokens": 12}
-{"messages": [{"role": "developer", "content": "s"}, {"role": "user", "content": "q"}, {"role": "assistant", "content": "a", "tool_calls": null}, {"role": "user", "content": [{"type": "text", "text": "r"}]}], "max_completion_tokens": 5.0}
-{"Messages": [{"role": "user", "content": "q"}, {"role": "assistant", "content": "a", "weight": 1}], "max_tokens": null, "tools": null, "seed": "a text"}
-{"id": 7, "model": "gpt-4", "conversations": [{"from": "system", "value": "s"}, {"from": "Human", "value": "q"}, {"from": "gpt", "value": "a"}, {"from": "human", "value": "r"}]}
+{"messages": [{"role": "developer", "content": "s"}, {"role": "user", "content": "q"},` +
+	` {"role": "assistant", "content": "a", "tool_calls": null},` +
+	` {"role": "user", "content": [{"type": "text", "text": "r"}]}], "max_completion_tokens": 5.0}
+{"Messages": [{"role": "user", "content": "q"}, {"role": "assistant", "content": "a", "weight": 1}],` +
+	` "max_tokens": null, "tools": null, "seed": "a text"}
+{"id": 7, "model": "gpt-4", "conversations": [{"from": "system", "value": "s"},` +
+	` {"from": "Human", "value": "q"}, {"from": "gpt", "value": "a"}, {"from": "human", "value": "r"}]}
 {"conversations": []}
 {"conversations": [{"from": "gpt", "value": "a"}, {"from": "human", "value": "q"}]}
 {"messages": [{"role": "system", "content": "s"}]}
@@ -57,7 +61,8 @@ func TestDatasetEntries(t *testing.T) {
 		{Messages: twoTurns[1:3], Recorded: true, Form: &Form{}},
 		{Messages: twoTurns, Recorded: true, Form: &Form{}},
 	}, d.Entries)
-	assert.Equal(t, "2 whose turns do not start with the user and then alternate, 1 with a blank message, 1 with no conversations, messages or prompt", d.SkippedText())
+	assert.Equal(t, "2 whose turns do not start with the user and then alternate, "+
+		"1 with a blank message, 1 with no conversations, messages or prompt", d.SkippedText())
 	assert.Equal(t, []string{"id", "messages.weight", "model", "seed"}, d.LeftOut)
 	assert.Equal(t, "68a3187079921fa945d17658d7a14cc6047a6bd76b7400f79c7b885902352ddf", d.SHA256, "stored baselines are matched by it")
 }
@@ -83,26 +88,32 @@ func TestAnEntryIsKeptAsItIs(t *testing.T) {
 		leftOut     []string
 	}{
 		"fields": {
-			text: `{"id": 1, "prompt": "q", "model": "m", "Temperature": 0.7, "seed": 12345678901234567890, "n": 1, "response_format": {"type": "json_object"}, "stream": false, "extra_body": {"own": [1, 2]}}`,
+			text: `{"id": 1, "prompt": "q", "model": "m", "Temperature": 0.7, "seed": 12345678901234567890, ` +
+				`"n": 1, "response_format": {"type": "json_object"}, "stream": false, "extra_body": {"own": [1, 2]}}`,
 			want: Entry{Messages: q}, leftOut: []string{"id", "stream"},
 			fields: `{"model":"m","temperature":0.7,"seed":12345678901234567890,"n":1,"response_format":{"type":"json_object"},"own":[1,2]}`,
 		},
 		"another name for the length": {text: `{"prompt": "q", "output_tokens": 900}`, want: Entry{Messages: q, MaxTokens: 900}},
-		"two lengths":                 {text: `{"prompt": "q", "output_tokens": 900, "max_tokens": 3}`, want: Entry{Messages: q, MaxTokens: 3}, leftOut: []string{"output_tokens"}},
-		"a system prompt apart":       {text: `{"system": "s", "prompt": "q"}`, want: Entry{Messages: texts(System, "s", User, "q")}},
+		"two lengths": {text: `{"prompt": "q", "output_tokens": 900, "max_tokens": 3}`,
+			want: Entry{Messages: q, MaxTokens: 3}, leftOut: []string{"output_tokens"}},
+		"a system prompt apart": {text: `{"system": "s", "prompt": "q"}`, want: Entry{Messages: texts(System, "s", User, "q")}},
 		"it ends with a tool's result": {
 			text: `{"messages": [` + ask + `,` + call + `,` + result + `], "tools": ` + tools + `, "tool_choice": "required"}`,
 			want: Entry{Messages: toolTurns, Tools: true}, fields: `{"tools":` + tools + `,"tool_choice":"required"}`,
 		},
-		"it ends with a call": {text: `{"messages": [` + ask + `,` + call + `]}`, want: Entry{Messages: toolTurns[:2], Tools: true, Recorded: true}},
-		"tools as text":       {text: `{"prompt": "q", "tools": ` + strconv.Quote(tools) + `}`, want: Entry{Messages: q, Tools: true}, fields: `{"tools":` + tools + `}`},
+		"it ends with a call": {text: `{"messages": [` + ask + `,` + call + `]}`,
+			want: Entry{Messages: toolTurns[:2], Tools: true, Recorded: true}},
+		"tools as text": {text: `{"prompt": "q", "tools": ` + strconv.Quote(tools) + `}`,
+			want: Entry{Messages: q, Tools: true}, fields: `{"tools":` + tools + `}`},
 		"an image": {
 			text: `{"messages": [{"role": "developer", "content": "s"}, ` + image + `]}`,
 			want: Entry{Messages: []Message{raw(System, "s", `{"content":"s","role":"developer"}`), raw(User, "q", image)}},
 		},
 		"a batch line has no bookkeeping, and may end with the opening of a reply": {
-			text: batch("/v1/chat/completions", `{"messages": [`+ask+`, {"role": "assistant", "content": "a"}], "max_tokens": 20, "own": 1, "stream_options": {}}`),
-			want: Entry{Messages: texts(User, "q", Assistant, "a"), MaxTokens: 20}, fields: `{"own":1}`, leftOut: []string{"custom_id", "stream_options"},
+			text: batch("/v1/chat/completions",
+				`{"messages": [`+ask+`, {"role": "assistant", "content": "a"}], "max_tokens": 20, "own": 1, "stream_options": {}}`),
+			want:   Entry{Messages: texts(User, "q", Assistant, "a"), MaxTokens: 20},
+			fields: `{"own":1}`, leftOut: []string{"custom_id", "stream_options"},
 		},
 		"completions": {
 			text: batch("/v1/completions", `{"prompt": ["q"], "suffix": "s"}`),
@@ -110,13 +121,17 @@ func TestAnEntryIsKeptAsItIs(t *testing.T) {
 		},
 		"responses": {
 			text: batch("/v1/responses", `{"instructions": "s", "input": [`+ask+`,`+output+`], "max_output_tokens": 16}`),
-			want: Entry{Messages: []Message{raw(User, "q", ask), raw("", "", output)}, MaxTokens: 16}, api: apis.Responses, fields: `{"instructions":"s"}`, leftOut: []string{"custom_id"},
+			want: Entry{Messages: []Message{raw(User, "q", ask), raw("", "", output)}, MaxTokens: 16},
+			api:  apis.Responses, fields: `{"instructions":"s"}`, leftOut: []string{"custom_id"},
 		},
-		"responses outside a batch": {text: `{"input": "q", "instructions": "s"}`, want: Entry{Messages: q}, api: apis.Responses, fields: `{"instructions":"s"}`},
-		"an input to answer":        {text: `{"input": "q", "temperature": 1}`, want: Entry{Messages: q}, api: apis.Responses, fields: `{"temperature":1}`},
+		"responses outside a batch": {text: `{"input": "q", "instructions": "s"}`,
+			want: Entry{Messages: q}, api: apis.Responses, fields: `{"instructions":"s"}`},
+		"an input to answer": {text: `{"input": "q", "temperature": 1}`,
+			want: Entry{Messages: q}, api: apis.Responses, fields: `{"temperature":1}`},
 		"messages": {
 			text: batch("/v1/messages", `{"system": "s", "messages": [`+ask+`], "max_tokens": 8}`),
-			want: Entry{Messages: []Message{raw(User, "q", ask)}, MaxTokens: 8}, api: apis.Messages, fields: `{"system":"s"}`, leftOut: []string{"custom_id"},
+			want: Entry{Messages: []Message{raw(User, "q", ask)}, MaxTokens: 8},
+			api:  apis.Messages, fields: `{"system":"s"}`, leftOut: []string{"custom_id"},
 		},
 		"embeddings": {
 			text: batch("/v1/embeddings", `{"input": ["a", "b"], "dimensions": 8}`),
@@ -128,11 +143,14 @@ func TestAnEntryIsKeptAsItIs(t *testing.T) {
 			want: Entry{Messages: texts(User, "a", User, "b")}, api: apis.Rerank, fields: `{"query":"q","top_n":1}`,
 		},
 		"a table": {
-			text: "Our prompts\r\n\r\nID;Prompt;Max tokens;Temperature;Ignore EOS;Stop\r\n1;\"a; \"\"b\"\"\r\nc\";8;0,5;TRUE;\"[\"\"x\"\"]\"\r\n;;;;;\r\n",
-			want: Entry{Messages: texts(User, "a; \"b\"\nc"), MaxTokens: 8}, fields: `{"temperature":0.5,"ignore_eos":true,"stop":["x"]}`, leftOut: []string{"id"},
+			text: "Our prompts\r\n\r\nID;Prompt;Max tokens;Temperature;Ignore EOS;Stop\r\n" +
+				"1;\"a; \"\"b\"\"\r\nc\";8;0,5;TRUE;\"[\"\"x\"\"]\"\r\n;;;;;\r\n",
+			want:   Entry{Messages: texts(User, "a; \"b\"\nc"), MaxTokens: 8},
+			fields: `{"temperature":0.5,"ignore_eos":true,"stop":["x"]}`, leftOut: []string{"id"},
 		},
 		"a prompt that looks like JSON": {text: "prompt\n[1]", want: Entry{Messages: texts(User, "[1]")}},
-		"messages in a table":           {text: "messages\tmodel\n\"[" + strings.ReplaceAll(ask, `"`, `""`) + "]\"\t7", want: Entry{Messages: q}, fields: `{"model":"7"}`},
+		"messages in a table": {text: "messages\tmodel\n\"[" + strings.ReplaceAll(ask, `"`, `""`) + "]\"\t7",
+			want: Entry{Messages: q}, fields: `{"model":"7"}`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			d, err := datasetOf(t, tc.text)
@@ -192,7 +210,8 @@ func TestOnlyAFewEntriesMayBeSkipped(t *testing.T) {
 
 func TestAnInlineImageIsCopiedOnce(t *testing.T) {
 	const entries, size = 16, 1 << 20
-	line := `{"url": "/v1/chat/completions", "body": {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "` + strings.Repeat("A", size) + `"}}]}]}}`
+	line := `{"url": "/v1/chat/completions", "body": {"messages": [{"role": "user", "content": [{"type": "image_url", "image_url": {"url": "` +
+		strings.Repeat("A", size) + `"}}]}]}}`
 	path := filepath.Join(t.TempDir(), "f")
 	require.NoError(t, os.WriteFile(path, bytes.Repeat([]byte(line), entries), 0o644))
 	var before, after runtime.MemStats
@@ -244,12 +263,14 @@ func TestARealReplacementCharacterIsSent(t *testing.T) {
 
 func TestBadDatasets(t *testing.T) {
 	for want, text := range map[string]string{
-		"no prompt to send: it is empty":                                    "[]",
-		"no prompt to send: 1 with no conversations":                        `{"text": "hi"}`,
-		"f:3: prompt must be text; found: array":                            "{\"prompt\": \"a\"}\n{\n\"prompt\": [1]}",
-		`f:1: max_tokens "0" is not a whole number`:                         `{"prompt": "a", "max_tokens": 0}`,
-		"f:2: not valid JSON":                                               "{\"prompt\": \"a\"\n\"max_tokens\": 1}",
-		"f:3: not UTF-8 text: convert the file with iconv":                  "{\"prompt\": \"a\"}\n{\n\"prompt\": \"Za\xbf\xf3\xb3\xe6 g\xea\x9cl\xb9\"}", // Windows-1250
+		"no prompt to send: it is empty":             "[]",
+		"no prompt to send: 1 with no conversations": `{"text": "hi"}`,
+		"f:3: prompt must be text; found: array":     "{\"prompt\": \"a\"}\n{\n\"prompt\": [1]}",
+		`f:1: max_tokens "0" is not a whole number`:  `{"prompt": "a", "max_tokens": 0}`,
+		"f:2: not valid JSON":                        "{\"prompt\": \"a\"\n\"max_tokens\": 1}",
+		// Windows-1250
+		"f:3: not UTF-8 text: convert the file with iconv": "{\"prompt\": \"a\"}\n" +
+			"{\n\"prompt\": \"Za\xbf\xf3\xb3\xe6 g\xea\x9cl\xb9\"}",
 		"f:1: messages must be a list of objects":                           `{"messages": ["a"]}`,
 		"f:3: not UTF-8 text":                                               "prompt\na\nZa\xbf\xf3\xb3\xe6",
 		"f:2: the row has 2 columns and the header 1":                       "prompt\nWell, well",

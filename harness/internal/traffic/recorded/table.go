@@ -65,7 +65,8 @@ func readTable(name string, text io.Reader, b *builder) error {
 
 func unknownTrace(name string, formats []format) error {
 	if f := formats[0]; f.name == Log {
-		return textfile.Errorf(name, 0, "no header has the columns %s and %s, which SLOBENCH_TRACE_COLUMNS names", f.columns[timeField], f.columns[inputField])
+		return textfile.Errorf(name, 0, "no header has the columns %s and %s, which SLOBENCH_TRACE_COLUMNS names",
+			f.columns[timeField], f.columns[inputField])
 	}
 	var known []string
 	for _, f := range formats {

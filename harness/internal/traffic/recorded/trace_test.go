@@ -37,11 +37,14 @@ func TestEveryFormatGivesTheSameTrace(t *testing.T) {
 		{At: 1500 * time.Millisecond, Input: 7, Output: 3, Line: 4},
 	}, want.Rows)
 	for _, c := range []struct{ name, format, text string }{
-		{"azure over midnight", Azure, "TIMESTAMP,ContextTokens,GeneratedTokens\r\n2023-11-16 23:59:59.0000000,600,10\r\n2023-11-16 23:59:59.250000,1200,0\r\n2023-11-17 00:00:00.5,7,3\r\n"},
-		{"azure with zones, unsorted", Azure, "timestamp,Context Tokens,Generated Tokens\n2024-05-10 02:00:01.5+02:00,7,3\n2024-05-10 00:00:00+00:00,600,10\n2024-05-10 00:00:00.25Z,1200,0\n"},
+		{"azure over midnight", Azure, "TIMESTAMP,ContextTokens,GeneratedTokens\r\n" +
+			"2023-11-16 23:59:59.0000000,600,10\r\n2023-11-16 23:59:59.250000,1200,0\r\n2023-11-17 00:00:00.5,7,3\r\n"},
+		{"azure with zones, unsorted", Azure, "timestamp,Context Tokens,Generated Tokens\n" +
+			"2024-05-10 02:00:01.5+02:00,7,3\n2024-05-10 00:00:00+00:00,600,10\n2024-05-10 00:00:00.25Z,1200,0\n"},
 		{"burstgpt", BurstGPT, "Timestamp,Model,Request tokens,Response tokens,Total tokens\n5,A,600,10,610\n5.25,B,1200,0,1200\n6.5,A,7,3,10\n"},
 		{"seconds since 1970", BurstGPT, "Timestamp,Request tokens,Response tokens\n1700000001,600,10\n1700000001.25,1200,0\n1700000002.5,7,3\n"},
-		{"from a spreadsheet", Simulator, "\uFEFF[Monday]\n\nNUM_DECODE_TOKENS;arrived_at;num_prefill_tokens\n10;0;600\n;;\n0;0,25;1200\n3;1,500;7\n"},
+		{"from a spreadsheet", Simulator,
+			"\uFEFF[Monday]\n\nNUM_DECODE_TOKENS;arrived_at;num_prefill_tokens\n10;0;600\n;;\n0;0,25;1200\n3;1,500;7\n"},
 		{"mooncake", Mooncake, `{"timestamp": 1000, "input_length": 600, "output_length": 10, "hash_ids": []}
 {"output_length":0,"input_length":1200.0,"timestamp":1250,"note":"x"}
 {"timestamp": 2.5e3, "input_length": "7", "output_length": 3, "more": {"timestamp": 1}}`},
@@ -122,7 +125,8 @@ func TestSortingIsStableAndKeepsBlocks(t *testing.T) {
 	}
 	var text strings.Builder
 	for i := range n {
-		fmt.Fprintf(&text, `{"timestamp":%d,"input_length":20480,"output_length":%d,"hash_ids":%s}`+"\n", 9-i%2, i, strings.ReplaceAll(fmt.Sprint(ids(i)), " ", ","))
+		fmt.Fprintf(&text, `{"timestamp":%d,"input_length":20480,"output_length":%d,"hash_ids":%s}`+"\n",
+			9-i%2, i, strings.ReplaceAll(fmt.Sprint(ids(i)), " ", ","))
 	}
 	trace := parse(t, text.String())
 	require.Len(t, trace.Rows, n)
@@ -259,7 +263,8 @@ func madeUpTrace(format string, rows int) (text []byte) {
 	if format == Azure {
 		text = []byte("TIMESTAMP,ContextTokens,GeneratedTokens\r\n")
 		for i := range rows {
-			text = fmt.Appendf(text, "%s,%d,%d\r\n", time.UnixMilli(1_700_000_000_000+int64(i)*37).UTC().Format("2006-01-02 15:04:05.0000000"), i%8000, i%500)
+			text = fmt.Appendf(text, "%s,%d,%d\r\n",
+				time.UnixMilli(1_700_000_000_000+int64(i)*37).UTC().Format("2006-01-02 15:04:05.0000000"), i%8000, i%500)
 		}
 		return text
 	}

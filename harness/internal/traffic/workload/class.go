@@ -127,13 +127,15 @@ func (c Class) CheckRoute() error {
 	case !apis.Generates(c.API) && c.Images > 0:
 		return fmt.Errorf("the %s route takes no images", c.API)
 	case apis.Generates(c.API) && c.Batch > 0:
-		return errors.New("a batch size needs the embeddings or the rerank route (for example SLOBENCH_API=embeddings); to send more prompts at once, raise the concurrency")
+		return errors.New("a batch size needs the embeddings or the rerank route (for example SLOBENCH_API=embeddings); " +
+			"to send more prompts at once, raise the concurrency")
 	case c.Batch > maxBatch || c.Batch*c.Input.Max() > MaxTokens:
 		return fmt.Errorf("a batch holds at most %d inputs and %d tokens", maxBatch, MaxTokens)
 	case c.Images > 0 && c.realText():
 		return errors.New("synthetic images cannot be added to a dataset: put the images in its entries, as content parts")
 	case c.Images > maxImages || c.Images*max(1, c.Turns)*size.Width*size.Height > maxPixelsOfRequest:
-		return fmt.Errorf("a request can add at most %d images, and can hold at most %d pixels, including the images of its earlier turns", maxImages, maxPixelsOfRequest)
+		return fmt.Errorf("a request can add at most %d images, and can hold at most %d pixels, including the images of its earlier turns",
+			maxImages, maxPixelsOfRequest)
 	}
 	return nil
 }

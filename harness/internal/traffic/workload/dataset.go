@@ -60,11 +60,13 @@ func (p *prompts) admit(c Class, e recorded.Entry) error {
 	structured := e.Tools || native(e.API) || slices.ContainsFunc(e.Messages, func(m recorded.Message) bool { return m.Raw != nil })
 	switch {
 	case e.API != "" && c.API != "" && e.API != c.API:
-		return fmt.Errorf("it has entries for the %s route, but the run uses the %s route: leave the route unset, so that each entry goes to its own route", e.API, c.API)
+		return fmt.Errorf("it has entries for the %s route, but the run uses the %s route: "+
+			"leave the route unset, so that each entry goes to its own route", e.API, c.API)
 	case !apis.Generates(c.API) && structured:
 		return fmt.Errorf("it has entries with tools or with content other than text, which the %s route cannot take", c.API)
 	case c.Batch > 1 && (e.API != "" && len(e.Messages) > 1 || e.Form != p.Entries[0].Form):
-		return fmt.Errorf("its entries are whole requests, with their own inputs or fields, so they cannot be joined into batches of %d: leave the batch size unset", c.Batch)
+		return fmt.Errorf("its entries are whole requests, with their own inputs or fields, "+
+			"so they cannot be joined into batches of %d: leave the batch size unset", c.Batch)
 	}
 	p.apis, p.structured = plain.AppendNew(p.apis, e.API), p.structured || structured
 	const mostModels = 100

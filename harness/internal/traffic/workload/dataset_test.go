@@ -95,7 +95,8 @@ func TestEachLineOfABatchFileGoesToItsOwnRoute(t *testing.T) {
 func TestPromptsAreBatchedOnANonGenerativeRoute(t *testing.T) {
 	nonGenerative := workload.Class{API: apis.Embeddings, Batch: 2}
 	m := mix(t, 1, withDataset(t, nonGenerative, `{"prompt": "a"}`, `{"prompt": "b", "max_tokens": 5}`, `{"prompt": "c"}`,
-		`{"conversations": [{"from": "system", "value": "s"}, {"from": "human", "value": "d"}, {"from": "gpt", "value": "x"}, {"from": "human", "value": "y"}]}`))
+		`{"conversations": [{"from": "system", "value": "s"}, {"from": "human", "value": `+
+			`"d"}, {"from": "gpt", "value": "x"}, {"from": "human", "value": "y"}]}`))
 	first, second := m.Script(0, 0).Turns[0], m.Script(0, 1).Turns[0]
 	assert.ElementsMatch(t, []string{"a", "b", "c", "d"}, append(textsOf(first), textsOf(second)...))
 	assert.Zero(t, first.OutputTokens+second.OutputTokens)
@@ -113,9 +114,12 @@ func TestPromptsAreBatchedOnANonGenerativeRoute(t *testing.T) {
 
 func TestTheNonceOpensWhatIsReallySent(t *testing.T) {
 	for line, want := range map[string]string{
-		`{"messages": [{"role": "user", "name": "a", "content": "q"}]}`:                        `^{"content":"\w{8}\\nq","name":"a","role":"user"}$`,
-		`{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`:                 `^{"content":\[{"type":"text","text":"\w{8}\\n"},{"type":"image_url"}\],"role":"user"}$`,
-		`{"input": [{"type": "reasoning"}, {"role": "user", "content": [{"type": "image"}]}]}`: `^{"content":\[{"type":"input_text","text":"\w{8}\\n"},{"type":"image"}\],"role":"user"}$`,
+		`{"messages": [{"role": "user", "name": "a", "content": "q"}]}`: "" +
+			`^{"content":"\w{8}\\nq","name":"a","role":"user"}$`,
+		`{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}`: "" +
+			`^{"content":\[{"type":"text","text":"\w{8}\\n"},{"type":"image_url"}\],"role":"user"}$`,
+		`{"input": [{"type": "reasoning"}, {"role": "user", "content": [{"type": "image"}]}]}`: "" +
+			`^{"content":\[{"type":"input_text","text":"\w{8}\\n"},{"type":"image"}\],"role":"user"}$`,
 	} {
 		m := mix(t, 1, withDataset(t, workload.Class{Nonce: true}, line))
 		last := func(index int) string {

@@ -42,8 +42,8 @@ func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
 			return nil, fmt.Errorf("a workload needs at least 1 token in and out, not %v in and %v out", c.Input, c.Output)
 		}
 		if c.PrefixTokens >= c.Input.Min() {
-			return nil, fmt.Errorf("a shared prefix of %d tokens must be shorter than the prompt of %d, because the input length includes the prefix",
-				c.PrefixTokens, c.Input.Min())
+			return nil, fmt.Errorf("a shared prefix of %d tokens must be shorter than the prompt of %d, "+
+				"because the input length includes the prefix", c.PrefixTokens, c.Input.Min())
 		}
 	}
 	return m, nil

@@ -73,7 +73,8 @@ func NewReplay(trace *recorded.Trace, from, to time.Duration, class Class, fits 
 	slices.Sort(r.arrivals) // a session's first rows may have been left out
 	switch {
 	case r.images && !apis.Generates(class.API):
-		return nil, fmt.Errorf("the trace has images, which the %s route does not take: leave them out with SLOBENCH_TRACE_COLUMNS=images=none", class.API)
+		return nil, fmt.Errorf("the trace has images, which the %s route does not take: leave them out with SLOBENCH_TRACE_COLUMNS=images=none",
+			class.API)
 	case playable:
 		return r, nil
 	case r.unsent == Unsent{}:
@@ -144,7 +145,8 @@ func (r *Replay) Overview() string {
 		s += " in " + plain.Count(r.Len(), "session")
 	}
 	if span := r.Span(); span > 0 {
-		s += fmt.Sprintf(" over %v, at a mean of %s requests/s", span.Round(min(span, time.Millisecond)), plain.Figure(float64(r.rows-1)/span.Seconds()))
+		s += fmt.Sprintf(" over %v, at a mean of %s requests/s",
+			span.Round(min(span, time.Millisecond)), plain.Figure(float64(r.rows-1)/span.Seconds()))
 	} else {
 		s += " at one moment"
 	}
@@ -183,7 +185,8 @@ func (r *Replay) Traits() Traits {
 	}
 	if r.images && r.class.Images == 0 {
 		t.Description += fmt.Sprintf(", images of %v", r.class.imageSize())
-		t.Notes = append(t.Notes, "the trace's images are sent on top of its input lengths, so prompts are longer than recorded if those lengths count the images too")
+		t.Notes = append(t.Notes,
+			"the trace's images are sent on top of its input lengths, so prompts are longer than recorded if those lengths count the images too")
 	}
 	t.Description += r.class.extras()
 	if r.unsent != (Unsent{}) {
@@ -196,6 +199,7 @@ func (r *Replay) shared() bool { return r.trace.HasBlocks() || r.sessions }
 
 func (r *Replay) unsentText() string {
 	u := r.unsent
-	return fmt.Sprintf("%d of %d trace rows cannot be sent: %d have zero tokens and are left out, and %d are over the server's context and count as failed (the first is on line %d)",
+	return fmt.Sprintf("%d of %d trace rows cannot be sent: "+
+		"%d have zero tokens and are left out, and %d are over the server's context and count as failed (the first is on line %d)",
 		u.NoTokens+u.OverContext, u.NoTokens+r.rows, u.NoTokens, u.OverContext, u.FirstLine)
 }

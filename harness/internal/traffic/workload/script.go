@@ -18,7 +18,8 @@ type Source interface {
 	Traits() Traits
 }
 
-// Edited returns a source whose every request has been through edit, which is told the script's index and the turn. The notes join its traits.
+// Edited returns a source whose every request has been through edit, which is told the script's index and the turn.
+// The notes join its traits.
 func Edited(source Source, edit func(r *Request, index, turn int), notes ...string) Source {
 	return edited{source, edit, notes}
 }

@@ -118,9 +118,11 @@ func (r *Replay) Script(nonce uint64, index int) (script Script) {
 func (r *Replay) request(t turn, nonce uint64, index, nth int) Request {
 	switch {
 	case r.overPixels(t):
-		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d images, which is over the %d pixels of one request: lower SLOBENCH_IMAGE_SIZE", t.Line, t.images, maxPixelsOfRequest)}
+		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d images, which is over the %d pixels of one request: "+
+			"lower SLOBENCH_IMAGE_SIZE", t.Line, t.images, maxPixelsOfRequest)}
 	case !r.fitting(t):
-		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d tokens in and %d out, which is over the server's context", t.Line, t.prompt, t.Output)}
+		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d tokens in and %d out, which is over the server's context",
+			t.Line, t.prompt, t.Output)}
 	}
 	var segments []Segment
 	left := t.added

@@ -139,7 +139,8 @@ func TestReplay(t *testing.T) {
 	require.Equal(t, 3, r.Len(), "the row over the context keeps its place")
 	assert.Equal(t, time.Second, r.At(1))
 	assert.Equal(t, 2*time.Second, r.At(2))
-	assert.Equal(t, []workload.Request{{TooLong: "line 4 of the trace has 2000 tokens in and 5 out, which is over the server's context"}}, r.Script(1, 1).Turns)
+	assert.Equal(t, []workload.Request{{TooLong: "line 4 of the trace has 2000 tokens in and 5 out, which is over the server's context"}},
+		r.Script(1, 1).Turns)
 	assert.Equal(t, 1024, r.Script(1, -2).Turns[0].InputTokens, "warm-up passes over it")
 	assert.Equal(t, workload.Unsent{NoTokens: 1, OverContext: 1, FirstLine: 3}, r.Unsent())
 	assert.Contains(t, r.Traits().Notes[0], "2 of 4 trace rows cannot be sent")

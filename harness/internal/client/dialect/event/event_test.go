@@ -10,7 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const tokenEvent = `{"id":"chatcmpl-0GDWqaMzTesVPVEcFhKiTJ13HEeVzRGh","object":"chat.completion.chunk","created":1798176290,"model":"tiny",` +
+const tokenEvent = `{"id":"chatcmpl-0GDWqaMzTesVPVEcFhKiTJ13HEeVzRGh",` +
+	`"object":"chat.completion.chunk","created":1798176290,"model":"tiny",` +
 	`"choices":[{"index":0,"delta":{"content":" good"},"logprobs":null,"finish_reason":null,"token_ids":[695]}],"usage":null}`
 
 const (
@@ -45,7 +46,8 @@ var outputCases = []struct {
 	{"an announced call", Responses, `{"type":"response.output_item.added","item":{"type":"function_call","name":"f","arguments":""}}`, true},
 	{"a repeated call", Responses, `{"type":"response.output_item.done","item":{"type":"function_call","name":"f","arguments":"{}"}}`, false},
 	{"repeated text", Responses, `{"type":"response.output_text.done","text":"a"}`, false},
-	{"the repeated reply", Responses, `{"type":"response.completed","response":{"error":null,"output":[{"type":"message","content":[{"text":"a"}]}]}}`, false},
+	{"the repeated reply", Responses,
+		`{"type":"response.completed","response":{"error":null,"output":[{"type":"message","content":[{"text":"a"}]}]}}`, false},
 	{"a text delta", Messages, messagesToken, true},
 	{"a thinking delta", Messages, `{"type":"content_block_delta","delta":{"type":"thinking_delta","thinking":"a"}}`, true},
 	{"a signature", Messages, `{"type":"content_block_delta","delta":{"type":"signature_delta","signature":"a"}}`, false},
@@ -96,7 +98,8 @@ func TestErrorMessages(t *testing.T) {
 
 func TestParsingDoesNotAllocate(t *testing.T) {
 	var e Event
-	for _, data := range [][]byte{[]byte(tokenEvent), []byte(`{"choices":[{"text":"\n"}],"usage":{"prompt_tokens":2048,"completion_tokens":7}}`)} {
+	for _, data := range [][]byte{[]byte(tokenEvent),
+		[]byte(`{"choices":[{"text":"\n"}],"usage":{"prompt_tokens":2048,"completion_tokens":7}}`)} {
 		assert.Zero(t, testing.AllocsPerRun(10, func() { _ = e.Parse(OpenAI, data) }))
 	}
 	for format, data := range map[Format][]byte{Responses: []byte(responsesToken), Messages: []byte(messagesToken)} {
