@@ -113,6 +113,12 @@ linters:
             - github.com/slobench/slobench/harness/internal/figure
             - github.com/slobench/slobench/harness/internal/verdict$
             - github.com/slobench/slobench/harness/internal/report
+        exports:
+          list-mode: lax
+          files: ["**/harness/internal/report/{sheet,bench}/**", "!$test"]
+          deny:
+            - {pkg: github.com/slobench/slobench/harness/internal/verdict, desc: a printer judges nothing}
+            - {pkg: github.com/slobench/slobench/harness/internal/settings, desc: a printer reads only what a run stored}
         importer:
           list-mode: lax
           files: ["**/harness/internal/importer/**", "!$test"]

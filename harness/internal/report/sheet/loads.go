@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/figure"
-	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
@@ -80,7 +79,7 @@ func askedColumns() []column[trial] {
 		{"state", func(t trial) string { return text(t.State) }},
 		{"reason", func(t trial) string {
 			if t.Reason == "" && t.Summary != nil {
-				return text(strings.Join(wording.Clauses(t.Summary.Doubts()), "; "))
+				return text(strings.Join(t.Summary.DoubtTexts, "; "))
 			}
 			return text(t.Reason)
 		}},

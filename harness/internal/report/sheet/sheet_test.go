@@ -20,16 +20,18 @@ var update = flag.Bool("update", false, "write the golden files again")
 
 func pinned(t *testing.T) (s sheet.Selection) {
 	const runs = "../../../../e2e/testdata/released/56bdb89/runs"
-	for _, name := range []string{"mix", "embeddings", "server-timings", "failed", "interrupted"} {
+	for _, name := range []string{"mix", "embeddings", "server-timings", "failed", "interrupted", "invalid"} {
 		source, err := result.Open(filepath.Join(runs, name))
 		require.NoError(t, err)
 		source.Path = name
 		s.Sources = append(s.Sources, source)
 	}
-	swept, err := surface.Read(filepath.Join(runs, "sweep"))
-	require.NoError(t, err)
-	swept.Path = surface.FileName
-	s.Sources = append(s.Sources, swept.Source)
+	for _, name := range []string{"sweep", "invalid"} {
+		swept, err := surface.Read(filepath.Join(runs, name))
+		require.NoError(t, err)
+		swept.Path = filepath.Join(name, surface.FileName)
+		s.Sources = append(s.Sources, swept.Source)
+	}
 	return s
 }
 

@@ -123,6 +123,9 @@ func (s *Surface) Judge(change verdict.Change) error {
 				metric.Name, metric.Field)
 		}
 	}
+	for _, l := range s.Run.Loads {
+		wording.StoreLoad(l)
+	}
 	for _, l := range s.loads() {
 		for i := range l.Requests {
 			if change.NewTTFT {
