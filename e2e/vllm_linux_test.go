@@ -35,12 +35,15 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 
 	t.Run("every suite", func(t *testing.T) {
 		trace := writeFile(t, "trace.csv", "arrived_at,num_prefill_tokens,num_decode_tokens\n0,100,16\n0.3,300,8\n0.5,60,24\n")
+		// The output check is slow at this server's step time. TestLiveOutputsOnVLLM runs it on a quicker one.
+		const noOutputs = "SLOBENCH_OUTPUT_CHECK=0"
 		for suite, more := range map[string][]string{
-			"Smoke": nil, "Concurrency": nil, "Serving": nil, "Generation": nil, "Capacity": nil,
-			"Sweep":  {"SLOBENCH_RATES=2,4"},
-			"Replay": {"SLOBENCH_TRACE=" + trace},
+			"Smoke": nil, "Concurrency": nil, "Generation": nil, "Capacity": nil,
+			"Serving": {noOutputs},
+			"Sweep":   {"SLOBENCH_RATES=2,4"},
+			"Replay":  {"SLOBENCH_TRACE=" + trace},
 			// A shared machine is noisy, and this is about the plumbing.
-			"Regression": {"SLOBENCH_BASELINE_URL=" + url, "SLOBENCH_THRESHOLDS=default=90%"},
+			"Regression": {"SLOBENCH_BASELINE_URL=" + url, "SLOBENCH_THRESHOLDS=default=90%", noOutputs},
 		} {
 			t.Run(suite, func(t *testing.T) {
 				j := slobench(t, with(variables, more...), "run", suite).exits(0)
