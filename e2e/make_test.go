@@ -28,13 +28,15 @@ func runMake(t testing.TB, variables []string, args ...string) *job {
 func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	endpoint := func(tpot time.Duration) []string {
 		return with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{TTFT: 40 * time.Millisecond, TPOT: tpot}).URL,
-			"SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_REQUIRE_LIVE=1", "SLOBENCH_MODEL=", "SLOBENCH_BASELINE_URL=") // a workflow passes unset inputs as empty
+			"SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_REQUIRE_LIVE=1",
+			"SLOBENCH_MODEL=", "SLOBENCH_BASELINE_URL=") // a workflow passes unset inputs as empty
 	}
 	same, slower := endpoint(20*time.Millisecond), endpoint(30*time.Millisecond)
 	base, next := filepath.Join(t.TempDir(), "baseline"), filepath.Join(t.TempDir(), "next")
 	runMake(t, same, "baseline", "OUT="+base).exits(0)
 	runMake(t, slower, "bench", "BENCH=Serving", "OUT="+next).exits(0)
-	assert.Regexp(t, `(?s)tpot-p50-sec +vs base.*tpot-p\d+ of Serving/rate=50 is`, runMake(t, nil, "compare", "BASE="+base, "NEW="+next).exits(2).text())
+	compared := runMake(t, nil, "compare", "BASE="+base, "NEW="+next).exits(2)
+	assert.Regexp(t, `(?s)tpot-p50-sec +vs base.*tpot-p\d+ of Serving/rate=50 is`, compared.text())
 
 	summary := writeFile(t, "summary.md", "")
 	passed := runMake(t, with(same, "GITHUB_STEP_SUMMARY="+summary), "gate").exits(0)
@@ -158,7 +160,9 @@ func TestLiveMakeTestLeavesOutOnlyThePackagesOfTheSuites(t *testing.T) {
 func TestLiveMakeRaceTakesTheConcurrentPackages(t *testing.T) {
 	t.Parallel()
 	words := strings.Fields(runMake(t, nil, "--dry-run", "race").exits(0).text())
-	assert.Subset(t, words, []string{"-race", "./harness/", "./harness/sim/", "./harness/internal/session/", "./harness/internal/client/wire/"})
+	assert.Subset(t, words, []string{
+		"-race", "./harness/", "./harness/sim/", "./harness/internal/session/", "./harness/internal/client/wire/",
+	})
 	for _, word := range []string{"-skip", "./", "./suites/", "./e2e/"} {
 		assert.NotContains(t, words, word)
 	}

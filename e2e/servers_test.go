@@ -51,7 +51,8 @@ func TestLiveAWaveOf64NeitherStallsNorLosesARequest(t *testing.T) {
 
 func TestLiveEverySuiteRunsGivenOnlyTheURL(t *testing.T) {
 	trace := writeFile(t, "trace.csv", "arrived_at,num_prefill_tokens,num_decode_tokens\n0,100,16\n0.3,300,8\n0.5,60,24\n")
-	for name, start := range map[string]func(testing.TB, livetest.Options) string{"llama-server": livetest.LlamaServer, "ollama": livetest.Ollama} {
+	servers := map[string]func(testing.TB, livetest.Options) string{"llama-server": livetest.LlamaServer, "ollama": livetest.Ollama}
+	for name, start := range servers {
 		t.Run(name, func(t *testing.T) {
 			url := start(t, livetest.Options{})
 			variables := with(small, "SLOBENCH_URL="+url)
@@ -62,7 +63,8 @@ func TestLiveEverySuiteRunsGivenOnlyTheURL(t *testing.T) {
 			slobench(t, with(variables, "SLOBENCH_RATES=2,4"), "run", "Sweep").exits(0)
 			assert.Len(t, slobench(t, with(variables, "SLOBENCH_TRACE="+trace), "run", "Replay").exits(0).requests("replay"), 3)
 			// A shared machine is noisy, and this is about the plumbing.
-			slobench(t, with(variables, "SLOBENCH_BASELINE_URL="+url, "SLOBENCH_CONCURRENCY=1", "SLOBENCH_THRESHOLDS=default=90%"), "run", "Regression").exits(0)
+			lenient := with(variables, "SLOBENCH_BASELINE_URL="+url, "SLOBENCH_CONCURRENCY=1", "SLOBENCH_THRESHOLDS=default=90%")
+			slobench(t, lenient, "run", "Regression").exits(0)
 
 			for _, api := range []string{"completions", "chat"} {
 				for _, r := range slobench(t, with(variables, "SLOBENCH_API="+api), "run", "Smoke").exits(0).requests("smoke") {
@@ -124,7 +126,8 @@ func TestLiveSharedPrefixesAndConversationsUseTheCache(t *testing.T) {
 	t.Logf("median TTFT %.0f ms without a shared prefix, %.0f ms with one", medianTTFT(cold), medianTTFT(warm))
 	assert.Less(t, medianTTFT(warm), medianTTFT(cold)/2)
 
-	j := slobench(t, with(variables, "SLOBENCH_TURNS=3", "SLOBENCH_THINK_TIME=50ms", "SLOBENCH_INPUT_TOKENS=200"), "run", "Concurrency").exits(0)
+	conversations := with(variables, "SLOBENCH_TURNS=3", "SLOBENCH_THINK_TIME=50ms", "SLOBENCH_INPUT_TOKENS=200")
+	j := slobench(t, conversations, "run", "Concurrency").exits(0)
 	turns := j.requests("concurrency")
 	require.Len(t, turns, 15)
 	for i, r := range turns {

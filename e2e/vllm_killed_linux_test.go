@@ -17,7 +17,8 @@ import (
 // vLLM's API process outlives its engine by some seconds, so no connection is refused or lost.
 func killsTheEngineInAnOptionalLoad(t *testing.T, url string) {
 	engine := engineCore(t, url)
-	j := slobench(t, with(brief, "SLOBENCH_URL="+url, "SLOBENCH_RATES=10,20", "SLOBENCH_OUTPUT_TOKENS=800", "SLOBENCH_WARMUP=0"), "run", "Sweep")
+	variables := with(brief, "SLOBENCH_URL="+url, "SLOBENCH_RATES=10,20", "SLOBENCH_OUTPUT_TOKENS=800", "SLOBENCH_WARMUP=0")
+	j := slobench(t, variables, "run", "Sweep")
 	j.awaitRecords("sweep", `"load":"rate=10"`, 4)
 	// Once all four run, no later request can find the port closed.
 	for deadline := time.Now().Add(time.Minute); vllmMetric(t, url, "vllm:num_requests_running") < 4; time.Sleep(100 * time.Millisecond) {

@@ -89,7 +89,8 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 		const sum, count = "vllm:time_per_output_token_seconds_sum", "vllm:time_per_output_token_seconds_count"
 		sumBefore, countBefore := vllmMetric(t, url, sum), vllmMetric(t, url, count)
 		// In replies this long, neither the probes nor a late first token can move a mean by much.
-		j := slobench(t, with(variables, "SLOBENCH_OUTPUT_TOKENS=1000", "SLOBENCH_CONCURRENCY=4", "SLOBENCH_WARMUP=0"), "run", "Concurrency").exits(0)
+		long := with(variables, "SLOBENCH_OUTPUT_TOKENS=1000", "SLOBENCH_CONCURRENCY=4", "SLOBENCH_WARMUP=0")
+		j := slobench(t, long, "run", "Concurrency").exits(0)
 		theirs := 1000 * (vllmMetric(t, url, sum) - sumBefore) / (vllmMetric(t, url, count) - countBefore)
 		ours := j.onlyLoad("concurrency").Summary.TPOT.Mean
 		t.Logf("mean TPOT %.3f ms, and %.3f ms by vLLM's histogram", ours, theirs)
@@ -192,7 +193,8 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 
 		// Only the server can tell how long a dataset's prompt is.
 		prompts := strings.Repeat(`{"prompt": "the value"}`+"\n", 3) + fmt.Sprintf(`{"prompt": %q}`, strings.Repeat(" the", 3000))
-		j := slobench(t, with(variables, "SLOBENCH_INPUT_TOKENS=", "SLOBENCH_DATASET="+writeFile(t, "prompts.jsonl", prompts)), "run", "Concurrency").exits(1)
+		dataset := writeFile(t, "prompts.jsonl", prompts)
+		j := slobench(t, with(variables, "SLOBENCH_INPUT_TOKENS=", "SLOBENCH_DATASET="+dataset), "run", "Concurrency").exits(1)
 		assert.Regexp(t, `1 failed with http_error.*maximum context length is 2048`, j.text())
 	})
 
@@ -208,13 +210,19 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 func TestLiveVLLMPlanLeavesNoProcess(t *testing.T) {
 	t.Parallel()
 	path := "PATH=" + filepath.Dir(livetest.VLLMProgram(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-	j := slobench(t, with(brief, path, "SLOBENCH_PLAN=vllm", "SLOBENCH_RATES=4"), "run", "Sweep/^(tp4_mns64_mbt8192|tp8_mns128_mbt16384)$").exits(0)
+	variables := with(brief, path, "SLOBENCH_PLAN=vllm", "SLOBENCH_RATES=4")
+	j := slobench(t, variables, "run", "Sweep/^(tp4_mns64_mbt8192|tp8_mns128_mbt16384)$").exits(0)
 	assert.Len(t, j.requests("sweep"), 2*4)
-	assert.Contains(t, j.text(), "tp4_mns64_mbt8192 held at least 1/s per GPU, but tp8_mns128_mbt16384 may hold more", "both passed the only rate")
+	assert.Contains(t, j.text(), "tp4_mns64_mbt8192 held at least 1/s per GPU, but tp8_mns128_mbt16384 may hold more",
+		"both passed the only rate")
 
 	for config, parsed := range map[string][]string{
-		"tp4_mns64_mbt8192":   {"'tensor_parallel_size': 4", "'max_num_seqs': 64", "'max_num_batched_tokens': 8192", "'enable_prefix_caching': False"},
-		"tp8_mns128_mbt16384": {"'tensor_parallel_size': 8", "'max_num_seqs': 128", "'max_num_batched_tokens': 16384", "'enable_expert_parallel': True"},
+		"tp4_mns64_mbt8192": {
+			"'tensor_parallel_size': 4", "'max_num_seqs': 64", "'max_num_batched_tokens': 8192", "'enable_prefix_caching': False",
+		},
+		"tp8_mns128_mbt16384": {
+			"'tensor_parallel_size': 8", "'max_num_seqs': 128", "'max_num_batched_tokens': 16384", "'enable_expert_parallel': True",
+		},
 	} {
 		log := j.file("sweep", "logs", config+".log")
 		for _, argument := range parsed {
