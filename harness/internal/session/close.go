@@ -30,7 +30,7 @@ func OwnFailure() result.Finding {
 // Problems is [verdict.Problems] for the part of the run that this session was asked for.
 // That leaves out what earlier repetitions have answered for, and so costs the same in each.
 func (s *Session) Problems() (problems, shortfalls []result.Finding) {
-	return s.problemsOf(s.ledger.trials(slices.Collect(maps.Keys(s.visited))...), func(key result.Key) bool { return s.visited[key] })
+	return s.problemsOf(s.store.index.trials(slices.Collect(maps.Keys(s.agenda.visited))...), func(key result.Key) bool { return s.agenda.visited[key] })
 }
 
 func (s *Session) problemsOf(among []*result.Load, counts func(result.Key) bool) (problems, shortfalls []result.Finding) {
@@ -58,24 +58,24 @@ func keyOf(l *result.Load) result.Key {
 // resumedProblems is [Session.Problems] with the parts of a resumed run that were not
 // asked for again. A narrower -run or -count must not turn a failed run into a pass.
 func (s *Session) resumedProblems() (problems, shortfalls []result.Finding) {
-	if slices.ContainsFunc(s.run.Loads, func(l *result.Load) bool { return !s.visited[keyOf(l)] }) {
-		for _, text := range s.asserted { // the test has not seen all that it failed on
+	if slices.ContainsFunc(s.run.Loads, func(l *result.Load) bool { return !s.agenda.visited[keyOf(l)] }) {
+		for _, text := range s.agenda.asserted { // the test has not seen all that it failed on
 			s.Record(result.Finding{Kind: result.TestFailed, Detail: text})
 		}
 	}
 	among := s.run.Loads
 	if s.repetition > 0 { // the first has judged the trials that this one did not touch
 		var keys []result.Key
-		for key := range s.visited {
+		for key := range s.agenda.visited {
 			for _, c := range s.run.Configs {
 				keys = append(keys, result.Key{Config: c.Name, Trial: key.Trial})
 			}
 		}
-		among = s.ledger.trials(keys...)
+		among = s.store.index.trials(keys...)
 	}
 	return s.problemsOf(among, func(key result.Key) bool {
-		unasked := s.trials[result.Key{Config: key.Config, Load: key.Load}] == 0 || key.Trial > s.opts.Repetitions
-		return s.visited[key] || unasked
+		unasked := s.agenda.trials[result.Key{Config: key.Config, Load: key.Load}] == 0 || key.Trial > s.opts.Repetitions
+		return s.agenda.visited[key] || unasked
 	})
 }
 
@@ -99,24 +99,24 @@ func (s *Session) Close(testFailed bool) (end Ending) {
 	case problems != nil:
 	case testFailed:
 		s.Record(OwnFailure())
-	case s.skipped && s.measured == 0:
+	case s.skipped && s.agenda.measured == 0:
 		end.Skipped = true
-	case s.measured == 0:
+	case s.agenda.measured == 0:
 		s.Record(result.Finding{Kind: result.NothingMeasured})
 	}
 	end.Problems, _ = judge()
 	switch {
-	case end.Skipped && s.leftOpen: // by an earlier repetition
+	case end.Skipped && s.store.leftOpen: // by an earlier repetition
 		s.finish()
-	case end.Skipped && s.dir != nil:
-		_ = errors.Join(s.dir.Close(), s.dir.RemoveIfEmpty()) // there is nothing in it to lose
-	case s.dir == nil:
-		s.judge(true)
-	case end.BadInput() && s.untouched:
-		s.judge(true)
-		_ = s.dir.Close() // nothing was written
+	case end.Skipped && s.store.dir != nil:
+		_ = errors.Join(s.store.dir.Close(), s.store.dir.RemoveIfEmpty()) // there is nothing in it to lose
+	case s.store.dir == nil:
+		s.store.judge(true)
+	case end.BadInput() && s.store.untouched:
+		s.store.judge(true)
+		_ = s.store.dir.Close() // nothing was written
 	default:
-		end.Dir = s.dir.Path
+		end.Dir = s.store.dir.Path
 		if !s.leaveOpen(result.OutcomeOf(end.Problems)) {
 			s.finish()
 		}

@@ -5,14 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"time"
 
 	"github.com/slobench/slobench/harness/internal/report/files"
-	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // path returns where the run directory is.
@@ -24,16 +21,21 @@ func (s *Session) path() string {
 func (s *Session) takeDirectory() (err error) {
 	path, previous := s.path(), s.opts.Previous
 	s.opts.Previous = nil
-	repeats := previous != nil && previous.saved && previous.dir.Path == path && len(settings.Diff(previous.Settings, s.Settings)) == 0
-	if repeats && previous.leftOpen {
-		s.dir, s.leftOpen, previous.leftOpen = previous.dir, true, false
-	} else if err := previous.Finish(); err != nil {
-		return err
-	} else if s.dir, err = result.Lock(path); err != nil {
-		return err
+	repeats := previous != nil && previous.store.saved && previous.store.dir.Path == path &&
+		len(settings.Diff(previous.Settings, s.Settings)) == 0
+	if repeats && previous.store.leftOpen {
+		s.store.dir, s.store.leftOpen, previous.store.leftOpen = previous.store.dir, true, false
+	} else {
+		if err := previous.Finish(); err != nil {
+			return err
+		}
+		s.store.dir, err = result.Lock(path)
+		if err != nil {
+			return err
+		}
 	}
 	switch {
-	case !s.dir.HoldsRun():
+	case !s.store.dir.HoldsRun():
 	case repeats:
 		s.repeat(previous)
 	case s.Settings.Resume:
@@ -42,52 +44,20 @@ func (s *Session) takeDirectory() (err error) {
 		err = fmt.Errorf("%s already holds a run, which is never overwritten: set another SLOBENCH_OUT, or SLOBENCH_RESUME=1 to finish that run", path)
 	}
 	if err != nil {
-		return errors.Join(err, s.dir.Close())
+		return errors.Join(err, s.store.dir.Close())
 	}
 	return nil
 }
 
 // Amend says that a load has changed since it was measured, so that the next checkpoint keeps the change.
-func (s *Session) Amend(l *result.Load) { s.amended = append(s.amended, l) }
-
-// judge has the run judged as it stands, and stores that judgement in it.
-func (s *Session) judge(ended bool) {
-	if ended {
-		s.run.Status = ""
-	}
-	wording.Store(verdict.Judge(s.run))
-}
-
-// save writes run.json and the files that follow from it alone.
-func (s *Session) save() error {
-	s.saved, s.amended, s.run.Updated = true, nil, time.Now()
-	if s.unpruned {
-		if err := s.dir.Prune(s.run); err != nil {
-			return err
-		}
-		s.unpruned = false
-	}
-	return errors.Join(s.dir.Save(s.run), files.Update(s.dir.Path, s.run))
-}
-
-// keep puts on disk what has happened in a run that goes on, at a cost that does not grow with the run.
-func (s *Session) keep() error {
-	s.run.Updated = time.Now()
-	if s.unpruned || s.dir.Due(s.run) {
-		s.judge(false)
-		return s.save()
-	}
-	wording.StoreNotes(s.run)
-	defer func() { s.amended = nil }()
-	return s.dir.Append(s.run, s.amended)
-}
+func (s *Session) Amend(l *result.Load) { s.store.amended = append(s.store.amended, l) }
 
 // checkpoint keeps the run so far. Results that cannot be kept are not worth measuring, so a failure halts the run.
 func (s *Session) checkpoint() error {
-	if s.untouched {
+	if s.store.untouched {
 		return nil
 	}
-	if err := s.keep(); err != nil {
+	if err := s.store.keep(); err != nil {
 		return s.stop(problem(result.ResultsLost, err))
 	}
 	return nil
@@ -97,16 +67,17 @@ func (s *Session) checkpoint() error {
 // every report again for each. The first repetition does write them, since the next may turn out to start a run of its own.
 // So does one that changes the outcome, so that no report says "passed" of a run that has failed.
 func (s *Session) leaveOpen(outcome result.Outcome) bool {
-	if result.Worse(s.published, outcome) != s.published || s.repetition+1 >= s.opts.Repetitions || s.opts.FailFast || s.halt != nil {
+	changed := result.Worse(s.store.published, outcome) != s.store.published
+	if changed || s.repetition+1 >= s.opts.Repetitions || s.opts.FailFast || s.halt != nil {
 		return false
 	}
-	s.leftOpen = s.keep() == nil
-	return s.leftOpen
+	s.store.leftOpen = s.store.keep() == nil
+	return s.store.leftOpen
 }
 
 // Finish completes a run that [Session.Close] left open for a repetition that will not come. For any other, or a nil s, it does nothing.
 func (s *Session) Finish() error {
-	if s == nil || !s.leftOpen {
+	if s == nil || !s.store.leftOpen {
 		return nil
 	}
 	if err := s.finish(); err != nil {
@@ -118,25 +89,25 @@ func (s *Session) Finish() error {
 // finish has the run judged, writes the last files, releases the directory and prints the summary.
 // It records what went wrong in that, and returns it.
 func (s *Session) finish() error {
-	s.leftOpen = false
-	s.judge(true)
-	err := s.save()
+	s.store.leftOpen = false
+	s.store.judge(true)
+	err := s.store.save()
 	if err == nil {
-		err = files.Finish(s.dir.Path, s.run)
+		err = files.Finish(s.store.dir.Path, s.run)
 	}
 	lost := func(cause error) {
 		s.Record(problem(result.ResultsLost, cause).Finding)
-		s.judge(true)
+		s.store.judge(true)
 	}
 	if err != nil {
 		lost(err)
-		_ = s.save() // run.json may say "passed" by now; if this fails too, the exit status still tells
+		_ = s.store.save() // run.json may say "passed" by now; if this fails too, the exit status still tells
 	}
-	if errClose := s.dir.Close(); errClose != nil {
+	if errClose := s.store.dir.Close(); errClose != nil {
 		err = errClose
 		lost(err)
 	}
-	s.published = s.run.Status
-	s.live.End(s.run, s.dir.Path)
+	s.store.published = s.run.Status
+	s.live.End(s.run, s.store.dir.Path)
 	return err
 }

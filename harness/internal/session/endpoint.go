@@ -59,7 +59,7 @@ func (e *Endpoint) Dead() bool { return e.dead != nil || e.s.Halted() != nil }
 // Close stops what e has started, and ends its part of the run.
 func (e *Endpoint) Close() {
 	e.stop()
-	e.s.plan = slices.DeleteFunc(e.s.plan, func(p planned) bool { return p.Config == e.Config.Name })
+	e.s.agenda.plan = slices.DeleteFunc(e.s.agenda.plan, func(p planned) bool { return p.Config == e.Config.Name })
 }
 
 // restartable reports whether the run starts e's server itself.
@@ -118,7 +118,7 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 	if err := e.identify(); err != nil {
 		return err
 	}
-	if e.s.Settings.Metrics && e.s.profile.prompt == "" {
+	if e.s.Settings.Metrics && e.s.inputs.profile.prompt == "" {
 		e.scraper, err = metrics.Open(e.s.ctx, e.client.Get)
 		if err != nil && e.s.ctx.Err() == nil {
 			e.s.Note(err.Error())
@@ -156,7 +156,7 @@ func (e *Endpoint) unusable(err error) error {
 }
 
 func (e *Endpoint) dialectOptions(need dialect.Need) dialect.Options {
-	o := e.s.dialectOptions(e.Config, e.url, need)
+	o := e.s.inputs.dialectOptions(e.Config, e.url, need)
 	if e.simulated != nil && e.s.opts.Dial != nil {
 		o.Dial = e.simulated.Dial
 	}
@@ -185,7 +185,7 @@ func (e *Endpoint) start() (url string, err error) {
 		e.launched, err = launch.Start(e.s.ctx, launch.Spec{
 			Command: c.Launch.Command, Env: c.Launch.Env, Dir: c.Launch.Dir,
 			ReadyPath: c.Launch.ReadyPath, StartTimeout: c.Launch.StartTimeout,
-			LogPath: filepath.Join(e.s.dir.Path, "logs", plain.FileName(c.Name)+".log"),
+			LogPath: filepath.Join(e.s.store.dir.Path, "logs", plain.FileName(c.Name)+".log"),
 			Secrets: e.s.Settings.Secrets(),
 		})
 		if err != nil {

@@ -30,9 +30,9 @@ func (e *Endpoint) Measure(spec result.Spec) (*result.Load, error) {
 		if !wanted {
 			break
 		}
-		e.s.trials[result.Key{Config: l.Config, Load: longer.Name}] = l.Trial - 1 // it belongs to l's trial, though earlier ones needed none
+		e.s.agenda.trials[result.Key{Config: l.Config, Load: longer.Name}] = l.Trial - 1 // it belongs to l's trial, though earlier ones needed none
 		last, err = e.visit(longer, func(l *result.Load) error { return e.perform(l, 0, nil) })
-		verdict.Confirm(&result.Run{Loads: e.s.ledger.trials(l.Key())})
+		verdict.Confirm(&result.Run{Loads: e.s.store.index.trials(l.Key())})
 		e.s.Amend(l)
 	}
 	return l, err
@@ -53,27 +53,19 @@ func (e *Endpoint) visit(spec result.Spec, fill func(*result.Load) error) (*resu
 	if err != nil {
 		return nil, err
 	}
-	l.Config, l.Trial = e.Config.Name, e.nextTrial(spec.Name)
+	l.Config, l.Trial = e.Config.Name, e.s.agenda.nextTrial(e.Config.Name, spec.Name)
 	stored := e.s.reuse(l)
 	if stored == nil {
 		err = fill(l)
 	}
 	l = cmp.Or(stored, l)
 	if err == nil {
-		e.s.loads = append(e.s.loads, l)
+		e.s.agenda.loads = append(e.s.agenda.loads, l)
 	}
 	if l.Decided() {
-		e.s.measured++
+		e.s.agenda.measured++
 	}
 	return l, err
-}
-
-func (e *Endpoint) nextTrial(name string) int {
-	key := result.Key{Config: e.Config.Name, Load: name}
-	e.s.trials[key]++
-	key.Trial = e.s.trials[key]
-	e.s.visited[key], e.s.visited[result.Key{Config: key.Config}] = true, true
-	return key.Trial
 }
 
 // perform runs l and adds it to the run, however it ends.
@@ -108,13 +100,13 @@ var errHopeless = errors.New("most requests missed the SLO at the two rates belo
 // attempt fills in l as far as it gets, and returns why it got no further.
 func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progress) bool) error {
 	s := e.s
-	if l.Use == result.Asserted && !l.Probe && !s.Settings.FullLadder && capacity.Beyond(s.ledger.trials(l.Key()), l) {
+	if l.Use == result.Asserted && !l.Probe && !s.Settings.FullLadder && capacity.Beyond(s.store.index.trials(l.Key()), l) {
 		return errHopeless
 	}
-	if err := s.allowed.spent(); err != nil {
+	if err := s.budget.spent(); err != nil {
 		return err
 	}
-	if err := e.open(s.need(l.Shape)); err != nil {
+	if err := e.open(s.inputs.need(l.Shape)); err != nil {
 		return err
 	}
 	j, err := e.prepare(l)
@@ -126,12 +118,12 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 			return err
 		}
 	}
-	s.untouched = false
+	s.store.untouched = false
 	if err := s.checkpoint(); err != nil {
 		return err
 	}
 
-	out := &sender{Endpoint: e, load: l, job: j, log: s.dir.NewLog(), nonce: rand.Uint64()}
+	out := &sender{Endpoint: e, load: l, job: j, log: s.store.dir.NewLog(), nonce: rand.Uint64()}
 	l.State, l.Started, l.Definitions, l.Start = result.Stopped, time.Now(), result.Definitions, len(e.stored.Ready)
 	defer func() { l.RecordsHash = out.log.Sum() }()
 	if err := out.warmUp(warmup); err != nil {
@@ -139,7 +131,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 	}
 	if !e.forecast {
 		e.forecast = true
-		if err := e.checkPlan(); err != nil {
+		if err := e.checkForecast(); err != nil {
 			return err
 		}
 		if err := e.affords(l, j); err != nil { // only now is its cost known
@@ -164,7 +156,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 			Summary: l.Summary, Metrics: l.Metrics,
 			Unloaded: diagnose.UnloadedOf(&e.unloaded),
 			OpenLoop: l.OpenLoop(), Rate: l.Rate, Concurrency: l.Concurrency, MaxInFlight: s.Settings.MaxInFlight,
-			HighestPassed: capacity.HighestPassed(s.ledger.trials(l.Key()), l),
+			HighestPassed: capacity.HighestPassed(s.store.index.trials(l.Key()), l),
 		}))
 	}
 	progress.Done()
@@ -173,7 +165,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 
 // prepare resolves l for this server, and refuses it if the server cannot take its requests.
 func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
-	j, err := e.s.job(l.Spec, e.client)
+	j, err := e.s.inputs.job(l.Spec, e.client)
 	if err != nil {
 		return j, e.die(err)
 	}
@@ -196,7 +188,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		if e.s.Settings.Duration > 0 {
 			e.s.unused("SLOBENCH_DURATION", "to shorten the replay of a trace, set SLOBENCH_TRACE_TO")
 		}
-		if len(e.s.sources.Classes) > 1 {
+		if len(e.s.inputs.sources.Classes) > 1 {
 			e.s.Note("the classes of the workload do not apply to a trace, whose rows belong to none of them")
 		}
 		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent()), j.Requests

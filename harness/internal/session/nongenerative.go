@@ -14,28 +14,28 @@ import (
 )
 
 // isNonGenerative reports whether a request goes to an embeddings or a rerank route, as far as the settings tell.
-func (s *Session) isNonGenerative(to workload.Destination) bool {
-	return !apis.Generates(cmp.Or(to.API, s.Settings.NonGenerativeAPI()))
+func (in *inputs) isNonGenerative(to workload.Destination) bool {
+	return !apis.Generates(cmp.Or(to.API, in.set.NonGenerativeAPI()))
 }
 
 // onlyNonGenerative reports whether all requests of a load do.
-func (s *Session) onlyNonGenerative(shape traffic.Shape) bool {
-	all := []workload.Destination{s.traceDestination()}
-	if shape.Class != nil || s.sources.Trace == nil {
-		j, err := s.sources.Job(s.ctx, traffic.Shape{Class: shape.Class}, false, nil)
+func (in *inputs) onlyNonGenerative(shape traffic.Shape) bool {
+	all := []workload.Destination{in.traceDestination()}
+	if shape.Class != nil || in.sources.Trace == nil {
+		j, err := in.sources.Job(in.ctx, traffic.Shape{Class: shape.Class}, false, nil)
 		if err != nil {
 			return false // it is refused for that
 		}
 		all = j.Source.Traits().Reached()
 	}
-	return !slices.ContainsFunc(all, func(to workload.Destination) bool { return !s.isNonGenerative(to) })
+	return !slices.ContainsFunc(all, func(to workload.Destination) bool { return !in.isNonGenerative(to) })
 }
 
-// settleNonGenerative fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
-func (s *Session) settleNonGenerative() (err error) {
-	set := &s.Settings
-	if route := cmp.Or(set.NonGenerativeAPI(), set.Workload[0].API); s.profile.prompt != "" && !apis.Generates(route) {
-		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", s.opts.Suite, route)
+// fitSettings fits the run's SLO to a workload of embeddings or rerank requests, and refuses what cannot be asked of those.
+func (in *inputs) fitSettings() (err error) {
+	set := in.set
+	if route := cmp.Or(set.NonGenerativeAPI(), set.Workload[0].API); in.profile.prompt != "" && !apis.Generates(route) {
+		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", in.suite, route)
 	}
 	for _, class := range set.Workload {
 		if apis.Generates(class.API) {
@@ -45,7 +45,7 @@ func (s *Session) settleNonGenerative() (err error) {
 			return fmt.Errorf("the class %s: %w", class.Name, err)
 		}
 	}
-	if !s.onlyNonGenerative(traffic.Shape{}) {
+	if !in.onlyNonGenerative(traffic.Shape{}) {
 		return nil
 	}
 	if set.FromExample("THRESHOLDS") {
@@ -57,23 +57,23 @@ func (s *Session) settleNonGenerative() (err error) {
 }
 
 // onE2E moves the example plan's thresholds from TTFT to E2E, and drops those on TPOT.
-func onE2E(streamed benchfile.Thresholds) (own benchfile.Thresholds) {
+func onE2E(streamed benchfile.Thresholds) (whole benchfile.Thresholds) {
 	for _, entry := range streamed.Entries {
 		entry.Metric = strings.Replace(entry.Metric, "ttft-", "e2e-", 1)
 		if !strings.HasPrefix(entry.Metric, "tpot-") {
-			own.Entries = append(own.Entries, entry)
+			whole.Entries = append(whole.Entries, entry)
 		}
 	}
-	return own
+	return whole
 }
 
-// fitSLO is [Session.settleNonGenerative] for one load, to which a test may have given limits or a workload of its own.
-func (s *Session) fitSLO(limits slo.SLO, shape traffic.Shape) (slo.SLO, error) {
-	if !s.onlyNonGenerative(shape) {
+// fitSLO is [inputs.fitSettings] for one load, to which a test may have given limits or a workload of its own.
+func (in *inputs) fitSLO(limits slo.SLO, shape traffic.Shape) (slo.SLO, error) {
+	if !in.onlyNonGenerative(shape) {
 		limits.NonGenerative = false
 		return limits, nil
 	}
 	return limits.ForNonGenerative(), limits.CheckNonGenerative(func(m slo.Metric) bool {
-		return limits.Limits[m] != s.asked.Limits[m] || s.Settings.ChoseLimit(m)
+		return limits.Limits[m] != in.asked.Limits[m] || in.set.ChoseLimit(m)
 	})
 }

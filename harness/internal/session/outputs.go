@@ -40,10 +40,10 @@ func (s *Session) NewOutputCheck() (c *OutputCheck, err error) {
 
 // samples returns those that the run has taken.
 func (s *Session) samples() ([]result.Sample, error) {
-	if s.dir == nil || !s.saved {
+	if s.store.dir == nil || !s.store.saved {
 		return nil, nil
 	}
-	return s.dir.Samples()
+	return s.store.dir.Samples()
 }
 
 // remainingChecks returns the output checks that are still to come: those of a comparison's sides, and of the benchmark that baselines hold.
@@ -53,14 +53,14 @@ func (s *Session) remainingChecks(client *dialect.Client, unloaded *record.Reque
 	}
 	var configs []string
 	specs := map[string][]result.Spec{}
-	for _, p := range s.plan {
+	for _, p := range s.agenda.plan {
 		if p.Spec.Use == result.Compared || p.Spec.Use == result.Timed && s.opts.Suite == result.ServingSuite {
 			configs, specs[p.Config] = plain.AppendNew(configs, p.Config), append(specs[p.Config], p.Spec)
 		}
 	}
 	samples, _ := s.samples() // a file or a load at fault says so when its turn comes
 	for _, config := range configs {
-		if plan, err := s.syllabus(specs[config], client); err == nil && !hasSample(samples, config) {
+		if plan, err := s.inputs.planCheck(specs[config], client); err == nil && !hasSample(samples, config) {
 			check := forecast.Check{Config: config}
 			for _, sub := range plan.subjects {
 				check.Add(sub.cost(plan.load, unloaded), 1)
@@ -89,7 +89,7 @@ func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	}
 	samples, err := e.sample(specs, others)
 	if err != nil {
-		err = cmp.Or(s.Halted(), s.allowed.spent(), err)
+		err = cmp.Or(s.Halted(), s.budget.spent(), err)
 	}
 	switch {
 	case errors.Is(err, errTimeCap) || errors.Is(err, errTokenCap):
@@ -101,7 +101,7 @@ func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	}
 	c.samples = append(c.samples, samples...)
 	s.run.Forget(result.Unsampled) // from before it was resumed
-	if err := s.dir.SaveSamples(c.samples); err != nil {
+	if err := s.store.dir.SaveSamples(c.samples); err != nil {
 		return s.stop(problem(result.ResultsLost, err))
 	}
 	return nil

@@ -34,9 +34,9 @@ type planned struct {
 // Expect says what is to come, so that a run can tell right after its first
 // warm-up what it will cost and whether it can finish.
 func (s *Session) Expect(plan []Planned) {
-	s.plan = nil
+	s.agenda.plan = nil
 	for _, p := range plan {
-		s.plan = append(s.plan, planned{p, s.trials[result.Key{Config: p.Config, Load: p.Spec.Name}]})
+		s.agenda.plan = append(s.agenda.plan, planned{p, s.agenda.trials[result.Key{Config: p.Config, Load: p.Spec.Name}]})
 	}
 }
 
@@ -44,12 +44,12 @@ func (s *Session) Expect(plan []Planned) {
 // A load that cannot be resolved says so when its turn comes.
 func (s *Session) remaining(client *dialect.Client, unloaded *record.Request) forecast.Plan {
 	plan := forecast.Plan{Unloaded: unloaded}
-	for _, p := range s.plan {
+	for _, p := range s.agenda.plan {
 		item := forecast.Item{Config: p.Config, Name: p.Spec.Name, Times: p.Times, Starts: p.Starts, Required: p.Spec.Required, Search: p.Spec.Probe}
-		item.Times -= s.ledger.count(result.Key{Config: p.Config, Load: p.Spec.Name, Trial: p.after + 1}, p.Times)
+		item.Times -= s.store.index.count(result.Key{Config: p.Config, Load: p.Spec.Name, Trial: p.after + 1}, p.Times)
 		plan.Stretch = float64(p.Most) / float64(p.Times)
 		var err error
-		item.Job, err = s.job(p.Spec, client)
+		item.Job, err = s.inputs.job(p.Spec, client)
 		if err == nil && item.Times > 0 {
 			plan.Items = append(plan.Items, item)
 		}
@@ -73,29 +73,29 @@ func (e *Endpoint) affords(l *result.Load, j traffic.Job) error {
 		work = e.remaining().Required()
 	}
 	work.Items = append(work.Items, forecast.Item{Config: l.Config, Job: j, Times: 1})
-	return e.s.allowed.affords(work.Cost())
+	return e.s.budget.affords(work.Cost())
 }
 
-// checkPlan prints what the rest of the run will cost, and halts a run that cannot reach its verdict.
-func (e *Endpoint) checkPlan() error {
+// checkForecast prints what the rest of the run will cost, and halts a run that cannot reach its verdict.
+func (e *Endpoint) checkForecast() error {
 	s, plan := e.s, e.remaining()
 	if len(plan.Items) == 0 {
 		return nil
 	}
 	plan.Checks = s.remainingChecks(e.client, &e.unloaded)
-	if !s.forecast {
-		s.forecast = true
+	if !s.agenda.forecast {
+		s.agenda.forecast = true
 		s.live.Plan(plan)
 	}
 	least, total := plan.Required().Cost(), plan.Cost()
-	if err := s.allowed.affords(least); err != nil && !plan.Items[0].Search {
+	if err := s.budget.affords(least); err != nil && !plan.Items[0].Search {
 		return s.stop(problem(result.OutOfBudget, fmt.Errorf("%w before it could have a verdict: "+
 			"the required loads that are left take %s tokens and about %s. Raise the cap, or lower SLOBENCH_REQUESTS",
 			err, report.Tokens(least.Tokens), report.Time(least.Time))))
 	}
-	left := time.Until(s.allowed.deadline)
-	capped := !s.allowed.until.IsZero() && s.allowed.until.Before(s.allowed.deadline)
-	if s.allowed.deadline.IsZero() || capped || total.Time <= left {
+	left := time.Until(s.budget.deadline)
+	capped := !s.budget.until.IsZero() && s.budget.until.Before(s.budget.deadline)
+	if s.budget.deadline.IsZero() || capped || total.Time <= left {
 		return nil
 	}
 	needs := "needs about"
@@ -114,8 +114,8 @@ func (e *Endpoint) checkPlan() error {
 func (s *Session) DryRun() {
 	var loads []*result.Load
 	var notes []string
-	for _, p := range s.plan {
-		if j, err := s.job(p.Spec, nil); err == nil {
+	for _, p := range s.agenda.plan {
+		if j, err := s.inputs.job(p.Spec, nil); err == nil {
 			traits := j.Source.Traits()
 			loads = append(loads, &result.Load{Spec: p.Spec, Workload: traits.Description})
 			notes = append(notes, traits.Notes...)

@@ -81,27 +81,27 @@ func (p profile) settings(opts Options) (s settings.Settings, asked slo.SLO, err
 }
 
 // dialectOptions says how to speak to a config that listens at url.
-func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Need) dialect.Options {
-	set := s.Settings
+func (in *inputs) dialectOptions(c settings.Config, url string, need dialect.Need) dialect.Options {
+	set := in.set
 	o := dialect.Options{
 		URL: url, APIKey: c.APIKey, Model: c.Model, API: set.API, Timeout: set.Timeout,
 		Headers: http.Header(set.Headers), ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
-		First: s.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS,
+		First: in.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS,
 	}
-	if s.sources.Trace == nil {
-		o.EntryModels = s.sources.Own.Traits().EntryModels
+	if in.sources.Trace == nil {
+		o.EntryModels = in.sources.Own.Traits().EntryModels
 	}
 	if c.Sim != nil {
 		o.Model, o.APIKey = "", c.Sim.APIKey // it serves one model, and results must not carry a real one's name
 	} else {
-		o.Dial = s.opts.Dial
+		o.Dial = in.dial
 	}
 	if c.Baseline && set.BaselineURL != "" {
 		o.Headers = nil // they may hold a key that is meant for SLOBENCH_URL
 	}
-	if s.profile.speak != nil {
+	if in.profile.speak != nil {
 		o.Unstreamed, o.KeepReply, o.Stop = true, true, set.Stop
-		s.profile.speak(&o, set)
+		in.profile.speak(&o, *set)
 		if set.Temperature != nil {
 			o.Temperature = *set.Temperature
 		}
@@ -110,25 +110,25 @@ func (s *Session) dialectOptions(c settings.Config, url string, need dialect.Nee
 }
 
 // firstDestination returns the route and the model that stand for a server. The run's own need not exist, if no class goes there.
-func (s *Session) firstDestination() (own workload.Destination) {
-	if s.sources.Trace != nil {
-		return s.traceDestination()
+func (in *inputs) firstDestination() (own workload.Destination) {
+	if in.sources.Trace != nil {
+		return in.traceDestination()
 	}
-	if all := s.sources.Own.Traits().Reached(); !slices.Contains(all, own) {
+	if all := in.sources.Own.Traits().Reached(); !slices.Contains(all, own) {
 		return all[0]
 	}
 	return own
 }
 
 // need returns what a load asks of the route. That of the zero shape is what the run's own workload asks.
-func (s *Session) need(shape traffic.Shape) dialect.Need {
-	realText := s.sources.Trace == nil && s.sources.Own.Traits().RealText
-	if s.sources.Trace != nil && shape.Class == nil {
-		j, err := s.sources.Job(s.ctx, shape, true, nil)
+func (in *inputs) need(shape traffic.Shape) dialect.Need {
+	realText := in.sources.Trace == nil && in.sources.Own.Traits().RealText
+	if in.sources.Trace != nil && shape.Class == nil {
+		j, err := in.sources.Job(in.ctx, shape, true, nil)
 		realText = err == nil && (j.Source.Traits().RealText || j.Source.Traits().Structured)
 	}
-	if shape.Class != nil && s.profile.prompt == "" {
-		j, err := s.sources.Job(s.ctx, shape, false, nil)
+	if shape.Class != nil && in.profile.prompt == "" {
+		j, err := in.sources.Job(in.ctx, shape, false, nil)
 		realText = err == nil && j.Source.Traits().RealText || dialect.EndsNaturally(shape.Class.Body)
 	}
 	if realText {

@@ -91,14 +91,14 @@ func (sub subject) cost(load traffic.Job, unloaded *record.Request) (total forec
 // sample asks e what the other side was asked, and returns a sample for each subject. others is empty if e is the first.
 func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples []result.Sample, err error) {
 	s := e.s
-	if err := cmp.Or(s.Halted(), s.allowed.spent()); err != nil {
+	if err := cmp.Or(s.Halted(), s.budget.spent()); err != nil {
 		return nil, err
 	}
-	if err := e.open(s.need(heaviest(specs).Shape)); err != nil {
+	if err := e.open(s.inputs.need(heaviest(specs).Shape)); err != nil {
 		return nil, err
 	}
 	for _, spec := range specs {
-		j, err := s.job(spec, e.client)
+		j, err := s.inputs.job(spec, e.client)
 		if err == nil {
 			err = e.reach(j)
 		}
@@ -106,11 +106,11 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 			return nil, err
 		}
 	}
-	plan, err := s.syllabus(specs, e.client)
+	plan, err := s.inputs.planCheck(specs, e.client)
 	if err != nil {
 		return nil, err
 	}
-	s.untouched = false
+	s.store.untouched = false
 	q := &sampler{Endpoint: e}
 	for _, q.subject = range plan.subjects {
 		var other result.Sample
@@ -129,7 +129,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 	return samples, cmp.Or(q.allowed(), e.checkAlive())
 }
 
-// askEverything fills in the sample of the present subject. Route routes seldom have a prefix cache, so theirs is not tested.
+// askEverything fills in the sample of the present subject. Embeddings and rerank routes seldom have a prefix cache, so theirs is not tested.
 func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 	q.failures.Store(0)
 	q.logProbs = false
@@ -149,7 +149,7 @@ func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 }
 
 // allowed returns why no further request may be sent, if none may.
-func (q *sampler) allowed() error { return cmp.Or(context.Cause(q.s.ctx), q.s.allowed.spent()) }
+func (q *sampler) allowed() error { return cmp.Or(context.Cause(q.s.ctx), q.s.budget.spent()) }
 
 // learnLogProbs finds out whether the server takes a request for log-probabilities.
 func (q *sampler) learnLogProbs() {
@@ -195,11 +195,11 @@ func (q *sampler) ask(r workload.Request) (answer record.Answer, rec record.Requ
 		return record.Answer{Error: "not sent, after several failures in a row"}, record.New()
 	}
 	for range tries {
-		if q.allowed() != nil || !q.s.allowed.admit(r) {
+		if q.allowed() != nil || !q.s.budget.admit(r) {
 			return record.Answer{Error: "not sent"}, record.New()
 		}
 		answer, rec = q.client.Greedy(q.s.ctx, r, fmt.Sprint("outputs-", q.sent.Add(1)), q.logProbs)
-		q.s.allowed.count(&rec)
+		q.s.budget.count(&rec)
 		if answer.Error == "" {
 			q.failures.Store(0)
 			return answer, rec
@@ -261,12 +261,12 @@ func (q *sampler) askUnder(load traffic.Job, prompts []workload.Request) {
 		for answered := true; answered && asking.Err() == nil && q.allowed() == nil; {
 			nonce := rand.Uint64()
 			l := driveLoad(load, nonce, q.s.Settings.MaxInFlight)
-			l.ID, l.Admit = fmt.Sprintf("outputs-load-%016x", nonce), q.s.allowed.admit
+			l.ID, l.Admit = fmt.Sprintf("outputs-load-%016x", nonce), q.s.budget.admit
 			run := drive.Start(q.s.ctx, q.client, l)
 			release := context.AfterFunc(asking, run.Stop)
 			answered = false
 			for r := range run.Records {
-				q.s.allowed.count(&r)
+				q.s.budget.count(&r)
 				answered = answered || r.OK()
 			}
 			release()

@@ -34,7 +34,7 @@ func (e *Endpoint) Search(spec result.Spec) (result.Capacity, error) {
 
 // search is [Endpoint.Search] with an aim. rationed says that the budget is a share of the run's cap on time.
 func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (result.Capacity, error) {
-	s, set, trial := e.s, e.s.Settings, e.nextTrial(searchName)
+	s, set, trial := e.s, e.s.Settings, e.s.agenda.nextTrial(e.Config.Name, searchName)
 	if found, ok, err := e.reuseSearch(spec, trial); ok || err != nil {
 		return found, err
 	}
@@ -64,17 +64,17 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 	if halt := cmp.Or(s.Halted(), e.dead); halt != nil {
 		return found, halt
 	}
-	if err != nil && s.allowed.spent() == nil {
+	if err != nil && s.budget.spent() == nil {
 		return found, problem(result.Aborted, fmt.Errorf("the search ended early: %w", err))
 	}
 	found.Config, found.Trial = e.Config.Name, trial
-	found.Capped = capped || s.allowed.spent() != nil || rationed && found.BudgetSpent
+	found.Capped = capped || s.budget.spent() != nil || rationed && found.BudgetSpent
 	found.RatePerGPU = found.Rate / e.stored.GPUs
 	if traceRate > 0 {
 		found.Speed = found.Rate / traceRate
 	}
 	s.run.Capacity = append(s.run.Capacity, found)
-	s.measured++
+	s.agenda.measured++
 	return found, s.checkpoint()
 }
 
@@ -94,7 +94,7 @@ func (e *Endpoint) reuseSearch(spec result.Spec, trial int) (found result.Capaci
 		return !l.SLO.Equal(spec.SLO) || !reflect.DeepEqual(l.Arrival, spec.Arrival) || asked.Workload != "" && l.Workload != asked.Workload
 	})
 	if !changed && (spec.Rate == 0 || found.Required != "" && cmp.Or(found.RequiredRate, s.Settings.MinRate) == spec.Rate || asked.Workload == "") {
-		s.measured++
+		s.agenda.measured++
 		return found, true, nil
 	}
 	s.run.Capacity = slices.Delete(s.run.Capacity, i, i+1)
@@ -104,13 +104,13 @@ func (e *Endpoint) reuseSearch(spec result.Spec, trial int) (found result.Capaci
 
 // searchedTrace returns the rows of the trace that e can take, or nil if the run has no trace.
 func (e *Endpoint) searchedTrace(spec result.Spec) (*workload.Replay, error) {
-	if e.s.sources.Trace == nil || spec.Class != nil {
+	if e.s.inputs.sources.Trace == nil || spec.Class != nil {
 		return nil, nil
 	}
-	if err := e.open(e.s.need(spec.Shape)); err != nil {
+	if err := e.open(e.s.inputs.need(spec.Shape)); err != nil {
 		return nil, err
 	}
-	j, err := e.s.job(spec, e.client)
+	j, err := e.s.inputs.job(spec, e.client)
 	if err == nil && j.Replay.Rate() == 0 {
 		err = errors.New("all the requests or sessions of the trace arrive at once, so it has no speed to search for")
 	}

@@ -32,10 +32,10 @@ type sender struct {
 	askedFault error
 }
 
-// send starts a load within the run's allowance.
+// send starts a load within the run's budget.
 func (out *sender) send(load drive.Load) *drive.Run {
-	load.Admit, load.KeepReplies = out.s.allowed.admit, out.load.KeepReplies
-	if out.s.profile.patient {
+	load.Admit, load.KeepReplies = out.s.budget.admit, out.load.KeepReplies
+	if out.s.inputs.profile.patient {
 		load.Retries, load.RetryDelay = out.s.Settings.Attempts-1, out.s.Settings.RetryDelay
 	}
 	return drive.Start(out.s.ctx, out.client, load)
@@ -102,8 +102,8 @@ func refusal(r *record.Request) bool {
 func (out *sender) keep(r *record.Request) {
 	l := out.load
 	r.Config, r.Load, r.Trial = l.Config, l.Name, l.Trial
-	r.TTFTLimit = l.SLO.For(r, 0)[slo.TTFT].Or(r.TTFTLimit) // a non-generative request has none, unless its row of a trace does
-	out.s.allowed.count(r)
+	r.TTFTLimit = l.SLO.For(r, 0)[slo.TTFT].Or(r.TTFTLimit) // an embeddings or rerank request has none, unless its row of a trace does
+	out.s.budget.count(r)
 	if err := dialect.BadInput(r); err != nil && !r.Warmup {
 		out.misasked, out.askedFault = out.misasked+1, err
 	}
@@ -160,7 +160,7 @@ const tick = 250 * time.Millisecond
 
 // measure sends the load proper and summarises it, also where it is cut short.
 func (out *sender) measure(progress *report.Progress, watch func(capacity.Progress) bool) error {
-	if out.s.crew != nil {
+	if out.s.followers != nil {
 		return out.measureShared(progress)
 	}
 	gauges, count := out.scraper.Watch(out.s.ctx), out.newCount()

@@ -6,7 +6,6 @@
 package session
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -19,10 +18,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
-	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // Options are what a session takes from its surroundings.
@@ -56,35 +53,19 @@ type Session struct {
 	Settings settings.Settings
 
 	opts    Options
-	profile profile
-	asked   slo.SLO // see [Session.SLO]
-	sources *traffic.Sources
-	live    *report.Live
 	ctx     context.Context
 	release []func()
-	allowed *allowance
-	crew    *crew // nil unless this client leads others
+	live    *report.Live
 
-	dir       *result.Dir // nil in a dry run
-	run       *result.Run
-	ledger    *ledger
-	amended   []*result.Load            // the loads that have changed since the run was last kept
-	leftOpen  bool                      // an earlier repetition, or this one once it is closed, has left the run for a later one to finish
-	saved     bool                      // the directory holds this run
-	unpruned  bool                      // and records of loads that it no longer has
-	untouched bool                      // the run is resumed, and until it sends something its files stay as they were
-	trials    map[result.Key]int        // how often each load was asked for, under trial 0
-	asserted  []string                  // the assertions of a resumed run that belonged to no load
-	loads     []*result.Load            // the trials that this session was asked for
-	variants  map[string][]*result.Load // the different loads that were asked for under each name
-	visited   map[result.Key]bool       // the configs, trials and searches that this session was asked for
+	inputs    *inputs
+	agenda    *agenda
+	budget    *budget
+	store     *store
+	followers *followers // nil unless this client leads others
 
-	plan       []planned        // what is still to come, for the forecast
-	forecast   bool             // the plan has been printed
+	run        *result.Run
 	events     []result.Finding // those of the run that this repetition has met
 	repetition int
-	published  result.Outcome // in the reports that an earlier repetition wrote; empty in the first
-	measured   int
 	skipped    bool
 	halt       error
 }
@@ -115,22 +96,14 @@ var (
 
 // Open reads the settings, takes the run directory and waits for any other clients. Cancelling ctx interrupts the run.
 func Open(ctx context.Context, opts Options) (*Session, error) {
-	s := &Session{ctx: ctx, opts: opts, profile: profiles[opts.Suite], allowed: new(allowance)}
-	s.trials, s.variants, s.visited = map[result.Key]int{}, map[string][]*result.Load{}, map[result.Key]bool{}
+	s := &Session{ctx: ctx, opts: opts, agenda: newAgenda(), budget: new(budget), store: new(store)}
 	var err error
-	s.Settings, s.asked, err = s.profile.settings(opts)
+	s.inputs, err = readInputs(ctx, opts, &s.Settings)
 	if err != nil {
-		return nil, err
-	}
-	s.sources, err = readSources(ctx, s.Settings, s.profile)
-	if err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(s.settleNonGenerative(), s.checkShares()); err != nil {
 		return nil, err
 	}
 	s.run = s.newRun()
-	s.ledger = newLedger(s.run)
+	s.store.hold(s.run)
 	s.live = report.NewLive(opts.Console, s.run)
 	if opts.Configs != nil && s.Settings.URL != "" {
 		s.unused("SLOBENCH_URL", "the test names its own servers")
@@ -141,20 +114,20 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 		}
 	}
 
-	s.allowed.tokens = s.Settings.MaxTokens
+	s.budget.tokens = s.Settings.MaxTokens
 	if !opts.Deadline.IsZero() {
 		// Leave time to stop the servers and write the results.
-		s.allowed.deadline = opts.Deadline.Add(-min(15*time.Second, time.Until(opts.Deadline)/10))
-		s.endAt(s.allowed.deadline, errDeadline)
+		s.budget.deadline = opts.Deadline.Add(-min(15*time.Second, time.Until(opts.Deadline)/10))
+		s.endAt(s.budget.deadline, errDeadline)
 	}
-	if s.Settings.Shard.Count > 1 && s.dir != nil {
+	if s.Settings.Shard.Count > 1 && s.store.dir != nil {
 		s.gather()
 	}
 	if s.Settings.MaxDuration > 0 && !s.Follows() {
-		if s.allowed.until.IsZero() {
-			s.allowed.until = time.Now().Add(s.Settings.MaxDuration)
+		if s.budget.until.IsZero() {
+			s.budget.until = time.Now().Add(s.Settings.MaxDuration)
 		}
-		s.endAt(s.allowed.until, errTimeCap)
+		s.endAt(s.budget.until, errTimeCap)
 	}
 	return s, nil
 }
@@ -162,6 +135,7 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 func (s *Session) endAt(t time.Time, cause error) {
 	var cancel func()
 	s.ctx, cancel = context.WithDeadlineCause(s.ctx, t, cause)
+	s.inputs.ctx = s.ctx
 	s.release = append(s.release, cancel)
 }
 
@@ -210,14 +184,16 @@ func (s *Session) Assertion(l *result.Load, text string) result.Finding {
 func (s *Session) Run() *result.Run { return s.run }
 
 // Loads returns the trials that this session was asked for, in order.
-func (s *Session) Loads() []*result.Load { return s.loads }
+func (s *Session) Loads() []*result.Load { return s.agenda.loads }
 
 // Records yields the records of the run so far.
-func (s *Session) Records() iter.Seq2[*record.Request, error] { return result.Records(s.dir.Path) }
+func (s *Session) Records() iter.Seq2[*record.Request, error] {
+	return result.Records(s.store.dir.Path)
+}
 
 // RecordsOf yields those of one load.
 func (s *Session) RecordsOf(l *result.Load) iter.Seq2[*record.Request, error] {
-	return s.dir.RecordsOf(l.Key())
+	return s.store.dir.RecordsOf(l.Key())
 }
 
 // Skip says that the suite was left out on purpose, so that measuring nothing is no fault.

@@ -25,8 +25,8 @@ func (s *Session) shardOptions() shard.Options {
 }
 
 // checkShares refuses settings that cannot be divided among the clients.
-func (s *Session) checkShares() error {
-	if limit, count := s.Settings.MaxInFlight, s.Settings.Shard.Count; limit > 0 && limit < count {
+func (in *inputs) checkShares() error {
+	if limit, count := in.set.MaxInFlight, in.set.Shard.Count; limit > 0 && limit < count {
 		return fmt.Errorf("SLOBENCH_MAX_IN_FLIGHT=%d leaves some of the %d shards nothing to send: raise it, or use fewer shards", limit, count)
 	}
 	return nil
@@ -44,26 +44,26 @@ func (s *Session) share(j traffic.Job, client *dialect.Client, order shard.Order
 			}
 		}
 	}
-	allowed := new(allowance)
+	spent := new(budget)
 	if len(order.Tokens) > 0 {
-		allowed.tokens = order.Tokens[own]
+		spent.tokens = order.Tokens[own]
 	}
-	load.Admit, load.KeepReplies = allowed.admit, order.Spec.KeepReplies
+	load.Admit, load.KeepReplies = spent.admit, order.Spec.KeepReplies
 
 	return func(ctx context.Context, origin time.Time, emit func(record.Request)) shard.Report {
 		load.Origin = origin
 		run := drive.Start(ctx, client, load)
 		for r := range run.Records {
-			allowed.count(&r)
+			spent.count(&r)
 			emit(r)
 		}
-		return shard.Report{Peak: run.Peak(), Tokens: allowed.asked, Refused: run.Refused()}
+		return shard.Report{Peak: run.Peak(), Tokens: spent.asked, Refused: run.Refused()}
 	}
 }
 
 // divide returns what each of count shards may spend on a job, or nil if there is no cap.
 // Each gets its part of what is left by what its requests ask for, so a job that fits as a whole fits in every share.
-func (a *allowance) divide(j traffic.Job, count int) []int64 {
+func (a *budget) divide(j traffic.Job, count int) []int64 {
 	if a.tokens == 0 {
 		return nil
 	}
@@ -87,7 +87,7 @@ func (a *allowance) divide(j traffic.Job, count int) []int64 {
 }
 
 // charge takes what the shards have spent of their parts.
-func (a *allowance) charge(r shard.Report) {
+func (a *budget) charge(r shard.Report) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.asked, a.refused = a.asked+r.Tokens, a.refused || r.Refused

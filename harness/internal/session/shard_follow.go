@@ -70,10 +70,11 @@ func (s *Session) markLost(reason string) error {
 	if err != nil || run.Status != result.Running {
 		return err
 	}
-	s.dir, s.run, s.ledger = dir, run, newLedger(run)
+	s.store.dir, s.run = dir, run
+	s.store.hold(run)
 	s.Record(result.Finding{Kind: result.ShardLost, Detail: reason})
-	s.judge(true)
-	return s.save()
+	s.store.judge(true)
+	return s.store.save()
 }
 
 // A follower keeps its client from one order to the next, so that each server is probed once.
@@ -109,16 +110,16 @@ func (f *follower) agree(ctx context.Context, order shard.Order) (traffic.Job, e
 	if changes := settings.Diff(order.Settings, s.Settings); len(changes) > 0 {
 		return traffic.Job{}, fmt.Errorf("has other settings than shard 0: %s", strings.Join(changes, "; "))
 	}
-	if err := f.connect(ctx, order.Config, s.need(order.Spec.Shape)); err != nil {
+	if err := f.connect(ctx, order.Config, s.inputs.need(order.Spec.Shape)); err != nil {
 		return traffic.Job{}, fmt.Errorf("cannot use the server: %w", err)
 	}
 	if ours, theirs := describe(f.client.Server()), describe(order.Server); ours != theirs {
 		return traffic.Job{}, fmt.Errorf("reaches %s, and shard 0 reaches %s", ours, theirs)
 	}
-	if _, err := s.check(order.Spec); err != nil {
+	if _, err := s.inputs.check(order.Spec); err != nil {
 		return traffic.Job{}, fmt.Errorf("cannot send the load: %w", err)
 	}
-	j, err := s.job(order.Spec, f.client)
+	j, err := s.inputs.job(order.Spec, f.client)
 	if err == nil {
 		err = f.client.Reach(ctx, j.Source)
 	}
@@ -142,7 +143,7 @@ func (f *follower) connect(ctx context.Context, name string, need dialect.Need) 
 	}
 	config := f.s.Settings.Configs[i]
 	f.config, f.need = name, need
-	f.client, err = dialect.Open(ctx, f.s.dialectOptions(config, config.URL, need))
+	f.client, err = dialect.Open(ctx, f.s.inputs.dialectOptions(config, config.URL, need))
 	return err
 }
 

@@ -15,22 +15,22 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// A crew is the other clients of a shared run, as shard 0 sees them.
-type crew struct {
+// followers are the other clients of a shared run, as shard 0 sees them.
+type followers struct {
 	*shard.Leader
 	worst shard.Clock // the largest difference and the largest doubt so far
 }
 
 // gather waits for the other clients. Without all of them the run is halted.
 func (s *Session) gather() {
-	s.untouched = false
-	if s.saved && s.checkpoint() != nil { // an earlier repetition's "passed" must not outlast a kill during the wait
+	s.store.untouched = false
+	if s.store.saved && s.checkpoint() != nil { // an earlier repetition's "passed" must not outlast a kill during the wait
 		return
 	}
 	leader, err := shard.Lead(s.shardOptions())
 	if err == nil {
-		s.crew = &crew{Leader: leader}
-		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard 0 of %d waits for the others in %s. To run alone, as in a shell started by srun, set SLOBENCH_SHARDS=1.", s.Settings.Shard.Count, s.dir.Path)))
+		s.followers = &followers{Leader: leader}
+		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard 0 of %d waits for the others in %s. To run alone, as in a shell started by srun, set SLOBENCH_SHARDS=1.", s.Settings.Shard.Count, s.store.dir.Path)))
 		err = leader.Gather(s.ctx)
 	}
 	if err != nil {
@@ -40,7 +40,7 @@ func (s *Session) gather() {
 
 // Dismiss tells the other clients, if there are any, how a closed session ended.
 func (s *Session) Dismiss(end Ending) {
-	if s.crew == nil {
+	if s.followers == nil {
 		return
 	}
 	var ending shard.Ending
@@ -50,7 +50,7 @@ func (s *Session) Dismiss(end Ending) {
 	if end.Problems != nil {
 		ending.BadInput, ending.Reason = end.BadInput(), wording.Problem(s.run, end.Problems[0], end.Shortfalls)
 	}
-	s.crew.End(ending)
+	s.followers.End(ending)
 }
 
 // measureShared is [sender.measure] for a load that all the clients send.
@@ -68,7 +68,7 @@ func (out *sender) measureShared(progress *report.Progress) error {
 	defer cancel()
 	gauges, count := out.scraper.Watch(s.ctx), out.newCount()
 	var shown time.Duration
-	sent, err := s.crew.Send(ctx, arrivals, own, func(r record.Request) {
+	sent, err := s.followers.Send(ctx, arrivals, own, func(r record.Request) {
 		out.add(count, &r)
 		if s.halt != nil {
 			cancel()
@@ -79,7 +79,7 @@ func (out *sender) measureShared(progress *report.Progress) error {
 		}
 	})
 
-	s.allowed.charge(sent)
+	s.budget.charge(sent)
 	out.summarise(count, gauges)
 	err = cmp.Or(s.halt, err)
 	switch {
@@ -106,10 +106,10 @@ func (out *sender) order() (shard.Share, error) {
 		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among shards, since they communicate through files and its Prompts and Body are never written to one: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
 	}
 	order := shard.Order{
-		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.allowed.divide(out.job, s.Settings.Shard.Count),
+		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.budget.divide(out.job, s.Settings.Shard.Count),
 		Version: s.opts.Version, Settings: s.Settings, Workload: l.Workload, Server: out.client.Server(),
 	}
-	clocks, err := s.crew.Order(s.ctx, order)
+	clocks, err := s.followers.Order(s.ctx, order)
 	if err != nil {
 		return nil, s.lose(err)
 	}
@@ -130,7 +130,7 @@ func (s *Session) lose(err error) error {
 
 // noteClocks keeps one note up to date with the worst of all loads.
 func (s *Session) noteClocks(clocks []shard.Clock) {
-	worst := &s.crew.worst
+	worst := &s.followers.worst
 	for _, c := range clocks {
 		worst.Ahead, worst.Doubt = max(worst.Ahead, c.Ahead.Abs()), max(worst.Doubt, c.Doubt)
 	}

@@ -9,7 +9,7 @@ import (
 // several starts of its server. [Endpoint.Measure] then returns them, in whatever order they are asked for.
 func (e *Endpoint) MeasureOverStarts() error {
 	s := e.s
-	own := slices.DeleteFunc(slices.Clone(s.plan), func(p planned) bool { return p.Config != e.Config.Name })
+	own := slices.DeleteFunc(slices.Clone(s.agenda.plan), func(p planned) bool { return p.Config != e.Config.Name })
 	if len(own) == 0 || own[0].Starts <= 1 {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (e *Endpoint) MeasureOverStarts() error {
 	if trials < starts {
 		s.Note("there are fewer trials than SLOBENCH_STARTS, so the server was started once for each trial")
 	}
-	counted, loads, measured := maps.Clone(s.trials), len(s.loads), s.measured
+	counted, loads, measured := maps.Clone(s.agenda.trials), len(s.agenda.loads), s.agenda.measured
 	for trial := range trials {
 		if trial > 0 && trial*starts/trials > (trial-1)*starts/trials {
 			e.stop()
@@ -32,6 +32,6 @@ func (e *Endpoint) MeasureOverStarts() error {
 			}
 		}
 	}
-	s.trials, s.loads, s.measured = counted, s.loads[:loads], measured
+	s.agenda.trials, s.agenda.loads, s.agenda.measured = counted, s.agenda.loads[:loads], measured
 	return nil
 }

@@ -25,13 +25,13 @@ type Tuning struct {
 
 // NewTuning prepares to choose among some of the session's configs. The spec is that of [Endpoint.Search].
 func (s *Session) NewTuning(spec result.Spec, configs []settings.Config) (*Tuning, error) {
-	job, err := s.job(spec, nil)
+	job, err := s.inputs.job(spec, nil)
 	if err != nil {
 		return nil, err
 	}
 	for _, c := range configs {
-		s.run.Config(c.Name).Predicted = nil                       // a resumed run predicts again
-		s.trials[result.Key{Config: c.Name, Load: searchName}] = 0 // a repetition finds the searches done
+		s.run.Config(c.Name).Predicted = nil                              // a resumed run predicts again
+		s.agenda.trials[result.Key{Config: c.Name, Load: searchName}] = 0 // a repetition finds the searches done
 	}
 	if s.repetition > 0 {
 		s.Note("Tune is not repeated: to see how much a search varies, run Capacity with -count")
@@ -53,7 +53,7 @@ func (t *Tuning) Configs() iter.Seq[settings.Config] {
 			}
 		}
 		for t.step = range t.tuner.Steps {
-			if s.Halted() != nil || s.allowed.spent() != nil {
+			if s.Halted() != nil || s.budget.spent() != nil {
 				return
 			}
 			line := fmt.Sprintf("Searching %s: %s", t.step.Config.Name, t.step.Why)
@@ -72,7 +72,7 @@ func (t *Tuning) Configs() iter.Seq[settings.Config] {
 func (t *Tuning) Search(e *Endpoint) (result.Capacity, error) {
 	spec := t.spec
 	// A resumed run finishes one search after another, or the same share could cut the same search short for ever.
-	if until := t.s.allowed.until; !until.IsZero() && !t.s.Settings.Resume {
+	if until := t.s.budget.until; !until.IsZero() && !t.s.Settings.Resume {
 		// One more share is kept for checking a prediction.
 		spec.Duration = max(time.Millisecond, min(spec.Duration, time.Until(until)/time.Duration(t.step.Later+2)))
 	}
@@ -93,7 +93,7 @@ func (t *Tuning) Conclude() (best result.Best, err error) {
 	if open != nil && t.s.Halted() == nil { // what halted a run is already its verdict
 		err = problem(result.OutOfBudget, fmt.Errorf("the cap on time or tokens left no room to finish %s, so the best config is not known: "+
 			"continue with SLOBENCH_RESUME=1 SLOBENCH_OUT=%s, under a cap that leaves room for a whole search",
-			plain.List(open), filepath.Dir(t.s.dir.Path)))
+			plain.List(open), filepath.Dir(t.s.store.dir.Path)))
 	}
 	return best, err
 }

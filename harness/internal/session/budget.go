@@ -9,8 +9,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// An allowance is how much a run may still spend. A zero bound is none.
-type allowance struct {
+// A budget is how much a run may still spend. A zero bound is none.
+type budget struct {
 	deadline time.Time // of go test, less the time needed to finish
 	until    time.Time // the user's cap on time
 	tokens   int64     // the user's cap on tokens
@@ -22,7 +22,7 @@ type allowance struct {
 }
 
 // admit reserves a request's tokens before it is sent, so that the cap holds with any number in flight.
-func (a *allowance) admit(r workload.Request) bool {
+func (a *budget) admit(r workload.Request) bool {
 	if a.tokens == 0 {
 		return true
 	}
@@ -36,17 +36,17 @@ func (a *allowance) admit(r workload.Request) bool {
 	return !a.refused
 }
 
-func (a *allowance) count(r *record.Request) {
+func (a *budget) count(r *record.Request) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.reported += int64(r.InputTokens + r.OutputTokens)
 }
 
 // spent returns which cap has been reached, if any.
-func (a *allowance) spent() error { return a.affords(forecast.Cost{}) }
+func (a *budget) spent() error { return a.affords(forecast.Cost{}) }
 
 // affords returns which cap would be reached before the end of some work, if any.
-func (a *allowance) affords(work forecast.Cost) error {
+func (a *budget) affords(work forecast.Cost) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	switch {

@@ -19,28 +19,28 @@ const mostSubjects = 8
 // A subject is one route and model whose outputs are checked.
 type subject struct {
 	to      workload.Destination
-	route   string // set only if it is non-generative
-	longest int    // tokens of the longest request that the loads send it, or of the longest input if it is non-generative
+	route   string // set only for embeddings and rerank
+	longest int    // tokens of the longest request that the loads send it, or of the longest input for embeddings and rerank
 	prompts []workload.Request
-	batcher checkset.Batcher // if it is non-generative
+	batcher checkset.Batcher // for embeddings and rerank
 }
 
-// A syllabus is what the output check of some loads covers.
-type syllabus struct {
+// A checkPlan is what the output check of some loads covers.
+type checkPlan struct {
 	subjects []subject
 	load     traffic.Job // the heaviest
 	notes    []string
 }
 
-// syllabus plans the output check for a server, or for any server if client is nil.
-func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan syllabus, err error) {
+// planCheck plans the output check for a server, or for any server if client is nil.
+func (in *inputs) planCheck(specs []result.Spec, client *dialect.Client) (plan checkPlan, err error) {
 	var all []workload.Destination
-	route := s.Settings.NonGenerativeAPI()
-	if client != nil && s.firstDestination().API == "" { // a config's URL may name it
+	route := in.set.NonGenerativeAPI()
+	if client != nil && in.firstDestination().API == "" { // a config's URL may name it
 		route = client.Server().API
 	}
 	for _, spec := range specs {
-		j, err := s.job(spec, client)
+		j, err := in.job(spec, client)
 		if err != nil {
 			return plan, err
 		}
@@ -51,7 +51,7 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 			if !slices.Contains(all, to) {
 				all = append(all, to)
 				if len(all) <= mostSubjects {
-					plan.subjects = append(plan.subjects, s.newSubject(j.Source, to, cmp.Or(to.API, route)))
+					plan.subjects = append(plan.subjects, in.newSubject(j.Source, to, cmp.Or(to.API, route)))
 				}
 			}
 			if i := slices.Index(all, to); i < mostSubjects {
@@ -66,9 +66,9 @@ func (s *Session) syllabus(specs []result.Spec, client *dialect.Client) (plan sy
 	return plan, nil
 }
 
-func (s *Session) newSubject(source workload.Source, to workload.Destination, route string) subject {
+func (in *inputs) newSubject(source workload.Source, to workload.Destination, route string) subject {
 	if apis.Generates(route) {
-		return subject{to: to, prompts: checkset.Prompts(s.sources.Own, to)}
+		return subject{to: to, prompts: checkset.Prompts(in.sources.Own, to)}
 	}
 	batcher := checkset.NewBatcher(source, to, route)
 	return subject{to: to, route: route, prompts: batcher.Batches(), batcher: batcher}
