@@ -84,22 +84,10 @@ else ifneq ($(origin BASE),undefined)
 gate: UNNAMED = $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),,$(error BASE is empty: name a stored run, or leave it out to gate on the SLO alone))
 endif
 gate: OUT ?= $(or $(SLOBENCH_OUT),results/gate-$(STAMP))
-# A comparison alone would pass a server that misses its SLO as badly as the baseline does.
-gate: ASKED = $(strip $(foreach name,MIN_RATE RATES TTFT_SLO TPOT_SLO E2E_SLO STALL_SLO PASS_RATE PLAN,$(SLOBENCH_$(name))))
-gate: RUN ?= $(if $(SLOBENCH_BASELINE)$(SLOBENCH_BASELINE_URL),Regression$(if $(ASKED),|Sweep),Sweep)
-# Only slobench can tell whether a plan marks a config as the baseline.
-gate: PLANNED = $(and $(SLOBENCH_PLAN),$(filter file,$(origin RUN)),$(filter Sweep,$(RUN)))
-gate: ## for CI, run suites into OUT with a JUnit file and a step summary
-	@$(UNNAMED) $(call known,RUN,Test)
-	@mkdir -p '$(OUT)' && touch '$(OUT)/.started' && rm -f '$(OUT)/junit.xml'
-	@run=$(if $(PLANNED),$$($(GO) run ./cmd/slobench gate-suites),'$(RUN)') && \
-		SLOBENCH_OUT='$(OUT)' $(GO) test -count 1 -timeout 0 -run "$$run" -args -slobench.junit '$(OUT)/junit.xml'; \
-	status=$$?; \
-	summaries=$$(find '$(OUT)' -name summary.md -newer '$(OUT)/.started' -exec cat {} +); \
-	rm '$(OUT)/.started'; \
-	if [ -z "$$summaries" ]; then summaries='slobench measured nothing: see the log.'; status=1; fi; \
-	if [ -n "$$GITHUB_STEP_SUMMARY" ]; then printf '%s\n' "$$summaries" >> "$$GITHUB_STEP_SUMMARY"; fi; \
-	exit $$status
+gate: ## for CI, check the SLO and any baseline into OUT, with a JUnit file and a step summary
+	@$(UNNAMED) $(if $(filter undefined,$(origin RUN)),:,$(call known,RUN,Test))
+	@rm -f '$(OUT)/junit.xml'
+	SLOBENCH_OUT='$(OUT)' $(GO) test -count 1 -timeout 0 -run '$(RUN)' -args -slobench.gate -slobench.junit '$(OUT)/junit.xml'
 
 accuracy: ## measure the client's own error and cost; VLLM_BENCH adds vLLM's client
 	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Accuracy -benchtime 1x -timeout 0

@@ -44,7 +44,8 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 
 	failed := runMake(t, with(slower, "GITHUB_STEP_SUMMARY="+summary), "gate", "BASE="+base).exits(2)
 	assert.Regexp(t, `^FAILED: the candidate did worse than the baseline: tpot`, junitCases(failed)["TestRegression/rate=50"].Failure.Message)
-	assert.Nil(t, junitCases(failed)["TestSweep/rate=50"].Failure)
+	assert.Contains(t, junitCases(failed), "TestRegression/required-rate=50")
+	assert.Nil(t, junitCases(failed)["TestRegression/required-rate=50"].Failure)
 	assert.Equal(t, 1, strings.Count(failed.text(), "FAILED: slobench regression"), "the verdict is printed once")
 	assert.NotContains(t, failed.text(), "=== ATTR")
 	markdown, err := os.ReadFile(summary)

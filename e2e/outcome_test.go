@@ -89,14 +89,18 @@ var continued = regexp.MustCompile(`^((?:#  )?  )(\S+)`)
 // The stored files are read with types of their own, as a user's script would.
 type (
 	storedRun struct {
-		Schema    string
-		Status    string
-		Simulated bool
-		Configs   []struct{ Name, Error string }
-		Loads     []struct {
+		Schema           string
+		Status           string
+		Simulated        bool
+		Problems, Events []storedProblem
+		Configs          []struct{ Name, Error string }
+		Loads            []struct {
 			Config, Load, State string
 			Trial               int
-			Summary             struct{ Requests, Failed int }
+			Summary             struct {
+				Requests, Failed int
+				Verdict          string
+			}
 		}
 		Capacity []struct {
 			Config             string
@@ -109,6 +113,7 @@ type (
 			Contenders, Predicted []string
 		}
 	}
+	storedProblem struct{ Kind, Config, Load string }
 	storedRequest struct {
 		Config, Load, Status string
 		Trial, Index, Turn   int

@@ -50,7 +50,7 @@ func TestUsersOwnSuites(t *testing.T) {
 		"a row's SLO needs no assertion":         {"ARowsSLOHoldsWithoutAnAssertion", nil, 1, "FAILED: slobench own"},
 		"every server must hold a row":           {"EveryServerMustHoldARow", nil, 1, "FAILED: slobench own (simulated)\nbad: rate=100: "},
 		"a row that is forgotten":                {"OneRowIsForgotten", nil, 1, "b: skipped: it is required, but the test did not send it"},
-		"no valid load is no pass":               {"OnlyAnInvalidOptionalRow", []string{"SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens"}, 1, "INVALID: slobench own"},
+		"no valid load is no pass":               {"OnlyAnInvalidOptionalRow", []string{"SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens"}, 1, "UNDECIDED: slobench own"},
 		"a panic is no pass":                     {"Panic", nil, 2, "FAILED: the test panicked"},
 		"loads at once are refused":              {"LoadsAtOnce", nil, 1, "its tests cannot be parallel"},
 		"prompts take a workload's length":       {"Prompts", []string{"SLOBENCH_OUTPUT_TOKENS=", "SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "output_tokens: 7")}, 0, " / 7 out"},
@@ -134,7 +134,8 @@ func TestATestsOwnFailureOutlastsANarrowerResume(t *testing.T) {
 			for range 2 {
 				narrower := own(t, test, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+out)
 				narrower.Args[len(narrower.Args)-1] += "/a"
-				assert.Contains(t, narrower.exits(1).text(), "before the run was resumed")
+				narrower.out = out
+				assert.Equal(t, "failed", narrower.exits(1).run("own").Status)
 			}
 		})
 	}

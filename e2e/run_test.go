@@ -103,10 +103,9 @@ configs:
 	t.Run("resuming with a narrower pattern hides no failure", func(t *testing.T) {
 		t.Parallel()
 		set := variables(t, true)
-		out := slobench(t, set, "run", "Sweep").exits(1).out
-		text := slobench(t, with(set, "SLOBENCH_OUT="+out, "SLOBENCH_RESUME=1"), "run", "Sweep/good").exits(1).text()
-		assert.Contains(t, text, "before the run was resumed, bad: rate=")
-		assert.Contains(t, text, "before the run was resumed, broken: ")
+		first := slobench(t, set, "run", "Sweep").exits(1)
+		slobench(t, with(set, "SLOBENCH_OUT="+first.out, "SLOBENCH_RESUME=1"), "run", "Sweep/good").exits(1)
+		assert.Equal(t, []storedProblem{{"missed_slo", "bad", "rate=50"}, {"server_failed", "broken", ""}}, first.run("sweep").Problems)
 	})
 	t.Run("one that will not start fails alone", func(t *testing.T) {
 		t.Parallel()

@@ -7,25 +7,42 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Compare repeats the loads as whole trials and holds them against a baseline: the server
 // that is marked as one, SLOBENCH_BASELINE_URL or SLOBENCH_BASELINE. It adds trials or starts
 // while the gate is undecided. It fails t on a regression, and also if the gate cannot decide.
-// It asserts no SLO, though the share of requests that meet it is among the metrics.
 // Afterwards each load gets a subtest with its own figures and verdict, and
 // the subtest "outputs" says whether both sides gave the same answers.
+//
+// A comparison alone would pass a candidate that is as bad as the baseline, so it must also meet whatever was required.
+// If SLOBENCH_MIN_RATE or SLOBENCH_RATES sets a rate, it must hold that in a further load. If only an SLO is set, it must meet
+// that in every load that is not Optional, over all trials together. So it must in a load with an SLO of its own.
 func (r *Run) Compare(t *testing.T, loads ...Load) {
 	t.Helper()
 	specs := r.specs(t, result.Compared, loads...)
+	required := r.require(t, specs, loads)
 	comparison, err := r.session.NewComparison()
 	if err != nil {
 		r.abort(t, err)
 	}
-	r.expect(t, comparison.Plan(specs))
+	candidate := r.session.Settings.Candidates()[0]
+	plan := comparison.Plan(specs)
+	if required != nil {
+		plan = slices.Insert(plan, 0, session.Planned{Config: candidate.Name, Spec: *required, Times: 1})
+	}
+	r.expect(t, plan)
 	found, err := comparison.Run(specs)
 	if err != nil {
 		r.abort(t, err)
+	}
+	if required != nil {
+		e := r.session.Endpoint(candidate)
+		defer e.Close()
+		l := r.measure(t, e, *required)
+		t.Run(l.Name, func(t *testing.T) { r.settle(t, l) })
 	}
 	r.conclude(t)
 	for _, spec := range specs {
@@ -36,6 +53,25 @@ func (r *Run) Compare(t *testing.T, loads ...Load) {
 		t.Run(spec.Name, func(t *testing.T) { assertUnchanged(t, own, found) })
 	}
 	t.Run("outputs", func(t *testing.T) { assertSameOutputs(t, found.Outputs) })
+}
+
+// require marks the compared loads in which the candidate must meet the SLO. It returns a load at the required rate, if one is set.
+func (r *Run) require(t *testing.T, specs []result.Spec, loads []Load) *result.Spec {
+	t.Helper()
+	set := r.session.Settings
+	for i, load := range loads {
+		bound := set.SetsRequirement()
+		if set.SetsRate() {
+			bound = load.Rate > 0 && load.Rate <= set.MinRate
+		}
+		specs[i].Binding = !load.Optional && (bound || load.SLO != SLO{})
+	}
+	if !set.SetsRate() {
+		return nil
+	}
+	spec := r.specs(t, result.Asserted, Load{Name: "required-rate=" + plain.Number(set.MinRate), Rate: set.MinRate})[0]
+	spec.Binding = true
+	return &spec
 }
 
 // Change is how one metric of one load compared with the baseline.

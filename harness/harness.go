@@ -13,9 +13,6 @@ package harness
 import (
 	"bytes"
 	"errors"
-	"flag"
-	"fmt"
-	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -23,12 +20,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/report/junit"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/session/process"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/internal/gotool"
 )
 
 // Suite names a run, and its folder in the run directory. Any name will do for
@@ -166,33 +161,4 @@ func (r *Run) Settings() Settings {
 		Rates: slices.Clone(s.Rates), RatesGiven: s.IsSet("RATES"), MinRate: s.MinRate,
 		Concurrency: slices.Clone(s.Concurrency), TraceSpeed: s.TraceSpeed,
 	}
-}
-
-// Main is the TestMain of a package with benchmarks. It makes each result line
-// one whole trial whatever -benchtime says, keeps the lines comparable across
-// machines, and exits non-zero if any repetition failed. Tests alone do not need it.
-//
-// It also adds the flag -slobench.junit FILE, which writes the runs' verdicts as "slobench run --junit" does.
-func Main(m *testing.M) {
-	var report junit.File
-	flag.Func("slobench.junit", "write the runs' verdicts to `file` as JUnit XML", func(path string) error {
-		report = junit.File(path)
-		return report.Claim("TestMain")
-	})
-	gotool.DefeatCache()
-	process.PrepareBenchmarks()
-	code := m.Run()
-	process.Finish()
-	outcome, _ := process.Result()
-	tests := process.Tests()
-	if outcome != "" && outcome != result.Passed {
-		code = max(code, 1)
-	} else if code != 0 {
-		tests = append(tests, junit.Test{Name: "TestMain", Status: result.Failed, Reason: "a test failed outside any run; see the output of go test."})
-	}
-	if err := report.Store(tests...); err != nil {
-		fmt.Fprintln(os.Stderr, "slobench:", err)
-		code = 1
-	}
-	os.Exit(code)
 }

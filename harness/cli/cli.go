@@ -35,7 +35,7 @@ Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(runCommand(), gateCommand(), gateSuitesCommand(), trendCommand(), rankCommand(), predictCommand(), fidelityCommand(), reportCommand(),
+	root.AddCommand(runCommand(), gateCommand(), trendCommand(), rankCommand(), predictCommand(), fidelityCommand(), reportCommand(),
 		importCommand(), exportCommand(), vllmCSVCommand(), simCommand())
 	root.SetFlagErrorFunc(withUsage)
 	for _, cmd := range root.Commands() {

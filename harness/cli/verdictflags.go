@@ -1,14 +1,12 @@
 package cli
 
 import (
-	"errors"
-	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/session/process"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -48,16 +46,7 @@ func refuseVerdict(cmd *cobra.Command, subject string, err error) error {
 
 // appendStepSummary only warns if it fails, so that the exit status stays the verdict's.
 func appendStepSummary(cmd *cobra.Command, markdown string) {
-	path := os.Getenv("GITHUB_STEP_SUMMARY")
-	if path == "" {
-		return
-	}
-	f, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o644)
-	if err == nil {
-		_, err = fmt.Fprintf(f, "\n%s\n", markdown)
-		err = errors.Join(err, f.Close())
-	}
-	if err != nil {
+	if err := process.AppendStepSummary(markdown); err != nil {
 		warn(cmd, "GITHUB_STEP_SUMMARY not written: "+err.Error())
 	}
 }

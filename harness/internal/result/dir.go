@@ -52,10 +52,18 @@ func Lock(path string) (*Dir, error) {
 	}
 	d := &Dir{Path: path, lock: flock.New(filepath.Join(path, lockFile))}
 	// Some network file systems have no locks. That must not prevent a run.
-	if locked, err := d.lock.TryLock(); err == nil && !locked {
+	if locked, err := d.lock.TryLock(); err == nil && !(locked && d.holdsLockFile()) {
+		_ = d.lock.Unlock() // it holds nothing of worth
 		return nil, fmt.Errorf("another run is writing to %s; wait for it or set another SLOBENCH_OUT", path)
 	}
 	return d, nil
+}
+
+// holdsLockFile reports whether the locked file is still in the directory. A run that ends removes it, perhaps after this one opened it.
+func (d *Dir) holdsLockFile() bool {
+	locked, errLocked := d.lock.Stat()
+	present, err := os.Stat(d.lock.Path())
+	return errLocked == nil && err == nil && os.SameFile(locked, present)
 }
 
 // HoldsRun reports whether an earlier run has left anything in d.
@@ -117,9 +125,11 @@ func closeFile(f **os.File) error {
 
 // Close releases d.
 func (d *Dir) Close() error {
-	err := errors.Join(closeFile(&d.requests), closeFile(&d.journal), d.lock.Unlock())
-	_ = os.Remove(d.lock.Path()) // it only keeps the directory tidy
-	return err
+	err := errors.Join(closeFile(&d.requests), closeFile(&d.journal))
+	if d.lock.Locked() {
+		_ = os.Remove(d.lock.Path()) // to be tidy; once unlocked, the file may be another run's
+	}
+	return errors.Join(err, d.lock.Unlock())
 }
 
 // RemoveIfEmpty removes a closed directory in which no run was saved.

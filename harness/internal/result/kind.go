@@ -93,6 +93,7 @@ var (
 	Capped        = kind("capped", Passed)
 	Unsampled     = kind("unsampled", Passed)
 	Resent        = kind("resent", Passed)
+	Reused        = kind("reused", Passed)
 	ClockSkew     = kind("clock_skew", Passed)
 	UnusedSetting = kind("unused_setting", Passed)
 	Remark        = kind("remark", Passed)

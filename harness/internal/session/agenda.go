@@ -18,6 +18,7 @@ type agenda struct {
 	loads    []*result.Load      // those trials, in order
 	measured int                 // how many trials and searches have a verdict
 	asserted []string            // the assertions of a resumed run that belonged to no load
+	resized  bool                // a resumed search has another target or price, and needs no server for that
 	plan     []planned           // what is still to come
 	forecast bool                // the plan has been printed
 }

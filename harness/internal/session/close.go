@@ -87,14 +87,20 @@ func (s *Session) Close(testFailed bool) (end Ending) {
 	if halt, ok := errors.AsType[*Error](s.Halted()); ok {
 		s.Record(halt.Finding)
 	}
-	for _, release := range s.release {
-		release()
-	}
 	judge := s.Problems
 	if s.Settings.Resume {
 		judge = s.resumedProblems
 	}
 	problems, _ := judge()
+	if s.store.untouched && s.agenda.measured > 0 && s.halt == nil {
+		if err := s.checkReuse(problems == nil); err != nil {
+			s.Record(problem(result.BadInput, err).Finding)
+			problems, _ = judge()
+		}
+	}
+	for _, release := range s.release {
+		release()
+	}
 	switch {
 	case problems != nil:
 	case testFailed:

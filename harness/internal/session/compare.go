@@ -31,7 +31,7 @@ func (s *Session) NewComparison() (_ *Comparison, err error) {
 	set, configs := s.Settings, s.Settings.Candidates()
 	marked := set.BaselineConfig() != nil
 	switch {
-	case len(set.Baseline) == 0 && set.BaselineURL == "" && !marked && (!s.inputs.builtIn() || set.Named()):
+	case !set.HasBaseline() && (!s.inputs.builtIn() || set.Named()):
 		return nil, fmt.Errorf("%w without a baseline: set SLOBENCH_BASELINE to a stored run or SLOBENCH_BASELINE_URL to a second server, or mark a config of a plan with baseline: true", ErrLacksInput)
 	case len(configs) > 1:
 		return nil, fmt.Errorf("a comparison takes one config besides the baseline, but the plan has %d", len(configs))

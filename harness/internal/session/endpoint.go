@@ -182,12 +182,10 @@ func (e *Endpoint) start() (url string, err error) {
 		if err := e.s.checkpoint(); err != nil {
 			return "", err
 		}
-		e.launched, err = launch.Start(e.s.ctx, launch.Spec{
-			Command: c.Launch.Command, Env: c.Launch.Env, Dir: c.Launch.Dir,
-			ReadyPath: c.Launch.ReadyPath, StartTimeout: c.Launch.StartTimeout,
-			LogPath: filepath.Join(e.s.store.dir.Path, "logs", plain.FileName(c.Name)+".log"),
-			Secrets: e.s.Settings.Secrets(),
-		})
+		spec := launchSpec(c)
+		spec.LogPath, spec.Secrets = filepath.Join(e.s.store.dir.Path, "logs", plain.FileName(c.Name)+".log"), e.s.Settings.Secrets()
+		e.stored.ProgramHash = spec.Fingerprint()
+		e.launched, err = launch.Start(e.s.ctx, spec)
 		if err != nil {
 			return "", err
 		}
@@ -196,13 +194,27 @@ func (e *Endpoint) start() (url string, err error) {
 	return e.Config.URL, nil
 }
 
+func launchSpec(c settings.Config) launch.Spec {
+	l := c.Launch
+	return launch.Spec{Command: l.Command, Env: l.Env, Dir: l.Dir, ReadyPath: l.ReadyPath, StartTimeout: l.StartTimeout}
+}
+
+// checkSame refuses a server that is not the one which the run holds under e's name.
+func (e *Endpoint) checkSame() error {
+	was, now := e.stored.Server, e.client.Server()
+	if was == nil || was.Model == now.Model && was.Version == now.Version {
+		return nil
+	}
+	return fmt.Errorf("cannot add to this run: %s served %s with version %q, and now serves %s with version %q",
+		e.Config.Name, was.Model, was.Version, now.Model, now.Version)
+}
+
 // identify records what answered. One run never mixes two servers under one name.
 func (e *Endpoint) identify() error {
-	server := e.client.Server()
-	if was := e.stored.Server; was != nil && (was.Model != server.Model || was.Version != server.Version) {
-		return e.s.stop(problem(result.BadInput, fmt.Errorf("cannot add to this run: %s served %s with version %q, and now serves %s with version %q",
-			e.Config.Name, was.Model, was.Version, server.Model, server.Version)))
+	if err := e.checkSame(); err != nil {
+		return e.s.stop(problem(result.BadInput, err))
 	}
+	server := e.client.Server()
 	if was := e.stored.Server; was == nil || was.Route == server.Route {
 		e.stored.Server = &server
 	}
@@ -246,22 +258,24 @@ func (e *Endpoint) checkAlive() error {
 // exitGrace is how long a launched server that has closed its port gets to exit, and so to say why.
 const exitGrace = 5 * time.Second
 
+var signsOfDeath = []record.Status{record.Refused, record.Lost, record.CutStream, record.HTTPError, record.ErrorEvent, record.Timeout}
+
 // checkSurvival tells a server that is gone from one that only failed requests
 // under load. A dead one has no capacity limit to report, and has not passed.
 func (e *Endpoint) checkSurvival(s *result.Summary) error {
 	dropped := slices.ContainsFunc(s.Failures, func(f result.Failure) bool {
-		return slices.Contains([]record.Status{record.Refused, record.Lost, record.CutStream, record.HTTPError, record.ErrorEvent, record.Timeout}, f.Kind)
+		return slices.Contains(signsOfDeath, f.Kind)
 	})
 	if !dropped {
 		return nil
 	}
+	return e.checkGone("the load")
+}
+
+// checkGone gives up on a server that has failed requests during some work, if it no longer answers at all.
+func (e *Endpoint) checkGone(during string) error {
 	err := e.client.Ping(e.s.ctx)
-	select {
-	case <-e.s.ctx.Done():
-		return nil // the ping was interrupted, which says nothing about the server
-	default:
-	}
-	if err == nil {
+	if err == nil || e.s.ctx.Err() != nil { // a ping that was interrupted says nothing about the server
 		return nil
 	}
 	if e.launched != nil {
@@ -273,7 +287,7 @@ func (e *Endpoint) checkSurvival(s *result.Summary) error {
 		}
 	}
 	e.stored.Died = true
-	return e.die(fmt.Errorf("the server went away during the load: %w", err))
+	return e.die(fmt.Errorf("the server went away during %s: %w", during, err))
 }
 
 // die gives up on this config, and the others go on. If the client's own limits are the cause, that shows nothing of any server.

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // repeat makes s a further repetition of the previous session's run, within what that left of the caps.
@@ -33,17 +35,71 @@ func (s *Session) resume() error {
 	if changes := settings.Diff(run.Settings, s.Settings); len(changes) > 0 {
 		return fmt.Errorf("cannot resume the run in %s, because these have changed:\n  %s", s.store.dir.Path, strings.Join(changes, "\n  "))
 	}
-	if err := cmp.Or(s.inputs.checkInputs(run), s.store.dir.Rewind(run)); err != nil {
+	if err := cmp.Or(s.inputs.checkInputs(run), s.checkPrograms(run), s.store.dir.Rewind(run)); err != nil {
 		return err
 	}
 	if !s.Settings.IsSet("OUTPUT_CHECK") { // a run that was begun without it, as by the first release, is finished so
 		s.Settings.OutputCheck = run.Settings.OutputCheck
 	}
+	s.agenda.resized = len(run.Capacity) > 0 &&
+		(run.Settings.TargetRate != s.Settings.TargetRate || run.Settings.GPUHourPrice != s.Settings.GPUHourPrice)
 	run.Settings, s.agenda.asserted, run.Assertions = s.Settings, run.Assertions, nil
 	s.run, s.store.saved, s.store.unpruned, s.store.untouched = run, true, true, true
 	s.store.hold(run)
 	s.live.Say(fmt.Sprintf("Resuming the run in %s: %d loads are done.", s.store.dir.Path, len(run.Loads)))
 	return nil
+}
+
+// checkPrograms refuses a stored run that measured another program than a config launches now.
+func (s *Session) checkPrograms(run *result.Run) error {
+	for _, c := range s.Settings.Configs {
+		was := run.Config(c.Name)
+		measured := slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Config == c.Name && l.Decided() })
+		if c.Launch != nil && measured && was.ProgramHash != "" && was.ProgramHash != launchSpec(c).Fingerprint() {
+			return fmt.Errorf("cannot resume: the program or script that launches %s has changed; set another SLOBENCH_OUT", c.Name)
+		}
+	}
+	return nil
+}
+
+// checkReuse is for a resumed run that has sent nothing. It says when that was measured, and returns why its verdict
+// may not speak of the servers as they are now. Only a run that would pass needs them to be there.
+func (s *Session) checkReuse(passes bool) error {
+	when := s.run.Started
+	for _, l := range s.run.Loads {
+		when = cmp.Or(l.Started, when)
+	}
+	s.Record(result.Finding{Kind: result.Reused, Detail: when.Format("2006-01-02 at 15:04 MST")})
+	for _, c := range s.Settings.Candidates() {
+		e := s.Endpoint(c)
+		if s.agenda.resized || c.Sim != nil || e.stored.Server == nil || !s.agenda.visited[result.Key{Config: c.Name}] {
+			continue
+		}
+		err := e.probeOnly()
+		switch {
+		case err == nil:
+			err = e.checkSame()
+		case passes:
+			err = fmt.Errorf("nothing is left to send, and %s cannot be asked whether it is still the server that was measured; "+
+				"slobench report shows the stored results: %w", c.Name, err)
+		default:
+			err = nil
+		}
+		e.stop()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// probeOnly starts and probes e's server, and records nothing of that.
+func (e *Endpoint) probeOnly() (err error) {
+	e.url, err = e.start()
+	if err == nil {
+		e.client, err = dialect.Open(e.s.ctx, e.dialectOptions(e.s.inputs.need(traffic.Shape{})))
+	}
+	return err
 }
 
 // checkInputs refuses a stored run whose dataset or trace held something else than the file does now.

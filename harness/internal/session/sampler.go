@@ -29,10 +29,11 @@ type sampler struct {
 	logProbs      bool
 	bytesPerToken float64
 
-	sent     atomic.Int64
-	failures atomic.Int64 // in a row, under the present condition
-	hits     atomic.Int64 // replies that the server says met its cache
-	misses   atomic.Int64 // and those that it says did not
+	unanswered atomic.Bool // some prompt got no answer
+	sent       atomic.Int64
+	failures   atomic.Int64 // in a row, under the present condition
+	hits       atomic.Int64 // replies that the server says met its cache
+	misses     atomic.Int64 // and those that it says did not
 }
 
 const (
@@ -126,7 +127,11 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 		q.askEverything(plan.load, other)
 		samples = append(samples, q.Sample)
 	}
-	return samples, cmp.Or(q.allowed(), e.checkAlive())
+	err = cmp.Or(q.allowed(), e.checkAlive())
+	if err == nil && q.unanswered.Load() {
+		err = e.checkGone("the output check")
+	}
+	return samples, err
 }
 
 // askEverything fills in the sample of the present subject. Embeddings and rerank routes seldom have a prefix cache, so theirs is not tested.
@@ -205,6 +210,7 @@ func (q *sampler) ask(r workload.Request) (answer record.Answer, rec record.Requ
 			return answer, rec
 		}
 	}
+	q.unanswered.Store(true)
 	if !refusal(&rec) { // that is quick, and may be about this prompt alone
 		q.failures.Add(1)
 	}

@@ -142,6 +142,11 @@ func (s Settings) Candidates() []Config {
 	return slices.DeleteFunc(slices.Clone(s.Configs), func(c Config) bool { return c.Baseline })
 }
 
+// HasBaseline reports whether there is something to compare with: a stored run, a second server, or a config that is marked so.
+func (s Settings) HasBaseline() bool {
+	return len(s.Baseline) > 0 || s.BaselineURL != "" || s.BaselineConfig() != nil
+}
+
 // BaselineConfig returns the config that is marked as the baseline, or nil.
 func (s Settings) BaselineConfig() *Config {
 	if i := slices.IndexFunc(s.Configs, func(c Config) bool { return c.Baseline }); i >= 0 {

@@ -48,12 +48,17 @@ func (s Settings) ChoseLimit(m slo.Metric) bool {
 // class of the workload. Defaults and the example plan do not count. It is false for a run that was stored without this fact.
 func (s Settings) SetsRequirement() bool { return s.Given.Requirement }
 
+// SetsRate reports whether the user set the rates or the required one. The example plan does not count.
+func (s Settings) SetsRate() bool {
+	return s.IsSet("RATES") && !s.FromExample("RATES") || s.IsSet("MIN_RATE") && !s.FromExample("MIN_RATE")
+}
+
 func (s Settings) findsRequirement(classes []classText) bool {
-	names := []string{"RATES", "MIN_RATE"}
+	var names []string
 	for _, v := range sloVariables() {
 		names = append(names, v.name())
 	}
-	return slices.ContainsFunc(names, func(name string) bool { return s.IsSet(name) && !s.FromExample(name) }) ||
+	return s.SetsRate() || slices.ContainsFunc(names, func(name string) bool { return s.IsSet(name) && !s.FromExample(name) }) ||
 		slices.ContainsFunc(classes, func(c classText) bool { return len(c.slo) > 0 }) ||
 		(s.Plan == "" || s.IsSet("PLAN")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.Required })
 }

@@ -37,6 +37,9 @@ func File(run *result.Run, loads []*result.Load) benchfile.File {
 		}
 		f.Comments = plain.AppendNew(f.Comments, benchfile.Pair{Key: benchfile.KeyRuntime, Value: run.Config(l.Config).Runtime})
 	}
+	if slices.ContainsFunc(loads, isCompared) { // a gate's load at the required rate has no counterpart
+		loads = slices.DeleteFunc(slices.Clone(loads), func(l *result.Load) bool { return !isCompared(l) })
+	}
 	for _, l := range loads {
 		if l.Probe && l.State == result.Completed {
 			searched[l.Config] = l
@@ -56,6 +59,8 @@ func File(run *result.Run, loads []*result.Load) benchfile.File {
 	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDate, Value: run.Started.UTC().Format(time.RFC3339)})
 	return f
 }
+
+func isCompared(l *result.Load) bool { return l.Use == result.Compared }
 
 // Name returns the name of a suite's results, which is that of its
 // benchmark if it has one. A regression run repeats the serving benchmark.

@@ -16,7 +16,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
-const summaryFile = "summary.md"
+// Summary is the name of the report in Markdown.
+const Summary = "summary.md"
 
 // Past this many requests, reading them back would keep an interrupted run from ending within two seconds.
 const quickRequests = 20_000
@@ -31,7 +32,7 @@ func Update(dir string, run *result.Run) error {
 			own = append(own, l)
 		}
 	}
-	err := result.WriteFile(filepath.Join(dir, summaryFile), func(w io.Writer) error {
+	err := result.WriteFile(filepath.Join(dir, Summary), func(w io.Writer) error {
 		_, err := io.WriteString(w, report.Markdown(run))
 		return err
 	})

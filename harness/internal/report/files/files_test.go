@@ -29,7 +29,7 @@ func TestOutputsOfEverySuite(t *testing.T) {
 		dir := t.TempDir()
 		require.NoError(t, Update(dir, source.Run))
 		got := "-- console --\n" + report.Text(source.Run)
-		for _, name := range []string{summaryFile, benchfile.FileName} {
+		for _, name := range []string{Summary, benchfile.FileName} {
 			data, err := os.ReadFile(filepath.Join(dir, name))
 			require.NoError(t, err)
 			got += "-- " + name + " --\n" + string(data)

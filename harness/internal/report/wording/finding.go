@@ -45,6 +45,11 @@ func withEvidence(run *result.Run, f result.Finding) string {
 		if l := run.Load(f.Key()); l != nil {
 			return Summary(l.Summary)
 		}
+		for _, l := range run.Loads { // it is about all trials together
+			if l.Config == f.Config && l.Name == f.Load && l.Decided() && !l.Holds() {
+				return fmt.Sprintf("%s. In trial %d, %s", Clause(f), l.Trial, Summary(l.Summary))
+			}
+		}
 	case result.LoadUnfinished:
 	default:
 		if f.Effect() == result.Undecided {
@@ -256,6 +261,8 @@ func runNote(f result.Finding) string {
 		return f.Detail + " before its outputs were sampled"
 	case result.Resent:
 		return f.Name + " has changed since it was stored, so it was sent again; its old records are in " + result.DiscardedFile
+	case result.Reused:
+		return "nothing was sent this time: these results were measured on " + f.Detail
 	case result.ClockSkew:
 		return fmt.Sprintf("%d shards shared each load. Their clocks differed from shard 0's by up to %v, measured to within %v. "+
 			"Start times were corrected for any difference larger than that error. Latencies are not affected", f.Count, f.Lag, f.Latency)

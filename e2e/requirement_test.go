@@ -1,0 +1,92 @@
+package e2e_test
+
+import (
+	"fmt"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/slobench/slobench/harness/sim"
+)
+
+// lenientGate compares two closed loops, and passes whatever their speeds are.
+var lenientGate = []string{
+	"SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=2", "SLOBENCH_CONCURRENCY=1",
+	"SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_THRESHOLDS=100000%,slo-pass=off," + noTPOT,
+}
+
+func TestTheGateHoldsTheCandidateToWhatWasSet(t *testing.T) {
+	t.Parallel()
+	missed := func(load string) []storedProblem { return []storedProblem{{"missed_slo", "default", load}} }
+	for name, row := range map[string]struct {
+		variables []string
+		want      []storedProblem
+	}{
+		"an SLO that is met":         {loose, nil},
+		"an SLO that both miss":      {with(loose, "SLOBENCH_TTFT_SLO=1us"), missed("concurrency=1")},
+		"an SLO in a workload":       {[]string{"SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "[{name: a, slo: {ttft: 1us}}]")}, missed("concurrency=1")},
+		"an SLO in a plan":           {[]string{"SLOBENCH_PLAN=" + writeFile(t, "p.yaml", "ttft_slo: 1us")}, missed("concurrency=1")},
+		"a required rate that holds": {with(loose, "SLOBENCH_MIN_RATE=50"), nil},
+		"one that does not":          {with(loose, "SLOBENCH_MIN_RATE=50", "SLOBENCH_TTFT_SLO=1us"), missed("required-rate=50")},
+		"the lowest of the rates": {
+			with(loose, "SLOBENCH_RATES=50,60", "SLOBENCH_TTFT_SLO=1us"), append(missed("required-rate=50"), missed("rate=50")...),
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := sim.Config{TTFT: 20 * time.Millisecond}
+			sides := with(lenientGate, "SLOBENCH_URL="+simulator(t, server).URL, "SLOBENCH_BASELINE_URL="+simulator(t, server).URL)
+			j := slobench(t, with(sides, row.variables...), "run", "Regression").exits(min(1, len(row.want)))
+			assert.Equal(t, row.want, j.run("regression").Problems)
+			assert.NotContains(t, j.file("regression", "bench.txt"), "required-rate")
+		})
+	}
+}
+
+func TestTheDefaultSLODoesNotBindAGate(t *testing.T) {
+	t.Parallel()
+	late := sim.Config{TTFT: 1300 * time.Millisecond}
+	sides := with(lenientGate, "SLOBENCH_URL="+simulator(t, late).URL, "SLOBENCH_BASELINE_URL="+simulator(t, late).URL)
+	j := slobench(t, with(sides, "SLOBENCH_REQUESTS=1", "SLOBENCH_WARMUP=0"), "run", "Regression").exits(0)
+	assert.Equal(t, "infeasible", j.run("regression").Loads[0].Summary.Verdict)
+}
+
+func TestTheGateFlagFindsABaselineInAPlan(t *testing.T) {
+	t.Parallel()
+	variables := with(lenientGate, with(loose, "SLOBENCH_URL="+simulator(t, sim.Config{TTFT: 20 * time.Millisecond}).URL)...)
+	stored := slobench(t, variables, "run", "Serving", "--count", "6").exits(0).out
+	gate := func(more ...string) *job {
+		return goTest(t, with(variables, more...), "-count=1", ".", "-slobench.gate")
+	}
+
+	summary := writeFile(t, "summary.md", "")
+	compared := gate("SLOBENCH_PLAN="+writeFile(t, "plan.yaml", fmt.Sprintf("baseline: %q", stored)), "GITHUB_STEP_SUMMARY="+summary).exits(0)
+	assert.NoDirExists(t, filepath.Join(compared.out, "sweep"))
+	assert.Contains(t, (&job{t: t}).file(summary), compared.file("regression", "summary.md"))
+
+	assert.Equal(t, "passed", gate("SLOBENCH_RATES=50").exits(0).run("sweep").Status)
+	gate("SLOBENCH_DRY_RUN=1").exits(1)
+}
+
+func TestABaselineThatWillNotStartShowsNothingOfTheCandidate(t *testing.T) {
+	t.Parallel()
+	plan := fmt.Sprintf(`configs:
+  - {name: old, baseline: true, launch: {command: [%q, sim, --no-such-flag, "{port}"]}}
+  - {name: new, sim: {ttft: 1ms}}`, binary(t))
+	junit := filepath.Join(t.TempDir(), "junit.xml")
+	j := slobench(t, with(lenientGate, "SLOBENCH_PLAN="+writeFile(t, "plan.yaml", plan)), "run", "Regression", "--junit", junit).exits(3)
+	assert.Equal(t, []storedProblem{{Kind: "baseline_failed", Config: "old"}}, j.run("regression").Problems)
+	assert.NotContains(t, (&job{t: t}).file(junit), `type="failed"`)
+}
+
+func TestAServerThatDiesInTheOutputCheckLeavesNoBaseline(t *testing.T) {
+	t.Parallel()
+	server := simulator(t, sim.Config{Faults: []sim.Fault{{Kind: sim.FaultDie, After: 30}}})
+	j := slobench(t, with(tiny, "SLOBENCH_URL="+server.URL), "run", "Serving").exits(1)
+	run := j.run("serving")
+	assert.Equal(t, "completed", run.Loads[0].State)
+	assert.Equal(t, []storedProblem{{Kind: "server_failed", Config: "default"}}, run.Problems)
+	assert.NoFileExists(t, filepath.Join(j.out, "serving", "outputs.json"))
+}

@@ -1,0 +1,72 @@
+//go:build unix
+
+package e2e_test
+
+import (
+	"fmt"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/sim"
+)
+
+func TestAFinishedRunVouchesOnlyForTheServerThatItMeasured(t *testing.T) {
+	t.Parallel()
+	var behind atomic.Pointer[url.URL]
+	serve := func(model string) {
+		address, err := url.Parse(simulator(t, sim.Config{Model: model}).URL)
+		require.NoError(t, err)
+		behind.Store(address)
+	}
+	proxy := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(behind.Load()) }})
+	defer proxy.Close()
+	serve("old")
+	variables := with(tiny, "SLOBENCH_URL="+proxy.URL)
+	first := slobench(t, variables, "run", "Sweep").exits(0)
+	again := func() *job {
+		return slobench(t, with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+first.out), "run", "Sweep")
+	}
+
+	again().exits(0)
+	assert.Contains(t, first.run("sweep").Events, storedProblem{Kind: "reused"})
+	stored := first.file("sweep", "run.json")
+	serve("new")
+	again().exits(2)
+	proxy.Close()
+	again().exits(2)
+	assert.Equal(t, stored, first.file("sweep", "run.json"))
+}
+
+func TestARunIsNotResumedWithAnotherProgram(t *testing.T) {
+	t.Parallel()
+	script := func(flags string) string { return fmt.Sprintf("exec '%s' sim --port \"$1\" %s\n", binary(t), flags) }
+	path := writeFile(t, "serve.sh", script(""))
+	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`configs: [{name: a, launch: {command: [sh, %q, "{port}"]}}]`, path))
+	variables := with(tiny, "SLOBENCH_PLAN="+plan)
+	variables = with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+slobench(t, variables, "run", "Sweep").exits(0).out)
+	slobench(t, variables, "run", "Sweep").exits(0)
+	require.NoError(t, os.WriteFile(path, []byte(script("--tpot 1s")), 0o600))
+	slobench(t, variables, "run", "Sweep").exits(2)
+}
+
+func TestAClientWithoutDescriptorsShowsNothingOfTheServer(t *testing.T) {
+	t.Parallel()
+	variables := with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{}).URL)
+	undecided := 0
+	for limit := 8; limit <= 16; limit++ { // where it runs out depends on the system
+		j := prepare(t, variables, "sh", "-c", fmt.Sprintf(`ulimit -n %d; exec "$0" run Sweep`, limit), binary(t))
+		_ = j.Run()
+		assert.NotEqual(t, 1, j.ProcessState.ExitCode(), "%d descriptors:\n%s", limit, j.text())
+		if j.ProcessState.ExitCode() == 3 {
+			undecided++
+		}
+	}
+	assert.Positive(t, undecided)
+}
