@@ -73,7 +73,8 @@ func (w *witness) Log(args ...any) {
 }
 
 // testifyLayout matches a failure as testify lays it out: where it was, what was wrong, and the test's own message.
-var testifyLayout = regexp.MustCompile(`(?s)Error Trace:\s*(?:[^\n]*/)?(\S+).*?\tError: +\t(.*?)(?:\n\tTest: [^\n]*)?(?:\n\tMessages: +\t(.*))?\s*$`)
+var testifyLayout = regexp.MustCompile(`(?s)Error Trace:\s*(?:[^\n]*/)?(\S+).*?` +
+	`\tError: +\t(.*?)(?:\n\tTest: [^\n]*)?(?:\n\tMessages: +\t(.*))?\s*$`)
 
 // brief returns a failure in one line, without the paths of this machine.
 func brief(text string) string {

@@ -46,7 +46,9 @@ func ExampleRun_Each() {
 		harness.Server{Name: "small", Sim: &sim.Config{MaxSeqs: 2}},
 		harness.Server{Name: "large", Sim: &sim.Config{MaxSeqs: 8}, GPUs: 2},
 	)
-	table := []harness.Load{{Name: "greetings", Concurrency: 4, KeepReplies: true, Workload: harness.Workload{Prompts: &[]string{"Hello!", "Good day."}}}}
+	table := []harness.Load{
+		{Name: "greetings", Concurrency: 4, KeepReplies: true, Workload: harness.Workload{Prompts: &[]string{"Hello!", "Good day."}}},
+	}
 	run.Each(t, table, func(t *testing.T) {
 		for _, load := range table {
 			t.Run(load.Name, func(t *testing.T) {
@@ -82,7 +84,9 @@ func ExampleRun_Compare() {
 
 // Examples take no test, so go test only compiles them. This runs them.
 func TestExamples(test *testing.T) {
-	examples := map[string]func(){"Run_Load": ExampleRun_Load, "Run_Table": ExampleRun_Table, "Run_Each": ExampleRun_Each, "Run_Compare": ExampleRun_Compare}
+	examples := map[string]func(){
+		"Run_Load": ExampleRun_Load, "Run_Table": ExampleRun_Table, "Run_Each": ExampleRun_Each, "Run_Compare": ExampleRun_Compare,
+	}
 	file, err := parser.ParseFile(token.NewFileSet(), "example_test.go", nil, parser.ParseComments)
 	require.NoError(test, err)
 	for _, example := range doc.Examples(file) {
@@ -103,7 +107,8 @@ func TestLiveTheExampleOfASearch(test *testing.T) {
 // TPOT is not gated, since a pause of the machine can deliver a whole short reply at once.
 func runExample(test *testing.T, example func()) {
 	for name, value := range map[string]string{
-		"OUT": test.TempDir(), "REQUESTS": "8", "OUTPUT_TOKENS": "8", "TTFT_SLO": "5m", "TPOT_SLO": "1m", "THRESHOLDS": "default=off,ttft-p50=100000%",
+		"OUT": test.TempDir(), "REQUESTS": "8", "OUTPUT_TOKENS": "8", "TTFT_SLO": "5m", "TPOT_SLO": "1m",
+		"THRESHOLDS": "default=off,ttft-p50=100000%",
 	} {
 		test.Setenv("SLOBENCH_"+name, value)
 	}

@@ -208,7 +208,7 @@ func (w Workload) class(set settings.Settings) (*workload.Class, error) {
 		return nil, errors.New("an ImageSize needs a number of Images")
 	case w.Prompts != nil && w.Dataset != "", realText && (!c.Input.IsZero() || w.PrefixTokens > 0):
 		return nil, errors.New("set only one of Prompts, Dataset and the lengths of a synthetic prompt")
-	case w.Prompts != nil && (len(c.Prompts) == 0 || slices.ContainsFunc(c.Prompts, func(p string) bool { return strings.TrimSpace(p) == "" || !utf8.ValidString(p) })):
+	case w.Prompts != nil && (len(c.Prompts) == 0 || slices.ContainsFunc(c.Prompts, unusablePrompt)):
 		return nil, errors.New("its Prompts must be one or more texts in UTF-8, none of them blank")
 	case w.Body != "" && (json.Unmarshal([]byte(w.Body), &c.Body) != nil || c.Body == nil):
 		return nil, errors.New("its Body is not a JSON object")
@@ -222,6 +222,8 @@ func (w Workload) class(set settings.Settings) (*workload.Class, error) {
 	}
 	return &c, nil
 }
+
+func unusablePrompt(p string) bool { return strings.TrimSpace(p) == "" || !utf8.ValidString(p) }
 
 // length reads a length that is given as a number or as a distribution.
 func length(into *workload.Length, field string, tokens int, text string) error {

@@ -42,7 +42,9 @@ func Main(m *testing.M) {
 	if outcome != "" && outcome != result.Passed {
 		code = max(code, 1)
 	} else if code != 0 {
-		tests = append(tests, junit.Test{Name: "TestMain", Status: result.Failed, Reason: "a test failed outside any run; see the output of go test."})
+		tests = append(tests, junit.Test{
+			Name: "TestMain", Status: result.Failed, Reason: "a test failed outside any run; see the output of go test.",
+		})
 	}
 	if err := report.Store(tests...); err != nil {
 		fmt.Fprintln(os.Stderr, "slobench:", err)

@@ -12,7 +12,8 @@ import (
 // It comes after the trials, which it must not disturb, and only if they left the server worth comparing with.
 func (r *Run) storeOutputs(b *testing.B, e *session.Endpoint, specs []result.Spec) {
 	b.Helper()
-	if run := r.session.Run(); run.Suite != result.ServingSuite || b.Failed() || len(r.told) > 0 || e.Dead() || run.Config(e.Config.Name).Server == nil {
+	run := r.session.Run()
+	if run.Suite != result.ServingSuite || b.Failed() || len(r.told) > 0 || e.Dead() || run.Config(e.Config.Name).Server == nil {
 		return
 	}
 	check, err := r.session.NewOutputCheck()

@@ -91,7 +91,8 @@ func (r Result) Records() (records []Record) {
 			records = append(records, Record{
 				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: r.load.SLO.For(q, 0).Met(q),
 				Due: latency(q.Due), Wait: latency(q.Wait), TTFT: latency(q.TTFT), TPOT: latency(q.TPOT), E2E: latency(q.E2E), Stall: latency(q.MaxITL),
-				InputTokens: q.InputTokens, OutputTokens: q.OutputTokens, CachedTokens: max(0, int(q.CachedTokens)), FinishReason: q.Finish, Reply: q.Reply, Inputs: q.Inputs,
+				InputTokens: q.InputTokens, OutputTokens: q.OutputTokens, CachedTokens: max(0, int(q.CachedTokens)), FinishReason: q.Finish,
+				Reply: q.Reply, Inputs: q.Inputs,
 			})
 		}
 	}

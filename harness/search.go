@@ -65,7 +65,8 @@ func (r *Run) Tune(t *testing.T) (best Found, contenders []string) {
 	t.Helper()
 	configs := r.session.Settings.Candidates()
 	if len(configs) < 2 {
-		r.abort(t, fmt.Errorf("%w without a SLOBENCH_PLAN of several configs to choose among; to search a single server, run Capacity", session.ErrLacksInput))
+		r.abort(t, fmt.Errorf("%w without a SLOBENCH_PLAN of several configs to choose among; to search a single server, run Capacity",
+			session.ErrLacksInput))
 	}
 	spec := r.searchSpec(t, Load{})
 	plan := r.plan(t, []result.Spec{spec}, 1)
@@ -112,7 +113,8 @@ func (r *Run) searchSpec(t *testing.T, load Load) result.Spec {
 		r.abort(t, errors.New("a search chooses its own loads, so it takes only a Workload, an SLO, an Arrival, a Rate and a Duration"))
 	}
 	// It is checked as a load of one request.
-	spec := r.specs(t, result.Asserted, Load{Name: "search", Rate: cmp.Or(load.Rate, 1), Requests: 1, Workload: load.Workload, SLO: load.SLO, Arrival: load.Arrival})[0]
+	spec := r.specs(t, result.Asserted,
+		Load{Name: "search", Rate: cmp.Or(load.Rate, 1), Requests: 1, Workload: load.Workload, SLO: load.SLO, Arrival: load.Arrival})[0]
 	if spec.Name != "search" {
 		r.abort(t, errors.New("this run holds a search under another workload or SLO: open another run, with a suite name of its own"))
 	}

@@ -57,7 +57,8 @@ func (r *Run) onlyEndpoint(tb testing.TB, spec result.Spec) *session.Endpoint {
 	tb.Helper()
 	configs := r.session.Settings.Candidates()
 	if len(configs) > 1 {
-		r.abort(tb, errors.New("the run has several configs, so call Run.Load within Run.Each, in subtests that are not parallel, or use Run.Table"))
+		r.abort(tb, errors.New("the run has several configs, so call Run.Load within Run.Each, in subtests that are not parallel, "+
+			"or use Run.Table"))
 	}
 	r.expect(tb, []session.Planned{{Config: configs[0].Name, Spec: spec, Times: 1}})
 	if r.only == nil {

@@ -44,8 +44,10 @@ func TestDecider(t *testing.T) {
 		"index out of range":       {Gate{Outcome: Failed, Comparisons: []Comparison{worse}, DecidedBy: new(1)}, ""},
 		"doubt about the sides":    {Gate{Outcome: Undecided, Comparisons: []Comparison{near}}, ""},
 		"outputs failed":           {Gate{Outcome: Failed, Comparisons: []Comparison{worse}, Outputs: &OutputCheck{Outcome: Failed}}, ""},
-		"both undecided":           {Gate{Outcome: Undecided, Comparisons: []Comparison{open}, Outputs: &OutputCheck{Outcome: Undecided}}, "open"},
-		"cut short":                {Gate{Outcome: Undecided}, ""},
+		"both undecided": {
+			Gate{Outcome: Undecided, Comparisons: []Comparison{open}, Outputs: &OutputCheck{Outcome: Undecided}}, "open",
+		},
+		"cut short": {Gate{Outcome: Undecided}, ""},
 	} {
 		got := ""
 		if decider := c.gate.Decider(); decider != nil {

@@ -16,7 +16,9 @@ import (
 )
 
 func addLoad(run *result.Run) {
-	run.Loads = append(run.Loads, &result.Load{Config: "a", Trial: len(run.Loads) + 1, Spec: result.Spec{Name: "rate=1"}, State: result.Skipped})
+	run.Loads = append(run.Loads, &result.Load{
+		Config: "a", Trial: len(run.Loads) + 1, Spec: result.Spec{Name: "rate=1"}, State: result.Skipped,
+	})
 }
 
 // journaled returns an open run with one load in run.json, and two more on a line each of the journal.

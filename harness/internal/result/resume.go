@@ -44,7 +44,8 @@ func (d *Dir) Rewind(run *Run) error {
 	return sift(filepath.Join(d.Path, RequestsFile), run.Loads, io.Discard, io.Discard)
 }
 
-// Prune saves run, and moves the records of loads that it no longer has to [DiscardedFile]. Being killed part of the way through is harmless.
+// Prune saves run, and moves the records of loads that it no longer has to [DiscardedFile].
+// Being killed part of the way through is harmless.
 func (d *Dir) Prune(run *Run) error {
 	// run.json goes first: it must never list a load whose records are gone.
 	if err := errors.Join(d.writeRun(run), closeFile(&d.requests)); err != nil {

@@ -88,7 +88,8 @@ func TestAnotherSetupIsNamed(t *testing.T) {
 			require.NoError(r, err, variable)
 			assert.Empty(r, verdict.Caveats, variable)
 		}
-		verdict, err := r.gateTexts(r.servingTrials(1, `EXTRA_BODY={"api_key": "first-key"}`), r.servingTrials(1, `EXTRA_BODY={"api_key": "second-key"}`))
+		verdict, err := r.gateTexts(r.servingTrials(1, `EXTRA_BODY={"api_key": "first-key"}`),
+			r.servingTrials(1, `EXTRA_BODY={"api_key": "second-key"}`))
 		require.NoError(r, err)
 		assert.Empty(r, verdict.Caveats, "not even a hash of a secret is stored")
 	})

@@ -51,7 +51,8 @@ func TestTheDefaultSweepAnswersFirstAndFitsAScreen(t *testing.T) {
 
 		summary := r.file(result.SweepSuite, "summary.md")
 		assert.Equal(r, strings.ReplaceAll(answer, "_", `\_`), strings.Split(summary, "\n")[2])
-		for _, left := range []string{`| tp2\_mns24/rate=12 `, `tp1\_mns8/rate=24: Queueing`, "TPOT 40 ms: tp2\\_mns24 is best with 24/s per GPU."} {
+		for _, left := range []string{`| tp2\_mns24/rate=12 `, `tp1\_mns8/rate=24: Queueing`,
+			"TPOT 40 ms: tp2\\_mns24 is best with 24/s per GPU."} {
 			assert.Contains(r, summary, left, "the file has what the screen leaves out")
 		}
 		readme, err := os.ReadFile("../../../README.md")
@@ -79,14 +80,18 @@ func slots(n int) sim.Config { return sim.Config{TTFT: 30 * ms, TPOT: 10 * ms, S
 
 func TestTheAnswerOfASweepClaimsWhatItsLoadsShowed(t *testing.T) {
 	for want, variables := range map[string][]string{
-		"PASSED: the server held the SLO at the required 2 requests/s and up to 4, but not at 40 (simulated).":             {"RATES=2,4,40"},
-		"PASSED: the server held the SLO at the required 2 requests/s and up to 4, the highest rate tried (simulated).":    {"RATES=2,4"},
-		"PASSED: the server held the SLO at the required 2 requests/s, but could not keep up with 20 (simulated).":         {"RATES=2,20", "TTFT_SLO=1m"},
-		"FAILED: the server could not keep up at 20 requests/s: enough requests met the SLO, but the queue of unfinished ": {"RATES=20", "TTFT_SLO=1m"},
+		"PASSED: the server held the SLO at the required 2 requests/s and up to 4, but not at 40 (simulated).":          {"RATES=2,4,40"},
+		"PASSED: the server held the SLO at the required 2 requests/s and up to 4, the highest rate tried (simulated).": {"RATES=2,4"},
+		"PASSED: the server held the SLO at the required 2 requests/s, but could not keep up with 20 (simulated).": {"RATES=2,20",
+			"TTFT_SLO=1m"},
+		"FAILED: the server could not keep up at 20 requests/s: enough requests met the SLO, but the queue of unfinished ": {"RATES=20",
+			"TTFT_SLO=1m"},
 		"FAILED: the server did not hold the SLO at 2 requests/s: 0 of 20 requests met it, and 19 had to (simulated). " +
 			"20 requests went over the TPOT limit of 5 ms.": {"RATES=2", "TPOT_SLO=5ms"},
-		"PASSED: the server held the SLO at the required 500 requests/s, the highest rate tried (simulated). Only a burst was tested": {"RATES=500", "REQUESTS=2"},
-		"PASSED: under TPOT 40 ms, the server held the SLO at the required 2 requests/s, the highest rate tried (simulated).":         {"RATES=2", "TPOT_SLO=40ms,5ms"},
+		"PASSED: the server held the SLO at the required 500 requests/s, the highest rate tried (simulated). " +
+			"Only a burst was tested": {"RATES=500", "REQUESTS=2"},
+		"PASSED: under TPOT 40 ms, the server held the SLO at the required 2 requests/s, " +
+			"the highest rate tried (simulated).": {"RATES=2", "TPOT_SLO=40ms,5ms"},
 	} {
 		t.Run(strings.Join(variables, ","), func(t *testing.T) {
 			inBubble(t, slots(1), func(r *rig) {
@@ -102,10 +107,14 @@ func TestTheAnswerOfSeveralConfigsNamesTheLeaderAndItsLimits(t *testing.T) {
 	const plan = "ttft_slo: 200ms\nrequests: 40\nconfigs:\n  - {name: small, gpus: 1, sim: {ttft: 30ms, tpot: 10ms, slots: 1}}\n" +
 		"  - {name: large, gpus: 8, sim: {ttft: 30ms, tpot: 10ms, slots: 3}}\n"
 	for want, variables := range map[string][]string{
-		"PASSED: small is the best of 2 configs, at 8 requests/s per GPU (simulated).":                                                         {"RATES=8,20,60"},
-		"PASSED: small is the best of 2 configs, at 8 requests/s per GPU (simulated). small was not shown to hold the required 20 requests/s.": {"RATES=8,20,60", "MIN_RATE=20"},
-		"PASSED: small leads 2 configs at 8 or more requests/s per GPU, but large may hold more (simulated).":                                  {"RATES=8"},
-		"FAILED: none of 2 configs held the SLO up to the required 100 requests/s (simulated).":                                                {"RATES=100"},
+		"PASSED: small is the best of 2 configs, " +
+			"at 8 requests/s per GPU (simulated).": {"RATES=8,20,60"},
+		"PASSED: small is the best of 2 configs, at 8 requests/s per GPU (simulated). " +
+			"small was not shown to hold the required 20 requests/s.": {"RATES=8,20,60", "MIN_RATE=20"},
+		"PASSED: small leads 2 configs at 8 or more requests/s per GPU, " +
+			"but large may hold more (simulated).": {"RATES=8"},
+		"FAILED: none of 2 configs held the SLO up to the required 100 requests/s " +
+			"(simulated).": {"RATES=100"},
 	} {
 		t.Run(strings.Join(variables, ","), func(t *testing.T) {
 			inBubble(t, sim.Config{}, func(r *rig) {
@@ -117,8 +126,9 @@ func TestTheAnswerOfSeveralConfigsNamesTheLeaderAndItsLimits(t *testing.T) {
 
 func TestTheAnswerOfASearch(t *testing.T) {
 	for want, variables := range map[string][]string{
-		`^PASSED: the server held the SLO at 9\.\d+ requests/s, and its limit is at most 10\.0 \(simulated\)\.$`:            nil,
-		`^PASSED: .*\. The required rate is 5 requests/s\. For 25 requests/s, deploy 3 replicas of the server on 3 GPUs\.$`: {"MIN_RATE=5", "TARGET_RATE=25"},
+		`^PASSED: the server held the SLO at 9\.\d+ requests/s, and its limit is at most 10\.0 \(simulated\)\.$`: nil,
+		`^PASSED: .*\. The required rate is 5 requests/s\. For 25 requests/s, deploy 3 replicas of the server on 3 GPUs\.$`: {"MIN_RATE=5",
+			"TARGET_RATE=25"},
 		`^FAILED: the server does not sustain the required 50 requests/s within the SLO \(simulated\)\. The search found: `: {"MIN_RATE=50"},
 		`^FAILED: the server does not sustain any rate within the SLO .* even one at a time\.$`:                             {"TPOT_SLO=5ms"},
 	} {

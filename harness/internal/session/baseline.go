@@ -22,9 +22,12 @@ func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
 	switch {
 	case base != nil:
 	case set.Named():
-		return nil, errors.New("SLOBENCH_BASELINE_URL works only with SLOBENCH_URL: if the servers are configs of a plan, add the baseline as a config with baseline: true")
+		return nil, errors.New("SLOBENCH_BASELINE_URL works only with SLOBENCH_URL: if the servers are configs of a plan, " +
+			"add the baseline as a config with baseline: true")
 	case set.BaselineURL != "":
-		base = &settings.Config{Name: string(gate.Base), GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model)}
+		base = &settings.Config{
+			Name: string(gate.Base), GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model),
+		}
 	default:
 		base, own.Name = &own, string(gate.Base)
 		s.Note("no baseline is set, so this example compares the built-in simulator with a copy of itself")

@@ -34,7 +34,9 @@ func (r *rig) contest(suite, plan string, variables ...string) *result.Run {
 		specs := rateSpecs(s)
 		if suite == result.CapacitySuite {
 			specs = nil
-			_, _ = e.Search(result.Spec{Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed}})
+			_, _ = e.Search(result.Spec{
+				Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed},
+			})
 		}
 		for _, spec := range specs {
 			_, _ = e.Measure(spec) // what goes wrong is in the run
@@ -62,7 +64,8 @@ func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
 		assert.Equal(r, []string{"tp4_mns64", "tp2_mns64"}, append([]string{best.Config}, best.Contenders...))
 		assert.NotContains(r, r.console.String(), "is best")
 		r.says(result.SweepSuite, "no winner is shown: tp4_mns64 held 22/s per GPU, but tp2_mns64 may hold more.")
-		r.says(result.SweepSuite, "SLOBENCH_PLAN=configs.yaml SLOBENCH_TTFT_SLO=250ms SLOBENCH_TPOT_SLO=40ms go test -timeout 0 -run 'Capacity/^(tp4_mns64|tp2_mns64)$'")
+		r.says(result.SweepSuite, "SLOBENCH_PLAN=configs.yaml SLOBENCH_TTFT_SLO=250ms SLOBENCH_TPOT_SLO=40ms go test -timeout 0 -run "+
+			"'Capacity/^(tp4_mns64|tp2_mns64)$'")
 
 		best = r.contest(result.CapacitySuite, rivals).Best
 		assert.Equal(r, "tp2_mns64", best.Config)
@@ -99,7 +102,8 @@ configs:
 
 func TestSearchesThatWereCutShortAskForMoreTime(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
-		const plan = "configs:\n  - {name: a, sim: {ttft: 190ms, tpot: 30ms, slots: 8}}\n  - {name: b, sim: {ttft: 190ms, tpot: 30ms, slots: 2}}\n"
+		const plan = "configs:\n  - {name: a, sim: {ttft: 190ms, tpot: 30ms, slots: 8}}\n  - {name: b, sim: {ttft: 190ms, tpot: 30ms, slots: " +
+			"2}}\n"
 		run := r.contest(result.CapacitySuite, plan, "SEARCH_BUDGET=15s")
 		assert.True(r, run.Capacity[1].BudgetSpent)
 		assert.Len(r, run.Best.Contenders, 1, r.console.String())

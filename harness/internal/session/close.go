@@ -30,14 +30,18 @@ func OwnFailure() result.Finding {
 // Problems is [verdict.Problems] for the part of the run that this session was asked for.
 // That leaves out what earlier repetitions have answered for, and so costs the same in each.
 func (s *Session) Problems() (problems, shortfalls []result.Finding) {
-	return s.problemsOf(s.store.index.trials(slices.Collect(maps.Keys(s.agenda.visited))...), func(key result.Key) bool { return s.agenda.visited[key] })
+	return s.problemsOf(s.store.index.trials(slices.Collect(maps.Keys(s.agenda.visited))...), func(key result.Key) bool {
+		return s.agenda.visited[key]
+	})
 }
 
 func (s *Session) problemsOf(among []*result.Load, counts func(result.Key) bool) (problems, shortfalls []result.Finding) {
 	part := *s.run
 	part.Status, part.Events, part.Assertions = "", s.events, nil
 	part.Loads = slices.DeleteFunc(slices.Clone(among), func(l *result.Load) bool { return !counts(keyOf(l)) })
-	part.Capacity = slices.DeleteFunc(slices.Clone(part.Capacity), func(c result.Capacity) bool { return !counts(searchKey(c.Config, c.Trial)) })
+	part.Capacity = slices.DeleteFunc(slices.Clone(part.Capacity), func(c result.Capacity) bool {
+		return !counts(searchKey(c.Config, c.Trial))
+	})
 	part.Configs = slices.Clone(part.Configs)
 	for i, c := range part.Configs {
 		if !counts(result.Key{Config: c.Name}) {

@@ -32,7 +32,8 @@ func (s *Session) NewComparison() (_ *Comparison, err error) {
 	marked := set.BaselineConfig() != nil
 	switch {
 	case !set.HasBaseline() && (!s.inputs.builtIn() || set.Named()):
-		return nil, fmt.Errorf("%w without a baseline: set SLOBENCH_BASELINE to a stored run or SLOBENCH_BASELINE_URL to a second server, or mark a config of a plan with baseline: true", ErrLacksInput)
+		return nil, fmt.Errorf("%w without a baseline: set SLOBENCH_BASELINE to a stored run or SLOBENCH_BASELINE_URL to a second server, "+
+			"or mark a config of a plan with baseline: true", ErrLacksInput)
 	case len(configs) > 1:
 		return nil, fmt.Errorf("a comparison takes one config besides the baseline, but the plan has %d", len(configs))
 	case len(set.Baseline) > 0 && set.SideBySide:
@@ -99,7 +100,9 @@ func (c *Comparison) budget() {
 // Plan says how the sides will be compared, and returns the least that this will send.
 func (c *Comparison) Plan(specs []result.Spec) (plan []Planned) {
 	if c.restarts {
-		how := map[result.Design]string{result.InTurn: "each server in turn", result.SideBySide: "both servers at once", result.StoredRuns: "the server"}
+		how := map[result.Design]string{
+			result.InTurn: "each server in turn", result.SideBySide: "both servers at once", result.StoredRuns: "the server",
+		}
 		c.s.live.Say(fmt.Sprintf("Starting %s for %s rounds, with %s in each round. The first start will show how long that takes.",
 			how[c.plan.Design], c.rounds(), plain.Count(c.trials, "trial")))
 	}
@@ -177,7 +180,8 @@ func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 }
 
 // round sends one round's trials to a group of servers, and stops them if the next round is to have fresh ones.
-func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[string]*order, add func(gate.Side, benchfile.File) error) error {
+func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[string]*order,
+	add func(gate.Side, benchfile.File) error) error {
 	for range c.trials {
 		trials := make([][]*result.Load, len(group))
 		for _, spec := range specs {

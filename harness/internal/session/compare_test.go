@@ -88,7 +88,8 @@ func TestTwoLiveServersTakeTurnsBlockByBlock(t *testing.T) {
 					}
 					assert.False(r, b[0].Arrived.Before(a[size-1].LastToken), "they are never loaded together")
 					if len(own) > 0 {
-						assert.False(r, own[0].Arrived.Before(b[size-1].LastToken) || other[0].Arrived.Before(b[size-1].LastToken), "a pair ends before the next")
+						assert.False(r, own[0].Arrived.Before(b[size-1].LastToken) || other[0].Arrived.Before(b[size-1].LastToken),
+							"a pair ends before the next")
 					}
 				}
 				assert.Empty(r, slices.Concat(own, other))
@@ -251,7 +252,9 @@ func TestABaselineOfSeveralStartsMakesTheStartTheSample(t *testing.T) {
 
 		stored, err := os.ReadFile(filepath.Join(r.out, result.ServingSuite, benchfile.FileName))
 		require.NoError(r, err)
-		oneLoad := slices.DeleteFunc(strings.SplitAfter(string(stored), "\n"), func(line string) bool { return strings.Contains(line, "concurrency=1") })
+		oneLoad := slices.DeleteFunc(strings.SplitAfter(string(stored), "\n"), func(line string) bool {
+			return strings.Contains(line, "concurrency=1")
+		})
 		baseline := filepath.Join(r.out, "old.txt")
 		require.NoError(r, os.WriteFile(baseline, []byte(strings.Join(oneLoad, "")), 0o600))
 		r.server = r.serve(sim.Config{TTFT: 100 * ms, TPOT: 30 * ms})

@@ -41,7 +41,8 @@ func (s *Session) takeDirectory() (err error) {
 	case s.Settings.Resume:
 		err = s.resume()
 	default:
-		err = fmt.Errorf("%s already holds a run, which is never overwritten: set another SLOBENCH_OUT, or SLOBENCH_RESUME=1 to finish that run", path)
+		err = fmt.Errorf("%s already holds a run, which is never overwritten: set another SLOBENCH_OUT, "+
+			"or SLOBENCH_RESUME=1 to finish that run", path)
 	}
 	if err != nil {
 		return errors.Join(err, s.store.dir.Close())

@@ -24,7 +24,8 @@ var (
 )
 
 // repetition runs one of count repetitions, which sends some trials and calls check after each.
-func (r *rig) repetition(previous *session.Session, count, trials int, check func(*session.Session, *result.Load), variables ...string) *session.Session {
+func (r *rig) repetition(previous *session.Session, count, trials int, check func(*session.Session, *result.Load),
+	variables ...string) *session.Session {
 	opts := r.options(result.SweepSuite, append(variables, briefLoads...)...)
 	opts.Previous, opts.Repetitions = previous, count
 	s, err := session.Open(r.ctx, opts)

@@ -130,11 +130,14 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 		loads     []string
 		says      string
 	}{
-		"a burst":              {[]string{"RATES=500"}, result.Failed, []string{"not sustained", "infeasible"}, "FAILED: slobench sweep"},
-		"a rate that holds":    {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, "PASSED: slobench sweep (simulated)\n"},
-		"one that shows so":    {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated)\n"},
-		"a length that is set": {[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated), but only a burst was tested\n"},
-		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, "UNDECIDED"},
+		"a burst":           {[]string{"RATES=500"}, result.Failed, []string{"not sustained", "infeasible"}, "FAILED: slobench sweep"},
+		"a rate that holds": {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, "PASSED: slobench sweep (simulated)\n"},
+		"one that shows so": {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated)\n"},
+		"a length that is set": {
+			[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"},
+			"PASSED: slobench sweep (simulated), but only a burst was tested\n",
+		},
+		"no room to grow": {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, "UNDECIDED"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, server, func(r *rig) {
@@ -147,7 +150,8 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 
 				ranked, err := surface.Read(r.out)
 				require.NoError(r, err)
-				assert.Equal(r, row.status != result.Failed, ranked.Ranking.Standings[slo.Tier(200*ms)][0].Rate != nil, "a rate that its repeat refuted is not ranked")
+				assert.Equal(r, row.status != result.Failed, ranked.Ranking.Standings[slo.Tier(200*ms)][0].Rate != nil,
+					"a rate that its repeat refuted is not ranked")
 				assert.Equal(r, 64, ranked.Contract.Requests)
 
 				source, err := result.Open(filepath.Join(r.out, "sweep"))
@@ -170,10 +174,13 @@ func TestTraceRowsOverTheContextAreMisses(t *testing.T) {
 		}
 		require.NoError(r, os.WriteFile(filepath.Join(r.out, "trace.csv"), []byte(trace), 0o600))
 		s := r.open(result.ReplaySuite, "TRACE=trace.csv")
-		run, err := r.table(s, result.ReplaySuite, []result.Spec{{Name: "speed=1", Required: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Speed: 1}}})
+		run, err := r.table(s, result.ReplaySuite, []result.Spec{
+			{Name: "speed=1", Required: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Speed: 1}},
+		})
 		require.NoError(r, err)
 		assert.Equal(r, result.Failed, run.Status)
-		assert.Contains(r, run.Problems[0].Text, "1 of 100 requests met the SLO, 95 needed; 99 failed with over_context (line 3 of the trace has 5000 tokens in")
+		assert.Contains(r, run.Problems[0].Text,
+			"1 of 100 requests met the SLO, 95 needed; 99 failed with over_context (line 3 of the trace has 5000 tokens in")
 		assert.Len(r, r.served(), 1)
 		assert.Contains(r, run.Loads[0].Diagnosis.Text, "a longer context")
 	})
@@ -234,8 +241,12 @@ func TestARefusedResumeChangesNothing(t *testing.T) {
 		spoil           func(*rig)
 		says            string
 	}{
-		"another dataset": {result.SweepSuite, "DATASET=data.jsonl", func(r *rig) { write(r, "data.jsonl", `{"prompt": "other words"}`) }, "the workload was dataset"},
-		"another trace":   {result.ReplaySuite, "TRACE=trace.csv", func(r *rig) { write(r, "trace.csv", trace+"2,10,8\n") }, "the workload was simulator trace"},
+		"another dataset": {result.SweepSuite, "DATASET=data.jsonl", func(r *rig) {
+			write(r, "data.jsonl", `{"prompt": "other words"}`)
+		}, "the workload was dataset"},
+		"another trace": {result.ReplaySuite, "TRACE=trace.csv", func(r *rig) {
+			write(r, "trace.csv", trace+"2,10,8\n")
+		}, "the workload was simulator trace"},
 		"a lost record": {result.SweepSuite, "SEED=1", func(r *rig) {
 			_, rest, _ := strings.Cut(r.file("sweep", "requests.jsonl"), "\n")
 			write(r, "sweep/requests.jsonl", rest)

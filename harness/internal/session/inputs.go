@@ -83,14 +83,16 @@ func (in *inputs) check(spec result.Spec) (none traffic.Job, err error) {
 		}
 	}
 	if spec.Requests > 0 && spec.Requests < spec.Concurrency {
-		return none, fmt.Errorf("%d requests cannot fill a concurrency of %d: raise SLOBENCH_REQUESTS or lower SLOBENCH_CONCURRENCY", spec.Requests, spec.Concurrency)
+		return none, fmt.Errorf("%d requests cannot fill a concurrency of %d: raise SLOBENCH_REQUESTS or lower SLOBENCH_CONCURRENCY",
+			spec.Requests, spec.Concurrency)
 	}
 	if n := max(float64(spec.Requests), spec.Rate*spec.Duration.Seconds()); n > traffic.MaxRequests {
 		return none, fmt.Errorf("%s would have %.0f requests, but a load may have at most %d", spec.Name, n, traffic.MaxRequests)
 	}
 	for m, metric := range slo.Metrics {
 		if in.profile.prompt != "" && metric.Streamed && spec.SLO.Limited(slo.Metric(m)) {
-			return none, fmt.Errorf("a suite named %s does not stream, so it cannot test a %s limit: remove the limit, or give the suite another name", in.suite, metric.Name)
+			return none, fmt.Errorf("a suite named %s does not stream, so it cannot test a %s limit: remove the limit, "+
+				"or give the suite another name", in.suite, metric.Name)
 		}
 	}
 	if spec.Class != nil {

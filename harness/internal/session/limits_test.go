@@ -76,7 +76,9 @@ func TestTheTokenCapHolds(t *testing.T) {
 	t.Run("inside a load whose size was not known", func(t *testing.T) {
 		inBubble(t, twentyASecond, func(r *rig) {
 			s := r.open("mine", "MAX_TOKENS=2000", "WARMUP=0")
-			run, err := r.table(s, "mine", []result.Spec{{Name: "closed", Shape: traffic.Shape{Concurrency: 4, Duration: time.Hour}, SLO: s.Settings.SLO}})
+			run, err := r.table(s, "mine", []result.Spec{
+				{Name: "closed", Shape: traffic.Shape{Concurrency: 4, Duration: time.Hour}, SLO: s.Settings.SLO},
+			})
 			require.NoError(r, err)
 			assert.Equal(r, []string{"stopped"}, verdicts(run))
 			assert.Equal(r, 2000/72*72, tokensSent(r))

@@ -30,7 +30,8 @@ func (e *Endpoint) Measure(spec result.Spec) (*result.Load, error) {
 		if !wanted {
 			break
 		}
-		e.s.agenda.trials[result.Key{Config: l.Config, Load: longer.Name}] = l.Trial - 1 // it belongs to l's trial, though earlier ones needed none
+		// It belongs to l's trial, though earlier ones needed none.
+		e.s.agenda.trials[result.Key{Config: l.Config, Load: longer.Name}] = l.Trial - 1
 		last, err = e.visit(longer, func(l *result.Load) error { return e.perform(l, 0, nil) })
 		verdict.Confirm(&result.Run{Loads: e.s.store.index.trials(l.Key())})
 		e.s.Amend(l)

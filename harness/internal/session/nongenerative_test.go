@@ -50,7 +50,8 @@ func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
 				assert.Equal(r, result.Queueing, overloaded.Diagnosis.Cause)
 				assert.Equal(r, "PASSED: the server held the SLO at the required 5 requests/s, but not at 20 (simulated).", r.ending()[0])
 				assert.Contains(r, r.file("sweep", "summary.md"), "E2E 300ms: default passed 5/s per GPU.")
-				for _, text := range []string{r.console.String(), r.file("sweep", "summary.md"), r.file("sweep", "report.html"), r.file("sweep", "bench.txt")} {
+				for _, text := range []string{r.console.String(), r.file("sweep", "summary.md"), r.file("sweep", "report.html"),
+					r.file("sweep", "bench.txt")} {
 					assert.Contains(r, text, "inputs/s")
 					text = strings.NewReplacer("SLOBENCH_TTFT", "", `SLOBENCH\_TTFT`, "").Replace(text) // in the command that repeats the run
 					assert.NotRegexp(r, `(?i)ttft|tpot|\btiers?\b|\bNaN\b|first token|output.tok`, text)
@@ -103,7 +104,8 @@ func TestAMixOfChatAndEmbeddingsIsJudgedClassByClass(t *testing.T) {
 	for limit, want := range map[string]result.Verdict{"200ms": result.Feasible, "40ms": result.Infeasible} {
 		t.Run(limit, func(t *testing.T) {
 			inBubble(t, fixed(), func(r *rig) {
-				run, err := r.sweep("RATES=5", "REQUESTS=40", r.workload("name: chat", "name: search, api: embeddings, batch_size: 2, slo: {e2e: "+limit+"}"))
+				run, err := r.sweep("RATES=5", "REQUESTS=40",
+					r.workload("name: chat", "name: search, api: embeddings, batch_size: 2, slo: {e2e: "+limit+"}"))
 				require.NoError(r, err)
 				l := run.Loads[0]
 				assert.Equal(r, want, l.Verdict(), "%+v", l.Summary)
@@ -170,7 +172,8 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 		baseline := r.storeOutputs(mix...)
 		check := r.checkOutputs(result.RegressionSuite, fourAtOnce, append(mix, baseline)...).Outputs
 		assert.Equal(r, result.Passed, check.Outcome, check.Reason)
-		assert.Regexp(r, `^the run's own model: .* 76 of 76 replies .*; sql: .* 76 of 76 replies .*; embeddings: .* 68 of 68 vectors`, check.Reason)
+		assert.Regexp(r, `^the run's own model: .* 76 of 76 replies .*; sql: .* 76 of 76 replies .*; embeddings: .* 68 of 68 vectors`,
+			check.Reason)
 
 		asked := map[workload.Destination]int{}
 		for _, e := range r.server.Log() {
@@ -178,7 +181,8 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 				asked[workload.Destination{API: filepath.Base(e.Route), Model: e.Model}]++
 			}
 		}
-		assert.Equal(r, map[workload.Destination]int{{API: "completions", Model: "sim"}: 206, {API: "completions", Model: "sql"}: 206, {API: "embeddings", Model: "sim"}: 178}, asked)
+		assert.Equal(r, map[workload.Destination]int{{API: "completions", Model: "sim"}: 206, {API: "completions", Model: "sql"}: 206,
+			{API: "embeddings", Model: "sim"}: 178}, asked)
 	})
 }
 
@@ -202,7 +206,9 @@ func TestLongSessionsAreTimedAndFitAScreen(t *testing.T) {
 		require.NoError(r, err)
 		assert.InDelta(r, 50*127+49*1000, float64(run.Loads[0].Summary.Sessions.Time.P50), 0.01)
 		assert.Len(r, run.Loads[0].Summary.Groups, 50)
-		turns := slices.DeleteFunc(strings.Split(r.console.String(), "\n"), func(line string) bool { return !strings.HasPrefix(line, "concurrency=2  turn ") })
+		turns := slices.DeleteFunc(strings.Split(r.console.String(), "\n"), func(line string) bool {
+			return !strings.HasPrefix(line, "concurrency=2  turn ")
+		})
 		assert.Len(r, turns, 6, "1, 2, 5, 10, 20 and 50")
 		for _, text := range []string{r.console.String(), r.file("sweep", "summary.md"), r.file("sweep", "report.html")} {
 			assert.Regexp(r, `55.[34]/55.[34]/55.[34]`, text)

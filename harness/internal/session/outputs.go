@@ -46,7 +46,8 @@ func (s *Session) samples() ([]result.Sample, error) {
 	return s.store.dir.Samples()
 }
 
-// remainingChecks returns the output checks that are still to come: those of a comparison's sides, and of the benchmark that baselines hold.
+// remainingChecks returns the output checks that are still to come: those of a comparison's sides, and of the
+// benchmark that baselines hold.
 func (s *Session) remainingChecks(client *dialect.Client, unloaded *record.Request) (checks []forecast.Check) {
 	if !s.Settings.OutputCheck {
 		return nil

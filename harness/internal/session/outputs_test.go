@@ -66,8 +66,11 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 		"garbage and no log-probs":     {next: sim.Config{NoLogProbs: true, Faults: garbage}, outcome: result.Failed, says: "weaker"},
 		"an early end":                 {next: sim.Config{EOSAfter: 3}, outcome: result.Failed, says: "under half"},
 		"a stray failure":              {next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 25}}}, outcome: result.Passed},
-		"a hang":                       {next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHang, After: 20}}}, variables: []string{"TIMEOUT=1s"}, outcome: result.Failed, says: "requests failed"},
-		"no cache":                     {next: sim.Config{NoPrefixCache: true}, outcome: result.Passed, says: "reported no cache hit"},
+		"a hang": {
+			next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHang, After: 20}}}, variables: []string{"TIMEOUT=1s"}, outcome: result.Failed,
+			says: "requests failed",
+		},
+		"no cache": {next: sim.Config{NoPrefixCache: true}, outcome: result.Passed, says: "reported no cache hit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, sim.Config{}, func(r *rig) {
@@ -200,6 +203,7 @@ func TestTheOutputCheckIsSkippedWhenOffOrWithoutStoredOutputs(t *testing.T) {
 		assert.Len(r, r.server.Log(), sent, "a resumed run keeps its sample")
 
 		r.out = r.TempDir()
-		assert.Equal(r, result.Undecided, r.checkOutputs(result.RegressionSuite, fourAtOnce, "BASELINE_URL="+baselineURL).Outcome, "a live side was left out")
+		assert.Equal(r, result.Undecided, r.checkOutputs(result.RegressionSuite, fourAtOnce, "BASELINE_URL="+baselineURL).Outcome,
+			"a live side was left out")
 	})
 }

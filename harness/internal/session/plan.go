@@ -45,7 +45,9 @@ func (s *Session) Expect(plan []Planned) {
 func (s *Session) remaining(client *dialect.Client, unloaded *record.Request) forecast.Plan {
 	plan := forecast.Plan{Unloaded: unloaded}
 	for _, p := range s.agenda.plan {
-		item := forecast.Item{Config: p.Config, Name: p.Spec.Name, Times: p.Times, Starts: p.Starts, Required: p.Spec.Required, Search: p.Spec.Probe}
+		item := forecast.Item{
+			Config: p.Config, Name: p.Spec.Name, Times: p.Times, Starts: p.Starts, Required: p.Spec.Required, Search: p.Spec.Probe,
+		}
 		item.Times -= s.store.index.count(result.Key{Config: p.Config, Load: p.Spec.Name, Trial: p.after + 1}, p.Times)
 		plan.Stretch = float64(p.Most) / float64(p.Times)
 		var err error

@@ -56,7 +56,8 @@ func (p profile) settings(opts Options) (s settings.Settings, asked slo.SLO, err
 		return s, asked, err
 	}
 	if s.Shard.Count > 1 && !p.shardable {
-		return s, asked, fmt.Errorf("the %s suite cannot be shared among %d shards, since only Sweep and Replay can: run it as one task, or set SLOBENCH_SHARDS=1",
+		return s, asked, fmt.Errorf("the %s suite cannot be shared among %d shards, since only Sweep and Replay can: run it as one task, "+
+			"or set SLOBENCH_SHARDS=1",
 			opts.Suite, s.Shard.Count)
 	}
 	asked = s.SLO

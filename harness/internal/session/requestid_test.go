@@ -72,7 +72,9 @@ func TestRequestIDsJoinTheServersLogAcrossWarmUpTurnsTrialsAndResuming(t *testin
 func TestEachAttemptHasItsOwnRequestID(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 100 * ms, Faults: []sim.Fault{{Kind: sim.FaultHTTP429, Every: 3, After: 4}}}, func(r *rig) {
 		s := r.open(result.ServerTimingsSuite)
-		_, err := r.table(s, result.ServerTimingsSuite, []result.Spec{{Name: "one", Shape: traffic.Shape{Concurrency: 1, Requests: 9}, SLO: s.Settings.SLO}})
+		_, err := r.table(s, result.ServerTimingsSuite, []result.Spec{
+			{Name: "one", Shape: traffic.Shape{Concurrency: 1, Requests: 9}, SLO: s.Settings.SLO},
+		})
 		require.NoError(r, err)
 		retried := 0
 		for _, rec := range r.joined(result.ServerTimingsSuite) {

@@ -123,7 +123,8 @@ func (in *inputs) checkInputs(run *result.Run) error {
 	return nil
 }
 
-// reuse returns the stored trial that l repeats, or nil. If the test now asks for something else under that name, the old trials are set aside.
+// reuse returns the stored trial that l repeats, or nil.
+// If the test now asks for something else under that name, the old trials are set aside.
 func (s *Session) reuse(l *result.Load) *result.Load {
 	stored := s.store.index.load(l.Key())
 	switch {

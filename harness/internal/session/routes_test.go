@@ -249,7 +249,8 @@ func TestEachClassOfAMixGoesToItsOwnModelAndRoute(t *testing.T) {
 		run, requests := r.tapped("WORKLOAD="+r.saved("fleet.yaml", fleet), "MODEL=sim", "RATES=5", "REQUESTS=30")
 		assert.Equal(r, []string{"feasible"}, verdicts(run))
 		for _, text := range []string{r.unwrapped(), r.file(result.SweepSuite, "summary.md")} {
-			for _, used := range []string{"model law, route /v1/chat/completions", "model med, route /v1/messages", "model sim, route /v1/embeddings"} {
+			for _, used := range []string{"model law, route /v1/chat/completions", "model med, route /v1/messages",
+				"model sim, route /v1/embeddings"} {
 				assert.Regexp(r, "Server default: .*"+used, text)
 			}
 		}
@@ -305,7 +306,9 @@ func TestGenerationTakesTheRouteThatItsURLNames(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			inBubble(t, twentyASecond, func(r *rig) {
 				s := r.open(result.GenerationSuite, "URL=http://127.0.0.1:1"+ending)
-				_, err := r.table(s, result.GenerationSuite, []result.Spec{{Name: "one", SLO: s.Settings.SLO, Shape: traffic.Shape{Concurrency: 1, Requests: 1}}})
+				_, err := r.table(s, result.GenerationSuite, []result.Spec{
+					{Name: "one", SLO: s.Settings.SLO, Shape: traffic.Shape{Concurrency: 1, Requests: 1}},
+				})
 				require.NoError(r, err)
 				require.Len(r, r.served(), 1)
 				assert.Equal(r, want, r.served()[0].Route)
@@ -330,7 +333,8 @@ func isBadInput(err error) bool {
 
 func TestEntriesThatNameTheirModels(t *testing.T) {
 	t.Parallel()
-	const law, med, hidden, typo = `{"prompt":"a","model":"law"}`, `{"prompt":"b","model":"med"}`, `{"prompt":"c","model":"hidden"}`, `{"prompt":"d","model":"lwa"}`
+	const law, med, hidden, typo = `{"prompt":"a","model":"law"}`, `{"prompt":"b","model":"med"}`, `{"prompt":"c","model":"hidden"}`,
+		`{"prompt":"d","model":"lwa"}`
 	for name, tc := range map[string]struct {
 		entries, variable string
 		served            []string
@@ -342,8 +346,10 @@ func TestEntriesThatNameTheirModels(t *testing.T) {
 		"one that is not listed": {entries: law + hidden, served: []string{"law", "sim"}}, // for which that is an alias
 		"all overridden":         {entries: typo + law, variable: `EXTRA_BODY={"model":"med"}`, served: []string{"med", "med"}},
 		"the first misspelt":     {entries: typo + law, refusal: "correct the dataset", badInput: true},
-		"a later one misspelt":   {entries: law + typo, refusal: `names the model "lwa", and the server has sim, law, med (HTTP 404`, badInput: true},
-		"all but one":            {entries: law + `{"prompt":"e"}`, refusal: "name one in SLOBENCH_MODEL"},
+		"a later one misspelt": {
+			entries: law + typo, refusal: `names the model "lwa", and the server has sim, law, med (HTTP 404`, badInput: true,
+		},
+		"all but one": {entries: law + `{"prompt":"e"}`, refusal: "name one in SLOBENCH_MODEL"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, sim.Config{Adapter: "law,med", Alias: "hidden"}, func(r *rig) {

@@ -51,7 +51,8 @@ func heaviest(specs []result.Spec) result.Spec {
 	})
 }
 
-// makeRoom returns how many prompts go at once under a load, and what is left of the load. In a closed loop they take up to half of its places.
+// makeRoom returns how many prompts go at once under a load, and what is left of the load.
+// In a closed loop they take up to half of its places.
 func makeRoom(load traffic.Job) (width int, rest traffic.Job) {
 	width = 8
 	if !load.OpenLoop() {
@@ -134,7 +135,8 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 	return samples, err
 }
 
-// askEverything fills in the sample of the present subject. Embeddings and rerank routes seldom have a prefix cache, so theirs is not tested.
+// askEverything fills in the sample of the present subject.
+// Embeddings and rerank routes seldom have a prefix cache, so theirs is not tested.
 func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 	q.failures.Store(0)
 	q.logProbs = false

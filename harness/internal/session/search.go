@@ -93,7 +93,8 @@ func (e *Endpoint) reuseSearch(spec result.Spec, trial int) (found result.Capaci
 	changed := slices.ContainsFunc(s.run.Probes(found), func(l *result.Load) bool {
 		return !l.SLO.Equal(spec.SLO) || !reflect.DeepEqual(l.Arrival, spec.Arrival) || asked.Workload != "" && l.Workload != asked.Workload
 	})
-	if !changed && (spec.Rate == 0 || found.Required != "" && cmp.Or(found.RequiredRate, s.Settings.MinRate) == spec.Rate || asked.Workload == "") {
+	sameRate := spec.Rate == 0 || found.Required != "" && cmp.Or(found.RequiredRate, s.Settings.MinRate) == spec.Rate
+	if !changed && (sameRate || asked.Workload == "") {
 		s.agenda.measured++
 		return found, true, nil
 	}

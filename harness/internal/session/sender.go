@@ -81,7 +81,8 @@ func (out *sender) warmUp(n int) error {
 	return nil
 }
 
-// quicker tells a warm-up from one that met a cold server, by their time per token. In a mix, one that generates text tells more than one that does not.
+// quicker tells a warm-up from one that met a cold server, by their time per token.
+// In a mix, one that generates text tells more than one that does not.
 func quicker(r, other *record.Request) bool {
 	if (r.Inputs > 0) != (other.Inputs > 0) {
 		return r.Inputs == 0
@@ -95,7 +96,8 @@ func quicker(r, other *record.Request) bool {
 // refusal reports whether r failed in a way that would repeat for every request.
 func refusal(r *record.Request) bool {
 	badRequest := r.HTTPStatus/100 == 4 && r.HTTPStatus != http.StatusRequestTimeout
-	return r.Status == record.Refused || r.Status == record.WrongLength || dialect.BadInput(r) != nil || r.Status == record.HTTPError && badRequest
+	return r.Status == record.Refused || r.Status == record.WrongLength || dialect.BadInput(r) != nil || r.Status == record.HTTPError &&
+		badRequest
 }
 
 // keep completes a record and logs it.
@@ -259,7 +261,9 @@ func (out *sender) summarise(count *loadCount, gauges *metrics.Watch) {
 // complete adds what can be said only of a load that was sent in full.
 func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	l := out.load
-	ours := metrics.Ours{Requests: count.served, Failed: l.Summary.Failed * count.widest, OutputTokens: count.asked, PeakInFlight: peak * count.widest}
+	ours := metrics.Ours{
+		Requests: count.served, Failed: l.Summary.Failed * count.widest, OutputTokens: count.asked, PeakInFlight: peak * count.widest,
+	}
 	if out.sharesServer() { // its counters hold the other side's turns too
 		ours.Requests, ours.OutputTokens = 0, 0
 	}

@@ -34,7 +34,10 @@ func (s *Session) Follow() shard.Ending {
 	s.opts.Previous = nil
 	// Shard 0 writes run.json only after all have joined, or it has given up on them.
 	if _, err := os.Stat(filepath.Join(s.path(), result.RunFile)); err == nil && !repeated && !s.Settings.Resume {
-		return shard.Ending{Status: result.Undecided, BadInput: true, Reason: s.path() + " already holds a run: either this shard came too late, or SLOBENCH_OUT was used before"}
+		return shard.Ending{
+			Status: result.Undecided, BadInput: true, Reason: s.path() +
+				" already holds a run: either this shard came too late, or SLOBENCH_OUT was used before",
+		}
 	}
 
 	f := &follower{s: s}
@@ -52,7 +55,8 @@ func (s *Session) Follow() shard.Ending {
 		}
 	}
 	if ending.Status != "" {
-		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard %d of %d: %s. Results: %s", s.Settings.Shard.Index, s.Settings.Shard.Count, ending.Status, s.path())))
+		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard %d of %d: %s. Results: %s", s.Settings.Shard.Index, s.Settings.Shard.Count,
+			ending.Status, s.path())))
 	}
 	ending.Reason = plain.Line(ending.Reason)
 	return ending
@@ -149,5 +153,6 @@ func (f *follower) connect(ctx context.Context, name string, need dialect.Need) 
 
 // describe says all about a server that bears on what is sent to it.
 func describe(s result.Server) string {
-	return fmt.Sprintf("%s %q serving %s at %s (context %d, token ids %t, exact lengths %t)", s.Kind, s.Version, s.Model, s.Route, s.Context, s.TokenIDs, s.ExactLengths)
+	return fmt.Sprintf("%s %q serving %s at %s (context %d, token ids %t, exact lengths %t)", s.Kind, s.Version, s.Model, s.Route,
+		s.Context, s.TokenIDs, s.ExactLengths)
 }

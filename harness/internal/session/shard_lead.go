@@ -30,7 +30,8 @@ func (s *Session) gather() {
 	leader, err := shard.Lead(s.shardOptions())
 	if err == nil {
 		s.followers = &followers{Leader: leader}
-		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard 0 of %d waits for the others in %s. To run alone, as in a shell started by srun, set SLOBENCH_SHARDS=1.", s.Settings.Shard.Count, s.store.dir.Path)))
+		s.opts.Console.Print(plain.Line(fmt.Sprintf("Shard 0 of %d waits for the others in %s. To run alone, as in a shell started by srun, "+
+			"set SLOBENCH_SHARDS=1.", s.Settings.Shard.Count, s.store.dir.Path)))
 		err = leader.Gather(s.ctx)
 	}
 	if err != nil {
@@ -99,11 +100,13 @@ func (out *sender) measureShared(progress *report.Progress) error {
 func (out *sender) order() (shard.Share, error) {
 	s, l := out.s, out.load
 	if !l.OpenLoop() || l.Probe {
-		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among %d shards, since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
+		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among %d shards, "+
+			"since what it sends depends on the replies: run it as one task, or set SLOBENCH_SHARDS=1",
 			l.Name, s.Settings.Shard.Count)))
 	}
 	if l.Class != nil && (l.Class.Prompts != nil || l.Class.Body != nil) {
-		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among shards, since they communicate through files and its Prompts and Body are never written to one: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
+		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among shards, since they communicate through files and "+
+			"its Prompts and Body are never written to one: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
 	}
 	order := shard.Order{
 		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.budget.divide(out.job, s.Settings.Shard.Count),
@@ -135,5 +138,7 @@ func (s *Session) noteClocks(clocks []shard.Clock) {
 		worst.Ahead, worst.Doubt = max(worst.Ahead, c.Ahead.Abs()), max(worst.Doubt, c.Doubt)
 	}
 	s.run.Forget(result.ClockSkew)
-	s.Record(result.Finding{Kind: result.ClockSkew, Count: s.Settings.Shard.Count, Lag: record.Of(worst.Ahead), Latency: record.Of(worst.Doubt)})
+	s.Record(result.Finding{
+		Kind: result.ClockSkew, Count: s.Settings.Shard.Count, Lag: record.Of(worst.Ahead), Latency: record.Of(worst.Doubt),
+	})
 }

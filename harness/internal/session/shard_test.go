@@ -78,8 +78,12 @@ func TestShardsRefuse(t *testing.T) {
 		change func(t *testing.T, last *Options)
 		want   string
 	}{
-		"a closed loop":   {result.Spec{Shape: traffic.Shape{Concurrency: 2, Requests: 4}}, func(*testing.T, *Options) {}, "load cannot be shared among 3 shards"},
-		"another version": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(_ *testing.T, o *Options) { o.Version = "v2" }, "shard 2 is slobench v2, and shard 0 is v1"},
+		"a closed loop": {
+			result.Spec{Shape: traffic.Shape{Concurrency: 2, Requests: 4}}, func(*testing.T, *Options) {}, "load cannot be shared among 3 shards",
+		},
+		"another version": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(_ *testing.T, o *Options) {
+			o.Version = "v2"
+		}, "shard 2 is slobench v2, and shard 0 is v1"},
 		"another server": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(t *testing.T, o *Options) {
 			o.Dial = serverForShards(t, sim.Config{Model: "other"}).Dial
 		}, "serving other"},
@@ -116,7 +120,8 @@ func TestShardsHoldTheCapInFlight(t *testing.T) {
 		_, err := Open(t.Context(), optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=2")[0])
 		require.ErrorContains(t, err, "leaves some of the 3 shards nothing to send")
 
-		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=5"), result.Spec{Shape: traffic.Shape{Rate: 50, Requests: 18}}, func() {})
+		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=5"),
+			result.Spec{Shape: traffic.Shape{Rate: 50, Requests: 18}}, func() {})
 		require.NoError(t, err)
 		assert.Equal(t, 18, l.Summary.Requests)
 		log, peak := server.Log(), 0
@@ -149,7 +154,8 @@ func TestShardsKeepTheSessionsOfATraceWholeAndOnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "log.csv")
 		require.NoError(t, os.WriteFile(path, []byte("t_s,id,in,out\n0,a,20,4\n1,b,20,4\n2,c,20,4\n8,a,40,4\n9,b,40,4\n20,c,40,4\n"), 0o644))
-		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TRACE="+path, "SLOBENCH_TRACE_COLUMNS=time=t_s,session=id,input=in,output=out")
+		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TRACE="+path,
+			"SLOBENCH_TRACE_COLUMNS=time=t_s,session=id,input=in,output=out")
 		l, err := measureWithShards(t, all, result.Spec{Shape: traffic.Shape{Speed: 2}}, func() {})
 		require.NoError(t, err)
 		assert.Equal(t, []int{6, 0}, []int{l.Summary.Requests, l.Summary.Failed})

@@ -31,7 +31,9 @@ func (r *rig) openTrace(suite, trace string, variables ...string) *session.Sessi
 // replay plays a trace, and returns the run and its records by session and turn.
 func (r *rig) replay(trace string, speed float64, variables ...string) (*result.Run, []record.Request) {
 	s := r.openTrace(result.ReplaySuite, trace, variables...)
-	run, err := r.table(s, result.ReplaySuite, []result.Spec{{Name: "replay", Required: true, Shape: traffic.Shape{Speed: speed}, SLO: s.Settings.SLO}})
+	run, err := r.table(s, result.ReplaySuite, []result.Spec{
+		{Name: "replay", Required: true, Shape: traffic.Shape{Speed: speed}, SLO: s.Settings.SLO},
+	})
 	require.NoError(r, err)
 	records := r.records(result.ReplaySuite)
 	slices.SortStableFunc(records, func(a, b record.Request) int { return a.Index - b.Index })
@@ -93,7 +95,9 @@ func TestBailiansTurnsShareTheBlocksThatTheyName(t *testing.T) {
 {"chat_id": 2, "parent_chat_id": 0, "timestamp": 5.25, "input_length": 96, "output_length": 8, "hash_ids": [1, 2, 3, 4, 8, 9]}`, 1)
 		assert.Equal(r, result.Passed, run.Status)
 		assert.Equal(r, []record.Millis{0, 2000, 500}, each(records, dueOf))
-		assert.Equal(r, []int{1, 2, 1}, each(records, func(r record.Request) int { return r.Turn }), "a session of one turn is among the first turns")
+		assert.Equal(r, []int{1, 2, 1}, each(records, func(r record.Request) int {
+			return r.Turn
+		}), "a session of one turn is among the first turns")
 		assert.Equal(r, []int{70, 96, 64}, each(records, func(r record.Request) int { return r.InputTokens }))
 		assert.Equal(r, []record.Count{0, 64, 32}, each(records, func(r record.Request) record.Count { return r.CachedTokens }))
 	})
@@ -181,7 +185,8 @@ func TestALogOfEmbeddingsNeedsNoOutput(t *testing.T) {
 
 func TestADryRunSaysHowTheTraceWasRead(t *testing.T) {
 	inBubble(t, tenMsAToken, func(r *rig) {
-		s := r.openTrace(result.ReplaySuite, "timestamp,input_length,output_length\n0.0,200,20\n0.5,210,20\n1.0,220,20\n", "TRACE_UNIT=s", "DRY_RUN=1")
+		s := r.openTrace(result.ReplaySuite, "timestamp,input_length,output_length\n0.0,200,20\n0.5,210,20\n1.0,220,20\n", "TRACE_UNIT=s",
+			"DRY_RUN=1")
 		s.Expect([]session.Planned{{Config: "default", Spec: result.Spec{Name: "replay", Shape: traffic.Shape{Speed: 1}}, Times: 1}})
 		s.DryRun()
 		s.Close(false)

@@ -35,7 +35,8 @@ func (r *rig) tune(plan string, variables ...string) (*result.Run, error) {
 	require.NoError(r, os.WriteFile(filepath.Join(r.out, configsFile), []byte(plan), 0o600))
 	r.console.Reset()
 	s := r.open(result.TuneSuite, append(variables, "PLAN="+configsFile)...)
-	tuning, err := s.NewTuning(result.Spec{Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed}}, s.Settings.Configs)
+	tuning, err := s.NewTuning(result.Spec{Probe: true, SLO: s.Settings.SLO,
+		Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed}}, s.Settings.Configs)
 	require.NoError(r, err)
 	for c := range tuning.Configs() {
 		e := s.Endpoint(c)
@@ -72,7 +73,9 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		assert.Len(r, bench.Results, 1, "neither a dropped config nor a predicted one has a figure to gate on")
 
 		source := result.Source{Run: run, Records: result.Records(filepath.Join(r.out, result.TuneSuite))}
-		again, err := verdict.Again(source, verdict.Change{Apply: func(s slo.SLO) slo.SLO { return s.Impose(slo.TPOT, slo.Limit{Base: time.Second}) }})
+		again, err := verdict.Again(source, verdict.Change{Apply: func(s slo.SLO) slo.SLO {
+			return s.Impose(slo.TPOT, slo.Limit{Base: time.Second})
+		}})
 		require.NoError(r, err)
 		assert.Empty(r, verdict.Judge(again.Run).Best.Predicted, "a prediction holds only for its own SLO")
 	})

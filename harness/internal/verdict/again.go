@@ -89,7 +89,9 @@ func Again(source result.Source, change Change) (result.Source, error) {
 	}
 	// A problem that was stored as a sentence alone stands under any SLO only if the results did not explain it.
 	problems, _ := Problems(was)
-	run.Events = slices.DeleteFunc(slices.Clone(was.Events), func(f result.Finding) bool { return !f.IsNote() && !slices.Contains(problems, f) })
+	run.Events = slices.DeleteFunc(slices.Clone(was.Events), func(f result.Finding) bool {
+		return !f.IsNote() && !slices.Contains(problems, f)
+	})
 	return judged, nil
 }
 
@@ -129,7 +131,8 @@ func (t *Tally) thinSummary(was *result.Summary) *result.Summary {
 			}
 		}
 	}
-	if doubt := s.Tiers[0].Doubt; doubt != nil && !slices.ContainsFunc(s.Findings, func(f result.Finding) bool { return f.Text == doubt.Text }) {
+	if doubt := s.Tiers[0].Doubt; doubt != nil &&
+		!slices.ContainsFunc(s.Findings, func(f result.Finding) bool { return f.Text == doubt.Text }) {
 		s.Findings = append(s.Findings, *doubt)
 	}
 	conclude(&s, t.terms.SLO.PassRate)

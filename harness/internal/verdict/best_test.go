@@ -56,7 +56,8 @@ func TestADroppedConfigNeitherFailsNorPassesARun(t *testing.T) {
 	run.Settings.Configs = []settings.Config{{Name: "a"}, {Name: "b"}}
 	assert.Empty(t, verdict.Judge(run).Problems)
 
-	run.Loads, run.Capacity = append(run.Loads, &result.Load{Config: "b", Trial: 1}), append(run.Capacity, result.Capacity{Config: "b", Trial: 1, Upper: 1})
+	run.Loads, run.Capacity = append(run.Loads, &result.Load{Config: "b", Trial: 1}),
+		append(run.Capacity, result.Capacity{Config: "b", Trial: 1, Upper: 1})
 	assert.Equal(t, result.Failed, verdict.Judge(run).Outcome)
 }
 
@@ -68,7 +69,8 @@ func TestSizing(t *testing.T) {
 	assert.InDeltaSlice(t, []float64{0.2, 1, 0.1}, []float64{*got.Headroom, got.CostPerMillionOutput, got.CostPerMillion}, 1e-9)
 
 	got = verdict.Best([]verdict.Bracket{between("a", 1, 0.7, 0.71)}, verdict.Goal{TargetRate: 2.1})
-	assert.Equal(t, result.Sizing{TargetRate: 2.1, Replicas: 3, FewestReplicas: 3, GPUs: 3, Headroom: new(0.0)}, got.Sizing, "2.1/0.7 is just above 3 in floats")
+	assert.Equal(t, result.Sizing{TargetRate: 2.1, Replicas: 3, FewestReplicas: 3, GPUs: 3, Headroom: new(0.0)}, got.Sizing,
+		"2.1/0.7 is just above 3 in floats")
 }
 
 func TestTheTrueBestIsNeverRuledOut(t *testing.T) {

@@ -20,7 +20,8 @@ type Standing struct {
 	Place int `json:"rank,omitempty"`
 	// Range holds the best and the worst rank that the brackets allow. It is zero for a config that was not measured.
 	Range [2]int `json:"rank_range,omitzero"`
-	// Held is the highest rate that was feasible and not shown to be unsustained, and Failed the rate that bounds it. Each is 0 if there is none.
+	// Held is the highest rate that was feasible and not shown to be unsustained, and Failed the rate that bounds it.
+	// Each is 0 if there is none.
 	Held   float64 `json:"held_request_rate,omitempty"`
 	Failed float64 `json:"failed_request_rate,omitempty"`
 

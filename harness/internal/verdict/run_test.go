@@ -76,7 +76,9 @@ func TestTheVerdictOfARun(t *testing.T) {
 		{"all lost the second trial", "PF PF", nil, result.Failed},
 		{"an undecided gate", "P", func(run *result.Run) { run.Gate = &result.Gate{Outcome: result.Undecided} }, result.Undecided},
 		{"a search that found nothing", "P", func(run *result.Run) { run.Capacity = []result.Capacity{{Config: "a", Upper: 1}} }, result.Failed},
-		{"a search out of time", "P", func(run *result.Run) { run.Capacity = []result.Capacity{{Config: "a", BudgetSpent: true}} }, result.Undecided},
+		{"a search out of time", "P", func(run *result.Run) {
+			run.Capacity = []result.Capacity{{Config: "a", BudgetSpent: true}}
+		}, result.Undecided},
 	} {
 		run := runOf(row.configs)
 		if row.change != nil {

@@ -126,7 +126,8 @@ func heldBack(r *record.Request, tpotLimit record.Millis) bool {
 	if r.Events >= bufferedBurst*r.Bursts || r.Bursts == 1 && r.OutputTokens >= bufferedBurst {
 		return true
 	}
-	// In a reply of a few bursts, the first hides much of the decoding, unless its tokens are left out and the others came at a pace of their own.
+	// In a reply of a few bursts, the first hides much of the decoding, unless its tokens are left out and the others
+	// came at a pace of their own.
 	// That matters if decoding may have missed its limit.
 	paced := r.FirstTokens > 1 && r.E2E-r.TTFT >= bufferedGap*record.Millis(max(1, r.Bursts-1))
 	few := !paced && r.Bursts <= fewBursts && r.OutputTokens >= bufferedBurst/2*r.Bursts

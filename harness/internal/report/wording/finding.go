@@ -76,7 +76,8 @@ func loadCaveat(run *result.Run, f result.Finding) string {
 		return fmt.Sprintf("Drift: in %s, the median %s rose from %v to %v. A longer load may miss the SLO.",
 			label, s.Drift.Metric, s.Drift.Medians[0], s.Drift.Medians[len(s.Drift.Medians)-1])
 	default:
-		return "Only a burst was tested at " + label + ": " + Clause(f) + ". Send more requests, or leave their number unset so that the load can grow."
+		return "Only a burst was tested at " + label + ": " + Clause(f) +
+			". Send more requests, or leave their number unset so that the load can grow."
 	}
 }
 

@@ -136,7 +136,9 @@ func (f *finder) folder(path string, depth int) (runs []Run, err error) {
 		// What is named like the runs beside it is a night that failed, whatever it holds.
 		below := filepath.Join(path, entry.Name())
 		if k := slices.Index(f.others, below); k >= 0 && series[pattern(entry)] && (entry.IsDir() || entry.Type().IsRegular()) {
-			f.others, found[i] = slices.Delete(f.others, k, k+1), []Run{{Name: below, Parts: []Part{lostPart(below, "it holds no benchmark results")}}}
+			f.others, found[i] = slices.Delete(f.others, k, k+1), []Run{
+				{Name: below, Parts: []Part{lostPart(below, "it holds no benchmark results")}},
+			}
 		}
 		runs = append(runs, found[i]...)
 	}

@@ -114,7 +114,8 @@ func (f *follower) start(origin time.Time) {
 	f.poll = slowPoll
 	wait := origin.Sub(f.opts.Now())
 	if wait < 0 {
-		f.fault(fmt.Errorf("learned the load's start time %v too late: its machine or the shared directory is too slow", -wait.Round(time.Millisecond)))
+		f.fault(fmt.Errorf("learned the load's start time %v too late: its machine or the shared directory is too slow",
+			-wait.Round(time.Millisecond)))
 		return
 	}
 	f.origins <- time.Now().Add(wait) // from here on, setting the wall clock changes nothing

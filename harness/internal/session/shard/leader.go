@@ -54,7 +54,8 @@ func (l *Leader) Gather(ctx context.Context) error {
 			return nil
 		}
 		if time.Since(began) > l.opts.Timeout {
-			return fmt.Errorf("shard %s of %d did not join within %v: check that every shard started and sees %s, or raise SLOBENCH_SHARD_TIMEOUT; to run alone, set SLOBENCH_SHARDS=1",
+			return fmt.Errorf("shard %s of %d did not join within %v: check that every shard started and sees %s, "+
+				"or raise SLOBENCH_SHARD_TIMEOUT; to run alone, set SLOBENCH_SHARDS=1",
 				strings.Join(missing, ", "), l.opts.Count, l.opts.Timeout, l.opts.Dir)
 		}
 		if err := l.pause(ctx, slowPoll); err != nil {
