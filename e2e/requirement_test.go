@@ -24,10 +24,14 @@ func TestTheGateHoldsTheCandidateToWhatWasSet(t *testing.T) {
 		variables []string
 		want      []storedProblem
 	}{
-		"an SLO that is met":         {loose, nil},
-		"an SLO that both miss":      {with(loose, "SLOBENCH_TTFT_SLO=1us"), missed("concurrency=1")},
-		"an SLO in a workload":       {[]string{"SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "[{name: a, slo: {ttft: 1us}}]")}, missed("concurrency=1")},
-		"an SLO in a plan":           {[]string{"SLOBENCH_PLAN=" + writeFile(t, "p.yaml", "ttft_slo: 1us")}, missed("concurrency=1")},
+		"an SLO that is met":    {loose, nil},
+		"an SLO that both miss": {with(loose, "SLOBENCH_TTFT_SLO=1us"), missed("concurrency=1")},
+		"an SLO in a workload": {
+			[]string{"SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "[{name: a, slo: {ttft: 1us, tpot: 1m}}]")}, missed("concurrency=1"),
+		},
+		"an SLO in a plan": {
+			[]string{"SLOBENCH_PLAN=" + writeFile(t, "p.yaml", "{ttft_slo: 1us, tpot_slo: 1m}")}, missed("concurrency=1"),
+		},
 		"a required rate that holds": {with(loose, "SLOBENCH_MIN_RATE=50"), nil},
 		"one that does not":          {with(loose, "SLOBENCH_MIN_RATE=50", "SLOBENCH_TTFT_SLO=1us"), missed("required-rate=50")},
 		"the lowest of the rates": {
@@ -47,9 +51,9 @@ func TestTheGateHoldsTheCandidateToWhatWasSet(t *testing.T) {
 
 func TestTheDefaultSLODoesNotBindAGate(t *testing.T) {
 	t.Parallel()
-	late := sim.Config{TTFT: 1300 * time.Millisecond}
-	sides := with(lenientGate, "SLOBENCH_URL="+simulator(t, late).URL, "SLOBENCH_BASELINE_URL="+simulator(t, late).URL)
-	j := slobench(t, with(sides, "SLOBENCH_REQUESTS=1", "SLOBENCH_WARMUP=0"), "run", "Regression").exits(0)
+	slow := sim.Config{TPOT: 400 * time.Millisecond}
+	sides := with(lenientGate, "SLOBENCH_URL="+simulator(t, slow).URL, "SLOBENCH_BASELINE_URL="+simulator(t, slow).URL)
+	j := slobench(t, with(sides, "SLOBENCH_REQUESTS=1", "SLOBENCH_WARMUP=0", "SLOBENCH_OUTPUT_TOKENS=2"), "run", "Regression").exits(0)
 	assert.Equal(t, "infeasible", j.run("regression").Loads[0].Summary.Verdict)
 }
 

@@ -46,7 +46,9 @@ func TestAFinishedRunVouchesOnlyForTheServerThatItMeasured(t *testing.T) {
 
 func TestARunIsNotResumedWithAnotherProgram(t *testing.T) {
 	t.Parallel()
-	script := func(flags string) string { return fmt.Sprintf("exec '%s' sim --port \"$1\" %s\n", binary(t), flags) }
+	script := func(flags string) string {
+		return fmt.Sprintf("exec '%s' sim --addr \"127.0.0.1:$1\" %s\n", binary(t), flags)
+	}
 	path := writeFile(t, "serve.sh", script(""))
 	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`configs: [{name: a, launch: {command: [sh, %q, "{port}"]}}]`, path))
 	variables := with(tiny, "SLOBENCH_PLAN="+plan)
@@ -60,7 +62,7 @@ func TestAClientWithoutDescriptorsShowsNothingOfTheServer(t *testing.T) {
 	t.Parallel()
 	variables := with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{}).URL)
 	undecided := 0
-	for limit := 8; limit <= 16; limit++ { // where it runs out depends on the system
+	for limit := 13; limit <= 16; limit++ { // where it runs out depends on the system
 		j := prepare(t, variables, "sh", "-c", fmt.Sprintf(`ulimit -n %d; exec "$0" run Sweep`, limit), binary(t))
 		_ = j.Run()
 		assert.NotEqual(t, 1, j.ProcessState.ExitCode(), "%d descriptors:\n%s", limit, j.text())

@@ -35,7 +35,8 @@ func (in *inputs) onlyNonGenerative(shape traffic.Shape) bool {
 func (in *inputs) fitSettings() (err error) {
 	set := in.set
 	if route := cmp.Or(set.NonGenerativeAPI(), set.Workload[0].API); in.profile.prompt != "" && !apis.Generates(route) {
-		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead", in.suite, route)
+		return fmt.Errorf("the %s suite times the generation of text, which the %s route does not do: run Serving or Concurrency instead",
+			in.suite, route)
 	}
 	for _, class := range set.Workload {
 		if apis.Generates(class.API) {

@@ -96,8 +96,8 @@ func quicker(r, other *record.Request) bool {
 // refusal reports whether r failed in a way that would repeat for every request.
 func refusal(r *record.Request) bool {
 	badRequest := r.HTTPStatus/100 == 4 && r.HTTPStatus != http.StatusRequestTimeout
-	return r.Status == record.Refused || r.Status == record.WrongLength || dialect.BadInput(r) != nil || r.Status == record.HTTPError &&
-		badRequest
+	return r.Status == record.Refused || r.Status == record.WrongLength || dialect.BadInput(r) != nil ||
+		r.Status == record.HTTPError && badRequest
 }
 
 // keep completes a record and logs it.

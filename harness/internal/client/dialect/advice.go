@@ -72,6 +72,9 @@ func (c *Client) explain(err error) error {
 		return badInput(fmt.Sprintf("%s; the server does not offer the %s route for this model: "+
 			"check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL, and how the server was started", cause, c.route.api))
 	}
+	if wire.ClientLimited(err) {
+		return wire.Fail(record.ClientLimit, "%s", cause)
+	}
 	if errors.Is(err, ErrBadInput) {
 		return badInput(cause + "; " + c.fix(err))
 	}

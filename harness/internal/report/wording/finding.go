@@ -130,7 +130,7 @@ func doubt(f result.Finding) string {
 		return "no request was measured"
 	case result.ClientLimit:
 		if f.Count == 0 {
-			return "the client ran out of descriptors or ports (" + f.Detail + "); raise ulimit -n"
+			return "the client reached a limit of its own machine, so nothing was shown about the server: " + f.Detail
 		}
 		return fmt.Sprintf("the client ran out of descriptors or ports for %d requests (%s)", f.Count, f.Detail)
 	case result.ClientDelay:

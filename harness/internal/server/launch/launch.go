@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"syscall"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -92,6 +93,9 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 }
 
 func (spec Spec) startError(err error) error {
+	if errors.Is(err, syscall.EMFILE) { // the caller must be able to tell its own limit
+		return fmt.Errorf("cannot start the server: %w", syscall.EMFILE)
+	}
 	return errors.New("cannot start the server: " + plain.Line(spec.Secrets.Redact(err.Error())))
 }
 
