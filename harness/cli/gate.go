@@ -7,6 +7,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/junit"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
@@ -56,6 +57,7 @@ or runs, or too much noise).`,
 			if err != nil {
 				return file.refuse(name, refuseVerdict(cmd, "Regression gate", err))
 			}
+			wording.StoreGate(&verdict)
 			if err := file.Store(junit.Gate(name, &verdict)); err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/history"
@@ -64,7 +65,9 @@ func trendOf(paths []string, thresholds string) (result.Trend, error) {
 	if err != nil {
 		return result.Trend{}, err
 	}
-	return gate.Trend(runs, parsed)
+	trend, err := gate.Trend(runs, parsed)
+	wording.StoreTrend(&trend)
+	return trend, err
 }
 
 func writeTrend(path string, verdict *result.Trend, inputs []string) error {

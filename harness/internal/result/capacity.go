@@ -30,10 +30,11 @@ type Capacity struct {
 	// BudgetSpent is set if the budget or the user's cap ended the search early.
 	BudgetSpent bool `json:"budget_spent"`
 	// Hurried is set if the budget left the probe at Rate too short to rule out chance, or to cover a trace.
-	Hurried bool          `json:"hurried,omitempty"`
-	Elapsed time.Duration `json:"elapsed_ns"` // endpoint time used
-	Note    string        `json:"note"`       // the result and its limits, in words
-	Probes  []Probe       `json:"probes"`     // one for each probe, in order
+	Hurried  bool          `json:"hurried,omitempty"`
+	Elapsed  time.Duration `json:"elapsed_ns"`         // endpoint time used
+	Note     string        `json:"note"`               // Findings, in words
+	Findings []Finding     `json:"findings,omitempty"` // the answer, and then its limits
+	Probes   []Probe       `json:"probes"`             // one for each probe, in order
 }
 
 // Predicted is the capacity that a model gives a config which was not searched.
@@ -42,16 +43,14 @@ type Predicted struct {
 	From string  `json:"from"` // the config to whose probes the model was fitted
 }
 
-// Measured is the outcome of a closed-loop probe, which judges no rate.
-const Measured Outcome = "measured"
-
-// Probe is the result of one probe. It has passed if its rate held, and is undecided if it was invalid or too short.
+// Probe is the result of one probe. Its verdict is Passed if its rate held, and Undecided if it was invalid or too short.
 type Probe struct {
 	Rate        float64       `json:"rate,omitempty"`
 	Concurrency int           `json:"concurrency,omitempty"`
 	Requests    int           `json:"requests"`
 	Elapsed     time.Duration `json:"elapsed_ns"`
 	Verdict     Outcome       `json:"verdict"`
+	Why         Finding       `json:"why,omitzero"`
 	Reason      string        `json:"reason"`
 }
 

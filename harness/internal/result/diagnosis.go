@@ -20,6 +20,8 @@ const (
 // Diagnosis is the likeliest cause of a miss. The zero value means that there is nothing to explain.
 type Diagnosis struct {
 	Cause Cause `json:"cause"`
+	// Sign names the evidence that tells the cause or, if that is unclear, what is lacking. The releases stored none.
+	Sign string `json:"sign,omitempty"`
 	// Text is one line of two sentences: the cause with the figures that show it, and what to try.
 	Text string `json:"text"`
 }

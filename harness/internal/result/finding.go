@@ -20,6 +20,9 @@ type Finding struct {
 	// Lag is how late the client was in sending, and Latency is any other time.
 	Lag     record.Millis `json:"lag_ms,omitempty"`
 	Latency record.Millis `json:"latency_ms,omitempty"`
+	// Value is any other figure, and Against is the one that it was compared with.
+	Value   float64 `json:"value,omitempty"`
+	Against float64 `json:"against,omitempty"`
 	// Name is that of a class, a metric or a setting.
 	Name string `json:"name,omitempty"`
 	// Detail is what an error, a server or a test said. It is outside text.

@@ -36,6 +36,7 @@ func (d Design) Sample() string {
 }
 
 // A Gate is the gate's decision with its evidence. Every figure is finite.
+// Package wording fills its sentences, and those of its parts, from their findings. The releases stored only the sentences.
 type Gate struct {
 	Schema       int          `json:"schema"`
 	Outcome      Outcome      `json:"outcome"`
@@ -45,20 +46,21 @@ type Gate struct {
 	Alpha        float64      `json:"alpha"`                   // what a corrected p must reach
 	Confidence   float64      `json:"confidence,omitempty"`    // of the intervals; in the first release, 1 - Alpha
 	Comparisons  []Comparison `json:"comparisons"`
-	DecidedBy    *int         `json:"decided_by,omitempty"` // an index into Comparisons; see [Gate.Decider]
 	Uncompared   []string     `json:"uncompared,omitempty"` // benchmarks that the baseline lacks
-	Caveats      []string     `json:"caveats,omitempty"`    // what else differs between the sides; one line each
+	Caveats      []string     `json:"caveats,omitempty"`    // a line for each of Differences
 	Outputs      *OutputCheck `json:"outputs,omitempty"`    // nil if neither side was sampled
+
+	// Why is the reason for the outcome on speed: that of the gravest comparison, or a doubt about the sides.
+	Why         Finding   `json:"why,omitzero"`
+	Limits      []Finding `json:"limits,omitempty"`      // why no more samples were taken, and what the design does not cover
+	Differences []Finding `json:"differences,omitempty"` // what else differs between the sides
 }
 
 // Decider returns the comparison on which g's reason rests, or nil if that is the output check or a doubt about the sides.
 // For a gate that passed, it is the one nearest to its threshold.
 func (g *Gate) Decider() *Comparison {
-	i := Gravest(g.Comparisons) // the releases stored no index
-	if g.DecidedBy != nil {
-		i = *g.DecidedBy
-	}
-	if i < 0 || i >= len(g.Comparisons) || g.Comparisons[i].Outcome != g.Outcome || g.Outputs != nil && g.Outputs.Outcome == Failed {
+	i := Gravest(g.Comparisons)
+	if i < 0 || g.Comparisons[i].Outcome != g.Outcome || g.Outputs != nil && g.Outputs.Outcome == Failed {
 		return nil
 	}
 	return &g.Comparisons[i]
@@ -66,10 +68,10 @@ func (g *Gate) Decider() *Comparison {
 
 // Gravest returns the index of the comparison with the worst outcome that used most of its threshold, or -1 if there is none.
 func Gravest(comparisons []Comparison) int {
-	order, gravest := []Outcome{Passed, Undecided, Failed}, -1
+	gravest := -1
 	for i, c := range comparisons {
 		if i == 0 || cmp.Or(
-			cmp.Compare(slices.Index(order, c.Outcome), slices.Index(order, comparisons[gravest].Outcome)),
+			cmp.Compare(c.Outcome.Severity(), comparisons[gravest].Outcome.Severity()),
 			cmp.Compare(c.thresholdUsed(), comparisons[gravest].thresholdUsed()), // 0/0 sorts lowest
 		) > 0 {
 			gravest = i
@@ -119,6 +121,7 @@ type Comparison struct {
 	CorrectedP *float64 `json:"corrected_p,omitempty"`
 
 	Outcome      Outcome `json:"outcome"`
+	Why          Finding `json:"why,omitzero"`
 	Note         string  `json:"note,omitempty"`
 	TrialsNeeded int     `json:"trials_needed,omitempty"`
 }
@@ -166,7 +169,8 @@ func (c Comparison) Sentence() string {
 	} else if c.Change != 0 {
 		change = "is " + size + " worse"
 	}
-	s := fmt.Sprintf("%s of %s %s (%s to %s, threshold %s)", c.Metric, c.Benchmark, change, c.Value(c.Base), c.Value(c.ShownNew()), c.Allowed())
+	s := fmt.Sprintf("%s of %s %s (%s to %s, threshold %s)",
+		c.Metric, c.Benchmark, change, c.Value(c.Base), c.Value(c.ShownNew()), c.Allowed())
 	if c.Note != "" {
 		s += ", " + c.Note
 	}

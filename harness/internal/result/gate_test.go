@@ -40,8 +40,6 @@ func TestDecider(t *testing.T) {
 	}{
 		"nearest to its threshold": {Gate{Outcome: Passed, Comparisons: []Comparison{better, near}}, "near"},
 		"furthest over it":         {Gate{Outcome: Failed, Comparisons: []Comparison{open, worse, worst}}, "worst"},
-		"stored index":             {Gate{Outcome: Failed, Comparisons: []Comparison{worse, worst}, DecidedBy: new(0)}, "worse"},
-		"index out of range":       {Gate{Outcome: Failed, Comparisons: []Comparison{worse}, DecidedBy: new(1)}, ""},
 		"doubt about the sides":    {Gate{Outcome: Undecided, Comparisons: []Comparison{near}}, ""},
 		"outputs failed":           {Gate{Outcome: Failed, Comparisons: []Comparison{worse}, Outputs: &OutputCheck{Outcome: Failed}}, ""},
 		"both undecided": {

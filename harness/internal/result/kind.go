@@ -99,6 +99,118 @@ var (
 	Remark        = kind("remark", Passed)
 )
 
+// These kinds say why one part of a run came out as it did, and give that part its outcome.
+var (
+	// A metric of a gate or a trend.
+	WithinThreshold = kind("within_threshold", Passed)
+	Improved        = kind("improved", Passed)
+	ExactWithin     = kind("exact_within", Passed)
+	DriftWithin     = kind("drift_within", Passed)
+	Regressed       = kind("regressed", Failed)
+	ExactWorse      = kind("exact_worse", Failed)
+	DriftWorse      = kind("drift_worse", Failed)
+	NewFailures     = kind("new_failures", Failed)
+	BothSidesFail   = kind("both_sides_fail", Undecided)
+	TooFewSamples   = kind("too_few_samples", Undecided)
+	NotSignificant  = kind("not_significant", Undecided)
+	TooNoisy        = kind("too_noisy", Undecided)
+	EveryRunFails   = kind("every_run_fails", Undecided)
+	TooFewRuns      = kind("too_few_runs", Undecided)
+	NoisySeries     = kind("noisy_series", Undecided)
+	MayBeChance     = kind("may_be_chance", Undecided)
+	MayBeMended     = kind("may_be_mended", Undecided)
+	NotInLastRun    = kind("not_in_last_run", Undecided)
+	LastRunUnlike   = kind("last_run_unlike", Undecided)
+	NewSeries       = kind("new_series", Unchecked)
+	Replaced        = kind("replaced", Unchecked)
+	Discontinued    = kind("discontinued", Unchecked)
+
+	// A gate or a trend, where no one metric decides it.
+	LengthsUnlike     = kind("lengths_unlike", Undecided)
+	ComparisonCut     = kind("comparison_cut", Undecided)
+	LengthsChanged    = kind("lengths_changed", Undecided)
+	LastLengthsUnlike = kind("last_lengths_unlike", Undecided)
+	FellToZero        = kind("fell_to_zero", Undecided)
+	LastRunUnusable   = kind("last_run_unusable", Undecided)
+	NoSeries          = kind("no_series", Undecided)
+	NoneRegressed     = kind("none_regressed", Passed)
+
+	// A probe. It may also have the finding of a load that did not hold.
+	ProbeHeld      = kind("probe_held", Passed)
+	MissedAlone    = kind("missed_alone", Failed)
+	ProbeTooShort  = kind("probe_too_short", Undecided)
+	DrainChanged   = kind("drain_changed", Undecided)
+	SentAlone      = kind("sent_alone", Measured)
+	CompletionRate = kind("completion_rate", Measured)
+	ProbeRefused   = kind("probe_refused", Measured)
+
+	// A search.
+	Bracketed      = kind("bracketed", Passed)
+	Saturated      = kind("saturated", Passed)
+	OnlyLowerBound = kind("only_lower_bound", Passed)
+	NoRateHeld     = kind("no_rate_held", Failed)
+	NoRateCanHold  = kind("no_rate_can_hold", Failed)
+	NoRateJudged   = kind("no_rate_judged", Undecided)
+	Outclassed     = kind("outclassed", Unchecked)
+
+	// An output check, or one of its conditions.
+	OutputsAgree     = kind("outputs_agree", Passed)
+	AnswersLost      = kind("answers_lost", Failed)
+	NaNLogProbs      = kind("nan_logprobs", Failed)
+	Looping          = kind("looping", Failed)
+	Resized          = kind("resized", Failed)
+	OutsideTopFive   = kind("outside_top_five", Failed)
+	LogProbsDiffer   = kind("logprobs_differ", Failed)
+	OpeningsDiffer   = kind("openings_differ", Failed)
+	Reshaped         = kind("reshaped", Failed)
+	Reordered        = kind("reordered", Failed)
+	MeanDistance     = kind("mean_distance", Failed)
+	OneDistance      = kind("one_distance", Failed)
+	NormsDiffer      = kind("norms_differ", Failed)
+	OtherPrompts     = kind("other_prompts", Undecided)
+	OtherRoutes      = kind("other_routes", Undecided)
+	TooFewAnswers    = kind("too_few_answers", Undecided)
+	UnsteadyBaseline = kind("unsteady_baseline", Undecided)
+	FlatScores       = kind("flat_scores", Undecided)
+	SideUnsampled    = kind("side_unsampled", Undecided)
+	OutputCheckOff   = kind("output_check_off", Unchecked)
+	NoBaseOutputs    = kind("no_base_outputs", Unchecked)
+	NoNewOutputs     = kind("no_new_outputs", Unchecked)
+	OtherTemplate    = kind("other_template", Unchecked)
+	OtherModel       = kind("other_model", Unchecked)
+	OneSided         = kind("one_sided", Unchecked)
+)
+
+// These kinds only qualify the outcome of a part.
+var (
+	// Why a gate took no more samples, what its design does not cover, and how else its sides differ.
+	SamplesSpent     = kind("samples_spent", Passed)
+	BudgetTooSmall   = kind("budget_too_small", Passed)
+	BaselineTooSmall = kind("baseline_too_small", Passed)
+	BaselineTooNoisy = kind("baseline_too_noisy", Passed)
+	CannotRestart    = kind("cannot_restart", Passed)
+	CannotPass       = kind("cannot_pass", Passed)
+	FewStoredRuns    = kind("few_stored_runs", Passed)
+	StartedOnce      = kind("started_once", Passed)
+	StoredAtOnce     = kind("stored_at_once", Passed)
+	SetupDiffers     = kind("setup_differs", Passed)
+	LengthsDiffer    = kind("lengths_differ", Passed)
+	NewMetric        = kind("new_metric", Passed)
+	TooGood          = kind("too_good", Passed)
+
+	// What limits a search's answer, or Tune's predictions.
+	RateUnjudged     = kind("rate_unjudged", Passed)
+	InFlightCap      = kind("in_flight_cap", Passed)
+	PartOfTrace      = kind("part_of_trace", Passed)
+	OpenSessions     = kind("open_sessions", Passed)
+	MayBeLuck        = kind("may_be_luck", Passed)
+	SearchTimeSpent  = kind("search_time_spent", Passed)
+	OtherSLO         = kind("other_slo", Passed)
+	NoPredictions    = kind("no_predictions", Passed)
+	ModelMissed      = kind("model_missed", Passed)
+	PredictionMissed = kind("prediction_missed", Passed)
+)
+
 var effects = map[Kind]Outcome{}
 
 func kind(name Kind, effect Outcome) Kind {

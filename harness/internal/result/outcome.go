@@ -12,12 +12,21 @@ const (
 	Undecided   Outcome = "undecided"
 	Failed      Outcome = "failed"
 	Interrupted Outcome = "interrupted"
+
+	// Unchecked is that of a part that has no say in the whole, such as an output check that does not apply or a series that has ended.
+	Unchecked Outcome = "skipped"
+	// Measured is that of a closed-loop probe, which judges no rate.
+	Measured Outcome = "measured"
 )
+
+// Severity orders outcomes by how much they need reporting.
+func (o Outcome) Severity() int {
+	return slices.Index([]Outcome{Running, Passed, Unchecked, Undecided, Failed, Interrupted}, o)
+}
 
 // Worse returns whichever of two outcomes must be reported. Any outcome is worse than the empty one.
 func Worse(a, b Outcome) Outcome {
-	order := []Outcome{Running, Passed, Undecided, Failed, Interrupted}
-	if a == "" || slices.Index(order, b) > slices.Index(order, a) {
+	if a == "" || b.Severity() > a.Severity() {
 		return b
 	}
 	return a

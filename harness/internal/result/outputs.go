@@ -13,15 +13,20 @@ const (
 	CacheHit    Condition = "cache hit"
 )
 
-// Unchecked is the outcome of an output check that does not apply. It leaves the gate's outcome as it is.
-const Unchecked Outcome = "skipped"
-
 // An OutputCheck is the judgement of what two sides answered. Every figure is finite.
 type OutputCheck struct {
 	Outcome    Outcome            `json:"outcome"`
 	Reason     string             `json:"reason"` // one line
 	Conditions []OutputComparison `json:"conditions,omitempty"`
 	Notes      []string           `json:"notes,omitempty"`
+	Findings   []OutputFinding    `json:"findings,omitempty"` // for each route and model, why it came out as it did, and then what it lacks
+}
+
+// An OutputFinding is a finding of an output check, with the part that it is about.
+type OutputFinding struct {
+	Finding
+	Subject   string    `json:"subject,omitempty"` // the route and the model, where the workload has several
+	Condition Condition `json:"condition,omitempty"`
 }
 
 // An OutputComparison is the judgement of the replies under one condition.
@@ -42,7 +47,8 @@ type OutputComparison struct {
 	Limit      float64 `json:"limit"`            // that Difference may reach
 
 	Outcome Outcome  `json:"outcome"`
-	Note    string   `json:"note,omitempty"`    // why it did not pass
+	Why     Finding  `json:"why,omitzero"` // it did not pass
+	Note    string   `json:"note,omitempty"`
 	Example *Parting `json:"example,omitempty"` // of a failure
 }
 

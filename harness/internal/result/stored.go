@@ -2,7 +2,9 @@ package result
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -22,13 +24,31 @@ func (o Outcome) Stored() string {
 	return string(o)
 }
 
-// UnmarshalText reads an outcome, or what [Outcome.Stored] made of it.
+// UnmarshalText reads an outcome in any of its stored spellings.
 func (o *Outcome) UnmarshalText(text []byte) error {
-	*o = Outcome(text)
-	if *o == storedUndecided {
-		*o = Undecided
-	}
+	spellings := map[string]Outcome{storedUndecided: Undecided, "pass": Passed, "fail": Failed, "unjudged": Unchecked}
+	*o = cmp.Or(spellings[string(text)], Outcome(text))
 	return nil
+}
+
+// MarshalJSON spells the outcomes of c's probes and required rate as run.json does.
+func (c Capacity) MarshalJSON() ([]byte, error) {
+	type fields Capacity
+	spellings := map[Outcome]Outcome{Passed: "pass", Failed: "fail"}
+	c.Required, c.Probes = cmp.Or(spellings[c.Required], c.Required), slices.Clone(c.Probes)
+	for i, p := range c.Probes {
+		c.Probes[i].Verdict = cmp.Or(spellings[p.Verdict], p.Verdict)
+	}
+	return json.Marshal(fields(c))
+}
+
+// MarshalJSON spells the outcome of s as a trend's JSON does.
+func (s TrendSeries) MarshalJSON() ([]byte, error) {
+	type fields TrendSeries
+	if s.Outcome == Unchecked {
+		s.Outcome = "unjudged"
+	}
+	return json.Marshal(fields(s))
 }
 
 // MarshalJSON spells the status as [Outcome.Stored] does.

@@ -5,9 +5,6 @@ import (
 	"time"
 )
 
-// Unjudged is the outcome of a series that has no say in its trend's.
-const Unjudged Outcome = "unjudged"
-
 // A Trend is the decision on a series of runs, with its evidence. Every figure is finite.
 type Trend struct {
 	Schema     int           `json:"schema"`
@@ -18,6 +15,8 @@ type Trend struct {
 	Runs       []TrendRun    `json:"runs"`                  // oldest first
 	Series     []TrendSeries `json:"series"`
 	Notes      []string      `json:"notes,omitempty"` // what was left out, added, dropped or begun anew
+	Why        Finding       `json:"why"`
+	DecidedBy  *int          `json:"decided_by,omitempty"` // an index into Series, if Why is that of one
 }
 
 // A TrendRun is one place on a trend's time axis.

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
@@ -34,7 +35,9 @@ func (r *rig) gateTexts(base, next string) (result.Gate, error) {
 		require.NoError(r, err)
 		files = append(files, f)
 	}
-	return gate.Compare(files[:1], files[1], gate.Options{})
+	v, err := gate.Compare(files[:1], files[1], gate.Options{})
+	wording.StoreGate(&v)
+	return v, err
 }
 
 // unrecorded takes out of a bench.txt what older versions did not write.

@@ -168,7 +168,8 @@ func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 		return found, s.Halted()
 	case c.outputs.failed():
 		s.Note("the comparison of speed was not finished: " + err.Error())
-		s.run.Gate = &result.Gate{Schema: 1, Design: c.plan.Design, Outcome: result.Undecided, Reason: "the comparison was cut short"}
+		cut := result.Finding{Kind: result.ComparisonCut}
+		s.run.Gate = &result.Gate{Schema: 1, Design: c.plan.Design, Outcome: cut.Effect(), Why: cut}
 		c.outputs.Judge(s.run.Gate)
 		return found, &Error{result.Finding{Kind: result.GateFailed}, s.run}
 	case isOwn:

@@ -157,7 +157,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 			Summary: l.Summary, Metrics: l.Metrics,
 			Unloaded: diagnose.UnloadedOf(&e.unloaded),
 			OpenLoop: l.OpenLoop(), Rate: l.Rate, Concurrency: l.Concurrency, MaxInFlight: s.Settings.MaxInFlight,
-			HighestPassed: capacity.HighestPassed(s.store.index.trials(l.Key()), l),
+			HighestHeld: capacity.HighestHeld(s.store.index.trials(l.Key()), l),
 		}))
 	}
 	progress.Done()

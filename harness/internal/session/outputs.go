@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -128,8 +129,9 @@ func (c *OutputCheck) Judge(gate *result.Gate) {
 	}
 	older := len(base) == 0 && len(set.Baseline) > 0
 	if set.OutputCheck && !older && (len(base) == 0 || len(next) == 0) {
-		outputs.Fold(gate, outputs.Undecided(cmp.Or(c.capped, "the outputs of one side were not sampled")))
-		return
+		outputs.Fold(gate, outputs.CheckOf(result.Finding{Kind: result.SideUnsampled, Detail: c.capped}))
+	} else {
+		outputs.Fold(gate, outputs.Compare(base, next, outputs.OptionsOf(set)))
 	}
-	outputs.Fold(gate, outputs.Compare(base, next, outputs.OptionsOf(set)))
+	wording.StoreGate(gate)
 }

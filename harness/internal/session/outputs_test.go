@@ -31,7 +31,7 @@ func (r *rig) checkOutputs(suite string, spec result.Spec, variables ...string) 
 	require.NoError(r, check.Sample(e, []result.Spec{spec}))
 	assert.Len(r, r.server.Log(), sent, "a side is sampled once")
 	assert.Empty(r, s.Run().Loads, "and that is no trial")
-	gate := result.Gate{Outcome: result.Passed}
+	gate := result.Gate{Outcome: result.Passed, Why: result.Finding{Kind: result.WithinThreshold}}
 	check.Judge(&gate)
 	return gate
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/client/drive"
 	"github.com/slobench/slobench/harness/internal/report/wording"
@@ -55,12 +54,13 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 	}
 
 	probes, capped := 0, false
-	found, err := capacity.Search(s.ctx, opts, func(_ context.Context, p capacity.Probe) (capacity.Outcome, error) {
+	found, err := capacity.Search(s.ctx, opts, func(_ context.Context, p capacity.Probe) (capacity.Ending, error) {
 		probes++
 		outcome, err := e.probe(spec, p, probes, trial, replay)
 		capped = errors.Is(err, capacity.ErrCapped)
 		return outcome, err
 	})
+	wording.StoreSearch(&found)
 	if halt := cmp.Or(s.Halted(), e.dead); halt != nil {
 		return found, halt
 	}
@@ -122,7 +122,7 @@ func (e *Endpoint) searchedTrace(spec result.Spec) (*workload.Replay, error) {
 	return j.Replay, nil
 }
 
-func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, replay *workload.Replay) (capacity.Outcome, error) {
+func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, replay *workload.Replay) (capacity.Ending, error) {
 	set := e.s.Settings
 	spec.Rate, spec.Concurrency, spec.Duration, spec.Seed = 0, p.Concurrency, p.Limit, spec.Seed+uint64(number)
 	switch {
@@ -141,14 +141,14 @@ func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, 
 	}
 	l := &result.Load{Config: e.Config.Name, Trial: trial, Spec: spec}
 	if err := e.perform(l, warmup, p.Watch); err != nil {
-		return capacity.Outcome{}, err
+		return capacity.Ending{}, err
 	}
 	if l.State != result.Completed {
-		return capacity.Outcome{}, fmt.Errorf("%w: %s", capacity.ErrCapped, l.Reason)
+		return capacity.Ending{}, fmt.Errorf("%w: %s", capacity.ErrCapped, l.Reason)
 	}
-	return capacity.Outcome{
+	return capacity.Ending{
 		Elapsed:   l.Summary.Elapsed.Duration(),
-		Invalid:   strings.Join(wording.Clauses(l.Summary.Doubts()), "; "),
+		Doubts:    l.Summary.Doubts(),
 		Exhausted: replay != nil && l.Summary.Requests >= replay.Rows(),
 	}, nil
 }

@@ -143,35 +143,27 @@ func (t *Tally) thinSummary(was *result.Summary) *result.Summary {
 func bracket(run *result.Run, c result.Capacity) result.Capacity {
 	found := result.Capacity{Config: c.Config, Trial: c.Trial, Capped: c.Capped, Saturation: c.Saturation, Elapsed: c.Elapsed}
 	found.Probes = slices.Clone(c.Probes)
-	upper, probes := cmp.Or(c.Saturation, math.Inf(1)), run.Probes(c)
+	failed, probes := math.Inf(1), run.Probes(c)
 	for i := range min(len(probes), len(found.Probes)) {
-		l, p := probes[i], &found.Probes[i]
-		if p.Rate == 0 {
-			continue
-		}
-		p.Verdict, p.Reason = result.Undecided, ""
-		switch {
-		case l.Decided() && !l.Holds():
-			p.Verdict, upper = result.Failed, min(upper, p.Rate)
-		case l.Holds() && !l.TooShort() && c.Probes[i].Verdict == result.Passed: // one that was stopped as a failure is too short to pass
-			p.Verdict = result.Passed
+		if p := &found.Probes[i]; p.Rate > 0 {
+			p.Why = judgeProbe(probes[i], p.Verdict)
+			p.Verdict = p.Why.Effect()
+			if p.Verdict == result.Failed {
+				failed = min(failed, p.Rate)
+			}
 		}
 	}
+	upper := min(failed, cmp.Or(c.Saturation, math.Inf(1)))
 	for _, p := range found.Probes {
 		if p.Verdict == result.Passed && (p.Rate < upper || upper == c.Saturation) {
 			found.Rate = max(found.Rate, p.Rate)
 		}
 	}
 	found.Lower, found.RatePerGPU = found.Rate, found.Rate/run.Config(c.Config).GPUs
-	found.Note = "no probe passed"
-	if found.Rate > 0 {
-		found.Note = plain.Figure(found.Rate) + "/s passed"
-	}
 	if !math.IsInf(upper, 1) {
 		found.Upper = max(upper, found.Rate)
-		found.Note += ", and " + plain.Figure(found.Upper) + "/s is too much"
 	}
-	found.Note += "; the probes were chosen for another SLO, so search again to narrow this"
+	found.Findings = []result.Finding{RateFound(found, failed), {Kind: result.OtherSLO}}
 
 	// A run from before the required rate was stored took it from its settings.
 	switch required := cmp.Or(c.RequiredRate, run.Settings.MinRate); {
@@ -186,4 +178,16 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 	}
 	found.RequiredRate = c.RequiredRate
 	return found
+}
+
+// judgeProbe judges a probe's load anew. One that its search did not accept was stopped early, and so is too short to hold.
+func judgeProbe(l *result.Load, was result.Outcome) result.Finding {
+	if misses := Misses(l); len(misses) > 0 {
+		return misses[0]
+	}
+	f := result.Finding{Kind: result.ProbeHeld, Count: l.Summary.Tiers[0].Passed, Of: l.Summary.Requests}
+	if l.TooShort() || was != result.Passed {
+		f.Kind = result.ProbeTooShort
+	}
+	return f
 }

@@ -17,7 +17,15 @@ func Needed(n int, passRate float64) int {
 
 // Feasible reports whether a score is enough for a load of so many requests.
 func Feasible(s result.Score, requests int, passRate float64) bool {
-	return s.Passed >= Needed(requests, passRate) && shortClass(s, passRate) == nil
+	return Missed(s, requests, passRate) == nil
+}
+
+// Missed returns why a score is not [Feasible], or nil if it is.
+func Missed(s result.Score, requests int, passRate float64) *result.Finding {
+	if needed := Needed(requests, passRate); s.Passed < needed {
+		return &result.Finding{Kind: result.MissedSLO, Count: s.Passed, Of: requests, Needed: needed}
+	}
+	return shortClass(s, passRate)
 }
 
 // classDoubt is how often a class that truly meets the pass rate is allowed to be failed.

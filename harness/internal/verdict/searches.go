@@ -75,3 +75,19 @@ func upperOf(run *result.Run, c result.Capacity) float64 {
 	}
 	return c.Upper
 }
+
+// RateFound returns the answer of a search, from its bracket and the lowest rate that did not hold, or +Inf.
+func RateFound(c result.Capacity, failed float64) result.Finding {
+	f := result.Finding{Kind: result.Saturated, Value: c.Rate, Against: c.Upper}
+	switch {
+	case c.Rate == 0 && !math.IsInf(failed, 1):
+		f.Kind, f.Against = result.NoRateHeld, failed
+	case c.Rate == 0:
+		f.Kind = result.NoRateJudged
+	case c.Upper == 0:
+		f.Kind = result.OnlyLowerBound
+	case c.Upper == failed:
+		f.Kind = result.Bracketed
+	}
+	return f
+}

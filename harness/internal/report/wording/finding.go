@@ -83,7 +83,7 @@ func loadCaveat(run *result.Run, f result.Finding) string {
 
 // Clause words a finding without its subject.
 func Clause(f result.Finding) string {
-	return cmp.Or(f.Text, problem(f), doubt(f), loadNote(f), runNote(f), f.Detail, string(f.Kind))
+	return cmp.Or(f.Text, problem(f), doubt(f), loadNote(f), runNote(f), reason(f), f.Detail, string(f.Kind))
 }
 
 func problem(f result.Finding) string {

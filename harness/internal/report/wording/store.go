@@ -18,6 +18,9 @@ func Store(j *verdict.Judgement) {
 	for _, l := range run.Loads {
 		StoreLoad(l)
 	}
+	for i := range run.Capacity {
+		StoreSearch(&run.Capacity[i])
+	}
 }
 
 // StoreNotes is the part of [Store] that words a run's notes.

@@ -101,17 +101,23 @@ func TestStudyAccuracyOnOtherServers(t *testing.T) {
 		within   time.Duration // that every run ends in
 	}{
 		{"twenty a second", twenty(), even(), capacity.Options{Regular: true}, 0.05, 30 * time.Second},
-		{"with jitter", server{slots: 8, service: 0.4, maxWait: 1.256, spread: 0.01, jitter: 0.005}, even(), capacity.Options{Regular: true}, 0.05, 45 * time.Second},
-		{"noisy service", server{slots: 8, service: 0.4, maxWait: 1.256, spread: 0.5}, even(), capacity.Options{Regular: true}, 0.05, 5 * time.Minute},
-		{"small budget", server{slots: 8, service: 0.16, maxWait: 1, spread: 0.02, jitter: 0.003}, even(), capacity.Options{Regular: true, Budget: 15 * time.Second}, 0.05, 15 * time.Second},
-		{"small budget with Poisson", server{slots: 8, service: 0.16, maxWait: 1}, poisson(), capacity.Options{Budget: 15 * time.Second}, 0.05, 15 * time.Second},
+		{"with jitter", server{slots: 8, service: 0.4, maxWait: 1.256, spread: 0.01, jitter: 0.005}, even(), capacity.Options{Regular: true},
+			0.05, 45 * time.Second},
+		{"noisy service", server{slots: 8, service: 0.4, maxWait: 1.256, spread: 0.5}, even(), capacity.Options{Regular: true}, 0.05,
+			5 * time.Minute},
+		{"small budget", server{slots: 8, service: 0.16, maxWait: 1, spread: 0.02, jitter: 0.003}, even(),
+			capacity.Options{Regular: true, Budget: 15 * time.Second}, 0.05, 15 * time.Second},
+		{"small budget with Poisson", server{slots: 8, service: 0.16, maxWait: 1}, poisson(), capacity.Options{Budget: 15 * time.Second}, 0.05,
+			15 * time.Second},
 		{"slow", server{slots: 2, service: 6, maxWait: 5}, even(), capacity.Options{Regular: true}, 0.1, 5 * time.Minute},
 		{"TPOT limits a batch", batching, even(), capacity.Options{Regular: true}, 0.05, 5 * time.Minute},
 		{"TPOT limits a varied batch", varied, poisson(), capacity.Options{Budget: time.Hour}, 0.07, time.Hour},
 		{"refuses overload", server{slots: 8, service: 0.4, refuses: true}, even(), capacity.Options{Regular: true}, 0.05, 5 * time.Minute},
 		{"refuses bursts", server{slots: 8, service: 0.4, refuses: true}, poisson(), capacity.Options{Budget: time.Hour}, 0.07, time.Hour},
-		{"thrashes", server{slots: 8, service: 0.4, maxWait: 1.256, thrash: true}, even(), capacity.Options{Regular: true}, 0.05, 5 * time.Minute},
-		{"no request may wait", server{slots: 1, service: 0.05, maxWait: 0.001}, poisson(), capacity.Options{Budget: 4 * time.Hour}, 0.3, 4 * time.Hour},
+		{"thrashes", server{slots: 8, service: 0.4, maxWait: 1.256, thrash: true}, even(), capacity.Options{Regular: true}, 0.05,
+			5 * time.Minute},
+		{"no request may wait", server{slots: 1, service: 0.05, maxWait: 0.001}, poisson(), capacity.Options{Budget: 4 * time.Hour}, 0.3,
+			4 * time.Hour},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()

@@ -13,11 +13,12 @@ import (
 // A ladder is one trial of loads that differ only in rate. A required load is never left out for the sake of optional ones.
 func Beyond(earlier []*result.Load, next *result.Load) bool {
 	below := rungsBelow(earlier, next)
-	return len(below) >= 2 && below[0].Summary.Hopeless() && below[1].Summary.Hopeless() && (!next.Required || below[0].Required || below[1].Required)
+	return len(below) >= 2 && below[0].Summary.Hopeless() && below[1].Summary.Hopeless() &&
+		(!next.Required || below[0].Required || below[1].Required)
 }
 
-// HighestPassed returns the highest rate below next in its ladder that held, or 0.
-func HighestPassed(earlier []*result.Load, next *result.Load) float64 {
+// HighestHeld returns the highest rate below next in its ladder that held, or 0.
+func HighestHeld(earlier []*result.Load, next *result.Load) float64 {
 	below := rungsBelow(earlier, next)
 	if i := slices.IndexFunc(below, (*result.Load).Holds); i >= 0 {
 		return below[i].Rate

@@ -73,7 +73,7 @@ func replay(trace []float64) arrivals {
 
 func (m server) runner(a arrivals, seed uint64) capacity.Runner {
 	random := rand.New(rand.NewPCG(seed, 1))
-	return func(_ context.Context, p capacity.Probe) (capacity.Outcome, error) {
+	return func(_ context.Context, p capacity.Probe) (capacity.Ending, error) {
 		return m.serve(p, a, random), nil
 	}
 }
@@ -90,9 +90,9 @@ type load struct {
 	stopped   bool
 }
 
-func (m server) serve(p capacity.Probe, a arrivals, random *rand.Rand) capacity.Outcome {
+func (m server) serve(p capacity.Probe, a arrivals, random *rand.Rand) capacity.Ending {
 	l := &load{server: m, Probe: p, random: random}
-	var out capacity.Outcome
+	var out capacity.Ending
 	due, next := math.Inf(1), func() (float64, bool) { return 0, false }
 	if p.Rate > 0 {
 		var stop func()

@@ -18,7 +18,7 @@ var ErrCapped = errors.New("the run reached its cap")
 
 // Runner sends one probe, from an idle server until it is idle again.
 // Each probe should draw its own arrivals and lengths.
-type Runner func(context.Context, Probe) (Outcome, error)
+type Runner func(context.Context, Probe) (Ending, error)
 
 // Probe is one load of a search. Exactly one of Rate and Concurrency is set.
 type Probe struct {
@@ -45,11 +45,9 @@ type Sample struct {
 	Score         result.ClassScore // how many of its requests met the SLO
 }
 
-// Outcome is how a probe ended.
-type Outcome struct {
-	Elapsed time.Duration // with the drain
-	// Invalid says how the client was at fault, if it was. Such a probe is neither
-	// the server's pass nor its failure.
-	Invalid   string
-	Exhausted bool // a finite trace ran out, so a longer probe is not to be had
+// An Ending is how a probe ended.
+type Ending struct {
+	Elapsed   time.Duration    // with the drain
+	Doubts    []result.Finding // why its figures are not the server's, if so; that leaves it undecided
+	Exhausted bool             // a finite trace ran out, so a longer probe is not to be had
 }

@@ -3,7 +3,6 @@ package capacity
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -14,11 +13,10 @@ const fewestArrivals = 10
 
 // ruling is the verdict on an open-loop probe.
 type ruling struct {
-	verdict  result.Outcome
-	reason   string
-	latency  float64 // mean, in seconds
-	hurried  string  // why a pass is weaker than it should be, if it is
-	retryFor float64 // seconds for which an undecided probe is worth running again, or 0
+	why      result.Finding
+	latency  float64        // mean, in seconds
+	hurried  result.Finding // why it is less sure than it should be that the rate held, if so
+	retryFor float64        // seconds for which an undecided probe is worth running again, or 0
 }
 
 // probeRate sends arrivals at one rate, for at least atLeast seconds if time allows, and judges them.
@@ -41,7 +39,7 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 	w.enough = func(now float64) bool {
 		seen := w.settled(now)
 		if now >= share {
-			return s.rule(seen).verdict != result.Undecided
+			return s.rule(seen).Effect() != result.Undecided
 		}
 		if v := s.clear(rate, seen); now >= atLeast && v != result.Undecided {
 			expected = v
@@ -54,45 +52,43 @@ func (s *search) probeRate(ctx context.Context, rate, atLeast float64) (ruling, 
 	}
 
 	all := w.byDue()
-	r := s.rule(all)
-	switch {
-	case out.Invalid != "":
-		r = ruling{verdict: result.Undecided, reason: "invalid: " + out.Invalid}
+	r := ruling{why: s.rule(all)}
+	r.latency, _ = all.latency()
+	switch outcome := r.why.Effect(); {
+	case len(out.Doubts) > 0:
 		if s.undecided == 0 { // the first may be a passing fault
 			r.retryFor = shortest
 		}
 	case out.Exhausted:
-	case expected != "" && r.verdict != expected:
-		r = ruling{verdict: result.Undecided, reason: "the requests that were still in flight changed the result: " + r.reason, retryFor: 2 * w.stoppedAt}
-	case r.verdict == result.Passed && len(all) < s.TraceRequests:
-		r.hurried = fmt.Sprintf("covered only the first %d of the trace's %d requests", len(all), s.TraceRequests)
-	case r.verdict == result.Passed && s.TraceRequests > 0:
-		r.hurried = "ended before the last turns of the trace's sessions"
-	case r.verdict == result.Passed && expected == "" && s.clear(rate, all) != result.Passed:
-		r.hurried = "was too short to rule out chance"
+	case expected != "" && outcome != expected:
+		r.why, r.retryFor = all.finding(result.DrainChanged), 2*w.stoppedAt
+	case outcome != result.Passed:
+	case len(all) < s.TraceRequests:
+		r.hurried = result.Finding{Kind: result.PartOfTrace, Count: len(all), Of: s.TraceRequests}
+	case s.TraceRequests > 0:
+		r.hurried.Kind = result.OpenSessions
+	case expected == "" && s.clear(rate, all) != result.Passed:
+		r.hurried.Kind = result.MayBeLuck
 	}
-	s.conclude(r.verdict, r.reason)
+	r.why = s.conclude(r.why)
 	return r, nil
 }
 
 // rule judges samples as they stand, with no regard to how they might have gone on.
-func (s *search) rule(ss samples) ruling {
+func (s *search) rule(ss samples) result.Finding {
 	if len(ss) == 0 {
-		return ruling{verdict: result.Undecided, reason: "no request was sent"}
+		return result.Finding{Kind: result.NoRequests}
 	}
-	count := ss.count()
-	if !ss.feasible(s.PassRate) {
-		return ruling{verdict: result.Failed, reason: "infeasible: " + count}
+	if miss := ss.miss(s.PassRate); miss != nil {
+		return *miss
 	}
 	switch ss.sustained() {
 	case result.KeptUp:
-		latency, _ := ss.latency()
-		return ruling{verdict: result.Passed, reason: count + " and the server kept up", latency: latency}
+		return ss.finding(result.ProbeHeld)
 	case result.FellBehind:
-		return ruling{verdict: result.Failed, reason: "not sustained: " + count + ", but the backlog kept growing"}
-	default:
-		return ruling{verdict: result.Undecided, reason: count + ", but the probe was too short to tell whether the server kept up"}
+		return ss.finding(result.QueueGrew)
 	}
+	return ss.finding(result.ProbeTooShort)
 }
 
 // clear returns the verdict that a longer probe is unlikely to change, if there is one.

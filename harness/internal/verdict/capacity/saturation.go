@@ -2,12 +2,12 @@ package capacity
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
 // estimate is a completion rate in requests a second, with its relative standard error.
@@ -131,11 +131,10 @@ func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float6
 	}
 	all := w.byDue()
 	switch {
-	case out.Invalid != "":
-		s.conclude(result.Undecided, "invalid: "+out.Invalid)
+	case len(out.Doubts) > 0:
 		return level{}, nil
 	case all.succeeded() == 0 || refused(all):
-		s.conclude(result.Measured, fmt.Sprintf("%d of %d requests were refused or failed", len(all)-all.succeeded(), len(all)))
+		s.conclude(result.Finding{Kind: result.ProbeRefused, Count: len(all) - all.succeeded(), Of: len(all)})
 		s.stride = 2
 		return level{}, nil
 	}
@@ -148,14 +147,14 @@ func (s *search) probeLevel(ctx context.Context, concurrency int, scaling float6
 	later := all[min(concurrency, len(all)/2):]
 	latency, _ := all.latency()
 	laterLatency, _ := later.latency()
-	l.latency, l.feasible = max(latency, laterLatency, 1e-6), later.feasible(s.PassRate)
+	l.latency, l.feasible = max(latency, laterLatency, 1e-6), later.miss(s.PassRate) == nil
 	l.estimate = s.completions(all, end)
 	if !l.usable() {
 		l.rate = float64(min(concurrency, len(all))) / l.latency // Little's law needs no long run
 	}
 	s.peak = max(s.peak, l.rate)
 	s.guess = 0.95 * s.peak
-	s.conclude(result.Measured, fmt.Sprintf("completed %s, each in %.3g s", perSecond(l.rate), l.latency))
+	s.conclude(result.Finding{Kind: result.CompletionRate, Value: l.rate, Latency: record.Of(seconds(l.latency))})
 	return l, nil
 }
 
@@ -232,15 +231,10 @@ func (s *search) sendAlone(ctx context.Context, limit float64, enough func(sampl
 		return nil, err
 	}
 	all := w.byDue()
-	count := all.count() + ", sent one at a time"
-	switch {
-	case out.Invalid != "":
-		s.conclude(result.Undecided, "invalid: "+out.Invalid)
-	case missing:
-		s.hopeless = true
-		s.conclude(result.Failed, "infeasible: "+count)
-	default:
-		s.conclude(result.Measured, count)
+	kind := result.SentAlone
+	if missing && len(out.Doubts) == 0 {
+		s.hopeless, kind = true, result.MissedAlone
 	}
+	s.conclude(all.finding(kind))
 	return all, nil
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // Options describe a search.
@@ -36,7 +38,7 @@ const (
 // errSpent ends a search that has no time for another probe.
 var errSpent = errors.New("the budget is spent")
 
-// Search finds the highest rate that is both feasible and sustained.
+// Search finds the highest rate that holds: enough requests meet the SLO, and the server keeps up.
 // With an error it returns what it had found until then.
 func Search(ctx context.Context, o Options, run Runner) (result.Capacity, error) {
 	o.Budget = cmp.Or(o.Budget, 5*time.Minute)
@@ -76,11 +78,11 @@ func (o Options) check() error {
 // search is what is known so far. Rates are in requests a second and times in seconds.
 type search struct {
 	Options
-	run      Runner
-	elapsed  time.Duration
-	findings []result.Probe
-	spent    bool
-	lacked   float64 // the time that the probe needed for which the budget had no room
+	run     Runner
+	elapsed time.Duration
+	probes  []result.Probe
+	spent   bool
+	lacked  float64 // the time that the probe needed for which the budget had no room
 
 	alone       level   // the closed loop of one request
 	aloneJudged bool    // lone requests have had a full test against the SLO
@@ -89,39 +91,74 @@ type search struct {
 	guess       float64 // where the open-loop probes start
 	saturation  estimate
 
-	passed    float64 // the highest rate that passed, or 0
-	latency   float64 // the mean at that rate
-	hurried   string  // why that pass is weaker than it should be, if it is
-	failed    float64 // the lowest rate that failed, or +Inf
-	unjudged  float64 // the lowest rate that was left undecided, or +Inf
-	obstacle  string  // why it was
-	undecided int     // how many were
-	stride    float64 // the ratio of the next step while the bracket is open at one end
+	held      float64        // the highest rate that held, or 0
+	latency   float64        // the mean at that rate
+	hurried   result.Finding // why that is less sure than it should be, if it is
+	failed    float64        // the lowest rate that failed, or +Inf
+	unjudged  float64        // the lowest rate that was left undecided, or +Inf
+	obstacle  result.Finding // why it was
+	undecided int            // how many were
+	stride    float64        // the ratio of the next step while the bracket is open at one end
 }
 
 func (s *search) remaining() float64 { return (s.Budget - s.elapsed).Seconds() }
 
 // send runs a probe under a watch, and charges it to the budget.
-func (s *search) send(ctx context.Context, p Probe, w *watch) (Outcome, error) {
+func (s *search) send(ctx context.Context, p Probe, w *watch) (Ending, error) {
 	if err := ctx.Err(); err != nil {
-		return Outcome{}, err
+		return Ending{}, err
 	}
 	w.budget, w.drainRate = s.remaining(), s.peak
 	p.Watch = w.observe
 	out, err := s.run(ctx, p)
 	s.elapsed += out.Elapsed
-	finding := result.Probe{Rate: p.Rate, Concurrency: p.Concurrency, Requests: len(w.samples), Elapsed: out.Elapsed, Verdict: result.Undecided}
-	if err != nil {
-		finding.Reason = "cut short: " + err.Error()
+	s.probes = append(s.probes, result.Probe{Rate: p.Rate, Concurrency: p.Concurrency, Requests: len(w.samples), Elapsed: out.Elapsed})
+	switch {
+	case err != nil:
+		s.conclude(result.Finding{Kind: result.Aborted, Detail: err.Error()})
+	case len(out.Doubts) > 0:
+		s.conclude(out.Doubts[0])
 	}
-	s.findings = append(s.findings, finding)
 	return out, err
 }
 
-// conclude records the verdict on the latest probe.
-func (s *search) conclude(v result.Outcome, reason string) {
-	f := &s.findings[len(s.findings)-1]
-	f.Verdict, f.Reason = v, reason
+// conclude records why the latest probe came out as it did, unless it was cut short or invalid. It returns what is recorded.
+func (s *search) conclude(why result.Finding) result.Finding {
+	p := &s.probes[len(s.probes)-1]
+	p.Why = cmp.Or(p.Why, why)
+	p.Verdict = p.Why.Effect()
+	return p.Why
+}
+
+// capacity returns what has been found.
+func (s *search) capacity() result.Capacity {
+	c := result.Capacity{
+		Rate: s.held, Lower: s.held, Saturation: s.saturation.rate, Required: s.required(), RequiredRate: s.Required,
+		BudgetSpent: s.spent, Elapsed: s.elapsed, Probes: s.probes, Dropped: s.dropped(), Hurried: s.hurried.Kind != "",
+	}
+	if upper := s.upper(); !math.IsInf(upper, 1) {
+		c.Upper = upper
+	}
+	switch {
+	case s.hopeless:
+		c.Findings = []result.Finding{{Kind: result.NoRateCanHold}}
+	case c.Dropped:
+		c.Findings = []result.Finding{{Kind: result.Outclassed, Value: c.Upper, Against: s.Bar}}
+	default:
+		c.Findings = []result.Finding{verdict.RateFound(c, s.failed)}
+	}
+	if s.unjudged < s.upper() {
+		c.Findings = append(c.Findings, result.Finding{Kind: result.RateUnjudged, Value: s.unjudged}, s.obstacle)
+	} else if c.Rate > 0 && c.Upper == 0 && c.Rate*resolution*s.latency >= float64(s.MaxConcurrency) {
+		c.Findings = append(c.Findings, result.Finding{Kind: result.InFlightCap, Most: s.MaxConcurrency})
+	}
+	if c.Hurried {
+		c.Findings = append(c.Findings, s.hurried)
+	}
+	if s.spent {
+		c.Findings = append(c.Findings, result.Finding{Kind: result.SearchTimeSpent, Latency: record.Of(seconds(math.Ceil(s.lacked)))})
+	}
+	return c
 }
 
 // narrow probes rates until the bracket is closed and the required rate is decided.
@@ -132,7 +169,7 @@ func (s *search) narrow(ctx context.Context) error {
 			break
 		}
 		var err error
-		if s.passed == 0 && rate < s.alone.rate/2 && !s.aloneJudged && s.TraceRequests == 0 && s.failed < math.Inf(1) {
+		if s.held == 0 && rate < s.alone.rate/2 && !s.aloneJudged && s.TraceRequests == 0 && s.failed < math.Inf(1) {
 			// Lone requests are now quicker to ask than a rate, and may rule out every rate.
 			err = s.judgeAlone(ctx)
 		} else {
@@ -150,10 +187,10 @@ func (s *search) upper() float64 {
 	switch {
 	case s.saturation.rate == 0:
 		return s.failed
-	case s.passed < s.saturation.rate:
+	case s.held < s.saturation.rate:
 		return min(s.failed, s.saturation.rate)
 	}
-	return min(s.failed, s.saturation.most()) // the required rate passed, within the noise of saturation
+	return min(s.failed, s.saturation.most()) // the required rate held, within the noise of saturation
 }
 
 // next returns the rate that tells most, or 0 if none is worth its time.
@@ -163,21 +200,21 @@ func (s *search) next() float64 {
 		top, closed = s.unjudged, coarse
 	}
 	switch {
-	case s.passed == 0 && s.guess < top:
+	case s.held == 0 && s.guess < top:
 		return s.guess
-	case s.passed == 0 && top*s.alone.latency < 0.005:
+	case s.held == 0 && top*s.alone.latency < 0.005:
 		return 0 // requests no longer meet, so a lower rate would fare the same
-	case s.passed == 0:
+	case s.held == 0:
 		return top / s.stride
 	case math.IsInf(top, 1):
-		if most := float64(s.MaxConcurrency) / s.latency; most > s.passed*resolution {
-			return min(s.passed*s.stride, most)
+		if most := float64(s.MaxConcurrency) / s.latency; most > s.held*resolution {
+			return min(s.held*s.stride, most)
 		}
 		return 0
-	case top <= s.passed*closed:
+	case top <= s.held*closed:
 		return 0
 	}
-	return math.Sqrt(s.passed * top)
+	return math.Sqrt(s.held * top)
 }
 
 // withRequired puts the required rate in the place of rate, if it is still open
@@ -187,7 +224,7 @@ func (s *search) withRequired(rate float64) float64 {
 		return rate
 	}
 	near := rate < s.Required*resolution && s.Required < rate*resolution
-	above := s.passed == 0 && rate < s.Required && s.failed < math.Inf(1)
+	above := s.held == 0 && rate < s.Required && s.failed < math.Inf(1)
 	late := s.remaining() < s.Budget.Seconds()/2 && 2*fewestArrivals/s.Required < s.remaining()
 	if rate == 0 || near || above || late {
 		return s.Required
@@ -200,7 +237,7 @@ func (s *search) required() result.Outcome {
 	switch {
 	case s.Required == 0:
 		return ""
-	case s.passed >= s.Required:
+	case s.held >= s.Required:
 		return result.Passed
 	case s.hopeless, s.failed <= s.Required, s.saturation.rate > 0 && s.saturation.most() <= s.Required:
 		return result.Failed
@@ -211,7 +248,7 @@ func (s *search) required() result.Outcome {
 // try judges one rate and moves the bracket.
 func (s *search) try(ctx context.Context, rate float64) error {
 	r, err := s.probeRate(ctx, rate, 0)
-	if err == nil && r.verdict == result.Undecided && r.retryFor > 0 {
+	if err == nil && r.why.Effect() == result.Undecided && r.retryFor > 0 {
 		r, err = s.probeRate(ctx, rate, r.retryFor)
 	}
 	if err != nil {
@@ -220,13 +257,13 @@ func (s *search) try(ctx context.Context, rate float64) error {
 	if rate != s.guess {
 		s.stride = min(s.stride*s.stride, 3)
 	}
-	switch r.verdict {
+	switch r.why.Effect() {
 	case result.Passed:
-		s.passed, s.latency, s.hurried = rate, r.latency, r.hurried
+		s.held, s.latency, s.hurried = rate, r.latency, r.hurried
 	case result.Failed:
 		s.failed = rate
 	default:
-		s.unjudged, s.obstacle = rate, r.reason
+		s.unjudged, s.obstacle = rate, r.why
 		s.undecided++
 	}
 	return nil
@@ -236,10 +273,10 @@ func (s *search) try(ctx context.Context, rate float64) error {
 func (s *search) share() float64 {
 	probes := 5.0
 	switch top := min(s.upper(), s.unjudged); {
-	case s.passed == 0 && s.Regular && top == s.saturation.rate:
+	case s.held == 0 && s.Regular && top == s.saturation.rate:
 		probes = 2.5 // the first is likely to be the last
-	case s.passed > 0 && !math.IsInf(top, 1):
-		halvings := math.Log2(math.Log(top/s.passed) / math.Log(resolution))
+	case s.held > 0 && !math.IsInf(top, 1):
+		halvings := math.Log2(math.Log(top/s.held) / math.Log(resolution))
 		probes = max(1, math.Ceil(halvings)) + 1
 	}
 	return s.remaining() / probes

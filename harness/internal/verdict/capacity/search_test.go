@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 	"time"
 
@@ -19,7 +20,8 @@ import (
 func TestSaturationClosesTheBracket(t *testing.T) {
 	t.Parallel()
 	got := find(t, capacity.Options{Regular: true}, twenty().runner(even(), 1))
-	assert.Equal(t, "19.5/s passed and the server saturates at 20.0/s", got.Note)
+	assert.Equal(t, []result.Finding{{Kind: result.Saturated, Value: got.Rate, Against: got.Saturation}}, got.Findings)
+	assert.InDelta(t, 19.5, got.Rate, 0.05)
 	assert.InEpsilon(t, 20, got.Saturation, 0.005)
 	assert.Equal(t, got.Saturation, got.Upper)
 	assert.False(t, got.BudgetSpent)
@@ -77,7 +79,7 @@ func TestGivesUpWhenNoRatePasses(t *testing.T) {
 				got := find(t, capacity.Options{Regular: true, Required: 1, Budget: time.Hour}, row.server.runner(even(), seed))
 				assert.Zero(t, got.Rate)
 				assert.Equal(t, result.Failed, got.Required)
-				assert.Contains(t, got.Note, "even one at a time")
+				assert.Equal(t, result.NoRateCanHold, got.Findings[0].Kind)
 				assert.Less(t, got.Elapsed, row.within)
 			}
 		})
@@ -91,8 +93,8 @@ func TestServerThatNeverSaturatesGivesABound(t *testing.T) {
 	assert.InEpsilon(t, 200, got.Rate, 0.03)
 	assert.Zero(t, got.Upper)
 	assert.Zero(t, got.Saturation)
-	assert.Contains(t, got.Note, "at least")
-	assert.Contains(t, got.Note, "over 100 requests in flight")
+	assert.Equal(t, result.OnlyLowerBound, got.Findings[0].Kind)
+	assert.Contains(t, got.Findings, result.Finding{Kind: result.InFlightCap, Most: 100})
 	for _, p := range got.Probes {
 		assert.LessOrEqual(t, p.Concurrency, 100)
 	}
@@ -110,10 +112,10 @@ func TestRefusingServerIsNotHammered(t *testing.T) {
 
 // faulty makes the client the one at fault in the probes that bad picks.
 func faulty(run capacity.Runner, bad func(capacity.Probe) bool) capacity.Runner {
-	return func(ctx context.Context, p capacity.Probe) (capacity.Outcome, error) {
+	return func(ctx context.Context, p capacity.Probe) (capacity.Ending, error) {
 		out, err := run(ctx, p)
 		if bad(p) {
-			out.Invalid = "the client lagged"
+			out.Doubts = []result.Finding{{Kind: result.BehindSchedule}}
 		}
 		return out, err
 	}
@@ -128,8 +130,8 @@ func TestInvalidProbesOnlyMakeABound(t *testing.T) {
 		assert.InDelta(t, 11.4, got.Rate, 0.6)
 		assert.Zero(t, got.Upper)
 		assert.Equal(t, result.Undecided, got.Required)
-		assert.Contains(t, got.Note, "the capacity may be higher")
-		assert.Contains(t, got.Note, "the client lagged")
+		assert.Equal(t, result.RateUnjudged, got.Findings[1].Kind)
+		assert.Equal(t, result.BehindSchedule, got.Findings[2].Kind)
 	})
 	t.Run("always", func(t *testing.T) {
 		t.Parallel()
@@ -137,7 +139,7 @@ func TestInvalidProbesOnlyMakeABound(t *testing.T) {
 		assert.Zero(t, got.Rate)
 		assert.Zero(t, got.Upper)
 		assert.Equal(t, result.Undecided, got.Required)
-		assert.Contains(t, got.Note, "no rate could be judged")
+		assert.Equal(t, result.NoRateJudged, got.Findings[0].Kind)
 	})
 	t.Run("once", func(t *testing.T) {
 		t.Parallel()
@@ -149,7 +151,7 @@ func TestInvalidProbesOnlyMakeABound(t *testing.T) {
 			return open == 1
 		}))
 		assert.InEpsilon(t, 20, got.Rate, 0.03)
-		assert.NotContains(t, got.Note, "bound")
+		assert.Equal(t, []result.Finding{{Kind: result.Saturated, Value: got.Rate, Against: got.Upper}}, got.Findings)
 	})
 }
 
@@ -175,16 +177,16 @@ func TestSaysWhenTheBudgetIsTooSmall(t *testing.T) {
 	got := find(t, capacity.Options{Required: 0.01}, server{slots: 1, service: 60, maxWait: 1}.runner(even(), 1))
 	assert.True(t, got.BudgetSpent)
 	assert.Equal(t, result.Undecided, got.Required)
-	assert.Equal(t, "no rate could be judged; the budget ran out before the search ended (the next probe needed at least 11m0s)", got.Note)
+	assert.Equal(t, []result.Finding{{Kind: result.NoRateJudged}, {Kind: result.SearchTimeSpent, Latency: 660_000}}, got.Findings)
 }
 
 func TestRunnerErrors(t *testing.T) {
 	t.Parallel()
 	afterAPass := func(err error) capacity.Runner {
 		run, passed := twenty().runner(poisson(), 1), false
-		return func(ctx context.Context, p capacity.Probe) (capacity.Outcome, error) {
+		return func(ctx context.Context, p capacity.Probe) (capacity.Ending, error) {
 			if passed {
-				return capacity.Outcome{}, err
+				return capacity.Ending{}, err
 			}
 			passed = p.Rate > 0
 			return run(ctx, p)
@@ -234,7 +236,7 @@ func TestTraceIsJudgedWhole(t *testing.T) {
 			}
 			want := longRun(twenty(), replay(trace), 1e6)
 			got := find(t, capacity.Options{Budget: time.Hour, TraceRequests: len(trace)}, twenty().runner(replay(trace), 1))
-			assert.InEpsilon(t, want, got.Rate, 0.05, got.Note)
+			assert.InEpsilon(t, want, got.Rate, 0.05, got.Findings)
 			assert.LessOrEqual(t, got.Rate, 1.005*want)
 			for _, p := range got.Probes {
 				if p.Verdict == result.Passed {
@@ -253,7 +255,8 @@ func TestTraceLongerThanTheBudgetIsFlagged(t *testing.T) {
 	}
 	got := find(t, capacity.Options{TraceRequests: len(trace)}, twenty().runner(replay(trace), 1))
 	assert.InEpsilon(t, 20, got.Rate, 0.05)
-	assert.Contains(t, got.Note, "of the trace's 20000 requests")
+	assert.True(t, slices.ContainsFunc(got.Findings,
+		func(f result.Finding) bool { return f.Kind == result.PartOfTrace && f.Of == len(trace) }))
 }
 
 // find searches, and checks what holds for every result.
@@ -264,12 +267,12 @@ func find(t *testing.T, o capacity.Options, run capacity.Runner) result.Capacity
 	require.NoError(t, err)
 	highest := 0.0
 	for _, p := range got.Probes {
-		require.NotEmpty(t, p.Reason)
+		require.NotEmpty(t, p.Why.Kind)
 		if p.Verdict == result.Passed {
 			highest = max(highest, p.Rate)
 		}
 	}
-	require.Equal(t, highest, got.Rate, "the answer is the highest rate that passed")
+	require.Equal(t, highest, got.Rate, "the answer is the highest rate that held")
 	require.Equal(t, got.Rate, got.Lower)
 	if got.Upper != 0 {
 		require.Greater(t, got.Upper, got.Lower)

@@ -2,7 +2,6 @@ package capacity
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
 
@@ -84,13 +83,10 @@ func (ss samples) missed() int {
 	return requests - score.Passed
 }
 
-func (ss samples) count() string {
+// finding returns one of some kind that says how many requests met the SLO.
+func (ss samples) finding(kind result.Kind) result.Finding {
 	score, requests := ss.score()
-	text := fmt.Sprintf("%d of %d requests passed", score.Passed, requests)
-	for _, c := range score.Classes {
-		text += fmt.Sprintf(", %d of %d in %s", c.Passed, c.Requests, c.Class)
-	}
-	return text
+	return result.Finding{Kind: kind, Count: score.Passed, Of: requests}
 }
 
 func (ss samples) succeeded() (n int) {
@@ -102,9 +98,10 @@ func (ss samples) succeeded() (n int) {
 	return n
 }
 
-func (ss samples) feasible(passRate float64) bool {
+// miss returns how the requests missed the SLO, or nil if enough met it.
+func (ss samples) miss(passRate float64) *result.Finding {
 	score, requests := ss.score()
-	return verdict.Feasible(score, requests, passRate)
+	return verdict.Missed(score, requests, passRate)
 }
 
 // span returns how many seconds arrivals lasted.

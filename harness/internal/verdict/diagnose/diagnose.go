@@ -6,6 +6,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -24,8 +25,8 @@ type Evidence struct {
 	MaxInFlight int     // in an open loop; 0: no cap
 	Concurrency int     // in a closed loop
 
-	// HighestPassed is the highest rate below Rate that held on this config; 0 if none did.
-	HighestPassed float64
+	// HighestHeld is the highest rate below Rate that held on this config; 0 if none did.
+	HighestHeld float64
 }
 
 // Unloaded describes a request that had the server to itself, such as the
@@ -45,52 +46,47 @@ func UnloadedOf(r *record.Request) Unloaded {
 	return u
 }
 
-// Explain diagnoses a load that is infeasible, invalid or not sustained.
+// Explain diagnoses a load that did not hold or is undecided.
 func Explain(e Evidence) result.Diagnosis {
 	s := e.Summary
 	if s == nil || s.Verdict == result.Feasible && s.Sustained != result.FellBehind {
 		return result.Diagnosis{}
 	}
 	ttft, tpot, e2e := s.Misses.Of[slo.TTFT].Count, s.Misses.Of[slo.TPOT].Count, s.Misses.Of[slo.E2E].Count
-	stalls := s.Misses.Of[slo.Stall].Count
+	stalls, late := s.Misses.Of[slo.Stall].Count, cmp.Or(s.NonGenerative, &result.NonGenerative{}).Late
 	switch {
 	case s.Verdict == result.Doubtful:
 		return e.invalid()
-	case s.OnlyNonGenerative() && s.Verdict == result.Feasible, s.NonGenerative != nil && s.NonGenerative.Late > s.Failed && s.NonGenerative.Late >= max(ttft, tpot, e2e-s.NonGenerative.Late, stalls):
+	case s.OnlyNonGenerative() && s.Verdict == result.Feasible, late > s.Failed && late >= max(ttft, tpot, e2e-late, stalls):
 		return e.lateVectors()
 	case s.Verdict == result.Feasible:
 		return e.lateStart()
 	case s.Failed >= max(ttft, tpot, e2e, stalls):
 		return e.failures()
 	case stalls > max(ttft, tpot, e2e):
-		return say(result.Stalls, "Stalls: %d of %d replies paused for longer than their limit, the longest for %v, while TPOT p50 was %v. "+
-			"Look for long prefills between decoding steps, for preemptions, and for pauses of the server or a proxy.", stalls, s.Requests, s.MaxITL.Max, s.TPOT.P50)
+		return say(result.Stalls, "long_gaps", "Stalls: %d of %d replies paused for longer than their limit, the longest for %v, while TPOT p50 "+
+			"was %v. Look for long prefills between decoding steps, for preemptions, and for pauses of the server or a proxy.",
+			stalls, s.Requests, s.MaxITL.Max, s.TPOT.P50)
 	}
 	if d, ok := e.unreachable(); ok {
 		return d
 	}
 	// A late start or a slow pace drags E2E along, so E2E leads only where neither explains its misses.
-	if 2*max(ttft, tpot) < e2e {
-		if e.startOutweighsPace() {
-			return e.lateStart()
-		}
-		return e.slowPace()
-	}
-	if ttft >= tpot {
+	if e2eLeads := 2*max(ttft, tpot) < e2e; e2eLeads && e.startOutweighsPace() || !e2eLeads && ttft >= tpot {
 		return e.lateStart()
 	}
 	return e.slowPace()
 }
 
-func say(cause result.Cause, format string, args ...any) result.Diagnosis {
-	return result.Diagnosis{Cause: cause, Text: fmt.Sprintf(format, args...)}
+func say(cause result.Cause, sign, format string, args ...any) result.Diagnosis {
+	return result.Diagnosis{Cause: cause, Sign: sign, Text: fmt.Sprintf(format, args...)}
 }
 
 func (e Evidence) invalid() result.Diagnosis {
 	s := e.Summary
 	for _, f := range s.Failures {
 		if f.Kind == record.ClientLimit {
-			return say(result.ClientFault, "The client: it ran out of descriptors or ports for %d of %d requests. "+
+			return say(result.ClientFault, "descriptors", "The client: it ran out of descriptors or ports for %d of %d requests. "+
 				"Raise `ulimit -n`, or set SLOBENCH_MAX_IN_FLIGHT.", f.Count, s.Requests)
 		}
 	}
@@ -99,20 +95,22 @@ func (e Evidence) invalid() result.Diagnosis {
 			return e.lagging()
 		}
 	}
-	return say(result.Unclear, "Unclear: the load is invalid, so its figures are not the server's. Remove the reason given with the verdict, and run it again.")
+	return say(result.Unclear, "invalid_load", "Unclear: the load is invalid, so its figures are not the server's. Remove the reason given "+
+		"with the verdict, and run it again.")
 }
 
 func (e Evidence) lagging() result.Diagnosis {
 	lag := e.Summary.Lag
-	return say(result.ClientFault, "The client: it was late to send or to read (its lag in sending was %v at the median, and up to %v). "+
-		"Give it more CPU, or run it on a machine apart from the server.", lag.P50, lag.Max)
+	return say(result.ClientFault, "lag", "The client: it was late to send or to read (its lag in sending was %v at the median, and up to "+
+		"%v). Give it more CPU, or run it on a machine apart from the server.", lag.P50, lag.Max)
 }
 
 // failures explains a load in which more requests failed than missed any one limit.
 func (e Evidence) failures() result.Diagnosis {
 	s := e.Summary
 	if len(s.Failures) == 0 {
-		return say(result.Unclear, "Unclear: no request failed or was over a limit, so a limited figure was not measured. Unstreamed replies have no TTFT.")
+		return say(result.Unclear, "unmeasured", "Unclear: no request failed or was over a limit, so a limited figure was not measured. "+
+			"Unstreamed replies have no TTFT.")
 	}
 	first := s.Failures[0]
 	if first.Kind == record.Abandoned && len(s.Failures) > 1 { // only ever the result of another failure
@@ -137,13 +135,14 @@ func (e Evidence) failures() result.Diagnosis {
 			advice = "Check that each input fits the server's context, and that the server answers every input of a batch"
 		}
 	case record.OffSchema:
-		advice = "Check that the server enforces schemas and parses this model's tool calls, and that the token limit leaves room for a whole reply"
+		advice = "Check that the server enforces schemas and parses this model's tool calls, " +
+			"and that the token limit leaves room for a whole reply"
 	}
 	kind := "with " + string(first.Kind)
 	if first.Count < s.Failed {
 		kind = fmt.Sprintf("(%d of them %s)", first.Count, kind)
 	}
-	return say(result.Errors, "Errors: %d of %d requests failed %s. %s.", s.Failed, s.Requests, kind, advice)
+	return say(result.Errors, string(first.Kind), "Errors: %d of %d requests failed %s. %s.", s.Failed, s.Requests, kind, advice)
 }
 
 // unreachable finds a limit that is missed with no load at all.
@@ -172,11 +171,13 @@ func (e Evidence) unreachable() (result.Diagnosis, bool) {
 		case over && l.miss.Count == e.succeeded():
 			figures = fmt.Sprintf("%s is about %v on an idle server, and all %d replies were over %s", l.name, l.idle, l.miss.Count, limit)
 		case alone && l.miss.Count > s.Requests-s.Needed && l.before < l.loaded.P95/10:
-			figures = fmt.Sprintf("with one request at a time, %s p95 was %v and %d of %d were over %s", l.name, l.loaded.P95, l.miss.Count, s.Requests, limit)
+			figures = fmt.Sprintf("with one request at a time, %s p95 was %v and %d of %d were over %s", l.name, l.loaded.P95, l.miss.Count,
+				s.Requests, limit)
 		default:
 			continue
 		}
-		return say(result.Unreachable, "The SLO is out of reach at any load: %s. Relax the limit, %s, or use a smaller model or faster hardware.", figures, l.advice), true
+		return say(result.Unreachable, "slow_alone", "The SLO is out of reach at any load: %s. Relax the limit, %s, or use a smaller model or "+
+			"faster hardware.", figures, l.advice), true
 	}
 	return result.Diagnosis{}, false
 }

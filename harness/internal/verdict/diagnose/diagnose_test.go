@@ -1,6 +1,7 @@
 package diagnose_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -15,7 +16,8 @@ import (
 
 // judged tallies 40 requests, a second apart, that would pass but for what change does to them.
 func judged(change func(r *record.Request)) *result.Summary {
-	terms, sample := slo.SLO{Limits: slo.Limits{slo.TPOT: {Base: 40 * ms}, slo.E2E: {Base: time.Minute}, slo.Stall: {Base: 5 * time.Second}}, PassRate: 0.95}, record.Request{}
+	terms, sample := slo.SLO{Limits: slo.Limits{slo.TPOT: {Base: 40 * ms}, slo.E2E: {Base: time.Minute}, slo.Stall: {Base: 5 * time.Second}},
+		PassRate: 0.95}, record.Request{}
 	change(&sample)
 	if !sample.TTFTLimit.Present() { // as in a suite that does not stream
 		terms.Limits = slo.Limits{slo.E2E: terms.Limits[slo.E2E]}
@@ -58,90 +60,95 @@ func TestEvidenceThatMisleads(t *testing.T) {
 		change   func(r *record.Request)
 		evidence diagnose.Evidence
 		want     result.Cause
-		text     string
+		sign     string
+		shows    string // a figure, or a name from outside
 	}{
 		{"a cold warm-up is not the server's best", late,
-			diagnose.Evidence{Unloaded: diagnose.Unloaded{TTFT: 9000, TPOT: 10}, Metrics: queue}, result.Queueing, "up to 9 requests waited"},
+			diagnose.Evidence{Unloaded: diagnose.Unloaded{TTFT: 9000, TPOT: 10}, Metrics: queue}, result.Queueing, "server_queue", "9"},
 		{"long prompts are not a queue", func(r *record.Request) {
 			if r.Index%4 == 0 {
 				r.TTFT, r.InputTokens = 2000, 20000
 			}
-		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "longest prompts"},
+		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "little_added", ""},
 		{"prompts shorter than the warm-up's are not a queue", func(r *record.Request) {
 			r.InputTokens = 10
 			if r.Index%8 == 0 {
 				r.TTFTLimit = 50
 			}
-		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "added little"},
+		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "little_added", ""},
 		{"limits that vary, all below an idle server's", func(r *record.Request) { r.TTFTLimit = record.Millis(50 + r.Index) },
-			diagnose.Evidence{Unloaded: idle}, result.Unreachable, "their own limits"},
+			diagnose.Evidence{Unloaded: idle}, result.Unreachable, "slow_alone", ""},
 		{"one at a time needs no warm-up", func(r *record.Request) { r.TTFT = 600 },
-			diagnose.Evidence{Concurrency: 1}, result.Unreachable, "one request at a time"},
+			diagnose.Evidence{Concurrency: 1}, result.Unreachable, "slow_alone", "600 ms"},
 		{"one at a time, behind someone else's traffic", late,
-			diagnose.Evidence{Concurrency: 1, Unloaded: idle, Metrics: queue}, result.Queueing, "waited in the server"},
+			diagnose.Evidence{Concurrency: 1, Unloaded: idle, Metrics: queue}, result.Queueing, "server_queue", ""},
 		{"a queue that the server does not see", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{})}, result.Unclear, "gateway"},
+			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{})}, result.Unclear, "hidden_queue", ""},
 		{"a few errors beside a long queue", func(r *record.Request) {
 			late(r)
 			if r.Index < 3 {
 				r.Status = record.HTTPError
 			}
-		}, diagnose.Evidence{Unloaded: idle}, result.Queueing, "waited for their turn"},
+		}, diagnose.Evidence{Unloaded: idle}, result.Queueing, "rose", ""},
 		{"timeouts in a queue", func(r *record.Request) { r.Status = record.Timeout },
-			diagnose.Evidence{Metrics: queue}, result.Errors, "up to 9 waiting"},
+			diagnose.Evidence{Metrics: queue}, result.Errors, "timeout", "9"},
 		{"abandoned turns are not the cause", func(r *record.Request) {
 			r.Status = record.Abandoned
 			if r.Index < 10 {
 				r.Status = record.ErrorEvent
 			}
-		}, diagnose.Evidence{}, result.Errors, "10 of them with error_event"},
-		{"no descriptors", func(r *record.Request) { r.Status = record.ClientLimit }, diagnose.Evidence{}, result.ClientFault, "ulimit"},
+		}, diagnose.Evidence{}, result.Errors, "error_event", "10"},
+		{"no descriptors", func(r *record.Request) { r.Status = record.ClientLimit }, diagnose.Evidence{}, result.ClientFault, "descriptors",
+			"ulimit"},
 		{"slow connections are not the cap", func(r *record.Request) { r.Wait = 1000 },
-			diagnose.Evidence{Unloaded: idle, OpenLoop: true, MaxInFlight: 100}, result.Unclear, "waited to connect"},
+			diagnose.Evidence{Unloaded: idle, OpenLoop: true, MaxInFlight: 100}, result.Unclear, "slow_connect", ""},
 		{"one preemption does not explain forty misses", pausing,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Preemptions: new(1.0)})}, result.Unclear, "neither prefill nor KV"},
+			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Preemptions: new(1.0)})}, result.Unclear, "other_pauses", ""},
 		{"another replica's preemptions", pausing,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Preemptions: new(900.0), Resets: 7})}, result.Unclear, "streams paused"},
+			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Preemptions: new(900.0), Resets: 7})}, result.Unclear, "other_pauses",
+			""},
 		{"paused requests", pausing,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Paused: &result.Gauge{Mean: 2, Peak: 5}})}, result.KVPressure, "5 requests paused"},
+			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Paused: &result.Gauge{Mean: 2, Peak: 5}})}, result.KVPressure,
+			"kv_metrics", "5"},
 		{"a queue and a few preemptions", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.84, 0.86, 3)}, result.KVPressure, "3 preemptions, and up to 13 requests waited"},
+			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.84, 0.86, 3)}, result.KVPressure, "kv_metrics", "13"},
 		{"a queue before a cache that was full at times", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.86, 0.94, 0)}, result.KVPressure, "86% full"},
+			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.86, 0.94, 0)}, result.KVPressure, "kv_metrics", "86%"},
 		{"a full batch in a cache that never ran out", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.8, 0.85, 0)}, result.Queueing, "up to 8 ran"},
+			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.8, 0.85, 0)}, result.Queueing, "server_queue", "8"},
 		{"a full batch in a cache that ran out once", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.4, 0.99, 1)}, result.Queueing, "up to 8 ran"},
+			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.4, 0.99, 1)}, result.Queueing, "server_queue", "8"},
 		{"every step carries part of a prompt", evenlySlow,
-			diagnose.Evidence{Unloaded: longPrefill}, result.PrefillStalls, "Prefill in every step"},
+			diagnose.Evidence{Unloaded: longPrefill}, result.PrefillStalls, "prompts_fill_steps", ""},
 		{"prompts that the cache held, by the replies", func(r *record.Request) { evenlySlow(r); r.CachedTokens = 900 },
-			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "short prompts"},
+			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "unsure_prefill", ""},
 		{"prompts that the cache held, by the metrics", evenlySlow,
-			diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{PrefixHitRate: new(0.9)})}, result.Unclear, "short prompts"},
+			diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{PrefixHitRate: new(0.9)})}, result.Unclear, "unsure_prefill", ""},
 		{"prompts that replicas shared", evenlySlow,
-			diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{Resets: 7})}, result.Unclear, "short prompts"},
+			diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{Resets: 7})}, result.Unclear, "unsure_prefill", ""},
 		{"more prompts than one server could compute", func(r *record.Request) { evenlySlow(r); r.Due /= 10 },
-			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "short prompts"},
+			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "unsure_prefill", ""},
 		{"short prompts over a slow network", func(r *record.Request) { evenlySlow(r); r.InputTokens = 20 },
-			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "short prompts"},
+			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "unsure_prefill", ""},
 		{"a gateway's queue before a server that is busy with prompts", func(r *record.Request) {
 			r.TTFT, r.TTFTLimit, r.TPOT = 1000+record.Millis(200*r.Index), 2000, 30
-		}, diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{})}, result.Unclear, "gateway"},
+		}, diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{})}, result.Unclear, "hidden_queue", ""},
 		{"a limit just above an idle server's pace", func(r *record.Request) { r.TPOT = 41 },
-			diagnose.Evidence{Unloaded: diagnose.Unloaded{TTFT: 100, TPOT: 39}}, result.SlowDecode, "almost no room"},
+			diagnose.Evidence{Unloaded: diagnose.Unloaded{TTFT: 100, TPOT: 39}}, result.SlowDecode, "tight_limit", ""},
 		{"unstreamed replies", func(r *record.Request) {
 			r.TTFT, r.TTFTLimit, r.TPOT, r.E2E = record.Absent, record.Absent, record.Absent, 70_000
-		}, diagnose.Evidence{}, result.Unclear, "streamed replies"},
+		}, diagnose.Evidence{}, result.Unclear, "no_gaps", ""},
 		{"unstreamed replies under a TTFT limit", func(r *record.Request) { r.TTFT, r.TPOT, r.E2E = record.Absent, record.Absent, 900 },
-			diagnose.Evidence{}, result.Unclear, "the load is invalid"},
-		{"stalls", func(r *record.Request) { r.MaxITL = 9000 }, diagnose.Evidence{}, result.Stalls, "40 of 40 replies paused for longer than their limit, the longest for 9000 ms"},
+			diagnose.Evidence{}, result.Unclear, "invalid_load", ""},
+		{"stalls", func(r *record.Request) { r.MaxITL = 9000 }, diagnose.Evidence{}, result.Stalls, "long_gaps", "9000 ms"},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
 			row.evidence.Summary = judged(row.change)
 			d := diagnose.Explain(row.evidence)
 			assert.Equal(t, row.want, d.Cause, d.Text)
-			assert.Contains(t, d.Text, row.text)
+			assert.Equal(t, row.sign, d.Sign, d.Text)
+			assert.Contains(t, d.Text, row.shows)
 			readable(t, d)
 		})
 	}
@@ -155,10 +162,10 @@ func TestAdviceNamesOnlyARateThatHeld(t *testing.T) {
 		"a rate limit": func(r *record.Request) { r.Status = record.RateLimited },
 	} {
 		e := diagnose.Evidence{Summary: judged(change), Unloaded: diagnose.Unloaded{TTFT: 100, TPOT: 10}, OpenLoop: true, Rate: 125}
-		for passed, want := range map[float64]string{0: "try a lower rate", 40: "go back to 40 requests/s, the highest rate that held"} {
-			e.HighestPassed = passed
+		for _, held := range []float64{0, 43.5} {
+			e.HighestHeld = held
 			d := diagnose.Explain(e)
-			assert.Contains(t, d.Text, want, name)
+			assert.Equal(t, held > 0, strings.Contains(d.Text, "43.5"), name)
 			assert.NotContains(t, d.Text, "125", name)
 			readable(t, d)
 		}

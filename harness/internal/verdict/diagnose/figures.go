@@ -80,8 +80,8 @@ func (e Evidence) startOutweighsPace() bool {
 // lighten says how to lower the load. Only a load that held is called safe.
 func (e Evidence) lighten() string {
 	switch {
-	case e.OpenLoop && e.HighestPassed > 0:
-		return fmt.Sprintf("go back to %.5g requests/s, the highest rate that held", e.HighestPassed)
+	case e.OpenLoop && e.HighestHeld > 0:
+		return fmt.Sprintf("go back to %.5g requests/s, the highest rate that held", e.HighestHeld)
 	case e.OpenLoop && e.Rate > 0:
 		return "try a lower rate"
 	case !e.OpenLoop && e.Concurrency > 1:

@@ -47,7 +47,7 @@ func (e Evidence) kvPressure(lateStart bool) (result.Diagnosis, bool) {
 	case m.KVUse != nil:
 		signs = append(signs, fmt.Sprintf("the KV cache was up to %.0f%% full", 100*m.KVUse.Peak))
 	}
-	return say(result.KVPressure, "KV pressure: %s. Give the cache more memory or quantize it, shorten the requests, or %s.",
+	return say(result.KVPressure, "kv_metrics", "KV pressure: %s. Give the cache more memory or quantize it, shorten the requests, or %s.",
 		strings.Join(signs, ", and "), e.lighten()), true
 }
 

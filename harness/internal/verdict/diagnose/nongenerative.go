@@ -27,19 +27,21 @@ func (e Evidence) lateVectors() result.Diagnosis {
 	case s.Wait.P95 > p.E2E.P95/4 && p.E2E.P95 <= limit, s.Wait.P95 > p.E2E.P95 && !e.showsQueue():
 		return e.waited(slo.E2E, p.E2E.P95)
 	case slowIdle, e.oneAtATime() && s.Wait.P95 < p.E2E.P95/10:
-		return say(result.Unreachable, "The SLO is out of reach at any load: %s, and %d of %d were over their limit. "+
+		return say(result.Unreachable, "slow_alone", "The SLO is out of reach at any load: %s, and %d of %d were over their limit. "+
 			"Relax the limit, send fewer or shorter inputs in a request, or use a smaller model or faster hardware.", e2e, p.Late, p.Requests)
 	case e.queueTime() > queueShare*p.E2E.Mean:
-		return say(result.Queueing, "Queueing: up to %.0f requests waited in the server, and %s. Add capacity or %s.", e.Metrics.Waiting.Peak, e2e, e.lighten())
+		return say(result.Queueing, "server_queue", "Queueing: up to %.0f requests waited in the server, and %s. Add capacity or %s.",
+			e.Metrics.Waiting.Peak, e2e, e.lighten())
 	case s.Sustained == result.FellBehind:
-		return say(result.Queueing, "Queueing: the backlog kept growing, with %.3g requests/s sent and %.3g finished, and %s. Add capacity or %s.",
-			s.AchievedRate, s.RequestRate, e2e, e.lighten())
+		return say(result.Queueing, "backlog", "Queueing: the backlog kept growing, with %.3g requests/s sent and %.3g finished, and %s. Add "+
+			"capacity or %s.", s.AchievedRate, s.RequestRate, e2e, e.lighten())
 	case rose:
-		return say(result.Queueing, "Queueing: %s, so requests waited for their turn or shared a batch with others. Add capacity, send fewer inputs in a request, or %s.", e2e, e.lighten())
+		return say(result.Queueing, "rose", "Queueing: %s, so requests waited for their turn or shared a batch with others. Add capacity, send "+
+			"fewer inputs in a request, or %s.", e2e, e.lighten())
 	case idle.Present():
-		return say(result.Unclear, "Unclear: %s, and at a mean of %v the load added little to it. "+
+		return say(result.Unclear, "little_added", "Unclear: %s, and at a mean of %v the load added little to it. "+
 			"The misses may be the largest requests or brief bursts: look at them in requests.jsonl.", e2e, p.E2E.Mean)
 	}
-	return say(result.Unclear, "Unclear: %s, but with no warm-up of that kind to compare with and no queue seen in the server's metrics, "+
-		"waiting cannot be told from slow work. Send those requests alone, at a concurrency of 1.", e2e)
+	return say(result.Unclear, "no_warmup", "Unclear: %s, but with no warm-up of that kind to compare with and no queue seen in the server's "+
+		"metrics, waiting cannot be told from slow work. Send those requests alone, at a concurrency of 1.", e2e)
 }

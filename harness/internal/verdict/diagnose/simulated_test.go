@@ -121,44 +121,57 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 		name  string
 		scene scene
 		want  result.Cause
-		text  string
+		sign  string
+		shows string       // a figure or a setting
 		blind result.Cause // without metrics, where that differs
 	}{
 		{name: "a load that holds", scene: scene{server: fourSlots, input: 64, output: 31, requests: 30, rate: 3, ttft: 500 * ms}},
 		{
 			name:  "more arrivals than slots",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 6, ttft: 500 * ms},
-			want:  result.Queueing, text: "while up to 4 ran",
+			want:  result.Queueing, sign: "server_queue", shows: "4",
 		},
 		{
-			name:  "more users than the batch holds",
-			scene: scene{server: sim.Config{StepTime: 20 * ms, MaxSeqs: 4}, input: 64, output: 32, requests: 48, concurrency: 12, ttft: 300 * ms, tpot: 40 * ms},
-			want:  result.Queueing, text: "up to 8 requests waited",
+			name: "more users than the batch holds",
+			scene: scene{
+				server: sim.Config{StepTime: 20 * ms, MaxSeqs: 4},
+				input:  64, output: 32, requests: 48, concurrency: 12, ttft: 300 * ms, tpot: 40 * ms,
+			},
+			want: result.Queueing, sign: "server_queue", shows: "8",
 		},
 		{
 			name:  "a backlog that has not yet broken the SLO",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 6, ttft: time.Minute},
-			want:  result.Queueing, text: "Add capacity or try a lower rate",
+			want:  result.Queueing, sign: "server_queue",
 		},
 		{
 			name:  "a queue under a limit on E2E alone",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 6, e2e: 2 * time.Second},
-			want:  result.Queueing, text: "requests waited",
+			want:  result.Queueing, sign: "server_queue",
 		},
 		{
-			name:  "prompts arrive faster than they are computed",
-			scene: scene{server: sim.Config{PrefillTime: 500 * us, MaxBatchedTokens: 512}, input: 512, output: 2, requests: 60, rate: 6, ttft: time.Second},
-			want:  result.Queueing, text: "requests waited",
+			name: "prompts arrive faster than they are computed",
+			scene: scene{
+				server: sim.Config{PrefillTime: 500 * us, MaxBatchedTokens: 512},
+				input:  512, output: 2, requests: 60, rate: 6, ttft: time.Second,
+			},
+			want: result.Queueing, sign: "server_queue",
 		},
 		{
-			name:  "prompts that arrive together and share a step",
-			scene: scene{server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us}, input: 512, output: 32, requests: 32, concurrency: 8, ttft: 500 * ms},
-			want:  result.Queueing, text: "behind other prompts",
+			name: "prompts that arrive together and share a step",
+			scene: scene{
+				server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us},
+				input:  512, output: 32, requests: 32, concurrency: 8, ttft: 500 * ms,
+			},
+			want: result.Queueing, sign: "simultaneous_prompts",
 		},
 		{
-			name:  "steps that grow with the batch",
-			scene: scene{server: sim.Config{StepTime: 10 * ms, DecodeTime: 3 * ms}, input: 64, output: 32, requests: 48, concurrency: 16, ttft: time.Second, tpot: 40 * ms},
-			want:  result.SlowDecode, text: "against 13 ms on an idle server",
+			name: "steps that grow with the batch",
+			scene: scene{
+				server: sim.Config{StepTime: 10 * ms, DecodeTime: 3 * ms},
+				input:  64, output: 32, requests: 48, concurrency: 16, ttft: time.Second, tpot: 40 * ms,
+			},
+			want: result.SlowDecode, sign: "even_gaps", shows: "13 ms",
 		},
 		{
 			name: "slow steps, with a stall now and then",
@@ -166,17 +179,23 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, DecodeTime: 4 * ms, PrefillTime: 100 * us},
 				input:  512, output: 100, requests: 48, rate: 2.2, ttft: 2 * time.Second, tpot: 40 * ms,
 			},
-			want: result.SlowDecode, text: "pauses explain little",
+			want: result.SlowDecode, sign: "even_gaps",
 		},
 		{
-			name:  "slow steps under a limit on E2E alone",
-			scene: scene{server: sim.Config{StepTime: 10 * ms, DecodeTime: 3 * ms}, input: 64, output: 32, requests: 48, concurrency: 16, e2e: time.Second},
-			want:  result.SlowDecode, text: "fewer than 16 requests in flight",
+			name: "slow steps under a limit on E2E alone",
+			scene: scene{
+				server: sim.Config{StepTime: 10 * ms, DecodeTime: 3 * ms},
+				input:  64, output: 32, requests: 48, concurrency: 16, e2e: time.Second,
+			},
+			want: result.SlowDecode, sign: "even_gaps", shows: "16",
 		},
 		{
-			name:  "long prompts computed in one step",
-			scene: scene{server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us}, input: 1024, output: 48, requests: 30, rate: 2.2, ttft: 2 * time.Second, tpot: 20 * ms},
-			want:  result.PrefillStalls, text: "chunked prefill",
+			name: "long prompts computed in one step",
+			scene: scene{
+				server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us},
+				input:  1024, output: 48, requests: 30, rate: 2.2, ttft: 2 * time.Second, tpot: 20 * ms,
+			},
+			want: result.PrefillStalls, sign: "prefill_pauses",
 		},
 		{
 			name: "long prompts computed in chunks that are still too large",
@@ -184,27 +203,33 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us, MaxBatchedTokens: 256},
 				input:  1024, output: 48, requests: 30, rate: 2.2, ttft: 2 * time.Second, tpot: 20 * ms,
 			},
-			want: result.PrefillStalls, text: "of the server's time",
+			want: result.PrefillStalls, sign: "prefill_pauses",
 		},
 		{
 			name:  "long prompts that fill every step",
 			scene: scene{server: busyWithPrompts, input: 2048, output: 64, requests: 64, rate: 8, ttft: 1256 * ms, tpot: 40 * ms},
-			want:  result.PrefillStalls, text: "Prefill in every step",
+			want:  result.PrefillStalls, sign: "prompts_fill_steps",
 		},
 		{
 			name:  "first tokens that wait for a step full of prompts",
 			scene: scene{server: busyWithPrompts, input: 2048, output: 64, requests: 64, rate: 7, ttft: 200 * ms},
-			want:  result.Queueing, text: "behind other prompts",
+			want:  result.Queueing, sign: "prompts_fill_steps",
 		},
 		{
-			name:  "replies that outgrow the cache",
-			scene: scene{server: sim.Config{StepTime: 20 * ms, KVTokens: 640}, input: 32, output: 96, requests: 32, concurrency: 8, ttft: 10 * time.Second, tpot: 22 * ms},
-			want:  result.KVPressure, text: "preemptions", blind: result.Unclear,
+			name: "replies that outgrow the cache",
+			scene: scene{
+				server: sim.Config{StepTime: 20 * ms, KVTokens: 640},
+				input:  32, output: 96, requests: 32, concurrency: 8, ttft: 10 * time.Second, tpot: 22 * ms,
+			},
+			want: result.KVPressure, sign: "kv_metrics", blind: result.Unclear,
 		},
 		{
-			name:  "prompts that wait for room in the cache",
-			scene: scene{server: sim.Config{StepTime: 20 * ms, KVTokens: 1400}, input: 512, output: 32, requests: 32, concurrency: 8, ttft: 500 * ms, tpot: 40 * ms},
-			want:  result.KVPressure, text: "waited while the KV cache was 7", blind: result.Queueing,
+			name: "prompts that wait for room in the cache",
+			scene: scene{
+				server: sim.Config{StepTime: 20 * ms, KVTokens: 1400},
+				input:  512, output: 32, requests: 32, concurrency: 8, ttft: 500 * ms, tpot: 40 * ms,
+			},
+			want: result.KVPressure, sign: "kv_metrics", blind: result.Queueing,
 		},
 		{
 			name: "a queue before a cache that holds eight requests, few of which are preempted",
@@ -212,42 +237,42 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 11 * ms, PrefillTime: 50 * us, DecodeTime: 300 * us, KVTokens: 2400},
 				input:  256, output: 64, requests: 64, rate: 11, ttft: 500 * ms,
 			},
-			want: result.KVPressure, text: "waited while the KV cache was", blind: result.Queueing,
+			want: result.KVPressure, sign: "kv_metrics", blind: result.Queueing,
 		},
-		{name: "status 500", scene: failing(sim.FaultHTTP500), want: result.Errors, text: "server's log"},
-		{name: "status 429", scene: failing(sim.FaultHTTP429), want: result.Errors, text: "limit of the server or its gateway"},
-		{name: "hung requests", scene: failing(sim.FaultHang), want: result.Errors, text: "SLOBENCH_TIMEOUT"},
-		{name: "a crash", scene: failing(sim.FaultDie), want: result.Errors, text: "crashed"},
-		{name: "short replies", scene: failing(sim.FaultWrongLength), want: result.Errors, text: "context"},
+		{name: "status 500", scene: failing(sim.FaultHTTP500), want: result.Errors, sign: "http_error"},
+		{name: "status 429", scene: failing(sim.FaultHTTP429), want: result.Errors, sign: "rate_limited"},
+		{name: "hung requests", scene: failing(sim.FaultHang), want: result.Errors, sign: "timeout", shows: "SLOBENCH_TIMEOUT"},
+		{name: "a crash", scene: failing(sim.FaultDie), want: result.Errors, sign: "refused"},
+		{name: "short replies", scene: failing(sim.FaultWrongLength), want: result.Errors, sign: "wrong_length"},
 		{
 			name:  "the client's cap",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 30, rate: 3, maxInFlight: 2, ttft: 500 * ms},
-			want:  result.ClientFault, text: "cap of 2 in flight",
+			want:  result.ClientFault, sign: "in_flight_cap", shows: "2",
 		},
 		{
 			name:  "a cap that the server could not fill either",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 8, maxInFlight: 12, ttft: 500 * ms},
-			want:  result.Queueing, text: "requests waited",
+			want:  result.Queueing, sign: "server_queue",
 		},
 		{
 			name:  "a client short of CPU",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 20, rate: 2, ttft: 500 * ms, busyClient: time.Second},
-			want:  result.ClientFault, text: "more CPU",
+			want:  result.ClientFault, sign: "lag",
 		},
 		{
 			name:  "a TTFT limit below an idle server's",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 30, rate: 6, ttft: 80 * ms},
-			want:  result.Unreachable, text: "TTFT is about 100 ms on an idle server",
+			want:  result.Unreachable, sign: "slow_alone", shows: "100 ms",
 		},
 		{
 			name:  "a TPOT limit below an idle server's",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 20, concurrency: 2, tpot: 20 * ms},
-			want:  result.Unreachable, text: "TPOT is about 30 ms on an idle server",
+			want:  result.Unreachable, sign: "slow_alone", shows: "30 ms",
 		},
 		{
 			name:  "an E2E limit below an idle server's",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 20, concurrency: 2, e2e: 900 * ms},
-			want:  result.Unreachable, text: "E2E is about 1000 ms on an idle server",
+			want:  result.Unreachable, sign: "slow_alone", shows: "1000 ms",
 		},
 		{
 			name: "a gateway that buffers",
@@ -255,7 +280,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{TTFT: 100 * ms, TPOT: 30 * ms, Faults: []sim.Fault{{Kind: sim.FaultBuffer}}},
 				input:  64, output: 31, requests: 20, concurrency: 2, ttft: 500 * ms,
 			},
-			want: result.Unclear, text: "invalid",
+			want: result.Unclear, sign: "invalid_load",
 		},
 	} {
 		t.Run(row.name, func(t *testing.T) {
@@ -265,7 +290,8 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 
 			seeing := diagnose.Explain(e)
 			assert.Equal(t, row.want, seeing.Cause, "%+v", e.Summary.Misses)
-			assert.Contains(t, seeing.Text, row.text)
+			assert.Equal(t, row.sign, seeing.Sign, seeing.Text)
+			assert.Contains(t, seeing.Text, row.shows)
 			readable(t, seeing)
 
 			e.Metrics = nil
@@ -274,7 +300,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				assert.Equal(t, row.want, blind.Cause, "without metrics: "+blind.Text)
 			} else {
 				assert.Equal(t, row.blind, blind.Cause, "without metrics: "+blind.Text)
-				assert.Contains(t, blind.Text, "KV cache", "it must say what it could not see")
+				assert.Contains(t, blind.Text, "KV", "it must say what it could not see")
 			}
 			readable(t, blind)
 

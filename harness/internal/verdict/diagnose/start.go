@@ -33,27 +33,29 @@ func (e Evidence) lateStart() result.Diagnosis {
 		if m.Running != nil {
 			queue += fmt.Sprintf(" while up to %.0f ran", m.Running.Peak)
 		}
-		return say(result.Queueing, "Queueing: %s, and %s. %s.", queue, ttft, advice)
+		return say(result.Queueing, "server_queue", "Queueing: %s, and %s. %s.", queue, ttft, advice)
 	case growing && !e.startOutweighsPace() && s.Misses.Of[slo.TTFT].Count == 0:
 		return e.slowPace()
 	case rose && e.Concurrency > 1 && s.TTFT.P95 <= unchanged*idle*record.Millis(e.Concurrency) && e.prefill() > idle/2:
-		return say(result.Queueing, "Queueing behind other prompts: %s, which fits up to %d of them arriving together at about %v each. Add capacity, shorten the prompts, or %s.",
-			ttft, e.Concurrency, e.prefill(), e.lighten())
+		return say(result.Queueing, "simultaneous_prompts", "Queueing behind other prompts: %s, which fits up to %d of them arriving together "+
+			"at about %v each. Add capacity, shorten the prompts, or %s.", ttft, e.Concurrency, e.prefill(), e.lighten())
 	case rose && e.prefillFillsSteps() && s.TTFT.P95 <= grown*(idle+2*s.MaxITL.P95):
-		return say(result.Queueing, "Queueing behind other prompts: %s, while prompts took about %.0f%% of the server's time. Add capacity, shorten the prompts, or %s.",
-			ttft, 100*float64(e.prefillShare()), e.lighten())
+		return say(result.Queueing, "prompts_fill_steps", "Queueing behind other prompts: %s, while prompts took about %.0f%% of the server's "+
+			"time. Add capacity, shorten the prompts, or %s.", ttft, 100*float64(e.prefillShare()), e.lighten())
 	case e.queueTime().Present() && (rose || growing):
-		return say(result.Unclear, "Unclear: %s, yet the server's own queue accounts for only about %v a request. "+
-			"Requests wait where its metrics do not see them: look at a gateway, the server's front end, or prompts that share a prefill step.", ttft, e.queueTime())
+		return say(result.Unclear, "hidden_queue", "Unclear: %s, yet the server's own queue accounts for only about %v a request. Requests wait "+
+			"where its metrics do not see them: look at a gateway, the server's front end, or prompts that share a prefill step.",
+			ttft, e.queueTime())
 	case growing:
-		return say(result.Queueing, "Queueing: the backlog kept growing, with %.3g requests/s sent and %.3g finished, and %s. %s.", s.AchievedRate, s.RequestRate, ttft, advice)
+		return say(result.Queueing, "backlog", "Queueing: the backlog kept growing, with %.3g requests/s sent and %.3g finished, and %s. %s.",
+			s.AchievedRate, s.RequestRate, ttft, advice)
 	case rose:
-		return say(result.Queueing, "Queueing: %s, so requests waited for their turn. %s.", ttft, advice)
+		return say(result.Queueing, "rose", "Queueing: %s, so requests waited for their turn. %s.", ttft, advice)
 	case idle.Present():
-		return say(result.Unclear, "Unclear: %s, and at a mean of %v the load added little to it. "+
+		return say(result.Unclear, "little_added", "Unclear: %s, and at a mean of %v the load added little to it. "+
 			"The misses may be the longest prompts or brief bursts: look at them in requests.jsonl.", ttft, s.TTFT.Mean)
 	}
-	return say(result.Unclear, "Unclear: %s, but with no warm-up to compare with and no queue seen in the server's metrics, "+
+	return say(result.Unclear, "no_warmup", "Unclear: %s, but with no warm-up to compare with and no queue seen in the server's metrics, "+
 		"waiting cannot be told from slow prefill. Set SLOBENCH_WARMUP=1 or more.", ttft)
 }
 
@@ -68,21 +70,19 @@ func (e Evidence) heldInClient() bool {
 
 // waited explains requests that were sent late, and from then on had that p95 of a metric.
 func (e Evidence) waited(m slo.Metric, p95 record.Millis) result.Diagnosis {
-	s, once := e.Summary, fmt.Sprintf("a %v p95 of %v", m, p95)
-	if m == slo.E2E {
-		once = fmt.Sprintf("an %v p95 of %v", m, p95)
-	}
+	s, once := e.Summary, fmt.Sprintf("their %v p95 was %v", m, p95)
 	switch {
 	case s.Lag.P95 >= s.Wait.P95/2:
 		return e.lagging()
 	case s.LateTurns > 0:
-		return say(result.LateTurns, "Late turns: %d were due before the last reply of their session had ended. Requests waited (p95 %v), and once sent had a TTFT p95 of %v. "+
-			"Replies take longer than the trace leaves them at this speed: play it more slowly, or give its turns delays in place of times.", s.LateTurns, s.Wait.P95, s.TTFT.P95)
+		return say(result.LateTurns, "late_turns", "Late turns: %d were due before the last reply of their session had ended. Requests waited "+
+			"(p95 %v), and once sent %s. Replies take longer than the trace leaves them at this speed: play it more slowly, or give its turns "+
+			"delays in place of times.", s.LateTurns, s.Wait.P95, once)
 	case e.OpenLoop && e.MaxInFlight > 0 && e.nearCap():
-		return say(result.ClientFault, "The client: requests waited behind its cap of %d in flight (p95 %v), and once sent had %s. "+
+		return say(result.ClientFault, "in_flight_cap", "The client: requests waited behind its cap of %d in flight (p95 %v), and once sent %s. "+
 			"Raise or unset SLOBENCH_MAX_IN_FLIGHT to find out what the server can hold.", e.MaxInFlight, s.Wait.P95, once)
 	}
-	return say(result.Unclear, "Unclear: requests waited to connect (p95 %v), and once sent had %s. "+
+	return say(result.Unclear, "slow_connect", "Unclear: requests waited to connect (p95 %v), and once sent %s. "+
 		"Timings cannot tell the network from a server that is slow to accept: try from a machine next to it.", s.Wait.P95, once)
 }
 

@@ -4,6 +4,8 @@
 package gate
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -31,11 +33,31 @@ type Options struct {
 	ModelsMayDiffer bool
 }
 
-// Compare judges next against stored runs. An error is a refusal:
-// the files cannot be compared, and it says why.
+// An error from this package is a refusal, unless a [Round] returned it. It says why, and is one of these.
+var (
+	ErrUnusable    = errors.New("a file holds no usable measurements")
+	ErrUnlike      = errors.New("the sides measured different things")
+	ErrMissing     = errors.New("the new run lacks a part of the baseline")
+	ErrUnequalWork = errors.New("the sides' lengths differ")
+	ErrCopy        = errors.New("a run is named twice")
+	ErrUnmeasured  = errors.New("a figure of 0 means that it was not measured")
+	ErrThresholds  = errors.New("the thresholds do not fit the files")
+	// ErrOldFormula refuses a comparison in which a corrected formula would read as a change of the server.
+	ErrOldFormula = errors.New("TPOT by the first release's formula, which is too low for a server whose first events hold several tokens")
+)
+
+// refuse returns an error of some kind, with a message of its own.
+func refuse(kind error, format string, args ...any) error {
+	return fmt.Errorf("%s%.0w", fmt.Sprintf(format, args...), kind)
+}
+
+// Compare judges next against stored runs.
 func Compare(base []benchfile.File, next benchfile.File, opts Options) (result.Gate, error) {
 	l, err := Plan{Options: opts, Design: StoredDesign(base), First: 1, Most: 1}.lookAfter(1).take(base, next, opts)
-	return l.verdict(), err
+	if err != nil {
+		return result.Gate{}, err
+	}
+	return l.verdict(), nil
 }
 
 // StoredDesign returns the design that stored runs allow.
@@ -63,40 +85,37 @@ type look struct {
 	tested     []*row // the rows that need statistics, and so share alpha
 	uncompared []string
 	findings   findings
-	stopped    string // why no further look follows an undecided one
-	blindSpot  string
+	blindSpot  []result.Finding
 }
 
-// blindSpot says what the verdict of a design does not cover, if anything.
-func blindSpot(design result.Design, base []benchfile.File) string {
+// blindSpot returns what the verdict of a design does not cover, if anything.
+func blindSpot(design result.Design, base []benchfile.File) []result.Finding {
 	dates := slices.DeleteFunc(slices.Clone(base[0].Comments), func(c benchfile.Pair) bool { return c.Key != benchfile.KeyDate })
 	switch {
 	case design == result.OneRun:
-		return "the baseline has fewer than three runs, so the gate cannot tell a real change from the variation between restarts"
+		return []result.Finding{{Kind: result.FewStoredRuns}}
 	case design == result.LivePair:
-		return "each server was started only once, so the gate cannot tell a real change from the variation between restarts"
+		return []result.Finding{{Kind: result.StartedOnce}}
 	case design == result.StoredRuns && len(base) == 1 && len(dates) == 1:
-		return "the baseline's starts were all stored at one time, so the gate cannot tell a real change from a drift of the machine since then"
+		return []result.Finding{{Kind: result.StoredAtOnce}}
 	}
-	return ""
+	return nil
 }
 
 // take fills in the rows of l.
 func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (look, error) {
-	aligned := append(slices.Clip(base), next)
-	for i := range aligned {
-		aligned[i].Results = slices.Clone(aligned[i].Results)
+	files := append(slices.Clip(base), next)
+	for i := range files {
+		files[i].Results = slices.Clone(files[i].Results)
 	}
-	benchfile.SeparateStarts(aligned)
-	benchmarks, err := match(aligned[:len(base)], aligned[len(base)], opts.ModelsMayDiffer)
+	benchfile.SeparateStarts(files)
+	benchmarks, err := match(files[:len(base)], files[len(base)], opts.ModelsMayDiffer)
 	if err != nil {
 		return look{}, err
 	}
 	if err := checkNames(opts.Thresholds, benchmarks); err != nil {
 		return look{}, err
 	}
-	l.blindSpot = blindSpot(l.design, base)
-	files := append(slices.Clip(base), next)
 	l.findings, err = review(opts.Thresholds, benchmarks, files)
 	if err != nil {
 		return look{}, err
@@ -116,6 +135,9 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 	}
 	for i, corrected := range holm(pValues) {
 		l.tested[i].decide(corrected, l)
+	}
+	if l.tested != nil {
+		l.blindSpot = blindSpot(l.design, base)
 	}
 	return l, nil
 }
@@ -146,7 +168,7 @@ func (l *look) add(b *benchmark, files []benchfile.File, thresholds benchfile.Th
 		case have < b.next.count && failures != nil && failures.Outcome != result.Passed:
 			continue // no request of a trial succeeded, and the verdict says so
 		case have < b.next.count:
-			return fmt.Errorf("%q of %q is in the baseline but missing from %d of %d trials in %s",
+			return refuse(ErrMissing, "%q of %q is in the baseline but missing from %d of %d trials in %s",
 				name, b.name, b.next.count-have, b.next.count, label(files[len(files)-1], New))
 		}
 		r := newRow(b, unit, l.design, thresholds)
@@ -158,40 +180,22 @@ func (l *look) add(b *benchmark, files []benchfile.File, thresholds benchfile.Th
 	return nil
 }
 
-func (l look) verdict() result.Gate {
-	if len(l.rows) == 0 {
-		return result.Gate{}
+// verdict takes the outcome of the gravest row. stopped is why no further look follows an undecided one.
+func (l look) verdict(stopped ...result.Finding) result.Gate {
+	v := result.Gate{
+		Schema: 1, Design: l.design, Alpha: l.alpha, Confidence: 1 - l.doubt,
+		Uncompared: l.uncompared, Differences: l.findings.differences, Limits: append(stopped, l.blindSpot...),
 	}
-	v := result.Gate{Schema: 1, Design: l.design, Alpha: l.alpha, Confidence: 1 - l.doubt, Uncompared: l.uncompared, Caveats: l.findings.caveats}
-	peers, need := map[result.Outcome]int{}, 0
 	for _, r := range l.rows {
-		v.Comparisons = append(v.Comparisons, r.Comparison)
-		peers[r.Outcome]++
-		need = max(need, r.TrialsNeeded)
+		v.Comparisons, v.TrialsNeeded = append(v.Comparisons, r.Comparison), max(v.TrialsNeeded, r.TrialsNeeded)
 	}
-	v.DecidedBy = new(result.Gravest(v.Comparisons))
-	worst := v.Comparisons[*v.DecidedBy]
-	v.Outcome, v.Reason = worst.Outcome, worst.Sentence()
-	switch v.Outcome {
+	v.Why = v.Comparisons[result.Gravest(v.Comparisons)].Why
+	switch v.Why.Effect() {
 	case result.Passed:
-		v.Reason = fmt.Sprintf("no regression in %s; nearest to its threshold, %s", plain.Count(len(l.rows), "comparison"), v.Reason)
-	case result.Undecided:
-		v.TrialsNeeded = need
+		v.Why = cmp.Or(l.findings.doubt, v.Why)
+	case result.Failed:
+		v.TrialsNeeded = 0
 	}
-	if others := peers[v.Outcome] - 1; v.Outcome != result.Passed && others > 0 {
-		v.Reason += fmt.Sprintf("; %d more %s", others, v.Outcome)
-	}
-	if v.TrialsNeeded > worst.TrialsNeeded {
-		v.Reason += ", needing up to " + plain.Count(need, l.design.Sample()) + " a side"
-	}
-	if v.Outcome == result.Passed && l.findings.doubt != "" {
-		v.Outcome, v.Reason, v.DecidedBy = result.Undecided, l.findings.doubt, nil
-	}
-	if l.stopped != "" {
-		v.Reason += "; " + l.stopped
-	}
-	if l.blindSpot != "" && len(l.tested) > 0 {
-		v.Reason += "; " + l.blindSpot
-	}
+	v.Outcome = v.Why.Effect()
 	return v
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
 )
@@ -88,49 +89,51 @@ func TestOneMetric(t *testing.T) {
 	t.Parallel()
 	ones := repeat(1, 10)
 	for _, tc := range []struct {
-		name, unit string
-		base, next []float64
-		thresholds string
-		want       result.Outcome
-		reason     string
+		name, unit        string
+		base, next        []float64
+		thresholds        string
+		want              result.Kind
+		change, threshold float64
 	}{
-		{"unchanged", bf.TPOTP50, steady(.02), steady(.02), "", result.Passed, "is unchanged"},
-		{"over", bf.TPOTP50, steady(.02), steady(.022), "", result.Failed, "tpot-p50 of S is 10.0% worse (20 ms to 22 ms, threshold 5%)"},
-		{"significant but small", bf.TPOTP50, steady(.02), steady(.0208), "", result.Passed, "4.0% worse"},
-		{"improved", bf.TPOTP50, steady(.02), steady(.01), "", result.Passed, "50.0% better"},
-		{"a tail has more room", bf.TPOTP95, steady(.02), steady(.0216), "", result.Passed, "threshold 10%"},
-		{"a tail over", bf.TPOTP95, steady(.02), steady(.0224), "", result.Failed, "12.0% worse"},
-		{"under the TTFT floor", bf.TTFTP50, steady(.004), steady(.0048), "ttft-p50=1%", result.Passed, "threshold 25%"},
-		{"over the TTFT floor", bf.TTFTP50, steady(.004), steady(.0052), "", result.Failed, "30.0% worse"},
-		{"TPOT has no floor", bf.TPOTP50, steady(.004), steady(.0048), "", result.Failed, "20.0% worse"},
-		{"throughput down", bf.OutputRate, steady(1000), steady(900), "", result.Failed, "throughput of S is 10.0% worse"},
-		{"throughput up", bf.OutputRate, steady(1000), steady(2000), "", result.Passed, "better"},
-		{"own threshold", bf.TPOTP50, steady(.02), steady(.0208), "tpot-p50=3%,default=50%", result.Failed, "threshold 3%"},
-		{"default covers tails", bf.TPOTP95, steady(.02), steady(.023), "default=20%", result.Passed, "threshold 20%"},
-		{"too few", bf.TPOTP50, around(1, .01, 3), around(2, .01, 3), "", result.Undecided, "has 3 and 3, needs 4 a side"},
-		{"just enough", bf.TPOTP50, around(1, .01, 4), around(2, .01, 4), "", result.Failed, "100.0% worse"},
-		{"ten against one", bf.TPOTP50, steady(1), []float64{1}, "", result.Undecided, "too few trials"},
-		{"noisy", bf.TPOTP50, around(1, .3, 10), around(1, .3, 10), "", result.Undecided, "too noisy to rule out +10.0%: needs about"},
-		{"noisy but much better", bf.TPOTP50, around(1, .3, 10), around(.5, .3, 10), "", result.Passed, "better"},
-		{"over but not significant", bf.TPOTP50, around(1, .3, 10), around(1.07, .3, 10), "", result.Undecided, "not significant"},
-		{"all pass", bf.PassRatio, ones, ones, "", result.Passed, "unchanged"},
-		{"all pass in too few", bf.PassRatio, ones[:2], ones[:2], "", result.Undecided, "too few"},
-		{"exactly two points", bf.PassRatio, ones, repeat(.98, 10), "", result.Passed, "2.0 points worse"},
-		{"three points", bf.PassRatio, ones, repeat(.97, 10), "default=50%", result.Failed, "3.0 points worse (100% to 97%, threshold 2 points)"},
-		{"points are not relative", bf.PassRatio, repeat(.1, 10), repeat(.09, 10), "", result.Passed, "1.0 points worse"},
-		{"one trial in five collapses", bf.PassRatio, ones, append(repeat(1, 8), .5, .5), "", result.Undecided, "10.0 points worse"},
-		{"one dip after a long clean history", bf.PassRatio, repeat(1, 50), []float64{1, 1, 1, .8}, "", result.Undecided, "not significant"},
-		{"a drop after a long clean history", bf.PassRatio, repeat(1, 50), repeat(.9, 4), "", result.Failed, "10.0 points worse"},
-		{"zero stays zero", "allocs/op", repeat(0, 10), repeat(0, 10), "", result.Passed, "unchanged"},
-		{"zero grows", "allocs/op", repeat(0, 10), ones, "", result.Failed, "is 1 worse (0 to 1"},
-		{"Go's unit by its usual name", "sec/op", steady(2e-7), steady(3e-7), "ns/op=10%", result.Failed, "(200 ns to 300 ns, threshold 10%)"},
+		{"unchanged", bf.TPOTP50, steady(.02), steady(.02), "", result.WithinThreshold, 0, .05},
+		{"over", bf.TPOTP50, steady(.02), steady(.022), "", result.Regressed, .1, .05},
+		{"significant but small", bf.TPOTP50, steady(.02), steady(.0208), "", result.WithinThreshold, .04, .05},
+		{"improved", bf.TPOTP50, steady(.02), steady(.01), "", result.Improved, -.5, .05},
+		{"a tail has more room", bf.TPOTP95, steady(.02), steady(.0216), "", result.WithinThreshold, .08, .1},
+		{"a tail over", bf.TPOTP95, steady(.02), steady(.0224), "", result.Regressed, .12, .1},
+		{"under the TTFT floor", bf.TTFTP50, steady(.004), steady(.0048), "ttft-p50=1%", result.WithinThreshold, .2, .25},
+		{"over the TTFT floor", bf.TTFTP50, steady(.004), steady(.0052), "", result.Regressed, .3, .25},
+		{"TPOT has no floor", bf.TPOTP50, steady(.004), steady(.0048), "", result.Regressed, .2, .05},
+		{"throughput down", bf.OutputRate, steady(1000), steady(900), "", result.Regressed, -.1, .05},
+		{"throughput up", bf.OutputRate, steady(1000), steady(2000), "", result.Improved, 1, .05},
+		{"own threshold", bf.TPOTP50, steady(.02), steady(.0208), "tpot-p50=3%,default=50%", result.Regressed, .04, .03},
+		{"default covers tails", bf.TPOTP95, steady(.02), steady(.023), "default=20%", result.WithinThreshold, .15, .2},
+		{"too few", bf.TPOTP50, around(1, .01, 3), around(2, .01, 3), "", result.TooFewSamples, 1, .05},
+		{"just enough", bf.TPOTP50, around(1, .01, 4), around(2, .01, 4), "", result.Regressed, 1, .05},
+		{"ten against one", bf.TPOTP50, steady(1), []float64{1}, "", result.TooFewSamples, 0, .05},
+		{"noisy", bf.TPOTP50, around(1, .3, 10), around(1, .3, 10), "", result.TooNoisy, 0, .05},
+		{"noisy but much better", bf.TPOTP50, around(1, .3, 10), around(.5, .3, 10), "", result.Improved, -.5, .05},
+		{"over but not significant", bf.TPOTP50, around(1, .3, 10), around(1.07, .3, 10), "", result.NotSignificant, .07, .05},
+		{"all pass", bf.PassRatio, ones, ones, "", result.WithinThreshold, 0, .02},
+		{"all pass in too few", bf.PassRatio, ones[:2], ones[:2], "", result.TooFewSamples, 0, .02},
+		{"exactly two points", bf.PassRatio, ones, repeat(.98, 10), "", result.WithinThreshold, -.02, .02},
+		{"three points", bf.PassRatio, ones, repeat(.97, 10), "default=50%", result.Regressed, -.03, .02},
+		{"points are not relative", bf.PassRatio, repeat(.1, 10), repeat(.09, 10), "", result.WithinThreshold, -.01, .02},
+		{"one trial in five collapses", bf.PassRatio, ones, append(repeat(1, 8), .5, .5), "", result.NotSignificant, -.1, .02},
+		{"one dip after a long clean history", bf.PassRatio, repeat(1, 50), []float64{1, 1, 1, .8}, "", result.NotSignificant, -.05, .02},
+		{"a drop after a long clean history", bf.PassRatio, repeat(1, 50), repeat(.9, 4), "", result.Regressed, -.1, .02},
+		{"zero stays zero", "allocs/op", repeat(0, 10), repeat(0, 10), "", result.WithinThreshold, 0, 0},
+		{"zero grows", "allocs/op", repeat(0, 10), ones, "", result.Regressed, 1, 0},
+		{"Go's unit by its usual name", "sec/op", steady(2e-7), steady(3e-7), "ns/op=10%", result.Regressed, .5, .1},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			v, err := compare(t, file(tc.unit, tc.base), file(tc.unit, tc.next), tc.thresholds)
 			require.NoError(t, err)
-			assert.Equal(t, tc.want, v.Outcome)
-			assert.Contains(t, v.Reason, tc.reason)
-			assert.Equal(t, tc.want == result.Undecided, v.TrialsNeeded > 0)
+			assert.Equal(t, tc.want, v.Why.Kind)
+			assert.Equal(t, v.Why.Effect(), v.Outcome)
+			assert.InDelta(t, tc.change, v.Comparisons[0].Change, 0.005)
+			assert.InDelta(t, tc.threshold, v.Comparisons[0].Threshold, 1e-9)
+			assert.Equal(t, v.Outcome == result.Undecided, v.TrialsNeeded > 0)
 		})
 	}
 }
@@ -148,80 +151,113 @@ func TestWholeFiles(t *testing.T) {
 		base, next bf.File
 		thresholds string
 		want       result.Outcome
-		reason     string
+		why        result.Kind
+		decider    string // its metric and benchmark
+		alike      int    // comparisons with that outcome
 	}{
-		{"a secondary metric is not gated", mean, worseMean, "", result.Passed, "in 1 comparison;"},
-		{"until it is named", mean, worseMean, "e2e-mean=5%", result.Failed, "e2e-mean"},
-		{"or stands alone", file(bf.E2EMean, steady(1)), file(bf.E2EMean, steady(2)), "", result.Failed, "e2e-mean"},
-		{"server timings are gated beside the client's", with(tpot, bf.DecodeRate, steady(50)...), with(tpot, bf.DecodeRate, steady(40)...), "", result.Failed, "server-decode"},
-		{"off", with(tpot, bf.TTFTP50, steady(1)...), with(slower, bf.TTFTP50, steady(1)...), "tpot-p50=off,slo-pass=off", result.Passed, "ttft-p50"},
-		{"only what is named", mean, with(slower, bf.E2EMean, steady(1)...), "default=off,e2e-mean=5%", result.Passed, "e2e-mean"},
-		{"the gravest is named", with(tpot, bf.TTFTP50, steady(1)...), with(slower, bf.TTFTP50, steady(3)...), "", result.Failed, "200.0% worse (1 s to 3 s, threshold 5%); 1 more failed"},
-		{"more comparisons need more trials", named(four, "A", "B"), named(fourSlower, "A", "B"), "", result.Undecided, "needs 5 a side"},
-		{"exact needs one trial", size(100), size(106), "", result.Failed, "6.0% worse"},
-		{"exact within the threshold", size(100), size(104), "", result.Passed, "exact"},
-		{"exact that varies", size(100, 90), size(100, 90), "", result.Undecided, "too few"},
-		{"a request fails", tpot, with(tpot, bf.Failures, 1), "default=off,tpot-p50=5%", result.Failed, "1 failed in 10 trials"},
-		{"every request fails", tpot, file(bf.Failures, repeat(64, 10)), "", result.Failed, "640 failed"},
-		{"requests fail in a new benchmark", tpot, joined(tpot, named(file(bf.Failures, []float64{3}), "T")), "", result.Failed, "failed-reqs of T"},
-		{"requests fail on both sides", with(tpot, bf.Failures, 5), with(tpot, bf.Failures, 2), "", result.Undecided, "both sides"},
-		{"requests no longer fail", with(tpot, bf.Failures, 5), tpot, "", result.Passed, "no regression"},
-		{"failures within an allowance", tpot, with(tpot, bf.Failures, 5), "failed-reqs=0.5", result.Passed, "no regression"},
-		{"other core counts", named(tpot, "A-8", "B/n-10-8"), named(slower, "A-2", "B/n-10-2"), "", result.Failed, "1 more failed"},
-		{"cores against none", named(tpot, "A-8", "B/n-10-8"), named(slower, "A", "B/n-10"), "", result.Failed, "1 more failed"},
-		{"none against cores", named(tpot, "B/n-10"), named(slower, "B/n-10-2"), "", result.Failed, "50.0% worse"},
-		{"-cpu lists stay apart", joined(named(tpot, "A-2"), named(slower, "A-4")), joined(named(slower, "A-2"), named(tpot, "A-4")), "", result.Failed, "A-2"},
+		{"a secondary metric is not gated", mean, worseMean, "", result.Passed, result.WithinThreshold, "tpot-p50 S", 1},
+		{"until it is named", mean, worseMean, "e2e-mean=5%", result.Failed, result.Regressed, "e2e-mean S", 1},
+		{"or stands alone", file(bf.E2EMean, steady(1)), file(bf.E2EMean, steady(2)), "", result.Failed, result.Regressed, "e2e-mean S", 1},
+		{"server timings are gated beside the client's", with(tpot, bf.DecodeRate, steady(50)...), with(tpot, bf.DecodeRate, steady(40)...), "",
+			result.Failed, result.Regressed, "server-decode-tok/s S", 1},
+		{"off", with(tpot, bf.TTFTP50, steady(1)...), with(slower, bf.TTFTP50, steady(1)...), "tpot-p50=off,slo-pass=off", result.Passed,
+			result.WithinThreshold, "ttft-p50 S", 1},
+		{"only what is named", mean, with(slower, bf.E2EMean, steady(1)...), "default=off,e2e-mean=5%", result.Passed, result.WithinThreshold,
+			"e2e-mean S", 1},
+		{"the gravest is named", with(tpot, bf.TTFTP50, steady(1)...), with(slower, bf.TTFTP50, steady(3)...), "", result.Failed,
+			result.Regressed, "ttft-p50 S", 2},
+		{"more comparisons need more trials", named(four, "A", "B"), named(fourSlower, "A", "B"), "", result.Undecided, result.TooFewSamples,
+			"tpot-p50 A", 2},
+		{"exact needs one trial", size(100), size(106), "", result.Failed, result.ExactWorse, "B S", 1},
+		{"exact within the threshold", size(100), size(104), "", result.Passed, result.ExactWithin, "B S", 1},
+		{"exact that varies", size(100, 90), size(100, 90), "", result.Undecided, result.TooFewSamples, "B S", 1},
+		{"a request fails", tpot, with(tpot, bf.Failures, 1), "default=off,tpot-p50=5%", result.Failed, result.NewFailures, "failed-reqs S", 1},
+		{"every request fails", tpot, file(bf.Failures, repeat(64, 10)), "", result.Failed, result.NewFailures, "failed-reqs S", 1},
+		{"requests fail in a new benchmark", tpot, joined(tpot, named(file(bf.Failures, []float64{3}), "T")), "", result.Failed,
+			result.NewFailures, "failed-reqs T", 1},
+		{"requests fail on both sides", with(tpot, bf.Failures, 5), with(tpot, bf.Failures, 2), "", result.Undecided, result.BothSidesFail,
+			"failed-reqs S", 1},
+		{"requests no longer fail", with(tpot, bf.Failures, 5), tpot, "", result.Passed, result.WithinThreshold, "tpot-p50 S", 2},
+		{"failures within an allowance", tpot, with(tpot, bf.Failures, 5), "failed-reqs=0.5", result.Passed, result.WithinThreshold,
+			"failed-reqs S", 2},
+		{"other core counts", named(tpot, "A-8", "B/n-10-8"), named(slower, "A-2", "B/n-10-2"), "", result.Failed, result.Regressed,
+			"tpot-p50 A-2", 2},
+		{"cores against none", named(tpot, "A-8", "B/n-10-8"), named(slower, "A", "B/n-10"), "", result.Failed, result.Regressed, "tpot-p50 A",
+			2},
+		{"none against cores", named(tpot, "B/n-10"), named(slower, "B/n-10-2"), "", result.Failed, result.Regressed, "tpot-p50 B/n-10-2", 1},
+		{"-cpu lists stay apart", joined(named(tpot, "A-2"), named(slower, "A-4")), joined(named(slower, "A-2"), named(tpot, "A-4")), "",
+			result.Failed, result.Regressed, "tpot-p50 A-2", 1},
 		{"packages stay apart", joined(configured(tpot, "pkg", "a"), configured(slower, "pkg", "b")),
-			joined(configured(slower, "pkg", "a"), configured(tpot, "pkg", "b")), "", result.Failed, "a.S"},
+			joined(configured(slower, "pkg", "a"), configured(tpot, "pkg", "b")), "", result.Failed, result.Regressed, "tpot-p50 a.S", 1},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			v, err := compare(t, tc.base, tc.next, tc.thresholds)
 			require.NoError(t, err)
 			assert.Equal(t, tc.want, v.Outcome)
-			assert.Contains(t, v.Reason, tc.reason)
+			assert.Equal(t, tc.why, v.Why.Kind)
+			assert.Equal(t, tc.decider, v.Decider().Metric+" "+v.Decider().Benchmark)
+			assert.Len(t, slices.DeleteFunc(v.Comparisons, func(c result.Comparison) bool { return c.Outcome != tc.want }), tc.alike)
 		})
 	}
+}
+
+func TestTheFiguresOfAReason(t *testing.T) {
+	t.Parallel()
+	why := func(base, next bf.File) result.Finding {
+		v, err := compare(t, base, next, "")
+		require.NoError(t, err)
+		return v.Why
+	}
+	few, tpot := file(bf.TPOTP50, around(1, .01, 4)), file(bf.TPOTP50, steady(.02))
+	assert.Equal(t, result.Finding{Kind: result.TooFewSamples, Name: "trial", Count: 3, Of: 4, Needed: 4},
+		why(few, file(bf.TPOTP50, around(2, .01, 3))))
+	assert.Equal(t, 5, why(named(few, "A", "B"), named(few, "A", "B")).Needed, "more comparisons need more trials")
+	assert.Equal(t, result.Finding{Kind: result.NewFailures, Count: 640, Of: 10}, why(tpot, file(bf.Failures, repeat(64, 10))))
 }
 
 func TestRefusals(t *testing.T) {
 	t.Parallel()
 	f, things := file(bf.TPOTP50, steady(.02)), file("things", steady(1))
 	status := func(s string) bf.File {
-		return bf.File{Source: "run", Results: f.Results, Comments: []bf.Pair{{Key: bf.KeyStatus, Value: s}, {Key: bf.KeyStatus, Value: "passed"}}}
+		return bf.File{Source: "run", Results: f.Results,
+			Comments: []bf.Pair{{Key: bf.KeyStatus, Value: s}, {Key: bf.KeyStatus, Value: "passed"}}}
 	}
 	ttft := with(f, bf.TTFTP50, steady(1)...)
 	for _, tc := range []struct {
-		name             string
-		base, next       bf.File
-		thresholds, want string
+		name       string
+		base, next bf.File
+		thresholds string
+		want       error
+		names      string // something that the message must name
 	}{
-		{"missing benchmark", named(f, "A", "B"), named(f, "A"), "", `benchmark "B" is in the baseline but missing from the new run`},
-		{"missing metric", ttft, f, "", `"ttft-p50-sec" of "S" is in the baseline but missing from 10 of 10 trials`},
-		{"metric missing from one trial", ttft, with(f, bf.TTFTP50, steady(1)[1:]...), "", "missing from 1 of 10 trials"},
-		{"empty NEW", f, bf.File{}, "", "the new run holds no benchmark results"},
-		{"empty baseline", bf.File{}, f, "", "the baseline holds no benchmark results"},
-		{"NaN", f, with(f, bf.TTFTP50, math.NaN()), "", "is NaN"},
-		{"infinity", with(f, bf.TTFTP50, math.Inf(-1)), f, "", "is -Inf"},
-		{"a unit twice", f, with(f, bf.TPOTP50, 1), "", "twice"},
-		{"model", configured(f, bf.KeyModel, "a"), configured(f, bf.KeyModel, "b"), "", `model: "a" against "b"`},
-		{"model unstated", configured(f, bf.KeyModel, "a"), f, "", `model: "a" against ""`},
-		{"workload", configured(f, bf.KeyWorkload, "a"), named(configured(f, bf.KeyWorkload, "b"), "T"), "", `workload: "a" against "b", and benchmark "S" is missing`},
-		{"simulated", configured(f, bf.KeyEndpoint, "simulated"), configured(f, bf.KeyEndpoint, "live"), "", `"simulated" against "live"`},
-		{"two models in NEW", f, joined(f, configured(f, bf.KeyModel, "b")), "", `the trials of "S" in the new run differ in model`},
-		{"two models in the baseline", joined(f, configured(f, bf.KeyModel, "b")), f, "", "differ in model"},
-		{"invalid", f, status("invalid"), "", `run has the status "invalid"`},
-		{"interrupted", status("interrupted"), f, "", `"interrupted"`},
-		{"running", f, status("running"), "", `"running"`},
-		{"no direction", things, things, "", "nothing to gate"},
-		{"all off", f, f, "default=off", "nothing to gate"},
-		{"named without a direction", things, things, "things=5%", "which way is better"},
-		{"opposite directions", f, declared(f, bf.Unit{Name: bf.TPOTP50, Better: bf.Higher}), "", "disagree"},
-		{"misspelled metric", f, f, "tpot-p5=5%", `names "tpot-p5", which the baseline does not report; it has ["tpot-p50"]`},
-		{"misspelled metric off", f, f, "tpot=off", `names "tpot"`},
+		{"missing benchmark", named(f, "A", "B"), named(f, "A"), "", ErrMissing, `"B"`},
+		{"missing metric", ttft, f, "", ErrMissing, `ttft-p50-sec`},
+		{"metric missing from one trial", ttft, with(f, bf.TTFTP50, steady(1)[1:]...), "", ErrMissing, `ttft-p50-sec`},
+		{"empty NEW", f, bf.File{}, "", ErrUnusable, `new`},
+		{"empty baseline", bf.File{}, f, "", ErrUnusable, `baseline`},
+		{"NaN", f, with(f, bf.TTFTP50, math.NaN()), "", ErrUnusable, `NaN`},
+		{"infinity", with(f, bf.TTFTP50, math.Inf(-1)), f, "", ErrUnusable, `-Inf`},
+		{"a unit twice", f, with(f, bf.TPOTP50, 1), "", ErrUnusable, `tpot-p50-sec`},
+		{"model", configured(f, bf.KeyModel, "a"), configured(f, bf.KeyModel, "b"), "", ErrUnlike, `"b"`},
+		{"model unstated", configured(f, bf.KeyModel, "a"), f, "", ErrUnlike, `model`},
+		{"workload", configured(f, bf.KeyWorkload, "a"), named(configured(f, bf.KeyWorkload, "b"), "T"), "", ErrUnlike, `workload`},
+		{"simulated", configured(f, bf.KeyEndpoint, "simulated"), configured(f, bf.KeyEndpoint, "live"), "", ErrUnlike, `simulated`},
+		{"two models in NEW", f, joined(f, configured(f, bf.KeyModel, "b")), "", ErrUnlike, `model`},
+		{"two models in the baseline", joined(f, configured(f, bf.KeyModel, "b")), f, "", ErrUnlike, `model`},
+		{"invalid", f, status("invalid"), "", ErrUnusable, `invalid`},
+		{"interrupted", status("interrupted"), f, "", ErrUnusable, `interrupted`},
+		{"running", f, status("running"), "", ErrUnusable, `running`},
+		{"no direction", things, things, "", ErrThresholds, `better=higher`},
+		{"all off", f, f, "default=off", ErrThresholds, ``},
+		{"named without a direction", things, things, "things=5%", ErrThresholds, `things`},
+		{"opposite directions", f, declared(f, bf.Unit{Name: bf.TPOTP50, Better: bf.Higher}), "", ErrUnlike, `tpot-p50-sec`},
+		{"misspelled metric", f, f, "tpot-p5=5%", ErrThresholds, `["tpot-p50"]`},
+		{"misspelled metric off", f, f, "tpot=off", ErrThresholds, `"tpot"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			v, err := compare(t, tc.base, tc.next, tc.thresholds)
-			assert.ErrorContains(t, err, tc.want)
+			assert.ErrorIs(t, err, tc.want)
+			assert.ErrorContains(t, err, tc.names)
 			assert.Zero(t, v)
 		})
 	}
@@ -239,36 +275,26 @@ func TestPooling(t *testing.T) {
 	assert.Equal(t, []int{6, 4, 3, 1}, []int{c.BaseTrials, c.NewTrials, c.BaseStarts, c.NewStarts})
 
 	_, err = Compare([]bf.File{night(1), night(1)}, next, Options{})
-	assert.ErrorContains(t, err, "the same trials")
+	assert.ErrorIs(t, err, ErrCopy)
 	_, err = Compare([]bf.File{night(1), next}, next, Options{})
-	assert.ErrorContains(t, err, "the same trials")
+	assert.ErrorIs(t, err, ErrCopy)
 	_, err = Compare([]bf.File{night(1), configured(night(1.01), bf.KeyModel, "b")}, next, Options{})
-	assert.ErrorContains(t, err, "model")
+	assert.ErrorIs(t, err, ErrUnlike)
 	_, err = Compare(nil, next, Options{})
-	assert.ErrorContains(t, err, "no baseline")
+	assert.ErrorIs(t, err, ErrUnusable)
 }
 
-func TestVerdictText(t *testing.T) {
+func TestNamesStayTextInAVerdict(t *testing.T) {
 	t.Parallel()
 	base := named(with(file(bf.TPOTP50, steady(.02)), bf.PassRatio, repeat(1, 10)...), "S|*")
 	next := named(with(file(bf.TPOTP50, steady(.022)), bf.PassRatio, repeat(1, 10)...), "S|*", "T\x1b")
 	v, err := compare(t, base, next, "")
 	require.NoError(t, err)
-	assert.Equal(t, `FAILED: the candidate did worse than the baseline: tpot-p50 of S|* is 10.0% worse (20 ms to 22 ms, threshold 5%).
-
-benchmark  metric     base    new       change                95% interval  threshold  corrected p  trials  outcome
-S|*        tpot-p50  20 ms  22 ms       +10.0%             +9.7% to +10.3%         5%      2.2e-05   10+10  FAILED
-S|*        slo-pass   100%   100%  +0.0 points  +0.0 points to +0.0 points   2 points            1   10+10  passed
-
-Not in the baseline, so not compared: T\u001b
-
-ttft is the time to the first token, tpot the time per token after it, and slo-pass the share that met the SLO.
-The interval holds the plausible sizes of the change, and the threshold is how much worse a metric may get.
-The lower the corrected p, the less easily noise alone explains the change.
-
-FAILED: tpot-p50 of S|* is 10.0% worse (20 ms to 22 ms, threshold 5%); the baseline has fewer than three runs, so the gate cannot tell a real change from the variation between restarts
-`, report.GateText(&v))
-	assert.Contains(t, report.GateMarkdown(&v), `**Regression gate failed:** tpot-p50 of S\|\* is`)
+	assert.Equal(t, []string{"T\x1b"}, v.Uncompared)
+	wording.StoreGate(&v)
+	assert.Contains(t, report.GateText(&v), `T\u001b`)
+	assert.Contains(t, report.GateMarkdown(&v), `S\|\*`)
+	assert.NotContains(t, report.GateMarkdown(&v), `S|*`)
 }
 
 func TestAnyValues(t *testing.T) {
@@ -290,7 +316,7 @@ func TestAnyValues(t *testing.T) {
 			zeroTime := slices.Min(next) <= 0 && slices.Min(base) > 0 || slices.Max(next) <= 0 && slices.Max(base) > 0
 			zeroSpeed := slices.Max(base) <= 0 && slices.Max(next) > 0
 			if (unit == bf.TTFTP95 || unit == bf.TPOTP50) && zeroTime || unit == bf.OutputRate && zeroSpeed {
-				require.ErrorContains(t, err, "it was not measured")
+				require.ErrorIs(t, err, ErrUnmeasured)
 			} else {
 				require.NoError(t, err)
 			}
@@ -304,7 +330,7 @@ func TestAnyValues(t *testing.T) {
 		require.NoError(t, err, "every figure is finite")
 		var back result.Gate
 		require.NoError(t, json.Unmarshal(data, &back))
-		assert.Equal(t, report.GateText(&v), report.GateText(&back))
+		assert.Equal(t, v, back)
 
 		better := slices.Clone(base)
 		for i := range better {
@@ -321,8 +347,9 @@ func TestThresholdsText(t *testing.T) {
 	text, err := thresholds.MarshalText()
 	require.NoError(t, err)
 	assert.Equal(t, "ttft-p95=15%,slo-pass=1,throughput=off,failed-reqs=0.5,default=2.5%", string(text))
-	for _, bad := range []string{"ttft-p95", "ttft-p95=", "=5%", "ttft-p95=0.15", "a=-1%", "a=NaN%", "a=Inf%", "a=20ms", "failed-reqs=1%", "tpot-p50=1%,tpot-p50-sec=2%"} {
-		assert.ErrorContains(t, thresholds.UnmarshalText([]byte(bad)), "threshold", bad)
+	for _, bad := range []string{"ttft-p95", "ttft-p95=", "=5%", "ttft-p95=0.15", "a=-1%", "a=NaN%", "a=Inf%", "a=20ms", "failed-reqs=1%",
+		"tpot-p50=1%,tpot-p50-sec=2%"} {
+		assert.Error(t, thresholds.UnmarshalText([]byte(bad)), bad)
 	}
 	assert.Equal(t, string(text), thresholds.String(), "bad text changes nothing")
 }

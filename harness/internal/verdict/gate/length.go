@@ -2,9 +2,10 @@ package gate
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -67,7 +68,7 @@ func sizeOf(f benchfile.File, r benchfile.Result, endpoint string) size {
 		return 0
 	}
 	s := size{replies: value(benchfile.Replies), failed: value(benchfile.Failures) > 0}
-	s.lengths = [measures]float64{prompt: value(benchfile.PromptLength), reply: value(benchfile.ReplyLength), request: value(benchfile.RequestLength)}
+	s.lengths = [measures]float64{value(benchfile.PromptLength), value(benchfile.ReplyLength), value(benchfile.RequestLength)}
 	imported := slices.ContainsFunc(f.Comments, func(c benchfile.Pair) bool { return c.Key == benchfile.KeyImported })
 	if !imported && endpoint == "" {
 		return s // another benchmark may mean anything by these units
@@ -93,9 +94,9 @@ type gap struct {
 	clear      bool // it is beyond the tolerance, and more than chance explains
 }
 
-func (g gap) String() string {
-	return fmt.Sprintf("the %v of %q have a mean of %s tokens in the baseline and %s in the new run",
-		g.measure, g.benchmark, tokens(g.base), tokens(g.next))
+// finding returns g as a finding of some kind. In a trend, run is where it was seen.
+func (g gap) finding(kind result.Kind, run string) result.Finding {
+	return result.Finding{Kind: kind, Load: g.benchmark, Name: g.measure.String(), Value: g.next, Against: g.base, Detail: run}
 }
 
 func tokens(mean float64) string { return plain.Number(plain.Round(mean, 4)) }
@@ -174,7 +175,8 @@ func (b *benchmark) checkLengths() error {
 		if g.measure == reply || g.measure == roughReply {
 			advice = "find out why one side ends its replies sooner, or ask both for a length that every reply reaches"
 		}
-		return fmt.Errorf("%v, so their speeds cannot be compared: %s", g, advice)
+		return refuse(ErrUnequalWork, "the %v of %q have a mean of %s tokens in the baseline and %s in the new run, "+
+			"so their speeds cannot be compared: %s", g.measure, b.name, tokens(g.base), tokens(g.next), advice)
 	}
 	return nil
 }

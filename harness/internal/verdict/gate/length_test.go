@@ -2,6 +2,7 @@ package gate
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -50,28 +51,29 @@ func TestLengthsMustAgree(t *testing.T) {
 	for _, tc := range []struct {
 		name       string
 		base, next bf.File
-		want       string
+		means      []string // of the sides, if they are refused
 	}{
-		{"cut short", stating(4, long...), stating(4, short...), `the replies of "S" have a mean of 32 tokens in the baseline and 8 in the new run`},
-		{"longer", stating(4, short...), stating(4, long...), "8 tokens in the baseline and 32"},
-		{"after one trial", stating(4, long...), stating(4, 8), "and 8 in"},
-		{"after one large trial a side", stating(100, 200), stating(100, 20), "and 20 in"},
-		{"cut at varying places", stating(4, long[:4]...), stating(4, 8, 12, 6, 14), "and 10 in"},
-		{"a tenth shorter", stating(64, long...), stating(64, repeat(29, 10)...), "and 29 in"},
-		{"a baseline with rates only", trialsOf(streamedRates, long...), stating(4, short...), "32 tokens in the baseline and 8"},
-		{"unstreamed, with rates only", trialsOf(unstreamedRates, long...), trialsOf(unstreamedRates, short...), "32 tokens in the baseline and 8"},
-		{"within the tolerance", stating(1000, long...), stating(1000, repeat(31, 10)...), ""},
-		{"one small trial a side", stating(4, 32), stating(4, 8), ""},
-		{"one reply runs on in each of two trials", stating(4, 16, 16), stating(4, 76, 76), ""},
-		{"one reply of four ends at once", stating(4, long...), stating(4, 24.25), ""},
-		{"failures are the finding", stating(4, long...), with(stating(4, short...), bf.Failures, 3), ""},
-		{"another benchmark's rates", foreign(long), foreign(short), ""},
+		{"cut short", stating(4, long...), stating(4, short...), []string{"32", "8"}},
+		{"longer", stating(4, short...), stating(4, long...), []string{"8", "32"}},
+		{"after one trial", stating(4, long...), stating(4, 8), []string{"32", "8"}},
+		{"after one large trial a side", stating(100, 200), stating(100, 20), []string{"200", "20"}},
+		{"cut at varying places", stating(4, long[:4]...), stating(4, 8, 12, 6, 14), []string{"32", "10"}},
+		{"a tenth shorter", stating(64, long...), stating(64, repeat(29, 10)...), []string{"32", "29"}},
+		{"a baseline with rates only", trialsOf(streamedRates, long...), stating(4, short...), []string{"32", "8"}},
+		{"unstreamed, with rates only", trialsOf(unstreamedRates, long...), trialsOf(unstreamedRates, short...), []string{"32", "8"}},
+		{"within the tolerance", stating(1000, long...), stating(1000, repeat(31, 10)...), nil},
+		{"one small trial a side", stating(4, 32), stating(4, 8), nil},
+		{"one reply runs on in each of two trials", stating(4, 16, 16), stating(4, 76, 76), nil},
+		{"one reply of four ends at once", stating(4, long...), stating(4, 24.25), nil},
+		{"failures are the finding", stating(4, long...), with(stating(4, short...), bf.Failures, 3), nil},
+		{"another benchmark's rates", foreign(long), foreign(short), nil},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			if err := matchOne(tc.base, tc.next); tc.want == "" {
+			if err := matchOne(tc.base, tc.next); tc.means == nil {
 				assert.NoError(t, err)
 			} else {
-				assert.ErrorContains(t, err, tc.want)
+				require.ErrorIs(t, err, ErrUnequalWork)
+				assert.Equal(t, tc.means, regexp.MustCompile(`\d+`).FindAllString(err.Error(), -1))
 			}
 		})
 	}

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"fmt"
 	"math"
 	"regexp"
 	"slices"
@@ -58,12 +57,14 @@ func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool 
 
 // noDirection refuses a threshold on a unit that may be better either way.
 func noDirection(unit string) error {
-	return fmt.Errorf(`a threshold names %q, but no file says which way is better: add a line "Unit NAME better=lower" or "better=higher"`, unit)
+	return refuse(ErrThresholds, `a threshold names %q, but no file says which way is better: `+
+		`add a line "Unit NAME better=lower" or "better=higher"`, unit)
 }
 
 // nothingTo refuses files in which no metric is gated.
 func nothingTo(verb string) error {
-	return fmt.Errorf(`there is nothing to %s: every metric is switched off, or has no known direction, which a line such as "Unit tok/s better=higher" would declare`, verb)
+	return refuse(ErrThresholds, `there is nothing to %s: every metric is switched off, or has no known direction, `+
+		`which a line such as "Unit tok/s better=higher" would declare`, verb)
 }
 
 // allowance returns how much worse than base a metric may get, in its own unit.
@@ -106,10 +107,10 @@ func checkNames(t benchfile.Thresholds, benchmarks []*benchmark) error {
 	present = slices.Compact(present)
 	for _, entry := range t.Entries {
 		own := slices.ContainsFunc(figure.Units, func(u benchfile.Unit) bool { return benchfile.MetricName(u.Name) == entry.Metric })
-		if entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own || slices.Contains(present, entry.Metric) {
-			continue
+		general := entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own
+		if !general && !slices.Contains(present, entry.Metric) {
+			return refuse(ErrThresholds, "a threshold names %q, which the baseline does not report; it has %q", entry.Metric, present)
 		}
-		return fmt.Errorf("a threshold names %q, which the baseline does not report; it has %q", entry.Metric, present)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -16,9 +15,10 @@ import (
 type benchmark struct {
 	name       string
 	base, next trials
-	settings   settings  // of NEW's first trial
-	sizes      [2][]size // of each trial of the baseline, and of NEW
-	setups     []string  // how the sides' setups differ
+	first      benchfile.Result // of NEW's trials
+	settings   settings         // of that one
+	sizes      [2][]size        // of each trial of the baseline, and of NEW
+	setups     []string         // how the sides' setups differ
 }
 
 // trials are one side's samples of one benchmark.
@@ -44,22 +44,12 @@ func (t *trials) add(r benchfile.Result) {
 	}
 }
 
-// match sorts the trials of both sides into NEW's benchmarks, and refuses sides
-// that cannot be compared.
+// match sorts the trials of both sides into NEW's benchmarks, and refuses sides that cannot be compared.
 func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]*benchmark, error) {
-	return sortTrials(base, next, modelsMayDiffer, (*trials).add)
-}
-
-// checkMatch only refuses what match would, and so spares itself gathering the figures.
-func checkMatch(base, next benchfile.File) error {
-	_, err := sortTrials([]benchfile.File{base}, next, false, func(*trials, benchfile.Result) {})
-	return err
-}
-
-func sortTrials(base []benchfile.File, next benchfile.File, modelsMayDiffer bool, add func(*trials, benchfile.Result)) ([]*benchmark, error) {
 	if len(base) == 0 {
-		return nil, errors.New("there is no baseline to compare with")
+		return nil, refuse(ErrUnusable, "there is no baseline to compare with")
 	}
+	files := append(slices.Clip(base), next)
 	for _, f := range base {
 		if err := check(f, label(f, Base)); err != nil {
 			return nil, err
@@ -68,28 +58,24 @@ func sortTrials(base []benchfile.File, next benchfile.File, modelsMayDiffer bool
 	if err := check(next, label(next, New)); err != nil {
 		return nil, err
 	}
-	if err := checkPool(base, next); err != nil {
-		return nil, err
-	}
-	if err := checkFormulas(append(slices.Clip(base), next)); err != nil {
+	if err := cmp.Or(checkPool(files), checkFormulas(files)); err != nil {
 		return nil, err
 	}
 
 	var benchmarks []*benchmark
-	byName, firsts := map[string]*benchmark{}, map[*benchmark]benchfile.Result{}
-	nameOf := namer(append(slices.Clip(base), next))
+	byName, nameOf := map[string]*benchmark{}, namer(files)
 	for _, r := range next.Results {
 		name, set := nameOf(next, r), settingsOf(next, r)
 		b := byName[name]
 		if b == nil {
-			b = &benchmark{name: name, settings: set}
-			byName[name], benchmarks, firsts[b] = b, append(benchmarks, b), r
+			b = &benchmark{name: name, first: r, settings: set}
+			byName[name], benchmarks = b, append(benchmarks, b)
 		}
 		if difference := b.settings.difference(set); difference != "" {
-			return nil, fmt.Errorf("the trials of %q in %s differ in %s", name, label(next, New), difference)
+			return nil, refuse(ErrUnlike, "the trials of %q in %s differ in %s", name, label(next, New), difference)
 		}
 		b.sizes[1] = append(b.sizes[1], set.size)
-		add(&b.next, r)
+		b.next.add(r)
 	}
 
 	nextProcs := procsSuffix(next)
@@ -110,26 +96,21 @@ func sortTrials(base []benchfile.File, next benchfile.File, modelsMayDiffer bool
 				if b == nil {
 					missing = fmt.Sprintf(", and benchmark %q is missing from the latter", name)
 				}
-				return nil, fmt.Errorf("%s and %s differ in %s%s", label(f, Base), label(next, New), set.difference(want), missing)
+				return nil, refuse(ErrUnlike, "%s and %s differ in %s%s", label(f, Base), label(next, New), set.difference(want), missing)
 			}
 			if b == nil {
-				return nil, fmt.Errorf("benchmark %q is in %s but missing from %s", name, label(f, Base), label(next, New))
+				return nil, refuse(ErrMissing, "benchmark %q is in %s but missing from %s", name, label(f, Base), label(next, New))
 			}
 			if !seen[b] {
-				differences := func(kind benchfile.Condition) []string {
-					if was := recorded(kind, f, r); len(was) > 0 {
-						return was.differences(recorded(kind, next, firsts[b]))
-					}
-					return nil
-				}
-				if sent := differences(benchfile.Sent); len(sent) > 0 {
-					return nil, fmt.Errorf("%s and %s were sent other requests in %q, as they differ in %s",
+				if sent := recorded(benchfile.Sent, f, r).differences(recorded(benchfile.Sent, next, b.first)); sent != nil {
+					return nil, refuse(ErrUnlike, "%s and %s were sent other requests in %q, as they differ in %s",
 						label(f, Base), label(next, New), b.name, strings.Join(sent, "; "))
 				}
-				seen[b], b.setups = true, append(b.setups, differences(benchfile.Setup)...)
+				seen[b] = true
+				b.setups = append(b.setups, recorded(benchfile.Setup, f, r).differences(recorded(benchfile.Setup, next, b.first))...)
 			}
 			b.sizes[0] = append(b.sizes[0], set.size)
-			add(&b.base, r)
+			b.base.add(r)
 		}
 	}
 	for _, b := range benchmarks {
@@ -157,19 +138,19 @@ const largest = 1e100
 func check(f benchfile.File, label string) error {
 	for _, comment := range f.Comments {
 		if comment.Key == benchfile.KeyStatus && slices.Contains([]string{"invalid", "interrupted", "running"}, comment.Value) {
-			return fmt.Errorf("%s has the status %q: only a complete, valid run can be compared", label, comment.Value)
+			return refuse(ErrUnusable, "%s has the status %q: only a complete, valid run can be compared", label, comment.Value)
 		}
 	}
 	if len(f.Results) == 0 {
-		return fmt.Errorf("%s holds no benchmark results", label)
+		return refuse(ErrUnusable, "%s holds no benchmark results", label)
 	}
 	for _, r := range f.Results {
 		for i, v := range r.Values {
 			if math.IsNaN(v.Value) || math.Abs(v.Value) > largest {
-				return fmt.Errorf("%s: %q of %q is %v, which is no measurement", label, v.Unit, r.Name, v.Value)
+				return refuse(ErrUnusable, "%s: %q of %q is %v, which is no measurement", label, v.Unit, r.Name, v.Value)
 			}
 			if slices.ContainsFunc(r.Values[:i], func(earlier benchfile.Value) bool { return earlier.Unit == v.Unit }) {
-				return fmt.Errorf("%s: one trial of %q reports %q twice", label, r.Name, v.Unit)
+				return refuse(ErrUnusable, "%s: one trial of %q reports %q twice", label, r.Name, v.Unit)
 			}
 		}
 	}
@@ -178,15 +159,14 @@ func check(f benchfile.File, label string) error {
 
 // checkPool refuses a pool that holds a run twice, or holds NEW, as a shell
 // pattern easily makes it. Copies would pass for evidence.
-func checkPool(base []benchfile.File, next benchfile.File) error {
-	if len(base) == 1 {
+func checkPool(files []benchfile.File) error {
+	if len(files) == 2 { // one baseline is no pool
 		return nil
 	}
-	files := append(slices.Clip(base), next)
 	for i, f := range files {
 		for _, earlier := range files[:i] {
 			if varies(f) && slices.EqualFunc(earlier.Results, f.Results, sameResult) {
-				return fmt.Errorf("%s and %s hold the same trials: name each run once", label(earlier, Base), label(f, New))
+				return refuse(ErrCopy, "%s and %s hold the same trials: name each run once", label(earlier, Base), label(f, New))
 			}
 		}
 	}
@@ -245,15 +225,12 @@ func describe(name string, files []benchfile.File) (benchfile.Unit, error) {
 	for _, f := range files {
 		declared := f.Unit(name, figure.Units...)
 		if declared.Better*unit.Better < 0 {
-			return unit, fmt.Errorf("the files disagree on whether higher or lower is better for %q", name)
+			return unit, refuse(ErrUnlike, "the files disagree on whether higher or lower is better for %q", name)
 		}
 		unit.Better, unit.Exact = cmp.Or(unit.Better, declared.Better), unit.Exact || declared.Exact
 	}
 	return unit, nil
 }
-
-// ErrOldFormula refuses a comparison in which a corrected formula would read as a change of the server.
-var ErrOldFormula = errors.New("TPOT by the first release's formula, which is too low for a server whose first events hold several tokens")
 
 func checkFormulas(files []benchfile.File) error {
 	for _, f := range files {

@@ -1,19 +1,22 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/result"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// findings are what a verdict must say beside its comparisons. Each is one line.
+// findings are what a verdict must say beside its comparisons.
 type findings struct {
-	caveats []string
-	doubt   string // why the sides may not pass, however fast NEW is; or ""
+	differences []result.Finding
+	doubt       result.Finding // why the sides may not pass, however fast NEW is, if so
 }
 
 const (
@@ -28,19 +31,17 @@ func (g gap) doubtful() bool { return g.clear || g.share() > doubtfulGap }
 // review looks at matched benchmarks for what would make a verdict mislead. It refuses a gated figure that has collapsed.
 func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.File) (findings, error) {
 	var found findings
-	note := func(format string, args ...any) {
-		found.caveats = plain.AppendNew(found.caveats, plain.Line(fmt.Sprintf(format, args...)))
-	}
+	note := func(f result.Finding) { found.differences = plain.AppendNew(found.differences, f) }
 	for _, b := range benchmarks {
 		for _, difference := range b.setups {
-			note("the baseline and the new run differ in %s", difference)
+			note(result.Finding{Kind: result.SetupDiffers, Detail: difference})
 		}
 		for _, g := range b.gaps() {
 			if g.share() > notedGap {
-				note("%v", g)
+				note(g.finding(result.LengthsDiffer, ""))
 			}
-			if found.doubt == "" && g.doubtful() {
-				found.doubt = plain.Line(g.String()) + ", so their speeds may not be comparable"
+			if g.doubtful() {
+				found.doubt = cmp.Or(found.doubt, g.finding(result.LengthsUnlike, ""))
 			}
 		}
 		for _, name := range b.next.units {
@@ -57,7 +58,7 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 			}
 			if base == nil {
 				if b.base.count > 0 && isTime(unit) {
-					note("the baseline has no %s, so that was not compared", benchfile.MetricName(name))
+					note(result.Finding{Kind: result.NewMetric, Name: benchfile.MetricName(name)})
 				}
 				continue
 			}
@@ -66,7 +67,7 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 			}
 			if isTime(unit) && slices.Min(base) > implausible*slices.Max(next) ||
 				isSpeed(unit) && slices.Min(base) > 0 && slices.Min(next) > implausible*slices.Max(base) {
-				note("%s of %q is over %d times better, so check that it still does the work", benchfile.MetricName(name), b.name, implausible)
+				note(result.Finding{Kind: result.TooGood, Load: b.name, Name: benchfile.MetricName(name), Value: implausible})
 			}
 		}
 	}
@@ -77,7 +78,8 @@ var timeUnit = regexp.MustCompile(`^([^/]*[-_])?(s|secs?|seconds|[mnuµ]s)(/|$)`
 
 // isTime reports whether unit is the time that some work takes. A stall is not, and may well be none.
 func isTime(unit benchfile.Unit) bool {
-	return unit.Better == benchfile.Lower && timeUnit.MatchString(unit.Name) && unit.Name != benchfile.StallP95 && !strings.Contains(unit.Name, "-std-")
+	return unit.Better == benchfile.Lower && timeUnit.MatchString(unit.Name) &&
+		unit.Name != benchfile.StallP95 && !strings.Contains(unit.Name, "-std-")
 }
 
 // isSpeed reports whether unit is work over time. Those that count only what met an SLO may well be 0.
@@ -103,6 +105,6 @@ func (b *benchmark) checkCollapse(unit benchfile.Unit) error {
 	default:
 		return nil
 	}
-	return fmt.Errorf("%q of %q %s, which means that it was not measured; if that is intended, set the threshold %s=off",
+	return refuse(ErrUnmeasured, "%q of %q %s, which means that it was not measured; if that is intended, set the threshold %s=off",
 		unit.Name, b.name, what, plain.Line(benchfile.MetricName(unit.Name)))
 }

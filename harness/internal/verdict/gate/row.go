@@ -1,12 +1,10 @@
 package gate
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Evidence is what the samples of one metric show. Its figures are in the
@@ -68,9 +66,9 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 
 	// A unit that is declared exact but varies is as noisy as any other.
 	if unit.Exact && trials.base[0] == trials.base[len(trials.base)-1] && trials.next[0] == trials.next[len(trials.next)-1] {
-		r.Outcome, r.Note = result.Passed, "exact"
+		r.conclude(result.Finding{Kind: result.ExactWithin})
 		if exceeds(r.worseBy, r.limit) {
-			r.Outcome = result.Failed
+			r.conclude(result.Finding{Kind: result.ExactWorse})
 		}
 		return r
 	}
@@ -90,15 +88,21 @@ func failureRow(b *benchmark, thresholds benchfile.Thresholds) *row {
 	}
 	r := &row{Comparison: result.Comparison{
 		Benchmark: b.name, Metric: benchfile.Failures, Unit: benchfile.Failures, BaseTrials: b.base.count, NewTrials: b.next.count,
-		Base: base, New: next, Change: next - base, Threshold: allowed.Amount, Outcome: result.Passed,
+		Base: base, New: next, Change: next - base, Threshold: allowed.Amount,
 	}}
-	if exceeds(next, allowed.Amount) {
-		r.Outcome, r.Note = result.Failed, fmt.Sprintf("%.0f failed in %s", next*float64(b.next.count), plain.Count(b.next.count, "trial"))
-		if exceeds(base, allowed.Amount) {
-			r.Outcome, r.Note = result.Undecided, "requests fail on both sides"
-		}
+	switch {
+	case !exceeds(next, allowed.Amount):
+		r.conclude(result.Finding{Kind: result.WithinThreshold})
+	case exceeds(base, allowed.Amount):
+		r.conclude(result.Finding{Kind: result.BothSidesFail})
+	default:
+		r.conclude(result.Finding{Kind: result.NewFailures, Count: int(math.Round(next * float64(b.next.count))), Of: b.next.count})
 	}
 	return r
+}
+
+func (r *row) conclude(why result.Finding) {
+	r.Why, r.Outcome, r.TrialsNeeded = why, why.Effect(), why.Needed
 }
 
 // shown converts working to the scale and sign of Change.
@@ -116,7 +120,6 @@ func exceeds(x, limit float64) bool { return x > limit*(1+1e-9) }
 // intervals need no correction for their number; an alarm needs only one.
 func (r *row) decide(correctedP float64, l look) {
 	r.CorrectedP = &correctedP
-	sample := l.design.Sample()
 	var high float64
 	if r.evidence.least(l.doubt) == 0 {
 		var low float64
@@ -124,30 +127,21 @@ func (r *row) decide(correctedP float64, l look) {
 		low, high = min(low, r.worseBy), max(high, r.worseBy)
 		r.Interval = &result.Interval{Low: min(r.shown(low), r.shown(high)), High: max(r.shown(low), r.shown(high))}
 	}
-	undecided := func(why string, need int) {
-		r.Outcome, r.Note, r.TrialsNeeded = result.Undecided, why, need
-		if need > 0 {
-			r.Note += ": needs about " + plain.Count(need, sample) + " a side"
-		}
-	}
-
-	switch least, over := r.evidence.least(l.strictest()), exceeds(r.worseBy, r.limit); {
+	why := result.Finding{Kind: result.WithinThreshold}
+	switch least, over, sample := r.evidence.least(l.strictest()), exceeds(r.worseBy, r.limit), l.design.Sample(); {
 	case least > 0:
 		base, next := r.evidence.samples()
-		r.Outcome, r.TrialsNeeded = result.Undecided, least
-		r.Note = fmt.Sprintf("too few %ss: has %d and %d, needs %d a side", sample, base, next, least)
+		why = result.Finding{Kind: result.TooFewSamples, Name: sample, Count: next, Of: base, Needed: least}
 	case over && r.worse && correctedP <= l.alpha:
-		r.Outcome = result.Failed
+		why.Kind = result.Regressed
 	case over:
-		undecided("over the threshold but not significant", r.evidence.toShow(l.strictest()))
+		why = result.Finding{Kind: result.NotSignificant, Name: sample, Needed: r.evidence.toShow(l.strictest())}
 	case exceeds(high, 2*r.limit):
-		undecided("too noisy to rule out "+r.Size(r.shown(2*r.limit)), r.evidence.toRuleOut(2*r.limit, l.doubt))
-	default:
-		r.Outcome = result.Passed
-		if high < 0 && exceeds(-r.worseBy, r.limit) {
-			r.Note = "improved"
-		}
+		why = result.Finding{Kind: result.TooNoisy, Name: sample, Needed: r.evidence.toRuleOut(2*r.limit, l.doubt)}
+	case high < 0 && exceeds(-r.worseBy, r.limit):
+		why.Kind = result.Improved
 	}
+	r.conclude(why)
 }
 
 // baselineTooNoisy reports whether the scatter of one stored run would keep the

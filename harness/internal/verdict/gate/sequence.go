@@ -6,7 +6,6 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // A Side is one of the two things compared.
@@ -42,8 +41,8 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 			return result.Gate{}, err
 		}
 	}
-	sides := map[Side]*series{Base: {}, New: {}}
-	take := func(n int, of func(*series) benchfile.File) (look, error) {
+	sides := map[Side]*liveSide{Base: {}, New: {}}
+	take := func(n int, of func(*liveSide) benchfile.File) (look, error) {
 		if p.Stored != nil {
 			return p.lookAfter(n).take(p.Stored, of(sides[New]), p.Options)
 		}
@@ -53,7 +52,7 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 		err := round(n, func(side Side, f benchfile.File) error {
 			err := sides[side].add(f, side, n)
 			if err == nil && sides[side].count == 1 && sides[New].count > 0 && (p.Stored != nil || sides[Base].count > 0) {
-				_, err = take(n, func(s *series) benchfile.File { return s.first }) // to refuse at once
+				_, err = take(n, func(s *liveSide) benchfile.File { return s.first }) // to refuse at once
 			}
 			return err
 		})
@@ -65,7 +64,7 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 		if mayBeFutile := n == 1 && (p.Design == result.OneRun || p.Most < FewestStarts); !due && !settled && !mayBeFutile {
 			continue
 		}
-		l, err := take(n, func(s *series) benchfile.File { return s.all })
+		l, err := take(n, func(s *liveSide) benchfile.File { return s.all })
 		if err != nil {
 			return result.Gate{}, err
 		}
@@ -73,12 +72,10 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 			return v, nil
 		}
 		if settled && n < p.Most {
-			l.stopped = "stopped early, as further samples could not make it pass"
-			return l.verdict(), nil
+			return l.verdict(result.Finding{Kind: result.CannotPass}), nil
 		}
-		l.stopped = p.whyStop(l, n)
-		if l.stopped != "" {
-			return l.verdict(), nil
+		if why := p.whyStop(l, n); why.Kind != "" {
+			return l.verdict(why), nil
 		}
 	}
 }
@@ -128,40 +125,39 @@ func (p Plan) lookAfter(n int) look {
 	return l
 }
 
-// whyStop says why no round should follow the nth, or is "" if one should.
-func (p Plan) whyStop(l look, n int) string {
+// whyStop returns why no round should follow the nth, or the zero finding if one should.
+func (p Plan) whyStop(l look, n int) (why result.Finding) {
 	open := slices.DeleteFunc(slices.Clone(l.tested), func(r *row) bool { return r.Outcome != result.Undecided })
 	all := func(holds func(*row) bool) bool {
 		return len(open) > 0 && !slices.ContainsFunc(open, func(r *row) bool { return !holds(r) })
 	}
 	outOfReach := p.Design == result.OneRun && all(func(r *row) bool { return leastP(r.BaseTrials, p.Most) > l.strictest() })
-	budget := "the budget of " + plain.Count(p.Most, p.Design.Sample())
 	switch {
 	case p.Most == 1 && p.Design == result.StoredRuns:
-		return "only a plan that launches the server can add new runs"
+		why.Kind = result.CannotRestart
 	case n == p.Most:
-		return budget + " is spent"
+		why = result.Finding{Kind: result.SamplesSpent, Most: p.Most, Name: p.Design.Sample()}
 	case outOfReach && p.Most < trialsToReach(l.strictest()), p.Stored == nil && p.Most < FewestStarts:
-		return "stopped early, as " + budget + " is too small"
+		why = result.Finding{Kind: result.BudgetTooSmall, Most: p.Most, Name: p.Design.Sample()}
 	case outOfReach:
-		return "stopped early, as the stored baseline has too few trials"
+		why.Kind = result.BaselineTooSmall
 	case n < p.looks()[0]:
 	case all((*row).baselineTooNoisy):
-		return "stopped early, as the stored baseline is too noisy for new trials to help"
-	case len(open) == 0 && l.findings.doubt == "":
-		return "more trials cannot help"
+		why.Kind = result.BaselineTooNoisy
+	case len(open) == 0 && l.findings.doubt.Kind == "":
+		why.Kind = result.CannotPass
 	}
-	return ""
+	return why
 }
 
-// A series is the trials of one live side.
-type series struct {
+// A liveSide is the trials so far of a side that is being measured.
+type liveSide struct {
 	first, all benchfile.File
 	count      int
 }
 
 // add makes a trial part of the nth sample. It refuses at once one that measured something else than the first did.
-func (s *series) add(f benchfile.File, side Side, n int) error {
+func (s *liveSide) add(f benchfile.File, side Side, n int) error {
 	s.count++
 	f.Source, f.Results = fmt.Sprintf("%s trial %d", side, s.count), slices.Clone(f.Results)
 	for i := range f.Results {
@@ -170,7 +166,7 @@ func (s *series) add(f benchfile.File, side Side, n int) error {
 	if s.count == 1 {
 		s.first = f
 	}
-	if err := checkMatch(s.first, f); err != nil {
+	if _, err := match([]benchfile.File{s.first}, f, false); err != nil {
 		return err
 	}
 	s.all.Append(f)

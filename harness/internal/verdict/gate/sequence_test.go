@@ -39,6 +39,7 @@ func stored(files ...bf.File) Plan {
 func TestSequence(t *testing.T) {
 	t.Parallel()
 	one := func(values []float64) Plan { return stored(file(bf.TPOTP50, values)) }
+	type limits = []result.Kind
 	inTurn := Plan{Design: result.InTurn, First: 3, Most: 12}
 	settled := inTurn
 	settled.Settled = func() bool { return true }
@@ -48,21 +49,26 @@ func TestSequence(t *testing.T) {
 		plan           Plan
 		slower, spread float64
 		want           result.Outcome
-		order, reason  string
+		order          string
+		limits         limits
 	}{
-		{"live and unchanged", live(6, 30), 1, .01, result.Passed, strings.Repeat("bn", 6), "each server was started only once, so the gate cannot tell"},
-		{"live and slower", live(6, 30), 2, .01, result.Failed, strings.Repeat("bn", 6), "tpot-p50 of S is"},
-		{"stored", one(steady(1)), 2, .01, result.Failed, strings.Repeat("n", 10), "the baseline has fewer than three runs, so the gate cannot tell"},
-		{"too few at first", live(2, 30), 1, .001, result.Passed, strings.Repeat("bn", 3), "no regression"},
-		{"too noisy for the budget", live(6, 12), 1, .9, result.Undecided, strings.Repeat("bn", 12), "trials a side; the budget of 12 trials is spent"},
-		{"a budget that cannot decide", live(2, 2), 1, .01, result.Undecided, "bn", "needs 3 a side; stopped early, as the budget of 2 trials is too small"},
-		{"in turn and slower", inTurn, 1.3, .02, result.Failed, strings.Repeat("bn", 3), "worse"},
-		{"in turn and noisy", inTurn, 1, .9, result.Undecided, strings.Repeat("bn", 12), "starts a side; the budget of 12 starts is spent"},
-		{"failed for another reason", settled, 1, .9, result.Undecided, "bn", "further samples could not make it pass"},
-		{"runs that differ", runs, 1, .01, result.Undecided, "n", "runs a side; only a plan that launches the server can add new runs"},
-		{"a stored baseline that cannot decide", one([]float64{1}), 2, .01, result.Undecided, "n", "the stored baseline has too few trials"},
-		{"a noisy stored baseline", one(around(1, .6, 10)), 1, .01, result.Undecided, strings.Repeat("n", 10), "the stored baseline is too noisy"},
-		{"a noisy NEW may yet settle", one(steady(1)), 1, .9, result.Undecided, strings.Repeat("n", 30), "is spent"},
+		{"live and unchanged", live(6, 30), 1, .01, result.Passed, strings.Repeat("bn", 6), limits{result.StartedOnce}},
+		{"live and slower", live(6, 30), 2, .01, result.Failed, strings.Repeat("bn", 6), limits{result.StartedOnce}},
+		{"stored", one(steady(1)), 2, .01, result.Failed, strings.Repeat("n", 10), limits{result.FewStoredRuns}},
+		{"too few at first", live(2, 30), 1, .001, result.Passed, strings.Repeat("bn", 3), limits{result.StartedOnce}},
+		{"too noisy for the budget", live(6, 12), 1, .9, result.Undecided, strings.Repeat("bn", 12),
+			limits{result.SamplesSpent, result.StartedOnce}},
+		{"a budget that cannot decide", live(2, 2), 1, .01, result.Undecided, "bn", limits{result.BudgetTooSmall, result.StartedOnce}},
+		{"in turn and slower", inTurn, 1.3, .02, result.Failed, strings.Repeat("bn", 3), nil},
+		{"in turn and noisy", inTurn, 1, .9, result.Undecided, strings.Repeat("bn", 12), limits{result.SamplesSpent}},
+		{"failed for another reason", settled, 1, .9, result.Undecided, "bn", limits{result.CannotPass}},
+		{"runs that differ", runs, 1, .01, result.Undecided, "n", limits{result.CannotRestart}},
+		{"a stored baseline that cannot decide", one([]float64{1}), 2, .01, result.Undecided, "n",
+			limits{result.BaselineTooSmall, result.FewStoredRuns}},
+		{"a noisy stored baseline", one(around(1, .6, 10)), 1, .01, result.Undecided, strings.Repeat("n", 10),
+			limits{result.BaselineTooNoisy, result.FewStoredRuns}},
+		{"a noisy NEW may yet settle", one(steady(1)), 1, .9, result.Undecided, strings.Repeat("n", 30),
+			limits{result.SamplesSpent, result.FewStoredRuns}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			rng := rand.New(rand.NewPCG(1, 1))
@@ -76,7 +82,7 @@ func TestSequence(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, tc.want, v.Outcome)
 			assert.Equal(t, tc.order, order)
-			assert.Contains(t, v.Reason, tc.reason)
+			assert.Equal(t, tc.limits, kinds(v.Limits))
 		})
 	}
 }
@@ -117,7 +123,7 @@ func TestSequenceStopsWhenRequestsFailOnBothSides(t *testing.T) {
 	v, order, err := sequence(allowing, func(Side, int) bf.File { return with(tpot(1), bf.Failures, 1) })
 	require.NoError(t, err)
 	assert.Equal(t, result.Undecided, v.Outcome)
-	assert.Contains(t, v.Reason, "more trials cannot help")
+	assert.Contains(t, kinds(v.Limits), result.CannotPass)
 	assert.Len(t, order, 20)
 }
 
@@ -128,7 +134,7 @@ func TestAFailedRequestNeedsNoFurtherStart(t *testing.T) {
 	})
 	require.NoError(t, err)
 	assert.Equal(t, result.Failed, v.Outcome)
-	assert.Contains(t, v.Reason, "failed-reqs")
+	assert.Equal(t, result.NewFailures, v.Why.Kind)
 	assert.Equal(t, "bn", order)
 }
 
@@ -139,22 +145,25 @@ func TestSequenceRefusesAtOnce(t *testing.T) {
 	models := func(side Side, _ int) bf.File { return configured(tpot(1), bf.KeyModel, string(side)) }
 	swapped := func(_ Side, n int) bf.File { return configured(tpot(1), bf.KeyModel, []string{"a", "b"}[n/3]) }
 	for _, tc := range []struct {
-		name        string
-		plan        Plan
-		trial       func(Side, int) bf.File
-		order, want string
+		name  string
+		plan  Plan
+		trial func(Side, int) bf.File
+		order string
+		want  error
+		names string
 	}{
-		{"two live models", live(10, 30), models, "bn", `model: "baseline" against "new"`},
-		{"a stored model", stored(models(Base, 1)), models, "n", "model"},
-		{"an empty stored run", stored(bf.File{}), models, "", "no benchmark results"},
-		{"an empty trial", live(10, 30), func(Side, int) bf.File { return bf.File{} }, "b", "baseline trial 1 holds no"},
-		{"the model changes", anyModel, swapped, "bnbnb", "baseline trial 1 and baseline trial 3 differ in model"},
+		{"two live models", live(10, 30), models, "bn", ErrUnlike, "model"},
+		{"a stored model", stored(models(Base, 1)), models, "n", ErrUnlike, "model"},
+		{"an empty stored run", stored(bf.File{}), models, "", ErrUnusable, "baseline"},
+		{"an empty trial", live(10, 30), func(Side, int) bf.File { return bf.File{} }, "b", ErrUnusable, "trial 1"},
+		{"the model changes", anyModel, swapped, "bnbnb", ErrUnlike, "trial 3"},
 		{"only the model may differ", anyModel,
-			func(side Side, _ int) bf.File { return configured(tpot(1), bf.KeyWorkload, string(side)) }, "bn", "workload"},
+			func(side Side, _ int) bf.File { return configured(tpot(1), bf.KeyWorkload, string(side)) }, "bn", ErrUnlike, "workload"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			_, order, err := sequence(tc.plan, tc.trial)
-			assert.ErrorContains(t, err, tc.want)
+			assert.ErrorIs(t, err, tc.want)
+			assert.ErrorContains(t, err, tc.names)
 			assert.Equal(t, tc.order, order)
 		})
 	}

@@ -44,9 +44,6 @@ type conditions map[string][]string
 
 // differences words the settings in which later conditions differ. What only one side recorded is no difference.
 func (c conditions) differences(later conditions) []string {
-	if len(c) == 0 {
-		return nil
-	}
 	var found []string
 	for _, key := range slices.Sorted(maps.Keys(c)) {
 		if later[key] != nil && !slices.Equal(c[key], later[key]) {

@@ -19,13 +19,13 @@ import (
 
 const monthNights, monthMetrics, monthsTried = 30, 12, 1000
 
-// month returns courses with 2% noise between runs and 3% between trials, and every threshold at 5%. The first is scaled by shape.
-func month(rng *rand.Rand, trials int, shape func(night int) float64) (courses []*course) {
+// month returns series with 2% noise between runs and 3% between trials, and every threshold at 5%. The first is scaled by shape.
+func month(rng *rand.Rand, trials int, shape func(night int) float64) (all []*series) {
 	values := make([]float64, trials)
-	var v visit
+	var v runSample
 	v.values, v.starts = map[string][]float64{bf.TPOTP50: values}, map[string][]int{bf.TPOTP50: make([]int, trials)}
 	for metric := range monthMetrics {
-		c := newCourse("S", bf.OwnUnit(bf.TPOTP50), bf.Thresholds{Entries: []bf.Threshold{{Metric: bf.EveryOther, Amount: 5}}})
+		c := newSeries("S", bf.OwnUnit(bf.TPOTP50), bf.Thresholds{Entries: []bf.Threshold{{Metric: bf.EveryOther, Amount: 5}}})
 		for night := range monthNights {
 			level := 0.02 * (1 + 0.02*rng.NormFloat64())
 			if metric == 0 {
@@ -37,22 +37,22 @@ func month(rng *rand.Rand, trials int, shape func(night int) float64) (courses [
 			v.run, v.count = night, trials
 			c.add(&v)
 		}
-		courses = append(courses, c)
+		all = append(all, c)
 	}
-	return courses
+	return all
 }
 
 // outcomeAfter judges the first nights of a month.
-func outcomeAfter(courses []*course, nights int) (outcome result.Outcome, first *course) {
-	var begun []*course
-	for _, c := range courses {
+func outcomeAfter(all []*series, nights int) (outcome result.Outcome, first *series) {
+	var begun []*series
+	for _, c := range all {
 		part := *c
 		part.Points = slices.Clone(c.Points[:nights])
 		begun = append(begun, &part)
 	}
 	judgeAll(begun)
 	for _, outcome = range []result.Outcome{result.Failed, result.Undecided, result.Passed} {
-		if slices.ContainsFunc(begun, func(c *course) bool { return c.Outcome == outcome }) {
+		if slices.ContainsFunc(begun, func(c *series) bool { return c.Outcome == outcome }) {
 			break
 		}
 	}
@@ -81,16 +81,22 @@ func TestStudyTrendErrorRates(t *testing.T) {
 		{name: "steady", trials: 1, shape: steady, mostFailed: 2, leastPassed: 85, mostPassed: 100},
 		{name: "15% step", trials: 5, shape: scaled(1.15, from), leastFailed: 95, mostFailed: 100, leastPlaced: 95, mostPassed: 1},
 		{name: "15% step", trials: 1, shape: scaled(1.15, from), leastFailed: 85, mostFailed: 100, leastPlaced: 85, mostPassed: 10},
-		{name: "15% step at 6 of 10", trials: 5, nights: 10, shape: scaled(1.15, func(night, _ int) bool { return night >= 5 }), leastFailed: 25, mostFailed: 100, mostPassed: 5},
-		{name: "15% for five nights", trials: 5, shape: scaled(1.15, func(night, _ int) bool { return night/5 == 3 }), mostFailed: 2, leastPassed: 95, mostPassed: 100},
-		{name: "30% in one night", trials: 5, shape: scaled(1.3, func(night, at int) bool { return night == at }), mostFailed: 2, leastPassed: 95, mostPassed: 100},
-		{name: "15% in the last night", trials: 5, shape: scaled(1.15, func(night, _ int) bool { return night == monthNights-1 }), mostFailed: 2, mostPassed: 10},
-		{name: "15% creep", trials: 5, shape: func(night, _ int) float64 { return 1 + 0.15*float64(night)/(monthNights-1) }, leastFailed: 95, mostFailed: 100, mostPassed: 5},
+		{name: "15% step at 6 of 10", trials: 5, nights: 10, shape: scaled(1.15, func(night, _ int) bool { return night >= 5 }),
+			leastFailed: 25, mostFailed: 100, mostPassed: 5},
+		{name: "15% for five nights", trials: 5, shape: scaled(1.15, func(night, _ int) bool { return night/5 == 3 }), mostFailed: 2,
+			leastPassed: 95, mostPassed: 100},
+		{name: "30% in one night", trials: 5, shape: scaled(1.3, func(night, at int) bool { return night == at }), mostFailed: 2,
+			leastPassed: 95, mostPassed: 100},
+		{name: "15% in the last night", trials: 5, shape: scaled(1.15, func(night, _ int) bool { return night == monthNights-1 }),
+			mostFailed: 2, mostPassed: 10},
+		{name: "15% creep", trials: 5, shape: func(night, _ int) float64 { return 1 + 0.15*float64(night)/(monthNights-1) }, leastFailed: 95,
+			mostFailed: 100, mostPassed: 5},
 	} {
 		rng, counts, placed := rand.New(rand.NewPCG(13, uint64(i))), map[result.Outcome]float64{}, 0.0
 		for range monthsTried {
 			at := shortestLevel + rng.IntN(monthNights-2*shortestLevel+1)
-			outcome, first := outcomeAfter(month(rng, tc.trials, func(night int) float64 { return tc.shape(night, at) }), cmp.Or(tc.nights, monthNights))
+			outcome, first := outcomeAfter(month(rng, tc.trials, func(night int) float64 { return tc.shape(night, at) }),
+				cmp.Or(tc.nights, monthNights))
 			counts[outcome]++
 			if first.Outcome == result.Failed && max(first.since-at, at-first.since) <= 1 {
 				placed++
@@ -112,13 +118,14 @@ func TestStudyTrendErrorRates(t *testing.T) {
 func TestStudyTrendErrorRatesWhenRunEveryNight(t *testing.T) {
 	rng, alarmed, undecided := rand.New(rand.NewPCG(13, 100)), 0.0, 0.0
 	for range monthsTried {
-		courses, outcomes := month(rng, 5, func(int) float64 { return 1 }), map[result.Outcome]float64{}
+		all, outcomes := month(rng, 5, func(int) float64 { return 1 }), map[result.Outcome]float64{}
 		for nights := FewestRuns; nights <= monthNights; nights++ {
-			outcome, _ := outcomeAfter(courses, nights)
+			outcome, _ := outcomeAfter(all, nights)
 			outcomes[outcome]++
 		}
 		alarmed, undecided = alarmed+min(1, outcomes[result.Failed]), undecided+outcomes[result.Undecided]
 	}
-	t.Logf("an alarm on some night in %.1f%% of steady months; undecided on %.2f nights a month", 100*alarmed/monthsTried, undecided/monthsTried)
+	t.Logf("an alarm on some night in %.1f%% of steady months; undecided on %.2f nights a month", 100*alarmed/monthsTried,
+		undecided/monthsTried)
 	assert.LessOrEqual(t, alarmed/monthsTried, 0.02)
 }

@@ -2,11 +2,9 @@ package outputs
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 const (
@@ -25,11 +23,11 @@ type trial struct {
 	answered pairs
 	own      pairs // the baseline against itself
 	found    result.OutputComparison
-	broken   bool // it has failed in a way that no other model would explain
 }
 
-func newTrial(condition result.Condition, base, next *result.Sample) *trial {
-	t := &trial{found: result.OutputComparison{Condition: condition}}
+// newTrial returns the judged evidence under a condition.
+func newTrial(condition result.Condition, base, next *result.Sample, tolerance float64) *trial {
+	t := &trial{found: result.OutputComparison{Condition: condition, Outcome: result.Passed}}
 	for _, b := range base.Cases {
 		i := slices.IndexFunc(next.Cases, func(c result.Case) bool { return c.Condition == condition && c.ID == b.ID })
 		if b.Condition != condition || i < 0 {
@@ -41,11 +39,51 @@ func newTrial(condition result.Condition, base, next *result.Sample) *trial {
 		}
 	}
 	t.answered, t.own = t.asked.where(pair.answered), t.own.where(pair.answered)
+	if len(t.asked) == 0 {
+		t.conclude(result.Finding{Kind: result.OtherPrompts})
+	}
+	if lost := t.asked.where(pair.lost); len(lost) > 2*len(t.asked.where(pair.baseFailed)) {
+		t.conclude(result.Finding{Kind: result.AnswersLost, Count: len(lost), Of: len(t.asked)}, lost...)
+	}
+	if base.Route != "" {
+		t.judgeVectors(metricOf(base), tolerance)
+	} else {
+		t.judgeReplies(tolerance)
+	}
 	return t
 }
 
-// judge fills t.found. The first rule that applies decides.
-func (t *trial) judge(tolerance float64) {
+// conclude gives t its outcome unless it has one, so that the first rule that applies decides. A failure has examples.
+func (t *trial) conclude(why result.Finding, examples ...pair) {
+	if t.found.Outcome != result.Passed {
+		return
+	}
+	t.found.Outcome, t.found.Why = why.Effect(), why
+	if len(examples) > 0 {
+		t.found.Example = examples[0].parting()
+	}
+}
+
+// fail concludes that too many of the answered pairs show a sign.
+func (t *trial) fail(kind result.Kind, showing pairs) {
+	t.conclude(result.Finding{Kind: kind, Count: len(showing), Of: len(t.answered), Name: nouns[t.found.Route]}, showing...)
+}
+
+// enough reports whether enough was answered to go by, and otherwise leaves t undecided.
+func (t *trial) enough() bool {
+	if 2*len(t.answered) > len(t.asked) && len(t.own) > 0 {
+		return true
+	}
+	why := result.Finding{Kind: result.TooFewAnswers, Count: len(t.answered), Of: len(t.asked), Most: len(t.own)}
+	for _, p := range t.asked {
+		why.Detail = cmp.Or(why.Detail, p.base.Error, p.next.Error)
+	}
+	t.conclude(why)
+	return false
+}
+
+// judgeReplies judges generated text.
+func (t *trial) judgeReplies(tolerance float64) {
 	f, n := &t.found, len(t.answered)
 	f.Compared, f.Identical = n, len(t.answered.where(pair.identical))
 	f.Weak = 2*len(t.answered.where(pair.scored)) <= n
@@ -56,33 +94,20 @@ func (t *trial) judge(tolerance float64) {
 		f.Limit = max(tolerance, noiseMargin*min(f.Noise, mostNoise))
 	}
 
-	lost, nan, looping := t.asked.where(pair.lost), t.answered.where(pair.turnsNaN), t.answered.where(pair.beginsToLoop)
-	switch {
-	case len(t.asked) == 0:
-		t.doubt("the sides were not asked the same prompts, as when the longest request nearly fills the context of only one")
-	case len(lost) > 2*len(t.asked.where(pair.baseFailed)):
-		t.broken = true
-		t.fail(lost, "%d of %d requests failed that the baseline answered", len(lost), len(t.asked))
+	switch nan, looping := t.answered.where(pair.turnsNaN), t.answered.where(pair.beginsToLoop); {
 	case len(nan) > 0:
-		t.broken = true
-		t.fail(nan, "%d of %d replies have log-probabilities that are NaN", len(nan), n)
+		t.fail(result.NaNLogProbs, nan)
 	case len(looping)-len(t.answered.where(pair.stopsLooping)) > max(1, n/4):
-		t.broken = true
-		t.fail(looping, "%d of %d replies repeat one thing over and over", len(looping), n)
-	case 2*n <= len(t.asked) || len(t.own) == 0:
-		t.doubt("too few prompts were answered: %d of %d by both sides, and %d twice by the baseline%s", n, len(t.asked), len(t.own), t.firstError())
+		t.fail(result.Looping, looping)
+	case !t.enough():
 	case !f.Weak:
 		t.judgeScores(tolerance)
 	case t.unsteady(pair.partsAtOnce):
-		t.doubt(unsteadyNote)
+		t.conclude(result.Finding{Kind: result.UnsteadyBaseline})
 	}
-	if f.Outcome == "" {
+	if f.Outcome == result.Passed {
 		t.judgeText(tolerance)
 	}
-	if resized := t.answered.where(pair.resized); f.Outcome == "" && len(resized) > n/2+t.expected(pair.resized) {
-		t.fail(resized, "%d of %d replies are under half or over twice as long", len(resized), n)
-	}
-	f.Outcome = cmp.Or(f.Outcome, result.Passed)
 }
 
 func (t *trial) judgeScores(tolerance float64) {
@@ -94,17 +119,17 @@ func (t *trial) judgeScores(tolerance float64) {
 	}
 	switch strayed := t.answered.where(strays); {
 	case f.Noise > max(mostNoise, tolerance) || t.unsteady(strays):
-		t.doubt(unsteadyNote)
+		t.conclude(result.Finding{Kind: result.UnsteadyBaseline})
 	case len(strayed) > allowed:
-		t.fail(strayed, "%d of %d replies part at a token outside the other side's top five", f.OutsideTop, f.Compared)
+		t.conclude(result.Finding{Kind: result.OutsideTopFive, Count: f.OutsideTop, Of: f.Compared}, strayed...)
 	case f.Difference > f.Limit:
 		worst := slices.MaxFunc(t.answered, func(a, b pair) int { return cmp.Compare(a.drift().sum, b.drift().sum) })
-		parted := t.answered.where(func(p pair) bool { return !p.identical() })
-		t.fail(append(parted, worst), "log-probabilities differ by %s on average, where %s is allowed", plain.Figure(f.Difference), plain.Figure(f.Limit))
+		examples := append(t.answered.where(pair.parts), worst)
+		t.conclude(result.Finding{Kind: result.LogProbsDiffer, Value: f.Difference, Against: f.Limit}, examples...)
 	}
 }
 
-// judgeText judges the replies that have only their texts to go by. Harmless rounding parts most replies sooner or later, but few at once.
+// judgeText judges the replies by their texts. Harmless rounding parts most replies sooner or later, but few at once.
 func (t *trial) judgeText(tolerance float64) {
 	among := t.answered
 	allowed := float64(len(among)) / 2
@@ -113,11 +138,12 @@ func (t *trial) judgeText(tolerance float64) {
 		allowed = max(2, float64(len(among))/2) // a near tie with the end of the reply leaves one side without a token to score
 	}
 	if parted := among.where(pair.partsAtOnce); float64(len(parted)-t.expected(pair.partsAtOnce)) > allowed*tolerance/DefaultTolerance {
-		t.fail(parted, "%d of %d replies differ from their first words", len(parted), len(t.answered))
+		t.fail(result.OpeningsDiffer, parted)
+	}
+	if resized := t.answered.where(pair.resized); len(resized) > len(t.answered)/2+t.expected(pair.resized) {
+		t.fail(result.Resized, resized)
 	}
 }
-
-const unsteadyNote = "the baseline does not agree with itself, so its replies may not be greedy"
 
 // expected returns how many of the answered pairs would show a sign at the baseline's own rate.
 func (t *trial) expected(sign func(pair) bool) int {
@@ -126,20 +152,3 @@ func (t *trial) expected(sign func(pair) bool) int {
 
 // unsteady reports whether the baseline shows a sign against itself too often for that sign to tell anything.
 func (t *trial) unsteady(sign func(pair) bool) bool { return 4*len(t.own.where(sign)) > len(t.own) }
-
-func (t *trial) firstError() string {
-	for _, p := range t.asked {
-		if err := cmp.Or(p.base.Error, p.next.Error); err != "" {
-			return " (" + err + ")"
-		}
-	}
-	return ""
-}
-
-func (t *trial) fail(examples pairs, format string, args ...any) {
-	t.found.Outcome, t.found.Note, t.found.Example = result.Failed, fmt.Sprintf(format, args...), examples[0].parting()
-}
-
-func (t *trial) doubt(format string, args ...any) {
-	t.found.Outcome, t.found.Note = result.Undecided, fmt.Sprintf(format, args...)
-}

@@ -8,7 +8,6 @@ package outputs
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,7 +29,8 @@ type Options struct {
 
 // OptionsOf returns what the settings ask for. One who sets either of them means the sides to agree.
 func OptionsOf(set settings.Settings) Options {
-	return Options{Off: !set.OutputCheck, Tolerance: set.OutputTolerance, SameModel: set.IsSet("OUTPUT_CHECK") || set.IsSet("OUTPUT_TOLERANCE")}
+	sameModel := set.IsSet("OUTPUT_CHECK") || set.IsSet("OUTPUT_TOLERANCE")
+	return Options{Off: !set.OutputCheck, Tolerance: set.OutputTolerance, SameModel: sameModel}
 }
 
 // Compare judges the new side's samples against the baseline's. Configs are matched by name, unless
@@ -39,11 +39,11 @@ func OptionsOf(set settings.Settings) Options {
 func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 	switch {
 	case o.Off:
-		return skip("SLOBENCH_OUTPUT_CHECK is off")
+		return CheckOf(result.Finding{Kind: result.OutputCheckOff})
 	case len(base) == 0:
-		return skip("the baseline holds no outputs; make baseline stores one that does")
+		return CheckOf(result.Finding{Kind: result.NoBaseOutputs})
 	case len(next) == 0:
-		return skip("the new run holds no outputs")
+		return CheckOf(result.Finding{Kind: result.NoNewOutputs})
 	}
 	var subjects []string
 	var checks []result.OutputCheck
@@ -61,30 +61,25 @@ func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 	return join(subjects, checks)
 }
 
-// join makes one check of those of several routes and models. Its reason is that of each which fared worst.
+// join makes one check of those of several routes and models.
 func join(subjects []string, checks []result.OutputCheck) result.OutputCheck {
 	all := result.OutputCheck{Outcome: worstOf(checks).Outcome}
-	var reasons []string
 	for i, check := range checks {
-		name := subjects[i]
 		for _, c := range check.Conditions {
-			c.Of = name
+			c.Of = subjects[i]
 			all.Conditions = append(all.Conditions, c)
 		}
-		all.Notes = plain.AppendNew(all.Notes, check.Notes...)
-		switch check.Outcome {
-		case all.Outcome:
-			reasons = append(reasons, name+": "+check.Reason)
-		case result.Unchecked: // it has no rows to say so
-			all.Notes = append(all.Notes, name+": "+check.Reason)
+		for _, f := range check.Findings {
+			f.Subject = subjects[i]
+			all.Findings = append(all.Findings, f)
 		}
+		all.Notes = plain.AppendNew(all.Notes, check.Notes...)
 	}
-	all.Reason = strings.Join(reasons, "; ")
 	return all
 }
 
 func worstOf(checks []result.OutputCheck) result.OutputCheck {
-	return slices.MaxFunc(checks, func(a, b result.OutputCheck) int { return gravity(a.Outcome) - gravity(b.Outcome) })
+	return slices.MaxFunc(checks, func(a, b result.OutputCheck) int { return a.Outcome.Severity() - b.Outcome.Severity() })
 }
 
 // compareConfigs is [Compare] for samples of one route and model.
@@ -94,7 +89,7 @@ func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
 	}
 	var checks []result.OutputCheck
 	for _, n := range next {
-		check := skip("the baseline holds no outputs of this config")
+		check := CheckOf(result.Finding{Kind: result.NoBaseOutputs, Count: len(base)})
 		for _, b := range slices.Backward(base) {
 			if b.Config == n.Config || !several(next) && !slices.ContainsFunc(base, func(s result.Sample) bool { return s.Config == n.Config }) {
 				check = compare(&b, &n, o)
@@ -102,86 +97,70 @@ func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
 			}
 		}
 		if several(next) {
-			check.Reason = n.Config + ": " + check.Reason
+			check.Findings[0].Config = n.Config
 		}
 		checks = append(checks, check)
 	}
 	return worstOf(checks)
 }
 
-func gravity(s result.Outcome) int {
-	return slices.Index([]result.Outcome{result.Passed, result.Unchecked, result.Undecided, result.Failed}, s)
-}
-
-func skip(why string) result.OutputCheck {
-	return result.OutputCheck{Outcome: result.Unchecked, Reason: "outputs were not compared: " + why}
-}
-
-// Undecided returns the check for a side that could not be sampled.
-func Undecided(why string) result.OutputCheck {
-	return result.OutputCheck{Outcome: result.Undecided, Reason: "outputs could not be compared: " + why + "; SLOBENCH_OUTPUT_CHECK=0 gates on speed alone"}
+// CheckOf returns the check of sides that were not compared, for some reason.
+func CheckOf(why result.Finding) result.OutputCheck {
+	return result.OutputCheck{Outcome: why.Effect(), Findings: []result.OutputFinding{{Finding: why}}}
 }
 
 func compare(base, next *result.Sample, o Options) result.OutputCheck {
 	if base.Route != next.Route {
-		return Undecided("the sides were asked on different routes; give both the same SLOBENCH_API")
+		return CheckOf(result.Finding{Kind: result.OtherRoutes})
 	}
 	if base.Chat != next.Chat {
-		return skip("only one side's route applies a chat template; give both the same SLOBENCH_API")
+		return CheckOf(result.Finding{Kind: result.OtherTemplate})
 	}
 	check := result.OutputCheck{Notes: plain.AppendNew(base.Notes, next.Notes...)}
 	var trials []*trial
 	for _, condition := range []result.Condition{result.Idle, result.UnderLoad, result.LongContext, result.CacheHit} {
-		t, has := newTrial(condition, base, next), func(c result.Case) bool { return c.Condition == condition }
+		has := func(c result.Case) bool { return c.Condition == condition }
 		if inBase, inNext := slices.ContainsFunc(base.Cases, has), slices.ContainsFunc(next.Cases, has); inBase && inNext {
-			if tolerance := cmp.Or(o.Tolerance, DefaultTolerance); base.Route != "" {
-				t.judgeVectors(metricOf(base), tolerance)
-			} else {
-				t.judge(tolerance)
-			}
+			t := newTrial(condition, base, next, cmp.Or(o.Tolerance, DefaultTolerance))
 			trials, check.Conditions = append(trials, t), append(check.Conditions, t.found)
 		} else if inBase || inNext {
-			check.Notes = append(check.Notes, fmt.Sprintf("%s: not compared, because only one side was tested so", condition))
+			check.Findings = append(check.Findings, result.OutputFinding{Finding: result.Finding{Kind: result.OneSided}, Condition: condition})
 		}
 	}
 	if len(trials) == 0 {
-		return Undecided("the sides were asked no prompt in common")
+		return CheckOf(result.Finding{Kind: result.OtherPrompts})
 	}
 
-	worst := slices.MaxFunc(trials, func(a, b *trial) int { return gravity(a.found.Outcome) - gravity(b.found.Outcome) }).found
+	worst := slices.MaxFunc(trials, func(a, b *trial) int { return a.found.Outcome.Severity() - b.found.Outcome.Severity() }).found
+	why := result.OutputFinding{Finding: worst.Why, Condition: worst.Condition}
 	related := o.SameModel || family(base.Model) == family(next.Model) || slices.ContainsFunc(trials, (*trial).sameWeights)
-	check.Outcome = worst.Outcome
 	switch {
-	case worst.Outcome != result.Passed && !related && !slices.ContainsFunc(trials, func(t *trial) bool { return t.broken }):
-		return skip(fmt.Sprintf("%s and %s answer as different models do; SLOBENCH_OUTPUT_CHECK=1 requires them to agree", base.Model, next.Model))
-	case worst.Outcome == result.Failed:
-		check.Reason = fmt.Sprintf("outputs changed (%s): %s", worst.Condition, worst.Note)
-	case worst.Outcome == result.Undecided:
-		check.Reason = Undecided(fmt.Sprintf("%s, %s", worst.Condition, worst.Note)).Reason
-	case base.Route != "":
-		check.Reason = metricOf(base).agreement(check.Conditions)
-	default:
-		check.Reason = agreement(trials)
+	case worst.Outcome == result.Passed:
+		why = result.OutputFinding{Finding: agreement(trials)}
+	case !related && !slices.ContainsFunc(trials, (*trial).broken):
+		return CheckOf(result.Finding{Kind: result.OtherModel, Name: base.Model, Detail: next.Model})
 	}
-	if slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Weak && c.Compared > 0 }) {
-		check.Notes = append(check.Notes, "a side gave no log-probabilities, so only agreement, length and repetition were compared; that is weaker, and misses subtle damage")
-	}
+	check.Outcome, check.Findings = worst.Outcome, slices.Insert(check.Findings, 0, why)
 	return check
 }
 
-func agreement(trials []*trial) string {
-	var all pairs
+// agreement counts the identical answers and, as Most, the others that had only their texts to go by.
+func agreement(trials []*trial) result.Finding {
+	f := result.Finding{Kind: result.OutputsAgree, Name: nouns[trials[0].found.Route]}
 	for _, t := range trials {
-		all = append(all, t.answered...)
+		f.Count += t.found.Identical
+		f.Of += t.found.Compared
+		f.Most += len(t.answered.where(pair.parts).where(pair.unscored))
 	}
-	parted := all.where(func(p pair) bool { return !p.identical() })
-	text := fmt.Sprintf("outputs agree: %d of %d replies are identical", len(all)-len(parted), len(all))
-	if unscored := len(parted.where(pair.unscored)); unscored > 0 {
-		return text + fmt.Sprintf(", and %d of the rest could be judged by their text only", unscored)
-	} else if len(parted) > 0 {
-		return text + ", and the rest within the tolerance"
-	}
-	return text
+	return f
+}
+
+// nouns names the answers of each route.
+var nouns = map[string]string{"": "replies", result.Embeddings: "vectors", result.Rerank: "scores"}
+
+// broken reports whether t has failed in a way that no other model would explain.
+func (t *trial) broken() bool {
+	return slices.Contains([]result.Kind{result.AnswersLost, result.NaNLogProbs, result.Looping}, t.found.Why.Kind)
 }
 
 // sameWeights reports whether the sides score so many tokens alike that they must serve one model.
@@ -195,16 +174,16 @@ func (t *trial) sameWeights() bool {
 }
 
 // packaging matches what a model's name says about its folder, its format and the precision of its weights.
-var packaging = regexp.MustCompile(`^.*[/\\]|[-_.:](latest|gguf|safetensors|i?q\d(_[a-z0-9]{1,3})*|(b?f|fp|nvfp|mxfp|int)\d+|w\d+a\d+|\d+bit|awq|gptq|bnb|dynamic|quantized)\b`)
+var packaging = regexp.MustCompile(`^.*[/\\]|[-_.:](latest|gguf|safetensors|` +
+	`i?q\d(_[a-z0-9]{1,3})*|(b?f|fp|nvfp|mxfp|int)\d+|w\d+a\d+|\d+bit|awq|gptq|bnb|dynamic|quantized)\b`)
 
 // family returns the part of a model's name that another quantization of it shares.
 func family(model string) string { return packaging.ReplaceAllString(strings.ToLower(model), "") }
 
-// Fold adds a check to a gate's verdict on speed. Outputs that failed fail the gate, and lead its reason.
+// Fold adds a check to a gate's verdict on speed. Outputs that failed fail the gate.
 func Fold(gate *result.Gate, check result.OutputCheck) {
 	gate.Outputs = &check
 	if check.Outcome == result.Failed || check.Outcome == result.Undecided && gate.Outcome == result.Passed {
-		gate.Reason = fmt.Sprintf("%s. Speed %s: %s", check.Reason, gate.Outcome, gate.Reason)
-		gate.Outcome, gate.TrialsNeeded, gate.DecidedBy = check.Outcome, 0, nil
+		gate.Outcome, gate.TrialsNeeded = check.Outcome, 0
 	}
 }

@@ -97,62 +97,96 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 	lateGarbage := func(a *record.Answer) { a.Text, a.Tokens = a.Text[:40]+strings.Repeat("!", 24), nil }
 	lateNaN := func(a *record.Answer) { lateGarbage(a); nan(a) }
 	words := says(strings.Repeat(" word", 32), 32)
-	for name, tc := range map[string]struct {
+	for _, tc := range []struct {
+		name       string
 		base, next server
 		options    outputs.Options
 		outcome    result.Outcome
-		reason     string
+		why        result.Kind // where only one is right
 	}{
-		"none":                          {outcome: result.Passed, reason: "76 of 76 replies are identical"},
-		"rounding":                      {next: server{noise: 0.02}, outcome: result.Passed, reason: "the rest within the tolerance"},
-		"coarse weights":                {next: server{noise: 0.2}, outcome: result.Failed, reason: "log-probabilities differ by 0.1"},
-		"coarse weights on purpose":     {next: server{noise: 0.2}, options: outputs.Options{Tolerance: 0.3}, outcome: result.Passed},
-		"a stricter tolerance":          {next: server{noise: 0.02}, options: outputs.Options{Tolerance: 0.001}, outcome: result.Failed},
-		"noise that the baseline has":   {base: server{noise: 0.06}, next: server{noise: 0.06}, outcome: result.Passed},
-		"the same from a still one":     {next: server{noise: 0.085}, outcome: result.Failed},
-		"wrong tokens":                  {next: server{corrupt: 0.05}, outcome: result.Failed, reason: "outside the other side's top five"},
-		"wrong tokens, high tolerance":  {next: server{corrupt: 0.05}, options: outputs.Options{Tolerance: 0.3}, outcome: result.Failed},
-		"wrong only under load":         {next: server{corrupt: 0.05, only: result.UnderLoad}, outcome: result.Failed, reason: "(under load)"},
-		"wrong only when long":          {next: server{corrupt: 0.05, only: result.LongContext}, outcome: result.Failed, reason: "(long context)"},
-		"wrong only from the cache":     {next: server{corrupt: 0.05, only: result.CacheHit}, outcome: result.Failed, reason: "(cache hit)"},
-		"garbage":                       {next: server{edit: garbage}, outcome: result.Failed, reason: "over and over"},
-		"garbage, whatever is allowed":  {next: server{model: "x", edit: garbage}, options: outputs.Options{Tolerance: 100}, outcome: result.Failed},
-		"garbage under another name":    {next: server{model: "x", edit: garbage}, outcome: result.Failed},
-		"a little garbage":              {next: server{edit: says("!!!!", 4)}, outcome: result.Failed, reason: "from their first words"},
-		"garbage after a looping model": {base: server{edit: words}, next: server{model: "x", edit: garbage}, outcome: result.Failed, reason: "over and over"},
-		"late garbage without scores":   {next: server{edit: lateGarbage}, outcome: result.Failed, reason: "over and over"},
-		"NaN in a few replies":          {next: server{model: "x", edit: everySixth(lateNaN)}, outcome: result.Failed, reason: "are NaN"},
-		"no numbers but the same text":  {next: server{edit: nan}, outcome: result.Passed},
-		"no numbers on either side":     {base: server{edit: nan}, next: server{noise: 0.02, edit: nan}, outcome: result.Passed, reason: "by their text only"},
-		"a few blank replies":           {next: server{edit: everySixth(says("", 0))}, outcome: result.Failed, reason: "from their first words"},
-		"blank replies":                 {next: server{edit: says("", 0)}, outcome: result.Failed},
-		"replies cut short":             {next: server{edit: cut}, outcome: result.Failed, reason: "under half"},
-		"failed requests":               {next: server{edit: down, only: result.LongContext}, outcome: result.Failed, reason: "4 of 4 requests failed"},
-		"weakly, rounding":              {base: server{blind: true}, next: server{noise: 0.02}, outcome: result.Passed},
-		"weakly, other weights":         {next: server{weights: 1, blind: true}, outcome: result.Failed, reason: "from their first words"},
-		"both are blank":                {base: server{edit: says("", 0)}, next: server{edit: says(" ", 1)}, outcome: result.Undecided, reason: "too few prompts"},
-		"both fail":                     {base: server{edit: down}, next: server{edit: down}, outcome: result.Undecided, reason: "HTTP 500"},
-		"a baseline that samples":       {base: server{noise: 1}, next: server{noise: 1}, outcome: result.Undecided, reason: "does not agree with itself"},
-		"a corrupt baseline":            {base: server{corrupt: 0.05}, next: server{corrupt: 0.05}, outcome: result.Undecided},
-		"an alias":                      {next: server{model: "x"}, outcome: result.Passed},
-		"wrong tokens under an alias":   {next: server{model: "x", corrupt: 0.05}, outcome: result.Failed},
-		"another model":                 {next: server{model: "x", weights: 1}, outcome: result.Unchecked, reason: "m and x answer as different models do"},
-		"another model that must agree": {next: server{model: "x", weights: 1}, options: outputs.Options{SameModel: true}, outcome: result.Failed},
-		"other weights under one name":  {next: server{weights: 1}, outcome: result.Failed},
-		"another quantization's file":   {base: server{model: "/m/Qwen3-8B-F16.gguf"}, next: server{model: "qwen3-8b.Q4_K_M.gguf", noise: 0.2}, outcome: result.Failed},
-		"another quantization's repo":   {base: server{model: "Qwen/Qwen3-8B"}, next: server{model: "x/Qwen3-8B-FP8-dynamic", noise: 0.2}, outcome: result.Failed},
-		"another size":                  {base: server{model: "Qwen/Qwen3-8B"}, next: server{model: "Qwen/Qwen3-4B", weights: 1}, outcome: result.Unchecked},
-		"switched off":                  {next: server{edit: garbage}, options: outputs.Options{Off: true}, outcome: result.Unchecked, reason: "SLOBENCH_OUTPUT_CHECK"},
+		{name: "none", outcome: result.Passed, why: result.OutputsAgree},
+		{name: "rounding", next: server{noise: 0.02}, outcome: result.Passed, why: result.OutputsAgree},
+		{name: "coarse weights", next: server{noise: 0.2}, outcome: result.Failed, why: result.LogProbsDiffer},
+		{name: "coarse weights on purpose", next: server{noise: 0.2}, options: outputs.Options{Tolerance: 0.3}, outcome: result.Passed},
+		{name: "a stricter tolerance", next: server{noise: 0.02}, options: outputs.Options{Tolerance: 0.001}, outcome: result.Failed},
+		{name: "noise that the baseline has", base: server{noise: 0.06}, next: server{noise: 0.06}, outcome: result.Passed},
+		{name: "the same from a still one", next: server{noise: 0.085}, outcome: result.Failed},
+		{name: "wrong tokens", next: server{corrupt: 0.05}, outcome: result.Failed, why: result.OutsideTopFive},
+		{name: "wrong tokens, high tolerance", next: server{corrupt: 0.05}, options: outputs.Options{Tolerance: 0.3}, outcome: result.Failed},
+		{name: "wrong only under load", next: server{corrupt: 0.05, only: result.UnderLoad}, outcome: result.Failed, why: result.OutsideTopFive},
+		{name: "wrong only when long", next: server{corrupt: 0.05, only: result.LongContext}, outcome: result.Failed, why: result.OutsideTopFive},
+		{name: "wrong only from the cache", next: server{corrupt: 0.05, only: result.CacheHit}, outcome: result.Failed,
+			why: result.OutsideTopFive},
+		{name: "garbage", next: server{edit: garbage}, outcome: result.Failed, why: result.Looping},
+		{name: "garbage, whatever is allowed", next: server{model: "x", edit: garbage}, options: outputs.Options{Tolerance: 100},
+			outcome: result.Failed},
+		{name: "garbage under another name", next: server{model: "x", edit: garbage}, outcome: result.Failed},
+		{name: "a little garbage", next: server{edit: says("!!!!", 4)}, outcome: result.Failed, why: result.OpeningsDiffer},
+		{name: "garbage after a looping model", base: server{edit: words}, next: server{model: "x", edit: garbage}, outcome: result.Failed,
+			why: result.Looping},
+		{name: "late garbage without scores", next: server{edit: lateGarbage}, outcome: result.Failed, why: result.Looping},
+		{name: "NaN in a few replies", next: server{model: "x", edit: everySixth(lateNaN)}, outcome: result.Failed, why: result.NaNLogProbs},
+		{name: "no numbers but the same text", next: server{edit: nan}, outcome: result.Passed},
+		{name: "no numbers on either side", base: server{edit: nan}, next: server{noise: 0.02, edit: nan}, outcome: result.Passed,
+			why: result.OutputsAgree},
+		{name: "a few blank replies", next: server{edit: everySixth(says("", 0))}, outcome: result.Failed, why: result.OpeningsDiffer},
+		{name: "blank replies", next: server{edit: says("", 0)}, outcome: result.Failed},
+		{name: "replies cut short", next: server{edit: cut}, outcome: result.Failed, why: result.Resized},
+		{name: "failed requests", next: server{edit: down, only: result.LongContext}, outcome: result.Failed, why: result.AnswersLost},
+		{name: "weakly, rounding", base: server{blind: true}, next: server{noise: 0.02}, outcome: result.Passed},
+		{name: "weakly, other weights", next: server{weights: 1, blind: true}, outcome: result.Failed, why: result.OpeningsDiffer},
+		{name: "both are blank", base: server{edit: says("", 0)}, next: server{edit: says(" ", 1)}, outcome: result.Undecided,
+			why: result.TooFewAnswers},
+		{name: "both fail", base: server{edit: down}, next: server{edit: down}, outcome: result.Undecided, why: result.TooFewAnswers},
+		{name: "a baseline that samples", base: server{noise: 1}, next: server{noise: 1}, outcome: result.Undecided,
+			why: result.UnsteadyBaseline},
+		{name: "a corrupt baseline", base: server{corrupt: 0.05}, next: server{corrupt: 0.05}, outcome: result.Undecided},
+		{name: "an alias", next: server{model: "x"}, outcome: result.Passed},
+		{name: "wrong tokens under an alias", next: server{model: "x", corrupt: 0.05}, outcome: result.Failed},
+		{name: "another model", next: server{model: "x", weights: 1}, outcome: result.Unchecked, why: result.OtherModel},
+		{name: "another model that must agree", next: server{model: "x", weights: 1}, options: outputs.Options{SameModel: true},
+			outcome: result.Failed},
+		{name: "other weights under one name", next: server{weights: 1}, outcome: result.Failed},
+		{name: "another quantization's file", base: server{model: "/m/Qwen3-8B-F16.gguf"},
+			next: server{model: "qwen3-8b.Q4_K_M.gguf", noise: 0.2}, outcome: result.Failed},
+		{name: "another quantization's repo", base: server{model: "Qwen/Qwen3-8B"}, next: server{model: "x/Qwen3-8B-FP8-dynamic", noise: 0.2},
+			outcome: result.Failed},
+		{name: "another size", base: server{model: "Qwen/Qwen3-8B"}, next: server{model: "Qwen/Qwen3-4B", weights: 1}, outcome: result.Unchecked},
+		{name: "switched off", next: server{edit: garbage}, options: outputs.Options{Off: true}, outcome: result.Unchecked,
+			why: result.OutputCheckOff},
 	} {
-		t.Run(name, func(t *testing.T) {
+		t.Run(tc.name, func(t *testing.T) {
 			check := outputs.Compare(tc.base.sample(1), tc.next.sample(2), tc.options)
-			assert.Equal(t, tc.outcome, check.Outcome, check.Reason)
-			assert.Contains(t, check.Reason, tc.reason)
+			why := check.Findings[0]
+			assert.Equal(t, tc.outcome, check.Outcome, why)
+			assert.Equal(t, tc.outcome, why.Effect())
+			if tc.why != "" {
+				assert.Equal(t, tc.why, why.Kind)
+			}
+			if tc.next.only != "" {
+				assert.Equal(t, tc.next.only, why.Condition)
+			}
 			if tc.base.blind || tc.next.blind {
-				assert.Contains(t, strings.Join(check.Notes, "\n"), "weaker")
+				assert.True(t, check.Conditions[0].Weak)
 			}
 		})
 	}
+}
+
+func TestTheFiguresOfAReason(t *testing.T) {
+	why := func(base, next server) result.Finding {
+		return outputs.Compare(base.sample(1), next.sample(2), outputs.Options{}).Findings[0].Finding
+	}
+	down := func(a *record.Answer) { *a = record.Answer{Error: "HTTP 500"} }
+	assert.Equal(t, result.Finding{Kind: result.OutputsAgree, Name: "replies", Count: 76, Of: 76}, why(server{}, server{}))
+	assert.Equal(t, result.Finding{Kind: result.AnswersLost, Count: 4, Of: 4}, why(server{}, server{edit: down, only: result.LongContext}))
+	assert.Equal(t, "HTTP 500", why(server{edit: down}, server{edit: down}).Detail)
+	coarse := why(server{}, server{noise: 0.2})
+	assert.InDelta(t, 0.15, coarse.Value, 0.05)
+	assert.Equal(t, outputs.DefaultTolerance, coarse.Against)
+	blind := why(server{blind: true}, server{noise: 0.02})
+	assert.Positive(t, blind.Most)
+	assert.Equal(t, blind.Of-blind.Count, blind.Most, "all that part have only their texts to go by")
 }
 
 func TestAServerThatRoundsAnewEachTimeNeverFailsAndACorruptOneAlwaysDoes(t *testing.T) {
@@ -161,7 +195,7 @@ func TestAServerThatRoundsAnewEachTimeNeverFailsAndACorruptOneAlwaysDoes(t *test
 		corrupt, base := steady, steady.sample(3*seed)
 		corrupt.corrupt = 0.01
 		check := outputs.Compare(base, steady.sample(3*seed+1), outputs.Options{})
-		assert.Equal(t, result.Passed, check.Outcome, "seed %d: %s", seed, check.Reason)
+		assert.Equal(t, result.Passed, check.Outcome, "seed %d: %v", seed, check.Findings)
 		assert.Equal(t, result.Failed, outputs.Compare(base, corrupt.sample(3*seed+2), outputs.Options{}).Outcome, "seed %d", seed)
 	}
 }
@@ -181,7 +215,7 @@ func TestSidesThatCannotBeComparedNeverPass(t *testing.T) {
 	}
 	assert.Equal(t, result.Unchecked, outputs.Compare(nil, base, outputs.Options{}).Outcome)
 	assert.Equal(t, result.Unchecked, outputs.Compare(base, nil, outputs.Options{}).Outcome)
-	assert.Contains(t, outputs.Compare(base, chat, outputs.Options{}).Reason, "chat template")
+	assert.Equal(t, result.OtherTemplate, outputs.Compare(base, chat, outputs.Options{}).Findings[0].Kind)
 	assert.Equal(t, result.Undecided, outputs.Compare(base, strange, outputs.Options{}).Outcome)
 }
 
@@ -194,12 +228,12 @@ func TestAConditionWithOtherPromptsIsUndecidedAndOneThatASideLacksIsNamed(t *tes
 	}
 	check := outputs.Compare(base, shorter, outputs.Options{})
 	assert.Equal(t, result.Undecided, check.Outcome)
-	assert.Contains(t, check.Reason, "long context, the sides were not asked the same prompts")
+	assert.Equal(t, result.OutputFinding{Finding: result.Finding{Kind: result.OtherPrompts}, Condition: result.LongContext}, check.Findings[0])
 
 	idler[0].Cases = slices.DeleteFunc(idler[0].Cases, func(c result.Case) bool { return c.Condition == result.UnderLoad })
 	check = outputs.Compare(idler, base, outputs.Options{})
 	assert.Equal(t, result.Passed, check.Outcome)
-	assert.Equal(t, []string{"under load: not compared, because only one side was tested so"}, check.Notes)
+	assert.Equal(t, []result.OutputFinding{{Finding: result.Finding{Kind: result.OneSided}, Condition: result.UnderLoad}}, check.Findings[1:])
 }
 
 func TestConfigsAreMatchedByNameAndTheWorstCounts(t *testing.T) {
@@ -212,24 +246,24 @@ func TestConfigsAreMatchedByNameAndTheWorstCounts(t *testing.T) {
 	assert.Equal(t, result.Passed, outputs.Compare(base, base, outputs.Options{}).Outcome)
 	assert.Equal(t, result.Passed, outputs.Compare(base, base[:1], outputs.Options{}).Outcome)
 	check := outputs.Compare(base, []result.Sample{base[0], named("b", server{})}, outputs.Options{})
-	assert.Contains(t, check.Reason, "b: outputs changed")
+	assert.Equal(t, result.Failed, check.Outcome)
+	assert.Equal(t, "b", check.Findings[0].Config)
 }
 
 func TestFoldLetsOutputsWorsenAVerdictAndNeverImproveIt(t *testing.T) {
 	for _, tc := range []struct {
 		speed, check, want result.Outcome
-		reason             string
 	}{
-		{result.Passed, result.Failed, result.Failed, "wrong. Speed passed: fast"},
-		{result.Undecided, result.Failed, result.Failed, "wrong. Speed undecided: fast"},
-		{result.Failed, result.Failed, result.Failed, "wrong. Speed failed: fast"},
-		{result.Passed, result.Undecided, result.Undecided, "wrong. Speed passed: fast"},
-		{result.Failed, result.Undecided, result.Failed, "fast"},
-		{result.Undecided, result.Passed, result.Undecided, "fast"},
-		{result.Passed, result.Unchecked, result.Passed, "fast"},
+		{result.Passed, result.Failed, result.Failed},
+		{result.Undecided, result.Failed, result.Failed},
+		{result.Failed, result.Failed, result.Failed},
+		{result.Passed, result.Undecided, result.Undecided},
+		{result.Failed, result.Undecided, result.Failed},
+		{result.Undecided, result.Passed, result.Undecided},
+		{result.Passed, result.Unchecked, result.Passed},
 	} {
-		gate := result.Gate{Outcome: tc.speed, Reason: "fast"}
-		outputs.Fold(&gate, result.OutputCheck{Outcome: tc.check, Reason: "wrong"})
-		assert.Equal(t, result.Gate{Outcome: tc.want, Reason: tc.reason, Outputs: &result.OutputCheck{Outcome: tc.check, Reason: "wrong"}}, gate)
+		gate := result.Gate{Outcome: tc.speed}
+		outputs.Fold(&gate, result.OutputCheck{Outcome: tc.check})
+		assert.Equal(t, result.Gate{Outcome: tc.want, Outputs: &result.OutputCheck{Outcome: tc.check}}, gate)
 	}
 }

@@ -21,12 +21,14 @@ type pair struct {
 func (p pair) baseFailed() bool { return p.base.Error != "" }
 func (p pair) lost() bool       { return !p.baseFailed() && p.next.Error != "" }
 func (p pair) identical() bool  { return p.base.Text == p.next.Text }
+func (p pair) parts() bool      { return !p.identical() }
 func (p pair) scored() bool     { return len(p.base.Tokens) > 0 && len(p.next.Tokens) > 0 }
 func (p pair) unscored() bool   { return !p.scored() }
 
 // answered reports whether p is evidence. Two blank replies are none.
 func (p pair) answered() bool {
-	return p.base.Error == "" && p.next.Error == "" && (strings.TrimSpace(p.base.Text+p.next.Text) != "" || len(p.base.Vectors) > 0)
+	return p.base.Error == "" && p.next.Error == "" &&
+		(strings.TrimSpace(p.base.Text+p.next.Text) != "" || len(p.base.Vectors) > 0)
 }
 
 // common returns the bytes with which both replies begin.
@@ -58,7 +60,8 @@ func (p pair) turnsNaN() bool { return p.next.NaN && !p.base.NaN && !p.identical
 func (p pair) beginsToLoop() bool { return p.repetitionGained() > 0 }
 func (p pair) stopsLooping() bool { return p.repetitionGained() < 0 }
 
-// repetitionGained compares the whole replies. Where no scores would show a loop that begins late, it also compares what follows their parting.
+// repetitionGained compares the whole replies.
+// Where no scores would show a loop that begins late, it also compares what follows their parting.
 func (p pair) repetitionGained() int {
 	gained := repetition(p.next.Text) - repetition(p.base.Text)
 	if n := p.common(); gained == 0 && !p.scored() {

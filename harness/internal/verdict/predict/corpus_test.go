@@ -58,7 +58,8 @@ func TestThreeRatesOfTheReferencePredictTheOtherFive(t *testing.T) {
 			fewest = min(fewest, agreed-before)
 		}
 	}
-	t.Logf("worst median: TPOT %.1f%%, TTFT %.1f%%; %d of %d verdicts agree, and at least %d of 20 in each fit", 100*worstTPOT, 100*worstTTFT, agreed, verdicts, fewest)
+	t.Logf("worst median: TPOT %.1f%%, TTFT %.1f%%; %d of %d verdicts agree, and at least %d of 20 in each fit", 100*worstTPOT,
+		100*worstTTFT, agreed, verdicts, fewest)
 	assert.GreaterOrEqual(t, fewest, 19)
 }
 

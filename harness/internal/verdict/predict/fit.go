@@ -17,6 +17,13 @@ const (
 	hopelessTPOT, hopelessTTFT = 0.25, 0.5
 )
 
+// These are why [Fit] refuses loads. Its error wraps one, and adds figures and advice.
+var (
+	ErrTooFewLoads = errors.New("a model takes at least 2 usable loads")
+	ErrAlikeLoads  = errors.New("the loads do not show how the server slows as its batch grows")
+	ErrNotBatching = errors.New("the server does not behave like a batching engine with these limits")
+)
+
 // Fit fits a model to loads that were measured on one server under these limits, of which any that is
 // not known is 0. The notes say which loads it could not use and what it assumed.
 // It refuses loads that cannot fix the model, with the cause.
@@ -33,8 +40,8 @@ func Fit(loads []Load, limits batch.Limits) (m Model, notes []string, err error)
 		return m, nil, err
 	}
 	if e := errorOf(samples); e.TPOT > hopelessTPOT || e.TTFT > hopelessTTFT {
-		return m, nil, fmt.Errorf("the server does not behave like a batching engine with these limits: the best model misses "+
-			"the loads that it was fitted to by %.0f%% in TPOT and %.0f%% in TTFT", 100*e.TPOT, 100*e.TTFT)
+		return m, nil, fmt.Errorf("%w: the best model misses the loads that it was fitted to by %.0f%% in TPOT and %.0f%% in TTFT",
+			ErrNotBatching, 100*e.TPOT, 100*e.TTFT)
 	}
 	switch {
 	case limits.MaxSeqs > 0:
@@ -80,24 +87,25 @@ func samplesOf(loads []Load) (samples []*sample, notes []string, err error) {
 		}
 		samples, batches[s] = append(samples, s), peak(s.spans(false))
 	}
-	var reasons []error
+	reasons := ""
 	for _, cause := range causes {
 		notes = append(notes, fmt.Sprintf("Not fitted, because %s: %s.", cause, plain.List(names[cause])))
-		reasons = append(reasons, fmt.Errorf("%s: %s", plain.List(names[cause]), cause))
+		reasons += "\n" + plain.List(names[cause]) + ": " + cause
 	}
 	slices.SortStableFunc(samples, func(a, b *sample) int { return cmp.Compare(batches[a], batches[b]) })
 	const advice = "measure a light load and a heavy one, as with SLOBENCH_CONCURRENCY=1,8,32 slobench run Concurrency"
 	switch n := len(samples); {
 	case n < 2:
-		return nil, nil, errors.Join(fmt.Errorf("a model takes at least 2 usable loads, and there are %d: %s", n, advice), errors.Join(reasons...))
+		return nil, nil, fmt.Errorf("%w, and there are %d: %s%s", ErrTooFewLoads, n, advice, reasons)
 	case batches[samples[n-1]] < 2*batches[samples[0]]:
-		return nil, nil, fmt.Errorf("the loads had from %d to %d requests in flight, which does not show how the server slows as its batch grows: %s",
-			batches[samples[0]], batches[samples[n-1]], advice)
+		return nil, nil, fmt.Errorf("%w, since they had from %d to %d requests in flight: %s",
+			ErrAlikeLoads, batches[samples[0]], batches[samples[n-1]], advice)
 	case n > mostLoads:
 		for i := range mostLoads {
 			samples[i] = samples[i*(n-1)/(mostLoads-1)]
 		}
-		samples, notes = samples[:mostLoads], append(notes, fmt.Sprintf("Of %d usable loads, %d were fitted, from the lightest to the heaviest.", n, mostLoads))
+		samples = samples[:mostLoads]
+		notes = append(notes, fmt.Sprintf("Of %d usable loads, %d were fitted, from the lightest to the heaviest.", n, mostLoads))
 	}
 	return samples, notes, nil
 }

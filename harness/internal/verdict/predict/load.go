@@ -97,7 +97,8 @@ func restore(l *result.Load, records []record.Request) (arrival schedule.Arrival
 	// The arrivals are those that give its hash. With no hash to check, they count as even.
 	for _, arrival := range []schedule.Arrival{{}, schedule.Poisson} {
 		hash := schedule.NewHash()
-		for i, at := range (traffic.Job{Shape: traffic.Shape{Rate: l.Rate, Requests: len(records), Seed: DefaultSeed, Arrival: &arrival}}).Times() {
+		for i, at := range (traffic.Job{Shape: traffic.Shape{Rate: l.Rate, Requests: len(records), Seed: DefaultSeed,
+			Arrival: &arrival}}).Times() {
 			r := &records[i]
 			r.Due = record.Millis(1000 * at)
 			hash.Add(at, r.AskedInput, max(r.OutputTokens, 1), float64(l.SLO.For(r, 0)[slo.TTFT]))
@@ -106,7 +107,8 @@ func restore(l *result.Load, records []record.Request) (arrival schedule.Arrival
 			return arrival, nil
 		}
 	}
-	return arrival, fmt.Errorf("its trace_sha256 is not that of these requests with even arrivals, or Poisson ones of seed %d (use the run directory)", DefaultSeed)
+	return arrival, fmt.Errorf("its trace_sha256 is not that of these requests with even arrivals, "+
+		"or Poisson ones of seed %d (use the run directory)", DefaultSeed)
 }
 
 // DefaultSeed is that of a run that sets none. A surface does not say which it had.

@@ -74,7 +74,8 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 			p.Records, tokens = append(p.Records, r), tokens+c.Output+c.Prompt/cmp.Or(m.Limits.MaxBatchedTokens, math.MaxInt)
 		}
 		if len(p.Records) > MaxRequests || tokens > maxTokens || at > maxSeconds {
-			return p, fmt.Errorf("a predicted load may have up to %d requests and %d million output tokens, and last up to 30 years", MaxRequests, maxTokens/1_000_000)
+			return p, fmt.Errorf("a predicted load may have up to %d requests and %d million output tokens, and last up to 30 years", MaxRequests,
+				maxTokens/1_000_000)
 		}
 	}
 	if len(calls) == 0 {

@@ -128,7 +128,7 @@ func TestAClosedLoopShowsAnUnstatedLimit(t *testing.T) {
 	m, notes, err := Fit(loads, batch.Limits{})
 	require.NoError(t, err)
 	assert.Equal(t, 16, m.Limits.MaxSeqs)
-	assert.Contains(t, notes[0], "the loads show one of 16")
+	assert.Contains(t, notes[0], "16")
 }
 
 func TestTheStatedErrorComesFromLoadsThatWereLeftOut(t *testing.T) {
@@ -165,9 +165,9 @@ func TestFitRefusesWithTheCause(t *testing.T) {
 		assert.ErrorContains(t, err, cause)
 	}
 	_, _, err := Fit(measure(t, 1, 1, 12), batch.Limits{KVTokens: 500})
-	assert.ErrorContains(t, err, "the KV pool cannot be of 500")
+	assert.ErrorContains(t, err, "500")
 	_, _, err = Fit(measure(t, 1, 1, 12, 18), batch.Limits{MaxSeqs: 1})
-	assert.ErrorContains(t, err, "does not behave like a batching engine with these limits")
+	assert.ErrorIs(t, err, ErrNotBatching)
 }
 
 func TestALoadThatWasStoppedIsUsedUpToItsFirstGap(t *testing.T) {

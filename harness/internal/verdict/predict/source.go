@@ -48,7 +48,8 @@ func (l Load) Source(lengths workload.Class) (workload.Source, error) {
 		return nil, errors.New("the run's records do not give the lengths of its requests")
 	}
 	var err error
-	s.drawn, err = workload.NewMix(context.Background(), lengths.Over([]workload.Class{{Input: workload.Fixed(1), Output: workload.Fixed(1)}}), DefaultSeed)
+	s.drawn, err = workload.NewMix(context.Background(),
+		lengths.Over([]workload.Class{{Input: workload.Fixed(1), Output: workload.Fixed(1)}}), DefaultSeed)
 	return s, err
 }
 
@@ -86,7 +87,8 @@ func (s repeated) Traits() workload.Traits {
 	return workload.Traits{Description: description}
 }
 
-// EndingEarly returns a source whose replies end as far short of the length asked for as l's did. If those did not, it is the source itself.
+// EndingEarly returns a source whose replies end as far short of the length asked for as l's did.
+// If those did not, it is the source itself.
 func (l Load) EndingEarly(source workload.Source) workload.Source {
 	const whole = 0.95
 	var shares []float64
@@ -101,5 +103,6 @@ func (l Load) EndingEarly(source workload.Source) workload.Source {
 	shorten := func(r *workload.Request, index, turn int) {
 		r.OutputTokens = max(1, int(math.Round(float64(r.OutputTokens)*shares[(index+turn)%len(shares)])))
 	}
-	return workload.Edited(source, shorten, fmt.Sprintf("Replies end as early as they did in the run, at %.0f%% of their limit on average.", 100*stat.Mean(shares, nil)))
+	return workload.Edited(source, shorten, fmt.Sprintf("Replies end as early as they did in the run, at %.0f%% of their limit on average.",
+		100*stat.Mean(shares, nil)))
 }

@@ -60,8 +60,9 @@ func (m *member) within(other *member) bool {
 
 // kin reports whether two configs are started alike but for their limits. Of servers that run already, that cannot be known.
 func kin(a, b *member) bool {
+	bothStated := func(x, y int) bool { return (x == 0) == (y == 0) }
 	switch {
-	case a.GPUs != b.GPUs || a.Model != b.Model || !slices.EqualFunc(a.widths(), b.widths(), func(x, y int) bool { return (x == 0) == (y == 0) }):
+	case a.GPUs != b.GPUs || a.Model != b.Model || !slices.EqualFunc(a.widths(), b.widths(), bothStated):
 		return false
 	case a.Sim != nil && b.Sim != nil:
 		return reflect.DeepEqual(unlimited(*a.Sim), unlimited(*b.Sim))

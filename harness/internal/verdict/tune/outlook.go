@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -102,18 +101,19 @@ func (f *family) scale() float64 {
 }
 
 // trust returns the share by which a member may hold more than is predicted and, if predictions have proved poor, how.
-func (f *family) trust() (doubt float64, fault string) {
+func (f *family) trust() (doubt float64, fault result.Finding) {
 	if f.base == nil {
-		return math.Inf(1), ""
+		return math.Inf(1), fault
 	} else if f.unfit != nil {
-		cause, _, _ := strings.Cut(f.unfit.Error(), ":") // the rest is advice on what to measure
-		return math.Inf(1), cause
+		cause := cmp.Or(errors.Unwrap(f.unfit), f.unfit) // without any advice on what to measure
+		return math.Inf(1), result.Finding{Kind: result.NoPredictions, Name: f.base.Name, Detail: cause.Error()}
 	}
 	if len(f.checks()) < 2 {
 		doubt = uncheckedDoubt
 	}
 	if e := f.heldOut; e.Poor() {
-		doubt, fault = max(poorDoubt, 2*e.TPOT), fmt.Sprintf("the model missed probes that it had not seen by %.0f%% in TPOT and %.0f%% in TTFT", 100*e.TPOT, 100*e.TTFT)
+		doubt = max(poorDoubt, 2*e.TPOT)
+		fault = result.Finding{Kind: result.ModelMissed, Name: f.base.Name, Value: max(e.TPOT, e.TTFT)}
 	}
 	for _, m := range f.checks() {
 		predicted, tolerance := m.predicted*f.scale(), siblingTolerance
@@ -121,8 +121,12 @@ func (f *family) trust() (doubt float64, fault string) {
 			predicted, tolerance = m.predicted, baseTolerance
 		}
 		if miss := missOf(predicted, m.found); miss > tolerance && max(poorDoubt, 2*miss) > doubt {
-			doubt, fault = max(poorDoubt, 2*miss), fmt.Sprintf("the %s/s predicted for %s was far from what its search found", plain.Figure(predicted), m.Name)
+			doubt = max(poorDoubt, 2*miss)
+			fault = result.Finding{Kind: result.PredictionMissed, Name: f.base.Name, Value: predicted, Detail: m.Name}
 		}
+	}
+	if !math.IsInf(doubt, 1) {
+		fault.Against = doubt
 	}
 	return doubt, fault
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/batch"
-	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -68,7 +67,8 @@ func (p *plan) add(family string, gpus int, cost batch.Cost, q quirk, seqs, toke
 			name := fmt.Sprintf("%s_mns%d_mbt%d", family, mns, mbt)
 			p.servers[name] = &server{cost: cost, limits: batch.Limits{MaxSeqs: mns, MaxBatchedTokens: mbt}, quirk: q, job: p.Job, slo: p.SLO}
 			p.Run.Configs = append(p.Run.Configs, &result.Config{Name: name, GPUs: float64(gpus)})
-			p.Run.Settings.Configs = append(p.Run.Settings.Configs, settings.Config{Name: name, GPUs: gpus, Sim: &sim.Config{Model: family, MaxSeqs: mns, MaxBatchedTokens: mbt}})
+			p.Run.Settings.Configs = append(p.Run.Settings.Configs,
+				settings.Config{Name: name, GPUs: gpus, Sim: &sim.Config{Model: family, MaxSeqs: mns, MaxBatchedTokens: mbt}})
 		}
 	}
 }
@@ -76,7 +76,8 @@ func (p *plan) add(family string, gpus int, cost batch.Cost, q quirk, seqs, toke
 func (p *plan) search(t *testing.T, name string, aim capacity.Aim) result.Capacity {
 	s := p.servers[name]
 	s.probes = nil
-	found, err := capacity.Search(t.Context(), capacity.Options{PassRate: p.SLO.PassRate, Regular: p.Job.Arrival.Even(), Required: p.Run.Settings.MinRate, Aim: aim}, s.run)
+	found, err := capacity.Search(t.Context(), capacity.Options{PassRate: p.SLO.PassRate, Regular: p.Job.Arrival.Even(),
+		Required: p.Run.Settings.MinRate, Aim: aim}, s.run)
 	require.NoError(t, err)
 	found.Config = name
 	return found
@@ -87,11 +88,11 @@ func (p *plan) tune(t *testing.T) (searched []string) {
 	tuner := tune.New(p.Study, p.Run.Settings.Configs)
 	for step := range tuner.Steps {
 		found := p.search(t, step.Config.Name, step.Aim)
-		t.Logf("%s: %s; %+v: %s, in %d probes and %v", found.Config, step.Why, step.Aim, found.Note, len(found.Probes), found.Elapsed.Round(time.Second))
+		t.Logf("%s: %s; %+v: %v, in %d probes and %v", found.Config, step.Why, step.Aim, found.Findings[0], len(found.Probes),
+			found.Elapsed.Round(time.Second))
 		p.Run.Capacity, searched = append(p.Run.Capacity, found), append(searched, found.Config)
 	}
 	require.Empty(t, tuner.Conclude())
 	p.Run.Best = verdict.Judge(p.Run).Best
-	wording.StoreNotes(p.Run)
 	return searched
 }

@@ -31,10 +31,10 @@ type server struct {
 }
 
 // run is a [capacity.Runner] that keeps each probe's records.
-func (s *server) run(_ context.Context, p capacity.Probe) (capacity.Outcome, error) {
+func (s *server) run(_ context.Context, p capacity.Probe) (capacity.Ending, error) {
 	records, elapsed := s.serve(p, s.job.Seed+uint64(len(s.probes)))
 	s.probes = append(s.probes, predict.Load{Concurrency: p.Concurrency, Records: records})
-	return capacity.Outcome{Elapsed: elapsed}, nil
+	return capacity.Ending{Elapsed: elapsed}, nil
 }
 
 func (s *server) serve(p capacity.Probe, seed uint64) (records []record.Request, clock time.Duration) {

@@ -43,7 +43,8 @@ func randomPlan(t *testing.T, arrival schedule.Arrival, seed uint64) *plan {
 		split := func(d time.Duration, power float64) time.Duration {
 			return time.Duration(float64(d) / math.Pow(float64(gpus), power) * (0.85 + 0.3*random.Float64()))
 		}
-		cost := batch.Cost{Step: split(step, 0.7), Prefill: split(50*us, 0.9), Decode: []time.Duration{split(250*us, 0.9)}, Context: split(40*us, 1), Delay: 2 * ms}
+		cost := batch.Cost{Step: split(step, 0.7), Prefill: split(50*us, 0.9), Decode: []time.Duration{split(250*us, 0.9)},
+			Context: split(40*us, 1), Delay: 2 * ms}
 		p.add(fmt.Sprint("tp", gpus), gpus, cost, q, seqs, tokens)
 	}
 	return p
@@ -91,7 +92,7 @@ func studyPlan(t *testing.T, arrival schedule.Arrival, seed uint64) (o outcome) 
 	const start = 2 * time.Minute
 	o.probing, o.starts = tuning.Seconds()/searching.Seconds(), float64(len(searched))/float64(len(p.servers))
 	o.withStarts = (tuning + time.Duration(len(searched))*start).Seconds() / (searching + time.Duration(len(p.servers))*start).Seconds()
-	t.Logf("%d configs: %+v %v", len(p.servers), o, p.Run.Notes)
+	t.Logf("%d configs: %+v %v", len(p.servers), o, p.Run.Events)
 	return o
 }
 
@@ -135,7 +136,8 @@ func studyPlans(t *testing.T, arrival schedule.Arrival, firstSeed uint64) (near,
 	starts, _ := spread(func(o outcome) float64 { return o.starts })
 	stated, overstated := spread(func(o outcome) float64 { return o.overstated })
 	t.Logf("%d of %d within 5%%, and %d by searching all", near, plans, allNear)
-	t.Logf("median and highest share of the time: %.3f and %.3f, with starts %.3f and %.3f; of the starts %.3f; of the true rate %.3f and %.3f",
+	t.Logf("median and highest share of the time: %.3f and %.3f, with starts %.3f and %.3f; of the starts %.3f; "+
+		"of the true rate %.3f and %.3f",
 		probing, mostProbing, withStarts, mostWithStarts, starts, stated, overstated)
 	assert.LessOrEqual(t, probing, 0.25)
 	assert.LessOrEqual(t, withStarts, 0.25)

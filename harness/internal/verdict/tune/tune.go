@@ -5,7 +5,6 @@
 package tune
 
 import (
-	"fmt"
 	"math"
 	"slices"
 
@@ -157,12 +156,8 @@ func (t *Tuner) Conclude() (open []string) {
 				t.Run.Config(m.Name).Predicted = &result.Predicted{Rate: o.rate, From: f.base.Name}
 			}
 		}
-		if doubt, fault := f.trust(); fault != "" {
-			note := fmt.Sprintf("Predictions from %s were poor, since %s. So Tune left out only configs that would lose even at %.0f%% above their prediction.", f.base.Name, fault, 100*doubt)
-			if math.IsInf(doubt, 1) {
-				note = fmt.Sprintf("Nothing was predicted from %s, since %s.", f.base.Name, fault)
-			}
-			t.Run.Record(result.Finding{Kind: result.Remark, Detail: note})
+		if _, fault := f.trust(); fault.Kind != "" {
+			t.Run.Record(fault)
 		}
 	}
 	slices.Sort(open)

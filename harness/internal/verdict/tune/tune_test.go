@@ -11,10 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/batch"
-	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
 	"github.com/slobench/slobench/harness/internal/verdict/tune"
 )
@@ -60,7 +60,9 @@ func TestACostThatTheModelCannotSeeIsFoundByMeasuring(t *testing.T) {
 	p.add("a", 1, cost(1), costlyRoom, []int{16, 32, 64, 128, 256}, budget)
 	p.tune(t)
 	assert.Equal(t, "a_mns16_mbt8192", p.Run.Best.Config)
-	assert.Contains(t, strings.Join(p.Run.Notes, "\n"), "Predictions from a_mns256_mbt8192 were poor")
+	require.Len(t, p.Run.Events, 1)
+	assert.Equal(t, result.PredictionMissed, p.Run.Events[0].Kind)
+	assert.Equal(t, "a_mns256_mbt8192", p.Run.Events[0].Name)
 }
 
 func TestARivalDroppedJustAboveTheBestMayTie(t *testing.T) {
@@ -71,11 +73,12 @@ func TestARivalDroppedJustAboveTheBestMayTie(t *testing.T) {
 		{Config: "a_mns128_mbt8192", Rate: 50, Upper: 51, Hurried: true},
 		{Config: "a_mns64_mbt8192", Upper: 51.25, Dropped: true},
 	}
-	assert.Equal(t, []string{
-		"Capacity: a_mns128_mbt8192 holds 50.0/s per GPU, and may tie with a_mns64_mbt8192.",
-		"No config that was measured holds over 2.5% more per GPU, which is too small a difference for a search to resolve.",
-		"The probe that a_mns128_mbt8192 passed was short, so it may lead by luck. To find out, raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
-	}, report.Choice(p.Run, 0)[:3])
+	j := verdict.Judge(p.Run)
+	assert.Equal(t, "a_mns128_mbt8192", j.Best.Config)
+	assert.Equal(t, []string{"a_mns64_mbt8192"}, j.Best.Contenders)
+	assert.InDelta(t, 0.025, j.Best.Margin, 1e-9)
+	assert.Empty(t, j.Best.Command, "no search could resolve that")
+	assert.Contains(t, j.Caveats, result.Finding{Kind: result.HurriedSearch, Config: j.Best.Config})
 }
 
 func TestWithoutAModelEveryConfigIsMeasured(t *testing.T) {
@@ -83,7 +86,7 @@ func TestWithoutAModelEveryConfigIsMeasured(t *testing.T) {
 	p.add("a", 1, cost(1), plain, []int{2, 4, 64}, budget)
 	p.Loads = func(string) ([]predict.Load, error) { return nil, errors.New("the disk failed") }
 	assert.Len(t, p.tune(t), 3)
-	assert.Equal(t, []string{"Nothing was predicted from a_mns64_mbt8192, since the disk failed."}, p.Run.Notes)
+	assert.Equal(t, []result.Finding{{Kind: result.NoPredictions, Name: "a_mns64_mbt8192", Detail: "the disk failed"}}, p.Run.Events)
 	assert.Empty(t, p.Run.Best.Predicted)
 }
 
@@ -113,17 +116,19 @@ func TestNoRunFailsOnAPrediction(t *testing.T) {
 
 func TestARivalThatLosesPerGPUMayStillBeNeeded(t *testing.T) {
 	// One GPU holds about 50/s, and two about 85/s.
-	for answer, ask := range map[string]func(*settings.Settings){
-		`^Capacity: two\S+ is best with .*; one\S+ held more per GPU, but not the required 70/s`: func(s *settings.Settings) { s.MinRate = 70 },
-		`^Capacity: one\S+ is best with \S+ per GPU\.$`:                                          func(s *settings.Settings) { s.Configs[1].Required = true },
+	for winner, ask := range map[string]func(*settings.Settings){
+		"two": func(s *settings.Settings) { s.MinRate = 70 },
+		"one": func(s *settings.Settings) { s.Configs[1].Required = true },
 	} {
-		t.Run("", func(t *testing.T) {
+		t.Run(winner, func(t *testing.T) {
 			p := smallPlan(t)
 			p.add("one", 1, cost(1), plain, []int{64}, budget)
 			p.add("two", 2, cost(0.75), plain, []int{64}, budget)
 			ask(&p.Run.Settings)
 			p.tune(t)
-			assert.Regexp(t, answer, report.Choice(p.Run, 0)[0])
+			assert.Equal(t, winner+"_mns64_mbt8192", p.Run.Best.Config)
+			assert.Empty(t, p.Run.Best.Contenders)
+			assert.Equal(t, winner == "two", slices.Contains(p.Run.Best.BelowRequired, "one_mns64_mbt8192"))
 			assert.Greater(t, p.Run.Capacity[1].Rate, 70.0)
 		})
 	}
@@ -138,8 +143,10 @@ func TestSizingNamesACheaperConfigThatMissedTheRequiredRate(t *testing.T) {
 		{Config: "one_mns64_mbt8192", Rate: 20, Upper: 20.5, RequiredRate: 50},
 		{Config: "four_mns64_mbt8192", Rate: 100, Upper: 102, RequiredRate: 50},
 	}
-	assert.Equal(t, "For 10/s: 1 replica of four_mns64_mbt8192 on 4 GPUs, with 900% headroom. "+
-		"With fewer GPUs, one_mns64_mbt8192 would serve that rate, but did not hold the required 50/s.", report.Choice(p.Run, 0)[1])
+	best := verdict.Judge(p.Run).Best
+	assert.Equal(t, "four_mns64_mbt8192", best.Config)
+	assert.Equal(t, result.Sizing{TargetRate: 10, Replicas: 1, GPUs: 4, Headroom: new(9.0), FewestReplicas: 1}, best.Sizing)
+	assert.Equal(t, []string{"one_mns64_mbt8192"}, best.BelowRequired)
 }
 
 func TestSizingMeasuresARivalThatCouldSaveAGPU(t *testing.T) {
@@ -165,7 +172,8 @@ func TestLaunchedConfigsAreKinOnlyIfNothingButTheirLimitsDiffers(t *testing.T) {
 		for _, line := range []string{first, second} {
 			words := strings.Fields(line)
 			run.Configs = append(run.Configs, &result.Config{Name: line, GPUs: 4})
-			run.Settings.Configs = append(run.Settings.Configs, settings.Config{Name: line, GPUs: 4, Launch: &settings.Launch{Env: words[:1], Command: words[1:]}})
+			run.Settings.Configs = append(run.Settings.Configs,
+				settings.Config{Name: line, GPUs: 4, Launch: &settings.Launch{Env: words[:1], Command: words[1:]}})
 		}
 		var steps []tune.Step
 		for step := range tune.New(tune.Study{Run: run}, run.Settings.Configs).Steps {

@@ -22,3 +22,13 @@ func TestProbesKeepTheirStoredSpelling(t *testing.T) {
 		assert.Equal(t, found, read)
 	}
 }
+
+func TestASeriesWithNoSayKeepsItsSpelling(t *testing.T) {
+	series := TrendSeries{Comparison: Comparison{Outcome: Unchecked}}
+	text, err := json.Marshal(series)
+	require.NoError(t, err)
+	assert.Contains(t, string(text), `"outcome":"unjudged"`)
+	var back TrendSeries
+	require.NoError(t, json.Unmarshal(text, &back))
+	assert.Equal(t, series, back)
+}

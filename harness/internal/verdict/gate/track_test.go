@@ -52,43 +52,47 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 		return func(p *history.Part) { p.Results[0].Name = "S/config=" + name + "/c=1" }
 	}
 	rival := func(p *history.Part) {
-		p.Results = append(p.Results, bf.Result{Name: "S/config=rival/c=1", Values: []bf.Value{{Value: 2 * p.Results[0].Values[0].Value, Unit: bf.TPOTP50}}})
+		p.Results = append(p.Results, bf.Result{Name: "S/config=rival/c=1",
+			Values: []bf.Value{{Value: 2 * p.Results[0].Values[0].Value, Unit: bf.TPOTP50}}})
 	}
 	failing := func(p *history.Part) { set(p, bf.Failures, 3) }
 	for _, tc := range []struct {
 		name    string
 		changes []change
-		outcome result.Outcome
+		why     result.Kind
 		series  int
 		moves   int
-		says    string
+		names   string // the run or the setting that the verdict must name
 	}{
-		{"another seed", []change{{0, 10, seed("1")}, {10, 20, seed("2")}, {10, 20, times(1.3)}}, result.Passed, 2, 0,
-			`S (setup 2) starts at n11, and differs from setup 1 in seed: "2" against "1"`},
-		{"a seed that the first runs did not record", []change{{10, 20, seed("2")}, {10, 20, times(1.3)}}, result.Failed, 1, 1, "since n11"},
-		{"two seeds after none", []change{{5, 10, seed("1")}, {10, 18, seed("2")}}, result.Passed, 2, 0, "S (setup 2) starts at n11"},
-		{"other GPUs", []change{{0, 9, gpus("8")}, {10, 20, gpus("4")}, {10, 20, times(1.3)}}, result.Failed, 1, 1,
-			`[n11 differs from the run before it in gpus: "4" against "8"]`},
-		{"a config named after its version", []change{{0, 10, config("v1")}, {10, 20, config("v2")}, {10, 20, times(1.3)}}, result.Failed, 1, 1,
-			`it becomes "v2" at n11`},
-		{"configs that take turns", []change{{0, 20, config("a")}, {5, 10, config("b")}, {5, 10, times(2)}}, result.Passed, 2, 0, "take turns"},
-		{"two configs a night", []change{{0, 20, config("a")}, {10, 20, rival}}, result.Passed, 2, 0, "no regression remains"},
-		{"replies cut short", []change{{0, 10, replies(64, 32)}, {10, 20, replies(64, 8)}, {10, 20, times(0.5)}}, result.Undecided, 1, 0,
-			"since n11, the replies of S have a mean of 8 tokens, against 32 before"},
-		{"cut short last night", []change{{0, 19, replies(64, 32)}, {19, 20, replies(64, 8)}}, result.Undecided, 1, 0, "since n20, the replies"},
-		{"cut short and mended", []change{{0, 20, replies(64, 32)}, {8, 14, replies(64, 8)}, {8, 14, times(0.5)}}, result.Passed, 1, 0, "Left out: n9, "},
-		{"cut by less than one run can show", []change{{0, 10, replies(4, 32)}, {10, 20, replies(4, 23)}, {10, 20, times(0.8)}}, result.Undecided, 1, 0,
-			"since n11, the replies of S have a mean of 23 tokens"},
-		{"much shorter, perhaps by chance", []change{{0, 19, replies(4, 32)}, {19, 20, replies(4, 20)}}, result.Undecided, 1, 0, "in n20, the replies"},
-		{"a worsening that cut replies would hide", []change{{0, 15, replies(64, 32)}, {10, 15, times(1.3)}, {15, 20, replies(64, 8)}}, result.Failed, 1, 1, "since n11, tpot"},
-		{"failures are the finding", []change{{0, 19, replies(64, 32)}, {19, 20, replies(64, 8)}, {19, 20, failing}}, result.Failed, 2, 1, "since n20, failed-reqs"},
-		{"a time falls to 0", []change{{10, 20, times(0)}}, result.Undecided, 1, 0, "in n11, tpot-p50 of S fell to 0, which means that it was not measured"},
-		{"a time was 0 for a week", []change{{6, 13, times(0)}}, result.Passed, 1, 0, "where tpot-p50 of S fell to 0"},
-		{"workloads rounded apart", []change{{0, 20, imported(204.5, 200)}, {10, 18, imported(205.4, 210)}, {10, 20, times(1.3)}}, result.Failed, 1, 1, "since n11"},
-		{"another imported workload", []change{{0, 10, imported(204.5, 200)}, {10, 20, imported(20, 20)}, {10, 20, times(1.3)}}, result.Passed, 2, 0, "in workload"},
+		{"another seed", []change{{0, 10, seed("1")}, {10, 20, seed("2")}, {10, 20, times(1.3)}}, result.NoneRegressed, 2, 0, "n11"},
+		{"a seed that the first runs did not record", []change{{10, 20, seed("2")}, {10, 20, times(1.3)}}, result.Regressed, 1, 1, "n11"},
+		{"two seeds after none", []change{{5, 10, seed("1")}, {10, 18, seed("2")}}, result.NoneRegressed, 2, 0, "n11"},
+		{"other GPUs", []change{{0, 9, gpus("8")}, {10, 20, gpus("4")}, {10, 20, times(1.3)}}, result.Regressed, 1, 1, "gpus"},
+		{"a config named after its version", []change{{0, 10, config("v1")}, {10, 20, config("v2")}, {10, 20, times(1.3)}}, result.Regressed, 1,
+			1, "v2"},
+		{"configs that take turns", []change{{0, 20, config("a")}, {5, 10, config("b")}, {5, 10, times(2)}}, result.NoneRegressed, 2, 0, "n6"},
+		{"two configs a night", []change{{0, 20, config("a")}, {10, 20, rival}}, result.NoneRegressed, 2, 0, "n11"},
+		{"replies cut short", []change{{0, 10, replies(64, 32)}, {10, 20, replies(64, 8)}, {10, 20, times(0.5)}}, result.LengthsChanged, 1, 0,
+			"n11"},
+		{"cut short last night", []change{{0, 19, replies(64, 32)}, {19, 20, replies(64, 8)}}, result.LengthsChanged, 1, 0, "n20"},
+		{"cut short and mended", []change{{0, 20, replies(64, 32)}, {8, 14, replies(64, 8)}, {8, 14, times(0.5)}}, result.NoneRegressed, 1, 0,
+			"n9"},
+		{"cut by less than one run can show", []change{{0, 10, replies(4, 32)}, {10, 20, replies(4, 23)}, {10, 20, times(0.8)}},
+			result.LengthsChanged, 1, 0, "n11"},
+		{"much shorter, perhaps by chance", []change{{0, 19, replies(4, 32)}, {19, 20, replies(4, 20)}}, result.LastLengthsUnlike, 1, 0, "n20"},
+		{"a worsening that cut replies would hide", []change{{0, 15, replies(64, 32)}, {10, 15, times(1.3)}, {15, 20, replies(64, 8)}},
+			result.Regressed, 1, 1, "n11"},
+		{"failures are the finding", []change{{0, 19, replies(64, 32)}, {19, 20, replies(64, 8)}, {19, 20, failing}}, result.Regressed, 2, 1,
+			"n20"},
+		{"a time falls to 0", []change{{10, 20, times(0)}}, result.FellToZero, 1, 0, "n11"},
+		{"a time was 0 for a week", []change{{6, 13, times(0)}}, result.NoneRegressed, 1, 0, "n7"},
+		{"workloads rounded apart", []change{{0, 20, imported(204.5, 200)}, {10, 18, imported(205.4, 210)}, {10, 20, times(1.3)}},
+			result.Regressed, 1, 1, "n11"},
+		{"another imported workload", []change{{0, 10, imported(204.5, 200)}, {10, 20, imported(20, 20)}, {10, 20, times(1.3)}},
+			result.NoneRegressed, 2, 0, "workload"},
 		{"undecided runs", []change{{10, 20, times(1.3)}, {10, 20, func(p *history.Part) {
 			p.Comments = []bf.Pair{{Key: bf.KeyStatus, Value: string(result.Undecided)}}
-		}}}, result.Failed, 1, 1, "since n11"},
+		}}}, result.Regressed, 1, 1, "n11"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			h := nightsOf(bf.TPOTP50, levelsOf(20, 1))
@@ -99,14 +103,14 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 			}
 			v, err := trendOf(t, h, "")
 			require.NoError(t, err)
-			assert.Equal(t, tc.outcome, v.Outcome, v.Reason)
+			assert.Equal(t, tc.why, v.Why.Kind)
 			assert.Len(t, v.Series, tc.series)
-			moves := 0
+			moves, named := 0, append(v.Notes, v.Why.Detail)
 			for _, s := range v.Series {
-				moves += len(s.Changes)
+				moves, named = moves+len(s.Changes), append(named, s.Since)
 			}
 			assert.Equal(t, tc.moves, moves)
-			assert.Contains(t, fmt.Sprint(v.Reason, v.Notes), tc.says)
+			assert.Contains(t, fmt.Sprint(named), tc.names)
 		})
 	}
 }

@@ -19,11 +19,11 @@ const (
 	shortestStandard = 3
 )
 
-// A fit explains a noisy course by levels, or by a line. It works on a scale
+// A fit explains a noisy series by levels, or by a line. It works on a scale
 // on which higher is worse, and which is logarithmic where the metric allows.
 type fit struct {
-	*course
-	stairs      stairs // of the kept points, less the drift
+	*series
+	levels      segmentation // of the kept points, less the drift
 	y           []float64
 	kept        []int   // the points that are no outliers
 	drift       float64 // from one point to the next
@@ -31,16 +31,17 @@ type fit struct {
 	logarithmic bool
 }
 
-func newFit(c *course, alpha float64) *fit {
+func newFit(c *series, alpha float64) *fit {
 	n := len(c.Points)
-	f := &fit{course: c, alpha: alpha / float64(n), y: make([]float64, n), kept: make([]int, 0, n)} // a change may be at any run
-	f.logarithmic = c.Unit != benchfile.PassRatio && !slices.ContainsFunc(c.Points, func(p result.TrendPoint) bool { return p.Value <= 1/largest })
+	f := &fit{series: c, alpha: alpha / float64(n), y: make([]float64, n), kept: make([]int, 0, n)} // a change may be at any run
+	zero := func(p result.TrendPoint) bool { return p.Value <= 1/largest }
+	f.logarithmic = c.Unit != benchfile.PassRatio && !slices.ContainsFunc(c.Points, zero)
 	for i, p := range c.Points {
 		f.y[i] = f.working(p.Value)
 	}
 	threshold := f.threshold(c.New)
 	least := max(leastNoise*threshold, 1e-6*(slices.Max(f.y)-slices.Min(f.y)), 1/largest)
-	noise := max(jitter(f.y), least)
+	noise := max(robustSigma(f.y), least)
 	apart := outliers(f.y, max(outlierGap*noise, threshold))
 	x := make([]float64, 0, n)
 	for i := range n {
@@ -49,12 +50,12 @@ func newFit(c *course, alpha float64) *fit {
 		}
 	}
 	y, cost := f.levelled(f.kept), stepCost*noise*noise
-	f.stairs = newStairs(y, least*least)
-	f.stairs.propose(cost)
-	f.stairs.prune(f.alpha)
-	f.drift = f.stairs.slope(x, y, cost, f.alpha)
+	f.levels = newSegmentation(y, least*least)
+	f.levels.propose(cost)
+	f.levels.prune(f.alpha)
+	f.drift = f.levels.slope(x, y, cost, f.alpha)
 	if f.drift != 0 {
-		f.stairs = newStairs(f.levelled(f.kept), least*least)
+		f.levels = newSegmentation(f.levelled(f.kept), least*least)
 	}
 	return f
 }
@@ -92,21 +93,25 @@ func (f *fit) value(level float64, point int) float64 {
 func (f *fit) judge() {
 	f.trace()
 	first, last := f.Points[0].Level, f.Points[len(f.Points)-1].Level
-	f.compare(first, last, int(f.stairs.level(0).size()), int(f.stairs.last().size()))
-	if f.drift == 0 {
+	f.compare(first, last, int(f.levels.level(0).size()), int(f.levels.last().size()))
+	switch {
+	case f.drift == 0:
 		f.judgeLevels()
-	} else if f.Note = "a gradual drift"; f.beyond(first, last, 1) {
-		f.Outcome, f.since = result.Failed, 0
+	case f.beyond(first, last, 1):
+		f.since = 0
+		f.conclude(result.DriftWorse, 0)
+	default:
+		f.conclude(result.DriftWithin, 0)
 	}
 
 	if f.Outcome == result.Failed {
 		if m, moved := f.lateMove(-1); moved && !f.beyond(f.Base, m.to, 1) {
-			f.doubt("but the latest runs look better again")
+			f.conclude(result.MayBeMended, 1)
 		}
 	} else if m, moved := f.lateMove(+1); moved {
 		f.compare(m.from, m.to, m.before, m.after)
 		f.since = m.point
-		f.doubt("which may be chance")
+		f.conclude(result.MayBeChance, 1)
 	} else if f.Outcome == result.Passed {
 		f.judgeNoise()
 	}
@@ -118,11 +123,11 @@ func (f *fit) trace() {
 	for i := range f.Points {
 		p := &f.Points[i]
 		k, kept := slices.BinarySearch(f.kept, i)
-		steps := kept && k == f.stairs.level(level).to
+		steps := kept && k == f.levels.level(level).to
 		if steps {
 			level++
 		}
-		p.Level = f.value(f.stairs.mean(f.stairs.level(level)), i)
+		p.Level = f.value(f.levels.mean(f.levels.level(level)), i)
 		if steps {
 			f.record(result.StepChange, i, f.Points[i-1].Level, p.Level)
 		} else if !kept && (f.beyond(p.Level, p.Value, 1) || f.beyond(p.Value, p.Level, 1)) {
@@ -136,9 +141,9 @@ func (f *fit) trace() {
 
 // judgeLevels holds the present level against the best earlier one, so that small steps add up and an improvement is kept.
 func (f *fit) judgeLevels() {
-	s := f.stairs
+	s := f.levels
 	best, now := s.level(0), s.last()
-	for i := 1; i < s.levels()-1; i++ {
+	for i := 1; i < s.count()-1; i++ {
 		if l := s.level(i); l.size() >= shortestStandard && s.mean(l) < s.mean(best) {
 			best = l
 		}
@@ -158,9 +163,10 @@ func (f *fit) judgeLevels() {
 		}
 	}
 	p := s.p(s.rise(best, now))
-	f.Outcome, f.P = result.Failed, &p
+	f.P = &p
+	f.conclude(result.Regressed, 0)
 	if p > f.alpha || worse < shortestLevel {
-		f.doubt("which may be chance")
+		f.conclude(result.MayBeChance, 1)
 	}
 }
 
@@ -176,18 +182,18 @@ func (f *fit) lateMove(direction float64) (m move, moved bool) {
 	if !slices.Contains(points, last) {
 		points = append(slices.Clip(points), last)
 	}
-	s := newStairs(f.levelled(points), f.stairs.leastVariance)
-	start, cut, most := f.stairs.last().from, 0, 0.0
+	s := newSegmentation(f.levelled(points), f.levels.leastVariance)
+	start, cut, most := f.levels.last().from, 0, 0.0
 	for i := start + shortestLevel; i < len(points); i++ {
-		if rise := direction * s.rise(stretch{start, i}, stretch{i, len(points)}); rise > most {
+		if rise := direction * s.rise(segment{start, i}, segment{i, len(points)}); rise > most {
 			cut, most = i, rise
 		}
 	}
 	if cut == 0 {
 		return m, false
 	}
-	s.edges = slices.Concat(f.stairs.edges[:f.stairs.levels()], []int{cut, len(points)})
-	m = move{points[cut], cut - start, len(points) - cut, f.value(s.mean(stretch{start, cut}), last), f.value(s.mean(s.last()), last)}
+	s.edges = slices.Concat(f.levels.edges[:f.levels.count()], []int{cut, len(points)})
+	m = move{points[cut], cut - start, len(points) - cut, f.value(s.mean(segment{start, cut}), last), f.value(s.mean(s.last()), last)}
 	better, worse := m.from, m.to
 	if direction < 0 {
 		better, worse = worse, better
@@ -197,14 +203,14 @@ func (f *fit) lateMove(direction float64) (m move, moved bool) {
 
 // judgeNoise withholds a pass if the two halves of the series could differ by twice the threshold and not show it.
 func (f *fit) judgeNoise() {
-	const hopeless, level = 10000, 0.05
+	const level = 0.05
 	have, threshold := float64(len(f.kept)), f.threshold(f.New)
-	if threshold == 0 || f.stairs.p(threshold*math.Sqrt(have)) <= level {
+	if threshold == 0 || f.levels.p(threshold*math.Sqrt(have)) <= level {
 		return
 	}
-	need := max(have+1, math.Pow(f.stairs.noise().Quantile(1-level/2)/threshold, 2))
-	f.Outcome, f.Note = result.Undecided, "too noisy to rule out twice the threshold"
+	need := max(have+1, math.Pow(f.levels.noise().Quantile(1-level/2)/threshold, 2))
+	f.conclude(result.NoisySeries, 0)
 	if need < hopeless {
-		f.wantRuns(int(math.Ceil(need-have)), f.Note)
+		f.conclude(result.NoisySeries, int(math.Ceil(need-have)))
 	}
 }

@@ -14,22 +14,23 @@ const (
 	stepCost      = 9 // in variances: low enough to propose every step that could be significant
 )
 
-// A stretch is the points from one index up to, and without, another.
-type stretch struct{ from, to int }
+// A segment is the points from one index up to, and without, another.
+type segment struct{ from, to int }
 
-func (s stretch) size() float64 { return float64(s.to - s.from) }
+func (s segment) size() float64 { return float64(s.to - s.from) }
 
-// stairs describe a series as levels with normal noise about them.
-type stairs struct {
+// A segmentation describes a series as levels with normal noise about them.
+type segmentation struct {
 	origin        float64   // taken off each point, so that the squares keep their digits
 	sums, squares []float64 // of the first i points
 	edges         []int     // where each level starts, and then the number of points
 	leastVariance float64   // assumed even of a series that shows none
 }
 
-// newStairs returns y as one level.
-func newStairs(y []float64, leastVariance float64) stairs {
-	s := stairs{origin: y[0], sums: make([]float64, len(y)+1), squares: make([]float64, len(y)+1), edges: []int{0, len(y)}, leastVariance: leastVariance}
+// newSegmentation returns y as one level.
+func newSegmentation(y []float64, leastVariance float64) segmentation {
+	s := segmentation{origin: y[0], edges: []int{0, len(y)}, leastVariance: leastVariance}
+	s.sums, s.squares = make([]float64, len(y)+1), make([]float64, len(y)+1)
 	for i, v := range y {
 		v -= s.origin
 		s.sums[i+1], s.squares[i+1] = s.sums[i]+v, s.squares[i]+v*v
@@ -37,48 +38,48 @@ func newStairs(y []float64, leastVariance float64) stairs {
 	return s
 }
 
-func (s stairs) points() int         { return len(s.sums) - 1 }
-func (s stairs) levels() int         { return len(s.edges) - 1 }
-func (s stairs) level(i int) stretch { return stretch{s.edges[i], s.edges[i+1]} }
-func (s stairs) last() stretch       { return s.level(s.levels() - 1) }
+func (s segmentation) points() int         { return len(s.sums) - 1 }
+func (s segmentation) count() int          { return len(s.edges) - 1 }
+func (s segmentation) level(i int) segment { return segment{s.edges[i], s.edges[i+1]} }
+func (s segmentation) last() segment       { return s.level(s.count() - 1) }
 
-func (s stairs) mean(of stretch) float64 {
+func (s segmentation) mean(of segment) float64 {
 	return s.origin + (s.sums[of.to]-s.sums[of.from])/of.size()
 }
 
 // scatter returns the sum of the squared distances from the mean.
-func (s stairs) scatter(of stretch) float64 {
+func (s segmentation) scatter(of segment) float64 {
 	sum := s.sums[of.to] - s.sums[of.from]
 	return s.squares[of.to] - s.squares[of.from] - sum*sum/of.size()
 }
 
 // residue returns the scatter that the levels leave unexplained.
-func (s stairs) residue() (sum float64) {
-	for i := range s.levels() {
+func (s segmentation) residue() (sum float64) {
+	for i := range s.count() {
 		sum += s.scatter(s.level(i))
 	}
 	return sum
 }
 
 // noise returns the distribution of one point about its level.
-func (s stairs) noise() distuv.StudentsT {
-	freedom := float64(max(1, s.points()-s.levels()))
+func (s segmentation) noise() distuv.StudentsT {
+	freedom := float64(max(1, s.points()-s.count()))
 	return distuv.StudentsT{Sigma: math.Sqrt(max(s.residue()/freedom, s.leastVariance)), Nu: freedom}
 }
 
 // rise returns how far b lies above a, scaled to be as noisy as one point.
-func (s stairs) rise(a, b stretch) float64 {
+func (s segmentation) rise(a, b segment) float64 {
 	return (s.mean(b) - s.mean(a)) / math.Sqrt(1/a.size()+1/b.size())
 }
 
 // p returns the two-sided p-value of a rise.
-func (s stairs) p(rise float64) float64 { return 2 * s.noise().Survival(math.Abs(rise)) }
+func (s segmentation) p(rise float64) float64 { return 2 * s.noise().Survival(math.Abs(rise)) }
 
-// bestCut returns where to cut a stretch in two for the least scatter, and that scatter.
-func (s stairs) bestCut(of stretch) (at int, least float64) {
+// bestCut returns where to cut a segment in two for the least scatter, and that scatter.
+func (s segmentation) bestCut(of segment) (at int, least float64) {
 	least = math.Inf(1)
 	for i := of.from + shortestLevel; i <= of.to-shortestLevel; i++ {
-		if scatter := s.scatter(stretch{of.from, i}) + s.scatter(stretch{i, of.to}); scatter < least {
+		if scatter := s.scatter(segment{of.from, i}) + s.scatter(segment{i, of.to}); scatter < least {
 			at, least = i, scatter
 		}
 	}
@@ -87,13 +88,13 @@ func (s stairs) bestCut(of stretch) (at int, least float64) {
 
 // propose finds the levels with the least sum of scatter and a cost for each (optimal partitioning).
 // Unlike cutting in two again and again, it sees a short level in the middle of a long one.
-func (s *stairs) propose(cost float64) {
+func (s *segmentation) propose(cost float64) {
 	n := s.points()
 	best, start := make([]float64, n+1), make([]int, n+1)
 	for to := 1; to <= n; to++ {
 		best[to] = math.Inf(1)
 		for from := 0; from <= to-shortestLevel; from++ {
-			if total := best[from] + cost + s.scatter(stretch{from, to}); total < best[to] {
+			if total := best[from] + cost + s.scatter(segment{from, to}); total < best[to] {
 				best[to], start[to] = total, from
 			}
 		}
@@ -106,10 +107,10 @@ func (s *stairs) propose(cost float64) {
 }
 
 // prune removes the weakest step until each is significant, and lets those that stay find their places again.
-func (s *stairs) prune(alpha float64) {
-	for s.levels() > 1 {
+func (s *segmentation) prune(alpha float64) {
+	for s.count() > 1 {
 		weakest, least := 0, math.Inf(1)
-		for i := 1; i < s.levels(); i++ {
+		for i := 1; i < s.count(); i++ {
 			if rise := math.Abs(s.rise(s.level(i-1), s.level(i))); rise < least {
 				weakest, least = i, rise
 			}
@@ -118,21 +119,21 @@ func (s *stairs) prune(alpha float64) {
 			return
 		}
 		s.edges = slices.Delete(s.edges, weakest, weakest+1)
-		for i := max(1, weakest-1); i <= min(weakest, s.levels()-1); i++ {
-			s.edges[i], _ = s.bestCut(stretch{s.edges[i-1], s.edges[i+1]})
+		for i := max(1, weakest-1); i <= min(weakest, s.count()-1); i++ {
+			s.edges[i], _ = s.bestCut(segment{s.edges[i-1], s.edges[i+1]})
 		}
 	}
 }
 
 // slope returns that of a line through y, if it is significant and fits better than steps, and otherwise 0.
-func (s stairs) slope(x, y []float64, cost, alpha float64) float64 {
+func (s segmentation) slope(x, y []float64, cost, alpha float64) float64 {
 	_, slope := stat.LinearRegression(x, y, nil, false)
-	all := stretch{0, len(y)}
+	all := segment{0, len(y)}
 	spread := stat.Variance(x, nil) * (all.size() - 1)
 	residue := s.scatter(all) - slope*slope*spread
 	_, rival := s.bestCut(all)
-	if s.levels() > 2 {
-		rival = min(rival, s.residue()+cost*float64(s.levels()-2))
+	if s.count() > 2 {
+		rival = min(rival, s.residue()+cost*float64(s.count()-2))
 	}
 	noise := distuv.StudentsT{Sigma: math.Sqrt(max(residue/(all.size()-2), s.leastVariance) / spread), Nu: all.size() - 2}
 	if residue >= rival || 2*noise.Survival(math.Abs(slope)) > alpha {
@@ -141,8 +142,8 @@ func (s stairs) slope(x, y []float64, cost, alpha float64) float64 {
 	return slope
 }
 
-// jitter estimates the noise of y from the distances between neighbours, which a few steps and outliers hardly move.
-func jitter(y []float64) float64 {
+// robustSigma estimates the noise of y from the distances between neighbours, which a few steps and outliers hardly move.
+func robustSigma(y []float64) float64 {
 	const medianDistance = 0.954 // between two standard normal points
 	distances := make([]float64, len(y)-1)
 	for i := range distances {

@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,35 +12,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// A track is one benchmark under one model, workload and endpoint, over the runs that sent it the same requests.
-type track struct {
-	name        string
-	settings    []settings // of the first trial with each wording of the workload, which differ by rounding alone
-	sent, setup conditions // the latest that any run recorded
-	runs        []int
-	visits      []*visit // of each of those runs
-	units       []string
-	doubt       string // why its last run may not pass, however fast it is; or ""
-}
-
-// A visit is the trials of one track in one run.
-type visit struct {
-	trials
-	run    int
-	sizes  []size
-	unlike *gap // why they cannot be compared with the earlier ones, if so
-}
-
-func (t *track) last() int { return t.runs[len(t.runs)-1] }
-
-// difference words why a trial does not belong to t, or is "" if it does.
-func (t *track) difference(set settings, sent conditions) string {
-	if !slices.ContainsFunc(t.settings, func(own settings) bool { return set.difference(own) == "" }) {
-		return set.difference(t.settings[0])
-	}
-	return strings.Join(sent.differences(t.sent), "; ")
-}
-
 // A timeline is the runs of a history, sorted into tracks.
 type timeline struct {
 	runs   []result.TrendRun
@@ -49,8 +19,12 @@ type timeline struct {
 	owners []int // the run of each file
 	tracks []*track
 	notes  []string
-	gap    string // why the last run is not whole, if so
-	doubt  string // why it may not pass although it is, if so
+	gap    string         // why the last run is not whole, if so
+	doubt  result.Finding // why it may not pass although it is, if so
+}
+
+func (t *timeline) note(format string, args ...any) {
+	t.notes = plain.AppendNew(t.notes, plain.Line(fmt.Sprintf(format, args...)))
 }
 
 func newTimeline(h history.History) (*timeline, error) {
@@ -61,12 +35,12 @@ func newTimeline(h history.History) (*timeline, error) {
 		}
 	}
 	if len(t.runs) == 0 {
-		return nil, errors.New("there are no runs to follow")
+		return nil, refuse(ErrUnusable, "there are no runs to follow")
 	}
 	for i, f := range t.files {
 		if f.OutdatedBeside(t.files) {
 			t.files[i] = f.WithoutTPOT()
-			t.notes = append(t.notes, fmt.Sprintf("Left out, with what depends on it: %s has %v", f.Source, ErrOldFormula))
+			t.note("Left out, with what depends on it: %s has %v", f.Source, ErrOldFormula)
 		}
 	}
 	namesakes, nameOf := map[string][]*track{}, namer(t.files) // the one that was last added to comes first
@@ -96,39 +70,21 @@ func newTimeline(h history.History) (*timeline, error) {
 	return t, nil
 }
 
-// begin adds a run to a track. Another setup is named, but is no new track: its effect is what a trend is to show.
-func (t *timeline) begin(of *track, run int, setup conditions) {
-	for _, difference := range setup.differences(of.setup) {
-		t.notes = plain.AppendNew(t.notes, plain.Line(fmt.Sprintf("%s differs from the run before it in %s", t.runs[run].Name, difference)))
-	}
-	maps.Copy(of.setup, setup)
-	of.runs, of.visits = append(of.runs, run), append(of.visits, &visit{run: run})
-}
-
-// add adds a trial to the last run.
-func (t *track) add(r benchfile.Result, set settings) {
-	if !slices.ContainsFunc(t.settings, func(own settings) bool { return own.workload == set.workload }) {
-		t.settings = append(t.settings, set)
-	}
-	last := t.visits[len(t.visits)-1]
-	r.Start = 0 // a run is one sample, however often it started its server
-	last.add(r)
-	last.sizes, t.units = append(last.sizes, set.size), plain.AppendNew(t.units, last.units...)
-}
-
 // addRun leaves out, with a note, what did not finish or is a copy. Figures that are no measurements are bad input.
 func (t *timeline) addRun(run history.Run) error {
 	gap, copies := "", 0
 	for _, part := range run.Parts {
 		if why := unusable(part); why != "" {
-			gap, t.notes = why, append(t.notes, "Left out: "+why)
+			gap = why
+			t.note("Left out: %s", why)
 			continue
 		}
 		if err := check(part.File, part.Source); err != nil {
 			return err
 		}
 		if original := t.original(run, part.File); original != "" {
-			copies, t.notes = copies+1, append(t.notes, fmt.Sprintf("Counted once: %s holds the same trials as %s", part.Source, original))
+			copies++
+			t.note("Counted once: %s holds the same trials as %s", part.Source, original)
 			continue
 		}
 		t.files, t.owners = append(t.files, part.File), append(t.owners, len(t.runs))
@@ -169,35 +125,45 @@ func (t *timeline) original(run history.Run, f benchfile.File) string {
 	return ""
 }
 
-// neighbour returns the track of the same name that t took over from (-1), or that took over from t (+1), or nil.
-func (t *timeline) neighbour(of *track, side int) (found *track) {
-	for _, other := range t.tracks {
-		if other.name == of.name && (side < 0 && other.last() < of.runs[0] || side > 0 && other.runs[0] > of.last()) {
-			found = other
-		}
-	}
-	return found
+// A configChange is a config, and the first of some runs in a row that measured it.
+type configChange struct {
+	config string
+	run    int
 }
 
-// label tells a track from the others of its name.
-func (t *timeline) label(of *track) string {
-	same := slices.DeleteFunc(slices.Clone(t.tracks), func(other *track) bool { return other.name != of.name })
-	if len(same) == 1 {
-		return of.name
-	}
-	return fmt.Sprintf("%s (setup %d)", of.name, slices.Index(same, of)+1)
-}
-
-// missedBy counts the runs after the given one that measured any benchmark of it again.
-// Runs of other suites in between say nothing about what that run measured.
-func (t *timeline) missedBy(run int) int {
-	later := map[int]bool{}
-	for _, track := range t.tracks {
-		if i, has := slices.BinarySearch(track.runs, run); has {
-			for _, r := range track.runs[i+1:] {
-				later[r] = true
+// followRenames returns what takes the config out of a name, in each suite whose only config has changed its name for good.
+// A config is often named after its version, and a new version is what a trend is to follow.
+func (t *timeline) followRenames() func(name string) string {
+	var suites []string
+	changes, together, lastRun := map[string][]configChange{}, map[string]bool{}, map[string]int{}
+	for i, f := range t.files {
+		for _, r := range f.Results {
+			suite, config, _ := benchfile.SplitConfig(r.Name)
+			if own := changes[suite]; own == nil || own[len(own)-1].config != config {
+				together[suite] = together[suite] || own != nil && lastRun[suite] == t.owners[i]
+				suites, changes[suite] = plain.AppendNew(suites, suite), append(own, configChange{config, t.owners[i]})
 			}
+			lastRun[suite] = t.owners[i]
 		}
 	}
-	return len(later)
+	renamed := map[string]bool{}
+	for _, suite := range slices.DeleteFunc(suites, func(suite string) bool { return together[suite] || len(changes[suite]) == 1 }) {
+		var configs, places []string
+		for _, c := range changes[suite] {
+			_, name, _ := strings.Cut(c.config, "=")
+			configs, places = plain.AppendNew(configs, name), append(places, fmt.Sprintf("%q at %s", name, t.runs[c.run].Name))
+		}
+		note := "The configs of %s take turns, so each is a series of its own and none is held against another: it has %s"
+		renamed[suite] = len(configs) == len(places)
+		if renamed[suite] {
+			note = "The config of %s changes its name, and its series go on: it becomes %s"
+		}
+		t.note(note, suite, plain.List(places[1:]))
+	}
+	return func(name string) string {
+		if suite, _, rest := benchfile.SplitConfig(name); renamed[suite] {
+			return suite + rest
+		}
+		return name
+	}
 }

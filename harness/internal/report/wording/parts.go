@@ -1,0 +1,142 @@
+package wording
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// StoreSearch words a search and its probes. What a release stored without findings keeps its sentences.
+func StoreSearch(c *result.Capacity) {
+	if c.Findings != nil {
+		c.Note = strings.Join(Clauses(c.Findings), "; ")
+	}
+	for i, p := range c.Probes {
+		if p.Why.Kind != "" {
+			c.Probes[i].Reason = Clause(p.Why)
+		}
+	}
+}
+
+// StoreGate words a gate that has just been judged, with its comparisons and its output check.
+func StoreGate(g *result.Gate) {
+	for i := range g.Comparisons {
+		storeComparison(&g.Comparisons[i])
+	}
+	g.Caveats = nil
+	for _, f := range g.Differences {
+		g.Caveats = append(g.Caveats, plain.Line(Clause(f)))
+	}
+	g.Reason = plain.Line(strings.Join(append([]string{speed(g)}, Clauses(g.Limits)...), "; "))
+	if g.Outputs == nil {
+		return
+	}
+	storeOutputs(g.Outputs)
+	if g.Outputs.Outcome == result.Failed || g.Outcome != g.Why.Effect() {
+		g.Reason = fmt.Sprintf("%s. Speed %s: %s", g.Outputs.Reason, g.Why.Effect(), g.Reason)
+	}
+}
+
+func storeComparison(c *result.Comparison) {
+	if c.Why.Kind != result.WithinThreshold && c.Why.Kind != result.Regressed { // the figures say as much
+		c.Note = Clause(c.Why)
+	}
+}
+
+// speed says why a gate's comparisons came out as they did.
+func speed(g *result.Gate) string {
+	i := result.Gravest(g.Comparisons)
+	if i < 0 || g.Comparisons[i].Why != g.Why {
+		return Clause(g.Why)
+	}
+	worst := g.Comparisons[i]
+	if worst.Outcome == result.Passed {
+		return fmt.Sprintf("no regression in %s; nearest to its threshold, %s", plain.Count(len(g.Comparisons), "comparison"), worst.Sentence())
+	}
+	text := worst.Sentence() + others(g.Comparisons, worst.Outcome)
+	if g.TrialsNeeded > worst.TrialsNeeded {
+		text += ", needing up to " + plain.Count(g.TrialsNeeded, g.Design.Sample()) + " a side"
+	}
+	return text
+}
+
+// others counts the comparisons with an outcome, beside the one that was named.
+func others(all []result.Comparison, outcome result.Outcome) string {
+	alike := slices.DeleteFunc(slices.Clone(all), func(c result.Comparison) bool { return c.Outcome != outcome })
+	if len(alike) < 2 {
+		return ""
+	}
+	return fmt.Sprintf("; %d more %s", len(alike)-1, outcome)
+}
+
+// StoreTrend words a trend and its series.
+func StoreTrend(t *result.Trend) {
+	var all []result.Comparison
+	for i := range t.Series {
+		storeComparison(&t.Series[i].Comparison)
+		all = append(all, t.Series[i].Comparison)
+	}
+	text := Clause(t.Why)
+	if t.DecidedBy != nil {
+		text = series(t.Series[*t.DecidedBy]) + others(all, t.Outcome)
+	}
+	t.Reason = plain.Line(text)
+}
+
+func series(s result.TrendSeries) string {
+	switch {
+	case s.Since != "":
+		return "since " + s.Since + ", " + s.Sentence()
+	case s.Why.Kind == result.TooFewRuns || s.Outcome == result.Undecided && s.Change == 0:
+		return s.Metric + " of " + s.Benchmark + ": " + s.Note
+	}
+	return s.Sentence()
+}
+
+// storeOutputs gives a check the reason of each route and model that fared worst. What was not compared is a note.
+func storeOutputs(check *result.OutputCheck) {
+	var lines []string
+	for _, f := range check.Findings {
+		switch {
+		case f.Kind == result.OneSided:
+			check.Notes = plain.AppendNew(check.Notes, string(f.Condition)+": "+Clause(f.Finding))
+		case f.Effect() == check.Outcome:
+			lines = append(lines, outputFinding(f))
+		case f.Effect() == result.Unchecked:
+			check.Notes = plain.AppendNew(check.Notes, outputFinding(f))
+		}
+	}
+	check.Reason = strings.Join(lines, "; ")
+	for i, c := range check.Conditions {
+		check.Conditions[i].Note = Clause(c.Why)
+		if c.Weak && c.Compared > 0 {
+			check.Notes = plain.AppendNew(check.Notes, "a side gave no log-probabilities, so only agreement, length and repetition "+
+				"were compared; that is weaker, and misses subtle damage")
+		}
+	}
+}
+
+func outputFinding(f result.OutputFinding) string {
+	text := Clause(f.Finding)
+	switch f.Effect() {
+	case result.Passed:
+		text = "outputs agree: " + text
+	case result.Unchecked:
+		text = "outputs were not compared: " + text
+	case result.Failed:
+		text = fmt.Sprintf("outputs changed (%s): %s", f.Condition, text)
+	default:
+		text = "outputs could not be compared: " + prefix(string(f.Condition), ", ") + text + "; SLOBENCH_OUTPUT_CHECK=0 gates on speed alone"
+	}
+	return prefix(f.Subject, ": ") + prefix(f.Config, ": ") + text
+}
+
+func prefix(name, separator string) string {
+	if name == "" {
+		return ""
+	}
+	return name + separator
+}
