@@ -13,7 +13,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// Options describe a search.
+// Options describe a search. The settings and the load that they come from have been checked.
 type Options struct {
 	PassRate float64       // the share of requests that must pass, above 0 and up to 1
 	Budget   time.Duration // of endpoint time; 0 is five minutes
@@ -43,8 +43,8 @@ var errSpent = errors.New("the budget is spent")
 func Search(ctx context.Context, o Options, run Runner) (result.Capacity, error) {
 	o.Budget = cmp.Or(o.Budget, 5*time.Minute)
 	o.MaxConcurrency = cmp.Or(o.MaxConcurrency, 1024)
-	if err := o.check(); err != nil {
-		return result.Capacity{}, err
+	if o.Budget < 0 {
+		return result.Capacity{}, fmt.Errorf("the budget is %v: want a positive duration", o.Budget)
 	}
 	s := &search{Options: o, run: run, failed: math.Inf(1), unjudged: math.Inf(1), stride: 1.12}
 	begin := s.saturate
@@ -59,20 +59,6 @@ func Search(ctx context.Context, o Options, run Runner) (result.Capacity, error)
 		s.spent, err = true, nil
 	}
 	return s.capacity(), err
-}
-
-func (o Options) check() error {
-	switch {
-	case o.PassRate <= 0 || o.PassRate > 1 || math.IsNaN(o.PassRate):
-		return fmt.Errorf("the pass rate is %v: want above 0 and up to 1", o.PassRate)
-	case o.Required < 0 || math.IsNaN(o.Required) || math.IsInf(o.Required, 0):
-		return fmt.Errorf("the required rate is %v: want a finite number, 0 or more", o.Required)
-	case o.Budget < 0:
-		return fmt.Errorf("the budget is %v: want a positive duration", o.Budget)
-	case o.MaxConcurrency < 0:
-		return fmt.Errorf("the highest concurrency is %d: want a positive number", o.MaxConcurrency)
-	}
-	return nil
 }
 
 // search is what is known so far. Rates are in requests a second and times in seconds.

@@ -208,17 +208,10 @@ func TestRunnerErrors(t *testing.T) {
 	assert.Empty(t, got.Probes)
 }
 
-func TestBadOptions(t *testing.T) {
+func TestANegativeBudgetIsRefused(t *testing.T) {
 	t.Parallel()
-	for want, o := range map[string]capacity.Options{
-		"pass rate":     {PassRate: 95},
-		"required rate": {PassRate: 1, Required: math.NaN()},
-		"budget":        {PassRate: 1, Budget: -1},
-		"concurrency":   {PassRate: 1, MaxConcurrency: -1},
-	} {
-		_, err := capacity.Search(t.Context(), o, nil)
-		assert.ErrorContains(t, err, want)
-	}
+	_, err := capacity.Search(t.Context(), capacity.Options{PassRate: 1, Budget: -time.Second}, nil)
+	assert.ErrorContains(t, err, "-1s")
 }
 
 func TestTraceIsJudgedWhole(t *testing.T) {

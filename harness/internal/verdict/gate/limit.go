@@ -43,7 +43,7 @@ func onlyNonGenerative(reported []string) bool {
 
 // gates reports whether to compare unit, in a benchmark that reports the given units.
 func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool {
-	if entry, named := t.Find(benchfile.MetricName(unit.Name)); named {
+	if entry, named := t.Find(benchfile.MetricName(unit.Name)); named || unit.Name == benchfile.Failures {
 		return !entry.Off
 	}
 	if others, _ := t.Find(benchfile.EveryOther); others.Off || unit.Better == 0 {
@@ -70,6 +70,9 @@ func nothingTo(verb string) error {
 // allowance returns how much worse than base a metric may get, in its own unit.
 func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 	entry, set := t.Find(benchfile.MetricName(unit))
+	if unit == benchfile.Failures {
+		return entry.Amount
+	}
 	if unit == benchfile.PassRatio {
 		if !set {
 			entry.Amount = defaultPoints

@@ -35,12 +35,10 @@ func (t *trials) add(r benchfile.Result) {
 	}
 	t.count++
 	for _, v := range r.Values {
-		values, starts := t.values[v.Unit], t.starts[v.Unit]
-		if values == nil {
-			const room = 16 // most sides have no more trials
-			t.units, values, starts = append(t.units, v.Unit), make([]float64, 0, room), make([]int, 0, room)
+		if t.values[v.Unit] == nil {
+			t.units = append(t.units, v.Unit)
 		}
-		t.values[v.Unit], t.starts[v.Unit] = append(values, v.Value), append(starts, r.Start)
+		t.values[v.Unit], t.starts[v.Unit] = append(t.values[v.Unit], v.Value), append(t.starts[v.Unit], r.Start)
 	}
 }
 
@@ -188,9 +186,6 @@ func varies(f benchfile.File) bool {
 func namer(files []benchfile.File) func(benchfile.File, benchfile.Result) string {
 	ambiguous := map[string]bool{}
 	for _, f := range files {
-		if !slices.ContainsFunc(f.Results, func(r benchfile.Result) bool { return len(r.Config) > 0 }) {
-			continue // all are of the file's one package
-		}
 		packages := map[string]string{}
 		for _, r := range f.Results {
 			name, pkg := benchfile.TrimProcs(r.Name), f.Setting(r, "pkg")
@@ -201,7 +196,7 @@ func namer(files []benchfile.File) func(benchfile.File, benchfile.Result) string
 		}
 	}
 	return func(f benchfile.File, r benchfile.Result) string {
-		if len(ambiguous) > 0 && ambiguous[benchfile.TrimProcs(r.Name)] {
+		if ambiguous[benchfile.TrimProcs(r.Name)] {
 			return f.Setting(r, "pkg") + "." + r.Name
 		}
 		return r.Name

@@ -14,22 +14,11 @@ import (
 
 // byStart returns the figures of each start's trials, in the order of the starts.
 func (t trials) byStart(unit string) (starts [][]float64) {
-	of, values := t.starts[unit], t.values[unit]
-	numbers := slices.Clone(of)
-	slices.Sort(numbers)
-	numbers = slices.Compact(numbers)
+	numbers := slices.Compact(slices.Sorted(slices.Values(t.starts[unit])))
 	starts = make([][]float64, len(numbers))
-	for i := 0; i < len(values); {
-		end := i + 1
-		for end < len(values) && of[end] == of[i] {
-			end++
-		}
-		if start, _ := slices.BinarySearch(numbers, of[i]); starts[start] == nil {
-			starts[start] = values[i:end:end] // a start's trials mostly lie together, and then need no copy
-		} else {
-			starts[start] = append(starts[start], values[i:end]...)
-		}
-		i = end
+	for i, number := range t.starts[unit] {
+		start, _ := slices.BinarySearch(numbers, number)
+		starts[start] = append(starts[start], t.values[unit][i])
 	}
 	return starts
 }

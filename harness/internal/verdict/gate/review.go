@@ -46,9 +46,6 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 		}
 		for _, name := range b.next.units {
 			base, next := b.base.values[name], b.next.values[name]
-			if base != nil && min(slices.Min(base), slices.Min(next))*implausible > max(slices.Max(base), slices.Max(next)) {
-				continue // the usual case: all are positive, and none is far from another
-			}
 			unit, err := describe(name, files)
 			if err != nil {
 				return findings{}, err

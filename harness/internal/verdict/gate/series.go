@@ -52,13 +52,7 @@ func (s *series) sign() float64 {
 	return 1
 }
 
-func (s *series) limit(base float64) float64 {
-	if s.Unit == benchfile.Failures {
-		allowed, _ := s.thresholds.Find(benchfile.Failures)
-		return allowed.Amount
-	}
-	return allowance(s.thresholds, s.Unit, base)
-}
+func (s *series) limit(base float64) float64 { return allowance(s.thresholds, s.Unit, base) }
 
 // beyond reports whether to is worse than from by more than so many thresholds.
 func (s *series) beyond(from, to, thresholds float64) bool {

@@ -31,7 +31,7 @@ func (s settings) difference(other settings) string {
 		return against(benchfile.KeyEndpoint, s.endpoint, other.endpoint)
 	case s.model != other.model:
 		return against(benchfile.KeyModel, s.model, other.model)
-	case s.workload != other.workload && !(s.unnamed && other.unnamed && s.size.near(other.size)):
+	case s.workload != other.workload && (!s.unnamed || !other.unnamed || !s.size.near(other.size)):
 		return against(benchfile.KeyWorkload, s.workload, other.workload)
 	}
 	return ""

@@ -58,15 +58,14 @@ func (t *timeline) gated(thresholds benchfile.Thresholds) ([][]*series, error) {
 	if err := checkNames(thresholds, []*benchmark{&all}); err != nil {
 		return nil, err
 	}
-	allowed, _ := thresholds.Find(benchfile.Failures)
 	gated := make([][]*series, len(t.tracks))
 	for i, track := range t.tracks {
 		for _, name := range track.units {
 			unit, err := describe(name, t.files)
-			switch failures := name == benchfile.Failures; {
+			switch {
 			case err != nil:
 				return nil, err
-			case failures && allowed.Off || !failures && !gates(thresholds, unit, track.units):
+			case !gates(thresholds, unit, track.units):
 				continue
 			case unit.Better == 0:
 				return nil, noDirection(name)

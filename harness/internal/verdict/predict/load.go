@@ -97,8 +97,8 @@ func restore(l *result.Load, records []record.Request) (arrival schedule.Arrival
 	// The arrivals are those that give its hash. With no hash to check, they count as even.
 	for _, arrival := range []schedule.Arrival{{}, schedule.Poisson} {
 		hash := schedule.NewHash()
-		for i, at := range (traffic.Job{Shape: traffic.Shape{Rate: l.Rate, Requests: len(records), Seed: DefaultSeed,
-			Arrival: &arrival}}).Times() {
+		job := traffic.Job{Shape: traffic.Shape{Rate: l.Rate, Requests: len(records), Seed: DefaultSeed, Arrival: &arrival}}
+		for i, at := range job.Times() {
 			r := &records[i]
 			r.Due = record.Millis(1000 * at)
 			hash.Add(at, r.AskedInput, max(r.OutputTokens, 1), float64(l.SLO.For(r, 0)[slo.TTFT]))

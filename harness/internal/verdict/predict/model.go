@@ -95,8 +95,8 @@ func (m Model) Sim(s simconfig.Config) simconfig.Config {
 	c := m.Cost
 	s.StepTime, s.PrefillTime, s.DecodeTime, s.DecodeCurve = c.Step, c.Prefill, c.Decode[0], c.Decode[1:]
 	s.ContextTime, s.AttentionTime, s.Delay, s.PromptDelay, s.BusyDelay = c.Context, c.Attention, c.Delay, c.PromptDelay, c.BusyDelay
-	s.MaxSeqs, s.MaxBatchedTokens = cmp.Or(s.MaxSeqs, m.Limits.MaxSeqs, unbounded),
-		cmp.Or(s.MaxBatchedTokens, m.Limits.MaxBatchedTokens, unbounded)
+	s.MaxSeqs = cmp.Or(s.MaxSeqs, m.Limits.MaxSeqs, unbounded)
+	s.MaxBatchedTokens = cmp.Or(s.MaxBatchedTokens, m.Limits.MaxBatchedTokens, unbounded)
 	s.KVTokens, s.NoPrefixCache = cmp.Or(s.KVTokens, m.Limits.KVTokens), s.NoPrefixCache || !m.Caches && s.PrefixCacheTokens == 0
 	return s
 }

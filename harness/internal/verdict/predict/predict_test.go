@@ -151,20 +151,21 @@ func TestFitRefusesWithTheCause(t *testing.T) {
 		}
 		return loads
 	}
-	for cause, loads := range map[string][]Load{
-		"there are 0":                 nil,
-		"there are 1":                 measure(t, 1, 4),
-		"as its batch grows":          measure(t, 1, 4, 4.2),
-		"not streamed":                each(func(r *record.Request) { r.TTFT = record.Absent }),
-		"came in one piece":           each(func(r *record.Request) { r.OutputTokens, r.TPOT = 1, record.Absent }),
-		"requests failed":             each(func(r *record.Request) { r.Status = []record.Status{record.OK, record.Timeout}[r.Index%2] }),
-		"its prompts are not known":   each(func(r *record.Request) { r.InputTokens, r.AskedInput = 0, 0 }),
-		"fewer than 4 of its replies": each(func(r *record.Request) { r.Warmup = r.Index > 2 }),
+	for cause, loads := range map[error][]Load{
+		ErrTooFewLoads: measure(t, 1, 4),
+		ErrAlikeLoads:  measure(t, 1, 4, 4.2),
+		errUnstreamed:  each(func(r *record.Request) { r.TTFT = record.Absent }),
+		errOnePiece:    each(func(r *record.Request) { r.OutputTokens, r.TPOT = 1, record.Absent }),
+		errFailures:    each(func(r *record.Request) { r.Status = []record.Status{record.OK, record.Timeout}[r.Index%2] }),
+		errNoLengths:   each(func(r *record.Request) { r.InputTokens, r.AskedInput = 0, 0 }),
+		errFewReplies:  each(func(r *record.Request) { r.Warmup = r.Index > 2 }),
 	} {
 		_, _, err := Fit(loads, truth.Limits)
-		assert.ErrorContains(t, err, cause)
+		assert.ErrorContains(t, err, cause.Error())
 	}
-	_, _, err := Fit(measure(t, 1, 1, 12), batch.Limits{KVTokens: 500})
+	_, _, err := Fit(nil, truth.Limits)
+	assert.ErrorIs(t, err, ErrTooFewLoads)
+	_, _, err = Fit(measure(t, 1, 1, 12), batch.Limits{KVTokens: 500})
 	assert.ErrorContains(t, err, "500")
 	_, _, err = Fit(measure(t, 1, 1, 12, 18), batch.Limits{MaxSeqs: 1})
 	assert.ErrorIs(t, err, ErrNotBatching)

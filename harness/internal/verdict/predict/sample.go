@@ -34,6 +34,15 @@ type sample struct {
 	played   []call // by the latest replay
 }
 
+// These are why a load has no sample.
+var (
+	errUnstreamed = errors.New("its replies were not streamed")
+	errNoLengths  = errors.New("the lengths of its prompts are not known")
+	errFailures   = errors.New("over 5% of its requests failed")
+	errFewReplies = fmt.Errorf("fewer than %d of its replies can be used", fewestReplies)
+	errOnePiece   = errors.New("its replies came in one piece")
+)
+
 // sampleOf returns the sample of a load, or why it has none.
 func sampleOf(l Load) (*sample, error) {
 	if l.Unfit != nil {
@@ -46,23 +55,23 @@ func sampleOf(l Load) (*sample, error) {
 		case !r.OK():
 			failed++
 		case !r.Due.Present() || !(r.TTFT > 0 && r.E2E >= r.TTFT):
-			return nil, errors.New("its replies were not streamed")
+			return nil, errUnstreamed
 		case r.InputTokens <= 0 && r.AskedInput <= 0:
-			return nil, errors.New("the lengths of its prompts are not known")
+			return nil, errNoLengths
 		default:
 			s.measured = append(s.measured, callOf(r))
 		}
 	}
 	if failed*19 > len(s.measured) {
-		return nil, errors.New("over 5% of its requests failed")
+		return nil, errFailures
 	}
 	slices.SortStableFunc(s.measured, func(a, b call) int { return cmp.Compare(a.sent, b.sent) })
 	s.shorten(l.Partial)
 	switch {
 	case len(s.compared) < fewestReplies:
-		return nil, fmt.Errorf("fewer than %d of its replies can be used", fewestReplies)
+		return nil, errFewReplies
 	case math.IsNaN(centre(s.measured, s.compared, (*call).tpot)):
-		return nil, errors.New("its replies came in one piece")
+		return nil, errOnePiece
 	}
 	return s, nil
 }
@@ -111,7 +120,7 @@ func (s *sample) shorten(partial bool) {
 func (s *sample) spans(decoding bool) []span {
 	spans := make([]span, len(s.measured))
 	for i, c := range s.measured {
-		spans[i] = (span{c.sent, c.Last})
+		spans[i] = span{c.sent, c.Last}
 		if decoding {
 			spans[i].from = c.First
 		}

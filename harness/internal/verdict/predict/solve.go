@@ -26,9 +26,9 @@ const (
 
 func costOf(terms []float64) batch.Cost {
 	c := batch.Cost{
-		Step: nanoseconds(terms[step]), Prefill: nanoseconds(terms[prefill]), Context: nanoseconds(terms[contextRead]),
-		Attention: nanoseconds(terms[attention]),
-		Delay:     nanoseconds(terms[delay]), PromptDelay: nanoseconds(terms[promptDelay]), BusyDelay: nanoseconds(terms[busyDelay]),
+		Step: nanoseconds(terms[step]), Prefill: nanoseconds(terms[prefill]),
+		Context: nanoseconds(terms[contextRead]), Attention: nanoseconds(terms[attention]),
+		Delay: nanoseconds(terms[delay]), PromptDelay: nanoseconds(terms[promptDelay]), BusyDelay: nanoseconds(terms[busyDelay]),
 	}
 	for _, each := range terms[decode:] {
 		c.Decode = append(c.Decode, nanoseconds(each))

@@ -48,8 +48,8 @@ func (l Load) Source(lengths workload.Class) (workload.Source, error) {
 		return nil, errors.New("the run's records do not give the lengths of its requests")
 	}
 	var err error
-	s.drawn, err = workload.NewMix(context.Background(),
-		lengths.Over([]workload.Class{{Input: workload.Fixed(1), Output: workload.Fixed(1)}}), DefaultSeed)
+	classes := lengths.Over([]workload.Class{{Input: workload.Fixed(1), Output: workload.Fixed(1)}})
+	s.drawn, err = workload.NewMix(context.Background(), classes, DefaultSeed)
 	return s, err
 }
 
