@@ -47,7 +47,7 @@ func (in *inputs) planCheck(specs []result.Spec, client *dialect.Client) (plan c
 		if spec.Name == heaviest(specs).Name {
 			plan.load = j
 		}
-		for _, to := range j.Source.Traits().Reached() {
+		for _, to := range j.Source.Traits().Destinations {
 			if !slices.Contains(all, to) {
 				all = append(all, to)
 				if len(all) <= mostSubjects {

@@ -195,7 +195,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent()), j.Requests
 		return j, nil
 	}
-	for _, to := range traits.Reached() {
+	for _, to := range traits.Destinations {
 		if err := e.client.For(to).Fits(j.Longest(to)); err != nil {
 			return j, e.die(err)
 		}

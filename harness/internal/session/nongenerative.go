@@ -26,7 +26,7 @@ func (in *inputs) onlyNonGenerative(shape traffic.Shape) bool {
 		if err != nil {
 			return false // it is refused for that
 		}
-		all = j.Source.Traits().Reached()
+		all = j.Source.Traits().Destinations
 	}
 	return !slices.ContainsFunc(all, func(to workload.Destination) bool { return !in.isNonGenerative(to) })
 }

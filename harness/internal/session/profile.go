@@ -115,7 +115,7 @@ func (in *inputs) firstDestination() (own workload.Destination) {
 	if in.sources.Trace != nil {
 		return in.traceDestination()
 	}
-	if all := in.sources.Own.Traits().Reached(); !slices.Contains(all, own) {
+	if all := in.sources.Own.Traits().Destinations; !slices.Contains(all, own) {
 		return all[0]
 	}
 	return own

@@ -54,7 +54,7 @@ const sampled = 1000
 // server cannot be sent. It must precede [Client.Prepare] for such a source, and must not run during a load.
 func (c *Client) Reach(ctx context.Context, source workload.Source) error {
 	traits := source.Traits()
-	for _, to := range traits.Reached() {
+	for _, to := range traits.Destinations {
 		if _, err := c.reach(ctx, to); err != nil {
 			return err
 		}

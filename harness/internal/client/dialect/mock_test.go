@@ -204,7 +204,10 @@ func served(t testing.TB, h http.Handler, o Options) Options {
 	p := pipes{make(chan net.Conn), make(chan struct{})}
 	server := &http.Server{Handler: h}
 	stopped := make(chan struct{})
-	go func() { _ = server.Serve(p); close(stopped) }()
+	go func() {
+		_ = server.Serve(p)
+		close(stopped)
+	}()
 	t.Cleanup(func() {
 		server.Close()
 		<-stopped

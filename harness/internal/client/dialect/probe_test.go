@@ -114,7 +114,10 @@ func TestProbingAdapts(t *testing.T) {
 			&mock{gate: refusing(500, "ignore_eos"), stopsAt: 10},
 			Options{}, found{KindUnknown, "", "/v1/completions", 0, false, true, "ignore_eos", strings.TrimPrefix(everything, "ignore_eos ")}},
 		"a gateway that swallows ignore_eos": {
-			&mock{gate: func(_ http.ResponseWriter, q *query) bool { q.output = min(q.output, 10); return false }},
+			&mock{gate: func(_ http.ResponseWriter, q *query) bool {
+				q.output = min(q.output, 10)
+				return false
+			}},
 			Options{}, found{KindUnknown, "", "/v1/completions", 0, false, true, "", everything}},
 		"a server that takes no token ids": {
 			&mock{gate: when(func(q *query) bool { return q.text == "" }, status(400, ""))},
@@ -145,11 +148,14 @@ func TestProbingAdapts(t *testing.T) {
 
 func TestAStrayFailureIsNotTakenForAMissingFeature(t *testing.T) {
 	for name, fault := range map[string]func(http.ResponseWriter, *query){
-		"status 400":   status(400, ""),
-		"status 429":   status(429, ""),
-		"cut stream":   script(step{0, sse(word)}),
-		"wrong length": func(w http.ResponseWriter, q *query) { q.output /= 2; answer(w, q) },
-		"hang":         script(step{time.Hour, ""}),
+		"status 400": status(400, ""),
+		"status 429": status(429, ""),
+		"cut stream": script(step{0, sse(word)}),
+		"wrong length": func(w http.ResponseWriter, q *query) {
+			q.output /= 2
+			answer(w, q)
+		},
+		"hang": script(step{time.Hour, ""}),
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -183,7 +189,10 @@ func TestDoubtsAreNoted(t *testing.T) {
 }
 
 func TestAnUnusualTokenizerIsNotedAndItsCountsAreKept(t *testing.T) {
-	m := &mock{gate: func(_ http.ResponseWriter, q *query) bool { q.input = len(q.text); return false }}
+	m := &mock{gate: func(_ http.ResponseWriter, q *query) bool {
+		q.input = len(q.text)
+		return false
+	}}
 	c := open(t, served(t, m, Options{API: apis.Chat}))
 	assert.Contains(t, fmt.Sprint(c.Server().Notes), "lengths are approximate")
 	r := send(t, c, synthetic(1, 100, 2))
@@ -193,7 +202,10 @@ func TestAnUnusualTokenizerIsNotedAndItsCountsAreKept(t *testing.T) {
 
 func TestAConstantPromptCountIsIgnored(t *testing.T) {
 	for _, api := range []string{apis.Completions, apis.Chat} {
-		m := &mock{gate: func(_ http.ResponseWriter, q *query) bool { q.input = 500; return false }}
+		m := &mock{gate: func(_ http.ResponseWriter, q *query) bool {
+			q.input = 500
+			return false
+		}}
 		r := send(t, open(t, served(t, m, Options{API: api})), synthetic(1, 600, 2))
 		requireOK(t, r)
 		assert.Zero(t, r.InputTokens, api)
@@ -318,7 +330,10 @@ func TestFits(t *testing.T) {
 }
 
 func TestAPromptCutByOllamaFails(t *testing.T) {
-	m := &mock{pages: ollamaPages(), gate: func(_ http.ResponseWriter, q *query) bool { q.input = min(q.input, 256); return false }}
+	m := &mock{pages: ollamaPages(), gate: func(_ http.ResponseWriter, q *query) bool {
+		q.input = min(q.input, 256)
+		return false
+	}}
 	c := open(t, served(t, m, Options{API: apis.Chat}))
 	requireOK(t, send(t, c, textRequest(strings.Repeat("a ", 200), 2)))
 	assert.Equal(t, record.WrongLength, send(t, c, textRequest(strings.Repeat("a ", 300), 2)).Status)

@@ -99,7 +99,10 @@ func TestABodyThatEndsTheReplyIsNotForced(t *testing.T) {
 
 func TestToolsMayLengthenAPromptButNoBodyExcusesACutOne(t *testing.T) {
 	added := 0
-	m := &mock{gate: when(func(q *query) bool { q.input += added; return false }, nil)}
+	m := &mock{gate: when(func(q *query) bool {
+		q.input += added
+		return false
+	}, nil)}
 	c := open(t, served(t, m, Options{API: apis.Chat}))
 	req := withBody(t, synthetic(1, 100, 5), `{"tools": [{}]}`)
 	added = 80

@@ -189,7 +189,10 @@ func TestAReplyMayPrecedeTheEndOfTheRequest(t *testing.T) {
 
 func TestOnlyAClosedIdleConnectionIsRetried(t *testing.T) {
 	afterRequest := func(d time.Duration) func(net.Conn) {
-		return func(conn net.Conn) { readRequest(conn); time.Sleep(d) }
+		return func(conn net.Conn) {
+			readRequest(conn)
+			time.Sleep(d)
+		}
 	}
 	for name, tc := range map[string]struct {
 		idle    time.Duration
@@ -253,7 +256,10 @@ func TestProxies(t *testing.T) {
 		}
 		near, _, _ := http.NewResponseController(w).Hijack()
 		_, _ = io.WriteString(near, plainHead)
-		go func() { _, _ = io.Copy(far, near); far.Close() }()
+		go func() {
+			_, _ = io.Copy(far, near)
+			far.Close()
+		}()
 		_, _ = io.Copy(near, far)
 		near.Close()
 	}

@@ -131,7 +131,10 @@ func dechunk(pieces ...string) (string, error) {
 	var c chunks
 	var out bytes.Buffer
 	for _, piece := range pieces {
-		if err := c.feed([]byte(piece), func(p []byte) error { out.Write(p); return nil }); err != nil {
+		if err := c.feed([]byte(piece), func(p []byte) error {
+			out.Write(p)
+			return nil
+		}); err != nil {
 			return out.String(), err
 		}
 	}

@@ -75,7 +75,10 @@ func startReader() *reader {
 	_ = unix.SetNonblock(fd, true) // the runtime polls only such files
 	r := &reader{epoll: fd, file: os.NewFile(uintptr(fd), "reader")}
 	raw, _ := r.file.SyscallConn()
-	go raw.Read(func(uintptr) bool { r.readReady(); return false }) //nolint:errcheck // it ends when the file is closed
+	go raw.Read(func(uintptr) bool { //nolint:errcheck // it ends when the file is closed
+		r.readReady()
+		return false
+	})
 	return r
 }
 

@@ -43,7 +43,10 @@ func TestAFloodTakesTurnsWithOtherStreams(t *testing.T) {
 	shared := flood.resp.link.socket.reader
 	quiet.resp.link.socket.reader = shared
 	var order string
-	note := func(e Event) (bool, error) { order += string(e.Data[:1]); return true, nil }
+	note := func(e Event) (bool, error) {
+		order += string(e.Data[:1])
+		return true, nil
+	}
 	floodEnded, quietEnded := flood.streaming(t, note), quiet.streaming(t, note)
 
 	shared.mu.Lock()

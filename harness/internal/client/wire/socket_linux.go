@@ -172,7 +172,10 @@ func newPulse() pulse {
 	}
 	count := make([]byte, 8)
 	return pulse{
-		wait: func() bool { _, err := file.Read(count); return err == nil },
+		wait: func() bool {
+			_, err := file.Read(count)
+			return err == nil
+		},
 		stop: func() { file.Close() },
 	}
 }

@@ -54,7 +54,7 @@ type Traits struct {
 	Structured  bool     // they hold tools, images or other things that only a route with messages can carry
 	Notes       []string // such as entries that cannot be sent
 
-	// Destinations lists each [Request.To] that occurs, once. Nil stands for the zero one alone.
+	// Destinations lists each [Request.To] that occurs, once. It has at least one entry.
 	Destinations []Destination
 	// EntryModels has the destinations at which every request names its own model, each with one of those models.
 	EntryModels map[Destination]string
@@ -71,14 +71,6 @@ func (t *Traits) reach(to Destination, model string) {
 	} else if !known {
 		t.EntryModels[to] = model
 	}
-}
-
-// Reached returns where the requests go. It has at least one entry.
-func (t Traits) Reached() []Destination {
-	if len(t.Destinations) == 0 {
-		return []Destination{{}}
-	}
-	return t.Destinations
 }
 
 // Script is what one arrival sends: a single request, or the turns of a conversation.
@@ -190,7 +182,8 @@ func (p FixedPrompt) Script(uint64, int) Script {
 // Traits implements [Source].
 func (p FixedPrompt) Traits() Traits {
 	sum := sha256.Sum256([]byte(p.Text))
-	return Traits{Description: fmt.Sprintf("fixed prompt %x / %d out, unstreamed", sum[:4], p.OutputTokens), RealText: true}
+	description := fmt.Sprintf("fixed prompt %x / %d out, unstreamed", sum[:4], p.OutputTokens)
+	return Traits{Description: description, RealText: true, Destinations: []Destination{{}}}
 }
 
 // derive returns a seed that is unrelated to its neighbours (the SplitMix64 finaliser).

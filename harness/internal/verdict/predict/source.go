@@ -84,7 +84,7 @@ func (s repeated) Traits() workload.Traits {
 	if !s.lengths.Output.IsZero() {
 		description += ", but " + s.lengths.Output.String() + " out"
 	}
-	return workload.Traits{Description: description}
+	return workload.Traits{Description: description, Destinations: []workload.Destination{{}}}
 }
 
 // EndingEarly returns a source whose replies end as far short of the length asked for as l's did.

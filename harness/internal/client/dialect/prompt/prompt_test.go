@@ -81,7 +81,10 @@ func TestCalibratedPromptsHaveTheAskedLength(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			counts := 0
-			words, err := Calibrate(func(text string) (int, error) { counts++; return template + tc.tokenize(text), nil })
+			words, err := Calibrate(func(text string) (int, error) {
+				counts++
+				return template + tc.tokenize(text), nil
+			})
 			require.NoError(t, err)
 			assert.LessOrEqual(t, counts, tc.maxCounts)
 			assert.Equal(t, tc.exact, words.Exact)
