@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
@@ -29,6 +30,12 @@ func Require(tb testing.TB, r Result) {
 		r.run.fail(tb, verdict.Misses(r.load)...)
 		tb.FailNow()
 	}
+}
+
+// reported keeps the run's verdict and the tests' failures from saying a thing twice.
+type reported struct {
+	explained sync.Map                // the names of the tests whose failure the results already hold
+	told      map[result.Finding]bool // the problems of which some test has failed
 }
 
 // A witness is a test that also keeps its failures with a load's results.

@@ -15,7 +15,6 @@ import (
 	"errors"
 	"runtime/debug"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -52,15 +51,14 @@ const (
 
 // Run is one run of a suite. Its loads go one at a time, so it must not be shared by parallel tests.
 type Run struct {
-	session   *session.Session
-	tb        testing.TB              // the test that opened it
-	current   *session.Endpoint       // the config whose turn it is
-	only      *session.Endpoint       // for [Run.Load] at other times
-	busy      atomic.Bool             // a load is being sent
-	explained *sync.Map               // the names of the tests whose failure the results already hold
-	told      map[result.Finding]bool // the problems of which some test has failed
-	header    string                  // the config lines last printed for benchstat
-	skipped   string                  // why the suite measures nothing, if that is on purpose
+	session *session.Session
+	tb      testing.TB        // the test that opened it
+	current *session.Endpoint // the config whose turn it is
+	only    *session.Endpoint // for [Run.Load] at other times
+	busy    atomic.Bool       // a load is being sent
+	*reported
+	header  string // the config lines last printed for benchstat
+	skipped string // why the suite measures nothing, if that is on purpose
 }
 
 // Open reads the settings and starts a run, which ends with tb. Bad settings fail tb at once.
@@ -97,7 +95,7 @@ func OpenOn(tb testing.TB, suite Suite, servers ...Server) *Run {
 		defer release()
 		follow(tb, s)
 	}
-	r := &Run{session: s, tb: tb, explained: new(sync.Map), told: map[result.Finding]bool{}}
+	r := &Run{session: s, tb: tb, reported: &reported{told: map[result.Finding]bool{}}}
 	restore := process.AllCores()
 	tb.Cleanup(func() {
 		defer restore()

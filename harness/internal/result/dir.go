@@ -52,7 +52,7 @@ func Lock(path string) (*Dir, error) {
 	}
 	d := &Dir{Path: path, lock: flock.New(filepath.Join(path, lockFile))}
 	// Some network file systems have no locks. That must not prevent a run.
-	if locked, err := d.lock.TryLock(); err == nil && !(locked && d.holdsLockFile()) {
+	if locked, err := d.lock.TryLock(); err == nil && (!locked || !d.holdsLockFile()) {
 		_ = d.lock.Unlock() // it holds nothing of worth
 		return nil, fmt.Errorf("another run is writing to %s; wait for it or set another SLOBENCH_OUT", path)
 	}
