@@ -119,6 +119,15 @@ linters:
           deny:
             - {pkg: github.com/slobench/slobench/harness/internal/verdict, desc: a printer judges nothing}
             - {pkg: github.com/slobench/slobench/harness/internal/settings, desc: a printer reads only what a run stored}
+        # A printer lays out a document, and so has nothing to choose by.
+        printers:
+          list-mode: lax
+          files: ["**/harness/internal/report/{document,text,markdown,html,junit}/**", "!$test"]
+          deny: *internal
+          allow:
+            - github.com/slobench/slobench/harness/internal/text
+            - github.com/slobench/slobench/harness/internal/report/document
+            - github.com/slobench/slobench/harness/internal/result$ # to replace a file atomically
         importer:
           list-mode: lax
           files: ["**/harness/internal/importer/**", "!$test"]

@@ -100,7 +100,7 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 		"a benchmark's failed requests": {[]string{two}, "Serving/config=b", "Results: ", 1, cases{
 			"BenchmarkServing": failed, "BenchmarkServing/config=b": failed, "BenchmarkServing/config=b/rate=50": failed,
 		}},
-		"configs that were not judged": {[]string{two, "SLOBENCH_RATES=50,60"}, "Sweep/a/rate=60", "INVALID: slobench", 3, cases{
+		"configs that were not judged": {[]string{two, "SLOBENCH_RATES=50,60"}, "Sweep/a/rate=60", "UNDECIDED: slobench", 3, cases{
 			"TestSweep": "error: invalid", "TestSweep/a": "skipped", "TestSweep/a/rate=50": "skipped", "TestSweep/a/rate=60": "passed",
 		}},
 		"no server for a test": {[]string{"SLOBENCH_URL=" + closed.URL}, "Capacity", "check that the server is running", 1, cases{"TestCapacity": failed}},
@@ -109,6 +109,7 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 		}},
 		"an undecided gate": {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_OUTPUT_CHECK=0"}, "Regression", "UNDECIDED: slobench", 3, cases{
 			"TestRegression": "failure: undecided", "TestRegression/rate=50": "failure: undecided", "TestRegression/outputs": "skipped",
+			"TestRegression/required-rate=50": "passed",
 		}},
 		"a bad setting":    {[]string{"SLOBENCH_RATES=x"}, "Sweep --count 3", "is not a number", 2, cases{"TestSweep": refused}},
 		"a bad load":       {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", "cannot fill a concurrency", 2, cases{"TestSmoke": refused}},

@@ -34,8 +34,8 @@ type pinnedRun struct {
 	rankStatus   int    // the exit status of rank
 	count        int    // the --count with which it is resumed, if not 1
 	unfinished   bool   // resuming it sends requests
-	// This is a known fault: rank leaves out the diagnoses that the run stored.
-	rankDropsDiagnoses bool
+	// corrected are the keys in which the release stored a wrong judgement, which rank does not repeat.
+	corrected []string
 }
 
 var pinnedRuns = []pinnedRun{
@@ -51,15 +51,15 @@ var pinnedRuns = []pinnedRun{
 	{release: firstRelease, dir: "killed/concurrency", status: "running", unfinished: true},
 
 	{release: secondRelease, dir: "runs/capacity", status: "passed"},
-	{release: secondRelease, dir: "runs/concurrency", status: "passed", rankDropsDiagnoses: true},
+	{release: secondRelease, dir: "runs/concurrency", status: "passed"},
 	{release: secondRelease, dir: "runs/embeddings", status: "passed"},
 	{release: secondRelease, dir: "runs/failed", status: "failed"},
 	{release: secondRelease, dir: "runs/gate-failed", status: "failed"},
 	{release: secondRelease, dir: "runs/gate-passed", status: "passed"},
 	{release: secondRelease, dir: "runs/gate-undecided", status: "invalid"},
-	{release: secondRelease, dir: "runs/gate-unstarted", status: "failed", rankStatus: 3, unfinished: true},
+	{release: secondRelease, dir: "runs/gate-unstarted", status: "failed", rankStatus: 3, unfinished: true, corrected: []string{"status"}},
 	{release: secondRelease, dir: "runs/generation", status: "passed"},
-	{release: secondRelease, dir: "runs/interrupted", status: "interrupted", unfinished: true},
+	{release: secondRelease, dir: "runs/interrupted", status: "interrupted", unfinished: true, corrected: []string{"best", "rankings"}},
 	{release: secondRelease, dir: "runs/invalid", status: "invalid", rankStatus: 3, unfinished: true},
 	{release: secondRelease, dir: "runs/killed", status: "running", count: 17, unfinished: true},
 	{release: secondRelease, dir: "runs/mix", status: "passed"},
@@ -251,15 +251,7 @@ func TestPinnedRunsAreRankedAsTheyWereStored(t *testing.T) {
 		if parseJSON[struct{ Suite string }](r.t, stored).Suite == "sweep" {
 			stored = r.read(p.dir, "surface.json")
 		}
-		ranked := r.prints(p.rankStatus, "rank --json "+p.dir)
-		was := parseJSON[jsonObject](r.t, stored)
-		if p.rankDropsDiagnoses {
-			require.False(r.t, strings.Contains(ranked, `"diagnosis"`), "the fault is mended, so delete rankDropsDiagnoses")
-			for _, l := range was["loads"].([]any) {
-				delete(l.(jsonObject), "diagnosis")
-			}
-		}
-		assertKeepsValue(r.t, "", was, parseJSON[any](r.t, ranked), nil)
+		assertKeeps(r.t, stored, r.prints(p.rankStatus, "rank --json "+p.dir), p.corrected...)
 	})
 }
 

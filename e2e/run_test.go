@@ -93,7 +93,7 @@ configs:
 	t.Run("one that misses is only ranked", func(t *testing.T) {
 		t.Parallel()
 		j := slobench(t, variables(t, false), "run", "Sweep/good|Sweep/bad").exits(0)
-		assert.Contains(t, j.text(), "good is best")
+		assert.Equal(t, "good", parseJSON[struct{ Best struct{ Config string } }](t, j.file("sweep", "run.json")).Best.Config)
 		assert.NoDirExists(t, j.out+"/sweep/logs", "a config that is not selected is not started")
 	})
 	t.Run("unless it is required", func(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -107,6 +108,6 @@ func assertUnchanged(t *testing.T, comparisons []result.Comparison, troubled res
 	case len(comparisons) == 0:
 		skip(t, "the baseline lacks this load")
 	case len(troubled.Comparisons) > 0:
-		complain(t, "\n"+report.GateTable(&troubled).String())
+		complain(t, "\n"+text.Blocks(report.Comparisons(&troubled, report.Screen)...))
 	}
 }

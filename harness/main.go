@@ -6,6 +6,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/junit"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/process"
@@ -20,10 +21,10 @@ import (
 // and the flag -slobench.gate for "make gate". That fails if nothing was measured, and adds the summaries to $GITHUB_STEP_SUMMARY.
 // Unless -run is given, it selects TestRegression if the settings name a baseline, and otherwise TestSweep.
 func Main(m *testing.M) {
-	var report junit.File
+	var file junit.File
 	flag.Func("slobench.junit", "write the runs' verdicts to `file` as JUnit XML", func(path string) error {
-		report = junit.File(path)
-		return report.Claim("TestMain")
+		file = junit.File(path)
+		return file.Claim(report.Unended("TestMain"))
 	})
 	gate := flag.Bool("slobench.gate", false, "run the suite that the settings call for, as a step of CI")
 	flag.Parse()
@@ -42,11 +43,9 @@ func Main(m *testing.M) {
 	if outcome != "" && outcome != result.Passed {
 		code = max(code, 1)
 	} else if code != 0 {
-		tests = append(tests, junit.Test{
-			Name: "TestMain", Status: result.Failed, Reason: "a test failed outside any run; see the output of go test.",
-		})
+		tests = append(tests, report.WithoutRun("TestMain", result.Failed, "a test failed outside any run; see the output of go test."))
 	}
-	if err := report.Store(tests...); err != nil {
+	if err := file.Store(tests...); err != nil {
 		fmt.Fprintln(os.Stderr, "slobench:", err)
 		code = 1
 	}

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 )
@@ -32,8 +33,8 @@ func assertSameOutputs(t *testing.T, check *result.OutputCheck) {
 	switch check.Outcome {
 	case result.Passed:
 	case result.Unchecked:
-		skip(t, report.OutputText(check))
+		skip(t, text.Blocks(report.Outputs(check)))
 	default:
-		complain(t, "\n"+report.OutputText(check))
+		complain(t, "\n"+text.Blocks(report.Outputs(check)))
 	}
 }

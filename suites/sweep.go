@@ -7,7 +7,7 @@ import (
 )
 
 // Sweep offers each request rate in turn to each config, and ranks the configs.
-// It fails if the required rate, or one below it, is infeasible or not sustained.
+// It fails if the required rate, or one below it, does not hold the SLO or is not sustained.
 func Sweep(t *testing.T) {
 	run := harness.Open(t, harness.Sweep)
 	settings := run.Settings()

@@ -16,7 +16,7 @@ import (
 )
 
 // Main runs the command line with args, which leave out the program's name, and
-// returns the exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.
+// returns the exit status: 0 passed, 1 failed, 2 bad input, 3 undecided.
 //
 // The run command is the exception: it hands the process to package testing,
 // which writes to the real standard output and never returns.
@@ -27,7 +27,7 @@ func Main(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		Long: `slobench tells whether an LLM inference server holds its SLO, how much load
 per GPU it can hold, and whether a new version made it worse.
 
-Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided or invalid.`,
+Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided.`,
 		Example: `  slobench run Sweep
   SLOBENCH_URL=http://localhost:8000 slobench run Sweep
   slobench gate results/baseline results/candidate`,

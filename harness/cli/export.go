@@ -48,7 +48,7 @@ Only csv takes several. It also takes a surface.json, or benchmark files such as
 
 With csv, the exit status is 0 whatever the runs' verdicts. With the other formats it
 is 0 for a complete measurement, whether or not it held the SLO. It is 1 if a request or
-the server failed, and 3 if a load was cut short or is invalid; the result is still
+the server failed, and 3 if a load was cut short or is undecided; the result is still
 written, and says so. Bad input is 2.`,
 		Example: `  slobench export --format csv results/my-run > loads.csv
   slobench export --format csv --by request results/old results/new > requests.csv

@@ -6,10 +6,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/report/junit"
+	"github.com/slobench/slobench/harness/internal/report/markdown"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
@@ -50,18 +52,20 @@ or runs, or too much noise).`,
 			if err := file.claim(cmd, name); err != nil {
 				return err
 			}
-			verdict, err := gatePaths(args, flags.thresholdList())
+			decision, err := gatePaths(args, flags.thresholdList())
 			if err == nil {
-				err = outputs.judge(&verdict, args)
+				err = outputs.judge(&decision, args)
 			}
 			if err != nil {
 				return file.refuse(name, refuseVerdict(cmd, "Regression gate", err))
 			}
-			wording.StoreGate(&verdict)
-			if err := file.Store(junit.Gate(name, &verdict)); err != nil {
+			wording.StoreGate(&decision)
+			j := verdict.Judge(&result.Run{Gate: &decision})
+			if err := file.Store(report.Cases(name, j)); err != nil {
 				return err
 			}
-			return printVerdict(cmd, flags, verdict, verdict.Outcome, report.GateText(&verdict), report.GateMarkdown(&verdict))
+			screen, summary := text.Document(report.Compose(j, report.Screen)), markdown.Document(report.Compose(j, report.Full))
+			return printVerdict(cmd, flags, decision, j.Outcome, screen, summary)
 		},
 	}
 	flags.register(cmd)

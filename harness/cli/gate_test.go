@@ -44,12 +44,12 @@ func TestGateCommand(t *testing.T) {
 		status error
 		want   string
 	}{
-		{"passed", []string{base, gateRun(t, 10, .0201)}, nil, "PASSED: no regression"},
-		{"failed", []string{base, slower}, exitFailed, "FAILED: tpot-p50 of Serving/c=1 is 10.0% worse"},
+		{"passed", []string{base, gateRun(t, 10, .0201)}, nil, "\nPASSED: "},
+		{"failed", []string{base, slower}, exitFailed, "+10.0%"},
 		{"undecided", []string{base, gateRun(t, 1, .02)}, exitUndecided, "UNDECIDED: "},
 		{"pooled", []string{base, gateRun(t, 5, .0201), slower}, exitFailed, "15+10"},
-		{"thresholds", []string{"--threshold", "tpot-p50=15%", "--threshold", "default=1%", base, slower}, nil, "threshold 15%"},
-		{"markdown", []string{"--markdown", base, slower}, exitFailed, "| Serving/c=1 | tpot-p50 |"},
+		{"thresholds", []string{"--threshold", "tpot-p50=15%", "--threshold", "default=1%", base, slower}, nil, " 15% "},
+		{"markdown", []string{"--markdown", base, slower}, exitFailed, "| tpot-p50 |"},
 	} {
 		out, _, err := execGate(tc.args...)
 		assert.Equal(t, tc.status, err, tc.name)
@@ -86,7 +86,7 @@ func TestGateStepSummary(t *testing.T) {
 	assert.Error(t, err)
 	written, err := os.ReadFile(summary)
 	require.NoError(t, err)
-	assert.Regexp(t, `(?s)gate failed:.*\| tpot-p50 \|.*gate refused:`, string(written))
+	assert.Regexp(t, `(?s)FAILED: .*\| tpot-p50 \|.*bench\.txt`, string(written))
 
 	t.Setenv("GITHUB_STEP_SUMMARY", t.TempDir())
 	_, stderr, err := execGate(base, slower)

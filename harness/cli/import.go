@@ -97,7 +97,7 @@ func printImported(cmd *cobra.Command, imported importer.Imported, asJSON bool) 
 		fmt.Fprintf(cmd.ErrOrStderr(), "PASSED: the SLO was met in the %s judged.\n", plain.Count(len(judged), "run"))
 	}
 	for _, run := range judged {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d: %s is %s\n", plain.Line(run.File), run.Line, run.Name, run.Verdict)
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d: %s %s\n", plain.Line(run.File), run.Line, run.Name, run.Verdict)
 	}
 	warn(cmd, imported.Warnings...)
 	return err

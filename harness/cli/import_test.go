@@ -38,7 +38,7 @@ func TestImportJudges(t *testing.T) {
 	assert.Equal(t, exitFailed, err)
 	assert.Contains(t, stdout, "0.6666666666666666 slo-pass-ratio")
 	assert.Regexp(t, `^FAILED: the SLO was missed in 1 of 1 run judged\.\n`, stderr)
-	assert.Contains(t, stderr, "Serving/c=4 is infeasible: 8 of 12 requests met the SLO, 12 needed")
+	assert.Contains(t, stderr, "Serving/c=4 "+importer.Verdict{Passed: 8, Requests: 12, Needed: 12}.String())
 
 	stdout, _, err = execConverter(importCommand(), "--json", "--ttft-slo", "105ms", "--pass-rate", "60%", detailedServeResult)
 	require.NoError(t, err)

@@ -5,7 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/junit"
+	"github.com/slobench/slobench/harness/internal/result"
 )
 
 // junitFlag is --junit.
@@ -20,10 +22,10 @@ func (f *junitFlag) claim(cmd *cobra.Command, test string) error {
 	if !cmd.Flags().Changed("junit") {
 		return nil
 	}
-	return f.Claim(test)
+	return f.Claim(report.Unended(test))
 }
 
 // refuse says in the file why there is no verdict, and returns that error.
 func (f *junitFlag) refuse(test string, err error) error {
-	return errors.Join(err, f.Store(junit.Refused(test, err)))
+	return errors.Join(err, f.Store(report.Refused(report.WithoutRun(test, result.Undecided, err.Error()))))
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/report/files"
-	"github.com/slobench/slobench/harness/internal/report/html"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -136,19 +135,19 @@ func (o *predictOptions) run(cmd *cobra.Command, path string) error {
 	if !o.json {
 		fmt.Fprint(cmd.OutOrStdout(), capacityLines(all))
 	}
-	if err := printSweep(cmd, s, o.json); err != nil {
+	if err := printJudged(cmd, s.Run, s, o.json); err != nil {
 		return err
 	}
 	if o.json {
 		_, err = fmt.Fprint(cmd.ErrOrStderr(), errorTable(all))
 	} else {
-		_, err = fmt.Fprint(cmd.OutOrStdout(), "\n"+errorTable(all)+"\n"+predictedTable(s, all))
+		_, err = fmt.Fprint(cmd.OutOrStdout(), "\n"+errorTable(all))
 	}
 	return err
 }
 
 // measuredRun reads the one run at path, from its records where it has them.
-func measuredRun(path string) (html.Source, error) {
+func measuredRun(path string) (files.Source, error) {
 	if dir := filepath.Dir(path); filepath.Base(path) == surface.FileName {
 		if _, err := os.Stat(filepath.Join(dir, result.RequestsFile)); err == nil {
 			path = dir
@@ -157,19 +156,19 @@ func measuredRun(path string) (html.Source, error) {
 	sources, err := files.Read(path)
 	switch {
 	case err != nil:
-		return html.Source{}, err
+		return files.Source{}, err
 	case len(sources) > 1:
-		return html.Source{}, fmt.Errorf("%s holds several runs: name one, such as %s", path, sources[0].Path)
+		return files.Source{}, fmt.Errorf("%s holds several runs: name one, such as %s", path, sources[0].Path)
 	case sources[0].Surface != nil && sources[0].Surface.Contract.Predicted:
-		return html.Source{}, fmt.Errorf("%s is itself a prediction: name the run that it was made from", path)
+		return files.Source{}, fmt.Errorf("%s is itself a prediction: name the run that it was made from", path)
 	case slices.ContainsFunc(sources[0].Run.Loads, func(l *result.Load) bool { return l.Summary != nil && l.Summary.NonGenerative != nil }):
-		return html.Source{}, fmt.Errorf("cannot predict from %s: %w", path, predict.ErrNonGenerative)
+		return files.Source{}, fmt.Errorf("cannot predict from %s: %w", path, predict.ErrNonGenerative)
 	}
 	return sources[0], nil
 }
 
 // choose returns the configs to fit, of which there is at least one.
-func (o *predictOptions) choose(source html.Source) ([]*result.Config, error) {
+func (o *predictOptions) choose(source files.Source) ([]*result.Config, error) {
 	var names []string
 	for _, c := range source.Run.Configs {
 		names = append(names, c.Name)

@@ -18,7 +18,7 @@ import (
 // predictSurface plays a sweep on each model, as a run that is marked as predicted.
 func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface, error) {
 	run := &result.Run{
-		Suite: result.SweepSuite, Simulated: true, Predicted: true, Notes: slices.Concat(notes, asked.job.Source.Traits().Notes),
+		Suite: result.SweepSuite, Surface: true, Simulated: true, Predicted: true,
 		Settings: settings.Settings{Rates: asked.rates, SLO: asked.slo, Workload: asked.classes},
 	}
 	run.Settings.Given.Configs = true
@@ -61,6 +61,7 @@ func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface
 		return nil, err
 	}
 	s.Contract.PrefixCaching = s.Contract.PrefixCaching || asked.cached
+	s.Note(slices.Concat(notes, asked.job.Source.Traits().Notes)...)
 	provenance, err := json.Marshal(models)
 	s.MarkPredicted(provenance, func(config string, rate float64) []string {
 		return predictions[s.Ranking.Load(config, rate).Key()].Extrapolated

@@ -16,8 +16,11 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/figure"
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -55,21 +58,21 @@ func TestPredict(t *testing.T) {
 		_, path := predict(t)
 		again, _, err := runSurfaceCommand(rankCommand(), path, "--json")
 		require.NoError(t, err)
-		ranking, _, err := runSurfaceCommand(rankCommand(), surfaceFile(t, again))
-		require.NoError(t, err)
-		assert.Contains(t, ranking, "Load: predicted, 2048 tokens in, 128 out")
+		run := ranked(t, surfaceFile(t, again)).Run
+		require.True(t, run.Predicted)
 		assert.Contains(t, again, "held_out_error")
 
 		page, _, err := runSurfaceCommand(reportCommand(), path, "-o", "-")
 		require.NoError(t, err)
-		assert.Contains(t, page, "These figures are predicted by a fitted model.")
+		assert.Contains(t, page, report.Compose(verdict.Judge(run), report.Graphic).Simulated)
+		assert.Contains(t, page, run.Notes[0])
 
 		text, _, err := runSurfaceCommand(fidelityCommand(), path, measured, "--json")
 		require.NoError(t, err)
 		var f surface.Fidelity
 		require.NoError(t, json.Unmarshal([]byte(text), &f))
 		assert.Equal(t, 3, f.Loads)
-		assert.Contains(t, text, "predicted, not measured")
+		assert.Subset(t, f.Notes, run.Notes)
 		for _, tier := range f.Tiers {
 			assert.Equal(t, 3, tier.Agreed, tier.Key)
 		}
@@ -146,10 +149,12 @@ func TestPredict(t *testing.T) {
 	})
 
 	t.Run("no command is offered for configs that may not exist", func(t *testing.T) {
-		out, _, err := runSurfaceCommand(predictCommand(), referenceSurface, "--rates", "0.1", "--requests", "4", "--max-seqs", "8")
+		out, _, err := runSurfaceCommand(predictCommand(), referenceSurface, "--rates", "0.1", "--requests", "4", "--max-seqs", "8", "--json")
 		require.NoError(t, err)
-		assert.Contains(t, out, "no winner is shown")
-		assert.NotContains(t, out, "To separate them")
+		var got struct{ Best map[string]result.Best }
+		require.NoError(t, json.Unmarshal([]byte(out), &got))
+		assert.NotEmpty(t, got.Best["tpot_120ms"].Contenders)
+		assert.Empty(t, got.Best["tpot_120ms"].Command)
 	})
 
 	t.Run("text, and a model for the simulator", func(t *testing.T) {
@@ -157,9 +162,9 @@ func TestPredict(t *testing.T) {
 		text, _, err := runSurfaceCommand(predictCommand(), measured, "--rates", "0.4,8", "--requests", "128", "--max-seqs", "128",
 			"--name", "a\x1b[2Jb", "--capacity", "--tpot-slo", "150ms", "--save", model)
 		require.NoError(t, err)
-		assert.Regexp(t, `^Predicted capacity of .*: 1\.\d+/s\.\n\nPredicted, not measured, for TPOT 150 ms: `, text)
-		assert.Regexp(t, `left out of its fit, typically and at worst:\n.*\n.* 3 +\d+\.\d%`, text)
-		assert.Regexp(t, ` 0\.4 .* feasible +within\n.* 8 .* infeasible +extrapolated\n`, text)
+		assert.Regexp(t, `^.* 1\.\d+/s\.\n\nRANKING: `, text)
+		assert.Regexp(t, `2Jb +3 +\d+\.\d%`, text, "the errors of the model")
+		assert.Regexp(t, `rate=0\.4 .* `+figure.Word(result.Feasible)+`\n.*rate=8 .* `+figure.Word(result.Infeasible), text)
 		assert.NotContains(t, text, "\x1b")
 
 		cfg, err := simOptions{fitted: model, config: sim.Config{MaxBatchedTokens: 512}}.resolve()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -80,7 +80,7 @@ type sweep struct {
 }
 
 // resolve returns the run's own traffic, of which loads are those of one config, with what the flags change.
-func (t *trafficFlags) resolve(ctx context.Context, source html.Source, loads []predict.Load, change verdict.Change) (s sweep, err error) {
+func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads []predict.Load, change verdict.Change) (s sweep, err error) {
 	set, own := source.Run.Settings, predict.Longest(loads)
 	if source.Surface != nil {
 		c := source.Surface.Contract

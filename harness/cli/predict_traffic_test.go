@@ -6,7 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -44,7 +44,7 @@ func TestLengthsThatNoFlagReplacesStayAsTheyWereInTheRun(t *testing.T) {
 				run.Loads[0].Speed = 1
 			}
 			loads := []predict.Load{{Records: []record.Request{tc.measured}}}
-			s, err := tc.flags.resolve(t.Context(), html.Source{Source: result.Source{Run: run}}, loads, verdict.Change{})
+			s, err := tc.flags.resolve(t.Context(), files.Source{Source: result.Source{Run: run}}, loads, verdict.Change{})
 			require.NoError(t, err)
 			r := s.job.Source.Script(0, 0).Turns[0]
 			assert.Equal(t, tc.want, [2]int{r.Tokens() - r.OutputTokens, r.OutputTokens})
@@ -55,7 +55,7 @@ func TestLengthsThatNoFlagReplacesStayAsTheyWereInTheRun(t *testing.T) {
 func TestPredictReadsALogAsTheEnvironmentSays(t *testing.T) {
 	flags := trafficFlags{trace: converterInput(t, "at,in,out\n0,150,24\n500,150,24\n")}
 	resolve := func() (sweep, error) {
-		return flags.resolve(t.Context(), html.Source{Source: result.Source{Run: new(result.Run)}}, []predict.Load{{}}, verdict.Change{})
+		return flags.resolve(t.Context(), files.Source{Source: result.Source{Run: new(result.Run)}}, []predict.Load{{}}, verdict.Change{})
 	}
 	t.Setenv("SLOBENCH_TRACE_COLUMNS", "time=at,input=in,output=out")
 	_, err := resolve()

@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -42,14 +42,10 @@ The exit status is 0 whatever the verdict, 2 for bad input, and 3 if no load has
 				return err
 			}
 			judged, sweep, err := judgeAgain(args[0], change)
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case sweep != nil:
-				err = printSweep(cmd, sweep, asJSON)
-			default:
-				err = printResult(cmd, asJSON, judged, report.Rejudged(judged))
 			}
+			err = printJudged(cmd, judged, sweep, asJSON)
 			if err == nil && !judged.Decided() {
 				return exitUndecided
 			}
@@ -92,22 +88,12 @@ func judgeAgain(path string, change verdict.Change) (*result.Run, *surface.Surfa
 	return judged.Run, s, err
 }
 
-func printSweep(cmd *cobra.Command, s *surface.Surface, asJSON bool) error {
-	warnings := ""
-	for _, warning := range slices.Concat(s.Run.Notes, report.Caveats(s.Run), report.Faults(s.Run, s.Ranking), report.Cautions(s.Run, s.Ranking)) {
-		warnings += report.Prose("Warning: " + warning)
+// printJudged prints a run's judgement. As JSON, that is its surface if it has one, with the answer and the doubts on standard error.
+func printJudged(cmd *cobra.Command, run *result.Run, sweep *surface.Surface, asJSON bool) error {
+	j := verdict.Judge(run)
+	if asJSON && sweep != nil {
+		fmt.Fprint(cmd.ErrOrStderr(), text.Document(report.Compose(j, report.Brief)))
+		return printFile(cmd.OutOrStdout(), sweep.Write)
 	}
-	if asJSON {
-		fmt.Fprint(cmd.ErrOrStderr(), warnings)
-		return printFile(cmd.OutOrStdout(), s.Write)
-	}
-	if warnings != "" {
-		warnings = "\n" + warnings
-	}
-	ranking := report.RankingText
-	if s.Contract.Predicted {
-		ranking = report.PredictedText
-	}
-	_, err := fmt.Fprint(cmd.OutOrStdout(), ranking(s.Ranking)+"\n"+s.Contract.String()+"\n"+warnings)
-	return err
+	return printResult(cmd, asJSON, run, text.Document(report.Compose(j, report.Review)))
 }

@@ -11,6 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/text"
+	"github.com/slobench/slobench/harness/internal/report/wording"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 const referenceSurface = "../internal/report/surface/testdata/reference-surface.json.gz"
@@ -38,27 +45,47 @@ func surfaceFile(t *testing.T, text string) string {
 	return path
 }
 
+// ranked returns what rank --json prints, and asserts that without that flag it words the same judgement.
+func ranked(t *testing.T, args ...string) *surface.Surface {
+	t.Helper()
+	out, _, err := runSurfaceCommand(rankCommand(), append(args, "--json")...)
+	require.NoError(t, err)
+	s, err := surface.Read(surfaceFile(t, out))
+	require.NoError(t, err)
+	screen, _, err := runSurfaceCommand(rankCommand(), args...)
+	require.NoError(t, err)
+	assert.Equal(t, reviewOf(s.Run), screen)
+	return s
+}
+
+func reviewOf(run *result.Run) string {
+	return text.Document(report.Compose(verdict.Judge(run), report.Review))
+}
+
 func TestRankFlagsReplaceLimits(t *testing.T) {
 	t.Parallel()
-	const passes, fails = "a passed at least 2/s per GPU", "no config passed"
+	const holds, misses = "a", ""
+	type best = map[string]string // by tier
 	path := surfaceFile(t, oneRequestSurface)
-	for flags, want := range map[string]string{
-		"":                             passes,
-		"--ttft-slo 299ms":             fails,
-		"--ttft-slo 200ms+100us/token": passes,
-		"--ttft-slo 200ms+99us/token":  fails,
-		"--ttft-slo none":              passes,
-		"--tpot-slo 29.5ms,30ms":       "TPOT 29.5 ms: " + fails,
-		"--tpot-slo none":              "any TPOT: " + passes,
-		"--e2e-slo 599ms":              fails,
-		"--e2e-slo 600ms":              passes,
-		"--e2e-slo none":               passes,
-		"--pass-rate 99.9%":            "SLO: 99.9% of requests",
+	for flags, want := range map[string]best{
+		"":                             {"tpot_40ms": holds},
+		"--ttft-slo 299ms":             {"tpot_40ms": misses},
+		"--ttft-slo 200ms+100us/token": {"tpot_40ms": holds},
+		"--ttft-slo 200ms+99us/token":  {"tpot_40ms": misses},
+		"--ttft-slo none":              {"tpot_40ms": holds},
+		"--tpot-slo 29.5ms,30ms":       {"tpot_29.5ms": misses, "tpot_30ms": holds},
+		"--tpot-slo none":              {"tpot_none": holds},
+		"--e2e-slo 599ms":              {"tpot_40ms": misses},
+		"--e2e-slo 600ms":              {"tpot_40ms": holds},
+		"--e2e-slo none":               {"tpot_40ms": holds},
 	} {
-		out, _, err := runSurfaceCommand(rankCommand(), append(strings.Fields(flags), path)...)
-		require.NoError(t, err, flags)
-		assert.Contains(t, out, want, flags)
+		got := best{}
+		for tier, found := range ranked(t, append(strings.Fields(flags), path)...).Ranking.Best {
+			got[tier.Key()] = found.Config
+		}
+		assert.Equal(t, want, got, flags)
 	}
+	assert.InDelta(t, 0.999, ranked(t, "--pass-rate", "99.9%", path).Contract.SLO.PassRate, 1e-12)
 }
 
 func TestRankRefusesBadFlags(t *testing.T) {
@@ -77,7 +104,11 @@ func TestRankPrintsAWholeSurfaceAsJSON(t *testing.T) {
 	t.Parallel()
 	out, warnings, err := runSurfaceCommand(rankCommand(), referenceSurface, "--json", "--tpot-slo", "100ms")
 	require.NoError(t, err)
-	assert.Contains(t, warnings, "8 configs give only 2 distinct results")
+	s, err := surface.Read(surfaceFile(t, out))
+	require.NoError(t, err)
+	j := verdict.Judge(s.Run)
+	require.Equal(t, result.TwinConfigs, j.Caveats[0].Kind)
+	assert.Contains(t, warnings, text.Prose(wording.Finding(s.Run, j.Caveats[0])))
 	var got struct{ Rankings map[string][]json.RawMessage }
 	require.NoError(t, json.Unmarshal([]byte(out), &got))
 	assert.Len(t, got.Rankings, 1)
@@ -92,5 +123,5 @@ func TestRankIsUndecidedWithoutAVerdict(t *testing.T) {
 	t.Parallel()
 	out, _, err := runSurfaceCommand(rankCommand(), surfaceFile(t, strings.Replace(oneRequestSurface, "completed", "invalid", 1)))
 	assert.Equal(t, exitUndecided, err)
-	assert.Contains(t, out, "unknown: 2/s was undecided")
+	assert.True(t, strings.HasPrefix(out, "UNDECIDED: "), out)
 }

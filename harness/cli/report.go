@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -13,11 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/html"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
 func reportCommand() *cobra.Command {
@@ -53,8 +57,12 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 			if output == "-" && asJSON {
 				return errors.New("--json and -o - would both write to the standard output; drop one")
 			}
+			page, err := composePage(cmd, sources)
+			if err != nil {
+				return err
+			}
 			if output == "-" {
-				return printFile(cmd.OutOrStdout(), reportWriter(cmd, sources))
+				return printFile(cmd.OutOrStdout(), func(w io.Writer) error { return html.Write(w, page) })
 			}
 			if output == "" {
 				output, err = defaultReportPath(sources)
@@ -66,11 +74,11 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 			for _, s := range sources {
 				inputs = append(inputs, s.Path)
 			}
-			if err := writePage(output, inputs, reportWriter(cmd, sources)); err != nil {
+			if err := writePage(output, inputs, page); err != nil {
 				return err
 			}
 			if len(sources) == 1 && sources[0].Surface == nil { // beside the standard output, which scripts take for the path
-				fmt.Fprint(cmd.ErrOrStderr(), report.Prose(report.Answer(sources[0].Run)))
+				fmt.Fprint(cmd.ErrOrStderr(), text.Prose(page.Answers[0].String()))
 			}
 			return printResult(cmd, asJSON, struct {
 				Report string `json:"report"`
@@ -85,7 +93,7 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 }
 
 // reportSources reads each source once, however many of the paths lead to it.
-func reportSources(paths []string, price float64) (sources []html.Source, err error) {
+func reportSources(paths []string, price float64) (sources []files.Source, err error) {
 	seen := map[string]bool{}
 	for _, path := range paths {
 		found, err := files.Read(path)
@@ -97,17 +105,40 @@ func reportSources(paths []string, price float64) (sources []html.Source, err er
 			if err != nil {
 				return nil, err
 			}
-			source.GPUHourPrice = price
+			source.Run.Settings.GPUHourPrice = cmp.Or(price, source.Run.Settings.GPUHourPrice)
 			if !seen[place] {
-				seen[place], sources = true, append(sources, source)
+				seen[place] = true
+				sources = append(sources, source)
 			}
 		}
 	}
 	return sources, nil
 }
 
+// composePage returns the report of the sources. Where they repeat a benchmark often enough, their trend comes first.
+func composePage(cmd *cobra.Command, sources []files.Source) (*document.Document, error) {
+	var runs []result.Source
+	var dirs []string
+	for _, s := range sources {
+		runs = append(runs, s.Source)
+		if s.Surface == nil {
+			dirs = append(dirs, s.Path)
+		}
+	}
+	page, err := report.Page(runs...)
+	if err != nil || len(dirs) < gate.FewestRuns {
+		return page, err
+	}
+	if trend, err := trendOf(dirs, ""); err != nil {
+		warn(cmd, "the report has no charts over time: "+err.Error())
+	} else if slices.ContainsFunc(trend.Series, func(s result.TrendSeries) bool { return len(s.Points) >= gate.FewestRuns }) {
+		report.AddTrend(page, &trend)
+	}
+	return page, nil
+}
+
 // defaultReportPath refuses a file that is there and is not a report.
-func defaultReportPath(sources []html.Source) (string, error) {
+func defaultReportPath(sources []files.Source) (string, error) {
 	path := html.FileName
 	if len(sources) == 1 && sources[0].Surface == nil {
 		path = filepath.Join(sources[0].Path, path)
@@ -126,7 +157,7 @@ func defaultReportPath(sources []html.Source) (string, error) {
 }
 
 // writePage replaces a file with a report, unless it is one of the inputs or holds results.
-func writePage(path string, inputs []string, write func(io.Writer) error) error {
+func writePage(path string, inputs []string, page *document.Document) error {
 	// Replacing a file atomically renames over it, which must not befall a device such as /dev/stdout.
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one with -o, or use -o - for the standard output", path)
@@ -138,5 +169,5 @@ func writePage(path string, inputs []string, write func(io.Writer) error) error 
 	if _, err := os.Stat(filepath.Dir(path)); err != nil {
 		return fmt.Errorf("cannot write the report: %w", err)
 	}
-	return result.WriteFile(path, write)
+	return result.WriteFile(path, func(w io.Writer) error { return html.Write(w, page) })
 }

@@ -58,7 +58,7 @@ func TestReportCommandWrites(t *testing.T) {
 		"one run":      {"runs/a", "runs/a/report.html", "slobench smoke", 1},
 		"a run twice":  {"runs/a runs/a/run.json", "runs/a/report.html", "slobench smoke", 1},
 		"their parent": {"runs", "report.html", "b: slobench smoke", 2},
-		"a surface":    {"predicted.json", "report.html", "only passed at least 1/s per GPU", 1},
+		"a surface":    {"predicted.json", "report.html", "only/rate=1", 1},
 		"a price":      {"predicted.json --gpu-hour-price 3.6", "report.html", `<td>only</td><td class="n">10.0</td>`, 1},
 		"a named file": {"runs/a predicted.json -o both.html", "both.html", "a: slobench smoke", 2},
 	} {

@@ -146,7 +146,7 @@ func runSuite(argument string, flags runFlags) error {
 		runs++
 		if runs == total {
 			process.Finish()
-			os.Exit(int(finish(s, flags, stdout)))
+			os.Exit(int(finish(flags, stdout)))
 		}
 	}
 	var tests []testing.InternalTest
@@ -169,27 +169,25 @@ func runSuite(argument string, flags runFlags) error {
 	panic("package testing ends the process")
 }
 
-// untold returns the reasons for a failure that no summary has shown. That of a benchmark has only its answer and its failed requests.
-func untold(s suite, e process.Ending) (reasons []string) {
+// untold returns the reasons for a failure that no summary has shown.
+func untold(e process.Ending) (reasons []string) {
 	switch {
 	case e.Run == nil && e.Outcome != "" && e.Outcome != result.Passed:
 		return []string{e.Reason}
-	case e.Run == nil || e.Dir != "" && s.test != nil:
+	case e.Run == nil || e.Dir != "":
 		return nil
 	}
 	j := verdict.Judge(e.Run)
-	for i, f := range j.Problems {
-		if e.Dir == "" || i > 0 && f.Kind != result.RequestsFailed {
-			reasons = append(reasons, wording.Problem(e.Run, f, j.Shortfalls))
-		}
+	for _, f := range j.Problems {
+		reasons = append(reasons, wording.Problem(e.Run, f, j.Shortfalls))
 	}
 	return reasons
 }
 
 // finish says what is left to say, writes what the flags ask for, and returns the exit status.
-func finish(s suite, flags runFlags, stdout *os.File) exitStatus {
+func finish(flags runFlags, stdout *os.File) exitStatus {
 	for _, e := range process.Endings() {
-		for _, reason := range untold(s, e) {
+		for _, reason := range untold(e) {
 			printError(os.Stderr, reason)
 		}
 	}

@@ -2,13 +2,13 @@ package cli
 
 import (
 	"errors"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/markdown"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -48,7 +48,8 @@ noise, or the last run is unfinished or is the only one to show a change).`,
 			if err != nil {
 				return refuseVerdict(cmd, "Trend", err)
 			}
-			return printVerdict(cmd, flags, verdict, verdict.Outcome, report.TrendText(&verdict), report.TrendMarkdown(&verdict))
+			d := report.Trend(&verdict, report.Full)
+			return printVerdict(cmd, flags, verdict, verdict.Outcome, text.Document(d), markdown.Document(d))
 		},
 	}
 	flags.register(cmd)
@@ -77,23 +78,5 @@ func writeTrend(path string, verdict *result.Trend, inputs []string) error {
 	if history.IsInput(path) {
 		inputs = append(slices.Clip(inputs), path)
 	}
-	return writePage(path, inputs, func(w io.Writer) error { return html.WriteTrend(w, verdict) })
-}
-
-// reportWriter returns what writes the report of the sources. Where they repeat a benchmark often enough, their trend comes first.
-func reportWriter(cmd *cobra.Command, sources []html.Source) func(io.Writer) error {
-	var dirs []string
-	for _, s := range sources {
-		if s.Surface == nil {
-			dirs = append(dirs, s.Path)
-		}
-	}
-	if len(dirs) >= gate.FewestRuns {
-		if trend, err := trendOf(dirs, ""); err != nil {
-			warn(cmd, "the report has no charts over time: "+err.Error())
-		} else if slices.ContainsFunc(trend.Series, func(s result.TrendSeries) bool { return len(s.Points) >= gate.FewestRuns }) {
-			return func(w io.Writer) error { return html.WriteTrend(w, &trend, sources...) }
-		}
-	}
-	return func(w io.Writer) error { return html.Write(w, sources...) }
+	return writePage(path, inputs, report.Trend(verdict, report.Graphic))
 }

@@ -43,10 +43,10 @@ func TestTrendCommand(t *testing.T) {
 		status int
 		want   string
 	}{
-		{[]string{slower}, 1, "FAILED: since 2026-03-05/serving (v23), tpot-p50 of Serving/c=1 is 15.0% worse"},
-		{[]string{nightlyRuns(t, "v", 20, 20, 20, 23, 23, 20, 20)}, 0, "PASSED: no regression remains"},
-		{[]string{nightlyRuns(t, "v", 20, 20)}, 3, "needs 3 more runs"},
-		{[]string{"--threshold", "tpot-p50=20%", slower}, 0, "step, worse"},
+		{[]string{slower}, 1, "2026-03-05/serving (v23)  Serving/c=1  tpot-p50  +15.0%"},
+		{[]string{nightlyRuns(t, "v", 20, 20, 20, 23, 23, 20, 20)}, 0, "PASSED: "},
+		{[]string{nightlyRuns(t, "v", 20, 20)}, 3, "UNDECIDED: "},
+		{[]string{"--threshold", "tpot-p50=20%", slower}, 0, "+15.0%"},
 		{[]string{"--markdown", slower}, 1, "| 2026-03-05/serving (v23) | Serving/c=1 | tpot-p50 | +15.0%"},
 		{[]string{t.TempDir()}, 2, "holds no benchmark results"},
 		{nil, 2, "usage: slobench trend"},
@@ -60,7 +60,7 @@ func TestTrendCommand(t *testing.T) {
 	}
 	written, err := os.ReadFile(summary)
 	require.NoError(t, err)
-	assert.Regexp(t, `(?s)Trend failed:.*\| tpot-p50 \|.*Trend passed:.*Trend undecided:.*Trend refused:`, string(written))
+	assert.Regexp(t, `(?s)FAILED: .*\| tpot-p50 \|.*PASSED: .*UNDECIDED: .*tpot-p50=5`, string(written))
 
 	_, out := execTrend(t, "--json", slower)
 	var verdict result.Trend
@@ -87,7 +87,7 @@ func TestTrendChartsMarkVersionsAsText(t *testing.T) {
 	for _, markup := range []string{string(own), overlaid.String()} {
 		assert.Equal(t, 2, strings.Count(markup, `<g class="event">`))
 		assert.Contains(t, markup, `>&lt;b&gt;|\u001b23</text>`)
-		assert.Contains(t, markup, "step of &#43;15.0%")
+		assert.Contains(t, markup, "&#43;15.0%")
 		assert.NotContains(t, markup, runs, "a shared report names no folder of the writer's")
 	}
 }

@@ -27,7 +27,9 @@ func (f *verdictFlags) register(cmd *cobra.Command) {
 func (f *verdictFlags) thresholdList() string { return strings.Join(f.thresholds, ",") }
 
 // printVerdict prints a verdict in the form that the flags ask for, adds it to the step summary, and returns how the command ends.
-func printVerdict[T result.Gate | result.Trend](cmd *cobra.Command, f verdictFlags, verdict T, outcome result.Outcome, text, markdown string) error {
+func printVerdict[T result.Gate | result.Trend](
+	cmd *cobra.Command, f verdictFlags, verdict T, outcome result.Outcome, text, markdown string,
+) error {
 	appendStepSummary(cmd, markdown)
 	if f.asMarkdown {
 		text = markdown

@@ -25,11 +25,11 @@ type Verdict struct {
 
 // String returns the verdict as a sentence without its full stop.
 func (v Verdict) String() string {
-	outcome := "infeasible"
+	outcome := "missed the SLO"
 	if v.Feasible {
-		outcome = "feasible"
+		outcome = "held the SLO"
 	}
-	s := fmt.Sprintf("%s: %d of %d requests met the SLO, %d needed", outcome, v.Passed, v.Requests, v.Needed)
+	s := fmt.Sprintf("%s: %d of %d requests met it, %d needed", outcome, v.Passed, v.Requests, v.Needed)
 	if v.Failed > 0 {
 		s += fmt.Sprintf("; %d failed", v.Failed)
 	}

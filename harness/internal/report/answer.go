@@ -1,164 +1,195 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
+	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
-	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// Answer returns what a run found, in a sentence that opens with its outcome and any that limit it, such as
-// "PASSED: the server held the SLO at the required 2 requests/s and up to 4, but not at 8."
-// It holds outside text, and is not escaped.
-func Answer(run *result.Run) string {
-	var a answer
-	run = new(*run)
-	wording.Store(verdict.Judge(run))
-	switch run.Status {
-	case result.Passed:
-		a = passed(run)
-		if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
-			a.add(plain.Count(u.NoTokens+u.OverContext, "row") + " of the trace could not be sent")
-		}
-	case result.Running:
-		a.claim = "the run has not ended, so it has no verdict yet; " + completed(run)
-	case result.Interrupted:
-		a.claim = "the run was stopped before its end, so it has no verdict; " + completed(run)
-	default:
-		a = fellShort(run)
-	}
-	return a.text(run.Status, run.Simulated)
-}
+// onlyRanked stands for the outcome of a surface, which has no verdict to give.
+const onlyRanked = "ranking"
 
-// An answer is a claim, which follows the outcome, and perhaps sentences that limit it. Neither has its last full stop.
-type answer struct{ claim, rider string }
+// mostNamed is how many loads or configs a sentence names before it counts them instead.
+const mostNamed = 3
 
-// add appends a sentence to the rider.
-func (a *answer) add(sentence string) {
-	if a.rider != "" {
-		a.rider += ". "
-	}
-	a.rider += sentence
-}
+// longestCause bounds the outside text in a claim.
+const longestCause = 300
 
-func (a answer) text(outcome result.Outcome, simulated bool) string {
-	text := strings.ToUpper(string(outcome)) + ": " + strings.TrimRight(a.claim, ".: ")
-	if simulated {
-		text += " (simulated)"
-	}
-	if a.rider != "" {
-		text += ". " + strings.TrimRight(a.rider, ".: ")
-	}
-	return text + "."
-}
+// A statement is a claim, which follows the outcome, and then any sentences that limit it. None has its full stop.
+type statement []string
 
-func completed(run *result.Run) string {
-	n := 0
-	for _, l := range run.Loads {
-		if l.State == result.Completed {
-			n++
-		}
-	}
-	return "it completed " + plain.Count(n, "load")
-}
+func claim(format string, args ...any) statement { return statement{fmt.Sprintf(format, args...)} }
 
-func passed(run *result.Run) answer {
+// Title names the run, and says so if it was simulated.
+func Title(run *result.Run) string {
 	switch {
-	case run.Gate != nil:
-		return gateAnswer(run.Gate)
-	case len(run.Capacity) > 0:
-		return searchAnswer(run)
-	case len(run.Loads) > 0 && !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Use != result.Timed }):
-		return benchmarkAnswer(run)
+	case run.Suite == "":
+		return "Regression gate"
+	case run.Simulated:
+		return "slobench " + run.Suite + " (simulated)"
 	}
-	a, ranked := rankAnswer(run)
-	if !ranked {
-		a = loadsAnswer(run)
+	return "slobench " + run.Suite
+}
+
+func (s *subject) answer() doc.Answer {
+	a := doc.Answer{Outcome: string(s.Outcome), Title: s.titled(Title(s.Run)), Caveats: s.sentences(s.Caveats)}
+	said, untold := statement(nil), s.Problems
+	switch {
+	case s.Outcome == result.Running:
+		said = claim("the run has not ended, so it has no verdict yet; it completed %s", s.completed())
+	case s.Outcome == result.Interrupted:
+		said = claim("the run was stopped before its end, so it has no verdict; it completed %s", s.completed())
+	case s.Run.Surface && s.ranked():
+		a.Outcome, said = onlyRanked, s.rankClaim()
+	case s.Run.Surface && !s.Run.Decided():
+		a.Outcome, said = string(result.Undecided), claim("no load has a verdict")
+	case s.Outcome == result.Passed:
+		said = s.passed()
+	default:
+		said, untold = s.fellShort()
 	}
-	if bursts(run) != nil {
-		a.add("Only a burst was tested, which does not show that the server can keep a required rate up")
+	if s.Run.Predicted {
+		said[0] += " (predicted, not measured)"
+	} else if s.Run.Simulated {
+		said[0] = strings.TrimSuffix(said[0], ".") + " (simulated)"
+	}
+	a.Claim = sentence(said[0])
+	for _, rider := range said[1:] {
+		a.Riders = append(a.Riders, sentence(rider))
+	}
+	if (s.detail == Screen || s.detail == Review) && !s.Run.Surface {
+		a.Closing = s.closing()
+	}
+	if s.Run.Suite == "" && a.Closing != "" { // the closing line of a gate alone has its reason
+		untold = nil
+	}
+	for _, f := range untold {
+		a.Problems = append(a.Problems, strings.Split(wording.Problem(s.Run, f, s.Shortfalls), "\n")...)
+	}
+	if !s.Run.Started.IsZero() {
+		a.When = s.Run.Started.UTC().Format("2 Jan 2006, 15:04 UTC")
+	}
+	if s.detail == Graphic && s.Outcome != result.Passed { // in a pass, they only tell where the limits lie
+		a.Diagnoses = s.diagnoses(s.troubled())
+	}
+	if s.detail == Graphic && s.label == "" {
+		a.Tested = s.contracts()
 	}
 	return a
 }
 
-// fellShort words the first of the problems that gave the run its status.
-func fellShort(run *result.Run) answer {
-	i := slices.IndexFunc(run.Problems, func(p result.Problem) bool { return p.Effect() == run.Status })
-	if i < 0 {
-		return answer{claim: "the run did not pass"}
-	}
-	a := problemAnswer(run, run.Problems[i])
-	if best := run.Best; len(run.Configs) > 1 && best != nil && best.Config != "" && best.TargetRate == 0 {
-		a.add("Apart from that, " + choice(run, *best, plain.Number(plain.Round(best.RatePerGPU, 3))))
-	}
-	if others := len(run.Problems) - 1; others > 0 {
-		a.add("The run has " + plain.Count(others, "more problem"))
-	}
-	return a
-}
+// sentence adds a full stop, unless outside text has brought its own.
+func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
 
-// problemAnswer words what a problem is about. It quotes one that is about no gate, load, search or server.
-func problemAnswer(run *result.Run, p result.Problem) answer {
-	switch l := run.Load(p.Key()); {
-	case p.Kind == result.GateFailed || p.Kind == result.GateUndecided:
-		return gateAnswer(run.Gate)
-	case l != nil && p.Kind != result.AssertionFailed && l.Use != result.Compared:
-		return shortLoad(run, l)
-	case p.Kind == result.CapacityTooLow || p.Kind == result.SearchUndecided:
-		i := slices.IndexFunc(run.Capacity, func(c result.Capacity) bool { return c.Config == p.Config && c.Trial == p.Trial })
-		return shortSearch(run, run.Capacity[i], p.Effect())
-	case p.Kind == result.ServerFailed:
-		return answer{claim: subject(run, p.Config) + " could not be measured: " + cause(p.Detail)}
-	case p.Kind == result.NoConfigHeld || p.Kind == result.NoConfigShown:
-		return noneMet(run, p.Effect())
-	}
-	return answer{claim: cause(p.Text)}
-}
-
-// cause shortens outside text to what an answer has room for.
+// cause shortens outside text to what a claim has room for.
 func cause(text string) string {
-	line, _, _ := strings.Cut(text, "\n")
-	if i := strings.LastIndex(line, "; "); i > 0 && strings.HasSuffix(line, ":") { // that clause introduces the lines that are left out
-		line = line[:i]
-	}
-	return plain.Clip(line, longestCause)
+	return plain.Clip(strings.Join(strings.Fields(text), " "), longestCause)
 }
 
-// subject names a config at the start of a claim.
-func subject(run *result.Run, config string) string {
-	if run.Settings.Named() || len(run.Configs) > 1 {
-		return config
-	}
-	return "the server"
+func (s *subject) completed() string {
+	done := slices.DeleteFunc(slices.Clone(s.loads), func(l *result.Load) bool { return l.State != result.Completed })
+	return plain.Count(len(done), "load")
 }
 
-func noneMet(run *result.Run, status result.Outcome) answer {
-	what := "the SLO at every required load"
-	switch rate := run.RequiredRate(); {
+// caveat returns the first caveat of a kind, if there is one.
+func (s *subject) caveat(kind result.Kind) (result.Finding, bool) {
+	if i := slices.IndexFunc(s.Caveats, func(f result.Finding) bool { return f.Kind == kind }); i >= 0 {
+		return s.Caveats[i], true
+	}
+	return result.Finding{}, false
+}
+
+// closing returns what follows the outcome in the line that scripts look for.
+func (s *subject) closing() string {
+	if s.Run.Suite == "" {
+		return s.Run.Gate.Reason
+	}
+	line := Title(s.Run)
+	if f, ok := s.caveat(result.UnsentRows); ok {
+		line += fmt.Sprintf(", with %d trace rows that could not be sent", f.Count)
+	}
+	if _, ok := s.caveat(result.OnlyBurst); ok && s.Outcome == result.Passed {
+		line += ", but only a burst was tested"
+	}
+	return line
+}
+
+func (s *subject) passed() (said statement) {
+	switch {
+	case s.Run.Gate != nil:
+		said = s.gateClaim()
+	case len(s.Run.Capacity) > 0:
+		said = s.searchClaim()
+	case len(s.loads) > 0 && !slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Use != result.Timed }):
+		said = s.benchmarkClaim()
+	case s.ranked() && s.Best.Config != "" && (s.compares() || !s.leader().NonMonotone):
+		said = s.rankClaim()
+	default:
+		said = s.loadsClaim()
+	}
+	if _, ok := s.caveat(result.OnlyBurst); ok {
+		said = append(said, "Only a burst was tested, which does not show that the server can keep a required rate up")
+	}
+	if _, ok := s.caveat(result.HurriedSearch); ok {
+		said = append(said, "The search had too little time to confirm that rate, so it may be too high")
+	}
+	if f, ok := s.caveat(result.UnsentRows); ok {
+		said = append(said, wording.Clause(f))
+	}
+	return said
+}
+
+// fellShort words the problem that gave the run its outcome, and returns the problems that this does not tell in full.
+func (s *subject) fellShort() (said statement, untold []result.Finding) {
+	f, untold := s.Problems[0], s.Problems
+	switch {
+	case f.Text != "" && f.Load == "": // it has no figures to word
+	case f.Kind == result.GateFailed, f.Kind == result.GateUndecided:
+		said = s.gateClaim()
+	case f.Kind == result.CapacityTooLow, f.Kind == result.SearchUndecided:
+		said = s.shortSearch(f)
+	case f.Kind == result.NoConfigHeld:
+		said = claim("none of %s held the SLO %s", plain.Count(len(s.configs), "config"), s.requirement())
+	case f.Kind == result.NoConfigShown:
+		said = claim("none of %s was shown to hold the SLO %s, and some are undecided", plain.Count(len(s.configs), "config"), s.requirement())
+	case f.Kind == result.ServerFailed, f.Kind == result.BaselineFailed:
+		said = claim("%s could not be measured: %s", s.who(f.Config), cause(f.Detail))
+		if cause(f.Detail) == f.Detail && f.Kind == result.ServerFailed {
+			untold = untold[1:]
+		}
+	case f.Load != "" && f.Kind != result.AssertionFailed:
+		said = s.shortLoad(f)
+	}
+	if said == nil {
+		whole := wording.Problem(s.Run, f, s.Shortfalls)
+		said = statement{cause(whole)}
+		if said[0] == whole {
+			untold = untold[1:]
+		}
+	}
+	if s.Best != nil && s.Best.Config != "" && len(s.configs) > 1 {
+		said = append(said, "Apart from that, "+s.choice(*s.Best))
+	}
+	if others := len(s.Problems) - 1; others > 0 {
+		said = append(said, "The run has "+plain.Count(others, "more problem"))
+	}
+	return said, untold
+}
+
+// requirement says at what load a config had to hold the SLO.
+func (s *subject) requirement() string {
+	switch rate := s.Run.RequiredRate(); {
 	case rate > 0:
-		what = "the SLO at the required " + perSecond(run, plain.Short(rate))
-	case len(run.Capacity) > 0:
-		what = "the SLO at any rate"
-	case run.SweptSettings():
-		what = "the SLO up to the required " + perSecond(run, plain.Short(run.Settings.MinRate))
+		return "at the required " + s.rate(rate)
+	case len(s.Run.Capacity) > 0:
+		return "at any rate"
+	case s.Run.SweptSettings():
+		return "up to the required " + s.rate(s.Run.Settings.MinRate)
 	}
-	if status == result.Failed {
-		return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " held " + what}
-	}
-	return answer{claim: "none of " + plain.Count(len(run.Configs), "config") + " was shown to hold " + what + ", and some could not be judged"}
-}
-
-// perSecond gives a rate its unit. Where requests are the turns of sessions, a rate counts the sessions.
-func perSecond(run *result.Run, rate string) string {
-	unit := "request"
-	if slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Summary != nil && l.Summary.Sessions != nil }) {
-		unit = "session"
-	}
-	if rate != "1" {
-		unit += "s"
-	}
-	return rate + " " + unit + "/s"
+	return "at every required load"
 }

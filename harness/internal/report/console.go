@@ -1,5 +1,3 @@
-// Package report presents a run: on the console as it goes, and afterwards as
-// text, Markdown and the Go benchmark format. It computes no verdict.
 package report
 
 import (
@@ -10,6 +8,7 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -59,7 +58,7 @@ const plainInterval = 30 * time.Second
 
 // Progress starts to follow a load of total requests, or of an unknown number if that is 0.
 func (c Console) Progress(run *result.Run, l *result.Load, total int) *Progress {
-	p := &Progress{console: c, load: l, label: plain.Line(LoadLabel(run, l)), total: total}
+	p := &Progress{console: c, load: l, label: plain.Line(wording.Label(run, l.Key())), total: total}
 	if c.Terminal != nil && !c.Benchmark {
 		if total == 0 {
 			total = -1 // a spinner

@@ -5,89 +5,146 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/slobench/slobench/harness/internal/report/chart"
+	doc "github.com/slobench/slobench/harness/internal/report/document"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// GateTable has a row for each comparison, in their order.
-func GateTable(v *result.Gate) plain.Table {
-	table := plain.Table{Header: []string{
-		"benchmark", "metric", "base", "new", "change", plain.Number(plain.Round(100*cmp.Or(v.Confidence, 1-v.Alpha), 4)) + "% interval",
-		"threshold", "corrected p", v.Design.Sample() + "s", "outcome",
-	}}
-	for _, c := range v.Comparisons {
-		interval, p, outcome := "-", "-", string(c.Outcome)
-		if c.Interval != nil {
-			interval = c.Size(c.Interval.Low) + " to " + c.Size(c.Interval.High)
-		}
-		if c.CorrectedP != nil {
-			p = fmt.Sprintf("%.2g", *c.CorrectedP)
-		}
-		if c.Outcome == result.Failed {
-			outcome = "FAILED"
-		}
-		if c.Note != "" {
-			outcome += " (" + c.Note + ")"
-		}
-		table.Add(c.Benchmark, c.Metric, c.Value(c.Base), c.Value(c.ShownNew()), c.Size(c.Change), interval, c.Allowed(), p,
-			fmt.Sprintf("%d+%d", cmp.Or(c.BaseStarts, c.BaseTrials), cmp.Or(c.NewStarts, c.NewTrials)), outcome)
+const changesIntro = "Each mark shows how much worse the candidate is than the baseline, and its line shows the interval of that change. " +
+	"The shaded side is worse than the threshold allows."
+
+// gateClaim words a gate's decision by the comparison or the output check that it rests on.
+func (s *subject) gateClaim() statement {
+	gate, outputs := s.Run.Gate, result.Unchecked
+	if gate.Outputs != nil {
+		outputs = gate.Outputs.Outcome
 	}
-	return table
+	alike := len(slices.DeleteFunc(slices.Clone(gate.Comparisons), func(c result.Comparison) bool { return c.Outcome != gate.Outcome }))
+	switch {
+	case gate.Outcome == result.Passed:
+		said := claim("the candidate shows no regression from the baseline in %s", plain.Count(alike, "comparison"))
+		if outputs == result.Passed {
+			said[0] += ", and its outputs agree"
+		} else {
+			said = append(said, "Its outputs were not compared")
+		}
+		if slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Compared && l.Binding }) {
+			said = append(said, "It also held the SLO")
+		} else if i := slices.IndexFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Asserted && l.Required }); i >= 0 {
+			said = append(said, "It also held the SLO "+s.at(s.loads[i]))
+		}
+		return said
+	case outputs == result.Failed && alike > 0:
+		return claim("the candidate answers differently from the baseline, and is also worse in %s of speed", plain.Count(alike, "comparison"))
+	case outputs == result.Failed:
+		return claim("the candidate answers differently from the baseline")
+	case outputs == result.Undecided && alike == 0:
+		return claim("the gate cannot tell whether the candidate gives the same answers: %s", cause(gate.Outputs.Reason))
+	}
+	opening, decider := wording.Clause(result.Finding{Kind: result.GateUndecided}), gate.Decider()
+	if gate.Outcome == result.Failed {
+		opening = wording.Clause(result.Finding{Kind: result.GateFailed})
+	}
+	if decider == nil {
+		return claim("%s: %s", opening, cause(gate.Reason))
+	}
+	said := claim("%s: %s", opening, decider.Sentence())
+	if alike > 1 {
+		verb := "failed"
+		if gate.Outcome != result.Failed {
+			verb = "are undecided"
+		}
+		said = append(said, fmt.Sprintf("In all, %d of %d comparisons %s", alike, len(gate.Comparisons), verb))
+	}
+	return said
 }
 
-// comparisonBlocks is [GateTable] for a screen. If that is too wide, each benchmark gets a table of its own, with the notes below it.
-func comparisonBlocks(v *result.Gate) (blocks []block) {
-	whole := GateTable(v)
-	if !slices.ContainsFunc(strings.Split(whole.String(), "\n"), func(line string) bool { return utf8.RuneCountInString(line) > plain.Width }) {
-		return []block{{table: whole}}
+// worstFirst orders outcomes: the failed, the undecided, the passed and the rest.
+func worstFirst(a, b result.Outcome) int { return b.Severity() - a.Severity() }
+
+// loud returns an outcome for a table, in which a failure must stand out.
+func loud(outcome result.Outcome) string {
+	if outcome == result.Failed {
+		return "FAILED"
 	}
-	for i, c := range v.Comparisons {
-		if i == 0 || c.Benchmark != v.Comparisons[i-1].Benchmark {
-			blocks = append(blocks, block{caption: c.Benchmark + ":", table: plain.Table{Header: whole.Header[1:]}})
-		}
-		b, row := &blocks[len(blocks)-1], whole.Rows[i][1:]
-		for j, cell := range row {
-			row[j] = strings.TrimSuffix(strings.Replace(cell, " points to ", " to ", 1), " ("+c.Note+")")
-		}
-		b.table.Add(row...)
-		if c.Note != "" {
-			b.lines = append(b.lines, c.Metric+": "+c.Note)
-		}
+	return string(outcome)
+}
+
+func (s *subject) changes() []doc.Block {
+	gate := s.Run.Gate
+	if gate == nil {
+		return nil
+	}
+	blocks := Comparisons(gate, s.detail)
+	if gate.Outcome == result.Passed && (s.Run.Suite != "" || s.detail >= Full) { // otherwise the answer is followed by it
+		blocks = append(blocks, doc.Block{Notes: []string{"Gate: " + gate.Reason}})
 	}
 	return blocks
 }
 
-// GateText returns the answer and its evidence for a terminal. The last line has the whole decision, for scripts.
-func GateText(v *result.Gate) string {
-	blocks := slices.Concat([]block{{lines: []string{gateAnswer(v).text(v.Outcome, false)}}}, comparisonBlocks(v), outputBlocks(v.Outputs))
-	return screen(append(blocks, block{lines: GateRemarks(v)}, block{lines: packed(Terms(GateTable(v)))})...) +
-		"\n" + strings.ToUpper(string(v.Outcome)) + ": " + plain.Line(v.Reason) + "\n"
+// Comparisons returns a block for each benchmark of a gate, the worst first.
+func Comparisons(gate *result.Gate, detail Detail) (blocks []doc.Block) {
+	var names []string
+	of := map[string][]result.Comparison{}
+	byOutcome := func(a, b result.Comparison) int { return worstFirst(a.Outcome, b.Outcome) }
+	for _, c := range slices.SortedStableFunc(slices.Values(gate.Comparisons), byOutcome) {
+		names = plain.AppendNew(names, c.Benchmark)
+		of[c.Benchmark] = append(of[c.Benchmark], c)
+	}
+	confidence := plain.Number(plain.Round(100*cmp.Or(gate.Confidence, 1-gate.Alpha), 4)) + "% interval"
+	header := []string{"metric", "base", "new", "change", confidence, "threshold", "corrected p", gate.Design.Sample() + "s", "outcome"}
+	for _, name := range names {
+		b := doc.Block{Heading: name, Table: plain.Table{Header: header}}
+		for _, c := range of[name] {
+			p := "-"
+			if c.CorrectedP != nil {
+				p = fmt.Sprintf("%.2g", *c.CorrectedP)
+			}
+			samples := fmt.Sprintf("%d+%d", cmp.Or(c.BaseStarts, c.BaseTrials), cmp.Or(c.NewStarts, c.NewTrials))
+			b.Table.Add(c.Metric, c.Value(c.Base), c.Value(c.ShownNew()), c.Size(c.Change), interval(c), c.Allowed(), p, samples, loud(c.Outcome))
+		}
+		b.Notes = comparisonNotes(of[name])
+		if detail == Graphic {
+			blocks = append(blocks, doc.Block{Heading: name, Strips: chart.Changes(gate, of[name], changeNote), Notes: b.Notes})
+			b = doc.Block{Heading: "The same as a table", Folded: true, Table: b.Table}
+		}
+		blocks = append(blocks, b)
+	}
+	return blocks
 }
 
-// GateMarkdown returns the decision and then the table.
-func GateMarkdown(v *result.Gate) string {
-	return fmt.Sprintf("**Regression gate %s:** %s\n\n%s%s", v.Outcome, plain.Markdown(v.Reason), gateRemarks(v), GateTable(v).Markdown()) + OutputMarkdown(v.Outputs)
-}
-
-// GateRemarks returns what stands beside a gate's verdict: what it left out, and how else the sides differ. v may be nil.
-func GateRemarks(v *result.Gate) (lines []string) {
-	if v == nil {
-		return nil
+// comparisonNotes tells each note once, with the metrics that have it.
+func comparisonNotes(comparisons []result.Comparison) (lines []string) {
+	metrics := map[string][]string{}
+	for _, c := range comparisons {
+		metrics[c.Note] = append(metrics[c.Note], c.Metric)
 	}
-	if len(v.Uncompared) > 0 {
-		lines = append(lines, "Not in the baseline, so not compared: "+strings.Join(v.Uncompared, ", "))
-	}
-	for _, caveat := range v.Caveats {
-		lines = append(lines, "Note: "+caveat)
+	for _, c := range comparisons {
+		if c.Note != "" {
+			lines = plain.AppendNew(lines, strings.Join(metrics[c.Note], ", ")+": "+c.Note)
+		}
 	}
 	return lines
 }
 
-func gateRemarks(v *result.Gate) (text string) {
-	for _, line := range GateRemarks(v) {
-		text += plain.Markdown(line) + "\n\n"
+func interval(c result.Comparison) string {
+	if c.Interval == nil {
+		return "-"
 	}
-	return text
+	if c.Unit == benchfile.PassRatio && !c.Relative {
+		return fmt.Sprintf("%+.1f to %s", 100*c.Interval.Low, c.Size(c.Interval.High))
+	}
+	return c.Size(c.Interval.Low) + " to " + c.Size(c.Interval.High)
+}
+
+func changeNote(c result.Comparison) string {
+	note := loud(c.Outcome) + ": " + c.Value(c.Base) + " to " + c.Value(c.ShownNew())
+	if c.Interval != nil {
+		note += "; interval " + interval(c)
+	}
+	return note + "; threshold " + c.Allowed()
 }

@@ -8,22 +8,25 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/forecast"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // Live tells the user about one run as it goes.
 type Live struct {
 	Console
+	run   *result.Run
 	title string
 	said  []string
 }
 
 // NewLive returns the commentary on a run that is about to start. It prints nothing yet.
 func NewLive(c Console, run *result.Run) *Live {
-	live := &Live{Console: c, title: Title(run)}
+	live := &Live{Console: c, run: run, title: Title(run)}
 	if set := run.Settings; run.Simulated && set.URL == "" && !set.Given.Servers && (!set.Named() || set.Plan != "" && !set.IsSet("PLAN")) {
 		live.title += ": the built-in simulator. Set SLOBENCH_URL to measure a real server."
 	}
@@ -36,11 +39,11 @@ func (l *Live) Say(line string) { l.once(plain.Wrap(line, l.width())) }
 // Quote is [Live.Say] for a line with a command or a path, which stays whole so that it can be copied.
 func (l *Live) Quote(line string) { l.once(plain.Line(line)) }
 
-func (l *Live) once(text string) {
-	for _, text := range []string{plain.Wrap(l.title, l.width()), text} {
-		if !slices.Contains(l.said, text) {
-			l.said = append(l.said, text)
-			l.Print(text)
+func (l *Live) once(next string) {
+	for _, line := range []string{plain.Wrap(l.title, l.width()), next} {
+		if !slices.Contains(l.said, line) {
+			l.said = append(l.said, line)
+			l.Print(line)
 		}
 	}
 }
@@ -52,9 +55,11 @@ func (l *Live) Plan(plan forecast.Plan) {
 	case plan.Items[0].Search:
 		l.Say(fmt.Sprintf("Plan: search for at most %s.", Time(total.Time)))
 	case !plan.Unloaded.OK():
-		l.Say(fmt.Sprintf("Plan: at least %d requests and %s tokens. The time is not known, since no warm-up request has shown the server's speed.", total.Requests, Tokens(total.Tokens)))
+		l.Say(fmt.Sprintf("Plan: at least %d requests and %s tokens. "+
+			"The time is not known, since no warm-up request has shown the server's speed.", total.Requests, Tokens(total.Tokens)))
 	default:
-		l.Say(fmt.Sprintf("Plan: %d requests, %s tokens, about %s; longer where the server slows under load.", total.Requests, Tokens(total.Tokens), Time(total.Time)))
+		l.Say(fmt.Sprintf("Plan: %d requests, %s tokens, about %s; longer where the server slows under load.",
+			total.Requests, Tokens(total.Tokens), Time(total.Time)))
 		if checking := plan.Checking(); checking.Requests > 0 {
 			l.Say(fmt.Sprintf("That includes %d requests and %s for the output check.", checking.Requests, Time(checking.Time)))
 		}
@@ -82,7 +87,7 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 		}
 	}
 	for _, load := range loads {
-		l.Say(Contract(load))
+		l.Say(Contract(l.run, load))
 	}
 	table := plain.Table{Header: []string{"config", "load", "trials", "requests", "tokens", "time"}}
 	for _, item := range plan.Items {
@@ -126,11 +131,15 @@ func (l *Live) End(run *result.Run, dir string) {
 		}
 	}
 	if !l.Benchmark {
-		l.Print("\n" + Text(run) + plain.Line("Results: "+dir))
+		l.Print("\n" + text.Document(Compose(verdict.Judge(run), Screen)) + plain.Line("Results: "+dir))
 		return
 	}
-	// A benchmark's result lines are its table.
-	for _, line := range slices.Concat([]string{Answer(run)}, Remarks(run, run.Loads, false), run.Notes, Caveats(run)) {
+	d := Compose(verdict.Judge(run), Brief) // a benchmark's result lines are its table
+	lines := []string{d.Answers[0].String()}
+	for _, section := range d.Sections {
+		lines = append(lines, section.Blocks[0].List...)
+	}
+	for _, line := range slices.Concat(lines, d.Answers[0].Caveats, d.Answers[0].Problems) {
 		l.Say(line)
 	}
 	l.Quote("Results: " + dir)

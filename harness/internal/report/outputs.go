@@ -5,61 +5,30 @@ import (
 	"slices"
 	"strconv"
 
+	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// OutputTable has a row for each condition under which outputs were compared.
-func OutputTable(check *result.OutputCheck) plain.Table {
-	var differences []string
-	for _, c := range check.Conditions {
-		differences = plain.AppendNew(differences, map[string]string{"": "log-prob difference", result.Embeddings: "cosine distance", result.Rerank: "score difference"}[c.Route])
-	}
-	difference := "difference"
-	if len(differences) == 1 {
-		difference = differences[0]
-	}
-	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", difference, "noise", "limit", "outcome"}}
-	for _, c := range check.Conditions {
-		scores := []string{"-", "-", "-", "-"}
-		if c.Route != "" {
-			scores = []string{"-", result.OutputFigure(c.Difference), result.OutputFigure(c.Noise), result.OutputFigure(c.Limit)}
-		} else if !c.Weak {
-			scores = []string{strconv.Itoa(c.OutsideTop), nats(c.Difference), nats(c.Noise), nats(c.Limit)}
-		}
-		outcome := string(c.Outcome)
-		if c.Outcome == result.Failed {
-			outcome = "FAILED"
-		}
-		table.Add(c.Label(), strconv.Itoa(c.Compared), strconv.Itoa(c.Identical), scores[0], scores[1], scores[2], scores[3], outcome)
-	}
-	if !slices.ContainsFunc(check.Conditions, func(c result.OutputComparison) bool { return c.Route == "" }) {
-		const replies, top = 1, 3 // columns
-		table.Header[replies] = "inputs"
-		table.Header = slices.Delete(table.Header, top, top+1)
-		for i, row := range table.Rows {
-			table.Rows[i] = slices.Delete(row, top, top+1)
-		}
-	}
-	return table
+const outputsIntro = "Both sides were given the same inputs, with sampling turned off. The difference is a mean: over the tokens that " +
+	"both sides scored for text, and over inputs for vectors and scores. That of scores is a share of the range of the baseline's. " +
+	"The noise is that of the baseline against itself."
+
+// outputsDecide reports whether a gate's answer is about its output check.
+func (s *subject) outputsDecide() bool {
+	gate := s.Run.Gate
+	return gate != nil && gate.Outputs != nil && gate.Outcome != result.Passed && gate.Outputs.Outcome == gate.Outcome
 }
 
-// unchecked returns a line about a comparison whose verdict is on speed alone.
-func unchecked(run *result.Run) []string {
-	switch {
-	case run.Gate == nil || run.Gate.Outputs == nil:
-	case run.Gate.Outputs.Outcome == result.Unchecked:
-		return []string{"Only speed was compared, so a server that answers wrongly could pass."}
-	case slices.ContainsFunc(run.Gate.Outputs.Conditions, func(c result.OutputComparison) bool { return c.Weak && c.Compared > 0 }):
-		return []string{"Outputs were compared without log-probabilities, so subtle damage could pass."}
+func (s *subject) outputs() []doc.Block {
+	if s.Run.Gate == nil || s.Run.Gate.Outputs == nil {
+		return nil
 	}
-	return nil
+	return []doc.Block{Outputs(s.Run.Gate.Outputs)}
 }
 
-func nats(x float64) string { return plain.Number(plain.Round(x, 2)) }
-
-// OutputLines returns the check's verdict, its notes and an example of each failure. They hold outside text, and are not escaped.
-func OutputLines(check *result.OutputCheck) []string {
+// Outputs has a row for each condition of an output check, and then its verdict, its notes and an example of each failure.
+func Outputs(check *result.OutputCheck) doc.Block {
 	lines := []string{"Output check " + string(check.Outcome) + ": " + check.Reason}
 	for _, note := range check.Notes {
 		lines = append(lines, "Output check: "+note)
@@ -67,39 +36,57 @@ func OutputLines(check *result.OutputCheck) []string {
 	var last result.Parting
 	for _, c := range check.Conditions {
 		if c.Note != "" {
-			lines = append(lines, fmt.Sprintf("%s: %s", c.Label(), c.Note))
+			lines = append(lines, c.Label()+": "+c.Note)
 		}
-		if p := c.Example; p != nil && *p != last {
-			last = *p
-			if c.Route == "" { // quotes show the spaces and line breaks in which replies may differ
-				lines = append(lines, fmt.Sprintf("  prompt:        %q", p.Prompt), fmt.Sprintf("  both begin:    %q", p.Common),
-					fmt.Sprintf("  baseline then: %q", p.Base), fmt.Sprintf("  new then:      %q", p.New))
-			} else if lines = append(lines, fmt.Sprintf("  inputs:        %q", p.Prompt)); p.Base != "" {
-				lines = append(lines, "  baseline:      "+p.Base, "  new:           "+p.New)
-			}
-			if p.Error != "" {
-				lines = append(lines, "  and failed:    "+p.Error)
-			}
+		if c.Example != nil && *c.Example != last {
+			last = *c.Example
+			lines = append(lines, example(last, c.Route)...)
 		}
+	}
+	return doc.Block{Table: outputTable(check), Notes: lines}
+}
+
+// example quotes two replies, to show the spaces and line breaks in which they may differ.
+func example(p result.Parting, route string) []string {
+	lines := []string{fmt.Sprintf("  inputs:        %q", p.Prompt)}
+	if route == "" {
+		lines = []string{
+			fmt.Sprintf("  prompt:        %q", p.Prompt), fmt.Sprintf("  both begin:    %q", p.Common),
+			fmt.Sprintf("  baseline then: %q", p.Base), fmt.Sprintf("  new then:      %q", p.New),
+		}
+	} else if p.Base != "" {
+		lines = append(lines, "  baseline:      "+p.Base, "  new:           "+p.New)
+	}
+	if p.Error != "" {
+		lines = append(lines, "  and failed:    "+p.Error)
 	}
 	return lines
 }
 
-// outputBlocks returns the table and the lines of a check, which may be nil.
-func outputBlocks(check *result.OutputCheck) []block {
-	if check == nil {
-		return nil
+var differenceNames = map[string]string{"": "log-prob difference", result.Embeddings: "cosine distance", result.Rerank: "score difference"}
+
+func outputTable(check *result.OutputCheck) plain.Table {
+	const replies, top, difference = 1, 3, 4 // columns
+	table := plain.Table{Header: []string{"outputs", "replies", "identical", "outside top 5", "difference", "noise", "limit", "outcome"}}
+	var routes []string
+	for _, c := range check.Conditions {
+		routes = plain.AppendNew(routes, c.Route)
+		scores := []string{"-", "-", "-", "-"}
+		if c.Route != "" {
+			scores = []string{"-", result.OutputFigure(c.Difference), result.OutputFigure(c.Noise), result.OutputFigure(c.Limit)}
+		} else if !c.Weak {
+			scores = []string{strconv.Itoa(c.OutsideTop), nats(c.Difference), nats(c.Noise), nats(c.Limit)}
+		}
+		table.Add(c.Label(), strconv.Itoa(c.Compared), strconv.Itoa(c.Identical), scores[0], scores[1], scores[2], scores[3], loud(c.Outcome))
 	}
-	return []block{{table: OutputTable(check), lines: OutputLines(check)}}
+	if len(routes) == 1 {
+		table.Header[difference] = differenceNames[routes[0]]
+	}
+	if !slices.Contains(routes, "") {
+		table.Header[replies] = "inputs"
+		table = withoutColumn(table, top)
+	}
+	return table
 }
 
-// OutputText returns the check for a terminal, or nothing if there is none.
-func OutputText(check *result.OutputCheck) string { return screen(outputBlocks(check)...) }
-
-// OutputMarkdown returns the check with a blank line before it, or nothing if there is none.
-func OutputMarkdown(check *result.OutputCheck) (text string) {
-	for _, b := range outputBlocks(check) {
-		text += b.markdown()
-	}
-	return text
-}
+func nats(x float64) string { return plain.Number(plain.Round(x, 2)) }

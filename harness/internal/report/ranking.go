@@ -1,140 +1,165 @@
 package report
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/slobench/slobench/harness/internal/report/chart"
+	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// Ranked returns the ranking that a run's reports show: that of a sweep which has ended with some verdict. It is nil for other runs.
-func Ranked(run *result.Run) *verdict.Ranking {
-	if run.Status == result.Running || !run.SweptSettings() || !run.Decided() {
+const rankingIntro = "Configs are ranked by the highest rate per GPU at which they held the SLO. " +
+	"Where two brackets overlap, either config may be the better one, so they share a range of ranks."
+
+func (s *subject) leader() verdict.Standing { return s.Ranking.Standings[s.Ranking.Tiers[0]][0] }
+
+// rankClaim words a ladder of rates: the best of several configs, or how far one got.
+func (s *subject) rankClaim() statement {
+	r, leader := s.Ranking, s.leader()
+	said, name := statement{s.choice(*s.Best)}, leader.Config.Name
+	if !s.compares() && !s.Run.Surface {
+		said[0] = s.reach(leader)
+	}
+	if len(s.tiers()) > 1 || s.Run.Surface { // the others may have other winners
+		said[0] = "under " + s.tierName(r.Tiers[0]) + ", " + said[0]
+	}
+	if leader.Held == 0 {
+		return said
+	}
+	if i := slices.IndexFunc(r.Rates, func(rate float64) bool {
+		l := r.Load(name, rate)
+		return l != nil && l.Required && !l.Holds()
+	}); i >= 0 {
+		said = append(said, name+" was not shown to hold the required "+s.rate(r.Rates[i]))
+	} else if leader.NonMonotone {
+		said = append(said, name+" missed the SLO at a lower rate")
+	}
+	if l := r.Load(name, leader.Held); l.TooShort() && !l.Required { // a required one is a burst
+		said = append(said, "The load at "+s.rate(leader.Held)+" was too short to show that the server can keep it up")
+	}
+	return said
+}
+
+// reach says how far the one config of a sweep got.
+func (s *subject) reach(own verdict.Standing) string {
+	r, required := s.Ranking, s.Run.Settings.MinRate
+	text := s.who(own.Config.Name) + " held the SLO at "
+	switch {
+	case own.Held == required:
+		text += "the required " + s.rate(required)
+	case own.Held > required && r.Load(own.Config.Name, required).Holds():
+		text += "the required " + s.rate(required) + " and up to " + plain.Short(own.Held)
+	default:
+		text += s.rate(own.Held)
+	}
+	switch {
+	case own.Held == slices.Max(r.Rates):
+		return text + ", the highest rate tried"
+	case own.AtLeast():
+		return text + ", and its limit above that is not known"
+	case r.Load(own.Config.Name, own.Failed).Verdict() == result.Unsustained:
+		return text + ", but could not keep up with " + plain.Short(own.Failed)
+	}
+	return text + ", but not at " + plain.Short(own.Failed)
+}
+
+// ranks has each tier's choice, with its standings where configs compete. A screen has one table for all tiers.
+func (s *subject) ranks() (blocks []doc.Block) {
+	if !s.ranked() {
 		return nil
 	}
-	return verdict.Rank(run)
-}
-
-// RankingText returns a table for each tier, for a terminal.
-func RankingText(r *verdict.Ranking) string { return screen(tierBlocks(r)...) }
-
-// PredictedText is [RankingText] for loads that were never sent.
-func PredictedText(r *verdict.Ranking) string {
-	blocks := tierBlocks(r)
-	for i := range blocks {
-		blocks[i].caption = "Predicted, not measured, for " + blocks[i].caption
+	r, brief := s.Ranking, doc.Block{}
+	highest := 0.0 // so that all tiers are on one scale
+	for _, standings := range r.Standings {
+		for _, rank := range standings {
+			highest = max(highest, rank.Score(), rank.Failed/rank.Config.GPUs)
+		}
 	}
-	return screen(blocks...)
-}
-
-func tierBlocks(r *verdict.Ranking) (blocks []block) {
-	for _, tier := range r.Tiers {
-		blocks = append(blocks, block{Headline(r, tier), RankTable(r, tier), Separation(r, tier)})
+	for i, tier := range s.tiers() {
+		headline := doc.Paragraph{Text: "Under " + s.tierName(tier) + ", " + s.choice(r.Best[tier]) + "."}
+		b := doc.Block{Heading: headline.Text, Text: s.aboutChoice(r.Best[tier])}
+		answered := i == 0 && s.Best.Config != "" && s.compares()
+		if !s.compares() { // the answer has its rate, though not per GPU
+			answered = i == 0 && (s.Best.Config == "" || s.configs[0].GPUs == 1)
+		}
+		if !answered {
+			brief.Text = append(brief.Text, headline)
+		}
+		brief.Text = append(brief.Text, b.Text...)
+		if s.detail < Graphic {
+			b.Table = standingsTable(r.Standings[tier])
+		} else {
+			b.Strips, b.Key = chart.Brackets(standingRows(r.Standings[tier]), highest)
+		}
+		if i > 0 {
+			b.Key = nil
+		}
+		blocks = append(blocks, b)
 	}
+	switch {
+	case s.detail == Screen && s.compares():
+		brief.Heading = "Requests/s per GPU, from the highest rate that held to the next one, and the rank (#) that this allows:"
+		brief.Table = s.overview()
+		return []doc.Block{brief}
+	case !s.compares() && s.detail != Review:
+		return []doc.Block{brief}
+	}
+	blocks[0].Notes = s.limit()
 	return blocks
 }
 
-// Headlines returns the [Headline] of each tier, followed by its [Separation].
-func Headlines(r *verdict.Ranking) (lines []string) {
-	for _, tier := range r.Tiers {
-		lines = append(append(lines, Headline(r, tier)), Separation(r, tier)...)
+func standingsTable(standings []verdict.Standing) plain.Table {
+	t := plain.Table{Header: []string{"rank", "config", "GPUs", "per GPU", "result"}}
+	for _, rank := range standings {
+		t.Add(place(rank), rank.Config.Name, plain.Short(rank.Config.GPUs), perGPU(rank), wording.Standing(rank))
 	}
-	return lines
+	return t
 }
 
-// Separation returns a line with the command that would separate a tier's contenders, if it has any.
-func Separation(r *verdict.Ranking, tier slo.Tier) []string {
-	if command := r.Best[tier].Command; command != "" {
-		return []string{separate + plain.Line(command)}
-	}
-	return nil
-}
-
-// Headline says in one sentence who won a tier or who contends for it, and what could overturn that.
-func Headline(r *verdict.Ranking, tier slo.Tier) string {
-	best, ranks := r.Best[tier], r.Standings[tier]
-	leader, rate := ranks[0], plain.Rate(best.RatePerGPU)
-	if leader.AtLeast() {
-		rate = "at least " + rate
-	}
-	sentence := winner(best, rate)
-	switch {
-	case !slices.ContainsFunc(ranks, func(s verdict.Standing) bool { return !s.Unknown() }):
-		sentence = "nothing is known, because too few loads were valid"
-	case best.Config == "" && slices.ContainsFunc(ranks, func(s verdict.Standing) bool { return s.NotSustained }):
-		sentence += "; the rates that met the SLO were not sustained"
-	case best.Config == "":
-	case len(ranks) == 1:
-		sentence = plain.Line(best.Config) + " passed " + rate + " per GPU"
-	case len(best.Contenders) == 0 && r.Load(best.Config, best.Rate).Summary.Sustained == result.TooShort:
-		sentence += ", if it can sustain that"
-	}
-	if leader.Held > 0 && leader.NonMonotone {
-		sentence += "; a lower rate failed on " + plain.Line(best.Config)
-	}
-	var configs []*result.Config
-	for _, rank := range ranks {
-		configs = append(configs, rank.Config)
-	}
-	return r.SLO.TierName(tier) + ": " + sentence + absent(configs, best) + "."
-}
-
-// RankTable returns one tier's ranking.
-func RankTable(r *verdict.Ranking, tier slo.Tier) plain.Table {
-	table := plain.Table{Header: []string{"rank", "config", "GPUs", "req/s", "per GPU", "result"}}
-	for _, rank := range r.Standings[tier] {
-		rate := "-"
-		if rank.Held > 0 {
-			rate = plain.Short(rank.Held)
+func standingRows(standings []verdict.Standing) (rows []chart.Bracket) {
+	for _, rank := range standings {
+		c := rank.Config
+		row := doc.Strip{Lead: place(rank), Label: c.Name, Class: "neutral", Note: gpus(c.GPUs) + "; " + wording.Standing(rank)}
+		if rank.Held > 0 && rank.Range == [2]int{1, 1} {
+			row.Class = "best"
 		}
-		table.Add(Place(rank), rank.Config.Name, plain.Short(rank.Config.GPUs), rate, PerGPU(rank), wording.Standing(rank))
+		rows = append(rows, chart.Bracket{Strip: row, Held: rank.Score(), Limit: rank.Failed / c.GPUs})
 	}
-	return table
+	return rows
 }
 
-// Overview returns all tiers in one table of requests a second per GPU, each
-// with its rank, such as "0.2 to 0.3 (#1-2)". The first tier orders the rows, and later ones break its ties.
-func Overview(r *verdict.Ranking) plain.Table {
-	table := plain.Table{Header: []string{"config", "GPUs"}}
-	tiers := r.Tiers
+// overview has all tiers in one table, with cells such as "0.2 to 0.3 (#1-2)".
+func (s *subject) overview() plain.Table {
+	t := plain.Table{Header: []string{"config", "GPUs"}}
+	tiers := s.tiers()
 	for _, tier := range tiers {
-		table.Header = append(table.Header, r.SLO.TierName(tier))
+		t.Header = append(t.Header, s.tierName(tier))
 	}
-	rows := slices.Clone(r.Standings[tiers[0]])
-	scores := func(row verdict.Standing) (negated []float64) {
+	for _, c := range s.configs {
+		cells := []string{c.Name, plain.Short(c.GPUs)}
 		for _, tier := range tiers {
-			negated = append(negated, -r.Of(row.Config.Name, tier).Score())
+			rank := s.Ranking.Of(c.Name, tier)
+			cell := perGPU(rank)
+			if rank.Held > 0 {
+				cell += " (#" + place(rank) + ")"
+			}
+			if rank.NonMonotone {
+				cell += " non-monotone"
+			}
+			cells = append(cells, cell)
 		}
-		return negated
+		t.Add(cells...)
 	}
-	slices.SortStableFunc(rows, func(a, b verdict.Standing) int { return slices.Compare(scores(a), scores(b)) })
-	for _, row := range rows {
-		cells := []string{row.Config.Name, plain.Short(row.Config.GPUs)}
-		for _, tier := range tiers {
-			cells = append(cells, rankCell(r.Of(row.Config.Name, tier)))
-		}
-		table.Add(cells...)
-	}
-	return table
+	return t
 }
 
-func rankCell(rank verdict.Standing) string {
-	cell := PerGPU(rank)
-	if rank.Held > 0 {
-		cell += " (#" + Place(rank) + ")"
-	}
-	if rank.NonMonotone {
-		cell += " non-monotone"
-	}
-	return cell
-}
-
-// PerGPU words a config's bracket in requests a second per GPU.
-func PerGPU(rank verdict.Standing) string {
+// perGPU words a config's bracket in requests a second per GPU.
+func perGPU(rank verdict.Standing) string {
 	lower, upper := plain.Short(rank.Score()), plain.Short(rank.Failed/rank.Config.GPUs)
 	switch {
 	case rank.Config.NeverStarted():
@@ -149,14 +174,14 @@ func PerGPU(rank verdict.Standing) string {
 	return lower + " to " + upper
 }
 
-// Place formats the ranks that a config's bracket allows, such as "1" or "2-3".
-func Place(rank verdict.Standing) string {
+// place formats the ranks that a config's bracket allows, such as "1" or "2-3".
+func place(rank verdict.Standing) string {
 	switch from, to := rank.Range[0], rank.Range[1]; {
 	case rank.Held == 0:
 		return "-"
 	case from == to:
 		return strconv.Itoa(from)
 	default:
-		return strconv.Itoa(from) + "-" + strconv.Itoa(to)
+		return fmt.Sprintf("%d-%d", from, to)
 	}
 }

@@ -1,27 +1,42 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
+	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// Setup says what was measured, and how.
-func Setup(run *result.Run) []string {
-	return slices.Concat(servers(run), starts(run), contracts(run))
-}
-
-func servers(run *result.Run) (lines []string) {
+// setup says what was measured, and how. A screen has told most of that as the run went.
+func (s *subject) setup() []doc.Block {
+	run := s.Run
+	if s.detail == Screen {
+		return []doc.Block{{List: s.starts()}}
+	}
+	var lines []string
 	for _, c := range run.Configs {
 		if c.Server != nil {
 			lines = append(lines, Server(c))
 		}
 	}
-	return lines
+	b := doc.Block{List: slices.Concat(lines, s.starts(), s.contracts())}
+	asserts := slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Asserted || l.Binding })
+	if s.detail == Review && s.Run.Decided() && !asserts {
+		b.Notes = []string{"This run asserts no SLO, so a load that misses it does not fail the run. The table has each load's verdict."}
+	}
+	if s.detail == Review || run.Command == "" {
+		return []doc.Block{b}
+	}
+	c := run.Client
+	return []doc.Block{b, {
+		Text:  []doc.Paragraph{{Text: "To reproduce:", Command: run.Command}},
+		Notes: []string{fmt.Sprintf("Run by slobench %s (%s, %s/%s, %d CPUs).", c.Version, c.Go, c.OS, c.Arch, c.CPUs)},
+	}}
 }
 
 // Server describes a config that has answered, with every model and route that it was asked for.
@@ -35,8 +50,8 @@ func Server(c *result.Config) string {
 }
 
 // starts has a line for each server that was launched or restarted, with the time that each start took.
-func starts(run *result.Run) (lines []string) {
-	for _, c := range run.Configs {
+func (s *subject) starts() (lines []string) {
+	for _, c := range s.Run.Configs {
 		var times []string
 		for _, ready := range c.Ready {
 			if ready < 1000 {
@@ -45,7 +60,7 @@ func starts(run *result.Run) (lines []string) {
 				times = append(times, Time(ready.Duration()))
 			}
 		}
-		launched := slices.ContainsFunc(run.Settings.Configs, func(s settings.Config) bool { return s.Name == c.Name && s.Launch != nil })
+		launched := slices.ContainsFunc(s.Run.Settings.Configs, func(own settings.Config) bool { return own.Name == c.Name && own.Launch != nil })
 		if len(times) > 1 || len(times) == 1 && launched {
 			lines = append(lines, fmt.Sprintf("Time to ready of %s: %s.", c.Name, strings.Join(times, ", ")))
 		}
@@ -53,20 +68,28 @@ func starts(run *result.Run) (lines []string) {
 	return lines
 }
 
-func contracts(run *result.Run) (lines []string) {
-	for _, l := range run.Loads {
+func (s *subject) contracts() (lines []string) {
+	for _, l := range s.Run.Loads {
 		if l.Workload != "" {
-			lines = plain.AppendNew(lines, Contract(l))
+			lines = plain.AppendNew(lines, Contract(s.Run, l))
 		}
 	}
 	return lines
 }
 
-// Contract describes a load's requests and what is asked of them.
-func Contract(l *result.Load) string {
+// Contract describes a load's requests and the limits that apply to them.
+func Contract(run *result.Run, l *result.Load) string {
 	workload := l.Workload
 	if l.Server != nil {
 		workload += ", on the route " + l.Server.Route
 	}
-	return fmt.Sprintf("Workload: %s. SLO: %v.", workload, l.SLO)
+	classes := run.ClassSLOs(l)
+	if classes == nil {
+		return fmt.Sprintf("Workload: %s. SLO: %v.", workload, l.SLO)
+	}
+	var parts []string
+	for _, c := range classes {
+		parts = append(parts, "in "+cmp.Or(c.Name, "the rest")+", "+c.SLO.Terms())
+	}
+	return fmt.Sprintf("Workload: %s. SLO, for %.4g%% of requests: %s.", workload, 100*l.SLO.PassRate, strings.Join(parts, "; "))
 }

@@ -4,136 +4,120 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
+	"github.com/slobench/slobench/harness/internal/figure"
+	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// tooShortMark follows the verdict of a load that may or may not be sustained.
-const tooShortMark = "*"
+// restsOnLoads reports whether the loads themselves are the evidence for the answer, rather than a gate, a search or a ranking.
+func (s *subject) restsOnLoads() bool {
+	return s.Run.Gate == nil && len(s.Run.Capacity) == 0 && !s.compares()
+}
 
-// LoadTable returns a row for each load.
-func LoadTable(run *result.Run, loads []*result.Load) plain.Table {
-	if OnlyNonGenerative(loads) {
-		return pooledTable(run, loads)
+// repeats reports whether some load has several trials whose figures can be pooled, which those of unstreamed replies cannot.
+func (s *subject) repeats() bool {
+	return slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Trial > 1 }) &&
+		!slices.ContainsFunc(s.loads, func(l *result.Load) bool { return measured(l) && l.Summary.Replies != nil })
+}
+
+// results has the table of loads. A page has it here only if the answer rests on it, and pools the trials.
+func (s *subject) results() []doc.Block {
+	if s.detail < Graphic {
+		b := s.loadBlock(s.shown)
+		if len(s.shown) < len(s.loads) && s.compares() {
+			b.Heading = "The loads that decide this ranking (a run's summary.md has every load, and the likely cause of each miss):"
+		}
+		return []doc.Block{b}
 	}
-	var tiers []result.Tier // every one that some load has
-	streamed, unstreamed := false, false
+	if !s.restsOnLoads() {
+		return nil
+	}
+	b := s.loadBlock(s.loads)
+	if s.repeats() {
+		var pooled []*result.Load
+		for _, c := range s.configs {
+			pooled = append(pooled, verdict.Loads(s.Run, c.Name)...)
+		}
+		b = s.loadBlock(pooled)
+		b.Notes = append(b.Notes, "The latencies of a repeated load are the median of its trials. Its other figures cover all of them.")
+	}
+	b.Notes = append(b.Notes, s.limit()...)
+	return []doc.Block{b}
+}
+
+// allLoads has every trial and probe that the results on a page do not show.
+func (s *subject) allLoads() []doc.Block {
+	if s.detail < Graphic || s.restsOnLoads() && !s.repeats() {
+		return nil
+	}
+	b := s.loadBlock(s.loads)
+	if len(s.Run.Capacity) > 0 {
+		b.Heading, b.Folded = fmt.Sprintf("The figures of every probe (%d)", len(s.loads)), true
+	} else if s.repeats() {
+		b.Heading, b.Folded = fmt.Sprintf("The figures of every trial (%d)", len(s.loads)), true
+	}
+	return []doc.Block{b}
+}
+
+func (s *subject) loadBlock(loads []*result.Load) (b doc.Block) {
+	if !slices.ContainsFunc(loads, measured) {
+		return b
+	}
+	var applied []*result.Load
 	for _, l := range loads {
-		if l.Summary == nil {
-			continue
+		tone := ""
+		if l.Holds() {
+			tone = "good"
+		} else if l.Decided() {
+			tone = "bad"
 		}
-		streamed, unstreamed = streamed || l.Summary.Replies == nil, unstreamed || l.Summary.Replies != nil
-		for _, tier := range l.Summary.Tiers {
-			if tierIndex(tiers, tier) < 0 {
-				tiers = append(tiers, tier)
-			}
-		}
+		applied, b.Tones = append(applied, s.Run.Applied(l)), append(b.Tones, tone)
 	}
-	if unstreamed && !streamed {
-		return replyTable(run, loads)
+	b.Table = figure.LoadTable(applied, s.loadLabel)
+	if slices.ContainsFunc(loads, (*result.Load).TooShort) {
+		b.Notes = []string{figure.TooShortMark +
+			" This load was too short to tell whether the server can keep that rate up. Send more requests, or run Capacity."}
 	}
-	t := plain.Table{Header: []string{"load", "req/s", "TTFT p50/95/99 ms", "TPOT p50/95/99 ms", "tok/s", "failed"}}
-	for _, tier := range tiers {
-		name := "pass"
-		if tier.TPOT.Present() {
-			name += "@" + tier.TPOT.Number() + "ms"
+	if i := slices.IndexFunc(loads, goodputAboveRate); i >= 0 {
+		why := "a short load can end sooner than its rate implies."
+		if loads[i].Summary.Sessions != nil {
+			why = "the rate counts sessions, while goodput counts each of their turns."
 		}
-		t.Header = append(t.Header, name)
+		b.Notes = append(b.Notes, "Goodput is above the offered rate in "+s.loadLabel(loads[i])+" only because "+why)
 	}
-	t.Header = append(t.Header, "goodput", "verdict")
-	for _, l := range loads {
-		row := make([]string, len(t.Header))
-		row[0], row[len(row)-1] = LoadLabel(run, l), verdictCell(l)
-		if s := l.Summary; s != nil {
-			copy(row[1:], []string{plain.Figure(s.AchievedRate), Percentiles(s.TTFT), Percentiles(s.TPOT), plain.Figure(s.OutputRate), strconv.Itoa(s.Failed)})
-			for _, tier := range s.Tiers {
-				row[6+tierIndex(tiers, tier)] = passCell(tier)
-			}
-			row[len(row)-2] = plain.Figure(s.Tiers[0].Goodput)
-		}
-		t.Rows = append(t.Rows, row)
+	return b
+}
+
+// goodputAboveRate compares the figures as they are shown.
+func goodputAboveRate(l *result.Load) bool {
+	if !measured(l) || !l.OpenLoop() || l.Summary.Thin || len(l.Summary.Tiers) == 0 {
+		return false
+	}
+	offered := min(l.Summary.AchievedRate, cmp.Or(l.Rate, l.Summary.AchievedRate))
+	return plain.Round(l.Summary.Tiers[0].Goodput, 3) > plain.Round(offered, 3)
+}
+
+// classes has the parts of each load. Only a page has every turn of a long session.
+func (s *subject) classes() []doc.Block {
+	groups := doc.Block{Table: figure.GroupTable(s.shown, s.loadLabel, s.detail == Graphic)}
+	if len(groups.Table.Rows) < len(figure.GroupTable(s.shown, s.loadLabel, true).Rows) {
+		groups.Notes = []string{"Of long sessions, only some turns are shown, among them the last and the one with the lowest pass rate. " +
+			"report.html and run.json have them all."}
+	}
+	return []doc.Block{{Table: figure.NonGenerativeTable(s.shown, s.loadLabel)}, groups}
+}
+
+func (s *subject) sessions() []doc.Block {
+	return []doc.Block{{Table: figure.SessionTable(s.shown, s.loadLabel)}}
+}
+
+func withoutColumn(t plain.Table, column int) plain.Table {
+	t.Header = slices.Delete(t.Header, column, column+1)
+	for i, row := range t.Rows {
+		t.Rows[i] = slices.Delete(row, column, column+1)
 	}
 	return t
-}
-
-func verdictCell(l *result.Load) string {
-	if l.TooShort() {
-		return string(l.Verdict()) + tooShortMark
-	}
-	return string(l.Verdict())
-}
-
-func passCell(tier result.Tier) string {
-	if tier.Doubt != nil {
-		return Percent(tier.PassRate) + "?"
-	}
-	return Percent(tier.PassRate)
-}
-
-func tierIndex(tiers []result.Tier, tier result.Tier) int {
-	return slices.IndexFunc(tiers, func(t result.Tier) bool { return t.TPOT.Or(0) == tier.TPOT.Or(0) })
-}
-
-// replyTable is the load table of unstreamed requests.
-func replyTable(run *result.Run, loads []*result.Load) plain.Table {
-	t := plain.Table{Header: []string{"load", "request p50 ms", "end-to-end tok/s", "server prefill tok/s", "server decode tok/s", "verdict"}}
-	for _, l := range loads {
-		row := []string{LoadLabel(run, l), "", "", "", "", string(l.Verdict())}
-		if l.Summary != nil {
-			r := l.Summary.Replies
-			copy(row[1:], []string{l.Summary.E2E.P50.Number(), plain.Figure(r.EndToEndRate), optional(r.PrefillRate), optional(r.DecodeRate)})
-		}
-		t.Rows = append(t.Rows, row)
-	}
-	return t
-}
-
-// CapacityTable returns a row for each search, the most per GPU first.
-func CapacityTable(run *result.Run) plain.Table {
-	t := plain.Table{Header: []string{"config", "req/s", "per GPU", "passed", "bound above", "probes", "time"}}
-	for _, c := range byRatePerGPU(run.Capacity) {
-		rate, perGPU := "-", "-"
-		if c.Known() {
-			rate, perGPU = plain.Figure(c.Rate), plain.Figure(c.RatePerGPU)
-		}
-		t.Add(c.Config, rate, perGPU, optional(c.Lower), optional(c.Upper), strconv.Itoa(len(c.Probes)), Time(c.Elapsed))
-	}
-	return t
-}
-
-func byRatePerGPU(searches []result.Capacity) []result.Capacity {
-	return slices.SortedStableFunc(slices.Values(searches), func(a, b result.Capacity) int { return cmp.Compare(b.RatePerGPU, a.RatePerGPU) })
-}
-
-// PredictedTable returns a row for each config that was only predicted, the most per GPU first.
-func PredictedTable(run *result.Run) plain.Table {
-	configs := slices.DeleteFunc(slices.Clone(run.Configs), func(c *result.Config) bool { return c.Predicted == nil })
-	slices.SortStableFunc(configs, func(a, b *result.Config) int { return cmp.Compare(b.Predicted.Rate/b.GPUs, a.Predicted.Rate/a.GPUs) })
-	t := plain.Table{Header: []string{"not measured", "predicted req/s", "per GPU", "predicted from"}}
-	for _, c := range configs {
-		t.Add(c.Name, plain.Figure(c.Predicted.Rate), plain.Figure(c.Predicted.Rate/c.GPUs), c.Predicted.From)
-	}
-	return t
-}
-
-// LoadLabel names a load, with its config and trial where a run has several.
-func LoadLabel(run *result.Run, l *result.Load) string {
-	label := l.Name
-	if run.Settings.Named() || len(run.Configs) > 1 {
-		label = l.Config + "/" + label
-	}
-	if l.Trial > 1 {
-		label += fmt.Sprintf(" #%d", l.Trial)
-	}
-	return label
-}
-
-// Percentiles formats p50, p95 and p99 for one cell.
-func Percentiles(s result.Spread) string {
-	if !s.P50.Present() {
-		return "-"
-	}
-	return s.P50.Number() + "/" + s.P95.Number() + "/" + s.P99.Number()
 }

@@ -1,92 +1,100 @@
 package report
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
+	"github.com/slobench/slobench/harness/internal/figure"
+	"github.com/slobench/slobench/harness/internal/report/chart"
+	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// TrendTable has a row for each series, in their order.
-func TrendTable(v *result.Trend) plain.Table {
+// Trend words the decision on a series of runs.
+func Trend(v *result.Trend, detail Detail) *doc.Document {
+	a := doc.Answer{Outcome: string(v.Outcome), Claim: sentence(v.Reason), Title: "Trend"}
+	if len(v.Runs) > 0 && !v.Runs[0].Date.IsZero() && !v.Runs[len(v.Runs)-1].Date.IsZero() {
+		a.When = v.Runs[0].Date.Format("2 Jan 2006") + " to " + v.Runs[len(v.Runs)-1].Date.Format("2 Jan 2006")
+	}
+	d, notes := &doc.Document{Answers: []doc.Answer{a}}, v.Notes
+	if v.Simulated {
+		d.Simulated = "Some or all of these figures come from a simulator. Those say nothing about a real server."
+		notes = append(slices.Clip(notes), d.Simulated)
+	}
+	d.Sections = []doc.Section{trendSection(v, detail), {ID: "doubts", Title: "Doubts", Blocks: []doc.Block{{List: notes}}}}
+	if detail == Graphic {
+		return finish(d, figure.Terms)
+	}
+	return finish(d, figure.ColumnTerms)
+}
+
+// AddTrend opens the page of overlaid runs with their trend. They need not be meant as a series, so its verdict stays out of theirs.
+func AddTrend(page *doc.Document, v *result.Trend) {
+	if v.Outcome == result.Failed {
+		page.Tally += " Taken as a series, they got worse over time."
+	}
+	sec := trendSection(v, Graphic)
+	own := doc.Block{Heading: "Trend " + string(v.Outcome) + ": " + v.Reason, List: v.Notes}
+	sec.Blocks = slices.Insert(slices.DeleteFunc(sec.Blocks, doc.Block.Empty), 0, own)
+	page.Sections = slices.Insert(page.Sections, 0, sec)
+}
+
+func trendSection(v *result.Trend, detail Detail) doc.Section {
+	sec := doc.Section{ID: "trend", Title: "Over time", Blocks: []doc.Block{{Table: trendChanges(v)}, {Table: trendTable(v)}}}
+	if detail < Graphic {
+		return sec
+	}
+	runs := plain.Table{Header: []string{"run", "date", "version"}}
+	for _, r := range v.Runs {
+		date := ""
+		if !r.Date.IsZero() {
+			date = r.Date.Format("2006-01-02 15:04 UTC")
+		}
+		runs.Add(r.Name, date, r.Version)
+	}
+	// What did not pass comes first, so that the bound on charts never hides it.
+	series := slices.SortedStableFunc(slices.Values(v.Series), func(a, b result.TrendSeries) int { return worstFirst(a.Outcome, b.Outcome) })
+	charts, intro := chart.Trend(v.Runs, series)
+	sec.Intro = intro
+	sec.Blocks = slices.Concat([]doc.Block{{Heading: "Changes", Table: trendChanges(v)}}, charts, []doc.Block{
+		{Heading: "All metrics", Folded: true, Table: trendTable(v)},
+		{Heading: "All runs", Folded: true, Table: runs},
+	})
+	return sec
+}
+
+// trendTable has a row for each series, in their order.
+func trendTable(v *result.Trend) plain.Table {
 	table := plain.Table{Header: []string{"benchmark", "metric", "runs", "base", "now", "change", "threshold", "outcome"}}
 	for _, s := range v.Series {
-		table.Add(s.Benchmark, s.Metric, strconv.Itoa(len(s.Points)), s.Value(s.Base), s.Value(s.New), s.Size(s.Change), s.Allowed(), TrendOutcome(s))
+		outcome := loud(s.Outcome)
+		if s.Since != "" {
+			outcome += ", worse since " + s.Since
+		}
+		if s.Note != "" {
+			outcome += " (" + s.Note + ")"
+		}
+		table.Add(s.Benchmark, s.Metric, strconv.Itoa(len(s.Points)), s.Value(s.Base), s.Value(s.New), s.Size(s.Change), s.Allowed(), outcome)
 	}
 	return table
 }
 
-// TrendOutcome words the outcome of one series.
-func TrendOutcome(s result.TrendSeries) string {
-	outcome := string(s.Outcome)
-	if s.Outcome == result.Failed {
-		outcome = "FAILED"
-	}
-	if s.Since != "" {
-		outcome += ", worse since " + s.Since
-	}
-	if s.Note != "" {
-		outcome += " (" + s.Note + ")"
-	}
-	return outcome
-}
-
-// TrendChanges has a row for each change of each series, oldest first.
-func TrendChanges(v *result.Trend) plain.Table {
-	type entry struct {
-		series *result.TrendSeries
-		result.TrendChange
-	}
-	var entries []entry
-	for i, s := range v.Series {
-		for _, c := range s.Changes {
-			entries = append(entries, entry{&v.Series[i], c})
-		}
-	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.Run, b.Run) })
+// trendChanges has a row for each change of each series, oldest first.
+func trendChanges(v *result.Trend) plain.Table {
 	table := plain.Table{Header: []string{"at run", "benchmark", "metric", "change", "kind"}}
-	for _, e := range entries {
-		direction := "better"
-		if e.Worse {
-			direction = "worse"
+	for i, run := range v.Runs {
+		for _, s := range v.Series {
+			for _, c := range s.Changes {
+				direction := "better"
+				if c.Worse {
+					direction = "worse"
+				}
+				if c.Run == i {
+					table.Add(run.Label(), s.Benchmark, s.Metric, s.Words(c), string(c.Kind)+", "+direction)
+				}
+			}
 		}
-		table.Add(v.Runs[e.Run].Label(), e.series.Benchmark, e.series.Metric, e.series.Words(e.TrendChange), string(e.Kind)+", "+direction)
 	}
 	return table
-}
-
-// TrendText returns the decision for a terminal, and then the changes, the series and the notes.
-func TrendText(v *result.Trend) string {
-	var notes []string
-	for _, note := range trendNotes(v) {
-		notes = append(notes, "note: "+note)
-	}
-	decision := strings.ToUpper(string(v.Outcome)) + ": " + v.Reason
-	return screen(block{lines: []string{decision}}, block{table: TrendChanges(v)}, block{table: TrendTable(v)}, block{lines: notes})
-}
-
-// TrendMarkdown returns the decision, and then the changes, the series and the notes.
-func TrendMarkdown(v *result.Trend) string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "**Trend %s:** %s\n", v.Outcome, plain.Markdown(v.Reason))
-	for _, table := range []plain.Table{TrendChanges(v), TrendTable(v)} {
-		if len(table.Rows) > 0 {
-			b.WriteString("\n" + table.Markdown())
-		}
-	}
-	for _, note := range trendNotes(v) {
-		b.WriteString("\nNote: " + plain.Markdown(note) + "\n")
-	}
-	return b.String()
-}
-
-func trendNotes(v *result.Trend) []string {
-	if v.Simulated {
-		return append(slices.Clip(v.Notes), "Some figures come from a simulator, and say nothing about a real server")
-	}
-	return v.Notes
 }

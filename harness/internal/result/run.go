@@ -50,6 +50,8 @@ type Run struct {
 	// Assertions are the failures of the test's own that belong to no load.
 	Assertions []string `json:"failed_assertions,omitempty"`
 	Simulated  bool     `json:"simulated"`
+	// Surface marks a run that is no more than what a surface holds. It asserts nothing.
+	Surface bool `json:"-"`
 	// Predicted marks the run that stands for a predicted surface. Its configs and traffic need not exist in any plan.
 	Predicted bool      `json:"-"`
 	Started   time.Time `json:"started"`

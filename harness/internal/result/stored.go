@@ -97,6 +97,9 @@ func (r *Run) upgrade() {
 		r.Problems = []Problem{{r.Status.Stored(), Finding{Text: "the run did not pass"}}}
 	}
 	for _, p := range r.Problems {
+		if slices.ContainsFunc(r.Configs, func(c *Config) bool { return c.Error != "" && strings.HasSuffix(p.Text, c.Error) }) {
+			continue // the config tells of it, and whether it was the baseline
+		}
 		kind := Aborted
 		switch Outcome(p.Status) {
 		case Failed:

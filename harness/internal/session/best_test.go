@@ -13,6 +13,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -58,12 +59,19 @@ func (r *rig) says(suite, text string) {
 	}
 }
 
+func (r *rig) saysItsAnswer(suite string) {
+	r.Helper()
+	a := report.Compose(verdict.Judge(r.stored(suite)), report.Brief).Answers[0]
+	for _, sentence := range append(a.Riders, a.Claim) {
+		r.says(suite, sentence)
+	}
+}
+
 func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
 		best := r.contest(result.SweepSuite, rivals, "RATES=40,88,200").Best
 		assert.Equal(r, []string{"tp4_mns64", "tp2_mns64"}, append([]string{best.Config}, best.Contenders...))
-		assert.NotContains(r, r.console.String(), "is best")
-		r.says(result.SweepSuite, "no winner is shown: tp4_mns64 held 22/s per GPU, but tp2_mns64 may hold more.")
+		r.saysItsAnswer(result.SweepSuite)
 		r.says(result.SweepSuite, "SLOBENCH_PLAN=configs.yaml SLOBENCH_TTFT_SLO=250ms SLOBENCH_TPOT_SLO=40ms go test -timeout 0 -run "+
 			"'Capacity/^(tp4_mns64|tp2_mns64)$'")
 
@@ -71,7 +79,7 @@ func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
 		assert.Equal(r, "tp2_mns64", best.Config)
 		assert.Empty(r, best.Contenders)
 		assert.InEpsilon(r, 30, best.RatePerGPU, 0.04)
-		r.says(result.CapacitySuite, "Capacity: tp2_mns64 is best with ")
+		r.saysItsAnswer(result.CapacitySuite)
 
 		// Resuming sizes what was found, and sends nothing.
 		records := len(r.records(result.CapacitySuite))
@@ -79,8 +87,10 @@ func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
 		assert.Len(r, r.records(result.CapacitySuite), records)
 		assert.Equal(r, 3, best.Replicas)
 		assert.InDelta(r, 3*best.Rate/150-1, *best.Headroom, 1e-9)
-		r.says(result.CapacitySuite, "For 150/s: 3 replicas of tp2_mns64 on 6 GPUs, with ")
-		r.says(result.CapacitySuite, "That costs 21.60 an hour: 5.00 per million output tokens, or 0.556 per million in and out.")
+		r.saysItsAnswer(result.CapacitySuite)
+		for _, cost := range []string{"21.60", "5.00", "0.556"} { // an hour, a million output tokens, and a million in and out
+			r.says(result.CapacitySuite, cost)
+		}
 	})
 }
 
@@ -95,8 +105,8 @@ configs:
 		best := r.contest(result.CapacitySuite, plan).Best
 		assert.Equal(r, []string{"a", "b"}, append([]string{best.Config}, best.Contenders...))
 		assert.Empty(r, best.Command)
-		r.says(result.CapacitySuite, "per GPU, and ties for best with b.")
-		r.says(result.CapacitySuite, "No config that was measured holds over 2.")
+		assert.InDelta(r, 0.025, best.Margin, 0.005)
+		r.saysItsAnswer(result.CapacitySuite)
 	})
 }
 
@@ -126,11 +136,10 @@ func TestAConfigThatNeverStartedIsCalledThat(t *testing.T) {
 		run := r.contest(result.SweepSuite, plan, "RATES=10")
 		assert.Equal(r, []string{"broken"}, run.Best.Unmeasured)
 		assert.Regexp(r, `(?s)  broken never started\n.*a/rate=10: 64 of 64`, r.console.String(), "it is told at once")
-		const headline = "a is best of those measured, with at least 10/s per GPU; broken never started."
-		r.says(result.SweepSuite, headline)
+		r.saysItsAnswer(result.SweepSuite)
 
 		s, err := surface.Read(r.out)
 		require.NoError(r, err)
-		assert.Contains(r, report.RankingText(s.Ranking), headline)
+		assert.True(r, s.Run.Config("broken").NeverStarted())
 	})
 }

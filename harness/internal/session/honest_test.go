@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -196,8 +196,15 @@ func TestDriftIsStatedBesideTheVerdictAndDrawn(t *testing.T) {
 			inBubble(t, fixed(faults...), func(r *rig) {
 				run, _ := r.sweep("RATES=2", "REQUESTS=360")
 				assert.Equal(r, result.Passed, run.Status)
-				stated := regexp.MustCompile(`PASSED: .*\nDrift: in rate=2, the median TTFT rose from 9\S+ ms to 8\d\d ms over 3m`)
-				assert.Equal(r, name == "drifting", stated.MatchString(r.console.String()), r.console.String())
+				caveats := verdict.Judge(run).Caveats
+				if name == "drifting" {
+					require.Equal(r, []result.Finding{result.Finding{Kind: result.Drifted}.About(run.Loads[0])}, caveats)
+					assert.InDelta(r, 95, float64(run.Loads[0].Summary.Drift.Medians[0]), 5)
+					assert.InDelta(r, 850, float64(run.Loads[0].Summary.Drift.Medians[9]), 50)
+					assert.Contains(r, r.unwrapped(), wording.Finding(run, caveats[0])+"\nPASSED: ")
+				} else {
+					assert.Empty(r, caveats)
+				}
 				assert.Equal(r, name == "drifting", strings.Contains(r.file("sweep", "report.html"), "Drift of the median TTFT"))
 			})
 		})

@@ -178,7 +178,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 	if server := e.client.Server(); server.Route != e.stored.Server.Route {
 		l.Server = &server
 	}
-	e.s.live.Say(report.Contract(l))
+	e.s.live.Say(report.Contract(e.s.run, l))
 	for _, note := range traits.Notes {
 		e.s.Note(note)
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -48,8 +48,8 @@ func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
 				assert.InDelta(r, 40, overloaded.Summary.NonGenerative.InputRate, 0.01)
 				assert.InDelta(r, 40*64, overloaded.Summary.NonGenerative.TokenRate, 1)
 				assert.Equal(r, result.Queueing, overloaded.Diagnosis.Cause)
-				assert.Equal(r, "PASSED: the server held the SLO at the required 5 requests/s, but not at 20 (simulated).", r.ending()[0])
-				assert.Contains(r, r.file("sweep", "summary.md"), "E2E 300ms: default passed 5/s per GPU.")
+				assert.Equal(r, 5.0, run.Best.Rate)
+				assert.Contains(r, r.file("sweep", "summary.md"), "E2E 300ms")
 				for _, text := range []string{r.console.String(), r.file("sweep", "summary.md"), r.file("sweep", "report.html"),
 					r.file("sweep", "bench.txt")} {
 					assert.Contains(r, text, "inputs/s")
@@ -109,7 +109,7 @@ func TestAMixOfChatAndEmbeddingsIsJudgedClassByClass(t *testing.T) {
 				require.NoError(r, err)
 				l := run.Loads[0]
 				assert.Equal(r, want, l.Verdict(), "%+v", l.Summary)
-				groups := report.GroupTable(run, run.Loads)
+				groups := figure.GroupTable(run.Loads, func(l *result.Load) string { return l.Name }, true)
 				assert.Equal(r, []string{"50/50/50", "11/11/11", "127/127/127"}, groups.Rows[0][3:6])
 				assert.Equal(r, []string{"-", "-", "50/50/50"}, groups.Rows[1][3:6])
 				assert.Regexp(r, ` 0.05 pooled-e2e-p95-sec .* inputs/s .* 8 reply-tokens`, strings.ReplaceAll(r.file("sweep", "bench.txt"), "\t", " "))
@@ -195,7 +195,7 @@ func TestTuneSearchesEveryConfigOfANonGenerativeRoute(t *testing.T) {
 		assert.InDelta(r, 4, run.Best.Rate, 0.2)
 		assert.Empty(r, run.Best.Predicted)
 		assert.InDelta(r, 3*3.6/(10*3600*4*64)*1e6, run.Best.CostPerMillion, 1e-6)
-		assert.Regexp(r, `(?s)1.17 per million input tokens.*/s is 1[56]\S* inputs and \d+ input tokens a second`, r.unwrapped())
+		assert.Regexp(r, `(?s)/s is 1[56]\S* inputs and \d+ input tokens a second.* 1\.17 `, r.unwrapped())
 	})
 }
 

@@ -59,10 +59,9 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		assert.True(r, slices.ContainsFunc(run.Loads, func(l *result.Load) bool {
 			return l.Config == "tp1_mns8" && l.Rate == run.Best.Rate && l.Summary.Sustained == result.KeptUp
 		}), "the winner's rate was sent and sustained")
-		for _, text := range []string{
-			"Capacity: tp1_mns8 is best of those measured, with ", "Of 6 configs, Tune measured 2 and only predicted 4.", "for 2 completed starts.",
-			"predicted req/s", "For 40/s: 3 replicas of tp1_mns8 on 3 GPUs", "That costs 6.00 an hour",
-		} {
+		assert.Len(r, run.Best.Predicted, 4)
+		r.saysItsAnswer(result.TuneSuite)
+		for _, text := range append(run.Best.Predicted, "6.00") { // the cost of an hour
 			r.says(result.TuneSuite, text)
 		}
 		assert.Contains(r, r.console.String(), "Capacity of tp2_mns8: dropped, since ")
@@ -121,6 +120,7 @@ func TestTuneGoesOnAfterAConfigThatWillNotStart(t *testing.T) {
 		run, err := r.tune(twoFamilies + "  - {name: broken, launch: {command: [./absent, '{port}']}}\n")
 		require.NoError(r, err)
 		assert.Equal(r, result.Failed, run.Status)
-		r.says(result.TuneSuite, " per GPU; broken never started.")
+		assert.Equal(r, []string{"broken"}, run.Best.Unmeasured)
+		r.saysItsAnswer(result.TuneSuite)
 	})
 }

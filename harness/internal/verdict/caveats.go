@@ -46,8 +46,8 @@ func loadCaveats(run *result.Run) (all []result.Finding) {
 		}
 		if s.Stalled > 0 && (l.Holds() || l.Required) { // a load that missed its SLO may well stall, and passes for nothing
 			stalls.Count += s.Stalled
-			if s.MaxITL.Max > stalls.Latency {
-				stalls.Latency = s.MaxITL.Max
+			if stalls.Load == "" || s.MaxITL.Max > stalls.Latency {
+				stalls.Latency = s.MaxITL.Max.Or(0)
 				stalls = stalls.About(l)
 			}
 		}

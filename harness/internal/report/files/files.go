@@ -11,9 +11,11 @@ import (
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/report/html"
+	"github.com/slobench/slobench/harness/internal/report/markdown"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // Summary is the name of the report in Markdown.
@@ -33,7 +35,7 @@ func Update(dir string, run *result.Run) error {
 		}
 	}
 	err := result.WriteFile(filepath.Join(dir, Summary), func(w io.Writer) error {
-		_, err := io.WriteString(w, report.Markdown(run))
+		_, err := io.WriteString(w, markdown.Document(report.Compose(verdict.Judge(run), report.Full)))
 		return err
 	})
 	err = errors.Join(err, writeBench(filepath.Join(dir, benchfile.FileName), run, own))
@@ -81,11 +83,21 @@ func Finish(dir string, run *result.Run) error {
 			return err
 		}
 	}
-	return result.WriteFile(filepath.Join(dir, html.FileName), func(w io.Writer) error { return html.Write(w, html.Source{Source: source}) })
+	page, err := report.Page(source)
+	if err != nil {
+		return err
+	}
+	return result.WriteFile(filepath.Join(dir, html.FileName), func(w io.Writer) error { return html.Write(w, page) })
+}
+
+// A Source is a stored run.
+type Source struct {
+	result.Source
+	Surface *surface.Surface // set if the run is no more than what a surface holds
 }
 
 // Read returns the runs at path: a run directory or its run.json, the parent of run directories, or a surface.
-func Read(path string) (sources []html.Source, err error) {
+func Read(path string) (sources []Source, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
@@ -96,7 +108,7 @@ func Read(path string) (sources []html.Source, err error) {
 		if err != nil {
 			return nil, err
 		}
-		return []html.Source{{Source: s.Source, Surface: s}}, nil
+		return []Source{{Source: s.Source, Surface: s}}, nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -105,7 +117,7 @@ func Read(path string) (sources []html.Source, err error) {
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, html.Source{Source: source})
+		sources = append(sources, Source{Source: source})
 	}
 	return sources, nil
 }

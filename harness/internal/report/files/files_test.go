@@ -1,7 +1,6 @@
 package files
 
 import (
-	"flag"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,14 +8,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
-
-var update = flag.Bool("update", false, "write the golden files again")
 
 // released holds real runs of every suite, which never change.
 const released = "../../../../e2e/testdata/released/17ce499/runs"
@@ -28,19 +28,13 @@ func TestOutputsOfEverySuite(t *testing.T) {
 	for _, source := range sources {
 		dir := t.TempDir()
 		require.NoError(t, Update(dir, source.Run))
-		got := "-- console --\n" + report.Text(source.Run)
+		got := "-- console --\n" + text.Document(report.Compose(verdict.Judge(source.Run), report.Screen))
 		for _, name := range []string{Summary, benchfile.FileName} {
 			data, err := os.ReadFile(filepath.Join(dir, name))
 			require.NoError(t, err)
 			got += "-- " + name + " --\n" + string(data)
 		}
-		golden := filepath.Join("testdata", source.Run.Suite+".txt")
-		if *update {
-			require.NoError(t, os.WriteFile(golden, []byte(got), 0o644))
-		}
-		want, err := os.ReadFile(golden)
-		require.NoError(t, err)
-		assert.Equal(t, string(want), got, "if this is meant, run go test -update here")
+		golden.Assert(t, got, source.Run.Suite+".txt")
 	}
 }
 

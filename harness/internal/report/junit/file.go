@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
 )
 
@@ -15,15 +16,15 @@ import (
 type File string
 
 // Claim makes sure that f can be written before anything is measured. Until [File.Store] replaces it, f
-// says that the test did not end, so that a process which is killed leaves neither an old pass nor nothing.
-func (f File) Claim(name string) error {
+// holds a test that did not end, so that a process which is killed leaves neither an old pass nor nothing.
+func (f File) Claim(unended document.Suite) error {
 	if f == "" {
 		return errors.New("the name of the JUnit file is empty")
 	}
 	if info, err := os.Lstat(string(f)); err == nil && (!info.Mode().IsRegular() || !f.replaceable()) {
 		return fmt.Errorf("%s exists and is not a JUnit file; name another", f)
 	}
-	return f.Store(Test{Name: name, Status: result.Interrupted, Reason: "slobench was killed, or is still running, so there is no verdict."})
+	return f.Store(unended)
 }
 
 func (f File) replaceable() bool {
@@ -37,13 +38,13 @@ func (f File) replaceable() bool {
 }
 
 // Store replaces f, and makes its folder if need be.
-func (f File) Store(tests ...Test) error {
+func (f File) Store(suites ...document.Suite) error {
 	if f == "" {
 		return nil
 	}
 	err := os.MkdirAll(filepath.Dir(string(f)), 0o755)
 	if err == nil {
-		err = result.WriteFile(string(f), func(w io.Writer) error { return Write(w, tests...) })
+		err = result.WriteFile(string(f), func(w io.Writer) error { return Write(w, suites...) })
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the JUnit file %s: %w", f, err)

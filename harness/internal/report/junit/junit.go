@@ -1,4 +1,4 @@
-// Package junit writes verdicts as the JUnit XML that CI systems show.
+// Package junit prints test cases as the JUnit XML that CI systems show.
 package junit
 
 import (
@@ -8,28 +8,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/slobench/slobench/harness/internal/report"
-	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// A Test is how one suite ended.
-type Test struct {
-	Name     string      // as go test calls it
-	Run      *result.Run // nil if it has none
-	BadInput bool
-	// Without a run, these say what became of it. The status is empty if it was skipped.
-	Status result.Outcome
-	Reason string
-}
-
-// Refused returns a test that bad input kept from starting.
-func Refused(name string, err error) Test {
-	return Test{Name: name, BadInput: true, Status: result.Undecided, Reason: err.Error()}
-}
-
 type (
-	document struct {
+	root struct {
 		XMLName xml.Name `xml:"testsuites"`
 		counts
 		Suites []suite `xml:"testsuite"`
@@ -74,58 +58,50 @@ type (
 // class is the package of the suites, by which a CI system follows a test from build to build.
 const class = "github.com/slobench/slobench"
 
-// Write writes a test suite for each test. Every failure's message is the answer of its run.
-func Write(w io.Writer, tests ...Test) error {
-	var doc document
-	for _, t := range tests {
-		s := t.suite()
-		doc.Suites = append(doc.Suites, s)
-		doc.counts = counts{doc.Tests + s.Tests, doc.Failures + s.Failures, doc.Errors + s.Errors}
+// Write writes the suites. Every failure's message is the answer of its suite.
+func Write(w io.Writer, suites ...document.Suite) error {
+	var all root
+	for _, from := range suites {
+		s := newSuite(from)
+		all.Suites = append(all.Suites, s)
+		all.counts = counts{all.Tests + s.Tests, all.Failures + s.Failures, all.Errors + s.Errors}
 	}
-	text, err := xml.MarshalIndent(doc, "", "  ")
+	text, err := xml.MarshalIndent(all, "", "  ")
 	if err == nil {
 		_, err = io.WriteString(w, xml.Header+string(text)+"\n")
 	}
 	return err
 }
 
-func (t Test) suite() suite {
-	s := suite{Name: inert(t.Name)}
-	answer, parts := t.Reason, []*part{{status: t.Status, skipped: t.Status == "", lines: []string{t.Reason}}}
-	if t.Run != nil {
-		answer, parts = report.Answer(t.Run), partsOf(t.Run, strings.HasPrefix(t.Name, "Benchmark"))
-		if !t.Run.Started.IsZero() {
-			s.Timestamp = t.Run.Started.UTC().Format(time.RFC3339)
-		}
-	} else if t.Status != "" {
-		first, rest, _ := strings.Cut(t.Reason, "\n")
-		answer, parts[0].lines = strings.ToUpper(string(t.Status))+": "+first, []string{rest}
+func newSuite(from document.Suite) suite {
+	s := suite{Name: inert(from.Name), Time: seconds(from.Cases[0].Took), counts: counts{Tests: len(from.Cases)}}
+	if !from.Started.IsZero() {
+		s.Timestamp = from.Started.UTC().Format(time.RFC3339)
 	}
-	s.Time, s.Tests = seconds(parts[0].took), len(parts)
-	for i, p := range parts {
-		c := testCase{Class: class, Name: inert(strings.TrimSuffix(t.Name+"/"+p.name, "/")), Time: seconds(p.took)}
-		if len(p.figures) > 0 {
-			c.Properties = &properties{p.figures}
+	for i, own := range from.Cases {
+		c := testCase{Class: class, Name: inert(strings.TrimSuffix(from.Name+"/"+own.Name, "/")), Time: seconds(own.Took)}
+		if len(own.Figures) > 0 {
+			c.Properties = new(properties)
+		}
+		for _, f := range own.Figures {
+			c.Properties.List = append(c.Properties.List, property{inert(f.Name), f.Value})
 		}
 		// Some CI systems show only the message, and others only the text.
-		told := &message{Message: inert(answer), Type: string(p.status), Text: block(append([]string{answer}, p.lines...))}
+		told := &message{Message: inert(from.Answer), Type: own.Reason, Text: block(append([]string{from.Answer}, own.Lines...))}
 		switch {
-		case p.status == result.Failed || p.status == result.Undecided:
+		case own.Result == document.Failure:
 			c.Failure = told
 			s.Failures++
-		case p.status != "" && p.status != result.Passed:
+		case own.Result == document.Error:
 			c.Error = told
-			if t.BadInput {
-				told.Type = "bad input"
-			}
 			s.Errors++
-		case p.skipped:
-			c.Skipped = &message{Message: inert(block(p.lines))}
+		case own.Result == document.Skip:
+			c.Skipped = &message{Message: inert(block(own.Lines))}
 			s.Skipped++
 		case i == 0:
 			c.Output = told.Text
 		default:
-			c.Output = block(p.lines)
+			c.Output = block(own.Lines)
 		}
 		s.Cases = append(s.Cases, c)
 	}
@@ -133,10 +109,6 @@ func (t Test) suite() suite {
 }
 
 func seconds(d time.Duration) string { return strconv.FormatFloat(max(0, d).Seconds(), 'f', 3, 64) }
-
-func measurement(name string, v float64) property {
-	return property{inert(name), strconv.FormatFloat(v, 'g', 6, 64)}
-}
 
 // inert returns one line of outside text. Jenkins and GitLab would take [[ATTACHMENT|path]] for a file to publish.
 func inert(s string) string {

@@ -38,7 +38,7 @@ type TierFidelity struct {
 	MeasuredBest  []string `json:"measured_best"`
 	// CapacityLost is the share of the best measured rate per GPU that the worst of PredictedBest gives up.
 	CapacityLost *float64 `json:"capacity_lost"`
-	// The errors cover the loads that either side finds feasible, since overload would drown them.
+	// The errors cover the loads that hold on either side, since overload would drown them.
 	TTFT LatencyError `json:"ttft_error"`
 	TPOT LatencyError `json:"tpot_error"`
 
@@ -175,11 +175,11 @@ func meanRanks(values []float64) []float64 {
 func (f *Fidelity) loss(t *TierFidelity, predicted, measured *Surface) {
 	t.PredictedBest, t.MeasuredBest = predicted.winners(t.tier), measured.winners(t.tier)
 	if len(t.PredictedBest) == 0 {
-		f.note("%s: capacity lost is undefined, because the prediction finds no config feasible.", t.tier)
+		f.note("%s: capacity lost is undefined, because no config holds in the prediction.", t.tier)
 		return
 	}
 	if len(t.MeasuredBest) == 0 {
-		f.note("%s: capacity lost is undefined, because the measurement finds no config feasible.", t.tier)
+		f.note("%s: capacity lost is undefined, because no config holds in the measurement.", t.tier)
 		return
 	}
 	best := measured.Ranking.Standings[t.tier][0]
@@ -219,7 +219,7 @@ func (s *Surface) winners(tier slo.Tier) []string {
 // String returns f for a terminal.
 func (f *Fidelity) String() string {
 	table := plain.Table{Header: []string{
-		"tier", "agreement", "false feasible", "false infeasible", "rank correlation", "capacity lost", "TTFT error", "TPOT error",
+		"tier", "agreement", "wrongly held", "wrongly missed", "rank correlation", "capacity lost", "TTFT error", "TPOT error",
 	}}
 	for _, t := range f.Tiers {
 		table.Add(t.tier.String(), fmt.Sprintf("%d of %d", t.Agreed, t.compared()),
@@ -229,7 +229,7 @@ func (f *Fidelity) String() string {
 	}
 	lines := []string{
 		table.String(),
-		"A tier's errors cover the loads that either side finds feasible. Over all loads:",
+		"A tier's errors cover the loads that hold on either side. Over all loads:",
 		"TTFT error: " + f.TTFT.String(), "TPOT error: " + f.TPOT.String(),
 	}
 	if len(f.Notes) > 0 {

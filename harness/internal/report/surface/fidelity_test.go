@@ -39,7 +39,7 @@ func TestFidelityOfRankings(t *testing.T) {
 		{"a tie takes the worst", "PFFF PPPF PPPF", "PFFF PPFF PPPF", [3]int{11, 1, 0}, math.Sqrt(3) / 2, 1.0 / 3, "b, the worst of 2 tied"},
 		{"the pick holds nothing", "PPFF PFFF", "FFFF PFFF", [3]int{6, 2, 0}, -1, 1, ""},
 		{"all predicted alike", "PFFF PFFF", "PFFF PPFF", [3]int{7, 0, 1}, undefined, 0.5, "all configs tie in the prediction"},
-		{"none predicted feasible", "FFFF FFFF", "PFFF PPFF", [3]int{5, 0, 3}, undefined, undefined, "the prediction finds no config feasible"},
+		{"none predicted feasible", "FFFF FFFF", "PFFF PPFF", [3]int{5, 0, 3}, undefined, undefined, "no config holds in the prediction"},
 		{"none measured feasible", "PFFF PPFF", "FFFF FFFF", [3]int{5, 3, 0}, undefined, undefined, "all configs tie in the measurement"},
 		{"the pick never ran", "PFFF PPFF", "PFFF ----", [3]int{4, 0, 0}, undefined, undefined, "b, a predicted best, has no measured result"},
 		{"invalid is no disagreement", "PFFF PPFF", "PIFF PPFF", [3]int{7, 0, 0}, 1, 0, "mere lower bounds for a"},

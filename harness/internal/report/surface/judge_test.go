@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -12,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/text"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -58,13 +59,19 @@ func judge(t testing.TB, s *Surface) {
 	require.NoError(t, s.Judge(verdict.Change{}))
 }
 
-func warnings(s *Surface) []string {
-	return slices.Concat(s.Run.Notes, report.Faults(s.Run, s.Ranking), report.Cautions(s.Run, s.Ranking))
+// warnings returns the notes and caveats of a judgement of s, and the doubts about its loads.
+func warnings(s *Surface) []result.Finding {
+	j := verdict.Judge(s.Run)
+	all := slices.Concat(j.Notes, j.Caveats)
+	for _, l := range s.Run.Loads {
+		all = append(all, l.Summary.Doubts()...)
+	}
+	return all
 }
 
 // printed is what slobench rank says of s.
 func printed(s *Surface) string {
-	return s.Contract.String() + report.RankingText(s.Ranking) + strings.Join(warnings(s), "\n")
+	return text.Document(report.Compose(verdict.Judge(s.Run), report.Review))
 }
 
 func slow(r *record.Request) { r.TPOT = 50 }
@@ -185,7 +192,7 @@ func TestATPOTLimitThatWasNotTestedDoesNotPass(t *testing.T) {
 	s := oneLoad(t, contract(1), 64, 33, oneToken)
 	for _, s := range []*Surface{s, reread(t, s)} {
 		assert.Nil(t, onlyVerdict(s).Feasible)
-		assert.Contains(t, printed(s), "a at 1/s was invalid, so it neither passes nor fails: 33 replies came as one token or one event")
+		assert.Contains(t, wording.Clauses(warnings(s)), wording.Clause(result.Finding{Kind: result.SingleEvent, Count: 33, Name: "TPOT"}))
 	}
 
 	unlimited := contract(1)
@@ -235,7 +242,7 @@ func TestTrialsShareALoad(t *testing.T) {
 	load := s.entries[0].Loads[0]
 	load.Expected = 128
 	judge(t, s)
-	assert.Contains(t, warnings(s), "a at 1/s holds 64 of its 128 requests, so it is not feasible.")
+	assert.Contains(t, warnings(s), result.Finding{Kind: result.MissingRows, Count: 64, Of: 128}.About(s.Run.Loads[0]))
 	feed(load, 64, 64, func(r *record.Request) { r.Trial = 2 })
 	judge(t, s)
 	assert.Equal(t, tier{Passed: 128, PassRate: 1, Feasible: new(true)}, onlyVerdict(reread(t, s)))
@@ -252,5 +259,5 @@ func TestATierInDoubtStaysSoWhenItBecomesTheFirst(t *testing.T) {
 	assert.NotNil(t, s.Ranking.Standings[tier40][0].Rate)
 
 	require.NoError(t, s.Judge(verdict.Change{Apply: looseTPOT}))
-	assert.Equal(t, []string{"a at 1/s was invalid, so it neither passes nor fails: the client lagged"}, warnings(s))
+	assert.Equal(t, []result.Finding{{Kind: result.ClientDelay, Text: "the client lagged"}}, warnings(s))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -16,7 +18,15 @@ func (s *Surface) MarkPredicted(models json.RawMessage, extrapolated func(config
 	for e, l := range s.loads() {
 		l.Extrapolated = extrapolated(e.Config.Name, l.Rate)
 	}
-	s.Run.Notes = append(s.Run.Notes, s.predictionNotes()...)
+	s.Note(s.predictionNotes()...)
+}
+
+// Note records what a reader of s must be told.
+func (s *Surface) Note(texts ...string) {
+	for _, text := range texts {
+		s.Run.Record(result.Finding{Kind: result.Remark, Detail: text})
+	}
+	wording.StoreNotes(s.Run)
 }
 
 // predictionNotes returns what every reader of a predicted surface must be told.
@@ -39,9 +49,4 @@ func (s *Surface) predictionNotes() []string {
 		}
 	}
 	return notes
-}
-
-// Extrapolated reports whether one of the loads of s is marked so.
-func (s *Surface) Extrapolated(config string, rate float64) bool {
-	return len(s.entry(config).at(rate).Extrapolated) > 0
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/markdown"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -60,34 +61,30 @@ func TestOrderIsPerGPUThenByName(t *testing.T) {
 		ladder{"dead", 1, ""}, ladder{"big", 8, "PPPPF"}, ladder{"c9", 4, "PPFFF"}, ladder{"c10", 6, "PPPFF"},
 		ladder{"small", 1, "PFFFF"}, ladder{"bad", 1, "FFFFF"})
 	var got []string
-	for _, row := range report.RankTable(s.Ranking, tier40).Rows {
-		got = append(got, strings.Join(row[:5], " "))
+	for _, rank := range s.Ranking.Standings[tier40] {
+		got = append(got, fmt.Sprintf("%s %v %v", rank.Config.Name, rank.Range, rank.Score()))
 	}
-	assert.Equal(t, []string{
-		"1 small 1 0.4 0.4 to 0.8", "2-5 c10 6 1.2 0.2 to 0.23333", "2-5 c9 4 0.8 0.2 to 0.3", "2-5 big 8 1.4 0.175 to 0.25",
-		"- bad 1 - below 0.4", "- dead 1 - unknown",
-	}, got)
+	assert.Equal(t, []string{"small [1 1] 0.4", "c10 [2 5] 0.2", "c9 [2 5] 0.2", "big [2 5] 0.175", "bad [2 5] 0", "dead [0 0] 0"}, got)
 }
 
-func TestHeadlineAndOverview(t *testing.T) {
+func TestTheBestOfTwo(t *testing.T) {
 	t.Parallel()
-	for _, row := range []struct{ a, b, headline, cell string }{
-		{"PPF", "PFF", "a is best with 2/s per GPU.", "2 to 3 (#1)"},
-		{"PTF", "PFF", "a is best with 2/s per GPU, if it can sustain that.", "2 to 3 (#1)"},
-		{"PPP", "PPP", "no winner is shown: a held at least 3/s per GPU, but b may hold more.", "at least 3 (#1-2)"},
-		{"PPF", "PIF", "no winner is shown: a held 2/s per GPU, but b may hold more.", "2 to 3 (#1-2)"},
-		{"PPF", "PPI", "no winner is shown: a held 2/s per GPU, but b may hold more.", "2 to 3 (#1-2)"},
-		{"PUF", "PFF", "no winner is shown: a held 1/s per GPU, but b may hold more.", "1 to 2 (#1-2)"},
-		{"PPF", "PUU", "a is best with 2/s per GPU.", "2 to 3 (#1)"},
-		{"FPF", "PFF", "a is best with 2/s per GPU; a lower rate failed on a.", "2 to 3 (#1) non-monotone"},
-		{"PPF", "SSS", "a is best of those measured, with 2/s per GPU; b completed no load.", "2 to 3 (#1)"},
-		{"UFF", "FFF", "no config passed at any rate; the rates that met the SLO were not sustained.", "below 1"},
-		{"FFF", "III", "no config passed, but nothing is known of b.", "below 1"},
-		{"III", "", "nothing is known, because too few loads were valid; b completed no load.", "unknown"},
+	for _, row := range []struct{ a, b, best, contenders string }{
+		{"PPF", "PFF", "a", ""},
+		{"PTF", "PFF", "a", ""},
+		{"PPP", "PPP", "a", "b"},
+		{"PPF", "PIF", "a", "b"},
+		{"PPF", "PPI", "a", "b"},
+		{"PUF", "PFF", "a", "b"},
+		{"PPF", "PUU", "a", ""},
+		{"FPF", "PFF", "a", ""},
+		{"PPF", "SSS", "a", ""},
+		{"UFF", "FFF", "", ""},
+		{"FFF", "III", "", "b"},
+		{"III", "", "", "a"},
 	} {
-		s := sweep(t, []float64{1, 2, 3}, ladder{"b", 1, row.b}, ladder{"a", 1, row.a})
-		assert.Equal(t, "TPOT 40 ms: "+row.headline, report.Headline(s.Ranking, tier40))
-		assert.Equal(t, []string{"a", "1", row.cell}, report.Overview(s.Ranking).Rows[0])
+		best := sweep(t, []float64{1, 2, 3}, ladder{"b", 1, row.b}, ladder{"a", 1, row.a}).Ranking.Best[tier40]
+		assert.Equal(t, []string{row.best, row.contenders}, []string{best.Config, strings.Join(best.Contenders, " ")}, row)
 	}
 }
 
@@ -114,7 +111,7 @@ func TestAnInvalidLoadNeitherPassesNorFails(t *testing.T) {
 	t.Parallel()
 	s := sweep(t, []float64{1}, ladder{"a", 1, "I"})
 	assert.Contains(t, written(t, s), `"tpot_40ms":{"passed":64,"pass_rate":1,"feasible":null}`)
-	assert.Equal(t, []string{"a at 1/s was invalid, so it neither passes nor fails: no reason was stored"}, warnings(s))
+	assert.Equal(t, []result.Finding{{Kind: result.OtherDoubt}}, warnings(s))
 	assert.False(t, s.Run.Decided())
 }
 
@@ -133,7 +130,7 @@ func TestWarnsOfLimitsThatNoLoadReaches(t *testing.T) {
 		if want == "" {
 			assert.Empty(t, warnings(s), params)
 		} else {
-			assert.Contains(t, fmt.Sprint(warnings(s)), "Loads of 64 requests never exceed "+want)
+			assert.Contains(t, warnings(s), result.Finding{Kind: result.IdleLimit, Count: 64, Name: want})
 		}
 	}
 }
@@ -149,15 +146,15 @@ func TestOutsideTextStaysText(t *testing.T) {
 	second.Requests = append(second.Requests, compact(&record.Request{Index: 64, Status: hostile, Class: hostile}))
 	s = reread(t, s)
 	assert.Equal(t, hostile, s.entries[0].Config.Name)
-	assert.True(t, strings.HasPrefix(printed(s), "Load: simulated"))
+	assert.True(t, s.Run.Simulated)
 
 	f, err := Compare(s, s)
 	require.NoError(t, err)
 	_, err = Compare(s, sweep(t, []float64{1, 2}))
 	require.Error(t, err)
-	for _, text := range []string{printed(s), report.Overview(s.Ranking).String(), f.String(), err.Error()} {
+	for _, text := range []string{printed(s), f.String(), err.Error()} {
 		assert.Contains(t, text, `a\u001b[2J |"}<script>\u202e%s`)
 		assert.False(t, strings.ContainsAny(text, "\x1b\u202e"), text)
 	}
-	assert.NotContains(t, report.RankTable(s.Ranking, tier40).Markdown(), "<script>")
+	assert.NotContains(t, markdown.Document(report.Compose(verdict.Judge(s.Run), report.Full)), "<script>")
 }

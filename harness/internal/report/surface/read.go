@@ -80,10 +80,13 @@ func decode(data []byte) (*Surface, error) {
 		}
 	}
 	if altered != nil {
-		s.Run.Notes = []string{"The requests of " + plain.List(altered) +
-			" do not match their request_metrics_sha256: the file was changed after it was written."}
+		s.Note("The requests of " + plain.List(altered) +
+			" do not match their request_metrics_sha256: the file was changed after it was written.")
 	}
-	s.Run.Notes = append(s.Run.Notes, s.predictionNotes()...)
+	if s.Contract.OriginUnknown {
+		s.Note("The file does not say whether it was measured or simulated.")
+	}
+	s.Note(s.predictionNotes()...)
 	if head.Schema != Schema {
 		s.provenance["source_schema"], _ = json.Marshal(head.Schema) // a string always marshals
 	}
@@ -100,10 +103,11 @@ func (s *Surface) readKeys(file gjson.Result) error {
 			return fmt.Errorf("not a surface: it has the key %q twice", key.Str)
 		}
 		members[key.Str] = value
-		if !slices.Contains([]string{"schema", "contract", "config_results", "rankings", "best"}, key.Str) {
+		if !slices.Contains([]string{"schema", "contract", "config_results", "rankings", "best", "unfinished"}, key.Str) {
 			s.provenance[key.Str] = json.RawMessage(value.Raw)
 		}
 	}
+	s.unfinished = members["unfinished"].Bool()
 	if !members["contract"].Exists() || !members["config_results"].IsArray() {
 		return errors.New("not a surface: it needs the keys contract and config_results, which is a list")
 	}

@@ -2,13 +2,12 @@ package surface
 
 import (
 	"encoding/json"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 
-	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 )
@@ -106,18 +105,5 @@ func TestReferenceInWords(t *testing.T) {
 	t.Parallel()
 	s, err := Read(referencePath)
 	require.NoError(t, err)
-	text := strings.Join(strings.Fields(printed(s)+report.Overview(s.Ranking).String()), " ")
-	for _, want := range []string{
-		"SLO: 95% of requests must succeed within TTFT 1256 ms.",
-		"TPOT 40 ms: no config passed at any rate.",
-		"- tp4_mns64_mbt8192 4 - below 0.025 below 0.1/s: no rate held",
-		"TPOT 120 ms: no winner is shown: tp4_mns128_mbt16384 held 0.2/s per GPU, " +
-			"but tp4_mns128_mbt8192, tp4_mns64_mbt16384 and tp4_mns64_mbt8192 may hold more.",
-		"1-4 tp4_mns64_mbt8192 4 0.8 0.2 to 0.3 held 0.8/s, but not 1.2/s 5-8 tp8_mns128_mbt16384 8 0.4 0.05 to 0.1",
-		"8 configs give only 2 distinct results",
-		"Loads of 64 requests never exceed mns=64 and mns=128",
-		"tp8_mns64_mbt8192 8 below 0.0125 0.05 to 0.1 (#5-8) 0.15 to 0.2 (#5-8) 0.2 to 0.3 (#5-8)",
-	} {
-		assert.Contains(t, text, want)
-	}
+	golden.Assert(t, printed(s), "reference.txt")
 }

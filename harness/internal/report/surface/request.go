@@ -54,9 +54,9 @@ func (r *request) record(c *Contract) record.Request {
 	out.Index, out.Trial, out.Status, out.Class, out.Turn = int(r.id), kind.trial, kind.status, kind.class, kind.turn
 	out.Due, out.Wait, out.TTFTLimit, out.AskedInput = record.Absent, r.wait, r.ttftLimit, cmp.Or(int(r.inputTokens), c.InputTokens)
 	out.AskedOutput, out.OutputTokens = c.OutputTokens, c.OutputTokens // which tells whether a reply should have had a TPOT
-	out.Inputs = kind.inputs
+	out.Inputs, out.InputTokens = kind.inputs, out.AskedInput
 	if out.Inputs > 0 {
-		out.InputTokens, out.AskedOutput, out.OutputTokens = out.AskedInput, 0, 0
+		out.AskedOutput, out.OutputTokens = 0, 0
 	}
 	for m, figure := range r.figures {
 		*slo.Metrics[m].In(&out) = figure

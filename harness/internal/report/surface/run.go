@@ -21,11 +21,13 @@ func (s *Surface) makeRun() error {
 		return err
 	}
 	c.Rates = slices.Compact(slices.Sorted(slices.Values(c.Rates)))
-	// It has no status of its own, and asserts nothing.
-	s.Run = &result.Run{Suite: result.SweepSuite, Simulated: c.Simulated, Predicted: c.Predicted}
+	s.Run = &result.Run{Suite: result.SweepSuite, Surface: true, Simulated: c.Simulated, Predicted: c.Predicted}
 	s.Run.Settings.Rates, s.Run.Settings.SLO = c.Rates, c.SLO
 	s.Run.Settings.Given.Configs = true
 	s.Records = s.records
+	if s.unfinished {
+		s.Run.Record(result.Finding{Kind: result.RunInterrupted, Detail: "the sweep did not reach its end"})
+	}
 	if c.InputTokens > 0 && c.OutputTokens > 0 { // for the command that separates contenders
 		s.Run.Settings.Given.Variables = map[string]string{
 			"SLOBENCH_INPUT_TOKENS": strconv.Itoa(c.InputTokens), "SLOBENCH_OUTPUT_TOKENS": strconv.Itoa(c.OutputTokens),
@@ -63,7 +65,7 @@ func (l *load) name() string { return "rate=" + plain.Number(l.Rate) }
 func (c *Contract) stored(config string, l *load) *result.Load {
 	stored := &result.Load{
 		Config: config, Trial: 1, Spec: result.Spec{Name: l.name(), Shape: traffic.Shape{Rate: l.Rate}, SLO: c.SLO},
-		State: result.State(l.Status), Reason: l.Reason, ScheduleHash: l.TraceHash,
+		State: result.State(l.Status), Reason: l.Reason, ScheduleHash: l.TraceHash, Workload: c.workload(),
 		Summary: &result.Summary{Thin: true, Requests: cmp.Or(l.Expected, c.Requests), Sustained: l.Sustained},
 	}
 	for _, r := range l.Requests { // trials do not overlap

@@ -26,6 +26,7 @@ type Surface struct {
 	Contract Contract
 	Ranking  *verdict.Ranking
 
+	unfinished bool // the sweep was cut short, and so has no winner
 	entries    []*entry
 	provenance map[string]json.RawMessage // a file's other top-level keys, written back untouched
 }
@@ -74,7 +75,7 @@ func Of(source result.Source) (*Surface, error) {
 	if s.Ranking == nil {
 		return nil, fmt.Errorf("%s has no surface, which takes loads that differ only in their rate", source.Path)
 	}
-	s.Contract = ContractOf(run, s.Ranking)
+	s.Contract, s.unfinished = ContractOf(run, s.Ranking), len(s.Ranking.Best) == 0
 	byKey := map[result.Key]*load{}
 	for _, c := range run.Configs {
 		e := &entry{Config: config{c}, Error: c.Error, NeverStarted: c.NeverStarted()}

@@ -2,22 +2,21 @@ package surface
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// String states the load and the SLO, tiers apart, in two lines.
-func (c Contract) String() string {
+// workload describes the requests of a load.
+func (c Contract) workload() string {
 	load := fmt.Sprintf("%d tokens in, %d out", c.InputTokens, c.OutputTokens)
 	if c.InputTokens == 0 || c.OutputTokens == 0 {
 		load = "varied lengths"
 	}
 	if c.SLO.NonGenerative && c.Workload != "" {
-		load = plain.Line(c.Workload)
+		load = c.Workload
 	} else if c.Workload != "" {
-		load += " (" + plain.Line(c.Workload) + ")"
+		load += " (" + c.Workload + ")"
 	}
 	if c.PrefixCaching {
 		load += ", with prefix caching"
@@ -25,25 +24,7 @@ func (c Contract) String() string {
 	if c.Requests > 0 {
 		load += ", " + plain.Count(c.Requests, "request") + " a load"
 	}
-	if c.Predicted {
-		load = "predicted, " + load
-	} else if c.Simulated {
-		load = "simulated, " + load
-	}
-	var rates []string
-	for _, rate := range c.Rates {
-		rates = append(rates, plain.Short(rate))
-	}
-	terms := plain.Short(100*c.SLO.PassRate) + "% of requests must succeed"
-	if limits := c.limits(c.untiered()); limits != "" {
-		terms += " within " + limits
-	}
-	for _, class := range c.SLO.Classes {
-		if limits := c.limits(class.Limits); limits != "" {
-			terms += "; class " + plain.Line(class.Name) + " has " + limits
-		}
-	}
-	return "Load: " + load + ", at " + strings.Join(rates, ", ") + " requests/s.\nSLO: " + terms + "."
+	return load
 }
 
 // limits words some limits by their effect, so that 1256ms equals 1s+125us/token at 2048 tokens.
@@ -61,6 +42,3 @@ func (c Contract) limits(of slo.Limits) string {
 	}
 	return plain.List(limits)
 }
-
-// untiered returns the limits that all tiers share.
-func (c Contract) untiered() slo.Limits { return c.SLO.Impose(slo.TPOT, slo.Limit{}).Limits }

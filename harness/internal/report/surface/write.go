@@ -24,6 +24,9 @@ func (s *Surface) Write(w io.Writer) error {
 	for _, key := range slices.Sorted(maps.Keys(s.provenance)) {
 		fmt.Fprintf(out, "%s:%s,\n", encode(e, key), encode(e, s.provenance[key]))
 	}
+	if s.unfinished {
+		fmt.Fprint(out, "\"unfinished\":true,\n")
+	}
 	fmt.Fprintf(out, "\"contract\":%s,\n\"rankings\":%s,\n", encode(e, s.Contract), encode(e, s.rankings()))
 	fmt.Fprintf(out, "\"best\":%s,\n\"config_results\":[", encode(e, s.best()))
 	for i, own := range s.entries {

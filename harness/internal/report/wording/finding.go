@@ -69,7 +69,7 @@ func shortSearch(run *result.Run, f result.Finding) string {
 
 func loadCaveat(run *result.Run, f result.Finding) string {
 	l := run.Load(f.Key())
-	switch s, label := l.Summary, Label(run, l); f.Kind {
+	switch s, label := l.Summary, Label(run, f.Key()); f.Kind {
 	case result.Stalled:
 		return fmt.Sprintf("Stalls: %s, the longest for %v in %s. No limit covers that: set SLOBENCH_STALL_SLO.", Clause(f), f.Latency, label)
 	case result.Drifted:

@@ -11,11 +11,11 @@ import (
 const noVerdict = "undecided, so neither a pass nor a failure of the server: "
 
 // Label names a load, with its config and trial where a run has several.
-func Label(run *result.Run, l *result.Load) string {
+func Label(run *result.Run, load result.Key) string {
 	if run.Settings.Named() || len(run.Configs) > 1 {
-		return l.Config + "/" + trialName(l.Name, l.Trial)
+		return load.Config + "/" + trialName(load.Load, load.Trial)
 	}
-	return trialName(l.Name, l.Trial)
+	return trialName(load.Load, load.Trial)
 }
 
 func trialName(load string, trial int) string {

@@ -118,6 +118,15 @@ func (s SLO) Equal(other SLO) bool {
 
 // String describes s in a sentence. Stored baselines hold it, so its wording never changes.
 func (s SLO) String() string {
+	text := fmt.Sprintf("%s for %.4g%% of requests", s.Terms(), 100*s.PassRate)
+	if len(s.Classes) > 0 {
+		text += ", except where a class has limits of its own"
+	}
+	return text
+}
+
+// Terms is the part of [SLO.String] that says what one request must do.
+func (s SLO) Terms() string {
 	var parts []string
 	for m, limit := range s.Limits {
 		switch m := Metric(m); {
@@ -130,11 +139,7 @@ func (s SLO) String() string {
 			parts = append(parts, fmt.Sprint(m, " ≤ ", limit.Base))
 		}
 	}
-	text := fmt.Sprintf("%s for %.4g%% of requests", cmp.Or(strings.Join(parts, ", "), "a usable reply"), 100*s.PassRate)
-	if len(s.Classes) > 0 {
-		text += ", except where a class has limits of its own"
-	}
-	return text
+	return cmp.Or(strings.Join(parts, ", "), "a usable reply")
 }
 
 // A Tier is a limit on TPOT, under which a load has a verdict of its own. 0 is none.

@@ -3,8 +3,10 @@ package process
 import (
 	"slices"
 
-	"github.com/slobench/slobench/harness/internal/report/junit"
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // An Ending is how one test ended.
@@ -52,12 +54,19 @@ func Endings() []Ending {
 }
 
 // Tests returns the same for a JUnit file.
-func Tests() (tests []junit.Test) {
+func Tests() (tests []document.Suite) {
 	for _, e := range Endings() {
 		if e.Outcome == result.Passed { // a shard that only served another
 			e.Outcome = ""
 		}
-		tests = append(tests, junit.Test{Name: e.Name, Run: e.Run, BadInput: e.BadInput, Status: e.Outcome, Reason: e.Reason})
+		test := report.WithoutRun(e.Name, e.Outcome, e.Reason)
+		if e.Run != nil {
+			test = report.Cases(e.Name, verdict.Judge(e.Run))
+		}
+		if e.BadInput {
+			test = report.Refused(test)
+		}
+		tests = append(tests, test)
 	}
 	return tests
 }

@@ -95,8 +95,8 @@ func (e Evidence) invalid() result.Diagnosis {
 			return e.lagging()
 		}
 	}
-	return say(result.Unclear, "invalid_load", "Unclear: the load is invalid, so its figures are not the server's. Remove the reason given "+
-		"with the verdict, and run it again.")
+	return say(result.Unclear, "invalid_load", "Unclear: the load is undecided, so its figures are not the server's. Remove the reason "+
+		"given with the verdict, and run it again.")
 }
 
 func (e Evidence) lagging() result.Diagnosis {

@@ -13,9 +13,12 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/markdown"
+	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // around returns n values spread evenly over center ± spread (a fraction).
@@ -292,9 +295,10 @@ func TestNamesStayTextInAVerdict(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"T\x1b"}, v.Uncompared)
 	wording.StoreGate(&v)
-	assert.Contains(t, report.GateText(&v), `T\u001b`)
-	assert.Contains(t, report.GateMarkdown(&v), `S\|\*`)
-	assert.NotContains(t, report.GateMarkdown(&v), `S|*`)
+	d := report.Compose(verdict.Judge(&result.Run{Gate: &v}), report.Screen)
+	assert.Contains(t, text.Document(d), `T\u001b`)
+	assert.Contains(t, markdown.Document(d), `S\|\*`)
+	assert.NotContains(t, markdown.Document(d), `S|*`)
 }
 
 func TestAnyValues(t *testing.T) {

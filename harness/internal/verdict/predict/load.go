@@ -75,7 +75,7 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 	case l.Summary.NonGenerative != nil:
 		load.Unfit = ErrNonGenerative
 	case l.State == result.Completed && l.Summary.Verdict == result.Doubtful:
-		load.Unfit = errors.New("it is invalid")
+		load.Unfit = errors.New("it is undecided")
 	case l.Summary.Thin:
 		load.Arrival, load.Unfit = restore(l, records)
 	}

@@ -1,0 +1,127 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/figure"
+	doc "github.com/slobench/slobench/harness/internal/report/document"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// choice names the config that the judgement chose, and says whether it was shown to be the best.
+func (s *subject) choice(best result.Best) string {
+	field := plain.Count(len(s.configs), "config")
+	if absent := len(best.Unmeasured) + len(best.Predicted); absent > 0 {
+		field = fmt.Sprintf("%s (of %d)", plain.Count(len(s.configs)-absent, "measured config"), len(s.configs))
+	}
+	if best.BelowRequired != nil {
+		field = "the configs that were shown to hold the required rate"
+	}
+	rivals := plain.List(best.Contenders)
+	if len(best.Contenders) > mostNamed {
+		rivals = plain.Count(len(best.Contenders), "other")
+	}
+	rate := plain.Number(plain.Round(best.RatePerGPU, 3))
+	if s.ranked() && best.Rate == slices.Max(s.Ranking.Rates) {
+		rate += " or more"
+	}
+	rate = s.perSecond(rate) + " per GPU"
+	switch {
+	case best.Config == "" && rivals == "":
+		return "no config held any rate"
+	case best.Config == "":
+		return "no config was shown to hold any rate, and nothing is known of " + rivals
+	case len(s.configs) == 1:
+		return s.who(best.Config) + " held " + rate
+	case best.TargetRate > 0 && rivals == "":
+		return fmt.Sprintf("%s is the best of %s for %s, at %s", best.Config, field, s.rate(best.TargetRate), rate)
+	case best.TargetRate > 0:
+		return fmt.Sprintf("%s leads %s for %s, but %s may need fewer GPUs", best.Config, field, s.rate(best.TargetRate), rivals)
+	case rivals == "":
+		return fmt.Sprintf("%s is the best of %s, at %s", best.Config, field, rate)
+	case len(s.Run.Capacity) > 0 && best.Command == "":
+		return fmt.Sprintf("%s leads %s at %s, too close to %s to name one winner", best.Config, field, rate, rivals)
+	}
+	return fmt.Sprintf("%s leads %s at %s, but %s may hold more", best.Config, field, rate, rivals)
+}
+
+// aboutChoice says who else took part or did not, and what would separate the contenders.
+func (s *subject) aboutChoice(best result.Best) (text []doc.Paragraph) {
+	say := func(names []string, format string, args ...any) {
+		if len(names) > 0 {
+			text = append(text, doc.Paragraph{Text: fmt.Sprintf(format, append([]any{plain.List(names)}, args...)...)})
+		}
+	}
+	if len(best.Contenders) > mostNamed {
+		say(best.Contenders, "The contenders are %s.")
+	}
+	predicted := slices.DeleteFunc(slices.Clone(best.Contenders), func(name string) bool { return !slices.Contains(best.Predicted, name) })
+	say(predicted, "The tie with %s is only predicted.")
+	say(best.Unmeasured, "No load was completed on %s.")
+	say(best.BelowRequired, "%s would be the better choice, but did not hold the required %s.", s.rate(s.Run.RequiredRate()))
+	if best.Command != "" {
+		return append(text, doc.Paragraph{Text: "To separate them:", Command: best.Command})
+	}
+	if best.Margin > 0 && len(s.Run.Capacity) > 0 {
+		say([]string{best.Config}, "No config that was measured holds over %[2]s%% more per GPU than %[1]s, "+
+			"which is too small a difference for a search to resolve.", plain.Number(math.Ceil(best.Margin*1000)/10))
+	}
+	return text
+}
+
+// sizing says what serves the target rate. It tells nobody to deploy a config that may not be the best.
+func (s *subject) sizing() string {
+	best, format := s.Best, "For %s, deploy %s of %s on %s, with %s headroom"
+	if len(best.Contenders) > 0 {
+		format = "For %s, it is enough to have %s of %s on %s, with %s headroom"
+	}
+	replicas := plain.Count(best.Replicas, "replica")
+	text := fmt.Sprintf(format, s.rate(best.TargetRate), replicas, s.who(best.Config), gpus(best.GPUs), figure.Percent(*best.Headroom))
+	if best.FewestReplicas < best.Replicas {
+		text += "; the search did not rule out that " + plain.Count(best.FewestReplicas, "replica") + " would do"
+	}
+	return text
+}
+
+func gpus(n float64) string {
+	if n == 1 {
+		return "1 GPU"
+	}
+	return plain.Short(n) + " GPUs"
+}
+
+const costIntro = "This is what it costs to serve a rate all day within the SLO, in the currency of the price. " +
+	"That rate is the target of a search, or else the most that the config held."
+
+// costs has a table for each tier. A screen has it only for a search, whose rate is a measure of what the server can do.
+func (s *subject) costs() (blocks []doc.Block) {
+	if s.detail == Screen && len(s.Run.Capacity) == 0 {
+		return nil
+	}
+	for _, tier := range s.tiers() {
+		t := plain.Table{Header: []string{"config", "per 1M output tokens", "per 1M tokens", "an hour", "req/s", "GPUs"}}
+		for _, c := range s.Costs {
+			if c.Tier == tier {
+				t.Add(c.Config, optional(c.CostPerMillionOutput), optional(c.CostPerMillion),
+					fmt.Sprintf("%.2f", c.CostPerHour), plain.Figure(c.Rate), plain.Short(c.GPUs))
+			}
+		}
+		if figure.OnlyNonGenerative(s.loads) {
+			t = withoutColumn(t, 1)
+		}
+		heading := fmt.Sprintf("Cost under %s, at %s a GPU hour", s.tierName(tier), plain.Number(s.Run.Settings.GPUHourPrice))
+		blocks = append(blocks, doc.Block{Heading: heading, Table: t})
+	}
+	return blocks
+}
+
+// optional is [plain.Figure] where 0 means that there is none.
+func optional(v float64) string {
+	if v == 0 {
+		return "-"
+	}
+	return plain.Figure(v)
+}

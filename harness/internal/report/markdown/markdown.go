@@ -1,0 +1,55 @@
+// Package markdown prints a document in GitHub's dialect of Markdown.
+package markdown
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/report/document"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// Document returns the answer with its problems and caveats, and then every section.
+func Document(d *document.Document) string {
+	var parts, terms []string
+	for _, a := range d.Answers {
+		parts = append(parts, "# "+line(a.Title+": "+a.Outcome), line(a.String()))
+		parts = append(parts, section("Problems", document.Block{List: a.Problems})...)
+		parts = append(parts, section("What the verdict does not cover", document.Block{List: a.Caveats})...)
+	}
+	for _, s := range d.Sections {
+		parts = append(parts, section(s.Title, s.Blocks...)...)
+	}
+	for _, term := range d.Terms {
+		terms = append(terms, term.Meaning)
+	}
+	return strings.Join(append(parts, section("Terms", document.Block{List: terms})...), "\n")
+}
+
+func line(text string) string { return plain.Markdown(text) + "\n" }
+
+// section returns the paragraphs of a section, and none if it is empty.
+func section(title string, blocks ...document.Block) (parts []string) {
+	for _, b := range blocks {
+		if b.Heading != "" {
+			parts = append(parts, "### "+line(b.Heading))
+		}
+		if len(b.Table.Rows) > 0 {
+			parts = append(parts, b.Table.Markdown())
+		}
+		var list string
+		for _, p := range b.Text {
+			list += "- " + line(strings.TrimSpace(p.Text+" "+p.Command))
+		}
+		for _, item := range slices.Concat(b.List, b.Notes) {
+			list += "- " + line(item)
+		}
+		if list != "" {
+			parts = append(parts, list)
+		}
+	}
+	if parts == nil {
+		return nil
+	}
+	return slices.Insert(parts, 0, "## "+line(title))
+}
