@@ -3,6 +3,7 @@ package wording
 import (
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -26,11 +27,10 @@ func comparison(metric string, change float64, why result.Finding) result.Compar
 func TestTheSentencesOfParts(t *testing.T) {
 	var text strings.Builder
 	for _, kind := range result.Kinds() {
-		if reasons[kind] != "" {
-			f := result.Finding{Kind: kind, Count: 3, Of: 8, Most: 4, Needed: 5, Value: 1.5, Against: 2.5, Latency: 2000}
-			f.Load, f.Name, f.Detail = "LOAD", "NAME", "DETAIL"
-			fmt.Fprintf(&text, "%s: %s\n", kind, Clause(f))
-		}
+		f := result.Finding{Kind: kind, Count: 3, Of: 8, Most: 4, Needed: 5, Value: 1.5, Against: 2.5, Lag: 30, Latency: 2000}
+		f.Load, f.Name, f.Detail = "LOAD", "NAME", "DETAIL"
+		require.NoError(t, templates().ExecuteTemplate(io.Discard, string(kind), f), "every kind needs a clause")
+		fmt.Fprintf(&text, "%s: %s\n", kind, Clause(f))
 	}
 
 	within, regressed := result.Finding{Kind: result.WithinThreshold}, result.Finding{Kind: result.Regressed}

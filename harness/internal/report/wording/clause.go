@@ -1,15 +1,18 @@
 package wording
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 	"text/template"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// Phrases that several reasons share.
+// Phrases that several clauses share.
 const (
 	needsSamples = "{{if .Needed}}: needs about {{count .Needed .Name}} a side{{end}}"
 	needsRuns    = `{{if .Needed}}: needs {{count .Needed "more run"}}{{end}}`
@@ -18,17 +21,122 @@ const (
 	meanLength   = "the {{.Name}} of {{.Load}} have a mean of "
 	sideLengths  = meanLength + "{{length .Against}} tokens in the baseline and {{length .Value}} in the new run"
 	runLengths   = meanLength + "{{length .Value}} tokens, against {{length .Against}} before"
-	metSLO       = "{{.Count}} of {{.Of}} requests met the SLO"
+	share        = "{{.Count}} of {{.Of}} "
+	metSLO       = share + "requests met the SLO"
+	near         = metSLO + ", and the true share may be {{interval .Count .Of}} (95% interval)"
+	classMissed  = "in the class {{.Name}}, only " + metSLO
+	untested     = ", so the {{.Name}} limit was not tested"
+	said         = "{{.Detail}}"
 	hurried      = "the search was short of time, and the probe that held "
-	replies      = "{{.Count}} of {{.Of}} replies "
+	replies      = share + "replies "
 	allowed      = ", where {{small .Against}} is allowed"
 	sameAPI      = "; give both the same SLOBENCH_API"
 	poor         = "Predictions from {{.Name}} were poor, since "
 	margin       = ".{{if .Against}} So Tune left out only configs that would lose even at {{percent .Against}} above their prediction.{{end}}"
 )
 
-// reasons holds a template of a [result.Finding] for each kind that is about one part of a run.
-var reasons = map[result.Kind]string{
+// clauses holds a template of a [result.Finding] for each kind.
+var clauses = map[result.Kind]string{
+	result.RunInterrupted: "interrupted: " + said,
+	result.BadInput:       said,
+	result.Aborted:        said,
+	result.OutOfBudget:    said,
+	result.ResultsLost:    "cannot keep the results: " + said,
+	result.ShardLost:      said,
+	result.NothingMeasured: "nothing was measured: check that the -run or -bench pattern selects a load, " +
+		"and that at least one load has a verdict",
+	result.TestFailed: said,
+
+	result.ServerFailed:    said,
+	result.BaselineFailed:  "the baseline failed, so nothing was shown about the candidate: " + said,
+	result.MissedSLO:       metSLO + ", {{.Needed}} needed",
+	result.ClassMissedSLO:  classMissed,
+	result.QueueGrew:       "the server fell behind: its backlog kept growing, so a longer load would fare worse",
+	result.RequestsFailed:  share + "requests failed",
+	result.AssertionFailed: "an assertion failed: " + said,
+	result.LoadUnfinished:  "{{.Name}}: " + said,
+	result.CapacityTooLow:  "the capacity is below the required rate",
+	result.SearchUndecided: "the search could not decide",
+	result.NoConfigHeld:    "no config met the requirement",
+	result.NoConfigShown:   "no config was shown to meet the requirement",
+	result.GateFailed:      "the candidate did worse than the baseline",
+	result.GateUndecided:   "the gate cannot tell whether the candidate is worse",
+
+	result.NoRequests: "no request was measured",
+	result.ClientLimit: "{{if .Count}}the client ran out of descriptors or ports for {{.Count}} requests ({{.Detail}}){{else}}" +
+		"the client reached a limit of its own machine, so nothing was shown about the server: {{.Detail}}{{end}}",
+	result.ClientDelay: "the client's own lag (up to {{.Lag}}) and late reads (up to {{.Latency}}) could have changed the verdict: " +
+		"{{if .Name}}at worst, " + classMissed + "{{else}}between {{.Count}} and {{.Most}} requests met the SLO, {{.Needed}} needed{{end}}" +
+		"; give the client more CPU",
+	result.BehindSchedule: "the client fell behind its schedule, by {{.Lag}} at the median; " +
+		"give it more CPU or spread it over several machines",
+	result.IdleSlots: "the client did not hold its concurrency: requests left {{.Lag}} late on average, and took {{.Latency}}; " +
+		"give it more CPU",
+	result.Buffered: "{{.Count}} streams arrived in a few large bursts, so TTFT and TPOT are not those of decoding; " +
+		"if a gateway is buffering them, turn that off or bypass it",
+	result.UnintendedCache: "{{.Count}} requests were served from the prefix cache, although the workload shares no prefix; " +
+		"turn the cache off or look for a gateway that adds a prompt",
+	result.RepeatedPrompts: "{{.Count}} dataset prompts were served whole from the prefix cache, because they had been sent before; " +
+		"set SLOBENCH_DATASET_NONCE=1",
+	result.ShortReplies: "the replies held only {{.Count}} of the {{.Of}} tokens asked for, so the load was far lighter than meant; " +
+		"look for a gateway that cuts streams, or set SLOBENCH_IGNORE_EOS=0 if replies are meant to end by themselves",
+	result.Unstreamed: "{{.Count}} replies were not streamed" + untested,
+	result.SingleEvent: "{{.Count}} replies came as one token or one event" + untested +
+		"; if that is the workload, set SLOBENCH_OUTPUT_TOKENS=1",
+	result.OtherDoubt: `{{or .Detail "no reason was stored"}}`,
+
+	result.NearPass:      "a near pass: " + near,
+	result.NearMiss:      "a near miss: " + near,
+	result.TierUndecided: "no verdict at TPOT {{.Latency}}, because the client's own lag and late reads could have changed it",
+	result.WeakGroup:     "in {{.Name}}, only " + metSLO + "{{with .Most}}, and {{.}} more turns or classes were below the pass rate{{end}}",
+	result.ClassNotDrawn: "no request of the class {{.Name}} was drawn, so its SLO was not tested; send more requests",
+	result.NoTokenCount:  "the server counted no tokens for its embeddings or rerank requests, so there is no figure for tokens a second",
+	result.Waited:        "requests waited before they were sent: p95 {{.Latency}}, of which the client's own lag is up to {{.Lag}}",
+	result.OverlappingTurns: share + "requests were turns whose time came before the last reply of their session had ended; " +
+		"the time until then counts as their wait",
+	result.LateReads:    "TTFT is only an upper bound for " + share + "requests, whose first token was read late",
+	result.SomeBuffered: share + "streams arrived in a few large bursts, which lowers their TPOT",
+	result.SomeRepeated: share + "prompts were served whole from the prefix cache; SLOBENCH_DATASET_NONCE=1 prevents that",
+	result.EarlyEnds:    replies + "ended before the asked length; real lengths are counted",
+	result.EstimatedTPOT: "the TPOT of " + replies + "is an estimate: their events held several tokens, " +
+		"and the stream did not count those of the first",
+	result.EstimatedLengths: share + "output lengths are estimated by counting events",
+	result.OutsideTimings: "the server's own timings cover less than half of the time of " + share + "requests; " +
+		"the rest went to queueing, loading or the network",
+	result.CacheHits:      "{{percent (ratio .Count .Of)}} of prompt tokens came from the prefix cache",
+	result.ReasoningOnly:  "some replies held reasoning but no answer text",
+	result.Unstamped:      "reads that had no kernel timestamp, and were timed by the client: {{.Count}}",
+	result.Retried:        share + "requests had to be sent again, and only the last attempt is timed",
+	result.OtherTraffic:   said,
+	result.UnreportedHits: said,
+
+	result.OnlyBurst: "too short to show that the server keeps that rate up",
+	result.ShortEvidence: `This result rests on {{count .Count "short load"}}, ` +
+		"and a short load can hold a rate that the server cannot keep up.",
+	result.HurriedSearch: "The search had too little time to confirm its rate, which may be too high. " +
+		"Raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
+	result.Stalled:     `{{count .Count "request"}} froze in mid-stream for a second or more`,
+	result.Drifted:     "its latency kept rising",
+	result.UnsentRows:  `{{count .Count "row"}} of the trace could not be sent`,
+	result.MissingRows: "the file lacks {{.Count}} of its {{.Of}} requests, so it did not hold",
+	result.TwinConfigs: `The load could not tell configs apart: {{.Of}} configs give only {{count .Count "distinct result"}}. ` +
+		"Identical in every request: {{.Name}}.",
+	result.IdleLimit: `Loads of {{count .Count "request"}} never exceed {{.Name}}, so they cannot show what that limit does. ` +
+		"Send more requests in each load.",
+	result.Uncompared:  "Not in the baseline, so not compared: {{.Name}}",
+	result.SidesDiffer: "Note: " + said,
+	result.SpeedOnly:   "Only speed was compared, so a server that answers wrongly could pass.",
+	result.WeakOutputs: "Outputs were compared without log-probabilities, so subtle damage could pass.",
+
+	result.Capped:    said + ", so some loads were left out, and the server may hold more than the result shows",
+	result.Unsampled: said + " before its outputs were sampled",
+	result.Resent:    "{{.Name}} has changed since it was stored, so it was sent again; its old records are in " + result.DiscardedFile,
+	result.Reused:    "nothing was sent this time: these results were measured on " + said,
+	result.ClockSkew: "{{.Count}} shards shared each load. Their clocks differed from shard 0's by up to {{.Lag}}, measured to within " +
+		"{{.Latency}}. Start times were corrected for any difference larger than that error. Latencies are not affected",
+	result.UnusedSetting: "{{.Name}} is not used here: " + said,
+	result.Remark:        said,
+
 	result.WithinThreshold: "within its threshold",
 	result.Improved:        "improved",
 	result.ExactWithin:     "exact",
@@ -141,16 +249,37 @@ var formats = template.FuncMap{
 	"figure":  plain.Figure,
 	"small":   result.OutputFigure,
 	"length":  func(tokens float64) string { return plain.Number(plain.Round(tokens, 4)) },
-	"percent": func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+	"ratio":   func(n, of int) float64 { return float64(n) / float64(max(1, of)) },
+	"percent": percent,
+	"interval": func(n, of int) string {
+		low, high := verdict.Wilson(n, of)
+		return percent(low) + " to " + percent(high)
+	},
 }
 
-func reason(f result.Finding) string {
-	if reasons[f.Kind] == "" {
-		return ""
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
+
+var templates = sync.OnceValue(func() *template.Template {
+	all := template.New("").Funcs(formats)
+	for kind, text := range clauses {
+		template.Must(all.New(string(kind)).Parse(text))
 	}
+	return all
+})
+
+// Clause words a finding without its subject. One that an earlier release stored as a sentence keeps that.
+func Clause(f result.Finding) string {
 	var text strings.Builder
-	if err := template.Must(template.New("").Funcs(formats).Parse(reasons[f.Kind])).Execute(&text, f); err != nil {
-		panic(err) // a template names a field that findings lack
+	if f.Text != "" || templates().ExecuteTemplate(&text, string(f.Kind), f) != nil { // the kind may be from a later release
+		return cmp.Or(f.Text, f.Detail, string(f.Kind))
 	}
 	return text.String()
+}
+
+// Clauses words each finding without its subject.
+func Clauses(findings []result.Finding) (texts []string) {
+	for _, f := range findings {
+		texts = append(texts, Clause(f))
+	}
+	return texts
 }
