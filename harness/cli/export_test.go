@@ -47,7 +47,8 @@ func exportableRun(t *testing.T, suite string, state result.State, status record
 		require.NoError(t, dir.NewLog().Append(&r))
 		tally := verdict.NewTally(verdict.Terms{})
 		tally.Add(&r)
-		run.Loads = append(run.Loads, &result.Load{Config: "a", Trial: 1, Spec: result.Spec{Name: r.Load}, State: state, Summary: new(tally.Summary())})
+		l := &result.Load{Config: "a", Trial: 1, Spec: result.Spec{Name: r.Load}, State: state, Summary: new(tally.Summary())}
+		run.Loads = append(run.Loads, l)
 		state, status = result.Completed, record.OK
 	}
 	require.NoError(t, dir.Save(run))

@@ -24,7 +24,8 @@ func tenImported(t *testing.T, in, out float64, fields string) string {
 	for i := range 10 {
 		rate := 4 + float64(i)/1000
 		fmt.Fprintf(&lines, `{"request_rate": 4, "duration": 25, "completed": 100, "total_input_tokens": %v, "total_output_tokens": %v, `+
-			`"request_throughput": %v, "output_throughput": %v, "total_token_throughput": %v, %s}`+"\n", 100*in, 100*out, rate, rate*out, rate*(in+out), fields)
+			`"request_throughput": %v, "output_throughput": %v, "total_token_throughput": %v, %s}`+"\n",
+			100*in, 100*out, rate, rate*out, rate*(in+out), fields)
 	}
 	return importedText(t, converterInput(t, lines.String()))
 }
@@ -59,11 +60,13 @@ func TestImportsAreComparedOnlyIfAlike(t *testing.T) {
 	}{
 		{"short replies", side{2000, 200, random + "1"}, side{2000, 20, random + "1"}, "refused: the replies", "refused: the replies"},
 		{"short prompts", side{2000, 200, random + "1"}, side{1000, 200, random + "1"}, "refused: the prompts", "refused: the prompts"},
-		{"another range", side{1000, 100, random + "0"}, side{2000, 200, random + "1.0"}, `refused: .* random_range_ratio: "0" against "1"`, "refused: the prompts"},
+		{"another range", side{1000, 100, random + "0"}, side{2000, 200, random + "1.0"},
+			`refused: .* random_range_ratio: "0" against "1"`, "refused: the prompts"},
 		{"replies rounded apart", side{1000, 204.5, vllm}, side{1000, 205.4, vllm}, "PASSED", "PASSED"},
 		{"prompts rounded apart", side{1049, 200, vllm}, side{1051, 200, vllm}, "PASSED", "PASSED"},
 		{"other prompts", side{1000, 200, vllm}, side{1100, 200, vllm}, "refused: .* differ in workload", "refused: .* differ in workload"},
-		{"more prompts", side{9, 9, vllm + `, "num_prompts": 100`}, side{9, 9, vllm + `, "num_prompts": 500, "failed": 0`}, "refused: .* num_prompts", "PASSED"},
+		{"more prompts", side{9, 9, vllm + `, "num_prompts": 100`}, side{9, 9, vllm + `, "num_prompts": 500, "failed": 0`},
+			"refused: .* num_prompts", "PASSED"},
 		{"bursts", side{9, 9, vllm + `, "burstiness": 1.0`}, side{9, 9, vllm + `, "burstiness": 0.1`}, "refused: .* burstiness", "PASSED"},
 		{"a ramp", side{9, 9, vllm}, side{9, 9, vllm + `, "ramp_up_strategy": "linear"`}, "refused: .* ramp_up", "PASSED"},
 		{"seconds, tripled", side{9, 9, `"median_ttft": 0.25`}, side{9, 9, `"median_ttft": 0.75`}, "FAILED: ttft-p50", "FAILED: ttft-p50"},

@@ -74,7 +74,8 @@ func TestImportFeedsTheGate(t *testing.T) {
 		for i := range 12 {
 			samples = append(samples, fmt.Sprint(ns+i*1000))
 		}
-		stdout, _, err := execConverter(importCommand(), converterInput(t, `{"n_prompt": 8, "n_gen": 8, "samples_ns": [`+strings.Join(samples, ",")+`]}`))
+		input := converterInput(t, `{"n_prompt": 8, "n_gen": 8, "samples_ns": [`+strings.Join(samples, ",")+`]}`)
+		stdout, _, err := execConverter(importCommand(), input)
 		require.NoError(t, err)
 		return converterInput(t, stdout)
 	}

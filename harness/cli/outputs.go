@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict/outputs"
 )
 
@@ -17,9 +17,10 @@ import (
 type outputFlags struct{ check, tolerance string }
 
 func (f *outputFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.check, "output-check", "", "`0` skips the comparison of outputs, and 1 compares them even if the models have different names (default $SLOBENCH_OUTPUT_CHECK)")
-	cmd.Flags().StringVar(&f.tolerance, "output-tolerance", "", "the largest mean `difference` in log-probability that is allowed between outputs (default $SLOBENCH_OUTPUT_TOLERANCE, or "+
-		strconv.FormatFloat(outputs.DefaultTolerance, 'g', -1, 64)+")")
+	cmd.Flags().StringVar(&f.check, "output-check", "", "`0` skips the comparison of outputs, "+
+		"and 1 compares them even if the models have different names (default $SLOBENCH_OUTPUT_CHECK)")
+	cmd.Flags().StringVar(&f.tolerance, "output-tolerance", "", "the largest mean `difference` in log-probability "+
+		"that is allowed between outputs (default $SLOBENCH_OUTPUT_TOLERANCE, or "+plain.Number(outputs.DefaultTolerance)+")")
 }
 
 // judge folds into a verdict how the outputs at the last path compare with those before it, unless no path has any.

@@ -74,7 +74,8 @@ func (o *predictOptions) limitFlags() []limitOption {
 		{&o.limits.MaxBatchedTokens, "max-batched-tokens", "the most tokens in one step"},
 		{&o.limits.KVTokens, "kv-tokens", "the size of the KV cache, in tokens"},
 		{&o.measured.MaxSeqs, "measured-max-seqs", "the measured server's --max-seqs, if the run does not record it"},
-		{&o.measured.MaxBatchedTokens, "measured-max-batched-tokens", "the measured server's --max-batched-tokens, if the run does not record it"},
+		{&o.measured.MaxBatchedTokens, "measured-max-batched-tokens",
+			"the measured server's --max-batched-tokens, if the run does not record it"},
 		{&o.measured.KVTokens, "measured-kv-tokens", "the measured server's --kv-tokens, if the run does not record it"},
 	}
 }
@@ -195,7 +196,9 @@ func (o *predictOptions) choose(source files.Source) ([]*result.Config, error) {
 }
 
 // fit returns the configs that can be fitted, and notes that name those that cannot. It fails if that is all of them.
-func (o *predictOptions) fit(run *result.Run, configs []*result.Config, loads map[string][]predict.Load) (all []fitted, notes []string, err error) {
+func (o *predictOptions) fit(
+	run *result.Run, configs []*result.Config, loads map[string][]predict.Load,
+) (all []fitted, notes []string, err error) {
 	var refusals []error
 	for _, c := range configs {
 		m, own, err := predict.Fit(loads[c.Name], predict.Over(o.measured, predict.LimitsOf(run, c)))

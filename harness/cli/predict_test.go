@@ -116,7 +116,8 @@ func TestPredict(t *testing.T) {
 			rows += fmt.Sprintf("%d,2048,128,600000\n", i)
 		}
 		capacity := func(args ...string) float64 {
-			out, _, err := runSurfaceCommand(predictCommand(), append(args, measured, "--json", "--capacity", "--name", "it", "--tpot-slo", "1s", "--max-seqs", "4", "--rates", "1")...)
+			args = append(args, measured, "--json", "--capacity", "--name", "it", "--tpot-slo", "1s", "--max-seqs", "4", "--rates", "1")
+			out, _, err := runSurfaceCommand(predictCommand(), args...)
 			require.NoError(t, err)
 			var s struct{ Models map[string]fitted }
 			require.NoError(t, json.Unmarshal([]byte(out), &s))

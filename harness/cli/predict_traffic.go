@@ -61,7 +61,8 @@ func (t *trafficFlags) check(cmd *cobra.Command) error {
 	case cmd.Flags().Changed("requests") && (t.requests < 1 || t.requests > predict.MaxRequests):
 		return fmt.Errorf("--requests is %d; want 1 to %d", t.requests, predict.MaxRequests)
 	case t.trace != "" && t.synthetic():
-		return errors.New("a trace brings its own lengths and times, so --trace cannot be combined with --workload, --input-tokens, --output-tokens or --arrival")
+		return errors.New("a trace brings its own lengths and times, " +
+			"so --trace cannot be combined with --workload, --input-tokens, --output-tokens or --arrival")
 	}
 	return nil
 }
@@ -162,7 +163,8 @@ func (s *sweep) play(ctx context.Context, path string, set settings.Settings, re
 	case replay.Rate() == 0:
 		return nil, fmt.Errorf("all the requests or sessions of %s arrive at once, so it has no rate", path)
 	case requests > predict.MaxRequests:
-		return nil, fmt.Errorf("%s has %d rows, but a predicted load may have at most %d: use --requests to take only the first rows", path, requests, predict.MaxRequests)
+		return nil, fmt.Errorf("%s has %d rows, but a predicted load may have at most %d: use --requests to take only the first rows",
+			path, requests, predict.MaxRequests)
 	}
 	s.job.Source, s.job.Replay, s.job.Requests, s.job.Duration, s.cached = replay, replay, requests, 0, false
 	return []float64{replay.Rate() * cmp.Or(set.TraceSpeed, 1)}, nil

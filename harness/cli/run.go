@@ -156,7 +156,9 @@ func runSuite(argument string, flags runFlags) error {
 		tests = []testing.InternalTest{{Name: s.testName(), F: s.test}, {Name: "Test" + last, F: func(*testing.T) { exit(flags.count) }}}
 	} else {
 		selector = "-test.bench="
-		benchmarks = []testing.InternalBenchmark{{Name: s.testName(), F: s.benchmark}, {Name: "Benchmark" + last, F: func(*testing.B) { exit(1) }}}
+		benchmarks = []testing.InternalBenchmark{
+			{Name: s.testName(), F: s.benchmark}, {Name: "Benchmark" + last, F: func(*testing.B) { exit(1) }},
+		}
 	}
 	testing.Init()
 	if err := flag.CommandLine.Parse([]string{

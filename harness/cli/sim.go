@@ -146,7 +146,8 @@ func (o simOptions) resolve() (sim.Config, error) {
 	cfg.Log = io.Discard
 	if o.fitted != "" {
 		if cmp.Or(cfg.StepTime, cfg.PrefillTime, cfg.DecodeTime, cfg.TTFT, cfg.TPOT) != 0 {
-			return cfg, errors.New("--fitted sets the timing, so it cannot be combined with --step-time, --prefill-time, --decode-time, --ttft or --tpot")
+			return cfg, errors.New("--fitted sets the timing, " +
+				"so it cannot be combined with --step-time, --prefill-time, --decode-time, --ttft or --tpot")
 		}
 		model, err := predict.Read(o.fitted)
 		if err != nil {

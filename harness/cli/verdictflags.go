@@ -18,7 +18,8 @@ type verdictFlags struct {
 
 func (f *verdictFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.thresholds, "threshold", nil, "how much worse metrics may get: a `list` such as ttft-p95=15%,slo-pass=1,default=5%")
+	flags.StringArrayVar(&f.thresholds, "threshold", nil,
+		"how much worse metrics may get: a `list` such as ttft-p95=15%,slo-pass=1,default=5%")
 	flags.BoolVar(&f.asJSON, "json", false, "print the verdict as JSON")
 	flags.BoolVar(&f.asMarkdown, "markdown", false, "print the verdict as Markdown")
 	cmd.MarkFlagsMutuallyExclusive("json", "markdown")

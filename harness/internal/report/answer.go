@@ -78,7 +78,7 @@ func (s *subject) answer() doc.Answer {
 		a.Diagnoses = s.diagnoses(s.troubled())
 	}
 	if s.detail == Graphic && s.label == "" {
-		a.Tested = s.contracts()
+		a.Tested, a.Terms = s.contracts(), s.limitTerms()
 	}
 	return a
 }

@@ -90,7 +90,8 @@ func TestLiveReportInChromium(t *testing.T) {
 		seen := observe(t, chromium, markup)
 		assert.Regexp(t, `^SIMULATED [^\n]*\s+✓ PASSED: `, seen.Text)
 		chart := blocksOf(t, page, "latency")[0].Charts[0]
-		for _, want := range []string{page.Answers[0].Claim, chart.XTitle, chart.Limits[0].Label, blocksOf(t, page, "cost")[0].Heading, f.run.Command} {
+		cost := blocksOf(t, page, "cost")[0]
+		for _, want := range []string{page.Answers[0].Claim, chart.XTitle, chart.Limits[0].Label, cost.Heading, f.run.Command} {
 			assert.Contains(t, seen.Text, want)
 		}
 		assert.Equal(t, 16, seen.Marks, "eight loads have a verdict, in two charts")

@@ -212,7 +212,8 @@ func TestGateDrawsWorseToTheRight(t *testing.T) {
 	}}
 	page := f.page()
 	rows := blocksOf(t, page, "gate")[0].Strips.Rows // from -1 to 3 thresholds
-	assert.Equal(t, []string{"✗ throughput -10.0%", "✗ failures +2 a trial", "? ttft -10.0%", "✓ exact +0.0%"}, stripText(&doc.Strips{Rows: rows}))
+	assert.Equal(t, []string{"✗ throughput -10.0%", "✗ failures +2 a trial", "? ttft -10.0%", "✓ exact +0.0%"},
+		stripText(&doc.Strips{Rows: rows}))
 	assert.Regexp(t, `100 .* 90.* -12.5% .* -7.5%.* 5%`, rows[0].Note)
 	assert.Equal(t, "[{beyond 50 100} {origin 25 25} {interval 62.5 87.5}]", fmt.Sprint(rows[0].Spans))
 	assert.Equal(t, []doc.Position{75, 0, 25}, []doc.Position{rows[0].Marks[0].X, rows[2].Marks[0].X, rows[3].Marks[0].X})

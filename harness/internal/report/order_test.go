@@ -101,6 +101,7 @@ func TestManyProblemsAreFoldedAndNoneIsLost(t *testing.T) {
 func TestAPageExplainsItsTerms(t *testing.T) {
 	t.Parallel()
 	page := twelve(t).page()
+	assert.Len(t, page.Answers[0].Terms, 2, "TTFT and TPOT are explained beside the answer")
 	terms := figure.Terms(blocksOf(t, page, "loads")[0].Table)
 	require.Greater(t, len(terms), len(figure.Terms()))
 	for _, term := range terms {

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -75,6 +77,18 @@ func (s *subject) contracts() (lines []string) {
 		}
 	}
 	return lines
+}
+
+// limitTerms explains the latencies that the SLO limits.
+func (s *subject) limitTerms() (meanings []string) {
+	for _, term := range figure.Terms() {
+		for m := range slo.Count {
+			if slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.SLO.Limited(m) && l.SLO.NameOf(m).String() == term.Name }) {
+				meanings = plain.AppendNew(meanings, term.Meaning)
+			}
+		}
+	}
+	return meanings
 }
 
 // Contract describes a load's requests and the limits that apply to them.

@@ -36,6 +36,7 @@ type Answer struct {
 	Diagnoses []string
 	Caveats   []string // what the outcome does not cover
 	Tested    []string
+	Terms     []string // of the limits, which a newcomer meets before any table
 }
 
 // Word returns the outcome as it opens a line.
