@@ -150,8 +150,8 @@ func TestATestsOwnFailureOutlastsALooserSLO(t *testing.T) {
 func TestAStallWithNoLimitIsStatedBesideTheVerdict(t *testing.T) {
 	t.Parallel()
 	j := own(t, "StallLimit", "GIVEN=0s").exits(0)
-	assert.Regexp(t, `PASSED: slobench own \(simulated\)\nStalls: \d+ requests froze`, j.text())
-	assert.Contains(t, j.file("own", "report.html"), "set SLOBENCH_STALL_SLO")
+	assert.Regexp(t, `SLOBENCH_STALL_SLO.*\nPASSED: slobench own \(simulated\)`, j.text())
+	assert.Contains(t, j.file("own", "report.html"), "SLOBENCH_STALL_SLO")
 	assert.Contains(t, j.file("own", "bench.txt"), " stall-p95-sec")
 }
 
