@@ -93,6 +93,9 @@ func (s *subject) ranks() (blocks []doc.Block) {
 		brief.Text = append(brief.Text, b.Text...)
 		if s.detail < Graphic {
 			b.Table = standingsTable(r.Standings[tier])
+			if answered && len(r.Tiers) == 1 {
+				b.Heading = ""
+			}
 		} else {
 			b.Strips, b.Key = chart.Brackets(standingRows(r.Standings[tier]), highest)
 		}
