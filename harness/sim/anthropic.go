@@ -3,36 +3,33 @@ package sim
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 )
 
 // readMessages makes the prompt of a request to /v1/messages.
-func (r *request) readMessages() (replyForm, *apiError) {
-	refusal := refuseParts(r.Messages, "text", "image", "document", "tool_use", "tool_result", "thinking", "redacted_thinking")
-	choice := r.ToolChoice
+func (j *job) readMessages() *apiError {
+	refusal := refuseParts(j.Messages, "text", "image", "document", "tool_use", "tool_result", "thinking", "redacted_thinking")
+	choice := j.ToolChoice
 	switch {
 	case refusal != nil:
-		return replyForm{}, refusal
-	case r.MaxTokens == nil:
-		return replyForm{}, badRequest("max_tokens is required.")
-	case slices.ContainsFunc(r.Messages, func(m message) bool { return m.Role != "user" && m.Role != assistant || m.Content == nil }):
-		return replyForm{}, badRequest("A message must have content, and the role user or assistant.")
-	case slices.ContainsFunc(r.Tools, func(t tool) bool { return t.Name == "" || t.Type == "" && t.InputSchema == nil }):
-		return replyForm{}, badRequest("A tool must have a name and an input_schema.")
+		return refusal
+	case j.MaxTokens == nil:
+		return badRequest("max_tokens is required.")
+	case slices.ContainsFunc(j.Messages, func(m message) bool { return m.Role != "user" && m.Role != assistant || m.Content == nil }):
+		return badRequest("A message must have content, and the role user or assistant.")
+	case slices.ContainsFunc(j.Tools, func(t tool) bool { return t.Name == "" || t.Type == "" && t.InputSchema == nil }):
+		return badRequest("A tool must have a name and an input_schema.")
 	case choice.word != "" || !slices.Contains([]string{"", "auto", "any", "tool", "none"}, choice.Type):
-		return replyForm{}, badRequest("tool_choice must be an object of the type auto, any, tool or none.")
+		return badRequest("tool_choice must be an object of the type auto, any, tool or none.")
 	}
-	r.Prompt = applyTemplate(r.Tools, withSystem(r.System, r.Messages))
-	return r.form(choice.Type == "any" || choice.Type == "tool", choice.Name, r.OutputConfig.Format)
+	j.Prompt = applyTemplate(j.Tools, withSystem(j.System, j.Messages))
+	return j.settleForm(choice.Type == "any" || choice.Type == "tool", choice.Name, j.OutputConfig.Format)
 }
 
 // anthropic encodes replies on /v1/messages as Anthropic does. Each has one block: a text or a tool call.
-type anthropic struct {
-	id, model string
-	finish    string
-	replyText replyText
-}
+type anthropic struct{ *job }
 
 type anthropicMessage struct {
 	ID      string  `json:"id"`
@@ -88,40 +85,33 @@ func anthropicEvents(events ...anthropicEvent) (data []byte) {
 }
 
 func anthropicError(e *apiError) []byte {
-	type detail struct {
-		Type    string `json:"type"`
-		Message string `json:"message"`
-	}
 	kind := map[int]string{
 		http.StatusBadRequest: "invalid_request_error", http.StatusUnauthorized: "authentication_error", http.StatusNotFound: "not_found_error",
 		http.StatusRequestEntityTooLarge: "request_too_large", http.StatusTooManyRequests: "rate_limit_error",
 	}[e.Code]
-	return encode(struct {
-		Type  string `json:"type"`
-		Error detail `json:"error"`
-	}{"error", detail{cmp.Or(kind, "api_error"), e.Message}})
+	return fmt.Appendf(nil, `{"type":"error","error":{"type":%q,"message":%s}}`, cmp.Or(kind, "api_error"), encode(e.Message))
 }
 
 // message returns a reply that has no content yet.
 func (a anthropic) message(prompt, cached, output int) *anthropicMessage {
-	return &anthropicMessage{ID: "msg_" + a.id, Type: "message", Role: assistant, Model: a.model, Content: []block{},
+	return &anthropicMessage{ID: "msg_" + a.id, Type: "message", Role: assistant, Model: a.Model, Content: []block{},
 		Usage: anthropicUsage{&promptUsage{InputTokens: prompt - cached, CacheRead: cached}, output}}
 }
 
 // block returns the content after n tokens. A tool's input is empty until it is whole.
 func (a anthropic) block(n int) *block {
-	text := a.replyText.text(0, n)
-	if a.replyText.tool == "" {
+	text := a.text(0, n)
+	if a.tool == "" {
 		return &block{Type: "text", Text: &text}
 	}
 	if !json.Valid([]byte(text)) {
 		text = "{}"
 	}
-	return &block{Type: "tool_use", ID: "toolu_" + a.id, Name: a.replyText.tool, Input: json.RawMessage(text)}
+	return &block{Type: "tool_use", ID: "toolu_" + a.id, Name: a.tool, Input: json.RawMessage(text)}
 }
 
 func (a anthropic) stopReason() stopReason {
-	if a.replyText.tool != "" && a.finish == finishStop {
+	if a.tool != "" && a.finish == finishStop {
 		return stopReason{Reason: new("tool_use")}
 	}
 	return stopReason{Reason: new(map[string]string{finishLength: "max_tokens", finishStop: "end_turn", finishFilter: "refusal"}[a.finish])}
@@ -138,9 +128,9 @@ func (a anthropic) tokens(s span) []byte {
 			{Type: "ping"},
 		}
 	}
-	text := a.replyText.text(s.from, s.n)
+	text := a.text(s.from, s.n)
 	delta := block{Type: "text_delta", Text: &text}
-	if a.replyText.tool != "" {
+	if a.tool != "" {
 		delta = block{Type: "input_json_delta", PartialJSON: &text}
 	}
 	return anthropicEvents(append(events, anthropicEvent{Type: "content_block_delta", Index: new(0), Delta: encode(delta)})...)

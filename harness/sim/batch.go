@@ -19,15 +19,6 @@ type batchEngine struct {
 	scheduler batch.Scheduler
 }
 
-type batchState struct {
-	scheduled batch.Sequence
-
-	// Due times of tokens. The engine adds to produced. The request's goroutine
-	// works through taken, then swaps the two, so that neither is allocated again.
-	produced, taken []time.Time
-	next            int // index into taken
-}
-
 func newBatchEngine(cfg Config, cache *prefixCache) *batchEngine {
 	return &batchEngine{cfg: cfg, cache: cache, wake: make(chan struct{}, 1), origin: time.Now(), scheduler: batch.Scheduler{
 		Limits: batch.Limits{MaxSeqs: cfg.MaxSeqs, MaxBatchedTokens: cfg.MaxBatchedTokens, KVTokens: cfg.KVTokens},

@@ -3,6 +3,8 @@ package sim
 import (
 	"context"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/batch"
 )
 
 // An engine decides when each token is due. Like a real one, it does not wait
@@ -41,7 +43,12 @@ type sequence struct {
 	cached      int
 	preemptions int
 
-	batchState
+	// For a batchEngine. It adds the due times of tokens to produced. The request's goroutine
+	// works through taken, then swaps the two, so that neither is allocated again.
+	scheduled       batch.Sequence
+	produced, taken []time.Time
+	next            int // index into taken
+
 	leave *time.Timer // frees its slot of a fixedEngine; nil unless it holds one
 }
 
@@ -78,11 +85,4 @@ func (a *sleeper) sleepUntil(ctx context.Context, t time.Time) bool {
 		a.timer.Reset(d)
 	}
 	return receive(ctx, a.timer.C)
-}
-
-func later(a, b time.Time) time.Time {
-	if a.After(b) {
-		return a
-	}
-	return b
 }

@@ -7,6 +7,12 @@ import (
 	"github.com/slobench/slobench/harness/internal/simconfig"
 )
 
+// A Fault makes some requests to the model fail. See [simconfig.Fault] for its fields.
+type Fault = simconfig.Fault
+
+// FaultKind names a way to fail.
+type FaultKind = simconfig.FaultKind
+
 // "Halfway" is after half of the reply's tokens, rounded down. An unstreamed
 // reply fails in the nearest way: its body is an error, cut short or not JSON.
 const (
@@ -69,7 +75,7 @@ func (j *job) inject(f Fault, n, context int) {
 	case FaultDropIgnoreEOS:
 		j.endNaturally()
 	case FaultGarbage:
-		j.replyText.word, j.replyText.pieces = garbageWord, nil
+		j.word, j.pieces = garbageWord, nil
 	case FaultOffSchema:
 		if j.schema != nil {
 			j.setReply(j.schema.counterexample())

@@ -47,7 +47,7 @@ func (e *fixedEngine) admit() {
 	e.waiting[0], e.waiting = nil, e.waiting[1:]
 	s.admitted = s.ready
 	if e.slots > 0 && e.running+len(e.freed) == e.slots {
-		s.admitted, e.freed = later(s.ready, e.freed[0]), e.freed[1:]
+		s.admitted, e.freed = slices.MaxFunc([]time.Time{s.ready, e.freed[0]}, time.Time.Compare), e.freed[1:]
 	}
 	e.running++
 	s.cached = e.cache.lookup(s.blocks, s.prompt)
@@ -93,11 +93,7 @@ func (e *fixedEngine) release(s *sequence) {
 	s.leave = nil
 	e.running--
 	if e.slots > 0 {
-		freed := e.due(s, s.output-1)
-		if now := time.Now(); now.Before(freed) {
-			freed = now
-		}
-		e.freed = append(e.freed, freed)
+		e.freed = append(e.freed, slices.MinFunc([]time.Time{e.due(s, s.output-1), time.Now()}, time.Time.Compare))
 	}
 	e.admit()
 }

@@ -57,7 +57,7 @@ type generation struct {
 	entry      Entry
 	encoder    encoder
 	seq        *sequence
-	job        job           // without its prompt
+	job        job           // without its prompt, unless the reply lists that
 	retryAfter time.Duration // of a status 429
 }
 
@@ -120,10 +120,9 @@ func (g *generation) answer() ending {
 // prepare reports whether the request is accepted. It keeps neither the body
 // nor the prompt, which would add up over thousands of streams.
 func (g *generation) prepare() bool {
-	s, e := g.server, &g.entry
-	var j job
+	s, e, j := g.server, &g.entry, &g.job
 	if g.refusal == nil {
-		j, g.refusal = s.accept(e.Route, g.body)
+		*j, g.refusal = s.accept(e.Route, g.body)
 	}
 	g.body, e.PromptTokens = nil, len(j.Prompt)
 	if g.refusal != nil {
@@ -135,8 +134,7 @@ func (g *generation) prepare() bool {
 		e.Fault, e.Outcome, g.retryAfter = fault.Kind, Faulted, fault.Delay
 		j.inject(fault, e.Number, s.cfg.Context)
 	}
-	e.Model, g.job = j.Model, j
-	g.job.Prompt = nil
+	e.Model, j.id, j.created = j.Model, strconv.Itoa(e.Number), g.arrived.Unix()
 	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1)}
 	if socket := connOf(g.r).socket; socket.writeNow != nil && j.delay == 0 {
 		g.seq.socket = socket
@@ -144,17 +142,21 @@ func (g *generation) prepare() bool {
 	if !s.cfg.NoPrefixCache && (j.CachePrompt == nil || *j.CachePrompt) {
 		g.seq.blocks = s.cache.hash(j.Model+"\x00"+j.CacheSalt, j.Prompt)
 	}
-	switch id, created := strconv.Itoa(e.Number), g.arrived.Unix(); e.Route {
+	if !j.ReturnTokenIDs {
+		j.Prompt = nil
+	}
+	switch e.Route {
 	case routeLlama:
-		g.encoder = llamaCpp{model: j.Model, finish: j.finish, replyText: j.replyText}
+		g.encoder = llamaCpp{j}
 	case routeResponses:
-		g.encoder = newResponses(j, id, created)
+		j.top = min(max(j.TopLogProbs, 0), 1+len(runnersUp))
+		g.encoder = &responses{job: j}
 	case routeMessages:
-		g.encoder = anthropic{id: id, model: j.Model, finish: j.finish, replyText: j.replyText}
+		g.encoder = anthropic{j}
 	case routeEmbeddings, routeRerank:
 		e.Inputs = len(j.batch.inputs)
 	default:
-		g.encoder = newOpenAI(j, e.Route == routeChat, id, created)
+		g.encoder = openAI{j, e.Route == routeChat}
 	}
 	return true
 }
@@ -260,7 +262,7 @@ func (g *generation) cached() int {
 func (g *generation) events() func(i int) []byte {
 	hidden, sent := g.job.hidden, g.seq.output-g.job.hidden
 	size := max(1, min(g.server.cfg.TokensPerEvent, sent))
-	if g.job.replyText.pieces != nil || g.entry.Route == routeResponses || g.entry.Route == routeMessages {
+	if g.job.pieces != nil || g.entry.Route == routeResponses || g.entry.Route == routeMessages {
 		from := 0
 		return func(i int) []byte {
 			n := i + 1 - hidden

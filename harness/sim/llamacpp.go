@@ -7,11 +7,7 @@ import (
 )
 
 // llamaCpp encodes replies on /completion as llama.cpp does.
-type llamaCpp struct {
-	model     string
-	finish    string
-	replyText replyText
-}
+type llamaCpp struct{ *job }
 
 type llamaChunk struct {
 	Index   int      `json:"index"`
@@ -45,15 +41,15 @@ type llamaTimings struct {
 func (llamaCpp) opening() []byte { return nil }
 
 func (l llamaCpp) tokens(s span) []byte {
-	ids := slices.Repeat(tokenize(l.replyText.word), s.n)
-	return event(encode(llamaChunk{Content: l.replyText.text(s.from, s.n), Tokens: ids, Scored: l.replyText.scored(s.n)}))
+	ids := slices.Repeat(tokenize(l.word), s.n)
+	return event(encode(llamaChunk{Content: l.text(s.from, s.n), Tokens: ids, Scored: l.scored(s.n)}))
 }
 
 func (l llamaCpp) trailer(r result) []byte { return event(l.end(r, "")) }
 
 func (llamaCpp) failure(e *apiError) []byte { return event(e.body()) }
 
-func (l llamaCpp) whole(r result) []byte { return l.end(r, l.replyText.text(0, r.sent)) }
+func (l llamaCpp) whole(r result) []byte { return l.end(r, l.text(0, r.sent)) }
 
 // end keeps llama.cpp's flaw, so that clients meet it here too: the decode
 // rate divides all n tokens by the time of the last n-1.
@@ -61,7 +57,7 @@ func (l llamaCpp) end(r result, text string) []byte {
 	prefill, decode := max(r.prefill, time.Microsecond), max(r.decode, time.Microsecond)
 	end := llamaEnd{
 		llamaChunk:      llamaChunk{Content: text, Tokens: []uint32{}, Stop: true},
-		Model:           l.model,
+		Model:           l.Model,
 		TokensPredicted: r.output,
 		TokensEvaluated: r.prompt,
 		StopType:        cmp.Or(map[string]string{finishLength: "limit", finishStop: "eos"}[l.finish], l.finish),
@@ -76,7 +72,7 @@ func (l llamaCpp) end(r result, text string) []byte {
 		},
 	}
 	if text != "" {
-		end.Scored = l.replyText.scored(r.sent)
+		end.Scored = l.scored(r.sent)
 	}
 	return encode(end)
 }

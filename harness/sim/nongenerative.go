@@ -34,6 +34,9 @@ type batchRequest struct {
 	Query     prompt `json:"query"`
 	Documents inputs `json:"documents"`
 	TopN      int    `json:"top_n"`
+
+	inputs  inputs // the texts to embed or the documents to rank
+	adapter string
 }
 
 // inputs are one input or a list of them.
@@ -63,22 +66,12 @@ func (in *input) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// A batchJob is an accepted batch.
-type batchJob struct {
-	batchRequest
-	inputs  inputs // the texts to embed or the documents to rank
-	adapter string
-}
-
 // acceptBatch checks a batch. Its prompt is all of its inputs, and the query before each document.
 func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
-	var p batchJob
-	if err := json.Unmarshal(body, &p.batchRequest); err != nil {
-		return job{}, badRequest("The request body is not valid: %v.", err)
-	}
-	model, refusal := s.served(p.Model)
-	if model != s.cfg.Model {
-		p.adapter = model
+	var p batchRequest
+	refusal := decode(s, body, &p, &p.Model)
+	if p.Model != s.cfg.Model {
+		p.adapter = p.Model
 	}
 	p.inputs = p.Documents
 	if route == routeEmbeddings {
@@ -96,7 +89,7 @@ func (s *Server) acceptBatch(route string, body []byte) (job, *apiError) {
 	case p.Dimensions < 0 || p.Dimensions > maxDimensions:
 		return job{}, badRequest("dimensions must be 1 to %d, got %d.", maxDimensions, p.Dimensions)
 	}
-	j := job{request: request{Model: model, CacheSalt: p.CacheSalt}, output: 1, natural: 1, finish: finishStop, batch: &p}
+	j := job{request: request{Model: p.Model, CacheSalt: p.CacheSalt}, output: 1, natural: 1, finish: finishStop, batch: &p}
 	room := min(cmp.Or(s.cfg.KVTokens, simconfig.MaxTokens), simconfig.MaxTokens) - j.output
 	for _, in := range p.inputs {
 		switch n := len(p.Query) + len(in.tokens); {
@@ -148,7 +141,7 @@ func (n number) MarshalJSON() ([]byte, error) {
 }
 
 // reply answers the request that e describes.
-func (p *batchJob) reply(e Entry) []byte {
+func (p *batchRequest) reply(e Entry) []byte {
 	r := batchReply{Model: e.Model}
 	r.Usage.PromptTokens, r.Usage.TotalTokens = e.PromptTokens, e.PromptTokens
 	if e.Route == routeEmbeddings {
@@ -159,7 +152,7 @@ func (p *batchJob) reply(e Entry) []byte {
 	return encode(r)
 }
 
-func (p *batchJob) embed(fault FaultKind) []embedding {
+func (p *batchRequest) embed(fault FaultKind) []embedding {
 	data := make([]embedding, len(p.inputs))
 	for i, in := range p.inputs {
 		vector := unitVector(p.source(in, fault), cmp.Or(p.Dimensions, defaultDimensions))
@@ -181,7 +174,7 @@ func (p *batchJob) embed(fault FaultKind) []embedding {
 }
 
 // rank returns the best documents first.
-func (p *batchJob) rank(fault FaultKind) []ranking {
+func (p *batchRequest) rank(fault FaultKind) []ranking {
 	results := make([]ranking, len(p.inputs))
 	for i, in := range p.inputs {
 		results[i] = ranking{i, in, number(p.source(in, fault).Float32())}
@@ -200,7 +193,7 @@ func (p *batchJob) rank(fault FaultKind) []ranking {
 }
 
 // source returns the numbers that the model makes of an input.
-func (p *batchJob) source(in input, fault FaultKind) *rand.Rand {
+func (p *batchRequest) source(in input, fault FaultKind) *rand.Rand {
 	h := fnv.New64a()
 	if fault != FaultGarbage {
 		packed, _ := binary.Append([]byte(p.adapter), binary.LittleEndian, slices.Concat[[]uint32](p.Query, in.tokens)) // numbers always can be

@@ -2,14 +2,21 @@ package sim
 
 import "slices"
 
+// readChat makes the prompt of a request to /v1/chat/completions.
+func (j *job) readChat() *apiError {
+	if slices.ContainsFunc(j.Tools, func(t tool) bool { return t.Type != "custom" && t.Function == nil }) {
+		return badRequest("A tool must have its definition in the field function.")
+	}
+	j.Prompt = applyTemplate(j.Tools, j.Messages)
+	f, choice := j.ResponseFormat, j.ToolChoice
+	f.Schema = f.JSONSchema.Schema
+	return j.settleForm(choice.word == "required" || choice.Function != nil, choice.function().Name, f)
+}
+
 // openAI encodes replies on /v1/completions and /v1/chat/completions as vLLM does.
 type openAI struct {
-	head         completion // the fields that every chunk repeats
-	chat         bool
-	replyText    replyText
-	finishReason string
-	includeUsage bool
-	promptIDs    []uint32 // nil unless token ids were asked for
+	*job
+	chat bool
 }
 
 type completion struct {
@@ -61,49 +68,41 @@ type usage struct {
 	} `json:"completion_tokens_details,omitzero"`
 }
 
-func newOpenAI(j job, chat bool, id string, created int64) openAI {
-	o := openAI{
-		head:         completion{ID: "cmpl-" + id, Object: "text_completion", Created: created, Model: j.Model, Choices: []choice{}},
-		chat:         chat,
-		replyText:    j.replyText,
-		finishReason: j.finish,
-		includeUsage: j.StreamOptions.IncludeUsage,
-	}
-	if chat {
-		o.head.ID, o.head.Object = "chat"+o.head.ID, "chat.completion"
-		if j.Stream {
-			o.head.Object += ".chunk"
+// head returns the fields that every chunk repeats.
+func (o openAI) head() completion {
+	c := completion{ID: "cmpl-" + o.id, Object: "text_completion", Created: o.created, Model: o.Model, Choices: []choice{}}
+	if o.chat {
+		c.ID, c.Object = "chat"+c.ID, "chat.completion"
+		if o.Stream {
+			c.Object += ".chunk"
 		}
 	}
-	if j.replyText.tool != "" && j.finish == finishStop {
-		o.finishReason = "tool_calls"
-	}
-	if j.ReturnTokenIDs {
-		o.promptIDs = j.Prompt
-	}
-	return o
+	return c
 }
 
 func (o openAI) choice(tokens int, last bool) choice {
-	c := choice{LogProbs: o.replyText.logProbs(tokens, o.chat)}
-	if last {
-		c.FinishReason = &o.finishReason
+	c := choice{LogProbs: o.logProbs(tokens, o.chat)}
+	switch {
+	case last && o.tool != "" && o.finish == finishStop:
+		c.FinishReason = new("tool_calls")
+	case last:
+		c.FinishReason = &o.finish
 	}
-	if o.promptIDs != nil {
-		c.TokenIDs = slices.Repeat(tokenize(o.replyText.word), tokens)
+	if o.ReturnTokenIDs {
+		c.TokenIDs = slices.Repeat(tokenize(o.word), tokens)
 	}
 	return c
 }
 
 // say puts text into a chat message, or into its tool call, which is named only once.
 func (o openAI) say(text string, first bool, index *int) *chatText {
-	if o.replyText.tool == "" {
+	if o.tool == "" {
 		return &chatText{Content: &text}
 	}
 	call := toolCall{Index: index}
 	call.Function.Arguments = text
 	if first {
-		call.ID, call.Type, call.Function.Name = "call_"+o.head.ID, "function", o.replyText.tool
+		call.ID, call.Type, call.Function.Name = "call_"+o.head().ID, "function", o.tool
 	}
 	return &chatText{ToolCalls: []toolCall{call}}
 }
@@ -112,7 +111,7 @@ func (openAI) opening() []byte { return nil }
 
 func (o openAI) tokens(s span) []byte {
 	var roleEvent []byte
-	c, text, first := o.choice(s.n, s.last), o.replyText.text(s.from, s.n), s.from == 0
+	c, text, first := o.choice(s.n, s.last), o.text(s.from, s.n), s.from == 0
 	if o.chat {
 		c.Delta = o.say(text, first, new(0))
 	} else {
@@ -120,26 +119,26 @@ func (o openAI) tokens(s span) []byte {
 	}
 	switch {
 	case first && o.chat:
-		role := o.head
-		role.Choices, role.PromptTokenIDs = []choice{{Delta: &chatText{Role: assistant, Content: new("")}}}, o.promptIDs
+		role := o.head()
+		role.Choices, role.PromptTokenIDs = []choice{{Delta: &chatText{Role: assistant, Content: new("")}}}, o.Prompt
 		roleEvent = event(encode(role))
 	case first:
-		c.PromptTokenIDs = o.promptIDs
+		c.PromptTokenIDs = o.Prompt
 	}
-	chunk := o.head
+	chunk := o.head()
 	chunk.Choices = []choice{c}
 	return append(roleEvent, event(encode(chunk))...)
 }
 
 func (o openAI) withUsage(r result) completion {
-	c := o.head
+	c := o.head()
 	c.Usage = &usage{PromptTokens: r.prompt, TotalTokens: r.prompt + r.output, CompletionTokens: r.output}
 	c.Usage.Details.CachedTokens, c.Usage.Output.ReasoningTokens = r.cached, r.hidden
 	return c
 }
 
 func (o openAI) trailer(r result) []byte {
-	if !o.includeUsage {
+	if !o.StreamOptions.IncludeUsage {
 		return []byte(doneEvent)
 	}
 	return append(event(encode(o.withUsage(r))), doneEvent...)
@@ -148,12 +147,12 @@ func (o openAI) trailer(r result) []byte {
 func (o openAI) failure(e *apiError) []byte { return append(event(e.body()), doneEvent...) }
 
 func (o openAI) whole(r result) []byte {
-	reply, c, text := o.withUsage(r), o.choice(r.sent, true), o.replyText.text(0, r.sent)
+	reply, c, text := o.withUsage(r), o.choice(r.sent, true), o.text(0, r.sent)
 	if o.chat {
-		c.Message, reply.PromptTokenIDs = o.say(text, true, nil), o.promptIDs
+		c.Message, reply.PromptTokenIDs = o.say(text, true, nil), o.Prompt
 		c.Message.Role = assistant
 	} else {
-		c.Text, c.PromptTokenIDs = text, o.promptIDs
+		c.Text, c.PromptTokenIDs = text, o.Prompt
 	}
 	reply.Choices = []choice{c}
 	return encode(reply)

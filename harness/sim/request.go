@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 )
 
 const (
@@ -63,72 +62,19 @@ type request struct {
 	CachePrompt *bool  `json:"cache_prompt"`
 }
 
-// A job is an accepted request.
-type job struct {
-	request
-	output    int    // tokens to generate
-	natural   int    // those after which the model would stop
-	finish    string // the reason, in OpenAI's words
-	replyText replyText
-	limit     int       // the most tokens that the reply may have
-	schema    *schema   // which the reply follows; nil for plain text
-	batch     *batchJob // nil on a route that generates
-
-	// What a fault makes of it.
-	hidden    int           // the first tokens, which are not sent
-	unsent    int           // counted, and never generated
-	delay     time.Duration // by which tokens are held back
-	delayFrom int           // the first of those
-}
-
-const (
-	finishLength = "length"
-	finishStop   = "stop"
-	finishFilter = "content_filter"
-)
-
-func (j *job) endNaturally() {
-	if j.natural < j.output {
-		j.output, j.finish = j.natural, finishStop
+// decode reads a body into r, and replaces the name of its model by the listed one.
+func decode[T request | batchRequest](s *Server, body []byte, r *T, model *string) *apiError {
+	if err := json.Unmarshal(body, r); err != nil {
+		return badRequest("The request body is not valid: %v.", err)
 	}
-}
-
-// setReply makes text the whole reply, as far as the limit allows.
-func (j *job) setReply(text string) {
-	runes := []rune(text)
-	pieceLength := min(4, (len(runes)+1)/2) // even {} has a second token, so that TPOT can be measured
-	j.replyText.pieces = nil
-	for piece := range slices.Chunk(runes, pieceLength) {
-		j.replyText.pieces = append(j.replyText.pieces, string(piece))
-	}
-	j.natural = len(j.replyText.pieces)
-	j.output, j.finish = j.natural, finishStop
-	if j.limit < j.natural {
-		j.output, j.finish = j.limit, finishLength
-	}
-}
-
-func (s *Server) decode(body []byte) (request, *apiError) {
-	var r request
-	if err := json.Unmarshal(body, &r); err != nil {
-		return r, badRequest("The request body is not valid: %v.", err)
-	}
-	var refusal *apiError
-	r.Model, refusal = s.served(r.Model)
-	return r, refusal
-}
-
-// served returns the listed name of the model or the adapter that a request names.
-func (s *Server) served(name string) (string, *apiError) {
 	switch {
-	case slices.Contains(adapters(s.cfg), name):
-		return name, nil
-	case name == "" || name == s.cfg.Model || name == s.cfg.Alias:
-		return s.cfg.Model, nil
-	case s.cfg.AnyModel:
-		return name, nil
+	case slices.Contains(adapters(s.cfg), *model):
+	case *model == "" || *model == s.cfg.Model || *model == s.cfg.Alias:
+		*model = s.cfg.Model
+	case !s.cfg.AnyModel:
+		return &apiError{Code: http.StatusNotFound, Type: "NotFoundError", Message: fmt.Sprintf("The model `%.200s` does not exist.", *model)}
 	}
-	return "", &apiError{Code: http.StatusNotFound, Type: "NotFoundError", Message: fmt.Sprintf("The model `%.200s` does not exist.", name)}
+	return nil
 }
 
 // accept checks a request and settles the length of its reply.
@@ -136,26 +82,26 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 	if route == routeEmbeddings || route == routeRerank {
 		return s.acceptBatch(route, body)
 	}
-	r, refusal := s.decode(body)
+	j := job{word: outputWord, finish: finishLength}
+	refusal := decode(s, body, &j.request, &j.Model)
 	if refusal != nil {
 		return job{}, refusal
 	}
-	limit := r.MaxTokens
-	var form replyForm
+	limit := j.MaxTokens
 	switch route {
 	case routeCompletions:
 		limit = cmp.Or(limit, new(completionsLimit))
 	case routeChat:
-		form, refusal = r.readChat()
-		limit = cmp.Or(r.MaxCompletionTokens, limit)
+		refusal = j.readChat()
+		limit = cmp.Or(j.MaxCompletionTokens, limit)
 	case routeResponses:
-		form, refusal = r.readResponses()
-		limit, r.MinTokens = r.MaxOutputTokens, 0
+		refusal = j.readResponses()
+		limit, j.MinTokens = j.MaxOutputTokens, 0
 	case routeMessages:
-		form, refusal = r.readMessages()
-		r.IgnoreEOS, r.MinTokens = false, 0
+		refusal = j.readMessages()
+		j.IgnoreEOS, j.MinTokens = false, 0
 	case routeLlama:
-		limit = cmp.Or(r.NPredict, limit)
+		limit = cmp.Or(j.NPredict, limit)
 		if limit != nil && *limit == -1 {
 			limit = nil
 		}
@@ -163,33 +109,32 @@ func (s *Server) accept(route string, body []byte) (job, *apiError) {
 	if refusal != nil {
 		return job{}, refusal
 	}
-	r.Messages, r.Input, r.Instructions, r.System, r.Tools = nil, nil, nil, nil, nil
-	room := s.cfg.Context - len(r.Prompt)
-	j, natural := job{request: r, output: max(room, 1), finish: finishLength}, cmp.Or(s.cfg.EOSAfter, unlimitedReply)
-	j.replyText = replyText{word: outputWord, tool: form.tool, top: r.wantedTop()}
+	j.Messages, j.Input, j.Instructions, j.System, j.Tools = nil, nil, nil, nil, nil
+	room := s.cfg.Context - len(j.Prompt)
+	j.output, j.natural, j.top = max(room, 1), cmp.Or(s.cfg.EOSAfter, unlimitedReply), j.wantedTop()
 	if limit != nil {
-		j.output, natural = *limit, cmp.Or(s.cfg.EOSAfter, *limit)
+		j.output, j.natural = *limit, cmp.Or(s.cfg.EOSAfter, *limit)
 	}
 	switch {
-	case len(r.Prompt) == 0:
+	case len(j.Prompt) == 0:
 		return j, badRequest("The prompt is missing or empty.")
-	case j.replyText.top > 0 && s.cfg.NoLogProbs:
+	case j.top > 0 && s.cfg.NoLogProbs:
 		return j, badRequest("Log-probabilities are not supported.")
-	case r.Choices > 1:
-		return j, badRequest("n must be 1, got %d.", r.Choices)
+	case j.Choices > 1:
+		return j, badRequest("n must be 1, got %d.", j.Choices)
 	case j.output < 1:
 		return j, badRequest("max_tokens must be at least 1, got %d.", j.output)
 	case j.output > room:
 		return j, badRequest("This model's maximum context length is %d tokens. However, you requested "+
-			"%d output tokens and your prompt contains %d input tokens.", s.cfg.Context, j.output, len(r.Prompt))
-	case r.MinTokens > j.output:
-		return j, badRequest("min_tokens must be less than or equal to max_tokens=%d, got %d.", j.output, r.MinTokens)
+			"%d output tokens and your prompt contains %d input tokens.", s.cfg.Context, j.output, len(j.Prompt))
+	case j.MinTokens > j.output:
+		return j, badRequest("min_tokens must be less than or equal to max_tokens=%d, got %d.", j.output, j.MinTokens)
 	}
-	j.limit, j.natural, j.schema = j.output, max(natural, r.MinTokens), form.schema
+	j.limit, j.natural = j.output, max(j.natural, j.MinTokens)
 	switch {
 	case j.schema != nil:
 		j.setReply(j.schema.example())
-	case !r.IgnoreEOS:
+	case !j.IgnoreEOS:
 		j.endNaturally()
 	}
 	return j, nil

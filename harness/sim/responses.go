@@ -19,27 +19,24 @@ func (it *items) UnmarshalJSON(data []byte) error {
 }
 
 // readResponses makes the prompt of a request to /v1/responses.
-func (r *request) readResponses() (replyForm, *apiError) {
-	refusal := refuseParts(r.Input, "input_text", "input_image", "input_file", "output_text", "refusal", "reasoning_text")
+func (j *job) readResponses() *apiError {
+	refusal := refuseParts(j.Input, "input_text", "input_image", "input_file", "output_text", "refusal", "reasoning_text")
 	switch {
 	case refusal != nil:
-		return replyForm{}, refusal
-	case slices.ContainsFunc(r.Input, func(m message) bool { return m.Role == "tool" || m.ToolCalls != nil }):
-		return replyForm{}, badRequest("Tool calls and their results must be items of the types function_call and function_call_output.")
-	case slices.ContainsFunc(r.Tools, func(t tool) bool { return t.Function != nil }) || r.ToolChoice.Function != nil:
-		return replyForm{}, badRequest("A function must have its name beside its type.")
+		return refusal
+	case slices.ContainsFunc(j.Input, func(m message) bool { return m.Role == "tool" || m.ToolCalls != nil }):
+		return badRequest("Tool calls and their results must be items of the types function_call and function_call_output.")
+	case slices.ContainsFunc(j.Tools, func(t tool) bool { return t.Function != nil }) || j.ToolChoice.Function != nil:
+		return badRequest("A function must have its name beside its type.")
 	}
-	r.Prompt = applyTemplate(r.Tools, withSystem(r.Instructions, r.Input))
-	return r.form(r.ToolChoice.word == "required" || r.ToolChoice.Name != "", r.ToolChoice.Name, r.Text.Format)
+	j.Prompt = applyTemplate(j.Tools, withSystem(j.Instructions, j.Input))
+	return j.settleForm(j.ToolChoice.word == "required" || j.ToolChoice.Name != "", j.ToolChoice.Name, j.Text.Format)
 }
 
 // responses encodes replies on /v1/responses as OpenAI does. Each has one item: a message or a tool call.
 type responses struct {
-	head      response // before any output
-	itemID    string
-	finish    string
-	replyText replyText
-	events    int // so far
+	*job
+	events int // so far
 }
 
 type response struct {
@@ -111,13 +108,9 @@ type responseEvent struct {
 
 const inProgress = "in_progress"
 
-func newResponses(j job, id string, created int64) *responses {
-	o := &responses{
-		head:   response{ID: "resp_" + id, Object: "response", CreatedAt: created, Model: j.Model, Status: inProgress, Output: []outputItem{}},
-		itemID: "item_" + id, finish: j.finish, replyText: j.replyText,
-	}
-	o.replyText.top = min(max(j.TopLogProbs, 0), 1+len(runnersUp))
-	return o
+// head returns the response before any output.
+func (o *responses) head() *response {
+	return &response{ID: "resp_" + o.id, Object: "response", CreatedAt: o.created, Model: o.Model, Status: inProgress, Output: []outputItem{}}
 }
 
 // number renders events, and counts them.
@@ -127,8 +120,8 @@ func (o *responses) number(events ...responseEvent) (data []byte) {
 			e.OutputIndex = new(0)
 		}
 		if e.Response == nil && e.Item == nil {
-			e.ItemID = o.itemID
-			if o.replyText.tool == "" {
+			e.ItemID = "item_" + o.id
+			if o.tool == "" {
 				e.ContentIndex = new(0)
 			}
 		}
@@ -141,18 +134,16 @@ func (o *responses) number(events ...responseEvent) (data []byte) {
 
 // item returns the output after n tokens.
 func (o *responses) item(status string, n int) *outputItem {
-	text := o.replyText.text(0, n)
-	if o.replyText.tool != "" {
-		return &outputItem{
-			ID: o.itemID, Type: "function_call", Status: status, CallID: "call_" + o.head.ID, Name: o.replyText.tool, Arguments: &text,
-		}
+	text := o.text(0, n)
+	if o.tool != "" {
+		return &outputItem{ID: "item_" + o.id, Type: "function_call", Status: status, CallID: "call_resp_" + o.id, Name: o.tool, Arguments: &text}
 	}
-	return &outputItem{ID: o.itemID, Type: "message", Status: status, Role: assistant,
-		Content: []outputText{{Type: "output_text", Text: text, LogProbs: o.replyText.scored(n)}}}
+	return &outputItem{ID: "item_" + o.id, Type: "message", Status: status, Role: assistant,
+		Content: []outputText{{Type: "output_text", Text: text, LogProbs: o.scored(n)}}}
 }
 
 func (o *responses) opening() []byte {
-	return o.number(responseEvent{Type: "created", Response: &o.head}, responseEvent{Type: inProgress, Response: &o.head})
+	return o.number(responseEvent{Type: "created", Response: o.head()}, responseEvent{Type: inProgress, Response: o.head()})
 }
 
 func (o *responses) tokens(s span) []byte {
@@ -160,14 +151,14 @@ func (o *responses) tokens(s span) []byte {
 	if s.from == 0 {
 		item := o.item(inProgress, 0)
 		events = append(events, responseEvent{Type: "output_item.added", Item: item})
-		if o.replyText.tool == "" {
+		if o.tool == "" {
 			events = append(events, responseEvent{Type: "content_part.added", Part: &item.Content[0]})
 			item.Content = item.Content[:0]
 		}
 	}
-	delta := responseEvent{Type: "function_call_arguments.delta", Delta: new(o.replyText.text(s.from, s.n))}
-	if o.replyText.tool == "" {
-		delta.Type, delta.LogProbs = "output_text.delta", append([]scoredToken{}, o.replyText.scored(s.n)...)
+	delta := responseEvent{Type: "function_call_arguments.delta", Delta: new(o.text(s.from, s.n))}
+	if o.tool == "" {
+		delta.Type, delta.LogProbs = "output_text.delta", append([]scoredToken{}, o.scored(s.n)...)
 	}
 	return o.number(append(events, delta)...)
 }
@@ -176,26 +167,26 @@ func (o *responses) trailer(r result) []byte {
 	end := o.end(r)
 	item := &end.Output[0]
 	events := []responseEvent{{Type: "function_call_arguments.done", Name: item.Name, Arguments: item.Arguments}}
-	if o.replyText.tool == "" {
+	if o.tool == "" {
 		part := &item.Content[0]
 		events = []responseEvent{
 			{Type: "output_text.done", Text: &part.Text, LogProbs: append([]scoredToken{}, part.LogProbs...)},
 			{Type: "content_part.done", Part: part},
 		}
 	}
-	return o.number(append(events, responseEvent{Type: "output_item.done", Item: item}, responseEvent{Type: end.Status, Response: &end})...)
+	return o.number(append(events, responseEvent{Type: "output_item.done", Item: item}, responseEvent{Type: end.Status, Response: end})...)
 }
 
 func (o *responses) failure(e *apiError) []byte {
-	end := o.head
+	end := o.head()
 	end.Status, end.Error = "failed", &responseProblem{Code: "server_error", Message: e.Message}
-	return o.number(responseEvent{Type: end.Status, Response: &end})
+	return o.number(responseEvent{Type: end.Status, Response: end})
 }
 
 func (o *responses) whole(r result) []byte { return encode(o.end(r)) }
 
-func (o *responses) end(r result) response {
-	end := o.head
+func (o *responses) end(r result) *response {
+	end := o.head()
 	end.Status = "completed"
 	if o.finish != finishStop {
 		reason := cmp.Or(map[string]string{finishLength: "max_output_tokens"}[o.finish], o.finish)

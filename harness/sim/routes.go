@@ -28,11 +28,7 @@ func badRequest(format string, args ...any) *apiError {
 	return &apiError{Code: http.StatusBadRequest, Type: "BadRequestError", Message: fmt.Sprintf(format, args...)}
 }
 
-func (e *apiError) body() []byte {
-	return encode(struct {
-		Error *apiError `json:"error"`
-	}{e})
-}
+func (e *apiError) body() []byte { return fmt.Appendf(nil, `{"error":%s}`, encode(e)) }
 
 // bodyOn returns e in the format of a route.
 func (e *apiError) bodyOn(route string) []byte {
@@ -49,12 +45,6 @@ func encode[T any](reply T) []byte {
 		panic(err)
 	}
 	return data
-}
-
-func writeJSON(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that has left needs no answer
 }
 
 // An exchange is a request that has been read, and the means to answer it.
@@ -82,12 +72,8 @@ func (s *Server) routes() http.Handler {
 			x.w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	})
-	handle("GET /version", false, func(x *exchange) {
-		writeJSON(x.w, http.StatusOK, []byte(`{"version":"`+version+`"}`))
-	})
-	handle("/", false, func(x *exchange) {
-		writeJSON(x.w, http.StatusNotFound, []byte(`{"detail":"Not Found"}`))
-	})
+	handle("GET /version", false, func(x *exchange) { x.replyf(http.StatusOK, `{"version":%q}`, version) })
+	handle("/", false, func(x *exchange) { x.replyf(http.StatusNotFound, `{"detail":"Not Found"}`) })
 	return mux
 }
 
@@ -99,7 +85,8 @@ func (s *Server) read(w http.ResponseWriter, r *http.Request, needsKey bool) *ex
 	x.arrived, x.ready = connOf(r).endRequest()
 	_, tooLarge := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case needsKey && !s.authorized(r):
+	case !needsKey: // such a route has no use for a body either
+	case !s.authorized(r):
 		x.refusal = &apiError{Code: http.StatusUnauthorized, Type: "AuthenticationError", Message: "The API key is missing or wrong."}
 	case tooLarge:
 		x.refusal = badRequest("The request body is larger than %d MiB.", maxBodyBytes>>20)
@@ -117,18 +104,18 @@ func (s *Server) authorized(r *http.Request) bool {
 	return s.cfg.APIKey == "" || has("Authorization", "Bearer "+s.cfg.APIKey) || has("X-Api-Key", s.cfg.APIKey)
 }
 
-// refused answers with x's refusal, if it has one.
-func (x *exchange) refused() bool {
+// replyf answers with some JSON, or else with x's refusal if it has one.
+func (x *exchange) replyf(status int, format string, args ...any) {
+	body := fmt.Appendf(nil, format, args...)
 	if x.refusal != nil {
-		writeJSON(x.w, x.refusal.Code, x.refusal.body())
+		status, body = x.refusal.Code, x.refusal.body()
 	}
-	return x.refusal != nil
+	x.w.Header().Set("Content-Type", "application/json")
+	x.w.WriteHeader(status)
+	_, _ = x.w.Write(body) // a client that has left needs no answer
 }
 
 func (s *Server) models(x *exchange) {
-	if x.refused() {
-		return
-	}
 	type model struct {
 		ID          string `json:"id"`
 		Object      string `json:"object"`
@@ -141,19 +128,13 @@ func (s *Server) models(x *exchange) {
 	for _, adapter := range adapters(s.cfg) {
 		models = append(models, model{adapter, "model", x.arrived.Unix(), serverName, 0, s.cfg.Model})
 	}
-	writeJSON(x.w, http.StatusOK, encode(struct {
-		Object string  `json:"object"`
-		Data   []model `json:"data"`
-	}{"list", models}))
+	x.replyf(http.StatusOK, `{"object":"list","data":%s}`, encode(models))
 }
 
 func (s *Server) tokenize(x *exchange) {
 	var r request
 	if x.refusal == nil {
-		r, x.refusal = s.decode(x.body)
-	}
-	if x.refused() {
-		return
+		x.refusal = decode(s, x.body, &r, &r.Model)
 	}
 	tokens := prompt{}
 	for _, given := range []prompt{r.Content, applyTemplate(r.Tools, r.Messages), r.Prompt} {
@@ -161,9 +142,5 @@ func (s *Server) tokenize(x *exchange) {
 			tokens = given
 		}
 	}
-	writeJSON(x.w, http.StatusOK, encode(struct {
-		Count       int    `json:"count"`
-		MaxModelLen int    `json:"max_model_len"`
-		Tokens      prompt `json:"tokens"`
-	}{len(tokens), s.cfg.Context, tokens}))
+	x.replyf(http.StatusOK, `{"count":%d,"max_model_len":%d,"tokens":%s}`, len(tokens), s.cfg.Context, encode(tokens))
 }

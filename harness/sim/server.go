@@ -30,17 +30,39 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/simconfig"
 )
+
+// Config describes a simulated server. The zero value is a fast batching engine. See [simconfig.Config] for its fields.
+type Config = simconfig.Config
+
+func adapters(c Config) []string {
+	return strings.FieldsFunc(c.Adapter, func(r rune) bool { return r == ',' })
+}
+
+func withDefaults(c Config) Config {
+	c.Model = cmp.Or(c.Model, "sim")
+	c.Context = cmp.Or(c.Context, min(131072, cmp.Or(c.KVTokens, simconfig.MaxCount)))
+	c.StepTime = cmp.Or(c.StepTime, 2*time.Millisecond)
+	c.PrefillTime = cmp.Or(c.PrefillTime, 5*time.Microsecond)
+	c.DecodeTime = cmp.Or(c.DecodeTime, 30*time.Microsecond)
+	c.MaxSeqs = cmp.Or(c.MaxSeqs, 64)
+	c.MaxBatchedTokens = cmp.Or(c.MaxBatchedTokens, 8192)
+	c.PrefixCacheTokens = cmp.Or(c.PrefixCacheTokens, 1<<20)
+	c.Faults = slices.Clone(c.Faults)
+	return c
+}
 
 // Server is a running simulator. It must be closed.
 type Server struct {
@@ -64,8 +86,7 @@ type Server struct {
 	http    *http.Server
 	halted  atomic.Bool
 	cancel  context.CancelFunc
-	serving chan struct{}  // closed when no more connections can come
-	running sync.WaitGroup // the engine and the connections
+	running sync.WaitGroup // the engine, the listener and the connections
 }
 
 // Start starts a server on a free port of the loopback interface.
@@ -101,7 +122,6 @@ func StartInMemory(cfg Config) (*Server, error) {
 func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, error)) *Server {
 	ctx, cancel := context.WithCancel(context.Background())
 	cfg = withDefaults(cfg)
-	cfg.Faults = slices.Clone(cfg.Faults)
 	s := &Server{
 		URL:     "http://" + ln.Addr().String(),
 		cfg:     cfg,
@@ -109,7 +129,6 @@ func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, er
 		journal: journal{out: cfg.Log},
 		dial:    dial,
 		cancel:  cancel,
-		serving: make(chan struct{}),
 	}
 	s.engineLife, s.killEngine = context.WithCancel(context.Background())
 	if cfg.TLS != nil {
@@ -141,10 +160,7 @@ func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, er
 			}
 		},
 	}
-	go func() {
-		defer close(s.serving)
-		_ = s.http.Serve(listener{ln, cfg.TLS}) // ends when halt closes the listener
-	}()
+	s.running.Go(func() { _ = s.http.Serve(listener{ln, cfg.TLS}) }) // ends when halt closes the listener
 	return s
 }
 
@@ -156,7 +172,6 @@ func (s *Server) Dial(ctx context.Context, _, _ string) (net.Conn, error) { retu
 // server runs. Its error is that of writing to [Config.Log]. It may be called again.
 func (s *Server) Close() error {
 	s.halt()
-	<-s.serving
 	s.running.Wait()
 	return s.journal.err
 }

@@ -54,39 +54,21 @@ type formatted struct {
 	Format format `json:"format"`
 }
 
-// A replyForm is what a request makes the model say. The zero value is plain text.
-type replyForm struct {
-	tool   string
-	schema *schema
-}
-
-// form settles the reply. The model calls a tool only if it must: the one named, or else the first.
-func (r *request) form(mustCall bool, name string, f format) (replyForm, *apiError) {
-	var form replyForm
+// settleForm decides between text, JSON and a tool call. The model calls a tool only if it must: the one named, or else the first.
+func (j *job) settleForm(mustCall bool, name string, f format) *apiError {
 	source := f.Schema
 	switch {
 	case mustCall:
-		i := slices.IndexFunc(r.Tools, func(t tool) bool { return name == "" || t.function().Name == name })
+		i := slices.IndexFunc(j.Tools, func(t tool) bool { return name == "" || t.function().Name == name })
 		if i < 0 {
-			return form, badRequest("tool_choice asks for a tool that is not in tools.")
+			return badRequest("tool_choice asks for a tool that is not in tools.")
 		}
-		form.tool, source = r.Tools[i].function().Name, r.Tools[i].parameters()
+		j.tool, source = j.Tools[i].function().Name, j.Tools[i].parameters()
 	case f.Type == "json_schema" && source == nil:
-		return form, badRequest("The format json_schema has no schema.")
+		return badRequest("The format json_schema has no schema.")
 	case f.Type != "json_schema" && f.Type != "json_object":
-		return form, nil
+		return nil
 	}
-	form.schema = &schema{gjson.ParseBytes(source)}
-	return form, nil
-}
-
-// readChat makes the prompt of a request to /v1/chat/completions.
-func (r *request) readChat() (replyForm, *apiError) {
-	if slices.ContainsFunc(r.Tools, func(t tool) bool { return t.Type != "custom" && t.Function == nil }) {
-		return replyForm{}, badRequest("A tool must have its definition in the field function.")
-	}
-	r.Prompt = applyTemplate(r.Tools, r.Messages)
-	f, choice := r.ResponseFormat, r.ToolChoice
-	f.Schema = f.JSONSchema.Schema
-	return r.form(choice.word == "required" || choice.Function != nil, choice.function().Name, f)
+	j.schema = &schema{gjson.ParseBytes(source)}
+	return nil
 }
