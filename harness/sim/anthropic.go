@@ -29,7 +29,10 @@ func (j *job) readMessages() *apiError {
 }
 
 // anthropic encodes replies on /v1/messages as Anthropic does. Each has one block: a text or a tool call.
-type anthropic struct{ *job }
+type anthropic struct {
+	*job
+	generation *generation // a stream opens with what that knows of the prompt
+}
 
 type anthropicMessage struct {
 	ID      string  `json:"id"`
@@ -119,16 +122,16 @@ func (a anthropic) stopReason() stopReason {
 
 func (anthropic) opening() []byte { return nil }
 
-func (a anthropic) tokens(s span) []byte {
+func (a anthropic) tokens(from, n int, _ bool) []byte {
 	var events []anthropicEvent
-	if s.from == 0 {
+	if from == 0 {
 		events = []anthropicEvent{
-			{Type: "message_start", Message: a.message(s.prompt, s.cached, 1)},
+			{Type: "message_start", Message: a.message(a.generation.seq.prompt, a.generation.cached(), 1)},
 			{Type: "content_block_start", Index: new(0), Block: a.block(0)},
 			{Type: "ping"},
 		}
 	}
-	text := a.text(s.from, s.n)
+	text := a.text(from, n)
 	delta := block{Type: "text_delta", Text: &text}
 	if a.tool != "" {
 		delta = block{Type: "input_json_delta", PartialJSON: &text}

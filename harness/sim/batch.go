@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -32,10 +33,8 @@ func newBatchEngine(cfg Config, cache *prefixCache) *batchEngine {
 // run steps until ctx ends. A step starts when the last was due to end, not
 // when the timer fired, so lateness does not add up.
 func (e *batchEngine) run(ctx context.Context) {
-	var (
-		clock   time.Duration
-		sleeper sleeper
-	)
+	var clock time.Duration
+	var sleeper sleeper
 	for {
 		e.mu.Lock()
 		start, busy := e.scheduler.Next(clock)
@@ -112,10 +111,7 @@ func (e *batchEngine) release(s *sequence) {
 func (e *batchEngine) gauges() gauges {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	pool := float64(e.cfg.KVTokens)
-	if pool == 0 {
-		pool = float64(e.cfg.MaxSeqs) * float64(e.cfg.Context)
-	}
+	pool := cmp.Or(float64(e.cfg.KVTokens), float64(e.cfg.MaxSeqs)*float64(e.cfg.Context))
 	running, waiting, held, preemptions := e.scheduler.State()
 	return gauges{running, waiting, preemptions, float64(held) / pool}
 }

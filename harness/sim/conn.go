@@ -81,7 +81,6 @@ func (c *conn) reset() {
 type pipeListener struct {
 	conns  chan net.Conn
 	closed chan struct{}
-	once   sync.Once
 }
 
 func (l *pipeListener) dial(ctx context.Context) (net.Conn, error) {
@@ -108,7 +107,7 @@ func (l *pipeListener) Accept() (net.Conn, error) {
 }
 
 func (l *pipeListener) Close() error {
-	l.once.Do(func() { close(l.closed) })
+	close(l.closed) // an http.Server closes its listener only once
 	return nil
 }
 

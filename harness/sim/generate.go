@@ -19,18 +19,11 @@ const (
 
 // An encoder renders the replies of one route.
 type encoder interface {
-	opening() []byte          // the events that go with a stream's headers
-	tokens(span) []byte       // the event of some tokens
-	trailer(result) []byte    // the events after the last token
-	failure(*apiError) []byte // the events that end a failed stream
-	whole(result) []byte      // an unstreamed reply
-}
-
-// A span is the tokens of one event.
-type span struct {
-	from, n        int
-	last           bool
-	prompt, cached int // as in a result; unknown to an event that is rendered in advance
+	opening() []byte                      // the events that go with a stream's headers
+	tokens(from, n int, last bool) []byte // the event of n tokens
+	trailer(result) []byte                // the events after the last token
+	failure(*apiError) []byte             // the events that end a failed stream
+	whole(result) []byte                  // an unstreamed reply
 }
 
 // A result is what a reply says about itself, by the engine's timetable.
@@ -43,7 +36,7 @@ type result struct {
 func event(data []byte) []byte { return slices.Concat([]byte("data: "), data, []byte("\n\n")) }
 
 func namedEvent(name string, data []byte) []byte {
-	return slices.Concat([]byte("event: "), []byte(name), []byte("\ndata: "), data, []byte("\n\n"))
+	return append([]byte("event: "+name+"\n"), event(data)...)
 }
 
 func injected(status int) *apiError {
@@ -152,7 +145,7 @@ func (g *generation) prepare() bool {
 		j.top = min(max(j.TopLogProbs, 0), 1+len(runnersUp))
 		g.encoder = &responses{job: j}
 	case routeMessages:
-		g.encoder = anthropic{j}
+		g.encoder = anthropic{j, g}
 	case routeEmbeddings, routeRerank:
 		e.Inputs = len(j.batch.inputs)
 	default:
@@ -269,13 +262,13 @@ func (g *generation) events() func(i int) []byte {
 			if n != sent && n-from < size {
 				return nil
 			}
-			s := span{from, n - from, n == sent, g.seq.prompt, g.cached()}
+			data := g.encoder.tokens(from, n-from, n == sent)
 			from = n
-			return g.encoder.tokens(s)
+			return data
 		}
 	}
-	first := g.encoder.tokens(span{n: min(size, sent), last: sent <= size})
-	middle, last := g.encoder.tokens(span{from: size, n: size}), g.encoder.tokens(span{from: size, n: cmp.Or(sent%size, size), last: true})
+	first := g.encoder.tokens(0, min(size, sent), sent <= size)
+	middle, last := g.encoder.tokens(size, size, false), g.encoder.tokens(size, cmp.Or(sent%size, size), true)
 	return func(i int) []byte {
 		switch n := i + 1 - hidden; {
 		case n == min(size, sent):

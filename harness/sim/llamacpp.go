@@ -40,9 +40,9 @@ type llamaTimings struct {
 
 func (llamaCpp) opening() []byte { return nil }
 
-func (l llamaCpp) tokens(s span) []byte {
-	ids := slices.Repeat(tokenize(l.word), s.n)
-	return event(encode(llamaChunk{Content: l.text(s.from, s.n), Tokens: ids, Scored: l.scored(s.n)}))
+func (l llamaCpp) tokens(from, n int, _ bool) []byte {
+	ids := slices.Repeat(tokenize(l.word), n)
+	return event(encode(llamaChunk{Content: l.text(from, n), Tokens: ids, Scored: l.scored(n)}))
 }
 
 func (l llamaCpp) trailer(r result) []byte { return event(l.end(r, "")) }

@@ -149,6 +149,9 @@ func (p *batchRequest) reply(e Entry) []byte {
 	} else {
 		r.ID, r.Results = "rerank-"+strconv.Itoa(e.Number), p.rank(e.Fault)
 	}
+	if e.Fault == FaultWrongCount {
+		r.Data, r.Results = r.Data[:max(0, len(r.Data)-1)], r.Results[:max(0, len(r.Results)-1)]
+	}
 	return encode(r)
 }
 
@@ -167,9 +170,6 @@ func (p *batchRequest) embed(fault FaultKind) []embedding {
 			data[i].Embedding = encode(vector)
 		}
 	}
-	if fault == FaultWrongCount {
-		return data[:len(data)-1]
-	}
 	return data
 }
 
@@ -185,9 +185,6 @@ func (p *batchRequest) rank(fault FaultKind) []ranking {
 	}
 	if fault == FaultNotFinite {
 		results[len(results)-1].Score = number(math.NaN())
-	}
-	if fault == FaultWrongCount {
-		return results[:len(results)-1]
 	}
 	return results
 }

@@ -109,9 +109,9 @@ func (o openAI) say(text string, first bool, index *int) *chatText {
 
 func (openAI) opening() []byte { return nil }
 
-func (o openAI) tokens(s span) []byte {
+func (o openAI) tokens(from, n int, last bool) []byte {
 	var roleEvent []byte
-	c, text, first := o.choice(s.n, s.last), o.text(s.from, s.n), s.from == 0
+	c, text, first := o.choice(n, last), o.text(from, n), from == 0
 	if o.chat {
 		c.Delta = o.say(text, first, new(0))
 	} else {

@@ -146,9 +146,9 @@ func (o *responses) opening() []byte {
 	return o.number(responseEvent{Type: "created", Response: o.head()}, responseEvent{Type: inProgress, Response: o.head()})
 }
 
-func (o *responses) tokens(s span) []byte {
+func (o *responses) tokens(from, n int, _ bool) []byte {
 	var events []responseEvent
-	if s.from == 0 {
+	if from == 0 {
 		item := o.item(inProgress, 0)
 		events = append(events, responseEvent{Type: "output_item.added", Item: item})
 		if o.tool == "" {
@@ -156,9 +156,9 @@ func (o *responses) tokens(s span) []byte {
 			item.Content = item.Content[:0]
 		}
 	}
-	delta := responseEvent{Type: "function_call_arguments.delta", Delta: new(o.text(s.from, s.n))}
+	delta := responseEvent{Type: "function_call_arguments.delta", Delta: new(o.text(from, n))}
 	if o.tool == "" {
-		delta.Type, delta.LogProbs = "output_text.delta", append([]scoredToken{}, o.scored(s.n)...)
+		delta.Type, delta.LogProbs = "output_text.delta", append([]scoredToken{}, o.scored(n)...)
 	}
 	return o.number(append(events, delta)...)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // A schema is a JSON Schema. The package's doc lists the keywords that are heeded.
@@ -45,10 +47,8 @@ func (s schema) counterexample() string {
 }
 
 func (s schema) object(names []string, value func(schema) string) string {
-	members, properties := make([]string, len(names)), s.Get("properties").Map()
-	for i, name := range names {
-		members[i] = string(encode(name)) + ":" + value(schema{properties[name]})
-	}
+	properties := s.Get("properties").Map()
+	members := plain.Each(names, func(name string) string { return string(encode(name)) + ":" + value(schema{properties[name]}) })
 	return "{" + strings.Join(members, ",") + "}"
 }
 

@@ -192,7 +192,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		if len(e.s.inputs.sources.Classes) > 1 {
 			e.s.Note("the classes of the workload do not apply to a trace, whose rows belong to none of them")
 		}
-		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent()), j.Requests
+		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent), j.Requests
 		return j, nil
 	}
 	for _, to := range traits.Destinations {

@@ -149,7 +149,7 @@ func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, 
 	return capacity.Ending{
 		Elapsed:   l.Summary.Elapsed.Duration(),
 		Doubts:    l.Summary.Doubts(),
-		Exhausted: replay != nil && l.Summary.Requests >= replay.Rows(),
+		Exhausted: replay != nil && l.Summary.Requests >= replay.Rows,
 	}, nil
 }
 

@@ -70,13 +70,10 @@ func (s Settings) SearchCommand(like string, limits slo.SLO, configs []string, f
 	if limits.PassRate != slo.DefaultPassRate || s.IsSet("PASS_RATE") {
 		further = append(further, prefix+"PASS_RATE="+plain.Number(limits.PassRate))
 	}
-	var names []string
-	for _, name := range configs {
-		names = append(names, regexp.QuoteMeta(name))
-	}
+	pattern := "Capacity/^(" + strings.Join(plain.Each(configs, regexp.QuoteMeta), "|") + ")$"
 	program := "slobench run "
 	if strings.Contains(like, "go test -run ") {
 		program = "go test -timeout 0 -run "
 	}
-	return strings.Join(s.Command(further...), " ") + " " + program + quote("Capacity/^("+strings.Join(names, "|")+")$")
+	return strings.Join(s.Command(further...), " ") + " " + program + quote(pattern)
 }

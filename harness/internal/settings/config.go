@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/simconfig"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/text/secret"
 )
 
 // Config is one server to measure. Exactly one of URL, Launch and Sim is set.
@@ -75,4 +79,62 @@ func (s Settings) ownConfigs(f *faults, own []Config) []Config {
 		}
 	}
 	return configs
+}
+
+// Launch says how to start a server. Every placeholder has been filled in but
+// {port}, which is left to package launch.
+type Launch struct {
+	Command      []string      `json:"command"`
+	Env          []string      `json:"env,omitempty"` // NAME=value
+	ReadyPath    string        `json:"ready_path"`
+	StartTimeout time.Duration `json:"start_timeout_ns"`
+	Dir          string        `json:"-"` // the working directory: the plan's folder
+}
+
+const defaultReadyPath = "/health"
+
+func (l Launch) takesPort() bool {
+	return strings.Contains(strings.Join(slices.Concat(l.Command, l.Env), " "), "{port}")
+}
+
+// String returns the command as one would type it, with placeholders for secrets.
+func (l Launch) String() string {
+	public, _ := l.masked()
+	assignments := plain.Each(public.Env, func(entry string) string {
+		name, value, _ := strings.Cut(entry, "=")
+		return name + "=" + quote(value)
+	})
+	return plain.Line(strings.Join(append(assignments, plain.Each(public.Command, quote)...), " "))
+}
+
+// masked returns a copy of l without what looks secret, and what it took out.
+func (l Launch) masked() (Launch, plain.Secrets) {
+	var secrets plain.Secrets
+	l.Command, l.Env, secrets = secret.MaskCommand(l.Command, l.Env)
+	_, inPath := urlSecrets("localhost" + l.ReadyPath)
+	l.ReadyPath = queryValue.ReplaceAllString(l.ReadyPath, "${1}"+plain.Redacted)
+	return l, append(secrets, inPath...)
+}
+
+// launchSecrets returns the secrets of every launch, and of the environment that launched servers inherit.
+// A variable of any name holds one if a shell script puts it in a secret's place.
+func launchSecrets(configs []Config, env environment) (secrets plain.Secrets) {
+	launched := slices.DeleteFunc(slices.Clone(configs), func(c Config) bool { return c.Launch == nil })
+	if len(launched) == 0 {
+		return nil
+	}
+	for _, c := range launched {
+		_, found := c.Launch.masked()
+		secrets = append(secrets, found...)
+	}
+	for _, text := range secrets {
+		secrets = append(secrets, os.Expand(text, func(name string) string { return env[name] }))
+	}
+	for name, value := range env {
+		if !strings.HasPrefix(name, prefix) {
+			_, _, found := secret.MaskCommand(nil, []string{name + "=" + value})
+			secrets = append(secrets, found...)
+		}
+	}
+	return secrets
 }

@@ -86,11 +86,7 @@ func describe(value gjson.Result, isDuration bool) string {
 	case value.Type == gjson.String:
 		return plain.Clip(value.Str, 200)
 	case value.IsArray():
-		var items []string
-		for _, item := range value.Array() {
-			items = append(items, describe(item, isDuration))
-		}
-		return strings.Join(items, ",")
+		return strings.Join(plain.Each(value.Array(), func(item gjson.Result) string { return describe(item, isDuration) }), ",")
 	}
 	return value.Raw
 }

@@ -140,8 +140,11 @@ type entry struct {
 	at, value *yaml.Node
 }
 
-// entries returns the keys of a mapping in order, followed by those merged in with "<<".
+// entries returns the keys of a mapping in order, followed by those merged in with "<<". An absent mapping has none.
 func (d document) entries(n *yaml.Node, what string) []entry {
+	if n == nil {
+		return nil
+	}
 	if n.Kind != yaml.MappingNode {
 		d.failf(n, "%s must be a mapping of keys to values", what)
 		return nil
@@ -174,11 +177,7 @@ func (d document) fields(n *yaml.Node, what string, known ...string) map[string]
 	for _, e := range d.entries(n, what) {
 		switch {
 		case !slices.Contains(known, e.key):
-			if meant, near := nearest(e.key, known); near {
-				d.failf(e.at, "unknown key %.60q in %s: did you mean %q?", e.key, what, meant)
-			} else {
-				d.failf(e.at, "unknown key %.60q in %s: the keys are %s", e.key, what, strings.Join(known, ", "))
-			}
+			d.failf(e.at, "unknown key %.60q in %s: %s", e.key, what, suggest(e.key, known, "%q", "the keys are "+strings.Join(known, ", ")))
 		case isNull(e.value):
 			d.failf(e.at, "%s has no value", e.key)
 		default:
@@ -198,8 +197,9 @@ func items(n *yaml.Node) []*yaml.Node {
 
 // scalar returns the text of a single value, as it was written.
 func (d document) scalar(n *yaml.Node, what string) string {
-	if name, ok := barePlaceholder(n); ok {
-		return name
+	inBraces := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle != 0
+	if inBraces && len(n.Content) == 2 && n.Content[1].Value == "" && isNull(n.Content[1]) {
+		return "{" + n.Content[0].Value + "}" // to YAML, a placeholder such as {port} without quotes is a mapping
 	}
 	if n.Kind != yaml.ScalarNode {
 		d.failf(n, "%s must be a single value; put it in quotes if it holds { [ or \": \"", what)
@@ -207,25 +207,13 @@ func (d document) scalar(n *yaml.Node, what string) string {
 	return n.Value
 }
 
-// barePlaceholder recognises {port} without quotes, which to YAML is a mapping.
-func barePlaceholder(n *yaml.Node) (string, bool) {
-	inBraces := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle != 0
-	if inBraces && len(n.Content) == 2 && n.Content[1].Value == "" && isNull(n.Content[1]) {
-		return "{" + n.Content[0].Value + "}", true
-	}
-	return "", false
-}
-
-// isLiteral reports whether n is a number or boolean that JSON spells the same way.
-func isLiteral(n *yaml.Node) bool {
-	return slices.Contains([]string{"!!int", "!!float", "!!bool"}, n.ShortTag()) && json.Valid([]byte(n.Value))
-}
-
-// assign adds to l the value n of v, under the given key, as the text that the variable would hold.
+// assign adds to l the value n of v, if there is one, under the given key, as the text that the variable would hold.
 func (d document) assign(l layer, v variable, key string, n *yaml.Node) {
 	var parts []string
 	before := len(d.all)
 	switch {
+	case n == nil:
+		return
 	case n.Kind != yaml.ScalarNode && v.is("json"):
 		parts = []string{d.json(n, key)}
 	case n.Kind == yaml.MappingNode && v.is("pairs"):
@@ -239,12 +227,8 @@ func (d document) assign(l layer, v variable, key string, n *yaml.Node) {
 	default:
 		parts = []string{d.scalar(n, key)}
 	}
-	text := strings.Join(parts, ",")
-	if !v.is("verbatim") {
-		text = strings.TrimSpace(text)
-	}
 	if len(d.all) == before {
-		l[v.name()] = assignment{text: text, key: key, place: d.place(n), dir: d.dir}
+		l[v.name()] = assignment{text: v.trim(strings.Join(parts, ",")), key: key, place: d.place(n), dir: d.dir}
 	}
 }
 

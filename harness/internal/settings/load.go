@@ -12,6 +12,7 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/slobench/slobench/harness/internal/simconfig"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -74,11 +75,7 @@ type environment map[string]string
 func (env environment) layer(variables []variable, prefix, dir string) layer {
 	l := layer{}
 	for _, v := range variables {
-		text := env[prefix+v.name()]
-		if !v.is("verbatim") {
-			text = strings.TrimSpace(text)
-		}
-		if text != "" {
+		if text := v.trim(env[prefix+v.name()]); text != "" {
 			l[v.name()] = assignment{text: text, key: prefix + v.name(), dir: dir}
 		}
 	}
@@ -87,19 +84,11 @@ func (env environment) layer(variables []variable, prefix, dir string) layer {
 
 // checkNames reports each SLOBENCH_ variable that is neither a setting nor in alsoKnown.
 func (env environment) checkNames(f *faults, alsoKnown []string) {
-	var known []string
-	for _, v := range variables() {
-		known = append(known, v.name())
-	}
+	known := plain.Each(variables(), variable.name)
 	for _, full := range sortedKeys(env) {
 		name, ours := strings.CutPrefix(full, prefix)
-		if !ours || env[full] == "" || slices.Contains(known, name) || slices.Contains(alsoKnown, full) {
-			continue
-		}
-		if meant, near := nearest(name, known); near {
-			f.addf("%s is not a setting: did you mean %s?", full, prefix+meant)
-		} else {
-			f.addf("%s is not a setting: unset it, or look up the settings in docs/settings.md", full)
+		if ours && env[full] != "" && !slices.Contains(known, name) && !slices.Contains(alsoKnown, full) {
+			f.addf("%s is not a setting: %s", full, suggest(name, known, prefix+"%s", "unset it, or look up the settings in docs/settings.md"))
 		}
 	}
 }
@@ -183,8 +172,7 @@ func (s *Settings) checkCombinations(f *faults, all layer) {
 }
 
 // settleConfigs fills in s.Configs, and returns the variables that the plan names as holding keys.
-func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Config) []string {
-	var keyNames []string
+func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Config) (keyNames []string) {
 	switch {
 	case own != nil && p.configs != nil:
 		f.addf("the test names its own servers, and the plan %s has configs too: use a plan without configs", p.name)

@@ -2,29 +2,28 @@ package settings
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // limitVariable describes the variable that limits a metric.
 func limitVariable(m slo.Metric) variable {
-	metric, kind := slo.Metrics[m], reflect.TypeFor[string]()
-	if m == slo.TPOT {
-		kind = reflect.TypeFor[[]string]()
-	}
+	metric := slo.Metrics[m]
 	tag := fmt.Sprintf(`env:"%s_SLO" default:%q example:%q`, strings.ToUpper(metric.Key), metric.Default, metric.Example)
-	return variable{reflect.StructField{Type: kind, Tag: reflect.StructTag(tag)}}
+	if m == slo.TPOT {
+		return newVariable[[]string](tag)
+	}
+	return newVariable[string](tag)
 }
 
 func sloVariables() (all []variable) {
 	for m := range slo.Count {
 		all = append(all, limitVariable(m))
 	}
-	passRate := reflect.StructField{Type: reflect.TypeFor[string](), Tag: `env:"PASS_RATE" default:"0.95" example:"99%"`}
-	return append(all, variable{passRate})
+	return append(all, newVariable[string](`env:"PASS_RATE" default:"0.95" example:"99%"`))
 }
 
 // SetsLimit reports whether the user gave a limit on a metric, as opposed to leaving the default.
@@ -49,16 +48,12 @@ func (s Settings) ChoseLimit(m slo.Metric) bool {
 func (s Settings) SetsRequirement() bool { return s.Given.Requirement }
 
 // SetsRate reports whether the user set the rates or the required one. The example plan does not count.
-func (s Settings) SetsRate() bool {
-	return s.IsSet("RATES") && !s.FromExample("RATES") || s.IsSet("MIN_RATE") && !s.FromExample("MIN_RATE")
-}
+func (s Settings) SetsRate() bool { return s.chose("RATES") || s.chose("MIN_RATE") }
+
+func (s Settings) chose(name string) bool { return s.IsSet(name) && !s.FromExample(name) }
 
 func (s Settings) findsRequirement(classes []classText) bool {
-	var names []string
-	for _, v := range sloVariables() {
-		names = append(names, v.name())
-	}
-	return s.SetsRate() || slices.ContainsFunc(names, func(name string) bool { return s.IsSet(name) && !s.FromExample(name) }) ||
+	return s.SetsRate() || slices.ContainsFunc(plain.Each(sloVariables(), variable.name), s.chose) ||
 		slices.ContainsFunc(classes, func(c classText) bool { return len(c.slo) > 0 }) ||
 		(s.Plan == "" || s.IsSet("PLAN")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.Required })
 }
@@ -76,7 +71,7 @@ func parseSLO(f *faults, layers ...layer) (s slo.SLO) {
 				set = func(text string) error { return s.Set(m, text) }
 			}
 			if err := set(a.text); err != nil {
-				f.add(a.fault(v, err))
+				f.refuse(a, v, err)
 			}
 		}
 	}

@@ -2,12 +2,17 @@ package settings
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"net/textproto"
+	"net/url"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +52,19 @@ func (v variable) isList() bool { return v.Type.Kind() == reflect.Slice && v.Typ
 // key returns the name of v in a plan.
 func (v variable) key() string { return strings.ToLower(v.name()) }
 
+// trim returns a value of v without the white space that is no part of it.
+func (v variable) trim(text string) string {
+	if v.is("verbatim") {
+		return text
+	}
+	return strings.TrimSpace(text)
+}
+
+// newVariable describes a variable of type T that is no struct's field.
+func newVariable[T any](tag string) variable {
+	return variable{reflect.StructField{Type: reflect.TypeFor[T](), Tag: reflect.StructTag(tag)}}
+}
+
 // variablesOf lists the variables among the fields of T.
 func variablesOf[T any]() (all []variable) {
 	for field := range reflect.TypeFor[T]().Fields() {
@@ -59,8 +77,8 @@ func variablesOf[T any]() (all []variable) {
 
 // variables lists every variable.
 func variables() []variable {
-	return slices.Concat(variablesOf[Settings](), variablesOf[workloadVariable](), variablesOf[workload.Class](),
-		sloVariables(), variablesOf[shardVariables]())
+	return slices.Concat(variablesOf[Settings](), []variable{newVariable[string](`env:"WORKLOAD" example:"chat"`)},
+		variablesOf[workload.Class](), sloVariables(), variablesOf[shardVariables]())
 }
 
 // defaults returns the layer that lies under all others.
@@ -99,16 +117,6 @@ func overlay(layers ...layer) layer {
 	return all
 }
 
-// fault returns an error that names the assignment, the cause and a valid example.
-func (a assignment) fault(v variable, cause error) error {
-	shown := strconv.Quote(plain.Clip(v.public(a.text), 80))
-	example := v.Tag.Get("example")
-	if a.place != "" {
-		return fmt.Errorf("%s: %s: %s: %w (for example %s: %s)", a.place, a.key, shown, cause, a.key, example)
-	}
-	return fmt.Errorf("%s=%s: %w (for example %s=%s)", a.key, shown, cause, a.key, quote(example))
-}
-
 // String names the assignment in a message that is about several.
 func (a assignment) String() string {
 	if a.place != "" {
@@ -120,22 +128,29 @@ func (a assignment) String() string {
 // faults collects errors, so that all can be reported at once.
 type faults struct{ all []string }
 
-func (f *faults) add(err error) { f.all = plain.AppendNew(f.all, err.Error()) }
+func (f *faults) addf(format string, args ...any) {
+	f.all = plain.AppendNew(f.all, fmt.Errorf(format, args...).Error())
+}
 
-func (f *faults) addf(format string, args ...any) { f.add(fmt.Errorf(format, args...)) }
+// refuse reports an assignment to v, with the cause and a valid example.
+func (f *faults) refuse(a assignment, v variable, cause error) {
+	shown, example := plain.Clip(v.public(a.text), 80), v.Tag.Get("example")
+	if a.place != "" {
+		f.addf("%s: %s: %q: %w (for example %s: %s)", a.place, a.key, shown, cause, a.key, example)
+	} else {
+		f.addf("%s=%q: %w (for example %s=%s)", a.key, shown, cause, a.key, quote(example))
+	}
+}
 
 // err returns the faults, a line each, or nil.
 func (f *faults) err(secrets plain.Secrets) error {
 	const most = 30
-	var lines []string
-	for _, fault := range f.all[:min(len(f.all), most)] {
-		lines = append(lines, plain.Line(secrets.Redact(fault)))
+	if len(f.all) == 0 {
+		return nil
 	}
+	lines := plain.Each(f.all[:min(len(f.all), most)], func(fault string) string { return plain.Line(secrets.Redact(fault)) })
 	if len(f.all) > most {
 		lines = append(lines, fmt.Sprintf("and %d more", len(f.all)-most))
-	}
-	if lines == nil {
-		return nil
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }
@@ -158,7 +173,7 @@ func apply[T any](f *faults, target *T, layers ...layer) {
 			var scratch T
 			value := reflect.ValueOf(&scratch).Elem().FieldByIndex(v.Index)
 			if err := v.decode(&scratch, value, a); err != nil {
-				f.add(a.fault(v, err))
+				f.refuse(a, v, err)
 				continue
 			}
 			reflect.ValueOf(target).Elem().FieldByIndex(v.Index).Set(value)
@@ -258,3 +273,145 @@ func absolute(path, dir string) string {
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+// parsers replaces the library's own, which accept NaN and word their errors for programmers.
+func parsers() map[reflect.Type]env.ParserFunc {
+	all := map[reflect.Type]env.ParserFunc{}
+	register(all, parseBool)
+	register(all, parseWhole[int])
+	register(all, parseWhole[int64])
+	register(all, parseSeed)
+	register(all, parseNumber)
+	register(all, parseDuration)
+	register(all, parseSequences)
+	register(all, parseHeaders)
+	register(all, parseObject)
+	return all
+}
+
+func register[T any](all map[reflect.Type]env.ParserFunc, parser func(string) (T, error)) {
+	all[reflect.TypeFor[T]()] = func(text string) (any, error) { return parser(text) }
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "1", "true", "yes", "on":
+		return true, nil
+	case "0", "false", "no", "off":
+		return false, nil
+	}
+	return false, errors.New("must be 1 or 0, true or false")
+}
+
+func parseWhole[T int | int64](text string) (T, error) {
+	n, err := strconv.ParseInt(text, 10, reflect.TypeFor[T]().Bits())
+	if errors.Is(err, strconv.ErrRange) {
+		return 0, fmt.Errorf("%.40s is out of range", text)
+	} else if err != nil {
+		return 0, fmt.Errorf("%.40q is not a whole number", text)
+	}
+	return T(n), nil
+}
+
+func parseSeed(text string) (uint64, error) {
+	n, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return 0, errors.New("must be a whole number from 0 to 2^64-1")
+	}
+	return n, nil
+}
+
+func parseNumber(text string) (float64, error) {
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
+		return 0, fmt.Errorf("%.40q is not a number", text)
+	}
+	return n, nil
+}
+
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is not a duration with a unit (us, ms, s, m or h)", text)
+	}
+	return d, nil
+}
+
+// jsonArray tells a list, even a mistyped one, from a stop sequence such as [INST].
+var jsonArray = regexp.MustCompile(`^\s*\[\s*["'\]]`)
+
+func parseSequences(text string) (Sequences, error) {
+	if !jsonArray.MatchString(text) {
+		return Sequences{text}, nil
+	}
+	var list Sequences
+	if err := json.Unmarshal([]byte(text), &list); err != nil || slices.Contains(list, "") {
+		return nil, errors.New("is not a JSON array of non-empty strings")
+	}
+	return list, nil
+}
+
+var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+
+// parseHeaders never quotes its input, which may be secret.
+func parseHeaders(text string) (textproto.MIMEHeader, error) {
+	headers := textproto.MIMEHeader{}
+	for i, line := range strings.Split(strings.ReplaceAll(text, ";;", "\n"), "\n") {
+		line = strings.TrimSpace(line)
+		if line == "" {
+			continue
+		}
+		name, value, ok := strings.Cut(line, ":")
+		name = strings.TrimSpace(name)
+		if !ok || !headerName.MatchString(name) || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, fmt.Errorf(`header %d is not of the form "Name: value"`, i+1)
+		}
+		headers.Add(name, strings.TrimSpace(value))
+	}
+	return headers, nil
+}
+
+func parseObject(text string) (map[string]json.RawMessage, error) {
+	var object map[string]json.RawMessage
+	err := json.Unmarshal([]byte(text), &object)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return nil, fmt.Errorf("is not valid JSON: %w", syntax)
+	}
+	if object == nil {
+		return nil, errors.New("must be a JSON object")
+	}
+	return object, nil
+}
+
+func checkKey(key string) error {
+	if strings.ContainsFunc(key, unicode.IsControl) {
+		return errors.New("holds a line break or another control character")
+	}
+	return nil
+}
+
+// checkURL never quotes its input, which may hold credentials.
+func checkURL(text string) error {
+	u, err := splitURL(text)
+	switch {
+	case err != nil || u.Fragment != "" || strings.Contains(u.Path+u.RawQuery, "@"):
+		return errors.New("is not a URL; in credentials and queries, percent-encode / ? # @ and %")
+	case u.Scheme != "http" && u.Scheme != "https":
+		return errors.New("must start with http:// or https://, or with the host")
+	case u.Hostname() == "":
+		return errors.New("has no host")
+	}
+	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
+		return errors.New("has a port outside 1 to 65535")
+	}
+	return nil
+}
+
+var scheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+
+func splitURL(text string) (*url.URL, error) {
+	if !scheme.MatchString(text) {
+		text = "http://" + text
+	}
+	return url.Parse(text)
+}

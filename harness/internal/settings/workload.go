@@ -12,19 +12,10 @@ import (
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
-
-type workloadVariable struct {
-	Workload string `env:"WORKLOAD" example:"chat"`
-}
-
-// ownVariables are the settings of a run that a class may have for itself. No variable replaces a class's own.
-func ownVariables() []variable {
-	names := []string{"API", "MODEL", "EXTRA_BODY"}
-	return slices.DeleteFunc(variablesOf[Settings](), func(v variable) bool { return !slices.Contains(names, v.name()) })
-}
 
 // classText is one class as it is written.
 type classText struct {
@@ -38,14 +29,12 @@ type classText struct {
 // precedence is the environment, the class itself, the plan's top level, a preset, the default.
 // A non-generative route, if that is the run's, goes to each class that names none.
 func readWorkload(f *faults, texts []classText, p plan, given layer, api string) ([]workload.Class, slo.SLO) {
-	overall := parseSLO(f, defaults(sloVariables()), p.settings, given)
+	var ofOnlyClass layer
 	if len(texts) == 1 { // requests carry a class only in a mix
-		overall = parseSLO(f, defaults(sloVariables()), p.settings, texts[0].slo, given)
+		ofOnlyClass = texts[0].slo
 	}
-	classes := make([]workload.Class, len(texts))
-	for i, text := range texts {
-		classes[i] = text.destination(f, api)
-	}
+	overall := parseSLO(f, defaults(sloVariables()), p.settings, ofOnlyClass, given)
+	classes := plain.Each(texts, func(t classText) workload.Class { return t.destination(f, api) })
 	bothKinds := workload.BothKinds(classes)
 	for i, text := range texts {
 		top, env := p.settings, given
@@ -88,11 +77,9 @@ func (l layer) suiting(api string) layer {
 // NonGenerativeAPI returns the run's route if that is embeddings or rerank, by SLOBENCH_API or by the end of every config's URL.
 func (s Settings) NonGenerativeAPI() string {
 	api := s.API
-	if api == "" && len(s.Configs) > 0 {
-		api = nonGenerativeAPIIn(s.Configs[0].URL)
-		if slices.ContainsFunc(s.Configs, func(c Config) bool { return nonGenerativeAPIIn(c.URL) != api }) {
-			return ""
-		}
+	byURL := slices.Compact(plain.Each(s.Configs, func(c Config) string { return nonGenerativeAPIIn(c.URL) }))
+	if api == "" && len(byURL) == 1 {
+		api = byURL[0]
 	}
 	if apis.Generates(api) {
 		return ""
@@ -208,25 +195,18 @@ func (d document) classes(n *yaml.Node) []classText {
 		d.failf(n, "a workload has from 1 to %d classes, not %d", most, count)
 		return nil
 	}
-	var texts []classText
-	for _, item := range items(n) {
-		texts = append(texts, d.class(item))
-	}
-	return texts
+	return plain.Each(items(n), d.class)
 }
 
 func (d document) class(n *yaml.Node) classText {
-	shape := append(variablesOf[workload.Class](), ownVariables()...)
-	known := []string{"name", "weight", "preset", "slo"}
-	for _, v := range shape {
-		known = append(known, v.key())
-	}
-	fields := d.fields(n, "a workload class", known...)
+	// A class may have these settings of a run for itself. No variable replaces a class's own.
+	own := []string{"API", "MODEL", "EXTRA_BODY"}
+	ofRun := slices.DeleteFunc(variablesOf[Settings](), func(v variable) bool { return !slices.Contains(own, v.name()) })
+	shape := append(variablesOf[workload.Class](), ofRun...)
+	fields := d.fields(n, "a workload class", append([]string{"name", "weight", "preset", "slo"}, plain.Each(shape, variable.key)...)...)
 	t := classText{place: d.place(n), own: layer{}, slo: layer{}}
 	for _, v := range shape {
-		if value := fields[v.key()]; value != nil {
-			d.assign(t.own, v, v.key(), value)
-		}
+		d.assign(t.own, v, v.key(), fields[v.key()])
 	}
 	if value := fields["preset"]; value != nil {
 		t.name, t.preset = d.preset(value)
@@ -241,17 +221,10 @@ func (d document) class(n *yaml.Node) classText {
 			d.failf(value, "weight: %.40q must be a number above 0 and up to 1e9 (for example weight: 3)", value.Value)
 		}
 	}
-	if value := fields["slo"]; value != nil {
-		var keys []string
-		for _, metric := range slo.Metrics {
-			keys = append(keys, metric.Key)
-		}
-		limits := d.fields(value, "a class's slo", keys...)
-		for m, key := range keys {
-			if limits[key] != nil {
-				d.assign(t.slo, limitVariable(slo.Metric(m)), key, limits[key])
-			}
-		}
+	keys := plain.Each(slo.Metrics[:], func(metric slo.Definition) string { return metric.Key })
+	limits := d.fields(fields["slo"], "a class's slo", keys...)
+	for m, key := range keys {
+		d.assign(t.slo, limitVariable(slo.Metric(m)), key, limits[key])
 	}
 	return t
 }

@@ -6,11 +6,13 @@ package traffic
 
 import (
 	"cmp"
+	"context"
 	"iter"
 	"math"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -51,11 +53,14 @@ type Job struct {
 
 // Times yields each arrival's index and due time in seconds. A closed loop has
 // no schedule, so all of its arrivals count as due at 0.
-func (j Job) Times() iter.Seq2[int, float64] {
+func (j Job) Times() iter.Seq2[int, float64] { return j.First(math.MaxInt) }
+
+// First is [Job.Times] for at most n arrivals.
+func (j Job) First(n int) iter.Seq2[int, float64] {
 	return func(yield func(int, float64) bool) {
 		index := 0
 		more := func(at float64) bool {
-			within := index < cmp.Or(j.Requests, MaxRequests) && (j.Duration == 0 || at < j.Duration.Seconds())
+			within := index < min(n, cmp.Or(j.Requests, MaxRequests)) && (j.Duration == 0 || at < j.Duration.Seconds())
 			index++
 			return within && yield(index-1, at)
 		}
@@ -100,10 +105,7 @@ func (j Job) Script(nonce uint64, index int) workload.Script {
 // Hash returns the hash of the first n arrivals, each with its TTFT limit in ms.
 func (j Job) Hash(n int, ttftLimit func(workload.Request) float64) string {
 	h := schedule.NewHash()
-	for index, at := range j.Times() {
-		if index >= n {
-			break
-		}
+	for index, at := range j.First(n) {
 		r := j.Source.Script(0, index).Turns[0]
 		h.Add(at, r.InputTokens, r.OutputTokens, ttftLimit(r))
 	}
@@ -123,10 +125,7 @@ func (j Job) Longest(to workload.Destination) (input, output int) {
 	if mix, ok := j.Source.(*workload.Mix); ok && mix.Alike() {
 		checked = 1
 	}
-	for index := range j.Times() {
-		if index == checked {
-			break
-		}
+	for index := range j.First(checked) {
 		history := 0
 		for _, r := range j.Source.Script(0, index).Turns {
 			length := r.InputTokens
@@ -140,4 +139,57 @@ func (j Job) Longest(to workload.Destination) (input, output int) {
 		}
 	}
 	return input, output
+}
+
+// Sources are a run's inputs, from which it makes its jobs. Each file is read once.
+type Sources struct {
+	Own      workload.Source
+	Classes  []workload.Class // those of Own, unless that is a fixed prompt
+	Seed     uint64           // of every workload's lengths; a shape's own fixes only its arrivals
+	Arrival  schedule.Arrival
+	Trace    *recorded.Trace // nil unless the run plays one
+	From, To time.Duration   // the part of it to play
+
+	mixes map[*workload.Class]*workload.Mix
+	whole *workload.Replay // for a server that takes any length
+}
+
+// Job resolves a shape for a server that can take the lengths that fit, or any if fits is nil.
+// A closed loop takes its requests from the trace only if asked to.
+func (s *Sources) Job(ctx context.Context, shape Shape, fromTrace bool, fits func(input, output int) bool) (j Job, err error) {
+	j = Job{Shape: shape, Source: s.Own}
+	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)
+	switch {
+	case shape.Speed > 0 || fromTrace:
+		j.Replay, err = s.replay(fits)
+		if err == nil {
+			j.Source, j.Requests = j.Replay, j.Replay.Len()
+		}
+	case shape.Class != nil:
+		j.Source, err = s.mix(ctx, shape.Class)
+	}
+	return j, err
+}
+
+// replay returns the trace as a server would get it. The one for any server is asked for often, and so is kept.
+func (s *Sources) replay(fits func(input, output int) bool) (replay *workload.Replay, err error) {
+	class := workload.ForTrace(s.Classes)
+	if fits != nil {
+		return workload.NewReplay(s.Trace, s.From, s.To, class, fits)
+	}
+	if s.whole == nil {
+		s.whole, err = workload.NewReplay(s.Trace, s.From, s.To, class, func(int, int) bool { return true })
+	}
+	return s.whole, err
+}
+
+// mix returns a shape's own workload. A search's probes share one, so that a dataset is read once.
+func (s *Sources) mix(ctx context.Context, class *workload.Class) (mix *workload.Mix, err error) {
+	if s.mixes == nil {
+		s.mixes = map[*workload.Class]*workload.Mix{}
+	}
+	if s.mixes[class] == nil {
+		s.mixes[class], err = workload.NewMix(ctx, class.Over(s.Classes), s.Seed)
+	}
+	return s.mixes[class], err
 }

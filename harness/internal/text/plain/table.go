@@ -2,6 +2,7 @@ package plain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -27,20 +28,15 @@ func (t Table) String() string {
 
 // Markdown returns the table in GitHub's dialect.
 func (t Table) Markdown() string {
+	rule := slices.Repeat([]string{"---"}, len(t.Header))
+	for column := range rule {
+		if t.numeric(column) {
+			rule[column] += ":"
+		}
+	}
 	var b strings.Builder
-	for i, row := range t.aligned(Markdown) {
+	for _, row := range slices.Insert(t.aligned(Markdown), 1, rule) {
 		b.WriteString("| " + strings.Join(row, " | ") + " |\n")
-		if i > 0 {
-			continue
-		}
-		for column := range row {
-			if t.numeric(column) {
-				b.WriteString("| ---: ")
-			} else {
-				b.WriteString("| --- ")
-			}
-		}
-		b.WriteString("|\n")
 	}
 	return b.String()
 }

@@ -8,12 +8,16 @@ package checkset
 import (
 	"crypto/sha256"
 	_ "embed"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -59,10 +63,7 @@ func Prompts(source workload.Source, to workload.Destination) (prompts []workloa
 			prompts, seen[ID(r)] = append(prompts, r), true
 		}
 	}
-	for _, text := range embedded[len(prompts):] {
-		prompts = append(prompts, Text(text))
-	}
-	return To(to, prompts...)
+	return To(to, append(prompts, plain.Each(embedded[len(prompts):], Text)...)...)
 }
 
 // ID names a prompt by its content.
@@ -81,10 +82,7 @@ func ID(r workload.Request) string {
 func Longest(j traffic.Job, to workload.Destination, batched bool) (longest int) {
 	input, output := j.Longest(to)
 	longest = input + output
-	for index := range j.Times() {
-		if index == searched {
-			break
-		}
+	for index := range j.First(searched) {
 		tokens := 0
 		for _, turn := range j.Source.Script(0, index).Turns {
 			switch {
@@ -132,4 +130,79 @@ func Cached(size int, scope uint64) (prime workload.Request, prompts []workload.
 	}
 	prompts[0].OutputTokens = 1
 	return prompts[0], prompts[1:]
+}
+
+const (
+	// mostInputs in one request are enough to show answers that come back in another order.
+	mostInputs = 4
+	// fewestBatches leave some requests to be asked twice.
+	fewestBatches = 8
+	// query is the field of a rerank request against which its documents are scored.
+	query = "query"
+)
+
+// A Batcher makes requests for an embeddings or a rerank route, with the fields and no more than the batch size of a workload's own.
+type Batcher struct {
+	rerank bool
+	like   workload.Request
+	own    []workload.Request // of a dataset
+}
+
+// NewBatcher looks at what a source sends to a destination, whose route is api.
+func NewBatcher(source workload.Source, to workload.Destination, api string) Batcher {
+	b, seen := Batcher{rerank: api == apis.Rerank, like: workload.Request{To: to}}, map[string]bool{}
+	for i := range searched {
+		r := source.Script(0, i).Turns[0]
+		if r.To != to {
+			continue
+		}
+		r = workload.Request{To: to, Messages: r.Messages[:min(len(r.Messages), mostInputs)], Fields: r.Fields, Native: r.Native, Body: r.Body}
+		if b.rerank { // for every document's score, since it is chance which of two near ties is among the best
+			r.Body = with(r.Body, "top_n", mostInputs)
+		}
+		if len(r.Messages) > len(b.like.Messages) {
+			b.like = r
+		}
+		if !synthetic(r) && !seen[ID(r)] && len(b.own) < len(embedded) {
+			b.own, seen[ID(r)] = append(b.own, r), true
+		}
+	}
+	return b
+}
+
+// with returns a copy of some fields in which one is set.
+func with[T int | string](fields map[string]json.RawMessage, name string, value T) map[string]json.RawMessage {
+	all := map[string]json.RawMessage{}
+	maps.Copy(all, fields)
+	all[name], _ = json.Marshal(value) // these always marshal
+	return all
+}
+
+// Of returns the request for some texts. A reranker gets the opening of the last as its query, so that their scores lie apart.
+func (b Batcher) Of(texts ...string) workload.Request {
+	r := b.like
+	r.Messages = plain.Each(texts, func(text string) workload.Message { return workload.Message{Role: workload.User, Text: text} })
+	if b.rerank {
+		const longest = 60
+		last := []rune(texts[len(texts)-1])
+		r.Fields, r.Native = with(r.Fields, query, string(last[:min(longest, len(last)/2)])), true
+	}
+	return r
+}
+
+// Batches returns requests that hold about as many inputs as there are embedded prompts:
+// the dataset's, and embedded ones for any that it lacks.
+func (b Batcher) Batches() []workload.Request {
+	size := max(1, len(b.like.Messages))
+	count := max(fewestBatches, len(embedded)/size)
+	batches := slices.Clip(b.own[:min(len(b.own), count)])
+	for i := len(batches); i < count; i++ {
+		batches = append(batches, b.Of(embedded[i*size:(i+1)*size]...))
+	}
+	return batches
+}
+
+// Long is [Long] with one input a request.
+func (b Batcher) Long(size int) []workload.Request {
+	return plain.Each(Long(size), func(r workload.Request) workload.Request { return b.Of(r.Messages[0].Text) })
 }

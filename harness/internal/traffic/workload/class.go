@@ -163,38 +163,25 @@ func (c Class) shares() bool { return c.PrefixTokens > 0 || c.Turns > 1 || c.Rep
 
 // extras describes all of c but its prompts and lengths.
 func (c Class) extras() string {
-	s := ""
-	if c.PrefixTokens > 0 {
-		s += fmt.Sprintf(", %d × %d tokens of shared prefix", max(1, c.PrefixGroups), c.PrefixTokens)
+	repeated := cmp.Or(c.RepeatToken, new(int))
+	return clause(c.PrefixTokens > 0, ", %d × %d tokens of shared prefix", max(1, c.PrefixGroups), c.PrefixTokens) +
+		clause(c.Turns > 1, ", %d turns %v apart", c.Turns, c.ThinkTime) +
+		clause(c.Turns > 1 && !c.TurnInput.IsZero() && !c.realText(), " that add %v in", c.TurnInput) +
+		clause(c.RepeatToken != nil, ", token %d repeated", *repeated) +
+		clause(c.Batch > 1, ", batches of %d", c.Batch) +
+		clause(c.Images > 0, ", %s of %v", plain.Count(c.Images, "image"), c.imageSize()) +
+		clause(c.API != "", ", %s route", c.API) +
+		clause(c.Model != "", ", model %s", plain.Line(c.Model)) +
+		clause(len(c.PublicBody) > 0, ", extra body %s", digest(c.PublicBody)) +
+		clause(c.Body != nil, ", body %s", digest(c.Body))
+}
+
+// clause returns a part of a description, or nothing if it does not apply.
+func clause(applies bool, format string, args ...any) string {
+	if !applies {
+		return ""
 	}
-	if c.Turns > 1 {
-		s += fmt.Sprintf(", %d turns %v apart", c.Turns, c.ThinkTime)
-		if !c.TurnInput.IsZero() && !c.realText() {
-			s += fmt.Sprintf(" that add %v in", c.TurnInput)
-		}
-	}
-	if c.RepeatToken != nil {
-		s += fmt.Sprintf(", token %d repeated", *c.RepeatToken)
-	}
-	if c.Batch > 1 {
-		s += fmt.Sprintf(", batches of %d", c.Batch)
-	}
-	if c.Images > 0 {
-		s += fmt.Sprintf(", %s of %v", plain.Count(c.Images, "image"), c.imageSize())
-	}
-	if c.API != "" {
-		s += ", " + c.API + " route"
-	}
-	if c.Model != "" {
-		s += ", model " + plain.Line(c.Model)
-	}
-	if len(c.PublicBody) > 0 {
-		s += ", extra body " + digest(c.PublicBody)
-	}
-	if c.Body != nil {
-		s += ", body " + digest(c.Body)
-	}
-	return s
+	return fmt.Sprintf(format, args...)
 }
 
 func digest(body map[string]json.RawMessage) string {
@@ -209,14 +196,12 @@ func Seeded(classes []Class) bool {
 	})
 }
 
-// Plain returns the class of a workload that is no mix, and has no dataset, conversations or images,
+// Plain returns a workload's only class, and reports whether there is one that has no dataset, conversations or images,
 // and no route, model or extra body of its own.
 func Plain(classes []Class) (Class, bool) {
 	if len(classes) != 1 {
 		return Class{}, false
 	}
-	if c := classes[0]; c.Dataset == "" && c.Turns <= 1 && c.Images == 0 && c.API == "" && c.Model == "" && len(c.PublicBody) == 0 {
-		return c, true
-	}
-	return Class{}, false
+	c := classes[0]
+	return c, c.Dataset == "" && c.Turns <= 1 && c.Images == 0 && c.API == "" && c.Model == "" && len(c.PublicBody) == 0
 }

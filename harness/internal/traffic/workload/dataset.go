@@ -204,27 +204,15 @@ func (p *prompts) addTraits(c Class, t *Traits) {
 	}
 }
 
-func quotedList(names []string) string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = textfile.Quote(name)
-	}
-	return plain.List(quoted)
-}
+func quotedList(names []string) string { return plain.List(plain.Each(names, textfile.Quote)) }
 
 func (p *prompts) describe(c Class) string {
 	s := fmt.Sprintf("dataset %.8s of %d entries", p.SHA256, len(p.Entries))
 	if c.Prompts != nil {
 		s = fmt.Sprintf("%s (%.8s)", plain.Count(len(c.Prompts), "prompt"), p.SHA256)
 	}
-	if own := slices.DeleteFunc(slices.Clone(p.apis), func(api string) bool { return api == "" || api == c.API }); len(own) > 0 {
-		s += " with requests for " + plain.List(own)
-	}
-	if c.Nonce {
-		s += " with a nonce"
-	}
-	if !c.Output.IsZero() && slices.ContainsFunc(p.apis, apis.Generates) {
-		s += fmt.Sprintf(" / %v out", c.Output)
-	}
-	return s
+	own := slices.DeleteFunc(slices.Clone(p.apis), func(api string) bool { return api == "" || api == c.API })
+	return s + clause(len(own) > 0, " with requests for %s", plain.List(own)) +
+		clause(c.Nonce, " with a nonce") +
+		clause(!c.Output.IsZero() && slices.ContainsFunc(p.apis, apis.Generates), " / %v out", c.Output)
 }

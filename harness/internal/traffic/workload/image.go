@@ -42,11 +42,10 @@ func (s *ImageSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// images returns the pictures that one turn adds. No other turn, request or load has them.
-func (c Class) images(nonce uint64, index, turn int) []Image {
-	var images []Image
+// images returns n pictures that one turn adds. No other turn, request or load has them.
+func (c Class) images(n int, nonce uint64, index, turn int) (images []Image) {
 	size := c.imageSize()
-	for i := range c.Images {
+	for i := range n {
 		images = append(images, Image{Seed: derive(nonce, forImage, index, turn, i), Width: size.Width, Height: size.Height})
 	}
 	return images

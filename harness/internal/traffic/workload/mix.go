@@ -77,7 +77,7 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 				own.Tokens -= c.PrefixTokens
 				segments = []Segment{{Seed: derive(nonce, forPrefix, which) + uint64(group), Tokens: c.PrefixTokens}, own}
 			}
-			r.Messages = append(r.Messages, Message{Role: User, Segments: segments, Images: c.images(nonce, index, turn)})
+			r.Messages = append(r.Messages, Message{Role: User, Segments: segments, Images: c.images(c.Images, nonce, index, turn)})
 			r.InputTokens += input
 		}
 		if c.Images > 0 { // only the server knows how many tokens they take
@@ -111,10 +111,7 @@ func (m *Mix) Traits() Traits {
 	t := Traits{EntryModels: map[Destination]string{}}
 	var parts []string
 	for i, c := range m.classes {
-		part := fmt.Sprintf("%v in / %v out", c.Input, c.Output)
-		if !apis.Generates(c.API) {
-			part = fmt.Sprintf("%v in", c.Input)
-		}
+		part := fmt.Sprintf("%v in", c.Input) + clause(apis.Generates(c.API), " / %v out", c.Output)
 		if p := m.prompts[i]; p != nil {
 			part = p.describe(c)
 			p.addTraits(c, &t)

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 
@@ -12,18 +13,20 @@ import (
 
 // Replay is the [Source] for a trace. It also knows when each arrival is due. An arrival is a row, or all the rows of a session.
 type Replay struct {
+	Rows        int  // that are played, which is the number of requests
+	HasSessions bool // some arrival has several turns
+	Unsent      Unsent
+
 	trace    *recorded.Trace
 	from, to time.Duration
 	class    Class
 	fits     func(input, output int) bool
 
-	arrivals []int32 // the position in the trace of the first row that each sends
-	rows     int
+	arrivals []int32       // the position in the trace of the first row that each sends
 	end      time.Duration // the time of the last row
-	unsent   Unsent
 
 	// What occurs among the rows that are sent.
-	sessions, delays, replies, images bool
+	delays, replies, images bool
 }
 
 // Unsent counts the rows of a trace's window that cannot be sent.
@@ -55,7 +58,7 @@ func NewReplay(trace *recorded.Trace, from, to time.Duration, class Class, fits 
 	playable := false
 	for i, row := range trace.Rows {
 		if r.within(row) && !r.hasTokens(row) {
-			r.unsent.NoTokens++
+			r.Unsent.NoTokens++
 			r.noteUnsent(row)
 		}
 		if _, continues := trace.Previous(i); continues {
@@ -77,28 +80,28 @@ func NewReplay(trace *recorded.Trace, from, to time.Duration, class Class, fits 
 			class.API)
 	case playable:
 		return r, nil
-	case r.unsent == Unsent{}:
+	case r.Unsent == Unsent{}:
 		return nil, fmt.Errorf("the trace lasts %v and has no row in the window that starts at %v", trace.Rows[len(trace.Rows)-1].At, from)
 	}
 	return nil, fmt.Errorf("nothing to replay: %s", r.unsentText())
 }
 
 func (r *Replay) add(t turn, first bool) {
-	r.rows, r.end = r.rows+1, max(r.end, t.At)
-	r.sessions, r.replies = r.sessions || !first, r.replies || !first && t.carry == CarryAll
+	r.Rows, r.end = r.Rows+1, max(r.end, t.At)
+	r.HasSessions, r.replies = r.HasSessions || !first, r.replies || !first && t.carry == CarryAll
 	if !first && !r.delays {
 		_, r.delays = r.trace.Delay(t.Row)
 	}
 	r.images = r.images || t.images > 0
 	if !r.fitting(t) {
-		r.unsent.OverContext++
+		r.Unsent.OverContext++
 		r.noteUnsent(t.Row)
 	}
 }
 
 func (r *Replay) noteUnsent(row recorded.Row) {
-	if line := int(row.Line); r.unsent.FirstLine == 0 || line < r.unsent.FirstLine {
-		r.unsent.FirstLine = line
+	if line := int(row.Line); r.Unsent.FirstLine == 0 || line < r.Unsent.FirstLine {
+		r.Unsent.FirstLine = line
 	}
 }
 
@@ -112,15 +115,6 @@ func (r *Replay) hasTokens(row recorded.Row) bool {
 
 // Len returns the number of arrivals.
 func (r *Replay) Len() int { return len(r.arrivals) }
-
-// Rows returns how many rows are played, which is the number of requests.
-func (r *Replay) Rows() int { return r.rows }
-
-// HasSessions reports whether some arrival has several turns.
-func (r *Replay) HasSessions() bool { return r.sessions }
-
-// Unsent returns how many rows cannot be sent.
-func (r *Replay) Unsent() Unsent { return r.unsent }
 
 // At returns when an arrival is due at the trace's own speed, the first being at 0.
 func (r *Replay) At(index int) time.Duration { return r.first(index).At - r.first(0).At }
@@ -140,66 +134,200 @@ func (r *Replay) first(index int) recorded.Row { return r.trace.Rows[r.arrivals[
 
 // Overview says how the trace was read, so that a wrong unit or column shows before any time is spent on it.
 func (r *Replay) Overview() string {
-	s := "Trace: " + plain.Count(r.rows, "request")
-	if r.sessions {
-		s += " in " + plain.Count(r.Len(), "session")
+	span, pace := r.Span(), "at one moment"
+	if span > 0 {
+		pace = fmt.Sprintf("over %v, at a mean of %s requests/s",
+			span.Round(min(span, time.Millisecond)), plain.Figure(float64(r.Rows-1)/span.Seconds()))
 	}
-	if span := r.Span(); span > 0 {
-		s += fmt.Sprintf(" over %v, at a mean of %s requests/s",
-			span.Round(min(span, time.Millisecond)), plain.Figure(float64(r.rows-1)/span.Seconds()))
-	} else {
-		s += " at one moment"
-	}
-	if r.delays {
-		s += " if replies took no time"
-	}
-	s += ". Its times were read as " + r.trace.Times
-	if r.trace.HasBlocks() {
-		s += fmt.Sprintf(", and its blocks have %d tokens", r.trace.BlockTokens)
-	}
-	if r.sessions && r.trace.Adds {
-		s += ". A later turn's input is what it adds to its session"
-	} else if r.sessions {
-		s += ". A later turn's input is its whole prompt"
-	}
-	return s + "."
+	return "Trace: " + plain.Count(r.Rows, "request") + r.inSessions() + " " + pace + clause(r.delays, " if replies took no time") +
+		". Its times were read as " + r.trace.Times + clause(r.trace.HasBlocks(), ", and its blocks have %d tokens", r.trace.BlockTokens) +
+		clause(r.HasSessions && r.trace.Adds, ". A later turn's input is what it adds to its session") +
+		clause(r.HasSessions && !r.trace.Adds, ". A later turn's input is its whole prompt") + "."
+}
+
+func (r *Replay) inSessions() string {
+	return clause(r.HasSessions, " in %s", plain.Count(r.Len(), "session"))
 }
 
 // Traits implements [Source].
 func (r *Replay) Traits() Traits {
 	t := Traits{
-		Description:  fmt.Sprintf("%s, %d rows", r.trace.Name(), r.rows),
+		Description:  fmt.Sprintf("%s, %d rows", r.trace.Name(), r.Rows) + r.inSessions(),
 		Shared:       r.shared(),
 		RealText:     r.replies || r.images,
 		Structured:   r.images || r.class.structured(),
 		Destinations: []Destination{r.class.request().To},
 	}
-	if r.sessions {
-		t.Description += " in " + plain.Count(r.Len(), "session")
-	}
-	if r.from > 0 {
-		t.Description += fmt.Sprintf(" from %v", r.from)
-	}
-	if r.to > 0 {
-		t.Description += fmt.Sprintf(" to %v", r.to)
-	}
+	t.Description += clause(r.from > 0, " from %v", r.from) + clause(r.to > 0, " to %v", r.to)
 	if r.images && r.class.Images == 0 {
 		t.Description += fmt.Sprintf(", images of %v", r.class.imageSize())
 		t.Notes = append(t.Notes,
 			"the trace's images are sent on top of its input lengths, so prompts are longer than recorded if those lengths count the images too")
 	}
 	t.Description += r.class.extras()
-	if r.unsent != (Unsent{}) {
+	if r.Unsent != (Unsent{}) {
 		t.Notes = append(t.Notes, r.unsentText())
 	}
 	return t
 }
 
-func (r *Replay) shared() bool { return r.trace.HasBlocks() || r.sessions }
+func (r *Replay) shared() bool { return r.trace.HasBlocks() || r.HasSessions }
 
 func (r *Replay) unsentText() string {
-	u := r.unsent
+	u := r.Unsent
 	return fmt.Sprintf("%d of %d trace rows cannot be sent: "+
 		"%d have zero tokens and are left out, and %d are over the server's context and count as failed (the first is on line %d)",
-		u.NoTokens+u.OverContext, u.NoTokens+r.rows, u.NoTokens, u.OverContext, u.FirstLine)
+		u.NoTokens+u.OverContext, u.NoTokens+r.Rows, u.NoTokens, u.OverContext, u.FirstLine)
+}
+
+// A turn is a row of a trace in the light of those before it in its session.
+type turn struct {
+	recorded.Row
+	position       int
+	carry          Carry
+	prompt, images int // in all
+	added          int // the tokens of prompt that are not carried
+	addedImages    int
+	opening        recorded.Row // the row whose blocks open what is added
+}
+
+// turns yields the rows that are sent of the session that begins at a position. If earlier
+// ones lie before the window, the first adds the whole prompt that they would have built.
+func (r *Replay) turns(position int) iter.Seq[turn] {
+	return func(yield func(turn) bool) {
+		var last turn
+		var opening recorded.Row
+		sent := false
+		for i, more := position, true; more; i, more = r.trace.Next(i) {
+			row := r.trace.Rows[i]
+			if !r.hasTokens(row) { // it failed, and so left nothing in the history
+				continue
+			}
+			t := r.follow(last, row)
+			t.position = i
+			if t.carry == CarryNothing {
+				opening = row
+			}
+			last = t
+			if !r.within(row) {
+				continue
+			}
+			if !sent {
+				t.carry, t.added, t.addedImages, t.opening = CarryNothing, t.prompt, t.images, opening
+			}
+			sent = true
+			if !yield(t) {
+				return
+			}
+		}
+	}
+}
+
+// follow returns how a row continues the last turn, which is the zero one if it opens a session.
+func (r *Replay) follow(last turn, row recorded.Row) turn {
+	input, images := int(row.Input), r.trace.Images(row)+r.class.Images
+	t := turn{Row: row, carry: CarryNothing, prompt: input, added: input, images: images, addedImages: images, opening: row}
+	history := last.prompt + int(last.Output)
+	switch {
+	case last.prompt == 0:
+	case r.trace.Adds:
+		t.carry, t.prompt, t.images = CarryAll, history+input, last.images+images
+	case r.trace.NamesBlocks(row): // they say exactly what it shares with the last prompt
+	case input <= last.prompt || images < last.images: // the history was cut or summarised
+	case input > history:
+		t.carry, t.added, t.addedImages = CarryAll, input-history, images-last.images
+	default: // the reply was not kept in full, as when it held reasoning
+		t.carry, t.added, t.addedImages = CarryPrompt, input-last.prompt, images-last.images
+	}
+	return t
+}
+
+// fitting reports whether the server can take a turn.
+func (r *Replay) fitting(t turn) bool {
+	inputs := max(1, r.class.Batch)
+	return max(t.prompt, int(t.Output)) <= MaxTokens && !r.overPixels(t) && r.fits((t.prompt+inputs-1)/inputs, r.output(t))
+}
+
+func (r *Replay) overPixels(t turn) bool {
+	size := r.class.imageSize()
+	return t.images > maxPixelsOfRequest/(size.Width*size.Height)
+}
+
+func (r *Replay) output(t turn) int {
+	if !apis.Generates(r.class.API) {
+		return 0
+	}
+	return int(t.Output)
+}
+
+// Script implements [Source]. Its times are at the trace's own speed.
+func (r *Replay) Script(nonce uint64, index int) (script Script) {
+	for at := max(index, -1-index) % r.Len(); ; at = (at + 1) % r.Len() {
+		head := int(r.arrivals[at])
+		for before, ok := r.trace.Previous(head); ok; before, ok = r.trace.Previous(head) {
+			head = before
+		}
+		script = Script{Conversation: r.HasSessions}
+		for t := range r.turns(head) {
+			request := r.request(t, nonce, index, len(script.Turns))
+			if script.Turns != nil {
+				delay, follows := r.trace.Delay(t.Row)
+				request.Carry, request.After, request.Timed = t.carry, delay, !follows
+				if request.Timed {
+					request.After = t.At - r.first(at).At
+				}
+			}
+			script.Turns = append(script.Turns, request)
+		}
+		if index >= 0 || script.Turns[0].TooLong == "" { // warm-up passes over what cannot be sent
+			return script
+		}
+	}
+}
+
+// request returns what the nth turn of an arrival adds. Equal block ids become
+// equal text, so prompts really share the prefixes that the trace says they did.
+func (r *Replay) request(t turn, nonce uint64, index, nth int) Request {
+	switch {
+	case r.overPixels(t):
+		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d images, which is over the %d pixels of one request: "+
+			"lower SLOBENCH_IMAGE_SIZE", t.Line, t.images, maxPixelsOfRequest)}
+	case !r.fitting(t):
+		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d tokens in and %d out, which is over the server's context",
+			t.Line, t.prompt, t.Output)}
+	}
+	var segments []Segment
+	left := t.added
+	if index >= 0 { // warm-up must not fill the cache for the first row
+		known := min(left, int(t.opening.Input))
+		for _, id := range r.trace.Blocks(t.opening) {
+			if n := min(known, r.trace.BlockTokens); n > 0 {
+				segments = append(segments, Segment{Seed: derive(nonce, forBlock) + id, Tokens: n})
+				left, known = left-n, known-n
+			}
+		}
+	}
+	if left > 0 {
+		segments = append(segments, Segment{Seed: derive(nonce, forTurn, nth) + uint64(index), Tokens: left})
+	}
+
+	request := r.class.request()
+	request.Messages = []Message{{Role: User, Segments: segments, Images: r.class.images(t.addedImages, nonce, index, nth)}}
+	if r.class.Batch > 1 {
+		request.Messages = batchOf(t.added, r.class.Batch, nonce, index)
+	}
+	if t.images == 0 && !r.class.structured() { // only the server knows how many tokens those take
+		request.InputTokens = t.added
+	}
+	request.OutputTokens, request.Shared, request.TTFTLimit = r.output(t), r.shared(), t.TTFTLimit
+	return request
+}
+
+// batchOf divides so many tokens evenly among up to n inputs.
+func batchOf(tokens, n int, nonce uint64, index int) (inputs []Message) {
+	for i := range min(n, tokens) {
+		own := Segment{Seed: derive(nonce, forTurn, i) + uint64(index), Tokens: (tokens + n - 1 - i) / n}
+		inputs = append(inputs, Message{Role: User, Segments: []Segment{own}})
+	}
+	return inputs
 }

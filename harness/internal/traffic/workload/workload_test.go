@@ -142,7 +142,7 @@ func TestReplay(t *testing.T) {
 	assert.Equal(t, []workload.Request{{TooLong: "line 4 of the trace has 2000 tokens in and 5 out, which is over the server's context"}},
 		r.Script(1, 1).Turns)
 	assert.Equal(t, 1024, r.Script(1, -2).Turns[0].InputTokens, "warm-up passes over it")
-	assert.Equal(t, workload.Unsent{NoTokens: 1, OverContext: 1, FirstLine: 3}, r.Unsent())
+	assert.Equal(t, workload.Unsent{NoTokens: 1, OverContext: 1, FirstLine: 3}, r.Unsent)
 	assert.Contains(t, r.Traits().Notes[0], "2 of 4 trace rows cannot be sent")
 
 	segments := func(index int) []workload.Segment { return r.Script(1, index).Turns[0].Messages[0].Segments }

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -10,10 +11,10 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// nearest returns the choice that word may be a slip for, and reports whether there is one.
+// suggest returns "did you mean …?" with the choice that word may be a slip for, written in format, and otherwise if there is none.
 // That is a choice with at most a third of the letters changed, one with the same letters
 // in another order, or one that differs only by some whole parts, as TPOT does from TPOT_SLO.
-func nearest(word string, choices []string) (choice string, near bool) {
+func suggest(word string, choices []string, format, otherwise string) string {
 	const slip = 1.0 / 3
 	word = strings.ToLower(plain.Clip(word, 64))
 	distance := func(choice string) float64 {
@@ -27,8 +28,11 @@ func nearest(word string, choices []string) (choice string, near bool) {
 		}
 		return d
 	}
-	choice = slices.MinFunc(choices, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
-	return choice, distance(choice) <= slip
+	nearest := slices.MinFunc(choices, func(a, b string) int { return cmp.Compare(distance(a), distance(b)) })
+	if distance(nearest) <= slip {
+		return "did you mean " + fmt.Sprintf(format, nearest) + "?"
+	}
+	return otherwise
 }
 
 // within reports whether every part of a name is a part of another, and they are at least half of those.
