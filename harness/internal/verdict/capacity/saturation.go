@@ -37,9 +37,6 @@ const (
 // saturate measures the completion rate under overload, and chooses the first rate to probe.
 // A rate only counts as saturation if twice the concurrency gives the same.
 func (s *search) saturate(ctx context.Context) error {
-	if err := s.probeAlone(ctx); err != nil || s.hopeless {
-		return err
-	}
 	s.guess = s.alone.rate
 	before, last, err := s.climb(ctx)
 	if err != nil || !last.usable() {
@@ -56,7 +53,14 @@ func (s *search) saturate(ctx context.Context) error {
 		noise := math.Hypot(lower.noise, last.noise)
 		gain := last.rate/lower.rate - 1
 		if math.Abs(gain) <= max(0.02, 2.5*noise) {
-			s.bound(estimate{(lower.rate + last.rate) / 2, noise / 2})
+			if s.TraceRequests > 0 {
+				break // the requests that were measured need not be typical of the trace
+			}
+			s.saturation = estimate{(lower.rate + last.rate) / 2, noise / 2}
+			s.guess = 0.85 * s.saturation.rate
+			if s.Regular {
+				s.guess = 0.975 * s.saturation.rate
+			}
 			break
 		}
 		higher := 2 * last.concurrency
@@ -67,18 +71,6 @@ func (s *search) saturate(ctx context.Context) error {
 		last, err = s.probeLevel(ctx, higher, math.Inf(1))
 	}
 	return err
-}
-
-// bound takes e as the saturation rate.
-func (s *search) bound(e estimate) {
-	if s.TraceRequests > 0 {
-		return // the requests that were measured need not be typical of the trace
-	}
-	s.saturation = e
-	s.guess = 0.85 * e.rate
-	if s.Regular {
-		s.guess = 0.975 * e.rate
-	}
 }
 
 // climb quadruples the concurrency until the completion rate falls well behind it.

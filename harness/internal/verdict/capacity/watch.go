@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -60,11 +61,8 @@ func (w *watch) settled(now float64) samples {
 	for _, s := range all {
 		longest = max(longest, s.Finished-s.Due)
 	}
-	n := len(all)
-	for n > 0 && all[n-1].Due+longest > now*1000 {
-		n--
-	}
-	return all[:n]
+	_, last, _ := lo.FindLastIndexOf(all, func(s Sample) bool { return s.Due+longest <= now*1000 })
+	return all[:last+1]
 }
 
 // samples are finished requests. Methods that look for a pattern expect them in the order of arrival.
@@ -89,13 +87,8 @@ func (ss samples) finding(kind result.Kind) result.Finding {
 	return result.Finding{Kind: kind, Count: score.Passed, Of: requests}
 }
 
-func (ss samples) succeeded() (n int) {
-	for _, s := range ss {
-		if s.Succeeded {
-			n++
-		}
-	}
-	return n
+func (ss samples) succeeded() int {
+	return lo.CountBy(ss, func(s Sample) bool { return s.Succeeded })
 }
 
 // miss returns how the requests missed the SLO, or nil if enough met it.
@@ -144,10 +137,7 @@ func (ss samples) burstiness() float64 {
 }
 
 func (ss samples) sustained() result.Sustain {
-	due, finished := make([]float64, len(ss)), make([]float64, len(ss))
-	for i, s := range ss {
-		due[i], finished[i] = s.Due, s.Finished
-	}
+	due, finished := lo.UnzipBy2(ss, func(s Sample) (float64, float64) { return s.Due, s.Finished })
 	return verdict.Sustained(due, finished)
 }
 

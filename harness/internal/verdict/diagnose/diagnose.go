@@ -52,6 +52,7 @@ func Explain(e Evidence) result.Diagnosis {
 	if s == nil || s.Verdict == result.Feasible && s.Sustained != result.FellBehind {
 		return result.Diagnosis{}
 	}
+	e.Metrics = cmp.Or(e.Metrics, &result.Metrics{})
 	ttft, tpot, e2e := s.Misses.Of[slo.TTFT].Count, s.Misses.Of[slo.TPOT].Count, s.Misses.Of[slo.E2E].Count
 	stalls, late := s.Misses.Of[slo.Stall].Count, cmp.Or(s.NonGenerative, &result.NonGenerative{}).Late
 	switch {

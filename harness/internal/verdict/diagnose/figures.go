@@ -48,13 +48,13 @@ func (e Evidence) inFlight() float64 { return e.Summary.RequestRate * e.Summary.
 
 // oneAtATime reports whether each request had the server to itself, as far as can be seen.
 func (e Evidence) oneAtATime() bool {
-	return !e.OpenLoop && e.Concurrency == 1 && (e.Metrics == nil || e.Metrics.Crowd <= 1 && !e.Metrics.BusyBefore)
+	return !e.OpenLoop && e.Concurrency == 1 && e.Metrics.Crowd <= 1 && !e.Metrics.BusyBefore
 }
 
 // queueTime returns the mean time that a request spent in the server's queue, by Little's law.
 func (e Evidence) queueTime() record.Millis {
 	m := e.Metrics
-	if m == nil || m.Waiting == nil || m.Samples < fewestSamples {
+	if m.Waiting == nil || m.Samples < fewestSamples {
 		return record.Absent
 	}
 	return record.Millis(m.Waiting.Mean) * e.Summary.Elapsed / record.Millis(e.Summary.Requests)

@@ -19,17 +19,11 @@ const (
 )
 
 // seesKV reports whether the metrics would have shown KV pressure.
-func (e Evidence) seesKV() bool {
-	m := e.Metrics
-	return m != nil && m.KVUse != nil && m.Samples >= fewestSamples
-}
+func (e Evidence) seesKV() bool { return e.Metrics.KVUse != nil && e.Metrics.Samples >= fewestSamples }
 
 // kvPressure looks for preemptions and, where requests started late, for a queue in front of a full cache.
 func (e Evidence) kvPressure(lateStart bool) (result.Diagnosis, bool) {
 	m, s := e.Metrics, e.Summary
-	if m == nil {
-		return result.Diagnosis{}, false
-	}
 	missed := float64(max(1, e.succeeded()-s.Tiers[0].Passed))
 	blocked := lateStart && e.showsQueue() && e.kvBlocked()
 	var signs []string

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -78,7 +77,7 @@ func (e Evidence) prefillDemand() record.Millis {
 // prefillFillsSteps reports whether TPOT grew and prompts explain half of that, on a
 // cautious estimate of their share, since there may be no pause to bear it out.
 func (e Evidence) prefillFillsSteps() bool {
-	s, m := e.Summary, cmp.Or(e.Metrics, &result.Metrics{})
+	s, m := e.Summary, e.Metrics
 	if e.prefillDemand() > grown || m.Resets > 0 { // no one server did all that
 		return false
 	}

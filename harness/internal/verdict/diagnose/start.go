@@ -78,7 +78,7 @@ func (e Evidence) waited(m slo.Metric, p95 record.Millis) result.Diagnosis {
 		return say(result.LateTurns, "late_turns", "Late turns: %d were due before the last reply of their session had ended. Requests waited "+
 			"(p95 %v), and once sent %s. Replies take longer than the trace leaves them at this speed: play it more slowly, or give its turns "+
 			"delays in place of times.", s.LateTurns, s.Wait.P95, once)
-	case e.OpenLoop && e.MaxInFlight > 0 && e.nearCap():
+	case e.OpenLoop && e.MaxInFlight > 0 && e.inFlight() >= float64(e.MaxInFlight)/4: // enough on average for bursts to reach the cap
 		return say(result.ClientFault, "in_flight_cap", "The client: requests waited behind its cap of %d in flight (p95 %v), and once sent %s. "+
 			"Raise or unset SLOBENCH_MAX_IN_FLIGHT to find out what the server can hold.", e.MaxInFlight, s.Wait.P95, once)
 	}
@@ -86,5 +86,40 @@ func (e Evidence) waited(m slo.Metric, p95 record.Millis) result.Diagnosis {
 		"Timings cannot tell the network from a server that is slow to accept: try from a machine next to it.", s.Wait.P95, once)
 }
 
-// nearCap reports whether enough was in flight on average for bursts to have reached the cap.
-func (e Evidence) nearCap() bool { return e.inFlight() >= float64(e.MaxInFlight)/4 }
+// lateVectors explains embeddings or rerank requests that were answered late, or a backlog of them that kept growing.
+func (e Evidence) lateVectors() result.Diagnosis {
+	s, p := e.Summary, e.Summary.NonGenerative
+	succeeded, idle := p.Requests-p.Failed, known(e.Unloaded.NonGenerativeE2E)
+	if e.Unloaded.InputTokens > 0 && p.Tokens > 0 {
+		idle *= record.Millis(p.Tokens) / record.Millis(succeeded*e.Unloaded.InputTokens)
+	}
+	e2e := fmt.Sprintf("E2E p95 was %v%s", p.E2E.P95, against(idle))
+	if !s.OnlyNonGenerative() {
+		e2e = "for embeddings and rerank requests " + e2e
+	}
+	limit := s.Misses.Of[slo.E2E].Limit
+	rose := p.E2E.Mean >= grown*max(idle, e.Unloaded.NonGenerativeE2E)
+	// A warm-up can be slow for being the first. It is believed only if no request did better than the limit.
+	slowIdle := p.Late == succeeded && (idle > limit || !limit.Present() && p.E2E.Mean <= unchanged*idle)
+	switch {
+	case s.Wait.P95 > p.E2E.P95/4 && p.E2E.P95 <= limit, s.Wait.P95 > p.E2E.P95 && !e.showsQueue():
+		return e.waited(slo.E2E, p.E2E.P95)
+	case slowIdle, e.oneAtATime() && s.Wait.P95 < p.E2E.P95/10:
+		return say(result.Unreachable, "slow_alone", "The SLO is out of reach at any load: %s, and %d of %d were over their limit. "+
+			"Relax the limit, send fewer or shorter inputs in a request, or use a smaller model or faster hardware.", e2e, p.Late, p.Requests)
+	case e.queueTime() > queueShare*p.E2E.Mean:
+		return say(result.Queueing, "server_queue", "Queueing: up to %.0f requests waited in the server, and %s. Add capacity or %s.",
+			e.Metrics.Waiting.Peak, e2e, e.lighten())
+	case s.Sustained == result.FellBehind:
+		return say(result.Queueing, "backlog", "Queueing: the backlog kept growing, with %.3g requests/s sent and %.3g finished, and %s. Add "+
+			"capacity or %s.", s.AchievedRate, s.RequestRate, e2e, e.lighten())
+	case rose:
+		return say(result.Queueing, "rose", "Queueing: %s, so requests waited for their turn or shared a batch with others. Add capacity, send "+
+			"fewer inputs in a request, or %s.", e2e, e.lighten())
+	case idle.Present():
+		return say(result.Unclear, "little_added", "Unclear: %s, and at a mean of %v the load added little to it. "+
+			"The misses may be the largest requests or brief bursts: look at them in requests.jsonl.", e2e, p.E2E.Mean)
+	}
+	return say(result.Unclear, "no_warmup", "Unclear: %s, but with no warm-up of that kind to compare with and no queue seen in the server's "+
+		"metrics, waiting cannot be told from slow work. Send those requests alone, at a concurrency of 1.", e2e)
+}

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -90,13 +92,13 @@ type look struct {
 
 // blindSpot returns what the verdict of a design does not cover, if anything.
 func blindSpot(design result.Design, base []benchfile.File) []result.Finding {
-	dates := slices.DeleteFunc(slices.Clone(base[0].Comments), func(c benchfile.Pair) bool { return c.Key != benchfile.KeyDate })
+	dates := lo.CountBy(base[0].Comments, func(c benchfile.Pair) bool { return c.Key == benchfile.KeyDate })
 	switch {
 	case design == result.OneRun:
 		return []result.Finding{{Kind: result.FewStoredRuns}}
 	case design == result.LivePair:
 		return []result.Finding{{Kind: result.StartedOnce}}
-	case design == result.StoredRuns && len(base) == 1 && len(dates) == 1:
+	case design == result.StoredRuns && len(base) == 1 && dates == 1:
 		return []result.Finding{{Kind: result.StoredAtOnce}}
 	}
 	return nil
@@ -113,7 +115,8 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 	if err != nil {
 		return look{}, err
 	}
-	if err := checkNames(opts.Thresholds, benchmarks); err != nil {
+	reported := lo.FlatMap(benchmarks, func(b *benchmark, _ int) []string { return b.base.units })
+	if err := checkNames(opts.Thresholds, reported); err != nil {
 		return look{}, err
 	}
 	l.findings, err = review(opts.Thresholds, benchmarks, files)
@@ -129,10 +132,7 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 		return look{}, nothingTo("gate")
 	}
 
-	pValues := make([]float64, len(l.tested))
-	for i, r := range l.tested {
-		pValues[i] = *r.P
-	}
+	pValues := lo.Map(l.tested, func(r *row, _ int) float64 { return *r.P })
 	for i, corrected := range holm(pValues) {
 		l.tested[i].decide(corrected, l)
 	}
@@ -154,22 +154,19 @@ func (l *look) add(b *benchmark, files []benchfile.File, thresholds benchfile.Th
 	if b.base.count == 0 {
 		l.uncompared = append(l.uncompared, b.name)
 	}
-	for _, name := range b.base.units {
-		unit, err := describe(name, files)
-		if err != nil {
-			return err
-		}
-		have := len(b.next.values[name])
-		switch {
-		case name == benchfile.Failures || !gates(thresholds, unit, b.base.units):
+	units, err := gatedUnits(thresholds, b.base.units, b.base.units, files)
+	if err != nil {
+		return err
+	}
+	for _, unit := range units {
+		switch have := len(b.next.values[unit.Name]); {
+		case unit.Name == benchfile.Failures:
 			continue
-		case unit.Better == 0:
-			return noDirection(name)
 		case have < b.next.count && failures != nil && failures.Outcome != result.Passed:
 			continue // no request of a trial succeeded, and the verdict says so
 		case have < b.next.count:
 			return refuse(ErrMissing, "%q of %q is in the baseline but missing from %d of %d trials in %s",
-				name, b.name, b.next.count-have, b.next.count, label(files[len(files)-1], New))
+				unit.Name, b.name, b.next.count-have, b.next.count, label(files[len(files)-1], New))
 		}
 		r := newRow(b, unit, l.design, thresholds)
 		l.rows = append(l.rows, r)

@@ -5,11 +5,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/slobench/slobench/harness/internal/result"
-
+	"github.com/samber/lo"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -57,16 +57,15 @@ func (s size) near(other size) bool {
 	return shared
 }
 
+// amount returns a trial's figure in some unit, or 0 if it has none above that.
+func amount(r benchfile.Result, unit string) float64 {
+	v, _ := lo.Find(r.Values, func(v benchfile.Value) bool { return v.Unit == unit })
+	return max(0, v.Value)
+}
+
 // sizeOf derives from a trial's rates the lengths that it does not state.
 func sizeOf(f benchfile.File, r benchfile.Result, endpoint string) size {
-	value := func(unit string) float64 {
-		for _, v := range r.Values {
-			if v.Unit == unit {
-				return max(0, v.Value)
-			}
-		}
-		return 0
-	}
+	value := func(unit string) float64 { return amount(r, unit) }
 	s := size{replies: value(benchfile.Replies), failed: value(benchfile.Failures) > 0}
 	s.lengths = [measures]float64{value(benchfile.PromptLength), value(benchfile.ReplyLength), value(benchfile.RequestLength)}
 	imported := slices.ContainsFunc(f.Comments, func(c benchfile.Pair) bool { return c.Key == benchfile.KeyImported })
@@ -88,15 +87,14 @@ func sizeOf(f benchfile.File, r benchfile.Result, endpoint string) size {
 
 // A gap is the two sides' mean lengths by one measure.
 type gap struct {
-	benchmark  string
 	measure    measure
 	base, next float64
 	clear      bool // it is beyond the tolerance, and more than chance explains
 }
 
 // finding returns g as a finding of some kind. In a trend, run is where it was seen.
-func (g gap) finding(kind result.Kind, run string) result.Finding {
-	return result.Finding{Kind: kind, Load: g.benchmark, Name: g.measure.String(), Value: g.next, Against: g.base, Detail: run}
+func (g gap) finding(kind result.Kind, benchmark, run string) result.Finding {
+	return result.Finding{Kind: kind, Load: benchmark, Name: g.measure.String(), Value: g.next, Against: g.base, Detail: run}
 }
 
 func tokens(mean float64) string { return plain.Number(plain.Round(mean, 4)) }
@@ -104,35 +102,20 @@ func tokens(mean float64) string { return plain.Number(plain.Round(mean, 4)) }
 // share returns the part of the longer length that the shorter lacks.
 func (g gap) share() float64 { return 1 - min(g.base, g.next)/max(g.base, g.next) }
 
-// gaps compares the lengths that both sides know.
-func (b *benchmark) gaps() []gap {
+// gapsBetween compares the lengths that both sides know.
+func gapsBetween(base, next []size) (gaps []gap) {
 	const fewestReplies = 4 // assumed where neither side says
-	var replies []float64
-	for _, sizes := range b.sizes {
-		for _, s := range sizes {
-			if s.replies > 0 {
-				replies = append(replies, s.replies)
-			}
-		}
-	}
-	if replies == nil {
+	replies := known(slices.Concat(base, next), func(s size) float64 { return s.replies })
+	if len(replies) == 0 {
 		replies = []float64{fewestReplies}
 	}
-	var gaps []gap
 	for m := range measures {
-		var known [2][]float64
-		for side, sizes := range b.sizes {
-			for _, s := range sizes {
-				if s.lengths[m] > 0 {
-					known[side] = append(known[side], s.lengths[m])
-				}
-			}
-		}
-		if known[0] == nil || known[1] == nil || m == roughReply && gaps != nil {
+		length := func(s size) float64 { return s.lengths[m] }
+		longer, shorter := known(base, length), known(next, length)
+		if len(longer) == 0 || len(shorter) == 0 || m == roughReply && gaps != nil {
 			continue
 		}
-		g := gap{benchmark: b.name, measure: m, base: stat.Mean(known[0], nil), next: stat.Mean(known[1], nil)}
-		longer, shorter := known[0], known[1]
+		g := gap{measure: m, base: stat.Mean(longer, nil), next: stat.Mean(shorter, nil)}
 		if g.next > g.base {
 			longer, shorter = shorter, longer
 		}
@@ -141,6 +124,13 @@ func (b *benchmark) gaps() []gap {
 	}
 	return gaps
 }
+
+// known returns one figure of each size that has it.
+func known(sizes []size, figure func(size) float64) []float64 {
+	return lo.FilterMap(sizes, func(s size, _ int) (float64, bool) { return figure(s), figure(s) > 0 })
+}
+
+func (g gap) isClear() bool { return g.clear }
 
 // byChance returns how far apart chance can put two sides' mean lengths, given each trial's mean of so many replies.
 // It is generous, because a gate asks after every trial.
@@ -164,19 +154,14 @@ func byChance(longer, shorter []float64, replies float64) float64 {
 // checkLengths refuses sides that did unequal work. Failed requests also move
 // the lengths, and then it is the failures that the verdict must report.
 func (b *benchmark) checkLengths() error {
-	if anyFailed(b.sizes[0]) || anyFailed(b.sizes[1]) {
+	g, found := lo.Find(gapsBetween(b.base.sizes, b.next.sizes), gap.isClear)
+	if !found || anyFailed(b.base.sizes) || anyFailed(b.next.sizes) {
 		return nil
 	}
-	for _, g := range b.gaps() {
-		if !g.clear {
-			continue
-		}
-		advice := "send both the same requests"
-		if g.measure == reply || g.measure == roughReply {
-			advice = "find out why one side ends its replies sooner, or ask both for a length that every reply reaches"
-		}
-		return refuse(ErrUnequalWork, "the %v of %q have a mean of %s tokens in the baseline and %s in the new run, "+
-			"so their speeds cannot be compared: %s", g.measure, b.name, tokens(g.base), tokens(g.next), advice)
+	advice := "send both the same requests"
+	if g.measure == reply || g.measure == roughReply {
+		advice = "find out why one side ends its replies sooner, or ask both for a length that every reply reaches"
 	}
-	return nil
+	return refuse(ErrUnequalWork, "the %v of %q have a mean of %s tokens in the baseline and %s in the new run, "+
+		"so their speeds cannot be compared: %s", g.measure, b.name, tokens(g.base), tokens(g.next), advice)
 }

@@ -1,10 +1,13 @@
 package gate
 
 import (
+	"cmp"
 	"math"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -20,25 +23,16 @@ const (
 
 var tailUnit = regexp.MustCompile(`(?i)(^|[^a-z])p9\d`)
 
-// headline reports whether unit is one of the six that describe a serving load.
-func headline(unit string) bool {
-	return slices.Contains([]string{
-		benchfile.TTFTP50, benchfile.TTFTP95, benchfile.TPOTP50, benchfile.TPOTP95, benchfile.OutputRate, benchfile.PassRatio,
-	}, unit)
+// headline are the six units that describe a serving load.
+var headline = []string{
+	benchfile.TTFTP50, benchfile.TTFTP95, benchfile.TPOTP50, benchfile.TPOTP95, benchfile.OutputRate, benchfile.PassRatio,
 }
 
-// secondary reports whether unit mostly repeats the headline ones. Gating it
-// beside them would only make every other comparison need more evidence.
-func secondary(unit string) bool {
-	return slices.Contains([]string{
-		benchfile.TTFTMean, benchfile.TTFTP99, benchfile.TPOTMean, benchfile.TPOTP99,
-		benchfile.E2EMean, benchfile.E2EP50, benchfile.E2EP95, benchfile.E2EP99, benchfile.RequestRate, benchfile.Goodput,
-	}, unit)
-}
-
-// onlyNonGenerative reports whether a benchmark with these units generated no text, so that E2E is its one latency.
-func onlyNonGenerative(reported []string) bool {
-	return slices.Contains(reported, benchfile.InputsRate) && !slices.Contains(reported, benchfile.OutputRate)
+// secondary units mostly repeat the headline ones. Gating them
+// beside those would only make every other comparison need more evidence.
+var secondary = []string{
+	benchfile.TTFTMean, benchfile.TTFTP99, benchfile.TPOTMean, benchfile.TPOTP99,
+	benchfile.E2EMean, benchfile.E2EP50, benchfile.E2EP95, benchfile.E2EP99, benchfile.RequestRate, benchfile.Goodput,
 }
 
 // gates reports whether to compare unit, in a benchmark that reports the given units.
@@ -49,16 +43,34 @@ func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool 
 	if others, _ := t.Find(benchfile.EveryOther); others.Off || unit.Better == 0 {
 		return false
 	}
-	if onlyNonGenerative(reported) && (unit.Name == benchfile.E2EP50 || unit.Name == benchfile.E2EP95) {
-		return true
+	noText := slices.Contains(reported, benchfile.InputsRate) && !slices.Contains(reported, benchfile.OutputRate)
+	if noText && (unit.Name == benchfile.E2EP50 || unit.Name == benchfile.E2EP95) {
+		return true // E2E is then the one latency
 	}
-	return !secondary(unit.Name) || !slices.ContainsFunc(reported, headline)
+	return !slices.Contains(secondary, unit.Name) || !lo.Some(reported, headline)
 }
 
-// noDirection refuses a threshold on a unit that may be better either way.
-func noDirection(unit string) error {
-	return refuse(ErrThresholds, `a threshold names %q, but no file says which way is better: `+
-		`add a line "Unit NAME better=lower" or "better=higher"`, unit)
+// gatedUnits returns what the files together say of some units, for those that [gates] selects.
+func gatedUnits(t benchfile.Thresholds, names, reported []string, files []benchfile.File) (units []benchfile.Unit, err error) {
+	for _, name := range names {
+		unit := benchfile.Unit{Name: name}
+		for _, f := range files {
+			declared := f.Unit(name, figure.Units...)
+			if declared.Better*unit.Better < 0 {
+				return nil, refuse(ErrUnlike, "the files disagree on whether higher or lower is better for %q", name)
+			}
+			unit.Better, unit.Exact = cmp.Or(unit.Better, declared.Better), unit.Exact || declared.Exact
+		}
+		if !gates(t, unit, reported) {
+			continue
+		}
+		if unit.Better == 0 {
+			return nil, refuse(ErrThresholds, `a threshold names %q, but no file says which way is better: `+
+				`add a line "Unit NAME better=lower" or "better=higher"`, name)
+		}
+		units = append(units, unit)
+	}
+	return units, nil
 }
 
 // nothingTo refuses files in which no metric is gated.
@@ -70,16 +82,14 @@ func nothingTo(verb string) error {
 // allowance returns how much worse than base a metric may get, in its own unit.
 func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 	entry, set := t.Find(benchfile.MetricName(unit))
-	if unit == benchfile.Failures {
+	switch {
+	case unit == benchfile.Failures:
 		return entry.Amount
-	}
-	if unit == benchfile.PassRatio {
-		if !set {
-			entry.Amount = defaultPoints
-		}
+	case unit == benchfile.PassRatio && set:
 		return entry.Amount / 100
-	}
-	if !set {
+	case unit == benchfile.PassRatio:
+		return defaultPoints / 100.0
+	case !set:
 		entry, set = t.Find(benchfile.EveryOther)
 	}
 	if !set {
@@ -99,13 +109,8 @@ func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 }
 
 // checkNames refuses a threshold that would silently apply to nothing.
-func checkNames(t benchfile.Thresholds, benchmarks []*benchmark) error {
-	var present []string
-	for _, b := range benchmarks {
-		for _, unit := range b.base.units {
-			present = append(present, benchfile.MetricName(unit))
-		}
-	}
+func checkNames(t benchfile.Thresholds, reported []string) error {
+	present := lo.Map(reported, func(unit string, _ int) string { return benchfile.MetricName(unit) })
 	slices.Sort(present)
 	present = slices.Compact(present)
 	for _, entry := range t.Entries {

@@ -3,11 +3,13 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 
-	"github.com/slobench/slobench/harness/internal/figure"
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
@@ -17,7 +19,6 @@ type benchmark struct {
 	base, next trials
 	first      benchfile.Result // of NEW's trials
 	settings   settings         // of that one
-	sizes      [2][]size        // of each trial of the baseline, and of NEW
 	setups     []string         // how the sides' setups differ
 }
 
@@ -27,13 +28,15 @@ type trials struct {
 	units  []string // in the order of the file
 	values map[string][]float64
 	starts map[string][]int // of each value
+	sizes  []size           // of each trial
 }
 
-func (t *trials) add(r benchfile.Result) {
+func (t *trials) add(r benchfile.Result, s size) {
 	if t.values == nil {
 		t.values, t.starts = map[string][]float64{}, map[string][]int{}
 	}
 	t.count++
+	t.sizes = append(t.sizes, s)
 	for _, v := range r.Values {
 		if t.values[v.Unit] == nil {
 			t.units = append(t.units, v.Unit)
@@ -56,8 +59,11 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 	if err := check(next, label(next, New)); err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(checkPool(files), checkFormulas(files)); err != nil {
+	if err := checkPool(files); err != nil {
 		return nil, err
+	}
+	if f, found := lo.Find(files, func(f benchfile.File) bool { return f.OutdatedBeside(files) }); found {
+		return nil, fmt.Errorf("%s has %w: store a new baseline", label(f, Base), ErrOldFormula)
 	}
 
 	var benchmarks []*benchmark
@@ -72,8 +78,7 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 		if difference := b.settings.difference(set); difference != "" {
 			return nil, refuse(ErrUnlike, "the trials of %q in %s differ in %s", name, label(next, New), difference)
 		}
-		b.sizes[1] = append(b.sizes[1], set.size)
-		b.next.add(r)
+		b.next.add(r, set.size)
 	}
 
 	nextProcs := procsSuffix(next)
@@ -107,8 +112,7 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 				seen[b] = true
 				b.setups = append(b.setups, recorded(benchfile.Setup, f, r).differences(recorded(benchfile.Setup, next, b.first))...)
 			}
-			b.sizes[0] = append(b.sizes[0], set.size)
-			b.base.add(r)
+			b.base.add(r, set.size)
 		}
 	}
 	for _, b := range benchmarks {
@@ -120,13 +124,10 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 }
 
 func label(f benchfile.File, side Side) string {
-	if f.Source != "" {
-		return f.Source
-	}
 	if side == Base {
-		return "the baseline"
+		return cmp.Or(f.Source, "the baseline")
 	}
-	return "the new run"
+	return cmp.Or(f.Source, "the new run")
 }
 
 // largest keeps sums, differences and ratios of measurements finite.
@@ -214,24 +215,57 @@ func procsSuffix(f benchfile.File) string {
 	return first
 }
 
-// describe returns what the files together say of a unit.
-func describe(name string, files []benchfile.File) (benchfile.Unit, error) {
-	unit := benchfile.Unit{Name: name}
-	for _, f := range files {
-		declared := f.Unit(name, figure.Units...)
-		if declared.Better*unit.Better < 0 {
-			return unit, refuse(ErrUnlike, "the files disagree on whether higher or lower is better for %q", name)
-		}
-		unit.Better, unit.Exact = cmp.Or(unit.Better, declared.Better), unit.Exact || declared.Exact
-	}
-	return unit, nil
+// settings say what a trial measured.
+type settings struct {
+	endpoint, model, workload string
+	size                      size
+	unnamed                   bool // the workload only rounds the lengths
 }
 
-func checkFormulas(files []benchfile.File) error {
-	for _, f := range files {
-		if f.OutdatedBeside(files) {
-			return fmt.Errorf("%s has %w: store a new baseline", label(f, Base), ErrOldFormula)
+func settingsOf(f benchfile.File, r benchfile.Result) settings {
+	endpoint := f.Setting(r, benchfile.KeyEndpoint)
+	return settings{
+		endpoint: endpoint, model: f.Setting(r, benchfile.KeyModel), workload: f.Setting(r, benchfile.KeyWorkload),
+		size: sizeOf(f, r, endpoint), unnamed: slices.Contains(f.Comments, benchfile.WorkloadFromLengths),
+	}
+}
+
+// difference words the first setting in which two trials differ, or is "" if they are alike.
+func (s settings) difference(other settings) string {
+	switch {
+	case s.endpoint != other.endpoint:
+		return against(benchfile.KeyEndpoint, s.endpoint, other.endpoint)
+	case s.model != other.model:
+		return against(benchfile.KeyModel, s.model, other.model)
+	case s.workload != other.workload && (!s.unnamed || !other.unnamed || !s.size.near(other.size)):
+		return against(benchfile.KeyWorkload, s.workload, other.workload)
+	}
+	return ""
+}
+
+func against(key, base, next string) string { return fmt.Sprintf("%s: %q against %q", key, base, next) }
+
+// conditions are the values that a benchmark's trials recorded for each setting of one kind.
+type conditions map[string][]string
+
+// differences words the settings in which later conditions differ. What only one side recorded is no difference.
+func (c conditions) differences(later conditions) []string {
+	var found []string
+	for _, key := range slices.Sorted(maps.Keys(c)) {
+		if later[key] != nil && !slices.Equal(c[key], later[key]) {
+			found = append(found, against(key, strings.Join(c[key], ", "), strings.Join(later[key], ", ")))
 		}
 	}
-	return nil
+	return found
+}
+
+// recorded counts what go test says of its machine as part of the setup.
+func recorded(kind benchfile.Condition, f benchfile.File, r benchfile.Result) conditions {
+	values := f.Recorded(kind, r)
+	for _, key := range []string{"goos", "goarch", "cpu"} {
+		if value := f.Setting(r, key); kind == benchfile.Setup && value != "" {
+			values[key] = []string{value}
+		}
+	}
+	return values
 }

@@ -6,6 +6,8 @@ import (
 	"sort"
 	"sync"
 
+	"github.com/samber/lo"
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -44,17 +46,9 @@ func newMeans(unit benchfile.Unit, base, next [][]float64, paired bool) means {
 	m := means{sign: -float64(unit.Better), paired: paired && len(base) == len(next)}
 	adds := func(figures []float64) bool { return !multiplies(unit.Name, figures) }
 	m.logs = !slices.ContainsFunc(base, adds) && !slices.ContainsFunc(next, adds)
-	var values []float64
 	samples := func(starts [][]float64) (samples []float64, within float64) {
-		samples = make([]float64, 0, len(starts))
 		for _, figures := range starts {
-			values = values[:0]
-			for _, v := range figures {
-				if m.logs {
-					v = math.Log(v)
-				}
-				values = append(values, m.sign*v)
-			}
+			values := lo.Map(figures, func(figure float64, _ int) float64 { return m.value(figure) })
 			// Paired trials also scatter by what the other side's share with them.
 			samples = append(samples, stat.Mean(values, nil))
 			if len(values) > 1 && !paired {
@@ -66,6 +60,14 @@ func newMeans(unit benchfile.Unit, base, next [][]float64, paired bool) means {
 	m.base, m.within[0] = samples(base)
 	m.next, m.within[1] = samples(next)
 	return m
+}
+
+// value converts a figure to the scale of the samples. One of 0 or less has no logarithm, and counts as infinitely low.
+func (m means) value(figure float64) float64 {
+	if m.logs {
+		figure = math.Log(max(0, figure))
+	}
+	return m.sign * figure
 }
 
 // figure converts a value back to the metric's own unit.
@@ -91,10 +93,7 @@ const fewPairs = 5
 // noise returns the distribution of the difference's error, if the sides had so many samples with the spread that they show now.
 func (m means) noise(base, next int) distuv.StudentsT {
 	if m.paired && len(m.base) > fewPairs {
-		differences := make([]float64, len(m.base))
-		for i := range differences {
-			differences[i] = m.next[i] - m.base[i]
-		}
+		differences := floats.SubTo(make([]float64, len(m.base)), m.next, m.base)
 		return student(stat.Variance(differences, nil)/float64(base), base-1)
 	}
 	squares := func(values []float64) float64 { return stat.PopVariance(values, nil) * float64(len(values)) }
@@ -152,10 +151,7 @@ func (m means) toShow(alpha float64) int { return m.toExceed(m.difference(), alp
 
 func (m means) toRuleOut(change, alpha float64) int {
 	base, _ := m.levels()
-	bound := base + change
-	if m.logs {
-		bound = m.sign * math.Log(max(0, m.sign*bound))
-	}
+	bound := m.value(m.sign * (base + change))
 	return m.toExceed(bound-stat.Mean(m.next, nil), alpha/2)
 }
 

@@ -4,7 +4,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	"golang.org/x/perf/benchmath"
+	"gonum.org/v1/gonum/floats"
 )
 
 // ranks is the evidence of unpaired trials: two sorted samples, signed so that
@@ -16,10 +18,7 @@ type ranks struct {
 
 func newRanks(base, next []float64, sign float64) ranks {
 	orient := func(values []float64) []float64 {
-		values = slices.Clone(values)
-		for i := range values {
-			values[i] *= sign
-		}
+		values = floats.ScaleTo(make([]float64, len(values)), sign, values)
 		slices.Sort(values)
 		return values
 	}
@@ -60,7 +59,8 @@ func (p ranks) halfWidth() float64 {
 func (p ranks) baseDoubt() float64 {
 	// Each estimate errs on its own: the first if the noise is NEW's, the second if trials are few.
 	share := p.halfWidth() * math.Sqrt(float64(len(p.next))/float64(len(p.base)+len(p.next)))
-	return min(share, medianHalfWidth(p.base))
+	summary := benchmath.AssumeNothing.Summary(sample(p.base), 1-oneRunAlpha) // it is unbounded if they are too few to say
+	return min(share, (summary.Hi-summary.Lo)/2)
 }
 
 func (p ranks) size() int { return len(p.base) * len(p.next) }
@@ -141,17 +141,11 @@ func (p ranks) test() (pValue float64, worse bool) {
 	// Its approximation for large samples is far too eager if most values are tied,
 	// as pass ratios are: one dip looks significant. Taking no credit for ties is safe.
 	const exactWithTies = 25
-	if max(len(p.base), len(p.next)) > exactWithTies && p.tied() {
+	if max(len(p.base), len(p.next)) > exactWithTies && len(lo.FindDuplicates(slices.Concat(p.base, p.next))) > 0 {
 		z := max(0, math.Abs(float64(lead))/2-0.5) / p.sigma()
 		pValue = max(pValue, math.Erfc(z/math.Sqrt2))
 	}
 	return pValue, lead > 0
-}
-
-func (p ranks) tied() bool {
-	all := slices.Concat(p.base, p.next)
-	slices.Sort(all)
-	return len(slices.Compact(all)) < len(p.base)+len(p.next)
 }
 
 func mannWhitney(lower, higher []float64) float64 {
@@ -164,10 +158,7 @@ func sample(values []float64) *benchmath.Sample {
 
 // leastP returns the p-value of two samples that do not overlap at all.
 func leastP(baseTrials, nextTrials int) float64 {
-	rising := make([]float64, baseTrials+nextTrials)
-	for i := range rising {
-		rising[i] = float64(i)
-	}
+	rising := lo.RangeFrom(0.0, baseTrials+nextTrials)
 	return mannWhitney(rising[:baseTrials], rising[baseTrials:])
 }
 
@@ -189,12 +180,10 @@ func holm(pValues []float64) []float64 {
 		highest = max(highest, min(1, p*float64(len(sorted)-i)))
 		steps[i] = highest
 	}
-	corrected := make([]float64, len(pValues))
-	for i, p := range pValues {
+	return lo.Map(pValues, func(p float64, _ int) float64 {
 		rank, _ := slices.BinarySearch(sorted, p)
-		corrected[i] = steps[rank]
-	}
-	return corrected
+		return steps[rank]
+	})
 }
 
 func median(sorted []float64) float64 {
@@ -202,17 +191,4 @@ func median(sorted []float64) float64 {
 }
 
 // mean returns the average over n trials, of which those without a value count as zero.
-func mean(values []float64, n int) float64 {
-	sum := 0.0
-	for _, v := range values {
-		sum += v
-	}
-	return sum / float64(max(n, 1))
-}
-
-// medianHalfWidth returns how far the median of values may be off. It is
-// infinite if they are too few to say.
-func medianHalfWidth(values []float64) float64 {
-	summary := benchmath.AssumeNothing.Summary(sample(values), 1-oneRunAlpha)
-	return (summary.Hi - summary.Lo) / 2
-}
+func mean(values []float64, n int) float64 { return lo.Sum(values) / float64(max(n, 1)) }

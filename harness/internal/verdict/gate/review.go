@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
-
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -36,26 +35,23 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 		for _, difference := range b.setups {
 			note(result.Finding{Kind: result.SetupDiffers, Detail: difference})
 		}
-		for _, g := range b.gaps() {
+		for _, g := range gapsBetween(b.base.sizes, b.next.sizes) {
 			if g.share() > notedGap {
-				note(g.finding(result.LengthsDiffer, ""))
+				note(g.finding(result.LengthsDiffer, b.name, ""))
 			}
 			if g.doubtful() {
-				found.doubt = cmp.Or(found.doubt, g.finding(result.LengthsUnlike, ""))
+				found.doubt = cmp.Or(found.doubt, g.finding(result.LengthsUnlike, b.name, ""))
 			}
 		}
-		for _, name := range b.next.units {
-			base, next := b.base.values[name], b.next.values[name]
-			unit, err := describe(name, files)
-			if err != nil {
-				return findings{}, err
-			}
-			if !gates(t, unit, b.base.units) {
-				continue
-			}
+		units, err := gatedUnits(t, b.next.units, b.base.units, files)
+		if err != nil {
+			return findings{}, err
+		}
+		for _, unit := range units {
+			base, next := b.base.values[unit.Name], b.next.values[unit.Name]
 			if base == nil {
 				if b.base.count > 0 && isTime(unit) {
-					note(result.Finding{Kind: result.NewMetric, Name: benchfile.MetricName(name)})
+					note(result.Finding{Kind: result.NewMetric, Name: benchfile.MetricName(unit.Name)})
 				}
 				continue
 			}
@@ -64,7 +60,7 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 			}
 			if isTime(unit) && slices.Min(base) > implausible*slices.Max(next) ||
 				isSpeed(unit) && slices.Min(base) > 0 && slices.Min(next) > implausible*slices.Max(base) {
-				note(result.Finding{Kind: result.TooGood, Load: b.name, Name: benchfile.MetricName(name), Value: implausible})
+				note(result.Finding{Kind: result.TooGood, Load: b.name, Name: benchfile.MetricName(unit.Name), Value: implausible})
 			}
 		}
 	}
@@ -97,7 +93,7 @@ func (b *benchmark) checkCollapse(unit benchfile.Unit) error {
 	switch {
 	case collapsed(unit, base, next):
 		what = fmt.Sprintf("fell to %v in the new run", slices.Min(next))
-	case isSpeed(unit) && slices.Max(base) <= 0 && slices.Max(next) > 0 && !anyFailed(b.sizes[0]):
+	case isSpeed(unit) && slices.Max(base) <= 0 && slices.Max(next) > 0 && !anyFailed(b.base.sizes):
 		what = fmt.Sprintf("is %v in the baseline", slices.Max(base))
 	default:
 		return nil

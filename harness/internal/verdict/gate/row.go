@@ -38,15 +38,27 @@ type row struct {
 	worse    bool // the test leans that way
 }
 
+// comparisonOf returns a comparison that names a metric, and has no figures yet.
+func comparisonOf(benchmark string, unit benchfile.Unit) result.Comparison {
+	return result.Comparison{
+		Benchmark: benchmark, Metric: benchfile.MetricName(unit.Name), Unit: unit.Name, HigherIsBetter: unit.Better == benchfile.Higher,
+	}
+}
+
+// scaleOf returns what a change from base is a fraction of, or 1 and false.
+func scaleOf(unit string, base float64) (_ float64, relative bool) {
+	if unit == benchfile.Failures || unit == benchfile.PassRatio || math.Abs(base) <= 1/largest {
+		return 1, false
+	}
+	return math.Abs(base), true
+}
+
 // newRow measures one metric. Unless it is exact, the row is yet to be decided.
 func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds benchfile.Thresholds) *row {
-	r := &row{sign: -float64(unit.Better), scale: 1}
+	r := &row{Comparison: comparisonOf(b.name, unit), sign: -float64(unit.Better)}
 	trials := newRanks(b.base.values[unit.Name], b.next.values[unit.Name], r.sign)
 	trials.collapses = unit.Name == benchfile.PassRatio
-	r.Comparison = result.Comparison{
-		Benchmark: b.name, Metric: benchfile.MetricName(unit.Name), Unit: unit.Name, HigherIsBetter: unit.Better == benchfile.Higher,
-		BaseTrials: len(trials.base), NewTrials: len(trials.next),
-	}
+	r.BaseTrials, r.NewTrials = len(trials.base), len(trials.next)
 	r.evidence = trials
 	if design != result.OneRun {
 		r.evidence = newMeans(unit, b.base.byStart(unit.Name), b.next.byStart(unit.Name), design != result.StoredRuns)
@@ -58,9 +70,7 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 	base, next := r.evidence.levels()
 	r.worseBy = r.evidence.shift()
 	r.Base, r.New = r.sign*base, r.sign*next
-	if unit.Name != benchfile.PassRatio && math.Abs(base) > 1/largest {
-		r.Relative, r.scale = true, math.Abs(base)
-	}
+	r.scale, r.Relative = scaleOf(unit.Name, base)
 	r.limit = allowance(thresholds, unit.Name, r.Base)
 	r.Change, r.Threshold = r.shown(r.worseBy), r.limit/r.scale
 

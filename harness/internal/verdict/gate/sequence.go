@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
@@ -83,9 +85,8 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 // lostRequests reports whether a request has failed where none may.
 func (p Plan) lostRequests(f benchfile.File) bool {
 	allowed, _ := p.Thresholds.Find(benchfile.Failures)
-	return !allowed.Off && allowed.Amount == 0 && slices.ContainsFunc(f.Results, func(r benchfile.Result) bool {
-		return slices.ContainsFunc(r.Values, func(v benchfile.Value) bool { return v.Unit == benchfile.Failures && v.Value > 0 })
-	})
+	lost := func(r benchfile.Result) bool { return amount(r, benchfile.Failures) > 0 }
+	return !allowed.Off && allowed.Amount == 0 && slices.ContainsFunc(f.Results, lost)
 }
 
 // looks returns the numbers of rounds after which to judge: every one, but against
@@ -128,9 +129,7 @@ func (p Plan) lookAfter(n int) look {
 // whyStop returns why no round should follow the nth, or the zero finding if one should.
 func (p Plan) whyStop(l look, n int) (why result.Finding) {
 	open := slices.DeleteFunc(slices.Clone(l.tested), func(r *row) bool { return r.Outcome != result.Undecided })
-	all := func(holds func(*row) bool) bool {
-		return len(open) > 0 && !slices.ContainsFunc(open, func(r *row) bool { return !holds(r) })
-	}
+	all := func(holds func(*row) bool) bool { return len(open) > 0 && lo.EveryBy(open, holds) }
 	outOfReach := p.Design == result.OneRun && all(func(r *row) bool { return leastP(r.BaseTrials, p.Most) > l.strictest() })
 	switch {
 	case p.Most == 1 && p.Design == result.StoredRuns:

@@ -3,8 +3,11 @@ package gate
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -58,10 +61,7 @@ func newTimeline(h history.History) (*timeline, error) {
 			own := tracks[k]
 			namesakes[name] = slices.Insert(slices.Delete(tracks, k, k+1), 0, own)
 			maps.Copy(own.sent, sent)
-			if len(own.runs) == 0 || own.last() != run {
-				t.begin(own, run, recorded(benchfile.Setup, f, r))
-			}
-			own.add(r, set)
+			t.addTrial(own, run, f, r, set)
 		}
 	}
 	for _, track := range t.tracks {
@@ -90,12 +90,7 @@ func (t *timeline) addRun(run history.Run) error {
 		t.files, t.owners = append(t.files, part.File), append(t.owners, len(t.runs))
 	}
 	if copies < len(run.Parts) {
-		version := run.Said(benchfile.KeyRuntime)
-		for _, key := range []string{"version", "commit"} {
-			if version == nil {
-				version = run.Said(key)
-			}
-		}
+		version, _ := lo.CoalesceSlice(run.Said(benchfile.KeyRuntime), run.Said("version"), run.Said("commit"))
 		t.gap, t.runs = gap, append(t.runs, result.TrendRun{Name: run.Name, Date: run.Date, Version: strings.Join(version, ", ")})
 	}
 	return nil
@@ -166,4 +161,167 @@ func (t *timeline) followRenames() func(name string) string {
 		}
 		return name
 	}
+}
+
+// A track is one benchmark under one model, workload and endpoint, over the runs that sent it the same requests.
+type track struct {
+	name        string
+	settings    []settings // of the first trial with each wording of the workload, which differ by rounding alone
+	sent, setup conditions // the latest that any run recorded
+	runs        []int
+	samples     []*runSample // of each of those runs
+	units       []string
+	series      []*series      // of those that are gated
+	doubt       result.Finding // why its last run may not pass, however fast it is, if so
+}
+
+// A runSample is the trials of one track in one run.
+type runSample struct {
+	trials
+	run    int
+	unlike *gap // why they cannot be compared with the earlier ones, if so
+}
+
+func (t *track) last() int { return t.runs[len(t.runs)-1] }
+
+// difference words why a trial does not belong to t, or is "" if it does.
+func (t *track) difference(set settings, sent conditions) string {
+	if !slices.ContainsFunc(t.settings, func(own settings) bool { return set.difference(own) == "" }) {
+		return set.difference(t.settings[0])
+	}
+	return strings.Join(sent.differences(t.sent), "; ")
+}
+
+// addTrial adds a trial to a track. Another setup is named, but is no new track: its effect is what a trend is to show.
+func (t *timeline) addTrial(to *track, run int, f benchfile.File, r benchfile.Result, set settings) {
+	if len(to.runs) == 0 || to.last() != run {
+		setup := recorded(benchfile.Setup, f, r)
+		for _, difference := range setup.differences(to.setup) {
+			t.note("%s differs from the run before it in %s", t.runs[run].Name, difference)
+		}
+		maps.Copy(to.setup, setup)
+		to.runs, to.samples = append(to.runs, run), append(to.samples, &runSample{run: run})
+	}
+	if !slices.ContainsFunc(to.settings, func(own settings) bool { return own.workload == set.workload }) {
+		to.settings = append(to.settings, set)
+	}
+	last := to.samples[len(to.samples)-1]
+	r.Start = 0 // a run is one sample, however often it started its server
+	last.add(r, set.size)
+	to.units = plain.AppendNew(to.units, last.units...)
+}
+
+// namesakes returns the tracks of one name, the oldest first.
+func (t *timeline) namesakes(name string) []*track {
+	return lo.Filter(t.tracks, func(other *track, _ int) bool { return other.name == name })
+}
+
+// hasNeighbour reports whether a track took over from another of its name (-1), or another took over from it (+1).
+func (t *timeline) hasNeighbour(of *track, side int) bool {
+	return slices.ContainsFunc(t.namesakes(of.name), func(other *track) bool {
+		return side < 0 && other.last() < of.runs[0] || side > 0 && other.runs[0] > of.last()
+	})
+}
+
+// label tells a track from the others of its name.
+func (t *timeline) label(of *track) string {
+	same := t.namesakes(of.name)
+	if len(same) == 1 {
+		return of.name
+	}
+	return fmt.Sprintf("%s (setup %d)", of.name, slices.Index(same, of)+1)
+}
+
+// missedBy counts the runs after the given one that measured any benchmark of it again.
+// Runs of other suites in between say nothing about what that run measured.
+func (t *timeline) missedBy(run int) int {
+	var later []int
+	for _, track := range t.tracks {
+		if i, has := slices.BinarySearch(track.runs, run); has {
+			later = append(later, track.runs[i+1:]...)
+		}
+	}
+	return len(lo.Uniq(later))
+}
+
+// noteTrack says where a benchmark came, went or was set up anew.
+func (t *timeline) noteTrack(of *track) {
+	label, start := t.label(of), t.runs[of.runs[0]].Name
+	if first := t.namesakes(of.name)[0]; first != of {
+		t.note("%s starts at %s, and differs from setup 1 in %s", label, start, first.difference(of.settings[0], of.sent))
+	} else if of.runs[0] > t.owners[0] {
+		t.note("%s was first measured at %s", label, start)
+	}
+	if !t.hasNeighbour(of, +1) && of.last() < t.owners[len(t.owners)-1] {
+		t.note("%s was last measured at %s", label, t.runs[of.last()].Name)
+	}
+	skipped := lo.FilterMap(lo.Without(lo.Uniq(t.owners), of.runs...), func(run, _ int) (string, bool) {
+		return t.runs[run].Name, of.runs[0] < run && run < of.last()
+	})
+	if len(skipped) > 0 {
+		t.note("%s is missing from %s", label, plain.List(skipped))
+	}
+}
+
+// checkLengths sets aside the runs of a track that did other work than those before them, as the gate refuses such sides.
+// They begin no series of their own, or a server that ends its replies early would pass five runs later.
+func (t *timeline) checkLengths(of *track) {
+	if !slices.ContainsFunc(of.samples, func(v *runSample) bool { return v.sizes[0].lengths != size{}.lengths }) {
+		return
+	}
+	var alike []*runSample
+	var pool []size
+	for _, v := range of.samples {
+		if anyFailed(v.sizes) { // that moves the lengths too, and then it is the failures that the verdict must report
+			continue
+		}
+		v.unlike = firstGap(pool, v.sizes, gap.isClear)
+		if v.unlike == nil {
+			alike, pool = append(alike, v), append(pool, v.sizes...)
+		}
+	}
+	from, g := lastingGap(alike, pool)
+	for _, v := range alike[from:] {
+		v.unlike = g
+	}
+
+	unlike := slices.DeleteFunc(slices.Clone(of.samples), func(v *runSample) bool { return v.unlike == nil })
+	if len(unlike) > 0 {
+		names := lo.Map(unlike, func(v *runSample, _ int) string { return t.runs[v.run].Name })
+		g := unlike[0].unlike
+		t.note("Left out: %s, where the %v of %s have a mean of %s tokens, against %s before",
+			plain.List(names), g.measure, t.label(of), tokens(g.next), tokens(g.base))
+	}
+	last := of.samples[len(of.samples)-1]
+	earlier := lo.FlatMap(lo.Without(alike[:from], last), func(v *runSample, _ int) []size { return v.sizes })
+	if g := firstGap(earlier, last.sizes, gap.doubtful); g != nil {
+		of.doubt = g.finding(result.LastLengthsUnlike, t.label(of), t.runs[last.run].Label())
+	}
+	for i := len(of.samples) - 1; i >= 0 && of.samples[i].unlike != nil; i-- { // back to the first of those that end the track
+		of.doubt = of.samples[i].unlike.finding(result.LengthsChanged, t.label(of), t.runs[of.samples[i].run].Label())
+	}
+}
+
+// lastingGap finds a change of length that no single run shows, but those from some run on do together.
+// It returns the run that parts them best, or the number of runs. pool is their sizes.
+func lastingGap(samples []*runSample, pool []size) (from int, found *gap) {
+	from = len(samples)
+	before, best := 0, 0.0
+	for i, v := range samples {
+		if g := firstGap(pool[:before], pool[before:], gap.isClear); g != nil {
+			if score := math.Abs(g.base-g.next) * math.Sqrt(float64(before*(len(pool)-before))); score > best {
+				from, found, best = i, g, score
+			}
+		}
+		before += len(v.sizes)
+	}
+	return from, found
+}
+
+// firstGap returns the first gap between earlier and later trials that counts, or nil.
+func firstGap(earlier, later []size, counts func(gap) bool) *gap {
+	if g, found := lo.Find(gapsBetween(earlier, later), counts); found {
+		return &g
+	}
+	return nil
 }

@@ -5,6 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/history"
@@ -26,19 +29,19 @@ func Trend(h history.History, thresholds benchfile.Thresholds) (result.Trend, er
 	if err != nil {
 		return result.Trend{}, err
 	}
-	gated, err := t.gated(thresholds)
+	all, err := t.gated(thresholds)
 	if err != nil {
 		return result.Trend{}, err
 	}
-	judgeAll(slices.Concat(gated...))
+	judgeAll(all)
 
 	v := result.Trend{Schema: 1, Runs: t.runs, Series: []result.TrendSeries{}}
-	for i, track := range t.tracks {
+	for _, track := range t.tracks {
 		t.noteTrack(track)
 		v.Simulated = v.Simulated || track.settings[0].endpoint == "simulated"
-		for _, c := range gated[i] {
+		for _, c := range track.series {
 			t.weigh(track, c)
-			v.Series = append(v.Series, t.named(c))
+			v.Series = append(v.Series, c.named(t.runs))
 		}
 	}
 	v.Notes = t.notes
@@ -46,39 +49,30 @@ func Trend(h history.History, thresholds benchfile.Thresholds) (result.Trend, er
 	return v, nil
 }
 
-// gated returns the gated metrics of each track.
-func (t *timeline) gated(thresholds benchfile.Thresholds) ([][]*series, error) {
+// gated gives each track a series for each gated metric, and returns them all.
+func (t *timeline) gated(thresholds benchfile.Thresholds) (all []*series, _ error) {
 	if len(t.tracks) == 0 {
 		return nil, nil
 	}
-	var all benchmark
-	for _, track := range t.tracks {
-		all.base.units = plain.AppendNew(all.base.units, track.units...)
-	}
-	if err := checkNames(thresholds, []*benchmark{&all}); err != nil {
+	reported := lo.FlatMap(t.tracks, func(track *track, _ int) []string { return track.units })
+	if err := checkNames(thresholds, reported); err != nil {
 		return nil, err
 	}
-	gated := make([][]*series, len(t.tracks))
-	for i, track := range t.tracks {
-		for _, name := range track.units {
-			unit, err := describe(name, t.files)
-			switch {
-			case err != nil:
-				return nil, err
-			case !gates(thresholds, unit, track.units):
-				continue
-			case unit.Better == 0:
-				return nil, noDirection(name)
-			}
+	for _, track := range t.tracks {
+		units, err := gatedUnits(thresholds, track.units, track.units, t.files)
+		if err != nil {
+			return nil, err
+		}
+		for _, unit := range units {
 			if c := t.series(track, unit, thresholds); c != nil {
-				gated[i] = append(gated[i], c)
+				track.series, all = append(track.series, c), append(all, c)
 			}
 		}
 	}
-	if slices.Concat(gated...) == nil {
+	if all == nil {
 		return nil, nothingTo("follow")
 	}
-	return gated, nil
+	return all, nil
 }
 
 // series returns one metric of a track, or nil if it has no point, or is failed requests and there are none.
@@ -96,11 +90,9 @@ func (t *timeline) series(of *track, unit benchfile.Unit, thresholds benchfile.T
 		case v.unlike != nil || values == nil:
 		case before != nil && collapsed(unit, before, values):
 			zero = append(zero, name)
-			if c.unfit.Kind == "" {
-				c.unfit = result.Finding{
-					Kind: result.FellToZero, Load: c.Benchmark, Name: c.Metric, Value: slices.Min(values), Detail: t.runs[v.run].Label(),
-				}
-			}
+			c.unfit = cmp.Or(c.unfit, result.Finding{
+				Kind: result.FellToZero, Load: c.Benchmark, Name: c.Metric, Value: slices.Min(values), Detail: t.runs[v.run].Label(),
+			})
 		default:
 			c.add(v)
 			before, c.unfit = values, of.doubt
@@ -124,14 +116,9 @@ func (t *timeline) series(of *track, unit benchfile.Unit, thresholds benchfile.T
 
 // judgeAll shares the chance of a false alarm among the series.
 func judgeAll(all []*series) {
-	tests := 0
+	tests := max(1, lo.CountBy(all, (*series).estimated))
 	for _, c := range all {
-		if c.estimated() {
-			tests++
-		}
-	}
-	for _, c := range all {
-		c.judge(trendAlpha / float64(max(1, tests)))
+		c.judge(trendAlpha / float64(tests))
 	}
 }
 
@@ -139,7 +126,7 @@ func judgeAll(all []*series) {
 func (t *timeline) weigh(of *track, c *series) {
 	first, last := c.Points[0].Run, c.Points[len(c.Points)-1].Run
 	switch missed := t.missedBy(last); {
-	case t.neighbour(of, +1) != nil:
+	case t.hasNeighbour(of, +1):
 		c.conclude(result.Replaced, 0)
 	case c.Outcome == result.Failed: // to stop measuring mends nothing
 	case c.unfit.Kind != "" && t.missedBy(of.last()) == 0:
@@ -149,7 +136,7 @@ func (t *timeline) weigh(of *track, c *series) {
 		c.conclude(result.NotInLastRun, 1)
 	case missed > 1 || c.Outcome == result.Undecided && len(t.runs)-last > FewestRuns:
 		c.conclude(result.Discontinued, 0)
-	case c.Why.Kind == result.TooFewRuns && t.neighbour(of, -1) == nil && t.established(first):
+	case c.Why.Kind == result.TooFewRuns && !t.hasNeighbour(of, -1) && t.established(first):
 		c.Outcome, c.Why.Kind = result.Unchecked, result.NewSeries
 	}
 }
@@ -161,26 +148,11 @@ func (t *timeline) established(run int) bool {
 	})
 }
 
-// named returns a series with the names of the runs that it speaks of.
-func (t *timeline) named(c *series) result.TrendSeries {
-	s := c.TrendSeries
-	for i, change := range s.Changes {
-		s.Changes[i].Name = t.runs[change.Run].Name
-	}
-	if c.since >= 0 {
-		s.Since = t.runs[c.Points[c.since].Run].Label()
-	}
-	return s
-}
-
 // conclude takes the outcome of the gravest series. Nothing passes on the strength of earlier runs alone.
 func (t *timeline) conclude(v *result.Trend) {
 	var worst result.TrendSeries
-	at, passed := 0, 0
+	at, passed := 0, lo.CountBy(v.Series, func(s result.TrendSeries) bool { return s.Outcome == result.Passed })
 	for i, s := range v.Series {
-		if s.Outcome == result.Passed {
-			passed++
-		}
 		if s.Outcome != result.Unchecked && cmp.Or(
 			cmp.Compare(s.Outcome.Severity(), worst.Outcome.Severity()),
 			cmp.Compare(min(1, len(s.Since)), min(1, len(worst.Since))),
@@ -200,7 +172,146 @@ func (t *timeline) conclude(v *result.Trend) {
 	case t.gap != "":
 		v.Why = result.Finding{Kind: result.LastRunUnusable, Needed: 1, Detail: t.gap}
 	default:
-		v.Why = result.Finding{Kind: result.NoneRegressed, Count: passed, Of: len(slices.Compact(slices.Clone(t.owners)))}
+		v.Why = result.Finding{Kind: result.NoneRegressed, Count: passed, Of: len(lo.Uniq(t.owners))}
 	}
 	v.Outcome, v.RunsNeeded = v.Why.Effect(), v.Why.Needed
+}
+
+// A series is a TrendSeries with its working.
+type series struct {
+	result.TrendSeries
+	thresholds benchfile.Thresholds
+	sign       float64        // of a change for the worse
+	exact      bool           // it is declared so, and the trials of each run agree
+	since      int            // the point that Since will name, or -1
+	unfit      result.Finding // why its last run may not pass, however fast it is, if so
+}
+
+func newSeries(benchmark string, unit benchfile.Unit, thresholds benchfile.Thresholds) *series {
+	named := result.TrendSeries{Comparison: comparisonOf(benchmark, unit)}
+	return &series{TrendSeries: named, thresholds: thresholds, sign: -float64(unit.Better), exact: unit.Exact, since: -1}
+}
+
+// add makes one point of a run's trials.
+func (s *series) add(v *runSample) {
+	values := v.values[s.Unit]
+	var value float64
+	switch {
+	case s.Unit == benchfile.Failures:
+		value = mean(values, v.count) // a trial that reports no failed requests had none
+	case slices.Min(values) == slices.Max(values):
+		value = values[0]
+	case multiplies(s.Unit, values):
+		value, s.exact = stat.GeometricMean(values, nil), false
+	default:
+		value, s.exact = stat.Mean(values, nil), false
+	}
+	s.Points = append(s.Points, result.TrendPoint{Run: v.run, Value: value, Level: value})
+}
+
+func (s *series) limit(base float64) float64 { return allowance(s.thresholds, s.Unit, base) }
+
+// beyond reports whether to is worse than from by more than so many thresholds.
+func (s *series) beyond(from, to, thresholds float64) bool {
+	return exceeds(s.sign*(to-from), thresholds*s.limit(from))
+}
+
+func (s *series) record(kind result.ChangeKind, point int, from, to float64) {
+	scale, relative := scaleOf(s.Unit, from)
+	s.Changes = append(s.Changes, result.TrendChange{
+		Kind: kind, Run: s.Points[point].Run, From: from, To: to, Relative: relative, Change: (to - from) / scale, Worse: s.sign*(to-from) > 0,
+	})
+}
+
+// compare sets the two levels that the outcome is about.
+func (s *series) compare(base, next float64, baseRuns, nextRuns int) {
+	var scale float64
+	scale, s.Relative = scaleOf(s.Unit, base)
+	s.Base, s.New, s.BaseTrials, s.NewTrials = base, next, baseRuns, nextRuns
+	s.Change, s.Threshold = (next-base)/scale, s.limit(base)/scale
+}
+
+// conclude gives the series its outcome, with the number of further runs that would help.
+func (s *series) conclude(kind result.Kind, runsNeeded int) {
+	s.Why = result.Finding{Kind: kind, Needed: runsNeeded}
+	s.Outcome, s.RunsNeeded = s.Why.Effect(), runsNeeded
+}
+
+// named returns the series with the names of the runs that it speaks of.
+func (s *series) named(runs []result.TrendRun) result.TrendSeries {
+	for i, change := range s.Changes {
+		s.Changes[i].Name = runs[change.Run].Name
+	}
+	if s.since >= 0 {
+		s.Since = runs[s.Points[s.since].Run].Label()
+	}
+	return s.TrendSeries
+}
+
+// estimated reports whether the series needs statistics, and so shares in the chance of a false alarm.
+func (s *series) estimated() bool {
+	return s.Unit != benchfile.Failures && !s.exact && len(s.Points) >= FewestRuns
+}
+
+// judge finds the series's changes and gives it an outcome. alpha is its share of the chance of a false alarm.
+func (s *series) judge(alpha float64) {
+	n := len(s.Points)
+	s.conclude(result.WithinThreshold, 0)
+	s.compare(s.Points[0].Value, s.Points[n-1].Value, 1, 1)
+	switch {
+	case s.estimated():
+		newFit(s, alpha).judge()
+	case s.Unit == benchfile.Failures:
+		s.judgeFailures()
+	case s.exact && n > 1:
+		s.judgeExact()
+	default:
+		fewest := FewestRuns
+		if s.exact {
+			fewest = 2
+		}
+		s.conclude(result.TooFewRuns, fewest-n)
+		s.Why.Count, s.Why.Of = n, fewest
+	}
+}
+
+// judgeFailures needs no significance, as in the gate: latencies leave those requests out.
+func (s *series) judgeFailures() {
+	failing := func(i int) bool { return exceeds(s.Points[i].Value, s.limit(0)) }
+	start, last := 0, len(s.Points)-1
+	for i := 1; i <= last; i++ {
+		if failing(i) != failing(i-1) {
+			s.record(result.StepChange, i, s.Points[i-1].Value, s.Points[i].Value)
+			start = i
+		}
+	}
+	if failing(last) && start == 0 {
+		s.conclude(result.EveryRunFails, 0)
+	} else if failing(last) {
+		s.since = start
+		s.conclude(result.Regressed, 0)
+		s.compare(s.Points[start-1].Value, s.Points[last].Value, 1, 1)
+	}
+}
+
+// judgeExact takes every move for a change, and holds the last run against the best.
+func (s *series) judgeExact() {
+	best := s.Points[0].Value
+	for i := 1; i < len(s.Points); i++ {
+		before, now := s.Points[i-1].Value, s.Points[i].Value
+		if now != before {
+			s.record(result.StepChange, i, before, now)
+		}
+		best = s.sign * min(s.sign*best, s.sign*now)
+		if !s.beyond(best, now, 1) {
+			s.since = -1
+		} else if s.since < 0 {
+			s.since = i
+		}
+	}
+	s.conclude(result.ExactWithin, 0)
+	if s.since >= 0 {
+		s.conclude(result.ExactWorse, 0)
+		s.compare(best, s.New, 1, 1)
+	}
 }

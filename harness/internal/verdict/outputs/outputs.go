@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -48,11 +50,9 @@ func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 	var subjects []string
 	var checks []result.OutputCheck
 	for i, n := range next {
-		only := func(samples []result.Sample) []result.Sample {
-			return slices.DeleteFunc(slices.Clone(samples), func(s result.Sample) bool { return s.To != n.To })
-		}
-		if len(only(next[:i])) == 0 {
-			subjects, checks = append(subjects, n.Subject()), append(checks, compareConfigs(only(base), only(next), o))
+		same := func(s result.Sample, _ int) bool { return s.To == n.To }
+		if len(lo.Filter(next[:i], same)) == 0 {
+			subjects, checks = append(subjects, n.Subject()), append(checks, compareConfigs(lo.Filter(base, same), lo.Filter(next, same), o))
 		}
 	}
 	if len(checks) == 1 {
@@ -84,19 +84,18 @@ func worstOf(checks []result.OutputCheck) result.OutputCheck {
 
 // compareConfigs is [Compare] for samples of one route and model.
 func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
-	several := func(samples []result.Sample) bool {
-		return slices.ContainsFunc(samples, func(s result.Sample) bool { return s.Config != samples[0].Config })
-	}
+	several := slices.ContainsFunc(next, func(s result.Sample) bool { return s.Config != next[0].Config })
 	var checks []result.OutputCheck
 	for _, n := range next {
-		check := CheckOf(result.Finding{Kind: result.NoBaseOutputs, Count: len(base)})
-		for _, b := range slices.Backward(base) {
-			if b.Config == n.Config || !several(next) && !slices.ContainsFunc(base, func(s result.Sample) bool { return s.Config == n.Config }) {
-				check = compare(&b, &n, o)
-				break
-			}
+		b, _, found := lo.FindLastIndexOf(base, func(s result.Sample) bool { return s.Config == n.Config })
+		if !found && !several {
+			b, found = lo.Last(base)
 		}
-		if several(next) {
+		check := CheckOf(result.Finding{Kind: result.NoBaseOutputs, Count: len(base)})
+		if found {
+			check = compare(&b, &n, o)
+		}
+		if several {
 			check.Findings[0].Config = n.Config
 		}
 		checks = append(checks, check)

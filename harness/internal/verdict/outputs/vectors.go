@@ -1,10 +1,12 @@
 package outputs
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -33,12 +35,8 @@ func metricOf(base *result.Sample) metric {
 		return metric{route: base.Route, name: "cosine distance", distance: cosineDistance, limit: 0.001, tail: 10}
 	}
 	// Scores are logits on some servers and probabilities on others, so they count by the range that the baseline's span.
-	low, high := math.Inf(1), math.Inf(-1)
-	for _, c := range base.Cases {
-		for _, score := range slices.Concat(c.Answer.Vectors...) {
-			low, high = min(low, float64(score)), max(high, float64(score))
-		}
-	}
+	scores := widen(lo.FlatMap(base.Cases, func(c result.Case, _ int) []float32 { return slices.Concat(c.Answer.Vectors...) }))
+	low, high := lo.Min(scores), lo.Max(scores)
 	span, flat := high-low, !(high-low > 1e-3*math.Abs(high))
 	if flat {
 		span = 1
@@ -67,11 +65,7 @@ type input struct {
 }
 
 func widen(v []float32) []float64 {
-	wide := make([]float64, len(v))
-	for i, x := range v {
-		wide[i] = float64(x)
-	}
-	return wide
+	return lo.Map(v, func(x float32, _ int) float64 { return float64(x) })
 }
 
 // reshaped reports whether the sides answered with another number of vectors, or with vectors of another dimension.
@@ -90,11 +84,8 @@ func (m metric) inputs(ps pairs) (all []input) {
 	return all
 }
 
-func meanDistance(inputs []input) (mean float64) {
-	for _, in := range inputs {
-		mean += in.distance / float64(len(inputs))
-	}
-	return mean
+func meanDistance(inputs []input) float64 {
+	return lo.SumBy(inputs, func(in input) float64 { return in.distance / float64(len(inputs)) })
 }
 
 // stretch returns by what share the longer of the two vectors exceeds the other.
@@ -109,15 +100,12 @@ func (in input) stretch() float64 {
 // reordered returns a document that has changed places with another of its request,
 // although the baseline scored them more than a margin apart.
 func (m metric) reordered(inputs []input, margin float64) (input, bool) {
-	for _, a := range inputs {
-		for _, b := range inputs {
+	return lo.Find(inputs, func(a input) bool {
+		return slices.ContainsFunc(inputs, func(b input) bool {
 			swapped := a.of == b.of && slices.Compare(a.base, b.base) > 0 && slices.Compare(a.next, b.next) <= 0
-			if m.route == result.Rerank && swapped && m.distance(a.base, b.base) > margin {
-				return a, true
-			}
-		}
-	}
-	return input{}, false
+			return m.route == result.Rerank && swapped && m.distance(a.base, b.base) > margin
+		})
+	})
 }
 
 // judgeVectors judges embeddings and scores.
@@ -126,18 +114,9 @@ func (t *trial) judgeVectors(m metric, tolerance float64) {
 	f.Route, f.Compared = m.route, len(inputs)
 	f.Difference, f.Noise = meanDistance(inputs), meanDistance(m.inputs(t.own))
 	f.Limit = max(m.limit*scale, noiseMargin*min(f.Noise, mostVectorNoise*m.limit))
-	var furthest, stretched input
-	for _, in := range inputs {
-		if slices.Equal(in.base, in.next) {
-			f.Identical++
-		}
-		if in.distance >= furthest.distance {
-			furthest = in
-		}
-		if m.route == result.Embeddings && in.stretch() >= stretched.stretch() {
-			stretched = in
-		}
-	}
+	f.Identical = lo.CountBy(inputs, func(in input) bool { return slices.Equal(in.base, in.next) })
+	furthest := lo.MaxBy(inputs, func(a, b input) bool { return cmp.Compare(a.distance, b.distance) >= 0 })
+	stretched := lo.MaxBy(inputs, func(a, b input) bool { return cmp.Compare(a.stretch(), b.stretch()) >= 0 })
 	moved, reordered := m.reordered(inputs, m.tail*f.Limit)
 	switch reshaped := t.answered.where(pair.reshaped); {
 	case f.Outcome != result.Passed:
@@ -155,18 +134,15 @@ func (t *trial) judgeVectors(m metric, tolerance float64) {
 		t.failAt(furthest, result.Finding{Kind: result.MeanDistance, Name: m.name, Value: f.Difference, Against: f.Limit})
 	case furthest.distance > m.tail*f.Limit:
 		t.failAt(furthest, result.Finding{Kind: result.OneDistance, Name: m.name, Value: furthest.distance, Against: m.tail * f.Limit})
-	case stretched.stretch() > lengthShare*max(1, scale):
+	case m.route == result.Embeddings && stretched.stretch() > lengthShare*max(1, scale):
 		base, next := floats.Norm(stretched.base, 2), floats.Norm(stretched.next, 2)
 		t.failAt(stretched, result.Finding{Kind: result.NormsDiffer, Value: next, Against: base})
 	}
 }
 
 func shape(vectors [][]float32) string {
-	dimension := 0
-	for _, v := range vectors {
-		dimension = max(dimension, len(v))
-	}
-	return fmt.Sprintf("%d × %d", len(vectors), dimension)
+	longest := lo.MaxBy(vectors, func(a, b []float32) bool { return len(a) > len(b) })
+	return fmt.Sprintf("%d × %d", len(vectors), len(longest))
 }
 
 // failAt fails the trial, with the first numbers of one input as the example.

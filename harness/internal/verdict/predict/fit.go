@@ -4,9 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -61,12 +67,7 @@ func Fit(loads []Load, limits batch.Limits) (m Model, notes []string, err error)
 func heldOut(samples []*sample, limits batch.Limits) Error {
 	costs := make([]batch.Cost, min(folds, len(samples)))
 	for fold := range costs {
-		var kept []*sample
-		for i, s := range samples {
-			if i%folds != fold {
-				kept = append(kept, s)
-			}
-		}
+		kept := lo.Filter(samples, func(_ *sample, i int) bool { return i%folds != fold })
 		costs[fold], _ = solve(kept, limits)
 	}
 	for i, s := range samples {
@@ -78,28 +79,28 @@ func heldOut(samples []*sample, limits batch.Limits) Error {
 // samplesOf returns the samples to fit, by the size of their batches, and a note on the loads that have none.
 func samplesOf(loads []Load) (samples []*sample, notes []string, err error) {
 	var causes []string
-	names, batches := map[string][]string{}, map[*sample]int{}
+	names := map[string][]string{}
 	for _, l := range loads {
 		s, err := sampleOf(l)
 		if err != nil {
 			causes, names[err.Error()] = plain.AppendNew(causes, err.Error()), append(names[err.Error()], l.Name)
 			continue
 		}
-		samples, batches[s] = append(samples, s), peak(s.spans(false))
+		samples = append(samples, s)
 	}
 	reasons := ""
 	for _, cause := range causes {
 		notes = append(notes, fmt.Sprintf("Not fitted, because %s: %s.", cause, plain.List(names[cause])))
 		reasons += "\n" + plain.List(names[cause]) + ": " + cause
 	}
-	slices.SortStableFunc(samples, func(a, b *sample) int { return cmp.Compare(batches[a], batches[b]) })
+	slices.SortStableFunc(samples, func(a, b *sample) int { return cmp.Compare(a.peak, b.peak) })
 	const advice = "measure a light load and a heavy one, as with SLOBENCH_CONCURRENCY=1,8,32 slobench run Concurrency"
 	switch n := len(samples); {
 	case n < 2:
 		return nil, nil, fmt.Errorf("%w, and there are %d: %s%s", ErrTooFewLoads, n, advice, reasons)
-	case batches[samples[n-1]] < 2*batches[samples[0]]:
+	case samples[n-1].peak < 2*samples[0].peak:
 		return nil, nil, fmt.Errorf("%w, since they had from %d to %d requests in flight: %s",
-			ErrAlikeLoads, batches[samples[0]], batches[samples[n-1]], advice)
+			ErrAlikeLoads, samples[0].peak, samples[n-1].peak, advice)
 	case n > mostLoads:
 		for i := range mostLoads {
 			samples[i] = samples[i*(n-1)/(mostLoads-1)]
@@ -114,10 +115,8 @@ func samplesOf(loads []Load) (samples []*sample, notes []string, err error) {
 func fit(samples []*sample, limits batch.Limits) (Model, error) {
 	m := Model{Limits: Over(limits, batch.Limits{MaxBatchedTokens: usualBudget}), Loads: len(samples)}
 	m.Seen.StepTokens, m.Seen.KVTokens = m.Limits.MaxBatchedTokens, m.Limits.KVTokens
-	inFlight := 0
 	for _, s := range samples {
 		m.Seen.extend(s.measured)
-		inFlight = max(inFlight, peak(s.spans(false)))
 		m.Caches = m.Caches || slices.ContainsFunc(s.measured, func(c call) bool { return c.Cached > c.Prompt/10 })
 	}
 	if limits.KVTokens > 0 && m.Seen.LongestContext > limits.KVTokens {
@@ -126,7 +125,7 @@ func fit(samples []*sample, limits batch.Limits) (Model, error) {
 	var loss float64
 	m.Cost, loss = solve(samples, m.Limits)
 	// Requests that waited while no more were decoding may have met a limit, or only long prompts ahead of them.
-	if limits.MaxSeqs == 0 && inFlight > m.Seen.Batch+1 {
+	if limits.MaxSeqs == 0 && slices.ContainsFunc(samples, func(s *sample) bool { return s.peak > m.Seen.Batch+1 }) {
 		limited := m.With(batch.Limits{MaxSeqs: m.Seen.Batch})
 		const clearly = 0.8
 		if cost, limitedLoss := solve(samples, limited.Limits); limitedLoss < clearly*loss {
@@ -138,3 +137,165 @@ func fit(samples []*sample, limits batch.Limits) (Model, error) {
 	}
 	return m, nil
 }
+
+const (
+	// A fit replays each load some hundred times, so it takes only the start of a long one:
+	// sampleTokens of output, or more until sampleReplies have ended, but never over mostSampleTokens.
+	sampleTokens     = 100_000
+	sampleReplies    = 48
+	mostSampleTokens = 2_000_000
+
+	fewestReplies = 4
+	groupSize     = 8 // at least, unless the load has fewer
+	mostGroups    = 6
+)
+
+// A sample is the part of a load that the fit uses.
+type sample struct {
+	clients  int    // of a closed loop
+	measured []call // in order of sending
+	compared []int  // those whose latencies the requests that were left out cannot have changed
+	peak     int    // the most of the measured that were in flight
+	played   []call // by the latest replay
+}
+
+// These are why a load has no sample.
+var (
+	errUnstreamed = errors.New("its replies were not streamed")
+	errNoLengths  = errors.New("the lengths of its prompts are not known")
+	errFailures   = errors.New("over 5% of its requests failed")
+	errFewReplies = fmt.Errorf("fewer than %d of its replies can be used", fewestReplies)
+	errOnePiece   = errors.New("its replies came in one piece")
+)
+
+// sampleOf returns the sample of a load, or why it has none.
+func sampleOf(l Load) (*sample, error) {
+	if l.Unfit != nil {
+		return nil, l.Unfit
+	}
+	s, failed := &sample{clients: l.Concurrency}, 0
+	for i := range l.Records {
+		switch r := &l.Records[i]; {
+		case r.Warmup:
+		case !r.OK():
+			failed++
+		case !r.Due.Present() || !(r.TTFT > 0 && r.E2E >= r.TTFT):
+			return nil, errUnstreamed
+		case r.InputTokens <= 0 && r.AskedInput <= 0:
+			return nil, errNoLengths
+		default:
+			s.measured = append(s.measured, callOf(r))
+		}
+	}
+	if failed*19 > len(s.measured) {
+		return nil, errFailures
+	}
+	if len(s.measured) == 0 {
+		return nil, errFewReplies
+	}
+	slices.SortStableFunc(s.measured, func(a, b call) int { return cmp.Compare(a.sent, b.sent) })
+	s.shorten(l.Partial)
+	s.peak = peak(s.measured, inFlight)
+	switch {
+	case len(s.compared) < fewestReplies:
+		return nil, errFewReplies
+	case math.IsNaN(centre(s.measured, s.compared, (*call).tpot)):
+		return nil, errOnePiece
+	}
+	return s, nil
+}
+
+// callOf returns a request as it was served, with its tokens spread at its TPOT.
+func callOf(r *record.Request) call {
+	prompt, output := cmp.Or(max(r.InputTokens, 0), r.AskedInput), max(r.OutputTokens, 1)
+	c := call{sent: (r.Due + r.Wait.Or(0)).Duration()}
+	c.Sequence = batch.Sequence{Prompt: prompt, Output: output, Cached: min(max(int(r.CachedTokens), 0), prompt-1)}
+	c.First = c.sent + r.TTFT.Duration()
+	c.Last = c.First + (r.TPOT * record.Millis(output-1)).Duration()
+	return c
+}
+
+// shorten drops the end of a long load, and chooses the calls to compare.
+func (s *sample) shorten(partial bool) {
+	ends := lo.Map(s.measured, func(c call, _ int) time.Duration { return c.Last })
+	slices.Sort(ends)
+	// Where many run at once, the first to end met a server that was still filling.
+	enough := ends[min(max(sampleReplies, 3*peak(s.measured, inFlight)), len(ends))-1]
+	cut, tokens := time.Duration(math.MaxInt64), 0
+	if partial {
+		cut = s.measured[len(s.measured)-1].sent
+	}
+	for i, c := range s.measured {
+		tokens += c.Output
+		if tokens > mostSampleTokens || tokens > sampleTokens && c.sent > enough {
+			s.measured, cut = s.measured[:i], c.sent
+			break
+		}
+	}
+	s.compared = lo.FilterMap(s.measured, func(c call, i int) (int, bool) { return i, c.Last <= cut })
+}
+
+func (s *sample) replay(cost batch.Cost, limits batch.Limits) {
+	s.played = s.played[:0]
+	for _, c := range s.measured {
+		s.played = append(s.played, call{sent: c.sent, Sequence: batch.Sequence{Prompt: c.Prompt, Output: c.Output, Cached: c.Cached}})
+	}
+	replay(cost, limits, s.played, s.clients)
+}
+
+// appendMisses appends the logarithm of played over measured latency, for each stretch of the load.
+// Where in a step one request arrives is chance, so single requests would give the fit no slope to follow.
+func (s *sample) appendMisses(misses []float64) []float64 {
+	const ttftWeight = 0.25 // it is the noisier figure
+	n := len(s.compared)
+	groups := min(max(n/groupSize, 1), mostGroups)
+	for g := range groups {
+		group := s.compared[g*n/groups : (g+1)*n/groups]
+		miss := func(figure func(*call) float64) float64 {
+			if d := centre(s.played, group, figure) - centre(s.measured, group, figure); !math.IsNaN(d) {
+				return tempered(d) / math.Sqrt(float64(groups))
+			}
+			return 0
+		}
+		misses = append(misses, ttftWeight*miss((*call).ttft), miss((*call).tpot))
+	}
+	return misses
+}
+
+// tempered shrinks a large miss, so that its square grows only in proportion and one odd load cannot rule the fit.
+func tempered(miss float64) float64 {
+	const knee = 0.1
+	return math.Copysign(math.Sqrt(2*knee*(math.Hypot(knee, miss)-knee)), miss)
+}
+
+// logs returns the logarithms of a figure in ascending order, for the chosen calls that have it.
+func logs(calls []call, chosen []int, figure func(*call) float64) []float64 {
+	values := lo.FilterMap(chosen, func(i, _ int) (float64, bool) {
+		v := figure(&calls[i])
+		return math.Log(v), v > 0
+	})
+	slices.Sort(values)
+	return values
+}
+
+// centre returns the mean of the middle half of a figure's logarithms, or NaN if there are none.
+func centre(calls []call, chosen []int, figure func(*call) float64) float64 {
+	values := logs(calls, chosen, figure)
+	return stat.Mean(values[len(values)/4:len(values)-len(values)/4], nil)
+}
+
+// errorOf returns the error of the models that last replayed the samples.
+func errorOf(samples []*sample) (e Error) {
+	over := func(figure func(*call) float64) (typical, worst float64) {
+		all := lo.Map(samples, func(s *sample, _ int) float64 {
+			return math.Abs(math.Expm1(median(logs(s.played, s.compared, figure)) - median(logs(s.measured, s.compared, figure))))
+		})
+		slices.Sort(all)
+		return median(all), all[len(all)-1]
+	}
+	e.TTFT, e.WorstTTFT = over((*call).ttft)
+	e.TPOT, e.WorstTPOT = over((*call).tpot)
+	return e
+}
+
+func median(sorted []float64) float64 { return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2 }

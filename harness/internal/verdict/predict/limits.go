@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -55,11 +57,8 @@ func LimitsOf(run *result.Run, c *result.Config) (limits batch.Limits) {
 	for _, key := range slices.Sorted(maps.Keys(params)) {
 		set(key, params[key])
 	}
-	i := slices.IndexFunc(run.Settings.Configs, func(s settings.Config) bool { return s.Name == c.Name })
-	if i < 0 {
-		return limits
-	}
-	if launch := run.Settings.Configs[i].Launch; launch != nil {
+	config, _ := lo.Find(run.Settings.Configs, func(s settings.Config) bool { return s.Name == c.Name })
+	if launch := config.Launch; launch != nil {
 		words := slices.Concat(launch.Env, launch.Command)
 		for i, word := range words {
 			if name, value, joined := strings.Cut(word, "="); joined {
@@ -69,7 +68,7 @@ func LimitsOf(run *result.Run, c *result.Config) (limits batch.Limits) {
 			}
 		}
 	}
-	if s := run.Settings.Configs[i].Sim; s != nil {
+	if s := config.Sim; s != nil {
 		limits = Over(batch.Limits{MaxSeqs: cmp.Or(s.MaxSeqs, s.Slots), MaxBatchedTokens: s.MaxBatchedTokens, KVTokens: s.KVTokens}, limits)
 	}
 	return limits

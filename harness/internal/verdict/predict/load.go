@@ -51,9 +51,8 @@ func LoadsOf(source result.Source) (map[string][]Load, error) {
 	return loads, nil
 }
 
-// LoadOf returns a load that has ended, with its records. It takes those over.
+// LoadOf returns a load that has ended, with the records that follow its warm-up. It takes those over.
 func LoadOf(l *result.Load, records []record.Request) Load {
-	records = slices.DeleteFunc(records, func(r record.Request) bool { return r.Warmup })
 	slices.SortStableFunc(records, func(a, b record.Request) int {
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Turn, b.Turn))
 	})
@@ -70,8 +69,6 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 		load.Concurrency = l.Concurrency
 	}
 	switch {
-	case len(records) == 0:
-		load.Unfit = errors.New("it has no records")
 	case l.Summary.NonGenerative != nil:
 		load.Unfit = ErrNonGenerative
 	case l.State == result.Completed && l.Summary.Verdict == result.Doubtful:

@@ -123,7 +123,7 @@ func TestAClosedLoopShowsAnUnstatedLimit(t *testing.T) {
 		loads = append(loads, Load{Concurrency: clients, Records: records})
 		s, err := sampleOf(loads[len(loads)-1])
 		require.NoError(t, err)
-		assert.Equal(t, clients, peak(s.spans(false)))
+		assert.Equal(t, clients, peak(s.measured, inFlight))
 	}
 	m, notes, err := Fit(loads, batch.Limits{})
 	require.NoError(t, err)

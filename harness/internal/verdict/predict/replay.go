@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -26,14 +28,9 @@ func (c *call) tpot() float64 { return float64(record.Of(c.Last-c.First)) / floa
 // replay serves calls, in order of arrival, in virtual time. With clients above 0 it is a
 // closed loop, in which each later arrival is sent when an earlier one ends.
 func replay(cost batch.Cost, limits batch.Limits, calls []call, clients int) {
-	var arrivals, due []*call // due is in order of time
-	for i := range calls {
-		if !calls[i].follows {
-			arrivals = append(arrivals, &calls[i])
-		}
-	}
+	arrivals := slices.DeleteFunc(lo.ToSlicePtr(calls), func(c *call) bool { return c.follows })
 	open := min(cmp.Or(clients, len(arrivals)), len(arrivals))
-	due, arrivals = slices.Clone(arrivals[:open]), arrivals[open:]
+	due, arrivals := slices.Clone(arrivals[:open]), arrivals[open:] // due is in order of time
 	send := func(c *call, at time.Duration) {
 		c.sent = at
 		i, _ := slices.BinarySearchFunc(due, at+1, func(c *call, at time.Duration) int { return cmp.Compare(c.sent, at) })
@@ -68,15 +65,13 @@ func replay(cost batch.Cost, limits batch.Limits, calls []call, clients int) {
 	}
 }
 
-// A span is a time during which a request was in some state.
-type span struct{ from, to time.Duration }
+// inFlight and decoding return when a call was in that state.
+func inFlight(c call) (from, to time.Duration) { return c.sent, c.Last }
+func decoding(c call) (from, to time.Duration) { return c.First, c.Last }
 
-// peak returns the most spans that overlap.
-func peak(spans []span) (most int) {
-	from, to := make([]time.Duration, len(spans)), make([]time.Duration, len(spans))
-	for i, s := range spans {
-		from[i], to[i] = s.from, s.to
-	}
+// peak returns the most calls that were in some state at once.
+func peak(calls []call, state func(call) (from, to time.Duration)) (most int) {
+	from, to := lo.UnzipBy2(calls, state)
 	slices.Sort(from)
 	slices.Sort(to)
 	ended := 0

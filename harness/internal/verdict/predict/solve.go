@@ -4,7 +4,9 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"time"
 
+	"github.com/samber/lo"
 	"gonum.org/v1/gonum/diff/fd"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -25,15 +27,12 @@ const (
 )
 
 func costOf(terms []float64) batch.Cost {
-	c := batch.Cost{
+	return batch.Cost{
 		Step: nanoseconds(terms[step]), Prefill: nanoseconds(terms[prefill]),
 		Context: nanoseconds(terms[contextRead]), Attention: nanoseconds(terms[attention]),
 		Delay: nanoseconds(terms[delay]), PromptDelay: nanoseconds(terms[promptDelay]), BusyDelay: nanoseconds(terms[busyDelay]),
+		Decode: lo.Map(terms[decode:], func(each float64, _ int) time.Duration { return nanoseconds(each) }),
 	}
-	for _, each := range terms[decode:] {
-		c.Decode = append(c.Decode, nanoseconds(each))
-	}
-	return c
 }
 
 // guess returns the terms to start from, which also decide what the samples leave open. They
@@ -45,7 +44,7 @@ func guess(samples []*sample) []float64 {
 		tokens := math.Exp(centre(s.measured, s.compared, func(c *call) float64 { return float64(c.Prompt - c.Cached) }))
 		ttft := math.Exp(logs(s.measured, s.compared, (*call).ttft)[len(s.compared)/4])
 		quickest, slowest, prompt = min(quickest, tpot), max(slowest, tpot), max(prompt, tokens)
-		perToken, largest = min(perToken, max(ttft-tpot, ttft/10)/tokens), max(largest, peak(s.spans(true)))
+		perToken, largest = min(perToken, max(ttft-tpot, ttft/10)/tokens), max(largest, peak(s.measured, decoding))
 	}
 	each := max(slowest-quickest, quickest/10) / float64(largest) / 4
 	terms := []float64{
@@ -56,24 +55,17 @@ func guess(samples []*sample) []float64 {
 	return append(terms, slices.Repeat([]float64{each}, max(1, bits.Len(uint(largest*4/3))))...)
 }
 
-// A problem is a choice of terms by least squares.
-type problem struct {
-	samples []*sample
-	limits  batch.Limits
-	guess   []float64
-}
-
-// misses returns how far the terms are from the samples and, far more weakly, from the guess and from a straight curve.
-func (p problem) misses(terms []float64) (misses []float64) {
+// missesOf returns how far the terms are from the samples and, far more weakly, from the guess and from a straight curve.
+func missesOf(terms, guessed []float64, samples []*sample, limits batch.Limits) (misses []float64) {
 	const anchor, stiffness = 0.004, 0.008
 	cost := costOf(terms)
-	for _, s := range p.samples {
-		s.replay(cost, p.limits)
+	for _, s := range samples {
+		s.replay(cost, limits)
 		misses = s.appendMisses(misses)
 	}
 	for i, term := range terms {
 		if i <= decode {
-			misses = append(misses, anchor*math.Log(term/p.guess[i]))
+			misses = append(misses, anchor*math.Log(term/guessed[i]))
 		} else {
 			misses = append(misses, stiffness*math.Log(term/terms[i-1]))
 		}
@@ -83,11 +75,7 @@ func (p problem) misses(terms []float64) (misses []float64) {
 
 // scaled returns the terms with each changed by a share of itself, within bounds that keep it positive.
 func scaled(terms, shares []float64) []float64 {
-	changed := make([]float64, len(terms))
-	for i, term := range terms {
-		changed[i] = term * min(max(1+shares[i], 0.25), 4)
-	}
-	return changed
+	return lo.Map(terms, func(term float64, i int) float64 { return term * min(max(1+shares[i], 0.25), 4) })
 }
 
 // solve returns the cost under which the samples replay most like they were measured, and the sum
@@ -98,13 +86,14 @@ func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
 		nudge   = 0.1  // wide enough to see past the chance in a replay
 		settled = 0.97 // a round that leaves more of the loss gained nothing
 	)
-	p := problem{samples, limits, guess(samples)}
-	terms, misses := p.guess, p.misses(p.guess)
+	guessed := guess(samples)
+	try := func(terms []float64) []float64 { return missesOf(terms, guessed, samples, limits) }
+	terms, misses := guessed, try(guessed)
 	n, loss := len(terms), floats.Dot(misses, misses)
 	slopes := mat.NewDense(len(misses), n, nil)
 	for round, idle := 0, 0; round < rounds && idle < 2; round++ {
 		// After a round that gained nothing, the slopes on the other side may still show a way.
-		fd.Jacobian(slopes, func(y, shares []float64) { copy(y, p.misses(scaled(terms, shares))) }, make([]float64, n),
+		fd.Jacobian(slopes, func(y, shares []float64) { copy(y, try(scaled(terms, shares))) }, make([]float64, n),
 			&fd.JacobianSettings{OriginValue: misses, Step: nudge, Formula: [...]fd.Formula{fd.Backward, fd.Forward}[idle]})
 		var normal mat.Dense
 		var downhill, shares mat.VecDense
@@ -119,7 +108,7 @@ func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
 				continue
 			}
 			tried := scaled(from, shares.RawVector().Data)
-			if m := p.misses(tried); floats.Dot(m, m) < loss {
+			if m := try(tried); floats.Dot(m, m) < loss {
 				terms, misses, loss = tried, m, floats.Dot(m, m)
 			}
 		}

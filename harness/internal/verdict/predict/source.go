@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -14,13 +15,8 @@ import (
 )
 
 // Longest returns the load with the most records, or an empty one.
-func Longest(loads []Load) (longest Load) {
-	for _, l := range loads {
-		if len(l.Records) > len(longest.Records) {
-			longest = l
-		}
-	}
-	return longest
+func Longest(loads []Load) Load {
+	return lo.MaxBy(loads, func(a, b Load) bool { return len(a.Records) > len(b.Records) })
 }
 
 // Source returns the lengths of l's requests over and over, except for a length that the class sets.

@@ -2,15 +2,21 @@ package tune
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/simconfig"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
 )
 
@@ -108,11 +114,142 @@ func (f *family) checks() []*member {
 	return f.where(func(m *member) bool { return m.found != nil && m.within(f.base) })
 }
 
-func (f *family) where(keep func(*member) bool) (members []*member) {
-	for _, m := range f.members {
-		if keep(m) {
-			members = append(members, m)
+func (f *family) where(keep func(*member) bool) []*member {
+	return lo.Filter(f.members, func(m *member, _ int) bool { return keep(m) })
+}
+
+// Predictions are poor if they miss a bracket by more than these shares.
+const (
+	baseTolerance    = 0.15 // of the config that was fitted, whose own miss is then corrected for
+	siblingTolerance = 0.04 // of another
+)
+
+// A config may hold more than is predicted by these shares.
+const (
+	uncheckedDoubt = 0.10 // until a prediction has been held against a second config
+	poorDoubt      = 0.25 // or twice the miss, if that is more
+)
+
+// fit predicts every member from the probes of the widest that was measured, once there is a use for that.
+func (f *family) fit(study Study) {
+	if f.base != nil || len(f.open()) == 0 || len(f.measured()) == 0 {
+		return
+	}
+	f.base = f.measured()[0]
+	if slices.ContainsFunc(f.base.found.Probes, func(p result.Probe) bool { return p.Concurrency == 1 && p.Verdict == result.Failed }) {
+		return // requests missed the SLO even alone, which no narrower limit mends, so all are predicted to hold nothing
+	}
+	var model predict.Model
+	loads, err := study.Loads(f.base.Name)
+	if err == nil {
+		model, _, err = predict.Fit(loads, f.base.limits)
+	}
+	job := study.Job
+	job.Source = predict.Longest(loads).EndingEarly(job.Source)
+	for i := 0; err == nil && i < len(f.members); i++ {
+		var c predict.Capacity
+		c, err = model.With(f.members[i].limits).Capacity(job, study.SLO)
+		if c.AtLeast && err == nil {
+			err = errors.New("the trace is too short to bound a capacity")
+		}
+		f.members[i].predicted = c.Rate
+	}
+	f.heldOut, f.unfit = model.HeldOut, err
+}
+
+// favourite returns the eligible open member that is predicted to hold the most, or nil. Of several that tie it is the
+// narrowest, which differs most from the one that was fitted and so shows best what the model does not know.
+func (f *family) favourite(eligible func(*member) bool) (favourite *member) {
+	const tie = 1.015
+	most := 0.0
+	for _, m := range f.where(func(m *member) bool { return !m.tried && eligible(m) }) {
+		most = max(most, m.predicted)
+		if favourite == nil || f.unfit == nil && m.predicted*tie >= most {
+			favourite = m
 		}
 	}
-	return members
+	return favourite
+}
+
+// An outlook is what may be expected of a member that has not been measured, in requests a second.
+type outlook struct {
+	rate, most float64
+	why        string
+}
+
+func (f *family) outlook(m *member) outlook {
+	if f.base == nil || f.unfit != nil {
+		return outlook{most: math.Inf(1), why: "it cannot be predicted"}
+	}
+	if !m.within(f.base) {
+		return outlook{most: math.Inf(1), why: "it has a wider limit than " + f.base.Name}
+	}
+	doubt, _ := f.trust()
+	o := outlook{rate: m.predicted * f.scale()}
+	o.most, o.why = o.rate*(1+doubt), fmt.Sprintf("%s/s is predicted from %s", plain.Figure(o.rate), f.base.Name)
+	if math.IsInf(doubt, 1) {
+		o.most = doubt
+	}
+	for _, other := range f.checks() {
+		if doubt == 0 && other.predicted > 0 { // the model is trusted to tell how two members compare
+			o.most = min(o.most, ceiling(other.found)*m.predicted/other.predicted)
+		}
+	}
+	return o
+}
+
+// scale returns the factor that brings the base's prediction in line with its search.
+func (f *family) scale() float64 {
+	if f.base.predicted == 0 {
+		return 1
+	}
+	return min(max(f.base.predicted, f.base.found.Rate), ceiling(f.base.found)) / f.base.predicted
+}
+
+// trust returns the share by which a member may hold more than is predicted and, if predictions have proved poor, how.
+func (f *family) trust() (doubt float64, fault result.Finding) {
+	if f.base == nil {
+		return math.Inf(1), fault
+	} else if f.unfit != nil {
+		cause := cmp.Or(errors.Unwrap(f.unfit), f.unfit) // without any advice on what to measure
+		return math.Inf(1), result.Finding{Kind: result.NoPredictions, Name: f.base.Name, Detail: cause.Error()}
+	}
+	if len(f.checks()) < 2 {
+		doubt = uncheckedDoubt
+	}
+	if e := f.heldOut; e.Poor() {
+		doubt = max(poorDoubt, 2*e.TPOT)
+		fault = result.Finding{Kind: result.ModelMissed, Name: f.base.Name, Value: max(e.TPOT, e.TTFT)}
+	}
+	for _, m := range f.checks() {
+		predicted, tolerance := m.predicted*f.scale(), siblingTolerance
+		if m == f.base {
+			predicted, tolerance = m.predicted, baseTolerance
+		}
+		if miss := missOf(predicted, m.found); miss > tolerance && max(poorDoubt, 2*miss) > doubt {
+			doubt = max(poorDoubt, 2*miss)
+			fault = result.Finding{Kind: result.PredictionMissed, Name: f.base.Name, Value: predicted, Detail: m.Name}
+		}
+	}
+	if !math.IsInf(doubt, 1) {
+		fault.Against = doubt
+	}
+	return doubt, fault
+}
+
+// missOf returns the share by which a predicted rate lies outside a search's bracket.
+func missOf(predicted float64, found *result.Capacity) float64 {
+	if predicted < found.Rate {
+		return found.Rate/predicted - 1
+	}
+	return max(0, predicted/cmp.Or(found.Upper, math.Inf(1))-1)
+}
+
+// ceiling returns the most that a searched config could be credited with. A closed bracket counts as its lower end, as the winner's does.
+func ceiling(found *result.Capacity) float64 {
+	const closed = 1.05
+	if found.Upper > 0 && found.Upper <= closed*found.Rate {
+		return found.Rate
+	}
+	return cmp.Or(found.Upper, math.Inf(1))
 }

@@ -75,7 +75,7 @@ func (t *Tuner) unexplored() (first *member, step Step) {
 	bar := t.bar(1)
 	for _, f := range t.families {
 		for i, m := range f.open() {
-			switch explores := i == 0 && f.measured() == nil; {
+			switch explores := i == 0 && len(f.measured()) == 0; {
 			case !explores && !m.Required:
 			case first != nil:
 				step.Later++
