@@ -101,8 +101,12 @@ func (e *Event) Parse(format Format, data []byte) error {
 		e.responses(s)
 	case Messages:
 		e.messages(s)
+	case LlamaCpp:
+		e.llamaCpp(s)
+	case Ollama:
+		e.ollama(s)
 	default:
-		e.members(s, format)
+		e.openAI(s)
 	}
 	s.peek()
 	if s.at < len(data) {
@@ -114,19 +118,6 @@ func (e *Event) Parse(format Format, data []byte) error {
 	return s.err
 }
 
-func (e *Event) members(s *scanner, format Format) {
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch key := s.key(); format {
-		case OpenAI:
-			e.openAI(s, key)
-		case LlamaCpp:
-			e.llamaCpp(s, key)
-		default:
-			e.ollama(s, key)
-		}
-	}
-}
-
 // other reads a member that means nothing special in its format.
 func (e *Event) other(s *scanner, key []byte) {
 	if value := s.skip(); string(key) == "error" && string(value) != "null" && string(value) != `""` {
@@ -134,20 +125,22 @@ func (e *Event) other(s *scanner, key []byte) {
 	}
 }
 
-func (e *Event) openAI(s *scanner, key []byte) {
-	switch string(key) {
-	case "choices":
-		for ok := s.array(); ok; ok = s.more(']') {
-			e.choice(s)
+func (e *Event) openAI(s *scanner) {
+	for key := range s.members {
+		switch string(key) {
+		case "choices":
+			for ok := s.array(); ok; ok = s.more(']') {
+				e.choice(s)
+			}
+		case "usage":
+			e.usage(s)
+		case "timings":
+			e.timings(s)
+		case "object":
+			e.Failed = string(s.skip()) == `"error"` || e.Failed
+		default:
+			e.other(s, key)
 		}
-	case "usage":
-		e.usage(s)
-	case "timings":
-		e.timings(s)
-	case "object":
-		e.Failed = string(s.skip()) == `"error"` || e.Failed
-	default:
-		e.other(s, key)
 	}
 }
 
@@ -160,8 +153,8 @@ func keep(place *Text, t Text) {
 
 func (e *Event) choice(s *scanner) {
 	e.Choices++
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "text":
 			keep(&e.Answer, s.text())
 		case "delta", "message":
@@ -170,15 +163,13 @@ func (e *Event) choice(s *scanner) {
 			e.TokenIDs += s.length()
 		case "finish_reason":
 			keep(&e.Finish, s.text())
-		default:
-			s.skip()
 		}
 	}
 }
 
 func (e *Event) message(s *scanner) {
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "content", "refusal":
 			keep(&e.Answer, s.text())
 		case "reasoning", "reasoning_content", "thinking":
@@ -189,8 +180,6 @@ func (e *Event) message(s *scanner) {
 			}
 		case "function_call":
 			e.addCall(function(s))
-		default:
-			s.skip()
 		}
 	}
 }
@@ -198,14 +187,12 @@ func (e *Event) message(s *scanner) {
 func (e *Event) toolCall(s *scanner) {
 	var part CallPart
 	index := len(e.Calls)
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "function", "custom":
 			part = function(s)
 		case "index":
 			index = s.count()
-		default:
-			s.skip()
 		}
 	}
 	part.Index = index
@@ -213,14 +200,12 @@ func (e *Event) toolCall(s *scanner) {
 }
 
 func function(s *scanner) (part CallPart) {
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "name":
 			part.Name = s.textOrSkip()
 		case "arguments", "input":
 			part.Arguments = s.arguments()
-		default:
-			s.skip()
 		}
 	}
 	return part
@@ -228,8 +213,8 @@ func function(s *scanner) (part CallPart) {
 
 // usage reads the counts of any route. Some gateways give each under two names, one of them as 0.
 func (e *Event) usage(s *scanner) {
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "prompt_tokens", "input_tokens":
 			e.Input = max(e.Input, s.count())
 		case "completion_tokens", "output_tokens":
@@ -242,8 +227,6 @@ func (e *Event) usage(s *scanner) {
 			e.Cached = max(e.Cached, detail(s, "cached_tokens"))
 		case "completion_tokens_details", "output_tokens_details":
 			e.ReasoningTokens = max(e.ReasoningTokens, detail(s, "reasoning_tokens", "thinking_tokens"))
-		default:
-			s.skip()
 		}
 	}
 }
@@ -251,19 +234,17 @@ func (e *Event) usage(s *scanner) {
 // detail returns one count of an object, which goes by any of some names.
 func detail(s *scanner, names ...string) int {
 	n := Absent
-	for ok := s.object(); ok; ok = s.more('}') {
-		if key := s.key(); slices.ContainsFunc(names, func(name string) bool { return string(key) == name }) {
+	for key := range s.members {
+		if slices.ContainsFunc(names, func(name string) bool { return string(key) == name }) {
 			n = s.count()
-		} else {
-			s.skip()
 		}
 	}
 	return n
 }
 
 func (e *Event) timings(s *scanner) {
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "cache_n":
 			e.Cached = max(e.Cached, s.count())
 		case "prompt_n":
@@ -274,59 +255,61 @@ func (e *Event) timings(s *scanner) {
 			e.DecodeTokens = s.count()
 		case "predicted_ms":
 			e.DecodeMillis = s.amount()
-		default:
-			s.skip()
 		}
 	}
 }
 
-func (e *Event) llamaCpp(s *scanner, key []byte) {
-	switch string(key) {
-	case "content":
-		e.Answer = s.text()
-	case "tokens":
-		e.TokenIDs = s.length()
-	case "stop":
-		e.Last = s.flag()
-	case "stop_type":
-		e.Finish = s.text()
-	case "truncated":
-		e.Truncated = s.flag()
-	case "tokens_evaluated":
-		e.Input = s.count()
-	case "tokens_predicted":
-		e.Output = s.count()
-	case "timings":
-		e.timings(s)
-	default:
-		e.other(s, key)
+func (e *Event) llamaCpp(s *scanner) {
+	for key := range s.members {
+		switch string(key) {
+		case "content":
+			e.Answer = s.text()
+		case "tokens":
+			e.TokenIDs = s.length()
+		case "stop":
+			e.Last = s.flag()
+		case "stop_type":
+			e.Finish = s.text()
+		case "truncated":
+			e.Truncated = s.flag()
+		case "tokens_evaluated":
+			e.Input = s.count()
+		case "tokens_predicted":
+			e.Output = s.count()
+		case "timings":
+			e.timings(s)
+		default:
+			e.other(s, key)
+		}
 	}
 }
 
-func (e *Event) ollama(s *scanner, key []byte) {
-	switch string(key) {
-	case "response":
-		keep(&e.Answer, s.text())
-	case "thinking":
-		keep(&e.Reasoning, s.text())
-	case "message":
-		e.message(s)
-	case "done":
-		e.Last = s.flag()
-	case "done_reason":
-		e.Finish = s.text()
-	case "prompt_eval_count":
-		e.Input = s.count()
-		e.PrefillTokens = e.Input
-	case "eval_count":
-		e.Output = s.count()
-		e.DecodeTokens = e.Output
-	case "prompt_eval_duration":
-		e.PrefillMillis = millis(s.amount())
-	case "eval_duration":
-		e.DecodeMillis = millis(s.amount())
-	default:
-		e.other(s, key)
+func (e *Event) ollama(s *scanner) {
+	for key := range s.members {
+		switch string(key) {
+		case "response":
+			keep(&e.Answer, s.text())
+		case "thinking":
+			keep(&e.Reasoning, s.text())
+		case "message":
+			e.message(s)
+		case "done":
+			e.Last = s.flag()
+		case "done_reason":
+			e.Finish = s.text()
+		case "prompt_eval_count":
+			e.Input = s.count()
+			e.PrefillTokens = e.Input
+		case "eval_count":
+			e.Output = s.count()
+			e.DecodeTokens = e.Output
+		case "prompt_eval_duration":
+			e.PrefillMillis = millis(s.amount())
+		case "eval_duration":
+			e.DecodeMillis = millis(s.amount())
+		default:
+			e.other(s, key)
+		}
 	}
 }
 

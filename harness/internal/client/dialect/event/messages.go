@@ -4,8 +4,8 @@ package event
 func (e *Event) messages(s *scanner) {
 	var streamed block
 	index := 0
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch key := s.key(); string(key) {
+	for key := range s.members {
+		switch string(key) {
 		case "type":
 			kind := s.text()
 			e.Last, e.Failed = string(kind) == `"message_stop"`, e.Failed || string(kind) == `"error"`
@@ -19,12 +19,10 @@ func (e *Event) messages(s *scanner) {
 				streamed.arguments = nil // a placeholder for what deltas bring
 			}
 		case "message":
-			if s.peek() != '{' { // a gateway's error
-				s.skip()
-				break
-			}
-			for ok := s.object(); ok; ok = s.more('}') {
-				e.messageMember(s, s.key())
+			if s.peek() == '{' { // and not a gateway's error
+				for key := range s.members {
+					e.messageMember(s, key)
+				}
 			}
 		default:
 			e.messageMember(s, key)
@@ -53,8 +51,8 @@ func (e *Event) messageMember(s *scanner, key []byte) {
 type block struct{ text, thinking, name, arguments, finish Text }
 
 func readBlock(s *scanner) (b block) {
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "text", "refusal":
 			b.text = s.text()
 		case "thinking":
@@ -65,8 +63,6 @@ func readBlock(s *scanner) (b block) {
 			b.arguments = s.arguments()
 		case "stop_reason":
 			b.finish = s.text()
-		default:
-			s.skip()
 		}
 	}
 	return b

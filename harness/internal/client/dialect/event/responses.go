@@ -6,8 +6,8 @@ func (e *Event) responses(s *scanner) {
 	var kind, delta Text
 	var item outputItem
 	index := 0
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch key := s.key(); string(key) {
+	for key := range s.members {
+		switch string(key) {
 		case "type":
 			kind = s.text()
 		case "delta":
@@ -17,8 +17,8 @@ func (e *Event) responses(s *scanner) {
 		case "item":
 			item = readItem(s)
 		case "response": // its output repeats what was streamed
-			for ok := s.object(); ok; ok = s.more('}') {
-				e.outcome(s, s.key())
+			for key := range s.members {
+				e.outcome(s, key)
 			}
 		case "output":
 			for ok := s.array(); ok; ok = s.more(']') {
@@ -65,11 +65,9 @@ func (e *Event) outcome(s *scanner, key []byte) {
 			}
 		}
 	case "incomplete_details":
-		for ok := s.object(); ok; ok = s.more('}') {
-			if string(s.key()) == "reason" {
+		for key := range s.members {
+			if string(key) == "reason" {
 				keep(&e.Finish, s.text())
-			} else {
-				s.skip()
 			}
 		}
 	case "usage":
@@ -83,8 +81,8 @@ func (e *Event) outcome(s *scanner, key []byte) {
 type outputItem struct{ kind, name, arguments, text Text }
 
 func readItem(s *scanner) (item outputItem) {
-	for ok := s.object(); ok; ok = s.more('}') {
-		switch string(s.key()) {
+	for key := range s.members {
+		switch string(key) {
 		case "type":
 			item.kind = s.text()
 		case "name":
@@ -95,8 +93,6 @@ func readItem(s *scanner) (item outputItem) {
 			for ok := s.array(); ok; ok = s.more(']') {
 				keep(&item.text, readBlock(s).text)
 			}
-		default:
-			s.skip()
 		}
 	}
 	return item

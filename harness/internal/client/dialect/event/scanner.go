@@ -1,10 +1,12 @@
 package event
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 )
 
 // maxDepth bounds nesting, and so the stack, far above any server's events.
@@ -96,10 +98,20 @@ func (s *scanner) more(closing byte) bool {
 	return false
 }
 
-// An object is read as
-//
-//	for ok := s.object(); ok; ok = s.more('}') { switch string(s.key()) { ... } }
-func (s *scanner) object() bool { return s.open('{', '}', "an object") }
+// members yields the key of each member of an object, and skips any value that the loop leaves unread.
+func (s *scanner) members(yield func(key []byte) bool) {
+	for ok := s.open('{', '}', "an object"); ok; ok = s.more('}') {
+		key := s.key()
+		s.peek()
+		value := s.at
+		if !yield(key) {
+			return
+		}
+		if s.at == value {
+			s.skip()
+		}
+	}
+}
 
 func (s *scanner) array() bool { return s.open('[', ']', "an array") }
 
@@ -143,21 +155,10 @@ func (s *scanner) quoted() (quoted []byte, escaped bool) {
 
 // escapeLength returns the length of the escape that follows a backslash, or 0 if there is none.
 func escapeLength(rest []byte) int {
-	if len(rest) == 0 {
-		return 0
-	}
-	switch rest[0] {
-	case '"', '\\', '/', 'b', 'f', 'n', 'r', 't':
+	switch {
+	case len(rest) > 0 && strings.IndexByte(`"\/bfnrt`, rest[0]) >= 0:
 		return 1
-	case 'u':
-		if len(rest) < 5 {
-			return 0
-		}
-		for _, b := range rest[1:5] {
-			if lower := b | 0x20; (b < '0' || b > '9') && (lower < 'a' || lower > 'f') {
-				return 0
-			}
-		}
+	case len(rest) >= 5 && rest[0] == 'u' && len(bytes.TrimLeft(rest[1:5], "0123456789abcdefABCDEF")) == 0:
 		return 5
 	}
 	return 0
@@ -197,10 +198,7 @@ func (s *scanner) skip() []byte {
 	case '"':
 		s.quoted()
 	case '{':
-		for ok := s.object(); ok; ok = s.more('}') {
-			s.key()
-			s.skip()
-		}
+		s.members(func([]byte) bool { return true })
 	case '[':
 		s.length()
 	case 't', 'f', 'n':
