@@ -165,7 +165,7 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 	if out.s.followers != nil {
 		return out.measureShared(progress)
 	}
-	gauges, count := out.scraper.Watch(out.s.ctx), out.newCount()
+	stopWatching, count := out.scraper.Watch(out.s.ctx), out.newCount()
 	whole := driveLoad(out.job, out.nonce, out.s.Settings.MaxInFlight)
 	if out.pause != nil {
 		out.load.Block = blockOf(whole)
@@ -189,7 +189,7 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 			progress.Update(run.Elapsed(), count.ended, count.missed)
 		}
 	}
-	out.summarise(count, gauges)
+	out.summarise(count, stopWatching)
 	if err == nil {
 		out.complete(count, arrived, peak)
 	}
@@ -252,10 +252,10 @@ func (out *sender) add(count *loadCount, r *record.Request) bool {
 	return passed
 }
 
-func (out *sender) summarise(count *loadCount, gauges *metrics.Watch) {
+func (out *sender) summarise(count *loadCount, stopWatching func() *result.Metrics) {
 	l := out.load
 	l.Summary = new(count.tally.Summary())
-	l.Metrics = gauges.Stop()
+	l.Metrics = stopWatching()
 }
 
 // complete adds what can be said only of a load that was sent in full.

@@ -67,7 +67,7 @@ func (out *sender) measureShared(progress *report.Progress) error {
 	}
 	ctx, cancel := context.WithCancel(s.ctx)
 	defer cancel()
-	gauges, count := out.scraper.Watch(s.ctx), out.newCount()
+	stopWatching, count := out.scraper.Watch(s.ctx), out.newCount()
 	var shown time.Duration
 	sent, err := s.followers.Send(ctx, arrivals, own, func(r record.Request) {
 		out.add(count, &r)
@@ -81,7 +81,7 @@ func (out *sender) measureShared(progress *report.Progress) error {
 	})
 
 	s.budget.charge(sent)
-	out.summarise(count, gauges)
+	out.summarise(count, stopWatching)
 	err = cmp.Or(s.halt, err)
 	switch {
 	case err != nil: // part of the load may be missing, and then the rest met an easier server

@@ -22,7 +22,7 @@ func TestLiveLlamaServerShowsItsQueue(t *testing.T) {
 	scraper, err := metrics.Open(t.Context(), client.Get)
 	require.NoError(t, err)
 
-	watch := scraper.Watch(t.Context())
+	stop := scraper.Watch(t.Context())
 	// The load is bounded by time, so that it spans several scrapes on any machine.
 	run := drive.Start(t.Context(), client, drive.Load{Concurrency: 8, Duration: 4 * time.Second, Script: func(index int) workload.Script {
 		prompt := workload.Message{Role: workload.User, Segments: []workload.Segment{{Seed: uint64(index), Tokens: 128}}}
@@ -34,7 +34,7 @@ func TestLiveLlamaServerShowsItsQueue(t *testing.T) {
 		ours.Requests++
 		ours.OutputTokens += r.OutputTokens
 	}
-	s := watch.Stop()
+	s := stop()
 
 	assert.Equal(t, "llama.cpp", s.Server)
 	require.NotNil(t, s.Waiting)

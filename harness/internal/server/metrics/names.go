@@ -19,12 +19,7 @@ const (
 	outputTokens
 	drafts         // steps in which a draft was verified, counted for each request in them
 	acceptedTokens // of those drafts
-
-	quantities
 )
-
-// isRatio reports whether q is averaged over engines instead of summed.
-func (q quantity) isRatio() bool { return q == kvUse || q == hitRate || q == acceptedLength }
 
 func (q quantity) isCounter() bool { return q >= preemptions }
 
@@ -35,11 +30,11 @@ type naming struct {
 	// current says that the gauges are computed for each scrape. Other servers
 	// set them as they work, and may leave the last values standing when idle.
 	current bool
-	names   [quantities][]string // without the prefix; the first that a page has is used
+	names   map[quantity][]string // without the prefix; the first that a page has is used
 }
 
 var namings = []naming{
-	{server: "vllm", prefix: "vllm:", names: [quantities][]string{
+	{server: "vllm", prefix: "vllm:", names: map[quantity][]string{
 		running:        {"num_requests_running"},
 		waiting:        {"num_requests_waiting"},
 		kvUse:          {"kv_cache_usage_perc", "gpu_cache_usage_perc"},
@@ -51,7 +46,7 @@ var namings = []naming{
 		drafts:         {"spec_decode_num_drafts_total"},
 		acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
 	}},
-	{server: "sglang", prefix: "sglang:", names: [quantities][]string{
+	{server: "sglang", prefix: "sglang:", names: map[quantity][]string{
 		running:        {"num_running_reqs"},
 		waiting:        {"num_queue_reqs"},
 		kvUse:          {"token_usage"},
@@ -63,7 +58,7 @@ var namings = []naming{
 		drafts:         {"spec_verify_calls_total"},
 		acceptedLength: {"spec_accept_length"},
 	}},
-	{server: "tensorrt-llm", prefix: "trtllm_", names: [quantities][]string{
+	{server: "tensorrt-llm", prefix: "trtllm_", names: map[quantity][]string{
 		running:        {"num_requests_running"},
 		waiting:        {"num_requests_waiting"},
 		kvUse:          {"kv_cache_utilization"},
@@ -73,7 +68,7 @@ var namings = []naming{
 		outputTokens:   {"generation_tokens_total"},
 		acceptedLength: {"spec_decode_acceptance_length"},
 	}},
-	{server: "tgi", prefix: "tgi_", names: [quantities][]string{
+	{server: "tgi", prefix: "tgi_", names: map[quantity][]string{
 		running:        {"batch_current_size"},
 		waiting:        {"queue_size"},
 		requests:       {"request_success"},
@@ -81,7 +76,7 @@ var namings = []naming{
 		drafts:         {"request_skipped_tokens_count"}, // it counts every step, with a draft or without
 		acceptedTokens: {"request_skipped_tokens_sum"},
 	}},
-	{server: "llama.cpp", prefix: "llamacpp:", current: true, names: [quantities][]string{
+	{server: "llama.cpp", prefix: "llamacpp:", current: true, names: map[quantity][]string{
 		running:        {"requests_processing"},
 		waiting:        {"requests_deferred"},
 		outputTokens:   {"tokens_predicted_total"},

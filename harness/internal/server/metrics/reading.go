@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -20,65 +21,40 @@ const largest = 1 << 53
 
 var errUnknownNames = errors.New("the page has no metric of vLLM, SGLang, TensorRT-LLM, TGI or llama.cpp")
 
-// A reading is the result of one scrape. What the server did not report is NaN.
-type reading [quantities]float64
-
-func emptyReading() reading {
-	var r reading
-	for q := range r {
-		r[q] = math.NaN()
-	}
-	return r
-}
-
-func (r *reading) has(q quantity) bool { return !math.IsNaN(r[q]) }
+// A reading is the result of one scrape: what the server reported, or nil if the scrape failed.
+type reading map[quantity]float64
 
 // get returns nil for what the server did not report.
-func (r *reading) get(q quantity) *float64 {
-	if !r.has(q) {
-		return nil
+func (r reading) get(q quantity) *float64 {
+	if v, ok := r[q]; ok {
+		return &v
 	}
-	return new(r[q])
+	return nil
 }
 
 // occupancy returns how many requests are in the server.
-func (r *reading) occupancy() (n float64) {
-	for _, q := range []quantity{running, waiting} {
-		if r.has(q) {
-			n += r[q]
-		}
-	}
-	return n
-}
-
-func (r *reading) differs(other *reading) bool {
-	for q := range quantities {
-		if r.has(q) && r[q] != other[q] {
-			return true
-		}
-	}
-	return false
-}
+func (r reading) occupancy() float64 { return r[running] + r[waiting] }
 
 // read extracts n's quantities from a page in the Prometheus text format.
 func (n *naming) read(page []byte) (reading, error) {
-	r := emptyReading()
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(n.wantedLines(page))
 	if err != nil {
-		return r, fmt.Errorf("the page is not in the Prometheus text format: %w", err)
+		return nil, fmt.Errorf("the page is not in the Prometheus text format: %w", err)
 	}
-	err = errUnknownNames
-	for q := range quantities {
-		for _, name := range n.names[q] {
-			r[q] = combine(families[n.prefix+name].GetMetric(), q)
-			if r.has(q) {
-				err = nil
+	r := reading{}
+	for q, names := range n.names {
+		for _, name := range names {
+			if values := usable(families[n.prefix+name].GetMetric(), q); len(values) > 0 {
+				r[q] = q.combine(values)
 				break
 			}
 		}
 	}
-	return r, err
+	if len(r) == 0 {
+		return nil, errUnknownNames
+	}
+	return r, nil
 }
 
 // wantedLines keeps the samples that n names. Most of a page is histograms,
@@ -86,14 +62,11 @@ func (n *naming) read(page []byte) (reading, error) {
 // With the TYPE lines gone, every sample parses as untyped.
 func (n *naming) wantedLines(page []byte) *bytes.Buffer {
 	var kept bytes.Buffer
-	prefix := []byte(n.prefix)
+	prefix, wanted := []byte(n.prefix), slices.Concat(slices.Collect(maps.Values(n.names))...)
 	for line := range bytes.Lines(page) {
 		line = bytes.TrimSpace(line)
 		rest, ok := bytes.CutPrefix(line, prefix)
-		if !ok {
-			continue
-		}
-		if end := bytes.IndexAny(rest, "{ \t"); end > 0 && n.wants(string(rest[:end])) {
+		if end := bytes.IndexAny(rest, "{ \t"); ok && end > 0 && slices.Contains(wanted, string(rest[:end])) {
 			kept.Write(line)
 			kept.WriteByte('\n')
 		}
@@ -101,14 +74,9 @@ func (n *naming) wantedLines(page []byte) *bytes.Buffer {
 	return &kept
 }
 
-func (n *naming) wants(name string) bool {
-	return slices.ContainsFunc(n.names[:], func(names []string) bool { return slices.Contains(names, name) })
-}
-
-// combine sums a family's series, or averages them. It returns NaN if none has a usable value.
-func combine(series []*dto.Metric, q quantity) float64 {
+// usable returns a value for each source of a family's series that has one which can be believed.
+func usable(series []*dto.Metric, q quantity) (values []float64) {
 	var sources []string
-	var values []float64
 	for _, m := range series {
 		v := m.GetUntyped().GetValue()
 		if math.IsNaN(v) || v < 0 || v > largest || q == acceptedLength && v == 0 { // an engine shows 0 while it does not speculate
@@ -121,10 +89,12 @@ func combine(series []*dto.Metric, q quantity) float64 {
 			sources, values = append(sources, from), append(values, v)
 		}
 	}
-	if len(values) == 0 {
-		return math.NaN()
-	}
-	if q.isRatio() {
+	return values
+}
+
+// combine averages a ratio over engines, and sums anything else.
+func (q quantity) combine(values []float64) float64 {
+	if q == kvUse || q == hitRate || q == acceptedLength {
 		return stat.Mean(values, nil)
 	}
 	return floats.Sum(values)

@@ -33,22 +33,12 @@ func (s site) get(_ context.Context, path string) ([]byte, error) {
 	return []byte(page), nil
 }
 
-func reported(r *reading) map[quantity]float64 {
-	values := map[quantity]float64{}
-	for q := range quantities {
-		if r.has(q) {
-			values[q] = r[q]
-		}
-	}
-	return values
-}
-
 func TestEachServersNames(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct {
 		name, server string
 		site         site
-		want         map[quantity]float64
+		want         reading
 	}{
 		{"vLLM's engines are summed, and their shares averaged", "vllm", site{"/metrics": `
 # TYPE vllm:num_requests_running gauge
@@ -67,9 +57,9 @@ vllm:prefix_cache_queries_total 40
 vllm:request_success_total{finished_reason="stop"} 1
 vllm:request_success_total{finished_reason="length"} 8
 vllm:generation_tokens_total 1.5e+06
-`}, map[quantity]float64{running: 6, waiting: 7, kvUse: 0.5, preemptions: 2, prefixHits: 10, prefixQueries: 40,
+`}, reading{running: 6, waiting: 7, kvUse: 0.5, preemptions: 2, prefixHits: 10, prefixQueries: 40,
 			requests: 9, outputTokens: 1.5e6}},
-		{"vLLM's former name for KV use", "vllm", site{"/metrics": "vllm:gpu_cache_usage_perc 0.1"}, map[quantity]float64{kvUse: 0.1}},
+		{"vLLM's former name for KV use", "vllm", site{"/metrics": "vllm:gpu_cache_usage_perc 0.1"}, reading{kvUse: 0.1}},
 		{"SGLang's ranks count once, and only its gauges have a total over priorities", "sglang", site{"/metrics": `
 sglang:num_running_reqs{dp_rank="0",priority="",tp_rank="0"} 4
 sglang:num_running_reqs{dp_rank="0",priority="9",tp_rank="0"} 1
@@ -85,7 +75,7 @@ sglang:prompt_tokens_total 50
 sglang:num_requests_total{priority=""} 7
 sglang:num_requests_total{priority="9"} 4
 sglang:generation_tokens_total 99
-`}, map[quantity]float64{running: 9, waiting: 2, kvUse: 0.5, preemptions: 3, prefixHits: 35, prefixQueries: 50,
+`}, reading{running: 9, waiting: 2, kvUse: 0.5, preemptions: 3, prefixHits: 35, prefixQueries: 50,
 			requests: 11, outputTokens: 99}},
 		{"TensorRT-LLM has JSON at the usual path", "tensorrt-llm", site{"/metrics": `[{"iter":1}]`, "/prometheus/metrics": `
 trtllm_num_requests_running 1
@@ -95,7 +85,7 @@ trtllm_kv_cache_utilization 0.5
 trtllm_kv_cache_hit_rate 0.25
 trtllm_request_success_total 4
 trtllm_generation_tokens_total 5
-`}, map[quantity]float64{running: 1, waiting: 2, paused: 3, kvUse: 0.5, hitRate: 0.25, requests: 4, outputTokens: 5}},
+`}, reading{running: 1, waiting: 2, paused: 3, kvUse: 0.5, hitRate: 0.25, requests: 4, outputTokens: 5}},
 		{"TGI's tokens are a histogram's sum", "tgi", site{"/metrics": `
 tgi_batch_current_size 4
 tgi_queue_size 1
@@ -103,22 +93,22 @@ tgi_request_success 6
 # TYPE tgi_request_generated_tokens histogram
 tgi_request_generated_tokens_bucket{le="+Inf"} 6
 tgi_request_generated_tokens_sum 60
-`}, map[quantity]float64{running: 4, waiting: 1, requests: 6, outputTokens: 60}},
+`}, reading{running: 4, waiting: 1, requests: 6, outputTokens: 60}},
 		{"CRLF, timestamps and broken lines of no interest", "llama.cpp",
 			site{"/metrics": "llamacpp:requests_processing 2 1700000000\r\nllamacpp:prompt_tokens_seconds -nan\r\n" +
 				"llamacpp:requests_deferred\t1\r\n"},
-			map[quantity]float64{running: 2, waiting: 1}},
+			reading{running: 2, waiting: 1}},
 		{"impossible values are absent", "vllm",
 			site{"/metrics": "vllm:num_requests_running 1\nvllm:num_requests_waiting -1\n" +
 				"vllm:kv_cache_usage_perc NaN\nvllm:num_preemptions_total +Inf\n"},
-			map[quantity]float64{running: 1}},
+			reading{running: 1}},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
 			s, err := Open(t.Context(), row.site.get)
 			require.NoError(t, err)
 			assert.Equal(t, row.server, s.naming.server)
-			assert.Equal(t, row.want, reported(s.scrape(t.Context())))
+			assert.Equal(t, row.want, s.scrape(t.Context()))
 		})
 	}
 }
@@ -129,7 +119,7 @@ func TestCaptureOfLlamaServer(t *testing.T) {
 	require.NoError(t, err)
 	s, err := Open(t.Context(), site{"/metrics": string(capture[bytes.Index(capture, []byte("# HELP")):])}.get)
 	require.NoError(t, err)
-	assert.Equal(t, map[quantity]float64{running: 0, waiting: 0, outputTokens: 46}, reported(s.scrape(t.Context())))
+	assert.Equal(t, reading{running: 0, waiting: 0, outputTokens: 46}, s.scrape(t.Context()))
 }
 
 func TestAServerWithoutMetricsCostsOneNote(t *testing.T) {
@@ -160,7 +150,7 @@ func TestAServerWithoutMetricsCostsOneNote(t *testing.T) {
 				assert.Less(t, len(err.Error()), 350)
 				assert.LessOrEqual(t, time.Since(start), 2*scrapeTimeout)
 
-				series := s.Watch(t.Context()).Stop()
+				series := s.Watch(t.Context())()
 				assert.Nil(t, series)
 				assert.Empty(t, Foreign(series, Ours{Requests: 1}))
 			})
@@ -173,7 +163,7 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte("vllm:num_requests_running{\"x\"} 1\nvllm:num_requests_waiting {} 2 3"))
 	f.Fuzz(func(t *testing.T, page []byte) {
 		r, _ := namings[0].read(page)
-		for _, v := range reported(&r) {
+		for _, v := range r {
 			require.GreaterOrEqual(t, v, 0.0)
 			require.LessOrEqual(t, v, float64(largest)*float64(len(page)))
 		}

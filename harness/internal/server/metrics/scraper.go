@@ -10,8 +10,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"math"
+	"sync"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -66,14 +71,89 @@ func (s *Scraper) fetch(ctx context.Context) ([]byte, error) {
 }
 
 // scrape returns nil if it fails.
-func (s *Scraper) scrape(ctx context.Context) *reading {
-	page, err := s.fetch(ctx)
-	if err != nil {
-		return nil
+func (s *Scraper) scrape(ctx context.Context) (r reading) {
+	if page, err := s.fetch(ctx); err == nil {
+		r, _ = s.naming.read(page)
 	}
-	r, err := s.naming.read(page)
-	if err != nil {
-		return nil
+	return r
+}
+
+const (
+	// interval is the mean time between scrapes. A server renders its page on
+	// the same CPU that streams replies, so more would disturb the measurement.
+	interval = time.Second
+	// A server that looks busy before a load is read settleRounds more times, settleGap apart.
+	settleRounds = 2
+	settleGap    = 250 * time.Millisecond
+)
+
+// Watch reads the metrics, and goes on doing so until stop or the end of ctx. Start the load when it returns, and call stop
+// when the load has drained. That reads them a last time and returns what was seen, or nil for a nil Scraper. Later calls return the same.
+func (s *Scraper) Watch(ctx context.Context) (stop func() *result.Metrics) {
+	if s == nil {
+		return func() *result.Metrics { return nil }
 	}
-	return &r
+	before, busy := s.settle(ctx)
+	t := &tally{sum: result.Metrics{Server: s.naming.server, BusyBefore: busy}, stride: 1, last: reading{}, increases: reading{}}
+	t.add(0, before)
+	start := time.Now()
+
+	during, cancel := context.WithCancel(ctx)
+	var loop sync.WaitGroup
+	loop.Go(func() {
+		for n := 0; sleep(during, pause(n)); n++ {
+			r := s.scrape(during)
+			if r == nil && during.Err() != nil {
+				return
+			}
+			t.add(record.Of(time.Since(start)), r)
+			t.addToGauges(r)
+		}
+	})
+	return sync.OnceValue(func() *result.Metrics {
+		cancel()
+		loop.Wait()
+		end := record.Of(time.Since(start))
+		t.add(end, s.scrape(ctx))
+		return t.series(end)
+	})
+}
+
+// settle takes the reading that a load starts from, and reports whether the
+// server is at work on something else. Gauges often outlive the previous load,
+// so only those that stay up, on a page that keeps changing, are believed.
+func (s *Scraper) settle(ctx context.Context) (r reading, busy bool) {
+	r = s.scrape(ctx)
+	for range settleRounds {
+		if r.occupancy() == 0 || !sleep(ctx, settleGap) {
+			return r, false
+		}
+		last := r
+		r = s.scrape(ctx)
+		if r == nil || !s.naming.current && maps.Equal(r, last) {
+			return r, false
+		}
+	}
+	return r, r.occupancy() > 0
+}
+
+// pause returns the time before scrape n, from 0. Each interval gets one
+// scrape, at a point that moves on by the golden ratio, so that scrapes cover
+// every phase of even arrivals instead of falling in step with one.
+func pause(n int) time.Duration {
+	due := func(n int) float64 {
+		_, phase := math.Modf(float64(n+1) * math.Phi)
+		return max(0, float64(n)+phase)
+	}
+	return time.Duration((due(n) - due(n-1)) * float64(interval)).Round(time.Millisecond)
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
 }

@@ -25,12 +25,8 @@ type tally struct {
 
 type gaugeTally struct{ count, sum, peak, weights, weighted float64 }
 
-func newTally(server string, busy bool) *tally {
-	return &tally{sum: result.Metrics{Server: server, BusyBefore: busy}, stride: 1, increases: emptyReading()}
-}
-
 // add takes a scrape into the counters and the points. A nil reading is a gap.
-func (t *tally) add(at record.Millis, r *reading) {
+func (t *tally) add(at record.Millis, r reading) {
 	p := result.Point{At: record.Millis(math.Round(float64(at)))}
 	if r == nil {
 		t.sum.Gaps++
@@ -42,23 +38,21 @@ func (t *tally) add(at record.Millis, r *reading) {
 	t.addPoint(p)
 }
 
-func (t *tally) addToCounters(r *reading) {
+func (t *tally) addToCounters(r reading) {
 	reset := false
-	for q := preemptions; q < quantities; q++ {
-		if !r.has(q) {
+	for q, v := range r {
+		if !q.isCounter() {
 			continue
 		}
-		if !t.increases.has(q) {
-			t.increases[q] = 0
+		// Counting starts at the first reading. A counter that is not in it has not counted anything yet.
+		if !t.started {
+			t.last[q] = v
 		}
-		// A counter that is not in the first reading has not counted anything yet.
-		if t.started {
-			if r[q] < t.last[q] {
-				reset, t.last[q] = true, 0
-			}
-			t.increases[q] += r[q] - t.last[q]
+		if v < t.last[q] {
+			reset, t.last[q] = true, 0
 		}
-		t.last[q] = r[q]
+		t.increases[q] += v - t.last[q]
+		t.last[q] = v
 	}
 	if reset {
 		t.sum.Resets++
@@ -104,24 +98,21 @@ func merge(p, next result.Point) result.Point {
 }
 
 // addToGauges takes a scrape that was made while the load ran.
-func (t *tally) addToGauges(r *reading) {
+func (t *tally) addToGauges(r reading) {
 	if r == nil {
 		return
 	}
 	t.sum.Samples++
 	t.sum.Crowd = max(t.sum.Crowd, min(t.occupancy, r.occupancy()))
 	t.occupancy = r.occupancy()
-	for q := range preemptions {
-		if !r.has(q) {
-			continue
-		}
-		g := &t.gauges[q]
-		g.count++
-		g.sum += r[q]
-		g.peak = max(g.peak, r[q])
-		if r.has(waiting) {
+	for q, v := range r {
+		if !q.isCounter() {
+			g := &t.gauges[q]
+			g.count++
+			g.sum += v
+			g.peak = max(g.peak, v)
 			g.weights += r[waiting]
-			g.weighted += r[waiting] * r[q]
+			g.weighted += r[waiting] * v
 		}
 	}
 }
@@ -137,7 +128,7 @@ func (t *tally) series(elapsed record.Millis) *result.Metrics {
 	s.Preemptions, s.Requests = t.increases.get(preemptions), t.increases.get(requests)
 	s.OutputTokens = t.increases.get(outputTokens)
 	queries, gauge := t.increases[prefixQueries], t.gauges[hitRate].gauge()
-	if queries > 0 && t.increases.has(prefixHits) {
+	if queries > 0 && t.increases.get(prefixHits) != nil {
 		s.PrefixHitRate = new(min(t.increases[prefixHits], queries) / queries)
 	} else if gauge != nil {
 		s.PrefixHitRate = &gauge.Mean
@@ -151,9 +142,9 @@ func (t *tally) acceptedLength() *float64 {
 	steps := t.increases[drafts]
 	switch gauge := t.gauges[acceptedLength].gauge(); {
 	case t.sum.Resets > 0, t.sum.Server == "tgi" && t.last[acceptedTokens] == 0:
-	case steps > 0 && t.increases.has(acceptedTokens):
+	case steps > 0 && t.increases.get(acceptedTokens) != nil:
 		return new(1 + t.increases[acceptedTokens]/steps)
-	case steps > 0 && t.sum.Server == "sglang" && t.increases.has(outputTokens): // as it gives the figure for one request
+	case steps > 0 && t.sum.Server == "sglang" && t.increases.get(outputTokens) != nil: // as it gives the figure for one request
 		return new(t.increases[outputTokens] / steps)
 	case gauge != nil:
 		return &gauge.Mean

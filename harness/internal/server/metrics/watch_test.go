@@ -41,10 +41,10 @@ func watch(t *testing.T, load time.Duration, page func(at float64) string) (seri
 				return []byte(text), nil
 			}
 		}
-		w := s.Watch(t.Context())
+		stop := s.Watch(t.Context())
 		time.Sleep(load)
-		series = w.Stop()
-		assert.Same(t, series, w.Stop())
+		series = stop()
+		assert.Same(t, series, stop())
 		assert.LessOrEqual(t, time.Since(start), load+2*scrapeTimeout)
 	})
 
@@ -191,9 +191,9 @@ func TestAnEndedContextEndsTheWatch(t *testing.T) {
 		require.NoError(t, err)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		w := s.Watch(ctx)
+		stop := s.Watch(ctx)
 		time.Sleep(time.Minute)
-		assert.Equal(t, 1, w.Stop().Samples)
+		assert.Equal(t, 1, stop().Samples)
 	})
 }
 

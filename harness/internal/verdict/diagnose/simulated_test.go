@@ -68,7 +68,7 @@ func (c scene) play(t *testing.T) (e diagnose.Evidence, foreign string) {
 			}()
 			time.Sleep(time.Second)
 		}
-		watch := scraper.Watch(t.Context())
+		stop := scraper.Watch(t.Context())
 		var sent atomic.Int64
 		load := c.load()
 		load.Admit = func(workload.Request) bool { return sent.Add(1) > 0 }
@@ -80,7 +80,7 @@ func (c scene) play(t *testing.T) (e diagnose.Evidence, foreign string) {
 			r.TTFTLimit = terms.Limits[slo.TTFT].For(c.input)
 			tally.Add(&r)
 		}
-		e.Summary, e.Metrics = new(tally.Summary()), watch.Stop()
+		e.Summary, e.Metrics = new(tally.Summary()), stop()
 		ours.Failed = e.Summary.Failed
 		foreign = metrics.Foreign(e.Metrics, ours)
 	})
