@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/internal/child"
 )
 
 // patience bounds every wait, so that a fault fails a test instead of hanging it.
@@ -95,7 +97,7 @@ func runHarness(t *testing.T, witness string) {
 		panic("on purpose")
 	}()
 	<-ctx.Done()
-	require.Equal(t, http.StatusOK, probe(context.Background(), s.URL+"/health"), "Ctrl-C must not reach the server")
+	require.Equal(t, http.StatusOK, child.Status(context.Background(), s.URL+"/health"), "Ctrl-C must not reach the server")
 	require.NoError(t, s.Stop())
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/internal/child"
 )
 
 func start(t *testing.T, spec Spec) *Server {
@@ -40,8 +41,7 @@ func TestStopIsGracefulAndLogsAreAppendedWithoutSecrets(t *testing.T) {
 		require.NoError(t, s.Stop())
 		<-s.Exited()
 		assert.NoError(t, s.Err(), "a server that was stopped has not failed")
-		assert.Zero(t, probe(t.Context(), s.URL+"/health"))
-		assert.NotNil(t, s.group.watchdog.ProcessState, "the watchdog has been reaped")
+		assert.Zero(t, child.Status(t.Context(), s.URL+"/health"))
 	}
 	log, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -73,7 +73,7 @@ func TestProgramIsFoundOnTheSpecsOwnPath(t *testing.T) {
 	require.NoError(t, os.Symlink(command[0], filepath.Join(dir, "venv", "engine")))
 	command[0] = "engine"
 	s := start(t, Spec{Command: command, Env: []string{"PATH=missing:venv"}, Dir: dir})
-	assert.Equal(t, http.StatusOK, probe(t.Context(), s.URL+"/health"))
+	assert.Equal(t, http.StatusOK, child.Status(t.Context(), s.URL+"/health"))
 }
 
 // Env may be built as append(os.Environ(), "PATH=..."), and the server then sees only the last.
@@ -122,7 +122,7 @@ func TestTimeoutNamesTheLastAnswer(t *testing.T) {
 	t.Parallel()
 	s := start(t, Spec{Command: helper("server", "{port}", "")})
 	for limit := 50 * time.Millisecond; limit < patience; limit *= 2 { // until one probe fits, however slow the machine
-		err := s.awaitReady(t.Context(), "/loading", limit)
+		err := s.AwaitReady(t.Context(), s.URL, "/loading", limit)
 		if strings.HasSuffix(err.Error(), "/loading answered 503 Service Unavailable") {
 			return
 		}
@@ -150,7 +150,7 @@ func TestDiesLater(t *testing.T) {
 	t.Parallel()
 	w := newWitness(t)
 	s := start(t, Spec{Command: helper("server", "{port}", w.address())})
-	probe(t.Context(), s.URL+"/die")
+	child.Status(t.Context(), s.URL+"/die")
 	<-s.Exited()
 	assert.ErrorContains(t, s.Err(), "the server ended (exit status 7)")
 	assert.ErrorContains(t, s.Err(), "out of memory")
@@ -164,7 +164,6 @@ func TestStopFastKillsWhatIgnoresTheRequest(t *testing.T) {
 	patient := make(chan error)
 	go func() { patient <- s.Stop() }()
 	require.NoError(t, s.StopFast())
-	assert.False(t, s.group.alive())
 	assert.NoError(t, <-patient)
 	w.requireGone(t)
 }
@@ -193,7 +192,7 @@ func TestNothingOutlivesTheHarness(t *testing.T) {
 			require.NoError(t, harness.Start())
 			url, err := bufio.NewReader(out).ReadString('\n')
 			require.NoError(t, err)
-			require.Equal(t, http.StatusOK, probe(t.Context(), strings.TrimSpace(url)+"/health"))
+			require.Equal(t, http.StatusOK, child.Status(t.Context(), strings.TrimSpace(url)+"/health"))
 
 			if c.signal == 0 {
 				require.NoError(t, in.Close())

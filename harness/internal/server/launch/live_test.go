@@ -12,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/internal/child"
 	"github.com/slobench/slobench/internal/livetest"
 )
 
@@ -48,7 +49,7 @@ func TestLiveEmbeddedPlanLaunchesLlamaServer(t *testing.T) {
 			assert.Equal(t, 4096, props.Slot.Context)
 
 			require.NoError(t, s.Stop())
-			assert.Zero(t, probe(t.Context(), s.URL+"/health"))
+			assert.Zero(t, child.Status(t.Context(), s.URL+"/health"))
 			log, err := os.ReadFile(logPath)
 			require.NoError(t, err)
 			assert.Contains(t, string(log), s.URL)

@@ -1,4 +1,4 @@
-package launch
+package child
 
 import (
 	"net"
@@ -22,7 +22,7 @@ func TestPortsLieBelowThoseThatTheSystemHandsOut(t *testing.T) {
 		}
 		return ports
 	}
-	ours, ephemeral := draw(freePort), draw(func() (string, error) { return tryPort(0) })
+	ours, ephemeral := draw(FreePort), draw(func() (string, error) { return tryPort(0) })
 	if slices.Min(ephemeral) >= 32768 { // as it is unless someone has widened the range
 		assert.Less(t, slices.Max(ours), portCeiling)
 	}

@@ -1,4 +1,4 @@
-package launch
+package child
 
 import (
 	"fmt"
@@ -16,10 +16,10 @@ const (
 	portTries   = 100
 )
 
-// freePort finds a port that is likely to stay free. A server may bind it only
+// FreePort finds a port that is likely to stay free. A server may bind it only
 // minutes later, when it has loaded its model, and meanwhile the system can
 // give any ephemeral port to another socket, even to one of the server's own.
-func freePort() (string, error) {
+func FreePort() (string, error) {
 	ephemeral := portCeiling
 	if text, err := os.ReadFile("/proc/sys/net/ipv4/ip_local_port_range"); err == nil {
 		_, _ = fmt.Sscan(string(text), &ephemeral) // leaves it alone if it fails

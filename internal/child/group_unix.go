@@ -1,6 +1,6 @@
 //go:build unix
 
-package launch
+package child
 
 import (
 	"fmt"
