@@ -2,7 +2,6 @@ package shard
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -66,7 +65,7 @@ func (f *follower) join(ctx context.Context) error {
 			f.out.post(message{Kind: kindJoin, Text: f.leader.name(), Index: f.opts.Index, Count: f.opts.Count})
 			return nil
 		}
-		if err := pause(ctx, slowPoll); err != nil {
+		if err := f.out.pause(ctx, slowPoll); err != nil {
 			return err
 		}
 	}
@@ -82,7 +81,8 @@ func (f *follower) serve(ctx context.Context) (Ending, error) {
 		m, err := f.leader.next(f.opts.silence())
 		if err != nil {
 			cancel()
-			return Ending{}, &LostError{Heir: f.claim(), cause: err}
+			claimed := os.Mkdir(f.leader.path+".lost", 0o755) == nil // by one follower only: that is atomic on NFS too
+			return Ending{}, &LostError{Heir: claimed, cause: err}
 		}
 		switch m.Kind {
 		case kindRoster:
@@ -102,7 +102,7 @@ func (f *follower) serve(ctx context.Context) (Ending, error) {
 		case kindEnd:
 			return m.Ending, nil
 		case "":
-			if err := errors.Join(f.out.failed(), pause(ctx, f.poll)); err != nil {
+			if err := f.out.pause(ctx, f.poll); err != nil {
 				return Ending{}, err
 			}
 		}
@@ -139,6 +139,3 @@ func (f *follower) carryOut(ctx context.Context, order Order, origins <-chan tim
 }
 
 func (f *follower) fault(err error) { f.out.post(message{Kind: kindFault, Text: err.Error()}) }
-
-// claim succeeds for one follower of a leader. Making a directory is atomic on NFS too.
-func (f *follower) claim() bool { return os.Mkdir(f.leader.path+".lost", 0o755) == nil }

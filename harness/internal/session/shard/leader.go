@@ -3,11 +3,15 @@ package shard
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
 // Leader is shard 0. It is not safe for concurrent use, and after an error only End may be called.
@@ -35,10 +39,14 @@ func (l *Leader) Gather(ctx context.Context) error {
 		for _, name := range seen.discover(l.opts.Dir, followerPrefix) {
 			l.out.post(message{Kind: kindInvite, Text: name})
 		}
-		if t, m := seen.find(kindJoin, l.out.name()); t != nil {
-			if err := l.admit(t, m); err != nil {
-				return err
-			}
+		switch t, join := seen.find(kindJoin, l.out.name()); {
+		case t == nil:
+		case join.Count != l.opts.Count || join.Index < 1 || join.Index >= join.Count:
+			return fmt.Errorf("a process joined as shard %d of %d, but shard 0 was told that there are %d", join.Index, join.Count, l.opts.Count)
+		case l.followers[join.Index] != nil:
+			return fmt.Errorf("two processes joined as shard %d", join.Index)
+		default:
+			l.followers[join.Index] = t
 			continue
 		}
 		var names, missing []string
@@ -58,28 +66,10 @@ func (l *Leader) Gather(ctx context.Context) error {
 				"or raise SLOBENCH_SHARD_TIMEOUT; to run alone, set SLOBENCH_SHARDS=1",
 				strings.Join(missing, ", "), l.opts.Count, l.opts.Timeout, l.opts.Dir)
 		}
-		if err := l.pause(ctx, slowPoll); err != nil {
+		if err := l.out.pause(ctx, slowPoll); err != nil {
 			return err
 		}
 	}
-}
-
-func (l *Leader) admit(t *tail, join message) error {
-	switch {
-	case join.Count != l.opts.Count || join.Index < 1 || join.Index >= join.Count:
-		return fmt.Errorf("a process joined as shard %d of %d, but shard 0 was told that there are %d", join.Index, join.Count, l.opts.Count)
-	case l.followers[join.Index] != nil:
-		return fmt.Errorf("two processes joined as shard %d", join.Index)
-	}
-	l.followers[join.Index] = t
-	return nil
-}
-
-func (l *Leader) pause(ctx context.Context, d time.Duration) error {
-	if err := l.out.failed(); err != nil {
-		return err
-	}
-	return pause(ctx, d)
 }
 
 // hear hands each follower's messages to take, until take has called one from each of them the last.
@@ -113,7 +103,7 @@ func (l *Leader) hear(ctx context.Context, poll, limit time.Duration, take func(
 		if overdue {
 			return fmt.Errorf("shard %d did not answer within %v", waiting, limit)
 		}
-		if err := l.pause(ctx, poll); err != nil {
+		if err := l.out.pause(ctx, poll); err != nil {
 			return err
 		}
 	}
@@ -135,4 +125,145 @@ func (l *Leader) End(e Ending) {
 			_ = os.Remove(t.path)
 		}
 	}
+}
+
+// notice is the least time from telling the followers when a load starts until it does.
+const notice = time.Second
+
+// Order has every follower check and prepare a load, and returns their clocks from shard 1 on.
+func (l *Leader) Order(ctx context.Context, order Order) ([]Clock, error) {
+	l.out.post(message{Kind: kindOrder, Order: &order})
+	err := l.hear(ctx, slowPoll, l.opts.Timeout, func(_ int, m message) (bool, error) { return true, expect(m, kindReady) })
+	if err != nil {
+		return nil, err
+	}
+	return l.compareClocks(ctx)
+}
+
+func expect(m message, k kind) error {
+	if m.Kind != k {
+		return fmt.Errorf("sent the message %q when another was expected", m.Kind)
+	}
+	return nil
+}
+
+// Send starts the ordered load on every shard, own being the leader's share, and
+// returns the sum of their reports once all have drained. It calls emit for one record at a time.
+//
+// Unless it fails or the report says Refused, each of the load's arrivals has been emitted exactly once.
+// When it fails, ctx having ended included, all shards stop sending.
+func (l *Leader) Send(ctx context.Context, arrivals int, own Share, emit func(record.Request)) (Report, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	book := ledger{shards: l.opts.Count, seen: make([]bool, arrivals), emit: emit}
+
+	wait := notice + 4*l.roundTrip
+	origin, wall := time.Now().Add(wait), l.opts.Now().Add(wait)
+	start := message{Kind: kindStart}
+	for _, clock := range l.clocks {
+		start.Times = append(start.Times, wall.Add(clock.Correction()))
+	}
+	l.out.post(start)
+
+	var sending sync.WaitGroup
+	sending.Go(func() {
+		book.close(own(ctx, origin, func(r record.Request) {
+			if err := book.enter(0, r); err != nil {
+				cancel(fmt.Errorf("shard 0 %w", err))
+			}
+		}))
+	})
+	err := l.hear(ctx, slowPoll, 0, func(from int, m message) (bool, error) {
+		if m.Kind == kindRecord {
+			return false, book.enter(from, m.Record)
+		}
+		book.close(m.Report)
+		return true, expect(m, kindDone)
+	})
+	if err != nil {
+		cancel(err)
+		l.out.post(message{Kind: kindCancel})
+	}
+	sending.Wait()
+	if err := context.Cause(ctx); err != nil {
+		return book.total, err
+	}
+	if index := slices.Index(book.seen, false); index >= 0 && !book.total.Refused {
+		return book.total, fmt.Errorf("shard %d never sent request %d", Owner(index, book.shards), index)
+	}
+	return book.total, nil
+}
+
+// A ledger merges the shares of one load, and accounts for each arrival.
+type ledger struct {
+	shards int
+	emit   func(record.Request)
+
+	mu    sync.Mutex
+	seen  []bool // by index
+	total Report
+}
+
+func (b *ledger) enter(from int, r record.Request) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	first := r.Turn <= 1
+	switch {
+	case r.Index < 0 || r.Index >= len(b.seen) || Owner(r.Index, b.shards) != from:
+		return fmt.Errorf("sent request %d, which is not in its share", r.Index)
+	case first && b.seen[r.Index]:
+		return fmt.Errorf("sent request %d twice", r.Index)
+	}
+	b.seen[r.Index] = b.seen[r.Index] || first
+	b.emit(r)
+	return nil
+}
+
+// close adds a finished share. The peaks may have come at different times, so their sum errs upwards.
+func (b *ledger) close(r Report) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.total = Report{Peak: b.total.Peak + r.Peak, Tokens: b.total.Tokens + r.Tokens, Refused: b.total.Refused || r.Refused}
+}
+
+// A Clock says how far a follower's wall clock is ahead of the leader's.
+type Clock struct {
+	Ahead time.Duration
+	Doubt time.Duration // the truth is within this of Ahead
+}
+
+// Correction returns what is added to the follower's start. A difference within
+// the doubt is left alone, as the machines' own time service is likely to know better.
+func (c Clock) Correction() time.Duration {
+	if c.Ahead.Abs() > c.Doubt {
+		return c.Ahead
+	}
+	return 0
+}
+
+const pings = 8
+
+// compareClocks bounds each follower's clock from both sides: it read a ping
+// after that was written, and before its answer was read. The tightest bounds win.
+func (l *Leader) compareClocks(ctx context.Context) ([]Clock, error) {
+	least, most := slices.Repeat([]time.Duration{math.MinInt64}, l.opts.Count), slices.Repeat([]time.Duration{math.MaxInt64}, l.opts.Count)
+	l.roundTrip = 0
+	for range pings {
+		began, sent := time.Now(), l.opts.Now()
+		l.out.post(message{Kind: kindPing})
+		err := l.hear(ctx, quickPoll, l.opts.Timeout, func(from int, m message) (bool, error) {
+			least[from], most[from] = max(least[from], m.Time.Sub(l.opts.Now())), min(most[from], m.Time.Sub(sent))
+			return true, expect(m, kindPong)
+		})
+		if err != nil {
+			return nil, err
+		}
+		l.roundTrip = max(l.roundTrip, time.Since(began))
+	}
+	l.clocks = make([]Clock, l.opts.Count)
+	for index := 1; index < l.opts.Count; index++ {
+		half := (most[index] - least[index]) / 2 // negative if a clock was set meanwhile
+		l.clocks[index] = Clock{Ahead: least[index] + half, Doubt: half.Abs()}
+	}
+	return l.clocks[1:], nil
 }

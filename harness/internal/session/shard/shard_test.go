@@ -61,7 +61,11 @@ func (c *launch) share(shard int, indices ...int) Share {
 	}
 	return func(ctx context.Context, origin time.Time, emit func(record.Request)) Report {
 		for _, index := range indices {
-			if pause(ctx, time.Until(origin.Add(time.Duration(index)*gap))) != nil {
+			select {
+			case <-time.After(time.Until(origin.Add(time.Duration(index) * gap))):
+			case <-ctx.Done():
+			}
+			if ctx.Err() != nil {
 				break
 			}
 			c.mu.Lock()
