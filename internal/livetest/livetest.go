@@ -59,8 +59,6 @@ func installHint(program string) string {
 	packages := map[string]string{
 		"llama-server":   "llama.cpp",
 		"llama-bench":    "llama.cpp",
-		"ollama":         "ollama",
-		"etcd":           "etcd",
 		"kube-apiserver": "kubernetes-server",
 		"kubectl":        "kubernetes-client",
 	}

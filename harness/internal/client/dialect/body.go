@@ -113,6 +113,8 @@ func (m *requestMode) appendPrompt(dst []byte, req workload.Request) []byte {
 	}
 	return appendList(append(dst, `,"`+m.route.listKey+`":`...), req.Messages, func(dst []byte, message workload.Message) []byte {
 		switch {
+		case message.Raw == nil && !m.route.generates():
+			return m.appendText(dst, message)
 		case message.Raw == nil:
 			return m.route.appendItem(m, dst, message)
 		case m.route.translate == nil || req.Native:
@@ -169,18 +171,15 @@ func (c *Client) settings(m *requestMode, req *workload.Request, synthetic bool)
 			fields[name] = merged(fields[name], value)
 		}
 	}
-	for _, name := range o.DropFields { // also before it is translated
-		delete(fields, name)
-	}
+	dropped := func(name string, _ json.RawMessage) bool { return slices.Contains(o.DropFields, name) }
+	maps.DeleteFunc(fields, dropped) // also before it is translated
 	if m.route.adapt != nil {
 		m.route.adapt(fields, req)
 	}
 	if m.revise != nil {
 		m.revise(fields)
 	}
-	for _, name := range o.DropFields {
-		delete(fields, name)
-	}
+	maps.DeleteFunc(fields, dropped)
 	return fields
 }
 

@@ -12,11 +12,7 @@ import (
 
 // OpenAI's chat route. Datasets are written in its form, so the other routes translate from it.
 
-func appendChat(m *requestMode, dst []byte, message workload.Message) []byte {
-	return m.appendMessage(dst, message, partsForm{
-		text: "text", beforeImage: `{"type":"image_url","image_url":{"url":"` + imageURLStart, afterImage: `"}}`,
-	})
-}
+var chatParts = partsForm{text: "text", beforeImage: `{"type":"image_url","image_url":{"url":"` + imageURLStart, afterImage: `"}}`}
 
 const imageURLStart = "data:" + prompt.ImageType + ";base64,"
 
@@ -24,7 +20,7 @@ const imageURLStart = "data:" + prompt.ImageType + ";base64,"
 type partsForm struct{ text, beforeImage, afterImage string }
 
 // appendMessage appends a message that is not raw. Its content is a string unless it has images.
-func (m *requestMode) appendMessage(dst []byte, message workload.Message, form partsForm) []byte {
+func (form partsForm) appendMessage(m *requestMode, dst []byte, message workload.Message) []byte {
 	dst = append(append(append(dst, `{"role":`...), encode(message.Role)...), `,"content":`...)
 	if len(message.Images) == 0 {
 		return append(m.appendText(dst, message), '}')

@@ -14,6 +14,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -105,11 +106,11 @@ func newClient(asked Options, to workload.Destination) (*Client, error) {
 
 // open probes the server, and again while it is not ready.
 func (c *Client) open(ctx context.Context) error {
-	err := c.probe(ctx, c.route)
+	err := c.probe(ctx)
 	for attempt := 1; attempt < c.options.Attempts && notReady(err) && ctx.Err() == nil; attempt++ {
 		select {
 		case <-time.After(c.options.RetryDelay):
-			err = c.probe(ctx, c.route)
+			err = c.probe(ctx)
 		case <-ctx.Done():
 		}
 	}
@@ -154,13 +155,10 @@ func (c *Client) raiseContext() string {
 func (c *Client) Get(ctx context.Context, path string) ([]byte, error) {
 	u := c.address.url(c.address.root + "/" + strings.TrimPrefix(path, "/"))
 	body, err := c.get(ctx, u)
-	if err == nil {
-		return body, nil
+	if err != nil {
+		return nil, cmp.Or(ctx.Err(), errors.New(c.shown("GET "+u.EscapedPath()+": "+err.Error())))
 	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
-	}
-	return nil, errors.New(c.shown("GET " + u.EscapedPath() + ": " + err.Error()))
+	return body, nil
 }
 
 const (
@@ -226,4 +224,64 @@ const longestShown = 400
 func (c *Client) shown(s string) string {
 	s = c.secrets.Redact(s)
 	return plain.Clip(plain.Line(s[:min(len(s), 4*longestShown+1)]), longestShown)
+}
+
+const (
+	longestWait = 90 * time.Second // a quota by the minute can be waited out, and one by the day cannot
+	mostWaits   = 5                // for one request
+)
+
+// waitOutLimits calls send again while probing, for as long as it is worth waiting out a rate limit or a Retry-After.
+func (c *Client) waitOutLimits(ctx context.Context, send func() error) error {
+	for waits := 0; ; waits++ {
+		err := send()
+		wait, limited := refusalIn(err).retryAfter, wire.Kind(err) == record.RateLimited
+		if limited && wait == 0 {
+			wait = time.Second << waits
+		}
+		if !c.probing || !notReady(err) || wait == 0 || wait > longestWait || waits == mostWaits {
+			return err
+		}
+		if limited {
+			c.rateLimit = c.shown(err.Error())
+		}
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+// Ping returns an error if the server is dead: nothing answers at its address, or it says that it can no
+// longer generate, as vLLM's API process does once its engine has died. Any other reply will do, also a refusal.
+func (c *Client) Ping(ctx context.Context) error {
+	for tries := 1; ; tries++ {
+		if err := c.checkHealth(ctx); err == nil {
+			return nil
+		} else if tries == probeTries {
+			return errors.New(c.shown(err.Error()))
+		}
+	}
+}
+
+func (c *Client) checkHealth(ctx context.Context) error {
+	if _, err := c.get(ctx, c.address.url(c.address.base+"/models")); unreachable(err) {
+		return err
+	}
+	_, err := c.get(ctx, c.address.url(c.address.root+"/health"))
+	if kinds[c.server.Kind].health {
+		if serverError(err) {
+			return fmt.Errorf("GET /health: %w", err)
+		}
+		return nil
+	}
+	// A gateway may answer anything there, whatever has become of the server behind it. A probe that only waits may be in a queue.
+	m := c.mode
+	r := c.try(ctx, &m, m.probeRequest())
+	kind := wire.Kind(r.err)
+	if serverError(r.err) || unreachable(r.err) || kind == record.ErrorEvent || kind == record.Timeout && serverError(err) {
+		return fmt.Errorf("a short request to the idle server failed too: %w", r.err)
+	}
+	return nil
 }

@@ -26,27 +26,6 @@ func (c *Client) For(to workload.Destination) *Client {
 	return cmp.Or(client, c)
 }
 
-func (c *Client) reach(ctx context.Context, to workload.Destination) (*Client, error) {
-	if client := c.reached[to]; client != nil {
-		return client, nil
-	}
-	client, err := newClient(c.asked, to)
-	if err != nil {
-		return nil, err
-	}
-	client.wire, client.schemas = c.wire, c.schemas
-	if err := client.open(ctx); err != nil {
-		return nil, err
-	}
-	c.reached[to] = client
-	if !slices.ContainsFunc(append([]result.Server{c.server}, c.server.Others...), func(s result.Server) bool {
-		return s.Route == client.server.Route && s.Model == client.server.Model
-	}) {
-		c.server.Others = append(c.server.Others, client.server)
-	}
-	return client, nil
-}
-
 // sampled is how many of a source's arrivals are searched for what a server might not take.
 const sampled = 1000
 
@@ -55,8 +34,21 @@ const sampled = 1000
 func (c *Client) Reach(ctx context.Context, source workload.Source) error {
 	traits := source.Traits()
 	for _, to := range traits.Destinations {
-		if _, err := c.reach(ctx, to); err != nil {
+		if c.reached[to] != nil {
+			continue
+		}
+		client, err := newClient(c.asked, to)
+		if err != nil {
 			return err
+		}
+		client.wire, client.schemas = c.wire, c.schemas
+		if err := client.open(ctx); err != nil {
+			return err
+		}
+		c.reached[to] = client
+		same := func(s result.Server) bool { return s.Route == client.server.Route && s.Model == client.server.Model }
+		if !same(c.server) && !slices.ContainsFunc(c.server.Others, same) {
+			c.server.Others = append(c.server.Others, client.server)
 		}
 	}
 	if !traits.RealText && !traits.Structured {

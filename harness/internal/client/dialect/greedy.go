@@ -17,12 +17,8 @@ import (
 // topTokens is how many of the likeliest tokens are asked for at each step. OpenAI's completions route allows no more.
 const topTokens = 5
 
-// The fields by which routes are asked for log-probabilities.
-var (
-	countedLogProbs = object{"logprobs": encode(topTokens)}
-	flaggedLogProbs = object{"logprobs": encode(true), "top_logprobs": encode(topTokens)}
-	llamaLogProbs   = object{"n_probs": encode(topTokens)}
-)
+// flaggedLogProbs is how the chat routes, and Ollama's, are asked for log-probabilities.
+var flaggedLogProbs = object{"logprobs": encode(true), "top_logprobs": encode(topTokens)}
 
 // Chat reports whether the server puts prompts into a chat template.
 func (c *Client) Chat() bool {
@@ -39,7 +35,7 @@ func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, lo
 		delete(fields, ignoreEOS)
 		delete(fields, minTokens)
 		if nest := m.route.nest; nest != "" {
-			fields[nest] = merged(fields[nest], object{temperature: encode(0)}.encode())
+			fields.set(nest+"."+temperature, encode(0))
 		} else if fields[temperature] != nil {
 			fields[temperature] = encode(0)
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -35,7 +34,7 @@ func (m listedModel) answersTo(name string) bool {
 }
 
 // identify finds the model, and the server's kind, version and context, without generating anything.
-func (c *Client) identify(ctx context.Context, asked *route) error {
+func (c *Client) identify(ctx context.Context) error {
 	models, listErr := c.listModels(ctx)
 	// A gateway, or a key with few rights, may hide the list from one who can generate.
 	hidden := wire.Kind(listErr) == record.HTTPError && !notReady(listErr) && statusOf(listErr)/100 != 3
@@ -71,7 +70,7 @@ func (c *Client) identify(ctx context.Context, asked *route) error {
 	c.server.Model, c.server.Version = c.shown(c.model), c.shown(c.server.Version)
 	c.server.Simulated = c.server.Kind == KindSimulated
 
-	nameless := c.server.Kind == KindTGI || asked != nil && asked.owner == KindLlamaCpp ||
+	nameless := c.server.Kind == KindTGI || c.route != nil && c.route.owner == KindLlamaCpp ||
 		c.options.Need == ServerTimings && c.server.Kind != KindOllama
 	list := public(c.address.url(c.address.base + "/models"))
 	switch {
@@ -164,9 +163,7 @@ func (c *Client) describe(ctx context.Context) {
 		s.Kind = KindUnknown
 		if ollama := version("/api/version"); ollama != "" {
 			s.Kind, s.Version = KindOllama, ollama
-			return
-		}
-		if info := c.ask(ctx, "/info"); count(info.Get("max_total_tokens")) > 0 {
+		} else if info := c.ask(ctx, "/info"); count(info.Get("max_total_tokens")) > 0 {
 			s.Kind, s.Version, s.Context = KindTGI, info.Get("version").Str, count(info.Get("max_total_tokens"))
 		}
 	}
@@ -182,7 +179,57 @@ func (c *Client) ollamaContext(ctx context.Context) int {
 	return 0
 }
 
-func unauthorized(err error) bool {
-	status := statusOf(err)
-	return status == http.StatusUnauthorized || status == http.StatusForbidden
+// The values of result.Server.Kind.
+const (
+	KindLlamaCpp  = "llama.cpp"
+	KindOllama    = "ollama"
+	KindVLLM      = "vllm"
+	KindSGLang    = "sglang"
+	KindTensorRT  = "tensorrt-llm"
+	KindTGI       = "tgi"
+	KindSimulated = "simulated"
+	KindUnknown   = "openai-compatible"
+)
+
+// traits are what is known of a kind of server, and no probe could show.
+type traits struct {
+	owner   string   // its owned_by in the list of models
+	context string   // the setting that raises its context
+	ignores []string // the fields that it accepts and then ignores
+	textual bool     // it takes no token ids
+	timed   []*route // the routes on which it may report its own timings
+	forces  []*route // the unforced routes on which it is known to honour ignore_eos
+
+	reserved int  // the tokens of its stated context that no request can use
+	openList bool // it may serve models that it does not list, so a probe decides; llama.cpp would serve any name
+	split    bool // it may prefill on one machine and decode on another
+	health   bool // it has a /health that fails when it cannot generate
+
+	stallsOnIdle bool // an idle connection holds one of its few threads, and can keep a request waiting
 }
+
+var kinds = map[string]traits{
+	KindLlamaCpp: {
+		owner: "llamacpp", context: "-c, which is divided among the -np slots", health: true, stallsOnIdle: true,
+		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, forces: []*route{responses},
+	},
+	KindOllama: {
+		context: "OLLAMA_CONTEXT_LENGTH", textual: true,
+		ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt, maxCompletionTokens}, timed: []*route{ollamaGenerate},
+	},
+	KindVLLM:     {owner: "vllm", context: "--max-model-len", split: true, health: true},
+	KindSGLang:   {owner: "sglang", context: "--context-length, of which it keeps 2 tokens", reserved: 2, split: true, health: true},
+	KindTensorRT: {owner: "tensorrt_llm", split: true, health: true},
+	KindTGI: {
+		context: "--max-total-tokens", textual: true, health: true,
+		ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt},
+	},
+	KindSimulated: {owner: "slobench-sim", timed: []*route{llamaCpp}, forces: []*route{responses}, openList: true, health: true},
+	KindUnknown:   {timed: []*route{llamaCpp, ollamaGenerate}, openList: true, split: true},
+}
+
+// The values of result.Server.Timestamps.
+const (
+	KernelTimestamps = "kernel"
+	ReadTimestamps   = "read"
+)

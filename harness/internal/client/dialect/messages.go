@@ -19,7 +19,7 @@ import (
 var anthropic = &route{
 	path: "/messages", api: apis.Messages, format: event.Messages, framing: wire.SSE, takesMessages: true, unforced: true,
 	limits: []string{maxTokens}, optional: []string{temperature, ignoreEOS, cacheSalt},
-	listKey: "messages", appendItem: appendTurn, translate: turn, adapt: adaptToMessages, authorize: authorizeMessages,
+	listKey: "messages", appendItem: messagesParts.appendMessage, translate: turn, adapt: adaptToMessages, authorize: authorizeMessages,
 }
 
 // authorizeMessages adds Anthropic's headers. The bearer token stays, since vLLM reads no other.
@@ -30,9 +30,8 @@ func authorizeMessages(header http.Header, key string) {
 	}
 }
 
-func appendTurn(m *requestMode, dst []byte, message workload.Message) []byte {
-	const image = `{"type":"image","source":{"type":"base64","media_type":"` + prompt.ImageType + `","data":"`
-	return m.appendMessage(dst, message, partsForm{text: "text", beforeImage: image, afterImage: `"}}`})
+var messagesParts = partsForm{
+	text: "text", beforeImage: `{"type":"image","source":{"type":"base64","media_type":"` + prompt.ImageType + `","data":"`, afterImage: `"}}`,
 }
 
 // turn translates a chat message. A tool's result is part of a turn of the user's.
@@ -60,9 +59,7 @@ func blocks(message gjson.Result) []json.RawMessage {
 
 func adaptToMessages(fields object, req *workload.Request) {
 	fields.move(maxTokens, maxCompletionTokens)
-	if stop := gjson.ParseBytes(fields.take("stop")); given(stop) {
-		fields["stop_sequences"] = asList(stop)
-	}
+	fields.set("stop_sequences", asList(fields.take("stop")))
 	translateTools(fields, "input_schema", func(tool object, strict bool) {
 		if strict {
 			tool["strict"] = encode(true)
@@ -71,11 +68,11 @@ func adaptToMessages(fields object, req *workload.Request) {
 	translateChoice(fields)
 	if format := fields.get("response_format"); format.IsObject() {
 		if schema := formatSchema(format); schema != nil {
-			fields.nest("output_config", "format", object{"type": encode("json_schema"), "schema": schema}.encode())
+			fields.set("output_config.format", object{"type": encode("json_schema"), "schema": schema}.encode())
 		}
 		delete(fields, "response_format")
 	}
-	fields.nest("output_config", "effort", fields.take("reasoning_effort"))
+	fields.set("output_config.effort", fields.take("reasoning_effort"))
 	hoistSystem(fields, req)
 }
 
@@ -89,7 +86,7 @@ func translateChoice(fields object) {
 	case "required":
 		fields["tool_choice"] = object{"type": encode("any")}.encode()
 	}
-	if string(fields.take("parallel_tool_calls")) == "false" && choiceOf(fields).mode != noTool {
+	if string(fields.take("parallel_tool_calls")) == "false" && !choiceOf(fields).none {
 		single := object{"type": encode("auto"), "disable_parallel_tool_use": encode(true)}.encode()
 		fields["tool_choice"] = merged(single, firstGiven(single, fields.get("tool_choice")))
 	}

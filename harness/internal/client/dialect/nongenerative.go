@@ -14,7 +14,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // The routes that generate nothing: a batch of texts goes in, and numbers for each text come out.
@@ -22,18 +21,14 @@ import (
 // embeddings is OpenAI's embeddings route. Inputs are always text, because tokenizing is much of such a server's work.
 var embeddings = &route{
 	path: "/embeddings", api: apis.Embeddings, optional: []string{encodingFormat, cacheSalt},
-	listKey: "input", appendItem: appendInput, numbers: vectorOf,
+	listKey: "input", numbers: vectorOf,
 }
 
 // rerank is the route of Cohere and Jina, which vLLM and llama.cpp copy. Its query is the
 // same unless an entry brings its own, so probing counts it as a template that each document is put into.
 var rerank = &route{
 	path: "/rerank", alias: "/reranking", api: apis.Rerank, fixed: object{"query": encode("What is the main point of this text?")},
-	optional: []string{cacheSalt}, listKey: "documents", appendItem: appendInput, numbers: scoreOf,
-}
-
-func appendInput(m *requestMode, dst []byte, input workload.Message) []byte {
-	return m.appendText(dst, input)
+	optional: []string{cacheSalt}, listKey: "documents", numbers: scoreOf,
 }
 
 // A batch is what a request to them asks for.

@@ -42,16 +42,16 @@ func (o object) take(name string) json.RawMessage {
 // move renames the members that go by other names.
 func (o object) move(name string, others ...string) {
 	for _, other := range others {
-		if value := o.take(other); value != nil {
-			o[name] = value
-		}
+		o.set(name, o.take(other))
 	}
 }
 
-// nest sets a member of an inner object, unless the value is nil.
-func (o object) nest(outer, name string, value json.RawMessage) {
-	if value != nil {
+// set sets a member, unless the value is nil. A path of two names, joined by a point, is that of an inner object's member.
+func (o object) set(path string, value json.RawMessage) {
+	if outer, name, nested := strings.Cut(path, "."); nested && value != nil {
 		o[outer] = merged(o[outer], object{name: value}.encode())
+	} else if value != nil {
+		o[path] = value
 	}
 }
 
@@ -80,12 +80,12 @@ func list(values []json.RawMessage) json.RawMessage {
 	return appendList(nil, values, func(dst []byte, value json.RawMessage) []byte { return append(dst, value...) })
 }
 
-// asList returns a list as it is, and any other value as a list of one.
-func asList(value gjson.Result) json.RawMessage {
-	if value.IsArray() {
-		return rawOf(value)
+// asList returns a list as it is, any other value as a list of one, and nil for a value that is not given.
+func asList(raw json.RawMessage) json.RawMessage {
+	if value := gjson.ParseBytes(raw); given(value) && !value.IsArray() {
+		return list([]json.RawMessage{rawOf(value)})
 	}
-	return list([]json.RawMessage{rawOf(value)})
+	return firstGiven(nil, gjson.ParseBytes(raw))
 }
 
 // get returns the value at a path of names that are joined by points.

@@ -66,12 +66,8 @@ func ollamaMessage(message gjson.Result) json.RawMessage {
 // adaptToOllama moves what Ollama would ignore where OpenAI's routes have it.
 func adaptToOllama(fields object, _ *workload.Request) {
 	for _, name := range []string{temperature, seed, "top_p", "top_k", "min_p", "presence_penalty", "frequency_penalty"} {
-		fields.nest("options", name, fields.take(name))
+		fields.set("options."+name, fields.take(name))
 	}
-	if stop := gjson.ParseBytes(fields.take("stop")); given(stop) {
-		fields.nest("options", "stop", asList(stop))
-	}
-	if schema := formatSchema(gjson.ParseBytes(fields.take("response_format"))); schema != nil {
-		fields["format"] = schema
-	}
+	fields.set("options.stop", asList(fields.take("stop")))
+	fields.set("format", formatSchema(gjson.ParseBytes(fields.take("response_format"))))
 }

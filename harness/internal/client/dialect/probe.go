@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -30,7 +31,7 @@ const (
 )
 
 // probe fills c.server and c.mode.
-func (c *Client) probe(ctx context.Context, asked *route) error {
+func (c *Client) probe(ctx context.Context) error {
 	c.probing = true
 	root := c.address.url(c.address.root)
 	c.server = result.Server{URL: c.shown(public(root)), Timestamps: ReadTimestamps}
@@ -44,18 +45,18 @@ func (c *Client) probe(ctx context.Context, asked *route) error {
 	if target.Proxy != nil {
 		c.server.Proxy, c.secrets = public(target.Proxy), append(c.secrets, userSecrets(target.Proxy.User)...)
 	}
-	if err := c.identify(ctx, asked); err != nil {
+	if err := c.identify(ctx); err != nil {
 		return err
 	}
-	r, err := c.chooseMode(ctx, asked)
+	r, err := c.chooseMode(ctx)
 	if err != nil && c.unlisted != "" && !fatal(err) && !errors.Is(err, ErrNoTimings) {
 		return c.unknownModel(err)
 	} else if err != nil {
 		return err
 	}
-	r, err = c.learnOutput(ctx, r)
-	if err != nil {
-		return err
+	r = c.learnOutput(ctx, r)
+	if r.err != nil {
+		return r.err
 	}
 	if err := c.learnInput(ctx, r); err != nil {
 		return err
@@ -72,10 +73,10 @@ func (c *Client) probe(ctx context.Context, asked *route) error {
 }
 
 // modes returns the ways of asking that are worth a try, best first.
-func (c *Client) modes(asked *route) ([]requestMode, error) {
+func (c *Client) modes() ([]requestMode, error) {
 	var modes []requestMode
 	kind, o := c.server.Kind, c.options
-	for _, r := range routesFor(kind, o, asked) {
+	for _, r := range routesFor(kind, o, c.route) {
 		target, err := c.wire.Target(c.address.routeURL(r))
 		if err != nil {
 			return nil, err
@@ -109,8 +110,8 @@ func (c *Client) modes(asked *route) ([]requestMode, error) {
 }
 
 // chooseMode sets c.mode to the first that the server accepts, and returns its reply.
-func (c *Client) chooseMode(ctx context.Context, asked *route) (*reply, error) {
-	modes, err := c.modes(asked)
+func (c *Client) chooseMode(ctx context.Context) (*reply, error) {
+	modes, err := c.modes()
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +124,7 @@ func (c *Client) chooseMode(ctx context.Context, asked *route) (*reply, error) {
 		}
 		r := c.negotiate(ctx, m)
 		switch {
-		case r.err == nil && c.options.Need == ServerTimings && !r.hasTimings():
+		case r.err == nil && c.options.Need == ServerTimings && (r.usage.PrefillTokens <= 0 || r.usage.PrefillMillis < 0):
 		case r.err == nil && len(m.route.limits) > 1 && r.record.OutputTokens > 2*probeOutput:
 			unbounded = cmp.Or(unbounded, r)
 		case r.err == nil:
@@ -131,7 +132,7 @@ func (c *Client) chooseMode(ctx context.Context, asked *route) (*reply, error) {
 			return r, nil
 		case fatal(r.err) || ctx.Err() != nil:
 			return nil, r.err
-		case missingRoute(r.err) && c.options.Need == ServerTimings && asked == nil:
+		case missingRoute(r.err) && c.options.Need == ServerTimings && c.route == nil:
 		case clearest == nil || !missingRoute(r.err) && m.limit == maxTokens:
 			clearest = fmt.Errorf("POST %s: %w", m.target.URL.Path, r.err)
 		}
@@ -164,13 +165,9 @@ func (c *Client) negotiate(ctx context.Context, m *requestMode) *reply {
 	fields := m.fields
 	m.fields = nil
 	r = c.try(ctx, m, m.probeRequest())
-	if r.err != nil {
-		return r
-	}
 	for _, field := range fields {
-		r = c.offer(ctx, m, field, r)
-		if r.err != nil {
-			break
+		if r.err == nil {
+			r = c.offer(ctx, m, field, r)
 		}
 	}
 	return r
@@ -268,4 +265,125 @@ func (c *Client) report(r *reply) {
 	note(c.rateLimit != "",
 		"the server limits the rate of requests, so probing had to wait ("+c.rateLimit+"); a load above that limit measures the limit")
 	note(s.Proxy != "", "requests go through the proxy "+s.Proxy+", whose delay and buffering are part of every figure")
+}
+
+// learnOutput finds out whether reply lengths can be forced, and returns the reply that showed it, or one that failed.
+//
+// min_tokens costs SGLang a pass over its vocabulary for each sequence and step. It is added only where ignore_eos
+// does not force the length, or where the tokens that follow an EOS, which may have no text, could not be timed by their ids.
+func (c *Client) learnOutput(ctx context.Context, r *reply) *reply {
+	m := &c.mode
+	if m.spareMinTokens && r.seen.ids > 0 {
+		r = c.confirmForced(ctx, r)
+		if r.err != nil || m.exactOutput {
+			return r
+		}
+	}
+	if m.spareMinTokens {
+		m.spareMinTokens = false
+		r = c.offer(ctx, m, minTokens, r)
+	}
+	return c.confirmForced(ctx, r)
+}
+
+// confirmForced sets exactOutput if r, or one of a few further probes, has the very length that was asked for. It returns the last reply.
+func (c *Client) confirmForced(ctx context.Context, r *reply) *reply {
+	m := &c.mode
+	forcing := slices.Contains(m.fields, ignoreEOS) || slices.Contains(m.fields, minTokens)
+	trusted := !m.route.unforced || slices.Contains(kinds[c.server.Kind].forces, m.route)
+	if !forcing || !trusted || len(c.options.Stop) > 0 {
+		return r
+	}
+	for tries := 1; tries < probeTries && r.err == nil && r.record.OutputTokens != probeOutput; tries++ {
+		r = c.try(ctx, m, m.probeRequest())
+	}
+	m.exactOutput = r.err == nil && r.record.OutputTokens == probeOutput
+	return r
+}
+
+// learnInput finds out how the server counts a prompt, if it says.
+func (c *Client) learnInput(ctx context.Context, r *reply) error {
+	m := &c.mode
+	if r.record.InputTokens == 0 {
+		return nil
+	}
+	if m.useIDs {
+		if r.record.InputTokens != probeInput {
+			longer := m.probeRequest()
+			longer.Messages[0].Segments[0].Tokens += probeInput
+			m.miscounts = c.try(ctx, m, longer).record.InputTokens == r.record.InputTokens
+		}
+		if !m.miscounts {
+			m.ids.Overhead, m.exactInput = max(0, r.record.InputTokens-probeInput), true
+		}
+		return nil
+	}
+	first, varied := r.record.InputTokens, false
+	words, err := prompt.Calibrate(func(text string) (int, error) {
+		r := c.try(ctx, m, textRequest(text, 1))
+		varied = varied || r.record.InputTokens != first
+		if r.record.InputTokens > 0 {
+			return r.record.InputTokens, nil
+		}
+		return 0, cmp.Or(r.err, errors.New("the reply has no count"))
+	})
+	switch {
+	case !varied:
+		m.miscounts = true
+	case err == nil:
+		m.words, m.exactInput = words, words.Exact
+	case fatal(err):
+		return err
+	}
+	if m.exactInput && !m.route.generates() { // a server may count a query once, or once for each document
+		one := workload.Message{Role: workload.User, Segments: []workload.Segment{{Tokens: m.overhead() + probeInput}}}
+		r := c.try(ctx, m, workload.Request{Messages: []workload.Message{one, one}})
+		m.exactInput = r.record.InputTokens == r.call.input
+	}
+	return nil
+}
+
+// learnImages refuses a server that takes no images. Ollama drops them without a word if its model cannot see.
+func (c *Client) learnImages(ctx context.Context) error {
+	const side, fewestTokens = 448, 16 // a placeholder for a dropped image costs fewer
+	c.probing = true
+	defer func() { c.probing = false }()
+	req := textRequest(probeText, 1)
+	without := c.try(ctx, &c.mode, req)
+	req.Messages[0].Images = []workload.Image{{Seed: rand.Uint64(), Width: side, Height: side}}
+	with := c.try(ctx, &c.mode, req)
+	const fix = "serve a model that can see, or send no images"
+	if err := cmp.Or(without.err, with.err); without.err != nil || fatal(err) {
+		return cmp.Or(ctx.Err(), c.explain(err))
+	} else if err != nil {
+		return badInput(c.explain(&advice{fmt.Errorf("a request with an image failed: %w", err), fix}).Error())
+	}
+	added := with.record.InputTokens - without.record.InputTokens
+	if uncounted := with.record.InputTokens > 0 && added < fewestTokens; uncounted && c.server.Kind == KindOllama {
+		return badInput(fmt.Sprintf("%s drops the images that are sent to %s: %s", c.server.URL, c.server.Model, fix))
+	} else if uncounted {
+		c.note(fmt.Sprintf("an image adds only %d tokens to the server's count, so the server may be dropping images", added))
+	}
+	c.takesImages = true
+	return nil
+}
+
+// unseenTokens is several of the largest blocks in which servers cache a prompt.
+const unseenTokens = 512
+
+// learnCache finds out whether the server's count of cached tokens means what it says. One that
+// decodes apart from where it prefills can count all that was handed over, of a prompt that nobody has sent before.
+func (c *Client) learnCache(ctx context.Context, r *reply) error {
+	m := &c.mode
+	suspect := kinds[c.server.Kind].split || r.record.CachedTokens > 0
+	if !suspect || c.options.Need == ServerTimings || !m.route.generates() {
+		return nil
+	}
+	own := unseenTokens
+	if c.server.Context > 0 {
+		own = max(1, min(own, c.server.Context-m.overhead()-probeOutput))
+	}
+	r = c.try(ctx, m, syntheticRequest(1, workload.Segment{Seed: rand.Uint64(), Tokens: m.overhead() + own}))
+	m.overcountsCache = int(r.record.CachedTokens) > m.overhead()+own/2
+	return ctx.Err() // any other failure is for the load to meet and count
 }

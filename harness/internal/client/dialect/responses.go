@@ -27,9 +27,8 @@ func appendResponseItem(m *requestMode, dst []byte, message workload.Message) []
 	if message.Role == workload.Assistant { // llama.cpp wants its type
 		return append(m.appendText(append(dst, `{"type":"message","role":"assistant","content":`...), message), '}')
 	}
-	return m.appendMessage(dst, message, partsForm{
-		text: "input_text", beforeImage: `{"type":"input_image","detail":"auto","image_url":"` + imageURLStart, afterImage: `"}`,
-	})
+	const image = `{"type":"input_image","detail":"auto","image_url":"` + imageURLStart
+	return partsForm{text: "input_text", beforeImage: image, afterImage: `"}`}.appendMessage(m, dst, message)
 }
 
 // responseItems translates a chat message. Each tool call becomes an item of its own, after a comma.
@@ -77,7 +76,7 @@ func adaptToResponses(fields object, _ *workload.Request) {
 	}
 	if format := members(fields.take("response_format")); format != nil {
 		maps.Copy(format, members(format.take("json_schema")))
-		fields.nest("text", "format", format.encode())
+		fields.set("text.format", format.encode())
 	}
-	fields.nest("reasoning", "effort", fields.take("reasoning_effort"))
+	fields.set("reasoning.effort", fields.take("reasoning_effort"))
 }

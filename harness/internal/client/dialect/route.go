@@ -30,7 +30,7 @@ type route struct {
 	unforced   bool
 	leastLimit int // the lowest token limit that its maker accepts
 
-	// listKey names the list of messages or inputs, and appendItem appends one that is not raw. Without them the prompt is one text.
+	// listKey names the list of messages or inputs, and appendItem appends a message that is not raw. Without a list the prompt is one text.
 	listKey    string
 	appendItem func(m *requestMode, dst []byte, message workload.Message) []byte
 	// The rest of these may be nil.
@@ -55,17 +55,17 @@ var (
 
 	completions = &route{
 		path: "/completions", api: apis.Completions, format: event.OpenAI, framing: wire.SSE, takesIDs: true,
-		limits: []string{maxTokens}, optional: openAIFields, logProbs: countedLogProbs,
+		limits: []string{maxTokens}, optional: openAIFields, logProbs: object{"logprobs": encode(topTokens)},
 	}
 	chat = &route{
 		path: "/chat/completions", api: apis.Chat, format: event.OpenAI, framing: wire.SSE, takesMessages: true,
 		limits: []string{maxTokens, maxCompletionTokens}, optional: openAIFields, logProbs: flaggedLogProbs,
-		listKey: "messages", appendItem: appendChat,
+		listKey: "messages", appendItem: chatParts.appendMessage,
 	}
 	llamaCpp = &route{
 		path: "/completion", api: apis.LlamaCpp, owner: KindLlamaCpp, format: event.LlamaCpp, framing: wire.SSE, takesIDs: true,
-		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt}, logProbs: llamaLogProbs,
-		adapt: adaptToLlamaCpp,
+		limits: []string{"n_predict"}, optional: []string{temperature, seed, ignoreEOS, cachePrompt},
+		logProbs: object{"n_probs": encode(topTokens)}, adapt: adaptToLlamaCpp,
 	}
 
 	// A path comes before any other that it ends in.
@@ -73,12 +73,8 @@ var (
 )
 
 func adaptToLlamaCpp(fields object, _ *workload.Request) {
-	if schema := formatSchema(gjson.ParseBytes(fields.take("response_format"))); schema != nil {
-		fields["json_schema"] = schema
-	}
-	if stop := fields.get("stop"); given(stop) {
-		fields["stop"] = asList(stop)
-	}
+	fields.set("json_schema", formatSchema(gjson.ParseBytes(fields.take("response_format"))))
+	fields.set("stop", asList(fields["stop"]))
 }
 
 // askedRoute returns the route that the options or the URL name, or nil if neither does.

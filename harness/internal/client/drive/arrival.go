@@ -56,7 +56,7 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 		if r.load.Admit != nil && !r.load.Admit(request) {
 			call.Close()
 			r.refused.Store(true)
-			r.stop()
+			r.Stop()
 			return at.due
 		}
 		out, retry := r.send(ctx, call), 0
@@ -114,8 +114,11 @@ func (r *Run) refuse(a *arrival, turn int, at time.Time) {
 }
 
 func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {
-	r.opened()
+	open := r.open.Add(1)
 	defer r.open.Add(-1)
+	for peak := r.peak.Load(); open > peak && !r.peak.CompareAndSwap(peak, open); {
+		peak = r.peak.Load()
+	}
 	return call.Send(ctx)
 }
 

@@ -55,12 +55,12 @@ type Run struct {
 	// Records yields each request as it ends, and is closed when the load has
 	// drained. Requests that the context cut short yield nothing.
 	Records <-chan record.Request
+	Stop    func() // ends the arrivals; what is in flight still finishes
 
 	load     Load
 	client   *dialect.Client
 	records  chan record.Request
 	stopped  <-chan struct{}
-	stop     context.CancelFunc
 	unbuilt  chan struct{} // has a value for each arrival of an open loop that waits to be built
 	inFlight sync.WaitGroup
 	origin   atomic.Pointer[time.Time]
@@ -75,7 +75,7 @@ func Start(ctx context.Context, client *dialect.Client, load Load) *Run {
 	// Room enough that a slow disk never holds up a closed loop's next request.
 	records := make(chan record.Request, 4096)
 	sending, stop := context.WithCancel(ctx)
-	r := &Run{Records: records, load: load, client: client, records: records, stopped: sending.Done(), stop: stop}
+	r := &Run{Records: records, load: load, client: client, records: records, stopped: sending.Done(), Stop: stop}
 	r.unbuilt = make(chan struct{}, mostUnbuilt)
 	go func() {
 		defer close(records)
@@ -90,21 +90,11 @@ func Start(ctx context.Context, client *dialect.Client, load Load) *Run {
 	return r
 }
 
-// Stop ends the arrivals. What is in flight still finishes.
-func (r *Run) Stop() { r.stop() }
-
 // Arrived returns how many arrivals have come due so far.
 func (r *Run) Arrived() int { return int(r.arrived.Load()) }
 
 // Peak returns the most requests that have been in flight at once.
 func (r *Run) Peak() int { return int(r.peak.Load()) }
-
-func (r *Run) opened() {
-	open := r.open.Add(1)
-	for peak := r.peak.Load(); open > peak && !r.peak.CompareAndSwap(peak, open); {
-		peak = r.peak.Load()
-	}
-}
 
 // Refused reports whether Admit stopped the load.
 func (r *Run) Refused() bool { return r.refused.Load() }
@@ -125,10 +115,8 @@ func (r *Run) over(index int, due time.Duration) bool {
 // sleepUntil reports whether t came before done was closed.
 func sleepUntil(t time.Time, done <-chan struct{}) bool {
 	if wait := time.Until(t); wait > 0 {
-		timer := time.NewTimer(wait)
-		defer timer.Stop()
 		select {
-		case <-timer.C:
+		case <-time.After(wait):
 		case <-done:
 		}
 	}

@@ -134,14 +134,12 @@ func (t *Target) connect(ctx context.Context) (*link, error) {
 	return l, nil
 }
 
-func (t *Target) negotiate(l *link) error {
+func (t *Target) negotiate(l *link) (err error) {
 	if t.Proxy != nil && t.Proxy.Scheme == "https" {
-		if err := t.secure(l, t.Proxy); err != nil {
-			return err
-		}
+		err = t.secure(l, t.Proxy)
 	}
-	if t.URL.Scheme != "https" {
-		return nil
+	if err != nil || t.URL.Scheme != "https" {
+		return err
 	}
 	if t.Proxy != nil {
 		if err := t.tunnel(l); err != nil {

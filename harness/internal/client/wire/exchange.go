@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -173,7 +174,8 @@ func (e *Exchange) readHead(reader *bufio.Reader, head *io.LimitedReader) (*Resp
 			if head.N <= 0 {
 				return nil, tooLarge("the head of the reply", MaxHead)
 			}
-			if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) || isReset(err) {
+			_, reset := errors.AsType[syscall.Errno](err) // from the operating system, and not from the parser
+			if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) || reset {
 				return nil, e.readFailure(err, record.Lost, "the connection was closed in the head of the reply")
 			}
 			return nil, Fail(record.Malformed, "the reply is not HTTP/1.1: %w", err)

@@ -67,9 +67,3 @@ func dialFailure(err error) error {
 func ClientLimited(err error) bool {
 	return Kind(err) == record.ClientLimit || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
 }
-
-// isReset reports whether err came from the operating system rather than from a parser.
-func isReset(err error) bool {
-	_, ok := errors.AsType[syscall.Errno](err)
-	return ok
-}

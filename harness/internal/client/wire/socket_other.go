@@ -10,22 +10,15 @@ import (
 
 // Readers and sockets are never made here: only Linux stamps TCP data as it is received.
 type (
-	readers struct{ kernelReaders }
-	socket  struct{ kernelSocket }
+	readers struct{ readAll, stop func() }
+	socket  struct {
+		read   func(p []byte) (int, error)
+		pump   func(take func([]byte) error) error
+		expire func(t time.Time)
+		hungUp func() bool
+		close  func()
+	}
 )
-
-type kernelReaders interface {
-	readAll()
-	stop()
-}
-
-type kernelSocket interface {
-	read(p []byte) (int, error)
-	pump(take func([]byte) error) error
-	expire(t time.Time)
-	hungUp() bool
-	close()
-}
 
 // DescriptorLimit returns how many files and connections the process may have open, which is not known here.
 func DescriptorLimit() int { return math.MaxInt32 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -60,18 +61,11 @@ func isLineEnd(r rune) bool { return r == '\n' || r == '\r' }
 // copy reads to the end even if the file cannot be written, or the server would block.
 func (l *log) copy() {
 	defer close(l.done)
-	buffer := make([]byte, 64<<10)
-	for {
-		n, err := l.output.Read(buffer)
-		l.add(buffer[:n])
-		if err != nil {
-			l.store(l.secrets.Redact(string(l.pending)))
-			return
-		}
-	}
+	_, _ = io.Copy(l, l.output) // close may cut it short
+	l.store(l.secrets.Redact(string(l.pending)))
 }
 
-func (l *log) add(chunk []byte) {
+func (l *log) Write(chunk []byte) (int, error) {
 	const longestLine = 64 << 10
 	l.pending = append(l.pending, chunk...)
 	if end := bytes.LastIndexAny(l.pending, "\r\n") + 1; end > 0 {
@@ -84,6 +78,7 @@ func (l *log) add(chunk []byte) {
 		l.store(text[:cut])
 		l.pending = []byte(text[cut:])
 	}
+	return len(chunk), nil
 }
 
 func (l *log) store(text string) {

@@ -33,7 +33,7 @@ func TestSecretsAreFoundAcrossReads(t *testing.T) {
 			require.NoError(t, l.input.Close())
 			<-l.done // from here on the test decides where reads end
 			for _, chunk := range c.chunks {
-				l.add([]byte(chunk))
+				_, _ = l.Write([]byte(chunk))
 			}
 			require.NoError(t, l.close())
 			stored, err := os.ReadFile(path)

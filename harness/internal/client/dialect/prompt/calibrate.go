@@ -17,9 +17,6 @@ after thing our just name good man`
 // Uncalibrated returns words on the assumption that each is one token and the server adds none.
 func Uncalibrated() Words { return Words{list: strings.Fields(candidates), cost: 1} }
 
-// Counter returns the server's count for a prompt of one message.
-type Counter func(text string) (int, error)
-
 const (
 	enoughWords = 32 // for prompts that share no more than a token or two by chance
 	fewestWords = 8
@@ -28,7 +25,7 @@ const (
 
 // Calibrate finds words that the server counts as one token each, and what it
 // adds to them. That takes two counts where all candidates qualify, as with real models.
-func Calibrate(count Counter) (Words, error) {
+func Calibrate(count func(text string) (int, error)) (Words, error) {
 	all := strings.Fields(candidates)
 	c := calibration{count: count, lead: all[0], budget: mostCounts}
 	c.base = c.countWords([]string{c.lead})
@@ -50,9 +47,9 @@ func Calibrate(count Counter) (Words, error) {
 
 // calibration keeps its first error, after which it asks for no more counts.
 type calibration struct {
-	count   Counter
-	lead    string // opens every text, because a first word can be counted differently
-	base    int    // the count of lead alone
+	count   func(text string) (int, error) // the server's, for a prompt of one message
+	lead    string                         // opens every text, because a first word can be counted differently
+	base    int                            // the count of lead alone
 	budget  int
 	singles []string
 	err     error

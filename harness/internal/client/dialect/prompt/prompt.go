@@ -12,23 +12,14 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// draws yields a segment's tokens as indexes below n.
-type draws struct {
-	source rand.PCG
-	next   uint64
-	n      uint64
-}
-
-func newDraws(seed uint64, n int) draws {
-	d := draws{next: seed % uint64(n), n: uint64(n)}
-	d.source.Seed(seed, seed)
-	return d
-}
-
-func (d *draws) draw() int {
-	drawn := d.next
-	d.next, _ = bits.Mul64(d.source.Uint64(), d.n)
-	return int(drawn)
+// draws returns a function that yields a segment's tokens as indexes below n.
+func draws(seed uint64, n int) func() int {
+	source, next := rand.NewPCG(seed, seed), seed%uint64(n)
+	return func() int {
+		drawn := next
+		next, _ = bits.Mul64(source.Uint64(), uint64(n))
+		return int(drawn)
+	}
 }
 
 // Shorten returns segments with n tokens taken off their end, to make room for
@@ -78,14 +69,14 @@ func (ids IDs) Append(dst []byte, segments []workload.Segment) []byte {
 	dst = append(dst, '[')
 	start := len(dst)
 	for _, s := range segments {
-		d := newDraws(s.Seed, ids.count)
+		draw := draws(s.Seed, ids.count)
 		for range s.Tokens {
 			if len(dst) > start {
 				dst = append(dst, ',')
 			}
 			id := s.Seed
 			if !s.Repeat {
-				id = uint64(ids.first + d.draw())
+				id = uint64(ids.first + draw())
 			}
 			dst = strconv.AppendUint(dst, id, 10)
 		}
@@ -107,11 +98,11 @@ func (w Words) Append(dst []byte, segments []workload.Segment) []byte {
 	tokens, written := 0, 0
 	for _, s := range segments {
 		tokens += s.Tokens
-		d := newDraws(s.Seed, len(w.list))
+		draw := draws(s.Seed, len(w.list))
 		for until := max(1, int(math.Round(float64(tokens)/w.cost))); written < until; written++ {
 			i := int(s.Seed % uint64(len(w.list)))
 			if !s.Repeat {
-				i = d.draw()
+				i = draw()
 			}
 			dst = append(append(dst, ' '), w.list[i]...)
 		}

@@ -5,22 +5,71 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
+	"time"
 
+	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
-// advice is a cause together with its fix. The cause may quote the server; the fix never does.
-type advice struct {
-	cause error
-	fix   string
+// refusal is a reply whose status is not 200, or that reports an error all the same.
+type refusal struct {
+	status     int // 0 for an error in a 200 reply
+	message    string
+	location   *url.URL // of a redirect
+	retryAfter time.Duration
 }
 
-func (a *advice) Error() string { return a.cause.Error() }
+func (r *refusal) Error() string {
+	status := strings.TrimSpace(fmt.Sprintf("HTTP %d %s", r.status, http.StatusText(r.status)))
+	if r.retryAfter > 0 {
+		status += fmt.Sprintf(", retry after %v", r.retryAfter.Round(time.Millisecond))
+	}
+	switch {
+	case r.status == 0:
+		return "error in a 200 reply: " + r.message
+	case r.location != nil:
+		return status + ": redirected to " + public(r.location)
+	case r.message == "":
+		return status
+	}
+	return status + ": " + r.message
+}
 
-func (a *advice) Unwrap() error { return a.cause }
+func refusalOf(resp *wire.Response, from *url.URL) error {
+	resp.Linger(errorLinger)
+	body, _ := resp.ReadAll(wire.MaxError) // the status is the failure, however much of the body comes
+	r := &refusal{status: resp.Status, message: strings.TrimSpace(event.Message(body)), retryAfter: resp.RetryAfter}
+	if resp.Status/100 == 3 && resp.Location != "" {
+		r.location, _ = from.Parse(resp.Location) // nil if it is no URL
+	}
+	if resp.Status == http.StatusTooManyRequests {
+		return &wire.Failure{Kind: record.RateLimited, Err: r}
+	}
+	return &wire.Failure{Kind: record.HTTPError, Err: r}
+}
+
+// refusalIn returns the refusal that err stands for, or the zero one.
+func refusalIn(err error) refusal {
+	if r, ok := errors.AsType[*refusal](err); ok {
+		return *r
+	}
+	return refusal{}
+}
+
+// statusOf returns the HTTP status that err stands for, or 0.
+func statusOf(err error) int { return refusalIn(err).status }
+
+// advice is a cause together with its fix. The cause may quote the server; the fix never does.
+type advice struct {
+	error
+	fix string
+}
+
+func (a *advice) Unwrap() error { return a.error }
 
 // ErrBadInput is found by [errors.Is] where the user's settings are at fault, and not the server.
 var ErrBadInput = errors.New("bad input")
@@ -48,8 +97,7 @@ func BadInput(r *record.Request) error {
 func notReady(err error) bool {
 	switch wire.Kind(err) {
 	case record.Refused, record.Lost, record.RateLimited:
-		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		return !untrusted
+		return !holds[*tls.CertificateVerificationError](err)
 	case record.HTTPError:
 		status := statusOf(err)
 		return status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout
@@ -68,7 +116,8 @@ func (c *Client) explain(err error) error {
 		return fmt.Errorf("%s: %w: that takes llama.cpp's /completion or Ollama's /api/generate", where, ErrNoTimings)
 	}
 	cause := where + ": " + strings.TrimRight(c.shown(err.Error()), ". ")
-	if _, advised := errors.AsType[*advice](err); c.route != nil && !advised && unsupported(err) {
+	unsupported := missingRoute(err) || lacksRoute.MatchString(refusalIn(err).message) // at all, or for its model
+	if c.route != nil && !holds[*advice](err) && unsupported {
 		return badInput(fmt.Sprintf("%s; the server does not offer the %s route for this model: "+
 			"check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL, and how the server was started", cause, c.route.api))
 	}
@@ -84,22 +133,17 @@ func (c *Client) explain(err error) error {
 // lacksRoute matches how vLLM, SGLang and Ollama say that a model is of another kind than a route needs.
 var lacksRoute = regexp.MustCompile(`(?i)does not support (.* API|embeddings|chat|generate)|not appear to be an embedding model`)
 
-// unsupported reports whether a probe failed because the server has no such route, or none for its model.
-func unsupported(err error) bool {
-	return missingRoute(err) || lacksRoute.MatchString(refusalIn(err).message)
-}
+func holds[E error](err error) bool { return errors.As(err, new(E)) }
 
 func (c *Client) fix(err error) string {
 	if a, ok := errors.AsType[*advice](err); ok {
 		return a.fix
 	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return "name the certificate's authority in SLOBENCH_CA_FILE, or use the host name that it was issued for"
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return "the server does not speak TLS: write SLOBENCH_URL with http://"
-	}
 	switch kind, status := wire.Kind(err), statusOf(err); {
+	case holds[*tls.CertificateVerificationError](err):
+		return "name the certificate's authority in SLOBENCH_CA_FILE, or use the host name that it was issued for"
+	case holds[tls.RecordHeaderError](err):
+		return "the server does not speak TLS: write SLOBENCH_URL with http://"
 	case unauthorized(err) && c.header.Get("Authorization") == "":
 		return "the server wants an API key: set SLOBENCH_API_KEY"
 	case unauthorized(err):
@@ -130,3 +174,14 @@ func missingRoute(err error) bool {
 	status := statusOf(err)
 	return status == http.StatusNotFound || status == http.StatusMethodNotAllowed || status == http.StatusNotImplemented
 }
+
+func unauthorized(err error) bool {
+	status := statusOf(err)
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
+}
+
+func unreachable(err error) bool {
+	return wire.Kind(err) == record.Refused || wire.Kind(err) == record.Lost
+}
+
+func serverError(err error) bool { return statusOf(err)/100 == 5 && !missingRoute(err) }
