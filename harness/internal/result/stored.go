@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// This file holds all that is particular to how runs were or are spelled in run.json. No other code knows of earlier releases' runs.
+// This file holds how run.json spells outcomes, and upgrades the runs of earlier releases as they are read.
 
 // Revision counts the additions to [Schema]. From 2, a run stores its events and the kinds of its findings. The releases before store none.
 const Revision = 2

@@ -13,7 +13,7 @@ import (
 // driftDurations is how many request durations a load must last for a rise to be more than its ramp-up.
 const driftDurations = 10
 
-// driftOf returns the course of a latency if it ended at twice its beginning or more.
+// driftOf returns how a latency moved, if it ended at twice its beginning or more.
 // values are in the order in which their requests ended.
 func driftOf(m slo.Metric, values result.Series) *result.Drift {
 	const parts, fewest = 10, 4
