@@ -61,11 +61,12 @@ func (r *Run) trial(b *testing.B, l *result.Load) {
 	if b.Failed() {
 		return
 	}
-	// The header changes only with the server or the load, and so only in a first
-	// repetition: the one time that printing does not split a result line.
+	// A header is printed only in a first repetition: the one time that printing does not split a result line.
 	var header strings.Builder
 	require.NoError(b, benchfile.WriteHeader(&header, bench.File(r.session.Run(), []*result.Load{l})))
-	if header.String() != r.header {
+	first := b.Name() != r.benchmark
+	r.benchmark = b.Name()
+	if first && header.String() != r.header {
 		r.header = header.String()
 		_, err := os.Stdout.WriteString(r.header)
 		require.NoError(b, err)

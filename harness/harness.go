@@ -57,8 +57,9 @@ type Run struct {
 	only    *session.Endpoint // for [Run.Load] at other times
 	busy    atomic.Bool       // a load is being sent
 	*reported
-	header  string // the config lines last printed for benchstat
-	skipped string // why the suite measures nothing, if that is on purpose
+	header    string // the config lines last printed for benchstat
+	benchmark string // the one that last had a trial
+	skipped   string // why the suite measures nothing, if that is on purpose
 }
 
 // Open reads the settings and starts a run, which ends with tb. Bad settings fail tb at once.

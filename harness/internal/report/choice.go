@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -105,12 +106,12 @@ func (s *subject) costs() (blocks []doc.Block) {
 		t := plain.Table{Header: []string{"config", "per 1M output tokens", "per 1M tokens", "an hour", "req/s", "GPUs"}}
 		for _, c := range s.Costs {
 			if c.Tier == tier {
-				t.Add(c.Config, optional(c.CostPerMillionOutput), optional(c.CostPerMillion),
+				t.Add(c.Config, optional(cmp.Or(c.CostPerMillionOutput, c.CostPerMillionInputs)), optional(c.CostPerMillion),
 					fmt.Sprintf("%.2f", c.CostPerHour), plain.Figure(c.Rate), plain.Short(c.GPUs))
 			}
 		}
 		if figure.OnlyNonGenerative(s.loads) {
-			t = withoutColumn(t, 1)
+			t.Header[1] = "per 1M inputs"
 		}
 		heading := fmt.Sprintf("Cost under %s, at %s a GPU hour", s.tierName(tier), plain.Number(s.Run.Settings.GPUHourPrice))
 		blocks = append(blocks, doc.Block{Heading: heading, Table: t})

@@ -40,4 +40,5 @@ type Price struct {
 	CostPerHour          float64 `json:"cost_per_hour,omitempty"`
 	CostPerMillionOutput float64 `json:"cost_per_million_output_tokens,omitempty"`
 	CostPerMillion       float64 `json:"cost_per_million_tokens,omitempty"` // input and output together
+	CostPerMillionInputs float64 `json:"cost_per_million_inputs,omitempty"` // of embeddings and rerank
 }

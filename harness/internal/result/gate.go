@@ -227,5 +227,5 @@ func figure(x float64) string {
 	if size := math.Abs(x); size >= 1000 && size < 1e15 {
 		return strconv.FormatFloat(x, 'f', 0, 64)
 	}
-	return strconv.FormatFloat(x, 'g', 4, 64)
+	return strconv.FormatFloat(x+0, 'g', 4, 64) // adding 0 takes the sign off a negative zero
 }

@@ -1,11 +1,13 @@
 package result_test
 
 import (
+	"math"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
 func TestWorse(t *testing.T) {
@@ -20,4 +22,8 @@ func TestWorse(t *testing.T) {
 
 func TestAKindFromALaterReleaseIsNoPass(t *testing.T) {
 	assert.Equal(t, result.Undecided, result.OutcomeOf([]result.Finding{{Kind: result.NearPass}, {Kind: "not yet known"}}))
+}
+
+func TestZeroHasNoSign(t *testing.T) {
+	assert.Equal(t, "0%", result.Comparison{Unit: benchfile.PassRatio}.Value(math.Copysign(0, -1)))
 }

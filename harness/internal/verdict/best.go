@@ -19,6 +19,7 @@ type Bracket struct {
 	Unmeasured bool
 	// Input and Output are the mean tokens of an arrival, or 0 if those are not known.
 	Input, Output float64
+	Inputs        float64 // the mean texts of an embeddings or a rerank request
 }
 
 // A Goal says what makes a config best. The zero value asks for the highest rate per GPU.

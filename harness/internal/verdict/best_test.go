@@ -73,6 +73,13 @@ func TestSizing(t *testing.T) {
 		"2.1/0.7 is just above 3 in floats")
 }
 
+func TestEmbeddingsArePricedByTheirInputsEvenWithoutTokens(t *testing.T) {
+	b := between("a", 1, 50, 60)
+	b.Inputs = 20
+	got := verdict.Best([]verdict.Bracket{b}, verdict.Goal{TargetRate: 50, GPUHourPrice: 3.6})
+	assert.InDeltaSlice(t, []float64{0, 0, 1}, []float64{got.CostPerMillionOutput, got.CostPerMillion, got.CostPerMillionInputs}, 1e-9)
+}
+
 func TestTheTrueBestIsNeverRuledOut(t *testing.T) {
 	random, shown := rand.New(rand.NewPCG(1, 2)), 0
 	for i := range 2000 {

@@ -21,6 +21,11 @@ type Cost struct {
 	result.Price
 }
 
+func (c Cost) compare(other Cost) int {
+	return cmp.Or(cmp.Compare(c.CostPerMillionOutput, other.CostPerMillionOutput), cmp.Compare(c.CostPerMillion, other.CostPerMillion),
+		cmp.Compare(c.CostPerMillionInputs, other.CostPerMillionInputs))
+}
+
 // price is the one formula for costs. The bracket gives the tokens of an arrival.
 func (b Bracket) price(gpus, rate, gpuHour float64) result.Price {
 	p := result.Price{CostPerHour: exact(gpus * gpuHour)}
@@ -30,6 +35,9 @@ func (b Bracket) price(gpus, rate, gpuHour float64) result.Price {
 	}
 	if tokens := b.Input + b.Output; tokens > 0 {
 		p.CostPerMillion = perMillionArrivals / tokens
+	}
+	if b.Inputs > 0 {
+		p.CostPerMillionInputs = perMillionArrivals / b.Inputs
 	}
 	return p
 }
@@ -55,9 +63,7 @@ func (j *Judgement) costs(goal Goal) (costs []Cost) {
 			costs = append(costs, b.cost(goal, run.Loads[0].SLO.AllTiers()[0], ""))
 		}
 	}
-	slices.SortStableFunc(costs, func(a, b Cost) int {
-		return cmp.Or(cmp.Compare(a.CostPerMillionOutput, b.CostPerMillionOutput), cmp.Compare(a.CostPerMillion, b.CostPerMillion))
-	})
+	slices.SortStableFunc(costs, Cost.compare)
 	return costs
 }
 
@@ -76,7 +82,7 @@ func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) 
 			at := slices.IndexFunc(costs, func(other Cost) bool { return other.Tier == tier })
 			if at < 0 {
 				costs = append(costs, cost)
-			} else if cmp.Or(cost.CostPerMillionOutput-costs[at].CostPerMillionOutput, cost.CostPerMillion-costs[at].CostPerMillion) < 0 {
+			} else if cost.compare(costs[at]) < 0 {
 				costs[at] = cost
 			}
 		}
@@ -86,13 +92,17 @@ func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) 
 
 // addTokens gives b the mean tokens of an arrival in some loads.
 func (b *Bracket) addTokens(loads []*result.Load) {
-	arrivals, input, output := 0, 0, 0
+	arrivals, input, output, inputs := 0, 0, 0, 0
 	for _, l := range loads {
 		arrivals += arrivalsOf(l)
 		input += l.Summary.InputTokens
 		output += l.Summary.OutputTokens
+		if l.Summary.OnlyNonGenerative() {
+			inputs += l.Summary.NonGenerative.Inputs
+		}
 	}
-	b.Input, b.Output = float64(input)/float64(max(1, arrivals)), float64(output)/float64(max(1, arrivals))
+	n := float64(max(1, arrivals))
+	b.Input, b.Output, b.Inputs = float64(input)/n, float64(output)/n, float64(inputs)/n
 }
 
 // arrivalsOf counts a conversation once, as rates do.
