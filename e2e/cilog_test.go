@@ -59,7 +59,9 @@ func TestAServerCommandsNoCI(t *testing.T) {
 	assertStaysText(t, slobench(t, endpoint, "run", "Serving").exits(1))
 	assertStaysText(t, slobench(t, with(endpoint, "SLOBENCH_MODEL=other"), "run", "Smoke").exits(1))
 
-	broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { http.Error(w, body(r), http.StatusBadRequest) }))
+	broken := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, body(r), http.StatusBadRequest)
+	}))
 	defer broken.Close()
 	assertStaysText(t, slobench(t, with(tiny, "SLOBENCH_URL="+broken.URL, "SLOBENCH_MODEL=m"), "run", "Smoke").exits(1))
 }
@@ -69,8 +71,10 @@ func TestALaunchedServerCommandsNoCIAndShowsNoSecret(t *testing.T) {
 		t.Skip("the server is a shell script")
 	}
 	t.Parallel()
-	script := writeFile(t, "serve.sh", fmt.Sprintf("echo '%s'; echo '  %[1]s'; echo \"got $GH_PAT $MY_PWD $DB_PASS in $PWD\"; exit 1", ciCommands))
-	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`configs: {name: a, launch: {command: [sh, %q, "{port}"], env: {GH_PAT: hidden-1, MY_PWD: hidden-2}}}`, script))
+	script := writeFile(t, "serve.sh",
+		fmt.Sprintf("echo '%s'; echo '  %[1]s'; echo \"got $GH_PAT $MY_PWD $DB_PASS in $PWD\"; exit 1", ciCommands))
+	plan := writeFile(t, "plan.yaml",
+		fmt.Sprintf(`configs: {name: a, launch: {command: [sh, %q, "{port}"], env: {GH_PAT: hidden-1, MY_PWD: hidden-2}}}`, script))
 	j := slobench(t, with(tiny, "SLOBENCH_PLAN="+plan, "DB_PASS=hidden-3", "PWD="+filepath.Dir(plan)), "run", "Sweep").exits(1)
 	assertStaysText(t, j)
 	assert.Contains(t, j.file("sweep", "logs", "a.log"), "got [redacted] [redacted] [redacted] in "+filepath.Dir(plan))
@@ -81,8 +85,11 @@ func TestALaunchedServerCommandsNoCIAndShowsNoSecret(t *testing.T) {
 
 func TestAKeyEchoedAsHTMLReachesNoFile(t *testing.T) {
 	t.Parallel()
-	endpoint := refusing(t, sim.Config{}, func(r *http.Request) string { return "refused " + html.EscapeString(r.Header.Get("Authorization")) })
-	all := slobench(t, with(tiny, "SLOBENCH_URL="+endpoint, "SLOBENCH_API_KEY=hidden-1&<hidden-2"), "run", "Sweep").exits(1).everythingWritten()
+	endpoint := refusing(t, sim.Config{}, func(r *http.Request) string {
+		return "refused " + html.EscapeString(r.Header.Get("Authorization"))
+	})
+	variables := with(tiny, "SLOBENCH_URL="+endpoint, "SLOBENCH_API_KEY=hidden-1&<hidden-2")
+	all := slobench(t, variables, "run", "Sweep").exits(1).everythingWritten()
 	assert.Contains(t, all, "refused Bearer [redacted]")
 	assert.NotContains(t, all, "hidden-")
 }

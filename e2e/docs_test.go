@@ -50,7 +50,8 @@ func anchors(t testing.TB, page string) (names []string) {
 
 func TestTheStepsForContributorsNameFilesThatExist(t *testing.T) {
 	t.Parallel()
-	paths := regexp.MustCompile("`([\\w.]+/[\\w./]+\\.(?:go|yml))`").FindAllStringSubmatch(read(t, filepath.Join(root(t), "CONTRIBUTING.md")), -1)
+	steps := read(t, filepath.Join(root(t), "CONTRIBUTING.md"))
+	paths := regexp.MustCompile("`([\\w.]+/[\\w./]+\\.(?:go|yml))`").FindAllStringSubmatch(steps, -1)
 	require.NotEmpty(t, paths)
 	for _, path := range paths {
 		assert.FileExists(t, filepath.Join(root(t), path[1]))

@@ -48,7 +48,8 @@ func TestCSVJoinsTheServersLogAndRunsNoFormula(t *testing.T) {
 	loads := exported(t, out)
 	require.Len(t, loads, 1)
 	assert.Subset(t, loads[0], map[string]string{
-		"load": "rate=50", "model": `'=HYPERLINK("x"),é;'@SUM(1)`, "verdict": "infeasible", "requests": "4", "failed": "2", "met": "2", "pass_rate": "0.5",
+		"load": "rate=50", "model": `'=HYPERLINK("x"),é;'@SUM(1)`, "verdict": "infeasible", "requests": "4", "failed": "2", "met": "2",
+		"pass_rate": "0.5",
 	})
 	measured := 0
 	for _, row := range exported(t, "--by", "request", out) {
@@ -77,7 +78,8 @@ func TestReleasedRunsAreExportedAsCSV(t *testing.T) {
 			}
 			assert.Len(r.t, exported(r.t, "--by", "request", path), strings.Count(r.read("runs", dir, "requests.jsonl"), "\n"), dir)
 		}
-		assert.Len(r.t, exported(r.t, "--by", "request", filepath.Join(r.dir, "killed")), strings.Count(r.read("killed", "concurrency", "requests.jsonl"), "\n"))
+		assert.Len(r.t, exported(r.t, "--by", "request", filepath.Join(r.dir, "killed")),
+			strings.Count(r.read("killed", "concurrency", "requests.jsonl"), "\n"))
 
 		// A surface pools the two trials, and shows no zero for what it does not store.
 		surface := filepath.Join(r.dir, "runs", "sweep", "surface.json")
@@ -101,7 +103,9 @@ func TestImportedResultsAreExportedAsCSV(t *testing.T) {
 	path := writeFile(t, "imported.txt", imported.exits(0).text())
 	rows := exported(t, path, writeFile(t, "other.txt", "BenchmarkOther 1 5 =odd\nBenchmarkOther 1 6 =odd\n"))
 	require.Len(t, rows, 3)
-	assert.Subset(t, rows[0], map[string]string{"load": "Serving/rate=4", "model": "'=1+1", "e2e-p50-sec": "0.566347361", "failed-reqs": "3", "'=odd": ""})
+	assert.Subset(t, rows[0], map[string]string{
+		"load": "Serving/rate=4", "model": "'=1+1", "e2e-p50-sec": "0.566347361", "failed-reqs": "3", "'=odd": "",
+	})
 	assert.Subset(t, rows[2], map[string]string{"load": "Other", "trial": "2", "model": "", "'=odd": "6"})
 
 	assert.Contains(t, slobench(t, nil, "export", "--format", "csv", "--by", "request", path).exits(2).text(), "only the totals")

@@ -47,10 +47,11 @@ func TestEachFormOfGoTestSweepsOnceAndIsNeverCached(t *testing.T) {
 func TestRepetitionsAddTrialsAndAMissFails(t *testing.T) {
 	t.Parallel()
 	server := simulator(t, sim.Config{})
-	j := goTest(t, with(tiny, "SLOBENCH_URL="+server.URL, "SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_RATES=50,60"), "-run", "Sweep", "-count", "2").exits(1)
+	variables := with(tiny, "SLOBENCH_URL="+server.URL, "SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_RATES=50,60")
+	j := goTest(t, variables, "-run", "Sweep", "-count", "2").exits(1)
 	assert.Contains(t, j.text(), "--- FAIL: TestSweep/rate=50")
 	assert.NotContains(t, j.text(), "--- FAIL: TestSweep/rate=60", "it is above the required rate")
-	assert.Contains(t, j.text(), "rate=50: 0 of 4 requests met the SLO, 4 needed; TTFT p95")
+	assert.Equal(t, 4, j.tellsNoneMet("sweep", "rate=50").Summary.Misses.TTFT.Count)
 	run := j.run("sweep")
 	assert.Equal(t, "failed", run.Status)
 	require.Len(t, run.Loads, 4)
@@ -135,7 +136,9 @@ func TestTheSuiteInTheReadmeRunsInAnotherModule(t *testing.T) {
 	server := simulator(t, sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHTTP500, After: 2}}})
 	j := goTest(t, []string{"SLOBENCH_URL=" + server.URL}, ".")
 	j.Dir = dir
-	assert.Contains(t, j.exits(1).text(), "0 of 40 requests met the SLO, 38 needed; 40 failed with http_error")
+	missed := j.exits(1).tells("chat", "missed_slo")
+	assert.Equal(t, []int{0, 40, 38}, []int{missed.Count, missed.Of, missed.Needed})
+	assert.Contains(t, missed.Text, "http_error")
 	assert.Equal(t, 512, server.Log()[2].PromptTokens)
 }
 

@@ -54,7 +54,8 @@ func TestAKillAmongManyLoadsLosesNone(t *testing.T) {
 				slobench(t, nil, "export", "--format", "smoke", "--trial", fmt.Sprint(done), killed.out).exits(0)
 			}
 
-			resumed := slobench(t, with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+killed.out), "run", suite, "--count", fmt.Sprint(done+2)).exits(0)
+			resuming := with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+killed.out)
+			resumed := slobench(t, resuming, "run", suite, "--count", fmt.Sprint(done+2)).exits(0)
 			assert.Contains(t, resumed.text(), fmt.Sprint(done, " loads are done"))
 			assert.Equal(t, "passed", killed.run(dir).Status)
 			assert.Len(t, killed.run(dir).Loads, done+2)

@@ -67,7 +67,7 @@ func TestJobManifestHasValidSettings(t *testing.T) {
 	env = append(env, "JOB_COMPLETION_INDEX=0", "SLOBENCH_DRY_RUN=1", "SLOBENCH_URL=http://127.0.0.1:1", "SLOBENCH_OUT="+t.TempDir())
 	p := startShardProcess(t, env, binary(t), "run", "Sweep")
 	assert.Equal(t, 3, p.exit(), "that of a dry run; bad settings give 2")
-	assert.Contains(t, p.output.String(), "Dry run")
+	assert.Regexp(t, `(?m)^config +load +trials +requests`, p.output.String(), "the table of a dry run")
 }
 
 // startAPIServer starts Kubernetes' API server with no nodes, and returns a way to run kubectl against it.

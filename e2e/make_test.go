@@ -43,7 +43,8 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(junitCases(passed)["TestSweep/rate=50"].Properties), "ttft-p95-sec")
 
 	failed := runMake(t, with(slower, "GITHUB_STEP_SUMMARY="+summary), "gate", "BASE="+base).exits(2)
-	assert.Regexp(t, `^FAILED: the candidate did worse than the baseline: tpot`, junitCases(failed)["TestRegression/rate=50"].Failure.Message)
+	assert.Contains(t, failed.kinds("regression"), "gate_failed")
+	assert.Regexp(t, `^FAILED: [^:]*: tpot`, junitCases(failed)["TestRegression/rate=50"].Failure.Message)
 	assert.Contains(t, junitCases(failed), "TestRegression/required-rate=50")
 	assert.Nil(t, junitCases(failed)["TestRegression/required-rate=50"].Failure)
 	assert.Equal(t, 1, strings.Count(failed.text(), "FAILED: slobench regression"), "the verdict is printed once")

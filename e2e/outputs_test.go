@@ -2,9 +2,11 @@ package e2e_test
 
 import (
 	"encoding/json"
+	"html"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -19,6 +21,7 @@ import (
 
 type storedOutputs struct {
 	Outcome, Reason string
+	Findings        []struct{ Kind, Condition string }
 	Conditions      []struct {
 		Condition, Outcome  string
 		Compared, Identical int
@@ -32,6 +35,11 @@ type storedOutputs struct {
 func (j *job) outputs() storedOutputs {
 	j.t.Helper()
 	_ = j.Run() // speed is noisy, and the file tells the rest
+	return j.storedOutputs()
+}
+
+func (j *job) storedOutputs() storedOutputs {
+	j.t.Helper()
 	var run struct {
 		Gate struct{ Outputs storedOutputs }
 	}
@@ -40,12 +48,20 @@ func (j *job) outputs() storedOutputs {
 	return run.Gate.Outputs
 }
 
+// why returns the kind of what decided the check, and the condition under which it was found.
+func (o storedOutputs) why(t *testing.T) []string {
+	t.Helper()
+	require.NotEmpty(t, o.Findings, o.Reason)
+	return []string{o.Findings[0].Kind, o.Findings[0].Condition}
+}
+
 // scored requires that every condition was compared by its log-probabilities.
 func (o storedOutputs) scored(t *testing.T) {
 	t.Helper()
 	require.Len(t, o.Conditions, 4, o.Reason)
 	for _, c := range o.Conditions {
-		t.Logf("%-12s %2d of %2d identical, %2d outside the top five, mean difference %.5f: %s", c.Condition, c.Identical, c.Compared, c.Outside, c.Difference, c.Outcome)
+		t.Logf("%-12s %2d of %2d identical, %2d outside the top five, mean difference %.5f: %s", c.Condition, c.Identical, c.Compared,
+			c.Outside, c.Difference, c.Outcome)
 		assert.False(t, c.Weak, c.Condition)
 	}
 }
@@ -84,23 +100,31 @@ func TestGarbageFailsEveryFormOfTheGate(t *testing.T) {
 
 	j := against(t, baseline, simulator(t, quick).URL).exits(1)
 	assert.Contains(t, j.text(), "--- FAIL: TestRegression/outputs")
-	for _, text := range []string{j.text(), j.file("regression", "summary.md"), j.file("regression", "report.html")} {
-		assert.Regexp(t, `(?s)outputs changed \(idle\).*The lighthouse keeper.*word word.*!!!!`, text)
+	found := j.storedOutputs()
+	assert.Equal(t, []string{"looping", "idle"}, found.why(t))
+	summary := strings.ReplaceAll(j.file("regression", "summary.md"), `\`, "")
+	for _, text := range []string{j.text(), summary, html.UnescapeString(j.file("regression", "report.html"))} {
+		assert.Regexp(t, `(?s)`+regexp.QuoteMeta(found.Reason)+`.*The lighthouse keeper.*word word.*!!!!`, text)
 	}
 
 	gate := func(variables []string, args ...string) *job {
 		return slobench(t, variables, append([]string{"gate", "--threshold", "default=1000%," + noTPOT}, args...)...)
 	}
-	assert.Regexp(t, `(?s)new then: +"!!!!.*\nFAILED: outputs changed`, gate(nil, baseline, j.out).exits(1).text())
+	assert.Regexp(t, `(?s) "!!!!.*\nFAILED: `+regexp.QuoteMeta(found.Reason), gate(nil, baseline, j.out).exits(1).text())
 	assert.Contains(t, gate(nil, "--markdown", baseline, filepath.Join(j.out, "regression", "bench.txt")).exits(1).text(), "| cache hit ")
-	assert.Contains(t, gate([]string{"SLOBENCH_OUTPUT_CHECK=0"}, baseline, j.out).exits(3).text(), "SLOBENCH_OUTPUT_CHECK is off")
+	skipsFor := func(kind string, variables ...string) {
+		check := parseJSON[struct{ Outputs storedOutputs }](t, gate(variables, "--json", baseline, j.out).exits(3).text()).Outputs
+		assert.Equal(t, []string{kind, ""}, check.why(t))
+		assert.Positive(t, gate(variables, baseline, j.out).exits(3).told(check.Reason))
+	}
+	skipsFor("output_check_off", "SLOBENCH_OUTPUT_CHECK=0")
 	assert.Contains(t, gate(nil, "--output-tolerance", "much", baseline, j.out).exits(2).text(), "OUTPUT_TOLERANCE")
 
 	path := filepath.Join(baseline, "serving", "outputs.json")
 	require.NoError(t, os.WriteFile(path, []byte(`{"schema": "slobench-outputs-v2", "samples": 1}`), 0o600))
 	assert.Contains(t, gate(nil, baseline, j.out).exits(2).text(), "upgrade slobench")
 	require.NoError(t, os.Remove(path))
-	assert.Contains(t, gate(nil, baseline, j.out).exits(3).text(), "the baseline holds no outputs")
+	skipsFor("no_base_outputs")
 }
 
 // The live tests of outputs judge no speed, so they may share the machine.
@@ -191,6 +215,7 @@ func TestLiveOutputsOnVLLM(t *testing.T) {
 		}
 		assert.Equal(t, 1, j.ProcessState.ExitCode())
 		assert.Contains(t, j.text(), "--- FAIL: TestRegression/outputs")
-		assert.Regexp(t, `outputs changed \(idle\): \d+ of \d+ replies part at a token outside`, j.text())
+		assert.Equal(t, []string{"outside_top_five", "idle"}, found.why(t))
+		assert.Positive(t, j.told(found.Reason), j.text())
 	})
 }

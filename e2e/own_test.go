@@ -1,6 +1,8 @@
 package e2e_test
 
 import (
+	"fmt"
+	"html"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,40 +29,42 @@ func own(t *testing.T, test string, variables ...string) *job {
 	return prepare(t, with(tiny, variables...), filepath.Join(scratch, "own.test"), "-test.v", "-test.run", "^Test"+test+"$")
 }
 
+func twoClasses(t *testing.T) string {
+	return "SLOBENCH_WORKLOAD=" + writeFile(t, "mix.yaml", "[{name: a, slo: {ttft: 1m}}, {name: b, slo: {ttft: 2m}}]")
+}
+
 func TestUsersOwnSuites(t *testing.T) {
 	t.Parallel()
-	mix := "SLOBENCH_WORKLOAD=" + writeFile(t, "mix.yaml", "[{name: a, slo: {ttft: 1m}}, {name: b, slo: {ttft: 2m}}]")
+	mix := twoClasses(t)
 	for name, row := range map[string]struct {
 		test      string
 		variables []string
 		status    int
 		says      string
 	}{
-		"a limit that is met":                    {"Limit", []string{"GIVEN=1m"}, 0, "PASSED"},
-		"a test's limit holds for every class":   {"Limit", []string{"GIVEN=1us", "SLOBENCH_TTFT_SLO=", mix}, 1, "0 of 4 requests met the SLO"},
-		"a name drops no limit":                  {"NamedGeneration", nil, 1, "does not stream, so it cannot test a TTFT limit"},
-		"and keeps those that it can test":       {"NamedGeneration", []string{"SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO=", "SLOBENCH_E2E_SLO=1us"}, 1, "E2E p95"},
-		"and its meaning":                        {"NamedGeneration", []string{"SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO="}, 0, "unstreamed"},
-		"unlike rows are no ladder":              {"UnlikeRows", nil, 0, "rate=400: 4 of 4"},
-		"zero fields come from the settings":     {"TwoWorkloadsAtOneRate", []string{"SLOBENCH_PREFIX_TOKENS=16"}, 0, "32 in / 3 out, 1 × 16 tokens of shared prefix"},
-		"also in a mix":                          {"TwoWorkloadsAtOneRate", []string{mix}, 0, "50% a (32 in / 3 out) + 50% b (32 in / 3 out)"},
-		"a limit can be switched off":            {"LimitOff", []string{"SLOBENCH_TPOT_SLO=1us"}, 0, "SLO: TTFT ≤ 5m0s for"},
-		"a stall over its limit":                 {"StallLimit", []string{"GIVEN=1ms"}, 1, "stall p95"},
-		"a stall within it":                      {"StallLimit", []string{"GIVEN=1m"}, 0, "stall ≤ 60000 ms"},
-		"a row's SLO needs no assertion":         {"ARowsSLOHoldsWithoutAnAssertion", nil, 1, "FAILED: slobench own"},
-		"every server must hold a row":           {"EveryServerMustHoldARow", nil, 1, "FAILED: slobench own (simulated)\nbad: rate=100: "},
-		"a row that is forgotten":                {"OneRowIsForgotten", nil, 1, "b: skipped: it is required, but the test did not send it"},
-		"no valid load is no pass":               {"OnlyAnInvalidOptionalRow", []string{"SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens"}, 1, "UNDECIDED: slobench own"},
-		"a panic is no pass":                     {"Panic", nil, 2, "FAILED: the test panicked"},
-		"loads at once are refused":              {"LoadsAtOnce", nil, 1, "its tests cannot be parallel"},
-		"prompts take a workload's length":       {"Prompts", []string{"SLOBENCH_OUTPUT_TOKENS=", "SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "output_tokens: 7")}, 0, " / 7 out"},
+		"a limit that is met":   {"Limit", []string{"GIVEN=1m"}, 0, "PASSED"},
+		"a name drops no limit": {"NamedGeneration", nil, 1, "does not stream, so it cannot test a TTFT limit"},
+		"and its meaning":       {"NamedGeneration", []string{"SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO="}, 0, "unstreamed"},
+		"zero fields come from the settings": {
+			"TwoWorkloadsAtOneRate", []string{"SLOBENCH_PREFIX_TOKENS=16"}, 0, "32 in / 3 out, 1 × 16 tokens of shared prefix",
+		},
+		"also in a mix":                  {"TwoWorkloadsAtOneRate", []string{mix}, 0, "50% a (32 in / 3 out) + 50% b (32 in / 3 out)"},
+		"a stall within it":              {"StallLimit", []string{"GIVEN=1m"}, 0, "stall ≤ 60000 ms"},
+		"a row's SLO needs no assertion": {"ARowsSLOHoldsWithoutAnAssertion", nil, 1, "FAILED: slobench own"},
+		"every server must hold a row":   {"EveryServerMustHoldARow", nil, 1, "FAILED: slobench own (simulated)\nbad: rate=100: "},
+		"a row that is forgotten":        {"OneRowIsForgotten", nil, 1, "b: skipped: it is required, but the test did not send it"},
+		"no valid load is no pass": {
+			"OnlyAnInvalidOptionalRow", []string{"SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens"}, 1, "UNDECIDED: slobench own",
+		},
+		"a panic is no pass":        {"Panic", nil, 2, "FAILED: the test panicked"},
+		"loads at once are refused": {"LoadsAtOnce", nil, 1, "its tests cannot be parallel"},
+		"prompts take a workload's length": {
+			"Prompts", []string{"SLOBENCH_OUTPUT_TOKENS=", "SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "output_tokens: 7")}, 0, " / 7 out",
+		},
 		"a row that is never sent":               {"ARowThatIsNeverSent", nil, 1, "concurrency=1: skipped: it is required"},
-		"what was not measured is not low":       {"NothingSucceeds", nil, 0, "4 failed with error_event"},
-		"a comparison returns its changes":       {"Changes", []string{"SLOBENCH_THRESHOLDS=100000%,slo-pass=off," + noTPOT}, 0, "Gate: no regression"},
 		"a server that cannot be started":        {"BadServer", nil, 1, `server 1, "a": must be told its port`},
 		"a server without a name of its own":     {"BadServer", nil, 1, `server 2, "a": needs a Name of its own`},
 		"a server that could never be ready":     {"BadServer", nil, 1, `server 3, "b": has a ReadyPath that does not start with /`},
-		"a test's servers replace SLOBENCH_URL":  {"NothingSucceeds", []string{"SLOBENCH_URL=http://127.0.0.1:1"}, 0, "SLOBENCH_URL is not used here"},
 		"but not the configs of a plan, unasked": {"NothingSucceeds", []string{"SLOBENCH_PLAN=sim"}, 1, "has configs too"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -70,10 +74,58 @@ func TestUsersOwnSuites(t *testing.T) {
 	}
 }
 
+func TestWhatUsersOwnSuitesFind(t *testing.T) {
+	t.Parallel()
+	for name, check := range map[string]func(*testing.T){
+		"a test's limit holds for every class": func(t *testing.T) {
+			own(t, "Limit", "GIVEN=1us", "SLOBENCH_TTFT_SLO=", twoClasses(t)).exits(1).tellsNoneMet("own", "concurrency=1")
+		},
+		"a name keeps the limits that it can test": func(t *testing.T) {
+			j := own(t, "NamedGeneration", "SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO=", "SLOBENCH_E2E_SLO=1us").exits(1)
+			assert.Positive(t, j.judged("generation").Loads[0].Summary.Misses.E2E.Count)
+			j.tells("generation", "missed_slo")
+		},
+		"unlike rows are no ladder": func(t *testing.T) {
+			last := own(t, "UnlikeRows").exits(0).run("own").Loads[2]
+			assert.Equal(t, []string{"rate=400", "feasible"}, []string{last.Load, last.Summary.Verdict})
+		},
+		"a limit can be switched off": func(t *testing.T) {
+			assert.Contains(t, own(t, "LimitOff", "SLOBENCH_TPOT_SLO=1us").exits(0).text(), " TTFT ≤ 5m0s for")
+		},
+		"a stall over its limit": func(t *testing.T) {
+			j := own(t, "StallLimit", "GIVEN=1ms").exits(1)
+			assert.Positive(t, j.judged("own").Loads[0].Summary.Misses.Stall.Count)
+			assert.Contains(t, j.tells("own", "missed_slo").Text, "stall")
+		},
+		"what was not measured is not low": func(t *testing.T) {
+			own(t, "NothingSucceeds").exits(0).tellsFailures("own", "error_event", 4)
+		},
+		"a comparison returns its changes": func(t *testing.T) {
+			j := own(t, "Changes", "SLOBENCH_THRESHOLDS=100000%,slo-pass=off,"+noTPOT).exits(0)
+			gate := parseJSON[struct {
+				Gate struct{ Outcome, Reason string }
+			}](t, j.file("own", "run.json")).Gate
+			assert.Equal(t, "passed", gate.Outcome)
+			assert.Positive(t, j.told(gate.Reason), j.text())
+		},
+		"a test's servers replace SLOBENCH_URL": func(t *testing.T) {
+			j := own(t, "NothingSucceeds", "SLOBENCH_URL=http://127.0.0.1:1").exits(0)
+			assert.Equal(t, "SLOBENCH_URL", j.tells("own", "unused_setting").Name)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			check(t)
+		})
+	}
+}
+
 func TestARowsPromptsAndBodyAreSentAndNotStored(t *testing.T) {
 	t.Parallel()
-	written := own(t, "WhatARowCanGive", "SLOBENCH_OUTPUT_TOKENS=").exits(0).everythingWritten()
-	assert.Contains(t, written, "on the route /v1/completions", "each row takes the route that suits it")
+	j := own(t, "WhatARowCanGive", "SLOBENCH_OUTPUT_TOKENS=").exits(0)
+	assert.Equal(t, "/v1/chat/completions", j.answered("own").Route)
+	assert.Contains(t, j.text(), " /v1/completions", "each row takes the route that suits it")
+	written := j.everythingWritten()
 	assert.NotContains(t, written, "private words")
 	assert.NotContains(t, written, "sk-of-the-test")
 }
@@ -104,7 +156,7 @@ func TestResumingSendsAChangedLoadAgain(t *testing.T) {
 			assert.Equal(t, records, resume("1m").exits(first.ProcessState.ExitCode()).file("own", "requests.jsonl"), "nothing is sent")
 
 			changed := resume("1us").exits(1)
-			assert.Contains(t, changed.text(), "has changed since it was stored")
+			changed.tells("own", "resent")
 			assert.Equal(t, records, changed.file("own", "discarded.jsonl"))
 			assert.Contains(t, changed.file("own", "summary.md"), "TTFT ≤ 1us")
 			assert.NotContains(t, changed.file("own", "summary.md"), "TTFT ≤ 1m")
@@ -117,10 +169,18 @@ func TestAUsersFailedAssertionIsInTheSummaryAndTheReport(t *testing.T) {
 	j := own(t, "Assertions").exits(1)
 	assert.Equal(t, "failed", j.run("own").Status)
 	summary, page := j.file("own", "summary.md"), j.file("own", "report.html")
-	assert.Regexp(t, `\nFAILED: a: quoted: an assertion failed: p99 &lt;b&gt;TTFT&lt;/b&gt;: "\S+" is not less than "1µs" \(own\\_test.go:\d+\) \(simulated\)\.`, summary)
-	assert.Contains(t, summary, "- b: plain: an assertion failed: see the output of TestAssertions/b/plain\n")
-	assert.Equal(t, 2, strings.Count(summary, "an assertion failed"))
-	assert.Contains(t, page, "a: quoted: an assertion failed: p99 &lt;b&gt;TTFT")
+	assert.Equal(t, []storedProblem{{"assertion_failed", "a", "quoted"}, {"assertion_failed", "b", "plain"}}, j.run("own").Problems)
+	problems := j.judged("own").Problems
+	quoted, plain := problems[0], problems[1]
+	assert.Regexp(t, `^p99 <b>TTFT</b>: "\S+" is not less than "1µs" \(own_test.go:\d+\)$`, quoted.Detail)
+	assert.Contains(t, plain.Detail, "TestAssertions/b/plain")
+	inMarkdown := strings.NewReplacer("<", "&lt;", ">", "&gt;", "_", `\_`).Replace
+	assert.Contains(t, summary, "\nFAILED: "+inMarkdown(quoted.Text)+" (simulated).")
+	assert.Contains(t, summary, "- "+plain.Text+"\n")
+	for _, f := range problems {
+		assert.Equal(t, 1, strings.Count(summary, inMarkdown(f.Detail)))
+	}
+	assert.Contains(t, page, html.EscapeString(quoted.Text))
 	assert.NotContains(t, summary+page, root(t))
 	assert.Contains(t, slobench(t, nil, "rank", j.out, "--ttft-slo", "none").exits(0).text(), "FAILED", "a looser SLO mends no assertion")
 }
@@ -150,7 +210,9 @@ func TestATestsOwnFailureOutlastsALooserSLO(t *testing.T) {
 func TestAStallWithNoLimitIsStatedBesideTheVerdict(t *testing.T) {
 	t.Parallel()
 	j := own(t, "StallLimit", "GIVEN=0s").exits(0)
-	assert.Regexp(t, `SLOBENCH_STALL_SLO.*\nPASSED: slobench own \(simulated\)`, j.text())
+	stalled := j.judged("own").Loads[0].Summary.Stalled
+	assert.Positive(t, stalled)
+	assert.Regexp(t, fmt.Sprintf(`\b%d .*SLOBENCH_STALL_SLO.*\nPASSED: slobench own \(simulated\)\n`, stalled), j.text())
 	assert.Contains(t, j.file("own", "report.html"), "SLOBENCH_STALL_SLO")
 	assert.Contains(t, j.file("own", "bench.txt"), " stall-p95-sec")
 }
@@ -175,11 +237,19 @@ func TestLiveTheManualsOwnSuiteInAnotherModule(t *testing.T) {
 		assert.Contains(t, passed.file("chat", "report.html"), name)
 	}
 
-	failed := run(1, "30*time.Second", "time.Microsecond", "20*time.Second", "time.Nanosecond", "Body: yesOrNo", `Body: "{}"`).file("chat", "summary.md")
+	failed := run(1, "30*time.Second", "time.Microsecond", "20*time.Second", "time.Nanosecond", "Body: yesOrNo", `Body: "{}"`)
+	summary, details := strings.ReplaceAll(failed.file("chat", "summary.md"), `\`, ""), map[string]string{}
+	for _, f := range failed.judged("chat").Problems {
+		if f.Kind == "assertion_failed" {
+			details[f.Config+"/"+f.Load] += f.Detail + "\n"
+			opening, _, _ := strings.Cut(f.Text, f.Detail)
+			assert.Contains(t, summary, opening+f.Detail[:min(8, len(f.Detail))])
+		}
+	}
 	for _, config := range []string{"slots=1", "slots=4"} {
-		assert.Contains(t, failed, config+": prompts: an assertion failed: p99 TTFT")
-		assert.Contains(t, failed, config+": lengths: an assertion failed: the longest stall")
-		assert.Contains(t, failed, config+": json: an assertion failed: reply 0 is not valid")
-		assert.NotContains(t, failed, config+": prompts: an assertion failed: reply")
+		assert.Regexp(t, "(?m)^p99 TTFT", details[config+"/prompts"])
+		assert.Regexp(t, "(?m)^the longest stall", details[config+"/lengths"])
+		assert.Regexp(t, "(?m)^reply 0 is not valid", details[config+"/json"])
+		assert.NotRegexp(t, "(?m)^reply", details[config+"/prompts"])
 	}
 }

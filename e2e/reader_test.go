@@ -27,7 +27,8 @@ func stageReadersFiles(t *testing.T, dir string) {
 	put("predicted.json", read(t, filepath.Join(sweep, "surface.json")))
 
 	// Figures to compare are made up, so that no verdict depends on this machine.
-	for i, name := range []string{"old.txt", "new.txt", "results/monday/bench.txt", "results/tuesday/bench.txt", "results/wednesday/bench.txt", "results/new/bench.txt"} {
+	for i, name := range []string{"old.txt", "new.txt", "results/monday/bench.txt", "results/tuesday/bench.txt",
+		"results/wednesday/bench.txt", "results/new/bench.txt"} {
 		var lines strings.Builder
 		for trial := range 10 {
 			fmt.Fprintf(&lines, "BenchmarkServing/rate=2 1 0.100%d%d ttft-p95-sec 1 slo-pass-ratio\n", trial, i)

@@ -62,5 +62,8 @@ configs:
 	}
 	assert.Len(t, after, 2*2*8)
 	assert.Len(t, distinct, len(after))
-	assert.Contains(t, slobench(t, nil, "rank", killed.out).exits(0).text(), "np1 held at least 4/s per GPU, but np4 may hold more")
+	best := killed.run("sweep").Best
+	assert.Equal(t, []string{"np1", "np4"}, append([]string{best.Config}, best.Contenders...))
+	assert.Equal(t, 4.0, best.RatePerGPU)
+	assert.Regexp(t, `(?m)^PASSED: .*np1 .*np4`, slobench(t, nil, "rank", killed.out).exits(0).text())
 }

@@ -48,26 +48,46 @@ func TestExitStatus(t *testing.T) {
 		status    int
 		says      string
 	}{
-		"a missed SLO":                {[]string{"SLOBENCH_TTFT_SLO=1ns"}, "Smoke", 1, "concurrency=4: 0 of 4 requests met the SLO"},
-		"no config meets the SLO":     {[]string{"SLOBENCH_TTFT_SLO=1ns"}, "Sweep", 1, "no config met the requirement"},
-		"an unreachable endpoint":     {[]string{"SLOBENCH_URL=" + closed.URL}, "Sweep", 1, "SLOBENCH_URL"},
-		"a misspelt variable":         {[]string{"SLOBENCH_RATE=1"}, "Sweep", 2, "did you mean SLOBENCH_RATES?"},
-		"an empty URL":                {[]string{"SLOBENCH_URL="}, "Sweep", 2, "set but empty"},
-		"no URL where one is needed":  {[]string{"SLOBENCH_REQUIRE_LIVE=1"}, "Sweep", 2, "SLOBENCH_REQUIRE_LIVE"},
-		"a wave that cannot be full":  {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", 2, "4 requests cannot fill a concurrency of 8"},
-		"an unknown suite":            {nil, "Swep", 2, "choose one of"},
-		"a pattern that selects none": {nil, "Sweep/nothing", 3, "nothing was measured"},
-		"the required rate left out":  {[]string{"SLOBENCH_RATES=50,60"}, "Sweep/./rate=60", 3, "rate=50: skipped: it is required"},
-		"too few trials":              {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_THRESHOLDS=" + noTPOT}, "Regression", 3, "undecided"},
-		"a dry run":                   {[]string{"SLOBENCH_DRY_RUN=1", "SLOBENCH_PLAN=vllm"}, "Sweep", 3, "--tensor-parallel-size 8"},
-		"a stray OPENAI_BASE_URL":     {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Smoke", 0, "simulated"},
-		"that URL for Generation":     {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Generation", 1, strings.TrimPrefix(closed.URL, "http://")},
+		"an unreachable endpoint":    {[]string{"SLOBENCH_URL=" + closed.URL}, "Sweep", 1, "SLOBENCH_URL"},
+		"a misspelt variable":        {[]string{"SLOBENCH_RATE=1"}, "Sweep", 2, "did you mean SLOBENCH_RATES?"},
+		"an empty URL":               {[]string{"SLOBENCH_URL="}, "Sweep", 2, "set but empty"},
+		"no URL where one is needed": {[]string{"SLOBENCH_REQUIRE_LIVE=1"}, "Sweep", 2, "SLOBENCH_REQUIRE_LIVE"},
+		"a wave that cannot be full": {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", 2, "4 requests cannot fill a concurrency of 8"},
+		"an unknown suite":           {nil, "Swep", 2, "choose one of"},
+		"too few trials": {
+			[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_THRESHOLDS=" + noTPOT}, "Regression", 3, "UNDECIDED",
+		},
+		"a dry run":               {[]string{"SLOBENCH_DRY_RUN=1", "SLOBENCH_PLAN=vllm"}, "Sweep", 3, "--tensor-parallel-size 8"},
+		"a stray OPENAI_BASE_URL": {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Smoke", 0, "simulated"},
+		"that URL for Generation": {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Generation", 1, strings.TrimPrefix(closed.URL, "http://")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			assert.Contains(t, slobench(t, with(tiny, tc.variables...), "run", tc.suite).exits(tc.status).text(), tc.says)
 		})
 	}
+}
+
+func TestTheProblemThatSetsTheExitStatusIsTold(t *testing.T) {
+	t.Parallel()
+	t.Run("a missed SLO", func(t *testing.T) {
+		t.Parallel()
+		slobench(t, with(tiny, "SLOBENCH_TTFT_SLO=1ns"), "run", "Smoke").exits(1).tellsNoneMet("smoke", "concurrency=4")
+	})
+	t.Run("no config meets the SLO", func(t *testing.T) {
+		t.Parallel()
+		slobench(t, with(tiny, "SLOBENCH_TTFT_SLO=1ns"), "run", "Sweep").exits(1).tells("sweep", "no_config_held")
+	})
+	t.Run("a pattern that selects none", func(t *testing.T) {
+		t.Parallel()
+		slobench(t, tiny, "run", "Sweep/nothing").exits(3).tells("sweep", "nothing_measured")
+	})
+	t.Run("the required rate left out", func(t *testing.T) {
+		t.Parallel()
+		f := slobench(t, with(tiny, "SLOBENCH_RATES=50,60"), "run", "Sweep/./rate=60").exits(3).tells("sweep", "load_unfinished")
+		assert.Equal(t, []string{"rate=50", "skipped"}, []string{f.Load, f.Name})
+		assert.Contains(t, f.Detail, "required")
+	})
 }
 
 func TestJSONOutputIsTheRunAlone(t *testing.T) {
@@ -178,7 +198,7 @@ func TestAnInterruptionEndsEveryRepetitionOnce(t *testing.T) {
 			require.NoError(t, j.Process.Signal(syscall.SIGINT))
 			text := j.exits(3).text()
 			assert.LessOrEqual(t, strings.Count(text, "--- FAIL: TestSmoke ("), 1, text)
-			assert.Equal(t, 1, strings.Count(text, "Results: "), text)
+			assert.Equal(t, 1, strings.Count(text, j.out), "one report, which ends with the path:\n%s", text)
 			assert.Equal(t, "interrupted", j.run(dir).Status)
 		})
 	}

@@ -23,11 +23,12 @@ var (
 func passesAndFails(t *testing.T, variables []string, api, limit string) []storedRequest {
 	variables = with(variables, "SLOBENCH_API="+api, "SLOBENCH_INPUT_TOKENS=128")
 	missed := slobench(t, with(variables, "SLOBENCH_"+limit+"_SLO=1us"), "run", "Concurrency").exits(1)
-	assert.Regexp(t, `0 of 4 requests met the SLO, 4 needed; `+limit+` p95 .* > 0.001 ms`, missed.text())
+	misses := missed.tellsNoneMet("concurrency", "concurrency=2").Summary.Misses
+	assert.Equal(t, storedMiss{Count: 4, Limit: 0.001}, map[string]storedMiss{"TTFT": misses.TTFT, "E2E": misses.E2E}[limit])
 
 	j := slobench(t, variables, "run", "Concurrency").exits(0)
-	assert.Contains(t, j.text(), "route /v1/"+api)
-	assert.NotContains(t, j.text(), "traffic that is not this load's")
+	assert.Equal(t, "/v1/"+api, j.answered("concurrency").Route)
+	assert.NotContains(t, j.kinds("concurrency"), "other_traffic")
 	requests := j.requests("concurrency")
 	require.Len(t, requests, 4)
 	return requests
@@ -118,9 +119,12 @@ func TestLiveTheGateComparesVectorsAndScores(t *testing.T) {
 			variables := with(nonGenerativeLoad, "SLOBENCH_API="+api, "SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_CONCURRENCY=1",
 				"SLOBENCH_THRESHOLDS=default=10000%", "SLOBENCH_BASELINE_URL="+start(fixtures.Model{}))
 			same := slobench(t, with(variables, "SLOBENCH_URL="+start(fixtures.Model{})), "run", "Regression").exits(0)
-			assert.Contains(t, same.text(), "Output check passed")
+			assert.Equal(t, "passed", same.storedOutputs().Outcome)
+			assert.Positive(t, same.told(same.storedOutputs().Reason), same.text())
 			other := slobench(t, with(variables, "SLOBENCH_URL="+start(fixtures.Model{Blocks: 1})), "run", "Regression").exits(1)
-			assert.Regexp(t, `Output check failed: outputs changed \(idle`, other.text())
+			found := other.storedOutputs()
+			assert.Equal(t, []string{"failed", "idle"}, []string{found.Outcome, found.why(t)[1]})
+			assert.Positive(t, other.told(found.Reason), other.text())
 		})
 	}
 }
@@ -161,7 +165,8 @@ func TestLiveRepliesAreHeldToTheirSchemasAndTools(t *testing.T) {
 	const (
 		oneColor = `{"type": "object", "properties": {"color": {"enum": ["red", "black"]}}, "required": ["color"], "additionalProperties": false}`
 		// llama-server's grammar leaves out uniqueItems, so it can only answer with red twice.
-		twoColors = `{"type": "object", "properties": {"colors": {"type": "array", "items": {"enum": ["red"]}, "minItems": 2, "maxItems": 2, "uniqueItems": true}},
+		twoColors = `{"type": "object",
+			"properties": {"colors": {"type": "array", "items": {"enum": ["red"]}, "minItems": 2, "maxItems": 2, "uniqueItems": true}},
 			"required": ["colors"], "additionalProperties": false}`
 
 		schema = `{"messages": [{"role": "user", "content": "name a color"}], "max_tokens": 400,
@@ -183,14 +188,15 @@ func TestLiveRepliesAreHeldToTheirSchemasAndTools(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			run := func(schema string) *job {
 				line := strings.Join(strings.Fields(fmt.Sprintf(tc.entry, schema)), " ") + "\n"
-				return slobench(t, with(variables, "SLOBENCH_API="+tc.api, "SLOBENCH_DATASET="+writeFile(t, "entries.jsonl", line)), "run", "Concurrency")
+				dataset := "SLOBENCH_DATASET=" + writeFile(t, "entries.jsonl", line)
+				return slobench(t, with(variables, "SLOBENCH_API="+tc.api, dataset), "run", "Concurrency")
 			}
 			requests := run(oneColor).exits(0).requests("concurrency")
 			require.Len(t, requests, 2)
 			for _, r := range requests {
 				assert.Equal(t, tc.finish, r.Finish)
 			}
-			assert.Regexp(t, `2 failed with off_schema.*colors`, run(twoColors).exits(1).text())
+			assert.Contains(t, run(twoColors).exits(1).tellsFailures("concurrency", "off_schema", 2).Example, "colors")
 		})
 	}
 }

@@ -31,7 +31,7 @@ func TestLiveLlamaServerKeepsExactLengthsAndMissesItsCache(t *testing.T) {
 		}
 	}
 	j := goTest(t, with(variables, "SLOBENCH_TPOT_SLO=1us"), "-run", "Sweep").exits(1)
-	assert.Regexp(t, `rate=0.5: 0 of 4 requests met the SLO, 4 needed; TPOT p95 .* > 0.001 ms`, j.text())
+	assert.Equal(t, storedMiss{Count: 4, Limit: 0.001}, j.tellsNoneMet("sweep", "rate=0.5").Summary.Misses.TPOT)
 }
 
 func TestLiveAWaveOf64NeitherStallsNorLosesARequest(t *testing.T) {
@@ -99,7 +99,7 @@ func TestLiveAHeavierModelIsARegression(t *testing.T) {
 	), "-run", "Regression").exits(1)
 	assert.Regexp(t, `(ttft|tpot)-p\d+ of Serving/concurrency=1 is [\d.]+% worse`, j.text())
 	assert.Equal(t, "failed", j.run("regression").Status)
-	headings := regexp.MustCompile(`[\d.]+% interval`).FindAllString(j.text(), -1)
+	headings := regexp.MustCompile(`change  [\d.]+%`).FindAllString(j.text(), -1)
 	require.Greater(t, len(headings), 1, "a table for the load, and one for the run")
 	assert.Len(t, slices.Compact(headings), 1, "both name the same level")
 	gate := slobench(t, nil, "gate", filepath.Join(j.out, "regression", "baseline.txt"), j.out).exits(1)

@@ -34,7 +34,10 @@ const sharedKey = "sk-not-for-the-shared-directory"
 // newSharedRun has requests of many lengths, and an SLO that any machine meets.
 func newSharedRun(t *testing.T, extra ...string) *sharedRun {
 	t.Helper()
-	r := &sharedRun{server: simulator(t, sim.Config{TTFT: 50 * time.Millisecond, TPOT: time.Millisecond, APIKey: sharedKey}), suite: "Sweep", out: t.TempDir()}
+	r := &sharedRun{
+		server: simulator(t, sim.Config{TTFT: 50 * time.Millisecond, TPOT: time.Millisecond, APIKey: sharedKey}), suite: "Sweep",
+		out: t.TempDir(),
+	}
 	r.env = append([]string{
 		"SLOBENCH_URL=" + r.server.URL, "SLOBENCH_API_KEY=" + sharedKey, "SLOBENCH_OUT=" + r.out,
 		"SLOBENCH_RATES=20", "SLOBENCH_REQUESTS=31", "SLOBENCH_ARRIVAL=poisson", "SLOBENCH_TTFT_SLO=1m", "SLOBENCH_TPOT_SLO=10s",
@@ -94,7 +97,7 @@ func shardExits(shards ...*shardProcess) (statuses []int) {
 type sharedResult struct {
 	Status   string
 	Problems []struct{ Text string }
-	Notes    []string
+	Events   []storedFinding
 	Loads    []struct {
 		State, Reason string
 		Hash          string    `json:"schedule_sha256"`
@@ -102,7 +105,7 @@ type sharedResult struct {
 		Summary       struct {
 			Requests int
 			Verdict  string
-			Notes    []string
+			Findings []storedFinding
 		}
 	}
 }
@@ -177,8 +180,10 @@ func (r *sharedRun) assertSentAsAlone(t *testing.T, extra ...string) {
 	assert.Equal(t, want.Hash, got.Hash)
 	assert.Equal(t, want.Summary.Requests, got.Summary.Requests)
 	assert.Len(t, got.Skew, 2)
-	assert.NotContains(t, strings.Join(got.Summary.Notes, "\n"), "traffic that is not this load's")
-	assert.Contains(t, strings.Join(r.result(t).Notes, "\n"), "3 shards shared each load")
+	for _, f := range got.Summary.Findings {
+		assert.NotEqual(t, "other_traffic", f.Kind, f.Detail)
+	}
+	assert.Contains(t, r.result(t).Events, storedFinding{Kind: "clock_skew", Count: 3})
 }
 
 // assertExits expects one status of all, or else 3 where a starved machine has made the required load invalid.
@@ -209,9 +214,11 @@ func TestShardsSendTheSingleProcessSchedule(t *testing.T) {
 		"a rate":         {suite: "Sweep"},
 		"a missed SLO":   {suite: "Sweep", env: []string{"SLOBENCH_TTFT_SLO=1ms"}, exit: 1},
 		"a time, capped": {suite: "Sweep", env: []string{"SLOBENCH_DURATION=1s", "SLOBENCH_MAX_IN_FLIGHT=4"}},
-		"a trace":        {suite: "Replay", env: []string{"SLOBENCH_TRACE=" + filepath.Join(root(t), "fixtures/traces/example.jsonl"), "SLOBENCH_TRACE_SPEED=10"}},
-		"an idle shard":  {suite: "Sweep", env: []string{"SLOBENCH_REQUESTS=2"}},
-		"a tight cap":    {suite: "Sweep", env: []string{"SLOBENCH_INPUT_TOKENS=96", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_MAX_TOKENS=3200"}},
+		"a trace": {
+			suite: "Replay", env: []string{"SLOBENCH_TRACE=" + filepath.Join(root(t), "fixtures/traces/example.jsonl"), "SLOBENCH_TRACE_SPEED=10"},
+		},
+		"an idle shard": {suite: "Sweep", env: []string{"SLOBENCH_REQUESTS=2"}},
+		"a tight cap":   {suite: "Sweep", env: []string{"SLOBENCH_INPUT_TOKENS=96", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_MAX_TOKENS=3200"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

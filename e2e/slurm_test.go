@@ -83,8 +83,9 @@ func startSlurm(t *testing.T) []string {
 	require.NoError(t, err)
 	ports := loopbackPorts(t, 2)
 	in := func(name string) string { return filepath.Join(dir, name) }
+	places := strings.NewReplacer("CONTROLLER_PORT", ports[0], "NODE_PORT", ports[1], "ACCOUNT", account.Username, "DIR", dir)
 	for name, text := range map[string]string{
-		"slurm.conf":  strings.NewReplacer("CONTROLLER_PORT", ports[0], "NODE_PORT", ports[1], "ACCOUNT", account.Username, "DIR", dir).Replace(slurmConf),
+		"slurm.conf": places.Replace(slurmConf),
 		"cgroup.conf": "CgroupPlugin=cgroup/v1\n", // unused, and unlike v2 it asks nothing of systemd
 		"munge.key":   rand.Text() + rand.Text(),
 	} {

@@ -15,7 +15,8 @@ func TestLiveTuneOnLlamaServerChoosesAConfigThatItMeasured(t *testing.T) {
 configs:
   - matrix: {np: [1, 4]}
     launch:
-      command: [%q, --model, %q, --host, 127.0.0.1, --port, "{port}", --parallel, "{np}", --ctx-size, "4096", --threads, "1", --cache-ram, "0", --offline]
+      command: [%q, --model, %q, --host, 127.0.0.1, --port, "{port}", --parallel, "{np}",
+        --ctx-size, "4096", --threads, "1", --cache-ram, "0", --offline]
 `, livetest.Program(t, "llama-server"), livetest.Model(t, fixtures.Model{})))
 	j := slobench(t, with(small, "SLOBENCH_PLAN="+plan), "run", "Tune").exits(0)
 	run := j.run("tune")

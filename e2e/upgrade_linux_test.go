@@ -17,7 +17,8 @@ import (
 // upgrade returns the variable for a plan that launches two versions. Each is a command and its variables, in YAML.
 func upgrade(t *testing.T, old, next string) string {
 	t.Helper()
-	return "SLOBENCH_PLAN=" + writeFile(t, "upgrade.yaml", "configs: [{name: old, baseline: true, launch: {"+old+"}}, {name: new, launch: {"+next+"}}]")
+	plan := "configs: [{name: old, baseline: true, launch: {" + old + "}}, {name: new, launch: {" + next + "}}]"
+	return "SLOBENCH_PLAN=" + writeFile(t, "upgrade.yaml", plan)
 }
 
 type comparedRun struct {
@@ -49,7 +50,7 @@ func TestLiveVLLMInTurnWithASlowerStep(t *testing.T) {
 	assert.Equal(t, []string{"failed", "in-turn"}, []string{run.Gate.Outcome, run.Gate.Design})
 	assert.Regexp(t, `^(ttft-p50|tpot-p50|throughput) of Serving/concurrency=2 is [\d.]+% worse`, run.Gate.Reason)
 	assert.Regexp(t, `tpot-p50 .* FAILED`, j.text())
-	assert.Regexp(t, `(?s)start 1 of (old|new) was ready in .*Plan: .*for 5 more starts.*round 1 of 3 to 15`, j.text())
+	assert.Regexp(t, `(?s)start 1 of (old|new) was ready in .* 5 \D+\.\n.*round 1 of 3 to 15`, j.text(), "the plan counts 5 more starts")
 }
 
 func llamaServer(t *testing.T, model string) string {
@@ -74,8 +75,8 @@ func TestLiveLlamaServerSideBySide(t *testing.T) {
 
 func TestLiveMakeFollowsThePlan(t *testing.T) {
 	const old, next = "{name: old, baseline: true, sim: {ttft: 20ms, tpot: 10ms}}", "{name: new, sim: {ttft: 20ms, tpot: 40ms}}"
-	short := []string{"SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=2", "SLOBENCH_CONCURRENCY=1", "SLOBENCH_TRIALS=3",
-		"SLOBENCH_OUTPUT_CHECK=0"}
+	short := []string{"SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=2", "SLOBENCH_CONCURRENCY=1",
+		"SLOBENCH_TRIALS=3", "SLOBENCH_OUTPUT_CHECK=0"}
 	both := "SLOBENCH_PLAN=" + writeFile(t, "both.yaml", "configs: ["+old+", "+next+"]")
 
 	cases := junitCases(runMake(t, with(short, both), "gate").exits(2))
@@ -95,6 +96,7 @@ func TestLiveMakeFollowsThePlan(t *testing.T) {
 	stored.out = strings.TrimPrefix(stored.Args[2], "OUT=")
 	assert.Equal(t, 5, strings.Count(stored.file("serving", "bench.txt"), "# start: "))
 	assert.Equal(t, 10, strings.Count(stored.text(), "BenchmarkServing/config=v1/concurrency=1 "))
-	j := runMake(t, with(short, "SLOBENCH_PLAN="+writeFile(t, "next.yaml", "configs: ["+next+"]")), "gate", "RUN=Regression", "BASE="+stored.out).exits(2)
+	candidate := "SLOBENCH_PLAN=" + writeFile(t, "next.yaml", "configs: ["+next+"]")
+	j := runMake(t, with(short, candidate), "gate", "RUN=Regression", "BASE="+stored.out).exits(2)
 	assert.Equal(t, []string{"failed", "stored-runs"}, []string{j.compared().Gate.Outcome, j.compared().Gate.Design})
 }

@@ -53,7 +53,7 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 					assert.Equal(t, "ok", r.Status)
 				}
 				assert.Contains(t, j.text(), "vllm 0.10.2")
-				assert.NotContains(t, j.everythingWritten(), "traffic that is not this load's")
+				assert.NotContains(t, j.kinds(strings.ToLower(suite)), "other_traffic")
 			})
 		}
 		assert.Contains(t, slobench(t, variables, "run", "ServerTimings").exits(2).text(), "no timings of its own")
@@ -62,7 +62,7 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 	for api, route := range map[string]string{"completions": "/v1/completions", "chat": "/v1/chat/completions"} {
 		t.Run(api+" keeps exact lengths and misses the cache", func(t *testing.T) {
 			j := slobench(t, with(variables, "SLOBENCH_API="+api, "SLOBENCH_OUTPUT_TOKENS=64"), "run", "Smoke").exits(0)
-			assert.Contains(t, j.text(), "route "+route)
+			assert.Equal(t, route, j.answered("smoke").Route)
 			requests := j.requests("smoke")
 			require.Len(t, requests, 4)
 			for _, r := range requests {
@@ -119,7 +119,9 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 
 	t.Run("rerank under /v2", func(t *testing.T) {
 		j := slobench(t, with(with(nonGenerativeLoad, server...), "SLOBENCH_URL="+url+"/v2/rerank"), "run", "Concurrency").exits(0)
-		assert.Regexp(t, `vllm 0\.\d+.* model tiny, route /v2/rerank`, j.text())
+		assert.Regexp(t, `vllm 0\.\d+`, j.text())
+		server := j.answered("concurrency")
+		assert.Equal(t, []string{"tiny", "/v2/rerank"}, []string{server.Model, server.Route})
 	})
 
 	t.Run("the key", func(t *testing.T) {
@@ -139,8 +141,9 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 			for _, r := range requests {
 				assert.Equal(t, []int{128, 96}, []int{r.Input, r.Cached})
 			}
-			assert.Contains(t, j.text(), "75% of prompt tokens came from the prefix cache")
-			assert.NotContains(t, j.text(), "no reply reported")
+			hits := j.tells("concurrency", "cache_hits")
+			assert.Equal(t, []int{4 * 96, 4 * 128}, []int{hits.Count, hits.Of})
+			assert.NotContains(t, j.kinds("concurrency"), "unreported_hits")
 		})
 	}
 
@@ -195,7 +198,8 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 		prompts := strings.Repeat(`{"prompt": "the value"}`+"\n", 3) + fmt.Sprintf(`{"prompt": %q}`, strings.Repeat(" the", 3000))
 		dataset := writeFile(t, "prompts.jsonl", prompts)
 		j := slobench(t, with(variables, "SLOBENCH_INPUT_TOKENS=", "SLOBENCH_DATASET="+dataset), "run", "Concurrency").exits(1)
-		assert.Regexp(t, `1 failed with http_error.*maximum context length is 2048`, j.text())
+		assert.Contains(t, j.tellsFailures("concurrency", "http_error", 1).Example, "maximum context length is 2048")
+		assert.Positive(t, j.told("maximum context length is 2048"), j.text())
 	})
 
 	t.Run("KV pressure", func(t *testing.T) {
@@ -213,8 +217,11 @@ func TestLiveVLLMPlanLeavesNoProcess(t *testing.T) {
 	variables := with(brief, path, "SLOBENCH_PLAN=vllm", "SLOBENCH_RATES=4")
 	j := slobench(t, variables, "run", "Sweep/^(tp4_mns64_mbt8192|tp8_mns128_mbt16384)$").exits(0)
 	assert.Len(t, j.requests("sweep"), 2*4)
-	assert.Contains(t, j.text(), "tp4_mns64_mbt8192 held at least 1/s per GPU, but tp8_mns128_mbt16384 may hold more",
+	best := j.run("sweep").Best
+	assert.Equal(t, []string{"tp4_mns64_mbt8192", "tp8_mns128_mbt16384"}, append([]string{best.Config}, best.Contenders...),
 		"both passed the only rate")
+	assert.Equal(t, 1.0, best.RatePerGPU)
+	assert.Regexp(t, `(?m)^PASSED: .*tp4_mns64_mbt8192 .*tp8_mns128_mbt16384`, j.text())
 
 	for config, parsed := range map[string][]string{
 		"tp4_mns64_mbt8192": {

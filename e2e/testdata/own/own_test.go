@@ -34,7 +34,9 @@ func TestLimit(t *testing.T) {
 
 func TestSearchLimit(t *testing.T) {
 	run := harness.OpenOn(t, "own", harness.Server{Sim: &sim.Config{TTFT: 20 * time.Millisecond, Slots: 1}})
-	found := run.SearchFor(t, harness.Load{Duration: 3 * time.Second, Workload: harness.Workload{OutputTokens: 1}, SLO: harness.SLO{TTFT: given(t)}})
+	found := run.SearchFor(t, harness.Load{
+		Duration: 3 * time.Second, Workload: harness.Workload{OutputTokens: 1}, SLO: harness.SLO{TTFT: given(t)},
+	})
 	require.Len(t, found, 1)
 	t.Log("found", found[0].Config, found[0].Rate > 0)
 	assert.Less(t, found[0].Rate, 60.0, "one slot of 20 ms holds 50 a second")
@@ -82,7 +84,9 @@ func TestWhatARowCanGive(t *testing.T) {
 		return input, output
 	}
 
-	input, output := lengths(harness.Load{Concurrency: 1, KeepReplies: true, Workload: harness.Workload{Prompts: &[]string{"private words", "a b c d e"}, OutputTokens: 5}})
+	input, output := lengths(harness.Load{
+		Concurrency: 1, KeepReplies: true, Workload: harness.Workload{Prompts: &[]string{"private words", "a b c d e"}, OutputTokens: 5},
+	})
 	assert.Equal(t, []int{input[0], input[0] + 3, input[0], input[0] + 3}, input, "the prompts come in turn")
 	assert.Equal(t, []int{5, 5, 5, 5}, output)
 
@@ -93,7 +97,9 @@ func TestWhatARowCanGive(t *testing.T) {
 	assert.Subset(t, []int{100, 101, 102, 103}, input)
 	assert.Subset(t, input, []int{100, 103})
 
-	_, output = lengths(harness.Load{Concurrency: 1, Workload: harness.Workload{OutputTokens: 9, Body: `{"ignore_eos": false, "user": "private words"}`}})
+	_, output = lengths(harness.Load{
+		Concurrency: 1, Workload: harness.Workload{OutputTokens: 9, Body: `{"ignore_eos": false, "user": "private words"}`},
+	})
 	assert.Equal(t, []int{3, 3, 3, 3}, output, "the body reached the server")
 
 	even := run.Load(t, harness.Load{Rate: 100, Duration: 95 * time.Millisecond, Workload: harness.Workload{OutputTokens: 2}})
@@ -148,7 +154,8 @@ func TestNothingSucceeds(t *testing.T) {
 	run.Load(t, harness.Load{Name: "past the probes", Concurrency: 1, Requests: probes})
 	got := run.Load(t, harness.Load{Concurrency: 1})
 	assert.Equal(t, 4, got.Failed)
-	assert.Equal(t, harness.Percentiles{P50: harness.Unmeasured, P95: harness.Unmeasured, P99: harness.Unmeasured, Max: harness.Unmeasured}, got.TTFT)
+	assert.Equal(t, harness.Percentiles{P50: harness.Unmeasured, P95: harness.Unmeasured, P99: harness.Unmeasured, Max: harness.Unmeasured},
+		got.TTFT)
 	assert.Less(t, harness.Unmeasured, time.Duration(math.MaxInt64/1000), "a multiple of it must not overflow")
 	r := got.Records()[0]
 	assert.Equal(t, []any{"error_event", true, false, harness.Unmeasured}, []any{r.Status, r.Error != "", r.Passed, r.TPOT})

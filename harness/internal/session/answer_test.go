@@ -3,6 +3,7 @@ package session_test
 import (
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -29,6 +30,21 @@ func (r *rig) ending() []string {
 	_, text, found := strings.Cut(r.console.String(), "\n\n")
 	require.True(r, found, r.console.String())
 	return strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+}
+
+// assertCommentary compares what the console has before the answer with a golden file.
+func (r *rig) assertCommentary(file string) {
+	r.Helper()
+	commentary, _, _ := strings.Cut(r.console.String(), "\n\n")
+	golden.Assert(r, commentary+"\n", file)
+}
+
+// found returns the first finding of a kind, which must be there.
+func (r *rig) found(findings []result.Finding, kind result.Kind) result.Finding {
+	r.Helper()
+	i := slices.IndexFunc(findings, func(f result.Finding) bool { return f.Kind == kind })
+	require.GreaterOrEqual(r, i, 0, "no %s in %+v", kind, findings)
+	return findings[i]
 }
 
 func TestTheDefaultSweepAnswersFirstAndFitsAScreen(t *testing.T) {
@@ -58,7 +74,8 @@ func (r *rig) answer(run *result.Run) string {
 	assert.True(r, strings.HasPrefix(strings.Join(r.ending(), "\n"), text.Prose(answer)), r.console.String())
 	assert.Equal(r, plain.Markdown(answer), strings.Split(r.file(run.Suite, "summary.md"), "\n")[2])
 	for _, line := range r.ending() {
-		if !strings.HasPrefix(line, "To separate them: ") && !strings.HasPrefix(line, "Results: ") {
+		isCommand := run.Best != nil && run.Best.Command != "" && strings.HasSuffix(line, run.Best.Command)
+		if !isCommand && !strings.Contains(line, r.out) { // those stay whole, so that they can be copied
 			assert.LessOrEqual(r, utf8.RuneCountInString(line), 120, line)
 		}
 	}

@@ -135,7 +135,7 @@ func TestAConfigThatNeverStartedIsCalledThat(t *testing.T) {
 		const plan = "configs:\n  - {name: broken, launch: {command: [./absent, '{port}']}}\n  - {name: a, sim: {}}\n"
 		run := r.contest(result.SweepSuite, plan, "RATES=10")
 		assert.Equal(r, []string{"broken"}, run.Best.Unmeasured)
-		assert.Regexp(r, `(?s)  broken never started\n.*a/rate=10: 64 of 64`, r.console.String(), "it is told at once")
+		r.assertCommentary("commentary-never-started.txt") // it is told at once
 		r.saysItsAnswer(result.SweepSuite)
 
 		s, err := surface.Read(r.out)

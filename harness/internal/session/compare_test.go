@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/bench"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -148,13 +150,16 @@ func TestTwoVersionsAreStartedInTurn(t *testing.T) {
 		run := r.gate(twoAtATime, r.plan(oldVersion, slowerVersion))
 		assert.Equal(r, result.Failed, run.Status)
 		assert.Equal(r, result.InTurn, run.Gate.Design)
-		assert.Contains(r, run.Gate.Reason, "tpot-p50 of Serving/concurrency=2 is 30.0% worse")
-		assert.NotContains(r, run.Gate.Reason, "cannot tell")
+		worst := run.Gate.Decider()
+		assert.Equal(r, []string{"tpot-p50", "Serving/concurrency=2"}, []string{worst.Metric, worst.Benchmark})
+		assert.InDelta(r, 0.3, worst.Change, 0.0005)
+		assert.Contains(r, run.Gate.Reason, worst.Sentence())
+		assert.Empty(r, run.Gate.Limits, "the design covers the variation between restarts")
 		assert.Regexp(r, `^(old1 new1 new2 old2|new1 old1 old2 new2) (old3 new3|new3 old3)$`, strings.Join(visits(run), " "))
 		assert.Len(r, run.Loads, 24, "ten trials a side are four for each of three starts")
 		assert.Len(r, run.Config("old").Ready, 3)
 		assert.Len(r, run.Config("new").Ready, 3)
-		assert.Regexp(r, `(?s)each server in turn for 3 to 15 rounds, with 4 trials in each round.*Plan: 646 requests.*454 requests and 3m16s for the output check.*undecided, it goes on for up to about.*round 1 of 3 to 15 is done`, r.console.String())
+		r.assertCommentary("commentary-in-turn.txt")
 
 		for _, name := range []string{benchfile.FileName, "baseline.txt"} {
 			f, err := benchfile.Read(filepath.Join(r.out, result.RegressionSuite, name))
@@ -221,9 +226,11 @@ func TestBothCapsBoundTheStarts(t *testing.T) {
 		t.Run(bound, func(t *testing.T) {
 			inBubble(t, twentyASecond, func(r *rig) {
 				run := r.gate(twoAtATime, r.plan(oldVersion, sameVersion), "TRIALS=2", bound)
-				assert.Contains(r, run.Gate.Reason, "the budget of 2 starts is too small")
+				budget := result.Finding{Kind: result.BudgetTooSmall, Most: 2, Name: "start"}
+				assert.Contains(r, run.Gate.Limits, budget)
+				assert.Contains(r, run.Gate.Reason, wording.Clause(budget))
 				assert.Equal(r, result.Undecided, run.Status, "scripts read this")
-				assert.Contains(r, r.console.String(), "UNDECIDED: slobench regression")
+				assert.Contains(r, r.console.String(), "UNDECIDED: "+report.Title(run))
 			})
 		})
 	}

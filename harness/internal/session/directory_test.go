@@ -81,7 +81,7 @@ func TestRepetitionsReportFirstLastAndWhenTheStatusChanges(t *testing.T) {
 			statuses = append(statuses, r.stored(result.SweepSuite).Status)
 		}
 		assert.Equal(r, []result.Outcome{result.Passed, result.Running, result.Failed, result.Running, result.Failed}, statuses)
-		assert.Equal(r, 3, strings.Count(r.console.String(), "Results: "))
+		assert.Equal(r, 3, strings.Count(r.console.String(), r.out), "each report ends with the path")
 	})
 }
 

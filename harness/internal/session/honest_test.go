@@ -14,10 +14,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/traffic"
@@ -38,6 +40,13 @@ func (r *rig) file(names ...string) string {
 	return string(data)
 }
 
+// firstProblem returns the kind, the subject and the figures of a run's first problem.
+func firstProblem(run *result.Run) result.Finding {
+	f := run.Problems[0].Finding
+	f.Text = ""
+	return f
+}
+
 func TestRepliesThatAGatewayCutShortAreNoPass(t *testing.T) {
 	cut := fixed(sim.Fault{Kind: sim.FaultEarlyStop, Tokens: 10})
 	variables := []string{"RATES=2", "REQUESTS=20", "OUTPUT_TOKENS=64"}
@@ -45,7 +54,7 @@ func TestRepliesThatAGatewayCutShortAreNoPass(t *testing.T) {
 		inBubble(t, cut, func(r *rig) {
 			run, _ := r.sweep(append(variables, "DROP_FIELDS=ignore_eos,min_tokens")...)
 			assert.Equal(r, result.Undecided, run.Status)
-			assert.Contains(r, run.Problems[0].Text, "only 200 of the 1280 tokens asked for")
+			assert.Equal(r, result.Finding{Kind: result.ShortReplies, Count: 200, Of: 1280}.About(run.Loads[0]), firstProblem(run))
 		})
 	})
 	t.Run("meant to end by themselves", func(t *testing.T) {
@@ -65,7 +74,10 @@ func TestSeveralTokensAnEventGiveTheTrueTPOTAndBlameNoGateway(t *testing.T) {
 				run, _ := r.sweep("RATES=2", "REQUESTS=20", "OUTPUT_TOKENS="+tokens, "TPOT_SLO=10ms")
 				assert.Equal(r, []string{"infeasible"}, verdicts(run))
 				assert.InDelta(r, 11, float64(run.Loads[0].Summary.TPOT.P50), 0.01)
-				assert.NotContains(r, r.console.String(), "gateway")
+				for _, f := range run.Loads[0].Summary.Findings {
+					assert.NotContains(r, []result.Kind{result.Buffered, result.SomeBuffered, result.ShortReplies, result.UnintendedCache}, f.Kind)
+				}
+				assert.NotContains(r, r.console.String(), "gateway", "nor does the diagnosis")
 			})
 		})
 	}
@@ -128,16 +140,13 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 		variables []string
 		status    result.Outcome
 		loads     []string
-		says      string
+		onlyBurst bool
 	}{
-		"a burst":           {[]string{"RATES=500"}, result.Failed, []string{"not sustained", "infeasible"}, "FAILED: slobench sweep"},
-		"a rate that holds": {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, "PASSED: slobench sweep (simulated)\n"},
-		"one that shows so": {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, "PASSED: slobench sweep (simulated)\n"},
-		"a length that is set": {
-			[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"},
-			"PASSED: slobench sweep (simulated), but only a burst was tested\n",
-		},
-		"no room to grow": {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, "UNDECIDED"},
+		"a burst":              {[]string{"RATES=500"}, result.Failed, []string{"not sustained", "infeasible"}, false},
+		"a rate that holds":    {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, false},
+		"one that shows so":    {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, false},
+		"a length that is set": {[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"}, true},
+		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, server, func(r *rig) {
@@ -145,7 +154,12 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 				require.NoError(r, err)
 				assert.Equal(r, row.status, run.Status)
 				assert.Equal(r, row.loads, verdicts(run))
-				assert.Contains(r, r.console.String(), row.says)
+				closing := strings.ToUpper(string(row.status)) + ": " + report.Title(run)
+				assert.Contains(r, r.console.String(), closing)
+				assert.Equal(r, row.onlyBurst, !strings.Contains(r.console.String(), closing+"\n"), "a burst qualifies the closing line")
+				if row.onlyBurst {
+					r.says(result.SweepSuite, wording.Finding(run, r.found(verdict.Judge(run).Caveats, result.OnlyBurst)))
+				}
 				assert.Equal(r, 1, strings.Count(r.file("sweep", "bench.txt"), "BenchmarkSweep"), "a repeat is no benchmark of its own")
 
 				ranked, err := surface.Read(r.out)
@@ -179,8 +193,11 @@ func TestTraceRowsOverTheContextAreMisses(t *testing.T) {
 		})
 		require.NoError(r, err)
 		assert.Equal(r, result.Failed, run.Status)
-		assert.Contains(r, run.Problems[0].Text,
-			"1 of 100 requests met the SLO, 95 needed; 99 failed with over_context (line 3 of the trace has 5000 tokens in")
+		assert.Equal(r, result.Finding{Kind: result.MissedSLO, Count: 1, Of: 100, Needed: 95}.About(run.Loads[0]), firstProblem(run))
+		failure := run.Loads[0].Summary.Failures[0]
+		assert.Equal(r, record.OverContext, failure.Kind)
+		assert.Equal(r, 99, failure.Count)
+		assert.Contains(r, run.Problems[0].Text, "line 3 of the trace has 5000 tokens in")
 		assert.Len(r, r.served(), 1)
 		assert.Contains(r, run.Loads[0].Diagnosis.Text, "a longer context")
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/traffic"
@@ -53,7 +54,9 @@ func TestTheTimeCapHolds(t *testing.T) {
 		require.NoError(r, err)
 		assert.Equal(r, []string{"feasible", "stopped", "skipped"}, verdicts(run))
 		assert.Equal(r, 50*time.Second, time.Since(start))
-		assert.Contains(r, r.console.String(), "SLOBENCH_MAX_DURATION, so some loads were left out")
+		capped := r.found(run.Events, result.Capped)
+		assert.Contains(r, capped.Detail, "SLOBENCH_MAX_DURATION")
+		assert.Contains(r, r.unwrapped(), wording.Clause(capped))
 	})
 }
 
@@ -127,7 +130,7 @@ func TestAnInterruptedRunKeepsItsRecordsAndResumes(t *testing.T) {
 		defer cancel()
 		start := time.Now()
 		run, err := r.sweep(variables...)
-		require.ErrorContains(r, err, "interrupted")
+		r.requireStopped(err, result.RunInterrupted)
 		assert.Equal(r, 13*time.Second, time.Since(start))
 		assert.Equal(r, result.Interrupted, run.Status)
 		assert.Equal(r, []string{"feasible", "stopped"}, verdicts(run))
@@ -163,15 +166,12 @@ func TestResumingOnAnotherModelIsRefused(t *testing.T) {
 }
 
 func TestThePlanGivesATimeOnlyOnceTheServersSpeedIsKnown(t *testing.T) {
-	for warmup, want := range map[string]string{
-		"1": "Plan: 10 requests, 720 tokens, about ",
-		"0": "Plan: at least 10 requests and 720 tokens. The time is not known",
-	} {
+	for warmup, file := range map[string]string{"1": "commentary-known-speed.txt", "0": "commentary-unknown-speed.txt"} {
 		t.Run("warmup="+warmup, func(t *testing.T) {
 			inBubble(t, sim.Config{TTFT: 20 * ms, TPOT: 5 * ms}, func(r *rig) {
 				_, err := r.sweep("RATES=1", "REQUESTS=10", "WARMUP="+warmup)
 				require.NoError(r, err)
-				assert.Contains(r, r.console.String(), want)
+				r.assertCommentary(file)
 			})
 		})
 	}

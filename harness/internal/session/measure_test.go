@@ -13,9 +13,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -84,7 +86,7 @@ func TestAQueueInTheClientIsReportedAndNotCalledSustained(t *testing.T) {
 		assert.Equal(r, result.FellBehind, s.Sustained)
 		assert.Equal(r, record.Millis(19*400), s.Wait.Max)
 		assert.Equal(r, record.Millis(500), s.TTFT.Max)
-		assert.Contains(r, r.console.String(), "requests waited before they were sent")
+		assert.Contains(r, r.unwrapped(), wording.Clause(r.found(s.Findings, result.Waited)))
 	})
 }
 
@@ -103,7 +105,9 @@ func TestAQuarterFailingInEachWayIsReportedExactly(t *testing.T) {
 				assert.Equal(r, 48, s.Tiers[0].Passed)
 				require.Len(r, s.Failures, 1)
 				assert.Equal(r, kind, s.Failures[0].Kind)
-				assert.Contains(r, r.console.String(), "16 failed with "+string(kind))
+				assert.Equal(r, 16, s.Failures[0].Count)
+				assert.Contains(r, r.unwrapped(), wording.Summary(s))
+				assert.Contains(r, wording.Summary(s), string(kind))
 
 				faulted := map[string]bool{}
 				for _, entry := range r.served() {
@@ -137,9 +141,10 @@ func TestWhenEveryRequestFailsThereIsStillAReport(t *testing.T) {
 		run, err := r.sweep("RATES=5", "WARMUP=8")
 		require.NoError(r, err)
 		assert.False(r, run.Loads[0].Summary.TTFT.P50.Present())
-		summary, err := os.ReadFile(filepath.Join(r.out, result.SweepSuite, "summary.md"))
-		require.NoError(r, err)
-		assert.Contains(r, string(summary), `64 failed with http\_error`)
+		failure := run.Loads[0].Summary.Failures[0]
+		assert.Equal(r, record.HTTPError, failure.Kind)
+		assert.Equal(r, 64, failure.Count)
+		assert.Contains(r, r.file(result.SweepSuite, "summary.md"), plain.Markdown(wording.Load(run.Loads[0])))
 	})
 }
 

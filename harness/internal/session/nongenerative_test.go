@@ -1,8 +1,10 @@
 package session_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -172,8 +175,13 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 		baseline := r.storeOutputs(mix...)
 		check := r.checkOutputs(result.RegressionSuite, fourAtOnce, append(mix, baseline)...).Outputs
 		assert.Equal(r, result.Passed, check.Outcome, check.Reason)
-		assert.Regexp(r, `^the run's own model: .* 76 of 76 replies .*; sql: .* 76 of 76 replies .*; embeddings: .* 68 of 68 vectors`,
-			check.Reason)
+		var agreed []string
+		for _, f := range check.Findings {
+			agreed = append(agreed, fmt.Sprintf("%s: %s %d/%d %s", f.Subject, f.Kind, f.Count, f.Of, f.Name))
+		}
+		assert.Equal(r, []string{
+			"the run's own model: outputs_agree 76/76 replies", "sql: outputs_agree 76/76 replies", "embeddings: outputs_agree 68/68 vectors",
+		}, agreed)
 
 		asked := map[workload.Destination]int{}
 		for _, e := range r.server.Log() {
@@ -195,7 +203,8 @@ func TestTuneSearchesEveryConfigOfANonGenerativeRoute(t *testing.T) {
 		assert.InDelta(r, 4, run.Best.Rate, 0.2)
 		assert.Empty(r, run.Best.Predicted)
 		assert.InDelta(r, 3*3.6/(10*3600*4*64)*1e6, run.Best.CostPerMillion, 1e-6)
-		assert.Regexp(r, `(?s)/s is 1[56]\S* inputs and \d+ input tokens a second.* 1\.17 `, r.unwrapped())
+		inputs, tokens := plain.Figure(4*run.Best.Rate), plain.Figure(4*64*run.Best.Rate) // a second
+		assert.Regexp(r, `(?s) `+regexp.QuoteMeta(inputs)+` \D+ `+regexp.QuoteMeta(tokens)+` .* 1\.17 `, r.unwrapped())
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
@@ -56,21 +57,24 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 		next      sim.Config
 		variables []string
 		outcome   result.Outcome
-		says      string
+		why       result.Kind
+		note      string
 	}{
-		"unchanged":                    {outcome: result.Passed, says: "76 of 76"},
-		"unchanged on chat":            {variables: []string{"API=chat"}, outcome: result.Passed, says: "76 of 76"},
-		"unchanged on llama.cpp's own": {variables: []string{"API=llamacpp"}, outcome: result.Passed, says: "76 of 76"},
-		"garbage":                      {next: sim.Config{Faults: garbage}, outcome: result.Failed, says: "over and over"},
-		"the field refused":            {next: sim.Config{NoLogProbs: true}, outcome: result.Passed, says: "weaker"},
-		"garbage and no log-probs":     {next: sim.Config{NoLogProbs: true, Faults: garbage}, outcome: result.Failed, says: "weaker"},
-		"an early end":                 {next: sim.Config{EOSAfter: 3}, outcome: result.Failed, says: "under half"},
-		"a stray failure":              {next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 25}}}, outcome: result.Passed},
+		"unchanged":                    {outcome: result.Passed, why: result.OutputsAgree},
+		"unchanged on chat":            {variables: []string{"API=chat"}, outcome: result.Passed, why: result.OutputsAgree},
+		"unchanged on llama.cpp's own": {variables: []string{"API=llamacpp"}, outcome: result.Passed, why: result.OutputsAgree},
+		"garbage":                      {next: sim.Config{Faults: garbage}, outcome: result.Failed, why: result.Looping},
+		"the field refused":            {next: sim.Config{NoLogProbs: true}, outcome: result.Passed, why: result.OutputsAgree},
+		"garbage and no log-probs":     {next: sim.Config{NoLogProbs: true, Faults: garbage}, outcome: result.Failed, why: result.Looping},
+		"an early end":                 {next: sim.Config{EOSAfter: 3}, outcome: result.Failed, why: result.Resized},
+		"a stray failure": {
+			next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 25}}}, outcome: result.Passed, why: result.OutputsAgree,
+		},
 		"a hang": {
 			next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHang, After: 20}}}, variables: []string{"TIMEOUT=1s"}, outcome: result.Failed,
-			says: "requests failed",
+			why: result.AnswersLost,
 		},
-		"no cache": {next: sim.Config{NoPrefixCache: true}, outcome: result.Passed, says: "reported no cache hit"},
+		"no cache": {next: sim.Config{NoPrefixCache: true}, outcome: result.Passed, why: result.OutputsAgree, note: "reported no cache hit"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, sim.Config{}, func(r *rig) {
@@ -78,23 +82,31 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 				r.server = r.serve(tc.next)
 				gate := r.checkOutputs(result.RegressionSuite, fourAtOnce, append(tc.variables, baseline)...)
 				assert.Equal(r, tc.outcome, gate.Outcome, gate.Reason)
-				said := fmt.Sprint(gate.Outputs.Reason, gate.Outputs.Notes)
-				assert.Contains(r, said, tc.says)
-				assert.Equal(r, tc.next.NoLogProbs, strings.Contains(said, "weaker"), said)
+				why := gate.Outputs.Findings[0]
+				assert.Equal(r, tc.why, why.Kind)
+				assert.Contains(r, gate.Outputs.Reason, wording.Clause(why.Finding))
+				if tc.outcome == result.Passed && tc.next.Faults == nil {
+					assert.Equal(r, []int{76, 76}, []int{why.Count, why.Of})
+				}
+				assert.Contains(r, fmt.Sprint(gate.Outputs.Notes), tc.note)
+				assert.Equal(r, tc.next.NoLogProbs, slices.ContainsFunc(gate.Outputs.Conditions, func(c result.OutputComparison) bool {
+					return c.Weak && c.Compared > 0
+				}))
 			})
 		})
 	}
 }
 
 func TestSidesWithOtherContextsAreAskedTheSameOrLeftUndecided(t *testing.T) {
+	agree := result.OutputFinding{Finding: result.Finding{Kind: result.OutputsAgree, Count: 76, Of: 76, Name: "replies"}}
 	for _, tc := range []struct {
 		base, next int
 		outcome    result.Outcome
-		says       string
+		why        result.OutputFinding
 	}{
-		{4096, 8192, result.Passed, "76 of 76"},
-		{8192, 4300, result.Passed, "76 of 76"},
-		{8192, 4096, result.Undecided, "long context, the sides were not asked the same prompts"},
+		{4096, 8192, result.Passed, agree},
+		{8192, 4300, result.Passed, agree},
+		{8192, 4096, result.Undecided, result.OutputFinding{Finding: result.Finding{Kind: result.OtherPrompts}, Condition: result.LongContext}},
 	} {
 		t.Run(fmt.Sprint(tc.base, " then ", tc.next), func(t *testing.T) {
 			inBubble(t, sim.Config{Context: tc.base}, func(r *rig) {
@@ -102,7 +114,7 @@ func TestSidesWithOtherContextsAreAskedTheSameOrLeftUndecided(t *testing.T) {
 				r.server = r.serve(sim.Config{Context: tc.next})
 				gate := r.checkOutputs(result.RegressionSuite, fourAtOnce, "INPUT_TOKENS=4000", "OUTPUT_TOKENS=16", baseline)
 				assert.Equal(r, tc.outcome, gate.Outcome, gate.Reason)
-				assert.Contains(r, gate.Outputs.Reason, tc.says)
+				assert.Equal(r, []result.OutputFinding{tc.why}, gate.Outputs.Findings)
 			})
 		})
 	}
@@ -196,7 +208,7 @@ func TestTheOutputCheckIsSkippedWhenOffOrWithoutStoredOutputs(t *testing.T) {
 		r.out = r.TempDir()
 		gate = r.checkOutputs(result.RegressionSuite, fourAtOnce, "BASELINE="+r.TempDir())
 		assert.Equal(r, result.Passed, gate.Outcome)
-		assert.Contains(r, gate.Outputs.Reason, "the baseline holds no outputs")
+		assert.Equal(r, result.NoBaseOutputs, gate.Outputs.Findings[0].Kind)
 
 		sent := len(r.server.Log())
 		r.checkOutputs(result.RegressionSuite, fourAtOnce, "BASELINE="+r.stored(result.RegressionSuite).Settings.Baseline[0], "RESUME=1")

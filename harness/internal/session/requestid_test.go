@@ -55,7 +55,7 @@ func TestRequestIDsJoinTheServersLogAcrossWarmUpTurnsTrialsAndResuming(t *testin
 		r.ctx, cancel = context.WithTimeout(r.Context(), 12*time.Second)
 		defer cancel()
 		_, err := twoTrials(variables...)
-		require.ErrorContains(r, err, "interrupted")
+		r.requireStopped(err, result.RunInterrupted)
 		r.ctx = r.Context()
 		_, err = twoTrials(append(variables, "RESUME=1")...)
 		require.NoError(r, err)

@@ -125,6 +125,14 @@ func (r *rig) table(s *session.Session, suite string, specs []result.Spec) (*res
 	return r.stored(suite), err
 }
 
+// requireStopped requires that err ended a run for a reason of some kind.
+func (r *rig) requireStopped(err error, kind result.Kind) {
+	r.Helper()
+	var stop *session.Error
+	require.ErrorAs(r, err, &stop)
+	require.Equal(r, kind, stop.Kind)
+}
+
 func (r *rig) stored(suite string) *result.Run {
 	run, err := result.Read(filepath.Join(r.out, suite))
 	require.NoError(r, err)

@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -162,7 +163,8 @@ var toolEntries = []string{
 	"tools":[{"type":"function","function":{"name":"hours","description":"When a <site> is open.","strict":true,
 		"parameters":{"type":"object","properties":{"site":{"type":"string"}},"required":["site"]}}}],
 	"messages":[{"role":"system","content":"Be brief."},{"role":"user","name":"ann","content":"Is the depot open?"},
-		{"role":"assistant","content":null,"tool_calls":[{"id":"call_1","type":"function","function":{"name":"hours","arguments":"{\"site\":\"depot\"}"}}]},
+		{"role":"assistant","content":null,
+			"tool_calls":[{"id":"call_1","type":"function","function":{"name":"hours","arguments":"{\"site\":\"depot\"}"}}]},
 		{"role":"tool","tool_call_id":"call_1","content":"9 to 5"}]}`,
 	`{"temperature":0.5,"response_format":{"type":"json_schema","json_schema":{"name":"sign",
 		"schema":{"type":"object","properties":{"open":{"type":"boolean"}},"required":["open"]}}},
@@ -248,11 +250,10 @@ func TestEachClassOfAMixGoesToItsOwnModelAndRoute(t *testing.T) {
 	inBubble(t, sim.Config{Adapter: "law,med"}, func(r *rig) {
 		run, requests := r.tapped("WORKLOAD="+r.saved("fleet.yaml", fleet), "MODEL=sim", "RATES=5", "REQUESTS=30")
 		assert.Equal(r, []string{"feasible"}, verdicts(run))
-		for _, text := range []string{r.unwrapped(), r.file(result.SweepSuite, "summary.md")} {
-			for _, used := range []string{"model law, route /v1/chat/completions", "model med, route /v1/messages",
-				"model sim, route /v1/embeddings"} {
-				assert.Regexp(r, "Server default: .*"+used, text)
-			}
+		server := report.Server(run.Configs[0])
+		r.says(result.SweepSuite, server)
+		for _, used := range []string{`law\b[^/]*/v1/chat/completions`, `med\b[^/]*/v1/messages`, `sim\b[^/]*/v1/embeddings`} {
+			assert.Regexp(r, used, server)
 		}
 		type destination struct{ path, model, topK, dimensions string }
 		destinations := map[string]destination{

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -66,8 +67,7 @@ func TestASessionsTurnsCarryTheirHistoryAtTheirOwnPace(t *testing.T) {
 		assert.Zero(r, records[2].CachedTokens, "sessions share nothing")
 		assert.Zero(r, run.Loads[0].Summary.LateTurns)
 		assert.Equal(r, "/v1/chat/completions", run.Configs[0].Server.Route)
-		assert.Contains(r, r.console.String(), "Trace: 4 requests in 2 sessions over 2.1s, at a mean of 1.43 requests/s")
-		assert.Contains(r, r.console.String(), "Plan: 4 requests")
+		r.assertCommentary("commentary-sessions.txt")
 	})
 }
 
@@ -90,7 +90,8 @@ func TestALogsWholePromptsGrowShrinkAndHitTheCache(t *testing.T) {
 
 func TestBailiansTurnsShareTheBlocksThatTheyName(t *testing.T) {
 	inBubble(t, tenMsAToken, func(r *rig) {
-		run, records := r.replay(`{"chat_id": 0, "parent_chat_id": -1, "timestamp": 3.25, "input_length": 70, "output_length": 8, "hash_ids": [1, 2, 3, 4, 5]}
+		run, records := r.replay(
+			`{"chat_id": 0, "parent_chat_id": -1, "timestamp": 3.25, "input_length": 70, "output_length": 8, "hash_ids": [1, 2, 3, 4, 5]}
 {"chat_id": 1, "parent_chat_id": -1, "timestamp": 3.75, "input_length": 64, "output_length": 8, "hash_ids": [1, 2, 6, 7]}
 {"chat_id": 2, "parent_chat_id": 0, "timestamp": 5.25, "input_length": 96, "output_length": 8, "hash_ids": [1, 2, 3, 4, 8, 9]}`, 1)
 		assert.Equal(r, result.Passed, run.Status)
@@ -160,14 +161,15 @@ func TestASearchOnSessionsCountsSessionsAndKeepsItsBudget(t *testing.T) {
 		s.Close(false)
 		assert.InEpsilon(r, 4.17, found.Speed, 0.1)
 		assert.Less(r, time.Since(began), 6*time.Minute)
-		assert.Contains(r, found.Note, "ended before the last turns")
+		assert.Contains(r, found.Note, wording.Clause(r.found(found.Findings, result.OpenSessions)))
 	})
 }
 
 func TestRowsWithImagesReachTheServerWithThem(t *testing.T) {
 	inBubble(t, tenMsAToken, func(r *rig) {
 		const imageTokens = 256 // as the simulator counts one
-		run, records := r.replay("TIMESTAMP,NumImages,ContextTokens,GeneratedTokens\n2024-10-15T12:00:00Z,0,70,3\n2024-10-15T12:00:01Z,4,30,4\n", 1, "IMAGE_SIZE=64x64")
+		const trace = "TIMESTAMP,NumImages,ContextTokens,GeneratedTokens\n2024-10-15T12:00:00Z,0,70,3\n2024-10-15T12:00:01Z,4,30,4\n"
+		run, records := r.replay(trace, 1, "IMAGE_SIZE=64x64")
 		assert.Equal(r, result.Passed, run.Status)
 		assert.Equal(r, []int{70, 30 + 4*imageTokens}, each(records, func(r record.Request) int { return r.InputTokens }))
 	})

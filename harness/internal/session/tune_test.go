@@ -3,6 +3,7 @@ package session_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -64,9 +66,11 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		for _, text := range append(run.Best.Predicted, "6.00") { // the cost of an hour
 			r.says(result.TuneSuite, text)
 		}
-		assert.Contains(r, r.console.String(), "Capacity of tp2_mns8: dropped, since ")
-		assert.Contains(r, r.file(result.TuneSuite, "summary.md"), `Capacity of tp2\_mns8: dropped, since `)
-		assert.Regexp(r, `(?s)>tp2_mns8</span>.*>2 GPUs; dropped, since `, r.file(result.TuneSuite, "report.html"))
+		dropped := run.Capacity[slices.IndexFunc(run.Capacity, func(c result.Capacity) bool { return c.Config == "tp2_mns8" })]
+		why := wording.Clause(r.found(dropped.Findings, result.Outclassed))
+		assert.Contains(r, r.unwrapped(), "tp2_mns8: "+why)
+		assert.Contains(r, r.file(result.TuneSuite, "summary.md"), `tp2\_mns8: `+why)
+		assert.Regexp(r, `(?s)>tp2_mns8</span>.*>2 [^<]*`+regexp.QuoteMeta(why), r.file(result.TuneSuite, "report.html"))
 		bench, err := benchfile.Read(filepath.Join(r.out, result.TuneSuite))
 		require.NoError(r, err)
 		assert.Len(r, bench.Results, 1, "neither a dropped config nor a predicted one has a figure to gate on")
