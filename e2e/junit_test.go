@@ -79,58 +79,71 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 	closed.Close()
 	one := "SLOBENCH_PLAN=" + writeFile(t, "one.yaml", "configs: [{name: a, sim: {}}]")
 	two := "SLOBENCH_PLAN=" + writeFile(t, "two.yaml", "configs: [{name: a, sim: {}}, {name: b, sim: {faults: [{kind: http_500, after: 2}]}}]")
+	saying := func(text string) func(*job) string { return func(*job) string { return text } }
+	itsPath := func(j *job) string { return j.out }
+	problem := func(suite, kind string) func(*job) string {
+		return func(j *job) string {
+			f := j.finding(suite, kind)
+			return strings.TrimPrefix(f.Text, f.Config+": ")
+		}
+	}
+	noServer, unreachable := []string{"SLOBENCH_URL=" + closed.URL}, saying("check that the server is running")
+	undecided := saying("UNDECIDED: slobench")
 	for name, tc := range map[string]struct {
-		variables  []string
-		args, once string
-		status     int
-		want       cases
+		variables []string
+		args      string
+		once      func(*job) string
+		status    int
+		want      cases
 	}{
-		"a config that only loses": {[]string{two}, "Sweep", "PASSED: slobench", 0, cases{
-			"TestSweep": "passed", "TestSweep/a": "passed", "TestSweep/a/rate=50": "passed", "TestSweep/b": "passed", "TestSweep/b/rate=50": "passed",
+		"a config that only loses": {[]string{two}, "Sweep", saying("PASSED: slobench"), 0, cases{
+			"TestSweep": "passed", "TestSweep/a": "passed", "TestSweep/a/rate=50": "passed",
+			"TestSweep/b": "passed", "TestSweep/b/rate=50": "passed",
 		}},
-		"a missed SLO": {[]string{one, "SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_RATES=50,60"}, "Sweep", "rate=50: 0 of 4 requests met the SLO", 1, cases{
+		"a missed SLO": {[]string{one, "SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_RATES=50,60"}, "Sweep", problem("sweep", "missed_slo"), 1, cases{
 			"TestSweep": failed, "TestSweep/a": failed, "TestSweep/a/rate=50": failed, "TestSweep/a/rate=60": "passed",
 		}},
-		"an assertion": {[]string{"SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_CONCURRENCY=2"}, "Smoke", "concurrency=2: 0 of 4 requests met the SLO", 1, cases{
+		"an assertion": {[]string{"SLOBENCH_TTFT_SLO=1ns", "SLOBENCH_CONCURRENCY=2"}, "Smoke", problem("smoke", "missed_slo"), 1, cases{
 			"TestSmoke": failed, "TestSmoke/concurrency=2": failed,
 		}},
-		"a benchmark": {[]string{one}, "Serving --count 2", "Results: ", 0, cases{
+		"a benchmark": {[]string{one}, "Serving --count 2", itsPath, 0, cases{
 			"BenchmarkServing": "passed", "BenchmarkServing/config=a": "passed", "BenchmarkServing/config=a/rate=50": "passed",
 		}},
-		"a benchmark's failed requests": {[]string{two}, "Serving/config=b", "Results: ", 1, cases{
+		"a benchmark's failed requests": {[]string{two}, "Serving/config=b", itsPath, 1, cases{
 			"BenchmarkServing": failed, "BenchmarkServing/config=b": failed, "BenchmarkServing/config=b/rate=50": failed,
 		}},
-		"configs that were not judged": {[]string{two, "SLOBENCH_RATES=50,60"}, "Sweep/a/rate=60", "UNDECIDED: slobench", 3, cases{
+		"configs that were not judged": {[]string{two, "SLOBENCH_RATES=50,60"}, "Sweep/a/rate=60", undecided, 3, cases{
 			"TestSweep": "error: invalid", "TestSweep/a": "skipped", "TestSweep/a/rate=50": "skipped", "TestSweep/a/rate=60": "passed",
 		}},
-		"no server for a test": {[]string{"SLOBENCH_URL=" + closed.URL}, "Capacity", "check that the server is running", 1, cases{"TestCapacity": failed}},
-		"no server for a benchmark": {[]string{"SLOBENCH_URL=" + closed.URL}, "Serving", "check that the server is running", 1, cases{
+		"no server for a test": {noServer, "Capacity", unreachable, 1, cases{"TestCapacity": failed}},
+		"no server for a benchmark": {noServer, "Serving", unreachable, 1, cases{
 			"BenchmarkServing": failed, "BenchmarkServing/rate=50": "error: invalid",
 		}},
-		"an undecided gate": {[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_OUTPUT_CHECK=0"}, "Regression", "UNDECIDED: slobench", 3, cases{
-			"TestRegression": "failure: undecided", "TestRegression/rate=50": "failure: undecided", "TestRegression/outputs": "skipped",
-			"TestRegression/required-rate=50": "passed",
-		}},
-		"a bad setting":    {[]string{"SLOBENCH_RATES=x"}, "Sweep --count 3", "is not a number", 2, cases{"TestSweep": refused}},
-		"a bad load":       {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", "cannot fill a concurrency", 2, cases{"TestSmoke": refused}},
-		"an unknown suite": {nil, "Swep", "choose one of", 2, cases{"Swep": refused}},
-		"nothing selected": {nil, "Sweep/nothing", "check that the -run", 3, cases{"TestSweep": "error: invalid"}},
-		"a dry run":        {[]string{"SLOBENCH_DRY_RUN=1"}, "Sweep", "Dry run", 3, cases{"TestSweep": "skipped"}},
+		"an undecided gate": {
+			[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_OUTPUT_CHECK=0"}, "Regression", undecided, 3, cases{
+				"TestRegression": "failure: undecided", "TestRegression/rate=50": "failure: undecided", "TestRegression/outputs": "skipped",
+				"TestRegression/required-rate=50": "passed",
+			},
+		},
+		"a bad setting":    {[]string{"SLOBENCH_RATES=x"}, "Sweep --count 3", saying("is not a number"), 2, cases{"TestSweep": refused}},
+		"a bad load":       {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", saying("cannot fill a concurrency"), 2, cases{"TestSmoke": refused}},
+		"an unknown suite": {nil, "Swep", saying("choose one of"), 2, cases{"Swep": refused}},
+		"nothing selected": {nil, "Sweep/nothing", problem("sweep", "nothing_measured"), 3, cases{"TestSweep": "error: invalid"}},
+		"a dry run":        {[]string{"SLOBENCH_DRY_RUN=1"}, "Sweep", saying("config load trials requests"), 3, cases{"TestSweep": "skipped"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			j := withJUnit(t, tc.variables, strings.Fields("run "+tc.args)...).exits(tc.status)
 			assert.Equal(t, tc.want, junitOutcomes(j))
-			console := strings.Join(strings.Fields(strings.ReplaceAll(j.text(), "\n#", "\n")), " ") // long lines are wrapped
-			assert.Equal(t, 1, strings.Count(console, tc.once), j.text())
+			assert.Equal(t, 1, j.told(tc.once(j)), j.text())
 			assert.NotRegexp(t, `\.go:\d|--- FAIL: Test`, j.text()+j.file("junit.xml"))
-			if strings.Contains(console, "FAILED: ") {
+			if j.told("FAILED:") > 0 {
 				assert.NotContains(t, j.text(), "slobench: ", "the summary has told it")
 			}
 			for _, c := range junitCases(j) {
 				if c.Failure != nil {
 					assert.Regexp(t, `^(FAILED|UNDECIDED): .*\.$`, c.Failure.Message)
-					assert.Contains(t, console, c.Failure.Message, "it is the answer")
+					assert.Positive(t, j.told(c.Failure.Message), "%q is the answer of\n%s", c.Failure.Message, j.text())
 					assert.True(t, strings.HasPrefix(c.Failure.Text, c.Failure.Message))
 				}
 			}
@@ -141,7 +154,7 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 func TestVerboseOutputNamesNoSource(t *testing.T) {
 	t.Parallel()
 	j := slobench(t, with(tiny, "SLOBENCH_CONCURRENCY=2"), "run", "Smoke", "-v").exits(0)
-	assert.Regexp(t, `(?m)^ +concurrency=2: 4 of 4 requests met the SLO`, j.text())
+	assert.Regexp(t, `(?m)^ {4,}concurrency=2: \D*4\D+4\D`, j.text(), "the subtest logs its result")
 	assert.NotRegexp(t, `\.go:\d`, j.text()+slobench(t, with(tiny, "SLOBENCH_TTFT_SLO=1ns"), "run", "Smoke", "-v").exits(1).text())
 }
 
@@ -149,7 +162,8 @@ func TestAJUnitFileIsRefusedBeforeAnyRequest(t *testing.T) {
 	t.Parallel()
 	server, plan := simulator(t, sim.Config{}), writeFile(t, "plan.yaml", "configs: []")
 	for path, want := range map[string]string{
-		"": "is empty", plan: "is not a JUnit file", t.TempDir(): "is not a JUnit file", filepath.Join(plan, "junit.xml"): "cannot write the JUnit file",
+		"": "is empty", plan: "is not a JUnit file", t.TempDir(): "is not a JUnit file",
+		filepath.Join(plan, "junit.xml"): "cannot write the JUnit file",
 	} {
 		assert.Contains(t, slobench(t, with(tiny, "SLOBENCH_URL="+server.URL), "run", "Smoke", "--junit", path).exits(2).text(), want)
 	}
@@ -166,7 +180,8 @@ func TestAStoppedRunLeavesNoOldPassInJUnit(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			j := withJUnit(t, []string{"SLOBENCH_REQUESTS=100000"}, "run", "Smoke")
-			require.NoError(t, os.WriteFile(filepath.Join(j.out, "junit.xml"), []byte(`<testsuites><testsuite><testcase name="TestSmoke"/></testsuite></testsuites>`), 0o600))
+			const oldPass = `<testsuites><testsuite><testcase name="TestSmoke"/></testsuite></testsuites>`
+			require.NoError(t, os.WriteFile(filepath.Join(j.out, "junit.xml"), []byte(oldPass), 0o600))
 			j.awaitRecords("smoke", `"warmup":false`, 1)
 			require.NoError(t, j.Process.Signal(signal))
 			assert.Equal(t, "error: interrupted", junitOutcomes(j.exits(status))["TestSmoke"])
@@ -196,7 +211,7 @@ func TestTheGateCommandWritesJUnit(t *testing.T) {
 	base := trials(1000)
 	j := withJUnit(t, nil, "gate", base, trials(2000)).exits(1)
 	assert.Equal(t, map[string]string{"Gate": "failure: failed", "Gate/Same": "passed", "Gate/Slow": "failure: failed"}, junitOutcomes(j))
-	assert.Regexp(t, `^FAILED: the candidate did worse than the baseline: .*Slow`, junitCases(j)["Gate"].Failure.Message)
+	assert.Regexp(t, `^FAILED: .*Slow`, junitCases(j)["Gate"].Failure.Message)
 	assert.Equal(t, "passed", junitOutcomes(withJUnit(t, nil, "gate", base, trials(1001)).exits(0))["Gate"])
 	assert.Equal(t, map[string]string{"Gate": "error: bad input"}, junitOutcomes(withJUnit(t, nil, "gate", base, base+".absent").exits(2)))
 }

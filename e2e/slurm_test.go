@@ -85,7 +85,7 @@ func startSlurm(t *testing.T) []string {
 	in := func(name string) string { return filepath.Join(dir, name) }
 	places := strings.NewReplacer("CONTROLLER_PORT", ports[0], "NODE_PORT", ports[1], "ACCOUNT", account.Username, "DIR", dir)
 	for name, text := range map[string]string{
-		"slurm.conf": places.Replace(slurmConf),
+		"slurm.conf":  places.Replace(slurmConf),
 		"cgroup.conf": "CgroupPlugin=cgroup/v1\n", // unused, and unlike v2 it asks nothing of systemd
 		"munge.key":   rand.Text() + rand.Text(),
 	} {

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -48,6 +49,7 @@ func TestGenerationKeyForKey(t *testing.T) {
 func TestGenerationFailedRunKeepsItsSamples(t *testing.T) {
 	t.Parallel()
 	good := unstreamed(100, 1000)
+	doubted := result.Summary{Verdict: result.Doubtful, Findings: []result.Finding{{Kind: result.BehindSchedule, Lag: 30}}}
 	for name, row := range map[string]struct {
 		make    func(*fixture)
 		outcome result.Outcome
@@ -61,7 +63,10 @@ func TestGenerationFailedRunKeepsItsSamples(t *testing.T) {
 			l := f.add(1, good, failed())
 			l.State, l.Reason = result.Stopped, "interrupted"
 		}, result.Undecided, "stopped: interrupted", []int{1}},
-		"invalid": {func(f *fixture) { f.add(1, good).Summary.Verdict = result.Doubtful }, result.Undecided, "undecided", []int{1}},
+		"invalid": {func(f *fixture) {
+			s := f.add(1, good).Summary
+			s.Verdict, s.Findings = doubted.Verdict, doubted.Findings
+		}, result.Undecided, wording.Summary(&doubted), []int{1}},
 		"killed in its second trial": {func(f *fixture) {
 			f.add(1, good, good, good)
 			f.add(1, good, good)

@@ -1,21 +1,18 @@
 package wording
 
 import (
-	"flag"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
-
-var updateReasons = flag.Bool("update", false, "rewrite the golden file")
 
 func comparison(metric string, change float64, why result.Finding) result.Comparison {
 	return result.Comparison{
@@ -44,7 +41,10 @@ func TestTheSentencesOfParts(t *testing.T) {
 	looping := result.OutputFinding{Finding: result.Finding{Kind: result.Looping, Count: 9, Of: 32}, Subject: "chat", Condition: result.Idle}
 	lacking := result.OutputFinding{Finding: result.Finding{Kind: result.NoBaseOutputs}, Subject: "rerank"}
 	unsampled := result.OutputFinding{Finding: result.Finding{Kind: result.SideUnsampled}}
+	weak := check(result.Passed, result.OutputFinding{Finding: result.Finding{Kind: result.OutputsAgree, Count: 8, Of: 8, Name: "replies"}})
+	weak.Conditions = []result.OutputComparison{{Weak: true, Compared: 8}}
 	for _, g := range []result.Gate{
+		{Outcome: result.Passed, Why: within, Comparisons: fast, Outputs: weak},
 		{Outcome: result.Passed, Why: within, Comparisons: fast, Limits: []result.Finding{{Kind: result.StartedOnce}}},
 		{Outcome: result.Failed, Why: regressed, Comparisons: []result.Comparison{slow, comparison("c", 0.2, regressed)}},
 		{Outcome: result.Undecided, Why: noisy(9), TrialsNeeded: 20, Comparisons: []result.Comparison{
@@ -70,13 +70,7 @@ func TestTheSentencesOfParts(t *testing.T) {
 		fmt.Fprintf(&text, "\ntrend %s: %s\n", trend.Outcome, trend.Reason)
 	}
 
-	const path = "testdata/parts.txt"
-	if *updateReasons {
-		require.NoError(t, os.WriteFile(path, []byte(text.String()), 0o600))
-	}
-	want, err := os.ReadFile(path)
-	require.NoError(t, err)
-	assert.Equal(t, string(want), text.String())
+	golden.Assert(t, text.String(), "parts.txt")
 }
 
 func TestASearchWithoutFindingsKeepsItsSentences(t *testing.T) {
