@@ -108,13 +108,13 @@ func (j *job) tells(suite, kind string) storedFinding {
 // tellsNoneMet asserts that j told of a load in which none of 4 requests met the SLO, and returns that load.
 func (j *job) tellsNoneMet(suite, load string) judgedLoad {
 	j.t.Helper()
-	f := j.tells(suite, "missed_slo")
-	assert.Equal(j.t, load, f.Load)
+	run := j.judged(suite)
+	i := slices.IndexFunc(run.Problems, func(f storedFinding) bool { return f.Kind == "missed_slo" && f.Load == load })
+	require.GreaterOrEqual(j.t, i, 0, j.text())
+	f := run.Problems[i]
 	assert.Equal(j.t, []int{0, 4, 4}, []int{f.Count, f.Of, f.Needed})
-	loads := j.judged(suite).Loads
-	i := slices.IndexFunc(loads, func(l judgedLoad) bool { return l.Load == load })
-	require.GreaterOrEqual(j.t, i, 0)
-	return loads[i]
+	assert.Positive(j.t, j.told(f.Text), "%q is not in\n%s", f.Text, j.text())
+	return run.Loads[slices.IndexFunc(run.Loads, func(l judgedLoad) bool { return l.Load == load })]
 }
 
 // tellsFailures asserts that n requests of a run's last load failed, all in one way, and that j named it.

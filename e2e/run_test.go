@@ -72,7 +72,9 @@ func TestTheProblemThatSetsTheExitStatusIsTold(t *testing.T) {
 	t.Parallel()
 	t.Run("a missed SLO", func(t *testing.T) {
 		t.Parallel()
-		slobench(t, with(tiny, "SLOBENCH_TTFT_SLO=1ns"), "run", "Smoke").exits(1).tellsNoneMet("smoke", "concurrency=4")
+		j := slobench(t, with(tiny, "SLOBENCH_TTFT_SLO=1ns"), "run", "Smoke").exits(1)
+		j.tellsNoneMet("smoke", "concurrency=1")
+		j.tellsNoneMet("smoke", "concurrency=4")
 	})
 	t.Run("no config meets the SLO", func(t *testing.T) {
 		t.Parallel()
@@ -84,9 +86,8 @@ func TestTheProblemThatSetsTheExitStatusIsTold(t *testing.T) {
 	})
 	t.Run("the required rate left out", func(t *testing.T) {
 		t.Parallel()
-		f := slobench(t, with(tiny, "SLOBENCH_RATES=50,60"), "run", "Sweep/./rate=60").exits(3).tells("sweep", "load_unfinished")
-		assert.Equal(t, []string{"rate=50", "skipped"}, []string{f.Load, f.Name})
-		assert.Contains(t, f.Detail, "required")
+		f := slobench(t, with(tiny, "SLOBENCH_RATES=50,60"), "run", "Sweep/./rate=60").exits(3).tells("sweep", "no_config_shown")
+		assert.Contains(t, f.Text, "rate=50: skipped: it is required", "the state and the reason of the load")
 	})
 }
 
