@@ -96,27 +96,20 @@ func AsCount(value float64) (int32, bool) {
 }
 
 // ascii replaces full-width digits and no-break spaces.
-func ascii(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
-		return norm.NFKC.String(text)
-	}
-	return text
-}
+func ascii(text string) string { return norm.NFKC.String(text) }
 
 // grouped reports whether text is digits in groups of three, as in 12,345.
 func grouped(text, separator string) bool {
 	group, rest, more := strings.Cut(strings.TrimPrefix(text, "-"), separator)
-	if !more || !digits(group) || len(group) > 3 || group[0] == '0' {
-		return false
-	}
-	for more {
+	ok := more && group != "" && len(group) <= 3 && group[0] != '0' && digits(group)
+	for ok && more {
 		group, rest, more = strings.Cut(rest, separator)
-		if len(group) != 3 || !digits(group) {
-			return false
-		}
+		ok = len(group) == 3 && digits(group)
 	}
-	return true
+	return ok
 }
+
+func digits(text string) bool { return strings.Trim(text, "0123456789") == "" }
 
 // ungrouped removes the separator that groups text in threes, if one does.
 func ungrouped(text string, separators ...string) string {
@@ -126,8 +119,4 @@ func ungrouped(text string, separators ...string) string {
 		}
 	}
 	return text
-}
-
-func digits(text string) bool {
-	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }

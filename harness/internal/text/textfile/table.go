@@ -119,39 +119,42 @@ func (t *Table) Next() bool {
 	for t.err == nil {
 		t.room.N = largestRow
 		row, err := t.rows.Read()
-		if t.room.N == 0 {
+		broken, isBroken := errors.AsType[*csv.ParseError](err)
+		switch {
+		case t.room.N == 0:
 			t.fail(Errorf(t.name, t.line, "no row ends within %d MiB after this line", largestRow>>20))
-			break
-		}
-		if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			t.fail(t.marks.unsettled())
-			break
-		}
-		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
-			t.line = t.above + broken.StartLine
-			if t.OnText != nil && errors.Is(err, csv.ErrBareQuote) && 2*len(row) < t.width {
-				t.OnText(t.line, strings.Join(row, ",")+"…") // the reader keeps no more of the line
-				continue
-			}
-			err = Errorf(t.name, t.line, "%w", broken.Err)
-		}
-		if err != nil {
+			return false
+		case errors.Is(err, csv.ErrBareQuote) && t.isText(row):
+			t.OnText(t.above+broken.StartLine, strings.Join(row, ",")+"…") // the reader keeps no more of the line
+		case isBroken:
+			t.fail(Errorf(t.name, t.above+broken.StartLine, "%w", broken.Err))
+		case err != nil:
 			t.fail(err)
-			break
-		}
-		line, _ := t.rows.FieldPos(0)
-		t.row, t.line = row, t.above+line
-		switch n := filled(row); {
-		case n == 0, n == 1 && strings.HasPrefix(row[0], "```"), t.repeatsHeader():
-		case t.OnText != nil && 2*len(row) < t.width:
-			t.OnText(t.line, strings.Join(row, ","))
-		case len(row) < t.width:
-			t.fail(Errorf(t.name, t.line, "the row has %d of the header's %d columns", len(row), t.width))
-		case n > t.width:
-			t.fail(Errorf(t.name, t.line, "the row has %d columns and the header %d: quote any value that holds a %q", n, t.width, t.rows.Comma))
-		default:
+		case t.take(row):
 			return true
 		}
+	}
+	return false
+}
+
+func (t *Table) isText(row []string) bool { return t.OnText != nil && 2*len(row) < t.width }
+
+// take makes a row the current one, and reports whether it holds data.
+func (t *Table) take(row []string) bool {
+	line, _ := t.rows.FieldPos(0)
+	t.row, t.line = row, t.above+line
+	switch n := filled(row); {
+	case n == 0, n == 1 && strings.HasPrefix(row[0], "```"), t.repeatsHeader():
+	case t.isText(row):
+		t.OnText(t.line, strings.Join(row, ","))
+	case len(row) < t.width:
+		t.fail(Errorf(t.name, t.line, "the row has %d of the header's %d columns", len(row), t.width))
+	case n > t.width:
+		t.fail(Errorf(t.name, t.line, "the row has %d columns and the header %d: quote any value that holds a %q", n, t.width, t.rows.Comma))
+	default:
+		return true
 	}
 	return false
 }
@@ -195,8 +198,4 @@ func (t *Table) cellError(column int, cause string) error {
 	return Errorf(t.name, t.line, "%s in column %s %s", Quote(t.Text(column)), Quote(t.Header[column]), cause)
 }
 
-func (t *Table) fail(err error) {
-	if t.err == nil {
-		t.err = err
-	}
-}
+func (t *Table) fail(err error) { t.err = cmp.Or(t.err, err) }

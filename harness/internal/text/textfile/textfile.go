@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"os"
 	"strings"
@@ -29,78 +30,54 @@ const bufferSize = 64 << 10
 type File struct {
 	*bufio.Reader
 	io.Closer
-	Lines int64 // about how many it has
+	Lines, Objects int64 // about how many it has
 }
 
-// Open is [OpenContext] for a command that a signal simply ends.
-func Open(path string, limit Limit) (*File, error) {
-	return OpenContext(context.Background(), path, limit)
-}
-
-// OpenContext returns the text of a file as a stream, which fails once ctx has ended.
+// Open returns the text of a file as a stream, which fails once ctx has ended.
 // A file over its limit is refused here, before any of it is parsed.
-func OpenContext(ctx context.Context, path string, limit Limit) (_ *File, err error) {
+func Open(ctx context.Context, path string, limit Limit) (*File, error) {
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer func() {
-		if err != nil {
-			f.Close()
-		}
-	}()
 	context.AfterFunc(ctx, func() { f.Close() }) // ends the wait on a silent pipe
-	unpacked, lines, err := measure(ctx, path, f, limit)
+	text, err := measure(ctx, path, f, limit)
 	if err != nil {
-		return nil, err
+		f.Close()
 	}
-	text, err := decode(unpacked)
-	if err != nil {
-		return nil, err
-	}
-	return &File{text, f, lines}, nil
+	return text, err
 }
 
-// measure reads f to its end, and returns its unpacked bytes from the start, and its lines, if they are within the limit.
-// That is far quicker than parsing them, and takes no memory unless f is a pipe, which cannot be read twice.
-func measure(ctx context.Context, name string, f *os.File, limit Limit) (_ *meter, lines int64, err error) {
-	unpacked, err := unpack(ctx, name, f, limit)
-	if err != nil {
-		return nil, 0, err
+// measure reads f to its end, and returns its text from the start if that is within the limit.
+// That is far quicker than parsing it, and takes no memory unless f is a pipe, which cannot be read twice.
+func measure(ctx context.Context, name string, f *os.File, limit Limit) (*File, error) {
+	var held pages
+	first, again := io.TeeReader(io.LimitReader(f, 2*limit.bytes), &held), io.Reader(&held) // gzip can be larger than its text
+	if info, err := f.Stat(); err == nil && info.Mode().IsRegular() {
+		first, again = f, io.NewSectionReader(f, 0, math.MaxInt64)
 	}
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		held, err := hold(unpacked)
-		return &meter{ctx: ctx, name: name, in: held, limit: limit}, unpacked.lines, err
+	unpacked, err := unpack(ctx, name, first, limit)
+	if err != nil {
+		return nil, err
 	}
 	if _, err := io.Copy(io.Discard, unpacked); err != nil {
-		return nil, 0, err
+		return nil, err
 	}
-	if _, err := f.Seek(0, io.SeekStart); err != nil {
-		return nil, 0, err
-	}
-	again, err := unpack(ctx, name, f, limit)
-	return again, unpacked.lines, err
+	text, err := NewReader(ctx, name, again, limit)
+	return &File{text, f, unpacked.lines, unpacked.objects}, err
 }
 
-// hold reads all of m into pages, which are let go as they are read again.
-// One growing buffer would take twice the memory of its text.
-func hold(m *meter) (io.Reader, error) {
-	var pages net.Buffers
-	for {
-		page := make([]byte, bufferSize)
-		n, err := io.ReadFull(m, page)
-		pages = append(pages, page[:n])
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return &pages, nil
-		} else if err != nil {
-			return nil, err
-		}
-	}
+// pages hold what is written, and let it go as it is read. One growing buffer would take twice the memory of its text.
+type pages struct{ net.Buffers }
+
+func (p *pages) Write(text []byte) (int, error) {
+	p.Buffers = append(p.Buffers, bytes.Clone(text))
+	return len(text), nil
 }
 
 // ReadAll returns the text of a file.
 func ReadAll(path string, limit Limit) ([]byte, error) {
-	f, err := Open(path, limit)
+	f, err := Open(context.Background(), path, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -114,15 +91,11 @@ func NewReader(ctx context.Context, name string, r io.Reader, limit Limit) (*buf
 	if err != nil {
 		return nil, err
 	}
-	return decode(unpacked)
-}
-
-func decode(unpacked *meter) (*bufio.Reader, error) {
 	decoded := transform.NewReader(unpacked, unicode.BOMOverride(transform.Nop))
 	text := bufio.NewReaderSize(&lineReader{in: decoded}, bufferSize)
 	head, _ := text.Peek(32) // the decoder repeats an error at the next read
 	if advice := notText(head); advice != "" {
-		return nil, Errorf(unpacked.name, 0, "is %s", advice)
+		return nil, Errorf(name, 0, "is %s", advice)
 	}
 	return text, nil
 }

@@ -127,7 +127,7 @@ func TestLimitsHoldForTheUnpackedText(t *testing.T) {
 
 		saved, want := zipped(t, strings.Repeat(c.unit, c.most+1)), "f.gz: holds more than "+c.over+", the limit for a test"
 		require.NoError(t, os.WriteFile(path, []byte(saved), 0o644))
-		_, err = Open(path, limit)
+		_, err = Open(t.Context(), path, limit)
 		assert.ErrorContains(t, err, want, "a file is refused before any of it is parsed")
 
 		piped, err := NewReader(t.Context(), "f.gz", strings.NewReader(saved), limit)
@@ -183,7 +183,7 @@ func TestASilentPipeIsNotWaitedFor(t *testing.T) {
 		_, err := w.WriteString(strings.Repeat("a", 4<<20)) // more than the pipe holds, so it is being read by now
 		assert.NoError(t, err)
 	}()
-	_, err = OpenContext(ctx, fmt.Sprint("/dev/fd/", r.Fd()), Dataset)
+	_, err = Open(ctx, fmt.Sprint("/dev/fd/", r.Fd()), Dataset)
 	assert.ErrorIs(t, err, context.Canceled)
 }
 
@@ -210,11 +210,11 @@ func TestAPipeIsMeasuredBeforeItIsParsed(t *testing.T) {
 		got, err := ReadAll(piped(save(text.String())), limit)
 		require.NoError(t, err)
 		assert.Equal(t, text.String(), string(got))
-		_, err = Open(piped(save(text.String()+"a")), limit)
+		_, err = Open(t.Context(), piped(save(text.String()+"a")), limit)
 		assert.ErrorContains(t, err, "the limit for a test")
 	}
 	whole := zipped(t, text.String())
-	_, err := Open(piped(whole[:len(whole)/2]), limit)
+	_, err := Open(t.Context(), piped(whole[:len(whole)/2]), limit)
 	assert.ErrorContains(t, err, "the compressed data is cut short")
 }
 

@@ -1,6 +1,7 @@
 package recorded
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -35,7 +36,7 @@ func (b bound) String() string {
 
 func (s *blockSizes) add(row Row, ids int) {
 	input := int(row.Input)
-	if ids == 0 || input == 0 {
+	if input == 0 {
 		return
 	}
 	if s.all == 0 {
@@ -77,45 +78,33 @@ func (s *blockSizes) choose(usual int) (int, error) {
 		"correct them, or leave the ids out with SLOBENCH_TRACE_COLUMNS=blocks=none", s.least, s.most)
 }
 
-// appendIDs appends the numbers of a JSON list to ids. An error reads on from the list.
-func appendIDs(ids []uint64, list string) ([]uint64, error) {
+// appendIDs appends the numbers of a JSON list to blocks, as a [Trace] holds them, and counts them. An error reads on from the list.
+func appendIDs(blocks []byte, list string) (_ []byte, ids int, _ error) {
+	const most = 1 << 16 // in Mooncake's blocks a prompt of 33 million tokens, and in Bailian's of one million
 	items, isList := strings.CutPrefix(list, "[")
-	if !isList {
-		return nil, errors.New("must be a list, such as [1, 2, 3]")
-	}
 	items = strings.TrimSpace(strings.TrimSuffix(items, "]"))
-	if items == "" {
-		return ids, nil
+	ids = strings.Count(items, ",") + 1
+	switch {
+	case !isList:
+		return nil, 0, errors.New("must be a list, such as [1, 2, 3]")
+	case items == "":
+		return blocks, 0, nil
+	case ids > most:
+		return nil, 0, fmt.Errorf("has more than %d ids", most)
 	}
+	var previous uint64
 	for item := range strings.SplitSeq(items, ",") { // ids are the bulk of a trace, and gjson would read each as a float too
-		if len(ids) == mostBlocks {
-			return nil, errors.New("has more than 65536 ids")
-		}
-		if id, ok := plainID(item); ok {
-			ids = append(ids, id)
-			continue
-		}
-		text := strings.TrimSuffix(strings.Trim(strings.TrimSpace(item), `"`), ".0")
-		id, err := strconv.ParseUint(strings.TrimPrefix(text, "-"), 10, 64)
+		id, err := strconv.ParseUint(strings.TrimPrefix(item, " "), 10, 64)
 		if err != nil {
-			return nil, fmt.Errorf("holds %s, which is not a whole number of up to 64 bits", textfile.Quote(text))
+			text := strings.TrimSuffix(strings.Trim(strings.TrimSpace(item), `"`), ".0")
+			id, err = strconv.ParseUint(strings.TrimPrefix(text, "-"), 10, 64)
+			if err != nil {
+				return nil, 0, fmt.Errorf("holds %s, which is not a whole number of up to 64 bits", textfile.Quote(text))
+			} else if text[0] == '-' {
+				id = -id
+			}
 		}
-		if text[0] == '-' {
-			id = -id
-		}
-		ids = append(ids, id)
+		blocks, previous = binary.AppendVarint(blocks, int64(id-previous)), id
 	}
-	return ids, nil
-}
-
-// plainID reads digits that are too few to overflow, behind at most one space. It is much faster than package strconv.
-func plainID(item string) (id uint64, ok bool) {
-	item = strings.TrimPrefix(item, " ")
-	for _, b := range []byte(item) {
-		if b < '0' || b > '9' {
-			return 0, false
-		}
-		id = 10*id + uint64(b-'0')
-	}
-	return id, len(item) > 0 && len(item) < len("18446744073709551615")
+	return blocks, ids, nil
 }

@@ -1,7 +1,9 @@
 package recorded
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -29,16 +31,21 @@ type builder struct {
 	sizes   blockSizes
 	seen    [fields]bool // in some row
 
-	rows    rowPages
-	details detailStore
-	ids     []uint64 // scratch
+	rows    []Row
+	details []detail
+	ids     *bytes.Buffer
+	scratch []byte
 
 	sessions map[string]uint32 // numbers them from 1
 	latest   []time.Duration   // by that number: the time of its last row so far, or -1
 }
 
-func newBuilder(options Options) *builder {
-	return &builder{options: options, ids: make([]uint64, mostBlocks), sessions: map[string]uint32{}, latest: []time.Duration{-1}}
+// newBuilder makes room for about so many rows. Growing them instead would hold several copies at once.
+func newBuilder(options Options, rows int64) *builder {
+	return &builder{
+		options: options, rows: make([]Row, 0, rows), details: []detail{{}}, ids: bytes.NewBuffer([]byte{0}),
+		sessions: map[string]uint32{}, latest: []time.Duration{-1},
+	}
 }
 
 // use sets the format, which already has the user's columns, unless those leave something out.
@@ -79,25 +86,30 @@ func (b *builder) add(in cells) {
 		d.images = in.count(imagesField)
 	}
 	if b.has(in, limitField) {
-		row.TTFTLimit = span(in, limitField, time.Millisecond)
-		if row.TTFTLimit == 0 {
+		d.limit = span(in, limitField, time.Millisecond)
+		if d.limit == 0 {
 			in.reject(limitField, "is a limit that no request can meet: leave the cell empty if the row has no limit of its own")
 		}
 	}
-	ids := b.ids[:0]
-	var err error
 	if b.has(in, blocksField) {
-		ids, err = appendIDs(ids, in.text(blocksField))
-		b.sizes.add(row, len(ids))
+		b.addBlocks(in, &row)
 	}
+	if d != (detail{}) {
+		row.detail = uint32(len(b.details))
+		b.details = append(slices.Grow(b.details, cap(b.rows)-len(b.rows)), d)
+	}
+	b.rows = append(b.rows, row)
+}
+
+func (b *builder) addBlocks(in cells, row *Row) {
+	encoded, ids, err := appendIDs(b.scratch[:0], in.text(blocksField))
 	if err != nil {
 		in.reject(blocksField, err.Error())
+	} else if ids > 0 {
+		row.ids, b.scratch = uint32(b.ids.Len()), encoded // ids take less room than their text, whose limit is under 4 GiB
+		b.ids.Write(append(binary.AppendUvarint(b.ids.AvailableBuffer(), uint64(len(encoded))), encoded...))
+		b.sizes.add(*row, ids)
 	}
-	row.detail, err = b.details.add(ids, d)
-	if err != nil {
-		in.reject(inputField, err.Error())
-	}
-	b.rows.add(row)
 }
 
 func (b *builder) has(in cells, f field) bool {
@@ -130,21 +142,23 @@ func (b *builder) session(in cells, f field) uint32 {
 
 // time returns when a row arrived. One that has only a delay gets the earliest time that it could have.
 func (b *builder) time(in cells, d *detail) (at time.Duration) {
+	var delay time.Duration
 	if d.parent != 0 && b.has(in, delayField) {
 		if b.delayUnit == 0 {
 			in.reject(delayField, "has no unit: "+setUnit)
 		}
-		d.follows, d.delay = true, span(in, delayField, b.delayUnit)
+		delay = span(in, delayField, b.delayUnit)
+		d.pause = delay + 1
 	}
 	switch before := b.latest[d.parent]; {
 	case d.parent == 0 || in.has(timeField):
 		at, b.seen[timeField] = b.clock.read(in), true
 	case before < 0:
 		in.reject(sessionField, "opens a session, so its row needs a time, but the row has no "+b.columns[timeField])
-	case before > math.MaxInt64-d.delay:
+	case before > math.MaxInt64-delay:
 		in.reject(delayField, "is too large")
 	default:
-		at, d.follows = before+d.delay, true
+		at, d.pause = before+delay, delay+1
 	}
 	b.latest[d.session] = at
 	return at
@@ -160,7 +174,7 @@ func span(in cells, f field, unit time.Duration) time.Duration {
 
 // trace checks what only the whole file can show, and returns the rows as they were read.
 func (b *builder) trace() (t *Trace, err error) {
-	t = &Trace{Format: b.name, Rows: b.rows.join(), Adds: b.adds, Times: unitName(b.clock.unit), details: b.details}
+	t = &Trace{Format: b.name, Rows: b.rows, Adds: b.adds, Times: unitName(b.clock.unit), ids: b.ids.Bytes(), details: b.details}
 	if len(t.Rows) == 0 {
 		return nil, errors.New("the trace has no rows")
 	}
@@ -174,23 +188,4 @@ func (b *builder) trace() (t *Trace, err error) {
 		return nil, fmt.Errorf("%s: %w", b.columns[blocksField], err)
 	}
 	return t, b.clock.doubt(t.BlockTokens == mooncakeBlock || b.seen[sessionField])
-}
-
-// rowPages collects rows in pages. Growing one slice instead would hold several copies at once.
-type rowPages [][]Row
-
-func (p *rowPages) add(row Row) {
-	const pageRows = 4096
-	if n := len(*p); n == 0 || len((*p)[n-1]) == pageRows {
-		*p = append(*p, make([]Row, 0, pageRows))
-	}
-	last := &(*p)[len(*p)-1]
-	*last = append(*last, row)
-}
-
-// join returns the rows, and lets go of the pages.
-func (p *rowPages) join() []Row {
-	rows := slices.Concat(*p...)
-	*p = nil
-	return rows
 }

@@ -12,15 +12,14 @@ import (
 )
 
 // units are those that a trace's numbers may count.
-var units = []struct {
+var units = map[time.Duration]struct {
 	symbol, name string
-	length       time.Duration
 	suffix       *regexp.Regexp // of a column that names it
 }{
-	{"s", "seconds", time.Second, unitSuffix("s|secs?|seconds")},
-	{"ms", "milliseconds", time.Millisecond, unitSuffix("ms|msecs?|millis?|milliseconds")},
-	{"us", "microseconds", time.Microsecond, unitSuffix("us|usecs?|micros?|microseconds")},
-	{"ns", "nanoseconds", time.Nanosecond, unitSuffix("ns|nsecs?|nanos?|nanoseconds")},
+	time.Second:      {"s", "seconds", unitSuffix("s|secs?|seconds")},
+	time.Millisecond: {"ms", "milliseconds", unitSuffix("ms|msecs?|millis?|milliseconds")},
+	time.Microsecond: {"us", "microseconds", unitSuffix("us|usecs?|micros?|microseconds")},
+	time.Nanosecond:  {"ns", "nanoseconds", unitSuffix("ns|nsecs?|nanos?|nanoseconds")},
 }
 
 // unitSuffix matches the ends of delay_ms, "delay (ms)" and delayMs.
@@ -36,14 +35,7 @@ func unitSuffix(words string) *regexp.Regexp {
 type Unit time.Duration
 
 // MarshalText implements [encoding.TextMarshaler].
-func (u Unit) MarshalText() ([]byte, error) {
-	for _, known := range units {
-		if known.length == time.Duration(u) {
-			return []byte(known.symbol), nil
-		}
-	}
-	return nil, nil
-}
+func (u Unit) MarshalText() ([]byte, error) { return []byte(units[time.Duration(u)].symbol), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler]. It also takes words, such as "seconds".
 func (u *Unit) UnmarshalText(text []byte) error {
@@ -57,28 +49,21 @@ func (u *Unit) UnmarshalText(text []byte) error {
 
 // unitIn returns the unit in which a column's name ends, or 0.
 func unitIn(column string) time.Duration {
-	for _, u := range units {
+	for length, u := range units {
 		if u.suffix.MatchString(column) {
-			return u.length
+			return length
 		}
 	}
 	return 0
 }
 
-func unitName(length time.Duration) string {
-	for _, u := range units {
-		if u.length == length {
-			return u.name
-		}
-	}
-	return "dates"
-}
+func unitName(length time.Duration) string { return cmp.Or(units[length].name, "dates") }
 
 // epochUnit returns the unit in which a value is a time since 1970 between 2014 and 2039, or 0.
 func epochUnit(value float64) time.Duration {
-	for _, u := range units {
-		if seconds := value * u.length.Seconds(); seconds >= 1.4e9 && seconds < 2.2e9 {
-			return u.length
+	for unit := time.Second; unit > 0; unit /= 1000 {
+		if seconds := value * unit.Seconds(); seconds >= 1.4e9 && seconds < 2.2e9 {
+			return unit
 		}
 	}
 	return 0

@@ -98,36 +98,33 @@ type format struct {
 }
 
 // mooncake also has the keys that AIPerf adds for sessions.
-func mooncake() format {
-	return format{
-		name: Mooncake, unit: time.Millisecond, delayUnit: time.Millisecond, block: mooncakeBlock, adds: true,
-		columns: [fields]string{
-			timeField: "timestamp", inputField: "input_length", outputField: "output_length", blocksField: "hash_ids",
-			sessionField: "session_id", delayField: "delay",
-		},
-	}
-}
-
-func bailian() format {
-	return format{name: Bailian, unit: time.Second, block: 16, columns: [fields]string{
+var mooncake = format{
+	name: Mooncake, unit: time.Millisecond, delayUnit: time.Millisecond, block: mooncakeBlock, adds: true,
+	columns: [fields]string{
 		timeField: "timestamp", inputField: "input_length", outputField: "output_length", blocksField: "hash_ids",
-		sessionField: "chat_id", parentField: "parent_chat_id",
-	}}
+		sessionField: "session_id", delayField: "delay",
+	},
 }
 
-func tableFormats() []format {
+var bailian = format{name: Bailian, unit: time.Second, block: 16, columns: [fields]string{
+	timeField: "timestamp", inputField: "input_length", outputField: "output_length", blocksField: "hash_ids",
+	sessionField: "chat_id", parentField: "parent_chat_id",
+}}
+
+// tableFormats returns the formats that a table can have, with the user's columns.
+func tableFormats(c Columns) []format {
 	table := func(name string, unit time.Duration, at, input, output string) format {
 		return format{name: name, unit: unit, columns: [fields]string{
 			timeField: at, inputField: input, outputField: output, imagesField: "NumImages", limitField: "slo_ttft_ms",
-		}}
+		}}.with(c)
 	}
-	tabled := mooncake()
+	tabled := mooncake
 	tabled.unit, tabled.delayUnit = 0, 0 // other tools write these columns too, in seconds
 	return []format{
 		table(Azure, 0, "TIMESTAMP", "ContextTokens", "GeneratedTokens"),
 		table(BurstGPT, time.Second, "Timestamp", "Request tokens", "Response tokens"),
 		table(Simulator, time.Second, "arrived_at", "num_prefill_tokens", "num_decode_tokens"),
-		tabled,
+		tabled.with(c),
 	}
 }
 

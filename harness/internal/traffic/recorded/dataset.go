@@ -56,15 +56,12 @@ type Form struct {
 // ReadDataset reads ShareGPT conversations, requests or an OpenAI batch file from a JSON array
 // or JSON lines, or requests from a table. It gives up soon after ctx ends.
 func ReadDataset(ctx context.Context, path string) (*Dataset, error) {
-	text, err := textfile.OpenContext(ctx, path, textfile.Dataset)
+	text, err := textfile.Open(ctx, path, textfile.Dataset)
 	if err != nil {
 		return nil, err
 	}
 	defer text.Close()
-	head, err := text.Peek(text.Size())
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
+	head, _ := text.Peek(text.Size()) // an error is repeated at the next read
 	r := &datasetReader{Dataset: Dataset{Skipped: map[string]int{}}, hash: sha256.New(), forms: map[[sha256.Size]byte]*Form{}}
 	if len(bytes.TrimSpace(head)) == 0 || isJSON(head) {
 		err = r.readObjects(path, text)
@@ -87,6 +84,7 @@ type datasetReader struct {
 	Dataset
 	hash         hash.Hash
 	forms        map[[sha256.Size]byte]*Form
+	skipped      int
 	firstSkipped int // a line
 	pieces       int // the skipped entries that are broken ShareGPT conversations
 }
@@ -99,9 +97,8 @@ func (r *datasetReader) readObjects(path string, text io.Reader) error {
 			return err
 		}
 		if err := r.add(membersOf(object), line); err != nil {
-			if wrong, ok := errors.AsType[typeError](err); ok {
-				line += strings.Count(object.Raw[:wrong.value.Index], "\n")
-			}
+			wrong, _ := errors.AsType[typeError](err) // any other is about the entry's first line
+			line += strings.Count(object.Raw[:wrong.value.Index], "\n")
 			return textfile.Errorf(path, line, "%w", err)
 		}
 	}
@@ -114,7 +111,7 @@ func (r *datasetReader) add(keys members, line int) error {
 	err := p.parse(keys)
 	if reason, ok := errors.AsType[unusable](err); ok {
 		r.Skipped[string(reason)]++
-		r.firstSkipped = cmp.Or(r.firstSkipped, line)
+		r.skipped, r.firstSkipped = r.skipped+1, cmp.Or(r.firstSkipped, line)
 		if p.shareGPT && (reason == noPrompt || reason == blankText || reason == outOfTurn) {
 			r.pieces++
 		}
@@ -150,18 +147,14 @@ func (r *datasetReader) add(keys members, line int) error {
 // checkSkipped refuses a dataset of which more than a few entries cannot be sent, since the rest may not be like them.
 // Public ShareGPT files cut long conversations into pieces, many of which open with a reply, so up to half may be such.
 func (r *datasetReader) checkSkipped() error {
-	skipped := 0
-	for _, n := range r.Skipped {
-		skipped += n
-	}
 	const few, fewInHundred = 2, 2
-	switch all := skipped + len(r.Entries); {
+	switch all := r.skipped + len(r.Entries); {
 	case len(r.Entries) == 0:
 		return fmt.Errorf("the dataset has no prompt to send: %s", cmp.Or(r.SkippedText(), "it is empty"))
-	case 2*skipped > all || skipped-r.pieces > max(few, all*fewInHundred/100):
+	case 2*r.skipped > all || r.skipped-r.pieces > max(few, all*fewInHundred/100):
 		return fmt.Errorf("%d of %d entries cannot be sent, the first on line %d: %s. "+
 			"The other entries may not be typical of the dataset, so correct or remove these",
-			skipped, all, r.firstSkipped, r.SkippedText())
+			r.skipped, all, r.firstSkipped, r.SkippedText())
 	}
 	return nil
 }

@@ -1,17 +1,6 @@
 package recorded
 
-import (
-	"encoding/json"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
-
-	"github.com/tidwall/gjson"
-
-	"github.com/slobench/slobench/harness/internal/text/textfile"
-	"github.com/slobench/slobench/harness/internal/traffic/apis"
-)
+import "strings"
 
 // The keys that mean something in a dataset's entry. Any other is the dataset's own bookkeeping.
 var (
@@ -43,85 +32,3 @@ var (
 	// mediaKeys name files or pictures that belong to the prompt, and that no route takes in this place.
 	mediaKeys = strings.Fields(`image images image_url image_path video videos audios`)
 )
-
-func (p *entryParser) readLimit(keys members) error {
-	for _, key := range limitKeys {
-		value := keys.take(key)
-		if !given(value) {
-			continue
-		}
-		text := strings.Trim(value.Raw, `" `)
-		number, err := strconv.ParseFloat(text, 64)
-		switch n, ok := textfile.AsCount(number); {
-		case p.MaxTokens > 0:
-			p.leftOut = append(p.leftOut, key)
-		case err != nil || !ok || n == 0:
-			return fmt.Errorf("%s %s is not a whole number above 0", key, textfile.Quote(text))
-		default:
-			p.MaxTokens = int(n)
-		}
-	}
-	return nil
-}
-
-// readFields sorts the keys that are left into fields and bookkeeping. All that stands under extra_body is a field.
-func (p *entryParser) readFields(keys members) error {
-	extra, err := keys.object("extra_body")
-	if err != nil {
-		return err
-	}
-	for key, value := range keys {
-		if isText(value) && !p.whole && slices.Contains(numberFields, key) && isNumber(value.Str) {
-			value = gjson.Parse(value.Str)
-		}
-		switch {
-		case p.whole:
-			p.set(key, value)
-		case empty(value):
-		case slices.Contains(mediaKeys, key):
-			return mediaOutside
-		case p.isField(key, value):
-			p.set(key, value)
-		default:
-			p.leftOut = append(p.leftOut, key)
-		}
-	}
-	for key, value := range extra {
-		p.set(key, value)
-	}
-	field := func(key string) gjson.Result { return gjson.ParseBytes(p.Fields[key]) }
-	if field("n").Float() > 1 || field("best_of").Float() > 1 {
-		return severalReplies
-	}
-	p.Tools = !empty(field("tools")) || !empty(field("functions"))
-	return nil
-}
-
-func isNumber(text string) bool { return gjson.Parse(text).Type == gjson.Number && gjson.Valid(text) }
-
-func (p *entryParser) isField(name string, value gjson.Result) bool {
-	switch name {
-	case "model": // beside a ShareGPT conversation it names the author of the replies
-		return !p.shareGPT
-	case "seed", "priority", "n": // datasets also use these words for other things, such as the text that an entry grew from
-		return value.Type == gjson.Number
-	}
-	return slices.Contains(numberFields, name) || slices.Contains(switchFields, name) || slices.Contains(otherFields, name) ||
-		p.API == apis.Responses && slices.Contains(responsesFields, name)
-}
-
-// set adds a field, unless it is the harness's own or a second prompt.
-func (p *entryParser) set(name string, value gjson.Result) {
-	if slices.Contains(harnessFields, name) || name == "messages" || name == "prompt" && p.API != apis.Responses {
-		p.leftOut = append(p.leftOut, name)
-		return
-	}
-	// Exported tables hold tools as text, since their keys differ from row to row.
-	if name == "tools" && json.Valid([]byte(value.Str)) {
-		value = gjson.Parse(value.Str)
-	}
-	if p.Fields == nil {
-		p.Fields = map[string]json.RawMessage{}
-	}
-	p.Fields[strings.Clone(name)] = compact(value.Raw)
-}

@@ -37,11 +37,11 @@ type objectCells struct {
 
 // recognise returns the format of the current object.
 func (o *objectCells) recognise() format {
-	o.read(new(bailian()))
+	o.read(&bailian)
 	if o.has(sessionField) && o.values[parentField] != "" {
-		return bailian()
+		return bailian
 	}
-	return mooncake()
+	return mooncake
 }
 
 // read finds the values of a format's columns, in one pass over the object.

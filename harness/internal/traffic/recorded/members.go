@@ -85,14 +85,6 @@ func (m members) take(key string) gjson.Result {
 	return m[key]
 }
 
-// object removes a key, and returns its members, which are nil if it is not given.
-func (m members) object(key string) (members, error) {
-	if value := m[key]; given(value) && !value.IsObject() {
-		return nil, typeError{key, "an object", value}
-	}
-	return membersOf(m.take(key)), nil
-}
-
 // encode returns m as a compact object that opens with the key first, if it has that.
 func (m members) encode(first string) json.RawMessage {
 	keys, size := slices.Sorted(maps.Keys(m)), 1

@@ -21,10 +21,7 @@ func (f format) missing(header textfile.Header) (n int) {
 
 // readTable adds the rows of a table. Its header tells the format.
 func readTable(name string, text io.Reader, b *builder) error {
-	formats := tableFormats()
-	for i, f := range formats {
-		formats[i] = f.with(b.options.Columns)
-	}
+	formats := tableFormats(b.options.Columns)
 	var closest format
 	// A header that lacks one column is taken too, so that the error can name it.
 	table, err := textfile.NewTable(name, text, func(header textfile.Header) bool {

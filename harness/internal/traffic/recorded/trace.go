@@ -36,42 +36,20 @@ type Trace struct {
 	// Adds says that a later turn's input and images are only what it adds to its session. Otherwise they are its whole prompt.
 	Adds bool
 
-	details detailStore
-	links   []link // by row; nil unless some session has several
+	// ids holds the hash ids of each row behind their size in bytes. They mostly count
+	// up by one, so each is a varint of its difference from the one before: about a byte.
+	ids     []byte
+	details []detail
+	linked  bool // some session has several rows
 }
 
 // A Row is one request of a trace.
 type Row struct {
 	At            time.Duration // since the first arrival; for a turn that has only a delay, as if replies took no time
-	TTFTLimit     time.Duration // 0 if the trace sets none
 	Input, Output int32         // tokens
 	Line          int32         // in the file, from 1
 
-	detail uint32 // a place in the trace's detailStore; 0 for none
-}
-
-// Blocks returns a new slice of the ids of a row's prompt blocks, nil if it has
-// none. Rows whose ids start alike share that prefix. The last block may be partial.
-func (t *Trace) Blocks(row Row) (ids []uint64) {
-	var id uint64
-	for encoded, _ := t.details.at(row.detail); len(encoded) > 0; {
-		step, n := binary.Varint(encoded)
-		id += uint64(step)
-		ids, encoded = append(ids, id), encoded[n:]
-	}
-	return ids
-}
-
-// NamesBlocks reports whether a row has ids.
-func (t *Trace) NamesBlocks(row Row) bool {
-	encoded, _ := t.details.at(row.detail)
-	return len(encoded) > 0
-}
-
-// Images returns the number of pictures in a row's prompt.
-func (t *Trace) Images(row Row) int {
-	_, d := t.details.at(row.detail)
-	return int(d.images)
+	ids, detail uint32 // places in the trace's ids and details; at 0 both are empty
 }
 
 // Name names t by its format and its content.
@@ -90,12 +68,13 @@ type Options struct {
 
 // ReadTrace reads a trace of a known format, or a log whose columns are named. It gives up soon after ctx ends.
 func ReadTrace(ctx context.Context, path string, options Options) (*Trace, error) {
-	f, err := textfile.OpenContext(ctx, path, textfile.Trace)
+	f, err := textfile.Open(ctx, path, textfile.Trace)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	return parseTrace(ctx, path, f.Reader, options)
+	rows := min(f.Lines+1, cmp.Or(f.Objects, f.Lines+1))
+	return parseTrace(ctx, path, f.Reader, newBuilder(options, rows))
 }
 
 // ParseTrace is [ReadTrace] for the bytes of a short file. Errors call it name.
@@ -105,15 +84,14 @@ func ParseTrace(name string, r io.Reader, options Options) (*Trace, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseTrace(ctx, name, in, options)
+	return parseTrace(ctx, name, in, newBuilder(options, 0))
 }
 
-func parseTrace(ctx context.Context, name string, in *bufio.Reader, options Options) (*Trace, error) {
+func parseTrace(ctx context.Context, name string, in *bufio.Reader, b *builder) (*Trace, error) {
 	head, err := in.Peek(in.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	b := newBuilder(options)
 	switch {
 	case len(bytes.TrimSpace(head)) == 0:
 		err = textfile.Errorf(name, 0, "the file is empty")
@@ -171,19 +149,17 @@ func (t *Trace) normalise(ctx context.Context, sessions int) error {
 		}
 		row := &t.Rows[i]
 		row.At -= first
-		blocks, d := t.details.at(row.detail)
-		write(int64(row.At), int64(row.TTFTLimit), int64(row.Input), int64(row.Output), int64(len(blocks)))
+		d, blocks := &t.details[row.detail], t.encodedIDs(*row)
+		write(int64(row.At), int64(d.limit), int64(row.Input), int64(row.Output), int64(len(blocks)))
 		buffer = append(buffer, blocks...)
 		if before, ok := t.Previous(i); ok {
-			write(marksTurn, int64(before), int64(d.pause()))
+			write(marksTurn, int64(before), int64(d.pause))
 		}
 		if d.images > 0 {
 			write(marksImages, int64(d.images))
 		}
-		if len(buffer) >= 4096 {
-			hash.Write(buffer)
-			buffer = buffer[:0]
-		}
+		hash.Write(buffer)
+		buffer = buffer[:0]
 	}
 	if t.HasBlocks() && t.BlockTokens != mooncakeBlock {
 		write(marksBlockSize, int64(t.BlockTokens))
@@ -194,4 +170,71 @@ func (t *Trace) normalise(ctx context.Context, sessions int) error {
 	hash.Write(buffer)
 	t.SHA256 = hex.EncodeToString(hash.Sum(nil))
 	return nil
+}
+
+// A detail is what few traces say of a row, and a [Row] therefore has no room for.
+type detail struct {
+	limit time.Duration // on the TTFT
+	// pause is 1 more than the delay after the reply to the turn before, or 0 for a row that is due at a time of its own.
+	pause           time.Duration
+	session, parent uint32 // the row continues the latest one whose session is its parent; 0 for none
+	previous, next  int32  // the positions of the turns before and after it, each plus one, so that 0 is none
+	images          int32
+}
+
+// Blocks returns a new slice of the ids of a row's prompt blocks, nil if it has
+// none. Rows whose ids start alike share that prefix. The last block may be partial.
+func (t *Trace) Blocks(row Row) (ids []uint64) {
+	var id uint64
+	for encoded := t.encodedIDs(row); len(encoded) > 0; {
+		step, n := binary.Varint(encoded)
+		id += uint64(step)
+		ids, encoded = append(ids, id), encoded[n:]
+	}
+	return ids
+}
+
+func (t *Trace) encodedIDs(row Row) []byte {
+	size, n := binary.Uvarint(t.ids[row.ids:])
+	return t.ids[int(row.ids)+n:][:size]
+}
+
+// TTFTLimit returns a row's own limit, or 0 if the trace sets none.
+func (t *Trace) TTFTLimit(row Row) time.Duration { return t.details[row.detail].limit }
+
+// NamesBlocks reports whether a row has ids.
+func (t *Trace) NamesBlocks(row Row) bool { return row.ids != 0 }
+
+// Images returns the number of pictures in a row's prompt.
+func (t *Trace) Images(row Row) int { return int(t.details[row.detail].images) }
+
+// link chains the sorted rows of each session. A row is continued only once:
+// where a conversation branches, the later branch is a session of its own.
+func (t *Trace) link(sessions int) {
+	open := make([]int32, sessions+1) // by session: its latest row plus one, until that is continued
+	for i, row := range t.Rows {
+		d := &t.details[row.detail]
+		if before := open[d.parent]; before > 0 && d.parent != 0 {
+			d.previous, t.details[t.Rows[before-1].detail].next = before, int32(i+1)
+			t.linked, open[d.parent] = true, 0
+		}
+		open[d.session] = int32(i + 1)
+	}
+}
+
+// HasSessions reports whether any row continues another.
+func (t *Trace) HasSessions() bool { return t.linked }
+
+// Previous returns the position of the turn that the row at i continues, if there is one.
+func (t *Trace) Previous(i int) (int, bool) { return position(t.details[t.Rows[i].detail].previous) }
+
+// Next returns the position of the turn that continues the row at i, if there is one.
+func (t *Trace) Next(i int) (int, bool) { return position(t.details[t.Rows[i].detail].next) }
+
+func position(link int32) (int, bool) { return int(link) - 1, link > 0 }
+
+// Delay returns how long after the last reply of its session a later turn is due. It reports false for one that is due at its own time.
+func (t *Trace) Delay(row Row) (time.Duration, bool) {
+	pause := t.details[row.detail].pause
+	return max(0, pause-1), pause > 0
 }

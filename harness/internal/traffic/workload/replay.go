@@ -319,7 +319,7 @@ func (r *Replay) request(t turn, nonce uint64, index, nth int) Request {
 	if t.images == 0 && !r.class.structured() { // only the server knows how many tokens those take
 		request.InputTokens = t.added
 	}
-	request.OutputTokens, request.Shared, request.TTFTLimit = r.output(t), r.shared(), t.TTFTLimit
+	request.OutputTokens, request.Shared, request.TTFTLimit = r.output(t), r.shared(), r.trace.TTFTLimit(t.Row)
 	return request
 }
 
