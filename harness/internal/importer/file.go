@@ -2,7 +2,9 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +23,7 @@ type file struct {
 	runs     []Run
 	warnings []string
 	warned   map[string]bool
+	ignored  ignoredText
 	err      error
 }
 
@@ -30,9 +33,7 @@ func openFile(path string) *file {
 }
 
 func (f *file) fail(line int, format string, args ...any) {
-	if f.err == nil {
-		f.err = textfile.Errorf(f.path, line, format, args...)
-	}
+	f.err = cmp.Or(f.err, textfile.Errorf(f.path, line, format, args...))
 }
 
 // warn adds a warning, once. One about a key names line 0, since all results of a file tend to have the same keys.
@@ -50,7 +51,6 @@ func (f *file) readRuns(terms *slo.SLO) {
 	if results := f.findResults(); len(results) > 0 {
 		f.readObjects(results, terms)
 	} else if f.err == nil {
-		f.warnings, f.warned = nil, map[string]bool{}
 		f.readTables()
 	}
 	for _, run := range f.runs {
@@ -72,7 +72,7 @@ func (f *file) readObjects(objects []*object, terms *slo.SLO) {
 		case guideLLM:
 			f.runs = append(f.runs, readGuideLLM(o)...)
 		case llamaBench:
-			f.runs = append(f.runs, readLlamaBench(o))
+			f.runs = append(f.runs, readLlamaBench(o, o.numbers("samples_ns")))
 		default:
 			f.runs = append(f.runs, readEngineResult(o, tool, terms))
 		}
@@ -89,13 +89,22 @@ func (f *file) top() []byte { return f.text[:min(len(f.text), 1<<20)] }
 
 // readTables reads a text that holds no result in JSON. Each reader reports whether the text has its tool's header.
 func (f *file) readTables() {
+	f.warnings, f.warned, f.ignored = nil, map[string]bool{}, ignoredText{} // that was about JSON
+	tool := "llama-bench"
 	switch {
 	case llamaSQL.Match(f.top()):
 		f.fail(0, "llama-bench's SQL is not read: run it with -o json, which also keeps each repetition, or export the table as CSV")
-	case !f.readLlamaTable() && !f.readGuideTable() && !f.readAIPerfTable() && !f.readLlamaMarkdown():
+	case f.readLlamaTable():
+	case f.readGuideTable():
+		tool = "GuideLLM"
+	case !f.readAIPerfTable() && !f.readLlamaMarkdown():
 		f.fail(0, "not a result of vLLM (latency, throughput or serve), SGLang, llama-bench (-o json, jsonl, csv or md), "+
 			"GuideLLM (JSON or CSV) or AIPerf (profile_export_aiperf.json or .csv, or profile_export.jsonl)")
 	}
+	if len(f.runs) == 0 {
+		f.fail(0, "%s's header is there, but no result follows it", tool)
+	}
+	f.ignored.warn(f)
 }
 
 // table returns the table in some of the file's text, or nil if no line is a header with all the columns of any one of the sets.
@@ -107,11 +116,16 @@ func (f *file) table(text []byte, sets ...[]string) *textfile.Table {
 	return table
 }
 
-// needRuns fails a file that has a tool's header and no run.
-func (f *file) needRuns(tool string) {
-	if len(f.runs) == 0 {
-		f.fail(0, "%s's header is there, but no result follows it", tool)
+// measurement returns a cell as a number from 0 up, or NaN for column -1.
+func measurement(table *textfile.Table, column int) float64 {
+	if column < 0 {
+		return math.NaN()
 	}
+	value := table.Float(column)
+	if value < 0 {
+		table.Reject(column, "is negative")
+	}
+	return value
 }
 
 // recognise returns the tool that wrote an object, or "".
@@ -150,7 +164,6 @@ var (
 // vLLM's offline results only the first counts: every rank of a multi-GPU run
 // writes the same file, which leaves the tail of a longer object behind it.
 func (f *file) findResults() (results []*object) {
-	var ignored ignoredText
 	text, line := strictJSON(f.text), 1
 	advance := func(n int) {
 		line += bytes.Count(text[:n], []byte("\n"))
@@ -158,10 +171,10 @@ func (f *file) findResults() (results []*object) {
 	}
 	for start := objectStart.FindIndex(text); start != nil; start = objectStart.FindIndex(text) {
 		before := text[bytes.LastIndexByte(text[:start[0]], '\n')+1 : start[0]]
-		ignored.add(line, text[:start[0]])
+		f.ignored.add(line, text[:start[0]])
 		advance(start[0])
 
-		o := &object{file: f, line: line}
+		o := f.newObject(line)
 		decoder := json.NewDecoder(bytes.NewReader(text))
 		err := decoder.Decode(new(struct{}))
 		size := int(decoder.InputOffset())
@@ -177,7 +190,7 @@ func (f *file) findResults() (results []*object) {
 		}
 		tool := recognise(o)
 		if tool == "" {
-			ignored.add(line, text[:size])
+			f.ignored.add(line, text[:size])
 		} else {
 			results = append(results, o)
 		}
@@ -189,8 +202,8 @@ func (f *file) findResults() (results []*object) {
 			text = nil
 		}
 	}
-	ignored.add(line, text)
-	ignored.warn(f)
+	f.ignored.add(line, text)
+	f.ignored.warn(f)
 	return results
 }
 

@@ -7,13 +7,16 @@ package importer
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // The tools whose results are recognised.
@@ -68,6 +71,16 @@ type Run struct {
 	summary *summary
 }
 
+// The units of figures that slobench does not measure itself. Stored baselines hold them, so they never change.
+const (
+	batchTime   = "batch-sec"   // one offline batch, from submission to its last token
+	elapsedTime = "elapsed-sec" // a whole offline run
+	prefillTime = "server-prefill-sec"
+	completed   = "completed-reqs" // where a file does not say how many failed
+)
+
+func isTime(unit string) bool { return strings.HasSuffix(unit, "-sec") }
+
 // A Trial is figures by their unit.
 type Trial map[string]float64
 
@@ -104,11 +117,12 @@ func Import(paths []string, options Options) (Imported, error) {
 	all.Runs = joinForms(all.Runs)
 	for i := range all.Runs {
 		if run := &all.Runs[i]; run.summary != nil {
-			warnings, err := run.conclude(options.SLO)
-			if err != nil {
-				return Imported{}, err
+			if err := run.conclude(options.SLO); err != nil {
+				return Imported{}, textfile.Errorf(run.File, run.Line, "%w", err)
 			}
-			all.Warnings = append(all.Warnings, warnings...)
+			for _, text := range run.summary.warnings {
+				all.Warnings = append(all.Warnings, fmt.Sprintf("%s:%d: %s: %s", run.File, run.Line, benchfile.Name(run.base, run.parts...), text))
+			}
 		}
 	}
 	shareWorkloads(all.Runs)

@@ -156,7 +156,7 @@ func TestEveryUnitHasItsDirection(t *testing.T) {
 	assert.Equal(t, []string{benchfile.PromptLength, benchfile.Replies, benchfile.ReplyLength}, without, "only sizes have none")
 	assert.Equal(t, benchfile.Lower, read.Unit("itl-p99-sec").Better)
 	assert.Equal(t, benchfile.Lower, read.Unit(benchfile.Failures).Better)
-	assert.Equal(t, benchfile.Higher, read.Unit(totalRate).Better)
+	assert.Equal(t, benchfile.Higher, read.Unit(benchfile.TotalRate).Better)
 }
 
 func TestBadResults(t *testing.T) {
@@ -251,9 +251,9 @@ func TestPublicResults(t *testing.T) {
 		"vllm-latency/dstack-h100x8-bs256.json": {vllmLatency, "OfflineLatency",
 			1, Trial{batchTime: 879.76101, "batch-p99-sec": 879.79594}, benchfile.E2EMean},
 		"vllm-throughput/dstack-h100x8.json": {vllmThroughput, "OfflineThroughput/requests=32",
-			1, Trial{totalRate: 69632 / 78.37005, benchfile.RequestRate: 32 / 78.37005}, benchfile.OutputRate},
+			1, Trial{benchfile.TotalRate: 69632 / 78.37005, benchfile.RequestRate: 32 / 78.37005}, benchfile.OutputRate},
 		"vllm-throughput/dstack-mi300x4-extra-keys.json": {vllmThroughput, "OfflineThroughput/requests=64",
-			1, Trial{totalRate: 2229248 / 2000.7003, elapsedTime: 2000.7003}, benchfile.OutputRate},
+			1, Trial{benchfile.TotalRate: 2229248 / 2000.7003, elapsedTime: 2000.7003}, benchfile.OutputRate},
 		"vllm-serve/detailed-0.10.2.json": {vllmServe, "Serving/c=4", 1,
 			Trial{benchfile.OutputRate: 192 / 1.252962, benchfile.E2EP95: 0.420854}, benchfile.Goodput},
 		"vllm-serve/llmd-2025-05-goodput-colon-key.json": {vllmServe, "Serving/rate=1.8", 1,

@@ -1,9 +1,12 @@
 package importer
 
 import (
+	"maps"
+	"math"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // nameRuns names each run. A setting that differs between runs which would
@@ -51,4 +54,37 @@ func shareWorkloads(runs []Run) {
 			firsts = append(firsts, run)
 		}
 	}
+}
+
+// addDefaults gives a run the settings that it omits and another names, so that the two do not pass for trials of one benchmark.
+func addDefaults(runs []Run) {
+	keys := map[string]bool{}
+	for _, run := range runs {
+		for _, setting := range run.settings {
+			keys[setting.Key] = keys[setting.Key] || run.omitsDefaults
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		for i, run := range runs {
+			if keys[key] && run.omitsDefaults && !slices.ContainsFunc(run.settings, func(s benchfile.Pair) bool { return s.Key == key }) {
+				runs[i].settings = append(run.settings, pair(key, "default"))
+			}
+		}
+	}
+}
+
+// about returns a mean length to two digits, so that runs of one workload mostly agree on it, or "" if it is unknown.
+func about(mean float64) string {
+	if !(mean > 0) || math.IsInf(mean, 0) {
+		return ""
+	}
+	return decimal(plain.Round(mean, 2))
+}
+
+// aboutLengths describes a workload by its mean lengths, or returns "" if one is unknown.
+func aboutLengths(prompt, reply float64) string {
+	if about(prompt) == "" || about(reply) == "" {
+		return ""
+	}
+	return "about " + about(prompt) + " tokens in, " + about(reply) + " out"
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -25,13 +26,24 @@ type object struct {
 
 // within returns a value of o as an object, which is empty if the value is none.
 func (o *object) within(value gjson.Result) *object {
-	inner := &object{file: o.file, line: o.line, fields: map[string]gjson.Result{}}
+	inner := o.file.newObject(o.line)
 	if value.IsObject() {
 		for key, member := range value.All() {
 			inner.fields[scalar(key)] = member
 		}
 	}
 	return inner
+}
+
+// newObject returns an empty object, to which a table's cells can be added under the keys of the tool's JSON.
+func (f *file) newObject(line int) *object { return &object{f, line, map[string]gjson.Result{}} }
+
+// set gives a key a text or a number. An empty one is null.
+func (o *object) set(key, text string) {
+	o.fields[key] = gjson.Result{}
+	if text != "" {
+		o.fields[key] = gjson.Result{Type: gjson.String, Str: text, Raw: text}
+	}
 }
 
 func (o *object) inner(path string) *object { return o.within(o.value(path)) }
@@ -137,3 +149,19 @@ func (o *object) fail(format string, args ...any) { o.file.fail(o.line, format, 
 
 // run returns a run that starts where o does.
 func (o *object) run(tool string) Run { return Run{File: o.file.path, Line: o.line, Tool: tool} }
+
+// orZero returns a count, for which absent means none.
+func orZero(count float64) float64 {
+	if math.IsNaN(count) {
+		return 0
+	}
+	return count
+}
+
+// decimal spells a number alike whether the file had 4, 4.0 or "4". An absent one is "".
+func decimal(value float64) string {
+	if math.IsNaN(value) {
+		return ""
+	}
+	return plain.Number(value)
+}

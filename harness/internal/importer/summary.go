@@ -8,7 +8,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // A form is one of the files in which a tool saves a run. A later one says more about what was run.
@@ -46,6 +45,10 @@ type summary struct {
 // run returns the run that s describes, and that starts where o does.
 func (s *summary) run(o *object, tool string) Run {
 	return Run{File: o.file.path, Line: o.line, Tool: tool, base: "Serving", summary: s}
+}
+
+func (s *summary) warn(format string, args ...any) {
+	s.warnings = append(s.warnings, fmt.Sprintf(format, args...))
 }
 
 // A spread is the statistics of a latency that slobench reports for its own runs too. An absent one is NaN or 0.
@@ -87,14 +90,14 @@ func (s *summary) sameLoad(other *summary) bool {
 		!slices.ContainsFunc([]string{benchfile.E2EMean, benchfile.E2EP50, benchfile.E2EP99}, differs)
 }
 
-// conclude gives a run the trial and the verdict that follow from its summary, and returns warnings.
-func (r *Run) conclude(terms *slo.SLO) (warnings []string, err error) {
-	s, trial, name := r.summary, r.summary.figures, benchfile.Name(r.base, r.parts...)
+// conclude gives a run the trial, the verdict and the warnings that follow from its summary.
+func (r *Run) conclude(terms *slo.SLO) error {
+	s, trial := r.summary, r.summary.figures
 	if s.succeeded > 0 && !trial.has(isTime) {
-		return nil, textfile.Errorf(r.File, r.Line, "the result counts %v successful requests and holds no latency", s.succeeded)
+		return fmt.Errorf("the result counts %v successful requests and holds no latency", s.succeeded)
 	}
 	if !(s.succeeded+s.failed > 0) {
-		return nil, textfile.Errorf(r.File, r.Line, "no request of %s ended while it was measured: run it for longer", name)
+		return fmt.Errorf("no request of %s ended while it was measured: run it for longer", benchfile.Name(r.base, r.parts...))
 	}
 	r.Trials, r.Workload = []Trial{trial}, aboutLengths(s.prompt, s.reply)
 	if r.Workload == "" && s.prompt > 0 {
@@ -111,22 +114,16 @@ func (r *Run) conclude(terms *slo.SLO) (warnings []string, err error) {
 	}
 	trial[benchfile.Failures] = max(s.failed, listed)
 	if trial[benchfile.Failures] > 0 {
-		warnings = append(warnings, failureWarning(trial[benchfile.Failures], s.failed))
+		s.warn("%s", failureWarning(trial[benchfile.Failures], s.failed))
 	}
 	if s.unfinished > 0 {
-		const cutOff = "the end of the run cut off %v of the requests, which are neither failures nor in the latencies"
-		warnings = append(warnings, fmt.Sprintf(cutOff, s.unfinished))
+		s.warn("the end of the run cut off %v of the requests, which are neither failures nor in the latencies", s.unfinished)
 	}
 	if s.interrupted {
-		warnings = append(warnings, "the run was interrupted, so its figures cover only a part of it")
+		s.warn("the run was interrupted, so its figures cover only a part of it")
 	}
-	var doubts []string
-	if terms != nil {
-		doubts, err = r.judgeSummary(*terms)
+	if terms == nil {
+		return nil
 	}
-	warnings = slices.Concat(warnings, s.warnings, doubts)
-	for i, text := range warnings {
-		warnings[i] = textfile.Errorf(r.File, r.Line, "%s: %s", name, text).Error()
-	}
-	return warnings, err
+	return r.judgeSummary(*terms)
 }

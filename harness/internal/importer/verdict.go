@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/textfile"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -55,22 +55,18 @@ func (t Trial) setVerdict(v *Verdict, seconds float64) {
 	t.set(benchfile.Goodput, float64(v.Passed)/seconds)
 }
 
-func capWarning(concurrency string) string {
-	return "the tool does not record the wait behind its cap of " + concurrency + " requests, so the verdict leaves that wait out"
-}
+const capWarning = "the tool does not record the wait behind its cap of %s requests, so the verdict leaves that wait out"
 
-// judgeSummary gives a run of GuideLLM or AIPerf its verdict, and returns what the reader should know about it.
-func (r *Run) judgeSummary(terms slo.SLO) (warnings []string, err error) {
+// judgeSummary gives a run of GuideLLM or AIPerf its verdict, and warns of what the reader should know about it.
+func (r *Run) judgeSummary(terms slo.SLO) error {
 	s := r.summary
-	switch {
+	switch _, ended := judge(s.requests, terms); {
 	case s.requests == nil:
-		return nil, textfile.Errorf(r.File, r.Line, "this %s result has no per-request data to judge against an SLO; %s",
-			r.Tool, s.unlisted)
+		return fmt.Errorf("this %s result has no per-request data to judge against an SLO; %s", r.Tool, s.unlisted)
 	case s.interrupted:
-		return nil, textfile.Errorf(r.File, r.Line, "the run was interrupted, so it cannot be judged")
-	}
-	if _, ended := judge(s.requests, terms); ended.Verdict == result.Doubtful {
-		return nil, textfile.Errorf(r.File, r.Line, "the requests cannot be judged against this SLO: most lack a latency that it limits. "+
+		return errors.New("the run was interrupted, so it cannot be judged")
+	case ended.Verdict == result.Doubtful:
+		return errors.New("the requests cannot be judged against this SLO: most lack a latency that it limits. " +
 			"A reply that was not streamed has only its end-to-end latency, and GuideLLM records no stalls")
 	}
 	// Under overload the slowest requests are the ones cut off, so leaving them all out would flatter the run.
@@ -85,17 +81,15 @@ func (r *Run) judgeSummary(terms slo.SLO) (warnings []string, err error) {
 	s.figures.setVerdict(r.Verdict, seconds)
 
 	if len(missed) > 0 {
-		warnings = append(warnings,
-			fmt.Sprintf("%d of the requests that were cut off had missed a limit by then, and count against the run", len(missed)))
+		s.warn("%d of the requests that were cut off had missed a limit by then, and count against the run", len(missed))
 	}
 	if all.Wait.Max > notableWait {
-		warnings = append(warnings,
-			fmt.Sprintf("requests were sent up to %v after they were due, and the verdict counts that wait", all.Wait.Max))
+		s.warn("requests were sent up to %v after they were due, and the verdict counts that wait", all.Wait.Max)
 	}
 	if s.hiddenCap != "" {
-		warnings = append(warnings, capWarning(s.hiddenCap))
+		s.warn(capWarning, s.hiddenCap)
 	}
-	return warnings, nil
+	return nil
 }
 
 // notableWait is more than a client that keeps up adds by itself.

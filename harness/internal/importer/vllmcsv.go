@@ -121,22 +121,17 @@ func AppendRow(path string, mode Mode, row []string) (err error) {
 	if err != nil {
 		return err
 	}
-	content, rows := bytes.TrimLeft(old, "\uFEFF \t\r\n"), [][]string{row}
-	if err := checkHeader(content, mode); err != nil && len(content) > 0 {
-		return textfile.Errorf(path, 0, "%w", err)
-	}
-	if len(content) == 0 {
+	rows := [][]string{row}
+	if content := bytes.TrimLeft(old, "\uFEFF \t\r\n"); len(content) == 0 {
 		rows = [][]string{mode.Header(), row}
+	} else if err := checkHeader(content, mode); err != nil {
+		return textfile.Errorf(path, 0, "%w", err)
 	} else if !bytes.HasSuffix(old, []byte("\n")) {
 		rows = [][]string{nil, row} // ends the last line
 	}
-	var text bytes.Buffer
-	w := csv.NewWriter(&text)
+	w := csv.NewWriter(f)
 	w.UseCRLF = true
 	if err := w.WriteAll(rows); err != nil {
-		return err
-	}
-	if _, err := f.Write(text.Bytes()); err != nil {
 		return errors.Join(err, f.Truncate(info.Size())) // a full disk must not leave half a row
 	}
 	return nil
