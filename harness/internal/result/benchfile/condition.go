@@ -1,6 +1,7 @@
 package benchfile
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -69,10 +70,8 @@ func (f File) Recorded(kind Condition, r Result) map[string][]string {
 
 // unescape undoes escape, and leaves any other text as it is.
 func unescape(s string) string {
-	if text, err := url.PathUnescape(s); err == nil {
-		return text
-	}
-	return s
+	text, _ := url.PathUnescape(s) // empty for such a text
+	return cmp.Or(text, s)
 }
 
 // Rename gives the benchmarks in a scope another, and their conditions with them.

@@ -21,8 +21,9 @@ const (
 
 // The comment keys that say how a run went. benchstat ignores them.
 const (
-	KeyRuntime = "runtime"
-	KeyDate    = "date"
+	KeyRuntime  = "runtime"
+	KeyDate     = "date"
+	KeyImported = "imported-from" // the tool whose results the file holds
 	// KeyDefinitions is the version of the formulas behind the figures. The first release has none.
 	KeyDefinitions = "definitions"
 	KeyStatus      = "status" // passed, failed, undecided, invalid, interrupted or running

@@ -33,13 +33,9 @@ func Name(base string, pairs ...Pair) string {
 func Written(name string) string { return escape(name, "") }
 
 // TrimProcs returns name without the -GOMAXPROCS suffix that go test appends.
-func TrimProcs(name string) string {
-	digitless := strings.TrimRight(name, "0123456789")
-	if stem, ok := strings.CutSuffix(digitless, "-"); ok && digitless != name {
-		return stem
-	}
-	return name
-}
+func TrimProcs(name string) string { return procs.ReplaceAllString(name, "") }
+
+var procs = regexp.MustCompile(`-\d+$`)
 
 // SplitConfig cuts a benchmark's name into its suite, the part that names a plan's config, and the rest.
 // "Sweep/config=a/rate=2" gives "Sweep", "/config=a" and "/rate=2". Either of the last two may be empty.

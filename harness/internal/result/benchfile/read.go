@@ -33,9 +33,9 @@ var (
 // becomes sec/op. It refuses a file that has lost a trial, to a failure or to a
 // broken line, because the missing sample is likely to be the worst.
 func Read(path string) (File, error) {
-	paths, err := find(path)
-	if err != nil {
-		return File{}, err
+	paths := find(path)
+	if paths == nil {
+		return File{}, fmt.Errorf("%s is not a run directory: it has no %s, nor has any folder directly in it", path, FileName)
 	}
 	var files []File
 	for _, path := range paths {
@@ -58,27 +58,19 @@ func Read(path string) (File, error) {
 	return all, nil
 }
 
-func find(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
+// find returns the benchmark files of a folder, or path itself if it is no folder.
+func find(path string) (paths []string) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return []string{path}
 	}
-	if !info.IsDir() {
-		return []string{path}, nil
+	names, _ := fs.Glob(os.DirFS(path), FileName) // only a malformed pattern is an error
+	if names == nil {
+		names, _ = fs.Glob(os.DirFS(path), "*/"+FileName)
 	}
-	for _, pattern := range []string{FileName, "*/" + FileName} {
-		paths, err := fs.Glob(os.DirFS(path), pattern)
-		if err != nil {
-			return nil, err
-		}
-		for i := range paths {
-			paths[i] = filepath.Join(path, paths[i])
-		}
-		if len(paths) > 0 {
-			return paths, nil
-		}
+	for _, name := range names {
+		paths = append(paths, filepath.Join(path, name))
 	}
-	return nil, fmt.Errorf("%s is not a run directory: it has no %s, nor has any folder directly in it", path, FileName)
+	return paths
 }
 
 func parse(path string, data []byte) (File, error) {

@@ -1,6 +1,7 @@
 package benchfile
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -28,20 +29,13 @@ type Threshold struct {
 // EveryOther is the name that stands for every gated metric that is not named.
 const EveryOther = "default"
 
+// shortNames are the metrics that are not named after their unit.
+var shortNames = map[string]string{OutputRate: "throughput", Goodput: "goodput", Capacity: "capacity", PassRatio: "slo-pass"}
+
 // MetricName returns the short name of a unit. It leaves a short name as it is.
 func MetricName(unit string) string {
 	_, unit = benchunit.Tidy(1, unit)
-	switch unit {
-	case OutputRate:
-		return "throughput"
-	case Goodput:
-		return "goodput"
-	case Capacity:
-		return "capacity"
-	case PassRatio:
-		return "slo-pass"
-	}
-	return strings.TrimSuffix(unit, "-sec")
+	return cmp.Or(shortNames[unit], strings.TrimSuffix(unit, "-sec"))
 }
 
 // counted reports whether a metric is judged by its difference, not its ratio.

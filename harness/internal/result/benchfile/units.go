@@ -2,6 +2,7 @@ package benchfile
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"golang.org/x/perf/benchfmt"
@@ -31,7 +32,9 @@ const (
 	Failures    = "failed-reqs"
 	Capacity    = "capacity-req/s" // the highest sustainable rate
 
-	InputsRate = "inputs/s" // of embeddings and rerank requests
+	InputsRate = "inputs/s"    // of embeddings and rerank requests
+	InputRate  = "input-tok/s" // of those, or imported; the gate derives lengths from this and the next
+	TotalRate  = "total-tok/s" // imported only: prompt and generated tokens together
 
 	EndToEndRate = "e2e-output-tok/s"     // one reply's tokens over its whole request, prefill included
 	PrefillRate  = "server-prefill-tok/s" // by the server's own clock
@@ -52,15 +55,6 @@ const LengthTolerance = 0.05
 
 // SameLength reports whether two mean lengths are within [LengthTolerance] of each other.
 func SameLength(a, b float64) bool { return min(a, b) >= (1-LengthTolerance)*max(a, b) }
-
-// The units of imported figures from which the gate derives lengths. Embeddings and rerank requests also report the first.
-const (
-	InputRate = "input-tok/s"
-	TotalRate = "total-tok/s" // prompt and generated tokens together
-)
-
-// KeyImported is the comment that names the tool whose results a file holds.
-const KeyImported = "imported-from"
 
 // WorkloadFromLengths is the comment of an imported file whose workloads are no names, but only its mean lengths rounded.
 var WorkloadFromLengths = Pair{"workload-from", "mean lengths"}
@@ -95,11 +89,9 @@ func OwnUnit(name string) Unit {
 // Unit describes a unit by the file's declaration, or else by the defaults, or else by what the testing package means by it.
 func (f File) Unit(name string, defaults ...Unit) Unit {
 	unit := Unit{Name: name, Better: Direction(benchfmt.UnitMetadataMap(nil).GetBetter(name))}
-	for _, units := range [][]Unit{defaults, f.Units} {
-		for _, known := range units {
-			if known.Name == name {
-				unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
-			}
+	for _, known := range slices.Concat(defaults, f.Units) {
+		if known.Name == name {
+			unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
 		}
 	}
 	return unit

@@ -8,6 +8,7 @@ import (
 	"math"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/perf/benchfmt"
 
@@ -59,13 +60,8 @@ func WriteHeader(w io.Writer, f File) error {
 		}
 	}
 	for _, name := range units {
-		unit, metadata := f.Unit(name), ""
-		switch unit.Better {
-		case Lower:
-			metadata = " better=lower"
-		case Higher:
-			metadata = " better=higher"
-		}
+		unit := f.Unit(name)
+		metadata := map[Direction]string{Lower: " better=lower", Higher: " better=higher"}[unit.Better]
 		if unit.Exact {
 			metadata += " assume=exact"
 		}
@@ -82,11 +78,7 @@ func writePairs(b *bytes.Buffer, prefix string, pairs []Pair) error {
 		if !validKey.MatchString(pair.Key) {
 			return fmt.Errorf("benchmark key %q must start with a letter and hold no capitals, spaces or colons", pair.Key)
 		}
-		line := prefix + pair.Key + ":"
-		if value := lineValue(pair.Value); value != "" {
-			line += " " + value
-		}
-		b.WriteString(line + "\n")
+		fmt.Fprintln(b, strings.TrimSpace(prefix+pair.Key+": "+lineValue(pair.Value)))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -69,12 +70,8 @@ func (f *finder) find(path string, depth int) ([]Run, error) {
 
 // met reports whether path has been visited, under any name.
 func (f *finder) met(path string) bool {
-	if whole, err := filepath.Abs(path); err == nil {
-		path = whole
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
+	target, _ := filepath.EvalSymlinks(absolute(path)) // empty for a pipe
+	path = cmp.Or(target, absolute(path))
 	before := f.seen[path]
 	f.seen[path] = true
 	return before
@@ -136,9 +133,8 @@ func (f *finder) folder(path string, depth int) (runs []Run, err error) {
 		// What is named like the runs beside it is a night that failed, whatever it holds.
 		below := filepath.Join(path, entry.Name())
 		if k := slices.Index(f.others, below); k >= 0 && series[pattern(entry)] && (entry.IsDir() || entry.Type().IsRegular()) {
-			f.others, found[i] = slices.Delete(f.others, k, k+1), []Run{
-				{Name: below, Parts: []Part{lostPart(below, "it holds no benchmark results")}},
-			}
+			f.others = slices.Delete(f.others, k, k+1)
+			found[i] = []Run{{Name: below, Parts: []Part{lostPart(below, "it holds no benchmark results")}}}
 		}
 		runs = append(runs, found[i]...)
 	}

@@ -3,6 +3,7 @@
 package history
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -134,28 +135,12 @@ func (h *History) order() {
 
 // shorten takes the shared folders off all names, and returns the function that did so.
 func (h *History) shorten() func(string) string {
-	elements := func(path string) []string {
-		if whole, err := filepath.Abs(path); err == nil {
-			path = whole
-		}
-		return strings.Split(filepath.ToSlash(path), "/")
-	}
-	var shared []string
-	sharedWith := func(path []string) (n int) {
-		for n < min(len(shared), len(path)-1) && shared[n] == path[n] {
-			n++
-		}
-		return n
-	}
-	for i, run := range h.Runs {
-		if i == 0 {
-			shared = elements(run.Name)
-		}
-		shared = shared[:sharedWith(elements(run.Name))]
+	shared, _ := filepath.Split(absolute(h.Runs[0].Name))
+	for _, run := range h.Runs {
+		shared = enclosing(shared, run.Name)
 	}
 	short := func(name string) string {
-		path := elements(name)
-		return strings.Join(path[sharedWith(path):], "/")
+		return filepath.ToSlash(strings.TrimPrefix(absolute(name), enclosing(shared, name)))
 	}
 	for i, run := range h.Runs {
 		h.Runs[i].Name = short(run.Name)
@@ -164,4 +149,17 @@ func (h *History) shorten() func(string) string {
 		}
 	}
 	return short
+}
+
+// enclosing returns the nearest folder at or above the given one in which path lies. Both folders end in a separator.
+func enclosing(folder, path string) string {
+	for !strings.HasPrefix(absolute(path), folder) {
+		folder, _ = filepath.Split(folder[:len(folder)-1])
+	}
+	return folder
+}
+
+func absolute(path string) string {
+	whole, _ := filepath.Abs(path) // empty if the working directory is gone
+	return cmp.Or(whole, path)
 }
