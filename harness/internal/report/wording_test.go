@@ -50,7 +50,13 @@ func TestWordingOfGates(t *testing.T) {
 	}
 	partial := gate(result.Passed, result.Passed, same)
 	partial.Gate.Uncompared, partial.Gate.Caveats = []string{"U"}, []string{"the sides differ in cpu"}
+	parted := gate(result.Failed, result.Failed, same)
+	parted.Gate.Outputs.Conditions = []result.OutputComparison{{
+		Condition: result.Idle, Compared: 8, Outcome: result.Failed,
+		Example: &result.Parting{Prompt: "Two and two", Common: " make", Base: " four", New: " five"},
+	}}
 	assertWording(t, "gates.txt", Screen, map[string]*result.Run{
+		"with an example":     parted,
 		"speed alone":         gate(result.Passed, result.Unchecked, same, passRate),
 		"partly compared":     partial,
 		"slower":              gate(result.Failed, result.Passed, same, worse, worse),
@@ -86,6 +92,12 @@ func TestWordingOfOneServer(t *testing.T) {
 		"restarted":   func(f *fixture) { f.run.Configs[0].Ready = []record.Millis{250, 95_200} },
 		"speculated":  func(f *fixture) { f.run.Loads[0].Metrics = &result.Metrics{AcceptedLength: new(2.5)} },
 		"short":       func(f *fixture) { f.load(0.1, 2, nil) },
+		"stalled": func(f *fixture) {
+			f.run.Loads[0].Summary.Stalled, f.run.Loads[0].Summary.MaxITL.Max = 3, 1200
+		},
+		"drifted": func(f *fixture) {
+			f.run.Loads[0].Summary.Drift = &result.Drift{Metric: "TTFT", Medians: []record.Millis{100, 400}}
+		},
 		"noted": func(f *fixture) {
 			f.load(2, 40, func(r *record.Request) { r.TTFTDoubt = 80 })
 			for i, l := range f.run.Loads {

@@ -250,11 +250,8 @@ func TestEachClassOfAMixGoesToItsOwnModelAndRoute(t *testing.T) {
 	inBubble(t, sim.Config{Adapter: "law,med"}, func(r *rig) {
 		run, requests := r.tapped("WORKLOAD="+r.saved("fleet.yaml", fleet), "MODEL=sim", "RATES=5", "REQUESTS=30")
 		assert.Equal(r, []string{"feasible"}, verdicts(run))
-		server := report.Server(run.Configs[0])
-		r.says(result.SweepSuite, server)
-		for _, used := range []string{`law\b[^/]*/v1/chat/completions`, `med\b[^/]*/v1/messages`, `sim\b[^/]*/v1/embeddings`} {
-			assert.Regexp(r, used, server)
-		}
+		r.assertCommentary("commentary-mix.txt")
+		r.says(result.SweepSuite, report.Server(run.Configs[0]))
 		type destination struct{ path, model, topK, dimensions string }
 		destinations := map[string]destination{
 			"legal":   {"/v1/chat/completions", `"law"`, "1", ""},
