@@ -1,8 +1,9 @@
 version: "2"
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, lll, misspell, nilerr, revive, unconvert, unparam, usestdlibvars]
   settings:
+    lll: {line-length: 140}
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     # Data flows one way: see docs/architecture.md. Each folder may import only what is listed for it.

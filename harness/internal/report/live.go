@@ -83,7 +83,7 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 			how = settings.PublicURL(c.URL)
 		}
 		if slices.ContainsFunc(plan.Items, func(item forecast.Item) bool { return item.Config == c.Name }) {
-			l.Quote(fmt.Sprintf("Config %s, %d GPUs: %s", c.Name, c.GPUs, how))
+			l.Quote(fmt.Sprintf("Config %s, %s: %s", c.Name, plain.Count(c.GPUs, "GPU"), how))
 		}
 	}
 	for _, load := range loads {

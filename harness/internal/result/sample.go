@@ -84,15 +84,18 @@ func (d *Dir) Samples() ([]Sample, error) { return readSamples(d.Path) }
 // at the paths. Older runs have none, nor has a benchmark file outside its run directory.
 func ReadSamples(paths ...string) (samples []Sample, err error) {
 	for _, path := range paths {
-		dirs, name := []string{path}, filepath.Base(path)
-		if info, err := os.Stat(path); err != nil {
+		info, err := os.Stat(path)
+		if err != nil {
 			return nil, err
-		} else if info.IsDir() {
-			name = benchfile.FileName
+		}
+		dirs, name := []string{filepath.Dir(path)}, filepath.Base(path)
+		if info.IsDir() {
+			dirs, name = []string{path}, benchfile.FileName
 			if runs, err := Find(path); err == nil {
 				dirs = runs
 			}
-		} else if dirs[0] = filepath.Dir(path); name != benchfile.FileName && name != BaselineFile {
+		}
+		if name != benchfile.FileName && name != BaselineFile {
 			continue
 		}
 		for _, dir := range dirs {

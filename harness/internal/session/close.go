@@ -117,7 +117,7 @@ func (s *Session) Close(testFailed bool) (end Ending) {
 	end.Problems, _ = judge()
 	switch {
 	case end.Skipped && s.store.leftOpen: // by an earlier repetition
-		s.finish()
+		_ = s.finish() // it records what goes wrong
 	case end.Skipped && s.store.dir != nil:
 		_ = errors.Join(s.store.dir.Close(), s.store.dir.RemoveIfEmpty()) // there is nothing in it to lose
 	case s.store.dir == nil:
@@ -128,7 +128,7 @@ func (s *Session) Close(testFailed bool) (end Ending) {
 	default:
 		end.Dir = s.store.dir.Path
 		if !s.leaveOpen(result.OutcomeOf(end.Problems)) {
-			s.finish()
+			_ = s.finish() // likewise
 		}
 	}
 	end.Problems, end.Shortfalls = judge()

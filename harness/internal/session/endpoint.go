@@ -275,7 +275,8 @@ func (e *Endpoint) checkSurvival(s *result.Summary) error {
 // checkGone gives up on a server that has failed requests during some work, if it no longer answers at all.
 func (e *Endpoint) checkGone(during string) error {
 	err := e.client.Ping(e.s.ctx)
-	if err == nil || e.s.ctx.Err() != nil { // a ping that was interrupted says nothing about the server
+	interrupted := e.s.ctx.Err() != nil // which says nothing about the server
+	if err == nil || interrupted {
 		return nil
 	}
 	if e.launched != nil {
