@@ -1,12 +1,14 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -55,6 +57,10 @@ func TestTheDefaultSLODoesNotBindAGate(t *testing.T) {
 	sides := with(lenientGate, "SLOBENCH_URL="+simulator(t, slow).URL, "SLOBENCH_BASELINE_URL="+simulator(t, slow).URL)
 	j := slobench(t, with(sides, "SLOBENCH_REQUESTS=1", "SLOBENCH_WARMUP=0", "SLOBENCH_OUTPUT_TOKENS=2"), "run", "Regression").exits(0)
 	assert.Equal(t, "infeasible", j.run("regression").Loads[0].Summary.Verdict)
+
+	var ranked storedRun
+	require.NoError(t, json.Unmarshal(slobench(t, nil, "rank", j.out, "--tpot-slo", "1ms", "--json").exits(0).output.Bytes(), &ranked))
+	assert.Equal(t, []storedProblem{{"missed_slo", "default", "concurrency=1"}}, ranked.Problems, "but a limit that is given later does")
 }
 
 func TestTheGateFlagFindsABaselineInAPlan(t *testing.T) {

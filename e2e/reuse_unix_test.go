@@ -10,6 +10,7 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -41,21 +42,36 @@ func TestAFinishedRunVouchesOnlyForTheServerThatItMeasured(t *testing.T) {
 	again().exits(2)
 	proxy.Close()
 	again().exits(2)
+	repeated := again()
+	repeated.Args = append(repeated.Args, "--count", "2")
+	repeated.exits(2)
 	assert.Equal(t, stored, first.file("sweep", "run.json"))
+}
+
+func TestAFinishedGateVouchesOnlyForTheBaselineThatItMeasured(t *testing.T) {
+	t.Parallel()
+	baseline, err := sim.Start(sim.Config{TTFT: 20 * time.Millisecond})
+	require.NoError(t, err)
+	variables := with(lenientGate, with(loose, "SLOBENCH_URL="+simulator(t, sim.Config{}).URL, "SLOBENCH_BASELINE_URL="+baseline.URL)...)
+	out := slobench(t, variables, "run", "Regression").exits(0).out
+	require.NoError(t, baseline.Close())
+	slobench(t, with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+out), "run", "Regression").exits(2)
 }
 
 func TestARunIsNotResumedWithAnotherProgram(t *testing.T) {
 	t.Parallel()
 	script := func(flags string) string {
-		return fmt.Sprintf("exec '%s' sim --addr \"127.0.0.1:$1\" %s\n", binary(t), flags)
+		return fmt.Sprintf("exec '%s' sim --addr 127.0.0.1:$1 %s\n", binary(t), flags)
 	}
-	path := writeFile(t, "serve.sh", script(""))
-	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`configs: [{name: a, launch: {command: [sh, %q, "{port}"]}}]`, path))
-	variables := with(tiny, "SLOBENCH_PLAN="+plan)
-	variables = with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+slobench(t, variables, "run", "Sweep").exits(0).out)
-	slobench(t, variables, "run", "Sweep").exits(0)
-	require.NoError(t, os.WriteFile(path, []byte(script("--tpot 1s")), 0o600))
-	slobench(t, variables, "run", "Sweep").exits(2)
+	for _, command := range []string{`[sh, '%s', "{port}"]`, `[sh, -c, 'A=1 sh "%s" {port}']`} {
+		path := writeFile(t, "serve.sh", script(""))
+		variables := with(tiny, "SLOBENCH_PLAN="+
+			writeFile(t, "plan.yaml", fmt.Sprintf("configs: [{name: a, launch: {command: "+command+"}}]", path)))
+		variables = with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+slobench(t, variables, "run", "Sweep").exits(0).out)
+		slobench(t, variables, "run", "Sweep").exits(0)
+		require.NoError(t, os.WriteFile(path, []byte(script("--tpot 1s")), 0o600))
+		slobench(t, variables, "run", "Sweep").exits(2)
+	}
 }
 
 func TestAClientWithoutDescriptorsShowsNothingOfTheServer(t *testing.T) {

@@ -159,7 +159,7 @@ func (r *Run) failUntold(tb testing.TB, problems, shortfalls []result.Finding) {
 	}
 }
 
-// abort ends tb because of an error of the session. One that the session does not know comes from the user's input.
+// abort ends tb because of an error of the session.
 func (r *Run) abort(tb testing.TB, err error) {
 	tb.Helper()
 	if errors.Is(err, session.ErrLacksInput) && !process.AskedFor(tb.Name()) {
@@ -168,11 +168,7 @@ func (r *Run) abort(tb testing.TB, err error) {
 	if halt := r.session.Halted(); halt != nil && errors.Is(err, context.Canceled) { // while a file was being read
 		err = halt
 	}
-	event := result.Finding{Kind: result.BadInput, Detail: err.Error()}
-	if known, ok := errors.AsType[*session.Error](err); ok {
-		event = known.Finding
-	}
-	r.fail(tb, r.session.Record(event))
+	r.fail(tb, r.session.Record(session.FindingOf(err)))
 	tb.FailNow()
 }
 

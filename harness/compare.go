@@ -61,10 +61,7 @@ func (r *Run) require(t *testing.T, specs []result.Spec, loads []Load) *result.S
 	t.Helper()
 	set := r.session.Settings
 	for i, load := range loads {
-		bound := set.SetsRequirement()
-		if set.SetsRate() {
-			bound = load.Rate > 0 && load.Rate <= set.MinRate
-		}
+		bound := set.SetsRequirement() && set.Requires(load.Rate)
 		specs[i].Binding = !load.Optional && (bound || load.SLO != SLO{})
 	}
 	if !set.SetsRate() {

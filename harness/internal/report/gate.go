@@ -32,10 +32,10 @@ func (s *subject) gateClaim() statement {
 		} else {
 			said = append(said, "Its outputs were not compared")
 		}
-		if slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Compared && l.Binding }) {
-			said = append(said, "It also held the SLO")
-		} else if i := slices.IndexFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Asserted && l.Required }); i >= 0 {
+		if i := slices.IndexFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Asserted && l.Required }); i >= 0 {
 			said = append(said, "It also held the SLO "+s.at(s.loads[i]))
+		} else if !slices.ContainsFunc(s.loads, func(l *result.Load) bool { return !l.Binding }) && s.loads != nil {
+			said = append(said, "It also held the SLO")
 		}
 		return said
 	case outputs == result.Failed && alike > 0:

@@ -32,7 +32,15 @@ func (d *Dir) Rewind(run *Run) error {
 			c.Died, c.Error = true, fmt.Sprintf("before the run was resumed, at %s: %s", l.Name, c.Error)
 		}
 	}
-	run.Status, run.Problems, run.Gate = Running, nil, nil
+	run.Status, run.Problems = Running, nil
+	if run.Gate != nil && run.Gate.Outcome != Failed { // a failure stands, even if fewer of its trials are asked for again
+		run.Gate = nil
+	}
+	for _, c := range run.Configs {
+		if c.Baseline { // losing it showed nothing about the candidate, so it gets another try
+			c.Error, c.Died = "", false
+		}
+	}
 	run.Events = slices.DeleteFunc(run.Events, func(f Finding) bool { return !f.IsNote() || f.Kind == Capped || f.Kind == Reused })
 	run.Capacity = slices.DeleteFunc(run.Capacity, func(c Capacity) bool { return c.Capped })
 	run.Loads = slices.DeleteFunc(run.Loads, func(l *Load) bool {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/settings"
 )
 
 // An agenda is what a session has been asked for, and what it expects to be.
@@ -14,6 +15,7 @@ type agenda struct {
 	trials   map[result.Key]int        // how often each load was asked for, under trial 0
 	variants map[string][]*result.Load // the different loads that were asked for under each name
 
+	configs  []settings.Config   // the servers so far, a baseline included
 	visited  map[result.Key]bool // the configs, trials and searches so far
 	loads    []*result.Load      // those trials, in order
 	measured int                 // how many trials and searches have a verdict

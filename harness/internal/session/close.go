@@ -88,8 +88,8 @@ func (s *Session) resumedProblems() (problems, shortfalls []result.Finding) {
 //
 // It may leave all that to a later repetition. If that does not come, the caller calls [Session.Finish].
 func (s *Session) Close(testFailed bool) (end Ending) {
-	if halt, ok := errors.AsType[*Error](s.Halted()); ok {
-		s.Record(halt.Finding)
+	if halt := s.Halted(); halt != nil {
+		s.Record(FindingOf(halt))
 	}
 	judge := s.Problems
 	if s.Settings.Resume {
@@ -98,7 +98,7 @@ func (s *Session) Close(testFailed bool) (end Ending) {
 	problems, _ := judge()
 	if s.store.untouched && s.agenda.measured > 0 && s.halt == nil {
 		if err := s.checkReuse(problems == nil); err != nil {
-			s.Record(problem(result.BadInput, err).Finding)
+			s.Record(FindingOf(err))
 			problems, _ = judge()
 		}
 	}
@@ -122,7 +122,8 @@ func (s *Session) Close(testFailed bool) (end Ending) {
 		_ = errors.Join(s.store.dir.Close(), s.store.dir.RemoveIfEmpty()) // there is nothing in it to lose
 	case s.store.dir == nil:
 		s.store.judge(true)
-	case end.BadInput() && s.store.untouched:
+	case s.store.untouched && (end.BadInput() || s.halt != nil):
+		s.store.saved = false // so a further repetition reads the run again
 		s.store.judge(true)
 		_ = s.store.dir.Close() // nothing was written
 	default:

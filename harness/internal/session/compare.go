@@ -162,7 +162,9 @@ func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 	switch {
 	case err == nil:
 		c.outputs.Judge(&found)
-		s.run.Gate = &found
+		if was := s.run.Gate; was == nil || result.Worse(was.Outcome, found.Outcome) == found.Outcome { // a repetition undoes no failure
+			s.run.Gate = &found
+		}
 		return found, nil
 	case s.Halted() != nil:
 		return found, s.Halted()

@@ -299,3 +299,38 @@ func TestARenamedConfigKeepsWhatItsBaselineRecorded(t *testing.T) {
 		assert.Contains(r, fmt.Sprint(run.Problems), `seed: "1" against "2"`)
 	})
 }
+
+func TestNeitherARepetitionNorResumingUndoesAFailedGate(t *testing.T) {
+	slow := sim.Config{TTFT: 100 * ms, TPOT: 60 * ms}
+	for name, firstFails := range map[string]bool{"the first fails": true, "the second fails": false} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, slow, func(r *rig) {
+				fast, same := r.serve(sim.Config{TTFT: 100 * ms, TPOT: 30 * ms}), r.serve(slow)
+				var previous *session.Session
+				compare := func(fails bool, variables ...string) (result.Outcome, result.Outcome) {
+					r.baseline = map[bool]*sim.Server{true: fast, false: same}[fails]
+					opts := r.options(result.RegressionSuite, append(variables, "BASELINE_URL="+baselineURL, "OUTPUT_CHECK=0")...)
+					opts.Previous = previous
+					s, err := session.Open(r.ctx, opts)
+					require.NoError(r, err)
+					c, err := s.NewComparison()
+					require.NoError(r, err)
+					found, err := c.Run(closedLoop(s, twoAtATime, result.Compared))
+					require.NoError(r, err)
+					s.Close(false)
+					previous = s
+					return found.Outcome, r.stored(result.RegressionSuite).Status
+				}
+				compare(firstFails)
+				own, stored := compare(!firstFails)
+				assert.Equal(r, firstFails, own == result.Passed)
+				assert.Equal(r, result.Failed, stored)
+
+				previous = nil
+				own, stored = compare(false, "RESUME=1")
+				assert.Equal(r, firstFails, own == result.Failed)
+				assert.Equal(r, result.Failed, stored)
+			})
+		})
+	}
+}

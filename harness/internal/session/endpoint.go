@@ -50,6 +50,9 @@ type Endpoint struct {
 
 // Endpoint returns the endpoint for one of the settings' configs. It must be closed.
 func (s *Session) Endpoint(c settings.Config) *Endpoint {
+	if !slices.ContainsFunc(s.agenda.configs, func(other settings.Config) bool { return other.Name == c.Name }) {
+		s.agenda.configs = append(s.agenda.configs, c)
+	}
 	return &Endpoint{Config: c, s: s, stored: s.run.Config(c.Name), unloaded: record.New()}
 }
 
@@ -98,7 +101,7 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 		if err == nil && e.restartable() {
 			e.stored.Ready = append(e.stored.Ready, record.Of(e.startup))
 		}
-		if err != nil && e.s.ctx.Err() == nil && len(e.stored.Ready) == 0 {
+		if err != nil && !e.interrupted() && len(e.stored.Ready) == 0 {
 			e.s.live.Say("  " + e.Config.Name + " never started")
 		} else if e.launched != nil {
 			e.s.live.Say(fmt.Sprintf("  start %d of %s was ready in %v", len(e.stored.Ready), e.Config.Name, record.Of(e.startup)))
@@ -120,7 +123,7 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 	}
 	if e.s.Settings.Metrics && e.s.inputs.profile.prompt == "" {
 		e.scraper, err = metrics.Open(e.s.ctx, e.client.Get)
-		if err != nil && e.s.ctx.Err() == nil {
+		if err != nil && !e.interrupted() {
 			e.s.Note(err.Error())
 		}
 	}
@@ -145,7 +148,7 @@ func (e *Endpoint) reach(j traffic.Job) error {
 // unusable says whose fault it is that the server could not be started or probed.
 func (e *Endpoint) unusable(err error) error {
 	switch {
-	case e.s.ctx.Err() != nil:
+	case e.interrupted():
 		return err
 	case errors.Is(err, dialect.ErrNoTimings):
 		return fmt.Errorf("%w: %w", ErrLacksInput, err)
@@ -275,8 +278,7 @@ func (e *Endpoint) checkSurvival(s *result.Summary) error {
 // checkGone gives up on a server that has failed requests during some work, if it no longer answers at all.
 func (e *Endpoint) checkGone(during string) error {
 	err := e.client.Ping(e.s.ctx)
-	interrupted := e.s.ctx.Err() != nil // which says nothing about the server
-	if err == nil || interrupted {
+	if err == nil || e.interrupted() { // an interruption says nothing about the server
 		return nil
 	}
 	if e.launched != nil {
@@ -290,6 +292,8 @@ func (e *Endpoint) checkGone(during string) error {
 	e.stored.Died = true
 	return e.die(fmt.Errorf("the server went away during %s: %w", during, err))
 }
+
+func (e *Endpoint) interrupted() bool { return e.s.ctx.Err() != nil }
 
 // die gives up on this config, and the others go on. If the client's own limits are the cause, that shows nothing of any server.
 func (e *Endpoint) die(cause error) error {

@@ -120,6 +120,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 		}
 	}
 	s.store.untouched = false
+	s.run.Forget(result.Reused) // by an earlier repetition
 	if err := s.checkpoint(); err != nil {
 		return err
 	}

@@ -70,7 +70,7 @@ func (s *Session) checkReuse(passes bool) error {
 		when = cmp.Or(l.Started, when)
 	}
 	s.Record(result.Finding{Kind: result.Reused, Detail: when.Format("2006-01-02 at 15:04 MST")})
-	for _, c := range s.Settings.Candidates() {
+	for _, c := range s.agenda.configs {
 		e := s.Endpoint(c)
 		if s.agenda.resized || c.Sim != nil || e.stored.Server == nil || !s.agenda.visited[result.Key{Config: c.Name}] {
 			continue
@@ -79,6 +79,8 @@ func (s *Session) checkReuse(passes bool) error {
 		switch {
 		case err == nil:
 			err = e.checkSame()
+		case s.Halted() != nil:
+			err = s.halt
 		case passes:
 			err = fmt.Errorf("nothing is left to send, and %s cannot be asked whether it is still the server that was measured; "+
 				"slobench report shows the stored results: %w", c.Name, err)
@@ -143,6 +145,6 @@ func (s *Session) reuse(l *result.Load) *result.Load {
 func (s *Session) discard(config, name string, changed func(*result.Load) bool) {
 	s.Record(result.Finding{Kind: result.Resent, Config: config, Name: name})
 	s.run.Loads = slices.DeleteFunc(s.run.Loads, func(l *result.Load) bool { return l.Config == config && changed(l) })
-	s.store.unpruned = true
+	s.run.Gate, s.store.unpruned = nil, true
 	s.store.hold(s.run)
 }

@@ -83,6 +83,14 @@ func problem(kind result.Kind, cause error) *Error {
 	return &Error{Finding: result.Finding{Kind: kind, Detail: cause.Error()}}
 }
 
+// FindingOf returns what an error of a session means. One that is no [Error] comes from the user's input.
+func FindingOf(err error) result.Finding {
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known.Finding
+	}
+	return problem(result.BadInput, err).Finding
+}
+
 // ErrLacksInput is wrapped by the error of a suite that needs something, such
 // as a trace, which was not given. Whether that is a failure is for the caller to say.
 var ErrLacksInput = errors.New("this suite cannot run")

@@ -52,6 +52,9 @@ func (s Settings) SetsRate() bool { return s.chose("RATES") || s.chose("MIN_RATE
 
 func (s Settings) chose(name string) bool { return s.IsSet(name) && !s.FromExample(name) }
 
+// Requires reports whether an SLO that the user set applies to a compared load, whose rate is 0 in a closed loop.
+func (s Settings) Requires(rate float64) bool { return !s.SetsRate() || rate > 0 && rate <= s.MinRate }
+
 func (s Settings) findsRequirement(classes []classText) bool {
 	return s.SetsRate() || slices.ContainsFunc(plain.Each(sloVariables(), variable.name), s.chose) ||
 		slices.ContainsFunc(classes, func(c classText) bool { return len(c.slo) > 0 }) ||

@@ -48,6 +48,7 @@ func Again(source result.Source, change Change) (result.Source, error) {
 		if err != nil {
 			return source, err
 		}
+		l.Binding = l.Binding || l.Use == result.Compared && l.Required && !l.SLO.Equal(stored.SLO) && run.Settings.Requires(l.Rate)
 		run.Loads, changed = append(run.Loads, &l), changed || !l.SLO.Equal(stored.SLO)
 		if l.Summary != nil {
 			tallies[l.Key()] = NewTally(TermsOf(was, &l))

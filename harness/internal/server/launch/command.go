@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 func (spec Spec) command(port string) (*exec.Cmd, error) {
@@ -63,28 +65,46 @@ func (spec Spec) find(program string) (string, error) {
 // mostHashed bounds what is read of one file, in case the first argument is a model.
 const mostHashed = 256 << 20
 
-// Fingerprint returns a hash of the files that the command runs: its program, a script in its first argument, and any
-// other argument that is an executable file. The remaining arguments may name files that the server writes.
+// Fingerprint returns a hash of the files that the command runs, also within a shell script: each program, and a script that follows one.
+// Its other words may name files that the server writes.
 func (spec Spec) Fingerprint() string {
-	sum := sha256.New()
-	for i, path := range spec.Command {
-		if i == 0 {
-			path, _ = spec.find(path) // starting it says why there is none
+	sum, afterProgram := sha256.New(), false
+	for i, argument := range spec.Command {
+		words := []string{argument}
+		if i > 0 && strings.HasPrefix(spec.Command[i-1], "-") && strings.HasSuffix(spec.Command[i-1], "c") { // as in sh -ec
+			words = strings.FieldsFunc(argument, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;&|()"'`, r) })
 		}
-		if i == 0 && filepath.Base(path) == path {
-			path, _ = exec.LookPath(path)
-		}
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(spec.Dir, path)
-		}
-		info, err := os.Stat(path)
-		if err != nil || !info.Mode().IsRegular() || i > 1 && info.Mode()&0o111 == 0 {
-			continue
-		}
-		if file, err := os.Open(path); err == nil {
-			_, _ = io.CopyN(sum, file, mostHashed) // a shorter file ends it early
-			file.Close()
+		for _, path := range words {
+			if i == 0 || len(words) > 1 {
+				path = cmp.Or(spec.locate(path), path)
+			}
+			if !filepath.IsAbs(path) {
+				path = filepath.Join(spec.Dir, path)
+			}
+			info, err := os.Stat(path)
+			isFile := err == nil && info.Mode().IsRegular()
+			isProgram := isFile && (i == 0 || info.Mode()&0o111 != 0)
+			if isProgram || isFile && afterProgram {
+				hashFile(sum, path)
+			}
+			afterProgram = isProgram
 		}
 	}
 	return hex.EncodeToString(sum.Sum(nil))
+}
+
+func hashFile(sum io.Writer, path string) {
+	if file, err := os.Open(path); err == nil {
+		defer file.Close()
+		_, _ = io.CopyN(sum, file, mostHashed) // a shorter file ends it early
+	}
+}
+
+// locate returns the file that runs as a program, or "" if there is none.
+func (spec Spec) locate(program string) string {
+	path, _ := spec.find(program)
+	if filepath.Base(path) == path {
+		path, _ = exec.LookPath(path)
+	}
+	return path
 }
