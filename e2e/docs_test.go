@@ -104,6 +104,7 @@ func TestLiveTheCommandsInTheManual(t *testing.T) {
 			servers := strings.NewReplacer(
 				"http://localhost:8000", simulator(t, sim.Config{}).URL,
 				"http://localhost:8001", simulator(t, sim.Config{}).URL,
+				"SLOBENCH_RATES=1,2,4 ", "SLOBENCH_RATES=1,2,4 SLOBENCH_REQUESTS=8 ", // 64 would take two minutes
 				"make test\n", "", // CI has run it
 			)
 			for _, block := range blocks {

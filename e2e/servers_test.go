@@ -99,7 +99,7 @@ func TestLiveAHeavierModelIsARegression(t *testing.T) {
 	), "-run", "Regression").exits(1)
 	assert.Regexp(t, `(ttft|tpot)-p\d+ of Serving/concurrency=1 is [\d.]+% worse`, j.text())
 	assert.Equal(t, "failed", j.run("regression").Status)
-	headings := regexp.MustCompile(`change  [\d.]+%`).FindAllString(j.text(), -1)
+	headings := regexp.MustCompile(`[\d.]+% interval  `).FindAllString(j.text(), -1)
 	require.Greater(t, len(headings), 1, "a table for the load, and one for the run")
 	assert.Len(t, slices.Compact(headings), 1, "both name the same level")
 	gate := slobench(t, nil, "gate", filepath.Join(j.out, "regression", "baseline.txt"), j.out).exits(1)

@@ -138,6 +138,6 @@ func TestLiveSlurm(t *testing.T) {
 
 		assert.NotZero(t, step.exit())
 		r.assertInvalid(t, "shard 1 has given no sign of life")
-		assert.Contains(t, step.output.String(), "Shard 2 of 3: invalid")
+		assert.Contains(t, step.output.String(), "Shard 2 of 3: undecided")
 	})
 }

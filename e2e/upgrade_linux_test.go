@@ -81,15 +81,16 @@ func TestLiveMakeFollowsThePlan(t *testing.T) {
 
 	cases := junitCases(runMake(t, with(short, both), "gate").exits(2))
 	assert.NotNil(t, cases["TestRegression/concurrency=1"].Failure)
-	assert.NotContains(t, cases, "TestSweep", "nobody set an SLO")
+	assert.NotContains(t, cases, "TestSweep")
 
 	cases = junitCases(runMake(t, with(short, both), "gate", "SLOBENCH_RATES=20", "SLOBENCH_TPOT_SLO=25ms").exits(2))
-	assert.NotNil(t, cases["TestSweep"].Failure, "a baseline that meets the SLO does not excuse the new version")
-	assert.NotContains(t, cases, "TestSweep/old")
+	assert.NotNil(t, cases["TestRegression/required-rate=20"].Failure, "a baseline that meets the SLO does not excuse the new version")
+	assert.NotContains(t, cases, "TestSweep")
 
 	broken := runMake(t, with(short, both, "SLOBENCH_TRIALS=many"), "gate").exits(2)
 	assert.Contains(t, broken.text(), "SLOBENCH_TRIALS")
-	assert.NoFileExists(t, filepath.Join(broken.out, "junit.xml"), "no other suite runs in the comparison's place")
+	assert.NoDirExists(t, filepath.Join(broken.out, "sweep"), "no other suite runs in the comparison's place")
+	assert.Equal(t, "bad input", junitCases(broken)["TestSweep"].Error.Type)
 
 	one := "SLOBENCH_PLAN=" + writeFile(t, "one.yaml", "configs: [{name: v1, sim: {ttft: 20ms, tpot: 10ms}}]")
 	stored := runMake(t, with(short, one), "baseline", "OUT="+t.TempDir()).exits(0)

@@ -129,7 +129,7 @@ func (o *outline) part(name string) *part {
 // within returns the part of a config, or of one of its loads, under the name that go test gives it.
 func (o *outline) within(config, load string) *part {
 	switch {
-	case !o.run.Settings.Named():
+	case !o.run.Settings.Named() || o.run.Gate != nil: // a gate has no subtest for a side
 		return o.part(load)
 	case o.benchmark:
 		config = benchfile.Name("", benchfile.Pair{Key: "config", Value: config})
