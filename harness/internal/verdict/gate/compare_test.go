@@ -248,6 +248,7 @@ func TestRefusals(t *testing.T) {
 		{"two models in NEW", f, joined(f, configured(f, bf.KeyModel, "b")), "", ErrUnlike, `model`},
 		{"two models in the baseline", joined(f, configured(f, bf.KeyModel, "b")), f, "", ErrUnlike, `model`},
 		{"invalid", f, status("invalid"), "", ErrUnusable, `invalid`},
+		{"a status that is not known", f, status("aborted"), "", ErrUnusable, `aborted`},
 		{"interrupted", status("interrupted"), f, "", ErrUnusable, `interrupted`},
 		{"running", f, status("running"), "", ErrUnusable, `running`},
 		{"no direction", things, things, "", ErrThresholds, `better=higher`},

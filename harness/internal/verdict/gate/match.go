@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
@@ -135,8 +136,9 @@ const largest = 1e100
 
 // check refuses a file whose figures cannot be trusted.
 func check(f benchfile.File, label string) error {
+	complete := []result.Outcome{result.Passed, result.Failed, result.Undecided} // a gate that is undecided has sound trials
 	for _, comment := range f.Comments {
-		if comment.Key == benchfile.KeyStatus && slices.Contains([]string{"invalid", "interrupted", "running"}, comment.Value) {
+		if comment.Key == benchfile.KeyStatus && !slices.Contains(complete, result.Outcome(comment.Value)) {
 			return refuse(ErrUnusable, "%s has the status %q: only a complete, valid run can be compared", label, comment.Value)
 		}
 	}
