@@ -13,11 +13,8 @@ import (
 type Cost struct {
 	Config string
 	Tier   slo.Tier
-	Load   string  // the load that showed the rate; empty for a search
 	Rate   float64 // arrivals a second
 	GPUs   float64 // of all replicas
-	// Output is the generated tokens a second. It is 0 for embeddings and rerank, and where lengths are not known.
-	Output float64
 	result.Price
 }
 
@@ -42,12 +39,12 @@ func (b Bracket) price(gpus, rate, gpuHour float64) result.Price {
 	return p
 }
 
-func (b Bracket) cost(goal Goal, tier slo.Tier, load string) Cost {
-	c := Cost{Config: b.Config.Name, Tier: tier, Load: load, Rate: b.Lower, GPUs: b.Config.GPUs}
+func (b Bracket) cost(goal Goal, tier slo.Tier) Cost {
+	c := Cost{Config: b.Config.Name, Tier: tier, Rate: b.Lower, GPUs: b.Config.GPUs}
 	if goal.TargetRate > 0 {
 		c.Rate, c.GPUs = goal.TargetRate, b.gpus(b.enough(goal.TargetRate))
 	}
-	c.Output, c.Price = c.Rate*b.Output, b.price(c.GPUs, c.Rate, goal.GPUHourPrice)
+	c.Price = b.price(c.GPUs, c.Rate, goal.GPUHourPrice)
 	return c
 }
 
@@ -60,7 +57,7 @@ func (j *Judgement) costs(goal Goal) (costs []Cost) {
 		if len(run.Capacity) == 0 {
 			costs = append(costs, j.loadCosts(c, goal.GPUHourPrice)...)
 		} else if b := searched(run, c); b.Lower > 0 && j.Best != nil {
-			costs = append(costs, b.cost(goal, run.Loads[0].SLO.AllTiers()[0], ""))
+			costs = append(costs, b.cost(goal, run.Loads[0].SLO.AllTiers()[0]))
 		}
 	}
 	slices.SortStableFunc(costs, Cost.compare)
@@ -78,7 +75,7 @@ func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) 
 			b.addTokens([]*result.Load{l})
 			// An offered rate is free of the ramp-up and the drain that a measured one includes.
 			b.Lower = cmp.Or(l.Rate, perSecond(arrivalsOf(l), l.Summary.Elapsed))
-			cost := b.cost(Goal{GPUHourPrice: gpuHour}, tier, l.Name)
+			cost := b.cost(Goal{GPUHourPrice: gpuHour}, tier)
 			at := slices.IndexFunc(costs, func(other Cost) bool { return other.Tier == tier })
 			if at < 0 {
 				costs = append(costs, cost)
