@@ -36,6 +36,8 @@ live: ## run the tests that need real servers and other programs
 studies: ## run the seeded studies of the statistics in full, and print their figures
 	$(CLEAN_ENV) STUDIES=1 $(GO) test -vet=off -v -count 1 -timeout 60m -run '^TestStudy' $(call having,TestStudy)
 
+# golangci-lint caches each finding with its absolute path, and looks there for a nolint comment. So checkouts must not share its cache.
+lint: export GOLANGCI_LINT_CACHE := $(or $(GOLANGCI_LINT_CACHE),$(HOME)/.cache/golangci-lint)$(CURDIR)
 lint: ## run golangci-lint and go vet
 	golangci-lint run ./...
 	GOOS=linux $(GO) vet ./...
