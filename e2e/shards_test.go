@@ -181,7 +181,7 @@ func (r *sharedRun) assertSentAsAlone(t *testing.T, extra ...string) {
 	assert.Equal(t, want.Summary.Requests, got.Summary.Requests)
 	assert.Len(t, got.Skew, 2)
 	for _, f := range got.Summary.Findings {
-		assert.NotEqual(t, "other_traffic", f.Kind, f.Detail)
+		assert.NotEqual(t, "other_traffic", f.Kind)
 	}
 	assert.Contains(t, r.result(t).Events, storedFinding{Kind: "clock_skew", Count: 3})
 }

@@ -69,7 +69,7 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 				assert.Equal(t, []int{128, 64}, []int{r.Input, r.Output})
 			}
 			assert.Equal(t, new(0.0), j.onlyLoad("smoke").Metrics.HitRate)
-			assert.NotContains(t, j.text(), "hit rate")
+			assert.NotContains(t, j.kinds("smoke"), "unreported_hits")
 		})
 	}
 
@@ -80,9 +80,9 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 		load := j.onlyLoad("concurrency")
 		assert.Zero(t, load.Summary.Cached)
 		assert.Equal(t, new(0.75), load.Metrics.HitRate)
-		for _, text := range []string{j.text(), j.file("concurrency", "summary.md")} {
-			assert.Regexp(t, `hit rate of 75%.*preemption.*--enable-prompt-tokens-details`, text)
-		}
+		hits := j.tells("concurrency", "unreported_hits")
+		assert.Equal(t, "vllm", hits.Name)
+		assert.Contains(t, j.file("concurrency", "summary.md"), hits.Text)
 	})
 
 	t.Run("TPOT agrees with its histogram", func(t *testing.T) {

@@ -67,7 +67,7 @@ func TestAnUnfinishedSweepHasNoWinnerAnywhere(t *testing.T) {
 func TestEveryOutputHasTheAnswerTheCaveatsAndTheDoubts(t *testing.T) {
 	t.Parallel()
 	f := ladders(t, "HHM", "HUM")
-	traffic := result.Finding{Kind: result.OtherTraffic, Detail: "the server had other traffic"}
+	traffic := result.Finding{Kind: result.OtherTraffic, Traffic: result.Traffic{Before: 8}}
 	held := f.run.Loads[1]
 	held.Summary.Findings, held.Summary.Stalled = append(held.Summary.Findings, traffic), 1
 	f.run.Record(result.Finding{Kind: result.Remark, Detail: "the clock was stepped"})
@@ -86,13 +86,14 @@ func TestEveryOutputHasTheAnswerTheCaveatsAndTheDoubts(t *testing.T) {
 func TestJudgingAgainKeepsTheWarningsAndTheDiagnoses(t *testing.T) {
 	t.Parallel()
 	f := ladders(t, "HHM")
-	f.run.Loads[0].Summary.Findings = []result.Finding{{Kind: result.OtherTraffic, Detail: "the server had other traffic"}}
-	f.run.Loads[2].Diagnosis = &result.Diagnosis{Cause: result.Queueing, Text: "the cause"}
+	traffic := result.Finding{Kind: result.OtherTraffic, Traffic: result.Traffic{Before: 8}}
+	f.run.Loads[0].Summary.Findings = []result.Finding{traffic}
+	f.run.Loads[2].Diagnosis = &result.Diagnosis{Sign: result.SignRose, Text: "the cause"}
 	again, err := verdict.Again(f.save(t.TempDir()), verdict.Change{})
 	require.NoError(t, err)
 	d := Compose(verdict.Judge(again.Run), Review)
 	assert.Equal(t, Compose(verdict.Judge(f.run), Review), d)
-	assert.Equal(t, []string{"rate=1: the server had other traffic"}, blocksOf(t, d, "doubts")[0].List)
+	assert.Equal(t, []string{"rate=1: " + wording.Clause(traffic)}, blocksOf(t, d, "doubts")[0].List)
 	assert.Equal(t, []string{"rate=3: the cause"}, blocksOf(t, d, "remarks")[0].List)
 }
 

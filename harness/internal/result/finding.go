@@ -27,6 +27,8 @@ type Finding struct {
 	Name string `json:"name,omitempty"`
 	// Detail is what an error, a server or a test said. It is outside text.
 	Detail string `json:"detail,omitempty"`
+	// Traffic holds the figures of [OtherTraffic].
+	Traffic Traffic `json:"traffic,omitzero"`
 
 	// Text is the sentence of a file that stored no figures. It is shown in their place.
 	Text string `json:"text,omitempty"`

@@ -41,6 +41,20 @@ type Metrics struct {
 	AcceptedLength *float64 `json:"accepted_length,omitempty"`
 }
 
+// Traffic holds the signs that a server had other clients. One that it did not show is zero.
+type Traffic struct {
+	Before   float64 `json:"before,omitempty"` // requests that it was busy with
+	InFlight Excess  `json:"in_flight,omitzero"`
+	Requests Excess  `json:"requests,omitzero"`
+	Tokens   Excess  `json:"output_tokens,omitzero"`
+}
+
+// An Excess is a count of the server's that is well above what the load accounts for.
+type Excess struct {
+	Server float64 `json:"server"`
+	Ours   int     `json:"ours"`
+}
+
 // Gauge describes one gauge over the scrapes of a load.
 type Gauge struct {
 	Mean float64 `json:"mean"`

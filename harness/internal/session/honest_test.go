@@ -199,7 +199,7 @@ func TestTraceRowsOverTheContextAreMisses(t *testing.T) {
 		assert.Equal(r, 99, failure.Count)
 		assert.Contains(r, run.Problems[0].Text, "line 3 of the trace has 5000 tokens in")
 		assert.Len(r, r.served(), 1)
-		assert.Contains(r, run.Loads[0].Diagnosis.Text, "a longer context")
+		assert.Equal(r, failure, run.Loads[0].Diagnosis.Failure)
 	})
 }
 
@@ -315,7 +315,9 @@ func TestARefusedResumeChangesNothing(t *testing.T) {
 func TestAdviceNamesTheHighestRateThatHeld(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 30 * ms, TPOT: 10 * ms, Slots: 5}, func(r *rig) {
 		run, _ := r.sweep("RATES=20,40,125", "REQUESTS=200")
-		assert.Contains(r, run.Loads[2].Diagnosis.Text, "go back to 40 requests/s")
+		assert.Equal(r, 40.0, run.Loads[2].Diagnosis.HighestHeld)
+		assert.Contains(r, run.Loads[2].Diagnosis.Text, "40", "the rate reaches the text")
+		assert.NotContains(r, run.Loads[2].Diagnosis.Text, "125", "a rate that did not hold is not advised")
 	})
 }
 

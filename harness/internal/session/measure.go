@@ -154,12 +154,8 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 	}
 	l.State = result.Completed
 	if l.Decided() && !l.Probe && !l.Holds() {
-		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{
-			Summary: l.Summary, Metrics: l.Metrics,
-			Unloaded: diagnose.UnloadedOf(&e.unloaded),
-			OpenLoop: l.OpenLoop(), Rate: l.Rate, Concurrency: l.Concurrency, MaxInFlight: s.Settings.MaxInFlight,
-			HighestHeld: capacity.HighestHeld(s.store.index.trials(l.Key()), l),
-		}))
+		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{Load: *l, Unloaded: e.unloaded, MaxInFlight: s.Settings.MaxInFlight}))
+		l.Diagnosis.HighestHeld = capacity.HighestHeld(s.store.index.trials(l.Key()), l)
 	}
 	progress.Done()
 	return nil

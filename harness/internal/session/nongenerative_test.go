@@ -117,7 +117,8 @@ func TestAMixOfChatAndEmbeddingsIsJudgedClassByClass(t *testing.T) {
 				assert.Equal(r, []string{"-", "-", "50/50/50"}, groups.Rows[1][3:6])
 				assert.Regexp(r, ` 0.05 pooled-e2e-p95-sec .* inputs/s .* 8 reply-tokens`, strings.ReplaceAll(r.file("sweep", "bench.txt"), "\t", " "))
 				if want == result.Infeasible {
-					assert.Contains(r, l.Diagnosis.Text, "for embeddings and rerank requests E2E p95 was 50 ms")
+					assert.True(r, l.Diagnosis.Vectors)
+					assert.Equal(r, "E2E", l.Diagnosis.Metric)
 				}
 			})
 		})

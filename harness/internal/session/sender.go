@@ -267,12 +267,7 @@ func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	if out.sharesServer() { // its counters hold the other side's turns too
 		ours.Requests, ours.OutputTokens = 0, 0
 	}
-	if foreign := metrics.Foreign(l.Metrics, ours); foreign != "" {
-		l.Summary.Findings = append(l.Summary.Findings, result.Finding{Kind: result.OtherTraffic, Detail: foreign})
-	}
-	if hits := metrics.UnreportedHits(l.Metrics, l.Summary.CachedTokens); hits != "" {
-		l.Summary.Findings = append(l.Summary.Findings, result.Finding{Kind: result.UnreportedHits, Detail: hits})
-	}
+	l.Summary.Findings = append(l.Summary.Findings, metrics.Doubts(l.Metrics, ours, l.Summary.CachedTokens)...)
 	l.ScheduleHash = out.job.Hash(arrivals, func(r workload.Request) float64 {
 		if r.TTFTLimit > 0 {
 			return float64(record.Of(r.TTFTLimit))

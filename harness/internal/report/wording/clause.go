@@ -107,8 +107,8 @@ var clauses = map[result.Kind]string{
 	result.ReasoningOnly:  "some replies held reasoning but no answer text",
 	result.Unstamped:      "reads that had no kernel timestamp, and were timed by the client: {{.Count}}",
 	result.Retried:        share + "requests had to be sent again, and only the last attempt is timed",
-	result.OtherTraffic:   said,
-	result.UnreportedHits: said,
+	result.OtherTraffic:   otherTraffic,
+	result.UnreportedHits: unreportedHits,
 
 	result.OnlyBurst: "too short to show that the server keeps that rate up",
 	result.ShortEvidence: `This result rests on {{count .Count "short load"}}, ` +
@@ -251,6 +251,7 @@ var formats = template.FuncMap{
 	"length":  func(tokens float64) string { return plain.Number(plain.Round(tokens, 4)) },
 	"ratio":   func(n, of int) float64 { return float64(n) / float64(max(1, of)) },
 	"percent": percent,
+	"whole":   func(n float64) string { return fmt.Sprintf("%.0f", n) },
 	"interval": func(n, of int) string {
 		low, high := verdict.Wilson(n, of)
 		return percent(low) + " to " + percent(high)

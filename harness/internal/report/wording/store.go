@@ -33,7 +33,7 @@ func StoreNotes(run *result.Run) {
 	}
 }
 
-// StoreLoad is the part of [Store] that words one load's findings.
+// StoreLoad is the part of [Store] that words one load's findings and its diagnosis.
 func StoreLoad(l *result.Load) {
 	s := l.Summary
 	if s == nil {
@@ -42,6 +42,9 @@ func StoreLoad(l *result.Load) {
 	s.DoubtTexts, s.NoteTexts = Clauses(s.Doubts()), Clauses(s.Notes())
 	for i, tier := range s.Tiers {
 		s.Tiers[i].DoubtText, s.Tiers[i].ShortClassText = Optional(tier.Doubt), Optional(tier.ShortClass)
+	}
+	if d := l.Diagnosis; d != nil && d.Text == "" { // trials that are pooled share the first one's, but not its figures
+		d.Text = diagnosis(l)
 	}
 }
 

@@ -1,9 +1,9 @@
 package metrics
 
 import (
-	"fmt"
-	"strings"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result"
 )
@@ -15,6 +15,8 @@ const (
 	spareTokens = 2
 	// Some health checks generate a token. One is allowed for in each probeGap.
 	probeGap = 5 * time.Second
+	// fewestHits is the lowest hit rate that is worth a note.
+	fewestHits = 0.01
 )
 
 // Ours is what the client sent during a [Scraper.Watch].
@@ -30,63 +32,43 @@ type Ours struct {
 	PeakInFlight int
 }
 
-// Foreign returns a sentence if the server had traffic other than ours, and
-// otherwise, or for nil metrics, "". It errs towards silence.
-func Foreign(s *result.Metrics, ours Ours) string {
+// Doubts returns what a load's metrics, which may be nil, show that its replies do not. It errs towards silence.
+func Doubts(s *result.Metrics, ours Ours, cachedTokens int) (findings []result.Finding) {
 	if s == nil {
-		return ""
+		return nil
 	}
-	var signs []string
-	add := func(when bool, format string, theirs float64, own int) {
-		if when && own > 0 {
-			signs = append(signs, fmt.Sprintf(format, theirs, own))
-		}
+	if other := otherTraffic(s, ours); other != (result.Traffic{}) {
+		findings = append(findings, result.Finding{Kind: result.OtherTraffic, Traffic: other})
 	}
+	counted := s.Server == "vllm" || s.Server == "sglang" // a gauge's hits may be those of an earlier load
+	if counted && cachedTokens == 0 && s.Resets == 0 && s.PrefixHitRate != nil && *s.PrefixHitRate >= fewestHits {
+		preemptions := int(lo.FromPtrOr(s.Preemptions, -1)) // if it does not count them
+		findings = append(findings, result.Finding{Kind: result.UnreportedHits, Name: s.Server, Value: *s.PrefixHitRate, Count: preemptions})
+	}
+	return findings
+}
+
+func otherTraffic(s *result.Metrics, ours Ours) (other result.Traffic) {
 	// What was left over from an earlier load may stay in the gauges, or be credited to the counters later.
 	leftOver := s.Before
 	if s.BusyBefore {
-		leftOver = 0
-		signs = append(signs, fmt.Sprintf("it already had %.0f running or waiting before the load", s.Before))
+		leftOver, other.Before = 0, s.Before
 	}
-	add(s.Crowd > margin*float64(ours.PeakInFlight)+float64(ours.Failed)+leftOver+1,
-		"it held %.0f requests at once, where we never had more than %d in flight", s.Crowd, ours.PeakInFlight)
+	other.InFlight = excess(s.Crowd, ours.PeakInFlight, float64(ours.Failed)+leftOver+1)
 	probes := 2 + float64(s.Elapsed.Duration()/probeGap)
-	if n := s.Requests; n != nil && s.Resets == 0 {
-		add(*n > margin*float64(ours.Requests)+leftOver+probes,
-			"it finished %.0f requests, where we sent %d", *n, ours.Requests)
+	if s.Resets == 0 {
+		other.Requests = excess(lo.FromPtr(s.Requests), ours.Requests, leftOver+probes)
 	}
-	if n := s.OutputTokens; n != nil && s.Resets == 0 && leftOver == 0 {
-		add(*n > margin*float64(ours.OutputTokens)+spareTokens*(float64(ours.Requests)+probes),
-			"it generated %.0f tokens, where ours account for %d", *n, ours.OutputTokens)
+	if s.Resets == 0 && leftOver == 0 {
+		other.Tokens = excess(lo.FromPtr(s.OutputTokens), ours.OutputTokens, spareTokens*(float64(ours.Requests)+probes))
 	}
-	if len(signs) == 0 {
-		return ""
-	}
-	return "the server had traffic that is not this load's, so it may be faster than these figures show: " + strings.Join(signs, "; ")
+	return other
 }
 
-// fewestHits is the lowest hit rate that is worth a note.
-const fewestHits = 0.01
-
-// UnreportedHits returns a sentence if the metrics show prefix cache hits during
-// a load whose replies reported no cached tokens, and otherwise "".
-func UnreportedHits(s *result.Metrics, cachedTokens int) string {
-	if s == nil || cachedTokens > 0 || s.Resets > 0 || s.PrefixHitRate == nil || *s.PrefixHitRate < fewestHits {
-		return ""
+// excess returns both counts if the server's is too high even with some to spare, and otherwise zero.
+func excess(server float64, ours int, spare float64) result.Excess {
+	if ours > 0 && server > margin*float64(ours)+spare {
+		return result.Excess{Server: server, Ours: ours}
 	}
-	var flag, caveat string
-	switch s.Server {
-	case "vllm":
-		// A request is looked up again each time that it is scheduled, and then finds its own blocks.
-		flag, caveat = "--enable-prompt-tokens-details", ", which preemption inflates"
-		if s.Preemptions != nil {
-			caveat += fmt.Sprintf(" (preemptions: %.0f)", *s.Preemptions)
-		}
-	case "sglang":
-		flag = "--enable-cache-report"
-	default:
-		return "" // a gauge's hits may be those of an earlier load
-	}
-	return fmt.Sprintf("no reply reported cached tokens, but the server's metrics show a prefix cache hit rate of %.0f%%%s; "+
-		"with %s it reports each request's own hits", 100**s.PrefixHitRate, caveat, flag)
+	return result.Excess{}
 }

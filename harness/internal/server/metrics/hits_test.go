@@ -31,26 +31,22 @@ func TestUnreportedHits(t *testing.T) {
 		name    string
 		metrics *result.Metrics
 		cached  int
-		want    string
+		want    []result.Finding
 	}{
 		{"vLLM", &result.Metrics{Server: "vllm", PrefixHitRate: new(0.7), Preemptions: new(6.0)}, 0,
-			"hit rate of 70%, which preemption inflates (preemptions: 6); with --enable-prompt-tokens-details"},
-		{"SGLang", &result.Metrics{Server: "sglang", PrefixHitRate: new(0.7)}, 0, "hit rate of 70%; with --enable-cache-report"},
-		{"the replies report them", &result.Metrics{Server: "vllm", PrefixHitRate: new(0.7)}, 16, ""},
-		{"next to no hits", &result.Metrics{Server: "vllm", PrefixHitRate: new(0.004)}, 0, ""},
-		{"no lookups", &result.Metrics{Server: "vllm"}, 0, ""},
-		{"another replica's history", &result.Metrics{Server: "vllm", PrefixHitRate: new(0.7), Resets: 1}, 0, ""},
-		{"a gauge", &result.Metrics{Server: "tensorrt-llm", PrefixHitRate: new(0.7)}, 0, ""},
-		{"no metrics", nil, 0, ""},
+			[]result.Finding{{Kind: result.UnreportedHits, Name: "vllm", Value: 0.7, Count: 6}}},
+		{"SGLang, with no count of preemptions", &result.Metrics{Server: "sglang", PrefixHitRate: new(0.7)}, 0,
+			[]result.Finding{{Kind: result.UnreportedHits, Name: "sglang", Value: 0.7, Count: -1}}},
+		{"the replies report them", &result.Metrics{Server: "vllm", PrefixHitRate: new(0.7)}, 16, nil},
+		{"next to no hits", &result.Metrics{Server: "vllm", PrefixHitRate: new(0.004)}, 0, nil},
+		{"no lookups", &result.Metrics{Server: "vllm"}, 0, nil},
+		{"another replica's history", &result.Metrics{Server: "vllm", PrefixHitRate: new(0.7), Resets: 1}, 0, nil},
+		{"a gauge", &result.Metrics{Server: "tensorrt-llm", PrefixHitRate: new(0.7)}, 0, nil},
+		{"no metrics", nil, 0, nil},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
-			got := UnreportedHits(row.metrics, row.cached)
-			if row.want == "" {
-				assert.Empty(t, got)
-			} else {
-				assert.Contains(t, got, row.want)
-			}
+			assert.Equal(t, row.want, Doubts(row.metrics, Ours{}, row.cached))
 		})
 	}
 }

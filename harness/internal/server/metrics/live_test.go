@@ -9,6 +9,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/client/drive"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/server/metrics"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/internal/livetest"
@@ -42,7 +43,9 @@ func TestLiveLlamaServerShowsItsQueue(t *testing.T) {
 	assert.LessOrEqual(t, s.Running.Peak, 2.0)
 	assert.Nil(t, s.KVUse)
 	assert.Equal(t, new(float64(ours.OutputTokens)), s.OutputTokens)
-	assert.Empty(t, metrics.Foreign(s, ours))
+	assert.Empty(t, metrics.Doubts(s, ours, 0))
 	ours.OutputTokens /= 2
-	assert.Contains(t, metrics.Foreign(s, ours), "generated", "had half of the load been someone else's")
+	other := result.Traffic{Tokens: result.Excess{Server: *s.OutputTokens, Ours: ours.OutputTokens}}
+	assert.Equal(t, []result.Finding{{Kind: result.OtherTraffic, Traffic: other}}, metrics.Doubts(s, ours, 0),
+		"had half of the load been someone else's")
 }

@@ -152,7 +152,7 @@ func TestAServerWithoutMetricsCostsOneNote(t *testing.T) {
 
 				series := s.Watch(t.Context())()
 				assert.Nil(t, series)
-				assert.Empty(t, Foreign(series, Ours{Requests: 1}))
+				assert.Empty(t, Doubts(series, Ours{Requests: 1}, 0))
 			})
 		})
 	}

@@ -197,7 +197,7 @@ func TestAnEndedContextEndsTheWatch(t *testing.T) {
 	})
 }
 
-func TestForeign(t *testing.T) {
+func TestOtherTraffic(t *testing.T) {
 	t.Parallel()
 	// Our load lasts 20 s: 40 requests of 100 tokens, 4 at a time.
 	ours := Ours{Requests: 40, OutputTokens: 4000, PeakInFlight: 4}
@@ -206,43 +206,45 @@ func TestForeign(t *testing.T) {
 			return vllm(between(at, 0, 20, running), 0, 500+requestRate*at, 9000+tokenRate*at)
 		}
 	}
+	var none result.Traffic
 	for _, row := range []struct {
 		name string
 		page func(at float64) string
 		ours Ours
-		want string
+		want result.Traffic
 	}{
-		{"only ours", steady(4, 2, 200), ours, ""},
-		{"more in the server than we had in flight", steady(9, 2, 200), ours, "held 9 requests at once, where we never had more than 4"},
-		{"more requests", steady(4, 4, 200), ours, "finished 80 requests, where we sent 40"},
-		{"more tokens", steady(4, 2, 400), ours, "generated 8000 tokens, where ours account for 4000"},
-		{"busy before", func(at float64) string { return vllm(2, 1, 0, 9000+100*at) }, ours, "already had 3 running or waiting"},
+		{"only ours", steady(4, 2, 200), ours, none},
+		{"more in the server than we had in flight", steady(9, 2, 200), ours,
+			result.Traffic{InFlight: result.Excess{Server: 9, Ours: 4}}},
+		{"more requests", steady(4, 4, 200), ours, result.Traffic{Requests: result.Excess{Server: 80, Ours: 40}}},
+		{"more tokens", steady(4, 2, 400), ours, result.Traffic{Tokens: result.Excess{Server: 8000, Ours: 4000}}},
+		{"busy before", func(at float64) string { return vllm(2, 1, 0, 9000+100*at) }, ours, result.Traffic{Before: 3}},
 		{"busy before, on gauges that are never stale", func(float64) string { return "llamacpp:requests_processing 1\n" }, ours,
-			"already had 1"},
-		{"nothing known of ours", steady(9, 4, 400), Ours{}, ""},
-		{"health checks that generate a token", steady(1, 0.3, 0.6), Ours{Requests: 1, OutputTokens: 8, PeakInFlight: 1}, ""},
-		{"requests that we gave up on", steady(9, 2, 200), Ours{Requests: 40, Failed: 5, OutputTokens: 4000, PeakInFlight: 4}, ""},
-		{"one odd scrape", func(at float64) string { return vllm(between(at, 0.5, 0.7, 50), 0, 0, 0) }, ours, ""},
+			result.Traffic{Before: 1}},
+		{"nothing known of ours", steady(9, 4, 400), Ours{}, none},
+		{"health checks that generate a token", steady(1, 0.3, 0.6), Ours{Requests: 1, OutputTokens: 8, PeakInFlight: 1}, none},
+		{"requests that we gave up on", steady(9, 2, 200), Ours{Requests: 40, Failed: 5, OutputTokens: 4000, PeakInFlight: 4}, none},
+		{"one odd scrape", func(at float64) string { return vllm(between(at, 0.5, 0.7, 50), 0, 0, 0) }, ours, none},
 		{"the previous load's gauges and counters arrive late", func(at float64) string {
 			if at < 10 {
 				return vllm(64, 30, 0, 0)
 			}
 			return vllm(4, 0, 94+40, 9400+4000)
-		}, ours, ""},
+		}, ours, none},
 		{"the previous load's last request is just ending", func(at float64) string {
 			return fmt.Sprintf("llamacpp:requests_processing %v\nllamacpp:tokens_predicted_total %v\n", between(at, -2, 0.3, 1),
 				between(at, 0.3, 99, 9000))
-		}, ours, ""},
+		}, ours, none},
 		{"replicas that answer in turn",
-			func(at float64) string { return vllm(2, 0, 1e4*float64(1+int(at)%2), 1e6*float64(1+int(at)%2)) }, ours, ""},
+			func(at float64) string { return vllm(2, 0, 1e4*float64(1+int(at)%2), 1e6*float64(1+int(at)%2)) }, ours, none},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
-			got := Foreign(watch(t, 20*time.Second, row.page), row.ours)
-			if row.want == "" {
+			got := Doubts(watch(t, 20*time.Second, row.page), row.ours, 0)
+			if row.want == none {
 				assert.Empty(t, got)
 			} else {
-				assert.Contains(t, got, row.want)
+				assert.Equal(t, []result.Finding{{Kind: result.OtherTraffic, Traffic: row.want}}, got)
 			}
 		})
 	}

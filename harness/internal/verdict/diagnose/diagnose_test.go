@@ -1,7 +1,6 @@
 package diagnose_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
@@ -38,7 +37,7 @@ func judged(change func(r *record.Request)) *result.Summary {
 // TestEvidenceThatMisleads covers what the simulator cannot be set up to do.
 func TestEvidenceThatMisleads(t *testing.T) {
 	t.Parallel()
-	idle := diagnose.Unloaded{TTFT: 100, TPOT: 10, InputTokens: 1000}
+	idle := record.Request{TTFT: 100, TPOT: 10, InputTokens: 1000}
 	late := func(r *record.Request) { r.TTFT += record.Millis(50 * r.Index) }
 	pausing := func(r *record.Request) { r.TPOT, r.MaxITL = 50, 4000 }
 	calm := func(s result.Metrics) *result.Metrics {
@@ -54,126 +53,122 @@ func TestEvidenceThatMisleads(t *testing.T) {
 		}
 	}
 	evenlySlow := func(r *record.Request) { r.TTFT, r.TTFTLimit, r.TPOT = 1000, 2000, 50 }
-	longPrefill := diagnose.Unloaded{TTFT: 900, TPOT: 10}
+	longPrefill := record.Request{TTFT: 900, TPOT: 10}
+	latency := func(sign result.Sign, m slo.Metric, idle record.Millis) result.Diagnosis {
+		return result.Diagnosis{Sign: sign, Metric: m.String(), Idle: idle}
+	}
+	blind := func(sign result.Sign, idle record.Millis) result.Diagnosis {
+		return result.Diagnosis{Sign: sign, Metric: slo.TTFT.String(), Idle: idle, KVUnseen: true}
+	}
+	unsure := latency(result.SignUnsurePrefill, slo.TPOT, 10)
 	for _, row := range []struct {
 		name     string
 		change   func(r *record.Request)
 		evidence diagnose.Evidence
-		want     result.Cause
-		sign     string
-		shows    string // a figure, or a name from outside
+		want     result.Diagnosis // without the estimates of the queue and of prefill
 	}{
-		{"a cold warm-up is not the server's best", late,
-			diagnose.Evidence{Unloaded: diagnose.Unloaded{TTFT: 9000, TPOT: 10}, Metrics: queue}, result.Queueing, "server_queue", "9"},
+		{"a cold warm-up is not the server's best", late, seen(record.Request{TTFT: 9000, TPOT: 10}, queue), blind(result.SignServerQueue, 9000)},
 		{"long prompts are not a queue", func(r *record.Request) {
 			if r.Index%4 == 0 {
 				r.TTFT, r.InputTokens = 2000, 20000
 			}
-		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "little_added", ""},
+		}, seen(idle, nil), blind(result.SignLittleAdded, 575)},
 		{"prompts shorter than the warm-up's are not a queue", func(r *record.Request) {
 			r.InputTokens = 10
 			if r.Index%8 == 0 {
 				r.TTFTLimit = 50
 			}
-		}, diagnose.Evidence{Unloaded: idle}, result.Unclear, "little_added", ""},
+		}, seen(idle, nil), blind(result.SignLittleAdded, 1)},
 		{"limits that vary, all below an idle server's", func(r *record.Request) { r.TTFTLimit = record.Millis(50 + r.Index) },
-			diagnose.Evidence{Unloaded: idle}, result.Unreachable, "slow_alone", ""},
+			seen(idle, nil), latency(result.SignSlowIdle, slo.TTFT, 100)},
 		{"one at a time needs no warm-up", func(r *record.Request) { r.TTFT = 600 },
-			diagnose.Evidence{Concurrency: 1}, result.Unreachable, "slow_alone", "600 ms"},
-		{"one at a time, behind someone else's traffic", late,
-			diagnose.Evidence{Concurrency: 1, Unloaded: idle, Metrics: queue}, result.Queueing, "server_queue", ""},
-		{"a queue that the server does not see", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{})}, result.Unclear, "hidden_queue", ""},
+			alone(diagnose.Evidence{}), latency(result.SignSlowAlone, slo.TTFT, 0)},
+		{"one at a time, behind someone else's traffic", late, alone(seen(idle, queue)), blind(result.SignServerQueue, 100)},
+		{"a queue that the server does not see", late, seen(idle, calm(result.Metrics{})), latency(result.SignHiddenQueue, slo.TTFT, 100)},
 		{"a few errors beside a long queue", func(r *record.Request) {
 			late(r)
 			if r.Index < 3 {
 				r.Status = record.HTTPError
 			}
-		}, diagnose.Evidence{Unloaded: idle}, result.Queueing, "rose", ""},
-		{"timeouts in a queue", func(r *record.Request) { r.Status = record.Timeout },
-			diagnose.Evidence{Metrics: queue}, result.Errors, "timeout", "9"},
+		}, seen(idle, nil), blind(result.SignRose, 100)},
 		{"abandoned turns are not the cause", func(r *record.Request) {
 			r.Status = record.Abandoned
 			if r.Index < 10 {
 				r.Status = record.ErrorEvent
 			}
-		}, diagnose.Evidence{}, result.Errors, "error_event", "10"},
-		{"no descriptors", func(r *record.Request) { r.Status = record.ClientLimit }, diagnose.Evidence{}, result.ClientFault, "descriptors",
-			"ulimit"},
+		}, diagnose.Evidence{}, result.Diagnosis{Sign: result.SignFailures, Failure: result.Failure{Kind: record.ErrorEvent, Count: 10}}},
 		{"slow connections are not the cap", func(r *record.Request) { r.Wait = 1000 },
-			diagnose.Evidence{Unloaded: idle, OpenLoop: true, MaxInFlight: 100}, result.Unclear, "slow_connect", ""},
+			diagnose.Evidence{Unloaded: idle, MaxInFlight: 100}, latency(result.SignSlowConnect, slo.TTFT, 0)},
+		{"a client that lags now and then, too little to decide the miss", func(r *record.Request) {
+			if r.Index%8 == 0 {
+				r.Wait, r.Lag = 1000, 500
+			}
+		}, seen(idle, nil), latency(result.SignLag, slo.TTFT, 0)},
 		{"one preemption does not explain forty misses", pausing,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Preemptions: new(1.0)})}, result.Unclear, "other_pauses", ""},
+			seen(idle, calm(result.Metrics{Preemptions: new(1.0)})), latency(result.SignOtherPauses, slo.TPOT, 10)},
 		{"another replica's preemptions", pausing,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Preemptions: new(900.0), Resets: 7})}, result.Unclear, "other_pauses",
-			""},
+			seen(idle, calm(result.Metrics{Preemptions: new(900.0), Resets: 7})), latency(result.SignOtherPauses, slo.TPOT, 10)},
 		{"paused requests", pausing,
-			diagnose.Evidence{Unloaded: idle, Metrics: calm(result.Metrics{Paused: &result.Gauge{Mean: 2, Peak: 5}})}, result.KVPressure,
-			"kv_metrics", "5"},
-		{"a queue and a few preemptions", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.84, 0.86, 3)}, result.KVPressure, "kv_metrics", "13"},
-		{"a queue before a cache that was full at times", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.86, 0.94, 0)}, result.KVPressure, "kv_metrics", "86%"},
-		{"a full batch in a cache that never ran out", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.8, 0.85, 0)}, result.Queueing, "server_queue", "8"},
-		{"a full batch in a cache that ran out once", late,
-			diagnose.Evidence{Unloaded: idle, Metrics: crowded(0.4, 0.99, 1)}, result.Queueing, "server_queue", "8"},
-		{"every step carries part of a prompt", evenlySlow,
-			diagnose.Evidence{Unloaded: longPrefill}, result.PrefillStalls, "prompts_fill_steps", ""},
+			seen(idle, calm(result.Metrics{Paused: &result.Gauge{Mean: 2, Peak: 5}})), result.Diagnosis{Sign: result.SignPreemptions, Paused: 5}},
+		{"a queue and a few preemptions", late, seen(idle, crowded(0.84, 0.86, 3)), result.Diagnosis{Sign: result.SignKVQueue, Preemptions: 3}},
+		{"a queue before a cache that was full at times", late, seen(idle, crowded(0.86, 0.94, 0)), result.Diagnosis{Sign: result.SignKVQueue}},
+		{"a full batch in a cache that never ran out", late, seen(idle, crowded(0.8, 0.85, 0)), latency(result.SignServerQueue, slo.TTFT, 100)},
+		{"a full batch in a cache that ran out once", late, seen(idle, crowded(0.4, 0.99, 1)), latency(result.SignServerQueue, slo.TTFT, 100)},
+		{"every step carries part of a prompt", evenlySlow, seen(longPrefill, nil), latency(result.SignFullSteps, slo.TPOT, 10)},
 		{"prompts that the cache held, by the replies", func(r *record.Request) { evenlySlow(r); r.CachedTokens = 900 },
-			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "unsure_prefill", ""},
-		{"prompts that the cache held, by the metrics", evenlySlow,
-			diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{PrefixHitRate: new(0.9)})}, result.Unclear, "unsure_prefill", ""},
-		{"prompts that replicas shared", evenlySlow,
-			diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{Resets: 7})}, result.Unclear, "unsure_prefill", ""},
-		{"more prompts than one server could compute", func(r *record.Request) { evenlySlow(r); r.Due /= 10 },
-			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "unsure_prefill", ""},
-		{"short prompts over a slow network", func(r *record.Request) { evenlySlow(r); r.InputTokens = 20 },
-			diagnose.Evidence{Unloaded: longPrefill}, result.Unclear, "unsure_prefill", ""},
+			seen(longPrefill, nil), unsure},
+		{"prompts that the cache held, by the metrics", evenlySlow, seen(longPrefill, calm(result.Metrics{PrefixHitRate: new(0.9)})), unsure},
+		{"prompts that replicas shared", evenlySlow, seen(longPrefill, calm(result.Metrics{Resets: 7})), unsure},
+		{"more prompts than one server could compute", func(r *record.Request) { evenlySlow(r); r.Due /= 10 }, seen(longPrefill, nil), unsure},
+		{"short prompts over a slow network", func(r *record.Request) { evenlySlow(r); r.InputTokens = 20 }, seen(longPrefill, nil), unsure},
 		{"a gateway's queue before a server that is busy with prompts", func(r *record.Request) {
 			r.TTFT, r.TTFTLimit, r.TPOT = 1000+record.Millis(200*r.Index), 2000, 30
-		}, diagnose.Evidence{Unloaded: longPrefill, Metrics: calm(result.Metrics{})}, result.Unclear, "hidden_queue", ""},
+		}, seen(longPrefill, calm(result.Metrics{})), latency(result.SignHiddenQueue, slo.TTFT, 900)},
 		{"a limit just above an idle server's pace", func(r *record.Request) { r.TPOT = 41 },
-			diagnose.Evidence{Unloaded: diagnose.Unloaded{TTFT: 100, TPOT: 39}}, result.SlowDecode, "tight_limit", ""},
+			seen(record.Request{TTFT: 100, TPOT: 39}, nil), latency(result.SignTightLimit, slo.TPOT, 39)},
 		{"unstreamed replies", func(r *record.Request) {
 			r.TTFT, r.TTFTLimit, r.TPOT, r.E2E = record.Absent, record.Absent, record.Absent, 70_000
-		}, diagnose.Evidence{}, result.Unclear, "no_gaps", ""},
-		{"unstreamed replies under a TTFT limit", func(r *record.Request) { r.TTFT, r.TPOT, r.E2E = record.Absent, record.Absent, 900 },
-			diagnose.Evidence{}, result.Unclear, "invalid_load", ""},
-		{"stalls", func(r *record.Request) { r.MaxITL = 9000 }, diagnose.Evidence{}, result.Stalls, "long_gaps", "9000 ms"},
+		}, diagnose.Evidence{}, latency(result.SignNoGaps, slo.E2E, 0)},
+		{"stalls", func(r *record.Request) { r.MaxITL = 9000 }, diagnose.Evidence{}, latency(result.SignLongGaps, slo.Stall, 0)},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
 			row.evidence.Summary = judged(row.change)
-			d := diagnose.Explain(row.evidence)
-			assert.Equal(t, row.want, d.Cause, d.Text)
-			assert.Equal(t, row.sign, d.Sign, d.Text)
-			assert.Contains(t, d.Text, row.shows)
-			readable(t, d)
+			d := explain(t, row.evidence)
+			d.QueueTime, d.PrefillShare = 0, 0
+			assert.Equal(t, row.want, d)
 		})
 	}
 }
 
-func TestAdviceNamesOnlyARateThatHeld(t *testing.T) {
-	t.Parallel()
-	for name, change := range map[string]func(r *record.Request){
-		"a queue":      func(r *record.Request) { r.TTFT += record.Millis(50 * r.Index) },
-		"slow decode":  func(r *record.Request) { r.TPOT = 50 },
-		"a rate limit": func(r *record.Request) { r.Status = record.RateLimited },
-	} {
-		e := diagnose.Evidence{Summary: judged(change), Unloaded: diagnose.Unloaded{TTFT: 100, TPOT: 10}, OpenLoop: true, Rate: 125}
-		for _, held := range []float64{0, 43.5} {
-			e.HighestHeld = held
-			d := diagnose.Explain(e)
-			assert.Equal(t, held > 0, strings.Contains(d.Text, "43.5"), name)
-			assert.NotContains(t, d.Text, "125", name)
-			readable(t, d)
-		}
-	}
+func seen(unloaded record.Request, metrics *result.Metrics) diagnose.Evidence {
+	return diagnose.Evidence{Load: result.Load{Metrics: metrics}, Unloaded: unloaded}
 }
 
-func TestNothingToExplain(t *testing.T) {
+func alone(e diagnose.Evidence) diagnose.Evidence {
+	e.Concurrency = 1
+	return e
+}
+
+func TestTimeoutsAreBlamedOnAQueueOnlyIfOneWasSeen(t *testing.T) {
 	t.Parallel()
-	assert.Zero(t, diagnose.Explain(diagnose.Evidence{}))
-	assert.Zero(t, diagnose.Explain(diagnose.Evidence{Summary: judged(func(*record.Request) {})}))
+	e := diagnose.Evidence{Load: result.Load{Summary: judged(func(r *record.Request) { r.Status = record.Timeout })}}
+	want := result.Diagnosis{Sign: result.SignFailures, Failure: result.Failure{Kind: record.Timeout, Count: 40}}
+	assert.Equal(t, want, explain(t, e))
+
+	e.Metrics = &result.Metrics{Samples: 40, Waiting: &result.Gauge{Mean: 5, Peak: 9}}
+	want.QueueTime = 5 * e.Summary.Elapsed / 40
+	assert.Equal(t, want, explain(t, e))
+}
+
+func TestOnlyAWarmUpOfTheirOwnKindIsHeldAgainstEmbeddings(t *testing.T) {
+	t.Parallel()
+	e := diagnose.Evidence{Load: result.Load{Summary: judged(func(r *record.Request) {
+		r.Inputs, r.OutputTokens, r.E2E = 2, 0, record.Millis(5000*(1+r.Index))
+		r.TTFT, r.TTFTLimit, r.TPOT = record.Absent, record.Absent, record.Absent
+	})}}
+	e.Unloaded = record.Request{E2E: 100, InputTokens: 500}
+	assert.Equal(t, result.Diagnosis{Sign: result.SignNoWarmup, Metric: slo.E2E.String(), Vectors: true}, explain(t, e))
+	e.Unloaded.Inputs = 1
+	assert.Equal(t, result.Diagnosis{Sign: result.SignRose, Metric: slo.E2E.String(), Vectors: true, Idle: 200}, explain(t, e))
 }

@@ -1,10 +1,6 @@
 package diagnose
 
-import (
-	"fmt"
-
-	"github.com/slobench/slobench/harness/internal/result/record"
-)
+import "github.com/slobench/slobench/harness/internal/result/record"
 
 const (
 	// A latency is the same as on an idle server up to unchanged times that, and has clearly grown from grown times.
@@ -48,7 +44,7 @@ func (e Evidence) inFlight() float64 { return e.Summary.RequestRate * e.Summary.
 
 // oneAtATime reports whether each request had the server to itself, as far as can be seen.
 func (e Evidence) oneAtATime() bool {
-	return !e.OpenLoop && e.Concurrency == 1 && e.Metrics.Crowd <= 1 && !e.Metrics.BusyBefore
+	return e.Concurrency == 1 && e.Metrics.Crowd <= 1 && !e.Metrics.BusyBefore
 }
 
 // queueTime returns the mean time that a request spent in the server's queue, by Little's law.
@@ -75,25 +71,4 @@ func (e Evidence) startOutweighsPace() bool {
 	start := s.Wait.Mean + s.TTFT.Mean - e.idleTTFT().Or(0)
 	pace := (s.TPOT.Mean.Or(0) - e.idleTPOT().Or(0)) * e.gaps()
 	return start >= pace
-}
-
-// lighten says how to lower the load. Only a load that held is called safe.
-func (e Evidence) lighten() string {
-	switch {
-	case e.OpenLoop && e.HighestHeld > 0:
-		return fmt.Sprintf("go back to %.5g requests/s, the highest rate that held", e.HighestHeld)
-	case e.OpenLoop && e.Rate > 0:
-		return "try a lower rate"
-	case !e.OpenLoop && e.Concurrency > 1:
-		return fmt.Sprintf("try fewer than %d requests in flight", e.Concurrency)
-	}
-	return "lower the load"
-}
-
-// against puts an idle server's figure beside a loaded one, if it is known.
-func against(idle record.Millis) string {
-	if !idle.Present() {
-		return ""
-	}
-	return fmt.Sprintf(" against %v on an idle server", idle)
 }

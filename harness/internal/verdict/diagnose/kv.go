@@ -2,8 +2,6 @@ package diagnose
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
 )
@@ -26,23 +24,17 @@ func (e Evidence) kvPressure(lateStart bool) (result.Diagnosis, bool) {
 	m, s := e.Metrics, e.Summary
 	missed := float64(max(1, e.succeeded()-s.Tiers[0].Passed))
 	blocked := lateStart && e.showsQueue() && e.kvBlocked()
-	var signs []string
-	if n := e.preemptions(); n >= preemptedShare*missed || blocked && n > 0 {
-		signs = append(signs, fmt.Sprintf("the server counted %.0f preemptions", n))
+	d := result.Diagnosis{Sign: result.SignPreemptions}
+	if blocked {
+		d.Sign = result.SignKVQueue
+	}
+	if n := e.preemptions(); n >= preemptedShare*missed || blocked {
+		d.Preemptions = n
 	}
 	if m.Paused != nil && m.Paused.Mean >= 1 {
-		signs = append(signs, fmt.Sprintf("the server had up to %.0f requests paused", m.Paused.Peak))
+		d.Paused = m.Paused.Peak
 	}
-	switch {
-	case blocked:
-		signs = append(signs, fmt.Sprintf("up to %.0f requests waited while the KV cache was %.0f%% full", m.Waiting.Peak, 100*m.KVUse.Queued))
-	case len(signs) == 0:
-		return result.Diagnosis{}, false
-	case m.KVUse != nil:
-		signs = append(signs, fmt.Sprintf("the KV cache was up to %.0f%% full", 100*m.KVUse.Peak))
-	}
-	return say(result.KVPressure, "kv_metrics", "KV pressure: %s. Give the cache more memory or quantize it, shorten the requests, or %s.",
-		strings.Join(signs, ", and "), e.lighten()), true
+	return d, blocked || d.Preemptions > 0 || d.Paused > 0
 }
 
 func (e Evidence) preemptions() float64 {

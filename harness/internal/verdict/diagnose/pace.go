@@ -1,10 +1,9 @@
 package diagnose
 
 import (
-	"fmt"
-
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
 // uneven is how many times its mean gap a stream's longest must be to count as a stall.
@@ -20,11 +19,9 @@ func (e Evidence) slowPace() result.Diagnosis {
 	}
 	s := e.Summary
 	if !s.TPOT.P95.Present() {
-		return say(result.Unclear, "no_gaps", "Unclear: E2E p95 was %v, but the replies have no gaps between tokens to tell waiting from "+
-			"decoding. Use streamed replies of several tokens.", s.E2E.P95)
+		return result.Diagnosis{Sign: result.SignNoGaps, Metric: slo.E2E.String()}
 	}
 	idle := e.idleTPOT()
-	tpot := fmt.Sprintf("TPOT p95 was %v%s", s.TPOT.P95, against(idle))
 	longest := s.MaxITL.P95
 	stalled := longest >= uneven*s.ITL.P95
 
@@ -33,37 +30,28 @@ func (e Evidence) slowPace() result.Diagnosis {
 	byPrefill := s.TPOT.Mean * e.prefillShare()
 	byLongest := (s.MaxITL.Mean - s.ITL.Mean) / e.gaps()
 
+	d := result.Diagnosis{Metric: slo.TPOT.String(), Idle: idle.Or(0)}
 	switch {
 	case s.TPOT.P95 <= unchanged*idle && !stalled:
-		return say(result.SlowDecode, "tight_limit", "Slow decode: %s, so the limit leaves almost no room for load. Relax it, shorten the "+
-			"replies, or use a smaller model or faster hardware.", tpot)
+		d.Sign = result.SignTightLimit
 	case stalled && byPrefill >= added/2 && longest <= e.longestPrefill():
-		return say(result.PrefillStalls, "prefill_pauses", "Stalls behind prefill: %s, with streams pausing for up to %v while prompts took "+
-			"about %.0f%% of the server's time. Lower the tokens a step (chunked prefill), move prefill to other GPUs, or %s.",
-			tpot, longest, 100*float64(e.prefillShare()), e.lighten())
+		d.Sign, d.PrefillShare = result.SignPrefillPauses, float64(e.prefillShare())
 	case !stalled && e.prefillFillsSteps():
-		return say(result.PrefillStalls, "prompts_fill_steps", "Prefill in every step: %s with no long pauses, while prompts took about %.0f%% "+
-			"of the server's time. Shorten or cache the prompts, move prefill to other GPUs, or %s.",
-			tpot, 100*float64(e.prefillShare()), e.lighten())
+		d.Sign, d.PrefillShare = result.SignFullSteps, float64(e.prefillShare())
 	case !stalled && byPrefill >= added/2:
-		return say(result.Unclear, "unsure_prefill", "Unclear: %s with no long pauses, and every step may have carried a part of a prompt, but "+
-			"the warm-up may overstate their cost (cache hits, several replicas, a slow network). Run it with short prompts to tell prefill from "+
-			"slow decode.", tpot)
+		d.Sign = result.SignUnsurePrefill
 	case !stalled && !added.Present() && s.InputTokens > s.OutputTokens && s.RequestRate*s.TTFT.Mean.Seconds() >= 1:
-		return say(result.Unclear, "no_warmup", "Unclear: %s with no long pauses, but there was nearly always a prompt to compute, and with no "+
-			"warm-up to compare with, prefill cannot be told from slow decode. Set SLOBENCH_WARMUP=1 or more.", tpot)
+		d.Sign = result.SignBusyNoWarmup
 	case !stalled || byPrefill+byLongest < added/2:
-		return say(result.SlowDecode, "even_gaps", "Slow decode: %s, and pauses explain little of it (longest gap p95 %v). "+
-			"Cap the server's batch size, use faster hardware, or %s.", tpot, longest, e.lighten())
+		d.Sign = result.SignEvenGaps
 	case !added.Present() || !byPrefill.Present():
-		return say(result.Unclear, "no_warmup", "Unclear: %s and streams paused for up to %v, but with no warm-up to compare with, "+
-			"stalls cannot be told from slow decode. Set SLOBENCH_WARMUP=1 or more.", tpot, longest)
+		d.Sign = result.SignPauseNoWarmup
 	case e.seesKV():
-		return say(result.Unclear, "other_pauses", "Unclear: %s and streams paused for up to %v, which neither prefill nor KV pressure "+
-			"explains. Look for pauses in the server's log, a proxy or the network.", tpot, longest)
+		d.Sign = result.SignOtherPauses
+	default:
+		d.Sign = result.SignNoKVMetrics
 	}
-	return say(result.Unclear, "no_kv_metrics", "Unclear: %s and streams paused for up to %v, more than prefill explains. "+
-		"It takes the server's KV cache metrics to tell preemption from other pauses.", tpot, longest)
+	return d
 }
 
 // prefillShare estimates the part of the load's time, from 0 to 1, that the server spent on prompts.

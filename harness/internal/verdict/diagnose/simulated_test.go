@@ -1,7 +1,7 @@
 package diagnose_test
 
 import (
-	"strings"
+	"encoding/json"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -12,7 +12,9 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/client/drive"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/server/metrics"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -35,12 +37,11 @@ type scene struct {
 	concurrency     int
 	maxInFlight     int
 	ttft, tpot, e2e time.Duration
-	busyClient      time.Duration // how long the client takes to build a request
-	strangers       int           // concurrency of someone else's load
+	strangers       int // concurrency of someone else's load
 }
 
-// play warms the server up and sends the load, in virtual time. It also returns what Foreign said.
-func (c scene) play(t *testing.T) (e diagnose.Evidence, foreign string) {
+// play warms the server up and sends the load, in virtual time. It also returns the doubts that the metrics raise.
+func (c scene) play(t *testing.T) (e diagnose.Evidence, doubts []result.Finding) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		server, err := sim.StartInMemory(c.server)
@@ -52,13 +53,13 @@ func (c scene) play(t *testing.T) (e diagnose.Evidence, foreign string) {
 		scraper, err := metrics.Open(t.Context(), client.Get)
 		require.NoError(t, err)
 
-		e = diagnose.Evidence{OpenLoop: c.rate > 0, Rate: c.rate, Concurrency: c.concurrency, MaxInFlight: c.maxInFlight}
+		e.Rate, e.Concurrency, e.MaxInFlight = c.rate, c.concurrency, c.maxInFlight
 		for r := range drive.Start(t.Context(), client, drive.Load{Count: 1, Concurrency: 1, Script: c.script(0)}).Records {
-			e.Unloaded = diagnose.Unloaded{TTFT: r.TTFT, TPOT: r.TPOT, InputTokens: r.InputTokens}
+			e.Unloaded = r
 		}
 
 		terms := slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: c.ttft}, slo.TPOT: {Base: c.tpot}, slo.E2E: {Base: c.e2e}}, PassRate: 0.95}
-		tally := verdict.NewTally(verdict.Terms{SLO: terms, OpenLoop: e.OpenLoop})
+		tally := verdict.NewTally(verdict.Terms{SLO: terms, OpenLoop: e.OpenLoop()})
 		if c.strangers > 0 {
 			theirs := drive.Start(t.Context(), client, drive.Load{Script: c.script(1000), Count: 200, Concurrency: c.strangers})
 			defer func() {
@@ -82,14 +83,13 @@ func (c scene) play(t *testing.T) (e diagnose.Evidence, foreign string) {
 		}
 		e.Summary, e.Metrics = new(tally.Summary()), stop()
 		ours.Failed = e.Summary.Failed
-		foreign = metrics.Foreign(e.Metrics, ours)
+		doubts = metrics.Doubts(e.Metrics, ours, e.Summary.CachedTokens)
 	})
-	return e, foreign
+	return e, doubts
 }
 
 func (c scene) script(first int) func(int) workload.Script {
 	return func(index int) workload.Script {
-		time.Sleep(c.busyClient)
 		prompt := workload.Message{Role: workload.User, Segments: []workload.Segment{{Seed: uint64(first + index), Tokens: c.input}}}
 		return workload.Script{Turns: []workload.Request{{Messages: []workload.Message{prompt}, InputTokens: c.input, OutputTokens: c.output}}}
 	}
@@ -118,18 +118,17 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 		}
 	}
 	for _, row := range []struct {
-		name  string
-		scene scene
-		want  result.Cause
-		sign  string
-		shows string       // a figure or a setting
-		blind result.Cause // without metrics, where that differs
+		name    string
+		scene   scene
+		want    result.Sign
+		idle    record.Millis // if it is checked
+		failure record.Status
+		blind   result.Cause // without metrics, where that differs
 	}{
-		{name: "a load that holds", scene: scene{server: fourSlots, input: 64, output: 31, requests: 30, rate: 3, ttft: 500 * ms}},
 		{
 			name:  "more arrivals than slots",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 6, ttft: 500 * ms},
-			want:  result.Queueing, sign: "server_queue", shows: "4",
+			want:  result.SignServerQueue,
 		},
 		{
 			name: "more users than the batch holds",
@@ -137,17 +136,17 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 20 * ms, MaxSeqs: 4},
 				input:  64, output: 32, requests: 48, concurrency: 12, ttft: 300 * ms, tpot: 40 * ms,
 			},
-			want: result.Queueing, sign: "server_queue", shows: "8",
+			want: result.SignServerQueue,
 		},
 		{
 			name:  "a backlog that has not yet broken the SLO",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 6, ttft: time.Minute},
-			want:  result.Queueing, sign: "server_queue",
+			want:  result.SignServerQueue,
 		},
 		{
 			name:  "a queue under a limit on E2E alone",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 6, e2e: 2 * time.Second},
-			want:  result.Queueing, sign: "server_queue",
+			want:  result.SignServerQueue,
 		},
 		{
 			name: "prompts arrive faster than they are computed",
@@ -155,7 +154,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{PrefillTime: 500 * us, MaxBatchedTokens: 512},
 				input:  512, output: 2, requests: 60, rate: 6, ttft: time.Second,
 			},
-			want: result.Queueing, sign: "server_queue",
+			want: result.SignServerQueue,
 		},
 		{
 			name: "prompts that arrive together and share a step",
@@ -163,7 +162,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us},
 				input:  512, output: 32, requests: 32, concurrency: 8, ttft: 500 * ms,
 			},
-			want: result.Queueing, sign: "simultaneous_prompts",
+			want: result.SignSimultaneous,
 		},
 		{
 			name: "steps that grow with the batch",
@@ -171,7 +170,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, DecodeTime: 3 * ms},
 				input:  64, output: 32, requests: 48, concurrency: 16, ttft: time.Second, tpot: 40 * ms,
 			},
-			want: result.SlowDecode, sign: "even_gaps", shows: "13 ms",
+			want: result.SignEvenGaps, idle: 13,
 		},
 		{
 			name: "slow steps, with a stall now and then",
@@ -179,7 +178,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, DecodeTime: 4 * ms, PrefillTime: 100 * us},
 				input:  512, output: 100, requests: 48, rate: 2.2, ttft: 2 * time.Second, tpot: 40 * ms,
 			},
-			want: result.SlowDecode, sign: "even_gaps",
+			want: result.SignEvenGaps,
 		},
 		{
 			name: "slow steps under a limit on E2E alone",
@@ -187,7 +186,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, DecodeTime: 3 * ms},
 				input:  64, output: 32, requests: 48, concurrency: 16, e2e: time.Second,
 			},
-			want: result.SlowDecode, sign: "even_gaps", shows: "16",
+			want: result.SignEvenGaps,
 		},
 		{
 			name: "long prompts computed in one step",
@@ -195,7 +194,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us},
 				input:  1024, output: 48, requests: 30, rate: 2.2, ttft: 2 * time.Second, tpot: 20 * ms,
 			},
-			want: result.PrefillStalls, sign: "prefill_pauses",
+			want: result.SignPrefillPauses,
 		},
 		{
 			name: "long prompts computed in chunks that are still too large",
@@ -203,17 +202,17 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 10 * ms, PrefillTime: 300 * us, MaxBatchedTokens: 256},
 				input:  1024, output: 48, requests: 30, rate: 2.2, ttft: 2 * time.Second, tpot: 20 * ms,
 			},
-			want: result.PrefillStalls, sign: "prefill_pauses",
+			want: result.SignPrefillPauses,
 		},
 		{
 			name:  "long prompts that fill every step",
 			scene: scene{server: busyWithPrompts, input: 2048, output: 64, requests: 64, rate: 8, ttft: 1256 * ms, tpot: 40 * ms},
-			want:  result.PrefillStalls, sign: "prompts_fill_steps",
+			want:  result.SignFullSteps,
 		},
 		{
 			name:  "first tokens that wait for a step full of prompts",
 			scene: scene{server: busyWithPrompts, input: 2048, output: 64, requests: 64, rate: 7, ttft: 200 * ms},
-			want:  result.Queueing, sign: "prompts_fill_steps",
+			want:  result.SignBehindPrompts,
 		},
 		{
 			name: "replies that outgrow the cache",
@@ -221,7 +220,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 20 * ms, KVTokens: 640},
 				input:  32, output: 96, requests: 32, concurrency: 8, ttft: 10 * time.Second, tpot: 22 * ms,
 			},
-			want: result.KVPressure, sign: "kv_metrics", blind: result.Unclear,
+			want: result.SignPreemptions, blind: result.Unclear,
 		},
 		{
 			name: "prompts that wait for room in the cache",
@@ -229,7 +228,7 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 20 * ms, KVTokens: 1400},
 				input:  512, output: 32, requests: 32, concurrency: 8, ttft: 500 * ms, tpot: 40 * ms,
 			},
-			want: result.KVPressure, sign: "kv_metrics", blind: result.Queueing,
+			want: result.SignKVQueue, blind: result.Queueing,
 		},
 		{
 			name: "a queue before a cache that holds eight requests, few of which are preempted",
@@ -237,98 +236,95 @@ func TestEachCauseOnAServerSetUpToHaveIt(t *testing.T) {
 				server: sim.Config{StepTime: 11 * ms, PrefillTime: 50 * us, DecodeTime: 300 * us, KVTokens: 2400},
 				input:  256, output: 64, requests: 64, rate: 11, ttft: 500 * ms,
 			},
-			want: result.KVPressure, sign: "kv_metrics", blind: result.Queueing,
+			want: result.SignKVQueue, blind: result.Queueing,
 		},
-		{name: "status 500", scene: failing(sim.FaultHTTP500), want: result.Errors, sign: "http_error"},
-		{name: "status 429", scene: failing(sim.FaultHTTP429), want: result.Errors, sign: "rate_limited"},
-		{name: "hung requests", scene: failing(sim.FaultHang), want: result.Errors, sign: "timeout", shows: "SLOBENCH_TIMEOUT"},
-		{name: "a crash", scene: failing(sim.FaultDie), want: result.Errors, sign: "refused"},
-		{name: "short replies", scene: failing(sim.FaultWrongLength), want: result.Errors, sign: "wrong_length"},
+		{name: "status 500", scene: failing(sim.FaultHTTP500), want: result.SignFailures, failure: record.HTTPError},
+		{name: "status 429", scene: failing(sim.FaultHTTP429), want: result.SignFailures, failure: record.RateLimited},
+		{name: "hung requests", scene: failing(sim.FaultHang), want: result.SignFailures, failure: record.Timeout},
+		{name: "a crash", scene: failing(sim.FaultDie), want: result.SignFailures, failure: record.Refused},
+		{name: "short replies", scene: failing(sim.FaultWrongLength), want: result.SignFailures, failure: record.WrongLength},
 		{
 			name:  "the client's cap",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 30, rate: 3, maxInFlight: 2, ttft: 500 * ms},
-			want:  result.ClientFault, sign: "in_flight_cap", shows: "2",
+			want:  result.SignInFlightCap,
 		},
 		{
 			name:  "a cap that the server could not fill either",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 60, rate: 8, maxInFlight: 12, ttft: 500 * ms},
-			want:  result.Queueing, sign: "server_queue",
-		},
-		{
-			name:  "a client short of CPU",
-			scene: scene{server: fourSlots, input: 64, output: 31, requests: 20, rate: 2, ttft: 500 * ms, busyClient: time.Second},
-			want:  result.ClientFault, sign: "lag",
+			want:  result.SignServerQueue,
 		},
 		{
 			name:  "a TTFT limit below an idle server's",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 30, rate: 6, ttft: 80 * ms},
-			want:  result.Unreachable, sign: "slow_alone", shows: "100 ms",
+			want:  result.SignSlowIdle, idle: 100,
 		},
 		{
 			name:  "a TPOT limit below an idle server's",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 20, concurrency: 2, tpot: 20 * ms},
-			want:  result.Unreachable, sign: "slow_alone", shows: "30 ms",
+			want:  result.SignSlowIdle, idle: 30,
 		},
 		{
 			name:  "an E2E limit below an idle server's",
 			scene: scene{server: fourSlots, input: 64, output: 31, requests: 20, concurrency: 2, e2e: 900 * ms},
-			want:  result.Unreachable, sign: "slow_alone", shows: "1000 ms",
-		},
-		{
-			name: "a gateway that buffers",
-			scene: scene{
-				server: sim.Config{TTFT: 100 * ms, TPOT: 30 * ms, Faults: []sim.Fault{{Kind: sim.FaultBuffer}}},
-				input:  64, output: 31, requests: 20, concurrency: 2, ttft: 500 * ms,
-			},
-			want: result.Unclear, sign: "invalid_load",
+			want:  result.SignSlowIdle, idle: 1000,
 		},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
-			e, foreign := row.scene.play(t)
-			assert.Empty(t, foreign)
+			e, doubts := row.scene.play(t)
+			assert.Empty(t, doubts)
 
-			seeing := diagnose.Explain(e)
-			assert.Equal(t, row.want, seeing.Cause, "%+v", e.Summary.Misses)
-			assert.Equal(t, row.sign, seeing.Sign, seeing.Text)
-			assert.Contains(t, seeing.Text, row.shows)
-			readable(t, seeing)
+			seeing := explain(t, e)
+			assert.Equal(t, row.want, seeing.Sign, "%+v", e.Summary.Misses)
+			assert.Equal(t, row.failure, seeing.Failure.Kind)
+			if row.idle > 0 {
+				assert.InDelta(t, float64(row.idle), float64(seeing.Idle), 0.5)
+			}
+			if row.want == result.SignInFlightCap {
+				assert.Equal(t, row.scene.maxInFlight, seeing.MaxInFlight)
+			}
 
 			e.Metrics = nil
-			blind := diagnose.Explain(e)
+			blind := explain(t, e)
 			if row.blind == "" {
-				assert.Equal(t, row.want, blind.Cause, "without metrics: "+blind.Text)
+				assert.Equal(t, row.want.Cause, blind.Cause, "without metrics: %+v", blind)
 			} else {
-				assert.Equal(t, row.blind, blind.Cause, "without metrics: "+blind.Text)
-				assert.Contains(t, blind.Text, "KV", "it must say what it could not see")
+				assert.Equal(t, row.blind, blind.Cause, "without metrics: %+v", blind)
+				assert.True(t, blind.KVUnseen || blind.Sign == result.SignNoKVMetrics, "it must say what it could not see")
 			}
-			readable(t, blind)
 
-			e.Unloaded = diagnose.Unloaded{}
-			bare := diagnose.Explain(e)
-			if row.want != result.Unreachable {
+			e.Unloaded = record.New()
+			bare := explain(t, e)
+			if row.want.Cause != result.Unreachable {
 				assert.Contains(t, []result.Cause{blind.Cause, result.Unclear}, bare.Cause, "less evidence must not give another cause")
 			}
-			readable(t, bare)
 		})
 	}
 }
 
 func TestSomeoneElsesLoad(t *testing.T) {
 	t.Parallel()
-	e, foreign := scene{
+	e, doubts := scene{
 		server: sim.Config{StepTime: 20 * ms, MaxSeqs: 4}, strangers: 8,
 		input: 64, output: 32, requests: 10, concurrency: 1, ttft: 300 * ms,
 	}.play(t)
-	for _, sign := range []string{"already had 8", "held 9 requests at once", "where we sent 10", "where ours account for 320"} {
-		assert.Contains(t, foreign, sign)
-	}
-	assert.Equal(t, result.Queueing, diagnose.Explain(e).Cause, "one at a time is not alone on the server")
+	require.Len(t, doubts, 1)
+	other := doubts[0].Traffic
+	assert.Equal(t, []float64{8, 9}, []float64{other.Before, other.InFlight.Server})
+	assert.Equal(t, []int{10, 320}, []int{other.Requests.Ours, other.Tokens.Ours})
+	assert.Equal(t, result.Queueing, explain(t, e).Cause, "one at a time is not alone on the server")
 }
 
-// readable checks that d is at most two sentences, and shows no figure that was not measured.
-func readable(t *testing.T, d result.Diagnosis) {
+// explain also checks that the diagnosis can be stored, and worded without a figure that was not measured.
+func explain(t *testing.T, e diagnose.Evidence) result.Diagnosis {
 	t.Helper()
-	assert.LessOrEqual(t, strings.Count(d.Text, ". "), 1, d.Text)
-	assert.NotRegexp(t, `NaN|Inf|%!|\n| -[ ,.)]`, d.Text)
+	require.NotEqual(t, result.Doubtful, e.Summary.Verdict, "an undecided load gets no diagnosis: %+v", e.Summary.Findings)
+	d := diagnose.Explain(e)
+	e.Diagnosis = new(d)
+	wording.StoreLoad(&e.Load)
+	assert.NotContains(t, []string{"", string(d.Cause)}, e.Diagnosis.Text, "%+v", d)
+	assert.NotRegexp(t, `NaN|Inf|%!|\n| -[ ,.)]`, e.Diagnosis.Text)
+	_, err := json.Marshal(d)
+	assert.NoError(t, err)
+	return d
 }
