@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -98,7 +99,7 @@ func TestLoadsThatMakeNoSenseAreRefused(t *testing.T) {
 
 func TestTheZeroResultDoesNotHold(t *testing.T) {
 	assert.False(t, Result{}.Holds())
-	assert.Equal(t, "no load was measured", Result{}.String())
+	golden.Assert(t, Result{}.String()+"\n", "zero-result.txt")
 }
 
 // A new entry of slo.Metrics must reach the stored summary and the Go API.

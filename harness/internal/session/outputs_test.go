@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -58,7 +59,7 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 		variables []string
 		outcome   result.Outcome
 		why       result.Kind
-		note      string
+		notes     string // the golden file of the check's notes
 	}{
 		"unchanged":                    {outcome: result.Passed, why: result.OutputsAgree},
 		"unchanged on chat":            {variables: []string{"API=chat"}, outcome: result.Passed, why: result.OutputsAgree},
@@ -74,7 +75,7 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 			next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHang, After: 20}}}, variables: []string{"TIMEOUT=1s"}, outcome: result.Failed,
 			why: result.AnswersLost,
 		},
-		"no cache": {next: sim.Config{NoPrefixCache: true}, outcome: result.Passed, why: result.OutputsAgree, note: "reported no cache hit"},
+		"no cache": {next: sim.Config{NoPrefixCache: true}, outcome: result.Passed, why: result.OutputsAgree, notes: "no-cache-hit.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, sim.Config{}, func(r *rig) {
@@ -88,7 +89,9 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 				if tc.outcome == result.Passed && tc.next.Faults == nil {
 					assert.Equal(r, []int{76, 76}, []int{why.Count, why.Of})
 				}
-				assert.Contains(r, fmt.Sprint(gate.Outputs.Notes), tc.note)
+				if tc.notes != "" {
+					golden.Assert(r, strings.Join(gate.Outputs.Notes, "\n")+"\n", tc.notes)
+				}
 				assert.Equal(r, tc.next.NoLogProbs, slices.ContainsFunc(gate.Outputs.Conditions, func(c result.OutputComparison) bool {
 					return c.Weak && c.Compared > 0
 				}))

@@ -85,8 +85,8 @@ func TestShardsRefuse(t *testing.T) {
 			o.Version = "v2"
 		}, "shard 2 is slobench v2, and shard 0 is v1"},
 		"another server": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(t *testing.T, o *Options) {
-			o.Dial = serverForShards(t, sim.Config{Model: "other"}).Dial
-		}, "serving other"},
+			o.Dial = serverForShards(t, sim.Config{Model: "model-b"}).Dial
+		}, "model-b"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
