@@ -23,7 +23,7 @@ func (e Evidence) seesKV() bool { return e.Metrics.KVUse != nil && e.Metrics.Sam
 func (e Evidence) kvPressure(lateStart bool) (result.Diagnosis, bool) {
 	m, s := e.Metrics, e.Summary
 	missed := float64(max(1, e.succeeded()-s.Tiers[0].Passed))
-	blocked := lateStart && e.showsQueue() && e.kvBlocked()
+	blocked := lateStart && e.showsQueue() && e.seesKV() && e.kvBlocked()
 	d := result.Diagnosis{Sign: result.SignPreemptions}
 	if blocked {
 		d.Sign = result.SignKVQueue
@@ -48,9 +48,6 @@ func (e Evidence) preemptions() float64 {
 // kvBlocked reports whether the cache lacked room for the requests that waited.
 func (e Evidence) kvBlocked() bool {
 	use, running := e.Metrics.KVUse, cmp.Or(e.Metrics.Running, &result.Gauge{})
-	if use == nil {
-		return false
-	}
 	ranOut := e.preemptions() > 0 || noRoom(use.Peak, running.Peak)
 	return use.Queued >= kvFull || noRoom(use.Queued, running.Queued) || ranOut && use.Queued >= kvCrowded
 }
