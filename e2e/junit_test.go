@@ -117,7 +117,7 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 		}},
 		"no server for a test": {noServer, "Capacity", unreachable, 1, cases{"TestCapacity": failed}},
 		"no server for a benchmark": {noServer, "Serving", unreachable, 1, cases{
-			"BenchmarkServing": failed, "BenchmarkServing/rate=50": "error: invalid",
+			"BenchmarkServing": failed, "BenchmarkServing/rate=50": "skipped",
 		}},
 		"an undecided gate": {
 			[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_OUTPUT_CHECK=0"}, "Regression", undecided, 3, cases{

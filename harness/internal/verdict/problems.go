@@ -140,9 +140,7 @@ func Config(run *result.Run, c *result.Config) (all []Shortfall) {
 		if l.Config != c.Name {
 			continue
 		}
-		if c.Error == "" || l.State == result.Completed { // a load that the server's death cut short adds nothing to that
-			all = append(all, Trial(run, l)...)
-		}
+		all = append(all, Trial(run, l)...)
 		for _, text := range l.Assertions {
 			all = append(all, Shortfall{Finding: result.Finding{Kind: result.AssertionFailed, Detail: text}.About(l)})
 		}
@@ -182,6 +180,7 @@ func Trial(run *result.Run, l *result.Load) (all []Shortfall) {
 	contested := l.Use == result.Asserted && l.Rate > 0 && !l.Binding && competes(run, l.Config)
 	switch {
 	case l.Use == result.Compared: // an invalid one is sent again
+	case l.State != result.Completed && run.Config(l.Config).Error != "": // a load that the server's death cut short adds nothing to that
 	case l.Use == result.Asserted && !l.Required, l.Use == result.Observed && l.Confirms != "":
 	case !l.Decided():
 		findings = Misses(l)
