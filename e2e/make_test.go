@@ -36,7 +36,7 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	runMake(t, same, "baseline", "OUT="+base).exits(0)
 	runMake(t, slower, "bench", "BENCH=Serving", "OUT="+next).exits(0)
 	compared := runMake(t, nil, "compare", "BASE="+base, "NEW="+next).exits(2)
-	assert.Regexp(t, `(?s)tpot-p50-sec +vs base.*tpot-p\d+ of Serving/rate=50 is`, compared.text())
+	assert.Regexp(t, `(?s)tpot-p50-sec +vs base.*\nServing/rate=50\n.*\n *tpot-p\d+ [^\n]* FAILED`, compared.text())
 
 	summary := writeFile(t, "summary.md", "")
 	passed := runMake(t, with(same, "GITHUB_STEP_SUMMARY="+summary), "gate").exits(0)
@@ -44,7 +44,8 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 
 	failed := runMake(t, with(slower, "GITHUB_STEP_SUMMARY="+summary), "gate", "BASE="+base).exits(2)
 	assert.Contains(t, failed.kinds("regression"), "gate_failed")
-	assert.Regexp(t, `^FAILED: [^:]*: tpot`, junitCases(failed)["TestRegression/rate=50"].Failure.Message)
+	assert.Contains(t, failed.regressed(), "Serving/rate=50 tpot")
+	assert.Regexp(t, `^FAILED: .*tpot`, junitCases(failed)["TestRegression/rate=50"].Failure.Message)
 	assert.Contains(t, junitCases(failed), "TestRegression/required-rate=50")
 	assert.Nil(t, junitCases(failed)["TestRegression/required-rate=50"].Failure)
 	assert.Equal(t, 1, strings.Count(failed.text(), "FAILED: slobench regression"), "the verdict is printed once")

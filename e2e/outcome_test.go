@@ -186,3 +186,22 @@ func writeFile(t testing.TB, name, content string) string {
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
+
+// regressed returns the comparisons in which a job's gate found a regression, each as its benchmark and its metric on a line.
+func (j *job) regressed() (lines string) {
+	j.t.Helper()
+	type comparison struct {
+		Benchmark, Metric string
+		Why               storedProblem
+	}
+	var run struct {
+		Gate struct{ Comparisons []comparison }
+	}
+	require.NoError(j.t, json.Unmarshal([]byte(j.file("regression", "run.json")), &run))
+	for _, c := range run.Gate.Comparisons {
+		if c.Why.Kind == "regressed" {
+			lines += c.Benchmark + " " + c.Metric + "\n"
+		}
+	}
+	return lines
+}

@@ -3,7 +3,13 @@ package e2e_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"path/filepath"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,6 +23,16 @@ import (
 var lenientGate = []string{
 	"SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=2", "SLOBENCH_CONCURRENCY=1",
 	"SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_THRESHOLDS=100000%,slo-pass=off," + noTPOT,
+}
+
+// gateStored compares stored results as leniently, and returns the kind of the candidate's own problem.
+func gateStored(t *testing.T, base, candidate string, status int) string {
+	t.Helper()
+	j := withJUnit(t, nil, "gate", "--json", "--threshold", "100000%,slo-pass=off,"+noTPOT, base, candidate).exits(status)
+	assert.Equal(t, []string{"passed", "failure: failed"}[status], junitOutcomes(j)["Gate"])
+	return parseJSON[struct {
+		Own storedProblem `json:"own_problem"`
+	}](t, j.output.String()).Own.Kind
 }
 
 func TestTheGateHoldsTheCandidateToWhatWasSet(t *testing.T) {
@@ -46,9 +62,51 @@ func TestTheGateHoldsTheCandidateToWhatWasSet(t *testing.T) {
 			sides := with(lenientGate, "SLOBENCH_URL="+simulator(t, server).URL, "SLOBENCH_BASELINE_URL="+simulator(t, server).URL)
 			j := slobench(t, with(sides, row.variables...), "run", "Regression").exits(min(1, len(row.want)))
 			assert.Equal(t, row.want, j.run("regression").Problems)
-			assert.NotContains(t, j.file("regression", "bench.txt"), "required-rate")
+			assert.NotContains(t, j.file("regression", "bench.txt"), "/required-rate")
+
+			stored, own := filepath.Join(j.out, "regression"), ""
+			if row.want != nil {
+				own = row.want[0].Kind
+			}
+			for _, candidate := range []string{j.out, writeFile(t, "copy.txt", j.file("regression", "bench.txt"))} {
+				assert.Equal(t, own, gateStored(t, filepath.Join(stored, "baseline.txt"), candidate, min(1, len(row.want))))
+			}
+			assert.Empty(t, gateStored(t, stored, filepath.Join(stored, "baseline.txt"), 0), "a baseline answers for no limit")
 		})
 	}
+}
+
+func TestACandidateThatDiesAtTheRequiredRateFailsOnce(t *testing.T) {
+	t.Parallel()
+	steady := sim.Config{TTFT: 5 * time.Millisecond}
+	target, err := url.Parse(simulator(t, steady).URL)
+	require.NoError(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	var sampled, dead atomic.Bool // the output check is the last thing before the required rate
+	dying := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch id := r.Header.Get("X-Request-Id"); {
+		case dead.Load(), sampled.Load() && strings.HasPrefix(id, "slobench-"):
+			dead.Store(true)
+			panic(http.ErrAbortHandler)
+		case strings.HasPrefix(id, "outputs-"):
+			sampled.Store(true)
+		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(dying.Close)
+	variables := with(with(lenientGate, loose...), "SLOBENCH_RATES=")
+	baseline := simulator(t, steady).URL
+	base := slobench(t, with(variables, "SLOBENCH_URL="+baseline), "run", "Serving").exits(0).out
+	gated := with(variables, "SLOBENCH_URL="+dying.URL, "SLOBENCH_BASELINE_URL="+baseline, "SLOBENCH_OUTPUT_CHECK=1", "SLOBENCH_MIN_RATE=50")
+	j := withJUnit(t, gated, "run", "Regression").exits(1)
+	assert.Equal(t, []storedProblem{{Kind: "server_failed", Config: "default"}}, j.run("regression").Problems)
+	assert.Equal(t, map[string]string{
+		"TestRegression": "failure: failed", "TestRegression/concurrency=1": "passed",
+		"TestRegression/required-rate=50": "skipped", "TestRegression/outputs": "passed",
+	}, junitOutcomes(j))
+
+	assert.Equal(t, "server_failed", gateStored(t, base, j.out, 1))
+	slobench(t, nil, "trend", base, j.out).exits(1)
 }
 
 func TestTheDefaultSLODoesNotBindAGate(t *testing.T) {

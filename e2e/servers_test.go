@@ -97,7 +97,7 @@ func TestLiveAHeavierModelIsARegression(t *testing.T) {
 		"SLOBENCH_URL="+livetest.LlamaServer(t, livetest.Options{Model: fixtures.HeavyModel()}),
 		"SLOBENCH_CONCURRENCY=1", "SLOBENCH_REQUESTS=3",
 	), "-run", "Regression").exits(1)
-	assert.Regexp(t, `(ttft|tpot)-p\d+ of Serving/concurrency=1 is [\d.]+% worse`, j.text())
+	assert.Regexp(t, `Serving/concurrency=1 (ttft|tpot)-p\d+`, j.regressed())
 	assert.Equal(t, "failed", j.run("regression").Status)
 	headings := regexp.MustCompile(`[\d.]+% interval  `).FindAllString(j.text(), -1)
 	require.Greater(t, len(headings), 1, "a table for the load, and one for the run")

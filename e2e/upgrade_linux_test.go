@@ -48,7 +48,7 @@ func TestLiveVLLMInTurnWithASlowerStep(t *testing.T) {
 	run := j.compared()
 	t.Log(run.Gate.Reason, run.Configs)
 	assert.Equal(t, []string{"failed", "in-turn"}, []string{run.Gate.Outcome, run.Gate.Design})
-	assert.Regexp(t, `^(ttft-p50|tpot-p50|throughput) of Serving/concurrency=2 is [\d.]+% worse`, run.Gate.Reason)
+	assert.Regexp(t, `Serving/concurrency=2 (ttft-p50|tpot-p50|throughput)`, j.regressed())
 	assert.Regexp(t, `tpot-p50 .* FAILED`, j.text())
 	assert.Regexp(t, `(?s)start 1 of (old|new) was ready in .* 5 \D+\.\n.*round 1 of 3 to 15`, j.text(), "the plan counts 5 more starts")
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
@@ -32,7 +33,8 @@ With fewer, it cannot tell a slow start of the server from a regression.
 A metric fails if it is significantly worse, by more than its threshold. The default
 thresholds are 5% for most metrics, 10% for percentiles from p90 up, and 2 points for
 the SLO pass rate. TTFT may always grow by 1 ms, and a stall by 100 ms. By default,
-a candidate with failed requests cannot pass.
+a candidate with failed requests cannot pass. A candidate whose own run missed an SLO
+or lost its server fails.
 
 If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
 
@@ -80,13 +82,9 @@ func gatePaths(paths []string, thresholds string) (result.Gate, error) {
 	if err := opts.Thresholds.UnmarshalText([]byte(thresholds)); err != nil {
 		return result.Gate{}, err
 	}
-	var files []benchfile.File
-	for _, path := range paths {
-		f, err := benchfile.Read(path)
-		if err != nil {
-			return result.Gate{}, err
-		}
-		files = append(files, f)
+	files, err := lo.MapErr(paths, func(path string, _ int) (benchfile.File, error) { return benchfile.Read(path) })
+	if err != nil {
+		return result.Gate{}, err
 	}
 	return gate.Compare(files[:len(files)-1], files[len(files)-1], opts)
 }

@@ -30,7 +30,8 @@ are ordered by date if they all have one, and otherwise stay in the order given.
 
 It fails as long as a metric is worse than its best earlier level by more than its
 threshold. The metrics and thresholds are those of slobench gate. It needs at least
-five runs, and a change counts only once it has lasted for two.
+five runs, and a change counts only once it has lasted for two. It also fails if the
+last run missed an SLO or lost its server.
 
 If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
 

@@ -151,7 +151,7 @@ func (o *outline) blame(p *part, f verdict.Shortfall) {
 func (o *outline) load(l *result.Load) {
 	o.within(l.Config, "")
 	p := o.within(l.Config, cmp.Or(l.Confirms, l.Name))
-	p.skipped = l.State != result.Completed && (p.skipped || p.Lines == nil)
+	p.skipped = l.State != result.Completed && (p.skipped || p.Lines == nil || o.run.Config(l.Config).Error != "")
 	short := verdict.Trial(o.run, l)
 	if short == nil {
 		p.say(o.run.Qualify(l.Config, wording.Load(l)))

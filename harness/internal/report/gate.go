@@ -38,6 +38,8 @@ func (s *subject) gateClaim() statement {
 			said = append(said, "It also held the SLO")
 		}
 		return said
+	case gate.OwnProblem.Kind != "" && gate.OwnProblem.Effect() == gate.Outcome:
+		return claim("%s", cause(wording.Candidate(gate)))
 	case outputs == result.Failed && alike > 0:
 		return claim("the candidate answers differently from the baseline, and is also worse in %s of speed", plain.Count(alike, "comparison"))
 	case outputs == result.Failed:

@@ -31,7 +31,7 @@ func Trend(v *result.Trend, detail Detail) *doc.Document {
 
 // AddTrend opens the page of overlaid runs with their trend. They need not be meant as a series, so its verdict stays out of theirs.
 func AddTrend(page *doc.Document, v *result.Trend) {
-	if v.Outcome == result.Failed {
+	if v.Outcome == result.Failed && v.Why.Kind != result.LastRunFailed {
 		page.Tally += " Taken as a series, they got worse over time."
 	}
 	sec := trendSection(v, Graphic)

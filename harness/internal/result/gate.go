@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -54,6 +56,8 @@ type Gate struct {
 	Why         Finding   `json:"why,omitzero"`
 	Limits      []Finding `json:"limits,omitempty"`      // why no more samples were taken, and what the design does not cover
 	Differences []Finding `json:"differences,omitempty"` // what else differs between the sides
+	// OwnProblem is what a stored candidate fell short of in its own run, whatever the baseline.
+	OwnProblem Finding `json:"own_problem,omitzero"`
 }
 
 // Decider returns the comparison on which g's reason rests, or nil if that is the output check or a doubt about the sides.
@@ -68,15 +72,10 @@ func (g *Gate) Decider() *Comparison {
 
 // Gravest returns the index of the comparison with the worst outcome that used most of its threshold, or -1 if there is none.
 func Gravest(comparisons []Comparison) int {
-	gravest := -1
-	for i, c := range comparisons {
-		if i == 0 || cmp.Or(
-			cmp.Compare(c.Outcome.Severity(), comparisons[gravest].Outcome.Severity()),
-			cmp.Compare(c.thresholdUsed(), comparisons[gravest].thresholdUsed()), // 0/0 sorts lowest
-		) > 0 {
-			gravest = i
-		}
-	}
+	_, gravest := lo.MaxIndexBy(comparisons, func(a, b Comparison) bool {
+		used := cmp.Compare(a.thresholdUsed(), b.thresholdUsed()) // 0/0 sorts lowest
+		return cmp.Or(cmp.Compare(a.Outcome.Severity(), b.Outcome.Severity()), used) > 0
+	})
 	return gravest
 }
 
@@ -130,12 +129,6 @@ type Comparison struct {
 type Interval struct {
 	Low  float64 `json:"low"`
 	High float64 `json:"high"`
-}
-
-// Load returns the name of c's load as [benchfile.Written] spells it: its benchmark, less the suite and the config.
-func (c Comparison) Load() string {
-	_, _, rest := benchfile.SplitConfig(c.Benchmark)
-	return strings.TrimPrefix(rest, "/")
 }
 
 // thresholdUsed returns the change for the worse as a multiple of the threshold.

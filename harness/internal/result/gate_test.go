@@ -19,13 +19,6 @@ func TestBenchmarkNamesOneLoad(t *testing.T) {
 	if got := run.LoadOf("Serving/small/concurrency=4"); got != nil {
 		t.Errorf("a benchmark of no load is taken for that of %q", got.Name)
 	}
-	for benchmark, want := range map[string]string{
-		"Serving/big/concurrency=4": "big/concurrency=4", "Serving/config=a/concurrency=4": "concurrency=4", "Encode": "",
-	} {
-		if got := (Comparison{Benchmark: benchmark}).Load(); got != want {
-			t.Errorf("%s is of the load %q, want %q", benchmark, got, want)
-		}
-	}
 }
 
 func TestDecider(t *testing.T) {

@@ -132,6 +132,7 @@ var (
 	LastLengthsUnlike = kind("last_lengths_unlike", Undecided)
 	FellToZero        = kind("fell_to_zero", Undecided)
 	LastRunUnusable   = kind("last_run_unusable", Undecided)
+	LastRunFailed     = kind("last_run_failed", Failed)
 	NoSeries          = kind("no_series", Undecided)
 	NoneRegressed     = kind("none_regressed", Passed)
 

@@ -17,6 +17,7 @@ type Trend struct {
 	Notes      []string      `json:"notes,omitempty"` // what was left out, added, dropped or begun anew
 	Why        Finding       `json:"why"`
 	DecidedBy  *int          `json:"decided_by,omitempty"` // an index into Series, if Why is that of one
+	LastRun    Finding       `json:"last_run,omitzero"`    // what it fell short of by itself
 }
 
 // A TrendRun is one place on a trend's time axis.

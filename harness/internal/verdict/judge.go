@@ -12,6 +12,8 @@ package verdict
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 )
 
@@ -67,4 +69,16 @@ func (j *Judgement) Winner() string {
 		return ""
 	}
 	return j.Best.Config
+}
+
+// OwnProblem returns the weightiest problem that the run would have against any baseline, if there is one.
+// That leaves out the verdict of its gate, and some failed requests, which have a threshold in every gate.
+func (j *Judgement) OwnProblem() (result.Finding, bool) {
+	problems := j.Problems
+	if gate := j.Run.Gate; gate != nil && gate.Why.Kind == result.ComparisonCut { // before the required rate was tested
+		problems = append(slices.Clip(problems), gate.Why)
+	}
+	return lo.Find(problems, func(f result.Finding) bool {
+		return f.Kind != result.GateFailed && f.Kind != result.GateUndecided && (f.Kind != result.RequestsFailed || f.Count == f.Of)
+	})
 }

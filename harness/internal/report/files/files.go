@@ -8,11 +8,14 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/report/html"
 	"github.com/slobench/slobench/harness/internal/report/markdown"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -26,28 +29,28 @@ const quickRequests = 20_000
 
 // Update writes the files that follow from run.json alone.
 func Update(dir string, run *result.Run) error {
-	var own, baseline []*result.Load
-	for _, l := range run.Loads {
-		if run.Config(l.Config).Baseline {
-			baseline = append(baseline, l)
-		} else {
-			own = append(own, l)
-		}
+	baseline, own := lo.FilterReject(run.Loads, func(l *result.Load, _ int) bool { return run.Config(l.Config).Baseline })
+	j, problem := verdict.Judge(run), benchfile.None
+	if f, found := j.OwnProblem(); found {
+		problem = string(f.Kind) + " " + wording.Problem(run, f, j.Shortfalls)
 	}
 	err := result.WriteFile(filepath.Join(dir, Summary), func(w io.Writer) error {
-		_, err := io.WriteString(w, markdown.Document(report.Compose(verdict.Judge(run), report.Full)))
+		_, err := io.WriteString(w, markdown.Document(report.Compose(j, report.Full)))
 		return err
 	})
-	err = errors.Join(err, writeBench(filepath.Join(dir, benchfile.FileName), run, own))
+	err = errors.Join(err, writeBench(filepath.Join(dir, benchfile.FileName), run, own, problem))
 	if len(baseline) > 0 {
-		err = errors.Join(err, writeBench(filepath.Join(dir, result.BaselineFile), run, baseline))
+		err = errors.Join(err, writeBench(filepath.Join(dir, result.BaselineFile), run, baseline, benchfile.None))
 	}
 	return err
 }
 
-func writeBench(path string, run *result.Run, loads []*result.Load) error {
+func writeBench(path string, run *result.Run, loads []*result.Load, problem string) error {
 	f := bench.File(run, loads)
 	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyStatus, Value: benchStatus(run)})
+	if run.Status == result.Failed {
+		f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyOwnProblem, Value: problem})
+	}
 	return result.WriteFile(path, func(w io.Writer) error { return benchfile.Write(w, f) })
 }
 

@@ -4,8 +4,10 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gotest.tools/v3/golden"
@@ -83,5 +85,35 @@ func TestBenchFilesHaveTheStatusThatAReleaseGaveThem(t *testing.T) {
 		require.NoError(t, Update(dir, run))
 		require.Len(t, status(dir), 1, name)
 		assert.Equal(t, status(pinned), status(dir), name)
+	}
+}
+
+func TestBenchFilesSayWhatARunFellShortOfByItself(t *testing.T) {
+	own := func(path string) result.Kind {
+		f, err := benchfile.Read(path)
+		require.NoError(t, err)
+		comment, _ := lo.Find(f.Comments, func(c benchfile.Pair) bool { return c.Key == benchfile.KeyOwnProblem })
+		kind, _, _ := strings.Cut(comment.Value, " ")
+		return result.Kind(kind)
+	}
+	for _, tc := range []struct {
+		name           string
+		events         []result.Finding
+		released, want result.Kind
+	}{
+		{"sweep", nil, "", ""},
+		{"failed", nil, result.TestFailed, result.NoConfigHeld},
+		{"gate-failed", nil, "", benchfile.None},
+		{"gate-failed", []result.Finding{{Kind: result.RequestsFailed, Count: 1, Of: 2}}, "", benchfile.None},
+		{"gate-failed", []result.Finding{{Kind: result.RequestsFailed, Count: 2, Of: 2}}, "", result.RequestsFailed},
+		{"gate-failed", []result.Finding{{Kind: result.ClientDelay}}, "", result.ClientDelay},
+		{"gate-failed", []result.Finding{{Kind: result.ClientDelay}, {Kind: result.MissedSLO}}, "", result.MissedSLO},
+	} {
+		pinned, dir := filepath.Join("../../../../e2e/testdata/released/56bdb89/runs", tc.name), t.TempDir()
+		run, err := result.Read(pinned)
+		require.NoError(t, err)
+		run.Events = append(run.Events, tc.events...)
+		require.NoError(t, Update(dir, run))
+		assert.Equal(t, []result.Kind{tc.released, tc.want}, []result.Kind{own(pinned), own(dir)}, "%s %v", tc.name, tc.events)
 	}
 }

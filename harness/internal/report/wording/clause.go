@@ -168,6 +168,7 @@ var clauses = map[result.Kind]string{
 	result.FellToZero: "in {{.Detail}}, {{.Name}} of {{.Load}} fell to {{.Value}}, which means that it was not measured; " +
 		"if that is intended, set the threshold {{.Name}}=off",
 	result.LastRunUnusable: "the last run cannot be judged, so 1 more run is needed: {{.Detail}}",
+	result.LastRunFailed:   "the last run, {{.Detail}}, did not pass by itself",
 	result.NoSeries:        "no benchmark has results to judge" + needsRuns,
 	result.NoneRegressed:   `no regression remains in {{count .Count "metric"}} over {{count .Of "run"}}`,
 

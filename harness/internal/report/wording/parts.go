@@ -31,12 +31,18 @@ func StoreGate(g *result.Gate) {
 		g.Caveats = append(g.Caveats, plain.Line(Clause(f)))
 	}
 	g.Reason = plain.Line(strings.Join(append([]string{speed(g)}, Clauses(g.Limits)...), "; "))
-	if g.Outputs == nil {
-		return
+	var first []string
+	if g.OwnProblem.Kind != "" {
+		first = append(first, plain.Line(Candidate(g)))
 	}
-	storeOutputs(g.Outputs)
-	if g.Outputs.Outcome == result.Failed || g.Outcome != g.Why.Effect() {
-		g.Reason = fmt.Sprintf("%s. Speed %s: %s", g.Outputs.Reason, g.Why.Effect(), g.Reason)
+	if check := g.Outputs; check != nil {
+		storeOutputs(check)
+		if check.Outcome == result.Failed || check.Outcome == result.Undecided && g.Why.Effect() == result.Passed {
+			first = append(first, check.Reason)
+		}
+	}
+	if first != nil {
+		g.Reason = fmt.Sprintf("%s. Speed %s: %s", strings.Join(first, ". "), g.Why.Effect(), g.Reason)
 	}
 }
 
@@ -83,7 +89,22 @@ func StoreTrend(t *result.Trend) {
 	if t.DecidedBy != nil {
 		text = series(t.Series[*t.DecidedBy]) + others(all, t.Outcome)
 	}
+	if t.Why.Kind == result.LastRunFailed {
+		text = followedBy(text, t.LastRun)
+	} else if t.LastRun.Kind != "" {
+		text += "; " + followedBy("the last run did not pass by itself", t.LastRun)
+	}
 	t.Reason = plain.Line(text)
+}
+
+// Candidate words what a gate's stored candidate fell short of by itself.
+func Candidate(g *result.Gate) string {
+	return followedBy("the candidate's run did not pass by itself", g.OwnProblem)
+}
+
+// followedBy adds to a clause the problem of a stored run, as far as that is known.
+func followedBy(clause string, f result.Finding) string {
+	return strings.TrimSuffix(clause+": "+Clause(f), ": ")
 }
 
 func series(s result.TrendSeries) string {

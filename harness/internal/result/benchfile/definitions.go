@@ -31,8 +31,17 @@ func (f File) WithoutTPOT() File {
 }
 
 // upgrade replaces the "v1-" units of the second release, which it wrote only where the two formulas differed, with the comment.
-// It also marks the imports of both releases whose workloads they made from lengths.
+// It also marks the imports of both releases whose workloads they made from lengths,
+// and their failed runs of the suites that asserted an SLO, which are all but the benchmarks and the gate.
 func (f *File) upgrade() {
+	asserted := func(r Result) bool {
+		suite, _, _ := SplitConfig(r.Name)
+		return !slices.Contains([]string{"Serving", "Generation", "ServerTimings"}, suite)
+	}
+	told := slices.ContainsFunc(f.Comments, func(c Pair) bool { return c.Key == KeyOwnProblem })
+	if !told && slices.Contains(f.Comments, Pair{KeyStatus, "failed"}) && slices.ContainsFunc(f.Results, asserted) {
+		f.Comments = append(f.Comments, Pair{KeyOwnProblem, "test_failed"})
+	}
 	imported := slices.ContainsFunc(f.Comments, func(c Pair) bool { return c.Key == KeyImported })
 	old := func(v Value) bool { return strings.HasPrefix(v.Unit, "v1-") }
 	for i, r := range f.Results {

@@ -27,6 +27,8 @@ const (
 	// KeyDefinitions is the version of the formulas behind the figures. The first release has none.
 	KeyDefinitions = "definitions"
 	KeyStatus      = "status" // passed, failed, undecided, invalid, interrupted or running
+	// KeyOwnProblem is why a run would fail against any baseline: the kind of a finding and its sentence, or [None].
+	KeyOwnProblem = "own-problem"
 )
 
 // keyStart is the comment that gives the Start of the results below it.

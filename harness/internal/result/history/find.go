@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
@@ -165,15 +167,8 @@ func nights(runs []Run) (joined []Run) {
 }
 
 func disjoint(runs []Run) bool {
-	owners := map[string]int{}
-	for i, run := range runs {
-		for _, r := range run.Parts[0].Results {
-			name := benchfile.TrimProcs(r.Name)
-			if owner, taken := owners[name]; taken && owner != i {
-				return false
-			}
-			owners[name] = i
-		}
-	}
-	return true
+	names := lo.FlatMap(runs, func(run Run, _ int) []string {
+		return lo.UniqMap(run.Parts[0].Results, func(r benchfile.Result, _ int) string { return benchfile.TrimProcs(r.Name) })
+	})
+	return len(lo.FindDuplicates(names)) == 0
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
@@ -65,11 +67,8 @@ func Read(paths []string) (History, error) {
 }
 
 func (h *History) note(text string, paths []string, short func(string) string) {
-	var names []string
-	for _, path := range paths {
-		names = plain.AppendNew(names, short(path))
-	}
-	if names != nil {
+	names := lo.UniqMap(paths, func(path string, _ int) string { return short(path) })
+	if len(names) > 0 {
 		h.Notes = append(h.Notes, text+plain.List(names))
 	}
 }
@@ -77,11 +76,8 @@ func (h *History) note(text string, paths []string, short func(string) string) {
 // Said returns the values that a run gives for a key, in comments or as config.
 func (r Run) Said(key string) (values []string) {
 	for _, part := range r.Parts {
-		pairs := slices.Concat(part.Comments, part.Config)
-		for _, result := range part.Results {
-			pairs = append(pairs, result.Config...)
-		}
-		for _, pair := range pairs {
+		own := lo.FlatMap(part.Results, func(trial benchfile.Result, _ int) []benchfile.Pair { return trial.Config })
+		for _, pair := range slices.Concat(part.Comments, part.Config, own) {
 			if value := strings.TrimSpace(pair.Value); pair.Key == key && value != "" {
 				values = plain.AppendNew(values, value)
 			}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -53,13 +54,33 @@ func refuse(kind error, format string, args ...any) error {
 	return fmt.Errorf("%s%.0w", fmt.Sprintf(format, args...), kind)
 }
 
-// Compare judges next against stored runs.
+// Compare judges next against one or more stored runs. It comes out no better than the run of next did by itself.
 func Compare(base []benchfile.File, next benchfile.File, opts Options) (result.Gate, error) {
-	l, err := Plan{Options: opts, Design: StoredDesign(base), First: 1, Most: 1}.lookAfter(1).take(base, next, opts)
-	if err != nil {
+	own, cut := ownProblem(next.Comments), result.Finding{Kind: result.ComparisonCut}
+	v := result.Gate{Schema: 1, Design: StoredDesign(base), Comparisons: []result.Comparison{}, Why: cut}
+	l, err := Plan{Options: opts, Design: v.Design, First: 1, Most: 1}.lookAfter(1).take(base, next, opts)
+	lacksTrials := errors.Is(err, ErrMissing) || check(next) != nil
+	if err == nil {
+		v = l.verdict()
+	} else if !lacksTrials || own.Effect() != result.Failed { // a run that fails often ends early
 		return result.Gate{}, err
 	}
-	return l.verdict(), nil
+	if own.Kind != "" && v.Outcome != result.Failed {
+		v.Outcome, v.TrialsNeeded = own.Effect(), 0
+	}
+	v.OwnProblem = own
+	return v, nil
+}
+
+// ownProblem returns the worst that the runs behind some comments fell short of by themselves, or the zero finding.
+func ownProblem(comments []benchfile.Pair) (worst result.Finding) {
+	for _, comment := range comments {
+		if comment.Key == benchfile.KeyOwnProblem && comment.Value != benchfile.None && worst.Effect() != result.Failed {
+			kind, sentence, _ := strings.Cut(comment.Value, " ")
+			worst = result.Finding{Kind: result.Kind(kind), Text: sentence}
+		}
+	}
+	return worst
 }
 
 // StoredDesign returns the design that stored runs allow.
@@ -80,14 +101,15 @@ func StoredDesign(base []benchfile.File) result.Design {
 
 // A look is one judgement of the trials so far.
 type look struct {
-	design     result.Design
-	alpha      float64 // this look's share of the chance of a false alarm
-	doubt      float64 // and of the intervals' level
-	rows       []*row
-	tested     []*row // the rows that need statistics, and so share alpha
-	uncompared []string
-	findings   findings
-	blindSpot  []result.Finding
+	design      result.Design
+	alpha       float64 // this look's share of the chance of a false alarm
+	doubt       float64 // and of the intervals' level
+	rows        []*row
+	tested      []*row // the rows that need statistics, and so share alpha
+	uncompared  []string
+	differences []result.Finding
+	unlike      result.Finding // why the sides may not pass, however fast NEW is, if so
+	blindSpot   []result.Finding
 }
 
 // blindSpot returns what the verdict of a design does not cover, if anything.
@@ -119,8 +141,7 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 	if err := checkNames(opts.Thresholds, reported); err != nil {
 		return look{}, err
 	}
-	l.findings, err = review(opts.Thresholds, benchmarks, files)
-	if err != nil {
+	if err := l.review(opts.Thresholds, benchmarks, files); err != nil {
 		return look{}, err
 	}
 	for _, b := range benchmarks {
@@ -166,7 +187,7 @@ func (l *look) add(b *benchmark, files []benchfile.File, thresholds benchfile.Th
 			continue // no request of a trial succeeded, and the verdict says so
 		case have < b.next.count:
 			return refuse(ErrMissing, "%q of %q is in the baseline but missing from %d of %d trials in %s",
-				unit.Name, b.name, b.next.count-have, b.next.count, label(files[len(files)-1], New))
+				unit.Name, b.name, b.next.count-have, b.next.count, files[len(files)-1].Source)
 		}
 		r := newRow(b, unit, l.design, thresholds)
 		l.rows = append(l.rows, r)
@@ -181,7 +202,7 @@ func (l *look) add(b *benchmark, files []benchfile.File, thresholds benchfile.Th
 func (l look) verdict(stopped ...result.Finding) result.Gate {
 	v := result.Gate{
 		Schema: 1, Design: l.design, Alpha: l.alpha, Confidence: 1 - l.doubt,
-		Uncompared: l.uncompared, Differences: l.findings.differences, Limits: append(stopped, l.blindSpot...),
+		Uncompared: l.uncompared, Differences: l.differences, Limits: append(stopped, l.blindSpot...),
 	}
 	for _, r := range l.rows {
 		v.Comparisons, v.TrialsNeeded = append(v.Comparisons, r.Comparison), max(v.TrialsNeeded, r.TrialsNeeded)
@@ -189,7 +210,7 @@ func (l look) verdict(stopped ...result.Finding) result.Gate {
 	v.Why = v.Comparisons[result.Gravest(v.Comparisons)].Why
 	switch v.Why.Effect() {
 	case result.Passed:
-		v.Why = cmp.Or(l.findings.doubt, v.Why)
+		v.Why = cmp.Or(l.unlike, v.Why)
 	case result.Failed:
 		v.TrialsNeeded = 0
 	}

@@ -236,8 +236,8 @@ func TestRefusals(t *testing.T) {
 		{"missing benchmark", named(f, "A", "B"), named(f, "A"), "", ErrMissing, `"B"`},
 		{"missing metric", ttft, f, "", ErrMissing, `ttft-p50-sec`},
 		{"metric missing from one trial", ttft, with(f, bf.TTFTP50, steady(1)[1:]...), "", ErrMissing, `ttft-p50-sec`},
-		{"empty NEW", f, bf.File{}, "", ErrUnusable, `new`},
-		{"empty baseline", bf.File{}, f, "", ErrUnusable, `baseline`},
+		{"empty NEW", f, bf.File{Source: "new"}, "", ErrUnusable, `new`},
+		{"empty baseline", bf.File{Source: "baseline"}, f, "", ErrUnusable, `baseline`},
 		{"NaN", f, with(f, bf.TTFTP50, math.NaN()), "", ErrUnusable, `NaN`},
 		{"infinity", with(f, bf.TTFTP50, math.Inf(-1)), f, "", ErrUnusable, `-Inf`},
 		{"a unit twice", f, with(f, bf.TPOTP50, 1), "", ErrUnusable, `tpot-p50-sec`},
@@ -267,6 +267,50 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+// ended gives f the comments of a run that did not pass.
+func ended(f bf.File, status string, own result.Kind) bf.File {
+	f.Comments = append(slices.Clip(f.Comments), bf.Pair{Key: bf.KeyStatus, Value: status}, bf.Pair{Key: bf.KeyOwnProblem, Value: string(own)})
+	return f
+}
+
+func TestAGateIsNoBetterThanTheCandidatesOwnRun(t *testing.T) {
+	t.Parallel()
+	f, slower, few := file(bf.TPOTP50, steady(.02)), file(bf.TPOTP50, steady(.03)), file(bf.TPOTP50, []float64{.02})
+	missed := func(f bf.File) bf.File { return ended(f, "failed", result.MissedSLO) }
+	unjudged := func(f bf.File) bf.File { return ended(f, "failed", result.ClientDelay) }
+	died := ended(f, "interrupted", result.ServerFailed)
+	for _, tc := range []struct {
+		name       string
+		base, next bf.File
+		want       result.Outcome
+		why, own   result.Kind
+	}{
+		{"it missed an SLO", f, missed(f), result.Failed, result.WithinThreshold, result.MissedSLO},
+		{"and is slower", f, missed(slower), result.Failed, result.Regressed, result.MissedSLO},
+		{"in too few trials", f, missed(few), result.Failed, result.TooFewSamples, result.MissedSLO},
+		{"and left a load out", named(f, "A", "B"), missed(named(f, "A")), result.Failed, result.ComparisonCut, result.MissedSLO},
+		{"in one of its suites", f, joined(missed(f), unjudged(f)), result.Failed, result.WithinThreshold, result.MissedSLO},
+		{"its server died", f, died, result.Failed, result.ComparisonCut, result.ServerFailed},
+		{"it lost only another comparison", f, ended(f, "failed", bf.None), result.Passed, result.WithinThreshold, ""},
+		{"its required rate has no verdict", f, unjudged(f), result.Undecided, result.WithinThreshold, result.ClientDelay},
+		{"which excuses no regression", f, unjudged(slower), result.Failed, result.Regressed, result.ClientDelay},
+		{"the baseline missed an SLO", missed(f), f, result.Passed, result.WithinThreshold, ""},
+	} {
+		v, err := compare(t, tc.base, tc.next, "")
+		require.NoError(t, err, tc.name)
+		assert.Equal(t, tc.want, v.Outcome, tc.name)
+		assert.Equal(t, []result.Kind{tc.why, tc.own}, []result.Kind{v.Why.Kind, v.OwnProblem.Kind}, tc.name)
+		assert.Zero(t, v.TrialsNeeded, tc.name)
+	}
+
+	_, err := compare(t, died, f, "")
+	assert.ErrorIs(t, err, ErrUnusable)
+	_, err = compare(t, f, ended(f, "interrupted", result.BaselineFailed), "")
+	assert.ErrorIs(t, err, ErrUnusable)
+	_, err = compare(t, f, missed(f), "tpot-p5=5%")
+	assert.ErrorIs(t, err, ErrThresholds)
+}
+
 func TestPooling(t *testing.T) {
 	t.Parallel()
 	night := func(center float64) bf.File { return file(bf.TPOTP50, around(center, .01, 2)) }
@@ -284,8 +328,6 @@ func TestPooling(t *testing.T) {
 	assert.ErrorIs(t, err, ErrCopy)
 	_, err = Compare([]bf.File{night(1), configured(night(1.01), bf.KeyModel, "b")}, next, Options{})
 	assert.ErrorIs(t, err, ErrUnlike)
-	_, err = Compare(nil, next, Options{})
-	assert.ErrorIs(t, err, ErrUnusable)
 }
 
 func TestNamesStayTextInAVerdict(t *testing.T) {

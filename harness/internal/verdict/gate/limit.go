@@ -110,9 +110,8 @@ func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 
 // checkNames refuses a threshold that would silently apply to nothing.
 func checkNames(t benchfile.Thresholds, reported []string) error {
-	present := lo.Map(reported, func(unit string, _ int) string { return benchfile.MetricName(unit) })
+	present := lo.UniqMap(reported, func(unit string, _ int) string { return benchfile.MetricName(unit) })
 	slices.Sort(present)
-	present = slices.Compact(present)
 	for _, entry := range t.Entries {
 		own := slices.ContainsFunc(figure.Units, func(u benchfile.Unit) bool { return benchfile.MetricName(u.Name) == entry.Metric })
 		general := entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own

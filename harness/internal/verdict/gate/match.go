@@ -48,23 +48,17 @@ func (t *trials) add(r benchfile.Result, s size) {
 
 // match sorts the trials of both sides into NEW's benchmarks, and refuses sides that cannot be compared.
 func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]*benchmark, error) {
-	if len(base) == 0 {
-		return nil, refuse(ErrUnusable, "there is no baseline to compare with")
-	}
 	files := append(slices.Clip(base), next)
-	for _, f := range base {
-		if err := check(f, label(f, Base)); err != nil {
+	for _, f := range files {
+		if err := check(f); err != nil {
 			return nil, err
 		}
-	}
-	if err := check(next, label(next, New)); err != nil {
-		return nil, err
 	}
 	if err := checkPool(files); err != nil {
 		return nil, err
 	}
 	if f, found := lo.Find(files, func(f benchfile.File) bool { return f.OutdatedBeside(files) }); found {
-		return nil, fmt.Errorf("%s has %w: store a new baseline", label(f, Base), ErrOldFormula)
+		return nil, fmt.Errorf("%s has %w: store a new baseline", f.Source, ErrOldFormula)
 	}
 
 	var benchmarks []*benchmark
@@ -77,7 +71,7 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			byName[name], benchmarks = b, append(benchmarks, b)
 		}
 		if difference := b.settings.difference(set); difference != "" {
-			return nil, refuse(ErrUnlike, "the trials of %q in %s differ in %s", name, label(next, New), difference)
+			return nil, refuse(ErrUnlike, "the trials of %q in %s differ in %s", name, next.Source, difference)
 		}
 		b.next.add(r, set.size)
 	}
@@ -100,15 +94,15 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 				if b == nil {
 					missing = fmt.Sprintf(", and benchmark %q is missing from the latter", name)
 				}
-				return nil, refuse(ErrUnlike, "%s and %s differ in %s%s", label(f, Base), label(next, New), set.difference(want), missing)
+				return nil, refuse(ErrUnlike, "%s and %s differ in %s%s", f.Source, next.Source, set.difference(want), missing)
 			}
 			if b == nil {
-				return nil, refuse(ErrMissing, "benchmark %q is in %s but missing from %s", name, label(f, Base), label(next, New))
+				return nil, refuse(ErrMissing, "benchmark %q is in %s but missing from %s", name, f.Source, next.Source)
 			}
 			if !seen[b] {
 				if sent := recorded(benchfile.Sent, f, r).differences(recorded(benchfile.Sent, next, b.first)); sent != nil {
 					return nil, refuse(ErrUnlike, "%s and %s were sent other requests in %q, as they differ in %s",
-						label(f, Base), label(next, New), b.name, strings.Join(sent, "; "))
+						f.Source, next.Source, b.name, strings.Join(sent, "; "))
 				}
 				seen[b] = true
 				b.setups = append(b.setups, recorded(benchfile.Setup, f, r).differences(recorded(benchfile.Setup, next, b.first))...)
@@ -124,34 +118,27 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 	return benchmarks, nil
 }
 
-func label(f benchfile.File, side Side) string {
-	if side == Base {
-		return cmp.Or(f.Source, "the baseline")
-	}
-	return cmp.Or(f.Source, "the new run")
-}
-
 // largest keeps sums, differences and ratios of measurements finite.
 const largest = 1e100
 
 // check refuses a file whose figures cannot be trusted.
-func check(f benchfile.File, label string) error {
+func check(f benchfile.File) error {
 	complete := []result.Outcome{result.Passed, result.Failed, result.Undecided} // a gate that is undecided has sound trials
 	for _, comment := range f.Comments {
 		if comment.Key == benchfile.KeyStatus && !slices.Contains(complete, result.Outcome(comment.Value)) {
-			return refuse(ErrUnusable, "%s has the status %q: only a complete, valid run can be compared", label, comment.Value)
+			return refuse(ErrUnusable, "%s has the status %q: only a complete, valid run can be compared", f.Source, comment.Value)
 		}
 	}
 	if len(f.Results) == 0 {
-		return refuse(ErrUnusable, "%s holds no benchmark results", label)
+		return refuse(ErrUnusable, "%s holds no benchmark results", f.Source)
 	}
 	for _, r := range f.Results {
 		for i, v := range r.Values {
 			if math.IsNaN(v.Value) || math.Abs(v.Value) > largest {
-				return refuse(ErrUnusable, "%s: %q of %q is %v, which is no measurement", label, v.Unit, r.Name, v.Value)
+				return refuse(ErrUnusable, "%s: %q of %q is %v, which is no measurement", f.Source, v.Unit, r.Name, v.Value)
 			}
 			if slices.ContainsFunc(r.Values[:i], func(earlier benchfile.Value) bool { return earlier.Unit == v.Unit }) {
-				return refuse(ErrUnusable, "%s: one trial of %q reports %q twice", label, r.Name, v.Unit)
+				return refuse(ErrUnusable, "%s: one trial of %q reports %q twice", f.Source, r.Name, v.Unit)
 			}
 		}
 	}
@@ -167,7 +154,7 @@ func checkPool(files []benchfile.File) error {
 	for i, f := range files {
 		for _, earlier := range files[:i] {
 			if varies(f) && slices.EqualFunc(earlier.Results, f.Results, sameResult) {
-				return refuse(ErrCopy, "%s and %s hold the same trials: name each run once", label(earlier, Base), label(f, New))
+				return refuse(ErrCopy, "%s and %s hold the same trials: name each run once", earlier.Source, f.Source)
 			}
 		}
 	}

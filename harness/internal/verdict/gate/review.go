@@ -12,12 +12,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// findings are what a verdict must say beside its comparisons.
-type findings struct {
-	differences []result.Finding
-	doubt       result.Finding // why the sides may not pass, however fast NEW is, if so
-}
-
 const (
 	notedGap    = 0.02    // a share of a length that earns a caveat
 	doubtfulGap = 1.0 / 3 // and one that stands in the way of a pass, even if it may be chance
@@ -28,9 +22,8 @@ const (
 func (g gap) doubtful() bool { return g.clear || g.share() > doubtfulGap }
 
 // review looks at matched benchmarks for what would make a verdict mislead. It refuses a gated figure that has collapsed.
-func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.File) (findings, error) {
-	var found findings
-	note := func(f result.Finding) { found.differences = plain.AppendNew(found.differences, f) }
+func (l *look) review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.File) error {
+	note := func(f result.Finding) { l.differences = plain.AppendNew(l.differences, f) }
 	for _, b := range benchmarks {
 		for _, difference := range b.setups {
 			note(result.Finding{Kind: result.SetupDiffers, Detail: difference})
@@ -40,12 +33,12 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 				note(g.finding(result.LengthsDiffer, b.name, ""))
 			}
 			if g.doubtful() {
-				found.doubt = cmp.Or(found.doubt, g.finding(result.LengthsUnlike, b.name, ""))
+				l.unlike = cmp.Or(l.unlike, g.finding(result.LengthsUnlike, b.name, ""))
 			}
 		}
 		units, err := gatedUnits(t, b.next.units, b.base.units, files)
 		if err != nil {
-			return findings{}, err
+			return err
 		}
 		for _, unit := range units {
 			base, next := b.base.values[unit.Name], b.next.values[unit.Name]
@@ -56,7 +49,7 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 				continue
 			}
 			if err := b.checkCollapse(unit); err != nil {
-				return findings{}, err
+				return err
 			}
 			if isTime(unit) && slices.Min(base) > implausible*slices.Max(next) ||
 				isSpeed(unit) && slices.Min(base) > 0 && slices.Min(next) > implausible*slices.Max(base) {
@@ -64,7 +57,7 @@ func review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.F
 			}
 		}
 	}
-	return found, nil
+	return nil
 }
 
 var timeUnit = regexp.MustCompile(`^([^/]*[-_])?(s|secs?|seconds|[mnuµ]s)(/|$)`)

@@ -10,14 +10,15 @@ import (
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
-func reviewOf(t *testing.T, base, next bf.File, thresholds string) (findings, error) {
+func reviewOf(t *testing.T, base, next bf.File, thresholds string) (l look, _ error) {
 	var limits bf.Thresholds
 	require.NoError(t, limits.UnmarshalText([]byte(thresholds)))
 	benchmarks, err := match([]bf.File{base}, next, false)
 	if err != nil {
-		return findings{}, err
+		return l, err
 	}
-	return review(limits, benchmarks, []bf.File{base, next})
+	err = l.review(limits, benchmarks, []bf.File{base, next})
+	return l, err
 }
 
 func TestACollapsedFigureIsRefused(t *testing.T) {
@@ -98,7 +99,7 @@ func TestFindings(t *testing.T) {
 			got, err := reviewOf(t, tc.base, tc.next, "")
 			require.NoError(t, err)
 			assert.Equal(t, tc.differences, got.differences)
-			assert.Equal(t, tc.doubted, got.doubt.Kind == result.LengthsUnlike)
+			assert.Equal(t, tc.doubted, got.unlike.Kind == result.LengthsUnlike)
 		})
 	}
 	_, err := reviewOf(t, under(plain, bf.Sent, "S", "seed", "1"), under(plain, bf.Sent, "S", "seed", "2"), "")

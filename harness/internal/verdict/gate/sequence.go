@@ -39,11 +39,11 @@ type Round func(n int, add func(Side, benchfile.File) error) error
 // that needs no statistics, or because the budget or the stored baseline is too small for any decision.
 func (p Plan) Run(round Round) (result.Gate, error) {
 	for _, f := range p.Stored {
-		if err := check(f, label(f, Base)); err != nil {
+		if err := check(f); err != nil {
 			return result.Gate{}, err
 		}
 	}
-	sides := map[Side]*liveSide{Base: {}, New: {}}
+	sides := map[Side]*liveSide{Base: {all: benchfile.File{Source: "the baseline"}}, New: {all: benchfile.File{Source: "the new run"}}}
 	take := func(n int, of func(*liveSide) benchfile.File) (look, error) {
 		if p.Stored != nil {
 			return p.lookAfter(n).take(p.Stored, of(sides[New]), p.Options)
@@ -143,7 +143,7 @@ func (p Plan) whyStop(l look, n int) (why result.Finding) {
 	case n < p.looks()[0]:
 	case all((*row).baselineTooNoisy):
 		why.Kind = result.BaselineTooNoisy
-	case len(open) == 0 && l.findings.doubt.Kind == "":
+	case len(open) == 0 && l.unlike.Kind == "":
 		why.Kind = result.CannotPass
 	}
 	return why

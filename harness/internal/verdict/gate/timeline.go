@@ -23,6 +23,7 @@ type timeline struct {
 	tracks []*track
 	notes  []string
 	gap    string         // why the last run is not whole, if so
+	last   result.Finding // what it fell short of by itself, if so
 	doubt  result.Finding // why it may not pass although it is, if so
 }
 
@@ -36,9 +37,6 @@ func newTimeline(h history.History) (*timeline, error) {
 		if err := t.addRun(run); err != nil {
 			return nil, err
 		}
-	}
-	if len(t.runs) == 0 {
-		return nil, refuse(ErrUnusable, "there are no runs to follow")
 	}
 	for i, f := range t.files {
 		if f.OutdatedBeside(t.files) {
@@ -79,7 +77,7 @@ func (t *timeline) addRun(run history.Run) error {
 			t.note("Left out: %s", why)
 			continue
 		}
-		if err := check(part.File, part.Source); err != nil {
+		if err := check(part.File); err != nil {
 			return err
 		}
 		if original := t.original(run, part.File); original != "" {
@@ -91,6 +89,7 @@ func (t *timeline) addRun(run history.Run) error {
 	}
 	if copies < len(run.Parts) {
 		version, _ := lo.CoalesceSlice(run.Said(benchfile.KeyRuntime), run.Said("version"), run.Said("commit"))
+		t.last = ownProblem(lo.FlatMap(run.Parts, func(p history.Part, _ int) []benchfile.Pair { return p.Comments }))
 		t.gap, t.runs = gap, append(t.runs, result.TrendRun{Name: run.Name, Date: run.Date, Version: strings.Join(version, ", ")})
 	}
 	return nil
@@ -102,8 +101,8 @@ func unusable(part history.Part) string {
 		return part.Source + ": " + part.Lost
 	}
 	// Without the figures, the gate's check can only object to the status, or to there being no results.
-	bare := benchfile.File{Comments: part.Comments, Results: make([]benchfile.Result, min(1, len(part.Results)))}
-	if err := check(bare, part.Source); err != nil {
+	bare := benchfile.File{Source: part.Source, Comments: part.Comments, Results: make([]benchfile.Result, min(1, len(part.Results)))}
+	if err := check(bare); err != nil {
 		return err.Error()
 	}
 	return ""

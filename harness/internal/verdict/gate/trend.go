@@ -23,7 +23,7 @@ const (
 )
 
 // Trend finds where each metric changed over a series of runs, and fails while a worsening
-// beyond its threshold stands. The run is the sample.
+// beyond its threshold stands, or if the last run failed by itself. A run is the sample, and h holds at least one.
 func Trend(h history.History, thresholds benchfile.Thresholds) (result.Trend, error) {
 	t, err := newTimeline(h)
 	if err != nil {
@@ -44,7 +44,7 @@ func Trend(h history.History, thresholds benchfile.Thresholds) (result.Trend, er
 			v.Series = append(v.Series, c.named(t.runs))
 		}
 	}
-	v.Notes = t.notes
+	v.Notes, v.LastRun = t.notes, t.last
 	t.conclude(&v)
 	return v, nil
 }
@@ -163,14 +163,16 @@ func (t *timeline) conclude(v *result.Trend) {
 		}
 	}
 	switch {
+	case worst.Outcome != result.Failed && t.last.Effect() == result.Failed:
+		v.Why = result.Finding{Kind: result.LastRunFailed, Detail: t.runs[len(t.runs)-1].Label()}
 	case worst.Outcome == result.Undecided && t.doubt.Kind != "":
 		v.Why = t.doubt
 	case worst.Outcome == result.Failed || worst.Outcome == result.Undecided:
 		v.Why, v.DecidedBy = worst.Why, &at
 	case passed == 0:
 		v.Why = result.Finding{Kind: result.NoSeries, Needed: FewestRuns}
-	case t.gap != "":
-		v.Why = result.Finding{Kind: result.LastRunUnusable, Needed: 1, Detail: t.gap}
+	case t.gap != "" || t.last.Kind != "":
+		v.Why = result.Finding{Kind: result.LastRunUnusable, Needed: 1, Detail: cmp.Or(t.gap, t.runs[len(t.runs)-1].Name)}
 	default:
 		v.Why = result.Finding{Kind: result.NoneRegressed, Count: passed, Of: len(lo.Uniq(t.owners))}
 	}

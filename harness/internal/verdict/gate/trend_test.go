@@ -166,6 +166,34 @@ func TestTrendOfAnUnevenHistory(t *testing.T) {
 	}
 }
 
+func TestATrendIsNoBetterThanItsLastRun(t *testing.T) {
+	steady, missed := levelsOf(12, 1), result.MissedSLO
+	for _, tc := range []struct {
+		name      string
+		values    []float64
+		night     int
+		status    string
+		own, want result.Kind
+	}{
+		{"it missed an SLO", steady, 11, "failed", missed, result.LastRunFailed},
+		{"its server died", steady, 11, "interrupted", result.ServerFailed, result.LastRunFailed},
+		{"it lost only a comparison", steady, 11, "failed", bf.None, result.NoneRegressed},
+		{"it lost one, and its required rate has no verdict", steady, 11, "failed", result.ClientDelay, result.LastRunUnusable},
+		{"an earlier run missed an SLO", steady, 10, "failed", missed, result.NoneRegressed},
+		{"more runs would not mend it", steady[:2], 1, "failed", missed, result.LastRunFailed},
+		{"a regression is named first", levelsOf(8, 1, 4, 2), 11, "failed", missed, result.Regressed},
+	} {
+		h := nightsOf(bf.TPOTP50, tc.values)
+		part := &h.Runs[tc.night].Parts[0]
+		part.File = ended(part.File, tc.status, tc.own)
+		v, err := trendOf(t, h, "")
+		require.NoError(t, err, tc.name)
+		assert.Equal(t, tc.want, v.Why.Kind, tc.name)
+		assert.Equal(t, v.Why.Effect(), v.Outcome, tc.name)
+		assert.Equal(t, tc.want != result.NoneRegressed, v.LastRun.Kind == tc.own, tc.name)
+	}
+}
+
 func TestTrendRefuses(t *testing.T) {
 	for _, tc := range []struct {
 		unit, thresholds string
