@@ -18,7 +18,8 @@ const (
 		"{{with .Traffic.InFlight}}{{if .Ours}}" + nextSign + "it held {{whole .Server}} requests at once, " +
 		"where we never had more than {{.Ours}} in flight{{end}}{{end}}" +
 		"{{with .Traffic.Requests}}{{if .Ours}}" + nextSign + "it finished {{whole .Server}} requests, where we sent {{.Ours}}{{end}}{{end}}" +
-		"{{with .Traffic.Tokens}}{{if .Ours}}" + nextSign + "it generated {{whole .Server}} tokens, where ours account for {{.Ours}}{{end}}{{end}}"
+		"{{with .Traffic.Tokens}}{{if .Ours}}" + nextSign + "it generated {{whole .Server}} tokens, " +
+		"where ours account for {{.Ours}}{{end}}{{end}}"
 	// vLLM looks a request up again each time that it is scheduled, and the request then finds its own blocks.
 	unreportedHits = "no reply reported cached tokens, but the server's metrics show a prefix cache hit rate of {{percent .Value}}" +
 		`{{if eq .Name "vllm"}}, which preemption inflates{{if ge .Count 0}} (preemptions: {{.Count}}){{end}}; ` +
@@ -37,8 +38,9 @@ const (
 		"{{if .KVUnseen}}; the server's metrics do not show whether its KV cache or its batch was full{{end}}."
 	outOfReach = "The SLO is out of reach at any load: "
 	overLimit  = "were over {{if .Miss.Limit.Present}}the limit of {{.Miss.Limit}}{{else}}their own limits{{end}}"
-	relax      = `. Relax the limit, {{if .Vectors}}send fewer or shorter inputs in a request{{else if eq .Metric "TTFT"}}shorten the prompts` +
-		`{{else if eq .Metric "TPOT"}}try speculative decoding{{else}}shorten the replies{{end}}, or use a smaller model or faster hardware.`
+	relax      = `. Relax the limit, {{if .Vectors}}send fewer or shorter inputs in a request{{else if eq .Metric "TTFT"}}` +
+		`shorten the prompts{{else if eq .Metric "TPOT"}}try speculative decoding{{else}}shorten the replies{{end}}, ` +
+		"or use a smaller model or faster hardware."
 	onceSent  = "(p95 {{.Wait.P95}}), and once sent their {{.Metric}} p95 was {{.Latency.P95}}. "
 	preempted = "KV pressure: {{with .Preemptions}}the server counted {{whole .}} preemptions{{if $.Paused}}, and {{end}}{{end}}" +
 		"{{with .Paused}}the server had up to {{whole .}} requests paused{{end}}"
@@ -59,8 +61,9 @@ var diagnoses = map[result.Sign]string{
 		"{{.Latency.Max}}, while TPOT p50 was {{.TPOT.P50}}. Look for long prefills between decoding steps, for preemptions, " +
 		"and for pauses of the server or a proxy.",
 	result.SignSlowIdle: outOfReach + "{{.Metric}} is about {{.Idle}} on an idle server, and all {{.Miss.Count}} replies " + overLimit + relax,
-	result.SignSlowAlone: outOfReach + "{{if .Vectors}}" + latency + ", and {{.NonGenerative.Late}} of {{.NonGenerative.Requests}} were over " +
-		"their limit{{else}}with one request at a time, " + latency + " and {{.Miss.Count}} of {{.Requests}} " + overLimit + "{{end}}" + relax,
+	result.SignSlowAlone: outOfReach + "{{if .Vectors}}" + latency + ", and {{.NonGenerative.Late}} of {{.NonGenerative.Requests}} " +
+		"were over their limit{{else}}with one request at a time, " + latency + " and {{.Miss.Count}} of {{.Requests}} " +
+		overLimit + "{{end}}" + relax,
 
 	result.SignLag: "The client: it was late to send or to read (its lag in sending was {{.Lag.P50}} at the median, and up to " +
 		"{{.Lag.Max}}). Give it more CPU, or run it on a machine apart from the server.",

@@ -27,7 +27,9 @@ func missedLoad(sign result.Sign) *result.Load {
 			TTFT: spread(1000), TPOT: spread(2000), E2E: spread(3000), MaxITL: spread(4000), Wait: spread(5000), Lag: spread(6000),
 			NonGenerative: &result.NonGenerative{Requests: 30, Late: 14, E2E: spread(7000)},
 		},
-		Metrics: &result.Metrics{Waiting: &result.Gauge{Peak: 18}, Running: &result.Gauge{Peak: 19}, KVUse: &result.Gauge{Peak: 0.97, Queued: 0.93}},
+		Metrics: &result.Metrics{
+			Waiting: &result.Gauge{Peak: 18}, Running: &result.Gauge{Peak: 19}, KVUse: &result.Gauge{Peak: 0.97, Queued: 0.93},
+		},
 		Diagnosis: &result.Diagnosis{
 			Sign: sign, Metric: slo.TTFT.String(), Idle: 100, Prefill: 80, PrefillShare: 0.6, QueueTime: 70, Preemptions: 15, Paused: 16,
 			Failure: result.Failure{Kind: record.HTTPError, Count: 12}, MaxInFlight: 17,

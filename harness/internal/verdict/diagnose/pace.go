@@ -22,8 +22,7 @@ func (e Evidence) slowPace() result.Diagnosis {
 		return result.Diagnosis{Sign: result.SignNoGaps, Metric: slo.E2E.String()}
 	}
 	idle := e.idleTPOT()
-	longest := s.MaxITL.P95
-	stalled := longest >= uneven*s.ITL.P95
+	stalled := s.MaxITL.P95 >= uneven*s.ITL.P95
 
 	// Each is a time per token: what the load added, and how much of that prompts and the one longest gap explain.
 	added := s.TPOT.Mean - idle
@@ -34,7 +33,7 @@ func (e Evidence) slowPace() result.Diagnosis {
 	switch {
 	case s.TPOT.P95 <= unchanged*idle && !stalled:
 		d.Sign = result.SignTightLimit
-	case stalled && byPrefill >= added/2 && longest <= e.longestPrefill():
+	case stalled && byPrefill >= added/2 && s.MaxITL.P95 <= e.longestPrefill():
 		d.Sign, d.PrefillShare = result.SignPrefillPauses, float64(e.prefillShare())
 	case !stalled && e.prefillFillsSteps():
 		d.Sign, d.PrefillShare = result.SignFullSteps, float64(e.prefillShare())
@@ -88,6 +87,5 @@ func (e Evidence) prefill() record.Millis {
 // longestPrefill bounds the pause that prompts can cause: a stream waits no
 // longer than the prompt that holds it up, nor than all those in flight take together.
 func (e Evidence) longestPrefill() record.Millis {
-	s := e.Summary
-	return grown * (s.TPOT.P95 + min(s.TTFT.Max, e.prefill()*record.Millis(2*e.inFlight()+2)))
+	return grown * (e.Summary.TPOT.P95 + min(e.Summary.TTFT.Max, e.prefill()*record.Millis(2*e.inFlight()+2)))
 }
