@@ -15,6 +15,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
@@ -119,7 +120,7 @@ func (o *predictOptions) run(cmd *cobra.Command, path string) error {
 	}
 	for i := 0; o.capacity && i < len(all); i++ {
 		c, err := all[i].Model.Capacity(asked.job, asked.slo)
-		all[i].Capacity = &c
+		c.Extrapolated, all[i].Capacity = wording.Clauses(c.Findings), &c
 		if err != nil {
 			return fmt.Errorf("--capacity: %w", err)
 		}
@@ -201,7 +202,8 @@ func (o *predictOptions) fit(
 ) (all []fitted, notes []string, err error) {
 	var refusals []error
 	for _, c := range configs {
-		m, own, err := predict.Fit(loads[c.Name], predict.Over(o.measured, predict.LimitsOf(run, c)))
+		m, findings, err := predict.Fit(loads[c.Name], predict.Over(o.measured, predict.LimitsOf(run, c)))
+		own := wording.Clauses(findings)
 		if err != nil {
 			refusals = append(refusals, errors.New(run.Qualify(c.Name, err.Error())))
 			own = []string{"No prediction, because " + strings.ReplaceAll(err.Error(), "\n", "; ") + "."}

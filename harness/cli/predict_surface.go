@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -64,7 +65,7 @@ func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface
 	s.Note(slices.Concat(notes, asked.job.Source.Traits().Notes)...)
 	provenance, err := json.Marshal(models)
 	s.MarkPredicted(provenance, func(config string, rate float64) []string {
-		return predictions[s.Ranking.Load(config, rate).Key()].Extrapolated
+		return wording.Clauses(predictions[s.Ranking.Load(config, rate).Key()].Extrapolated)
 	})
 	return s, err
 }

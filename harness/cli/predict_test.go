@@ -19,6 +19,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
@@ -88,7 +89,8 @@ func TestPredict(t *testing.T) {
 		assert.Equal(t, "8", c.Parameters()["mns"])
 		assert.Equal(t, 4096, s.Contract.InputTokens)
 		assert.Greater(t, s.Run.Loads[0].Summary.TTFT.P50.Duration(), 10*time.Second, "8 sequences serve about 0.5/s")
-		assert.Contains(t, strings.Join(s.Run.Notes, "\n"), "at 1/s: prompt tokens above the 2048 measured")
+		longer := result.Finding{Kind: result.OutOfRange, Name: "prompt", Value: 4096, Against: 2048}
+		assert.Contains(t, strings.Join(s.Run.Notes, "\n"), wording.Clause(longer))
 	})
 
 	t.Run("a workload", func(t *testing.T) {
@@ -146,7 +148,9 @@ func TestPredict(t *testing.T) {
 
 	t.Run("limits that were not measured are extrapolation", func(t *testing.T) {
 		s, _ := predict(t, "--rates", "0.4", "--max-batched-tokens", "64", "--kv-tokens", "5000")
-		assert.Regexp(t, "a KV pool that fills.*a step's tokens below the 8192 measured", strings.Join(s.Run.Notes, "\n"))
+		for _, f := range []result.Finding{{Kind: result.KVUnmeasured}, {Kind: result.OutOfRange, Name: "step", Value: 64, Against: 8192}} {
+			assert.Contains(t, strings.Join(s.Run.Notes, "\n"), wording.Clause(f))
+		}
 	})
 
 	t.Run("no command is offered for configs that may not exist", func(t *testing.T) {

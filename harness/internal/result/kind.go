@@ -210,6 +210,19 @@ var (
 	NoPredictions    = kind("no_predictions", Passed)
 	ModelMissed      = kind("model_missed", Passed)
 	PredictionMissed = kind("prediction_missed", Passed)
+
+	// Why Tune searches a config, what a fit left out or assumed, and where a prediction leaves what was measured.
+	ConfigRequired = kind("config_required", Passed)
+	Unexplored     = kind("unexplored", Passed)
+	Unpredictable  = kind("unpredictable", Passed)
+	RatePredicted  = kind("rate_predicted", Passed)
+	LoadsUnfit     = kind("loads_unfit", Passed)
+	LoadsThinned   = kind("loads_thinned", Passed)
+	SeqsUnstated   = kind("seqs_unstated", Passed)
+	StepUnstated   = kind("step_unstated", Passed)
+	OutOfRange     = kind("out_of_range", Passed)
+	KVUnmeasured   = kind("kv_unmeasured", Passed)
+	HitsUnmeasured = kind("hits_unmeasured", Passed)
 )
 
 var effects = map[Kind]Outcome{}

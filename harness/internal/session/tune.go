@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -56,7 +57,7 @@ func (t *Tuning) Configs() iter.Seq[settings.Config] {
 			if s.Halted() != nil || s.budget.spent() != nil {
 				return
 			}
-			line := fmt.Sprintf("Searching %s: %s", t.step.Config.Name, t.step.Why)
+			line := fmt.Sprintf("Searching %s: %s", t.step.Config.Name, wording.Clause(t.step.Why))
 			if bar := t.step.Aim.Bar; bar > 0 {
 				line += fmt.Sprintf(", and it must reach %s/s to compete", plain.Figure(bar))
 			}

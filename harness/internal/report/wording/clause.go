@@ -7,6 +7,8 @@ import (
 	"sync"
 	"text/template"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -263,7 +265,7 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 var templates = sync.OnceValue(func() *template.Template {
 	all := template.New("").Funcs(formats)
-	for kind, text := range clauses {
+	for kind, text := range lo.Assign(clauses, predictionClauses) {
 		template.Must(all.New(string(kind)).Parse(text))
 	}
 	return all

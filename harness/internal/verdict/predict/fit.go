@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -33,7 +34,7 @@ var (
 // Fit fits a model to loads that were measured on one server under these limits, of which any that is
 // not known is 0. The notes say which loads it could not use and what it assumed.
 // It refuses loads that cannot fix the model, with the cause.
-func Fit(loads []Load, limits batch.Limits) (m Model, notes []string, err error) {
+func Fit(loads []Load, limits batch.Limits) (m Model, notes []result.Finding, err error) {
 	if slices.ContainsFunc(loads, func(l Load) bool { return errors.Is(l.Unfit, ErrNonGenerative) }) {
 		return m, nil, ErrNonGenerative
 	}
@@ -49,15 +50,11 @@ func Fit(loads []Load, limits batch.Limits) (m Model, notes []string, err error)
 		return m, nil, fmt.Errorf("%w: the best model misses the loads that it was fitted to by %.0f%% in TPOT and %.0f%% in TTFT",
 			ErrNotBatching, 100*e.TPOT, 100*e.TTFT)
 	}
-	switch {
-	case limits.MaxSeqs > 0:
-	case m.Limits.MaxSeqs > 0:
-		notes = append(notes, fmt.Sprintf("No limit on running sequences is stated, and the loads show one of %d.", m.Limits.MaxSeqs))
-	default:
-		notes = append(notes, "No limit on running sequences is stated, and the loads met none, so none is assumed.")
+	if limits.MaxSeqs == 0 {
+		notes = append(notes, result.Finding{Kind: result.SeqsUnstated, Most: m.Limits.MaxSeqs})
 	}
 	if limits.MaxBatchedTokens == 0 {
-		notes = append(notes, fmt.Sprintf("No limit on a step's tokens is stated, so %d is assumed.", usualBudget))
+		notes = append(notes, result.Finding{Kind: result.StepUnstated, Most: usualBudget})
 	}
 	m.HeldOut = heldOut(samples, m.Limits)
 	return m, notes, nil
@@ -77,7 +74,7 @@ func heldOut(samples []*sample, limits batch.Limits) Error {
 }
 
 // samplesOf returns the samples to fit, by the size of their batches, and a note on the loads that have none.
-func samplesOf(loads []Load) (samples []*sample, notes []string, err error) {
+func samplesOf(loads []Load) (samples []*sample, notes []result.Finding, err error) {
 	var causes []string
 	names := map[string][]string{}
 	for _, l := range loads {
@@ -90,7 +87,7 @@ func samplesOf(loads []Load) (samples []*sample, notes []string, err error) {
 	}
 	reasons := ""
 	for _, cause := range causes {
-		notes = append(notes, fmt.Sprintf("Not fitted, because %s: %s.", cause, plain.List(names[cause])))
+		notes = append(notes, result.Finding{Kind: result.LoadsUnfit, Name: plain.List(names[cause]), Detail: cause})
 		reasons += "\n" + plain.List(names[cause]) + ": " + cause
 	}
 	slices.SortStableFunc(samples, func(a, b *sample) int { return cmp.Compare(a.peak, b.peak) })
@@ -106,7 +103,7 @@ func samplesOf(loads []Load) (samples []*sample, notes []string, err error) {
 			samples[i] = samples[i*(n-1)/(mostLoads-1)]
 		}
 		samples = samples[:mostLoads]
-		notes = append(notes, fmt.Sprintf("Of %d usable loads, %d were fitted, from the lightest to the heaviest.", n, mostLoads))
+		notes = append(notes, result.Finding{Kind: result.LoadsThinned, Count: mostLoads, Of: n})
 	}
 	return samples, notes, nil
 }

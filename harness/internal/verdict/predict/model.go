@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/simconfig"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
@@ -129,26 +130,26 @@ func (r *Range) extend(calls []call) {
 }
 
 // beyond says in what ways other lies well outside r.
-func (r Range) beyond(other Range) (ways []string) {
+func (r Range) beyond(other Range) (ways []result.Finding) {
 	const margin = 1.25
 	check := func(what string, low, high, seenLow, seenHigh int) {
 		if float64(high) > margin*float64(seenHigh) {
-			ways = append(ways, fmt.Sprintf("%s above the %d measured", what, seenHigh))
+			ways = append(ways, result.Finding{Kind: result.OutOfRange, Name: what, Value: float64(high), Against: float64(seenHigh)})
 		}
 		if margin*float64(low) < float64(seenLow) {
-			ways = append(ways, fmt.Sprintf("%s below the %d measured", what, seenLow))
+			ways = append(ways, result.Finding{Kind: result.OutOfRange, Name: what, Value: float64(low), Against: float64(seenLow)})
 		}
 	}
-	check("prompt tokens", other.ShortestPrompt, other.LongestPrompt, r.ShortestPrompt, r.LongestPrompt)
+	check("prompt", other.ShortestPrompt, other.LongestPrompt, r.ShortestPrompt, r.LongestPrompt)
 	if ways == nil { // another prompt brings another context
-		check("context tokens", other.ShortestContext, other.LongestContext, r.ShortestContext, r.LongestContext)
+		check("context", other.ShortestContext, other.LongestContext, r.ShortestContext, r.LongestContext)
 	}
-	check("batches", 0, other.Batch, 0, r.Batch)
+	check("batch", 0, other.Batch, 0, r.Batch)
 	if min(other.StepTokens, r.StepTokens) < 2*other.LongestPrompt { // a larger budget is seldom reached
-		check("a step's tokens", other.StepTokens, other.StepTokens, r.StepTokens, r.StepTokens)
+		check("step", other.StepTokens, other.StepTokens, r.StepTokens, r.StepTokens)
 	}
 	if other.KVTokens != r.KVTokens && other.KVTokens < (other.Batch+1)*other.LongestContext {
-		ways = append(ways, "a KV pool that fills, at a size that was not measured")
+		ways = append(ways, result.Finding{Kind: result.KVUnmeasured})
 	}
 	return ways
 }

@@ -30,7 +30,7 @@ type Prediction struct {
 	Records []record.Request // without their config, load and trial
 	Summary result.Summary
 	// Extrapolated says in what ways the load lies outside those that were fitted, if any.
-	Extrapolated []string
+	Extrapolated []result.Finding
 }
 
 // Play predicts an open-loop load, and judges it.
@@ -96,7 +96,7 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 	extent.extend(calls)
 	p.Summary, p.Extrapolated = tally.Summary(), m.Seen.beyond(extent)
 	if shared && !m.Caches {
-		p.Extrapolated = append(p.Extrapolated, "shared prefixes, which count in full since no cache hit was measured")
+		p.Extrapolated = append(p.Extrapolated, result.Finding{Kind: result.HitsUnmeasured})
 	}
 	return p, nil
 }
@@ -132,8 +132,9 @@ func (p prefixes) add(r workload.Request) (known int) {
 type Capacity struct {
 	Rate float64 `json:"rate"` // to 1%; 0 if requests would miss the SLO even one at a time
 	// AtLeast says that Rate is only a lower bound, because a trace is too short to tell whether a higher one is sustained.
-	AtLeast      bool     `json:"at_least,omitempty"`
-	Extrapolated []string `json:"extrapolated,omitempty"` // as in a [Prediction] at that rate
+	AtLeast      bool             `json:"at_least,omitempty"`
+	Findings     []result.Finding `json:"findings,omitempty"`     // what a [Prediction] at that rate extrapolates
+	Extrapolated []string         `json:"extrapolated,omitempty"` // Findings in words, which the caller adds
 }
 
 // Capacity predicts the capacity for a job's traffic, whose own rate is ignored, and so is its length unless it is a trace.
@@ -144,7 +145,7 @@ func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) 
 		var held result.Sustain
 		p, held, err = m.probe(At(job, rate), terms)
 		if held == result.KeptUp {
-			c.Rate, c.Extrapolated = rate, p.Extrapolated
+			c.Rate, c.Findings = rate, p.Extrapolated
 		} else {
 			c.AtLeast = held == result.TooShort // each rate that does not hold is lower than the last
 		}

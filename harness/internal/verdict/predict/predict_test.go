@@ -72,14 +72,15 @@ func TestAFitPredictsTheCapacityUnderOtherPromptsAndLimits(t *testing.T) {
 		for _, other := range []struct {
 			prompt       string
 			limits       batch.Limits
-			extrapolated string
+			extrapolated result.Finding // its kind and name
+			below        bool
 		}{
-			{"512", batch.Limits{}, ""},
-			{"512", batch.Limits{MaxSeqs: 4}, ""},
-			{"512", batch.Limits{MaxBatchedTokens: 64}, "a step's tokens below"},
-			{"512", batch.Limits{KVTokens: 3000}, "a KV pool"},
-			{"2048", batch.Limits{}, "prompt tokens above"},
-			{"128", batch.Limits{MaxSeqs: 32}, "batches above"},
+			{"512", batch.Limits{}, result.Finding{}, false},
+			{"512", batch.Limits{MaxSeqs: 4}, result.Finding{}, false},
+			{"512", batch.Limits{MaxBatchedTokens: 64}, result.Finding{Kind: result.OutOfRange, Name: "step"}, true},
+			{"512", batch.Limits{KVTokens: 3000}, result.Finding{Kind: result.KVUnmeasured}, false},
+			{"2048", batch.Limits{}, result.Finding{Kind: result.OutOfRange, Name: "prompt"}, false},
+			{"128", batch.Limits{MaxSeqs: 32}, result.Finding{Kind: result.OutOfRange, Name: "batch"}, false},
 		} {
 			job := jobOf(t, other.prompt, "32", 0, 0)
 			want, err := truth.With(other.limits).Capacity(job, tight)
@@ -87,10 +88,12 @@ func TestAFitPredictsTheCapacityUnderOtherPromptsAndLimits(t *testing.T) {
 			got, err := m.With(other.limits).Capacity(job, tight)
 			require.NoError(t, err)
 			assert.InEpsilon(t, want.Rate, got.Rate, 0.10, "seed %d, %+v", seed, other)
-			if other.extrapolated == "" {
-				assert.Empty(t, got.Extrapolated)
+			if other.extrapolated.Kind == "" {
+				assert.Empty(t, got.Findings)
 			} else {
-				assert.Contains(t, strings.Join(got.Extrapolated, ";"), other.extrapolated)
+				assert.True(t, slices.ContainsFunc(got.Findings, func(f result.Finding) bool {
+					return f.Kind == other.extrapolated.Kind && f.Name == other.extrapolated.Name && f.Value < f.Against == other.below
+				}), "%+v lacks %+v", got.Findings, other)
 			}
 		}
 	}
@@ -128,7 +131,7 @@ func TestAClosedLoopShowsAnUnstatedLimit(t *testing.T) {
 	m, notes, err := Fit(loads, batch.Limits{})
 	require.NoError(t, err)
 	assert.Equal(t, 16, m.Limits.MaxSeqs)
-	assert.Contains(t, notes[0], "16")
+	assert.Equal(t, []result.Finding{{Kind: result.SeqsUnstated, Most: 16}, {Kind: result.StepUnstated, Most: usualBudget}}, notes)
 }
 
 func TestTheStatedErrorComesFromLoadsThatWereLeftOut(t *testing.T) {
@@ -195,7 +198,7 @@ func TestTurnsAndSharedPrefixes(t *testing.T) {
 			assert.Equal(t, want[i], r.TTFT)
 		}
 		assert.EqualValues(t, 120+1000, p.Records[1].Due)
-		assert.Equal(t, !caches, strings.Contains(strings.Join(p.Extrapolated, ";"), "shared prefixes"))
+		assert.Equal(t, !caches, slices.Contains(p.Extrapolated, result.Finding{Kind: result.HitsUnmeasured}))
 	}
 }
 

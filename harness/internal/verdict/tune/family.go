@@ -3,7 +3,6 @@ package tune
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"reflect"
 	"slices"
@@ -16,7 +15,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/simconfig"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
 )
 
@@ -174,19 +172,19 @@ func (f *family) favourite(eligible func(*member) bool) (favourite *member) {
 // An outlook is what may be expected of a member that has not been measured, in requests a second.
 type outlook struct {
 	rate, most float64
-	why        string
+	why        result.Finding
 }
 
 func (f *family) outlook(m *member) outlook {
 	if f.base == nil || f.unfit != nil {
-		return outlook{most: math.Inf(1), why: "it cannot be predicted"}
+		return outlook{most: math.Inf(1), why: result.Finding{Kind: result.Unpredictable}}
 	}
 	if !m.within(f.base) {
-		return outlook{most: math.Inf(1), why: "it has a wider limit than " + f.base.Name}
+		return outlook{most: math.Inf(1), why: result.Finding{Kind: result.Unpredictable, Name: f.base.Name}}
 	}
 	doubt, _ := f.trust()
 	o := outlook{rate: m.predicted * f.scale()}
-	o.most, o.why = o.rate*(1+doubt), fmt.Sprintf("%s/s is predicted from %s", plain.Figure(o.rate), f.base.Name)
+	o.most, o.why = o.rate*(1+doubt), result.Finding{Kind: result.RatePredicted, Name: f.base.Name, Value: o.rate}
 	if math.IsInf(doubt, 1) {
 		o.most = doubt
 	}

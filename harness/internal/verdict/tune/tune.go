@@ -44,8 +44,8 @@ func New(study Study, configs []settings.Config) *Tuner {
 type Step struct {
 	Config settings.Config
 	Aim    capacity.Aim
-	Why    string // a phrase, for the user
-	Later  int    // how many more steps are sure to follow
+	Why    result.Finding
+	Later  int // how many more steps are sure to follow
 }
 
 // Steps yields each config that is worth searching, in the light of those before it.
@@ -80,9 +80,9 @@ func (t *Tuner) unexplored() (first *member, step Step) {
 			case first != nil:
 				step.Later++
 			case m.Required:
-				first, step.Why = m, "it is required"
+				first, step.Why = m, result.Finding{Kind: result.ConfigRequired}
 			default:
-				first, step = m, Step{Aim: capacity.Aim{Bar: bar(m), Survey: len(f.open()) > 1}, Why: "no similar config has been measured yet"}
+				first, step = m, Step{Aim: capacity.Aim{Bar: bar(m), Survey: len(f.open()) > 1}, Why: result.Finding{Kind: result.Unexplored}}
 			}
 		}
 	}
