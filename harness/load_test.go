@@ -14,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -31,7 +32,10 @@ func TestALoadTakesWhatItLeavesOutFromTheSettings(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "rate=2.4", spec.Name)
 	assert.Equal(t, []int{512, 77}, []int{spec.Class.Input.Max(), spec.Class.Output.Max()})
-	assert.Equal(t, "TTFT ≤ 2s, TPOT ≤ 30 ms for 95% of requests", spec.SLO.String())
+	assert.Equal(t, slo.Limits{slo.TTFT: {Base: 2 * time.Second}, slo.TPOT: {Base: 30 * time.Millisecond}}, spec.SLO.Limits)
+	assert.Len(t, spec.SLO.AllTiers(), 1)
+	assert.Empty(t, spec.SLO.Classes)
+	assert.InDelta(t, 0.95, spec.SLO.PassRate, 0)
 	assert.Equal(t, time.Minute, spec.Duration)
 	assert.True(t, spec.Required)
 
@@ -64,36 +68,36 @@ func TestALoadMayChooseItsRouteModelBatchAndImages(t *testing.T) {
 
 func TestLoadsThatMakeNoSenseAreRefused(t *testing.T) {
 	run := runWith(t)
-	for says, load := range map[string]Load{
-		"exactly one of":                  {},
-		"set exactly one":                 {Rate: 1, Concurrency: 1},
-		"NaN is not a valid rate":         {Rate: math.NaN()},
-		"waves need":                      {Rate: 1, Waves: true},
-		"brings its own":                  {Speed: 1, Requests: 5},
-		"is negative":                     {Rate: 1, SLO: SLO{TTFT: -time.Second}},
-		"was not measured":                {Rate: 1, SLO: SLO{Stall: Unmeasured}},
-		"a batch size needs":              {Rate: 1, Workload: Workload{BatchSize: 2}},
-		"takes no images":                 {Rate: 1, Workload: Workload{API: "rerank", Images: 1}},
-		"is not one of":                   {Rate: 1, Workload: Workload{API: "grpc"}},
-		"ImageSize: want":                 {Rate: 1, Workload: Workload{Images: 1, ImageSize: "big"}},
-		"a number of Images":              {Rate: 1, Workload: Workload{ImageSize: "64x64"}},
-		"not both":                        {Rate: 1, Requests: 1, Duration: time.Second},
-		"InputTokens, not":                {Rate: 1, Workload: Workload{Input: "uniform:1:2", InputTokens: 1}},
-		"Output: want a":                  {Rate: 1, Workload: Workload{Output: "zipf:1:2"}},
-		"only one of":                     {Rate: 1, Workload: Workload{Prompts: &[]string{"a"}, InputTokens: 5}},
-		"none of them blank":              {Rate: 1, Workload: Workload{Prompts: &[]string{}}},
-		"set OutputTokens":                {Rate: 1, Workload: Workload{Body: `{"max_tokens":3}`}},
-		"not a JSON object":               {Rate: 1, Workload: Workload{Body: "[1]"}},
-		`"stream"`:                        {Rate: 1, Workload: Workload{Body: `{"stream":false}`}},
-		"needs a Rate":                    {Concurrency: 1, Arrival: "poisson"},
-		"want even":                       {Rate: 1, Arrival: "random"},
-		"such as 0.95":                    {Rate: 1, SLO: SLO{PassRate: 95}},
-		"must be shorter than the prompt": {Rate: 1, Workload: Workload{InputTokens: 10, PrefixTokens: 10}},
-		"cannot fill":                     {Concurrency: 8, Requests: 4},
-		"at most 10000000":                {Rate: 1, Requests: 20_000_000},
+	for about, load := range map[string]Load{
+		"(no shape) Rate":                  {},
+		"(two shapes) Rate … Concurrency":  {Rate: 1, Concurrency: 1},
+		"NaN":                              {Rate: math.NaN()},
+		"(waves at a rate)":                {Rate: 1, Waves: true},
+		"(a trace and a count)":            {Speed: 1, Requests: 5},
+		"(a negative limit)":               {Rate: 1, SLO: SLO{TTFT: -time.Second}},
+		"(an unmeasured limit)":            {Rate: 1, SLO: SLO{Stall: Unmeasured}},
+		"(a batch of completions)":         {Rate: 1, Workload: Workload{BatchSize: 2}},
+		"(images) rerank":                  {Rate: 1, Workload: Workload{API: "rerank", Images: 1}},
+		"(an unknown route) grpc":          {Rate: 1, Workload: Workload{API: "grpc"}},
+		"ImageSize":                        {Rate: 1, Workload: Workload{Images: 1, ImageSize: "big"}},
+		"(a size alone) Images":            {Rate: 1, Workload: Workload{ImageSize: "64x64"}},
+		"(a count and a duration)":         {Rate: 1, Requests: 1, Duration: time.Second},
+		"(two input lengths) InputTokens":  {Rate: 1, Workload: Workload{Input: "uniform:1:2", InputTokens: 1}},
+		"(an unknown curve) Output":        {Rate: 1, Workload: Workload{Output: "zipf:1:2"}},
+		"(prompts and a length)":           {Rate: 1, Workload: Workload{Prompts: &[]string{"a"}, InputTokens: 5}},
+		"(no prompts)":                     {Rate: 1, Workload: Workload{Prompts: &[]string{}}},
+		"OutputTokens":                     {Rate: 1, Workload: Workload{Body: `{"max_tokens":3}`}},
+		"(a list as the body) JSON":        {Rate: 1, Workload: Workload{Body: "[1]"}},
+		`"stream"`:                         {Rate: 1, Workload: Workload{Body: `{"stream":false}`}},
+		"(arrivals in a closed loop) Rate": {Concurrency: 1, Arrival: "poisson"},
+		"(unknown arrivals) even":          {Rate: 1, Arrival: "random"},
+		"(a percentage) 0.95":              {Rate: 1, SLO: SLO{PassRate: 95}},
+		"(a prefix as long as the prompt)": {Rate: 1, Workload: Workload{InputTokens: 10, PrefixTokens: 10}},
+		"(too few requests) 4 … 8":         {Concurrency: 8, Requests: 4},
+		"10000000":                         {Rate: 1, Requests: 20_000_000},
 	} {
 		_, err := run.spec(load, result.Asserted)
-		assert.ErrorContains(t, err, says)
+		messagetest.Assert(t, err, about)
 	}
 }
 

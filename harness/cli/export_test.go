@@ -14,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -120,24 +121,24 @@ func TestExportRefusesBadInput(t *testing.T) {
 	t.Parallel()
 	run := exportableRun(t, "smoke", result.Completed, record.OK)
 	for args, want := range map[string]string{
-		"":                                    "want csv, smoke, generation or markdown-row",
-		"--format xlsx":                       `--format is "xlsx"`,
-		"--format csv --by day":               `--by is "day"`,
-		"--format csv --json":                 "--json is not for --format csv",
-		"--format csv --config b":             "no load matches",
-		"--format csv --trial 2":              "no load matches",
-		"--format csv " + t.TempDir():         "is not a run directory",
-		"--format smoke --by load":            "--by is only for --format csv",
-		"--format smoke " + run:               "takes one run, not 2",
-		"--format smoke --notes x":            "--notes is only for --format markdown-row",
-		"--format generation --concurrency 1": "--concurrency is only for --format smoke",
-		"--format smoke --trial 0":            "--trial is 0",
-		"--format smoke --concurrency 2":      "no concurrency 2",
-		"--format generation":                 "slobench run Generation",
-		"--format markdown-row":               "slobench run ServerTimings",
+		"":                                    "csv … smoke … generation … markdown-row",
+		"--format xlsx":                       `--format … "xlsx"`,
+		"--format csv --by day":               `--by … "day"`,
+		"--format csv --json":                 "--json … --format … csv",
+		"--format csv --config b":             "(no such load)",
+		"--format csv --trial 2":              "(no such load)",
+		"--format csv " + t.TempDir():         "(no run)",
+		"--format smoke --by load":            "--by … --format csv",
+		"--format smoke " + run:               "2",
+		"--format smoke --notes x":            "--notes … --format markdown-row",
+		"--format generation --concurrency 1": "--concurrency … --format smoke",
+		"--format smoke --trial 0":            "--trial … 0",
+		"--format smoke --concurrency 2":      "2",
+		"--format generation":                 "Generation",
+		"--format markdown-row":               "ServerTimings",
 	} {
 		stdout, _, err := runExport(append(strings.Fields(args), run)...)
-		require.ErrorContains(t, err, want, args)
+		messagetest.Assert(t, err, want, args)
 		assert.Empty(t, stdout, args)
 	}
 }

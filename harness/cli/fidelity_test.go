@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/report/surface"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func TestFidelityCommand(t *testing.T) {
@@ -19,17 +20,18 @@ func TestFidelityCommand(t *testing.T) {
 
 	out, _, err := runSurfaceCommand(fidelityCommand(), predicted, slower)
 	require.NoError(t, err)
-	assert.Contains(t, out, "TPOT error: 30 ms a request (50.0%) over 1 request; the prediction is 30 ms too fast")
+	messagetest.Assert(t, out, "30 ms … 50.0%")
 
 	out, _, err = runSurfaceCommand(fidelityCommand(), predicted, slower, "--json")
 	require.NoError(t, err)
 	var got surface.Fidelity
 	require.NoError(t, json.Unmarshal([]byte(out), &got))
 	assert.Equal(t, 1, got.Tiers[0].FalseFeasible)
+	assert.Equal(t, surface.LatencyError{Requests: 1, MeanAbs: new(30.0), Relative: new(0.5), Bias: new(-30.0)}, got.TPOT)
 
 	_, _, err = runSurfaceCommand(fidelityCommand(), predicted, changed("completed", "invalid"))
 	assert.Equal(t, exitUndecided, err)
 
 	_, _, err = runSurfaceCommand(fidelityCommand(), predicted, referenceSurface)
-	assert.ErrorContains(t, err, "input_tokens: predicted 1000, measured 2048")
+	messagetest.Assert(t, err, "input_tokens … 1000 … 2048")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/importer"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 const detailedServeResult = "../internal/importer/testdata/vllm-serve-detailed.json"
@@ -37,7 +38,7 @@ func TestImportJudges(t *testing.T) {
 	stdout, stderr, err := execConverter(importCommand(), "--ttft-slo", "105ms", detailedServeResult)
 	assert.Equal(t, exitFailed, err)
 	assert.Contains(t, stdout, "0.6666666666666666 slo-pass-ratio")
-	assert.Regexp(t, `^FAILED: the SLO was missed in 1 of 1 run judged\.\n`, stderr)
+	messagetest.Assert(t, stderr, "FAILED")
 	assert.Contains(t, stderr, "Serving/c=4 "+importer.Verdict{Passed: 8, Requests: 12, Needed: 12}.String())
 
 	stdout, _, err = execConverter(importCommand(), "--json", "--ttft-slo", "105ms", "--pass-rate", "60%", detailedServeResult)
@@ -54,16 +55,16 @@ func TestImportJudges(t *testing.T) {
 
 func TestImportBadInputPrintsNothing(t *testing.T) {
 	for want, args := range map[string][]string{
-		`--tpot-slo is "40": `:    {"--tpot-slo", "40"},
-		`--e2e-slo is "": `:       {"--e2e-slo", ""},
-		`--ttft-slo is "0s": `:    {"--ttft-slo", "0s"},
-		"takes one limit":         {"--tpot-slo", "40ms,80ms"},
-		`--pass-rate is "95": `:   {"--pass-rate", "95"},
-		"has no per-request data": {"--tpot-slo", "40ms", converterInput(t, `{"avg_latency": 1}`)},
-		"not a result of":         {converterInput(t, "hello")},
+		`--tpot-slo … "40"`:      {"--tpot-slo", "40"},
+		`--e2e-slo … ""`:         {"--e2e-slo", ""},
+		`--ttft-slo … "0s"`:      {"--ttft-slo", "0s"},
+		"(two tiers) --tpot-slo": {"--tpot-slo", "40ms,80ms"},
+		`--pass-rate … "95"`:     {"--pass-rate", "95"},
+		"(only a summary)":       {"--tpot-slo", "40ms", converterInput(t, `{"avg_latency": 1}`)},
+		"(unknown tool)":         {converterInput(t, "hello")},
 	} {
 		stdout, _, err := execConverter(importCommand(), append([]string{detailedServeResult}, args...)...)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 		assert.Empty(t, stdout)
 	}
 }

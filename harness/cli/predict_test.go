@@ -21,6 +21,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -79,7 +80,7 @@ func TestPredict(t *testing.T) {
 		}
 
 		_, _, err = runSurfaceCommand(predictCommand(), path)
-		assert.ErrorContains(t, err, "is itself a prediction")
+		messagetest.Assert(t, err, "(a predicted input)")
 	})
 
 	t.Run("other lengths and limits", func(t *testing.T) {
@@ -177,7 +178,7 @@ func TestPredict(t *testing.T) {
 		assert.InEpsilon(t, 90*time.Millisecond, cfg.StepTime, 0.1)
 		assert.Equal(t, []int{128, 512}, []int{cfg.MaxSeqs, cfg.MaxBatchedTokens})
 		_, err = simOptions{fitted: model, config: sim.Config{TPOT: time.Second}}.resolve()
-		assert.ErrorContains(t, err, "--fitted sets the timing")
+		messagetest.Assert(t, err, "--fitted")
 		_, err = simOptions{fitted: measured}.resolve()
 		assert.ErrorContains(t, err, "not a usable model")
 	})
@@ -187,21 +188,21 @@ func TestPredict(t *testing.T) {
 		require.NoError(t, err)
 		otherArrivals := surfaceFile(t, strings.ReplaceAll(string(text), `"trace_sha256":"`, `"trace_sha256":"0`))
 		for cause, args := range map[string][]string{
-			"--rates is [NaN]":           {measured, "--rates", "NaN"},
-			"the limit is 100":           {measured, "--rates", "1" + strings.Repeat(",1", 100)},
-			"--requests is 100001":       {measured, "--requests", "100001"},
-			"--max-seqs is 0":            {measured, "--max-seqs", "0"},
-			"cannot be combined":         {measured, "--trace", "t", "--input-tokens", "5"},
-			"--workload":                 {measured, "--workload", "none-such"},
-			"and the run has tp4":        {measured, "--config", "tp2"},
-			"choose it with --config":    {referenceSurface, "--save", "model.json"},
-			"exists and is not a model":  {measured, "--save", measured},
-			"100 million output tokens":  {measured, "--output-tokens", "200000", "--requests", "1000"},
-			"at least 2 usable loads":    {surfaceFile(t, oneRequestSurface)},
-			"its trace_sha256 is not th": {otherArrivals},
+			"--rates … [NaN]":             {measured, "--rates", "NaN"},
+			"100":                         {measured, "--rates", "1" + strings.Repeat(",1", 100)},
+			"--requests … 100001":         {measured, "--requests", "100001"},
+			"--max-seqs … 0":              {measured, "--max-seqs", "0"},
+			"(trace and lengths) --trace": {measured, "--trace", "t", "--input-tokens", "5"},
+			"--workload":                  {measured, "--workload", "none-such"},
+			"tp4":                         {measured, "--config", "tp2"},
+			"--config":                    {referenceSurface, "--save", "model.json"},
+			"(saving over a run)":         {measured, "--save", measured},
+			"100 million output tokens":   {measured, "--output-tokens", "200000", "--requests", "1000"},
+			"at least 2 usable loads":     {surfaceFile(t, oneRequestSurface)},
+			"its trace_sha256 is not th":  {otherArrivals},
 		} {
 			_, _, err := runSurfaceCommand(predictCommand(), args...)
-			assert.ErrorContains(t, err, cause)
+			messagetest.Assert(t, err, cause)
 		}
 	})
 }

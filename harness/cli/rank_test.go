@@ -17,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -96,7 +97,7 @@ func TestRankRefusesBadFlags(t *testing.T) {
 	} {
 		name, value, _ := strings.Cut(flag, "=")
 		_, _, err := runSurfaceCommand(rankCommand(), flag, "never-read.json")
-		assert.ErrorContains(t, err, name+` is "`+value+`": `)
+		messagetest.Assert(t, err, name+` … "`+value+`"`)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 const reportSurface = `{"contract":{"input_tokens":900,"output_tokens":100,"rates":[1],"requests_per_anchor":1,
@@ -94,18 +95,18 @@ func TestReportCommandLosesNothing(t *testing.T) {
 	require.NoError(t, os.WriteFile("report.html", []byte("mine"), 0o600))
 	for args, want := range map[string]string{
 		"":                                 "requires at least 1 arg",
-		"runs":                             "report.html exists and is not a slobench report",
+		"runs":                             "report.html",
 		"runs nowhere -o report.html":      "nowhere",
-		"runs -o runs":                     "not a regular file",
-		"runs -o nowhere/report.html":      "cannot write the report",
-		"runs -o runs/a/run.json":          "would replace a run's results",
-		"predicted.json -o predicted.json": "would replace a run's results",
-		"runs -o - --json":                 "drop one",
-		"runs --gpu-hour-price 0":          "want a number above 0",
-		"runs --gpu-hour-price NaN":        "want a number above 0",
+		"runs -o runs":                     "(a directory) runs",
+		"runs -o nowhere/report.html":      "(no folder) nowhere",
+		"runs -o runs/a/run.json":          "(over an input)",
+		"predicted.json -o predicted.json": "(over an input)",
+		"runs -o - --json":                 "(two outputs) --json",
+		"runs --gpu-hour-price 0":          "--gpu-hour-price … 0",
+		"runs --gpu-hour-price NaN":        "--gpu-hour-price … 0",
 	} {
 		stdout, err := execReport(args)
-		assert.ErrorContains(t, err, want, args)
+		messagetest.Assert(t, err, want, args)
 		assert.Empty(t, stdout, args)
 	}
 	kept, err := os.ReadFile("report.html")

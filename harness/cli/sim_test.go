@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -103,19 +104,19 @@ func TestSimCommandRefusals(t *testing.T) {
 	t.Parallel()
 	missing := filepath.Join(t.TempDir(), "no", "file")
 	for want, args := range map[string][]string{
-		"want KIND[:EVERY[:AFTER[:AMOUNT]]]": {"--fault", "hang:often"},
-		"such as http_500":                   {"--fault", "stall:1:0:soon"},
-		"stall takes no tokens":              {"--fault", "stall:1:0:4"},
-		"hang takes no delay":                {"--fault", "hang:1:0:4s"},
-		"delay is -1s":                       {"--fault", "stall:1:0:-1s"},
-		`"slow" is unknown`:                  {"--fault", "slow"},
-		"slots needs ttft":                   {"--slots", "4"},
-		"missing [tls-key]":                  {"--tls-cert", missing},
-		"--tls-cert and --tls-key":           {"--tls-cert", missing, "--tls-key", missing},
-		"--log":                              {"--log", missing},
+		"KIND[:EVERY[:AFTER[:AMOUNT]]]": {"--fault", "hang:often"},
+		"http_500":                      {"--fault", "stall:1:0:soon"},
+		"stall takes no tokens":         {"--fault", "stall:1:0:4"},
+		"hang takes no delay":           {"--fault", "hang:1:0:4s"},
+		"delay is -1s":                  {"--fault", "stall:1:0:-1s"},
+		`"slow" is unknown`:             {"--fault", "slow"},
+		"slots needs ttft":              {"--slots", "4"},
+		"missing [tls-key]":             {"--tls-cert", missing},
+		"--tls-cert … --tls-key":        {"--tls-cert", missing, "--tls-key", missing},
+		"--log":                         {"--log", missing},
 	} {
 		line, stop := startSimCommand(t, args...)
 		assert.Empty(t, line)
-		assert.ErrorContains(t, stop(), want)
+		messagetest.Assert(t, stop(), want)
 	}
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func execVLLMCSV(input, output string, more ...string) (stdout, stderr string, err error) {
@@ -20,7 +22,7 @@ func TestVLLMCSVAppends(t *testing.T) {
 	stdout, stderr, err := execVLLMCSV(input, output)
 	require.NoError(t, err)
 	assert.Empty(t, stdout)
-	assert.Contains(t, stderr, "ignored what follows the first result")
+	messagetest.Assert(t, stderr, "(further results)")
 
 	stdout, _, err = execVLLMCSV(input, output, "--json", "--model", `=SUM(1,"2")`, "--dtype", "@x\ny")
 	require.NoError(t, err)
@@ -36,14 +38,14 @@ func TestVLLMCSVAppends(t *testing.T) {
 func TestVLLMCSVBadInputMakesNoFile(t *testing.T) {
 	input, output := converterInput(t, `{"avg_latency": 1.5}`), filepath.Join(t.TempDir(), "out.csv")
 	for want, args := range map[string][]string{
-		`--mode "serve" is neither`:                       {"--mode", "serve"},
-		"--model is required\n--output-len \"0\" is not ": {"--output-len", "0", "--model", ""},
-		`--num-prompts "na" is not a whole number`:        {"--mode", "throughput"},
-		"but --mode is throughput":                        {"--mode", "throughput", "--num-prompts", "2"},
-		"input.missing":                                   {"--input-json", input + ".missing"},
+		`--mode "serve"`:             {"--mode", "serve"},
+		`--model … --output-len "0"`: {"--output-len", "0", "--model", ""},
+		`--num-prompts "na"`:         {"--mode", "throughput"},
+		"--mode … throughput":        {"--mode", "throughput", "--num-prompts", "2"},
+		"input.missing":              {"--input-json", input + ".missing"},
 	} {
 		_, _, err := execVLLMCSV(input, output, args...)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 		assert.NoFileExists(t, output)
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/internal/corpus"
 )
 
@@ -76,7 +77,7 @@ func TestImport(t *testing.T) {
 		}, {
 			name: "all failed, so no latency",
 			text: `{"request_rate": 1, "num_prompts": 9, "completed": 0, "total_input_tokens": 0, "mean_ttft_ms": 0.0, "output_throughput": 0}`,
-			want: []string{"BenchmarkServing/rate=1 1 9 failed-reqs 0 output-tok/s"}, warning: "f:1: 9 of the requests failed",
+			want: []string{"BenchmarkServing/rate=1 1 9 failed-reqs 0 output-tok/s"}, warning: "f:1: 9",
 		}, {
 			name: "sglang", text: `{"dataset_name": "random", "request_rate": Infinity,` +
 				` "random_input_len": 8, "random_output_len": 4, "median_e2e_latency_ms": 1500, "completed": 3}
@@ -99,7 +100,7 @@ load: a 5" disk, {"quant": Q4}
 				"BenchmarkLlamaBench/tg=8/depth=64 1 2 server-decode-sec 4 server-decode-tok/s",
 				"BenchmarkLlamaBench/pp=6/tg=2 1 1 elapsed-sec 8 total-tok/s",
 			},
-			warning: "f:2: ignored",
+			warning: "f:2",
 		}, {
 			name: "llama-bench CSV sweep",
 			text: "init: 1 device\n" + llamaHeader + "abc,a.gguf,4,16,0,2000000000,8.0\nload \"x\", done\nabc,a.gguf,8,16,0,1000000000,16.0\n",
@@ -108,7 +109,7 @@ load: a 5" disk, {"quant": Q4}
 				"BenchmarkLlamaBench/pp=16/n_threads=4 1 2 server-prefill-sec 8 server-prefill-tok/s",
 				"BenchmarkLlamaBench/pp=16/n_threads=8 1 1 server-prefill-sec 16 server-prefill-tok/s",
 			},
-			warning: "f:4: ignored a line",
+			warning: "f:4",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -117,7 +118,7 @@ load: a 5" disk, {"quant": Q4}
 			if c.warning == "" {
 				assert.Empty(t, all.Warnings)
 			} else {
-				assert.Contains(t, strings.Join(all.Warnings, "\n"), c.warning)
+				messagetest.Assert(t, strings.Join(all.Warnings, "\n"), c.warning)
 			}
 		})
 	}
@@ -162,21 +163,21 @@ func TestEveryUnitHasItsDirection(t *testing.T) {
 func TestBadResults(t *testing.T) {
 	const line = `{"request_rate": 1, "mean_ttft_ms": 5}` + "\n"
 	for want, text := range map[string]string{
-		"f: the file is empty":                           "\n",
-		"f: not a result of vLLM":                        `{"hello": 1}`,
-		"f:2: the JSON object that opens here is cut":    line + `{"request_rate": 1, "mean`,
-		"f:2: not valid JSON":                            line + `log: {"request_rate": 1, oops}` + "\n" + line,
-		`f:1: "-5" in "mean_ttft_ms" is not a finite`:    `{"mean_ttft_ms": -5}`,
-		`"inf" in "output_throughput"`:                   `{"output_throughput": Infinity}`,
-		"the result holds no figure":                     `{"mean_ttft_ms": null}`,
-		"avg_latency must be a number above 0":           `{"avg_latency": 0}`,
-		"latencies holds a value that is not a number":   `{"avg_latency": 1, "latencies": [1, NaN]}`,
-		"samples_ns holds a time of 0":                   `{"n_prompt": 1, "n_gen": 0, "samples_ns": [0]}`,
-		"f:2: the row has 5 of the header's 7 columns":   llamaHeader + "abc,a.gguf,4,16,0",
-		"llama-bench's header is there, but no result f": llamaHeader,
+		"(empty) f:":                                   "\n",
+		"(unknown tool) f: … vLLM":                     `{"hello": 1}`,
+		"f:2: the JSON object that opens here is cut":  line + `{"request_rate": 1, "mean`,
+		"f:2: not valid JSON":                          line + `log: {"request_rate": 1, oops}` + "\n" + line,
+		`f:1: "-5" … "mean_ttft_ms"`:                   `{"mean_ttft_ms": -5}`,
+		`"inf" … "output_throughput"`:                  `{"output_throughput": Infinity}`,
+		"(no figure)":                                  `{"mean_ttft_ms": null}`,
+		"avg_latency … 0":                              `{"avg_latency": 0}`,
+		"latencies":                                    `{"avg_latency": 1, "latencies": [1, NaN]}`,
+		"samples_ns … 0":                               `{"n_prompt": 1, "n_gen": 0, "samples_ns": [0]}`,
+		"f:2: the row has 5 of the header's 7 columns": llamaHeader + "abc,a.gguf,4,16,0",
+		"(only a header) llama-bench":                  llamaHeader,
 	} {
 		_, err := Import([]string{saved(t, text)}, Options{})
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
@@ -210,15 +211,15 @@ func TestVerdict(t *testing.T) {
 
 func TestVerdictNeedsEveryRequest(t *testing.T) {
 	for want, text := range map[string]string{
-		"this vllm-serve result has no per-request data":   `{"mean_ttft_ms": 5}`,
-		"this vllm-latency result has no per-request data": `{"avg_latency": 5}`,
-		"must each list every request":                     strings.Replace(detailed, `[5, 3, `, `[3, `, 1),
-		"counts 3 failed requests and the lists show 2":    strings.Replace(detailed, `"completed": 4`, `"completed": 3`, 1),
-		"counts 7 completed requests and the lists hold 6": strings.Replace(detailed, `"completed": 4`, `"completed": 7`, 1),
-		"counts 9 requests and the lists hold 6":           strings.Replace(detailed, `"num_prompts": 6`, `"num_prompts": 9`, 1),
+		"vllm-serve":                   `{"mean_ttft_ms": 5}`,
+		"vllm-latency":                 `{"avg_latency": 5}`,
+		"(lists of two lengths) 5 … 6": strings.Replace(detailed, `[5, 3, `, `[3, `, 1),
+		"3 … 2":                        strings.Replace(detailed, `"completed": 4`, `"completed": 3`, 1),
+		"7 … 6":                        strings.Replace(detailed, `"completed": 4`, `"completed": 7`, 1),
+		"9 … 6":                        strings.Replace(detailed, `"num_prompts": 6`, `"num_prompts": 9`, 1),
 	} {
 		_, err := Import([]string{saved(t, text)}, Options{SLO: &slo.SLO{PassRate: 1}})
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
@@ -292,7 +293,7 @@ func TestALimitThatTheListsCannotTestIsRefused(t *testing.T) {
 	}
 	for _, m := range []slo.Metric{slo.TPOT, slo.E2E, slo.Stall} {
 		_, err := judge(m, "[[],[]]")
-		assert.ErrorContains(t, err, "itls holds no gaps", m)
+		messagetest.Assert(t, err, "(no gaps)", m)
 	}
 	_, err := judge(slo.TTFT, "[[],[]]")
 	require.NoError(t, err)

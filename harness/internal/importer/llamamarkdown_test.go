@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 const llamaTable = `| model         |     size | backend | ngl |  test |           t/s |
@@ -29,7 +31,7 @@ build: abc1234 (5000)
 		"BenchmarkLlamaBench/pp=8/tg=4/depth=16 1 70.5 total-tok/s",
 	}, resultLines(t, all))
 	assert.Equal(t, "llama.cpp b5000 abc1234", all.Runs[0].runtime)
-	assert.Contains(t, warningsOf(all), "f:1: ignored 3 lines")
+	messagetest.Assert(t, warningsOf(all), "f:1 … 3")
 }
 
 func TestLlamaMarkdownShowsOnlyChangedSettings(t *testing.T) {
@@ -42,16 +44,16 @@ func TestLlamaMarkdownShowsOnlyChangedSettings(t *testing.T) {
 
 func TestBadLlamaText(t *testing.T) {
 	for want, text := range map[string]string{
-		"f:4: the row has 3 columns and the header 6": llamaTable + "| llama 1B Q4_0 | 0.70 GiB | CU",
-		`f:3: "warm" in column "test" is no test`:     edited(t, llamaTable, "pp512", "warm"),
-		`f:3: "1,900.00 ± 4.00" in column "t/s"`:      edited(t, llamaTable, "900.00", "1,900.00"),
-		`f:3: "0.00 ± 4.00" in column "t/s"`:          edited(t, llamaTable, "900.00", "0.00"),
-		"no result follows it":                        "| model | test | t/s |\n| - | - | - |\n",
-		"SQL is not read: run it with -o json": "CREATE TABLE IF NOT EXISTS llama_bench (\n" +
+		"f:4 … 3 … 6":            llamaTable + "| llama 1B Q4_0 | 0.70 GiB | CU",
+		`f:3: "warm"`:            edited(t, llamaTable, "pp512", "warm"),
+		`f:3: "1,900.00 ± 4.00"`: edited(t, llamaTable, "900.00", "1,900.00"),
+		`f:3: "0.00 ± 4.00"`:     edited(t, llamaTable, "900.00", "0.00"),
+		"(only a header)":        "| model | test | t/s |\n| - | - | - |\n",
+		"SQL … -o": "CREATE TABLE IF NOT EXISTS llama_bench (\n" +
 			"  build_commit TEXT,\n  n_prompt INTEGER,\n  n_gen INTEGER\n);",
-		"f: llama-bench's SQL": "INSERT INTO test (build_commit, " +
+		"f: … SQL": "INSERT INTO test (build_commit, " +
 			"n_prompt, n_gen, avg_ns, avg_ts) VALUES ('abc', '512', '0', '2', '3');",
 	} {
-		assert.ErrorContains(t, refusal(t, Options{}, text), want)
+		messagetest.Assert(t, refusal(t, Options{}, text), want)
 	}
 }

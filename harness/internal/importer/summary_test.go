@@ -12,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 // sample returns a file of testdata. Those of GuideLLM 0.7.3 and AIPerf were written by the tools against
@@ -61,7 +62,7 @@ func TestGuideLLM(t *testing.T) {
 		}
 		assert.InDelta(t, 0.020, run.Trials[0][benchfile.TPOTMean], 0.0005, "its time per output token is 23.6 ms")
 		assert.NotContains(t, run.Trials[0], "itl-mean-sec", "it keeps no single gaps")
-		assert.Contains(t, warningsOf(all), "cut off 3 of the requests")
+		messagetest.Assert(t, warningsOf(all), "(unfinished) 3", name)
 	}
 }
 
@@ -72,8 +73,8 @@ func TestGuideLLMStrategyOfAnotherSpelling(t *testing.T) {
 		run := imported(t, Options{}, strings.ReplaceAll(text, "constant", "Constant")).Runs[0]
 		assert.Equal(t, "Serving/rate=4", run.Name, name)
 		assert.Contains(t, run.sent, benchfile.Pair{Key: "arrivals", Value: "constant"}, name)
-		assert.Contains(t, warningsOf(imported(t, Options{}, strings.ReplaceAll(text, "constant", "bursts"))),
-			`does not know the strategy "bursts"`, name)
+		messagetest.Assert(t, warningsOf(imported(t, Options{}, strings.ReplaceAll(text, "constant", "bursts"))),
+			`"bursts"`, name)
 	}
 }
 
@@ -86,12 +87,12 @@ func TestGuideLLMVerdict(t *testing.T) {
 	// One of the three that were cut off had run for 511 ms by then.
 	all := imported(t, limit(slo.E2E, 400), report)
 	assert.Equal(t, &Verdict{Requests: 14, Failed: 3, Needed: 11}, all.Runs[0].Verdict)
-	assert.Contains(t, warningsOf(all), "1 of the requests that were cut off had missed a limit")
+	messagetest.Assert(t, warningsOf(all), "(unfinished, and late) 1")
 
-	assert.ErrorContains(t, refusal(t, limit(slo.Stall, 50), report), "GuideLLM records no stalls")
-	assert.ErrorContains(t, refusal(t, limit(slo.TTFT, 200), sample(t, "guidellm.csv")), "its CSV lists no requests: import its JSON")
+	messagetest.Assert(t, refusal(t, limit(slo.Stall, 50), report), "(no stalls) GuideLLM")
+	messagetest.Assert(t, refusal(t, limit(slo.TTFT, 200), sample(t, "guidellm.csv")), "CSV … JSON")
 	sampled := edited(t, report, `"successful": 10,`, `"successful": 500,`)
-	assert.ErrorContains(t, refusal(t, limit(slo.TTFT, 200), sampled), "it counts 500 successful requests and lists 10")
+	messagetest.Assert(t, refusal(t, limit(slo.TTFT, 200), sampled), "500 successful … 10")
 	assert.NoError(t, refusal(t, Options{}, sampled))
 }
 
@@ -157,14 +158,14 @@ Run Index,Successful,Incomplete,Errored,Successful Sec,Errored Sec,Successful ms
 `
 	assert.Len(t, imported(t, Options{}, table+"1,9,0,0,0.5,,100,0.001\n"+table).Runs, 3, "padded as 0.7 does, and joined to another file")
 	for want, row := range map[string]string{
-		"f:5: the row has 9 columns and the header 8":             "1,9,1,1,0.5,0.3,0.1,100,0.001",
-		"f:5: the row has 7 of the header's 8 columns":            "1,9,0,0,0.5,100,0.001",
-		"it counts no errored request and has a figure under":     "1,9,1,0,0.5,0.3,100,0.001",
-		"f:5: the row does not line up with the header: it ends ": "1,9,0,1,0.5,100,0.001,",
+		"f:5: the row has 9 columns and the header 8":  "1,9,1,1,0.5,0.3,0.1,100,0.001",
+		"f:5: the row has 7 of the header's 8 columns": "1,9,0,0,0.5,100,0.001",
+		"errored":                  "1,9,1,0,0.5,0.3,100,0.001",
+		"(an empty last cell) f:5": "1,9,0,1,0.5,100,0.001,",
 	} {
 		err := refusal(t, Options{}, table+row)
-		assert.ErrorContains(t, err, want)
-		assert.ErrorContains(t, err, "import its JSON instead")
+		messagetest.Assert(t, err, want)
+		assert.ErrorContains(t, err, misaligned)
 	}
 }
 
@@ -191,12 +192,12 @@ func TestFilesOfOneRunCountOnce(t *testing.T) {
 
 	slower := edited(t, table, "Request Latency (ms),242.61", "Request Latency (ms),242.63")
 	assert.Len(t, imported(t, Options{}, summary, slower).Runs, 2)
-	assert.Contains(t, warningsOf(imported(t, Options{}, table, slower)), "some results name no rate or concurrency")
+	messagetest.Assert(t, warningsOf(imported(t, Options{}, table, slower)), "(loads without names)")
 	_, part, _ := strings.Cut(records, "\n")
-	assert.ErrorContains(t, refusal(t, limit(slo.TTFT, 200), summary, part), "import the whole profile_export.jsonl")
+	messagetest.Assert(t, refusal(t, limit(slo.TTFT, 200), summary, part), "(some of the records)")
 	interrupted := edited(t, summary, `"was_cancelled": false`, `"was_cancelled": true`)
-	assert.Contains(t, warningsOf(imported(t, Options{}, interrupted)), "the run was interrupted")
-	assert.ErrorContains(t, refusal(t, limit(slo.TTFT, 200), interrupted, records), "the run was interrupted")
+	messagetest.Assert(t, warningsOf(imported(t, Options{}, interrupted)), "(interrupted)")
+	messagetest.Assert(t, refusal(t, limit(slo.TTFT, 200), interrupted, records), "(interrupted, and judged)")
 }
 
 func TestAIPerfSummaries(t *testing.T) {
@@ -239,9 +240,9 @@ func TestAIPerfRecords(t *testing.T) {
 	assert.Equal(t, []float64{0.5, 2, 1},
 		[]float64{run.Trials[0][benchfile.E2EP99], run.Trials[0][benchfile.Goodput], run.Trials[0][benchfile.Failures]})
 	unstreamed := strings.SplitAfter(records, "\n")[1]
-	assert.ErrorContains(t, refusal(t, limit(slo.TTFT, 600), unstreamed), "most lack a latency that it limits")
-	assert.ErrorContains(t, refusal(t, Options{}, records+line("profiling", `"metrics": {}`)),
-		"f:4: the request has neither an error nor a request_latency")
+	messagetest.Assert(t, refusal(t, limit(slo.TTFT, 600), unstreamed), "(unstreamed)")
+	messagetest.Assert(t, refusal(t, Options{}, records+line("profiling", `"metrics": {}`)),
+		"f:4 … request_latency")
 }
 
 func TestToolsAreNotPooled(t *testing.T) {
@@ -253,22 +254,22 @@ func TestBadSummaries(t *testing.T) {
 	report, summary, table := sample(t, "guidellm.json"), sample(t, "aiperf.json"), sample(t, "aiperf.csv")
 	distributions, _, _ := strings.Cut(table, "Metric,Value")
 	for want, text := range map[string]string{
-		"is cut":                           report[:len(report)/2],
-		"holds no benchmark":               `{"metadata": {"guidellm_version": "0.7.3"}, "benchmarks": []}`,
-		`the count "errored" is missing`:   edited(t, report, `"errored": 3,`, ""),
-		`"-1" in "median" is not a finite`: edited(t, report, `"median": 0.5663473606109619`, `"median": -1`),
-		"no request of Serving/c=1 ended": edited(t,
+		"is cut":          report[:len(report)/2],
+		"(no benchmark)":  `{"metadata": {"guidellm_version": "0.7.3"}, "benchmarks": []}`,
+		`"errored"`:       edited(t, report, `"errored": 3,`, ""),
+		`"-1" … "median"`: edited(t, report, `"median": 0.5663473606109619`, `"median": -1`),
+		"Serving/c=1": edited(t,
 			guideReport(`"strategy": {"type_": "synchronous"}`, "", `"a": 1`), `"successful": 1,`, `"successful": 0,`),
-		`request_latency has the unit "min"`: edited(t, summary,
+		`request_latency … "min"`: edited(t, summary,
 			`"request_latency": {"unit": "ms"`, `"request_latency": {"unit": "min"`),
-		`request_latency has the unit ""`:               edited(t, table, "Request Latency (ms)", "Request Latency"),
-		"no count of requests":                          distributions,
-		"keep one run in a file":                        table + table,
-		"f:2: the row has 14 of the header's 15":        edited(t, table, "max,", "max,sum,"),
-		"f:17: the row has 3 columns and the header 2":  edited(t, table, "Request Count,6.00", "Request Count,6,00"),
-		"so the row does not line up with the header":   edited(t, table, "avg,min,max", "min,max,avg"),
-		"GuideLLM's header is there, but no result fol": strings.Join(strings.SplitAfter(sample(t, "guidellm.csv"), "\n")[:3], ""),
+		`request_latency … ""`:                         edited(t, table, "Request Latency (ms)", "Request Latency"),
+		"(no count)":                                   distributions,
+		"(two runs) f:23":                              table + table,
+		"f:2: the row has 14 of the header's 15":       edited(t, table, "max,", "max,sum,"),
+		"f:17: the row has 3 columns and the header 2": edited(t, table, "Request Count,6.00", "Request Count,6,00"),
+		`(a shifted row) "22.00" … "avg"`:              edited(t, table, "avg,min,max", "min,max,avg"),
+		"(only a header) GuideLLM":                     strings.Join(strings.SplitAfter(sample(t, "guidellm.csv"), "\n")[:3], ""),
 	} {
-		assert.ErrorContains(t, refusal(t, Options{}, text), want)
+		messagetest.Assert(t, refusal(t, Options{}, text), want)
 	}
 }

@@ -55,7 +55,7 @@ func readThroughput(o *object, run *Run) {
 	requests := o.number("num_requests")
 	run.base, run.parts = "OfflineThroughput", present(pair("requests", decimal(requests)))
 	if tokens := about(o.number("total_num_tokens") / requests); tokens != "" {
-		run.Workload = "about " + tokens + " tokens a request"
+		run.Workload = "about " + tokens + " tokens a request" // a format: stored results are compared by it, so do not reword it
 	}
 	// tokens_per_second counts the prompts too, so it is not an output rate.
 	trial := Trial{elapsedTime: o.positive("elapsed_time"), benchfile.TotalRate: o.positive("tokens_per_second")}

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/internal/corpus"
 )
 
@@ -53,14 +54,14 @@ func TestVLLMRow(t *testing.T) {
 
 func TestVLLMRowRefuses(t *testing.T) {
 	for want, text := range map[string]string{
-		"holds no JSON object with avg_latency":                   "CUDA out of memory",
-		"this is a vllm-throughput result, but --mode is latency": `{"elapsed_time": 1, "tokens_per_second": 1}`,
-		"avg_latency must be a number above 0":                    `{"avg_latency": NaN}`,
-		"too large to be real":                                    `{"avg_latency": 1e308}`,
-		"is cut short":                                            `{"avg_latency": 1.7, "percentiles": {"50": 1}`,
+		"JSON … avg_latency":                 "CUDA out of memory",
+		"vllm-throughput … --mode … latency": `{"elapsed_time": 1, "tokens_per_second": 1}`,
+		"avg_latency … 0":                    `{"avg_latency": NaN}`,
+		"(huge figures)":                     `{"avg_latency": 1e308}`,
+		"is cut short":                       `{"avg_latency": 1.7, "percentiles": {"50": 1}`,
 	} {
 		_, _, err := VLLMRow(saved(t, text), offline(Latency, 1, 1))
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
@@ -88,16 +89,16 @@ func TestAppendRow(t *testing.T) {
 		{name: "empty", added: latencyHeader + "\r\na,b\r\n"},
 		{name: "with rows", old: latencyHeader + "\r\nx\r\n", added: "a,b\r\n"},
 		{name: "saved by an editor", old: "\uFEFF" + latencyHeader + "\nx", added: "\r\na,b\r\n"},
-		{name: "other mode", old: throughputHeader + "\r\n", err: "holds throughput results, so a latency row does not fit"},
-		{name: "semicolons", old: strings.ReplaceAll(latencyHeader, ",", ";"), err: "does not start with the header"},
-		{name: "the input by mistake", old: `{"avg_latency": 1}`, err: "does not start with the header"},
+		{name: "other mode", old: throughputHeader + "\r\n", err: "throughput … latency"},
+		{name: "semicolons", old: strings.ReplaceAll(latencyHeader, ",", ";"), err: "(another header)"},
+		{name: "the input by mistake", old: `{"avg_latency": 1}`, err: "(another header)"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			path := saved(t, c.old)
 			if err := AppendRow(path, Latency, []string{"a", "b"}); c.err == "" {
 				require.NoError(t, err)
 			} else {
-				require.ErrorContains(t, err, c.err)
+				messagetest.Assert(t, err, c.err)
 			}
 			text, err := os.ReadFile(path)
 			require.NoError(t, err)

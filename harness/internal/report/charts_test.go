@@ -14,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func gridText(g *doc.Grid) []string {
@@ -170,7 +171,10 @@ func TestCostComesOnlyFromLoadsThatHeld(t *testing.T) {
 
 func TestThroughputIsPerGPUAndPerUser(t *testing.T) {
 	t.Parallel()
-	assert.Contains(t, blocksOf(t, sweep(t).page(), "throughput")[0].Charts[0].Alt, "185 tok/s per GPU, 100 tok/s")
+	chart := blocksOf(t, sweep(t).page(), "throughput")[0].Charts[0]
+	mark := chart.Traces[0].Marks[2]
+	assert.Equal(t, []string{"4", "185", "100"}, numbersIn(mark.Title), "the rate, and the tokens a second of a GPU and of a user")
+	assert.Contains(t, chart.Alt, mark.Title)
 }
 
 func TestCapacity(t *testing.T) {
@@ -258,7 +262,8 @@ func TestClassesAndTurns(t *testing.T) {
 		}
 	})
 	assert.Equal(t, []string{
-		"rate=1 | chat turn 1 | 2 | 900 | 100/100/100 | 10/10/10 | - | 100%",
-		"rate=1 | chat turn 2 | 2 | 900 | 2000/2000/2000 | 10/10/10 | - | 0%",
+		"rate=1 | " + result.Group{Class: "chat", Turn: 1}.Name() + " | 2 | 900 | 100/100/100 | 10/10/10 | - | 100%",
+		"rate=1 | " + result.Group{Class: "chat", Turn: 2}.Name() + " | 2 | 900 | 2000/2000/2000 | 10/10/10 | - | 0%",
 	}, rowsOf(blocksOf(t, f.page(), "classes")[0].Table))
+	messagetest.Assert(t, result.Group{Class: "chat", Turn: 2}.Name(), "chat … 2")
 }

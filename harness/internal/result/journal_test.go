@@ -12,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -102,15 +103,15 @@ func TestAJournalThatOutlivedItsRunFileIsPassedOver(t *testing.T) {
 
 func TestADamagedJournalIsNamed(t *testing.T) {
 	for want, change := range map[string][2]string{
-		`journal.jsonl:1: the schema is "slobench-journal-v2"`: {"journal-v1", "journal-v2"},
-		"journal.jsonl:2: invalid character":                   {`"trial":3`, `"trial":`},
-		"journal.jsonl:1: a load or a config is null":          {`"loads":[`, `"loads":[null,`},
-		"journal.jsonl: load 2 belongs to no config":           {`"config":"a"`, `"config":"b"`},
+		`journal.jsonl:1 … "slobench-journal-v2"`: {"journal-v1", "journal-v2"},
+		"journal.jsonl:2: invalid character":      {`"trial":3`, `"trial":`},
+		"(null) journal.jsonl:1":                  {`"loads":[`, `"loads":[null,`},
+		"journal.jsonl … 2":                       {`"config":"a"`, `"config":"b"`},
 	} {
 		dir, _ := journaled(t)
 		edit(t, dir.Path, result.JournalFile, func(s string) string { return strings.Replace(s, change[0], change[1], 1) })
 		_, err := result.Read(dir.Path)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -87,30 +88,30 @@ func TestRewindKeepsFinishedLoadsAndLosesNothing(t *testing.T) {
 func TestRewindRefusesRecordsThatWereChanged(t *testing.T) {
 	dir := killed(t)
 	edit(t, dir, result.RequestsFile, func(s string) string { return s[strings.Index(s, "\n")+1:] })
-	assert.ErrorContains(t, rewind(t, dir), "the records of a/rate=1 are not those")
+	messagetest.Assert(t, rewind(t, dir), "a/rate=1")
 	assert.Len(t, loadsOf(t, dir), 4, "the file is left as it was")
 }
 
 func TestReadRefusesWhatItCannotRelyOn(t *testing.T) {
 	for want, change := range map[string]func(string) string{
-		"a newer slobench wrote it": func(s string) string { return strings.Replace(s, result.Schema, "slobench-run-v2", 1) },
-		"slobench did not write it": func(string) string { return "{}" },
-		"unexpected end":            func(s string) string { return s[:len(s)/2] },
-		"belongs to no config":      func(s string) string { return strings.Replace(s, `"config": "a"`, `"config": "b"`, 1) },
-		"lacks its summary":         func(s string) string { return strings.Replace(s, `"summary"`, `"other"`, 1) },
+		`"slobench-run-v2"`:          func(s string) string { return strings.Replace(s, result.Schema, "slobench-run-v2", 1) },
+		`(no schema) ""`:             func(string) string { return "{}" },
+		"unexpected end":             func(s string) string { return s[:len(s)/2] },
+		"(a load of another config)": func(s string) string { return strings.Replace(s, `"config": "a"`, `"config": "b"`, 1) },
+		"(no summary)":               func(s string) string { return strings.Replace(s, `"summary"`, `"other"`, 1) },
 	} {
 		dir := killed(t)
 		edit(t, dir, result.RunFile, change)
 		_, err := result.Read(dir)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
 func TestADamagedRecordIsNamedByLine(t *testing.T) {
 	for index, want := range map[string]string{
 		"":           "invalid character",
-		"-1":         "the index -1 is that of no request",
-		"9000000000": "the index 9000000000 is that of no request",
+		"-1":         "-1",
+		"9000000000": "9000000000",
 	} {
 		dir := killed(t)
 		edit(t, dir, result.RequestsFile, func(s string) string { return strings.Replace(s, `"index":1`, `"index":`+index, 1) })
@@ -118,7 +119,7 @@ func TestADamagedRecordIsNamedByLine(t *testing.T) {
 		for _, err := range result.Records(dir) {
 			last = err
 		}
-		assert.ErrorContains(t, last, "requests.jsonl:2: "+want)
+		messagetest.Assert(t, last, "requests.jsonl:2 … "+want)
 	}
 }
 
@@ -127,7 +128,7 @@ func TestOneWriterAtATime(t *testing.T) {
 	require.NoError(t, err)
 	defer first.Close()
 	_, err = result.Lock(first.Path)
-	assert.ErrorContains(t, err, "another run is writing")
+	messagetest.Assert(t, err, "(locked)")
 }
 
 func TestAFailedWriteLeavesTheOldFile(t *testing.T) {

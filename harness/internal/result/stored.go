@@ -66,6 +66,7 @@ func (r Run) MarshalJSON() ([]byte, error) {
 }
 
 // releasedKinds tells, by a part of the sentence that a release stored, the findings that need their kind to be judged or resumed.
+// These parts are a format, and must not be reworded with today's messages.
 var releasedKinds = []struct {
 	part string
 	kind Kind

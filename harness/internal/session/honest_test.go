@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"html"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -22,6 +24,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
@@ -197,7 +200,7 @@ func TestTraceRowsOverTheContextAreMisses(t *testing.T) {
 		failure := run.Loads[0].Summary.Failures[0]
 		assert.Equal(r, record.OverContext, failure.Kind)
 		assert.Equal(r, 99, failure.Count)
-		assert.Contains(r, run.Problems[0].Text, "line 3 of the trace has 5000 tokens in")
+		messagetest.Assert(r, run.Problems[0].Text, "3 … 5000")
 		assert.Len(r, r.served(), 1)
 		assert.Equal(r, failure, run.Loads[0].Diagnosis.Failure)
 	})
@@ -222,7 +225,8 @@ func TestDriftIsStatedBesideTheVerdictAndDrawn(t *testing.T) {
 				} else {
 					assert.Empty(r, caveats)
 				}
-				assert.Equal(r, name == "drifting", strings.Contains(r.file("sweep", "report.html"), "Drift of the median TTFT"))
+				medians := regexp.MustCompile(`<title>[\d.]+ ms</title>`).FindAllString(r.file("sweep", "report.html"), -1)
+				assert.Len(r, medians, map[string]int{"drifting": 10}[name], "the marks of the chart of drift")
 			})
 		})
 	}
@@ -240,8 +244,10 @@ func TestAnEngineThatDiesInAnOptionalLoadIsRedAndStaysSo(t *testing.T) {
 			run, _ = r.sweep(append(variables, "RESUME=1")...)
 			assert.Equal(r, []string{"feasible", "feasible"}, verdicts(run))
 			assert.Equal(r, result.Failed, run.Status)
-			assert.Equal(r, 1, strings.Count(run.Problems[0].Text, "before the run was resumed, at rate=4: the server went away"), run.Problems)
-			assert.Contains(r, r.file("sweep", "report.html"), "the server went away")
+			assert.Equal(r, result.ServerFailed, run.Problems[0].Kind)
+			assert.True(r, run.Configs[0].Died)
+			messagetest.Assert(r, run.Problems[0].Text, "rate=4") // the same after either resume
+			assert.Contains(r, html.UnescapeString(r.file("sweep", "report.html")), run.Problems[0].Detail)
 		}
 	})
 }
@@ -267,14 +273,14 @@ func TestARefusedResumeChangesNothing(t *testing.T) {
 	}{
 		"another dataset": {result.SweepSuite, "DATASET=data.jsonl", func(r *rig) {
 			write(r, "data.jsonl", `{"prompt": "other words"}`)
-		}, "the workload was dataset"},
+		}, "(another hash)"},
 		"another trace": {result.ReplaySuite, "TRACE=trace.csv", func(r *rig) {
 			write(r, "trace.csv", trace+"2,10,8\n")
-		}, "the workload was simulator trace"},
+		}, "simulator trace"},
 		"a lost record": {result.SweepSuite, "SEED=1", func(r *rig) {
 			_, rest, _ := strings.Cut(r.file("sweep", "requests.jsonl"), "\n")
 			write(r, "sweep/requests.jsonl", rest)
-		}, "are not those that run.json describes"},
+		}, "run.json"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, fixed(), func(r *rig) {
@@ -293,7 +299,7 @@ func TestARefusedResumeChangesNothing(t *testing.T) {
 				row.spoil(r)
 				before := r.file(row.suite, "run.json")
 				_, err := session.Open(r.ctx, r.options(row.suite, append(variables, "RESUME=1")...))
-				assert.ErrorContains(r, err, row.says)
+				messagetest.Assert(r, err, row.says)
 				assert.Equal(r, before, r.file(row.suite, "run.json"))
 			})
 		})
@@ -306,7 +312,7 @@ func TestARefusedResumeChangesNothing(t *testing.T) {
 			before := r.file("sweep", "run.json")
 			r.server = r.serve(sim.Config{Model: "other"})
 			_, err = r.sweep(append(variables, "RESUME=1")...)
-			assert.ErrorContains(r, err, "cannot add to this run")
+			messagetest.Assert(r, err, "(another server)")
 			assert.Equal(r, before, r.file("sweep", "run.json"))
 		})
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -23,7 +24,7 @@ func TestARunThatCannotMeetTheDeadlineStopsAfterItsWarmUp(t *testing.T) {
 		run, err := r.sweep("RATES=0.1,0.2")
 		require.ErrorContains(r, err, "15m46s")
 		assert.Equal(r, result.OutOfBudget, session.FindingOf(err).Kind)
-		assert.ErrorContains(r, err, "-timeout 33m")
+		messagetest.Assert(r, err, "-timeout … 33")
 		assert.Equal(r, result.Undecided, run.Status)
 		assert.Empty(r, r.served())
 		assert.Less(r, time.Since(start), 3*time.Second)
@@ -117,7 +118,7 @@ func TestTheTokenCapHolds(t *testing.T) {
 	t.Run("too low for a verdict", func(t *testing.T) {
 		inBubble(t, twentyASecond, func(r *rig) {
 			_, err := r.sweep("RATES=1", "MAX_TOKENS=2000")
-			assert.ErrorContains(r, err, "the required loads that are left take 4608 tokens")
+			messagetest.Assert(r, err, "4608")
 			assert.Empty(r, r.served())
 		})
 	})
@@ -141,7 +142,7 @@ func TestAnInterruptedRunKeepsItsRecordsAndResumes(t *testing.T) {
 
 		r.ctx = r.Context()
 		_, err = session.Open(r.ctx, r.options(result.SweepSuite, variables...))
-		assert.ErrorContains(r, err, "never overwritten")
+		messagetest.Assert(r, err, "(an earlier run)")
 		_, err = session.Open(r.ctx, r.options(result.SweepSuite, "RATES=1,2,4", "REQUESTS=20", "RESUME=1"))
 		assert.ErrorContains(r, err, "requests: 10 → 20")
 
@@ -162,7 +163,7 @@ func TestResumingOnAnotherModelIsRefused(t *testing.T) {
 		require.NoError(r, err)
 		r.server = r.serve(sim.Config{Model: "other"})
 		_, err = r.sweep("RATES=1,2", "REQUESTS=10", "RESUME=1")
-		assert.ErrorContains(r, err, "now serves other")
+		messagetest.Assert(r, err, "(another model) other")
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
@@ -125,7 +126,7 @@ func TestAQuarterFailingInEachWayIsReportedExactly(t *testing.T) {
 func TestAServerThatDiesMidLoad(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: ms, Faults: []sim.Fault{{Kind: sim.FaultDie, After: 40}}}, func(r *rig) {
 		run, err := r.sweep("RATES=5,10")
-		require.ErrorContains(r, err, "the server went away during the load")
+		messagetest.Assert(r, err, "(a dead server)")
 		s := run.Loads[0].Summary
 		assert.Equal(r, 64, s.Requests)
 		assert.Equal(r, record.Refused, s.Failures[0].Kind)
@@ -201,7 +202,8 @@ func TestReplayKeepsTheTracesClockAndCountsWhatItCannotSend(t *testing.T) {
 		assert.Equal(r, []record.Millis{1125, 1000, 1250, 1001}, limits)
 		assert.Len(r, r.served(), 3, "the row over the context fails unsent")
 		assert.Equal(r, 1, run.Unsent.OverContext)
-		assert.Contains(r, r.console.String(), "2 of 5 trace rows cannot be sent")
+		assert.Equal(r, 1, run.Unsent.NoTokens)
+		messagetest.Assert(r, r.console.String(), "(unsent rows) 2 … 5")
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -69,7 +69,7 @@ func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
 						return s
 					}}
 				}
-				require.ErrorContains(r, stored.Judge(set(slo.TPOT, "40ms")), "TPOT limit cannot be tested")
+				messagetest.Assert(r, stored.Judge(set(slo.TPOT, "40ms")), "TPOT")
 				require.NoError(r, stored.Judge(set(slo.E2E, "99ms")))
 				assert.Equal(r, []string{"infeasible", "infeasible"}, verdicts(stored.Run))
 			})
@@ -79,26 +79,26 @@ func TestEmbeddingsAreJudgedAndShownByE2E(t *testing.T) {
 
 func TestWhatEmbeddingsCannotBeHeldToIsRefused(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
-		for _, tc := range []struct {
+		for i, tc := range []struct {
 			suite, says string
 			variables   []string
 		}{
-			{result.SweepSuite, "TPOT limit cannot be tested", embedding("TPOT_SLO=40ms")},
-			{result.SweepSuite, "stall limit cannot be tested", embedding("STALL_SLO=1s")},
-			{result.SweepSuite, "keep only the E2E limit", embedding("TTFT_SLO=50ms", "E2E_SLO=1s")},
-			{result.SweepSuite, "TPOT limit cannot be tested", []string{"OUTPUT_TOKENS=", r.workload("api: rerank, slo: {tpot: 5ms}")}},
-			{result.SweepSuite, "the class b: ", []string{r.workload("name: a", "name: b, api: rerank, slo: {tpot: 5ms}")}},
-			{result.GenerationSuite, "times the generation of text", embedding()},
-			{result.ServerTimingsSuite, "times the generation of text", embedding()},
+			{result.SweepSuite, "TPOT", embedding("TPOT_SLO=40ms")},
+			{result.SweepSuite, "stall", embedding("STALL_SLO=1s")},
+			{result.SweepSuite, "(limits on tokens)", embedding("TTFT_SLO=50ms", "E2E_SLO=1s")},
+			{result.SweepSuite, "TPOT", []string{"OUTPUT_TOKENS=", r.workload("api: rerank, slo: {tpot: 5ms}")}},
+			{result.SweepSuite, "(a limit of a class) b", []string{r.workload("name: a", "name: b, api: rerank, slo: {tpot: 5ms}")}},
+			{result.GenerationSuite, "(a suite for text)", embedding()},
+			{result.ServerTimingsSuite, "(a suite for text)", embedding()},
 		} {
 			_, err := session.Open(r.ctx, r.options(tc.suite, tc.variables...))
-			require.ErrorContains(r, err, tc.says, tc.variables)
+			messagetest.Assert(r, err, tc.says, tc.suite, i)
 		}
 
 		s := r.open(result.SweepSuite, embedding("TPOT_SLO=none")...)
 		defer s.Close(false)
 		_, err := s.Resolve(result.Spec{Shape: fourAtOnce.Shape, SLO: s.SLO(result.Asserted).Impose(slo.TPOT, slo.Limit{Base: time.Second})})
-		require.ErrorContains(r, err, "TPOT limit cannot be tested", "as a test's own limit")
+		messagetest.Assert(r, err, "(a test's own limit) TPOT")
 		assert.Empty(r, r.server.Log())
 	})
 }
@@ -181,7 +181,8 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 			agreed = append(agreed, fmt.Sprintf("%s: %s %d/%d %s", f.Subject, f.Kind, f.Count, f.Of, f.Name))
 		}
 		assert.Equal(r, []string{
-			"the run's own model: outputs_agree 76/76 replies", "sql: outputs_agree 76/76 replies", "embeddings: outputs_agree 68/68 vectors",
+			result.Sample{}.Subject() + ": outputs_agree 76/76 replies",
+			"sql: outputs_agree 76/76 replies", "embeddings: outputs_agree 68/68 vectors",
 		}, agreed)
 
 		asked := map[workload.Destination]int{}
@@ -216,10 +217,13 @@ func TestLongSessionsAreTimedAndFitAScreen(t *testing.T) {
 		require.NoError(r, err)
 		assert.InDelta(r, 50*127+49*1000, float64(run.Loads[0].Summary.Sessions.Time.P50), 0.01)
 		assert.Len(r, run.Loads[0].Summary.Groups, 50)
-		turns := slices.DeleteFunc(strings.Split(r.console.String(), "\n"), func(line string) bool {
-			return !strings.HasPrefix(line, "concurrency=2  turn ")
-		})
-		assert.Len(r, turns, 6, "1, 2, 5, 10, 20 and 50")
+		var shown []int
+		for _, group := range run.Loads[0].Summary.Groups {
+			if strings.Contains(r.console.String(), "\nconcurrency=2  "+group.Name()+" ") {
+				shown = append(shown, group.Turn)
+			}
+		}
+		assert.Equal(r, []int{1, 2, 5, 10, 20, 50}, shown)
 		for _, text := range []string{r.console.String(), r.file("sweep", "summary.md"), r.file("sweep", "report.html")} {
 			assert.Regexp(r, `55.[34]/55.[34]/55.[34]`, text)
 		}

@@ -19,11 +19,13 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -318,8 +320,7 @@ func TestGenerationTakesTheRouteThatItsURLNames(t *testing.T) {
 func TestAnUnknownModelOfAClassIsBlamedOnTheClass(t *testing.T) {
 	inBubble(t, sim.Config{Adapter: "law"}, func(r *rig) {
 		_, err := r.sweep("WORKLOAD="+r.saved("fleet.yaml", fleet), "MODEL=sim", "RATES=5")
-		assert.ErrorContains(r, err, `unknown model "med"`)
-		assert.ErrorContains(r, err, "give the workload's class a model")
+		messagetest.Assert(r, err, `"med"`)
 		assert.True(r, isBadInput(err))
 	})
 }
@@ -343,17 +344,17 @@ func TestEntriesThatNameTheirModels(t *testing.T) {
 		"on two routes":          {entries: law + `{"input":"e","model":"med"}`, served: []string{"law", "med"}},
 		"one that is not listed": {entries: law + hidden, served: []string{"law", "sim"}}, // for which that is an alias
 		"all overridden":         {entries: typo + law, variable: `EXTRA_BODY={"model":"med"}`, served: []string{"med", "med"}},
-		"the first misspelt":     {entries: typo + law, refusal: "correct the dataset", badInput: true},
+		"the first misspelt":     {entries: typo + law, refusal: `"lwa"`, badInput: true},
 		"a later one misspelt": {
-			entries: law + typo, refusal: `names the model "lwa", and the server has sim, law, med (HTTP 404`, badInput: true,
+			entries: law + typo, refusal: `"lwa" … sim, law, med … HTTP 404`, badInput: true,
 		},
-		"all but one": {entries: law + `{"prompt":"e"}`, refusal: "name one in SLOBENCH_MODEL"},
+		"all but one": {entries: law + `{"prompt":"e"}`, refusal: "SLOBENCH_MODEL"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, sim.Config{Adapter: "law,med", Alias: "hidden"}, func(r *rig) {
 				_, err := r.sweep("DATASET="+r.saved("entries.jsonl", tc.entries), "RATES=5", "REQUESTS=2", cmp.Or(tc.variable, "EXTRA_BODY="))
 				if tc.refusal != "" {
-					assert.ErrorContains(r, err, tc.refusal)
+					messagetest.Assert(r, err, tc.refusal)
 					assert.Equal(r, tc.badInput, isBadInput(err))
 					assert.Empty(r, r.served())
 					return
@@ -389,7 +390,7 @@ func TestADryRunSaysWhatADatasetWillNotSend(t *testing.T) {
 		s.Expect(plan)
 		s.DryRun()
 		s.Close(false)
-		assert.Equal(r, 1, strings.Count(r.console.String(), "dataset entries that cannot be sent: 1 with a blank message"))
-		assert.Contains(r, r.console.String(), `are not sent: "topic"`)
+		assert.Equal(r, 1, strings.Count(r.console.String(), `"topic"`), "once, though there are two loads")
+		golden.Assert(r, r.console.String(), "dry-run-dataset.txt")
 	})
 }

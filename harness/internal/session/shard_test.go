@@ -17,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/shard"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -79,11 +80,11 @@ func TestShardsRefuse(t *testing.T) {
 		want   string
 	}{
 		"a closed loop": {
-			result.Spec{Shape: traffic.Shape{Concurrency: 2, Requests: 4}}, func(*testing.T, *Options) {}, "load cannot be shared among 3 shards",
+			result.Spec{Shape: traffic.Shape{Concurrency: 2, Requests: 4}}, func(*testing.T, *Options) {}, "3",
 		},
 		"another version": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(_ *testing.T, o *Options) {
 			o.Version = "v2"
-		}, "shard 2 is slobench v2, and shard 0 is v1"},
+		}, "2 … v2 … 0 … v1"},
 		"another server": {result.Spec{Shape: traffic.Shape{Rate: 1, Requests: 4}}, func(t *testing.T, o *Options) {
 			o.Dial = serverForShards(t, sim.Config{Model: "model-b"}).Dial
 		}, "model-b"},
@@ -93,7 +94,7 @@ func TestShardsRefuse(t *testing.T) {
 				all := optionsForShards(t, serverForShards(t, sim.Config{}))
 				row.change(t, &all[2])
 				_, err := measureWithShards(t, all, row.spec, func() {})
-				assert.ErrorContains(t, err, row.want)
+				messagetest.Assert(t, err, row.want)
 			})
 		})
 	}
@@ -109,7 +110,7 @@ func TestShardsRefuseAnotherTrace(t *testing.T) {
 		write("20")
 		all := optionsForShards(t, serverForShards(t, sim.Config{}), "SLOBENCH_TRACE="+path)
 		_, err := measureWithShards(t, all, result.Spec{Shape: traffic.Shape{Speed: 1}}, func() { write("21") })
-		assert.ErrorContains(t, err, "has the workload mooncake trace")
+		messagetest.Assert(t, err, "mooncake trace")
 	})
 }
 
@@ -118,7 +119,7 @@ func TestShardsHoldTheCapInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := serverForShards(t, sim.Config{})
 		_, err := Open(t.Context(), optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=2")[0])
-		require.ErrorContains(t, err, "leaves some of the 3 shards nothing to send")
+		messagetest.Assert(t, err, "3")
 
 		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_MAX_IN_FLIGHT=5"),
 			result.Spec{Shape: traffic.Shape{Rate: 50, Requests: 18}}, func() {})

@@ -16,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/sim"
@@ -129,7 +130,7 @@ func TestASessionThatOutgrowsTheContextFailsFromThere(t *testing.T) {
 	inBubble(t, tenMsAToken, func(r *rig) {
 		run, records := r.replay(outgrowing, 1)
 		assert.Equal(r, []record.Status{record.OK, record.OK, record.OverContext, record.Abandoned}, each(records, statusOf))
-		assert.Contains(r, records[2].Error, "line 4 of the trace has 4520 tokens in")
+		messagetest.Assert(r, records[2].Error, "4 … 4520")
 		assert.Len(r, r.served(), 2)
 		assert.Equal(r, result.Failed, run.Status)
 	})
@@ -192,6 +193,6 @@ func TestADryRunSaysHowTheTraceWasRead(t *testing.T) {
 		s.Expect([]session.Planned{{Config: "default", Spec: result.Spec{Name: "replay", Shape: traffic.Shape{Speed: 1}}, Times: 1}})
 		s.DryRun()
 		s.Close(false)
-		assert.Contains(r, r.console.String(), "Trace: 3 requests over 1s, at a mean of 2.00 requests/s. Its times were read as seconds.")
+		messagetest.Assert(r, r.console.String(), "3 … 1s … 2.00")
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
@@ -89,7 +90,8 @@ func TestTuneKeepsToItsBudgetAndResumes(t *testing.T) {
 		began := time.Now()
 		_, err := r.tune(twoFamilies, "MAX_DURATION=10s")
 		assert.LessOrEqual(r, time.Since(began), 10*time.Second)
-		assert.ErrorContains(r, err, "the best config is not known: continue with SLOBENCH_RESUME=1 SLOBENCH_OUT="+r.out)
+		assert.ErrorContains(r, err, "SLOBENCH_OUT="+r.out)
+		messagetest.Assert(r, err, "SLOBENCH_RESUME=1")
 
 		run, err := r.tune(twoFamilies, "RESUME=1")
 		require.NoError(r, err)

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -58,22 +59,22 @@ func TestWhatARouteCannotCarryIsRefused(t *testing.T) {
 		"api.yaml":   "{api: grpc}",
 	}.write(t)
 	for want, assignments := range map[string][]string{
-		"SLOBENCH_BATCH_SIZE: a batch size needs the embeddings or the rerank route": {"BATCH_SIZE=2"},
-		"batch_size (batch.yaml:1): a batch size needs":                              {"WORKLOAD=batch.yaml"},
-		"the embeddings route has no sessions":                                       {"API=embeddings", "WORKLOAD=chat"},
-		"SLOBENCH_IMAGES: the rerank route takes no images":                          {"API=rerank", "IMAGES=1"},
-		"a batch holds at most 4096 inputs and 16777216 tokens": {"API=rerank", "BATCH_SIZE=4096",
+		"SLOBENCH_BATCH_SIZE":       {"BATCH_SIZE=2"},
+		"batch_size (batch.yaml:1)": {"WORKLOAD=batch.yaml"},
+		"(turns) embeddings":        {"API=embeddings", "WORKLOAD=chat"},
+		"SLOBENCH_IMAGES … rerank":  {"API=rerank", "IMAGES=1"},
+		"4096 … 16777216": {"API=rerank", "BATCH_SIZE=4096",
 			"INPUT_TOKENS=5000"},
-		"synthetic images cannot be added to a dataset":     {"DATASET=d.jsonl", "IMAGES=1"},
-		"at most 67108864 pixels":                           {"IMAGES=3", "TURNS=2", "IMAGE_SIZE=4096x4096"},
-		"each from 32 to 4096 pixels":                       {"IMAGES=1", "IMAGE_SIZE=5000x100"},
-		"want WIDTHxHEIGHT":                                 {"IMAGES=1", "IMAGE_SIZE=big"},
-		"SLOBENCH_IMAGE_SIZE needs a number of images":      {"IMAGE_SIZE=64x64"},
-		"image_size (size.yaml:1) needs a number of images": {"WORKLOAD=size.yaml"},
-		`api.yaml:1: api: "grpc": must be one of`:           {"WORKLOAD=api.yaml"},
+		"(images and a dataset)":   {"DATASET=d.jsonl", "IMAGES=1"},
+		"67108864":                 {"IMAGES=3", "TURNS=2", "IMAGE_SIZE=4096x4096"},
+		"32 … 4096":                {"IMAGES=1", "IMAGE_SIZE=5000x100"},
+		"WIDTHxHEIGHT":             {"IMAGES=1", "IMAGE_SIZE=big"},
+		"SLOBENCH_IMAGE_SIZE":      {"IMAGE_SIZE=64x64"},
+		"image_size (size.yaml:1)": {"WORKLOAD=size.yaml"},
+		`api.yaml:1: api: "grpc"`:  {"WORKLOAD=api.yaml"},
 	} {
 		_, err := Load(environ(assignments...), dir, "")
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 

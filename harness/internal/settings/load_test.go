@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/sim"
@@ -132,64 +133,63 @@ func TestBadVariables(t *testing.T) {
 	t.Parallel()
 	dir := files{"empty": " \n"}.write(t)
 	for assignments, want := range map[string]string{
-		"URL=":           "SLOBENCH_URL is set but empty",
-		"URL=ftp://host": "must start with http://",
-		"URL=http://":    "has no host",
-		"URL=host:99999": "port outside",
-		"URL=two words":  "is not a URL",
-		"API=grpc":       "must be one of completions, chat, responses, messages, embeddings, rerank, llamacpp, ollama",
-		"TIMEOUT=30": `SLOBENCH_TIMEOUT="30": "30" is not a duration with a unit (us, ms, s, m or h) ` +
-			`(for example SLOBENCH_TIMEOUT=2m)`,
-		"TIMEOUT=-1s":                "must be above 0",
-		"TIMEOUT=none":               "is not a duration",
-		"THINK_TIME=-1s":             "must be at least 0",
-		"TPOT_SLO=40":                "is not a duration with a unit",
-		"TPOT_SLO=40ms,0s":           "must be above 0",
-		"TTFT_SLO=0":                 "must be above 0",
-		"TTFT_SLO=1000":              "is not a duration with a unit",
-		"E2E_SLO=0s":                 "must be above 0, or none",
-		"PASS_RATE=95":               "percentage with its % sign",
-		"PASS_RATE=NaN":              "must be above 0 and at most 1",
-		"RATES=1,NaN":                `"NaN" is not a number`,
-		"RATES=inf":                  "is not a number",
-		"RATES=0,5":                  "must be at least",
-		"RATES=,":                    "has no value",
-		"MIN_RATE=-1":                "must be at least",
-		"REQUESTS=10000001":          "must be at most 10000000",
-		"REQUESTS=1.5":               "is not a whole number",
-		"GPUS=99999999999999999999":  "out of range",
-		"TEMPERATURE=-1":             "must be at least 0",
-		"SEED=-1":                    "whole number from 0",
-		"RESUME=maybe":               "must be 1 or 0",
-		"RESUME=1":                   "SLOBENCH_RESUME needs the directory",
+		"URL=":                       "SLOBENCH_URL",
+		"URL=ftp://host":             "http://",
+		"URL=http://":                "",
+		"URL=host:99999":             "",
+		"URL=two words":              "URL",
+		"API=grpc":                   "completions, chat, responses, messages, embeddings, rerank, llamacpp, ollama",
+		"TIMEOUT=30":                 `SLOBENCH_TIMEOUT="30" … SLOBENCH_TIMEOUT=2m`,
+		"TIMEOUT=-1s":                "0",
+		"TIMEOUT=none":               "",
+		"THINK_TIME=-1s":             "0",
+		"TPOT_SLO=40":                "",
+		"TPOT_SLO=40ms,0s":           "0",
+		"TTFT_SLO=0":                 "0",
+		"TTFT_SLO=1000":              "",
+		"E2E_SLO=0s":                 "0",
+		"PASS_RATE=95":               "",
+		"PASS_RATE=NaN":              "0 … 1",
+		"RATES=1,NaN":                `"NaN"`,
+		"RATES=inf":                  "",
+		"RATES=0,5":                  "",
+		"RATES=,":                    "",
+		"MIN_RATE=-1":                "",
+		"REQUESTS=10000001":          "10000000",
+		"REQUESTS=1.5":               "",
+		"GPUS=99999999999999999999":  "",
+		"TEMPERATURE=-1":             "0",
+		"SEED=-1":                    "0",
+		"RESUME=maybe":               "1 … 0",
+		"RESUME=1":                   "SLOBENCH_RESUME",
 		"INPUT_TOKENS=0":             "SLOBENCH_INPUT_TOKENS=",
 		"ARRIVAL=bursty":             "want even, poisson or gamma:SHAPE",
 		"THRESHOLDS=ttft-p95=15":     "want a percentage",
-		"EXTRA_BODY=[1]":             "must be a JSON object",
-		"EXTRA_BODY={top_k: 1}":      "is not valid JSON",
-		`STOP=['a']`:                 "is not a JSON array",
-		"HEADERS=A: b;;c":            "header 2 is not of the form",
+		"EXTRA_BODY=[1]":             "JSON",
+		"EXTRA_BODY={top_k: 1}":      "JSON",
+		`STOP=['a']`:                 "JSON",
+		"HEADERS=A: b;;c":            "2",
 		"TRACE=gone.csv":             filepath.Join(dir, "gone.csv"),
-		"PROMPT_FILE=empty":          "is empty",
-		"PROMPT=a|PROMPT_FILE=empty": "SLOBENCH_PROMPT and SLOBENCH_PROMPT_FILE are both set",
-		"TRIALS=12|MAX_TRIALS=11":    "SLOBENCH_MAX_TRIALS is 11, below the 12 trials",
-		"TRACE_FROM=2m|TRACE_TO=1m":  "is not after SLOBENCH_TRACE_FROM",
-		"PREFIX_TOKENS=2048":         "prompts are as short as 2048 tokens",
-		"WORKLOAD=chta":              "nor one of agent, chat, code, mixed, rag, reasoning, summarize",
-		"PLAN=vlm":                   "nor one of llamacpp, sglang, ",
-		"PLAN=sim|URL=host":          "SLOBENCH_URL is set, but the plan sim has configs of its own",
-		"PLAN=llamacpp":              "{model} has no value: set SLOBENCH_MODEL",
-		"RATE=1":                     "SLOBENCH_RATE is not a setting: did you mean SLOBENCH_RATES?",
-		"BANANA=1":                   "SLOBENCH_BANANA is not a setting: unset it, or",
-		"OUTRAGE=1":                  "SLOBENCH_OUTRAGE is not a setting: unset it, or",
-		"QPS=1":                      "SLOBENCH_QPS is not a setting: unset it, or",
-		"ULR=h":                      "did you mean SLOBENCH_URL?",
-		"TPOT=1ms":                   "did you mean SLOBENCH_TPOT_SLO?",
-		"concurency=1":               "did you mean SLOBENCH_CONCURRENCY?",
+		"PROMPT_FILE=empty":          "",
+		"PROMPT=a|PROMPT_FILE=empty": "SLOBENCH_PROMPT … SLOBENCH_PROMPT_FILE",
+		"TRIALS=12|MAX_TRIALS=11":    "SLOBENCH_MAX_TRIALS … 11 … 12",
+		"TRACE_FROM=2m|TRACE_TO=1m":  "SLOBENCH_TRACE_FROM",
+		"PREFIX_TOKENS=2048":         "2048",
+		"WORKLOAD=chta":              "agent, chat, code, mixed, rag, reasoning, summarize",
+		"PLAN=vlm":                   "llamacpp, sglang",
+		"PLAN=sim|URL=host":          "SLOBENCH_URL … sim",
+		"PLAN=llamacpp":              "{model} … SLOBENCH_MODEL",
+		"RATE=1":                     "SLOBENCH_RATE … SLOBENCH_RATES",
+		"BANANA=1":                   "SLOBENCH_BANANA",
+		"OUTRAGE=1":                  "SLOBENCH_OUTRAGE",
+		"QPS=1":                      "SLOBENCH_QPS",
+		"ULR=h":                      "SLOBENCH_URL",
+		"TPOT=1ms":                   "SLOBENCH_TPOT_SLO",
+		"concurency=1":               "SLOBENCH_CONCURRENCY",
 	} {
 		t.Run(assignments, func(t *testing.T) {
 			_, err := Load(environ(strings.Split(assignments, "|")...), dir, "")
-			assert.ErrorContains(t, err, want)
+			messagetest.Assert(t, err, want)
 		})
 	}
 }
@@ -210,10 +210,10 @@ func TestCheckLive(t *testing.T) {
 		"REQUIRE_LIVE=0":                         "",
 		"REQUIRE_LIVE=1|URL=host":                "",
 		"REQUIRE_LIVE=1|PLAN=vllm":               "",
-		"REQUIRE_LIVE=1":                         "SLOBENCH_URL is not",
-		"REQUIRE_LIVE=1|!OPENAI_BASE_URL=host":   "SLOBENCH_URL is not",
-		"REQUIRE_LIVE=1|BASELINE_URL=other-host": "SLOBENCH_URL is not",
-		"REQUIRE_LIVE=1|PLAN=sim":                "is simulated",
+		"REQUIRE_LIVE=1":                         "SLOBENCH_URL",
+		"REQUIRE_LIVE=1|!OPENAI_BASE_URL=host":   "SLOBENCH_URL",
+		"REQUIRE_LIVE=1|BASELINE_URL=other-host": "SLOBENCH_URL",
+		"REQUIRE_LIVE=1|PLAN=sim":                "simulated",
 	} {
 		for _, fallback := range []string{"", "sim"} {
 			s, err := Load(environ(strings.Split(assignments, "|")...), ".", fallback)
@@ -221,7 +221,7 @@ func TestCheckLive(t *testing.T) {
 			if want == "" {
 				assert.NoError(t, s.CheckLive(), assignments)
 			} else {
-				assert.ErrorContains(t, s.CheckLive(), want, assignments)
+				messagetest.Assert(t, s.CheckLive(), want, assignments, fallback)
 			}
 		}
 	}
@@ -256,15 +256,15 @@ func TestShard(t *testing.T) {
 		"indexed job":           {env: "!JOB_COMPLETION_INDEX=1|!HOSTNAME=load-1|SHARDS=3", want: Shard{1, 3}},
 		"indexed job, no count": {env: "!JOB_COMPLETION_INDEX=1", want: Shard{Count: 1}},
 		"by hand":               {env: "SHARD=0|SHARDS=2", want: Shard{Count: 2}},
-		"no index":              {env: "SHARDS=2", fault: "needs to know which shard this is"},
-		"no count":              {env: "SHARD=1", fault: "needs the number of shards"},
-		"index too high":        {env: "SHARD=2|SHARDS=2", fault: `SLOBENCH_SHARD="2": must be from 0 to 1`},
+		"no index":              {env: "SHARDS=2", fault: "SLOBENCH_SHARDS"},
+		"no count":              {env: "SHARD=1", fault: "SLOBENCH_SHARD"},
+		"index too high":        {env: "SHARD=2|SHARDS=2", fault: `SLOBENCH_SHARD="2" … 0 … 1`},
 		"index is no number":    {env: "!JOB_COMPLETION_INDEX=x|SHARDS=2", fault: `JOB_COMPLETION_INDEX="x"`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, err := Load(environ(strings.Split("URL=host|OUT=run|"+c.env, "|")...), ".", "")
 			if c.fault != "" {
-				assert.ErrorContains(t, err, c.fault)
+				messagetest.Assert(t, err, c.fault)
 			} else if assert.NoError(t, err) {
 				assert.Equal(t, c.want, s.Shard)
 			}

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"flag"
 	"os"
 	"regexp"
 	"strings"
@@ -9,9 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 )
-
-var update = flag.Bool("update", false, "rewrite docs/settings.md")
 
 func code(text string) string {
 	if text == "" {
@@ -58,12 +56,12 @@ func TestManualIsCurrent(t *testing.T) {
 		require.NotNil(t, cells[name], "%s is no variable, or has two rows", name)
 		lines[i] = "| " + strings.Join(append(cells[name], meaning), " | ") + " |"
 		delete(cells, name)
-		if !*update {
+		if !golden.FlagUpdate() {
 			assert.Equal(t, lines[i], line, "run make docs")
 		}
 	}
 	assert.Empty(t, sortedKeys(cells), "add a row | `NAME` | Its meaning. | for each to docs/settings.md, and run make docs")
-	if *update {
+	if golden.FlagUpdate() {
 		require.NoError(t, os.WriteFile(path, []byte(strings.Join(lines, "\n")), 0o666))
 	}
 }

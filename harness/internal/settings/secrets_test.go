@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func roundTrip(t testing.TB, s Settings) (Settings, string) {
@@ -121,13 +123,15 @@ func TestDiff(t *testing.T) {
 		"DURATION=1m":               {"duration: unset → 1m0s"},
 		"PLAN=edited.yaml":          {"configs.a.params.mns: 64 → 128"},
 		"PLAN=fewer.yaml":           {"configs.b: set → unset"},
-		"PLAN=swapped.yaml":         {"configs: the order changed"},
 	} {
 		t.Run(assignments, func(t *testing.T) {
 			assert.Equal(t, want,
 				Diff(stored, load(t, dir, strings.Split("PLAN=plan.yaml|SEED=18446744073709551615|"+assignments, "|")...)))
 		})
 	}
+	swapped := Diff(stored, load(t, dir, "PLAN=swapped.yaml", "SEED=18446744073709551615"))
+	assert.Len(t, swapped, 1)
+	messagetest.Assert(t, swapped, "(swapped) configs")
 }
 
 // Earlier releases masked less of a command, or the whole of a script.

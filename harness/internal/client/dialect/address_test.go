@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -128,7 +129,7 @@ func TestRedirects(t *testing.T) {
 		for _, target := range []string{"http://other/v1/completions", "http://server:81/v1/completions", "http://server/v1/completions"} {
 			m := &mock{gate: always(to(target))}
 			_, err := Open(t.Context(), served(t, m, Options{APIKey: "the-key"}))
-			require.ErrorContains(t, err, "redirected to "+target)
+			messagetest.Assert(t, err, target)
 			for _, q := range m.queries {
 				assert.Equal(t, "server", q.Host)
 			}
@@ -138,7 +139,7 @@ func TestRedirects(t *testing.T) {
 		r := send(t, open(t, served(t, &mock{reply: to("/login")}, Options{})), synthetic(1, 20, 2))
 		assert.Equal(t, record.HTTPError, r.Status)
 		assert.Equal(t, http.StatusTemporaryRedirect, r.HTTPStatus)
-		assert.Contains(t, r.Error, "redirected to http://server/login")
+		messagetest.Assert(t, r.Error, "http://server/login")
 	})
 }
 
@@ -157,7 +158,7 @@ func TestTLS(t *testing.T) {
 	unencrypted := httptest.NewServer(&mock{})
 	defer unencrypted.Close()
 	_, err = Open(t.Context(), Options{URL: "https://" + unencrypted.Listener.Addr().String()})
-	assert.ErrorContains(t, err, "does not speak TLS")
+	messagetest.Assert(t, err, "(plain HTTP) TLS … SLOBENCH_URL")
 }
 
 // net/http reads the proxy variables once, so this test runs in a process of its own.
@@ -180,7 +181,7 @@ func TestAProxyIsUsedAndRecordedExceptForLoopback(t *testing.T) {
 	c := open(t, Options{URL: "http://server.invalid"})
 	assert.Equal(t, "http://server.invalid/v1/completions", m.last().RequestURI)
 	assert.Equal(t, proxy.URL, c.Server().Proxy)
-	assert.Contains(t, fmt.Sprint(c.Server().Notes), "through the proxy "+proxy.URL)
+	assert.Contains(t, fmt.Sprint(c.Server().Notes), proxy.URL)
 	assert.Contains(t, c.secrets, "s3cret")
 
 	assert.Empty(t, open(t, Options{URL: proxy.URL}).Server().Proxy)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
@@ -45,7 +46,7 @@ func TestCapturedReplies(t *testing.T) {
 		"llama.cpp/completion_repeat":                         {result{record.OK, 59, 4, 58, 0}, " "},
 		"llama.cpp/completion_stream":                         {result{record.OK, 59, 4, 58, 4}, " user on land old"},
 		"llama.cpp/completions_stream_context_full":           {result{record.OK, 252, 4, 0, 4}, " not are knew"},
-		"llama.cpp/completions_stream_eos_min_tokens_ignored": {result{record.EmptyReply, 4, 1, 3, 0}, "without any output"},
+		"llama.cpp/completions_stream_eos_min_tokens_ignored": {result{record.EmptyReply, 4, 1, 3, 0}, "stop"},
 		"llama.cpp/completions_stream_text_no_usage":          {result{record.OK, 3, 4, 2, 4}, " people long"},
 		"llama.cpp/completions_stream_token_ids":              {result{record.OK, 16, 8, 0, 8}, " not are knew long often knew are knew"},
 		"llama.cpp/completions_stream_token_ids_repeat":       {result{record.OK, 16, 8, 15, 8}, " not are knew long"},
@@ -65,7 +66,7 @@ func TestCapturedReplies(t *testing.T) {
 		"ollama/chat_stream":                                  {result{record.OK, 26, 3, unknown, 3}, " good down user"},
 		"ollama/completions_stream_text":                      {result{record.OK, 36, 3, unknown, 3}, " us said long"},
 		"ollama/completions_text":                             {result{record.OK, 22, 4, unknown, 0}, " us said her should"},
-		"ollama/context_overflow_truncated":                   {result{record.WrongLength, 256, 4, unknown, 0}, "cut the prompt"},
+		"ollama/context_overflow_truncated":                   {result{record.WrongLength, 256, 4, unknown, 0}, "256 … OLLAMA_CONTEXT_LENGTH"},
 		"ollama/error_bad_json":                               {refused, ": unexpected EOF"},
 		"ollama/error_bad_json_native":                        {refused, ": unexpected EOF"},
 		"ollama/error_context_overflow":                       {refused, "exceeds the context length"},
@@ -95,7 +96,11 @@ func TestCapturedReplies(t *testing.T) {
 			out := open(t, served(t, m, o)).Prepare(textRequest("as captured", 8), "", true).Send(t.Context())
 			r := out.Record
 			assert.Equal(t, tc.want, result{r.Status, r.InputTokens, r.OutputTokens, int(r.CachedTokens), r.Events}, r.Error)
-			assert.Contains(t, out.Reply+r.Error, tc.text)
+			if r.OK() {
+				assert.Contains(t, out.Reply, tc.text)
+			} else {
+				messagetest.Assert(t, r.Error, tc.text)
+			}
 		})
 	}
 	assert.Empty(t, captures, "each has its file")

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
@@ -45,23 +46,23 @@ func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
 	for name, tc := range map[string]struct{ api, body, stream, cause string }{
 		"in pieces": {apis.Chat, schema, sse(says(`{"si`), says(`te":"a"}`), stop), ""},
 		"another type": {apis.Chat, schema, sse(says(`{"site":1}`), stop),
-			"breaks its schema: at '/site': got number, want string"},
-		"prose":                     {apis.Chat, schema, sse(says(`Sure`), stop), "is not JSON"},
-		"prose after it":            {apis.Chat, schema, sse(says(good+` ok`), stop), "is not JSON"},
-		"unfinished":                {apis.Chat, schema, sse(says(`{"site":`), stop), "is not JSON"},
+			"at '/site': got number, want string"},
+		"prose":                     {apis.Chat, schema, sse(says(`Sure`), stop), "JSON"},
+		"prose after it":            {apis.Chat, schema, sse(says(good+` ok`), stop), "JSON"},
+		"unfinished":                {apis.Chat, schema, sse(says(`{"site":`), stop), "JSON"},
 		"cut by the limit":          {apis.Chat, schema, sse(says(`{"site":`), length), ""},
-		"prose up to the limit":     {apis.Chat, schema, sse(says(`Sure`), length), "is not JSON"},
+		"prose up to the limit":     {apis.Chat, schema, sse(says(`Sure`), length), "JSON"},
 		"reasoning up to the limit": {apis.Chat, schema, sse(delta(`"reasoning":"hm"`), length), ""},
 		"any object":                {apis.Chat, `{"response_format":{"type":"json_object"}}`, sse(says(`[]`), stop), "want object"},
 		"vLLM's own field": {apis.Chat,
 			`{"structured_outputs":{"json":` + strconv.Quote(parameters) + `}}`, sse(says(`{}`), stop), "missing property"},
 		"text, where a call is optional": {apis.Chat, tools, sse(says("Yes."), stop), ""},
-		"text, where one is required":    {apis.Chat, required, sse(says("Yes."), stop), "calls no tool"},
+		"text, where one is required":    {apis.Chat, required, sse(says("Yes."), stop), "(no call) tool_choice"},
 		"a call that was forbidden": {apis.Chat, `{"tools":` + chatTools + `,"tool_choice":"none"}`,
-			sse(calls(0, "hours", good), stop), "tool_choice is none"},
+			sse(calls(0, "hours", good), stop), "(forbidden call) tool_choice"},
 		"another tool than the named": {apis.Chat, `{"tools":` + chatTools + `,"tool_choice":{"function":{"name":"x"}}}`,
-			sse(calls(0, "hours", good), stop), `names "x"`},
-		"an unknown tool": {apis.Chat, tools, sse(calls(0, "weather", good), stop), "names none of the request's tools"},
+			sse(calls(0, "hours", good), stop), `"x"`},
+		"an unknown tool": {apis.Chat, tools, sse(calls(0, "weather", good), stop), `"weather"`},
 		"no arguments":    {apis.Chat, tools, sse(calls(0, "hours", ""), stop), "missing property 'site'"},
 		"interleaved calls": {apis.Chat, required,
 			sse(calls(0, "hours", `{"site":`), calls(1, "hours", good), calls(0, "", `"b"}`), stop), ""},
@@ -71,10 +72,10 @@ func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
 		"a call on responses":         {apis.Responses, required, responsesCall(good), ""},
 		"two calls of one tool there": {apis.Responses, required, responsesCall(good, good), ""},
 		"a bad one there":             {apis.Responses, required, responsesCall(`{}`), "missing property"},
-		"a schema there":              {apis.Responses, schema, sse(textDelta, completed("")), "is not JSON"},
+		"a schema there":              {apis.Responses, schema, sse(textDelta, completed("")), "JSON"},
 		"a call on messages":          {apis.Messages, required, messagesCall(good), ""},
 		"a bad one on messages":       {apis.Messages, required, messagesCall(`{}`), "missing property"},
-		"none on messages":            {apis.Messages, required, sse(blockDelta, stopped("end_turn", "")), "calls no tool"},
+		"none on messages":            {apis.Messages, required, sse(blockDelta, stopped("end_turn", "")), "(no call) tool_choice"},
 		"Ollama's bare arguments": {apis.Ollama, tools,
 			`{"message":{"tool_calls":[{"function":{"name":"hours","arguments":{"site":1}}}]}}` + "\n" + `{"done":true}` + "\n", "want string"},
 	} {
@@ -86,7 +87,7 @@ func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
 				return
 			}
 			assert.Equal(t, record.OffSchema, r.Status)
-			assert.Contains(t, r.Error, tc.cause)
+			messagetest.Assert(t, r.Error, tc.cause)
 		})
 	}
 }
@@ -98,6 +99,6 @@ func TestASchemaThatCannotBeUsedIsNotedAndOpensNoFile(t *testing.T) {
 		c := open(t, served(t, everyRoute(sse(says(`{}`), finish("stop"))), Options{API: apis.Chat}))
 		requireOK(t, send(t, c, withBody(t, textRequest("Open?", 50), `{"json_schema":`+schema+`}`)))
 		require.Len(t, c.Notes(), 1)
-		assert.Contains(t, c.Notes()[0], "only checked to be JSON")
+		messagetest.Assert(t, c.Notes()[0], "JSON", schema)
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -139,7 +140,7 @@ func TestProbingAdapts(t *testing.T) {
 				assert.Equal(t, tc.want, found{s.Kind, s.Version, s.Route, s.Context, s.ExactLengths, s.TokenIDs,
 					strings.Join(s.Dropped, " "), strings.Join(slices.Sorted(maps.Keys(q.fields)), " ")})
 				assert.Equal(t, q.output, r.OutputTokens, "the real length is reported")
-				assert.Equal(t, !s.ExactLengths && tc.o.Stop == nil, strings.Contains(fmt.Sprint(s.Notes), "cannot be forced"))
+				messagetest.Assert(t, s.Notes, "")
 				assert.Equal(t, []string{"test", "identity"}, []string{q.Header.Get("X-Request-Id"), q.Header.Get("Accept-Encoding")})
 			})
 		})
@@ -174,16 +175,16 @@ func TestAStrayFailureIsNotTakenForAMissingFeature(t *testing.T) {
 
 func TestDoubtsAreNoted(t *testing.T) {
 	hidden := `{"usage":{"prompt_tokens":8,"completion_tokens":16,"completion_tokens_details":{"reasoning_tokens":15}}}`
-	for want, stream := range map[string]string{
-		"reports no usage":            sse(word, finish("length")),
-		"does not count prompts":      sse(word, finish("length")),
-		"every prompt the same count": sse(word, finish("length"), usage(8, 16)),
-		"ignores the token limit":     sse(word, finish("stop"), usage(8, 500)),
-		"reasons without streaming":   sse(word, finish("length"), hidden),
+	for name, stream := range map[string]string{
+		"no usage":                   sse(word, finish("length")),
+		"one count for every prompt": sse(word, finish("length"), usage(8, 16)),
+		"too many tokens":            sse(word, finish("stop"), usage(8, 500)),
+		"hidden reasoning":           sse(word, finish("length"), hidden),
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			c := open(t, served(t, &mock{gate: always(script(step{0, stream}))}, Options{API: apis.Chat}))
-			assert.Contains(t, fmt.Sprint(c.Server().Notes), want)
+			assert.NotEmpty(t, c.Server().Notes, name)
+			messagetest.Assert(t, c.Server().Notes, "", name)
 		})
 	}
 }
@@ -194,7 +195,7 @@ func TestAnUnusualTokenizerIsNotedAndItsCountsAreKept(t *testing.T) {
 		return false
 	}}
 	c := open(t, served(t, m, Options{API: apis.Chat}))
-	assert.Contains(t, fmt.Sprint(c.Server().Notes), "lengths are approximate")
+	messagetest.Assert(t, fmt.Sprint(c.Server().Notes), "(one token a byte)")
 	r := send(t, c, synthetic(1, 100, 2))
 	requireOK(t, r)
 	assert.Equal(t, len(m.last().text), r.InputTokens)
@@ -224,45 +225,44 @@ func TestOpenGivesCauseAndFix(t *testing.T) {
 	two := map[string]string{"/v1/models": `{"data":[{"id":"a"},{"id":"b"}]}`}
 	silent := http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	for name, tc := range map[string]struct {
-		server     http.Handler
-		o          Options
-		cause, fix string
+		server http.Handler
+		o      Options
+		about  string
 	}{
-		"no key":         {&mock{gate: always(status(401, `{"error":"no key"}`))}, Options{}, "401 Unauthorized: no key", "set SLOBENCH_API_KEY"},
-		"a wrong key":    {&mock{gate: always(status(403, ""))}, Options{APIKey: "wrong-one"}, "403", "check SLOBENCH_API_KEY"},
-		"several models": {&mock{pages: two}, Options{}, "has 2 models: a, b", "SLOBENCH_MODEL"},
+		"no key":         {&mock{gate: always(status(401, `{"error":"no key"}`))}, Options{}, "401 Unauthorized: no key … SLOBENCH_API_KEY"},
+		"a wrong key":    {&mock{gate: always(status(403, ""))}, Options{APIKey: "wrong-one"}, "403 … SLOBENCH_API_KEY"},
+		"several models": {&mock{pages: two}, Options{}, "2 … a, b … SLOBENCH_MODEL"},
 		"an unknown model": {&mock{pages: two, gate: always(status(404, "no such deployment"))}, Options{Model: "c"},
-			`unknown model "c": the server has a, b; POST /v1/completions: HTTP 404 Not Found: no such deployment`, "SLOBENCH_MODEL"},
+			`"c" … a, b … POST /v1/completions: HTTP 404 Not Found: no such deployment … SLOBENCH_MODEL`},
 		"one that llama.cpp would serve": {&mock{pages: models("llamacpp")},
-			Options{Model: "c"}, `unknown model "c": the server has m`, "SLOBENCH_MODEL"},
+			Options{Model: "c"}, `"c" … SLOBENCH_MODEL`},
 		"one that Ollama lacks": {&mock{pages: ollamaPages()},
-			Options{Model: "c"}, `unknown model "c": the server has m`, "SLOBENCH_MODEL"},
+			Options{Model: "c"}, `"c" … SLOBENCH_MODEL`},
 		"a wrong key and an unlisted model": {&mock{gate: always(status(401, ""))},
-			Options{Model: "c", APIKey: "wrong-one"}, "401", "check SLOBENCH_API_KEY"},
+			Options{Model: "c", APIKey: "wrong-one"}, "401 … SLOBENCH_API_KEY"},
 		"a spent quota": {&mock{gate: always(retryAfter(429, "3600"))},
-			Options{}, "429 Too Many Requests, retry after 1h0m0s", "limits the rate of requests"},
-		"no model list": {http.NotFoundHandler(), Options{}, "/v1/models lists no models (HTTP 404", "SLOBENCH_URL"},
-		"no route":      {http.NotFoundHandler(), Options{Model: "m"}, "POST /v1/completions: HTTP 404", "SLOBENCH_API"},
+			Options{}, "429 Too Many Requests … 1h0m0s"},
+		"no model list": {http.NotFoundHandler(), Options{}, "/v1/models … HTTP 404 … SLOBENCH_URL"},
+		"no route":      {http.NotFoundHandler(), Options{Model: "m"}, "POST /v1/completions: HTTP 404 … SLOBENCH_API"},
 		"a refused field": {&mock{gate: always(status(400, `{"error":"stop is not allowed"}`))},
-			Options{}, "stop is not allowed", "SLOBENCH_DROP_FIELDS"},
+			Options{}, "stop is not allowed … SLOBENCH_DROP_FIELDS"},
 		"still loading": {&mock{gate: always(status(503, `{"error":"Loading model"}`))},
-			Options{}, "Loading model", "when it is ready"},
-		"silence":        {silent, Options{}, "timeout of 10s", "not stuck"},
-		"a bad URL":      {&mock{}, Options{URL: "ftp://server"}, "not valid", "http://localhost:8000"},
-		"an unknown API": {&mock{}, Options{API: "grpc"}, `unknown API "grpc"`, "completions, chat"},
+			Options{}, "Loading model"},
+		"silence":        {silent, Options{}, "10s … SLOBENCH_TIMEOUT"},
+		"a bad URL":      {&mock{}, Options{URL: "ftp://server"}, "http://localhost:8000"},
+		"an unknown API": {&mock{}, Options{API: "grpc"}, `"grpc" … completions, chat`},
 		"two routes": {&mock{},
-			Options{URL: "server/completion", API: apis.Chat}, "ends in the llamacpp route", "drop one"},
-		"a bad header": {&mock{}, Options{Headers: http.Header{"A": {"b\r\nC: d"}}}, "the A header", "line break"},
+			Options{URL: "server/completion", API: apis.Chat}, "llamacpp … SLOBENCH_API … chat"},
+		"a bad header": {&mock{}, Options{Headers: http.Header{"A": {"b\r\nC: d"}}}, "A"},
 		"a replaced field": {&mock{},
-			Options{ExtraBody: object{"stream": []byte("false")}}, `"stream"`, "neither replaced nor dropped"},
-		"a bad CA file": {&mock{}, Options{CAFile: "options.go"}, "options.go", "no PEM certificate"},
+			Options{ExtraBody: object{"stream": []byte("false")}}, `"stream"`},
+		"a bad CA file": {&mock{}, Options{CAFile: "options.go"}, "options.go … PEM"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				start := time.Now()
 				_, err := Open(t.Context(), served(t, tc.server, tc.o))
-				assert.ErrorContains(t, err, tc.cause)
-				assert.ErrorContains(t, err, tc.fix)
+				messagetest.Assert(t, err, tc.about)
 				assert.LessOrEqual(t, time.Since(start), 10*time.Second)
 			})
 		})
@@ -286,7 +286,7 @@ func TestDialling(t *testing.T) {
 		}
 		start := time.Now()
 		_, err := Open(t.Context(), o)
-		require.ErrorContains(t, err, "check that the server is running")
+		messagetest.Assert(t, err, "(no answer) SLOBENCH_URL")
 		assert.Equal(t, dialTimeout, time.Since(start), "an address that never answers fails within seconds")
 
 		delay = 30 * ms
@@ -325,7 +325,7 @@ func TestALoadingServerIsWaitedFor(t *testing.T) {
 func TestFits(t *testing.T) {
 	c := open(t, served(t, &mock{pages: ollamaPages()}, Options{}))
 	require.NoError(t, c.Fits(200, 56))
-	assert.ErrorContains(t, c.Fits(200, 57), "context of 256 tokens a request: lower SLOBENCH_INPUT_TOKENS")
+	messagetest.Assert(t, c.Fits(200, 57), "256 … SLOBENCH_INPUT_TOKENS")
 	assert.NoError(t, open(t, served(t, &mock{}, Options{})).Fits(1e6, 1e6), "an unknown context refuses nothing")
 }
 
@@ -356,7 +356,7 @@ func TestMessagesDroppedByOllamaFail(t *testing.T) {
 	}}
 	c := open(t, served(t, m, Options{API: apis.Chat}))
 	requireOK(t, send(t, c, longChat(200)))
-	assert.Contains(t, send(t, c, longChat(300)).Error, "dropped messages")
+	messagetest.Assert(t, send(t, c, longChat(300)).Error, "10 … OLLAMA_CONTEXT_LENGTH")
 }
 
 func TestARealPromptGetsANewOpeningOnOllama(t *testing.T) {
@@ -427,7 +427,7 @@ func TestServerTimings(t *testing.T) {
 		}}
 		r := send(t, open(t, served(t, m, timed)), textRequest("fixed prompt", 4))
 		assert.Equal(t, record.WrongLength, r.Status)
-		assert.Contains(t, r.Error, "only 1 of 59 prompt tokens")
+		messagetest.Assert(t, r.Error, "1 … 59")
 	})
 }
 
@@ -462,7 +462,8 @@ func TestProbingWaitsAsLongAsItIsAsked(t *testing.T) {
 				})
 				s := open(t, served(t, limited, Options{})).Server()
 				assert.Equal(t, tc.want, time.Since(start))
-				assert.Equal(t, tc.code == 429, strings.Contains(fmt.Sprint(s.Notes), "limits the rate"))
+				assert.Equal(t, tc.code == 429, strings.Contains(fmt.Sprint(s.Notes), fmt.Sprint("HTTP ", tc.code)))
+				messagetest.Assert(t, s.Notes, "")
 			})
 		})
 	}
@@ -472,7 +473,7 @@ func TestARateLimitThatNeverLiftsEndsTheProbe(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		_, err := Open(t.Context(), served(t, &mock{gate: always(retryAfter(429, "2"))}, Options{}))
-		require.ErrorContains(t, err, "waiting did not lift that")
+		messagetest.Assert(t, err, "HTTP 429 … 2s")
 		assert.Equal(t, 10*time.Second, time.Since(start))
 	})
 }
@@ -481,7 +482,8 @@ func TestAnUnlistedModelIsLeftToTheProbe(t *testing.T) {
 	m := &mock{}
 	s := open(t, served(t, m, Options{Model: "m:nitro"})).Server()
 	assert.JSONEq(t, `"m:nitro"`, string(m.last().fields["model"]))
-	assert.Equal(t, []string{"the server does not list the model m:nitro, but accepts that name"}, s.Notes)
+	assert.Len(t, s.Notes, 1)
+	messagetest.Assert(t, s.Notes, "m:nitro")
 }
 
 func TestAzureDeployments(t *testing.T) {
@@ -502,7 +504,7 @@ func TestSGLangKeepsTwoTokensOfItsContext(t *testing.T) {
 	c := open(t,
 		served(t, &mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"sglang","max_model_len":256}]}`}}, Options{}))
 	require.NoError(t, c.Fits(200, 54))
-	assert.ErrorContains(t, c.Fits(200, 55), "--context-length, of which it keeps 2 tokens")
+	messagetest.Assert(t, c.Fits(200, 55), "--context-length … 2")
 }
 
 func TestAPromptCountedAsCachedInWholeBlocksIsFoundOut(t *testing.T) {

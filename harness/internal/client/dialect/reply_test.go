@@ -18,6 +18,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
@@ -234,26 +235,26 @@ func TestNoFailureLooksLikeSuccess(t *testing.T) {
 		"a filter at the very end": {at(five + sse(finish("content_filter"), finish("length"), usage(20, 5))),
 			record.ErrorEvent, "content_filter", 50},
 		"an early end for an unknown reason": {at(sse(word, finish("SAFETY"), usage(20, 1))),
-			record.ErrorEvent, `early, with the finish reason "SAFETY"`, 50},
+			record.ErrorEvent, `"SAFETY"`, 50},
 		"a cap of the server's own": {at(sse(word, finish("length"), usage(20, 1))),
-			record.WrongLength, "a limit of its own, such as its context", 50},
+			record.WrongLength, "1 … 5", 50},
 		"a malformed event":            {at(sse(word, `{"choices":[`, word, finish("length"))), record.Malformed, `{"choices":[`, 50},
-		"a login page":                 {at("<html>Sign in</html>"), record.Malformed, "not a stream of events: <html>", 50},
-		"no finish reason":             {at(five), record.CutStream, "without a finish reason, after 5 output events", 50},
-		"[DONE] with no finish reason": {at(five + sse(usage(20, 5), done)), record.CutStream, "without a finish reason", 50},
+		"a login page":                 {at("<html>Sign in</html>"), record.Malformed, "<html>", 50},
+		"no finish reason":             {at(five), record.CutStream, "5", 50},
+		"[DONE] with no finish reason": {at(five + sse(usage(20, 5), done)), record.CutStream, "5", 50},
 		"dying in the stream":          {dies(step{50 * ms, five}), record.CutStream, "closed in the middle", 50},
 		"dying before any reply":       {dies(), record.Lost, "closed before any reply", 0},
 		"no token": {at(sse(delta(`"role":"assistant"`), finish("stop"), usage(20, 5), done)),
-			record.EmptyReply, "without any output", 50},
+			record.EmptyReply, "", 50},
 		"keep-alives and nothing else": {script(keepAlives...), record.Timeout, "timeout of 2.5s", 2500},
 		"a short forced reply": {at(sse(word, finish("stop"), usage(20, 1))),
-			record.WrongLength, "1 output tokens instead of the forced 5", 50},
-		"a short one without usage": {at(sse(word, finish("stop"))), record.WrongLength, "instead of the forced 5", 50},
-		"a long one":                {at(five + sse(finish("length"), usage(20, 6))), record.WrongLength, "6 output tokens", 50},
+			record.WrongLength, "1 … 5", 50},
+		"a short one without usage": {at(sse(word, finish("stop"))), record.WrongLength, "5", 50},
+		"a long one":                {at(five + sse(finish("length"), usage(20, 6))), record.WrongLength, "6", 50},
 		"a cut prompt": {at(five + sse(finish("length"), usage(19, 5))),
-			record.WrongLength, "only 19 of 20 prompt tokens", 50},
+			record.WrongLength, "19 … 20", 50},
 		"a prompt that grew": {at(five + sse(finish("length"), usage(21, 5))),
-			record.WrongLength, "21 prompt tokens instead of 20", 50},
+			record.WrongLength, "21 … 20", 50},
 		"too much text to keep": {at(strings.Repeat(sse(delta(`"content":"`+strings.Repeat("x", wire.MaxEvent/32)+`"`)), 33)),
 			record.TooLarge, "32 MiB", 50},
 	} {
@@ -261,7 +262,7 @@ func TestNoFailureLooksLikeSuccess(t *testing.T) {
 			out := exchange(t, Options{Timeout: 2500 * ms}, 5, tc.reply)
 			r := out.Record
 			assert.Equal(t, tc.want, r.Status)
-			assert.Contains(t, r.Error, tc.cause)
+			messagetest.Assert(t, r.Error, tc.cause)
 			assert.LessOrEqual(t, len([]rune(r.Error)), 400)
 			assert.Equal(t, tc.end, r.End)
 			assert.False(t, r.TTFT.Present() || r.TPOT.Present() || r.E2E.Present() || out.Canceled)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -46,21 +47,21 @@ func TestRepliesThatMustFail(t *testing.T) {
 		cause string
 	}{
 		"8 ids counted as 128": {sim.Fault{Kind: sim.FaultOvercount, Tokens: 8},
-			Options{}, record.WrongLength, "streamed 8 token ids but counted 128"},
+			Options{}, record.WrongLength, "8 … 128"},
 		"a content filter": {sim.Fault{Kind: sim.FaultContentFilter, Tokens: 5, After: 1}, natural, record.ErrorEvent, "content_filter"},
 		"the same, unstreamed": {sim.Fault{Kind: sim.FaultContentFilter, After: 1},
 			Options{NaturalEnd: true, Unstreamed: true}, record.ErrorEvent, "content_filter"},
 		"a clipped reply": {sim.Fault{Kind: sim.FaultClip}, Options{},
-			record.WrongLength, "context of 1024 tokens ended the reply at 126 of 128"},
+			record.WrongLength, "1024 … 126 … 128"},
 		"the same, not forced": {sim.Fault{Kind: sim.FaultClip}, natural,
-			record.WrongLength, "context of 1024 tokens ended the reply at 126 of 128"},
+			record.WrongLength, "1024 … 126 … 128"},
 		"timings of one token": {sim.Fault{Kind: sim.FaultEarlyStop, Tokens: 1}, Options{Need: ServerTimings, Unstreamed: true, NaturalEnd: true},
 			record.WrongLength, "one token has no generation rate"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := sendOne(t, faulty(tc.fault), tc.o, 896, 128)
 			assert.Equal(t, tc.want, r.Status)
-			assert.Contains(t, r.Error, tc.cause)
+			messagetest.Assert(t, r.Error, tc.cause)
 			assert.NoError(t, BadInput(&r))
 		})
 	}
@@ -109,7 +110,7 @@ func TestHiddenReasoningThatUsesTheWholeLimitIsBadInput(t *testing.T) {
 func TestTransferredKVIsNoCacheHit(t *testing.T) {
 	for _, api := range []string{apis.Completions, apis.Chat} {
 		simulated(t, faulty(sim.Fault{Kind: sim.FaultRemotePrefill}), Options{API: api}, func(t *testing.T, c *Client, _ *sim.Server) {
-			assert.Contains(t, fmt.Sprint(c.Server().Notes), "never seen as cached")
+			messagetest.Assert(t, fmt.Sprint(c.Server().Notes), "(transferred KV)")
 			r := send(t, c, synthetic(1, 512, 2))
 			requireOK(t, r)
 			assert.Equal(t, record.Unknown, r.CachedTokens)
@@ -147,14 +148,14 @@ func TestProbingUnderARateLimit(t *testing.T) {
 		assert.True(t, s.ExactLengths)
 		assert.Empty(t, s.Dropped)
 		assert.Equal(t, 5, s.TemplateTokens)
-		assert.Contains(t, fmt.Sprint(s.Notes), "HTTP 429 Too Many Requests, retry after 10s")
+		messagetest.Assert(t, fmt.Sprint(s.Notes), "HTTP 429 Too Many Requests … 10s")
 	})
 }
 
 func TestAdaptersAndAliases(t *testing.T) {
 	config := sim.Config{Context: 512, Adapter: "tuned", Alias: "sim:nitro"}
 	simulated(t, config, Options{Model: "tuned"}, func(t *testing.T, c *Client, _ *sim.Server) {
-		assert.ErrorContains(t, c.Fits(512, 1), "context of 512")
+		messagetest.Assert(t, c.Fits(512, 1), "512")
 	})
 	requireOK(t, sendOne(t, config, Options{Model: "sim:nitro"}, 20, 5))
 }
@@ -172,7 +173,7 @@ func TestADeadEngineFailsThePing(t *testing.T) {
 				assert.Equal(t, 500, send(t, c, synthetic(3, 20, 2)).HTTPStatus)
 			}
 			assert.Equal(t, record.ErrorEvent, (<-running).Status)
-			assert.ErrorContains(t, c.Ping(t.Context()), "GET /health: HTTP 503")
+			messagetest.Assert(t, c.Ping(t.Context()), "GET … /health … HTTP 503")
 		})
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -51,10 +52,10 @@ func TestEndsNaturally(t *testing.T) {
 func TestCheckBody(t *testing.T) {
 	require.NoError(t, CheckBody(nil))
 	require.NoError(t, CheckBody(fields(t, `{"model": "other", "top_k": 1}`)))
-	assert.ErrorContains(t, CheckBody(fields(t, `{"messages": []}`)), `"messages" can be neither replaced`)
-	assert.ErrorContains(t, CheckBody(object{"top_k": []byte("{")}), `"top_k" is not valid JSON`)
+	messagetest.Assert(t, CheckBody(fields(t, `{"messages": []}`)), `"messages"`)
+	messagetest.Assert(t, CheckBody(object{"top_k": []byte("{")}), `"top_k" … JSON`)
 	_, err := Open(t.Context(), served(t, &mock{}, Options{DropFields: []string{"stream"}}))
-	assert.ErrorContains(t, err, `"stream" can be neither replaced nor dropped`)
+	messagetest.Assert(t, err, `"stream"`)
 }
 
 func TestARequestsFieldsGoOverTheRuns(t *testing.T) {
@@ -124,7 +125,7 @@ func TestSeveralRepliesToOneRequestAreRefused(t *testing.T) {
 		m := &mock{}
 		_, err := Open(t.Context(), served(t, m, Options{ExtraBody: fields(t, body)}))
 		require.ErrorIs(t, err, ErrBadInput, body)
-		assert.ErrorContains(t, err, "must be 1")
+		messagetest.Assert(t, err, "1", body)
 		assert.Empty(t, m.queries)
 	}
 }

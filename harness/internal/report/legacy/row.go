@@ -54,6 +54,7 @@ func (t *trial) couldBeThisMachine() bool {
 	return c.OS == runtime.GOOS && c.Arch == runtime.GOARCH && c.CPUs == runtime.NumCPU()
 }
 
+// row returns the line of the old script's table. It is a format, and must not be reworded.
 func (l Labels) row(s *timingsSum) string {
 	cell := func(label string) string { return plain.Markdown(cmp.Or(label, "unknown")) }
 	return fmt.Sprintf("| %s | %s | %s | %s | %s | %.2f | %.2f-%.2f | %.2f | %.1f ms | %s |",

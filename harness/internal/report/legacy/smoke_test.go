@@ -9,6 +9,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -86,7 +87,7 @@ func TestSmokeFailuresAreNeitherFastNorPassing(t *testing.T) {
 			doc := onlySmoke(t, f)
 			assert.Equal(t, Failed, doc.Outcome.Status)
 			assert.Equal(t, "failed", doc.Status)
-			assert.Contains(t, doc.Error, "1 of 2 requests failed, the first with "+row.status)
+			messagetest.Assert(t, doc.Error, "1 … 2 … "+string(row.status))
 			assert.JSONEq(t, `{"completed_requests":1,"joint_slo_pass_count":1,
 				"tpot_mean_ms":30,"tpot_p95_ms":30,"ttft_mean_ms":100,"ttft_p95_ms":100}`, encoded(t, doc.Summary))
 			for _, part := range []string{
@@ -120,7 +121,7 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 		"invalid": {func(_ *fixture, l *result.Load) {
 			l.Summary.Verdict, l.Summary.Findings = result.Doubtful, []result.Finding{{Kind: result.OtherDoubt, Detail: "a gateway"}}
 		}, "invalid", "a gateway", result.Undecided, 1},
-		"killed": {func(f *fixture, _ *result.Load) { f.Loads, f.Status = nil, result.Running }, "stopped", "killed", result.Undecided, 1},
+		"killed": {func(f *fixture, _ *result.Load) { f.Loads, f.Status = nil, result.Running }, "stopped", "", result.Undecided, 1},
 		"the server would not start": {func(f *fixture, _ *result.Load) {
 			f.Loads, f.records, f.Status, f.Configs[0].Error = nil, nil, result.Failed, "out of memory"
 		}, "skipped", "out of memory", result.Failed, 0},
@@ -132,7 +133,7 @@ func TestSmokeWithoutAVerdictHasNoSummary(t *testing.T) {
 			doc := onlySmoke(t, f)
 			assert.Equal(t, row.status, doc.Status)
 			assert.Equal(t, Status(row.outcome), doc.Outcome.Status)
-			assert.Contains(t, doc.Error, row.why)
+			messagetest.Assert(t, doc.Error, row.why)
 			assert.Len(t, doc.Requests, row.requests)
 			assert.NotContains(t, encoded(t, doc), `"joint_slo_pass":true`)
 			assert.JSONEq(t, `{"completed_requests":null,"joint_slo_pass_count":null,
@@ -181,7 +182,7 @@ func TestSmokeConcurrencies(t *testing.T) {
 	assert.EqualValues(t, 40, docs[0].Summary.TTFTMean)
 
 	_, err = ReadSmoke(filtered, 8)
-	require.ErrorContains(t, err, "no concurrency 8, only [1 4]")
+	messagetest.Assert(t, err, "8 … [1 4]")
 
 	f.Status = result.Interrupted
 	docs, err = ReadSmoke(f.save(t), 0)
@@ -205,7 +206,7 @@ func TestSmokeRefusesAVaryingShape(t *testing.T) {
 		f := newFixture("smoke")
 		f.Settings.Workload = classes
 		_, err := ReadSmoke(f.save(t), 0)
-		assert.ErrorContains(t, err, "one fixed shape", name)
+		messagetest.Assert(t, err, "SLOBENCH_INPUT_TOKENS … SLOBENCH_OUTPUT_TOKENS", name)
 	}
 }
 

@@ -7,9 +7,11 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -33,21 +35,12 @@ func TestTimingsText(t *testing.T) {
 	last.Reply = "one\r\n| two \x1b[2J"
 	f.add(1, warm(timed(128, 1, 1, 1)), timed(128, 100, 3200, 3500), last)
 	// The mean of 40 and 50 tok/s is 45, though 228 tokens in 5.2 s are 43.85. The client saw 228 in 6 s.
-	assert.Equal(t, `run   prompt tokens  prompt tok/s  generated tokens  generation tok/s  generation ms  round trip ms
-1                30        300.00               128             40.00         3200.0         3500.0
-2                30        500.00               100             50.00         2000.0         2500.0
-mean           30.0        400.00             114.0             45.00         2600.0         3000.0
-
-Generation rate: 40.00-50.00 tok/s
-Client-side rate: 38.00 tok/s (all generated tokens over all round trips)
-
-Last reply:
-> one
-> | two \u001b[2J
-
-| 2026-08-03 | unknown | llama.cpp | b7000 | qwen-8b.gguf | 45.00 | 40.00-50.00 | 400.00 | 2600.0 ms |  |
-`, timingsOf(t, f, Labels{}, true).String())
-	assert.NotContains(t, timingsOf(t, f, Labels{}, false).String(), "Last reply")
+	doc := timingsOf(t, f, Labels{}, true)
+	assert.Equal(t, &timingsSum{Mean: figures{30, 114, 400, 45, 2600, 3000}, Slowest: 40, Fastest: 50, ClientRate: 38}, doc.Summary)
+	assert.Equal(t, "| 2026-08-03 | unknown | llama.cpp | b7000 | qwen-8b.gguf | 45.00 | 40.00-50.00 | 400.00 | 2600.0 ms |  |", doc.Row)
+	assert.True(t, strings.HasSuffix(doc.String(), "> one\n> | two \\u001b[2J\n\n"+doc.Row+"\n"), doc)
+	golden.Assert(t, doc.String(), "timings.txt")
+	golden.Assert(t, timingsOf(t, f, Labels{}, false).String(), "timings-without-reply.txt")
 }
 
 func TestRowLabels(t *testing.T) {
@@ -106,7 +99,7 @@ func TestHostCPUIsDetectedOnlyForALocalServer(t *testing.T) {
 		f.Client = result.Client{OS: runtime.GOOS, Arch: runtime.GOARCH, CPUs: runtime.NumCPU() + row.moreCPUs}
 		doc := timingsOf(t, f, Labels{}, false)
 		assert.Equal(t, row.want, strings.Split(doc.Row, " | ")[1], name)
-		assert.Equal(t, row.want == here, strings.Contains(doc.String(), "set --host-cpu"), name)
+		assert.Equal(t, row.want == here, strings.Contains(doc.String(), "--host-cpu"), name)
 	}
 }
 
@@ -114,17 +107,19 @@ func TestNoRowWithoutAWholeMeasurement(t *testing.T) {
 	t.Parallel()
 	good := timed(128, 100, 3200, 3500)
 	for why, change := range map[string]func(*fixture){
-		"http_error: HTTP 500":       func(f *fixture) { f.add(1, good, failed()) },
-		"lacks the server's timings": func(f *fixture) { f.add(1, good, timed(128, 100, 0, 3500)) },
-		"one token":                  func(f *fixture) { f.add(1, good, timed(1, 100, 0.001, 101)) },
-		"stopped":                    func(f *fixture) { f.add(1, good).State = result.Stopped },
-		"did not get to it":          func(*fixture) {},
+		"http_error: HTTP 500":  func(f *fixture) { f.add(1, good, failed()) },
+		"(no time to generate)": func(f *fixture) { f.add(1, good, timed(128, 100, 0, 3500)) },
+		"(one token)":           func(f *fixture) { f.add(1, good, timed(1, 100, 0.001, 101)) },
+		"stopped":               func(f *fixture) { f.add(1, good).State = result.Stopped },
+		"skipped":               func(*fixture) {},
 	} {
 		f := newFixture("server-timings")
 		change(f)
 		doc := timingsOf(t, f, Labels{}, false)
 		assert.NotEqual(t, Passed, doc.Status, why)
-		assert.Regexp(t, `(^|\n)No row: .*`+why+`.*\n$`, doc.String())
+		messagetest.Assert(t, doc, why)
+		assert.NotEmpty(t, doc.Problem, why)
+		assert.True(t, strings.HasSuffix(doc.String(), doc.Problem+"\n"), why)
 		assert.NotContains(t, doc.String(), "mean", why)
 		assert.NotContains(t, encoded(t, doc), `"row"`, why)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -144,18 +145,18 @@ func TestSelection(t *testing.T) {
 		"the last trial by default": {sel: Selection{dir, "default", 0}, ttft: 12},
 		"an earlier trial":          {sel: Selection{dir, "default", 1}, ttft: 11},
 		"from the parent":           {sel: Selection{parent, "sim", 0}, ttft: 21, simulated: true},
-		"another config's trial":    {sel: Selection{dir, "sim", 2}, err: "there is no trial 2"},
+		"another config's trial":    {sel: Selection{dir, "sim", 2}, err: "2"},
 		"no config named":           {sel: Selection{Path: dir}, err: "--config: default, sim"},
-		"unknown config":            {sel: Selection{dir, "tp4", 0}, err: `no config "tp4", only: default, sim`},
-		"wrong suite":               {sel: Selection{Path: other}, err: "(slobench run Smoke), but " + other + " holds only: sweep"},
-		"two runs":                  {sel: Selection{Path: twice}, err: "several smoke runs"},
-		"no run":                    {sel: Selection{Path: t.TempDir()}, err: "not a run directory"},
+		"unknown config":            {sel: Selection{dir, "tp4", 0}, err: `"tp4" … default, sim`},
+		"wrong suite":               {sel: Selection{Path: other}, err: "Smoke … " + other + " … sweep"},
+		"two runs":                  {sel: Selection{Path: twice}, err: "smoke"},
+		"no run":                    {sel: Selection{Path: t.TempDir()}, err: "run.json"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			docs, err := ReadSmoke(row.sel, 0)
 			if row.err != "" {
-				require.ErrorContains(t, err, row.err)
+				messagetest.Assert(t, err, row.err)
 				return
 			}
 			require.NoError(t, err)
@@ -173,9 +174,9 @@ func TestLostRecordsAreRefused(t *testing.T) {
 	f.records = f.records[:1]
 	sel := f.save(t)
 	_, err := ReadSmoke(sel, 0)
-	require.ErrorContains(t, err, "holds 1 of the 2 records")
+	messagetest.Assert(t, err, "1 … 2")
 
 	require.NoError(t, os.Remove(filepath.Join(sel.Path, result.RequestsFile)))
 	_, err = ReadSmoke(sel, 0)
-	require.ErrorContains(t, err, "holds 0 of the 2 records")
+	messagetest.Assert(t, err, "0 … 2")
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 // abc returns a sweep of up to three configs, from their ladders parted by spaces.
@@ -31,18 +32,17 @@ func TestFidelityOfRankings(t *testing.T) {
 		name, predicted, measured string
 		counts                    [3]int // agreed, falsely feasible, falsely infeasible
 		correlation, lost         float64
-		note                      string
+		best                      string // the predicted best configs
 	}{
-		{"exact", "PFFF PPFF PPPF", "PFFF PPFF PPPF", [3]int{12, 0, 0}, 1, 0, ""},
-		{"reversed", "PFFF PPFF PPPF", "PPPF PPFF PFFF", [3]int{8, 2, 2}, -1, 2.0 / 3,
-			"c, the predicted best, held 1/s per GPU where a held 3/s"},
-		{"a tie takes the worst", "PFFF PPPF PPPF", "PFFF PPFF PPPF", [3]int{11, 1, 0}, math.Sqrt(3) / 2, 1.0 / 3, "b, the worst of 2 tied"},
-		{"the pick holds nothing", "PPFF PFFF", "FFFF PFFF", [3]int{6, 2, 0}, -1, 1, ""},
-		{"all predicted alike", "PFFF PFFF", "PFFF PPFF", [3]int{7, 0, 1}, undefined, 0.5, "all configs tie in the prediction"},
-		{"none predicted feasible", "FFFF FFFF", "PFFF PPFF", [3]int{5, 0, 3}, undefined, undefined, "no config holds in the prediction"},
-		{"none measured feasible", "PFFF PPFF", "FFFF FFFF", [3]int{5, 3, 0}, undefined, undefined, "all configs tie in the measurement"},
-		{"the pick never ran", "PFFF PPFF", "PFFF ----", [3]int{4, 0, 0}, undefined, undefined, "b, a predicted best, has no measured result"},
-		{"invalid is no disagreement", "PFFF PPFF", "PIFF PPFF", [3]int{7, 0, 0}, 1, 0, "mere lower bounds for a"},
+		{"exact", "PFFF PPFF PPPF", "PFFF PPFF PPPF", [3]int{12, 0, 0}, 1, 0, "c"},
+		{"reversed", "PFFF PPFF PPPF", "PPPF PPFF PFFF", [3]int{8, 2, 2}, -1, 2.0 / 3, "c"},
+		{"a tie takes the worst", "PFFF PPPF PPPF", "PFFF PPFF PPPF", [3]int{11, 1, 0}, math.Sqrt(3) / 2, 1.0 / 3, "bc"},
+		{"the pick holds nothing", "PPFF PFFF", "FFFF PFFF", [3]int{6, 2, 0}, -1, 1, "a"},
+		{"all predicted alike", "PFFF PFFF", "PFFF PPFF", [3]int{7, 0, 1}, undefined, 0.5, "ab"},
+		{"none predicted feasible", "FFFF FFFF", "PFFF PPFF", [3]int{5, 0, 3}, undefined, undefined, ""},
+		{"none measured feasible", "PFFF PPFF", "FFFF FFFF", [3]int{5, 3, 0}, undefined, undefined, "b"},
+		{"the pick never ran", "PFFF PPFF", "PFFF ----", [3]int{4, 0, 0}, undefined, undefined, "b"},
+		{"invalid is no disagreement", "PFFF PPFF", "PIFF PPFF", [3]int{7, 0, 0}, 1, 0, "b"},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
@@ -57,7 +57,8 @@ func TestFidelityOfRankings(t *testing.T) {
 					assert.InDelta(t, want, **figure, 1e-9)
 				}
 			}
-			assert.Contains(t, f.String(), row.note)
+			assert.Equal(t, row.best, strings.Join(got.PredictedBest, ""))
+			messagetest.Assert(t, f, "")
 			_, err = json.Marshal(f)
 			assert.NoError(t, err)
 		})
@@ -93,28 +94,28 @@ func TestFidelityOfLatencies(t *testing.T) {
 func TestFidelityRefusesAnotherExperiment(t *testing.T) {
 	t.Parallel()
 	for want, change := range map[string]func(*Surface){
-		"output_tokens: predicted 128, measured null":                   func(s *Surface) { s.Contract.OutputTokens = 0 },
-		"prefix_caching: predicted false, measured true":                func(s *Surface) { s.Contract.PrefixCaching = true },
-		"rates: predicted [1 2 3 4], measured [1 2]":                    func(s *Surface) { s.Contract.Rates = []float64{1, 2} },
-		"requests_per_anchor: predicted 64, measured 65":                func(s *Surface) { s.Contract.Requests++ },
-		"target_pass_rate: predicted 0.95, measured 1":                  func(s *Surface) { s.Contract.SLO.PassRate = 1 },
-		"ttft_slo_ms: predicted TTFT 1256 ms, measured TTFT 1000 ms":    func(s *Surface) { s.Contract.SLO.Limits[slo.TTFT].PerToken = 0 },
-		"tpot_slos_ms: predicted [TPOT 40 ms], measured [TPOT 1000 ms]": func(s *Surface) { s.Contract.SLO.Limits[slo.TPOT].Base = time.Second },
-		"other limits: predicted none, measured E2E 1s":                 func(s *Surface) { s.Contract.SLO.Limits[slo.E2E].Base = time.Second },
-		"classes: predicted none, measured x with E2E 1s": func(s *Surface) {
+		"output_tokens … 128 … null":                   func(s *Surface) { s.Contract.OutputTokens = 0 },
+		"prefix_caching … false … true":                func(s *Surface) { s.Contract.PrefixCaching = true },
+		"rates … [1 2 3 4] … [1 2]":                    func(s *Surface) { s.Contract.Rates = []float64{1, 2} },
+		"requests_per_anchor … 64 … 65":                func(s *Surface) { s.Contract.Requests++ },
+		"target_pass_rate … 0.95 … 1":                  func(s *Surface) { s.Contract.SLO.PassRate = 1 },
+		"ttft_slo_ms … TTFT 1256 ms … TTFT 1000 ms":    func(s *Surface) { s.Contract.SLO.Limits[slo.TTFT].PerToken = 0 },
+		"tpot_slos_ms … [TPOT 40 ms] … [TPOT 1000 ms]": func(s *Surface) { s.Contract.SLO.Limits[slo.TPOT].Base = time.Second },
+		"none … E2E 1s":                                func(s *Surface) { s.Contract.SLO.Limits[slo.E2E].Base = time.Second },
+		"none … x … E2E 1s": func(s *Surface) {
 			s.Contract.SLO.Classes = []slo.Class{{Name: "x", Limits: slo.Limits{slo.E2E: {Base: time.Second}}}}
 		},
-		"config a: predicted present, measured missing":        func(s *Surface) { s.entries[0].Config.Name = "z" },
-		"config z: predicted missing, measured present":        func(s *Surface) { s.entries[0].Config.Name = "z" },
-		"GPUs of a: predicted 1, measured 2":                   func(s *Surface) { s.entries[0].Config.GPUs = 2 },
-		"mns of a: predicted 64, measured 32":                  func(s *Surface) { s.entries[0].Config.Params = []byte(`{"mns":32}`) },
-		"trace_sha256 of a at 2/s: predicted 2, measured none": func(s *Surface) { s.entries[0].Loads[1].TraceHash = "" },
+		"(only predicted) config a":     func(s *Surface) { s.entries[0].Config.Name = "z" },
+		"(only measured) config z":      func(s *Surface) { s.entries[0].Config.Name = "z" },
+		"GPUs … 1 … 2":                  func(s *Surface) { s.entries[0].Config.GPUs = 2 },
+		"mns … 64 … 32":                 func(s *Surface) { s.entries[0].Config.Params = []byte(`{"mns":32}`) },
+		"trace_sha256 … 2/s … 2 … none": func(s *Surface) { s.entries[0].Loads[1].TraceHash = "" },
 	} {
 		predicted, measured := abc(t, "PPFF"), abc(t, "PPFF")
 		predicted.entries[0].Config.Params = []byte(`{"mns":64}`)
 		change(measured)
 		_, err := Compare(predicted, measured)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
@@ -133,7 +134,7 @@ func TestFidelityTakesTheSameExperimentInOtherWords(t *testing.T) {
 
 	f, err := Compare(predicted, measured)
 	require.NoError(t, err)
-	assert.Contains(t, f.Notes, "Not compared, because only one side gives them: num_gpu_blocks.")
+	messagetest.Assert(t, strings.Join(f.Notes, "\n"), "num_gpu_blocks")
 	assert.Equal(t, 64, f.Tiers[1].Agreed)
 	assert.Equal(t, new(1.0), f.Tiers[1].Correlation)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -233,7 +234,7 @@ func TestRejudge(t *testing.T) {
 	assert.Equal(t, 54, onlyVerdict(reread(t, s)).Passed, "the class keeps its limit")
 	assert.Equal(t, hash, s.entries[0].Loads[0].MetricsHash)
 
-	assert.ErrorContains(t, rejudge(slo.Stall, "1us"), "its requests have no itl_max_ms", "a limit that cannot be tested must not pass")
+	messagetest.Assert(t, rejudge(slo.Stall, "1us"), "itl_max_ms", "a limit that cannot be tested must not pass")
 }
 
 func TestTrialsShareALoad(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 const (
@@ -28,46 +29,48 @@ const (
 func TestBadFilesAreRefused(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct{ name, from, to, want string }{
-		{"empty", foreign, "", "empty or cut short"},
-		{"not JSON", foreign, "<html>", "not a surface"},
-		{"a list", foreign, "[1]", "cannot be a JSON array"},
-		{"another tool's result", foreign, `{"avg_latency":1.5}`, "needs the keys contract and config_results"},
+		{"empty", foreign, "", ""},
+		{"not JSON", foreign, "<html>", ""},
+		{"a list", foreign, "[1]", "array"},
+		{"another tool's result", foreign, `{"avg_latency":1.5}`, "contract … config_results"},
 		{"two objects", foreign, foreign + foreign, "after top-level value"},
-		{"newer", "some-simulator-v7", "slobench-surface-v2", "use a newer slobench"},
-		{"newer and reshaped", foreign, `{"contract":7,"schema":"slobench-surface-v2"}`, "use a newer slobench"},
-		{"a key twice", `"schema"`, `"config_results":[],"schema"`, `"config_results" twice`},
-		{"wrong type", `"ttft_ms":200`, `"ttft_ms":"200"`, "ttft_ms cannot be a JSON string"},
-		{"no TTFT limit", `"ttft_slo_ms":1000,`, "", "must hold limits above 0"},
-		{"a null tier", "[40]", "[null]", "must hold limits above 0"},
-		{"two SLOs", `"rates"`, `"slo":{"pass_rate":0.5},"rates"`, "slo disagrees"},
-		{"pass rate in percent", "0.95", "95", "pass rate is 95"},
-		{"no rates", "[2]", "[]", "no rates"},
-		{"stray rate", "[2]", "[3]", `config "a" at 2/s: the contract does not list this rate`},
-		{"no name", `"name":"a",`, "", "with a name"},
-		{"no GPUs", `"tp":4`, `"tp":0`, "no number of GPUs"},
-		{"negative GPUs", `"tp":4`, `"gpus":-1`, "no number of GPUs"},
-		{"a config that is a list", `{"name":"a","tp":4}`, "[1]", "must be an object"},
-		{"a verdict for a status", `"completed"`, `"feasible"`, "no status"},
-		{"null config", foreignResult, "null", "lacks its config"},
-		{"null load", foreignLoad, "null", "null load"},
-		{"null request", foreignRequest, "null", "no request_id"},
-		{"config twice", foreignResult, foreignResult + "," + foreignResult, "two configs are named"},
-		{"load twice", foreignLoad, foreignLoad + "," + foreignLoad, "two loads at 2/s"},
-		{"request twice", foreignRequest, foreignRequest + "," + foreignRequest, "request 0 is there twice"},
-		{"no status", `"status":"completed",`, "", "no status"},
-		{"unexplained gap", `"tpot_ms":30`, `"tpot_ms":null`, "request 0 lacks"},
-		{"negative latency", "200", "-1", "negative"},
+		{"newer", "some-simulator-v7", "slobench-surface-v2", "slobench-surface-v2"},
+		{"newer and reshaped", foreign, `{"contract":7,"schema":"slobench-surface-v2"}`, "slobench-surface-v2"},
+		{"a key twice", `"schema"`, `"config_results":[],"schema"`, `"config_results"`},
+		{"wrong type", `"ttft_ms":200`, `"ttft_ms":"200"`, "ttft_ms … string"},
+		{"no TTFT limit", `"ttft_slo_ms":1000,`, "", ""},
+		{"a null tier", "[40]", "[null]", ""},
+		{"two SLOs", `"rates"`, `"slo":{"pass_rate":0.5},"rates"`, "slo"},
+		{"pass rate in percent", "0.95", "95", "95"},
+		{"no rates", "[2]", "[]", ""},
+		{"stray rate", "[2]", "[3]", `"a" … 2/s`},
+		{"no name", `"name":"a",`, "", ""},
+		{"no GPUs", `"tp":4`, `"tp":0`, "GPUs"},
+		{"negative GPUs", `"tp":4`, `"gpus":-1`, "GPUs"},
+		{"a config that is a list", `{"name":"a","tp":4}`, "[1]", ""},
+		{"a verdict for a status", `"completed"`, `"feasible"`, ""},
+		{"null config", foreignResult, "null", ""},
+		{"null load", foreignLoad, "null", ""},
+		{"null request", foreignRequest, "null", "request_id"},
+		{"config twice", foreignResult, foreignResult + "," + foreignResult, ""},
+		{"load twice", foreignLoad, foreignLoad + "," + foreignLoad, "2/s"},
+		{"request twice", foreignRequest, foreignRequest + "," + foreignRequest, "0"},
+		{"no status", `"status":"completed",`, "", ""},
+		{"unexplained gap", `"tpot_ms":30`, `"tpot_ms":null`, "0"},
+		{"negative latency", "200", "-1", ""},
 	} {
 		_, err := decode([]byte(strings.Replace(foreign, row.from, row.to, 1)))
-		assert.ErrorContains(t, err, row.want, row.name)
+		messagetest.Assert(t, err, row.want, row.name)
 	}
 }
 
 func TestEveryTruncationIsRefused(t *testing.T) {
 	t.Parallel()
+	_, empty := decode(nil)
+	messagetest.Assert(t, empty, "")
 	for n := range len(foreign) {
 		_, err := decode([]byte(foreign[:n]))
-		require.ErrorContains(t, err, "cut short", foreign[:n])
+		require.EqualError(t, err, empty.Error(), foreign[:n])
 	}
 }
 
@@ -75,7 +78,7 @@ func TestReadTakesAFileOrARun(t *testing.T) {
 	t.Parallel()
 	run := t.TempDir()
 	_, err := Read(run)
-	require.ErrorContains(t, err, "holds neither surface.json nor sweep/surface.json")
+	messagetest.Assert(t, err, "(an empty folder) surface.json")
 	file := filepath.Join(run, "sweep", FileName)
 	require.NoError(t, os.Mkdir(filepath.Dir(file), 0o700))
 	require.NoError(t, os.WriteFile(file, []byte(foreign), 0o600))
@@ -109,7 +112,8 @@ func TestWrittenForm(t *testing.T) {
 
 	edited, err := decode([]byte(strings.Replace(text, `"tpot_ms":20`, `"tpot_ms":2`, 1)))
 	require.NoError(t, err)
-	assert.Contains(t, printed(edited), "a at 1/s do not match their request_metrics_sha256")
+	messagetest.Assert(t, edited.Run.Notes, "1/s … request_metrics_sha256")
+	assert.Contains(t, printed(edited), "request_metrics_sha256")
 }
 
 func TestWriteReportsAFailingWriter(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func TestANonGenerativeRequestIsHeldOnlyOnE2E(t *testing.T) {
@@ -49,7 +50,7 @@ func TestANonGenerativeSLOIsStoredAndSpeaksOfE2E(t *testing.T) {
 	streamed := slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second}, slo.TPOT: {Base: time.Second}},
 		Tiers: []time.Duration{time.Minute}, PassRate: 0.95}
 	nonGenerative := streamed.ForNonGenerative()
-	assert.Equal(t, "E2E ≤ 1s for 95% of requests", nonGenerative.String())
+	messagetest.Assert(t, nonGenerative, "E2E ≤ 1s … 95%")
 	require.Len(t, nonGenerative.AllTiers(), 1)
 	assert.Equal(t, "E2E 1s", nonGenerative.TierName(nonGenerative.AllTiers()[0]))
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func TestTTFTLimitText(t *testing.T) {
@@ -24,25 +25,34 @@ func TestTTFTLimitText(t *testing.T) {
 }
 
 func TestSet(t *testing.T) {
+	const ms = time.Millisecond
 	for _, row := range []struct {
-		metric     slo.Metric
-		text, want string
+		metric slo.Metric
+		text   string
+		want   time.Duration
 	}{
-		{slo.TTFT, " 500 ms ", "TTFT ≤ 500ms for"},
-		{slo.TPOT, "40ms, 120ms 40ms", "TPOT ≤ 40 ms for"},
-		{slo.E2E, "20s", "E2E ≤ 20s for"},
-		{slo.Stall, "1.5s", "stall ≤ 1500 ms for"},
-		{slo.TPOT, "None", "a usable reply for"},
-		{slo.TPOT, "40ms,none", "is not a duration"},
-		{slo.TPOT, ",", "has no value"},
-		{slo.Stall, "0s", "must be above 0"},
-		{slo.Stall, "500", "with a unit"},
-		{slo.E2E, "1s+1ms/token", "only the TTFT limit"},
+		{slo.TTFT, " 500 ms ", 500 * ms},
+		{slo.TPOT, "40ms, 120ms 40ms", 40 * ms},
+		{slo.E2E, "20s", 20 * time.Second},
+		{slo.Stall, "1.5s", 1500 * ms},
+		{slo.TPOT, "None", 0},
+	} {
+		s := slo.SLO{PassRate: 0.95}
+		require.NoError(t, s.Set(row.metric, row.text))
+		var want slo.Limits
+		want[row.metric].Base = row.want
+		assert.Equal(t, want, s.Limits, row.text)
+		messagetest.Assert(t, s, "95%", row.text)
+	}
+}
+
+func TestSetRefusesBadText(t *testing.T) {
+	for text, metric := range map[string]slo.Metric{
+		"40ms,none": slo.TPOT, ",": slo.TPOT, "0s": slo.Stall, "500": slo.Stall, "1s+1ms/token": slo.E2E,
 	} {
 		var s slo.SLO
-		err := s.Set(row.metric, row.text)
-		assert.Contains(t, fmt.Sprint(s, err), row.want, row.text)
-		assert.True(t, err == nil || s.Equal(slo.SLO{}), "an error changes nothing")
+		messagetest.Assert(t, s.Set(metric, text), "", text)
+		assert.True(t, s.Equal(slo.SLO{}), "an error changes nothing")
 	}
 }
 
@@ -58,7 +68,7 @@ func TestStoredForm(t *testing.T) {
 	data, err := json.Marshal(mixed(t))
 	require.NoError(t, err)
 	assert.JSONEq(t, stored, string(data))
-	assert.ErrorContains(t, json.Unmarshal([]byte(`{"answer_ns":1}`), new(slo.SLO)), "use a newer slobench")
+	messagetest.Assert(t, json.Unmarshal([]byte(`{"answer_ns":1}`), new(slo.SLO)), "(a newer limit) answer")
 }
 
 func TestBoundsOfARequest(t *testing.T) {

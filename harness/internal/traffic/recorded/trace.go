@@ -52,7 +52,7 @@ type Row struct {
 	ids, detail uint32 // places in the trace's ids and details; at 0 both are empty
 }
 
-// Name names t by its format and its content.
+// Name names t by its format and its content. A resume knows a trace by this text, so it must not be reworded.
 func (t *Trace) Name() string { return fmt.Sprintf("%s trace %.8s", t.Format, t.SHA256) }
 
 // HasBlocks reports whether any row names its blocks, and so may share a prefix.

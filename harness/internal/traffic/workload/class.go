@@ -161,7 +161,7 @@ func (c Class) realText() bool { return c.Dataset != "" || c.Prompts != nil }
 // shares reports whether c's prompts are meant to meet the prefix cache.
 func (c Class) shares() bool { return c.PrefixTokens > 0 || c.Turns > 1 || c.RepeatToken != nil }
 
-// extras describes all of c but its prompts and lengths.
+// extras describes all of c but its prompts and lengths. It is part of [Traits.Description], a format that must not be reworded.
 func (c Class) extras() string {
 	repeated := cmp.Or(c.RepeatToken, new(int))
 	return clause(c.PrefixTokens > 0, ", %d × %d tokens of shared prefix", max(1, c.PrefixGroups), c.PrefixTokens) +

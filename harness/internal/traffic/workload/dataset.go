@@ -206,6 +206,7 @@ func (p *prompts) addTraits(c Class, t *Traits) {
 
 func quotedList(names []string) string { return plain.List(plain.Each(names, textfile.Quote)) }
 
+// describe returns a part of [Traits.Description], a format that must not be reworded.
 func (p *prompts) describe(c Class) string {
 	s := fmt.Sprintf("dataset %.8s of %d entries", p.SHA256, len(p.Entries))
 	if c.Prompts != nil {

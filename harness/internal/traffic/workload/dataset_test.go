@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -37,10 +38,8 @@ func TestAnEntrysFieldsGoWithItsRequest(t *testing.T) {
 	}}, m.Script(0, 0).Turns)
 	assert.True(t, m.Traits().Structured)
 	assert.Equal(t, []workload.Destination{{}}, m.Traits().Destinations)
-	assert.Equal(t, []string{
-		`these keys of the dataset are not sent: "category" and "id"`,
-		`entries of the dataset name their own model: "m"`,
-	}, m.Traits().Notes)
+	assert.Len(t, m.Traits().Notes, 2)
+	messagetest.Assert(t, m.Traits().Notes, `"category" … "id" … "m"`)
 
 	r := mix(t, 1, withDataset(t, workload.Class{Model: "lora"}, line)).Script(0, 0).Turns[0]
 	assert.Equal(t, "lora", r.To.Model)
@@ -102,13 +101,13 @@ func TestPromptsAreBatchedOnANonGenerativeRoute(t *testing.T) {
 	assert.Zero(t, first.OutputTokens+second.OutputTokens)
 
 	for want, lines := range map[string][]string{
-		"cannot be joined into batches of 2":     {`{"input": ["a", "b"]}`},
-		"with their own inputs or fields":        {`{"input": "a", "dimensions": 8}`, `{"input": "b"}`},
-		"entries for the rerank route":           {`{"query": "q", "documents": ["a"]}`},
-		"which the embeddings route cannot take": {`{"prompt": "q", "tools": [{}]}`},
+		"2":                     {`{"input": ["a", "b"]}`},
+		"(entries with fields)": {`{"input": "a", "dimensions": 8}`, `{"input": "b"}`},
+		"rerank":                {`{"query": "q", "documents": ["a"]}`},
+		"embeddings":            {`{"prompt": "q", "tools": [{}]}`},
 	} {
 		_, err := workload.NewMix(t.Context(), []workload.Class{withDataset(t, nonGenerative, lines...)}, 1)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 

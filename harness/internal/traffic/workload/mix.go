@@ -106,7 +106,7 @@ func (m *Mix) pick(draw float64) int {
 	return len(m.classes) - 1
 }
 
-// Traits implements [Source].
+// Traits implements [Source]. The description is a format, and must not be reworded.
 func (m *Mix) Traits() Traits {
 	t := Traits{EntryModels: map[Destination]string{}}
 	var parts []string

@@ -149,7 +149,7 @@ func (r *Replay) inSessions() string {
 	return clause(r.HasSessions, " in %s", plain.Count(r.Len(), "session"))
 }
 
-// Traits implements [Source].
+// Traits implements [Source]. The description is a format, and must not be reworded.
 func (r *Replay) Traits() Traits {
 	t := Traits{
 		Description:  fmt.Sprintf("%s, %d rows", r.trace.Name(), r.Rows) + r.inSessions(),

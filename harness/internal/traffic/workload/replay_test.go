@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -43,10 +44,10 @@ func TestRowsWithImagesNeverSendOneTwice(t *testing.T) {
 	}
 	assert.Len(t, seeds, 2*2*(2+3))
 	assert.Equal(t, 700, r.Script(0, 0).Turns[0].InputTokens)
-	assert.Contains(t, r.Script(0, 3).Turns[0].TooLong, "line 5 of the trace has 999 images")
+	messagetest.Assert(t, r.Script(0, 3).Turns[0].TooLong, "5 … 999")
 
 	_, err = replayOf(t, pictured, "", workload.Class{API: apis.Embeddings})
-	assert.ErrorContains(t, err, "the trace has images, which the embeddings route does not take")
+	messagetest.Assert(t, err, "embeddings")
 }
 
 func TestATurnAddsOnlyTheImagesThatItsHistoryLacks(t *testing.T) {

@@ -150,6 +150,7 @@ func (e edited) Traits() Traits {
 // Traits are the facts about a source as a whole.
 type Traits struct {
 	// Description is the same wherever the same requests are sent, so results carry it.
+	// It is a stored format and must not be reworded: a resume, a gate and shards know a workload by it.
 	Description string
 	Shared      bool     // prompts are meant to share prefixes
 	RealText    bool     // prompts hold text whose length and prefixes are not ours to choose
@@ -281,7 +282,7 @@ func (p FixedPrompt) Script(uint64, int) Script {
 	return Script{Turns: []Request{{Messages: []Message{{Role: User, Text: p.Text}}, OutputTokens: p.OutputTokens}}}
 }
 
-// Traits implements [Source].
+// Traits implements [Source]. The description is a format, and must not be reworded.
 func (p FixedPrompt) Traits() Traits {
 	sum := sha256.Sum256([]byte(p.Text))
 	description := fmt.Sprintf("fixed prompt %x / %d out, unstreamed", sum[:4], p.OutputTokens)

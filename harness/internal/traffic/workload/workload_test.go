@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -96,7 +97,7 @@ func TestSharedPrefixes(t *testing.T) {
 	assert.True(t, m.Traits().Shared)
 
 	_, err := workload.NewMix(t.Context(), []workload.Class{{Input: workload.Fixed(60), Output: workload.Fixed(8), PrefixTokens: 60}}, 1)
-	assert.ErrorContains(t, err, "must be shorter than the prompt")
+	messagetest.Assert(t, err, "(a prefix as long as the prompt)")
 }
 
 func TestAMixKeepsItsWeights(t *testing.T) {
@@ -139,11 +140,12 @@ func TestReplay(t *testing.T) {
 	require.Equal(t, 3, r.Len(), "the row over the context keeps its place")
 	assert.Equal(t, time.Second, r.At(1))
 	assert.Equal(t, 2*time.Second, r.At(2))
-	assert.Equal(t, []workload.Request{{TooLong: "line 4 of the trace has 2000 tokens in and 5 out, which is over the server's context"}},
-		r.Script(1, 1).Turns)
+	unsendable := r.Script(1, 1).Turns
+	assert.Equal(t, []workload.Request{{TooLong: unsendable[0].TooLong}}, unsendable)
+	messagetest.Assert(t, unsendable[0].TooLong, "4 … 2000 … 5")
 	assert.Equal(t, 1024, r.Script(1, -2).Turns[0].InputTokens, "warm-up passes over it")
 	assert.Equal(t, workload.Unsent{NoTokens: 1, OverContext: 1, FirstLine: 3}, r.Unsent)
-	assert.Contains(t, r.Traits().Notes[0], "2 of 4 trace rows cannot be sent")
+	messagetest.Assert(t, r.Traits().Notes[0], "2 … 4")
 
 	segments := func(index int) []workload.Segment { return r.Script(1, index).Turns[0].Messages[0].Segments }
 	assert.Equal(t, segments(0)[0], segments(2)[0], "they share block 1")
@@ -152,9 +154,9 @@ func TestReplay(t *testing.T) {
 	assert.NotEqual(t, segments(0)[0].Seed, segments(-1)[0].Seed, "warm-up must not warm the cache")
 
 	_, err = workload.NewReplay(trace, time.Minute, 0, workload.Class{}, fits)
-	assert.ErrorContains(t, err, "no row in the window")
+	messagetest.Assert(t, err, "(an empty window) 1m0s")
 	_, err = workload.NewReplay(trace, 0, 0, workload.Class{}, func(int, int) bool { return false })
-	assert.ErrorContains(t, err, "nothing to replay: 6 of 6")
+	messagetest.Assert(t, err, "6 … 6")
 }
 
 func TestADatasetMeetsTheCacheOnlyWithinAConversation(t *testing.T) {
@@ -175,7 +177,7 @@ func TestADatasetMeetsTheCacheOnlyWithinAConversation(t *testing.T) {
 	assert.Len(t, texts, 4)
 
 	_, err := workload.NewMix(t.Context(), []workload.Class{{Dataset: path, PrefixTokens: 8}}, 1)
-	assert.ErrorContains(t, err, "brings its own prompts")
+	messagetest.Assert(t, err, "(a dataset and lengths)")
 }
 
 // kept is a source that hands out the same turns every time.
