@@ -44,6 +44,9 @@ func gateTexts(t *testing.T, base, next string) string {
 	return stdout
 }
 
+// slowerTTFT matches a row of the gate's table.
+const slowerTTFT = `(?m)^ttft-\S+ .* FAILED$`
+
 func TestImportsAreComparedOnlyIfAlike(t *testing.T) {
 	const (
 		vllm   = `"median_ttft_ms": 100`
@@ -69,7 +72,7 @@ func TestImportsAreComparedOnlyIfAlike(t *testing.T) {
 			"refused: .* num_prompts", "PASSED"},
 		{"bursts", side{9, 9, vllm + `, "burstiness": 1.0`}, side{9, 9, vllm + `, "burstiness": 0.1`}, "refused: .* burstiness", "PASSED"},
 		{"a ramp", side{9, 9, vllm}, side{9, 9, vllm + `, "ramp_up_strategy": "linear"`}, "refused: .* ramp_up", "PASSED"},
-		{"seconds, tripled", side{9, 9, `"median_ttft": 0.25`}, side{9, 9, `"median_ttft": 0.75`}, "FAILED: ttft-p50", "FAILED: ttft-p50"},
+		{"seconds, tripled", side{9, 9, `"median_ttft": 0.25`}, side{9, 9, `"median_ttft": 0.75`}, slowerTTFT, slowerTTFT},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			base, next := tenImported(t, c.base.in, c.base.out, c.base.fields), tenImported(t, c.next.in, c.next.out, c.next.fields)
@@ -84,7 +87,7 @@ func TestImportsInTheCorpus(t *testing.T) {
 		{"sglang-short/old", "sglang-short/new", "refused: the replies .* 200 tokens in the baseline and 20 in"},
 		{"sglang-range/ratio0", "sglang-range/ratio1", "refused: .* random_range_ratio"},
 		{"vllm-split/old", "vllm-split/new", "PASSED"},
-		{"seconds-keys/old", "seconds-keys/new", "FAILED: ttft"},
+		{"seconds-keys/old", "seconds-keys/new", slowerTTFT},
 	} {
 		side := func(name string) string { return importedText(t, corpus.Path(t, "cases/"+name+".jsonl")) }
 		assert.Regexp(t, c.want, gateTexts(t, side(c.base), side(c.next)), c.base)

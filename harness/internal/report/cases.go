@@ -182,7 +182,7 @@ func (o *outline) gate(gate *result.Gate) {
 		p.measure(c.Unit, c.New)
 		p.measure("baseline-"+c.Unit, c.Base)
 		if c.Outcome != result.Passed {
-			p.say(string(c.Outcome) + ": " + c.Sentence())
+			p.say(string(c.Outcome) + ": " + wording.Comparison(c))
 			p.outcome, p.gated = result.Worse(p.outcome, c.Outcome), true
 		}
 	}

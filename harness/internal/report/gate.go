@@ -54,7 +54,7 @@ func (s *subject) gateClaim() statement {
 	if decider == nil {
 		return claim("%s: %s", opening, cause(gate.Reason))
 	}
-	said := claim("%s: %s", opening, decider.Sentence())
+	said := claim("%s: %s", opening, wording.Comparison(*decider))
 	if alike > 1 {
 		verb := "failed"
 		if gate.Outcome != result.Failed {

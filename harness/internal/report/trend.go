@@ -7,6 +7,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report/chart"
 	doc "github.com/slobench/slobench/harness/internal/report/document"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -91,7 +92,7 @@ func trendChanges(v *result.Trend) plain.Table {
 					direction = "worse"
 				}
 				if c.Run == i {
-					table.Add(run.Label(), s.Benchmark, s.Metric, s.Words(c), string(c.Kind)+", "+direction)
+					table.Add(run.Label(), s.Benchmark, s.Metric, wording.Change(s, c), string(c.Kind)+", "+direction)
 				}
 			}
 		}

@@ -11,6 +11,7 @@ type Finding struct {
 	Config string `json:"config,omitempty"`
 	Load   string `json:"load,omitempty"`
 	Trial  int    `json:"trial,omitempty"` // 0 for all trials of a load together
+	Run    string `json:"run,omitempty"`   // in a trend
 
 	// Count is how many of Of the finding concerns, Most is how many it may concern, and Needed is how many would do.
 	Count  int `json:"count,omitempty"`
@@ -25,6 +26,9 @@ type Finding struct {
 	Against float64 `json:"against,omitempty"`
 	// Name is that of a class, a metric or a setting.
 	Name string `json:"name,omitempty"`
+	// Was and Now are the values of a setting that has changed.
+	Was string `json:"was,omitempty"`
+	Now string `json:"now,omitempty"`
 	// Detail is what an error, a server or a test said. It is outside text.
 	Detail string `json:"detail,omitempty"`
 	// Traffic holds the figures of [OtherTraffic].

@@ -11,7 +11,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // A Design says what one sample of a comparison is, and so what its verdict covers.
@@ -152,22 +151,6 @@ func (c Comparison) ShownNew() float64 {
 		return c.Base + c.Change*math.Abs(c.Base)
 	}
 	return c.Base + c.Change
-}
-
-// Sentence names the metric and the size of its change.
-func (c Comparison) Sentence() string {
-	change := "is unchanged"
-	if size := strings.TrimLeft(c.Size(c.Change), "+-"); c.Change != 0 && (c.Change > 0) == c.HigherIsBetter {
-		change = "is " + size + " better"
-	} else if c.Change != 0 {
-		change = "is " + size + " worse"
-	}
-	s := fmt.Sprintf("%s of %s %s (%s to %s, threshold %s)",
-		c.Metric, c.Benchmark, change, c.Value(c.Base), c.Value(c.ShownNew()), c.Allowed())
-	if c.Note != "" {
-		s += ", " + c.Note
-	}
-	return plain.Line(s)
 }
 
 // Size formats a figure on the scale of Change, with its sign.

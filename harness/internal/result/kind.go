@@ -199,6 +199,27 @@ var (
 	NewMetric        = kind("new_metric", Passed)
 	TooGood          = kind("too_good", Passed)
 
+	// What a trend left out, and where its series came, went or changed.
+	NamedTwice       = kind("named_twice", Passed)
+	NotARun          = kind("not_a_run", Passed)
+	Undated          = kind("undated", Passed)
+	NoBenchFile      = kind("no_bench_file", Passed)
+	GoTestFailed     = kind("go_test_failed", Passed)
+	NoResults        = kind("no_results", Passed)
+	Incomplete       = kind("incomplete", Passed)
+	CopiedRun        = kind("copied_run", Passed)
+	OldFormula       = kind("old_formula", Passed)
+	ConfigRenamed    = kind("config_renamed", Passed)
+	ConfigsTakeTurns = kind("configs_take_turns", Passed)
+	SetupChanged     = kind("setup_changed", Passed)
+	NewSetup         = kind("new_setup", Passed)
+	FirstMeasured    = kind("first_measured", Passed)
+	LastMeasured     = kind("last_measured", Passed)
+	NotInRun         = kind("not_in_run", Passed)
+	NotInTrials      = kind("not_in_trials", Passed)
+	OtherLengths     = kind("other_lengths", Passed)
+	ZeroLeftOut      = kind("zero_left_out", Passed)
+
 	// What limits a search's answer, or Tune's predictions.
 	RateUnjudged     = kind("rate_unjudged", Passed)
 	InFlightCap      = kind("in_flight_cap", Passed)

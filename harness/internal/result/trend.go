@@ -14,10 +14,11 @@ type Trend struct {
 	Simulated  bool          `json:"simulated"`             // some run was
 	Runs       []TrendRun    `json:"runs"`                  // oldest first
 	Series     []TrendSeries `json:"series"`
-	Notes      []string      `json:"notes,omitempty"` // what was left out, added, dropped or begun anew
+	Notes      []string      `json:"notes,omitempty"`    // the sentences of Findings
+	Findings   []Finding     `json:"findings,omitempty"` // what was left out, added, dropped or begun anew
 	Why        Finding       `json:"why"`
 	DecidedBy  *int          `json:"decided_by,omitempty"` // an index into Series, if Why is that of one
-	LastRun    Finding       `json:"last_run,omitzero"`    // what it fell short of by itself
+	LastRun    Finding       `json:"last_run,omitzero"`    // what it fell short of by itself, or else why it was left out
 }
 
 // A TrendRun is one place on a trend's time axis.
@@ -80,10 +81,4 @@ type TrendChange struct {
 	Relative bool    `json:"relative"`
 	Change   float64 `json:"change"`
 	Worse    bool    `json:"worse"`
-}
-
-// Words gives the size of one of the series' changes, such as "+15.0% (20 ms to 23 ms)".
-func (s TrendSeries) Words(c TrendChange) string {
-	s.Relative = c.Relative
-	return s.Size(c.Change) + " (" + s.Value(c.From) + " to " + s.Value(c.To) + ")"
 }

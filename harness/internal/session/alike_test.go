@@ -74,27 +74,30 @@ func TestAnotherSeedIsRefusedWhereItChangesWhatIsSent(t *testing.T) {
 func TestAnotherSetupIsNamed(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
 		base := r.servingTrials(1)
-		for variable, want := range map[string]string{
-			"GPUS=8":   `gpus: "1" against "8"`,
-			"API=chat": `route: "/v1/completions" against "/v1/chat/completions"`,
-			`EXTRA_BODY={"top_k": 1, "api_key": "hunter2-hunter2"}`: `extra-body: "none" against "\w{8}:api_key,top_k"`,
-			"WARMUP=3":               `warmup: "1" against "3"`,
-			"DROP_FIELDS=min_tokens": `drop-fields: "none" against "min_tokens"`,
+		for variable, want := range map[string]struct{ name, was, now string }{
+			"GPUS=8":   {"gpus", "1", "8"},
+			"API=chat": {"route", "/v1/completions", "/v1/chat/completions"},
+			`EXTRA_BODY={"top_k": 1, "api_key": "hunter2-hunter2"}`: {"extra-body", "none", `\w{8}:api_key,top_k`},
+			"WARMUP=3":               {"warmup", "1", "3"},
+			"DROP_FIELDS=min_tokens": {"drop-fields", "none", "min_tokens"},
 		} {
 			next := r.servingTrials(1, variable)
 			assert.NotContains(r, next, "hunter2")
 			verdict, err := r.gateTexts(base, next)
 			require.NoError(r, err, variable)
-			assert.True(r, slices.ContainsFunc(verdict.Caveats, regexp.MustCompile(want).MatchString), "%s: %q", variable, verdict.Caveats)
+			assert.True(r, slices.ContainsFunc(verdict.Differences, func(f result.Finding) bool {
+				return f.Kind == result.SetupDiffers && f.Name == want.name && f.Was == want.was &&
+					regexp.MustCompile("^"+want.now+"$").MatchString(f.Now)
+			}), "%s: %+v", variable, verdict.Differences)
 
 			verdict, err = r.gateTexts(unrecorded(base), next)
 			require.NoError(r, err, variable)
-			assert.Empty(r, verdict.Caveats, variable)
+			assert.Empty(r, verdict.Differences, variable)
 		}
 		verdict, err := r.gateTexts(r.servingTrials(1, `EXTRA_BODY={"api_key": "first-key"}`),
 			r.servingTrials(1, `EXTRA_BODY={"api_key": "second-key"}`))
 		require.NoError(r, err)
-		assert.Empty(r, verdict.Caveats, "not even a hash of a secret is stored")
+		assert.Empty(r, verdict.Differences, "not even a hash of a secret is stored")
 	})
 }
 

@@ -153,7 +153,7 @@ func TestTwoVersionsAreStartedInTurn(t *testing.T) {
 		worst := run.Gate.Decider()
 		assert.Equal(r, []string{"tpot-p50", "Serving/concurrency=2"}, []string{worst.Metric, worst.Benchmark})
 		assert.InDelta(r, 0.3, worst.Change, 0.0005)
-		assert.Contains(r, run.Gate.Reason, worst.Sentence())
+		assert.Contains(r, run.Gate.Reason, wording.Comparison(*worst))
 		assert.Empty(r, run.Gate.Limits, "the design covers the variation between restarts")
 		assert.Regexp(r, `^(old1 new1 new2 old2|new1 old1 old2 new2) (old3 new3|new3 old3)$`, strings.Join(visits(run), " "))
 		assert.Len(r, run.Loads, 24, "ten trials a side are four for each of three starts")

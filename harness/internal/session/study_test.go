@@ -93,8 +93,8 @@ func TestTwoLiveEndpointsAlternateAndASlowerDecodeIsNamed(t *testing.T) {
 		verdict, err := r.compare("BASELINE_URL=" + baselineURL)
 		require.NoError(r, err)
 		assert.Equal(r, result.Failed, verdict.Outcome)
-		assert.Contains(r, verdict.Reason, "tpot-p50")
-		assert.Contains(r, verdict.Reason, "10.0% worse")
+		assert.Equal(r, "tpot-p50", verdict.Decider().Metric)
+		assert.InDelta(r, 0.1, verdict.Decider().Change, 0.0005)
 
 		order := ""
 		for _, l := range r.stored(result.RegressionSuite).Loads[:8] {

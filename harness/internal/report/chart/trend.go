@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	doc "github.com/slobench/slobench/harness/internal/report/document"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -103,7 +104,7 @@ func (a runAxis) chart(s result.TrendSeries) doc.Chart {
 	}
 	y := spanning(append(values, factor*allowed))
 	c := doc.Chart{YTitle: fmt.Sprintf("%s%s: %s", s.Metric, unit, s.Outcome), XTitle: a.title, X: a.marks, Y: y.ticks(y.fromTop)}
-	c.Alt, c.Events = s.Sentence(), a.events(s)
+	c.Alt, c.Events = wording.Comparison(s.Comparison), a.events(s)
 	c.Limits = []doc.Limit{{At: y.fromTop(factor * allowed), LabelAt: 1, Label: "threshold " + s.Allowed()}}
 
 	runs, level := doc.Trace{Class: "s0", Width: 0.8}, doc.Trace{Class: "plain"}
@@ -120,7 +121,7 @@ func (a runAxis) chart(s result.TrendSeries) doc.Chart {
 				continue
 			}
 			t := doc.Trace{Class: "s1"}
-			m.Shape, m.Hollow, m.Title = "circle", true, label+": "+string(change.Kind)+" of "+s.Words(change)
+			m.Shape, m.Hollow, m.Title = "circle", true, label+": "+string(change.Kind)+" of "+wording.Change(s, change)
 			if change.Kind == result.StepChange {
 				level.Line(m.X, y.fromTop(factor*change.From))
 				m.Shape, m.Hollow, t.Class = "diamond", false, "s2"

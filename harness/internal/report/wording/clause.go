@@ -164,13 +164,13 @@ var clauses = map[result.Kind]string{
 
 	result.LengthsUnlike: sideLengths + ", so their speeds may not be comparable",
 	result.ComparisonCut: "the comparison was cut short",
-	result.LengthsChanged: "since {{.Detail}}, " + runLengths +
+	result.LengthsChanged: "since {{.Run}}, " + runLengths +
 		", so its speed cannot be compared: find out why, or name only the runs since then",
-	result.LastLengthsUnlike: "in {{.Detail}}, " + runLengths + ", so its speed may not be comparable",
-	result.FellToZero: "in {{.Detail}}, {{.Name}} of {{.Load}} fell to {{.Value}}, which means that it was not measured; " +
+	result.LastLengthsUnlike: "in {{.Run}}, " + runLengths + ", so its speed may not be comparable",
+	result.FellToZero: "in {{.Run}}, {{.Name}} of {{.Load}} fell to {{.Value}}, which means that it was not measured; " +
 		"if that is intended, set the threshold {{.Name}}=off",
-	result.LastRunUnusable: "the last run cannot be judged, so 1 more run is needed: {{.Detail}}",
-	result.LastRunFailed:   "the last run, {{.Detail}}, did not pass by itself",
+	result.LastRunUnusable: "the last run cannot be judged, so 1 more run is needed",
+	result.LastRunFailed:   "the last run, {{.Run}}, did not pass by itself",
 	result.NoSeries:        "no benchmark has results to judge" + needsRuns,
 	result.NoneRegressed:   `no regression remains in {{count .Count "metric"}} over {{count .Of "run"}}`,
 
@@ -184,7 +184,7 @@ var clauses = map[result.Kind]string{
 	result.StartedOnce:      "each server was started only once" + restarts,
 	result.StoredAtOnce: "the baseline's starts were all stored at one time, " +
 		"so the gate cannot tell a real change from a drift of the machine since then",
-	result.SetupDiffers:  "the baseline and the new run differ in {{.Detail}}",
+	result.SetupDiffers:  "the baseline and the new run differ in {{.Name}}: {{printf `%q against %q` .Was .Now}}",
 	result.LengthsDiffer: sideLengths,
 	result.NewMetric:     "the baseline has no {{.Name}}, so that was not compared",
 	result.TooGood:       "{{.Name}} of {{.Load}} is over {{.Value}} times better, so check that it still does the work",
@@ -265,7 +265,7 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 var templates = sync.OnceValue(func() *template.Template {
 	all := template.New("").Funcs(formats)
-	for kind, text := range lo.Assign(clauses, predictionClauses) {
+	for kind, text := range lo.Assign(clauses, predictionClauses, trendClauses) {
 		template.Must(all.New(string(kind)).Parse(text))
 	}
 	return all

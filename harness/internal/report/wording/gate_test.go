@@ -25,11 +25,22 @@ func TestTheSentencesOnStoredRuns(t *testing.T) {
 	}
 
 	for _, trend := range []result.Trend{
-		{Why: result.Finding{Kind: result.LastRunFailed, Detail: "n9"}, LastRun: missed},
+		{Why: result.Finding{Kind: result.LastRunFailed, Run: "n9"}, LastRun: missed},
+		{Why: result.Finding{Kind: result.LastRunUnusable}, LastRun: result.Finding{Kind: result.GoTestFailed, Run: "n9"}},
 		{Why: regressed, DecidedBy: new(0), Series: []result.TrendSeries{{Comparison: slow}}, LastRun: missed},
 	} {
 		StoreTrend(&trend)
 		fmt.Fprintln(&text, "trend:", trend.Reason)
 	}
-	golden.Assert(t, text.String(), "stored-runs.txt")
+	fmt.Fprintln(&text, "change:", Change(result.TrendSeries{Comparison: slow}, result.TrendChange{From: 1, To: 2, Change: 1, Relative: true}))
+
+	var twice []result.Finding
+	for _, kind := range result.Kinds() {
+		for _, run := range []string{"1", "2"} {
+			if trendClauses[kind] != "" {
+				twice = append(twice, result.Finding{Kind: kind, Run: "n" + run, Config: "v" + run, Load: "LOAD", Name: "NAME", Was: "a", Now: "b"})
+			}
+		}
+	}
+	golden.Assert(t, text.String()+strings.Join(trendNotes(twice), "\n")+"\n", "stored-runs.txt")
 }

@@ -60,9 +60,9 @@ func speed(g *result.Gate) string {
 	}
 	worst := g.Comparisons[i]
 	if worst.Outcome == result.Passed {
-		return fmt.Sprintf("no regression in %s; nearest to its threshold, %s", plain.Count(len(g.Comparisons), "comparison"), worst.Sentence())
+		return fmt.Sprintf("no regression in %s; nearest to its threshold, %s", plain.Count(len(g.Comparisons), "comparison"), Comparison(worst))
 	}
-	text := worst.Sentence() + others(g.Comparisons, worst.Outcome)
+	text := Comparison(worst) + others(g.Comparisons, worst.Outcome)
 	if g.TrialsNeeded > worst.TrialsNeeded {
 		text += ", needing up to " + plain.Count(g.TrialsNeeded, g.Design.Sample()) + " a side"
 	}
@@ -89,32 +89,24 @@ func StoreTrend(t *result.Trend) {
 	if t.DecidedBy != nil {
 		text = series(t.Series[*t.DecidedBy]) + others(all, t.Outcome)
 	}
-	if t.Why.Kind == result.LastRunFailed {
+	switch {
+	case t.LastRun.Kind == "":
+	case t.Why.Kind == result.LastRunFailed, t.Why.Kind == result.LastRunUnusable:
 		text = followedBy(text, t.LastRun)
-	} else if t.LastRun.Kind != "" {
+	case !t.LastRun.IsNote():
 		text += "; " + followedBy("the last run did not pass by itself", t.LastRun)
 	}
-	t.Reason = plain.Line(text)
-}
-
-// Candidate words what a gate's stored candidate fell short of by itself.
-func Candidate(g *result.Gate) string {
-	return followedBy("the candidate's run did not pass by itself", g.OwnProblem)
-}
-
-// followedBy adds to a clause the problem of a stored run, as far as that is known.
-func followedBy(clause string, f result.Finding) string {
-	return strings.TrimSuffix(clause+": "+Clause(f), ": ")
+	t.Reason, t.Notes = plain.Line(text), trendNotes(t.Findings)
 }
 
 func series(s result.TrendSeries) string {
 	switch {
 	case s.Since != "":
-		return "since " + s.Since + ", " + s.Sentence()
+		return "since " + s.Since + ", " + Comparison(s.Comparison)
 	case s.Why.Kind == result.TooFewRuns || s.Outcome == result.Undecided && s.Change == 0:
 		return s.Metric + " of " + s.Benchmark + ": " + s.Note
 	}
-	return s.Sentence()
+	return Comparison(s.Comparison)
 }
 
 // storeOutputs gives a check the reason of each route and model that fared worst. What was not compared is a note.

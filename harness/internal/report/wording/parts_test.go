@@ -26,6 +26,7 @@ func TestTheSentencesOfParts(t *testing.T) {
 	for _, kind := range result.Kinds() {
 		f := result.Finding{Kind: kind, Count: 3, Of: 8, Most: 4, Needed: 5, Value: 1.5, Against: 2.5, Lag: 30, Latency: 2000}
 		f.Load, f.Name, f.Detail = "LOAD", "NAME", "DETAIL"
+		f.Run, f.Was, f.Now = "RUN", "WAS", "NOW"
 		require.NoError(t, templates().ExecuteTemplate(io.Discard, string(kind), f), "every kind needs a clause")
 		fmt.Fprintf(&text, "%s: %s\n", kind, Clause(f))
 	}

@@ -86,17 +86,17 @@ func holds(dir, name string) bool {
 
 func readPart(path string, isDir bool) (Part, error) {
 	if isDir && !holds(path, benchfile.FileName) {
-		return lostPart(path, "it has no "+benchfile.FileName), nil
+		return lostPart(path, result.NoBenchFile), nil
 	}
 	file, err := benchfile.Read(path)
 	if errors.Is(err, benchfile.ErrFailedRun) {
-		return lostPart(path, "go test failed, so its worst trials are missing"), nil
+		return lostPart(path, result.GoTestFailed), nil
 	}
 	return Part{File: file}, err
 }
 
 // lostPart returns a part without results. It keeps any date, which says whether it is the latest.
-func lostPart(path, why string) Part {
+func lostPart(path string, why result.Kind) Part {
 	part := Part{File: benchfile.File{Source: path}, Lost: why}
 	if holds(path, benchfile.FileName) {
 		path = filepath.Join(path, benchfile.FileName)
@@ -136,7 +136,7 @@ func (f *finder) folder(path string, depth int) (runs []Run, err error) {
 		below := filepath.Join(path, entry.Name())
 		if k := slices.Index(f.others, below); k >= 0 && series[pattern(entry)] && (entry.IsDir() || entry.Type().IsRegular()) {
 			f.others = slices.Delete(f.others, k, k+1)
-			found[i] = []Run{{Name: below, Parts: []Part{lostPart(below, "it holds no benchmark results")}}}
+			found[i] = []Run{{Name: below, Parts: []Part{lostPart(below, result.NoResults)}}}
 		}
 		runs = append(runs, found[i]...)
 	}

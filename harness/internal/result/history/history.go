@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
@@ -19,8 +20,8 @@ import (
 
 // A History is a series of runs, oldest first.
 type History struct {
-	Runs  []Run
-	Notes []string
+	Runs     []Run
+	Findings []result.Finding
 }
 
 // A Run is what one night left behind.
@@ -33,7 +34,7 @@ type Run struct {
 // A Part is one benchmark file. Its Source is named like a run.
 type Part struct {
 	benchfile.File
-	Lost string // why there is nothing to read, if so
+	Lost result.Kind // why there is nothing to read, if so
 }
 
 // Read reads run directories, benchmark files, and folders of either. The runs
@@ -60,17 +61,14 @@ func Read(paths []string) (History, error) {
 		return History{}, err
 	}
 	short := h.shorten()
-	h.note("Named more than once, and counted once: ", f.repeated, short)
-	h.note("Passed over, as holding no benchmark results: ", f.others, short)
+	for _, path := range f.repeated {
+		h.Findings = append(h.Findings, result.Finding{Kind: result.NamedTwice, Run: short(path)})
+	}
+	for _, path := range f.others {
+		h.Findings = append(h.Findings, result.Finding{Kind: result.NotARun, Run: short(path)})
+	}
 	h.order()
 	return h, nil
-}
-
-func (h *History) note(text string, paths []string, short func(string) string) {
-	names := lo.UniqMap(paths, func(path string, _ int) string { return short(path) })
-	if len(names) > 0 {
-		h.Notes = append(h.Notes, text+plain.List(names))
-	}
 }
 
 // Said returns the values that a run gives for a key, in comments or as config.
@@ -112,20 +110,20 @@ func (h *History) date() error {
 }
 
 func (h *History) order() {
-	var undated []string
+	var undated []result.Finding
 	when, last := map[string]time.Time{}, time.Time{}
 	for _, run := range h.Runs {
 		if !run.Date.IsZero() {
 			last = run.Date
 		} else if slices.ContainsFunc(run.Parts, func(p Part) bool { return len(p.Results) > 0 }) {
-			undated = append(undated, run.Name)
+			undated = append(undated, result.Finding{Kind: result.Undated, Run: run.Name})
 		}
 		when[run.Name] = last // a night that left nothing stays behind the one that it was given after
 	}
 	if undated == nil {
 		slices.SortStableFunc(h.Runs, func(a, b Run) int { return when[a.Name].Compare(when[b.Name]) })
 	} else if !last.IsZero() {
-		h.Notes = append(h.Notes, "The runs are in the order given, because there is no date in "+plain.List(undated))
+		h.Findings = append(h.Findings, undated...)
 	}
 }
 

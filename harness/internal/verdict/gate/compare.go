@@ -59,7 +59,7 @@ func Compare(base []benchfile.File, next benchfile.File, opts Options) (result.G
 	own, cut := ownProblem(next.Comments), result.Finding{Kind: result.ComparisonCut}
 	v := result.Gate{Schema: 1, Design: StoredDesign(base), Comparisons: []result.Comparison{}, Why: cut}
 	l, err := Plan{Options: opts, Design: v.Design, First: 1, Most: 1}.lookAfter(1).take(base, next, opts)
-	lacksTrials := errors.Is(err, ErrMissing) || check(next) != nil
+	lacksTrials := errors.Is(err, ErrMissing) || unusable(next).Kind != ""
 	if err == nil {
 		v = l.verdict()
 	} else if !lacksTrials || own.Effect() != result.Failed { // a run that fails often ends early

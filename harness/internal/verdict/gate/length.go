@@ -94,7 +94,7 @@ type gap struct {
 
 // finding returns g as a finding of some kind. In a trend, run is where it was seen.
 func (g gap) finding(kind result.Kind, benchmark, run string) result.Finding {
-	return result.Finding{Kind: kind, Load: benchmark, Name: g.measure.String(), Value: g.next, Against: g.base, Detail: run}
+	return result.Finding{Kind: kind, Load: benchmark, Name: g.measure.String(), Value: g.next, Against: g.base, Run: run}
 }
 
 func tokens(mean float64) string { return plain.Number(plain.Round(mean, 4)) }

@@ -20,7 +20,7 @@ type benchmark struct {
 	base, next trials
 	first      benchfile.Result // of NEW's trials
 	settings   settings         // of that one
-	setups     []string         // how the sides' setups differ
+	setups     []result.Finding // how the sides' setups differ
 }
 
 // trials are one side's samples of one benchmark.
@@ -70,8 +70,8 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			b = &benchmark{name: name, first: r, settings: set}
 			byName[name], benchmarks = b, append(benchmarks, b)
 		}
-		if difference := b.settings.difference(set); difference != "" {
-			return nil, refuse(ErrUnlike, "the trials of %q in %s differ in %s", name, next.Source, difference)
+		if differences := b.settings.differences(set); differences != nil {
+			return nil, refuse(ErrUnlike, "the trials of %q in %s differ in %s", name, next.Source, against(differences))
 		}
 		b.next.add(r, set.size)
 	}
@@ -88,13 +88,13 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			if modelsMayDiffer {
 				set.model = want.model
 			}
-			alike := func(b *benchmark) bool { return set.difference(b.settings) == "" }
-			if set.difference(want) != "" && (b != nil || !slices.ContainsFunc(benchmarks, alike)) {
+			alike := func(b *benchmark) bool { return set.differences(b.settings) == nil }
+			if differences := set.differences(want); differences != nil && (b != nil || !slices.ContainsFunc(benchmarks, alike)) {
 				missing := ""
 				if b == nil {
 					missing = fmt.Sprintf(", and benchmark %q is missing from the latter", name)
 				}
-				return nil, refuse(ErrUnlike, "%s and %s differ in %s%s", f.Source, next.Source, set.difference(want), missing)
+				return nil, refuse(ErrUnlike, "%s and %s differ in %s%s", f.Source, next.Source, against(differences), missing)
 			}
 			if b == nil {
 				return nil, refuse(ErrMissing, "benchmark %q is in %s but missing from %s", name, f.Source, next.Source)
@@ -102,7 +102,7 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			if !seen[b] {
 				if sent := recorded(benchfile.Sent, f, r).differences(recorded(benchfile.Sent, next, b.first)); sent != nil {
 					return nil, refuse(ErrUnlike, "%s and %s were sent other requests in %q, as they differ in %s",
-						f.Source, next.Source, b.name, strings.Join(sent, "; "))
+						f.Source, next.Source, b.name, against(sent))
 				}
 				seen[b] = true
 				b.setups = append(b.setups, recorded(benchfile.Setup, f, r).differences(recorded(benchfile.Setup, next, b.first))...)
@@ -121,15 +121,26 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 // largest keeps sums, differences and ratios of measurements finite.
 const largest = 1e100
 
-// check refuses a file whose figures cannot be trusted.
-func check(f benchfile.File) error {
+// unusable returns why a file has no figures to go by, or the zero finding.
+func unusable(f benchfile.File) result.Finding {
 	complete := []result.Outcome{result.Passed, result.Failed, result.Undecided} // a gate that is undecided has sound trials
 	for _, comment := range f.Comments {
 		if comment.Key == benchfile.KeyStatus && !slices.Contains(complete, result.Outcome(comment.Value)) {
-			return refuse(ErrUnusable, "%s has the status %q: only a complete, valid run can be compared", f.Source, comment.Value)
+			return result.Finding{Kind: result.Incomplete, Run: f.Source, Name: comment.Value}
 		}
 	}
 	if len(f.Results) == 0 {
+		return result.Finding{Kind: result.NoResults, Run: f.Source}
+	}
+	return result.Finding{}
+}
+
+// check refuses a file whose figures cannot be trusted.
+func check(f benchfile.File) error {
+	switch why := unusable(f); why.Kind {
+	case result.Incomplete:
+		return refuse(ErrUnusable, "%s has the status %q: only a complete, valid run can be compared", f.Source, why.Name)
+	case result.NoResults:
 		return refuse(ErrUnusable, "%s holds no benchmark results", f.Source)
 	}
 	for _, r := range f.Results {
@@ -219,30 +230,37 @@ func settingsOf(f benchfile.File, r benchfile.Result) settings {
 	}
 }
 
-// difference words the first setting in which two trials differ, or is "" if they are alike.
-func (s settings) difference(other settings) string {
+// differences returns the first setting in which a later trial differs, or nil if they are alike.
+func (s settings) differences(later settings) []result.Finding {
 	switch {
-	case s.endpoint != other.endpoint:
-		return against(benchfile.KeyEndpoint, s.endpoint, other.endpoint)
-	case s.model != other.model:
-		return against(benchfile.KeyModel, s.model, other.model)
-	case s.workload != other.workload && (!s.unnamed || !other.unnamed || !s.size.near(other.size)):
-		return against(benchfile.KeyWorkload, s.workload, other.workload)
+	case s.endpoint != later.endpoint:
+		return differ(benchfile.KeyEndpoint, s.endpoint, later.endpoint)
+	case s.model != later.model:
+		return differ(benchfile.KeyModel, s.model, later.model)
+	case s.workload != later.workload && (!s.unnamed || !later.unnamed || !s.size.near(later.size)):
+		return differ(benchfile.KeyWorkload, s.workload, later.workload)
 	}
-	return ""
+	return nil
 }
 
-func against(key, base, next string) string { return fmt.Sprintf("%s: %q against %q", key, base, next) }
+func differ(key, was, now string) []result.Finding {
+	return []result.Finding{{Kind: result.SetupDiffers, Name: key, Was: was, Now: now}}
+}
+
+// against lists differences for a refusal.
+func against(differences []result.Finding) string {
+	each := func(f result.Finding, _ int) string { return fmt.Sprintf("%s: %q against %q", f.Name, f.Was, f.Now) }
+	return strings.Join(lo.Map(differences, each), "; ")
+}
 
 // conditions are the values that a benchmark's trials recorded for each setting of one kind.
 type conditions map[string][]string
 
-// differences words the settings in which later conditions differ. What only one side recorded is no difference.
-func (c conditions) differences(later conditions) []string {
-	var found []string
+// differences returns the settings in which later conditions differ. What only one side recorded is no difference.
+func (c conditions) differences(later conditions) (found []result.Finding) {
 	for _, key := range slices.Sorted(maps.Keys(c)) {
 		if later[key] != nil && !slices.Equal(c[key], later[key]) {
-			found = append(found, against(key, strings.Join(c[key], ", "), strings.Join(later[key], ", ")))
+			found = append(found, differ(key, strings.Join(c[key], ", "), strings.Join(later[key], ", "))...)
 		}
 	}
 	return found

@@ -23,11 +23,9 @@ func (g gap) doubtful() bool { return g.clear || g.share() > doubtfulGap }
 
 // review looks at matched benchmarks for what would make a verdict mislead. It refuses a gated figure that has collapsed.
 func (l *look) review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.File) error {
-	note := func(f result.Finding) { l.differences = plain.AppendNew(l.differences, f) }
+	note := func(f ...result.Finding) { l.differences = plain.AppendNew(l.differences, f...) }
 	for _, b := range benchmarks {
-		for _, difference := range b.setups {
-			note(result.Finding{Kind: result.SetupDiffers, Detail: difference})
-		}
+		note(b.setups...)
 		for _, g := range gapsBetween(b.base.sizes, b.next.sizes) {
 			if g.share() > notedGap {
 				note(g.finding(result.LengthsDiffer, b.name, ""))

@@ -71,7 +71,7 @@ func TestFindings(t *testing.T) {
 	ownName := func(f bf.File) bf.File { return configured(named(f, "Mine/c=1-8"), "pkg", "p") }
 	type found = []result.Finding
 	differ := func(key, base, next string) result.Finding {
-		return result.Finding{Kind: result.SetupDiffers, Detail: against(key, base, next)}
+		return result.Finding{Kind: result.SetupDiffers, Name: key, Was: base, Now: next}
 	}
 	shorter := func(tokens float64) found {
 		return found{{Kind: result.LengthsDiffer, Load: "S", Name: reply.String(), Value: tokens, Against: 32}}

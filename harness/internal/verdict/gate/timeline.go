@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -21,18 +22,19 @@ type timeline struct {
 	files  []benchfile.File
 	owners []int // the run of each file
 	tracks []*track
-	notes  []string
-	gap    string         // why the last run is not whole, if so
-	last   result.Finding // what it fell short of by itself, if so
-	doubt  result.Finding // why it may not pass although it is, if so
+	notes  []result.Finding
+	last   result.Finding // what the last run fell short of by itself, or else why it is not whole, if so
+	doubt  result.Finding // why it may not pass otherwise, if so
 }
 
-func (t *timeline) note(format string, args ...any) {
-	t.notes = plain.AppendNew(t.notes, plain.Line(fmt.Sprintf(format, args...)))
+// note adds a finding of some kind on a run, with the subject and the figures of f.
+func (t *timeline) note(kind result.Kind, run string, f result.Finding) {
+	f.Kind, f.Run = kind, run
+	t.notes = append(t.notes, f)
 }
 
 func newTimeline(h history.History) (*timeline, error) {
-	t := &timeline{notes: slices.Clone(h.Notes)}
+	t := &timeline{notes: slices.Clone(h.Findings)}
 	for _, run := range h.Runs {
 		if err := t.addRun(run); err != nil {
 			return nil, err
@@ -41,7 +43,7 @@ func newTimeline(h history.History) (*timeline, error) {
 	for i, f := range t.files {
 		if f.OutdatedBeside(t.files) {
 			t.files[i] = f.WithoutTPOT()
-			t.note("Left out, with what depends on it: %s has %v", f.Source, ErrOldFormula)
+			t.note(result.OldFormula, f.Source, result.Finding{})
 		}
 	}
 	namesakes, nameOf := map[string][]*track{}, namer(t.files) // the one that was last added to comes first
@@ -51,7 +53,7 @@ func newTimeline(h history.History) (*timeline, error) {
 		for _, r := range f.Results {
 			name, set, sent := follow(strings.TrimSuffix(nameOf(f, r), procs)), settingsOf(f, r), recorded(benchfile.Sent, f, r)
 			tracks := namesakes[name]
-			k := slices.IndexFunc(tracks, func(other *track) bool { return other.difference(set, sent) == "" })
+			k := slices.IndexFunc(tracks, func(other *track) bool { return other.differences(set, sent) == nil })
 			if k < 0 {
 				fresh := &track{name: name, sent: conditions{}, setup: conditions{}}
 				k, tracks, t.tracks = len(tracks), append(tracks, fresh), append(t.tracks, fresh)
@@ -70,11 +72,12 @@ func newTimeline(h history.History) (*timeline, error) {
 
 // addRun leaves out, with a note, what did not finish or is a copy. Figures that are no measurements are bad input.
 func (t *timeline) addRun(run history.Run) error {
-	gap, copies := "", 0
+	var gap result.Finding
+	copies, comments := 0, lo.FlatMap(run.Parts, func(p history.Part, _ int) []benchfile.Pair { return p.Comments })
 	for _, part := range run.Parts {
-		if why := unusable(part); why != "" {
-			gap = why
-			t.note("Left out: %s", why)
+		if why := unusable(part.File); why.Kind != "" {
+			why.Kind = cmp.Or(part.Lost, why.Kind)
+			gap, t.notes = why, append(t.notes, why)
 			continue
 		}
 		if err := check(part.File); err != nil {
@@ -82,30 +85,17 @@ func (t *timeline) addRun(run history.Run) error {
 		}
 		if original := t.original(run, part.File); original != "" {
 			copies++
-			t.note("Counted once: %s holds the same trials as %s", part.Source, original)
+			t.note(result.CopiedRun, part.Source, result.Finding{Name: original})
 			continue
 		}
 		t.files, t.owners = append(t.files, part.File), append(t.owners, len(t.runs))
 	}
 	if copies < len(run.Parts) {
 		version, _ := lo.CoalesceSlice(run.Said(benchfile.KeyRuntime), run.Said("version"), run.Said("commit"))
-		t.last = ownProblem(lo.FlatMap(run.Parts, func(p history.Part, _ int) []benchfile.Pair { return p.Comments }))
-		t.gap, t.runs = gap, append(t.runs, result.TrendRun{Name: run.Name, Date: run.Date, Version: strings.Join(version, ", ")})
+		t.last = cmp.Or(ownProblem(comments), gap)
+		t.runs = append(t.runs, result.TrendRun{Name: run.Name, Date: run.Date, Version: strings.Join(version, ", ")})
 	}
 	return nil
-}
-
-// unusable says why a part has no figures to go by, or returns "".
-func unusable(part history.Part) string {
-	if part.Lost != "" {
-		return part.Source + ": " + part.Lost
-	}
-	// Without the figures, the gate's check can only object to the status, or to there being no results.
-	bare := benchfile.File{Source: part.Source, Comments: part.Comments, Results: make([]benchfile.Result, min(1, len(part.Results)))}
-	if err := check(bare); err != nil {
-		return err.Error()
-	}
-	return ""
 }
 
 // original returns the source of which f is a copy, or "". Files without noise may be equal by right, unless their dates are too.
@@ -119,40 +109,29 @@ func (t *timeline) original(run history.Run, f benchfile.File) string {
 	return ""
 }
 
-// A configChange is a config, and the first of some runs in a row that measured it.
-type configChange struct {
-	config string
-	run    int
-}
-
 // followRenames returns what takes the config out of a name, in each suite whose only config has changed its name for good.
 // A config is often named after its version, and a new version is what a trend is to follow.
 func (t *timeline) followRenames() func(name string) string {
 	var suites []string
-	changes, together, lastRun := map[string][]configChange{}, map[string]bool{}, map[string]int{}
+	changes, together, lastRun := map[string][]result.Finding{}, map[string]bool{}, map[string]int{}
 	for i, f := range t.files {
 		for _, r := range f.Results {
 			suite, config, _ := benchfile.SplitConfig(r.Name)
-			if own := changes[suite]; own == nil || own[len(own)-1].config != config {
+			_, config, _ = strings.Cut(config, "=")
+			if own := changes[suite]; own == nil || own[len(own)-1].Config != config {
 				together[suite] = together[suite] || own != nil && lastRun[suite] == t.owners[i]
-				suites, changes[suite] = plain.AppendNew(suites, suite), append(own, configChange{config, t.owners[i]})
+				suites = plain.AppendNew(suites, suite)
+				changes[suite] = append(own, result.Finding{Name: suite, Config: config, Run: t.runs[t.owners[i]].Name})
 			}
 			lastRun[suite] = t.owners[i]
 		}
 	}
 	renamed := map[string]bool{}
 	for _, suite := range slices.DeleteFunc(suites, func(suite string) bool { return together[suite] || len(changes[suite]) == 1 }) {
-		var configs, places []string
-		for _, c := range changes[suite] {
-			_, name, _ := strings.Cut(c.config, "=")
-			configs, places = plain.AppendNew(configs, name), append(places, fmt.Sprintf("%q at %s", name, t.runs[c.run].Name))
+		renamed[suite] = len(lo.UniqBy(changes[suite], func(c result.Finding) string { return c.Config })) == len(changes[suite])
+		for _, c := range changes[suite][1:] {
+			t.note(lo.Ternary(renamed[suite], result.ConfigRenamed, result.ConfigsTakeTurns), c.Run, c)
 		}
-		note := "The configs of %s take turns, so each is a series of its own and none is held against another: it has %s"
-		renamed[suite] = len(configs) == len(places)
-		if renamed[suite] {
-			note = "The config of %s changes its name, and its series go on: it becomes %s"
-		}
-		t.note(note, suite, plain.List(places[1:]))
 	}
 	return func(name string) string {
 		if suite, _, rest := benchfile.SplitConfig(name); renamed[suite] {
@@ -183,20 +162,20 @@ type runSample struct {
 
 func (t *track) last() int { return t.runs[len(t.runs)-1] }
 
-// difference words why a trial does not belong to t, or is "" if it does.
-func (t *track) difference(set settings, sent conditions) string {
-	if !slices.ContainsFunc(t.settings, func(own settings) bool { return set.difference(own) == "" }) {
-		return set.difference(t.settings[0])
+// differences returns why a trial does not belong to t, or nil if it does.
+func (t *track) differences(set settings, sent conditions) []result.Finding {
+	if !slices.ContainsFunc(t.settings, func(own settings) bool { return own.differences(set) == nil }) {
+		return t.settings[0].differences(set)
 	}
-	return strings.Join(sent.differences(t.sent), "; ")
+	return t.sent.differences(sent)
 }
 
 // addTrial adds a trial to a track. Another setup is named, but is no new track: its effect is what a trend is to show.
 func (t *timeline) addTrial(to *track, run int, f benchfile.File, r benchfile.Result, set settings) {
 	if len(to.runs) == 0 || to.last() != run {
 		setup := recorded(benchfile.Setup, f, r)
-		for _, difference := range setup.differences(to.setup) {
-			t.note("%s differs from the run before it in %s", t.runs[run].Name, difference)
+		for _, difference := range to.setup.differences(setup) {
+			t.note(result.SetupChanged, t.runs[run].Name, difference)
 		}
 		maps.Copy(to.setup, setup)
 		to.runs, to.samples = append(to.runs, run), append(to.samples, &runSample{run: run})
@@ -245,20 +224,22 @@ func (t *timeline) missedBy(run int) int {
 
 // noteTrack says where a benchmark came, went or was set up anew.
 func (t *timeline) noteTrack(of *track) {
-	label, start := t.label(of), t.runs[of.runs[0]].Name
+	about, start := result.Finding{Load: t.label(of)}, t.runs[of.runs[0]].Name
 	if first := t.namesakes(of.name)[0]; first != of {
-		t.note("%s starts at %s, and differs from setup 1 in %s", label, start, first.difference(of.settings[0], of.sent))
+		for _, difference := range first.differences(of.settings[0], of.sent) {
+			difference.Load = about.Load
+			t.note(result.NewSetup, start, difference)
+		}
 	} else if of.runs[0] > t.owners[0] {
-		t.note("%s was first measured at %s", label, start)
+		t.note(result.FirstMeasured, start, about)
 	}
 	if !t.hasNeighbour(of, +1) && of.last() < t.owners[len(t.owners)-1] {
-		t.note("%s was last measured at %s", label, t.runs[of.last()].Name)
+		t.note(result.LastMeasured, t.runs[of.last()].Name, about)
 	}
-	skipped := lo.FilterMap(lo.Without(lo.Uniq(t.owners), of.runs...), func(run, _ int) (string, bool) {
-		return t.runs[run].Name, of.runs[0] < run && run < of.last()
-	})
-	if len(skipped) > 0 {
-		t.note("%s is missing from %s", label, plain.List(skipped))
+	for _, run := range lo.Without(lo.Uniq(t.owners), of.runs...) {
+		if of.runs[0] < run && run < of.last() {
+			t.note(result.NotInRun, t.runs[run].Name, about)
+		}
 	}
 }
 
@@ -285,11 +266,8 @@ func (t *timeline) checkLengths(of *track) {
 	}
 
 	unlike := slices.DeleteFunc(slices.Clone(of.samples), func(v *runSample) bool { return v.unlike == nil })
-	if len(unlike) > 0 {
-		names := lo.Map(unlike, func(v *runSample, _ int) string { return t.runs[v.run].Name })
-		g := unlike[0].unlike
-		t.note("Left out: %s, where the %v of %s have a mean of %s tokens, against %s before",
-			plain.List(names), g.measure, t.label(of), tokens(g.next), tokens(g.base))
+	for _, v := range unlike { // with the lengths of the first
+		t.notes = append(t.notes, unlike[0].unlike.finding(result.OtherLengths, t.label(of), t.runs[v.run].Name))
 	}
 	last := of.samples[len(of.samples)-1]
 	earlier := lo.FlatMap(lo.Without(alike[:from], last), func(v *runSample, _ int) []size { return v.sizes })

@@ -105,12 +105,15 @@ func TestTrendComparesOnlyEqualWork(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, tc.why, v.Why.Kind)
 			assert.Len(t, v.Series, tc.series)
-			moves, named := 0, append(v.Notes, v.Why.Detail)
+			moves, named := 0, []string{v.Why.Run}
+			for _, f := range v.Findings {
+				named = append(named, f.Run, f.Config, f.Name)
+			}
 			for _, s := range v.Series {
 				moves, named = moves+len(s.Changes), append(named, s.Since)
 			}
 			assert.Equal(t, tc.moves, moves)
-			assert.Contains(t, fmt.Sprint(named), tc.names)
+			assert.Contains(t, named, tc.names)
 		})
 	}
 }

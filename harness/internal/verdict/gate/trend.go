@@ -11,7 +11,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/history"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 const (
@@ -44,7 +43,7 @@ func Trend(h history.History, thresholds benchfile.Thresholds) (result.Trend, er
 			v.Series = append(v.Series, c.named(t.runs))
 		}
 	}
-	v.Notes, v.LastRun = t.notes, t.last
+	v.Findings, v.LastRun = lo.Uniq(t.notes), t.last
 	t.conclude(&v)
 	return v, nil
 }
@@ -79,7 +78,7 @@ func (t *timeline) gated(thresholds benchfile.Thresholds) (all []*series, _ erro
 func (t *timeline) series(of *track, unit benchfile.Unit, thresholds benchfile.Thresholds) *series {
 	c := newSeries(t.label(of), unit, thresholds)
 	c.unfit = of.doubt
-	var partial, zero []string
+	about := result.Finding{Load: c.Benchmark, Name: c.Metric}
 	var before []float64
 	for _, v := range of.samples {
 		name, values := t.runs[v.run].Name, v.values[unit.Name]
@@ -89,23 +88,17 @@ func (t *timeline) series(of *track, unit benchfile.Unit, thresholds benchfile.T
 			continue
 		case v.unlike != nil || values == nil:
 		case before != nil && collapsed(unit, before, values):
-			zero = append(zero, name)
+			t.note(result.ZeroLeftOut, name, about)
 			c.unfit = cmp.Or(c.unfit, result.Finding{
-				Kind: result.FellToZero, Load: c.Benchmark, Name: c.Metric, Value: slices.Min(values), Detail: t.runs[v.run].Label(),
+				Kind: result.FellToZero, Load: c.Benchmark, Name: c.Metric, Value: slices.Min(values), Run: t.runs[v.run].Label(),
 			})
 		default:
 			c.add(v)
 			before, c.unfit = values, of.doubt
 		}
 		if len(values) < v.count && len(c.Points) > 0 {
-			partial = append(partial, name)
+			t.note(result.NotInTrials, name, about)
 		}
-	}
-	if zero != nil {
-		t.note("Left out: %s, where %s of %s fell to 0", plain.List(zero), c.Metric, c.Benchmark)
-	}
-	if partial != nil {
-		t.note("%s of %s is missing from trials of %s", c.Metric, c.Benchmark, plain.List(partial))
 	}
 	some := func(p result.TrendPoint) bool { return unit.Name != benchfile.Failures || p.Value != 0 }
 	if !slices.ContainsFunc(c.Points, some) {
@@ -164,15 +157,15 @@ func (t *timeline) conclude(v *result.Trend) {
 	}
 	switch {
 	case worst.Outcome != result.Failed && t.last.Effect() == result.Failed:
-		v.Why = result.Finding{Kind: result.LastRunFailed, Detail: t.runs[len(t.runs)-1].Label()}
+		v.Why = result.Finding{Kind: result.LastRunFailed, Run: t.runs[len(t.runs)-1].Label()}
 	case worst.Outcome == result.Undecided && t.doubt.Kind != "":
 		v.Why = t.doubt
 	case worst.Outcome == result.Failed || worst.Outcome == result.Undecided:
 		v.Why, v.DecidedBy = worst.Why, &at
 	case passed == 0:
 		v.Why = result.Finding{Kind: result.NoSeries, Needed: FewestRuns}
-	case t.gap != "" || t.last.Kind != "":
-		v.Why = result.Finding{Kind: result.LastRunUnusable, Needed: 1, Detail: cmp.Or(t.gap, t.runs[len(t.runs)-1].Name)}
+	case t.last.Kind != "":
+		v.Why = result.Finding{Kind: result.LastRunUnusable, Needed: 1}
 	default:
 		v.Why = result.Finding{Kind: result.NoneRegressed, Count: passed, Of: len(lo.Uniq(t.owners))}
 	}

@@ -125,31 +125,42 @@ func TestTrendOfAnUnevenHistory(t *testing.T) {
 	add := func(p *history.Part) {
 		p.Results = append(p.Results, bf.Result{Name: "T", Values: p.Results[0].Values})
 	}
+	at := func(kind result.Kind, load, run string) result.Finding {
+		return result.Finding{Kind: kind, Load: load, Run: run}
+	}
+	interrupted := func(run string) result.Finding {
+		return result.Finding{Kind: result.Incomplete, Run: run, Name: "interrupted"}
+	}
+	remodelled := func(run string) result.Finding {
+		return result.Finding{Kind: result.NewSetup, Load: "S (setup 2)", Run: run, Name: bf.KeyModel, Now: "big"}
+	}
 	for _, tc := range []struct {
 		name     string
 		from, to int // the runs to edit, of 12
 		edit     func(*history.Part)
 		why      result.Kind
-		noted    string // the run that a note must name
+		noted    result.Finding
 	}{
-		{"an interrupted night", 4, 5, interrupt, result.NoneRegressed, "n5"},
-		{"an interrupted last night", 11, 12, interrupt, result.LastRunUnusable, "n12"},
-		{"only interrupted nights", 0, 12, interrupt, result.NoSeries, "n1"},
-		{"a night without results", 4, 5, func(p *history.Part) { p.Results = nil }, result.NoneRegressed, "n5"},
-		{"another model", 6, 12, remodel, result.NoneRegressed, "n7"},
-		{"another model of late", 10, 12, remodel, result.TooFewRuns, "n11"},
-		{"another model for a night", 4, 5, remodel, result.NoneRegressed, "n5"},
-		{"a benchmark added", 10, 12, add, result.NoneRegressed, "n11"},
-		{"a benchmark dropped", 0, 8, add, result.NoneRegressed, "n8"},
-		{"a benchmark lost last night", 0, 11, add, result.NotInLastRun, "n11"},
-		{"another machine", 6, 12, func(p *history.Part) { p.Results[0].Name += "-8" }, result.NoneRegressed, ""},
+		{"an interrupted night", 4, 5, interrupt, result.NoneRegressed, interrupted("n5")},
+		{"an interrupted last night", 11, 12, interrupt, result.LastRunUnusable, interrupted("n12")},
+		{"only interrupted nights", 0, 12, interrupt, result.NoSeries, interrupted("n1")},
+		{"a night without results", 4, 5, func(p *history.Part) { p.Results = nil }, result.NoneRegressed, at(result.NoResults, "", "n5")},
+		{"a night whose go test failed", 4, 5, func(p *history.Part) { p.Results, p.Lost = nil, result.GoTestFailed }, result.NoneRegressed,
+			at(result.GoTestFailed, "", "n5")},
+		{"another model", 6, 12, remodel, result.NoneRegressed, remodelled("n7")},
+		{"another model of late", 10, 12, remodel, result.TooFewRuns, remodelled("n11")},
+		{"another model for a night", 4, 5, remodel, result.NoneRegressed, at(result.NotInRun, "S (setup 1)", "n5")},
+		{"a benchmark added", 10, 12, add, result.NoneRegressed, at(result.FirstMeasured, "T", "n11")},
+		{"a benchmark dropped", 0, 8, add, result.NoneRegressed, at(result.LastMeasured, "T", "n8")},
+		{"a benchmark lost last night", 0, 11, add, result.NotInLastRun, at(result.LastMeasured, "T", "n11")},
+		{"another machine", 6, 12, func(p *history.Part) { p.Results[0].Name += "-8" }, result.NoneRegressed, result.Finding{}},
 		{"an exact unit", 11, 12, func(p *history.Part) {
 			p.Units, p.Results[0].Values[0].Value = []bf.Unit{{Name: bf.TPOTP50, Exact: true}}, 1.2
-		}, result.ExactWorse, ""},
+		}, result.ExactWorse, result.Finding{}},
 		{"a copy", 3, 5, func(p *history.Part) {
 			p.Results = []bf.Result{{Name: "S", Values: []bf.Value{{Value: 1, Unit: bf.TPOTP50}}},
 				{Name: "S", Values: []bf.Value{{Value: 1.01, Unit: bf.TPOTP50}}}}
-		}, result.NoneRegressed, "n4"},
+		}, result.NoneRegressed, result.Finding{Kind: result.CopiedRun, Run: "n5", Name: "n4"}},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			h := nightsOf(bf.TPOTP50, levelsOf(12, 1))
@@ -160,8 +171,11 @@ func TestTrendOfAnUnevenHistory(t *testing.T) {
 			require.NoError(t, err)
 			assert.Equal(t, tc.why, v.Why.Kind)
 			assert.Equal(t, v.Why.Effect(), v.Outcome)
-			assert.Equal(t, tc.noted == "", v.Notes == nil, v.Notes)
-			assert.Contains(t, strings.Join(v.Notes, "\n"), tc.noted)
+			if tc.noted.Kind == "" {
+				assert.Empty(t, v.Findings)
+			} else {
+				assert.Contains(t, v.Findings, tc.noted)
+			}
 		})
 	}
 }
