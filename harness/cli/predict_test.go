@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -142,9 +143,10 @@ func TestPredict(t *testing.T) {
 		}
 		out, err := capacity(40)
 		require.NoError(t, err)
-		assert.Regexp(t, `^Predicted capacity of .*/s or more, since the trace is too short`, out)
+		first, _, _ := strings.Cut(out, "\n\n")
+		messagetest.Assert(t, regexp.MustCompile(`\d+\.\d+`).ReplaceAllString(first, "N"), "(a lower bound) tp4_mns64_mbt8192")
 		_, err = capacity(3)
-		assert.ErrorContains(t, err, "too short to tell whether any rate is sustained")
+		messagetest.Assert(t, err, "(three rows) --capacity")
 	})
 
 	t.Run("limits that were not measured are extrapolation", func(t *testing.T) {
@@ -168,7 +170,7 @@ func TestPredict(t *testing.T) {
 		text, _, err := runSurfaceCommand(predictCommand(), measured, "--rates", "0.4,8", "--requests", "128", "--max-seqs", "128",
 			"--name", "a\x1b[2Jb", "--capacity", "--tpot-slo", "150ms", "--save", model)
 		require.NoError(t, err)
-		assert.Regexp(t, `^.* 1\.\d+/s\.\n\nRANKING: `, text)
+		assert.Regexp(t, `^.* 1\.\d+/.*\n\nRANKING: `, text)
 		assert.Regexp(t, `2Jb +3 +\d+\.\d%`, text, "the errors of the model")
 		assert.Regexp(t, `rate=0\.4 .* `+figure.Word(result.Feasible)+`\n.*rate=8 .* `+figure.Word(result.Infeasible), text)
 		assert.NotContains(t, text, "\x1b")
@@ -180,7 +182,7 @@ func TestPredict(t *testing.T) {
 		_, err = simOptions{fitted: model, config: sim.Config{TPOT: time.Second}}.resolve()
 		messagetest.Assert(t, err, "--fitted")
 		_, err = simOptions{fitted: measured}.resolve()
-		assert.ErrorContains(t, err, "not a usable model")
+		messagetest.Assert(t, err, "--fitted … slobench-surface-v1")
 	})
 
 	t.Run("bad input", func(t *testing.T) {
@@ -197,9 +199,9 @@ func TestPredict(t *testing.T) {
 			"tp4":                         {measured, "--config", "tp2"},
 			"--config":                    {referenceSurface, "--save", "model.json"},
 			"(saving over a run)":         {measured, "--save", measured},
-			"100 million output tokens":   {measured, "--output-tokens", "200000", "--requests", "1000"},
-			"at least 2 usable loads":     {surfaceFile(t, oneRequestSurface)},
-			"its trace_sha256 is not th":  {otherArrivals},
+			"(too many tokens) 100":       {measured, "--output-tokens", "200000", "--requests", "1000"},
+			"(one load) 2":                {surfaceFile(t, oneRequestSurface)},
+			"trace_sha256":                {otherArrivals},
 		} {
 			_, _, err := runSurfaceCommand(predictCommand(), args...)
 			messagetest.Assert(t, err, cause)

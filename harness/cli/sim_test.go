@@ -59,7 +59,7 @@ func TestSimCommandServesAndLogs(t *testing.T) {
 		assert.Equal(t, status, resp.StatusCode)
 	}
 	_, stopSecond := startSimCommand(t, "--addr", strings.TrimPrefix(url, "http://"), "--log", log)
-	require.ErrorContains(t, stopSecond(), "starting the simulator", "and the first one's log must survive")
+	require.ErrorContains(t, stopSecond(), strings.TrimPrefix(url, "http://"), "and the first one's log must survive")
 	require.NoError(t, stop())
 
 	data, err := os.ReadFile(log)
@@ -106,11 +106,11 @@ func TestSimCommandRefusals(t *testing.T) {
 	for want, args := range map[string][]string{
 		"KIND[:EVERY[:AFTER[:AMOUNT]]]": {"--fault", "hang:often"},
 		"http_500":                      {"--fault", "stall:1:0:soon"},
-		"stall takes no tokens":         {"--fault", "stall:1:0:4"},
-		"hang takes no delay":           {"--fault", "hang:1:0:4s"},
-		"delay is -1s":                  {"--fault", "stall:1:0:-1s"},
-		`"slow" is unknown`:             {"--fault", "slow"},
-		"slots needs ttft":              {"--slots", "4"},
+		"(tokens) stall":                {"--fault", "stall:1:0:4"},
+		"(a delay) hang":                {"--fault", "hang:1:0:4s"},
+		"-1s":                           {"--fault", "stall:1:0:-1s"},
+		`"slow" … http_500`:             {"--fault", "slow"},
+		"slots … max_seqs":              {"--slots", "4"},
 		"missing [tls-key]":             {"--tls-cert", missing},
 		"--tls-cert … --tls-key":        {"--tls-cert", missing, "--tls-key", missing},
 		"--log":                         {"--log", missing},

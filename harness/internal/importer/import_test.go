@@ -163,18 +163,18 @@ func TestEveryUnitHasItsDirection(t *testing.T) {
 func TestBadResults(t *testing.T) {
 	const line = `{"request_rate": 1, "mean_ttft_ms": 5}` + "\n"
 	for want, text := range map[string]string{
-		"(empty) f:":                                   "\n",
-		"(unknown tool) f: … vLLM":                     `{"hello": 1}`,
-		"f:2: the JSON object that opens here is cut":  line + `{"request_rate": 1, "mean`,
-		"f:2: not valid JSON":                          line + `log: {"request_rate": 1, oops}` + "\n" + line,
-		`f:1: "-5" … "mean_ttft_ms"`:                   `{"mean_ttft_ms": -5}`,
-		`"inf" … "output_throughput"`:                  `{"output_throughput": Infinity}`,
-		"(no figure)":                                  `{"mean_ttft_ms": null}`,
-		"avg_latency … 0":                              `{"avg_latency": 0}`,
-		"latencies":                                    `{"avg_latency": 1, "latencies": [1, NaN]}`,
-		"samples_ns … 0":                               `{"n_prompt": 1, "n_gen": 0, "samples_ns": [0]}`,
-		"f:2: the row has 5 of the header's 7 columns": llamaHeader + "abc,a.gguf,4,16,0",
-		"(only a header) llama-bench":                  llamaHeader,
+		"(empty) f:":                  "\n",
+		"(unknown tool) f: … vLLM":    `{"hello": 1}`,
+		"(a cut object) f:2":          line + `{"request_rate": 1, "mean`,
+		"f:2 … JSON":                  line + `log: {"request_rate": 1, oops}` + "\n" + line,
+		`f:1: "-5" … "mean_ttft_ms"`:  `{"mean_ttft_ms": -5}`,
+		`"inf" … "output_throughput"`: `{"output_throughput": Infinity}`,
+		"(no figure)":                 `{"mean_ttft_ms": null}`,
+		"avg_latency … 0":             `{"avg_latency": 0}`,
+		"latencies":                   `{"avg_latency": 1, "latencies": [1, NaN]}`,
+		"samples_ns … 0":              `{"n_prompt": 1, "n_gen": 0, "samples_ns": [0]}`,
+		"f:2 … 5 … 7":                 llamaHeader + "abc,a.gguf,4,16,0",
+		"(only a header) llama-bench": llamaHeader,
 	} {
 		_, err := Import([]string{saved(t, text)}, Options{})
 		messagetest.Assert(t, err, want)

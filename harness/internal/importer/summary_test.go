@@ -158,8 +158,8 @@ Run Index,Successful,Incomplete,Errored,Successful Sec,Errored Sec,Successful ms
 `
 	assert.Len(t, imported(t, Options{}, table+"1,9,0,0,0.5,,100,0.001\n"+table).Runs, 3, "padded as 0.7 does, and joined to another file")
 	for want, row := range map[string]string{
-		"f:5: the row has 9 columns and the header 8":  "1,9,1,1,0.5,0.3,0.1,100,0.001",
-		"f:5: the row has 7 of the header's 8 columns": "1,9,0,0,0.5,100,0.001",
+		"f:5 … 9 … 8":              "1,9,1,1,0.5,0.3,0.1,100,0.001",
+		"f:5 … 7 … 8":              "1,9,0,0,0.5,100,0.001",
 		"errored":                  "1,9,1,0,0.5,0.3,100,0.001",
 		"(an empty last cell) f:5": "1,9,0,1,0.5,100,0.001,",
 	} {
@@ -254,21 +254,21 @@ func TestBadSummaries(t *testing.T) {
 	report, summary, table := sample(t, "guidellm.json"), sample(t, "aiperf.json"), sample(t, "aiperf.csv")
 	distributions, _, _ := strings.Cut(table, "Metric,Value")
 	for want, text := range map[string]string{
-		"is cut":          report[:len(report)/2],
-		"(no benchmark)":  `{"metadata": {"guidellm_version": "0.7.3"}, "benchmarks": []}`,
-		`"errored"`:       edited(t, report, `"errored": 3,`, ""),
-		`"-1" … "median"`: edited(t, report, `"median": 0.5663473606109619`, `"median": -1`),
+		"(a cut object) f:1": report[:len(report)/2],
+		"(no benchmark)":     `{"metadata": {"guidellm_version": "0.7.3"}, "benchmarks": []}`,
+		`"errored"`:          edited(t, report, `"errored": 3,`, ""),
+		`"-1" … "median"`:    edited(t, report, `"median": 0.5663473606109619`, `"median": -1`),
 		"Serving/c=1": edited(t,
 			guideReport(`"strategy": {"type_": "synchronous"}`, "", `"a": 1`), `"successful": 1,`, `"successful": 0,`),
 		`request_latency … "min"`: edited(t, summary,
 			`"request_latency": {"unit": "ms"`, `"request_latency": {"unit": "min"`),
-		`request_latency … ""`:                         edited(t, table, "Request Latency (ms)", "Request Latency"),
-		"(no count)":                                   distributions,
-		"(two runs) f:23":                              table + table,
-		"f:2: the row has 14 of the header's 15":       edited(t, table, "max,", "max,sum,"),
-		"f:17: the row has 3 columns and the header 2": edited(t, table, "Request Count,6.00", "Request Count,6,00"),
-		`(a shifted row) "22.00" … "avg"`:              edited(t, table, "avg,min,max", "min,max,avg"),
-		"(only a header) GuideLLM":                     strings.Join(strings.SplitAfter(sample(t, "guidellm.csv"), "\n")[:3], ""),
+		`request_latency … ""`:            edited(t, table, "Request Latency (ms)", "Request Latency"),
+		"(no count)":                      distributions,
+		"(two runs) f:23":                 table + table,
+		"f:2 … 14 … 15":                   edited(t, table, "max,", "max,sum,"),
+		"f:17 … 3 … 2":                    edited(t, table, "Request Count,6.00", "Request Count,6,00"),
+		`(a shifted row) "22.00" … "avg"`: edited(t, table, "avg,min,max", "min,max,avg"),
+		"(only a header) GuideLLM":        strings.Join(strings.SplitAfter(sample(t, "guidellm.csv"), "\n")[:3], ""),
 	} {
 		messagetest.Assert(t, refusal(t, Options{}, text), want)
 	}

@@ -58,7 +58,7 @@ func TestVLLMRowRefuses(t *testing.T) {
 		"vllm-throughput … --mode … latency": `{"elapsed_time": 1, "tokens_per_second": 1}`,
 		"avg_latency … 0":                    `{"avg_latency": NaN}`,
 		"(huge figures)":                     `{"avg_latency": 1e308}`,
-		"is cut short":                       `{"avg_latency": 1.7, "percentiles": {"50": 1}`,
+		"(a cut object) f:1":                 `{"avg_latency": 1.7, "percentiles": {"50": 1}`,
 	} {
 		_, _, err := VLLMRow(saved(t, text), offline(Latency, 1, 1))
 		messagetest.Assert(t, err, want)

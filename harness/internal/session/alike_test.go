@@ -13,6 +13,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
@@ -60,7 +61,7 @@ func TestAnotherSeedIsRefusedWhereItChangesWhatIsSent(t *testing.T) {
 				}
 				base, next := seeded("SEED=1"), seeded("SEED=2")
 				if _, err := r.gateTexts(base, next); matters {
-					assert.ErrorContains(r, err, `seed: "1" against "2"`)
+					assert.Regexp(r, `seed\W+"1"[^"]+"2"`, err)
 				} else {
 					assert.NoError(r, err)
 				}
@@ -105,18 +106,17 @@ func TestAServerThatEndsRepliesEarlyDoesNotPass(t *testing.T) {
 	early := twentyASecond
 	early.EOSAfter = 8
 	inBubble(t, twentyASecond, func(r *rig) {
-		const want = "have a mean of 32 tokens in the baseline and 8 in the new run"
 		natural := []string{"OUTPUT_TOKENS=32", "IGNORE_EOS=0"}
 		base := r.servingTrials(10, natural...)
 		r.baseline, r.server = r.server, r.serve(early)
 		next := r.servingTrials(10, natural...)
 		for _, stored := range []string{base, unrecorded(base)} {
 			_, err := r.gateTexts(stored, next)
-			assert.ErrorContains(r, err, want)
+			messagetest.Assert(r, err, "(stored) 32 … 8")
 		}
 
 		r.out = r.TempDir()
 		_, err := r.compare(append(natural, "BASELINE_URL="+baselineURL)...)
-		assert.ErrorContains(r, err, want)
+		messagetest.Assert(r, err, "(side by side) 32 … 8")
 	})
 }

@@ -167,7 +167,7 @@ func TestBadPlans(t *testing.T) {
 		"unknown sim key":    {config + "sim: {max_seq: 1}", `"max_seqs"`},
 		"unknown fault key":  {config + "sim: {faults: [{kind: hang, evry: 2}]}", `"every"`},
 		"bad sim value":      {config + "sim: {tpot: 5}", `plan.yaml:3: tpot: "5"`},
-		"invalid sim":        {config + "sim: {slots: 2}", "plan.yaml:3: sim: slots needs ttft or tpot"},
+		"invalid sim":        {config + "sim: {slots: 2}", "plan.yaml:3: sim … max_seqs"},
 		"name ignores axis":  {config + "url: h\n    matrix: {n: [1, 2]}", ""},
 		"empty axis":         {"configs: {url: h, matrix: {n: []}}", ""},
 		"axis is a param":    {"configs: {url: h, params: {n: 1}, matrix: {n: [1]}}", ""},
@@ -219,8 +219,8 @@ func TestPromptsMustBeText(t *testing.T) {
 		"plan.yaml": "version: 1\nrates: 1\nprompt: caf\xe9\n"}.write(t)
 	assert.Equal(t, "a real \uFFFD\n", load(t, dir, "PROMPT_FILE=good.txt").Prompt)
 	for variable, want := range map[string]string{
-		"PROMPT_FILE=bad.txt": "bad.txt:2: not UTF-8 text: convert the file with iconv",
-		"PLAN=plan.yaml":      "plan.yaml:3: not UTF-8 text: convert the file with iconv",
+		"PROMPT_FILE=bad.txt": "bad.txt:2 … UTF-8",
+		"PLAN=plan.yaml":      "plan.yaml:3 … UTF-8",
 		"PROMPT=caf\xe9":      "SLOBENCH_PROMPT … UTF-8",
 	} {
 		_, err := Load(environ(variable), dir, "")

@@ -114,7 +114,7 @@ func TestLiveLlamaServer(t *testing.T) {
 
 	t.Run("an unknown model is refused though the server would serve it", func(t *testing.T) {
 		_, err := Open(t.Context(), Options{URL: url, Model: "huge"})
-		assert.ErrorContains(t, err, `unknown model "huge": the server has tiny`)
+		assert.Regexp(t, `"huge".*tiny.*SLOBENCH_MODEL`, err)
 	})
 }
 
@@ -123,7 +123,8 @@ func TestLiveLlamaServerLimits(t *testing.T) {
 		Model: fixtures.Model{PrefersEOS: true}, Args: []string{"-c", "1024", "--api-key", "right-key"},
 	})
 	_, err := Open(t.Context(), Options{URL: url, APIKey: "wrong-key"})
-	require.ErrorContains(t, err, "check SLOBENCH_API_KEY")
+	require.ErrorContains(t, err, "SLOBENCH_API_KEY")
+	assert.ErrorContains(t, err, "401")
 
 	for _, api := range []string{apis.Completions, apis.Chat, apis.LlamaCpp} {
 		c := open(t, Options{URL: url, APIKey: "right-key", API: api})

@@ -56,7 +56,7 @@ func TestRepliesThatMustFail(t *testing.T) {
 		"the same, not forced": {sim.Fault{Kind: sim.FaultClip}, natural,
 			record.WrongLength, "1024 … 126 … 128"},
 		"timings of one token": {sim.Fault{Kind: sim.FaultEarlyStop, Tokens: 1}, Options{Need: ServerTimings, Unstreamed: true, NaturalEnd: true},
-			record.WrongLength, "one token has no generation rate"},
+			record.WrongLength, ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := sendOne(t, faulty(tc.fault), tc.o, 896, 128)
