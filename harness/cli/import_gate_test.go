@@ -47,10 +47,16 @@ func gateTexts(t *testing.T, base, next string) string {
 // slowerTTFT matches a row of the gate's table.
 const slowerTTFT = `(?m)^ttft-\S+ .* FAILED$`
 
+// shortReplies matches the refusal of replies of 20 tokens against those of 200.
+const shortReplies = `refused: .*replies.* 200 \D+ 20 `
+
 func TestImportsAreComparedOnlyIfAlike(t *testing.T) {
 	const (
 		vllm   = `"median_ttft_ms": 100`
 		random = vllm + `, "dataset_name": "random", "random_input_len": 2000, "random_output_len": 200, "random_range_ratio": `
+
+		shortPrompts = `refused: .*prompts.* 2000 \D+ 1000 `
+		otherPrompts = `refused: .* workload\W+"about 1000 [^"]+"[^"]+"about 1100 `
 	)
 	type side struct {
 		in, out float64
@@ -61,13 +67,13 @@ func TestImportsAreComparedOnlyIfAlike(t *testing.T) {
 		base, next     side
 		want, released string // the second is against a baseline that the first release imported
 	}{
-		{"short replies", side{2000, 200, random + "1"}, side{2000, 20, random + "1"}, "refused: the replies", "refused: the replies"},
-		{"short prompts", side{2000, 200, random + "1"}, side{1000, 200, random + "1"}, "refused: the prompts", "refused: the prompts"},
+		{"short replies", side{2000, 200, random + "1"}, side{2000, 20, random + "1"}, shortReplies, shortReplies},
+		{"short prompts", side{2000, 200, random + "1"}, side{1000, 200, random + "1"}, shortPrompts, shortPrompts},
 		{"another range", side{1000, 100, random + "0"}, side{2000, 200, random + "1.0"},
-			`refused: .* random_range_ratio: "0" against "1"`, "refused: the prompts"},
+			`refused: .* random_range_ratio\W+"0"[^"]+"1"`, `refused: .*prompts.* 1000 \D+ 2000 `},
 		{"replies rounded apart", side{1000, 204.5, vllm}, side{1000, 205.4, vllm}, "PASSED", "PASSED"},
 		{"prompts rounded apart", side{1049, 200, vllm}, side{1051, 200, vllm}, "PASSED", "PASSED"},
-		{"other prompts", side{1000, 200, vllm}, side{1100, 200, vllm}, "refused: .* differ in workload", "refused: .* differ in workload"},
+		{"other prompts", side{1000, 200, vllm}, side{1100, 200, vllm}, otherPrompts, otherPrompts},
 		{"more prompts", side{9, 9, vllm + `, "num_prompts": 100`}, side{9, 9, vllm + `, "num_prompts": 500, "failed": 0`},
 			"refused: .* num_prompts", "PASSED"},
 		{"bursts", side{9, 9, vllm + `, "burstiness": 1.0`}, side{9, 9, vllm + `, "burstiness": 0.1`}, "refused: .* burstiness", "PASSED"},
@@ -84,7 +90,7 @@ func TestImportsAreComparedOnlyIfAlike(t *testing.T) {
 
 func TestImportsInTheCorpus(t *testing.T) {
 	for _, c := range []struct{ base, next, want string }{
-		{"sglang-short/old", "sglang-short/new", "refused: the replies .* 200 tokens in the baseline and 20 in"},
+		{"sglang-short/old", "sglang-short/new", shortReplies},
 		{"sglang-range/ratio0", "sglang-range/ratio1", "refused: .* random_range_ratio"},
 		{"vllm-split/old", "vllm-split/new", "PASSED"},
 		{"seconds-keys/old", "seconds-keys/new", slowerTTFT},

@@ -82,6 +82,7 @@ func about(mean float64) string {
 }
 
 // aboutLengths describes a workload by its mean lengths, or returns "" if one is unknown.
+// Stored results are compared by that text, so it is a format and must not be reworded.
 func aboutLengths(prompt, reply float64) string {
 	if about(prompt) == "" || about(reply) == "" {
 		return ""

@@ -101,7 +101,7 @@ func (r *Run) conclude(terms *slo.SLO) error {
 	}
 	r.Trials, r.Workload = []Trial{trial}, aboutLengths(s.prompt, s.reply)
 	if r.Workload == "" && s.prompt > 0 {
-		r.Workload = "about " + about(s.prompt) + " tokens in"
+		r.Workload = "about " + about(s.prompt) + " tokens in" // a format, like that of aboutLengths
 	}
 	trial.setLength(benchfile.PromptLength, s.prompt*s.succeeded, s.succeeded)
 	trial.setLength(benchfile.ReplyLength, s.reply*s.succeeded, s.succeeded)

@@ -296,7 +296,7 @@ func TestARenamedConfigKeepsWhatItsBaselineRecorded(t *testing.T) {
 		baseline := "BASELINE=" + r.out
 		r.out = r.TempDir()
 		run := r.gate(twoAtATime, varying, "SEED=2", r.plan(sameVersion), baseline)
-		assert.Contains(r, fmt.Sprint(run.Problems), `seed: "1" against "2"`)
+		assert.Regexp(r, `seed\W+"1"[^"]+"2"`, run.Problems)
 	})
 }
 
