@@ -171,10 +171,7 @@ func measuredRun(path string) (files.Source, error) {
 
 // choose returns the configs to fit, of which there is at least one.
 func (o *predictOptions) choose(source files.Source) ([]*result.Config, error) {
-	var names []string
-	for _, c := range source.Run.Configs {
-		names = append(names, c.Name)
-	}
+	names := plain.Each(source.Run.Configs, func(c *result.Config) string { return c.Name })
 	configs := slices.DeleteFunc(slices.Clone(source.Run.Configs), func(c *result.Config) bool { return c.Name != cmp.Or(o.config, c.Name) })
 	switch {
 	case names == nil:

@@ -70,10 +70,7 @@ The exit status is 0 for a report, whatever the runs' verdicts, and 2 for bad in
 					return err
 				}
 			}
-			var inputs []string
-			for _, s := range sources {
-				inputs = append(inputs, s.Path)
-			}
+			inputs := plain.Each(sources, func(s files.Source) string { return s.Path })
 			if err := writePage(output, inputs, page); err != nil {
 				return err
 			}

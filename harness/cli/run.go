@@ -17,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/process"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/suites"
 )
@@ -102,10 +103,7 @@ func findSuite(name string) (suite, error) {
 	if i := slices.IndexFunc(all, func(s suite) bool { return strings.EqualFold(s.name, strings.ReplaceAll(bare, "-", "")) }); i >= 0 {
 		return all[i], nil
 	}
-	var names []string
-	for _, s := range all {
-		names = append(names, s.name)
-	}
+	names := plain.Each(all, func(s suite) string { return s.name })
 	return suite{}, fmt.Errorf("there is no suite %q; choose one of %s", name, strings.Join(names, ", "))
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -87,10 +88,7 @@ func readAIPerf(o *object) Run {
 // describeAIPerf reads the settings, which are a list of phases in later versions and one loadgen in earlier ones.
 func describeAIPerf(config *object, run *Run) {
 	endpoint, load := config.inner("endpoint"), config.inner("loadgen")
-	var models []string
-	for _, name := range slices.Concat(endpoint.list("model_names"), config.list("models.items.#.name")) {
-		models = append(models, scalar(name))
-	}
+	models := plain.Each(slices.Concat(endpoint.list("model_names"), config.list("models.items.#.name")), scalar)
 	run.Model = strings.Join(models, ",")
 
 	phases := slices.DeleteFunc(config.objects("phases"), func(phase *object) bool {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/client/dialect"
@@ -134,10 +135,5 @@ func exampleTrace() (*recorded.Trace, error) {
 
 // builtIn reports whether every config is the built-in simulator.
 func (in *inputs) builtIn() bool {
-	for _, c := range in.set.Configs {
-		if c.Sim == nil {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(in.set.Configs, func(c settings.Config) bool { return c.Sim == nil })
 }

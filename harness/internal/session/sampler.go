@@ -224,10 +224,7 @@ func (q *sampler) askAll(condition result.Condition, prompts []workload.Request,
 	const shown = 300
 	cases := make([]result.Case, len(prompts))
 	for i, r := range prompts {
-		var texts []string
-		for _, m := range r.Messages {
-			texts = append(texts, m.Text)
-		}
+		texts := plain.Each(r.Messages, func(m workload.Message) string { return m.Text })
 		text := q.s.Settings.Secrets().Redact(strings.Join(texts, "\n"))
 		cases[i] = result.Case{Condition: condition, ID: checkset.ID(r), Prompt: plain.Tail(text, shown)}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Selection names the part of a run to export.
@@ -110,10 +111,7 @@ func chooseConfig(run *result.Run, name string) (*result.Config, error) {
 	if c := run.Config(name); c != nil {
 		return c, nil
 	}
-	var names []string
-	for _, c := range run.Configs {
-		names = append(names, c.Name)
-	}
+	names := plain.Each(run.Configs, func(c *result.Config) string { return c.Name })
 	if name == "" {
 		return nil, fmt.Errorf("the run has %d configs; name one with --config: %s", len(names), strings.Join(names, ", "))
 	}
