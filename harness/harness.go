@@ -23,6 +23,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/session/process"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Suite names a run, and its folder in the run directory. Any name will do for
@@ -75,10 +76,7 @@ func Open(tb testing.TB, suite Suite) *Run {
 // They are measured one at a time, like the configs of a plan. The other settings still apply.
 func OpenOn(tb testing.TB, suite Suite, servers ...Server) *Run {
 	tb.Helper()
-	var configs []settings.Config
-	for _, server := range servers {
-		configs = append(configs, server.config())
-	}
+	configs := plain.Each(servers, func(server Server) settings.Config { return server.config() })
 	var deadline time.Time
 	if t, ok := tb.(*testing.T); ok {
 		deadline, _ = t.Deadline()

@@ -153,10 +153,7 @@ var Units = func() []benchfile.Unit {
 // cell writes f for people.
 func (f Figure) cell(s summary) string {
 	if f.Spread != nil {
-		var cells []string
-		for _, percentile := range f.at(p50, p95, p99) {
-			cells = append(cells, percentile.cell(s))
-		}
+		cells := plain.Each(f.at(p50, p95, p99), func(percentile Figure) string { return percentile.cell(s) })
 		return strings.TrimSuffix(strings.Join(cells, "/"), "/-/-")
 	}
 	v, measured := f.Value(s)

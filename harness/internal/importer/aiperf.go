@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -75,10 +77,7 @@ func aiperfMetrics(o *object) *object {
 // readAIPerf reads profile_export_aiperf.json.
 func readAIPerf(o *object) Run {
 	s := aiperfSummary(aiperfMetrics(o))
-	listed := 0.0
-	for _, cause := range o.objects("error_summary") {
-		listed += cause.count("count")
-	}
+	listed := lo.SumBy(o.objects("error_summary"), func(cause *object) float64 { return cause.count("count") })
 	s.form, s.failed, s.interrupted = asJSON, max(s.failed, listed), o.text("was_cancelled") == "true"
 	run := s.run(o, aiperf)
 	describeAIPerf(o.inner("input_config"), &run)

@@ -121,10 +121,7 @@ func labels(sources []result.Source) []string {
 		return []string{""}
 	}
 	names := pathLabels(sources)
-	given := make([]string, len(sources))
-	for i, s := range sources {
-		given[i] = s.Run.Settings.Label
-	}
+	given := plain.Each(sources, func(s result.Source) string { return s.Run.Settings.Label })
 	anyLive := slices.ContainsFunc(sources, func(s result.Source) bool { return !s.Run.Simulated })
 	for i, s := range sources {
 		if given[i] != "" && !slices.Contains(given[:i], given[i]) && !slices.Contains(given[i+1:], given[i]) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/figure"
 	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -37,10 +39,7 @@ func (s *subject) results() []doc.Block {
 	}
 	b := s.loadBlock(s.loads)
 	if s.repeats() {
-		var pooled []*result.Load
-		for _, c := range s.configs {
-			pooled = append(pooled, verdict.Loads(s.Run, c.Name)...)
-		}
+		pooled := lo.FlatMap(s.configs, func(c *result.Config, _ int) []*result.Load { return verdict.Loads(s.Run, c.Name) })
 		b = s.loadBlock(pooled)
 		b.Notes = append(b.Notes, "The latencies of a repeated load are the median of its trials. Its other figures cover all of them.")
 	}

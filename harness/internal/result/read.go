@@ -11,6 +11,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -97,10 +98,8 @@ func Open(dir string) (Source, error) {
 
 // check refuses a run that the rest of the code could not rely on.
 func (r *Run) check() error {
-	for _, c := range r.Configs {
-		if c == nil {
-			return errors.New("a config is null")
-		}
+	if slices.Contains(r.Configs, nil) {
+		return errors.New("a config is null")
 	}
 	for i, l := range r.Loads {
 		if l == nil || r.Config(l.Config) == nil {

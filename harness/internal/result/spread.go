@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
@@ -33,11 +35,7 @@ func (s Series) Spread() Spread {
 		return Spread{record.Absent, record.Absent, record.Absent, record.Absent, record.Absent}
 	}
 	slices.Sort(s)
-	var sum record.Millis
-	for _, v := range s {
-		sum += v
-	}
-	return Spread{sum / record.Millis(len(s)), s.at(0.5), s.at(0.95), s.at(0.99), s[len(s)-1]}
+	return Spread{lo.Mean(s), s.at(0.5), s.at(0.95), s.at(0.99), s[len(s)-1]}
 }
 
 // at interpolates linearly between the two nearest ranks, as NumPy does by default.

@@ -208,12 +208,7 @@ func Weakest(groups []Group) Group {
 // Hopeless reports whether most requests missed even the loosest tier, so that
 // a heavier load would only waste endpoint time.
 func (s *Summary) Hopeless() bool {
-	for _, tier := range s.Tiers {
-		if tier.Feasible || tier.PassRate >= 0.5 {
-			return false
-		}
-	}
-	return s.Verdict == Infeasible
+	return s.Verdict == Infeasible && !slices.ContainsFunc(s.Tiers, func(tier Tier) bool { return tier.Feasible || tier.PassRate >= 0.5 })
 }
 
 // Spread returns where s keeps the spread of a metric, which leaves out the wait.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
@@ -26,12 +27,8 @@ type Params []Param
 
 // Get returns the value of the named parameter.
 func (ps Params) Get(name string) (string, bool) {
-	for _, p := range ps {
-		if p.Name == name {
-			return p.Value, true
-		}
-	}
-	return "", false
+	p, found := lo.Find(ps, func(p Param) bool { return p.Name == name })
+	return p.Value, found
 }
 
 // MarshalJSON implements [json.Marshaler].

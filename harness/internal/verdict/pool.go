@@ -20,11 +20,7 @@ func Loads(run *result.Run, config string) []*result.Load {
 			names, trials[l.Name] = plain.AppendNew(names, l.Name), append(trials[l.Name], standIn(run, l))
 		}
 	}
-	pooled := make([]*result.Load, len(names))
-	for i, name := range names {
-		pooled[i] = Pool(trials[name])
-	}
-	return pooled
+	return plain.Each(names, func(name string) *result.Load { return Pool(trials[name]) })
 }
 
 // Pool returns the completed trials of one load as a single load, or the first trial if none was completed.

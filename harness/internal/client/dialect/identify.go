@@ -112,10 +112,7 @@ func chooseModel(models []listedModel, name string) (model listedModel, listed b
 }
 
 func names(models []listedModel) string {
-	ids := make([]string, len(models))
-	for i, m := range models {
-		ids[i] = m.ID
-	}
+	ids := plain.Each(models, func(m listedModel) string { return m.ID })
 	return strings.Join(ids, ", ")
 }
 

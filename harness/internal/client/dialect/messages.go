@@ -10,6 +10,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/client/wire"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -98,10 +99,7 @@ func hoistSystem(fields object, req *workload.Request) {
 	if req.Native || !slices.ContainsFunc(req.Messages, isSystem) {
 		return
 	}
-	var system []json.RawMessage
-	for _, part := range partsOf(fields.get("system")) {
-		system = append(system, rawOf(part))
-	}
+	system := plain.Each(partsOf(fields.get("system")), rawOf)
 	for _, message := range req.Messages {
 		if isSystem(message) && message.Raw != nil {
 			system = append(system, blocks(gjson.ParseBytes(message.Raw))...)

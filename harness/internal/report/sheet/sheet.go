@@ -130,20 +130,14 @@ type table[R any] struct {
 
 // newTable writes the header. Without the byte order mark, Excel would not read the text as UTF-8.
 func newTable[R any](w io.Writer, columns []column[R]) (table[R], error) {
-	var names []string
-	for _, c := range columns {
-		names = append(names, c.name)
-	}
+	names := plain.Each(columns, func(c column[R]) string { return c.name })
 	t := table[R]{csv.NewWriter(w), columns}
 	_, err := io.WriteString(w, "\uFEFF")
 	return t, cmp.Or(err, t.out.Write(names))
 }
 
 func (t table[R]) add(row R) error {
-	cells := make([]string, len(t.columns))
-	for i, c := range t.columns {
-		cells[i] = c.cell(row)
-	}
+	cells := plain.Each(t.columns, func(c column[R]) string { return c.cell(row) })
 	return t.out.Write(cells)
 }
 

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -20,10 +22,7 @@ func Document(d *document.Document) string {
 		}
 		closings = append(closings, closing+Prose(a.Problems...))
 	}
-	var blocks []document.Block
-	for _, section := range d.Sections {
-		blocks = append(blocks, section.Blocks...)
-	}
+	blocks := lo.FlatMap(d.Sections, func(section document.Section, _ int) []document.Block { return section.Blocks })
 	parts = append(parts, Blocks(blocks...))
 	for _, term := range d.Terms { // as many whole sentences to a line as fit
 		if i := slices.IndexFunc(terms, func(line string) bool { return len(line)+1+len(term.Meaning) <= plain.Width }); i >= 0 {

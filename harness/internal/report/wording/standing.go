@@ -27,10 +27,7 @@ func Standing(s verdict.Standing) string {
 		parts = append(parts, plain.Rate(s.FellBehind)+" met the SLO, but the server fell behind")
 	}
 	if s.NonMonotone {
-		var missed []string
-		for _, rate := range s.MissedBelow {
-			missed = append(missed, plain.Rate(rate))
-		}
+		missed := plain.Each(s.MissedBelow, plain.Rate)
 		parts = append(parts, "non-monotone: "+plain.List(missed)+" missed")
 	}
 	if s.Config.Error != "" && !s.Config.NeverStarted() {

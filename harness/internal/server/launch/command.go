@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 func (spec Spec) command(port string) (*exec.Cmd, error) {
@@ -32,11 +34,7 @@ func (spec Spec) command(port string) (*exec.Cmd, error) {
 }
 
 func withPort(texts []string, port string) []string {
-	filled := make([]string, len(texts))
-	for i, text := range texts {
-		filled[i] = strings.ReplaceAll(text, "{port}", port)
-	}
-	return filled
+	return plain.Each(texts, func(text string) string { return strings.ReplaceAll(text, "{port}", port) })
 }
 
 // find looks for a program on the PATH that the spec sets, if it sets one.
