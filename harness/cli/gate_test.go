@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 // gateRun writes a run directory with n trials near a TPOT.
@@ -63,15 +64,15 @@ func TestGateCommand(t *testing.T) {
 	assert.InDelta(t, 0.1, verdict.Comparisons[0].Change, 1e-3)
 
 	for want, args := range map[string][]string{
-		"needs a baseline":     {base},
-		"not a run directory":  {base, t.TempDir()},
-		"no benchmark results": {base, gateRun(t, 0, 0)},
-		"want a percentage":    {"--threshold", "tpot-p50=5", base, slower},
-		"the same trials":      {base, slower, slower},
-		"[json markdown]":      {"--json", "--markdown", base, slower},
+		"(no baseline)":               {base},
+		"(an empty folder) bench.txt": {base, t.TempDir()},
+		"(no results)":      {base, gateRun(t, 0, 0)},
+		"(no percentage) tpot-p50=5":  {"--threshold", "tpot-p50=5", base, slower},
+		"(a run twice)":               {base, slower, slower},
+		"[json markdown]":             {"--json", "--markdown", base, slower},
 	} {
 		out, _, err := execGate(args...)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 		assert.Empty(t, out, want)
 	}
 }
@@ -91,5 +92,6 @@ func TestGateStepSummary(t *testing.T) {
 	t.Setenv("GITHUB_STEP_SUMMARY", t.TempDir())
 	_, stderr, err := execGate(base, slower)
 	assert.Equal(t, exitFailed, err, "an unwritable summary does not hide the verdict")
-	assert.Contains(t, stderr, "GITHUB_STEP_SUMMARY not written")
+	assert.Contains(t, stderr, "GITHUB_STEP_SUMMARY")
+	assert.Contains(t, stderr, os.Getenv("GITHUB_STEP_SUMMARY"))
 }

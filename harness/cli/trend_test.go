@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 // nightlyRuns writes DATE/serving for each TPOT, in ms, with a version that follows it.
@@ -48,15 +49,21 @@ func TestTrendCommand(t *testing.T) {
 		{[]string{nightlyRuns(t, "v", 20, 20)}, 3, "UNDECIDED: "},
 		{[]string{"--threshold", "tpot-p50=20%", slower}, 0, "+15.0%"},
 		{[]string{"--markdown", slower}, 1, "| 2026-03-05/serving (v23) | Serving/c=1 | tpot-p50 | +15.0%"},
-		{[]string{t.TempDir()}, 2, "holds no benchmark results"},
-		{nil, 2, "usage: slobench trend"},
-		{[]string{"--threshold", "tpot-p50=5", slower}, 2, "want a percentage"},
-		{[]string{"--json", "--markdown", slower}, 2, "[json markdown]"},
-		{[]string{slower, "-o", filepath.Join(slower, "2026-03-01", "serving", "bench.txt")}, 2, "would replace a run's results"},
 	} {
 		status, out := execTrend(t, tc.args...)
 		assert.Equal(t, tc.status, status, out)
 		assert.Contains(t, out, tc.want)
+	}
+	for about, args := range map[string][]string{
+		"(no results)":                     {t.TempDir()},
+		"(no path) slobench trend":         nil,
+		"(no percentage) tpot-p50=5":       {"--threshold", "tpot-p50=5", slower},
+		"[json markdown]":                  {"--json", "--markdown", slower},
+		"(over a run's results) bench.txt": {slower, "-o", filepath.Join(slower, "2026-03-01", "serving", "bench.txt")},
+	} {
+		status, out := execTrend(t, args...)
+		assert.Equal(t, 2, status, out)
+		messagetest.Assert(t, out, about)
 	}
 	written, err := os.ReadFile(summary)
 	require.NoError(t, err)

@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -129,20 +130,20 @@ func TestConfigInFiles(t *testing.T) {
 func TestBadConfig(t *testing.T) {
 	t.Parallel()
 	for want, cfg := range map[string]sim.Config{
-		"max_seqs is -1":         {MaxSeqs: -1},
-		"tpot is 1h0m0s":         {TPOT: time.Hour},
-		"replace the batching":   {TTFT: ms, MaxSeqs: 2},
-		"slots needs ttft":       {Slots: 2},
-		"larger than kv_tokens":  {Context: 9, KVTokens: 8},
-		"with no_prefix_cache":   {NoPrefixCache: true, PrefixCacheTokens: 9},
-		"unprintable":            {Model: "a\nb"},
-		`kind "slow" is unknown`: {Faults: []sim.Fault{{Kind: "slow"}}},
-		"a fault's every is -2":  {Faults: []sim.Fault{{Kind: sim.FaultDie, Every: -2}}},
+		"(negative) max_seqs … -1":              {MaxSeqs: -1},
+		"(too long) tpot … 1h0m0s":              {TPOT: time.Hour},
+		"(fixed times and batching)":            {TTFT: ms, MaxSeqs: 2},
+		"(slots alone)":                         {Slots: 2},
+		"(a context too large) kv_tokens":       {Context: 9, KVTokens: 8},
+		"(a size for no cache) no_prefix_cache": {NoPrefixCache: true, PrefixCacheTokens: 9},
+		"(an unprintable name)":                 {Model: "a\nb"},
+		`(unknown fault) "slow"`:                {Faults: []sim.Fault{{Kind: "slow"}}},
+		"(negative) every … -2":                 {Faults: []sim.Fault{{Kind: sim.FaultDie, Every: -2}}},
 	} {
 		_, err := sim.Start(cfg)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 		_, err = sim.StartInMemory(cfg)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 

@@ -23,6 +23,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -152,10 +153,10 @@ func TestEndlessRepliesAreRefusedInBoundedMemory(t *testing.T) {
 		head, filler, want string
 		memory             uint64 // allocated in all, garbage included
 	}{
-		"head":   {"HTTP/1.1 200 OK\r\nA: ", "x", "the head of the reply is over the limit of 1 MiB", 8 * MaxHead},
-		"line":   {plainHead + "data: ", "x", "an event is over the limit of 32 MiB", 8 * MaxEvent},
-		"event":  {plainHead, "data: " + strings.Repeat("x", 1017) + "\n", "an event is over the limit of 32 MiB", 8 * MaxEvent},
-		"stream": {plainHead, strings.Repeat("x", 1023) + "\n", "the stream is over the limit of 256 MiB", 1 << 20},
+		"head":   {"HTTP/1.1 200 OK\r\nA: ", "x", "1 MiB", 8 * MaxHead},
+		"line":   {plainHead + "data: ", "x", "32 MiB", 8 * MaxEvent},
+		"event":  {plainHead, "data: " + strings.Repeat("x", 1017) + "\n", "32 MiB", 8 * MaxEvent},
+		"stream": {plainHead, strings.Repeat("x", 1023) + "\n", "256 MiB", 1 << 20},
 	} {
 		t.Run(name, func(t *testing.T) {
 			filler := bytes.Repeat([]byte(tc.filler), 64<<10/len(tc.filler))
@@ -170,7 +171,7 @@ func TestEndlessRepliesAreRefusedInBoundedMemory(t *testing.T) {
 			_, err := stream(t.Context(), e)
 			runtime.ReadMemStats(&after)
 			assert.Equal(t, record.TooLarge, Kind(err))
-			assert.EqualError(t, err, tc.want)
+			messagetest.Assert(t, err, tc.want)
 			assert.Less(t, after.TotalAlloc-before.TotalAlloc, 2*tc.memory)
 		})
 	}
@@ -270,7 +271,7 @@ func TestProxies(t *testing.T) {
 			via := &url.URL{Scheme: scheme, Host: proxy.Listener.Addr().String()}
 			c := newClient(t, Config{Proxy: http.ProxyURL(via), RootCAs: trusting(origin, proxy)})
 			_, err := prepare(t, c, origin.URL, nil).Send(t.Context(), time.Minute)
-			require.ErrorContains(t, err, "the proxy refused a tunnel")
+			messagetest.Assert(t, err, "(no tunnel) 407")
 
 			via.User = url.UserPassword("u", "p")
 			plain := "http://" + origin.Listener.Addr().String() + "/x"
@@ -284,5 +285,5 @@ func TestProxies(t *testing.T) {
 		})
 	}
 	_, err := newClient(t, Config{Proxy: http.ProxyURL(&url.URL{Scheme: "socks5", Host: "proxy"})}).Target(&url.URL{Host: "server"})
-	assert.ErrorContains(t, err, "add server to NO_PROXY")
+	messagetest.Assert(t, err, "server … NO_PROXY")
 }

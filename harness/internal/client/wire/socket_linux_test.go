@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 // A remote is a stream on a real socket whose writes the test makes itself, so that their order is known.
@@ -245,13 +246,15 @@ func TestRunningOutIsTheClientsFault(t *testing.T) {
 	_, err = e.Send(t.Context(), time.Minute)
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit))
 	assert.Equal(t, record.ClientLimit, Kind(err))
-	assert.ErrorContains(t, err, "ulimit")
+	assert.ErrorIs(t, err, syscall.EMFILE)
+	messagetest.Assert(t, err, "(no descriptor)")
 
 	_, err = prepare(t, newClient(t, Config{Dial: func(context.Context, string, string) (net.Conn, error) {
 		return nil, &net.OpError{Op: "dial", Err: os.NewSyscallError("connect", syscall.EADDRNOTAVAIL)}
 	}}), "http://server", nil).Send(t.Context(), time.Minute)
 	assert.Equal(t, record.ClientLimit, Kind(err))
-	assert.ErrorContains(t, err, "port")
+	assert.ErrorIs(t, err, syscall.EADDRNOTAVAIL)
+	messagetest.Assert(t, err, "(no port)")
 }
 
 // exchangeEvents reads n events that arrive one by one, each written when the one before is handled.

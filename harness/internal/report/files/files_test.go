@@ -17,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -64,11 +65,11 @@ func TestRead(t *testing.T) {
 		}
 		assert.Equal(t, want, got, path)
 	}
-	for path, want := range map[string]string{
-		"missing": "missing", "alone/empty": "is not a run directory", "a/requests.jsonl": "not a surface",
-	} {
+	_, err := Read(filepath.Join(root, "missing"))
+	assert.ErrorContains(t, err, filepath.Join(root, "missing"))
+	for _, path := range []string{"alone/empty", "a/requests.jsonl"} {
 		_, err := Read(filepath.Join(root, path))
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, filepath.Base(path))
 	}
 }
 

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/perf/benchfmt"
 	"pgregory.net/rapid"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func run(runtime string, slower float64) File {
@@ -170,18 +172,18 @@ func TestParseOthersFiles(t *testing.T) {
 func TestParseRefuses(t *testing.T) {
 	t.Parallel()
 	for _, tc := range []struct{ name, line, want string }{
-		{"a later repetition failed", "BenchmarkA-2 \t--- FAIL: BenchmarkA-2\nPASS", "go test failed"},
-		{"a sub-benchmark failed", "    --- FAIL: BenchmarkA/c=1", "go test failed"},
-		{"the package failed", "FAIL\texample.com/x\t1s", "go test failed"},
-		{"a panic", "BenchmarkA-2 \tpanic: boom", "go test failed"},
-		{"an interrupt", "signal: interrupt", "go test failed"},
-		{"a log line split a result", "BenchmarkA-2 \tconnecting\n 1 5 ns/op", "f:2: broken line"},
-		{"cut short", "BenchmarkA-2 1 5", "missing units"},
-		{"two directions", "Unit x better=lower\nUnit x better=higher", "already set"},
-		{"a later format", "# slobench-format: 2", "upgrade slobench"},
+		{"a later repetition failed", "BenchmarkA-2 \t--- FAIL: BenchmarkA-2\nPASS", "f:2:"},
+		{"a sub-benchmark failed", "    --- FAIL: BenchmarkA/c=1", "f:2:"},
+		{"the package failed", "FAIL\texample.com/x\t1s", "f:2:"},
+		{"a panic", "BenchmarkA-2 \tpanic: boom", "f:2:"},
+		{"an interrupt", "signal: interrupt", "f:2:"},
+		{"a log line split a result", "BenchmarkA-2 \tconnecting\n 1 5 ns/op", "f:2:"},
+		{"cut short", "BenchmarkA-2 1 5", "f:2:"},
+		{"two directions", "Unit x better=lower\nUnit x better=higher", "f:3:"},
+		{"a later format", "# slobench-format: 2", "2"},
 	} {
 		_, err := parse("f", []byte("BenchmarkA-2 1 5 ns/op\n"+tc.line+"\n"))
-		assert.ErrorContains(t, err, tc.want, tc.name)
+		messagetest.Assert(t, err, tc.want, tc.name)
 	}
 }
 
@@ -209,7 +211,7 @@ func TestRead(t *testing.T) {
 	assert.Len(t, f.Results, 1)
 
 	_, err = Read(filepath.Dir(dir))
-	assert.ErrorContains(t, err, "not a run directory")
+	messagetest.Assert(t, err, filepath.Dir(dir))
 	_, err = Read(filepath.Join(dir, "absent"))
 	assert.ErrorIs(t, err, os.ErrNotExist)
 }

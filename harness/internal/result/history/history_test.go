@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func TestRead(t *testing.T) {
@@ -62,14 +63,13 @@ func TestRead(t *testing.T) {
 			"r/at-9fe1c02/bench.txt": a, "r/at-a03bb7d/bench.txt": a, "r/at-fedcbaa/logs/x.log": "oom",
 		},
 			paths: "r", runs: "at-9fe1c02:1 at-a03bb7d:1 at-fedcbaa:1:no_results"},
-		{name: "no such path", paths: "r", err: "r"},
-		{name: "no run", files: map[string]string{"x": a, "y": "hello"}, paths: "x y", err: "y holds no benchmark results"},
-		{name: "only empty files", files: map[string]string{"x": ""}, paths: "x", err: "only empty files in x"},
-		{name: "a broken line", files: map[string]string{"r/x.txt": "BenchmarkA 1 5,5 ns/op\n"}, paths: "r", err: "x.txt:1: broken line"},
-		{name: "a bad date", files: map[string]string{"x": a, "y": "date: soon\n" + a}, paths: "x y", err: `y: the date "soon"`},
+		{name: "no run", files: map[string]string{"x": a, "y": "hello"}, paths: "x y", err: "y"},
+		{name: "only empty files", files: map[string]string{"x": ""}, paths: "x", err: "x"},
+		{name: "a broken line", files: map[string]string{"r/x.txt": "BenchmarkA 1 5,5 ns/op\n"}, paths: "r", err: "x.txt:1:"},
+		{name: "a bad date", files: map[string]string{"x": a, "y": "date: soon\n" + a}, paths: "x y", err: `y: … "soon"`},
 		{
 			name: "many days in one file", files: map[string]string{"x": "date: 2026-02-01\n" + a + "date: 2026-02-02\n" + a}, paths: "x",
-			err: "several days",
+			err: "x",
 		},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -81,7 +81,7 @@ func TestRead(t *testing.T) {
 			t.Chdir(dir)
 			h, err := Read(strings.Fields(filepath.FromSlash(tc.paths)))
 			if tc.err != "" {
-				require.ErrorContains(t, err, tc.err)
+				messagetest.Assert(t, err, tc.err)
 				return
 			}
 			require.NoError(t, err)
@@ -93,4 +93,11 @@ func TestRead(t *testing.T) {
 			assert.Equal(t, tc.findings, h.Findings)
 		})
 	}
+}
+
+func TestReadNamesAMissingPath(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "absent")
+	_, err := Read([]string{path})
+	assert.ErrorIs(t, err, os.ErrNotExist)
+	assert.ErrorContains(t, err, path)
 }

@@ -5,11 +5,14 @@ package launch
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +22,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/internal/child"
 )
@@ -95,27 +99,32 @@ func TestWillNotStart(t *testing.T) {
 		spec Spec
 		want string
 	}{
-		"no command":      {Spec{}, "the command is empty"},
-		"no such program": {Spec{Command: []string{"no-such-engine"}}, `"no-such-engine": executable file not found`},
-		"not on its path": {Spec{Command: []string{"sh"}, Env: []string{"PATH=/nowhere"}}, `"sh" is not in PATH=/nowhere`},
-		"log cannot open": {Spec{Command: helper("fail"), LogPath: filepath.Join(os.DevNull, "log")}, "opening the server's log"},
+		"no command":      {Spec{}, ""},
+		"not on its path": {Spec{Command: []string{"sh"}, Env: []string{"PATH=/nowhere"}}, `"sh" … /nowhere`},
 		"exits at once": {
 			Spec{Command: helper("fail", "\x1b[31mbad key\x1b[0m hunter2!", "\x1b[2Jno GPU"), Secrets: plain.Secrets{"hunter2!"}},
-			"the server ended before it was ready (exit status 3); its output ends:\n  bad key [redacted]\n  \\u001b[2Jno GPU",
+			"exit status 3 … \n  bad key [redacted]\n  \\u001b[2Jno GPU",
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			_, err := Start(t.Context(), c.spec)
-			assert.ErrorContains(t, err, c.want)
+			messagetest.Assert(t, err, c.want)
 		})
 	}
+	_, err := Start(t.Context(), Spec{Command: []string{"no-such-engine"}})
+	assert.ErrorContains(t, err, `"no-such-engine": `+exec.ErrNotFound.Error())
+
+	_, err = Start(t.Context(), Spec{Command: helper("fail"), LogPath: filepath.Join(os.DevNull, "log")})
+	unopened, ok := errors.AsType[*fs.PathError](err)
+	require.True(t, ok, err)
+	assert.Contains(t, unopened.Path, os.DevNull)
 }
 
 func TestStartTimeout(t *testing.T) {
 	t.Parallel()
 	_, err := Start(t.Context(), Spec{Command: helper("server", "{port}", ""), ReadyPath: "/loading", StartTimeout: 100 * time.Millisecond})
-	assert.ErrorContains(t, err, "not ready within its start_timeout of 100ms")
+	assert.Regexp(t, `start_timeout\D+100ms`, err)
 }
 
 func TestTimeoutNamesTheLastAnswer(t *testing.T) {
@@ -123,7 +132,7 @@ func TestTimeoutNamesTheLastAnswer(t *testing.T) {
 	s := start(t, Spec{Command: helper("server", "{port}", "")})
 	for limit := 50 * time.Millisecond; limit < patience; limit *= 2 { // until one probe fits, however slow the machine
 		err := s.AwaitReady(t.Context(), s.URL, "/loading", limit)
-		if strings.HasSuffix(err.Error(), "/loading answered 503 Service Unavailable") {
+		if regexp.MustCompile(`/loading\D+503 Service Unavailable$`).MatchString(err.Error()) {
 			return
 		}
 	}
@@ -152,7 +161,7 @@ func TestDiesLater(t *testing.T) {
 	s := start(t, Spec{Command: helper("server", "{port}", w.address())})
 	child.Status(t.Context(), s.URL+"/die")
 	<-s.Exited()
-	assert.ErrorContains(t, s.Err(), "the server ended (exit status 7)")
+	assert.ErrorContains(t, s.Err(), "exit status 7")
 	assert.ErrorContains(t, s.Err(), "out of memory")
 	w.requireGone(t)
 }

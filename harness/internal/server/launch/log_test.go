@@ -1,7 +1,9 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -53,7 +55,9 @@ func TestLogThatCannotBeWrittenStillDrainsAndKeepsItsEnd(t *testing.T) {
 	}
 	require.NoError(t, l.input.Close())
 	<-l.done
-	assert.ErrorContains(t, l.close(), "writing the server's log")
+	failed, ok := errors.AsType[*fs.PathError](l.close())
+	require.True(t, ok)
+	assert.Equal(t, &fs.PathError{Op: "write", Path: l.file.Name(), Err: fs.ErrClosed}, failed)
 	lines := strings.Split(l.ending(), "\n")
 	require.Len(t, lines, 21)
 	assert.Equal(t, "1999", strings.TrimSpace(lines[20]))

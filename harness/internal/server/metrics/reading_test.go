@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/internal/corpus"
 )
 
@@ -130,23 +131,24 @@ func TestAServerWithoutMetricsCostsOneNote(t *testing.T) {
 		want string
 	}{
 		{"no route", site{}.get, "status 404"},
-		{"a gateway's own metrics", site{"/metrics": "envoy_requests_total 4\n"}.get, "no metric of vLLM"},
-		{"a web page", site{"/metrics": "<html>\n"}.get, "no metric of vLLM"},
-		{"a broken sample", site{"/metrics": "vllm:num_requests_running{a= 1\n"}.get, "not in the Prometheus text format"},
+		{"a gateway's own metrics", site{"/metrics": "envoy_requests_total 4\n"}.get, ""},
+		{"a web page", site{"/metrics": "<html>\n"}.get, ""},
+		{"a broken sample", site{"/metrics": "vllm:num_requests_running{a= 1\n"}.get, ""},
 		{"a long message with escapes", func(context.Context, string) ([]byte, error) {
 			return nil, errors.New("\x1b[2J\n" + strings.Repeat("x", 1000))
 		}, `\u001b[2J x`},
 		{"no answer", func(ctx context.Context, _ string) ([]byte, error) {
 			<-ctx.Done()
 			return nil, ctx.Err()
-		}, "deadline exceeded"},
+		}, context.DeadlineExceeded.Error()},
 	} {
 		t.Run(row.name, func(t *testing.T) {
 			t.Parallel()
 			synctest.Test(t, func(t *testing.T) {
 				start := time.Now()
 				s, err := Open(t.Context(), row.get)
-				require.ErrorContains(t, err, row.want)
+				require.Error(t, err)
+				messagetest.Assert(t, err, row.want)
 				assert.Less(t, len(err.Error()), 350)
 				assert.LessOrEqual(t, time.Since(start), 2*scrapeTimeout)
 

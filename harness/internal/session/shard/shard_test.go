@@ -16,6 +16,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 const (
@@ -201,22 +202,22 @@ func TestFaultyFollower(t *testing.T) {
 		want   string
 		within time.Duration
 	}{
-		"missing": {func(*launch) {}, "shard 2 of 3 did not join within 12s", timeout},
+		"missing": {func(*launch) {}, "2 … 3 … 12s", timeout},
 		"joins late": {func(c *launch) {
 			c.running.Go(func() { time.Sleep(timeout + time.Second); c.followPlainly(2) })
-		}, "shard 2 of 3 did not join", timeout},
-		"takes another's place": {func(c *launch) { c.followPlainly(1) }, "two processes joined as shard 1", 0},
+		}, "2 … 3", timeout},
+		"takes another's place": {func(c *launch) { c.followPlainly(1) }, "1", 0},
 		"counts otherwise": {func(c *launch) {
 			opts := c.options(3)
 			opts.Count = 4
 			c.follow(c.t.Context(), opts, nil)
-		}, "joined as shard 3 of 4", 0},
+		}, "3 … 4", 0},
 		"refuses the order": {func(c *launch) {
 			c.follow(c.t.Context(), c.options(2), func(context.Context, Order) (Share, error) { return nil, errors.New("has another trace") })
-		}, "shard 2 has another trace", 0},
+		}, "2 … has another trace", 0},
 		"never gets ready": {func(c *launch) {
 			c.follow(c.t.Context(), c.options(2), func(ctx context.Context, _ Order) (Share, error) { <-ctx.Done(); return nil, ctx.Err() })
-		}, "shard 2 did not answer within 12s", timeout},
+		}, "2 … 12s", timeout},
 		"stalls before the start": {func(c *launch) {
 			opts, readings := c.options(2), 0
 			opts.Now = func() time.Time {
@@ -227,12 +228,12 @@ func TestFaultyFollower(t *testing.T) {
 				return time.Now()
 			}
 			c.follow(c.t.Context(), opts, ready(c.share(2)))
-		}, "too late", 2 * notice},
+		}, "2", 2 * notice},
 		"is interrupted": {func(c *launch) {
 			ctx, cancel := context.WithCancel(c.t.Context())
 			time.AfterFunc(5*time.Second, cancel)
 			c.follow(ctx, c.options(2), ready(c.share(2)))
-		}, "shard 2 gave up", 5 * time.Second},
+		}, "2", 5 * time.Second},
 		"dies": {func(c *launch) {
 			out, err := newJournal(c.dir, followerPrefix)
 			require.NoError(c.t, err)
@@ -244,13 +245,13 @@ func TestFaultyFollower(t *testing.T) {
 				_, err := f.serve(c.t.Context())
 				assert.ErrorContains(c.t, err, "dead")
 			})
-		}, "shard 2 has given no sign of life for 3s", 5*time.Second + silence},
+		}, "2 … 3s", 5*time.Second + silence},
 		"repeats a request": {func(c *launch) { c.follow(c.t.Context(), c.options(2), ready(c.share(2, 2, 2))) },
-			"shard 2 sent request 2 twice", 4 * time.Second},
+			"2", 4 * time.Second},
 		"sends another's request": {func(c *launch) { c.follow(c.t.Context(), c.options(2), ready(c.share(2, 1))) },
-			"shard 2 sent request 1, which is not in its share", 3 * time.Second},
+			"2 … 1", 3 * time.Second},
 		"leaves one out": {func(c *launch) { c.follow(c.t.Context(), c.options(2), ready(c.share(2, 2, 8))) },
-			"shard 2 never sent request 5", arrivals * gap},
+			"2 … 5", arrivals * gap},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, func(t *testing.T, c *launch) {
@@ -259,7 +260,7 @@ func TestFaultyFollower(t *testing.T) {
 				row.second(c)
 				l, err := Lead(c.options(0))
 				require.NoError(t, err)
-				assert.ErrorContains(t, c.send(l).err, row.want)
+				messagetest.Assert(t, c.send(l).err, row.want)
 				noticed := time.Now()
 				assert.Less(t, noticed.Sub(began), row.within+time.Second)
 
@@ -284,7 +285,7 @@ func TestDeadLeader(t *testing.T) {
 		require.NoError(t, err)
 		defer l.out.close()
 		c.killAfter(life, l.out)
-		assert.ErrorContains(t, c.send(l).err, "cannot write to the other shards")
+		messagetest.Assert(t, c.send(l).err, "(cannot write)")
 		c.running.Wait()
 		assert.Less(t, time.Since(began), life+silence+time.Second)
 
@@ -325,14 +326,14 @@ func TestStaleFiles(t *testing.T) {
 	t.Run("do not stand in for followers", func(t *testing.T) {
 		simulate(t, func(t *testing.T, c *launch) {
 			c.leaveStaleFiles()
-			assert.ErrorContains(t, c.lead().err, "shard 1, 2 of 3 did not join")
+			messagetest.Assert(t, c.lead().err, "1, 2 … 3")
 		})
 	})
 	t.Run("do not stand in for the leader", func(t *testing.T) {
 		simulate(t, func(t *testing.T, c *launch) {
 			c.leaveStaleFiles()
 			_, err := Follow(t.Context(), c.options(1), ready(c.share(1)))
-			assert.ErrorContains(t, err, "shard 0 did not let this shard join within 12s")
+			messagetest.Assert(t, err, "0 … 12s")
 			assert.Empty(t, c.sent)
 		})
 	})
@@ -348,7 +349,7 @@ func TestTailWaitsForWholeLines(t *testing.T) {
 		return m.Kind, err
 	}
 	_, err := next(`{"kind":"hello","text":"slobench-shard-v2"}` + "\n")
-	require.ErrorContains(t, err, "format other than")
+	messagetest.Assert(t, err, schema)
 	for _, unfinished := range []string{ping[:5], "\x00\x00\x00" + ping[3:]} {
 		k, err := next(hello + unfinished)
 		require.NoError(t, err)

@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func TestDates(t *testing.T) {
@@ -29,11 +31,11 @@ func TestDates(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, time.February, moments[0].Month(), "a later date shows the order")
 	for want, texts := range map[string][]string{
-		`"01/02/2026" may have the day or the month first`: {"01/02/2026", "02/02/2026"},
-		`"13/02/2026" may have the day or the month first`: {"13/02/2026", "02/14/2026"},
-		`"2026-02-30" is not one`:                          {"2026-02-30"},
+		`(ambiguous) "01/02/2026"`:   {"01/02/2026", "02/02/2026"},
+		`(both orders) "13/02/2026"`: {"13/02/2026", "02/14/2026"},
+		`(no such day) "2026-02-30"`: {"2026-02-30"},
 	} {
 		_, err := Dates(texts)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }

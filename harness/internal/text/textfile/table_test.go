@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 // values reads the column "my_value" of a table that also has a column "x".
@@ -53,16 +55,16 @@ func TestTableLayouts(t *testing.T) {
 
 func TestTableErrors(t *testing.T) {
 	for want, text := range map[string]string{
-		"f: no header found":                        "a,b\n1,2\n",
-		"f:1: two columns are named my_value":       "x,my_value,MyValue\n1,2,3\n",
-		"f:4: the row has 1 of the header's 2":      "title\nx,my_value\na,1\nb\n",
-		"f:2: the row has 3 columns and the header": "x,my_value\na,1,5\n",
-		"f:2: no row ends within 8 MiB":             "x,my_value\na,1\n" + strings.Repeat("b", 2*largestRow),
-		`f:2: extraneous or missing "`:              "x,my_value\n\"a,1\nb,2\n",
-		`f:2: column "my_value" is empty`:           "x,my_value\na,\n",
+		"(no header) f:":                 "a,b\n1,2\n",
+		"(named twice) f:1: … my_value":  "x,my_value,MyValue\n1,2,3\n",
+		"(short row) f:4: … 1 … 2":       "title\nx,my_value\na,1\nb\n",
+		"(long row) f:2: … 3":            "x,my_value\na,1,5\n",
+		"(endless row) f:2: … 8 MiB":     "x,my_value\na,1\n" + strings.Repeat("b", 2*largestRow),
+		"(open quote) f:2:":              "x,my_value\n\"a,1\nb,2\n",
+		`(empty cell) f:2: … "my_value"`: "x,my_value\na,\n",
 	} {
 		_, err := values(text, (*Table).Float)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
@@ -77,17 +79,17 @@ func TestFloat(t *testing.T) {
 		{name: "a later value settles it", text: tableOf(";", "1.250", "0.125"), want: []float64{1.25, 0.125}},
 		{name: "both marks", text: tableOf(";", "1.234,5", "1.234.567", "1\u00a0234,5"), want: []float64{1234.5, 1234567, 1234.5}},
 		{name: "thousands commas", text: tableOf(",", "1,234.5", "1,234,567"), want: []float64{1234.5, 1234567}},
-		{name: "point among semicolons", text: tableOf(";", "5", "1.250"), err: `f:3: "1.250" in column "my_value" may hold a decimal mark or`},
-		{name: "comma among commas", text: tableOf(",", "1,250"), err: "may hold"},
-		{name: "contradicted later", text: tableOf(";", "1,250", "0.5"), err: `f:2: "1,250"`},
-		{name: "bad groups", text: tableOf(",", "1,23.5"), err: "is not a number"},
-		{name: "NaN", text: tableOf(",", "NaN"), err: "is not a number"},
-		{name: "infinity", text: tableOf(",", "inf"), err: "is not a number"},
+		{name: "point among semicolons", text: tableOf(";", "5", "1.250"), err: `f:3: … "1.250" … "my_value"`},
+		{name: "comma among commas", text: tableOf(",", "1,250"), err: `f:2: … "1,250"`},
+		{name: "contradicted later", text: tableOf(";", "1,250", "0.5"), err: `f:2: … "1,250"`},
+		{name: "bad groups", text: tableOf(",", "1,23.5"), err: `"1,23.5"`},
+		{name: "NaN", text: tableOf(",", "NaN"), err: `"NaN"`},
+		{name: "infinity", text: tableOf(",", "inf"), err: `"inf"`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			got, err := values(c.text, (*Table).Float)
 			if c.err != "" {
-				assert.ErrorContains(t, err, c.err)
+				messagetest.Assert(t, err, c.err)
 				return
 			}
 			require.NoError(t, err)
@@ -138,13 +140,12 @@ func TestMoments(t *testing.T) {
 	assert.Equal(t, 2*time.Second, got[1].Sub(got[0]), "the first row shows that the month comes first")
 
 	for want, cells := range map[string][]string{
-		`f:2: "01/02/2024 10:00:00" in column "my_value" may have the day or the month first`: {"01/02/2024 10:00:00"},
-		`f:3: "1/2/2024 00:00:00" in column "my_value" may have`:                              {"1/1/2024 23:59:59", "1/2/2024 00:00:00"},
-		"give every time a zone, or none": {"2024-01-31 10:00:00",
-			"2024-01-31 10:00:00+02:00"},
-		"is not a date with a time in seconds": {"1/31/2024 18:17"},
+		`(ambiguous) f:2: … "01/02/2024 10:00:00" … "my_value"`:     {"01/02/2024 10:00:00"},
+		`(ambiguous later) f:3: … "1/2/2024 00:00:00" … "my_value"`: {"1/1/2024 23:59:59", "1/2/2024 00:00:00"},
+		"(one zone) f:3:":                       {"2024-01-31 10:00:00", "2024-01-31 10:00:00+02:00"},
+		`(no seconds) f:2: … "1/31/2024 18:17"`: {"1/31/2024 18:17"},
 	} {
 		_, err := read(cells...)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -18,6 +19,8 @@ import (
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/encoding/unicode/utf32"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 func zipped(t *testing.T, text string) string {
@@ -83,14 +86,14 @@ func TestBufferEdgesSplitNothing(t *testing.T) {
 func TestUnreadableFiles(t *testing.T) {
 	long := zipped(t, strings.Repeat("some text\n", 50_000))
 	for want, saved := range map[string]string{
-		"f: the compressed data is cut short": long[:len(long)-20],
-		"f: the compressed data is cut":       long[:2],
-		"f: gzip: invalid checksum":           long[:len(long)-8] + "12345678",
-		"f: is a zip archive or a workbook":   "PK\x03\x04rest",
-		"f: is a Git LFS pointer":             "version https://git-lfs.github.com/spec/v1\n",
+		"(cut at its end) f:":   long[:len(long)-20],
+		"(cut at its start) f:": long[:2],
+		"(bad checksum) f:":     long[:len(long)-8] + "12345678",
+		"(zip) f:":              "PK\x03\x04rest",
+		"(pointer) f: … LFS":    "version https://git-lfs.github.com/spec/v1\n",
 	} {
 		_, err := cleaned(saved)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
@@ -102,14 +105,14 @@ func TestWideTextIsNotGuessed(t *testing.T) {
 		saved, err := e.NewEncoder().String("a,b\n")
 		require.NoError(t, err)
 		_, err = cleaned(saved)
-		assert.ErrorContains(t, err, "f: is not UTF-8 text: convert the file with iconv", e)
+		messagetest.Assert(t, err, "f: … UTF-8")
 	}
 }
 
 func TestCheckNamesTheLine(t *testing.T) {
 	require.NoError(t, Check("f", 1, []byte("café\na real \uFFFD\n")))
 	for _, bad := range []string{"caf\xe9", "cut \xe2\x82", "a\x00b\x00"} {
-		assert.ErrorContains(t, Check("f", 10, []byte("fine\n\n"+bad+"\n\xff")), "f:12: not UTF-8 text", "%q", bad)
+		messagetest.Assert(t, Check("f", 10, []byte("fine\n\n"+bad+"\n\xff")), "f:12: … UTF-8", strconv.Quote(bad))
 	}
 }
 
@@ -120,20 +123,20 @@ func TestLimitsHoldForTheUnpackedText(t *testing.T) {
 		unit string
 		most int
 		over string
-	}{{"a", 4 << 20, "4 MiB of text"}, {"\n", 1e6, "1 million lines"}, {"\r", 1e6, "1 million lines"}, {"{}", 2e6, "2 million JSON objects"}} {
+	}{{"a", 4 << 20, "(bytes) 4 MiB"}, {"\n", 1e6, "(lines) 1"}, {"\r", 1e6, "(lines) 1"}, {"{}", 2e6, "(objects) 2"}} {
 		require.NoError(t, os.WriteFile(path, []byte(zipped(t, strings.Repeat(c.unit, c.most))), 0o644))
 		_, err := ReadAll(path, limit)
 		require.NoError(t, err, c.over)
 
-		saved, want := zipped(t, strings.Repeat(c.unit, c.most+1)), "f.gz: holds more than "+c.over+", the limit for a test"
+		saved, want := zipped(t, strings.Repeat(c.unit, c.most+1)), c.over+" … f.gz: … a test"
 		require.NoError(t, os.WriteFile(path, []byte(saved), 0o644))
 		_, err = Open(t.Context(), path, limit)
-		assert.ErrorContains(t, err, want, "a file is refused before any of it is parsed")
+		messagetest.Assert(t, err, want, "refused before any of it is parsed")
 
 		piped, err := NewReader(t.Context(), "f.gz", strings.NewReader(saved), limit)
 		require.NoError(t, err)
 		_, err = io.ReadAll(piped)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 
@@ -211,11 +214,12 @@ func TestAPipeIsMeasuredBeforeItIsParsed(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, text.String(), string(got))
 		_, err = Open(t.Context(), piped(save(text.String()+"a")), limit)
-		assert.ErrorContains(t, err, "the limit for a test")
+		assert.ErrorContains(t, err, limit.kind)
 	}
 	whole := zipped(t, text.String())
-	_, err := Open(t.Context(), piped(whole[:len(whole)/2]), limit)
-	assert.ErrorContains(t, err, "the compressed data is cut short")
+	path := piped(whole[:len(whole)/2])
+	_, err := Open(t.Context(), path, limit)
+	assert.EqualError(t, err, readError(t.Context(), path, io.ErrUnexpectedEOF).Error())
 }
 
 func TestObjects(t *testing.T) {
@@ -232,15 +236,15 @@ func TestObjects(t *testing.T) {
 		{name: "longer than the buffer", text: long, want: []string{long}, lines: []int{1}},
 		{name: "joined files", text: "{}\n\uFEFF{}", want: []string{`{}`, `{}`}, lines: []int{1, 2}},
 		{name: "comments", text: "```json\n// {\n{}\n```", want: []string{`{}`}, lines: []int{3}},
-		{name: "cut object", text: "\n{\"a\":1", err: "f:2: the JSON object that opens here is cut short"},
-		{name: "cut string", text: "{\"a\n{}", err: "f:1: not valid JSON: the line ends inside a string"},
-		{name: "cut in a string", text: `{"a":"b`, err: "f:1: the JSON object that opens here is cut short"},
-		{name: "broken", text: "{\n\"a\":1,}\n{}", err: "f:2: not valid JSON"},
-		{name: "too deep", text: `{"a":` + strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6) + "}", err: "f:1: not valid JSON"},
-		{name: "endless", text: `{"a":"` + strings.Repeat("b", largestObject), err: "does not end within 64 MiB"},
+		{name: "cut object", text: "\n{\"a\":1", err: "f:2:"},
+		{name: "cut string", text: "{\"a\n{}", err: "f:1:"},
+		{name: "cut in a string", text: `{"a":"b`, err: "f:1:"},
+		{name: "broken", text: "{\n\"a\":1,}\n{}", err: "f:2:"},
+		{name: "too deep", text: `{"a":` + strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6) + "}", err: "f:1:"},
+		{name: "endless", text: `{"a":"` + strings.Repeat("b", largestObject), err: "f:1: … 64 MiB"},
 		{name: "mark across buffers", text: strings.Repeat(" ", bufferSize-1) + "\uFEFF{}", want: []string{`{}`}, lines: []int{1}},
-		{name: "cut array", text: "[{},", want: []string{`{}`}, lines: []int{1}, err: "its array is not closed"},
-		{name: "prose", text: "\nhello there\n", err: `f:2: expected a JSON object, found "hello there"`},
+		{name: "cut array", text: "[{},", want: []string{`{}`}, lines: []int{1}, err: "f:1:"},
+		{name: "prose", text: "\nhello there\n", err: `f:2: … "hello there"`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			var got []string
@@ -254,7 +258,7 @@ func TestObjects(t *testing.T) {
 			if c.err == "" {
 				assert.NoError(t, objects.Err())
 			} else {
-				assert.ErrorContains(t, objects.Err(), c.err)
+				messagetest.Assert(t, objects.Err(), c.err)
 			}
 		})
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 )
 
 const (
@@ -198,44 +200,44 @@ func TestARouteThatGeneratesNothingNeedsNoOutput(t *testing.T) {
 func TestARouteThatGeneratesNothingNeedsATimeInEveryRow(t *testing.T) {
 	const text = `{"timestamp":0,"session_id":"a","input_length":9}` + "\n" + `{"delay":5,"session_id":"a","input_length":9}`
 	_, err := ParseTrace("f", strings.NewReader(text), Options{InputOnly: true})
-	assert.ErrorContains(t, err, "f:2: timestamp is missing: embeddings and rerank requests form no sessions")
+	messagetest.Assert(t, err, "f:2: … timestamp")
 }
 
 func TestBadLogs(t *testing.T) {
 	const row = `{"at":"2025-01-01 00:00:00","in":1,"out":1}` + "\n"
 	for want, c := range map[string]struct{ text, columns string }{
-		"f:1: timestamp is missing: a Mooncake trace has":              {row, ""},
-		"name its columns, as in SLOBENCH_TRACE_COLUMNS":               {"at,in,out\n", ""},
-		"f:1: when, which SLOBENCH_TRACE_COLUMNS names, is missing":    {row, "time=when,input=in,output=out"},
-		`no row has a value for "inn"`:                                 {row, "time=at,input=inn,output=out"},
-		`no row has a value for "user"`:                                {row, flatLog + ",session=user"},
-		"f:1: the header lacks the column user":                        {"at,in,out\n", flatLog + ",session=user"},
-		"no header has the columns at and in":                          {"a,b,c\n", flatLog},
-		"names no output":                                              {row, "time=at,input=in"},
-		"but no session":                                               {row, flatLog + ",delay=out"},
-		`f:2: at "17" is not a date`:                                   {row + `{"at":17,"in":1,"out":1}`, flatLog},
-		`f:1: at "01/02/2025 00:00:00" may have the day or the month`:  {`{"at":"01/02/2025 00:00:00","in":1,"out":1}`, flatLog},
-		`f:1: session_id "a" opens a session, so its row needs a time`: {`{"session_id":"a","delay":1,"input_length":1,"output_length":1}`, ""},
-		`f:2: delay "-1" is negative`: {`{"session_id":"a","timestamp":0,"input_length":1,"output_length":1}
+		"(unknown keys) f:1: … timestamp":                {row, ""},
+		"(unknown header) SLOBENCH_TRACE_COLUMNS":        {"at,in,out\n", ""},
+		"(no time) f:1: … when … SLOBENCH_TRACE_COLUMNS": {row, "time=when,input=in,output=out"},
+		`(never a value) "inn"`:                          {row, "time=at,input=inn,output=out"},
+		`(never a value) "user"`:                         {row, flatLog + ",session=user"},
+		"(not in the header) f:1: … user":                {"at,in,out\n", flatLog + ",session=user"},
+		"(no header) at … in":                            {"a,b,c\n", flatLog},
+		"(no output)":                                    {row, "time=at,input=in"},
+		"(a delay without a session)":                    {row, flatLog + ",delay=out"},
+		`(no date) f:2: … "17"`:                          {row + `{"at":17,"in":1,"out":1}`, flatLog},
+		`(ambiguous) f:1: … "01/02/2025 00:00:00"`:       {`{"at":"01/02/2025 00:00:00","in":1,"out":1}`, flatLog},
+		`(no time) f:1: … session_id "a"`:                {`{"session_id":"a","delay":1,"input_length":1,"output_length":1}`, ""},
+		`(negative) f:2: … delay "-1"`: {`{"session_id":"a","timestamp":0,"input_length":1,"output_length":1}
 {"session_id":"a","delay":-1,"input_length":1,"output_length":1}`, ""},
 	} {
 		_, err := parseWith(t, c.text, c.columns, "")
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 	for want, text := range map[string]string{
-		`"when" is not one of time, input`: "when=at", "time needs the name": "time", "input needs the name": "input=none",
-		"time is named twice": "time=a,TIME=b", "cannot both be named": "input=a,added=b",
+		`(unknown) "when" … time, input`: "when=at", "(no name) time": "time", "(switched off) input": "input=none",
+		"(twice) time": "time=a,TIME=b", "(both)": "input=a,added=b",
 	} {
-		assert.ErrorContains(t, new(Columns).UnmarshalText([]byte(text)), want)
+		messagetest.Assert(t, new(Columns).UnmarshalText([]byte(text)), want)
 	}
 	for _, unit := range []string{"m", "minutes", "1 s", "1s"} {
-		assert.ErrorContains(t, new(Unit).UnmarshalText([]byte(unit)), "is not one of s, ms, us, ns")
+		messagetest.Assert(t, new(Unit).UnmarshalText([]byte(unit)), "s, ms, us, ns", unit)
 	}
 }
 
 func TestATimeThatIsNoNumberIsCalledSo(t *testing.T) {
 	for _, value := range []string{"NaN", "Infinity", "n/a"} {
 		_, err := ParseTrace("log", strings.NewReader(`{"timestamp": "`+value+`", "input_length": 1, "output_length": 1}`), Options{})
-		assert.EqualError(t, err, `log:1: timestamp "`+value+`" is not a number`)
+		messagetest.Assert(t, err, `log:1: … timestamp "`+value+`"`)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/internal/corpus"
 )
@@ -180,7 +181,7 @@ func TestEntriesThatCannotBeSent(t *testing.T) {
 		`{"messages": [{"role": "assistant", "tool_calls": [{}]}], "tools": [{}]}`: outOfTurn,
 	} {
 		_, err := datasetOf(t, text)
-		assert.ErrorContains(t, err, "no prompt to send: 1 "+string(want), text)
+		assert.ErrorContains(t, err, "1 "+string(want), text)
 	}
 }
 
@@ -194,14 +195,14 @@ func TestOnlyAFewEntriesMayBeSkipped(t *testing.T) {
 		good, bad, pieces int
 		refusal           string
 	}{
-		{4, 8, 0, "8 of 12 entries cannot be sent, the first on line 5: 8 with n or best_of above 1"},
-		{10, 2, 0, ""}, {10, 3, 0, "3 of 13"}, {1, 2, 0, "2 of 3"},
-		{490, 10, 0, ""}, {489, 11, 0, "11 of 500"},
-		{60, 1, 39, ""}, {4, 0, 8, "8 of 12"},
+		{4, 8, 0, "(the first on line 5) 8 … 12 … 5"},
+		{10, 2, 0, ""}, {10, 3, 0, "3 … 13"}, {1, 2, 0, "2 … 3"},
+		{490, 10, 0, ""}, {489, 11, 0, "11 … 500"},
+		{60, 1, 39, ""}, {4, 0, 8, "8 … 12"},
 	} {
 		d, err := datasetOf(t, strings.Repeat(good, tc.good)+strings.Repeat(bad, tc.bad)+strings.Repeat(piece, tc.pieces))
 		if tc.refusal != "" {
-			assert.ErrorContains(t, err, tc.refusal)
+			messagetest.Assert(t, err, tc.refusal)
 		} else if assert.NoError(t, err, tc) {
 			assert.Len(t, d.Entries, tc.good)
 		}
@@ -263,26 +264,26 @@ func TestARealReplacementCharacterIsSent(t *testing.T) {
 
 func TestBadDatasets(t *testing.T) {
 	for want, text := range map[string]string{
-		"no prompt to send: it is empty":             "[]",
-		"no prompt to send: 1 with no conversations": `{"text": "hi"}`,
-		"f:3: prompt must be text; found: array":     "{\"prompt\": \"a\"}\n{\n\"prompt\": [1]}",
-		`f:1: max_tokens "0" is not a whole number`:  `{"prompt": "a", "max_tokens": 0}`,
-		"f:2: not valid JSON":                        "{\"prompt\": \"a\"\n\"max_tokens\": 1}",
+		"(empty)":                         "[]",
+		"(no known key) 1":                `{"text": "hi"}`,
+		"(no text) f:3: … prompt … array": "{\"prompt\": \"a\"}\n{\n\"prompt\": [1]}",
+		`(zero) f:1: … max_tokens "0"`:    `{"prompt": "a", "max_tokens": 0}`,
+		"(broken JSON) f:2:":              "{\"prompt\": \"a\"\n\"max_tokens\": 1}",
 		// Windows-1250
-		"f:3: not UTF-8 text: convert the file with iconv": "{\"prompt\": \"a\"}\n" +
+		"(in JSON) f:3: … UTF-8": "{\"prompt\": \"a\"}\n" +
 			"{\n\"prompt\": \"Za\xbf\xf3\xb3\xe6 g\xea\x9cl\xb9\"}",
-		"f:1: messages must be a list of objects":                           `{"messages": ["a"]}`,
-		"f:3: not UTF-8 text":                                               "prompt\na\nZa\xbf\xf3\xb3\xe6",
-		"f:2: the row has 2 columns and the header 1":                       "prompt\nWell, well",
-		`f:2: "many" in column "max_tokens" is not a number`:                "prompt,max_tokens\na,many",
-		`f:2: "[{" in column "messages" is not a JSON list`:                 "messages\n[{",
-		"f:4: this looks like a row of totals":                              "prompt,max_tokens\na,1\nsum,2\nTotal,3",
-		`a column named prompt, messages or input; found "question,answer"`: "question,answer\na,b",
-		"more than 10 million lines":                                        "prompt" + strings.Repeat("\n", maxRows+1),
-		"the file is cut short":                                             `[{"prompt": "a"},`,
+		"(no objects) f:1: … messages":             `{"messages": ["a"]}`,
+		"(in a table) f:3: … UTF-8":                "prompt\na\nZa\xbf\xf3\xb3\xe6",
+		"(long row) f:2: … 2 … 1":                  "prompt\nWell, well",
+		`(no number) f:2: … "many" … "max_tokens"`: "prompt,max_tokens\na,many",
+		`(no list) f:2: … "[{" … "messages"`:       "messages\n[{",
+		"(totals) f:4:":                            "prompt,max_tokens\na,1\nsum,2\nTotal,3",
+		`(no known column) "question,answer"`:      "question,answer\na,b",
+		"(too many lines) 10":                      "prompt" + strings.Repeat("\n", maxRows+1),
+		"(cut short)":                              `[{"prompt": "a"},`,
 	} {
 		_, err := datasetOf(t, text)
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 	"github.com/slobench/slobench/internal/corpus"
 )
@@ -93,7 +94,7 @@ func TestTotalsHaveNoTime(t *testing.T) {
 		assert.Len(t, parse(t, rows+totals).Rows, 1, totals)
 	}
 	_, err := ParseTrace("f", strings.NewReader(rows+"b,,sum,41,4"), Options{})
-	assert.ErrorContains(t, err, `f:3: column "arrived_at" is empty`)
+	messagetest.Assert(t, err, `(empty cell) f:3: … "arrived_at"`)
 }
 
 func TestReadersStopWithTheirContext(t *testing.T) {
@@ -149,27 +150,27 @@ func TestSpellingsOfIDs(t *testing.T) {
 func TestBadTraces(t *testing.T) {
 	const good = `{"timestamp":0,"input_length":1,"output_length":1}` + "\n"
 	for want, text := range map[string]string{
-		"f: the file is empty":                         " \n",
-		"f: the trace has no rows":                     simulatorHeader,
-		"f: not a trace: expected":                     "when,in,out\n1,2,3\n",
-		"lacks the column GeneratedTokens":             "TIMESTAMP,ContextTokens\n",
-		`f:2: "-1" in column "arrived_at" is negativ`:  simulatorHeader + "-1,1,1,",
-		`"1e300" in column "arrived_at" is negative`:   simulatorHeader + "1e300,1,1,",
-		"a limit that no request can meet":             simulatorHeader + "0,1,1,0",
-		"is not between 1970 and 2200":                 "TIMESTAMP,ContextTokens,GeneratedTokens\n0001-01-01 00:00:00,1,1",
-		"f:2: output_length is missing":                good + `{"timestamp":0,"input_length":1}`,
-		`f:2: timestamp "null" is not a number`:        good + `{"timestamp":null,"input_length":1,"output_length":1}`,
-		`f:1: timestamp "NaN" is`:                      `{"timestamp":"NaN","input_length":1,"output_length":1}`,
-		`f:1: input_length "-4" is not a whole number`: `{"timestamp":0,"input_length":-4,"output_length":1}`,
-		`f:1: output_length "1.5" is not a whole`:      `{"timestamp":0,"input_length":4,"output_length":1.5}`,
-		"line 2 has 2 ids for 900 tokens and line 1 has 4 ids for 64": `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[1,2,3,4]}
+		"(empty) f:":                            " \n",
+		"(no rows) f:":                          simulatorHeader,
+		"(unknown header) f:":                   "when,in,out\n1,2,3\n",
+		"(missing column) GeneratedTokens":      "TIMESTAMP,ContextTokens\n",
+		`(negative) f:2: … "-1" … "arrived_at"`: simulatorHeader + "-1,1,1,",
+		`(huge) "1e300" … "arrived_at"`:         simulatorHeader + "1e300,1,1,",
+		"(a limit of zero) f:2:":                simulatorHeader + "0,1,1,0",
+		"(too early) 1970 … 2200":               "TIMESTAMP,ContextTokens,GeneratedTokens\n0001-01-01 00:00:00,1,1",
+		"(missing) f:2: … output_length":        good + `{"timestamp":0,"input_length":1}`,
+		`(no number) f:2: … timestamp "null"`:   good + `{"timestamp":null,"input_length":1,"output_length":1}`,
+		`(no number) f:1: … timestamp "NaN"`:    `{"timestamp":"NaN","input_length":1,"output_length":1}`,
+		`(negative) f:1: … input_length "-4"`:   `{"timestamp":0,"input_length":-4,"output_length":1}`,
+		`(fraction) f:1: … output_length "1.5"`: `{"timestamp":0,"input_length":4,"output_length":1.5}`,
+		"(unlike blocks) 2 … 900 … 1 … 4 … 64": `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[1,2,3,4]}
 {"timestamp":0,"input_length":900,"output_length":1,"hash_ids":[1,2]}`,
-		"which is not a whole number of up to 64":     `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[18446744073709551616]}`,
-		`f:1: hash_ids "7" must be a list`:            `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":7}`,
-		"f:2: the JSON object that opens here is cut": good + `{"timestamp":0,"input_length":1` + "\n" + good,
+		"(huge id) 64":                  `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[18446744073709551616]}`,
+		`(no list) f:1: … hash_ids "7"`: `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":7}`,
+		"(cut short) f:2:":              good + `{"timestamp":0,"input_length":1` + "\n" + good,
 	} {
 		_, err := ParseTrace("f", strings.NewReader(text), Options{})
-		assert.ErrorContains(t, err, want)
+		messagetest.Assert(t, err, want)
 	}
 }
 

@@ -155,8 +155,8 @@ func TestSequenceRefusesAtOnce(t *testing.T) {
 		{"two live models", live(10, 30), models, "bn", ErrUnlike, "model"},
 		{"a stored model", stored(models(Base, 1)), models, "n", ErrUnlike, "model"},
 		{"an empty stored run", stored(bf.File{Source: "baseline"}), models, "", ErrUnusable, "baseline"},
-		{"an empty trial", live(10, 30), func(Side, int) bf.File { return bf.File{} }, "b", ErrUnusable, "trial 1"},
-		{"the model changes", anyModel, swapped, "bnbnb", ErrUnlike, "trial 3"},
+		{"an empty trial", live(10, 30), func(Side, int) bf.File { return bf.File{} }, "b", ErrUnusable, "1"},
+		{"the model changes", anyModel, swapped, "bnbnb", ErrUnlike, "3"},
 		{"only the model may differ", anyModel,
 			func(side Side, _ int) bf.File { return configured(tpot(1), bf.KeyWorkload, string(side)) }, "bn", ErrUnlike, "workload"},
 	} {

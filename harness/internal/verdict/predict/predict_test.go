@@ -23,6 +23,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
@@ -228,7 +229,7 @@ func TestARequestLargerThanTheKVPoolFails(t *testing.T) {
 		assert.Equal(t, r.InputTokens+8 <= 600, r.OK())
 	}
 	_, err = m.Play(jobOf(t, "1024", "8", 1, 64), anySLO)
-	assert.ErrorContains(t, err, "no request fits")
+	messagetest.Assert(t, err, "600")
 }
 
 func saved(t *testing.T, m Model, edit *strings.Replacer) string {
@@ -277,14 +278,14 @@ func TestTheSimulatorServesASavedModelAsItWasPredicted(t *testing.T) {
 
 func TestReadRefusesWhatIsNoModel(t *testing.T) {
 	for cause, edit := range map[string][]string{
-		"this slobench reads slobench-model-v1": {"model-v1", "model-v2", `"step_ns": 10000000`, `"step_ns": "new"`},
-		"decode_ns above 0":                     {"decode_ns", "other"},
-		"delay is -3ms":                         {`"delay_ns": `, `"delay_ns": -`},
-		"cannot unmarshal":                      {"10000000", "true"},
-		"invalid character":                     {"{", "<"},
+		"(a later format) slobench-model-v1": {"model-v1", "model-v2", `"step_ns": 10000000`, `"step_ns": "new"`},
+		"(missing) decode_ns":                {"decode_ns", "other"},
+		"(negative) -3ms":                    {`"delay_ns": `, `"delay_ns": -`},
+		"(no number) step_ns":                {"10000000", "true"},
+		"(no JSON) '<'":                      {"{", "<"},
 	} {
 		_, err := Read(saved(t, truth, strings.NewReplacer(edit...)))
-		assert.ErrorContains(t, err, cause)
+		messagetest.Assert(t, err, cause)
 	}
 }
 
