@@ -108,6 +108,6 @@ func TestImportedResultsAreExportedAsCSV(t *testing.T) {
 	})
 	assert.Subset(t, rows[2], map[string]string{"load": "Other", "trial": "2", "model": "", "'=odd": "6"})
 
-	assert.Contains(t, slobench(t, nil, "export", "--format", "csv", "--by", "request", path).exits(2).text(), "only the totals")
-	assert.Contains(t, slobench(t, nil, "export", "--format", "csv", results).exits(2).text(), "slobench import")
+	assertMessage(t, "requests of an import", slobench(t, nil, "export", "--format", "csv", "--by", "request", path).exits(2).refusal())
+	assertMessage(t, "export before import", slobench(t, nil, "export", "--format", "csv", results).exits(2).refusal(), results)
 }

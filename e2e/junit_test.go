@@ -87,7 +87,26 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 			return strings.TrimPrefix(f.Text, f.Config+": ")
 		}
 	}
-	noServer, unreachable := []string{"SLOBENCH_URL=" + closed.URL}, saying("check that the server is running")
+	noServer := []string{"SLOBENCH_URL=" + closed.URL}
+	unreachable := func(suite string) func(*job) string {
+		return func(j *job) string {
+			detail := j.finding(suite, "server_failed").Detail
+			assert.Contains(j.t, detail, closed.URL)
+			assertMessage(j.t, "no server", advice(detail))
+			return advice(detail)
+		}
+	}
+	refusal := func(name string) func(*job) string {
+		return func(j *job) string {
+			assertMessage(j.t, name, j.refusal())
+			return j.refusal()
+		}
+	}
+	badLoad := func(j *job) string {
+		detail := j.finding("smoke", "bad_input").Detail
+		assertMessage(j.t, "wave that cannot be full", detail)
+		return detail
+	}
 	undecided := saying("UNDECIDED: slobench")
 	for name, tc := range map[string]struct {
 		variables []string
@@ -115,8 +134,8 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 		"configs that were not judged": {[]string{two, "SLOBENCH_RATES=50,60"}, "Sweep/a/rate=60", undecided, 3, cases{
 			"TestSweep": "error: invalid", "TestSweep/a": "skipped", "TestSweep/a/rate=50": "skipped", "TestSweep/a/rate=60": "passed",
 		}},
-		"no server for a test": {noServer, "Capacity", unreachable, 1, cases{"TestCapacity": failed}},
-		"no server for a benchmark": {noServer, "Serving", unreachable, 1, cases{
+		"no server for a test": {noServer, "Capacity", unreachable("capacity"), 1, cases{"TestCapacity": failed}},
+		"no server for a benchmark": {noServer, "Serving", unreachable("serving"), 1, cases{
 			"BenchmarkServing": failed, "BenchmarkServing/rate=50": "skipped",
 		}},
 		"an undecided gate": {
@@ -125,9 +144,9 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 				"TestRegression/required-rate=50": "passed",
 			},
 		},
-		"a bad setting":    {[]string{"SLOBENCH_RATES=x"}, "Sweep --count 3", saying("is not a number"), 2, cases{"TestSweep": refused}},
-		"a bad load":       {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", saying("cannot fill a concurrency"), 2, cases{"TestSmoke": refused}},
-		"an unknown suite": {nil, "Swep", saying("choose one of"), 2, cases{"Swep": refused}},
+		"a bad setting":    {[]string{"SLOBENCH_RATES=x"}, "Sweep --count 3", refusal("rate that is no number"), 2, cases{"TestSweep": refused}},
+		"a bad load":       {[]string{"SLOBENCH_CONCURRENCY=8"}, "Smoke", badLoad, 2, cases{"TestSmoke": refused}},
+		"an unknown suite": {nil, "Swep", refusal("unknown suite"), 2, cases{"Swep": refused}},
 		"nothing selected": {nil, "Sweep/nothing", problem("sweep", "nothing_measured"), 3, cases{"TestSweep": "error: invalid"}},
 		"a dry run":        {[]string{"SLOBENCH_DRY_RUN=1"}, "Sweep", saying("config load trials requests"), 3, cases{"TestSweep": "skipped"}},
 	} {
@@ -161,11 +180,11 @@ func TestVerboseOutputNamesNoSource(t *testing.T) {
 func TestAJUnitFileIsRefusedBeforeAnyRequest(t *testing.T) {
 	t.Parallel()
 	server, plan := simulator(t, sim.Config{}), writeFile(t, "plan.yaml", "configs: []")
-	for path, want := range map[string]string{
-		"": "is empty", plan: "is not a JUnit file", t.TempDir(): "is not a JUnit file",
-		filepath.Join(plan, "junit.xml"): "cannot write the JUnit file",
+	for path, name := range map[string]string{
+		"": "JUnit path that is empty", plan: "JUnit path of a plan", t.TempDir(): "JUnit path of a folder",
+		filepath.Join(plan, "junit.xml"): "JUnit path below a file",
 	} {
-		assert.Contains(t, slobench(t, with(tiny, "SLOBENCH_URL="+server.URL), "run", "Smoke", "--junit", path).exits(2).text(), want)
+		assertMessage(t, name, slobench(t, with(tiny, "SLOBENCH_URL="+server.URL), "run", "Smoke", "--junit", path).exits(2).refusal())
 	}
 	assert.Empty(t, server.Log())
 	assert.Equal(t, "configs: []", read(t, plan))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -49,14 +50,14 @@ func TestAKillAmongManyLoadsLosesNone(t *testing.T) {
 			assert.Contains(t, []int{done, done + 1}, len(records)-1, "only the load under way may be missing")
 
 			assert.Contains(t, slobench(t, nil, "report", killed.out, "-o", "-").exits(0).text(), fmt.Sprint("concurrency=1 #", done))
-			assert.Contains(t, slobench(t, nil, "gate", killed.out, killed.out).exits(2).text(), `has the status "running"`)
+			assert.Contains(t, slobench(t, nil, "gate", killed.out, killed.out).exits(2).refusal(), `"running"`)
 			if suite == "Smoke" {
 				slobench(t, nil, "export", "--format", "smoke", "--trial", fmt.Sprint(done), killed.out).exits(0)
 			}
 
 			resuming := with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+killed.out)
 			resumed := slobench(t, resuming, "run", suite, "--count", fmt.Sprint(done+2)).exits(0)
-			assert.Contains(t, resumed.text(), fmt.Sprint(done, " loads are done"))
+			assert.Equal(t, fmt.Sprint(done), resumed.printed(regexp.QuoteMeta(filepath.Join(killed.out, dir))+`\D+(\d+)`), "the loads done")
 			assert.Equal(t, "passed", killed.run(dir).Status)
 			assert.Len(t, killed.run(dir).Loads, done+2)
 			assert.Len(t, killed.requests(dir), done+2)

@@ -6,10 +6,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/internal/livetest"
@@ -46,29 +46,30 @@ func refusesOversized(t *testing.T, heavy bool) {
 		table   = "arrived_at,num_prefill_tokens,num_decode_tokens\n"
 		surface = `{"config_results":[{"loads":[{"requests":[`
 	)
+	digits := regexp.MustCompile(`\d+`)
 	type shape struct{ name, head, unit, over string }
 	surfaces := []shape{
-		{"one value", `{"note":"`, "a", "1024 MiB of text"},
-		{"tiny entries", surface, `{"request_id":1},`, "10 million JSON objects"},
-		{"blank lines", surface, "\n", "1024 MiB of text"},
+		{"one value", `{"note":"`, "a", "1024 MiB"},
+		{"tiny entries", surface, `{"request_id":1},`, "10M objects"},
+		{"blank lines", surface, "\n", "1024 MiB"},
 	}
 	imports := []shape{
-		{"one value", `{"avg_latency":"`, "a", "512 MiB of text"},
-		{"tiny entries", "", `{"output_throughput":1}` + "\n", "5 million JSON objects"},
-		{"blank lines", "", "\r\n", "512 MiB of text"},
+		{"one value", `{"avg_latency":"`, "a", "512 MiB"},
+		{"tiny entries", "", `{"output_throughput":1}` + "\n", "5M objects"},
+		{"blank lines", "", "\r\n", "512 MiB"},
 	}
 	datasets := []shape{
-		{"one value", `{"prompt":"`, "a", "1024 MiB of text"},
-		{"tiny entries", "", `{"prompt":"a"}` + "\n", "10 million JSON objects"},
-		{"long entries", "", `{"prompt":"` + strings.Repeat("a", 4000) + `"}`, "1024 MiB of text"},
-		{"blank lines", "", "\r\n", "1024 MiB of text"},
-		{"UTF-16", "\xff\xfe", " \x00", "1024 MiB of text"},
+		{"one value", `{"prompt":"`, "a", "1024 MiB"},
+		{"tiny entries", "", `{"prompt":"a"}` + "\n", "10M objects"},
+		{"long entries", "", `{"prompt":"` + strings.Repeat("a", 4000) + `"}`, "1024 MiB"},
+		{"blank lines", "", "\r\n", "1024 MiB"},
+		{"UTF-16", "\xff\xfe", " \x00", "1024 MiB"},
 	}
 	traces := []shape{
-		{"one value", table, "1", "1536 MiB of text"},
-		{"tiny rows", table, "0,1,1\n", "32 million lines"},
-		{"tiny entries", "[", `{"timestamp":0,"input_length":1,"output_length":1},`, "1536 MiB of text"},
-		{"blank lines", table, "\r", "32 million lines"},
+		{"one value", table, "1", "1536 MiB"},
+		{"tiny rows", table, "0,1,1\n", "32M lines"},
+		{"tiny entries", "[", `{"timestamp":0,"input_length":1,"output_length":1},`, "1536 MiB"},
+		{"blank lines", table, "\r", "32M lines"},
 	}
 	for _, reader := range []struct {
 		name, command, kind string
@@ -77,28 +78,28 @@ func refusesOversized(t *testing.T, heavy bool) {
 		{"rank", `"$0" rank "$1"`, "a surface", surfaces},
 		{"report", `"$0" report "$1" -o -`, "a surface", surfaces[1:2]},
 		{"fidelity", `"$0" fidelity "$1" "$1"`, "a surface", surfaces[1:2]},
-		{"import", `"$0" import "$1"`, "another tool's results", imports},
+		{"import", `"$0" import "$1"`, "an import", imports},
 		{"dataset", `SLOBENCH_DATASET="$1" "$0" run Sweep`, "a dataset", datasets},
 		{"piped dataset", `cat "$1" | SLOBENCH_DATASET=/dev/stdin "$0" run Sweep`, "a dataset", datasets},
 		{"trace", `SLOBENCH_TRACE="$1" "$0" run Replay`, "a trace", traces},
 		{"piped trace", `cat "$1" | SLOBENCH_TRACE=/dev/stdin "$0" run Replay`, "a trace", traces},
 		{"piped endless trace", `yes "$(gzip -dc "$1" | head -n 1)" | SLOBENCH_TRACE=/dev/stdin "$0" run Replay`, "a trace", []shape{
-			{"tiny entries", "", `{"timestamp":0,"input_length":1,"output_length":1}` + "\n", "1536 MiB of text"},
+			{"tiny entries", "", `{"timestamp":0,"input_length":1,"output_length":1}` + "\n", "1536 MiB"},
 		}},
 		{"piped surface", `cat "$1" | "$0" rank /dev/stdin`, "a surface", surfaces},
-		{"piped import", `cat "$1" | "$0" import /dev/stdin`, "another tool's results", imports},
+		{"piped import", `cat "$1" | "$0" import /dev/stdin`, "an import", imports},
 		{"gate", `"$0" gate "$1" "$1"`, "a benchmark file", []shape{
-			{"one value", "Benchmark", "A", "256 MiB of text"},
-			{"tiny entries", "", "BenchmarkA 1 1 ns/op\n", "2 million lines"},
-			{"blank lines", "", "\n", "2 million lines"},
+			{"one value", "Benchmark", "A", "256 MiB"},
+			{"tiny entries", "", "BenchmarkA 1 1 ns/op\n", "2M lines"},
+			{"blank lines", "", "\n", "2M lines"},
 		}},
 		{"run", `"$0" report "$(dirname "$1")" -o -`, "a run.json", []shape{
-			{"one value", `{"schema":"`, "a", "256 MiB of text"},
-			{"tiny entries", `{"loads":[`, "{},", "2 million JSON objects"},
-			{"blank lines", "{", "\n", "256 MiB of text"},
+			{"one value", `{"schema":"`, "a", "256 MiB"},
+			{"tiny entries", `{"loads":[`, "{},", "2M objects"},
+			{"blank lines", "{", "\n", "256 MiB"},
 		}},
-		{"plan", `SLOBENCH_PLAN="$1" "$0" run Sweep`, "a plan", []shape{{"one value", "prompt: ", "a", "1 MiB of text"}}},
-		{"prompt", `SLOBENCH_PROMPT_FILE="$1" "$0" run Generation`, "a prompt file", []shape{{"one value", "", "a", "64 MiB of text"}}},
+		{"plan", `SLOBENCH_PLAN="$1" "$0" run Sweep`, "a plan", []shape{{"one value", "prompt: ", "a", "1 MiB"}}},
+		{"prompt", `SLOBENCH_PROMPT_FILE="$1" "$0" run Generation`, "a prompt file", []shape{{"one value", "", "a", "64 MiB"}}},
 	} {
 		piped := strings.HasPrefix(reader.name, "piped")
 		if heavy != (piped && reader.name != "piped import") {
@@ -116,7 +117,8 @@ func refusesOversized(t *testing.T, heavy bool) {
 				}
 				// Each thread takes address space, so the cap would otherwise depend on the number of cores.
 				j := prepare(t, []string{"GOMAXPROCS=2"}, "sh", "-c", "ulimit -v 3906250 && "+reader.command, binary(t), path)
-				assert.Contains(t, j.exits(2).text(), name+": holds more than "+s.over+", the limit for "+reader.kind)
+				message := j.exits(2).printed(regexp.QuoteMeta(name) + `:(?s)(.*)`)
+				assertMessage(t, "limits/"+reader.kind+" over "+s.over, message, digits.FindString(s.over))
 			})
 		}
 	}
@@ -130,7 +132,7 @@ func TestAnOversizedRecordIsRefusedInLittleMemory(t *testing.T) {
 		for _, command := range []string{"rank runs/sweep", "report runs/sweep -o -"} {
 			j := prepare(r.t, []string{"GOMAXPROCS=2"}, "sh", "-c", `ulimit -v 3906250 && "$0" `+command, binary(r.t))
 			j.Dir = r.dir
-			assert.Contains(r.t, j.exits(2).text(), "a line holds more than 512 MiB of text, the limit for a record in requests.jsonl", command)
+			assertMessage(r.t, "limits/a record over 512 MiB", j.exits(2).printed(`(?s)requests\.jsonl\S*(.*)`), "512 MiB")
 		}
 	})
 }

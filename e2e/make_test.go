@@ -56,22 +56,24 @@ func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
 	assert.Contains(t, string(markdown), "| tpot-p50 ")
 
 	refused := runMake(t, []string{"SLOBENCH_REQUIRE_LIVE=1"}, "gate").exits(2)
-	assert.Contains(t, refused.text(), "SLOBENCH_URL is not")
-	assert.Contains(t, junitCases(refused)["TestSweep"].Error.Message, "SLOBENCH_URL is not")
+	assertMessage(t, "no URL where one is needed", refused.printed(`(SLOBENCH_REQUIRE_LIVE .*)`))
+	assert.Contains(t, junitCases(refused)["TestSweep"].Error.Message, refused.printed(`(SLOBENCH_REQUIRE_LIVE .*)`))
 }
 
 func TestLiveMakeRefusesToRunLessThanWasAsked(t *testing.T) {
 	t.Parallel()
-	for want, args := range map[string][]string{
-		"BASE is empty": {"gate", "BASE="},
-		"RUN is empty":  {"gate", "RUN="},
-		"RUN names Regresion, which matches none of TestSmoke": {"gate", "RUN=Sweep|Regresion"},
-		"RUN names capacity,": {"gate", "RUN=^Test(Sweep|capacity)"},
-		"RUN names Serving,":  {"gate", "RUN=Sweep/(a|b)|Serving"},
-		"BENCH names Servng,": {"bench", "BENCH=Servng"},
+	for name, args := range map[string][]string{
+		"empty BASE":         {"gate", "BASE="},
+		"empty RUN":          {"gate", "RUN="},
+		"misspelt RUN":       {"gate", "RUN=Sweep|Regresion"},
+		"RUN in lower case":  {"gate", "RUN=^Test(Sweep|capacity)"},
+		"RUN of a benchmark": {"gate", "RUN=Sweep/(a|b)|Serving"},
+		"misspelt BENCH":     {"bench", "BENCH=Servng"},
 	} {
 		out := filepath.Join(t.TempDir(), "out")
-		assert.Contains(t, runMake(t, tiny, append(args, "OUT="+out)...).exits(2).text(), want)
+		variable, _, _ := strings.Cut(args[1], "=")
+		refused := runMake(t, tiny, append(args, "OUT="+out)...).exits(2)
+		assertMessage(t, "make/"+name, refused.printed(`(?m)(?:^|\*\*\* )(`+variable+` .*?)(?:\.  .*)?$`)) // without make's own words
 		assert.NoDirExists(t, out)
 	}
 	assert.Contains(t, junitCases(runMake(t, tiny, "gate", "RUN=(?i)^test(sweep)/(tp1_mns8|other)").exits(0)), "TestSweep/tp1_mns8")

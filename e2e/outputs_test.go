@@ -122,7 +122,7 @@ func TestGarbageFailsEveryFormOfTheGate(t *testing.T) {
 
 	path := filepath.Join(baseline, "serving", "outputs.json")
 	require.NoError(t, os.WriteFile(path, []byte(`{"schema": "slobench-outputs-v2", "samples": 1}`), 0o600))
-	assert.Contains(t, gate(nil, baseline, j.out).exits(2).text(), "upgrade slobench")
+	assertMessage(t, "outputs of a later format", gate(nil, baseline, j.out).exits(2).refusal(), "outputs.json")
 	require.NoError(t, os.Remove(path))
 	skipsFor("no_base_outputs")
 }
@@ -155,7 +155,7 @@ func TestLiveOutputsOnLlamaServer(t *testing.T) {
 			found := j.outputs()
 			found.scored(t)
 			assert.Equal(t, tc.outcome, found.Outcome, j.text())
-			assert.NotContains(t, j.text(), "reported no cache hit")
+			assert.Empty(t, parseJSON[struct{ Notes []string }](t, j.file("regression", "outputs.json")).Notes, "the cache was hit")
 			if tc.passesAt == "" {
 				return
 			}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -42,9 +43,8 @@ func TestUsersOwnSuites(t *testing.T) {
 		status    int
 		says      string
 	}{
-		"a limit that is met":   {"Limit", []string{"GIVEN=1m"}, 0, "PASSED"},
-		"a name drops no limit": {"NamedGeneration", nil, 1, "does not stream, so it cannot test a TTFT limit"},
-		"and its meaning":       {"NamedGeneration", []string{"SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO="}, 0, "unstreamed"},
+		"a limit that is met": {"Limit", []string{"GIVEN=1m"}, 0, "PASSED"},
+		"and its meaning":     {"NamedGeneration", []string{"SLOBENCH_TTFT_SLO=", "SLOBENCH_TPOT_SLO="}, 0, "unstreamed"},
 		"zero fields come from the settings": {
 			"TwoWorkloadsAtOneRate", []string{"SLOBENCH_PREFIX_TOKENS=16"}, 0, "32 in / 3 out, 1 × 16 tokens of shared prefix",
 		},
@@ -52,24 +52,36 @@ func TestUsersOwnSuites(t *testing.T) {
 		"a stall within it":              {"StallLimit", []string{"GIVEN=1m"}, 0, "stall ≤ 60000 ms"},
 		"a row's SLO needs no assertion": {"ARowsSLOHoldsWithoutAnAssertion", nil, 1, "FAILED: slobench own"},
 		"every server must hold a row":   {"EveryServerMustHoldARow", nil, 1, "FAILED: slobench own (simulated)\nbad: rate=100: "},
-		"a row that is forgotten":        {"OneRowIsForgotten", nil, 1, "b: skipped: it is required, but the test did not send it"},
 		"no valid load is no pass": {
 			"OnlyAnInvalidOptionalRow", []string{"SLOBENCH_DROP_FIELDS=ignore_eos,min_tokens"}, 1, "UNDECIDED: slobench own",
 		},
-		"a panic is no pass":        {"Panic", nil, 2, "FAILED: the test panicked"},
-		"loads at once are refused": {"LoadsAtOnce", nil, 1, "its tests cannot be parallel"},
 		"prompts take a workload's length": {
 			"Prompts", []string{"SLOBENCH_OUTPUT_TOKENS=", "SLOBENCH_WORKLOAD=" + writeFile(t, "w.yaml", "output_tokens: 7")}, 0, " / 7 out",
 		},
-		"a row that is never sent":               {"ARowThatIsNeverSent", nil, 1, "concurrency=1: skipped: it is required"},
-		"a server that cannot be started":        {"BadServer", nil, 1, `server 1, "a": must be told its port`},
-		"a server without a name of its own":     {"BadServer", nil, 1, `server 2, "a": needs a Name of its own`},
-		"a server that could never be ready":     {"BadServer", nil, 1, `server 3, "b": has a ReadyPath that does not start with /`},
-		"but not the configs of a plan, unasked": {"NothingSucceeds", []string{"SLOBENCH_PLAN=sim"}, 1, "has configs too"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			assert.Contains(t, own(t, row.test, row.variables...).exits(row.status).text(), row.says)
+		})
+	}
+}
+
+func TestMistakesInUsersOwnSuites(t *testing.T) {
+	t.Parallel()
+	for name, row := range map[string]struct {
+		test             string
+		variables, names []string
+	}{
+		"limit that a name cannot keep":        {"NamedGeneration", nil, []string{"TTFT"}},
+		"row that is forgotten":                {"OneRowIsForgotten", nil, []string{"b: skipped: "}},
+		"row that is never sent":               {"ARowThatIsNeverSent", nil, []string{"concurrency=1: skipped: "}},
+		"loads at once":                        {"LoadsAtOnce", nil, nil},
+		"bad servers":                          {"BadServer", nil, []string{`1, "a"`, `2, "a"`, `3, "b"`}},
+		"servers beside the configs of a plan": {"NothingSucceeds", []string{"SLOBENCH_PLAN=sim"}, []string{"sim"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			assertMessage(t, name, own(t, row.test, row.variables...).exits(1).logged(), row.names...)
 		})
 	}
 }
@@ -85,12 +97,18 @@ func TestWhatUsersOwnSuitesFind(t *testing.T) {
 			assert.Positive(t, j.judged("generation").Loads[0].Summary.Misses.E2E.Count)
 			j.tells("generation", "missed_slo")
 		},
+		"a panic is no pass": func(t *testing.T) {
+			j := own(t, "Panic").exits(2)
+			detail := j.finding("own", "test_failed").Detail
+			assertMessage(t, "panic", detail)
+			assert.Positive(t, j.told("FAILED: "+detail), j.text())
+		},
 		"unlike rows are no ladder": func(t *testing.T) {
 			last := own(t, "UnlikeRows").exits(0).run("own").Loads[2]
 			assert.Equal(t, []string{"rate=400", "feasible"}, []string{last.Load, last.Summary.Verdict})
 		},
 		"a limit can be switched off": func(t *testing.T) {
-			assert.Contains(t, own(t, "LimitOff", "SLOBENCH_TPOT_SLO=1us").exits(0).text(), " TTFT ≤ 5m0s for")
+			assert.Contains(t, own(t, "LimitOff", "SLOBENCH_TPOT_SLO=1us").exits(0).text(), " TTFT ≤ 5m0s ")
 		},
 		"a stall over its limit": func(t *testing.T) {
 			j := own(t, "StallLimit", "GIVEN=1ms").exits(1)
@@ -203,8 +221,9 @@ func TestATestsOwnFailureOutlastsANarrowerResume(t *testing.T) {
 
 func TestATestsOwnFailureOutlastsALooserSLO(t *testing.T) {
 	t.Parallel()
-	text := slobench(t, nil, "rank", own(t, "OwnFailureBesideAMiss").exits(1).out, "--tpot-slo", "1m").exits(0).text()
-	assert.Regexp(t, `(?s)^FAILED: the test failed.*\nFAILED: slobench own \(simulated\)`, text)
+	j := own(t, "OwnFailureBesideAMiss").exits(1)
+	text := slobench(t, nil, "rank", j.out, "--tpot-slo", "1m").exits(0).text()
+	assert.Regexp(t, `(?s)^FAILED: `+regexp.QuoteMeta(j.finding("own", "test_failed").Detail)+`.*\nFAILED: slobench own \(simulated\)`, text)
 }
 
 func TestAStallWithNoLimitIsStatedBesideTheVerdict(t *testing.T) {

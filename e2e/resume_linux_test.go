@@ -48,10 +48,10 @@ configs:
 	killed.exits(-1)
 	require.Eventually(t, func() bool { return running(t, model) == 0 }, time.Minute, 50*time.Millisecond)
 	assert.Equal(t, "running", killed.run("sweep").Status)
-	before := killed.requests("sweep")
+	before, log := killed.requests("sweep"), killed.file("sweep", "logs", "np1.log")
 
-	resumed := slobench(t, with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+killed.out), "run", "Sweep").exits(0)
-	assert.NotContains(t, resumed.text(), "Starting np1", "it had finished")
+	slobench(t, with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+killed.out), "run", "Sweep").exits(0)
+	assert.Equal(t, log, killed.file("sweep", "logs", "np1.log"), "np1 had finished, and is not started again")
 	assert.Zero(t, running(t, model))
 
 	after := killed.requests("sweep")

@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -16,10 +17,8 @@ func TestTheExitStatusTellsAMissedLimitFromAnUnsupportedRoute(t *testing.T) {
 		status      int
 		says        string
 	}{
-		"a loose limit":           {"/v1/embeddings", "5m", 0, "inputs/s"},
-		"an impossible limit":     {"/v1/rerank", "1ms", 1, "FAILED"},
-		"the server lacks it":     {"/v2/rerank", "5m", 2, "does not offer the rerank route"},
-		"slobench cannot time it": {"/v1/audio/speech", "5m", 2, "cannot measure"},
+		"a loose limit":       {"/v1/embeddings", "5m", 0, "inputs/s"},
+		"an impossible limit": {"/v1/rerank", "1ms", 1, "FAILED"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -33,4 +32,16 @@ func TestTheExitStatusTellsAMissedLimitFromAnUnsupportedRoute(t *testing.T) {
 			}
 		})
 	}
+	refused := func(path string) *job {
+		return slobench(t, []string{url + path, "SLOBENCH_MODEL=sim"}, "run", "Concurrency").exits(2)
+	}
+	refused("/v2/rerank").tellsOfNoRoute("rerank")
+	assertMessage(t, "route that cannot be timed", refused("/v1/audio/speech").toldDetail("concurrency", "bad_input"), "/v1/audio/speech")
+}
+
+// tellsOfNoRoute asserts that j, a run of Concurrency, found that its server lacks a route.
+func (j *job) tellsOfNoRoute(api string) {
+	j.t.Helper()
+	said := advice(j.toldDetail("concurrency", "bad_input"))
+	assertMessage(j.t, "no such route", strings.Replace(said, " "+api+" ", " ROUTE ", 1), "ROUTE")
 }

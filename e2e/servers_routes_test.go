@@ -58,13 +58,12 @@ func poolsOn(t *testing.T, server []string, apis ...string) {
 func lacks(t *testing.T, server []string, apis ...string) {
 	for _, api := range apis {
 		t.Run("lacks "+api, func(t *testing.T) {
-			text := slobench(t, with(server, "SLOBENCH_API="+api), "run", "Concurrency").exits(2).text()
-			assert.Contains(t, text, "the server does not offer the "+api+" route")
+			slobench(t, with(server, "SLOBENCH_API="+api), "run", "Concurrency").exits(2).tellsOfNoRoute(api)
 		})
 	}
 	t.Run("lacks images", func(t *testing.T) {
-		text := slobench(t, with(server, "SLOBENCH_IMAGES=1"), "run", "Concurrency").exits(2).text()
-		assert.Contains(t, text, "serve a model that can see")
+		detail := slobench(t, with(server, "SLOBENCH_IMAGES=1"), "run", "Concurrency").exits(2).toldDetail("concurrency", "bad_input")
+		assertMessage(t, "no images", detail[strings.LastIndexAny(detail, ";:")+1:]) // what comes before depends on the server
 	})
 }
 

@@ -96,7 +96,7 @@ func shardExits(shards ...*shardProcess) (statuses []int) {
 
 type sharedResult struct {
 	Status   string
-	Problems []struct{ Text string }
+	Problems []storedFinding
 	Events   []storedFinding
 	Loads    []struct {
 		State, Reason string
@@ -196,12 +196,20 @@ func (r *sharedRun) assertExits(t *testing.T, want int, shards ...*shardProcess)
 	assert.Equal(t, slices.Repeat([]int{want}, len(shards)), exits)
 }
 
-func (r *sharedRun) assertInvalid(t *testing.T, reason string) {
+// whyInvalid returns the detail of the first problem of a run that must be invalid.
+func (r *sharedRun) whyInvalid(t *testing.T) string {
 	t.Helper()
 	result := r.result(t)
 	assert.Equal(t, "invalid", result.Status)
 	require.NotEmpty(t, result.Problems)
-	assert.Contains(t, result.Problems[0].Text, reason)
+	first := result.Problems[0]
+	assert.Contains(t, first.Text, first.Detail)
+	return first.Detail
+}
+
+func (r *sharedRun) assertLost(t *testing.T, shard int) {
+	t.Helper()
+	assertMessage(t, "lost shard", strings.Replace(r.whyInvalid(t), fmt.Sprintf(" %d ", shard), " INDEX ", 1), "INDEX")
 }
 
 func TestShardsSendTheSingleProcessSchedule(t *testing.T) {
@@ -238,7 +246,7 @@ func TestShardKilledThenResumed(t *testing.T) {
 	r.awaitServed(t, 31)
 	require.NoError(t, shards[2].Process.Kill())
 	assert.Equal(t, []int{3, 3}, shardExits(shards[:2]...))
-	r.assertInvalid(t, "shard 2 has given no sign of life")
+	r.assertLost(t, 2)
 	assert.Equal(t, "invalid", r.result(t).Loads[1].Summary.Verdict)
 
 	journals := 0
@@ -279,8 +287,7 @@ func TestShardMissing(t *testing.T) {
 	t.Parallel()
 	r := newSharedRun(t, "SLOBENCH_SHARD_TIMEOUT=1s")
 	assert.Equal(t, 3, r.start(t, 0, 2).exit())
-	r.assertInvalid(t, "shard 1 of 2 did not join within 1s")
-	r.assertInvalid(t, "to run alone, set SLOBENCH_SHARDS=1")
+	assertMessage(t, "missing shard", r.whyInvalid(t), "1", "2", "1s", "SLOBENCH_SHARDS=1")
 	assert.Equal(t, 2, r.start(t, 1, 2).exit(), "it comes too late")
 	assert.Empty(t, r.server.Log())
 }
@@ -289,7 +296,7 @@ func TestShardsDisagree(t *testing.T) {
 	t.Parallel()
 	r := newSharedRun(t)
 	assert.Equal(t, []int{3, 3}, shardExits(r.start(t, 0, 2), r.start(t, 1, 2, "SLOBENCH_SEED=2")))
-	r.assertInvalid(t, "shard 1 has other settings than shard 0: seed: 1 → 2")
+	assertMessage(t, "shards that disagree", r.whyInvalid(t), "seed: 1 → 2")
 	assert.Empty(t, r.served())
 }
 

@@ -137,7 +137,7 @@ func TestLiveSlurm(t *testing.T) {
 		require.NoError(t, task.Kill())
 
 		assert.NotZero(t, step.exit())
-		r.assertInvalid(t, "shard 1 has given no sign of life")
-		assert.Contains(t, step.output.String(), "Shard 2 of 3: undecided")
+		r.assertLost(t, 1)
+		assert.Regexp(t, ` 2 [^\d\n]+ 3: undecided`, step.output.String())
 	})
 }

@@ -50,7 +50,7 @@ func TestLiveVLLMInTurnWithASlowerStep(t *testing.T) {
 	assert.Equal(t, []string{"failed", "in-turn"}, []string{run.Gate.Outcome, run.Gate.Design})
 	assert.Regexp(t, `Serving/concurrency=2 (ttft-p50|tpot-p50|throughput)`, j.regressed())
 	assert.Regexp(t, `tpot-p50 .* FAILED`, j.text())
-	assert.Regexp(t, `(?s)start 1 of (old|new) was ready in .* 5 \D+\.\n.*round 1 of 3 to 15`, j.text(), "the plan counts 5 more starts")
+	assert.Regexp(t, `(?s) 1 \D+ (old|new) .* 5 \D+\.\n.* 1 \D+ 3 \D+ 15\b`, j.text(), "the plan counts 5 more starts")
 }
 
 func llamaServer(t *testing.T, model string) string {

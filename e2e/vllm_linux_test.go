@@ -56,7 +56,7 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 				assert.NotContains(t, j.kinds(strings.ToLower(suite)), "other_traffic")
 			})
 		}
-		assert.Contains(t, slobench(t, variables, "run", "ServerTimings").exits(2).text(), "no timings of its own")
+		assert.Regexp(t, ` /completion .* /api/generate`, slobench(t, variables, "run", "ServerTimings").exits(2).text(), "where timings are")
 	})
 
 	for api, route := range map[string]string{"completions": "/v1/completions", "chat": "/v1/chat/completions"} {
@@ -171,7 +171,7 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 {"session_id": "b", "timestamp": 100, "input_length": 300, "output_length": 32}
 {"session_id": "b", "delay": 50, "input_length": 100, "output_length": 32}`)
 		j := slobench(t, with(variables, "SLOBENCH_TRACE="+trace), "run", "Replay").exits(0)
-		assert.Contains(t, j.text(), "Trace: 5 requests in 2 sessions")
+		assert.Regexp(t, `(?m)^[^\d\n]+ 5 [^\d\n]+ 2 `, j.text(), "its requests and its sessions")
 		turns := j.requests("replay")
 		require.Len(t, turns, 5)
 		before := map[int]storedRequest{}
@@ -192,7 +192,7 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 	t.Run("a context overflow", func(t *testing.T) {
 		slobench(t, with(variables, "SLOBENCH_INPUT_TOKENS=2032", "SLOBENCH_CONCURRENCY=1"), "run", "Smoke").exits(0)
 		text := slobench(t, with(variables, "SLOBENCH_INPUT_TOKENS=2033"), "run", "Smoke").exits(1).text()
-		assert.Contains(t, text, "exceed the server's context of 2048 tokens")
+		assert.Regexp(t, `\b2048\D+SLOBENCH_INPUT_TOKENS`, text)
 
 		// Only the server can tell how long a dataset's prompt is.
 		prompts := strings.Repeat(`{"prompt": "the value"}`+"\n", 3) + fmt.Sprintf(`{"prompt": %q}`, strings.Repeat(" the", 3000))

@@ -1,0 +1,66 @@
+package e2e_test
+
+import (
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"gotest.tools/v3/golden"
+)
+
+var (
+	// varying matches a temporary directory and a listener's address.
+	varying = regexp.MustCompile(`[^\s"(=]*/Test[^\s/]*/\d{3}|127\.0\.0\.1:\d+`)
+	// messageFiles lets tests that run at once update a file that they share.
+	messageFiles sync.Mutex
+)
+
+// assertMessage checks that a message names some values, and that it is the one with this name in testdata/messages, however it is wrapped.
+// It stands in for package messagetest, which is internal to the harness.
+func assertMessage(t testing.TB, name, message string, values ...string) {
+	t.Helper()
+	message = strings.Join(strings.Fields(message), " ")
+	require.NotEmpty(t, message, name)
+	for _, value := range values {
+		assert.Regexp(t, `(^|\D)`+regexp.QuoteMeta(value)+`(\D|$)`, message)
+	}
+	messageFiles.Lock()
+	defer messageFiles.Unlock()
+	golden.Assert(t, varying.ReplaceAllString(message, "*")+"\n", "messages/"+strings.ReplaceAll(name, " ", "-")+".txt")
+}
+
+// printed returns the first group of a pattern that j's output must match.
+func (j *job) printed(pattern string) string {
+	j.t.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(j.text())
+	require.NotNil(j.t, match, "no %s in\n%s", pattern, j.text())
+	return match[1]
+}
+
+// refusal returns the error with which the program ended.
+func (j *job) refusal() string {
+	j.t.Helper()
+	return j.printed(`(?ms)^slobench: (.*)`)
+}
+
+// logged returns the first message that one of the users' suites logged.
+func (j *job) logged() string {
+	j.t.Helper()
+	return j.printed(`own_test\.go:\d+: (.*(?:\n {8}.*)*)`)
+}
+
+// toldDetail returns the detail of the first finding of a kind, which j must also have printed.
+func (j *job) toldDetail(suite, kind string) string {
+	j.t.Helper()
+	detail := j.finding(suite, kind).Detail
+	assert.Positive(j.t, j.told(detail), "%q is not in\n%s", detail, j.text())
+	return detail
+}
+
+// advice returns the last clause of a message, and so leaves out what it quotes of a server or of the system.
+func advice(message string) string {
+	return message[strings.LastIndex(message, "; ")+1:]
+}
