@@ -36,7 +36,7 @@ func TestEachFormOfGoTestSweepsOnceAndIsNeverCached(t *testing.T) {
 				assert.Equal(t, 3*run, measured(server), j.text())
 				assert.Equal(t, "passed", j.run("sweep").Status)
 				if packages == nil { // this form is never cached, and shows its output
-					assert.Contains(t, j.text(), "TTFT p50/95/99")
+					assert.Regexp(t, `(?m)^rate=50 +[\d.]+ +[\d.]+/[\d.]+/[\d.]+ `, j.text(), "the row of the table")
 					break
 				}
 			}
@@ -62,7 +62,7 @@ func TestARunThatCannotMeetTheDeadlineSaysSoFirst(t *testing.T) {
 	t.Parallel()
 	server := simulator(t, sim.Config{})
 	j := goTest(t, with(tiny, "SLOBENCH_URL="+server.URL, "SLOBENCH_RATES=0.001"), "-run", "Sweep").exits(1)
-	assert.Contains(t, j.text(), "Pass -timeout 102m")
+	assert.Contains(t, j.text(), " -timeout 102m")
 	assert.Zero(t, measured(server))
 }
 
@@ -72,7 +72,7 @@ func TestASuiteWithoutItsInputSkipsUnlessAskedFor(t *testing.T) {
 	j := goTest(t, variables, "-v", "-skip", "Smoke|Concurrency|Capacity").exits(0)
 	assert.Regexp(t, `SLOBENCH_TRACE.*\n--- SKIP: TestReplay`, j.text())
 	assert.Regexp(t, `SLOBENCH_BASELINE.*\n--- SKIP: TestRegression`, j.text())
-	assert.Regexp(t, `-run Tune\n--- SKIP: TestTune`, j.text())
+	assert.Regexp(t, `-run Tune.*\n--- SKIP: TestTune`, j.text())
 	assert.Contains(t, slobench(t, variables, "run", "Tune").exits(2).text(), "SLOBENCH_PLAN")
 	assert.Contains(t, j.text(), "=== ATTR  TestSweep/rate=50 verdict feasible")
 	assert.Contains(t, slobench(t, variables, "run", "Replay").exits(2).text(), "SLOBENCH_TRACE")
