@@ -52,10 +52,10 @@ func (j *job) logged() string {
 	return j.printed(`own_test\.go:\d+: (.*(?:\n {8}.*)*)`)
 }
 
-// toldDetail returns the detail of the first finding of a kind, which j must also have printed.
-func (j *job) toldDetail(suite, kind string) string {
+// badInput returns the detail of a run's bad input, which j must also have printed.
+func (j *job) badInput(suite string) string {
 	j.t.Helper()
-	detail := j.finding(suite, kind).Detail
+	detail := j.finding(suite, "bad_input").Detail
 	assert.Positive(j.t, j.told(detail), "%q is not in\n%s", detail, j.text())
 	return detail
 }

@@ -36,12 +36,12 @@ func TestTheExitStatusTellsAMissedLimitFromAnUnsupportedRoute(t *testing.T) {
 		return slobench(t, []string{url + path, "SLOBENCH_MODEL=sim"}, "run", "Concurrency").exits(2)
 	}
 	refused("/v2/rerank").tellsOfNoRoute("rerank")
-	assertMessage(t, "route that cannot be timed", refused("/v1/audio/speech").toldDetail("concurrency", "bad_input"), "/v1/audio/speech")
+	assertMessage(t, "route that cannot be timed", refused("/v1/audio/speech").badInput("concurrency"), "/v1/audio/speech")
 }
 
 // tellsOfNoRoute asserts that j, a run of Concurrency, found that its server lacks a route.
 func (j *job) tellsOfNoRoute(api string) {
 	j.t.Helper()
-	said := advice(j.toldDetail("concurrency", "bad_input"))
+	said := advice(j.badInput("concurrency"))
 	assertMessage(j.t, "no such route", strings.Replace(said, " "+api+" ", " ROUTE ", 1), "ROUTE")
 }

@@ -75,7 +75,7 @@ func TestBadInputExitsWith2(t *testing.T) {
 	}
 	assertMessage(t, "unknown suite", slobench(t, tiny, "run", "Swep").exits(2).refusal(), `"Swep"`, "Sweep")
 	wave := slobench(t, with(tiny, "SLOBENCH_CONCURRENCY=8"), "run", "Smoke").exits(2)
-	assertMessage(t, "wave that cannot be full", wave.toldDetail("smoke", "bad_input"), "4", "8")
+	assertMessage(t, "wave that cannot be full", wave.badInput("smoke"), "4", "8")
 }
 
 func TestTheProblemThatSetsTheExitStatusIsTold(t *testing.T) {

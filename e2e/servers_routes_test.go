@@ -62,7 +62,7 @@ func lacks(t *testing.T, server []string, apis ...string) {
 		})
 	}
 	t.Run("lacks images", func(t *testing.T) {
-		detail := slobench(t, with(server, "SLOBENCH_IMAGES=1"), "run", "Concurrency").exits(2).toldDetail("concurrency", "bad_input")
+		detail := slobench(t, with(server, "SLOBENCH_IMAGES=1"), "run", "Concurrency").exits(2).badInput("concurrency")
 		assertMessage(t, "no images", detail[strings.LastIndexAny(detail, ";:")+1:]) // what comes before depends on the server
 	})
 }

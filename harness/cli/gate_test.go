@@ -66,7 +66,7 @@ func TestGateCommand(t *testing.T) {
 	for want, args := range map[string][]string{
 		"(no baseline)":               {base},
 		"(an empty folder) bench.txt": {base, t.TempDir()},
-		"(no results)":      {base, gateRun(t, 0, 0)},
+		"(no results)":                {base, gateRun(t, 0, 0)},
 		"(no percentage) tpot-p50=5":  {"--threshold", "tpot-p50=5", base, slower},
 		"(a run twice)":               {base, slower, slower},
 		"[json markdown]":             {"--json", "--markdown", base, slower},

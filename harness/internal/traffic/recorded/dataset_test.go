@@ -63,7 +63,7 @@ func TestDatasetEntries(t *testing.T) {
 		{Messages: twoTurns[1:3], Recorded: true, Form: &Form{}},
 		{Messages: twoTurns, Recorded: true, Form: &Form{}},
 	}, d.Entries)
-	assert.Equal(t, fmt.Sprintf("2 %s, 1 %s, 1 %s", outOfTurn, blankText, noPrompt), d.SkippedText())
+	messagetest.Assert(t, d.SkippedText(), fmt.Sprintf("2 %s … 1 %s … 1 %s", outOfTurn, blankText, noPrompt))
 	assert.Equal(t, []string{"id", "messages.weight", "model", "seed"}, d.LeftOut)
 	assert.Equal(t, "68a3187079921fa945d17658d7a14cc6047a6bd76b7400f79c7b885902352ddf", d.SHA256, "stored baselines are matched by it")
 }
