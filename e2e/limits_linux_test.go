@@ -118,7 +118,7 @@ func refusesOversized(t *testing.T, heavy bool) {
 				// Each thread takes address space, so the cap would otherwise depend on the number of cores.
 				j := prepare(t, []string{"GOMAXPROCS=2"}, "sh", "-c", "ulimit -v 3906250 && "+reader.command, binary(t), path)
 				message := j.exits(2).printed(regexp.QuoteMeta(name) + `:(?s)(.*)`)
-				assertMessage(t, "limits/"+reader.kind+" over "+s.over, message, digits.FindString(s.over))
+				assertMessage(t, reader.kind+" over "+s.over, message, digits.FindString(s.over))
 			})
 		}
 	}
@@ -132,7 +132,7 @@ func TestAnOversizedRecordIsRefusedInLittleMemory(t *testing.T) {
 		for _, command := range []string{"rank runs/sweep", "report runs/sweep -o -"} {
 			j := prepare(r.t, []string{"GOMAXPROCS=2"}, "sh", "-c", `ulimit -v 3906250 && "$0" `+command, binary(r.t))
 			j.Dir = r.dir
-			assertMessage(r.t, "limits/a record over 512 MiB", j.exits(2).printed(`(?s)requests\.jsonl\S*(.*)`), "512 MiB")
+			assertMessage(r.t, "a record over 512 MiB", j.exits(2).printed(`(?s)requests\.jsonl\S*(.*)`), "512 MiB")
 		}
 	})
 }

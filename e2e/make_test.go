@@ -73,7 +73,7 @@ func TestLiveMakeRefusesToRunLessThanWasAsked(t *testing.T) {
 		out := filepath.Join(t.TempDir(), "out")
 		variable, _, _ := strings.Cut(args[1], "=")
 		refused := runMake(t, tiny, append(args, "OUT="+out)...).exits(2)
-		assertMessage(t, "make/"+name, refused.printed(`(?m)(?:^|\*\*\* )(`+variable+` .*?)(?:\.  .*)?$`)) // without make's own words
+		assertMessage(t, name, refused.printed(`(?m)(?:^|\*\*\* )(`+variable+` .*?)(?:\.  .*)?$`)) // without make's own words
 		assert.NoDirExists(t, out)
 	}
 	assert.Contains(t, junitCases(runMake(t, tiny, "gate", "RUN=(?i)^test(sweep)/(tp1_mns8|other)").exits(0)), "TestSweep/tp1_mns8")

@@ -3,33 +3,18 @@ package e2e_test
 import (
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gotest.tools/v3/golden"
+
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
-var (
-	// varying matches a temporary directory and a listener's address.
-	varying = regexp.MustCompile(`[^\s"(=]*/Test[^\s/]*/\d{3}|127\.0\.0\.1:\d+`)
-	// messageFiles lets tests that run at once update a file that they share.
-	messageFiles sync.Mutex
-)
-
-// assertMessage checks that a message names some values, and that it is the one with this name in testdata/messages, however it is wrapped.
-// It stands in for package messagetest, which is internal to the harness.
+// assertMessage is [messagetest.Assert] for a message that the program printed, however it is wrapped.
 func assertMessage(t testing.TB, name, message string, values ...string) {
 	t.Helper()
-	message = strings.Join(strings.Fields(message), " ")
-	require.NotEmpty(t, message, name)
-	for _, value := range values {
-		assert.Regexp(t, `(^|\D)`+regexp.QuoteMeta(value)+`(\D|$)`, message)
-	}
-	messageFiles.Lock()
-	defer messageFiles.Unlock()
-	golden.Assert(t, varying.ReplaceAllString(message, "*")+"\n", "messages/"+strings.ReplaceAll(name, " ", "-")+".txt")
+	messagetest.Assert(t, strings.Join(strings.Fields(message), " "), "("+name+") "+strings.Join(values, " … "))
 }
 
 // printed returns the first group of a pattern that j's output must match.

@@ -17,8 +17,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 const referenceSurface = "../internal/report/surface/testdata/reference-surface.json.gz"

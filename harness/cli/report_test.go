@@ -12,7 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 const reportSurface = `{"contract":{"input_tokens":900,"output_tokens":100,"rates":[1],"requests_per_anchor":1,

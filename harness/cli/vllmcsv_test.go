@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func execVLLMCSV(input, output string, more ...string) (stdout, stderr string, err error) {

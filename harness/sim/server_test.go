@@ -22,8 +22,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func rawRequest(body string) string {

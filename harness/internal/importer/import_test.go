@@ -13,8 +13,8 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/internal/corpus"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func saved(t *testing.T, text string) string {

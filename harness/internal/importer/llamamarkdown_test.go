@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 const llamaTable = `| model         |     size | backend | ngl |  test |           t/s |

@@ -12,7 +12,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // sample returns a file of testdata. Those of GuideLLM 0.7.3 and AIPerf were written by the tools against

@@ -14,7 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func gridText(g *doc.Grid) []string {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // killed leaves a run that finished rate=1, and died in the middle of a line of rate=2.

@@ -13,8 +13,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // servingTrials stores n trials in a new directory, and returns their bench.txt.

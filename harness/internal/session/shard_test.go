@@ -17,9 +17,9 @@ import (
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/shard"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func serverForShards(t *testing.T, config sim.Config) *sim.Server {

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func mixOf(t *testing.T, s Settings) *workload.Mix {

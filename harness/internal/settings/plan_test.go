@@ -16,9 +16,9 @@ import (
 
 	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/sim"
 	"github.com/slobench/slobench/internal/corpus"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func loadPlan(t *testing.T, text string, assignments ...string) Settings {

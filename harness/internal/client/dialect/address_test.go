@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func TestEverySpellingOfAURLReachesTheServer(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // capture returns a recorded exchange: the request line, and the reply's status and body.

@@ -18,8 +18,8 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // exchange sends a prompt of 20 tokens to a scripted reply, in virtual time.

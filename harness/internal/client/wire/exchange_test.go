@@ -23,7 +23,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -17,8 +17,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // released holds real runs of every suite, which never change.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func onlySmoke(t *testing.T, f *fixture) Smoke {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func timed(tokens int, prefill, decode, roundTrip record.Millis) record.Request {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/perf/benchfmt"
 	"pgregory.net/rapid"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func run(runtime string, slower float64) File {

@@ -22,9 +22,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/internal/child"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func start(t *testing.T, spec Spec) *Server {

@@ -17,8 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.uber.org/goleak"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/internal/corpus"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/internal/corpus"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func datasetOf(t *testing.T, text string) (*Dataset, error) {

@@ -16,9 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/fixtures"
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 	"github.com/slobench/slobench/internal/corpus"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 const simulatorHeader = "arrived_at,num_prefill_tokens,num_decode_tokens,slo_ttft_ms\n"

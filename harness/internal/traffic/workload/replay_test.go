@@ -8,10 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/text/messagetest"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func replayOf(t *testing.T, text, columns string, classes ...workload.Class) (*workload.Replay, error) {
