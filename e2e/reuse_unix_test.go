@@ -63,7 +63,11 @@ func TestARunIsNotResumedWithAnotherProgram(t *testing.T) {
 	script := func(flags string) string {
 		return fmt.Sprintf("exec '%s' sim --addr 127.0.0.1:$1 %s\n", binary(t), flags)
 	}
-	for _, command := range []string{`[sh, '%s', "{port}"]`, `[sh, -c, 'A=1 sh "%s" {port}']`} {
+	for _, command := range []string{
+		`[env, A=1, sh, -e, '%s', "{port}"]`,
+		`[sh, -c, 'A=1 sh "%s" {port}']`,
+		`[sh, -c, 'echo $$ | tee -a "` + writeFile(t, "server.log", "an earlier start\n") + `"; sh "%s" {port}']`,
+	} {
 		path := writeFile(t, "serve.sh", script(""))
 		variables := with(tiny, "SLOBENCH_PLAN="+
 			writeFile(t, "plan.yaml", fmt.Sprintf("configs: [{name: a, launch: {command: "+command+"}}]", path)))

@@ -33,7 +33,7 @@ func (d *Dir) Rewind(run *Run) error {
 		}
 	}
 	run.Status, run.Problems = Running, nil
-	if run.Gate != nil && run.Gate.Outcome != Failed { // a failure stands, even if fewer of its trials are asked for again
+	if run.Gate != nil && run.Gate.Outcome != Failed { // a failure stands, even under another budget
 		run.Gate = nil
 	}
 	for _, c := range run.Configs {
@@ -47,7 +47,7 @@ func (d *Dir) Rewind(run *Run) error {
 		if l.Probe { // a search is kept or redone as a whole
 			return !slices.ContainsFunc(run.Capacity, func(c Capacity) bool { return c.Config == l.Config && c.Trial == l.Trial })
 		}
-		return !l.Decided()
+		return !l.Decided() || l.Summary.Failed > 0 && run.Config(l.Config).Baseline
 	})
 	return sift(filepath.Join(d.Path, RequestsFile), run.Loads, io.Discard, io.Discard)
 }

@@ -101,8 +101,8 @@ type Config struct {
 	Server   *Server         `json:"server,omitempty"`   // nil if it never answered
 	Error    string          `json:"error,omitempty"`    // why it would not start, or how it died
 	Died     bool            `json:"died,omitempty"`     // under load, which no later trial or resuming undoes
-	// ProgramHash tells whether the program and the scripts that launched it have changed.
-	ProgramHash string `json:"program_sha256,omitempty"`
+	// FileHashes tell whether a file that its launch command names has changed.
+	FileHashes []string `json:"files_sha256,omitempty"`
 	// Ready has an entry for each time that the run started this server: how long it took to be ready.
 	Ready []record.Millis `json:"ready_ms,omitempty"`
 	// Predicted is set if Tune left the config out on the strength of a prediction.

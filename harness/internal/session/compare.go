@@ -126,11 +126,26 @@ func (c *Comparison) rounds() string {
 }
 
 // Run repeats the loads until the gate decides or its budget is spent.
+// The last repetition of a resumed run also judges those that a higher -count stored, and returns the worst verdict.
 func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 	s := c.s
 	for _, e := range c.sides {
 		defer e.Close()
 	}
+	unjudged := func(l *result.Load) bool {
+		judged := s.agenda.trials[result.Key{Config: l.Config, Load: l.Name}]
+		return l.Use == result.Compared && judged > 0 && l.Trial > judged
+	}
+	found, err := c.decide(specs)
+	for err == nil && s.repetition+1 >= s.opts.Repetitions && slices.ContainsFunc(s.run.Loads, unjudged) {
+		_, err = c.decide(specs)
+		found = *s.run.Gate
+	}
+	return found, err
+}
+
+func (c *Comparison) decide(specs []result.Spec) (result.Gate, error) {
+	s := c.s
 	starts, blocks := newOrder(s.Settings.Seed), map[string]*order{}
 	for _, spec := range specs {
 		blocks[spec.Name] = newOrder(s.Settings.Seed + uint64(len(blocks)) + 1)

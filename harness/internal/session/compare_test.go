@@ -29,7 +29,16 @@ func closedLoop(s *session.Session, shape traffic.Shape, use result.Use) []resul
 
 // gate runs a whole comparison of one closed loop, and returns the run as it was stored.
 func (r *rig) gate(shape traffic.Shape, variables ...string) *result.Run {
-	s := r.open(result.RegressionSuite, variables...)
+	r.gateAfter(nil, shape, variables...)
+	return r.stored(result.RegressionSuite)
+}
+
+// gateAfter runs the comparison as a further repetition of any previous session.
+func (r *rig) gateAfter(previous *session.Session, shape traffic.Shape, variables ...string) *session.Session {
+	opts := r.options(result.RegressionSuite, variables...)
+	opts.Previous = previous
+	s, err := session.Open(r.ctx, opts)
+	require.NoError(r, err)
 	c, err := s.NewComparison()
 	require.NoError(r, err)
 	specs := closedLoop(s, shape, result.Compared)
@@ -41,7 +50,7 @@ func (r *rig) gate(shape traffic.Shape, variables ...string) *result.Run {
 		require.NoError(r, err)
 	}
 	s.Close(false)
-	return r.stored(result.RegressionSuite)
+	return s
 }
 
 // plan writes a plan with these configs, and returns its variable.
@@ -328,9 +337,52 @@ func TestNeitherARepetitionNorResumingUndoesAFailedGate(t *testing.T) {
 
 				previous = nil
 				own, stored = compare(false, "RESUME=1")
-				assert.Equal(r, firstFails, own == result.Failed)
+				assert.Equal(r, result.Failed, own)
 				assert.Equal(r, result.Failed, stored)
 			})
 		})
 	}
+}
+
+func TestAResumedGateJudgesEveryStoredTrial(t *testing.T) {
+	steady := sim.Config{TTFT: 100 * ms, TPOT: 30 * ms}
+	for name, tc := range map[string]struct {
+		fault sim.Fault // of the candidate, in the second repetition
+		shape traffic.Shape
+		want  result.Kind
+	}{
+		"every request fails": {sim.Fault{Kind: sim.FaultHTTP500, After: 7}, traffic.Shape{Concurrency: 1, Requests: 1}, result.RequestsFailed},
+		"it is undecided":     {sim.Fault{Kind: sim.FaultStall, Every: 17, Delay: 150 * ms}, twoAtATime, result.GateUndecided},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, steady, func(r *rig) {
+				r.baseline = r.serve(steady)
+				variables := []string{"BASELINE_URL=" + baselineURL, "OUTPUT_CHECK=0", "TRIALS=6", "MAX_TRIALS=6"}
+				first := r.gateAfter(nil, tc.shape, variables...)
+				require.Equal(r, result.Passed, first.Run().Status)
+				r.server = r.serve(sim.Config{TTFT: steady.TTFT, TPOT: steady.TPOT, Faults: []sim.Fault{tc.fault}})
+				r.gateAfter(first, tc.shape, variables...)
+				before := r.stored(result.RegressionSuite)
+				require.Equal(r, tc.want, before.Problems[0].Kind)
+
+				r.server = r.serve(steady)
+				after := r.gate(tc.shape, append(variables, "RESUME=1")...)
+				assert.Equal(r, before.Status, after.Status)
+				assert.Equal(r, before.Problems, after.Problems)
+				assert.Len(r, after.Loads, len(before.Loads))
+			})
+		})
+	}
+}
+
+func TestABaselineThatFailedARequestGetsAnotherTry(t *testing.T) {
+	inBubble(t, twentyASecond, func(r *rig) {
+		faulty := twentyASecond
+		faulty.Faults = []sim.Fault{{Kind: sim.FaultHTTP500, Every: 20}}
+		r.baseline = r.serve(faulty)
+		variables := []string{"BASELINE_URL=" + baselineURL, "OUTPUT_CHECK=0"}
+		require.Equal(r, result.BaselineFailed, r.gate(twoAtATime, variables...).Problems[0].Kind)
+		r.baseline = r.serve(twentyASecond)
+		assert.Equal(r, result.Passed, r.gate(twoAtATime, append(variables, "RESUME=1")...).Status)
+	})
 }

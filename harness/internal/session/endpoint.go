@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/report"
@@ -92,12 +94,16 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 	}
 	switch {
 	case e.client == nil:
-		began := time.Now()
 		if !e.stored.Died {
 			e.stored.Error = "" // it may start this time
 		}
+		files := fingerprints(e.Config)
+		began := time.Now()
 		e.url, err = e.start()
 		e.startup = time.Since(began)
+		if err == nil { // a file that starting changed is the server's own, such as its log
+			e.stored.FileHashes = lo.Intersect(files, fingerprints(e.Config))
+		}
 		if err == nil && e.restartable() {
 			e.stored.Ready = append(e.stored.Ready, record.Of(e.startup))
 		}
@@ -187,7 +193,6 @@ func (e *Endpoint) start() (url string, err error) {
 		}
 		spec := launchSpec(c)
 		spec.LogPath, spec.Secrets = filepath.Join(e.s.store.dir.Path, "logs", plain.FileName(c.Name)+".log"), e.s.Settings.Secrets()
-		e.stored.ProgramHash = spec.Fingerprint()
 		e.launched, err = launch.Start(e.s.ctx, spec)
 		if err != nil {
 			return "", err
@@ -200,6 +205,13 @@ func (e *Endpoint) start() (url string, err error) {
 func launchSpec(c settings.Config) launch.Spec {
 	l := c.Launch
 	return launch.Spec{Command: l.Command, Env: l.Env, Dir: l.Dir, ReadyPath: l.ReadyPath, StartTimeout: l.StartTimeout}
+}
+
+func fingerprints(c settings.Config) []string {
+	if c.Launch == nil {
+		return nil
+	}
+	return launchSpec(c).Fingerprints()
 }
 
 // checkSame refuses a server that is not the one which the run holds under e's name.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -55,8 +57,8 @@ func (s *Session) checkPrograms(run *result.Run) error {
 	for _, c := range s.Settings.Configs {
 		was := run.Config(c.Name)
 		measured := slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Config == c.Name && l.Decided() })
-		if c.Launch != nil && measured && was.ProgramHash != "" && was.ProgramHash != launchSpec(c).Fingerprint() {
-			return fmt.Errorf("cannot resume: the program or script that launches %s has changed; set another SLOBENCH_OUT", c.Name)
+		if measured && !lo.Every(fingerprints(c), was.FileHashes) {
+			return fmt.Errorf("cannot resume: a program, script or other file that launches %s has changed; set another SLOBENCH_OUT", c.Name)
 		}
 	}
 	return nil

@@ -179,6 +179,8 @@ func Trial(run *result.Run, l *result.Load) (all []Shortfall) {
 	var findings []result.Finding
 	contested := l.Use == result.Asserted && l.Rate > 0 && !l.Binding && competes(run, l.Config)
 	switch {
+	case l.Use == result.Compared && l.Decided() && l.Summary.Failed == l.Summary.Requests && !run.Config(l.Config).Baseline:
+		findings = []result.Finding{Failures(l)}
 	case l.Use == result.Compared: // an invalid one is sent again
 	case l.State != result.Completed && run.Config(l.Config).Error != "": // a load that the server's death cut short adds nothing to that
 	case l.Use == result.Asserted && !l.Required, l.Use == result.Observed && l.Confirms != "":

@@ -1,18 +1,13 @@
 package launch
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -58,51 +53,4 @@ func (spec Spec) find(program string) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("%q is not in %s", program, setting)
-}
-
-// mostHashed bounds what is read of one file, in case the first argument is a model.
-const mostHashed = 256 << 20
-
-// Fingerprint returns a hash of the files that the command runs, also within a shell script: each program, and a script that follows one.
-// Its other words may name files that the server writes.
-func (spec Spec) Fingerprint() string {
-	sum, afterProgram := sha256.New(), false
-	for i, argument := range spec.Command {
-		words := []string{argument}
-		if i > 0 && strings.HasPrefix(spec.Command[i-1], "-") && strings.HasSuffix(spec.Command[i-1], "c") { // as in sh -ec
-			words = strings.FieldsFunc(argument, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`;&|()"'`, r) })
-		}
-		for _, path := range words {
-			if i == 0 || len(words) > 1 {
-				path = cmp.Or(spec.locate(path), path)
-			}
-			if !filepath.IsAbs(path) {
-				path = filepath.Join(spec.Dir, path)
-			}
-			info, err := os.Stat(path)
-			isFile := err == nil && info.Mode().IsRegular()
-			isProgram := isFile && (i == 0 || info.Mode()&0o111 != 0)
-			if isProgram || isFile && afterProgram {
-				hashFile(sum, path)
-			}
-			afterProgram = isProgram
-		}
-	}
-	return hex.EncodeToString(sum.Sum(nil))
-}
-
-func hashFile(sum io.Writer, path string) {
-	if file, err := os.Open(path); err == nil {
-		defer file.Close()
-		_, _ = io.CopyN(sum, file, mostHashed) // a shorter file ends it early
-	}
-}
-
-// locate returns the file that runs as a program, or "" if there is none.
-func (spec Spec) locate(program string) string {
-	path, _ := spec.find(program)
-	if filepath.Base(path) == path {
-		path, _ = exec.LookPath(path)
-	}
-	return path
 }
