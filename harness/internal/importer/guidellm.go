@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -255,11 +256,7 @@ func (f *file) readGuideTable() bool {
 }
 
 func (t *guideTable) cells() []string {
-	cells := make([]string, len(t.names))
-	for i := range cells {
-		cells[i] = t.Text(i)
-	}
-	return cells
+	return lo.Times(len(t.names), t.Text)
 }
 
 // column returns the place of a column by its name since 0.4 and before, or -1.

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -106,13 +108,8 @@ func (r *Run) conclude(terms *slo.SLO) error {
 	trial.setLength(benchfile.PromptLength, s.prompt*s.succeeded, s.succeeded)
 	trial.setLength(benchfile.ReplyLength, s.reply*s.succeeded, s.succeeded)
 
-	listed := 0.0
-	for i := range s.requests {
-		if !s.requests[i].OK() {
-			listed++
-		}
-	}
-	trial[benchfile.Failures] = max(s.failed, listed)
+	listed := lo.CountBy(s.requests, func(r record.Request) bool { return !r.OK() })
+	trial[benchfile.Failures] = max(s.failed, float64(listed))
 	if trial[benchfile.Failures] > 0 {
 		s.warn("%s", failureWarning(trial[benchfile.Failures], s.failed))
 	}

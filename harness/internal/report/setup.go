@@ -101,9 +101,6 @@ func Contract(run *result.Run, l *result.Load) string {
 	if classes == nil {
 		return fmt.Sprintf("Workload: %s. SLO: %v.", workload, l.SLO)
 	}
-	var parts []string
-	for _, c := range classes {
-		parts = append(parts, "in "+cmp.Or(c.Name, "the rest")+", "+c.SLO.Terms())
-	}
+	parts := plain.Each(classes, func(c result.ClassSLO) string { return "in " + cmp.Or(c.Name, "the rest") + ", " + c.SLO.Terms() })
 	return fmt.Sprintf("Workload: %s. SLO, for %.4g%% of requests: %s.", workload, 100*l.SLO.PassRate, strings.Join(parts, "; "))
 }

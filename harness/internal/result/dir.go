@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -68,12 +69,10 @@ func (d *Dir) holdsLockFile() bool {
 
 // HoldsRun reports whether an earlier run has left anything in d.
 func (d *Dir) HoldsRun() bool {
-	for _, name := range []string{RunFile, RequestsFile, OutputsFile} {
-		if _, err := os.Stat(filepath.Join(d.Path, name)); err == nil {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc([]string{RunFile, RequestsFile, OutputsFile}, func(name string) bool {
+		_, err := os.Stat(filepath.Join(d.Path, name))
+		return err == nil
+	})
 }
 
 // Save replaces run.json, after making sure that the records it speaks of are on disk.

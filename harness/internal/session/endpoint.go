@@ -97,12 +97,12 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 		if !e.stored.Died {
 			e.stored.Error = "" // it may start this time
 		}
-		files := fingerprints(e.Config)
+		files := launchSpec(e.Config).Fingerprints()
 		began := time.Now()
 		e.url, err = e.start()
 		e.startup = time.Since(began)
 		if err == nil { // a file that starting changed is the server's own, such as its log
-			e.stored.FileHashes = lo.Intersect(files, fingerprints(e.Config))
+			e.stored.FileHashes = lo.Intersect(files, launchSpec(e.Config).Fingerprints())
 		}
 		if err == nil && e.restartable() {
 			e.stored.Ready = append(e.stored.Ready, record.Of(e.startup))
@@ -203,15 +203,8 @@ func (e *Endpoint) start() (url string, err error) {
 }
 
 func launchSpec(c settings.Config) launch.Spec {
-	l := c.Launch
+	l := lo.FromPtr(c.Launch)
 	return launch.Spec{Command: l.Command, Env: l.Env, Dir: l.Dir, ReadyPath: l.ReadyPath, StartTimeout: l.StartTimeout}
-}
-
-func fingerprints(c settings.Config) []string {
-	if c.Launch == nil {
-		return nil
-	}
-	return launchSpec(c).Fingerprints()
 }
 
 // checkSame refuses a server that is not the one which the run holds under e's name.

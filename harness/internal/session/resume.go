@@ -57,7 +57,7 @@ func (s *Session) checkPrograms(run *result.Run) error {
 	for _, c := range s.Settings.Configs {
 		was := run.Config(c.Name)
 		measured := slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Config == c.Name && l.Decided() })
-		if measured && !lo.Every(fingerprints(c), was.FileHashes) {
+		if measured && !lo.Every(launchSpec(c).Fingerprints(), was.FileHashes) {
 			return fmt.Errorf("cannot resume: a program, script or other file that launches %s has changed; set another SLOBENCH_OUT", c.Name)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/caarlos0/env/v11"
+	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/simconfig"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -127,11 +128,7 @@ func ladderAround(rate float64, ladder []float64) []float64 {
 	for below > 0 && math.Ldexp(rate, -below) < ladder[0] {
 		below--
 	}
-	moved := make([]float64, len(ladder))
-	for i := range moved {
-		moved[i] = math.Ldexp(rate, i-below)
-	}
-	return moved
+	return lo.Times(len(ladder), func(i int) float64 { return math.Ldexp(rate, i-below) })
 }
 
 func (s *Settings) readPrompt(f *faults, all layer) {

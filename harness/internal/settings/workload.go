@@ -139,12 +139,8 @@ func (t classText) fill(f *faults, c *workload.Class, layers ...layer) {
 			all["PREFIX_TOKENS"], c.PrefixTokens, c.Input.Min())
 	}
 	if err := c.CheckRoute(); err != nil && len(f.all) == before {
-		var causes []string
-		for _, name := range []string{"BATCH_SIZE", "IMAGES", "IMAGE_SIZE", "TURNS"} {
-			if all.has(name) {
-				causes = append(causes, all[name].String())
-			}
-		}
+		given := slices.DeleteFunc([]string{"BATCH_SIZE", "IMAGES", "IMAGE_SIZE", "TURNS"}, func(name string) bool { return !all.has(name) })
+		causes := plain.Each(given, func(name string) string { return all[name].String() })
 		f.addf("%s: %w", strings.Join(causes, ", "), err)
 	}
 }

@@ -3,6 +3,8 @@ package verdict
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -29,9 +31,9 @@ func Uncontested(shortfalls []Shortfall) (problems []result.Finding) {
 func Problems(run *result.Run) (problems, shortfalls []result.Finding) {
 	problems, shortfalls = resultProblems(run)
 	// A problem that was stored as a sentence alone is most often one of the above, and counts only where those do not explain it.
-	explained, seen := result.OutcomeOf(problems), setOf(problems)
+	explained, seen := result.OutcomeOf(problems), lo.Keyify(problems)
 	for _, f := range run.Events {
-		if !f.IsNote() && !seen[f] && (f.Text == "" || result.Worse(explained, f.Effect()) != explained) {
+		if !f.IsNote() && !lo.HasKey(seen, f) && (f.Text == "" || result.Worse(explained, f.Effect()) != explained) {
 			problems = append(problems, f)
 		}
 	}
@@ -44,14 +46,6 @@ func Problems(run *result.Run) (problems, shortfalls []result.Finding) {
 	outcome := result.OutcomeOf(problems)
 	slices.SortStableFunc(problems, func(a, b result.Finding) int { return count(b.Effect() == outcome) - count(a.Effect() == outcome) })
 	return problems, shortfalls
-}
-
-func setOf(findings []result.Finding) map[result.Finding]bool {
-	set := make(map[result.Finding]bool, len(findings))
-	for _, f := range findings {
-		set[f] = true
-	}
-	return set
 }
 
 // cutsShort reports whether an event kept a run from doing all that it meant to.

@@ -5,7 +5,10 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // BestSearched applies [Best] to a run's searches. It returns nil if there are none, or if they differ in workload or SLO.
@@ -16,12 +19,8 @@ func BestSearched(run *result.Run, goal Goal) *result.Best {
 	}) {
 		return nil
 	}
-	var brackets []Bracket
-	for _, c := range run.Configs {
-		if !c.Baseline {
-			brackets = append(brackets, searched(run, c))
-		}
-	}
+	candidates := lo.Reject(run.Configs, func(c *result.Config, _ int) bool { return c.Baseline })
+	brackets := plain.Each(candidates, func(c *result.Config) Bracket { return searched(run, c) })
 	goal.required = run.RequiredRate()
 	best := Best(brackets, goal)
 	wide := slices.ContainsFunc(brackets, func(b Bracket) bool {

@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 )
 
@@ -57,10 +59,7 @@ type backlog struct {
 
 func newBacklog(due, finished []float64) backlog {
 	n := len(due)
-	order := make([]int32, n)
-	for i := range order {
-		order[i] = int32(i)
-	}
+	order := lo.RangeFrom(int32(0), n)
 	slices.SortFunc(order, func(i, j int32) int {
 		return cmp.Or(cmp.Compare(due[i], due[j]), cmp.Compare(finished[i], finished[j]))
 	})

@@ -67,12 +67,7 @@ func benchStatus(run *result.Run) string {
 
 // Finish writes the files that need the records to be read back.
 func Finish(dir string, run *result.Run) error {
-	requests := 0
-	for _, l := range run.Loads {
-		if l.Summary != nil {
-			requests += l.Summary.Requests
-		}
-	}
+	requests := lo.SumBy(run.Loads, func(l *result.Load) int { return lo.FromPtr(l.Summary).Requests })
 	if run.Status == result.Interrupted && requests > quickRequests {
 		return nil
 	}

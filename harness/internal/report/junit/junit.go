@@ -116,9 +116,6 @@ func inert(s string) string {
 }
 
 func block(texts []string) string {
-	var lines []string
-	for line := range strings.SplitSeq(strings.Join(texts, "\n"), "\n") {
-		lines = append(lines, inert(line))
-	}
+	lines := plain.Each(strings.Split(strings.Join(texts, "\n"), "\n"), inert)
 	return strings.TrimSpace(strings.Join(lines, "\n"))
 }

@@ -1,6 +1,7 @@
 package legacy
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -143,10 +144,7 @@ func (t *Timings) String() string {
 	if len(remarks) > 0 {
 		remarks = append(remarks, "")
 	}
-	last := t.Row
-	if last == "" {
-		last = "No row: " + t.Problem
-	}
+	last := cmp.Or(t.Row, "No row: "+t.Problem)
 	for _, line := range append(remarks, last) {
 		b.WriteString(plain.Line(line) + "\n")
 	}

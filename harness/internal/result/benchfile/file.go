@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -69,12 +71,8 @@ type Value struct {
 // Setting returns a config value as it applies to r, spelled as it is once
 // written, or "" if it is unset.
 func (f File) Setting(r Result, key string) string {
-	for _, pair := range slices.Backward(slices.Concat(f.Config, r.Config)) {
-		if pair.Key == key {
-			return lineValue(pair.Value)
-		}
-	}
-	return ""
+	last, _, _ := lo.FindLastIndexOf(slices.Concat(f.Config, r.Config), func(pair Pair) bool { return pair.Key == key })
+	return lineValue(last.Value)
 }
 
 // Append adds everything in other to f. Each result keeps its own config.

@@ -8,6 +8,8 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Redacted stands where a secret was.
@@ -28,10 +30,7 @@ func (secrets Secrets) Redact(s string) string {
 		}
 	}
 	slices.SortFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	pairs := make([]string, 0, 2*len(found))
-	for _, spelling := range found {
-		pairs = append(pairs, spelling, Redacted)
-	}
+	pairs := lo.FlatMap(found, func(spelling string, _ int) []string { return []string{spelling, Redacted} })
 	return strings.NewReplacer(pairs...).Replace(s)
 }
 

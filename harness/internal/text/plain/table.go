@@ -66,10 +66,7 @@ func (t Table) aligned(escape func(string) string) [][]string {
 }
 
 func (t Table) numeric(column int) bool {
-	for _, row := range t.Rows {
-		if column < len(row) && row[column] != "" && !strings.ContainsAny(row[column][:1], "0123456789+-") {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(t.Rows, func(row []string) bool {
+		return column < len(row) && row[column] != "" && !strings.ContainsAny(row[column][:1], "0123456789+-")
+	})
 }

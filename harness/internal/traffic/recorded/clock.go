@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -24,10 +25,7 @@ var units = map[time.Duration]struct {
 
 // unitSuffix matches the ends of delay_ms, "delay (ms)" and delayMs.
 func unitSuffix(words string) *regexp.Regexp {
-	var capitals []string
-	for word := range strings.SplitSeq(words, "|") {
-		capitals = append(capitals, strings.ToUpper(word[:1])+word[1:])
-	}
+	capitals := plain.Each(strings.Split(words, "|"), func(word string) string { return strings.ToUpper(word[:1]) + word[1:] })
 	return regexp.MustCompile(`([-_. (\[](?i:` + words + `)[)\]]?|[a-z](` + strings.Join(capitals, "|") + `))$`)
 }
 

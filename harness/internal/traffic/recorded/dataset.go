@@ -161,10 +161,8 @@ func (r *datasetReader) checkSkipped() error {
 
 // SkippedText lists Skipped for people, as in "2 with a blank message". It is empty if none were.
 func (d *Dataset) SkippedText() string {
-	var parts []string
-	for _, reason := range slices.Sorted(maps.Keys(d.Skipped)) {
-		parts = append(parts, fmt.Sprint(d.Skipped[reason], " ", reason))
-	}
+	reasons := slices.Sorted(maps.Keys(d.Skipped))
+	parts := plain.Each(reasons, func(reason string) string { return fmt.Sprint(d.Skipped[reason], " ", reason) })
 	return strings.Join(parts, ", ")
 }
 
