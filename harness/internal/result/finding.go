@@ -31,7 +31,7 @@ type Finding struct {
 	Now string `json:"now,omitempty"`
 	// Detail is what an error, a server or a test said. It is outside text.
 	Detail string `json:"detail,omitempty"`
-	// Traffic holds the figures of [OtherTraffic].
+	// Traffic holds the figures of [OtherTraffic] and [SharedServer].
 	Traffic Traffic `json:"traffic,omitzero"`
 
 	// Text is the sentence of a file that stored no figures. It is shown in their place.

@@ -49,6 +49,7 @@ var (
 	ShortReplies    = kind("short_replies", Undecided)
 	Unstreamed      = kind("unstreamed", Undecided)
 	SingleEvent     = kind("single_event", Undecided)
+	SharedServer    = kind("shared_server", Undecided)
 	OtherDoubt      = kind("other_doubt", Undecided)
 
 	// What else bears on reading a load.

@@ -1,12 +1,16 @@
 package session_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -385,4 +389,55 @@ func TestABaselineThatFailedARequestGetsAnotherTry(t *testing.T) {
 		r.baseline = r.serve(twentyASecond)
 		assert.Equal(r, result.Passed, r.gate(twoAtATime, append(variables, "RESUME=1")...).Status)
 	})
+}
+
+func TestOtherTrafficLeavesAComparisonAndABenchmarkUndecided(t *testing.T) {
+	fast, slower := sim.Config{TTFT: 50 * ms, TPOT: 10 * ms, Slots: 4}, sim.Config{TTFT: 70 * ms, TPOT: 10 * ms, Slots: 4}
+	inBubble(t, slower, func(r *rig) {
+		r.baseline = r.serve(fast)
+		variables := []string{"BASELINE_URL=" + baselineURL, "OUTPUT_CHECK=0"}
+		require.Equal(r, result.Failed, r.gate(twoAtATime, variables...).Status)
+
+		defer r.disturb(r.baseline, 8)()
+		r.out = r.TempDir()
+		run := r.gate(twoAtATime, variables...)
+		assert.Equal(r, result.Undecided, run.Status)
+		assert.Equal(r, result.SharedServer, run.Problems[0].Kind)
+
+		r.server = r.baseline
+		for use, decided := range map[result.Use]bool{result.Timed: false, result.Observed: true} {
+			r.out = r.TempDir()
+			s := r.open(result.ServingSuite, "OUTPUT_CHECK=0")
+			e := s.Endpoint(s.Settings.Configs[0])
+			l, err := e.Measure(closedLoop(s, twoAtATime, use)[0])
+			require.NoError(r, err)
+			assert.Equal(r, decided, l.Decided(), use)
+			e.Close()
+			s.Close(false)
+		}
+	})
+}
+
+// disturb keeps some requests of another client in flight on a server, until the returned function is called.
+func (r *rig) disturb(server *sim.Server, inFlight int) (stop func()) {
+	ctx, cancel := context.WithCancel(r.ctx)
+	client := &http.Client{Transport: &http.Transport{DialContext: server.Dial, DisableKeepAlives: true}}
+	var clients sync.WaitGroup
+	for range inFlight {
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				body := strings.NewReader(`{"prompt": "one two", "max_tokens": 8}`)
+				request, _ := http.NewRequestWithContext(ctx, http.MethodPost, baselineURL+"/v1/completions", body)
+				if response, err := client.Do(request); err == nil {
+					assert.Equal(r, http.StatusOK, response.StatusCode)
+					_, _ = io.Copy(io.Discard, response.Body)
+					_ = response.Body.Close()
+				}
+			}
+		})
+	}
+	return func() {
+		cancel()
+		clients.Wait()
+	}
 }

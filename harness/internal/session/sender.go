@@ -267,7 +267,12 @@ func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	if out.sharesServer() { // its counters hold the other side's turns too
 		ours.Requests, ours.OutputTokens = 0, 0
 	}
-	l.Summary.Findings = append(l.Summary.Findings, metrics.Doubts(l.Metrics, ours, l.Summary.CachedTokens)...)
+	for _, f := range metrics.Doubts(l.Metrics, ours, l.Summary.CachedTokens) {
+		if f.Kind == result.OtherTraffic && (l.Use == result.Compared || l.Use == result.Timed) { // a slowed baseline hides a regression
+			f.Kind, l.Summary.Verdict = result.SharedServer, result.Doubtful
+		}
+		l.Summary.Findings = append(l.Summary.Findings, f)
+	}
 	l.ScheduleHash = out.job.Hash(arrivals, func(r workload.Request) float64 {
 		if r.TTFTLimit > 0 {
 			return float64(record.Of(r.TTFTLimit))

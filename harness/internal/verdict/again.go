@@ -107,7 +107,7 @@ func (t *Tally) replace(l *result.Load, changed bool) error {
 	case changed:
 		l.Summary, l.Diagnosis = new(t.Summary()), nil
 		for _, f := range was.Findings { // the records do not show these
-			if f.Kind == result.OtherTraffic || f.Kind == result.UnreportedHits || f.Kind == result.ShardLost {
+			if slices.Contains([]result.Kind{result.OtherTraffic, result.SharedServer, result.UnreportedHits, result.ShardLost}, f.Kind) {
 				l.Summary.Findings = append(l.Summary.Findings, f)
 			}
 		}

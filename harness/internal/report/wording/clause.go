@@ -85,7 +85,8 @@ var clauses = map[result.Kind]string{
 	result.Unstreamed: "{{.Count}} replies were not streamed" + untested,
 	result.SingleEvent: "{{.Count}} replies came as one token or one event" + untested +
 		"; if that is the workload, set SLOBENCH_OUTPUT_TOKENS=1",
-	result.OtherDoubt: `{{or .Detail "no reason was stored"}}`,
+	result.SharedServer: otherTraffic + "; stop its other clients, or set SLOBENCH_METRICS=0 if those metrics cover other servers too",
+	result.OtherDoubt:   `{{or .Detail "no reason was stored"}}`,
 
 	result.NearPass:      "a near pass: " + near,
 	result.NearMiss:      "a near miss: " + near,

@@ -66,7 +66,7 @@ func Compare(base []benchfile.File, next benchfile.File, opts Options) (result.G
 		return result.Gate{}, err
 	}
 	if own.Kind != "" && v.Outcome != result.Failed {
-		v.Outcome, v.TrialsNeeded = own.Effect(), 0
+		v.Outcome, v.TrialsNeeded = result.Worse(own.Effect(), result.Undecided), 0
 	}
 	v.OwnProblem = own
 	return v, nil

@@ -293,7 +293,8 @@ func TestAGateIsNoBetterThanTheCandidatesOwnRun(t *testing.T) {
 		{"its server died", f, died, result.Failed, result.ComparisonCut, result.ServerFailed},
 		{"it lost only another comparison", f, ended(f, "failed", bf.None), result.Passed, result.WithinThreshold, ""},
 		{"its required rate has no verdict", f, unjudged(f), result.Undecided, result.WithinThreshold, result.ClientDelay},
-		{"which excuses no regression", f, unjudged(slower), result.Failed, result.Regressed, result.ClientDelay},
+		{"no kind of problem earns a pass", f, ended(few, "failed", result.Remark), result.Undecided, result.TooFewSamples, result.Remark},
+		{"a doubt excuses no regression", f, unjudged(slower), result.Failed, result.Regressed, result.ClientDelay},
 		{"the baseline missed an SLO", missed(f), f, result.Passed, result.WithinThreshold, ""},
 	} {
 		v, err := compare(t, tc.base, tc.next, "")
