@@ -20,13 +20,8 @@ func (s *subject) setup() []doc.Block {
 	if s.detail == Screen {
 		return []doc.Block{{List: s.starts()}}
 	}
-	var lines []string
-	for _, c := range run.Configs {
-		if c.Server != nil {
-			lines = append(lines, Server(c))
-		}
-	}
-	b := doc.Block{List: slices.Concat(lines, s.starts(), s.contracts())}
+	answered := slices.DeleteFunc(slices.Clone(run.Configs), func(c *result.Config) bool { return c.Server == nil })
+	b := doc.Block{List: slices.Concat(plain.Each(answered, Server), s.starts(), s.contracts())}
 	asserts := slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Asserted || l.Binding })
 	if s.detail == Review && s.Run.Decided() && !asserts {
 		b.Notes = []string{"This run asserts no SLO, so a load that misses it does not fail the run. The table has each load's verdict."}

@@ -95,11 +95,8 @@ func (s Settings) Secrets() plain.Secrets {
 		guesses = append(guesses, found...)
 	}
 	_, found := maskBody(s.ExtraBody)
-	for _, guess := range append(guesses, found...) {
-		if len(guess) >= shortestGuess {
-			secrets = append(secrets, guess)
-		}
-	}
+	guesses = slices.DeleteFunc(append(guesses, found...), func(guess string) bool { return len(guess) < shortestGuess })
+	secrets = append(secrets, guesses...)
 	slices.Sort(secrets)
 	return slices.DeleteFunc(slices.Compact(secrets), func(text string) bool { return text == "" })
 }

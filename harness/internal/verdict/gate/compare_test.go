@@ -329,6 +329,8 @@ func TestPooling(t *testing.T) {
 	assert.ErrorIs(t, err, ErrCopy)
 	_, err = Compare([]bf.File{night(1), configured(night(1.01), bf.KeyModel, "b")}, next, Options{})
 	assert.ErrorIs(t, err, ErrUnlike)
+	_, err = Compare(nil, next, Options{})
+	assert.ErrorIs(t, err, ErrUnusable)
 }
 
 func TestNamesStayTextInAVerdict(t *testing.T) {

@@ -48,6 +48,9 @@ func (t *trials) add(r benchfile.Result, s size) {
 
 // match sorts the trials of both sides into NEW's benchmarks, and refuses sides that cannot be compared.
 func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]*benchmark, error) {
+	if len(base) == 0 {
+		return nil, refuse(ErrUnusable, "there is no baseline to compare with")
+	}
 	files := append(slices.Clip(base), next)
 	for _, f := range files {
 		if err := check(f); err != nil {
