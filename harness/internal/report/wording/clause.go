@@ -85,7 +85,7 @@ var clauses = map[result.Kind]string{
 	result.Unstreamed: "{{.Count}} replies were not streamed" + untested,
 	result.SingleEvent: "{{.Count}} replies came as one token or one event" + untested +
 		"; if that is the workload, set SLOBENCH_OUTPUT_TOKENS=1",
-	result.SharedServer: otherTraffic + "; stop its other clients, or set SLOBENCH_METRICS=0 if those metrics cover other servers too",
+	result.SharedServer: "the server had other clients (stop them, or set SLOBENCH_METRICS=0 to ignore them)" + trafficSigns,
 	result.OtherDoubt:   `{{or .Detail "no reason was stored"}}`,
 
 	result.NearPass:      "a near pass: " + near,
@@ -110,7 +110,7 @@ var clauses = map[result.Kind]string{
 	result.ReasoningOnly:  "some replies held reasoning but no answer text",
 	result.Unstamped:      "reads that had no kernel timestamp, and were timed by the client: {{.Count}}",
 	result.Retried:        share + "requests had to be sent again, and only the last attempt is timed",
-	result.OtherTraffic:   otherTraffic,
+	result.OtherTraffic:   "the server had traffic that is not this load's, so it may be faster than these figures show" + trafficSigns,
 	result.UnreportedHits: unreportedHits,
 
 	result.OnlyBurst: "too short to show that the server keeps that rate up",

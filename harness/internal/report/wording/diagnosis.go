@@ -13,7 +13,7 @@ import (
 // The clauses on what only a server's metrics show.
 const (
 	nextSign     = `{{$separator}}{{$separator = "; "}}`
-	otherTraffic = `the server had traffic that is not this load's, so it may be faster than these figures show{{$separator := ": "}}` +
+	trafficSigns = `{{$separator := ": "}}` +
 		"{{with .Traffic.Before}}" + nextSign + "it already had {{whole .}} running or waiting before the load{{end}}" +
 		"{{with .Traffic.InFlight}}{{if .Ours}}" + nextSign + "it held {{whole .Server}} requests at once, " +
 		"where we never had more than {{.Ours}} in flight{{end}}{{end}}" +
