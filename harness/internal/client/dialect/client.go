@@ -256,21 +256,20 @@ func (c *Client) waitOutLimits(ctx context.Context, send func() error) error {
 // Ping returns an error if the server is dead: nothing answers at its address, or it says that it can no
 // longer generate, as vLLM's API process does once its engine has died. Any other reply will do, also a refusal.
 func (c *Client) Ping(ctx context.Context) error {
+	start := time.Now()
 	for tries := 1; ; tries++ {
 		if err := c.checkHealth(ctx); err == nil {
 			return nil
-		} else if tries == probeTries {
+		} else if tries == probeTries || time.Since(start) > probePatience {
 			return errors.New(c.shown(err.Error()))
 		}
 	}
 }
 
 func (c *Client) checkHealth(ctx context.Context) error {
-	if _, err := c.get(ctx, c.address.url(c.address.base+"/models")); unreachable(err) {
-		return err
-	}
 	_, err := c.get(ctx, c.address.url(c.address.root+"/health"))
-	if kinds[c.server.Kind].health {
+	answered := err == nil || statusOf(err) != 0
+	if answered && kinds[c.server.Kind].health {
 		if serverError(err) {
 			return fmt.Errorf("GET /health: %w", err)
 		}
@@ -280,7 +279,8 @@ func (c *Client) checkHealth(ctx context.Context) error {
 	m := c.mode
 	r := c.try(ctx, &m, m.probeRequest())
 	kind := wire.Kind(r.err)
-	if serverError(r.err) || unreachable(r.err) || kind == record.ErrorEvent || kind == record.Timeout && serverError(err) {
+	frozen := kind == record.Timeout && (!answered || serverError(err))
+	if serverError(r.err) || unreachable(r.err) || kind == record.ErrorEvent || kind == record.CutStream || frozen {
 		return fmt.Errorf("a short request to the idle server failed too: %w", r.err)
 	}
 	return nil

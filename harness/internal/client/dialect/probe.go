@@ -26,6 +26,8 @@ const (
 
 	// probeTries keeps one stray failure from passing for a missing feature.
 	probeTries = 3
+	// probePatience is how long after the first try another may start.
+	probePatience = time.Minute
 	// probeTimeout leaves Ollama time to load a large model, which it does inside the first request.
 	probeTimeout = 5 * time.Minute
 )
@@ -216,7 +218,7 @@ func (c *Client) try(ctx context.Context, m *requestMode, req workload.Request) 
 		if wire.Kind(err) == record.EmptyReply {
 			r.err = nil // the request was understood; a model may well have nothing to say to it
 		}
-		if r.err == nil || ctx.Err() != nil || lasting(r.err, m) || time.Since(start) > time.Minute {
+		if r.err == nil || ctx.Err() != nil || lasting(r.err, m) || time.Since(start) > probePatience {
 			break
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -574,6 +575,72 @@ func TestPingAsksForTheServersHealth(t *testing.T) {
 			opened.Store(true)
 			err := c.Ping(t.Context())
 			assert.Equal(t, tc.dead, err != nil, "%v", err)
+		})
+	}
+}
+
+// vLLM shuts down by itself once its engine has died, which may happen between any two requests of a check.
+func TestAServerThatShutsDownDuringThePingIsDead(t *testing.T) {
+	for _, owner := range []string{"vllm", "someone"} {
+		for replies := range 8 {
+			var dying atomic.Bool
+			var answered atomic.Int64
+			m := &mock{pages: models(owner)}
+			c := open(t, served(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				switch {
+				case dying.Load() && answered.Add(1) > int64(replies):
+					panic(http.ErrAbortHandler)
+				case dying.Load() && r.URL.Path != "/v1/models":
+					w.WriteHeader(http.StatusInternalServerError)
+				default:
+					m.ServeHTTP(w, r)
+				}
+			}), Options{}))
+			dying.Store(true)
+			assert.Error(t, c.Ping(t.Context()), "%s, gone after %d replies", owner, replies)
+		}
+	}
+}
+
+func TestAShortRequestDecidesWhereHealthGivesNoAnswer(t *testing.T) {
+	type handler = func(http.ResponseWriter, *http.Request)
+	drops := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+	hangs := func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+	}
+	cuts := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, sse(word)) }
+	for name, tc := range map[string]struct {
+		owner            string
+		health, generate handler // nil for a correct reply
+		dead             bool
+	}{
+		"a proxy that drops /health":        {"vllm", drops, nil, false},
+		"a /health that is slow":            {"vllm", hangs, nil, false},
+		"a frozen server":                   {"vllm", hangs, hangs, true},
+		"a frozen gateway":                  {"someone", hangs, hangs, true},
+		"a gateway with a long queue":       {"someone", nil, hangs, false},
+		"a gateway that cuts every stream":  {"someone", nil, cuts, true},
+		"a gateway that drops each request": {"someone", nil, drops, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var opened atomic.Bool
+				m := &mock{pages: models(tc.owner)}
+				c := open(t, served(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					faulty := map[string]handler{"/health": tc.health, "/v1/completions": tc.generate}[r.URL.Path]
+					if opened.Load() && faulty != nil {
+						faulty(w, r)
+					} else {
+						m.ServeHTTP(w, r)
+					}
+				}), Options{}))
+				opened.Store(true)
+				start := time.Now()
+				err := c.Ping(t.Context())
+				assert.Equal(t, tc.dead, err != nil, "%v", err)
+				assert.LessOrEqual(t, time.Since(start), getTimeout+probeTimeout)
+			})
 		})
 	}
 }
