@@ -244,60 +244,6 @@ func (e *Endpoint) noteDoubts() {
 	}
 }
 
-// exited is closed when a launched server ends. For other servers it never is.
-func (e *Endpoint) exited() <-chan struct{} {
-	if e.launched == nil {
-		return nil
-	}
-	return e.launched.Exited()
-}
-
-// checkAlive returns how a launched server died, if it has.
-func (e *Endpoint) checkAlive() error {
-	select {
-	case <-e.exited():
-		e.stored.Died = true
-		return e.die(e.launched.Err())
-	default:
-		return nil
-	}
-}
-
-// exitGrace is how long a launched server that has closed its port gets to exit, and so to say why.
-const exitGrace = 5 * time.Second
-
-var signsOfDeath = []record.Status{record.Refused, record.Lost, record.CutStream, record.HTTPError, record.ErrorEvent, record.Timeout}
-
-// checkSurvival tells a server that is gone from one that only failed requests
-// under load. A dead one has no capacity limit to report, and has not passed.
-func (e *Endpoint) checkSurvival(s *result.Summary) error {
-	dropped := slices.ContainsFunc(s.Failures, func(f result.Failure) bool {
-		return slices.Contains(signsOfDeath, f.Kind)
-	})
-	if !dropped {
-		return nil
-	}
-	return e.checkGone("the load")
-}
-
-// checkGone gives up on a server that has failed requests during some work, if it no longer answers at all.
-func (e *Endpoint) checkGone(during string) error {
-	err := e.client.Ping(e.s.ctx)
-	if err == nil || e.interrupted() { // an interruption says nothing about the server
-		return nil
-	}
-	if e.launched != nil {
-		select {
-		case <-e.exited():
-			return e.checkAlive()
-		case <-time.After(exitGrace):
-		case <-e.s.ctx.Done():
-		}
-	}
-	e.stored.Died = true
-	return e.die(fmt.Errorf("the server went away during %s: %w", during, err))
-}
-
 func (e *Endpoint) interrupted() bool { return e.s.ctx.Err() != nil }
 
 // die gives up on this config, and the others go on. If the client's own limits are the cause, that shows nothing of any server.

@@ -146,7 +146,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 	defer e.noteDoubts()
 	err = out.measure(progress, watch)
 	if err == nil {
-		err = cmp.Or(out.checkAsked(l.Summary.Requests), e.checkSurvival(l.Summary))
+		err = cmp.Or(out.checkAsked(l.Summary.Requests), e.checkSurvival(l))
 	}
 	if err != nil {
 		progress.Done()

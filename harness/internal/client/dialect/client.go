@@ -228,7 +228,7 @@ func (c *Client) shown(s string) string {
 
 const (
 	longestWait = 90 * time.Second // a quota by the minute can be waited out, and one by the day cannot
-	mostWaits   = 5                // for one request
+	mostWaits   = 6                // for one request; doubling from a second, they add up to over a minute
 )
 
 // waitOutLimits calls send again while probing, for as long as it is worth waiting out a rate limit or a Retry-After.
@@ -251,37 +251,4 @@ func (c *Client) waitOutLimits(ctx context.Context, send func() error) error {
 			return err
 		}
 	}
-}
-
-// Ping returns an error if the server is dead: nothing answers at its address, or it says that it can no
-// longer generate, as vLLM's API process does once its engine has died. Any other reply will do, also a refusal.
-func (c *Client) Ping(ctx context.Context) error {
-	start := time.Now()
-	for tries := 1; ; tries++ {
-		if err := c.checkHealth(ctx); err == nil {
-			return nil
-		} else if tries == probeTries || time.Since(start) > probePatience {
-			return errors.New(c.shown(err.Error()))
-		}
-	}
-}
-
-func (c *Client) checkHealth(ctx context.Context) error {
-	_, err := c.get(ctx, c.address.url(c.address.root+"/health"))
-	answered := err == nil || statusOf(err) != 0
-	if answered && kinds[c.server.Kind].health {
-		if serverError(err) {
-			return fmt.Errorf("GET /health: %w", err)
-		}
-		return nil
-	}
-	// A gateway may answer anything there, whatever has become of the server behind it. A probe that only waits may be in a queue.
-	m := c.mode
-	r := c.try(ctx, &m, m.probeRequest())
-	kind := wire.Kind(r.err)
-	frozen := kind == record.Timeout && (!answered || serverError(err))
-	if serverError(r.err) || unreachable(r.err) || kind == record.ErrorEvent || kind == record.CutStream || frozen {
-		return fmt.Errorf("a short request to the idle server failed too: %w", r.err)
-	}
-	return nil
 }

@@ -180,8 +180,4 @@ func unauthorized(err error) bool {
 	return status == http.StatusUnauthorized || status == http.StatusForbidden
 }
 
-func unreachable(err error) bool {
-	return wire.Kind(err) == record.Refused || wire.Kind(err) == record.Lost
-}
-
 func serverError(err error) bool { return statusOf(err)/100 == 5 && !missingRoute(err) }

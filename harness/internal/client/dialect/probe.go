@@ -204,13 +204,17 @@ func textRequest(text string, output int) workload.Request {
 
 // try sends a probe, and again if it failed in a way that may pass. It moves
 // m.target along redirects, so that no measured request pays for one.
-func (c *Client) try(ctx context.Context, m *requestMode, req workload.Request) (r *reply) {
+func (c *Client) try(ctx context.Context, m *requestMode, req workload.Request) *reply {
+	return c.tryWithin(ctx, m, req, min(cmp.Or(c.options.Timeout, probeTimeout), probeTimeout))
+}
+
+func (c *Client) tryWithin(ctx context.Context, m *requestMode, req workload.Request, timeout time.Duration) (r *reply) {
 	start := time.Now()
 	req.OutputTokens = max(req.OutputTokens, m.route.leastLimit)
 	for range probeTries {
 		err := c.following(ctx, &m.target, func() error {
 			call := c.prepare(m, req, fmt.Sprintf("probe-%x", c.sequence.Add(1)), false)
-			call.timeout = min(cmp.Or(call.timeout, probeTimeout), probeTimeout)
+			call.timeout = timeout
 			r = call.send(ctx)
 			return r.err
 		})

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/http"
@@ -475,7 +474,7 @@ func TestARateLimitThatNeverLiftsEndsTheProbe(t *testing.T) {
 		start := time.Now()
 		_, err := Open(t.Context(), served(t, &mock{gate: always(retryAfter(429, "2"))}, Options{}))
 		messagetest.Assert(t, err, "HTTP 429 … 2s")
-		assert.Equal(t, 10*time.Second, time.Since(start))
+		assert.Equal(t, 12*time.Second, time.Since(start))
 	})
 }
 
@@ -545,102 +544,4 @@ func TestAConversationKeepsToItsScope(t *testing.T) {
 	assert.NotEqual(t, "the same prompt", opened)
 	send(t, c, second)
 	assert.True(t, strings.HasPrefix(m.last().text, opened), "on Ollama all turns get the same opening")
-}
-
-func TestPingAsksForTheServersHealth(t *testing.T) {
-	for name, tc := range map[string]struct {
-		owner            string
-		health, generate int
-		dead             bool
-	}{
-		"healthy, though requests fail":       {"vllm", 200, 500, false},
-		"an engine that died":                 {"vllm", 500, 200, true},
-		"no such route":                       {"vllm", 404, 500, false},
-		"a gateway that fails unknown paths":  {"someone", 502, 200, false},
-		"a gateway whose server is gone":      {"someone", 502, 502, true},
-		"a gateway with no health of its own": {"someone", 404, 502, true},
-		"a gateway that only limits the rate": {"someone", 502, 429, false},
-	} {
-		t.Run(name, func(t *testing.T) {
-			var opened atomic.Bool
-			m := &mock{pages: models(tc.owner),
-				gate: when(func(*query) bool { return opened.Load() && tc.generate != 200 }, status(tc.generate, ""))}
-			c := open(t, served(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if r.URL.Path == "/health" {
-					w.WriteHeader(tc.health)
-				} else {
-					m.ServeHTTP(w, r)
-				}
-			}), Options{}))
-			opened.Store(true)
-			err := c.Ping(t.Context())
-			assert.Equal(t, tc.dead, err != nil, "%v", err)
-		})
-	}
-}
-
-// vLLM shuts down by itself once its engine has died, which may happen between any two requests of a check.
-func TestAServerThatShutsDownDuringThePingIsDead(t *testing.T) {
-	for _, owner := range []string{"vllm", "someone"} {
-		for replies := range 8 {
-			var dying atomic.Bool
-			var answered atomic.Int64
-			m := &mock{pages: models(owner)}
-			c := open(t, served(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				switch {
-				case dying.Load() && answered.Add(1) > int64(replies):
-					panic(http.ErrAbortHandler)
-				case dying.Load() && r.URL.Path != "/v1/models":
-					w.WriteHeader(http.StatusInternalServerError)
-				default:
-					m.ServeHTTP(w, r)
-				}
-			}), Options{}))
-			dying.Store(true)
-			assert.Error(t, c.Ping(t.Context()), "%s, gone after %d replies", owner, replies)
-		}
-	}
-}
-
-func TestAShortRequestDecidesWhereHealthGivesNoAnswer(t *testing.T) {
-	type handler = func(http.ResponseWriter, *http.Request)
-	drops := func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
-	hangs := func(_ http.ResponseWriter, r *http.Request) {
-		_, _ = io.Copy(io.Discard, r.Body)
-		<-r.Context().Done()
-	}
-	cuts := func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, sse(word)) }
-	for name, tc := range map[string]struct {
-		owner            string
-		health, generate handler // nil for a correct reply
-		dead             bool
-	}{
-		"a proxy that drops /health":        {"vllm", drops, nil, false},
-		"a /health that is slow":            {"vllm", hangs, nil, false},
-		"a frozen server":                   {"vllm", hangs, hangs, true},
-		"a frozen gateway":                  {"someone", hangs, hangs, true},
-		"a gateway with a long queue":       {"someone", nil, hangs, false},
-		"a gateway that cuts every stream":  {"someone", nil, cuts, true},
-		"a gateway that drops each request": {"someone", nil, drops, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				var opened atomic.Bool
-				m := &mock{pages: models(tc.owner)}
-				c := open(t, served(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-					faulty := map[string]handler{"/health": tc.health, "/v1/completions": tc.generate}[r.URL.Path]
-					if opened.Load() && faulty != nil {
-						faulty(w, r)
-					} else {
-						m.ServeHTTP(w, r)
-					}
-				}), Options{}))
-				opened.Store(true)
-				start := time.Now()
-				err := c.Ping(t.Context())
-				assert.Equal(t, tc.dead, err != nil, "%v", err)
-				assert.LessOrEqual(t, time.Since(start), getTimeout+probeTimeout)
-			})
-		})
-	}
 }

@@ -1,0 +1,124 @@
+package dialect
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+// A behaviour answers a request, or returns false to leave it to a correct server. It is given the time since the check began.
+type behaviour func(w http.ResponseWriter, r *http.Request, elapsed time.Duration) bool
+
+// ping checks on a server that was correct while it was probed, and follows a behaviour from then on.
+func ping(t *testing.T, owner string, s behaviour) (took time.Duration, err error) {
+	synctest.Test(t, func(t *testing.T) {
+		var start atomic.Pointer[time.Time]
+		m := &mock{pages: models(owner)}
+		c := open(t, served(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if began := start.Load(); began == nil || !s(w, r, time.Since(*began)) {
+				m.ServeHTTP(w, r)
+			}
+		}), Options{Timeout: 3 * time.Second}))
+		start.Store(new(time.Now()))
+		err = c.Ping(t.Context())
+		took = time.Since(*start.Load())
+	})
+	return took, err
+}
+
+func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
+	says := func(code int, body string) behaviour {
+		return func(w http.ResponseWriter, _ *http.Request, _ time.Duration) bool {
+			w.WriteHeader(code)
+			fmt.Fprint(w, body)
+			return true
+		}
+	}
+	until := func(end time.Duration, s behaviour) behaviour {
+		return func(w http.ResponseWriter, r *http.Request, elapsed time.Duration) bool {
+			return elapsed < end && s(w, r, elapsed)
+		}
+	}
+	serves := func(http.ResponseWriter, *http.Request, time.Duration) bool { return false }
+	drops := func(http.ResponseWriter, *http.Request, time.Duration) bool { panic(http.ErrAbortHandler) }
+	hangs := func(_ http.ResponseWriter, r *http.Request, _ time.Duration) bool {
+		_, _ = io.Copy(io.Discard, r.Body)
+		<-r.Context().Done()
+		return true
+	}
+	queues := func(http.ResponseWriter, *http.Request, time.Duration) bool {
+		time.Sleep(2 * time.Minute)
+		return false
+	}
+	const alive, dead, unknown = "alive", "dead", "unknown"
+	for name, tc := range map[string]struct {
+		owner            string
+		health, generate behaviour
+		want             string
+	}{
+		"healthy, though requests fail":        {"vllm", says(200, ""), says(500, ""), alive},
+		"an engine that died":                  {"vllm", says(500, ""), serves, dead},
+		"a proxy that hides /health":           {"vllm", says(404, ""), serves, alive},
+		"a proxy that hides a dead engine":     {"vllm", says(404, ""), says(500, ""), dead},
+		"a proxy that has lost its route":      {"vllm", says(404, ""), says(404, ""), dead},
+		"a proxy that drops /health":           {"vllm", drops, serves, alive},
+		"a backlog past the user's timeout":    {"vllm", hangs, queues, alive},
+		"a frozen server":                      {"vllm", hangs, hangs, dead},
+		"a gateway that fails unknown paths":   {"someone", says(502, ""), serves, alive},
+		"a gateway whose server is gone":       {"someone", says(502, ""), says(502, ""), dead},
+		"a gateway with no health of its own":  {"someone", says(404, ""), says(502, ""), dead},
+		"a gateway that has lost its route":    {"someone", says(404, ""), says(404, ""), dead},
+		"a gateway with a maintenance page":    {"someone", says(200, ""), says(200, "<html>Back soon</html>"), dead},
+		"a gateway whose server is frozen":     {"someone", says(200, ""), hangs, dead},
+		"a gateway that cuts every stream":     {"someone", says(200, ""), says(200, sse(word)), dead},
+		"a gateway that drops every request":   {"someone", says(200, ""), drops, dead},
+		"a gateway that sheds load for a time": {"someone", says(404, ""), until(2*time.Second, says(503, "")), alive},
+		"a gateway that only limits the rate":  {"someone", says(502, ""), until(time.Minute, says(429, "")), alive},
+		"a gateway whose limit never lifts":    {"someone", says(502, ""), says(429, ""), unknown},
+	} {
+		t.Run(name, func(t *testing.T) {
+			took, err := ping(t, tc.owner, func(w http.ResponseWriter, r *http.Request, elapsed time.Duration) bool {
+				if r.URL.Path == "/health" {
+					return tc.health(w, r, elapsed)
+				}
+				return tc.generate(w, r, elapsed)
+			})
+			got := dead
+			if err == nil {
+				got = alive
+			} else if errors.Is(err, ErrUnchecked) {
+				got = unknown
+			}
+			assert.Equal(t, tc.want, got, "%v", err)
+			assert.LessOrEqual(t, took, getTimeout+probeTimeout)
+		})
+	}
+}
+
+// vLLM shuts down by itself once its engine has died, which may happen between any two requests of a check.
+func TestAServerThatShutsDownDuringThePingIsDead(t *testing.T) {
+	for _, owner := range []string{"vllm", "someone"} {
+		for replies := range int64(8) {
+			var answered atomic.Int64
+			_, err := ping(t, owner, func(w http.ResponseWriter, r *http.Request, _ time.Duration) bool {
+				if answered.Add(1) > replies {
+					panic(http.ErrAbortHandler)
+				}
+				if r.URL.Path == "/v1/models" {
+					return false
+				}
+				w.WriteHeader(http.StatusInternalServerError)
+				return true
+			})
+			assert.Error(t, err, "%s, gone after %d replies", owner, replies)
+			assert.NotErrorIs(t, err, ErrUnchecked)
+		}
+	}
+}
