@@ -6,8 +6,6 @@ import (
 	"html"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path/filepath"
 	"runtime"
 	"strings"
@@ -31,9 +29,7 @@ func assertStaysText(t *testing.T, j *job) {
 
 // refusing returns the URL of a server that answers every other measured request with status 502 and a body of its own.
 func refusing(t *testing.T, config sim.Config, body func(*http.Request) string) string {
-	target, err := url.Parse(simulator(t, config).URL)
-	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy := proxyTo(t, simulator(t, config).URL)
 	var posts atomic.Int32
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.Header.Get("X-Request-Id"), "slobench-") && posts.Add(1)%2 == 0 {

@@ -95,6 +95,7 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 func TestLiveTheCommandsInTheManual(t *testing.T) {
 	shell, dir := livetest.Program(t, "sh"), copyOfCheckout(t)
 	stageReadersFiles(t, dir)
+	hasNoTokenLimits := regexp.MustCompile(`embeddings|Generation|ServerTimings|slobench (rank|import)`)
 	for _, page := range manual(t) {
 		blocks := codeBlocks(t, page, "sh")
 		if len(blocks) == 0 {
@@ -106,10 +107,17 @@ func TestLiveTheCommandsInTheManual(t *testing.T) {
 				"http://localhost:8001", simulator(t, sim.Config{}).URL,
 				"SLOBENCH_RATES=1,2,4 ", "SLOBENCH_RATES=1,2,4 SLOBENCH_REQUESTS=8 ", // 64 would take two minutes
 				"make test\n", "", // CI has run it
+				// No verdict may depend on this machine's speed.
+				"SLOBENCH_E2E_SLO=2s ", "SLOBENCH_E2E_SLO=5m ",
+				"make compare BASE=results/v1 ", "SLOBENCH_THRESHOLDS=default=off,ttft-p50=10000% make compare BASE=results/v1 ",
 			)
 			for _, block := range blocks {
 				path := "PATH=" + filepath.Dir(binary(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
-				j := prepare(t, with(asReleased, path, "SLOBENCH_OUT="), shell, "-ec", servers.Replace(block))
+				variables := with(asReleased, path, "SLOBENCH_OUT=")
+				if !hasNoTokenLimits.MatchString(block) {
+					variables = with(variables, loose...)
+				}
+				j := prepare(t, variables, shell, "-ec", servers.Replace(block))
 				j.Dir = dir
 				j.exits(0)
 			}

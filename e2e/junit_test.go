@@ -4,7 +4,6 @@ import (
 	"encoding/xml"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -75,8 +74,7 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 	t.Parallel()
 	type cases = map[string]string
 	const failed, refused = "failure: failed", "error: bad input"
-	closed := httptest.NewServer(nil)
-	closed.Close()
+	closed := "http://" + freeAddress(t)
 	one := "SLOBENCH_PLAN=" + writeFile(t, "one.yaml", "configs: [{name: a, sim: {}}]")
 	two := "SLOBENCH_PLAN=" + writeFile(t, "two.yaml", "configs: [{name: a, sim: {}}, {name: b, sim: {faults: [{kind: http_500, after: 2}]}}]")
 	saying := func(text string) func(*job) string { return func(*job) string { return text } }
@@ -87,11 +85,11 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 			return strings.TrimPrefix(f.Text, f.Config+": ")
 		}
 	}
-	noServer := []string{"SLOBENCH_URL=" + closed.URL}
+	noServer := []string{"SLOBENCH_URL=" + closed}
 	unreachable := func(suite string) func(*job) string {
 		return func(j *job) string {
 			detail := j.finding(suite, "server_failed").Detail
-			assert.Contains(j.t, detail, closed.URL)
+			assert.Contains(j.t, detail, closed)
 			assertMessage(j.t, "no server", advice(detail))
 			return advice(detail)
 		}
@@ -139,7 +137,8 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 			"BenchmarkServing": failed, "BenchmarkServing/rate=50": "skipped",
 		}},
 		"an undecided gate": {
-			[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_OUTPUT_CHECK=0"}, "Regression", undecided, 3, cases{
+			[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_THRESHOLDS=" + noTPOT},
+			"Regression", undecided, 3, cases{
 				"TestRegression": "failure: undecided", "TestRegression/rate=50": "failure: undecided", "TestRegression/outputs": "skipped",
 				"TestRegression/required-rate=50": "passed",
 			},

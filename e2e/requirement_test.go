@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -79,9 +77,7 @@ func TestTheGateHoldsTheCandidateToWhatWasSet(t *testing.T) {
 func TestACandidateThatDiesAtTheRequiredRateFailsOnce(t *testing.T) {
 	t.Parallel()
 	steady := sim.Config{TTFT: 5 * time.Millisecond}
-	target, err := url.Parse(simulator(t, steady).URL)
-	require.NoError(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy := proxyTo(t, simulator(t, steady).URL)
 	var sampled, dead atomic.Bool // the output check is the last thing before the required rate
 	dying := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch id := r.Header.Get("X-Request-Id"); {

@@ -4,9 +4,7 @@ package e2e_test
 
 import (
 	"fmt"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
+	"net/http"
 	"os"
 	"sync/atomic"
 	"testing"
@@ -20,14 +18,9 @@ import (
 
 func TestAFinishedRunVouchesOnlyForTheServerThatItMeasured(t *testing.T) {
 	t.Parallel()
-	var behind atomic.Pointer[url.URL]
-	serve := func(model string) {
-		address, err := url.Parse(simulator(t, sim.Config{Model: model}).URL)
-		require.NoError(t, err)
-		behind.Store(address)
-	}
-	proxy := httptest.NewServer(&httputil.ReverseProxy{FlushInterval: -1, Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(behind.Load()) }})
-	defer proxy.Close()
+	var behind atomic.Pointer[http.HandlerFunc]
+	serve := func(model string) { behind.Store(new(proxyTo(t, simulator(t, sim.Config{Model: model}).URL))) }
+	proxy := closable(t, func(w http.ResponseWriter, r *http.Request) { behind.Load().ServeHTTP(w, r) })
 	serve("old")
 	variables := with(tiny, "SLOBENCH_URL="+proxy.URL)
 	first := slobench(t, variables, "run", "Sweep").exits(0)
@@ -50,11 +43,10 @@ func TestAFinishedRunVouchesOnlyForTheServerThatItMeasured(t *testing.T) {
 
 func TestAFinishedGateVouchesOnlyForTheBaselineThatItMeasured(t *testing.T) {
 	t.Parallel()
-	baseline, err := sim.Start(sim.Config{TTFT: 20 * time.Millisecond})
-	require.NoError(t, err)
+	baseline := closable(t, proxyTo(t, simulator(t, sim.Config{TTFT: 20 * time.Millisecond}).URL))
 	variables := with(lenientGate, with(loose, "SLOBENCH_URL="+simulator(t, sim.Config{}).URL, "SLOBENCH_BASELINE_URL="+baseline.URL)...)
 	out := slobench(t, variables, "run", "Regression").exits(0).out
-	require.NoError(t, baseline.Close())
+	baseline.Close()
 	slobench(t, with(variables, "SLOBENCH_RESUME=1", "SLOBENCH_OUT="+out), "run", "Regression").exits(2)
 }
 

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"regexp"
 	"runtime"
@@ -41,21 +40,20 @@ func TestEverySuiteRunsOnTheBuiltInEndpointAndSaysSimulated(t *testing.T) {
 
 func TestExitStatus(t *testing.T) {
 	t.Parallel()
-	closed := httptest.NewServer(nil)
-	closed.Close()
+	closed := "http://" + freeAddress(t)
 	for name, tc := range map[string]struct {
 		variables []string
 		suite     string
 		status    int
 		says      string
 	}{
-		"an unreachable endpoint": {[]string{"SLOBENCH_URL=" + closed.URL}, "Sweep", 1, "SLOBENCH_URL"},
+		"an unreachable endpoint": {[]string{"SLOBENCH_URL=" + closed}, "Sweep", 1, "SLOBENCH_URL"},
 		"too few trials": {
 			[]string{"SLOBENCH_TRIALS=2", "SLOBENCH_MAX_TRIALS=2", "SLOBENCH_THRESHOLDS=" + noTPOT}, "Regression", 3, "UNDECIDED",
 		},
 		"a dry run":               {[]string{"SLOBENCH_DRY_RUN=1", "SLOBENCH_PLAN=vllm"}, "Sweep", 3, "--tensor-parallel-size 8"},
-		"a stray OPENAI_BASE_URL": {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Smoke", 0, "simulated"},
-		"that URL for Generation": {[]string{"OPENAI_BASE_URL=" + closed.URL}, "Generation", 1, strings.TrimPrefix(closed.URL, "http://")},
+		"a stray OPENAI_BASE_URL": {[]string{"OPENAI_BASE_URL=" + closed}, "Smoke", 0, "simulated"},
+		"that URL for Generation": {[]string{"OPENAI_BASE_URL=" + closed}, "Generation", 1, strings.TrimPrefix(closed, "http://")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

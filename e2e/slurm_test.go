@@ -24,7 +24,7 @@ import (
 func loopbackPorts(t *testing.T, n int) (ports []string) {
 	t.Helper()
 	for range n {
-		ln, err := net.Listen("tcp", "127.0.0.1:0")
+		ln, err := net.Listen("tcp", freeAddress(t))
 		require.NoError(t, err)
 		defer ln.Close()
 		ports = append(ports, strconv.Itoa(ln.Addr().(*net.TCPAddr).Port))

@@ -44,11 +44,11 @@ func TestLiveVLLMInTurnWithASlowerStep(t *testing.T) {
 	serve := alone(t, filepath.Join(t.TempDir(), "gpu"), fmt.Sprintf(`%q, serve, tiny, --port, "{port}"`, livetest.VLLMProgram(t)))
 	plan := upgrade(t, serve+`, env: {VLLM_CPU_BASE_MS: "30"}`, serve+`, env: {VLLM_CPU_BASE_MS: "39"}`)
 	j := runMake(t, with(loose, plan, "SLOBENCH_INPUT_TOKENS=64", "SLOBENCH_OUTPUT_TOKENS=16", "SLOBENCH_REQUESTS=4", "SLOBENCH_CONCURRENCY=2",
-		"SLOBENCH_TRIALS=6", "SLOBENCH_OUTPUT_CHECK=0"), "gate", "RUN=Regression").exits(2)
+		"SLOBENCH_TRIALS=6", "SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_THRESHOLDS=default=off,tpot-p50=5%"), "gate", "RUN=Regression").exits(2)
 	run := j.compared()
 	t.Log(run.Gate.Reason, run.Configs)
 	assert.Equal(t, []string{"failed", "in-turn"}, []string{run.Gate.Outcome, run.Gate.Design})
-	assert.Regexp(t, `Serving/concurrency=2 (ttft-p50|tpot-p50|throughput)`, j.regressed())
+	assert.Regexp(t, `Serving/concurrency=2 tpot-p50`, j.regressed())
 	assert.Regexp(t, `tpot-p50 .* FAILED`, j.text())
 	assert.Regexp(t, `(?s) 1 \D+ (old|new) .* 5 \D+\.\n.* 1 \D+ 3 \D+ 15\b`, j.text(), "the plan counts 5 more starts")
 }
