@@ -65,7 +65,7 @@ func (w *witness) Errorf(format string, args ...any) {
 	w.Helper()
 	text := fmt.Sprintf(format, args...)
 	// An assertion that quotes a verdict which fails the run is that verdict, and is told once.
-	if own := w.run.problemsOf(w.load); own != nil && strings.Contains(text, wording.Load(w.load)) {
+	if own := w.run.problemsOf(w.load); len(own) > 0 && strings.Contains(text, wording.Load(w.load)) {
 		w.run.tell(own)
 	} else {
 		w.run.tell([]result.Finding{w.run.session.Assertion(w.load, brief(text))})

@@ -170,7 +170,7 @@ func runSuite(argument string, flags runFlags) error {
 }
 
 // untold returns the reasons for a failure that no summary has shown.
-func untold(e process.Ending) (reasons []string) {
+func untold(e process.Ending) []string {
 	switch {
 	case e.Run == nil && e.Outcome != "" && e.Outcome != result.Passed:
 		return []string{e.Reason}
@@ -178,10 +178,7 @@ func untold(e process.Ending) (reasons []string) {
 		return nil
 	}
 	j := verdict.Judge(e.Run)
-	for _, f := range j.Problems {
-		reasons = append(reasons, wording.Problem(e.Run, f, j.Shortfalls))
-	}
-	return reasons
+	return plain.Each(j.Problems, func(f result.Finding) string { return wording.Problem(e.Run, f, j.Shortfalls) })
 }
 
 // finish says what is left to say, writes what the flags ask for, and returns the exit status.

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -60,10 +61,8 @@ const plainInterval = 30 * time.Second
 func (c Console) Progress(run *result.Run, l *result.Load, total int) *Progress {
 	p := &Progress{console: c, load: l, label: plain.Line(wording.Label(run, l.Key())), total: total}
 	if c.Terminal != nil && !c.Benchmark {
-		if total == 0 {
-			total = -1 // a spinner
-		}
-		p.bar = progressbar.NewOptions(total,
+		const spinner = -1
+		p.bar = progressbar.NewOptions(cmp.Or(total, spinner),
 			progressbar.OptionSetWriter(c.Terminal), progressbar.OptionSetDescription("  "+p.label),
 			progressbar.OptionSetWidth(24), progressbar.OptionShowCount(), progressbar.OptionSetPredictTime(false),
 			progressbar.OptionSetRenderBlankState(true), progressbar.OptionSetSpinnerChangeInterval(0),

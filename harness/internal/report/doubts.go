@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -133,13 +135,9 @@ func (s *subject) remarks() []doc.Block {
 }
 
 // diagnoses says why each of some loads fell short, where that is known.
-func (s *subject) diagnoses(loads []*result.Load) (lines []string) {
-	for _, l := range loads {
-		if l.Diagnosis != nil {
-			lines = append(lines, s.loadLabel(l)+": "+l.Diagnosis.Text)
-		}
-	}
-	return lines
+func (s *subject) diagnoses(loads []*result.Load) []string {
+	diagnosed := lo.Filter(loads, func(l *result.Load, _ int) bool { return l.Diagnosis != nil })
+	return plain.Each(diagnosed, func(l *result.Load) string { return s.loadLabel(l) + ": " + l.Diagnosis.Text })
 }
 
 // limit says on a page what kept the best config of a run that passed from holding more, if that is known.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -18,9 +19,7 @@ func (r *Run) classes(l *Load) []workload.Class {
 	if classes != nil || l.Summary == nil {
 		return classes
 	}
-	for _, g := range l.Summary.Groups {
-		classes = append(classes, workload.Class{Name: g.Class})
-	}
+	classes = plain.Each(l.Summary.Groups, func(g Group) workload.Class { return workload.Class{Name: g.Class} })
 	return slices.CompactFunc(classes, func(a, b workload.Class) bool { return a.Name == b.Name })
 }
 

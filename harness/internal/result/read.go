@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -35,12 +36,8 @@ func Find(path string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	var dirs []string
-	for _, entry := range entries {
-		if dir := filepath.Join(path, entry.Name()); holdsRun(dir) {
-			dirs = append(dirs, dir)
-		}
-	}
+	dirs := plain.Each(entries, func(entry os.DirEntry) string { return filepath.Join(path, entry.Name()) })
+	dirs = slices.DeleteFunc(dirs, func(dir string) bool { return !holdsRun(dir) })
 	if len(dirs) == 0 {
 		return nil, fmt.Errorf("%s is not a run directory: there is no %s in it or one level down", path, RunFile)
 	}

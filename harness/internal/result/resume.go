@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
@@ -69,10 +71,7 @@ func (d *Dir) Prune(run *Run) error {
 
 // sift copies each line of a file to kept or discarded, and checks that the loads have all their records.
 func sift(path string, loads []*Load, kept, discarded io.Writer) error {
-	sums := make(map[Key]hash.Hash, len(loads))
-	for _, l := range loads {
-		sums[l.Key()] = sha256.New()
-	}
+	sums := lo.SliceToMap(loads, func(l *Load) (Key, hash.Hash) { return l.Key(), sha256.New() })
 	for line, err := range lines(path, 0) {
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // An index finds a run's loads, so that a trial costs the same however many came before it.
@@ -26,7 +27,7 @@ func (x *index) catchUp() {
 }
 
 // trials returns every load that has the config and the trial of one of the keys, in the order of the run.
-func (x *index) trials(keys ...result.Key) (loads []*result.Load) {
+func (x *index) trials(keys ...result.Key) []*result.Load {
 	x.catchUp()
 	var places []int
 	taken := map[result.Key]bool{}
@@ -37,10 +38,7 @@ func (x *index) trials(keys ...result.Key) (loads []*result.Load) {
 		}
 	}
 	slices.Sort(places)
-	for _, i := range places {
-		loads = append(loads, x.run.Loads[i])
-	}
-	return loads
+	return plain.Each(places, func(i int) *result.Load { return x.run.Loads[i] })
 }
 
 // load returns the load with that key, or nil.

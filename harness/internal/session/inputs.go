@@ -53,11 +53,7 @@ func readSources(ctx context.Context, set settings.Settings, p profile) (*traffi
 	var err error
 	if p.prompt != "" {
 		const defaultOutput = 128
-		output := set.Workload[0].Output.Max()
-		if output == 0 {
-			output = defaultOutput
-		}
-		s.Own = workload.FixedPrompt{Text: set.Prompt, OutputTokens: output}
+		s.Own = workload.FixedPrompt{Text: set.Prompt, OutputTokens: cmp.Or(set.Workload[0].Output.Max(), defaultOutput)}
 	} else {
 		s.Own, err = workload.NewMix(ctx, set.Workload, set.Seed)
 	}

@@ -18,13 +18,8 @@ type Shortfall struct {
 }
 
 // Uncontested returns those of some shortfalls that count against the run by themselves.
-func Uncontested(shortfalls []Shortfall) (problems []result.Finding) {
-	for _, s := range shortfalls {
-		if !s.Contested {
-			problems = append(problems, s.Finding)
-		}
-	}
-	return problems
+func Uncontested(shortfalls []Shortfall) []result.Finding {
+	return lo.FilterMap(shortfalls, func(s Shortfall, _ int) (result.Finding, bool) { return s.Finding, !s.Contested })
 }
 
 // Problems returns why a run does not pass, the weightiest first, and the shortfalls of the configs that compete.
@@ -169,7 +164,7 @@ func ServerLost(c *result.Config) result.Finding {
 }
 
 // Trial returns how one trial fell short of what was asked of it, if it did.
-func Trial(run *result.Run, l *result.Load) (all []Shortfall) {
+func Trial(run *result.Run, l *result.Load) []Shortfall {
 	var findings []result.Finding
 	contested := l.Use == result.Asserted && l.Rate > 0 && !l.Binding && competes(run, l.Config)
 	switch {
@@ -185,10 +180,7 @@ func Trial(run *result.Run, l *result.Load) (all []Shortfall) {
 	case l.Use == result.Timed && l.Summary.Failed > 0:
 		findings = []result.Finding{Failures(l)}
 	}
-	for _, f := range findings {
-		all = append(all, Shortfall{f, contested})
-	}
-	return all
+	return plain.Each(findings, func(f result.Finding) Shortfall { return Shortfall{f, contested} })
 }
 
 // Failures returns the finding that requests of a load failed.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
@@ -79,10 +80,7 @@ func (c *Client) body(m *requestMode, req workload.Request) (body []byte, fields
 	fields = c.settings(m, &req, synthetic)
 	body = fields.append(append(make([]byte, 0, size), '{'))
 	if asIDs {
-		var segments []workload.Segment
-		for _, message := range req.Messages {
-			segments = append(segments, message.Segments...)
-		}
+		segments := lo.FlatMap(req.Messages, func(m workload.Message, _ int) []workload.Segment { return m.Segments })
 		body = m.ids.Append(append(body, `,"prompt":`...), segments)
 	} else {
 		body = m.appendPrompt(body, req)

@@ -207,9 +207,7 @@ func (c *Client) following(ctx context.Context, target **wire.Target, send func(
 		if !same && !upgrade {
 			return err
 		}
-		if to.RawQuery == "" {
-			to.RawQuery = from.RawQuery
-		}
+		to.RawQuery = cmp.Or(to.RawQuery, from.RawQuery)
 		moved, err := c.wire.Target(to)
 		if err != nil {
 			return err

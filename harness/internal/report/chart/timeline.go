@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/figure"
 	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/report/wording"
@@ -16,10 +18,7 @@ func Timelines(source result.Source, loads []*result.Load) (blocks []doc.Block, 
 	if len(loads) == 0 {
 		return nil, nil
 	}
-	samples := map[result.Key]*sample{}
-	for _, l := range loads {
-		samples[l.Key()] = &sample{load: l}
-	}
+	samples := lo.SliceToMap(loads, func(l *result.Load) (result.Key, *sample) { return l.Key(), &sample{load: l} })
 	for r, err := range source.Records {
 		if err != nil {
 			return nil, err

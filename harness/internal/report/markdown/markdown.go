@@ -11,7 +11,7 @@ import (
 
 // Document returns the answer with its problems and caveats, and then every section.
 func Document(d *document.Document) string {
-	var parts, terms []string
+	var parts []string
 	for _, a := range d.Answers {
 		parts = append(parts, "# "+line(a.Title+": "+a.Outcome), line(a.String()))
 		parts = append(parts, section("Problems", document.Block{List: a.Problems})...)
@@ -20,9 +20,7 @@ func Document(d *document.Document) string {
 	for _, s := range d.Sections {
 		parts = append(parts, section(s.Title, s.Blocks...)...)
 	}
-	for _, term := range d.Terms {
-		terms = append(terms, term.Meaning)
-	}
+	terms := plain.Each(d.Terms, func(t document.Term) string { return t.Meaning })
 	return strings.Join(append(parts, section("Terms", document.Block{List: terms})...), "\n")
 }
 

@@ -11,8 +11,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -80,11 +83,7 @@ func (r rank) feasible() float64 {
 }
 
 func (s *Surface) best() map[string]result.Best {
-	best := map[string]result.Best{}
-	for limit, own := range s.Ranking.Best {
-		best[limit.Key()] = own
-	}
-	return best
+	return lo.MapKeys(s.Ranking.Best, func(_ result.Best, limit slo.Tier) string { return limit.Key() })
 }
 
 type encoder struct{ err error }

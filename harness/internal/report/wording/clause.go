@@ -246,6 +246,21 @@ var clauses = map[result.Kind]string{
 	result.OtherTemplate:  "only one side's route applies a chat template" + sameAPI,
 	result.OtherModel:     "{{.Name}} and {{.Detail}} answer as different models do; SLOBENCH_OUTPUT_CHECK=1 requires them to agree",
 	result.OneSided:       "not compared, because only one side was tested so",
+
+	// Why Tune searches a config, what a fit assumed, and where a prediction leaves what was measured.
+	result.ConfigRequired: "it is required",
+	result.Unexplored:     "no similar config has been measured yet",
+	result.Unpredictable:  "{{if .Name}}it has a wider limit than {{.Name}}{{else}}it cannot be predicted{{end}}",
+	result.RatePredicted:  "{{figure .Value}}/s is predicted from {{.Name}}",
+	result.LoadsUnfit:     "Not fitted, because {{.Detail}}: {{.Name}}.",
+	result.LoadsThinned:   "Of {{.Of}} usable loads, {{.Count}} were fitted, from the lightest to the heaviest.",
+	result.SeqsUnstated: "No limit on running sequences is stated, and the loads " +
+		"{{if .Most}}show one of {{.Most}}{{else}}met none, so none is assumed{{end}}.",
+	result.StepUnstated: "No limit on a step's tokens is stated, so {{.Most}} is assumed.",
+	result.OutOfRange: `{{if eq .Name "batch"}}batches{{else if eq .Name "step"}}a step's tokens{{else}}{{.Name}} tokens{{end}} ` +
+		"{{if gt .Value .Against}}above{{else}}below{{end}} the {{whole .Against}} measured",
+	result.KVUnmeasured:   "a KV pool that fills, at a size that was not measured",
+	result.HitsUnmeasured: "shared prefixes, which count in full since no cache hit was measured",
 }
 
 var formats = template.FuncMap{
@@ -266,7 +281,7 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 var templates = sync.OnceValue(func() *template.Template {
 	all := template.New("").Funcs(formats)
-	for kind, text := range lo.Assign(clauses, predictionClauses, trendClauses) {
+	for kind, text := range lo.Assign(clauses, trendClauses) {
 		template.Must(all.New(string(kind)).Parse(text))
 	}
 	return all
@@ -282,9 +297,4 @@ func Clause(f result.Finding) string {
 }
 
 // Clauses words each finding without its subject.
-func Clauses(findings []result.Finding) (texts []string) {
-	for _, f := range findings {
-		texts = append(texts, Clause(f))
-	}
-	return texts
-}
+func Clauses(findings []result.Finding) []string { return plain.Each(findings, Clause) }

@@ -59,7 +59,7 @@ func Read(path string) (File, error) {
 }
 
 // find returns the benchmark files of a folder, or path itself if it is no folder.
-func find(path string) (paths []string) {
+func find(path string) []string {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() {
 		return []string{path}
 	}
@@ -67,10 +67,7 @@ func find(path string) (paths []string) {
 	if names == nil {
 		names, _ = fs.Glob(os.DirFS(path), "*/"+FileName)
 	}
-	for _, name := range names {
-		paths = append(paths, filepath.Join(path, name))
-	}
-	return paths
+	return plain.Each(names, func(name string) string { return filepath.Join(path, name) })
 }
 
 func parse(path string, data []byte) (File, error) {

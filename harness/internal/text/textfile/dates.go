@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 const (
@@ -37,10 +39,7 @@ func slashOrder(text string) string {
 // slashes are read only if one of the texts shows which comes first.
 // On an error, the moments are those before the text that it is about.
 func Dates(texts []string) (moments []time.Time, _ error) {
-	shown := map[string]bool{}
-	for _, text := range texts {
-		shown[slashOrder(text)] = true
-	}
+	shown := lo.SliceToMap(texts, func(text string) (string, bool) { return slashOrder(text), true })
 	order := dayFirst
 	if shown[monthFirst] {
 		order = monthFirst

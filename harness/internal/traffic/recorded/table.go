@@ -6,17 +6,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // missing counts the columns for the time and the two lengths that a header lacks.
-func (f format) missing(header textfile.Header) (n int) {
-	for _, needed := range []field{timeField, inputField, outputField} {
-		if name := f.columns[needed]; name != "" && header.Index(name) < 0 {
-			n++
-		}
-	}
-	return n
+func (f format) missing(header textfile.Header) int {
+	needed := []string{f.columns[timeField], f.columns[inputField], f.columns[outputField]}
+	return lo.CountBy(needed, func(name string) bool { return name != "" && header.Index(name) < 0 })
 }
 
 // readTable adds the rows of a table. Its header tells the format.
@@ -65,10 +63,9 @@ func unknownTrace(name string, formats []format) error {
 		return textfile.Errorf(name, 0, "no header has the columns %s and %s, which SLOBENCH_TRACE_COLUMNS names",
 			f.columns[timeField], f.columns[inputField])
 	}
-	var known []string
-	for _, f := range formats {
-		known = append(known, f.columns[timeField]+", "+f.columns[inputField]+" and "+f.columns[outputField]+" ("+f.name+")")
-	}
+	known := lo.Map(formats, func(f format, _ int) string {
+		return f.columns[timeField] + ", " + f.columns[inputField] + " and " + f.columns[outputField] + " (" + f.name + ")"
+	})
 	return textfile.Errorf(name, 0, "not a trace: expected the columns %s; %s", strings.Join(known, "; or "), howToName)
 }
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -35,11 +37,8 @@ func Shorten(segments []workload.Segment, n int) []workload.Segment {
 }
 
 // Tokens returns the length of segments.
-func Tokens(segments []workload.Segment) (n int) {
-	for _, s := range segments {
-		n += s.Tokens
-	}
-	return n
+func Tokens(segments []workload.Segment) int {
+	return lo.SumBy(segments, func(s workload.Segment) int { return s.Tokens })
 }
 
 // IDs is a range of token ids that holds only ordinary tokens.
