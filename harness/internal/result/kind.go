@@ -18,6 +18,7 @@ var (
 	OutOfBudget     = kind("out_of_budget", Undecided)
 	ResultsLost     = kind("results_lost", Undecided)
 	ShardLost       = kind("shard_lost", Undecided)
+	MayHaveDied     = kind("may_have_died", Undecided)
 	NothingMeasured = kind("nothing_measured", Undecided)
 	TestFailed      = kind("test_failed", Failed)
 

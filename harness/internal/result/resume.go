@@ -43,7 +43,9 @@ func (d *Dir) Rewind(run *Run) error {
 			c.Error, c.Died = "", false
 		}
 	}
-	run.Events = slices.DeleteFunc(run.Events, func(f Finding) bool { return !f.IsNote() || f.Kind == Capped || f.Kind == Reused })
+	run.Events = slices.DeleteFunc(run.Events, func(f Finding) bool {
+		return !f.IsNote() && f.Kind != MayHaveDied || f.Kind == Capped || f.Kind == Reused
+	})
 	run.Capacity = slices.DeleteFunc(run.Capacity, func(c Capacity) bool { return c.Capped })
 	run.Loads = slices.DeleteFunc(run.Loads, func(l *Load) bool {
 		if l.Probe { // a search is kept or redone as a whole

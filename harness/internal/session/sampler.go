@@ -130,7 +130,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 	}
 	err = cmp.Or(q.allowed(), e.checkAlive())
 	if err == nil && q.unanswered.Load() {
-		err = e.checkGone("the output check")
+		err = e.checkGone("the output check", result.Key{Config: e.Config.Name})
 	}
 	return samples, err
 }

@@ -46,25 +46,30 @@ func (e *Endpoint) checkSurvival(l *result.Load) error {
 	if !slices.ContainsFunc(signsOfDeath, failedWith) {
 		return nil
 	}
-	if err := e.checkGone("the load"); err != nil {
+	if err := e.checkGone("the load", l.Key()); err != nil || !failedWith(record.Refused) {
 		return err
 	}
-	// Neither sign is enough alone: a full backlog refuses connections too, and the counters of replicas seem to reset.
-	if failedWith(record.Refused) && (failedWith(record.CutStream) || l.Metrics != nil && l.Metrics.Resets > 0) {
+	// Counters alone show no restart, since those of replicas seem to reset too.
+	if l.Metrics != nil && l.Metrics.Resets > 0 {
 		e.stored.Died = true
-		return e.die(errors.New("the server restarted during the load: it refused connections for a time, and lost its streams or its counters"))
+		return e.die(errors.New("the server restarted during the load: it refused connections for a time, and its counters were reset"))
 	}
+	e.s.Record(result.Finding{Kind: result.MayHaveDied, Detail: "for a time, no connection could be made"}.About(l))
 	return nil
 }
 
-// checkGone gives up on a server that has failed requests during some work, unless it shows that it is alive.
-func (e *Endpoint) checkGone(during string) error {
+// checkGone gives up on a server that has failed requests during some work, unless it is or may be alive.
+func (e *Endpoint) checkGone(during string, load result.Key) error {
 	err := e.client.Ping(e.s.ctx)
 	if err == nil {
 		return nil
 	}
+	if e.interrupted() { // the work stays unfinished, so a resumed run does it again
+		return e.s.stop(problem(result.Aborted, fmt.Errorf("requests failed during %s, and the server was not checked: %w", during, err)))
+	}
 	if errors.Is(err, dialect.ErrUnchecked) {
-		return e.s.stop(problem(result.Aborted, fmt.Errorf("requests failed during %s, and slobench %w", during, err)))
+		e.s.Record(result.Finding{Kind: result.MayHaveDied, Config: load.Config, Load: load.Load, Trial: load.Trial, Detail: err.Error()})
+		return nil
 	}
 	if e.launched != nil {
 		select {

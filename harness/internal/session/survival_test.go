@@ -4,8 +4,6 @@ import (
 	"context"
 	"io"
 	"net"
-	"slices"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -19,10 +17,12 @@ import (
 	"github.com/slobench/slobench/harness/sim"
 )
 
+var twoLoads = []string{"RATES=4,5", "REQUESTS=40", "WARMUP=0"}
+
 // sweepThrough sends a required load for ten seconds and then an optional one. Each connection comes from dial.
 func (r *rig) sweepThrough(dial func(ctx context.Context, elapsed time.Duration) (net.Conn, error), variables ...string) *result.Run {
 	start := time.Now()
-	o := r.options(result.SweepSuite, append(variables, "RATES=4,5", "REQUESTS=40", "WARMUP=0")...)
+	o := r.options(result.SweepSuite, append(variables, twoLoads...)...)
 	o.Dial = func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx, time.Since(start)) }
 	s, err := session.Open(r.ctx, o)
 	require.NoError(r, err)
@@ -37,14 +37,16 @@ func failureKinds(l *result.Load) (kinds []record.Status) {
 	return kinds
 }
 
-func TestAServerThatCrashesAndComesBackDuringALoadFails(t *testing.T) {
+func TestAServerThatCrashesAndComesBackDuringALoadNeverPasses(t *testing.T) {
 	for name, tc := range map[string]struct {
 		ttft     time.Duration
 		variable string
-		cut      bool
+		problem  result.Kind
+		want     result.Outcome
 	}{
-		"its counters were reset": {ms, "METRICS=1", false},
-		"its streams were cut":    {500 * ms, "METRICS=0", true},
+		"its counters were reset": {ms, "METRICS=1", result.ServerFailed, result.Failed},
+		"it has no metrics":       {ms, "METRICS=0", result.MayHaveDied, result.Undecided},
+		"its streams were cut":    {500 * ms, "METRICS=0", result.MayHaveDied, result.Undecided},
 	} {
 		t.Run(name, func(t *testing.T) {
 			config := sim.Config{TTFT: tc.ttft, TPOT: ms}
@@ -58,27 +60,27 @@ func TestAServerThatCrashesAndComesBackDuringALoadFails(t *testing.T) {
 					return r.server.Dial(ctx, "tcp", "")
 				}, tc.variable)
 				assert.Contains(r, failureKinds(run.Loads[1]), record.Refused)
-				assert.Equal(r, tc.cut, slices.Contains(failureKinds(run.Loads[1]), record.CutStream))
 				assert.NotEmpty(r, r.served(), "it came back")
-				assert.Equal(r, []string{"feasible", "stopped"}, verdicts(run))
-				assert.Equal(r, result.Failed, run.Status)
-				assert.True(r, run.Configs[0].Died)
+				resumed, _ := r.sweep(append(twoLoads, tc.variable, "RESUME=1")...)
+				for _, run := range []*result.Run{run, resumed} {
+					assert.Equal(r, tc.want, run.Status)
+					assert.Equal(r, tc.problem, run.Problems[0].Kind)
+				}
 			})
 		})
 	}
 }
 
-func TestConnectionsThatALiveServerRefusesAreOnlyMisses(t *testing.T) {
-	inBubble(t, sim.Config{TTFT: 10 * time.Second, TPOT: ms}, func(r *rig) {
-		var dials atomic.Int64
-		run := r.sweepThrough(func(ctx context.Context, _ time.Duration) (net.Conn, error) {
-			if n := dials.Add(1); n > 20 && n < 30 {
+func TestADoubtAboutTheServersLifeHidesNoFailure(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: ms, TPOT: ms}, func(r *rig) {
+		run := r.sweepThrough(func(ctx context.Context, elapsed time.Duration) (net.Conn, error) {
+			if elapsed > 3*time.Second && elapsed < 6*time.Second {
 				return nil, syscall.ECONNREFUSED
 			}
 			return r.server.Dial(ctx, "tcp", "")
 		})
-		assert.Equal(r, []record.Status{record.Refused}, failureKinds(run.Loads[0]))
-		assert.Equal(r, result.Completed, run.Loads[0].State)
+		assert.Equal(r, []string{"infeasible", "feasible"}, verdicts(run))
+		assert.Equal(r, result.Failed, run.Status)
 		assert.False(r, run.Configs[0].Died)
 	})
 }

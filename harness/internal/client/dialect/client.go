@@ -237,7 +237,7 @@ func (c *Client) waitOutLimits(ctx context.Context, send func() error) error {
 		if limited && wait == 0 {
 			wait = time.Second << waits
 		}
-		if !c.probing || !notReady(err) || wait == 0 || wait > longestWait || waits == mostWaits {
+		if !c.probing || wait == 0 || wait > longestWait || waits == mostWaits {
 			return err
 		}
 		if limited {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
+	"net/http"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -11,30 +13,41 @@ import (
 )
 
 // ErrUnchecked is wrapped by an error of [Client.Ping] that shows neither life nor death.
-var ErrUnchecked = errors.New("cannot tell whether the server is still alive")
+var ErrUnchecked = errors.New("it could not be checked")
 
-// Ping returns an error unless the server shows that it is alive, by a reliable /health or by serving a short request.
+// Ping returns an error unless each destination shows that it is alive, by a reliable /health or by serving a short request.
 // No other request may be in flight.
 func (c *Client) Ping(ctx context.Context) error {
+	for _, client := range c.reached {
+		if err := client.ping(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Client) ping(ctx context.Context) error {
 	c.probing = true
 	defer func() { c.probing = false }()
-	start := time.Now()
+	patience, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("it was not served within %v", probeTimeout))
+	defer cancel()
 	for tries := 1; ; tries++ {
-		err := c.checkHealth(ctx)
-		kind := wire.Kind(err)
+		err := c.checkHealth(patience)
+		kind, status := wire.Kind(err), statusOf(err)
+		queued := status == http.StatusGatewayTimeout
 		switch {
 		case err == nil:
 			return nil
 		case ctx.Err() != nil:
-			return fmt.Errorf("%w: %w", ErrUnchecked, context.Cause(ctx))
-		case kind == record.RateLimited || kind == record.ClientLimit:
+			return context.Cause(ctx)
+		case status/100 == 4 && !missingRoute(err), kind == record.RateLimited, kind == record.ClientLimit: // a quota hides the server
 			return fmt.Errorf("%w: %s", ErrUnchecked, c.shown(err.Error()))
-		case kind == record.Refused || tries == probeTries || time.Since(start) > probePatience:
+		case kind == record.Refused, tries >= probeTries && !queued, patience.Err() != nil:
 			return errors.New(c.shown(err.Error()))
 		}
 		select { // a gateway may go on shedding load for a moment
 		case <-time.After(time.Duration(tries) * time.Second):
-		case <-ctx.Done():
+		case <-patience.Done():
 		}
 	}
 }
@@ -51,8 +64,8 @@ func (c *Client) checkHealth(ctx context.Context) error {
 		}
 	}
 	// The request may wait behind those that the load gave up on, so the user's timeout does not apply.
-	m := c.mode
-	if err := c.tryWithin(ctx, &m, m.probeRequest(), probeTimeout).err; err != nil {
+	m, req := c.mode, c.mode.probeRequest(rand.Uint64()) // a gateway may have cached the reply to an earlier probe
+	if err := c.tryWithin(ctx, &m, req, probeTimeout).err; err != nil {
 		return fmt.Errorf("a short request failed too: %w", err)
 	}
 	return nil

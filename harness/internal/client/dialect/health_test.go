@@ -5,12 +5,16 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // A behaviour answers a request, or returns false to leave it to a correct server. It is given the time since the check began.
@@ -57,6 +61,20 @@ func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		return false
 	}
+	timesOut := func(w http.ResponseWriter, r *http.Request, _ time.Duration) bool {
+		_, _ = io.Copy(io.Discard, r.Body)
+		select {
+		case <-time.After(time.Minute):
+		case <-r.Context().Done():
+		}
+		w.WriteHeader(http.StatusGatewayTimeout)
+		return true
+	}
+	quota := func(w http.ResponseWriter, _ *http.Request, _ time.Duration) bool {
+		w.Header().Set("Retry-After", "11")
+		w.WriteHeader(http.StatusForbidden)
+		return true
+	}
 	const alive, dead, unknown = "alive", "dead", "unknown"
 	for name, tc := range map[string]struct {
 		owner            string
@@ -81,6 +99,10 @@ func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
 		"a gateway that drops every request":   {"someone", says(200, ""), drops, dead},
 		"a gateway that sheds load for a time": {"someone", says(404, ""), until(2*time.Second, says(503, "")), alive},
 		"a gateway that only limits the rate":  {"someone", says(502, ""), until(time.Minute, says(429, "")), alive},
+		"a backlog behind a proxy's timeout":   {"someone", says(404, ""), until(4*time.Minute, timesOut), alive},
+		"a frozen server behind that proxy":    {"someone", says(404, ""), timesOut, dead},
+		"a quota that says 403 and lifts":      {"someone", says(404, ""), until(10*time.Second, quota), alive},
+		"a budget that is spent":               {"someone", says(404, ""), says(402, ""), unknown},
 		"a gateway whose limit never lifts":    {"someone", says(502, ""), says(429, ""), unknown},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -97,7 +119,7 @@ func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
 				got = unknown
 			}
 			assert.Equal(t, tc.want, got, "%v", err)
-			assert.LessOrEqual(t, took, getTimeout+probeTimeout)
+			assert.LessOrEqual(t, took, probeTimeout)
 		})
 	}
 }
@@ -121,4 +143,48 @@ func TestAServerThatShutsDownDuringThePingIsDead(t *testing.T) {
 			assert.NotErrorIs(t, err, ErrUnchecked)
 		}
 	}
+}
+
+func TestAGatewaysCacheDoesNotShowLife(t *testing.T) {
+	for _, need := range []Need{0, RealText} {
+		synctest.Test(t, func(t *testing.T) {
+			var gone atomic.Bool
+			var cached sync.Map
+			m := &mock{gate: when(func(q *query) bool {
+				_, hit := cached.Load(string(q.fields["prompt"]) + q.text)
+				if !gone.Load() {
+					cached.Store(string(q.fields["prompt"])+q.text, true)
+				}
+				return gone.Load() && !hit
+			}, status(502, ""))}
+			c := open(t, served(t, m, Options{Need: need}))
+			assert.NoError(t, c.Ping(t.Context()))
+			gone.Store(true)
+			assert.Error(t, c.Ping(t.Context()))
+		})
+	}
+}
+
+func TestEveryModelOfAMixMustShowLife(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var gone atomic.Bool
+		m := &mock{
+			pages: map[string]string{"/v1/models": `{"data":[{"id":"a"},{"id":"b"}]}`},
+			gate:  when(func(q *query) bool { return gone.Load() && string(q.fields["model"]) == `"b"` }, status(502, "")),
+		}
+		c := open(t, served(t, m, Options{Model: "a"}))
+		require.NoError(t, c.Reach(t.Context(), toModel("b")))
+		assert.NoError(t, c.Ping(t.Context()))
+		gone.Store(true)
+		assert.Error(t, c.Ping(t.Context()))
+	})
+}
+
+// toModel is a source that only names its destination.
+type toModel string
+
+func (toModel) Script(uint64, int) workload.Script { return workload.Script{} }
+
+func (name toModel) Traits() workload.Traits {
+	return workload.Traits{Destinations: []workload.Destination{{Model: string(name)}}}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -26,8 +28,6 @@ const (
 
 	// probeTries keeps one stray failure from passing for a missing feature.
 	probeTries = 3
-	// probePatience is how long after the first try another may start.
-	probePatience = time.Minute
 	// probeTimeout leaves Ollama time to load a large model, which it does inside the first request.
 	probeTimeout = 5 * time.Minute
 )
@@ -159,14 +159,14 @@ func fatal(err error) bool {
 // negotiate leaves in m.fields only those that the server accepts. Error
 // messages cannot be trusted to name the culprit, so it tries them one by one.
 func (c *Client) negotiate(ctx context.Context, m *requestMode) *reply {
-	r := c.try(ctx, m, m.probeRequest())
+	r := c.try(ctx, m, m.probeRequest(0))
 	kind := wire.Kind(r.err)
 	if kind != record.HTTPError && kind != record.ErrorEvent || fatal(r.err) || missingRoute(r.err) || len(m.fields) == 0 {
 		return r
 	}
 	fields := m.fields
 	m.fields = nil
-	r = c.try(ctx, m, m.probeRequest())
+	r = c.try(ctx, m, m.probeRequest(0))
 	for _, field := range fields {
 		if r.err == nil {
 			r = c.offer(ctx, m, field, r)
@@ -179,7 +179,7 @@ func (c *Client) negotiate(ctx context.Context, m *requestMode) *reply {
 func (c *Client) offer(ctx context.Context, m *requestMode, field string, last *reply) *reply {
 	without := m.fields
 	m.fields = append(slices.Clip(without), field)
-	r := c.try(ctx, m, m.probeRequest())
+	r := c.try(ctx, m, m.probeRequest(0))
 	if r.err == nil || fatal(r.err) {
 		return r
 	}
@@ -187,11 +187,12 @@ func (c *Client) offer(ctx context.Context, m *requestMode, field string, last *
 	return last
 }
 
-func (m *requestMode) probeRequest() workload.Request {
+// probeRequest returns a short request, whose prompt differs with the seed.
+func (m *requestMode) probeRequest(seed uint64) workload.Request {
 	if !m.useIDs {
-		return textRequest(probeText, probeOutput)
+		return textRequest(lo.Ternary(seed == 0, probeText, fmt.Sprint(uint32(seed), ". ", probeText)), probeOutput)
 	}
-	return syntheticRequest(probeOutput, workload.Segment{Tokens: probeInput - 1}, m.ids.Highest())
+	return syntheticRequest(probeOutput, workload.Segment{Seed: seed, Tokens: probeInput - 1}, m.ids.Highest())
 }
 
 func syntheticRequest(output int, segments ...workload.Segment) workload.Request {
@@ -222,7 +223,7 @@ func (c *Client) tryWithin(ctx context.Context, m *requestMode, req workload.Req
 		if wire.Kind(err) == record.EmptyReply {
 			r.err = nil // the request was understood; a model may well have nothing to say to it
 		}
-		if r.err == nil || ctx.Err() != nil || lasting(r.err, m) || time.Since(start) > probePatience {
+		if r.err == nil || ctx.Err() != nil || lasting(r.err, m) || time.Since(start) > time.Minute {
 			break
 		}
 	}
@@ -301,7 +302,7 @@ func (c *Client) confirmForced(ctx context.Context, r *reply) *reply {
 		return r
 	}
 	for tries := 1; tries < probeTries && r.err == nil && r.record.OutputTokens != probeOutput; tries++ {
-		r = c.try(ctx, m, m.probeRequest())
+		r = c.try(ctx, m, m.probeRequest(0))
 	}
 	m.exactOutput = r.err == nil && r.record.OutputTokens == probeOutput
 	return r
@@ -315,7 +316,7 @@ func (c *Client) learnInput(ctx context.Context, r *reply) error {
 	}
 	if m.useIDs {
 		if r.record.InputTokens != probeInput {
-			longer := m.probeRequest()
+			longer := m.probeRequest(0)
 			longer.Messages[0].Segments[0].Tokens += probeInput
 			m.miscounts = c.try(ctx, m, longer).record.InputTokens == r.record.InputTokens
 		}

@@ -45,6 +45,7 @@ var clauses = map[result.Kind]string{
 	result.OutOfBudget:    said,
 	result.ResultsLost:    "cannot keep the results: " + said,
 	result.ShardLost:      said,
+	result.MayHaveDied:    "requests failed, and the server may have died: {{.Detail}}. See its log, and start a new run",
 	result.NothingMeasured: "nothing was measured: check that the -run or -bench pattern selects a load, " +
 		"and that at least one load has a verdict",
 	result.TestFailed: said,
