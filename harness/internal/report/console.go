@@ -97,6 +97,7 @@ func (p *Progress) Done() {
 	case p.load.State != result.Completed:
 		p.console.Print("  " + p.label + ": stopped")
 	case p.load.Use != result.Compared || s.Failed > 0: // a comparison counts whole trials instead
-		p.console.Print(fmt.Sprintf("  %s: %d of %d met the SLO, in %s", p.label, s.Tiers[0].Passed, s.Requests, Time(s.Elapsed.Duration())))
+		p.console.Print(fmt.Sprintf("  %s: %d of %d met the SLO, in %s",
+			p.label, s.Tiers[0].Passed, s.Requests, plain.Time(s.Elapsed.Duration())))
 	}
 }

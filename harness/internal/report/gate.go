@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/report/chart"
 	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/report/wording"
@@ -121,10 +123,7 @@ func Comparisons(gate *result.Gate, detail Detail) (blocks []doc.Block) {
 
 // comparisonNotes tells each note once, with the metrics that have it.
 func comparisonNotes(comparisons []result.Comparison) (lines []string) {
-	metrics := map[string][]string{}
-	for _, c := range comparisons {
-		metrics[c.Note] = append(metrics[c.Note], c.Metric)
-	}
+	metrics := lo.GroupByMap(comparisons, func(c result.Comparison) (string, string) { return c.Note, c.Metric })
 	for _, c := range comparisons {
 		if c.Note != "" {
 			lines = plain.AppendNew(lines, strings.Join(metrics[c.Note], ", ")+": "+c.Note)

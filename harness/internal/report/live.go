@@ -53,21 +53,21 @@ func (l *Live) Plan(plan forecast.Plan) {
 	total := plan.Cost()
 	switch {
 	case plan.Items[0].Search:
-		l.Say(fmt.Sprintf("Plan: search for at most %s.", Time(total.Time)))
+		l.Say(fmt.Sprintf("Plan: search for at most %s.", plain.Time(total.Time)))
 	case !plan.Unloaded.OK():
 		l.Say(fmt.Sprintf("Plan: at least %d requests and %s tokens. "+
-			"The time is not known, since no warm-up request has shown the server's speed.", total.Requests, Tokens(total.Tokens)))
+			"The time is not known, since no warm-up request has shown the server's speed.", total.Requests, plain.Tokens(total.Tokens)))
 	default:
 		l.Say(fmt.Sprintf("Plan: %d requests, %s tokens, about %s; longer where the server slows under load.",
-			total.Requests, Tokens(total.Tokens), Time(total.Time)))
+			total.Requests, plain.Tokens(total.Tokens), plain.Time(total.Time)))
 		if checking := plan.Checking(); checking.Requests > 0 {
-			l.Say(fmt.Sprintf("That includes %d requests and %s for the output check.", checking.Requests, Time(checking.Time)))
+			l.Say(fmt.Sprintf("That includes %d requests and %s for the output check.", checking.Requests, plain.Time(checking.Time)))
 		}
 		if starting := time.Duration(plan.Starts()) * plan.Startup; starting >= time.Second {
-			l.Say(fmt.Sprintf("That includes %s for %s.", Time(starting), plain.Count(plan.Starts(), "more start")))
+			l.Say(fmt.Sprintf("That includes %s for %s.", plain.Time(starting), plain.Count(plan.Starts(), "more start")))
 		}
 		if plan.Stretch > 1 {
-			l.Say(fmt.Sprintf("If the gate stays undecided, it goes on for up to about %s in all.", Time(plan.Longest())))
+			l.Say(fmt.Sprintf("If the gate stays undecided, it goes on for up to about %s in all.", plain.Time(plan.Longest())))
 		}
 	}
 }
@@ -92,18 +92,19 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 	table := plain.Table{Header: []string{"config", "load", "trials", "requests", "tokens", "time"}}
 	for _, item := range plan.Items {
 		if each := plan.Each(item); item.Search {
-			table.Add(item.Config, "search", "1", "-", "-", Time(each.Time))
+			table.Add(item.Config, "search", "1", "-", "-", plain.Time(each.Time))
 		} else {
-			table.Add(item.Config, item.Name, strconv.Itoa(item.Times), strconv.Itoa(each.Requests), Tokens(each.Tokens), Time(each.Time))
+			table.Add(item.Config, item.Name, strconv.Itoa(item.Times), strconv.Itoa(each.Requests),
+				plain.Tokens(each.Tokens), plain.Time(each.Time))
 		}
 	}
 	for _, check := range plan.Checks {
-		table.Add(check.Config, "output check", "1", strconv.Itoa(check.Requests), Tokens(check.Tokens), Time(check.Time))
+		table.Add(check.Config, "output check", "1", strconv.Itoa(check.Requests), plain.Tokens(check.Tokens), plain.Time(check.Time))
 	}
 	total := plan.Cost()
 	l.Print("\n" + table.String() + "\n")
 	l.Say(fmt.Sprintf("Expected: %d requests, %s tokens and %s, plus the time that servers take to start and to answer.",
-		total.Requests, Tokens(total.Tokens), Time(total.Time)))
+		total.Requests, plain.Tokens(total.Tokens), plain.Time(total.Time)))
 	l.sayStarts(configs, plan)
 }
 

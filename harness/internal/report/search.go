@@ -119,7 +119,7 @@ func (s *subject) found() []doc.Block {
 		if c.Known() {
 			rate, perGPU = plain.Figure(c.Rate), plain.Figure(c.RatePerGPU)
 		}
-		searches.Table.Add(s.searchName(c), rate, perGPU, optional(c.Upper), strconv.Itoa(len(c.Probes)), Time(c.Elapsed))
+		searches.Table.Add(s.searchName(c), rate, perGPU, optional(c.Upper), strconv.Itoa(len(c.Probes)), plain.Time(c.Elapsed))
 		// Of many searches, a screen tells of those that the choice is between.
 		contends := s.Best == nil || s.Best.Config == "" || s.Best.Config == c.Config || slices.Contains(s.Best.Contenders, c.Config)
 		if contends || s.detail > Screen || len(s.Run.Capacity) <= mostNamed {
@@ -131,7 +131,7 @@ func (s *subject) found() []doc.Block {
 				load = "concurrency " + strconv.Itoa(p.Concurrency)
 			}
 			outcome := cmp.Or(probeWords[p.Verdict], string(p.Verdict))
-			probes.Add(s.searchName(c), strconv.Itoa(i+1), load, strconv.Itoa(p.Requests), Time(p.Elapsed), outcome, p.Reason)
+			probes.Add(s.searchName(c), strconv.Itoa(i+1), load, strconv.Itoa(p.Requests), plain.Time(p.Elapsed), outcome, p.Reason)
 		}
 	}
 	choice := doc.Block{}
@@ -182,6 +182,7 @@ func (s *subject) effort() []doc.Paragraph {
 		}
 	}
 	text := fmt.Sprintf("Of %d configs, Tune measured %d and only predicted %d. That took %s of probes, and %s for %s.",
-		len(s.Run.Settings.Candidates()), searched, len(s.Best.Predicted), Time(searching), Time(starting), plain.Count(starts, "start"))
+		len(s.Run.Settings.Candidates()), searched, len(s.Best.Predicted),
+		plain.Time(searching), plain.Time(starting), plain.Count(starts, "start"))
 	return []doc.Paragraph{{Text: text}}
 }

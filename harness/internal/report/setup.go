@@ -54,7 +54,7 @@ func (s *subject) starts() (lines []string) {
 			if ready < 1000 {
 				times = append(times, ready.String())
 			} else {
-				times = append(times, Time(ready.Duration()))
+				times = append(times, plain.Time(ready.Duration()))
 			}
 		}
 		launched := slices.ContainsFunc(s.Run.Settings.Configs, func(own settings.Config) bool { return own.Name == c.Name && own.Launch != nil })

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -112,6 +113,21 @@ type Config struct {
 // NeverStarted reports whether c's server was tried, and failed before it ever answered.
 func (c *Config) NeverStarted() bool {
 	return c.Error != "" && !c.Died && c.Server == nil && len(c.Ready) == 0
+}
+
+// ParameterName returns the name of a config's parameter in one spelling, so that --Max-Num-Seqs is max_num_seqs.
+func ParameterName(param string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.TrimLeft(param, "-")), "-", "_")
+}
+
+// LimitsSequences reports whether a parameter is some server's name for the most requests that it runs at once.
+func LimitsSequences(param string) bool {
+	switch ParameterName(param) {
+	case "mns", "max_sequences", "max_seqs", "max_num_seqs", "max_running_requests", "max_batch_size",
+		"np", "parallel", "n_parallel", "num_parallel", "ollama_num_parallel", "slots":
+		return true
+	}
+	return false
 }
 
 // Parameters returns c's parameters as text, in which 4, 4.0 and "4" are alike. A null one is absent.

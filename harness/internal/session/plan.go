@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect"
-	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/forecast"
 )
@@ -93,7 +93,7 @@ func (e *Endpoint) checkForecast() error {
 	if err := s.budget.affords(least); err != nil && !plan.Items[0].Search {
 		return s.stop(problem(result.OutOfBudget, fmt.Errorf("%w before it could have a verdict: "+
 			"the required loads that are left take %s tokens and about %s. Raise the cap, or lower SLOBENCH_REQUESTS",
-			err, report.Tokens(least.Tokens), report.Time(least.Time))))
+			err, plain.Tokens(least.Tokens), plain.Time(least.Time))))
 	}
 	left := time.Until(s.budget.deadline)
 	capped := !s.budget.until.IsZero() && s.budget.until.Before(s.budget.deadline)
@@ -105,7 +105,7 @@ func (e *Endpoint) checkForecast() error {
 		needs = "may need up to"
 	}
 	text := fmt.Sprintf("this run %s %s, but go test ends it in %s. Pass -timeout %dm, or -timeout 0 for no limit",
-		needs, report.Time(total.Time), report.Time(left), int(2*total.Time.Minutes())+2)
+		needs, plain.Time(total.Time), plain.Time(left), int(2*total.Time.Minutes())+2)
 	if smaller := plan.Smaller(left*2/3, s.Settings.TraceFrom); smaller != "" {
 		text += "; or run less:\n  " + strings.Join(append(s.Settings.Command(smaller), s.opts.Invocation), " ")
 	}

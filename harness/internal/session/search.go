@@ -160,10 +160,6 @@ type arrivals struct {
 	open  map[int]capacity.Sample
 }
 
-func newArrivals(j traffic.Job, watch func(capacity.Progress) bool) *arrivals {
-	return &arrivals{j, watch, map[int]capacity.Sample{}}
-}
-
 // add reports whether the search has seen enough.
 func (a *arrivals) add(run *drive.Run, r *record.Request, passed bool) bool {
 	if a.watch == nil {

@@ -198,7 +198,7 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 
 // follow counts the records of a run until it has drained.
 func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Progress, watch func(capacity.Progress) bool) {
-	arrivals := newArrivals(out.job, watch)
+	arrivals := &arrivals{job: out.job, watch: watch, open: map[int]capacity.Sample{}}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	exited := out.exited()

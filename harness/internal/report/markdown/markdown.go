@@ -35,15 +35,9 @@ func section(title string, blocks ...document.Block) (parts []string) {
 		if len(b.Table.Rows) > 0 {
 			parts = append(parts, b.Table.Markdown())
 		}
-		var list string
-		for _, p := range b.Text {
-			list += "- " + line(strings.TrimSpace(p.Text+" "+p.Command))
-		}
-		for _, item := range slices.Concat(b.List, b.Notes) {
-			list += "- " + line(item)
-		}
-		if list != "" {
-			parts = append(parts, list)
+		texts := plain.Each(b.Text, func(p document.Paragraph) string { return strings.TrimSpace(p.Text + " " + p.Command) })
+		if items := slices.Concat(texts, b.List, b.Notes); len(items) > 0 {
+			parts = append(parts, "- "+strings.Join(plain.Each(items, line), "- "))
 		}
 	}
 	if parts == nil {
