@@ -29,7 +29,7 @@ func (c *Client) Ping(ctx context.Context) error {
 func (c *Client) ping(ctx context.Context) error {
 	c.probing = true
 	defer func() { c.probing = false }()
-	patience, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("it was not served within %v", probeTimeout))
+	patience, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("a short request was not served within %v", probeTimeout))
 	defer cancel()
 	for tries := 1; ; tries++ {
 		err := c.checkHealth(patience)
@@ -38,11 +38,11 @@ func (c *Client) ping(ctx context.Context) error {
 		switch {
 		case err == nil:
 			return nil
-		case ctx.Err() != nil:
-			return context.Cause(ctx)
 		case status/100 == 4 && !missingRoute(err), kind == record.RateLimited, kind == record.ClientLimit: // a quota hides the server
 			return fmt.Errorf("%w: %s", ErrUnchecked, c.shown(err.Error()))
-		case kind == record.Refused, tries >= probeTries && !queued, patience.Err() != nil:
+		case patience.Err() != nil:
+			return context.Cause(patience)
+		case kind == record.Refused, tries >= probeTries && !queued:
 			return errors.New(c.shown(err.Error()))
 		}
 		select { // a gateway may go on shedding load for a moment

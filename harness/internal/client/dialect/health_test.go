@@ -120,6 +120,9 @@ func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
 			}
 			assert.Equal(t, tc.want, got, "%v", err)
 			assert.LessOrEqual(t, took, probeTimeout)
+			if took == probeTimeout {
+				assert.ErrorContains(t, err, probeTimeout.String(), "the wait is the cause, not the connection that ending it closed")
+			}
 		})
 	}
 }
