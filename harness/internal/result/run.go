@@ -65,6 +65,7 @@ type Run struct {
 	Configs  []*Config        `json:"configs"`
 	Loads    []*Load          `json:"loads"`
 	Unsent   *workload.Unsent `json:"unsent_trace_rows,omitempty"`
+	Peak     *workload.Peak   `json:"trace_peak,omitempty"` // the stretch of the trace that was searched on
 	Capacity []Capacity       `json:"capacity,omitempty"`
 	Gate     *Gate            `json:"gate,omitempty"`
 }
