@@ -23,6 +23,7 @@ import (
 
 type simOptions struct {
 	config            sim.Config
+	limit             sim.Fault
 	faults            []string
 	addr, log         string
 	fitted            string
@@ -87,6 +88,8 @@ The following kinds also take an AMOUNT, as a fourth part:
 	f.IntVar(&c.PrefixCacheTokens, "prefix-cache-tokens", 0, "size of the prefix cache (default 1048576)")
 	f.BoolVar(&c.NoPrefixCache, "no-prefix-cache", false, "turn the prefix cache off")
 	f.StringSliceVar(&o.faults, "fault", nil, "inject a fault, as `KIND[:EVERY[:AFTER[:AMOUNT]]]`; may be repeated")
+	f.IntVar(&o.limit.PerMinute, "rate-limit", 0, "allow `N` requests a minute, from a token bucket of that size, and answer others with 429")
+	f.BoolVar(&o.limit.NoHeaders, "no-rate-limit-headers", false, "do not say in each reply what remains of --rate-limit")
 	f.StringVar(&o.log, "log", "", "write what happened to each request to `FILE`, as JSON lines")
 	f.StringVar(&o.certFile, "tls-cert", "", "serve HTTPS with the PEM certificate in `FILE`")
 	f.StringVar(&o.keyFile, "tls-key", "", "the certificate's PEM key, in `FILE`")
@@ -161,6 +164,10 @@ func (o simOptions) resolve() (sim.Config, error) {
 			return cfg, err
 		}
 		cfg.Faults = append(cfg.Faults, fault)
+	}
+	if o.limit != (sim.Fault{}) {
+		o.limit.Kind = sim.FaultRateLimit
+		cfg.Faults = append(cfg.Faults, o.limit)
 	}
 	if o.certFile != "" || o.keyFile != "" {
 		cert, err := tls.LoadX509KeyPair(o.certFile, o.keyFile)

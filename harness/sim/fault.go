@@ -2,6 +2,8 @@ package sim
 
 import (
 	"cmp"
+	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/simconfig"
@@ -43,6 +45,10 @@ const (
 	FaultOffSchema  FaultKind = "off_schema"  // a reply that has a schema to follow, or a forced tool call, holds JSON of the wrong types
 	FaultWrongCount FaultKind = "wrong_count" // the last vector or score is left out
 	FaultNotFinite  FaultKind = "not_finite"  // the last vector or score holds a NaN, which JSON spells as null
+
+	// FaultRateLimit is a token bucket that holds PerMinute requests, and refills in a minute. A request that finds it empty gets
+	// status 429 and is not counted. Unless NoHeaders is set, every reply says what remains, in OpenAI's headers.
+	FaultRateLimit FaultKind = simconfig.RateLimit
 )
 
 const (
@@ -90,7 +96,7 @@ func (j *job) inject(f Fault, n, context int) {
 
 // nextFault counts a request, and returns its number and its fault, if it has one.
 // A request that only meets what an earlier fault left behind has the number 0.
-func (s *Server) nextFault() (n int, fault Fault) {
+func (s *Server) nextFault(reply http.Header) (n int, fault Fault) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.engineLife.Err() != nil {
@@ -99,9 +105,17 @@ func (s *Server) nextFault() (n int, fault Fault) {
 	if left := time.Until(s.limitedUntil); left > 0 {
 		return 0, Fault{Kind: FaultHTTP429, Delay: left}
 	}
+	for _, f := range s.cfg.Faults {
+		if f.Kind != FaultRateLimit {
+			continue
+		}
+		if wait := s.bucket.take(f, reply); wait > 0 {
+			return 0, Fault{Kind: FaultHTTP429, Delay: wait}
+		}
+	}
 	s.requests++
 	for _, f := range s.cfg.Faults {
-		if s.requests > f.After && (s.requests-f.After)%max(f.Every, 1) == 0 {
+		if f.Kind != FaultRateLimit && s.requests > f.After && (s.requests-f.After)%max(f.Every, 1) == 0 {
 			if f.Kind == FaultHTTP429 {
 				s.limitedUntil = time.Now().Add(f.Delay)
 			}
@@ -109,4 +123,23 @@ func (s *Server) nextFault() (n int, fault Fault) {
 		}
 	}
 	return s.requests, Fault{}
+}
+
+// A bucket is the state of a rate limit. The zero value is full.
+type bucket struct{ full time.Time } // when it will be full again
+
+// take admits a request, or returns how long it is until one would be.
+func (b *bucket) take(f Fault, reply http.Header) (wait time.Duration) {
+	now, each := time.Now(), max(1, time.Minute/time.Duration(f.PerMinute))
+	used := max(0, b.full.Sub(now))
+	wait = used + each - time.Minute
+	if wait <= 0 {
+		used += each
+		b.full = now.Add(used)
+	}
+	if !f.NoHeaders {
+		reply.Set("X-Ratelimit-Limit-Requests", strconv.Itoa(f.PerMinute))
+		reply.Set("X-Ratelimit-Remaining-Requests", strconv.Itoa(int((time.Minute-used)/each)))
+	}
+	return wait
 }

@@ -133,3 +133,29 @@ func TestDying(t *testing.T) {
 		assert.Equal(t, sim.FaultDie, c.entry(1).Fault)
 	})
 }
+
+func TestARateLimitIsABucketOfOneMinute(t *testing.T) {
+	for name, want := range map[string]string{"with headers": "2100002", "without": ""} {
+		cfg := sim.Config{TTFT: ms, Faults: []sim.Fault{{Kind: sim.FaultRateLimit, PerMinute: 3, NoHeaders: want == ""}}}
+		t.Run(name, func(t *testing.T) {
+			simulate(t, cfg, func(t *testing.T, c *client) {
+				web := http.Client{Transport: &http.Transport{DialContext: c.Dial, DisableKeepAlives: true}}
+				var statuses []int
+				var remaining, waits string
+				for _, pause := range []time.Duration{0, 0, 0, 0, 20 * time.Second, 5 * time.Second, time.Hour} {
+					time.Sleep(pause)
+					resp, err := web.Post(c.URL+completions, "application/json", strings.NewReader(ask("a", 1, 1)))
+					require.NoError(t, err)
+					drain(t, resp.Body)
+					resp.Body.Close()
+					statuses = append(statuses, resp.StatusCode)
+					remaining += resp.Header.Get("X-Ratelimit-Remaining-Requests")
+					waits += resp.Header.Get("Retry-After") + ","
+				}
+				assert.Equal(t, []int{200, 200, 200, 429, 200, 429, 200}, statuses)
+				assert.Equal(t, ",,,20,,15,,", waits)
+				assert.Equal(t, want, remaining)
+			})
+		})
+	}
+}

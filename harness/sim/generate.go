@@ -122,7 +122,7 @@ func (g *generation) prepare() bool {
 		return false
 	}
 	var fault Fault
-	e.Number, fault = s.nextFault()
+	e.Number, fault = s.nextFault(g.w.Header())
 	if fault.Kind != "" {
 		e.Fault, e.Outcome, g.retryAfter = fault.Kind, Faulted, fault.Delay
 		j.inject(fault, e.Number, s.cfg.Context)

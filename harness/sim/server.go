@@ -78,6 +78,7 @@ type Server struct {
 	mu           sync.Mutex
 	requests     int       // to the model, as a fault counts them
 	limitedUntil time.Time // by a status 429
+	bucket       bucket
 
 	engineLife context.Context // ends with FaultEngineDeath
 	killEngine context.CancelFunc

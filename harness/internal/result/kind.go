@@ -53,6 +53,9 @@ var (
 	SharedServer    = kind("shared_server", Undecided)
 	OtherDoubt      = kind("other_doubt", Undecided)
 
+	// Why a load that met its SLO would not go on doing so.
+	AllowanceEmptying = kind("allowance_emptying", Undecided)
+
 	// What else bears on reading a load.
 	NearPass         = kind("near_pass", Passed)
 	NearMiss         = kind("near_miss", Passed)

@@ -147,8 +147,11 @@ func Problems(c Config) []error {
 	refuse(c.NoPrefixCache && c.PrefixCacheTokens != 0, "prefix_cache_tokens cannot be combined with no_prefix_cache")
 	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
 	refuse(strings.ContainsFunc(c.Model+c.Adapter+c.Alias, unprintable), "model has an unprintable character")
+	limited := false
 	for _, f := range c.Faults {
 		errs = append(errs, f.problems()...)
+		refuse(limited && f.Kind == RateLimit, "the fault rate_limit is given twice")
+		limited = limited || f.Kind == RateLimit
 	}
 	return slices.DeleteFunc(errs, func(err error) bool { return err == nil })
 }
@@ -175,12 +178,18 @@ type Fault struct {
 	Delay time.Duration `yaml:"delay,omitempty" json:"delay,omitempty"`
 	// Tokens belongs to the kinds that name it. 0 means half of the reply, and for hidden_reasoning all.
 	Tokens int `yaml:"tokens,omitempty" json:"tokens,omitempty"`
+	// PerMinute and NoHeaders belong to the kind rate_limit, which applies to all requests and so takes neither Every nor After.
+	PerMinute int  `yaml:"per_minute,omitempty" json:"per_minute,omitempty"`
+	NoHeaders bool `yaml:"no_headers,omitempty" json:"no_headers,omitempty"`
 }
 
 // FaultKind names a way to fail. Package sim describes each.
 type FaultKind string
 
-// The kinds, by what they take besides Every and After.
+// RateLimit is the kind that takes PerMinute.
+const RateLimit FaultKind = "rate_limit"
+
+// The other kinds, by what they take besides Every and After.
 var (
 	delayKinds = []FaultKind{"http_429", "stall", "drift"}
 	tokenKinds = []FaultKind{"content_filter", "early_stop", "overcount", "hidden_reasoning"}
@@ -191,13 +200,17 @@ var (
 )
 
 func (f Fault) problems() []error {
-	switch kinds := slices.Concat(plainKinds, delayKinds, tokenKinds); {
+	switch kinds := slices.Concat(plainKinds, delayKinds, tokenKinds, []FaultKind{RateLimit}); {
 	case !slices.Contains(kinds, f.Kind):
 		return []error{fmt.Errorf("fault kind %q is unknown; want one of %v", f.Kind, kinds)}
 	case f.Delay != 0 && !slices.Contains(delayKinds, f.Kind):
 		return []error{fmt.Errorf("the fault %s takes no delay", f.Kind)}
 	case f.Tokens != 0 && !slices.Contains(tokenKinds, f.Kind):
 		return []error{fmt.Errorf("the fault %s takes no tokens", f.Kind)}
+	case f.Kind != RateLimit && (f.PerMinute != 0 || f.NoHeaders):
+		return []error{fmt.Errorf("the fault %s takes neither per_minute nor no_headers", f.Kind)}
+	case f.Kind == RateLimit && (f.PerMinute < 1 || f.Every != 0 || f.After != 0):
+		return []error{errors.New("the fault rate_limit needs a per_minute of at least 1 (the flag --rate-limit), and takes no every or after")}
 	}
 	return []error{within("a fault's every", f.Every, MaxCount), within("a fault's after", f.After, MaxCount),
 		within("a fault's delay", f.Delay, MaxDelay), within("a fault's tokens", f.Tokens, MaxTokens)}

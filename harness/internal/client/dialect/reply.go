@@ -283,7 +283,7 @@ func (r *reply) conclude() {
 		rec.Finish = call.client.shown(r.finish)
 	}
 	if r.resp != nil {
-		rec.Unstamped = r.resp.Unstamped()
+		rec.Unstamped, rec.Allowance = r.resp.Unstamped(), r.resp.Allowance
 		if r.resp.Status != http.StatusOK {
 			rec.HTTPStatus = r.resp.Status
 		}

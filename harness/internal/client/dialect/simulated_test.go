@@ -186,3 +186,17 @@ func TestDrift(t *testing.T) {
 		}
 	})
 }
+
+func TestARecordKeepsTheAllowanceOfAnyReply(t *testing.T) {
+	simulated(t, faulty(sim.Fault{Kind: sim.FaultRateLimit, PerMinute: 20}), Options{}, func(t *testing.T, c *Client, _ *sim.Server) {
+		const header = "x-ratelimit-remaining-requests"
+		r := send(t, c, synthetic(1, 8, 2))
+		require.NotNil(t, r.Allowance)
+		assert.Positive(t, (*r.Allowance)[header])
+		for range 25 {
+			r = send(t, c, synthetic(1, 8, 2))
+		}
+		assert.Equal(t, record.RateLimited, r.Status)
+		assert.Equal(t, &record.Allowance{header: 0}, r.Allowance)
+	})
+}

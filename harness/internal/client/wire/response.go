@@ -15,8 +15,9 @@ import (
 // Response is a reply whose head has been read. Its body can be read once.
 type Response struct {
 	Status     int
-	Location   string        // of a redirect
-	RetryAfter time.Duration // how long the server asks to be left alone; 0 if it does not say
+	Location   string            // of a redirect
+	RetryAfter time.Duration     // how long the server asks to be left alone; 0 if it does not say
+	Allowance  *record.Allowance // nil if it reports none
 
 	exchange *Exchange
 	link     *link
@@ -29,7 +30,7 @@ type Response struct {
 func newResponse(e *Exchange, head *http.Response, early []byte) *Response {
 	return &Response{
 		Status: head.StatusCode, Location: head.Header.Get("Location"), RetryAfter: retryAfter(head.Header.Get("Retry-After")),
-		exchange: e, link: e.link, early: early,
+		Allowance: allowanceIn(head.Header), exchange: e, link: e.link, early: early,
 		chunked: len(head.TransferEncoding) > 0, left: head.ContentLength,
 		encoding: strings.ToLower(head.Header.Get("Content-Encoding")),
 	}

@@ -89,6 +89,9 @@ var clauses = map[result.Kind]string{
 	result.SharedServer: "the server had other clients (stop them, or set SLOBENCH_METRICS=0 to ignore them)" + trafficSigns,
 	result.OtherDoubt:   `{{or .Detail "no reason was stored"}}`,
 
+	result.AllowanceEmptying: "a rate limit's allowance kept falling: {{.Name}} was down to {{whole .Value}}, " +
+		"which would last about {{figure .Latency.Seconds}} s at this rate",
+
 	result.NearPass:      "a near pass: " + near,
 	result.NearMiss:      "a near miss: " + near,
 	result.TierUndecided: "no verdict at TPOT {{.Latency}}, because the client's own lag and late reads could have changed it",

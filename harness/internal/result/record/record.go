@@ -76,9 +76,15 @@ type Request struct {
 	ServerDecode        Millis `json:"server_decode_ms,omitempty"`
 	ServerDecodeTokens  int    `json:"server_decode_tokens,omitempty"`
 
+	// Allowance is nil unless the reply reported one. It is a pointer so that records stay comparable.
+	Allowance *Allowance `json:"allowance,omitempty"`
+
 	// Reply is kept only where it is asked for.
 	Reply string `json:"reply,omitempty"`
 }
+
+// An Allowance is what remained under each rate limit, by the name of the header that said so, in lower case.
+type Allowance map[string]float64
 
 // New returns a record in which nothing has been measured yet.
 func New() Request {

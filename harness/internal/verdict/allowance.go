@@ -1,0 +1,121 @@
+package verdict
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// An allowanceTally follows what remains under each rate limit that a load's replies report. The zero value is ready.
+type allowanceTally struct{ byName map[string]readings }
+
+// A reading is what remained when a request was sent, in seconds from the start of the load.
+type reading struct{ at, left float64 }
+
+type readings []reading
+
+func (t *allowanceTally) add(r *record.Request) {
+	sent := r.Due + r.Wait
+	if r.Allowance == nil || !sent.Present() {
+		return
+	}
+	if t.byName == nil {
+		t.byName = map[string]readings{}
+	}
+	for name, left := range *r.Allowance {
+		t.byName[name] = append(t.byName[name], reading{sent.Seconds(), left})
+	}
+}
+
+// emptying returns a finding on the allowance that the load would exhaust first if it went on, or nil if there is none.
+func (t *allowanceTally) emptying() (first *result.Finding) {
+	for _, name := range slices.Sorted(maps.Keys(t.byName)) {
+		all := t.byName[name]
+		slices.SortFunc(all, func(a, b reading) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(b.left, a.left)) })
+		pace := all.overdraft()
+		if pace == 0 {
+			continue
+		}
+		left := all[len(all)-1].left
+		if lasts := record.Millis(1000 * left / pace); first == nil || lasts < first.Latency {
+			first = &result.Finding{Kind: result.AllowanceEmptying, Name: name, Value: left, Against: pace, Latency: lasts}
+		}
+	}
+	return first
+}
+
+// overdraft returns by how much the allowance falls in a second, or 0 if it will last.
+//
+// One that was never reset must last a day. One that was reset belongs to a fixed window, and has been shown to last
+// if the load saw a whole window. Otherwise a full allowance must last a minute, which is the usual window.
+func (rs readings) overdraft() float64 {
+	stretch, allowance, needed := rs, rs[len(rs)-1].left, 24*time.Hour
+	if resets := rs.resets(); len(resets) > 0 {
+		first, last := resets[0], resets[len(resets)-1]
+		stretch, allowance, needed = rs[:first], rs[last].left, time.Minute
+		if rs[last:].span() > stretch.span() {
+			stretch = rs[last:]
+		}
+		if 2*rs[first:last+1].span() > stretch.span() { // requests that cross can make one reset look like several
+			return 0
+		}
+	}
+	if pace := stretch.steadyFall(); allowance < pace*needed.Seconds() {
+		return pace
+	}
+	return 0
+}
+
+func (rs readings) span() float64 { return rs[len(rs)-1].at - rs[0].at }
+
+// resets returns the indices at which nearly all that had been used came back in one leap.
+// Those of the load's first tenth are left out, since any pause fills a bucket that is nearly full.
+func (rs readings) resets() (indices []int) {
+	const leap, restored = 5, 0.9
+	full, steps := rs[0].left, 0.0
+	for i := 1; i < len(rs); i++ {
+		full, steps = max(full, rs[i].left), steps+math.Abs(rs[i].left-rs[i-1].left)
+	}
+	for i := 1 + len(rs)/10; i < len(rs); i++ {
+		if rise := rs[i].left - rs[i-1].left; rise > leap*steps/float64(len(rs)) && rise >= restored*(full-rs[i-1].left) {
+			indices = append(indices, i)
+		}
+	}
+	return indices
+}
+
+// steadyFall returns the fall in a second, or 0 if it may be chance or has levelled off. Under random arrivals an allowance
+// is a random walk, so the test is Student's, on the steps from each batch of readings to the next.
+func (rs readings) steadyFall() float64 {
+	const fewest, most, significant, levelled = 4, 12, 2.5, 0.2
+	n := min(most, len(rs))
+	if n < fewest {
+		return 0
+	}
+	means := make(readings, n)
+	for i := range means {
+		batch := rs[i*len(rs)/n : (i+1)*len(rs)/n]
+		for _, r := range batch {
+			means[i].at += r.at / float64(len(batch))
+			means[i].left += r.left
+		}
+		means[i].left /= float64(len(batch))
+	}
+	steps := float64(n - 1)
+	fall, squares := (means[0].left-means[n-1].left)/steps, 0.0
+	for i := 1; i < n; i++ {
+		off := means[i-1].left - means[i].left - fall
+		squares += off * off
+	}
+	third := n / 3
+	early, lately := means[0].left-means[third].left, means[n-1-third].left-means[n-1].left
+	if fall <= significant*math.Sqrt(squares/(steps-1)/steps) || lately < levelled*early || means.span() <= 0 {
+		return 0
+	}
+	return fall * steps / means.span()
+}
