@@ -175,6 +175,7 @@ func span(in cells, f field, unit time.Duration) time.Duration {
 // trace checks what only the whole file can show, and returns the rows as they were read.
 func (b *builder) trace() (t *Trace, err error) {
 	t = &Trace{Format: b.name, Rows: b.rows, Adds: b.adds, Times: unitName(b.clock.unit), ids: b.ids.Bytes(), details: b.details}
+	t.zone = b.clock.zone
 	if len(t.Rows) == 0 {
 		return nil, errors.New("the trace has no rows")
 	}

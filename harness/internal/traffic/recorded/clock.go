@@ -74,6 +74,7 @@ type clock struct {
 	unit  time.Duration // stated by the user or by the column's name, until the first row; 0 for dates
 	usual time.Duration // the format's
 	dates textfile.Moments
+	zone  *time.Location // of the first row; nil if the times count from no date
 
 	started, dated bool
 	assumed        bool // only the format speaks for the unit
@@ -95,6 +96,7 @@ func (c *clock) read(row cells) time.Duration {
 		} else if moment.Year() < 1970 || moment.Year() > 2200 {
 			row.reject(timeField, "is not between 1970 and 2200")
 		}
+		c.zone = cmp.Or(c.zone, moment.Location())
 		return time.Duration(moment.UnixNano())
 	}
 	value := row.number(timeField)
@@ -105,6 +107,9 @@ func (c *clock) read(row cells) time.Duration {
 		row.reject(timeField, "is negative, or too large for "+unitName(c.unit))
 	case c.since1970 && epochUnit(value) != c.unit:
 		row.reject(timeField, "is not in "+unitName(c.unit)+" since 1970, as the first row is: correct it, or "+setUnit)
+	}
+	if c.count == 0 && epochUnit(value) == c.unit {
+		c.zone = time.UTC
 	}
 	c.count, c.first, c.last = c.count+1, min(c.first, value), max(c.last, value)
 	c.fractions = c.fractions || value != math.Trunc(value)

@@ -31,6 +31,9 @@ type Trace struct {
 	// SHA256 is the hash, in hex, of all that the rows say. Line numbers and the names of sessions are not part of it.
 	SHA256 string
 
+	// Start is the date and time of the first row, in the zone that the file opens with. It is zero if the times count from no date.
+	Start time.Time
+
 	Times       string // what the file's times were read as: "dates", or a unit such as "seconds"
 	BlockTokens int    // the length of the prompt block that one id stands for; 0 if no row has ids
 	// Adds says that a later turn's input and images are only what it adds to its session. Otherwise they are its whole prompt.
@@ -40,7 +43,8 @@ type Trace struct {
 	// up by one, so each is a varint of its difference from the one before: about a byte.
 	ids     []byte
 	details []detail
-	linked  bool // some session has several rows
+	linked  bool           // some session has several rows
+	zone    *time.Location // nil unless the file's times count from 1970
 }
 
 // A Row is one request of a trace.
@@ -134,6 +138,9 @@ func (t *Trace) normalise(ctx context.Context, sessions int) error {
 	})
 	t.link(sessions)
 	first := t.Rows[0].At
+	if t.zone != nil {
+		t.Start = time.Unix(0, int64(first)).In(t.zone)
+	}
 	hash := sha256.New()
 	var buffer []byte
 	write := func(numbers ...int64) {

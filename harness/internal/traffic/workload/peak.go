@@ -1,15 +1,150 @@
 package workload
 
-import "time"
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// A peak lasts peakLength, or as long as it takes to hold peakRequests: chance moves the rate of so many by about 6%.
+const (
+	peakLength   = 5 * time.Minute
+	peakRequests = 256
+)
 
 // A Peak is the stretch of a trace that asks for the most tokens a second.
 type Peak struct {
 	// From and To count from the trace's first row.
 	From     time.Duration `json:"from_ns"`
 	To       time.Duration `json:"to_ns"`
+	Start    time.Time     `json:"start,omitzero"` // From as a date, if the trace has dates
 	Requests int           `json:"requests"`
 	Rate     float64       `json:"rate"` // requests a second, at the trace's own speed
 	// Input and Output are the mean tokens of a request.
 	Input  float64 `json:"input_tokens"`
 	Output float64 `json:"output_tokens"`
+}
+
+// String says which stretch it is, as in "from 14h0m0s to 14h5m0s (starting at 2024-05-10 14:00:03):
+// 3300 requests at 11.0/s, with a mean of 900 tokens in and 120 out".
+func (p Peak) String() string {
+	precision := time.Second
+	if p.To-p.From < time.Minute {
+		precision = time.Millisecond
+	}
+	return fmt.Sprintf("from %v to %v", p.From.Round(precision), p.To.Round(precision)) +
+		clause(!p.Start.IsZero(), " (starting at %s)", p.Start.Format(time.DateTime)) +
+		": " + plain.Count(p.Requests, "request") + clause(p.Rate > 0, " at %s/s", plain.Figure(p.Rate)) +
+		fmt.Sprintf(", with a mean of %.0f tokens in", p.Input) + clause(p.Output > 0, " and %.0f out", p.Output)
+}
+
+// Busiest returns the stretch of r that asks for the most tokens a second, or r itself if it is too short to have one.
+// The choice does not depend on the server. The stretch's [Replay.Rate] is the peak's.
+func (r *Replay) Busiest() (*Replay, Peak) {
+	from := r.first(0).At
+	if r.Span() <= peakLength || r.Rows <= peakRequests {
+		return r, r.peak(from, from+max(r.period, r.Span()))
+	}
+	from, to := busiest(r.demands())
+	stretch := r.window(max(from, r.from), min(to, cmp.Or(r.to, to)))
+	stretch.period = to - from
+	return stretch, stretch.peak(from, to)
+}
+
+// peak describes all of r.
+func (r *Replay) peak(from, to time.Duration) Peak {
+	p := Peak{From: from, To: to, Requests: r.Rows, Rate: r.Rate()}
+	if !r.trace.Start.IsZero() {
+		p.Start = r.trace.Start.Add(from)
+	}
+	for index := range r.Len() {
+		for t := range r.turnsOf(index) {
+			p.Input += float64(t.prompt)
+			p.Output += float64(r.output(t))
+		}
+	}
+	p.Input /= float64(r.Rows)
+	p.Output /= float64(r.Rows)
+	return p
+}
+
+// A demand is what one request asks of a server.
+type demand struct {
+	at            time.Duration
+	input, output int
+	uncached      int // of input
+}
+
+// demands returns the requests of r in order of time.
+func (r *Replay) demands() []demand {
+	byPosition := make([]demand, len(r.trace.Rows))
+	for index := range r.Len() {
+		for t := range r.turnsOf(index) {
+			byPosition[t.position] = demand{at: t.At, input: t.prompt, output: r.output(t), uncached: t.added}
+		}
+	}
+	if r.trace.HasBlocks() {
+		r.deductBlocks(byPosition)
+	}
+	return slices.DeleteFunc(byPosition, func(d demand) bool { return d.input == 0 })
+}
+
+// deductBlocks takes from each request the leading blocks that an earlier one had. Like a cache, it has room for only so many.
+func (r *Replay) deductBlocks(byPosition []demand) {
+	const room = 1 << 18
+	seen := make([]uint64, room)
+	for i := range byPosition {
+		d, leading := &byPosition[i], true
+		if d.input == 0 || d.uncached < d.input {
+			continue
+		}
+		for _, id := range r.trace.Blocks(r.trace.Rows[i]) {
+			key := derive(id, forBlock)
+			leading = leading && seen[key%room] == key
+			seen[key%room] = key
+			if leading {
+				d.uncached = max(1, d.uncached-r.trace.BlockTokens)
+			}
+		}
+	}
+}
+
+// busiest returns the stretch with the most work a second, among more than peakRequests demands that span more than peakLength.
+// Input and output each count as a share of their own total, so that neither hides the other.
+func busiest(demands []demand) (from, to time.Duration) {
+	n := len(demands)
+	end := demands[0].at + cycle(demands[n-1].at-demands[0].at, n)
+	var inputs, outputs float64
+	for _, d := range demands {
+		inputs += float64(d.uncached)
+		outputs += float64(d.output)
+	}
+	var input, output, next int // the sums of the stretch, and the first demand after it
+	most := -1.0
+	for first, d := range demands[:n-peakRequests+1] {
+		if first == 0 || d.at > demands[first-1].at { // a stretch cannot part requests of one moment
+			for next < n && (next-first < peakRequests || demands[next].at-d.at < peakLength || demands[next].at == demands[next-1].at) {
+				input, output, next = input+demands[next].uncached, output+demands[next].output, next+1
+			}
+			length := peakLength
+			if span := demands[next-1].at - d.at; span >= peakLength {
+				length = cycle(span, next-first)
+				if next < n {
+					length = min(length, demands[next].at-d.at)
+				}
+			}
+			if work := (float64(input)/inputs + float64(output)/max(1, outputs)) / length.Seconds(); work > most {
+				most, from = work, d.at
+				if length == peakLength {
+					from = min(from, end-length)
+				}
+				to = from + length
+			}
+		}
+		input, output = input-d.uncached, output-d.output
+	}
+	return from, to
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 	"time"
 
@@ -24,6 +25,9 @@ type Replay struct {
 
 	arrivals []int32       // the position in the trace of the first row that each sends
 	end      time.Duration // the time of the last row
+	period   time.Duration
+	playable bool    // the server can take some arrival
+	whole    *Replay // of which this is a sample, or nil
 
 	// What occurs among the rows that are sent.
 	delays, replies, images bool
@@ -54,36 +58,59 @@ func ForTrace(classes []Class) Class {
 // NewReplay selects the rows between from and to (0 is the end) that have tokens. The class is from [ForTrace].
 // A row is never cut to fit: one that the server cannot take stays, as a request that fails unsent.
 func NewReplay(trace *recorded.Trace, from, to time.Duration, class Class, fits func(input, output int) bool) (*Replay, error) {
-	r := &Replay{trace: trace, from: from, to: to, class: class, fits: fits}
-	playable := false
-	for i, row := range trace.Rows {
-		if r.within(row) && !r.hasTokens(row) {
-			r.Unsent.NoTokens++
-			r.noteUnsent(row)
-		}
-		if _, continues := trace.Previous(i); continues {
-			continue
-		}
-		first := true
-		for t := range r.turns(i) {
-			if first {
-				r.arrivals, playable = append(r.arrivals, int32(t.position)), playable || r.fitting(t)
-			}
-			r.add(t, first)
-			first = false
-		}
-	}
-	slices.Sort(r.arrivals) // a session's first rows may have been left out
+	r := (&Replay{trace: trace, class: class, fits: fits}).window(from, to)
 	switch {
 	case r.images && !apis.Generates(class.API):
 		return nil, fmt.Errorf("the trace has images, which the %s route does not take: leave them out with SLOBENCH_TRACE_COLUMNS=images=none",
 			class.API)
-	case playable:
+	case r.playable:
 		return r, nil
 	case r.Unsent == Unsent{}:
 		return nil, fmt.Errorf("the trace lasts %v and has no row in the window that starts at %v", trace.Rows[len(trace.Rows)-1].At, from)
 	}
 	return nil, fmt.Errorf("nothing to replay: %s", r.unsentText())
+}
+
+// window returns the replay of another part of the same trace, for the same server.
+func (r *Replay) window(from, to time.Duration) *Replay {
+	w := &Replay{trace: r.trace, from: from, to: to, class: r.class, fits: r.fits}
+	w.selectRows()
+	return w
+}
+
+func (r *Replay) selectRows() {
+	var lives float64 // the nanoseconds that sessions last, in all
+	for i, row := range r.trace.Rows {
+		if r.within(row) && !r.hasTokens(row) {
+			r.Unsent.NoTokens++
+			r.noteUnsent(row)
+		}
+		if _, continues := r.trace.Previous(i); continues {
+			continue
+		}
+		var opened, closed time.Duration
+		turns := 0
+		for t := range r.turns(i) {
+			if turns == 0 {
+				r.arrivals, r.playable, opened = append(r.arrivals, int32(t.position)), r.playable || r.fitting(t), t.At
+			}
+			r.add(t, turns == 0)
+			turns, closed = turns+1, t.At
+		}
+		lives += float64(cycle(closed-opened, turns))
+	}
+	slices.Sort(r.arrivals) // a session's first rows may have been left out
+	if n := r.Len(); n > 0 && r.At(n-1) > 0 {
+		r.period = max(cycle(r.At(n-1), n), time.Duration(lives/float64(n)))
+	}
+}
+
+// cycle returns the span of n events plus their mean gap, which is the time that they stand for.
+func cycle(span time.Duration, n int) time.Duration {
+	if n < 2 {
+		return 0
+	}
+	return span + min(span/time.Duration(n-1), math.MaxInt64-span)
 }
 
 func (r *Replay) add(t turn, first bool) {
@@ -122,12 +149,17 @@ func (r *Replay) At(index int) time.Duration { return r.first(index).At - r.firs
 // Span returns the time from the first row to the last, at the trace's own speed.
 func (r *Replay) Span() time.Duration { return r.end - r.first(0).At }
 
-// Rate returns the mean arrivals a second at the trace's own speed, or 0 if all come at once.
+// Period returns the time from one cycle's first arrival to the next one's when the trace is played in a loop at its own speed,
+// or 0 if all arrive at once. It is the span of the arrivals plus their mean gap. If the mean session lasts longer,
+// it is that long, since cycles would otherwise pile up to a load that the trace never had.
+func (r *Replay) Period() time.Duration { return r.period }
+
+// Rate returns the mean requests a second of such a loop, counting every turn of a session, or 0 if all arrive at once.
 func (r *Replay) Rate() float64 {
-	if span := r.At(r.Len() - 1); span > 0 {
-		return float64(r.Len()-1) / span.Seconds()
+	if r.period == 0 {
+		return 0
 	}
-	return 0
+	return float64(r.Rows) / r.period.Seconds()
 }
 
 func (r *Replay) first(index int) recorded.Row { return r.trace.Rows[r.arrivals[index]] }
@@ -151,6 +183,9 @@ func (r *Replay) inSessions() string {
 
 // Traits implements [Source]. The description is a format, and must not be reworded.
 func (r *Replay) Traits() Traits {
+	if r.whole != nil {
+		return r.whole.Traits()
+	}
 	t := Traits{
 		Description:  fmt.Sprintf("%s, %d rows", r.trace.Name(), r.Rows) + r.inSessions(),
 		Shared:       r.shared(),
@@ -223,6 +258,15 @@ func (r *Replay) turns(position int) iter.Seq[turn] {
 	}
 }
 
+// turnsOf yields the rows that an arrival sends.
+func (r *Replay) turnsOf(index int) iter.Seq[turn] {
+	head := int(r.arrivals[index])
+	for before, ok := r.trace.Previous(head); ok; before, ok = r.trace.Previous(head) {
+		head = before
+	}
+	return r.turns(head)
+}
+
 // follow returns how a row continues the last turn, which is the zero one if it opens a session.
 func (r *Replay) follow(last turn, row recorded.Row) turn {
 	input, images := int(row.Input), r.trace.Images(row)+r.class.Images
@@ -263,12 +307,8 @@ func (r *Replay) output(t turn) int {
 // Script implements [Source]. Its times are at the trace's own speed.
 func (r *Replay) Script(nonce uint64, index int) (script Script) {
 	for at := max(index, -1-index) % r.Len(); ; at = (at + 1) % r.Len() {
-		head := int(r.arrivals[at])
-		for before, ok := r.trace.Previous(head); ok; before, ok = r.trace.Previous(head) {
-			head = before
-		}
 		script = Script{Conversation: r.HasSessions}
-		for t := range r.turns(head) {
+		for t := range r.turnsOf(at) {
 			request := r.request(t, nonce, index, len(script.Turns))
 			if script.Turns != nil {
 				delay, follows := r.trace.Delay(t.Row)
