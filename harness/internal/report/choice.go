@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/slobench/slobench/harness/internal/figure"
 	doc "github.com/slobench/slobench/harness/internal/report/document"
@@ -17,6 +18,9 @@ func (s *subject) choice(best result.Best) string {
 	field := plain.Count(len(s.configs), "config")
 	if absent := len(best.Unmeasured) + len(best.Predicted); absent > 0 {
 		field = fmt.Sprintf("%s (of %d)", plain.Count(len(s.configs)-absent, "measured config"), len(s.configs))
+	}
+	if best.Died != nil {
+		field = "the measured configs whose server did not die"
 	}
 	if best.BelowRequired != nil {
 		field = "the configs that were shown to hold the required rate"
@@ -31,6 +35,8 @@ func (s *subject) choice(best result.Best) string {
 	}
 	rate = s.perSecond(rate) + " per GPU"
 	switch {
+	case best.Config == "" && rivals == "" && best.Died != nil:
+		return "no config held a rate and survived the run"
 	case best.Config == "" && rivals == "":
 		return "no config held any rate"
 	case best.Config == "":
@@ -62,6 +68,9 @@ func (s *subject) aboutChoice(best result.Best) (text []doc.Paragraph) {
 	predicted := slices.DeleteFunc(slices.Clone(best.Contenders), func(name string) bool { return !slices.Contains(best.Predicted, name) })
 	say(predicted, "The tie with %s is only predicted.")
 	say(best.Unmeasured, "No load was completed on %s.")
+	if len(s.configs) > 1 {
+		say(best.Died, "Left out of the choice, because the server died: %s.")
+	}
 	say(best.BelowRequired, "%s would be the better choice, but did not hold the required %s.", s.rate(s.Run.RequiredRate()))
 	if best.Command != "" {
 		return append(text, doc.Paragraph{Text: "To separate them:", Command: best.Command})
@@ -73,18 +82,57 @@ func (s *subject) aboutChoice(best result.Best) (text []doc.Paragraph) {
 	return text
 }
 
-// sizing says what serves the target rate. It tells nobody to deploy a config that may not be the best.
+// sizing says what serves the target rate, and with what traffic. It tells the user to deploy only what was shown to be the least.
 func (s *subject) sizing() string {
-	best, format := s.Best, "For %s, deploy %s of %s on %s, with %s headroom"
-	if len(best.Contenders) > 0 {
-		format = "For %s, it is enough to have %s of %s on %s, with %s headroom"
+	best, target := s.Best, s.rate(s.Best.TargetRate)
+	if s.Run.Settings.TargetRate == 0 {
+		target = "the trace's peak of " + s.perSecond(plain.Figure(best.TargetRate))
 	}
-	replicas := plain.Count(best.Replicas, "replica")
-	text := fmt.Sprintf(format, s.rate(best.TargetRate), replicas, s.who(best.Config), gpus(best.GPUs), figure.Percent(*best.Headroom))
-	if best.FewestReplicas < best.Replicas {
-		text += "; the search did not rule out that " + plain.Count(best.FewestReplicas, "replica") + " would do"
+	fleet := fmt.Sprintf("%s of %s on %s", plain.Count(best.Replicas, "replica"), s.who(best.Config), gpus(best.GPUs))
+	headroom := ", with " + figure.Percent(*best.Headroom) + " headroom"
+	var advice string
+	switch {
+	case best.AtMost:
+		advice = "it takes at most " + fleet + "; no rate was shown to be too much, so far fewer may do"
+	case best.FewestReplicas < best.Replicas:
+		advice = fmt.Sprintf("it is enough to have %s%s, and as few as %d might do", fleet, headroom, best.FewestReplicas)
+	case len(best.Contenders) > 0:
+		advice = "it is enough to have " + fleet + headroom
+	default:
+		advice = "deploy " + fleet + headroom
 	}
-	return text
+	return fmt.Sprintf("For %s, %s. That is for %s%s", target, advice, s.arrivals(best.Arrivals), lengths(best.Basis))
+}
+
+// arrivals words those of a [result.Basis].
+func (s *subject) arrivals(name string) string {
+	shape, gamma := strings.CutPrefix(name, "gamma:")
+	switch peak := s.Run.Peak; {
+	case peak != nil:
+		return fmt.Sprintf("the trace's busiest stretch, from %s to %s after its first row", plain.Time(peak.From), plain.Time(peak.To))
+	case name == result.TraceArrivals:
+		return "the arrivals of the trace"
+	case gamma:
+		return "gamma arrivals of shape " + shape
+	case name == "poisson":
+		return "random arrivals"
+	}
+	return "evenly spaced arrivals"
+}
+
+// lengths continues a sentence with those of a basis that the server counted.
+func lengths(b result.Basis) string {
+	var means []string
+	if b.InputTokens > 0 {
+		means = append(means, fmt.Sprintf("%.0f input", b.InputTokens))
+	}
+	if b.OutputTokens > 0 {
+		means = append(means, fmt.Sprintf("%.0f output", b.OutputTokens))
+	}
+	if means == nil {
+		return ""
+	}
+	return ", and a mean of " + plain.List(means) + " tokens a request"
 }
 
 func gpus(n float64) string {
@@ -104,17 +152,24 @@ func (s *subject) costs() (blocks []doc.Block) {
 	}
 	for _, tier := range s.tiers() {
 		t := plain.Table{Header: []string{"config", "per 1M output tokens", "per 1M tokens", "an hour", "req/s", "GPUs"}}
+		var bounds []string
 		for _, c := range s.Costs {
 			if c.Tier == tier {
 				t.Add(c.Config, optional(cmp.Or(c.CostPerMillionOutput, c.CostPerMillionInputs)), optional(c.CostPerMillion),
 					fmt.Sprintf("%.2f", c.CostPerHour), plain.Figure(c.Rate), plain.Short(c.GPUs))
+				if c.AtMost {
+					bounds = append(bounds, "The costs of "+c.Config+" are upper bounds, since no rate was shown to be too much for it.")
+				}
 			}
 		}
 		if figure.OnlyNonGenerative(s.loads) {
 			t.Header[1] = "per 1M inputs"
 		}
+		if unit := s.Run.Unit(); unit != result.PerRequest {
+			t.Header[4] = string(unit) + "s/s"
+		}
 		heading := fmt.Sprintf("Cost under %s, at %s a GPU hour", s.tierName(tier), plain.Number(s.Run.Settings.GPUHourPrice))
-		blocks = append(blocks, doc.Block{Heading: heading, Table: t})
+		blocks = append(blocks, doc.Block{Heading: heading, Table: t, Notes: bounds})
 	}
 	return blocks
 }

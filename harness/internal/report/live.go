@@ -53,7 +53,7 @@ func (l *Live) Plan(plan forecast.Plan) {
 	total := plan.Cost()
 	switch {
 	case plan.Items[0].Search:
-		l.Say(fmt.Sprintf("Plan: search for at most %s.", plain.Time(total.Time)))
+		l.Say("Plan: " + l.searching(plan) + ".")
 	case !plan.Unloaded.OK():
 		l.Say(fmt.Sprintf("Plan: at least %d requests and %s tokens. "+
 			"The time is not known, since no warm-up request has shown the server's speed.", total.Requests, plain.Tokens(total.Tokens)))
@@ -92,7 +92,7 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 	table := plain.Table{Header: []string{"config", "load", "trials", "requests", "tokens", "time"}}
 	for _, item := range plan.Items {
 		if each := plan.Each(item); item.Search {
-			table.Add(item.Config, "search", "1", "-", "-", plain.Time(each.Time))
+			table.Add(item.Config, "search", strconv.Itoa(item.Times), "-", "-", "up to "+plain.Time(each.Time))
 		} else {
 			table.Add(item.Config, item.Name, strconv.Itoa(item.Times), strconv.Itoa(each.Requests),
 				plain.Tokens(each.Tokens), plain.Time(each.Time))
@@ -103,9 +103,25 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 	}
 	total := plan.Cost()
 	l.Print("\n" + table.String() + "\n")
-	l.Say(fmt.Sprintf("Expected: %d requests, %s tokens and %s, plus the time that servers take to start and to answer.",
-		total.Requests, plain.Tokens(total.Tokens), plain.Time(total.Time)))
+	if plan.Searched() > 0 {
+		l.Say("Expected: " + l.searching(plan) + ". The requests and tokens depend on how much the servers can take.")
+	} else {
+		l.Say(fmt.Sprintf("Expected: %d requests, %s tokens and %s, plus the time that servers take to start and to answer.",
+			total.Requests, plain.Tokens(total.Tokens), plain.Time(total.Time)))
+	}
 	l.sayStarts(configs, plan)
+}
+
+// searching words the budget of a plan's searches.
+func (l *Live) searching(plan forecast.Plan) string {
+	most, configs := plan.Cost().Time, plain.Count(plan.Searched(), "config")
+	if l.run.Suite == result.TuneSuite {
+		configs = "as many of " + configs + " as may be the best"
+	}
+	if limit := l.run.Settings.MaxDuration; limit > 0 && limit < most {
+		return fmt.Sprintf("up to %s, the cap of SLOBENCH_MAX_DURATION, to search %s", plain.Time(limit), configs)
+	}
+	return fmt.Sprintf("up to %s to search %s", plain.Time(most), configs)
 }
 
 // sayStarts says how often a plan starts a server, if more than once.

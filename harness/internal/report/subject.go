@@ -100,12 +100,9 @@ func (s *subject) who(config string) string {
 
 func (s *subject) loadLabel(l *result.Load) string { return wording.Label(s.Run, l.Key()) }
 
-// perSecond gives a rate its unit. Where requests are the turns of sessions, a rate counts the sessions.
+// perSecond gives a rate its unit.
 func (s *subject) perSecond(rate string) string {
-	unit := "request"
-	if slices.ContainsFunc(s.loads, func(l *result.Load) bool { return measured(l) && l.Summary.Sessions != nil }) {
-		unit = "session"
-	}
+	unit := string(s.Run.Unit())
 	if rate != "1" {
 		unit += "s"
 	}

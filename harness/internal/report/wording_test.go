@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"gotest.tools/v3/golden"
 
@@ -16,6 +17,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -123,6 +126,17 @@ func TestWordingOfSearches(t *testing.T) {
 		"a target and a contender": func(run *result.Run) {
 			run.Settings.TargetRate, run.Capacity[0].Upper = 10, 100
 		},
+		"a target and a wide bracket": func(run *result.Run) {
+			run.Settings.TargetRate, run.Capacity[1].Upper, run.Settings.Arrival = 100, 5.2, schedule.Poisson
+		},
+		"a target and only a lower bound": func(run *result.Run) { run.Settings.TargetRate, run.Capacity[1].Upper = 100, 0 },
+		"a target and short replies": func(run *result.Run) {
+			run.Settings.TargetRate, run.Loads[1].Summary.UnservedTokens = 10, run.Loads[1].Summary.OutputTokens
+		},
+		"a trace's peak": func(run *result.Run) {
+			run.Peak = &workload.Peak{From: 13 * time.Hour, To: 14 * time.Hour, Rate: 31. / 3}
+		},
+		"the leader died": func(run *result.Run) { run.Configs[1].Error, run.Configs[1].Died = "the server exited", true },
 		"cheaper but below the required rate": func(run *result.Run) {
 			run.Configs[1].GPUs, run.Capacity[0].RequiredRate = 4, 3
 		},

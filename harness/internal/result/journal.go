@@ -31,6 +31,7 @@ type entry struct {
 	Notes      []string         `json:"notes,omitempty"`
 	Assertions []string         `json:"failed_assertions,omitempty"`
 	Unsent     *workload.Unsent `json:"unsent_trace_rows,omitempty"`
+	Peak       *workload.Peak   `json:"trace_peak,omitempty"`
 	Gate       *Gate            `json:"gate,omitempty"` // if it has changed
 
 	// Each of these is new, or takes the place of the one with its name or key. A config's Ready holds only its new starts.
@@ -63,7 +64,7 @@ func (m *mark) since(run *Run) entry {
 	e := entry{
 		Schema: journalSchema, Updated: run.Updated,
 		Simulated: run.Simulated, Events: run.Events, Notes: run.Notes, Assertions: run.Assertions, Unsent: run.Unsent,
-		Loads: run.Loads[m.loads:], Capacity: run.Capacity[m.capacity:],
+		Peak: run.Peak, Loads: run.Loads[m.loads:], Capacity: run.Capacity[m.capacity:],
 	}
 	if run.Gate != m.gate {
 		e.Gate = run.Gate
@@ -152,7 +153,7 @@ func (r *Run) replay(entries []entry) {
 		places[l.Key()] = i
 	}
 	for _, e := range entries {
-		r.Updated, r.Simulated, r.Unsent = e.Updated, e.Simulated, e.Unsent
+		r.Updated, r.Simulated, r.Unsent, r.Peak = e.Updated, e.Simulated, e.Unsent, e.Peak
 		r.Events, r.Notes, r.Assertions = e.Events, e.Notes, e.Assertions
 		r.Problems, r.Capacity = append(r.Problems, e.Problems...), append(r.Capacity, e.Capacity...)
 		if e.Gate != nil {

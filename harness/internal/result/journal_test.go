@@ -50,6 +50,7 @@ func TestTheJournalHoldsWhatASaveWould(t *testing.T) {
 	for _, change := range []func(){
 		func() { run.Notes, run.Assertions, run.Simulated = []string{"old", "kept"}, []string{"wrong"}, true },
 		func() { run.Notes, run.Unsent = run.Notes[1:], new(workload.Unsent) },
+		func() { run.Peak = &workload.Peak{Requests: 600, Rate: 10} },
 		func() {
 		},
 		func() {

@@ -91,6 +91,8 @@ type Summary struct {
 	CachedTokens int `json:"cached_tokens"`
 	// UntimedTokens counts the output tokens that the server sent together with a reply's first, and so are in no TPOT.
 	UntimedTokens int `json:"untimed_tokens,omitempty"`
+	// UnservedTokens counts the output tokens that were asked for and did not come. A reply that was free to end by itself lacks none.
+	UnservedTokens int `json:"unserved_tokens,omitempty"`
 
 	Drift *Drift `json:"drift,omitempty"`
 

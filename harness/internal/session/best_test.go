@@ -127,6 +127,33 @@ func TestSizingCountsAConversationAsOneArrival(t *testing.T) {
 		best := r.stored(result.CapacitySuite).Best
 		assert.Equal(r, 3, best.Replicas)
 		assert.InDelta(r, 10, best.CostPerMillionOutput, 1e-9, "14.4 an hour for 25 × 2 × 8 tokens a second")
+		assert.Equal(r, result.PerConversation, best.Unit)
+		r.says(result.CapacitySuite, "25 conversations/s")
+	})
+}
+
+func TestRepliesThatEndEarlyAreSizedOnlyIfTheyWereMeantTo(t *testing.T) {
+	cut := twentyASecond
+	cut.Faults = []sim.Fault{{Kind: sim.FaultEarlyStop, Tokens: 36}}
+	variables := []string{"OUTPUT_TOKENS=128", "TARGET_RATE=25", "GPU_HOUR_PRICE=2"}
+	t.Run("asked for whole", func(t *testing.T) {
+		inBubble(t, cut, func(r *rig) {
+			r.search(append(variables, "DROP_FIELDS=ignore_eos,min_tokens")...)
+			run := r.stored(result.CapacitySuite)
+			assert.Equal(r, result.Undecided, run.Status)
+			assert.Equal(r, result.Finding{Kind: result.NotSized, Config: "default", Value: 36, Against: 128}, firstProblem(run))
+			assert.Zero(r, run.Best.Sizing)
+			r.saysItsAnswer(result.CapacitySuite)
+		})
+	})
+	t.Run("meant to end by themselves", func(t *testing.T) {
+		inBubble(t, cut, func(r *rig) {
+			r.search(append(variables, "IGNORE_EOS=0")...)
+			run := r.stored(result.CapacitySuite)
+			assert.Equal(r, result.Passed, run.Status)
+			assert.Positive(r, run.Best.Replicas)
+			assert.Equal(r, 36.0, run.Best.OutputTokens)
+		})
 	})
 }
 

@@ -43,9 +43,9 @@ func (s *Session) resume() error {
 	if !s.Settings.IsSet("OUTPUT_CHECK") { // a run that was begun without it, as by the first release, is finished so
 		s.Settings.OutputCheck = run.Settings.OutputCheck
 	}
-	s.agenda.resized = len(run.Capacity) > 0 &&
-		(run.Settings.TargetRate != s.Settings.TargetRate || run.Settings.GPUHourPrice != s.Settings.GPUHourPrice)
+	target, price := run.TargetRate(), run.Settings.GPUHourPrice
 	run.Settings, s.agenda.asserted, run.Assertions = s.Settings, run.Assertions, nil
+	s.agenda.resized = len(run.Capacity) > 0 && (run.TargetRate() != target || run.Settings.GPUHourPrice != price)
 	s.run, s.store.saved, s.store.unpruned, s.store.untouched = run, true, true, true
 	s.store.hold(run)
 	s.live.Say(fmt.Sprintf("Resuming the run in %s: %d loads are done.", s.store.dir.Path, len(run.Loads)))

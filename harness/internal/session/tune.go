@@ -84,11 +84,11 @@ func (t *Tuning) Search(e *Endpoint) (result.Capacity, error) {
 func (t *Tuning) Conclude() (best result.Best, err error) {
 	open := t.tuner.Conclude()
 	for _, c := range t.s.run.Capacity {
-		if c.Capped {
+		if c.Capped && t.s.run.Config(c.Config).Error == "" { // no time mends a server that died
 			open = append(open, c.Config)
 		}
 	}
-	if found := verdict.BestSearched(t.s.run, verdict.Goal{TargetRate: t.s.Settings.TargetRate}); found != nil {
+	if found := verdict.BestSearched(t.s.run, verdict.GoalOf(t.s.run)); found != nil {
 		best = *found
 	}
 	if open != nil && t.s.Halted() == nil { // what halted a run is already its verdict

@@ -15,6 +15,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
@@ -62,14 +64,14 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		assert.True(r, slices.ContainsFunc(run.Loads, func(l *result.Load) bool {
 			return l.Config == "tp1_mns8" && l.Rate == run.Best.Rate && l.Summary.Sustained == result.KeptUp
 		}), "the winner's rate was sent and sustained")
-		assert.Len(r, run.Best.Predicted, 4)
+		assert.ElementsMatch(r, []string{"tp1_mns2", "tp2_mns2"}, run.Best.Predicted)
 		r.saysItsAnswer(result.TuneSuite)
 		for _, text := range append(run.Best.Predicted, "6.00") { // the cost of an hour
 			r.says(result.TuneSuite, text)
 		}
 		dropped := run.Capacity[slices.IndexFunc(run.Capacity, func(c result.Capacity) bool { return c.Config == "tp2_mns8" })]
 		why := wording.Clause(r.found(dropped.Findings, result.Outclassed))
-		assert.Contains(r, r.unwrapped(), "tp2_mns8: "+why)
+		assert.Regexp(r, `tp2_mns8 +- +- +`+regexp.QuoteMeta(plain.Figure(dropped.Upper)), r.console.String())
 		assert.Contains(r, r.file(result.TuneSuite, "summary.md"), `tp2\_mns8: `+why)
 		assert.Regexp(r, `(?s)>tp2_mns8</span>.*>2 [^<]*`+regexp.QuoteMeta(why), r.file(result.TuneSuite, "report.html"))
 		bench, err := benchfile.Read(filepath.Join(r.out, result.TuneSuite))
@@ -83,6 +85,26 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		require.NoError(r, err)
 		assert.Empty(r, verdict.Judge(again.Run).Best.Predicted, "a prediction holds only for its own SLO")
 	})
+}
+
+func TestTheDryRunOfTuneGivesItsBudget(t *testing.T) {
+	for limit, budget := range map[string]string{"1h": "12m0s", "7m": "7m0s"} {
+		t.Run(limit, func(t *testing.T) {
+			inBubble(t, sim.Config{}, func(r *rig) {
+				require.NoError(r, os.WriteFile(filepath.Join(r.out, configsFile), []byte(twoFamilies), 0o600))
+				s := r.open(result.TuneSuite, "PLAN="+configsFile, "DRY_RUN=1", "SEARCH_BUDGET=2m", "MAX_DURATION="+limit)
+				spec := result.Spec{Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget}}
+				var plan []session.Planned
+				for _, c := range s.Settings.Configs {
+					plan = append(plan, session.Planned{Config: c.Name, Spec: spec, Times: 1})
+				}
+				s.Expect(plan)
+				s.DryRun()
+				s.Close(false)
+				messagetest.Assert(r, r.console.String(), budget+" … 6 configs")
+			})
+		})
+	}
 }
 
 func TestTuneKeepsToItsBudgetAndResumes(t *testing.T) {

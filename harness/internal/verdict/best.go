@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -19,7 +21,8 @@ type Bracket struct {
 	Unmeasured bool
 	// Input and Output are the mean tokens of an arrival, or 0 if those are not known.
 	Input, Output float64
-	Inputs        float64 // the mean texts of an embeddings or a rerank request
+	Inputs        float64      // the mean texts of an embeddings or a rerank request
+	Basis         result.Basis // the traffic with which it held Lower
 }
 
 // A Goal says what makes a config best. The zero value asks for the highest rate per GPU.
@@ -27,6 +30,14 @@ type Goal struct {
 	TargetRate   float64 // if set, the best config serves this with the fewest GPUs in whole replicas
 	GPUHourPrice float64
 	required     float64 // a rate that the best config must hold, if any does
+}
+
+// GoalOf returns what a run is to be sized and priced for. That is nothing if its replies were not of the length asked for.
+func GoalOf(run *result.Run) Goal {
+	if _, short := shortfallInLength(run); short {
+		return Goal{}
+	}
+	return Goal{TargetRate: run.TargetRate(), GPUHourPrice: run.Settings.GPUHourPrice}
 }
 
 // exact rounds away the error of a division, so that 1.2/s on 6 GPUs ties with 0.8/s on 4.
@@ -43,11 +54,19 @@ func (b Bracket) beats(other Bracket) bool {
 func (b Bracket) enough(rate float64) float64 { return math.Ceil(exact(rate / b.Lower)) }
 func (b Bracket) fewest(rate float64) float64 { return math.Floor(exact(rate/b.Upper)) + 1 }
 
+// atMost reports whether nothing was found that tells how many of the replicas that are enough for a rate are needed.
+func (b Bracket) atMost(rate float64) bool { return math.IsInf(b.Upper, 1) && b.enough(rate) > 1 }
+
 func (b Bracket) gpus(replicas float64) float64 { return exact(replicas * b.Config.GPUs) }
 
 // Best chooses a config by the rates that were held, and names the rivals whose brackets leave room to beat it.
 func Best(brackets []Bracket, goal Goal) result.Best {
 	target, required := goal.TargetRate, goal.required
+	best := result.Best{Contenders: []string{}, Sizing: result.Sizing{TargetRate: target}}
+	died, brackets := lo.FilterReject(brackets, func(b Bracket, _ int) bool { return b.Config.Error != "" && !b.Unmeasured })
+	for _, b := range died {
+		best.Died = append(best.Died, b.Config.Name)
+	}
 	if !slices.ContainsFunc(brackets, func(b Bracket) bool { return b.Lower >= required }) {
 		required = 0
 	}
@@ -61,7 +80,6 @@ func Best(brackets []Bracket, goal Goal) result.Best {
 		}
 		return order
 	})
-	best := result.Best{Contenders: []string{}, Sizing: result.Sizing{TargetRate: target}}
 	var leader Bracket
 	if len(brackets) > 0 && brackets[0].Lower > 0 {
 		leader, brackets = brackets[0], brackets[1:]
@@ -115,6 +133,7 @@ func (b Bracket) size(goal Goal) result.Sizing {
 	s := result.Sizing{
 		TargetRate: target, Replicas: int(replicas), GPUs: b.gpus(replicas),
 		Headroom: new(exact(replicas*b.Lower/target) - 1), FewestReplicas: int(min(replicas, b.fewest(target))),
+		AtMost: b.atMost(target), Basis: b.Basis,
 	}
 	s.Price = b.price(s.GPUs, target, goal.GPUHourPrice)
 	return s

@@ -11,6 +11,8 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -71,6 +73,83 @@ func TestSizing(t *testing.T) {
 	got = verdict.Best([]verdict.Bracket{between("a", 1, 0.7, 0.71)}, verdict.Goal{TargetRate: 2.1})
 	assert.Equal(t, result.Sizing{TargetRate: 2.1, Replicas: 3, FewestReplicas: 3, GPUs: 3, Headroom: new(0.0)}, got.Sizing,
 		"2.1/0.7 is just above 3 in floats")
+}
+
+func TestALowerBoundGivesOnlyAnUpperBoundOnReplicas(t *testing.T) {
+	size := func(upper, target float64) result.Sizing {
+		return verdict.Best([]verdict.Bracket{between("a", 1, 3, upper)}, verdict.Goal{TargetRate: target}).Sizing
+	}
+	assert.Equal(t, result.Sizing{TargetRate: 321, Replicas: 107, GPUs: 107, Headroom: new(0.0), FewestReplicas: 1, AtMost: true},
+		size(open, 321))
+	assert.False(t, size(4, 321).AtMost)
+	assert.Equal(t, 81, size(4, 321).FewestReplicas)
+	assert.False(t, size(open, 2).AtMost, "no fleet is smaller than one replica")
+}
+
+// searchedRun has a config for each rate, which held it in one probe of 100 requests with 1000 tokens in and 36 out.
+func searchedRun(rates ...float64) *result.Run {
+	run := &result.Run{}
+	run.Settings.GPUHourPrice, run.Settings.Arrival = 3.6, schedule.Poisson
+	for i, rate := range rates {
+		name := string(rune('a' + i))
+		run.Configs = append(run.Configs, &result.Config{Name: name, GPUs: 1})
+		run.Loads = append(run.Loads, &result.Load{
+			Config: name, Spec: result.Spec{Probe: true}, State: result.Completed,
+			Summary: &result.Summary{Requests: 100, InputTokens: 100_000, OutputTokens: 3600, Tiers: []result.Tier{{Feasible: true}}},
+		})
+		run.Capacity = append(run.Capacity,
+			result.Capacity{Config: name, Rate: rate, Upper: 1.25 * rate, Probes: []result.Probe{{Rate: rate, Verdict: result.Passed}}})
+	}
+	return run
+}
+
+func TestAConfigWhoseServerDiedIsNeitherChosenNorPriced(t *testing.T) {
+	run := searchedRun(20, 10)
+	run.Settings.TargetRate, run.Configs[0].Error, run.Configs[0].Died = 40, "it exited", true
+	j := verdict.Judge(run)
+	assert.Equal(t, "b", j.Winner())
+	assert.Equal(t, []string{"a"}, j.Best.Died)
+	assert.Equal(t, 4, j.Best.Replicas)
+	require.Len(t, j.Costs, 1)
+	assert.Equal(t, "b", j.Costs[0].Config)
+
+	run.Configs[1].Error = "it exited"
+	assert.Equal(t, result.Best{Contenders: []string{}, Died: []string{"a", "b"}, Sizing: result.Sizing{TargetRate: 40}},
+		*verdict.Judge(run).Best)
+}
+
+func TestNothingIsSizedOrPricedForLengthsThatWereNotServed(t *testing.T) {
+	run := searchedRun(10)
+	run.Loads[0].Summary.UnservedTokens = 9200
+	j := verdict.Judge(run)
+	assert.Equal(t, result.Passed, j.Outcome)
+	assert.Contains(t, j.Caveats, result.Finding{Kind: result.ServedLength, Config: "a", Value: 36, Against: 128})
+	assert.Empty(t, j.Costs)
+
+	run.Settings.TargetRate = 120
+	j = verdict.Judge(run)
+	assert.Equal(t, result.Undecided, j.Outcome)
+	assert.Equal(t, []result.Finding{{Kind: result.NotSized, Config: "a", Value: 36, Against: 128}}, j.Problems)
+	assert.Zero(t, j.Best.Sizing)
+
+	run.Loads[0].Summary.UnservedTokens = 200
+	assert.Equal(t, 12, verdict.Judge(run).Best.Replicas, "36 tokens stand for 38")
+}
+
+func TestATraceIsSizedForItsPeakInRequests(t *testing.T) {
+	run := searchedRun(10)
+	run.Settings.TargetRate, run.Loads[0].Summary.Sessions = 50, &result.Sessions{Count: 25, Turns: 100}
+	best := verdict.Judge(run).Best
+	assert.Equal(t, result.Basis{Unit: result.PerConversation, Arrivals: "poisson", InputTokens: 1000, OutputTokens: 36}, best.Basis)
+	assert.InDelta(t, 100./36/4, best.CostPerMillionOutput, 1e-9)
+
+	run.Peak = &workload.Peak{Rate: 30}
+	assert.Equal(t, 5, verdict.Judge(run).Best.Replicas, "the user's target comes first")
+	run.Settings.TargetRate = 0
+	best = verdict.Judge(run).Best
+	assert.Equal(t, 3, best.Replicas)
+	assert.Equal(t, result.Basis{Unit: result.PerRequest, Arrivals: result.TraceArrivals, InputTokens: 1000, OutputTokens: 36}, best.Basis)
+	assert.InDelta(t, 100./36, best.CostPerMillionOutput, 1e-9)
 }
 
 func TestEmbeddingsArePricedByTheirInputsEvenWithoutTokens(t *testing.T) {

@@ -15,6 +15,7 @@ type Cost struct {
 	Tier   slo.Tier
 	Rate   float64 // arrivals a second
 	GPUs   float64 // of all replicas
+	AtMost bool    // as in [result.Sizing]
 	result.Price
 }
 
@@ -42,7 +43,7 @@ func (b Bracket) price(gpus, rate, gpuHour float64) result.Price {
 func (b Bracket) cost(goal Goal, tier slo.Tier) Cost {
 	c := Cost{Config: b.Config.Name, Tier: tier, Rate: b.Lower, GPUs: b.Config.GPUs}
 	if goal.TargetRate > 0 {
-		c.Rate, c.GPUs = goal.TargetRate, b.gpus(b.enough(goal.TargetRate))
+		c.Rate, c.GPUs, c.AtMost = goal.TargetRate, b.gpus(b.enough(goal.TargetRate)), b.atMost(goal.TargetRate)
 	}
 	c.Price = b.price(c.GPUs, c.Rate, goal.GPUHourPrice)
 	return c
@@ -54,6 +55,9 @@ func (j *Judgement) costs(goal Goal) (costs []Cost) {
 		return nil
 	}
 	for _, c := range run.Configs {
+		if c.Error != "" {
+			continue
+		}
 		if len(run.Capacity) == 0 {
 			costs = append(costs, j.loadCosts(c, goal.GPUHourPrice)...)
 		} else if b := searched(run, c); b.Lower > 0 && j.Best != nil {
@@ -66,15 +70,16 @@ func (j *Judgement) costs(goal Goal) (costs []Cost) {
 
 // loadCosts prices, for each tier, the cheapest load that a config held in it.
 func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) {
+	const unit = result.PerConversation // the rate of a load counts its arrivals
 	for _, l := range Loads(j.Run, c.Name) {
 		for i, tier := range l.SLO.AllTiers() {
 			if l.Probe || l.VerdictIn(i) != result.Feasible || j.Ranking != nil && l.Rate != j.Ranking.Of(c.Name, tier).Held {
 				continue
 			}
 			b := Bracket{Config: c}
-			b.addTokens([]*result.Load{l})
+			b.addTokens([]*result.Load{l}, unit)
 			// An offered rate is free of the ramp-up and the drain that a measured one includes.
-			b.Lower = cmp.Or(l.Rate, perSecond(arrivalsOf(l), l.Summary.Elapsed))
+			b.Lower = cmp.Or(l.Rate, perSecond(arrivalsOf(l, unit), l.Summary.Elapsed))
 			cost := b.cost(Goal{GPUHourPrice: gpuHour}, tier)
 			at := slices.IndexFunc(costs, func(other Cost) bool { return other.Tier == tier })
 			if at < 0 {
@@ -88,10 +93,10 @@ func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) 
 }
 
 // addTokens gives b the mean tokens of an arrival in some loads.
-func (b *Bracket) addTokens(loads []*result.Load) {
+func (b *Bracket) addTokens(loads []*result.Load, unit result.Unit) {
 	arrivals, input, output, inputs := 0, 0, 0, 0
 	for _, l := range loads {
-		arrivals += arrivalsOf(l)
+		arrivals += arrivalsOf(l, unit)
 		input += l.Summary.InputTokens
 		output += l.Summary.OutputTokens
 		if l.Summary.OnlyNonGenerative() {
@@ -102,8 +107,11 @@ func (b *Bracket) addTokens(loads []*result.Load) {
 	b.Input, b.Output, b.Inputs = float64(input)/n, float64(output)/n, float64(inputs)/n
 }
 
-// arrivalsOf counts a conversation once, as rates do.
-func arrivalsOf(l *result.Load) int {
+// arrivalsOf counts what a rate in some unit counts: each request, or else a conversation once.
+func arrivalsOf(l *result.Load, unit result.Unit) int {
+	if unit == result.PerRequest {
+		return l.Summary.Requests
+	}
 	if s := l.Summary.Sessions; s != nil {
 		return l.Summary.Requests - s.Turns + s.Count
 	}

@@ -47,7 +47,7 @@ func Judge(run *result.Run) *Judgement {
 	}
 	j.Notes = slices.DeleteFunc(slices.Clone(run.Events), func(f result.Finding) bool { return !f.IsNote() })
 
-	goal := Goal{TargetRate: run.Settings.TargetRate, GPUHourPrice: run.Settings.GPUHourPrice}
+	goal := GoalOf(run)
 	if run.Decided() {
 		j.Ranking = Rank(run)
 	}
@@ -59,7 +59,7 @@ func Judge(run *result.Run) *Judgement {
 		j.Best = new(j.Ranking.Best[j.Ranking.Tiers[0]])
 	}
 	j.Costs = j.costs(goal)
-	j.Caveats = j.caveats()
+	j.Caveats = append(j.caveats(), lengthCaveats(run)...)
 	return j
 }
 

@@ -80,6 +80,7 @@ func resultProblems(run *result.Run) (problems, contested []result.Finding) {
 	for _, trial := range trials {
 		problems = append(problems, contest(run, shortfalls, trial)...)
 	}
+	problems = append(problems, unsized(run)...)
 	for _, text := range run.Assertions {
 		problems = append(problems, result.Finding{Kind: result.TestFailed, Detail: text})
 	}

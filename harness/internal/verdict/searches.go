@@ -42,7 +42,7 @@ func BestSearched(run *result.Run, goal Goal) *result.Best {
 	return &best
 }
 
-// narrow is the ratio of a bracket's ends within which searching again gains little: the search itself stops at 3%.
+// narrow is the ratio of a bracket's ends within which searching again gains little.
 const narrow = 1.05
 
 // searched returns a bracket that spans all searches of a config.
@@ -57,9 +57,10 @@ func searched(run *result.Run, config *result.Config) Bracket {
 	if lowers != nil {
 		b.Lower, b.Upper, b.Unmeasured = slices.Min(lowers), slices.Max(uppers), false
 	}
-	b.addTokens(slices.DeleteFunc(slices.Clone(run.Loads), func(l *result.Load) bool {
-		return !l.Probe || l.Config != config.Name || !run.Accepted(l)
-	}))
+	if held := heldLoads(run, config); len(held) > 0 {
+		b.addTokens(held, run.Unit())
+		b.Basis = basisOf(run, held)
+	}
 	return b
 }
 

@@ -182,7 +182,7 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 	for m := range slo.Count {
 		all.add(2*v.untested[m] > texts, result.Finding{Kind: untested, Count: v.untested[m], Name: m.String()})
 	}
-	s.Findings = all
+	s.Findings, s.UnservedTokens = all, max(0, v.asked-v.got)
 }
 
 // Harmless reports whether one of a load's notes is about a delay of the client's own

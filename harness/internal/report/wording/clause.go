@@ -34,7 +34,10 @@ const (
 	allowed      = ", where {{small .Against}} is allowed"
 	sameAPI      = "; give both the same SLOBENCH_API"
 	poor         = "Predictions from {{.Name}} were poor, since "
-	margin       = ".{{if .Against}} So Tune left out only configs that would lose even at {{percent .Against}} above their prediction.{{end}}"
+	servedLength = "a mean of {{figure .Value}} tokens, where {{figure .Against}} were asked for"
+	// Only a run of an earlier release has a margin.
+	margin = ". So Tune left out {{if .Against}}only configs that would lose even at {{percent .Against}} above their prediction" +
+		"{{else}}no config on their account{{end}}."
 )
 
 // clauses holds a template of a [result.Finding] for each kind.
@@ -60,10 +63,12 @@ var clauses = map[result.Kind]string{
 	result.LoadUnfinished:  "{{.Name}}: " + said,
 	result.CapacityTooLow:  "the capacity is below the required rate",
 	result.SearchUndecided: "the search could not decide",
-	result.NoConfigHeld:    "no config met the requirement",
-	result.NoConfigShown:   "no config was shown to meet the requirement",
-	result.GateFailed:      "the candidate did worse than the baseline",
-	result.GateUndecided:   "the gate cannot tell whether the candidate is worse",
+	result.NotSized: "no deployment was sized, since the replies had " + servedLength + "; use a route on which the server can be " +
+		"made to write that many (see SLOBENCH_API), or set SLOBENCH_IGNORE_EOS=0 if replies are meant to end by themselves",
+	result.NoConfigHeld:  "no config met the requirement",
+	result.NoConfigShown: "no config was shown to meet the requirement",
+	result.GateFailed:    "the candidate did worse than the baseline",
+	result.GateUndecided: "the gate cannot tell whether the candidate is worse",
 
 	result.NoRequests: "no request was measured",
 	result.ClientLimit: "{{if .Count}}the client ran out of descriptors or ports for {{.Count}} requests ({{.Detail}}){{else}}" +
@@ -122,10 +127,11 @@ var clauses = map[result.Kind]string{
 		"and a short load can hold a rate that the server cannot keep up.",
 	result.HurriedSearch: "The search had too little time to confirm its rate, which may be too high. " +
 		"Raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
-	result.Stalled:     `{{count .Count "request"}} froze in mid-stream for a second or more`,
-	result.Drifted:     "its latency kept rising",
-	result.UnsentRows:  `{{count .Count "row"}} of the trace could not be sent`,
-	result.MissingRows: "the file lacks {{.Count}} of its {{.Of}} requests, so it did not hold",
+	result.ServedLength: "These rates are for replies with " + servedLength + ". No cost is given for them.",
+	result.Stalled:      `{{count .Count "request"}} froze in mid-stream for a second or more`,
+	result.Drifted:      "its latency kept rising",
+	result.UnsentRows:   `{{count .Count "row"}} of the trace could not be sent`,
+	result.MissingRows:  "the file lacks {{.Count}} of its {{.Of}} requests, so it did not hold",
 	result.TwinConfigs: `The load could not tell configs apart: {{.Of}} configs give only {{count .Count "distinct result"}}. ` +
 		"Identical in every request: {{.Name}}.",
 	result.IdleLimit: `Loads of {{count .Count "request"}} never exceed {{.Name}}, so they cannot show what that limit does. ` +

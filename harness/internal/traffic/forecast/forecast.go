@@ -149,6 +149,17 @@ func (p Plan) Cost() Cost {
 	return total
 }
 
+// Searched returns how many configs the plan may search.
+func (p Plan) Searched() int {
+	configs := map[string]bool{}
+	for _, item := range p.Items {
+		if item.Search {
+			configs[item.Config] = true
+		}
+	}
+	return len(configs)
+}
+
 // Checking returns the cost of the output checks.
 func (p Plan) Checking() (total Cost) {
 	for _, check := range p.Checks {

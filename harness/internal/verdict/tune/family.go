@@ -62,6 +62,11 @@ func (m *member) within(other *member) bool {
 	return a.MaxSeqs <= b.MaxSeqs && a.MaxBatchedTokens <= b.MaxBatchedTokens && a.KVTokens <= b.KVTokens
 }
 
+// hopeless reports whether m's search found that requests miss the SLO even one at a time.
+func (m *member) hopeless() bool {
+	return slices.ContainsFunc(m.found.Probes, func(p result.Probe) bool { return p.Concurrency == 1 && p.Verdict == result.Failed })
+}
+
 // kin reports whether two configs are started alike but for their limits. Of servers that run already, that cannot be known.
 func kin(a, b *member) bool {
 	bothStated := func(x, y int) bool { return (x == 0) == (y == 0) }
@@ -94,10 +99,13 @@ func unlimited(c simconfig.Config) simconfig.Config {
 	return c
 }
 
-// update gives the members their searches.
+// update gives the members their searches. One whose server was lost is done with, and speaks for no other.
 func (f *family) update(run *result.Run) {
 	for _, m := range f.members {
-		if i := slices.IndexFunc(run.Capacity, func(c result.Capacity) bool { return c.Config == m.Name }); i >= 0 {
+		i := slices.IndexFunc(run.Capacity, func(c result.Capacity) bool { return c.Config == m.Name })
+		if run.Config(m.Name).Error != "" {
+			m.tried = true
+		} else if i >= 0 {
 			m.found, m.tried = new(run.Capacity[i]), true
 		}
 	}
@@ -122,11 +130,8 @@ const (
 	siblingTolerance = 0.04 // of another
 )
 
-// A config may hold more than is predicted by these shares.
-const (
-	uncheckedDoubt = 0.10 // until a prediction has been held against a second config
-	poorDoubt      = 0.25 // or twice the miss, if that is more
-)
+// A search tests a prediction only if it shows that the config holds less than this many times as much.
+const loosestBound = 1.5
 
 // fit predicts every member from the probes of the widest that was measured, once there is a use for that.
 func (f *family) fit(study Study) {
@@ -134,8 +139,8 @@ func (f *family) fit(study Study) {
 		return
 	}
 	f.base = f.measured()[0]
-	if slices.ContainsFunc(f.base.found.Probes, func(p result.Probe) bool { return p.Concurrency == 1 && p.Verdict == result.Failed }) {
-		return // requests missed the SLO even alone, which no narrower limit mends, so all are predicted to hold nothing
+	if f.base.hopeless() {
+		return // in the model no narrower limit mends that, so all are predicted to hold nothing
 	}
 	var model predict.Model
 	loads, err := study.Loads(f.base.Name)
@@ -169,70 +174,67 @@ func (f *family) favourite(eligible func(*member) bool) (favourite *member) {
 	return favourite
 }
 
-// An outlook is what may be expected of a member that has not been measured, in requests a second.
-type outlook struct {
-	rate, most float64
-	why        result.Finding
+// expect returns the rate that is predicted for a member, or 0, and the finding that says so.
+func (f *family) expect(m *member) (rate float64, why result.Finding) {
+	switch {
+	case f.base == nil || f.unfit != nil:
+		return 0, result.Finding{Kind: result.Unpredictable}
+	case !m.within(f.base):
+		return 0, result.Finding{Kind: result.Unpredictable, Name: f.base.Name}
+	}
+	rate = m.predicted * f.scale()
+	return rate, result.Finding{Kind: result.RatePredicted, Name: f.base.Name, Value: rate}
 }
 
-func (f *family) outlook(m *member) outlook {
-	if f.base == nil || f.unfit != nil {
-		return outlook{most: math.Inf(1), why: result.Finding{Kind: result.Unpredictable}}
+// rulesOut reports whether predictions that have proved good leave a member no prospect:
+// it would not exceed a bar, or would do no better than a member that was searched.
+func (f *family) rulesOut(m *member, bar float64) bool {
+	rate, why := f.expect(m)
+	if why.Kind != result.RatePredicted || !f.proved() {
+		return false
 	}
-	if !m.within(f.base) {
-		return outlook{most: math.Inf(1), why: result.Finding{Kind: result.Unpredictable, Name: f.base.Name}}
-	}
-	doubt, _ := f.trust()
-	o := outlook{rate: m.predicted * f.scale()}
-	o.most, o.why = o.rate*(1+doubt), result.Finding{Kind: result.RatePredicted, Name: f.base.Name, Value: o.rate}
-	if math.IsInf(doubt, 1) {
-		o.most = doubt
-	}
-	for _, other := range f.checks() {
-		if doubt == 0 && other.predicted > 0 { // the model is trusted to tell how two members compare
-			o.most = min(o.most, ceiling(other.found)*m.predicted/other.predicted)
-		}
-	}
-	return o
+	return rate <= worthwhile*bar || slices.ContainsFunc(f.checks(), func(other *member) bool {
+		return (other.found.Rate > 0 || other.found.Dropped) && m.predicted <= worthwhile*other.predicted
+	})
 }
 
-// scale returns the factor that brings the base's prediction in line with its search.
+// proved reports whether the model agrees with every search, of which one besides the base's could have refuted it.
+func (f *family) proved() bool {
+	return f.fault().Kind == "" && slices.ContainsFunc(f.checks(), func(m *member) bool {
+		bounded := m.found.Upper > 0 && m.found.Upper <= loosestBound*m.predicted*f.scale()
+		return m != f.base && (bounded || m.hopeless())
+	})
+}
+
+// scale returns the factor that brings the base's prediction into the bracket of its search.
 func (f *family) scale() float64 {
 	if f.base.predicted == 0 {
 		return 1
 	}
-	return min(max(f.base.predicted, f.base.found.Rate), ceiling(f.base.found)) / f.base.predicted
+	return min(max(f.base.predicted, f.base.found.Rate), cmp.Or(f.base.found.Upper, math.Inf(1))) / f.base.predicted
 }
 
-// trust returns the share by which a member may hold more than is predicted and, if predictions have proved poor, how.
-func (f *family) trust() (doubt float64, fault result.Finding) {
-	if f.base == nil {
-		return math.Inf(1), fault
-	} else if f.unfit != nil {
+// fault returns how the predictions have proved poor, or the zero finding.
+func (f *family) fault() result.Finding {
+	switch e := f.heldOut; {
+	case f.base == nil:
+		return result.Finding{}
+	case f.unfit != nil:
 		cause := cmp.Or(errors.Unwrap(f.unfit), f.unfit) // without any advice on what to measure
-		return math.Inf(1), result.Finding{Kind: result.NoPredictions, Name: f.base.Name, Detail: cause.Error()}
-	}
-	if len(f.checks()) < 2 {
-		doubt = uncheckedDoubt
-	}
-	if e := f.heldOut; e.Poor() {
-		doubt = max(poorDoubt, 2*e.TPOT)
-		fault = result.Finding{Kind: result.ModelMissed, Name: f.base.Name, Value: max(e.TPOT, e.TTFT)}
+		return result.Finding{Kind: result.NoPredictions, Name: f.base.Name, Detail: cause.Error()}
+	case e.Poor():
+		return result.Finding{Kind: result.ModelMissed, Name: f.base.Name, Value: max(e.TPOT, e.TTFT)}
 	}
 	for _, m := range f.checks() {
 		predicted, tolerance := m.predicted*f.scale(), siblingTolerance
 		if m == f.base {
 			predicted, tolerance = m.predicted, baseTolerance
 		}
-		if miss := missOf(predicted, m.found); miss > tolerance && max(poorDoubt, 2*miss) > doubt {
-			doubt = max(poorDoubt, 2*miss)
-			fault = result.Finding{Kind: result.PredictionMissed, Name: f.base.Name, Value: predicted, Detail: m.Name}
+		if missOf(predicted, m.found) > tolerance || predicted > 0 && m.hopeless() {
+			return result.Finding{Kind: result.PredictionMissed, Name: f.base.Name, Value: predicted, Detail: m.Name}
 		}
 	}
-	if !math.IsInf(doubt, 1) {
-		fault.Against = doubt
-	}
-	return doubt, fault
+	return result.Finding{}
 }
 
 // missOf returns the share by which a predicted rate lies outside a search's bracket.
@@ -241,13 +243,4 @@ func missOf(predicted float64, found *result.Capacity) float64 {
 		return found.Rate/predicted - 1
 	}
 	return max(0, predicted/cmp.Or(found.Upper, math.Inf(1))-1)
-}
-
-// ceiling returns the most that a searched config could be credited with. A closed bracket counts as its lower end, as the winner's does.
-func ceiling(found *result.Capacity) float64 {
-	const closed = 1.05
-	if found.Upper > 0 && found.Upper <= closed*found.Rate {
-		return found.Rate
-	}
-	return cmp.Or(found.Upper, math.Inf(1))
 }

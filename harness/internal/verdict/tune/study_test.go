@@ -140,6 +140,6 @@ func studyPlans(t *testing.T, arrival schedule.Arrival, firstSeed uint64) (near,
 		"of the true rate %.3f and %.3f",
 		probing, mostProbing, withStarts, mostWithStarts, starts, stated, overstated)
 	assert.LessOrEqual(t, probing, 0.25)
-	assert.LessOrEqual(t, withStarts, 0.25)
+	assert.LessOrEqual(t, withStarts, 1./3, "each family takes two starts, which is a third of a plan of two families of six")
 	return near, allNear
 }

@@ -2,6 +2,7 @@
 //
 // It is pure: the caller searches each config that it names, and adds the result to the run.
 // A prediction only chooses what to measure, so the winner is always a config that was searched.
+// It rules a config out only once it has been checked against a second search, and has agreed with all of them.
 package tune
 
 import (
@@ -17,7 +18,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
 )
 
-// worthwhile is the ratio by which a config must stand to beat the best so far to be started: a search resolves little finer.
+// worthwhile is the ratio by which a config must stand to beat the best so far to be started.
 const worthwhile = 1.025
 
 // A Study is what a [Tuner] works from.
@@ -94,14 +95,18 @@ func (t *Tuner) mostPromising() (best *member, step Step) {
 	bar, most := t.bar(1), 0.0
 	for _, f := range t.families {
 		f.fit(t.Study)
-		m := f.favourite(func(m *member) bool { return t.worthStarting(f.outlook(m), bar(m)) })
+		m := f.favourite(func(m *member) bool { return t.worthStarting(f, m, bar(m)) })
 		if m == nil {
 			continue
 		}
-		o := f.outlook(m)
-		if promise := o.most / bar(m); best == nil || promise > most {
-			best, most, step = m, promise, Step{Aim: capacity.Aim{Bar: bar(m), Guess: o.rate}, Why: o.why}
-			if o.rate*worthwhile >= bar(m) { // to show a tie would take a second probe, and change nothing
+		rate, why := f.expect(m)
+		promise := rate / bar(m)
+		if why.Kind == result.Unpredictable {
+			promise = math.Inf(1)
+		}
+		if best == nil || promise > most {
+			best, most, step = m, promise, Step{Aim: capacity.Aim{Bar: bar(m), Guess: rate}, Why: why}
+			if rate*worthwhile >= bar(m) { // to show a tie would take a second probe, and change nothing
 				step.Aim.Bar = t.bar(worthwhile)(m)
 			}
 		}
@@ -110,13 +115,14 @@ func (t *Tuner) mostPromising() (best *member, step Step) {
 }
 
 // worthStarting is true of every config while none has passed, since a run must not fail on a prediction.
-func (t *Tuner) worthStarting(o outlook, bar float64) bool {
-	return bar == 0 || t.unmet() > 0 || o.most > worthwhile*bar
+func (t *Tuner) worthStarting(f *family, m *member, bar float64) bool {
+	return bar == 0 || t.unmet() > 0 || !f.rulesOut(m, bar)
 }
 
 // unmet returns the required rate if no config has held it yet, and otherwise 0.
 func (t *Tuner) unmet() float64 {
-	if slices.ContainsFunc(t.Run.Capacity, func(c result.Capacity) bool { return c.Required == result.Passed }) {
+	held := func(c result.Capacity) bool { return c.Required == result.Passed && t.Run.Config(c.Config).Error == "" }
+	if slices.ContainsFunc(t.Run.Capacity, held) {
 		return 0
 	}
 	return t.Run.RequiredRate()
@@ -126,7 +132,7 @@ func (t *Tuner) unmet() float64 {
 // To win per GPU, the config must exceed the best so far by a ratio.
 func (t *Tuner) bar(ratio float64) func(*member) float64 {
 	best := verdict.BestSearched(t.Run, verdict.Goal{})
-	sized := verdict.BestSearched(t.Run, verdict.Goal{TargetRate: t.Run.Settings.TargetRate})
+	sized := verdict.BestSearched(t.Run, verdict.GoalOf(t.Run))
 	return func(m *member) float64 {
 		if best == nil {
 			return 0
@@ -150,13 +156,13 @@ func (t *Tuner) Conclude() (open []string) {
 	for _, f := range t.families {
 		f.update(t.Run)
 		for _, m := range f.open() {
-			if o := f.outlook(m); m.Required || t.worthStarting(o, bar(m)) {
+			if rate, _ := f.expect(m); m.Required || t.worthStarting(f, m, bar(m)) {
 				open = append(open, m.Name)
 			} else {
-				t.Run.Config(m.Name).Predicted = &result.Predicted{Rate: o.rate, From: f.base.Name}
+				t.Run.Config(m.Name).Predicted = &result.Predicted{Rate: rate, From: f.base.Name}
 			}
 		}
-		if _, fault := f.trust(); fault.Kind != "" {
+		if fault := f.fault(); fault.Kind != "" {
 			t.Run.Record(fault)
 		}
 	}

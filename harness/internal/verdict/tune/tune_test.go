@@ -2,6 +2,7 @@ package tune_test
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
 	"github.com/slobench/slobench/harness/internal/verdict/tune"
 )
@@ -32,17 +34,17 @@ func smallPlan(t *testing.T) *plan {
 
 var budget = []int{8192}
 
-func TestOneOfEachFamilyIsMeasuredAndTheWinnersPredictionsAreChecked(t *testing.T) {
+func TestOneOfEachFamilyIsMeasuredAndAnotherChecksItsPredictions(t *testing.T) {
 	p := smallPlan(t)
 	p.add("big", 4, cost(0.5), plain, []int{4, 32, 64}, budget)
 	p.add("small", 1, cost(1), plain, []int{4, 32, 64, 128}, budget)
-	assert.Equal(t, []string{"small_mns128_mbt8192", "big_mns64_mbt8192", "small_mns32_mbt8192"}, p.tune(t))
+	assert.Equal(t, []string{"small_mns128_mbt8192", "big_mns64_mbt8192", "small_mns32_mbt8192", "big_mns32_mbt8192"}, p.tune(t))
 
 	best := p.Run.Best
 	assert.InEpsilon(t, p.servers[best.Config].trueCapacity(best.Rate), best.Rate, 0.04)
 	assert.Subset(t, append(best.Contenders, best.Config), []string{"small_mns128_mbt8192", "small_mns64_mbt8192"})
 	assert.NotContains(t, best.Contenders, "small_mns4_mbt8192")
-	assert.ElementsMatch(t, []string{"big_mns4_mbt8192", "big_mns32_mbt8192", "small_mns4_mbt8192", "small_mns64_mbt8192"}, best.Predicted)
+	assert.ElementsMatch(t, []string{"big_mns4_mbt8192", "small_mns4_mbt8192", "small_mns64_mbt8192"}, best.Predicted)
 	assert.Empty(t, best.Command)
 
 	narrow := p.Run.Config("small_mns4_mbt8192").Predicted
@@ -63,6 +65,64 @@ func TestACostThatTheModelCannotSeeIsFoundByMeasuring(t *testing.T) {
 	require.Len(t, p.Run.Events, 1)
 	assert.Equal(t, result.PredictionMissed, p.Run.Events[0].Kind)
 	assert.Equal(t, "a_mns256_mbt8192", p.Run.Events[0].Name)
+}
+
+func TestConfigsAreMeasuredWhenTheWidestFallsOffAFastPath(t *testing.T) {
+	for name, slowdown := range map[string]float64{"and is slow": 4, "and misses the SLO even alone": 12} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := newPlan(t, "256", "16", schedule.Arrival{}, 2*time.Second, 100*ms, 1)
+			p.add("a", 1, cost(1), func(_ int, limits batch.Limits) float64 {
+				return 1 + (slowdown-1)*float64(limits.MaxSeqs/8)
+			}, []int{2, 4, 8}, budget)
+			p.Run.Settings.TargetRate = 100
+			assert.Len(t, p.tune(t), 3)
+			assert.Equal(t, "a_mns4_mbt8192", p.Run.Best.Config)
+			assert.Empty(t, p.Run.Best.Predicted)
+			assert.Equal(t, math.Ceil(100/p.Run.Best.Rate), p.Run.Best.GPUs)
+			require.Len(t, p.Run.Events, 1)
+			assert.Equal(t, result.PredictionMissed, p.Run.Events[0].Kind)
+		})
+	}
+}
+
+func TestOnlyASearchThatCouldRefuteAPredictionProvesIt(t *testing.T) {
+	for name, row := range map[string]struct {
+		lower, upper float64 // what is found of the second config, as shares of its prediction
+		steps        int
+	}{
+		"a wide bracket around it":   {0.8, 1.1, 1},
+		"a drop just above it":       {0, 1.2, 1},
+		"a drop far above it":        {0, 1.8, 2},
+		"only a lower bound":         {0.8, 0, 2},
+		"a bracket that is above it": {1.1, 1.3, 2},
+		"a bracket that is below it": {0.6, 0.8, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := smallPlan(t)
+			p.add("a", 1, cost(1), plain, []int{2, 4, 64}, budget)
+			first := p.search(t, "a_mns64_mbt8192", capacity.Aim{})
+			p.Run.Capacity = append(p.Run.Capacity, first)
+			steps := 0
+			for step := range tune.New(p.Study, p.Run.Settings.Configs).Steps {
+				steps++
+				p.Run.Capacity = append(p.Run.Capacity, result.Capacity{
+					Config: step.Config.Name, Rate: row.lower * step.Aim.Guess, Upper: row.upper * step.Aim.Guess, Dropped: row.lower == 0,
+				})
+			}
+			assert.Equal(t, row.steps, steps)
+		})
+	}
+}
+
+func TestAConfigWhoseServerDiedSetsNoBarAndIsNotLeftOpen(t *testing.T) {
+	p := smallPlan(t)
+	p.add("a", 1, cost(1), plain, []int{4, 32, 64}, budget)
+	p.Run.Capacity = []result.Capacity{{Config: "a_mns64_mbt8192", Rate: 500, Upper: 600}}
+	p.Run.Config("a_mns64_mbt8192").Error, p.Run.Config("a_mns32_mbt8192").Error = "it exited", "it exited"
+	assert.Equal(t, []string{"a_mns4_mbt8192"}, p.tune(t))
+	assert.Equal(t, "a_mns4_mbt8192", p.Run.Best.Config)
+	assert.Empty(t, p.Run.Best.Contenders)
 }
 
 func TestARivalDroppedJustAboveTheBestMayTie(t *testing.T) {
@@ -90,11 +150,11 @@ func TestWithoutAModelEveryConfigIsMeasured(t *testing.T) {
 	assert.Empty(t, p.Run.Best.Predicted)
 }
 
-func TestAFamilyThatMissesTheSLOAloneIsStartedOnce(t *testing.T) {
+func TestAFamilyThatMissesTheSLOAloneIsCheckedOnce(t *testing.T) {
 	p := smallPlan(t)
 	p.add("slow", 1, cost(3), plain, []int{4, 16, 64}, budget)
 	p.add("a", 2, cost(1), plain, []int{64}, budget)
-	assert.Equal(t, []string{"slow_mns64_mbt8192", "a_mns64_mbt8192"}, p.tune(t))
+	assert.Equal(t, []string{"slow_mns64_mbt8192", "a_mns64_mbt8192", "slow_mns4_mbt8192"}, p.tune(t))
 }
 
 func TestAConfigWithAWiderLimitThanTheFittedOneIsMeasured(t *testing.T) {
