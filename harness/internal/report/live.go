@@ -1,11 +1,14 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/report/text"
@@ -13,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/forecast"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -122,6 +126,33 @@ func (l *Live) searching(plan forecast.Plan) string {
 		return fmt.Sprintf("up to %s, the cap of SLOBENCH_MAX_DURATION, to search %s", plain.Time(limit), configs)
 	}
 	return fmt.Sprintf("up to %s to search %s", plain.Time(most), configs)
+}
+
+// Profile prints the shape of a trace's traffic.
+func (l *Live) Profile(p workload.Profile) {
+	if len(p.Intervals) > 1 {
+		table := plain.Table{Header: []string{"from", "requests", "req/s", "mean in", "mean out", ""}}
+		highest := slices.MaxFunc(p.Intervals, func(a, b workload.Interval) int { return cmp.Compare(a.Rate, b.Rate) }).Rate
+		for _, i := range p.Intervals {
+			const longestBar = 30
+			from := i.From.Round(time.Second).String()
+			if !i.Start.IsZero() {
+				from += i.Start.Format(" (2006-01-02 15:04)")
+			}
+			table.Add(from, strconv.Itoa(i.Requests), plain.Figure(i.Rate), fmt.Sprintf("%.0f", i.Input), fmt.Sprintf("%.0f", i.Output),
+				strings.Repeat("█", int(math.Round(longestBar*i.Rate/highest))))
+		}
+		l.Print("\n" + table.String() + "\n")
+	}
+	l.Say(fmt.Sprintf("The peak is %v.", p.Peak))
+	lengths := fmt.Sprintf("Prompts have a median of %d tokens and a p95 of %d", p.Input.Median, p.Input.P95)
+	if p.Output.P95 > 0 {
+		lengths += fmt.Sprintf(", and replies %d and %d", p.Output.Median, p.Output.P95)
+	}
+	l.Say(lengths + ".")
+	if p.Peak.Rate > 0 {
+		l.Say(fmt.Sprintf("The burstiness of the peak is %.2f, where even arrivals have 0 and random ones 1.", p.Burstiness))
+	}
 }
 
 // sayStarts says how often a plan starts a server, if more than once.

@@ -187,7 +187,11 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 			e.s.unused("SLOBENCH_DURATION", "to shorten the replay of a trace, set SLOBENCH_TRACE_TO")
 		}
 		if len(e.s.inputs.sources.Classes) > 1 {
-			e.s.Note("the classes of the workload do not apply to a trace, whose rows belong to none of them")
+			if j.Replay.HasClasses() {
+				e.s.Note("a trace takes only their limits from the classes of the workload")
+			} else {
+				e.s.Note("the classes of the workload do not apply to this trace, which has no class column")
+			}
 		}
 		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent), j.Requests
 		return j, nil

@@ -116,20 +116,30 @@ func (e *Endpoint) checkForecast() error {
 func (s *Session) DryRun() {
 	var loads []*result.Load
 	var notes []string
+	traced := false
 	for _, p := range s.agenda.plan {
 		if j, err := s.inputs.job(p.Spec, nil); err == nil {
 			traits := j.Source.Traits()
 			loads = append(loads, &result.Load{Spec: p.Spec, Workload: traits.Description})
 			notes = append(notes, traits.Notes...)
-			if j.Replay != nil {
-				s.live.Say(j.Replay.Overview())
-			}
+			traced = traced || j.Replay != nil
 		}
+	}
+	if traced {
+		s.showTrace()
 	}
 	plan := s.remaining(nil, new(record.New()))
 	plan.Checks = s.remainingChecks(nil, plan.Unloaded)
 	s.live.DryRun(s.Settings.Configs, loads, plan)
 	for _, note := range notes {
 		s.live.Say(note)
+	}
+}
+
+// showTrace prints the profile of the trace's whole window, whichever part of it the loads play.
+func (s *Session) showTrace() {
+	if j, err := s.inputs.job(result.Spec{Shape: traffic.Shape{Speed: 1}}, nil); err == nil {
+		s.live.Say(j.Replay.Overview())
+		s.live.Profile(j.Replay.Profile())
 	}
 }

@@ -196,3 +196,29 @@ func TestADryRunSaysHowTheTraceWasRead(t *testing.T) {
 		messagetest.Assert(r, r.console.String(), "3 … 1s … 2.00")
 	})
 }
+
+func TestEachRowHitsTheCacheAsItsLogSays(t *testing.T) {
+	inBubble(t, tenMsAToken, func(r *rig) {
+		run, records := r.replay("t_s,id,in,out,hit\n0,,600,8,256\n1,,600,8,0\n2,,900,8,768\n3,a,400,8,128\n4,a,600,8,384\n5,a,800,8,64\n", 1,
+			"TRACE_COLUMNS=time=t_s,session=id,input=in,output=out,cached=hit", "WARMUP=1")
+		require.Len(r, records, 6)
+		for i, want := range []int{256, 0, 768, 128, 400, 64} {
+			assert.InDelta(r, want, int(records[i].CachedTokens), 16, "row %d", i+1)
+		}
+		assert.Equal(r, result.Passed, run.Status)
+		assert.Empty(r, run.Loads[0].Summary.Doubts())
+	})
+}
+
+func TestEachClassOfALogIsHeldToItsOwnLimits(t *testing.T) {
+	inBubble(t, tenMsAToken, func(r *rig) {
+		const mix = "- name: chat\n- name: code\n  slo: {ttft: 5ms}\n"
+		require.NoError(r, os.WriteFile(filepath.Join(r.out, "own.yaml"), []byte(mix), 0o600))
+		run, _ := r.replay("arrived_at,num_prefill_tokens,num_decode_tokens,class\n0,64,8,chat\n1,64,8,code\n2,64,8,batch\n", 1,
+			"WORKLOAD=own.yaml")
+		assert.Equal(r, result.Failed, run.Status)
+		assert.ElementsMatch(r, []result.ClassScore{
+			{Class: "chat", Requests: 1, Passed: 1}, {Class: "code", Requests: 1}, {Class: "batch", Requests: 1, Passed: 1},
+		}, run.Loads[0].Summary.Tiers[0].Classes)
+	})
+}

@@ -21,6 +21,8 @@ const (
 	delayField
 	blocksField
 	imagesField
+	classField
+	cachedField
 
 	// The rest belong to formats, and a user cannot name them.
 	parentField // the row continues the one whose sessionField has this value
@@ -30,7 +32,16 @@ const (
 )
 
 // fieldNames are the keys of SLOBENCH_TRACE_COLUMNS.
-var fieldNames = [parentField]string{"time", "input", "added", "output", "session", "delay", "blocks", "images"}
+var fieldNames = [parentField]string{"time", "input", "added", "output", "session", "delay", "blocks", "images", "class", "cached"}
+
+// spellings are the names under which any known format may have a field, the first being the usual one.
+var spellings = [fields][]string{
+	classField: {"class", "request_class", "traffic_class", "slo_class"},
+	cachedField: {
+		"cached", "cached_tokens", "cached_length", "cached_input_tokens", "cached_prompt_tokens", "num_cached_tokens",
+		"usage.prompt_tokens_details.cached_tokens", "usage.input_tokens_details.cached_tokens",
+	},
+}
 
 // noColumn, in place of a column's name, switches off one that the format has.
 const noColumn = "none"
@@ -133,6 +144,7 @@ func (f format) with(c Columns) format {
 	names := c.names
 	added := names[addedField] != ""
 	names[inputField], names[addedField] = cmp.Or(names[inputField], names[addedField]), ""
+	f.columns[classField], f.columns[cachedField] = spellings[classField][0], spellings[cachedField][0]
 	if names[timeField] != "" && names[inputField] != "" {
 		f = format{name: Log}
 	}
@@ -160,6 +172,19 @@ func (f format) with(c Columns) format {
 	}
 	f.adds = added || f.adds && !f.named[inputField]
 	return f
+}
+
+// otherNames returns the other spellings under which a file may have a field.
+func (f *format) otherNames(of field) []string {
+	if f.named[of] || f.columns[of] == "" || spellings[of] == nil {
+		return nil
+	}
+	return spellings[of][1:]
+}
+
+// orLeaveOut ends the error for a column that may only share its name with a field.
+func orLeaveOut(f field) string {
+	return ". If the column means something else, leave it out with SLOBENCH_TRACE_COLUMNS=" + fieldNames[f] + "=" + noColumn
 }
 
 // howToName ends the error for a file whose columns are not those of a known format.

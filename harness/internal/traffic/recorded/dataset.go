@@ -144,14 +144,20 @@ func (r *datasetReader) add(keys members, line int) error {
 	return nil
 }
 
+// TooManyLeftOut reports whether so many of all the entries or rows cannot be sent that the rest may not stand for them.
+// That is more than a few, or more than half if those are counted that sound files are known to have.
+func TooManyLeftOut(leftOut, known, all int) bool {
+	const few, fewInHundred = 2, 2
+	return 2*leftOut > all || leftOut-known > max(few, all*fewInHundred/100)
+}
+
 // checkSkipped refuses a dataset of which more than a few entries cannot be sent, since the rest may not be like them.
 // Public ShareGPT files cut long conversations into pieces, many of which open with a reply, so up to half may be such.
 func (r *datasetReader) checkSkipped() error {
-	const few, fewInHundred = 2, 2
 	switch all := r.skipped + len(r.Entries); {
 	case len(r.Entries) == 0:
 		return fmt.Errorf("the dataset has no prompt to send: %s", cmp.Or(r.SkippedText(), "it is empty"))
-	case 2*r.skipped > all || r.skipped-r.pieces > max(few, all*fewInHundred/100):
+	case TooManyLeftOut(r.skipped, r.pieces, all):
 		return fmt.Errorf("%d of %d entries cannot be sent, the first on line %d: %s. "+
 			"The other entries may not be typical of the dataset, so correct or remove these",
 			r.skipped, all, r.firstSkipped, r.SkippedText())

@@ -20,6 +20,7 @@ func readObjects(name string, text io.Reader, b *builder) error {
 			if err := b.use(row.recognise().with(b.options.Columns)); err != nil {
 				return err
 			}
+			b.noteUnread(row.holds)
 		}
 		row.read(&b.format)
 		b.add(row)
@@ -38,10 +39,19 @@ type objectCells struct {
 // recognise returns the format of the current object.
 func (o *objectCells) recognise() format {
 	o.read(&bailian)
-	if o.has(sessionField) && o.values[parentField] != "" {
+	if hasValue(o, sessionField) && o.present(parentField) {
 		return bailian
 	}
 	return mooncake
+}
+
+// holds reports whether the current object has a value at a path.
+func (o *objectCells) holds(path string) bool {
+	var found string
+	for key, value := range o.objects.Object().All() {
+		lookUp(&found, path, key.Str, &value)
+	}
+	return found != ""
 }
 
 // read finds the values of a format's columns, in one pass over the object.
@@ -51,6 +61,11 @@ func (o *objectCells) read(f *format) {
 		for i, column := range &f.columns {
 			if column != "" && len(column) >= len(key.Str) {
 				lookUp(&o.values[i], column, key.Str, &value)
+			}
+			for _, other := range f.otherNames(field(i)) {
+				if o.values[i] == "" {
+					lookUp(&o.values[i], other, key.Str, &value)
+				}
 			}
 		}
 	}
@@ -69,9 +84,7 @@ func lookUp(found *string, path, key string, value *gjson.Result) {
 	}
 }
 
-func (o *objectCells) has(f field) bool {
-	return o.values[f] != "" && o.values[f] != "null" && o.values[f] != `""`
-}
+func (o *objectCells) present(f field) bool { return o.values[f] != "" }
 
 func (o *objectCells) text(f field) string {
 	if value := o.values[f]; strings.HasPrefix(value, `"`) {

@@ -34,9 +34,15 @@ func readTable(name string, text io.Reader, b *builder) error {
 	if err := b.use(closest); err != nil {
 		return err
 	}
+	b.noteUnread(func(column string) bool { return table.Header.Index(column) >= 0 })
 	row := &tableCells{table: table}
 	for f, column := range b.columns {
 		row.columns[f] = -1
+		for _, other := range b.otherNames(field(f)) {
+			if table.Header.Index(column) < 0 {
+				column, b.columns[f] = other, other
+			}
+		}
 		if column != "" {
 			row.columns[f] = table.Column(column)
 		}
@@ -75,7 +81,7 @@ type tableCells struct {
 	columns [fields]int
 }
 
-func (t *tableCells) has(f field) bool             { return t.text(f) != "" }
+func (t *tableCells) present(f field) bool         { return t.columns[f] >= 0 }
 func (t *tableCells) text(f field) string          { return t.table.Text(t.columns[f]) }
 func (t *tableCells) number(f field) float64       { return t.table.Float(t.columns[f]) }
 func (t *tableCells) count(f field) int32          { return t.table.Count(t.columns[f]) }

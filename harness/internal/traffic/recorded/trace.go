@@ -37,7 +37,10 @@ type Trace struct {
 	Times       string // what the file's times were read as: "dates", or a unit such as "seconds"
 	BlockTokens int    // the length of the prompt block that one id stands for; 0 if no row has ids
 	// Adds says that a later turn's input and images are only what it adds to its session. Otherwise they are its whole prompt.
-	Adds bool
+	Adds      bool
+	Classes   []string // the names that rows have, in the order of the file
+	HasCached bool     // some row says that it hit the prefix cache
+	Unread    []string // what could be added to SLOBENCH_TRACE_COLUMNS, such as "class=class"
 
 	// ids holds the hash ids of each row behind their size in bytes. They mostly count
 	// up by one, so each is a varint of its difference from the one before: about a byte.
@@ -149,7 +152,7 @@ func (t *Trace) normalise(ctx context.Context, sessions int) error {
 		}
 	}
 	// Baselines are matched by the hash. So what few traces have is written only where it occurs, behind a number that is no time.
-	const marksTurn, marksImages, marksBlockSize, marksAdds = -1, -2, -3, -4
+	const marksTurn, marksImages, marksBlockSize, marksAdds, marksClass, marksCached = -1, -2, -3, -4, -5, -6
 	for i := range t.Rows {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -164,6 +167,13 @@ func (t *Trace) normalise(ctx context.Context, sessions int) error {
 		}
 		if d.images > 0 {
 			write(marksImages, int64(d.images))
+		}
+		if class := t.Class(*row); class != "" {
+			write(marksClass, int64(len(class)))
+			buffer = append(buffer, class...)
+		}
+		if cached, ok := t.Cached(*row); ok {
+			write(marksCached, int64(cached))
 		}
 		hash.Write(buffer)
 		buffer = buffer[:0]
@@ -187,6 +197,9 @@ type detail struct {
 	session, parent uint32 // the row continues the latest one whose session is its parent; 0 for none
 	previous, next  int32  // the positions of the turns before and after it, each plus one, so that 0 is none
 	images          int32
+	cached          uint32 // 1 more than the tokens that hit the cache, or 0 if the row does not say
+	class           uint8  // its place in the trace's classes plus one
+	lacksLength     bool
 }
 
 // Blocks returns a new slice of the ids of a row's prompt blocks, nil if it has
@@ -214,6 +227,24 @@ func (t *Trace) NamesBlocks(row Row) bool { return row.ids != 0 }
 
 // Images returns the number of pictures in a row's prompt.
 func (t *Trace) Images(row Row) int { return int(t.details[row.detail].images) }
+
+// Class returns the name of a row's class, which is empty if it has none.
+func (t *Trace) Class(row Row) string {
+	if n := t.details[row.detail].class; n > 0 {
+		return t.Classes[n-1]
+	}
+	return ""
+}
+
+// Cached returns how many leading tokens of a row's prompt hit the prefix cache, if the row says.
+// A column of zeros says nothing, since servers that do not count hits write one.
+func (t *Trace) Cached(row Row) (int, bool) {
+	n := t.details[row.detail].cached
+	return max(0, int(n)-1), n > 0 && t.HasCached
+}
+
+// LacksLength reports whether a row has no value for one of its lengths, which is then 0.
+func (t *Trace) LacksLength(row Row) bool { return t.details[row.detail].lacksLength }
 
 // link chains the sorted rows of each session. A row is continued only once:
 // where a conversation branches, the later branch is a session of its own.

@@ -56,10 +56,7 @@ func (r *Replay) Busiest() (*Replay, Peak) {
 
 // peak describes all of r.
 func (r *Replay) peak(from, to time.Duration) Peak {
-	p := Peak{From: from, To: to, Requests: r.Rows, Rate: r.Rate()}
-	if !r.trace.Start.IsZero() {
-		p.Start = r.trace.Start.Add(from)
-	}
+	p := Peak{From: from, To: to, Start: r.date(from), Requests: r.Rows, Rate: r.Rate()}
 	for index := range r.Len() {
 		for t := range r.turnsOf(index) {
 			p.Input += float64(t.prompt)
@@ -83,7 +80,7 @@ func (r *Replay) demands() []demand {
 	byPosition := make([]demand, len(r.trace.Rows))
 	for index := range r.Len() {
 		for t := range r.turnsOf(index) {
-			byPosition[t.position] = demand{at: t.At, input: t.prompt, output: r.output(t), uncached: t.added}
+			byPosition[t.position] = demand{at: t.At, input: t.prompt, output: r.output(t), uncached: t.added - r.cached(t)}
 		}
 	}
 	if r.trace.HasBlocks() {

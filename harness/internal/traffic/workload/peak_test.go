@@ -119,6 +119,36 @@ func TestBlocksThatWereSeenMakeNoPeak(t *testing.T) {
 	assert.InDelta(t, 600, peak.From.Seconds(), 1)
 }
 
+func TestCachedTokensMakeNoPeak(t *testing.T) {
+	_, peak := logOf(t, ",cached", 900, func(second int) string { return []string{"9000,10,8900", "500,10,0", "200,10,0"}[second/300] }).Busiest()
+	assert.Equal(t, 5*time.Minute, peak.From)
+}
+
+func TestAProfileGivesTheRateByHour(t *testing.T) {
+	p := logOf(t, "", 3*3600, func(second int) string {
+		if second/3600 == 1 && second%2 == 1 {
+			return "0,0"
+		}
+		return fmt.Sprintf("%d,%d", 1+second%100, 10+second/7200)
+	}).Profile()
+	require.Len(t, p.Intervals, 3)
+	for hour, rate := range []float64{1, 0.5, 1} {
+		assert.InDelta(t, rate, p.Intervals[hour].Rate, 0.001)
+	}
+	assert.Equal(t, []workload.Percentiles{{Median: 50, P95: 95}, {Median: 10, P95: 11}}, []workload.Percentiles{p.Input, p.Output})
+	assert.Zero(t, p.Burstiness)
+
+	r, err := replayOf(t, "t_s,in,out\n0,9,9\n0,9,9\n0,9,9\n30000000,9,9\n", "time=t_s,input=in,output=out")
+	require.NoError(t, err)
+	assert.LessOrEqual(t, len(r.Profile().Intervals), 24)
+	assert.InDelta(t, 1.414, r.Profile().Burstiness, 0.001)
+}
+
+func TestASampleHasTheSharesOfTheClasses(t *testing.T) {
+	sample := logOf(t, ",class", 100, func(second int) string { return "9,9," + []string{"a", "b"}[second/50] }).Sample(10)
+	assert.Equal(t, []string{"a", "b"}, []string{sample.Script(0, 4).Turns[0].Class, sample.Script(0, 5).Turns[0].Class})
+}
+
 func TestASampleIsTypicalOfTheWhole(t *testing.T) {
 	r := logOf(t, "", 101, func(second int) string { return fmt.Sprintf("%d,10", 100+second) })
 	sample := r.Sample(11)

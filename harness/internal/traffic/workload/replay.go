@@ -1,10 +1,12 @@
 package workload
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -23,11 +25,14 @@ type Replay struct {
 	class    Class
 	fits     func(input, output int) bool
 
-	arrivals []int32       // the position in the trace of the first row that each sends
-	end      time.Duration // the time of the last row
-	period   time.Duration
-	playable bool    // the server can take some arrival
-	whole    *Replay // of which this is a sample, or nil
+	arrivals   []int32       // the position in the trace of the first row that each sends
+	end        time.Duration // the time of the last row
+	lacking    int           // of the rows with no tokens, those that have no value rather than a 0
+	firstEmpty int32         // the line of the first of either
+	primer     turn          // the one with the longest cached prefix
+	period     time.Duration
+	playable   bool    // the server can take some arrival
+	whole      *Replay // of which this is a sample, or nil
 
 	// What occurs among the rows that are sent.
 	delays, replies, images bool
@@ -41,7 +46,7 @@ type Unsent struct {
 }
 
 // ForTrace returns what a trace's rows take from a workload: the route, model, body, batch size and images of its
-// only class. Nothing says to which class of a mix a row belongs, so a mix gives only a route that all of them name.
+// only class. A mix gives only a route that all of its classes name.
 func ForTrace(classes []Class) Class {
 	switch {
 	case len(classes) == 1:
@@ -63,6 +68,10 @@ func NewReplay(trace *recorded.Trace, from, to time.Duration, class Class, fits 
 	case r.images && !apis.Generates(class.API):
 		return nil, fmt.Errorf("the trace has images, which the %s route does not take: leave them out with SLOBENCH_TRACE_COLUMNS=images=none",
 			class.API)
+	case r.playable && recorded.TooManyLeftOut(r.Unsent.NoTokens, r.Unsent.NoTokens-r.lacking, r.Unsent.NoTokens+r.Rows):
+		return nil, fmt.Errorf("%d of %d trace rows cannot be sent, the first on line %d: %d lack a length, and %d have zero tokens. "+
+			"The other rows are only part of the load, so fill in the lengths, or remove these rows if they asked nothing of the server",
+			r.Unsent.NoTokens, r.Unsent.NoTokens+r.Rows, r.firstEmpty, r.lacking, r.Unsent.NoTokens-r.lacking)
 	case r.playable:
 		return r, nil
 	case r.Unsent == Unsent{}:
@@ -83,6 +92,10 @@ func (r *Replay) selectRows() {
 	for i, row := range r.trace.Rows {
 		if r.within(row) && !r.hasTokens(row) {
 			r.Unsent.NoTokens++
+			r.firstEmpty = min(cmp.Or(r.firstEmpty, row.Line), row.Line)
+			if r.trace.LacksLength(row) {
+				r.lacking++
+			}
 			r.noteUnsent(row)
 		}
 		if _, continues := r.trace.Previous(i); continues {
@@ -123,6 +136,8 @@ func (r *Replay) add(t turn, first bool) {
 	if !r.fitting(t) {
 		r.Unsent.OverContext++
 		r.noteUnsent(t.Row)
+	} else if r.cached(t) > r.cached(r.primer) {
+		r.primer = t
 	}
 }
 
@@ -174,8 +189,15 @@ func (r *Replay) Overview() string {
 	return "Trace: " + plain.Count(r.Rows, "request") + r.inSessions() + " " + pace + clause(r.delays, " if replies took no time") +
 		". Its times were read as " + r.trace.Times + clause(r.trace.HasBlocks(), ", and its blocks have %d tokens", r.trace.BlockTokens) +
 		clause(r.HasSessions && r.trace.Adds, ". A later turn's input is what it adds to its session") +
-		clause(r.HasSessions && !r.trace.Adds, ". A later turn's input is its whole prompt") + "."
+		clause(r.HasSessions && !r.trace.Adds, ". A later turn's input is its whole prompt") +
+		clause(r.trace.Classes != nil, ". Its classes are %s", plain.List(r.trace.Classes)) +
+		clause(r.trace.HasCached, ". Its rows say how many of their tokens were cached") +
+		clause(r.trace.Unread != nil, ". Only named columns are read: to use more of them, add %s to SLOBENCH_TRACE_COLUMNS",
+			strings.Join(r.trace.Unread, ",")) + "."
 }
+
+// HasClasses reports whether rows name their classes.
+func (r *Replay) HasClasses() bool { return r.trace.Classes != nil }
 
 func (r *Replay) inSessions() string {
 	return clause(r.HasSessions, " in %s", plain.Count(r.Len(), "session"))
@@ -206,7 +228,7 @@ func (r *Replay) Traits() Traits {
 	return t
 }
 
-func (r *Replay) shared() bool { return r.trace.HasBlocks() || r.HasSessions }
+func (r *Replay) shared() bool { return r.trace.HasBlocks() || r.trace.HasCached || r.HasSessions }
 
 func (r *Replay) unsentText() string {
 	u := r.Unsent
@@ -274,9 +296,12 @@ func (r *Replay) follow(last turn, row recorded.Row) turn {
 	history := last.prompt + int(last.Output)
 	switch {
 	case last.prompt == 0:
+	case r.trace.Adds && r.missed(last, row):
+		t.prompt, t.added, t.images, t.addedImages = history+input, history+input, last.images+images, last.images+images
 	case r.trace.Adds:
 		t.carry, t.prompt, t.images = CarryAll, history+input, last.images+images
 	case r.trace.NamesBlocks(row): // they say exactly what it shares with the last prompt
+	case r.missed(last, row):
 	case input <= last.prompt || images < last.images: // the history was cut or summarised
 	case input > history:
 		t.carry, t.added, t.addedImages = CarryAll, input-history, images-last.images
@@ -284,6 +309,21 @@ func (r *Replay) follow(last turn, row recorded.Row) turn {
 		t.carry, t.added, t.addedImages = CarryPrompt, input-last.prompt, images-last.images
 	}
 	return t
+}
+
+// missed reports whether a row says that the last turn's prompt was not in the cache. Caches round a hit down to their blocks.
+func (r *Replay) missed(last turn, row recorded.Row) bool {
+	cached, said := r.trace.Cached(row)
+	return said && !r.trace.NamesBlocks(row) && 10*cached < 9*last.prompt
+}
+
+// cached returns how many tokens of the common prefix a turn opens with. History and blocks bring their own hits.
+func (r *Replay) cached(t turn) int {
+	if t.carry != CarryNothing || r.trace.NamesBlocks(t.opening) {
+		return 0
+	}
+	cached, _ := r.trace.Cached(t.Row)
+	return min(cached, t.added-1)
 }
 
 // fitting reports whether the server can take a turn.
@@ -306,6 +346,9 @@ func (r *Replay) output(t turn) int {
 
 // Script implements [Source]. Its times are at the trace's own speed.
 func (r *Replay) Script(nonce uint64, index int) (script Script) {
+	if index == -1 && r.cached(r.primer) > 0 { // warm-up shows the server all of the common prefix
+		return Script{Turns: []Request{r.request(r.primer, nonce, index, 0)}, Conversation: r.HasSessions}
+	}
 	for at := max(index, -1-index) % r.Len(); ; at = (at + 1) % r.Len() {
 		script = Script{Conversation: r.HasSessions}
 		for t := range r.turnsOf(at) {
@@ -328,16 +371,20 @@ func (r *Replay) Script(nonce uint64, index int) (script Script) {
 // request returns what the nth turn of an arrival adds. Equal block ids become
 // equal text, so prompts really share the prefixes that the trace says they did.
 func (r *Replay) request(t turn, nonce uint64, index, nth int) Request {
+	class := r.trace.Class(t.Row)
 	switch {
 	case r.overPixels(t):
-		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d images, which is over the %d pixels of one request: "+
+		return Request{Class: class, TooLong: fmt.Sprintf("line %d of the trace has %d images, which is over the %d pixels of one request: "+
 			"lower SLOBENCH_IMAGE_SIZE", t.Line, t.images, maxPixelsOfRequest)}
 	case !r.fitting(t):
-		return Request{TooLong: fmt.Sprintf("line %d of the trace has %d tokens in and %d out, which is over the server's context",
+		return Request{Class: class, TooLong: fmt.Sprintf("line %d of the trace has %d tokens in and %d out, which is over the server's context",
 			t.Line, t.prompt, t.Output)}
 	}
 	var segments []Segment
 	left := t.added
+	if n := r.cached(t); n > 0 { // it takes no nonce, since the server must have seen it before
+		segments, left = append(segments, Segment{Seed: derive(0, forPrefix), Tokens: n}), left-n
+	}
 	if index >= 0 { // warm-up must not fill the cache for the first row
 		known := min(left, int(t.opening.Input))
 		for _, id := range r.trace.Blocks(t.opening) {
@@ -352,6 +399,7 @@ func (r *Replay) request(t turn, nonce uint64, index, nth int) Request {
 	}
 
 	request := r.class.request()
+	request.Class = class
 	request.Messages = []Message{{Role: User, Segments: segments, Images: r.class.images(t.addedImages, nonce, index, nth)}}
 	if r.class.Batch > 1 {
 		request.Messages = batchOf(t.added, r.class.Batch, nonce, index)

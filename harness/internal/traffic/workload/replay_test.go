@@ -1,6 +1,7 @@
 package workload_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -90,5 +91,94 @@ func TestRowsGoToANonGenerativeRouteWithNoOutput(t *testing.T) {
 		assert.Equal(t, want, lengths)
 		assert.Equal(t, to, request.To)
 		assert.Zero(t, request.OutputTokens)
+	}
+}
+
+func TestALogWithManyRowsThatLackLengthsIsRefused(t *testing.T) {
+	read := func(rows int, cells string) (*workload.Replay, error) {
+		text := "t_s,in,out\n" + strings.Repeat("0,9,9\n", 200-rows) + strings.Repeat("1,"+cells+"\n", rows)
+		return replayOf(t, text, "time=t_s,input=in,output=out")
+	}
+	for _, cells := range []string{",", "9,NULL", "NaN,9", `\N,\N`} {
+		r, err := read(4, cells)
+		require.NoError(t, err, cells)
+		assert.Equal(t, 4, r.Unsent.NoTokens)
+		_, err = read(5, cells)
+		require.Error(t, err, cells)
+	}
+	_, err := read(100, "9,0")
+	require.NoError(t, err, "a 0 records a failure")
+	_, err = read(180, "9,0")
+	messagetest.Assert(t, err, "180 … 200 … 22")
+}
+
+func TestAWordForNoValueNamesNothing(t *testing.T) {
+	const columns = "time=t_s,input=in,output=out,session=id,class=kind,cached=hit,images=pictures,blocks=ids,delay=pause_s"
+	for _, word := range []string{"", "NULL", "null", "None", "NaN", "N/A", "-"} {
+		row := strings.ReplaceAll("9,9,x,x,x,x,x,x\n", "x", word)
+		table := "t_s,in,out,id,kind,hit,pictures,ids,pause_s\n0," + row + "1," + row
+		object := strings.ReplaceAll(`{"t_s":0,"in":9,"out":9,"id":"x","kind":"x","hit":null,"pictures":"x","ids":null,"pause_s":"x"}`, "x", word)
+		for _, text := range []string{table, object + object} {
+			r, err := replayOf(t, text, columns)
+			require.NoError(t, err, text)
+			assert.Equal(t, 2, r.Len(), text)
+			assert.False(t, r.HasClasses() || r.Traits().Shared, text)
+		}
+	}
+}
+
+func TestClassesAndCachedTokensAreFoundUnderTheirUsualNames(t *testing.T) {
+	const header = "arrived_at,num_prefill_tokens,num_decode_tokens,"
+	const object = `{"timestamp":0,"input_length":90,"output_length":9,`
+	names := map[string]bool{}
+	for _, c := range []struct{ text, columns string }{
+		{header + "class,cached\n0,90,9,chat,64\n", ""},
+		{header + "Request Class,Cached tokens\n0,90,9, chat ,64.0\n", ""},
+		{header + "class,tier,hit\n0,90,9,other,chat,64\n", "class=tier,cached=hit"},
+		{object + `"class":"chat","cached_tokens":64}`, ""},
+		{object + `"request_class":"chat","usage":{"prompt_tokens_details":{"cached_tokens":64}}}`, ""},
+	} {
+		r, err := replayOf(t, c.text, c.columns)
+		require.NoError(t, err, c.text)
+		request := r.Script(1, 0).Turns[0]
+		assert.Equal(t, "chat", request.Class, c.text)
+		assert.Equal(t, 64, request.Messages[0].Segments[0].Tokens, c.text)
+		assert.Equal(t, request.Messages[0].Segments[0], r.Script(2, -1).Turns[0].Messages[0].Segments[0], "warm-up shows the prefix")
+		names[strings.Fields(r.Traits().Description)[2]] = true
+	}
+	assert.Len(t, names, 1)
+	for _, other := range []string{"code,64", "chat,32"} {
+		r, err := replayOf(t, header+"class,cached\n0,90,9,"+other, "")
+		require.NoError(t, err)
+		assert.NotContains(t, names, strings.Fields(r.Traits().Description)[2], "it is other traffic")
+	}
+}
+
+func TestAnUnrelatedColumnIsRefusedOrLeftOut(t *testing.T) {
+	const header = "arrived_at,num_prefill_tokens,num_decode_tokens,class,cached\n"
+	many := ""
+	for i := range 33 {
+		many += fmt.Sprintf("%d,90,9,user%[1]d,\n", i)
+	}
+	for _, c := range []struct{ rows, want string }{
+		{"0,90,9,a,true\n", "true … cached=none"},
+		{"0,90,9,a,0.75\n", "0.75 … cached=none"},
+		{"0,90,9,a,91\n", "91 … 90 … cached=none"},
+		{"0,90,9,a,0\n1,90,9,a,1\n", "0 … 1 … cached=none"},
+		{"0,90,9,\"a\nb\",\n", "64 … class=none"},
+		{many, "user32 … 32 … class=none"},
+	} {
+		_, err := recorded.ParseTrace("t", strings.NewReader(header+c.rows), recorded.Options{})
+		messagetest.Assert(t, err, c.want)
+		for _, columns := range []string{"class=none,cached=none", "time=arrived_at_s,input=num_prefill_tokens,output=num_decode_tokens"} {
+			text := header + c.rows
+			if strings.HasPrefix(columns, "time") {
+				text = strings.Replace(text, "arrived_at", "arrived_at_s", 1)
+			}
+			r, err := replayOf(t, text, columns)
+			require.NoError(t, err)
+			assert.False(t, r.HasClasses() || r.Traits().Shared)
+			assert.Equal(t, text != header+c.rows, strings.Contains(r.Overview(), "class=class,cached=cached"))
+		}
 	}
 }

@@ -3,6 +3,7 @@ package workload
 import (
 	"cmp"
 	"math"
+	"slices"
 )
 
 // Sample returns the n consecutive arrivals of r that are most typical of it, or r itself if it has no more.
@@ -12,7 +13,7 @@ func (r *Replay) Sample(n int) *Replay {
 	if r.Len() <= n {
 		return r
 	}
-	var whole, run makeup
+	whole, run := newMakeup(r), newMakeup(r)
 	for index := range r.Len() {
 		whole.count(r, index, 1)
 		if index > 0 {
@@ -29,7 +30,7 @@ func (r *Replay) Sample(n int) *Replay {
 		if first < 0 {
 			continue
 		}
-		if distance := run.distance(&whole); distance < least && (r.At(last) > r.At(first) || r.At(r.Len()-1) == 0) {
+		if distance := run.distance(whole); distance < least && (r.At(last) > r.At(first) || r.At(r.Len()-1) == 0) {
 			best, least = first, distance
 		}
 		run.count(r, first, -1)
@@ -54,8 +55,11 @@ func (r *Replay) gap(index int) float64 { return (r.At(index) - r.At(index-1)).S
 type makeup struct {
 	arrivals, requests      float64
 	input, uncached, output float64
+	classes                 []float64 // the requests of each
 	gaps                    gaps
 }
+
+func newMakeup(r *Replay) *makeup { return &makeup{classes: make([]float64, len(r.trace.Classes))} }
 
 // count adds an arrival, or with a weight of -1 takes it out.
 func (m *makeup) count(r *Replay, index int, weight float64) {
@@ -63,14 +67,22 @@ func (m *makeup) count(r *Replay, index int, weight float64) {
 	for t := range r.turnsOf(index) {
 		m.requests += weight
 		m.input += weight * float64(t.prompt)
-		m.uncached += weight * float64(t.added)
+		m.uncached += weight * float64(t.added-r.cached(t))
+		if class := slices.Index(r.trace.Classes, r.trace.Class(t.Row)); class >= 0 {
+			m.classes[class] += weight
+		}
 		m.output += weight * float64(r.output(t))
 	}
 }
 
 // distance returns the sum of the squared relative differences between m's means and those of the whole.
 func (m *makeup) distance(whole *makeup) float64 {
-	return deviation(m.input/m.requests, whole.input/whole.requests) +
+	classes := 0.0 // each counts by its share, as in a chi-squared test
+	for class, requests := range whole.classes {
+		share := requests / whole.requests
+		classes += share * deviation(m.classes[class]/m.requests, share)
+	}
+	return classes + deviation(m.input/m.requests, whole.input/whole.requests) +
 		deviation(m.uncached/m.requests, whole.uncached/whole.requests) +
 		deviation(m.output/m.requests, whole.output/whole.requests) +
 		deviation(m.requests/m.arrivals, whole.requests/whole.arrivals) +
