@@ -120,7 +120,8 @@ func TestBlocksThatWereSeenMakeNoPeak(t *testing.T) {
 }
 
 func TestCachedTokensMakeNoPeak(t *testing.T) {
-	_, peak := logOf(t, ",cached", 900, func(second int) string { return []string{"9000,10,8900", "500,10,0", "200,10,0"}[second/300] }).Busiest()
+	cells := []string{"9000,10,8900", "500,10,0", "200,10,0"}
+	_, peak := logOf(t, ",cached", 900, func(second int) string { return cells[second/300] }).Busiest()
 	assert.Equal(t, 5*time.Minute, peak.From)
 }
 
