@@ -82,7 +82,10 @@ type Load struct {
 }
 
 // Definitions is the version of the formulas behind the records. From 2, TPOT leaves out all tokens of the first event.
-const Definitions = 2
+const Definitions = 3
+
+// TypicalSchedules is the first [Definitions] in which random arrivals follow a typical schedule, and not a plain draw.
+const TypicalSchedules = 3
 
 // Key identifies a load within a run, and ties records to it.
 type Key struct {

@@ -13,8 +13,10 @@ import (
 )
 
 // path returns where the run directory is.
-func (s *Session) path() string {
-	return filepath.Join(cmp.Or(s.Settings.Out, s.opts.Results), plain.FileName(s.opts.Suite))
+func (s *Session) path() string { return runPath(s.Settings, s.opts) }
+
+func runPath(set settings.Settings, opts Options) string {
+	return filepath.Join(cmp.Or(set.Out, opts.Results), plain.FileName(opts.Suite))
 }
 
 // takeDirectory locks the run directory, and continues the run in it where that is wanted.

@@ -26,13 +26,15 @@ type inputs struct {
 	asked   slo.SLO // see [Session.SLO]
 	sources *traffic.Sources
 	dial    func(ctx context.Context, network, addr string) (net.Conn, error)
+
+	taken      settings.Precedent // from stored runs
+	unasserted bool               // a baseline had a requirement, and this run has none
 }
 
 // readInputs reads the settings into set, and then the files. It refuses what no server could be asked.
 func readInputs(ctx context.Context, opts Options, set *settings.Settings) (in *inputs, err error) {
 	in = &inputs{ctx: ctx, suite: opts.Suite, profile: profiles[opts.Suite], set: set, dial: opts.Dial}
-	*set, in.asked, err = in.profile.settings(opts)
-	if err != nil {
+	if err := in.follow(opts); err != nil {
 		return nil, err
 	}
 	in.sources, err = readSources(ctx, *set, in.profile)

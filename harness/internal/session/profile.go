@@ -47,8 +47,8 @@ var profiles = map[string]profile{
 }
 
 // settings also returns the SLO for a load that a test asserts.
-func (p profile) settings(opts Options) (s settings.Settings, asked slo.SLO, err error) {
-	s, err = settings.Load(opts.Environ, opts.Dir, p.example, opts.Configs...)
+func (p profile) settings(opts Options, taken settings.Precedent) (s settings.Settings, asked slo.SLO, err error) {
+	s, err = taken.Load(opts.Environ, opts.Dir, p.example, opts.Configs...)
 	if err == nil && p.legacy {
 		s, err = s.ForGeneration()
 	}

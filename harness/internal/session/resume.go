@@ -40,9 +40,6 @@ func (s *Session) resume() error {
 	if err := cmp.Or(s.inputs.checkInputs(run), s.checkPrograms(run), s.store.dir.Rewind(run)); err != nil {
 		return err
 	}
-	if !s.Settings.IsSet("OUTPUT_CHECK") { // a run that was begun without it, as by the first release, is finished so
-		s.Settings.OutputCheck = run.Settings.OutputCheck
-	}
 	target, price := run.TargetRate(), run.Settings.GPUHourPrice
 	run.Settings, s.agenda.asserted, run.Assertions = s.Settings, run.Assertions, nil
 	s.agenda.resized = len(run.Capacity) > 0 && (run.TargetRate() != target || run.Settings.GPUHourPrice != price)

@@ -121,6 +121,7 @@ func Open(ctx context.Context, opts Options) (*Session, error) {
 			return nil, err
 		}
 	}
+	s.sayFollowed()
 
 	s.budget.tokens = s.Settings.MaxTokens
 	if !opts.Deadline.IsZero() {

@@ -25,6 +25,11 @@ import (
 //
 // Callers that will send requests also call [Settings.CheckLive].
 func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, error) {
+	return Precedent(nil).Load(environ, dir, fallbackPlan, own...)
+}
+
+// Load is [Load] with the settings that [Settings.Follow] takes from a stored run.
+func (taken Precedent) Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return Settings{}, fmt.Errorf("finding the working directory: %w", err)
@@ -47,18 +52,26 @@ func Load(environ []string, dir, fallbackPlan string, own ...Config) (Settings, 
 		}
 	}
 	p.yieldTo(given)
+	ownWorkload := given.has("WORKLOAD") || given.has("PLAN") && (p.workload != nil || p.settings.has("WORKLOAD"))
+	followed, overClasses := taken.layers(dir)
+	p.settings = overlay(p.settings, followed)
+	if followed.has("WORKLOAD") { // in place of the example plan's
+		p.workload = nil
+	}
 
 	s := parse[Settings](f, p.settings, given)
 	all := overlay(p.settings, given)
 	s.Plan, s.Given, s.legacy = p.name, givenOf(given, all), env.layer(variablesOf[legacyVariables](), "", dir)
 	s.Given.Servers, s.Given.Configs = own != nil, p.configs != nil || own != nil && own[0].Name != ""
+	s.Given.follow(taken)
+	s.ownWorkload = ownWorkload
 	s.Shard = readShard(f, env, given)
 	s.settleLoads()
 	s.readPrompt(f, all)
 	s.checkCombinations(f, all)
 	keyNames := s.settleConfigs(f, p, env, own)
 	classes := classTexts(f, p, given)
-	s.Workload, s.SLO = readWorkload(f, classes, p, given, s.NonGenerativeAPI())
+	s.Workload, s.SLO = readWorkload(f, classes, p, overlay(overClasses, given), s.NonGenerativeAPI())
 	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
 	s.checkShards(f)

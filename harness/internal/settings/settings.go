@@ -107,6 +107,7 @@ type Settings struct {
 	Given   Given    `env:"-" json:"given" is:"neutral"`
 
 	legacy        layer // what only ForGeneration may look at
+	ownWorkload   bool  // the user named or described one
 	launchSecrets plain.Secrets
 }
 
@@ -117,14 +118,18 @@ type Sequences []string
 type Given struct {
 	Variables map[string]string `json:"variables,omitempty"` // from the environment, with secrets replaced
 	Names     []string          `json:"names,omitempty"`     // of the settings given there or in the plan, without SLOBENCH_
+	Followed  []string          `json:"followed,omitempty"`  // those of Names that came from a baseline instead, and require nothing
 	Servers   bool              `json:"servers,omitempty"`   // the test names its own
 	Configs   bool              `json:"configs,omitempty"`   // they have names
 
 	Requirement bool `json:"requirement,omitempty"` // see [Settings.SetsRequirement]
 }
 
+// FollowsWorkload reports whether the workload was named by a baseline.
+func (g Given) FollowsWorkload() bool { return slices.Contains(g.Followed, "WORKLOAD") }
+
 // IsSet reports whether a setting, named with or without SLOBENCH_, was given
-// by the environment or the plan.
+// by the environment or the plan, in this run or in a stored one that it follows.
 func (s Settings) IsSet(name string) bool {
 	return slices.Contains(s.Given.Names, strings.TrimPrefix(name, prefix))
 }

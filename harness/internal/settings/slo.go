@@ -50,14 +50,16 @@ func (s Settings) SetsRequirement() bool { return s.Given.Requirement }
 // SetsRate reports whether the user set the rates or the required one. The example plan does not count.
 func (s Settings) SetsRate() bool { return s.chose("RATES") || s.chose("MIN_RATE") }
 
-func (s Settings) chose(name string) bool { return s.IsSet(name) && !s.FromExample(name) }
+func (s Settings) chose(name string) bool {
+	return s.IsSet(name) && !s.FromExample(name) && !slices.Contains(s.Given.Followed, name)
+}
 
 // Requires reports whether an SLO that the user set applies to a compared load, whose rate is 0 in a closed loop.
 func (s Settings) Requires(rate float64) bool { return !s.SetsRate() || rate > 0 && rate <= s.MinRate }
 
 func (s Settings) findsRequirement(classes []classText) bool {
 	return s.SetsRate() || slices.ContainsFunc(plain.Each(sloVariables(), variable.name), s.chose) ||
-		slices.ContainsFunc(classes, func(c classText) bool { return len(c.slo) > 0 }) ||
+		!s.Given.FollowsWorkload() && slices.ContainsFunc(classes, func(c classText) bool { return len(c.slo) > 0 }) ||
 		(s.Plan == "" || s.IsSet("PLAN")) && slices.ContainsFunc(s.Configs, func(c Config) bool { return c.Required })
 }
 

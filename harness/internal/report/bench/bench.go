@@ -53,8 +53,14 @@ func File(run *result.Run, loads []*result.Load) benchfile.File {
 		}
 	}
 	recordConditions(&f, run, loads)
-	if !slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Decided() && l.Definitions < result.Definitions }) {
-		f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDefinitions, Value: strconv.Itoa(result.Definitions)})
+	oldest := result.Definitions
+	for _, l := range loads {
+		if l.Decided() {
+			oldest = min(oldest, l.Definitions)
+		}
+	}
+	if oldest > 0 {
+		f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDefinitions, Value: strconv.Itoa(oldest)})
 	}
 	f.Comments = append(f.Comments, benchfile.Pair{Key: benchfile.KeyDate, Value: run.Started.UTC().Format(time.RFC3339)})
 	return f
@@ -99,6 +105,8 @@ func configOf(run *result.Run, l *result.Load) []benchfile.Pair {
 	}
 }
 
+const naturalEnds = "replies end by themselves"
+
 // workloadOf says what was sent. Stored baselines must match it letter for letter,
 // so any further setting belongs in [recordConditions].
 func workloadOf(run *result.Run, l *result.Load) string {
@@ -114,10 +122,14 @@ func workloadOf(run *result.Run, l *result.Load) string {
 		parts = append(parts, fmt.Sprintf("%d requests", l.Requests))
 	}
 	if l.Rate > 0 || l.Probe {
-		parts = append(parts, cmp.Or(l.Arrival, &run.Settings.Arrival).String()+" arrivals")
+		arrival, drawn := cmp.Or(l.Arrival, &run.Settings.Arrival), ""
+		if !arrival.Even() && l.Definitions >= result.TypicalSchedules {
+			drawn = benchfile.Typical
+		}
+		parts = append(parts, drawn+arrival.String()+" arrivals")
 	}
 	if !run.Settings.IgnoreEOS && l.Definitions > 0 { // the first release forced the lengths of streams regardless
-		parts = append(parts, "replies end by themselves")
+		parts = append(parts, naturalEnds)
 	}
 	if l.Block > l.Concurrency { // the batch drained after each, which a whole trial's does not
 		parts = append(parts, "in short blocks")

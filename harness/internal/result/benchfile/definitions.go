@@ -9,6 +9,9 @@ import (
 // The first release counted a first event as one token, so its TPOT of such a server is too low.
 var SeveralFirstTokens = Pair{"first-events", "several tokens"}
 
+// Typical stands before the random arrivals in a workload. Earlier releases, which lack it, drew other schedules from the same seed.
+const Typical = "typical "
+
 // OutdatedBeside reports whether f holds a TPOT by the first release's formula, and one of the files shows that today's gives another.
 func (f File) OutdatedBeside(files []File) bool {
 	hasTPOT := func(r Result) bool {

@@ -93,6 +93,10 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			}
 			alike := func(b *benchmark) bool { return set.differences(b.settings) == nil }
 			if differences := set.differences(want); differences != nil && (b != nil || !slices.ContainsFunc(benchmarks, alike)) {
+				if set.workload != want.workload && set.workload == strings.Replace(want.workload, "; "+benchfile.Typical, "; ", 1) {
+					return nil, refuse(ErrUnlike, "%s is from a release that drew random arrivals in another way, so it was sent other loads: "+
+						"store a new baseline", f.Source)
+				}
 				missing := ""
 				if b == nil {
 					missing = fmt.Sprintf(", and benchmark %q is missing from the latter", name)
