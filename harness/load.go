@@ -118,11 +118,16 @@ func (r *Run) spec(l Load, use result.Use) (spec result.Spec, err error) {
 	spec = result.Spec{Name: l.name(), Required: !l.Optional, Use: use, KeepReplies: l.KeepReplies, Shape: traffic.Shape{
 		Rate: l.Rate, Concurrency: l.Concurrency, Waves: l.Waves, Speed: l.Speed, Requests: l.Requests, Duration: l.Duration, Seed: set.Seed,
 	}}
-	if l.Speed == 0 && l.Requests == 0 && l.Duration == 0 {
+	unset := l.Requests == 0 && l.Duration == 0
+	if unset && l.Speed == 0 {
 		spec.Duration = set.Duration
 		if set.Duration == 0 {
-			spec.Requests, spec.MayGrow = set.Requests, use != result.Timed && use != result.Compared && !set.IsSet("REQUESTS")
+			spec.Requests = set.Requests
 		}
+		unset = set.Duration == 0 && !set.IsSet("REQUESTS")
+	}
+	if unset && l.Concurrency == 0 && use != result.Timed && use != result.Compared {
+		spec.Budget = r.session.Budget(spec.Required)
 	}
 	var sloErr, classErr, arrivalErr error
 	spec.SLO, sloErr = l.SLO.over(r.session.SLO(use))

@@ -87,7 +87,7 @@ func (r Result) Records() (records []Record) {
 	}
 	for q, err := range r.run.session.RecordsOf(r.load) {
 		require.NoError(r.T, err)
-		if !q.Warmup {
+		if r.load.Counted.Counts(q) {
 			records = append(records, Record{
 				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: r.load.SLO.For(q, 0).Met(q),
 				Due: latency(q.Due), Wait: latency(q.Wait), TTFT: latency(q.TTFT), TPOT: latency(q.TPOT), E2E: latency(q.E2E), Stall: latency(q.MaxITL),

@@ -42,7 +42,7 @@ func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface
 			l := &result.Load{
 				Config: f.config.Name, Trial: 1, Spec: result.Spec{Name: "rate=" + plain.Number(rate), Shape: job.Shape, SLO: asked.slo},
 				Workload: traits.Description, Shared: traits.Shared, State: result.Completed, Definitions: result.Definitions, Summary: &p.Summary,
-				ScheduleHash: job.Hash(predict.MaxRequests, asked.ttftLimit),
+				ScheduleHash: job.Scheduled().Hash(0, predict.MaxRequests, asked.ttftLimit),
 			}
 			l.Rate, l.Speed = rate, 0
 			run.Loads, predictions[l.Key()] = append(run.Loads, l), p

@@ -74,6 +74,13 @@ func (l *Live) Plan(plan forecast.Plan) {
 			l.Say(fmt.Sprintf("If the gate stays undecided, it goes on for up to about %s in all.", plain.Time(plan.Longest())))
 		}
 	}
+	l.sayGrowth(plan)
+}
+
+func (l *Live) sayGrowth(plan forecast.Plan) {
+	if growth := plan.Growth(); growth > 0 {
+		l.Say(fmt.Sprintf("A load that is near a limit goes on until it is decided, for up to %s more.", plain.Time(growth)))
+	}
 }
 
 // DryRun prints every command and load of a plan, and the least time that they take.
@@ -113,6 +120,7 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 		l.Say(fmt.Sprintf("Expected: %d requests, %s tokens and %s, plus the time that servers take to start and to answer.",
 			total.Requests, plain.Tokens(total.Tokens), plain.Time(total.Time)))
 	}
+	l.sayGrowth(plan)
 	l.sayStarts(configs, plan)
 }
 

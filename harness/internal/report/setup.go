@@ -92,6 +92,9 @@ func Contract(run *result.Run, l *result.Load) string {
 	if l.Server != nil {
 		workload += ", on the route " + l.Server.Route
 	}
+	if l.Rate > 0 && !l.Grows() && !l.Probe && (l.Use == result.Asserted || l.Use == result.Observed) && !run.Surface {
+		workload += ", in loads of a fixed length that are judged on exactly their requests"
+	}
 	classes := run.ClassSLOs(l)
 	if classes == nil {
 		return fmt.Sprintf("Workload: %s. SLO: %v.", workload, l.SLO)

@@ -57,6 +57,12 @@ var (
 	// Why a load that met its SLO would not go on doing so.
 	AllowanceEmptying = kind("allowance_emptying", Undecided)
 
+	// Why a load does not show the long run.
+	TooClose      = kind("too_close", Undecided)
+	Unsteady      = kind("unsteady", Undecided)
+	Drifting      = kind("drifting", Undecided)
+	ClassUntested = kind("class_untested", Undecided)
+
 	// What else bears on reading a load.
 	NearPass         = kind("near_pass", Passed)
 	NearMiss         = kind("near_miss", Passed)
@@ -233,6 +239,7 @@ var (
 	PartOfTrace      = kind("part_of_trace", Passed)
 	OpenSessions     = kind("open_sessions", Passed)
 	MayBeLuck        = kind("may_be_luck", Passed)
+	MoreTime         = kind("more_time", Passed)
 	SearchTimeSpent  = kind("search_time_spent", Passed)
 	OtherSLO         = kind("other_slo", Passed)
 	NoPredictions    = kind("no_predictions", Passed)

@@ -19,11 +19,9 @@ type Spec struct {
 	Binding bool `json:"binding,omitempty"`
 	Use     Use  `json:"use,omitempty"`
 	Probe   bool `json:"probe,omitempty"` // part of a search
-	// Confirms names the load that this one repeats at greater length, to show whether it is sustained.
-	Confirms string `json:"confirms,omitempty"`
-	// MayGrow says that nobody chose its length, so that it may be repeated in that way.
-	MayGrow     bool `json:"-"`
-	KeepReplies bool `json:"keep_replies,omitempty"` // its records hold their replies
+	// Confirms names the load that this one repeats at greater length. Only the runs of releases have such loads.
+	Confirms    string `json:"confirms,omitempty"`
+	KeepReplies bool   `json:"keep_replies,omitempty"` // its records hold their replies
 }
 
 // Use says what a run's verdict asks of a load.
@@ -61,6 +59,11 @@ type Load struct {
 	Definitions int       `json:"definitions,omitempty"`
 	Started     time.Time `json:"started,omitzero"`
 
+	// Counted holds the arrivals that a load which grew is judged on. Those before and after kept the server in its steady state.
+	Counted Span `json:"counted,omitzero"`
+	// Classes are those of its mix.
+	Classes []string `json:"classes,omitempty"`
+
 	// Block is how many arrivals it sent at a time, taking turns with another server's trial. Its clock stood still between them.
 	Block int `json:"block,omitempty"`
 
@@ -80,6 +83,18 @@ type Load struct {
 	// Skew is how far each other machine's clock was ahead of the first's, in a sharded run.
 	Skew []record.Millis `json:"clock_skew_ms,omitempty"`
 }
+
+// A Span is the arrivals from one index up to another, which it leaves out. The zero value is all of them.
+type Span struct {
+	From int `json:"from"`
+	To   int `json:"to"`
+}
+
+// Has reports whether an arrival lies within s.
+func (s Span) Has(index int) bool { return s.To == 0 || s.From <= index && index < s.To }
+
+// Counts reports whether r lies within s, and is no warm-up.
+func (s Span) Counts(r *record.Request) bool { return !r.Warmup && s.Has(r.Index) }
 
 // Definitions is the version of the formulas behind the records. From 2, TPOT leaves out all tokens of the first event.
 const Definitions = 3
@@ -114,6 +129,15 @@ func (l *Load) Repeats(other *Load) bool {
 
 // VerdictIn returns what l showed in one of its tiers, or how far it got. l may be nil.
 func (l *Load) VerdictIn(tier int) Verdict {
+	v := l.AsSent(tier)
+	if v.Decided() && l.Grows() && l.Summary.Tiers[tier].Unproven != nil {
+		return Unproven
+	}
+	return v
+}
+
+// AsSent is [Load.VerdictIn] with no regard to the long run, as for a load of fixed length.
+func (l *Load) AsSent(tier int) Verdict {
 	switch {
 	case l == nil || tier < 0:
 		return NotRun
@@ -138,5 +162,11 @@ func (l *Load) Decided() bool { return l.State == Completed && l.Summary.Verdict
 // Holds reports whether l is decided, feasible and not shown to be unsustained.
 func (l *Load) Holds() bool { return l.Verdict() == Feasible }
 
-// TooShort reports whether l holds, but was too short to show that it is sustained.
-func (l *Load) TooShort() bool { return l.Holds() && l.Summary.Sustained == TooShort }
+// Shows reports whether l's verdict in a tier is also that of the long run. A load of fixed length has one either way.
+func (l *Load) Shows(tier int) bool {
+	v := l.VerdictIn(tier)
+	return v.Decided() && l.Summary.Tiers[tier].Unproven == nil && (v != Feasible || l.Summary.Sustained != TooShort)
+}
+
+// TooShort reports whether l holds, but was too short to show that the long run would.
+func (l *Load) TooShort() bool { return l.Holds() && !l.Shows(0) }

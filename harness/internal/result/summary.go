@@ -20,7 +20,9 @@ const (
 	Doubtful   Verdict = "invalid"
 	// Unsustained is what [Load.Verdict] makes of a feasible load whose backlog kept growing.
 	Unsustained Verdict = "not sustained"
-	NotRun      Verdict = "not run"
+	// Unproven is what it makes of a load that grew to the end of its budget, and still did not show the long run.
+	Unproven Verdict = "undecided"
+	NotRun   Verdict = "not run"
 )
 
 // Feasible reports whether enough requests met the SLO, whether or not the load was sustained.
@@ -33,12 +35,12 @@ func (v Verdict) Decided() bool { return v.Feasible() || v == Infeasible }
 type Sustain string
 
 const (
-	// KeptUp means that completions kept up with arrivals, within 2% or the noise.
+	// KeptUp means that the server was in a steady state.
 	KeptUp Sustain = "yes"
 	// FellBehind means that the backlog grew steadily, by more than chance explains.
 	FellBehind Sustain = "no"
-	// TooShort means that only a longer load can tell: arrivals lasted under
-	// three request durations, or the backlog grew in a way that may yet stop.
+	// TooShort means that only a longer load can tell: arrivals lasted under three request
+	// durations, or the backlog, a latency or a rate limit's allowance had not settled.
 	TooShort Sustain = "unknown"
 )
 
@@ -139,7 +141,11 @@ type Tier struct {
 	ShortClassText string   `json:"short_class,omitempty"`
 	Doubt          *Finding `json:"doubt_finding,omitempty"`
 	DoubtText      string   `json:"doubt,omitempty"`
-	MissedTrials   int      `json:"-"` // of a pooled load
+	// Unproven is why an open loop was too short to show that the long run would have the same result. It is nil if it showed that.
+	Unproven *Finding `json:"unproven,omitempty"`
+	// Clustering is how many of an open loop's requests are worth one independent trial.
+	Clustering   float64 `json:"clustering,omitempty"`
+	MissedTrials int     `json:"-"` // of a pooled load
 }
 
 // Group holds the figures of one class, one turn, or both.

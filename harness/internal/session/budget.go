@@ -1,10 +1,12 @@
 package session
 
 import (
+	"math"
 	"sync"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/forecast"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -56,4 +58,20 @@ func (a *budget) affords(work forecast.Cost) error {
 		return errTimeCap
 	}
 	return nil
+}
+
+// spare returns for how long a load of so many tokens a second could be sent, beside some other work.
+func (a *budget) spare(work forecast.Cost, tokenRate float64) time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	spare := time.Duration(math.MaxInt64)
+	for _, end := range []time.Time{a.deadline, a.until} {
+		if !end.IsZero() {
+			spare = min(spare, time.Until(end)-work.Time)
+		}
+	}
+	if a.tokens > 0 {
+		spare = min(spare, traffic.Seconds(float64(a.tokens-max(a.asked, a.reported)-work.Tokens)/tokenRate))
+	}
+	return spare / 10 * 9 // a busy server takes longer than the forecast
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/forecast"
-	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 	"github.com/slobench/slobench/harness/internal/verdict/diagnose"
 )
@@ -21,22 +20,9 @@ import (
 // and stores it. Asking for the same load again adds a trial; a resumed run returns the stored one.
 //
 // A load that a cap or the ladder leaves out is returned as skipped or stopped.
-// One that is too short to show whether it is sustained is repeated at greater length, if it may grow.
 // An error means that e is dead, or wraps [ErrLacksInput].
 func (e *Endpoint) Measure(spec result.Spec) (*result.Load, error) {
-	l, err := e.visit(spec, func(l *result.Load) error { return e.perform(l, e.s.Settings.Warmup, nil) })
-	for last := l; err == nil && spec.MayGrow; {
-		longer, wanted := verdict.Longer(l, last)
-		if !wanted {
-			break
-		}
-		// It belongs to l's trial, though earlier ones needed none.
-		e.s.agenda.trials[result.Key{Config: l.Config, Load: longer.Name}] = l.Trial - 1
-		last, err = e.visit(longer, func(l *result.Load) error { return e.perform(l, 0, nil) })
-		verdict.Confirm(&result.Run{Loads: e.s.store.index.trials(l.Key())})
-		e.s.Amend(l)
-	}
-	return l, err
+	return e.visit(spec, func(l *result.Load) error { return e.perform(l, e.s.Settings.Warmup) })
 }
 
 // LeaveOut records that a load was not sent, unless a resumed run holds it already.
@@ -70,12 +56,12 @@ func (e *Endpoint) visit(spec result.Spec, fill func(*result.Load) error) (*resu
 }
 
 // perform runs l and adds it to the run, however it ends.
-func (e *Endpoint) perform(l *result.Load, warmup int, watch func(capacity.Progress) bool) error {
+func (e *Endpoint) perform(l *result.Load, warmup int) error {
 	if halt := e.s.Halted(); halt != nil {
 		return halt
 	}
 	l.State = result.Skipped
-	err := e.attempt(l, warmup, watch)
+	err := e.attempt(l, warmup)
 	if errors.Is(err, ErrLacksInput) {
 		return err
 	}
@@ -99,7 +85,7 @@ func (e *Endpoint) perform(l *result.Load, warmup int, watch func(capacity.Progr
 var errHopeless = errors.New("most requests missed the SLO at the two rates below it; set SLOBENCH_FULL_LADDER=1 to send it anyway")
 
 // attempt fills in l as far as it gets, and returns why it got no further.
-func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progress) bool) error {
+func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 	s := e.s
 	if l.Use == result.Asserted && !l.Probe && !s.Settings.FullLadder && capacity.Beyond(s.store.index.trials(l.Key()), l) {
 		return errHopeless
@@ -142,18 +128,26 @@ func (e *Endpoint) attempt(l *result.Load, warmup int, watch func(capacity.Progr
 		}
 	}
 
+	if !l.Probe {
+		j = e.paced(j)
+	}
+	out.job, l.Budget, l.LeadIn = j.Scheduled(), j.Budget, j.LeadIn
+	if err := e.checkLengths(out.job); err != nil {
+		l.State = result.Skipped
+		return err
+	}
 	progress := s.live.Progress(s.run, l, forecast.Of(j, &e.unloaded).Known)
 	defer e.noteDoubts()
-	err = out.measure(progress, watch)
+	err = out.measure(progress)
 	if err == nil {
-		err = cmp.Or(out.checkAsked(l.Summary.Requests), e.checkSurvival(l))
+		err = cmp.Or(out.checkAsked(), e.checkSurvival(l, out.count.failures))
 	}
 	if err != nil {
 		progress.Done()
 		return err
 	}
 	l.State = result.Completed
-	if l.Decided() && !l.Probe && !l.Holds() {
+	if l.Verdict().Decided() && !l.Probe && !l.Holds() {
 		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{Load: *l, Unloaded: e.unloaded, MaxInFlight: s.Settings.MaxInFlight}))
 		l.Diagnosis.HighestHeld = capacity.HighestHeld(s.store.index.trials(l.Key()), l)
 	}
@@ -171,7 +165,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 		return j, err
 	}
 	traits := j.Source.Traits()
-	l.Workload, l.Shared = traits.Description, traits.Shared
+	l.Workload, l.Shared, l.Classes = traits.Description, traits.Shared, traits.Classes
 	if server := e.client.Server(); server.Route != e.stored.Server.Route {
 		l.Server = &server
 	}
@@ -193,13 +187,20 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 				e.s.Note("the classes of the workload do not apply to this trace, which has no class column")
 			}
 		}
-		e.s.run.Unsent, l.Requests = new(j.Replay.Unsent), j.Requests
-		return j, nil
+		e.s.run.Unsent, l.Requests, l.Rate, l.Speed = new(j.Replay.Unsent), j.Requests, j.Rate, j.Speed
 	}
-	for _, to := range traits.Destinations {
+	return j, e.checkLengths(j)
+}
+
+// checkLengths refuses a job whose synthetic requests the server cannot take.
+func (e *Endpoint) checkLengths(j traffic.Job) error {
+	if j.Replay != nil {
+		return nil
+	}
+	for _, to := range j.Source.Traits().Destinations {
 		if err := e.client.For(to).Fits(j.Longest(to)); err != nil {
-			return j, e.die(err)
+			return e.die(err)
 		}
 	}
-	return j, nil
+	return nil
 }

@@ -78,6 +78,25 @@ func (e *Endpoint) affords(l *result.Load, j traffic.Job) error {
 	return e.s.budget.affords(work.Cost())
 }
 
+// Budget returns how long a load may grow beyond its first block. One that decides neither the outcome nor a winner gets a fifth as long.
+func (s *Session) Budget(required bool) time.Duration {
+	if required || len(s.Settings.Candidates()) > 1 {
+		return s.Settings.SearchBudget
+	}
+	return max(time.Nanosecond, s.Settings.SearchBudget/5)
+}
+
+// paced fits a load that grows to e's speed, and to the time and the tokens that the rest of the plan leaves it.
+func (e *Endpoint) paced(j traffic.Job) traffic.Job {
+	j = forecast.Paced(j, &e.unloaded)
+	if j.Grows() {
+		own, rest := forecast.Of(j, &e.unloaded), e.remaining().Cost()
+		rest.Add(own, 1) // a test need not have announced it, and otherwise that leaves room to drain
+		j.Budget = max(time.Nanosecond, min(j.Budget, e.s.budget.spare(rest, float64(own.Tokens)/own.Time.Seconds())))
+	}
+	return j
+}
+
 // checkForecast prints what the rest of the run will cost, and halts a run that cannot reach its verdict.
 func (e *Endpoint) checkForecast() error {
 	s, plan := e.s, e.remaining()

@@ -30,7 +30,7 @@ type profile struct {
 
 var profiles = map[string]profile{
 	result.SweepSuite:      {example: "sim", shardable: true},
-	result.CapacitySuite:   {trace: true},
+	result.CapacitySuite:   {example: "sim-search", trace: true},
 	result.TuneSuite:       {example: "sim-tune", trace: true},
 	result.ReplaySuite:     {trace: true, shardable: true},
 	result.RegressionSuite: {example: "sim-trials"},

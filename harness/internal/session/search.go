@@ -8,13 +8,10 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/slobench/slobench/harness/internal/client/drive"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
-	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
-	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 )
 
@@ -37,26 +34,19 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 	if found, ok, err := e.reuseSearch(spec, trial); ok || err != nil {
 		return found, err
 	}
-	opts := capacity.Options{
-		PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate,
-		Regular: cmp.Or(spec.Arrival, &set.Arrival).Even(), MaxConcurrency: set.MaxInFlight, Aim: aim,
-	}
-	replay, err := e.searchedTrace(spec)
+	opts := capacity.Options{PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate, MaxConcurrency: set.MaxInFlight, Aim: aim}
+	traceRate, err := e.findPeak(spec)
 	if err != nil {
 		return result.Capacity{}, err
 	}
-	traceRate := 0.0
-	if replay != nil {
-		traceRate, opts.Regular, opts.TraceRequests = replay.Rate(), false, replay.Len()
-		if set.IsSet("TRACE_SPEED") {
-			opts.Required = traceRate * set.TraceSpeed
-		}
+	if traceRate > 0 && set.IsSet("TRACE_SPEED") {
+		opts.Required = traceRate * set.TraceSpeed
 	}
 
 	probes, capped := 0, false
 	found, err := capacity.Search(s.ctx, opts, func(_ context.Context, p capacity.Probe) (capacity.Ending, error) {
 		probes++
-		outcome, err := e.probe(spec, p, probes, trial, replay)
+		outcome, err := e.probe(spec, p, probes, trial)
 		capped = errors.Is(err, capacity.ErrCapped)
 		return outcome, err
 	})
@@ -103,85 +93,43 @@ func (e *Endpoint) reuseSearch(spec result.Spec, trial int) (found result.Capaci
 	return found, false, nil
 }
 
-// searchedTrace returns the rows of the trace that e can take, or nil if the run has no trace.
-func (e *Endpoint) searchedTrace(spec result.Spec) (*workload.Replay, error) {
-	if e.s.inputs.sources.Trace == nil || spec.Class != nil {
-		return nil, nil
+// findPeak stores the busiest stretch of the trace that a search is to play, and returns its rate, or 0 if there is no trace.
+func (e *Endpoint) findPeak(spec result.Spec) (rate float64, err error) {
+	in := e.s.inputs
+	if in.sources.Trace == nil || spec.Class != nil {
+		return 0, nil
 	}
-	if err := e.open(e.s.inputs.need(spec.Shape)); err != nil {
-		return nil, err
-	}
-	j, err := e.s.inputs.job(spec, e.client)
-	if err == nil && j.Replay.Rate() == 0 {
+	whole, err := in.sources.Job(in.ctx, traffic.Shape{Speed: 1}, false, nil)
+	if err == nil && whole.Replay.Rate() == 0 {
 		err = errors.New("all the requests or sessions of the trace arrive at once, so it has no speed to search for")
 	}
 	if err != nil {
-		return nil, e.die(err)
+		return 0, e.die(err)
 	}
-	e.s.live.Say(j.Replay.Overview())
-	return j.Replay, nil
+	_, peak := whole.Replay.Busiest()
+	e.s.run.Peak = &peak
+	e.s.live.Say(whole.Replay.Overview())
+	e.s.live.Say(fmt.Sprintf("The search plays its busiest stretch, %v.", peak))
+	return peak.Rate, nil
 }
 
-func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int, replay *workload.Replay) (capacity.Ending, error) {
-	set := e.s.Settings
-	spec.Rate, spec.Concurrency, spec.Duration, spec.Seed = 0, p.Concurrency, p.Limit, spec.Seed+uint64(number)
-	switch {
-	case p.Concurrency > 0:
+func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int) (capacity.Ending, error) {
+	shape := p.Shape(spec.Seed + uint64(number))
+	shape.Arrival, shape.Class = spec.Arrival, spec.Class
+	spec.Shape, spec.Name = shape, fmt.Sprintf("probe=%d/rate=%s", number, plain.Figure(p.Rate))
+	if p.Concurrency > 0 {
 		spec.Name = fmt.Sprintf("probe=%d/concurrency=%d", number, p.Concurrency)
-	case replay != nil:
-		spec.Speed = p.Rate / replay.Rate()
-		spec.Name = fmt.Sprintf("probe=%d/speed=%s", number, plain.Figure(spec.Speed))
-	default:
-		spec.Rate = p.Rate
-		spec.Name = fmt.Sprintf("probe=%d/rate=%s", number, plain.Figure(p.Rate))
 	}
 	warmup := 0
 	if number == 1 { // each probe warms the server for the next
-		warmup = set.Warmup
+		warmup = e.s.Settings.Warmup
 	}
 	l := &result.Load{Config: e.Config.Name, Trial: trial, Spec: spec}
-	if err := e.perform(l, warmup, p.Watch); err != nil {
+	if err := e.perform(l, warmup); err != nil {
 		return capacity.Ending{}, err
 	}
 	if l.State != result.Completed {
 		return capacity.Ending{}, fmt.Errorf("%w: %s", capacity.ErrCapped, l.Reason)
 	}
-	return capacity.Ending{
-		Elapsed:   l.Summary.Elapsed.Duration(),
-		Doubts:    l.Summary.Doubts(),
-		Exhausted: replay != nil && l.Summary.Requests >= replay.Rows,
-	}, nil
-}
-
-// arrivals tells a search of each arrival as it ends. A conversation is one arrival.
-type arrivals struct {
-	job   traffic.Job
-	watch func(capacity.Progress) bool // nil outside a search
-	open  map[int]capacity.Sample
-}
-
-// add reports whether the search has seen enough.
-func (a *arrivals) add(run *drive.Run, r *record.Request, passed bool) bool {
-	if a.watch == nil {
-		return false
-	}
-	sample := capacity.Sample{Due: float64(r.Due), Finished: float64(r.Finished()), Succeeded: r.OK()}
-	if earlier, ok := a.open[r.Index]; ok {
-		sample.Due, sample.Score = earlier.Due, earlier.Score
-		delete(a.open, r.Index)
-	}
-	sample.Score.Class = r.Class
-	sample.Score.Requests++
-	if passed {
-		sample.Score.Passed++
-	}
-	if r.Turn > 0 && r.Turn < len(a.job.Script(0, r.Index).Turns) {
-		a.open[r.Index] = sample
-		return false
-	}
-	return a.report(run, &sample)
-}
-
-func (a *arrivals) report(run *drive.Run, sample *capacity.Sample) bool {
-	return a.watch != nil && a.watch(capacity.Progress{Elapsed: run.Elapsed(), Sent: run.Arrived(), Sample: sample})
+	return capacity.Ending{Elapsed: e.lasted, Summary: l.Summary}, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/server/metrics"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -27,6 +28,7 @@ type sender struct {
 	job   traffic.Job
 	log   *result.Log
 	nonce uint64
+	count *loadCount
 	// Requests that failed because of what was asked, and why.
 	misasked   int
 	askedFault error
@@ -115,8 +117,8 @@ func (out *sender) keep(r *record.Request) {
 }
 
 // checkAsked halts the run if most of a load's requests failed because of what was asked, which is no verdict on the server.
-func (out *sender) checkAsked(requests int) error {
-	if 2*out.misasked <= requests {
+func (out *sender) checkAsked() error {
+	if 2*out.misasked <= out.count.ended {
 		return nil
 	}
 	return out.s.stop(problem(result.BadInput, out.askedFault))
@@ -161,7 +163,7 @@ func driveLoad(j traffic.Job, nonce uint64, maxInFlight int) drive.Load {
 const tick = 250 * time.Millisecond
 
 // measure sends the load proper and summarises it, also where it is cut short.
-func (out *sender) measure(progress *report.Progress, watch func(capacity.Progress) bool) error {
+func (out *sender) measure(progress *report.Progress) error {
 	if out.s.followers != nil {
 		return out.measureShared(progress)
 	}
@@ -182,7 +184,7 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 			load.First, load.Since, load.Count = arrived, count.last.Duration(), min(whole.Count, arrived+block)
 		}
 		run := out.send(load)
-		out.follow(run, count, progress, watch)
+		out.follow(run, count, progress)
 		arrived, peak, err = arrived+run.Arrived(), max(peak, run.Peak()), out.cutShort(run)
 		more = arrived == load.Count && arrived < whole.Count && (whole.Duration == 0 || count.last.Duration() < whole.Duration)
 		if more {
@@ -197,8 +199,7 @@ func (out *sender) measure(progress *report.Progress, watch func(capacity.Progre
 }
 
 // follow counts the records of a run until it has drained.
-func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Progress, watch func(capacity.Progress) bool) {
-	arrivals := &arrivals{job: out.job, watch: watch, open: map[int]capacity.Sample{}}
+func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Progress) {
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	exited := out.exited()
@@ -210,15 +211,14 @@ func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Pro
 				records = nil
 				break
 			}
-			passed := out.add(count, &r)
-			stop = arrivals.add(run, &r, passed) || out.s.halt != nil
+			out.add(count, &r)
+			stop = out.s.halt != nil
 		case <-ticker.C:
 			progress.Update(run.Elapsed(), count.ended, count.missed)
-			stop = arrivals.report(run, nil)
 		case <-exited:
 			stop, exited = true, nil
 		}
-		if stop {
+		if stop || count.enough(run.Arrived()) {
 			run.Stop()
 		}
 	}
@@ -226,43 +226,65 @@ func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Pro
 
 // A loadCount is what a load's measured records add up to so far.
 type loadCount struct {
-	tally         *verdict.Tally
-	ended, missed int
-	asked         int // output tokens
+	tally                 *verdict.Tally  // of a load of fixed length
+	watch                 *capacity.Watch // of one that grows
+	ended, missed, failed int
+	failures              []record.Status // each kind, also of requests that do not count
+	asked                 int             // output tokens
 	// A server may count each input of a batch as a request, and a rerank query as one more.
 	served, widest int
 	last           record.Millis // when the latest request ended
 }
 
 func (out *sender) newCount() *loadCount {
-	return &loadCount{tally: verdict.NewTally(verdict.TermsOf(out.s.run, out.load))}
+	terms := verdict.TermsOf(out.s.run, out.load)
+	out.count = &loadCount{tally: verdict.NewTally(terms)}
+	if out.job.Grows() {
+		out.count.watch = capacity.NewWatch(out.job, terms)
+	}
+	return out.count
 }
 
-// add logs and counts a measured record, and reports whether it passed.
-func (out *sender) add(count *loadCount, r *record.Request) bool {
+// enough reports whether a load that grows can end, now that so many arrivals have come due.
+func (count *loadCount) enough(arrived int) bool {
+	return count.watch != nil && count.watch.Stop(arrived)
+}
+
+// add logs and counts a measured record.
+func (out *sender) add(count *loadCount, r *record.Request) {
 	out.keep(r)
 	count.asked += max(r.AskedOutput, r.OutputTokens)
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
-	passed := count.tally.Add(r)
 	count.ended++
-	if !passed {
+	if !out.load.SLO.For(r, 0).Met(r) {
 		count.missed++
 	}
-	return passed
+	if !r.OK() {
+		count.failed, count.failures = count.failed+1, plain.AppendNew(count.failures, r.Status)
+	}
+	if count.watch != nil {
+		count.watch.Add(r)
+	} else {
+		count.tally.Add(r)
+	}
 }
 
 func (out *sender) summarise(count *loadCount, stopWatching func() *result.Metrics) {
 	l := out.load
-	l.Summary = new(count.tally.Summary())
-	l.Metrics = stopWatching()
+	if count.watch != nil {
+		l.Counted, l.Summary = count.watch.End()
+	} else {
+		l.Summary = new(count.tally.Summary())
+	}
+	l.Metrics, out.lasted = stopWatching(), count.last.Duration()
 }
 
 // complete adds what can be said only of a load that was sent in full.
 func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	l := out.load
 	ours := metrics.Ours{
-		Requests: count.served, Failed: l.Summary.Failed * count.widest, OutputTokens: count.asked, PeakInFlight: peak * count.widest,
+		Requests: count.served, Failed: count.failed * count.widest, OutputTokens: count.asked, PeakInFlight: peak * count.widest,
 	}
 	if out.sharesServer() { // its counters hold the other side's turns too
 		ours.Requests, ours.OutputTokens = 0, 0
@@ -273,7 +295,7 @@ func (out *sender) complete(count *loadCount, arrivals, peak int) {
 		}
 		l.Summary.Findings = append(l.Summary.Findings, f)
 	}
-	l.ScheduleHash = out.job.Hash(arrivals, func(r workload.Request) float64 {
+	l.ScheduleHash = out.job.Hash(l.Counted.From, cmp.Or(l.Counted.To, arrivals), func(r workload.Request) float64 {
 		if r.TTFTLimit > 0 {
 			return float64(record.Of(r.TTFTLimit))
 		}

@@ -50,14 +50,22 @@ func (s *Session) share(j traffic.Job, client *dialect.Client, order shard.Order
 	}
 	load.Admit, load.KeepReplies = spent.admit, order.Spec.KeepReplies
 
-	return func(ctx context.Context, origin time.Time, emit func(record.Request)) shard.Report {
+	return func(ctx context.Context, origin time.Time, enough <-chan struct{}, emit func(record.Request)) shard.Report {
 		load.Origin = origin
 		run := drive.Start(ctx, client, load)
-		for r := range run.Records {
-			spent.count(&r)
-			emit(r)
+		for {
+			select {
+			case <-enough:
+				run.Stop()
+				enough = nil
+			case r, more := <-run.Records:
+				if !more {
+					return shard.Report{Peak: run.Peak(), Tokens: spent.asked, Refused: run.Refused()}
+				}
+				spent.count(&r)
+				emit(r)
+			}
 		}
-		return shard.Report{Peak: run.Peak(), Tokens: spent.asked, Refused: run.Refused()}
 	}
 }
 

@@ -101,7 +101,7 @@ func (f *follower) prepare(ctx context.Context, order shard.Order) (shard.Share,
 	if err != nil {
 		return nil, errors.New(f.s.Settings.Secrets().Redact(err.Error()))
 	}
-	return f.s.share(j, f.client, order), nil
+	return f.s.share(j.Scheduled(), f.client, order), nil
 }
 
 // agree resolves an order, unless this client would send anything other than shard 0 means it to.

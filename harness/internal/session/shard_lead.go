@@ -69,7 +69,7 @@ func (out *sender) measureShared(progress *report.Progress) error {
 	defer cancel()
 	stopWatching, count := out.scraper.Watch(s.ctx), out.newCount()
 	var shown time.Duration
-	sent, err := s.followers.Send(ctx, arrivals, own, func(r record.Request) {
+	sent, err := s.followers.Send(ctx, arrivals, own, func(r record.Request) (enough bool) {
 		out.add(count, &r)
 		if s.halt != nil {
 			cancel()
@@ -78,6 +78,8 @@ func (out *sender) measureShared(progress *report.Progress) error {
 			shown = elapsed
 			progress.Update(elapsed, count.ended, count.missed)
 		}
+		// The leader hears only of requests that have ended, so it goes by the clock for how many have come due.
+		return count.enough(min(arrivals, int(count.last.Seconds()*out.job.Pace())))
 	})
 
 	s.budget.charge(sent)
@@ -108,8 +110,10 @@ func (out *sender) order() (shard.Share, error) {
 		return nil, s.stop(problem(result.BadInput, fmt.Errorf("%s cannot be shared among shards, since they communicate through files and "+
 			"its Prompts and Body are never written to one: use SLOBENCH_DATASET and SLOBENCH_EXTRA_BODY", l.Name)))
 	}
+	spec := l.Spec
+	spec.Shape = out.job.Shape
 	order := shard.Order{
-		Config: l.Config, Spec: l.Spec, Nonce: out.nonce, Tokens: s.budget.divide(out.job, s.Settings.Shard.Count),
+		Config: l.Config, Spec: spec, Nonce: out.nonce, Tokens: s.budget.divide(out.job, s.Settings.Shard.Count),
 		Version: s.opts.Version, Settings: s.Settings, Workload: l.Workload, Server: out.client.Server(),
 	}
 	clocks, err := s.followers.Order(s.ctx, order)

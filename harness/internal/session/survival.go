@@ -39,10 +39,8 @@ var signsOfDeath = []record.Status{
 
 // checkSurvival tells a server that died during a load from one that only failed some of its requests.
 // A dead one has no capacity limit to report, and has not passed.
-func (e *Endpoint) checkSurvival(l *result.Load) error {
-	failedWith := func(kind record.Status) bool {
-		return slices.ContainsFunc(l.Summary.Failures, func(f result.Failure) bool { return f.Kind == kind })
-	}
+func (e *Endpoint) checkSurvival(l *result.Load, failures []record.Status) error {
+	failedWith := func(kind record.Status) bool { return slices.Contains(failures, kind) }
 	if !slices.ContainsFunc(signsOfDeath, failedWith) {
 		return nil
 	}

@@ -50,7 +50,7 @@ type Settings struct {
 	Concurrency []int            `env:"CONCURRENCY" json:"concurrency" default:"1,4" min:"1" max:"1000000" example:"1,8,32"`
 	Rates       []float64        `env:"RATES" json:"rates" default:"0.5,1,2,4,8,16,32" min:"0.00001" max:"1000000" example:"0.5,1,2.4"`
 	MinRate     float64          `env:"MIN_RATE" json:"min_rate" min:"0.00001" max:"1000000" example:"2.4"`
-	Arrival     schedule.Arrival `env:"ARRIVAL" json:"arrival" default:"even" example:"poisson"`
+	Arrival     schedule.Arrival `env:"ARRIVAL" json:"arrival" default:"poisson" example:"even"`
 	MaxInFlight int              `env:"MAX_IN_FLIGHT" json:"max_in_flight,omitempty" default:"none" min:"1" max:"1000000" example:"256"`
 	FullLadder  bool             `env:"FULL_LADDER" json:"full_ladder" is:"neutral" default:"false" example:"1"`
 	Seed        uint64           `env:"SEED" json:"seed" default:"1" example:"42"`

@@ -24,6 +24,9 @@ const MaxRequests = 10_000_000
 // handshake, and far below any server's idle timeout. An open loop's first request is due that long after its start.
 const Lead = 200 * time.Millisecond
 
+// ProbeCycles is how often the first block of a probe plays its part of a trace. The second cycle shows whether the first left a queue.
+const ProbeCycles = 2
+
 // Shape is the traffic of one load, as it is asked for and stored.
 type Shape struct {
 	// Exactly one of these is set.
@@ -35,6 +38,10 @@ type Shape struct {
 	// Arrivals end at whichever comes first; 0 is no bound.
 	Requests int           `json:"requests,omitempty"`
 	Duration time.Duration `json:"duration_ns,omitempty"`
+	// With a Budget, an open loop grows: Requests is only its first block, and it goes on until it is decided, for up to
+	// that much longer. It then opens with LeadIn arrivals that do not count, and a trace is played in a loop.
+	Budget time.Duration `json:"budget_ns,omitempty"`
+	LeadIn int           `json:"lead_in,omitempty"`
 
 	Seed    uint64            `json:"seed"`
 	Arrival *schedule.Arrival `json:"arrival,omitempty"` // replaces the run's
@@ -49,6 +56,11 @@ type Job struct {
 	Shape
 	Source workload.Source
 	Replay *workload.Replay // the source, if that is a trace
+
+	// [Job.Scheduled] sets these. The last two repeat if the load is longer.
+	arrivals int       // in all, if it grows
+	due      []float64 // in mean gaps
+	draws    []int     // which of the source's scripts each arrival sends
 }
 
 // Times yields each arrival's index and due time in seconds. A closed loop has
@@ -60,16 +72,20 @@ func (j Job) First(n int) iter.Seq2[int, float64] {
 	return func(yield func(int, float64) bool) {
 		index := 0
 		more := func(at float64) bool {
-			within := index < min(n, cmp.Or(j.Requests, MaxRequests)) && (j.Duration == 0 || at < j.Duration.Seconds())
+			within := index < min(n, cmp.Or(j.arrivals, j.Requests, MaxRequests)) && (j.Duration == 0 || at < j.Duration.Seconds())
 			index++
 			return within && yield(index-1, at)
 		}
 		switch {
+		case j.due != nil:
+			for going := true; going; {
+				going = more((float64(index-index%len(j.due)) + j.due[index%len(j.due)]) / j.Rate)
+			}
 		case j.Rate > 0:
 			j.Arrival.Times(j.Rate, j.Seed)(more)
 		case j.Speed > 0:
-			for going := true; going && index < j.Replay.Len(); {
-				going = more(j.Replay.At(index).Seconds() / j.Speed)
+			for going := true; going; {
+				going = more((j.recorded(index) - j.recorded(0)).Seconds() / j.Speed)
 			}
 		default:
 			for going := true; going; {
@@ -79,35 +95,52 @@ func (j Job) First(n int) iter.Seq2[int, float64] {
 	}
 }
 
-// Script returns what an arrival sends. A trace's sessions keep the job's pace, and end where its time does.
+// inTrace returns the cycle of a trace that an arrival belongs to, and its place in that. The lead-in ends a cycle.
+func (j Job) inTrace(index int) (cycle, place int) {
+	n := j.Replay.Len()
+	index += (n - j.LeadIn%n) % n
+	return index / n, index % n
+}
+
+// recorded returns when an arrival of a trace is due at its own speed.
+func (j Job) recorded(index int) time.Duration {
+	cycle, place := j.inTrace(index)
+	return time.Duration(cycle)*j.Replay.Period() + j.Replay.At(place)
+}
+
+// Script returns what an arrival sends. A trace's sessions keep their own pace at any speed.
 // A closed loop has no pace, so there each of their turns follows the last reply at once.
 func (j Job) Script(nonce uint64, index int) workload.Script {
-	script := j.Source.Script(nonce, index)
-	if j.Replay == nil {
-		return script
+	switch {
+	case j.draws != nil: // a schedule that repeats must not repeat its text
+		return j.Source.Script(nonce+uint64(index/len(j.draws)), j.draws[index%len(j.draws)])
+	case j.Replay == nil:
+		return j.Source.Script(nonce, index)
 	}
-	var at time.Duration // since the first turn, if replies took no time
-	for turn := 1; turn < len(script.Turns); turn++ {
-		r := &script.Turns[turn]
-		if j.Speed == 0 {
-			r.After, r.Timed = 0, false
-			continue
-		}
-		r.After = Seconds(r.After.Seconds() / j.Speed)
-		at = script.Due(turn, 0, at)
-		if j.Duration > 0 && Seconds(j.Replay.At(index).Seconds()/j.Speed)+at >= j.Duration {
-			script.Turns = script.Turns[:turn]
-		}
+	cycle, place := j.inTrace(index)
+	script := j.Source.Script(nonce+uint64(cycle), place)
+	for turn := 1; j.Speed == 0 && turn < len(script.Turns); turn++ {
+		script.Turns[turn].After, script.Turns[turn].Timed = 0, false
 	}
 	return script
 }
 
-// Hash returns the hash of the first n arrivals, each with its TTFT limit in ms.
-func (j Job) Hash(n int, ttftLimit func(workload.Request) float64) string {
-	h := schedule.NewHash()
-	for index, at := range j.First(n) {
-		r := j.Source.Script(0, index).Turns[0]
-		h.Add(at, r.InputTokens, r.OutputTokens, ttftLimit(r))
+// alike reports whether every arrival has the same lengths and destination.
+func (j Job) alike() bool {
+	mix, ok := j.Source.(*workload.Mix)
+	return ok && mix.Alike()
+}
+
+// Hash returns the hash of the arrivals from one index up to another, each with its TTFT limit in ms.
+func (j Job) Hash(from, to int, ttftLimit func(workload.Request) float64) string {
+	h, start := schedule.NewHash(), 0.0
+	for index, at := range j.First(to) {
+		if index <= from {
+			start = at
+		}
+		if r := j.Script(0, index).Turns[0]; index >= from {
+			h.Add(at-start, r.InputTokens, r.OutputTokens, ttftLimit(r))
+		}
 	}
 	return h.Sum()
 }
@@ -122,12 +155,12 @@ func Seconds(s float64) time.Duration {
 // In a batch, each input counts by itself.
 func (j Job) Longest(to workload.Destination) (input, output int) {
 	checked := 100_000 // a longer one beyond these is refused by the server, and counts as failed
-	if mix, ok := j.Source.(*workload.Mix); ok && mix.Alike() {
+	if j.alike() {
 		checked = 1
 	}
 	for index := range j.First(checked) {
 		history := 0
-		for _, r := range j.Source.Script(0, index).Turns {
+		for _, r := range j.Script(0, index).Turns {
 			length := r.InputTokens
 			if !apis.Generates(r.To.API) && length > 0 {
 				length = r.LongestInput()
@@ -155,20 +188,47 @@ type Sources struct {
 }
 
 // Job resolves a shape for a server that can take the lengths that fit, or any if fits is nil.
-// A closed loop takes its requests from the trace only if asked to.
-func (s *Sources) Job(ctx context.Context, shape Shape, fromTrace bool, fits func(input, output int) bool) (j Job, err error) {
+// A probe of a search takes its requests from the trace's busiest stretch, and has a speed in place of its rate.
+func (s *Sources) Job(ctx context.Context, shape Shape, probe bool, fits func(input, output int) bool) (j Job, err error) {
 	j = Job{Shape: shape, Source: s.Own}
 	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)
 	switch {
-	case shape.Speed > 0 || fromTrace:
+	case shape.Speed > 0 || probe:
 		j.Replay, err = s.replay(fits)
 		if err == nil {
 			j.Source, j.Requests = j.Replay, j.Replay.Len()
+		}
+		if err == nil && probe {
+			j = j.ofPeak(shape)
 		}
 	case shape.Class != nil:
 		j.Source, err = s.mix(ctx, shape.Class)
 	}
 	return j, err
+}
+
+// ofPeak returns a probe of j's trace. It plays a typical part of the busiest stretch, in whole cycles.
+func (j Job) ofPeak(probe Shape) Job {
+	stretch, _ := j.Replay.Busiest()
+	arrivals := func(requests int) int { return (requests*stretch.Len() + stretch.Rows - 1) / stretch.Rows }
+	switch j.Replay, j.Requests = stretch, probe.Requests; {
+	case probe.Requests == 0: // it stands for the whole search
+		const enough = 4096
+		j.Replay = stretch.Sample(enough)
+		j.Requests = j.Replay.Len()
+	case probe.Concurrency > 0:
+		j.Replay = stretch.Sample(probe.Requests)
+	default:
+		j.Replay = stretch.Sample(arrivals(probe.Requests) / ProbeCycles)
+		if j.Replay.Rate() == 0 { // they all came at once
+			j.Replay = stretch
+		}
+		block := ProbeCycles * j.Replay.Len()
+		j.Requests, j.LeadIn = max(1, arrivals(probe.Requests)/block)*block, arrivals(probe.LeadIn)
+		j.Rate, j.Speed = 0, probe.Rate/j.Replay.Rate()
+	}
+	j.Source = j.Replay
+	return j
 }
 
 // replay returns the trace as a server would get it. The one for any server is asked for often, and so is kept.

@@ -137,6 +137,9 @@ func (t *Tally) thinSummary(was *result.Summary) *result.Summary {
 		s.Findings = append(s.Findings, *doubt)
 	}
 	conclude(&s, t.terms.SLO.PassRate)
+	for i := range s.Tiers {
+		s.Tiers[i].Unproven = unproven(&s, i, t.terms, nil)
+	}
 	return &s
 }
 
@@ -181,13 +184,13 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 	return found
 }
 
-// judgeProbe judges a probe's load anew. One that its search did not accept was stopped early, and so is too short to hold.
+// judgeProbe judges a probe's load anew. One that an earlier release did not accept was stopped early, and so is too short to hold.
 func judgeProbe(l *result.Load, was result.Outcome) result.Finding {
 	if misses := Misses(l); len(misses) > 0 {
 		return misses[0]
 	}
 	f := result.Finding{Kind: result.ProbeHeld, Count: l.Summary.Tiers[0].Passed, Of: l.Summary.Requests}
-	if l.TooShort() || was != result.Passed {
+	if l.TooShort() || was != result.Passed && !l.Grows() {
 		f.Kind = result.ProbeTooShort
 	}
 	return f

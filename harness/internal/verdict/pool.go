@@ -51,8 +51,26 @@ func Pool(trials []*result.Load) *result.Load {
 		}
 	}
 	conclude(s, pooled.SLO.PassRate)
+	for i := range s.Tiers {
+		s.Tiers[i].Unproven = pooledProof(done, i, s.Tiers[i].Feasible)
+	}
 	pooled.Summary = s
 	return &pooled
+}
+
+// pooledProof returns why some trials do not show the long run in a tier. A pass takes all of them to show it, and a miss only one.
+func pooledProof(trials []*result.Load, tier int, feasible bool) (unproven *result.Finding) {
+	for _, l := range trials {
+		if tier >= len(l.Summary.Tiers) {
+			continue
+		}
+		own := l.Summary.Tiers[tier]
+		if !feasible && !own.Feasible && own.Unproven == nil {
+			return nil
+		}
+		unproven = cmp.Or(unproven, own.Unproven)
+	}
+	return unproven
 }
 
 // medians returns the median of each percentile of a latency over some trials, and the greatest of their maxima.

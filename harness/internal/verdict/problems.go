@@ -200,15 +200,23 @@ func Misses(l *result.Load) (findings []result.Finding) {
 		findings = s.Doubts()
 	case l.Verdict() == result.Unsustained:
 		findings = []result.Finding{{Kind: result.QueueGrew}}
-	case s.Tiers[0].Passed >= s.Needed && s.Tiers[0].ShortClass != nil:
-		findings = []result.Finding{*s.Tiers[0].ShortClass}
+	case l.Verdict() == result.Unproven:
+		findings = []result.Finding{*s.Tiers[0].Unproven}
 	default:
-		findings = []result.Finding{{Kind: result.MissedSLO, Count: s.Tiers[0].Passed, Of: s.Requests, Needed: s.Needed}}
+		findings = []result.Finding{missedIn(s)}
 	}
 	for i, f := range findings {
 		findings[i] = f.About(l)
 	}
 	return findings
+}
+
+// missedIn returns how a load that is not feasible missed the SLO.
+func missedIn(s *result.Summary) result.Finding {
+	if tier := s.Tiers[0]; tier.Passed >= s.Needed && tier.ShortClass != nil {
+		return *tier.ShortClass
+	}
+	return result.Finding{Kind: result.MissedSLO, Count: s.Tiers[0].Passed, Of: s.Requests, Needed: s.Needed}
 }
 
 // Search returns how one search fell short, if it did: below the required rate or, with none required, without any rate that held.

@@ -106,21 +106,25 @@ func Rank(run *result.Run) *Ranking {
 	open := unfinished(run)
 	for i, tier := range r.Tiers {
 		var standings []Standing
-		var brackets []Bracket
+		var brackets, shown []Bracket
 		for _, c := range run.Configs {
 			s := r.loads[c.Name].standing(c, r.Rates, i)
 			standings = append(standings, s)
 			upper := cmp.Or(s.Failed, math.Inf(1))
 			brackets = append(brackets, Bracket{Config: c, Lower: s.Held, Upper: upper, Unmeasured: unmeasured(run, c.Name)})
+			shown = append(shown, r.loads[c.Name].shown(brackets[len(brackets)-1], r.Rates, i))
 		}
 		if open {
 			r.Standings[tier] = standings
 			continue
 		}
-		for j, b := range brackets {
-			standings[j].Range = b.ranks(brackets)
-		}
 		best := Best(brackets, Goal{})
+		for j, b := range shown {
+			standings[j].Range = b.ranks(shown)
+			if b.Config.Name == best.Config {
+				best.Contenders = plain.AppendNew(best.Contenders, b.unbeaten(shown)...)
+			}
+		}
 		if best.Config != "" && len(best.Contenders) > 0 && !run.Predicted {
 			limits := first.SLO
 			limits.Limits[slo.TPOT] = slo.Limit{Base: time.Duration(tier)}
@@ -138,6 +142,32 @@ func (r *Ranking) Load(config string, rate float64) *result.Load { return r.load
 func (r *Ranking) Of(config string, tier slo.Tier) Standing {
 	standings := r.Standings[tier]
 	return standings[slices.IndexFunc(standings, func(s Standing) bool { return s.Config.Name == config })]
+}
+
+// shown widens a bracket to the nearest loads that were long enough to show the long run.
+func (loads ladder) shown(b Bracket, rates []float64, tier int) Bracket {
+	held, failed := b.Lower, b.Upper
+	b.Lower, b.Upper = 0, math.Inf(1)
+	for _, rate := range rates {
+		switch l := loads[rate]; {
+		case !l.Shows(tier):
+		case l.VerdictIn(tier) == result.Feasible && rate <= held:
+			b.Lower = rate
+		case l.VerdictIn(tier) != result.Feasible && rate >= failed:
+			b.Upper = min(b.Upper, rate)
+		}
+	}
+	return b
+}
+
+// unbeaten returns the other configs that were measured, are alive, and may hold more than b.
+func (b Bracket) unbeaten(brackets []Bracket) (names []string) {
+	for _, other := range brackets {
+		if other.Config != b.Config && !other.Unmeasured && !other.Config.Died && !b.beats(other) {
+			names = append(names, other.Config.Name)
+		}
+	}
+	return names
 }
 
 // ranks returns the best and the worst rank that b can have among brackets, of which it is one.
@@ -175,18 +205,22 @@ func placed(standings []Standing) []Standing {
 
 func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standing {
 	best := len(rates) - 1
-	for best >= 0 && !loads[rates[best]].VerdictIn(tier).Feasible() {
+	for best >= 0 && !loads[rates[best]].AsSent(tier).Feasible() {
 		best--
 	}
 	s := Standing{Config: c, LowerCensored: best < 0, UpperCensored: best == len(rates)-1}
-	s.Bound = loads.gap(rates[best+1:], tier, best >= 0) != Gap{}
+	s.Bound = loads.gap(rates[best+1:], tier, best >= 0, (*result.Load).AsSent) != Gap{}
 	held, fellBehind := loads.held(rates, tier)
-	s.Gap, s.FellBehind = loads.gap(rates[held+1:], tier, held >= 0), fellBehind
+	above := rates[held+1:]
+	for len(above) > 1 && loads[above[0]].VerdictIn(tier) == result.Unproven && loads[above[1]].AsSent(tier).Decided() {
+		above = above[1:] // the bracket spans a load that was too close to tell
+	}
+	s.Gap, s.FellBehind = loads.gap(above, tier, held >= 0, (*result.Load).VerdictIn), fellBehind
 	if held >= 0 {
 		s.Held = rates[held]
 	}
-	if held+1 < len(rates) && s.Gap == (Gap{}) {
-		s.Failed = rates[held+1]
+	if len(above) > 0 && s.Gap == (Gap{}) {
+		s.Failed = above[0]
 	}
 	if best < 0 {
 		return s
@@ -197,7 +231,7 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 			s.MissedBelow = append(s.MissedBelow, lower)
 		}
 	}
-	s.NotSustained, s.NonMonotone = best > held, s.MissedBelow != nil
+	s.NotSustained, s.NonMonotone = best > held && fellBehind > 0, s.MissedBelow != nil
 	return s
 }
 
@@ -220,9 +254,9 @@ func (loads ladder) held(rates []float64, tier int) (held int, unsustained float
 
 // gap returns the load that leaves a result open, given the rates above it.
 // Rates that a ladder skipped after a failure leave nothing open.
-func (loads ladder) gap(above []float64, tier int, anyFeasible bool) Gap {
+func (loads ladder) gap(above []float64, tier int, anyFeasible bool, verdict func(*result.Load, int) result.Verdict) Gap {
 	for i, r := range above {
-		switch v := loads[r].VerdictIn(tier); {
+		switch v := verdict(loads[r], tier); {
 		case i == 0 && !v.Decided():
 			return Gap{Rate: r, Verdict: v}
 		case anyFeasible && v == result.Doubtful:

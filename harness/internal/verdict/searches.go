@@ -91,3 +91,17 @@ func RateFound(c result.Capacity, failed float64) result.Finding {
 	}
 	return f
 }
+
+// ProbeFinding returns what a valid probe at a rate showed of the long run.
+func ProbeFinding(s *result.Summary) result.Finding {
+	tier := s.Tiers[0]
+	switch {
+	case tier.Unproven != nil:
+		return *tier.Unproven
+	case !tier.Feasible:
+		return missedIn(s)
+	case s.Sustained == result.FellBehind:
+		return result.Finding{Kind: result.QueueGrew}
+	}
+	return result.Finding{Kind: result.ProbeHeld, Count: tier.Passed, Of: s.Requests}
+}

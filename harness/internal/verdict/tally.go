@@ -8,14 +8,19 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // Terms are what a load is judged by, besides its records.
 type Terms struct {
 	SLO         slo.SLO
-	OpenLoop    bool // arrivals did not wait for replies
-	EndsUnknown bool // its records do not say which replies were free to end by themselves
-	Trace       bool // they have no steady rate to sustain
+	OpenLoop    bool        // arrivals did not wait for replies
+	EndsUnknown bool        // its records do not say which replies were free to end by themselves
+	Trace       bool        // they follow a trace, and so have no steady rate
+	Cycle       int         // the arrivals of that trace, if it may have been played more than once
+	Whole       bool        // they are all the traffic that is asked about, and not a sample of it
+	Counted     result.Span // the zero value is every arrival
+	Classes     []string    // those of its mix
 	// Unshared says that no two synthetic prompts were meant to share a prefix,
 	// so that cache hits beyond TemplateTokens and a block are an accident.
 	Unshared       bool
@@ -25,6 +30,14 @@ type Terms struct {
 // TermsOf returns the terms of one of a run's loads.
 func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
+	terms.Counted, terms.Whole = l.Counted, terms.Trace && !l.Probe
+	if terms.Trace {
+		terms.Cycle = l.Requests
+	}
+	if l.Probe {
+		terms.Cycle /= traffic.ProbeCycles
+	}
+	terms.Classes = l.Classes
 	if server := run.ServerOf(l); server != nil {
 		terms.TemplateTokens = server.TemplateTokens
 		for _, other := range server.Others {
@@ -50,7 +63,9 @@ type Tally struct {
 	sampled   []result.Series // of each of [figure.OfLoad]
 
 	// By arrival: a conversation is due with its first turn and finished with its last.
-	due, finished       []float64
+	arrivals            arrivals
+	missed              [][]int32 // by tier, the index of each request that did
+	allowance           allowanceTally
 	firstSent, lastSent record.Millis
 	worst               float64
 }
@@ -72,18 +87,22 @@ func NewTally(terms Terms) *Tally {
 		t.sum.Tiers = append(t.sum.Tiers, result.Tier{TPOT: tier.Millis()})
 	}
 	t.validity.tiers = make([]leeway, len(t.sum.Tiers))
+	t.missed = make([][]int32, len(t.sum.Tiers))
 	return t
 }
 
-// Add counts r, unless it is warm-up, and reports whether it passed in the first tier.
-func (t *Tally) Add(r *record.Request) bool {
-	if r.Warmup {
-		return false
+// Add counts r, unless it is warm-up or lies outside the part that counts.
+func (t *Tally) Add(r *record.Request) {
+	if !t.terms.Counted.Counts(r) {
+		return
 	}
 	for tier := range t.sum.Tiers {
 		bounds := t.terms.SLO.For(r, tier)
 		t.sum.Tiers[tier].Add(score(r, bounds))
 		t.validity.tiers[tier].add(r, bounds)
+		if !bounds.Met(r) {
+			t.missed[tier] = append(t.missed[tier], int32(r.Index))
+		}
 	}
 	bounds := t.terms.SLO.For(r, 0)
 	passed := bounds.Met(r)
@@ -95,6 +114,7 @@ func (t *Tally) Add(r *record.Request) bool {
 		t.nonGenerative.add(r, passed)
 	}
 	t.sessions.add(r, passed)
+	t.allowance.add(r)
 	t.validity.add(r, bounds, t.terms)
 	if r.OK() {
 		t.addSuccess(r, bounds)
@@ -102,7 +122,6 @@ func (t *Tally) Add(r *record.Request) bool {
 		t.sum.Failed++
 		t.sum.Failures = result.AddFailure(t.sum.Failures, result.Failure{Kind: r.Status, Count: 1, Example: r.Error})
 	}
-	return passed
 }
 
 func score(r *record.Request, bounds slo.Bounds) result.ClassScore {
@@ -127,15 +146,19 @@ func (t *Tally) addTimes(r *record.Request) {
 	if !r.Due.Present() {
 		return
 	}
-	for len(t.due) <= r.Index {
-		t.due, t.finished = append(t.due, -1), append(t.finished, -1)
+	for len(t.arrivals) <= r.Index {
+		t.arrivals = append(t.arrivals, arrival{due: -1, finished: -1, first: record.Absent, tpot: record.Absent})
 	}
 	const rounding = 1 // ms
-	t.sum.LateTurns += count(r.Turn > 1 && float64(r.Due)+rounding < t.finished[r.Index])
-	t.finished[r.Index] = max(t.finished[r.Index], float64(r.Finished()))
+	a := &t.arrivals[r.Index]
+	t.sum.LateTurns += count(r.Turn > 1 && float64(r.Due)+rounding < a.finished)
+	a.finished = max(a.finished, float64(r.Finished()))
 	if r.Turn <= 1 {
 		sent := r.Due + r.Wait
-		t.due[r.Index] = float64(r.Due)
+		a.due = float64(r.Due)
+		if r.OK() {
+			a.first, a.tpot = r.Wait+r.TTFT.Or(r.E2E), r.TPOT
+		}
 		t.firstSent, t.lastSent = min(t.firstSent.Or(sent), sent), max(t.lastSent, sent)
 	}
 }
@@ -229,7 +252,8 @@ func (t *Tally) Summary() result.Summary {
 	}
 	slices.SortFunc(s.Groups, func(a, b result.Group) int { return cmp.Or(cmp.Compare(a.Class, b.Class), a.Turn-b.Turn) })
 
-	due, finished := t.arrivals()
+	t.arrivals = slices.DeleteFunc(t.arrivals, func(a arrival) bool { return a.due < 0 }) // as in a load that was cut short
+	due, finished := t.arrivals.times()
 	var span record.Millis
 	if len(due) > 0 {
 		span = record.Millis(slices.Max(due) - slices.Min(due))
@@ -238,11 +262,11 @@ func (t *Tally) Summary() result.Summary {
 	if !t.terms.Trace && s.Elapsed >= driftDurations*s.E2E.P50 { // a trace changes by itself, and a short load is all ramp-up
 		s.Drift = drift
 	}
-	if t.terms.OpenLoop && !t.terms.Trace {
-		s.Sustained = Sustained(due, finished)
-	}
 	t.validity.addDoubts(&s, t.terms, span)
 	conclude(&s, t.terms.SLO.PassRate)
+	if t.terms.OpenLoop {
+		t.judgeLongRun(&s)
+	}
 	s.AchievedRate = s.RequestRate
 	if t.terms.OpenLoop && len(due) > 1 {
 		s.AchievedRate = perSecond(len(due)-1, t.lastSent-t.firstSent)
@@ -251,13 +275,27 @@ func (t *Tally) Summary() result.Summary {
 	return s
 }
 
-// arrivals drops the indices that no record had, as in a load that was cut short.
-func (t *Tally) arrivals() (due, finished []float64) {
-	due, finished = t.due[:0], t.finished[:0]
-	for i, at := range t.due {
-		if at >= 0 {
-			due, finished = append(due, at), append(finished, t.finished[i])
-		}
+// judgeLongRun says whether an open loop was sustained, and in each tier whether the long run would have the same result.
+func (t *Tally) judgeLongRun(s *result.Summary) {
+	if t.terms.Trace {
+		s.Sustained = t.arrivals.sustainedTrace(cmp.Or(t.terms.Cycle, len(t.arrivals)))
+	} else {
+		s.Sustained = t.arrivals.sustained()
 	}
-	return due, finished
+	unsteady := t.allowance.emptying()
+	switch {
+	case unsteady != nil:
+	case s.Drift != nil:
+		unsteady = &result.Finding{Kind: result.Drifting, Name: s.Drift.Metric, Latency: s.Drift.Medians[len(s.Drift.Medians)-1], Lag: s.Drift.Medians[0]}
+	case s.Sustained == result.TooShort:
+		unsteady = &result.Finding{Kind: result.Unsteady, Of: s.Requests}
+	}
+	if unsteady != nil && s.Sustained == result.KeptUp {
+		s.Sustained = result.TooShort
+	}
+	_, inFlight := t.arrivals.pace()
+	for i := range s.Tiers {
+		s.Tiers[i].Clustering = clustering(t.missed[i], inFlight)
+		s.Tiers[i].Unproven = unproven(s, i, t.terms, unsteady)
+	}
 }

@@ -66,9 +66,9 @@ func (s Selection) addRequests(t table[request], source result.Source) error {
 	return nil
 }
 
-// met says whether r met the SLO in one of its load's tiers. Warm-up is never judged.
+// met says whether r met the SLO in one of its load's tiers. A request that does not count is never judged.
 func (r request) met(tier int) string {
-	if r.load == nil || r.Warmup || tier < 0 {
+	if r.load == nil || !r.load.Counted.Counts(r.Request) || tier < 0 {
 		return ""
 	}
 	return truth(r.load.SLO.For(r.Request, tier).Met(r.Request))

@@ -76,7 +76,7 @@ func Of(source result.Source) (*Surface, error) {
 		return nil, fmt.Errorf("%s has no surface, which takes loads that differ only in their rate", source.Path)
 	}
 	s.Contract, s.unfinished = ContractOf(run, s.Ranking), len(s.Ranking.Best) == 0
-	byKey := map[result.Key]*load{}
+	byKey, counted := map[result.Key]*load{}, map[result.Key]result.Span{}
 	for _, c := range run.Configs {
 		e := &entry{Config: config{c}, Error: c.Error, NeverStarted: c.NeverStarted()}
 		for _, rate := range s.Ranking.Rates {
@@ -93,6 +93,7 @@ func Of(source result.Source) (*Surface, error) {
 	}
 	for _, trial := range run.Loads {
 		if trial.State == result.Completed && trial.Confirms == "" {
+			counted[trial.Key()] = trial.Counted
 			byKey[verdict.Evidence(run, trial).Key()] = byKey[result.Key{Config: trial.Config, Load: trial.Name}]
 		}
 	}
@@ -100,7 +101,8 @@ func Of(source result.Source) (*Surface, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l := byKey[result.KeyOf(r)]; l != nil && !r.Warmup {
+		if l := byKey[result.KeyOf(r)]; l != nil && counted[result.KeyOf(r)].Counts(r) {
+			r.Index -= counted[result.KeyOf(r)].From
 			l.Requests = append(l.Requests, compact(r))
 		}
 	}
@@ -172,7 +174,7 @@ func (s *Surface) fillVerdicts() {
 				own := pooled.Summary.Tiers[i]
 				t = tier{Passed: own.Passed, PassRate: own.PassRate, Doubt: wording.Optional(own.Doubt)}
 			}
-			if v := pooled.VerdictIn(i); v.Decided() {
+			if v := pooled.AsSent(i); v.Decided() {
 				t.Feasible = new(v.Feasible())
 			}
 			l.SLOs[limit.Key()] = t

@@ -32,6 +32,7 @@ const (
 	hurried      = "the search was short of time, and the probe that held "
 	replies      = share + "replies "
 	allowed      = ", where {{small .Against}} is allowed"
+	moreTime     = "; a larger SLOBENCH_SEARCH_BUDGET may decide it"
 	sameAPI      = "; give both the same SLOBENCH_API"
 	poor         = "Predictions from {{.Name}} were poor, since "
 	servedLength = "a mean of {{figure .Value}} tokens, where {{figure .Against}} were asked for"
@@ -96,6 +97,11 @@ var clauses = map[result.Kind]string{
 
 	result.AllowanceEmptying: "a rate limit's allowance kept falling: {{.Name}} was down to {{whole .Value}}, " +
 		"which would last about {{figure .Latency.Seconds}} s at this rate",
+
+	result.TooClose:      metSLO + ", which is too close to {{share .Value}} to tell how the long run would go" + moreTime,
+	result.Unsteady:      "the server had not settled after {{.Of}} requests: its queue was still growing or wandering" + moreTime,
+	result.Drifting:      "the server had not settled: its median {{.Name}} rose from {{.Lag}} to {{.Latency}}" + moreTime,
+	result.ClassUntested: "the class {{.Name}} had too few requests to judge, {{.Of}}, of which {{.Count}} met the SLO" + moreTime,
 
 	result.NearPass:      "a near pass: " + near,
 	result.NearMiss:      "a near miss: " + near,
@@ -220,6 +226,7 @@ var clauses = map[result.Kind]string{
 	result.PartOfTrace:    hurried + "covered only the first {{.Count}} of the trace's {{.Of}} requests",
 	result.OpenSessions:   hurried + "ended before the last turns of the trace's sessions",
 	result.MayBeLuck:      hurried + "was too short to rule out chance",
+	result.MoreTime:       "SLOBENCH_SEARCH_BUDGET={{time .Latency.Duration}} would probably show about {{figure .Value}}/s",
 	result.SearchTimeSpent: "the budget ran out before the search ended" +
 		"{{if .Latency}} (the next probe needed at least {{.Latency.Duration}}){{end}}",
 	result.OtherSLO:         "the probes were chosen for another SLO, so search again to narrow this",
@@ -280,6 +287,8 @@ var formats = template.FuncMap{
 	"length":  func(tokens float64) string { return plain.Number(plain.Round(tokens, 4)) },
 	"ratio":   func(n, of int) float64 { return float64(n) / float64(max(1, of)) },
 	"percent": percent,
+	"share":   func(share float64) string { return plain.Number(plain.Round(100*share, 6)) + "%" },
+	"time":    plain.Time,
 	"whole":   func(n float64) string { return fmt.Sprintf("%.0f", n) },
 	"interval": func(n, of int) string {
 		low, high := verdict.Wilson(n, of)

@@ -32,6 +32,7 @@ type follower struct {
 
 	poll    time.Duration
 	origins chan time.Time // to the share that was ordered last
+	enough  chan struct{}  // likewise
 	working sync.WaitGroup
 }
 
@@ -90,9 +91,11 @@ func (f *follower) serve(ctx context.Context) (Ending, error) {
 				return Ending{}, fmt.Errorf("the run began with another process as shard %d", f.opts.Index)
 			}
 		case kindOrder:
-			origins := make(chan time.Time, 1)
-			f.origins, f.poll = origins, quickPoll
-			f.working.Go(func() { f.carryOut(work, *m.Order, origins) })
+			origins, enough := make(chan time.Time, 1), make(chan struct{})
+			f.origins, f.enough, f.poll = origins, enough, quickPoll
+			f.working.Go(func() { f.carryOut(work, *m.Order, origins, enough) })
+		case kindEnough:
+			close(f.enough)
 		case kindPing:
 			f.out.post(message{Kind: kindPong, Time: f.opts.Now()})
 		case kindStart:
@@ -121,7 +124,7 @@ func (f *follower) start(origin time.Time) {
 	f.origins <- time.Now().Add(wait) // from here on, setting the wall clock changes nothing
 }
 
-func (f *follower) carryOut(ctx context.Context, order Order, origins <-chan time.Time) {
+func (f *follower) carryOut(ctx context.Context, order Order, origins <-chan time.Time, enough <-chan struct{}) {
 	share, err := f.prepare(ctx, order)
 	if err != nil {
 		f.fault(err)
@@ -131,7 +134,7 @@ func (f *follower) carryOut(ctx context.Context, order Order, origins <-chan tim
 	select {
 	case <-ctx.Done():
 	case origin := <-origins:
-		report := share(ctx, origin, func(r record.Request) { f.out.queue(message{Kind: kindRecord, Record: r}) })
+		report := share(ctx, origin, enough, func(r record.Request) { f.out.queue(message{Kind: kindRecord, Record: r}) })
 		if ctx.Err() == nil {
 			f.out.post(message{Kind: kindDone, Report: report})
 		}

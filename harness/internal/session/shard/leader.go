@@ -148,14 +148,22 @@ func expect(m message, k kind) error {
 }
 
 // Send starts the ordered load on every shard, own being the leader's share, and
-// returns the sum of their reports once all have drained. It calls emit for one record at a time.
+// returns the sum of their reports once all have drained. It calls emit for one record at a time, and
+// ends the arrivals once that has returned true.
 //
-// Unless it fails or the report says Refused, each of the load's arrivals has been emitted exactly once.
+// Unless it fails, ends early or the report says Refused, each of the load's arrivals has been emitted exactly once.
 // When it fails, ctx having ended included, all shards stop sending.
-func (l *Leader) Send(ctx context.Context, arrivals int, own Share, emit func(record.Request)) (Report, error) {
+func (l *Leader) Send(ctx context.Context, arrivals int, own Share, emit func(record.Request) (enough bool)) (Report, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	book := ledger{shards: l.opts.Count, seen: make([]bool, arrivals), emit: emit}
+	enough, ended := make(chan struct{}), false
+	book := ledger{shards: l.opts.Count, seen: make([]bool, arrivals), emit: func(r record.Request) {
+		if emit(r) && !ended {
+			ended = true
+			close(enough)
+			l.out.post(message{Kind: kindEnough})
+		}
+	}}
 
 	wait := notice + 4*l.roundTrip
 	origin, wall := time.Now().Add(wait), l.opts.Now().Add(wait)
@@ -167,7 +175,7 @@ func (l *Leader) Send(ctx context.Context, arrivals int, own Share, emit func(re
 
 	var sending sync.WaitGroup
 	sending.Go(func() {
-		book.close(own(ctx, origin, func(r record.Request) {
+		book.close(own(ctx, origin, enough, func(r record.Request) {
 			if err := book.enter(0, r); err != nil {
 				cancel(fmt.Errorf("shard 0 %w", err))
 			}
@@ -188,7 +196,7 @@ func (l *Leader) Send(ctx context.Context, arrivals int, own Share, emit func(re
 	if err := context.Cause(ctx); err != nil {
 		return book.total, err
 	}
-	if index := slices.Index(book.seen, false); index >= 0 && !book.total.Refused {
+	if index := slices.Index(book.seen, false); index >= 0 && !ended && !book.total.Refused {
 		return book.total, fmt.Errorf("shard %d never sent request %d", Owner(index, book.shards), index)
 	}
 	return book.total, nil

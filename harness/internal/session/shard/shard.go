@@ -19,6 +19,8 @@
 //	ping                      →                    (several times, to compare clocks)
 //	                          ←   pong
 //	start                     →
+//	                          ←   record, ...
+//	enough                    →                    (if a load that grows is decided)
 //	                          ←   record, ..., done
 //
 // The leader's last word is end, and a follower's is left.
@@ -70,8 +72,8 @@ type Report struct {
 }
 
 // A Share sends one shard's part of a load, whose time 0 is at origin, and
-// returns once that has drained or ctx has ended. It calls emit from one goroutine.
-type Share func(ctx context.Context, origin time.Time, emit func(record.Request)) Report
+// returns once that has drained or ctx has ended. Its arrivals end early if enough is closed. It calls emit from one goroutine.
+type Share func(ctx context.Context, origin time.Time, enough <-chan struct{}, emit func(record.Request)) Report
 
 // An Ending is how the leader's run ended.
 type Ending struct {
@@ -101,7 +103,8 @@ const (
 	kindRoster kind = "roster" // Names are the journals of those that take part
 	kindOrder  kind = "order"
 	kindPing   kind = "ping"
-	kindStart  kind = "start" // Times has the origin for each shard, on that shard's clock
+	kindStart  kind = "start"  // Times has the origin for each shard, on that shard's clock
+	kindEnough kind = "enough" // a load that grows is decided
 	kindCancel kind = "cancel"
 	kindEnd    kind = "end"
 

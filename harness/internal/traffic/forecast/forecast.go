@@ -31,9 +31,29 @@ func (e *Cost) Add(other Cost, times int) {
 const sampled = 4096
 
 // Of returns the cost of a job. It scales from one request that an idle server answered. Without one, replies take no time.
+// Of a load that grows, it is that of the first block.
 func Of(j traffic.Job, unloaded *record.Request) Cost {
-	var n, turns, tokens, each float64 // sums over the sample; each is in seconds
-	var last float64                   // when the last of the sample ends
+	j = Paced(j, unloaded)
+	if j.Rate > 0 {
+		j.Requests += 2 * j.LeadIn
+	}
+	cost, _ := of(j, unloaded)
+	return cost
+}
+
+// Paced is [traffic.Job.Paced] for a server that answered one request so.
+func Paced(j traffic.Job, unloaded *record.Request) traffic.Job {
+	if !j.Grows() || j.LeadIn > 0 {
+		return j
+	}
+	_, each := of(j, unloaded)
+	return j.Paced(traffic.Seconds(each))
+}
+
+// of also returns the mean seconds that an arrival takes.
+func of(j traffic.Job, unloaded *record.Request) (_ Cost, each float64) {
+	var n, turns, tokens float64 // sums over the sample
+	var last float64             // when the last of the sample ends
 	for index, at := range j.First(sampled) {
 		script, ended := j.Script(0, index), 0.0
 		for _, size := range script.Sizes() {
@@ -57,7 +77,7 @@ func Of(j traffic.Job, unloaded *record.Request) Cost {
 	if j.Duration == 0 || j.OpenLoop() && n < sampled {
 		est.Known = est.Requests
 	}
-	return est
+	return est, each
 }
 
 // replyTime returns the seconds for a reply to a prompt that is some share of the unloaded one's.
@@ -90,7 +110,7 @@ func extent(j traffic.Job, each float64) (arrivals, total float64) {
 	arrivals, limit := float64(j.Requests), j.Duration.Seconds()
 	switch {
 	case j.Speed > 0:
-		return arrivals, j.Replay.At(j.Requests-1).Seconds()/j.Speed + each
+		return arrivals, j.Replay.At(min(j.Requests, j.Replay.Len())-1).Seconds()/j.Speed + each
 	case j.Rate > 0 && limit > 0:
 		return math.Ceil(limit * j.Rate), limit + each
 	case j.Rate > 0:
@@ -149,6 +169,16 @@ func (p Plan) Cost() Cost {
 	return total
 }
 
+// Growth returns how much longer any one load of the plan may take while it is undecided.
+func (p Plan) Growth() (longest time.Duration) {
+	for _, item := range p.Items {
+		if !item.Search {
+			longest = max(longest, Paced(item.Job, p.Unloaded).Budget)
+		}
+	}
+	return longest
+}
+
 // Searched returns how many configs the plan may search.
 func (p Plan) Searched() int {
 	configs := map[string]bool{}
@@ -205,7 +235,7 @@ func (p Plan) Smaller(limit, traceFrom time.Duration) string {
 		fits := true
 		for i := range p.Items {
 			job := &p.Items[i].Job
-			job.Requests, job.Duration = requests, duration
+			job.Requests, job.Duration, job.Budget = requests, duration, 0
 			fits = fits && (requests == 0 || requests >= job.Concurrency)
 		}
 		switch {

@@ -30,7 +30,7 @@ var Poisson = Arrival{shape: 1}
 // Even reports whether all gaps are equal.
 func (a Arrival) Even() bool { return a.shape == 0 }
 
-// Times yields due times without end, the first at 0, at a mean of rate a second.
+// Times yields a plain draw of due times without end, the first at 0, at a mean of rate a second.
 // One seed gives the same pattern at every rate, only stretched.
 func (a Arrival) Times(rate float64, seed uint64) iter.Seq[float64] {
 	return func(yield func(float64) bool) {

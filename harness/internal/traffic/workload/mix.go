@@ -115,11 +115,13 @@ func (m *Mix) Traits() Traits {
 		if p := m.prompts[i]; p != nil {
 			part = p.describe(c)
 			p.addTraits(c, &t)
+			t.Listed = true
 		} else {
 			t.reach(c.request().To, "")
 		}
 		part += c.extras()
 		if len(m.classes) > 1 {
+			t.Classes = append(t.Classes, c.Name)
 			part = fmt.Sprintf("%.0f%% %s (%s)", 100*cmp.Or(c.Weight, 1)/m.weight, c.Name, part)
 		}
 		parts = append(parts, part)

@@ -154,6 +154,8 @@ type Traits struct {
 	Description string
 	Shared      bool     // prompts are meant to share prefixes
 	RealText    bool     // prompts hold text whose length and prefixes are not ours to choose
+	Listed      bool     // they come from a list, each in its turn
+	Classes     []string // the names of a mix's
 	Structured  bool     // they hold tools, images or other things that only a route with messages can carry
 	Notes       []string // such as entries that cannot be sent
 

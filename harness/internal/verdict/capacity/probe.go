@@ -1,4 +1,4 @@
-// Package capacity chooses the next load from the verdicts so far.
+// Package capacity decides how long a load goes on, and which load to send next.
 //
 // It is pure: the caller sends each load and reports what happened, so the
 // same code studies a live endpoint and a model of one in virtual time.
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // ErrCapped is wrapped by a [Runner]'s error when the user's cap on time or
@@ -22,32 +23,23 @@ type Runner func(context.Context, Probe) (Ending, error)
 
 // Probe is one load of a search. Exactly one of Rate and Concurrency is set.
 type Probe struct {
-	Rate        float64       // open loop, in requests a second
-	Concurrency int           // closed loop: a request is due when a slot is free
-	Limit       time.Duration // how long arrivals last at most
-	// Watch is called from one goroutine, after every finished request and about
-	// once a second. Once it has returned true the runner sends no more, and goes
-	// on calling it until the requests in flight have finished.
-	Watch func(Progress) (stop bool)
+	Rate        float64 // open loop, in requests a second
+	Concurrency int     // closed loop: a request is due when a slot is free
+	// Requests is how many count. In an open loop, LeadIn others come before them, and as many after.
+	Requests, LeadIn int
+	Limit            time.Duration // how long a closed loop's arrivals last at most, if not 0
 }
 
-// Progress is the state of a running probe.
-type Progress struct {
-	Elapsed time.Duration
-	Sent    int     // requests that have come due, finished or not
-	Sample  *Sample // the request that has just finished, if any; Watch copies it
-}
-
-// Sample is one finished arrival: a request, or all the turns of a conversation.
-type Sample struct {
-	Due, Finished float64 // ms from the probe's start
-	Succeeded     bool
-	Score         result.ClassScore // how many of its requests met the SLO
+// Shape returns the traffic of p. An open loop is a load that grows, with no time for a second block.
+func (p Probe) Shape(seed uint64) traffic.Shape {
+	if p.Concurrency > 0 {
+		return traffic.Shape{Concurrency: p.Concurrency, Requests: p.Requests, Duration: p.Limit, Seed: seed}
+	}
+	return traffic.Shape{Rate: p.Rate, Requests: p.Requests, LeadIn: p.LeadIn, Budget: time.Nanosecond, Seed: seed}
 }
 
 // An Ending is how a probe ended.
 type Ending struct {
-	Elapsed   time.Duration    // with the drain
-	Doubts    []result.Finding // why its figures are not the server's, if so; that leaves it undecided
-	Exhausted bool             // a finite trace ran out, so a longer probe is not to be had
+	Elapsed time.Duration // with the lead-in and the drain
+	Summary *result.Summary
 }

@@ -1,172 +1,151 @@
 package capacity
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
 	"github.com/samber/lo"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
-// watch collects a probe's samples and stops it. Times are in seconds.
-type watch struct {
-	// enough says whether the probe may stop. It is asked each time the probe has
-	// grown by a tenth, which keeps the whole cost near that of ten sorts.
-	enough    func(now float64) bool
-	budget    float64 // by when the drain must be over
-	drainRate float64 // the completion rate to expect during it, if known
+// A Watch follows a load that grows, says when it has shown enough, and chooses the part of it that counts.
+// It looks each time that a block of arrivals has ended, while later ones keep the server as busy as it was.
+type Watch struct {
+	job   traffic.Job
+	terms verdict.Terms
+	looks []int
 
-	samples   samples
-	asked     int     // samples at the last question
-	askedAt   float64 // and its time
-	stopped   bool
-	stoppedAt float64
+	records            []record.Request
+	turns              []int // that have ended, by arrival
+	ended              []bool
+	open               int   // the first arrival that has not ended
+	done               int   // how many have
+	missed             []int // in the loosest tier, by block
+	next               int   // the look that is to come
+	counted            result.Span
+	stopped, satisfied bool // it is satisfied if a look stopped it
 }
 
-func (w *watch) observe(p Progress) bool {
-	if p.Sample != nil {
-		w.samples = append(w.samples, *p.Sample)
+// NewWatch returns a watch on a scheduled job.
+func NewWatch(job traffic.Job, terms verdict.Terms) *Watch {
+	looks := job.Looks()
+	return &Watch{job: job, terms: terms, looks: looks, next: 1, missed: make([]int, len(looks)+1)}
+}
+
+// Add takes a request that has ended.
+func (w *Watch) Add(r *record.Request) {
+	w.records = append(w.records, *r)
+	for len(w.turns) <= r.Index {
+		w.turns, w.ended = append(w.turns, 0), append(w.ended, false)
 	}
-	if w.stopped {
+	w.turns[r.Index]++
+	if r.Turn == 0 || w.turns[r.Index] == len(w.job.Script(0, r.Index).Turns) {
+		w.ended[r.Index] = true
+		w.done++
+	}
+	for w.open < len(w.ended) && w.ended[w.open] {
+		w.open++
+	}
+	met := false
+	for tier := range w.terms.SLO.AllTiers() {
+		met = met || w.terms.SLO.For(r, tier).Met(r)
+	}
+	if block, _ := slices.BinarySearch(w.looks, r.Index+1); !met && r.Turn <= 1 {
+		w.missed[block]++
+	}
+}
+
+// Stop reports whether the load should send no more, now that so many arrivals have come due.
+func (w *Watch) Stop(arrived int) bool {
+	const swamped = 3
+	for !w.stopped && w.next < len(w.looks) {
+		end := w.looks[w.next]
+		if w.open < end { // waiting for the rest would only lengthen the queue of a server that is lost
+			w.stopped = w.lost(arrived) || w.job.LeadIn > 0 && arrived-w.done > swamped*end
+			break
+		}
+		w.satisfied = enough(w.look())
+		w.stopped = w.satisfied
+	}
+	return w.stopped || w.next == len(w.looks)
+}
+
+// enough reports whether a longer load would say no more. A delay of the client's weighs less in one, and other doubts stay.
+func enough(s *result.Summary) bool {
+	if slices.ContainsFunc(s.Doubts(), func(f result.Finding) bool { return f.Kind != result.ClientDelay }) {
 		return true
 	}
-	now, n := p.Elapsed.Seconds(), len(w.samples)
-	if rate := max(w.drainRate, float64(n)/now); rate > 0 {
-		w.stopped = now+float64(p.Sent-n)/rate >= w.budget
-	}
-	const growth = 1.1
-	if !w.stopped && n > 0 && (float64(n) >= growth*float64(w.asked) || now >= growth*w.askedAt) {
-		w.asked, w.askedAt = n, now
-		w.stopped = w.enough(now)
-	}
-	w.stoppedAt = now
-	return w.stopped
+	return !slices.ContainsFunc(s.Tiers, func(t result.Tier) bool { return t.Unproven != nil || t.Doubt != nil })
 }
 
-// byDue returns all samples in the order of arrival.
-func (w *watch) byDue() samples {
-	slices.SortFunc(w.samples, func(a, b Sample) int {
-		return cmp.Or(cmp.Compare(a.Due, b.Due), cmp.Compare(a.Finished, b.Finished))
-	})
-	return w.samples
+// lost reports whether the arrivals up to the newest that has ended are far outside the SLO, and the rest of their block
+// could not make up for that. A trace that is all of the traffic is always sent whole.
+func (w *Watch) lost(arrived int) bool {
+	first, end := w.looks[0], w.looks[w.next]
+	missed, passRate := float64(lo.Sum(w.missed[1:w.next+1])), w.terms.SLO.PassRate
+	const soon = 2 // seconds
+	cut := arrived >= first+fewestCounted && float64(end-arrived) > soon*w.job.Pace() && !w.terms.Whole
+	return (arrived >= end || cut) &&
+		missed > max(2*(1-passRate)*float64(end-first), fewestCounted/4) &&
+		verdict.FarOutside(missed/float64(min(len(w.ended), end)-first), passRate)
 }
 
-// settled leaves out the latest arrivals, of which only the quick ones have finished by now.
-func (w *watch) settled(now float64) samples {
-	all, longest := w.byDue(), 0.0
-	for _, s := range all {
-		longest = max(longest, s.Finished-s.Due)
-	}
-	_, last, _ := lo.FindLastIndexOf(all, func(s Sample) bool { return s.Due+longest <= now*1000 })
-	return all[:last+1]
+// fewestCounted is how many arrivals of a block are sent before it may be cut short.
+const fewestCounted = 64
+
+// look judges the load up to the end of the next block.
+func (w *Watch) look() *result.Summary {
+	w.counted = w.steadyPart(w.looks[:w.next+1])
+	w.next++
+	return w.summary()
 }
 
-// samples are finished requests. Methods that look for a pattern expect them in the order of arrival.
-type samples []Sample
-
-func (ss samples) score() (score result.Score, requests int) {
-	for _, s := range ss {
-		score.Add(s.Score)
-		requests += s.Score.Requests
-	}
-	return score, requests
-}
-
-func (ss samples) missed() int {
-	score, requests := ss.score()
-	return requests - score.Passed
-}
-
-// finding returns one of some kind that says how many requests met the SLO.
-func (ss samples) finding(kind result.Kind) result.Finding {
-	score, requests := ss.score()
-	return result.Finding{Kind: kind, Count: score.Passed, Of: requests}
-}
-
-func (ss samples) succeeded() int {
-	return lo.CountBy(ss, func(s Sample) bool { return s.Succeeded })
-}
-
-// miss returns how the requests missed the SLO, or nil if enough met it.
-func (ss samples) miss(passRate float64) *result.Finding {
-	score, requests := ss.score()
-	return verdict.Missed(score, requests, passRate)
-}
-
-// span returns how many seconds arrivals lasted.
-func (ss samples) span() float64 { return (ss[len(ss)-1].Due - ss[0].Due) / 1000 }
-
-// latency returns the mean in seconds over successes, and the squared coefficient
-// of variation of their durations. That comes from the differences between
-// neighbours, who queue alike.
-func (ss samples) latency() (mean, variance float64) {
-	var n, sum, squares, last float64
-	for _, s := range ss {
-		if !s.Succeeded {
-			continue
+// steadyPart returns the arrivals that count, of some blocks. It leaves out those that began while the server was still filling.
+// Where the last block was cut short, it ends with a late arrival at which the load has just its rate.
+func (w *Watch) steadyPart(looks []int) result.Span {
+	const rampDurations = 1.5
+	part := result.Span{From: looks[0], To: min(looks[len(looks)-1], max(w.open, looks[0]+1))}
+	var durations result.Series
+	due := make([]record.Millis, part.To)
+	for i := range w.records {
+		if r := &w.records[i]; r.Turn <= 1 && part.Has(r.Index) {
+			durations.Add(r.Finished() - r.Due)
+			due[r.Index] = r.Due
 		}
-		l := (s.Finished - s.Due) / 1000
-		if n > 0 {
-			squares += (l - last) * (l - last)
+	}
+	ramp := rampDurations * durations.Spread().P50
+	for _, next := range looks[1 : len(looks)-1] {
+		if due[part.From] < ramp && part.To-next >= w.job.Requests {
+			part.From = next
 		}
-		n, sum, last = n+1, sum+l, l
 	}
-	if sum == 0 {
-		return 0, 0
-	}
-	mean = sum / n
-	return mean, squares / (2 * max(1, n-1)) / (mean * mean)
-}
-
-// burstiness returns the squared coefficient of variation of gaps: 0 if even, 1 if Poisson.
-func (ss samples) burstiness() float64 {
-	if len(ss) < 2 || ss.span() == 0 {
-		return 0
-	}
-	gaps, sum := float64(len(ss)-1), 0.0
-	mean := ss.span() * 1000 / gaps
-	for i := range ss[1:] {
-		d := (ss[i+1].Due-ss[i].Due)/mean - 1
-		sum += d * d
-	}
-	return sum / gaps
-}
-
-func (ss samples) sustained() result.Sustain {
-	due, finished := lo.UnzipBy2(ss, func(s Sample) (float64, float64) { return s.Due, s.Finished })
-	return verdict.Sustained(due, finished)
-}
-
-// feasibility says whether the share of misses is clearly under or over the one allowed.
-// Misses come in runs, one for each time a queue builds up, so the spread is taken
-// between ten stretches of the probe where that is wider than between requests.
-func (ss samples) feasibility(passRate float64) result.Outcome {
-	const stretches, fewestMisses, plenty = 10, 5, 300
-	score, requests := ss.score()
-	n, missed, allowed := float64(len(ss)), requests-score.Passed, 1-passRate
-	if missed == 0 {
-		if n >= min(3/allowed, plenty) {
-			return result.Passed
+	if sent := part.To - part.From; part.To < looks[len(looks)-1] && sent > 1 {
+		off := func(n int) float64 {
+			return math.Abs((due[part.From+n]-due[part.From]).Seconds()*w.job.Pace()/float64(n) - 1)
 		}
-		return result.Undecided
+		part.To = part.From + 1 + lo.MinBy(lo.RangeFrom(sent-sent/3-1, sent/3+1), func(a, b int) bool { return off(a) < off(b) })
 	}
-	shares := make([]float64, min(stretches, len(ss)))
-	for i := range shares {
-		part := ss[i*len(ss)/len(shares) : (i+1)*len(ss)/len(shares)]
-		_, requests := part.score()
-		shares[i] = float64(part.missed()) / float64(requests)
+	return part
+}
+
+func (w *Watch) summary() *result.Summary {
+	terms := w.terms
+	terms.Counted = w.counted
+	tally := verdict.NewTally(terms)
+	for i := range w.records {
+		tally.Add(&w.records[i])
 	}
-	share := float64(missed) / float64(requests)
-	spread := max(stat.StdDev(shares, nil)/math.Sqrt(float64(len(shares))), math.Sqrt(allowed*passRate/n))
-	switch {
-	case allowed == 0, missed >= fewestMisses && share-3*spread > allowed:
-		return result.Failed
-	case share+2.5*spread < allowed:
-		return result.Passed
+	return new(tally.Summary())
+}
+
+// End returns the arrivals that count and their summary, once the load has drained.
+func (w *Watch) End() (result.Span, *result.Summary) {
+	if w.next < len(w.looks) && !w.satisfied {
+		w.look()
 	}
-	return result.Undecided
+	return w.counted, w.summary()
 }

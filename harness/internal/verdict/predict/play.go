@@ -7,8 +7,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -38,6 +36,7 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 	var calls []call
 	var served []int // the record of each call
 	prefixes, tokens, shared := prefixes{}, 0, false
+	job = job.Scheduled()
 	for index, at := range job.Times() {
 		script, failed := job.Script(0, index), false
 		var last batch.Sequence
@@ -183,10 +182,8 @@ func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, held result.
 		switch {
 		case err != nil || !p.Summary.Tiers[0].Feasible || p.Summary.Sustained == result.FellBehind:
 			return p, result.FellBehind, err
-		case job.Replay != nil: // its summary leaves out whether the backlog grew, which a search asks
-			served := lo.Filter(p.Records, func(r record.Request, _ int) bool { return r.OK() })
-			due, finished := lo.UnzipBy2(served, func(r record.Request) (float64, float64) { return float64(r.Due), float64(r.Finished()) })
-			return p, verdict.Sustained(due, finished), nil
+		case job.Replay != nil:
+			return p, p.Summary.Sustained, nil
 		case p.Summary.Sustained == result.KeptUp:
 			return p, result.KeptUp, nil
 		case job.Requests == most:

@@ -83,7 +83,7 @@ func (t *Tuner) unexplored() (first *member, step Step) {
 			case m.Required:
 				first, step.Why = m, result.Finding{Kind: result.ConfigRequired}
 			default:
-				first, step = m, Step{Aim: capacity.Aim{Bar: bar(m), Survey: len(f.open()) > 1}, Why: result.Finding{Kind: result.Unexplored}}
+				first, step = m, Step{Aim: capacity.Aim{Bar: bar(m)}, Why: result.Finding{Kind: result.Unexplored}}
 			}
 		}
 	}

@@ -1,0 +1,183 @@
+package capacity
+
+import (
+	"math"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict"
+)
+
+const (
+	// fewestRequests and fewestDurations are the least that a probe counts. mostRequests bounds its memory.
+	fewestRequests  = 48
+	fewestDurations = 4
+	mostRequests    = 100_000
+	// leadDurations is how long arrivals come before those that count, and after them.
+	leadDurations = 2
+	// scouting is the share of the budget in which short probes find out where to send the long ones.
+	scouting = 0.4
+	// firstShare is the share of the remaining time for the first of two long probes, so that the second is the longer.
+	firstShare = 0.45
+	// wide is how far over the likeliest capacity the top of a bracket says little.
+	wide = 1.5
+	// deciding is what it is worth to show the required rate, as the log of a gain in rate.
+	deciding = 0.3
+)
+
+// A plan is a probe at a rate, with its purpose.
+type plan struct {
+	Probe
+	purpose purpose
+	holds   float64 // the chance that it shows that the rate holds
+}
+
+type purpose int
+
+const (
+	scout   purpose = iota // it is short, and narrows the belief
+	bound                  // it is short, and meant to fail, which gives the bracket its top
+	confirm                // it is long, and meant to hold, which gives the answer
+)
+
+// counted returns for how many seconds the arrivals that count last.
+func (p plan) counted() float64 { return float64(p.Requests) / p.Rate }
+
+// overhead returns the seconds that a probe takes beyond those that count.
+func (s *search) overhead() float64 { return (2*leadDurations + 1) * s.latency }
+
+// fits reports whether p is a probe that takes no more than so many seconds.
+func (s *search) fits(p plan, limit float64) bool {
+	return p.Rate > 0 && p.counted()+s.overhead() <= limit
+}
+
+// planAt plans a probe that counts for so many seconds, or for as long as any must.
+func (s *search) planAt(rate, counted float64, why purpose) plan {
+	requests := min(max(rate*counted, rate*fewestDurations*s.latency, fewestRequests), mostRequests)
+	return plan{Probe: Probe{Rate: rate, Requests: int(requests), LeadIn: int(math.Ceil(rate * leadDurations * s.latency))}, purpose: why}
+}
+
+// ceiling returns the highest rate that is worth a probe, and that the client can send and judge.
+func (s *search) ceiling() float64 {
+	return min(s.failed/1.005, s.unjudged/coarse, float64(s.MaxConcurrency)/s.latency)
+}
+
+// target returns the highest rate whose failure would decide something, or 0.
+func (s *search) target() float64 {
+	if s.required() == result.Undecided {
+		return max(s.Bar, s.Required)
+	}
+	return s.Bar
+}
+
+// chance returns how likely p is to have few enough misses.
+func (s *search) chance(p plan, few func(verdict.Trials) bool) float64 {
+	return s.belief.chance(p.Rate, p.Requests, float64(p.Requests)/verdict.Clustering(p.Rate*s.latency), few)
+}
+
+// next returns the probe to send, which has no rate if none is worth its time.
+func (s *search) next() plan {
+	top := s.top()
+	if !s.confirming {
+		if p := s.scout(top); p.Rate > 0 {
+			return p
+		}
+		s.confirming = true
+	}
+	left := s.remaining()
+	if s.fits(top, s.Budget.Seconds()/7) && s.failed > wide*s.belief.quantile(0.5) {
+		left -= top.counted() + s.overhead()
+	}
+	if p := s.confirmation(left - s.overhead()); p.Rate > 0 {
+		return p
+	}
+	if s.fits(top, s.remaining()+s.latency) {
+		return top
+	}
+	return plan{}
+}
+
+// scout plans a short probe that halves the doubt about the capacity. Once that is as well known as a long probe can use, it returns top.
+func (s *search) scout(top plan) plan {
+	const precision = 5 // a long probe must stay under the capacity by about this much over the root of its requests
+	budget, low, high := s.Budget.Seconds(), s.belief.quantile(0.1), s.belief.quantile(0.9)
+	left := scouting*budget - s.elapsed.Seconds()
+	located := high/low < max(resolution, 1+precision/math.Sqrt(low*budget/2))
+	// Each is longer than the last, since it has a finer question to answer.
+	p := s.planAt(min(s.belief.quantile(0.55), s.ceiling()), s.elapsed.Seconds()/6, scout)
+	late := left < scouting*budget/3 && s.failed > wide*p.Rate
+	switch {
+	case (located || late || high < s.target()) && s.fits(top, left):
+		return top
+	case !located && p.Rate > s.scouted && s.fits(p, left):
+		return p
+	}
+	return plan{}
+}
+
+// top plans a probe that would lower the top of the bracket markedly, or show that the target is out of reach.
+func (s *search) top() plan {
+	const step, further, likely, farthest = 1.02, 1.15, 0.65, 2
+	typical, counted := s.belief.quantile(0.5), min(s.elapsed.Seconds()/6, s.Budget.Seconds()/20)
+	p := s.planAt(max(typical, s.held*step, s.survived*further), counted, bound)
+	for p.Rate < farthest*typical && s.chance(p, func(t verdict.Trials) bool { return !t.Fails(s.PassRate) }) > 1-likely {
+		p = s.planAt(p.Rate*step, counted, bound)
+	}
+	if p.Rate > s.ceiling() || p.Rate > s.target() && s.failed < p.Rate*min(p.Rate/typical, further) {
+		return plan{}
+	}
+	return p
+}
+
+// confirmation plans a long probe, with so many seconds left to count. If those leave room for a second, the first may be bolder.
+func (s *search) confirmation(all float64) plan {
+	const bold, safe, likely, leastGain = 3, 10, 0.6, 1.005
+	typical := min(s.belief.quantile(0.5), s.ceiling())
+	switch {
+	case s.held > 0 && all >= s.longest:
+		return s.likeliest(all, s.held*leastGain)
+	case s.held > 0, all < s.Budget.Seconds()/12:
+		return plan{}
+	}
+	first := s.likeliest(firstShare*(all-s.overhead()), typical/bold)
+	if first.holds > likely && first.counted() >= s.Budget.Seconds()/8 {
+		return first
+	}
+	return s.likeliest(all, typical/safe)
+}
+
+// likeliest returns the probe of so many seconds that is expected to show the highest rate, if one that does not hold leaves only fallback.
+func (s *search) likeliest(counted, fallback float64) (best plan) {
+	const steps, reach, unlikely = 40, 4, 0.1
+	high := min(s.belief.quantile(0.9), s.ceiling())
+	low := max(fallback, min(s.belief.quantile(0.1), high)/reach)
+	rates := []float64{min(s.Required, s.ceiling())}
+	for i := range steps + 1 {
+		rates = append(rates, high*math.Pow(low/high, math.Pow(float64(i)/steps, 2)))
+	}
+	most := 0.0
+	for _, rate := range rates {
+		p := s.planAt(rate, counted, confirm)
+		if rate <= fallback || p.counted() > counted {
+			continue
+		}
+		p.holds = s.chance(p, func(t verdict.Trials) bool { return t.Holds(s.PassRate) })
+		gain := math.Log(rate / fallback)
+		if s.required() == result.Undecided && rate >= s.Required {
+			gain += deciding
+		}
+		if p.holds > unlikely && p.holds*gain > most {
+			best, most = p, p.holds*gain
+		}
+	}
+	return best
+}
+
+// outlook returns the rate that a search with so many times the budget would probably show, or 0 if that is little more than has held.
+func (s *search) outlook(times float64) float64 {
+	known := *s // it would know the capacity better
+	known.belief = s.belief[len(s.belief)/4 : len(s.belief)/2]
+	if rate := known.likeliest(times*s.Budget.Seconds()*(1-scouting)*firstShare, s.held/2).Rate; rate > resolution*s.held {
+		return rate
+	}
+	return 0
+}

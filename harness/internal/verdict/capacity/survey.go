@@ -1,0 +1,100 @@
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/verdict"
+)
+
+// survey learns how long a request takes, and guesses the capacity from ever wider waves of requests.
+// It ends with the first wave that is much slower than a lone request, and so takes only a few request durations.
+func (s *search) survey(ctx context.Context) error {
+	const (
+		few      = 3
+		widening = 4
+		slowdown = 2.5
+	)
+	alone, err := s.sendAlone(ctx, few, s.Budget.Seconds()/60)
+	if err != nil {
+		return err
+	}
+	s.alone = cmp.Or(latencyOf(alone), max(0.001, s.elapsed.Seconds()/float64(max(1, alone.Requests)))) // a failure takes time too
+	s.latency, s.guess = s.alone, cmp.Or(s.Guess, 0.5/s.alone)
+	if alone.Tiers[0].Passed == 0 {
+		err = s.judgeAlone(ctx)
+	}
+	if s.Guess > 0 || s.hopeless || err != nil {
+		return err
+	}
+
+	last := alone
+	for concurrency := widening; concurrency <= s.MaxConcurrency; concurrency *= widening {
+		wave, err := s.send(ctx, Probe{Concurrency: concurrency, Requests: concurrency})
+		if err != nil || wave.Verdict == result.Doubtful {
+			return err
+		}
+		if wave.Failed > concurrency/4 {
+			s.conclude(result.Finding{Kind: result.ProbeRefused, Count: wave.Failed, Of: wave.Requests})
+			return nil
+		}
+		// The widest wave knows the lengths best. Its requests queue for their first token, and the last show how long that took in all.
+		decoding := latencyOf(wave) - wave.TTFT.Mean.Or(wave.E2E.Mean).Seconds()
+		took := func(sum *result.Summary) float64 {
+			return max(1e-6, sum.TTFT.P95.Or(sum.E2E.P95).Or(0).Seconds()+decoding*float64((sum.TPOT.P50/wave.TPOT.P50).Or(1)))
+		}
+		rate := float64(concurrency) / took(wave)
+		s.conclude(result.Finding{Kind: result.CompletionRate, Value: rate, Latency: record.Of(seconds(latencyOf(wave)))})
+		slow := 2*wave.Misses.Of[slo.TPOT].Count > wave.Requests
+		if slow {
+			rate = math.Sqrt(rate * float64(concurrency/widening) / took(last))
+		}
+		s.alone = min(took(alone), latencyOf(wave))
+		s.latency, last = max(s.alone, decoding), wave
+		// Random arrivals need room for their peaks, and the more so the fewer requests are in flight.
+		s.guess = rate / (1 + 1.5/math.Sqrt(max(1, rate*s.latency)))
+		if slow || took(wave) > slowdown*s.alone || widening*took(wave) > s.Budget.Seconds()/10 || s.Bar > 0 && s.guess > s.Bar {
+			break
+		}
+	}
+	return nil
+}
+
+// latencyOf returns how many seconds a load's arrivals took on average, or 0 if none succeeded.
+func latencyOf(s *result.Summary) float64 {
+	if s.Sessions != nil {
+		return s.Sessions.Time.Mean.Or(0).Seconds()
+	}
+	return s.E2E.Mean.Or(0).Seconds()
+}
+
+// judgeAlone sends enough requests one at a time to tell whether no rate can hold.
+func (s *search) judgeAlone(ctx context.Context) error {
+	const enough = 16
+	s.aloneJudged = true
+	_, err := s.sendAlone(ctx, enough, s.remaining()/4)
+	return err
+}
+
+// sendAlone runs a closed loop of one request for at most so many seconds.
+func (s *search) sendAlone(ctx context.Context, requests int, limit float64) (*result.Summary, error) {
+	const fewest = 3
+	if s.remaining() <= s.alone {
+		return nil, errSpent
+	}
+	sum, err := s.send(ctx, Probe{Concurrency: 1, Requests: requests, Limit: seconds(limit)})
+	if err != nil {
+		return nil, err
+	}
+	why := result.Finding{Kind: result.SentAlone, Count: sum.Tiers[0].Passed, Of: sum.Requests}
+	// They are a plain draw, and a few that are hard need not speak for the rest.
+	if s.aloneJudged && sum.Verdict != result.Doubtful && sum.Requests >= fewest && verdict.TrialsOf(sum, 0).Unlikely(s.PassRate) {
+		s.hopeless, why.Kind = true, result.MissedAlone
+	}
+	s.conclude(why)
+	return sum, nil
+}
