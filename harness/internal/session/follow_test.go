@@ -38,7 +38,7 @@ func (r *rig) gateAgainst(baseline string) (*session.Session, error) {
 	require.NoError(r, err)
 	specs := rateSpecs(s)
 	for i := range specs {
-		specs[i].Use, specs[i].MayGrow = result.Compared, false
+		specs[i].Use, specs[i].Budget = result.Compared, 0
 	}
 	s.Expect(c.Plan(specs))
 	_, err = c.Run(specs)

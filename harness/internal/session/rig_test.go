@@ -90,9 +90,12 @@ func (r *rig) open(suite string, variables ...string) *session.Session {
 func rateSpecs(s *session.Session) []result.Spec {
 	var specs []result.Spec
 	for _, rate := range s.Settings.Rates {
-		specs = append(specs, result.Spec{Name: fmt.Sprint("rate=", rate), SLO: s.Settings.SLO, Required: rate <= s.Settings.MinRate,
-			MayGrow: !s.Settings.IsSet("REQUESTS"),
-			Shape:   traffic.Shape{Rate: rate, Requests: s.Settings.Requests, Seed: s.Settings.Seed}})
+		spec := result.Spec{Name: fmt.Sprint("rate=", rate), SLO: s.Settings.SLO, Required: rate <= s.Settings.MinRate}
+		spec.Shape = traffic.Shape{Rate: rate, Requests: s.Settings.Requests, Seed: s.Settings.Seed}
+		if !s.Settings.IsSet("REQUESTS") {
+			spec.Budget = s.Budget(spec.Required)
+		}
+		specs = append(specs, spec)
 	}
 	return specs
 }
@@ -113,7 +116,7 @@ func (r *rig) table(s *session.Session, suite string, specs []result.Spec) (*res
 	var err error
 	for _, spec := range specs {
 		if suite == result.ServingSuite {
-			spec.Use = result.Timed
+			spec.Use, spec.Budget = result.Timed, 0
 		}
 		_, err = e.Measure(spec)
 		if err != nil {
