@@ -1,7 +1,9 @@
 package capacity
 
 import (
+	"cmp"
 	"math"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -76,7 +78,14 @@ func (s *search) chance(p plan, few func(verdict.Trials) bool) float64 {
 
 // next returns the probe to send, which has no rate if none is worth its time.
 func (s *search) next() plan {
-	top := s.top()
+	budget := s.Budget.Seconds()
+	top := s.top(min(s.elapsed.Seconds()/6, budget/20))
+	if target := s.target(); target > max(s.belief.quantile(0.75), s.survived) && target <= s.ceiling() && top.Rate >= target {
+		top = s.planAt(target, budget/10, bound)
+	}
+	if top.Rate <= s.target() && s.observations != nil && s.fits(top, s.remaining()/2) {
+		return top
+	}
 	if !s.confirming {
 		if p := s.scout(top); p.Rate > 0 {
 			return p
@@ -84,13 +93,13 @@ func (s *search) next() plan {
 		s.confirming = true
 	}
 	left := s.remaining()
-	if s.fits(top, s.Budget.Seconds()/7) && s.failed > wide*s.belief.quantile(0.5) {
+	if s.fits(top, budget/7) && s.failed > wide*s.belief.quantile(0.5) {
 		left -= top.counted() + s.overhead()
 	}
 	if p := s.confirmation(left - s.overhead()); p.Rate > 0 {
 		return p
 	}
-	if s.fits(top, s.remaining()+s.latency) {
+	if top = s.top(min(s.remaining()-s.overhead(), budget/6)); s.fits(top, s.remaining()+s.latency) {
 		return top
 	}
 	return plan{}
@@ -103,22 +112,31 @@ func (s *search) scout(top plan) plan {
 	left := scouting*budget - s.elapsed.Seconds()
 	located := high/low < max(resolution, 1+precision/math.Sqrt(low*budget/2))
 	// Each is longer than the last, since it has a finer question to answer.
-	p := s.planAt(min(s.belief.quantile(0.55), s.ceiling()), s.elapsed.Seconds()/6, scout)
+	rate, last := s.belief.quantile(0.55), s.probes[len(s.probes)-1]
+	if last.Verdict == result.Passed {
+		rate = max(rate, last.Rate*coarse)
+	}
+	p := s.planAt(min(rate, s.ceiling()), s.elapsed.Seconds()/6, scout)
 	late := left < scouting*budget/3 && s.failed > wide*p.Rate
 	switch {
-	case (located || late || high < s.target()) && s.fits(top, left):
+	case (located || late) && s.fits(top, left):
 		return top
-	case !located && p.Rate > s.scouted && s.fits(p, left):
+	case !located && (last.Verdict != result.Passed || p.Rate > last.Rate*resolution) && s.fits(p, left):
 		return p
 	}
 	return plan{}
 }
 
-// top plans a probe that would lower the top of the bracket markedly, or show that the target is out of reach.
-func (s *search) top() plan {
+// top plans a probe of so many seconds that would lower the top of the bracket markedly, or show that the target is out of reach.
+func (s *search) top(counted float64) plan {
 	const step, further, likely, farthest = 1.02, 1.15, 0.65, 2
-	typical, counted := s.belief.quantile(0.5), min(s.elapsed.Seconds()/6, s.Budget.Seconds()/20)
-	p := s.planAt(max(typical, s.held*step, s.survived*further), counted, bound)
+	typical, survived := s.belief.quantile(0.5), s.survived
+	for _, p := range s.probes { // a queue may grow for long before any request misses, which no curve tells
+		if p.Verdict != result.Failed && s.failed > wide*typical {
+			survived = max(survived, p.Rate)
+		}
+	}
+	p := s.planAt(max(typical, s.held*step, survived*further), counted, bound)
 	for p.Rate < farthest*typical && s.chance(p, func(t verdict.Trials) bool { return !t.Fails(s.PassRate) }) > 1-likely {
 		p = s.planAt(p.Rate*step, counted, bound)
 	}
@@ -180,4 +198,11 @@ func (s *search) outlook(times float64) float64 {
 		return rate
 	}
 	return 0
+}
+
+// needed returns a budget that would probably give an answer where this one gave none.
+func (s *search) needed() time.Duration {
+	const probes = 12 // of the shortest kind: a few scouts, and two that are four times as long
+	shortest := s.planAt(cmp.Or(s.guess, 1), 0, scout).counted() + s.overhead()
+	return max(2*s.Budget, seconds(probes*shortest).Round(time.Minute))
 }

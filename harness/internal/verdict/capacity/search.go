@@ -80,7 +80,6 @@ type search struct {
 	belief       belief
 	failures     []plan
 	confirming   bool    // the short probes are over
-	scouted      float64 // the highest rate that held in a short one, or 0
 	survived     float64 // the highest that was meant to fail and did not, or 0
 	held         float64 // the rate of the longest probe that held, if that was a long one; or 0
 	longest      float64 // the seconds that it counted
@@ -122,12 +121,13 @@ func (s *search) conclude(why result.Finding) result.Finding {
 
 // narrow probes rates for as long as that is likely to narrow the bracket.
 func (s *search) narrow(ctx context.Context) error {
+	held := func(p result.Probe) bool { return p.Verdict == result.Passed }
 	s.update()
 	for !s.hopeless && !s.dropped() && s.invalid < maxUnjudged {
 		var err error
 		switch p := s.next(); {
-		case s.held == 0 && s.scouted == 0 && !s.aloneJudged && s.failed*s.alone < 0.5:
-			err = s.judgeAlone(ctx) // lone requests are now quicker to ask than a rate, and may rule out every rate
+		case !s.aloneJudged && s.failed*s.alone < 0.5 && !slices.ContainsFunc(s.probes, held):
+			err = s.judgeAlone(ctx, 2*fewestRequests) // lone requests are now quicker to ask than a rate, and may rule out every rate
 		case p.Rate > 0:
 			err = s.try(ctx, p)
 		case s.held == 0 || s.required() == result.Undecided && s.invalid == 0:
@@ -165,8 +165,6 @@ func (s *search) try(ctx context.Context, p plan) error {
 		s.fail(p, sum)
 	case why.Effect() == result.Passed && p.purpose == confirm:
 		s.held, s.longest = p.Rate, p.counted()
-	case why.Effect() == result.Passed:
-		s.scouted = p.Rate
 	}
 	s.update()
 	if sum.Verdict == result.Feasible && sum.Sustained != result.FellBehind {
@@ -205,9 +203,6 @@ func (s *search) fail(p plan, sum *result.Summary) {
 	limit.rate = p.Rate * max(served/s.PassRate, 0.25)
 	allowed := verdict.Allowed(s.PassRate)
 	s.observations = slices.DeleteFunc(s.observations, func(o observation) bool { return o.rate >= limit.rate && o.Missed < allowed*o.Of })
-	if s.scouted >= limit.rate {
-		s.scouted = 0
-	}
 	if s.held >= limit.rate {
 		s.held = 0
 	}
@@ -267,7 +262,7 @@ func (s *search) capacity() result.Capacity {
 	case c.Upper == 0 && c.Rate*coarse*s.latency >= float64(s.MaxConcurrency):
 		c.Findings = append(c.Findings, result.Finding{Kind: result.InFlightCap, Most: s.MaxConcurrency})
 	case s.held == 0 && s.spent:
-		c.Findings = append(c.Findings, result.Finding{Kind: result.SearchTimeSpent})
+		c.Findings = append(c.Findings, result.Finding{Kind: result.SearchTimeSpent, Latency: record.Of(s.needed())})
 	case s.held > 0:
 		if rate := s.outlook(longer); rate > 0 {
 			c.Findings = append(c.Findings, result.Finding{Kind: result.MoreTime, Value: rate, Latency: record.Of(longer * s.Budget)})

@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
@@ -35,7 +36,6 @@ type server struct {
 
 	errors  float64 // the share of requests that fail at any load
 	arrival *schedule.Arrival
-	plain   bool // its loads get plain draws in place of typical ones
 }
 
 // twenty finishes 20 requests a second.
@@ -73,7 +73,8 @@ func (m server) serve(job traffic.Job, ended func(*record.Request), stop func(ar
 		case more && (job.OpenLoop() || inFlight < job.Concurrency) && (!busy || due <= start):
 			asked, r := job.Script(0, index).Turns[0], record.New()
 			r.Index, r.Status, r.Due = index, record.OK, record.Of(due)
-			r.AskedInput, r.InputTokens, r.AskedOutput, r.OutputTokens = asked.InputTokens, asked.InputTokens, asked.OutputTokens, asked.OutputTokens
+			r.AskedInput, r.InputTokens = asked.InputTokens, asked.InputTokens
+			r.AskedOutput, r.OutputTokens = asked.OutputTokens, asked.OutputTokens
 			s := &batch.Sequence{Prompt: asked.InputTokens, Output: asked.OutputTokens}
 			s.Done = func(end time.Duration) {
 				r.TTFT, r.E2E, r.End, r.Events, r.Bursts = record.Of(s.First-due), record.Of(end-due), record.Of(end-due), s.Output, s.Output
@@ -108,14 +109,8 @@ func (m server) load(job traffic.Job) capacity.Ending {
 		elapsed := m.serve(job, func(r *record.Request) { tally.Add(r) }, func(int) bool { return false })
 		return capacity.Ending{Elapsed: elapsed, Summary: new(tally.Summary())}
 	}
-	if !m.plain {
-		job = job.Scheduled()
-	}
+	job = job.Scheduled()
 	watch := capacity.NewWatch(job, terms)
-	if m.plain {
-		looks := job.Looks()
-		job.Requests, job.Budget = looks[len(looks)-1]+job.LeadIn, 0
-	}
 	elapsed := m.serve(job, watch.Add, watch.Stop)
 	_, summary := watch.End()
 	return capacity.Ending{Elapsed: elapsed, Summary: summary}
@@ -129,22 +124,35 @@ func (m server) runner(seed uint64) capacity.Runner {
 	}
 }
 
-// passes returns the share of so many plain arrivals that meet the SLO.
-func (m server) passes(rate float64, requests int) float64 {
-	passed, limits := 0, m.terms().SLO
-	m.serve(m.job(traffic.Shape{Rate: rate, Requests: requests, Seed: 987}, 987), func(r *record.Request) {
-		if limits.For(r, 0).Met(r) {
+// idle returns how long a lone request takes.
+func (m server) idle() time.Duration {
+	return m.load(m.job(traffic.Shape{Concurrency: 1, Requests: 20}, 1)).Summary.E2E.Mean.Duration()
+}
+
+// required sends a required rate as a default sweep does, and returns its verdict and how long it took.
+func (m server) required(rate float64, seed uint64) (result.Verdict, time.Duration) {
+	job := m.job(traffic.Shape{Rate: rate, Requests: 64, Budget: 5 * time.Minute, Seed: seed}, seed).Paced(m.idle())
+	out := m.load(job)
+	l := result.Load{Spec: result.Spec{Shape: job.Shape}, State: result.Completed, Summary: out.Summary}
+	return l.Verdict(), out.Elapsed
+}
+
+// passes returns the share of a plain draw of arrivals that meet the SLO. So many more come before and after them.
+func (m server) passes(rate float64, requests, lead int, seed uint64) float64 {
+	passed, limits, counted := 0, m.terms().SLO, result.Span{From: lead, To: lead + requests}
+	m.serve(m.job(traffic.Shape{Rate: rate, Requests: requests + 2*lead, Seed: seed}, seed), func(r *record.Request) {
+		if counted.Counts(r) && limits.For(r, 0).Met(r) {
 			passed++
 		}
 	}, func(int) bool { return false })
 	return float64(passed) / float64(requests)
 }
 
-// rateAt finds by bisection, around a guess, the rate at which a share of so many plain arrivals meet the SLO.
+// rateAt finds by bisection, near a guess, the rate at which a share of so many plain arrivals meet the SLO.
 func (m server) rateAt(share, guess float64, requests int) float64 {
-	low, high := guess/1.5, guess*1.5
+	low, high := guess/1.1, guess*1.4
 	for high/low > 1.004 {
-		if rate := math.Sqrt(low * high); m.passes(rate, requests) >= share {
+		if rate := math.Sqrt(low * high); m.passes(rate, requests, 0, 987) >= share {
 			low = rate
 		} else {
 			high = rate

@@ -26,7 +26,7 @@ func (s *search) survey(ctx context.Context) error {
 	s.alone = cmp.Or(latencyOf(alone), max(0.001, s.elapsed.Seconds()/float64(max(1, alone.Requests)))) // a failure takes time too
 	s.latency, s.guess = s.alone, cmp.Or(s.Guess, 0.5/s.alone)
 	if alone.Tiers[0].Passed == 0 {
-		err = s.judgeAlone(ctx)
+		err = s.judgeAlone(ctx, 4*few)
 	}
 	if s.Guess > 0 || s.hopeless || err != nil {
 		return err
@@ -72,11 +72,10 @@ func latencyOf(s *result.Summary) float64 {
 	return s.E2E.Mean.Or(0).Seconds()
 }
 
-// judgeAlone sends enough requests one at a time to tell whether no rate can hold.
-func (s *search) judgeAlone(ctx context.Context) error {
-	const enough = 16
+// judgeAlone sends requests one at a time to tell whether no rate can hold.
+func (s *search) judgeAlone(ctx context.Context, requests int) error {
 	s.aloneJudged = true
-	_, err := s.sendAlone(ctx, enough, s.remaining()/4)
+	_, err := s.sendAlone(ctx, requests, s.remaining()/4)
 	return err
 }
 

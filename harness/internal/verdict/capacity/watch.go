@@ -61,11 +61,10 @@ func (w *Watch) Add(r *record.Request) {
 
 // Stop reports whether the load should send no more, now that so many arrivals have come due.
 func (w *Watch) Stop(arrived int) bool {
-	const swamped = 3
 	for !w.stopped && w.next < len(w.looks) {
 		end := w.looks[w.next]
 		if w.open < end { // waiting for the rest would only lengthen the queue of a server that is lost
-			w.stopped = w.lost(arrived) || w.job.LeadIn > 0 && arrived-w.done > swamped*end
+			w.stopped = w.lost(arrived) || w.swamped(arrived)
 			break
 		}
 		w.satisfied = enough(w.look())
@@ -92,6 +91,17 @@ func (w *Watch) lost(arrived int) bool {
 	return (arrived >= end || cut) &&
 		missed > max(2*(1-passRate)*float64(end-first), fewestCounted/4) &&
 		verdict.FarOutside(missed/float64(min(len(w.ended), end)-first), passRate)
+}
+
+// swamped reports whether requests pile up before those that count can show it. They may pile up less if the lead-in was lost too.
+func (w *Watch) swamped(arrived int) bool {
+	const blocks = 3
+	first, most := w.looks[0], blocks*w.looks[w.next]
+	missed, ended := float64(w.missed[0]), float64(min(len(w.ended), first))
+	if missed > fewestCounted/4 && verdict.FarOutside(missed/ended, w.terms.SLO.PassRate) {
+		most = first + fewestCounted
+	}
+	return first > 0 && arrived >= first+fewestCounted && arrived-w.done > most
 }
 
 // fewestCounted is how many arrivals of a block are sent before it may be cut short.
