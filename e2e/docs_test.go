@@ -106,7 +106,8 @@ func TestLiveTheCommandsInTheManual(t *testing.T) {
 				"http://localhost:8000", simulator(t, sim.Config{}).URL,
 				"http://localhost:8001", simulator(t, sim.Config{}).URL,
 				"SLOBENCH_RATES=1,2,4 ", "SLOBENCH_RATES=1,2,4 SLOBENCH_REQUESTS=8 ", // 64 would take two minutes
-				"make test\n", "", // CI has run it
+				"go test -run Sweep\nmake test\n", "SLOBENCH_REQUESTS=32 go test -run Sweep\n", // CI has run make test
+				"SLOBENCH_TRACE=", playedOnce+" SLOBENCH_TRACE=",
 				// No verdict may depend on this machine's speed.
 				"SLOBENCH_E2E_SLO=2s ", "SLOBENCH_E2E_SLO=5m ",
 				"make compare BASE=results/v1 ", "SLOBENCH_THRESHOLDS=default=off,ttft-p50=10000% make compare BASE=results/v1 ",

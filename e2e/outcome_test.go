@@ -26,6 +26,9 @@ var tiny = append([]string{
 	"SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=4", "SLOBENCH_RATES=50", "SLOBENCH_RUNS=2",
 }, loose...)
 
+// playedOnce leaves no time to play a short trace again.
+const playedOnce = "SLOBENCH_SEARCH_BUDGET=1ms"
+
 func with(base []string, more ...string) []string { return slices.Concat(base, more) }
 
 // A job is a command with a run directory of its own, unless its variables name one.
@@ -118,6 +121,7 @@ type (
 		Config, Load, Status string
 		Trial, Index, Turn   int
 		Warmup               bool
+		Due                  float64 `json:"due_ms"`
 		Wait                 float64 `json:"wait_ms"`
 		TTFT                 float64 `json:"ttft_ms"`
 		Input                int     `json:"input_tokens"`

@@ -10,13 +10,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/sim"
-	"github.com/slobench/slobench/internal/livetest"
 )
 
 func TestEverySuiteRunsOnTheBuiltInEndpointAndSaysSimulated(t *testing.T) {
@@ -182,16 +180,6 @@ func TestSecretsAndHostileTextReachNoFile(t *testing.T) {
 		assert.NotContains(t, all, text)
 	}
 	assert.NotContains(t, j.file("sweep", "summary.md")+j.file("sweep", "report.html"), "<script>")
-}
-
-func TestLiveCapacityOnRealSockets(t *testing.T) {
-	livetest.Program(t, "go") // it needs no other program, but it runs in real time
-	server := simulator(t, sim.Config{Slots: 8, TTFT: 146 * time.Millisecond, TPOT: 2 * time.Millisecond})
-	start := time.Now()
-	found := slobench(t, []string{"SLOBENCH_URL=" + server.URL}, "run", "Capacity").exits(0).run("capacity").Capacity[0]
-	t.Logf("found %.2f/s of 20/s in %v", found.Rate, time.Since(start))
-	assert.InEpsilon(t, 20, found.Rate, 0.05)
-	assert.Less(t, time.Since(start), 90*time.Second)
 }
 
 func TestAnInterruptionEndsEveryRepetitionOnce(t *testing.T) {

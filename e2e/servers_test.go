@@ -61,7 +61,7 @@ func TestLiveEverySuiteRunsGivenOnlyTheURL(t *testing.T) {
 				assert.NotContains(t, j.everythingWritten(), "endpoint: simulated")
 			}
 			slobench(t, with(variables, "SLOBENCH_RATES=2,4"), "run", "Sweep").exits(0)
-			assert.Len(t, slobench(t, with(variables, "SLOBENCH_TRACE="+trace), "run", "Replay").exits(0).requests("replay"), 3)
+			assert.Len(t, slobench(t, with(variables, "SLOBENCH_TRACE="+trace, playedOnce), "run", "Replay").exits(0).requests("replay"), 3)
 			// A shared machine is noisy, and this is about the plumbing.
 			lenient := with(variables, "SLOBENCH_BASELINE_URL="+url, "SLOBENCH_CONCURRENCY=1", "SLOBENCH_THRESHOLDS=default=90%")
 			slobench(t, lenient, "run", "Regression").exits(0)

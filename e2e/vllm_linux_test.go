@@ -41,7 +41,7 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 			"Smoke": nil, "Concurrency": nil, "Generation": nil, "Capacity": nil,
 			"Serving": {noOutputs},
 			"Sweep":   {"SLOBENCH_RATES=2,4"},
-			"Replay":  {"SLOBENCH_TRACE=" + trace},
+			"Replay":  {"SLOBENCH_TRACE=" + trace, playedOnce},
 			// A shared machine is noisy, and this is about the plumbing.
 			"Regression": {"SLOBENCH_BASELINE_URL=" + url, "SLOBENCH_THRESHOLDS=default=90%", noOutputs},
 		} {
@@ -72,6 +72,8 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 			assert.NotContains(t, j.kinds("smoke"), "unreported_hits")
 		})
 	}
+
+	t.Run("random arrivals", func(t *testing.T) { holdsRandomArrivalsForAsLongAsItTakes(t, server) })
 
 	lacks(t, server, "messages", "embeddings", "rerank")
 
@@ -170,7 +172,7 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 {"session_id": "a", "timestamp": 600, "input_length": 100, "output_length": 32}
 {"session_id": "b", "timestamp": 100, "input_length": 300, "output_length": 32}
 {"session_id": "b", "delay": 50, "input_length": 100, "output_length": 32}`)
-		j := slobench(t, with(variables, "SLOBENCH_TRACE="+trace), "run", "Replay").exits(0)
+		j := slobench(t, with(variables, "SLOBENCH_TRACE="+trace, playedOnce), "run", "Replay").exits(0)
 		assert.Regexp(t, `(?m)^[^\d\n]+ 5 [^\d\n]+ 2 `, j.text(), "its requests and its sessions")
 		turns := j.requests("replay")
 		require.Len(t, turns, 5)

@@ -16,7 +16,7 @@ func BenchmarkAccuracy(b *testing.B) {
 		load
 	}{
 		{"closed", load{requests: 3000, concurrency: 1000, input: 128, output: 128}},
-		{"open", load{requests: 3000, rate: 400, input: 128, output: 128}},
+		{"open", load{requests: 3000, rate: 400, input: 128, output: 128, settings: []string{"ARRIVAL=even"}}}, // as the others send
 	} {
 		var floor time.Duration
 		for _, client := range []struct {

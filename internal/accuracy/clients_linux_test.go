@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// A load is a closed loop, or an open one with even gaps.
+// A load is a closed loop or an open one, of a fixed length.
 type load struct {
 	requests      int
 	concurrency   int      // 0 in an open loop

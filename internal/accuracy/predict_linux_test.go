@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -54,7 +55,7 @@ var deployments = []deployment{
 }
 
 // BenchmarkPredict calibrates on a real server for two minutes, and holds the capacities that
-// are predicted for a longer prompt, and for fewer sequences, against those that TestCapacity finds.
+// are predicted for a longer prompt, and for fewer sequences, against the brackets that TestCapacity finds.
 func BenchmarkPredict(b *testing.B) {
 	l := newLab(b)
 	for _, d := range deployments {
@@ -116,19 +117,22 @@ func (l lab) holdAgainstSearch(b *testing.B, calibration string, calibratedSeqs 
 	require.NoError(b, err)
 	var measured struct {
 		Capacity []struct {
-			Rate float64
-			Note string
+			Lower, Upper float64
+			Note         string
 		}
 	}
 	require.NoError(b, json.Unmarshal(data, &measured))
 	require.Len(b, measured.Capacity, 1)
 	found := measured.Capacity[0]
-	require.Positive(b, found.Rate, found.Note)
+	require.Positive(b, found.Lower, found.Note)
+	require.Positive(b, found.Upper, found.Note)
 
 	b.Log(found.Note)
 	b.ReportMetric(it.Capacity.Rate, "predicted-req/s")
-	b.ReportMetric(found.Rate, "measured-req/s")
-	b.ReportMetric(100*(it.Capacity.Rate/found.Rate-1), "error-%")
+	b.ReportMetric(found.Lower, "held-req/s")
+	b.ReportMetric(found.Upper, "failed-req/s")
+	// The rate that a search quotes is under the capacity on purpose, so the prediction is held against the middle of the bracket.
+	b.ReportMetric(100*(it.Capacity.Rate/math.Sqrt(found.Lower*found.Upper)-1), "error-%")
 	b.ReportMetric(100*it.Model.HeldOut.TPOT, "held-out-tpot-%")
 	b.ReportMetric(100*it.Model.HeldOut.TTFT, "held-out-ttft-%")
 }
