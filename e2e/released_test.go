@@ -38,6 +38,9 @@ type pinnedRun struct {
 	corrected []string
 }
 
+// separation are the keys that say how far configs were told apart. The releases did that on loads that were too short.
+var separation = []string{"contenders", "rank_range"}
+
 var pinnedRuns = []pinnedRun{
 	{release: firstRelease, dir: "runs/capacity", status: "passed"},
 	{release: firstRelease, dir: "runs/concurrency", status: "passed"},
@@ -66,13 +69,13 @@ var pinnedRuns = []pinnedRun{
 	{release: secondRelease, dir: "runs/other-traffic", status: "passed"},
 	{release: secondRelease, dir: "runs/replay", status: "passed"},
 	{release: secondRelease, dir: "runs/rerank", status: "passed"},
-	{release: secondRelease, dir: "runs/resumed", status: "passed"},
+	{release: secondRelease, dir: "runs/resumed", status: "passed", corrected: separation},
 	{release: secondRelease, dir: "runs/server-timings", status: "passed"},
 	{release: secondRelease, dir: "runs/serving", status: "passed", count: 6},
 	{release: secondRelease, dir: "runs/serving-embeddings", status: "passed"},
 	{release: secondRelease, dir: "runs/smoke", status: "passed"},
 	{release: secondRelease, dir: "runs/sweep", status: "passed"},
-	{release: secondRelease, dir: "runs/tune", status: "passed"},
+	{release: secondRelease, dir: "runs/tune", status: "passed", unfinished: true}, // it left two configs to unchecked predictions
 }
 
 // releasedSuites maps each suite to its folder.
@@ -328,7 +331,6 @@ func TestPinnedRunsPrintWhatTheyDid(t *testing.T) {
 		{firstRelease, "printed/generation.json", "export --format generation runs/generation", 0},
 		{firstRelease, "printed/timings.json", "export --format markdown-row --json runs/server-timings", 0},
 
-		{secondRelease, "runs/sweep/surface.json", "rank runs/sweep/surface.json --json", 0},
 		{secondRelease, "printed/gate-passed.json", gate + "runs/gate-passed/baseline.txt runs/gate-passed/bench.txt", 0},
 		{secondRelease, "printed/gate-failed.json", gate + "runs/serving runs/gate-failed", 1},
 		{secondRelease, "printed/predict.json", "predict runs/concurrency --rates 2,8 --requests 8 --json", 0},
@@ -342,6 +344,18 @@ func TestPinnedRunsPrintWhatTheyDid(t *testing.T) {
 			inRelease(t, tc.release, func(r release) { assertKeeps(t, r.read(tc.printed), r.prints(tc.status, tc.command)) })
 		})
 	}
+}
+
+func TestNoWinnerRestsOnAPinnedLoadThatWasTooShort(t *testing.T) {
+	t.Parallel()
+	inRelease(t, secondRelease, func(r release) {
+		for _, surface := range []string{"runs/sweep/surface.json", "runs/resumed/surface.json"} {
+			ranked := r.prints(0, "rank --json "+surface)
+			assertKeeps(t, r.read(surface), ranked, separation...)
+			best := parseJSON[struct{ Best map[string]jsonObject }](t, ranked).Best["tpot_60ms"]
+			assert.Equal(t, []any{"slow", "large"}, best["contenders"], surface)
+		}
+	})
 }
 
 // prepareResume puts a run where it was written, and returns its run.json and the command that continues it.
@@ -376,7 +390,7 @@ func (r release) prepareResume(p pinnedRun) (before string, j *job) {
 		}
 	}
 	if run.Suite == "tune" { // the first release had none
-		j = r.slobench(variables, "run", "Tune")
+		j = r.slobench(with(variables, "SLOBENCH_SEARCH_BUDGET=1s"), "run", "Tune")
 	}
 	j.out = to
 	return before, j
@@ -390,12 +404,13 @@ func TestPinnedRunsAreResumed(t *testing.T) {
 		if p.unfinished {
 			_ = j.Run() // the verdict on the new loads depends on the machine's speed
 			assertFinishes(r.t, j, before, records)
+			assert.Empty(r.t, j.run(".").Best.Predicted)
 			return
 		}
 		outputs, errOutputs := os.ReadFile(filepath.Join(j.out, "outputs.json"))
 		j.exits(map[string]int{"failed": 1, "invalid": 3}[p.status])
 		assert.Equal(r.t, records, j.file("requests.jsonl"), "nothing is sent again")
-		assertKeeps(r.t, before, j.file("run.json"), "updated", "resume", "given")
+		assertKeeps(r.t, before, j.file("run.json"), with(p.corrected, "updated", "resume", "given")...)
 		if errOutputs == nil {
 			assert.JSONEq(r.t, string(outputs), j.file("outputs.json"))
 		}
@@ -525,8 +540,14 @@ func TestRankJudgesPinnedRunsUnderOtherLimits(t *testing.T) {
 			assert.Equal(r.t, "passed", status(dir, "--stall-slo 1m"), dir)
 			assert.Equal(r.t, "failed", status(dir, "--tpot-slo 10us"), dir)
 		}
-		assert.Equal(r.t, "passed", status("capacity", "--stall-slo 1m"))
-		assert.Equal(r.t, "invalid", status("capacity", "--tpot-slo 10us"), "the required rate is below every probe")
+		searched := func(limit string) storedRun {
+			return parseJSON[storedRun](r.t, r.prints(0, "rank --json runs/capacity "+limit))
+		}
+		met, missed := searched("--stall-slo 1m"), searched("--tpot-slo 10us")
+		assert.Equal(r.t, []string{"feasible", "infeasible"}, []string{met.Loads[3].Summary.Verdict, missed.Loads[3].Summary.Verdict})
+		assert.Equal(r.t, "invalid", met.Status, "its only probe at a rate was too short to show the long run")
+		assert.Equal(r.t, "invalid", missed.Status, "the required rate is below every probe")
+		assert.Less(r.t, missed.Capacity[0].Upper, met.Capacity[0].Upper, "a probe that missed bounds the capacity")
 		// A limit that was never tested has not passed: these replies were not streamed.
 		r.prints(3, "rank runs/generation --tpot-slo 1s")
 	})

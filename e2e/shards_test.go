@@ -223,7 +223,8 @@ func TestShardsSendTheSingleProcessSchedule(t *testing.T) {
 		"a missed SLO":   {suite: "Sweep", env: []string{"SLOBENCH_TTFT_SLO=1ms"}, exit: 1},
 		"a time, capped": {suite: "Sweep", env: []string{"SLOBENCH_DURATION=1s", "SLOBENCH_MAX_IN_FLIGHT=4"}},
 		"a trace": {
-			suite: "Replay", env: []string{"SLOBENCH_TRACE=" + filepath.Join(root(t), "fixtures/traces/example.jsonl"), "SLOBENCH_TRACE_SPEED=10"},
+			suite: "Replay",
+			env:   []string{"SLOBENCH_TRACE=" + filepath.Join(root(t), "fixtures/traces/example.jsonl"), "SLOBENCH_TRACE_SPEED=10", playedOnce},
 		},
 		"an idle shard": {suite: "Sweep", env: []string{"SLOBENCH_REQUESTS=2"}},
 		"a tight cap":   {suite: "Sweep", env: []string{"SLOBENCH_INPUT_TOKENS=96", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_MAX_TOKENS=3200"}},

@@ -102,11 +102,13 @@ func TestWhatARowCanGive(t *testing.T) {
 	})
 	assert.Equal(t, []int{3, 3, 3, 3}, output, "the body reached the server")
 
-	even := run.Load(t, harness.Load{Rate: 100, Duration: 95 * time.Millisecond, Workload: harness.Workload{OutputTokens: 2}})
+	even := run.Load(t, harness.Load{
+		Rate: 100, Arrival: "even", Duration: 95 * time.Millisecond, Workload: harness.Workload{OutputTokens: 2},
+	})
 	assert.Equal(t, 10, even.Requests)
 	assert.Equal(t, 10*time.Millisecond, even.Records()[1].Due)
 	assert.Contains(t, []string{"yes", "no", "unknown"}, even.Sustained)
-	bursty := run.Load(t, harness.Load{Rate: 100, Arrival: "poisson", Workload: harness.Workload{OutputTokens: 2}})
+	bursty := run.Load(t, harness.Load{Rate: 100, Workload: harness.Workload{OutputTokens: 2}})
 	assert.NotEqual(t, 10*time.Millisecond, bursty.Records()[1].Due)
 }
 
