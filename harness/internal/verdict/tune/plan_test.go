@@ -45,7 +45,7 @@ type plan struct {
 	servers map[string]*server
 }
 
-func newPlan(t *testing.T, input, output string, arrival schedule.Arrival, ttft, tpot time.Duration, seed uint64) *plan {
+func newPlan(t *testing.T, input, output string, ttft, tpot time.Duration, seed uint64) *plan {
 	var class workload.Class
 	require.NoError(t, class.Input.UnmarshalText([]byte(input)))
 	require.NoError(t, class.Output.UnmarshalText([]byte(output)))
@@ -53,7 +53,7 @@ func newPlan(t *testing.T, input, output string, arrival schedule.Arrival, ttft,
 	require.NoError(t, err)
 	p := &plan{servers: map[string]*server{}}
 	p.Study = tune.Study{
-		Run: &result.Run{}, Job: traffic.Job{Shape: traffic.Shape{Seed: seed, Arrival: &arrival}, Source: mix},
+		Run: &result.Run{}, Job: traffic.Job{Shape: traffic.Shape{Seed: seed, Arrival: &schedule.Poisson}, Source: mix},
 		SLO:   slo.SLO{PassRate: 0.95, Limits: slo.Limits{slo.TTFT: {Base: ttft}, slo.TPOT: {Base: tpot}}},
 		Loads: func(config string) ([]predict.Load, error) { return p.servers[config].probes, nil },
 	}
@@ -76,7 +76,7 @@ func (p *plan) add(family string, gpus int, cost batch.Cost, q quirk, seqs, toke
 func (p *plan) search(t *testing.T, name string, aim capacity.Aim) result.Capacity {
 	s := p.servers[name]
 	s.probes = nil
-	found, err := capacity.Search(t.Context(), capacity.Options{PassRate: p.SLO.PassRate, Regular: p.Job.Arrival.Even(),
+	found, err := capacity.Search(t.Context(), capacity.Options{PassRate: p.SLO.PassRate, Budget: p.Run.Settings.SearchBudget,
 		Required: p.Run.Settings.MinRate, Aim: aim}, s.run)
 	require.NoError(t, err)
 	found.Config = name

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/batch"
-	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
@@ -30,47 +29,59 @@ type server struct {
 	probes []predict.Load
 }
 
-// run is a [capacity.Runner] that keeps each probe's records.
-func (s *server) run(_ context.Context, p capacity.Probe) (capacity.Ending, error) {
-	records, elapsed := s.serve(p, s.job.Seed+uint64(len(s.probes)))
+// run is a [capacity.Runner] that sends a probe as a session does, and keeps its records.
+func (s *server) run(_ context.Context, p capacity.Probe) (end capacity.Ending, err error) {
+	job := s.shaped(p.Shape(s.job.Seed + uint64(len(s.probes)))).Scheduled()
+	terms := verdict.Terms{SLO: s.slo, OpenLoop: job.OpenLoop()}
+	var records []record.Request
+	if job.Grows() {
+		watch := capacity.NewWatch(job, terms)
+		records, end.Elapsed = s.serve(job, watch.Add, watch.Stop)
+		_, end.Summary = watch.End()
+	} else {
+		tally := verdict.NewTally(terms)
+		records, end.Elapsed = s.serve(job, func(r *record.Request) { tally.Add(r) }, func(int) bool { return false })
+		end.Summary = new(tally.Summary())
+	}
 	s.probes = append(s.probes, predict.Load{Concurrency: p.Concurrency, Records: records})
-	return capacity.Ending{Elapsed: elapsed}, nil
+	return end, nil
 }
 
-func (s *server) serve(p capacity.Probe, seed uint64) (records []record.Request, clock time.Duration) {
-	engine, random := batch.Scheduler{Cost: s.cost, Limits: s.limits}, rand.New(rand.NewPCG(seed, 1))
-	stopped := false
-	var send func(at time.Duration)
-	send = func(at time.Duration) {
-		index, asked := len(records), s.job.Source.Script(0, len(records)).Turns[0]
-		records = append(records, record.New())
+func (s *server) shaped(shape traffic.Shape) traffic.Job {
+	shape.Arrival = s.job.Arrival
+	return traffic.Job{Shape: shape, Source: s.job.Source}
+}
+
+// serve plays a job until it has drained, or stop has ended its arrivals.
+func (s *server) serve(job traffic.Job, ended func(*record.Request), stop func(int) bool) (records []record.Request, clock time.Duration) {
+	engine, random := batch.Scheduler{Cost: s.cost, Limits: s.limits}, rand.New(rand.NewPCG(job.Seed, 1))
+	inFlight := 0
+	send := func(index int, due time.Duration) {
+		asked := job.Script(0, index).Turns[0]
 		q := &batch.Sequence{Prompt: asked.InputTokens, Output: asked.OutputTokens}
 		q.Done = func(end time.Duration) {
 			r := &records[index]
-			r.Index, r.Status, r.InputTokens, r.OutputTokens = index, record.OK, q.Prompt, q.Output
-			r.Due, r.TTFT, r.E2E, r.TPOT = record.Of(at), record.Of(q.First-at), record.Of(end-at), record.Of(end-q.First)/record.Millis(q.Output-1)
-			sample := capacity.Sample{Due: float64(r.Due), Finished: float64(record.Of(end)), Succeeded: true, Score: result.ClassScore{Requests: 1}}
-			if r.TTFT.Duration() <= s.slo.Limits[slo.TTFT].Base && r.TPOT.Duration() <= s.slo.Limits[slo.TPOT].Base {
-				sample.Score.Passed = 1
-			}
-			stopped = p.Watch(capacity.Progress{Elapsed: end, Sent: len(records), Sample: &sample}) || stopped
-			if p.Concurrency > 0 && !stopped && end < p.Limit {
-				send(end)
-			}
+			r.Index, r.Status, r.InputTokens, r.OutputTokens, r.Events, r.Bursts = index, record.OK, q.Prompt, q.Output, q.Output, q.Output
+			r.Due, r.TTFT, r.E2E, r.End = record.Of(due), record.Of(q.First-due), record.Of(end-due), record.Of(end-due)
+			r.TPOT = (r.E2E - r.TTFT) / record.Millis(q.Output-1)
+			inFlight--
+			ended(r)
 		}
-		engine.Submit(q, at)
+		records = append(records, record.New())
+		inFlight++
+		engine.Submit(q, due)
 	}
-	for range p.Concurrency {
-		send(0)
-	}
-	next, stop := iter.Pull(s.job.Arrival.Times(max(p.Rate, 1e-9), seed))
-	defer stop()
-	for due, _ := next(); ; {
-		at := traffic.Seconds(due)
+	next, done := iter.Pull2(job.Times())
+	defer done()
+	for index, at, more := next(); ; more = more && !stop(index) {
+		due := traffic.Seconds(at)
+		if !job.OpenLoop() {
+			due, more = clock, more && (job.Duration == 0 || clock < job.Duration)
+		}
 		switch start, busy := engine.Next(clock); {
-		case p.Rate > 0 && !stopped && at < p.Limit && (!busy || at <= start):
-			send(at)
-			due, _ = next()
+		case more && (job.OpenLoop() || inFlight < job.Concurrency) && (!busy || due <= start):
+			send(index, due)
+			index, at, more = next()
 		case !busy:
 			return records, clock
 		default:
@@ -82,25 +93,22 @@ func (s *server) serve(p capacity.Probe, seed uint64) (records []record.Request,
 	}
 }
 
-// holds reports whether a rate is feasible and sustained over a load far longer than any probe.
+// holds reports whether the SLO is met over a plain draw of arrivals that is far longer than most probes.
 func (s *server) holds(rate float64) bool {
-	const requests = 8000
+	const requests = 20_000
 	missed, allowed := 0, requests-verdict.Needed(requests, s.slo.PassRate)
-	records, _ := s.serve(capacity.Probe{Rate: rate, Limit: traffic.Seconds(requests / rate), Watch: func(p capacity.Progress) bool {
-		missed += 1 - p.Sample.Score.Passed
-		return missed > allowed
-	}}, 0)
-	var due, finished []float64
-	for _, r := range records {
-		due, finished = append(due, float64(r.Due)), append(finished, float64(r.Due+r.E2E))
-	}
-	return missed <= allowed && verdict.Sustained(due, finished) == result.KeptUp
+	s.serve(s.shaped(traffic.Shape{Rate: rate, Requests: requests}), func(r *record.Request) {
+		if !s.slo.For(r, 0).Met(r) {
+			missed++
+		}
+	}, func(int) bool { return missed > allowed })
+	return missed <= allowed
 }
 
-// trueCapacity bisects to 0.5%, from a rate within a factor of two.
+// trueCapacity bisects to 1%, from a rate within a factor of two.
 func (s *server) trueCapacity(near float64) float64 {
 	low, high := near/2, near*2
-	for high > 1.005*low {
+	for high > 1.01*low {
 		if middle := math.Sqrt(low * high); s.holds(middle) {
 			low = middle
 		} else {

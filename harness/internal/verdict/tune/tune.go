@@ -73,7 +73,7 @@ func (t *Tuner) Steps(yield func(Step) bool) {
 
 // unexplored returns a member that no prediction can stand in for, or nil.
 func (t *Tuner) unexplored() (first *member, step Step) {
-	bar := t.bar(1)
+	bar := t.bar()
 	for _, f := range t.families {
 		for i, m := range f.open() {
 			switch explores := i == 0 && len(f.measured()) == 0; {
@@ -92,7 +92,7 @@ func (t *Tuner) unexplored() (first *member, step Step) {
 
 // mostPromising returns the member that may beat the best so far by the most, or nil if none is worth starting.
 func (t *Tuner) mostPromising() (best *member, step Step) {
-	bar, most := t.bar(1), 0.0
+	bar, most := t.bar(), 0.0
 	for _, f := range t.families {
 		f.fit(t.Study)
 		m := f.favourite(func(m *member) bool { return t.worthStarting(f, m, bar(m)) })
@@ -106,9 +106,6 @@ func (t *Tuner) mostPromising() (best *member, step Step) {
 		}
 		if best == nil || promise > most {
 			best, most, step = m, promise, Step{Aim: capacity.Aim{Bar: bar(m), Guess: rate}, Why: why}
-			if rate*worthwhile >= bar(m) { // to show a tie would take a second probe, and change nothing
-				step.Aim.Bar = t.bar(worthwhile)(m)
-			}
 		}
 	}
 	return best, step
@@ -129,8 +126,8 @@ func (t *Tuner) unmet() float64 {
 }
 
 // bar returns a function for the least rate at which a config would change the answer. That is 0 while there is none.
-// To win per GPU, the config must exceed the best so far by a ratio.
-func (t *Tuner) bar(ratio float64) func(*member) float64 {
+// It goes by the safe rate of the best so far, so a config that is shown not to hold it is shown to be worse.
+func (t *Tuner) bar() func(*member) float64 {
 	best := verdict.BestSearched(t.Run, verdict.Goal{})
 	sized := verdict.BestSearched(t.Run, verdict.GoalOf(t.Run))
 	return func(m *member) float64 {
@@ -138,7 +135,7 @@ func (t *Tuner) bar(ratio float64) func(*member) float64 {
 			return 0
 		}
 		gpus := float64(m.GPUs)
-		bar := best.RatePerGPU * gpus * ratio
+		bar := best.RatePerGPU * gpus
 		if fewer := math.Ceil(sized.GPUs/gpus) - 1; fewer > 0 { // the most replicas that would save a GPU
 			bar = min(bar, sized.TargetRate/fewer)
 		}
@@ -152,7 +149,7 @@ func (t *Tuner) bar(ratio float64) func(*member) float64 {
 // Conclude marks in the run the configs that a prediction has ruled out, and notes where predictions were poor.
 // It returns the names of those that are still open, of which there are none once [Tuner.Steps] has ended by itself.
 func (t *Tuner) Conclude() (open []string) {
-	bar := t.bar(1)
+	bar := t.bar()
 	for _, f := range t.families {
 		f.update(t.Run)
 		for _, m := range f.open() {

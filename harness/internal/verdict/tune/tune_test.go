@@ -14,7 +14,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
-	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
@@ -29,7 +28,9 @@ func cost(factor float64) batch.Cost {
 
 func smallPlan(t *testing.T) *plan {
 	t.Parallel()
-	return newPlan(t, "256", "16", schedule.Arrival{}, time.Second, 20*ms, 1)
+	p := newPlan(t, "256", "16", time.Second, 20*ms, 1)
+	p.Run.Settings.SearchBudget = time.Minute
+	return p
 }
 
 var budget = []int{8192}
@@ -71,7 +72,7 @@ func TestConfigsAreMeasuredWhenTheWidestFallsOffAFastPath(t *testing.T) {
 	for name, slowdown := range map[string]float64{"and is slow": 4, "and misses the SLO even alone": 12} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := newPlan(t, "256", "16", schedule.Arrival{}, 2*time.Second, 100*ms, 1)
+			p := newPlan(t, "256", "16", 2*time.Second, 100*ms, 1)
 			p.add("a", 1, cost(1), func(_ int, limits batch.Limits) float64 {
 				return 1 + (slowdown-1)*float64(limits.MaxSeqs/8)
 			}, []int{2, 4, 8}, budget)
@@ -159,7 +160,7 @@ func TestAFamilyThatMissesTheSLOAloneIsCheckedOnce(t *testing.T) {
 
 func TestAConfigWithAWiderLimitThanTheFittedOneIsMeasured(t *testing.T) {
 	t.Parallel()
-	p := newPlan(t, "2048", "16", schedule.Arrival{}, 200*ms, 20*ms, 1)
+	p := newPlan(t, "2048", "16", 200*ms, 20*ms, 1)
 	p.add("a", 1, cost(1), plain, []int{16}, []int{32}) // a prompt alone takes 64 steps
 	p.add("a", 1, cost(1), plain, []int{8}, budget)
 	p.add("b", 4, cost(1), plain, []int{8}, budget)
@@ -240,6 +241,6 @@ func TestLaunchedConfigsAreKinOnlyIfNothingButTheirLimitsDiffers(t *testing.T) {
 			steps = append(steps, step)
 		}
 		require.Len(t, steps, 2, "neither has a result, so both are tried")
-		assert.Equal(t, kin, steps[0].Aim.Survey, second)
+		assert.Equal(t, kin, steps[0].Later == 0, second)
 	}
 }
