@@ -60,6 +60,21 @@ func Fit(loads []Load, limits batch.Limits) (m Model, notes []result.Finding, er
 	return m, notes, nil
 }
 
+// ErrorOn returns the model's error on loads that were measured under its limits. It reports false if none is usable.
+func (m Model) ErrorOn(loads []Load) (Error, bool) {
+	var samples []*sample
+	for _, l := range loads {
+		if s, err := sampleOf(l); err == nil {
+			s.replay(m.Cost, m.Limits)
+			samples = append(samples, s)
+		}
+	}
+	if samples == nil {
+		return Error{}, false
+	}
+	return errorOf(samples), true
+}
+
 // heldOut returns the error on each sample of a fit that left it out. Each starts afresh, so that no timing of that sample reaches it.
 func heldOut(samples []*sample, limits batch.Limits) Error {
 	costs := make([]batch.Cost, min(folds, len(samples)))
@@ -142,7 +157,7 @@ const (
 	sampleReplies    = 48
 	mostSampleTokens = 2_000_000
 
-	fewestReplies = 4
+	fewestReplies = 3 // as many as a search sends alone, which are all that it shows of an idle server
 	groupSize     = 8 // at least, unless the load has fewer
 	mostGroups    = 6
 )

@@ -162,7 +162,7 @@ func TestFitRefusesWithTheCause(t *testing.T) {
 		errOnePiece:    each(func(r *record.Request) { r.OutputTokens, r.TPOT = 1, record.Absent }),
 		errFailures:    each(func(r *record.Request) { r.Status = []record.Status{record.OK, record.Timeout}[r.Index%2] }),
 		errNoLengths:   each(func(r *record.Request) { r.InputTokens, r.AskedInput = 0, 0 }),
-		errFewReplies:  each(func(r *record.Request) { r.Warmup = r.Index > 2 }),
+		errFewReplies:  each(func(r *record.Request) { r.Warmup = r.Index >= fewestReplies-1 }),
 	} {
 		_, _, err := Fit(loads, truth.Limits)
 		assert.ErrorContains(t, err, cause.Error())

@@ -22,9 +22,9 @@ import (
 type family struct {
 	members []*member // those with the widest limits first, since their probes show the most
 
-	base    *member // whose probes were fitted; nil until that has been tried
-	heldOut predict.Error
-	unfit   error // why there are no predictions, if so
+	base  *member // whose probes were fitted; nil until that has been tried
+	model predict.Model
+	unfit error // why there are no predictions, if so
 }
 
 type member struct {
@@ -32,7 +32,8 @@ type member struct {
 	limits    batch.Limits
 	tried     bool
 	found     *result.Capacity // nil unless it was searched
-	predicted float64          // by the model alone
+	predicted float64          // its true capacity, by the model alone
+	replayed  *predict.Error   // the model's error on its probes; nil for the base, and if none could be replayed
 }
 
 // familiesOf returns the families with the fewest GPUs first, since splitting a model over more seldom gains per GPU.
@@ -124,14 +125,11 @@ func (f *family) where(keep func(*member) bool) []*member {
 	return lo.Filter(f.members, func(m *member, _ int) bool { return keep(m) })
 }
 
-// Predictions are poor if they miss a bracket by more than these shares.
+// Predictions are poor if they miss by more than these shares. A bracket is wide, so it is the latencies that show a small miss.
 const (
-	baseTolerance    = 0.15 // of the config that was fitted, whose own miss is then corrected for
-	siblingTolerance = 0.04 // of another
+	bracketTolerance = 0.15 // a rate, outside the bracket of a search
+	tpotTolerance    = 0.04 // the TPOT of another config's probes, beyond the model's error on those of its own
 )
-
-// A search tests a prediction only if it shows that the config holds less than this many times as much.
-const loosestBound = 1.5
 
 // fit predicts every member from the probes of the widest that was measured, once there is a use for that.
 func (f *family) fit(study Study) {
@@ -142,30 +140,51 @@ func (f *family) fit(study Study) {
 	if f.base.hopeless() {
 		return // in the model no narrower limit mends that, so all are predicted to hold nothing
 	}
-	var model predict.Model
 	loads, err := study.Loads(f.base.Name)
 	if err == nil {
-		model, _, err = predict.Fit(loads, f.base.limits)
+		f.model, _, err = predict.Fit(loads, f.base.limits)
 	}
 	job := study.Job
 	job.Source = predict.Longest(loads).EndingEarly(job.Source)
 	for i := 0; err == nil && i < len(f.members); i++ {
 		var c predict.Capacity
-		c, err = model.With(f.members[i].limits).Capacity(job, study.SLO)
+		c, err = f.model.With(f.members[i].limits).Capacity(job, study.SLO)
 		if c.AtLeast && err == nil {
 			err = errors.New("the trace is too short to bound a capacity")
 		}
 		f.members[i].predicted = c.Rate
 	}
-	f.heldOut, f.unfit = model.HeldOut, err
+	f.unfit = err
 }
 
-// favourite returns the eligible open member that is predicted to hold the most, or nil. Of several that tie it is the
-// narrowest, which differs most from the one that was fitted and so shows best what the model does not know.
-func (f *family) favourite(eligible func(*member) bool) (favourite *member) {
+// check replays on the model the probes of each member that it speaks for, and was not fitted to.
+func (f *family) check(study Study) {
+	if f.base == nil || f.unfit != nil || f.base.hopeless() {
+		return
+	}
+	for _, m := range f.checks() {
+		if m == f.base || m.replayed != nil {
+			continue
+		}
+		loads, err := study.Loads(m.Name)
+		if e, ok := f.model.With(m.limits).ErrorOn(loads); ok && err == nil {
+			m.replayed = &e
+		}
+	}
+}
+
+// favourite returns the eligible open member to search next, or nil. That is the narrowest of those that are predicted to
+// hold the most. If predictions that have yet to be proved leave none a prospect, it is the narrowest of all, which differs
+// most from the one that was fitted and is the soonest dropped.
+func (f *family) favourite(eligible func(*member) bool, bar float64) (favourite *member) {
 	const tie = 1.015
+	open := lo.Filter(f.open(), func(m *member, _ int) bool { return eligible(m) })
+	if len(open) > 0 && bar > 0 && f.fault().Kind == "" && !f.proved() &&
+		lo.EveryBy(open, func(m *member) bool { return f.outclassed(m, bar) }) {
+		return open[len(open)-1]
+	}
 	most := 0.0
-	for _, m := range f.where(func(m *member) bool { return !m.tried && eligible(m) }) {
+	for _, m := range open {
 		most = max(most, m.predicted)
 		if favourite == nil || f.unfit == nil && m.predicted*tie >= most {
 			favourite = m
@@ -186,14 +205,14 @@ func (f *family) expect(m *member) (rate float64, why result.Finding) {
 	return rate, result.Finding{Kind: result.RatePredicted, Name: f.base.Name, Value: rate}
 }
 
-// rulesOut reports whether predictions that have proved good leave a member no prospect:
-// it would not exceed a bar, or would do no better than a member that was searched.
-func (f *family) rulesOut(m *member, bar float64) bool {
+// outclassed reports whether predictions leave a member no prospect. Either its true capacity would not reach the bar, which
+// is a safe rate, or it would do no better than a member that was searched.
+func (f *family) outclassed(m *member, bar float64) bool {
 	rate, why := f.expect(m)
-	if why.Kind != result.RatePredicted || !f.proved() {
+	if why.Kind != result.RatePredicted {
 		return false
 	}
-	return rate <= worthwhile*bar || slices.ContainsFunc(f.checks(), func(other *member) bool {
+	return rate <= bar || slices.ContainsFunc(f.checks(), func(other *member) bool {
 		return (other.found.Rate > 0 || other.found.Dropped) && m.predicted <= worthwhile*other.predicted
 	})
 }
@@ -201,8 +220,7 @@ func (f *family) rulesOut(m *member, bar float64) bool {
 // proved reports whether the model agrees with every search, of which one besides the base's could have refuted it.
 func (f *family) proved() bool {
 	return f.fault().Kind == "" && slices.ContainsFunc(f.checks(), func(m *member) bool {
-		bounded := m.found.Upper > 0 && m.found.Upper <= loosestBound*m.predicted*f.scale()
-		return m != f.base && (bounded || m.hopeless())
+		return m != f.base && (m.replayed != nil || m.hopeless())
 	})
 }
 
@@ -216,7 +234,7 @@ func (f *family) scale() float64 {
 
 // fault returns how the predictions have proved poor, or the zero finding.
 func (f *family) fault() result.Finding {
-	switch e := f.heldOut; {
+	switch e := f.model.HeldOut; {
 	case f.base == nil:
 		return result.Finding{}
 	case f.unfit != nil:
@@ -226,12 +244,15 @@ func (f *family) fault() result.Finding {
 		return result.Finding{Kind: result.ModelMissed, Name: f.base.Name, Value: max(e.TPOT, e.TTFT)}
 	}
 	for _, m := range f.checks() {
-		predicted, tolerance := m.predicted*f.scale(), siblingTolerance
+		predicted := m.predicted * f.scale()
 		if m == f.base {
-			predicted, tolerance = m.predicted, baseTolerance
+			predicted = m.predicted
 		}
-		if missOf(predicted, m.found) > tolerance || predicted > 0 && m.hopeless() {
+		switch {
+		case missOf(predicted, m.found) > bracketTolerance || predicted > 0 && m.hopeless():
 			return result.Finding{Kind: result.PredictionMissed, Name: f.base.Name, Value: predicted, Detail: m.Name}
+		case m.replayed != nil && m.replayed.TPOT > f.model.HeldOut.TPOT+tpotTolerance:
+			return result.Finding{Kind: result.ModelMissed, Name: f.base.Name, Value: m.replayed.TPOT}
 		}
 	}
 	return result.Finding{}

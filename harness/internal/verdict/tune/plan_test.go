@@ -88,8 +88,8 @@ func (p *plan) tune(t *testing.T) (searched []string) {
 	tuner := tune.New(p.Study, p.Run.Settings.Configs)
 	for step := range tuner.Steps {
 		found := p.search(t, step.Config.Name, step.Aim)
-		t.Logf("%s: %s; %+v: %v, in %d probes and %v", found.Config, step.Why.Kind, step.Aim, found.Findings[0], len(found.Probes),
-			found.Elapsed.Round(time.Second))
+		t.Logf("%s: %s; %.4g: %s from %.4g to %.4g, in %v", found.Config, step.Why.Kind, step.Aim, found.Findings[0].Kind, found.Rate,
+			found.Upper, found.Elapsed.Round(time.Second))
 		p.Run.Capacity, searched = append(p.Run.Capacity, found), append(searched, found.Config)
 	}
 	require.Empty(t, tuner.Conclude())

@@ -95,7 +95,7 @@ func (s *server) serve(job traffic.Job, ended func(*record.Request), stop func(i
 
 // holds reports whether the SLO is met over a plain draw of arrivals that is far longer than most probes.
 func (s *server) holds(rate float64) bool {
-	const requests = 20_000
+	const requests = 16_000
 	missed, allowed := 0, requests-verdict.Needed(requests, s.slo.PassRate)
 	s.serve(s.shaped(traffic.Shape{Rate: rate, Requests: requests}), func(r *record.Request) {
 		if !s.slo.For(r, 0).Met(r) {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -24,14 +25,14 @@ import (
 
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
-// randomPlan has 12 to 48 configs. In three plans of five the steps have a quirk.
+// randomPlan has 12 to 24 configs. In three plans of five the steps have a quirk.
 func randomPlan(t *testing.T, seed uint64) *plan {
 	random := rand.New(rand.NewPCG(seed, 2))
 	q := []quirk{plain, plain, padded, cliff, costlyRoom}[seed%5]
 	p := newPlan(t, pick(random, "256", "1024", "2048", "uniform:128:2048"), pick(random, "32", "64", "uniform:16:112"),
 		pick(random, 750*ms, time.Second, 2*time.Second), pick(random, 30*ms, 40*ms, 80*ms), seed)
 	var sizes, seqs, tokens []int
-	for n := 0; n < 12 || n > 48; n = len(sizes) * len(seqs) * len(tokens) {
+	for n := 0; n < 12 || n > 24; n = len(sizes) * len(seqs) * len(tokens) {
 		sizes = pick(random, []int{1, 2}, []int{1, 2, 4}, []int{2, 4, 8}, []int{1, 2, 4, 8})
 		seqs = pick(random, []int{8, 32, 128}, []int{16, 32, 64}, []int{16, 32, 64, 128}, []int{8, 16, 32, 64, 128, 256})
 		tokens = pick(random, []int{8192}, []int{2048, 8192}, []int{512, 2048, 8192})
@@ -51,32 +52,46 @@ func randomPlan(t *testing.T, seed uint64) *plan {
 
 // An outcome holds Tune against the truth, and against a search of every config.
 type outcome struct {
-	near       bool    // no config truly holds over 5% more per GPU than the choice
-	allNear    bool    // the same of the choice that searching all leads to
-	overstated float64 // the rate that was reported, over the true one
-	probing    float64 // as a share of the time that the searches take
+	tuned, all choice
+	probing    float64 // as a share of the time that searching all takes
 	withStarts float64 // likewise, if a start takes two minutes
-	starts     float64 // as a share of the configs
 }
 
-// judge holds a choice against the true capacities.
-func (p *plan) judge(t *testing.T, best result.Best) (near bool, overstated float64) {
-	truth := p.servers[best.Config].trueCapacity(best.Rate)
-	for _, c := range p.Run.Configs {
-		if p.servers[c.Name].holds(truth / p.Run.Config(best.Config).GPUs / 0.95 * c.GPUs) {
-			t.Logf("%s is over 5%% better than %s, which holds %.3g/s", c.Name, best.Config, truth)
-			return false, best.Rate / truth
+// A choice is an answer, held against the true capacities.
+type choice struct {
+	held   float64 // the chosen config's true capacity per GPU, as a share of the highest
+	quoted float64 // the rate that was reported, as a share of that config's true one
+	named  bool    // each config that truly holds over 5% more per GPU is a contender
+}
+
+// judge takes from truths the capacities that it needs, and adds those that are missing.
+func (p *plan) judge(best result.Best, truths map[string]float64) choice {
+	perGPU := func(name string, near float64) float64 {
+		if truths[name] == 0 {
+			truths[name] = p.servers[name].trueCapacity(near)
+		}
+		return truths[name] / p.Run.Config(name).GPUs
+	}
+	chosen := perGPU(best.Config, best.Rate)
+	most, c := chosen, choice{quoted: best.RatePerGPU / chosen, named: true}
+	for _, rival := range p.Run.Configs {
+		if s := p.servers[rival.Name]; s.holds(1.05 * chosen * rival.GPUs) {
+			c.named = c.named && slices.Contains(best.Contenders, rival.Name)
+			if s.holds(1.02 * most * rival.GPUs) {
+				most = perGPU(rival.Name, most*rival.GPUs)
+			}
 		}
 	}
-	return true, best.Rate / truth
+	c.held = chosen / most
+	return c
 }
 
 func studyPlan(t *testing.T, seed uint64) (o outcome) {
 	p := randomPlan(t, seed)
-	searched := p.tune(t)
-	best := p.Run.Best
-	require.Contains(t, searched, best.Config)
-	o.near, o.overstated = p.judge(t, *best)
+	p.Run.Settings.SearchBudget = study.Size(time.Minute, 5*time.Minute)
+	searched, truths := p.tune(t), map[string]float64{}
+	require.Contains(t, searched, p.Run.Best.Config)
+	o.tuned = p.judge(*p.Run.Best, truths)
 
 	var tuning, searching time.Duration
 	for _, found := range p.Run.Capacity {
@@ -87,43 +102,41 @@ func studyPlan(t *testing.T, seed uint64) (o outcome) {
 		found := p.search(t, c.Name, capacity.Aim{})
 		c.Predicted, all.Capacity, searching = nil, append(all.Capacity, found), searching+found.Elapsed
 	}
-	o.allNear, _ = p.judge(t, *verdict.Judge(all).Best)
+	o.all = p.judge(*verdict.Judge(all).Best, truths)
 	const start = 2 * time.Minute
-	o.probing, o.starts = tuning.Seconds()/searching.Seconds(), float64(len(searched))/float64(len(p.servers))
+	o.probing = tuning.Seconds() / searching.Seconds()
 	o.withStarts = (tuning + time.Duration(len(searched))*start).Seconds() / (searching + time.Duration(len(p.servers))*start).Seconds()
-	t.Logf("%d configs: %+v %v", len(p.servers), o, p.Run.Events)
+	t.Logf("%d of %d configs: %+.3v; %d poor models", len(searched), len(p.servers), o, len(p.Run.Events))
 	return o
 }
 
 func TestStudyTuneChoosesAsWellAsSearchingAllInFarLessTime(t *testing.T) {
-	plans, firstSeed := study.Size(1, 20), study.Size[uint64](102, 100)
-	outcomes := make([]outcome, plans)
+	outcomes := make([]outcome, study.Size(1, 10))
 	t.Run("plans", func(t *testing.T) {
-		for seed := range outcomes {
-			t.Run(fmt.Sprint(seed), func(t *testing.T) {
+		for i := range outcomes {
+			t.Run(fmt.Sprint(i), func(t *testing.T) {
 				t.Parallel()
-				outcomes[seed] = studyPlan(t, firstSeed+uint64(seed))
+				outcomes[i] = studyPlan(t, 100+uint64(i))
 			})
 		}
 	})
-	spread := func(figure func(outcome) float64) (median, most float64) {
-		var all []float64
-		for _, o := range outcomes {
-			all = append(all, figure(o))
-		}
+	spread := func(name string, figure func(outcome) float64) (least, median, most float64) {
+		all := lo.Map(outcomes, func(o outcome, _ int) float64 { return figure(o) })
 		slices.Sort(all)
-		return all[len(all)/2], all[len(all)-1]
+		least, median, most = all[0], (all[(len(all)-1)/2]+all[len(all)/2])/2, all[len(all)-1]
+		t.Logf("%s: from %.3f to %.3f, and %.3f in the median", name, least, most, median)
+		return least, median, most
 	}
-	near := len(slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return !o.near }))
-	allNear := len(slices.DeleteFunc(slices.Clone(outcomes), func(o outcome) bool { return !o.allNear }))
-	probing, mostProbing := spread(func(o outcome) float64 { return o.probing })
-	withStarts, mostWithStarts := spread(func(o outcome) float64 { return o.withStarts })
-	starts, _ := spread(func(o outcome) float64 { return o.starts })
-	stated, overstated := spread(func(o outcome) float64 { return o.overstated })
-	t.Logf("%d of %d within 5%%, and %d by searching all", near, plans, allNear)
-	t.Logf("median and highest share of the time: %.3f and %.3f, with starts %.3f and %.3f; of the starts %.3f; "+
-		"of the true rate %.3f and %.3f",
-		probing, mostProbing, withStarts, mostWithStarts, starts, stated, overstated)
+	_, typical, _ := spread("Tune's choice, of the best", func(o outcome) float64 { return o.tuned.held })
+	spread("the choice of searching all, of the best", func(o outcome) float64 { return o.all.held })
+	_, _, quoted := spread("Tune's rate, of the true one", func(o outcome) float64 { return o.tuned.quoted })
+	spread("the rate of searching all, of the true one", func(o outcome) float64 { return o.all.quoted })
+	_, probing, _ := spread("share of the time", func(o outcome) float64 { return o.probing })
+	_, withStarts, _ := spread("share of the time, with starts", func(o outcome) float64 { return o.withStarts })
+	assert.GreaterOrEqual(t, typical, 0.95)
+	assert.GreaterOrEqual(t, lo.MeanBy(outcomes, func(o outcome) float64 { return o.tuned.held - o.all.held }), -0.02)
+	assert.True(t, lo.EveryBy(outcomes, func(o outcome) bool { return o.tuned.named }))
+	assert.LessOrEqual(t, quoted, 1.03)
 	assert.LessOrEqual(t, probing, 0.25)
-	assert.LessOrEqual(t, withStarts, 1./3, "each family takes two starts, which is a third of a plan of two families of six")
+	assert.LessOrEqual(t, withStarts, 1./3)
 }

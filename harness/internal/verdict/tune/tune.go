@@ -18,8 +18,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/verdict/predict"
 )
 
-// worthwhile is the ratio by which a config must stand to beat the best so far to be started.
-const worthwhile = 1.025
+// worthwhile is the ratio by which a config must stand to beat one of its family that was searched. No search could show less.
+const worthwhile = 1.05
 
 // A Study is what a [Tuner] works from.
 type Study struct {
@@ -95,7 +95,8 @@ func (t *Tuner) mostPromising() (best *member, step Step) {
 	bar, most := t.bar(), 0.0
 	for _, f := range t.families {
 		f.fit(t.Study)
-		m := f.favourite(func(m *member) bool { return t.worthStarting(f, m, bar(m)) })
+		f.check(t.Study)
+		m := f.favourite(func(m *member) bool { return t.worthStarting(f, m, bar(m)) }, bar(f.members[0]))
 		if m == nil {
 			continue
 		}
@@ -113,7 +114,7 @@ func (t *Tuner) mostPromising() (best *member, step Step) {
 
 // worthStarting is true of every config while none has passed, since a run must not fail on a prediction.
 func (t *Tuner) worthStarting(f *family, m *member, bar float64) bool {
-	return bar == 0 || t.unmet() > 0 || !f.rulesOut(m, bar)
+	return bar == 0 || t.unmet() > 0 || !f.outclassed(m, bar) || !f.proved()
 }
 
 // unmet returns the required rate if no config has held it yet, and otherwise 0.

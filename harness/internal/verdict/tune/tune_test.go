@@ -37,25 +37,37 @@ var budget = []int{8192}
 
 func TestOneOfEachFamilyIsMeasuredAndAnotherChecksItsPredictions(t *testing.T) {
 	p := smallPlan(t)
-	p.add("big", 4, cost(0.5), plain, []int{4, 32, 64}, budget)
+	p.add("big", 4, cost(0.7), plain, []int{4, 32, 64}, budget)
 	p.add("small", 1, cost(1), plain, []int{4, 32, 64, 128}, budget)
-	assert.Equal(t, []string{"small_mns128_mbt8192", "big_mns64_mbt8192", "small_mns32_mbt8192", "big_mns32_mbt8192"}, p.tune(t))
+	assert.Equal(t, []string{"small_mns128_mbt8192", "big_mns64_mbt8192", "small_mns4_mbt8192", "big_mns4_mbt8192"}, p.tune(t))
 
 	best := p.Run.Best
-	assert.InEpsilon(t, p.servers[best.Config].trueCapacity(best.Rate), best.Rate, 0.04)
-	assert.Subset(t, append(best.Contenders, best.Config), []string{"small_mns128_mbt8192", "small_mns64_mbt8192"})
-	assert.NotContains(t, best.Contenders, "small_mns4_mbt8192")
-	assert.ElementsMatch(t, []string{"big_mns4_mbt8192", "small_mns4_mbt8192", "small_mns64_mbt8192"}, best.Predicted)
-	assert.Empty(t, best.Command)
+	assert.Equal(t, "small_mns128_mbt8192", best.Config)
+	truth := p.servers[best.Config].trueCapacity(best.Rate)
+	assert.Less(t, best.Rate, truth)
+	assert.Greater(t, best.Rate, 0.8*truth)
+	assert.ElementsMatch(t, []string{"small_mns32_mbt8192", "small_mns64_mbt8192"}, best.Contenders)
+	assert.ElementsMatch(t, []string{"big_mns32_mbt8192", "small_mns32_mbt8192", "small_mns64_mbt8192"}, best.Predicted)
 
-	narrow := p.Run.Config("small_mns4_mbt8192").Predicted
-	assert.Equal(t, "small_mns128_mbt8192", narrow.From)
-	assert.InEpsilon(t, p.servers["small_mns4_mbt8192"].trueCapacity(narrow.Rate), narrow.Rate, 0.10)
+	sibling := p.Run.Config("big_mns32_mbt8192").Predicted
+	assert.Equal(t, "big_mns64_mbt8192", sibling.From)
+	assert.InEpsilon(t, p.servers["big_mns32_mbt8192"].trueCapacity(sibling.Rate), sibling.Rate, 0.10)
 
-	rival := p.Run.Capacity[1]
-	assert.True(t, rival.Dropped)
-	assert.False(t, rival.Known(), "it must not read as a capacity of 0")
-	assert.Len(t, slices.DeleteFunc(rival.Probes, func(f result.Probe) bool { return f.Rate == 0 }), 1, "one rate is enough to drop it")
+	for _, rival := range p.Run.Capacity[1:] {
+		assert.True(t, rival.Dropped, rival.Config)
+		assert.False(t, rival.Known(), "it must not read as a capacity of 0")
+		assert.LessOrEqual(t, rival.Upper/p.Run.Config(rival.Config).GPUs, best.RatePerGPU)
+		assert.Less(t, rival.Elapsed, p.Run.Settings.SearchBudget/2)
+	}
+}
+
+func TestARivalThatTiesIsNotDroppedAndContends(t *testing.T) {
+	p := smallPlan(t)
+	p.add("a", 1, cost(1), plain, []int{64}, budget)
+	p.add("b", 1, cost(1), plain, []int{128}, budget)
+	p.tune(t)
+	assert.False(t, p.Run.Capacity[1].Dropped)
+	assert.ElementsMatch(t, []string{"a_mns64_mbt8192", "b_mns128_mbt8192"}, append(p.Run.Best.Contenders, p.Run.Best.Config))
 }
 
 func TestACostThatTheModelCannotSeeIsFoundByMeasuring(t *testing.T) {
@@ -64,7 +76,7 @@ func TestACostThatTheModelCannotSeeIsFoundByMeasuring(t *testing.T) {
 	p.tune(t)
 	assert.Equal(t, "a_mns16_mbt8192", p.Run.Best.Config)
 	require.Len(t, p.Run.Events, 1)
-	assert.Equal(t, result.PredictionMissed, p.Run.Events[0].Kind)
+	assert.Equal(t, result.ModelMissed, p.Run.Events[0].Kind)
 	assert.Equal(t, "a_mns256_mbt8192", p.Run.Events[0].Name)
 }
 
@@ -88,31 +100,34 @@ func TestConfigsAreMeasuredWhenTheWidestFallsOffAFastPath(t *testing.T) {
 }
 
 func TestOnlyASearchThatCouldRefuteAPredictionProvesIt(t *testing.T) {
+	p := smallPlan(t)
+	p.add("a", 1, cost(1), plain, []int{2, 4, 64}, budget)
+	first := p.search(t, "a_mns64_mbt8192", capacity.Aim{})
+	second := p.servers["a_mns2_mbt8192"]
 	for name, row := range map[string]struct {
-		lower, upper float64 // what is found of the second config, as shares of its prediction
+		slowdown     float64 // of the second config's probes; 0 if it has none
+		lower, upper float64 // what is found of it, as shares of its prediction
 		steps        int
 	}{
-		"a wide bracket around it":   {0.8, 1.1, 1},
-		"a drop just above it":       {0, 1.2, 1},
-		"a drop far above it":        {0, 1.8, 2},
-		"only a lower bound":         {0.8, 0, 2},
-		"a bracket that is above it": {1.1, 1.3, 2},
-		"a bracket that is below it": {0.6, 0.8, 2},
+		"the predicted latencies":    {1, 0, 1.8, 1},
+		"latencies a tenth higher":   {1.1, 0.8, 1.2, 2},
+		"only a bracket around it":   {0, 0.8, 1.2, 2},
+		"a bracket that is above it": {1, 1.2, 1.5, 2},
+		"a bracket that is below it": {1, 0.6, 0.8, 2},
 	} {
-		t.Run(name, func(t *testing.T) {
-			p := smallPlan(t)
-			p.add("a", 1, cost(1), plain, []int{2, 4, 64}, budget)
-			first := p.search(t, "a_mns64_mbt8192", capacity.Aim{})
-			p.Run.Capacity = append(p.Run.Capacity, first)
-			steps := 0
-			for step := range tune.New(p.Study, p.Run.Settings.Configs).Steps {
-				steps++
-				p.Run.Capacity = append(p.Run.Capacity, result.Capacity{
-					Config: step.Config.Name, Rate: row.lower * step.Aim.Guess, Upper: row.upper * step.Aim.Guess, Dropped: row.lower == 0,
-				})
-			}
-			assert.Equal(t, row.steps, steps)
-		})
+		p.Run.Capacity, second.probes, second.cost = []result.Capacity{first}, nil, cost(row.slowdown)
+		if row.slowdown > 0 {
+			_, err := second.run(t.Context(), capacity.Probe{Rate: 10, Requests: 48})
+			require.NoError(t, err)
+		}
+		steps := 0
+		for step := range tune.New(p.Study, p.Run.Settings.Configs).Steps {
+			steps++
+			p.Run.Capacity = append(p.Run.Capacity, result.Capacity{
+				Config: step.Config.Name, Rate: row.lower * step.Aim.Guess, Upper: row.upper * step.Aim.Guess, Dropped: row.lower == 0,
+			})
+		}
+		assert.Equal(t, row.steps, steps, name)
 	}
 }
 
@@ -124,22 +139,6 @@ func TestAConfigWhoseServerDiedSetsNoBarAndIsNotLeftOpen(t *testing.T) {
 	assert.Equal(t, []string{"a_mns4_mbt8192"}, p.tune(t))
 	assert.Equal(t, "a_mns4_mbt8192", p.Run.Best.Config)
 	assert.Empty(t, p.Run.Best.Contenders)
-}
-
-func TestARivalDroppedJustAboveTheBestMayTie(t *testing.T) {
-	p := smallPlan(t)
-	p.add("a", 1, cost(1), plain, []int{64, 128}, budget)
-	p.Run.Suite = result.TuneSuite
-	p.Run.Capacity = []result.Capacity{
-		{Config: "a_mns128_mbt8192", Rate: 50, Upper: 51, Hurried: true},
-		{Config: "a_mns64_mbt8192", Upper: 51.25, Dropped: true},
-	}
-	j := verdict.Judge(p.Run)
-	assert.Equal(t, "a_mns128_mbt8192", j.Best.Config)
-	assert.Equal(t, []string{"a_mns64_mbt8192"}, j.Best.Contenders)
-	assert.InDelta(t, 0.025, j.Best.Margin, 1e-9)
-	assert.Empty(t, j.Best.Command, "no search could resolve that")
-	assert.Contains(t, j.Caveats, result.Finding{Kind: result.HurriedSearch, Config: j.Best.Config})
 }
 
 func TestWithoutAModelEveryConfigIsMeasured(t *testing.T) {
@@ -176,21 +175,21 @@ func TestNoRunFailsOnAPrediction(t *testing.T) {
 }
 
 func TestARivalThatLosesPerGPUMayStillBeNeeded(t *testing.T) {
-	// One GPU holds about 50/s, and two about 85/s.
+	// One GPU holds about 36/s, and four about 65/s.
 	for winner, ask := range map[string]func(*settings.Settings){
-		"two": func(s *settings.Settings) { s.MinRate = 70 },
-		"one": func(s *settings.Settings) { s.Configs[1].Required = true },
+		"four": func(s *settings.Settings) { s.MinRate = 52 },
+		"one":  func(s *settings.Settings) { s.Configs[1].Required = true },
 	} {
 		t.Run(winner, func(t *testing.T) {
 			p := smallPlan(t)
 			p.add("one", 1, cost(1), plain, []int{64}, budget)
-			p.add("two", 2, cost(0.75), plain, []int{64}, budget)
+			p.add("four", 4, cost(0.75), plain, []int{64}, budget)
 			ask(&p.Run.Settings)
 			p.tune(t)
 			assert.Equal(t, winner+"_mns64_mbt8192", p.Run.Best.Config)
 			assert.Empty(t, p.Run.Best.Contenders)
-			assert.Equal(t, winner == "two", slices.Contains(p.Run.Best.BelowRequired, "one_mns64_mbt8192"))
-			assert.Greater(t, p.Run.Capacity[1].Rate, 70.0)
+			assert.Equal(t, winner == "four", slices.Contains(p.Run.Best.BelowRequired, "one_mns64_mbt8192"))
+			assert.Greater(t, p.Run.Capacity[1].Rate, 52.0)
 		})
 	}
 }
