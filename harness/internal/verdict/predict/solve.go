@@ -88,7 +88,15 @@ func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
 	)
 	guessed := guess(samples)
 	try := func(terms []float64) []float64 { return missesOf(terms, guessed, samples, limits) }
+	// A term that starts far too small has no slope to follow, and the step's would grow in its place.
 	terms, misses := guessed, try(guessed)
+	for _, times := range []float64{2, 3, 4} {
+		tried := slices.Clone(guessed)
+		floats.Scale(times, tried[decode:])
+		if m := try(tried); floats.Dot(m, m) < floats.Dot(misses, misses) {
+			terms, misses = tried, m
+		}
+	}
 	n, loss := len(terms), floats.Dot(misses, misses)
 	slopes := mat.NewDense(len(misses), n, nil)
 	for round, idle := 0, 0; round < rounds && idle < 2; round++ {
