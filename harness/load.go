@@ -34,7 +34,10 @@ type Load struct {
 	Speed float64
 
 	// Name is the subtest's name. Empty, it is like "rate=2.4" or "concurrency=4".
-	Name     string
+	Name string
+	// Requests fixes the load's length, so that it is judged on exactly those. Where neither the load nor the settings fix it,
+	// a Rate or a Speed runs until the long run is shown or SLOBENCH_SEARCH_BUDGET ends, and a closed loop until it has
+	// tested each class of a mix. The trials of [Run.Bench] and [Run.Compare] always have a fixed length.
 	Requests int
 	Workload Workload
 	SLO      SLO
@@ -43,7 +46,7 @@ type Load struct {
 
 	// Duration is how long requests keep arriving, in place of a number of Requests.
 	Duration time.Duration
-	// Arrival is the gaps between the requests of a Rate: "even", "poisson" or "gamma:SHAPE".
+	// Arrival is the gaps between the requests of a Rate: "poisson", which is the settings' default, "even" or "gamma:SHAPE".
 	Arrival string
 	// KeepReplies stores each reply's text with its record, for [Result.Records].
 	KeepReplies bool
@@ -60,7 +63,7 @@ type Workload struct {
 	// Input and Output draw the lengths from a distribution instead, written as in
 	// SLOBENCH_INPUT_TOKENS: "uniform:64:256", "normal:500:100" or "lognormal:1000:400".
 	Input, Output string
-	// Prompts are sent in turn in place of synthetic ones, so request i has prompt i modulo their number.
+	// Prompts are sent in turn in place of synthetic ones, so a record has the prompt at its Index modulo their number.
 	// It is a pointer so that workloads can be compared: write &[]string{"…"}.
 	Prompts *[]string
 	// Dataset names a file of prompts, as SLOBENCH_DATASET does.
@@ -126,9 +129,6 @@ func (r *Run) spec(l Load, use result.Use) (spec result.Spec, err error) {
 		}
 		unset = set.Duration == 0 && !set.IsSet("REQUESTS")
 	}
-	if unset && l.Concurrency == 0 && use != result.Timed && use != result.Compared {
-		spec.Budget = r.session.Budget(spec.Required)
-	}
 	var sloErr, classErr, arrivalErr error
 	spec.SLO, sloErr = l.SLO.over(r.session.SLO(use))
 	if l.Workload != (Workload{}) {
@@ -143,6 +143,9 @@ func (r *Run) spec(l Load, use result.Use) (spec result.Spec, err error) {
 	}
 	if err := cmp.Or(l.check(), sloErr, classErr, arrivalErr); err != nil {
 		return spec, fmt.Errorf("load %s: %w", spec.Name, err)
+	}
+	if unset {
+		spec = r.session.Unbounded(spec)
 	}
 	return r.session.Resolve(spec)
 }

@@ -2,6 +2,8 @@ package harness
 
 import (
 	"math"
+	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -125,11 +127,32 @@ func TestOnlyALengthThatNobodyChoseMayGrow(t *testing.T) {
 	grows := func(load Load, use result.Use, variables ...string) bool {
 		spec, err := runWith(t, variables...).spec(load, use)
 		require.NoError(t, err)
-		return spec.MayGrow
+		return spec.Grows()
 	}
 	assert.True(t, grows(Load{Rate: 1}, result.Asserted))
 	assert.False(t, grows(Load{Rate: 1, Requests: 64}, result.Asserted))
 	assert.False(t, grows(Load{Rate: 1}, result.Asserted, "SLOBENCH_REQUESTS=64"))
 	assert.False(t, grows(Load{Rate: 1}, result.Asserted, "SLOBENCH_DURATION=1m"))
 	assert.False(t, grows(Load{Rate: 1}, result.Timed), "a benchmark's trials must stay alike")
+	assert.False(t, grows(Load{Rate: 1}, result.Compared))
+	assert.False(t, grows(Load{Concurrency: 1}, result.Asserted))
+}
+
+func TestOnlyAClosedLoopThatNobodyBoundedWaitsForARareClass(t *testing.T) {
+	requests := func(weight string, load Load, use result.Use, variables ...string) int {
+		path := filepath.Join(t.TempDir(), "mix.yaml")
+		require.NoError(t, os.WriteFile(path, []byte("- {name: common, weight: 99}\n- {name: rare, weight: "+weight+"}\n"), 0o600))
+		spec, err := runWith(t, append(variables, "SLOBENCH_WORKLOAD="+path)...).spec(load, use)
+		require.NoError(t, err)
+		return spec.Requests
+	}
+	loop := Load{Concurrency: 4}
+	assert.Greater(t, requests("1", loop, result.Asserted), 64)
+	assert.Equal(t, requests("1", loop, result.Asserted), requests("1", loop, result.Observed))
+	assert.Equal(t, 64, requests("99", loop, result.Asserted))
+	assert.Equal(t, 64, requests("0.00001", loop, result.Asserted), "no length within the bound would draw it")
+	assert.Equal(t, 64, requests("1", loop, result.Timed))
+	assert.Equal(t, 64, requests("1", loop, result.Compared))
+	assert.Equal(t, 64, requests("1", loop, result.Asserted, "SLOBENCH_REQUESTS=64"))
+	assert.Equal(t, 64, requests("1", Load{Concurrency: 4, Requests: 64}, result.Asserted))
 }

@@ -17,7 +17,7 @@ import (
 // failed. It is a thousand hours, so that it cannot pass for a low one.
 const Unmeasured = 1000 * time.Hour
 
-// Result holds the figures of one load, warm-up left out.
+// Result holds the figures of one load. They leave out its warm-up, and the lead-in and lead-out of a load that grew.
 type Result struct {
 	Requests int
 	Passed   int // succeeded within the SLO's limits
@@ -34,7 +34,8 @@ type Result struct {
 	// Session is the time from when a conversation's first turn was due until its last had ended, over those in which no turn failed.
 	Session Percentiles
 	Goodput float64 // passing requests a second
-	// Sustained says whether the server kept up with a Rate: "yes", "no", or "unknown" if the load was too short to tell.
+	// Sustained says whether the server kept up with a Rate or a Speed: "yes", "no", or "unknown" if the load showed
+	// no steady state, because it was too short, its latency drifted or a rate limit's allowance was running out.
 	Sustained string
 
 	Config, Name string // of the server and of the load
@@ -51,7 +52,7 @@ type Percentiles struct{ P50, P95, P99, Max time.Duration }
 
 // Record is what happened to one request. A latency that it lacks is [Unmeasured].
 type Record struct {
-	Index int    // from 0, in order of arrival
+	Index int    // from 0, in order of arrival; a lead-in takes the first numbers
 	Class string // its part of a mixed workload
 	Turn  int    // from 1, in a conversation
 
@@ -69,7 +70,8 @@ type Record struct {
 	Inputs int // how many texts an embeddings or a rerank request held
 }
 
-// Holds reports whether enough requests met the SLO, and the load was not shown to be unsustained.
+// Holds reports whether enough requests met the SLO, each class of a mix was sent, and the load was not shown to be unsustained.
+// A load that grew must also have shown that it would go on holding. One that ran out of time for that is undecided, and does not hold.
 func (r Result) Holds() bool { return r.load.Holds() }
 
 // String explains the verdict in a line.
@@ -80,7 +82,8 @@ func (r Result) String() string {
 	return wording.Load(r.load)
 }
 
-// Records reads back each request of the load, in order of arrival.
+// Records reads back each request that the result counts, in order of arrival.
+// After a lead-in the first has an Index above 0, so match a record with its prompt by that, and not by its place in the slice.
 func (r Result) Records() (records []Record) {
 	if r.load == nil {
 		return nil

@@ -18,7 +18,8 @@ import (
 // Found is what a search found on one config. Rates are in requests a second.
 type Found struct {
 	Config string
-	// Rate is the highest that was both feasible and sustained, or 0 if none was.
+	// Rate is the one that the search's longest passing probe showed to hold in the long run, or 0 if none was shown.
+	// It errs on the safe side: the true capacity is likely to lie between it and Upper.
 	Rate, RatePerGPU float64
 	// Upper is the lowest rate that was shown to be too high, or +Inf if none was.
 	Upper float64
@@ -29,11 +30,11 @@ func foundOf(c result.Capacity) Found {
 	return Found{c.Config, c.Rate, c.RatePerGPU, cmp.Or(c.Upper, math.Inf(1)), c.Note}
 }
 
-// Search finds the highest rate at which each config is both feasible and
-// sustained, under the workload and the SLO of the settings.
+// Search finds a rate that each config holds in the long run, as near its capacity as SLOBENCH_SEARCH_BUDGET
+// allows, under the workload and the SLO of the settings.
 //
-// It fails t if that is below SLOBENCH_MIN_RATE or, with none required, if no
-// rate passes. Several configs compete as in [Run.Table].
+// It fails t unless it shows that SLOBENCH_MIN_RATE holds or, with none required, that some
+// rate does. Several configs compete as in [Run.Table].
 func (r *Run) Search(t *testing.T) {
 	t.Helper()
 	r.SearchFor(t, Load{})
@@ -56,8 +57,8 @@ func (r *Run) SearchFor(t *testing.T, load Load) (capacities []Found) {
 
 // Tune finds the config that sustains the most per GPU, in far less server time than [Run.Search] takes over all of them.
 //
-// It searches one of each set of configs that differ only in batch limits, predicts the others from it, and starts only
-// those that may beat the best so far. Each that it starts is a subtest. It fails t as Search does, and also
+// It searches one of each set of configs that differ only in batch limits, predicts the others from it, and searches each of those
+// unless a prediction that has proved good rules it out. Each that it starts is a subtest. It fails t as Search does, and also
 // if SLOBENCH_MAX_DURATION or SLOBENCH_MAX_TOKENS leaves the answer open.
 //
 // It returns what "best" in run.json holds: the config to choose, which is zero if none passed, and those that may be as good.

@@ -62,6 +62,7 @@ var (
 	Unsteady      = kind("unsteady", Undecided)
 	Drifting      = kind("drifting", Undecided)
 	ClassUntested = kind("class_untested", Undecided)
+	ClassUnsent   = kind("class_unsent", Undecided)
 
 	// What else bears on reading a load.
 	NearPass         = kind("near_pass", Passed)

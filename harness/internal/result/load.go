@@ -2,6 +2,7 @@ package result
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -34,6 +35,9 @@ const (
 	Timed    Use = "timed"    // it is a benchmark's trial, in which no request may fail
 	Compared Use = "compared" // it is a trial for the gate
 )
+
+// Judged reports whether a load is sent for a verdict of its own, and not as one of many trials that must be alike.
+func (u Use) Judged() bool { return u == Asserted || u == Observed }
 
 // State says how far a load got.
 type State string
@@ -129,11 +133,27 @@ func (l *Load) Repeats(other *Load) bool {
 
 // VerdictIn returns what l showed in one of its tiers, or how far it got. l may be nil.
 func (l *Load) VerdictIn(tier int) Verdict {
-	v := l.AsSent(tier)
-	if v.Decided() && l.Grows() && l.Summary.Tiers[tier].Unproven != nil {
+	if l.Unproven(tier) != nil {
 		return Unproven
 	}
-	return v
+	return l.AsSent(tier)
+}
+
+// Unproven returns why a valid load has no verdict in a tier, or nil. One that grows must show the long run.
+// Any other is judged on just its requests, but cannot hold for a class of its mix that it never sent.
+func (l *Load) Unproven(tier int) *Finding {
+	switch v := l.AsSent(tier); {
+	case v.Decided() && l.Grows():
+		return l.Summary.Tiers[tier].Unproven
+	case v != Feasible || l.Probe || !l.Use.Judged():
+		return nil
+	}
+	for _, class := range l.Classes {
+		if !slices.ContainsFunc(l.Summary.Tiers[tier].Classes, func(c ClassScore) bool { return c.Class == class }) {
+			return &Finding{Kind: ClassUnsent, Name: class, Of: l.Summary.Requests}
+		}
+	}
+	return nil
 }
 
 // AsSent is [Load.VerdictIn] with no regard to the long run, as for a load of fixed length.

@@ -86,6 +86,21 @@ func (s *Session) Budget(required bool) time.Duration {
 	return max(time.Nanosecond, s.Settings.SearchBudget/5)
 }
 
+// Unbounded returns a load whose length nobody chose, made as long as its verdict needs. An open loop grows, and a closed one
+// lasts until it has tested each class. The trials of a benchmark or a gate must stay alike, and so keep their length.
+func (s *Session) Unbounded(spec result.Spec) result.Spec {
+	switch {
+	case !spec.Use.Judged():
+	case spec.OpenLoop():
+		spec.Budget = s.Budget(spec.Required)
+	default:
+		if j, err := s.inputs.job(spec, nil); err == nil { // [Session.Resolve] reports the error
+			spec.Requests = j.Covering()
+		}
+	}
+	return spec
+}
+
 // paced fits a load that grows to e's speed, and to the time and the tokens that the rest of the plan leaves it.
 func (e *Endpoint) paced(j traffic.Job) traffic.Job {
 	j = forecast.Paced(j, &e.unloaded)

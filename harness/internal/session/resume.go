@@ -37,7 +37,11 @@ func (s *Session) resume() error {
 	if changes := settings.Diff(run.Settings, s.Settings); len(changes) > 0 {
 		return fmt.Errorf("cannot resume the run in %s, because these have changed:\n  %s", s.store.dir.Path, strings.Join(changes, "\n  "))
 	}
-	if err := cmp.Or(s.inputs.checkInputs(run), s.checkPrograms(run), s.store.dir.Rewind(run)); err != nil {
+	changed := cmp.Or(s.inputs.checkInputs(run), s.checkPrograms(run))
+	if s.Settings.SearchBudget > run.Settings.SearchBudget {
+		run.Reopen()
+	}
+	if err := cmp.Or(changed, s.store.dir.Rewind(run)); err != nil {
 		return err
 	}
 	target, price := run.TargetRate(), run.Settings.GPUHourPrice

@@ -92,8 +92,11 @@ func rateSpecs(s *session.Session) []result.Spec {
 	for _, rate := range s.Settings.Rates {
 		spec := result.Spec{Name: fmt.Sprint("rate=", rate), SLO: s.Settings.SLO, Required: rate <= s.Settings.MinRate}
 		spec.Shape = traffic.Shape{Rate: rate, Requests: s.Settings.Requests, Seed: s.Settings.Seed}
-		if !s.Settings.IsSet("REQUESTS") {
-			spec.Budget = s.Budget(spec.Required)
+		switch {
+		case s.Settings.Duration > 0:
+			spec.Requests, spec.Duration = 0, s.Settings.Duration
+		case !s.Settings.IsSet("REQUESTS"):
+			spec = s.Unbounded(spec)
 		}
 		specs = append(specs, spec)
 	}

@@ -139,6 +139,20 @@ func TestShardsHoldTheCapInFlight(t *testing.T) {
 	})
 }
 
+func TestTheLeaderEndsALoadThatGrowsOnceItIsDecided(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		server, shape := serverForShards(t, sim.Config{}), traffic.Shape{Rate: 10, Requests: 64, Budget: 5 * time.Minute, Seed: 1}
+		l, err := measureWithShards(t, optionsForShards(t, server, "SLOBENCH_TTFT_SLO=2s"), result.Spec{Shape: shape}, func() {})
+		require.NoError(t, err)
+		assert.True(t, l.Holds() && l.Shows(0))
+		assert.Positive(t, l.Counted.From)
+		assert.Equal(t, l.Counted.To-l.Counted.From, l.Summary.Requests)
+		assert.InEpsilon(t, 10, l.Summary.AchievedRate, 0.05)
+		assert.Less(t, len(server.Log()), l.Counted.To+50, "the budget would allow 3000")
+	})
+}
+
 func TestShardsKeepConversationsWhole(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {

@@ -201,7 +201,7 @@ func Misses(l *result.Load) (findings []result.Finding) {
 	case l.Verdict() == result.Unsustained:
 		findings = []result.Finding{{Kind: result.QueueGrew}}
 	case l.Verdict() == result.Unproven:
-		findings = []result.Finding{*s.Tiers[0].Unproven}
+		findings = []result.Finding{*l.Unproven(0)}
 	default:
 		findings = []result.Finding{missedIn(s)}
 	}

@@ -102,6 +102,7 @@ var clauses = map[result.Kind]string{
 	result.Unsteady:      "the server had not settled after {{.Of}} requests: its queue was still growing or wandering" + moreTime,
 	result.Drifting:      "the server had not settled: its median {{.Name}} rose from {{.Lag}} to {{.Latency}}" + moreTime,
 	result.ClassUntested: "the class {{.Name}} had too few requests to judge, {{.Of}}, of which {{.Count}} met the SLO" + moreTime,
+	result.ClassUnsent:   "none of its {{.Of}} requests was of the class {{.Name}}, so that was not tested; send more requests",
 
 	result.NearPass:      "a near pass: " + near,
 	result.NearMiss:      "a near miss: " + near,

@@ -32,6 +32,7 @@ type launch struct {
 	t       *testing.T
 	dir     string
 	running sync.WaitGroup
+	enough  int // how many records the leader wants, if not all
 
 	mu      sync.Mutex
 	sent    map[int]time.Time // by index, on the true clock
@@ -60,9 +61,11 @@ func (c *launch) share(shard int, indices ...int) Share {
 			indices = append(indices, index)
 		}
 	}
-	return func(ctx context.Context, origin time.Time, emit func(record.Request)) Report {
+	return func(ctx context.Context, origin time.Time, enough <-chan struct{}, emit func(record.Request)) Report {
 		for _, index := range indices {
 			select {
+			case <-enough:
+				return Report{}
 			case <-time.After(time.Until(origin.Add(time.Duration(index) * gap))):
 			case <-ctx.Done():
 			}
@@ -130,7 +133,10 @@ func (c *launch) send(l *Leader) (o outcome) {
 	if o.err != nil {
 		return o
 	}
-	o.report, o.err = l.Send(ctx, arrivals, c.share(0), func(r record.Request) { o.records = append(o.records, r) })
+	o.report, o.err = l.Send(ctx, arrivals, c.share(0), func(r record.Request) bool {
+		o.records = append(o.records, r)
+		return len(o.records) == c.enough
+	})
 	return o
 }
 
@@ -169,6 +175,18 @@ func TestOneLoad(t *testing.T) {
 		left, err := os.ReadDir(c.dir)
 		require.NoError(t, err)
 		assert.Empty(t, left)
+	})
+}
+
+func TestAllShardsStopWhenTheLeaderHasEnough(t *testing.T) {
+	simulate(t, func(t *testing.T, c *launch) {
+		c.enough = 10
+		c.followPlainly(1, 2)
+		o := c.lead()
+		require.NoError(t, o.err)
+		assert.Len(t, c.sent, 10)
+		assert.Len(t, o.records, 10)
+		assert.Empty(t, c.errs)
 	})
 }
 
