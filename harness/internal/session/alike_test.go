@@ -55,9 +55,9 @@ func TestAnotherSeedIsRefusedWhereItChangesWhatIsSent(t *testing.T) {
 			inBubble(t, twentyASecond, func(r *rig) {
 				seeded := func(seed string) string {
 					if variable == "DATASET=data.jsonl" {
-						return r.servingTrials(1, variable, seed, "INPUT_TOKENS=")
+						return r.servingTrials(1, "ARRIVAL=even", variable, seed, "INPUT_TOKENS=")
 					}
-					return r.servingTrials(1, variable, seed)
+					return r.servingTrials(1, "ARRIVAL=even", variable, seed)
 				}
 				base, next := seeded("SEED=1"), seeded("SEED=2")
 				if _, err := r.gateTexts(base, next); matters {

@@ -103,7 +103,7 @@ func assertAnswers(t *testing.T, file string, server sim.Config, run func(*rig, 
 
 func TestTheAnswerOfASweepClaimsWhatItsLoadsShowed(t *testing.T) {
 	assertAnswers(t, "answers-sweep.txt", slots(1), func(r *rig, variables []string) *result.Run {
-		run, _ := r.sweep(append([]string{"REQUESTS=20", "TTFT_SLO=200ms"}, variables...)...)
+		run, _ := r.sweep(append([]string{"ARRIVAL=even", "REQUESTS=64", "TTFT_SLO=200ms"}, variables...)...)
 		return run
 	},
 		"RATES=1", "RATES=2,4,40", "RATES=2,4", "RATES=2,20 TTFT_SLO=1m", "RATES=20 TTFT_SLO=1m", "RATES=2 TPOT_SLO=5ms",
@@ -111,7 +111,7 @@ func TestTheAnswerOfASweepClaimsWhatItsLoadsShowed(t *testing.T) {
 }
 
 func TestTheAnswerOfSeveralConfigsNamesTheLeaderAndItsLimits(t *testing.T) {
-	const plan = "ttft_slo: 200ms\nrequests: 40\nconfigs:\n  - {name: small, gpus: 1, sim: {ttft: 30ms, tpot: 10ms, slots: 1}}\n" +
+	const plan = "ttft_slo: 200ms\narrival: even\nrequests: 64\nconfigs:\n  - {name: small, gpus: 1, sim: {ttft: 30ms, tpot: 10ms, slots: 1}}\n" +
 		"  - {name: large, gpus: 8, sim: {ttft: 30ms, tpot: 10ms, slots: 3}}\n"
 	assertAnswers(t, "answers-configs.txt", sim.Config{}, func(r *rig, variables []string) *result.Run {
 		return r.contest(result.SweepSuite, plan, variables...)
@@ -120,7 +120,7 @@ func TestTheAnswerOfSeveralConfigsNamesTheLeaderAndItsLimits(t *testing.T) {
 
 func TestTheAnswerOfASearch(t *testing.T) {
 	assertAnswers(t, "answers-search.txt", slots(1), func(r *rig, variables []string) *result.Run {
-		r.search(variables...)
+		r.search(append(variables, "SEARCH_BUDGET=2m")...)
 		return r.stored(result.CapacitySuite)
 	}, "", "MIN_RATE=5 TARGET_RATE=25", "MIN_RATE=50", "TPOT_SLO=5ms")
 }

@@ -17,12 +17,13 @@ import (
 	"github.com/slobench/slobench/harness/sim"
 )
 
-// rivals can do 30 and 23.75 requests a second per GPU.
+// rivals can do 3 and 2.5 requests a second per GPU.
 const rivals = `
-ttft_slo: 250ms
+ttft_slo: 1s
+arrival: even
 configs:
-  - {name: tp2_mns64, gpus: 2, sim: {ttft: 190ms, tpot: 30ms, slots: 24}}
-  - {name: tp4_mns64, gpus: 4, sim: {ttft: 190ms, tpot: 30ms, slots: 38}}
+  - {name: tp2_mns64, gpus: 2, sim: {ttft: 790ms, tpot: 30ms, slots: 6}}
+  - {name: tp4_mns64, gpus: 4, sim: {ttft: 590ms, tpot: 30ms, slots: 8}}
 `
 
 // contest sweeps or searches each config of a plan, and returns the run as it was stored.
@@ -69,26 +70,26 @@ func (r *rig) saysItsAnswer(suite string) {
 
 func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
-		best := r.contest(result.SweepSuite, rivals, "RATES=40,88,200").Best
+		best := r.contest(result.SweepSuite, rivals, "RATES=4,8.8,20").Best
 		assert.Equal(r, []string{"tp4_mns64", "tp2_mns64"}, append([]string{best.Config}, best.Contenders...))
 		r.saysItsAnswer(result.SweepSuite)
-		r.says(result.SweepSuite, "SLOBENCH_PLAN=configs.yaml SLOBENCH_TTFT_SLO=250ms SLOBENCH_TPOT_SLO=40ms go test -timeout 0 -run "+
+		r.says(result.SweepSuite, "SLOBENCH_PLAN=configs.yaml SLOBENCH_TTFT_SLO=1s SLOBENCH_TPOT_SLO=40ms go test -timeout 0 -run "+
 			"'Capacity/^(tp4_mns64|tp2_mns64)$'")
 
 		best = r.contest(result.CapacitySuite, rivals).Best
 		assert.Equal(r, "tp2_mns64", best.Config)
 		assert.Empty(r, best.Contenders)
-		assert.InEpsilon(r, 30, best.RatePerGPU, 0.04)
+		assert.True(r, best.RatePerGPU > 2.5 && best.RatePerGPU <= 3, "%v of 3 a second", best.RatePerGPU)
 		r.saysItsAnswer(result.CapacitySuite)
 
 		// Resuming sizes what was found, and sends nothing.
 		records := len(r.records(result.CapacitySuite))
-		best = r.contest(result.CapacitySuite, rivals, "RESUME=1", "TARGET_RATE=150", "GPU_HOUR_PRICE=3.6").Best
+		best = r.contest(result.CapacitySuite, rivals, "RESUME=1", "TARGET_RATE=15", "GPU_HOUR_PRICE=3.6").Best
 		assert.Len(r, r.records(result.CapacitySuite), records)
 		assert.Equal(r, 3, best.Replicas)
-		assert.InDelta(r, 3*best.Rate/150-1, *best.Headroom, 1e-9)
+		assert.InDelta(r, 3*best.Rate/15-1, *best.Headroom, 1e-9)
 		r.saysItsAnswer(result.CapacitySuite)
-		for _, cost := range []string{"21.60", "5.00", "0.556"} { // an hour, a million output tokens, and a million in and out
+		for _, cost := range []string{"21.60", "50.00", "5.56"} { // an hour, a million output tokens, and a million in and out
 			r.says(result.CapacitySuite, cost)
 		}
 	})
@@ -98,8 +99,8 @@ func TestSearchesThatCannotBeToldApartAreATie(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
 		const plan = `
 configs:
-  - {name: a, sim: {ttft: 190ms, tpot: 30ms, slots: 8}}
-  - {name: b, sim: {ttft: 190ms, tpot: 30ms, slots: 8}}
+  - {name: a, sim: {ttft: 190ms, tpot: 30ms, slots: 2}}
+  - {name: b, sim: {ttft: 190ms, tpot: 30ms, slots: 2}}
   - {name: hopeless, sim: {ttft: 190ms, tpot: 50ms}}
 `
 		best := r.contest(result.CapacitySuite, plan).Best

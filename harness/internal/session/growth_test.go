@@ -108,10 +108,10 @@ func TestResumingWithMoreTimeRepeatsASearchThatHadNoAnswer(t *testing.T) {
 	inBubble(t, eightSlots, func(r *rig) {
 		require.Zero(r, r.search(terse, "SEARCH_BUDGET=2s").Rate)
 		sent := len(r.served())
-		assert.Zero(r, r.search(terse, "RESUME=1").Rate)
+		assert.Zero(r, r.search(terse, "RESUME=1", "SEARCH_BUDGET=2s").Rate)
 		assert.Len(r, r.served(), sent, "the same budget would find no more")
 
-		found := r.search(terse, "RESUME=1", "SEARCH_BUDGET=90s")
+		found := r.search(terse, "RESUME=1", "SEARCH_BUDGET=1m")
 		assert.Positive(r, found.Rate)
 		sent = len(r.served())
 		assert.Equal(r, found.Rate, r.search(terse, "RESUME=1", "SEARCH_BUDGET=3m").Rate)

@@ -145,11 +145,10 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 		loads     []string
 		onlyBurst bool
 	}{
-		"a burst":              {[]string{"RATES=500"}, result.Failed, []string{"not sustained", "infeasible"}, false},
-		"a rate that holds":    {[]string{"RATES=40"}, result.Passed, []string{"feasible", "feasible"}, false},
+		"a burst":              {[]string{"RATES=100"}, result.Failed, []string{"infeasible"}, false},
+		"a rate that holds":    {[]string{"RATES=40"}, result.Passed, []string{"feasible"}, false},
 		"one that shows so":    {[]string{"RATES=4"}, result.Passed, []string{"feasible"}, false},
 		"a length that is set": {[]string{"RATES=500", "REQUESTS=64"}, result.Passed, []string{"feasible"}, true},
-		"no room to grow":      {[]string{"RATES=500", "MAX_TOKENS=6000"}, result.Undecided, []string{"feasible", "skipped"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inBubble(t, server, func(r *rig) {
@@ -163,12 +162,12 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 				if row.onlyBurst {
 					r.says(result.SweepSuite, wording.Finding(run, r.found(verdict.Judge(run).Caveats, result.OnlyBurst)))
 				}
-				assert.Equal(r, 1, strings.Count(r.file("sweep", "bench.txt"), "BenchmarkSweep"), "a repeat is no benchmark of its own")
+				assert.Equal(r, 1, strings.Count(r.file("sweep", "bench.txt"), "BenchmarkSweep"))
 
 				ranked, err := surface.Read(r.out)
 				require.NoError(r, err)
 				assert.Equal(r, row.status != result.Failed, ranked.Ranking.Standings[slo.Tier(200*ms)][0].Rate != nil,
-					"a rate that its repeat refuted is not ranked")
+					"a rate that failed is not ranked")
 				assert.Equal(r, 64, ranked.Contract.Requests)
 
 				source, err := result.Open(filepath.Join(r.out, "sweep"))
@@ -179,6 +178,15 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestABurstWithNoRoomToGrowIsUndecided(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 250 * ms, TPOT: 100 * ms, Slots: 50}, func(r *rig) {
+		run, err := r.sweep("RATES=500", "MAX_TOKENS=6000", "TPOT_SLO=200ms")
+		r.requireStopped(err, result.OutOfBudget)
+		assert.Equal(r, result.Undecided, run.Status)
+		assert.Empty(r, r.served())
+	})
 }
 
 func TestTraceRowsOverTheContextAreMisses(t *testing.T) {
@@ -218,10 +226,11 @@ func TestDriftIsStatedBesideTheVerdictAndDrawn(t *testing.T) {
 				assert.Equal(r, result.Passed, run.Status)
 				caveats := verdict.Judge(run).Caveats
 				if name == "drifting" {
-					require.Equal(r, []result.Finding{result.Finding{Kind: result.Drifted}.About(run.Loads[0])}, caveats)
+					assert.Equal(r, result.Finding{Kind: result.Drifted}.About(run.Loads[0]), r.found(caveats, result.Drifted))
+					assert.True(r, run.Loads[0].TooShort(), "it passes on just its requests")
 					assert.InDelta(r, 95, float64(run.Loads[0].Summary.Drift.Medians[0]), 5)
 					assert.InDelta(r, 850, float64(run.Loads[0].Summary.Drift.Medians[9]), 50)
-					assert.Contains(r, r.unwrapped(), wording.Finding(run, caveats[0])+"\nPASSED: ")
+					assert.Contains(r, r.unwrapped(), wording.Finding(run, r.found(caveats, result.Drifted)))
 				} else {
 					assert.Empty(r, caveats)
 				}

@@ -22,9 +22,9 @@ func TestARunThatCannotMeetTheDeadlineStopsAfterItsWarmUp(t *testing.T) {
 		start := time.Now()
 		r.deadline = start.Add(10 * time.Minute)
 		run, err := r.sweep("RATES=0.1,0.2")
-		require.ErrorContains(r, err, "15m46s")
+		require.ErrorContains(r, err, "16m16s")
 		assert.Equal(r, result.OutOfBudget, session.FindingOf(err).Kind)
-		messagetest.Assert(r, err, "-timeout … 33")
+		messagetest.Assert(r, err, "-timeout … 34")
 		assert.Equal(r, result.Undecided, run.Status)
 		assert.Empty(r, r.served())
 		assert.Less(r, time.Since(start), 3*time.Second)
@@ -41,7 +41,7 @@ func TestARunThatCannotMeetTheDeadlineStopsAfterItsWarmUp(t *testing.T) {
 func TestARunThatOverrunsItsForecastEndsBeforeTheDeadline(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 10 * time.Second, Slots: 1}, func(r *rig) {
 		r.deadline = time.Now().Add(5 * time.Minute)
-		run, err := r.sweep("RATES=10")
+		run, err := r.sweep("RATES=10", "REQUESTS=64")
 		assert.ErrorContains(r, err, "-timeout")
 		assert.Equal(r, result.Interrupted, run.Status)
 		assert.True(r, time.Now().Before(r.deadline))
@@ -52,7 +52,7 @@ func TestARunThatOverrunsItsForecastEndsBeforeTheDeadline(t *testing.T) {
 func TestTheTimeCapHolds(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 930 * ms, TPOT: 10 * ms, Slots: 1}, func(r *rig) {
 		start := time.Now()
-		run, err := r.sweep("RATES=0.5,8,16", "REQUESTS=20", "MAX_DURATION=50s")
+		run, err := r.sweep("RATES=0.5,8,16", "REQUESTS=20", "MAX_DURATION=50s", "ARRIVAL=even")
 		require.NoError(r, err)
 		assert.Equal(r, []string{"feasible", "stopped", "skipped"}, verdicts(run))
 		assert.Equal(r, 50*time.Second, time.Since(start))
@@ -117,7 +117,7 @@ func TestTheTokenCapHolds(t *testing.T) {
 	})
 	t.Run("too low for a verdict", func(t *testing.T) {
 		inBubble(t, twentyASecond, func(r *rig) {
-			_, err := r.sweep("RATES=1", "MAX_TOKENS=2000")
+			_, err := r.sweep("RATES=1", "REQUESTS=64", "MAX_TOKENS=2000")
 			messagetest.Assert(r, err, "4608")
 			assert.Empty(r, r.served())
 		})

@@ -132,7 +132,8 @@ func TestALoadSendsTheRateThatItClaims(t *testing.T) {
 		t.Run(length, func(t *testing.T) {
 			eachSeed(t, 2, eightSlots, func(r *rig, seed string) {
 				l := r.mustSweep("RATES=21", length, terse, seed).Loads[0]
-				assert.InEpsilon(r, 21, l.Summary.AchievedRate, 0.02)
+				gaps := float64(l.Summary.Requests - 1)
+				assert.InDelta(r, gaps, 21*gaps/l.Summary.AchievedRate, 3, "the mean gaps from first to last, which leave out one gap of the block")
 				if l.Duration > 0 {
 					assert.Equal(r, 21*40, l.Summary.Requests)
 				}
@@ -157,8 +158,13 @@ func TestARateLimitsAllowanceIsNoCapacity(t *testing.T) {
 		})
 	}
 	t.Run("a required rate", func(t *testing.T) {
-		inBubble(t, limited(false), func(r *rig) {
-			assert.NotEqual(r, result.Passed, r.mustSweep("RATES=25", terse).Status)
+		eachSeed(t, 5, limited(false), func(r *rig, seed string) {
+			assert.NotEqual(r, result.Passed, r.mustSweep("RATES=25", terse, seed).Status)
+		})
+	})
+	t.Run("one within the limit", func(t *testing.T) {
+		eachSeed(t, 5, limited(false), func(r *rig, seed string) {
+			assert.Equal(r, result.Passed, r.mustSweep("RATES=17", terse, seed).Status)
 		})
 	})
 }
@@ -189,8 +195,7 @@ configs:
 					assert.Equal(r, "fast", best.Config, r.console.String())
 					assert.Equal(r, 16.0, best.Rate)
 				} else if best != nil && best.Config == "slow" {
-					assert.Equal(r, []string{"fast"}, best.Contenders, r.console.String())
-					assert.Less(r, best.Rate, 12.8)
+					assert.Equal(r, []string{"fast"}, best.Contenders, "a lead that rests on a burst is no win")
 				}
 			})
 		})

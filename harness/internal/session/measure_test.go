@@ -28,7 +28,7 @@ var twentyASecond = sim.Config{TTFT: 190 * ms, TPOT: 30 * ms, Slots: 8}
 
 func TestRecordsAgreeExactlyWithTheServersLog(t *testing.T) {
 	inBubble(t, sim.Config{MaxSeqs: 8, MaxBatchedTokens: 1024}, func(r *rig) {
-		_, err := r.sweep("RATES=60", "ARRIVAL=poisson", "INPUT_TOKENS=uniform:100:3000", "OUTPUT_TOKENS=uniform:20:200")
+		_, err := r.sweep("RATES=60", "REQUESTS=64", "INPUT_TOKENS=uniform:100:3000", "OUTPUT_TOKENS=uniform:20:200")
 		require.NoError(r, err)
 		records, log := r.records(result.SweepSuite), r.served()
 		require.Len(r, records, 64)
@@ -48,7 +48,7 @@ func TestRecordsAgreeExactlyWithTheServersLog(t *testing.T) {
 
 func TestASweepMarksWhatIsNotSustainedAndStopsWhenHopeless(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
-		run, err := r.sweep("RATES=10,26,200,400,800", "GPUS=2")
+		run, err := r.sweep("RATES=10,26,200,400,800", "GPUS=2", "ARRIVAL=even", "REQUESTS=64")
 		require.NoError(r, err)
 		assert.Equal(r, []string{"feasible", "not sustained", "infeasible", "infeasible", "skipped"}, verdicts(run))
 		assert.Equal(r, result.Queueing, run.Loads[2].Diagnosis.Cause)
@@ -73,7 +73,7 @@ func TestASweepMarksWhatIsNotSustainedAndStopsWhenHopeless(t *testing.T) {
 
 func TestTheScheduleHashIsThatOfTheReference(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: ms}, func(r *rig) {
-		run, err := r.sweep("RATES=0.1", "INPUT_TOKENS=2048", "OUTPUT_TOKENS=128", "METRICS=0")
+		run, err := r.sweep("RATES=0.1", "ARRIVAL=even", "REQUESTS=64", "INPUT_TOKENS=2048", "OUTPUT_TOKENS=128", "METRICS=0")
 		require.NoError(r, err)
 		assert.Equal(r, "37e166453683700c9df7abffa278431119205a29c83e92211ffa69d90e1dca0e", run.Loads[0].ScheduleHash)
 	})
@@ -81,11 +81,11 @@ func TestTheScheduleHashIsThatOfTheReference(t *testing.T) {
 
 func TestAQueueInTheClientIsReportedAndNotCalledSustained(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 500 * ms}, func(r *rig) {
-		run, err := r.sweep("RATES=10", "MAX_IN_FLIGHT=1", "REQUESTS=20", "TTFT_SLO=1m")
+		run, err := r.sweep("RATES=10", "MAX_IN_FLIGHT=1", "REQUESTS=64", "TTFT_SLO=1m", "ARRIVAL=even")
 		require.NoError(r, err)
 		s := run.Loads[0].Summary
 		assert.Equal(r, result.FellBehind, s.Sustained)
-		assert.Equal(r, record.Millis(19*400), s.Wait.Max)
+		assert.Equal(r, record.Millis(63*400), s.Wait.Max)
 		assert.Equal(r, record.Millis(500), s.TTFT.Max)
 		assert.Contains(r, r.unwrapped(), wording.Clause(r.found(s.Findings, result.Waited)))
 	})
@@ -99,7 +99,7 @@ func TestAQuarterFailingInEachWayIsReportedExactly(t *testing.T) {
 	} {
 		t.Run(string(fault), func(t *testing.T) {
 			inBubble(t, sim.Config{TTFT: 10 * ms, TPOT: ms, Faults: []sim.Fault{{Kind: fault, Every: 4, After: 8}}}, func(r *rig) {
-				run, err := r.sweep("RATES=5", "WARMUP=8", "TIMEOUT=3s")
+				run, err := r.sweep("RATES=5", "REQUESTS=64", "WARMUP=8", "TIMEOUT=3s")
 				require.NoError(r, err)
 				s := run.Loads[0].Summary
 				assert.Equal(r, result.Infeasible, s.Verdict)

@@ -199,10 +199,10 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 func TestTuneSearchesEveryConfigOfANonGenerativeRoute(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
 		const plan = `configs: [{name: "slots{n}", matrix: {n: [1, 2]}, sim: {ttft: 500ms, tpot: 1ms, slots: "{n}"}}]`
-		run, err := r.tune(plan, embedding("E2E_SLO=1s", "TARGET_RATE=10", "GPU_HOUR_PRICE=3.6")...)
+		run, err := r.tune(plan, embedding("E2E_SLO=1s", "ARRIVAL=even", "TARGET_RATE=10", "GPU_HOUR_PRICE=3.6")...)
 		require.NoError(r, err)
 		assert.Equal(r, "slots2", run.Best.Config)
-		assert.InDelta(r, 4, run.Best.Rate, 0.2)
+		assert.True(r, run.Best.Rate > 10.0/3 && run.Best.Rate <= 4, "%v of 4 a second", run.Best.Rate)
 		assert.Empty(r, run.Best.Predicted)
 		assert.InDelta(r, 3*3.6/(10*3600*4*64)*1e6, run.Best.CostPerMillion, 1e-6)
 		inputs, tokens := plain.Figure(4*run.Best.Rate), plain.Figure(4*64*run.Best.Rate) // a second

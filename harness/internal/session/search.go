@@ -35,10 +35,11 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 		return found, err
 	}
 	opts := capacity.Options{PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate, MaxConcurrency: set.MaxInFlight, Aim: aim}
-	traceRate, err := e.findPeak(spec)
+	traceRate, turns, err := e.findPeak(spec)
 	if err != nil {
 		return result.Capacity{}, err
 	}
+	opts.Turns = turns
 	if traceRate > 0 && set.IsSet("TRACE_SPEED") {
 		opts.Required = traceRate * set.TraceSpeed
 	}
@@ -93,24 +94,25 @@ func (e *Endpoint) reuseSearch(spec result.Spec, trial int) (found result.Capaci
 	return found, false, nil
 }
 
-// findPeak stores the busiest stretch of the trace that a search is to play, and returns its rate, or 0 if there is no trace.
-func (e *Endpoint) findPeak(spec result.Spec) (rate float64, err error) {
+// findPeak stores the busiest stretch of the trace that a search is to play, and returns its rate and the mean
+// requests of its sessions, or zeros if there is no trace.
+func (e *Endpoint) findPeak(spec result.Spec) (rate, turns float64, err error) {
 	in := e.s.inputs
 	if in.sources.Trace == nil || spec.Class != nil {
-		return 0, nil
+		return 0, 0, nil
 	}
 	whole, err := in.sources.Job(in.ctx, traffic.Shape{Speed: 1}, false, nil)
 	if err == nil && whole.Replay.Rate() == 0 {
 		err = errors.New("all the requests or sessions of the trace arrive at once, so it has no speed to search for")
 	}
 	if err != nil {
-		return 0, e.die(err)
+		return 0, 0, e.die(err)
 	}
-	_, peak := whole.Replay.Busiest()
+	stretch, peak := whole.Replay.Busiest()
 	e.s.run.Peak = &peak
 	e.s.live.Say(whole.Replay.Overview())
 	e.s.live.Say(fmt.Sprintf("The search plays its busiest stretch, %v.", peak))
-	return peak.Rate, nil
+	return peak.Rate, float64(stretch.Rows) / float64(stretch.Len()), nil
 }
 
 func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int) (capacity.Ending, error) {

@@ -174,7 +174,7 @@ func TestShardsKeepTheSessionsOfATraceWholeAndOnTime(t *testing.T) {
 		l, err := measureWithShards(t, all, result.Spec{Shape: traffic.Shape{Speed: 2}}, func() {})
 		require.NoError(t, err)
 		assert.Equal(t, []int{6, 0}, []int{l.Summary.Requests, l.Summary.Failed})
-		assert.InDelta(t, 10_000+1003, float64(l.Summary.Elapsed), 1)
+		assert.InDelta(t, 1000+18_000+1003, float64(l.Summary.Elapsed), 1)
 	})
 }
 

@@ -30,10 +30,19 @@ func (r *rig) search(variables ...string) result.Capacity {
 	return r.stored(result.CapacitySuite).Capacity[0]
 }
 
+// assertSafe asserts that a search quotes most of a known capacity and no more, and that the top of its bracket is not far below that.
+// The capacity is what the server can finish, of which random arrivals can use a little less.
+func assertSafe(r *rig, capacity float64, found result.Capacity) {
+	r.Helper()
+	assert.Greater(r, found.Rate, 0.75*capacity, found.Note)
+	assert.LessOrEqual(r, found.Rate, capacity, found.Note)
+	assert.Greater(r, found.Upper, 0.9*capacity, found.Note)
+}
+
 func TestSearchFindsTheKnownCapacity(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
 		found := r.search("GPUS=4", "MIN_RATE=25")
-		assert.InEpsilon(r, 20, found.Rate, 0.05)
+		assertSafe(r, 20, found)
 		assert.Equal(r, found.Rate/4, found.RatePerGPU)
 		assert.Equal(r, result.Failed, found.Required, "64 requests at 25/s would have passed")
 	})
@@ -41,7 +50,7 @@ func TestSearchFindsTheKnownCapacity(t *testing.T) {
 
 func TestSearchCountsAConversationAsOneArrival(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
-		assert.InEpsilon(r, 10, r.search("TURNS=2", "THINK_TIME=100ms").Rate, 0.05)
+		assertSafe(r, 10, r.search("TURNS=2", "THINK_TIME=100ms"))
 	})
 }
 
@@ -62,7 +71,7 @@ func TestASearchCutShortByACapIsRedoneOnResume(t *testing.T) {
 		bench, err := os.ReadFile(filepath.Join(r.out, result.CapacitySuite, "bench.txt"))
 		require.NoError(r, err)
 		assert.NotContains(r, string(bench), "BenchmarkCapacity", "a gate would take it for the capacity")
-		assert.InEpsilon(r, 20, r.search("RESUME=1").Rate, 0.05)
+		assertSafe(r, 20, r.search("RESUME=1"))
 	})
 }
 

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
@@ -59,7 +58,7 @@ func TestASessionsTurnsCarryTheirHistoryAtTheirOwnPace(t *testing.T) {
 {"session_id": "b", "timestamp": 100, "input_length": 600, "output_length": 10}
 {"session_id": "b", "timestamp": 2100, "input_length": 50, "output_length": 10}`, 2)
 		assert.Equal(r, result.Passed, run.Status)
-		assert.Equal(r, []record.Millis{0, 100 + 250, 50, 1050}, each(records, dueOf))
+		assert.Equal(r, []record.Millis{0, 100 + 500, 50, 50 + 2000}, each(records, dueOf))
 		assert.Equal(r, []int{1, 2, 1, 2}, each(records, func(r record.Request) int { return r.Turn }))
 		for _, later := range []record.Request{records[1], records[3]} {
 			assert.InDelta(r, 600+10+50+8, later.InputTokens, 8, "with some tokens of the chat template")
@@ -144,8 +143,8 @@ func TestAWindowOpensASessionWithTheHistoryThatItHadByThen(t *testing.T) {
 	})
 }
 
-// Each session is three replies of 80 ms, and the server gives one at a time: 4.17 sessions a second.
-func TestASearchOnSessionsCountsSessionsAndKeepsItsBudget(t *testing.T) {
+// Each session is three replies of 80 ms, and the server gives one at a time: 12.5 requests a second.
+func TestASearchOnSessionsCountsRequestsAndKeepsItsBudget(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 10 * ms, TPOT: 10 * ms, Slots: 1}, func(r *rig) {
 		var trace strings.Builder
 		for i := range 100 {
@@ -160,9 +159,8 @@ func TestASearchOnSessionsCountsSessionsAndKeepsItsBudget(t *testing.T) {
 		require.NoError(r, err)
 		e.Close()
 		s.Close(false)
-		assert.InEpsilon(r, 4.17, found.Speed, 0.1)
+		assertSafe(r, 12.5, found)
 		assert.Less(r, time.Since(began), 6*time.Minute)
-		assert.Contains(r, found.Note, wording.Clause(r.found(found.Findings, result.OpenSessions)))
 	})
 }
 

@@ -35,8 +35,7 @@ func (t *allowanceTally) add(r *record.Request) {
 // emptying returns a finding on the allowance that the load would exhaust first if it went on, or nil if there is none.
 func (t *allowanceTally) emptying() (first *result.Finding) {
 	for _, name := range slices.Sorted(maps.Keys(t.byName)) {
-		all := t.byName[name]
-		slices.SortFunc(all, func(a, b reading) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(b.left, a.left)) })
+		all := t.byName[name].inOrder()
 		pace := all.overdraft()
 		if pace == 0 {
 			continue
@@ -49,12 +48,49 @@ func (t *allowanceTally) emptying() (first *result.Finding) {
 	return first
 }
 
+// sinking reports whether an allowance that would not last a day was never again as full as early in the load.
+// One that is refilled faster than it is used keeps coming back, so only a longer load can tell this from chance.
+func (t *allowanceTally) sinking() bool {
+	const leeway = 0.01 // of the readings
+	for _, rs := range t.byName {
+		third := len(rs) / 3
+		if third < 2 || len(rs.inOrder().resets()) > 0 {
+			continue
+		}
+		late := rs[len(rs)-third:].fullest()
+		fall := rs[:third].fullest() - late
+		if fall > rs.meanStep()*max(1, leeway*float64(len(rs))) && late*rs[third:].span() < fall*day.Seconds() {
+			return true
+		}
+	}
+	return false
+}
+
+const day = 24 * time.Hour
+
+// inOrder sorts rs by time, and returns it.
+func (rs readings) inOrder() readings {
+	slices.SortFunc(rs, func(a, b reading) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(b.left, a.left)) })
+	return rs
+}
+
+func (rs readings) fullest() float64 {
+	return slices.MaxFunc(rs, func(a, b reading) int { return cmp.Compare(a.left, b.left) }).left
+}
+
+func (rs readings) meanStep() (mean float64) {
+	for i := 1; i < len(rs); i++ {
+		mean += math.Abs(rs[i].left-rs[i-1].left) / float64(len(rs))
+	}
+	return mean
+}
+
 // overdraft returns by how much the allowance falls in a second, or 0 if it will last.
 //
 // One that was never reset must last a day. One that was reset belongs to a fixed window, and has been shown to last
 // if the load saw a whole window. Otherwise a full allowance must last a minute, which is the usual window.
 func (rs readings) overdraft() float64 {
-	stretch, allowance, needed := rs, rs[len(rs)-1].left, 24*time.Hour
+	stretch, allowance, needed := rs, rs[len(rs)-1].left, day
 	if resets := rs.resets(); len(resets) > 0 {
 		first, last := resets[0], resets[len(resets)-1]
 		stretch, allowance, needed = rs[:first], rs[last].left, time.Minute
@@ -77,12 +113,9 @@ func (rs readings) span() float64 { return rs[len(rs)-1].at - rs[0].at }
 // Those of the load's first tenth are left out, since any pause fills a bucket that is nearly full.
 func (rs readings) resets() (indices []int) {
 	const leap, restored = 5, 0.9
-	full, steps := rs[0].left, 0.0
-	for i := 1; i < len(rs); i++ {
-		full, steps = max(full, rs[i].left), steps+math.Abs(rs[i].left-rs[i-1].left)
-	}
+	full, step := rs.fullest(), rs.meanStep()
 	for i := 1 + len(rs)/10; i < len(rs); i++ {
-		if rise := rs[i].left - rs[i-1].left; rise > leap*steps/float64(len(rs)) && rise >= restored*(full-rs[i-1].left) {
+		if rise := rs[i].left - rs[i-1].left; rise > leap*step && rise >= restored*(full-rs[i-1].left) {
 			indices = append(indices, i)
 		}
 	}

@@ -287,7 +287,7 @@ func (t *Tally) judgeLongRun(s *result.Summary) {
 	case unsteady != nil:
 	case s.Drift != nil:
 		unsteady = &result.Finding{Kind: result.Drifting, Name: s.Drift.Metric, Latency: s.Drift.Medians[len(s.Drift.Medians)-1], Lag: s.Drift.Medians[0]}
-	case s.Sustained == result.TooShort:
+	case s.Sustained == result.TooShort, t.allowance.sinking():
 		unsteady = &result.Finding{Kind: result.Unsteady, Of: s.Requests}
 	}
 	if unsteady != nil && s.Sustained == result.KeptUp {

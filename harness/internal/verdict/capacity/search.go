@@ -21,6 +21,8 @@ type Options struct {
 	Required float64       // a rate to decide on, in requests a second; 0 is none
 	// MaxConcurrency is the most requests that the search plans to have in flight; 0 is 1024.
 	MaxConcurrency int
+	// Turns is how many requests a session has on average, if rates count those and not the sessions; 0 is 1.
+	Turns float64
 	Aim
 }
 

@@ -56,7 +56,7 @@ func (s *search) survey(ctx context.Context) error {
 		s.alone = min(took(alone), latencyOf(wave))
 		s.latency, last = max(s.alone, decoding), wave
 		// Random arrivals need room for their peaks, and the more so the fewer requests are in flight.
-		s.guess = rate / (1 + 1.5/math.Sqrt(max(1, rate*s.latency)))
+		s.guess = cmp.Or(s.Turns, 1) * rate / (1 + 1.5/math.Sqrt(max(1, rate*s.latency)))
 		if slow || took(wave) > slowdown*s.alone || widening*took(wave) > s.Budget.Seconds()/10 || s.Bar > 0 && s.guess > s.Bar {
 			break
 		}
