@@ -74,7 +74,7 @@ var pinnedRuns = []pinnedRun{
 	{release: secondRelease, dir: "runs/serving", status: "passed", count: 6},
 	{release: secondRelease, dir: "runs/serving-embeddings", status: "passed"},
 	{release: secondRelease, dir: "runs/smoke", status: "passed"},
-	{release: secondRelease, dir: "runs/sweep", status: "passed"},
+	{release: secondRelease, dir: "runs/sweep", status: "passed", corrected: separation},
 	{release: secondRelease, dir: "runs/tune", status: "passed", unfinished: true}, // it left two configs to unchecked predictions
 }
 

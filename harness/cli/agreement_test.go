@@ -25,6 +25,9 @@ import (
 
 const pinned = "../../e2e/testdata/released/"
 
+// tooShortToWin has the sweeps whose release named a winner from loads that do not show the long run, and the rivals that this leaves.
+var tooShortToWin = map[string][]string{"56bdb89/runs/sweep": {"slow", "large"}, "56bdb89/runs/resumed": {"slow", "large"}}
+
 // A copiedJudgement is what a run.json says for scripts.
 type copiedJudgement struct {
 	Status result.Outcome
@@ -126,6 +129,9 @@ func TestAllOutputsOfAPinnedRunAgree(t *testing.T) {
 			released := parse[copiedJudgement](t, readText(t, path))
 			if name == "56bdb89/runs/gate-unstarted" { // that release blamed the candidate for a baseline that would not start
 				released.Status = result.Undecided
+			}
+			if contenders, ok := tooShortToWin[name]; ok {
+				released.Best.Contenders = contenders
 			}
 			assert.Equal(t, released.Status, j.Outcome)
 			assert.Subset(t, wording.Clauses(j.Notes), released.Notes)

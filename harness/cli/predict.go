@@ -57,7 +57,7 @@ which includes a run to which no model can be fitted.`,
 		f.IntVar(l.value, l.name, 0, l.usage)
 	}
 	addSLOFlags(cmd)
-	f.BoolVar(&o.capacity, "capacity", false, "also predict the highest rate that holds, as TestCapacity would find it")
+	f.BoolVar(&o.capacity, "capacity", false, "also predict the highest rate that holds in the long run")
 	f.StringVar(&o.config, "config", "", "predict only the config of this `name`")
 	f.StringVar(&o.name, "name", "", "the name of that config in the prediction; slobench fidelity matches configs by name")
 	f.StringVar(&o.save, "save", "", "write that config's model to `FILE`, for slobench sim --fitted")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -40,9 +41,9 @@ func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface
 			}
 			traits := job.Source.Traits()
 			l := &result.Load{
-				Config: f.config.Name, Trial: 1, Spec: result.Spec{Name: "rate=" + plain.Number(rate), Shape: job.Shape, SLO: asked.slo},
+				Config: f.config.Name, Trial: 1, Spec: result.Spec{Name: "rate=" + plain.Number(rate), Shape: p.Job.Shape, SLO: asked.slo},
 				Workload: traits.Description, Shared: traits.Shared, State: result.Completed, Definitions: result.Definitions, Summary: &p.Summary,
-				ScheduleHash: job.Scheduled().Hash(0, predict.MaxRequests, asked.ttftLimit),
+				ScheduleHash: p.Job.Hash(p.Counted.From, cmp.Or(p.Counted.To, predict.MaxRequests), asked.ttftLimit), Counted: p.Counted,
 			}
 			l.Rate, l.Speed = rate, 0
 			run.Loads, predictions[l.Key()] = append(run.Loads, l), p

@@ -17,12 +17,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/predict"
 	"github.com/slobench/slobench/harness/sim"
 	"github.com/slobench/slobench/internal/messagetest"
 )
@@ -207,4 +212,31 @@ func TestPredict(t *testing.T) {
 			messagetest.Assert(t, err, cause)
 		}
 	})
+}
+
+func TestTheSurfaceOfADefaultSweepCanBeFitted(t *testing.T) {
+	t.Parallel()
+	truth := predict.Model{Cost: batch.Cost{Step: 10 * time.Millisecond, Prefill: 40 * time.Microsecond, Decode: []time.Duration{1e6}}}
+	set, err := settings.Load([]string{"SLOBENCH_INPUT_TOKENS=512", "SLOBENCH_OUTPUT_TOKENS=32"}, ".", "")
+	require.NoError(t, err)
+	asked := sweep{classes: set.Workload, rates: []float64{1, 4, 8}, slo: set.SLO}
+	asked.job.Shape = traffic.Shape{Requests: set.Requests, Budget: set.SearchBudget, Seed: 7, Arrival: &set.Arrival}
+	asked.job.Source, err = workload.NewMix(t.Context(), set.Workload, 7)
+	require.NoError(t, err)
+	measured, err := predictSurface([]fitted{{config: &result.Config{Name: "a", GPUs: 1}, Model: truth}}, asked, nil)
+	require.NoError(t, err)
+	measured.Contract.Predicted = false
+	path := filepath.Join(t.TempDir(), "measured.json")
+	require.NoError(t, result.WriteFile(path, measured.Write))
+
+	out, _, err := runSurfaceCommand(predictCommand(), path, "--json")
+	require.NoError(t, err)
+	predicted, err := surface.Read(surfaceFile(t, out))
+	require.NoError(t, err)
+	assert.Equal(t, set.Arrival, predicted.Contract.Arrival)
+	for _, rate := range asked.rates {
+		want, got := measured.Ranking.Load("a", rate), predicted.Ranking.Load("a", rate)
+		assert.True(t, got.Grows(), rate)
+		assert.InEpsilon(t, float64(want.Summary.TPOT.P50), float64(got.Summary.TPOT.P50), 0.1, rate)
+	}
 }

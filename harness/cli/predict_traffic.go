@@ -41,7 +41,7 @@ type trafficFlags struct {
 func (t *trafficFlags) add(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.Float64SliceVar(&t.rates, "rates", nil, "requests a second, such as `1,2,4`")
-	f.IntVar(&t.requests, "requests", 0, "requests in each load")
+	f.IntVar(&t.requests, "requests", 0, "a fixed number of requests in each load")
 	f.TextVar(&t.lengths.Input, "input-tokens", workload.Length{}, "prompt `length`, such as 4096 or lognormal:1000:400")
 	f.TextVar(&t.lengths.Output, "output-tokens", workload.Length{}, "reply `length`, written the same way")
 	f.Func("arrival", "`gaps` between requests: even, poisson or gamma:SHAPE", func(text string) error {
@@ -85,7 +85,8 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 	set, own := source.Run.Settings, predict.Longest(loads)
 	if source.Surface != nil {
 		c := source.Surface.Contract
-		set.Requests, set.Seed, set.Arrival, s.cached = cmp.Or(c.Requests, len(own.Records)), predict.DefaultSeed, own.Arrival, c.PrefixCaching
+		set.Requests, set.Seed, s.cached = cmp.Or(c.Requests, len(own.Records)), predict.DefaultSeed, c.PrefixCaching
+		set.Arrival = cmp.Or(c.Arrival, own.Arrival)
 		if c.InputTokens > 0 && c.OutputTokens > 0 {
 			set.Workload = []workload.Class{{Input: workload.Fixed(c.InputTokens), Output: workload.Fixed(c.OutputTokens)}}
 		}
@@ -131,6 +132,10 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 	if change.NewTTFT && s.job.Replay != nil { // the new limit replaces those of the trace's rows
 		s.job.Source = workload.Edited(s.job.Source, func(r *workload.Request, _, _ int) { r.TTFTLimit = 0 })
 	}
+	if t.requests == 0 && s.job.Replay == nil && grows(source.Run) {
+		defaults, _ := settings.Load(nil, ".", "") // there is no variable to refuse
+		s.job.Requests, s.job.Duration, s.job.Budget = defaults.Requests, 0, cmp.Or(set.SearchBudget, defaults.SearchBudget)
+	}
 	s.rates = set.Rates
 	if t.rates != nil {
 		s.rates = slices.Compact(slices.Sorted(slices.Values(t.rates)))
@@ -139,6 +144,14 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 		err = errors.New("the run has no rates: give --rates")
 	}
 	return s, err
+}
+
+// grows reports whether a sweep like a run would let its loads run until they are decided.
+func grows(run *result.Run) bool {
+	if i := slices.IndexFunc(run.Loads, func(l *result.Load) bool { return l.OpenLoop() && l.State == result.Completed }); i >= 0 {
+		return run.Loads[i].Grows()
+	}
+	return !run.Settings.IsSet("REQUESTS") && run.Settings.Duration == 0
 }
 
 // traceVariables returns settings that hold only what the environment says of how to read a trace.

@@ -93,7 +93,7 @@ func passCell(l *result.Load, tier int) string {
 	switch {
 	case s == nil:
 		return ""
-	case l.VerdictIn(tier) == result.Doubtful:
+	case l.VerdictIn(tier) == result.Doubtful, l.VerdictIn(tier) == result.Unproven:
 		return passRate.cell(s) + "?"
 	}
 	return passRate.cell(s)

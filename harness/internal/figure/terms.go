@@ -29,11 +29,9 @@ var headingTerms = []struct {
 }{
 	{"p50", Term{"p50, p95, p99", "p50/95/99 are percentiles."}},
 	{"pass@", Term{"pass@", "pass@ is the share of requests that met the SLO (the latency limits) under that limit on TPOT."}},
-	{verdictHeading, Term{"Held", "A load held if enough of its requests met the SLO."}},
+	{verdictHeading, Term{"Held", "A load held if enough of its requests met the SLO, and the server kept up."}},
 	{"bound above", Term{"Probe",
-		"A probe is one load of the search. The capacity lies between the rate that held and the bound above it."}},
-	{"bound above", Term{"Bound above",
-		"That bound did not hold, or is the most that the server can finish. The range is not a confidence interval."}},
+		"A probe is one load of the search. The capacity lies between the rate that held and the bound above it, which is too much."}},
 	{"corrected p", Term{"ttft, tpot, slo-pass",
 		"ttft is the time to the first token, tpot the time per token after it, and slo-pass the share that met the SLO."}},
 	{"corrected p", Term{"Interval, threshold",
@@ -44,7 +42,8 @@ var headingTerms = []struct {
 // verdictTerms explain the rarer words of a verdict column, which are their names.
 var verdictTerms = []Term{
 	{Word(result.Unsustained), "A load fell behind if enough requests met the SLO, but its backlog kept growing."},
-	{Word(result.Doubtful), "A load is undecided if its measurement cannot be trusted, and so is a pass rate with a question mark."},
+	{Word(result.Doubtful), "A load is undecided if its measurement cannot be trusted, or if its time ran out before it showed " +
+		"the long run. So is a pass rate with a question mark."},
 	{Word(result.Verdict(result.Stopped)), "A stopped load was cut short, and has no verdict."},
 	{Word(result.Verdict(result.Skipped)), "A skipped load was left out."},
 	{Word(result.NotRun), "A load that was not run was never tried on that config."},

@@ -86,6 +86,9 @@ func (s *subject) answer() doc.Answer {
 // sentence adds a full stop, unless outside text has brought its own.
 func sentence(text string) string { return strings.TrimSuffix(text, ".") + "." }
 
+// capital makes a clause of slobench's own the start of a sentence.
+func capital(clause string) string { return strings.ToUpper(clause[:1]) + clause[1:] }
+
 // cause shortens outside text to what a claim has room for.
 func cause(text string) string {
 	return plain.Clip(strings.Join(strings.Fields(text), " "), longestCause)
@@ -173,7 +176,7 @@ func (s *subject) fellShort() (said statement, untold []result.Finding) {
 		}
 	}
 	if s.Best != nil && s.Best.Config != "" && len(s.configs) > 1 {
-		said = append(said, "Apart from that, "+s.choice(*s.Best))
+		said = append(said, "Apart from that, "+s.choice(*s.Best, 0))
 	}
 	if others := len(s.Problems) - 1; others > 0 {
 		said = append(said, "The run has "+plain.Count(others, "more problem"))

@@ -162,8 +162,8 @@ func (o *outline) load(l *result.Load) {
 	for _, f := range short {
 		o.blame(p, f)
 	}
-	if measured(l) && l.Summary.Elapsed.Present() {
-		p.Took += l.Summary.Elapsed.Duration()
+	if measured(l) && l.Took().Present() {
+		p.Took += l.Took().Duration()
 	}
 	if l.Confirms != "" {
 		return

@@ -45,7 +45,7 @@ func TestPassRatesAreTheSameFromARunAndItsSurface(t *testing.T) {
 		}, gridText(tiers[0].Grid), name)
 		assert.Equal(t, "slow: held, missed, none, none", gridText(tiers[1].Grid)[2], name)
 		assert.Equal(t, "75%", tiers[1].Grid.Rows[2].Cells[1].Text, name)
-		assert.Equal(t, "✓*", tiers[0].Grid.Rows[0].Cells[2].Sign, name)
+		assert.Equal(t, "✓*", tiers[0].Grid.Rows[0].Cells[1].Sign, name)
 		assert.Equal(t, []string{"refused 10"}, stripText(blocksOf(t, page, "failures")[0].Strips), name)
 		curves := blocksOf(t, page, "latency")[0].Charts[0].Traces
 		assert.Equal(t, [][]bool{{false, false, false}, {false, true, true}, {true, true}}, each(curves, hollows), name)

@@ -14,7 +14,8 @@ import (
 )
 
 // choice names the config that the judgement chose, and says whether it was shown to be the best.
-func (s *subject) choice(best result.Best) string {
+// In a ranking, tier is the index of the one that it was chosen in.
+func (s *subject) choice(best result.Best, tier int) string {
 	field := plain.Count(len(s.configs), "config")
 	if absent := len(best.Unmeasured) + len(best.Predicted); absent > 0 {
 		field = fmt.Sprintf("%s (of %d)", plain.Count(len(s.configs)-absent, "measured config"), len(s.configs))
@@ -30,8 +31,16 @@ func (s *subject) choice(best result.Best) string {
 		rivals = plain.Count(len(best.Contenders), "other")
 	}
 	rate := plain.Number(plain.Round(best.RatePerGPU, 3))
-	if s.ranked() && best.Rate == slices.Max(s.Ranking.Rates) {
-		rate += " or more"
+	if s.ranked() && best.Config != "" {
+		own := s.Ranking.Of(best.Config, s.Ranking.Tiers[tier])
+		switch {
+		case own.Shown == slices.Max(s.Ranking.Rates):
+			rate += " or more"
+		case own.Shown < own.Held && own.Shown > 0 && rivals == "" && len(s.configs) > 1: // it wins even without its short loads
+			rate = plain.Number(plain.Round(own.Shown/own.Config.GPUs, 3)) + " or more"
+		case own.Shown == 0 && rivals == "" && len(s.configs) > 1: // no other config is left to contend
+			return fmt.Sprintf("%s leads %s at %s per GPU", best.Config, field, s.perSecond(rate))
+		}
 	}
 	rate = s.perSecond(rate) + " per GPU"
 	switch {
@@ -49,8 +58,6 @@ func (s *subject) choice(best result.Best) string {
 		return fmt.Sprintf("%s leads %s for %s, but %s may need fewer GPUs", best.Config, field, s.rate(best.TargetRate), rivals)
 	case rivals == "":
 		return fmt.Sprintf("%s is the best of %s, at %s", best.Config, field, rate)
-	case len(s.Run.Capacity) > 0 && best.Command == "":
-		return fmt.Sprintf("%s leads %s at %s, too close to %s to name one winner", best.Config, field, rate, rivals)
 	}
 	return fmt.Sprintf("%s leads %s at %s, but %s may hold more", best.Config, field, rate, rivals)
 }
@@ -72,12 +79,12 @@ func (s *subject) aboutChoice(best result.Best) (text []doc.Paragraph) {
 		say(best.Died, "Left out of the choice, because the server died: %s.")
 	}
 	say(best.BelowRequired, "%s would be the better choice, but did not hold the required %s.", s.rate(s.Run.RequiredRate()))
-	if best.Command != "" {
-		return append(text, doc.Paragraph{Text: "To separate them:", Command: best.Command})
-	}
 	if best.Margin > 0 && len(s.Run.Capacity) > 0 {
-		say([]string{best.Config}, "No config that was measured holds over %[2]s%% more per GPU than %[1]s, "+
-			"which is too small a difference for a search to resolve.", plain.Number(math.Ceil(best.Margin*1000)/10))
+		margin := plain.Number(math.Ceil(best.Margin*1000) / 10)
+		say([]string{best.Config}, "No config that was measured holds over %[2]s%% more per GPU than %[1]s.", margin)
+	}
+	if best.Command != "" {
+		text = append(text, doc.Paragraph{Text: "To separate them:", Command: best.Command})
 	}
 	return text
 }
@@ -151,7 +158,7 @@ func (s *subject) costs() (blocks []doc.Block) {
 		return nil
 	}
 	for _, tier := range s.tiers() {
-		t := plain.Table{Header: []string{"config", "per 1M output tokens", "per 1M tokens", "an hour", "req/s", "GPUs"}}
+		t := plain.Table{Header: []string{"config", "per 1M output tokens", "per 1M tokens", "an hour", s.rateHeading(), "GPUs"}}
 		var bounds []string
 		for _, c := range s.Costs {
 			if c.Tier == tier {
@@ -164,9 +171,6 @@ func (s *subject) costs() (blocks []doc.Block) {
 		}
 		if figure.OnlyNonGenerative(s.loads) {
 			t.Header[1] = "per 1M inputs"
-		}
-		if unit := s.Run.Unit(); unit != result.PerRequest {
-			t.Header[4] = string(unit) + "s/s"
 		}
 		heading := fmt.Sprintf("Cost under %s, at %s a GPU hour", s.tierName(tier), plain.Number(s.Run.Settings.GPUHourPrice))
 		blocks = append(blocks, doc.Block{Heading: heading, Table: t, Notes: bounds})

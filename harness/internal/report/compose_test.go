@@ -200,8 +200,8 @@ func TestGoodputAboveTheOfferedRateIsExplained(t *testing.T) {
 	f.run.Loads[0].Summary.Tiers[0].Goodput = 1.004 // which is shown as 1.00
 	assert.Empty(t, notes())
 	f.load(0.1, 2, nil) // two replies in 11 s
-	require.Len(t, notes(), 1)
-	assert.Contains(t, notes()[0], "rate=0.1")
+	require.Len(t, notes(), 2, "the first is on its length")
+	assert.Contains(t, notes()[1], "rate=0.1")
 }
 
 func TestAGateFitsAScreen(t *testing.T) {

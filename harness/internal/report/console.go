@@ -97,7 +97,10 @@ func (p *Progress) Done() {
 	case p.load.State != result.Completed:
 		p.console.Print("  " + p.label + ": stopped")
 	case p.load.Use != result.Compared || s.Failed > 0: // a comparison counts whole trials instead
-		p.console.Print(fmt.Sprintf("  %s: %d of %d met the SLO, in %s",
-			p.label, s.Tiers[0].Passed, s.Requests, plain.Time(s.Elapsed.Duration())))
+		line := fmt.Sprintf("  %s: %d of %d met the SLO, in %s", p.label, s.Tiers[0].Passed, s.Requests, plain.Time(p.load.Took().Duration()))
+		if p.load.Verdict() == result.Unproven && !p.load.Probe {
+			line += "; undecided: " + wording.Briefly(*s.Tiers[0].Unproven)
+		}
+		p.console.Print(line)
 	}
 }

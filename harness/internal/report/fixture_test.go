@@ -31,11 +31,11 @@ type fixture struct {
 	records []iter.Seq[*record.Request]
 }
 
-// newFixture has the SLO of TTFT 500 ms and TPOT 40 or 120 ms for 95% of requests.
+// newFixture has the SLO of TTFT 500 ms and TPOT 40 or 120 ms for 94% of requests, which a load of 40 can show.
 func newFixture(t testing.TB, env ...string) *fixture {
 	set, err := settings.Load(append([]string{
 		"SLOBENCH_TTFT_SLO=500ms", "SLOBENCH_TPOT_SLO=40ms,120ms", "SLOBENCH_RATES=1,2,4,8", "SLOBENCH_REQUESTS=40",
-		"SLOBENCH_INPUT_TOKENS=900", "SLOBENCH_OUTPUT_TOKENS=100",
+		"SLOBENCH_INPUT_TOKENS=900", "SLOBENCH_OUTPUT_TOKENS=100", "SLOBENCH_PASS_RATE=0.94",
 	}, env...), ".", "")
 	require.NoError(t, err)
 	return &fixture{t: t, run: &result.Run{
@@ -88,6 +88,20 @@ func (f *fixture) load(rate float64, n int, edit func(*record.Request)) *result.
 	return l
 }
 
+// grown adds a load that grew, of whose arrivals the first and the last ten do not count.
+func (f *fixture) grown(rate float64, counted int, edit func(*record.Request)) *result.Load {
+	const lead = 10
+	l := f.load(rate, counted+2*lead, edit)
+	l.Requests, l.Budget, l.LeadIn = counted, time.Minute, lead
+	l.Counted, l.Lasted = result.Span{From: lead, To: lead + counted}, l.Summary.Elapsed
+	tally := verdict.NewTally(verdict.TermsOf(f.run, l))
+	for r := range f.records[len(f.records)-1] {
+		tally.Add(r)
+	}
+	l.Summary = new(tally.Summary())
+	return l
+}
+
 func (f *fixture) skip(rate float64) {
 	l := f.load(rate, 0, nil)
 	l.State, l.Reason, l.Summary = result.Skipped, "two hopeless rates", nil
@@ -111,8 +125,8 @@ func sweep(t testing.TB, env ...string) *fixture {
 	f.skip(8)
 	f.config("large", 2)
 	f.load(1, 40, nil)
-	f.load(2, 40, nil)
-	f.load(4, 40, nil).Summary.Sustained = result.TooShort
+	f.load(2, 40, nil).Summary.Sustained = result.TooShort
+	f.load(4, 40, nil)
 	undecided(f.load(8, 40, nil))
 	f.config("slow", 1)
 	f.load(1, 40, slowDecode)
@@ -126,7 +140,7 @@ func sweep(t testing.TB, env ...string) *fixture {
 }
 
 // ladders is a sweep with a config for each word, and a load for each letter at 1, 2 and 3 requests a second. The first is required.
-// A load has Held, held but was Too short, Missed, fell Behind, is Undecided or was Skipped.
+// A load has Held, held but was Too short, Missed, fell Behind, is Undecided, grew and is too Close to tell, or was Skipped.
 func ladders(t testing.TB, words ...string) *fixture {
 	f := newFixture(t, "SLOBENCH_RATES=1,2,3", "SLOBENCH_TPOT_SLO=40ms")
 	f.run.Settings.Configs = nil
@@ -146,6 +160,12 @@ func ladders(t testing.TB, words ...string) *fixture {
 				f.load(rate, 40, own).Summary.Sustained = result.FellBehind
 			case 'U':
 				undecided(f.load(rate, 40, own))
+			case 'C':
+				f.grown(rate, 40, func(r *record.Request) {
+					if r.Index == 20 {
+						lateStart(r)
+					}
+				})
 			case 'S':
 				f.skip(rate)
 			}

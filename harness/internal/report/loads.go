@@ -22,7 +22,7 @@ func (s *subject) loadsClaim() statement {
 			if _, seen := missed[l.Name]; !seen {
 				first = append(first, l)
 			}
-			missed[l.Name] = missed[l.Name] || l.Decided() && !l.Holds()
+			missed[l.Name] = missed[l.Name] || l.Verdict().Decided() && !l.Holds()
 			if l.Holds() {
 				holders[l.Name]++
 			}
@@ -112,7 +112,11 @@ func (s *subject) shortLoad(f result.Finding) (said statement) {
 	case result.ClassMissedSLO:
 		said = claim("%s did not hold the SLO %s: %s", who, where, wording.Clause(f))
 	default:
-		return claim("there is no verdict on %s %s, because %s", who, where, cause(wording.Clause(f)))
+		said = claim("there is no verdict on %s %s, because %s", who, where, cause(wording.Clause(f)))
+		if l := s.Run.Load(f.Key()); l.Verdict() == result.Unproven && wording.Remedy(l) != "" {
+			said = append(said, capital(wording.Remedy(l)))
+		}
+		return said
 	}
 	if l := s.Run.Load(f.Key()); l != nil {
 		said = append(said, commonestMiss(l)...)

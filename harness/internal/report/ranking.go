@@ -21,7 +21,7 @@ func (s *subject) leader() verdict.Standing { return s.Ranking.Standings[s.Ranki
 // rankClaim words a ladder of rates: the best of several configs, or how far one got.
 func (s *subject) rankClaim() statement {
 	r, leader := s.Ranking, s.leader()
-	said, name := statement{s.choice(*s.Best)}, leader.Config.Name
+	said, name := statement{s.choice(*s.Best, 0)}, leader.Config.Name
 	if !s.compares() && !s.Run.Surface {
 		said[0] = s.reach(leader)
 	}
@@ -40,7 +40,7 @@ func (s *subject) rankClaim() statement {
 		said = append(said, name+" missed the SLO at a lower rate")
 	}
 	if l := r.Load(name, leader.Held); l.TooShort() && !l.Required { // a required one is a burst
-		said = append(said, "The load at "+s.rate(leader.Held)+" was too short to show that the server can keep it up")
+		said = append(said, "The load at "+s.rate(leader.Held)+" was too short to show the long run")
 	}
 	return said
 }
@@ -63,9 +63,14 @@ func (s *subject) reach(own verdict.Standing) string {
 	case own.AtLeast():
 		return text + ", and its limit above that is not known"
 	case r.Load(own.Config.Name, own.Failed).Verdict() == result.Unsustained:
-		return text + ", but could not keep up with " + plain.Short(own.Failed)
+		text += ", but could not keep up with " + plain.Short(own.Failed)
+	default:
+		text += ", but not at " + plain.Short(own.Failed)
 	}
-	return text + ", but not at " + plain.Short(own.Failed)
+	if own.Undecided != nil {
+		text += ", and is undecided at " + span(plain.Each(own.Undecided, plain.Short))
+	}
+	return text
 }
 
 // ranks has each tier's choice, with its standings where configs compete. A screen has one table for all tiers.
@@ -81,7 +86,7 @@ func (s *subject) ranks() (blocks []doc.Block) {
 		}
 	}
 	for i, tier := range s.tiers() {
-		headline := doc.Paragraph{Text: "Under " + s.tierName(tier) + ", " + s.choice(r.Best[tier]) + "."}
+		headline := doc.Paragraph{Text: "Under " + s.tierName(tier) + ", " + s.choice(r.Best[tier], slices.Index(r.Tiers, tier)) + "."}
 		b := doc.Block{Heading: headline.Text, Text: s.aboutChoice(r.Best[tier])}
 		answered := i == 0 && s.Best.Config != "" && s.compares()
 		if !s.compares() { // the answer has its rate, though not per GPU
@@ -106,7 +111,7 @@ func (s *subject) ranks() (blocks []doc.Block) {
 	}
 	switch {
 	case s.detail == Screen && s.compares():
-		brief.Heading = "Requests/s per GPU, from the highest rate that held to the next one, and the rank (#) that this allows:"
+		brief.Heading = "Requests/s per GPU, from the highest rate that held to the next that did not, and the rank (#) that this allows:"
 		brief.Table = s.overview()
 		return []doc.Block{brief}
 	case !s.compares() && s.detail != Review:
@@ -148,8 +153,10 @@ func (s *subject) overview() plain.Table {
 		for _, tier := range tiers {
 			rank := s.Ranking.Of(c.Name, tier)
 			cell := perGPU(rank)
-			if rank.Held > 0 {
+			if rank.Place > 0 {
 				cell += " (#" + place(rank) + ")"
+			} else if rank.Held > 0 {
+				cell += " (died)"
 			}
 			if rank.NonMonotone {
 				cell += " non-monotone"
@@ -180,7 +187,7 @@ func perGPU(rank verdict.Standing) string {
 // place formats the ranks that a config's bracket allows, such as "1" or "2-3".
 func place(rank verdict.Standing) string {
 	switch from, to := rank.Range[0], rank.Range[1]; {
-	case rank.Held == 0:
+	case rank.Place == 0:
 		return "-"
 	case from == to:
 		return strconv.Itoa(from)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/report/chart"
 	doc "github.com/slobench/slobench/harness/internal/report/document"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -32,14 +33,14 @@ func (s *subject) searchClaim() statement {
 		found := slices.DeleteFunc(slices.Clone(searches), func(c result.Capacity) bool { return c.Rate == 0 })
 		return claim("%d of %d searches found a rate that holds the SLO", len(found), len(searches))
 	}
-	said := statement{s.choice(*best)}
+	said := statement{s.choice(*best, 0)}
 	if len(s.configs) == 1 {
 		limit := "no higher rate was shown to be too much"
 		if !slices.ContainsFunc(searches, func(c result.Capacity) bool { return c.Upper == 0 }) {
 			highest := slices.MaxFunc(searches, func(a, b result.Capacity) int { return cmp.Compare(a.Upper, b.Upper) })
-			limit = "its limit is at most " + plain.Figure(highest.Upper)
+			limit = plain.Figure(highest.Upper) + " is too much"
 		}
-		said = claim("%s held the SLO at %s, and %s", s.who(best.Config), s.perSecond(plain.Figure(best.Rate)), limit)
+		said = claim("%s held the SLO at %s%s; %s", s.who(best.Config), s.perSecond(plain.Figure(best.Rate)), s.evidence(best.Rate), limit)
 		if required := s.Run.RequiredRate(); required > 0 {
 			said = append(said, "The required rate is "+s.rate(required))
 		}
@@ -50,18 +51,37 @@ func (s *subject) searchClaim() statement {
 	return said
 }
 
+// evidence continues a sentence with the probe that a search's rate rests on.
+func (s *subject) evidence(rate float64) (text string) {
+	for _, c := range s.Run.Capacity {
+		for _, p := range c.Probes {
+			if p.Long && p.Verdict == result.Passed && p.Rate == rate {
+				text = " in a long probe of " + plain.Count(p.Requests, "request")
+			}
+		}
+	}
+	return text
+}
+
 // shortSearch says how one search fell short.
 func (s *subject) shortSearch(f result.Finding) statement {
 	if f.Kind == result.CapacityTooLow {
 		return claim("%s did not hold the SLO %s", s.who(f.Config), s.requirement())
 	}
-	return claim("the search could not tell whether %s holds the SLO %s", s.who(f.Config), s.requirement())
+	said := claim("the search could not tell whether %s holds the SLO %s", s.who(f.Config), s.requirement())
+	for _, c := range s.Run.Capacity {
+		rejudged := slices.Contains(c.Findings, result.Finding{Kind: result.OtherSLO})
+		if c.Config == f.Config && c.Trial == f.Trial && c.BudgetSpent && !rejudged {
+			said = append(said, capital(wording.Spent(c)))
+		}
+	}
+	return said
 }
 
 // capacity draws the searches of all subjects on one scale, and then has what each subject found.
 func (all subjects) capacity() doc.Section {
-	sec := all.section("capacity", "Capacity", "Each bar ends at the highest rate that held. "+
-		"The bracket runs from there to the lowest rate that did not, or that saturated the server.", (*subject).found)
+	sec := all.section("capacity", "Capacity", "Each bar ends at the rate that was shown to hold. "+
+		"The bracket runs from there to the lowest rate that was shown to be too much.", (*subject).found)
 	var rows []chart.Bracket
 	for _, s := range all {
 		for _, c := range s.searches() {
@@ -112,7 +132,7 @@ func (s *subject) searchNote(c result.Capacity) string {
 
 // found has the searches, what the choice among them leaves open, and the configs that were only predicted.
 func (s *subject) found() []doc.Block {
-	searches := doc.Block{Table: plain.Table{Header: []string{"config", "req/s", "per GPU", "bound above", "probes", "time"}}}
+	searches := doc.Block{Table: plain.Table{Header: []string{"config", s.rateHeading(), "per GPU", "bound above", "probes", "time"}}}
 	probes := plain.Table{Header: []string{"config", "probe", "load", "requests", "time", "outcome", "why"}}
 	for _, c := range s.searches() {
 		rate, perGPU := "-", "-"
@@ -129,6 +149,9 @@ func (s *subject) found() []doc.Block {
 			load := "rate " + plain.Figure(p.Rate) + "/s"
 			if p.Concurrency > 0 {
 				load = "concurrency " + strconv.Itoa(p.Concurrency)
+			}
+			if p.Long {
+				load += ", long"
 			}
 			outcome := cmp.Or(probeWords[p.Verdict], string(p.Verdict))
 			probes.Add(s.searchName(c), strconv.Itoa(i+1), load, strconv.Itoa(p.Requests), plain.Time(p.Elapsed), outcome, p.Reason)
@@ -155,7 +178,7 @@ var probeWords = map[result.Outcome]string{result.Passed: "held", result.Failed:
 func (s *subject) predictedTable() plain.Table {
 	configs := slices.DeleteFunc(slices.Clone(s.configs), func(c *result.Config) bool { return c.Predicted == nil })
 	slices.SortStableFunc(configs, func(a, b *result.Config) int { return cmp.Compare(b.Predicted.Rate/b.GPUs, a.Predicted.Rate/a.GPUs) })
-	t := plain.Table{Header: []string{"not measured", "predicted req/s", "per GPU", "predicted from"}}
+	t := plain.Table{Header: []string{"not measured", "predicted " + s.rateHeading(), "per GPU", "predicted from"}}
 	for _, c := range configs {
 		t.Add(c.Name, plain.Figure(c.Predicted.Rate), plain.Figure(c.Predicted.Rate/c.GPUs), c.Predicted.From)
 	}

@@ -56,7 +56,7 @@ func (s *subject) shows(l *result.Load) bool {
 		return true
 	}
 	rank := s.Ranking.Of(l.Config, s.Ranking.Tiers[0])
-	bounds := (l.Rate == rank.Held || l.Rate == rank.Failed) && (l.Confirms == "" || !l.Holds())
+	bounds := (l.Rate == rank.Held || l.Rate == rank.Failed || l.Verdict() == result.Unproven) && (l.Confirms == "" || !l.Holds())
 	return bounds || l.State != result.Skipped && (!l.Decided() || l.Summary.Failed > 0 || l.Rate < rank.Held && !l.Holds())
 }
 
@@ -107,6 +107,14 @@ func (s *subject) perSecond(rate string) string {
 		unit += "s"
 	}
 	return rate + " " + unit + "/s"
+}
+
+// rateHeading heads a column of rates.
+func (s *subject) rateHeading() string {
+	if unit := s.Run.Unit(); unit != result.PerRequest {
+		return string(unit) + "s/s"
+	}
+	return "req/s"
 }
 
 // rate is [subject.perSecond] for a rate that the user chose.

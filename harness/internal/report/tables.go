@@ -70,7 +70,7 @@ func (s *subject) loadBlock(loads []*result.Load) (b doc.Block) {
 		tone := ""
 		if l.Holds() {
 			tone = "good"
-		} else if l.Decided() {
+		} else if l.Verdict().Decided() {
 			tone = "bad"
 		}
 		applied, b.Tones = append(applied, s.Run.Applied(l)), append(b.Tones, tone)
@@ -78,10 +78,10 @@ func (s *subject) loadBlock(loads []*result.Load) (b doc.Block) {
 	b.Table = figure.LoadTable(applied, s.loadLabel)
 	if slices.ContainsFunc(loads, (*result.Load).TooShort) {
 		b.Notes = []string{figure.TooShortMark +
-			" This load was too short to tell whether the server can keep that rate up. Send more requests, or run Capacity."}
+			" This load had a fixed length, and was too short to show the long run."}
 	}
 	if i := slices.IndexFunc(loads, goodputAboveRate); i >= 0 {
-		why := "a short load can end sooner than its rate implies."
+		why := "its time ends with the last reply, and not a whole gap after the last arrival."
 		if loads[i].Summary.Sessions != nil {
 			why = "the rate counts sessions, while goodput counts each of their turns."
 		}

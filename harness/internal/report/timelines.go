@@ -51,7 +51,8 @@ func (s *subject) troubled() (loads []*result.Load) {
 	perConfig := func(l *result.Load) result.Key { return result.Key{Config: l.Config} }
 	fell := func(l *result.Load) bool {
 		if l.Probe { // in closed loop, a search overloads the server on purpose
-			return l.OpenLoop() && !s.Run.Accepted(l)
+			inconclusive := l.Grows() && (l.Holds() || l.Verdict() == result.Unproven) // as most short probes are
+			return l.OpenLoop() && !s.Run.Accepted(l) && !inconclusive
 		}
 		return !l.Holds()
 	}

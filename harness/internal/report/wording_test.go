@@ -75,6 +75,7 @@ func TestWordingOfRankings(t *testing.T) {
 	runs := map[string]*result.Run{}
 	for _, pair := range []string{
 		"HHM HMM", "HTM HMM", "HHH HHH", "HHM HUM", "HHM HHU", "HBM HMM", "HHM HBB", "MHM HMM", "HHM SSS", "BMM MMM", "MMM UUU", "UUU SSS",
+		"HHT HMM", "HHM HCM",
 	} {
 		runs[pair] = ladders(t, strings.Fields(pair)...).run
 	}
@@ -84,7 +85,7 @@ func TestWordingOfRankings(t *testing.T) {
 func TestWordingOfOneServer(t *testing.T) {
 	t.Parallel()
 	runs := map[string]*result.Run{}
-	for _, loads := range []string{"HHM", "HHH", "HBM", "HUM", "HMH", "THM", "MMS", "BMM", "UHH", "SSS"} {
+	for _, loads := range []string{"HHM", "HHH", "HBM", "HUM", "HMH", "THM", "MMS", "BMM", "UHH", "SSS", "CHM", "HCM"} {
 		runs[loads] = ladders(t, loads).run
 	}
 	for name, edit := range map[string]func(*fixture){

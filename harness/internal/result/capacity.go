@@ -17,19 +17,17 @@ type Capacity struct {
 
 	// Rate is the highest rate that held, or 0 if none did.
 	Rate float64 `json:"rate"`
-	// Lower and Upper are what was probed, not a confidence interval. Lower equals
-	// Rate. Upper is the lowest rate that failed or the saturation rate, whichever
-	// is less; it is 0 if neither was found, and then Rate is only a bound.
+	// Lower equals Rate. Upper is the lowest rate that was shown to be too much; it is 0 if none was, and then Rate is only a bound.
 	Lower float64 `json:"lower"`
 	Upper float64 `json:"upper,omitempty"`
-	// Saturation is the completion rate under overload, or 0 if that was not established.
+	// Saturation is the completion rate under overload, which only releases measured. It also bounds Upper.
 	Saturation float64 `json:"saturation,omitempty"`
 	// Required is the verdict on the required rate, empty if there is none.
 	Required     Outcome `json:"required,omitempty"`
 	RequiredRate float64 `json:"required_rate,omitempty"`
 	// BudgetSpent is set if the budget or the user's cap ended the search early.
 	BudgetSpent bool `json:"budget_spent"`
-	// Hurried is set if the budget left the probe at Rate too short to rule out chance, or to cover a trace.
+	// Hurried is set by releases, where the budget left the probe at Rate too short to rule out chance, or to cover a trace.
 	Hurried  bool          `json:"hurried,omitempty"`
 	Elapsed  time.Duration `json:"elapsed_ns"`         // endpoint time used
 	Note     string        `json:"note"`               // Findings, in words
@@ -49,6 +47,7 @@ type Probe struct {
 	Concurrency int           `json:"concurrency,omitempty"`
 	Requests    int           `json:"requests"`
 	Elapsed     time.Duration `json:"elapsed_ns"`
+	Long        bool          `json:"long,omitempty"` // it was sent to give the answer, and not to find out where to look
 	Verdict     Outcome       `json:"verdict"`
 	Why         Finding       `json:"why,omitzero"`
 	Reason      string        `json:"reason"`

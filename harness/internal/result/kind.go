@@ -154,7 +154,6 @@ var (
 	ProbeHeld      = kind("probe_held", Passed)
 	MissedAlone    = kind("missed_alone", Failed)
 	ProbeTooShort  = kind("probe_too_short", Undecided)
-	DrainChanged   = kind("drain_changed", Undecided)
 	SentAlone      = kind("sent_alone", Measured)
 	CompletionRate = kind("completion_rate", Measured)
 	ProbeRefused   = kind("probe_refused", Measured)
@@ -237,9 +236,6 @@ var (
 	// What limits a search's answer, or Tune's predictions.
 	RateUnjudged     = kind("rate_unjudged", Passed)
 	InFlightCap      = kind("in_flight_cap", Passed)
-	PartOfTrace      = kind("part_of_trace", Passed)
-	OpenSessions     = kind("open_sessions", Passed)
-	MayBeLuck        = kind("may_be_luck", Passed)
 	MoreTime         = kind("more_time", Passed)
 	SearchTimeSpent  = kind("search_time_spent", Passed)
 	OtherSLO         = kind("other_slo", Passed)

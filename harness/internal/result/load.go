@@ -1,6 +1,7 @@
 package result
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"time"
@@ -65,6 +66,8 @@ type Load struct {
 
 	// Counted holds the arrivals that a load which grew is judged on. Those before and after kept the server in its steady state.
 	Counted Span `json:"counted,omitzero"`
+	// Lasted is how long all the arrivals of such a load took, of which the summary's Elapsed covers only those that count.
+	Lasted record.Millis `json:"lasted_ms,omitempty"`
 	// Classes are those of its mix.
 	Classes []string `json:"classes,omitempty"`
 
@@ -130,6 +133,9 @@ func (l *Load) Like(other *Load) bool {
 func (l *Load) Repeats(other *Load) bool {
 	return l.Rate == other.Rate && l.KeepReplies == other.KeepReplies && l.Like(other)
 }
+
+// Took returns the time from when l's first request was due until its last had ended. l has a summary.
+func (l *Load) Took() record.Millis { return cmp.Or(l.Lasted, l.Summary.Elapsed) }
 
 // VerdictIn returns what l showed in one of its tiers, or how far it got. l may be nil.
 func (l *Load) VerdictIn(tier int) Verdict {

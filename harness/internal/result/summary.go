@@ -73,6 +73,8 @@ type Summary struct {
 
 	// Elapsed runs from when the first request was due until the last had ended.
 	Elapsed record.Millis `json:"elapsed_ms"`
+	// Began is when that first request was due, in a load of which only a part counts.
+	Began record.Millis `json:"began_ms,omitempty"`
 	// AchievedRate is the rate of sending in an open loop, and RequestRate otherwise.
 	AchievedRate float64 `json:"achieved_rate"`
 	RequestRate  float64 `json:"request_rate"`             // successful requests a second of Elapsed

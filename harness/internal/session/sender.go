@@ -274,6 +274,7 @@ func (out *sender) summarise(count *loadCount, stopWatching func() *result.Metri
 	l := out.load
 	if count.watch != nil {
 		l.Counted, l.Summary = count.watch.End()
+		l.Lasted = count.last
 	} else {
 		l.Summary = new(count.tally.Summary())
 	}

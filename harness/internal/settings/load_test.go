@@ -61,7 +61,7 @@ func TestDefaults(t *testing.T) {
 	assert.Equal(t, Settings{
 		Timeout: 10 * time.Minute, GPUs: 1, Metrics: true, Requests: 64, Warmup: 1, Concurrency: []int{1, 4},
 		Rates: []float64{0.5, 1, 2, 4, 8, 16, 32}, MinRate: 0.5, Seed: 1, TraceSpeed: 1, Trials: 10, MaxTrials: 30, MaxStarts: 15,
-		OutputCheck: true, OutputTolerance: 0.05,
+		Arrival: schedule.Poisson, OutputCheck: true, OutputTolerance: 0.05,
 		Runs: 5, IgnoreEOS: true, Attempts: 10, RetryDelay: time.Second, SearchBudget: 5 * time.Minute, ShardTimeout: 2 * time.Minute,
 		Workload: []workload.Class{{Input: workload.Fixed(2048), Output: workload.Fixed(128)}},
 		SLO: slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: time.Second, PerToken: 125 * time.Microsecond},

@@ -9,7 +9,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // A Change is a change of SLO.
@@ -41,7 +40,7 @@ func Again(source result.Source, change Change) (result.Source, error) {
 		return source, err
 	}
 	run.Loads = nil
-	tallies, changed := map[result.Key]*Tally{}, change.NewTTFT
+	tallies, changed := map[result.Key]recount{}, change.NewTTFT
 	for _, stored := range was.Loads {
 		l := *stored
 		l.SLO, err = change.of(l.SLO)
@@ -50,7 +49,11 @@ func Again(source result.Source, change Change) (result.Source, error) {
 		}
 		l.Binding = l.Binding || l.Use == result.Compared && l.Required && !l.SLO.Equal(stored.SLO) && run.Settings.Requires(l.Rate)
 		run.Loads, changed = append(run.Loads, &l), changed || !l.SLO.Equal(stored.SLO)
-		if l.Summary != nil {
+		switch {
+		case l.Summary == nil:
+		case l.Summary.Thin:
+			tallies[l.Key()] = &thinTally{all: NewTally(TermsOf(was, &l))}
+		default:
 			tallies[l.Key()] = NewTally(TermsOf(was, &l))
 		}
 	}
@@ -96,12 +99,16 @@ func Again(source result.Source, change Change) (result.Source, error) {
 	return judged, nil
 }
 
+// A recount takes a stored load's records again, and then replaces its summary.
+type recount interface {
+	Add(r *record.Request)
+	replace(l *result.Load, changed bool) error
+}
+
 // replace gives a stored load the tally's summary.
 func (t *Tally) replace(l *result.Load, changed bool) error {
 	was := l.Summary
 	switch {
-	case was.Thin:
-		l.Summary = t.thinSummary(was)
 	case t.sum.Requests != was.Requests:
 		return fmt.Errorf("%s holds %d of the %d records of %s", result.RequestsFile, t.sum.Requests, was.Requests, l.Name)
 	case changed:
@@ -118,51 +125,41 @@ func (t *Tally) replace(l *result.Load, changed bool) error {
 	return nil
 }
 
-// thinSummary keeps what was said of the backlog and of the client, since thin records show neither.
-func (t *Tally) thinSummary(was *result.Summary) *result.Summary {
-	t.sum.Missing = max(0, was.Requests-t.sum.Requests)
-	t.sum.Requests += t.sum.Missing
-	s := t.Summary()
-	s.Thin, s.Sustained, s.Elapsed = true, was.Sustained, was.Elapsed
-	s.Findings = plain.AppendNew(was.Doubts(), s.Findings...)
-	for i := range s.Tiers {
-		for _, tier := range was.Tiers {
-			if tier.TPOT == s.Tiers[i].TPOT {
-				s.Tiers[i].Doubt = tier.Doubt
-			}
-		}
-	}
-	if doubt := s.Tiers[0].Doubt; doubt != nil &&
-		!slices.ContainsFunc(s.Findings, func(f result.Finding) bool { return f.Text == doubt.Text }) {
-		s.Findings = append(s.Findings, *doubt)
-	}
-	conclude(&s, t.terms.SLO.PassRate)
-	for i := range s.Tiers {
-		s.Tiers[i].Unproven = unproven(&s, i, t.terms, nil)
-	}
-	return &s
-}
-
 // bracket returns what a search's probes show under an SLO that they were not chosen for.
 func bracket(run *result.Run, c result.Capacity) result.Capacity {
 	found := result.Capacity{Config: c.Config, Trial: c.Trial, Capped: c.Capped, Saturation: c.Saturation, Elapsed: c.Elapsed}
 	found.Probes = slices.Clone(c.Probes)
 	failed, probes := math.Inf(1), run.Probes(c)
+	var held, scoutsFailed []float64
 	for i := range min(len(probes), len(found.Probes)) {
-		if p := &found.Probes[i]; p.Rate > 0 {
-			p.Why = judgeProbe(probes[i], p.Verdict)
-			p.Verdict = p.Why.Effect()
-			if p.Verdict == result.Failed {
-				failed = min(failed, p.Rate)
-			}
+		p := &found.Probes[i]
+		if p.Rate == 0 {
+			continue
+		}
+		p.Why = judgeProbe(probes[i], p.Verdict)
+		p.Verdict = p.Why.Effect()
+		scout := probes[i].Grows() && !p.Long // releases sent none
+		switch {
+		case p.Verdict == result.Passed && !scout:
+			held = append(held, p.Rate)
+		case p.Verdict == result.Failed && !scout:
+			failed = min(failed, p.Rate)
+		case p.Verdict == result.Failed:
+			scoutsFailed = append(scoutsFailed, p.Rate)
 		}
 	}
-	upper := min(failed, cmp.Or(c.Saturation, math.Inf(1)))
-	for _, p := range found.Probes {
-		if p.Verdict == result.Passed && (p.Rate < upper || upper == c.Saturation) {
-			found.Rate = max(found.Rate, p.Rate)
+	saturation := cmp.Or(c.Saturation, math.Inf(1))
+	for _, rate := range held {
+		if rate < failed || saturation <= failed {
+			found.Rate = max(found.Rate, rate)
 		}
 	}
+	for _, rate := range scoutsFailed {
+		if rate > found.Rate { // a long probe outweighs one that was unlucky
+			failed = min(failed, rate)
+		}
+	}
+	upper := min(failed, saturation)
 	found.Lower, found.RatePerGPU = found.Rate, found.Rate/run.Config(c.Config).GPUs
 	if !math.IsInf(upper, 1) {
 		found.Upper = max(upper, found.Rate)

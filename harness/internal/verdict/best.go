@@ -59,6 +59,9 @@ func (b Bracket) atMost(rate float64) bool { return math.IsInf(b.Upper, 1) && b.
 
 func (b Bracket) gpus(replicas float64) float64 { return exact(replicas * b.Config.GPUs) }
 
+// predictedTie is the ratio within which a prediction does not tell two configs apart.
+const predictedTie = 1.05
+
 // Best chooses a config by the rates that were held, and names the rivals whose brackets leave room to beat it.
 func Best(brackets []Bracket, goal Goal) result.Best {
 	target, required := goal.TargetRate, goal.required
@@ -109,7 +112,7 @@ func Best(brackets []Bracket, goal Goal) result.Best {
 	for _, b := range brackets {
 		if p := b.Config.Predicted; p != nil {
 			best.Predicted = append(best.Predicted, b.Config.Name)
-			b.Upper = p.Rate * narrow
+			b.Upper = p.Rate * predictedTie
 			if p.Rate > 0 && contends(b) {
 				best.Contenders = append(best.Contenders, b.Config.Name)
 			}

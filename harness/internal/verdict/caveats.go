@@ -132,13 +132,13 @@ func idleLimits(run *result.Run) []result.Finding {
 	return []result.Finding{{Kind: result.IdleLimit, Count: largest, Name: plain.List(idle)}}
 }
 
-// shortEvidence counts the loads that a ranking rests on without knowing that the server kept up with them.
+// shortEvidence counts the loads that give competing configs their rates, and do not show the long run.
 func shortEvidence(r *Ranking) []result.Finding {
 	loads := map[*result.Load]bool{}
 	for _, standings := range r.Standings {
 		for _, s := range standings {
-			if l := r.Load(s.Config.Name, s.Held); s.Held > 0 && l.Summary.Sustained == result.TooShort {
-				loads[l] = true
+			if s.Shown < s.Held && len(standings) > 1 {
+				loads[r.Load(s.Config.Name, s.Held)] = true
 			}
 		}
 	}

@@ -65,12 +65,23 @@ func pooledProof(trials []*result.Load, tier int, feasible bool) (unproven *resu
 			continue
 		}
 		own := l.Summary.Tiers[tier]
+		if own.Clustering == 0 && l.Rate > 0 && l.Summary.E2E.Mean > 0 {
+			own.Unproven = releasedProof(l, tier)
+		}
 		if !feasible && !own.Feasible && own.Unproven == nil {
 			return nil
 		}
 		unproven = cmp.Or(unproven, own.Unproven)
 	}
 	return unproven
+}
+
+// releasedProof returns why a load that a release stored does not show the long run, as far as its summary tells.
+func releasedProof(l *result.Load, tier int) *result.Finding {
+	s := *l.Summary
+	s.Tiers = slices.Clone(s.Tiers)
+	s.Tiers[tier].Clustering = Clustering(l.Rate * (s.Wait.Mean.Or(0) + s.E2E.Mean).Seconds())
+	return unproven(&s, tier, Terms{SLO: l.SLO, Whole: l.Speed > 0}, unsettled(&s))
 }
 
 // medians returns the median of each percentile of a latency over some trials, and the greatest of their maxima.

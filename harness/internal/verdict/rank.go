@@ -15,10 +15,11 @@ import (
 // A Standing is one config's result in one tier.
 type Standing struct {
 	Config *result.Config `json:"-"`
-	// Place is the position by the rate that was held, from 1, and is shared by equal rates. It is 0 where none was held.
+	// Place is the position by the rate that was held, from 1, and is shared by equal rates. It is 0 where none was held,
+	// or the server died.
 	// It claims nothing about capacity: Range does.
 	Place int `json:"rank,omitempty"`
-	// Range holds the best and the worst rank that the brackets allow. It is zero for a config that was not measured.
+	// Range holds the best and the worst rank that the brackets allow. It is zero for a config that was not measured, or died.
 	Range [2]int `json:"rank_range,omitzero"`
 	// Held is the highest rate that was feasible and not shown to be unsustained, and Failed the rate that bounds it.
 	// Each is 0 if there is none.
@@ -36,6 +37,8 @@ type Standing struct {
 	// Bound says that a load without a verdict could have raised Rate. With a nil Rate, nothing is known.
 	Bound bool `json:"bound"`
 
+	Shown       float64   `json:"-"` // the highest rate up to Held whose load showed the long run, or 0
+	Undecided   []float64 `json:"-"` // the rates next above Held that the bracket spans
 	Gap         Gap       `json:"-"` // what leaves Failed unknown
 	FellBehind  float64   `json:"-"` // the lowest rate above Held at which a queue kept growing
 	MissedBelow []float64 `json:"-"` // the rates that make it NonMonotone
@@ -113,6 +116,7 @@ func Rank(run *result.Run) *Ranking {
 			upper := cmp.Or(s.Failed, math.Inf(1))
 			brackets = append(brackets, Bracket{Config: c, Lower: s.Held, Upper: upper, Unmeasured: unmeasured(run, c.Name)})
 			shown = append(shown, r.loads[c.Name].shown(brackets[len(brackets)-1], r.Rates, i))
+			standings[len(standings)-1].Shown = shown[len(shown)-1].Lower
 		}
 		if open {
 			r.Standings[tier] = standings
@@ -160,10 +164,13 @@ func (loads ladder) shown(b Bracket, rates []float64, tier int) Bracket {
 	return b
 }
 
+// takesPart reports whether b's config was measured, and its server survived.
+func (b Bracket) takesPart() bool { return !b.Unmeasured && b.Config.Error == "" }
+
 // unbeaten returns the other configs that were measured, are alive, and may hold more than b.
 func (b Bracket) unbeaten(brackets []Bracket) (names []string) {
 	for _, other := range brackets {
-		if other.Config != b.Config && !other.Unmeasured && !other.Config.Died && !b.beats(other) {
+		if other.Config != b.Config && other.takesPart() && !b.beats(other) {
 			names = append(names, other.Config.Name)
 		}
 	}
@@ -172,15 +179,15 @@ func (b Bracket) unbeaten(brackets []Bracket) (names []string) {
 
 // ranks returns the best and the worst rank that b can have among brackets, of which it is one.
 func (b Bracket) ranks(brackets []Bracket) [2]int {
-	if b.Unmeasured {
+	if !b.takesPart() {
 		return [2]int{}
 	}
 	ranks := [2]int{1, 0}
 	for _, other := range brackets {
-		if other.beats(b) {
+		if other.takesPart() && other.beats(b) {
 			ranks[0]++
 		}
-		if !other.Unmeasured && !b.beats(other) {
+		if other.takesPart() && !b.beats(other) {
 			ranks[1]++
 		}
 	}
@@ -188,12 +195,13 @@ func (b Bracket) ranks(brackets []Bracket) [2]int {
 }
 
 func placed(standings []Standing) []Standing {
+	lost := func(s Standing) int { return count(s.Config.Error != "") }
 	slices.SortFunc(standings, func(a, b Standing) int {
-		return cmp.Or(cmp.Compare(b.Score(), a.Score()), strings.Compare(a.Config.Name, b.Config.Name))
+		return cmp.Or(lost(a)-lost(b), cmp.Compare(b.Score(), a.Score()), strings.Compare(a.Config.Name, b.Config.Name))
 	})
 	for i := range standings {
 		switch {
-		case standings[i].Held == 0:
+		case standings[i].Held == 0, standings[i].Config.Error != "":
 		case i > 0 && standings[i].Score() == standings[i-1].Score():
 			standings[i].Place = standings[i-1].Place
 		default:
@@ -213,7 +221,7 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 	held, fellBehind := loads.held(rates, tier)
 	above := rates[held+1:]
 	for len(above) > 1 && loads[above[0]].VerdictIn(tier) == result.Unproven && loads[above[1]].AsSent(tier).Decided() {
-		above = above[1:] // the bracket spans a load that was too close to tell
+		s.Undecided, above = append(s.Undecided, above[0]), above[1:] // the bracket spans a load that was too close to tell
 	}
 	s.Gap, s.FellBehind = loads.gap(above, tier, held >= 0, (*result.Load).VerdictIn), fellBehind
 	if held >= 0 {

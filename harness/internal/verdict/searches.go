@@ -23,15 +23,7 @@ func BestSearched(run *result.Run, goal Goal) *result.Best {
 	brackets := plain.Each(candidates, func(c *result.Config) Bracket { return searched(run, c) })
 	goal.required = run.RequiredRate()
 	best := Best(brackets, goal)
-	wide := slices.ContainsFunc(brackets, func(b Bracket) bool {
-		held := b.Lower
-		if goal.TargetRate == 0 && b.Lower == 0 { // a rival that was dropped just above the best is no more open than a narrow bracket
-			held = best.RatePerGPU * b.Config.GPUs
-		}
-		open := b.Config.Name == best.Config || slices.Contains(best.Contenders, b.Config.Name)
-		return open && b.Config.Predicted == nil && b.Upper > held*narrow
-	})
-	if wide && best.Config != "" && len(best.Contenders) > 0 {
+	if best.Config != "" && len(best.Contenders) > 0 {
 		limits := run.Settings.SLO
 		if len(probes) > 0 {
 			limits = probes[0].SLO
@@ -41,9 +33,6 @@ func BestSearched(run *result.Run, goal Goal) *result.Best {
 	}
 	return &best
 }
-
-// narrow is the ratio of a bracket's ends within which searching again gains little.
-const narrow = 1.05
 
 // searched returns a bracket that spans all searches of a config.
 func searched(run *result.Run, config *result.Config) Bracket {

@@ -258,6 +258,9 @@ func (t *Tally) Summary() result.Summary {
 	if len(due) > 0 {
 		span = record.Millis(slices.Max(due) - slices.Min(due))
 		s.Elapsed = record.Millis(slices.Max(finished) - slices.Min(due))
+		if t.terms.Counted.To > 0 {
+			s.Began = record.Millis(slices.Min(due))
+		}
 	}
 	if !t.terms.Trace && s.Elapsed >= driftDurations*s.E2E.P50 { // a trace changes by itself, and a short load is all ramp-up
 		s.Drift = drift
@@ -286,7 +289,8 @@ func (t *Tally) judgeLongRun(s *result.Summary) {
 	switch {
 	case unsteady != nil:
 	case s.Drift != nil:
-		unsteady = &result.Finding{Kind: result.Drifting, Name: s.Drift.Metric, Latency: s.Drift.Medians[len(s.Drift.Medians)-1], Lag: s.Drift.Medians[0]}
+		medians := s.Drift.Medians
+		unsteady = &result.Finding{Kind: result.Drifting, Name: s.Drift.Metric, Latency: medians[len(medians)-1], Lag: medians[0]}
 	case s.Sustained == result.TooShort, t.allowance.sinking():
 		unsteady = &result.Finding{Kind: result.Unsteady, Of: s.Requests}
 	}

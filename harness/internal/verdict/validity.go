@@ -198,7 +198,8 @@ func Harmless(l *result.Load, note result.Finding) bool {
 // notes returns what leaves the load its verdict but bears on reading it.
 func (v *validity) notes(s *result.Summary, terms Terms) (all findings) {
 	tier, target := s.Tiers[0], terms.SLO.PassRate
-	near := tier.Passed < s.Requests && tier.Low < target && target < tier.High
+	open := !terms.OpenLoop || terms.Counted.To == 0 && tier.Unproven != nil // a load that grows has that in its verdict
+	near := open && tier.Passed < s.Requests && tier.Low < target && target < tier.High
 	all.add(near && tier.Feasible, result.Finding{Kind: result.NearPass, Count: tier.Passed, Of: s.Requests})
 	all.add(near && !tier.Feasible, result.Finding{Kind: result.NearMiss, Count: tier.Passed, Of: s.Requests})
 	for _, other := range s.Tiers[1:] {

@@ -16,7 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// File returns a result line for each of the loads that has a verdict. Probes
+// File returns a result line for each of the loads that is valid. Probes
 // have none, since no two searches try the same rates.
 //
 // What must agree for two results to be comparable is config. What is expected
@@ -116,6 +116,8 @@ func workloadOf(run *result.Run, l *result.Load) string {
 	parts := []string{l.Workload}
 	switch {
 	case l.Probe || l.Speed > 0:
+	case l.Grows(): // its own length depends on the server
+		parts = append(parts, "until decided")
 	case l.Duration > 0:
 		parts = append(parts, l.Duration.String())
 	default:

@@ -17,8 +17,8 @@ import (
 // legend explains the signs that need it.
 var legend = map[string]string{
 	"▲":  " ▲ means enough, but the backlog kept growing, so the load did not hold.",
-	"✓*": " ✓* held, but was too short to show that the server can keep the rate up.",
-	"?":  " ? is a fault of the measurement, so the load is undecided.",
+	"✓*": " ✓* held, but was too short to show the long run.",
+	"?":  " ? is undecided: the measurement had a fault, or its time ran out before it showed the long run.",
 }
 
 // PassRates draws a grid of pass rates for each tier.
@@ -100,19 +100,23 @@ func (p *point) cell(tier slo.Tier) doc.Cell {
 		c.Title = wording.Load(p.Load)
 		return c
 	}
-	figures := p.Summary.Tiers[slices.Index(p.SLO.AllTiers(), tier)]
+	index := slices.Index(p.SLO.AllTiers(), tier)
+	figures := p.Summary.Tiers[index]
 	switch {
 	case v == result.Doubtful:
 		c.Class, c.Sign = "undecided", "?"
 		c.Title += ": " + cmp.Or(wording.Optional(figures.Doubt), strings.Join(wording.Clauses(p.Summary.Doubts()), "; "))
 		return c
+	case v == result.Unproven:
+		c.Class, c.Sign = "undecided", "?"
+		c.Title += ": " + wording.Optional(figures.Unproven)
 	case v == result.Infeasible && figures.PassRate < 0.5:
 		c.Class, c.Sign = "hopeless", "✗"
 	case v == result.Infeasible:
 		c.Class, c.Sign = "missed", "✗"
 	case v == result.Unsustained:
 		c.Class, c.Sign = "growing", "▲"
-	case p.Summary.Sustained == result.TooShort:
+	case !p.Shows(index):
 		c.Class, c.Sign = "held", "✓*"
 	default:
 		c.Class, c.Sign = "held", "✓"

@@ -47,26 +47,29 @@ func (s *sample) add(r *record.Request) {
 	if s.load.Summary.OnlyNonGenerative() { // it has no stream, so its time at the server takes the colour of its outcome
 		b.first = (r.Due + r.Wait).Seconds()
 	}
+	s.lastIndex = max(s.lastIndex, r.Index)
+	s.change(b.due, 1)
+	s.change(b.end, -1)
+	if !s.load.Counted.Counts(r) {
+		return
+	}
 	kind := met
 	if !r.OK() {
 		kind = failed
 	} else if !s.load.SLO.For(r, 0).Met(r) {
 		kind = missed
 	}
-	s.lastIndex = max(s.lastIndex, r.Index)
 	s.count[kind]++
 	if s.count[kind] <= mostBars {
 		s.early[kind] = append(s.early[kind], b)
 	}
-	stretch := within(float64(r.Index)/float64(s.load.Summary.Requests)*mostBars, mostBars-1)
+	stretch := within(float64(r.Index-s.load.Counted.From)/float64(s.load.Summary.Requests)*mostBars, mostBars-1)
 	if kept := s.slowest[kind][stretch]; kept == nil || b.end-b.due > kept.end-kept.due {
 		s.slowest[kind][stretch] = new(b)
 	}
-	s.change(b.due, 1)
-	s.change(b.end, -1)
 }
 
-func (s *sample) seconds() float64 { return s.load.Summary.Elapsed.Seconds() }
+func (s *sample) seconds() float64 { return s.load.Took().Seconds() }
 
 // change counts in the step that holds t only for the rest of that step.
 func (s *sample) change(t, by float64) {

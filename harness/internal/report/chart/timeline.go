@@ -31,9 +31,9 @@ func Timelines(source result.Source, loads []*result.Load) (blocks []doc.Block, 
 		b := samples[l.Key()].block()
 		b.Heading = wording.Label(source.Run, l.Key()) + ": " + figure.Word(l.Verdict())
 		if l.Probe && l.Holds() && !source.Run.Accepted(l) {
-			b.Heading += ", but not accepted by the search"
+			b.Heading += ", but the search's answer does not rest on it"
 		} else if !l.Probe && l.TooShort() {
-			b.Heading += ", but too short to show that the server keeps it up"
+			b.Heading += ", but too short to show the long run"
 		}
 		blocks = append(blocks, b)
 	}
@@ -71,7 +71,7 @@ func (s *sample) block() doc.Block {
 	l := s.load
 	b := doc.Block{Half: true, Notes: []string{l.Reason}}
 	if l.State == result.Completed {
-		b.Notes[0] = wording.Summary(l.Summary)
+		b.Notes[0] = wording.Completed(l)
 	}
 	if l.Diagnosis != nil {
 		b.Notes = append(b.Notes, l.Diagnosis.Text)
@@ -86,6 +86,10 @@ func (s *sample) block() doc.Block {
 	}
 	if total == 0 {
 		return b
+	}
+	if l.Counted.To > 0 {
+		b.Notes = append(b.Notes, fmt.Sprintf("Only the arrivals from #%d to #%d count and are drawn. "+
+			"The queue also holds the others, which kept the server busy.", l.Counted.From, l.Counted.To-1))
 	}
 	if drawn < total {
 		b.Notes = append(b.Notes, fmt.Sprintf("%d of %d requests are drawn: the slowest of each stretch, "+

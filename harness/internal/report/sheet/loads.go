@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/figure"
+	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
@@ -78,6 +79,9 @@ func askedColumns() []column[trial] {
 		{"pass_rate_needed", func(t trial) string { return number(t.SLO.PassRate) }},
 		{"state", func(t trial) string { return text(t.State) }},
 		{"reason", func(t trial) string {
+			if t.Verdict() == result.Unproven {
+				return text(wording.Optional(t.Summary.Tiers[0].Unproven))
+			}
 			if t.Reason == "" && t.Summary != nil {
 				return text(strings.Join(t.Summary.DoubtTexts, "; "))
 			}

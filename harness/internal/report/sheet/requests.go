@@ -47,7 +47,7 @@ func (s Selection) addRequests(t table[request], source result.Source) error {
 			return err
 		}
 		l := loads[result.KeyOf(r)]
-		if !r.Warmup {
+		if l != nil && l.Counted.Counts(r) {
 			found[l]++
 		}
 		if !s.takes(result.KeyOf(r)) {
@@ -82,6 +82,9 @@ func requestColumns() []column[request] {
 	return []column[request]{
 		{"index", func(r request) string { return whole(r.Index) }},
 		{"warmup", func(r request) string { return truth(r.Warmup) }},
+		{"counted", func(r request) string {
+			return only(r.load != nil, truth(r.load != nil && r.load.Counted.Counts(r.Request)))
+		}},
 		{"class", func(r request) string { return text(r.Class) }},
 		{"turn", func(r request) string { return counted(r.Turn) }},
 		{"request_id", func(r request) string { return text(r.RequestID) }},

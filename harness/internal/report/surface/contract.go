@@ -11,6 +11,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -22,7 +23,8 @@ type Contract struct {
 	Workload      string // describes lengths that vary
 	PrefixCaching bool   // the workload shares prefixes, or cache hits were seen
 	Rates         []float64
-	Requests      int // per load; 0 where loads differ, and each gives its own
+	Requests      int              // per load; 0 where loads differ, and each gives its own
+	Arrival       schedule.Arrival // even where a file does not say, and for a trace
 	SLO           slo.SLO
 	Simulated     bool
 	Predicted     bool // by a model that was fitted to measurements; it is also simulated
@@ -44,6 +46,12 @@ func ContractOf(run *result.Run, ranking *verdict.Ranking) Contract {
 		if l.Rate > 0 && l.Confirms == "" {
 			c.SLO, requests = l.SLO, l.Requests
 		}
+		if l.Rate > 0 && l.Speed == 0 {
+			c.Arrival = *cmp.Or(l.Arrival, &run.Settings.Arrival)
+		}
+	}
+	if slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Grows() }) {
+		requests = 0
 	}
 	if class, ok := workload.Plain(classes); ok {
 		c.InputTokens, c.OutputTokens, c.Requests = class.Input.Constant(), class.Output.Constant(), requests
@@ -83,25 +91,26 @@ func (c *Contract) check() error {
 
 // contractJSON states the SLO twice: whole, and in the flat keys that other tools read and write.
 type contractJSON struct {
-	InputTokens   count           `json:"input_tokens"`
-	OutputTokens  count           `json:"output_tokens"`
-	Workload      string          `json:"workload,omitempty"`
-	PrefixCaching bool            `json:"prefix_caching"`
-	Rates         []float64       `json:"rates"`
-	Requests      count           `json:"requests_per_anchor"`
-	PassRate      float64         `json:"target_pass_rate"`
-	TTFT          record.Millis   `json:"ttft_slo_ms"`
-	TPOT          []record.Millis `json:"tpot_slos_ms"`
-	SLO           *slo.SLO        `json:"slo"`
-	Simulated     *bool           `json:"simulated"`
-	Predicted     bool            `json:"predicted,omitempty"`
+	InputTokens   count            `json:"input_tokens"`
+	OutputTokens  count            `json:"output_tokens"`
+	Workload      string           `json:"workload,omitempty"`
+	PrefixCaching bool             `json:"prefix_caching"`
+	Rates         []float64        `json:"rates"`
+	Requests      count            `json:"requests_per_anchor"`
+	Arrival       schedule.Arrival `json:"arrival,omitzero"`
+	PassRate      float64          `json:"target_pass_rate"`
+	TTFT          record.Millis    `json:"ttft_slo_ms"`
+	TPOT          []record.Millis  `json:"tpot_slos_ms"`
+	SLO           *slo.SLO         `json:"slo"`
+	Simulated     *bool            `json:"simulated"`
+	Predicted     bool             `json:"predicted,omitempty"`
 }
 
 // MarshalJSON implements [json.Marshaler].
 func (c Contract) MarshalJSON() ([]byte, error) {
 	out := contractJSON{
 		InputTokens: count(c.InputTokens), OutputTokens: count(c.OutputTokens), Workload: c.Workload,
-		PrefixCaching: c.PrefixCaching, Rates: c.Rates, Requests: count(c.Requests),
+		PrefixCaching: c.PrefixCaching, Rates: c.Rates, Requests: count(c.Requests), Arrival: c.Arrival,
 		PassRate: c.SLO.PassRate, TTFT: c.ttft(), TPOT: []record.Millis{}, SLO: &c.SLO, Predicted: c.Predicted,
 	}
 	for _, limit := range c.SLO.AllTiers() {
@@ -131,7 +140,7 @@ func (c *Contract) UnmarshalJSON(data []byte) error {
 	}
 	*c = Contract{
 		InputTokens: int(in.InputTokens), OutputTokens: int(in.OutputTokens), Workload: in.Workload,
-		PrefixCaching: in.PrefixCaching, Rates: in.Rates, Requests: int(in.Requests),
+		PrefixCaching: in.PrefixCaching, Rates: in.Rates, Requests: int(in.Requests), Arrival: in.Arrival,
 		SLO: flat, Simulated: in.Predicted || in.Simulated != nil && *in.Simulated, Predicted: in.Predicted, OriginUnknown: in.Simulated == nil,
 	}
 	if in.SLO == nil {

@@ -34,6 +34,7 @@ func feed(l *load, n, bad int, change func(*record.Request)) {
 	for i := n - 1; i >= 0; i-- {
 		r := record.New()
 		r.Index, r.Status, r.TTFT, r.TPOT, r.E2E, r.AskedInput, r.TTFTLimit = i, record.OK, 100, 20, 2640, 2048, 1256
+		r.Due = record.Absent // the arrivals are even
 		if i < bad {
 			change(&r)
 		}

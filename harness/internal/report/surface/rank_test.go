@@ -45,7 +45,7 @@ func TestRankOfOneConfig(t *testing.T) {
 				want.RatePerGPU = new(*want.Rate / 2)
 			}
 			if want.Held > 0 {
-				want.Place = 1
+				want.Place, want.Shown = 1, want.Held
 			}
 			if loads != "----" {
 				want.Range = [2]int{1, 1}
@@ -71,7 +71,8 @@ func TestTheBestOfTwo(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct{ a, b, best, contenders string }{
 		{"PPF", "PFF", "a", ""},
-		{"PTF", "PFF", "a", ""},
+		{"PTF", "PFF", "a", "b"},
+		{"PPT", "PFF", "a", ""},
 		{"PPP", "PPP", "a", "b"},
 		{"PPF", "PIF", "a", "b"},
 		{"PPF", "PPI", "a", "b"},
@@ -125,7 +126,7 @@ func TestWarnsOfLimitsThatNoLoadReaches(t *testing.T) {
 	} {
 		s := sweep(t, []float64{1}, ladder{"a", 1, "P"})
 		e := s.add("b", 1, json.RawMessage(params))
-		feed(e.add(load{Rate: 1, Status: "completed", Sustained: result.KeptUp}), 64, 1, slow)
+		feed(e.add(load{Rate: 1, Status: "completed", Sustained: result.KeptUp}), 64, 1, func(r *record.Request) { r.TTFT++ })
 		judge(t, s)
 		if want == "" {
 			assert.Empty(t, warnings(s), params)

@@ -17,12 +17,12 @@ import (
 // A request is as much of a record as it takes to judge it again. It is small, because
 // a load may hold a million. A failed request has no figures.
 type request struct {
-	id          int32
-	inputTokens int32 // 0 means the contract's
-	kind        unique.Handle[kind]
-	wait        record.Millis
-	figures     [slo.Count]record.Millis
-	ttftLimit   record.Millis // absent means the contract's
+	id        int32
+	due       float32 // in ms after the first; absent where its load's rate tells that, and for a trace
+	kind      unique.Handle[kind]
+	wait      record.Millis
+	figures   [slo.Count]record.Millis
+	ttftLimit record.Millis // absent means the contract's
 }
 
 // kind is what many requests share.
@@ -30,14 +30,17 @@ type kind struct {
 	status      record.Status
 	class       string
 	trial, turn int
+	inputTokens int  // 0 means the contract's
 	inputs      int  // of an embeddings or a rerank request
 	bare        bool // its file gave it no status
 }
 
 func compact(r *record.Request) request {
 	out := request{
-		id: int32(r.Index), inputTokens: int32(cmp.Or(r.AskedInput, r.InputTokens)), wait: r.Wait, ttftLimit: r.TTFTLimit,
-		kind: unique.Make(kind{cmp.Or(r.Status, record.OK), r.Class, max(1, r.Trial), r.Turn, r.Inputs, r.Status == ""}),
+		id: int32(r.Index), due: float32(r.Due), wait: r.Wait, ttftLimit: r.TTFTLimit,
+		kind: unique.Make(kind{
+			cmp.Or(r.Status, record.OK), r.Class, max(1, r.Trial), r.Turn, cmp.Or(r.AskedInput, r.InputTokens), r.Inputs, r.Status == "",
+		}),
 	}
 	for m := range slo.Count {
 		out.figures[m] = *slo.Metrics[m].In(r)
@@ -48,11 +51,11 @@ func compact(r *record.Request) request {
 	return out
 }
 
-// record returns what r keeps of its record, which is not when it was due.
+// record returns what r keeps of its record.
 func (r *request) record(c *Contract) record.Request {
 	out, kind := record.New(), r.kind.Value()
 	out.Index, out.Trial, out.Status, out.Class, out.Turn = int(r.id), kind.trial, kind.status, kind.class, kind.turn
-	out.Due, out.Wait, out.TTFTLimit, out.AskedInput = record.Absent, r.wait, r.ttftLimit, cmp.Or(int(r.inputTokens), c.InputTokens)
+	out.Due, out.Wait, out.TTFTLimit, out.AskedInput = record.Millis(r.due), r.wait, r.ttftLimit, cmp.Or(kind.inputTokens, c.InputTokens)
 	out.AskedOutput, out.OutputTokens = c.OutputTokens, c.OutputTokens // which tells whether a reply should have had a TPOT
 	out.Inputs, out.InputTokens = kind.inputs, out.AskedInput
 	if out.Inputs > 0 {
@@ -72,9 +75,10 @@ func inOrder(a, b request) int {
 // UnmarshalJSON implements [json.Unmarshaler].
 func (r *request) UnmarshalJSON(data []byte) error {
 	in, id := record.New(), int32(-1)
+	in.Due = record.Absent
 	fields := slo.Members{
 		"request_id": &id, "trial": &in.Trial, "status": &in.Status, "class": &in.Class, "turn": &in.Turn, "inputs": &in.Inputs,
-		"input_tokens": &in.InputTokens, "wait_ms": &in.Wait, "ttft_slo_ms": &in.TTFTLimit,
+		"input_tokens": &in.InputTokens, "due_ms": &in.Due, "wait_ms": &in.Wait, "ttft_slo_ms": &in.TTFTLimit,
 	}
 	for _, metric := range &slo.Metrics {
 		fields[metric.Field] = metric.In(&in)
@@ -87,7 +91,8 @@ func (r *request) UnmarshalJSON(data []byte) error {
 	switch {
 	case id < 0:
 		return errors.New("a request has no request_id from 0 up")
-	case r.wait < 0 || r.inputTokens < 0 || in.Inputs < 0 || slices.ContainsFunc(r.figures[:], func(m record.Millis) bool { return m < 0 }):
+	case r.due < 0 || r.wait < 0 || in.InputTokens < 0 || in.Inputs < 0 ||
+		slices.ContainsFunc(r.figures[:], func(m record.Millis) bool { return m < 0 }):
 		return fmt.Errorf("request %d has a negative figure", id)
 	}
 	return nil
@@ -105,8 +110,11 @@ func (r *request) appendJSON(b []byte, e *encoder) []byte {
 		Class       string        `json:"class,omitempty"`
 		Turn        int           `json:"turn,omitempty"`
 		Inputs      int           `json:"inputs,omitempty"`
-		InputTokens int32         `json:"input_tokens,omitempty"`
-	}{r.id, kind.trial, kind.status, kind.class, kind.turn, kind.inputs, r.inputTokens})...)
+		InputTokens int           `json:"input_tokens,omitempty"`
+	}{r.id, kind.trial, kind.status, kind.class, kind.turn, kind.inputs, kind.inputTokens})...)
+	if record.Millis(r.due).Present() {
+		b = strconv.AppendFloat(append(b, `,"due_ms":`...), float64(r.due), 'f', -1, 32)
+	}
 	b = appendMillis(append(b, `,"wait_ms":`...), r.wait, "null")
 	for m, figure := range r.figures {
 		b = append(append(append(b, `,"`...), slo.Metrics[m].Field...), `":`...)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -22,7 +23,7 @@ func (s *Surface) makeRun() error {
 	}
 	c.Rates = slices.Compact(slices.Sorted(slices.Values(c.Rates)))
 	s.Run = &result.Run{Suite: result.SweepSuite, Surface: true, Simulated: c.Simulated, Predicted: c.Predicted}
-	s.Run.Settings.Rates, s.Run.Settings.SLO = c.Rates, c.SLO
+	s.Run.Settings.Rates, s.Run.Settings.SLO, s.Run.Settings.Arrival = c.Rates, c.SLO, c.Arrival
 	s.Run.Settings.Given.Configs = true
 	s.Records = s.records
 	if s.unfinished {
@@ -68,6 +69,10 @@ func (c *Contract) stored(config string, l *load) *result.Load {
 		State: result.State(l.Status), Reason: l.Reason, ScheduleHash: l.TraceHash, Workload: c.workload(),
 		Summary: &result.Summary{Thin: true, Requests: cmp.Or(l.Expected, c.Requests), Sustained: l.Sustained},
 	}
+	stored.Speed, stored.Classes = l.Speed, l.Classes
+	if l.Grown {
+		stored.Budget = time.Nanosecond // the file does not say how long it had
+	}
 	for _, r := range l.Requests { // trials do not overlap
 		stored.Requests = max(stored.Requests, min(len(l.Requests), int(r.id)+1))
 	}
@@ -108,6 +113,8 @@ func (c *Contract) checkLoad(l *load) error {
 		return errors.New("the load has no status, such as completed")
 	case l.Expected < 0:
 		return errors.New("expected_requests is negative")
+	case l.Speed < 0:
+		return errors.New("trace_speed is negative")
 	case !slices.Contains([]result.Sustain{result.KeptUp, result.FellBehind, result.TooShort}, l.Sustained):
 		return fmt.Errorf("sustained is %q; want yes, no or unknown", l.Sustained)
 	}

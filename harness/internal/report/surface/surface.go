@@ -51,6 +51,11 @@ type load struct {
 	TraceHash string         `json:"trace_sha256"`
 	// Expected is how many requests it should hold; 0 means the contract's number.
 	Expected int `json:"expected_requests,omitempty"`
+	// Grown says that it ran until it was decided or its time was spent, and holds only the requests that count.
+	Grown bool `json:"grown,omitempty"`
+	// Speed is that of the trace which it played, and Classes are those of its mix.
+	Speed   float64  `json:"trace_speed,omitempty"`
+	Classes []string `json:"classes,omitempty"`
 	// Extrapolated says in what ways a predicted load lies outside the measured ones.
 	Extrapolated []string `json:"extrapolated,omitempty"`
 
@@ -76,7 +81,7 @@ func Of(source result.Source) (*Surface, error) {
 		return nil, fmt.Errorf("%s has no surface, which takes loads that differ only in their rate", source.Path)
 	}
 	s.Contract, s.unfinished = ContractOf(run, s.Ranking), len(s.Ranking.Best) == 0
-	byKey, counted := map[result.Key]*load{}, map[result.Key]result.Span{}
+	byKey, counted := map[result.Key]*load{}, map[result.Key]*result.Load{}
 	for _, c := range run.Configs {
 		e := &entry{Config: config{c}, Error: c.Error, NeverStarted: c.NeverStarted()}
 		for _, rate := range s.Ranking.Rates {
@@ -84,6 +89,7 @@ func Of(source result.Source) (*Surface, error) {
 				l := &load{Rate: rate, Sustained: result.TooShort, TraceHash: pooled.ScheduleHash}
 				if pooled.State == result.Completed {
 					l.Sustained, l.Elapsed, l.Expected = pooled.Summary.Sustained, pooled.Summary.Elapsed.Seconds(), pooled.Summary.Requests
+					l.Grown, l.Speed, l.Classes = pooled.Grows(), pooled.Speed, pooled.Classes
 				}
 				e.Loads = append(e.Loads, l)
 				byKey[result.Key{Config: c.Name, Load: pooled.Name}] = l
@@ -93,7 +99,7 @@ func Of(source result.Source) (*Surface, error) {
 	}
 	for _, trial := range run.Loads {
 		if trial.State == result.Completed && trial.Confirms == "" {
-			counted[trial.Key()] = trial.Counted
+			counted[verdict.Evidence(run, trial).Key()] = trial
 			byKey[verdict.Evidence(run, trial).Key()] = byKey[result.Key{Config: trial.Config, Load: trial.Name}]
 		}
 	}
@@ -101,10 +107,17 @@ func Of(source result.Source) (*Surface, error) {
 		if err != nil {
 			return nil, err
 		}
-		if l := byKey[result.KeyOf(r)]; l != nil && counted[result.KeyOf(r)].Counts(r) {
-			r.Index -= counted[result.KeyOf(r)].From
-			l.Requests = append(l.Requests, compact(r))
+		l, trial := byKey[result.KeyOf(r)], counted[result.KeyOf(r)]
+		if l == nil || !trial.Counted.Counts(r) {
+			continue
 		}
+		own := *r
+		own.Index -= trial.Counted.From
+		own.Due -= trial.Summary.Began
+		if l.Speed > 0 || !l.Grown && s.Contract.Arrival.Even() {
+			own.Due = record.Absent
+		}
+		l.Requests = append(l.Requests, compact(&own))
 	}
 	s.fillVerdicts()
 	return s, nil

@@ -29,10 +29,8 @@ const (
 	classMissed  = "in the class {{.Name}}, only " + metSLO
 	untested     = ", so the {{.Name}} limit was not tested"
 	said         = "{{.Detail}}"
-	hurried      = "the search was short of time, and the probe that held "
 	replies      = share + "replies "
 	allowed      = ", where {{small .Against}} is allowed"
-	moreTime     = "; a larger SLOBENCH_SEARCH_BUDGET may decide it"
 	sameAPI      = "; give both the same SLOBENCH_API"
 	poor         = "Predictions from {{.Name}} were poor, since "
 	servedLength = "a mean of {{figure .Value}} tokens, where {{figure .Against}} were asked for"
@@ -98,10 +96,10 @@ var clauses = map[result.Kind]string{
 	result.AllowanceEmptying: "a rate limit's allowance kept falling: {{.Name}} was down to {{whole .Value}}, " +
 		"which would last about {{figure .Latency.Seconds}} s at this rate",
 
-	result.TooClose:      metSLO + ", which is too close to {{share .Value}} to tell how the long run would go" + moreTime,
-	result.Unsteady:      "the server had not settled after {{.Of}} requests: its queue was still growing or wandering" + moreTime,
-	result.Drifting:      "the server had not settled: its median {{.Name}} rose from {{.Lag}} to {{.Latency}}" + moreTime,
-	result.ClassUntested: "the class {{.Name}} had too few requests to judge, {{.Of}}, of which {{.Count}} met the SLO" + moreTime,
+	result.TooClose:      metSLO + ", which is too close to {{share .Value}} to tell how the long run would go",
+	result.Unsteady:      "the server had not settled after {{.Of}} requests: its queue was still growing or wandering",
+	result.Drifting:      "the server had not settled: its median {{.Name}} rose from {{.Lag}} to {{.Latency}}",
+	result.ClassUntested: "the class {{.Name}} had too few requests to judge, {{.Of}}, of which {{.Count}} met the SLO",
 	result.ClassUnsent:   "none of its {{.Of}} requests was of the class {{.Name}}, so that was not tested; send more requests",
 
 	result.NearPass:      "a near pass: " + near,
@@ -129,9 +127,9 @@ var clauses = map[result.Kind]string{
 	result.OtherTraffic:   "the server had traffic that is not this load's, so it may be faster than these figures show" + trafficSigns,
 	result.UnreportedHits: unreportedHits,
 
-	result.OnlyBurst: "too short to show that the server keeps that rate up",
-	result.ShortEvidence: `This result rests on {{count .Count "short load"}}, ` +
-		"and a short load can hold a rate that the server cannot keep up.",
+	result.OnlyBurst: "too short to show the long run",
+	result.ShortEvidence: `No winner rests on {{count .Count "load"}} of fixed length that held, but did not show the long run. ` +
+		"A load whose length is left unset runs until it does.",
 	result.HurriedSearch: "The search had too little time to confirm its rate, which may be too high. " +
 		"Raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
 	result.ServedLength: "These rates are for replies with " + servedLength + ". No cost is given for them.",
@@ -210,26 +208,21 @@ var clauses = map[result.Kind]string{
 	result.ProbeHeld:      metSLO + ", and the server kept up",
 	result.MissedAlone:    "only " + metSLO + ", sent one at a time",
 	result.ProbeTooShort:  metSLO + ", but the probe was too short to tell whether the server kept up",
-	result.DrainChanged:   "the requests that were still in flight changed the result: " + metSLO,
 	result.SentAlone:      metSLO + ", sent one at a time",
 	result.CompletionRate: "completed {{figure .Value}}/s, each in {{.Latency}}",
 	result.ProbeRefused:   "{{.Count}} of {{.Of}} requests were refused or failed",
 
-	result.Bracketed:      "{{figure .Value}}/s held, but not {{figure .Against}}/s",
-	result.Saturated:      "{{figure .Value}}/s held, and the server saturates at {{figure .Against}}/s",
-	result.OnlyLowerBound: "at least {{figure .Value}}/s: no rate was shown to be too high",
-	result.NoRateHeld:     "no rate held, down to {{figure .Against}}/s",
-	result.NoRateCanHold:  "no rate holds: requests miss the SLO even one at a time",
-	result.NoRateJudged:   "no rate could be judged",
-	result.Outclassed:     "dropped, since it did not hold {{figure .Value}}/s and had to hold {{figure .Against}}/s",
-	result.RateUnjudged:   "the capacity may be higher, since {{figure .Value}}/s was not judged",
-	result.InFlightCap:    "a higher rate would put over {{.Most}} requests in flight",
-	result.PartOfTrace:    hurried + "covered only the first {{.Count}} of the trace's {{.Of}} requests",
-	result.OpenSessions:   hurried + "ended before the last turns of the trace's sessions",
-	result.MayBeLuck:      hurried + "was too short to rule out chance",
-	result.MoreTime:       "SLOBENCH_SEARCH_BUDGET={{time .Latency.Duration}} would probably show about {{figure .Value}}/s",
-	result.SearchTimeSpent: "the budget ran out before the search ended" +
-		"{{if .Latency}} (the next probe needed at least {{.Latency.Duration}}){{end}}",
+	result.Bracketed:        "{{figure .Value}}/s held, but not {{figure .Against}}/s",
+	result.Saturated:        "{{figure .Value}}/s held, and the server saturates at {{figure .Against}}/s",
+	result.OnlyLowerBound:   "at least {{figure .Value}}/s: no rate was shown to be too high",
+	result.NoRateHeld:       "no rate was shown to hold, and {{figure .Against}}/s is too much",
+	result.NoRateCanHold:    "no rate holds: requests miss the SLO even one at a time",
+	result.NoRateJudged:     "no rate was shown to hold, or to be too much",
+	result.Outclassed:       "dropped, since it did not hold {{figure .Value}}/s and had to hold {{figure .Against}}/s",
+	result.RateUnjudged:     "the capacity may be higher, since {{figure .Value}}/s was not judged",
+	result.InFlightCap:      "a higher rate would put over {{.Most}} requests in flight",
+	result.MoreTime:         "SLOBENCH_SEARCH_BUDGET={{time .Latency.Duration}} would probably show about {{figure .Value}}/s",
+	result.SearchTimeSpent:  "the budget was too small for this server, so raise SLOBENCH_SEARCH_BUDGET",
 	result.OtherSLO:         "the probes were chosen for another SLO, so search again to narrow this",
 	result.NoPredictions:    "Nothing was predicted from {{.Name}}, since {{.Detail}}.",
 	result.ModelMissed:      poor + "the model missed probes that it had not seen by {{percent .Value}}" + margin,

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Finding words a finding of a run, with its subject.
@@ -43,12 +44,15 @@ func withEvidence(run *result.Run, f result.Finding) string {
 			return Summary(l.Summary)
 		}
 		for _, l := range run.Loads { // it is about all trials together
-			if l.Config == f.Config && l.Name == f.Load && l.Decided() && !l.Holds() {
+			if l.Config == f.Config && l.Name == f.Load && l.Verdict().Decided() && !l.Holds() {
 				return fmt.Sprintf("%s. In trial %d, %s", Clause(f), l.Trial, Summary(l.Summary))
 			}
 		}
 	case result.LoadUnfinished:
 	default:
+		if l := run.Load(f.Key()); l != nil && l.Verdict() == result.Unproven && l.Summary.Tiers[0].Unproven.Kind == f.Kind {
+			return Completed(l)
+		}
 		if f.Effect() == result.Undecided {
 			return noVerdict + Clause(f)
 		}
@@ -73,8 +77,8 @@ func loadCaveat(run *result.Run, f result.Finding) string {
 		return fmt.Sprintf("Drift: in %s, the median %s rose from %v to %v. A longer load may miss the SLO.",
 			label, s.Drift.Metric, s.Drift.Medians[0], s.Drift.Medians[len(s.Drift.Medians)-1])
 	default:
-		return "Only a burst was tested at " + label + ": " + Clause(f) +
-			". Send more requests, or leave their number unset so that the load can grow."
+		return fmt.Sprintf("The load %s was judged on exactly its %s, which do not show the long run%s.",
+			label, plain.Count(s.Requests, "request"), advice(l))
 	}
 }
 

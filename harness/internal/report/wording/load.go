@@ -30,10 +30,55 @@ func Load(l *result.Load) string {
 	if l.State != result.Completed {
 		return l.Name + ": " + string(l.State) + ": " + l.Reason
 	}
-	return l.Name + ": " + Summary(l.Summary)
+	return l.Name + ": " + Completed(l)
 }
 
-// Summary is [Load] without the name, for a load that was completed.
+// Completed is [Load] without the name, for a load that was completed.
+func Completed(l *result.Load) string {
+	switch s := l.Summary; {
+	case l.Verdict() == result.Unproven:
+		return noVerdict + Clause(*s.Tiers[0].Unproven) + advice(l)
+	case l.TooShort() && !l.Probe:
+		return Summary(s) + "; " + Clause(result.Finding{Kind: result.OnlyBurst})
+	default:
+		return Summary(s)
+	}
+}
+
+// Remedy says what would make a load show the long run. It is empty where nothing rests on that, as in a search's probe.
+func Remedy(l *result.Load) string {
+	switch {
+	case l.Probe || !l.Required:
+		return ""
+	case l.Grows():
+		return "a larger SLOBENCH_SEARCH_BUDGET may decide it"
+	case l.Speed > 0:
+		return "a trace is played again until it does, if SLOBENCH_SEARCH_BUDGET has room for that and no length is set"
+	}
+	return "leave its length unset, and it runs until it does"
+}
+
+// Briefly says in a few words of slobench's own why a load does not show the long run.
+func Briefly(unproven result.Finding) string {
+	switch unproven.Kind {
+	case result.TooClose:
+		return "too close to tell"
+	case result.ClassUntested:
+		return "a class had too few requests"
+	case result.AllowanceEmptying:
+		return "a rate limit's allowance kept falling"
+	}
+	return "the server had not settled"
+}
+
+func advice(l *result.Load) string {
+	if remedy := Remedy(l); remedy != "" {
+		return "; " + remedy
+	}
+	return ""
+}
+
+// Summary says how the requests of a completed load fared.
 func Summary(s *result.Summary) string {
 	if s.Verdict == result.Doubtful {
 		return noVerdict + strings.Join(Clauses(s.Doubts()), "; ")

@@ -12,13 +12,25 @@ import (
 // StoreSearch words a search and its probes. What a release stored without findings keeps its sentences.
 func StoreSearch(c *result.Capacity) {
 	if c.Findings != nil {
-		c.Note = strings.Join(Clauses(c.Findings), "; ")
+		clauses := Clauses(c.Findings)
+		if i := slices.IndexFunc(c.Findings, func(f result.Finding) bool { return f.Kind == result.SearchTimeSpent }); i >= 0 {
+			clauses[i] = Spent(*c)
+		}
+		c.Note = strings.Join(clauses, "; ")
 	}
 	for i, p := range c.Probes {
 		if p.Why.Kind != "" {
 			c.Probes[i].Reason = Clause(p.Why)
 		}
 	}
+}
+
+// Spent says what a search ran out of, and what to raise.
+func Spent(c result.Capacity) string {
+	if c.Capped {
+		return "the run's cap on time or tokens ended the search, so raise that"
+	}
+	return Clause(result.Finding{Kind: result.SearchTimeSpent})
 }
 
 // StoreGate words a gate that has just been judged, with its comparisons and its output check.

@@ -23,6 +23,9 @@ func Standing(s verdict.Standing) string {
 	default:
 		parts = append(parts, "held "+plain.Rate(s.Held)+", but not "+plain.Rate(s.Failed))
 	}
+	if s.Undecided != nil {
+		parts = append(parts, "undecided at "+plain.List(plain.Each(s.Undecided, plain.Rate)))
+	}
 	if s.NotSustained {
 		parts = append(parts, plain.Rate(s.FellBehind)+" met the SLO, but the server fell behind")
 	}

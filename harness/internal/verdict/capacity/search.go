@@ -150,6 +150,7 @@ func (s *search) try(ctx context.Context, p plan) error {
 	if err != nil {
 		return err
 	}
+	s.probes[len(s.probes)-1].Long = p.purpose == confirm
 	why := s.conclude(verdict.ProbeFinding(sum))
 	if sum.Verdict == result.Doubtful {
 		if s.invalid > 0 { // the first may be a passing fault

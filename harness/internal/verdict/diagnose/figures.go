@@ -1,6 +1,11 @@
 package diagnose
 
-import "github.com/slobench/slobench/harness/internal/result/record"
+import (
+	"github.com/samber/lo"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/traffic"
+)
 
 const (
 	// A latency is the same as on an idle server up to unchanged times that, and has clearly grown from grown times.
@@ -53,7 +58,26 @@ func (e Evidence) queueTime() record.Millis {
 	if m.Waiting == nil || m.Samples < fewestSamples {
 		return record.Absent
 	}
-	return record.Millis(m.Waiting.Mean) * e.Summary.Elapsed / record.Millis(e.Summary.Requests)
+	waiting, span := m.Waiting.Mean, e.Summary.Elapsed
+	if e.Counted.To > 0 { // the gauge's own mean also covers the requests that do not count
+		span = record.Millis(1000 * float64(e.Counted.To-e.Counted.From) / e.Summary.AchievedRate)
+		waiting = e.waiting(e.Summary.Began+record.Of(traffic.Lead), span)
+	}
+	return record.Millis(waiting) * span / record.Millis(e.Summary.Requests)
+}
+
+// waiting returns the mean length of the server's queue in a stretch of the load.
+func (e Evidence) waiting(from, span record.Millis) float64 {
+	var lengths []float64
+	for _, p := range e.Metrics.Points {
+		if p.Waiting != nil && from <= p.At && p.At <= from+span {
+			lengths = append(lengths, *p.Waiting)
+		}
+	}
+	if len(lengths) < fewestSamples {
+		return float64(record.Absent)
+	}
+	return lo.Mean(lengths)
 }
 
 func (e Evidence) showsQueue() bool {

@@ -21,7 +21,7 @@ type Load struct {
 	Concurrency int
 	Partial     bool // further requests were sent, after those in Records
 	Records     []record.Request
-	Arrival     schedule.Arrival // is set only for a load of a surface, whose run has no settings
+	Arrival     schedule.Arrival // is set only for a load of a surface that does not state its arrivals
 	Unfit       error            // why it must not be fitted, if so
 }
 
@@ -57,6 +57,9 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Turn, b.Turn))
 	})
 	load := Load{Name: l.Name, Partial: l.State != result.Completed || len(records) < l.Summary.Requests}
+	if l.Grows() && len(records) > 0 { // a surface lacks the arrivals after those that count
+		load.Partial = load.Partial || l.Summary.Thin || records[len(records)-1].Index == keptArrivals-1
+	}
 	// A surface pools its trials, of which this keeps the first.
 	records = slices.CompactFunc(records, func(a, b record.Request) bool { return a.Index == b.Index && a.Turn == b.Turn })
 	for i := 1; i < len(records); i++ {
@@ -90,6 +93,9 @@ func restore(l *result.Load, records []record.Request) (arrival schedule.Arrival
 		if r.OutputTokens == 0 && r.TPOT > 0 {
 			r.OutputTokens = 1 + int(min(math.Round(float64((r.E2E-r.TTFT)/r.TPOT)), 1<<24))
 		}
+	}
+	if !slices.ContainsFunc(records, func(r record.Request) bool { return !r.Due.Present() }) {
+		return arrival, nil
 	}
 	// The arrivals are those that give its hash. With no hash to check, they count as even.
 	for _, arrival := range []schedule.Arrival{{}, schedule.Poisson} {

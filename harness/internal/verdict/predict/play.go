@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/batch"
@@ -21,22 +22,57 @@ const (
 	MaxRequests = 100_000
 	maxTokens   = 100_000_000 // of output
 	maxSeconds  = 1e9
+	mostCounted = 16384 // of a load that grows
 )
 
 // A Prediction is how one load would go.
 type Prediction struct {
 	Records []record.Request // without their config, load and trial
 	Summary result.Summary
+	Job     traffic.Job // as it was scheduled
+	Counted result.Span // of a load that grows
 	// Extrapolated says in what ways the load lies outside those that were fitted, if any.
 	Extrapolated []result.Finding
 }
 
 // Play predicts an open-loop load, and judges it.
-func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
+// One that grows is played again at twice the length, until it shows the long run or its budget is spent.
+func (m Model) Play(job traffic.Job, terms slo.SLO) (Prediction, error) {
+	if !job.Grows() {
+		return m.play(job.Scheduled(), terms)
+	}
+	lone := job
+	lone.Requests, lone.Budget = 1, 0
+	p, err := m.play(lone, terms)
+	if err == nil {
+		job = job.Paced(p.Summary.E2E.Mean.Or(0).Duration())
+	}
+	job.LeadIn = min(job.LeadIn, mostCounted/2)
+	for looks, i := job.Looks(), 1; ; i++ {
+		counted := min(looks[i]-job.LeadIn, mostCounted)
+		p, err = m.play(block(job, counted, job.LeadIn), terms)
+		decided := !slices.ContainsFunc(p.Summary.Tiers, func(t result.Tier) bool { return t.Unproven != nil })
+		if err != nil || decided || i+1 == len(looks) || counted == mostCounted {
+			return p, err
+		}
+	}
+}
+
+// block schedules so many arrivals that count, with a lead-in before them and as many after.
+func block(job traffic.Job, counted, leadIn int) traffic.Job {
+	job.Requests, job.LeadIn, job.Duration, job.Budget = counted, leadIn, 0, time.Nanosecond
+	return job.Scheduled()
+}
+
+// play predicts all the arrivals of a scheduled job. If that grows, it has only one block.
+func (m Model) play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
+	p.Job = job
+	if job.Grows() {
+		p.Counted = result.Span{From: job.LeadIn, To: job.LeadIn + job.Requests}
+	}
 	var calls []call
 	var served []int // the record of each call
 	prefixes, tokens, shared := prefixes{}, 0, false
-	job = job.Scheduled()
 	for index, at := range job.Times() {
 		script, failed := job.Script(0, index), false
 		var last batch.Sequence
@@ -87,7 +123,7 @@ func (m Model) Play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 	for i := range calls {
 		calls[i].fill(&p.Records[served[i]])
 	}
-	tally := verdict.NewTally(verdict.Terms{SLO: terms, OpenLoop: true, Trace: job.Speed > 0})
+	tally := verdict.NewTally(verdict.Terms{SLO: terms, OpenLoop: true, Trace: job.Speed > 0, Counted: p.Counted})
 	for i := range p.Records {
 		tally.Add(&p.Records[i])
 	}
@@ -139,10 +175,11 @@ type Capacity struct {
 // Capacity predicts the capacity for a job's traffic, whose own rate is ignored, and so is its length unless it is a trace.
 func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) {
 	const alone, absurd = 1e-4, 1e6
+	blocks := map[int]traffic.Job{}
 	holds := func(rate float64) bool {
 		var p Prediction
 		var held result.Sustain
-		p, held, err = m.probe(At(job, rate), terms)
+		p, held, err = m.probe(At(job, rate), terms, blocks)
 		if held == result.KeptUp {
 			c.Rate, c.Findings = rate, p.Extrapolated
 		} else {
@@ -172,13 +209,17 @@ func (m Model) Capacity(job traffic.Job, terms slo.SLO) (c Capacity, err error) 
 }
 
 // probe plays a job for as long as it takes to tell whether its rate holds. One that misses the SLO does not.
-func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, held result.Sustain, err error) {
-	const fewest, most = 512, 32768
-	if job.Replay == nil {
-		job.Requests, job.Duration = fewest, 0
-	}
-	for ; ; job.Requests *= 2 {
-		p, err = m.Play(job, terms)
+// blocks keeps the schedule of each length, so that all rates meet the same one.
+func (m Model) probe(job traffic.Job, terms slo.SLO, blocks map[int]traffic.Job) (p Prediction, held result.Sustain, err error) {
+	const fewest, leadShare = 1024, 8
+	for asked, counted := job, fewest; ; counted *= 2 {
+		if job.Replay == nil {
+			if _, ok := blocks[counted]; !ok {
+				blocks[counted] = block(asked, counted, counted/leadShare)
+			}
+			job = At(blocks[counted], job.Rate)
+		}
+		p, err = m.play(job, terms)
 		switch {
 		case err != nil || !p.Summary.Tiers[0].Feasible || p.Summary.Sustained == result.FellBehind:
 			return p, result.FellBehind, err
@@ -186,7 +227,7 @@ func (m Model) probe(job traffic.Job, terms slo.SLO) (p Prediction, held result.
 			return p, p.Summary.Sustained, nil
 		case p.Summary.Sustained == result.KeptUp:
 			return p, result.KeptUp, nil
-		case job.Requests == most:
+		case counted == mostCounted:
 			return p, result.FellBehind, nil
 		}
 	}

@@ -112,6 +112,29 @@ func TestCapacityOfAKnownServer(t *testing.T) {
 	assert.Zero(t, c.Rate, "no rate makes a step quicker")
 }
 
+func TestCapacityIsThatOfTheLongRunUnderRandomArrivals(t *testing.T) {
+	// In the queue M/D/1 with a service of 100 ms, 95% of requests wait no longer than five of those at a load of 0.755.
+	m, job := Model{Cost: batch.Cost{Step: 10 * ms}, Limits: batch.Limits{MaxSeqs: 1}}, jobOf(t, "100", "10", 0, 0)
+	job.Arrival = &schedule.Poisson
+	c, err := m.Capacity(job, slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: 510 * ms}}, PassRate: 0.95})
+	require.NoError(t, err)
+	assert.InEpsilon(t, 7.55, c.Rate, 0.06)
+}
+
+func TestAPredictedLoadGrowsUntilItIsDecided(t *testing.T) {
+	m, job := Model{Cost: batch.Cost{Step: 10 * ms}, Limits: batch.Limits{MaxSeqs: 1}}, jobOf(t, "100", "10", 0, 0)
+	job.Requests, job.Budget, job.Arrival = 64, 5*time.Minute, &schedule.Poisson
+	terms := slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: 510 * ms}}, PassRate: 0.95}
+	light, err := m.Play(At(job, 1), terms)
+	require.NoError(t, err)
+	assert.Equal(t, result.Span{From: 1, To: 65}, light.Counted)
+	assert.Len(t, light.Records, 66)
+	terms.PassRate = 0.99 // which takes 230 requests without a miss
+	strict, err := m.Play(At(job, 1), terms)
+	require.NoError(t, err)
+	assert.Equal(t, result.Span{From: 1, To: 257}, strict.Counted)
+}
+
 func TestAClosedLoopShowsAnUnstatedLimit(t *testing.T) {
 	var loads []Load
 	for _, clients := range []int{1, 8, 32} {
@@ -210,14 +233,14 @@ func TestTheTurnsOfATraceAreDueAsInAReplay(t *testing.T) {
 	require.NoError(t, err)
 	sessions, err := workload.NewReplay(trace, 0, 0, workload.Class{}, func(int, int) bool { return true })
 	require.NoError(t, err)
-	job := traffic.Job{Shape: traffic.Shape{Speed: 2}, Source: sessions, Replay: sessions}
+	job := traffic.Job{Shape: traffic.Shape{Speed: 2, Requests: 1}, Source: sessions, Replay: sessions}
 	p, err := Model{Cost: batch.Cost{Step: 10 * ms, Prefill: ms}, Caches: true}.Play(job, anySLO)
 	require.NoError(t, err)
 	var got [][3]record.Millis
 	for _, r := range p.Records {
 		got = append(got, [3]record.Millis{r.Due, r.Wait, r.E2E})
 	}
-	assert.Equal(t, [][3]record.Millis{{0, 0, 120}, {20, 100, 40}, {160 + 500, 0, 40}}, got)
+	assert.Equal(t, [][3]record.Millis{{0, 0, 120}, {40, 80, 40}, {160 + 1000, 0, 40}}, got, "a session keeps its own pace")
 }
 
 func TestARequestLargerThanTheKVPoolFails(t *testing.T) {

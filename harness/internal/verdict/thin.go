@@ -1,0 +1,97 @@
+package verdict
+
+import (
+	"slices"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// A thinTally takes the records of a surface's load, which are those of all its trials, each in order.
+type thinTally struct {
+	all    *Tally
+	trials []*thinTrial
+}
+
+// A thinTrial is what it takes to tell whether one trial shows the long run.
+type thinTrial struct {
+	requests, last int
+	scores         []result.Score // by tier, like missed
+	missed         [][]int32
+	busy           record.Millis // the sum of its requests' times
+}
+
+// Add counts r, without the time at which it was due: trials would share those.
+func (t *thinTally) Add(r *record.Request) {
+	timeless := *r
+	timeless.Due = record.Absent
+	t.all.Add(&timeless)
+	n, tiers := len(t.trials), len(t.all.sum.Tiers)
+	if n == 0 || r.Index < t.trials[n-1].last || r.Index == t.trials[n-1].last && r.Turn <= 1 {
+		t.trials = append(t.trials, &thinTrial{scores: make([]result.Score, tiers), missed: make([][]int32, tiers)})
+	}
+	trial := t.trials[len(t.trials)-1]
+	trial.requests++
+	trial.last = r.Index
+	trial.busy += r.Wait.Or(0) + r.E2E.Or(0)
+	for tier := range tiers {
+		own := score(r, t.all.terms.SLO.For(r, tier))
+		trial.scores[tier].Add(own)
+		if own.Passed == 0 {
+			trial.missed[tier] = append(trial.missed[tier], int32(r.Index))
+		}
+	}
+}
+
+// replace keeps what was said of the backlog and of the client, since thin records show neither.
+func (t *thinTally) replace(l *result.Load, _ bool) error {
+	was, all := l.Summary, t.all
+	all.sum.Missing = max(0, was.Requests-all.sum.Requests)
+	all.sum.Requests += all.sum.Missing
+	s := all.Summary()
+	s.Thin, s.Sustained, s.Elapsed = true, was.Sustained, was.Elapsed
+	s.Findings = plain.AppendNew(was.Doubts(), s.Findings...)
+	for i := range s.Tiers {
+		for _, tier := range was.Tiers {
+			if tier.TPOT == s.Tiers[i].TPOT {
+				s.Tiers[i].Doubt = tier.Doubt
+			}
+		}
+	}
+	if doubt := s.Tiers[0].Doubt; doubt != nil &&
+		!slices.ContainsFunc(s.Findings, func(f result.Finding) bool { return f.Text == doubt.Text }) {
+		s.Findings = append(s.Findings, *doubt)
+	}
+	conclude(&s, all.terms.SLO.PassRate)
+	trials := plain.Each(t.trials, func(trial *thinTrial) *result.Load { return trial.judged(l.Rate, s.Sustained, all.terms) })
+	for i := range s.Tiers {
+		s.Tiers[i].Unproven = pooledProof(trials, i, s.Tiers[i].Feasible)
+	}
+	if l.Grows() || s.Tiers[0].Unproven == nil {
+		s.Findings = slices.DeleteFunc(s.Findings, func(f result.Finding) bool { return f.Kind == result.NearPass || f.Kind == result.NearMiss })
+	}
+	l.Summary = &s
+	return nil
+}
+
+// judged returns the trial as a load with no more than its tiers. The requests in flight follow from its rate, by Little's law.
+func (t *thinTrial) judged(rate float64, sustained result.Sustain, terms Terms) *result.Load {
+	s := &result.Summary{Requests: t.requests, Sustained: sustained}
+	for i, score := range t.scores {
+		s.Tiers = append(s.Tiers, result.Tier{Score: score, Clustering: clustering(t.missed[i], rate*t.busy.Seconds()/float64(t.last+1))})
+	}
+	conclude(s, terms.SLO.PassRate)
+	for i := range s.Tiers {
+		s.Tiers[i].Unproven = unproven(s, i, terms, unsettled(s))
+	}
+	return &result.Load{Summary: s}
+}
+
+// unsettled returns why a stored load was not in a steady state, where no more is known than whether it was sustained.
+func unsettled(s *result.Summary) *result.Finding {
+	if s.Sustained != result.TooShort {
+		return nil
+	}
+	return &result.Finding{Kind: result.Unsteady, Of: s.Requests}
+}
