@@ -26,6 +26,7 @@ import (
 const twoFamilies = `
 ttft_slo: 2s
 tpot_slo: 100ms
+search_budget: 90s
 configs:
   - name: tp1_mns{mns}
     matrix: {mns: [2, 4, 8]}
@@ -55,7 +56,7 @@ func (r *rig) tune(plan string, variables ...string) (*result.Run, error) {
 
 func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
-		run, err := r.tune(twoFamilies, "TARGET_RATE=40", "GPU_HOUR_PRICE=2")
+		run, err := r.tune(twoFamilies, "SEARCH_BUDGET=5m", "TARGET_RATE=40", "GPU_HOUR_PRICE=2")
 		require.NoError(r, err)
 		assert.Equal(r, result.Passed, run.Status)
 		assert.Equal(r, "tp1_mns8", run.Best.Config)
@@ -64,7 +65,7 @@ func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 		assert.True(r, slices.ContainsFunc(run.Loads, func(l *result.Load) bool {
 			return l.Config == "tp1_mns8" && l.Rate == run.Best.Rate && l.Summary.Sustained == result.KeptUp
 		}), "the winner's rate was sent and sustained")
-		assert.ElementsMatch(r, []string{"tp1_mns2", "tp2_mns2"}, run.Best.Predicted)
+		assert.ElementsMatch(r, []string{"tp1_mns4", "tp2_mns4"}, run.Best.Predicted)
 		r.saysItsAnswer(result.TuneSuite)
 		for _, text := range append(run.Best.Predicted, "6.00") { // the cost of an hour
 			r.says(result.TuneSuite, text)
@@ -125,6 +126,19 @@ func TestTuneKeepsToItsBudgetAndResumes(t *testing.T) {
 		assert.Len(r, r.records(result.TuneSuite), records)
 		assert.Equal(r, run.Best, again.Best)
 		assert.Equal(r, result.Passed, again.Status)
+	})
+}
+
+func TestTuneDividesACapThatIsShorterThanOneSearch(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		began := time.Now()
+		run, err := r.tune(twoFamilies, "SEARCH_BUDGET=5m", "MAX_DURATION=4m")
+		require.NoError(r, err)
+		assert.LessOrEqual(r, time.Since(began), 4*time.Minute)
+		assert.Equal(r, result.Passed, run.Status)
+		assert.Equal(r, "tp1_mns8", run.Best.Config)
+		assert.Empty(r, run.Best.Unmeasured)
+		assert.Subset(r, []string{"tp2_mns8"}, run.Best.Contenders, "the narrow configs are far behind")
 	})
 }
 
