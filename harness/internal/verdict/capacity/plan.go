@@ -90,6 +90,9 @@ func (s *search) next() plan {
 		if p := s.scout(top); p.Rate > 0 {
 			return p
 		}
+		if s.observations == nil && top.Rate <= s.Bar && s.fits(top, s.remaining()) { // even a scout was too long
+			return top
+		}
 		s.confirming = true
 	}
 	left := s.remaining()
