@@ -89,7 +89,7 @@ func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
 		assert.Equal(r, 3, best.Replicas)
 		assert.InDelta(r, 3*best.Rate/15-1, *best.Headroom, 1e-9)
 		r.saysItsAnswer(result.CapacitySuite)
-		for _, cost := range []string{"21.60", "50.00", "5.56"} { // an hour, a million output tokens, and a million in and out
+		for _, cost := range []string{"21.60", "50.0", "5.56"} { // an hour, a million output tokens, and a million in and out
 			r.says(result.CapacitySuite, cost)
 		}
 	})
@@ -103,10 +103,12 @@ configs:
   - {name: b, sim: {ttft: 190ms, tpot: 30ms, slots: 2}}
   - {name: hopeless, sim: {ttft: 190ms, tpot: 50ms}}
 `
-		best := r.contest(result.CapacitySuite, plan).Best
+		run := r.contest(result.CapacitySuite, plan)
+		best := run.Best
 		assert.Equal(r, []string{"a", "b"}, append([]string{best.Config}, best.Contenders...))
-		assert.Empty(r, best.Command)
-		assert.InDelta(r, 0.025, best.Margin, 0.005)
+		assert.Equal(r, run.Capacity[0].Rate, run.Capacity[1].Rate)
+		assert.Contains(r, best.Command, "SLOBENCH_SEARCH_BUDGET=20m0s ", "only more time could narrow the brackets")
+		assert.InDelta(r, run.Capacity[1].Upper/best.Rate-1, best.Margin, 1e-9)
 		r.saysItsAnswer(result.CapacitySuite)
 	})
 }
