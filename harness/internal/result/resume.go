@@ -51,17 +51,16 @@ func (d *Dir) Rewind(run *Run) error {
 		if l.Probe { // a search is kept or redone as a whole
 			return !slices.ContainsFunc(run.Capacity, func(c Capacity) bool { return c.Config == l.Config && c.Trial == l.Trial })
 		}
-		return !l.Decided() || l.Required && l.Verdict() == Unproven || l.Summary.Failed > 0 && run.Config(l.Config).Baseline
+		return !l.Decided() || l.Verdict() == Unproven || l.Summary.Failed > 0 && run.Config(l.Config).Baseline
 	})
 	return sift(filepath.Join(d.Path, RequestsFile), run.Loads, io.Discard, io.Discard)
 }
 
-// Reopen forgets what the run's budget was too small to decide, so that a resumed run with a larger one does it again.
+// Reopen forgets the searches that found no answer within their budget, so that a resumed run with a larger one repeats them.
 func (r *Run) Reopen() {
 	r.Capacity = slices.DeleteFunc(r.Capacity, func(c Capacity) bool {
 		return c.BudgetSpent && !c.Dropped && (c.Rate == 0 || c.Required == Undecided)
 	})
-	r.Loads = slices.DeleteFunc(r.Loads, func(l *Load) bool { return !l.Probe && l.Grows() && l.Verdict() == Unproven })
 }
 
 // Prune saves run, and moves the records of loads that it no longer has to [DiscardedFile].

@@ -97,9 +97,6 @@ func TestResumingSendsAnUndecidedLoadAgain(t *testing.T) {
 		r.server = r.serve(fixed())
 		run = r.mustSweep(append(variables, "RESUME=1")...)
 		assert.Equal(r, result.Passed, run.Status)
-		assert.Equal(r, []string{string(result.Unproven), "feasible"}, verdicts(run), "the optional one would get no more time")
-
-		run = r.mustSweep(append(variables, "RESUME=1", "SEARCH_BUDGET=1m")...)
 		assert.Equal(r, []string{"feasible", "feasible"}, verdicts(run))
 	})
 }

@@ -143,8 +143,8 @@ func TestAWindowOpensASessionWithTheHistoryThatItHadByThen(t *testing.T) {
 	})
 }
 
-// Each session is three replies of 80 ms, and the server gives one at a time: 12.5 requests a second.
-func TestASearchOnSessionsCountsRequestsAndKeepsItsBudget(t *testing.T) {
+// Each session is three replies of 80 ms, and the server gives one at a time: 4.17 sessions a second, where the log has one.
+func TestASearchOnSessionsFindsTheirSpeedAndKeepsItsBudget(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 10 * ms, TPOT: 10 * ms, Slots: 1}, func(r *rig) {
 		var trace strings.Builder
 		for i := range 100 {
@@ -159,7 +159,8 @@ func TestASearchOnSessionsCountsRequestsAndKeepsItsBudget(t *testing.T) {
 		require.NoError(r, err)
 		e.Close()
 		s.Close(false)
-		assertSafe(r, 12.5, found)
+		assert.Greater(r, found.Speed, 0.75*4.17)
+		assert.LessOrEqual(r, found.Speed, 4.17)
 		assert.Less(r, time.Since(began), 6*time.Minute)
 	})
 }
