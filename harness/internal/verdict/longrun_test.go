@@ -217,7 +217,10 @@ func TestOnlyALongProbeGivesTheRateUnderAnotherSLO(t *testing.T) {
 		records = append(records, offered(100, p.rate, func(r *request) { r.Config, r.Load, r.Trial, r.TTFT = "a", l.Name, 1, p.ttft })...)
 	}
 	source := result.Source{Run: run, Records: func(yield func(*request, error) bool) {
-		for i := 0; i < len(records) && yield(&records[i], nil); i++ {
+		for i := range records {
+			if !yield(&records[i], nil) {
+				return
+			}
 		}
 	}}
 	under := func(limit time.Duration) []float64 {

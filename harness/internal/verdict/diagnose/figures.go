@@ -4,7 +4,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 const (
@@ -61,7 +60,7 @@ func (e Evidence) queueTime() record.Millis {
 	waiting, span := m.Waiting.Mean, e.Summary.Elapsed
 	if e.Counted.To > 0 { // the gauge's own mean also covers the requests that do not count
 		span = record.Millis(1000 * float64(e.Counted.To-e.Counted.From) / e.Summary.AchievedRate)
-		waiting = e.waiting(e.Summary.Began+record.Of(traffic.Lead), span)
+		waiting = e.waiting(e.Summary.Began, span)
 	}
 	return record.Millis(waiting) * span / record.Millis(e.Summary.Requests)
 }
