@@ -173,14 +173,17 @@ func (f *family) check(study Study) {
 	}
 }
 
-// favourite returns the eligible open member to search next, or nil. That is the narrowest of those that are predicted to
-// hold the most. If predictions that have yet to be proved leave none a prospect, it is the narrowest of all, which differs
-// most from the one that was fitted and is the soonest dropped.
+// favourite returns the eligible open member to search next, or nil. Of those that are predicted to hold the most it is the
+// narrowest, which differs most from the one that was fitted and so shows best what the model does not know.
+// If all are predicted to lose, the search only tests the model, so it is the narrowest of all, which is the soonest dropped.
 func (f *family) favourite(eligible func(*member) bool, bar float64) (favourite *member) {
 	const tie = 1.015
 	open := lo.Filter(f.open(), func(m *member, _ int) bool { return eligible(m) })
-	if len(open) > 0 && bar > 0 && f.fault().Kind == "" && !f.proved() &&
-		lo.EveryBy(open, func(m *member) bool { return f.outclassed(m, bar) }) {
+	loses := func(m *member) bool {
+		rate, why := f.expect(m)
+		return why.Kind == result.RatePredicted && rate*tie < bar
+	}
+	if len(open) > 0 && f.fault().Kind == "" && !f.proved() && lo.EveryBy(open, loses) {
 		return open[len(open)-1]
 	}
 	most := 0.0
