@@ -99,7 +99,7 @@ func (p *Progress) Done() {
 	case p.load.Use != result.Compared || s.Failed > 0: // a comparison counts whole trials instead
 		line := fmt.Sprintf("  %s: %d of %d met the SLO, in %s", p.label, s.Tiers[0].Passed, s.Requests, plain.Time(p.load.Took().Duration()))
 		if p.load.Verdict() == result.Unproven && !p.load.Probe {
-			line += "; undecided: " + wording.Briefly(*s.Tiers[0].Unproven)
+			line += "; undecided: " + wording.Briefly(*p.load.Unproven(0))
 		}
 		p.console.Print(line)
 	}

@@ -111,7 +111,8 @@ func TestTheAnswerOfASweepClaimsWhatItsLoadsShowed(t *testing.T) {
 }
 
 func TestTheAnswerOfSeveralConfigsNamesTheLeaderAndItsLimits(t *testing.T) {
-	const plan = "ttft_slo: 200ms\narrival: even\nrequests: 64\nconfigs:\n  - {name: small, gpus: 1, sim: {ttft: 30ms, tpot: 10ms, slots: 1}}\n" +
+	const plan = "ttft_slo: 200ms\narrival: even\nrequests: 64\nconfigs:\n" +
+		"  - {name: small, gpus: 1, sim: {ttft: 30ms, tpot: 10ms, slots: 1}}\n" +
 		"  - {name: large, gpus: 8, sim: {ttft: 30ms, tpot: 10ms, slots: 3}}\n"
 	assertAnswers(t, "answers-configs.txt", sim.Config{}, func(r *rig, variables []string) *result.Run {
 		return r.contest(result.SweepSuite, plan, variables...)

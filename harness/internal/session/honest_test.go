@@ -168,7 +168,7 @@ func TestARequiredLoadGrowsUntilItShowsWhetherItIsSustained(t *testing.T) {
 				require.NoError(r, err)
 				assert.Equal(r, row.status != result.Failed, ranked.Ranking.Standings[slo.Tier(200*ms)][0].Rate != nil,
 					"a rate that failed is not ranked")
-				assert.Equal(r, 64, ranked.Contract.Requests)
+				assert.Equal(r, run.Loads[0].Summary.Requests, ranked.Run.Loads[0].Summary.Requests)
 
 				source, err := result.Open(filepath.Join(r.out, "sweep"))
 				require.NoError(r, err)

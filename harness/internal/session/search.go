@@ -34,7 +34,9 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 	if found, ok, err := e.reuseSearch(spec, trial); ok || err != nil {
 		return found, err
 	}
-	opts := capacity.Options{PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate, MaxConcurrency: set.MaxInFlight, Aim: aim}
+	opts := capacity.Options{
+		PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate, MaxConcurrency: set.MaxInFlight, Aim: aim,
+	}
 	traceRate, turns, err := e.findPeak(spec)
 	if err != nil {
 		return result.Capacity{}, err

@@ -80,7 +80,7 @@ func askedColumns() []column[trial] {
 		{"state", func(t trial) string { return text(t.State) }},
 		{"reason", func(t trial) string {
 			if t.Verdict() == result.Unproven {
-				return text(wording.Optional(t.Summary.Tiers[0].Unproven))
+				return text(wording.Optional(t.Unproven(0)))
 			}
 			if t.Reason == "" && t.Summary != nil {
 				return text(strings.Join(t.Summary.DoubtTexts, "; "))

@@ -50,7 +50,7 @@ func withEvidence(run *result.Run, f result.Finding) string {
 		}
 	case result.LoadUnfinished:
 	default:
-		if l := run.Load(f.Key()); l != nil && l.Verdict() == result.Unproven && l.Summary.Tiers[0].Unproven.Kind == f.Kind {
+		if l := run.Load(f.Key()); l != nil && l.Verdict() == result.Unproven && l.Unproven(0).Kind == f.Kind {
 			return Completed(l)
 		}
 		if f.Effect() == result.Undecided {

@@ -37,7 +37,7 @@ func Load(l *result.Load) string {
 func Completed(l *result.Load) string {
 	switch s := l.Summary; {
 	case l.Verdict() == result.Unproven:
-		return noVerdict + Clause(*s.Tiers[0].Unproven) + advice(l)
+		return noVerdict + Clause(*l.Unproven(0)) + advice(l)
 	case l.TooShort() && !l.Probe:
 		return Summary(s) + "; " + Clause(result.Finding{Kind: result.OnlyBurst})
 	default:
