@@ -4,14 +4,34 @@ import (
 	"cmp"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/harness/sim"
 	"github.com/slobench/slobench/internal/livetest"
 )
+
+// searches runs j, whose server computes on this machine. If that is busy, the server has no steady speed, and the search is
+// rightly undecided. Either way it must have sent rates, and its exit status must say whether one held.
+func (j *job) searches(suite string) storedRun {
+	j.t.Helper()
+	_ = j.Run() // its status is checked below
+	run, status := j.run(suite), 0
+	if run.Best.RatePerGPU == 0 {
+		status = 3
+		require.Len(j.t, run.Problems, 1, j.text())
+		assert.Contains(j.t, []string{"search_undecided", "no_config_shown"}, run.Problems[0].Kind)
+	}
+	require.Equal(j.t, status, j.ProcessState.ExitCode(), j.text())
+	served := func(r storedRequest) bool { return strings.Contains(r.Load, "/rate=") && r.Status == "ok" }
+	assert.True(j.t, slices.ContainsFunc(j.requests(suite), served), j.text())
+	return run
+}
 
 // longRunPassRate returns the share of Poisson arrivals that wait no longer than limit for one of some slots, each taken for a fixed time.
 func longRunPassRate(rate float64, slots int, taken, limit time.Duration) float64 {

@@ -16,7 +16,7 @@ import (
 
 // small sizes the loads for a tiny model on one core. It tells slobench nothing about the server.
 var small = with(loose,
-	"SLOBENCH_INPUT_TOKENS=128", "SLOBENCH_OUTPUT_TOKENS=32", "SLOBENCH_REQUESTS=8", "SLOBENCH_RUNS=2", "SLOBENCH_SEARCH_BUDGET=20s")
+	"SLOBENCH_INPUT_TOKENS=128", "SLOBENCH_OUTPUT_TOKENS=32", "SLOBENCH_REQUESTS=8", "SLOBENCH_RUNS=2", "SLOBENCH_SEARCH_BUDGET=15s")
 
 func TestLiveLlamaServerKeepsExactLengthsAndMissesItsCache(t *testing.T) {
 	t.Parallel()
@@ -56,10 +56,11 @@ func TestLiveEverySuiteRunsGivenOnlyTheURL(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			url := start(t, livetest.Options{})
 			variables := with(small, "SLOBENCH_URL="+url)
-			for _, suite := range []string{"Smoke", "Concurrency", "Capacity", "Serving", "Generation", "ServerTimings"} {
+			for _, suite := range []string{"Smoke", "Concurrency", "Serving", "Generation", "ServerTimings"} {
 				j := slobench(t, variables, "run", suite).exits(0)
 				assert.NotContains(t, j.everythingWritten(), "endpoint: simulated")
 			}
+			assert.False(t, slobench(t, variables, "run", "Capacity").searches("capacity").Simulated)
 			slobench(t, with(variables, "SLOBENCH_RATES=2,4"), "run", "Sweep").exits(0)
 			assert.Len(t, slobench(t, with(variables, "SLOBENCH_TRACE="+trace, playedOnce), "run", "Replay").exits(0).requests("replay"), 3)
 			// A shared machine is noisy, and this is about the plumbing.

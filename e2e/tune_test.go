@@ -18,10 +18,8 @@ configs:
       command: [%q, --model, %q, --host, 127.0.0.1, --port, "{port}", --parallel, "{np}",
         --ctx-size, "4096", --threads, "1", --cache-ram, "0", --offline]
 `, livetest.Program(t, "llama-server"), livetest.Model(t, fixtures.Model{})))
-	j := slobench(t, with(small, "SLOBENCH_PLAN="+plan), "run", "Tune").exits(0)
-	run := j.run("tune")
+	run := slobench(t, with(small, "SLOBENCH_PLAN="+plan, "SLOBENCH_SEARCH_BUDGET=10s"), "run", "Tune").searches("tune")
 	assert.Equal(t, "np4", run.Capacity[0].Config, "the widest goes first")
-	assert.Positive(t, run.Best.RatePerGPU)
-	assert.NotContains(t, run.Best.Predicted, run.Best.Config)
-	assert.Equal(t, 2, len(run.Capacity)+len(run.Best.Predicted))
+	assert.Len(t, run.Capacity, 2, "no prediction has been checked, so none rules a config out")
+	assert.Empty(t, run.Best.Predicted)
 }

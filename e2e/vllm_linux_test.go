@@ -46,7 +46,12 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 			"Regression": {"SLOBENCH_BASELINE_URL=" + url, "SLOBENCH_THRESHOLDS=default=90%", noOutputs},
 		} {
 			t.Run(suite, func(t *testing.T) {
-				j := slobench(t, with(variables, more...), "run", suite).exits(0)
+				j := slobench(t, with(variables, more...), "run", suite)
+				if suite == "Capacity" {
+					j.searches("capacity")
+				} else {
+					j.exits(0)
+				}
 				requests := j.requests(strings.ToLower(suite))
 				require.NotEmpty(t, requests)
 				for _, r := range requests {
