@@ -32,7 +32,7 @@ var profiles = map[string]profile{
 	result.SweepSuite:      {example: "sim", shardable: true},
 	result.CapacitySuite:   {example: "sim-search", trace: true},
 	result.TuneSuite:       {example: "sim-tune", trace: true},
-	result.ReplaySuite:     {trace: true, shardable: true},
+	result.ReplaySuite:     {example: "sim-search", trace: true, shardable: true},
 	result.RegressionSuite: {example: "sim-trials"},
 	result.ServingSuite:    {example: "sim-trials"},
 	result.GenerationSuite: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
