@@ -52,6 +52,8 @@ func Remedy(l *result.Load) string {
 		return ""
 	case l.Grows():
 		return "a larger SLOBENCH_SEARCH_BUDGET may decide it"
+	case l.Verdict() == result.Unproven: // it never sent a class, and that finding has its own advice
+		return ""
 	case l.Speed > 0:
 		return "a trace is played again until it does, if SLOBENCH_SEARCH_BUDGET has room for that and no length is set"
 	}
@@ -63,7 +65,7 @@ func Briefly(unproven result.Finding) string {
 	switch unproven.Kind {
 	case result.TooClose:
 		return "too close to tell"
-	case result.ClassUntested:
+	case result.ClassUntested, result.ClassUnsent:
 		return "a class had too few requests"
 	case result.AllowanceEmptying:
 		return "a rate limit's allowance kept falling"
