@@ -18,7 +18,7 @@ test race studies: export GOGC ?= 400
 # Property tests draw the same cases every time, so a commit that passed passes again.
 export RAPID_SEED ?= 1
 
-.PHONY: help test race live studies lint api docs bench baseline compare gate accuracy verdicts predictions scale dist
+.PHONY: help test race live studies lint api docs bench baseline compare gate accuracy verdicts predictions holds scale dist
 
 help: ## list the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1:/p' Makefile | awk -F: '{printf "make %-9s %s\n", $$1, $$2}'
@@ -99,6 +99,9 @@ verdicts: ## count the verdicts of 20 gates on llama-server while the machine is
 
 predictions: ## hold predictions against searches on vLLM and llama-server, and Tune against Capacity
 	$(CLEAN_ENV) LIVE_TESTS=1 $(GO) test -C internal/accuracy -run '^$$' -bench 'Predict|Tune' -benchtime 1x -timeout 0
+
+holds: ## search vLLM's capacity three times, and send each answer for ten minutes
+	$(CLEAN_ENV) LIVE_TESTS=1 $(GO) test -C internal/accuracy -run '^$$' -bench Holds -benchtime 1x -timeout 0
 
 scale: ## measure 10,000 streams, 10,000 loads, a million requests and a million trace rows
 	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Scale -benchtime 1x -timeout 0
