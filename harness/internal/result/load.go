@@ -134,6 +134,14 @@ func (l *Load) Repeats(other *Load) bool {
 	return l.Rate == other.Rate && l.KeepReplies == other.KeepReplies && l.Like(other)
 }
 
+// Cycle returns after how many arrivals a load of a trace repeats itself.
+func (l *Load) Cycle() int {
+	if l.Probe {
+		return l.Requests / traffic.ProbeCycles
+	}
+	return l.Requests
+}
+
 // Took returns the time from when l's first request was due until its last had ended. l has a summary.
 func (l *Load) Took() record.Millis { return cmp.Or(l.Lasted, l.Summary.Elapsed) }
 

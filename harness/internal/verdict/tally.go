@@ -8,7 +8,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
-	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
 // Terms are what a load is judged by, besides its records.
@@ -30,14 +29,7 @@ type Terms struct {
 // TermsOf returns the terms of one of a run's loads.
 func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
-	terms.Counted, terms.Whole = l.Counted, terms.Trace && !l.Probe
-	if terms.Trace {
-		terms.Cycle = l.Requests
-	}
-	if l.Probe {
-		terms.Cycle /= traffic.ProbeCycles
-	}
-	terms.Classes = l.Classes
+	terms.Counted, terms.Classes, terms.Cycle, terms.Whole = l.Counted, l.Classes, l.Cycle(), terms.Trace && !l.Probe
 	if server := run.ServerOf(l); server != nil {
 		terms.TemplateTokens = server.TemplateTokens
 		for _, other := range server.Others {
