@@ -45,7 +45,8 @@ func TestOneOfEachFamilyIsMeasuredAndAnotherChecksItsPredictions(t *testing.T) {
 	truth := p.servers[best.Config].trueCapacity(best.Rate)
 	assert.Less(t, best.Rate, truth)
 	assert.Greater(t, best.Rate, 0.8*truth)
-	assert.ElementsMatch(t, []string{"small_mns32_mbt8192", "small_mns64_mbt8192", "small_mns128_mbt8192"}, append(best.Contenders, best.Config))
+	tied := []string{"small_mns32_mbt8192", "small_mns64_mbt8192", "small_mns128_mbt8192"}
+	assert.ElementsMatch(t, tied, append(best.Contenders, best.Config))
 	assert.ElementsMatch(t, []string{"big_mns32_mbt8192", "small_mns4_mbt8192", "small_mns64_mbt8192"}, best.Predicted)
 
 	sibling := p.Run.Config("big_mns32_mbt8192").Predicted
