@@ -78,7 +78,7 @@ linters:
             - github.com/slobench/slobench/harness/internal/result
         verdict:
           list-mode: lax
-          files: ["**/harness/internal/verdict/**", "!**/verdict/predict/**", "!**/verdict/tune/**", "!$test"]
+          files: ["**/harness/internal/verdict/**", "!**/verdict/{capacity,predict,tune}/**", "!$test"]
           deny: *internal
           allow:
             - github.com/slobench/slobench/harness/internal/text
@@ -88,7 +88,7 @@ linters:
             - github.com/slobench/slobench/harness/internal/verdict
         predict:
           list-mode: lax
-          files: ["**/harness/internal/verdict/predict/**", "**/harness/internal/verdict/tune/**", "!$test"]
+          files: ["**/harness/internal/verdict/{capacity,predict,tune}/**", "!$test"]
           deny: *internal
           allow:
             - github.com/slobench/slobench/harness/internal/text

@@ -257,6 +257,16 @@ func TestADaysLogIsSearchedAtItsBusiest(t *testing.T) {
 	})
 }
 
+// Its mean rate is a third of that in its surge, so a server that finishes 20 requests a second holds a mean of under 7.
+func TestASurgeWithinTheBusiestStretchDecides(t *testing.T) {
+	inBubble(t, eightSlots, func(r *rig) {
+		const rows = 3000
+		found := r.search(r.logOf(logHeader, rows+1, func(i int) string { return fmt.Sprintf("%.3f,64,2", float64(i)/30+float64(i/rows*199)) }))
+		assert.Greater(r, found.Rate, 5.0, r.console.String())
+		assert.Less(r, found.Rate, 7.0, r.console.String())
+	})
+}
+
 func TestAShortLogOverTheCapacityDoesNotHold(t *testing.T) {
 	burst := func(r *rig) string {
 		return r.logOf(logHeader, 48, func(i int) string { return fmt.Sprintf("%.4f,64,2", float64(i)/28) })

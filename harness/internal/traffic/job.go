@@ -214,18 +214,18 @@ func (j Job) ofPeak(probe Shape) Job {
 	switch j.Replay, j.Requests = stretch, probe.Requests; {
 	case probe.Requests == 0: // it stands for the whole search
 		const enough = 4096
-		j.Replay = stretch.Sample(enough)
+		j.Replay, _ = stretch.Sample(enough)
 		j.Requests = j.Replay.Len()
 	case probe.Concurrency > 0:
-		j.Replay = stretch.Sample(probe.Requests)
+		j.Replay, _ = stretch.Sample(probe.Requests)
 	default:
-		j.Replay = stretch.Sample(arrivals(probe.Requests) / ProbeCycles)
-		if j.Replay.Rate() == 0 { // they all came at once
-			j.Replay = stretch
+		sample, crowding := stretch.Sample(arrivals(probe.Requests) / ProbeCycles)
+		if sample.Rate() > 0 {
+			j.Replay = sample
 		}
 		block := ProbeCycles * j.Replay.Len()
 		j.Requests, j.LeadIn = max(1, arrivals(probe.Requests)/block)*block, arrivals(probe.LeadIn)
-		j.Rate, j.Speed = 0, probe.Rate/j.Replay.Rate()
+		j.Rate, j.Speed = 0, crowding*probe.Rate/j.Replay.Rate()
 	}
 	j.Source = j.Replay
 	return j

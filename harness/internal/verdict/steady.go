@@ -74,6 +74,9 @@ func (all arrivals) leeway() float64 {
 // sustained says whether the server kept up with arrivals at a rate.
 func (all arrivals) sustained() result.Sustain {
 	verdict := Sustained(all.times())
+	if verdict == result.TooShort && all.swamped() {
+		return result.FellBehind
+	}
 	if verdict == result.KeptUp && (stat.PopStdDev(all.queue(), nil) > all.leeway() || all.rising() || all.filling()) {
 		return result.TooShort
 	}
@@ -85,6 +88,24 @@ func (all arrivals) rising() bool {
 	const parts, rise = 5, 1.2
 	m := all.medians(parts, func(a arrival) record.Millis { return a.first })
 	return slices.IsSorted(m) && m[parts-1] > max(rise*m[0], m[0]+jitterMS)
+}
+
+// swamped reports whether the queue grew in each fifth of the load, and by far more than chance explains. Behind such
+// a queue every request takes so long that the load may not last three of them.
+func (all arrivals) swamped() bool {
+	const parts, certain, evenly = 5, 4, 0.1
+	if len(all) < parts*sustainRequests {
+		return false
+	}
+	rate, _ := all.pace()
+	m := all.medians(parts, func(a arrival) record.Millis { return a.first })
+	growth := m[parts-1] - m[0]
+	for i := 1; i < parts; i++ {
+		if m[i]-m[i-1] < evenly*growth {
+			return false
+		}
+	}
+	return growth > parts*jitterMS && rate*growth > certain*math.Sqrt(float64(len(all))*max(1, newBacklog(all.times()).variance))
 }
 
 // filling reports whether tokens came markedly slower in the second half of the load, even at their quickest. A saturated

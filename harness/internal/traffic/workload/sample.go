@@ -4,15 +4,22 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // Sample returns the n consecutive arrivals of r that are most typical of it, or r itself if it has no more.
 // Its traits are those of r, but it has a [Replay.Rate] of its own. A sample has at least two arrivals, so that it has a rate.
-func (r *Replay) Sample(n int) *Replay {
+//
+// A sample lacks the surges and the pauses that outlast it. So it stands for the surges,
+// and must be played at crowding times the rate that r is to have.
+func (r *Replay) Sample(n int) (_ *Replay, crowding float64) {
 	n = max(n, 2)
 	if r.Len() <= n {
-		return r
+		return r, 1
 	}
+	crowding = r.crowding(n)
+	span := float64(n-1) * r.period.Seconds() / float64(r.Len()) / crowding
 	whole, run := newMakeup(r), newMakeup(r)
 	for index := range r.Len() {
 		whole.count(r, index, 1)
@@ -30,7 +37,8 @@ func (r *Replay) Sample(n int) *Replay {
 		if first < 0 {
 			continue
 		}
-		if distance := run.distance(whole); distance < least && (r.At(last) > r.At(first) || r.At(r.Len()-1) == 0) {
+		distance := run.distance(whole) + deviation(run.gaps.sum, span)
+		if distance < least && (r.At(last) > r.At(first) || r.At(r.Len()-1) == 0) {
 			best, least = first, distance
 		}
 		run.count(r, first, -1)
@@ -45,7 +53,20 @@ func (r *Replay) Sample(n int) *Replay {
 			sample.Rows, sample.end = sample.Rows+1, max(sample.end, t.At)
 		}
 	}
-	return &sample
+	return &sample, crowding
+}
+
+// crowding returns how many times its mean rate r has in the busiest tenth of its runs of n arrivals, beyond what chance explains.
+func (r *Replay) crowding(n int) float64 {
+	const busiest, chance = 0.1, 1.3 // that share of random runs is so many standard deviations over the mean
+	spans := lo.Times(r.Len()-n+1, func(first int) float64 { return (r.At(first+n-1) - r.At(first)).Seconds() })
+	slices.Sort(spans)
+	spans = slices.DeleteFunc(spans, func(span float64) bool { return span == 0 }) // the log's clock may be coarse
+	if len(spans) == 0 {
+		return 1
+	}
+	usual := float64(n-1) * r.period.Seconds() / float64(r.Len())
+	return max(1, usual/spans[int(busiest*float64(len(spans)))]*(1-chance/math.Sqrt(float64(n))))
 }
 
 // gap returns the seconds between an arrival and the one before it.

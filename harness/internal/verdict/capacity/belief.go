@@ -73,7 +73,8 @@ func believe(guess, inFlight float64, observations []observation, passRate float
 // overloaded returns the share of misses beyond which probes tell no more about the capacity.
 func overloaded(allowed float64) float64 { return min(1, 5*allowed) }
 
-// luck returns the logs of some rates that a probe of so many requests may amount to. Even a typical schedule is a little calmer or busier than the long run.
+// luck returns the logs of some rates that a probe of so many requests may amount to.
+// Even a typical schedule is a little calmer or busier than the long run.
 func luck(rate float64, requests int) [3]float64 {
 	log, off := math.Log(rate), math.Hypot(0.7/math.Sqrt(float64(requests)), 0.02)
 	return [...]float64{log - off, log, log + off}

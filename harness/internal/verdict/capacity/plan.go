@@ -196,7 +196,7 @@ func (s *search) likeliest(counted, fallback float64) (best plan) {
 // outlook returns the rate that a search with so many times the budget would probably show, or 0 if that is little more than has held.
 func (s *search) outlook(times float64) float64 {
 	known := *s // it would know the capacity better
-	known.belief = s.belief[len(s.belief)/4 : len(s.belief)/2]
+	known.belief = s.belief[len(s.belief)/10 : len(s.belief)/3]
 	if rate := known.likeliest(times*s.Budget.Seconds()*(1-scouting)*firstShare, s.held/2).Rate; rate > resolution*s.held {
 		return rate
 	}

@@ -43,3 +43,13 @@ func TestAServerThatIsJustSaturatedNeverHolds(t *testing.T) {
 		}
 	}
 }
+
+func TestAGrossOverloadFailsUnderAnyLimit(t *testing.T) {
+	t.Parallel()
+	m := twenty()
+	m.ttft = time.Hour
+	for seed := range uint64(5) {
+		got := m.load(m.job(capacity.Probe{Rate: 100, Requests: 160, LeadIn: 80}.Shape(seed), seed))
+		assert.Equal(t, result.FellBehind, got.Summary.Sustained)
+	}
+}
