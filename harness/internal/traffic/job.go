@@ -224,7 +224,8 @@ func (j Job) ofPeak(probe Shape) Job {
 			j.Replay = sample
 		}
 		block := ProbeCycles * j.Replay.Len()
-		j.Requests, j.LeadIn = max(1, arrivals(probe.Requests)/block)*block, arrivals(probe.LeadIn)
+		crowded := func(requests int) int { return int(crowding * float64(arrivals(requests))) }
+		j.Requests, j.LeadIn = max(1, crowded(probe.Requests)/block)*block, crowded(probe.LeadIn)
 		j.Rate, j.Speed = 0, crowding*probe.Rate/j.Replay.Rate()
 	}
 	j.Source = j.Replay

@@ -58,7 +58,7 @@ func (r *Replay) Sample(n int) (_ *Replay, crowding float64) {
 
 // crowding returns how many times its mean rate r has in the busiest tenth of its runs of n arrivals, beyond what chance explains.
 func (r *Replay) crowding(n int) float64 {
-	const busiest, chance = 0.1, 1.3 // that share of random runs is so many standard deviations over the mean
+	const busiest, chance = 0.1, 1.5 // that share of random runs is up to so many standard deviations over the mean
 	spans := lo.Times(r.Len()-n+1, func(first int) float64 { return (r.At(first+n-1) - r.At(first)).Seconds() })
 	slices.Sort(spans)
 	spans = slices.DeleteFunc(spans, func(span float64) bool { return span == 0 }) // the log's clock may be coarse
@@ -66,7 +66,8 @@ func (r *Replay) crowding(n int) float64 {
 		return 1
 	}
 	usual := float64(n-1) * r.period.Seconds() / float64(r.Len())
-	return max(1, usual/spans[int(busiest*float64(len(spans)))]*(1-chance/math.Sqrt(float64(n))))
+	excess := max(0, usual/spans[int(busiest*float64(len(spans)))]-1)
+	return 1 + math.Sqrt(max(0, excess*excess-chance*chance/float64(n)))
 }
 
 // gap returns the seconds between an arrival and the one before it.

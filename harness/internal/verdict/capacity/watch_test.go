@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 )
 
 func TestALoadEndsAsSoonAsItIsClear(t *testing.T) {
