@@ -37,11 +37,11 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 	opts := capacity.Options{
 		PassRate: spec.SLO.PassRate, Budget: spec.Duration, Required: spec.Rate, MaxConcurrency: set.MaxInFlight, Aim: aim,
 	}
-	traceRate, turns, err := e.findPeak(spec)
+	traceRate, scale, err := e.findPeak(spec)
 	if err != nil {
 		return result.Capacity{}, err
 	}
-	opts.Turns = turns
+	opts.Scale = scale
 	if traceRate > 0 && set.IsSet("TRACE_SPEED") {
 		opts.Required = traceRate * set.TraceSpeed
 	}
@@ -96,9 +96,9 @@ func (e *Endpoint) reuseSearch(spec result.Spec, trial int) (found result.Capaci
 	return found, false, nil
 }
 
-// findPeak stores the busiest stretch of the trace that a search is to play, and returns its rate and the mean
-// requests of its sessions, or zeros if there is no trace.
-func (e *Endpoint) findPeak(spec result.Spec) (rate, turns float64, err error) {
+// findPeak stores the busiest stretch of the trace that a search is to play, and returns its rate and
+// [capacity.Options.Scale], or zeros if there is no trace.
+func (e *Endpoint) findPeak(spec result.Spec) (rate, scale float64, err error) {
 	in := e.s.inputs
 	if in.sources.Trace == nil || spec.Class != nil {
 		return 0, 0, nil
@@ -114,7 +114,9 @@ func (e *Endpoint) findPeak(spec result.Spec) (rate, turns float64, err error) {
 	e.s.run.Peak = &peak
 	e.s.live.Say(whole.Replay.Overview())
 	e.s.live.Say(fmt.Sprintf("The search plays its busiest stretch, %v.", peak))
-	return peak.Rate, float64(stretch.Rows) / float64(stretch.Len()), nil
+	const scout = 32 // arrivals
+	_, crowding := stretch.Sample(scout)
+	return peak.Rate, float64(stretch.Rows) / float64(stretch.Len()) / crowding, nil
 }
 
 func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int) (capacity.Ending, error) {

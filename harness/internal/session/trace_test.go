@@ -160,7 +160,7 @@ func TestASearchOnSessionsFindsTheirSpeedAndKeepsItsBudget(t *testing.T) {
 		e.Close()
 		s.Close(false)
 		assert.Greater(r, found.Speed, 0.75*4.17)
-		assert.LessOrEqual(r, found.Speed, 4.17)
+		assert.LessOrEqual(r, found.Speed, 4.17*(1+0.9/24), "its 24 s of work may end up to three TTFT limits late, since a pause follows")
 		assert.Less(r, time.Since(began), 6*time.Minute)
 	})
 }

@@ -83,29 +83,36 @@ func (all arrivals) sustained() result.Sustain {
 	return verdict
 }
 
-// rising reports whether the time to the first output rose from each fifth of the load to the next, and by a fifth in all.
-func (all arrivals) rising() bool {
-	const parts, rise = 5, 1.2
+// climb returns the median time to the first output in the load's first fifth, and by how much that
+// rose until the last. The rise is 0 unless every fifth had a part in it.
+func (all arrivals) climb() (from, rise float64) {
+	const parts, least = 5, 0.05
 	m := all.medians(parts, func(a arrival) record.Millis { return a.first })
-	return slices.IsSorted(m) && m[parts-1] > max(rise*m[0], m[0]+jitterMS)
+	rise = m[parts-1] - m[0]
+	for i := 1; i < parts; i++ {
+		if m[i]-m[i-1] <= least*math.Abs(rise) {
+			return m[0], 0
+		}
+	}
+	return m[0], rise
 }
 
-// swamped reports whether the queue grew in each fifth of the load, and by far more than chance explains. Behind such
+// rising reports whether the time to the first output climbed by a fifth.
+func (all arrivals) rising() bool {
+	from, rise := all.climb()
+	return rise > max(from/5, jitterMS)
+}
+
+// swamped reports whether the queue climbed by far more than chance explains. Behind such
 // a queue every request takes so long that the load may not last three of them.
 func (all arrivals) swamped() bool {
-	const parts, certain, evenly = 5, 4, 0.1
-	if len(all) < parts*sustainRequests {
+	const fewest, certain, least = 40, 4, 100 // the last is in ms
+	if len(all) < fewest {
 		return false
 	}
 	rate, _ := all.pace()
-	m := all.medians(parts, func(a arrival) record.Millis { return a.first })
-	growth := m[parts-1] - m[0]
-	for i := 1; i < parts; i++ {
-		if m[i]-m[i-1] < evenly*growth {
-			return false
-		}
-	}
-	return growth > parts*jitterMS && rate*growth > certain*math.Sqrt(float64(len(all))*max(1, newBacklog(all.times()).variance))
+	_, rise := all.climb()
+	return rise > least && rate*rise > certain*math.Sqrt(float64(len(all))*max(1, newBacklog(all.times()).variance))
 }
 
 // filling reports whether tokens came markedly slower in the second half of the load, even at their quickest. A saturated

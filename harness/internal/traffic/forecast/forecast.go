@@ -74,7 +74,7 @@ func of(j traffic.Job, unloaded *record.Request) (_ Cost, each float64) {
 	if j.Speed > 0 && j.Replay.HasSessions { // they differ too much in length for a mean
 		est.Requests, est.Time = j.Replay.Rows, traffic.Seconds(max(last, j.Replay.Span().Seconds()/j.Speed))
 	}
-	if j.Duration == 0 || j.OpenLoop() && n < sampled {
+	if !j.Grows() && (j.Duration == 0 || j.OpenLoop() && n < sampled) {
 		est.Known = est.Requests
 	}
 	return est, each

@@ -21,8 +21,9 @@ type Options struct {
 	Required float64       // a rate to decide on, in requests a second; 0 is none
 	// MaxConcurrency is the most requests that the search plans to have in flight; 0 is 1024.
 	MaxConcurrency int
-	// Turns is how many requests a session has on average, if rates count those and not the sessions; 0 is 1.
-	Turns float64
+	// Scale is the rate that amounts to one arrival a second at the server; 0 is 1.
+	// A trace's rate counts every turn of its sessions, and is its mean where the server must take its surges.
+	Scale float64
 	Aim
 }
 

@@ -43,9 +43,10 @@ func (s *search) survey(ctx context.Context) error {
 			return nil
 		}
 		// The widest wave knows the lengths best. Its requests queue for their first token, and the last show how long that took in all.
-		decoding := latencyOf(wave) - wave.TTFT.Mean.Or(wave.E2E.Mean).Seconds()
+		turns := float64(wave.Requests) / float64(concurrency)
+		decoding := max(0, latencyOf(wave)-turns*wave.TTFT.Mean.Or(wave.E2E.Mean).Seconds())
 		took := func(sum *result.Summary) float64 {
-			return max(1e-6, sum.TTFT.P95.Or(sum.E2E.P95).Or(0).Seconds()+decoding*float64((sum.TPOT.P50/wave.TPOT.P50).Or(1)))
+			return max(1e-6, turns*sum.TTFT.P95.Or(sum.E2E.P95).Or(0).Seconds()+decoding*float64((sum.TPOT.P50/wave.TPOT.P50).Or(1)))
 		}
 		rate := float64(concurrency) / took(wave)
 		s.conclude(result.Finding{Kind: result.CompletionRate, Value: rate, Latency: record.Of(seconds(latencyOf(wave)))})
@@ -56,7 +57,7 @@ func (s *search) survey(ctx context.Context) error {
 		s.alone = min(took(alone), latencyOf(wave))
 		s.latency, last = max(s.alone, decoding), wave
 		// Random arrivals need room for their peaks, and the more so the fewer requests are in flight.
-		s.guess = cmp.Or(s.Turns, 1) * rate / (1 + 1.5/math.Sqrt(max(1, rate*s.latency)))
+		s.guess = cmp.Or(s.Scale, 1) * rate / (1 + 1.5/math.Sqrt(max(1, rate*s.latency)))
 		if slow || took(wave) > slowdown*s.alone || widening*took(wave) > s.Budget.Seconds()/10 || s.Bar > 0 && s.guess > s.Bar {
 			break
 		}
