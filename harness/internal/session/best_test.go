@@ -126,12 +126,12 @@ func TestSearchesThatWereCutShortAskForMoreTime(t *testing.T) {
 
 func TestSizingCountsAConversationAsOneArrival(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
-		r.search("TURNS=2", "THINK_TIME=100ms", "TARGET_RATE=25", "GPU_HOUR_PRICE=4.8")
+		r.search("TURNS=2", "THINK_TIME=100ms", "TARGET_RATE=20", "GPU_HOUR_PRICE=4.8")
 		best := r.stored(result.CapacitySuite).Best
 		assert.Equal(r, 3, best.Replicas)
-		assert.InDelta(r, 10, best.CostPerMillionOutput, 1e-9, "14.4 an hour for 25 × 2 × 8 tokens a second")
+		assert.InDelta(r, 12.5, best.CostPerMillionOutput, 1e-9, "14.4 an hour for 20 × 2 × 8 tokens a second")
 		assert.Equal(r, result.PerConversation, best.Unit)
-		r.says(result.CapacitySuite, "25 conversations/s")
+		r.says(result.CapacitySuite, "20 conversations/s")
 	})
 }
 
