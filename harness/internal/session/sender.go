@@ -234,6 +234,7 @@ type loadCount struct {
 	// A server may count each input of a batch as a request, and a rerank query as one more.
 	served, widest int
 	last           record.Millis // when the latest request ended
+	busy           record.Millis // likewise, of those that did not time out
 }
 
 func (out *sender) newCount() *loadCount {
@@ -256,6 +257,9 @@ func (out *sender) add(count *loadCount, r *record.Request) {
 	count.asked += max(r.AskedOutput, r.OutputTokens)
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
+	if r.Status != record.Timeout {
+		count.busy = max(count.busy, r.Finished().Or(0))
+	}
 	count.ended++
 	if !out.load.SLO.For(r, 0).Met(r) {
 		count.missed++
@@ -278,7 +282,7 @@ func (out *sender) summarise(count *loadCount, stopWatching func() *result.Metri
 	} else {
 		l.Summary = new(count.tally.Summary())
 	}
-	l.Metrics, out.lasted = stopWatching(), count.last.Duration()
+	l.Metrics, out.lasted = stopWatching(), cmp.Or(count.busy, count.last).Duration()
 }
 
 // complete adds what can be said only of a load that was sent in full.

@@ -8,6 +8,8 @@ import (
 	"gonum.org/v1/gonum/mathext"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
 // How often chance may make a load look better or worse than the long run's pass rate, when that is just at its limit.
@@ -19,6 +21,9 @@ const (
 const (
 	// Requests that are in flight together share much of their fate. With typical arrivals, they are worth so many trials.
 	trialsInFlight = 8
+	// A load of fewer request durations than peakDurations has lower peaks than the long run. That matters if
+	// latencies are over the share nearLimit of their limits, and then the requests in flight are worth only trialsNearLimit.
+	peakDurations, nearLimit, trialsNearLimit = 15, 0.75, 3
 	// Typical arrivals also have about the right number of busy periods, so a burst of misses counts as up to so many trials.
 	trialsPerBurst = 4
 	// Misses are one burst if their arrivals are no further apart than this.
@@ -65,8 +70,29 @@ func FarOutside(missed, passRate float64) bool { return missed >= 1-passRate+far
 // Clustering returns how many requests are worth one trial, if so many are in flight on average and no bursts have been seen.
 func Clustering(inFlight float64) float64 { return max(1, inFlight/trialsInFlight) }
 
-// clustering is [Clustering] for a load whose misses had these indices.
-func clustering(missed []int32, inFlight float64) float64 {
+// misses follows the requests of one tier that missed its limits, or came near them.
+type misses struct {
+	requests, near int
+	indices        []int32
+}
+
+func (m *misses) add(r *record.Request, bounds slo.Bounds) {
+	m.requests++
+	if !bounds.Met(r) {
+		m.indices = append(m.indices, int32(r.Index))
+	}
+	for i := range bounds {
+		bounds[i] *= nearLimit
+	}
+	m.near += count(!bounds.Met(r))
+}
+
+// clustering is [Clustering] for a load with these misses.
+func (m *misses) clustering(inFlight, passRate float64) float64 {
+	missed, least := m.indices, Clustering(inFlight)
+	if n := float64(m.requests); n < peakDurations*inFlight && float64(m.near) > Allowed(passRate)*n {
+		least = max(least, inFlight/trialsNearLimit)
+	}
 	slices.Sort(missed)
 	squares, first := 0.0, 0
 	for i := range missed {
@@ -75,7 +101,7 @@ func clustering(missed []int32, inFlight float64) float64 {
 		}
 	}
 	burst := squares / max(1, float64(len(missed))) // the size of the one that a miss belongs to, on average
-	return max(Clustering(inFlight), burst/trialsPerBurst)
+	return max(least, burst/trialsPerBurst)
 }
 
 // TrialsOf returns what the requests of a load are worth in one tier.

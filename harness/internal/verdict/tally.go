@@ -56,7 +56,7 @@ type Tally struct {
 
 	// By arrival: a conversation is due with its first turn and finished with its last.
 	arrivals            arrivals
-	missed              [][]int32 // by tier, the index of each request that did
+	missed              []misses // by tier
 	allowance           allowanceTally
 	firstSent, lastSent record.Millis
 	worst               float64
@@ -79,7 +79,7 @@ func NewTally(terms Terms) *Tally {
 		t.sum.Tiers = append(t.sum.Tiers, result.Tier{TPOT: tier.Millis()})
 	}
 	t.validity.tiers = make([]leeway, len(t.sum.Tiers))
-	t.missed = make([][]int32, len(t.sum.Tiers))
+	t.missed = make([]misses, len(t.sum.Tiers))
 	return t
 }
 
@@ -92,9 +92,7 @@ func (t *Tally) Add(r *record.Request) {
 		bounds := t.terms.SLO.For(r, tier)
 		t.sum.Tiers[tier].Add(score(r, bounds))
 		t.validity.tiers[tier].add(r, bounds)
-		if !bounds.Met(r) {
-			t.missed[tier] = append(t.missed[tier], int32(r.Index))
-		}
+		t.missed[tier].add(r, bounds)
 	}
 	bounds := t.terms.SLO.For(r, 0)
 	passed := bounds.Met(r)
@@ -291,7 +289,7 @@ func (t *Tally) judgeLongRun(s *result.Summary) {
 	}
 	_, inFlight := t.arrivals.pace()
 	for i := range s.Tiers {
-		s.Tiers[i].Clustering = clustering(t.missed[i], inFlight)
+		s.Tiers[i].Clustering = t.missed[i].clustering(inFlight, t.terms.SLO.PassRate)
 		s.Tiers[i].Unproven = unproven(s, i, t.terms, unsteady)
 	}
 }

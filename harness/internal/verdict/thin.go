@@ -18,7 +18,7 @@ type thinTally struct {
 type thinTrial struct {
 	requests, last int
 	scores         []result.Score // by tier, like missed
-	missed         [][]int32
+	missed         []misses
 	busy           record.Millis // the sum of its requests' times
 }
 
@@ -29,18 +29,16 @@ func (t *thinTally) Add(r *record.Request) {
 	t.all.Add(&timeless)
 	n, tiers := len(t.trials), len(t.all.sum.Tiers)
 	if n == 0 || r.Index < t.trials[n-1].last || r.Index == t.trials[n-1].last && r.Turn <= 1 {
-		t.trials = append(t.trials, &thinTrial{scores: make([]result.Score, tiers), missed: make([][]int32, tiers)})
+		t.trials = append(t.trials, &thinTrial{scores: make([]result.Score, tiers), missed: make([]misses, tiers)})
 	}
 	trial := t.trials[len(t.trials)-1]
 	trial.requests++
 	trial.last = r.Index
 	trial.busy += r.Wait.Or(0) + r.E2E.Or(0)
 	for tier := range tiers {
-		own := score(r, t.all.terms.SLO.For(r, tier))
-		trial.scores[tier].Add(own)
-		if own.Passed == 0 {
-			trial.missed[tier] = append(trial.missed[tier], int32(r.Index))
-		}
+		bounds := t.all.terms.SLO.For(r, tier)
+		trial.scores[tier].Add(score(r, bounds))
+		trial.missed[tier].add(r, bounds)
 	}
 }
 
@@ -79,7 +77,8 @@ func (t *thinTally) replace(l *result.Load, _ bool) error {
 func (t *thinTrial) judged(rate float64, sustained result.Sustain, terms Terms) *result.Load {
 	s := &result.Summary{Requests: t.requests, Sustained: sustained}
 	for i, score := range t.scores {
-		s.Tiers = append(s.Tiers, result.Tier{Score: score, Clustering: clustering(t.missed[i], rate*t.busy.Seconds()/float64(t.last+1))})
+		clustering := t.missed[i].clustering(rate*t.busy.Seconds()/float64(t.last+1), terms.SLO.PassRate)
+		s.Tiers = append(s.Tiers, result.Tier{Score: score, Clustering: clustering})
 	}
 	conclude(s, terms.SLO.PassRate)
 	for i := range s.Tiers {

@@ -6,20 +6,28 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 )
 
-// Sample returns the n consecutive arrivals of r that are most typical of it, or r itself if it has no more.
-// Its traits are those of r, but it has a [Replay.Rate] of its own. A sample has at least two arrivals, so that it has a rate.
+// Sample returns n consecutive arrivals that stand for r, or r itself if it has no more. Its traits are those of r, but it has a
+// [Replay.Rate] of its own, and must be played at crowding times the rate that r is to have. It has at least two arrivals.
 //
-// A sample lacks the surges and the pauses that outlast it. So it stands for the surges,
-// and must be played at crowding times the rate that r is to have.
+// If r has surges that chance does not explain, they decide whether it holds, and the sample is one of them. Otherwise it is typical of r.
 func (r *Replay) Sample(n int) (_ *Replay, crowding float64) {
 	n = max(n, 2)
 	if r.Len() <= n {
 		return r, 1
 	}
-	crowding = r.crowding(n)
-	span := float64(n-1) * r.period.Seconds() / float64(r.Len()) / crowding
+	if first, found := r.surge(n); found {
+		sample := r.run(first, n)
+		return sample, sample.Rate() / r.Rate()
+	}
+	return r.run(r.typical(n), n), 1
+}
+
+// typical returns where the run of n arrivals begins that is most like the whole.
+func (r *Replay) typical(n int) int {
 	whole, run := newMakeup(r), newMakeup(r)
 	for index := range r.Len() {
 		whole.count(r, index, 1)
@@ -37,37 +45,56 @@ func (r *Replay) Sample(n int) (_ *Replay, crowding float64) {
 		if first < 0 {
 			continue
 		}
-		distance := run.distance(whole) + deviation(run.gaps.sum, span)
-		if distance < least && (r.At(last) > r.At(first) || r.At(r.Len()-1) == 0) {
+		if distance := run.distance(whole); distance < least && (r.At(last) > r.At(first) || r.At(r.Len()-1) == 0) {
 			best, least = first, distance
 		}
 		run.count(r, first, -1)
 		run.gaps.add(r.gap(first+1), -1)
 	}
+	return best
+}
 
+// run returns n arrivals from some first one.
+func (r *Replay) run(first, n int) *Replay {
 	sample := *r
-	sample.whole, sample.arrivals, sample.Rows, sample.end = cmp.Or(r.whole, r), r.arrivals[best:best+n], 0, 0
+	sample.whole, sample.arrivals, sample.Rows, sample.end = cmp.Or(r.whole, r), r.arrivals[first:first+n], 0, 0
 	sample.period = cmp.Or(cycle(sample.At(n-1), n), r.period)
 	for index := range n {
 		for t := range sample.turnsOf(index) {
 			sample.Rows, sample.end = sample.Rows+1, max(sample.end, t.At)
 		}
 	}
-	return &sample, crowding
+	return &sample
 }
 
-// crowding returns how many times its mean rate r has in the busiest tenth of its runs of n arrivals, beyond what chance explains.
-func (r *Replay) crowding(n int) float64 {
-	const busiest, chance = 0.1, 1.5 // that share of random runs is up to so many standard deviations over the mean
-	spans := lo.Times(r.Len()-n+1, func(first int) float64 { return (r.At(first+n-1) - r.At(first)).Seconds() })
-	slices.Sort(spans)
-	spans = slices.DeleteFunc(spans, func(span float64) bool { return span == 0 }) // the log's clock may be coarse
-	if len(spans) == 0 {
-		return 1
+// surge returns where one of the busiest runs of n arrivals begins, and whether it is busier than chance explains.
+// It goes by requests, by the tokens of prompts and by those of replies, whichever stands out most.
+func (r *Replay) surge(n int) (first int, found bool) {
+	const busiest, chance = 0.03, 3 // a share of the runs that is well under the usual share of misses, and standard deviations
+	var flows [3][]float64
+	each := newMakeup(r)
+	for index := range r.Len() {
+		each.count(r, index, 1)
+		for i, work := range [...]float64{each.requests, each.uncached, each.output} {
+			flows[i] = append(flows[i], work)
+		}
+		each.count(r, index, -1)
 	}
-	usual := float64(n-1) * r.period.Seconds() / float64(r.Len())
-	excess := max(0, usual/spans[int(busiest*float64(len(spans)))]-1)
-	return 1 + math.Sqrt(max(0, excess*excess-chance*chance/float64(n)))
+	excess := make([]float64, r.Len()-n+1) // in standard deviations
+	for _, flow := range flows {
+		mean, sd := stat.PopMeanStdDev(flow, nil)
+		usual, noise := mean*float64(r.Len())/r.period.Seconds(), math.Sqrt((1+sd*sd/(mean*mean))/float64(n))
+		sums := floats.CumSum(flow, flow)
+		for first := range excess {
+			if span := (r.At(first+n-1) - r.At(first)).Seconds(); span > 0 && mean > 0 {
+				excess[first] = max(excess[first], math.Log((sums[first+n-1]-sums[first])/span/usual)/noise)
+			}
+		}
+	}
+	order := lo.Range(len(excess))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(excess[b], excess[a]) })
+	first = order[int(busiest*float64(len(order)))]
+	return first, excess[first] > chance
 }
 
 // gap returns the seconds between an arrival and the one before it.

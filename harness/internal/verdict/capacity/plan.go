@@ -22,6 +22,8 @@ const (
 	firstShare = 0.45
 	// wide is how far over the likeliest capacity the top of a bracket says little.
 	wide = 1.5
+	// unlikely is the chance of holding under which a long probe is not worth its time.
+	unlikely = 0.1
 	// deciding is what it is worth to show the required rate, as the log of a gain in rate.
 	deciding = 0.3
 )
@@ -110,7 +112,7 @@ func (s *search) next() plan {
 
 // scout plans a short probe that halves the doubt about the capacity. Once that is as well known as a long probe can use, it returns top.
 func (s *search) scout(top plan) plan {
-	const precision = 5 // a long probe must stay under the capacity by about this much over the root of its requests
+	const precision = 9 // a long probe must stay under the capacity by about this much over the root of its requests
 	budget, low, high := s.Budget.Seconds(), s.belief.quantile(0.1), s.belief.quantile(0.9)
 	left := scouting*budget - s.elapsed.Seconds()
 	located := high/low < max(resolution, 1+precision/math.Sqrt(low*budget/2))
@@ -151,27 +153,27 @@ func (s *search) top(counted float64) plan {
 
 // confirmation plans a long probe, with so many seconds left to count. If those leave room for a second, the first may be bolder.
 func (s *search) confirmation(all float64) plan {
-	const bold, safe, likely, leastGain = 3, 10, 0.6, 1.005
+	const bold, safe, likely, even, leastGain = 3, 5, 0.6, 0.5, 1.005
 	typical := min(s.belief.quantile(0.5), s.ceiling())
 	switch {
 	case s.held > 0 && all >= s.longest:
-		return s.likeliest(all, s.held*leastGain)
+		return s.likeliest(all, s.held*leastGain, even)
 	case s.held > 0, all < s.Budget.Seconds()/12:
 		return plan{}
 	}
-	first := s.likeliest(firstShare*(all-s.overhead()), typical/bold)
-	if first.holds > likely && first.counted() >= s.Budget.Seconds()/8 {
+	first := s.likeliest(firstShare*(all-s.overhead()), typical/bold, likely)
+	if first.Rate > 0 && first.counted() >= s.Budget.Seconds()/8 {
 		return first
 	}
-	return s.likeliest(all, typical/safe)
+	return s.likeliest(all, typical/safe, unlikely)
 }
 
 // likeliest returns the probe of so many seconds that is expected to show the highest rate, if one that does not hold leaves only fallback.
-func (s *search) likeliest(counted, fallback float64) (best plan) {
-	const steps, reach, unlikely = 40, 4, 0.1
+func (s *search) likeliest(counted, fallback, leastChance float64) (best plan) {
+	const steps, reach = 40, 4
 	high := min(s.belief.quantile(0.9), s.ceiling())
 	low := max(fallback, min(s.belief.quantile(0.1), high)/reach)
-	rates := []float64{min(s.Required, s.ceiling())}
+	rates := []float64{min(s.Required, s.ceiling()), min(s.nearly.rate, s.ceiling())}
 	for i := range steps + 1 {
 		rates = append(rates, high*math.Pow(low/high, math.Pow(float64(i)/steps, 2)))
 	}
@@ -181,12 +183,12 @@ func (s *search) likeliest(counted, fallback float64) (best plan) {
 		if rate <= fallback || p.counted() > counted {
 			continue
 		}
-		p.holds = s.chance(p, func(t verdict.Trials) bool { return t.Holds(s.PassRate) })
+		p.holds = s.chance(p, func(t verdict.Trials) bool { return s.holds(rate, t) })
 		gain := math.Log(rate / fallback)
 		if s.required() == result.Undecided && rate >= s.Required {
 			gain += deciding
 		}
-		if p.holds > unlikely && p.holds*gain > most {
+		if p.holds > leastChance && p.holds*gain > most {
 			best, most = p, p.holds*gain
 		}
 	}
@@ -197,7 +199,7 @@ func (s *search) likeliest(counted, fallback float64) (best plan) {
 func (s *search) outlook(times float64) float64 {
 	known := *s // it would know the capacity better
 	known.belief = s.belief[len(s.belief)/10 : len(s.belief)/3]
-	if rate := known.likeliest(times*s.Budget.Seconds()*(1-scouting)*firstShare, s.held/2).Rate; rate > resolution*s.held {
+	if rate := known.likeliest(times*s.Budget.Seconds()*(1-scouting)*firstShare, s.held/2, unlikely).Rate; rate > resolution*s.held {
 		return rate
 	}
 	return 0

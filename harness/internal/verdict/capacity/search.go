@@ -81,6 +81,7 @@ type search struct {
 
 	observations []observation
 	belief       belief
+	nearly       observation // the last long probe that met the SLO, but was too close to call
 	failures     []plan
 	confirming   bool    // the short probes are over
 	survived     float64 // the highest that was meant to fail and did not, or 0
@@ -152,7 +153,7 @@ func (s *search) try(ctx context.Context, p plan) error {
 		return err
 	}
 	s.probes[len(s.probes)-1].Long = p.purpose == confirm
-	why := s.conclude(verdict.ProbeFinding(sum))
+	why := s.conclude(s.judge(p, sum))
 	if sum.Verdict == result.Doubtful {
 		if s.invalid > 0 { // the first may be a passing fault
 			s.unjudged, s.obstacle = p.Rate, why
@@ -175,6 +176,27 @@ func (s *search) try(ctx context.Context, p plan) error {
 		s.latency = max(s.alone, latencyOf(sum))
 	}
 	return nil
+}
+
+// judge returns what a probe showed. A rate does no worse than a higher one, so a long
+// probe that is too close to call may count the requests of an earlier one that was too.
+func (s *search) judge(p plan, sum *result.Summary) result.Finding {
+	why, tier := verdict.ProbeFinding(sum), sum.Tiers[0]
+	if p.purpose != confirm || why.Kind != result.TooClose || !tier.Feasible || len(tier.Classes) > 0 {
+		return why
+	}
+	own := observation{p.Rate, verdict.TrialsOf(sum, 0), sum.Requests}
+	if s.holds(p.Rate, own.Trials) {
+		return result.Finding{Kind: result.ProbeHeld, Count: tier.Passed, Of: sum.Requests}
+	}
+	s.nearly = own
+	return why
+}
+
+// holds reports whether the trials of a long probe show that a rate holds.
+func (s *search) holds(rate float64, t verdict.Trials) bool {
+	both := verdict.Trials{Missed: t.Missed + s.nearly.Missed, Of: t.Of + s.nearly.Of}
+	return t.Holds(s.PassRate) || rate <= s.nearly.rate && t.Missed <= verdict.Allowed(s.PassRate)*t.Of && both.Holds(s.PassRate)
 }
 
 // observe returns what a probe suggests. One that met the SLO without being steady suggests that its rate is at the capacity or over it.
@@ -265,7 +287,7 @@ func (s *search) capacity() result.Capacity {
 		c.Findings = append(c.Findings, result.Finding{Kind: result.RateUnjudged, Value: s.unjudged}, s.obstacle)
 	case c.Upper == 0 && c.Rate*coarse*s.latency >= float64(s.MaxConcurrency):
 		c.Findings = append(c.Findings, result.Finding{Kind: result.InFlightCap, Most: s.MaxConcurrency})
-	case s.held == 0 && s.spent:
+	case s.held == 0 && s.spent, s.held > 0 && c.Upper == 0:
 		c.Findings = append(c.Findings, result.Finding{Kind: result.SearchTimeSpent, Latency: record.Of(s.needed())})
 	case s.held > 0:
 		if rate := s.outlook(longer); rate > 0 {

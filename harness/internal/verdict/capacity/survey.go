@@ -14,12 +14,9 @@ import (
 // survey learns how long a request takes, and guesses the capacity from ever wider waves of requests.
 // It ends with the first wave that is much slower than a lone request, and so takes only a few request durations.
 func (s *search) survey(ctx context.Context) error {
-	const (
-		few      = 3
-		widening = 4
-		slowdown = 2.5
-	)
-	alone, err := s.sendAlone(ctx, few, s.Budget.Seconds()/60)
+	const few, slowdown = 3, 2.5
+	budget := s.Budget.Seconds()
+	alone, err := s.sendAlone(ctx, few, budget/60)
 	if err != nil {
 		return err
 	}
@@ -32,7 +29,10 @@ func (s *search) survey(ctx context.Context) error {
 		return err
 	}
 
-	last := alone
+	last, widening := alone, 4
+	if s.alone > budget/60 { // there is time for only a few waves
+		widening = 8
+	}
 	for concurrency := widening; concurrency <= s.MaxConcurrency; concurrency *= widening {
 		wave, err := s.send(ctx, Probe{Concurrency: concurrency, Requests: concurrency})
 		if err != nil || wave.Verdict == result.Doubtful {
@@ -58,7 +58,11 @@ func (s *search) survey(ctx context.Context) error {
 		s.latency, last = max(s.alone, decoding), wave
 		// Random arrivals need room for their peaks, and the more so the fewer requests are in flight.
 		s.guess = cmp.Or(s.Scale, 1) * rate / (1 + 1.5/math.Sqrt(max(1, rate*s.latency)))
-		if slow || took(wave) > slowdown*s.alone || widening*took(wave) > s.Budget.Seconds()/10 || s.Bar > 0 && s.guess > s.Bar {
+		if slow || took(wave) > slowdown*s.alone || s.Bar > 0 && s.guess > s.Bar {
+			break
+		}
+		if s.elapsed.Seconds()+2*took(wave) > budget/4 {
+			s.guess *= 2 // the server has more to give
 			break
 		}
 	}
