@@ -33,6 +33,8 @@ type Trace struct {
 
 	// Start is the date and time of the first row, in the zone that the file opens with. It is zero if the times count from no date.
 	Start time.Time
+	// Tick is the step to which the file's times were rounded, if the rows of each step were spread over it. Otherwise it is 0.
+	Tick time.Duration
 
 	Times       string // what the file's times were read as: "dates", or a unit such as "seconds"
 	BlockTokens int    // the length of the prompt block that one id stands for; 0 if no row has ids
@@ -131,8 +133,8 @@ func isJSON(head []byte) bool {
 	return false
 }
 
-// normalise sorts the rows, links those of each of so many sessions, and hashes them.
-func (t *Trace) normalise(ctx context.Context, sessions int) error {
+// order sorts the rows, and links those of each of so many sessions.
+func (t *Trace) order(ctx context.Context, sessions int) error {
 	slices.SortStableFunc(t.Rows, func(a, b Row) int {
 		if ctx.Err() != nil {
 			return 0 // a sort of equal rows ends quickly
@@ -140,6 +142,21 @@ func (t *Trace) normalise(ctx context.Context, sessions int) error {
 		return cmp.Compare(a.At, b.At)
 	})
 	t.link(sessions)
+	return ctx.Err()
+}
+
+// normalise orders the rows, spreads them if their times are coarse, and hashes them as they will be sent.
+func (t *Trace) normalise(ctx context.Context, sessions int) error {
+	if err := t.order(ctx, sessions); err != nil {
+		return err
+	}
+	t.Tick = t.coarseTick()
+	if t.Tick > 0 {
+		t.spread()
+		if err := t.order(ctx, sessions); err != nil {
+			return err
+		}
+	}
 	first := t.Rows[0].At
 	if t.zone != nil {
 		t.Start = time.Unix(0, int64(first)).In(t.zone)
@@ -252,6 +269,7 @@ func (t *Trace) link(sessions int) {
 	open := make([]int32, sessions+1) // by session: its latest row plus one, until that is continued
 	for i, row := range t.Rows {
 		d := &t.details[row.detail]
+		d.previous, d.next = 0, 0
 		if before := open[d.parent]; before > 0 && d.parent != 0 {
 			d.previous, t.details[t.Rows[before-1].detail].next = before, int32(i+1)
 			t.linked, open[d.parent] = true, 0

@@ -188,6 +188,7 @@ func (r *Replay) Overview() string {
 	}
 	return "Trace: " + plain.Count(r.Rows, "request") + r.inSessions() + " " + pace + clause(r.delays, " if replies took no time") +
 		". Its times were read as " + r.trace.Times + clause(r.trace.HasBlocks(), ", and its blocks have %d tokens", r.trace.BlockTokens) +
+		clause(r.trace.Tick > 0, ". Its times come in steps of %v, so the requests of each step are spread over it at random", r.trace.Tick) +
 		clause(r.HasSessions && r.trace.Adds, ". A later turn's input is what it adds to its session") +
 		clause(r.HasSessions && !r.trace.Adds, ". A later turn's input is its whole prompt") +
 		clause(r.trace.Classes != nil, ". Its classes are %s", plain.List(r.trace.Classes)) +

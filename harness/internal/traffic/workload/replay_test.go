@@ -182,3 +182,12 @@ func TestAnUnrelatedColumnIsRefusedOrLeftOut(t *testing.T) {
 		}
 	}
 }
+
+func TestACoarseLogIsReplayedSpreadAndTheOverviewNamesItsTick(t *testing.T) {
+	text := "t_s,in,out\n" + strings.Repeat("0,10,5\n", 290) + strings.Repeat("60,10,5\n", 310)
+	r, err := replayOf(t, text, "time=t_s,input=in,output=out")
+	require.NoError(t, err)
+	assert.InEpsilon(t, 5, r.Rate(), 0.01)
+	assert.InDelta(t, 30, r.At(145).Seconds(), 5)
+	assert.Contains(t, r.Overview(), " 1m0s")
+}
