@@ -43,7 +43,6 @@ type Endpoint struct {
 	scraper   *metrics.Scraper
 	startup   time.Duration
 	unloaded  record.Request // the fastest warm-up request
-	lasted    time.Duration  // the latest load, without the wait for requests that hung until their timeout
 	forecast  bool           // the plan has been checked against this server's speed
 	announced bool
 	// pause, if set, lets another server take a turn before each block of a load. It reports whether to go on.

@@ -267,6 +267,51 @@ func TestASurgeWithinTheBusiestStretchDecides(t *testing.T) {
 	})
 }
 
+func TestAShortSurgeOfRequestsOrTokensDecides(t *testing.T) {
+	for name, row := range map[string]struct {
+		server   sim.Config
+		from, to float64 // of the surge, in a log of 20 requests a second with replies of 2 tokens
+		rate     float64
+		tokens   int
+	}{
+		"requests": {eightSlots, 100, 105, 100, 2},
+		"tokens":   {sim.Config{TTFT: 100 * ms, TPOT: 40 * ms, Slots: 4}, 100, 145, 20, 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, row.server, func(r *rig) {
+				random, at := rand.New(rand.NewPCG(2, 1)), 0.0
+				log := r.logOf(logHeader, 4000, func(int) string {
+					rate, output := 20.0, 2
+					if at > row.from && at < row.to {
+						rate, output = row.rate, row.tokens
+					}
+					at += random.ExpFloat64() / rate
+					return fmt.Sprintf("%.3f,64,%d", at, output)
+				})
+				found := r.search(log, "SEARCH_BUDGET=3m")
+				require.Greater(r, found.Rate, 3.0, r.console.String())
+				assert.Equal(r, result.Passed, r.sendRequired(result.ReplaySuite, traffic.Shape{Speed: found.Speed}, log).Status)
+			})
+		})
+	}
+}
+
+func TestARequestThatHangsDoesNotUseUpASearch(t *testing.T) {
+	server := eightSlots
+	server.Faults = []sim.Fault{{Kind: sim.FaultHang, Every: 200, After: 30}}
+	inBubble(t, server, func(r *rig) {
+		began := time.Now()
+		assert.InDelta(r, 15, r.search(terse).Rate, 4, r.console.String())
+		assert.Less(r, time.Since(began), 6*time.Minute)
+	})
+}
+
+func TestRequestsOfEightSecondsGetAUsefulRate(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 8 * time.Second, TPOT: 20 * ms, Slots: 64}, func(r *rig) {
+		assert.InDelta(r, 5, r.search(terse, "TTFT_SLO=9s").Rate, 2.5, r.console.String())
+	})
+}
+
 func TestAShortLogOverTheCapacityDoesNotHold(t *testing.T) {
 	burst := func(r *rig) string {
 		return r.logOf(logHeader, 48, func(i int) string { return fmt.Sprintf("%.4f,64,2", float64(i)/28) })

@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 	"github.com/slobench/slobench/harness/internal/verdict/capacity"
 )
 
@@ -137,5 +141,25 @@ func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int) 
 	if l.State != result.Completed {
 		return capacity.Ending{}, fmt.Errorf("%w: %s", capacity.ErrCapped, l.Reason)
 	}
-	return capacity.Ending{Elapsed: e.lasted, Summary: l.Summary}, nil
+	return capacity.Ending{Elapsed: l.Took().Duration(), Summary: l.Summary}, nil
+}
+
+// patience returns for how long a probe waits for a request, or 0 if the SLO does not bound the whole reply.
+// By then it has long missed every tier, and one that hangs must not use up the search's budget.
+func patience(terms slo.SLO, r workload.Request) (longest time.Duration) {
+	const grace, times = 10 * time.Second, 2
+	asked := record.New()
+	asked.Class, asked.AskedInput = r.Class, r.Tokens()-r.OutputTokens
+	if r.TTFTLimit > 0 {
+		asked.TTFTLimit = record.Of(r.TTFTLimit)
+	}
+	for tier := range terms.AllTiers() {
+		limit := terms.For(&asked, tier)
+		whole := limit[slo.E2E].Or(limit[slo.TTFT] + limit[slo.TPOT]*record.Millis(r.OutputTokens))
+		if !whole.Present() {
+			return 0
+		}
+		longest = max(longest, grace+times*whole.Duration())
+	}
+	return longest
 }

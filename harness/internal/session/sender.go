@@ -169,6 +169,9 @@ func (out *sender) measure(progress *report.Progress) error {
 	}
 	stopWatching, count := out.scraper.Watch(out.s.ctx), out.newCount()
 	whole := driveLoad(out.job, out.nonce, out.s.Settings.MaxInFlight)
+	if out.load.Probe && out.job.OpenLoop() {
+		whole.Timeout = func(r workload.Request) time.Duration { return patience(out.load.SLO, r) }
+	}
 	if out.pause != nil {
 		out.load.Block = blockOf(whole)
 	}
@@ -234,7 +237,6 @@ type loadCount struct {
 	// A server may count each input of a batch as a request, and a rerank query as one more.
 	served, widest int
 	last           record.Millis // when the latest request ended
-	busy           record.Millis // likewise, of those that did not time out
 }
 
 func (out *sender) newCount() *loadCount {
@@ -257,9 +259,6 @@ func (out *sender) add(count *loadCount, r *record.Request) {
 	count.asked += max(r.AskedOutput, r.OutputTokens)
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
-	if r.Status != record.Timeout {
-		count.busy = max(count.busy, r.Finished().Or(0))
-	}
 	count.ended++
 	if !out.load.SLO.For(r, 0).Met(r) {
 		count.missed++
@@ -282,7 +281,7 @@ func (out *sender) summarise(count *loadCount, stopWatching func() *result.Metri
 	} else {
 		l.Summary = new(count.tally.Summary())
 	}
-	l.Metrics, out.lasted = stopWatching(), cmp.Or(count.busy, count.last).Duration()
+	l.Metrics = stopWatching()
 }
 
 // complete adds what can be said only of a load that was sent in full.

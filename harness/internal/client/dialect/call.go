@@ -90,6 +90,13 @@ func (call *Call) Connect(ctx context.Context) time.Duration {
 	return cost
 }
 
+// Within shortens the call's timeout to d, unless that is 0.
+func (call *Call) Within(d time.Duration) {
+	if d > 0 {
+		call.timeout = min(d, cmp.Or(call.timeout, d))
+	}
+}
+
 // Close releases a call that is never sent. It does nothing after Send.
 func (call *Call) Close() { call.exchange.Close() }
 

@@ -41,6 +41,9 @@ func (r *Run) prepareTurn(a *arrival, turn, retry int, request workload.Request)
 	wantReply := turn+1 < len(a.script.Turns) && a.script.Turns[turn+1].Carry == workload.CarryAll
 	call := r.client.Prepare(request, r.id(a, turn, retry), wantReply)
 	call.KeepReply = call.KeepReply || r.load.KeepReplies
+	if r.load.Timeout != nil {
+		call.Within(r.load.Timeout(request))
+	}
 	return call
 }
 

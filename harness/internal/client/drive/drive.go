@@ -46,6 +46,8 @@ type Load struct {
 
 	KeepReplies bool // each record carries the text of its reply
 
+	// Timeout, if set, may give a request a shorter timeout than the client's.
+	Timeout func(workload.Request) time.Duration
 	// Admit, if set, is asked before each request is sent. A refusal stops the load.
 	Admit func(workload.Request) bool
 }

@@ -23,11 +23,14 @@ func (r *Replay) Sample(n int) (_ *Replay, crowding float64) {
 		sample := r.run(first, n)
 		return sample, sample.Rate() / r.Rate()
 	}
-	return r.run(r.typical(n), n), 1
+	// Unlike a typical schedule, it may be calmer than the whole by chance. So it is played faster by about a standard deviation.
+	const fewest = 100
+	first, burstiness := r.typical(n)
+	return r.run(first, n), 1 + min(1, burstiness)/math.Sqrt(max(float64(n), fewest))
 }
 
-// typical returns where the run of n arrivals begins that is most like the whole.
-func (r *Replay) typical(n int) int {
+// typical returns where the run of n arrivals begins that is most like the whole, and the burstiness of the whole.
+func (r *Replay) typical(n int) (best int, burstiness float64) {
 	whole, run := newMakeup(r), newMakeup(r)
 	for index := range r.Len() {
 		whole.count(r, index, 1)
@@ -35,7 +38,7 @@ func (r *Replay) typical(n int) int {
 			whole.gaps.add(r.gap(index), 1)
 		}
 	}
-	best, least := 0, math.Inf(1)
+	least := math.Inf(1)
 	for last := range r.Len() {
 		run.count(r, last, 1)
 		if last > 0 {
@@ -51,7 +54,7 @@ func (r *Replay) typical(n int) int {
 		run.count(r, first, -1)
 		run.gaps.add(r.gap(first+1), -1)
 	}
-	return best
+	return best, whole.gaps.burstiness()
 }
 
 // run returns n arrivals from some first one.

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -221,7 +223,8 @@ func (s *search) observe(rate float64, sum *result.Summary) observation {
 // If more than that held before, the server has changed, as when a rate limit's allowance has run out.
 func (s *search) fail(p plan, sum *result.Summary) {
 	s.failures = append(s.failures, p)
-	served := 1 - float64(sum.Failed)/float64(sum.Requests)
+	refused := lo.SumBy(sum.Failures, func(f result.Failure) int { return lo.Ternary(f.Kind == record.Timeout, 0, f.Count) })
+	served := 1 - float64(refused)/float64(sum.Requests)
 	if served >= s.PassRate {
 		return
 	}
