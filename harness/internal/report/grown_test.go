@@ -58,7 +58,7 @@ func TestASurfaceAgreesWithItsRunOnWhatWasShown(t *testing.T) {
 	}
 	repeated.load(3, 40, lateStart)
 	crowded := ladders(t, "HMM", "H") // at the top rate, too many are in flight together for 40 to show it
-	crowded.load(2, 40, func(r *record.Request) { r.TPOT = 39 })
+	crowded.load(2, 40, func(r *record.Request) { r.TPOT = 29 })
 	crowded.load(3, 40, func(r *record.Request) { r.TPOT = 39 })
 	for name, row := range map[string]struct {
 		f          *fixture

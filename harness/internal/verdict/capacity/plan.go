@@ -5,6 +5,8 @@ import (
 	"math"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -112,10 +114,12 @@ func (s *search) next() plan {
 
 // scout plans a short probe that halves the doubt about the capacity. Once that is as well known as a long probe can use, it returns top.
 func (s *search) scout(top plan) plan {
-	const precision = 9 // a long probe must stay under the capacity by about this much over the root of its requests
+	// A long probe must stay under the capacity by about this much, over the steepness and the root of its requests.
+	const precision = 30
 	budget, low, high := s.Budget.Seconds(), s.belief.quantile(0.1), s.belief.quantile(0.9)
 	left := scouting*budget - s.elapsed.Seconds()
-	located := high/low < max(resolution, 1+precision/math.Sqrt(low*budget/2))
+	steepness := math.Exp(lo.MeanBy(s.belief, func(c curve) float64 { return math.Log(c.steepness) }))
+	located := high/low < max(resolution, 1+precision/steepness/math.Sqrt(low*budget/2))
 	// Each is longer than the last, since it has a finer question to answer.
 	rate, last := s.belief.quantile(0.55), s.probes[len(s.probes)-1]
 	if last.Verdict == result.Passed {
