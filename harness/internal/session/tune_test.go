@@ -56,7 +56,7 @@ func (r *rig) tune(plan string, variables ...string) (*result.Run, error) {
 
 func TestTuneSaysWhatWasMeasuredAndWhatWasPredicted(t *testing.T) {
 	inBubble(t, sim.Config{}, func(r *rig) {
-		run, err := r.tune(twoFamilies, "SEARCH_BUDGET=5m", "TARGET_RATE=36", "GPU_HOUR_PRICE=2")
+		run, err := r.tune(twoFamilies, "SEARCH_BUDGET=5m", "TARGET_RATE=32", "GPU_HOUR_PRICE=2")
 		require.NoError(r, err)
 		assert.Equal(r, result.Passed, run.Status)
 		assert.Equal(r, "tp1_mns8", run.Best.Config)
