@@ -24,6 +24,9 @@ const (
 	// A load of fewer request durations than peakDurations has lower peaks than the long run. That matters if
 	// latencies are over the share nearLimit of their limits, and then the requests in flight are worth only trialsNearLimit.
 	peakDurations, nearLimit, trialsNearLimit = 15, 0.75, 3
+	// A server that queues only at its peaks, for queuedShare of the TTFT limit, may be near a cliff that rare peaks take it over.
+	// Then they are worth only trialsInQueue. A search has no need of this, since it stays clear of the rates that fared badly.
+	queuedShare, trialsInQueue = 0.3, 1.5
 	// Typical arrivals also have about the right number of busy periods, so a burst of misses counts as up to so many trials.
 	trialsPerBurst = 4
 	// Misses are one burst if their arrivals are no further apart than this.
@@ -72,8 +75,8 @@ func Clustering(inFlight float64) float64 { return max(1, inFlight/trialsInFligh
 
 // misses follows the requests of one tier that missed its limits, or came near them.
 type misses struct {
-	requests, near int
-	indices        []int32
+	requests, near, queued int
+	indices                []int32
 }
 
 func (m *misses) add(r *record.Request, bounds slo.Bounds) {
@@ -81,6 +84,7 @@ func (m *misses) add(r *record.Request, bounds slo.Bounds) {
 	if !bounds.Met(r) {
 		m.indices = append(m.indices, int32(r.Index))
 	}
+	m.queued += count(slo.TTFT.Of(r) > queuedShare*bounds[slo.TTFT])
 	for i := range bounds {
 		bounds[i] *= nearLimit
 	}
@@ -88,10 +92,15 @@ func (m *misses) add(r *record.Request, bounds slo.Bounds) {
 }
 
 // clustering is [Clustering] for a load with these misses.
-func (m *misses) clustering(inFlight, passRate float64) float64 {
+func (m *misses) clustering(inFlight float64, terms Terms) float64 {
 	missed, least := m.indices, Clustering(inFlight)
-	if n := float64(m.requests); n < peakDurations*inFlight && float64(m.near) > Allowed(passRate)*n {
+	n := float64(m.requests)
+	allowed := Allowed(terms.SLO.PassRate) * n
+	if n < peakDurations*inFlight && float64(m.near) > allowed {
 		least = max(least, inFlight/trialsNearLimit)
+	}
+	if !terms.Probe && float64(m.queued) > allowed && 2*m.queued < m.requests {
+		least = max(least, inFlight/trialsInQueue)
 	}
 	slices.Sort(missed)
 	squares, first := 0.0, 0

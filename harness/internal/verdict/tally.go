@@ -18,6 +18,7 @@ type Terms struct {
 	Trace       bool        // they follow a trace, and so have no steady rate
 	Cycle       int         // the arrivals of that trace, if it may have been played more than once
 	Whole       bool        // they are all the traffic that is asked about, and not a sample of it
+	Probe       bool        // a search chose its rate
 	Counted     result.Span // the zero value is every arrival
 	Classes     []string    // those of its mix
 	// Unshared says that no two synthetic prompts were meant to share a prefix,
@@ -30,6 +31,7 @@ type Terms struct {
 func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
 	terms.Counted, terms.Classes, terms.Cycle, terms.Whole = l.Counted, l.Classes, l.Cycle(), terms.Trace && !l.Probe
+	terms.Probe = l.Probe
 	if server := run.ServerOf(l); server != nil {
 		terms.TemplateTokens = server.TemplateTokens
 		for _, other := range server.Others {
@@ -289,7 +291,7 @@ func (t *Tally) judgeLongRun(s *result.Summary) {
 	}
 	_, inFlight := t.arrivals.pace()
 	for i := range s.Tiers {
-		s.Tiers[i].Clustering = t.missed[i].clustering(inFlight, t.terms.SLO.PassRate)
+		s.Tiers[i].Clustering = t.missed[i].clustering(inFlight, t.terms)
 		s.Tiers[i].Unproven = unproven(s, i, t.terms, unsteady)
 	}
 }

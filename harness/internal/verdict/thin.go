@@ -77,7 +77,7 @@ func (t *thinTally) replace(l *result.Load, _ bool) error {
 func (t *thinTrial) judged(rate float64, sustained result.Sustain, terms Terms) *result.Load {
 	s := &result.Summary{Requests: t.requests, Sustained: sustained}
 	for i, score := range t.scores {
-		clustering := t.missed[i].clustering(rate*t.busy.Seconds()/float64(t.last+1), terms.SLO.PassRate)
+		clustering := t.missed[i].clustering(rate*t.busy.Seconds()/float64(t.last+1), terms)
 		s.Tiers = append(s.Tiers, result.Tier{Score: score, Clustering: clustering})
 	}
 	conclude(s, terms.SLO.PassRate)

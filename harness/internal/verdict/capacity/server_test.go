@@ -103,7 +103,7 @@ func (m server) serve(job traffic.Job, ended func(*record.Request), stop func(ar
 // load sends a job as a session does.
 func (m server) load(job traffic.Job) capacity.Ending {
 	terms := m.terms()
-	terms.OpenLoop = job.OpenLoop()
+	terms.OpenLoop, terms.Probe = job.OpenLoop(), job.Budget <= time.Nanosecond
 	if !job.Grows() {
 		tally := verdict.NewTally(terms)
 		elapsed := m.serve(job, func(r *record.Request) { tally.Add(r) }, func(int) bool { return false })
