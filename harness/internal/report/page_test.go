@@ -219,7 +219,7 @@ func TestReferenceSurface(t *testing.T) {
 	require.NoError(t, err)
 	s.Run.Settings.GPUHourPrice = 2
 	page := pageOf(t, s.Source)
-	assert.Equal(t, "1-4 tp4_mns128_mbt16384 0.2", stripText(blocksOf(t, page, "ranking")[1].Strips)[0])
+	assert.Equal(t, "1-8 tp4_mns128_mbt16384 0.2", stripText(blocksOf(t, page, "ranking")[1].Strips)[0])
 	assert.Equal(t, s.Run.Notes, blocksOf(t, page, "doubts")[0].List[:1], "the file does not say where it came from")
 	assert.Len(t, blocksOf(t, page, "latency")[0].Charts[0].Traces, 2)
 	// 0.8/s of 128 tokens on 4 GPUs.

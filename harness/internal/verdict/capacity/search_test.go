@@ -52,7 +52,7 @@ func TestTheQuoteIsTheLongestProbeThatHeld(t *testing.T) {
 
 func TestSaysWhatMoreTimeWouldBuy(t *testing.T) {
 	t.Parallel()
-	short := find(t, capacity.Options{Budget: 30 * time.Second}, twenty().runner(1))
+	short := find(t, capacity.Options{Budget: time.Minute}, twenty().runner(1))
 	outlook := short.Findings[len(short.Findings)-1]
 	require.Equal(t, result.MoreTime, outlook.Kind)
 	assert.Greater(t, outlook.Value, short.Rate)

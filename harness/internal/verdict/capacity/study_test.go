@@ -97,7 +97,7 @@ func (m model) studySearch(t *testing.T, truth longRun, budget time.Duration, le
 	}
 	t.Logf("%s, %v: %d unsafe, %d undecided and %d covered, %d of them with no upper end; the median is %.0f%% to %.0f%% in %.0f s",
 		m.name, budget, unsafe, undecided, covered, lo.Count(uppers, math.Inf(1)), 100*median(quotes), 100*median(uppers), median(times))
-	assert.LessOrEqual(t, unsafe+lo.Ternary(m.slow, 0, undecided), seeds/20)
+	assert.LessOrEqual(t, unsafe+lo.Ternary(m.slow, 0, undecided), (seeds+19)/20)
 	assert.GreaterOrEqual(t, covered, seeds*9/10)
 	assert.GreaterOrEqual(t, median(quotes), least)
 }

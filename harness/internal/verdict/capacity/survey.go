@@ -33,7 +33,9 @@ func (s *search) survey(ctx context.Context) error {
 	if s.alone > budget/60 { // there is time for only a few waves
 		widening = 8
 	}
-	for concurrency := widening; concurrency <= s.MaxConcurrency; concurrency *= widening {
+	// If the server has no more to give, each wave takes widening times as long as the last.
+	fits := func() bool { return float64(widening)*last.E2E.P50.Or(0).Seconds() < s.remaining()/2 }
+	for concurrency := widening; concurrency <= s.MaxConcurrency && fits(); concurrency *= widening {
 		wave, err := s.send(ctx, Probe{Concurrency: concurrency, Requests: concurrency})
 		if err != nil || wave.Verdict == result.Doubtful {
 			return err

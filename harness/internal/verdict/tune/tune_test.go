@@ -72,6 +72,7 @@ func TestARivalThatTiesIsNotDroppedAndContends(t *testing.T) {
 
 func TestACostThatTheModelCannotSeeIsFoundByMeasuring(t *testing.T) {
 	p := smallPlan(t)
+	p.Run.Settings.SearchBudget = 5 * time.Minute // the configs are close
 	p.add("a", 1, cost(1), costlyRoom, []int{16, 32, 64, 128, 256}, budget)
 	p.tune(t)
 	assert.Equal(t, "a_mns16_mbt8192", p.Run.Best.Config)
@@ -211,6 +212,7 @@ func TestSizingNamesACheaperConfigThatMissedTheRequiredRate(t *testing.T) {
 
 func TestSizingMeasuresARivalThatCouldSaveAGPU(t *testing.T) {
 	p := smallPlan(t)
+	p.Run.Settings.SearchBudget = 5 * time.Minute // the configs are close
 	p.add("three", 3, cost(1), plain, []int{64}, budget)
 	p.add("four", 4, cost(0.9), plain, []int{64}, budget)
 	p.Run.Settings.TargetRate = 1.1 * p.servers["three_mns64_mbt8192"].trueCapacity(50)
