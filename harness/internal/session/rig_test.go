@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -51,6 +52,14 @@ func inBubble(t *testing.T, config sim.Config, body func(*rig)) {
 		r.server = r.serve(config)
 		body(r)
 	})
+}
+
+// long skips a test of many minutes of traffic under the race detector, which makes it ten times slower.
+// Shorter ones run the same goroutines.
+func (r *rig) long() {
+	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		r.Skip("too long for the race detector")
+	}
 }
 
 func (r *rig) serve(config sim.Config) *sim.Server {
