@@ -94,7 +94,7 @@ func (t *Tuning) Conclude() (best result.Best, err error) {
 	if open != nil && t.s.Halted() == nil { // what halted a run is already its verdict
 		err = problem(result.OutOfBudget, fmt.Errorf("the cap on time or tokens left no room to finish %s, so the best config is not known: "+
 			"continue with SLOBENCH_RESUME=1 SLOBENCH_OUT=%s, under a cap that leaves room for a whole search",
-			plain.List(open), filepath.Dir(t.s.store.dir.Path)))
+			plain.List(slices.Sorted(slices.Values(open))), filepath.Dir(t.s.store.dir.Path)))
 	}
 	return best, err
 }
