@@ -111,6 +111,7 @@ func TestTheAnswerOfASweepClaimsWhatItsLoadsShowed(t *testing.T) {
 }
 
 func TestTheAnswerOfSeveralConfigsNamesTheLeaderAndItsLimits(t *testing.T) {
+	long(t)
 	const plan = "ttft_slo: 200ms\narrival: even\nrequests: 64\nconfigs:\n" +
 		"  - {name: small, gpus: 1, sim: {ttft: 30ms, tpot: 10ms, slots: 1}}\n" +
 		"  - {name: large, gpus: 8, sim: {ttft: 30ms, tpot: 10ms, slots: 3}}\n"
@@ -120,6 +121,7 @@ func TestTheAnswerOfSeveralConfigsNamesTheLeaderAndItsLimits(t *testing.T) {
 }
 
 func TestTheAnswerOfASearch(t *testing.T) {
+	long(t)
 	assertAnswers(t, "answers-search.txt", slots(1), func(r *rig, variables []string) *result.Run {
 		r.search(append(variables, "SEARCH_BUDGET=2m")...)
 		return r.stored(result.CapacitySuite)

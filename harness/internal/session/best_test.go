@@ -28,7 +28,7 @@ configs:
 
 // contest sweeps or searches each config of a plan, and returns the run as it was stored.
 func (r *rig) contest(suite, plan string, variables ...string) *result.Run {
-	r.long()
+	long(r.T)
 	require.NoError(r, os.WriteFile(filepath.Join(r.out, configsFile), []byte(plan), 0o600))
 	r.console.Reset()
 	s := r.open(suite, append(variables, "PLAN="+configsFile)...)

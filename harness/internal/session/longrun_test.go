@@ -42,7 +42,7 @@ func eachSeed(t *testing.T, seeds int, server sim.Config, body func(r *rig, seed
 }
 
 func (r *rig) mustSweep(variables ...string) *result.Run {
-	r.long()
+	long(r.T)
 	r.Helper()
 	run, err := r.sweep(variables...)
 	require.NoError(r, err)
@@ -57,7 +57,7 @@ func (r *rig) write(name, content string) string {
 
 // sendRequired sends one required load, whose length nobody chose unless the settings do.
 func (r *rig) sendRequired(suite string, shape traffic.Shape, variables ...string) *result.Run {
-	r.long()
+	long(r.T)
 	s := r.open(suite, variables...)
 	spec := result.Spec{Name: "load", Required: true, SLO: s.Settings.SLO, Shape: shape}
 	if shape.Speed == 0 {

@@ -56,9 +56,10 @@ func inBubble(t *testing.T, config sim.Config, body func(*rig)) {
 
 // long skips a test of many minutes of traffic under the race detector, which makes it ten times slower.
 // Shorter ones run the same goroutines.
-func (r *rig) long() {
+func long(t *testing.T) {
+	t.Helper()
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		r.Skip("too long for the race detector")
+		t.Skip("too long for the race detector")
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 )
 
 func (r *rig) search(variables ...string) result.Capacity {
-	r.long()
+	long(r.T)
 	s := r.open(result.CapacitySuite, variables...)
 	e := s.Endpoint(s.Settings.Configs[0])
 	spec := result.Spec{Probe: true, SLO: s.Settings.SLO, Shape: traffic.Shape{Duration: s.Settings.SearchBudget, Seed: s.Settings.Seed}}

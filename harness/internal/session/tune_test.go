@@ -38,7 +38,7 @@ configs:
 `
 
 func (r *rig) tune(plan string, variables ...string) (*result.Run, error) {
-	r.long()
+	long(r.T)
 	require.NoError(r, os.WriteFile(filepath.Join(r.out, configsFile), []byte(plan), 0o600))
 	r.console.Reset()
 	s := r.open(result.TuneSuite, append(variables, "PLAN="+configsFile)...)
