@@ -69,7 +69,7 @@ func (w *Watch) Stop(arrived int) bool {
 		}
 		s := w.look()
 		missed := s.Verdict == result.Infeasible && s.Sustained != result.FellBehind
-		w.satisfied = enough(s) && (!missed || !w.mayBeOneBurst(w.next-1, 1-s.Tiers[0].PassRate))
+		w.satisfied = enough(s) && (!missed || !w.mayBeOneBurst(w.counted.To, 1-s.Tiers[0].PassRate))
 		w.stopped = w.satisfied
 	}
 	return w.stopped || w.next == len(w.looks)
@@ -92,13 +92,13 @@ func (w *Watch) lost(arrived int) bool {
 	cut := arrived >= first+fewestCounted && float64(end-arrived) > soon*w.job.Pace() && !w.terms.Whole
 	share := missed / float64(min(len(w.ended), end)-first)
 	return (arrived >= end || cut) && missed > max(2*(1-passRate)*float64(end-first), fewestCounted/4) &&
-		verdict.FarOutside(share, passRate) && !w.mayBeOneBurst(w.next, share)
+		verdict.FarOutside(share, passRate) && !w.mayBeOneBurst(min(len(w.ended), end), share)
 }
 
-// mayBeOneBurst reports whether a share of misses at some look calls for another block. In a first block,
-// the one busy period of a server that holds can make up anything under a half.
-func (w *Watch) mayBeOneBurst(look int, missed float64) bool {
-	return look == 1 && len(w.looks) > 2 && missed < 0.5 && !w.terms.Whole
+// mayBeOneBurst reports whether a share of misses, up to some arrival, calls for more of them.
+// Until the second block has ended, the one busy period of a server that holds can make up anything under a half.
+func (w *Watch) mayBeOneBurst(index int, missed float64) bool {
+	return len(w.looks) > 2 && index < w.looks[2] && missed < 0.5 && !w.terms.Whole
 }
 
 // swamped reports whether requests pile up before those that count can show it. They may pile up less if the lead-in was lost too.
