@@ -105,7 +105,7 @@ func TestLiveTheCommandsInTheManual(t *testing.T) {
 			servers := strings.NewReplacer(
 				"http://localhost:8000", simulator(t, sim.Config{}).URL,
 				"http://localhost:8001", simulator(t, sim.Config{}).URL,
-				"SLOBENCH_RATES=1,2,4 ", "SLOBENCH_RATES=1,2,4 SLOBENCH_REQUESTS=8 ", // 64 would take two minutes
+				"SLOBENCH_RATES=3,6,12 ", "SLOBENCH_RATES=3,6,12 SLOBENCH_REQUESTS=8 ", // 64 would take most of a minute
 				"go test -run Sweep\nmake test\n", "SLOBENCH_REQUESTS=32 go test -run Sweep\n", // CI has run make test
 				"SLOBENCH_TRACE=", playedOnce+" SLOBENCH_TRACE=",
 				// No verdict may depend on this machine's speed.

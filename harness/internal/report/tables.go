@@ -92,7 +92,7 @@ func (s *subject) loadBlock(loads []*result.Load) (b doc.Block) {
 
 // goodputAboveRate compares the figures as they are shown.
 func goodputAboveRate(l *result.Load) bool {
-	if !measured(l) || !l.OpenLoop() || l.Summary.Thin || len(l.Summary.Tiers) == 0 {
+	if !measured(l) || !l.OpenLoop() || l.Summary.Thin || len(l.Summary.Tiers) == 0 || l.Grows() && l.Summary.Sessions == nil {
 		return false
 	}
 	offered := min(l.Summary.AchievedRate, cmp.Or(l.Rate, l.Summary.AchievedRate))

@@ -152,6 +152,7 @@ var (
 
 	// A probe. It may also have the finding of a load that did not hold.
 	ProbeHeld      = kind("probe_held", Passed)
+	ProbesHeld     = kind("probes_held", Passed)
 	MissedAlone    = kind("missed_alone", Failed)
 	ProbeTooShort  = kind("probe_too_short", Undecided)
 	SentAlone      = kind("sent_alone", Measured)

@@ -79,6 +79,15 @@ func TestARateAFifthOverTheCapacityFails(t *testing.T) {
 	})
 }
 
+func TestASteadyLoadHasTheThroughputOfItsRate(t *testing.T) {
+	eachSeed(t, 2, sim.Config{TTFT: 900 * ms, TPOT: 20 * ms}, func(r *rig, seed string) {
+		s := r.mustSweep("RATES=10", terse, seed).Loads[0].Summary
+		require.Equal(r, result.KeptUp, s.Sustained)
+		assert.InEpsilon(r, 10, s.Tiers[0].Goodput, 0.005)
+		assert.InEpsilon(r, 20, s.OutputRate, 0.005)
+	})
+}
+
 // A lottery delays the replies to a share of the requests, each by itself and at random.
 type lottery struct {
 	mu     sync.Mutex
@@ -296,6 +305,22 @@ func TestAShortSurgeOfRequestsOrTokensDecides(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The server holds 18.9 random arrivals a second. Of eight logs that were tried, this one is the least lucky in its peaks.
+func TestALogInWholeSecondsGetsASafeRate(t *testing.T) {
+	inBubble(t, eightSlots, func(r *rig) {
+		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
+		log := r.logOf(logHeader, 6000, func(int) string {
+			at += random.ExpFloat64() / 15
+			return fmt.Sprintf("%d,64,2", int(at))
+		})
+		found := r.search(log)
+		require.Greater(r, found.Rate, 15.0, r.console.String())
+		assert.Less(r, found.Rate, 18.9)
+		replay := r.sendRequired(result.ReplaySuite, traffic.Shape{Speed: found.Speed}, log)
+		assert.GreaterOrEqual(r, replay.Loads[0].Summary.Tiers[0].PassRate, 0.93)
+	})
 }
 
 func TestARequestThatHangsDoesNotUseUpASearch(t *testing.T) {

@@ -258,9 +258,17 @@ func (t *Tally) Summary() result.Summary {
 		s.Drift = drift
 	}
 	t.validity.addDoubts(&s, t.terms, span)
+	var unsteady *result.Finding
+	if t.terms.OpenLoop {
+		unsteady = t.judgeSteadiness(&s)
+	}
+	if t.terms.Counted.To > 0 && s.Sustained == result.KeptUp {
+		// As much work carries over into the part that counts as out of it, so it lasts one gap for each arrival.
+		s.Elapsed = span * record.Millis(len(due)) / record.Millis(len(due)-1)
+	}
 	conclude(&s, t.terms.SLO.PassRate)
 	if t.terms.OpenLoop {
-		t.judgeLongRun(&s)
+		t.judgeLongRun(&s, unsteady)
 	}
 	s.AchievedRate = s.RequestRate
 	if t.terms.OpenLoop && len(due) > 1 {
@@ -270,8 +278,8 @@ func (t *Tally) Summary() result.Summary {
 	return s
 }
 
-// judgeLongRun says whether an open loop was sustained, and in each tier whether the long run would have the same result.
-func (t *Tally) judgeLongRun(s *result.Summary) {
+// judgeSteadiness says whether an open loop was sustained. If that is not known, it returns why.
+func (t *Tally) judgeSteadiness(s *result.Summary) *result.Finding {
 	if t.terms.Trace {
 		s.Sustained = t.arrivals.sustainedTrace(cmp.Or(t.terms.Cycle, len(t.arrivals)))
 	} else {
@@ -289,6 +297,11 @@ func (t *Tally) judgeLongRun(s *result.Summary) {
 	if unsteady != nil && s.Sustained == result.KeptUp {
 		s.Sustained = result.TooShort
 	}
+	return unsteady
+}
+
+// judgeLongRun says in each tier whether the long run would have the same result.
+func (t *Tally) judgeLongRun(s *result.Summary, unsteady *result.Finding) {
 	_, inFlight := t.arrivals.pace()
 	for i := range s.Tiers {
 		s.Tiers[i].Clustering = t.missed[i].clustering(inFlight, t.terms)

@@ -206,6 +206,7 @@ var clauses = map[result.Kind]string{
 	result.TooGood:       "{{.Name}} of {{.Load}} is over {{.Value}} times better, so check that it still does the work",
 
 	result.ProbeHeld:      metSLO + ", and the server kept up",
+	result.ProbesHeld:     metSLO + " in this probe and an earlier one together, though each alone was too close to call",
 	result.MissedAlone:    "only " + metSLO + ", sent one at a time",
 	result.ProbeTooShort:  metSLO + ", but the probe was too short to tell whether the server kept up",
 	result.SentAlone:      metSLO + ", sent one at a time",

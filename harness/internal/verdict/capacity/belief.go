@@ -19,6 +19,11 @@ type observation struct {
 	requests int
 }
 
+// passed returns how many of its requests met the SLO.
+func (o observation) passed() int {
+	return o.requests - int(math.Round(float64(o.requests)*o.Missed/o.Of))
+}
+
 // A curve is one way in which the share of misses may grow with the rate.
 type curve struct {
 	logCapacity float64

@@ -189,7 +189,7 @@ func (s *search) judge(p plan, sum *result.Summary) result.Finding {
 	}
 	own := observation{p.Rate, verdict.TrialsOf(sum, 0), sum.Requests}
 	if s.holds(p.Rate, own.Trials) {
-		return result.Finding{Kind: result.ProbeHeld, Count: tier.Passed, Of: sum.Requests}
+		return result.Finding{Kind: result.ProbesHeld, Count: tier.Passed + s.nearly.passed(), Of: sum.Requests + s.nearly.requests}
 	}
 	s.nearly = own
 	return why
