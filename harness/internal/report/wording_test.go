@@ -135,7 +135,7 @@ func TestWordingOfSearches(t *testing.T) {
 			run.Settings.TargetRate, run.Loads[1].Summary.UnservedTokens = 10, run.Loads[1].Summary.OutputTokens
 		},
 		"a trace's peak": func(run *result.Run) {
-			run.Peak = &workload.Peak{From: 13 * time.Hour, To: 14 * time.Hour, Rate: 31. / 3}
+			run.Peak = &workload.Peak{From: 13 * time.Hour, To: 14 * time.Hour, Rate: 31. / 3, Input: 900, Output: 100}
 		},
 		"the leader died": func(run *result.Run) { run.Configs[1].Error, run.Configs[1].Died = "the server exited", true },
 		"cheaper but below the required rate": func(run *result.Run) {

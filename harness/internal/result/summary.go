@@ -75,6 +75,8 @@ type Summary struct {
 	Elapsed record.Millis `json:"elapsed_ms"`
 	// Began is when that first request was due, in a load of which only a part counts.
 	Began record.Millis `json:"began_ms,omitempty"`
+	// Throttled is the share of arrivals that were refused for their rate, while any were.
+	Throttled float64 `json:"-"`
 	// AchievedRate is the rate of sending in an open loop, and RequestRate otherwise.
 	AchievedRate float64 `json:"achieved_rate"`
 	RequestRate  float64 `json:"request_rate"`             // successful requests a second of Elapsed
@@ -146,8 +148,10 @@ type Tier struct {
 	// Unproven is why an open loop was too short to show that the long run would have the same result. It is nil if it showed that.
 	Unproven *Finding `json:"unproven,omitempty"`
 	// Clustering is how many of an open loop's requests are worth one independent trial.
-	Clustering   float64 `json:"clustering,omitempty"`
-	MissedTrials int     `json:"-"` // of a pooled load
+	Clustering float64 `json:"clustering,omitempty"`
+	// Weakest is the evidence for the pass rate of an open loop, or for that of a class if it is weaker.
+	Weakest      Evidence `json:"-"`
+	MissedTrials int      `json:"-"` // of a pooled load
 }
 
 // Group holds the figures of one class, one turn, or both.
@@ -249,4 +253,10 @@ func AddFailure(kinds []Failure, f Failure) []Failure {
 	}
 	slices.SortFunc(kinds, func(a, b Failure) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Kind, b.Kind)) })
 	return kinds
+}
+
+// Evidence says that so many requests are worth so many independent trials, and how many of those missed.
+type Evidence struct {
+	Requests   int
+	Missed, Of float64
 }

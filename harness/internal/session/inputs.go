@@ -15,6 +15,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // inputs are a run's settings and the files that they name. They turn a load into the requests to send.
@@ -71,7 +72,11 @@ func (in *inputs) job(spec result.Spec, client *dialect.Client) (traffic.Job, er
 	if client != nil {
 		fits = func(input, output int) bool { return client.Fits(input, output) == nil }
 	}
-	return in.sources.Job(in.ctx, spec.Shape, spec.Probe && spec.Class == nil && in.sources.Trace != nil, fits)
+	if !spec.Probe {
+		return in.sources.Job(in.ctx, spec.Shape, fits)
+	}
+	terms := workload.Sampling{Allowed: verdict.Allowed(spec.SLO.PassRate), FirstToken: spec.SLO.Limits[slo.TTFT].For(0).Or(0).Duration()}
+	return in.sources.Probe(in.ctx, spec.Shape, terms, fits)
 }
 
 // check refuses a load that no server could be sent, before any is started. It returns the job for any server.

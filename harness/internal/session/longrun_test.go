@@ -1,13 +1,12 @@
 package session_test
 
 import (
-	"context"
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,9 +18,10 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -122,13 +122,9 @@ func TestALoadNearItsPassRateGoesOnUntilItIsClear(t *testing.T) {
 	for share, want := range map[float64]result.Outcome{0.10: result.Failed, 0.03: result.Passed} {
 		t.Run(fmt.Sprint(share), func(t *testing.T) {
 			eachSeed(t, 6, fixed(), func(r *rig, seed string) {
-				o, draws := r.options(result.SweepSuite, "RATES=10", terse, seed), &lottery{share: share}
-				o.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
-					conn, err := r.server.Dial(ctx, network, addr)
-					return &lotteryConn{Conn: conn, lottery: draws}, err
-				}
-				s, err := session.Open(r.ctx, o)
-				require.NoError(r, err)
+				draws := &lottery{share: share}
+				r.wrap = func(conn net.Conn) net.Conn { return &lotteryConn{Conn: conn, lottery: draws} }
+				s := r.open(result.SweepSuite, "RATES=10", terse, seed)
 				draws.random = rand.New(rand.NewPCG(s.Settings.Seed, 0))
 				run, err := r.table(s, result.SweepSuite, rateSpecs(s))
 				require.NoError(r, err)
@@ -239,176 +235,6 @@ func TestARareClassIsTested(t *testing.T) {
 	}
 }
 
-// logOf returns the setting for a log that has a row for each index.
-func (r *rig) logOf(header string, rows int, row func(i int) string) string {
-	lines := []string{header}
-	for i := range rows {
-		lines = append(lines, row(i))
-	}
-	return "TRACE=" + r.write("log.csv", strings.Join(lines, "\n")+"\n")
-}
-
-const logHeader = "arrived_at,num_prefill_tokens,num_decode_tokens"
-
-func TestADaysLogIsSearchedAtItsBusiest(t *testing.T) {
-	// It finishes 11 of the afternoon's requests a second, and 58 of the others.
-	inBubble(t, sim.Config{TTFT: 35 * ms, TPOT: 34 * ms, Slots: 4}, func(r *rig) {
-		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
-		found := r.search(r.logOf(logHeader, 4500, func(int) string {
-			gap, output := 30.0, 2
-			if hour := at / 3600; hour >= 14 && hour < 15 {
-				gap, output = 2, 11
-			}
-			at += gap * random.ExpFloat64()
-			return fmt.Sprintf("%.3f,64,%d", at, output)
-		}))
-		assert.Greater(r, found.Rate, 8.0, r.console.String())
-		assert.Less(r, found.Rate, 11.0, r.console.String())
-		assert.InEpsilon(r, 0.5, r.stored(result.CapacitySuite).Peak.Rate, 0.25)
-	})
-}
-
-// Its mean rate is a third of that in its surge, so a server that finishes 20 requests a second holds a mean of under 7.
-func TestASurgeWithinTheBusiestStretchDecides(t *testing.T) {
-	inBubble(t, eightSlots, func(r *rig) {
-		const rows = 3000
-		found := r.search(r.logOf(logHeader, rows+1, func(i int) string { return fmt.Sprintf("%.3f,64,2", float64(i)/30+float64(i/rows*199)) }))
-		assert.Greater(r, found.Rate, 5.0, r.console.String())
-		assert.Less(r, found.Rate, 7.0, r.console.String())
-	})
-}
-
-func TestAShortSurgeOfRequestsOrTokensDecides(t *testing.T) {
-	for name, row := range map[string]struct {
-		server   sim.Config
-		from, to float64 // of the surge, in a log of 20 requests a second with replies of 2 tokens
-		rate     float64
-		tokens   int
-	}{
-		"requests": {eightSlots, 100, 105, 100, 2},
-		"tokens":   {sim.Config{TTFT: 100 * ms, TPOT: 40 * ms, Slots: 4}, 100, 145, 20, 10},
-	} {
-		t.Run(name, func(t *testing.T) {
-			inBubble(t, row.server, func(r *rig) {
-				random, at := rand.New(rand.NewPCG(2, 1)), 0.0
-				log := r.logOf(logHeader, 4000, func(int) string {
-					rate, output := 20.0, 2
-					if at > row.from && at < row.to {
-						rate, output = row.rate, row.tokens
-					}
-					at += random.ExpFloat64() / rate
-					return fmt.Sprintf("%.3f,64,%d", at, output)
-				})
-				found := r.search(log, "SEARCH_BUDGET=3m")
-				require.Greater(r, found.Rate, 3.0, r.console.String())
-				assert.Equal(r, result.Passed, r.sendRequired(result.ReplaySuite, traffic.Shape{Speed: found.Speed}, log).Status)
-			})
-		})
-	}
-}
-
-// The server holds 18.9 random arrivals a second. Of eight logs that were tried, this one is the least lucky in its peaks.
-func TestALogInWholeSecondsGetsASafeRate(t *testing.T) {
-	inBubble(t, eightSlots, func(r *rig) {
-		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
-		log := r.logOf(logHeader, 6000, func(int) string {
-			at += random.ExpFloat64() / 15
-			return fmt.Sprintf("%d,64,2", int(at))
-		})
-		found := r.search(log)
-		require.Greater(r, found.Rate, 15.0, r.console.String())
-		assert.Less(r, found.Rate, 18.9)
-		replay := r.sendRequired(result.ReplaySuite, traffic.Shape{Speed: found.Speed}, log)
-		assert.GreaterOrEqual(r, replay.Loads[0].Summary.Tiers[0].PassRate, 0.93)
-	})
-}
-
-func TestARequestThatHangsDoesNotUseUpASearch(t *testing.T) {
-	server := eightSlots
-	server.Faults = []sim.Fault{{Kind: sim.FaultHang, Every: 200, After: 30}}
-	inBubble(t, server, func(r *rig) {
-		began := time.Now()
-		assert.InDelta(r, 15, r.search(terse).Rate, 4, r.console.String())
-		assert.Less(r, time.Since(began), 6*time.Minute)
-	})
-}
-
-func TestRequestsOfEightSecondsGetAUsefulRate(t *testing.T) {
-	inBubble(t, sim.Config{TTFT: 8 * time.Second, TPOT: 20 * ms, Slots: 64}, func(r *rig) {
-		assert.InDelta(r, 5, r.search(terse, "TTFT_SLO=9s").Rate, 2.5, r.console.String())
-	})
-}
-
-func TestAShortLogOverTheCapacityDoesNotHold(t *testing.T) {
-	burst := func(r *rig) string {
-		return r.logOf(logHeader, 48, func(i int) string { return fmt.Sprintf("%.4f,64,2", float64(i)/28) })
-	}
-	t.Run("replayed", func(t *testing.T) {
-		inBubble(t, eightSlots, func(r *rig) {
-			assert.Equal(r, result.Failed, r.sendRequired(result.ReplaySuite, traffic.Shape{Speed: 1}, burst(r)).Status)
-		})
-	})
-	t.Run("searched", func(t *testing.T) {
-		inBubble(t, eightSlots, func(r *rig) {
-			found := r.search(burst(r))
-			assert.Greater(r, found.Rate, 16.0)
-			assert.LessOrEqual(r, found.Rate, 20.0)
-		})
-	})
-}
-
-// sessions is a log in which a session begins every second. Each has three turns, which are half a second apart.
-func (r *rig) sessions() []string {
-	return []string{"TRACE_COLUMNS=time=t_s,session=id,input=in,output=out", r.logOf("t_s,id,in,out", 600, func(i int) string {
-		return fmt.Sprintf("%.1f,%d,%d,2", float64(i/3)+float64(i%3)/2, i/3, 64+32*(i%3))
-	})}
-}
-
-func TestALogOfSessionsIsSizedInRequests(t *testing.T) {
-	inBubble(t, eightSlots, func(r *rig) {
-		found := r.search(append(r.sessions(), "TARGET_RATE=60")...)
-		assert.Greater(r, found.Rate, 15.0)
-		assert.LessOrEqual(r, found.Rate, 20.0)
-		assert.InEpsilon(r, found.Rate/3, found.Speed, 0.05)
-		best := r.stored(result.CapacitySuite).Best
-		assert.NotEqual(r, result.PerConversation, best.Unit)
-		assert.Equal(r, int(math.Ceil(60/found.Rate)), best.Replicas)
-	})
-}
-
-func TestAFasterLogHasMoreSessionsAtTheirOwnPace(t *testing.T) {
-	inBubble(t, eightSlots, func(r *rig) {
-		run := r.sendRequired(result.ReplaySuite, traffic.Shape{Speed: 2}, r.sessions()...)
-		assert.Equal(r, result.Passed, run.Status)
-		assert.Zero(r, run.Loads[0].Summary.LateTurns)
-		for _, rec := range r.records(result.ReplaySuite) {
-			require.InDelta(r, 500*(rec.Index+rec.Turn-1), float64(rec.Due), 1, "turn %d of session %d", rec.Turn, rec.Index)
-		}
-	})
-}
-
-func TestASearchHoldsEachClassOfALogToItsOwnLimits(t *testing.T) {
-	search := func(r *rig, limit string) result.Capacity {
-		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
-		log := r.logOf(logHeader+",class", 2000, func(i int) string {
-			at += random.ExpFloat64() / 5
-			return fmt.Sprintf("%.3f,64,2,%s", at, map[bool]string{true: "code", false: "chat"}[i%33 == 32])
-		})
-		return r.search(log, "MIN_RATE=5", "TRACE_SPEED=1", "SEARCH_BUDGET=3m",
-			"WORKLOAD="+r.write("mix.yaml", "- name: chat\n- name: code\n  slo: {ttft: "+limit+"}\n"))
-	}
-	t.Run("one that it meets", func(t *testing.T) {
-		inBubble(t, eightSlots, func(r *rig) { assert.Equal(r, result.Passed, search(r, "2s").Required, r.console.String()) })
-	})
-	t.Run("one that it always misses", func(t *testing.T) {
-		inBubble(t, eightSlots, func(r *rig) {
-			found := search(r, "100ms")
-			assert.Zero(r, found.Rate, r.console.String())
-			assert.Equal(r, result.Failed, found.Required, r.console.String())
-		})
-	})
-}
-
 func TestEachRecordOfALoadThatGrewHasThePromptAtItsIndex(t *testing.T) {
 	inBubble(t, eightSlots, func(r *rig) {
 		s := r.open("mine")
@@ -428,5 +254,106 @@ func TestEachRecordOfALoadThatGrewHasThePromptAtItsIndex(t *testing.T) {
 			require.Equal(r, lengths[rec.Index%3], rec.InputTokens, "request %d", rec.Index)
 			require.Equal(r, record.OK, rec.Status)
 		}
+	})
+}
+
+func TestARequestThatHangsDoesNotUseUpASearch(t *testing.T) {
+	server := eightSlots
+	server.Faults = []sim.Fault{{Kind: sim.FaultHang, Every: 200, After: 30}}
+	inBubble(t, server, func(r *rig) {
+		began := time.Now()
+		assert.InDelta(r, 15, r.search(terse).Rate, 4, r.console.String())
+		assert.Less(r, time.Since(began), 6*time.Minute)
+	})
+}
+
+func TestRequestsOfEightSecondsGetAUsefulRate(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 8 * time.Second, TPOT: 20 * ms, Slots: 64}, func(r *rig) {
+		assert.InDelta(r, 5, r.search(terse, "TTFT_SLO=9s").Rate, 2.5, r.console.String())
+	})
+}
+
+// Its chat requests meet their limit 95% of the time up to about 13 requests a second, and 88% at 15.
+func TestASmallClassMustBeShownToHold(t *testing.T) {
+	mix := func(r *rig) string {
+		return "WORKLOAD=" + r.write("mix.yaml", "- {name: batch, weight: 90, slo: {ttft: 5s}}\n- {name: chat, weight: 10, slo: {ttft: 500ms}}\n")
+	}
+	t.Run("searched", func(t *testing.T) {
+		eachSeed(t, 2, eightSlots, func(r *rig, seed string) {
+			found := r.search(mix(r), terse, seed)
+			assert.InDelta(r, 11, found.Rate, 2, r.console.String())
+			assert.Greater(r, found.Upper, 13.0)
+		})
+	})
+	t.Run("required", func(t *testing.T) {
+		eachSeed(t, 2, eightSlots, func(r *rig, seed string) {
+			assert.NotEqual(r, result.Passed, r.mustSweep(mix(r), terse, seed, "RATES=15", "SEARCH_BUDGET=1m").Status)
+		})
+	})
+}
+
+// prefill is a server that reads 2,000 tokens a second. Its replies are too short to have a TPOT that matters.
+var prefill = sim.Config{StepTime: 5 * ms, PrefillTime: 500 * time.Microsecond, DecodeTime: 100 * time.Microsecond}
+
+const anyTPOT = "TPOT_SLO=1s"
+
+func TestALoadThatGrowsFindsItsPrefixesCached(t *testing.T) {
+	shared := []string{terse, anyTPOT, "INPUT_TOKENS=544", "PREFIX_TOKENS=512", "PREFIX_GROUPS=64", "RATES=8"}
+	t.Run("in a cache that holds them", func(t *testing.T) {
+		inBubble(t, prefill, func(r *rig) {
+			run := r.mustSweep(shared...)
+			assert.Equal(r, result.Passed, run.Status)
+			assert.Equal(r, 512*run.Loads[0].Summary.Requests, run.Loads[0].Summary.CachedTokens)
+		})
+	})
+	t.Run("but not in one that is too small", func(t *testing.T) {
+		small := prefill
+		small.PrefixCacheTokens = 48 * 544
+		inBubble(t, small, func(r *rig) {
+			run := r.mustSweep(shared...)
+			assert.Equal(r, result.Failed, run.Status)
+			assert.Zero(r, run.Loads[0].Summary.CachedTokens)
+		})
+	})
+}
+
+func TestASearchStaysUnderWhatARateLimitLetThrough(t *testing.T) {
+	server := sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 16, Faults: []sim.Fault{{Kind: sim.FaultRateLimit, PerMinute: 1200, NoHeaders: true}}}
+	inBubble(t, server, func(r *rig) { assert.InDelta(r, 17, r.search(terse, "SEED=2").Rate, 3, r.console.String()) })
+}
+
+// A pausingConn holds back all replies for the last ten seconds of every ninety.
+type pausingConn struct {
+	net.Conn
+	since time.Time
+}
+
+func (c pausingConn) Read(p []byte) (int, error) {
+	const every, pause = 90 * time.Second, 10 * time.Second
+	n, err := c.Conn.Read(p)
+	if left := every - time.Since(c.since)%every; left < pause {
+		time.Sleep(left)
+	}
+	return n, err
+}
+
+func TestNoQuoteRestsOnAProbeBetweenTwoPauses(t *testing.T) {
+	eachSeed(t, 2, eightSlots, func(r *rig, seed string) {
+		since := time.Now()
+		r.wrap = func(conn net.Conn) net.Conn { return pausingConn{conn, since} }
+		assert.Zero(r, r.search(terse, seed).Rate, r.console.String())
+	})
+}
+
+func TestAQuoteFromTwoProbesStandsUnderALooserSLO(t *testing.T) {
+	server := sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 3, Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 30, After: 10}}}
+	inBubble(t, server, func(r *rig) {
+		found := r.search(terse, "SEED=7")
+		require.True(r, slices.ContainsFunc(found.Probes, func(p result.Probe) bool { return p.Why.Kind == result.ProbesHeld }))
+		source := result.Source{Run: r.stored(result.CapacitySuite), Records: result.Records(filepath.Join(r.out, result.CapacitySuite))}
+		looser := func(s slo.SLO) slo.SLO { return s.Impose(slo.TPOT, slo.Limit{Base: 50 * ms}) }
+		judged, err := verdict.Again(source, verdict.Change{Apply: looser})
+		require.NoError(r, err)
+		assert.Equal(r, []float64{found.Rate, found.Upper}, []float64{judged.Run.Capacity[0].Rate, judged.Run.Capacity[0].Upper})
 	})
 }

@@ -136,6 +136,10 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 		l.State = result.Skipped
 		return err
 	}
+	primed, err := out.prime()
+	if err != nil {
+		return err
+	}
 	progress := s.live.Progress(s.run, l, forecast.Of(j, &e.unloaded).Known)
 	defer e.noteDoubts()
 	err = out.measure(progress)
@@ -147,6 +151,9 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 		return err
 	}
 	l.State = result.Completed
+	if primed > 0 {
+		l.Lasted = l.Took() + primed
+	}
 	if l.Verdict().Decided() && !l.Probe && !l.Holds() {
 		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{Load: *l, Unloaded: e.unloaded, MaxInFlight: s.Settings.MaxInFlight}))
 		l.Diagnosis.HighestHeld = capacity.HighestHeld(s.store.index.trials(l.Key()), l)
@@ -188,6 +195,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 			}
 		}
 		e.s.run.Unsent, l.Requests, l.Rate, l.Speed = new(j.Replay.Unsent), j.Requests, j.Rate, j.Speed
+		l.Harder, l.Doubt = j.Harder, j.Doubt
 	}
 	return j, e.checkLengths(j)
 }

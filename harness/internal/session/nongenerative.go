@@ -22,7 +22,7 @@ func (in *inputs) isNonGenerative(to workload.Destination) bool {
 func (in *inputs) onlyNonGenerative(shape traffic.Shape) bool {
 	all := []workload.Destination{in.traceDestination()}
 	if shape.Class != nil || in.sources.Trace == nil {
-		j, err := in.sources.Job(in.ctx, traffic.Shape{Class: shape.Class}, false, nil)
+		j, err := in.sources.Job(in.ctx, traffic.Shape{Class: shape.Class}, nil)
 		if err != nil {
 			return false // it is refused for that
 		}

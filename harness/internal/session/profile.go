@@ -125,11 +125,11 @@ func (in *inputs) firstDestination() (own workload.Destination) {
 func (in *inputs) need(shape traffic.Shape) dialect.Need {
 	realText := in.sources.Trace == nil && in.sources.Own.Traits().RealText
 	if in.sources.Trace != nil && shape.Class == nil {
-		j, err := in.sources.Job(in.ctx, shape, true, nil)
+		j, err := in.sources.Job(in.ctx, traffic.Shape{Speed: 1}, nil)
 		realText = err == nil && (j.Source.Traits().RealText || j.Source.Traits().Structured)
 	}
 	if shape.Class != nil && in.profile.prompt == "" {
-		j, err := in.sources.Job(in.ctx, shape, false, nil)
+		j, err := in.sources.Job(in.ctx, shape, nil)
 		realText = err == nil && j.Source.Traits().RealText || dialect.EndsNaturally(shape.Class.Body)
 	}
 	if realText {

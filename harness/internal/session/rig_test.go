@@ -37,6 +37,7 @@ type rig struct {
 	console  bytes.Buffer
 	ctx      context.Context
 	deadline time.Time
+	wrap     func(net.Conn) net.Conn // if it is set, the connections to server go through it
 }
 
 const (
@@ -86,7 +87,11 @@ func (r *rig) options(suite string, variables ...string) session.Options {
 			if strings.HasSuffix(baselineURL, addr) {
 				return r.baseline.Dial(ctx, network, addr)
 			}
-			return r.server.Dial(ctx, network, addr)
+			conn, err := r.server.Dial(ctx, network, addr)
+			if err == nil && r.wrap != nil {
+				conn = r.wrap(conn)
+			}
+			return conn, err
 		},
 	}
 }

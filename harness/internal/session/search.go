@@ -107,20 +107,21 @@ func (e *Endpoint) findPeak(spec result.Spec) (rate, scale float64, err error) {
 	if in.sources.Trace == nil || spec.Class != nil {
 		return 0, 0, nil
 	}
-	whole, err := in.sources.Job(in.ctx, traffic.Shape{Speed: 1}, false, nil)
+	whole, err := in.sources.Job(in.ctx, traffic.Shape{Speed: 1}, nil)
 	if err == nil && whole.Replay.Rate() == 0 {
 		err = errors.New("all the requests or sessions of the trace arrive at once, so it has no speed to search for")
 	}
 	if err != nil {
 		return 0, 0, e.die(err)
 	}
-	stretch, peak := whole.Replay.Busiest()
+	peak, scale, err := in.sources.Peak()
+	if err != nil {
+		return 0, 0, e.die(err)
+	}
 	e.s.run.Peak = &peak
 	e.s.live.Say(whole.Replay.Overview())
-	e.s.live.Say(fmt.Sprintf("The search plays its busiest stretch, %v.", peak))
-	const scout = 32 // arrivals
-	_, crowding := stretch.Sample(scout)
-	return peak.Rate, float64(stretch.Rows) / float64(stretch.Len()) / crowding, nil
+	e.s.live.Say(fmt.Sprintf("Rates are those of its busiest stretch, %v. Any stretch that is harder in some way must hold too.", peak))
+	return peak.Rate, scale, nil
 }
 
 func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int) (capacity.Ending, error) {
@@ -141,7 +142,7 @@ func (e *Endpoint) probe(spec result.Spec, p capacity.Probe, number, trial int) 
 	if l.State != result.Completed {
 		return capacity.Ending{}, fmt.Errorf("%w: %s", capacity.ErrCapped, l.Reason)
 	}
-	return capacity.Ending{Elapsed: l.Took().Duration(), Summary: l.Summary}, nil
+	return capacity.Ending{Elapsed: l.Took().Duration(), Summary: l.Summary, Harder: l.Harder, Doubt: l.Doubt}, nil
 }
 
 // patience returns for how long a probe waits for a request, or 0 if the SLO does not bound the whole reply.

@@ -83,6 +83,28 @@ func (out *sender) warmUp(n int) error {
 	return nil
 }
 
+// prime shows the server, one request at a time, the prefixes that it would have cached in the long run.
+// It returns how long that took.
+func (out *sender) prime() (took record.Millis, _ error) {
+	primers := out.job.Primers(out.nonce)
+	if len(primers) == 0 {
+		return 0, nil
+	}
+	run := out.send(drive.Load{
+		ID: fmt.Sprintf("slobench-%016x-warmup-prefix", out.nonce), Count: len(primers), Concurrency: 1,
+		Script: func(index int) workload.Script { return workload.Script{Turns: primers[index : index+1]} },
+	})
+	for r := range run.Records {
+		r.Warmup, r.Index = true, out.s.Settings.Warmup+r.Index
+		out.keep(&r)
+		took = r.Finished()
+		if !r.OK() { // the load shows what is wrong
+			run.Stop()
+		}
+	}
+	return took, out.cutShort(run)
+}
+
 // quicker tells a warm-up from one that met a cold server, by their time per token.
 // In a mix, one that generates text tells more than one that does not.
 func quicker(r, other *record.Request) bool {

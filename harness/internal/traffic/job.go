@@ -6,13 +6,11 @@ package traffic
 
 import (
 	"cmp"
-	"context"
 	"iter"
 	"math"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
-	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
@@ -26,6 +24,9 @@ const Lead = 200 * time.Millisecond
 
 // ProbeCycles is how often the first block of a probe plays its part of a trace. The second cycle shows whether the first left a queue.
 const ProbeCycles = 2
+
+// LeadDurations is for how many request durations a probe's arrivals come before those that count, and after them.
+const LeadDurations = 2
 
 // Shape is the traffic of one load, as it is asked for and stored.
 type Shape struct {
@@ -42,6 +43,8 @@ type Shape struct {
 	// that much longer. It then opens with LeadIn arrivals that do not count, and a trace is played in a loop.
 	Budget time.Duration `json:"budget_ns,omitempty"`
 	LeadIn int           `json:"lead_in,omitempty"`
+	// Strictness is for a probe of a trace: how far from its sample's Easy pace towards the Hard one it is played. See [workload.Sample].
+	Strictness float64 `json:"-"`
 
 	Seed    uint64            `json:"seed"`
 	Arrival *schedule.Arrival `json:"arrival,omitempty"` // replaces the run's
@@ -56,6 +59,8 @@ type Job struct {
 	Shape
 	Source workload.Source
 	Replay *workload.Replay // the source, if that is a trace
+	// A probe of a trace may be Harder than its rate by this factor. Doubt is by how much the log of that rate may be off either way.
+	Harder, Doubt float64
 
 	// [Job.Scheduled] sets these. The last two repeat if the load is longer.
 	arrivals int       // in all, if it grows
@@ -125,6 +130,18 @@ func (j Job) Script(nonce uint64, index int) workload.Script {
 	return script
 }
 
+// Primers returns the requests that must come before the job's own.
+func (j Job) Primers(nonce uint64) []workload.Request {
+	if j.Replay != nil {
+		_, first := j.inTrace(0)
+		return j.Replay.Primers(nonce, first)
+	}
+	if mix, ok := j.Source.(*workload.Mix); ok {
+		return mix.Primers(nonce)
+	}
+	return nil
+}
+
 // alike reports whether every arrival has the same lengths and destination.
 func (j Job) alike() bool {
 	mix, ok := j.Source.(*workload.Mix)
@@ -172,85 +189,4 @@ func (j Job) Longest(to workload.Destination) (input, output int) {
 		}
 	}
 	return input, output
-}
-
-// Sources are a run's inputs, from which it makes its jobs. Each file is read once.
-type Sources struct {
-	Own      workload.Source
-	Classes  []workload.Class // those of Own, unless that is a fixed prompt
-	Seed     uint64           // of every workload's lengths; a shape's own fixes only its arrivals
-	Arrival  schedule.Arrival
-	Trace    *recorded.Trace // nil unless the run plays one
-	From, To time.Duration   // the part of it to play
-
-	mixes map[*workload.Class]*workload.Mix
-	whole *workload.Replay // for a server that takes any length
-}
-
-// Job resolves a shape for a server that can take the lengths that fit, or any if fits is nil.
-// A probe of a search takes its requests from the trace's busiest stretch, and has a speed in place of its rate.
-func (s *Sources) Job(ctx context.Context, shape Shape, probe bool, fits func(input, output int) bool) (j Job, err error) {
-	j = Job{Shape: shape, Source: s.Own}
-	j.Arrival = cmp.Or(shape.Arrival, &s.Arrival)
-	switch {
-	case shape.Speed > 0 || probe:
-		j.Replay, err = s.replay(fits)
-		if err == nil {
-			j.Source, j.Requests = j.Replay, j.Replay.Len()
-		}
-		if err == nil && probe {
-			j = j.ofPeak(shape)
-		}
-	case shape.Class != nil:
-		j.Source, err = s.mix(ctx, shape.Class)
-	}
-	return j, err
-}
-
-// ofPeak returns a probe of j's trace. It plays a typical part of the busiest stretch, in whole cycles.
-func (j Job) ofPeak(probe Shape) Job {
-	stretch, _ := j.Replay.Busiest()
-	arrivals := func(requests int) int { return (requests*stretch.Len() + stretch.Rows - 1) / stretch.Rows }
-	switch j.Replay, j.Requests = stretch, probe.Requests; {
-	case probe.Requests == 0: // it stands for the whole search
-		const enough = 4096
-		j.Replay, _ = stretch.Sample(enough)
-		j.Requests = j.Replay.Len()
-	case probe.Concurrency > 0:
-		j.Replay, _ = stretch.Sample(probe.Requests)
-	default:
-		sample, crowding := stretch.Sample(arrivals(probe.Requests) / ProbeCycles)
-		if sample.Rate() > 0 {
-			j.Replay = sample
-		}
-		block := ProbeCycles * j.Replay.Len()
-		crowded := func(requests int) int { return int(crowding * float64(arrivals(requests))) }
-		j.Requests, j.LeadIn = max(1, crowded(probe.Requests)/block)*block, crowded(probe.LeadIn)
-		j.Rate, j.Speed = 0, crowding*probe.Rate/j.Replay.Rate()
-	}
-	j.Source = j.Replay
-	return j
-}
-
-// replay returns the trace as a server would get it. The one for any server is asked for often, and so is kept.
-func (s *Sources) replay(fits func(input, output int) bool) (replay *workload.Replay, err error) {
-	class := workload.ForTrace(s.Classes)
-	if fits != nil {
-		return workload.NewReplay(s.Trace, s.From, s.To, class, fits)
-	}
-	if s.whole == nil {
-		s.whole, err = workload.NewReplay(s.Trace, s.From, s.To, class, func(int, int) bool { return true })
-	}
-	return s.whole, err
-}
-
-// mix returns a shape's own workload. A search's probes share one, so that a dataset is read once.
-func (s *Sources) mix(ctx context.Context, class *workload.Class) (mix *workload.Mix, err error) {
-	if s.mixes == nil {
-		s.mixes = map[*workload.Class]*workload.Mix{}
-	}
-	if s.mixes[class] == nil {
-		s.mixes[class], err = workload.NewMix(ctx, class.Over(s.Classes), s.Seed)
-	}
-	return s.mixes[class], err
 }

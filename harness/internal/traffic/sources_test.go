@@ -16,7 +16,7 @@ func TestAWorkloadsLengthsFollowTheRunsSeedAlone(t *testing.T) {
 		class := workload.Class{Output: workload.Fixed(8)}
 		require.NoError(t, class.Input.UnmarshalText([]byte("uniform:64:4096")))
 		sources := traffic.Sources{Classes: []workload.Class{class}, Seed: runSeed}
-		j, err := sources.Job(t.Context(), traffic.Shape{Rate: 1, Class: &class, Seed: loadSeed}, false, nil)
+		j, err := sources.Job(t.Context(), traffic.Shape{Rate: 1, Class: &class, Seed: loadSeed}, nil)
 		require.NoError(t, err)
 		for index := range 8 {
 			tokens = append(tokens, j.Source.Script(0, index).Turns[0].InputTokens)

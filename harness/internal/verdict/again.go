@@ -131,21 +131,32 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 	found.Probes = slices.Clone(c.Probes)
 	failed, probes := math.Inf(1), run.Probes(c)
 	var held, scoutsFailed []float64
+	nearly := -1 // the last long probe that was too close to call
 	for i := range min(len(probes), len(found.Probes)) {
 		p := &found.Probes[i]
 		if p.Rate == 0 {
 			continue
 		}
+		rate := p.Rate * max(1, probes[i].Harder) // that its failure rules out
+		outvoted := p.Verdict == result.Failed && (c.Upper == 0 || rate < c.Upper)
 		p.Why = judgeProbe(probes[i], p.Verdict)
+		if p.Long && TooCloseAlone(probes[i].Summary) {
+			if nearly >= 0 && p.Rate <= found.Probes[nearly].Rate {
+				p.Why = cmp.Or(Together(probes[i].Summary, probes[nearly].Summary, probes[i].SLO.PassRate), p.Why)
+			}
+			if p.Why.Kind != result.ProbesHeld {
+				nearly = i
+			}
+		}
 		p.Verdict = p.Why.Effect()
 		scout := probes[i].Grows() && !p.Long // releases sent none
 		switch {
 		case p.Verdict == result.Passed && !scout:
 			held = append(held, p.Rate)
 		case p.Verdict == result.Failed && !scout:
-			failed = min(failed, p.Rate)
-		case p.Verdict == result.Failed:
-			scoutsFailed = append(scoutsFailed, p.Rate)
+			failed = min(failed, rate)
+		case p.Verdict == result.Failed && !outvoted:
+			scoutsFailed = append(scoutsFailed, rate)
 		}
 	}
 	saturation := cmp.Or(c.Saturation, math.Inf(1))
@@ -161,6 +172,9 @@ func bracket(run *result.Run, c result.Capacity) result.Capacity {
 	}
 	upper := min(failed, saturation)
 	found.Lower, found.RatePerGPU = found.Rate, found.Rate/run.Config(c.Config).GPUs
+	if run.Peak != nil {
+		found.Speed = found.Rate / run.Peak.Rate
+	}
 	if !math.IsInf(upper, 1) {
 		found.Upper = max(upper, found.Rate)
 	}

@@ -11,8 +11,12 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
-// An allowanceTally follows what remains under each rate limit that a load's replies report. The zero value is ready.
-type allowanceTally struct{ byName map[string]readings }
+// An allowanceTally follows a load's rate limits: what its replies say remains, and what was refused. The zero value is ready.
+type allowanceTally struct {
+	byName map[string]readings
+	// The indices of the first and the last request that was refused for its rate, and how many were.
+	first, last, refused int
+}
 
 // A reading is what remained when a request was sent, in seconds from the start of the load.
 type reading struct{ at, left float64 }
@@ -20,6 +24,12 @@ type reading struct{ at, left float64 }
 type readings []reading
 
 func (t *allowanceTally) add(r *record.Request) {
+	if r.Status == record.RateLimited {
+		if t.refused == 0 {
+			t.first = r.Index
+		}
+		t.first, t.last, t.refused = min(t.first, r.Index), max(t.last, r.Index), t.refused+1
+	}
 	sent := r.Due + r.Wait
 	if r.Allowance == nil || !sent.Present() {
 		return
@@ -30,6 +40,16 @@ func (t *allowanceTally) add(r *record.Request) {
 	for name, left := range *r.Allowance {
 		t.byName[name] = append(t.byName[name], reading{sent.Seconds(), left})
 	}
+}
+
+// throttled returns the share of arrivals that a rate limit refused from its first refusal to its last, or 0 if it refused few.
+// Before that it may have drawn on an allowance, so only this tells what it would let through in the long run.
+func (t *allowanceTally) throttled() float64 {
+	const fewest = 16
+	if t.refused < fewest {
+		return 0
+	}
+	return min(1, float64(t.refused-1)/float64(max(1, t.last-t.first)))
 }
 
 // emptying returns a finding on the allowance that the load would exhaust first if it went on, or nil if there is none.

@@ -143,7 +143,7 @@ func TestATraceIsSizedForItsPeakInRequests(t *testing.T) {
 	assert.Equal(t, result.Basis{Unit: result.PerConversation, Arrivals: "poisson", InputTokens: 1000, OutputTokens: 36}, best.Basis)
 	assert.InDelta(t, 100./36/4, best.CostPerMillionOutput, 1e-9)
 
-	run.Peak = &workload.Peak{Rate: 30}
+	run.Peak = &workload.Peak{Rate: 30, Input: 1000, Output: 36}
 	assert.Equal(t, 5, verdict.Judge(run).Best.Replicas, "the user's target comes first")
 	run.Settings.TargetRate = 0
 	best = verdict.Judge(run).Best

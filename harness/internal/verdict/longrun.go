@@ -35,8 +35,6 @@ const (
 	farOutside = 0.2
 	// No number of requests could show a pass rate of 1, so a load without a miss is then held to this share of them.
 	leastAllowed = 0.01
-	// classRequests is how many requests it takes to test a class.
-	classRequests = 3
 )
 
 // Trials are the evidence of a pass rate: so many misses in so many independent trials. Neither need be whole.
@@ -52,6 +50,11 @@ func (t Trials) AtMost(p float64) float64 {
 
 // Holds reports whether t shows that the long run has the pass rate.
 func (t Trials) Holds(passRate float64) bool { return t.AtMost(Allowed(passRate)) <= wrongPass }
+
+// HoldsWith reports whether t shows that together with the trials of a load at the same rate or a higher one, which does no better.
+func (t Trials) HoldsWith(other Trials, passRate float64) bool {
+	return t.Missed <= Allowed(passRate)*t.Of && Trials{Missed: t.Missed + other.Missed, Of: t.Of + other.Of}.Holds(passRate)
+}
 
 // Unlikely reports whether t has more misses than chance explains at the pass rate.
 func (t Trials) Unlikely(passRate float64) bool {
@@ -77,9 +80,11 @@ func Clustering(inFlight float64) float64 { return max(1, inFlight/trialsInFligh
 type misses struct {
 	requests, near, queued int
 	indices                []int32
+	classes                classTally
 }
 
-func (m *misses) add(r *record.Request, bounds slo.Bounds) {
+func (m *misses) add(r *record.Request, terms slo.SLO, tier int) {
+	bounds := terms.For(r, tier)
 	m.requests++
 	if !bounds.Met(r) {
 		m.indices = append(m.indices, int32(r.Index))
@@ -89,6 +94,7 @@ func (m *misses) add(r *record.Request, bounds slo.Bounds) {
 		bounds[i] *= nearLimit
 	}
 	m.near += count(!bounds.Met(r))
+	m.classes.add(r, terms, tier)
 }
 
 // clustering is [Clustering] for a load with these misses.
@@ -122,7 +128,7 @@ func TrialsOf(s *result.Summary, tier int) Trials {
 
 // unproven returns why an open loop does not show that the long run would have the same result in a tier, or nil if it does.
 // unsteady is why the server was not shown to be in a steady state, if it was not.
-func unproven(s *result.Summary, tier int, terms Terms, unsteady *result.Finding) *result.Finding {
+func (m *misses) unproven(s *result.Summary, tier int, terms Terms, unsteady *result.Finding) *result.Finding {
 	t, trials, passRate := s.Tiers[tier], TrialsOf(s, tier), terms.SLO.PassRate
 	tooClose := &result.Finding{Kind: result.TooClose, Count: t.Passed, Of: s.Requests, Value: passRate}
 	switch {
@@ -137,22 +143,5 @@ func unproven(s *result.Summary, tier int, terms Terms, unsteady *result.Finding
 	case !trials.Holds(passRate):
 		return tooClose
 	}
-	return untestedClass(t.Score, terms)
-}
-
-// untestedClass returns a class of a mix that has had too few requests, or that is below the pass rate but may be so by chance.
-func untestedClass(score result.Score, terms Terms) *result.Finding {
-	classes := slices.Clone(score.Classes)
-	for _, name := range terms.Classes {
-		if !slices.ContainsFunc(classes, func(c result.ClassScore) bool { return c.Class == name }) {
-			classes = append(classes, result.ClassScore{Class: name})
-		}
-	}
-	for _, c := range classes {
-		missed := 1 - float64(c.Passed)/float64(max(1, c.Requests))
-		if c.Requests < classRequests && slices.Contains(terms.Classes, c.Class) || FarOutside(missed, terms.SLO.PassRate) {
-			return &result.Finding{Kind: result.ClassUntested, Name: c.Class, Count: c.Passed, Of: c.Requests}
-		}
-	}
-	return nil
+	return m.classes.unshown(s, tier, terms)
 }

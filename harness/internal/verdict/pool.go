@@ -81,7 +81,7 @@ func releasedProof(l *result.Load, tier int) *result.Finding {
 	s := *l.Summary
 	s.Tiers = slices.Clone(s.Tiers)
 	s.Tiers[tier].Clustering = Clustering(l.Rate * (s.Wait.Mean.Or(0) + s.E2E.Mean).Seconds())
-	return unproven(&s, tier, Terms{SLO: l.SLO, Whole: l.Speed > 0}, unsettled(&s))
+	return new(misses).unproven(&s, tier, Terms{SLO: l.SLO, Whole: l.Speed > 0}, unsettled(&s))
 }
 
 // medians returns the median of each percentile of a latency over some trials, and the greatest of their maxima.

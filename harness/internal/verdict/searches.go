@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"math"
 	"reflect"
 	"slices"
@@ -49,6 +50,11 @@ func searched(run *result.Run, config *result.Config) Bracket {
 	if held := heldLoads(run, config); len(held) > 0 {
 		b.addTokens(held, run.Unit())
 		b.Basis = basisOf(run, held)
+		if p := run.Peak; p != nil { // its probes may have played other stretches, and only parts of them
+			served, asked := replyLengths(held)
+			b.Input, b.Output = p.Input, p.Output*served/cmp.Or(asked, 1)
+			b.Basis.InputTokens, b.Basis.OutputTokens = b.Input, b.Output
+		}
 	}
 	return b
 }
@@ -93,4 +99,18 @@ func ProbeFinding(s *result.Summary) result.Finding {
 		return result.Finding{Kind: result.QueueGrew}
 	}
 	return result.Finding{Kind: result.ProbeHeld, Count: tier.Passed, Of: s.Requests}
+}
+
+// TooCloseAlone reports whether a probe met the SLO, and lacks nothing but more requests. s may be nil.
+func TooCloseAlone(s *result.Summary) bool {
+	return s != nil && s.Verdict == result.Feasible && ProbeFinding(s).Kind == result.TooClose && len(s.Tiers[0].Classes) == 0
+}
+
+// Together returns the finding of a probe that holds together with an earlier one at no lower a rate, or else the zero value.
+// Both are [TooCloseAlone].
+func Together(s, earlier *result.Summary, passRate float64) result.Finding {
+	if !TrialsOf(s, 0).HoldsWith(TrialsOf(earlier, 0), passRate) {
+		return result.Finding{}
+	}
+	return result.Finding{Kind: result.ProbesHeld, Count: s.Tiers[0].Passed + earlier.Tiers[0].Passed, Of: s.Requests + earlier.Requests}
 }

@@ -94,7 +94,7 @@ func (t *Tally) Add(r *record.Request) {
 		bounds := t.terms.SLO.For(r, tier)
 		t.sum.Tiers[tier].Add(score(r, bounds))
 		t.validity.tiers[tier].add(r, bounds)
-		t.missed[tier].add(r, bounds)
+		t.missed[tier].add(r, t.terms.SLO, tier)
 	}
 	bounds := t.terms.SLO.For(r, 0)
 	passed := bounds.Met(r)
@@ -237,7 +237,7 @@ func (t *Tally) Summary() result.Summary {
 		}
 	}
 	s.Wait, s.Lag = t.wait.Spread(), t.lag.Spread()
-	s.Replies = t.replies.replies()
+	s.Replies, s.Throttled = t.replies.replies(), t.allowance.throttled()
 	for _, g := range t.groups {
 		g.TTFT, g.TPOT, g.E2E = g.ttft.Spread(), g.tpot.Spread(), new(g.e2e.Spread())
 		s.Groups = append(s.Groups, g.Group)
@@ -305,6 +305,7 @@ func (t *Tally) judgeLongRun(s *result.Summary, unsteady *result.Finding) {
 	_, inFlight := t.arrivals.pace()
 	for i := range s.Tiers {
 		s.Tiers[i].Clustering = t.missed[i].clustering(inFlight, t.terms)
-		s.Tiers[i].Unproven = unproven(s, i, t.terms, unsteady)
+		s.Tiers[i].Unproven = t.missed[i].unproven(s, i, t.terms, unsteady)
+		s.Tiers[i].Weakest = t.missed[i].classes.weakest(s, i, t.terms.SLO.PassRate)
 	}
 }

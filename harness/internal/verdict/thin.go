@@ -38,7 +38,7 @@ func (t *thinTally) Add(r *record.Request) {
 	for tier := range tiers {
 		bounds := t.all.terms.SLO.For(r, tier)
 		trial.scores[tier].Add(score(r, bounds))
-		trial.missed[tier].add(r, bounds)
+		trial.missed[tier].add(r, t.all.terms.SLO, tier)
 	}
 }
 
@@ -82,7 +82,7 @@ func (t *thinTrial) judged(rate float64, sustained result.Sustain, terms Terms) 
 	}
 	conclude(s, terms.SLO.PassRate)
 	for i := range s.Tiers {
-		s.Tiers[i].Unproven = unproven(s, i, terms, unsettled(s))
+		s.Tiers[i].Unproven = t.missed[i].unproven(s, i, terms, unsettled(s))
 	}
 	return &result.Load{Summary: s}
 }

@@ -11,6 +11,7 @@ import (
 // What a trace needs to be taken for a log with rounded times.
 const (
 	fewestCoarseRows = 100
+	stretchRows      = 256
 	shortestTick     = time.Second
 	longestTick      = time.Hour
 )
@@ -45,17 +46,21 @@ func (t *Trace) stamps() iter.Seq2[time.Duration, int] {
 // coarseTick returns the step to which the times of the sorted rows were rounded, or 0 if they are to be sent as they are.
 // The same number of rows at every time is deliberate waves.
 func (t *Trace) coarseTick() (tick time.Duration) {
-	rows, times, fewest, most := 0, 0, math.MaxInt, 0
+	fewest, most, tied := math.MaxInt, 0, false
+	rows, times := 0, 0 // of a stretch, since most of a day may be quiet
+	mostlyTied := func() bool { return rows >= fewestCoarseRows && rows-times > times-1 }
 	for at, count := range t.stamps() {
 		tick = gcd(tick, at-t.Rows[0].At)
 		if tick > 0 && tick < shortestTick {
 			return 0
 		}
 		rows, times, fewest, most = rows+count, times+1, min(fewest, count), max(most, count)
+		if rows >= stretchRows {
+			tied, rows, times = tied || mostlyTied(), 0, 0
+		}
 	}
-	mostlyTied := rows-times > times-1
 	overflows := t.Rows[len(t.Rows)-1].At > math.MaxInt64-tick
-	if rows < fewestCoarseRows || !mostlyTied || fewest == most || tick > longestTick || overflows {
+	if !(tied || mostlyTied()) || fewest == most || tick > longestTick || overflows {
 		return 0
 	}
 	return tick

@@ -65,6 +65,7 @@ func TestOnlyCoarseLogsAreSpread(t *testing.T) {
 		"under a second":   {500 * time.Millisecond, []int{40, 60}, false},
 		"over an hour":     {time.Hour + time.Second, []int{40, 60}, false},
 		"half of the gaps": {time.Second, append(slices.Repeat([]int{2}, 50), 1), false},
+		"a busy stretch":   {time.Second, slices.Concat(slices.Repeat([]int{1, 0}, 5000), slices.Repeat([]int{12, 16}, 30)), true},
 		"most of the gaps": {time.Second, append(slices.Repeat([]int{2}, 50), 3), true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 )
 
@@ -17,6 +19,7 @@ type Mix struct {
 	classes []Class
 	prompts []*prompts // by class; nil for a synthetic one
 	weight  float64
+	warm    bool // see [Mix.Warm]
 }
 
 // NewMix checks the classes and reads their datasets.
@@ -52,7 +55,10 @@ func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
 // Script implements [Source].
 func (m *Mix) Script(nonce uint64, index int) Script {
 	src := rand.NewPCG(derive(m.seed, index), m.seed)
-	which := m.pick(rand.New(src).Float64())
+	return m.script(m.pick(rand.New(src).Float64()), nonce, index, src)
+}
+
+func (m *Mix) script(which int, nonce uint64, index int, src *rand.PCG) Script {
 	c := m.classes[which]
 	if p := m.prompts[which]; p != nil {
 		return p.script(c, nonce, index, src)
@@ -75,7 +81,7 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 				groups := max(1, c.PrefixGroups)
 				group := (index%groups + groups) % groups
 				own.Tokens -= c.PrefixTokens
-				segments = []Segment{{Seed: derive(nonce, forPrefix, which) + uint64(group), Tokens: c.PrefixTokens}, own}
+				segments = []Segment{{Seed: derive(lo.Ternary(m.primes(c), 0, nonce), forPrefix, which) + uint64(group), Tokens: c.PrefixTokens}, own}
 			}
 			r.Messages = append(r.Messages, Message{Role: User, Segments: segments, Images: c.images(c.Images, nonce, index, turn)})
 			r.InputTokens += input
@@ -89,6 +95,34 @@ func (m *Mix) Script(nonce uint64, index int) Script {
 		script.Turns = append(script.Turns, r)
 	}
 	return script
+}
+
+// mostPrimed bounds the prefixes of a class that are sent ahead. Few caches keep more until their turn comes again.
+const mostPrimed = 1024
+
+// Warm returns the mix as a server meets it in the long run. Its prefixes are the same in every load, and it has [Mix.Primers].
+func (m *Mix) Warm() *Mix {
+	warm := *m
+	warm.warm = true
+	return &warm
+}
+
+func (m *Mix) primes(c Class) bool {
+	return m.warm && c.PrefixTokens > 0 && c.PrefixGroups <= mostPrimed
+}
+
+// Primers returns requests that show a server the prefixes of a warm mix. They come in the order
+// of a load's own requests, so a cache that is too small keeps none for long enough.
+func (m *Mix) Primers(nonce uint64) (primers []Request) {
+	for which, c := range m.classes {
+		groups := max(1, c.PrefixGroups)
+		for index := -groups; index < 0 && m.primes(c); index++ {
+			r := m.script(which, derive(nonce, forPrefix), index, rand.NewPCG(derive(m.seed, index), m.seed)).Turns[0]
+			r.OutputTokens = min(r.OutputTokens, 1)
+			primers = append(primers, r)
+		}
+	}
+	return primers
 }
 
 // Alike reports whether every script has the same lengths and destination.

@@ -4,7 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
+
+	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
@@ -15,7 +18,7 @@ const (
 	peakRequests = 256
 )
 
-// A Peak is the stretch of a trace that asks for the most tokens a second.
+// A Peak describes a stretch of a trace that asks much of a server.
 type Peak struct {
 	// From and To count from the trace's first row.
 	From     time.Duration `json:"from_ns"`
@@ -45,13 +48,72 @@ func (p Peak) String() string {
 // The choice does not depend on the server. The stretch's [Replay.Rate] is the peak's.
 func (r *Replay) Busiest() (*Replay, Peak) {
 	from := r.first(0).At
-	if r.Span() <= peakLength || r.Rows <= peakRequests {
+	if r.short() {
 		return r, r.peak(from, from+max(r.period, r.Span()))
 	}
 	from, to := busiest(r.demands())
-	stretch := r.window(max(from, r.from), min(to, cmp.Or(r.to, to)))
-	stretch.period = to - from
+	stretch := r.stretch(Peak{From: from, To: to})
 	return stretch, stretch.peak(from, to)
+}
+
+func (r *Replay) short() bool { return r.Span() <= peakLength || r.Rows <= peakRequests }
+
+// stretch returns the part of r that one of its peaks describes.
+func (r *Replay) stretch(p Peak) *Replay {
+	if r.short() {
+		return r
+	}
+	stretch := r.window(max(p.From, r.from), min(p.To, cmp.Or(r.to, p.To)))
+	stretch.period = p.To - p.From
+	return stretch
+}
+
+// Stretches returns the busiest stretch of r, and then any that needs more of some kind of work.
+// Another time of day may have longer prompts or longer replies, or a surge that adds little to its five minutes.
+func (r *Replay) Stretches() []Peak {
+	const slackGaps, allowed, markedly = 16, 0.05, 1.02
+	_, peak := r.Busiest()
+	if r.short() {
+		return []Peak{peak}
+	}
+	demands, slack := r.demands(), slackGaps/peak.Rate
+	flowIn := func(p Peak) flow {
+		return flowOf(demands[firstAt(demands, p.From):firstAt(demands, p.To)], p.To-p.From, peak)
+	}
+	var needs amounts
+	var hardest [kindsOfWork]Peak
+	for _, p := range slices.Concat([]Peak{peak}, overlapping(demands)) {
+		f := flowIn(p)
+		for kind, most := range needs {
+			if most > 0 && f.late(kind, markedly*most, markedly*most*slack) <= allowed {
+				continue
+			}
+			if need := f.need(kind, allowed, waiting(slack)); need > most {
+				needs[kind], hardest[kind] = need, p
+			}
+		}
+	}
+	return lo.Uniq(lo.Compact(append([]Peak{peak}, hardest[:]...)))
+}
+
+// firstAt returns the index of the first demand that is not before some time.
+func firstAt(demands []demand, at time.Duration) int {
+	return sort.Search(len(demands), func(i int) bool { return demands[i].at >= at })
+}
+
+// overlapping returns stretches that cover all demands, each beginning halfway through the one before it.
+func overlapping(demands []demand) (stretches []Peak) {
+	n := len(demands)
+	end := demands[0].at + cycle(demands[n-1].at-demands[0].at, n)
+	for first := 0; first+peakRequests < n; {
+		next := firstAt(demands, max(demands[first].at+peakLength, demands[first+peakRequests-1].at+1))
+		if next == n {
+			break
+		}
+		stretches = append(stretches, Peak{From: demands[first].at, To: demands[next].at})
+		first = (first + next) / 2
+	}
+	return append(stretches, Peak{From: min(end-peakLength, demands[n-peakRequests].at), To: end})
 }
 
 // peak describes all of r.
@@ -80,33 +142,20 @@ func (r *Replay) demands() []demand {
 	byPosition := make([]demand, len(r.trace.Rows))
 	for index := range r.Len() {
 		for t := range r.turnsOf(index) {
-			byPosition[t.position] = demand{at: t.At, input: t.prompt, output: r.output(t), uncached: t.added - r.cached(t)}
+			byPosition[t.position] = r.demandOf(t)
 		}
 	}
-	if r.trace.HasBlocks() {
-		r.deductBlocks(byPosition)
+	cache := newBlockCache(nil)
+	for i := range byPosition {
+		if d := &byPosition[i]; d.input > 0 {
+			cache.deduct(r.trace, r.trace.Rows[i], d)
+		}
 	}
 	return slices.DeleteFunc(byPosition, func(d demand) bool { return d.input == 0 })
 }
 
-// deductBlocks takes from each request the leading blocks that an earlier one had. Like a cache, it has room for only so many.
-func (r *Replay) deductBlocks(byPosition []demand) {
-	const room = 1 << 18
-	seen := make([]uint64, room)
-	for i := range byPosition {
-		d, leading := &byPosition[i], true
-		if d.input == 0 || d.uncached < d.input {
-			continue
-		}
-		for _, id := range r.trace.Blocks(r.trace.Rows[i]) {
-			key := derive(id, forBlock)
-			leading = leading && seen[key%room] == key
-			seen[key%room] = key
-			if leading {
-				d.uncached = max(1, d.uncached-r.trace.BlockTokens)
-			}
-		}
-	}
+func (r *Replay) demandOf(t turn) demand {
+	return demand{at: t.At, input: t.prompt, output: r.output(t), uncached: t.added - r.cached(t)}
 }
 
 // busiest returns the stretch with the most work a second, among more than peakRequests demands that span more than peakLength.

@@ -144,23 +144,3 @@ func TestAProfileGivesTheRateByHour(t *testing.T) {
 	assert.LessOrEqual(t, len(r.Profile().Intervals), 24)
 	assert.InDelta(t, 1.414, r.Profile().Burstiness, 0.001)
 }
-
-func TestASampleHasTheSharesOfTheClasses(t *testing.T) {
-	sample, _ := logOf(t, ",class", 100, func(second int) string { return "9,9," + []string{"a", "b"}[second/50] }).Sample(10)
-	assert.Equal(t, []string{"a", "b"}, []string{sample.Script(0, 4).Turns[0].Class, sample.Script(0, 5).Turns[0].Class})
-}
-
-func TestASampleIsTypicalOfTheWhole(t *testing.T) {
-	r := logOf(t, "", 101, func(second int) string { return fmt.Sprintf("%d,10", 100+second) })
-	sample, crowding := r.Sample(11)
-	assert.InDelta(t, 1, crowding, 0)
-	assert.Equal(t, []int{11, 11, 145}, []int{sample.Len(), sample.Rows, sample.Script(0, 0).Turns[0].InputTokens})
-	assert.Equal(t, 11*time.Second, sample.Period())
-	assert.Equal(t, r.Traits(), sample.Traits())
-	whole, _ := r.Sample(101)
-	assert.Same(t, r, whole)
-
-	sessions, _ := logOf(t, ",session_id", 90, func(second int) string { return fmt.Sprintf("100,10,%d", second/3) }).Sample(5)
-	assert.Equal(t, 15, sessions.Rows)
-	assert.InDelta(t, 1, sessions.Rate(), 1e-9)
-}

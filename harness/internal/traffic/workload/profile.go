@@ -4,6 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+	"gonum.org/v1/gonum/stat"
+
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -26,16 +29,19 @@ type Percentiles struct{ Median, P95 int }
 func (r *Replay) Profile() Profile {
 	demands := r.demands()
 	stretch, peak := r.Busiest()
-	var between gaps
-	inPeak := stretch.demands()
-	for i, d := range inPeak[1:] {
-		between.add((d.at - inPeak[i].at).Seconds(), 1)
-	}
 	return Profile{
-		Intervals: r.intervals(demands), Peak: peak, Burstiness: between.burstiness(),
+		Intervals: r.intervals(demands), Peak: peak, Burstiness: burstiness(stretch.demands()),
 		Input:  percentiles(plain.Each(demands, func(d demand) int { return d.input })),
 		Output: percentiles(plain.Each(demands, func(d demand) int { return d.output })),
 	}
+}
+
+func burstiness(demands []demand) float64 {
+	gaps := lo.Map(demands[1:], func(d demand, i int) float64 { return (d.at - demands[i].at).Seconds() })
+	if mean, sd := stat.PopMeanStdDev(gaps, nil); mean > 0 && sd > 0 {
+		return sd / mean
+	}
+	return 0
 }
 
 func percentiles(lengths []int) Percentiles {

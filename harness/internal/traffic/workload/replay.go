@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
@@ -31,11 +33,21 @@ type Replay struct {
 	firstEmpty int32         // the line of the first of either
 	primer     turn          // the one with the longest cached prefix
 	period     time.Duration
-	playable   bool    // the server can take some arrival
-	whole      *Replay // of which this is a sample, or nil
+	playable   bool // the server can take some arrival
+
+	// A [Sample] has these.
+	whole   *Replay  // the stretch whose traits it has
+	origins []origin // by arrival
+	known   blocks   // that the server has before it begins, and so have the same text in every cycle and load
 
 	// What occurs among the rows that are sent.
 	delays, replies, images bool
+}
+
+// An origin says which stretch an arrival of a sample comes from, and when it is due in the sample.
+type origin struct {
+	stretch *Replay
+	at      time.Duration
 }
 
 // Unsent counts the rows of a trace's window that cannot be sent.
@@ -159,7 +171,12 @@ func (r *Replay) hasTokens(row recorded.Row) bool {
 func (r *Replay) Len() int { return len(r.arrivals) }
 
 // At returns when an arrival is due at the trace's own speed, the first being at 0.
-func (r *Replay) At(index int) time.Duration { return r.first(index).At - r.first(0).At }
+func (r *Replay) At(index int) time.Duration {
+	if r.origins != nil {
+		return r.origins[index].at
+	}
+	return r.first(index).At - r.first(0).At
+}
 
 // Span returns the time from the first row to the last, at the trace's own speed.
 func (r *Replay) Span() time.Duration { return r.end - r.first(0).At }
@@ -287,6 +304,9 @@ func (r *Replay) turnsOf(index int) iter.Seq[turn] {
 	for before, ok := r.trace.Previous(head); ok; before, ok = r.trace.Previous(head) {
 		head = before
 	}
+	if r.origins != nil {
+		return r.origins[index].stretch.turns(head)
+	}
 	return r.turns(head)
 }
 
@@ -390,7 +410,7 @@ func (r *Replay) request(t turn, nonce uint64, index, nth int) Request {
 		known := min(left, int(t.opening.Input))
 		for _, id := range r.trace.Blocks(t.opening) {
 			if n := min(known, r.trace.BlockTokens); n > 0 {
-				segments = append(segments, Segment{Seed: derive(nonce, forBlock) + id, Tokens: n})
+				segments = append(segments, Segment{Seed: derive(lo.Ternary(r.known[id], 0, nonce), forBlock) + id, Tokens: n})
 				left, known = left-n, known-n
 			}
 		}

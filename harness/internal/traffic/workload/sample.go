@@ -2,166 +2,194 @@ package workload
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
-	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
 )
 
-// Sample returns n consecutive arrivals that stand for r, or r itself if it has no more. Its traits are those of r, but it has a
-// [Replay.Rate] of its own, and must be played at crowding times the rate that r is to have. It has at least two arrivals.
-//
-// If r has surges that chance does not explain, they decide whether it holds, and the sample is one of them. Otherwise it is typical of r.
-func (r *Replay) Sample(n int) (_ *Replay, crowding float64) {
-	n = max(n, 2)
-	if r.Len() <= n {
-		return r, 1
-	}
-	if first, found := r.surge(n); found {
-		sample := r.run(first, n)
-		return sample, sample.Rate() / r.Rate()
-	}
-	// Unlike a typical schedule, it may be calmer than the whole by chance. So it is played faster by about a standard deviation.
-	const fewest = 100
-	first, burstiness := r.typical(n)
-	return r.run(first, n), 1 + min(1, burstiness)/math.Sqrt(max(float64(n), fewest))
+// Sampling says what a sample of a trace must stand for. With no Speed, only the means of the work matter.
+type Sampling struct {
+	Arrivals int
+	Speed    float64 // of the trace
+	Allowed  float64 // the share of requests that may miss the SLO
+	// A prompt may wait for FirstToken, and all of a request's work for Latency, if that is longer.
+	FirstToken, Latency time.Duration
 }
 
-// typical returns where the run of n arrivals begins that is most like the whole, and the burstiness of the whole.
-func (r *Replay) typical(n int) (best int, burstiness float64) {
-	whole, run := newMakeup(r), newMakeup(r)
-	for index := range r.Len() {
-		whole.count(r, index, 1)
-		if index > 0 {
-			whole.gaps.add(r.gap(index), 1)
-		}
-	}
-	least := math.Inf(1)
-	for last := range r.Len() {
-		run.count(r, last, 1)
-		if last > 0 {
-			run.gaps.add(r.gap(last), 1)
-		}
-		first := last - n + 1
-		if first < 0 {
-			continue
-		}
-		if distance := run.distance(whole); distance < least && (r.At(last) > r.At(first) || r.At(r.Len()-1) == 0) {
-			best, least = first, distance
-		}
-		run.count(r, first, -1)
-		run.gaps.add(r.gap(first+1), -1)
-	}
-	return best, whole.gaps.burstiness()
+// A bottleneck is one way in which a server may be limited: by a kind of work, with a share of the leeway that the SLO allows.
+// The server's own speed takes up the rest of the time, and the margin of a safe rate takes the rest of the misses.
+type bottleneck struct {
+	kind   int
+	leeway float64
 }
 
-// run returns n arrivals from some first one.
-func (r *Replay) run(first, n int) *Replay {
-	sample := *r
-	sample.whole, sample.arrivals, sample.Rows, sample.end = cmp.Or(r.whole, r), r.arrivals[first:first+n], 0, 0
-	sample.period = cmp.Or(cycle(sample.At(n-1), n), r.period)
-	for index := range n {
-		for t := range sample.turnsOf(index) {
-			sample.Rows, sample.end = sample.Rows+1, max(sample.end, t.At)
-		}
-	}
-	return &sample
+var bottlenecks = [...]bottleneck{
+	{byTokens, 1}, {byRequests, 1}, {byInput, 1}, {byOutput, 1}, {byTokens, 0.5}, {byRequests, 0.5}, {byInput, 0.5}, {byOutput, 0.5},
 }
 
-// surge returns where one of the busiest runs of n arrivals begins, and whether it is busier than chance explains.
-// It goes by requests, by the tokens of prompts and by those of replies, whichever stands out most.
-func (r *Replay) surge(n int) (first int, found bool) {
-	const busiest, chance = 0.03, 3 // a share of the runs that is well under the usual share of misses, and standard deviations
-	var flows [3][]float64
-	each := newMakeup(r)
-	for index := range r.Len() {
-		each.count(r, index, 1)
-		for i, work := range [...]float64{each.requests, each.uncached, each.output} {
-			flows[i] = append(flows[i], work)
-		}
-		each.count(r, index, -1)
+// slack returns how long work may wait at a bottleneck, in seconds of the trace's own time.
+func (s Sampling) slack(b bottleneck) float64 {
+	switch {
+	case s.Speed == 0:
+		return math.Inf(1)
+	case b.kind == byInput && s.FirstToken > 0:
+		return b.leeway * s.Speed * s.FirstToken.Seconds()
 	}
-	excess := make([]float64, r.Len()-n+1) // in standard deviations
-	for _, flow := range flows {
-		mean, sd := stat.PopMeanStdDev(flow, nil)
-		usual, noise := mean*float64(r.Len())/r.period.Seconds(), math.Sqrt((1+sd*sd/(mean*mean))/float64(n))
-		sums := floats.CumSum(flow, flow)
-		for first := range excess {
-			if span := (r.At(first+n-1) - r.At(first)).Seconds(); span > 0 && mean > 0 {
-				excess[first] = max(excess[first], math.Log((sums[first+n-1]-sums[first])/span/usual)/noise)
+	return b.leeway * s.Speed * max(s.FirstToken, s.Latency, time.Millisecond).Seconds()
+}
+
+// A Sample is a part of a trace that a probe has time to play. Its traits are those of the busiest stretch.
+type Sample struct {
+	*Replay
+	// At Easy times the rate of the busiest stretch, the sample asks no more of any server than the trace does where it is hardest.
+	// At Hard times that rate, it asks no less. Which of them is right depends on the server's bottleneck.
+	Easy, Hard float64
+
+	speeds [len(bottlenecks)]float64 // how much faster than the trace it must be played to be as hard
+}
+
+// Crowding returns the multiple of the busiest stretch's rate that lies a share of the way from s.Easy to s.Hard.
+func (s Sample) Crowding(share float64) float64 { return s.Easy * math.Pow(s.Hard/s.Easy, share) }
+
+// A run is some consecutive arrivals of a stretch.
+type run struct {
+	of       *Replay
+	first, n int
+}
+
+// A sampler chooses the arrivals that best stand for some stretches.
+type sampler struct {
+	Sampling
+	whole     *Replay
+	stretches []*Replay
+	peak      Peak
+	classes   []string // of the busiest stretch
+	// By bottleneck: the capacity that the trace needs, and the stretch that needs it.
+	needs   [len(bottlenecks)]float64
+	hardest [len(bottlenecks)]*Replay
+}
+
+// Sample returns about so many arrivals, and at least two, that stand for some of r's [Replay.Stretches].
+// They are one run of a stretch or, if different stretches are the hardest in different ways, a run of each.
+func (r *Replay) Sample(stretches []Peak, terms Sampling) Sample {
+	if r.period == 0 {
+		return Sample{Replay: r, Easy: 1, Hard: 1}
+	}
+	s := r.newSampler(stretches, terms)
+	var samples []Sample
+	for _, stretch := range s.stretches {
+		for _, candidate := range runsOf(stretch, terms.Arrivals) {
+			samples = append(samples, s.sampleOf(candidate))
+		}
+	}
+	if several := len(lo.Uniq(s.hardest[:])); several > 1 {
+		samples = append(samples, s.sampleOf(s.hardestRuns(terms.Arrivals/several)...))
+	}
+	return lo.MinBy(samples, func(a, b Sample) bool { return s.unlike(a) < s.unlike(b) })
+}
+
+func (r *Replay) newSampler(stretches []Peak, terms Sampling) *sampler {
+	s := &sampler{Sampling: terms, whole: r, peak: stretches[0]}
+	for _, p := range stretches {
+		stretch := r.stretch(p)
+		s.stretches = append(s.stretches, stretch)
+		f := s.join(run{stretch, 0, stretch.Len()}).looped(cmp.Or(s.Speed, 1), s.peak)
+		for i, b := range bottlenecks {
+			if need := f.need(b.kind, b.leeway*s.Allowed, waiting(s.slack(b))); s.hardest[i] == nil || need > s.needs[i] {
+				s.needs[i], s.hardest[i] = need, stretch
 			}
 		}
 	}
-	order := lo.Range(len(excess))
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(excess[b], excess[a]) })
-	first = order[int(busiest*float64(len(order)))]
-	return first, excess[first] > chance
+	s.classes = s.stretches[0].classes()
+	return s
 }
 
-// gap returns the seconds between an arrival and the one before it.
-func (r *Replay) gap(index int) float64 { return (r.At(index) - r.At(index-1)).Seconds() }
-
-// A makeup sums up some arrivals.
-type makeup struct {
-	arrivals, requests      float64
-	input, uncached, output float64
-	classes                 []float64 // the requests of each
-	gaps                    gaps
-}
-
-func newMakeup(r *Replay) *makeup { return &makeup{classes: make([]float64, len(r.trace.Classes))} }
-
-// count adds an arrival, or with a weight of -1 takes it out.
-func (m *makeup) count(r *Replay, index int, weight float64) {
-	m.arrivals += weight
-	for t := range r.turnsOf(index) {
-		m.requests += weight
-		m.input += weight * float64(t.prompt)
-		m.uncached += weight * float64(t.added-r.cached(t))
-		if class := slices.Index(r.trace.Classes, r.trace.Class(t.Row)); class >= 0 {
-			m.classes[class] += weight
+// runsOf returns runs of n arrivals from all over a stretch, or the whole of it if that has no more.
+func runsOf(stretch *Replay, n int) (runs []run) {
+	const most, work = 256, 1 << 17
+	n = min(max(n, 2), stretch.Len())
+	last := stretch.Len() - n
+	steps := min(last, most, max(work/n, 4))
+	for i := range steps + 1 {
+		if first := i * last / max(1, steps); stretch.At(first+n-1) > stretch.At(first) {
+			runs = append(runs, run{stretch, first, n})
 		}
-		m.output += weight * float64(r.output(t))
 	}
+	if runs == nil {
+		return []run{{stretch, 0, stretch.Len()}}
+	}
+	return runs
 }
 
-// distance returns the sum of the squared relative differences between m's means and those of the whole.
-func (m *makeup) distance(whole *makeup) float64 {
-	classes := 0.0 // each counts by its share, as in a chi-squared test
-	for class, requests := range whole.classes {
-		share := requests / whole.requests
-		classes += share * deviation(m.classes[class]/m.requests, share)
+// hardestRuns returns a run of n arrivals from each stretch that is the hardest in some way, which is about as hard in that way.
+func (s *sampler) hardestRuns(n int) (runs []run) {
+	for i, stretch := range s.hardest {
+		if slices.Index(s.hardest[:], stretch) < i {
+			continue
+		}
+		candidates := runsOf(stretch, n)
+		off := lo.Map(candidates, func(c run, _ int) float64 { return math.Abs(math.Log(s.sampleOf(c).speeds[i])) })
+		runs = append(runs, candidates[slices.Index(off, slices.Min(off))])
 	}
-	return classes + deviation(m.input/m.requests, whole.input/whole.requests) +
-		deviation(m.uncached/m.requests, whole.uncached/whole.requests) +
-		deviation(m.output/m.requests, whole.output/whole.requests) +
-		deviation(m.requests/m.arrivals, whole.requests/whole.arrivals) +
-		deviation(1+m.gaps.burstiness(), 1+whole.gaps.burstiness()) // even arrivals have none
+	return runs
 }
 
-func deviation(value, typical float64) float64 {
-	if typical == 0 {
-		return 0
+// join returns the replay of some runs, one after another.
+func (s *sampler) join(runs ...run) *Replay {
+	joined := *s.stretches[0]
+	joined.whole, joined.primer, joined.HasSessions = s.stretches[0], s.whole.primer, s.whole.HasSessions
+	joined.arrivals, joined.known, joined.Rows, joined.period, joined.end = nil, blocks{}, 0, 0, 0
+	for _, r := range runs {
+		for index := r.first; index < r.first+r.n; index++ {
+			at := joined.period + r.of.At(index) - r.of.At(r.first)
+			joined.arrivals, joined.origins = append(joined.arrivals, r.of.arrivals[index]), append(joined.origins, origin{r.of, at})
+			for t := range r.of.turnsOf(index) {
+				joined.Rows, joined.end = joined.Rows+1, max(joined.end, joined.first(0).At+at+t.At-r.of.first(index).At)
+			}
+		}
+		period := cycle(r.of.At(r.first+r.n-1)-r.of.At(r.first), r.n)
+		if r.n == r.of.Len() {
+			period = r.of.period
+		}
+		joined.period += period
+		maps.Copy(joined.known, r.of.recent(r.first, r.n))
 	}
-	relative := value/typical - 1
-	return relative * relative
+	return &joined
 }
 
-// gaps sums up the times between arrivals.
-type gaps struct{ n, sum, squares float64 }
-
-func (g *gaps) add(gap, weight float64) {
-	g.n += weight
-	g.sum += weight * gap
-	g.squares += weight * gap * gap
+// sampleOf finds how fast some runs must be played to need the capacity that the trace needs.
+func (s *sampler) sampleOf(runs ...run) Sample {
+	sample := Sample{Replay: s.join(runs...), Easy: math.Inf(1)}
+	f := sample.looped(cmp.Or(s.Speed, 1), s.peak)
+	for i, b := range bottlenecks {
+		sample.speeds[i] = 1
+		if capacity := s.needs[i]; capacity > 0 {
+			sample.speeds[i] = capacity / f.need(b.kind, b.leeway*s.Allowed, func(float64) float64 { return capacity * s.slack(b) })
+			crowding := sample.speeds[i] * sample.Rate() / s.peak.Rate
+			sample.Easy, sample.Hard = min(sample.Easy, crowding), max(sample.Hard, crowding)
+		}
+	}
+	return sample
 }
 
-// burstiness returns the coefficient of variation, which is 0 for even arrivals and 1 for random ones.
-func (g *gaps) burstiness() float64 {
-	if g.sum <= 0 {
-		return 0
+// unlike returns how badly a sample stands for the trace. It should be as hard in every way, at about its own speed, and have every class.
+func (s *sampler) unlike(sample Sample) float64 {
+	const ofSpeed, ofClass = 0.5, 0.2
+	lacking, _ := lo.Difference(s.classes, sample.classes())
+	return math.Log(sample.Hard/sample.Easy) + ofSpeed*math.Abs(math.Log(sample.speeds[0])) + ofClass*float64(len(lacking))
+}
+
+// classes returns those that r's requests have.
+func (r *Replay) classes() (names []string) {
+	for index := 0; index < r.Len() && len(names) < len(r.trace.Classes); index++ {
+		for t := range r.turnsOf(index) {
+			if name := r.trace.Class(t.Row); name != "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
 	}
-	return math.Sqrt(max(0, g.n*g.squares/(g.sum*g.sum)-1))
+	return names
 }

@@ -17,11 +17,7 @@ type observation struct {
 	rate float64
 	verdict.Trials
 	requests int
-}
-
-// passed returns how many of its requests met the SLO.
-func (o observation) passed() int {
-	return o.requests - int(math.Round(float64(o.requests)*o.Missed/o.Of))
+	doubt    float64 // by how much the log of its rate may be off, apart from luck
 }
 
 // A curve is one way in which the share of misses may grow with the rate.
@@ -80,8 +76,8 @@ func overloaded(allowed float64) float64 { return min(1, 5*allowed) }
 
 // luck returns the logs of some rates that a probe of so many requests may amount to.
 // Even a typical schedule is a little calmer or busier than the long run.
-func luck(rate float64, requests int) [3]float64 {
-	log, off := math.Log(rate), math.Hypot(0.7/math.Sqrt(float64(requests)), 0.02)
+func luck(rate float64, requests int, doubt float64) [3]float64 {
+	log, off := math.Log(rate), math.Hypot(0.7/math.Sqrt(float64(requests)), math.Hypot(0.02, doubt))
 	return [...]float64{log - off, log, log + off}
 }
 
@@ -89,7 +85,7 @@ func luck(rate float64, requests int) [3]float64 {
 func (o observation) likelihood(c curve, allowed float64) float64 {
 	const outlier = 0.004
 	most, sum := overloaded(allowed)*o.Of, outlier
-	for _, logRate := range luck(o.rate, o.requests) {
+	for _, logRate := range luck(o.rate, o.requests, o.doubt) {
 		z := normal(min(o.Missed, most)) - normal(min(o.Of*c.missed(logRate), most))
 		sum += math.Exp(-z * z / 2)
 	}
@@ -115,7 +111,7 @@ func (b belief) chance(rate float64, requests int, trials float64, few func(verd
 			tooMany = middle
 		}
 	}
-	rates := luck(rate, requests)
+	rates := luck(rate, requests, 0)
 	for i, c := range b {
 		expected := trials * c.missed(rates[i%len(rates)])
 		chance += max(math.Exp(-expected), distuv.UnitNormal.CDF(normal(most)-normal(expected))) / float64(len(b))

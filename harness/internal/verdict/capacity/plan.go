@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
@@ -16,8 +17,6 @@ const (
 	fewestRequests  = 48
 	fewestDurations = 4
 	mostRequests    = 100_000
-	// leadDurations is how long arrivals come before those that count, and after them.
-	leadDurations = 2
 	// scouting is the share of the budget in which short probes find out where to send the long ones.
 	scouting = 0.4
 	// firstShare is the share of the remaining time for the first of two long probes, so that the second is the longer.
@@ -45,11 +44,14 @@ const (
 	confirm                // it is long, and meant to hold, which gives the answer
 )
 
+// strictness has a probe of a trace err on the side that keeps its conclusion true.
+var strictness = [...]float64{scout: 0.5, bound: 0, confirm: 1}
+
 // counted returns for how many seconds the arrivals that count last.
 func (p plan) counted() float64 { return float64(p.Requests) / p.Rate }
 
 // overhead returns the seconds that a probe takes beyond those that count.
-func (s *search) overhead() float64 { return (2*leadDurations + 1) * s.latency }
+func (s *search) overhead() float64 { return (2*traffic.LeadDurations + 1) * s.latency }
 
 // fits reports whether p is a probe that takes no more than so many seconds.
 func (s *search) fits(p plan, limit float64) bool {
@@ -59,12 +61,13 @@ func (s *search) fits(p plan, limit float64) bool {
 // planAt plans a probe that counts for so many seconds, or for as long as any must.
 func (s *search) planAt(rate, counted float64, why purpose) plan {
 	requests := min(max(rate*counted, rate*fewestDurations*s.latency, fewestRequests), mostRequests)
-	return plan{Probe: Probe{Rate: rate, Requests: int(requests), LeadIn: int(math.Ceil(rate * leadDurations * s.latency))}, purpose: why}
+	leadIn := math.Ceil(rate * traffic.LeadDurations * s.latency)
+	return plan{Probe: Probe{Rate: rate, Requests: int(requests), LeadIn: int(leadIn), Strictness: strictness[why]}, purpose: why}
 }
 
 // ceiling returns the highest rate that is worth a probe, and that the client can send and judge.
 func (s *search) ceiling() float64 {
-	return min(s.failed/1.005, s.unjudged/coarse, float64(s.MaxConcurrency)/s.latency)
+	return min(s.failed/1.005, s.throttled, s.unjudged/coarse, float64(s.MaxConcurrency)/s.latency)
 }
 
 // target returns the highest rate whose failure would decide something, or 0.
@@ -77,7 +80,7 @@ func (s *search) target() float64 {
 
 // chance returns how likely p is to have few enough misses.
 func (s *search) chance(p plan, few func(verdict.Trials) bool) float64 {
-	return s.belief.chance(p.Rate, p.Requests, float64(p.Requests)/verdict.Clustering(p.Rate*s.latency), few)
+	return s.belief.chance(p.Rate, p.Requests, float64(p.Requests)/max(s.rarity, verdict.Clustering(p.Rate*s.latency)), few)
 }
 
 // next returns the probe to send, which has no rate if none is worth its time.
@@ -162,11 +165,11 @@ func (s *search) confirmation(all float64) plan {
 	switch {
 	case s.held > 0 && all >= s.longest:
 		return s.likeliest(all, s.held*leastGain, even)
-	case s.held > 0, all < s.Budget.Seconds()/12:
+	case s.held > 0, all < max(s.longest, s.Budget.Seconds()/12):
 		return plan{}
 	}
 	first := s.likeliest(firstShare*(all-s.overhead()), typical/bold, likely)
-	if first.Rate > 0 && first.counted() >= s.Budget.Seconds()/8 {
+	if first.Rate > 0 && first.counted() >= max(s.longest, s.Budget.Seconds()/8) {
 		return first
 	}
 	return s.likeliest(all, typical/safe, unlikely)
@@ -177,7 +180,7 @@ func (s *search) likeliest(counted, fallback, leastChance float64) (best plan) {
 	const steps, reach = 40, 4
 	high := min(s.belief.quantile(0.9), s.ceiling())
 	low := max(fallback, min(s.belief.quantile(0.1), high)/reach)
-	rates := []float64{min(s.Required, s.ceiling()), min(s.nearly.rate, s.ceiling())}
+	rates := []float64{min(s.Required, s.ceiling()), min(s.nearlyRate, s.ceiling())}
 	for i := range steps + 1 {
 		rates = append(rates, high*math.Pow(low/high, math.Pow(float64(i)/steps, 2)))
 	}

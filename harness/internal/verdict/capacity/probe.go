@@ -28,6 +28,7 @@ type Probe struct {
 	// Requests is how many count. In an open loop, LeadIn others come before them, and as many after.
 	Requests, LeadIn int
 	Limit            time.Duration // how long a closed loop's arrivals last at most, if not 0
+	Strictness       float64       // as in [traffic.Shape]
 }
 
 // Shape returns the traffic of p. An open loop is a load that grows, with no time for a second block.
@@ -35,11 +36,13 @@ func (p Probe) Shape(seed uint64) traffic.Shape {
 	if p.Concurrency > 0 {
 		return traffic.Shape{Concurrency: p.Concurrency, Requests: p.Requests, Duration: p.Limit, Seed: seed}
 	}
-	return traffic.Shape{Rate: p.Rate, Requests: p.Requests, LeadIn: p.LeadIn, Budget: time.Nanosecond, Seed: seed}
+	return traffic.Shape{Rate: p.Rate, Requests: p.Requests, LeadIn: p.LeadIn, Budget: time.Nanosecond, Strictness: p.Strictness, Seed: seed}
 }
 
 // An Ending is how a probe ended.
 type Ending struct {
 	Elapsed time.Duration // with the lead-in and the drain
 	Summary *result.Summary
+	// Harder and Doubt are as in [traffic.Job], or 0.
+	Harder, Doubt float64
 }

@@ -41,6 +41,8 @@ const (
 	resolution = 1.03 // a bracket whose ends are in this ratio is closed
 	// coarse is the ratio by which the search stays under a rate that could not be judged.
 	coarse = 1.1
+	// leastServed is the least share of a probe's rate to which its refusals lower the search.
+	leastServed = 0.25
 	// maxUnjudged is how many probes may be invalid before the search gives up.
 	maxUnjudged = 6
 )
@@ -56,7 +58,7 @@ func Search(ctx context.Context, o Options, run Runner) (result.Capacity, error)
 	if o.Budget < 0 {
 		return result.Capacity{}, fmt.Errorf("the budget is %v: want a positive duration", o.Budget)
 	}
-	s := &search{Options: o, run: run, failed: math.Inf(1), unjudged: math.Inf(1)}
+	s := &search{Options: o, run: run, failed: math.Inf(1), throttled: math.Inf(1), unjudged: math.Inf(1)}
 	err := s.survey(ctx)
 	if err == nil {
 		err = s.narrow(ctx)
@@ -83,38 +85,41 @@ type search struct {
 
 	observations []observation
 	belief       belief
-	nearly       observation // the last long probe that met the SLO, but was too close to call
+	nearly       *result.Summary // of the last long probe that met the SLO, but was too close to call
+	nearlyRate   float64
 	failures     []plan
 	confirming   bool    // the short probes are over
 	survived     float64 // the highest that was meant to fail and did not, or 0
 	held         float64 // the rate of the longest probe that held, if that was a long one; or 0
-	longest      float64 // the seconds that it counted
+	longest      float64 // the most seconds that a long probe has counted. A shorter one could pass between the server's bad spells.
+	rarity       float64 // how many requests there are for each of the class that decides, or 0
 
-	failed   float64        // the lowest rate that was shown not to hold, or +Inf
-	unjudged float64        // the lowest rate whose probe was invalid, or +Inf
-	obstacle result.Finding // why it was
-	invalid  int            // how many were
+	failed    float64        // the lowest rate that was shown not to hold, or +Inf
+	throttled float64        // the most that a rate limit would let pass, or +Inf
+	unjudged  float64        // the lowest rate whose probe was invalid, or +Inf
+	obstacle  result.Finding // why it was
+	invalid   int            // how many were
 }
 
 func (s *search) remaining() float64 { return (s.Budget - s.elapsed).Seconds() }
 
 // send runs a probe, and charges it to the budget.
-func (s *search) send(ctx context.Context, p Probe) (*result.Summary, error) {
+func (s *search) send(ctx context.Context, p Probe) (Ending, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return Ending{}, err
 	}
 	out, err := s.run(ctx, p)
 	s.elapsed += out.Elapsed
 	s.probes = append(s.probes, result.Probe{Rate: p.Rate, Concurrency: p.Concurrency, Elapsed: out.Elapsed})
 	if err != nil {
 		s.conclude(result.Finding{Kind: result.Aborted, Detail: err.Error()})
-		return nil, err
+		return out, err
 	}
 	s.probes[len(s.probes)-1].Requests = out.Summary.Requests
 	if doubts := out.Summary.Doubts(); len(doubts) > 0 {
 		s.conclude(doubts[0])
 	}
-	return out.Summary, nil
+	return out, nil
 }
 
 // conclude records why the latest probe came out as it did, unless it was cut short or invalid. It returns what is recorded.
@@ -150,10 +155,11 @@ func (s *search) narrow(ctx context.Context) error {
 
 // try sends a probe at a rate, and moves the bracket.
 func (s *search) try(ctx context.Context, p plan) error {
-	sum, err := s.send(ctx, p.Probe)
+	out, err := s.send(ctx, p.Probe)
 	if err != nil {
 		return err
 	}
+	sum := out.Summary
 	s.probes[len(s.probes)-1].Long = p.purpose == confirm
 	why := s.conclude(s.judge(p, sum))
 	if sum.Verdict == result.Doubtful {
@@ -163,15 +169,22 @@ func (s *search) try(ctx context.Context, p plan) error {
 		s.invalid++
 		return nil
 	}
-	s.observations = append(s.observations, s.observe(p.Rate, sum))
+	s.observations = append(s.observations, s.observe(p, out))
+	if p.purpose == confirm {
+		s.longest = max(s.longest, min(p.counted(), out.Elapsed.Seconds())) // it may have ended early
+	}
+	if sum.Throttled > verdict.Allowed(s.PassRate) {
+		s.throttled = min(s.throttled, p.Rate*max(1-sum.Throttled, leastServed))
+	}
 	if p.purpose == bound && why.Effect() != result.Failed {
 		s.survived = p.Rate
 	}
 	switch {
 	case why.Effect() == result.Failed:
+		p.Rate *= max(1, out.Harder)
 		s.fail(p, sum)
 	case why.Effect() == result.Passed && p.purpose == confirm:
-		s.held, s.longest = p.Rate, p.counted()
+		s.held = p.Rate
 	}
 	s.update()
 	if sum.Verdict == result.Feasible && sum.Sustained != result.FellBehind {
@@ -183,30 +196,36 @@ func (s *search) try(ctx context.Context, p plan) error {
 // judge returns what a probe showed. A rate does no worse than a higher one, so a long
 // probe that is too close to call may count the requests of an earlier one that was too.
 func (s *search) judge(p plan, sum *result.Summary) result.Finding {
-	why, tier := verdict.ProbeFinding(sum), sum.Tiers[0]
-	if p.purpose != confirm || why.Kind != result.TooClose || !tier.Feasible || len(tier.Classes) > 0 {
+	why := verdict.ProbeFinding(sum)
+	if p.purpose != confirm || !verdict.TooCloseAlone(sum) {
 		return why
 	}
-	own := observation{p.Rate, verdict.TrialsOf(sum, 0), sum.Requests}
-	if s.holds(p.Rate, own.Trials) {
-		return result.Finding{Kind: result.ProbesHeld, Count: tier.Passed + s.nearly.passed(), Of: sum.Requests + s.nearly.requests}
+	if p.Rate <= s.nearlyRate {
+		why = cmp.Or(verdict.Together(sum, s.nearly, s.PassRate), why)
 	}
-	s.nearly = own
+	if why.Kind != result.ProbesHeld {
+		s.nearly, s.nearlyRate = sum, p.Rate
+	}
 	return why
 }
 
 // holds reports whether the trials of a long probe show that a rate holds.
 func (s *search) holds(rate float64, t verdict.Trials) bool {
-	both := verdict.Trials{Missed: t.Missed + s.nearly.Missed, Of: t.Of + s.nearly.Of}
-	return t.Holds(s.PassRate) || rate <= s.nearly.rate && t.Missed <= verdict.Allowed(s.PassRate)*t.Of && both.Holds(s.PassRate)
+	return t.Holds(s.PassRate) || rate <= s.nearlyRate && t.HoldsWith(verdict.TrialsOf(s.nearly, 0), s.PassRate)
 }
 
 // observe returns what a probe suggests. One that met the SLO without being steady suggests that its rate is at the capacity or over it.
-func (s *search) observe(rate float64, sum *result.Summary) observation {
+func (s *search) observe(p plan, out Ending) observation {
 	const few = 40
-	o, allowed := observation{rate, verdict.TrialsOf(sum, 0), sum.Requests}, verdict.Allowed(s.PassRate)
+	sum, allowed := out.Summary, verdict.Allowed(s.PassRate)
+	weakest := sum.Tiers[0].Weakest
+	o := observation{rate: p.Rate, Trials: verdict.TrialsIn(weakest), requests: sum.Requests}
+	s.rarity = float64(sum.Requests) / float64(max(1, weakest.Requests))
+	if p.purpose != confirm { // only a long probe gives the answer, so the others are taken for what they say of one
+		o.doubt = out.Doubt
+	}
 	// A probe of few request durations has no room for the peaks of the long run.
-	o.rate *= math.Exp(-1.5 * math.Sqrt(rate*s.latency) / float64(sum.Requests))
+	o.rate *= math.Exp(-1.5 * math.Sqrt(p.Rate*s.latency) / float64(sum.Requests))
 	switch why := verdict.ProbeFinding(sum); why.Kind {
 	case result.Unsteady, result.Drifting:
 		o.Trials = verdict.Trials{Missed: few / 2 * max(1.5*allowed, o.Missed/o.Of), Of: few / 2}
@@ -229,7 +248,7 @@ func (s *search) fail(p plan, sum *result.Summary) {
 		return
 	}
 	limit := s.observations[len(s.observations)-1]
-	limit.rate = p.Rate * max(served/s.PassRate, 0.25)
+	limit.rate = p.Rate * max(served/s.PassRate, leastServed)
 	allowed := verdict.Allowed(s.PassRate)
 	s.observations = slices.DeleteFunc(s.observations, func(o observation) bool { return o.rate >= limit.rate && o.Missed < allowed*o.Of })
 	if s.held >= limit.rate {

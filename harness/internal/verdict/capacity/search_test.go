@@ -55,13 +55,13 @@ func TestAQuoteThatRestsOnTwoProbesCountsBoth(t *testing.T) {
 	m := server{
 		step: 15 * ms, Limits: batch.Limits{MaxSeqs: 2, MaxBatchedTokens: 8192}, input: "100", output: "100", ttft: time.Second, tpot: 40 * ms,
 	}
-	got := find(t, capacity.Options{Budget: 30 * time.Minute}, m.runner(10))
+	got := find(t, capacity.Options{Budget: 30 * time.Minute}, m.runner(11))
 	long := lo.Filter(got.Probes, func(p result.Probe, _ int) bool { return p.Long })
 	first, last := long[0], long[len(long)-1]
 	require.Equal(t, result.TooClose, first.Why.Kind)
 	assert.Equal(t, last.Rate, got.Rate)
 	assert.LessOrEqual(t, last.Rate, first.Rate)
-	assert.Equal(t, result.Finding{Kind: result.ProbesHeld, Count: 431, Of: first.Requests + last.Requests}, last.Why)
+	assert.Equal(t, result.Finding{Kind: result.ProbesHeld, Count: 543, Of: first.Requests + last.Requests}, last.Why)
 }
 
 func TestSaysWhatMoreTimeWouldBuy(t *testing.T) {

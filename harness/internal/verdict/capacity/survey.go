@@ -36,7 +36,8 @@ func (s *search) survey(ctx context.Context) error {
 	// If the server has no more to give, each wave takes widening times as long as the last.
 	fits := func() bool { return float64(widening)*last.E2E.P50.Or(0).Seconds() < s.remaining()/2 }
 	for concurrency := widening; concurrency <= s.MaxConcurrency && fits(); concurrency *= widening {
-		wave, err := s.send(ctx, Probe{Concurrency: concurrency, Requests: concurrency})
+		out, err := s.send(ctx, Probe{Concurrency: concurrency, Requests: concurrency})
+		wave := out.Summary
 		if err != nil || wave.Verdict == result.Doubtful {
 			return err
 		}
@@ -92,10 +93,11 @@ func (s *search) sendAlone(ctx context.Context, requests int, limit float64) (*r
 	if s.remaining() <= s.alone {
 		return nil, errSpent
 	}
-	sum, err := s.send(ctx, Probe{Concurrency: 1, Requests: requests, Limit: seconds(limit)})
+	out, err := s.send(ctx, Probe{Concurrency: 1, Requests: requests, Limit: seconds(limit)})
 	if err != nil {
 		return nil, err
 	}
+	sum := out.Summary
 	why := result.Finding{Kind: result.SentAlone, Count: sum.Tiers[0].Passed, Of: sum.Requests}
 	// They are a plain draw, and a few that are hard need not speak for the rest.
 	if s.aloneJudged && sum.Verdict != result.Doubtful && sum.Requests >= fewest && verdict.TrialsOf(sum, 0).Unlikely(s.PassRate) {
