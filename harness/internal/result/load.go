@@ -66,7 +66,7 @@ type Load struct {
 
 	// Counted holds the arrivals that a load which grew is judged on. Those before and after kept the server in its steady state.
 	Counted Span `json:"counted,omitzero"`
-	// Lasted is how long all the arrivals of such a load took, with any primers, of which the summary's Elapsed covers only those that count.
+	// Lasted is how long all the arrivals of such a load took, of which the summary's Elapsed covers only those that count.
 	Lasted record.Millis `json:"lasted_ms,omitempty"`
 	// Harder and Doubt are those of a probe's [traffic.Job].
 	Harder float64 `json:"harder,omitempty"`

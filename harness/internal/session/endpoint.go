@@ -45,6 +45,7 @@ type Endpoint struct {
 	unloaded  record.Request // the fastest warm-up request
 	forecast  bool           // the plan has been checked against this server's speed
 	announced bool
+	primed    priming
 	// pause, if set, lets another server take a turn before each block of a load. It reports whether to go on.
 	pause func() bool
 	other *Endpoint // that server

@@ -13,6 +13,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // These tests search and replay logs with the default settings.
@@ -242,5 +243,50 @@ func TestALogOfSharedDocumentsIsSearchedWithThemCached(t *testing.T) {
 		}
 		found := r.search("TRACE="+r.write("log.jsonl", log.String()), anyTPOT, "TRACE_SPEED=1")
 		assert.Equal(r, result.Passed, found.Required, r.console.String())
+	})
+}
+
+// Each wave of 64 takes the server 0.8 s, so it holds them up to 80 requests a second.
+func TestALogOfWavesIsSearchedWithItsOwnWaves(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 32}, func(r *rig) {
+		log := r.logOf(logHeader, 40*64, func(i int) string { return fmt.Sprintf("%d,64,2", i/64*10) })
+		found := r.search(log, "TRACE_SPEED=5", "SEARCH_BUDGET=1m")
+		assert.Equal(r, result.Passed, found.Required, r.console.String())
+		assert.InDelta(r, 70, found.Rate, 11, r.console.String())
+	})
+}
+
+func TestWhatCannotHoldOutsideTheBusiestStretchFailsASearch(t *testing.T) {
+	// The first 500 s are the busiest.
+	log := func(r *rig, later string) string {
+		return r.logOf(logHeader+",class", 2500, func(i int) string {
+			if i < 1500 {
+				return fmt.Sprintf("%.3f,128,2,chat", float64(i)/3)
+			}
+			return fmt.Sprintf("%d,%s", i-1000, later)
+		})
+	}
+	t.Run("a class", func(t *testing.T) {
+		inBubble(t, eightSlots, func(r *rig) {
+			mix := "WORKLOAD=" + r.write("mix.yaml", "- name: chat\n- name: code\n  slo: {ttft: 100ms}\n")
+			found := r.search(log(r, "128,2,code"), mix, "TRACE_SPEED=1")
+			assert.Zero(r, found.Rate)
+			assert.Equal(r, result.Failed, found.Required, r.console.String())
+		})
+	})
+	t.Run("prompts over the context", func(t *testing.T) {
+		small := eightSlots
+		small.Context = 256
+		inBubble(t, small, func(r *rig) {
+			s := r.open(result.CapacitySuite, log(r, "300,2,chat"))
+			e := s.Endpoint(s.Settings.Configs[0])
+			found, err := e.Search(result.Spec{Probe: true, SLO: s.Settings.SLO})
+			e.Close()
+			s.Close(true)
+			messagetest.Assert(r, err, "context … line 1502")
+			assert.Zero(r, found.Rate)
+			assert.Equal(r, result.Failed, r.stored(result.CapacitySuite).Status)
+			assert.Empty(r, r.served())
+		})
 	})
 }

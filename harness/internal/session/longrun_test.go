@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -298,21 +299,28 @@ var prefill = sim.Config{StepTime: 5 * ms, PrefillTime: 500 * time.Microsecond, 
 const anyTPOT = "TPOT_SLO=1s"
 
 func TestALoadThatGrowsFindsItsPrefixesCached(t *testing.T) {
-	shared := []string{terse, anyTPOT, "INPUT_TOKENS=544", "PREFIX_TOKENS=512", "PREFIX_GROUPS=64", "RATES=8"}
+	shared := func(rates string) []string {
+		return []string{terse, anyTPOT, "INPUT_TOKENS=544", "PREFIX_TOKENS=512", "PREFIX_GROUPS=64", rates}
+	}
 	t.Run("in a cache that holds them", func(t *testing.T) {
 		inBubble(t, prefill, func(r *rig) {
-			run := r.mustSweep(shared...)
+			run := r.mustSweep(shared("RATES=4,8")...)
 			assert.Equal(r, result.Passed, run.Status)
-			assert.Equal(r, 512*run.Loads[0].Summary.Requests, run.Loads[0].Summary.CachedTokens)
+			for _, l := range run.Loads {
+				assert.Equal(r, 512*l.Summary.Requests, l.Summary.CachedTokens)
+			}
+			assert.Equal(r, 64, lo.CountBy(r.server.Log(), func(e sim.Entry) bool { return strings.Contains(e.RequestID, "prefix") }))
 		})
 	})
 	t.Run("but not in one that is too small", func(t *testing.T) {
 		small := prefill
 		small.PrefixCacheTokens = 48 * 544
 		inBubble(t, small, func(r *rig) {
-			run := r.mustSweep(shared...)
-			assert.Equal(r, result.Failed, run.Status)
-			assert.Zero(r, run.Loads[0].Summary.CachedTokens)
+			run := r.mustSweep(shared("RATES=1,8")...)
+			assert.Equal(r, []string{"feasible", "infeasible"}, verdicts(run))
+			for _, rec := range r.records(result.SweepSuite) {
+				require.Zero(r, rec.CachedTokens)
+			}
 		})
 	})
 }

@@ -136,8 +136,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 		l.State = result.Skipped
 		return err
 	}
-	primed, err := out.prime()
-	if err != nil {
+	if err := out.prime(); err != nil {
 		return err
 	}
 	progress := s.live.Progress(s.run, l, forecast.Of(j, &e.unloaded).Known)
@@ -151,9 +150,6 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 		return err
 	}
 	l.State = result.Completed
-	if primed > 0 {
-		l.Lasted = l.Took() + primed
-	}
 	if l.Verdict().Decided() && !l.Probe && !l.Holds() {
 		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{Load: *l, Unloaded: e.unloaded, MaxInFlight: s.Settings.MaxInFlight}))
 		l.Diagnosis.HighestHeld = capacity.HighestHeld(s.store.index.trials(l.Key()), l)
@@ -164,7 +160,9 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 
 // prepare resolves l for this server, and refuses it if the server cannot take its requests.
 func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
-	j, err := e.s.inputs.job(l.Spec, e.client)
+	spec := l.Spec
+	spec.Preceded = e.primed.arrivals
+	j, err := e.s.inputs.job(spec, e.client)
 	if err != nil {
 		return j, e.die(err)
 	}

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/client/drive"
 	"github.com/slobench/slobench/harness/internal/report"
@@ -81,28 +83,6 @@ func (out *sender) warmUp(n int) error {
 		}
 	}
 	return nil
-}
-
-// prime shows the server, one request at a time, the prefixes that it would have cached in the long run.
-// It returns how long that took.
-func (out *sender) prime() (took record.Millis, _ error) {
-	primers := out.job.Primers(out.nonce)
-	if len(primers) == 0 {
-		return 0, nil
-	}
-	run := out.send(drive.Load{
-		ID: fmt.Sprintf("slobench-%016x-warmup-prefix", out.nonce), Count: len(primers), Concurrency: 1,
-		Script: func(index int) workload.Script { return workload.Script{Turns: primers[index : index+1]} },
-	})
-	for r := range run.Records {
-		r.Warmup, r.Index = true, out.s.Settings.Warmup+r.Index
-		out.keep(&r)
-		took = r.Finished()
-		if !r.OK() { // the load shows what is wrong
-			run.Stop()
-		}
-	}
-	return took, out.cutShort(run)
 }
 
 // quicker tells a warm-up from one that met a cold server, by their time per token.
@@ -278,6 +258,7 @@ func (count *loadCount) enough(arrived int) bool {
 // add logs and counts a measured record.
 func (out *sender) add(count *loadCount, r *record.Request) {
 	out.keep(r)
+	out.primed.arrivals += lo.Ternary(r.Turn <= 1, 1, 0)
 	count.asked += max(r.AskedOutput, r.OutputTokens)
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))

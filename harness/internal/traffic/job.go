@@ -43,6 +43,8 @@ type Shape struct {
 	// that much longer. It then opens with LeadIn arrivals that do not count, and a trace is played in a loop.
 	Budget time.Duration `json:"budget_ns,omitempty"`
 	LeadIn int           `json:"lead_in,omitempty"`
+	// Preceded is how many arrivals have taken their turn at the workload's shared prefixes since those were primed.
+	Preceded int `json:"preceded,omitempty"`
 	// Strictness is for a probe of a trace: how far from its sample's Easy pace towards the Hard one it is played. See [workload.Sample].
 	Strictness float64 `json:"-"`
 

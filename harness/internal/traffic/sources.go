@@ -47,7 +47,7 @@ func (s *Sources) Job(ctx context.Context, shape Shape, fits func(input, output 
 // warm returns the job as it is in the long run, when the server has met its shared prefixes.
 func (j Job) warm() Job {
 	if mix, ok := j.Source.(*workload.Mix); ok {
-		j.Source = mix.Warm()
+		j.Source = mix.Warm(j.Preceded)
 	}
 	return j
 }
@@ -60,6 +60,9 @@ func (s *Sources) Probe(ctx context.Context, shape Shape, terms workload.Samplin
 		return j.warm(), err
 	}
 	whole, err := s.replay(fits)
+	if err == nil {
+		err = whole.CheckContext(terms.Allowed)
+	}
 	if err != nil {
 		return Job{}, err
 	}

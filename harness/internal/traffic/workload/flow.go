@@ -97,6 +97,20 @@ func (f flow) need(kind int, allowed float64, room func(capacity float64) float6
 	return high
 }
 
+// speed returns how much faster f must be played to need some capacity, where work may wait for so many seconds.
+// Requests that come all at once need as much over a range of speeds, and then it is the one that is nearest to 1.
+func (f flow) speed(kind int, allowed, capacity, slack float64) float64 {
+	const less = 0.99
+	fastest := func(capacity float64) float64 {
+		return capacity / f.need(kind, allowed, func(float64) float64 { return capacity * slack })
+	}
+	speed := fastest(capacity)
+	if speed <= 1 {
+		return speed
+	}
+	return min(speed, max(1, fastest(less*capacity)/less))
+}
+
 // waiting returns the room of a server whose requests may wait for so many seconds.
 func waiting(seconds float64) func(capacity float64) float64 {
 	return func(capacity float64) float64 { return capacity * seconds }

@@ -19,7 +19,10 @@ type Mix struct {
 	classes []Class
 	prompts []*prompts // by class; nil for a synthetic one
 	weight  float64
-	warm    bool // see [Mix.Warm]
+
+	// See [Mix.Warm].
+	warm     bool
+	preceded int
 }
 
 // NewMix checks the classes and reads their datasets.
@@ -79,7 +82,7 @@ func (m *Mix) script(which int, nonce uint64, index int, src *rand.PCG) Script {
 				segments[0] = Segment{Seed: uint64(*c.RepeatToken), Tokens: input, Repeat: true}
 			case c.PrefixTokens > 0 && turn == 0:
 				groups := max(1, c.PrefixGroups)
-				group := (index%groups + groups) % groups
+				group := ((m.preceded+index)%groups + groups) % groups
 				own.Tokens -= c.PrefixTokens
 				segments = []Segment{{Seed: derive(lo.Ternary(m.primes(c), 0, nonce), forPrefix, which) + uint64(group), Tokens: c.PrefixTokens}, own}
 			}
@@ -101,9 +104,10 @@ func (m *Mix) script(which int, nonce uint64, index int, src *rand.PCG) Script {
 const mostPrimed = 1024
 
 // Warm returns the mix as a server meets it in the long run. Its prefixes are the same in every load, and it has [Mix.Primers].
-func (m *Mix) Warm() *Mix {
+// They are taken in turn from where so many earlier arrivals left off.
+func (m *Mix) Warm(preceded int) *Mix {
 	warm := *m
-	warm.warm = true
+	warm.warm, warm.preceded = true, preceded
 	return &warm
 }
 

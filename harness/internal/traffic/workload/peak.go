@@ -68,7 +68,7 @@ func (r *Replay) stretch(p Peak) *Replay {
 	return stretch
 }
 
-// Stretches returns the busiest stretch of r, and then any that needs more of some kind of work.
+// Stretches returns the busiest stretch of r, any that needs more of some kind of work, and one for each class that those lack.
 // Another time of day may have longer prompts or longer replies, or a surge that adds little to its five minutes.
 func (r *Replay) Stretches() []Peak {
 	const slackGaps, allowed, markedly = 16, 0.05, 1.02
@@ -77,13 +77,11 @@ func (r *Replay) Stretches() []Peak {
 		return []Peak{peak}
 	}
 	demands, slack := r.demands(), slackGaps/peak.Rate
-	flowIn := func(p Peak) flow {
-		return flowOf(demands[firstAt(demands, p.From):firstAt(demands, p.To)], p.To-p.From, peak)
-	}
+	all := append([]Peak{peak}, overlapping(demands)...)
 	var needs amounts
 	var hardest [kindsOfWork]Peak
-	for _, p := range slices.Concat([]Peak{peak}, overlapping(demands)) {
-		f := flowIn(p)
+	for _, p := range all {
+		f := flowOf(p.of(demands), p.To-p.From, peak)
 		for kind, most := range needs {
 			if most > 0 && f.late(kind, markedly*most, markedly*most*slack) <= allowed {
 				continue
@@ -93,7 +91,41 @@ func (r *Replay) Stretches() []Peak {
 			}
 		}
 	}
-	return lo.Uniq(lo.Compact(append([]Peak{peak}, hardest[:]...)))
+	stretches := lo.Uniq(lo.Compact(append([]Peak{peak}, hardest[:]...)))
+	for _, class := range r.trace.Classes {
+		has := func(p Peak) bool {
+			return slices.ContainsFunc(p.of(demands), func(d demand) bool { return d.class == class })
+		}
+		if slices.ContainsFunc(stretches, has) {
+			continue
+		}
+		if p, found := lo.Find(all, has); found {
+			stretches = append(stretches, p)
+		}
+	}
+	return stretches
+}
+
+// CheckContext refuses r if, in some stretch, more than an allowed share of its requests are too long for the server. No speed could hold then.
+func (r *Replay) CheckContext(allowed float64) error {
+	if r.Unsent.OverContext == 0 || r.short() {
+		return nil
+	}
+	demands := r.demands()
+	for _, p := range overlapping(demands) {
+		within := p.of(demands)
+		over := lo.CountBy(within, func(d demand) bool { return d.tooLong })
+		if float64(over) > allowed*float64(len(within)) {
+			return fmt.Errorf("no speed of the trace can hold, because %d of its %d requests from %v to %v are over the server's context "+
+				"(the trace's first is on line %d)", over, len(within), p.From.Round(time.Second), p.To.Round(time.Second), r.Unsent.FirstLine)
+		}
+	}
+	return nil
+}
+
+// of returns the demands that lie within p.
+func (p Peak) of(demands []demand) []demand {
+	return demands[firstAt(demands, p.From):firstAt(demands, p.To)]
 }
 
 // firstAt returns the index of the first demand that is not before some time.
@@ -135,6 +167,8 @@ type demand struct {
 	at            time.Duration
 	input, output int
 	uncached      int // of input
+	class         string
+	tooLong       bool
 }
 
 // demands returns the requests of r in order of time.
@@ -155,7 +189,9 @@ func (r *Replay) demands() []demand {
 }
 
 func (r *Replay) demandOf(t turn) demand {
-	return demand{at: t.At, input: t.prompt, output: r.output(t), uncached: t.added - r.cached(t)}
+	return demand{
+		at: t.At, input: t.prompt, output: r.output(t), uncached: t.added - r.cached(t), class: r.trace.Class(t.Row), tooLong: !r.fitting(t),
+	}
 }
 
 // busiest returns the stretch with the most work a second, among more than peakRequests demands that span more than peakLength.

@@ -126,7 +126,8 @@ func (r *Replay) selectRows() {
 	}
 	slices.Sort(r.arrivals) // a session's first rows may have been left out
 	if n := r.Len(); n > 0 && r.At(n-1) > 0 {
-		r.period = max(cycle(r.At(n-1), n), time.Duration(lives/float64(n)))
+		moments := lo.CountBy(lo.Range(n), func(i int) bool { return i == 0 || r.At(i) > r.At(i-1) })
+		r.period = max(cycle(r.At(n-1), moments), time.Duration(lives/float64(n)))
 	}
 }
 
@@ -182,7 +183,7 @@ func (r *Replay) At(index int) time.Duration {
 func (r *Replay) Span() time.Duration { return r.end - r.first(0).At }
 
 // Period returns the time from one cycle's first arrival to the next one's when the trace is played in a loop at its own speed,
-// or 0 if all arrive at once. It is the span of the arrivals plus their mean gap. If the mean session lasts longer,
+// or 0 if all arrive at once. It is the span of the arrivals plus the mean gap between their moments. If the mean session lasts longer,
 // it is that long, since cycles would otherwise pile up to a load that the trace never had.
 func (r *Replay) Period() time.Duration { return r.period }
 

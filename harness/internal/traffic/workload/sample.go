@@ -48,6 +48,7 @@ type Sample struct {
 	// At Hard times that rate, it asks no less. Which of them is right depends on the server's bottleneck.
 	Easy, Hard float64
 
+	runs   []run
 	speeds [len(bottlenecks)]float64 // how much faster than the trace it must be played to be as hard
 }
 
@@ -60,13 +61,21 @@ type run struct {
 	first, n int
 }
 
+// length returns the time from a run's first arrival until the one after its last.
+func (r run) length() time.Duration {
+	if next := r.first + r.n; next < r.of.Len() {
+		return r.of.At(next) - r.of.At(r.first)
+	}
+	return r.of.period - r.of.At(r.first)
+}
+
 // A sampler chooses the arrivals that best stand for some stretches.
 type sampler struct {
 	Sampling
 	whole     *Replay
 	stretches []*Replay
 	peak      Peak
-	classes   []string // of the busiest stretch
+	classes   []string
 	// By bottleneck: the capacity that the trace needs, and the stretch that needs it.
 	needs   [len(bottlenecks)]float64
 	hardest [len(bottlenecks)]*Replay
@@ -88,14 +97,46 @@ func (r *Replay) Sample(stretches []Peak, terms Sampling) Sample {
 	if several := len(lo.Uniq(s.hardest[:])); several > 1 {
 		samples = append(samples, s.sampleOf(s.hardestRuns(terms.Arrivals/several)...))
 	}
-	return lo.MinBy(samples, func(a, b Sample) bool { return s.unlike(a) < s.unlike(b) })
+	return s.withEveryClass(lo.MinBy(samples, func(a, b Sample) bool { return s.unlike(a) < s.unlike(b) }))
+}
+
+// withEveryClass adds to a sample a few arrivals of each class that it lacks, as long as they are a small part of it.
+func (s *sampler) withEveryClass(sample Sample) Sample {
+	const fewest, part = 4, 16
+	n, runs, has := max(fewest, s.Arrivals/part), sample.runs, sample.classes()
+	for _, class := range s.classes {
+		if slices.Contains(has, class) || (len(runs)-len(sample.runs)+1)*n > s.Arrivals/2 {
+			continue
+		}
+		for _, stretch := range s.stretches {
+			if at := stretch.firstOf(class); at >= 0 {
+				length := min(n, stretch.Len())
+				runs = append(slices.Clip(runs), run{stretch, min(at, stretch.Len()-length), length})
+				has = s.join(runs...).classes()
+				break
+			}
+		}
+	}
+	return s.sampleOf(runs...)
+}
+
+// firstOf returns the first arrival that has a request of a class, or -1.
+func (r *Replay) firstOf(class string) int {
+	for index := range r.Len() {
+		for t := range r.turnsOf(index) {
+			if r.trace.Class(t.Row) == class {
+				return index
+			}
+		}
+	}
+	return -1
 }
 
 func (r *Replay) newSampler(stretches []Peak, terms Sampling) *sampler {
 	s := &sampler{Sampling: terms, whole: r, peak: stretches[0]}
 	for _, p := range stretches {
 		stretch := r.stretch(p)
-		s.stretches = append(s.stretches, stretch)
+		s.stretches, s.classes = append(s.stretches, stretch), lo.Union(s.classes, stretch.classes())
 		f := s.join(run{stretch, 0, stretch.Len()}).looped(cmp.Or(s.Speed, 1), s.peak)
 		for i, b := range bottlenecks {
 			if need := f.need(b.kind, b.leeway*s.Allowed, waiting(s.slack(b))); s.hardest[i] == nil || need > s.needs[i] {
@@ -103,7 +144,6 @@ func (r *Replay) newSampler(stretches []Peak, terms Sampling) *sampler {
 			}
 		}
 	}
-	s.classes = s.stretches[0].classes()
 	return s
 }
 
@@ -114,8 +154,8 @@ func runsOf(stretch *Replay, n int) (runs []run) {
 	last := stretch.Len() - n
 	steps := min(last, most, max(work/n, 4))
 	for i := range steps + 1 {
-		if first := i * last / max(1, steps); stretch.At(first+n-1) > stretch.At(first) {
-			runs = append(runs, run{stretch, first, n})
+		if r := (run{stretch, i * last / max(1, steps), n}); r.length() > 0 {
+			runs = append(runs, r)
 		}
 	}
 	if runs == nil {
@@ -141,6 +181,7 @@ func (s *sampler) hardestRuns(n int) (runs []run) {
 func (s *sampler) join(runs ...run) *Replay {
 	joined := *s.stretches[0]
 	joined.whole, joined.primer, joined.HasSessions = s.stretches[0], s.whole.primer, s.whole.HasSessions
+	joined.Unsent = s.whole.Unsent
 	joined.arrivals, joined.known, joined.Rows, joined.period, joined.end = nil, blocks{}, 0, 0, 0
 	for _, r := range runs {
 		for index := r.first; index < r.first+r.n; index++ {
@@ -150,11 +191,7 @@ func (s *sampler) join(runs ...run) *Replay {
 				joined.Rows, joined.end = joined.Rows+1, max(joined.end, joined.first(0).At+at+t.At-r.of.first(index).At)
 			}
 		}
-		period := cycle(r.of.At(r.first+r.n-1)-r.of.At(r.first), r.n)
-		if r.n == r.of.Len() {
-			period = r.of.period
-		}
-		joined.period += period
+		joined.period += r.length()
 		maps.Copy(joined.known, r.of.recent(r.first, r.n))
 	}
 	return &joined
@@ -162,14 +199,14 @@ func (s *sampler) join(runs ...run) *Replay {
 
 // sampleOf finds how fast some runs must be played to need the capacity that the trace needs.
 func (s *sampler) sampleOf(runs ...run) Sample {
-	sample := Sample{Replay: s.join(runs...), Easy: math.Inf(1)}
-	f := sample.looped(cmp.Or(s.Speed, 1), s.peak)
+	const trusted = 1.5 // a sample that is sped up by more makes up for a burst that it lacks with a rate that the trace never had
+	sample := Sample{Replay: s.join(runs...), Easy: math.Inf(1), runs: runs}
+	f, own := sample.looped(cmp.Or(s.Speed, 1), s.peak), sample.Rate()/s.peak.Rate
 	for i, b := range bottlenecks {
 		sample.speeds[i] = 1
 		if capacity := s.needs[i]; capacity > 0 {
-			sample.speeds[i] = capacity / f.need(b.kind, b.leeway*s.Allowed, func(float64) float64 { return capacity * s.slack(b) })
-			crowding := sample.speeds[i] * sample.Rate() / s.peak.Rate
-			sample.Easy, sample.Hard = min(sample.Easy, crowding), max(sample.Hard, crowding)
+			sample.speeds[i] = f.speed(b.kind, b.leeway*s.Allowed, capacity, s.slack(b))
+			sample.Easy, sample.Hard = min(sample.Easy, own*min(sample.speeds[i], trusted)), max(sample.Hard, own*sample.speeds[i])
 		}
 	}
 	return sample

@@ -160,12 +160,13 @@ func (s *search) top(counted float64) plan {
 
 // confirmation plans a long probe, with so many seconds left to count. If those leave room for a second, the first may be bolder.
 func (s *search) confirmation(all float64) plan {
+	const nearly = 0.8 // as long as the longest, since that may have overrun its time
 	const bold, safe, likely, even, leastGain = 3, 5, 0.6, 0.5, 1.005
 	typical := min(s.belief.quantile(0.5), s.ceiling())
 	switch {
 	case s.held > 0 && all >= s.longest:
 		return s.likeliest(all, s.held*leastGain, even)
-	case s.held > 0, all < max(s.longest, s.Budget.Seconds()/12):
+	case s.held > 0, all < max(nearly*s.longest, s.Budget.Seconds()/12):
 		return plan{}
 	}
 	first := s.likeliest(firstShare*(all-s.overhead()), typical/bold, likely)
