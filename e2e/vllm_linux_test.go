@@ -154,6 +154,18 @@ func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
 		})
 	}
 
+	t.Run("a load that grows finds every prefix cached", func(t *testing.T) {
+		grows := with(with(variables, sharedPrefix...), "SLOBENCH_PREFIX_GROUPS=6", "SLOBENCH_REQUESTS=", "SLOBENCH_OUTPUT_TOKENS=2",
+			"SLOBENCH_RATES=16", "SLOBENCH_SEARCH_BUDGET=2s")
+		j := slobench(t, grows, "run", "Sweep")
+		_ = j.Run() // whether the server is steady depends on this machine
+		requests := j.requests("sweep")
+		require.GreaterOrEqual(t, len(requests), 64, j.text())
+		for _, r := range requests {
+			assert.Equal(t, []int{128, 96}, []int{r.Input, r.Cached})
+		}
+	})
+
 	t.Run("conversations", func(t *testing.T) {
 		const block = 16
 		turns := slobench(t, with(variables, "SLOBENCH_TURNS=3", "SLOBENCH_CONCURRENCY=1"), "run", "Concurrency").exits(0).requests("concurrency")

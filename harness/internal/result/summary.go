@@ -71,7 +71,8 @@ type Summary struct {
 	Thin   bool `json:"-"`
 	Trials int  `json:"-"` // how many were pooled; 0 in a trial's own summary
 
-	// Elapsed runs from when the first request was due until the last had ended. In the steady part of a load that grew, it covers the arrivals.
+	// Elapsed runs from when the first request was due until the last had ended.
+	// In the steady part of a load that grew, it covers the arrivals.
 	Elapsed record.Millis `json:"elapsed_ms"`
 	// Began is when that first request was due, in a load of which only a part counts.
 	Began record.Millis `json:"began_ms,omitempty"`

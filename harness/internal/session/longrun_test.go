@@ -326,7 +326,8 @@ func TestALoadThatGrowsFindsItsPrefixesCached(t *testing.T) {
 }
 
 func TestASearchStaysUnderWhatARateLimitLetThrough(t *testing.T) {
-	server := sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 16, Faults: []sim.Fault{{Kind: sim.FaultRateLimit, PerMinute: 1200, NoHeaders: true}}}
+	limit := sim.Fault{Kind: sim.FaultRateLimit, PerMinute: 1200, NoHeaders: true}
+	server := sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 16, Faults: []sim.Fault{limit}}
 	inBubble(t, server, func(r *rig) { assert.InDelta(r, 17, r.search(terse, "SEED=2").Rate, 3, r.console.String()) })
 }
 

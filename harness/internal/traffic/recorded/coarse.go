@@ -60,7 +60,7 @@ func (t *Trace) coarseTick() (tick time.Duration) {
 		}
 	}
 	overflows := t.Rows[len(t.Rows)-1].At > math.MaxInt64-tick
-	if !(tied || mostlyTied()) || fewest == most || tick > longestTick || overflows {
+	if !tied && !mostlyTied() || fewest == most || tick > longestTick || overflows {
 		return 0
 	}
 	return tick

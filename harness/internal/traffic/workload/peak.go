@@ -106,7 +106,8 @@ func (r *Replay) Stretches() []Peak {
 	return stretches
 }
 
-// CheckContext refuses r if, in some stretch, more than an allowed share of its requests are too long for the server. No speed could hold then.
+// CheckContext refuses r if, in some stretch, more than an allowed share of its requests are too long for the server.
+// No speed could hold then.
 func (r *Replay) CheckContext(allowed float64) error {
 	if r.Unsent.OverContext == 0 || r.short() {
 		return nil
