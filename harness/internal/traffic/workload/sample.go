@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/samber/lo"
@@ -59,6 +60,23 @@ func (s Sample) Crowding(share float64) float64 { return s.Easy * math.Pow(s.Har
 type run struct {
 	of       *Replay
 	first, n int
+}
+
+// whole returns a run that parts no arrivals of one moment, unless that would make it several times as long.
+func (r run) whole() run {
+	const longer = 4
+	before := func(at time.Duration) int {
+		return sort.Search(r.of.Len(), func(i int) bool { return r.of.At(i) >= at })
+	}
+	first := before(r.of.At(r.first))
+	next := first + r.n
+	if next < r.of.Len() {
+		next = max(before(r.of.At(next)), before(r.of.At(first)+1))
+	}
+	if next-first > longer*r.n || next-first < 2 {
+		return r
+	}
+	return run{r.of, first, next - first}
 }
 
 // length returns the time from a run's first arrival until the one after its last.
@@ -154,7 +172,7 @@ func runsOf(stretch *Replay, n int) (runs []run) {
 	last := stretch.Len() - n
 	steps := min(last, most, max(work/n, 4))
 	for i := range steps + 1 {
-		if r := (run{stretch, i * last / max(1, steps), n}); r.length() > 0 {
+		if r := (run{stretch, i * last / max(1, steps), n}).whole(); r.length() > 0 {
 			runs = append(runs, r)
 		}
 	}
