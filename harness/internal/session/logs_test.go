@@ -290,3 +290,22 @@ func TestWhatCannotHoldOutsideTheBusiestStretchFailsASearch(t *testing.T) {
 		})
 	})
 }
+
+// Each of 30 classes has one row, and the last of them cannot meet its limit. No short sample holds them all by chance.
+func TestASearchDoesNotPassWithoutEveryClassOfALog(t *testing.T) {
+	for limit, passes := range map[string]bool{"100ms": false, "2s": true} {
+		t.Run(limit, func(t *testing.T) {
+			inBubble(t, eightSlots, func(r *rig) {
+				log := r.logOf(logHeader+",class", 3000, func(i int) string {
+					class := "chat"
+					if i%100 == 99 {
+						class = fmt.Sprint("rare", i/100)
+					}
+					return fmt.Sprintf("%.3f,64,2,%s", float64(i)/15, class)
+				})
+				mix := "WORKLOAD=" + r.write("mix.yaml", "- name: chat\n- name: rare29\n  slo: {ttft: "+limit+"}\n")
+				assert.Equal(r, passes, r.search(log, mix, "SEARCH_BUDGET=3m").Rate > 0, r.console.String())
+			})
+		})
+	}
+}

@@ -100,8 +100,12 @@ func (c *classTally) unshown(s *result.Summary, tier int, terms Terms) *result.F
 			classes = append(classes, result.ClassScore{Class: name})
 		}
 	}
+	fewest := classRequests
+	if terms.Trace { // it may have no more
+		fewest = 1
+	}
 	for _, own := range classes {
-		untested := own.Requests < classRequests && slices.Contains(terms.Classes, own.Class)
+		untested := own.Requests < fewest && slices.Contains(terms.Classes, own.Class)
 		missed := 1 - float64(own.Passed)/float64(max(1, own.Requests))
 		if untested || FarOutside(missed, passRate) || !TrialsIn(c.evidence(s, tier, own, passRate)).Holds(passRate) {
 			return &result.Finding{Kind: result.ClassUntested, Name: own.Class, Count: own.Passed, Of: own.Requests}

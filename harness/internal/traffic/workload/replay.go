@@ -36,9 +36,10 @@ type Replay struct {
 	playable   bool // the server can take some arrival
 
 	// A [Sample] has these.
-	whole   *Replay  // the stretch whose traits it has
-	origins []origin // by arrival
-	known   blocks   // that the server has before it begins, and so have the same text in every cycle and load
+	whole     *Replay  // the stretch whose traits it has
+	standsFor []string // the classes of its stretches
+	origins   []origin // by arrival
+	known     blocks   // that the server has before it begins, and so have the same text in every cycle and load
 
 	// What occurs among the rows that are sent.
 	delays, replies, images bool
@@ -225,7 +226,9 @@ func (r *Replay) inSessions() string {
 // Traits implements [Source]. The description is a format, and must not be reworded.
 func (r *Replay) Traits() Traits {
 	if r.whole != nil {
-		return r.whole.Traits()
+		t := r.whole.Traits()
+		t.Classes = r.standsFor
+		return t
 	}
 	t := Traits{
 		Description:  fmt.Sprintf("%s, %d rows", r.trace.Name(), r.Rows) + r.inSessions(),

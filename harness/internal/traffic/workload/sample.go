@@ -121,7 +121,7 @@ func (r *Replay) Sample(stretches []Peak, terms Sampling) Sample {
 // withEveryClass adds to a sample a few arrivals of each class that it lacks, as long as they are a small part of it.
 func (s *sampler) withEveryClass(sample Sample) Sample {
 	const fewest, part = 4, 16
-	n, runs, has := max(fewest, s.Arrivals/part), sample.runs, sample.classes()
+	n, runs, has := max(fewest, s.Arrivals/max(part, 2*len(s.classes))), sample.runs, sample.classes()
 	for _, class := range s.classes {
 		if slices.Contains(has, class) || (len(runs)-len(sample.runs)+1)*n > s.Arrivals/2 {
 			continue
@@ -199,7 +199,7 @@ func (s *sampler) hardestRuns(n int) (runs []run) {
 func (s *sampler) join(runs ...run) *Replay {
 	joined := *s.stretches[0]
 	joined.whole, joined.primer, joined.HasSessions = s.stretches[0], s.whole.primer, s.whole.HasSessions
-	joined.Unsent = s.whole.Unsent
+	joined.Unsent, joined.standsFor = s.whole.Unsent, s.classes
 	joined.arrivals, joined.known, joined.Rows, joined.period, joined.end = nil, blocks{}, 0, 0, 0
 	for _, r := range runs {
 		for index := r.first; index < r.first+r.n; index++ {

@@ -220,7 +220,9 @@ func (s *search) observe(p plan, out Ending) observation {
 	sum, allowed := out.Summary, verdict.Allowed(s.PassRate)
 	weakest := sum.Tiers[0].Weakest
 	o := observation{rate: p.Rate, Trials: verdict.TrialsIn(weakest), requests: sum.Requests}
-	s.rarity = float64(sum.Requests) / float64(max(1, weakest.Requests))
+	if sum.Tiers[0].PassRate >= s.PassRate { // in an overload, any rare class may be the weakest
+		s.rarity = float64(sum.Requests) / float64(max(1, weakest.Requests))
+	}
 	if p.purpose != confirm { // only a long probe gives the answer, so the others are taken for what they say of one
 		o.doubt = out.Doubt
 	}
