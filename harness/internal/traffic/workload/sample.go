@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Sampling says what a sample of a trace must stand for. With no Speed, only the means of the work matter.
@@ -154,7 +156,7 @@ func (r *Replay) newSampler(stretches []Peak, terms Sampling) *sampler {
 	s := &sampler{Sampling: terms, whole: r, peak: stretches[0]}
 	for _, p := range stretches {
 		stretch := r.stretch(p)
-		s.stretches, s.classes = append(s.stretches, stretch), lo.Union(s.classes, stretch.classes())
+		s.stretches, s.classes = append(s.stretches, stretch), plain.AppendNew(s.classes, stretch.classes()...)
 		f := s.join(run{stretch, 0, stretch.Len()}).looped(cmp.Or(s.Speed, 1), s.peak)
 		for i, b := range bottlenecks {
 			if need := f.need(b.kind, b.leeway*s.Allowed, waiting(s.slack(b))); s.hardest[i] == nil || need > s.needs[i] {
