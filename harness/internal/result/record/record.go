@@ -68,6 +68,11 @@ type Request struct {
 	Finish    string `json:"finish_reason,omitempty"`
 	Retried   bool   `json:"retried,omitempty"` // only its last attempt is recorded
 
+	// What the reply held, each part apart.
+	TextBytes      int `json:"text_bytes,omitempty"`
+	ReasoningBytes int `json:"reasoning_bytes,omitempty"`
+	ToolCalls      int `json:"tool_calls,omitempty"`
+
 	TTFTLimit Millis `json:"ttft_slo_ms"` // this request's own limit; absent if there is none
 
 	// The server's own account of its work, where it gives one.
