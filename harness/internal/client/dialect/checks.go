@@ -69,9 +69,9 @@ func (r *reply) checkEnding() error {
 	if rec.OutputTokens >= rec.AskedOutput {
 		return nil
 	}
-	switch r.finish {
-	case "", "stop", "tool_calls", "function_call", "tool_use":
-	case "length":
+	switch record.EndingOf(r.finish) {
+	case "", record.Natural, record.ToolCall:
+	case record.AtLimit:
 		if context > 0 && !rec.Estimated && rec.InputTokens+rec.OutputTokens >= context-contextSlack {
 			return wire.Fail(record.WrongLength, "the server's context of %d tokens ended the reply at %d of %d tokens, "+
 				"after a prompt of %d: shorten the requests, or %s",
@@ -112,7 +112,7 @@ func (r *reply) checkIDs() error {
 	const markers, reasoningMarkers = 4, 16
 	ids, counted := r.seen.ids, r.streamed()
 	slack := markers + counted/50
-	if r.reasoned {
+	if r.record.ReasoningBytes > 0 {
 		slack += reasoningMarkers
 	}
 	complete := !r.native && r.seen.events > 0 && ids >= r.seen.events

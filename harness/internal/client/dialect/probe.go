@@ -263,7 +263,7 @@ func (c *Client) report(r *reply) {
 	note(rec.InputTokens == 0 && !m.useIDs, "the server does not count prompts, so their lengths assume one token a word")
 	note(m.miscounts, "the server gives every prompt the same count, so that is ignored and prompt lengths are not checked")
 	note(rec.InputTokens > 0 && !m.exactInput && !m.miscounts, "prompt lengths are approximate on this server; its own counts are reported")
-	note(r.usage.ReasoningTokens > 0 && !r.reasoned && !o.Unstreamed,
+	note(r.usage.ReasoningTokens > 0 && rec.ReasoningBytes == 0 && !o.Unstreamed,
 		"the model reasons without streaming it, so TTFT includes the reasoning and TPOT covers only the answer")
 	note(slices.Contains(s.Dropped, temperature), "the temperature is not sent, so the server's default applies")
 	note(m.overcountsCache, "the server reports a prompt that it has never seen as cached, as with separate prefill and decode, "+

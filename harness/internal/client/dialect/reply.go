@@ -44,7 +44,6 @@ type reply struct {
 
 	closed    bool // the closing event, or all of an unstreamed reply, has come
 	truncated bool
-	reasoned  bool
 	called    bool      // a tool
 	answered  time.Time // the arrival of the first answer text
 	ended     time.Time // that of the last event after the finish reason
@@ -147,15 +146,17 @@ func (r *reply) absorb(data []byte) error {
 		}
 	}
 	r.seen.ids += e.TokenIDs
-	r.reasoned = r.reasoned || e.Reasoning != nil
+	r.record.TextBytes += e.Answer.Len()
+	r.record.ReasoningBytes += e.Reasoning.Len()
 	r.called = r.called || len(e.Calls) > 0
 	r.truncated = r.truncated || e.Truncated
 	r.account(e)
 
 	r.closed = r.closed || e.Last
 	if r.native && e.Last || !r.native && e.Finish != nil {
-		r.finish = finishReason(e.Finish.String())
-		if r.finish == "completed" && r.format == event.Responses {
+		reason := e.Finish.String()
+		r.finish = finishReason(reason)
+		if reason == "completed" && r.format == event.Responses {
 			r.finish = r.completion()
 		}
 		if r.finish == "abort" || r.finish == "error" || r.finish == "content_filter" {
@@ -237,11 +238,8 @@ func (r *reply) account(e *event.Event) {
 
 // finishReason returns a reason in OpenAI's words, where it has one for it.
 func finishReason(reason string) string {
-	switch strings.ToLower(reason) {
-	case "length", "limit", "max_tokens", "max_output_tokens":
-		return "length"
-	case "stop", "", "eos", "word", "eos_token", "stop_sequence", "end_turn", "complete":
-		return "stop"
+	if ending := cmp.Or(record.EndingOf(reason), record.Natural); ending == record.Natural || ending == record.AtLimit {
+		return string(ending)
 	}
 	return reason
 }
@@ -278,7 +276,10 @@ func (r *reply) conclude() {
 	rec.AskedInput, rec.AskedOutput, rec.Retried = call.askedInput, call.askedOutput, call.exchange.Retried
 	rec.NaturalEnd, rec.Inputs = call.natural, call.batch.inputs
 	rec.Events, rec.Bursts, rec.TokenIDs = r.stream.Events, r.stream.Bursts, r.seen.ids
-	rec.Finish = r.finish
+	rec.Finish, rec.ToolCalls = r.finish, len(r.calls)
+	if r.called && !r.keepText { // calls are told apart only if the request offered tools
+		rec.ToolCalls = 1
+	}
 	if r.finish != "" && r.finish != "length" && r.finish != "stop" {
 		rec.Finish = call.client.shown(r.finish)
 	}
@@ -383,7 +384,7 @@ func (r *reply) measure(e *event.Event) {
 // streamed returns the output tokens, less any reasoning that was done unseen before the first event.
 func (r *reply) streamed() int {
 	output := r.record.OutputTokens
-	if hidden := r.usage.ReasoningTokens; hidden > 0 && !r.reasoned {
+	if hidden := r.usage.ReasoningTokens; hidden > 0 && r.record.ReasoningBytes == 0 {
 		return min(output, max(output-hidden, r.seen.events, r.seen.ids))
 	}
 	return output

@@ -15,7 +15,7 @@ const (
 // EndingOf translates a server's finish reason. It is empty if that is.
 func EndingOf(finish string) Ending {
 	switch finish = strings.ToLower(finish); finish {
-	case "stop", "eos", "word", "eos_token", "end_turn", "stop_sequence", "completed":
+	case "stop", "eos", "word", "eos_token", "end_turn", "stop_sequence", "complete", "completed":
 		return Natural
 	case "length", "limit", "max_tokens", "max_output_tokens":
 		return AtLimit

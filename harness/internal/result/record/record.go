@@ -68,7 +68,7 @@ type Request struct {
 	Finish    string `json:"finish_reason,omitempty"`
 	Retried   bool   `json:"retried,omitempty"` // only its last attempt is recorded
 
-	// What the reply held, each part apart.
+	// What the reply held, each part apart. Lengths are in UTF-8, however the server escaped the text.
 	TextBytes      int `json:"text_bytes,omitempty"`
 	ReasoningBytes int `json:"reasoning_bytes,omitempty"`
 	ToolCalls      int `json:"tool_calls,omitempty"`

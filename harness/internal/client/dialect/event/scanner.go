@@ -2,11 +2,14 @@ package event
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"math"
 	"strconv"
 	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
 )
 
 // maxDepth bounds nesting, and so the stack, far above any server's events.
@@ -294,3 +297,24 @@ func (t Text) String() (decoded string) {
 
 // Size returns the length of t as it was written, without its quotes.
 func (t Text) Size() int { return max(0, len(t)-len(`""`)) }
+
+// Len returns the length of t in UTF-8 without decoding it, so that it is the same whichever characters a server escapes.
+func (t Text) Len() int {
+	n := t.Size()
+	for rest := []byte(t); ; {
+		i := bytes.IndexByte(rest, '\\')
+		if i < 0 {
+			return n
+		}
+		written, decoded := len(`\n`), 1
+		if rest[i+1] == 'u' {
+			var unit [2]byte
+			written, decoded = len(`\u0000`), utf8.UTFMax/2 // for half of a surrogate pair
+			_, _ = hex.Decode(unit[:], rest[i+2:i+written]) // the scanner has checked it
+			if r := rune(unit[0])<<8 | rune(unit[1]); !utf16.IsSurrogate(r) {
+				decoded = utf8.RuneLen(r)
+			}
+		}
+		n, rest = n-written+decoded, rest[i+written:]
+	}
+}
