@@ -1,7 +1,6 @@
 package dialect
 
 import (
-	"net/http"
 	"testing"
 	"testing/synctest"
 
@@ -50,7 +49,7 @@ func TestARecordSaysWhatEachPartOfItsReplyHeld(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				req := textRequest("Say", 32)
 				req.Body = object{"tools": []byte(`[{"type":"function","function":{"name":"f"}}]`)}
-				r := send(t, open(t, served(t, &mock{reply: status(http.StatusOK, tc.body)}, tc.o)), req)
+				r := send(t, open(t, served(t, everyRoute(tc.body), tc.o)), req)
 				requireOK(t, r)
 				assert.Equal(t, tc.want, parts{r.TextBytes, r.ReasoningBytes, r.ToolCalls, record.EndingOf(r.Finish)})
 			})
