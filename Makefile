@@ -70,7 +70,7 @@ bench: ## run the benchmarks COUNT times into OUT
 
 baseline: OUT ?= results/baseline
 baseline: ## store COUNT trials of BenchmarkServing in OUT; with a plan, over five starts
-	SLOBENCH_OUT='$(OUT)' $(if $(SLOBENCH_PLAN),SLOBENCH_STARTS=$(or $(SLOBENCH_STARTS),5)) $(GO) test -run '^$$' -bench Serving -count $(COUNT) -timeout 0
+	SLOBENCH_OUT='$(OUT)' $(if $(SLOBENCH_PLAN),SLOBENCH_STARTS=$(or $(SLOBENCH_STARTS),$(filter 1 2 3 4,$(SLOBENCH_MAX_STARTS)),5)) $(GO) test -run '^$$' -bench Serving -count $(COUNT) -timeout 0
 
 # benchstat merges files that share a label.
 labelled = $(addprefix $(1)=,$(or $(wildcard $(2)/bench.txt $(2)/*/bench.txt),$(2)))

@@ -40,6 +40,24 @@ func TestSecretsOfALaunchReachNoOutput(t *testing.T) {
 	assert.Contains(t, dry, "--max-num-batched-tokens 8192 --tokenizer org/tokenizer")
 }
 
+func TestAPlansVariablesAreShownUnlessTheyAreSecret(t *testing.T) {
+	const plan = `{label: {env:COMMIT}, headers: {X-Team: {env:TEAM}}, extra_body: {user: {env:MY_TOKEN}},
+  configs: {name: a, launch: {command: [./server, {port}, {env:COMMIT}, {env:MY_TOKEN}, --key, {env:MINE}, {env:TEAM}]}}}`
+	server := planBesideServer(t, plan, fmt.Sprintf(`exec %q sim --addr "127.0.0.1:$1"`, binary(t)))
+	variables := func(commit, key string) []string {
+		return with(tiny, server, "COMMIT="+commit, "MY_TOKEN="+key+"a", "MINE="+key+"b", "TEAM="+key+"c")
+	}
+	first := slobench(t, variables("4f2a9c1", "SECRET1"), "run", "Smoke").exits(0)
+	assert.Contains(t, first.file("smoke", "logs", "a.log"), "argument 4f2a9c1\nargument [redacted]\n")
+	assert.Contains(t, parseJSON[struct{ Command string }](t, first.file("smoke", "run.json")).Command, "COMMIT=4f2a9c1 MINE='[redacted]' ")
+
+	resume := []string{"SLOBENCH_OUT=" + first.out, "SLOBENCH_RESUME=1"}
+	changed := slobench(t, with(variables("77e01bd", "SECRET1"), resume...), "run", "Smoke").exits(2)
+	assert.Contains(t, changed.text(), "4f2a9c1 → 77e01bd")
+	rotated := slobench(t, with(variables("4f2a9c1", "SECRET2"), resume...), "run", "Smoke").exits(0)
+	assert.NotContains(t, first.everythingWritten()+changed.text()+rotated.text(), "SECRET")
+}
+
 func TestResumingComparesALaunchWithoutItsSecrets(t *testing.T) {
 	variables := func(key string, slots int) []string {
 		const plan = `configs: {name: a, launch: {command: [sh, -c, "HF_TOKEN=%s ./server {port} --slots %d --api-key %[1]sa %[1]sb"]}}`

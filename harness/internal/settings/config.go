@@ -89,6 +89,8 @@ type Launch struct {
 	ReadyPath    string        `json:"ready_path"`
 	StartTimeout time.Duration `json:"start_timeout_ns"`
 	Dir          string        `json:"-"` // the working directory: the plan's folder
+
+	imported plain.Secrets // in the variables that the plan names, which are secret in any place
 }
 
 const defaultReadyPath = "/health"
@@ -109,10 +111,13 @@ func (l Launch) String() string {
 
 // masked returns a copy of l without what looks secret, and what it took out.
 func (l Launch) masked() (Launch, plain.Secrets) {
-	var secrets plain.Secrets
-	l.Command, l.Env, secrets = secret.MaskCommand(l.Command, l.Env)
+	_, _, secrets := secret.MaskCommand(l.Command, l.Env)
 	_, inPath := urlSecrets("localhost" + l.ReadyPath)
-	l.ReadyPath = queryValue.ReplaceAllString(l.ReadyPath, "${1}"+plain.Redacted)
+	if len(l.imported) > 0 {
+		l.Command, l.Env = plain.Each(l.Command, l.imported.Redact), plain.Each(l.Env, l.imported.Redact)
+	}
+	l.Command, l.Env, _ = secret.MaskCommand(l.Command, l.Env)
+	l.ReadyPath = queryValue.ReplaceAllString(l.imported.Redact(l.ReadyPath), "${1}"+plain.Redacted)
 	return l, append(secrets, inPath...)
 }
 

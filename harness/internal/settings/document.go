@@ -16,6 +16,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -31,6 +32,8 @@ type document struct {
 	name string // in messages
 	dir  string // where its relative paths start
 	path string // empty if it is embedded
+
+	imports imports // only a plan has any
 }
 
 // openDocument reads the file that a names: NAME.yaml in embedded, or else a path.
@@ -64,6 +67,9 @@ var (
 	syntaxPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	codeFence    = regexp.MustCompile("(?m)^```\\w* *$") // comes along when a plan is copied from Markdown
 	falseSpace   = regexp.MustCompile(`(?m)^ *\t|\x{a0}`)
+	// unquotedPlaceholder matches a line on which a placeholder is joined to other text, outside quotes.
+	unquotedPlaceholder = regexp.MustCompile(`(?m)^(?:[^"'#\n]|"[^"\n]*"|'[^'\n]*')*?` +
+		`(?:\{[\w:-]+\}[^\s,\]}]|[\[,] *[\w./=:-]+\{[\w:-]+\})`)
 )
 
 // syntaxFault restates the library's error, which does not name the usual causes.
@@ -73,9 +79,12 @@ func (d document) syntaxFault(data []byte, err error) {
 		place += ":" + match[1]
 	}
 	cause := syntaxPrefix.ReplaceAllString(err.Error(), "")
+	line := func(at []int) int { return 1 + bytes.Count(data[:at[0]], []byte("\n")) }
 	if at := falseSpace.FindIndex(data); at != nil {
-		line := 1 + bytes.Count(data[:at[0]], []byte("\n"))
-		cause += fmt.Sprintf("; line %d has a tab or a no-break space, where YAML wants plain spaces", line)
+		cause += fmt.Sprintf("; line %d has a tab or a no-break space, where YAML wants plain spaces", line(at))
+	}
+	if at := unquotedPlaceholder.FindIndex(data); at != nil {
+		cause += fmt.Sprintf(`; line %d joins a placeholder to other text, which needs quotes, as in "{env:BUILD}/bin/server"`, line(at))
 	}
 	d.addf("%s: not valid YAML: %s", place, cause)
 }
@@ -195,13 +204,23 @@ func items(n *yaml.Node) []*yaml.Node {
 	return []*yaml.Node{n}
 }
 
-// scalar returns the text of a single value, as it was written.
-func (d document) scalar(n *yaml.Node, what string) string {
+// barePlaceholder returns the text of a placeholder such as {port} that has no quotes, and so is a mapping to YAML.
+func barePlaceholder(n *yaml.Node) (text string, ok bool) {
 	inBraces := n.Kind == yaml.MappingNode && n.Style&yaml.FlowStyle != 0
 	if inBraces && len(n.Content) == 2 && n.Content[1].Value == "" && isNull(n.Content[1]) {
-		return "{" + n.Content[0].Value + "}" // to YAML, a placeholder such as {port} without quotes is a mapping
+		return "{" + n.Content[0].Value + "}", true
 	}
-	if n.Kind != yaml.ScalarNode {
+	return "", false
+}
+
+// scalar returns the text of a single value, as it was written.
+func (d document) scalar(n *yaml.Node, what string) string {
+	switch text, bare := barePlaceholder(n); {
+	case bare:
+		return text
+	case n.Kind == yaml.MappingNode && len(n.Content) == 2 && n.Content[0].Value == "env":
+		d.failf(n, "%s must be a single value; to take it from a variable, write {env:NAME} without a space", what)
+	case n.Kind != yaml.ScalarNode:
 		d.failf(n, "%s must be a single value; put it in quotes if it holds { [ or \": \"", what)
 	}
 	return n.Value
@@ -210,22 +229,27 @@ func (d document) scalar(n *yaml.Node, what string) string {
 // assign adds to l the value n of v, if there is one, under the given key, as the text that the variable would hold.
 func (d document) assign(l layer, v variable, key string, n *yaml.Node) {
 	var parts []string
-	before := len(d.all)
-	switch {
-	case n == nil:
+	if n == nil {
 		return
+	}
+	before := len(d.all)
+	d.checkUnsplit(n, v, key)
+	switch {
 	case n.Kind != yaml.ScalarNode && v.is("json"):
 		parts = []string{d.json(n, key)}
 	case n.Kind == yaml.MappingNode && v.is("pairs"):
 		for _, e := range d.entries(n, key) {
 			parts = append(parts, e.key+"="+d.scalar(e.value, e.key))
 		}
+	case n.Kind == yaml.MappingNode && v.is("headers"):
+		lines := plain.Each(d.entries(n, key), func(e entry) string { return e.key + ": " + d.scalar(e.value, e.key) })
+		parts = []string{strings.Join(lines, "\n")}
 	case v.isList():
 		for _, item := range items(n) {
 			parts = append(parts, d.scalar(item, "an item of "+key))
 		}
 	default:
-		parts = []string{d.scalar(n, key)}
+		parts = []string{d.settingText(n, v, key)}
 	}
 	if len(d.all) == before {
 		l[v.name()] = assignment{text: v.trim(strings.Join(parts, ",")), key: key, place: d.place(n), dir: d.dir}

@@ -111,7 +111,7 @@ func (s Settings) texts() map[string]string {
 		}
 	}
 	for key, text := range s.Given.Variables { // what these were is lost in a mix, and in a suite with an SLO of its own
-		if name := strings.TrimPrefix(key, prefix); ofSLO(name) || ofWorkload(name) && all[name] == "" {
+		if name, ours := strings.CutPrefix(key, prefix); ours && (ofSLO(name) || ofWorkload(name) && all[name] == "") {
 			all[name] = text
 		}
 	}

@@ -43,9 +43,9 @@ func (taken Precedent) Load(environ []string, dir, fallbackPlan string, own ...C
 
 	p := plan{settings: layer{}}
 	if given.has("PLAN") {
-		p = readPlan(f, given["PLAN"])
+		p = readPlan(f, given["PLAN"], env)
 	} else if fallbackPlan != "" && !given.has("URL") && own == nil {
-		p = readPlan(f, assignment{text: fallbackPlan, key: prefix + "PLAN", dir: dir})
+		p = readPlan(f, assignment{text: fallbackPlan, key: prefix + "PLAN", dir: dir}, env)
 		if given.has("RATES") || given.has("MIN_RATE") { // nobody chose the fallback's other half
 			delete(p.settings, "RATES")
 			delete(p.settings, "MIN_RATE")
@@ -75,7 +75,10 @@ func (taken Precedent) Load(environ []string, dir, fallbackPlan string, own ...C
 	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
 	s.checkShards(f)
-	env.checkNames(f, keyNames)
+	env.checkNames(f, append(keyNames, p.doc.imports.names()...))
+	if err := s.hideImports(p.doc); err != nil {
+		return Settings{}, err
+	}
 	if err := f.err(s.Secrets()); err != nil {
 		return Settings{}, err
 	}
@@ -126,11 +129,17 @@ func (s *Settings) settleLoads() {
 	}
 	s.Rates = slices.Compact(slices.Sorted(slices.Values(append(s.Rates, s.MinRate))))
 	s.Concurrency = slices.Compact(slices.Sorted(slices.Values(s.Concurrency)))
-	if !s.IsSet("MAX_TRIALS") {
-		s.MaxTrials = max(s.MaxTrials, s.Trials)
-	}
-	if !s.IsSet("MAX_STARTS") {
-		s.MaxStarts = max(s.MaxStarts, s.Starts)
+	s.settleRange("TRIALS", &s.Trials, &s.MaxTrials)
+	s.settleRange("STARTS", &s.Starts, &s.MaxStarts)
+}
+
+// settleRange lets a count or its limit, whichever the user did not set, give way to the other.
+func (s *Settings) settleRange(name string, least, most *int) {
+	switch {
+	case !s.IsSet("MAX_" + name):
+		*most = max(*most, *least)
+	case !s.IsSet(name):
+		*least = min(*least, *most)
 	}
 }
 

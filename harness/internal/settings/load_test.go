@@ -334,3 +334,20 @@ func TestARequirementCountsWhereverItIsSet(t *testing.T) {
 		}
 	}
 }
+
+func TestADefaultGivesWayToWhatWasSet(t *testing.T) {
+	t.Parallel()
+	for variables, want := range map[string][4]int{
+		"MAX_TRIALS=6":          {6, 6, 0, 15},
+		"MAX_TRIALS=12":         {10, 12, 0, 15},
+		"TRIALS=40|STARTS=20":   {40, 40, 20, 20},
+		"TRIALS=4|MAX_TRIALS=6": {4, 6, 0, 15},
+		"MAX_STARTS=2":          {10, 30, 0, 2},
+	} {
+		was := stored(t, ".", "URL=h|"+variables)
+		assert.Equal(t, want, [4]int{was.Trials, was.MaxTrials, was.Starts, was.MaxStarts}, variables)
+		resumed, _ := following(t, ".", "URL=h", was.ForResuming("run"))
+		assert.Empty(t, Diff(was, resumed), variables)
+	}
+	assert.Equal(t, 6, loadPlan(t, "max_trials: 6").Trials)
+}

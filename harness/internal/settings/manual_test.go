@@ -85,7 +85,7 @@ func TestEveryExampleIsValid(t *testing.T) {
 		stored, _ := roundTrip(t, s)
 		assert.Empty(t, Diff(stored, s), v.name())
 		if !v.is("noplan") {
-			present["plan.yaml"] = v.key() + ": " + example
+			present["plan.yaml"] = v.key() + ": " + v.planExample()
 			assert.True(t, load(t, present.write(t), append(companions[v.name()], "PLAN=plan.yaml")...).IsSet(v.name()), v.name())
 		}
 	}
@@ -96,6 +96,6 @@ func TestPlansInTheManualLoad(t *testing.T) {
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readManual(t, "../../../docs/plans.md"), -1)
 	require.NotEmpty(t, blocks)
 	for _, block := range blocks {
-		loadPlan(t, block[1], "!STAGING_KEY=k")
+		loadPlan(t, block[1], "!STAGING_KEY=k", "!OLD_DIR=/builds/old", "!NEW_DIR=/builds/new", "!NEW_VERSION=4f2a9c1")
 	}
 }

@@ -75,8 +75,19 @@ func (ps Params) names() []string { return plain.Each(ps, func(p Param) string {
 var placeholder = regexp.MustCompile(`\{\{[A-Za-z_][\w-]*\}\}|\{[A-Za-z_][\w-]*\}`)
 
 // fill returns the text of n with values in place of its placeholders.
-func (d document) fill(n *yaml.Node, what string, values Params) string {
-	return placeholder.ReplaceAllStringFunc(d.scalar(n, what), func(match string) string {
+// What came from a variable has none.
+func (d document) fill(n *yaml.Node, what string, values Params) (text string) {
+	for _, p := range d.piecesOf(n, what) {
+		if p.variable == "" {
+			p.text = d.fillText(n, p.text, what, values)
+		}
+		text += p.text
+	}
+	return text
+}
+
+func (d document) fillText(n *yaml.Node, text, what string, values Params) string {
+	return placeholder.ReplaceAllStringFunc(text, func(match string) string {
 		name := match[1 : len(match)-1]
 		if strings.HasPrefix(name, "{") {
 			return name

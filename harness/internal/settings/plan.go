@@ -25,10 +25,17 @@ type plan struct {
 	configs  *yaml.Node
 }
 
-func readPlan(f *faults, a assignment) plan {
+func readPlan(f *faults, a assignment, env environment) plan {
 	d, root := openDocument(f, a, fixtures.Files("plans"))
 	p := plan{doc: d, name: cmp.Or(d.path, d.name), settings: layer{}}
 	if root == nil {
+		return p
+	}
+	before := len(f.all)
+	d.imports.pieces = map[*yaml.Node][]piece{}
+	d.imports.uses = d.importAll(root, "", env)
+	p.doc = d
+	if len(f.all) > before { // whatever uses a missing value would be reported too
 		return p
 	}
 	fields := d.fields(root, "the plan", append([]string{"version", "configs"}, plain.Each(variables(), variable.key)...)...)
@@ -197,6 +204,8 @@ func (r *configReader) apiKey(n *yaml.Node) string {
 	key := strings.TrimSpace(r.env[name])
 	r.keyNames = append(r.keyNames, name)
 	switch { // people paste the key itself here, so only an upper-case name is quoted
+	case key == "" && r.imports.pieces[n] != nil:
+		r.failf(n, "api_key_env takes the name of a variable without {env:} around it")
 	case key == "" && (!variableName.MatchString(name) || name != strings.ToUpper(name)):
 		r.failf(n, "api_key_env must be the name of a variable that is set, not the key itself (for example api_key_env: SLOBENCH_API_KEY)")
 	case key == "":
@@ -250,7 +259,7 @@ func (r *configReader) checkPublic(n *yaml.Node, l *Launch, values Params) {
 		if p.Name == "model" && !scheme.MatchString(p.Value) { // a header or a query may well name the model
 			continue
 		}
-		if slices.ContainsFunc(secrets, func(text string) bool { return len(text) >= shortestGuess && strings.Contains(p.Value, text) }) {
+		if slices.ContainsFunc(secrets, func(text string) bool { return !tooShort(text) && strings.Contains(p.Value, text) }) {
 			r.failf(n, "{%s} holds a secret of the launch command, and is written to the results: put the secret in the command", p.Name)
 		}
 	}

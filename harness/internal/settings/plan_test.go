@@ -141,7 +141,7 @@ func TestBadPlans(t *testing.T) {
 		"NaN":                 {"rates: [.nan]", ""},
 		"list for one value":  {"requests: [1, 2]", "requests"},
 		"url at the top":      {"url: host", ""},
-		"secret at the top":   {"headers: a", "SLOBENCH_HEADERS"},
+		"secret at the top":   {"api_key: a", "SLOBENCH_API_KEY"},
 		"too large":           {strings.Repeat("# filler\n", 120_000), "plan.yaml"},
 		"alias bomb":          {bomb, ""},
 		"alias cycle":         {"configs: &a [*a]", ""},

@@ -19,6 +19,8 @@ import (
 // is not hunted for in other text: redacting every "1" would ruin a log.
 const shortestGuess = 6
 
+func tooShort(guess string) bool { return len(guess) < shortestGuess }
+
 var queryValue = regexp.MustCompile(`([?&#](?:[^=&]*=)?)[^&]*`)
 
 // PublicURL returns address with placeholders for its credentials and query
@@ -72,7 +74,7 @@ func (v variable) public(text string) string {
 // Secrets returns the texts that must reach no file, log or error.
 func (s Settings) Secrets() plain.Secrets {
 	secrets := plain.Secrets{s.APIKey, s.BaselineAPIKey}
-	guesses := slices.Clone(s.launchSecrets)
+	guesses := slices.Concat(s.launchSecrets, s.imported)
 	addresses := []string{s.URL, s.BaselineURL}
 	for _, c := range s.Configs {
 		secrets, addresses = append(secrets, c.APIKey), append(addresses, c.URL)
@@ -91,11 +93,11 @@ func (s Settings) Secrets() plain.Secrets {
 		}
 	}
 	for _, c := range s.Workload {
-		_, found := maskBody(c.ExtraBody)
+		_, found := maskBody(c.ExtraBody, nil)
 		guesses = append(guesses, found...)
 	}
-	_, found := maskBody(s.ExtraBody)
-	guesses = slices.DeleteFunc(append(guesses, found...), func(guess string) bool { return len(guess) < shortestGuess })
+	_, found := maskBody(s.ExtraBody, nil)
+	guesses = slices.DeleteFunc(append(guesses, found...), tooShort)
 	secrets = append(secrets, guesses...)
 	slices.Sort(secrets)
 	return slices.DeleteFunc(slices.Compact(secrets), func(text string) bool { return text == "" })
@@ -103,25 +105,25 @@ func (s Settings) Secrets() plain.Secrets {
 
 // PublicBody returns the extra body fields with placeholders for their secrets.
 func (s Settings) PublicBody() map[string]json.RawMessage {
-	masked, _ := maskBody(s.ExtraBody)
+	masked, _ := maskBody(s.ExtraBody, s.imported)
 	return masked
 }
 
-// maskBody returns body without the texts that look secret or stand under a name that does, and those texts.
-func maskBody(body map[string]json.RawMessage) (map[string]json.RawMessage, plain.Secrets) {
+// maskBody returns body without the known secrets and the texts that look secret or stand under a name that does, and those texts.
+func maskBody(body map[string]json.RawMessage, known plain.Secrets) (map[string]json.RawMessage, plain.Secrets) {
 	var secrets plain.Secrets
 	masked := maps.Clone(body)
 	for name, text := range body {
-		masked[name] = maskValue(name, gjson.ParseBytes(text), secret.IsName(name), &secrets)
+		masked[name] = maskValue(name, gjson.ParseBytes(text), secret.IsName(name), known, &secrets)
 	}
 	return masked, secrets
 }
 
 // maskValue returns a value in compact JSON with sorted keys, as stored descriptions hash it. What was decoded can be encoded.
-func maskValue(name string, value gjson.Result, named bool, found *plain.Secrets) (masked json.RawMessage) {
+func maskValue(name string, value gjson.Result, named bool, known plain.Secrets, found *plain.Secrets) (masked json.RawMessage) {
 	switch {
 	case value.Type == gjson.String:
-		public, inside := secret.Mask(value.Str)
+		public, inside := secret.Mask(known.Redact(value.Str))
 		if named && value.Str != "" {
 			public, inside = plain.Redacted, plain.Secrets{value.Str}
 		}
@@ -130,7 +132,7 @@ func maskValue(name string, value gjson.Result, named bool, found *plain.Secrets
 	case value.IsArray():
 		items := []json.RawMessage{}
 		for item := range value.Values() {
-			items = append(items, maskValue("", item, named, found))
+			items = append(items, maskValue("", item, named, known, found))
 		}
 		masked, _ = json.Marshal(items)
 	case value.IsObject():
@@ -138,9 +140,11 @@ func maskValue(name string, value gjson.Result, named bool, found *plain.Secrets
 		for key, member := range value.All() {
 			// A parameter of a JSON Schema may well be called "key".
 			parameter := name == "properties" && member.IsObject() && member.Get("type").Type != gjson.Null
-			members[key.Str] = maskValue(key.Str, member, named || secret.IsName(key.Str) && !parameter, found)
+			members[key.Str] = maskValue(key.Str, member, named || secret.IsName(key.Str) && !parameter, known, found)
 		}
 		masked, _ = json.Marshal(members)
+	case holdsAny(value.Raw, known):
+		masked, _ = json.Marshal(plain.Redacted)
 	default:
 		return json.RawMessage(value.Raw)
 	}
@@ -153,7 +157,7 @@ func publicBody(text string) string {
 	if json.Unmarshal([]byte(text), &body) != nil {
 		return plain.Redacted
 	}
-	masked, secrets := maskBody(body)
+	masked, secrets := maskBody(body, nil)
 	if len(secrets) == 0 {
 		return text
 	}

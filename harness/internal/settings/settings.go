@@ -38,7 +38,7 @@ type Settings struct {
 	API         string                     `env:"API" json:"api,omitempty" is:"route" example:"chat"`
 	Timeout     time.Duration              `env:"TIMEOUT" json:"timeout_ns" default:"600s" min:"1ns" example:"2m"`
 	GPUs        int                        `env:"GPUS" json:"gpus" default:"1" min:"1" max:"1000000" example:"8"`
-	Headers     textproto.MIMEHeader       `env:"HEADERS" json:"headers,omitempty" is:"secret,noplan" example:"X-Team: serving;;X-Region: eu"`
+	Headers     textproto.MIMEHeader       `env:"HEADERS" json:"headers,omitempty" is:"secret,headers" example:"X-Team: serving;;X-Region: eu"`
 	ExtraBody   map[string]json.RawMessage `env:"EXTRA_BODY" json:"extra_body,omitempty" is:"json" example:"{\"top_k\": 1}"`
 	DropFields  []string                   `env:"DROP_FIELDS" json:"drop_fields,omitempty" example:"min_tokens,ignore_eos"`
 	CAFile      string                     `env:"CA_FILE" json:"ca_file,omitempty" is:"path,neutral" example:"ca.pem"`
@@ -109,6 +109,7 @@ type Settings struct {
 	legacy        layer // what only ForGeneration may look at
 	ownWorkload   bool  // the user named or described one
 	launchSecrets plain.Secrets
+	imported      plain.Secrets // in the variables that the plan names
 }
 
 // Sequences is a list of texts that may themselves hold commas and spaces.
@@ -116,7 +117,7 @@ type Sequences []string
 
 // Given records what was asked for, as opposed to what was defaulted.
 type Given struct {
-	Variables map[string]string `json:"variables,omitempty"` // from the environment, with secrets replaced
+	Variables map[string]string `json:"variables,omitempty"` // from the environment, for settings or the plan, with secrets replaced
 	Names     []string          `json:"names,omitempty"`     // of the settings given there or in the plan, without SLOBENCH_
 	Followed  []string          `json:"followed,omitempty"`  // those of Names that came from a baseline instead, and require nothing
 	Servers   bool              `json:"servers,omitempty"`   // the test names its own

@@ -36,6 +36,7 @@ import (
 //	verbatim  white space is part of the value
 //	json      a plan may write it as YAML, which becomes JSON
 //	pairs     a plan may write it as a mapping, which becomes KEY=VALUE,…
+//	headers   a plan may write it as a mapping, which becomes lines of Name: value
 //	noplan    only the environment may set it
 //	neutral   changing it does not change what is measured
 type variable struct{ reflect.StructField }
@@ -52,12 +53,31 @@ func (v variable) isList() bool { return v.Type.Kind() == reflect.Slice && v.Typ
 // key returns the name of v in a plan.
 func (v variable) key() string { return strings.ToLower(v.name()) }
 
+// planExample returns the example of v as a plan has it.
+func (v variable) planExample() string {
+	if v.is("headers") {
+		return "{" + strings.Join(headerLines(v.Tag.Get("example")), ", ") + "}"
+	}
+	return v.Tag.Get("example")
+}
+
 // trim returns a value of v without the white space that is no part of it.
 func (v variable) trim(text string) string {
 	if v.is("verbatim") {
 		return text
 	}
 	return strings.TrimSpace(text)
+}
+
+// split returns the items in a value of v.
+func (v variable) split(text string) []string {
+	switch {
+	case v.is("headers"):
+		return headerLines(strings.TrimSpace(text))
+	case v.isList(), v.is("pairs"):
+		return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) && !v.is("path") })
+	}
+	return []string{text}
 }
 
 // newVariable describes a variable of type T that is no struct's field.
@@ -136,7 +156,7 @@ func (f *faults) addf(format string, args ...any) {
 func (f *faults) refuse(a assignment, v variable, cause error) {
 	shown, example := plain.Clip(v.public(a.text), 80), v.Tag.Get("example")
 	if a.place != "" {
-		f.addf("%s: %s: %q: %w (for example %s: %s)", a.place, a.key, shown, cause, a.key, example)
+		f.addf("%s: %s: %q: %w (for example %s: %s)", a.place, a.key, shown, cause, a.key, v.planExample())
 	} else {
 		f.addf("%s=%q: %w (for example %s=%s)", a.key, shown, cause, a.key, quote(example))
 	}
@@ -188,8 +208,7 @@ func (v variable) decode(target any, value reflect.Value, a assignment) error {
 		return nil
 	}
 	if v.isList() {
-		separates := func(r rune) bool { return r == ',' || unicode.IsSpace(r) && !v.is("path") }
-		text = strings.Join(strings.FieldsFunc(text, separates), ",")
+		text = strings.Join(v.split(text), ",")
 	}
 	if text == "" {
 		return errors.New("has no value")
@@ -353,10 +372,14 @@ func parseSequences(text string) (Sequences, error) {
 
 var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 
+func headerLines(text string) []string {
+	return strings.Split(strings.ReplaceAll(text, ";;", "\n"), "\n")
+}
+
 // parseHeaders never quotes its input, which may be secret.
 func parseHeaders(text string) (textproto.MIMEHeader, error) {
 	headers := textproto.MIMEHeader{}
-	for i, line := range strings.Split(strings.ReplaceAll(text, ";;", "\n"), "\n") {
+	for i, line := range headerLines(text) {
 		line = strings.TrimSpace(line)
 		if line == "" {
 			continue

@@ -108,7 +108,7 @@ func (t classText) destination(f *faults, api string) workload.Class {
 		}
 		maps.Copy(c.ExtraBody, own.ExtraBody)
 	}
-	c.PublicBody, _ = maskBody(c.ExtraBody)
+	c.PublicBody, _ = maskBody(c.ExtraBody, nil)
 	return c
 }
 

@@ -298,6 +298,15 @@ func namesValue(name string) bool {
 	return valueName.MatchString(name) && !ordinaryName.MatchString(name)
 }
 
+// InVariable returns the secrets in the value of an environment variable: all of it if the name is a secret's, and else what looks so.
+func InVariable(name, value string) plain.Secrets {
+	if namesValue(name) {
+		return parts(value)
+	}
+	_, secrets := Mask(value)
+	return secrets
+}
+
 // Mask replaces what looks secret in free text, and returns what it took out.
 func Mask(text string) (string, plain.Secrets) {
 	spans := submatches(inProse, text)

@@ -1,0 +1,109 @@
+package settings
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/text/secret"
+)
+
+var (
+	// maskedPlace matches the places of a plan that are stored without their secrets. All others are stored as they are.
+	maskedPlace = regexp.MustCompile(`^(?:headers|(?:workload\.)?extra_body|` +
+		`configs\.(?:url|api_key_env|sim\.api_key|launch\.(?:command|env|ready_path)))(?:\.|$)`)
+	headerPlace = regexp.MustCompile(`^headers(?:\.|$)`)
+)
+
+// hideImports keeps the secrets among a plan's variables out of all that s stores, and adds the variables to the
+// command that repeats the run. A variable holds a secret if its name or its value looks so, or if the plan puts it in a
+// secret's place. The error is about those that cannot be hidden, and replaces all other faults, which may quote a part of them.
+func (s *Settings) hideImports(d document) error {
+	if len(d.imports.uses) == 0 {
+		return nil
+	}
+	secrets := s.secretsOf(d.imports.uses)
+	for _, found := range secrets {
+		s.imported = append(s.imported, slices.DeleteFunc(slices.Clone(found), tooShort)...)
+	}
+	for _, c := range s.Configs {
+		if c.Launch != nil {
+			c.Launch.imported = s.imported
+		}
+	}
+	for i, c := range s.Workload {
+		s.Workload[i].PublicBody, _ = maskBody(c.ExtraBody, s.imported)
+	}
+
+	d.faults = &faults{}
+	for _, u := range d.imports.uses {
+		switch found := secrets[u.variable]; {
+		case len(found) > 0 && !maskedPlace.MatchString(u.path):
+			d.failf(u.node, "{env:%s} holds a secret, and %s is written to the results. "+
+				"If it is no secret, use a variable that has no secret's name and fills no secret's place", u.variable, u.path)
+		case u.path == "configs.url" && holdsAny(PublicURL(u.node.Value), slices.DeleteFunc(slices.Clone(found), tooShort)):
+			d.failf(u.node, "{env:%s} holds a secret, and of a URL only the credentials and the query are kept out of the results", u.variable)
+		}
+	}
+	s.recordImports(d.imports.uses, secrets)
+	return d.err(s.Secrets())
+}
+
+// secretsOf returns the secrets in each variable.
+func (s Settings) secretsOf(uses []use) map[string]plain.Secrets {
+	s.Headers, s.launchSecrets = nil, launchSecrets(s.Configs, nil) // a build's commit may well be part of some other variable's secret
+	placed := s.Secrets()
+	all := map[string]plain.Secrets{}
+	for _, u := range uses {
+		value := strings.TrimSpace(u.text)
+		found := secret.InVariable(u.variable, value)
+		if maskedPlace.MatchString(u.path) && !tooShort(value) && !s.isPublic(value) {
+			if headerPlace.MatchString(u.path) || slices.ContainsFunc(placed, func(text string) bool { return strings.Contains(text, value) }) {
+				found = append(found, value)
+			}
+			found = append(found, slices.DeleteFunc(slices.Clone(placed), func(text string) bool {
+				return tooShort(text) || !strings.Contains(value, text)
+			})...)
+		}
+		all[u.variable] = plain.AppendNew(all[u.variable], found...)
+	}
+	return all
+}
+
+// isPublic reports whether a value is no secret even in a secret's place: a header may name the model, and a key's file lie in a build.
+func (s Settings) isPublic(value string) bool {
+	if _, err := os.Stat(value); err == nil && filepath.IsAbs(value) {
+		return true
+	}
+	return slices.ContainsFunc(s.Configs, func(c Config) bool { return c.Model == value }) && !scheme.MatchString(value)
+}
+
+// recordImports adds the variables to those that were given. It shows no more of one than the stored settings do,
+// which also covers a secret that is too short to be searched for, or whose place a variable has replaced.
+func (s *Settings) recordImports(uses []use, secrets map[string]plain.Secrets) {
+	stored, _ := json.Marshal([]any{s.Configs, s.PublicBody(), s.Workload}) // they are plain values
+	for _, u := range uses {
+		if _, done := s.Given.Variables[u.variable]; done {
+			continue
+		}
+		usedIn := func(place func(path string) bool) bool {
+			return slices.ContainsFunc(uses, func(o use) bool { return o.variable == u.variable && place(o.path) })
+		}
+		shown := u.text
+		if usedIn(func(path string) bool { return path == "configs.url" }) {
+			shown = PublicURL(shown)
+		}
+		shown = secrets[u.variable].Redact(shown)
+		if !usedIn(func(path string) bool { return !maskedPlace.MatchString(path) }) && !holdsAny(string(stored), plain.Secrets{shown}) {
+			shown = plain.Redacted
+		}
+		s.Given.Variables[u.variable] = shown
+	}
+}
+
+// holdsAny reports whether text holds one of the parts, however it is escaped.
+func holdsAny(text string, parts plain.Secrets) bool { return parts.Redact(text) != text }
