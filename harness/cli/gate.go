@@ -7,12 +7,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/markdown"
 	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/cause"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
 )
 
@@ -36,7 +38,11 @@ the SLO pass rate. TTFT may always grow by 1 ms, and a stall by 100 ms. By defau
 a candidate with failed requests cannot pass. A candidate whose own run missed an SLO
 or lost its server fails.
 
-If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
+Beside a regression, the gate names the versions and launch flags that changed, and the
+server's own figures that moved with it. Those come from run directories.
+
+The Markdown is a short result for a pull request, with the details folded below.
+If GITHUB_STEP_SUMMARY is set, it is also appended to that file.
 
 Exit status: 0 passed, 1 failed, 2 not comparable, 3 undecided (too few trials
 or runs, or too much noise).`,
@@ -61,6 +67,8 @@ or runs, or too much noise).`,
 			if err != nil {
 				return file.refuse(name, refuseVerdict(cmd, "Regression gate", err))
 			}
+			last := len(args) - 1
+			cause.Explain(&decision, files.Compared(args[:last]...), files.Compared(args[last]))
 			wording.StoreGate(&decision)
 			j := verdict.Judge(&result.Run{Gate: &decision})
 			if err := file.Store(report.Cases(name, j)); err != nil {

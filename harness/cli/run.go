@@ -28,6 +28,7 @@ type suite struct {
 	test      func(*testing.T)
 	benchmark func(*testing.B)
 	about     string
+	gates     bool // its summary is for the step of a CI job
 }
 
 func (s suite) testName() string {
@@ -45,7 +46,7 @@ func allSuites() []suite {
 		{name: "Capacity", test: suites.Capacity, about: "searches for the highest sustainable rate"},
 		{name: "Tune", test: suites.Tune, about: "finds a plan's best config in little server time"},
 		{name: "Replay", test: suites.Replay, about: "replays the trace in SLOBENCH_TRACE"},
-		{name: "Regression", test: suites.Regression, about: "compares a new version with a baseline"},
+		{name: "Regression", test: suites.Regression, gates: true, about: "compares a new version with a baseline"},
 		{name: "Serving", benchmark: suites.Serving, about: "benchmark: streaming latency and throughput"},
 		{name: "Generation", benchmark: suites.Generation, about: "benchmark: one fixed chat prompt, end to end"},
 		{name: "ServerTimings", benchmark: suites.ServerTimings, about: "benchmark: the server's own timings"},
@@ -71,6 +72,9 @@ func runCommand() *cobra.Command {
 Settings come from SLOBENCH_* variables. Without SLOBENCH_URL or SLOBENCH_PLAN,
 the suite measures the built-in simulator. A pattern after a slash selects subtests,
 as in go test -run. If nothing was measured, as in a dry run, the exit status is 3.
+
+Regression leaves a summary for a pull request in regression/summary.md, and appends
+it to the file that GITHUB_STEP_SUMMARY names, if that is set.
 
 With --junit, the verdict is also written as JUnit XML for a CI system, with a test
 case for each load. The file is checked before any request is sent.`,
@@ -144,6 +148,9 @@ func runSuite(argument string, flags runFlags) error {
 		runs++
 		if runs == total {
 			process.Finish()
+			if s.gates {
+				process.Summarise()
+			}
 			os.Exit(int(finish(flags, stdout)))
 		}
 	}

@@ -1,13 +1,15 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/slobench/slobench/harness/internal/report"
+	"github.com/slobench/slobench/harness/internal/report/markdown"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/session/process"
-	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // verdictFlags are what gate and trend share: the thresholds that they judge by, and how they give their verdict.
@@ -29,11 +31,11 @@ func (f *verdictFlags) thresholdList() string { return strings.Join(f.thresholds
 
 // printVerdict prints a verdict in the form that the flags ask for, adds it to the step summary, and returns how the command ends.
 func printVerdict[T result.Gate | result.Trend](
-	cmd *cobra.Command, f verdictFlags, verdict T, outcome result.Outcome, text, markdown string,
+	cmd *cobra.Command, f verdictFlags, verdict T, outcome result.Outcome, text, summary string,
 ) error {
-	appendStepSummary(cmd, markdown)
+	appendStepSummary(cmd, summary)
 	if f.asMarkdown {
-		text = markdown
+		text = summary
 	}
 	if err := printResult(cmd, f.asJSON, verdict, text); err != nil {
 		return err
@@ -41,15 +43,19 @@ func printVerdict[T result.Gate | result.Trend](
 	return exitFor(outcome)
 }
 
-// refuseVerdict says in the step summary why there is no verdict, and returns that error.
+// refuseVerdict says why there is no verdict wherever its Markdown would have gone, and returns that error.
 func refuseVerdict(cmd *cobra.Command, subject string, err error) error {
-	appendStepSummary(cmd, "**"+subject+" refused:** "+plain.Markdown(err.Error())+"\n")
+	refusal := markdown.Document(report.Refusal(subject, err.Error()))
+	appendStepSummary(cmd, refusal)
+	if wanted, _ := cmd.Flags().GetBool("markdown"); wanted {
+		fmt.Fprint(cmd.OutOrStdout(), refusal)
+	}
 	return err
 }
 
 // appendStepSummary only warns if it fails, so that the exit status stays the verdict's.
-func appendStepSummary(cmd *cobra.Command, markdown string) {
-	if err := process.AppendStepSummary(markdown); err != nil {
+func appendStepSummary(cmd *cobra.Command, summary string) {
+	if err := process.AppendStepSummary(summary); err != nil {
 		warn(cmd, "GITHUB_STEP_SUMMARY not written: "+err.Error())
 	}
 }

@@ -233,6 +233,9 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 	engine.release(seq)
 	g.entry.Admitted, g.entry.CachedTokens, g.entry.Preemptions = seq.admitted, seq.cached, seq.preemptions
 	if ok && n == seq.output {
+		totals.queued.Add(int64(max(0, seq.admitted.Sub(seq.ready))))
+		totals.prefill.Add(int64(max(0, first.Sub(seq.admitted))))
+		totals.decode.Add(int64(last.Sub(first)))
 		if j.finish != finishLength {
 			totals.endedByEOS.Add(1)
 		} else {

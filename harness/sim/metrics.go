@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"strconv"
 	"sync/atomic"
+	"time"
 )
 
 // totals are the counters that requests add to as they go.
 type totals struct {
 	promptTokens, outputTokens atomic.Int64
 	endedByEOS, endedByLimit   atomic.Int64
+	queued, prefill, decode    atomic.Int64 // nanoseconds, of the requests that ended
 }
 
 // metrics answers in Prometheus's text format, under vLLM's names.
@@ -44,6 +46,17 @@ func (s *Server) metrics(x *exchange) {
 	family(success, "counter", "Requests whose last token was generated.")
 	sample(success, `finished_reason="length",`, float64(s.totals.endedByLimit.Load()))
 	sample(success, `finished_reason="stop",`, float64(s.totals.endedByEOS.Load()))
+	ended := float64(s.totals.endedByLimit.Load() + s.totals.endedByEOS.Load())
+	histogram := func(phase string, total *atomic.Int64) {
+		name := "request_" + phase + "_time_seconds"
+		family(name, "histogram", "Time that requests spent in "+phase+".")
+		sample(name+"_bucket", `le="+Inf",`, ended)
+		sample(name+"_sum", "", time.Duration(total.Load()).Seconds())
+		sample(name+"_count", "", ended)
+	}
+	histogram("queue", &s.totals.queued)
+	histogram("prefill", &s.totals.prefill)
+	histogram("decode", &s.totals.decode)
 
 	x.w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 	_, _ = text.WriteTo(x.w) // a client that has left needs no answer

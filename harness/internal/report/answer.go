@@ -59,9 +59,7 @@ func (s *subject) answer() doc.Answer {
 		said[0] = strings.TrimSuffix(said[0], ".") + " (simulated)"
 	}
 	a.Claim = sentence(said[0])
-	for _, rider := range said[1:] {
-		a.Riders = append(a.Riders, sentence(rider))
-	}
+	a.Riders, a.Causes = plain.Each(append(said[1:], s.builds()...), sentence), s.causes()
 	if (s.detail == Screen || s.detail == Review) && !s.Run.Surface {
 		a.Closing = s.closing()
 	}

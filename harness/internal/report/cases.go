@@ -47,7 +47,7 @@ func Cases(name string, j *verdict.Judgement) doc.Suite {
 	run, s := j.Run, newSubject(j, "", Brief)
 	o := outline{run: run, benchmark: strings.HasPrefix(name, "Benchmark"), named: map[string]*part{}}
 	whole, answer := o.part(""), s.answer()
-	whole.say(slices.Concat(answer.Problems, answer.Caveats, s.doubts()[0].List)...)
+	whole.say(slices.Concat(answer.Causes, answer.Problems, answer.Caveats, s.doubts()[0].List)...)
 	for _, found := range run.Capacity {
 		p := o.within(found.Config, "")
 		if verdict.Search(run, found) == nil { // otherwise the finding quotes it

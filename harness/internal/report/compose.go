@@ -52,6 +52,9 @@ func (all subjects) compose(timelines doc.Section) *doc.Document {
 		d.Sections = []doc.Section{doubts, remarks}
 		return finish(d, figure.ColumnTerms)
 	}
+	if detail == Full && all[0].gated() {
+		d.Digest = all[0].digest(d.Answers[0])
+	}
 	var series []*chart.Series
 	changes := all.section("gate", "Changes", changesIntro, (*subject).changes)
 	outputs := all.section("outputs", "Outputs", outputsIntro, (*subject).outputs)

@@ -39,6 +39,9 @@ func (s *subject) gateClaim() statement {
 		} else if !slices.ContainsFunc(s.loads, func(l *result.Load) bool { return !l.Binding }) && s.loads != nil {
 			said = append(said, "It also held the SLO")
 		}
+		if largest := gate.LargestChange(); largest != nil {
+			said = append(said, "The largest proven change: "+cause(wording.Comparison(*largest)))
+		}
 		return said
 	case gate.OwnProblem.Kind != "" && gate.OwnProblem.Effect() == gate.Outcome:
 		return claim("%s", cause(wording.Candidate(gate)))
@@ -56,13 +59,16 @@ func (s *subject) gateClaim() statement {
 	if decider == nil {
 		return claim("%s: %s", opening, cause(gate.Reason))
 	}
-	said := claim("%s: %s", opening, wording.Comparison(*decider))
+	said := claim("%s: %s", opening, cause(wording.Comparison(*decider)))
 	if alike > 1 {
 		verb := "failed"
 		if gate.Outcome != result.Failed {
 			verb = "are undecided"
 		}
 		said = append(said, fmt.Sprintf("In all, %d of %d comparisons %s", alike, len(gate.Comparisons), verb))
+	}
+	if advice := wording.Advice(gate); advice != "" {
+		said = append(said, plain.Clip(advice, longestNote))
 	}
 	return said
 }
@@ -112,6 +118,9 @@ func Comparisons(gate *result.Gate, detail Detail) (blocks []doc.Block) {
 			b.Table.Add(c.Metric, c.Value(c.Base), c.Value(c.ShownNew()), c.Size(c.Change), interval(c), c.Allowed(), p, samples, loud(c.Outcome))
 		}
 		b.Notes = comparisonNotes(of[name])
+		if detail >= Full {
+			b.Notes = append(b.Notes, causeNotes(gate, of[name])...)
+		}
 		if detail == Graphic {
 			blocks = append(blocks, doc.Block{Heading: name, Strips: chart.Changes(gate, of[name], changeNote), Notes: b.Notes})
 			b = doc.Block{Heading: "The same as a table", Folded: true, Table: b.Table}

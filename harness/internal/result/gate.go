@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/settings"
 )
 
 // A Design says what one sample of a comparison is, and so what its verdict covers.
@@ -57,6 +58,53 @@ type Gate struct {
 	Differences []Finding `json:"differences,omitempty"` // what else differs between the sides
 	// OwnProblem is what a stored candidate fell short of in its own run, whatever the baseline.
 	OwnProblem Finding `json:"own_problem,omitzero"`
+
+	Baseline  Build `json:"baseline,omitzero"`
+	Candidate Build `json:"candidate,omitzero"`
+	// Changed is what differs between the two builds.
+	Changed []Finding `json:"changed,omitempty"`
+	// Causes explain the failed comparisons of speed, the likeliest first. Their Load is a benchmark, and their Name a metric.
+	Causes []Finding `json:"causes,omitempty"`
+}
+
+// A Build is what one side of a gate ran, as far as that is known.
+type Build struct {
+	Config   string `json:"config,omitempty"`  // if the user named it
+	Runtime  string `json:"runtime,omitempty"` // its label, or else its kind and version
+	Source   string `json:"source,omitempty"`  // its URL, or where its results are stored
+	Launched bool   `json:"launched,omitempty"`
+}
+
+// BuildOf describes one of r's configs.
+func (r *Run) BuildOf(c *Config) Build {
+	given := r.Given(c)
+	b := Build{Runtime: c.Runtime, Source: settings.PublicURL(given.URL), Launched: given.Launch != nil || given.Sim != nil}
+	if r.Settings.Named() {
+		b.Config = c.Name
+	} else if c.Baseline {
+		b.Source = settings.PublicURL(r.Settings.BaselineURL)
+	}
+	return b
+}
+
+// Given returns c as the user described it, which may hold secrets. It is zero for a baseline that was named by its URL alone.
+func (r *Run) Given(c *Config) settings.Config {
+	given, _ := lo.Find(r.Settings.Configs, func(given settings.Config) bool { return given.Name == c.Name })
+	return given
+}
+
+// CausesOf returns the causes of one comparison.
+func (g *Gate) CausesOf(c Comparison) []Finding {
+	return lo.Filter(g.Causes, func(f Finding, _ int) bool { return f.Load == c.Benchmark && f.Name == c.Metric })
+}
+
+// LargestChange returns the comparison with the largest change that noise does not explain, or nil.
+func (g *Gate) LargestChange() *Comparison {
+	proven := lo.Filter(g.Comparisons, func(c Comparison, _ int) bool { return c.Proven() })
+	if len(proven) == 0 {
+		return nil
+	}
+	return new(slices.MaxFunc(proven, func(a, b Comparison) int { return cmp.Compare(math.Abs(a.Change), math.Abs(b.Change)) }))
 }
 
 // Decider returns the comparison on which g's reason rests, or nil if that is the output check or a doubt about the sides.
@@ -71,11 +119,14 @@ func (g *Gate) Decider() *Comparison {
 
 // Gravest returns the index of the comparison with the worst outcome that used most of its threshold, or -1 if there is none.
 func Gravest(comparisons []Comparison) int {
-	_, gravest := lo.MaxIndexBy(comparisons, func(a, b Comparison) bool {
-		used := cmp.Compare(a.thresholdUsed(), b.thresholdUsed()) // 0/0 sorts lowest
-		return cmp.Or(cmp.Compare(a.Outcome.Severity(), b.Outcome.Severity()), used) > 0
-	})
+	_, gravest := lo.MaxIndexBy(comparisons, func(a, b Comparison) bool { return GravestFirst(a, b) < 0 })
 	return gravest
+}
+
+// GravestFirst orders comparisons as [Gravest] chooses among them.
+func GravestFirst(a, b Comparison) int {
+	used := cmp.Compare(b.thresholdUsed(), a.thresholdUsed()) // 0/0 sorts last
+	return cmp.Or(cmp.Compare(b.Outcome.Severity(), a.Outcome.Severity()), used)
 }
 
 // LoadOf returns the first trial of the load that a benchmark of r is named after, or nil.
@@ -112,6 +163,8 @@ type Comparison struct {
 	Change    float64   `json:"change"`             // positive if NEW is higher
 	Interval  *Interval `json:"interval,omitempty"` // nil without a test, or with too few trials
 	Threshold float64   `json:"threshold"`          // never negative
+	// Floor says that the threshold is the least that the metric may always move, in place of a share of Base.
+	Floor bool `json:"floor,omitempty"`
 
 	// P is the p-value: one-sided, but for the design OneRun. CorrectedP allows for
 	// the number of comparisons. They are nil for exact units and failed requests.
@@ -139,6 +192,19 @@ func (c Comparison) thresholdUsed() float64 {
 		return -c.Change / c.Threshold
 	}
 	return c.Change / c.Threshold
+}
+
+// Worse reports whether the change is for the worse.
+func (c Comparison) Worse() bool { return c.Change != 0 && (c.Change > 0) != c.HigherIsBetter }
+
+// Proven reports whether c shows a change that is clear of the noise, and large enough to speak of.
+func (c Comparison) Proven() bool {
+	least := 0.01
+	if c.Floor {
+		least = c.Threshold
+	}
+	distinct := c.Why.Kind == ExactWithin || c.Interval != nil && (c.Interval.Low > 0 || c.Interval.High < 0)
+	return distinct && math.Abs(c.Change) >= least && (c.Relative || c.Unit == benchfile.PassRatio)
 }
 
 // ShownNew is the figure to print beside Base and Change. Two medians can point the
@@ -169,6 +235,8 @@ func (c Comparison) Size(x float64) string {
 // Allowed formats the threshold.
 func (c Comparison) Allowed() string {
 	switch {
+	case c.Relative && c.Floor:
+		return c.Value(c.Threshold * math.Abs(c.Base))
 	case c.Relative:
 		return figure(100*c.Threshold) + "%"
 	case c.Unit == benchfile.PassRatio:

@@ -213,6 +213,26 @@ var (
 	NewMetric        = kind("new_metric", Passed)
 	TooGood          = kind("too_good", Passed)
 
+	// What differs between a gate's two builds.
+	VersionChanged = kind("version_changed", Passed)
+	CommandChanged = kind("command_changed", Passed)
+	SettingChanged = kind("setting_changed", Passed)
+	SettingAdded   = kind("setting_added", Passed)
+	SettingRemoved = kind("setting_removed", Passed)
+	FileChanged    = kind("file_changed", Passed)
+
+	// What the server's own figures say of a regression.
+	MorePreemptions = kind("more_preemptions", Passed)
+	FewerCacheHits  = kind("fewer_cache_hits", Passed)
+	FewerAccepted   = kind("fewer_accepted", Passed)
+	SmallerBatch    = kind("smaller_batch", Passed)
+	LargerBatch     = kind("larger_batch", Passed)
+	LongerPrefill   = kind("longer_prefill", Passed)
+	LongerDecode    = kind("longer_decode", Passed)
+	LongerQueue     = kind("longer_queue", Passed)
+	Unexplained     = kind("unexplained", Passed)
+	NoServerFigures = kind("no_server_figures", Passed)
+
 	// What a trend left out, and where its series came, went or changed.
 	NamedTwice       = kind("named_twice", Passed)
 	NotARun          = kind("not_a_run", Passed)

@@ -32,6 +32,10 @@ type Metrics struct {
 	Preemptions  *float64 `json:"preemptions,omitempty"`
 	Requests     *float64 `json:"requests,omitempty"` // finished ones
 	OutputTokens *float64 `json:"output_tokens,omitempty"`
+	// The times are sums over the requests, by the server's own clock.
+	QueueTime   *record.Millis `json:"queue_ms,omitempty"`
+	PrefillTime *record.Millis `json:"prefill_ms,omitempty"`
+	DecodeTime  *record.Millis `json:"decode_ms,omitempty"`
 
 	// PrefixHitRate is the share of lookups that the prefix cache served, from
 	// 0 to 1: from the counters of vLLM and SGLang, and the mean of TensorRT-LLM's gauge.

@@ -177,6 +177,7 @@ func (c *Comparison) decide(specs []result.Spec) (result.Gate, error) {
 	switch {
 	case err == nil:
 		c.outputs.Judge(&found)
+		s.explain(&found)
 		if was := s.run.Gate; was == nil || result.Worse(was.Outcome, found.Outcome) == found.Outcome { // a repetition undoes no failure
 			s.run.Gate = &found
 		}
@@ -188,6 +189,7 @@ func (c *Comparison) decide(specs []result.Spec) (result.Gate, error) {
 		cut := result.Finding{Kind: result.ComparisonCut}
 		s.run.Gate = &result.Gate{Schema: 1, Design: c.plan.Design, Outcome: cut.Effect(), Why: cut}
 		c.outputs.Judge(s.run.Gate)
+		s.explain(s.run.Gate)
 		return found, &Error{result.Finding{Kind: result.GateFailed}, s.run}
 	case isOwn:
 		return found, own

@@ -19,8 +19,10 @@ type Document struct {
 	Answers   []Answer
 	Passes    []Answer // further answers, with nothing to note
 	Caution   string   // why overlaid sources may not be comparable
-	Sections  []Section
-	Terms     []Term
+	// Digest is set for a gate. It has the notes, the rows and a remark on them that a reviewer sees before the rest.
+	Digest   *Block
+	Sections []Section
+	Terms    []Term
 }
 
 // An Answer is what one run found, and what must be read with that.
@@ -32,6 +34,7 @@ type Answer struct {
 	// Closing follows the outcome in the line that scripts look for, if there is one.
 	Closing string
 
+	Causes    []string // why a gate failed, and what changed between its builds
 	Problems  []string // why the run did not pass, as far as the claim leaves that out
 	Diagnoses []string
 	Caveats   []string // what the outcome does not cover

@@ -2,6 +2,7 @@
 package markdown
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -9,11 +10,16 @@ import (
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
-// Document returns the answer with its problems and caveats, and then every section.
+// Document returns the answer with its causes, problems and caveats, and then every section.
+// A document with a digest shows only that below the answer, folds the rest, and fits a comment on a pull request.
 func Document(d *document.Document) string {
-	var parts []string
+	var opening, parts []string
 	for _, a := range d.Answers {
-		parts = append(parts, "# "+line(a.Title+": "+a.Outcome), line(a.String()))
+		opening = []string{"# " + line(a.Title+": "+a.Outcome), line(a.String())}
+		if d.Digest == nil {
+			parts = append(parts, opening...)
+		}
+		parts = append(parts, section("Why", document.Block{List: a.Causes})...)
 		parts = append(parts, section("Problems", document.Block{List: a.Problems})...)
 		parts = append(parts, section("What the verdict does not cover", document.Block{List: a.Caveats})...)
 	}
@@ -21,10 +27,26 @@ func Document(d *document.Document) string {
 		parts = append(parts, section(s.Title, s.Blocks...)...)
 	}
 	terms := plain.Each(d.Terms, func(t document.Term) string { return t.Meaning })
-	return strings.Join(append(parts, section("Terms", document.Block{List: terms})...), "\n")
+	parts = append(parts, section("Terms", document.Block{List: terms})...)
+	if d.Digest != nil {
+		return comment(opening, *d.Digest, parts)
+	}
+	return strings.Join(parts, "\n")
 }
 
-func line(text string) string { return plain.Markdown(text) + "\n" }
+// marker matches the start of a line that would make it a heading, a list or a rule.
+var marker = regexp.MustCompile(`^\s*(?:[#+=-]|\d+[.)](?:\s|$))`)
+
+func line(text string) string {
+	return marker.ReplaceAllStringFunc(strings.TrimLeft(plain.Markdown(text), " "), func(start string) string {
+		at := strings.IndexAny(start, "#+=-.)")
+		return start[:at] + `\` + start[at:]
+	}) + "\n"
+}
+
+func list(items []string) string {
+	return strings.Join(plain.Each(items, func(item string) string { return "- " + line(item) }), "")
+}
 
 // section returns the paragraphs of a section, and none if it is empty.
 func section(title string, blocks ...document.Block) (parts []string) {
@@ -37,7 +59,7 @@ func section(title string, blocks ...document.Block) (parts []string) {
 		}
 		texts := plain.Each(b.Text, func(p document.Paragraph) string { return strings.TrimSpace(p.Text + " " + p.Command) })
 		if items := slices.Concat(texts, b.List, b.Notes); len(items) > 0 {
-			parts = append(parts, "- "+strings.Join(plain.Each(items, line), "- "))
+			parts = append(parts, list(items))
 		}
 	}
 	if parts == nil {

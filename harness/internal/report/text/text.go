@@ -15,7 +15,7 @@ import (
 func Document(d *document.Document) string {
 	var parts, closings, terms []string
 	for _, a := range d.Answers {
-		parts = append(parts, Prose(a.String()))
+		parts = append(parts, Prose(a.String()), Prose(a.Causes...))
 		closing := Prose(a.Caveats...)
 		if a.Closing != "" {
 			closing += plain.Line(a.Word()+": "+a.Closing) + "\n"

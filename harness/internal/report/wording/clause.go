@@ -16,7 +16,7 @@ import (
 
 // Phrases that several clauses share.
 const (
-	needsSamples = "{{if .Needed}}: needs about {{count .Needed .Name}} a side{{end}}"
+	needsSamples = "{{if hopeless .}}, and more {{.Name}}s are unlikely to help{{else}}: needs about {{count .Needed .Name}} a side{{end}}"
 	needsRuns    = `{{if .Needed}}: needs {{count .Needed "more run"}}{{end}}`
 	fewRuns      = "too few runs, {{.Count}} of {{.Of}}" + needsRuns
 	restarts     = ", so the gate cannot tell a real change from the variation between restarts"
@@ -276,15 +276,16 @@ var clauses = map[result.Kind]string{
 }
 
 var formats = template.FuncMap{
-	"count":   plain.Count,
-	"figure":  plain.Figure,
-	"small":   result.OutputFigure,
-	"length":  func(tokens float64) string { return plain.Number(plain.Round(tokens, 4)) },
-	"ratio":   func(n, of int) float64 { return float64(n) / float64(max(1, of)) },
-	"percent": percent,
-	"share":   func(share float64) string { return plain.Number(plain.Round(100*share, 6)) + "%" },
-	"time":    plain.Time,
-	"whole":   func(n float64) string { return fmt.Sprintf("%.0f", n) },
+	"count":    plain.Count,
+	"hopeless": hopeless,
+	"figure":   plain.Figure,
+	"small":    result.OutputFigure,
+	"length":   func(tokens float64) string { return plain.Number(plain.Round(tokens, 4)) },
+	"ratio":    func(n, of int) float64 { return float64(n) / float64(max(1, of)) },
+	"percent":  percent,
+	"share":    func(share float64) string { return plain.Number(plain.Round(100*share, 6)) + "%" },
+	"time":     plain.Time,
+	"whole":    func(n float64) string { return fmt.Sprintf("%.0f", n) },
 	"interval": func(n, of int) string {
 		low, high := verdict.Wilson(n, of)
 		return percent(low) + " to " + percent(high)
@@ -295,7 +296,7 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 var templates = sync.OnceValue(func() *template.Template {
 	all := template.New("").Funcs(formats)
-	for kind, text := range lo.Assign(clauses, trendClauses) {
+	for kind, text := range lo.Assign(clauses, causeClauses, trendClauses) {
 		template.Must(all.New(string(kind)).Parse(text))
 	}
 	return all

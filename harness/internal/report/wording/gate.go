@@ -72,18 +72,20 @@ func followedBy(clause string, f result.Finding) string {
 
 // Comparison names a metric and the size of its change.
 func Comparison(c result.Comparison) string {
-	change := "is unchanged"
-	if size := strings.TrimLeft(c.Size(c.Change), "+-"); c.Change != 0 && (c.Change > 0) == c.HigherIsBetter {
-		change = "is " + size + " better"
-	} else if c.Change != 0 {
-		change = "is " + size + " worse"
-	}
-	s := fmt.Sprintf("%s of %s %s (%s to %s, threshold %s)",
-		c.Metric, c.Benchmark, change, c.Value(c.Base), c.Value(c.ShownNew()), c.Allowed())
+	s := fmt.Sprintf("%s (%s to %s, threshold %s)", change(c), c.Value(c.Base), c.Value(c.ShownNew()), c.Allowed())
 	if c.Note != "" {
 		s += ", " + c.Note
 	}
 	return plain.Line(s)
+}
+
+// change is [Comparison] without the figures behind it.
+func change(c result.Comparison) string {
+	how := "unchanged"
+	if c.Change != 0 {
+		how = strings.TrimLeft(c.Size(c.Change), "+-") + lo.Ternary(c.Worse(), " worse", " better")
+	}
+	return c.Metric + " of " + c.Benchmark + " is " + how
 }
 
 // Change gives the size of one of a series' changes, such as "+15.0% (20 ms to 23 ms)".

@@ -72,10 +72,14 @@ func speed(g *result.Gate) string {
 	}
 	worst := g.Comparisons[i]
 	if worst.Outcome == result.Passed {
-		return fmt.Sprintf("no regression in %s; nearest to its threshold, %s", plain.Count(len(g.Comparisons), "comparison"), Comparison(worst))
+		text := "no regression in " + plain.Count(len(g.Comparisons), "comparison")
+		if largest := g.LargestChange(); largest != nil {
+			return text + "; in the largest proven change, " + Comparison(*largest)
+		}
+		return text + ", and no proven change"
 	}
 	text := Comparison(worst) + others(g.Comparisons, worst.Outcome)
-	if g.TrialsNeeded > worst.TrialsNeeded {
+	if g.TrialsNeeded > worst.TrialsNeeded && !slices.ContainsFunc(g.Comparisons, func(c result.Comparison) bool { return hopeless(c.Why) }) {
 		text += ", needing up to " + plain.Count(g.TrialsNeeded, g.Design.Sample()) + " a side"
 	}
 	return text

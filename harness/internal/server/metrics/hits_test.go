@@ -25,6 +25,17 @@ func TestHitRateOfSGLangIgnoresItsGauge(t *testing.T) {
 	}
 }
 
+func TestACacheThatIsOffHasNoHits(t *testing.T) {
+	t.Parallel()
+	for page, want := range map[string]*float64{
+		"vllm:prefix_cache_hits_total 0\nvllm:prefix_cache_queries_total 0\nvllm:request_success_total %v": new(0.0),
+		"sglang:prompt_tokens_total %v": new(0.0),
+		"vllm:request_success_total %v": nil,
+	} {
+		assert.Equal(t, want, watch(t, time.Second, func(at float64) string { return fmt.Sprintf(page, 10+at) }).PrefixHitRate, page)
+	}
+}
+
 func TestUnreportedHits(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct {

@@ -43,6 +43,8 @@ func TestLiveLlamaServerShowsItsQueue(t *testing.T) {
 	assert.LessOrEqual(t, s.Running.Peak, 2.0)
 	assert.Nil(t, s.KVUse)
 	assert.Equal(t, new(float64(ours.OutputTokens)), s.OutputTokens)
+	assert.Positive(t, *s.PrefillTime)
+	assert.InDelta(t, 1.5, float64((*s.PrefillTime+*s.DecodeTime)/s.Elapsed), 0.55, "the times add up over its two slots")
 	assert.Empty(t, metrics.Doubts(s, ours, 0))
 	ours.OutputTokens /= 2
 	other := result.Traffic{Tokens: result.Excess{Server: *s.OutputTokens, Ours: ours.OutputTokens}}

@@ -19,6 +19,10 @@ const (
 	outputTokens
 	drafts         // steps in which a draft was verified, counted for each request in them
 	acceptedTokens // of those drafts
+	// Seconds, summed over requests.
+	queueTime
+	prefillTime
+	decodeTime
 )
 
 func (q quantity) isCounter() bool { return q >= preemptions }
@@ -45,6 +49,9 @@ var namings = []naming{
 		outputTokens:   {"generation_tokens_total"},
 		drafts:         {"spec_decode_num_drafts_total"},
 		acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
+		queueTime:      {"request_queue_time_seconds_sum"},
+		prefillTime:    {"request_prefill_time_seconds_sum"},
+		decodeTime:     {"request_decode_time_seconds_sum"},
 	}},
 	{server: "sglang", prefix: "sglang:", names: map[quantity][]string{
 		running:        {"num_running_reqs"},
@@ -57,6 +64,9 @@ var namings = []naming{
 		outputTokens:   {"generation_tokens_total"},
 		drafts:         {"spec_verify_calls_total"},
 		acceptedLength: {"spec_accept_length"},
+		queueTime:      {"queue_time_seconds_sum"},
+		prefillTime:    {"per_stage_req_latency_seconds_sum"}, // of prefillStage
+		decodeTime:     {"inter_token_latency_seconds_sum"},
 	}},
 	{server: "tensorrt-llm", prefix: "trtllm_", names: map[quantity][]string{
 		running:        {"num_requests_running"},
@@ -82,5 +92,10 @@ var namings = []naming{
 		outputTokens:   {"tokens_predicted_total"},
 		drafts:         {"spec_decode_num_drafts_total"},
 		acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
+		prefillTime:    {"prompt_seconds_total"},
+		decodeTime:     {"tokens_predicted_seconds_total"},
 	}},
 }
+
+// prefillStage is the one of SGLang's stages that covers a request's whole prefill.
+const prefillStage = "prefill_forward"

@@ -82,6 +82,9 @@ func usable(series []*dto.Metric, q quantity) (values []float64) {
 		if math.IsNaN(v) || v < 0 || v > largest || q == acceptedLength && v == 0 { // an engine shows 0 while it does not speculate
 			continue
 		}
+		if slices.ContainsFunc(m.GetLabel(), otherStage) && q == prefillTime {
+			continue
+		}
 		from := source(m, q)
 		if i := slices.Index(sources, from); i >= 0 {
 			values[i] = max(values[i], v)
@@ -90,6 +93,10 @@ func usable(series []*dto.Metric, q quantity) (values []float64) {
 		}
 	}
 	return values
+}
+
+func otherStage(label *dto.LabelPair) bool {
+	return label.GetName() == "stage" && label.GetValue() != prefillStage
 }
 
 // combine averages a ratio over engines, and sums anything else.

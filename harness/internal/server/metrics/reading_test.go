@@ -58,8 +58,13 @@ vllm:prefix_cache_queries_total 40
 vllm:request_success_total{finished_reason="stop"} 1
 vllm:request_success_total{finished_reason="length"} 8
 vllm:generation_tokens_total 1.5e+06
+vllm:request_queue_time_seconds_sum{engine="0"} 1.5
+vllm:request_queue_time_seconds_sum{engine="1"} 0.5
+vllm:request_queue_time_seconds_count{engine="0"} 9
+vllm:request_prefill_time_seconds_sum 3
+vllm:request_decode_time_seconds_sum 4
 `}, reading{running: 6, waiting: 7, kvUse: 0.5, preemptions: 2, prefixHits: 10, prefixQueries: 40,
-			requests: 9, outputTokens: 1.5e6}},
+			requests: 9, outputTokens: 1.5e6, queueTime: 2, prefillTime: 3, decodeTime: 4}},
 		{"vLLM's former name for KV use", "vllm", site{"/metrics": "vllm:gpu_cache_usage_perc 0.1"}, reading{kvUse: 0.1}},
 		{"SGLang's ranks count once, and only its gauges have a total over priorities", "sglang", site{"/metrics": `
 sglang:num_running_reqs{dp_rank="0",priority="",tp_rank="0"} 4
@@ -76,8 +81,13 @@ sglang:prompt_tokens_total 50
 sglang:num_requests_total{priority=""} 7
 sglang:num_requests_total{priority="9"} 4
 sglang:generation_tokens_total 99
+sglang:queue_time_seconds_sum{tp_rank="0"} 2
+sglang:queue_time_seconds_sum{tp_rank="1"} 2
+sglang:per_stage_req_latency_seconds_sum{stage="prefill_forward"} 3
+sglang:per_stage_req_latency_seconds_sum{stage="chunked_prefill"} 1
+sglang:inter_token_latency_seconds_sum 4
 `}, reading{running: 9, waiting: 2, kvUse: 0.5, preemptions: 3, prefixHits: 35, prefixQueries: 50,
-			requests: 11, outputTokens: 99}},
+			requests: 11, outputTokens: 99, queueTime: 2, prefillTime: 3, decodeTime: 4}},
 		{"TensorRT-LLM has JSON at the usual path", "tensorrt-llm", site{"/metrics": `[{"iter":1}]`, "/prometheus/metrics": `
 trtllm_num_requests_running 1
 trtllm_num_requests_waiting 2

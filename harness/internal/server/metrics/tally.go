@@ -127,14 +127,30 @@ func (t *tally) series(elapsed record.Millis) *result.Metrics {
 	}
 	s.Preemptions, s.Requests = t.increases.get(preemptions), t.increases.get(requests)
 	s.OutputTokens = t.increases.get(outputTokens)
-	queries, gauge := t.increases[prefixQueries], t.gauges[hitRate].gauge()
-	if queries > 0 && t.increases.get(prefixHits) != nil {
-		s.PrefixHitRate = new(min(t.increases[prefixHits], queries) / queries)
-	} else if gauge != nil {
-		s.PrefixHitRate = &gauge.Mean
-	}
-	s.AcceptedLength = t.acceptedLength()
+	s.QueueTime, s.PrefillTime, s.DecodeTime = t.time(queueTime), t.time(prefillTime), t.time(decodeTime)
+	s.PrefixHitRate, s.AcceptedLength = t.hitRate(), t.acceptedLength()
 	return &s
+}
+
+func (t *tally) time(q quantity) *record.Millis {
+	if seconds := t.increases.get(q); seconds != nil {
+		return new(record.Millis(1000 * *seconds))
+	}
+	return nil
+}
+
+// hitRate is 0 for a cache that is switched off: vLLM then looks nothing up, and SGLang shows its counter only from the first hit.
+func (t *tally) hitRate() *float64 {
+	queries, counted := t.increases[prefixQueries], t.increases.get(prefixHits) != nil
+	switch gauge := t.gauges[hitRate].gauge(); {
+	case queries > 0 && (counted || t.sum.Server == "sglang"):
+		return new(min(t.increases[prefixHits], queries) / queries)
+	case counted && t.increases[requests] > 0:
+		return new(0.0)
+	case gauge != nil:
+		return &gauge.Mean
+	}
+	return nil
 }
 
 // acceptedLength prefers counters, which cover just this load, to a gauge, which covers whatever the server last did.

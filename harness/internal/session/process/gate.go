@@ -1,13 +1,23 @@
 package process
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
+	"github.com/samber/lo"
+
+	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/report/files"
+	"github.com/slobench/slobench/harness/internal/report/markdown"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/internal/gotool"
 )
 
@@ -23,25 +33,44 @@ func SelectGate() {
 	setFlag("test.run", test)
 }
 
-// ConcludeGate adds each run's summary to that of the CI step, and reports whether there is any.
+const nothingMeasured = "slobench measured nothing: see the log."
+
+// ConcludeGate is [Summarise] for go test. It reports whether any run was stored.
 func ConcludeGate() (measured bool) {
+	Summarise()
+	measured = slices.ContainsFunc(Endings(), func(e Ending) bool { return e.Dir != "" })
+	if !measured {
+		fmt.Fprintln(os.Stderr, nothingMeasured)
+	}
+	return measured
+}
+
+// Summarise adds to the summary of the CI step that of each run, or why there is none. Call it once, after [Finish].
+func Summarise() {
+	var summaries []string
 	var err error
 	for _, e := range Endings() {
-		if e.Dir != "" {
-			summary, errRead := os.ReadFile(filepath.Join(e.Dir, files.Summary))
-			err = errors.Join(err, errRead, AppendStepSummary(string(summary)))
-			measured = true
-		}
+		summary, errRead := e.summary()
+		summaries, err = plain.AppendNew(summaries, summary), errors.Join(err, errRead)
 	}
-	if !measured {
-		const nothing = "slobench measured nothing: see the log."
-		fmt.Fprintln(os.Stderr, nothing)
-		err = AppendStepSummary(nothing)
-	}
+	err = errors.Join(err, AppendStepSummary(cmp.Or(strings.Join(lo.Compact(summaries), "\n"), nothingMeasured)))
 	if err != nil { // the exit status stays the verdict's
 		fmt.Fprintln(os.Stderr, "slobench: GITHUB_STEP_SUMMARY not written:", err)
 	}
-	return measured
+}
+
+// summary returns how a test ended as Markdown, and nothing if it was skipped.
+func (e Ending) summary() (string, error) {
+	switch {
+	case e.Dir != "":
+		summary, err := os.ReadFile(filepath.Join(e.Dir, files.Summary))
+		return string(summary), err
+	case e.Run != nil:
+		return markdown.Document(report.Compose(verdict.Judge(e.Run), report.Full)), nil
+	case e.Outcome != "" && e.Outcome != result.Passed:
+		return markdown.Document(report.Refusal("slobench", e.Reason)), nil
+	}
+	return "", nil
 }
 
 // AppendStepSummary adds Markdown to the summary of a GitHub Actions step, if this is one.

@@ -65,8 +65,12 @@ var markdown = strings.NewReplacer(
 	"<", "&lt;", ">", "&gt;", "&", "&amp;",
 )
 
-// Markdown returns s as literal text for a Markdown sentence or table cell.
-func Markdown(s string) string { return markdown.Replace(Line(s)) }
+var mention = regexp.MustCompile(`\B@\b|_@\b`)
+
+// Markdown returns s as literal text for a Markdown sentence or table cell, in which GitHub finds nobody to notify.
+func Markdown(s string) string {
+	return mention.ReplaceAllString(markdown.Replace(Line(s)), "$0&zwnj;")
+}
 
 // CSV returns one line as a cell that no spreadsheet runs as a formula, not even one that splits cells at semicolons.
 func CSV(s string) string {

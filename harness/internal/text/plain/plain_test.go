@@ -14,6 +14,7 @@ import (
 func TestOutsideTextStaysText(t *testing.T) {
 	assert.Equal(t, `a b\u001b[2J\u202ec`, plain.Line("a\nb\x1b[2J\u202ec"))
 	assert.Equal(t, `\[x\](u) \| &lt;b&gt; \*`, plain.Markdown("[x](u) | <b>\n*"))
+	assert.Equal(t, `@&zwnj;a (@&zwnj;b/c) \_@&zwnj;d pass@40ms`, plain.Markdown("@a (@b/c) _@d pass@40ms"))
 	assert.Equal(t, "' =SUM(A1)", plain.CSV(" =SUM(A1)"))
 	assert.Equal(t, `'＝1;'"@x"; a-b`, plain.CSV(`＝1;"@x"; a-b`))
 	assert.Equal(t, "org/model", plain.CSV("org/model"))

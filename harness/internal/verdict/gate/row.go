@@ -73,6 +73,7 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 	r.scale, r.Relative = scaleOf(unit.Name, base)
 	r.limit = allowance(thresholds, unit.Name, r.Base)
 	r.Change, r.Threshold = r.shown(r.worseBy), r.limit/r.scale
+	r.Floor = r.Relative && r.limit > 0 && r.limit == allowance(thresholds, unit.Name, 0)
 
 	// A unit that is declared exact but varies is as noisy as any other.
 	if unit.Exact && trials.base[0] == trials.base[len(trials.base)-1] && trials.next[0] == trials.next[len(trials.next)-1] {
