@@ -31,12 +31,14 @@ are ordered by date if they all have one, and otherwise stay in the order given.
 It fails as long as a metric is worse than its best earlier level by more than its
 threshold. The metrics and thresholds are those of slobench gate. It needs at least
 five runs, and a change counts only once it has lasted for two. It also fails if the
-last run missed an SLO or lost its server.
+last run missed an SLO or lost its server. A change of setup mends nothing. To accept
+a regression, name only the runs from the one that the verdict gives.
 
 If GITHUB_STEP_SUMMARY is set, the verdict is appended to that file as Markdown.
 
 Exit status: 0 passed, 1 failed, 2 bad input, 3 undecided (too few runs, too much
-noise, or the last run is unfinished or is the only one to show a change).`,
+noise, a benchmark is no longer measured, the last run is unfinished, or only the first
+or the last run shows a change).`,
 		Example: `  slobench trend results/nightly
   slobench trend results/nightly -o trend.html
   slobench trend --threshold ttft-p95=15% nights/*.txt`,

@@ -47,7 +47,8 @@ func (r TrendRun) Label() string {
 // present level with the earlier one that it is judged by, and counts runs as trials.
 type TrendSeries struct {
 	Comparison
-	Since      string        `json:"since,omitempty"` // the run from which a worsening stands, or is suspected
+	Since      string        `json:"since,omitempty"`       // the run from which a worsening stands, or is suspected
+	AcceptFrom string        `json:"accept_from,omitempty"` // the run at which the history must begin to accept what keeps it from passing
 	RunsNeeded int           `json:"runs_needed,omitempty"`
 	Changes    []TrendChange `json:"changes,omitempty"`
 	Points     []TrendPoint  `json:"points"`

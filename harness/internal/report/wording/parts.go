@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
@@ -103,7 +104,7 @@ func StoreTrend(t *result.Trend) {
 	}
 	text := Clause(t.Why)
 	if t.DecidedBy != nil {
-		text = series(t.Series[*t.DecidedBy]) + others(all, t.Outcome)
+		text = series(t.Series[*t.DecidedBy]) + others(all, t.Outcome) + accepting(t.Series[*t.DecidedBy])
 	}
 	switch {
 	case t.LastRun.Kind == "":
@@ -113,6 +114,17 @@ func StoreTrend(t *result.Trend) {
 		text += "; " + followedBy("the last run did not pass by itself", t.LastRun)
 	}
 	t.Reason, t.Notes = plain.Line(text), trendNotes(t.Findings)
+}
+
+// accepting says how to accept what keeps a series from passing, where waiting may not help.
+func accepting(s result.TrendSeries) string {
+	switch {
+	case s.AcceptFrom != "":
+		return "; to accept that, name only the runs from " + s.AcceptFrom + " on"
+	case s.Unit == benchfile.Failures && (s.Outcome == result.Failed || s.Why.Kind == result.EveryRunFails):
+		return "; to accept that, allow a number for each trial with the threshold " + benchfile.Failures + "=N"
+	}
+	return ""
 }
 
 func series(s result.TrendSeries) string {

@@ -63,7 +63,7 @@ func TestTheSentencesOfParts(t *testing.T) {
 	}
 
 	for _, s := range []result.TrendSeries{
-		{Comparison: slow, Since: "monday"},
+		{Comparison: slow, Since: "monday", AcceptFrom: "tuesday"},
 		{Comparison: comparison("a", 0.01, result.Finding{Kind: result.TooFewRuns, Count: 2, Of: 5, Needed: 3})},
 	} {
 		trend := result.Trend{Outcome: s.Outcome, Why: s.Why, DecidedBy: new(0), Series: []result.TrendSeries{s, s}}

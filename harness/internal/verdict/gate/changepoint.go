@@ -20,6 +20,8 @@ const (
 	// the p-value of a change, or past twice the threshold with suspiciousP.
 	nearMiss    = 10
 	suspiciousP = 0.01
+	// No later run can settle a doubt about the first, so it takes this many thresholds with suspiciousP.
+	firstRunGap = 4
 	// A level that came and went in fewer runs was luck, and later ones are not held to it.
 	shortestStandard = 3
 )
@@ -48,7 +50,7 @@ func newFit(c *series, alpha float64) *fit {
 	x := lo.Map(f.kept, func(point, _ int) float64 { return float64(point) })
 	y, cost := f.levelled(f.kept), stepCost*noise*noise
 	f.levels = newSegmentation(y, least*least)
-	f.levels.propose(cost)
+	f.levels.edges = partition(len(y), shortestLevel, func(level segment) float64 { return cost + f.levels.scatter(level) })
 	f.levels.prune(f.alpha)
 	f.drift = f.levels.slope(x, y, cost, f.alpha)
 	if f.drift != 0 {
@@ -105,6 +107,13 @@ func (f *fit) judge() {
 		f.compare(m.from, m.to, m.before, m.after)
 		f.since = m.point
 		f.conclude(result.MayBeChance, 1)
+	} else if f.Outcome == result.Passed && f.firstWasBetter() {
+		f.compare(f.Points[0].Value, f.New, 1, f.NewTrials)
+		f.since = 1
+		for !f.beyond(f.Base, f.Points[f.since].Level, 1) {
+			f.since++
+		}
+		f.conclude(result.OnlyFirstRun, 0)
 	} else if f.Outcome == result.Passed {
 		f.judgeNoise()
 	}
@@ -184,7 +193,25 @@ func (f *fit) lateMove(direction float64) (m move, moved bool) {
 	if direction < 0 {
 		better, worse = worse, better
 	}
-	return m, f.beyond(better, worse, 1) && (s.p(most) <= nearMiss*f.alpha || f.beyond(better, worse, 2) && s.p(most) <= suspiciousP)
+	return m, f.suspect(better, worse, s.p(most), 2)
+}
+
+// firstWasBetter reports whether the present level is clearly worse than the first run, which counts even as an outlier.
+// It has no run before it to show that it was one.
+func (f *fit) firstWasBetter() bool {
+	points := lo.Union([]int{0}, f.kept)
+	s := newSegmentation(f.levelled(points), f.levels.leastVariance)
+	s.edges = []int{0, 1}
+	for _, edge := range f.levels.edges[1:] {
+		s.edges = append(s.edges, edge+len(points)-len(f.kept))
+	}
+	rise := (f.working(f.New) - f.y[0]) / math.Sqrt(1+1/s.last().size())
+	return f.suspect(f.Points[0].Value, f.New, s.p(rise), firstRunGap)
+}
+
+// suspect reports whether a move stands in the way of a pass. One of far thresholds needs less evidence.
+func (f *fit) suspect(better, worse, p, far float64) bool {
+	return f.beyond(better, worse, 1) && (p <= nearMiss*f.alpha || f.beyond(better, worse, far) && p <= suspiciousP)
 }
 
 // judgeNoise withholds a pass if the two halves of the series could differ by twice the threshold and not show it.
@@ -275,24 +302,24 @@ func (s segmentation) bestCut(of segment) (at int, least float64) {
 	return at, least
 }
 
-// propose finds the levels with the least sum of scatter and a cost for each (optimal partitioning).
+// partition returns the edges that cut n points into segments of some least length, with the least sum of costs (optimal partitioning).
 // Unlike cutting in two again and again, it sees a short level in the middle of a long one.
-func (s *segmentation) propose(cost float64) {
-	n := s.points()
+func partition(n, shortest int, cost func(segment) float64) []int {
 	best, start := make([]float64, n+1), make([]int, n+1)
 	for to := 1; to <= n; to++ {
 		best[to] = math.Inf(1)
-		for from := 0; from <= to-shortestLevel; from++ {
-			if total := best[from] + cost + s.scatter(segment{from, to}); total < best[to] {
+		for from := 0; from <= to-shortest; from++ {
+			if total := best[from] + cost(segment{from, to}); total < best[to] {
 				best[to], start[to] = total, from
 			}
 		}
 	}
-	s.edges = []int{n}
+	edges := []int{n}
 	for at := n; at > 0; at = start[at] {
-		s.edges = append(s.edges, start[at])
+		edges = append(edges, start[at])
 	}
-	slices.Reverse(s.edges)
+	slices.Reverse(edges)
+	return edges
 }
 
 // prune removes the weakest step until each is significant, and lets those that stay find their places again.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,6 +53,8 @@ func newTimeline(h history.History) (*timeline, error) {
 		run, procs := t.owners[i], procsSuffix(f)
 		for _, r := range f.Results {
 			name, set, sent := follow(strings.TrimSuffix(nameOf(f, r), procs)), settingsOf(f, r), recorded(benchfile.Sent, f, r)
+			var slo string
+			set.workload, slo = cutSLO(set.workload)
 			tracks := namesakes[name]
 			k := slices.IndexFunc(tracks, func(other *track) bool { return other.differences(set, sent) == nil })
 			if k < 0 {
@@ -61,13 +64,23 @@ func newTimeline(h history.History) (*timeline, error) {
 			own := tracks[k]
 			namesakes[name] = slices.Insert(slices.Delete(tracks, k, k+1), 0, own)
 			maps.Copy(own.sent, sent)
-			t.addTrial(own, run, f, r, set)
+			t.addTrial(own, run, f, r, set, slo)
 		}
 	}
 	for _, track := range t.tracks {
 		t.checkLengths(track)
 	}
 	return t, nil
+}
+
+var endsInSLO = regexp.MustCompile(`^(.*); ([^;]* for [^;]*% of requests[^;]*)$`)
+
+// cutSLO parts a stored workload into what was sent and the SLO, if it names one.
+func cutSLO(workload string) (sent, slo string) {
+	if parts := endsInSLO.FindStringSubmatch(workload); parts != nil {
+		return parts[1], parts[2]
+	}
+	return workload, ""
 }
 
 // addRun leaves out, with a note, what did not finish or is a copy. Figures that are no measurements are bad input.
@@ -141,7 +154,7 @@ func (t *timeline) followRenames() func(name string) string {
 	}
 }
 
-// A track is one benchmark under one model, workload and endpoint, over the runs that sent it the same requests.
+// A track is one benchmark under one model, workload and endpoint, over the runs that sent it the same requests, whatever their SLO.
 type track struct {
 	name        string
 	settings    []settings // of the first trial with each wording of the workload, which differ by rounding alone
@@ -157,6 +170,7 @@ type track struct {
 type runSample struct {
 	trials
 	run    int
+	slo    string
 	unlike *gap // why they cannot be compared with the earlier ones, if so
 }
 
@@ -170,15 +184,25 @@ func (t *track) differences(set settings, sent conditions) []result.Finding {
 	return t.sent.differences(sent)
 }
 
+// sameButForModel reports whether a later track differs from t in nothing but its model.
+func (t *track) sameButForModel(later *track) bool {
+	set := later.settings[0]
+	set.model = t.settings[0].model
+	return t.differences(set, later.sent) == nil
+}
+
 // addTrial adds a trial to a track. Another setup is named, but is no new track: its effect is what a trend is to show.
-func (t *timeline) addTrial(to *track, run int, f benchfile.File, r benchfile.Result, set settings) {
+func (t *timeline) addTrial(to *track, run int, f benchfile.File, r benchfile.Result, set settings, slo string) {
 	if len(to.runs) == 0 || to.last() != run {
 		setup := recorded(benchfile.Setup, f, r)
+		if slo != "" {
+			setup["SLO"] = []string{slo}
+		}
 		for _, difference := range to.setup.differences(setup) {
 			t.note(result.SetupChanged, t.runs[run].Name, difference)
 		}
 		maps.Copy(to.setup, setup)
-		to.runs, to.samples = append(to.runs, run), append(to.samples, &runSample{run: run})
+		to.runs, to.samples = append(to.runs, run), append(to.samples, &runSample{run: run, slo: slo})
 	}
 	if !slices.ContainsFunc(to.settings, func(own settings) bool { return own.workload == set.workload }) {
 		to.settings = append(to.settings, set)
@@ -222,6 +246,19 @@ func (t *timeline) missedBy(run int) int {
 	return len(lo.Uniq(later))
 }
 
+// overdue counts the runs since a track that takes turns with others, if they are more than any round of turns has had.
+// If the last run is not whole, that is the finding.
+func (t *timeline) overdue(of *track) int {
+	round, since := 0, len(t.runs)-1-of.last()
+	for i := 1; i < len(of.runs); i++ {
+		round = max(round, of.runs[i]-of.runs[i-1])
+	}
+	if round <= 1 || since <= round || t.last.Kind != "" {
+		return 0
+	}
+	return since
+}
+
 // noteTrack says where a benchmark came, went or was set up anew.
 func (t *timeline) noteTrack(of *track) {
 	about, start := result.Finding{Load: t.label(of)}, t.runs[of.runs[0]].Name
@@ -252,7 +289,7 @@ func (t *timeline) checkLengths(of *track) {
 	var alike []*runSample
 	var pool []size
 	for _, v := range of.samples {
-		if anyFailed(v.sizes) { // that moves the lengths too, and then it is the failures that the verdict must report
+		if c := v.failures(); c.failed > benchfile.LengthTolerance*c.requests { // so many move the lengths, and are the finding
 			continue
 		}
 		v.unlike = firstGap(pool, v.sizes, gap.isClear)

@@ -2,8 +2,10 @@ package gate
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 	"gonum.org/v1/gonum/stat"
@@ -39,8 +41,10 @@ func Trend(h history.History, thresholds benchfile.Thresholds) (result.Trend, er
 		t.noteTrack(track)
 		v.Simulated = v.Simulated || track.settings[0].endpoint == "simulated"
 		for _, c := range track.series {
-			t.weigh(track, c)
-			v.Series = append(v.Series, c.named(t.runs))
+			t.weigh(c)
+			if !c.spotless() {
+				v.Series = append(v.Series, c.named(t.runs))
+			}
 		}
 	}
 	v.Findings, v.LastRun = lo.Uniq(t.notes), t.last
@@ -63,24 +67,43 @@ func (t *timeline) gated(thresholds benchfile.Thresholds) (all []*series, _ erro
 			return nil, err
 		}
 		for _, unit := range units {
-			if c := t.series(track, unit, thresholds); c != nil {
-				track.series, all = append(track.series, c), append(all, c)
-			}
+			track.series = append(track.series, t.follow(track, unit, thresholds)...)
 		}
+		all = append(all, track.series...)
 	}
-	if all == nil {
+	if lo.EveryBy(all, (*series).spotless) {
 		return nil, nothingTo("follow")
 	}
 	return all, nil
 }
 
-// series returns one metric of a track, or nil if it has no point, or is failed requests and there are none.
-func (t *timeline) series(of *track, unit benchfile.Unit, thresholds benchfile.Thresholds) *series {
-	c := newSeries(t.label(of), unit, thresholds)
-	c.unfit = of.doubt
+// follow returns one metric of a track as one series, or as one for each SLO if it counts what met the SLO.
+func (t *timeline) follow(of *track, unit benchfile.Unit, thresholds benchfile.Thresholds) (all []*series) {
+	restsOnSLO := lo.SomeBy([]string{benchfile.PassRatio, benchfile.Goodput, benchfile.Capacity}, func(name string) bool {
+		return strings.HasSuffix(unit.Name, name) // a class's unit begins with its name
+	})
+	sloOf := func(v *runSample) string { return lo.Ternary(restsOnSLO, v.slo, "") }
+	parts := lo.PartitionBy(of.samples, sloOf)
+	for i, samples := range parts {
+		c := newSeries(t.label(of), unit, thresholds)
+		c.track, c.slo = of, sloOf(samples[0])
+		if len(parts) > 1 {
+			c.Benchmark += fmt.Sprintf(" (SLO %d)", i+1)
+		}
+		t.fill(c, unit, samples)
+		if len(c.Points) > 0 {
+			all = append(all, c)
+		}
+	}
+	return all
+}
+
+// fill gives a series a point for each run that measured it.
+func (t *timeline) fill(c *series, unit benchfile.Unit, samples []*runSample) {
+	c.unfit = c.track.doubt
 	about := result.Finding{Load: c.Benchmark, Name: c.Metric}
 	var before []float64
-	for _, v := range of.samples {
+	for _, v := range samples {
 		name, values := t.runs[v.run].Name, v.values[unit.Name]
 		switch {
 		case unit.Name == benchfile.Failures:
@@ -94,17 +117,12 @@ func (t *timeline) series(of *track, unit benchfile.Unit, thresholds benchfile.T
 			})
 		default:
 			c.add(v)
-			before, c.unfit = values, of.doubt
+			before, c.unfit = values, c.track.doubt
 		}
 		if len(values) < v.count && len(c.Points) > 0 {
 			t.note(result.NotInTrials, name, about)
 		}
 	}
-	some := func(p result.TrendPoint) bool { return unit.Name != benchfile.Failures || p.Value != 0 }
-	if !slices.ContainsFunc(c.Points, some) {
-		return nil
-	}
-	return c
 }
 
 // judgeAll shares the chance of a false alarm among the series.
@@ -115,23 +133,75 @@ func judgeAll(all []*series) {
 	}
 }
 
-// weigh corrects the outcome of a series that does not span the timeline.
-func (t *timeline) weigh(of *track, c *series) {
-	first, last := c.Points[0].Run, c.Points[len(c.Points)-1].Run
-	switch missed := t.missedBy(last); {
-	case t.hasNeighbour(of, +1):
+// weigh corrects the outcome of a series that does not span the timeline. To stop measuring mends nothing, and passes nothing.
+func (t *timeline) weigh(c *series) {
+	of, heirs := c.track, t.heirs(c)
+	replaced := len(heirs) > 0 || t.hasNeighbour(of, +1)
+	stands := c.since >= 0 && !c.mendedIn(heirs)
+	missed := cmp.Or(t.missedBy(c.last()), t.overdue(of))
+	// A new benchmark that has come to stay must not vanish either, and a new setup must show itself before anything passes.
+	added := c.first() > of.runs[0] || (missed == 0 || len(of.runs) == 1) && !t.hasNeighbour(of, -1) && t.established(c.first())
+	switch {
+	case replaced && stands:
+		c.conclude(lo.Ternary(c.Outcome == result.Failed, result.Unmended, result.Unsettled), 0)
+	case replaced:
 		c.conclude(result.Replaced, 0)
-	case c.Outcome == result.Failed: // to stop measuring mends nothing
+	case c.Outcome == result.Failed:
 	case c.unfit.Kind != "" && t.missedBy(of.last()) == 0:
 		c.conclude(result.LastRunUnlike, 0)
 		t.doubt = cmp.Or(t.doubt, c.unfit)
-	case missed == 1:
-		c.conclude(result.NotInLastRun, 1)
-	case missed > 1 || c.Outcome == result.Undecided && len(t.runs)-last > FewestRuns:
-		c.conclude(result.Discontinued, 0)
-	case c.Why.Kind == result.TooFewRuns && !t.hasNeighbour(of, -1) && t.established(first):
+	case c.Why.Kind == result.TooFewRuns && added:
 		c.Outcome, c.Why.Kind = result.Unchecked, result.NewSeries
+	case missed > 0:
+		c.conclude(result.NotInLastRun, 1)
+		c.Why.Count = missed
+	case c.Outcome == result.Undecided && len(t.runs)-c.last() > FewestRuns:
+		c.conclude(result.Discontinued, 0)
 	}
+}
+
+// heirs returns the series that measured the same metric after c had ended, under another setup or SLO, the earliest first.
+func (t *timeline) heirs(c *series) (heirs []*series) {
+	for _, track := range t.namesakes(c.track.name) {
+		for _, other := range track.series {
+			if other.Unit == c.Unit && (other.first() > c.last() || track == c.track && other.last() > c.last()) {
+				heirs = append(heirs, other)
+			}
+		}
+	}
+	slices.SortStableFunc(heirs, func(a, b *series) int { return cmp.Compare(a.last(), b.last()) })
+	return heirs
+}
+
+// mendedIn reports whether the heirs of a series have made up for its worsening. The jump from one setup to the next
+// is put down to the setup, unless only the model changed and the same requests are now served better.
+func (s *series) mendedIn(heirs []*series) bool {
+	standard, level, before := s.Base, s.New, s
+	for _, heir := range heirs {
+		start := heir.Points[0].Level
+		if heir.beyond(start, heir.Points[0].Value, 1) { // it was mended in the second run
+			start = heir.Points[0].Value
+		}
+		switch {
+		case s.sign*(start-level) <= 0 && heir.slo == before.slo && before.track.sameButForModel(heir.track):
+		case strings.HasSuffix(s.Unit, benchfile.PassRatio):
+			standard = min(1, standard+start-level)
+		case multiplies(s.Unit, []float64{standard, start, level}):
+			standard *= start / level
+		default:
+			standard += start - level
+		}
+		level, before = heir.Points[len(heir.Points)-1].Level, heir
+	}
+	if len(heirs) == 0 || len(before.Points) < shortestLevel {
+		return false
+	}
+	return lo.EveryBy(before.Points[len(before.Points)-shortestLevel:], func(p result.TrendPoint) bool {
+		if s.Unit == benchfile.Failures { // they are to be rare under any setup
+			return before.Outcome == result.Passed && p.Level <= max(s.limit(0), (s.Base+s.New)/2)
+		}
+		return !s.beyond(standard, p.Level, 1)
+	})
 }
 
 // established reports whether a benchmark that could be judged before a run is still measured in it.
@@ -175,6 +245,9 @@ func (t *timeline) conclude(v *result.Trend) {
 // A series is a TrendSeries with its working.
 type series struct {
 	result.TrendSeries
+	track      *track
+	slo        string         // if the metric rests on one
+	counts     []failureCount // of each point, if the metric is failed requests
 	thresholds benchfile.Thresholds
 	sign       float64        // of a change for the worse
 	exact      bool           // it is declared so, and the trials of each run agree
@@ -194,6 +267,7 @@ func (s *series) add(v *runSample) {
 	switch {
 	case s.Unit == benchfile.Failures:
 		value = mean(values, v.count) // a trial that reports no failed requests had none
+		s.counts = append(s.counts, v.failures())
 	case slices.Min(values) == slices.Max(values):
 		value = values[0]
 	case multiplies(s.Unit, values):
@@ -202,6 +276,14 @@ func (s *series) add(v *runSample) {
 		value, s.exact = stat.Mean(values, nil), false
 	}
 	s.Points = append(s.Points, result.TrendPoint{Run: v.run, Value: value, Level: value})
+}
+
+func (s *series) first() int { return s.Points[0].Run }
+func (s *series) last() int  { return s.Points[len(s.Points)-1].Run }
+
+// spotless reports whether the series is of failed requests and there were none, which is not worth showing.
+func (s *series) spotless() bool {
+	return s.Unit == benchfile.Failures && lo.EveryBy(s.Points, func(p result.TrendPoint) bool { return p.Value == 0 })
 }
 
 func (s *series) limit(base float64) float64 { return allowance(s.thresholds, s.Unit, base) }
@@ -240,7 +322,28 @@ func (s *series) named(runs []result.TrendRun) result.TrendSeries {
 	if s.since >= 0 {
 		s.Since = runs[s.Points[s.since].Run].Label()
 	}
+	if from := s.acceptFrom(); from > 0 {
+		s.AcceptFrom = runs[from].Name
+	}
 	return s.TrendSeries
+}
+
+// acceptFrom returns the run at which a history would have to begin to be rid of what more runs will not settle, or 0.
+func (s *series) acceptFrom() int {
+	switch {
+	case s.Why.Kind == result.NotInLastRun:
+		return s.last() + 1
+	case s.Outcome != result.Failed && s.Why.Kind != result.OnlyFirstRun && s.Why.Kind != result.Unsettled:
+		return 0
+	case s.Why.Kind == result.Unmended, s.Why.Kind == result.Unsettled:
+		return s.last() + 1
+	case s.Unit == benchfile.Failures: // only a threshold allows them
+		return 0
+	case s.since == 0: // a drift
+		return s.last()
+	}
+	step, _, _ := lo.FindLastIndexOf(s.Changes, func(c result.TrendChange) bool { return c.Kind == result.StepChange && c.Worse })
+	return max(s.Points[s.since].Run, step.Run)
 }
 
 // estimated reports whether the series needs statistics, and so shares in the chance of a false alarm.
@@ -267,25 +370,6 @@ func (s *series) judge(alpha float64) {
 		}
 		s.conclude(result.TooFewRuns, fewest-n)
 		s.Why.Count, s.Why.Of = n, fewest
-	}
-}
-
-// judgeFailures needs no significance, as in the gate: latencies leave those requests out.
-func (s *series) judgeFailures() {
-	failing := func(i int) bool { return exceeds(s.Points[i].Value, s.limit(0)) }
-	start, last := 0, len(s.Points)-1
-	for i := 1; i <= last; i++ {
-		if failing(i) != failing(i-1) {
-			s.record(result.StepChange, i, s.Points[i-1].Value, s.Points[i].Value)
-			start = i
-		}
-	}
-	if failing(last) && start == 0 {
-		s.conclude(result.EveryRunFails, 0)
-	} else if failing(last) {
-		s.since = start
-		s.conclude(result.Regressed, 0)
-		s.compare(s.Points[start-1].Value, s.Points[last].Value, 1, 1)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -91,6 +92,7 @@ func TestStudyTrendErrorRates(t *testing.T) {
 			mostFailed: 2, mostPassed: 10},
 		{name: "15% creep", trials: 5, shape: func(night, _ int) float64 { return 1 + 0.15*float64(night)/(monthNights-1) }, leastFailed: 95,
 			mostFailed: 100, mostPassed: 5},
+		{name: "50% from the second night", trials: 5, shape: scaled(1.5, func(night, _ int) bool { return night > 0 }), mostFailed: 100},
 	} {
 		rng, counts, placed := rand.New(rand.NewPCG(13, uint64(i))), map[result.Outcome]float64{}, 0.0
 		for range monthsTried {
@@ -112,6 +114,26 @@ func TestStudyTrendErrorRates(t *testing.T) {
 		assert.True(t, tc.leastFailed <= failed && failed <= tc.mostFailed, "%s: %v%% failed", name, failed)
 		assert.True(t, tc.leastPassed <= passed && passed <= tc.mostPassed, "%s: %v%% passed", name, passed)
 		assert.GreaterOrEqual(t, percent(placed), tc.leastPlaced, name)
+	}
+}
+
+func TestStudyTrendErrorRatesOfRareFailures(t *testing.T) {
+	for i, requests := range []float64{64, 320, 5000} {
+		draw, outcomes := distuv.Binomial{N: requests, P: 0.001, Src: rand.NewPCG(13, uint64(200+i))}, map[result.Outcome]float64{}
+		for range monthsTried {
+			c := newSeries("S", bf.OwnUnit(bf.Failures), bf.Thresholds{})
+			for night := range monthNights {
+				v, failed := runSample{run: night}, draw.Rand()
+				v.count, v.values = 1, map[string][]float64{bf.Failures: {failed}, bf.Replies: {requests - failed}}
+				c.add(&v)
+			}
+			judgeAll([]*series{c})
+			outcomes[c.Outcome] += 100.0 / monthsTried
+		}
+		t.Logf("one in a thousand of %4v requests a night: passed %5.1f%%  failed %5.1f%%  undecided %5.1f%%", requests,
+			outcomes[result.Passed], outcomes[result.Failed], outcomes[result.Undecided])
+		assert.LessOrEqual(t, outcomes[result.Failed], 0.5)
+		assert.GreaterOrEqual(t, outcomes[result.Passed], 98.0)
 	}
 }
 

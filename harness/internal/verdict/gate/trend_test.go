@@ -75,6 +75,11 @@ func TestTrendOfOneMetric(t *testing.T) {
 			changes: "step n11 +25, outlier n16 -20"},
 		{name: "one bad night", values: levelsOf(10, 1, 1, 2, 5, 1), why: result.WithinThreshold, changes: "outlier n11 +100"},
 		{name: "a bad last night", values: levelsOf(10, 1, 1, 2), why: result.MayBeChance, needs: 1, since: "n11", changes: "outlier n11 +100"},
+		{name: "worse since the second night", values: levelsOf(1, 1, 19, 1.5), why: result.OnlyFirstRun, since: "n2",
+			changes: "outlier n1 -35"},
+		{name: "worse since the second of five", values: levelsOf(1, 1, 4, 1.5), why: result.OnlyFirstRun, since: "n2",
+			changes: "outlier n1 -35"},
+		{name: "a bad first night", values: levelsOf(1, 1.5, 19, 1), why: result.WithinThreshold, changes: "outlier n1 +50"},
 		{name: "small steps add up", values: levelsOf(20, 1, 40, 1.04, 20, 1.08), why: result.Regressed, since: "n61",
 			changes: "step n21 +5, step n61 +5"},
 		{name: "creep", values: creep, why: result.DriftWorse, since: "n1", changes: "drift n1 +10"},
@@ -151,7 +156,7 @@ func TestTrendOfAnUnevenHistory(t *testing.T) {
 		{"another model of late", 10, 12, remodel, result.TooFewRuns, remodelled("n11")},
 		{"another model for a night", 4, 5, remodel, result.NoneRegressed, at(result.NotInRun, "S (setup 1)", "n5")},
 		{"a benchmark added", 10, 12, add, result.NoneRegressed, at(result.FirstMeasured, "T", "n11")},
-		{"a benchmark dropped", 0, 8, add, result.NoneRegressed, at(result.LastMeasured, "T", "n8")},
+		{"a benchmark dropped", 0, 8, add, result.NotInLastRun, at(result.LastMeasured, "T", "n8")},
 		{"a benchmark lost last night", 0, 11, add, result.NotInLastRun, at(result.LastMeasured, "T", "n11")},
 		{"another machine", 6, 12, func(p *history.Part) { p.Results[0].Name += "-8" }, result.NoneRegressed, result.Finding{}},
 		{"an exact unit", 11, 12, func(p *history.Part) {
@@ -229,6 +234,11 @@ func TestTrendOfAnyFiguresIsFinite(t *testing.T) {
 		figure := rapid.OneOf(rapid.Float64Range(-largest, largest), rapid.Float64Range(0, 2), rapid.SampledFrom([]float64{0, 1, 2}))
 		unit := rapid.SampledFrom([]string{bf.TTFTP50, bf.OutputRate, bf.PassRatio, bf.Failures}).Draw(r, "unit")
 		h := nightsOf(unit, append(rapid.SliceOfN(figure, 0, 30).Draw(r, "values"), 1))
+		if rapid.Bool().Draw(r, "sized") {
+			for _, run := range h.Runs {
+				set(&run.Parts[0], bf.Replies, figure.Draw(r, "replies"))
+			}
+		}
 		v, err := trendOf(t, h, rapid.SampledFrom([]string{"", "0%"}).Draw(r, "thresholds"))
 		require.NoError(r, err)
 		_, err = json.Marshal(v)
