@@ -92,6 +92,19 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 		assert.Contains(t, j.file("concurrency", "summary.md"), hits.Text)
 	})
 
+	t.Run("a candidate with its prefix cache off fails, and the cache is named", func(t *testing.T) {
+		uncached := livetest.VLLM(t, livetest.Options{Args: []string{"--no-enable-prefix-caching"}})
+		j := slobench(t, with(loose, "SLOBENCH_URL="+uncached, "SLOBENCH_BASELINE_URL="+url, "SLOBENCH_OUTPUT_CHECK=0",
+			"SLOBENCH_INPUT_TOKENS=2048", "SLOBENCH_PREFIX_TOKENS=1536", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=4",
+			"SLOBENCH_CONCURRENCY=1"), "run", "Regression").exits(1)
+		causes := j.causes("ttft-p50")
+		require.Len(t, causes, 2, j.text())
+		assert.Equal(t, storedCause{Kind: "fewer_cache_hits", Name: "ttft-p50", Against: 0.75}, causes[0])
+		assert.Equal(t, "longer_prefill", causes[1].Kind)
+		assert.Greater(t, causes[1].Value, 2048*0.05, "what the stand-in sleeps for the whole prompt")
+		assert.Regexp(t, `(?s)75%.*\b0%.*<details>`, j.file("regression", "summary.md"))
+	})
+
 	t.Run("TPOT agrees with its histogram", func(t *testing.T) {
 		const sum, count = "vllm:time_per_output_token_seconds_sum", "vllm:time_per_output_token_seconds_count"
 		sumBefore, countBefore := vllmMetric(t, url, sum), vllmMetric(t, url, count)

@@ -95,3 +95,46 @@ func TestGateStepSummary(t *testing.T) {
 	assert.Contains(t, stderr, "GITHUB_STEP_SUMMARY")
 	assert.Contains(t, stderr, os.Getenv("GITHUB_STEP_SUMMARY"))
 }
+
+func TestGateSaysWhatItsArgumentsTellOfTheBuilds(t *testing.T) {
+	t.Setenv("GITHUB_STEP_SUMMARY", "")
+	verdict := func(args ...string) result.Gate {
+		out, _, err := execGate(append(args, "--json")...)
+		require.Equal(t, exitFailed, err)
+		return parse[result.Gate](t, out)
+	}
+	base, next := pinned+"56bdb89/runs/serving", pinned+"56bdb89/runs/gate-failed"
+	for _, file := range []string{"", "/bench.txt"} {
+		g := verdict(base+file, next+file)
+		assert.Equal(t, result.Build{Config: "terse", Runtime: "simulated sim-1", Source: base + file, Launched: true}, g.Baseline)
+		assert.Contains(t, g.Changed, result.Finding{Kind: result.SettingChanged, Name: "ttft", Was: "60ms", Now: "180ms"})
+		assert.Equal(t, result.Unexplained, g.CausesOf(g.Comparisons[0])[0].Kind, "that release stored no times of the server's")
+	}
+
+	bare := func(seconds float64, comments string) string {
+		path := filepath.Join(gateRun(t, 10, seconds), "bench.txt")
+		require.NoError(t, os.WriteFile(path, []byte(comments+readText(t, path)), 0o600))
+		return path
+	}
+	g := verdict(bare(.02, "# runtime: v1\n# setup: Serving gpus=8\n"), bare(.04, "# runtime: v2\n# setup: Serving gpus=4\n"))
+	assert.Equal(t, []string{"v1", "v2"}, []string{g.Baseline.Runtime, g.Candidate.Runtime})
+	assert.Equal(t, []result.Finding{
+		{Kind: result.VersionChanged, Was: "v1", Now: "v2"}, {Kind: result.SettingChanged, Name: "gpus", Was: "8", Now: "4"},
+	}, g.Changed)
+	assert.Equal(t, []result.Finding{{Kind: result.NoServerFigures, Load: "Serving/c=1", Name: "tpot-p50"}}, g.Causes)
+}
+
+func TestAFloorIsMarkedAsOne(t *testing.T) {
+	t.Setenv("GITHUB_STEP_SUMMARY", "")
+	run := func(stall float64) string {
+		path, text := filepath.Join(t.TempDir(), "bench.txt"), ""
+		for i := range 10 {
+			text += fmt.Sprintf("BenchmarkServing 1 %g stall-p95-sec %[1]g tpot-p50-sec\n", stall+float64(i)*1e-6)
+		}
+		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
+		return path
+	}
+	out, _, _ := execGate("--json", run(0.008), run(0.0081))
+	rows := parse[result.Gate](t, out).Comparisons
+	assert.Equal(t, []string{"100 ms", "5%"}, []string{rows[0].Allowed(), rows[1].Allowed()})
+}

@@ -43,7 +43,7 @@ func (s *subject) causes() (lines []string) {
 	explained := lo.Filter(gravestFirst(gate), func(c result.Comparison, _ int) bool { return len(gate.CausesOf(c)) > 0 })
 	groups := lo.PartitionBy(explained, func(c result.Comparison) result.Kind { return gate.CausesOf(c)[0].Kind })
 	for _, alike := range groups[:min(len(groups), mostCauses)] {
-		line := sentence(wording.Causes(alike[0], gate.CausesOf(alike[0])))
+		line := sentence(wording.Explained(alike[0], gate.CausesOf(alike[0])))
 		if others := len(alike) - 1; others > 0 {
 			line += " Similarly in " + plain.Count(others, "more comparison") + "."
 		}
@@ -59,7 +59,7 @@ func (s *subject) causes() (lines []string) {
 func causeNotes(gate *result.Gate, comparisons []result.Comparison) []string {
 	noted := slices.Clone(comparisons)
 	for i, c := range noted {
-		noted[i].Note = plain.List(wording.Clauses(gate.CausesOf(c)))
+		noted[i].Note = wording.Causes(gate.CausesOf(c))
 	}
 	return comparisonNotes(noted)
 }

@@ -1,9 +1,6 @@
 package report
 
 import (
-	"cmp"
-	"math"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -28,8 +25,9 @@ func (s *subject) digest(a doc.Answer) *doc.Block {
 	problems := s.Problems
 	if gate := s.Run.Gate; gate != nil {
 		b.Table, b.Notes = keyRows(gate)
-		if s.outputsDecide() && gate.Outcome == result.Failed {
-			b.List = append(b.List, "Output check failed: "+gate.Outputs.Reason)
+		check := lo.FromPtr(gate.Outputs)
+		if (check.Outcome == result.Failed || check.Outcome == result.Undecided) && !strings.Contains(a.Claim, check.Reason) {
+			b.List = append(b.List, sentence("Output check "+string(check.Outcome)+": "+check.Reason))
 		}
 		problems = lo.Reject(problems, func(f result.Finding, _ int) bool {
 			return f.Kind == result.GateFailed || f.Kind == result.GateUndecided
@@ -52,12 +50,12 @@ func (s *subject) digest(a doc.Answer) *doc.Block {
 	return &b
 }
 
-// keyRows has the comparisons that did not pass, the gravest first, and then the largest proven changes.
+// keyRows has the comparisons that kept a gate from passing, the gravest first, and then the largest proven changes.
 func keyRows(gate *result.Gate) (table plain.Table, notes []string) {
-	passed, rows := lo.FilterReject(gravestFirst(gate), func(c result.Comparison, _ int) bool { return c.Outcome == result.Passed })
-	passed = lo.Filter(passed, func(c result.Comparison, _ int) bool { return c.Proven() })
-	slices.SortStableFunc(passed, func(a, b result.Comparison) int { return cmp.Compare(math.Abs(b.Change), math.Abs(a.Change)) })
-	rows = append(rows, passed...)
+	rows, rest := lo.FilterReject(gravestFirst(gate), func(c result.Comparison, _ int) bool {
+		return c.Outcome == gate.Outcome && c.Outcome != result.Passed
+	})
+	rows = append(rows, result.ProvenChanges(rest)...)
 	table.Header = []string{"benchmark", "metric", "baseline", "candidate", "change", "threshold", "outcome"}
 	for _, c := range rows[:min(len(rows), digestRows)] {
 		table.Add(plain.Clip(c.Benchmark, longestName), plain.Clip(c.Metric, longestName),

@@ -39,8 +39,8 @@ func (s *subject) gateClaim() statement {
 		} else if !slices.ContainsFunc(s.loads, func(l *result.Load) bool { return !l.Binding }) && s.loads != nil {
 			said = append(said, "It also held the SLO")
 		}
-		if largest := gate.LargestChange(); largest != nil {
-			said = append(said, "The largest proven change: "+cause(wording.Comparison(*largest)))
+		if largest := wording.Largest(gate); largest != "" {
+			said = append(said, "The largest proven change: "+cause(largest))
 		}
 		return said
 	case gate.OwnProblem.Kind != "" && gate.OwnProblem.Effect() == gate.Outcome:

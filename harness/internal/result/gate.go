@@ -98,13 +98,11 @@ func (g *Gate) CausesOf(c Comparison) []Finding {
 	return lo.Filter(g.Causes, func(f Finding, _ int) bool { return f.Load == c.Benchmark && f.Name == c.Metric })
 }
 
-// LargestChange returns the comparison with the largest change that noise does not explain, or nil.
-func (g *Gate) LargestChange() *Comparison {
-	proven := lo.Filter(g.Comparisons, func(c Comparison, _ int) bool { return c.Proven() })
-	if len(proven) == 0 {
-		return nil
-	}
-	return new(slices.MaxFunc(proven, func(a, b Comparison) int { return cmp.Compare(math.Abs(a.Change), math.Abs(b.Change)) }))
+// ProvenChanges returns the comparisons whose change noise does not explain, the largest first.
+func ProvenChanges(comparisons []Comparison) []Comparison {
+	proven := lo.Filter(comparisons, func(c Comparison, _ int) bool { return c.proven() })
+	slices.SortStableFunc(proven, func(a, b Comparison) int { return cmp.Compare(math.Abs(b.Change), math.Abs(a.Change)) })
+	return proven
 }
 
 // Decider returns the comparison on which g's reason rests, or nil if that is the output check or a doubt about the sides.
@@ -197,8 +195,8 @@ func (c Comparison) thresholdUsed() float64 {
 // Worse reports whether the change is for the worse.
 func (c Comparison) Worse() bool { return c.Change != 0 && (c.Change > 0) != c.HigherIsBetter }
 
-// Proven reports whether c shows a change that is clear of the noise, and large enough to speak of.
-func (c Comparison) Proven() bool {
+// proven reports whether c shows a change that is clear of the noise, and large enough to speak of.
+func (c Comparison) proven() bool {
 	least := 0.01
 	if c.Floor {
 		least = c.Threshold

@@ -3,6 +3,8 @@ package result
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
 
@@ -48,4 +50,16 @@ func TestDecider(t *testing.T) {
 			t.Errorf("%s: decided by %q, want %q", name, got, c.want)
 		}
 	}
+}
+
+func TestProvenChangesAreClearOfTheNoiseAndOfAFloor(t *testing.T) {
+	change := func(metric string, by, doubt float64) Comparison {
+		return Comparison{Metric: metric, Relative: true, Change: by, Interval: &Interval{by - doubt, by + doubt}, Threshold: 0.05}
+	}
+	stall := change("below its floor", 3, 1)
+	stall.Unit, stall.Base, stall.Threshold, stall.Floor = "stall-p95-sec", 0.008, 12.5, true
+	large, small := change("large", -0.37, 0.1), change("small", 0.011, 0.002)
+	all := []Comparison{small, change("noisy", -0.6, 0.7), stall, large, change("slight", 0.002, 0.001)}
+	assert.Equal(t, []Comparison{large, small}, ProvenChanges(all))
+	assert.Equal(t, "100 ms", stall.Allowed())
 }

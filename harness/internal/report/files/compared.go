@@ -25,7 +25,10 @@ func Compared(paths ...string) (sources []result.Source) {
 }
 
 func runsIn(path string) (runs []*result.Run) {
-	dirs, _ := result.Find(path) // it may be a file
+	if filepath.Base(path) == benchfile.FileName {
+		path = filepath.Join(filepath.Dir(path), result.RunFile)
+	}
+	dirs, _ := result.Find(path) // it may be another file
 	for _, dir := range dirs {
 		if run, err := result.Read(dir); err == nil {
 			runs = append(runs, run)

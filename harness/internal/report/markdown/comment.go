@@ -11,7 +11,7 @@ import (
 
 const (
 	// longestComment leaves some of GitHub's 65,536 characters for what a workflow adds. Like longestPart, it counts bytes.
-	longestComment = 60_000
+	longestComment = 59_000
 	// longestPart keeps one table from crowding out the sections after it.
 	longestPart = 16_000
 

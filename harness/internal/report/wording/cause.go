@@ -32,12 +32,25 @@ var causeClauses = map[result.Kind]string{
 	result.LongerDecode:    "time in decode rose" + requestTime,
 	result.LongerQueue:     "time queued rose" + requestTime,
 	result.Unexplained:     "none of the server's own figures explains it",
-	result.NoServerFigures: "nothing explains it, since the server's own metrics are not known for both sides",
+	result.NoServerFigures: "nothing explains it, since the server's own figures are not known for both sides",
 }
 
-// Causes words why a comparison failed.
-func Causes(c result.Comparison, causes []result.Finding) string {
-	return change(c) + ": " + plain.List(Clauses(causes))
+// Causes words the causes of one comparison.
+func Causes(causes []result.Finding) string { return strings.Join(Clauses(causes), "; ") }
+
+// Explained words a comparison with its causes.
+func Explained(c result.Comparison, causes []result.Finding) string {
+	return change(c) + ": " + Causes(causes)
+}
+
+// Largest words the largest proven change of a gate, and is empty if it has none.
+func Largest(g *result.Gate) string {
+	proven := result.ProvenChanges(g.Comparisons)
+	if len(proven) == 0 {
+		return ""
+	}
+	proven[0].Note = "" // it only says again that the metric improved
+	return Comparison(proven[0])
 }
 
 // Builds names a gate's two sides, and is empty if nothing is known of either.
@@ -68,11 +81,11 @@ const longestBuild = 160
 func Changed(g *result.Gate) string {
 	switch {
 	case len(g.Changed) > 0:
-		return "What changed: " + plain.List(Clauses(g.Changed))
+		return "What changed: " + strings.Join(Clauses(g.Changed), "; ")
 	case g.Baseline.Launched && g.Candidate.Launched:
-		return "The builds show no difference in version or launch flags"
+		return "What changed: nothing in the version or the launch flags"
 	}
-	return "The builds show no difference in version. Launch flags are compared only if the results show how slobench started both servers"
+	return "What changed: nothing that slobench can see. It knows launch flags only from the run directories of servers that it started"
 }
 
 // mostSamples holds, by the word for a sample, how many a side are still worth asking for.

@@ -74,8 +74,8 @@ func speed(g *result.Gate) string {
 	worst := g.Comparisons[i]
 	if worst.Outcome == result.Passed {
 		text := "no regression in " + plain.Count(len(g.Comparisons), "comparison")
-		if largest := g.LargestChange(); largest != nil {
-			return text + "; in the largest proven change, " + Comparison(*largest)
+		if largest := Largest(g); largest != "" {
+			return text + "; the largest proven change: " + largest
 		}
 		return text + ", and no proven change"
 	}

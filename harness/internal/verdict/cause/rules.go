@@ -83,7 +83,7 @@ func causes(unit string, s sides) (found []result.Finding) {
 	slices.SortStableFunc(found[mechanisms:], func(a, b result.Finding) int { return cmp.Compare(b.Value-b.Against, a.Value-a.Against) })
 	add(queued, result.LongerQueue, queue)
 
-	add(found == nil && (queue.known || prefill.known || running.known), result.Unexplained, move{})
+	add(found == nil && (queue.known || prefill.known || running.known || preempted.known), result.Unexplained, move{})
 	add(found == nil, result.NoServerFigures, move{})
 	return found
 }

@@ -306,6 +306,7 @@ func (s *series) compare(base, next float64, baseRuns, nextRuns int) {
 	scale, s.Relative = scaleOf(s.Unit, base)
 	s.Base, s.New, s.BaseTrials, s.NewTrials = base, next, baseRuns, nextRuns
 	s.Change, s.Threshold = (next-base)/scale, s.limit(base)/scale
+	s.Floor = s.Relative && s.limit(0) > 0 && s.limit(base) == s.limit(0)
 }
 
 // conclude gives the series its outcome, with the number of further runs that would help.
