@@ -1,6 +1,7 @@
 package e2e_test
 
 import (
+	"encoding/json"
 	"strings"
 	"testing"
 
@@ -16,9 +17,10 @@ type storedCause struct {
 // causes returns what a gate says of why one metric failed.
 func (j *job) causes(metric string) (causes []storedCause) {
 	j.t.Helper()
-	run := parseJSON[struct {
+	var run struct {
 		Gate struct{ Causes []storedCause }
-	}](j.t, j.file("regression", "run.json"))
+	}
+	require.NoError(j.t, json.Unmarshal([]byte(j.file("regression", "run.json")), &run))
 	for _, c := range run.Gate.Causes {
 		if c.Name == metric {
 			causes = append(causes, c)
