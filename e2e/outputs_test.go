@@ -121,7 +121,7 @@ func TestGarbageFailsEveryFormOfTheGate(t *testing.T) {
 	assert.Contains(t, gate(nil, "--output-tolerance", "much", baseline, j.out).exits(2).text(), "OUTPUT_TOLERANCE")
 
 	path := filepath.Join(baseline, "serving", "outputs.json")
-	require.NoError(t, os.WriteFile(path, []byte(`{"schema": "slobench-outputs-v2", "samples": 1}`), 0o600))
+	require.NoError(t, os.WriteFile(path, []byte(`{"schema": "slobench-outputs-v3", "samples": 1}`), 0o600))
 	assertMessage(t, "outputs of a later format", gate(nil, baseline, j.out).exits(2).refusal(), "outputs.json")
 	require.NoError(t, os.Remove(path))
 	skipsFor("no_base_outputs")

@@ -11,6 +11,8 @@ const (
 	UnderLoad   Condition = "under load"
 	LongContext Condition = "long context"
 	CacheHit    Condition = "cache hit"
+	FullLength  Condition = "full length"
+	OnChat      Condition = "chat" // for a workload that goes to a route without a chat template
 )
 
 // An OutputCheck is the judgement of what two sides answered. Every figure is finite.
@@ -68,7 +70,7 @@ func OutputFigure(x float64) string {
 	return plain.Number(plain.Round(x, 2))
 }
 
-// A Parting shows where two replies to a prompt part. Its texts come from outside.
+// A Parting shows where two replies to a prompt part. Its texts come from outside, with marks in ⟦ ⟧ between the parts of a reply.
 type Parting struct {
 	Prompt string `json:"prompt"`
 	Common string `json:"common"` // how both replies begin

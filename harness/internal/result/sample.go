@@ -25,7 +25,8 @@ const (
 	// BaselineFile is the other side's benchmark file, in the run directory of a comparison between two live servers.
 	BaselineFile = "baseline.txt"
 
-	outputsSchema = "slobench-outputs-v1"
+	outputsSchema = "slobench-outputs-v2"
+	joinedSchema  = "slobench-outputs-v1" // see [Sample.Joined]
 )
 
 // A Sample is what one server answered to the prompts of the output check. It holds no secret.
@@ -33,7 +34,12 @@ type Sample struct {
 	Config   string `json:"config"`
 	Baseline bool   `json:"baseline,omitempty"` // the other side of a comparison
 	Model    string `json:"model"`
-	// To is set where a class or a dataset's entries name a route or a model. A config has one sample for each.
+	// Start counts the starts of a launched server, from 1. It is 0 for one that was running.
+	Start int `json:"start,omitempty"`
+	// Joined marks a sample of the first format. Its texts open with their reasoning, and it has no calls, endings or prompt
+	// lengths. Its requests had short replies, batches of at most four, and no fields but those of a batch.
+	Joined bool `json:"joined,omitempty"`
+	// To is set where a class or a dataset's entries name a route or a model. A start has one sample for each.
 	To workload.Destination `json:"to,omitzero"`
 	// Route is "embeddings" or "rerank" if the answers are vectors or scores.
 	Route string `json:"pooled,omitempty"`
@@ -120,10 +126,13 @@ func readSamples(dir string) ([]Sample, error) {
 	}
 	var file outputsFile
 	err = json.Unmarshal(data, &file)
-	if file.Schema != outputsSchema && (err == nil || file.Schema != "") {
+	if file.Schema != outputsSchema && file.Schema != joinedSchema && (err == nil || file.Schema != "") {
 		return nil, fmt.Errorf("%s has schema %q, not %q: upgrade slobench, or set SLOBENCH_OUTPUT_CHECK=0", path, file.Schema, outputsSchema)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	for i := range file.Samples {
+		file.Samples[i].Joined = file.Samples[i].Joined || file.Schema == joinedSchema
 	}
 	return file.Samples, nil
 }

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
 	"github.com/slobench/slobench/harness/internal/traffic/checkset"
@@ -21,8 +24,9 @@ type subject struct {
 	to      workload.Destination
 	route   string // set only for embeddings and rerank
 	longest int    // tokens of the longest request that the loads send it, or of the longest input for embeddings and rerank
-	prompts []workload.Request
-	batcher checkset.Batcher // for embeddings and rerank
+	sources []workload.Source
+	set     checkset.Set
+	chat    bool // the workload is synthetic and needs no chat template, so the chat route is tested beside it
 }
 
 // A checkPlan is what the output check of some loads covers.
@@ -35,7 +39,7 @@ type checkPlan struct {
 // planCheck plans the output check for a server, or for any server if client is nil.
 func (in *inputs) planCheck(specs []result.Spec, client *dialect.Client) (plan checkPlan, err error) {
 	var all []workload.Destination
-	route := in.set.NonGenerativeAPI()
+	route := cmp.Or(in.set.NonGenerativeAPI(), in.set.API)
 	if client != nil && in.firstDestination().API == "" { // a config's URL may name it
 		route = client.Server().API
 	}
@@ -47,18 +51,27 @@ func (in *inputs) planCheck(specs []result.Spec, client *dialect.Client) (plan c
 		if spec.Name == heaviest(specs).Name {
 			plan.load = j
 		}
-		for _, to := range j.Source.Traits().Destinations {
+		traits := j.Source.Traits()
+		for _, to := range traits.Destinations {
 			if !slices.Contains(all, to) {
 				all = append(all, to)
 				if len(all) <= mostSubjects {
-					plan.subjects = append(plan.subjects, in.newSubject(j.Source, to, cmp.Or(to.API, route)))
+					plan.subjects = append(plan.subjects, newSubject(to, cmp.Or(to.API, route)))
 				}
 			}
 			if i := slices.Index(all, to); i < mostSubjects {
 				sub := &plan.subjects[i]
 				sub.longest = max(sub.longest, checkset.Longest(j, to, sub.route != ""))
+				sub.chat = sub.chat && !traits.RealText && !traits.Structured
+				if !slices.ContainsFunc(sub.sources, func(s workload.Source) bool { return s.Traits().Description == traits.Description }) {
+					sub.sources = append(sub.sources, j.Source)
+				}
 			}
 		}
+	}
+	for i := range plan.subjects {
+		sub := &plan.subjects[i]
+		sub.set = checkset.New(sub.sources, sub.to, sub.route)
 	}
 	if len(all) > mostSubjects {
 		plan.notes = []string{fmt.Sprintf("only the first %d of the workload's %d routes and models were checked", mostSubjects, len(all))}
@@ -66,28 +79,33 @@ func (in *inputs) planCheck(specs []result.Spec, client *dialect.Client) (plan c
 	return plan, nil
 }
 
-func (in *inputs) newSubject(source workload.Source, to workload.Destination, route string) subject {
-	if apis.Generates(route) {
-		return subject{to: to, prompts: checkset.Prompts(in.sources.Own, to)}
+func newSubject(to workload.Destination, route string) subject {
+	if !apis.Generates(route) {
+		return subject{to: to, route: route}
 	}
-	batcher := checkset.NewBatcher(source, to, route)
-	return subject{to: to, route: route, prompts: batcher.Batches(), batcher: batcher}
+	return subject{to: to, chat: !slices.Contains([]string{apis.Chat, apis.Responses, apis.Messages}, route)}
 }
 
-// text returns the subject's request for one text, with a reply of so many tokens if it generates one.
-func (sub subject) text(text string, reply int) workload.Request {
-	if sub.route != "" {
-		return sub.batcher.Of(text)
-	}
-	r := checkset.Text(text)
-	r.To, r.OutputTokens = sub.to, reply
-	return r
+// text returns the subject's question for one text, with a reply of so many tokens if it generates one.
+func (sub subject) text(text string, reply int) checkset.Question {
+	q := sub.set.Of(text)
+	q.OutputTokens = min(q.OutputTokens, reply)
+	return q
 }
 
-// long returns the subject's prompts of about size bytes.
-func (sub subject) long(size int) []workload.Request {
-	if sub.route != "" {
-		return sub.batcher.Long(size)
+// long returns the subject's questions of about size bytes.
+func (sub subject) long(size int) []checkset.Question {
+	return plain.Each(checkset.Long(size), sub.set.Of)
+}
+
+// own returns the workload's own requests. Against a sample of the first format, those that it holds are asked too.
+func (sub subject) own(other result.Sample, secrets plain.Secrets) []checkset.Question {
+	questions := sub.set.Own()
+	if other.Joined {
+		questions = append(questions, slices.DeleteFunc(checkset.Joined(sub.sources, sub.to, sub.route), func(q checkset.Question) bool {
+			id := q.ID(secrets)
+			return !slices.ContainsFunc(other.Cases, func(c result.Case) bool { return c.ID == id })
+		})...)
 	}
-	return checkset.To(sub.to, checkset.Long(size)...)
+	return lo.UniqBy(questions, func(q checkset.Question) string { return q.ID(secrets) })
 }

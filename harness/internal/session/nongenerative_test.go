@@ -181,8 +181,8 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 			agreed = append(agreed, fmt.Sprintf("%s: %s %d/%d %s", f.Subject, f.Kind, f.Count, f.Of, f.Name))
 		}
 		assert.Equal(r, []string{
-			result.Sample{}.Subject() + ": outputs_agree 76/76 replies",
-			"sql: outputs_agree 76/76 replies", "embeddings: outputs_agree 68/68 vectors",
+			result.Sample{}.Subject() + ": outputs_agree 94/94 replies",
+			"sql: outputs_agree 94/94 replies", "embeddings: outputs_agree 68/68 vectors",
 		}, agreed)
 
 		asked := map[workload.Destination]int{}
@@ -191,7 +191,7 @@ func TestOutputsAreAskedOfEveryRouteAndModel(t *testing.T) {
 				asked[workload.Destination{API: filepath.Base(e.Route), Model: e.Model}]++
 			}
 		}
-		assert.Equal(r, map[workload.Destination]int{{API: "completions", Model: "sim"}: 206, {API: "completions", Model: "sql"}: 206,
+		assert.Equal(r, map[workload.Destination]int{{API: "completions", Model: "sim"}: 242, {API: "completions", Model: "sql"}: 242,
 			{API: "embeddings", Model: "sim"}: 178}, asked)
 	})
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -78,11 +80,11 @@ func hasSample(samples []result.Sample, config string) bool {
 }
 
 // Sample asks e the check's prompts, idle and under the heaviest of the loads, and starts its server if need be.
-// It does nothing if the check is off or the run has a sample of that config. Its requests are no
+// It does nothing if the check is off or needs no further sample of that config. Its requests are no
 // trial, but count against the caps; one that ends it is no error, and leaves the check undecided.
 func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	s := c.s
-	if !s.Settings.OutputCheck || hasSample(c.samples, e.Config.Name) || c.capped != "" || len(specs) == 0 {
+	if !s.Settings.OutputCheck || !c.wants(e) || c.capped != "" || len(specs) == 0 {
 		return nil
 	}
 	var others []result.Sample
@@ -109,29 +111,71 @@ func (c *OutputCheck) Sample(e *Endpoint, specs []result.Spec) error {
 	return nil
 }
 
-// failed reports whether the samples so far fail the gate, whatever the speed.
-func (c *OutputCheck) failed() bool {
-	var alone result.Gate
-	c.Judge(&alone)
-	return alone.Outputs.Outcome == result.Failed
+// wants reports whether e is to be sampled. A launched baseline is sampled in a second start too,
+// if that could clear the other side, or if it is stored over several starts for gates to come.
+func (c *OutputCheck) wants(e *Endpoint) bool {
+	starts := c.starts(func(s result.Sample) bool { return s.Config == e.Config.Name })
+	switch running := e.client != nil; {
+	case len(starts) != 1:
+		return len(starts) == 0
+	case starts[0] == 0 || running && starts[0] == len(e.stored.Ready):
+		return false
+	case c.s.opts.Suite == result.ServingSuite:
+		return running && c.s.Settings.Starts > 1
+	}
+	return e.stored.Baseline && c.awaitsRestart()
 }
 
-// Judge compares the sides and folds the result into a gate's verdict. A live side that was not sampled leaves it undecided.
-func (c *OutputCheck) Judge(gate *result.Gate) {
+// starts returns the starts from which some of the run's samples come.
+func (c *OutputCheck) starts(of func(result.Sample) bool) []int {
+	return lo.Uniq(lo.FilterMap(c.samples, func(s result.Sample, _ int) (int, bool) { return s.Start, of(s) }))
+}
+
+// awaitsRestart reports whether the sides differ in a way that the next start of a launched baseline may explain.
+func (c *OutputCheck) awaitsRestart() bool {
+	starts := c.starts(func(s result.Sample) bool { return s.Baseline })
+	return len(starts) == 1 && starts[0] > 0 && outputs.RestartCouldExplain(c.compare())
+}
+
+// failed reports whether the samples so far fail the gate, whatever the speed.
+func (c *OutputCheck) failed() bool {
+	return c.compare().Outcome == result.Failed && !c.awaitsRestart()
+}
+
+// compare judges the samples so far. A live side that was not sampled leaves the check undecided.
+func (c *OutputCheck) compare() result.OutputCheck {
 	set := c.s.Settings
-	base, next := slices.Clone(c.stored), []result.Sample(nil)
-	for _, sample := range c.samples {
-		if sample.Baseline {
-			base = append(base, sample)
-		} else {
-			next = append(next, sample)
-		}
-	}
+	base, next := lo.FilterReject(c.samples, func(s result.Sample, _ int) bool { return s.Baseline })
+	base = slices.Concat(c.stored, base)
 	older := len(base) == 0 && len(set.Baseline) > 0
 	if set.OutputCheck && !older && (len(base) == 0 || len(next) == 0) {
-		outputs.Fold(gate, outputs.CheckOf(result.Finding{Kind: result.SideUnsampled, Detail: c.capped}))
+		return c.unsampled()
+	}
+	return outputs.Compare(base, next, outputs.OptionsOf(set))
+}
+
+func (c *OutputCheck) unsampled() result.OutputCheck {
+	return outputs.CheckOf(result.Finding{Kind: result.SideUnsampled, Detail: c.capped})
+}
+
+// Judge compares the sides and folds the result into a gate's verdict.
+func (c *OutputCheck) Judge(gate *result.Gate) {
+	if c.capped != "" && c.awaitsRestart() {
+		outputs.Fold(gate, c.unsampled())
 	} else {
-		outputs.Fold(gate, outputs.Compare(base, next, outputs.OptionsOf(set)))
+		outputs.Fold(gate, c.compare())
 	}
 	wording.StoreGate(gate)
+}
+
+// sampleStart samples a start of a baseline that is being stored over several, before it is stopped.
+func (e *Endpoint) sampleStart(own []planned) error {
+	if e.s.opts.Suite != result.ServingSuite || e.client == nil {
+		return nil
+	}
+	c, err := e.s.NewOutputCheck()
+	if err != nil {
+		return err
+	}
+	return c.Sample(e, plain.Each(own, func(p planned) result.Spec { return p.Spec }))
 }

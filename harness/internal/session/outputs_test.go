@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"gotest.tools/v3/golden"
@@ -87,7 +88,8 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 				assert.Equal(r, tc.why, why.Kind)
 				assert.Contains(r, gate.Outputs.Reason, wording.Clause(why.Finding))
 				if tc.outcome == result.Passed && tc.next.Faults == nil {
-					assert.Equal(r, []int{76, 76}, []int{why.Count, why.Of})
+					replies := lo.Ternary(slices.Contains(tc.variables, "API=chat"), 84, 94)
+					assert.Equal(r, []int{replies, replies}, []int{why.Count, why.Of})
 				}
 				if tc.notes != "" {
 					golden.Assert(r, strings.Join(gate.Outputs.Notes, "\n")+"\n", tc.notes)
@@ -101,7 +103,7 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 }
 
 func TestSidesWithOtherContextsAreAskedTheSameOrLeftUndecided(t *testing.T) {
-	agree := result.OutputFinding{Finding: result.Finding{Kind: result.OutputsAgree, Count: 76, Of: 76, Name: "replies"}}
+	agree := result.OutputFinding{Finding: result.Finding{Kind: result.OutputsAgree, Count: 94, Of: 94, Name: "replies"}}
 	for _, tc := range []struct {
 		base, next int
 		outcome    result.Outcome
@@ -132,7 +134,7 @@ func TestEachConditionIsWhatItSays(t *testing.T) {
 				asked := slices.DeleteFunc(slices.Clone(log), func(e sim.Entry) bool {
 					return strings.Count(e.RequestID, "-") != 1 || !strings.HasPrefix(e.RequestID, "outputs-")
 				})
-				require.Len(r, asked, 2+40+40+8+1+12)
+				require.Len(r, asked, 2+40+40+8+1+12+8+10)
 				beside := func(e sim.Entry) (load, all int) { // at the time of its first token
 					for _, other := range log {
 						if other.RequestID != e.RequestID && other.Read.Before(e.FirstToken) && other.LastToken.After(e.FirstToken) {
@@ -160,8 +162,13 @@ func TestEachConditionIsWhatItSays(t *testing.T) {
 				for _, e := range asked[82:90] {
 					assert.InEpsilon(r, 1000, e.PromptTokens, 0.08)
 				}
-				for _, e := range asked[91:] {
+				for _, e := range asked[91:103] {
 					assert.Greater(r, e.CachedTokens, 256)
+				}
+				length := func(e sim.Entry, _ int) int { return e.OutputTokens }
+				assert.ElementsMatch(r, []int{16, 16, 16, 16, 128, 128, 128, 128}, lo.Map(asked[103:111], length))
+				for _, e := range asked[111:] {
+					assert.Equal(r, "/v1/chat/completions", e.Route)
 				}
 			})
 		})

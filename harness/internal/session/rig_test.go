@@ -37,7 +37,8 @@ type rig struct {
 	console  bytes.Buffer
 	ctx      context.Context
 	deadline time.Time
-	wrap     func(net.Conn) net.Conn // if it is set, the connections to server go through it
+	wrap     func(net.Conn) net.Conn    // if it is set, the connections to server go through it
+	dial     func(addr string) net.Conn // if it is set, it takes the place of both simulators
 }
 
 const (
@@ -84,6 +85,9 @@ func (r *rig) options(suite string, variables ...string) session.Options {
 		Suite: suite, Environ: environ, Dir: r.out, Console: report.Console{Out: &r.console},
 		Deadline: r.deadline, Invocation: "go test -run Sweep",
 		Dial: func(ctx context.Context, network, addr string) (net.Conn, error) {
+			if r.dial != nil {
+				return r.dial(addr), nil
+			}
 			if strings.HasSuffix(baselineURL, addr) {
 				return r.baseline.Dial(ctx, network, addr)
 			}

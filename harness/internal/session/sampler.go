@@ -11,6 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/samber/lo"
+
+	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/client/drive"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -26,7 +29,7 @@ type sampler struct {
 	*Endpoint
 	subject       // that is being asked
 	result.Sample // of that subject
-	logProbs      bool
+	how           dialect.Asking
 	bytesPerToken float64
 
 	unanswered atomic.Bool // some prompt got no answer
@@ -39,7 +42,8 @@ type sampler struct {
 const (
 	fillerBytes       = 2000 // of the prompt that shows how many make a token
 	cachedTokens      = 400  // more than the largest blocks in which servers cache a prompt
-	mostBytesPerToken = 16   // whatever a file or a server says
+	mostAtOnce        = 8
+	mostBytesPerToken = 16 // whatever a file or a server says
 )
 
 // withRepeats returns how many requests so many prompts make, as some are asked twice.
@@ -54,7 +58,7 @@ func heaviest(specs []result.Spec) result.Spec {
 // makeRoom returns how many prompts go at once under a load, and what is left of the load.
 // In a closed loop they take up to half of its places.
 func makeRoom(load traffic.Job) (width int, rest traffic.Job) {
-	width = 8
+	width = mostAtOnce
 	if !load.OpenLoop() {
 		width = min(width, load.Concurrency/2)
 		load.Concurrency -= width
@@ -62,31 +66,37 @@ func makeRoom(load traffic.Job) (width int, rest traffic.Job) {
 	return width, load
 }
 
+// together returns how many prompts go at once in place of a load.
+func together(load traffic.Job) int { return min(mostAtOnce, cmp.Or(load.Concurrency, mostAtOnce)) }
+
 // cost returns what [Endpoint.sample] is expected to send to a subject, condition by condition.
 func (sub subject) cost(load traffic.Job, unloaded *record.Request) (total forecast.Cost) {
-	prompts, tokens, reply := sub.prompts, 0, sub.prompts[0].OutputTokens
-	batch := func(n, width, tokens int) forecast.Cost {
-		return forecast.OfBatch(n, width, max(1, tokens-reply), reply, unloaded)
+	add := func(questions []checkset.Question, n, width int) time.Duration {
+		all := lo.SumBy(questions, checkset.Question.Tokens) / len(questions)
+		reply := lo.SumBy(questions, func(q checkset.Question) int { return q.OutputTokens }) / len(questions)
+		cost := forecast.OfBatch(n, width, max(1, all-reply), reply, unloaded)
+		total.Add(cost, 1)
+		return cost.Time
 	}
-	for _, r := range prompts {
-		tokens += r.Tokens()
-	}
-	tokens /= len(prompts)
-	total.Add(batch(withRepeats(len(prompts)), 1, tokens), 1)
+	own, long := sub.set.Own(), sub.long(0)
+	add(own, withRepeats(len(own)), 1)
 	if width, rest := makeRoom(load); width > 0 {
-		under := batch(withRepeats(len(prompts)), width, tokens)
-		total.Add(under, 1)
-		total.Add(forecast.Meanwhile(rest, under.Time, unloaded), 1)
+		total.Add(forecast.Meanwhile(rest, add(own, withRepeats(len(own)), width), unloaded), 1)
 	}
-	total.Add(batch(withRepeats(len(checkset.Long(0))), 1, max(sub.longest, tokens)), 1)
+	reply := long[0].OutputTokens
+	total.Add(forecast.OfBatch(withRepeats(len(long)), 1, max(1, sub.longest-reply, long[0].Tokens()-reply), reply, unloaded), 1)
 	if sub.route != "" {
-		total.Add(batch(1, 1, sub.longest), 1) // for the size of a token
+		total.Add(forecast.OfBatch(1, 1, sub.longest, 0, unloaded), 1) // for the size of a token
 		return total
 	}
-	const probes = 2 // for log-probabilities, and for the size of a token
-	total.Add(forecast.OfBatch(probes, 1, checkset.Text(checkset.Filler(0, fillerBytes)).Tokens()/probes, 1, unloaded), 1)
-	_, cached := checkset.Cached(0, 0)
-	total.Add(batch(1+withRepeats(len(cached)), 1, cachedTokens), 1)
+	add([]checkset.Question{sub.text("", 1), sub.text(checkset.Filler(0, fillerBytes), 1)}, 2, 1) // for log-probabilities, and for that
+	_, cached := checkset.Cached(sub.to, 0, 0)
+	total.Add(forecast.OfBatch(1+withRepeats(len(cached)), 1, cachedTokens-reply, reply, unloaded), 1)
+	full := sub.set.FullLength(0)
+	add(full, len(full), together(load))
+	if chat := sub.set.Chat(0); sub.chat {
+		add(chat, len(chat), together(load))
+	}
 	return total
 }
 
@@ -122,7 +132,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 			}
 		}
 		q.Sample = result.Sample{
-			Config: e.Config.Name, Baseline: e.stored.Baseline, Model: e.client.For(q.to).Server().Model,
+			Config: e.Config.Name, Baseline: e.stored.Baseline, Start: len(e.stored.Ready), Model: e.client.For(q.to).Server().Model,
 			To: q.to, Route: q.route, Chat: e.client.For(q.to).Chat(), Notes: slices.Clone(plan.notes),
 		}
 		q.askEverything(plan.load, other)
@@ -139,19 +149,31 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 // Embeddings and rerank routes seldom have a prefix cache, so theirs is not tested.
 func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 	q.failures.Store(0)
-	q.logProbs = false
+	q.how = dialect.Asking{}
 	if q.route == "" {
 		q.learnLogProbs()
 	}
 	q.bytesPerToken = min(q.measureTokens(), mostBytesPerToken)
 	q.LongBytes = q.bytes(q.longest, other.LongBytes)
 
-	q.askAll(result.Idle, q.prompts, 1)
-	q.askUnder(load, q.prompts)
-	q.askAll(result.LongContext, q.long(q.LongBytes), 1)
-	if q.route == "" {
-		q.CachedBytes = q.bytes(cachedTokens, other.CachedBytes)
-		q.askCached()
+	own := q.own(other, q.s.Settings.Secrets())
+	q.askAll(result.Idle, own, withRepeats(len(own)), 1)
+	q.askUnder(load, own)
+	long := q.long(q.LongBytes)
+	q.askAll(result.LongContext, long, withRepeats(len(long)), 1)
+	if q.route != "" {
+		return
+	}
+	q.CachedBytes = q.bytes(cachedTokens, other.CachedBytes)
+	q.askCached()
+
+	// Long replies cost the most, so they go together and none is asked twice.
+	context := q.client.For(q.to).Server().Context
+	full := q.set.FullLength(context)
+	q.askAll(result.FullLength, full, len(full), together(load))
+	if chat := q.set.Chat(context); q.chat && !q.Chat {
+		q.how.Chat = true
+		q.askAll(result.OnChat, chat, len(chat), together(load))
 	}
 }
 
@@ -160,9 +182,11 @@ func (q *sampler) allowed() error { return cmp.Or(context.Cause(q.s.ctx), q.s.bu
 
 // learnLogProbs finds out whether the server takes a request for log-probabilities.
 func (q *sampler) learnLogProbs() {
-	q.logProbs = true
-	answer, _ := q.ask(q.text("One, two, three,", 2))
-	q.logProbs = answer.Error == ""
+	const tries = 2
+	for i := 0; i < tries && !q.how.LogProbs; i++ {
+		answer, _ := q.send(q.text("One, two, three,", 2), dialect.Asking{LogProbs: true})
+		q.how.LogProbs = answer.Error == ""
+	}
 }
 
 // measureTokens returns how many bytes of filler make a token, to two digits so that a token more or less changes no prompt.
@@ -195,22 +219,21 @@ func (q *sampler) bytes(tokens, other int) int {
 	return own
 }
 
-// ask sends a prompt, and once more if that fails.
-func (q *sampler) ask(r workload.Request) (answer record.Answer, rec record.Request) {
+// ask sends a question, and once more if that fails. After a refusal it does without
+// log-probabilities, which some servers give on only some routes, or not together with tools.
+func (q *sampler) ask(question checkset.Question) (answer record.Answer, rec record.Request) {
 	const tries, failuresToGiveUp = 2, 3
 	if q.failures.Load() >= failuresToGiveUp {
 		return record.Answer{Error: "not sent, after several failures in a row"}, record.New()
 	}
+	how := q.how
 	for range tries {
-		if q.allowed() != nil || !q.s.budget.admit(r) {
-			return record.Answer{Error: "not sent"}, record.New()
-		}
-		answer, rec = q.client.Greedy(q.s.ctx, r, fmt.Sprint("outputs-", q.sent.Add(1)), q.logProbs)
-		q.s.budget.count(&rec)
+		answer, rec = q.send(question, how)
 		if answer.Error == "" {
 			q.failures.Store(0)
 			return answer, rec
 		}
+		how.LogProbs = how.LogProbs && rec.Status != record.HTTPError && rec.Status != record.ErrorEvent
 	}
 	q.unanswered.Store(true)
 	if !refusal(&rec) { // that is quick, and may be about this prompt alone
@@ -219,23 +242,44 @@ func (q *sampler) ask(r workload.Request) (answer record.Answer, rec record.Requ
 	return answer, rec
 }
 
-// askAll adds a case for each prompt, with width of them in flight. It then asks the first few again.
-func (q *sampler) askAll(condition result.Condition, prompts []workload.Request, width int) {
+func (q *sampler) send(question checkset.Question, how dialect.Asking) (record.Answer, record.Request) {
+	if q.allowed() != nil || !q.s.budget.admit(question.Request) {
+		return record.Answer{Error: "not sent"}, record.New()
+	}
+	how.Forced = question.Forced
+	answer, rec := q.client.Greedy(q.s.ctx, question.Request, fmt.Sprint("outputs-", q.sent.Add(1)), how)
+	q.s.budget.count(&rec)
+	return answer, rec
+}
+
+// thin keeps only some of a large batch's vectors, evenly spread. They are others for each n, so that every place is covered.
+func thin(vectors [][]float32, n int) {
+	const kept = 16
+	stride := (len(vectors) + kept - 1) / kept
+	for i, vector := range vectors {
+		if len(vector) > 1 && (i+n)%stride != 0 { // a score takes no room
+			vectors[i] = nil
+		}
+	}
+}
+
+// askAll adds a case for each question, with width of them in flight. It then asks the first few again, up to a total.
+func (q *sampler) askAll(condition result.Condition, questions []checkset.Question, total, width int) {
 	const shown = 300
-	cases := make([]result.Case, len(prompts))
-	for i, r := range prompts {
-		texts := plain.Each(r.Messages, func(m workload.Message) string { return m.Text })
-		text := q.s.Settings.Secrets().Redact(strings.Join(texts, "\n"))
-		cases[i] = result.Case{Condition: condition, ID: checkset.ID(r), Prompt: plain.Tail(text, shown)}
+	cases, secrets := make([]result.Case, len(questions)), q.s.Settings.Secrets()
+	for i, question := range questions {
+		texts := plain.Each(question.Messages, func(m workload.Message) string { return m.Text })
+		text := secrets.Redact(strings.Join(texts, "\n"))
+		cases[i] = result.Case{Condition: condition, ID: question.ID(secrets), Prompt: plain.Tail(text, shown)}
 	}
 	q.failures.Store(0)
-	total := withRepeats(len(cases))
 	var next atomic.Int64
 	var workers sync.WaitGroup
 	for range width {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < total; i = int(next.Add(1)) - 1 {
-				answer, rec := q.ask(prompts[i%len(cases)])
+				answer, rec := q.ask(questions[i%len(cases)])
+				thin(answer.Vectors, i%len(cases))
 				if i < len(cases) {
 					cases[i].Answer = answer
 				} else {
@@ -254,7 +298,7 @@ func (q *sampler) askAll(condition result.Condition, prompts []workload.Request,
 }
 
 // askUnder asks the prompts while a load is sent, trial after trial.
-func (q *sampler) askUnder(load traffic.Job, prompts []workload.Request) {
+func (q *sampler) askUnder(load traffic.Job, questions []checkset.Question) {
 	width, load := makeRoom(load)
 	if width == 0 {
 		q.Notes = append(q.Notes, "no load has more than one request in flight, so outputs were not compared under load")
@@ -283,19 +327,19 @@ func (q *sampler) askUnder(load traffic.Job, prompts []workload.Request) {
 		case <-asking.Done():
 		}
 	}
-	q.askAll(result.UnderLoad, prompts, width)
+	q.askAll(result.UnderLoad, questions, withRepeats(len(questions)), width)
 	done()
 	background.Wait()
 }
 
 // askCached asks prompts whose opening the server has just seen.
 func (q *sampler) askCached() {
-	prime, prompts := checkset.Cached(q.CachedBytes, rand.Uint64()|1)
+	prime, questions := checkset.Cached(q.to, q.CachedBytes, rand.Uint64()|1)
 	q.failures.Store(0)
-	q.ask(checkset.To(q.to, prime)[0])
+	q.ask(prime)
 	q.hits.Store(0)
 	q.misses.Store(0)
-	q.askAll(result.CacheHit, checkset.To(q.to, prompts...), 1)
+	q.askAll(result.CacheHit, questions, withRepeats(len(questions)), 1)
 	if q.hits.Load() == 0 && q.misses.Load() > 0 {
 		q.Notes = append(q.Notes, q.qualify("the server reported no cache hit, so those prompts did not test its cache"))
 	}

@@ -24,6 +24,9 @@ func (e *Endpoint) MeasureOverStarts() error {
 	counted, loads, measured := maps.Clone(s.agenda.trials), len(s.agenda.loads), s.agenda.measured
 	for trial := range trials {
 		if trial > 0 && trial*starts/trials > (trial-1)*starts/trials {
+			if err := e.sampleStart(own); err != nil {
+				return err
+			}
 			e.stop()
 		}
 		for _, p := range own {

@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -25,38 +27,75 @@ func (c *Client) Chat() bool {
 	return c.mode.route.takesMessages || c.server.Kind == KindOllama && c.mode.route == completions
 }
 
-// Greedy asks for the likeliest reply to req, which may end by itself. The record is for its status and counts, not for timing.
-// A server may refuse a request for log-probabilities, or ignore it.
-func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, logProbs bool) (record.Answer, record.Request) {
+// Asking is how [Client.Greedy] asks.
+type Asking struct {
+	LogProbs bool // a server may refuse that, or ignore it
+	Forced   bool // the reply's length is forced if a load would force it; otherwise the reply may end by itself
+	Chat     bool // on the server's chat route, which it may lack, and not on the probed one
+}
+
+// Greedy asks for the likeliest reply to req. The record is for its status and counts, not for timing.
+func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, how Asking) (record.Answer, record.Request) {
 	c = c.For(req.To)
-	m := c.mode
-	m.exactOutput = false
-	m.revise = func(fields object) {
-		delete(fields, ignoreEOS)
-		delete(fields, minTokens)
-		if nest := m.route.nest; nest != "" {
-			fields.set(nest+"."+temperature, encode(0))
-		} else if fields[temperature] != nil {
-			fields[temperature] = encode(0)
-		}
-		if logProbs {
-			maps.Copy(fields, m.route.logProbs)
-		}
+	m, err := c.greedyMode(how)
+	if err != nil {
+		return record.Answer{Error: c.shown(err.Error())}, record.New()
 	}
 	var scored tokenList
 	call := c.prepare(&m, req, id, true)
 	call.natural, call.onEvent, call.contract = true, scored.add, nil
 	r := call.send(ctx)
 
-	text := r.reasoning.String() + r.answer.String()
-	answer := record.Answer{Text: c.secrets.Redact(text), Length: r.record.OutputTokens, Vectors: r.vectors}
-	answer.NaN = scored.nan || errors.Is(r.err, errNotFinite)
+	hasSecret := c.spellsSecret(scored.tokens)
+	kept := func(text string) string {
+		const longest = 1 << 16
+		public := c.secrets.Redact(text)
+		hasSecret = hasSecret || public != text
+		return plain.Clip(public, longest)
+	}
+	answer := record.Answer{
+		Text: kept(r.answer.String()), Reasoning: kept(r.reasoning.String()), Ending: record.EndingOf(r.record.Finish),
+		Input: r.record.InputTokens, Length: r.record.OutputTokens, Vectors: r.vectors, NaN: scored.nan || errors.Is(r.err, errNotFinite),
+	}
+	const mostCalls = 64
+	for _, call := range r.calls[:min(len(r.calls), mostCalls)] {
+		answer.Calls = append(answer.Calls, record.Call{Name: kept(call.name), Arguments: kept(string(call.arguments))})
+	}
 	if r.err != nil && r.record.Status != record.EmptyReply { // to say nothing is an answer too
 		answer.Error = c.shown(r.err.Error())
-	} else if !scored.broken && answer.Text == text && !c.spellsSecret(scored.tokens) {
+	} else if !scored.broken && !hasSecret {
 		answer.Tokens = scored.tokens
 	}
 	return answer, r.record
+}
+
+// greedyMode returns the probed mode with sampling turned off. The chat route takes the fields that probing found for another.
+func (c *Client) greedyMode(how Asking) (m requestMode, err error) {
+	m = c.mode
+	if how.Chat {
+		m.route = lo.Ternary(m.route == ollamaGenerate, ollamaChat, chat)
+		m.limit, m.useIDs = m.route.limits[0], false
+		m.target, err = c.wire.Target(c.address.routeURL(m.route))
+	}
+	if m.spareMinTokens { // what follows an EOS is noise, and another version of the server may not spare it
+		m.fields = append(slices.Clip(m.fields), minTokens)
+	}
+	m.exactOutput = false
+	m.revise = func(fields object) {
+		if !how.Forced {
+			delete(fields, ignoreEOS)
+			delete(fields, minTokens)
+		}
+		if nest := m.route.nest; nest != "" {
+			fields.set(nest+"."+temperature, encode(0))
+		} else if fields[temperature] != nil {
+			fields[temperature] = encode(0)
+		}
+		if how.LogProbs {
+			maps.Copy(fields, m.route.logProbs)
+		}
+	}
+	return m, err
 }
 
 // spellsSecret reports whether tokens hold a secret, which could not be redacted piece by piece.
@@ -90,24 +129,33 @@ func (l *tokenList) add(event []byte) {
 		l.broken, texts = true, nil
 	}
 	for i, text := range texts {
-		l.keep(text.Str, values[i], tops[i].Map())
+		l.keep(text.Str, values[i], tops[i])
 	}
 	for _, list := range []gjson.Result{e.Get("logprobs"), e.Get("completion_probabilities"), lists.Get("content")} {
 		if !list.IsArray() {
 			continue
 		}
 		for token := range list.Values() {
-			top := map[string]gjson.Result{}
-			for _, other := range slices.Backward(token.Get("top_logprobs").Array()) {
-				top[other.Get("token").Str] = other.Get("logprob") // parts of a character may share a text, and the likeliest comes first
-			}
-			l.keep(token.Get("token").Str, token.Get("logprob"), top)
+			l.keep(token.Get("token").Str, token.Get("logprob"), token.Get("top_logprobs"))
 		}
 	}
 }
 
-func (l *tokenList) keep(text string, logProb gjson.Result, top map[string]gjson.Result) {
-	const mostTokens = 4096 // of a server that ignores the limit
+// alternatives returns log-probabilities by their tokens. Dynamo writes them as the chat route's list on the completions route too.
+func alternatives(top gjson.Result) map[string]gjson.Result {
+	if !top.IsArray() {
+		return top.Map()
+	}
+	byToken := map[string]gjson.Result{}
+	for _, other := range slices.Backward(top.Array()) {
+		byToken[other.Get("token").Str] = other.Get("logprob") // parts of a character may share a text, and the likeliest comes first
+	}
+	return byToken
+}
+
+func (l *tokenList) keep(text string, logProb, others gjson.Result) {
+	const mostTokens = 1024 // few replies agree for longer, and each token takes some 150 bytes
+	top := alternatives(others)
 	t := record.Token{Text: validText(text), LogProb: tidy(logProb.Num), Top: map[string]float64{}}
 	for other, p := range top {
 		if p.Type == gjson.Number {

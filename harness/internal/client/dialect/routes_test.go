@@ -274,7 +274,7 @@ func TestBatchReplies(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := open(t, served(t, everyRoute(tc.reply), Options{API: tc.api}))
 			answer, r := c.Greedy(t.Context(),
-				workload.Request{Messages: []workload.Message{{Text: "a"}, {Text: "b"}}, Body: fields(t, tc.body)}, "", false)
+				workload.Request{Messages: []workload.Message{{Text: "a"}, {Text: "b"}}, Body: fields(t, tc.body)}, "", Asking{})
 			assert.Equal(t, tc.status, r.Status, r.Error)
 			assert.Equal(t, tc.vectors, answer.Vectors)
 			messagetest.Assert(t, answer.Error, tc.cause)

@@ -30,6 +30,7 @@ const (
 	untested     = ", so the {{.Name}} limit was not tested"
 	said         = "{{.Detail}}"
 	replies      = share + "replies "
+	noTie        = ", and no near tie between two tokens explains it"
 	allowed      = ", where {{small .Against}} is allowed"
 	sameAPI      = "; give both the same SLOBENCH_API"
 	poor         = "Predictions from {{.Name}} were poor, since "
@@ -234,29 +235,38 @@ var clauses = map[result.Kind]string{
 
 	result.OutputsAgree: "{{.Count}} of {{.Of}} {{.Name}} are identical{{if .Most}}, and {{.Most}} of the rest could be judged " +
 		"by their text only{{else if lt .Count .Of}}, and the rest within the tolerance{{end}}",
-	result.AnswersLost:    "{{.Count}} of {{.Of}} requests failed that the baseline answered",
-	result.NaNLogProbs:    replies + "have log-probabilities that are NaN",
-	result.Looping:        replies + "repeat one thing over and over",
-	result.Resized:        replies + "are under half or over twice as long",
-	result.OutsideTopFive: replies + "part at a token outside the other side's top five",
-	result.LogProbsDiffer: "log-probabilities differ by {{figure .Value}} on average, where {{figure .Against}} is allowed",
-	result.OpeningsDiffer: replies + "differ from their first words",
-	result.Reshaped:       "{{.Count}} of {{.Of}} requests got {{.Name}} of another shape",
-	result.Reordered:      "documents that the baseline scored well apart have changed places",
-	result.MeanDistance:   "the {{.Name}} is {{small .Value}} on average" + allowed,
-	result.OneDistance:    "the {{.Name}} of one input is {{small .Value}}" + allowed,
+	result.AnswersLost:      "{{.Count}} of {{.Of}} requests failed that the baseline answered",
+	result.NaNLogProbs:      replies + "have log-probabilities that are NaN",
+	result.Looping:          replies + "repeat one thing over and over",
+	result.Garbled:          replies + "end in text that is unlike anything the baseline wrote",
+	result.TextDiffers:      replies + "differ in their text" + noTie,
+	result.ReasoningDiffers: replies + "differ in their reasoning" + noTie,
+	result.CallsDiffer:      replies + "differ in their tool calls" + noTie,
+	result.EndingsDiffer:    replies + "end at another place or for another reason" + noTie,
+	result.PromptsShrank:    "{{.Count}} of {{.Of}} prompts count far fewer tokens, as when their images or tools are dropped",
+	result.Resized:          replies + "are cut short, or are under half or over twice as long",
+	result.OutsideTopFive:   replies + "part at a token outside the other side's top five",
+	result.LogProbsDiffer:   "log-probabilities differ by {{figure .Value}} on average, where {{figure .Against}} is allowed",
+	result.OpeningsDiffer:   replies + "differ from their first words",
+	result.Reshaped:         "{{.Count}} of {{.Of}} requests got {{.Name}} of another shape",
+	result.Reordered:        "documents that the baseline scored well apart have changed places",
+	result.MeanDistance:     "the {{.Name}} is {{small .Value}} on average" + allowed,
+	result.OneDistance:      "the {{.Name}} of one input is {{small .Value}}" + allowed,
 	result.NormsDiffer: "a vector has the length {{small .Value}} against the baseline's {{small .Against}}, " +
 		"as when only one side normalises",
-	result.OtherPrompts: "the sides were not asked the same prompts, as when the longest request nearly fills the context of only one",
-	result.OtherRoutes:  "the sides were asked on different routes" + sameAPI,
+	result.OtherPrompts: "the sides were not asked the same prompts, as when the longest request nearly fills the context of only one, " +
+		"or the baseline lacks this config or route",
+	result.OtherRoutes: "the sides were asked on different routes" + sameAPI,
 	result.TooFewAnswers: "too few prompts were answered: {{.Count}} of {{.Of}} by both sides, " +
 		"and {{.Most}} twice by the baseline{{with .Detail}} ({{.}}){{end}}",
 	result.UnsteadyBaseline: "the baseline does not agree with itself" +
 		"{{if .Name}}: its {{.Name}} is {{small .Value}} on average{{else}}, so its replies may not be greedy{{end}}",
+	result.OneBaseStart: "log-probabilities differ by {{figure .Value}} on average, where {{figure .Against}} is allowed, " +
+		"but a restart alone can do that: launch the baseline from a plan, or store it with SLOBENCH_STARTS=3",
 	result.FlatScores:     "the baseline gives every document the same score, so its model may not be a reranker",
 	result.SideUnsampled:  `{{or .Detail "the outputs of one side were not sampled"}}`,
 	result.OutputCheckOff: "SLOBENCH_OUTPUT_CHECK is off",
-	result.NoBaseOutputs:  "the baseline holds no outputs{{if .Count}} of this config{{else}}; make baseline stores one that does{{end}}",
+	result.NoBaseOutputs:  "the baseline holds no outputs; make baseline stores one that does",
 	result.NoNewOutputs:   "the new run holds no outputs",
 	result.OtherTemplate:  "only one side's route applies a chat template" + sameAPI,
 	result.OtherModel:     "{{.Name}} and {{.Detail}} answer as different models do; SLOBENCH_OUTPUT_CHECK=1 requires them to agree",

@@ -4,46 +4,88 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
 const (
 	// noiseMargin is how many times the baseline's difference from itself is still noise.
 	noiseMargin = 3
-	// tailMargin is how many times the limit of the mean one token may move. Where many tokens
+	// tieMargin is how many times the limit of the mean two tokens may lie apart, and still be nearly tied.
+	tieMargin = 15
+	// tailMargin is how many times that limit one token may move. Where many tokens
 	// are about as likely, a move that small can push one out of the top five.
 	tailMargin = 3
 	// mostNoise is the baseline's difference from itself beyond which it would excuse a broken model.
 	mostNoise = 0.1
+	// startMargin is how many times the limit a restart is taken to explain, if only one start of the baseline is known.
+	startMargin = 2
 )
+
+// evidence is what two sides answered under all conditions.
+type evidence struct {
+	asked     map[result.Condition]pairs // the baseline against the new side
+	repeats   map[result.Condition]pairs // the baseline against itself, where both replies are evidence
+	wrote     map[*reply]runs            // all that the side of a reply wrote
+	restarted bool                       // some repeats are from another start
+	callsGone bool                       // the new side never called a tool
+}
+
+// newEvidence pairs the cases of two samples. The others are of the baseline's other starts.
+func newEvidence(base, next *result.Sample, others []result.Sample) *evidence {
+	e := &evidence{
+		asked: map[result.Condition]pairs{}, repeats: map[result.Condition]pairs{}, wrote: map[*reply]runs{},
+		restarted: len(others) > 0, callsGone: true,
+	}
+	baseRuns, nextRuns := runs{}, runs{}
+	for _, b := range base.Cases {
+		against := func(s *result.Sample) (pair, bool) {
+			c, found := lo.Find(s.Cases, func(c result.Case) bool { return c.Condition == b.Condition && c.ID == b.ID })
+			return newPair(c.Prompt, b.Answer, c.Answer, base.Joined || s.Joined), found
+		}
+		if p, found := against(next); found {
+			e.asked[b.Condition] = append(e.asked[b.Condition], p)
+			e.wrote[p.base], e.wrote[p.next] = baseRuns.add(p.base.written), nextRuns.add(p.next.written)
+			e.callsGone = e.callsGone && p.next.Calls == nil
+		}
+		var repeats pairs
+		for i := range others {
+			if p, found := against(&others[i]); found {
+				repeats = append(repeats, p)
+			}
+		}
+		if b.Again != nil && repeats == nil { // another start shows all that this would, and more
+			repeats = append(repeats, newPair("", b.Answer, *b.Again, base.Joined))
+		}
+		e.repeats[b.Condition] = append(e.repeats[b.Condition], repeats.where(pair.answered)...)
+	}
+	return e
+}
 
 // A trial is the evidence under one condition.
 type trial struct {
-	asked    pairs // the baseline against the new side
+	*evidence
 	answered pairs
-	own      pairs // the baseline against itself
+	own      pairs // the baseline against itself under this condition, or else under all
+	allOwn   pairs
 	found    result.OutputComparison
 }
 
-// newTrial returns the judged evidence under a condition.
-func newTrial(condition result.Condition, base, next *result.Sample, tolerance float64) *trial {
-	t := &trial{found: result.OutputComparison{Condition: condition, Outcome: result.Passed}}
-	for _, b := range base.Cases {
-		i := slices.IndexFunc(next.Cases, func(c result.Case) bool { return c.Condition == condition && c.ID == b.ID })
-		if b.Condition != condition || i < 0 {
-			continue
-		}
-		t.asked = append(t.asked, pair{next.Cases[i].Prompt, b.Answer, next.Cases[i].Answer})
-		if b.Again != nil {
-			t.own = append(t.own, pair{base: b.Answer, next: *b.Again})
-		}
+// judge returns the judged evidence under a condition.
+func (e *evidence) judge(condition result.Condition, base *result.Sample, tolerance float64) *trial {
+	t := &trial{evidence: e, found: result.OutputComparison{Condition: condition, Outcome: result.Passed}}
+	asked := e.asked[condition]
+	for _, c := range conditions {
+		t.allOwn = append(t.allOwn, e.repeats[c]...)
 	}
-	t.answered, t.own = t.asked.where(pair.answered), t.own.where(pair.answered)
-	if len(t.asked) == 0 {
+	t.answered, t.own = asked.where(pair.answered), lo.CoalesceSliceOrEmpty(e.repeats[condition], t.allOwn)
+	if len(asked) == 0 {
 		t.conclude(result.Finding{Kind: result.OtherPrompts})
 	}
-	if lost := t.asked.where(pair.lost); len(lost) > 2*len(t.asked.where(pair.baseFailed)) {
-		t.conclude(result.Finding{Kind: result.AnswersLost, Count: len(lost), Of: len(t.asked)}, lost...)
+	if lost := asked.where(pair.lost); len(lost) > 2*len(asked.where(pair.baseFailed)) {
+		t.conclude(result.Finding{Kind: result.AnswersLost, Count: len(lost), Of: len(asked)}, lost...)
 	}
 	if base.Route != "" {
 		t.judgeVectors(metricOf(base), tolerance)
@@ -64,18 +106,21 @@ func (t *trial) conclude(why result.Finding, examples ...pair) {
 	}
 }
 
-// fail concludes that too many of the answered pairs show a sign.
+// fail concludes that some of the answered pairs show a sign, unless there are none.
 func (t *trial) fail(kind result.Kind, showing pairs) {
-	t.conclude(result.Finding{Kind: kind, Count: len(showing), Of: len(t.answered), Name: nouns[t.found.Route]}, showing...)
+	if len(showing) > 0 {
+		t.conclude(result.Finding{Kind: kind, Count: len(showing), Of: len(t.answered), Name: nouns[t.found.Route]}, showing...)
+	}
 }
 
 // enough reports whether enough was answered to go by, and otherwise leaves t undecided.
 func (t *trial) enough() bool {
-	if 2*len(t.answered) > len(t.asked) && len(t.own) > 0 {
+	asked := t.asked[t.found.Condition]
+	if 2*len(t.answered) > len(asked) && len(t.own) > 0 {
 		return true
 	}
-	why := result.Finding{Kind: result.TooFewAnswers, Count: len(t.answered), Of: len(t.asked), Most: len(t.own)}
-	for _, p := range t.asked {
+	why := result.Finding{Kind: result.TooFewAnswers, Count: len(t.answered), Of: len(asked), Most: len(t.own)}
+	for _, p := range asked {
 		why.Detail = cmp.Or(why.Detail, p.base.Error, p.next.Error)
 	}
 	t.conclude(why)
@@ -84,71 +129,81 @@ func (t *trial) enough() bool {
 
 // judgeReplies judges generated text.
 func (t *trial) judgeReplies(tolerance float64) {
-	f, n := &t.found, len(t.answered)
-	f.Compared, f.Identical = n, len(t.answered.where(pair.identical))
-	f.Weak = 2*len(t.answered.where(pair.scored)) <= n
-	if !f.Weak {
-		f.OutsideTop = len(t.answered.where(func(p pair) bool { return p.drift().outside }))
-		f.Difference, _ = t.answered.difference()
-		f.Noise, _ = t.own.difference()
-		f.Limit = max(tolerance, noiseMargin*min(f.Noise, mostNoise))
-	}
-
-	switch nan, looping := t.answered.where(pair.turnsNaN), t.answered.where(pair.beginsToLoop); {
-	case len(nan) > 0:
-		t.fail(result.NaNLogProbs, nan)
-	case len(looping)-len(t.answered.where(pair.stopsLooping)) > max(1, n/4):
-		t.fail(result.Looping, looping)
-	case !t.enough():
-	case !f.Weak:
-		t.judgeScores(tolerance)
-	case t.unsteady(pair.partsAtOnce):
-		t.conclude(result.Finding{Kind: result.UnsteadyBaseline})
-	}
-	if f.Outcome == result.Passed {
-		t.judgeText(tolerance)
-	}
-}
-
-func (t *trial) judgeScores(tolerance float64) {
 	f := &t.found
-	strays := func(p pair) bool { return p.drift().fall > tailMargin*f.Limit }
-	allowed := 2 * t.expected(strays)
-	if len(t.own.where(pair.identical)) < len(t.own) { // a few repeats cannot show a rare event
-		allowed++
+	f.Compared, f.Identical = len(t.answered), len(t.answered.where(pair.identical))
+	f.Weak = t.answered.share(pair.scored) <= 0.5
+	noise, _ := t.own.difference()
+	limit := max(tolerance, noiseMargin*min(noise, mostNoise))
+	if !f.Weak {
+		f.OutsideTop = len(t.answered.where(func(p pair) bool { return p.outside }))
+		f.Difference, _ = t.answered.difference()
+		f.Noise, f.Limit = noise, limit
 	}
-	switch strayed := t.answered.where(strays); {
-	case f.Noise > max(mostNoise, tolerance) || t.unsteady(strays):
-		t.conclude(result.Finding{Kind: result.UnsteadyBaseline})
-	case len(strayed) > allowed:
-		t.conclude(result.Finding{Kind: result.OutsideTopFive, Count: f.OutsideTop, Of: f.Compared}, strayed...)
-	case f.Difference > f.Limit:
-		worst := slices.MaxFunc(t.answered, func(a, b pair) int { return cmp.Compare(a.drift().sum, b.drift().sum) })
-		examples := append(t.answered.where(pair.parts), worst)
-		t.conclude(result.Finding{Kind: result.LogProbsDiffer, Value: f.Difference, Against: f.Limit}, examples...)
-	}
-}
 
-// judgeText judges the replies by their texts. Harmless rounding parts most replies sooner or later, but few at once.
-func (t *trial) judgeText(tolerance float64) {
-	among := t.answered
-	allowed := float64(len(among)) / 2
-	if !t.found.Weak {
-		among = among.where(pair.unscored)
-		allowed = max(2, float64(len(among))/2) // a near tie with the end of the reply leaves one side without a token to score
+	// What no rounding explains.
+	t.fail(result.NaNLogProbs, t.answered.where(pair.turnsNaN))
+	t.fail(result.PromptsShrank, t.beyondNoise(pair.shrank, 0))
+	if changed := t.beyondNoise(t.changed, 0); changed != nil {
+		t.fail(changed[0].differsIn(), changed)
 	}
-	if parted := among.where(pair.partsAtOnce); float64(len(parted)-t.expected(pair.partsAtOnce)) > allowed*tolerance/DefaultTolerance {
+	for _, s := range nonsense(t.wrote) {
+		t.fail(s.kind, s.of(t.answered))
+	}
+
+	strays := t.strays(limit)
+	if t.enough() && (noise > max(mostNoise, tolerance) || t.allOwn.share(strays) > 0.25 || t.allOwn.share(pair.partsAtOnce) > 0.5) {
+		t.conclude(result.Finding{Kind: result.UnsteadyBaseline})
+	}
+	for _, s := range reshapings {
+		t.fail(s.kind, s.of(t.answered))
+		t.fail(s.kind, s.reversed().of(t.answered))
+	}
+
+	// What coarser rounding could explain.
+	const tiesForOneStray = 8 // rounding that parts many replies also has a tail
+	ties := t.answered.where(func(p pair) bool { return p.found && !strays(p) })
+	if strayed := t.beyondNoise(strays, len(ties)/tiesForOneStray); strayed != nil {
+		kind := strayed[0].differsIn()
+		count := lo.CountBy(strayed, func(p pair) bool { return p.differsIn() == kind })
+		t.conclude(result.Finding{Kind: kind, Count: count, Of: f.Compared, Value: max(strayed[0].gap, strayed[0].fall)}, strayed...)
+	}
+	if parted := t.answered.where(pair.parts); f.Difference > f.Limit && len(parted) > 0 {
+		kind := lo.Ternary(t.restarted || f.Difference > startMargin*f.Limit, result.LogProbsDiffer, result.OneBaseStart)
+		t.conclude(result.Finding{Kind: kind, Value: f.Difference, Against: f.Limit}, parted...)
+	}
+	// With no scores to go by, harmless rounding parts most replies sooner or later, but few at once.
+	among := lo.Ternary(f.Weak, t.answered, t.answered.where(pair.unscored))
+	allowed := float64(max(2, len(among)/2+1)) * max(1, tolerance/DefaultTolerance)
+	if parted := among.where(pair.partsAtOnce); float64(len(parted)-t.expected(pair.partsAtOnce)) > allowed {
 		t.fail(result.OpeningsDiffer, parted)
 	}
-	if resized := t.answered.where(pair.resized); len(resized) > len(t.answered)/2+t.expected(pair.resized) {
-		t.fail(result.Resized, resized)
+}
+
+// changed reports whether the replies differ although the model chose the same tokens. It is taken
+// to have done so if nothing says otherwise, and the baseline calls a tool where the new side, which never does, ends without.
+func (t *trial) changed(p pair) bool {
+	return p.sameWay || t.callsGone && !p.found && p.base.Calls != nil && p.next.Calls == nil && p.next.Ending != record.AtLimit
+}
+
+// strays returns the sign that replies part where there was no near tie.
+func (t *trial) strays(limit float64) func(pair) bool {
+	penalty := 0.0
+	for _, p := range slices.Concat(t.answered, t.allOwn) {
+		penalty = max(penalty, p.base.penalty())
 	}
+	return func(p pair) bool { return p.gap > tieMargin*limit+penalty || p.fall > tailMargin*limit }
+}
+
+// beyondNoise returns the pairs that show a sign, if they are more than those allowed and those that the baseline's own replies predict.
+func (t *trial) beyondNoise(sign func(pair) bool, allowed int) pairs {
+	if t.own.share(pair.parts) > 0 { // a few repeats cannot show a rare event
+		allowed++
+	}
+	showing := t.answered.where(sign)
+	return lo.Ternary(len(showing) > allowed+2*t.expected(sign), showing, nil)
 }
 
 // expected returns how many of the answered pairs would show a sign at the baseline's own rate.
 func (t *trial) expected(sign func(pair) bool) int {
-	return len(t.own.where(sign)) * len(t.answered) / len(t.own)
+	return int(max(t.own.share(sign), t.allOwn.share(sign)) * float64(len(t.answered)))
 }
-
-// unsteady reports whether the baseline shows a sign against itself too often for that sign to tell anything.
-func (t *trial) unsteady(sign func(pair) bool) bool { return 4*len(t.own.where(sign)) > len(t.own) }

@@ -1,9 +1,9 @@
 // Package outputs decides whether a server still answers as its baseline did.
 //
-// Exact match cannot be the rule: another kernel or batch size rounds differently, and greedy
-// replies then part wherever two tokens are nearly tied. So it compares log-probabilities for
-// as long as two replies agree, and at their first difference asks whether each token was among
-// the other side's likeliest. What the baseline does when asked twice is the noise floor.
+// It compares what a client sees: the text, the reasoning, the tool calls and the ending. Exact match cannot be the rule:
+// another kernel or batch size rounds differently, and greedy replies then part wherever two tokens are nearly tied.
+// So log-probabilities may excuse a difference, by showing such a tie at the place where two replies part, and what follows
+// must then not go one way. What the baseline does when asked twice is the noise floor.
 package outputs
 
 import (
@@ -36,8 +36,8 @@ func OptionsOf(set settings.Settings) Options {
 }
 
 // Compare judges the new side's samples against the baseline's. Configs are matched by name, unless
-// each side has one. Of several baselines the last counts, and of several new samples the worst.
-// Each route and model of a workload is judged by itself, and the worst of those counts too.
+// each side has one. Of several baselines the last counts, and the others only show what a restart does.
+// Of several new samples the worst counts. Each route and model is judged by itself, and the worst of those counts too.
 func Compare(base, next []result.Sample, o Options) result.OutputCheck {
 	switch {
 	case o.Off:
@@ -87,13 +87,17 @@ func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
 	several := slices.ContainsFunc(next, func(s result.Sample) bool { return s.Config != next[0].Config })
 	var checks []result.OutputCheck
 	for _, n := range next {
-		b, _, found := lo.FindLastIndexOf(base, func(s result.Sample) bool { return s.Config == n.Config })
-		if !found && !several {
-			b, found = lo.Last(base)
+		starts := lo.Filter(base, func(s result.Sample, _ int) bool { return s.Config == n.Config })
+		if last, found := lo.Last(base); found && len(starts) == 0 && !several {
+			starts = lo.Filter(base, func(s result.Sample, _ int) bool { return s.Config == last.Config })
 		}
-		check := CheckOf(result.Finding{Kind: result.NoBaseOutputs, Count: len(base)})
-		if found {
-			check = compare(&b, &n, o)
+		check := CheckOf(result.Finding{Kind: result.OtherPrompts})
+		if b, found := lo.Last(starts); found {
+			check = compare(&b, &n, nil, o)
+			others := lo.Filter(starts[:len(starts)-1], func(s result.Sample, _ int) bool { return s.Model == b.Model && s.Chat == b.Chat })
+			if len(others) > 0 && RestartCouldExplain(check) {
+				check = compare(&b, &n, others, o)
+			}
 		}
 		if several {
 			check.Findings[0].Config = n.Config
@@ -103,12 +107,30 @@ func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
 	return worstOf(checks)
 }
 
+// RestartCouldExplain reports whether a check did not pass, but only for differences that rounding makes.
+// Some servers round alike for as long as they run, and otherwise after each start.
+func RestartCouldExplain(check result.OutputCheck) bool {
+	rounding := []result.Kind{
+		result.OutsideTopFive, result.LogProbsDiffer, result.OneBaseStart, result.OpeningsDiffer,
+		result.MeanDistance, result.OneDistance, result.Reordered,
+	}
+	parts := []result.Kind{result.TextDiffers, result.ReasoningDiffers, result.CallsDiffer, result.EndingsDiffer}
+	could := func(c result.OutputComparison) bool { // a part has a value only if the model chose other tokens
+		return slices.Contains(rounding, c.Why.Kind) || slices.Contains(parts, c.Why.Kind) && c.Why.Value > 0
+	}
+	couldNot := func(c result.OutputComparison) bool { return c.Outcome == result.Failed && !could(c) }
+	return slices.ContainsFunc(check.Conditions, could) && !slices.ContainsFunc(check.Conditions, couldNot)
+}
+
 // CheckOf returns the check of sides that were not compared, for some reason.
 func CheckOf(why result.Finding) result.OutputCheck {
 	return result.OutputCheck{Outcome: why.Effect(), Findings: []result.OutputFinding{{Finding: why}}}
 }
 
-func compare(base, next *result.Sample, o Options) result.OutputCheck {
+var conditions = []result.Condition{result.Idle, result.UnderLoad, result.LongContext, result.CacheHit, result.FullLength, result.OnChat}
+
+// compare judges one sample against another. The others are of the baseline's other starts.
+func compare(base, next *result.Sample, others []result.Sample, o Options) result.OutputCheck {
 	if base.Route != next.Route {
 		return CheckOf(result.Finding{Kind: result.OtherRoutes})
 	}
@@ -117,12 +139,16 @@ func compare(base, next *result.Sample, o Options) result.OutputCheck {
 	}
 	check := result.OutputCheck{Notes: plain.AppendNew(base.Notes, next.Notes...)}
 	var trials []*trial
-	for _, condition := range []result.Condition{result.Idle, result.UnderLoad, result.LongContext, result.CacheHit} {
-		has := func(c result.Case) bool { return c.Condition == condition }
-		if inBase, inNext := slices.ContainsFunc(base.Cases, has), slices.ContainsFunc(next.Cases, has); inBase && inNext {
-			t := newTrial(condition, base, next, cmp.Or(o.Tolerance, DefaultTolerance))
+	e := newEvidence(base, next, others)
+	for _, condition := range conditions {
+		asked := func(c result.Case) bool { return c.Condition == condition }
+		served := func(c result.Case) bool { // a server need not have a route that the workload does not use
+			return asked(c) && (condition != result.OnChat || c.Answer.Error == "" && c.Answer.Text+c.Answer.Reasoning != "")
+		}
+		if inBase := slices.ContainsFunc(base.Cases, served); inBase && slices.ContainsFunc(next.Cases, asked) {
+			t := e.judge(condition, base, cmp.Or(o.Tolerance, DefaultTolerance))
 			trials, check.Conditions = append(trials, t), append(check.Conditions, t.found)
-		} else if inBase || inNext {
+		} else if inBase || slices.ContainsFunc(next.Cases, served) {
 			check.Findings = append(check.Findings, result.OutputFinding{Finding: result.Finding{Kind: result.OneSided}, Condition: condition})
 		}
 	}
@@ -149,7 +175,7 @@ func agreement(trials []*trial) result.Finding {
 	for _, t := range trials {
 		f.Count += t.found.Identical
 		f.Of += t.found.Compared
-		f.Most += len(t.answered.where(pair.parts).where(pair.unscored))
+		f.Most += len(t.answered.where(func(p pair) bool { return p.parts() && !p.found }))
 	}
 	return f
 }

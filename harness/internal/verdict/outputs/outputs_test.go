@@ -3,11 +3,13 @@ package outputs_test
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -97,6 +99,27 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 	lateGarbage := func(a *record.Answer) { a.Text, a.Tokens = a.Text[:40]+strings.Repeat("!", 24), nil }
 	lateNaN := func(a *record.Answer) { lateGarbage(a); nan(a) }
 	words := says(strings.Repeat(" word", 32), 32)
+	calls := func(arguments string) func(*record.Answer) {
+		return func(a *record.Answer) { a.Calls = []record.Call{{Name: "f", Arguments: arguments}} }
+	}
+	rescored := func(a *record.Answer) {
+		for i := range a.Tokens {
+			a.Tokens[i].LogProb--
+		}
+	}
+	byID := func(a *record.Answer) {
+		for i, t := range a.Tokens {
+			a.Tokens[i].Text, a.Tokens[i].Top = "id:"+t.Text, lo.MapKeys(t.Top, func(_ float64, text string) string { return "id:" + text })
+		}
+	}
+	ranked := func(n int) func(*record.Answer) { // the last token is the nth likeliest
+		return func(a *record.Answer) {
+			last := &a.Tokens[len(a.Tokens)-1]
+			text := slices.SortedFunc(maps.Keys(last.Top), func(x, y string) int { return cmp.Compare(last.Top[y], last.Top[x]) })[n-1]
+			a.Text, last.Text, last.LogProb = strings.TrimSuffix(a.Text, last.Text)+text, text, last.Top[text]
+		}
+	}
+	unlikely, penalised := ranked(5), ranked(4)
 	for _, tc := range []struct {
 		name       string
 		base, next server
@@ -110,7 +133,18 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 		{name: "coarse weights on purpose", next: server{noise: 0.2}, options: outputs.Options{Tolerance: 0.3}, outcome: result.Passed},
 		{name: "a stricter tolerance", next: server{noise: 0.02}, options: outputs.Options{Tolerance: 0.001}, outcome: result.Failed},
 		{name: "noise that the baseline has", base: server{noise: 0.06}, next: server{noise: 0.06}, outcome: result.Passed},
-		{name: "the same from a still one", next: server{noise: 0.085}, outcome: result.Failed},
+		{name: "the same from one start of a still one", next: server{noise: 0.085}, outcome: result.Undecided, why: result.OneBaseStart},
+		{name: "other scores for the same replies", next: server{edit: rescored}, outcome: result.Passed},
+		{name: "a listed token that was no near tie", next: server{edit: unlikely}, outcome: result.Failed, why: result.TextDiffers},
+		{name: "the same under a penalty", base: server{edit: penalised}, next: server{edit: unlikely}, outcome: result.Passed},
+		{name: "another ending", next: server{edit: func(a *record.Answer) { a.Ending = "abort" }}, outcome: result.Failed,
+			why: result.EndingsDiffer},
+		{name: "arguments in another spelling", base: server{edit: calls(`{"a": 1, "b": "é"}`)}, next: server{edit: calls(`{"b":"\u00e9","a":1}`)},
+			outcome: result.Passed},
+		{name: "other arguments", base: server{edit: calls(`{"a": 1}`)}, next: server{edit: calls(`{"a": "1"}`)}, outcome: result.Failed,
+			why: result.CallsDiffer},
+		{name: "tokens named by their ids", base: server{edit: byID}, next: server{noise: 0.02}, outcome: result.Passed},
+		{name: "other weights behind ids", base: server{edit: byID}, next: server{weights: 1}, outcome: result.Failed, why: result.OpeningsDiffer},
 		{name: "wrong tokens", next: server{corrupt: 0.05}, outcome: result.Failed, why: result.OutsideTopFive},
 		{name: "wrong tokens, high tolerance", next: server{corrupt: 0.05}, options: outputs.Options{Tolerance: 0.3}, outcome: result.Failed},
 		{name: "wrong only under load", next: server{corrupt: 0.05, only: result.UnderLoad}, outcome: result.Failed, why: result.OutsideTopFive},
@@ -121,7 +155,7 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 		{name: "garbage, whatever is allowed", next: server{model: "x", edit: garbage}, options: outputs.Options{Tolerance: 100},
 			outcome: result.Failed},
 		{name: "garbage under another name", next: server{model: "x", edit: garbage}, outcome: result.Failed},
-		{name: "a little garbage", next: server{edit: says("!!!!", 4)}, outcome: result.Failed, why: result.OpeningsDiffer},
+		{name: "a little garbage", next: server{edit: says("!!!!", 4)}, outcome: result.Failed, why: result.Resized},
 		{name: "garbage after a looping model", base: server{edit: words}, next: server{model: "x", edit: garbage}, outcome: result.Failed,
 			why: result.Looping},
 		{name: "late garbage without scores", next: server{edit: lateGarbage}, outcome: result.Failed, why: result.Looping},
@@ -129,12 +163,13 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 		{name: "no numbers but the same text", next: server{edit: nan}, outcome: result.Passed},
 		{name: "no numbers on either side", base: server{edit: nan}, next: server{noise: 0.02, edit: nan}, outcome: result.Passed,
 			why: result.OutputsAgree},
-		{name: "a few blank replies", next: server{edit: everySixth(says("", 0))}, outcome: result.Failed, why: result.OpeningsDiffer},
+		{name: "a few blank replies", next: server{edit: everySixth(says("", 0))}, outcome: result.Failed, why: result.EndingsDiffer},
 		{name: "blank replies", next: server{edit: says("", 0)}, outcome: result.Failed},
 		{name: "replies cut short", next: server{edit: cut}, outcome: result.Failed, why: result.Resized},
 		{name: "failed requests", next: server{edit: down, only: result.LongContext}, outcome: result.Failed, why: result.AnswersLost},
 		{name: "weakly, rounding", base: server{blind: true}, next: server{noise: 0.02}, outcome: result.Passed},
-		{name: "weakly, other weights", next: server{weights: 1, blind: true}, outcome: result.Failed, why: result.OpeningsDiffer},
+		{name: "weakly, other weights", base: server{blind: true}, next: server{weights: 1}, outcome: result.Failed, why: result.OpeningsDiffer},
+		{name: "other weights that give no scores", next: server{weights: 1, blind: true}, outcome: result.Failed, why: result.TextDiffers},
 		{name: "both are blank", base: server{edit: says("", 0)}, next: server{edit: says(" ", 1)}, outcome: result.Undecided,
 			why: result.TooFewAnswers},
 		{name: "both fail", base: server{edit: down}, next: server{edit: down}, outcome: result.Undecided, why: result.TooFewAnswers},
@@ -143,7 +178,7 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 		{name: "a corrupt baseline", base: server{corrupt: 0.05}, next: server{corrupt: 0.05}, outcome: result.Undecided},
 		{name: "an alias", next: server{model: "x"}, outcome: result.Passed},
 		{name: "wrong tokens under an alias", next: server{model: "x", corrupt: 0.05}, outcome: result.Failed},
-		{name: "another model", next: server{model: "x", weights: 1}, outcome: result.Unchecked, why: result.OtherModel},
+		{name: "another model", next: server{model: "x", weights: 1}, outcome: result.Undecided, why: result.OtherModel},
 		{name: "another model that must agree", next: server{model: "x", weights: 1}, options: outputs.Options{SameModel: true},
 			outcome: result.Failed},
 		{name: "other weights under one name", next: server{weights: 1}, outcome: result.Failed},
@@ -151,7 +186,7 @@ func TestEachKindOfChangeGetsItsVerdict(t *testing.T) {
 			next: server{model: "qwen3-8b.Q4_K_M.gguf", noise: 0.2}, outcome: result.Failed},
 		{name: "another quantization's repo", base: server{model: "Qwen/Qwen3-8B"}, next: server{model: "x/Qwen3-8B-FP8-dynamic", noise: 0.2},
 			outcome: result.Failed},
-		{name: "another size", base: server{model: "Qwen/Qwen3-8B"}, next: server{model: "Qwen/Qwen3-4B", weights: 1}, outcome: result.Unchecked},
+		{name: "another size", base: server{model: "Qwen/Qwen3-8B"}, next: server{model: "Qwen/Qwen3-4B", weights: 1}, outcome: result.Undecided},
 		{name: "switched off", next: server{edit: garbage}, options: outputs.Options{Off: true}, outcome: result.Unchecked,
 			why: result.OutputCheckOff},
 	} {
@@ -200,6 +235,11 @@ func TestAServerThatRoundsAnewEachTimeNeverFailsAndACorruptOneAlwaysDoes(t *test
 	}
 }
 
+func TestTwoStartsOfAStillBaselineExcuseNothing(t *testing.T) {
+	check := outputs.Compare(slices.Concat(server{}.sample(1), server{}.sample(2)), server{noise: 0.085}.sample(3), outputs.Options{})
+	assert.Equal(t, result.LogProbsDiffer, check.Findings[0].Kind)
+}
+
 func TestAFailureShowsWhereTheRepliesPart(t *testing.T) {
 	base, next := server{edit: says("Café au lait", 4)}, server{edit: says("Cafè!", 4)}
 	check := outputs.Compare(base.sample(1), next.sample(1), outputs.Options{})
@@ -214,7 +254,8 @@ func TestSidesThatCannotBeComparedNeverPass(t *testing.T) {
 		strange[0].Cases[i].ID += "x"
 	}
 	assert.Equal(t, result.Unchecked, outputs.Compare(nil, base, outputs.Options{}).Outcome)
-	assert.Equal(t, result.Unchecked, outputs.Compare(base, nil, outputs.Options{}).Outcome)
+	assert.Equal(t, result.Undecided, outputs.Compare(base, nil, outputs.Options{}).Outcome)
+	assert.Equal(t, result.Undecided, outputs.Compare(base, chat, outputs.Options{}).Outcome)
 	assert.Equal(t, result.OtherTemplate, outputs.Compare(base, chat, outputs.Options{}).Findings[0].Kind)
 	assert.Equal(t, result.Undecided, outputs.Compare(base, strange, outputs.Options{}).Outcome)
 }

@@ -1,11 +1,13 @@
 package outputs
 
 import (
-	"maps"
+	"cmp"
 	"math"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -15,130 +17,220 @@ import (
 // A pair is two replies to one prompt.
 type pair struct {
 	prompt     string
-	base, next record.Answer
+	base, next *reply
+	common     int     // bytes with which both written replies begin
+	sum        float64 // of the differences in log-probability, one for each token that both sides scored in the same context
+	tokens     int
+	fork
+}
+
+// A fork is what log-probabilities say of the place where two replies part. The zero one says nothing.
+type fork struct {
+	found   bool    // both sides scored that place
+	sameWay bool    // the model chose the same tokens there, so something else has changed the reply
+	gap     float64 // between the token that a side chose and the other side's choice, at the least
+	outside bool    // a token is not among the other side's likeliest
+	fall    float64 // by how much, at least, its log-probability is then lower there
+}
+
+// newPair compares two answers. If either is of the first format, both are reduced to what that holds.
+func newPair(prompt string, base, next record.Answer, joined bool) pair {
+	if joined {
+		reasoned := base.Reasoning+next.Reasoning != ""
+		for _, a := range []*record.Answer{&base, &next} {
+			a.Text, a.Reasoning, a.Calls, a.Ending, a.Input = a.Reasoning+a.Text, "", nil, "", 0
+			if reasoned { // the blanks between the parts can no longer be told from others
+				a.Text = strings.Join(strings.Fields(a.Text), "")
+			}
+		}
+	}
+	p := pair{prompt: prompt, base: newReply(base), next: newReply(next)}
+	a, b := p.base.written, p.next.written
+	for p.common < min(len(a), len(b)) && a[p.common] == b[p.common] {
+		p.common++
+	}
+	for p.common > 0 && p.common < len(a) && !utf8.RuneStart(a[p.common]) {
+		p.common--
+	}
+	switch {
+	case len(base.Tokens) > 0 && len(next.Tokens) > 0:
+		p.align()
+	case p.parts() && a == b:
+		p.sameWay = true
+	case p.parts():
+		p.gap = p.leadAtParting()
+	}
+	return p
+}
+
+// align walks the tokens of both replies for as long as they agree, and then looks at the fork.
+func (p *pair) align() {
+	// slack is for text that a server holds back, because it might begin a stop sequence or a tool call.
+	const slack = 16
+	a, b := p.base.steps, p.next.steps
+	agreed, complete := 0, p.base.complete && p.next.complete
+	for len(a) > 0 && len(b) > 0 {
+		i, j := markers(a, b[0]), markers(b, a[0])
+		if i+j == 0 && !a[0].is(b[0]) {
+			break
+		}
+		a, b = a[i:], b[lo.Ternary(i == 0, j, 0):]
+		p.sum, p.tokens = p.sum+math.Abs(a[0].LogProb-b[0].LogProb), p.tokens+1
+		agreed, complete = max(agreed, a[0].end), complete && i+j == 0 && !a[0].nameless()
+		a, b = a[1:], b[1:]
+	}
+	switch {
+	case p.identical(): // two servers only spell a token differently
+	case agreed > p.common+slack, complete && len(a)+len(b) == 0:
+		p.sameWay = true
+	case len(a) > 0 && len(b) > 0:
+		inText := a[0].end > 0 && b[0].end > 0
+		earlier := func(s step) bool { return s.end > 0 && s.end < p.common } // than the parting, and so not its cause
+		if inText || complete && p.tokens > 0 && !earlier(a[0]) && !earlier(b[0]) {
+			p.weigh(a[0], b[0])
+		}
+	case complete: // one has ended, which is a near tie only if the other was close to choosing something else
+		p.gap = slices.Concat(a, b)[0].lead()
+	}
+}
+
+// markers returns how many steps must be passed over to reach another side's token, if they are
+// markers that only this side lists, such as <think>. It is 0 if none need be, or none can be.
+func markers(steps []step, other step) int {
+	const most = 3
+	for i, s := range lo.Slice(steps, 0, most+1) {
+		if s.is(other) {
+			return i
+		}
+		if s.end > 0 || i == 0 && strings.TrimSpace(s.Text) == "" {
+			break
+		}
+	}
+	return 0
+}
+
+// weigh looks up each side's token among the other side's likeliest.
+func (p *pair) weigh(a, b step) {
+	var gaps []float64
+	for _, sides := range [][2]step{{a, b}, {b, a}} {
+		here, other := sides[0], sides[1]
+		if len(here.Top) == 0 {
+			continue
+		}
+		logProb, listed := here.lookUp(other.Text)
+		if listed {
+			p.sum, p.tokens = p.sum+math.Abs(other.LogProb-logProb), p.tokens+1
+			gaps = append(gaps, math.Abs(here.LogProb-logProb))
+		} else {
+			p.outside, p.fall = true, max(p.fall, other.LogProb-logProb)
+			gaps = append(gaps, max(0, here.LogProb-logProb))
+		}
+	}
+	p.found, p.gap = len(gaps) > 0, lo.Min(gaps)
+}
+
+// leadAtParting is for a new side without log-probabilities. It returns the closest
+// that the baseline came to a tie among the tokens that could have made the texts part.
+func (p pair) leadAtParting() float64 {
+	const before = 2 // two tokens may begin alike
+	i := slices.IndexFunc(p.base.steps, func(s step) bool { return s.end > p.common || s.nameless() })
+	if i < 0 || !p.base.complete || p.base.steps[i].nameless() {
+		return 0
+	}
+	return lo.Min(plain.Each(p.base.steps[max(0, i-before):i+1], step.lead))
 }
 
 func (p pair) baseFailed() bool { return p.base.Error != "" }
 func (p pair) lost() bool       { return !p.baseFailed() && p.next.Error != "" }
-func (p pair) identical() bool  { return p.base.Text == p.next.Text }
 func (p pair) parts() bool      { return !p.identical() }
-func (p pair) scored() bool     { return len(p.base.Tokens) > 0 && len(p.next.Tokens) > 0 }
+func (p pair) scored() bool     { return p.tokens > 0 || p.found }
 func (p pair) unscored() bool   { return !p.scored() }
+
+func (p pair) identical() bool {
+	return p.base.written == p.next.written && p.base.Ending == p.next.Ending
+}
+
+// reversed swaps the replies, for a sign that looks at nothing else.
+func (p pair) reversed() pair {
+	p.base, p.next = p.next, p.base
+	return p
+}
 
 // answered reports whether p is evidence. Two blank replies are none.
 func (p pair) answered() bool {
-	return p.base.Error == "" && p.next.Error == "" &&
-		(strings.TrimSpace(p.base.Text+p.next.Text) != "" || len(p.base.Vectors) > 0)
+	return p.base.Error == "" && p.next.Error == "" && (strings.TrimSpace(p.base.written+p.next.written) != "" || len(p.base.Vectors) > 0)
 }
 
-// common returns the bytes with which both replies begin.
-func (p pair) common() (n int) {
-	a, b := p.base.Text, p.next.Text
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	for n > 0 && n < len(a) && !utf8.RuneStart(a[n]) {
-		n--
-	}
-	return n
-}
-
-// partsAtOnce reports whether the replies differ within about three tokens.
+// partsAtOnce reports whether the replies differ within about eight tokens.
 func (p pair) partsAtOnce() bool {
-	const opening = 12
-	return !p.identical() && p.common() < opening
-}
-
-// resized reports whether one reply is under half as long as the other.
-func (p pair) resized() bool {
-	return !p.identical() && 2*min(p.base.Length, p.next.Length) < max(p.base.Length, p.next.Length)
+	const opening = 32
+	return p.parts() && p.common < opening
 }
 
 // turnsNaN reports whether only the new reply has a score that is no number, and says something else.
-func (p pair) turnsNaN() bool { return p.next.NaN && !p.base.NaN && !p.identical() }
+func (p pair) turnsNaN() bool { return p.next.NaN && !p.base.NaN && p.parts() }
 
-func (p pair) beginsToLoop() bool { return p.repetitionGained() > 0 }
-func (p pair) stopsLooping() bool { return p.repetitionGained() < 0 }
-
-// repetitionGained compares the whole replies.
-// Where no scores would show a loop that begins late, it also compares what follows their parting.
-func (p pair) repetitionGained() int {
-	gained := repetition(p.next.Text) - repetition(p.base.Text)
-	if n := p.common(); gained == 0 && !p.scored() {
-		return repetition(p.next.Text[n:]) - repetition(p.base.Text[n:])
-	}
-	return gained
+// shrank reports whether the new side counted far less of a prompt than another way of counting would explain.
+func (p pair) shrank() bool {
+	const tokens = 32
+	return p.next.Input > 0 && 4*p.next.Input < 3*p.base.Input && p.next.Input <= p.base.Input-tokens
 }
 
-// repetition is 1 if a text says one thing over and over: of its runs of three bytes, at most a quarter differ.
-// It is 2 if that thing is a single character, and otherwise 0.
-func repetition(text string) int {
-	const run = 3
-	runs, different := len(text)-run+1, map[string]bool{}
-	for i := range runs {
-		different[text[i:i+run]] = true
-	}
+// cutShort reports whether the new reply is only the beginning of the baseline's.
+func (p pair) cutShort() bool {
+	return p.common == len(p.next.written) && p.common < len(p.base.written)
+}
+
+// differsIn returns the finding for the part in which the replies differ most plainly.
+func (p pair) differsIn() result.Kind {
+	a, b := p.base, p.next
 	switch {
-	case runs <= 0 || 4*len(different) > runs:
-		return 0
-	case len(different) == 1:
-		return 2
+	case p.outside:
+		return result.OutsideTopFive
+	case len(a.Calls) != len(b.Calls):
+		return result.CallsDiffer
+	case p.common == min(len(a.written), len(b.written)) && (a.Ending != b.Ending || a.Length != b.Length):
+		return result.EndingsDiffer
+	case a.Reasoning != b.Reasoning:
+		return result.ReasoningDiffers
+	case a.Text != b.Text:
+		return result.TextDiffers
 	}
-	return 1
+	return result.CallsDiffer
 }
 
-// A drift is how the log-probabilities of a pair differ.
-type drift struct {
-	sum     float64 // of the differences, one for each token that both sides scored in the same context
-	tokens  int
-	outside bool    // at the first difference, a token is not among the other side's likeliest
-	fall    float64 // by how much, at least, its log-probability is then lower there
-}
-
-func (p pair) drift() (d drift) {
-	for i := range min(len(p.base.Tokens), len(p.next.Tokens)) {
-		a, b := p.base.Tokens[i], p.next.Tokens[i]
-		if a.Text == b.Text {
-			d.sum, d.tokens = d.sum+math.Abs(a.LogProb-b.LogProb), d.tokens+1
-			continue
-		}
-		if !p.identical() { // otherwise two servers only spell a token differently
-			d.lookUp(a, b.Top)
-			d.lookUp(b, a.Top)
-		}
-		break
-	}
-	return d
-}
-
-func (d *drift) lookUp(t record.Token, top map[string]float64) {
-	if there, listed := top[t.Text]; listed {
-		d.sum, d.tokens = d.sum+math.Abs(t.LogProb-there), d.tokens+1
-	} else if len(top) > 0 {
-		d.outside, d.fall = true, max(d.fall, t.LogProb-slices.Min(slices.Collect(maps.Values(top))))
-	}
-}
+var marks = strings.NewReplacer(reasoningMark, "⟦reasoning⟧", textMark, "⟦text⟧", callMark, "⟦tool call⟧")
 
 func (p pair) parting() *result.Parting {
 	const longest = 200
-	n := p.common()
+	rest := func(r *reply) string {
+		text := plain.Clip(marks.Replace(r.written[p.common:]), longest)
+		if p.base.Ending != p.next.Ending {
+			text += "⟦" + string(cmp.Or(r.Ending, "no ending")) + "⟧"
+		}
+		return text
+	}
 	return &result.Parting{
-		Prompt: p.prompt, Common: plain.Tail(p.base.Text[:n], longest),
-		Base: plain.Clip(p.base.Text[n:], longest), New: plain.Clip(p.next.Text[n:], longest), Error: p.next.Error,
+		Prompt: p.prompt, Common: plain.Tail(marks.Replace(p.base.written[:p.common]), longest),
+		Base: rest(p.base), New: rest(p.next), Error: p.next.Error,
 	}
 }
 
 type pairs []pair
 
 func (ps pairs) where(keep func(pair) bool) pairs {
-	return slices.DeleteFunc(slices.Clone(ps), func(p pair) bool { return !keep(p) })
+	return lo.Filter(ps, func(p pair, _ int) bool { return keep(p) })
+}
+
+// share returns that of the pairs which show a sign.
+func (ps pairs) share(sign func(pair) bool) float64 {
+	return float64(len(ps.where(sign))) / float64(max(1, len(ps)))
 }
 
 // difference returns the mean difference in log-probability, and the number of tokens behind it.
 func (ps pairs) difference() (mean float64, tokens int) {
 	for _, p := range ps {
-		d := p.drift()
-		mean, tokens = mean+d.sum, tokens+d.tokens
+		mean, tokens = mean+p.sum, tokens+p.tokens
 	}
 	return mean / float64(max(1, tokens)), tokens
 }

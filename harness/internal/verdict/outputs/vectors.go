@@ -77,8 +77,9 @@ func (p pair) reshaped() bool {
 func (m metric) inputs(ps pairs) (all []input) {
 	for _, p := range ps.where(func(p pair) bool { return !p.reshaped() }) {
 		for i := range p.base.Vectors {
-			base, next := widen(p.base.Vectors[i]), widen(p.next.Vectors[i])
-			all = append(all, input{&p, i, base, next, m.distance(base, next)})
+			if base, next := widen(p.base.Vectors[i]), widen(p.next.Vectors[i]); len(base) > 0 { // it was kept
+				all = append(all, input{&p, i, base, next, m.distance(base, next)})
+			}
 		}
 	}
 	return all

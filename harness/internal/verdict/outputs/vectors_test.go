@@ -135,6 +135,6 @@ func TestEachRouteOfAMixIsJudgedByItself(t *testing.T) {
 	assert.Equal(t, "embeddings, idle", check.Conditions[0].Label())
 
 	check = outputs.Compare([]result.Sample{vectors}, []result.Sample{vectors, scores}, outputs.Options{})
-	assert.Equal(t, result.Unchecked, check.Outcome, "half a check is no pass")
-	assert.Equal(t, result.OutputFinding{Finding: result.Finding{Kind: result.NoBaseOutputs}, Subject: "rerank"}, check.Findings[1])
+	assert.Equal(t, result.Undecided, check.Outcome, "half a check is no pass")
+	assert.Equal(t, result.OutputFinding{Finding: result.Finding{Kind: result.OtherPrompts}, Subject: "rerank"}, check.Findings[1])
 }
