@@ -25,17 +25,17 @@ func (r *Run) Compare(t *testing.T, loads ...Load) {
 	t.Helper()
 	specs := r.specs(t, result.Compared, loads...)
 	required := r.require(t, specs, loads)
-	comparison, err := r.session.NewComparison()
+	comparison, err := r.session.NewComparison(specs)
 	if err != nil {
 		r.abort(t, err)
 	}
 	candidate := r.session.Settings.Candidates()[0]
-	plan := comparison.Plan(specs)
+	plan := comparison.Plan()
 	if required != nil {
 		plan = slices.Insert(plan, 0, session.Planned{Config: candidate.Name, Spec: *required, Times: 1})
 	}
 	r.expect(t, plan)
-	found, err := comparison.Run(specs)
+	found, err := comparison.Run()
 	if err != nil {
 		r.abort(t, err)
 	}
@@ -46,7 +46,7 @@ func (r *Run) Compare(t *testing.T, loads ...Load) {
 		t.Run(l.Name, func(t *testing.T) { r.settle(t, l) })
 	}
 	r.conclude(t)
-	for _, spec := range specs {
+	for _, spec := range comparison.Loads() {
 		own := slices.DeleteFunc(slices.Clone(found.Comparisons), func(c result.Comparison) bool {
 			l := r.session.Run().LoadOf(c.Benchmark)
 			return l == nil || l.Name != spec.Name
@@ -62,7 +62,7 @@ func (r *Run) require(t *testing.T, specs []result.Spec, loads []Load) *result.S
 	set := r.session.Settings
 	for i, load := range loads {
 		bound := set.SetsRequirement() && set.Requires(load.Rate)
-		specs[i].Binding = !load.Optional && (bound || load.SLO != SLO{})
+		specs[i].Binding = !load.Optional && !load.Saturate && (bound || load.SLO != SLO{})
 	}
 	if !set.SetsRate() {
 		return nil

@@ -149,6 +149,9 @@ type Settings struct {
 	MinRate     float64   // SLOBENCH_MIN_RATE
 	Concurrency []int     // SLOBENCH_CONCURRENCY, rising
 	TraceSpeed  float64   // SLOBENCH_TRACE_SPEED
+
+	ConcurrencyGiven bool // false if Concurrency is the default
+	TraceGiven       bool // SLOBENCH_TRACE names a file
 }
 
 // Settings returns the run's settings.
@@ -156,6 +159,6 @@ func (r *Run) Settings() Settings {
 	s := r.session.Settings
 	return Settings{
 		Rates: slices.Clone(s.Rates), RatesGiven: s.IsSet("RATES"), MinRate: s.MinRate,
-		Concurrency: slices.Clone(s.Concurrency), TraceSpeed: s.TraceSpeed,
+		Concurrency: slices.Clone(s.Concurrency), TraceSpeed: s.TraceSpeed, ConcurrencyGiven: s.IsSet("CONCURRENCY"), TraceGiven: s.Trace != "",
 	}
 }

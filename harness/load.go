@@ -22,7 +22,7 @@ import (
 )
 
 // Load is some traffic and what is asked of the server under it. Exactly one of
-// Rate, Concurrency and Speed is set. Every other field that is zero comes from the settings.
+// Rate, Concurrency, Speed and Saturate is set. Every other field that is zero comes from the settings.
 type Load struct {
 	// Rate is an open loop, in requests a second: arrivals never wait for replies.
 	Rate float64
@@ -50,6 +50,9 @@ type Load struct {
 	Arrival string
 	// KeepReplies stores each reply's text with its record, for [Result.Records].
 	KeepReplies bool
+	// Saturate is for [Run.Compare]: a closed loop at a concurrency that saturates the baseline, of which only the throughput and the
+	// failures are compared. It finds its own name and length. It is left out against a stored baseline that has no such load.
+	Saturate bool
 }
 
 // Workload is what the requests ask for. What it sets replaces that in every class of the settings' workload.
@@ -144,7 +147,12 @@ func (r *Run) spec(l Load, use result.Use) (spec result.Spec, err error) {
 	if err := cmp.Or(l.check(), sloErr, classErr, arrivalErr); err != nil {
 		return spec, fmt.Errorf("load %s: %w", spec.Name, err)
 	}
-	if unset {
+	switch {
+	case l.Saturate && use != result.Compared:
+		return spec, errors.New("only a comparison has a baseline to Saturate")
+	case l.Saturate:
+		spec = r.session.Saturating(spec, 0)
+	case unset:
 		spec = r.session.Unbounded(spec)
 	}
 	return r.session.Resolve(spec)
@@ -154,6 +162,8 @@ func (l Load) name() string {
 	switch {
 	case l.Name != "":
 		return l.Name
+	case l.Saturate:
+		return "saturation"
 	case l.Concurrency != 0:
 		return "concurrency=" + strconv.Itoa(l.Concurrency)
 	case l.Speed != 0:
@@ -173,7 +183,9 @@ func (l Load) check() error {
 		}
 	}
 	switch {
-	case shapes != 1:
+	case l.Saturate && (shapes > 0 || l.Name != "" || l.Requests != 0 || l.Duration != 0):
+		return errors.New("a load that is to Saturate finds its own shape, name and length")
+	case shapes != 1 && !l.Saturate:
 		return errors.New("set exactly one of Rate, Concurrency and Speed")
 	case l.Waves && l.Concurrency == 0:
 		return errors.New("waves need a Concurrency")

@@ -6,9 +6,15 @@ import (
 	"github.com/slobench/slobench/harness"
 )
 
-// Regression repeats the loads of [Serving] and compares them with a baseline.
+// Regression repeats the loads of [Serving] and compares them with a baseline. Unless the settings name the loads, it adds one that
+// saturates the baseline.
 // It fails if they got worse, if the gate cannot decide, or if the candidate misses an SLO or a rate that was set.
 func Regression(t *testing.T) {
 	run := harness.Open(t, harness.Regression)
-	run.Compare(t, servingLoads(run.Settings())...)
+	settings := run.Settings()
+	loads := servingLoads(settings)
+	if !settings.RatesGiven && !settings.ConcurrencyGiven {
+		loads = append(loads, harness.Load{Saturate: true})
+	}
+	run.Compare(t, loads...)
 }

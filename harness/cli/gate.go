@@ -2,6 +2,8 @@ package cli
 
 import (
 	"errors"
+	"fmt"
+	"os"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -92,6 +94,15 @@ func gatePaths(paths []string, thresholds string) (result.Gate, error) {
 	}
 	files, err := lo.MapErr(paths, func(path string, _ int) (benchfile.File, error) { return benchfile.Read(path) })
 	if err != nil {
+		return result.Gate{}, err
+	}
+	last, _ := os.Stat(paths[len(paths)-1]) // it has just been read
+	for _, path := range paths[:len(paths)-1] {
+		if info, _ := os.Stat(path); os.SameFile(info, last) {
+			return result.Gate{}, fmt.Errorf("%s is both the baseline and the candidate: name the other version's run", path)
+		}
+	}
+	if err := gate.CheckDistinct(files); err != nil {
 		return result.Gate{}, err
 	}
 	return gate.Compare(files[:len(files)-1], files[len(files)-1], opts)

@@ -126,17 +126,46 @@ func Columns(figures []Figure) (columns []Figure) {
 	return columns
 }
 
-// Values returns the figures of one trial for its benchmark line, without those that were not measured.
-func Values(l *result.Load) (values []benchfile.Value) {
-	for _, f := range benchLine {
-		if v, measured := f.Value(l.Summary); measured {
+// Values returns the figures of one trial for its benchmark line, without those that were not measured. Those of its classes come last.
+func Values(l *result.Load) []benchfile.Value {
+	line := values(benchLine, l.Summary)
+	if l.Saturates { // its latencies are mostly time in a queue that the client chose
+		return slices.DeleteFunc(line, func(v benchfile.Value) bool {
+			return strings.HasSuffix(v.Unit, "-sec") || slices.Contains([]string{benchfile.RequestRate, benchfile.Goodput, benchfile.PassRatio}, v.Unit)
+		})
+	}
+	for _, g := range l.Summary.ByClass() {
+		for _, v := range classValues(InGroup(l.Summary, g)) {
+			line = append(line, benchfile.Value{Value: v.Value, Unit: benchfile.OfClass(g.Class, v.Unit)})
+		}
+	}
+	return line
+}
+
+// classValues leaves out a percentile that no request of the class lies beyond.
+func classValues(class summary) []benchfile.Value {
+	const forP95 = 20
+	statistics := []statistic{p50}
+	if class.Requests >= forP95 {
+		statistics = append(statistics, p95)
+	}
+	latencies := append(ttft.at(statistics...), tpot.at(statistics...)...)
+	if !class.TTFT.P50.Present() {
+		latencies = e2e.at(statistics...)
+	}
+	return values(append(latencies, replyCount), class)
+}
+
+func values(figures []Figure, s summary) (measured []benchfile.Value) {
+	for _, f := range figures {
+		if v, has := f.Value(s); has {
 			if f.Kind >= Millis {
 				v = record.Millis(v).Seconds()
 			}
-			values = append(values, benchfile.Value{Value: v, Unit: f.Unit})
+			measured = append(measured, benchfile.Value{Value: v, Unit: f.Unit})
 		}
 	}
-	return values
+	return measured
 }
 
 // Units are those of what slobench measures or searches for that have a direction.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -50,6 +52,24 @@ var (
 		Of: func(s summary) float64 { return ratio(s.OutputTokens, replies(s)) }}
 	replyCount = Figure{Unit: benchfile.Replies, Meaning: "The successful requests that a mean length rests on.",
 		Of: func(s summary) float64 { return float64(replies(s)) }}
+
+	naturalEnds    = Figure{Total: func(s summary) *int { return &s.Content.NaturalEnds }, Count: ends(record.Natural)}
+	toolEnds       = Figure{Total: func(s summary) *int { return &s.Content.ToolEnds }, Count: ends(record.ToolCall)}
+	toolCallers    = Figure{Total: func(s summary) *int { return &s.Content.ToolCallers }, Count: func(r request) int { return min(1, r.ToolCalls) }}
+	textBytes      = Figure{Total: func(s summary) *int { return &s.Content.TextBytes }, Count: func(r request) int { return r.TextBytes }}
+	reasoningBytes = Figure{Total: func(s summary) *int { return &s.Content.ReasoningBytes },
+		Count: func(r request) int { return r.ReasoningBytes }}
+	naturalEndShare = Figure{Unit: benchfile.NaturalEndRatio, Kind: Share, Optional: true,
+		Meaning: "The share of replies that ended by themselves.", Of: func(s summary) float64 { return ratio(s.Content.NaturalEnds, replies(s)) }}
+	toolEndShare = Figure{Unit: benchfile.ToolEndRatio, Kind: Share, Optional: true,
+		Meaning: "The share that ended to wait for a tool.", Of: func(s summary) float64 { return ratio(s.Content.ToolEnds, replies(s)) }}
+	toolCallShare = Figure{Unit: benchfile.ToolCallRatio, Kind: Share, Optional: true,
+		Meaning: "The share that called a tool.", Of: func(s summary) float64 { return ratio(s.Content.ToolCallers, replies(s)) }}
+	reasoningShare = Figure{Unit: benchfile.ReasoningRatio, Kind: Share, Optional: true,
+		Meaning: "The share of the replies' text that was reasoning.",
+		Of: func(s summary) float64 {
+			return ratio(s.Content.ReasoningBytes, s.Content.ReasoningBytes+s.Content.TextBytes)
+		}}
 
 	ttft = Figure{Column: "ttft", Unit: "ttft", Heading: "TTFT p50/95/99 ms", Kind: Millis,
 		Term: "TTFT", Meaning: "TTFT is the time to the first token.", Spread: func(s summary) *result.Spread { return &s.TTFT }}
@@ -109,6 +129,7 @@ var (
 	// OfLoad are all its other figures.
 	OfLoad = []Figure{
 		requests, failed, elapsed, achievedRate, requestRate, outputRate, inputTokens, outputTokens, cachedTokens,
+		naturalEnds, toolEnds, toolCallers, textBytes, reasoningBytes, naturalEndShare, toolEndShare, toolCallShare, reasoningShare,
 		cachedShare, promptLength, replyLength, replyCount, ttft, tpot, e2e, stall, wait, answer, itl,
 		nonGenerativeRequests, inputRate, inputTokenRate, nonGenerativeE2E, sessions, sessionsMet, meanTurns, sessionTime,
 		endToEndRate, prefillRate, decodeRate, decodeTime,
@@ -125,7 +146,8 @@ var (
 		where(func(s summary) bool { return !generates(s) && s.NonGenerative.Tokens > 0 }, inputTokenRate, promptLength, replyCount),
 		[]Figure{endToEndRate, prefillRate, decodeRate, decodeTime},
 		where(not(unstreamed), outputRate, requestRate, goodput, passRate),
-		where(func(s summary) bool { return generates(s) && replies(s) > 0 && s.OutputTokens > 0 }, replyLength, replyCount),
+		where(func(s summary) bool { return generates(s) && replies(s) > 0 && s.OutputTokens > 0 },
+			promptLength, replyLength, replyCount, naturalEndShare, toolEndShare, toolCallShare, reasoningShare),
 		[]Figure{failed},
 	)
 
@@ -156,6 +178,11 @@ func thin(s summary) bool             { return s.Thin }
 
 // underLoad reports whether s has rates that say something of throughput.
 func underLoad(s summary) bool { return !unstreamed(s) && !thin(s) }
+
+// ends counts a reply that ended in some way.
+func ends(way record.Ending) func(request) int {
+	return func(r request) int { return lo.Ternary(record.EndingOf(r.Finish) == way, 1, 0) }
+}
 
 func not(holds func(summary) bool) func(summary) bool {
 	return func(s summary) bool { return !holds(s) }

@@ -21,6 +21,10 @@ type Spec struct {
 	Binding bool `json:"binding,omitempty"`
 	Use     Use  `json:"use,omitempty"`
 	Probe   bool `json:"probe,omitempty"` // part of a search
+	// Saturates says that its concurrency is one at which a gate's baseline is saturated. Only its throughput and its failures count.
+	Saturates bool `json:"saturates,omitempty"`
+	// Survey says that it was sent only to find that concurrency.
+	Survey bool `json:"survey,omitempty"`
 	// Confirms names the load that this one repeats at greater length. Only the runs of releases have such loads.
 	Confirms    string `json:"confirms,omitempty"`
 	KeepReplies bool   `json:"keep_replies,omitempty"` // its records hold their replies
@@ -165,8 +169,13 @@ func (l *Load) Unproven(tier int) *Finding {
 	case v != Feasible || l.Probe || !l.Use.Judged():
 		return nil
 	}
+	return l.ClassUnsent()
+}
+
+// ClassUnsent returns the finding that a load with a summary never sent some class of its mix, or nil.
+func (l *Load) ClassUnsent() *Finding {
 	for _, class := range l.Classes {
-		if !slices.ContainsFunc(l.Summary.Tiers[tier].Classes, func(c ClassScore) bool { return c.Class == class }) {
+		if !slices.ContainsFunc(l.Summary.Tiers[0].Classes, func(c ClassScore) bool { return c.Class == class }) {
 			return &Finding{Kind: ClassUnsent, Name: class, Of: l.Summary.Requests}
 		}
 	}

@@ -101,9 +101,12 @@ type Summary struct {
 	// UnservedTokens counts the output tokens that were asked for and did not come. A reply that was free to end by itself lacks none.
 	UnservedTokens int `json:"unserved_tokens,omitempty"`
 
+	Content Content `json:"content,omitzero"`
+
 	Drift *Drift `json:"drift,omitempty"`
 
-	Groups        []Group        `json:"groups,omitempty"` // by class and turn, where there are several
+	Groups        []Group        `json:"groups,omitempty"`  // by class and turn, where there are several
+	Classes       []Group        `json:"classes,omitempty"` // over all turns, where Groups splits several classes by turn
 	NonGenerative *NonGenerative `json:"pooled,omitempty"`
 	Sessions      *Sessions      `json:"sessions,omitempty"`
 	Replies       *Replies       `json:"unstreamed,omitempty"`
@@ -117,6 +120,23 @@ func (s *Summary) Doubts() []Finding {
 // Notes returns its other findings.
 func (s *Summary) Notes() []Finding {
 	return slices.DeleteFunc(slices.Clone(s.Findings), func(f Finding) bool { return !f.IsNote() })
+}
+
+// Content adds up what a load's successful replies held, and how they ended.
+type Content struct {
+	NaturalEnds    int `json:"natural_ends,omitempty"`
+	ToolEnds       int `json:"tool_ends,omitempty"`
+	ToolCallers    int `json:"replies_with_tool_calls,omitempty"`
+	TextBytes      int `json:"text_bytes,omitempty"`
+	ReasoningBytes int `json:"reasoning_bytes,omitempty"`
+}
+
+// ByClass returns a group for each class, or nil unless there are several.
+func (s *Summary) ByClass() []Group {
+	if s.Classes != nil || len(s.Groups) < 2 || slices.ContainsFunc(s.Groups, func(g Group) bool { return g.Turn > 0 }) {
+		return s.Classes
+	}
+	return s.Groups
 }
 
 // Drift is a latency that kept rising during a load.

@@ -20,14 +20,15 @@ import (
 type Comparison struct {
 	s        *Session
 	sides    []*Endpoint // the new one, and the baseline unless that is stored
+	specs    []result.Spec
 	plan     gate.Plan
 	outputs  *OutputCheck
 	trials   int  // of each side in a round
 	restarts bool // between rounds
 }
 
-// NewComparison finds the baseline, and chooses the design that it allows.
-func (s *Session) NewComparison() (_ *Comparison, err error) {
+// NewComparison finds the baseline, and chooses the design that it allows for some loads.
+func (s *Session) NewComparison(specs []result.Spec) (_ *Comparison, err error) {
 	set, configs := s.Settings, s.Settings.Candidates()
 	marked := set.BaselineConfig() != nil
 	switch {
@@ -39,11 +40,14 @@ func (s *Session) NewComparison() (_ *Comparison, err error) {
 	case len(set.Baseline) > 0 && set.SideBySide:
 		return nil, errors.New("SLOBENCH_SIDE_BY_SIDE needs two servers, and SLOBENCH_BASELINE is a stored run: unset one")
 	}
-	c := &Comparison{s: s, sides: []*Endpoint{s.Endpoint(configs[0])}}
+	c := &Comparison{s: s, specs: slices.Clone(specs), sides: []*Endpoint{s.Endpoint(configs[0])}}
 	c.plan.Options = gate.Options{Thresholds: set.Thresholds, ModelsMayDiffer: marked || set.BaselineModel != ""}
 	if len(set.Baseline) > 0 {
 		c.plan.Stored, err = s.storedBaseline(configs[0])
 		if err != nil {
+			return nil, err
+		}
+		if err := c.checkTraceStored(); err != nil {
 			return nil, err
 		}
 		c.plan.Design = gate.StoredDesign(c.plan.Stored)
@@ -65,6 +69,7 @@ func (s *Session) NewComparison() (_ *Comparison, err error) {
 		}
 	}
 	c.budget()
+	c.settleSaturation()
 	c.outputs, err = s.NewOutputCheck()
 	return c, err
 }
@@ -97,8 +102,20 @@ func (c *Comparison) budget() {
 	}
 }
 
+// Loads returns those that are compared. The saturating one is known only once the baseline has been met, and may be left out.
+func (c *Comparison) Loads() []result.Spec { return c.specs }
+
+// times returns in how many trials of a round a load is sent. A trace that has the requests of several trials counts for that many.
+func (c *Comparison) times(spec result.Spec) int {
+	j, err := c.s.inputs.job(spec, nil)
+	if err != nil || j.Replay == nil {
+		return c.trials
+	}
+	return min(c.trials, (c.trials*c.s.Settings.Requests+j.Requests-1)/j.Requests)
+}
+
 // Plan says how the sides will be compared, and returns the least that this will send.
-func (c *Comparison) Plan(specs []result.Spec) (plan []Planned) {
+func (c *Comparison) Plan() (plan []Planned) {
 	if c.restarts {
 		how := map[result.Design]string{
 			result.InTurn: "each server in turn", result.SideBySide: "both servers at once", result.StoredRuns: "the server",
@@ -107,8 +124,8 @@ func (c *Comparison) Plan(specs []result.Spec) (plan []Planned) {
 			how[c.plan.Design], c.rounds(), plain.Count(c.trials, "trial")))
 	}
 	for _, e := range c.sides {
-		for _, spec := range specs {
-			p := Planned{Config: e.Config.Name, Spec: spec, Times: c.plan.First * c.trials, Most: c.plan.Most * c.trials}
+		for _, spec := range c.specs {
+			p := Planned{Config: e.Config.Name, Spec: spec, Times: c.plan.First * c.times(spec), Most: c.plan.Most * c.times(spec)}
 			if c.restarts {
 				p.Starts = c.plan.First
 			}
@@ -127,7 +144,7 @@ func (c *Comparison) rounds() string {
 
 // Run repeats the loads until the gate decides or its budget is spent.
 // The last repetition of a resumed run also judges those that a higher -count stored, and returns the worst verdict.
-func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
+func (c *Comparison) Run() (result.Gate, error) {
 	s := c.s
 	for _, e := range c.sides {
 		defer e.Close()
@@ -136,19 +153,23 @@ func (c *Comparison) Run(specs []result.Spec) (result.Gate, error) {
 		judged := s.agenda.trials[result.Key{Config: l.Config, Load: l.Name}]
 		return l.Use == result.Compared && judged > 0 && l.Trial > judged
 	}
-	found, err := c.decide(specs)
+	found, err := c.decide()
 	for err == nil && s.repetition+1 >= s.opts.Repetitions && slices.ContainsFunc(s.run.Loads, unjudged) {
-		_, err = c.decide(specs)
+		_, err = c.decide()
 		found = *s.run.Gate
 	}
 	return found, err
 }
 
-func (c *Comparison) decide(specs []result.Spec) (result.Gate, error) {
+func (c *Comparison) decide() (result.Gate, error) {
 	s := c.s
-	starts, blocks := newOrder(s.Settings.Seed), map[string]*order{}
-	for _, spec := range specs {
-		blocks[spec.Name] = newOrder(s.Settings.Seed + uint64(len(blocks)) + 1)
+	starts, sides := newOrder(s.Settings.Seed), slices.Clone(c.sides)
+	if slices.ContainsFunc(c.specs, unsurveyed) && sides[newOrder(s.Settings.Seed).next(len(sides))[0]].side() != gate.Base {
+		slices.Reverse(sides) // the baseline must start first, to be surveyed
+	}
+	var blocks []*order
+	for i := range c.specs {
+		blocks = append(blocks, newOrder(s.Settings.Seed+uint64(i)+1))
 	}
 	if c.restarts {
 		c.plan.Settled = c.outputs.failed
@@ -157,10 +178,10 @@ func (c *Comparison) decide(specs []result.Spec) (result.Gate, error) {
 		groups := [][]*Endpoint{c.sides} // of servers that are up at the same time
 		if c.plan.Design == result.InTurn {
 			order := starts.next(len(c.sides))
-			groups = [][]*Endpoint{{c.sides[order[0]]}, {c.sides[order[1]]}}
+			groups = [][]*Endpoint{{sides[order[0]]}, {sides[order[1]]}}
 		}
 		for _, group := range groups {
-			if err := c.round(group, specs, blocks, add); err != nil {
+			if err := c.round(group, blocks, add); err != nil {
 				return err
 			}
 		}
@@ -170,7 +191,7 @@ func (c *Comparison) decide(specs []result.Spec) (result.Gate, error) {
 		return nil
 	})
 	if err == nil {
-		err = c.sampleOutputs(c.sides, specs)
+		err = c.sampleOutputs(c.sides)
 	}
 
 	own, isOwn := errors.AsType[*Error](err)
@@ -200,13 +221,18 @@ func (c *Comparison) decide(specs []result.Spec) (result.Gate, error) {
 }
 
 // round sends one round's trials to a group of servers, and stops them if the next round is to have fresh ones.
-func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[string]*order,
-	add func(gate.Side, benchfile.File) error) error {
-	for range c.trials {
+func (c *Comparison) round(group []*Endpoint, blocks []*order, add func(gate.Side, benchfile.File) error) error {
+	if err := c.survey(group); err != nil {
+		return err
+	}
+	for trial := range c.trials {
 		trials := make([][]*result.Load, len(group))
-		for _, spec := range specs {
-			loads, err := validTrials(group, spec, blocks[spec.Name])
-			if err != nil {
+		for i, spec := range c.specs {
+			if trial >= c.times(spec) {
+				continue
+			}
+			loads, err := validTrials(group, spec, blocks[i])
+			if err = cmp.Or(c.checkTwoServers(), err); err != nil {
 				return err
 			}
 			for i, l := range loads {
@@ -214,6 +240,9 @@ func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[st
 			}
 		}
 		for i, e := range group {
+			if trials[i] == nil {
+				break
+			}
 			if err := add(e.side(), bench.File(c.s.run, trials[i])); err != nil {
 				return err
 			}
@@ -222,7 +251,7 @@ func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[st
 	if !c.restarts {
 		return nil
 	}
-	err := c.sampleOutputs(group, specs)
+	err := c.sampleOutputs(group)
 	for _, e := range group {
 		e.stop()
 	}
@@ -230,9 +259,9 @@ func (c *Comparison) round(group []*Endpoint, specs []result.Spec, blocks map[st
 }
 
 // sampleOutputs samples each server that has not been. That fills its caches, so it follows the last trial of a start.
-func (c *Comparison) sampleOutputs(group []*Endpoint, specs []result.Spec) error {
+func (c *Comparison) sampleOutputs(group []*Endpoint) error {
 	for _, e := range group {
-		if err := c.outputs.Sample(e, specs); err != nil {
+		if err := c.outputs.Sample(e, c.specs); err != nil {
 			return err
 		}
 	}
@@ -262,10 +291,12 @@ func validTrials(group []*Endpoint, spec result.Spec, o *order) (loads []*result
 		switch e := group[i]; {
 		case !l.Decided():
 			return nil, &Error{verdict.Misses(l)[0], e.s.run}
-		case l.Summary.Failed > 0 && e.Config.Baseline: // that would excuse the same on the other side
+		case l.Summary.Failed == l.Summary.Requests && e.Config.Baseline:
 			return nil, &Error{result.Finding{Kind: result.BaselineFailed, Config: l.Config, Detail: wording.Load(l)}, e.s.run}
 		case l.Summary.Failed == l.Summary.Requests:
 			return nil, &Error{verdict.Failures(l), e.s.run}
+		case l.ClassUnsent() != nil && !l.Saturates:
+			return nil, &Error{l.ClassUnsent().About(l), e.s.run}
 		}
 	}
 	return loads, nil

@@ -43,11 +43,10 @@ func (r *rig) gateAfter(previous *session.Session, shape traffic.Shape, variable
 	opts.Previous = previous
 	s, err := session.Open(r.ctx, opts)
 	require.NoError(r, err)
-	c, err := s.NewComparison()
+	c, err := s.NewComparison(closedLoop(s, shape, result.Compared))
 	require.NoError(r, err)
-	specs := closedLoop(s, shape, result.Compared)
-	s.Expect(c.Plan(specs))
-	_, err = c.Run(specs)
+	s.Expect(c.Plan())
+	_, err = c.Run()
 	if known, ok := errors.AsType[*session.Error](err); ok {
 		s.Record(known.Finding)
 	} else {
@@ -326,9 +325,9 @@ func TestNeitherARepetitionNorResumingUndoesAFailedGate(t *testing.T) {
 					opts.Previous = previous
 					s, err := session.Open(r.ctx, opts)
 					require.NoError(r, err)
-					c, err := s.NewComparison()
+					c, err := s.NewComparison(closedLoop(s, twoAtATime, result.Compared))
 					require.NoError(r, err)
-					found, err := c.Run(closedLoop(s, twoAtATime, result.Compared))
+					found, err := c.Run()
 					require.NoError(r, err)
 					s.Close(false)
 					previous = s

@@ -53,6 +53,9 @@ func baselinePrecedent(set settings.Settings, suite string) (all settings.Preced
 			if !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Rate > 0 }) {
 				delete(p, "ARRIVAL") // it shaped no trial, and so must not shape a load at the required rate
 			}
+			if !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return l.Speed > 0 }) {
+				maps.DeleteFunc(p, func(name string, _ settings.Stored) bool { return strings.HasPrefix(name, "TRACE") })
+			}
 			maps.Copy(all, p)
 			required = required || run.Settings.SetsRequirement()
 		} else if f, err := benchfile.Read(path); err == nil {

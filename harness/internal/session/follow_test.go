@@ -34,14 +34,14 @@ func (r *rig) gateAgainst(baseline string) (*session.Session, error) {
 	s, err := session.Open(r.ctx, opts)
 	require.NoError(r, err)
 	defer s.Close(false)
-	c, err := s.NewComparison()
-	require.NoError(r, err)
 	specs := rateSpecs(s)
 	for i := range specs {
 		specs[i].Use, specs[i].Budget = result.Compared, 0
 	}
-	s.Expect(c.Plan(specs))
-	_, err = c.Run(specs)
+	c, err := s.NewComparison(specs)
+	require.NoError(r, err)
+	s.Expect(c.Plan())
+	_, err = c.Run()
 	return s, err
 }
 

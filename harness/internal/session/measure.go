@@ -143,7 +143,7 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 	defer e.noteDoubts()
 	err = out.measure(progress)
 	if err == nil {
-		err = cmp.Or(out.checkAsked(), e.checkSurvival(l, out.count.failures))
+		err = cmp.Or(out.checkAsked(), e.checkSurvival(l, out.count.failures), out.checkFrozen())
 	}
 	if err != nil {
 		progress.Done()
@@ -178,11 +178,11 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 	for _, note := range traits.Notes {
 		e.s.Note(note)
 	}
-	if j.Replay == nil && e.s.Settings.Trace != "" {
-		e.s.unused("SLOBENCH_TRACE", "only Replay, Capacity and Tune play it")
+	if e.s.inputs.sources.Trace == nil && e.s.Settings.Trace != "" {
+		e.s.unused("SLOBENCH_TRACE", "only Replay, Capacity, Tune, Regression and Serving play it")
 	}
 	if j.Replay != nil {
-		if e.s.Settings.Duration > 0 {
+		if e.s.Settings.Duration > 0 && l.Use.Judged() {
 			e.s.unused("SLOBENCH_DURATION", "to shorten the replay of a trace, set SLOBENCH_TRACE_TO")
 		}
 		if len(e.s.inputs.sources.Classes) > 1 {

@@ -21,7 +21,7 @@ func (in *inputs) isNonGenerative(to workload.Destination) bool {
 // onlyNonGenerative reports whether all requests of a load do.
 func (in *inputs) onlyNonGenerative(shape traffic.Shape) bool {
 	all := []workload.Destination{in.traceDestination()}
-	if shape.Class != nil || in.sources.Trace == nil {
+	if shape.Class != nil || shape.Speed == 0 && !in.onlyTrace() {
 		j, err := in.sources.Job(in.ctx, traffic.Shape{Class: shape.Class}, nil)
 		if err != nil {
 			return false // it is refused for that

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -87,16 +89,13 @@ func (s *Session) Budget(required bool) time.Duration {
 }
 
 // Unbounded returns a load whose length nobody chose, made as long as its verdict needs. An open loop grows, and a closed one
-// lasts until it has tested each class. The trials of a benchmark or a gate must stay alike, and so keep their length.
+// lasts until it has tested each class. The trials of a benchmark or a gate must stay alike, and so only make room for each class.
 func (s *Session) Unbounded(spec result.Spec) result.Spec {
-	switch {
-	case !spec.Use.Judged():
-	case spec.OpenLoop():
+	const drawsToJudge = 3
+	if spec.Use.Judged() && spec.OpenLoop() {
 		spec.Budget = s.Budget(spec.Required)
-	default:
-		if j, err := s.inputs.job(spec, nil); err == nil { // [Session.Resolve] reports the error
-			spec.Requests = j.Covering()
-		}
+	} else if j, err := s.inputs.job(spec, nil); err == nil && j.Replay == nil { // [Session.Resolve] reports the error
+		spec.Requests = j.Covering(lo.Ternary(spec.Use.Judged(), drawsToJudge, 1))
 	}
 	return spec
 }

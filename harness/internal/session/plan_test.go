@@ -66,9 +66,9 @@ func TestADryRunCountsChecksAndStarts(t *testing.T) {
 			inBubble(t, sim.Config{}, func(r *rig) {
 				s := r.open(result.RegressionSuite, r.plan(oldVersion, sameVersion), "DRY_RUN=1", variable)
 				defer s.Close(false)
-				c, err := s.NewComparison()
+				c, err := s.NewComparison(closedLoop(s, twoAtATime, result.Compared))
 				require.NoError(r, err)
-				s.Expect(c.Plan(closedLoop(s, twoAtATime, result.Compared)))
+				s.Expect(c.Plan())
 				s.DryRun()
 				golden.Assert(r, r.console.String(), file)
 			})

@@ -21,6 +21,7 @@ import (
 type profile struct {
 	example   string // the embedded plan for the built-in simulator
 	trace     bool   // it plays SLOBENCH_TRACE, if that is set
+	workload  bool   // and its own workload beside that
 	shardable bool
 	prompt    string // the embedded file with its fixed prompt, which is sent unstreamed
 	legacy    bool   // it honours OPENAI_BASE_URL and its companions
@@ -33,8 +34,8 @@ var profiles = map[string]profile{
 	result.CapacitySuite:   {example: "sim-search", trace: true},
 	result.TuneSuite:       {example: "sim-tune", trace: true},
 	result.ReplaySuite:     {example: "sim-search", trace: true, shardable: true},
-	result.RegressionSuite: {example: "sim-trials"},
-	result.ServingSuite:    {example: "sim-trials"},
+	result.RegressionSuite: {example: "sim-trials", trace: true, workload: true},
+	result.ServingSuite:    {example: "sim-trials", trace: true, workload: true},
 	result.GenerationSuite: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {
 		o.Need, o.DefaultAPI = dialect.RealText, apis.Chat
 		o.Seed = new(int64(workload.SamplingSeed))
@@ -89,7 +90,7 @@ func (in *inputs) dialectOptions(c settings.Config, url string, need dialect.Nee
 		Headers: http.Header(set.Headers), ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
 		First: in.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS,
 	}
-	if in.sources.Trace == nil {
+	if !in.onlyTrace() {
 		o.EntryModels = in.sources.Own.Traits().EntryModels
 	}
 	if c.Sim != nil {
@@ -110,9 +111,12 @@ func (in *inputs) dialectOptions(c settings.Config, url string, need dialect.Nee
 	return o
 }
 
+// onlyTrace reports whether a trace takes the place of the run's own workload.
+func (in *inputs) onlyTrace() bool { return in.sources.Trace != nil && !in.profile.workload }
+
 // firstDestination returns the route and the model that stand for a server. The run's own need not exist, if no class goes there.
 func (in *inputs) firstDestination() (own workload.Destination) {
-	if in.sources.Trace != nil {
+	if in.onlyTrace() {
 		return in.traceDestination()
 	}
 	if all := in.sources.Own.Traits().Destinations; !slices.Contains(all, own) {
@@ -123,10 +127,10 @@ func (in *inputs) firstDestination() (own workload.Destination) {
 
 // need returns what a load asks of the route. That of the zero shape is what the run's own workload asks.
 func (in *inputs) need(shape traffic.Shape) dialect.Need {
-	realText := in.sources.Trace == nil && in.sources.Own.Traits().RealText
+	realText := !in.onlyTrace() && in.sources.Own.Traits().RealText
 	if in.sources.Trace != nil && shape.Class == nil {
 		j, err := in.sources.Job(in.ctx, traffic.Shape{Speed: 1}, nil)
-		realText = err == nil && (j.Source.Traits().RealText || j.Source.Traits().Structured)
+		realText = realText || err == nil && (j.Source.Traits().RealText || j.Source.Traits().Structured)
 	}
 	if shape.Class != nil && in.profile.prompt == "" {
 		j, err := in.sources.Job(in.ctx, shape, nil)

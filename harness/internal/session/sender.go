@@ -45,7 +45,7 @@ func (out *sender) send(load drive.Load) *drive.Run {
 	return drive.Start(out.s.ctx, out.client, load)
 }
 
-// refusalsToGiveUp is how many warm-up requests in a row must be turned down
+// refusalsToGiveUp is how many warm-up requests in a row must be turned down or time out
 // before the load is. One alone may be among the failures that it should count.
 const refusalsToGiveUp = 3
 
@@ -67,7 +67,7 @@ func (out *sender) warmUp(n int) error {
 				out.unloaded = r
 			}
 			refusals++
-			if !refusal(&r) {
+			if !refusal(&r) && r.Status != record.Timeout {
 				refusals = 0
 			}
 			last = r
@@ -191,7 +191,8 @@ func (out *sender) measure(progress *report.Progress) error {
 		run := out.send(load)
 		out.follow(run, count, progress)
 		arrived, peak, err = arrived+run.Arrived(), max(peak, run.Peak()), out.cutShort(run)
-		more = arrived == load.Count && arrived < whole.Count && (whole.Duration == 0 || count.last.Duration() < whole.Duration)
+		more = arrived == load.Count && arrived < whole.Count && (whole.Duration == 0 || count.last.Duration() < whole.Duration) &&
+			!count.frozen
 		if more {
 			progress.Update(run.Elapsed(), count.ended, count.missed)
 		}
@@ -217,7 +218,7 @@ func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Pro
 				break
 			}
 			out.add(count, &r)
-			stop = out.s.halt != nil
+			stop = out.s.halt != nil || count.frozen
 		case <-ticker.C:
 			progress.Update(run.Elapsed(), count.ended, count.missed)
 		case <-exited:
@@ -239,6 +240,10 @@ type loadCount struct {
 	// A server may count each input of a batch as a request, and a rerank query as one more.
 	served, widest int
 	last           record.Millis // when the latest request ended
+	// timeouts is how many requests have timed out since one did not, and firstTimeout is when the first of them ended.
+	timeouts     int
+	firstTimeout record.Millis
+	frozen       bool
 }
 
 func (out *sender) newCount() *loadCount {
@@ -263,6 +268,7 @@ func (out *sender) add(count *loadCount, r *record.Request) {
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
 	count.ended++
+	out.countTimeouts(count, r.Status)
 	if !out.load.SLO.For(r, 0).Met(r) {
 		count.missed++
 	}

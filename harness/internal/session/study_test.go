@@ -88,11 +88,11 @@ func TestHopelessRatesDoNotSkipABenchmarksLoads(t *testing.T) {
 func (r *rig) compare(variables ...string) (result.Gate, error) {
 	s := r.open(result.RegressionSuite, append([]string{"RATES=2", "REQUESTS=4"}, variables...)...)
 	defer s.Close(false)
-	c, err := s.NewComparison()
+	c, err := s.NewComparison(rateSpecs(s))
 	if err != nil {
 		return result.Gate{}, err
 	}
-	return c.Run(rateSpecs(s))
+	return c.Run()
 }
 
 var slower = sim.Config{TTFT: 190 * ms, TPOT: 33 * ms, Slots: 8}

@@ -56,6 +56,33 @@ func (e *Endpoint) checkSurvival(l *result.Load, failures []record.Status) error
 	return nil
 }
 
+// countTimeouts marks a load as frozen once nothing but timeouts has come of it for three times as long as a request may take.
+// A probe has shorter timeouts, and its search knows when to stop it.
+func (out *sender) countTimeouts(count *loadCount, status record.Status) {
+	const inARow, slack = 3, 0.95
+	switch status {
+	case record.Timeout:
+		count.timeouts++
+	case record.Abandoned, record.OverContext: // it was never sent
+	default:
+		count.timeouts = 0
+	}
+	if count.timeouts <= 1 {
+		count.firstTimeout = count.last
+	}
+	lasted := float64(count.last-count.firstTimeout) / float64(record.Of(out.s.Settings.Timeout))
+	count.frozen = count.frozen || !out.load.Probe && count.timeouts >= inARow && lasted >= slack*(inARow-1)
+}
+
+// checkFrozen gives up on a server that froze, unless its load has a verdict of its own and has simply missed the SLO.
+func (out *sender) checkFrozen() error {
+	if !out.count.frozen || out.load.Summary.Verdict == result.Infeasible && out.load.Use.Judged() {
+		return nil
+	}
+	out.stored.Died = true
+	return out.die(errors.New("the server stopped answering: every request timed out, for three times SLOBENCH_TIMEOUT"))
+}
+
 // checkGone gives up on a server that has failed requests during some work, unless it is or may be alive.
 func (e *Endpoint) checkGone(during string, load result.Key) error {
 	err := e.client.Ping(e.s.ctx)

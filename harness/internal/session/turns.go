@@ -4,7 +4,6 @@ import (
 	"errors"
 	"iter"
 	"math/rand/v2"
-	"net/url"
 	"slices"
 
 	"github.com/slobench/slobench/harness/internal/client/drive"
@@ -49,12 +48,7 @@ func blockOf(load drive.Load) int {
 
 // sharesServer reports whether e takes turns with another side at the same address, as when two models of one server are compared.
 func (e *Endpoint) sharesServer() bool {
-	if e.other == nil {
-		return false
-	}
-	own, err := url.Parse(e.url)
-	other, otherErr := url.Parse(e.other.url)
-	return err == nil && otherErr == nil && own.Host == other.Host
+	return e.other != nil && normalised(e.url).Host == normalised(e.other.url).Host
 }
 
 var errOtherSide = errors.New("the other side of the comparison could not go on")

@@ -76,7 +76,8 @@ func (s Settings) ForGating(source string) Precedent {
 	}
 	maps.DeleteFunc(p, func(name string, stored Stored) bool {
 		unused := name == "RATES" && stored.Standing == AsDefault
-		shapes := slices.Contains(ofTrials, name) || ofWorkload(name) || ofSLO(name) || name == "API" && s.NonGenerativeAPI() != ""
+		shapes := slices.Contains(ofTrials, name) || strings.HasPrefix(name, "TRACE") || ofWorkload(name) || ofSLO(name) ||
+			name == "API" && s.NonGenerativeAPI() != ""
 		return unused || !shapes
 	})
 	return p

@@ -1,9 +1,9 @@
 package traffic
 
-// Covering returns how many arrivals of a closed loop it takes to draw each class of its mix a few times, and at least as many
+// Covering returns how many arrivals of a closed loop it takes to draw each class of its mix so many times, and at least as many
 // as it has. It stays within a bound, and does not wait for draws that lie beyond that.
-func (j Job) Covering() int {
-	const draws, most = 3, 1024
+func (j Job) Covering(draws int) int {
+	const most = 1024
 	classes := j.Source.Traits().Classes
 	arrivals, drawn, covered := j.Requests, map[string]int{}, 0
 	for index := 0; index < most && covered < len(classes); index++ {

@@ -47,7 +47,7 @@ type Tally struct {
 	terms         Terms
 	sum           result.Summary // the counts so far
 	validity      validity
-	groups        []*groupTally
+	groups        groupTallies
 	replies       replyTally
 	nonGenerative nonGenerativeTally
 	sessions      sessionTally
@@ -62,11 +62,6 @@ type Tally struct {
 	allowance           allowanceTally
 	firstSent, lastSent record.Millis
 	worst               float64
-}
-
-type groupTally struct {
-	result.Group
-	ttft, tpot, e2e result.Series
 }
 
 // NewTally returns an empty tally.
@@ -101,7 +96,7 @@ func (t *Tally) Add(r *record.Request) {
 	t.addBounds(bounds)
 	t.sum.Requests++
 	t.addTimes(r)
-	t.addToGroup(r, passed)
+	t.groups.add(r, passed)
 	if r.Inputs > 0 || t.terms.SLO.NonGenerative { // a row of a trace that was never sent has no inputs
 		t.nonGenerative.add(r, passed)
 	}
@@ -197,29 +192,6 @@ func stalled(r *record.Request) bool {
 	return r.MaxITL-r.MaxITLDoubt >= max(second, times*others)
 }
 
-func (t *Tally) addToGroup(r *record.Request, passed bool) {
-	if r.Class == "" && r.Turn == 0 {
-		return
-	}
-	i := slices.IndexFunc(t.groups, func(g *groupTally) bool { return g.Class == r.Class && g.Turn == r.Turn })
-	if i < 0 {
-		i = len(t.groups)
-		t.groups = append(t.groups, &groupTally{Group: result.Group{Class: r.Class, Turn: r.Turn}})
-	}
-	g := t.groups[i]
-	g.Requests++
-	g.Passed += count(passed)
-	if r.OK() {
-		g.InputTokens += r.InputTokens
-		g.CachedTokens += max(0, int(r.CachedTokens))
-		g.ttft.Add(r.TTFT)
-		g.tpot.Add(r.TPOT)
-		g.e2e.Add(r.E2E)
-	} else {
-		g.Failed++
-	}
-}
-
 // Summary judges the load. The tally must not be used afterwards.
 func (t *Tally) Summary() result.Summary {
 	s := t.sum
@@ -238,11 +210,7 @@ func (t *Tally) Summary() result.Summary {
 	}
 	s.Wait, s.Lag = t.wait.Spread(), t.lag.Spread()
 	s.Replies, s.Throttled = t.replies.replies(), t.allowance.throttled()
-	for _, g := range t.groups {
-		g.TTFT, g.TPOT, g.E2E = g.ttft.Spread(), g.tpot.Spread(), new(g.e2e.Spread())
-		s.Groups = append(s.Groups, g.Group)
-	}
-	slices.SortFunc(s.Groups, func(a, b result.Group) int { return cmp.Or(cmp.Compare(a.Class, b.Class), a.Turn-b.Turn) })
+	s.Groups, s.Classes = t.groups.figures(), t.groups.overTurns().figures()
 
 	t.arrivals = slices.DeleteFunc(t.arrivals, func(a arrival) bool { return a.due < 0 }) // as in a load that was cut short
 	due, finished := t.arrivals.times()

@@ -38,7 +38,7 @@ func File(run *result.Run, loads []*result.Load) benchfile.File {
 		f.Comments = plain.AppendNew(f.Comments, benchfile.Pair{Key: benchfile.KeyRuntime, Value: run.Config(l.Config).Runtime})
 	}
 	if slices.ContainsFunc(loads, isCompared) { // a gate's load at the required rate has no counterpart
-		loads = slices.DeleteFunc(slices.Clone(loads), func(l *result.Load) bool { return !isCompared(l) })
+		loads = slices.DeleteFunc(slices.Clone(loads), func(l *result.Load) bool { return !isCompared(l) || l.Survey })
 	}
 	for _, l := range loads {
 		if l.Probe && l.State == result.Completed {

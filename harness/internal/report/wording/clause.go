@@ -19,6 +19,7 @@ const (
 	needsSamples = "{{if hopeless .}}, and more {{.Name}}s are unlikely to help{{else}}: needs about {{count .Needed .Name}} a side{{end}}"
 	needsRuns    = `{{if .Needed}}: needs {{count .Needed "more run"}}{{end}}`
 	fewRuns      = "too few runs, {{.Count}} of {{.Of}}" + needsRuns
+	failureRates = share + "requests failed, against {{whole .Against}} of {{.Most}} in the baseline"
 	restarts     = ", so the gate cannot tell a real change from the variation between restarts"
 	meanLength   = "the {{.Name}} of {{.Load}} have a mean of "
 	sideLengths  = meanLength + "{{length .Against}} tokens in the baseline and {{length .Value}} in the new run"
@@ -164,6 +165,10 @@ var clauses = map[result.Kind]string{
 	result.ExactWorse:      "exact",
 	result.DriftWorse:      "a gradual drift",
 	result.NewFailures:     `{{.Count}} failed in {{count .Of "trial"}}`,
+	result.FailsMoreOften:  failureRates,
+	result.MayFailMore:     failureRates + ", which is too few to tell whether they fail more often",
+	result.WorkShifted:     "although both sides were sent the same requests",
+	result.MayBeRestart:    "which a restart could explain: store a baseline of three or more starts, or launch both versions",
 	result.BothSidesFail:   "requests fail on both sides",
 	result.TooFewSamples:   "too few {{.Name}}s: has {{.Of}} and {{.Count}}, needs {{.Needed}} a side",
 	result.NotSignificant:  "over the threshold but not significant" + needsSamples,

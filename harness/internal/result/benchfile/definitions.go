@@ -2,6 +2,7 @@ package benchfile
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -11,6 +12,15 @@ var SeveralFirstTokens = Pair{"first-events", "several tokens"}
 
 // Typical stands before the random arrivals in a workload. Earlier releases, which lack it, drew other schedules from the same seed.
 const Typical = "typical "
+
+// StatesShares reports whether a line of f that lacks one of the [Shares] had none of it. Older files never have them.
+func (f File) StatesShares() bool {
+	const since = 3
+	return slices.ContainsFunc(f.Comments, func(c Pair) bool {
+		version, _ := strconv.Atoi(c.Value) // 0 for any other comment
+		return c.Key == KeyDefinitions && version >= since
+	})
+}
 
 // OutdatedBeside reports whether f holds a TPOT by the first release's formula, and one of the files shows that today's gives another.
 func (f File) OutdatedBeside(files []File) bool {

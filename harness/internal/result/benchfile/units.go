@@ -45,10 +45,30 @@ const (
 // The units that say how much work a trial was. They have no direction: the gate asks that they agree.
 const (
 	ReplyLength   = "reply-tokens"   // the mean of the successful requests, as are the next two
-	PromptLength  = "prompt-tokens"  // imported, or of embeddings and rerank requests
+	PromptLength  = "prompt-tokens"  // by the server's count
 	RequestLength = "request-tokens" // imported only: prompt and reply together, where a tool does not count them apart
 	Replies       = "replies"        // how many requests those means rest on
 )
+
+// The shares that say what the replies held. They have no direction either, and one that is 0 is left out.
+const (
+	NaturalEndRatio = "natural-end-ratio" // of the replies, those that ended by themselves
+	ToolEndRatio    = "tool-end-ratio"    // those that ended to wait for a tool
+	ToolCallRatio   = "tool-call-ratio"   // those that called one
+	ReasoningRatio  = "reasoning-ratio"   // of their text, the reasoning
+)
+
+// Shares are those units.
+var Shares = []string{NaturalEndRatio, ToolEndRatio, ToolCallRatio, ReasoningRatio}
+
+// OfClass returns the unit of a figure that describes one class of a mix, such as "chat:ttft-p50-sec".
+func OfClass(class, unit string) string { return escape(class, "%/*=,:") + ":" + unit }
+
+// SplitClass cuts a unit after its class and the colon, if it has those.
+func SplitClass(unit string) (class, rest string) {
+	at := strings.Index(unit, ":") + 1
+	return unit[:at], unit[at:]
+}
 
 // LengthTolerance is the share by which two mean lengths of one workload may differ.
 const LengthTolerance = 0.05
@@ -89,8 +109,9 @@ func OwnUnit(name string) Unit {
 // Unit describes a unit by the file's declaration, or else by the defaults, or else by what the testing package means by it.
 func (f File) Unit(name string, defaults ...Unit) Unit {
 	unit := Unit{Name: name, Better: Direction(benchfmt.UnitMetadataMap(nil).GetBetter(name))}
+	_, ofLoad := SplitClass(name)
 	for _, known := range slices.Concat(defaults, f.Units) {
-		if known.Name == name {
+		if known.Name == name || known.Name == ofLoad {
 			unit.Better, unit.Exact = cmp.Or(known.Better, unit.Better), unit.Exact || known.Exact
 		}
 	}

@@ -106,11 +106,22 @@ type look struct {
 	doubt       float64 // and of the intervals' level
 	rows        []*row
 	tested      []*row // the rows that need statistics, and so share alpha
+	shifts      []*row // those that show other work for the same requests
+	lacking     []lack
 	uncompared  []string
 	differences []result.Finding
 	unlike      result.Finding // why the sides may not pass, however fast NEW is, if so
 	blindSpot   []result.Finding
 }
+
+// A lack is a figure that the candidate has in no trial. Only its failed requests can explain that.
+type lack struct {
+	failures *row
+	refusal  error
+}
+
+// sameWork reports whether a faster candidate has really improved, and has not merely done less.
+func (l look) sameWork() bool { return l.shifts == nil && l.unlike.Kind == "" }
 
 // blindSpot returns what the verdict of a design does not cover, if anything.
 func blindSpot(design result.Design, base []benchfile.File) []result.Finding {
@@ -141,6 +152,15 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 	if err := checkNames(opts.Thresholds, reported); err != nil {
 		return look{}, err
 	}
+	for _, b := range benchmarks {
+		l.shifts = append(l.shifts, b.shifts(opts.Thresholds)...)
+	}
+	for _, b := range benchmarks {
+		if err := b.checkLengths(); err != nil && l.shifts == nil {
+			return look{}, err
+		}
+	}
+	l.rows = slices.Clone(l.shifts)
 	if err := l.review(opts.Thresholds, benchmarks, files); err != nil {
 		return look{}, err
 	}
@@ -149,13 +169,18 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 			return look{}, err
 		}
 	}
-	if !slices.ContainsFunc(l.rows, func(r *row) bool { return r.Unit != benchfile.Failures || r.Outcome != result.Passed }) {
-		return look{}, nothingTo("gate")
-	}
-
+	l.tested = lo.Filter(l.rows, func(r *row, _ int) bool { return r.P != nil })
 	pValues := lo.Map(l.tested, func(r *row, _ int) float64 { return *r.P })
 	for i, corrected := range holm(pValues) {
 		l.tested[i].decide(corrected, l)
+	}
+	for _, each := range l.lacking {
+		if each.failures.Outcome == result.Passed {
+			return look{}, each.refusal
+		}
+	}
+	if !slices.ContainsFunc(l.rows, func(r *row) bool { return r.Unit != benchfile.Failures || r.Outcome != result.Passed }) {
+		return look{}, nothingTo("gate")
 	}
 	if l.tested != nil {
 		l.blindSpot = blindSpot(l.design, base)
@@ -175,24 +200,26 @@ func (l *look) add(b *benchmark, files []benchfile.File, thresholds benchfile.Th
 	if b.base.count == 0 {
 		l.uncompared = append(l.uncompared, b.name)
 	}
-	units, err := gatedUnits(thresholds, b.base.units, b.base.units, files)
+	units, err := b.gatedUnits(thresholds, b.base.units, files)
 	if err != nil {
 		return err
 	}
 	for _, unit := range units {
-		switch have := len(b.next.values[unit.Name]); {
-		case unit.Name == benchfile.Failures:
-			continue
-		case have < b.next.count && failures != nil && failures.Outcome != result.Passed:
-			continue // no request of a trial succeeded, and the verdict says so
-		case have < b.next.count:
+		have := len(b.next.values[unit.Name])
+		missing := func() error {
 			return refuse(ErrMissing, "%q of %q is in the baseline but missing from %d of %d trials in %s",
 				unit.Name, b.name, b.next.count-have, b.next.count, files[len(files)-1].Source)
 		}
-		r := newRow(b, unit, l.design, thresholds)
-		l.rows = append(l.rows, r)
-		if r.P != nil {
-			l.tested = append(l.tested, r)
+		switch class, _ := benchfile.SplitClass(unit.Name); {
+		case unit.Name == benchfile.Failures:
+		case have == 0 && class != "" && b.finer(thresholds, unit.Name) && b.next.values[class+benchfile.Replies] != nil:
+			// in a load of a set duration, a slower side may get too few requests of a class for its p95
+		case have == 0 && failures != nil:
+			l.lacking = append(l.lacking, lack{failures, missing()})
+		case have == 0, have < b.next.count && failures == nil && class == "":
+			return missing()
+		default:
+			l.rows = append(l.rows, newRow(b, unit, l.design, thresholds))
 		}
 	}
 	return nil

@@ -33,11 +33,15 @@ func (m measure) String() string {
 type size struct {
 	lengths [measures]float64 // in tokens
 	replies float64
-	failed  bool // some requests are missing from the lengths
+	failed  float64            // requests that are missing from the lengths
+	shares  map[string]float64 // by unit; nil in a file that does not state them
+
+	ofServer bool // it is no other kind of benchmark
+	own      bool // and slobench measured it
 }
 
 func anyFailed(sizes []size) bool {
-	return slices.ContainsFunc(sizes, func(s size) bool { return s.failed })
+	return slices.ContainsFunc(sizes, func(s size) bool { return s.failed > 0 })
 }
 
 // near reports whether two trials have nearly the same lengths, by every measure that both know.
@@ -66,11 +70,15 @@ func amount(r benchfile.Result, unit string) float64 {
 // sizeOf derives from a trial's rates the lengths that it does not state.
 func sizeOf(f benchfile.File, r benchfile.Result, endpoint string) size {
 	value := func(unit string) float64 { return amount(r, unit) }
-	s := size{replies: value(benchfile.Replies), failed: value(benchfile.Failures) > 0}
+	s := size{replies: value(benchfile.Replies), failed: value(benchfile.Failures)}
 	s.lengths = [measures]float64{value(benchfile.PromptLength), value(benchfile.ReplyLength), value(benchfile.RequestLength)}
 	imported := slices.ContainsFunc(f.Comments, func(c benchfile.Pair) bool { return c.Key == benchfile.KeyImported })
 	if !imported && endpoint == "" {
 		return s // another benchmark may mean anything by these units
+	}
+	s.ofServer, s.own = true, !imported
+	if s.own && f.StatesShares() {
+		s.shares = lo.SliceToMap(benchfile.Shares, func(unit string) (string, float64) { return unit, value(unit) })
 	}
 	s.lengths[roughReply] = value(benchfile.EndToEndRate) * value(benchfile.E2EP50)
 	if rate := value(benchfile.RequestRate); rate > 1/largest {
@@ -151,10 +159,20 @@ func byChance(longer, shorter []float64, replies float64) float64 {
 	return spread * math.Sqrt(1/n+1/m)
 }
 
+// gaps compares the sides' lengths. Where slobench made the prompts of generated text, only a tokenizer or a template sets
+// their counts apart, and that does not make the sides unlike.
+func (b *benchmark) gaps() []gap {
+	gaps := gapsBetween(b.base.sizes, b.next.sizes)
+	if s := b.settings.size; s.own && s.lengths[reply] > 0 && len(gaps) > 0 && gaps[0].measure == prompt {
+		gaps[0].clear = false
+	}
+	return gaps
+}
+
 // checkLengths refuses sides that did unequal work. Failed requests also move
 // the lengths, and then it is the failures that the verdict must report.
 func (b *benchmark) checkLengths() error {
-	g, found := lo.Find(gapsBetween(b.base.sizes, b.next.sizes), gap.isClear)
+	g, found := lo.Find(b.gaps(), gap.isClear)
 	if !found || anyFailed(b.base.sizes) || anyFailed(b.next.sizes) {
 		return nil
 	}

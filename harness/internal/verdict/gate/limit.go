@@ -18,7 +18,7 @@ const (
 	tailPercent    = 10 // tails rest on few requests, so they are noisier
 	defaultPoints  = 2
 	ttftFloor      = 0.001 // seconds; less than this is scheduling, not serving
-	stallFloor     = 0.1   // seconds; a reply's longest gap is an extreme, which any hiccup of a machine moves
+	extremeFloor   = 0.1   // seconds; a reply's longest gap and a p99 are extremes, which any hiccup of a machine moves
 )
 
 var tailUnit = regexp.MustCompile(`(?i)(^|[^a-z])p9\d`)
@@ -35,13 +35,29 @@ var secondary = []string{
 	benchfile.E2EMean, benchfile.E2EP50, benchfile.E2EP95, benchfile.E2EP99, benchfile.RequestRate, benchfile.Goodput,
 }
 
+// switchedOff reports whether the user has turned a unit off, by its name or with every other.
+func switchedOff(t benchfile.Thresholds, unit string) bool {
+	entry, named := t.Find(benchfile.MetricName(unit))
+	others, _ := t.Find(benchfile.EveryOther)
+	return entry.Off || !named && others.Off && unit != benchfile.Failures
+}
+
+// GatesThroughput reports whether the thresholds leave some figure of a saturated server to compare.
+func GatesThroughput(t benchfile.Thresholds, generates bool) bool {
+	return !switchedOff(t, lo.Ternary(generates, benchfile.OutputRate, benchfile.InputsRate))
+}
+
 // gates reports whether to compare unit, in a benchmark that reports the given units.
 func gates(t benchfile.Thresholds, unit benchfile.Unit, reported []string) bool {
-	if entry, named := t.Find(benchfile.MetricName(unit.Name)); named || unit.Name == benchfile.Failures {
-		return !entry.Off
-	}
-	if others, _ := t.Find(benchfile.EveryOther); others.Off || unit.Better == 0 {
+	_, named := t.Find(benchfile.MetricName(unit.Name))
+	class, _ := benchfile.SplitClass(unit.Name)
+	switch {
+	case switchedOff(t, unit.Name), unit.Better == 0 && (!named || slices.Contains(workUnits, unit.Name)):
 		return false
+	case named, unit.Name == benchfile.Failures:
+		return true
+	case class != "" && slices.Contains(reported, class+benchfile.Replies):
+		return false // see [benchmark.finer]
 	}
 	noText := slices.Contains(reported, benchfile.InputsRate) && !slices.Contains(reported, benchfile.OutputRate)
 	if noText && (unit.Name == benchfile.E2EP50 || unit.Name == benchfile.E2EP95) {
@@ -99,11 +115,12 @@ func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 		}
 	}
 	limit := entry.Amount / 100 * math.Abs(base)
+	_, ofLoad := benchfile.SplitClass(unit)
 	switch {
-	case strings.HasPrefix(unit, "ttft-") && strings.HasSuffix(unit, "-sec"):
+	case strings.HasPrefix(ofLoad, "ttft-") && strings.HasSuffix(unit, "-sec"):
 		return max(limit, ttftFloor)
 	case unit == benchfile.StallP95:
-		return max(limit, stallFloor)
+		return max(limit, extremeFloor)
 	}
 	return limit
 }
@@ -114,7 +131,7 @@ func checkNames(t benchfile.Thresholds, reported []string) error {
 	slices.Sort(present)
 	for _, entry := range t.Entries {
 		own := slices.ContainsFunc(figure.Units, func(u benchfile.Unit) bool { return benchfile.MetricName(u.Name) == entry.Metric })
-		general := entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own
+		general := entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own || slices.Contains(workUnits, entry.Metric)
 		if !general && !slices.Contains(present, entry.Metric) {
 			return refuse(ErrThresholds, "a threshold names %q, which the baseline does not report; it has %q", entry.Metric, present)
 		}

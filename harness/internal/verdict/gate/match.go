@@ -21,6 +21,7 @@ type benchmark struct {
 	first      benchfile.Result // of NEW's trials
 	settings   settings         // of that one
 	setups     []result.Finding // how the sides' setups differ
+	otherModel bool             // the baseline names another
 }
 
 // trials are one side's samples of one benchmark.
@@ -57,8 +58,10 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			return nil, err
 		}
 	}
-	if err := checkPool(files); err != nil {
-		return nil, err
+	if len(base) > 1 { // two live sides in a simulation may well be equal
+		if err := CheckDistinct(files); err != nil {
+			return nil, err
+		}
 	}
 	if f, found := lo.Find(files, func(f benchfile.File) bool { return f.OutdatedBeside(files) }); found {
 		return nil, fmt.Errorf("%s has %w: store a new baseline", f.Source, ErrOldFormula)
@@ -88,6 +91,7 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			b := cmp.Or(byName[name], byName[name+nextProcs], byName[stem+nextProcs], byName[stem])
 			// Another model or workload is the likelier cause of a missing name, so it is reported first.
 			want := cmp.Or(b, benchmarks[0]).settings
+			otherModel := set.model != want.model
 			if modelsMayDiffer {
 				set.model = want.model
 			}
@@ -111,15 +115,10 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 					return nil, refuse(ErrUnlike, "%s and %s were sent other requests in %q, as they differ in %s",
 						f.Source, next.Source, b.name, against(sent))
 				}
-				seen[b] = true
+				seen[b], b.otherModel = true, b.otherModel || otherModel
 				b.setups = append(b.setups, recorded(benchfile.Setup, f, r).differences(recorded(benchfile.Setup, next, b.first))...)
 			}
 			b.base.add(r, set.size)
-		}
-	}
-	for _, b := range benchmarks {
-		if err := b.checkLengths(); err != nil {
-			return nil, err
 		}
 	}
 	return benchmarks, nil
@@ -163,12 +162,8 @@ func check(f benchfile.File) error {
 	return nil
 }
 
-// checkPool refuses a pool that holds a run twice, or holds NEW, as a shell
-// pattern easily makes it. Copies would pass for evidence.
-func checkPool(files []benchfile.File) error {
-	if len(files) == 2 { // one baseline is no pool
-		return nil
-	}
+// CheckDistinct refuses files that hold a run twice, as a shell pattern easily makes them. Copies would pass for evidence.
+func CheckDistinct(files []benchfile.File) error {
 	for i, f := range files {
 		for _, earlier := range files[:i] {
 			if varies(f) && slices.EqualFunc(earlier.Results, f.Results, sameResult) {

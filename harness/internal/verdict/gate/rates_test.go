@@ -7,6 +7,7 @@ package gate
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -29,6 +30,23 @@ type world struct {
 	restart  float64 // between starts
 	drift    float64 // how far the machine's speed swings in all, slowly
 	one, all float64 // how much worse NEW is in its first metric, and in every metric
+	// failing is the share of the baseline's requests that fail, and failingNew that of NEW's.
+	failing, failingNew float64
+}
+
+// server makes a file one of slobench's own.
+var server = []bf.Pair{{Key: bf.KeyEndpoint, Value: "live"}}
+
+// failures draws those of a trial of 64 requests.
+func (w world) failures(rng *rand.Rand, side Side) []bf.Value {
+	share := map[Side]float64{Base: w.failing, New: w.failingNew}[side]
+	failed := 0.0
+	for i := 0; i < 64 && share > 0; i++ {
+		if rng.Float64() < share {
+			failed++
+		}
+	}
+	return []bf.Value{{Value: failed, Unit: bf.Failures}, {Value: 64 - failed, Unit: bf.Replies}}
 }
 
 // A process is one start of a server: how lucky it is in each metric.
@@ -49,9 +67,10 @@ func (w world) start(rng *rand.Rand, side Side) (p process) {
 	return p
 }
 
-func (w world) trial(rng *rand.Rand, p process, machine float64) (f bf.File) {
+func (w world) trial(rng *rand.Rand, side Side, p process, machine float64) (f bf.File) {
+	f.Config = server
 	for i, name := range []string{"A", "B", "C", "D"} {
-		r := bf.Result{Name: name}
+		r := bf.Result{Name: name, Values: w.failures(rng, side)}
 		for j, unit := range []string{bf.TPOTP50, bf.TTFTP50, bf.OutputRate} {
 			value := machine * p[i][j] * (1 + w.noise*rng.NormFloat64())
 			if unit == bf.OutputRate {
@@ -66,8 +85,9 @@ func (w world) trial(rng *rand.Rand, p process, machine float64) (f bf.File) {
 
 func (w world) run(rng *rand.Rand, side Side) (f bf.File) {
 	p := w.start(rng, side)
+	f.Config = server
 	for range 10 {
-		f.Results = append(f.Results, w.trial(rng, p, 1).Results...)
+		f.Results = append(f.Results, w.trial(rng, side, p, 1).Results...)
 	}
 	return f
 }
@@ -90,7 +110,7 @@ func (w world) gate(rng *rand.Rand) (result.Gate, error) {
 		for range trials {
 			phase += 2 * math.Pi / 24
 			for _, side := range sides {
-				if err := add(side, w.trial(rng, processes[side], 1+w.drift/2*math.Sin(phase))); err != nil {
+				if err := add(side, w.trial(rng, side, processes[side], 1+w.drift/2*math.Sin(phase))); err != nil {
 					return err
 				}
 			}
@@ -106,6 +126,7 @@ func (w world) rates(t *testing.T) (outcomes map[result.Outcome]float64, late fl
 	for range simulations {
 		v, err := w.gate(rng)
 		require.NoError(t, err)
+		v.Comparisons = slices.DeleteFunc(v.Comparisons, func(c result.Comparison) bool { return c.Unit == bf.Failures })
 		require.Len(t, v.Comparisons, 12)
 		require.Equal(t, w.design, v.Design)
 		n := v.Comparisons[0].NewStarts
@@ -139,6 +160,7 @@ func TestStudyGateErrorRates(t *testing.T) {
 	oneRun := world{design: result.OneRun, stored: 1, noise: .03}
 	worse := func(w world, one, all float64) world { w.one, w.all = one, all; return w }
 	noisy := func(w world, noise, restart float64) world { w.noise, w.restart = noise, restart; return w }
+	flaky := func(w world, base, next float64) world { w.failing, w.failingNew = base, next; return w }
 	for _, tc := range []struct {
 		name        string
 		world       world
@@ -159,10 +181,17 @@ func TestStudyGateErrorRates(t *testing.T) {
 		{"ten runs, unchanged", tenRuns, most{result.Failed: 2}, 0},
 		{"ten runs, one 10% worse", worse(tenRuns, .1, 0), most{result.Passed: 2.5}, 0},
 		{"one run, unchanged", oneRun, most{result.Failed: 1, result.Undecided: 5}, 0},
-		{"one run, one 10% worse", worse(oneRun, .1, 0), most{result.Passed: 1, result.Undecided: 4}, 0},
+		{"one run, one 10% worse", worse(oneRun, .1, 0), most{result.Passed: 1}, 0},
 		{"one run, all 10% better", worse(oneRun, 0, -.1), most{result.Failed: 0, result.Undecided: 0}, 0},
 		{"one run, noisy", noisy(oneRun, .05, 0), most{result.Failed: 2.5}, 0},
-		{"one run is blind to restarts", noisy(oneRun, .03, .02), nil, 10},
+		{"one run and restarts, unchanged", noisy(oneRun, .03, .02), most{result.Failed: 3}, 0},
+		{"one run and restarts, one 10% worse", worse(noisy(oneRun, .03, .02), .1, 0), most{result.Passed: 5}, 0},
+		{"one run and restarts, one 30% worse", worse(noisy(oneRun, .03, .02), .3, 0), nil, 99},
+		{"one run and larger restarts, unchanged", noisy(oneRun, .03, .03), most{result.Failed: 3}, 0},
+		{"in turn, 0.1% fail on both sides", flaky(inTurn, .001, .001), most{result.Failed: 1, result.Undecided: 1}, 0},
+		{"in turn, 2% fail on both sides", flaky(inTurn, .02, .02), most{result.Failed: 1, result.Undecided: 5}, 0},
+		{"in turn, 1% begin to fail", flaky(inTurn, 0, .01), most{result.Passed: 1}, 95},
+		{"live pair, 0.1% fail on both sides", flaky(livePair, .001, .001), most{result.Failed: 1, result.Undecided: 1}, 0},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			t.Parallel()

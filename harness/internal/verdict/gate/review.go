@@ -26,15 +26,15 @@ func (l *look) review(t benchfile.Thresholds, benchmarks []*benchmark, files []b
 	note := func(f ...result.Finding) { l.differences = plain.AppendNew(l.differences, f...) }
 	for _, b := range benchmarks {
 		note(b.setups...)
-		for _, g := range gapsBetween(b.base.sizes, b.next.sizes) {
+		for _, g := range b.gaps() {
 			if g.share() > notedGap {
 				note(g.finding(result.LengthsDiffer, b.name, ""))
 			}
-			if g.doubtful() {
+			if entry, _ := t.Find(benchfile.PromptLength); g.doubtful() && (g.measure != prompt || entry.Metric == "") {
 				l.unlike = cmp.Or(l.unlike, g.finding(result.LengthsUnlike, b.name, ""))
 			}
 		}
-		units, err := gatedUnits(t, b.next.units, b.base.units, files)
+		units, err := b.gatedUnits(t, b.next.units, files)
 		if err != nil {
 			return err
 		}

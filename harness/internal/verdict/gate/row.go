@@ -27,12 +27,17 @@ type evidence interface {
 // hopeless is a number of samples that is not worth naming.
 const hopeless = 10000
 
+// restartShare is how far a figure may move merely because its server was started again.
+const restartShare = 0.1
+
 // A row is a Comparison with its working, which is signed like its evidence.
 type row struct {
 	result.Comparison
 	evidence evidence
-	sign     float64 // of a change for the worse
-	scale    float64 // what Change and Threshold are relative to
+	failures *failureRates // in its place, for failed requests
+	restart  float64       // how much of a change may be due to the server's start, where the samples cannot show that
+	sign     float64       // of a change for the worse
+	scale    float64       // what Change and Threshold are relative to
 	worseBy  float64
 	limit    float64
 	worse    bool // the test leans that way
@@ -71,7 +76,10 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 	r.worseBy = r.evidence.shift()
 	r.Base, r.New = r.sign*base, r.sign*next
 	r.scale, r.Relative = scaleOf(unit.Name, base)
-	r.limit = allowance(thresholds, unit.Name, r.Base)
+	r.limit = b.allowance(thresholds, unit.Name, r.Base)
+	if design == result.OneRun && b.settings.size.ofServer {
+		r.restart = restartShare * r.scale
+	}
 	r.Change, r.Threshold = r.shown(r.worseBy), r.limit/r.scale
 	r.Floor = r.Relative && r.limit > 0 && r.limit == allowance(thresholds, unit.Name, 0)
 
@@ -85,30 +93,6 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 	}
 	pValue, worse := r.evidence.test()
 	r.P, r.worse = &pValue, worse
-	return r
-}
-
-// failureRow judges failed requests, and is nil if there are none to judge.
-// Latencies leave those requests out, so they need no significance to count.
-func failureRow(b *benchmark, thresholds benchfile.Thresholds) *row {
-	allowed, _ := thresholds.Find(benchfile.Failures)
-	base := mean(b.base.values[benchfile.Failures], b.base.count)
-	next := mean(b.next.values[benchfile.Failures], b.next.count)
-	if allowed.Off || base == 0 && next == 0 {
-		return nil
-	}
-	r := &row{Comparison: result.Comparison{
-		Benchmark: b.name, Metric: benchfile.Failures, Unit: benchfile.Failures, BaseTrials: b.base.count, NewTrials: b.next.count,
-		Base: base, New: next, Change: next - base, Threshold: allowed.Amount,
-	}}
-	switch {
-	case !exceeds(next, allowed.Amount):
-		r.conclude(result.Finding{Kind: result.WithinThreshold})
-	case exceeds(base, allowed.Amount):
-		r.conclude(result.Finding{Kind: result.BothSidesFail})
-	default:
-		r.conclude(result.Finding{Kind: result.NewFailures, Count: int(math.Round(next * float64(b.next.count))), Of: b.next.count})
-	}
 	return r
 }
 
@@ -131,6 +115,10 @@ func exceeds(x, limit float64) bool { return x > limit*(1+1e-9) }
 // intervals need no correction for their number; an alarm needs only one.
 func (r *row) decide(correctedP float64, l look) {
 	r.CorrectedP = &correctedP
+	if r.failures != nil {
+		r.conclude(r.failures.judge(correctedP <= l.alpha))
+		return
+	}
 	var high float64
 	if r.evidence.least(l.doubt) == 0 {
 		var low float64
@@ -143,13 +131,15 @@ func (r *row) decide(correctedP float64, l look) {
 	case least > 0:
 		base, next := r.evidence.samples()
 		why = result.Finding{Kind: result.TooFewSamples, Name: sample, Count: next, Of: base, Needed: least}
-	case over && r.worse && correctedP <= l.alpha:
+	case over && r.worse && correctedP <= l.alpha && exceeds(r.worseBy, r.limit+r.restart):
 		why.Kind = result.Regressed
+	case over && r.worse && correctedP <= l.alpha:
+		why.Kind = result.MayBeRestart
 	case over:
 		why = result.Finding{Kind: result.NotSignificant, Name: sample, Needed: r.evidence.toShow(l.strictest())}
 	case exceeds(high, 2*r.limit):
 		why = result.Finding{Kind: result.TooNoisy, Name: sample, Needed: r.evidence.toRuleOut(2*r.limit, l.doubt)}
-	case high < 0 && exceeds(-r.worseBy, r.limit):
+	case high < 0 && exceeds(-r.worseBy, r.limit+r.restart) && l.sameWork():
 		why.Kind = result.Improved
 	}
 	r.conclude(why)

@@ -63,7 +63,7 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 		}
 		due := slices.Contains(p.looks(), n)
 		settled := p.Settled != nil && p.Settled() || p.Design != result.OneRun && p.lostRequests(sides[New].all)
-		if mayBeFutile := n == 1 && (p.Design == result.OneRun || p.Most < FewestStarts); !due && !settled && !mayBeFutile {
+		if !due && !settled && n > 1 { // the first round may show that no further one is worth its cost
 			continue
 		}
 		l, err := take(n, func(s *liveSide) benchfile.File { return s.all })
@@ -73,7 +73,7 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 		if v := l.verdict(); due && v.Outcome != result.Undecided {
 			return v, nil
 		}
-		if settled && n < p.Most {
+		if (settled || l.shifts != nil) && n < p.Most {
 			return l.verdict(result.Finding{Kind: result.CannotPass}), nil
 		}
 		if why := p.whyStop(l, n); why.Kind != "" {
@@ -84,9 +84,9 @@ func (p Plan) Run(round Round) (result.Gate, error) {
 
 // lostRequests reports whether a request has failed where none may.
 func (p Plan) lostRequests(f benchfile.File) bool {
-	allowed, _ := p.Thresholds.Find(benchfile.Failures)
+	allowed, named := p.Thresholds.Find(benchfile.Failures)
 	lost := func(r benchfile.Result) bool { return amount(r, benchfile.Failures) > 0 }
-	return !allowed.Off && allowed.Amount == 0 && slices.ContainsFunc(f.Results, lost)
+	return named && !allowed.Off && allowed.Amount == 0 && slices.ContainsFunc(f.Results, lost)
 }
 
 // looks returns the numbers of rounds after which to judge: every one, but against
@@ -128,7 +128,9 @@ func (p Plan) lookAfter(n int) look {
 
 // whyStop returns why no round should follow the nth, or the zero finding if one should.
 func (p Plan) whyStop(l look, n int) (why result.Finding) {
-	open := slices.DeleteFunc(slices.Clone(l.tested), func(r *row) bool { return r.Outcome != result.Undecided })
+	open := slices.DeleteFunc(slices.Clone(l.tested), func(r *row) bool {
+		return r.Outcome != result.Undecided || r.Why.Kind == result.BothSidesFail || r.Why.Kind == result.MayBeRestart
+	})
 	all := func(holds func(*row) bool) bool { return len(open) > 0 && lo.EveryBy(open, holds) }
 	outOfReach := p.Design == result.OneRun && all(func(r *row) bool { return leastP(r.BaseTrials, p.Most) > l.strictest() })
 	switch {
@@ -165,7 +167,11 @@ func (s *liveSide) add(f benchfile.File, side Side, n int) error {
 	if s.count == 1 {
 		s.first = f
 	}
-	if _, err := match([]benchfile.File{s.first}, f, false); err != nil {
+	first := s.first
+	first.Results = slices.DeleteFunc(slices.Clone(first.Results), func(r benchfile.Result) bool { // a long load sits out some trials
+		return !slices.ContainsFunc(f.Results, func(own benchfile.Result) bool { return own.Name == r.Name })
+	})
+	if _, err := match([]benchfile.File{first}, f, false); err != nil {
 		return err
 	}
 	s.all.Append(f)

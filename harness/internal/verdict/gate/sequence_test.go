@@ -127,9 +127,11 @@ func TestSequenceStopsWhenRequestsFailOnBothSides(t *testing.T) {
 	assert.Len(t, order, 20)
 }
 
-func TestAFailedRequestNeedsNoFurtherStart(t *testing.T) {
+func TestAFailedRequestNeedsNoFurtherStartWhereNoneIsAllowed(t *testing.T) {
 	t.Parallel()
-	v, order, err := sequence(Plan{Design: result.InTurn, First: 3, Most: 15}, func(side Side, _ int) bf.File {
+	plan := Plan{Design: result.InTurn, First: 3, Most: 15}
+	require.NoError(t, plan.Thresholds.UnmarshalText([]byte("failed-reqs=0")))
+	v, order, err := sequence(plan, func(side Side, _ int) bf.File {
 		return with(tpot(1), bf.Failures, map[Side]float64{New: 1}[side])
 	})
 	require.NoError(t, err)
