@@ -154,3 +154,17 @@ func TestAServerThatDiesInTheOutputCheckLeavesNoBaseline(t *testing.T) {
 	assert.Equal(t, []storedProblem{{Kind: "server_failed", Config: "default"}}, run.Problems)
 	assert.NoFileExists(t, filepath.Join(j.out, "serving", "outputs.json"))
 }
+
+func TestTheGatePlaysATraceAndFollowsTheBaselineThatDid(t *testing.T) {
+	t.Parallel()
+	trace := "SLOBENCH_TRACE=" + writeFile(t, "trace.csv", "arrived_at,num_prefill_tokens,num_decode_tokens\n0,100,2\n0.01,300,2\n")
+	variables := with(lenientGate, "SLOBENCH_URL="+simulator(t, sim.Config{}).URL, "SLOBENCH_MAX_TRIALS=6")
+	played := slobench(t, with(variables, trace), "run", "Serving", "--count", "6").exits(0)
+	assert.Contains(t, played.file("serving", "bench.txt"), "Serving/speed=1 ")
+
+	gated := slobench(t, with(variables, "SLOBENCH_BASELINE="+played.out), "run", "Regression").exits(0)
+	assert.Contains(t, gated.file("regression", "bench.txt"), "Serving/speed=1 ")
+
+	unplayed := slobench(t, variables, "run", "Serving").exits(0)
+	assert.Contains(t, slobench(t, with(variables, trace, "SLOBENCH_BASELINE="+unplayed.out), "run", "Regression").exits(2).text(), "speed=1")
+}

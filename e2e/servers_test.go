@@ -64,7 +64,7 @@ func TestLiveEverySuiteRunsGivenOnlyTheURL(t *testing.T) {
 			slobench(t, with(variables, "SLOBENCH_RATES=2,4"), "run", "Sweep").exits(0)
 			assert.Len(t, slobench(t, with(variables, "SLOBENCH_TRACE="+trace, playedOnce), "run", "Replay").exits(0).requests("replay"), 3)
 			// A shared machine is noisy, and this is about the plumbing.
-			lenient := with(variables, "SLOBENCH_BASELINE_URL="+url, "SLOBENCH_CONCURRENCY=1", "SLOBENCH_THRESHOLDS=default=90%")
+			lenient := with(variables, "SLOBENCH_BASELINE_URL="+url, asCanary, "SLOBENCH_CONCURRENCY=1", "SLOBENCH_THRESHOLDS=default=90%")
 			slobench(t, lenient, "run", "Regression").exits(0)
 
 			for _, api := range []string{"completions", "chat"} {
@@ -140,3 +140,6 @@ func TestLiveSharedPrefixesAndConversationsUseTheCache(t *testing.T) {
 	}
 	assert.Contains(t, j.text(), "turn 3")
 }
+
+// asCanary lets one server stand for both sides of a gate, as a gateway that routes by a header does.
+const asCanary = "SLOBENCH_HEADERS=X-Canary: 1"

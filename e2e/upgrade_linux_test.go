@@ -53,6 +53,16 @@ func TestLiveVLLMInTurnWithASlowerStep(t *testing.T) {
 	assert.Regexp(t, `(?s) 1 \D+ (old|new) .* 5 \D+\.\n.* 1 \D+ 3 \D+ 15\b`, j.text(), "the plan counts 5 more starts")
 }
 
+func TestLiveVLLMWithAQuarterOfItsSequences(t *testing.T) {
+	serve := func(sequences string) string {
+		return livetest.VLLM(t, livetest.Options{Args: []string{"--max-num-seqs", sequences}, Env: []string{"VLLM_CPU_BASE_MS=20"}})
+	}
+	j := slobench(t, with(loose, "SLOBENCH_BASELINE_URL="+serve("16"), "SLOBENCH_URL="+serve("4"), "SLOBENCH_INPUT_TOKENS=32",
+		"SLOBENCH_OUTPUT_TOKENS=6", "SLOBENCH_REQUESTS=4", "SLOBENCH_OUTPUT_CHECK=0"), "run", "Regression").exits(1)
+	t.Log(j.text())
+	assert.Regexp(t, `^Serving/saturation=\d+ throughput\n$`, j.regressed())
+}
+
 func llamaServer(t *testing.T, model string) string {
 	t.Helper()
 	return fmt.Sprintf(`%q, --model, %q, --alias, tiny, --host, 127.0.0.1, --port, "{port}", --ctx-size, "2048", --threads, "1", --offline`,

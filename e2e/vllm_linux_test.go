@@ -43,7 +43,7 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 			"Sweep":   {"SLOBENCH_RATES=2,4"},
 			"Replay":  {"SLOBENCH_TRACE=" + trace, playedOnce},
 			// A shared machine is noisy, and this is about the plumbing.
-			"Regression": {"SLOBENCH_BASELINE_URL=" + url, "SLOBENCH_THRESHOLDS=default=90%", noOutputs},
+			"Regression": {"SLOBENCH_BASELINE_URL=" + url, asCanary, "SLOBENCH_THRESHOLDS=default=90%", noOutputs},
 		} {
 			t.Run(suite, func(t *testing.T) {
 				j := slobench(t, with(variables, more...), "run", suite)

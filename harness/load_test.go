@@ -151,8 +151,9 @@ func TestOnlyAClosedLoopThatNobodyBoundedWaitsForARareClass(t *testing.T) {
 	assert.Equal(t, requests("1", loop, result.Asserted), requests("1", loop, result.Observed))
 	assert.Equal(t, 64, requests("99", loop, result.Asserted))
 	assert.Equal(t, 64, requests("0.00001", loop, result.Asserted), "no length within the bound would draw it")
-	assert.Equal(t, 64, requests("1", loop, result.Timed))
-	assert.Equal(t, 64, requests("1", loop, result.Compared))
+	assert.Equal(t, 229, requests("1", loop, result.Timed), "a trial ends with the class's first request")
+	assert.Equal(t, 229, requests("1", loop, result.Compared))
+	assert.Equal(t, 64, requests("20", loop, result.Compared))
 	assert.Equal(t, 64, requests("1", loop, result.Asserted, "SLOBENCH_REQUESTS=64"))
 	assert.Equal(t, 64, requests("1", Load{Concurrency: 4, Requests: 64}, result.Asserted))
 }

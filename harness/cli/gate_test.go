@@ -69,6 +69,8 @@ func TestGateCommand(t *testing.T) {
 		"(no results)":                {base, gateRun(t, 0, 0)},
 		"(no percentage) tpot-p50=5":  {"--threshold", "tpot-p50=5", base, slower},
 		"(a run twice)":               {base, slower, slower},
+		"(one folder on both sides)":  {base, base},
+		"(a copy of the baseline)":    {base, gateRun(t, 10, .02)},
 		"[json markdown]":             {"--json", "--markdown", base, slower},
 	} {
 		out, _, err := execGate(args...)

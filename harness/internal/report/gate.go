@@ -36,7 +36,7 @@ func (s *subject) gateClaim() statement {
 		}
 		if i := slices.IndexFunc(s.loads, func(l *result.Load) bool { return l.Use == result.Asserted && l.Required }); i >= 0 {
 			said = append(said, "It also held the SLO "+s.at(s.loads[i]))
-		} else if !slices.ContainsFunc(s.loads, func(l *result.Load) bool { return !l.Binding }) && s.loads != nil {
+		} else if !slices.ContainsFunc(s.loads, func(l *result.Load) bool { return !l.Binding && !l.Saturates }) && s.loads != nil {
 			said = append(said, "It also held the SLO")
 		}
 		if largest := wording.Largest(gate); largest != "" {

@@ -192,6 +192,10 @@ func (c Comparison) thresholdUsed() float64 {
 	return c.Change / c.Threshold
 }
 
+func (c Comparison) isShare() bool {
+	return c.Unit == benchfile.PassRatio || slices.Contains(benchfile.Shares, c.Unit)
+}
+
 // Worse reports whether the change is for the worse.
 func (c Comparison) Worse() bool { return c.Change != 0 && (c.Change > 0) != c.HigherIsBetter }
 
@@ -222,7 +226,7 @@ func (c Comparison) Size(x float64) string {
 	switch {
 	case c.Relative:
 		return fmt.Sprintf("%+.1f%%", 100*x)
-	case c.Unit == benchfile.PassRatio:
+	case c.isShare():
 		return fmt.Sprintf("%+.1f points", 100*x)
 	case x < 0:
 		return c.Value(x)
@@ -237,7 +241,7 @@ func (c Comparison) Allowed() string {
 		return c.Value(c.Threshold * math.Abs(c.Base))
 	case c.Relative:
 		return figure(100*c.Threshold) + "%"
-	case c.Unit == benchfile.PassRatio:
+	case c.isShare():
 		return figure(100*c.Threshold) + " points"
 	}
 	return c.Value(c.Threshold)
@@ -246,7 +250,7 @@ func (c Comparison) Allowed() string {
 // Value formats a figure in the metric's own unit.
 func (c Comparison) Value(x float64) string {
 	switch {
-	case c.Unit == benchfile.PassRatio:
+	case c.isShare():
 		return figure(100*x) + "%"
 	case c.Unit == benchfile.Failures:
 		return figure(x) + " a trial"

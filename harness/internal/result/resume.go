@@ -51,7 +51,7 @@ func (d *Dir) Rewind(run *Run) error {
 		if l.Probe { // a search is kept or redone as a whole
 			return !slices.ContainsFunc(run.Capacity, func(c Capacity) bool { return c.Config == l.Config && c.Trial == l.Trial })
 		}
-		return !l.Decided() || l.Verdict() == Unproven || l.Summary.Failed > 0 && run.Config(l.Config).Baseline
+		return !l.Decided() || l.Verdict() == Unproven || l.Summary.Failed == l.Summary.Requests && run.Config(l.Config).Baseline
 	})
 	return sift(filepath.Join(d.Path, RequestsFile), run.Loads, io.Discard, io.Discard)
 }

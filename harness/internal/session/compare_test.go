@@ -378,10 +378,10 @@ func TestAResumedGateJudgesEveryStoredTrial(t *testing.T) {
 	}
 }
 
-func TestABaselineThatFailedARequestGetsAnotherTry(t *testing.T) {
+func TestABaselineThatFailedEveryRequestGetsAnotherTry(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
 		faulty := twentyASecond
-		faulty.Faults = []sim.Fault{{Kind: sim.FaultHTTP500, Every: 20}}
+		faulty.Faults = []sim.Fault{{Kind: sim.FaultHTTP500, After: 20}}
 		r.baseline = r.serve(faulty)
 		variables := []string{"BASELINE_URL=" + baselineURL, "OUTPUT_CHECK=0"}
 		require.Equal(r, result.BaselineFailed, r.gate(twoAtATime, variables...).Problems[0].Kind)

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -25,8 +26,12 @@ func TestAReleasedRunGivesTheUnitsAndValuesThatItStored(t *testing.T) {
 			require.Len(t, built.Results, len(stored.Results))
 			for i, want := range stored.Results {
 				assert.Equal(t, want.Name, built.Results[i].Name)
-				require.Len(t, built.Results[i].Values, len(want.Values))
-				for k, v := range built.Results[i].Values {
+				values := slices.DeleteFunc(built.Results[i].Values, func(v benchfile.Value) bool {
+					class, _ := benchfile.SplitClass(v.Unit)
+					return class != "" || v.Unit == benchfile.PromptLength && name != "embeddings" && name != "rerank" // that release had neither
+				})
+				require.Len(t, values, len(want.Values))
+				for k, v := range values {
 					assert.Equal(t, want.Values[k].Unit, v.Unit)
 					assert.InDelta(t, want.Values[k].Value, v.Value, 1e-6, v.Unit) // run.json rounds its times
 					assert.Equal(t, stored.Unit(v.Unit), built.Unit(v.Unit))

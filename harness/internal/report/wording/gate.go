@@ -82,7 +82,9 @@ func Comparison(c result.Comparison) string {
 // change is [Comparison] without the figures behind it.
 func change(c result.Comparison) string {
 	how := "unchanged"
-	if c.Change != 0 {
+	if c.Why.Kind == result.WorkShifted {
+		how = strings.TrimLeft(c.Size(c.Change), "+-") + lo.Ternary(c.Change > 0, " higher", " lower")
+	} else if c.Change != 0 {
 		how = strings.TrimLeft(c.Size(c.Change), "+-") + lo.Ternary(c.Worse(), " worse", " better")
 	}
 	return c.Metric + " of " + c.Benchmark + " is " + how

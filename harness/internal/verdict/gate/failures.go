@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// failureMargin is the rise in the share of failed requests that a pass must rule out, unless the baseline's own share is more.
+	// failureMargin is a rise in the share of failed requests that no pass may hide, unless the baseline's own share is more.
 	failureMargin = 0.01
 	// brokenShare is a share of failed requests above which the baseline is no standard for the candidate's.
 	brokenShare = 0.1
@@ -93,6 +93,9 @@ func (f *failureRates) mostRise() float64 {
 	return f.next.share() - f.base.share() + math.Hypot(reach(f.next, +1), reach(f.base, -1))
 }
 
+// margin returns the rise in the share that a pass must rule out.
+func (f *failureRates) margin() float64 { return max(failureMargin, min(f.base.share(), brokenShare)) }
+
 // judge returns the outcome, given whether the candidate's excess is significant.
 func (f *failureRates) judge(significant bool) result.Finding {
 	why := result.Finding{Count: int(f.next.failed), Of: int(f.next.requests), Against: f.base.failed, Most: int(f.base.requests)}
@@ -101,7 +104,7 @@ func (f *failureRates) judge(significant bool) result.Finding {
 		why.Kind = result.FailsMoreOften
 	case min(f.base.share(), f.next.share()) > brokenShare:
 		why.Kind = result.BothSidesFail
-	case f.mostRise() > max(failureMargin, min(f.base.share(), brokenShare)):
+	case f.mostRise() > f.margin():
 		why.Kind = result.MayFailMore
 	default:
 		why.Kind = result.WithinThreshold

@@ -180,8 +180,7 @@ func sameResult(a, b benchfile.Result) bool {
 
 // varies reports whether f has noise, without which two runs may well be equal.
 func varies(f benchfile.File) bool {
-	first := f.Results[0]
-	return slices.ContainsFunc(f.Results, func(r benchfile.Result) bool { return r.Name == first.Name && !sameResult(r, first) })
+	return slices.ContainsFunc(f.Results, func(r benchfile.Result) bool { return r.Name == f.Results[0].Name && !sameResult(r, f.Results[0]) })
 }
 
 // namer returns a function that names a result. Where a file has one name in

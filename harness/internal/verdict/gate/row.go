@@ -81,7 +81,7 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 		r.restart = restartShare * r.scale
 	}
 	r.Change, r.Threshold = r.shown(r.worseBy), r.limit/r.scale
-	r.Floor = r.Relative && r.limit > 0 && r.limit == allowance(thresholds, unit.Name, 0)
+	r.Floor = r.Relative && r.limit > 0 && r.limit == b.allowance(thresholds, unit.Name, 0)
 
 	// A unit that is declared exact but varies is as noisy as any other.
 	if unit.Exact && trials.base[0] == trials.base[len(trials.base)-1] && trials.next[0] == trials.next[len(trials.next)-1] {
@@ -117,6 +117,9 @@ func (r *row) decide(correctedP float64, l look) {
 	r.CorrectedP = &correctedP
 	if r.failures != nil {
 		r.conclude(r.failures.judge(correctedP <= l.alpha))
+		if r.Outcome != result.Failed { // any rise that is significant fails
+			r.Threshold = r.Base + r.failures.margin()*r.failures.next.requests/float64(r.NewTrials)
+		}
 		return
 	}
 	var high float64
