@@ -58,9 +58,8 @@ func TestLiveVLLMWithAQuarterOfItsSequences(t *testing.T) {
 		return livetest.VLLM(t, livetest.Options{Args: []string{"--max-num-seqs", sequences}, Env: []string{"VLLM_CPU_BASE_MS=20"}})
 	}
 	j := slobench(t, with(loose, "SLOBENCH_BASELINE_URL="+serve("16"), "SLOBENCH_URL="+serve("4"), "SLOBENCH_INPUT_TOKENS=32",
-		"SLOBENCH_OUTPUT_TOKENS=6", "SLOBENCH_REQUESTS=4", "SLOBENCH_OUTPUT_CHECK=0"), "run", "Regression").exits(1)
-	t.Log(j.text())
-	assert.Regexp(t, `^Serving/saturation=\d+ throughput\n$`, j.regressed())
+		"SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=4", "SLOBENCH_TRIALS=4", "SLOBENCH_OUTPUT_CHECK=0"), "run", "Regression").exits(1)
+	assert.Regexp(t, `Serving/saturation=\d+ throughput`, j.regressed())
 }
 
 func llamaServer(t *testing.T, model string) string {

@@ -157,7 +157,7 @@ func TestNoiseIsTakenAcrossTheBaselinesStartsOnceTheSidesDiffer(t *testing.T) {
 			inBubble(t, sim.Config{}, func(r *rig) {
 				s := r.open(result.RegressionSuite, r.plan("name: old, baseline: true, url: '"+baselineURL+"'", "name: new, url: 'http://127.0.0.1:1'"))
 				defer s.Close(false)
-				_, err := s.NewComparison()
+				_, err := s.NewComparison(nil)
 				require.NoError(r, err)
 				check, err := s.NewOutputCheck()
 				require.NoError(r, err)
