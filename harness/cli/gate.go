@@ -32,13 +32,13 @@ func gateCommand() *cobra.Command {
 		Long: `Gate compares the candidate, NEW, with the baseline, BASE. Each is a run directory or
 a Go benchmark file, and you can give several as the baseline. If the baseline holds
 three or more runs or starts, the gate takes the differences among them as the noise.
-With fewer, it cannot tell a slow start of the server from a regression.
+With fewer, a change that a restart of the server could explain is undecided.
 
 A metric fails if it is significantly worse, by more than its threshold. The default
 thresholds are 5% for most metrics, 10% for percentiles from p90 up, and 2 points for
-the SLO pass rate. TTFT may always grow by 1 ms, and a stall by 100 ms. By default,
-a candidate with failed requests cannot pass. A candidate whose own run missed an SLO
-or lost its server fails.
+the SLO pass rate. TTFT may always grow by 1 ms, and a stall by 100 ms. The gate also
+fails if requests fail more often, if the server did other work for the same requests,
+or if the candidate's own run missed an SLO or lost its server.
 
 Beside a regression, the gate names the versions and launch flags that changed, and the
 server's own figures that moved with it. Those come from run directories.
