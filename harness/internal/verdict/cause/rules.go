@@ -20,7 +20,7 @@ const (
 )
 
 func symptomOf(unit string) symptom {
-	unit = unit[strings.LastIndex(unit, ":")+1:] // without its class
+	_, unit = benchfile.SplitClass(unit)
 	switch latency, _, _ := strings.Cut(unit, "-"); {
 	case latency == "ttft":
 		return firstToken
