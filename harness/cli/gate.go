@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -102,8 +103,6 @@ func gatePaths(paths []string, thresholds string) (result.Gate, error) {
 			return result.Gate{}, fmt.Errorf("%s is both the baseline and the candidate: name the other version's run", path)
 		}
 	}
-	if err := gate.CheckDistinct(files); err != nil {
-		return result.Gate{}, err
-	}
-	return gate.Compare(files[:len(files)-1], files[len(files)-1], opts)
+	decision, err := gate.Compare(files[:len(files)-1], files[len(files)-1], opts)
+	return decision, cmp.Or(err, gate.CheckDistinct(files))
 }
