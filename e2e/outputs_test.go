@@ -58,7 +58,7 @@ func (o storedOutputs) why(t *testing.T) []string {
 // scored requires that every condition was compared by its log-probabilities.
 func (o storedOutputs) scored(t *testing.T) {
 	t.Helper()
-	require.Len(t, o.Conditions, 4, o.Reason)
+	require.Len(t, o.Conditions, 6, o.Reason)
 	for _, c := range o.Conditions {
 		t.Logf("%-12s %2d of %2d identical, %2d outside the top five, mean difference %.5f: %s", c.Condition, c.Identical, c.Compared,
 			c.Outside, c.Difference, c.Outcome)
@@ -143,7 +143,6 @@ func TestLiveOutputsOnLlamaServer(t *testing.T) {
 		outcome  string
 		passesAt string // a tolerance
 	}{
-		{name: "four at once", outcome: "passed"},
 		{name: "other kernels", args: []string{"-fa", "off", "-ub", "32"}, outcome: "passed"},
 		{name: "Q8_0", args: quantized("Q8_0"), outcome: "passed"},
 		{name: "Q4_0", args: quantized("Q4_0"), outcome: "failed", passesAt: "0.3"},
@@ -171,28 +170,34 @@ func TestLiveOutputsOnLlamaServer(t *testing.T) {
 	}
 }
 
-func TestLiveOutputsHaveLogProbabilitiesOnEachRoute(t *testing.T) {
+func TestLiveOutputsOnOllama(t *testing.T) {
 	t.Parallel()
-	for name, tc := range map[string]struct {
-		start func(testing.TB, livetest.Options) string
-		apis  []string
-	}{
-		"llama-server": {livetest.LlamaServer, []string{"chat", "llamacpp"}},
-		"ollama":       {livetest.Ollama, []string{"ollama", "chat"}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			url := tc.start(t, livetest.Options{})
-			for _, api := range tc.apis {
-				t.Run(api, func(t *testing.T) {
-					j := against(t, storeBaseline(t, url, "SLOBENCH_API="+api), url, "SLOBENCH_API="+api)
-					found := j.outputs()
-					found.scored(t)
-					assert.Equal(t, "passed", found.Outcome, j.text())
-				})
-			}
-		})
-	}
+	url := livetest.Ollama(t, livetest.Options{})
+	j := against(t, storeBaseline(t, url), url)
+	found := j.outputs()
+	found.scored(t)
+	assert.Equal(t, "passed", found.Outcome, j.text())
+}
+
+// reasoningTemplate opens every reply with reasoning, which the generated model never closes.
+const reasoningTemplate = `{% for m in messages %}{{ '<|im_start|>' + m.role + '\n' }}` +
+	`{% if m.reasoning_content %}{{ '<think>\n' + m.reasoning_content + '\n</think>\n' }}{% endif %}{{ m.content + '<|im_end|>\n' }}` +
+	`{% endfor %}{% if add_generation_prompt %}{{ '<|im_start|>assistant\n<think>\n' }}{% endif %}`
+
+func TestLiveOutputsFailWhenReasoningIsNoLongerParsed(t *testing.T) {
+	t.Parallel()
+	args := []string{"--chat-template-file", writeFile(t, "reasoning.jinja", reasoningTemplate)}
+	url := livetest.LlamaServer(t, livetest.Options{Args: args})
+	const native = "SLOBENCH_API=llamacpp" // on which nothing changes, so that only the check meets the parser
+	baseline := storeBaseline(t, url, native)
+
+	j := against(t, baseline, url, native)
+	found := j.outputs()
+	found.scored(t)
+	assert.Equal(t, "passed", found.Outcome, j.text())
+
+	j = against(t, baseline, livetest.LlamaServer(t, livetest.Options{Args: append(args, "--reasoning-format", "none")}), native).exits(1)
+	assert.Equal(t, []string{"reasoning_differs", "chat"}, j.storedOutputs().why(t), j.text())
 }
 
 func TestLiveOutputsOnVLLM(t *testing.T) {
