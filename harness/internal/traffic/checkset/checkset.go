@@ -41,7 +41,8 @@ type Question struct {
 
 // Text returns the question for a text.
 func Text(to workload.Destination, text string) Question {
-	return Question{Request: workload.Request{To: to, Messages: []workload.Message{{Role: workload.User, Text: text}}, OutputTokens: ReplyTokens}}
+	messages := []workload.Message{{Role: workload.User, Text: text}}
+	return Question{Request: workload.Request{To: to, Messages: messages, OutputTokens: ReplyTokens}}
 }
 
 // ID names a question by its content, less any secrets in its fields. It is a stored format.
