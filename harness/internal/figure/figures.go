@@ -59,6 +59,12 @@ var (
 	textBytes      = Figure{Total: func(s summary) *int { return &s.Content.TextBytes }, Count: func(r request) int { return r.TextBytes }}
 	reasoningBytes = Figure{Total: func(s summary) *int { return &s.Content.ReasoningBytes },
 		Count: func(r request) int { return r.ReasoningBytes }}
+	squaredTokens = Figure{Total: func(s summary) *int { return &s.Content.SquaredTokens },
+		Count: func(r request) int { return r.OutputTokens * r.OutputTokens }}
+	replySpread = Figure{Unit: benchfile.ReplySpread, Kind: Mean, Optional: true, Meaning: "The standard deviation of a reply's tokens.",
+		Of: func(s summary) float64 {
+			return math.Sqrt(max(0, ratio(s.Content.SquaredTokens, replies(s))-math.Pow(ratio(s.OutputTokens, replies(s)), 2)))
+		}}
 	naturalEndShare = Figure{Unit: benchfile.NaturalEndRatio, Kind: Share, Optional: true,
 		Meaning: "The share of replies that ended by themselves.", Of: func(s summary) float64 { return ratio(s.Content.NaturalEnds, replies(s)) }}
 	toolEndShare = Figure{Unit: benchfile.ToolEndRatio, Kind: Share, Optional: true,
@@ -129,8 +135,9 @@ var (
 	// OfLoad are all its other figures.
 	OfLoad = []Figure{
 		requests, failed, elapsed, achievedRate, requestRate, outputRate, inputTokens, outputTokens, cachedTokens,
-		naturalEnds, toolEnds, toolCallers, textBytes, reasoningBytes, naturalEndShare, toolEndShare, toolCallShare, reasoningShare,
-		cachedShare, promptLength, replyLength, replyCount, ttft, tpot, e2e, stall, wait, answer, itl,
+		naturalEnds, toolEnds, toolCallers, textBytes, reasoningBytes, squaredTokens,
+		cachedShare, promptLength, replyLength, replySpread, replyCount, naturalEndShare, toolEndShare, toolCallShare, reasoningShare,
+		ttft, tpot, e2e, stall, wait, answer, itl,
 		nonGenerativeRequests, inputRate, inputTokenRate, nonGenerativeE2E, sessions, sessionsMet, meanTurns, sessionTime,
 		endToEndRate, prefillRate, decodeRate, decodeTime,
 	}
@@ -147,7 +154,7 @@ var (
 		[]Figure{endToEndRate, prefillRate, decodeRate, decodeTime},
 		where(not(unstreamed), outputRate, requestRate, goodput, passRate),
 		where(func(s summary) bool { return generates(s) && replies(s) > 0 && s.OutputTokens > 0 },
-			promptLength, replyLength, replyCount, naturalEndShare, toolEndShare, toolCallShare, reasoningShare),
+			promptLength, replyLength, replySpread, replyCount, naturalEndShare, toolEndShare, toolCallShare, reasoningShare),
 		[]Figure{failed},
 	)
 

@@ -99,6 +99,7 @@ var (
 	TwinConfigs   = kind("twin_configs", Passed)
 	IdleLimit     = kind("idle_limit", Passed)
 	Uncompared    = kind("uncompared", Passed)
+	Unsaturated   = kind("unsaturated", Passed)
 	SidesDiffer   = kind("sides_differ", Passed)
 	SpeedOnly     = kind("speed_only", Passed)
 	WeakOutputs   = kind("weak_outputs", Passed)

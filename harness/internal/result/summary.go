@@ -129,6 +129,7 @@ type Content struct {
 	ToolCallers    int `json:"replies_with_tool_calls,omitempty"`
 	TextBytes      int `json:"text_bytes,omitempty"`
 	ReasoningBytes int `json:"reasoning_bytes,omitempty"`
+	SquaredTokens  int `json:"squared_output_tokens,omitempty"`
 }
 
 // ByClass returns a group for each class, or nil unless there are several.

@@ -123,6 +123,7 @@ func (c *Comparison) Plan() (plan []Planned) {
 		c.s.live.Say(fmt.Sprintf("Starting %s for %s rounds, with %s in each round. The first start will show how long that takes.",
 			how[c.plan.Design], c.rounds(), plain.Count(c.trials, "trial")))
 	}
+	c.sayUnsurveyed()
 	for _, e := range c.sides {
 		for _, spec := range c.specs {
 			p := Planned{Config: e.Config.Name, Spec: spec, Times: c.plan.First * c.times(spec), Most: c.plan.Most * c.times(spec)}
@@ -222,7 +223,7 @@ func (c *Comparison) decide() (result.Gate, error) {
 
 // round sends one round's trials to a group of servers, and stops them if the next round is to have fresh ones.
 func (c *Comparison) round(group []*Endpoint, blocks []*order, add func(gate.Side, benchfile.File) error) error {
-	if err := c.survey(group); err != nil {
+	if err := c.saturate(group[len(group)-1]); err != nil { // in the first group, that is the baseline
 		return err
 	}
 	for trial := range c.trials {

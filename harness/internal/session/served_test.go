@@ -17,6 +17,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -72,7 +73,7 @@ func busyTime(run *result.Run, counts func(*result.Load) bool) (total record.Mil
 }
 
 func TestTheGateSaturatesTheBaseline(t *testing.T) {
-	const slots = "ttft: 100ms, tpot: 30ms, slots: "
+	const slots, flaky = "ttft: 100ms, tpot: 30ms, slots: ", ", faults: [{kind: http_500, after: 20, every: 25}]"
 	for _, tc := range []struct {
 		name, old, next, design string
 		concurrency             int
@@ -84,6 +85,7 @@ func TestTheGateSaturatesTheBaseline(t *testing.T) {
 		{"unchanged", slots + "16", slots + "16", "SEED=3", 32, result.Passed},
 		{"one slot", slots + "1", slots + "1", "SEED=4", 8, result.Passed},
 		{"a quarter of the batch", "step_time: 20ms, max_seqs: 32", "step_time: 20ms, max_seqs: 8", "SEED=5", 64, result.Failed},
+		{"a flaky server", slots + "64" + flaky, slots + "16" + flaky, "SEED=6", 128, result.Failed},
 		{"a server without a limit", slots + "0", slots + "0", "MAX_IN_FLIGHT=20", 16, result.Passed},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -97,6 +99,27 @@ func TestTheGateSaturatesTheBaseline(t *testing.T) {
 				if tc.want == result.Failed {
 					assert.Equal(r, []string{name + " throughput"}, regressed(run))
 				}
+			})
+		})
+	}
+}
+
+func TestASurveyThatCannotSaturateSaysSo(t *testing.T) {
+	limited := sim.Config{TTFT: 100 * ms, TPOT: 100 * ms, Faults: []sim.Fault{{Kind: sim.FaultRateLimit, PerMinute: 130}}}
+	for name, tc := range map[string]struct {
+		server    sim.Config
+		variables []string
+	}{
+		"a quota":          {limited, []string{"OUTPUT_TOKENS=4", "TPOT_SLO=200ms"}},
+		"a cap on its run": {sim.Config{TTFT: 100 * ms, TPOT: 30 * ms}, []string{"OUTPUT_TOKENS=2", "REQUESTS=8", "MAX_TOKENS=100000"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, tc.server, func(r *rig) {
+				r.baseline = r.serve(tc.server)
+				run := r.regression(append(tc.variables, "BASELINE_URL="+baselineURL)...)
+				require.Equal(r, result.Passed, run.Status, run.Problems)
+				assert.True(r, slices.ContainsFunc(verdict.Judge(run).Caveats, func(f result.Finding) bool { return f.Kind == result.Unsaturated }))
+				assert.False(r, slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return !l.Survey && l.Summary.Failed > 0 }))
 			})
 		})
 	}

@@ -16,6 +16,7 @@ import (
 func (j *Judgement) caveats() []result.Finding {
 	run := j.Run
 	all := slices.Concat(loadCaveats(run), gateCaveats(run.Gate))
+	all = append(all, slices.DeleteFunc(slices.Clone(run.Events), func(f result.Finding) bool { return !isCaveat(f) })...)
 	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
 		all = append(all, result.Finding{Kind: result.UnsentRows, Count: u.NoTokens + u.OverContext})
 	}
@@ -27,6 +28,9 @@ func (j *Judgement) caveats() []result.Finding {
 	}
 	return all
 }
+
+// isCaveat reports whether an event limits what the outcome covers.
+func isCaveat(event result.Finding) bool { return event.Kind == result.Unsaturated }
 
 func loadCaveats(run *result.Run) (all []result.Finding) {
 	stalls := result.Finding{Kind: result.Stalled}

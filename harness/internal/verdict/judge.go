@@ -45,7 +45,7 @@ func Judge(run *result.Run) *Judgement {
 		}
 		j.Outcome = result.OutcomeOf(j.Problems)
 	}
-	j.Notes = slices.DeleteFunc(slices.Clone(run.Events), func(f result.Finding) bool { return !f.IsNote() })
+	j.Notes = slices.DeleteFunc(slices.Clone(run.Events), func(f result.Finding) bool { return !f.IsNote() || isCaveat(f) })
 
 	goal := GoalOf(run)
 	if run.Decided() {

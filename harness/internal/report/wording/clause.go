@@ -143,7 +143,10 @@ var clauses = map[result.Kind]string{
 		"Identical in every request: {{.Name}}.",
 	result.IdleLimit: `Loads of {{count .Count "request"}} never exceed {{.Name}}, so they cannot show what that limit does. ` +
 		"Send more requests in each load.",
-	result.Uncompared:  "Not in the baseline, so not compared: {{.Name}}",
+	result.Uncompared: "Not in the baseline, so not compared: {{.Name}}",
+	result.Unsaturated: "{{if .Detail}}The baseline was not loaded fully, since {{.Detail}} at a concurrency of {{.Count}}. " +
+		"So a loss of capacity could pass.{{else}}No load that saturates the stored baseline was compared, so a loss of capacity could pass. " +
+		"Launch both versions, or store a baseline with a high SLOBENCH_CONCURRENCY.{{end}}",
 	result.SidesDiffer: "Note: " + said,
 	result.SpeedOnly:   "Only speed was compared, so a server that answers wrongly could pass.",
 	result.WeakOutputs: "Outputs were compared without log-probabilities, so subtle damage could pass.",

@@ -3,6 +3,7 @@ package benchfile
 import (
 	"fmt"
 	"regexp"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -27,6 +28,16 @@ func Name(base string, pairs ...Pair) string {
 		return stem + "%2D" + name[len(stem)+1:]
 	}
 	return name
+}
+
+// Saturation opens the name of a gate's saturating load, and its concurrency follows. That is found anew for each baseline.
+const Saturation = "saturation="
+
+// SaturatedAt returns the concurrency that the name of such a load or benchmark gives, and 0 for any other name.
+func SaturatedAt(name string) int {
+	_, number, _ := strings.Cut("/"+TrimProcs(name), "/"+Saturation)
+	concurrency, _ := strconv.Atoi(number)
+	return concurrency
 }
 
 // Written returns a name as a file spells it, so that it matches one that was read.

@@ -44,10 +44,11 @@ const (
 
 // The units that say how much work a trial was. They have no direction: the gate asks that they agree.
 const (
-	ReplyLength   = "reply-tokens"   // the mean of the successful requests, as are the next two
-	PromptLength  = "prompt-tokens"  // by the server's count
-	RequestLength = "request-tokens" // imported only: prompt and reply together, where a tool does not count them apart
-	Replies       = "replies"        // how many requests those means rest on
+	ReplyLength   = "reply-tokens"     // the mean of the successful requests, as are the next two
+	PromptLength  = "prompt-tokens"    // by the server's count
+	RequestLength = "request-tokens"   // imported only: prompt and reply together, where a tool does not count them apart
+	ReplySpread   = "reply-std-tokens" // the standard deviation of the replies' lengths; left out if that is 0
+	Replies       = "replies"          // how many requests those means rest on
 )
 
 // The shares that say what the replies held. They have no direction either, and one that is 0 is left out.

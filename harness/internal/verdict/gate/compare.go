@@ -101,17 +101,18 @@ func StoredDesign(base []benchfile.File) result.Design {
 
 // A look is one judgement of the trials so far.
 type look struct {
-	design      result.Design
-	alpha       float64 // this look's share of the chance of a false alarm
-	doubt       float64 // and of the intervals' level
-	rows        []*row
-	tested      []*row // the rows that need statistics, and so share alpha
-	shifts      []*row // those that show other work for the same requests
-	lacking     []lack
-	uncompared  []string
-	differences []result.Finding
-	unlike      result.Finding // why the sides may not pass, however fast NEW is, if so
-	blindSpot   []result.Finding
+	design        result.Design
+	alpha         float64 // this look's share of the chance of a false alarm
+	doubt         float64 // and of the intervals' level
+	rows          []*row
+	tested        []*row // the rows that need statistics, and so share alpha
+	shifts        []*row // those that show other work for the same requests
+	lacking       []lack
+	uncompared    []string
+	differences   []result.Finding
+	unlike        result.Finding // why the sides may not pass, however fast NEW is, if so
+	unlikeForGood bool           // further trials would not change that
+	blindSpot     []result.Finding
 }
 
 // A lack is a figure that the candidate has in no trial. Only its failed requests can explain that.
@@ -142,6 +143,9 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 	files := append(slices.Clip(base), next)
 	for i := range files {
 		files[i].Results = slices.Clone(files[i].Results)
+	}
+	if dropOtherSaturations(files[:len(base)], next) {
+		l.differences = []result.Finding{{Kind: result.Unsaturated}}
 	}
 	benchfile.SeparateStarts(files)
 	benchmarks, err := match(files[:len(base)], files[len(base)], opts.ModelsMayDiffer)
@@ -186,6 +190,22 @@ func (l look) take(base []benchfile.File, next benchfile.File, opts Options) (lo
 		l.blindSpot = blindSpot(l.design, base)
 	}
 	return l, nil
+}
+
+// dropOtherSaturations takes out of the baseline the saturating loads that NEW was not sent, since each gate finds its own.
+// It reports whether that left none.
+func dropOtherSaturations(base []benchfile.File, next benchfile.File) bool {
+	sent := lo.Map(next.Results, func(r benchfile.Result, _ int) int { return benchfile.SaturatedAt(r.Name) })
+	dropped, kept := false, false
+	for i, f := range base {
+		base[i].Results = slices.DeleteFunc(f.Results, func(r benchfile.Result) bool {
+			concurrency := benchfile.SaturatedAt(r.Name)
+			other := concurrency > 0 && !slices.Contains(sent, concurrency)
+			dropped, kept = dropped || other, kept || concurrency > 0 && !other
+			return other
+		})
+	}
+	return dropped && !kept
 }
 
 // strictest returns the level that the smallest p-value must reach.

@@ -34,6 +34,7 @@ type size struct {
 	lengths [measures]float64 // in tokens
 	replies float64
 	failed  float64            // requests that are missing from the lengths
+	spread  float64            // the standard deviation of the replies' lengths, where it has shares
 	shares  map[string]float64 // by unit; nil in a file that does not state them
 
 	ofServer bool // it is no other kind of benchmark
@@ -78,6 +79,7 @@ func sizeOf(f benchfile.File, r benchfile.Result, endpoint string) size {
 	}
 	s.ofServer, s.own = true, !imported
 	if s.own && f.StatesShares() {
+		s.spread = value(benchfile.ReplySpread)
 		s.shares = lo.SliceToMap(benchfile.Shares, func(unit string) (string, float64) { return unit, value(unit) })
 	}
 	s.lengths[roughReply] = value(benchfile.EndToEndRate) * value(benchfile.E2EP50)
@@ -169,11 +171,11 @@ func (b *benchmark) gaps() []gap {
 	return gaps
 }
 
-// checkLengths refuses sides that did unequal work. Failed requests also move
-// the lengths, and then it is the failures that the verdict must report.
+// checkLengths refuses sides that were given unequal work. Where they were asked the same, or failed requests have moved
+// the lengths, that is for the verdict to report.
 func (b *benchmark) checkLengths() error {
 	g, found := lo.Find(b.gaps(), gap.isClear)
-	if !found || anyFailed(b.base.sizes) || anyFailed(b.next.sizes) {
+	if !found || b.sameRequests() || anyFailed(b.base.sizes) || anyFailed(b.next.sizes) {
 		return nil
 	}
 	advice := "send both the same requests"

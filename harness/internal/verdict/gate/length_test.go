@@ -39,8 +39,9 @@ func unstreamedRates(length float64) map[string]float64 {
 	return map[string]float64{bf.EndToEndRate: 50, bf.E2EP50: length / 50}
 }
 
+// matchOne checks the lengths of two models.
 func matchOne(base, next bf.File) error {
-	benchmarks, err := match([]bf.File{base}, next, false)
+	benchmarks, err := match([]bf.File{configured(base, bf.KeyModel, "a")}, configured(next, bf.KeyModel, "b"), true)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,6 +22,12 @@ const (
 // doubtful reports whether g stands in the way of a pass.
 func (g gap) doubtful() bool { return g.clear || g.share() > doubtfulGap }
 
+// intended reports whether the user has given the length a threshold that allows g.
+func (g gap) intended(t benchfile.Thresholds) bool {
+	entry, named := t.Find(workUnits[min(g.measure, reply)])
+	return named && (entry.Off || math.Abs(g.next/g.base-1) <= entry.Amount/100)
+}
+
 // review looks at matched benchmarks for what would make a verdict mislead. It refuses a gated figure that has collapsed.
 func (l *look) review(t benchfile.Thresholds, benchmarks []*benchmark, files []benchfile.File) error {
 	note := func(f ...result.Finding) { l.differences = plain.AppendNew(l.differences, f...) }
@@ -30,7 +37,8 @@ func (l *look) review(t benchfile.Thresholds, benchmarks []*benchmark, files []b
 			if g.share() > notedGap {
 				note(g.finding(result.LengthsDiffer, b.name, ""))
 			}
-			if entry, _ := t.Find(benchfile.PromptLength); g.doubtful() && (g.measure != prompt || entry.Metric == "") {
+			if g.doubtful() && !g.intended(t) {
+				l.unlikeForGood = l.unlikeForGood || g.clear
 				l.unlike = cmp.Or(l.unlike, g.finding(result.LengthsUnlike, b.name, ""))
 			}
 		}

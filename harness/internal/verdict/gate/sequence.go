@@ -145,7 +145,7 @@ func (p Plan) whyStop(l look, n int) (why result.Finding) {
 	case n < p.looks()[0]:
 	case all((*row).baselineTooNoisy):
 		why.Kind = result.BaselineTooNoisy
-	case len(open) == 0 && l.unlike.Kind == "":
+	case len(open) == 0 && (l.unlike.Kind == "" || l.unlikeForGood):
 		why.Kind = result.CannotPass
 	}
 	return why

@@ -57,7 +57,7 @@ func startedOnce(f bf.File) bf.File {
 
 func TestWhatAServerDid(t *testing.T) {
 	t.Parallel()
-	faster := figures{bf.TTFTP50: .05}
+	faster, varied := figures{bf.TTFTP50: .05}, figures{bf.ReplySpread: 300}
 	tools := figures{bf.ToolEndRatio: 1, bf.ToolCallRatio: 1}
 	mix := figures{"chat:ttft-p50-sec": .101, "chat:replies": 19, "rare:ttft-p50-sec": .1, "rare:replies": 1}
 	older := served()
@@ -79,6 +79,9 @@ func TestWhatAServerDid(t *testing.T) {
 		{"a tenth of each prompt is", served(), served(figures{bf.PromptLength: 950}), "", result.WorkShifted, "prompt-tokens"},
 		{"on purpose", served(), served(figures{bf.PromptLength: 64}), "prompt-tokens=off", result.WithinThreshold, ""},
 		{"replies end early", served(), served(figures{bf.ReplyLength: 40}), "", result.WorkShifted, "reply-tokens"},
+		{"all by a quarter", served(), served(figures{bf.ReplyLength: 300}), "", result.WorkShifted, "reply-tokens"},
+		{"as other near-ties could make them", served(varied), served(varied, figures{bf.ReplyLength: 350}), "", result.LengthsUnlike, ""},
+		{"which is allowed", served(varied), served(varied, figures{bf.ReplyLength: 350}), "reply-tokens=20%", result.WithinThreshold, ""},
 		{"tool calls become text", served(tools), served(figures{bf.ToolCallRatio: 1}), "", result.WorkShifted, "tool-end-ratio"},
 		{"the answer becomes reasoning", served(figures{bf.ReasoningRatio: .4}), served(figures{bf.ReasoningRatio: 1}), "",
 			result.WorkShifted, "reasoning-ratio"},
@@ -122,4 +125,12 @@ func TestWhatAServerDid(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEachGateHasItsOwnSaturatingLoad(t *testing.T) {
+	t.Parallel()
+	v, err := compare(t, named(served(), "S", "S/saturation=32"), named(served(), "S", "S/saturation=64"), "")
+	require.NoError(t, err)
+	assert.Equal(t, []result.Kind{result.Unsaturated}, kinds(v.Differences))
+	assert.Equal(t, []string{"S/saturation=64"}, v.Uncompared)
 }

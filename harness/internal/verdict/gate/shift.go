@@ -55,12 +55,18 @@ func (b *benchmark) shifts(thresholds benchfile.Thresholds) (rows []*row) {
 	// Chance moves the prompts only where a faster side gets further, or where they quote earlier replies.
 	fixedPrompts := slices.Min(counts) == slices.Max(counts) &&
 		!slices.ContainsFunc(gaps, func(g gap) bool { return g.measure == reply && g.share() > notedGap })
+	stated := base[0].shares != nil && next[0].shares != nil
 	for _, g := range gaps {
-		if g.measure <= reply && g.clear && (math.Abs(math.Log(g.next/g.base)) > byChance || g.measure == prompt && fixedPrompts) {
+		beyondChance := math.Abs(math.Log(g.next/g.base)) > byChance // for lengths that vary by as much as their mean
+		if g.measure == reply && stated {
+			variance := func(s size) float64 { return s.spread * s.spread }
+			beyondChance = math.Abs(g.next-g.base) > byChance*math.Sqrt((lo.MeanBy(base, variance)+lo.MeanBy(next, variance))/2)
+		}
+		if g.measure <= reply && g.clear && (beyondChance || g.measure == prompt && fixedPrompts) {
 			add(workUnits[g.measure], g.base, g.next, true)
 		}
 	}
-	if base[0].shares == nil || next[0].shares == nil {
+	if !stated {
 		return rows
 	}
 	for _, unit := range benchfile.Shares {

@@ -152,6 +152,8 @@ func (t *timeline) weigh(c *series) {
 		t.doubt = cmp.Or(t.doubt, c.unfit)
 	case c.Why.Kind == result.TooFewRuns && added:
 		c.Outcome, c.Why.Kind = result.Unchecked, result.NewSeries
+	case missed > 0 && benchfile.SaturatedAt(c.Benchmark) > 0: // each gate finds its own
+		c.conclude(result.Discontinued, 0)
 	case missed > 0:
 		c.conclude(result.NotInLastRun, 1)
 		c.Why.Count = missed
