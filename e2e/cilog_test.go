@@ -92,9 +92,10 @@ func TestAKeyEchoedAsHTMLReachesNoFile(t *testing.T) {
 
 func TestAFileCommandsNoCI(t *testing.T) {
 	t.Parallel()
-	bench := writeFile(t, "bench.txt", strings.Repeat("Benchmark"+ciCommands+" 1 5 ns/op\n", 10))
+	lines := strings.Repeat("Benchmark"+ciCommands+" 1 5 ns/op\n", 10)
+	bench, twin := writeFile(t, "bench.txt", lines), writeFile(t, "next.txt", lines)
 	for _, args := range [][]string{nil, {"--json"}, {"--markdown"}} {
-		assertStaysText(t, slobench(t, nil, with([]string{"gate", bench, bench}, args...)...).exits(0))
+		assertStaysText(t, slobench(t, nil, with([]string{"gate", bench, twin}, args...)...).exits(0))
 	}
 	assertStaysText(t, slobench(t, nil, "gate", bench, writeFile(t, "other.txt", "BenchmarkOther 1 5 ns/op\n")).exits(2))
 

@@ -97,12 +97,17 @@ func gatePaths(paths []string, thresholds string) (result.Gate, error) {
 	if err != nil {
 		return result.Gate{}, err
 	}
-	last, _ := os.Stat(paths[len(paths)-1]) // it has just been read
+	decision, err := gate.Compare(files[:len(files)-1], files[len(files)-1], opts)
+	return decision, cmp.Or(err, checkDistinct(paths), gate.CheckDistinct(files))
+}
+
+// checkDistinct refuses a path that is given for both sides.
+func checkDistinct(paths []string) error {
+	last, _ := os.Stat(paths[len(paths)-1]) // each has just been read
 	for _, path := range paths[:len(paths)-1] {
 		if info, _ := os.Stat(path); os.SameFile(info, last) {
-			return result.Gate{}, fmt.Errorf("%s is both the baseline and the candidate: name the other version's run", path)
+			return fmt.Errorf("%s is both the baseline and the candidate: name the other version's run", path)
 		}
 	}
-	decision, err := gate.Compare(files[:len(files)-1], files[len(files)-1], opts)
-	return decision, cmp.Or(err, gate.CheckDistinct(files))
+	return nil
 }

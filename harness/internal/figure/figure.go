@@ -130,8 +130,9 @@ func Columns(figures []Figure) (columns []Figure) {
 func Values(l *result.Load) []benchfile.Value {
 	line := values(benchLine, l.Summary)
 	if l.Saturates { // its latencies are mostly time in a queue that the client chose
+		others := []string{benchfile.RequestRate, benchfile.Goodput, benchfile.PassRatio}
 		return slices.DeleteFunc(line, func(v benchfile.Value) bool {
-			return strings.HasSuffix(v.Unit, "-sec") || slices.Contains([]string{benchfile.RequestRate, benchfile.Goodput, benchfile.PassRatio}, v.Unit)
+			return strings.HasSuffix(v.Unit, "-sec") || slices.Contains(others, v.Unit)
 		})
 	}
 	for _, g := range l.Summary.ByClass() {

@@ -53,9 +53,10 @@ var (
 	replyCount = Figure{Unit: benchfile.Replies, Meaning: "The successful requests that a mean length rests on.",
 		Of: func(s summary) float64 { return float64(replies(s)) }}
 
-	naturalEnds    = Figure{Total: func(s summary) *int { return &s.Content.NaturalEnds }, Count: ends(record.Natural)}
-	toolEnds       = Figure{Total: func(s summary) *int { return &s.Content.ToolEnds }, Count: ends(record.ToolCall)}
-	toolCallers    = Figure{Total: func(s summary) *int { return &s.Content.ToolCallers }, Count: func(r request) int { return min(1, r.ToolCalls) }}
+	naturalEnds = Figure{Total: func(s summary) *int { return &s.Content.NaturalEnds }, Count: ends(record.Natural)}
+	toolEnds    = Figure{Total: func(s summary) *int { return &s.Content.ToolEnds }, Count: ends(record.ToolCall)}
+	toolCallers = Figure{Total: func(s summary) *int { return &s.Content.ToolCallers },
+		Count: func(r request) int { return min(1, r.ToolCalls) }}
 	textBytes      = Figure{Total: func(s summary) *int { return &s.Content.TextBytes }, Count: func(r request) int { return r.TextBytes }}
 	reasoningBytes = Figure{Total: func(s summary) *int { return &s.Content.ReasoningBytes },
 		Count: func(r request) int { return r.ReasoningBytes }}
@@ -66,7 +67,8 @@ var (
 			return math.Sqrt(max(0, ratio(s.Content.SquaredTokens, replies(s))-math.Pow(ratio(s.OutputTokens, replies(s)), 2)))
 		}}
 	naturalEndShare = Figure{Unit: benchfile.NaturalEndRatio, Kind: Share, Optional: true,
-		Meaning: "The share of replies that ended by themselves.", Of: func(s summary) float64 { return ratio(s.Content.NaturalEnds, replies(s)) }}
+		Meaning: "The share of replies that ended by themselves.",
+		Of:      func(s summary) float64 { return ratio(s.Content.NaturalEnds, replies(s)) }}
 	toolEndShare = Figure{Unit: benchfile.ToolEndRatio, Kind: Share, Optional: true,
 		Meaning: "The share that ended to wait for a tool.", Of: func(s summary) float64 { return ratio(s.Content.ToolEnds, replies(s)) }}
 	toolCallShare = Figure{Unit: benchfile.ToolCallRatio, Kind: Share, Optional: true,

@@ -14,7 +14,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
-	"github.com/slobench/slobench/internal/messagetest"
 )
 
 // servingTrials stores n trials in a new directory, and returns their bench.txt.
@@ -110,13 +109,17 @@ func TestAServerThatEndsRepliesEarlyDoesNotPass(t *testing.T) {
 		base := r.servingTrials(10, natural...)
 		r.baseline, r.server = r.server, r.serve(early)
 		next := r.servingTrials(10, natural...)
-		for _, stored := range []string{base, unrecorded(base)} {
-			_, err := r.gateTexts(stored, next)
-			messagetest.Assert(r, err, "(stored) 32 … 8")
+		shortened := func(verdict result.Gate, err error) {
+			require.NoError(r, err)
+			assert.Equal(r, result.WorkShifted, verdict.Why.Kind)
+			assert.InDeltaSlice(r, []float64{32, 8}, []float64{verdict.Comparisons[0].Base, verdict.Comparisons[0].New}, 1e-6)
 		}
+		shortened(r.gateTexts(base, next))
+		verdict, err := r.gateTexts(unrecorded(base), next)
+		require.NoError(r, err)
+		assert.Equal(r, result.LengthsUnlike, verdict.Why.Kind, "nothing says how much its replies vary")
 
 		r.out = r.TempDir()
-		_, err := r.compare(append(natural, "BASELINE_URL="+baselineURL)...)
-		messagetest.Assert(r, err, "(side by side) 32 … 8")
+		shortened(r.compare(append(natural, "BASELINE_URL="+baselineURL)...))
 	})
 }

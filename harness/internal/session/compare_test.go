@@ -139,7 +139,7 @@ func TestAServerThatDiesEndsTheOtherOnesTrial(t *testing.T) {
 
 func TestTheOtherSideOnTheSameServerIsNotForeignTraffic(t *testing.T) {
 	inBubble(t, twentyASecond, func(r *rig) {
-		run := r.gate(traffic.Shape{Concurrency: 2, Requests: 40}, "BASELINE_URL=http://127.0.0.1:1/v1")
+		run := r.gate(traffic.Shape{Concurrency: 2, Requests: 40}, "BASELINE_URL=http://127.0.0.1:1/v1", "HEADERS=X-Canary: 1")
 		require.Len(r, run.Loads, 12)
 		for _, l := range run.Loads {
 			assert.Greater(r, *l.Metrics.Requests, 70.0, "the server counts both sides")

@@ -89,7 +89,8 @@ func (c *Comparison) saturate(baseline *Endpoint) error {
 	}
 	c.specs[i] = s.Saturating(c.specs[i], concurrency)
 	s.planSaturation(c.specs[i])
-	s.live.Say(fmt.Sprintf("To load the baseline, each trial also sends %d requests at a concurrency of %d.", c.specs[i].Requests, concurrency))
+	s.live.Say(fmt.Sprintf("To load the baseline, each trial also sends %d requests at a concurrency of %d.",
+		c.specs[i].Requests, concurrency))
 	if plan := baseline.remaining(); len(plan.Items) > 0 && concurrency > leastSaturating {
 		plan.Checks = s.remainingChecks(baseline.client, &baseline.unloaded)
 		s.live.Plan(plan)

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -139,10 +140,13 @@ func TestAStoredRunIsABaseline(t *testing.T) {
 		assert.ErrorContains(r, err, "65 in")
 		assert.Len(r, r.records(result.RegressionSuite), 4, "a mismatch costs one trial")
 
-		r.out, r.server = r.TempDir(), r.serve(slower)
-		verdict, err = r.compare(baseline)
-		require.NoError(r, err)
-		assert.Equal(r, result.Failed, verdict.Outcome)
+		for tpot, want := range map[time.Duration]result.Kind{33 * ms: result.MayBeRestart, 36 * ms: result.Regressed} {
+			r.out, r.server = r.TempDir(), r.serve(sim.Config{TTFT: 190 * ms, TPOT: tpot, Slots: 8})
+			verdict, err = r.compare(baseline)
+			require.NoError(r, err)
+			assert.Equal(r, want, verdict.Why.Kind)
+			assert.Equal(r, 10, verdict.Comparisons[0].NewTrials, "no further trial would change that")
+		}
 	})
 }
 

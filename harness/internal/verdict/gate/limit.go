@@ -131,7 +131,8 @@ func checkNames(t benchfile.Thresholds, reported []string) error {
 	slices.Sort(present)
 	for _, entry := range t.Entries {
 		own := slices.ContainsFunc(figure.Units, func(u benchfile.Unit) bool { return benchfile.MetricName(u.Name) == entry.Metric })
-		general := entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own || slices.Contains(workUnits, entry.Metric)
+		general := entry.Metric == benchfile.EveryOther || entry.Metric == benchfile.Failures || entry.Off && own ||
+			slices.Contains(workUnits, entry.Metric)
 		if !general && !slices.Contains(present, entry.Metric) {
 			return refuse(ErrThresholds, "a threshold names %q, which the baseline does not report; it has %q", entry.Metric, present)
 		}

@@ -94,7 +94,8 @@ func TestWhatAServerDid(t *testing.T) {
 		{"by a tenth", served(mix), served(mix, figures{"chat:ttft-p50-sec": .112}), "", result.Regressed, "chat:ttft-p50"},
 		{"its metric is off", served(mix), served(mix, figures{"chat:ttft-p50-sec": .403}), "ttft-p50=off", result.WithinThreshold, ""},
 		{"one request of a class varies", served(mix), served(mix, figures{"rare:ttft-p50-sec": .12}), "", result.WithinThreshold, ""},
-		{"unless it is named", served(mix), served(mix, figures{"rare:ttft-p50-sec": .12}), "rare:ttft-p50=5%", result.Regressed, "rare:ttft-p50"},
+		{"unless it is named", served(mix), served(mix, figures{"rare:ttft-p50-sec": .12}), "rare:ttft-p50=5%",
+			result.Regressed, "rare:ttft-p50"},
 
 		{"the slowest requests wait", served(), served(figures{bf.TTFTP99: 1}), "", result.Regressed, "ttft-p99"},
 		{"or pause", served(), served(figures{bf.TPOTP99: .03}), "", result.Regressed, "tpot-p99"},
