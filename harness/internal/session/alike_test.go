@@ -115,9 +115,7 @@ func TestAServerThatEndsRepliesEarlyDoesNotPass(t *testing.T) {
 			assert.InDeltaSlice(r, []float64{32, 8}, []float64{verdict.Comparisons[0].Base, verdict.Comparisons[0].New}, 1e-6)
 		}
 		shortened(r.gateTexts(base, next))
-		verdict, err := r.gateTexts(unrecorded(base), next)
-		require.NoError(r, err)
-		assert.Equal(r, result.LengthsUnlike, verdict.Why.Kind, "nothing says how much its replies vary")
+		shortened(r.gateTexts(unrecorded(base), next))
 
 		r.out = r.TempDir()
 		shortened(r.compare(append(natural, "BASELINE_URL="+baselineURL)...))

@@ -218,7 +218,7 @@ func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Pro
 				break
 			}
 			out.add(count, &r)
-			stop = out.s.halt != nil || count.frozen
+			stop = out.s.halt != nil
 		case <-ticker.C:
 			progress.Update(run.Elapsed(), count.ended, count.missed)
 		case <-exited:
@@ -255,9 +255,9 @@ func (out *sender) newCount() *loadCount {
 	return out.count
 }
 
-// enough reports whether a load that grows can end, now that so many arrivals have come due.
+// enough reports whether a load can end early, now that so many arrivals have come due: it grows and is decided, or it froze.
 func (count *loadCount) enough(arrived int) bool {
-	return count.watch != nil && count.watch.Stop(arrived)
+	return count.frozen || count.watch != nil && count.watch.Stop(arrived)
 }
 
 // add logs and counts a measured record.

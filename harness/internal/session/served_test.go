@@ -241,14 +241,16 @@ func TestALoadStopsAfterRepeatedTimeouts(t *testing.T) {
 			})
 		})
 	}
-	t.Run("a rate", func(t *testing.T) {
-		inBubble(t, hanging(30), func(r *rig) {
-			began := time.Now()
-			run, _ := r.sweep("RATES=1", "REQUESTS=5000", "TIMEOUT=20s")
-			assert.Equal(r, result.Failed, run.Status)
-			assert.Less(r, time.Since(began), 3*time.Minute)
+	for _, length := range []string{"REQUESTS=5000", "DURATION=2h", "SEARCH_BUDGET=2h"} {
+		t.Run("a rate with "+length, func(t *testing.T) {
+			inBubble(t, hanging(30), func(r *rig) {
+				began := time.Now()
+				run, _ := r.sweep("RATES=1", length, "TIMEOUT=20s")
+				assert.Equal(r, result.Failed, run.Status, run.Problems)
+				assert.Less(r, time.Since(began), 3*time.Minute)
+			})
 		})
-	})
+	}
 	t.Run("a slow spell", func(t *testing.T) {
 		inBubble(t, sim.Config{TTFT: 100 * ms, TPOT: 30 * ms, Faults: []sim.Fault{{Kind: "hang", After: 30, Every: 50}}}, func(r *rig) {
 			run, _ := r.sweep("RATES=1", "REQUESTS=200", "TIMEOUT=5s")
