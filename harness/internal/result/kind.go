@@ -209,6 +209,7 @@ var (
 	OtherTemplate    = kind("other_template", Undecided)
 	OtherModel       = kind("other_model", Undecided)
 	OneSided         = kind("one_sided", Unchecked)
+	OtherDay         = kind("other_day", Unchecked)
 )
 
 // These kinds only qualify the outcome of a part.

@@ -29,6 +29,7 @@ type OutputFinding struct {
 	Finding
 	Subject   string    `json:"subject,omitempty"` // the route and the model, where the workload has several
 	Condition Condition `json:"condition,omitempty"`
+	OtherDay  bool      `json:"other_day,omitempty"` // a date in the chat template could explain it
 }
 
 // An OutputComparison is the judgement of the replies under one condition.

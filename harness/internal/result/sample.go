@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -34,6 +35,8 @@ type Sample struct {
 	Config   string `json:"config"`
 	Baseline bool   `json:"baseline,omitempty"` // the other side of a comparison
 	Model    string `json:"model"`
+	// Time is when the first prompt was asked. Some chat templates hold the date.
+	Time time.Time `json:"time,omitzero"`
 	// Start counts the starts of a launched server, from 1. It is 0 for one that was running.
 	Start int `json:"start,omitempty"`
 	// Joined marks a sample of the first format. Its texts open with their reasoning, and it has no calls, endings or prompt
@@ -65,8 +68,9 @@ func (s Sample) Subject() string {
 // A Case is one prompt under one condition.
 type Case struct {
 	Condition Condition      `json:"condition"`
-	ID        string         `json:"id"`     // the hash of the prompt
-	Prompt    string         `json:"prompt"` // its end, if it is long
+	ID        string         `json:"id"`             // the hash of the prompt
+	Prompt    string         `json:"prompt"`         // its end, if it is long
+	Kind      int            `json:"kind,omitempty"` // is shared by the workload's requests of one class and with the same fields
 	Answer    record.Answer  `json:"answer"`
 	Again     *record.Answer `json:"again,omitempty"` // some prompts are asked twice, for the noise floor
 }

@@ -1,16 +1,20 @@
 package session_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
@@ -303,6 +307,177 @@ func TestABaselineOfTheFirstFormatIsStillCompared(t *testing.T) {
 				assert.Equal(r, 32, check.Conditions[0].Compared)
 				assert.Equal(r, result.OutputFinding{Finding: result.Finding{Kind: result.OneSided}, Condition: result.FullLength}, check.Findings[1])
 				assert.Equal(r, why == result.OutputsAgree, r.sampled().Cases[0].Answer.Calls != nil, "the new run is a whole baseline in its turn")
+			})
+		})
+	}
+}
+
+// when has bad answer the requests that hold some text, and good all others.
+func when(text string, bad, good http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		data, _ := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(data))
+		lo.Ternary(regexp.MustCompile(text).Match(data), bad, good).ServeHTTP(w, r)
+	})
+}
+
+// rewritten replaces a pattern in all that h answers.
+func rewritten(h http.Handler, pattern, with string) http.Handler {
+	find := regexp.MustCompile(pattern)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		h.ServeHTTP(reply, r)
+		w.WriteHeader(reply.Code)
+		_, _ = w.Write(find.ReplaceAll(reply.Body.Bytes(), []byte(with)))
+	})
+}
+
+// failing answers with a status, and asks to wait for a second, whenever down says so of a request's id.
+func failing(status int, down func(id string) bool) http.Handler {
+	var mu sync.Mutex
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		mu.Lock()
+		fails := down(r.Header.Get("X-Request-Id"))
+		mu.Unlock()
+		if !fails {
+			new(model).ServeHTTP(w, r)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body)
+		time.Sleep(20 * ms)
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, `{"error":{"message":"not now"}}`, status)
+	})
+}
+
+// spell is failing for some time from the check's nth request on.
+func spell(status, n int, d time.Duration) http.Handler {
+	var until time.Time
+	return failing(status, func(id string) bool {
+		if id == fmt.Sprint("outputs-", n) {
+			until = time.Now().Add(d)
+		}
+		return time.Now().Before(until)
+	})
+}
+
+// oneIn returns the variables for a dataset in which one entry of so many asks about a ferry.
+func oneIn(n, limit int, fields string) func(*rig) []string {
+	return func(r *rig) []string {
+		var lines strings.Builder
+		for i := range 40 {
+			text := fmt.Sprint(lo.Ternary(i%n == n-1, "Is there a ferry at ", "Question "), i)
+			fmt.Fprintf(&lines, `{"messages": [{"role": "user", "content": %q}], "max_tokens": %d%s}`+"\n", text, limit, fields)
+		}
+		return []string{"DATASET=" + r.write("d.jsonl", lines.String()), "INPUT_TOKENS=", "OUTPUT_TOKENS="}
+	}
+}
+
+func classes(lines ...string) func(*rig) []string {
+	return func(r *rig) []string {
+		return []string{r.workload(lines...), "INPUT_TOKENS=", "OUTPUT_TOKENS=", "API=chat"}
+	}
+}
+
+func given(variables ...string) func(*rig) []string { return func(*rig) []string { return variables } }
+
+var fourClasses = classes("name: a, output_tokens: 16", "name: b, output_tokens: 16", "name: c, output_tokens: 16",
+	"name: d, weight: 20, output_tokens: 16, extra_body: {top_p: 0.9}")
+
+func otherWords(_ int, sound string) string { return modelWord(int(hashOf(sound) % 1600)) }
+
+// checkAgainst stores the outputs of base, and checks those of next some time later.
+func (r *rig) checkAgainst(base, next http.Handler, later time.Duration, variables func(*rig) []string) *result.OutputCheck {
+	r.handle(nil, base)
+	baseline := r.storeOutputs(variables(r)...)
+	time.Sleep(later)
+	r.handle(nil, next)
+	return r.checkOutputs(result.RegressionSuite, fourAtOnce, append(variables(r), baseline)...).Outputs
+}
+
+func TestAFaultInFewRepliesFailsAndAPassingOneOfTheServerDoesNot(t *testing.T) {
+	const arguments, lost = `"arguments":"(\\.|[^"\\])*"`, `"arguments":""`
+	sound, blind, chat := &model{}, &model{blind: true}, given("API=chat")
+	hiding, musing := &model{thinks: true, hidesMarkers: true}, &model{thinks: true, blind: true}
+	tools, someTools := oneIn(1, 64, ", "+timetable), oneIn(2, 64, ", "+timetable)
+	blindly := func(token func(int, string) string) *model { return &model{blind: true, token: token} }
+	wrongTokens := &model{token: after(10, otherWords)}
+	unscoredCalls := func(noise float64) http.Handler {
+		return rewritten(&model{thinks: true, hidesMarkers: true, noise: noise}, `("tool_calls":\[.*\]\}),"logprobs":.*\]\}\]\}\}`, "$1}")
+	}
+	twiceInARow := func(id string) bool { return id == "outputs-10" || id == "outputs-11" }
+	for name, tc := range map[string]struct {
+		base, next http.Handler
+		variables  func(*rig) []string
+		why        result.Kind
+	}{
+		"arguments lose their spaces behind hidden markers": {hiding, rewritten(hiding, `"arguments":" `, `"arguments":"`), tools,
+			result.CallsDiffer},
+		"arguments lost behind hidden markers": {hiding, rewritten(hiding, arguments, lost), tools, result.CallsDiffer},
+		"arguments lost after reasoning":       {musing, rewritten(musing, arguments, lost), tools, result.CallsDiffer},
+		"arguments lost in half the replies":   {blind, rewritten(blind, arguments, lost), someTools, result.CallsDiffer},
+		"arguments that are no JSON":           {musing, rewritten(musing, `:\\""`, `:"`), tools, result.CallsDiffer},
+		"calls under another name":             {musing, rewritten(musing, "timetable", "f.timetable"), tools, result.OpeningsDiffer},
+		"answers lose their spaces":            {musing, rewritten(musing, `"content":" `, `"content":"`), chat, result.OpeningsDiffer},
+
+		"a class loops":           {blind, when("top_p", blindly(bang), blind), fourClasses, result.Looping},
+		"a class is garbled":      {blind, when("top_p", blindly(after(10, hexadecimal)), blind), fourClasses, result.Garbled},
+		"a class has other words": {blind, when("top_p", blindly(otherWords), blind), fourClasses, result.OpeningsDiffer},
+		"one entry in five loops": {blind, when("ferry", blindly(bang), blind), oneIn(5, 48, ""), result.Looping},
+		"one in 16 loops amid rounding": {sound, when("ferry", &model{token: bang}, &model{noise: rounding}), oneIn(16, 200, ""),
+			result.Looping},
+		"one in 16 has other words amid rounding": {sound, when("ferry", &model{token: otherWords}, &model{noise: 2 * rounding}),
+			oneIn(16, 200, ""), result.OutsideTopFive},
+		"the last turn loops": {sound, when(`("assistant".*){5}`, &model{token: bang}, sound), given("API=chat", "TURNS=6"), result.Looping},
+		"other words after token 1,024": {sound, &model{token: after(1030, otherWords)},
+			classes("name: a, weight: 5, output_tokens: 8", "name: b, weight: 3, output_tokens: 9", "name: c, output_tokens: 1300"),
+			result.OutsideTopFive},
+
+		"the baseline is limited at first": {spell(429, 1, 30*ms), wrongTokens, chat, result.OutsideTopFive},
+		"the baseline is down at first":    {spell(503, 1, 30*ms), wrongTokens, chat, result.OutsideTopFive},
+		"the baseline fails once":          {spell(500, 1, ms), wrongTokens, chat, result.OutsideTopFive},
+		"limited for a moment":             {sound, spell(429, 10, 30*ms), chat, result.OutputsAgree},
+		"limited for a minute":             {sound, spell(429, 10, time.Minute), chat, result.OutputsAgree},
+		"limited for good":                 {sound, spell(429, 30, time.Hour), chat, result.TooFewAnswers},
+		"down for a second":                {sound, spell(503, 10, time.Second), chat, result.OutputsAgree},
+		"two failures in a row":            {sound, failing(500, twiceInARow), chat, result.OutputsAgree},
+		"log-probabilities always fail": {sound, when("logprobs", failing(500, func(string) bool { return true }), sound), chat,
+			result.OutputsAgree},
+
+		"rounding behind hidden markers":      {hiding, &model{thinks: true, hidesMarkers: true, noise: rounding}, tools, result.OutputsAgree},
+		"rounding where calls are not scored": {unscoredCalls(0), unscoredCalls(3 * rounding), tools, result.OutputsAgree},
+		"rounding in classes":                 {musing, &model{thinks: true, blind: true, noise: rounding}, fourClasses, result.OutputsAgree},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, sim.Config{}, func(r *rig) {
+				check := r.checkAgainst(tc.base, tc.next, 0, tc.variables)
+				assert.Equal(r, tc.why, check.Findings[0].Kind, check.Reason)
+			})
+		})
+	}
+}
+
+func TestADateInTheChatTemplateDoesNotHoldUpAWorkloadWithoutOne(t *testing.T) {
+	const day = 24 * time.Hour
+	redated := when(`"messages"`, &model{noise: 0.3}, &model{})
+	for name, tc := range map[string]struct {
+		next      http.Handler
+		later     time.Duration
+		variables []string
+		outcome   result.Outcome
+		blamed    bool
+	}{
+		"on another day":         {redated, day, nil, result.Passed, true},
+		"on the same day":        {redated, time.Hour, nil, result.Failed, false},
+		"garbage on another day": {&model{token: bang, onlyChat: true}, day, nil, result.Failed, false},
+		"on a chat workload":     {redated, day, []string{"API=chat"}, result.Failed, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, sim.Config{}, func(r *rig) {
+				check := r.checkAgainst(&model{}, tc.next, tc.later, given(tc.variables...))
+				assert.Equal(r, tc.outcome, check.Outcome, check.Reason)
+				blames := func(f result.OutputFinding) bool { return f.OtherDay || f.Kind == result.OtherDay }
+				assert.Equal(r, tc.blamed, slices.ContainsFunc(check.Findings, blames))
 			})
 		})
 	}

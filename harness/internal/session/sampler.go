@@ -33,6 +33,7 @@ type sampler struct {
 	bytesPerToken float64
 
 	unanswered atomic.Bool // some prompt got no answer
+	limited    atomic.Bool // a rate limit has outlasted the wait for it, and nothing was answered since
 	sent       atomic.Int64
 	failures   atomic.Int64 // in a row, under the present condition
 	hits       atomic.Int64 // replies that the server says met its cache
@@ -133,7 +134,7 @@ func (e *Endpoint) sample(specs []result.Spec, others []result.Sample) (samples 
 		}
 		q.Sample = result.Sample{
 			Config: e.Config.Name, Baseline: e.stored.Baseline, Start: len(e.stored.Ready), Model: e.client.For(q.to).Server().Model,
-			To: q.to, Route: q.route, Chat: e.client.For(q.to).Chat(), Notes: slices.Clone(plan.notes),
+			Time: time.Now(), To: q.to, Route: q.route, Chat: e.client.For(q.to).Chat(), Notes: slices.Clone(plan.notes),
 		}
 		q.askEverything(plan.load, other)
 		samples = append(samples, q.Sample)
@@ -180,13 +181,10 @@ func (q *sampler) askEverything(load traffic.Job, other result.Sample) {
 // allowed returns why no further request may be sent, if none may.
 func (q *sampler) allowed() error { return cmp.Or(context.Cause(q.s.ctx), q.s.budget.spent()) }
 
-// learnLogProbs finds out whether the server takes a request for log-probabilities.
+// learnLogProbs finds out whether the server takes a request for log-probabilities. Only an answer without them shows that it does not.
 func (q *sampler) learnLogProbs() {
-	const tries = 2
-	for i := 0; i < tries && !q.how.LogProbs; i++ {
-		answer, _ := q.send(q.text("One, two, three,", 2), dialect.Asking{LogProbs: true})
-		q.how.LogProbs = answer.Error == ""
-	}
+	q.how.LogProbs = true
+	q.how.LogProbs = !q.ask(q.text("One, two, three,", 2)).unscored
 }
 
 // measureTokens returns how many bytes of filler make a token, to two digits so that a token more or less changes no prompt.
@@ -197,7 +195,7 @@ func (q *sampler) measureTokens() float64 {
 		size = min(size, q.longest)
 	}
 	text := checkset.Filler(0, size)
-	_, rec := q.ask(q.text(text+"So", 1))
+	rec := q.ask(q.text(text+"So", 1)).rec
 	if tokens := rec.InputTokens - q.client.For(q.to).Server().TemplateTokens; tokens > 0 && text != "" {
 		return plain.Round(float64(len(text))/float64(tokens), 2)
 	}
@@ -219,37 +217,97 @@ func (q *sampler) bytes(tokens, other int) int {
 	return own
 }
 
-// ask sends a question, and once more if that fails. After a refusal it does without
-// log-probabilities, which some servers give on only some routes, or not together with tools.
-func (q *sampler) ask(question checkset.Question) (answer record.Answer, rec record.Request) {
-	const tries, failuresToGiveUp = 2, 3
-	if q.failures.Load() >= failuresToGiveUp {
-		return record.Answer{Error: "not sent, after several failures in a row"}, record.New()
-	}
-	how := q.how
-	for range tries {
-		answer, rec = q.send(question, how)
-		if answer.Error == "" {
-			q.failures.Store(0)
-			return answer, rec
-		}
-		how.LogProbs = how.LogProbs && rec.Status != record.HTTPError && rec.Status != record.ErrorEvent
-	}
-	q.unanswered.Store(true)
-	if !refusal(&rec) { // that is quick, and may be about this prompt alone
-		q.failures.Add(1)
-	}
-	return answer, rec
+// An attempt is what came of sending a question.
+type attempt struct {
+	record.Answer
+	rec      record.Request
+	unscored bool // it was answered only without log-probabilities
 }
 
-func (q *sampler) send(question checkset.Question, how dialect.Asking) (record.Answer, record.Request) {
-	if q.allowed() != nil || !q.s.budget.admit(question.Request) {
-		return record.Answer{Error: "not sent"}, record.New()
+func (a *attempt) failed() bool { return a.Error != "" }
+
+// ask sends a question until it is answered, or has failed too often for chance. After a question that did, it tries only once.
+func (q *sampler) ask(question checkset.Question) (a attempt) {
+	const mostTries, failuresToGiveUp, longestPause = 3, 3, 10 * time.Second
+	if q.failures.Load() >= failuresToGiveUp {
+		return attempt{Answer: record.Answer{Error: "not sent, after several failures in a row", Limited: q.limited.Load()}, rec: record.New()}
 	}
-	how.Forced = question.Forced
+	tries := lo.Ternary(q.failures.Load() == 0, mostTries, 1)
+	for try := 1; ; try++ {
+		a = q.sendPatiently(question, q.how)
+		if a.failed() && !a.Limited && q.how.LogProbs && (a.rec.Status != record.Timeout || try == tries) {
+			a = q.doWithoutLogProbs(question, a)
+		}
+		if !a.failed() {
+			q.failures.Store(0)
+			return a
+		}
+		if a.Limited || try == tries {
+			break
+		}
+		if !refusal(&a.rec) {
+			q.pause(min(cmp.Or(a.RetryAfter, time.Duration(try)*time.Second/2), longestPause))
+		}
+	}
+	q.unanswered.Store(true)
+	if !refusal(&a.rec) { // that is quick, and may be about this prompt alone
+		q.failures.Add(1)
+	}
+	return a
+}
+
+// doWithoutLogProbs follows a failure, since some servers give log-probabilities on only some routes, or not together with tools.
+// Unless it was a refusal, they are to blame only if they fail again once the server has answered without them.
+func (q *sampler) doWithoutLogProbs(question checkset.Question, failure attempt) attempt {
+	how := q.how
+	how.LogProbs = false
+	without := q.sendPatiently(question, how)
+	if without.failed() {
+		return without
+	}
+	if !refusal(&failure.rec) || failure.rec.Status == record.Refused {
+		if with := q.sendPatiently(question, q.how); !with.failed() || with.Limited {
+			return with
+		}
+	}
+	without.unscored = true
+	return without
+}
+
+// sendPatiently waits out a rate limit, for about as long as a quota by the minute lasts.
+func (q *sampler) sendPatiently(question checkset.Question, how dialect.Asking) attempt {
+	const patience = 90 * time.Second
+	var waited time.Duration
+	for {
+		a := q.send(question, how)
+		wait := max(a.RetryAfter, waited/2, time.Second)
+		waited += wait
+		if !a.Limited || q.limited.Load() || waited > patience {
+			q.limited.Store(a.Limited)
+			return a
+		}
+		q.pause(wait)
+	}
+}
+
+func (q *sampler) pause(d time.Duration) {
+	if q.allowed() != nil {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-q.s.ctx.Done():
+	}
+}
+
+func (q *sampler) send(question checkset.Question, how dialect.Asking) attempt {
+	if q.allowed() != nil || !q.s.budget.admit(question.Request) {
+		return attempt{Answer: record.Answer{Error: "not sent"}, rec: record.New()}
+	}
+	how.Forced, how.Whole = question.Forced, question.Longest
 	answer, rec := q.client.Greedy(q.s.ctx, question.Request, fmt.Sprint("outputs-", q.sent.Add(1)), how)
 	q.s.budget.count(&rec)
-	return answer, rec
+	return attempt{Answer: answer, rec: rec}
 }
 
 // thin keeps only some of a large batch's vectors, evenly spread. They are others for each n, so that every place is covered.
@@ -270,7 +328,7 @@ func (q *sampler) askAll(condition result.Condition, questions []checkset.Questi
 	for i, question := range questions {
 		texts := plain.Each(question.Messages, func(m workload.Message) string { return m.Text })
 		text := secrets.Redact(strings.Join(texts, "\n"))
-		cases[i] = result.Case{Condition: condition, ID: question.ID(secrets), Prompt: plain.Tail(text, shown)}
+		cases[i] = result.Case{Condition: condition, ID: question.ID(secrets), Prompt: plain.Tail(text, shown), Kind: question.Kind}
 	}
 	q.failures.Store(0)
 	var next atomic.Int64
@@ -278,7 +336,8 @@ func (q *sampler) askAll(condition result.Condition, questions []checkset.Questi
 	for range width {
 		workers.Go(func() {
 			for i := int(next.Add(1)) - 1; i < total; i = int(next.Add(1)) - 1 {
-				answer, rec := q.ask(questions[i%len(cases)])
+				a := q.ask(questions[i%len(cases)])
+				answer, rec := a.Answer, a.rec
 				thin(answer.Vectors, i%len(cases))
 				if i < len(cases) {
 					cases[i].Answer = answer

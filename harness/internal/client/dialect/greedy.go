@@ -32,6 +32,7 @@ type Asking struct {
 	LogProbs bool // a server may refuse that, or ignore it
 	Forced   bool // the reply's length is forced if a load would force it; otherwise the reply may end by itself
 	Chat     bool // on the server's chat route, which it may lack, and not on the probed one
+	Whole    bool // the log-probabilities are kept far into a long reply
 }
 
 // Greedy asks for the likeliest reply to req. The record is for its status and counts, not for timing.
@@ -41,7 +42,7 @@ func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, ho
 	if err != nil {
 		return record.Answer{Error: c.shown(err.Error())}, record.New()
 	}
-	var scored tokenList
+	scored := tokenList{whole: how.Whole}
 	call := c.prepare(&m, req, id, true)
 	call.natural, call.onEvent, call.contract = true, scored.add, nil
 	r := call.send(ctx)
@@ -63,6 +64,7 @@ func (c *Client) Greedy(ctx context.Context, req workload.Request, id string, ho
 	}
 	if r.err != nil && r.record.Status != record.EmptyReply { // to say nothing is an answer too
 		answer.Error = c.shown(r.err.Error())
+		answer.Limited, answer.RetryAfter = r.record.Status == record.RateLimited, refusalIn(r.err).retryAfter
 	} else if !scored.broken && !hasSecret {
 		answer.Tokens = scored.tokens
 	}
@@ -112,6 +114,7 @@ func (c *Client) spellsSecret(tokens []record.Token) bool {
 // A tokenList gathers the log-probabilities of a reply.
 type tokenList struct {
 	tokens []record.Token
+	whole  bool // see [Asking]
 	broken bool // some token lacks its own, or its alternatives
 	nan    bool // some token has alternatives, and null as its own
 }
@@ -154,7 +157,7 @@ func alternatives(top gjson.Result) map[string]gjson.Result {
 }
 
 func (l *tokenList) keep(text string, logProb, others gjson.Result) {
-	const mostTokens = 1024 // few replies agree for longer, and each token takes some 150 bytes
+	mostTokens := lo.Ternary(l.whole, 16384, 1024) // each takes some 150 bytes
 	top := alternatives(others)
 	t := record.Token{Text: validText(text), LogProb: tidy(logProb.Num), Top: map[string]float64{}}
 	for other, p := range top {

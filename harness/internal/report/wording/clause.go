@@ -255,7 +255,7 @@ var clauses = map[result.Kind]string{
 	result.Resized:          replies + "are cut short, or are under half or over twice as long",
 	result.OutsideTopFive:   replies + "part at a token outside the other side's top five",
 	result.LogProbsDiffer:   "log-probabilities differ by {{figure .Value}} on average, where {{figure .Against}} is allowed",
-	result.OpeningsDiffer:   replies + "differ from their first words",
+	result.OpeningsDiffer:   replies + "differ from their first words, or from those of their answer or tool call",
 	result.Reshaped:         "{{.Count}} of {{.Of}} requests got {{.Name}} of another shape",
 	result.Reordered:        "documents that the baseline scored well apart have changed places",
 	result.MeanDistance:     "the {{.Name}} is {{small .Value}} on average" + allowed,
@@ -279,6 +279,7 @@ var clauses = map[result.Kind]string{
 	result.OtherTemplate:  "only one side's route applies a chat template" + sameAPI,
 	result.OtherModel:     "{{.Name}} and {{.Detail}} answer as different models do; SLOBENCH_OUTPUT_CHECK=1 requires them to agree",
 	result.OneSided:       "not compared, because only one side was tested so",
+	result.OtherDay:       "checked only for gross faults, because the baseline is from another day and a chat template may hold the date",
 
 	// Why Tune searches a config, what a fit assumed, and where a prediction leaves what was measured.
 	result.ConfigRequired: "it is required",

@@ -142,7 +142,7 @@ func storeOutputs(check *result.OutputCheck) {
 	var lines []string
 	for _, f := range check.Findings {
 		switch {
-		case f.Kind == result.OneSided:
+		case f.Kind == result.OneSided || f.Kind == result.OtherDay:
 			check.Notes = plain.AppendNew(check.Notes, string(f.Condition)+": "+Clause(f.Finding))
 		case f.Effect() == check.Outcome:
 			lines = append(lines, outputFinding(f))
@@ -162,6 +162,9 @@ func storeOutputs(check *result.OutputCheck) {
 
 func outputFinding(f result.OutputFinding) string {
 	text := Clause(f.Finding)
+	if f.OtherDay {
+		text += "; the baseline is from another day, which alone can do that if the chat template holds the date"
+	}
 	switch f.Effect() {
 	case result.Passed:
 		text = "outputs agree: " + text

@@ -1,5 +1,7 @@
 package record
 
+import "time"
+
 // An Answer is a greedy reply, as the output check keeps it. It holds no secret.
 type Answer struct {
 	Text      string `json:"text"`
@@ -12,6 +14,9 @@ type Answer struct {
 	Tokens []Token `json:"tokens,omitempty"`        // nil unless the server gave log-probabilities for all that it listed
 	NaN    bool    `json:"nan,omitempty"`           // a token's log-probability was no number
 	Error  string  `json:"error,omitempty"`         // why the request failed; Text is then what came before that
+
+	Limited    bool          `json:"rate_limited,omitempty"` // the error is a rate limit, which says nothing of the model
+	RetryAfter time.Duration `json:"-"`                      // how long a refusal asked to wait
 
 	// Vectors holds what an embeddings or a rerank route answered: for each input in order, its vector or its one score.
 	// Of a large batch only some vectors are kept, and the others are nil.

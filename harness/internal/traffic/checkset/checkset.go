@@ -36,7 +36,9 @@ const (
 // A Question is a request whose reply may end by itself, unless it is Forced as in a load.
 type Question struct {
 	workload.Request
-	Forced bool
+	Forced  bool
+	Longest bool // its reply is the workload's longest
+	Kind    int  // numbers the kinds of the workload's requests, from 1; 0 for any other question
 }
 
 // Text returns the question for a text.

@@ -63,6 +63,7 @@ func New(sources []workload.Source, to workload.Destination, api string) Set {
 			place = len(kinds)
 			places[p.kind()], kinds = place, append(kinds, nil)
 		}
+		p.Kind = place + 1
 		if len(kinds[place]) == len(embedded) {
 			continue
 		}
@@ -91,20 +92,15 @@ func New(sources []workload.Source, to workload.Destination, api string) Set {
 	return s
 }
 
-// picks returns the requests that sources begin with. Of a conversation it has the first turns, with a fixed reply to each.
+// picks returns the requests that sources begin with. Of a conversation it has the first, the second and the last turn.
 func picks(sources []workload.Source, to workload.Destination) (all []pick) {
-	const mostTurns, reply = 2, "I see."
 	for _, source := range sources {
 		for index := range searched {
-			var r workload.Request
-			for turn, next := range lo.Slice(source.Script(0, index).Turns, 0, mostTurns) {
-				if next.TooLong != "" || next.To != to {
-					break
-				}
-				if turn == 0 {
-					next.Carry = workload.CarryNothing
-				}
-				r = workload.Continue(r, reply, next)
+			turns := conversation(source.Script(0, index).Turns, to)
+			if len(turns) > 2 {
+				turns = slices.Delete(turns, 2, len(turns)-1)
+			}
+			for _, r := range turns {
 				own := workload.Request{
 					Class: r.Class, To: to, Messages: r.Messages, OutputTokens: r.OutputTokens, Fields: r.Fields, Native: r.Native, Body: r.Body,
 				}
@@ -113,6 +109,27 @@ func picks(sources []workload.Source, to workload.Destination) (all []pick) {
 		}
 	}
 	return all
+}
+
+// conversation returns the requests for some turns, with a fixed reply to each. It ends before
+// embedded prompts would take more of the server's context than the load does, or than any server has.
+func conversation(turns []workload.Request, to workload.Destination) (requests []workload.Request) {
+	const mostTurns, reply, tokensPerTurn, smallContext = 64, "I see.", 48, 1024
+	var r workload.Request
+	tokens := 0
+	for turn, next := range lo.Slice(turns, 0, mostTurns) {
+		tokens += next.Tokens()
+		outgrows := slices.ContainsFunc(next.Messages, isSynthetic) && (turn+1)*tokensPerTurn > max(tokens, smallContext)
+		if next.TooLong != "" || next.To != to || outgrows {
+			break
+		}
+		if turn == 0 {
+			next.Carry = workload.CarryNothing
+		}
+		r = workload.Continue(r, reply, next)
+		requests = append(requests, r)
+	}
+	return requests
 }
 
 func isSynthetic(m workload.Message) bool { return len(m.Segments) > 0 }
@@ -189,7 +206,7 @@ func (s Set) Of(text string) Question {
 // prompts are embedded ones, a few more have room to end by themselves. The server's context is 0 if it is unknown.
 func (s Set) FullLength(context int) (questions []Question) {
 	for n, p := range slices.Concat([]pick{s.longest}, s.picked[1:2*few]) {
-		p.Forced = n < few
+		p.Forced, p.Longest = n < few, n == 0
 		switch {
 		case !p.Forced && !p.synthetic:
 			continue

@@ -3,6 +3,7 @@ package outputs
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/samber/lo"
 
@@ -18,6 +19,8 @@ const (
 	// tailMargin is how many times that limit one token may move. Where many tokens
 	// are about as likely, a move that small can push one out of the top five.
 	tailMargin = 3
+	// grossMargin is how many times those margins no tail of rounding reaches.
+	grossMargin = 4
 	// mostNoise is the baseline's difference from itself beyond which it would excuse a broken model.
 	mostNoise = 0.1
 	// startMargin is how many times the limit a restart is taken to explain, if only one start of the baseline is known.
@@ -29,6 +32,7 @@ type evidence struct {
 	asked     map[result.Condition]pairs // the baseline against the new side
 	repeats   map[result.Condition]pairs // the baseline against itself, where both replies are evidence
 	wrote     map[*reply]runs            // all that the side of a reply wrote
+	all       pairs                      // that both sides answered, under any condition
 	restarted bool                       // some repeats are from another start
 	callsGone bool                       // the new side never called a tool
 }
@@ -43,12 +47,17 @@ func newEvidence(base, next *result.Sample, others []result.Sample) *evidence {
 	for _, b := range base.Cases {
 		against := func(s *result.Sample) (pair, bool) {
 			c, found := lo.Find(s.Cases, func(c result.Case) bool { return c.Condition == b.Condition && c.ID == b.ID })
-			return newPair(c.Prompt, b.Answer, c.Answer, base.Joined || s.Joined), found
+			p := newPair(c.Prompt, b.Answer, c.Answer, base.Joined || s.Joined)
+			p.kind = c.Kind
+			return p, found
 		}
 		if p, found := against(next); found {
 			e.asked[b.Condition] = append(e.asked[b.Condition], p)
 			e.wrote[p.base], e.wrote[p.next] = baseRuns.add(p.base.written), nextRuns.add(p.next.written)
 			e.callsGone = e.callsGone && p.next.Calls == nil
+			if p.answered() {
+				e.all = append(e.all, p)
+			}
 		}
 		var repeats pairs
 		for i := range others {
@@ -116,7 +125,7 @@ func (t *trial) fail(kind result.Kind, showing pairs) {
 // enough reports whether enough was answered to go by, and otherwise leaves t undecided.
 func (t *trial) enough() bool {
 	asked := t.asked[t.found.Condition]
-	if 2*len(t.answered) > len(asked) && len(t.own) > 0 {
+	if 2*len(t.answered) > len(asked) && len(t.own) > 0 && !slices.ContainsFunc(asked, pair.limited) {
 		return true
 	}
 	why := result.Finding{Kind: result.TooFewAnswers, Count: len(t.answered), Of: len(asked), Most: len(t.own)}
@@ -149,8 +158,12 @@ func (t *trial) judgeReplies(tolerance float64) {
 	for _, s := range nonsense(t.wrote) {
 		t.fail(s.kind, s.of(t.answered))
 	}
+	strays := t.strays(limit, 1)
+	collapses := func(p pair) bool { return (!p.found || strays(p)) && t.collapses(p) }
+	if len(t.all.where(collapses)) > 1 {
+		t.fail(result.Looping, t.answered.where(collapses))
+	}
 
-	strays := t.strays(limit)
 	if t.enough() && (noise > max(mostNoise, tolerance) || t.allOwn.share(strays) > 0.25 || t.allOwn.share(pair.partsAtOnce) > 0.5) {
 		t.conclude(result.Finding{Kind: result.UnsteadyBaseline})
 	}
@@ -162,7 +175,12 @@ func (t *trial) judgeReplies(tolerance float64) {
 	// What coarser rounding could explain.
 	const tiesForOneStray = 8 // rounding that parts many replies also has a tail
 	ties := t.answered.where(func(p pair) bool { return p.found && !strays(p) })
-	if strayed := t.beyondNoise(strays, len(ties)/tiesForOneStray); strayed != nil {
+	farOff := t.strays(limit, grossMargin)
+	gross := func(p pair) bool {
+		shown := func(s shift) bool { return t.wrote[p.base] != nil && s.shows(p) } // it is nil for the baseline's repeats
+		return farOff(p) || strays(p) && slices.ContainsFunc(nonsense(t.wrote), shown)
+	}
+	if strayed := lo.CoalesceSliceOrEmpty(t.beyondNoise(strays, len(ties)/tiesForOneStray), t.beyondNoise(gross, 0)); len(strayed) > 0 {
 		kind := strayed[0].differsIn()
 		count := lo.CountBy(strayed, func(p pair) bool { return p.differsIn() == kind })
 		t.conclude(result.Finding{Kind: kind, Count: count, Of: f.Compared, Value: max(strayed[0].gap, strayed[0].fall)}, strayed...)
@@ -171,12 +189,35 @@ func (t *trial) judgeReplies(tolerance float64) {
 		kind := lo.Ternary(t.restarted || f.Difference > startMargin*f.Limit, result.LogProbsDiffer, result.OneBaseStart)
 		t.conclude(result.Finding{Kind: kind, Value: f.Difference, Against: f.Limit}, parted...)
 	}
-	// With no scores to go by, harmless rounding parts most replies sooner or later, but few at once.
-	among := lo.Ternary(f.Weak, t.answered, t.answered.where(pair.unscored))
-	allowed := float64(max(2, len(among)/2+1)) * max(1, tolerance/DefaultTolerance)
-	if parted := among.where(pair.partsAtOnce); float64(len(parted)-t.expected(pair.partsAtOnce)) > allowed {
-		t.fail(result.OpeningsDiffer, parted)
+	t.judgeOpenings(max(1, tolerance/DefaultTolerance))
+}
+
+// judgeOpenings is for replies with no scores to go by. Harmless rounding parts most of them
+// sooner or later, but few at once: at their start, or at that of a part which both reach alike.
+func (t *trial) judgeOpenings(lenience float64) {
+	judge := func(among pairs, sign func(pair) bool, expected, allowed int) {
+		if parted := among.where(sign); float64(len(parted)-expected) > float64(allowed)*lenience {
+			t.fail(result.OpeningsDiffer, parted)
+		}
 	}
+	unweighed := func(reach func(pair) bool) func(pair) bool { return func(p pair) bool { return reach(p) && !p.found } }
+	for _, part := range []struct{ reach, sign func(pair) bool }{
+		{func(p pair) bool { return t.found.Weak || p.unscored() }, pair.partsAtOnce},
+		{unweighed(pair.reachText), pair.textPartsAtOnce},
+		{unweighed(pair.reachCalls), pair.callsPartAtOnce},
+	} {
+		among, expected := t.answered.where(part.reach), t.expected(part.sign)
+		judge(among, part.sign, expected, max(2, len(among)/2+1))
+		for _, kind := range among.kinds() {
+			judge(kind, part.sign, expected, max(3, int(mostOfAKind*float64(len(kind)))))
+		}
+	}
+}
+
+// collapses reports whether the new reply turns into one repeated character, as none of the baseline's does.
+func (t *trial) collapses(p pair) bool {
+	run := p.next.collapse()
+	return run != "" && !slices.ContainsFunc(t.all, func(other pair) bool { return strings.Contains(other.base.written, run) })
 }
 
 // changed reports whether the replies differ although the model chose the same tokens. It is taken
@@ -185,13 +226,13 @@ func (t *trial) changed(p pair) bool {
 	return p.sameWay || t.callsGone && !p.found && p.base.Calls != nil && p.next.Calls == nil && p.next.Ending != record.AtLimit
 }
 
-// strays returns the sign that replies part where there was no near tie.
-func (t *trial) strays(limit float64) func(pair) bool {
+// strays returns the sign that replies part where there was no near tie, by so many times the margins.
+func (t *trial) strays(limit, times float64) func(pair) bool {
 	penalty := 0.0
 	for _, p := range slices.Concat(t.answered, t.allOwn) {
 		penalty = max(penalty, p.base.penalty())
 	}
-	return func(p pair) bool { return p.gap > tieMargin*limit+penalty || p.fall > tailMargin*limit }
+	return func(p pair) bool { return p.gap > times*tieMargin*limit+penalty || p.fall > times*tailMargin*limit }
 }
 
 // beyondNoise returns the pairs that show a sign, if they are more than those allowed and those that the baseline's own replies predict.

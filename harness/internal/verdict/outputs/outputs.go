@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -110,16 +111,25 @@ func compareConfigs(base, next []result.Sample, o Options) result.OutputCheck {
 // RestartCouldExplain reports whether a check did not pass, but only for differences that rounding makes.
 // Some servers round alike for as long as they run, and otherwise after each start.
 func RestartCouldExplain(check result.OutputCheck) bool {
+	couldNot := func(c result.OutputComparison) bool { return c.Outcome == result.Failed && !otherScores(c) }
+	return slices.ContainsFunc(check.Conditions, otherScores) && !slices.ContainsFunc(check.Conditions, couldNot)
+}
+
+// otherScores reports whether c did not pass only because the model scored its tokens otherwise.
+func otherScores(c result.OutputComparison) bool {
 	rounding := []result.Kind{
 		result.OutsideTopFive, result.LogProbsDiffer, result.OneBaseStart, result.OpeningsDiffer,
 		result.MeanDistance, result.OneDistance, result.Reordered,
 	}
 	parts := []result.Kind{result.TextDiffers, result.ReasoningDiffers, result.CallsDiffer, result.EndingsDiffer}
-	could := func(c result.OutputComparison) bool { // a part has a value only if the model chose other tokens
-		return slices.Contains(rounding, c.Why.Kind) || slices.Contains(parts, c.Why.Kind) && c.Why.Value > 0
-	}
-	couldNot := func(c result.OutputComparison) bool { return c.Outcome == result.Failed && !could(c) }
-	return slices.ContainsFunc(check.Conditions, could) && !slices.ContainsFunc(check.Conditions, couldNot)
+	// A part has a value only if the model chose other tokens.
+	return slices.Contains(rounding, c.Why.Kind) || slices.Contains(parts, c.Why.Kind) && c.Why.Value > 0
+}
+
+// otherDay reports whether two times have different dates, where they were taken or in UTC, as a server's clock often is.
+func otherDay(a, b time.Time) bool {
+	differ := func(a, b time.Time) bool { return a.Format(time.DateOnly) != b.Format(time.DateOnly) }
+	return differ(a, b) || differ(a.UTC(), b.UTC())
 }
 
 // CheckOf returns the check of sides that were not compared, for some reason.
@@ -139,14 +149,18 @@ func compare(base, next *result.Sample, others []result.Sample, o Options) resul
 	}
 	check := result.OutputCheck{Notes: plain.AppendNew(base.Notes, next.Notes...)}
 	var trials []*trial
-	e := newEvidence(base, next, others)
+	e, dated := newEvidence(base, next, others), otherDay(base.Time, next.Time)
 	for _, condition := range conditions {
 		asked := func(c result.Case) bool { return c.Condition == condition }
 		served := func(c result.Case) bool { // a server need not have a route that the workload does not use
-			return asked(c) && (condition != result.OnChat || c.Answer.Error == "" && c.Answer.Text+c.Answer.Reasoning != "")
+			return asked(c) && (condition != result.OnChat || c.Answer.Limited || c.Answer.Error == "" && c.Answer.Text+c.Answer.Reasoning != "")
 		}
 		if inBase := slices.ContainsFunc(base.Cases, served); inBase && slices.ContainsFunc(next.Cases, asked) {
 			t := e.judge(condition, base, cmp.Or(o.Tolerance, DefaultTolerance))
+			if dated && condition == result.OnChat && otherScores(t.found) { // the other conditions vouch for the model
+				t.found.Outcome, t.found.Why, t.found.Example = result.Passed, result.Finding{}, nil
+				check.Findings = append(check.Findings, result.OutputFinding{Finding: result.Finding{Kind: result.OtherDay}, Condition: condition})
+			}
 			trials, check.Conditions = append(trials, t), append(check.Conditions, t.found)
 		} else if inBase || slices.ContainsFunc(next.Cases, served) {
 			check.Findings = append(check.Findings, result.OutputFinding{Finding: result.Finding{Kind: result.OneSided}, Condition: condition})
@@ -157,7 +171,7 @@ func compare(base, next *result.Sample, others []result.Sample, o Options) resul
 	}
 
 	worst := slices.MaxFunc(trials, func(a, b *trial) int { return a.found.Outcome.Severity() - b.found.Outcome.Severity() }).found
-	why := result.OutputFinding{Finding: worst.Why, Condition: worst.Condition}
+	why := result.OutputFinding{Finding: worst.Why, Condition: worst.Condition, OtherDay: dated && base.Chat && otherScores(worst)}
 	related := o.SameModel || family(base.Model) == family(next.Model) || slices.ContainsFunc(trials, (*trial).sameWeights)
 	switch {
 	case worst.Outcome == result.Passed:

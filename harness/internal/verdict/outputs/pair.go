@@ -17,6 +17,7 @@ import (
 // A pair is two replies to one prompt.
 type pair struct {
 	prompt     string
+	kind       int // see [result.Case]
 	base, next *reply
 	common     int     // bytes with which both written replies begin
 	sum        float64 // of the differences in log-probability, one for each token that both sides scored in the same context
@@ -68,7 +69,7 @@ func (p *pair) align() {
 	// slack is for text that a server holds back, because it might begin a stop sequence or a tool call.
 	const slack = 16
 	a, b := p.base.steps, p.next.steps
-	agreed, complete := 0, p.base.complete && p.next.complete
+	agreed, named, complete := 0, true, p.base.complete && p.next.complete
 	for len(a) > 0 && len(b) > 0 {
 		i, j := markers(a, b[0]), markers(b, a[0])
 		if i+j == 0 && !a[0].is(b[0]) {
@@ -76,16 +77,19 @@ func (p *pair) align() {
 		}
 		a, b = a[i:], b[lo.Ternary(i == 0, j, 0):]
 		p.sum, p.tokens = p.sum+math.Abs(a[0].LogProb-b[0].LogProb), p.tokens+1
-		agreed, complete = max(agreed, a[0].end), complete && i+j == 0 && !a[0].nameless()
+		agreed, named = max(agreed, a[0].end), named && !a[0].nameless()
+		complete = complete && named && i+j == 0
 		a, b = a[1:], b[1:]
 	}
 	switch {
 	case p.identical(): // two servers only spell a token differently
 	case agreed > p.common+slack, complete && len(a)+len(b) == 0:
 		p.sameWay = true
+	case len(a)+len(b) == 0:
+		p.sameWay = named && p.base.Length == p.next.Length && p.base.spelled()
 	case len(a) > 0 && len(b) > 0:
-		inText := a[0].end > 0 && b[0].end > 0
-		earlier := func(s step) bool { return s.end > 0 && s.end < p.common } // than the parting, and so not its cause
+		inText := a[0].end > 0 && b[0].end > 0 && (complete || !p.partsAtMark()) // or else an unlisted marker was chosen
+		earlier := func(s step) bool { return s.end > 0 && s.end < p.common }    // than the parting, and so not its cause
 		if inText || complete && p.tokens > 0 && !earlier(a[0]) && !earlier(b[0]) {
 			p.weigh(a[0], b[0])
 		}
@@ -141,7 +145,8 @@ func (p pair) leadAtParting() float64 {
 }
 
 func (p pair) baseFailed() bool { return p.base.Error != "" }
-func (p pair) lost() bool       { return !p.baseFailed() && p.next.Error != "" }
+func (p pair) lost() bool       { return !p.baseFailed() && p.next.Error != "" && !p.limited() }
+func (p pair) limited() bool    { return p.next.Limited }
 func (p pair) parts() bool      { return !p.identical() }
 func (p pair) scored() bool     { return p.tokens > 0 || p.found }
 func (p pair) unscored() bool   { return !p.scored() }
@@ -161,10 +166,34 @@ func (p pair) answered() bool {
 	return p.base.Error == "" && p.next.Error == "" && (strings.TrimSpace(p.base.written+p.next.written) != "" || len(p.base.Vectors) > 0)
 }
 
-// partsAtOnce reports whether the replies differ within about eight tokens.
-func (p pair) partsAtOnce() bool {
-	const opening = 32
-	return p.parts() && p.common < opening
+// opening is how many bytes make about eight tokens.
+const opening = 32
+
+// partsAtOnce reports whether the replies differ within their opening.
+func (p pair) partsAtOnce() bool { return p.parts() && p.common < opening }
+
+// partsAtMark reports whether one reply goes on to its next part where the other does not.
+func (p pair) partsAtMark() bool {
+	return strings.HasPrefix(p.base.written[p.common:], textMark) || strings.HasPrefix(p.next.written[p.common:], textMark)
+}
+
+// reachText reports whether both replies come to a text after the same reasoning.
+func (p pair) reachText() bool {
+	return p.base.Reasoning != "" && p.base.Reasoning == p.next.Reasoning && p.base.Text != "" && p.next.Text != ""
+}
+
+func (p pair) textPartsAtOnce() bool {
+	return p.reachText() && p.base.Text != p.next.Text && p.common < len(reasoningMark+p.base.Reasoning+textMark)+opening
+}
+
+// reachCalls reports whether both replies come to a whole call after the same words.
+func (p pair) reachCalls() bool {
+	whole := func(r *reply) bool { return r.Calls != nil && r.Calls[0].Arguments != "" }
+	return whole(p.base) && whole(p.next) && p.common > p.base.callsAt
+}
+
+func (p pair) callsPartAtOnce() bool {
+	return p.reachCalls() && p.parts() && p.common < p.base.callsAt+len(callMark+p.base.Calls[0].Name)+opening
 }
 
 // turnsNaN reports whether only the new reply has a score that is no number, and says something else.
@@ -220,6 +249,14 @@ type pairs []pair
 
 func (ps pairs) where(keep func(pair) bool) pairs {
 	return lo.Filter(ps, func(p pair, _ int) bool { return keep(p) })
+}
+
+// kinds returns the pairs of each kind of request, if there are several.
+func (ps pairs) kinds() []pairs {
+	if kinds := lo.PartitionBy(ps, func(p pair) int { return p.kind }); len(kinds) > 1 {
+		return kinds
+	}
+	return nil
 }
 
 // share returns that of the pairs which show a sign.

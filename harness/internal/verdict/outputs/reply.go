@@ -23,8 +23,10 @@ const (
 type reply struct {
 	record.Answer
 	written  string // its parts, one after the other
+	said     string // what of that the model must have spelled out: no names of calls, and arguments as they came
 	steps    []step
 	complete bool // every token has its step
+	callsAt  int  // where its calls begin in written
 }
 
 // A step is a token, and its place in the reply.
@@ -43,15 +45,49 @@ func newReply(a record.Answer) *reply {
 		r.written = reasoningMark + r.Reasoning + strings.TrimSuffix(textMark+r.Text, textMark)
 	}
 	r.steps = stepsIn(r.written, a.Tokens)
-	r.Calls = slices.Clone(a.Calls)
+	r.callsAt, r.Calls = len(r.written), slices.Clone(a.Calls)
+	r.said = r.written
 	for i := range r.Calls {
 		call := &r.Calls[i]
+		r.said += call.Arguments
 		call.Arguments = canonical(call.Arguments, a.Ending == record.AtLimit)
 		r.written += callMark + call.Name + " " + call.Arguments
 	}
 	unlisted := a.Length - len(a.Tokens)
 	r.complete = unlisted <= 0 || unlisted == 1 && a.Ending != record.AtLimit // few servers list the EOS
 	return r
+}
+
+// spelled reports whether the listed tokens hold every letter and digit of the reply, so that any others are only markers.
+func (r *reply) spelled() bool {
+	var listed strings.Builder
+	for _, s := range r.steps {
+		listed.WriteString(s.Text)
+	}
+	rest, found := listed.String(), true
+	for _, c := range r.said {
+		if found && (unicode.IsLetter(c) || unicode.IsDigit(c)) {
+			_, rest, found = strings.Cut(rest, string(c))
+		}
+	}
+	return found
+}
+
+// hasArguments reports whether each call has arguments that a client can use, or would have but for the limit.
+func (r *reply) hasArguments() bool {
+	return !slices.ContainsFunc(r.Calls, func(c record.Call) bool {
+		return c.Arguments == "{}" || c.Arguments != "" && !json.Valid([]byte(c.Arguments))
+	})
+}
+
+// collapse returns the end of the reply if that is one character many times over.
+func (r *reply) collapse() string {
+	const times = 16
+	last, _ := utf8.DecodeLastRuneInString(r.written)
+	if run := strings.Repeat(string(last), times); strings.HasSuffix(r.written, run) {
+		return run
+	}
+	return ""
 }
 
 // canonical returns a call's arguments in one spelling. Those that the limit has cut off are of no use to any client.

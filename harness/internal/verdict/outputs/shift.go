@@ -16,8 +16,22 @@ type shift struct {
 	share float64 // of the pairs that could, which may go one way by chance
 }
 
-// of returns the pairs that show s, if far more do than the other way round.
+// mostOfAKind is the share of one kind of request that may go one way by chance. Each kind has few, and there may be many kinds.
+const mostOfAKind = 0.75
+
+// of returns the pairs that show s, if far more do than the other way round: of all, or of one kind of request.
 func (s shift) of(ps pairs) pairs {
+	showing := s.among(ps)
+	s.share = mostOfAKind
+	for _, kind := range ps.kinds() {
+		if showing == nil {
+			showing = s.among(kind)
+		}
+	}
+	return showing
+}
+
+func (s shift) among(ps pairs) pairs {
 	const byChance = 2
 	showing := ps.where(s.could).where(s.shows)
 	against := ps.where(func(p pair) bool { return s.could(p.reversed()) && s.shows(p.reversed()) })
@@ -35,6 +49,11 @@ func (s shift) reversed() shift {
 // reshapings are the shifts in what a reply is made of. They count in both directions.
 var reshapings = []shift{
 	losing(result.CallsDiffer, func(r *reply) bool { return r.Calls != nil }),
+	{
+		kind: result.CallsDiffer, share: 0.5,
+		could: func(p pair) bool { return p.base.Calls != nil && p.next.Calls != nil && p.base.hasArguments() },
+		shows: func(p pair) bool { return !p.next.hasArguments() },
+	},
 	losing(result.ReasoningDiffers, func(r *reply) bool { return r.Reasoning != "" }),
 	losing(result.TextDiffers, func(r *reply) bool { return r.Text != "" }),
 	{
