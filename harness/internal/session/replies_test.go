@@ -405,6 +405,7 @@ func TestAFaultInFewRepliesFailsAndAPassingOneOfTheServerDoesNot(t *testing.T) {
 	unscoredCalls := func(noise float64) http.Handler {
 		return rewritten(&model{thinks: true, hidesMarkers: true, noise: noise}, `("tool_calls":\[.*\]\}),"logprobs":.*\]\}\]\}\}`, "$1}")
 	}
+	undecoded := func(_ int, sound string) string { return strings.ReplaceAll(sound, "e", "\uFFFD") }
 	twiceInARow := func(id string) bool { return id == "outputs-10" || id == "outputs-11" }
 	for name, tc := range map[string]struct {
 		base, next http.Handler
@@ -420,10 +421,11 @@ func TestAFaultInFewRepliesFailsAndAPassingOneOfTheServerDoesNot(t *testing.T) {
 		"calls under another name":             {musing, rewritten(musing, "timetable", "f.timetable"), tools, result.OpeningsDiffer},
 		"answers lose their spaces":            {musing, rewritten(musing, `"content":" `, `"content":"`), chat, result.OpeningsDiffer},
 
-		"a class loops":           {blind, when("top_p", blindly(bang), blind), fourClasses, result.Looping},
-		"a class is garbled":      {blind, when("top_p", blindly(after(10, hexadecimal)), blind), fourClasses, result.Garbled},
-		"a class has other words": {blind, when("top_p", blindly(otherWords), blind), fourClasses, result.OpeningsDiffer},
-		"one entry in five loops": {blind, when("ferry", blindly(bang), blind), oneIn(5, 48, ""), result.Looping},
+		"characters are not decoded": {blind, &model{blind: true, text: after(10, undecoded)}, chat, result.Garbled},
+		"a class loops":              {blind, when("top_p", blindly(bang), blind), fourClasses, result.Looping},
+		"a class is garbled":         {blind, when("top_p", blindly(after(10, hexadecimal)), blind), fourClasses, result.Garbled},
+		"a class has other words":    {blind, when("top_p", blindly(otherWords), blind), fourClasses, result.OpeningsDiffer},
+		"one entry in five loops":    {blind, when("ferry", blindly(bang), blind), oneIn(5, 48, ""), result.Looping},
 		"one in 16 loops amid rounding": {sound, when("ferry", &model{token: bang}, &model{noise: rounding}), oneIn(16, 200, ""),
 			result.Looping},
 		"one in 16 has other words amid rounding": {sound, when("ferry", &model{token: otherWords}, &model{noise: 2 * rounding}),

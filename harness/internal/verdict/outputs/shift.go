@@ -1,6 +1,9 @@
 package outputs
 
 import (
+	"strings"
+	"unicode/utf8"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -78,9 +81,11 @@ func losing(kind result.Kind, has func(*reply) bool) shift {
 // nonsense returns the shifts to a reply that ends in what no sound model would write.
 func nonsense(wrote map[*reply]runs) []shift {
 	always := func(pair) bool { return true }
+	undecoded := func(r *reply) bool { return strings.Count(r.written, string(utf8.RuneError)) > 2 } // the limit may split one character
 	return []shift{
 		{result.Looping, always, func(p pair) bool { return repetition(p.ending(p.next)) > repetition(p.ending(p.base)) }, 0.25},
 		{result.Garbled, always, func(p pair) bool { return wrote[p.base].lack(p.ending(p.next)) }, 0.25},
+		{result.Garbled, always, func(p pair) bool { return undecoded(p.next) && !undecoded(p.base) }, 0.25},
 	}
 }
 
