@@ -13,11 +13,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/cause"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -147,6 +149,18 @@ func TestAGatesOwnRunIsABaselineWithItsSaturation(t *testing.T) {
 		r.out = r.TempDir()
 		run := r.regression(r.plan("name: new, sim: {ttft: 100ms, tpot: 30ms, slots: 4}"), stored, "TRIALS=3")
 		assert.Equal(r, []string{"config=new/saturation=32 throughput"}, regressed(run))
+	})
+}
+
+func TestAGatesTwoFilesAreExplainedAsItsRunWas(t *testing.T) {
+	inBubble(t, sim.Config{}, func(r *rig) {
+		live := r.regression(r.versions("step_time: 20ms, max_seqs: 4", "step_time: 20ms, max_seqs: 1"), "CONCURRENCY=4", "REQUESTS=8").Gate
+		again, dir := result.Gate{Comparisons: live.Comparisons}, filepath.Join(r.out, result.RegressionSuite)
+		cause.Explain(&again, files.Compared(filepath.Join(dir, result.BaselineFile)), files.Compared(filepath.Join(dir, "bench.txt")))
+		require.NotEmpty(r, live.Changed)
+		assert.Equal(r, live.Changed, again.Changed)
+		assert.Len(r, again.Causes, len(live.Causes))
+		assert.Equal(r, "old", again.Baseline.Config)
 	})
 }
 

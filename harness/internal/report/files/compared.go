@@ -25,12 +25,16 @@ func Compared(paths ...string) (sources []result.Source) {
 }
 
 func runsIn(path string) (runs []*result.Run) {
-	if filepath.Base(path) == benchfile.FileName {
+	name := filepath.Base(path)
+	if name == benchfile.FileName || name == result.BaselineFile {
 		path = filepath.Join(filepath.Dir(path), result.RunFile)
 	}
 	dirs, _ := result.Find(path) // it may be another file
 	for _, dir := range dirs {
 		if run, err := result.Read(dir); err == nil {
+			for _, c := range run.Configs { // that file holds the other side's results
+				c.Baseline = c.Baseline != (name == result.BaselineFile)
+			}
 			runs = append(runs, run)
 		}
 	}
