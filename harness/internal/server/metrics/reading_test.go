@@ -130,7 +130,7 @@ func TestCaptureOfLlamaServer(t *testing.T) {
 	require.NoError(t, err)
 	s, err := Open(t.Context(), site{"/metrics": string(capture[bytes.Index(capture, []byte("# HELP")):])}.get)
 	require.NoError(t, err)
-	assert.Equal(t, reading{running: 0, waiting: 0, outputTokens: 46}, s.scrape(t.Context()))
+	assert.Equal(t, reading{running: 0, waiting: 0, outputTokens: 46, prefillTime: 0.087, decodeTime: 0.031}, s.scrape(t.Context()))
 }
 
 func TestAServerWithoutMetricsCostsOneNote(t *testing.T) {
