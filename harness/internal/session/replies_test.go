@@ -57,6 +57,7 @@ func hexadecimal(i int, sound string) string {
 const rounding = 0.012
 
 func TestAGateComparesTheRepliesThatUsersGet(t *testing.T) {
+	long(t)
 	markSpaces := func(_ int, sound string) string { return strings.ReplaceAll(sound, " ", "Ġ") }
 	chat, long := []string{"API=chat"}, []string{"OUTPUT_TOKENS=128"}
 	batches := func(size string) []string { return []string{"API=embeddings", "OUTPUT_TOKENS=", "BATCH_SIZE=" + size} }
@@ -396,6 +397,7 @@ func (r *rig) checkAgainst(base, next http.Handler, later time.Duration, variabl
 }
 
 func TestAFaultInFewRepliesFailsAndAPassingOneOfTheServerDoesNot(t *testing.T) {
+	long(t)
 	const arguments, lost = `"arguments":"(\\.|[^"\\])*"`, `"arguments":""`
 	sound, blind, chat := &model{}, &model{blind: true}, given("API=chat")
 	hiding, musing := &model{thinks: true, hidesMarkers: true}, &model{thinks: true, blind: true}

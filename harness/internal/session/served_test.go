@@ -75,6 +75,7 @@ func busyTime(run *result.Run, counts func(*result.Load) bool) (total record.Mil
 }
 
 func TestTheGateSaturatesTheBaseline(t *testing.T) {
+	long(t)
 	const slots, flaky = "ttft: 100ms, tpot: 30ms, slots: ", ", faults: [{kind: http_500, after: 20, every: 25}]"
 	for _, tc := range []struct {
 		name, old, next, design string
@@ -107,6 +108,7 @@ func TestTheGateSaturatesTheBaseline(t *testing.T) {
 }
 
 func TestASurveyThatCannotSaturateSaysSo(t *testing.T) {
+	long(t)
 	limited := sim.Config{TTFT: 100 * ms, TPOT: 100 * ms, Faults: []sim.Fault{{Kind: sim.FaultRateLimit, PerMinute: 130}}}
 	for name, tc := range map[string]struct {
 		server    sim.Config
@@ -165,6 +167,7 @@ func TestAGatesTwoFilesAreExplainedAsItsRunWas(t *testing.T) {
 }
 
 func TestTheGateSeesWhatMediansHide(t *testing.T) {
+	long(t)
 	const fixed = "ttft: 100ms, tpot: 30ms"
 	file := func(r *rig, name, text string) string {
 		path := filepath.Join(r.TempDir(), name)
@@ -211,6 +214,7 @@ func TestTheGateSeesWhatMediansHide(t *testing.T) {
 }
 
 func TestFailedRequestsAreARate(t *testing.T) {
+	long(t)
 	const fixed, rare = "ttft: 100ms, tpot: 30ms", ", faults: [{kind: http_500, after: 20, every: 300}]"
 	for _, tc := range []struct {
 		name, old, next string
