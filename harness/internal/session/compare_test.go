@@ -47,13 +47,18 @@ func (r *rig) gateAfter(previous *session.Session, shape traffic.Shape, variable
 	require.NoError(r, err)
 	s.Expect(c.Plan())
 	_, err = c.Run()
+	r.closeGate(s, err)
+	return s
+}
+
+// closeGate ends a session after its comparison, as the harness does.
+func (r *rig) closeGate(s *session.Session, err error) {
 	if known, ok := errors.AsType[*session.Error](err); ok {
 		s.Record(known.Finding)
 	} else {
 		require.NoError(r, err)
 	}
 	s.Close(false)
-	return s
 }
 
 // plan writes a plan with these configs, and returns its variable.

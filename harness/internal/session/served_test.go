@@ -1,7 +1,6 @@
 package session_test
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -16,7 +15,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/session"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/internal/verdict/cause"
@@ -41,12 +39,7 @@ func (r *rig) regression(variables ...string) *result.Run {
 		s.Expect(c.Plan())
 		_, err = c.Run()
 	}
-	if known, ok := errors.AsType[*session.Error](err); ok {
-		s.Record(known.Finding)
-	} else {
-		require.NoError(r, err)
-	}
-	s.Close(false)
+	r.closeGate(s, err)
 	return r.stored(result.RegressionSuite)
 }
 
@@ -115,6 +108,7 @@ func TestASurveyThatCannotSaturateSaysSo(t *testing.T) {
 		variables []string
 	}{
 		"a quota":          {limited, []string{"OUTPUT_TOKENS=4", "TPOT_SLO=200ms"}},
+		"few in flight":    {sim.Config{TTFT: 100 * ms, TPOT: 30 * ms}, []string{"OUTPUT_TOKENS=2", "REQUESTS=8", "MAX_IN_FLIGHT=20"}},
 		"a cap on its run": {sim.Config{TTFT: 100 * ms, TPOT: 30 * ms}, []string{"OUTPUT_TOKENS=2", "REQUESTS=8", "MAX_TOKENS=100000"}},
 	} {
 		t.Run(name, func(t *testing.T) {

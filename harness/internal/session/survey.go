@@ -52,10 +52,7 @@ func (v *survey) run() (last int, err error) {
 		}
 		last, throughput = concurrency, now
 	}
-	if v.s.mostConcurrency() == mostConcurrency { // any lower one is the user's own
-		err = v.stopAt(last, "its throughput was still rising")
-	}
-	return last, err
+	return last, v.stopAt(v.s.mostConcurrency(), "the survey reached its limit")
 }
 
 // stopAt records why the survey ends before the server is saturated, unless the run has ended first.
