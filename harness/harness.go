@@ -4,7 +4,7 @@
 // or against a built-in simulated one; [OpenOn] names the servers in Go instead.
 // [Run.Load] sends one load and [Require] asserts its SLO. [Run.Each] makes a
 // table test with assertions of your own. [Run.Table], [Run.Search],
-// [Run.Tune], [Run.Compare] and [Run.Bench] each make a whole test or benchmark.
+// [Run.Tune], [Run.Scenario], [Run.Compare] and [Run.Bench] each make a whole test or benchmark.
 //
 // When the test ends, the run prints its summary and completes its directory.
 // A test that uses this package is never answered from the cache of go test.
@@ -39,6 +39,8 @@ const (
 	Tune Suite = result.TuneSuite
 	// Replay can be spread over several machines, as Sweep can.
 	Replay Suite = result.ReplaySuite
+	// Scenario plays an example on the built-in simulator, if nothing is set.
+	Scenario Suite = result.ScenarioSuite
 	// Serving has short trials on the built-in simulator.
 	Serving Suite = result.ServingSuite
 	// Regression names its results as Serving does, so that one can be the other's baseline.

@@ -44,13 +44,19 @@ func (r *Run) expect(tb testing.TB, plan []session.Planned) {
 	}
 }
 
-// measure sends a load, or ends tb. A test's figures become its attributes, which go test -json shows.
+// measure sends a load, or ends tb.
 func (r *Run) measure(tb testing.TB, e *session.Endpoint, spec result.Spec) *result.Load {
 	tb.Helper()
 	l, err := e.Measure(spec)
 	if err != nil {
 		r.abort(tb, err)
 	}
+	r.attribute(tb, l)
+	return l
+}
+
+// attribute makes a load's figures the attributes of its test, which go test -json shows.
+func (r *Run) attribute(tb testing.TB, l *result.Load) {
 	if _, isTest := tb.(*testing.T); isTest {
 		tb.Attr("verdict", string(l.Verdict()))
 		tb.Attr("simulated", strconv.FormatBool(r.session.Run().Simulated))
@@ -60,7 +66,6 @@ func (r *Run) measure(tb testing.TB, e *session.Endpoint, spec result.Spec) *res
 			}
 		}
 	}
-	return l
 }
 
 // repetitionsLeft counts this one. Under -count a test is repeated whole, and a benchmark load by load.

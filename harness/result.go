@@ -38,6 +38,14 @@ type Result struct {
 	// no steady state, because it was too short, its latency drifted or a rate limit's allowance was running out.
 	Sustained string
 
+	// Outage is the longest time in which requests were open and none got output, and 0 below a quarter of a second.
+	Outage time.Duration
+	Cut    int // streams that broke
+	// Cancelled counts the requests that a phase gave up, which are in no other figure.
+	Cancelled int
+	// Recovery is how long into a phase its SLO began to hold. It is [Unmeasured] if it never did, or without RecoverWithin.
+	Recovery time.Duration
+
 	Config, Name string // of the server and of the load
 	// T is the test, for assertions about this load. The summary and the report quote those that fail on it.
 	// Of one that fails on the plain test, they can only say that it failed.
@@ -90,7 +98,7 @@ func (r Result) Records() (records []Record) {
 	}
 	for q, err := range r.run.session.RecordsOf(r.load) {
 		require.NoError(r.T, err)
-		if r.load.Counted.Counts(q) {
+		if r.load.Counts(q) {
 			records = append(records, Record{
 				Index: q.Index, Class: q.Class, Turn: q.Turn, Status: string(q.Status), Error: q.Error, Passed: r.load.SLO.For(q, 0).Met(q),
 				Due: latency(q.Due), Wait: latency(q.Wait), TTFT: latency(q.TTFT), TPOT: latency(q.TPOT), E2E: latency(q.E2E), Stall: latency(q.MaxITL),
@@ -126,7 +134,9 @@ func (r *Run) result(tb testing.TB, l *result.Load) Result {
 		Requests: s.Requests, Passed: s.Tiers[0].Passed, Failed: s.Failed,
 		TTFT: percentiles(s.TTFT), TPOT: percentiles(s.TPOT), E2E: percentiles(s.E2E), Stall: percentiles(s.MaxITL), Wait: percentiles(s.Wait),
 		OutputTokensPerSecond: s.OutputRate, Goodput: s.Tiers[0].Goodput, Sustained: string(s.Sustained),
-		Config: l.Config, Name: l.Name, T: &witness{tb, r, l}, run: r, load: l,
+		Outage: cmp.Or(s.Outage, &result.Outage{}).Length().Duration(), Cut: s.Cut, Cancelled: s.Cancelled,
+		Recovery: latency(cmp.Or(s.Recovery, &result.Recovery{Took: record.Absent}).Took),
+		Config:   l.Config, Name: l.Name, T: &witness{tb, r, l}, run: r, load: l,
 	}
 }
 

@@ -46,6 +46,7 @@ func allSuites() []suite {
 		{name: "Capacity", test: suites.Capacity, about: "searches for the highest sustainable rate"},
 		{name: "Tune", test: suites.Tune, about: "finds a plan's best config in little server time"},
 		{name: "Replay", test: suites.Replay, about: "replays the trace in SLOBENCH_TRACE"},
+		{name: "Scenario", test: suites.Scenario, about: "sends the phases of SLOBENCH_SCENARIO: a spike, a restart or a soak"},
 		{name: "Regression", test: suites.Regression, gates: true, about: "compares a new version with a baseline"},
 		{name: "Serving", benchmark: suites.Serving, about: "benchmark: streaming latency and throughput"},
 		{name: "Generation", benchmark: suites.Generation, about: "benchmark: one fixed chat prompt, end to end"},

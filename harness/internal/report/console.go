@@ -71,6 +71,12 @@ func (c Console) Progress(run *result.Run, l *result.Load, total int) *Progress 
 	return p
 }
 
+// Phase says that a phase of a scenario begins, and starts to follow it.
+func (c Console) Phase(run *result.Run, l *result.Load) *Progress {
+	c.Print(plain.Line(fmt.Sprintf("  %s begins, at %v", wording.Label(run, l.Key()), l.Phase.From.Duration().Round(time.Second))))
+	return c.Progress(run, l, 0)
+}
+
 // Update shows how many requests have ended, and how many of those missed the SLO.
 func (p *Progress) Update(elapsed time.Duration, ended, missed int) {
 	switch {
@@ -87,13 +93,16 @@ func (p *Progress) Update(elapsed time.Duration, ended, missed int) {
 	}
 }
 
-// Done replaces the bar with the load's outcome, if there is one to tell.
+// Done replaces the bar with the load's outcome, if there is one to tell. p may be nil.
 func (p *Progress) Done() {
+	if p == nil {
+		return
+	}
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
 	switch s := p.load.Summary; {
-	case p.console.Benchmark:
+	case p.console.Benchmark, p.load.Phase != nil: // its requests may end in later phases
 	case p.load.State != result.Completed:
 		p.console.Print("  " + p.label + ": stopped")
 	case p.load.Use != result.Compared || s.Failed > 0: // a comparison counts whole trials instead

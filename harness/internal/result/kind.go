@@ -39,6 +39,14 @@ var (
 	GateFailed      = kind("gate_failed", Failed)
 	GateUndecided   = kind("gate_undecided", Undecided)
 
+	// How a scenario fell short, apart from the SLO.
+	OutageTooLong    = kind("outage_too_long", Failed)
+	TooManyCut       = kind("too_many_cut", Failed)
+	SlowRecovery     = kind("slow_recovery", Failed)
+	NoRecovery       = kind("no_recovery", Failed)
+	ActionFailed     = kind("action_failed", Undecided)
+	ActionUnfinished = kind("action_unfinished", Undecided)
+
 	// Why a load's figures are not the server's.
 	NoRequests      = kind("no_requests", Undecided)
 	ClientLimit     = kind("client_limit", Undecided)
@@ -93,6 +101,8 @@ var (
 	HurriedSearch = kind("hurried_search", Passed)
 	ServedLength  = kind("served_length", Passed)
 	Stalled       = kind("stalled", Passed)
+	HadOutage     = kind("outage", Passed)
+	CutStreams    = kind("cut_streams", Passed)
 	Drifted       = kind("drifted", Passed)
 	UnsentRows    = kind("unsent_rows", Passed)
 	MissingRows   = kind("missing_requests", Passed)

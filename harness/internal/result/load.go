@@ -28,6 +28,8 @@ type Spec struct {
 	// Confirms names the load that this one repeats at greater length. Only the runs of releases have such loads.
 	Confirms    string `json:"confirms,omitempty"`
 	KeepReplies bool   `json:"keep_replies,omitempty"` // its records hold their replies
+	// Phase is set if it is a part of a scenario. Its Rate is then the phase's mean.
+	Phase *Phase `json:"phase,omitempty"`
 }
 
 // Use says what a run's verdict asks of a load.
@@ -110,6 +112,11 @@ func (s Span) Has(index int) bool { return s.To == 0 || s.From <= index && index
 // Counts reports whether r lies within s, and is no warm-up.
 func (s Span) Counts(r *record.Request) bool { return !r.Warmup && s.Has(r.Index) }
 
+// Counts reports whether l's summary counts one of its records.
+func (l *Load) Counts(r *record.Request) bool {
+	return l.Counted.Counts(r) && l.Phase.Counts(r) && r.Status != record.Cancelled
+}
+
 // Definitions is the version of the formulas behind the records. From 2, TPOT leaves out all tokens of the first event.
 const Definitions = 3
 
@@ -130,6 +137,9 @@ func KeyOf(r *record.Request) Key { return Key{r.Config, r.Load, r.Trial} }
 
 // Like reports whether two loads differ in no more than their rate.
 func (l *Load) Like(other *Load) bool {
+	if l.Phase != nil || other.Phase != nil {
+		return l.Phase.same(other.Phase) && l.SLO.Equal(other.SLO) && l.Workload == other.Workload
+	}
 	sameRows := l.Speed > 0 // a trace's length and description depend on what each server can take
 	return l.Speed == other.Speed && l.Concurrency == other.Concurrency && l.Waves == other.Waves && l.Duration == other.Duration &&
 		reflect.DeepEqual(l.Arrival, other.Arrival) && l.SLO.Equal(other.SLO) &&
@@ -168,6 +178,8 @@ func (l *Load) Unproven(tier int) *Finding {
 		return l.Summary.Tiers[tier].Unproven
 	case v != Feasible || l.Probe || !l.Use.Judged():
 		return nil
+	case len(l.Summary.Breaches) > 0: // none of which fails it
+		return &l.Summary.Breaches[0]
 	}
 	return l.ClassUnsent()
 }
@@ -195,6 +207,8 @@ func (l *Load) AsSent(tier int) Verdict {
 		return Infeasible
 	case l.Summary.Sustained == FellBehind:
 		return Unsustained
+	case OutcomeOf(l.Summary.Breaches) == Failed:
+		return Breached
 	}
 	return Feasible
 }

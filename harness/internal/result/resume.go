@@ -22,7 +22,7 @@ import (
 // It checks that their records are whole, and changes no file: [Dir.Prune] does that.
 func (d *Dir) Rewind(run *Run) error {
 	for _, l := range run.Loads {
-		if l.State != Stopped || l.Summary == nil {
+		if l.State != Stopped || l.Summary == nil || l.Phase != nil { // a scenario may be meant to meet a server that is down
 			continue
 		}
 		c := run.Config(l.Config)
@@ -47,8 +47,17 @@ func (d *Dir) Rewind(run *Run) error {
 		return !f.IsNote() && f.Kind != MayHaveDied || f.Kind == Capped || f.Kind == Reused
 	})
 	run.Capacity = slices.DeleteFunc(run.Capacity, func(c Capacity) bool { return c.Capped })
+	unfinished := map[Key]bool{}
+	for _, l := range run.Loads {
+		if l.Phase != nil && (!l.Decided() || l.Verdict() == Unproven) {
+			unfinished[Key{Config: l.Config, Trial: l.Trial}] = true
+		}
+	}
 	run.Loads = slices.DeleteFunc(run.Loads, func(l *Load) bool {
-		if l.Probe { // a search is kept or redone as a whole
+		if l.Phase != nil { // a scenario is kept or redone as a whole
+			return unfinished[Key{Config: l.Config, Trial: l.Trial}]
+		}
+		if l.Probe { // and so is a search
 			return !slices.ContainsFunc(run.Capacity, func(c Capacity) bool { return c.Config == l.Config && c.Trial == l.Trial })
 		}
 		return !l.Decided() || l.Verdict() == Unproven || l.Summary.Failed == l.Summary.Requests && run.Config(l.Config).Baseline

@@ -28,6 +28,7 @@ const (
 	CapacitySuite      = "capacity"
 	TuneSuite          = "tune"
 	ReplaySuite        = "replay"
+	ScenarioSuite      = "scenario"
 	RegressionSuite    = "regression"
 	ServingSuite       = "serving"
 	GenerationSuite    = "generation"

@@ -20,13 +20,15 @@ const (
 	Doubtful   Verdict = "invalid"
 	// Unsustained is what [Load.Verdict] makes of a feasible load whose backlog kept growing.
 	Unsustained Verdict = "not sustained"
+	// Breached is what it makes of a feasible phase that went over a limit of its own.
+	Breached Verdict = "over a limit"
 	// Unproven is what it makes of a load that grew to the end of its budget, and still did not show the long run.
 	Unproven Verdict = "undecided"
 	NotRun   Verdict = "not run"
 )
 
 // Feasible reports whether enough requests met the SLO, whether or not the load was sustained.
-func (v Verdict) Feasible() bool { return v == Feasible || v == Unsustained }
+func (v Verdict) Feasible() bool { return v == Feasible || v == Unsustained || v == Breached }
 
 // Decided reports whether v says something about the server.
 func (v Verdict) Decided() bool { return v.Feasible() || v == Infeasible }
@@ -67,6 +69,14 @@ type Summary struct {
 	LateRead record.Millis `json:"late_read_ms,omitempty"`
 	// Stalled counts the replies that froze in mid-stream and had no limit on stalls.
 	Stalled int `json:"stalled,omitempty"`
+	// Outage is the longest, if there was one. It and Cut, the streams that broke, also cover the requests that do not count.
+	Outage *Outage `json:"outage,omitempty"`
+	Cut    int     `json:"cut,omitempty"`
+	// These are a phase's. The requests that it cancelled are in no other figure.
+	// Breaches are the limits of its own that it went over, or could not be shown to keep.
+	Cancelled int       `json:"cancelled,omitempty"`
+	Recovery  *Recovery `json:"recovery,omitempty"`
+	Breaches  []Finding `json:"breaches,omitempty"`
 	// Thin says that its requests have latencies and no more, as in a surface.
 	Thin   bool `json:"-"`
 	Trials int  `json:"-"` // how many were pooled; 0 in a trial's own summary

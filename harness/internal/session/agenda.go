@@ -38,6 +38,17 @@ func (a *agenda) nextTrial(config, load string) int {
 	return key.Trial
 }
 
+// nextScenario is [agenda.nextTrial] for the phases of a scenario. They share a trial, which no other scenario on the config has.
+func (a *agenda) nextScenario(config string, phases []result.Spec) int {
+	count := result.Key{Config: config, Load: "/scenarios"} // no phase has such a name
+	a.trials[count]++
+	for _, p := range phases {
+		a.trials[result.Key{Config: config, Load: p.Name}] = a.trials[count] - 1
+		a.nextTrial(config, p.Name)
+	}
+	return a.trials[count]
+}
+
 // check returns a load as far as it is known before a server is, unless no server could be sent it.
 func (s *Session) check(spec result.Spec) (*result.Load, error) {
 	j, err := s.inputs.check(spec)

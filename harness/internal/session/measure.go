@@ -73,6 +73,11 @@ func (e *Endpoint) perform(l *result.Load, warmup int) error {
 	}
 	wording.StoreLoad(l)
 	e.s.run.Loads = append(e.s.run.Loads, l)
+	return e.settle(err)
+}
+
+// settle keeps the run after a load, which may have ended for some reason. It returns an error if no further load can be sent.
+func (e *Endpoint) settle(err error) error {
 	if fatal := cmp.Or(e.s.checkpoint(), e.s.Halted(), e.dead); fatal != nil {
 		return fatal
 	}
@@ -90,44 +95,14 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 	if l.Use == result.Asserted && !l.Probe && !s.Settings.FullLadder && capacity.Beyond(s.store.index.trials(l.Key()), l) {
 		return errHopeless
 	}
-	if err := s.budget.spent(); err != nil {
-		return err
+	out, err := e.ready(l, warmup)
+	if out != nil {
+		defer out.seal()
 	}
-	if err := e.open(s.inputs.need(l.Shape)); err != nil {
-		return err
-	}
-	j, err := e.prepare(l)
 	if err != nil {
 		return err
 	}
-	if e.forecast {
-		if err := e.affords(l, j); err != nil {
-			return err
-		}
-	}
-	s.store.untouched = false
-	s.run.Forget(result.Reused) // by an earlier repetition
-	if err := s.checkpoint(); err != nil {
-		return err
-	}
-
-	out := &sender{Endpoint: e, load: l, job: j, log: s.store.dir.NewLog(), nonce: rand.Uint64()}
-	l.State, l.Started, l.Definitions, l.Start = result.Stopped, time.Now(), result.Definitions, len(e.stored.Ready)
-	defer func() { l.RecordsHash = out.log.Sum() }()
-	if err := out.warmUp(warmup); err != nil {
-		return err
-	}
-	if !e.forecast {
-		e.forecast = true
-		if err := e.checkForecast(); err != nil {
-			return err
-		}
-		if err := e.affords(l, j); err != nil { // only now is its cost known
-			l.State = result.Skipped
-			return err
-		}
-	}
-
+	j := out.job
 	if !l.Probe {
 		j = e.paced(j)
 	}
@@ -150,12 +125,61 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 		return err
 	}
 	l.State = result.Completed
-	if l.Verdict().Decided() && !l.Probe && !l.Holds() {
-		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{Load: *l, Unloaded: e.unloaded, MaxInFlight: s.Settings.MaxInFlight}))
+	e.explain(l)
+	if l.Diagnosis != nil {
 		l.Diagnosis.HighestHeld = capacity.HighestHeld(s.store.index.trials(l.Key()), l)
 	}
 	progress.Done()
 	return nil
+}
+
+// explain gives a diagnosis to a load that missed its SLO or fell behind.
+func (e *Endpoint) explain(l *result.Load) {
+	if v := l.Verdict(); !l.Probe && (v == result.Infeasible || v == result.Unsustained) {
+		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{Load: *l, Unloaded: e.unloaded, MaxInFlight: e.s.Settings.MaxInFlight}))
+	}
+}
+
+// ready starts the server if need be and warms it up, and checks that the run can afford l. The sender is nil if nothing was sent.
+func (e *Endpoint) ready(l *result.Load, warmup int) (*sender, error) {
+	s := e.s
+	if err := s.budget.spent(); err != nil {
+		return nil, err
+	}
+	if err := e.open(s.inputs.need(l.Shape)); err != nil {
+		return nil, err
+	}
+	j, err := e.prepare(l)
+	if err != nil {
+		return nil, err
+	}
+	if e.forecast {
+		if err := e.affords(l, j); err != nil {
+			return nil, err
+		}
+	}
+	s.store.untouched = false
+	s.run.Forget(result.Reused) // by an earlier repetition
+	if err := s.checkpoint(); err != nil {
+		return nil, err
+	}
+
+	out := &sender{Endpoint: e, load: l, job: j, log: s.store.dir.NewLog(), nonce: rand.Uint64()}
+	l.State, l.Started, l.Definitions, l.Start = result.Stopped, time.Now(), result.Definitions, len(e.stored.Ready)
+	if err := out.warmUp(warmup); err != nil {
+		return out, err
+	}
+	if !e.forecast {
+		e.forecast = true
+		if err := e.checkForecast(); err != nil {
+			return out, err
+		}
+		if err := e.affords(l, j); err != nil { // only now is its cost known
+			l.State = result.Skipped
+			return out, err
+		}
+	}
+	return out, nil
 }
 
 // prepare resolves l for this server, and refuses it if the server cannot take its requests.

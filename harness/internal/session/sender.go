@@ -118,6 +118,9 @@ func (out *sender) keep(r *record.Request) {
 	}
 }
 
+// seal gives the load the hash of the records that were logged.
+func (out *sender) seal() { out.load.RecordsHash = out.log.Sum() }
+
 // checkAsked halts the run if most of a load's requests failed because of what was asked, which is no verdict on the server.
 func (out *sender) checkAsked() error {
 	if 2*out.misasked <= out.count.ended {
@@ -233,8 +236,9 @@ func (out *sender) follow(run *drive.Run, count *loadCount, progress *report.Pro
 // A loadCount is what a load's measured records add up to so far.
 type loadCount struct {
 	tally                 *verdict.Tally  // of a load of fixed length
-	watch                 *capacity.Watch // of one that grows
+	watch                 *capacity.Watch // of one that grows; a phase has neither
 	ended, missed, failed int
+	cancelled             int
 	failures              []record.Status // each kind, also of requests that do not count
 	asked                 int             // output tokens
 	// A server may count each input of a batch as a request, and a rerank query as one more.
@@ -268,6 +272,10 @@ func (out *sender) add(count *loadCount, r *record.Request) {
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
 	count.ended++
+	if r.Status == record.Cancelled {
+		count.cancelled++
+		return
+	}
 	out.countTimeouts(count, r.Status)
 	if !out.load.SLO.For(r, 0).Met(r) {
 		count.missed++
@@ -277,7 +285,7 @@ func (out *sender) add(count *loadCount, r *record.Request) {
 	}
 	if count.watch != nil {
 		count.watch.Add(r)
-	} else {
+	} else if count.tally != nil {
 		count.tally.Add(r)
 	}
 }

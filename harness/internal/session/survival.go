@@ -80,8 +80,10 @@ func (out *sender) checkFrozen() error {
 		return nil
 	}
 	out.stored.Died = true
-	return out.die(errors.New("the server stopped answering: every request timed out, for three times SLOBENCH_TIMEOUT"))
+	return out.die(errFrozen)
 }
+
+var errFrozen = errors.New("the server stopped answering: every request timed out, for three times SLOBENCH_TIMEOUT")
 
 // checkGone gives up on a server that has failed requests during some work, unless it is or may be alive.
 func (e *Endpoint) checkGone(during string, load result.Key) error {

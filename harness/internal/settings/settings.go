@@ -100,6 +100,8 @@ type Settings struct {
 	// Workload has at least one class. Lengths are unset only beside a dataset.
 	Workload []workload.Class `env:"-" json:"workload"`
 	SLO      slo.SLO          `env:"-" json:"slo"`
+	// Phases are those of the scenario, if one is named.
+	Phases []Phase `env:"-" json:"phases,omitempty"`
 	// Configs has at least one entry. Unless [Settings.Named], it is called
 	// "default" and holds URL, or the built-in simulator.
 	Configs []Config `env:"-" json:"configs"`

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -50,11 +51,16 @@ func Again(source result.Source, change Change) (result.Source, error) {
 		l.Binding = l.Binding || l.Use == result.Compared && l.Required && !l.SLO.Equal(stored.SLO) && run.Settings.Requires(l.Rate)
 		run.Loads, changed = append(run.Loads, &l), changed || !l.SLO.Equal(stored.SLO)
 		switch {
-		case l.Summary == nil:
+		case l.Summary == nil, l.Phase != nil:
 		case l.Summary.Thin:
 			tallies[l.Key()] = &thinTally{all: NewTally(TermsOf(was, &l))}
 		default:
 			tallies[l.Key()] = NewTally(TermsOf(was, &l))
+		}
+	}
+	for _, l := range run.Loads {
+		if l.Phase != nil && l.Summary != nil && tallies[l.Key()] == nil {
+			addScenario(tallies, &run, l)
 		}
 	}
 	judged := result.Source{Run: &run, Path: source.Path, Records: func(yield func(*record.Request, error) bool) {
@@ -105,14 +111,40 @@ type recount interface {
 	replace(l *result.Load, changed bool) error
 }
 
-// replace gives a stored load the tally's summary.
+// A phaseRecount is that of one phase of a scenario, all of which are concluded together.
+type phaseRecount struct {
+	*Scenario
+	was      *result.Summary
+	conclude func()
+}
+
+// addScenario adds a recount for each phase of the scenario that l is a part of.
+func addScenario(tallies map[result.Key]recount, run *result.Run, l *result.Load) {
+	scenario := NewScenario(run, run.Phases(l))
+	conclude := sync.OnceFunc(scenario.Conclude)
+	for _, p := range scenario.phases {
+		if p.Summary != nil {
+			tallies[p.Key()] = phaseRecount{Scenario: scenario, was: p.Summary, conclude: conclude}
+		}
+	}
+}
+
+func (p phaseRecount) replace(l *result.Load, changed bool) error {
+	p.conclude()
+	return renew(l, p.was, l.Summary.Requests, changed, func() result.Summary { return *l.Summary })
+}
+
 func (t *Tally) replace(l *result.Load, changed bool) error {
-	was := l.Summary
+	return renew(l, l.Summary, t.sum.Requests, changed, t.Summary)
+}
+
+// renew gives a stored load a new summary, of so many requests, in place of the one that it had.
+func renew(l *result.Load, was *result.Summary, requests int, changed bool, summary func() result.Summary) error {
 	switch {
-	case t.sum.Requests != was.Requests:
-		return fmt.Errorf("%s holds %d of the %d records of %s", result.RequestsFile, t.sum.Requests, was.Requests, l.Name)
+	case requests != was.Requests:
+		return fmt.Errorf("%s holds %d of the %d records of %s", result.RequestsFile, requests, was.Requests, l.Name)
 	case changed:
-		l.Summary, l.Diagnosis = new(t.Summary()), nil
+		l.Summary, l.Diagnosis = new(summary()), nil
 		for _, f := range was.Findings { // the records do not show these
 			if slices.Contains([]result.Kind{result.OtherTraffic, result.SharedServer, result.UnreportedHits, result.ShardLost}, f.Kind) {
 				l.Summary.Findings = append(l.Summary.Findings, f)

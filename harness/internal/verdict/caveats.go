@@ -15,7 +15,7 @@ import (
 // caveats returns what the outcome and the choice do not cover.
 func (j *Judgement) caveats() []result.Finding {
 	run := j.Run
-	all := slices.Concat(loadCaveats(run), gateCaveats(run.Gate))
+	all := slices.Concat(disruptions(run), loadCaveats(run), gateCaveats(run.Gate))
 	all = append(all, slices.DeleteFunc(slices.Clone(run.Events), func(f result.Finding) bool { return !isCaveat(f) })...)
 	if u := run.Unsent; u != nil && u.NoTokens+u.OverContext > 0 {
 		all = append(all, result.Finding{Kind: result.UnsentRows, Count: u.NoTokens + u.OverContext})
@@ -31,6 +31,26 @@ func (j *Judgement) caveats() []result.Finding {
 
 // isCaveat reports whether an event limits what the outcome covers.
 func isCaveat(event result.Finding) bool { return event.Kind == result.Unsaturated }
+
+// disruptions returns each outage and each load's cut streams, unless they went over a limit and so are problems.
+func disruptions(run *result.Run) (all []result.Finding) {
+	for _, l := range run.Loads {
+		s := l.Summary
+		if s == nil {
+			continue
+		}
+		breached := func(kind result.Kind) bool {
+			return slices.ContainsFunc(s.Breaches, func(f result.Finding) bool { return f.Kind == kind })
+		}
+		if s.Outage != nil && s.Outage.Unusual && !breached(result.OutageTooLong) {
+			all = append(all, result.Finding{Kind: result.HadOutage, Latency: s.Outage.Length()}.About(l))
+		}
+		if s.Cut > 0 && !breached(result.TooManyCut) {
+			all = append(all, result.Finding{Kind: result.CutStreams, Count: s.Cut}.About(l))
+		}
+	}
+	return all
+}
 
 func loadCaveats(run *result.Run) (all []result.Finding) {
 	stalls := result.Finding{Kind: result.Stalled}

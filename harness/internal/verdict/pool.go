@@ -65,7 +65,7 @@ func pooledProof(trials []*result.Load, tier int, feasible bool) (unproven *resu
 			continue
 		}
 		own := l.Summary.Tiers[tier]
-		if own.Clustering == 0 && l.Rate > 0 && l.Summary.E2E.Mean > 0 {
+		if own.Clustering == 0 && l.Phase == nil && l.Rate > 0 && l.Summary.E2E.Mean > 0 {
 			own.Unproven = releasedProof(l, tier)
 		}
 		if !feasible && !own.Feasible && own.Unproven == nil {
@@ -122,6 +122,7 @@ func addTrial(s, trial *result.Summary) {
 		}
 	}
 	s.Missing += trial.Missing
+	s.Breaches = plain.AppendNew(s.Breaches, trial.Breaches...)
 	s.Elapsed += trial.Elapsed
 	s.Findings = plain.AppendNew(s.Findings, trial.Doubts()...)
 	for _, f := range trial.Failures {

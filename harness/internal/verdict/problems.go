@@ -173,6 +173,8 @@ func Trial(run *result.Run, l *result.Load) []Shortfall {
 		findings = []result.Finding{Failures(l)}
 	case l.Use == result.Compared: // an invalid one is sent again
 	case l.State != result.Completed && run.Config(l.Config).Error != "": // a load that the server's death cut short adds nothing to that
+	case l.Phase != nil && !l.Required:
+		findings = slices.DeleteFunc(Misses(l), waived)
 	case l.Use == result.Asserted && !l.Required, l.Use == result.Observed && l.Confirms != "":
 	case !l.Decided():
 		findings = Misses(l)
@@ -202,13 +204,21 @@ func Misses(l *result.Load) (findings []result.Finding) {
 		findings = []result.Finding{{Kind: result.QueueGrew}}
 	case l.Verdict() == result.Unproven:
 		findings = []result.Finding{*l.Unproven(0)}
-	default:
+	case l.Verdict() == result.Infeasible && !slices.ContainsFunc(s.Breaches, isLateRecovery):
 		findings = []result.Finding{missedIn(s)}
+	}
+	if l.State == result.Completed {
+		findings = plain.AppendNew(slices.Clone(s.Breaches), findings...)
 	}
 	for i, f := range findings {
 		findings[i] = f.About(l)
 	}
 	return findings
+}
+
+// isLateRecovery reports whether a finding says already that the SLO was missed.
+func isLateRecovery(f result.Finding) bool {
+	return f.Kind == result.SlowRecovery || f.Kind == result.NoRecovery
 }
 
 // missedIn returns how a load that is not feasible missed the SLO.

@@ -84,7 +84,7 @@ func Rank(run *result.Run) *Ranking {
 	for _, c := range run.Configs {
 		r.loads[c.Name] = ladder{}
 		for _, l := range Loads(run, c.Name) {
-			if l.Rate == 0 || l.Probe || l.Use == result.Compared {
+			if l.Rate == 0 || l.Probe || l.Use == result.Compared || l.Phase != nil {
 				return nil
 			}
 			first = cmp.Or(first, l)

@@ -21,6 +21,8 @@ type Terms struct {
 	Probe       bool        // a search chose its rate
 	Counted     result.Span // the zero value is every arrival
 	Classes     []string    // those of its mix
+	// Phase is set for a part of a scenario. That is judged on just its requests, and need not be steady.
+	Phase *result.Phase
 	// Unshared says that no two synthetic prompts were meant to share a prefix,
 	// so that cache hits beyond TemplateTokens and a block are an accident.
 	Unshared       bool
@@ -31,7 +33,7 @@ type Terms struct {
 func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
 	terms.Counted, terms.Classes, terms.Cycle, terms.Whole = l.Counted, l.Classes, l.Cycle(), terms.Trace && !l.Probe
-	terms.Probe = l.Probe
+	terms.Probe, terms.Phase = l.Probe, l.Phase
 	if server := run.ServerOf(l); server != nil {
 		terms.TemplateTokens = server.TemplateTokens
 		for _, other := range server.Others {
@@ -51,6 +53,7 @@ type Tally struct {
 	replies       replyTally
 	nonGenerative nonGenerativeTally
 	sessions      sessionTally
+	outages       outageTally
 
 	limited   [slo.Count]result.Series
 	wait, lag result.Series
@@ -61,6 +64,7 @@ type Tally struct {
 	missed              []misses // by tier
 	allowance           allowanceTally
 	firstSent, lastSent record.Millis
+	sent                int // arrivals of a phase, those that it cancelled included
 	worst               float64
 }
 
@@ -82,14 +86,25 @@ func NewTally(terms Terms) *Tally {
 
 // Add counts r, unless it is warm-up or lies outside the part that counts.
 func (t *Tally) Add(r *record.Request) {
-	if !t.terms.Counted.Counts(r) {
+	if t.terms.Phase == nil && !r.Warmup { // a scenario finds these across its phases
+		t.outages.add(r)
+		t.sum.Cut += count(r.Cut() && (!t.terms.Probe || r.Status != record.Timeout)) // a probe has little patience
+	}
+	t.sum.Cancelled += count(r.Status == record.Cancelled)
+	if !t.terms.Counted.Counts(r) || !t.terms.Phase.Counts(r) {
+		return
+	}
+	t.sent += count(t.terms.Phase != nil && r.Turn <= 1)
+	if r.Status == record.Cancelled {
 		return
 	}
 	for tier := range t.sum.Tiers {
 		bounds := t.terms.SLO.For(r, tier)
 		t.sum.Tiers[tier].Add(score(r, bounds))
 		t.validity.tiers[tier].add(r, bounds)
-		t.missed[tier].add(r, t.terms.SLO, tier)
+		if t.terms.Phase == nil {
+			t.missed[tier].add(r, t.terms.SLO, tier)
+		}
 	}
 	bounds := t.terms.SLO.For(r, 0)
 	passed := bounds.Met(r)
@@ -130,7 +145,7 @@ func (t *Tally) addBounds(bounds slo.Bounds) {
 func (t *Tally) addTimes(r *record.Request) {
 	t.wait.Add(r.Wait)
 	t.lag.Add(r.Lag)
-	if !r.Due.Present() {
+	if !r.Due.Present() || t.terms.Phase != nil {
 		return
 	}
 	for len(t.arrivals) <= r.Index {
@@ -211,6 +226,10 @@ func (t *Tally) Summary() result.Summary {
 	s.Wait, s.Lag = t.wait.Spread(), t.lag.Spread()
 	s.Replies, s.Throttled = t.replies.replies(), t.allowance.throttled()
 	s.Groups, s.Classes = t.groups.figures(), t.groups.overTurns().figures()
+	if p := t.terms.Phase; p != nil {
+		return t.phaseSummary(s, p)
+	}
+	s.Outage = t.outages.weightiest(t.outages.outages(), &s)
 
 	t.arrivals = slices.DeleteFunc(t.arrivals, func(a arrival) bool { return a.due < 0 }) // as in a load that was cut short
 	due, finished := t.arrivals.times()
@@ -242,6 +261,16 @@ func (t *Tally) Summary() result.Summary {
 	if t.terms.OpenLoop && len(due) > 1 {
 		s.AchievedRate = perSecond(len(due)-1, t.lastSent-t.firstSent)
 	}
+	s.Findings = append(s.Findings, t.validity.notes(&s, t.terms)...)
+	return s
+}
+
+// phaseSummary completes the summary of a phase, whose rates are over the time in which its SLO applies.
+func (t *Tally) phaseSummary(s result.Summary, p *result.Phase) result.Summary {
+	s.Began, s.Elapsed = p.Deadline, max(0, p.To-p.Deadline)
+	t.validity.addDoubts(&s, t.terms, s.Elapsed)
+	conclude(&s, t.terms.SLO.PassRate)
+	s.AchievedRate = perSecond(t.sent, s.Elapsed)
 	s.Findings = append(s.Findings, t.validity.notes(&s, t.terms)...)
 	return s
 }

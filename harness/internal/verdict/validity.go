@@ -53,7 +53,14 @@ type validity struct {
 type leeway struct{ best, worst result.Score }
 
 func (l *leeway) add(r *record.Request, bounds slo.Bounds) {
-	loose, strict := bounds, bounds
+	loose, strict := leeways(r, bounds)
+	l.best.Add(score(r, loose))
+	l.worst.Add(score(r, strict))
+}
+
+// leeways returns the bounds on r with the client's delays counted for the server, and against it.
+func leeways(r *record.Request, bounds slo.Bounds) (loose, strict slo.Bounds) {
+	loose, strict = bounds, bounds
 	for m, metric := range &slo.Metrics {
 		lower, higher := metric.Doubt(r)
 		if metric.Waits {
@@ -62,8 +69,7 @@ func (l *leeway) add(r *record.Request, bounds slo.Bounds) {
 		loose[m] += lower
 		strict[m] -= higher
 	}
-	l.best.Add(score(r, loose))
-	l.worst.Add(score(r, strict))
+	return loose, strict
 }
 
 // doubt returns how the client may have decided the tier's verdict, if it may have.

@@ -12,6 +12,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // A stream is complete once it has a finish reason. A server that then keeps
@@ -304,6 +305,13 @@ func (r *reply) conclude() {
 	rec.Status = wire.Kind(r.err)
 	if rec.OK() {
 		r.time()
+	} else if s := &r.stream; s.Events > 0 {
+		rec.Partial = record.Interval{From: r.since(s.First.Add(-s.FirstDoubt)), To: r.since(s.Last)}
+	}
+	if len(r.stream.Pauses) > 0 {
+		rec.Pauses = new(plain.Each(r.stream.Pauses, func(p wire.Pause) record.Interval {
+			return record.Interval{From: r.since(p.From), To: r.since(p.From.Add(p.Length))}
+		}))
 	}
 }
 

@@ -58,6 +58,7 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 	for turn := 0; ; turn++ {
 		if r.load.Admit != nil && !r.load.Admit(request) {
 			call.Close()
+			r.lose(at.due)
 			r.refused.Store(true)
 			r.Stop()
 			return at.due
@@ -71,6 +72,7 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			out.Record.Retried = true
 		}
 		if out.Canceled {
+			r.lose(at.due)
 			return at.due
 		}
 		out.Record.RequestID = r.id(a, turn, retry)

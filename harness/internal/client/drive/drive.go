@@ -8,6 +8,7 @@ package drive
 import (
 	"context"
 	"iter"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -70,6 +71,9 @@ type Run struct {
 	open     atomic.Int64
 	peak     atomic.Int64
 	refused  atomic.Bool
+
+	mu         sync.Mutex
+	unanswered time.Time // when the first request that the context cut short was due
 }
 
 // Start begins a load. The caller must read Records until it is closed.
@@ -100,6 +104,25 @@ func (r *Run) Peak() int { return int(r.peak.Load()) }
 
 // Refused reports whether Admit stopped the load.
 func (r *Run) Refused() bool { return r.refused.Load() }
+
+// Unanswered returns when the first request that the context cut short was due, or infinity if there is none.
+func (r *Run) Unanswered() record.Millis {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.unanswered.IsZero() {
+		return record.Millis(math.Inf(1))
+	}
+	return record.Of(r.unanswered.Sub(*r.origin.Load()))
+}
+
+// lose notes that a request which was due at some time will have no record.
+func (r *Run) lose(due time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.unanswered.IsZero() || due.Before(r.unanswered) {
+		r.unanswered = due
+	}
+}
 
 // Elapsed returns the time since the first request was due, or 0 before that.
 func (r *Run) Elapsed() time.Duration {

@@ -65,6 +65,7 @@ func (r *Run) arrive(ctx context.Context, index int, due time.Time, place *place
 		freed, ok = place.await(ctx.Done())
 	}
 	if !ok {
+		r.lose(due)
 		if a != nil {
 			a.call.Close()
 		}

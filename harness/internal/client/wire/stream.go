@@ -1,6 +1,12 @@
 package wire
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
 
 // Stream is what reading a streamed reply showed: above all, when its output events arrived.
 type Stream struct {
@@ -15,9 +21,21 @@ type Stream struct {
 	FirstDoubt, LastDoubt time.Duration
 	GapDoubt              time.Duration // the same for how much shorter LongestGap may have been
 
+	// Pauses are the longest gaps that no late read can explain, in order.
+	Pauses []Pause
+
 	// Stray holds the first lines that were no part of any event, such as a plain JSON body.
 	Stray []byte
 }
+
+// A Pause is a gap between two output events, of [record.ShortestPause] or more.
+type Pause struct {
+	From   time.Time
+	Length time.Duration
+}
+
+// mostPauses bounds those of a stream, since a very slow server makes one after each token.
+const mostPauses = 8
 
 // Handler is given each event and says whether it is output. An error, which must be a [Failure], ends the stream.
 // It must not wait, as other streams may share its goroutine.
@@ -108,5 +126,17 @@ func (s *streamer) followed() {
 			s.FirstDoubt = s.LastDoubt
 		}
 	}
-	s.sureGap = max(s.sureGap, s.gap-s.LastDoubt)
+	sure := s.gap - s.LastDoubt
+	s.sureGap = max(s.sureGap, sure)
+	if sure >= time.Duration(record.ShortestPause)*time.Millisecond {
+		s.pause(Pause{From: s.Last.Add(-s.gap), Length: sure})
+	}
+}
+
+func (s *streamer) pause(p Pause) {
+	s.Pauses = append(s.Pauses, p)
+	if len(s.Pauses) > mostPauses {
+		i := slices.Index(s.Pauses, slices.MinFunc(s.Pauses, func(a, b Pause) int { return cmp.Compare(a.Length, b.Length) }))
+		s.Pauses = slices.Delete(s.Pauses, i, i+1)
+	}
 }

@@ -47,7 +47,7 @@ func (s Selection) addRequests(t table[request], source result.Source) error {
 			return err
 		}
 		l := loads[result.KeyOf(r)]
-		if l != nil && l.Counted.Counts(r) {
+		if l != nil && l.Counts(r) {
 			found[l]++
 		}
 		if !s.takes(result.KeyOf(r)) {
@@ -68,7 +68,7 @@ func (s Selection) addRequests(t table[request], source result.Source) error {
 
 // met says whether r met the SLO in one of its load's tiers. A request that does not count is never judged.
 func (r request) met(tier int) string {
-	if r.load == nil || !r.load.Counted.Counts(r.Request) || tier < 0 {
+	if r.load == nil || !r.load.Counts(r.Request) || tier < 0 {
 		return ""
 	}
 	return truth(r.load.SLO.For(r.Request, tier).Met(r.Request))
@@ -83,7 +83,7 @@ func requestColumns() []column[request] {
 		{"index", func(r request) string { return whole(r.Index) }},
 		{"warmup", func(r request) string { return truth(r.Warmup) }},
 		{"counted", func(r request) string {
-			return only(r.load != nil, truth(r.load != nil && r.load.Counted.Counts(r.Request)))
+			return only(r.load != nil, truth(r.load != nil && r.load.Counts(r.Request)))
 		}},
 		{"class", func(r request) string { return text(r.Class) }},
 		{"turn", func(r request) string { return counted(r.Turn) }},

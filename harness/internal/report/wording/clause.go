@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -70,6 +71,14 @@ var clauses = map[result.Kind]string{
 	result.NoConfigShown: "no config was shown to meet the requirement",
 	result.GateFailed:    "the candidate did worse than the baseline",
 	result.GateUndecided: "the gate cannot tell whether the candidate is worse",
+
+	result.OutageTooLong: "no request got any output for {{seconds .Latency}}, where {{seconds .Lag}} is allowed",
+	result.TooManyCut:    `{{count .Count "stream"}} broke, where {{or .Most "none"}} may`,
+	result.SlowRecovery:  "the SLO held again only after {{seconds .Latency}}, where {{seconds .Lag}} is allowed",
+	result.NoRecovery:    "the SLO had to hold again within {{seconds .Lag}}, and still did not after {{seconds .Latency}}",
+	result.ActionFailed:  "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
+	result.ActionUnfinished: "the action of the phase {{.Name}} had not ended when the scenario did, so its effect was not seen in full; " +
+		"lengthen the scenario, or shorten the action: " + said,
 
 	result.NoRequests: "no request was measured",
 	result.ClientLimit: "{{if .Count}}the client ran out of descriptors or ports for {{.Count}} requests ({{.Detail}}){{else}}" +
@@ -136,6 +145,8 @@ var clauses = map[result.Kind]string{
 		"Raise SLOBENCH_SEARCH_BUDGET and any cap on the run.",
 	result.ServedLength: "These rates are for replies with " + servedLength + ". No cost is given for them.",
 	result.Stalled:      `{{count .Count "request"}} froze in mid-stream for a second or more`,
+	result.HadOutage:    "no request got any output for {{seconds .Latency}}",
+	result.CutStreams:   `{{count .Count "stream"}} broke`,
 	result.Drifted:      "its latency kept rising",
 	result.UnsentRows:   `{{count .Count "row"}} of the trace could not be sent`,
 	result.MissingRows:  "the file lacks {{.Count}} of its {{.Of}} requests, so it did not hold",
@@ -307,12 +318,16 @@ var formats = template.FuncMap{
 	"percent":  percent,
 	"share":    func(share float64) string { return plain.Number(plain.Round(100*share, 6)) + "%" },
 	"time":     plain.Time,
+	"seconds":  Seconds,
 	"whole":    func(n float64) string { return fmt.Sprintf("%.0f", n) },
 	"interval": func(n, of int) string {
 		low, high := verdict.Wilson(n, of)
 		return percent(low) + " to " + percent(high)
 	},
 }
+
+// Seconds words a time of a scenario, such as "2.35 s".
+func Seconds(t record.Millis) string { return plain.Number(plain.Round(t.Seconds(), 3)) + " s" }
 
 func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 

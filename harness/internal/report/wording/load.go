@@ -104,7 +104,7 @@ func Summary(s *result.Summary) string {
 	if s.Sustained == result.FellBehind {
 		parts = append(parts, Clause(result.Finding{Kind: result.QueueGrew}))
 	}
-	return strings.Join(parts, "; ")
+	return strings.Join(append(parts, Clauses(s.Breaches)...), "; ")
 }
 
 // miss returns the plainest true statement of how m's limit was missed.

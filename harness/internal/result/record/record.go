@@ -44,6 +44,11 @@ type Request struct {
 	// MaxITLDoubt is how much shorter the longest gap may have been for the same reason.
 	MaxITLDoubt Millis `json:"itl_max_doubt_ms,omitempty"`
 
+	// Partial is from the first output event until the last, in a reply that was not OK. Pauses are the longest
+	// gaps between events, in order, of those that last [ShortestPause]. It is a pointer so that records stay comparable.
+	Partial Interval    `json:"partial_output,omitzero"`
+	Pauses  *[]Interval `json:"pauses,omitempty"`
+
 	// Inputs is how many texts an embeddings or a rerank request held, and 0 on any other route.
 	// Such a request has no output tokens, and of the latencies above only E2E and End.
 	Inputs int `json:"inputs,omitempty"`
@@ -102,6 +107,9 @@ func New() Request {
 // OK reports whether the request succeeded.
 func (r *Request) OK() bool { return r.Status == OK }
 
+// Failed reports whether the request failed. One that a scenario cancelled did neither.
+func (r *Request) Failed() bool { return !r.OK() && r.Status != Cancelled }
+
 // Finished returns when the request ended, from the start of the load.
 func (r *Request) Finished() Millis { return r.Due + r.Wait + r.End }
 
@@ -119,7 +127,7 @@ func (r *Request) CheckTimings() (Status, string) {
 // Status is "ok" or the kind of failure. The values are stored, so they never change.
 type Status string
 
-// Every status other than OK is an SLO miss.
+// Every status other than OK and Cancelled is an SLO miss.
 const (
 	OK          Status = "ok"
 	HTTPError   Status = "http_error"   // any status other than 200 and 429
@@ -137,4 +145,5 @@ const (
 	ClientLimit Status = "client_limit"    // the client ran out of descriptors or ports
 	OverContext Status = "over_context"    // a row of a trace that was not sent, because the server cannot take it
 	Abandoned   Status = "abandoned"       // a turn never sent, because an earlier one failed
+	Cancelled   Status = "cancelled"       // the client gave it up on purpose, in a scenario
 )

@@ -94,6 +94,18 @@ func (s *Scraper) Watch(ctx context.Context) (stop func() *result.Metrics) {
 		return func() *result.Metrics { return nil }
 	}
 	before, busy := s.settle(ctx)
+	return s.watch(ctx, before, busy)
+}
+
+// Continue is [Scraper.Watch] for the next part of a load that is under way.
+func (s *Scraper) Continue(ctx context.Context) (stop func() *result.Metrics) {
+	if s == nil {
+		return s.Watch(ctx)
+	}
+	return s.watch(ctx, s.scrape(ctx), false)
+}
+
+func (s *Scraper) watch(ctx context.Context, before reading, busy bool) (stop func() *result.Metrics) {
 	t := &tally{sum: result.Metrics{Server: s.naming.server, BusyBefore: busy}, stride: 1, last: reading{}, increases: reading{}}
 	t.add(0, before)
 	start := time.Now()

@@ -1,0 +1,105 @@
+package verdict
+
+import (
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// intervals are in order, and do not touch.
+type intervals []record.Interval
+
+// add joins a time to those that are no further from it than some gap.
+func (all *intervals) add(from, to, gap record.Millis) {
+	s := *all
+	first := sort.Search(len(s), func(i int) bool { return s[i].To+gap >= from })
+	end := sort.Search(len(s), func(i int) bool { return s[i].From-gap > to })
+	if first < end {
+		from, to = min(from, s[first].From), max(to, s[end-1].To)
+	}
+	*all = slices.Replace(s, first, end, record.Interval{From: from, To: to})
+}
+
+// within returns the parts of all that lie between two times.
+func (all intervals) within(from, to record.Millis) (parts intervals) {
+	for i := sort.Search(len(all), func(i int) bool { return all[i].To > from }); i < len(all) && all[i].From < to; i++ {
+		parts = append(parts, record.Interval{From: max(from, all[i].From), To: min(to, all[i].To)})
+	}
+	return parts
+}
+
+// An outageTally finds the times in which requests were open and none got output. It takes records in any order.
+type outageTally struct {
+	open, output intervals
+	failures     []record.Millis // when each ended
+	longest      int             // prompt
+}
+
+func (t *outageTally) add(r *record.Request) {
+	if r.Warmup || !r.Sent() || !r.Finished().Present() {
+		return
+	}
+	t.longest = max(t.longest, r.InputTokens)
+	ended := r.Finished()
+	for _, output := range r.Output() {
+		t.output.add(output.From, output.To, record.ShortestPause)
+		if r.OK() { // a server may keep a complete stream open
+			ended = output.To
+		}
+	}
+	t.open.add(min(r.Due+r.Lag.Or(0), ended), ended, 0)
+	if r.Failed() {
+		t.failures = append(t.failures, ended)
+	}
+}
+
+// outages returns them in order.
+//
+// A server that is down may refuse each request at once, so that none is ever open for long.
+// So the time between two failures counts too, if there was no output in it.
+func (t *outageTally) outages() (all []result.Outage) {
+	slices.Sort(t.failures)
+	failuresIn := func(from, to record.Millis) []record.Millis {
+		first := sort.Search(len(t.failures), func(i int) bool { return t.failures[i] >= from })
+		end := sort.Search(len(t.failures), func(i int) bool { return t.failures[i] > to })
+		return t.failures[first:end]
+	}
+	from, never := record.Millis(0), record.Millis(math.Inf(1))
+	for _, next := range append(slices.Clip(t.output), record.Interval{From: never}) {
+		open := t.open.within(from, next.From)
+		if failed := failuresIn(min(from, next.From), next.From); len(failed) > 1 {
+			open.add(failed[0], failed[len(failed)-1], 0)
+		}
+		for _, silence := range open {
+			if silence.Length() >= record.ShortestPause {
+				all = append(all, result.Outage{Interval: silence, Failed: len(failuresIn(silence.From, silence.To))})
+			}
+		}
+		from = next.To
+	}
+	return all
+}
+
+// weightiest returns the longest of a load's outages, or nil, and says whether it is unusual.
+// A request that has the server to itself waits for its first token without any output, and the longer its prompt the longer it waits.
+func (t *outageTally) weightiest(outages []result.Outage, s *result.Summary) *result.Outage {
+	const second, times = 1000, 5
+	if len(outages) == 0 {
+		return nil
+	}
+	usual := s.TTFT.P50.Or(s.E2E.P50).Or(0)
+	if s.InputTokens > 0 {
+		usual *= record.Millis(max(1, float64(t.longest)*float64(s.Requests-s.Failed)/float64(s.InputTokens)))
+	}
+	longest := outages[0]
+	for _, o := range outages {
+		if o.Length() > longest.Length() {
+			longest = o
+		}
+	}
+	longest.Unusual = longest.Length() >= second && (longest.Failed > 1 || longest.Length() > times*usual)
+	return &longest
+}
