@@ -184,9 +184,30 @@ func TestOnlyALateReaderPutsTheLongestGapInDoubt(t *testing.T) {
 				arrive(200)
 				got := s.result()
 				assert.Equal(t, []time.Duration{tc.longest, tc.doubt}, []time.Duration{got.LongestGap, got.GapDoubt})
+				var paused time.Duration
+				for _, p := range got.Pauses {
+					paused += p.Length
+				}
+				assert.Equal(t, tc.freeze.Truncate(time.Second), paused, "only the server's pauses are kept")
 			})
 		})
 	}
+}
+
+func TestAStreamKeepsItsLongestPausesInOrder(t *testing.T) {
+	l := &link{client: &Client{}}
+	s, at := streamer{link: l, handle: allOutput}, time.Now()
+	for _, gap := range []time.Duration{0, 900, 300, 249, 400, 5000, 260, 500, 600, 700, 800, 250} {
+		at = at.Add(gap * ms)
+		l.advance(at, true)
+		require.NoError(t, s.feed([]byte("data: a\n\n")))
+	}
+	var kept []int64
+	for _, p := range s.result().Pauses {
+		kept = append(kept, p.Length.Milliseconds())
+	}
+	assert.Equal(t, []int64{900, 300, 400, 5000, 500, 600, 700, 800}, kept)
+	assert.Equal(t, s.First, s.Pauses[0].From)
 }
 
 func TestPulsesBeatUntilStopped(t *testing.T) {
