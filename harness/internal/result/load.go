@@ -95,6 +95,7 @@ type Load struct {
 
 	Summary   *Summary   `json:"summary,omitempty"`
 	Metrics   *Metrics   `json:"server_metrics,omitempty"`
+	Memory    *Memory    `json:"server_memory,omitempty"` // in a phase
 	Diagnosis *Diagnosis `json:"diagnosis,omitempty"`
 	// Skew is how far each other machine's clock was ahead of the first's, in a sharded run.
 	Skew []record.Millis `json:"clock_skew_ms,omitempty"`

@@ -77,6 +77,8 @@ type Summary struct {
 	Cancelled int       `json:"cancelled,omitempty"`
 	Recovery  *Recovery `json:"recovery,omitempty"`
 	Breaches  []Finding `json:"breaches,omitempty"`
+	// Growth is that of a soak: of the memory if it was followed, and of each latency.
+	Growth []Growth `json:"growth,omitempty"`
 	// Thin says that its requests have latencies and no more, as in a surface.
 	Thin   bool `json:"-"`
 	Trials int  `json:"-"` // how many were pooled; 0 in a trial's own summary
