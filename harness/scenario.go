@@ -101,7 +101,7 @@ func (r *Run) scenario(phases []Phase) ([]result.Spec, error) {
 	for i, p := range phases {
 		phase, err := r.phase(p)
 		if err != nil {
-			return nil, fmt.Errorf("phase %d, %.64q: %w", i+1, p.Name, err)
+			return nil, phase.Fault(i, err)
 		}
 		asked = append(asked, phase)
 	}
@@ -125,7 +125,10 @@ func (r *Run) phase(p Phase) (phase settings.Phase, err error) {
 	case p.Run != nil:
 		phase.Action = settings.Action{Func: p.Run, Shown: "the test's function"}
 	case p.Server != "":
-		phase.Action = settings.Action{Server: settings.ServerAction(p.Server), Shown: p.Server + " the server"}
+		phase.Action, err = settings.OnServer(p.Server)
+		if err != nil {
+			return phase, fmt.Errorf("its Server: %w", err)
+		}
 	}
 	phase.SLO, err = p.SLO.over(r.session.SLO(result.Asserted))
 	return phase, err

@@ -23,6 +23,7 @@ const (
 
 // Process is a running server. Its methods are safe for concurrent use.
 type Process struct {
+	pid         int
 	group       *group
 	stop, hurry func()
 	exited      chan struct{}
@@ -54,7 +55,7 @@ func Start(ctx context.Context, cmd *exec.Cmd, closeLog func() error) (*Process,
 	}
 	stopping, stop := context.WithCancel(context.Background())
 	hurrying, hurry := context.WithCancel(ctx)
-	p.stop, p.hurry = stop, hurry
+	p.pid, p.stop, p.hurry = cmd.Process.Pid, stop, hurry
 	go p.supervise(hurrying, ended, stopping.Done(), closeLog)
 	return p, nil
 }
@@ -90,6 +91,16 @@ func (p *Process) awaitGone(ctx context.Context, limit time.Duration) bool {
 		}
 	}
 	return true
+}
+
+// PID returns the id of the server's first process, or 0 once the server has ended.
+func (p *Process) PID() int {
+	select {
+	case <-p.exited:
+		return 0
+	default:
+		return p.pid
+	}
 }
 
 // Exited is closed once the server and all its processes have ended, for whatever reason.

@@ -43,7 +43,7 @@ func (p *Phase) Counts(r *record.Request) bool { return !p.Recovers() || r.Due >
 // same reports whether two phases, either of which may be nil, were asked for alike as far as a run stores that. It leaves out the SLO.
 func (p *Phase) same(other *Phase) bool {
 	stored := func(asked settings.Phase) settings.Phase {
-		asked.SLO, asked.Action = slo.SLO{}, settings.Action{Shown: asked.Action.Shown}
+		asked.Place, asked.SLO, asked.Action = "", slo.SLO{}, settings.Action{Shown: asked.Action.Shown}
 		return asked
 	}
 	return p != nil && other != nil && reflect.DeepEqual(stored(p.Phase), stored(other.Phase))

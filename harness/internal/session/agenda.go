@@ -23,6 +23,7 @@ type agenda struct {
 	resized  bool                // a resumed search has another target or price, and needs no server for that
 	plan     []planned           // what is still to come
 	forecast bool                // the plan has been printed
+	scenario bool                // the test has asked for that of the settings
 }
 
 func newAgenda() *agenda {

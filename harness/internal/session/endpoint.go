@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
@@ -36,8 +37,8 @@ type Endpoint struct {
 	dead   error
 
 	simulated *sim.Server
-	launched  *launch.Server
-	url       string // once it has started
+	launched  atomic.Pointer[launch.Server] // an action may replace it
+	url       string                        // once it has started
 	client    *dialect.Client
 	need      dialect.Need // for which client chose its route
 	scraper   *metrics.Scraper
@@ -79,12 +80,20 @@ func (e *Endpoint) stop() {
 	if e.simulated != nil {
 		_ = e.simulated.Close() // it keeps no log that could fail
 	}
-	if e.launched != nil {
-		if err := e.launched.Stop(); err != nil {
+	if launched := e.launched.Swap(nil); launched != nil {
+		if err := launched.Stop(); err != nil {
 			e.s.Note(fmt.Sprintf("stopping %s: %v", e.Config.Name, err))
 		}
 	}
-	e.url, e.client, e.simulated, e.launched = "", nil, nil, nil
+	e.url, e.client, e.simulated = "", nil, nil
+}
+
+// pid returns the process of the launched server, or 0 if none runs. It is safe for concurrent use.
+func (e *Endpoint) pid() int {
+	if launched := e.launched.Load(); launched != nil {
+		return launched.PID()
+	}
+	return 0
 }
 
 // open starts and probes the server, unless that has been done.
@@ -110,7 +119,7 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 		}
 		if err != nil && !e.interrupted() && len(e.stored.Ready) == 0 {
 			e.s.live.Say("  " + e.Config.Name + " never started")
-		} else if e.launched != nil {
+		} else if e.launched.Load() != nil {
 			e.s.live.Say(fmt.Sprintf("  start %d of %s was ready in %v", len(e.stored.Ready), e.Config.Name, record.Of(e.startup)))
 		}
 	case e.need == need:
@@ -194,11 +203,12 @@ func (e *Endpoint) start() (url string, err error) {
 		}
 		spec := launchSpec(c)
 		spec.LogPath, spec.Secrets = filepath.Join(e.s.store.dir.Path, "logs", plain.FileName(c.Name)+".log"), e.s.Settings.Secrets()
-		e.launched, err = launch.Start(e.s.ctx, spec)
+		launched, err := launch.Start(e.s.ctx, spec)
 		if err != nil {
 			return "", err
 		}
-		return e.launched.URL, nil
+		e.launched.Store(launched)
+		return launched.URL, nil
 	}
 	return e.Config.URL, nil
 }

@@ -205,6 +205,9 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 	if e.s.inputs.sources.Trace == nil && e.s.Settings.Trace != "" {
 		e.s.unused("SLOBENCH_TRACE", "only Replay, Capacity, Tune, Regression and Serving play it")
 	}
+	if e.s.Settings.Scenario != "" && !e.s.agenda.scenario {
+		e.s.unused("SLOBENCH_SCENARIO", "only Scenario plays it, and not if the test has phases of its own")
+	}
 	if j.Replay != nil {
 		if e.s.Settings.Duration > 0 && l.Use.Judged() {
 			e.s.unused("SLOBENCH_DURATION", "to shorten the replay of a trace, set SLOBENCH_TRACE_TO")

@@ -34,6 +34,7 @@ var profiles = map[string]profile{
 	result.CapacitySuite:   {example: "sim-search", trace: true},
 	result.TuneSuite:       {example: "sim-tune", trace: true},
 	result.ReplaySuite:     {example: "sim-search", trace: true, shardable: true},
+	result.ScenarioSuite:   {},
 	result.RegressionSuite: {example: "sim-trials", trace: true, workload: true},
 	result.ServingSuite:    {example: "sim-trials", trace: true, workload: true},
 	result.GenerationSuite: {prompt: "generation.txt", legacy: true, speak: func(o *dialect.Options, s settings.Settings) {

@@ -19,11 +19,9 @@ import (
 
 // Scenario checks some phases, or takes those of the settings if there are none, and returns them as loads for [Endpoint.Play].
 func (s *Session) Scenario(phases []settings.Phase) (specs []result.Spec, err error) {
-	if len(phases) == 0 {
-		phases = s.Settings.Phases
-	}
-	if len(phases) == 0 {
-		return nil, fmt.Errorf("%w without a scenario: name a file or a preset in SLOBENCH_SCENARIO", ErrLacksInput)
+	phases, err = s.choosePhases(phases)
+	if err != nil {
+		return nil, err
 	}
 	for i, p := range phases {
 		spec := result.Spec{Name: p.Name, SLO: p.SLO, Required: !p.Optional, Binding: true, Phase: result.Place(p, 0, 0)}
@@ -33,11 +31,28 @@ func (s *Session) Scenario(phases []settings.Phase) (specs []result.Spec, err er
 			spec, err = s.Resolve(spec)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("phase %d, %.64q: %w", i+1, p.Name, err)
+			return nil, p.Fault(i, err)
 		}
 		specs = append(specs, spec)
 	}
 	return specs, s.checkActions(phases)
+}
+
+// choosePhases returns the test's own phases, those of the settings, or on the built-in simulator an example.
+func (s *Session) choosePhases(own []settings.Phase) ([]settings.Phase, error) {
+	switch set := s.Settings; {
+	case len(own) > 0:
+		return own, nil
+	case len(set.Phases) > 0:
+		s.agenda.scenario = true
+		if set.Duration > 0 && !slices.ContainsFunc(set.Phases, func(p settings.Phase) bool { return p.Soak }) {
+			s.unused("SLOBENCH_DURATION", "of a scenario's phases, it sets the length only of a soak")
+		}
+		return set.Phases, nil
+	case s.inputs.builtIn() && !set.Named() && !set.Given.Servers:
+		return set.ExampleScenario()
+	}
+	return nil, fmt.Errorf("%w without a scenario: name a file or a preset in SLOBENCH_SCENARIO", ErrLacksInput)
 }
 
 // Play sends the phases of a scenario as one load, and judges and stores each. A resumed run returns the stored ones, if it has them all.

@@ -13,21 +13,19 @@ import (
 
 // exited is closed when a launched server ends. For other servers it never is.
 func (e *Endpoint) exited() <-chan struct{} {
-	if e.launched == nil {
-		return nil
+	if launched := e.launched.Load(); launched != nil {
+		return launched.Exited()
 	}
-	return e.launched.Exited()
+	return nil
 }
 
 // checkAlive returns how a launched server died, if it has.
 func (e *Endpoint) checkAlive() error {
-	select {
-	case <-e.exited():
+	if launched := e.launched.Load(); launched != nil && launched.Died() != nil {
 		e.stored.Died = true
-		return e.die(e.launched.Err())
-	default:
-		return nil
+		return e.die(launched.Err())
 	}
+	return nil
 }
 
 // exitGrace is how long a launched server that has closed its port gets to exit, and so to say why.
@@ -98,7 +96,7 @@ func (e *Endpoint) checkGone(during string, load result.Key) error {
 		e.s.Record(result.Finding{Kind: result.MayHaveDied, Config: load.Config, Load: load.Load, Trial: load.Trial, Detail: err.Error()})
 		return nil
 	}
-	if e.launched != nil {
+	if e.exited() != nil {
 		select {
 		case <-e.exited():
 			return e.checkAlive()

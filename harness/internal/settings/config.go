@@ -123,13 +123,12 @@ func (l Launch) masked() (Launch, plain.Secrets) {
 
 // launchSecrets returns the secrets of every launch, and of the environment that launched servers inherit.
 // A variable of any name holds one if a shell script puts it in a secret's place.
-func launchSecrets(configs []Config, env environment) (secrets plain.Secrets) {
-	launched := slices.DeleteFunc(slices.Clone(configs), func(c Config) bool { return c.Launch == nil })
-	if len(launched) == 0 {
+func launchSecrets(launches []*Launch, env environment) (secrets plain.Secrets) {
+	if len(launches) == 0 {
 		return nil
 	}
-	for _, c := range launched {
-		_, found := c.Launch.masked()
+	for _, l := range launches {
+		_, found := l.masked()
 		secrets = append(secrets, found...)
 	}
 	for _, text := range secrets {

@@ -33,7 +33,7 @@ type document struct {
 	dir  string // where its relative paths start
 	path string // empty if it is embedded
 
-	imports imports // only a plan has any
+	imports imports // only a plan or a scenario has any
 }
 
 // openDocument reads the file that a names: NAME.yaml in embedded, or else a path.

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// imports is what a plan takes from the environment with {env:NAME}.
+// imports is what a plan or a scenario takes from the environment with {env:NAME}.
 type imports struct {
 	pieces map[*yaml.Node][]piece // of each value that has such a placeholder
 	uses   []use
@@ -22,8 +22,9 @@ type piece struct{ text, variable string }
 // A use is one variable in one place. An alias makes several of one placeholder.
 type use struct {
 	piece
-	node *yaml.Node
-	path string // the keys that lead to it, as in configs.launch.command
+	node  *yaml.Node
+	path  string // the keys that lead to it, as in configs.launch.command
+	place string // the file and the line
 }
 
 var (
@@ -41,7 +42,7 @@ func (d document) importAll(n *yaml.Node, path string, env environment) (uses []
 	}
 	for _, p := range d.imports.pieces[n] {
 		if p.variable != "" {
-			uses = append(uses, use{p, n, path})
+			uses = append(uses, use{p, n, path, d.place(n)})
 		}
 	}
 	for i, child := range n.Content {
@@ -143,12 +144,4 @@ func (d document) checkUnsplit(n *yaml.Node, v variable, key string) {
 			}
 		}
 	}
-}
-
-// names returns the variables that were used.
-func (im imports) names() (names []string) {
-	for _, u := range im.uses {
-		names = append(names, u.variable)
-	}
-	return names
 }

@@ -14,7 +14,7 @@ import (
 
 var (
 	// maskedPlace matches the places of a plan that are stored without their secrets. All others are stored as they are.
-	maskedPlace = regexp.MustCompile(`^(?:headers|(?:workload\.)?extra_body|` +
+	maskedPlace = regexp.MustCompile(`^(?:headers|phases\.run|(?:workload\.)?extra_body|` +
 		`configs\.(?:url|api_key_env|sim\.api_key|launch\.(?:command|env|ready_path)))(?:\.|$)`)
 	headerPlace = regexp.MustCompile(`^headers(?:\.|$)`)
 )
@@ -22,11 +22,11 @@ var (
 // hideImports keeps the secrets among a plan's variables out of all that s stores, and adds the variables to the
 // command that repeats the run. A variable holds a secret if its name or its value looks so, or if the plan puts it in a
 // secret's place. The error is about those that cannot be hidden, and replaces all other faults, which may quote a part of them.
-func (s *Settings) hideImports(d document) error {
-	if len(d.imports.uses) == 0 {
+func (s *Settings) hideImports(uses []use) error {
+	if len(uses) == 0 {
 		return nil
 	}
-	secrets := s.secretsOf(d.imports.uses)
+	secrets := s.secretsOf(uses)
 	for _, found := range secrets {
 		s.imported = append(s.imported, slices.DeleteFunc(slices.Clone(found), tooShort)...)
 	}
@@ -39,23 +39,30 @@ func (s *Settings) hideImports(d document) error {
 		s.Workload[i].PublicBody, _ = maskBody(c.ExtraBody, s.imported)
 	}
 
-	d.faults = &faults{}
-	for _, u := range d.imports.uses {
-		switch found := secrets[u.variable]; {
-		case len(found) > 0 && !maskedPlace.MatchString(u.path):
-			d.failf(u.node, "{env:%s} holds a secret, and %s is written to the results. "+
-				"If it is no secret, use a variable that has no secret's name and fills no secret's place", u.variable, u.path)
-		case u.path == "configs.url" && holdsAny(PublicURL(u.node.Value), slices.DeleteFunc(slices.Clone(found), tooShort)):
-			d.failf(u.node, "{env:%s} holds a secret, and of a URL only the credentials and the query are kept out of the results", u.variable)
+	for i, p := range s.Phases {
+		if p.Action.Command != nil {
+			s.Phases[i].Action.Shown = Launch{Command: p.Action.Command, imported: s.imported}.String()
 		}
 	}
-	s.recordImports(d.imports.uses, secrets)
-	return d.err(s.Secrets())
+
+	f := &faults{}
+	for _, u := range uses {
+		switch found := secrets[u.variable]; {
+		case len(found) > 0 && !maskedPlace.MatchString(u.path):
+			f.addf("%s: {env:%s} holds a secret, and %s is written to the results. "+
+				"If it is no secret, use a variable that has no secret's name and fills no secret's place", u.place, u.variable, u.path)
+		case u.path == "configs.url" && holdsAny(PublicURL(u.node.Value), slices.DeleteFunc(slices.Clone(found), tooShort)):
+			f.addf("%s: {env:%s} holds a secret, and of a URL only the credentials and the query are kept out of the results",
+				u.place, u.variable)
+		}
+	}
+	s.recordImports(uses, secrets)
+	return f.err(s.Secrets())
 }
 
 // secretsOf returns the secrets in each variable.
 func (s Settings) secretsOf(uses []use) map[string]plain.Secrets {
-	s.Headers, s.launchSecrets = nil, launchSecrets(s.Configs, nil) // a build's commit may well be part of some other variable's secret
+	s.Headers, s.launchSecrets = nil, launchSecrets(s.launches(), nil) // a build's commit may well be part of some other variable's secret
 	placed := s.Secrets()
 	all := map[string]plain.Secrets{}
 	for _, u := range uses {
@@ -85,7 +92,7 @@ func (s Settings) isPublic(value string) bool {
 // recordImports adds the variables to those that were given. It shows no more of one than the stored settings do,
 // which also covers a secret that is too short to be searched for, or whose place a variable has replaced.
 func (s *Settings) recordImports(uses []use, secrets map[string]plain.Secrets) {
-	stored, _ := json.Marshal([]any{s.Configs, s.PublicBody(), s.Workload}) // they are plain values
+	stored, _ := json.Marshal([]any{s.Configs, s.PublicBody(), s.Workload, s.Phases}) // they are plain values
 	for _, u := range uses {
 		if _, done := s.Given.Variables[u.variable]; done {
 			continue

@@ -75,8 +75,14 @@ func (taken Precedent) Load(environ []string, dir, fallbackPlan string, own ...C
 	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
 	s.checkShards(f)
-	env.checkNames(f, append(keyNames, p.doc.imports.names()...))
-	if err := s.hideImports(p.doc); err != nil {
+	uses := p.doc.imports.uses
+	if all.has("SCENARIO") { // a plan's duration is meant for its other loads
+		soak := lo.Ternary(overlay(overClasses, given).has("DURATION"), s.Duration, 0)
+		uses = append(uses, s.readScenario(f, all["SCENARIO"], env, soak)...)
+	}
+	s.launchSecrets = launchSecrets(s.launches(), env)
+	env.checkNames(f, append(keyNames, plain.Each(uses, func(u use) string { return u.variable })...))
+	if err := s.hideImports(uses); err != nil {
 		return Settings{}, err
 	}
 	if err := f.err(s.Secrets()); err != nil {
@@ -205,7 +211,6 @@ func (s *Settings) settleConfigs(f *faults, p plan, env environment, own []Confi
 	default:
 		s.Configs, keyNames = readConfigs(p, *s, env)
 	}
-	s.launchSecrets = launchSecrets(s.Configs, env)
 	return keyNames
 }
 

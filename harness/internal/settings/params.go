@@ -95,7 +95,7 @@ func (d document) fillText(n *yaml.Node, text, what string, values Params) strin
 		value, known := values.Get(name)
 		switch {
 		case !known && len(values) == 0:
-			d.failf(n, "unknown placeholder %s in %s: this config has no parameters", match, what)
+			d.failf(n, "unknown placeholder %s in %s: there are no parameters to fill in. To keep the braces as text, write {%[1]s}", match, what)
 		case !known:
 			hint := suggest(name, values.names(), "{%s}", "the placeholders are {"+strings.Join(values.names(), "}, {")+"}.")
 			d.failf(n, "unknown placeholder %s in %s: %s To keep the braces as text, write {%[1]s}", match, what, hint)

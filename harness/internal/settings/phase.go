@@ -15,7 +15,8 @@ import (
 
 // A Phase is one part of a scenario: its traffic, what is done to the server as it begins, and what is asked of the server.
 type Phase struct {
-	Name string `json:"name"`
+	Name  string `json:"name"`
+	Place string `json:"-"` // the file and the line, if it was read from one
 	traffic.Phase
 	SLO slo.SLO `json:"slo"`
 	// Optional says that the SLO need not hold. The limits below still must.
@@ -55,6 +56,33 @@ const (
 	Restart ServerAction = "restart" // stop it, and then start it
 )
 
+// OnServer returns the action of some name.
+func OnServer(name string) (Action, error) {
+	if !slices.Contains([]ServerAction{Stop, Kill, Start, Restart}, ServerAction(name)) {
+		return Action{}, fmt.Errorf("%.40q is not one of stop, kill, start and restart", name)
+	}
+	return Action{Server: ServerAction(name), Shown: name + " the server"}, nil
+}
+
+// LeaveDown reports whether the actions of some phases leave the server stopped.
+func LeaveDown(phases []Phase) (down bool) {
+	for _, p := range phases {
+		if action := p.Action.Server; action != "" {
+			down = action == Stop || action == Kill
+		}
+	}
+	return down
+}
+
+// Fault returns an error that names p, which follows so many phases.
+func (p Phase) Fault(earlier int, cause error) error {
+	err := fmt.Errorf("phase %d, %.64q: %w", earlier+1, p.Name, cause)
+	if p.Place != "" {
+		err = fmt.Errorf("%s: %w", p.Place, err)
+	}
+	return err
+}
+
 // Acts reports whether p has an action.
 func (p Phase) Acts() bool { return p.Action.Shown != "" }
 
@@ -89,6 +117,10 @@ func (p Phase) Check(earlier []Phase) error {
 		return fmt.Errorf("it brings the scenario to more than the limit of %d requests", traffic.MaxRequests)
 	case !(p.Cancel >= 0 && p.Cancel <= mostCancelled):
 		return errors.New("it may cancel from 0 to 95% of its requests, since the others must show that the SLO holds")
+	case p.Action.Server == Start && !LeaveDown(earlier):
+		return errors.New("it cannot start a server that is running: restart it, or stop or kill it in an earlier phase")
+	case p.Action.Server != Start && p.Action.Server != "" && LeaveDown(earlier):
+		return fmt.Errorf("it cannot %s a server that an earlier phase has ended: start it first", p.Action.Server)
 	}
 	return p.checkLimits()
 }

@@ -266,11 +266,11 @@ func (r *configReader) checkPublic(n *yaml.Node, l *Launch, values Params) {
 }
 
 // arguments flattens lists within the list, so that configs can share arguments through an alias.
-func (r *configReader) arguments(n *yaml.Node, values Params) []string {
+func (d document) arguments(n *yaml.Node, values Params) []string {
 	if n.Kind != yaml.SequenceNode {
-		return []string{r.fill(n, "an argument", values)}
+		return []string{d.fill(n, "an argument", values)}
 	}
-	return slices.Concat(plain.Each(n.Content, func(item *yaml.Node) []string { return r.arguments(item, values) })...)
+	return slices.Concat(plain.Each(n.Content, func(item *yaml.Node) []string { return d.arguments(item, values) })...)
 }
 
 // decode sets target by its yaml tags, with the placeholders and the messages

@@ -62,6 +62,8 @@ type Settings struct {
 	TraceFrom    time.Duration    `env:"TRACE_FROM" json:"trace_from_ns,omitempty" default:"0s" example:"10m"`
 	TraceTo      time.Duration    `env:"TRACE_TO" json:"trace_to_ns,omitempty" default:"none" min:"1ns" example:"15m"`
 
+	Scenario string `env:"SCENARIO" json:"scenario,omitempty" example:"spike"`
+
 	Baseline       []string             `env:"BASELINE" json:"baseline,omitempty" is:"path" example:"results/v1,results/v1-rerun"`
 	BaselineURL    string               `env:"BASELINE_URL" json:"baseline_url,omitempty" is:"url,noplan" example:"http://localhost:8001"`
 	BaselineAPIKey string               `env:"BASELINE_API_KEY" json:"-" is:"secret,noplan" example:"sk-123"`

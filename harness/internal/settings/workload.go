@@ -200,7 +200,7 @@ func (d document) class(n *yaml.Node) classText {
 	ofRun := slices.DeleteFunc(variablesOf[Settings](), func(v variable) bool { return !slices.Contains(own, v.name()) })
 	shape := append(variablesOf[workload.Class](), ofRun...)
 	fields := d.fields(n, "a workload class", append([]string{"name", "weight", "preset", "slo"}, plain.Each(shape, variable.key)...)...)
-	t := classText{place: d.place(n), own: layer{}, slo: layer{}}
+	t := classText{place: d.place(n), own: layer{}}
 	for _, v := range shape {
 		d.assign(t.own, v, v.key(), fields[v.key()])
 	}
@@ -217,12 +217,18 @@ func (d document) class(n *yaml.Node) classText {
 			d.failf(value, "weight: %.40q must be a number above 0 and up to 1e9 (for example weight: 3)", value.Value)
 		}
 	}
-	keys := plain.Each(slo.Metrics[:], func(metric slo.Definition) string { return metric.Key })
-	limits := d.fields(fields["slo"], "a class's slo", keys...)
-	for m, key := range keys {
-		d.assign(t.slo, limitVariable(slo.Metric(m)), key, limits[key])
-	}
+	t.slo = d.limitTexts(fields["slo"], "a class's slo")
 	return t
+}
+
+// limitTexts returns the limits under a key slo, which may be absent.
+func (d document) limitTexts(n *yaml.Node, what string) layer {
+	keys := plain.Each(slo.Metrics[:], func(metric slo.Definition) string { return metric.Key })
+	limits, texts := d.fields(n, what, keys...), layer{}
+	for m, key := range keys {
+		d.assign(texts, limitVariable(slo.Metric(m)), key, limits[key])
+	}
+	return texts
 }
 
 // preset returns the name and the values of the embedded class that n names.
