@@ -20,6 +20,7 @@ type Server struct {
 	// Sim starts a simulated server.
 	Sim *sim.Config
 
+	Replicas  []string // the own addresses of the servers behind it, whose metrics are read in its place
 	Env       []string // NAME=value, added to the environment of Command
 	ReadyPath string   // answers 200 once Command is ready; empty is /health
 	Model     string   // empty is SLOBENCH_MODEL, or else the only one served
@@ -29,6 +30,7 @@ type Server struct {
 
 func (s Server) config() settings.Config {
 	c := settings.Config{Name: s.Name, Baseline: s.Baseline, URL: s.URL, Sim: s.Sim, Model: s.Model, APIKey: s.APIKey, GPUs: s.GPUs}
+	c.Replicas = s.Replicas
 	if len(s.Command) > 0 {
 		c.Launch = &settings.Launch{Command: s.Command, Env: s.Env, ReadyPath: s.ReadyPath}
 	}

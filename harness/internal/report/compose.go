@@ -79,6 +79,7 @@ func (all subjects) compose(timelines doc.Section) *doc.Document {
 		chart.PassRates(series),
 		all.section("classes", "Classes and turns", "Each row is one part of a load.", (*subject).classes),
 		all.section("sessions", "Sessions", "", (*subject).sessions),
+		all.section("replicas", "Replicas", replicasIntro, (*subject).replicas),
 		chart.Throughput(series),
 		timelines,
 		all.section("loads", "All loads", "", (*subject).allLoads),

@@ -94,6 +94,7 @@ var (
 	Retried          = kind("retried", Passed)
 	OtherTraffic     = kind("other_traffic", Passed)
 	UnreportedHits   = kind("unreported_hits", Passed)
+	UnevenShares     = kind("uneven_shares", Passed)
 
 	// What a verdict does not cover.
 	OnlyBurst     = kind("only_burst", Passed)
@@ -115,13 +116,14 @@ var (
 	WeakOutputs   = kind("weak_outputs", Passed)
 
 	// What else happened in a run.
-	Capped        = kind("capped", Passed)
-	Unsampled     = kind("unsampled", Passed)
-	Resent        = kind("resent", Passed)
-	Reused        = kind("reused", Passed)
-	ClockSkew     = kind("clock_skew", Passed)
-	UnusedSetting = kind("unused_setting", Passed)
-	Remark        = kind("remark", Passed)
+	Capped         = kind("capped", Passed)
+	Unsampled      = kind("unsampled", Passed)
+	Resent         = kind("resent", Passed)
+	Reused         = kind("reused", Passed)
+	ClockSkew      = kind("clock_skew", Passed)
+	PartialMetrics = kind("partial_metrics", Passed)
+	UnusedSetting  = kind("unused_setting", Passed)
+	Remark         = kind("remark", Passed)
 )
 
 // These kinds say why one part of a run came out as it did, and give that part its outcome.

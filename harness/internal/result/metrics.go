@@ -1,8 +1,12 @@
 package result
 
-import "github.com/slobench/slobench/harness/internal/result/record"
+import (
+	"github.com/samber/lo"
 
-// Metrics is what a server said of itself during one load.
+	"github.com/slobench/slobench/harness/internal/result/record"
+)
+
+// Metrics is what a server, or all the replicas of a fleet, said during one load.
 // A nil figure is one that the server does not report.
 type Metrics struct {
 	Server  string        `json:"server"` // whose metric names were found
@@ -11,9 +15,10 @@ type Metrics struct {
 
 	Samples int `json:"samples"`        // successful scrapes while the load ran
 	Gaps    int `json:"gaps,omitempty"` // failed scrapes
-	// Resets counts the scrapes in which a counter fell: the server restarted,
-	// or several replicas answer at one address.
+	// Resets counts the restarts of the server or its replicas, which set their counters back.
 	Resets int `json:"resets,omitempty"`
+	// Unfinished says that the server or a replica could not be read as the load began or ended, so the counters may lack a part.
+	Unfinished bool `json:"unfinished,omitempty"`
 
 	// Before is how many requests the gauges showed when the load began.
 	// Unless BusyBefore is set, they may be left over from an earlier load.
@@ -25,7 +30,7 @@ type Metrics struct {
 	// The gauges leave out the scrapes before and after the load.
 	Running *Gauge `json:"running,omitempty"`
 	Waiting *Gauge `json:"waiting,omitempty"`
-	KVUse   *Gauge `json:"kv_use,omitempty"` // from 0 to 1, the mean of the engines
+	KVUse   *Gauge `json:"kv_use,omitempty"` // from 0 to 1, the mean of the engines; a fleet's peak is its fullest replica's
 	Paused  *Gauge `json:"paused,omitempty"` // preempted requests, from a server that keeps no count of them
 
 	// Counters are increases over the load.
@@ -43,6 +48,29 @@ type Metrics struct {
 	// AcceptedLength is the mean number of tokens that a step of speculative decoding gave a
 	// request: the accepted ones of its draft, and the model's own one. At 1, no draft was of use.
 	AcceptedLength *float64 `json:"accepted_length,omitempty"`
+
+	// Replicas are those whose figures add up to the above, if the server is a fleet.
+	Replicas []Replica `json:"replicas,omitempty"`
+}
+
+// A Replica is one server's part of the [Metrics] of a fleet.
+type Replica struct {
+	Name          string   `json:"name"`
+	Gaps          int      `json:"gaps,omitempty"`
+	Resets        int      `json:"resets,omitempty"`
+	Requests      *float64 `json:"requests,omitempty"`
+	OutputTokens  *float64 `json:"output_tokens,omitempty"`
+	PrefixHitRate *float64 `json:"prefix_hit_rate,omitempty"`
+	Waiting       *Gauge   `json:"waiting,omitempty"`
+	KVUse         *Gauge   `json:"kv_use,omitempty"`
+}
+
+// Share returns a replica's share of the requests or, where those are not counted, of the tokens. It is NaN if there were none.
+func (m *Metrics) Share(r Replica) float64 {
+	if m.Requests != nil {
+		return lo.FromPtr(r.Requests) / *m.Requests
+	}
+	return lo.FromPtr(r.OutputTokens) / lo.FromPtr(m.OutputTokens)
 }
 
 // Traffic holds the signs that a server had other clients. One that it did not show is zero.

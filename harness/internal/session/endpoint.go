@@ -138,10 +138,7 @@ func (e *Endpoint) open(need dialect.Need) (err error) {
 		return err
 	}
 	if e.s.Settings.Metrics && e.s.inputs.profile.prompt == "" {
-		e.scraper, err = metrics.Open(e.s.ctx, e.client.Get)
-		if err != nil && !e.interrupted() {
-			e.s.Note(err.Error())
-		}
+		e.openMetrics()
 	}
 	return nil
 }

@@ -136,7 +136,10 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 // explain gives a diagnosis to a load that missed its SLO or fell behind.
 func (e *Endpoint) explain(l *result.Load) {
 	if v := l.Verdict(); !l.Probe && (v == result.Infeasible || v == result.Unsustained) {
-		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{Load: *l, Unloaded: e.unloaded, MaxInFlight: e.s.Settings.MaxInFlight}))
+		several := e.scraper.Partial() || l.Metrics == nil && len(e.Config.Replicas) > 1
+		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{
+			Load: *l, Unloaded: e.unloaded, MaxInFlight: e.s.Settings.MaxInFlight, Several: several,
+		}))
 	}
 }
 

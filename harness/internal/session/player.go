@@ -184,9 +184,11 @@ func (p *player) conclude() {
 		ours.PeakInFlight = max(ours.PeakInFlight, p.run.Peak()*count.widest)
 		p.senders[i].seal()
 	}
+	p.vetMetrics(p.sent(), p.phases...)
 	p.tally.Conclude()
-	for _, l := range p.phases {
+	for i, l := range p.phases {
 		if l.State == result.Completed {
+			ours.Done = p.senders[i].count.done
 			l.Summary.Findings = append(l.Summary.Findings, metrics.Doubts(l.Metrics, ours, l.Summary.CachedTokens)...)
 			p.explain(l)
 		}

@@ -89,7 +89,7 @@ func (in *inputs) dialectOptions(c settings.Config, url string, need dialect.Nee
 	o := dialect.Options{
 		URL: url, APIKey: c.APIKey, Model: c.Model, API: set.API, Timeout: set.Timeout,
 		Headers: http.Header(set.Headers), ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
-		First: in.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS,
+		First: in.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS, SessionHeader: set.SessionHeaderName(),
 	}
 	if !in.onlyTrace() {
 		o.EntryModels = in.sources.Own.Traits().EntryModels

@@ -239,6 +239,7 @@ type loadCount struct {
 	watch                 *capacity.Watch // of one that grows; a phase has neither
 	ended, missed, failed int
 	cancelled             int
+	done                  metrics.Done
 	failures              []record.Status // each kind, also of requests that do not count
 	asked                 int             // output tokens
 	// A server may count each input of a batch as a request, and a rerank query as one more.
@@ -272,6 +273,7 @@ func (out *sender) add(count *loadCount, r *record.Request) {
 	count.served, count.widest = count.served+1+r.Inputs, max(count.widest, 1+r.Inputs)
 	count.last = max(count.last, r.Finished().Or(0))
 	count.ended++
+	count.done.Add(r)
 	if r.Status == record.Cancelled {
 		count.cancelled++
 		return
@@ -299,18 +301,25 @@ func (out *sender) summarise(count *loadCount, stopWatching func() *result.Metri
 		l.Summary = new(count.tally.Summary())
 	}
 	l.Metrics = stopWatching()
+	out.vetMetrics(out.ours(count, 0), l)
+}
+
+// ours returns what the server's metrics are held against.
+func (out *sender) ours(count *loadCount, peak int) metrics.Ours {
+	ours := metrics.Ours{
+		Requests: count.served, Failed: count.failed * count.widest, OutputTokens: count.asked, PeakInFlight: peak * count.widest,
+		Done: count.done,
+	}
+	if out.sharesServer() { // its counters hold the other side's turns too
+		ours.Requests, ours.OutputTokens = 0, 0
+	}
+	return ours
 }
 
 // complete adds what can be said only of a load that was sent in full.
 func (out *sender) complete(count *loadCount, arrivals, peak int) {
 	l := out.load
-	ours := metrics.Ours{
-		Requests: count.served, Failed: count.failed * count.widest, OutputTokens: count.asked, PeakInFlight: peak * count.widest,
-	}
-	if out.sharesServer() { // its counters hold the other side's turns too
-		ours.Requests, ours.OutputTokens = 0, 0
-	}
-	for _, f := range metrics.Doubts(l.Metrics, ours, l.Summary.CachedTokens) {
+	for _, f := range metrics.Doubts(l.Metrics, out.ours(count, peak), l.Summary.CachedTokens) {
 		if f.Kind == result.OtherTraffic && (l.Use == result.Compared || l.Use == result.Timed) { // a slowed baseline hides a regression
 			f.Kind, l.Summary.Verdict = result.SharedServer, result.Doubtful
 		}

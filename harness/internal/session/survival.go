@@ -45,8 +45,7 @@ func (e *Endpoint) checkSurvival(l *result.Load, failures []record.Status) error
 	if err := e.checkGone("the load", l.Key()); err != nil || !failedWith(record.Refused) {
 		return err
 	}
-	// Counters alone show no restart, since those of replicas seem to reset too.
-	if l.Metrics != nil && l.Metrics.Resets > 0 {
+	if l.Metrics != nil && l.Metrics.Resets > 0 && l.Metrics.Replicas == nil { // a fleet outlives a replica
 		e.stored.Died = true
 		return e.die(errors.New("the server restarted during the load: it refused connections for a time, and its counters were reset"))
 	}

@@ -28,6 +28,9 @@ type Config struct {
 	Launch *Launch           `json:"launch,omitempty"`
 	Sim    *simconfig.Config `json:"sim,omitempty"`
 
+	// Replicas are the addresses of the servers behind this one, whose metrics are read in place of its own.
+	Replicas []string `json:"replicas,omitempty"`
+
 	// APIKey is the only key that may be sent to this server.
 	APIKey string `json:"-"`
 }
@@ -36,7 +39,7 @@ type Config struct {
 func (c Config) MarshalJSON() ([]byte, error) {
 	type fields Config // without this method
 	public := fields(c)
-	public.URL = PublicURL(c.URL)
+	public.URL, public.Replicas = PublicURL(c.URL), plain.Each(c.Replicas, PublicURL)
 	if c.Launch != nil {
 		masked, _ := c.Launch.masked()
 		public.Launch = &masked

@@ -32,6 +32,10 @@ func (s Settings) measured() Settings {
 	if !s.Named() && !s.Given.Servers {
 		s.Configs = nil // the default config only repeats other settings
 	}
+	s.Configs = plain.Each(s.Configs, func(c Config) Config {
+		c.Replicas = nil // they only tell of the server, and a rollout moves them
+		return c
+	})
 	for field, value := range reflect.ValueOf(&s).Elem().Fields() {
 		if (variable{field}).is("neutral") {
 			value.SetZero()

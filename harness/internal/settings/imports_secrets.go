@@ -15,9 +15,11 @@ import (
 var (
 	// maskedPlace matches the places of a plan that are stored without their secrets. All others are stored as they are.
 	maskedPlace = regexp.MustCompile(`^(?:headers|phases\.run|(?:workload\.)?extra_body|` +
-		`configs\.(?:url|api_key_env|sim\.api_key|launch\.(?:command|env|ready_path)))(?:\.|$)`)
+		`configs\.(?:url|replicas|api_key_env|sim\.api_key|launch\.(?:command|env|ready_path)))(?:\.|$)`)
 	headerPlace = regexp.MustCompile(`^headers(?:\.|$)`)
 )
+
+func isURLPlace(path string) bool { return path == "configs.url" || path == "configs.replicas" }
 
 // hideImports keeps the secrets among a plan's variables out of all that s stores, and adds the variables to the
 // command that repeats the run. A variable holds a secret if its name or its value looks so, or if the plan puts it in a
@@ -51,7 +53,7 @@ func (s *Settings) hideImports(uses []use) error {
 		case len(found) > 0 && !maskedPlace.MatchString(u.path):
 			f.addf("%s: {env:%s} holds a secret, and %s is written to the results. "+
 				"If it is no secret, use a variable that has no secret's name and fills no secret's place", u.place, u.variable, u.path)
-		case u.path == "configs.url" && holdsAny(PublicURL(u.node.Value), slices.DeleteFunc(slices.Clone(found), tooShort)):
+		case isURLPlace(u.path) && holdsAny(publicList(u.node.Value), slices.DeleteFunc(slices.Clone(found), tooShort)):
 			f.addf("%s: {env:%s} holds a secret, and of a URL only the credentials and the query are kept out of the results",
 				u.place, u.variable)
 		}
@@ -101,8 +103,8 @@ func (s *Settings) recordImports(uses []use, secrets map[string]plain.Secrets) {
 			return slices.ContainsFunc(uses, func(o use) bool { return o.variable == u.variable && place(o.path) })
 		}
 		shown := u.text
-		if usedIn(func(path string) bool { return path == "configs.url" }) {
-			shown = PublicURL(shown)
+		if usedIn(isURLPlace) {
+			shown = publicList(shown)
 		}
 		shown = secrets[u.variable].Redact(shown)
 		if !usedIn(func(path string) bool { return !maskedPlace.MatchString(path) }) && !holdsAny(string(stored), plain.Secrets{shown}) {

@@ -75,6 +75,7 @@ func (taken Precedent) Load(environ []string, dir, fallbackPlan string, own ...C
 	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
 	s.checkShards(f)
+	s.checkFleet(f)
 	uses := p.doc.imports.uses
 	if all.has("SCENARIO") { // a plan's duration is meant for its other loads
 		soak := lo.Ternary(overlay(overClasses, given).has("DURATION"), s.Duration, 0)
@@ -236,7 +237,7 @@ func (s Settings) checkBaseline(f *faults, all layer) {
 }
 
 func (s Settings) defaultConfig() Config {
-	c := Config{Name: "default", GPUs: s.GPUs, Model: s.Model, URL: s.URL, APIKey: s.APIKey}
+	c := Config{Name: "default", GPUs: s.GPUs, Model: s.Model, URL: s.URL, Replicas: s.Replicas, APIKey: s.APIKey}
 	if s.URL == "" {
 		c.Sim, c.APIKey = &simconfig.Config{}, ""
 	}

@@ -78,7 +78,7 @@ func TestEveryExampleIsValid(t *testing.T) {
 			}
 		}
 		companions := map[string][]string{
-			"BATCH_SIZE": {"API=rerank"}, "IMAGE_SIZE": {"IMAGES=1"}, "RESUME": {"OUT=run"},
+			"BATCH_SIZE": {"API=rerank"}, "IMAGE_SIZE": {"IMAGES=1"}, "RESUME": {"OUT=run"}, "REPLICAS": {"URL=host"},
 			"SHARD": {"SHARDS=1"}, "SHARDS": {"SHARD=0", "OUT=run", "URL=host"},
 		}
 		s := load(t, present.write(t), append(companions[v.name()], v.name()+"="+example)...)

@@ -46,6 +46,8 @@ func readPlan(f *faults, a assignment, env environment) plan {
 		case n == nil:
 		case v.name() == "URL":
 			d.failf(n, "url cannot be at the top level of a plan: put it in an entry of configs, or leave configs out and set SLOBENCH_URL")
+		case v.name() == "REPLICAS":
+			d.failf(n, "replicas cannot be at the top level of a plan: put it in an entry of configs, or set SLOBENCH_REPLICAS")
 		case v.is("noplan"):
 			d.failf(n, "%s cannot be set in a plan: set the variable %s", v.key(), prefix+v.name())
 		case v.name() == "WORKLOAD" && n.Kind != yaml.ScalarNode:
@@ -102,7 +104,7 @@ func readConfigs(p plan, s Settings, env environment) ([]Config, []string) {
 	taken := map[string]bool{}
 	for _, n := range items(p.configs) {
 		fields := r.fields(n, "a config",
-			"name", "gpus", "required", "baseline", "model", "params", "matrix", "exclude", "url", "api_key_env", "launch", "sim")
+			"name", "gpus", "required", "baseline", "model", "params", "matrix", "exclude", "url", "replicas", "api_key_env", "launch", "sim")
 		all, axes := r.combinations(fields)
 		if len(configs)+len(all) > maxConfigs {
 			r.failf(n, "the plan has more than %d configs", maxConfigs)
@@ -158,6 +160,9 @@ func (r *configReader) config(n *yaml.Node, fields map[string]*yaml.Node, params
 		for _, err := range simconfig.Problems(*c.Sim) {
 			r.failf(value, "sim: %v", err)
 		}
+	}
+	if value := fields["replicas"]; value != nil {
+		c.Replicas = splitList(strings.Join(r.arguments(value, values), ","))
 	}
 	if value := fields["api_key_env"]; value != nil {
 		c.APIKey = r.apiKey(value)

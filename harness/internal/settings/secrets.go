@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -64,7 +65,7 @@ func (v variable) public(text string) string {
 	case v.is("secret"):
 		return plain.Redacted
 	case v.is("url"):
-		return PublicURL(text)
+		return lo.Ternary(v.isList(), publicList, PublicURL)(text)
 	case v.name() == "EXTRA_BODY":
 		return publicBody(text)
 	}
@@ -75,9 +76,9 @@ func (v variable) public(text string) string {
 func (s Settings) Secrets() plain.Secrets {
 	secrets := plain.Secrets{s.APIKey, s.BaselineAPIKey}
 	guesses := slices.Concat(s.launchSecrets, s.imported)
-	addresses := []string{s.URL, s.BaselineURL}
+	addresses := append([]string{s.URL, s.BaselineURL}, s.Replicas...)
 	for _, c := range s.Configs {
-		secrets, addresses = append(secrets, c.APIKey), append(addresses, c.URL)
+		secrets, addresses = append(secrets, c.APIKey), slices.Concat(addresses, []string{c.URL}, c.Replicas)
 		if c.Sim != nil {
 			secrets = append(secrets, c.Sim.APIKey)
 		}

@@ -44,6 +44,9 @@ type Settings struct {
 	CAFile      string                     `env:"CA_FILE" json:"ca_file,omitempty" is:"path,neutral" example:"ca.pem"`
 	Metrics     bool                       `env:"METRICS" json:"metrics" default:"true" example:"0"`
 
+	Replicas      []string `env:"REPLICAS" json:"-" is:"url,noplan,neutral" example:"10.0.0.1:8000,10.0.0.2:8000"`
+	SessionHeader string   `env:"SESSION_HEADER" json:"session_header,omitempty" is:"session" example:"X-User-ID"`
+
 	Requests    int              `env:"REQUESTS" json:"requests" default:"64" min:"1" max:"10000000" example:"200"`
 	Warmup      int              `env:"WARMUP" json:"warmup" default:"1" max:"10000000" example:"4"`
 	Duration    time.Duration    `env:"DURATION" json:"duration_ns,omitempty" default:"none" min:"1ns" example:"90s"`

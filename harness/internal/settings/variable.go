@@ -32,6 +32,7 @@ import (
 //	secret    its value is never shown
 //	url       an endpoint's address, which may hold credentials
 //	route     names one of [apis.All]
+//	session   names the header of a session's id
 //	path      must exist, unless it is also output
 //	verbatim  white space is part of the value
 //	json      a plan may write it as YAML, which becomes JSON
@@ -267,6 +268,8 @@ func (v variable) checkText(text, dir string) (string, error) {
 	switch {
 	case v.is("url"):
 		return text, checkURL(text)
+	case v.is("session"):
+		return checkSessionHeader(text)
 	case v.is("secret"):
 		return text, checkKey(text)
 	case v.is("path"):

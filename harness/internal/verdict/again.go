@@ -146,7 +146,9 @@ func renew(l *result.Load, was *result.Summary, requests int, changed bool, summ
 	case changed:
 		l.Summary, l.Diagnosis = new(summary()), nil
 		for _, f := range was.Findings { // the records do not show these
-			if slices.Contains([]result.Kind{result.OtherTraffic, result.SharedServer, result.UnreportedHits, result.ShardLost}, f.Kind) {
+			if slices.Contains([]result.Kind{
+				result.OtherTraffic, result.SharedServer, result.UnreportedHits, result.UnevenShares, result.ShardLost,
+			}, f.Kind) {
 				l.Summary.Findings = append(l.Summary.Findings, f)
 			}
 		}

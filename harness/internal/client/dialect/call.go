@@ -60,6 +60,7 @@ func (c *Client) prepare(m *requestMode, req workload.Request, id string, wantRe
 	if id != "" {
 		header.Set("X-Request-Id", id)
 	}
+	c.nameSession(header, cmp.Or(req.Session, id))
 	req.OutputTokens = cmp.Or(limitIn(req.Body), req.OutputTokens)
 	body, fields, input := c.body(m, req)
 	call := &Call{

@@ -62,6 +62,9 @@ type Options struct {
 	CAFile     string                     // PEM certificates to trust beside the system's
 	Timeout    time.Duration              // for a whole request; 0: none
 
+	// SessionHeader carries the id of each request's session, unless it is empty or among Headers.
+	SessionHeader string
+
 	// Dial replaces the network, proxies included, unless it is nil.
 	Dial func(ctx context.Context, network, addr string) (net.Conn, error)
 

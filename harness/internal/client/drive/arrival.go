@@ -39,6 +39,7 @@ func (r *Run) id(a *arrival, turn, retry int) string {
 
 func (r *Run) prepareTurn(a *arrival, turn, retry int, request workload.Request) *dialect.Call {
 	wantReply := turn+1 < len(a.script.Turns) && a.script.Turns[turn+1].Carry == workload.CarryAll
+	request.Session = r.id(a, 0, 0)
 	call := r.client.Prepare(request, r.id(a, turn, retry), wantReply)
 	call.KeepReply = call.KeepReply || r.load.KeepReplies
 	if r.load.Timeout != nil {

@@ -137,6 +137,12 @@ var clauses = map[result.Kind]string{
 	result.Retried:        share + "requests had to be sent again, and only the last attempt is timed",
 	result.OtherTraffic:   "the server had traffic that is not this load's, so it may be faster than these figures show" + trafficSigns,
 	result.UnreportedHits: unreportedHits,
+	result.UnevenShares: "the replica {{.Name}} did {{percent .Value}} of the work, where an even share is {{percent .Against}}; " +
+		"look at the router's weights and at what it routes on",
+	result.PartialMetrics: "{{if .Count}}the metrics of the named replicas did not cover a whole load, so they are left out of it: " +
+		"check that SLOBENCH_REPLICAS, or the config's replicas, has the own address of every replica{{else}}" +
+		"the metrics at the server's URL seem to be those of one replica of several, so they are left out: " +
+		"list the replicas' own addresses in SLOBENCH_REPLICAS, or in the config's replicas{{end}}",
 
 	result.OnlyBurst: "too short to show the long run",
 	result.ShortEvidence: `No winner rests on {{count .Count "load"}} of fixed length that held, but did not show the long run. ` +

@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
 )
 
 const (
@@ -30,6 +31,20 @@ type Ours struct {
 	// PeakInFlight is the most requests that were ever sent and not yet ended.
 	// A count taken at each scrape would not do, as gauges can be seconds old.
 	PeakInFlight int
+	// Done alone errs downwards.
+	Done Done
+}
+
+// Done is the work for which there are whole replies.
+type Done struct{ Sessions, Requests, Tokens int }
+
+// Add counts a record, if it succeeded.
+func (d *Done) Add(r *record.Request) {
+	if r.OK() {
+		d.Sessions += lo.Ternary(r.Turn <= 1, 1, 0)
+		d.Requests++
+		d.Tokens += lo.Ternary(r.Estimated, 0, r.OutputTokens)
+	}
 }
 
 // Doubts returns what a load's metrics, which may be nil, show that its replies do not. It errs towards silence.
@@ -45,7 +60,7 @@ func Doubts(s *result.Metrics, ours Ours, cachedTokens int) (findings []result.F
 		preemptions := int(lo.FromPtrOr(s.Preemptions, -1)) // if it does not count them
 		findings = append(findings, result.Finding{Kind: result.UnreportedHits, Name: s.Server, Value: *s.PrefixHitRate, Count: preemptions})
 	}
-	return findings
+	return append(findings, uneven(s, ours.Done.Sessions)...)
 }
 
 func otherTraffic(s *result.Metrics, ours Ours) (other result.Traffic) {

@@ -10,6 +10,7 @@ const (
 	paused
 	hitRate
 	acceptedLength
+	started // when the process did, in seconds
 
 	// The rest are counters.
 	preemptions

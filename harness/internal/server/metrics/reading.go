@@ -99,8 +99,11 @@ func otherStage(label *dto.LabelPair) bool {
 	return label.GetName() == "stage" && label.GetValue() != prefillStage
 }
 
-// combine averages a ratio over engines, and sums anything else.
+// combine averages a ratio over engines, takes the first start, and sums anything else.
 func (q quantity) combine(values []float64) float64 {
+	if q == started {
+		return slices.Min(values)
+	}
 	if q == kvUse || q == hitRate || q == acceptedLength {
 		return stat.Mean(values, nil)
 	}

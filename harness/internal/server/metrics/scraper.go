@@ -12,7 +12,9 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -23,11 +25,15 @@ import (
 // scrapeTimeout bounds one scrape. llama-server answers only between two steps of its batch.
 const scrapeTimeout = 3 * time.Second
 
-// A Scraper reads one server's metrics. It is safe for concurrent use.
+// A Scraper reads the metrics of one server, or of a fleet. It is safe for concurrent use.
 type Scraper struct {
 	get    func(ctx context.Context, path string) ([]byte, error)
 	path   string
 	naming naming
+
+	name     string     // of a replica
+	replicas []*Scraper // of a fleet, which has no page of its own
+	partial  atomic.Bool
 }
 
 // Open finds the server's metrics. get fetches a path under the server's root;
@@ -42,6 +48,7 @@ func Open(ctx context.Context, get func(ctx context.Context, path string) ([]byt
 		s := &Scraper{get: get, path: path}
 		err := s.identify(ctx)
 		if err == nil {
+			s.compare(ctx)
 			return s, nil
 		}
 		reason = cmp.Or(reason, plain.Clip(plain.Line(err.Error()), 120))
@@ -71,11 +78,19 @@ func (s *Scraper) fetch(ctx context.Context) ([]byte, error) {
 }
 
 // scrape returns nil if it fails.
-func (s *Scraper) scrape(ctx context.Context) (r reading) {
-	if page, err := s.fetch(ctx); err == nil {
-		r, _ = s.naming.read(page)
+func (s *Scraper) scrape(ctx context.Context) reading { return s.round(ctx).reading }
+
+// read returns what the page of one server says.
+func (s *Scraper) read(ctx context.Context) (reading, error) {
+	page, err := s.fetch(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return r
+	r, err := s.naming.read(page)
+	if own, _ := process.read(page); err == nil { // many a page says nothing of its process
+		maps.Copy(r, own)
+	}
+	return r, err
 }
 
 const (
@@ -88,7 +103,8 @@ const (
 )
 
 // Watch reads the metrics, and goes on doing so until stop or the end of ctx. Start the load when it returns, and call stop
-// when the load has drained. That reads them a last time and returns what was seen, or nil for a nil Scraper. Later calls return the same.
+// when the load has drained. That reads them a last time and returns what was seen, or nil for a nil or partial Scraper.
+// Later calls return the same.
 func (s *Scraper) Watch(ctx context.Context) (stop func() *result.Metrics) {
 	if s == nil {
 		return func() *result.Metrics { return nil }
@@ -102,47 +118,54 @@ func (s *Scraper) Continue(ctx context.Context) (stop func() *result.Metrics) {
 	if s == nil {
 		return s.Watch(ctx)
 	}
-	return s.watch(ctx, s.scrape(ctx), false)
+	return s.watch(ctx, s.round(ctx), false)
 }
 
-func (s *Scraper) watch(ctx context.Context, before reading, busy bool) (stop func() *result.Metrics) {
-	t := &tally{sum: result.Metrics{Server: s.naming.server, BusyBefore: busy}, stride: 1, last: reading{}, increases: reading{}}
-	t.add(0, before)
+func (s *Scraper) watch(ctx context.Context, before round, busy bool) (stop func() *result.Metrics) {
+	t := s.newTally()
+	t.sum.BusyBefore = busy
+	t.take(0, before, false)
 	start := time.Now()
 
 	during, cancel := context.WithCancel(ctx)
 	var loop sync.WaitGroup
 	loop.Go(func() {
 		for n := 0; sleep(during, pause(n)); n++ {
-			r := s.scrape(during)
-			if r == nil && during.Err() != nil {
+			r := s.round(during)
+			if r.reading == nil && during.Err() != nil {
 				return
 			}
-			t.add(record.Of(time.Since(start)), r)
-			t.addToGauges(r)
+			t.take(record.Of(time.Since(start)), r, true)
 		}
 	})
 	return sync.OnceValue(func() *result.Metrics {
 		cancel()
 		loop.Wait()
 		end := record.Of(time.Since(start))
-		t.add(end, s.scrape(ctx))
-		return t.series(end)
+		t.take(end, s.round(ctx), false)
+		if t.several() || slices.ContainsFunc(t.parts, (*tally).several) {
+			s.partial.Store(true)
+		}
+		if s.Partial() {
+			return nil
+		}
+		return t.metrics(s, end)
 	})
 }
 
 // settle takes the reading that a load starts from, and reports whether the
 // server is at work on something else. Gauges often outlive the previous load,
 // so only those that stay up, on a page that keeps changing, are believed.
-func (s *Scraper) settle(ctx context.Context) (r reading, busy bool) {
-	r = s.scrape(ctx)
+func (s *Scraper) settle(ctx context.Context) (r round, busy bool) {
+	r = s.round(ctx)
 	for range settleRounds {
 		if r.occupancy() == 0 || !sleep(ctx, settleGap) {
 			return r, false
 		}
 		last := r
-		r = s.scrape(ctx)
-		if r == nil || !s.naming.current && maps.Equal(r, last) {
+		r = s.round(ctx)
+		same := maps.Equal(r.reading, last.reading) && slices.EqualFunc(r.parts, last.parts, maps.Equal)
+		if r.reading == nil || !s.naming.current && same {
 			return r, false
 		}
 	}

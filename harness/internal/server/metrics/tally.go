@@ -16,6 +16,7 @@ type tally struct {
 	scrapes int
 	stride  int // scrapes a point
 
+	identity
 	started   bool
 	last      reading // each counter's latest value
 	increases reading
@@ -28,18 +29,25 @@ type gaugeTally struct{ count, sum, peak, weights, weighted float64 }
 // add takes a scrape into the counters and the points. A nil reading is a gap.
 func (t *tally) add(at record.Millis, r reading) {
 	p := result.Point{At: record.Millis(math.Round(float64(at)))}
+	restarted := t.see(r)
 	if r == nil {
 		t.sum.Gaps++
 	} else {
-		t.addToCounters(r)
+		t.addToCounters(r, restarted)
 		p.Running, p.Waiting, p.KVUse = r.get(running), r.get(waiting), r.get(kvUse)
 		p.Preemptions = t.increases.get(preemptions)
 	}
 	t.addPoint(p)
 }
 
-func (t *tally) addToCounters(r reading) {
-	reset := false
+func (t *tally) addToCounters(r reading, reset bool) {
+	for q, v := range r {
+		reset = reset || q.isCounter() && v < t.last[q]
+	}
+	if reset { // also of a counter that has already passed its old value
+		clear(t.last)
+		t.sum.Resets++
+	}
 	for q, v := range r {
 		if !q.isCounter() {
 			continue
@@ -48,14 +56,8 @@ func (t *tally) addToCounters(r reading) {
 		if !t.started {
 			t.last[q] = v
 		}
-		if v < t.last[q] {
-			reset, t.last[q] = true, 0
-		}
 		t.increases[q] += v - t.last[q]
 		t.last[q] = v
-	}
-	if reset {
-		t.sum.Resets++
 	}
 	if !t.started {
 		t.started, t.sum.Before = true, r.occupancy()
@@ -122,7 +124,7 @@ func (t *tally) series(elapsed record.Millis) *result.Metrics {
 	s.Elapsed = elapsed
 	s.Running, s.Waiting = t.gauges[running].gauge(), t.gauges[waiting].gauge()
 	s.KVUse, s.Paused = t.gauges[kvUse].gauge(), t.gauges[paused].gauge()
-	if t.scrapes-s.Gaps < 2 { // an increase takes two readings
+	if t.scrapes-s.Gaps < 2 && s.Replicas == nil { // an increase takes two readings
 		return &s
 	}
 	s.Preemptions, s.Requests = t.increases.get(preemptions), t.increases.get(requests)

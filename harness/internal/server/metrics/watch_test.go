@@ -50,9 +50,9 @@ func watch(t *testing.T, load time.Duration, page func(at float64) string) (seri
 
 	stored, err := json.Marshal(series)
 	require.NoError(t, err)
-	var read result.Metrics
+	var read *result.Metrics
 	require.NoError(t, json.Unmarshal(stored, &read))
-	require.Equal(t, series, &read)
+	require.Equal(t, series, read)
 	return series
 }
 

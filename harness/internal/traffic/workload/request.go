@@ -18,6 +18,9 @@ import (
 
 // Request is one prompt and the length of reply that is wanted.
 type Request struct {
+	// Session is the same in all turns and attempts of one arrival, and in no other request. It is set when the request is sent.
+	Session string `json:"-"`
+
 	Class string // the part of a mixed workload; empty if there is only one
 	To    Destination
 

@@ -15,10 +15,10 @@ type figure func(*result.Load) float64
 
 var unknown = math.NaN()
 
-// ofServer reads a figure from the server's metrics, unless a counter fell.
+// ofServer reads a figure from the server's metrics, unless its counters lack a part of the load.
 func ofServer(read func(*result.Load, *result.Metrics) float64) figure {
 	return func(l *result.Load) float64 {
-		if l.Metrics == nil || l.Metrics.Resets > 0 {
+		if l.Metrics == nil || l.Metrics.Resets > 0 || l.Metrics.Unfinished {
 			return unknown
 		}
 		return read(l, l.Metrics)

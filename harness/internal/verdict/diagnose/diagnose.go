@@ -19,6 +19,8 @@ type Evidence struct {
 	// Unloaded had the server to itself, like the fastest request of the warm-up. A figure that is zero or absent is unknown.
 	Unloaded    record.Request
 	MaxInFlight int // in an open loop; 0: no cap
+	// Several says that replicas shared the load, and that it is not known how many.
+	Several bool
 }
 
 // Explain returns a diagnosis, to which package wording adds the text.

@@ -84,7 +84,7 @@ func (e Evidence) showsQueue() bool {
 	if e.Summary.OnlyNonGenerative() {
 		start = e.Summary.E2E.Mean
 	}
-	return e.queueTime() > queueShare*start.Or(0)
+	return e.queueTime() > queueShare*start.Or(0) || e.replicaQueues()
 }
 
 // startOutweighsPace reports whether more of E2E's growth came before the first

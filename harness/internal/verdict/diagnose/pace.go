@@ -56,16 +56,16 @@ func (e Evidence) slowPace() result.Diagnosis {
 // prefillShare estimates the part of the load's time, from 0 to 1, that the server spent on prompts.
 func (e Evidence) prefillShare() record.Millis { return min(1, e.prefillDemand()) }
 
-// prefillDemand is how many servers like the idle one the load's prompts would keep busy.
+// prefillDemand is how many servers, or fleets, like the idle one the load's prompts would keep busy.
 func (e Evidence) prefillDemand() record.Millis {
-	return e.prefill() * record.Millis(e.Summary.RequestRate) / 1000
+	return e.prefill() * record.Millis(e.Summary.RequestRate) / 1000 / record.Millis(max(1, len(e.Metrics.Replicas)))
 }
 
 // prefillFillsSteps reports whether TPOT grew and prompts explain half of that, on a
 // cautious estimate of their share, since there may be no pause to bear it out.
 func (e Evidence) prefillFillsSteps() bool {
 	s, m := e.Summary, e.Metrics
-	if e.prefillDemand() > grown || m.Resets > 0 { // no one server did all that
+	if e.prefillDemand() > grown || m.Resets > 0 || e.Several { // no one server did all that
 		return false
 	}
 	hits := float64(s.CachedTokens) / float64(max(1, s.InputTokens))
