@@ -75,6 +75,7 @@ type Summary struct {
 	// These are a phase's. The requests that it cancelled are in no other figure.
 	// Breaches are the limits of its own that it went over, or could not be shown to keep.
 	Cancelled int       `json:"cancelled,omitempty"`
+	Release   *Release  `json:"release,omitempty"`
 	Recovery  *Recovery `json:"recovery,omitempty"`
 	Breaches  []Finding `json:"breaches,omitempty"`
 	// Growth is that of a soak: of the memory if it was followed, and of each latency.

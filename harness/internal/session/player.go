@@ -59,7 +59,7 @@ func (p *player) play() error {
 	stopWatching := p.scraper.Watch(p.s.ctx)
 	load := driveLoad(first.job, first.nonce, p.s.Settings.MaxInFlight)
 	p.origin = time.Now().Add(traffic.Lead)
-	load.Origin = p.origin
+	load.Origin, load.Cancel = p.origin, p.cancellation()
 	p.run, p.actions = first.send(load), p.newActions()
 
 	sending, drained := context.WithCancel(p.s.ctx)

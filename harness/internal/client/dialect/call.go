@@ -27,6 +27,8 @@ type Call struct {
 	lead time.Duration // how long before the reply ends warn is called; 0 for never
 	warn func()
 
+	cancelAt int // the output event after which it is given up; 0 for none
+
 	contract *contract // nil if the reply may have any shape
 	batch    batch     // on a route that generates nothing
 
@@ -97,6 +99,16 @@ func (call *Call) Within(d time.Duration) {
 		call.timeout = min(d, cmp.Or(call.timeout, d))
 	}
 }
+
+// CancelAfter has Send close the connection, with the status [record.Cancelled], once some time has passed since
+// the request was written or so many output events have come. Zero is no bound. A reply that has finished is not cancelled.
+func (call *Call) CancelAfter(d time.Duration, events int) {
+	call.exchange.Cancel(d)
+	call.cancelAt = events
+}
+
+// Inputs returns how many requests a server may count the call as.
+func (call *Call) Inputs() int { return max(1, call.batch.inputs) }
 
 // Close releases a call that is never sent. It does nothing after Send.
 func (call *Call) Close() { call.exchange.Close() }

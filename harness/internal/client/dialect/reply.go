@@ -35,6 +35,7 @@ type reply struct {
 	keepText bool
 	lead     time.Duration // 0 once there is no end to warn of
 	asked    int           // output tokens
+	cancelAt int
 
 	event         event.Event // the one in hand
 	stream        wire.Stream
@@ -59,7 +60,7 @@ func newReply(call *Call) *reply {
 	route := call.mode.route
 	return &reply{
 		call: call, record: record.New(), usage: event.NoUsage(),
-		format: route.format, native: route.native(), lead: call.lead, asked: call.askedOutput,
+		format: route.format, native: route.native(), lead: call.lead, asked: call.askedOutput, cancelAt: call.cancelAt,
 		keepText: call.wantReply || call.KeepReply || call.contract != nil || call.client.options.Unstreamed,
 	}
 }
@@ -125,6 +126,8 @@ func (r *reply) handle(e wire.Event) (output bool, err error) {
 	} else if r.finish != "" {
 		r.ended = r.resp.Arrival()
 		r.resp.Linger(usageLinger)
+	} else if output && r.seen.events == r.cancelAt {
+		return true, wire.Fail(record.Cancelled, "cancelled after %d output events", r.cancelAt)
 	}
 	return output, nil
 }

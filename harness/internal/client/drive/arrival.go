@@ -64,6 +64,7 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 			r.Stop()
 			return at.due
 		}
+		r.load.Cancel.arm(call, a.index, turn, at.due.Sub(*r.origin.Load()), request)
 		out, retry := r.send(ctx, call), 0
 		for retry < r.load.Retries && !out.Canceled && transient(&out.Record) {
 			retry++
@@ -82,7 +83,7 @@ func (r *Run) play(ctx context.Context, a *arrival, at timing) time.Time {
 		r.emit(a, turn, at.due, out.Record)
 
 		ended := out.Sent.Add(out.Record.End.Duration())
-		if turn+1 == len(a.script.Turns) {
+		if turn+1 == len(a.script.Turns) || out.Record.Status == record.Cancelled { // its user has left
 			return ended
 		}
 		if !out.Record.OK() {
@@ -122,6 +123,8 @@ func (r *Run) refuse(a *arrival, turn int, at time.Time) {
 func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {
 	open := r.open.Add(1)
 	defer r.open.Add(-1)
+	r.inputs.Add(int64(call.Inputs()))
+	defer r.inputs.Add(-int64(call.Inputs()))
 	for peak := r.peak.Load(); open > peak && !r.peak.CompareAndSwap(peak, open); {
 		peak = r.peak.Load()
 	}
@@ -153,5 +156,6 @@ func (r *Run) emit(a *arrival, turn int, due time.Time, rec record.Request) {
 	if request.TTFTLimit > 0 {
 		rec.TTFTLimit = record.Of(request.TTFTLimit)
 	}
+	r.load.Cancel.learn(&rec)
 	r.records <- rec
 }

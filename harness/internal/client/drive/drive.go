@@ -47,6 +47,8 @@ type Load struct {
 
 	KeepReplies bool // each record carries the text of its reply
 
+	Cancel *Cancellation // nil if no request is given up
+
 	// Timeout, if set, may give a request a shorter timeout than the client's.
 	Timeout func(workload.Request) time.Duration
 	// Admit, if set, is asked before each request is sent. A refusal stops the load.
@@ -69,6 +71,7 @@ type Run struct {
 	origin   atomic.Pointer[time.Time]
 	arrived  atomic.Int64
 	open     atomic.Int64
+	inputs   atomic.Int64 // of the open requests
 	peak     atomic.Int64
 	refused  atomic.Bool
 
@@ -98,6 +101,9 @@ func Start(ctx context.Context, client *dialect.Client, load Load) *Run {
 
 // Arrived returns how many arrivals have come due so far.
 func (r *Run) Arrived() int { return int(r.arrived.Load()) }
+
+// Open returns how many requests are in flight, counting each input of a batch as one.
+func (r *Run) Open() int { return int(r.inputs.Load()) }
 
 // Peak returns the most requests that have been in flight at once.
 func (r *Run) Peak() int { return int(r.peak.Load()) }

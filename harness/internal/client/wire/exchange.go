@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"syscall"
@@ -30,8 +31,11 @@ type Exchange struct {
 	dialTime  time.Duration // how long that took: at least one round trip
 	timeout   time.Duration
 	deadline  time.Time
-	unwatch   func() bool // stops closing link when the context ends
-	unwritten chan bool   // from a write on its own goroutine: whether not one byte was taken
+	cancels   bool          // see [Exchange.Cancel]
+	patience  time.Duration // likewise
+	givesUp   time.Time     // when that ends, unless the deadline comes first
+	unwatch   func() bool   // stops closing link when the context ends
+	unwritten chan bool     // from a write on its own goroutine: whether not one byte was taken
 }
 
 // Prepare builds a request ahead of time. It takes ownership of header.
@@ -72,6 +76,22 @@ func (e *Exchange) Connect(ctx context.Context, timeout time.Duration) (cost tim
 	}
 	e.link, e.dialled, e.dialTime = l, end, end.Sub(start)
 	return max(0, cost-l.yielded), nil
+}
+
+// Cancel readies e to be given up as a user would. If after is not 0, reads fail as [record.Cancelled]
+// that long after the request is written, unless [Response.Linger] has been called.
+func (e *Exchange) Cancel(after time.Duration) { e.cancels, e.patience = true, after }
+
+// prepareToCancel follows the writing of a request that is to be given up.
+func (e *Exchange) prepareToCancel() {
+	// Other clients close in order. A reset would be easier for a server to notice, and could overtake the request.
+	if tcp, ok := e.link.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(-1)
+	}
+	if at := time.Now().Add(e.patience); e.patience > 0 && (e.deadline.IsZero() || at.Before(e.deadline)) {
+		e.givesUp = at
+		e.link.expire(at)
+	}
 }
 
 // A connection that idled for staleAfter may meet the server's idle timeout just
@@ -145,6 +165,10 @@ func (e *Exchange) roundTrip(ctx context.Context, idled bool) (resp *Response, s
 		}(e.payload, e.unwritten)
 	}
 
+	if e.cancels {
+		e.prepareToCancel()
+	}
+
 	head := &io.LimitedReader{R: l.top, N: MaxHead}
 	reader := l.client.heads.Get().(*bufio.Reader)
 	reader.Reset(head)
@@ -187,9 +211,11 @@ func (e *Exchange) readHead(reader *bufio.Reader, head *io.LimitedReader) (*Resp
 	}
 }
 
-// readFailure gives a failed read its kind: a timeout, or else the one given.
+// readFailure gives a failed read its kind: a cancellation, a timeout, or else the one given.
 func (e *Exchange) readFailure(err error, kind record.Status, what string) error {
 	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded) && !e.givesUp.IsZero() && e.link.deadline.Equal(e.givesUp):
+		return Fail(record.Cancelled, "cancelled before any output")
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return Fail(record.Timeout, "no complete reply within the timeout of %s", e.timeout)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):

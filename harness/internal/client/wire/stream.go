@@ -37,7 +37,7 @@ type Pause struct {
 // mostPauses bounds those of a stream, since a very slow server makes one after each token.
 const mostPauses = 8
 
-// Handler is given each event and says whether it is output. An error, which must be a [Failure], ends the stream.
+// Handler is given each event and says whether it is output. An error, which must be a [Failure], ends the stream after it.
 // It must not wait, as other streams may share its goroutine.
 type Handler func(Event) (output bool, err error)
 
@@ -92,7 +92,8 @@ func (s *streamer) feed(p []byte) error {
 }
 
 func (s *streamer) dispatch(event Event) error {
-	if output, err := s.handle(event); err != nil || !output {
+	output, err := s.handle(event)
+	if !output {
 		return err
 	}
 	at := s.link.latest
@@ -110,7 +111,7 @@ func (s *streamer) dispatch(event Event) error {
 	if !s.link.stamped {
 		s.followed() // the time of a read is as late as the reader, whatever the read held
 	}
-	return nil
+	return err
 }
 
 // followed notes that something came after the last output event, if only the
