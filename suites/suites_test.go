@@ -16,6 +16,7 @@ func TestConcurrency(t *testing.T) { gotool.Once(t, suites.Concurrency) }
 func TestCapacity(t *testing.T)    { gotool.Once(t, suites.Capacity) }
 func TestTune(t *testing.T)        { gotool.Once(t, suites.Tune) }
 func TestReplay(t *testing.T)      { gotool.Once(t, suites.Replay) }
+func TestScenario(t *testing.T)    { gotool.Once(t, suites.Scenario) }
 func TestRegression(t *testing.T)  { gotool.Once(t, suites.Regression) }
 
 func BenchmarkServing(b *testing.B)       { gotool.Once(b, suites.Serving) }

@@ -85,6 +85,7 @@ type Server struct {
 
 	dial    func(context.Context) (net.Conn, error)
 	http    *http.Server
+	unused  sync.Map // the connections that have had no request
 	halted  atomic.Bool
 	cancel  context.CancelFunc
 	running sync.WaitGroup // the engine, the listener and the connections
@@ -152,9 +153,11 @@ func serve(cfg Config, ln net.Listener, dial func(context.Context) (net.Conn, er
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, c)
 		},
-		ConnState: func(_ net.Conn, state http.ConnState) {
+		ConnState: func(c net.Conn, state http.ConnState) {
+			s.unused.Delete(c)
 			switch state {
 			case http.StateNew:
+				s.unused.Store(c, nil)
 				s.running.Add(1)
 			case http.StateClosed:
 				s.running.Done()
@@ -175,6 +178,17 @@ func (s *Server) Close() error {
 	s.halt()
 	s.running.Wait()
 	return s.journal.err
+}
+
+// Shutdown refuses new requests, lets the open ones finish unless ctx ends first, and then closes the server.
+func (s *Server) Shutdown(ctx context.Context) error {
+	s.http.RegisterOnShutdown(func() { // or they would be waited for
+		for c := range s.unused.Range {
+			_ = c.(net.Conn).Close() // it may be gone already
+		}
+	})
+	_ = s.http.Shutdown(ctx) // Close ends what is left
+	return s.Close()
 }
 
 // halt stops as a killed process does: at once and without a word.

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,6 +28,8 @@ type Process struct {
 	group       *group
 	stop, hurry func()
 	exited      chan struct{}
+	killed      atomic.Bool
+	status      chan *os.ProcessState // set if the group outlives its first process
 
 	// These are set before exited closes.
 	unasked *os.ProcessState
@@ -35,7 +38,18 @@ type Process struct {
 
 // Start starts cmd, and calls closeLog once its whole group has ended. Once ctx is done, [Process.Stop] hurries.
 func Start(ctx context.Context, cmd *exec.Cmd, closeLog func() error) (*Process, error) {
-	p := &Process{exited: make(chan struct{})}
+	return start(ctx, &Process{}, cmd, closeLog)
+}
+
+// Run is [Start] for a command that is meant to end, and then sends its status. What it leaves in its group lives until Stop.
+func Run(ctx context.Context, cmd *exec.Cmd) (*Process, <-chan *os.ProcessState, error) {
+	status := make(chan *os.ProcessState, 1)
+	p, err := start(ctx, &Process{status: status}, cmd, func() error { return nil })
+	return p, status, err
+}
+
+func start(ctx context.Context, p *Process, cmd *exec.Cmd, closeLog func() error) (*Process, error) {
+	p.exited = make(chan struct{})
 	started, ended := make(chan error), make(chan *os.ProcessState, 1)
 	go func() {
 		// Linux sends the parent-death signal when the thread that forked ends, so keep that thread.
@@ -66,10 +80,14 @@ func (p *Process) supervise(hurrying context.Context, ended <-chan *os.ProcessSt
 	defer p.hurry()
 	select {
 	case p.unasked = <-ended:
-		p.hurry()
+		p.outlive(stopping)
 	case <-stopping:
 	}
-	p.group.terminate()
+	if p.killed.Load() {
+		p.group.kill()
+	} else {
+		p.group.terminate()
+	}
 	if !p.awaitGone(hurrying, patientGrace-fastGrace) && !p.awaitGone(context.Background(), fastGrace) {
 		p.group.kill()
 		if !p.awaitGone(context.Background(), killTimeout) {
@@ -81,6 +99,22 @@ func (p *Process) supervise(hurrying context.Context, ended <-chan *os.ProcessSt
 	}
 	p.group.release()
 	p.stopErr = errors.Join(p.stopErr, closeLog())
+}
+
+// outlive returns when it is time to end what the first process has left. It watches the group, whose id is another's once it is empty.
+func (p *Process) outlive(stopping <-chan struct{}) {
+	if p.status == nil {
+		p.hurry()
+		return
+	}
+	p.status <- p.unasked
+	for p.group.alive() {
+		select {
+		case <-stopping:
+			return
+		case <-time.After(time.Second):
+		}
+	}
 }
 
 // awaitGone reports whether the group ended before the limit and before ctx did.
@@ -129,6 +163,12 @@ func (p *Process) Stop() error {
 func (p *Process) StopFast() error {
 	p.hurry()
 	return p.Stop()
+}
+
+// Kill is [Process.Stop] without asking.
+func (p *Process) Kill() error {
+	p.killed.Store(true)
+	return p.StopFast()
 }
 
 // AwaitReady polls path at origin until it answers 2xx, the server ends or the time is up.

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/server/launch"
 	"github.com/slobench/slobench/harness/internal/settings"
 )
 
@@ -15,7 +17,6 @@ import (
 type actions struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
-	do      func(context.Context, settings.Action) error
 	now     func() record.Millis
 	ended   chan actionEnd
 	running map[*result.Load]bool
@@ -27,11 +28,15 @@ type actionEnd struct {
 	err   error
 }
 
-// checkActions refuses actions that the run's servers cannot undergo.
-func (s *Session) checkActions(phases []settings.Phase) error {
-	for _, p := range phases {
-		if p.Acts() && p.Action.Func == nil {
-			return errors.ErrUnsupported
+// checkAction refuses an action that cannot be done here.
+func (s *Session) checkAction(action settings.Action) error {
+	if action.Command != nil {
+		return launch.Spec{Command: action.Command, Dir: action.Dir}.CheckProgram()
+	}
+	for _, c := range s.Settings.Candidates() {
+		if action.Server != "" && c.URL != "" {
+			return fmt.Errorf("it cannot %s %s, which this run has not started: launch the server from a plan, or give the phase "+
+				"a command instead (for example run: [kubectl, rollout, restart, deploy/llm])", action.Server, settings.PublicURL(c.URL))
 		}
 	}
 	return nil
@@ -40,28 +45,47 @@ func (s *Session) checkActions(phases []settings.Phase) error {
 func (p *player) newActions() *actions {
 	a := &actions{now: p.now, ended: make(chan actionEnd, len(p.phases)), running: map[*result.Load]bool{}}
 	a.ctx, a.cancel = context.WithCancel(p.s.ctx)
-	a.do = func(ctx context.Context, action settings.Action) error { return action.Func(ctx) }
 	return a
 }
 
+// action returns what a phase does beside the load.
+func (e *Endpoint) action(l *result.Load) func(context.Context) error {
+	switch action := l.Phase.Action; {
+	case action.Server != "":
+		return e.inTurn(action.Server)
+	case action.Func != nil:
+		return action.Func
+	default:
+		task, err := launch.Begin(e.s.ctx, e.logged(launch.Spec{Command: action.Command, Dir: action.Dir}, l.Config+"."+l.Name))
+		if err != nil {
+			return func(context.Context) error { return err }
+		}
+		e.tasks = append(e.tasks, task)
+		return task.Wait
+	}
+}
+
 // begin starts the action of a phase.
-func (a *actions) begin(l *result.Load) {
+func (a *actions) begin(l *result.Load, do func(context.Context) error) {
 	a.running[l] = true
-	action := l.Phase.Action
 	go func() {
 		err := errors.New("the function did not return") // as when it calls t.Fatal
 		defer func() { a.ended <- actionEnd{phase: l, at: a.now(), err: err} }()
-		err = a.do(a.ctx, action)
+		err = do(a.ctx)
 	}()
 }
 
 // noteAction takes in the end of an action. If it failed, the scenario is not the one that was meant, and stops.
 func (p *player) noteAction(end actionEnd) {
 	delete(p.actions.running, end.phase)
-	if end.err == nil {
-		end.phase.Phase.Acted = max(end.at, end.phase.Phase.From+1)
-	} else {
-		p.failAction(end.phase, result.ActionFailed, end.err.Error())
+	switch l := end.phase; {
+	case end.err == nil:
+		l.Phase.Acted = max(end.at, l.Phase.From+1)
+	case errors.Is(end.err, errNotBack) && p.cause == nil && !p.interrupted():
+		p.stored.Died = true
+		p.cause, p.stopped = p.die(end.err), min(p.stopped, l.Phase.From)
+	default:
+		p.failAction(l, result.ActionFailed, end.err.Error())
 	}
 }
 
@@ -86,7 +110,11 @@ func (p *player) endActions() {
 	a.cancel()
 	for _, l := range p.phases {
 		if a.running[l] && p.cause == nil {
+			stopped := p.stopped
 			p.failAction(l, result.ActionUnfinished, l.Phase.Action.Shown)
+			if l.Phase.Action.Server != "" { // a server that is not back in time answers for the requests that it has missed
+				p.stopped = stopped
+			}
 		}
 	}
 	for range a.running {

@@ -2,9 +2,11 @@ package session
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -36,8 +38,8 @@ type Endpoint struct {
 	stored *result.Config
 	dead   error
 
-	simulated *sim.Server
-	launched  atomic.Pointer[launch.Server] // an action may replace it
+	simulated atomic.Pointer[sim.Server]
+	launched  atomic.Pointer[launch.Server] // an action may replace either
 	url       string                        // once it has started
 	client    *dialect.Client
 	need      dialect.Need // for which client chose its route
@@ -47,6 +49,10 @@ type Endpoint struct {
 	forecast  bool           // the plan has been checked against this server's speed
 	announced bool
 	primed    priming
+	tasks     []*launch.Task // the commands of phases
+	// acted is closed when the last action on the server is over. Until then, down belongs to those actions.
+	acted chan struct{}
+	down  bool
 	// pause, if set, lets another server take a turn before each block of a load. It reports whether to go on.
 	pause func() bool
 	other *Endpoint // that server
@@ -66,6 +72,11 @@ func (e *Endpoint) Dead() bool { return e.dead != nil || e.s.Halted() != nil }
 // Close stops what e has started, and ends its part of the run.
 func (e *Endpoint) Close() {
 	e.stop()
+	for _, task := range e.tasks {
+		if err := task.Stop(); err != nil {
+			e.s.Note(e.qualify(fmt.Sprintf("ending a phase's command: %v", err)))
+		}
+	}
 	e.s.agenda.plan = slices.DeleteFunc(e.s.agenda.plan, func(p planned) bool { return p.Config == e.Config.Name })
 }
 
@@ -77,15 +88,15 @@ func (e *Endpoint) stop() {
 	if e.client != nil {
 		e.client.Close()
 	}
-	if e.simulated != nil {
-		_ = e.simulated.Close() // it keeps no log that could fail
+	if simulated := e.simulated.Swap(nil); simulated != nil {
+		_ = simulated.Close() // it keeps no log that could fail
 	}
 	if launched := e.launched.Swap(nil); launched != nil {
 		if err := launched.Stop(); err != nil {
 			e.s.Note(fmt.Sprintf("stopping %s: %v", e.Config.Name, err))
 		}
 	}
-	e.url, e.client, e.simulated = "", nil, nil
+	e.url, e.client = "", nil
 }
 
 // pid returns the process of the launched server, or 0 if none runs. It is safe for concurrent use.
@@ -151,7 +162,7 @@ func (e *Endpoint) reach(j traffic.Job) error {
 	if err := e.identify(); err != nil {
 		return err
 	}
-	if e.simulated == nil && !e.announced { // a restart only changes its port
+	if e.Config.Sim == nil && !e.announced { // a restart only changes its port
 		e.announced = true
 		e.s.live.Say(report.Server(e.stored))
 	}
@@ -173,41 +184,64 @@ func (e *Endpoint) unusable(err error) error {
 
 func (e *Endpoint) dialectOptions(need dialect.Need) dialect.Options {
 	o := e.s.inputs.dialectOptions(e.Config, e.url, need)
-	if e.simulated != nil && e.s.opts.Dial != nil {
-		o.Dial = e.simulated.Dial
+	if e.Config.Sim != nil && e.s.opts.Dial != nil {
+		o.Dial = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			return e.simulated.Load().Dial(ctx, network, addr)
+		}
 	}
 	return o
 }
 
 func (e *Endpoint) start() (url string, err error) {
 	switch c := e.Config; {
-	case c.Sim != nil:
-		config := *c.Sim
-		config.Log, config.AnyModel = io.Discard, true // a workload may name the models of a real fleet
-		serve := sim.Start
-		if e.s.opts.Dial != nil {
-			serve = sim.StartInMemory
-		}
-		e.simulated, err = serve(config)
-		if err != nil {
-			return "", err
-		}
-		return e.simulated.URL, nil
+	case !e.restartable():
+		return c.URL, nil
 	case c.Launch != nil:
 		e.s.live.Quote(fmt.Sprintf("Starting %s: %v", c.Name, c.Launch))
 		if err := e.s.checkpoint(); err != nil {
 			return "", err
 		}
-		spec := launchSpec(c)
-		spec.LogPath, spec.Secrets = filepath.Join(e.s.store.dir.Path, "logs", plain.FileName(c.Name)+".log"), e.s.Settings.Secrets()
-		launched, err := launch.Start(e.s.ctx, spec)
+	}
+	return e.starter()(e.s.ctx, "")
+}
+
+// starter returns a function that starts e's server on some port, or on a free one. It may run beside the session.
+func (e *Endpoint) starter() func(ctx context.Context, port string) (url string, err error) {
+	if e.Config.Sim != nil {
+		return e.simulate
+	}
+	spec := e.logged(launchSpec(e.Config), e.Config.Name)
+	return func(ctx context.Context, port string) (string, error) {
+		spec.Port = port
+		launched, err := launch.Start(ctx, spec)
 		if err != nil {
 			return "", err
 		}
 		e.launched.Store(launched)
 		return launched.URL, nil
 	}
-	return e.Config.URL, nil
+}
+
+func (e *Endpoint) simulate(_ context.Context, port string) (url string, err error) {
+	config := *e.Config.Sim
+	config.Log, config.AnyModel = io.Discard, true // a workload may name the models of a real fleet
+	var simulated *sim.Server
+	if e.s.opts.Dial != nil {
+		simulated, err = sim.StartInMemory(config)
+	} else {
+		simulated, err = sim.Listen("127.0.0.1:"+cmp.Or(port, "0"), config)
+	}
+	if err != nil {
+		return "", err
+	}
+	e.simulated.Store(simulated)
+	return simulated.URL, nil
+}
+
+// logged returns spec with a log of some name in the run directory.
+func (e *Endpoint) logged(spec launch.Spec, name string) launch.Spec {
+	spec.LogPath, spec.Secrets = filepath.Join(e.s.store.dir.Path, "logs", plain.FileName(name)+".log"), e.s.Settings.Secrets()
+	return spec
 }
 
 func launchSpec(c settings.Config) launch.Spec {

@@ -140,7 +140,7 @@ func (p *player) begin() *result.Load {
 	p.progress.Done()
 	p.progress = p.s.live.Phase(p.s.run, l)
 	if l.Phase.Acts() {
-		p.actions.begin(l)
+		p.actions.begin(l, p.action(l))
 	}
 	return l
 }
@@ -174,7 +174,7 @@ func (p *player) watch(ctx context.Context, stop func() *result.Metrics) {
 func (p *player) conclude() {
 	ours := metrics.Ours{}
 	for i, l := range p.phases {
-		if i < p.begun && l.Phase.To <= p.stopped && (!l.Phase.Acts() || l.Phase.Acted > 0) {
+		if i < p.begun && l.Phase.To <= p.stopped && (!l.Phase.Acts() || l.Phase.Acted > 0 || l.Phase.Action.Server != "") {
 			l.State = result.Completed
 		} else if i < p.begun {
 			l.Phase.To = max(l.Phase.From, min(l.Phase.To, p.now()))

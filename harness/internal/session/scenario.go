@@ -26,7 +26,7 @@ func (s *Session) Scenario(phases []settings.Phase) (specs []result.Spec, err er
 	for i, p := range phases {
 		spec := result.Spec{Name: p.Name, SLO: p.SLO, Required: !p.Optional, Binding: true, Phase: result.Place(p, 0, 0)}
 		spec.Shape = traffic.Shape{Rate: p.MeanRate(), Duration: p.Duration, Seed: s.Settings.Seed}
-		err = p.Check(phases[:i])
+		err = cmp.Or(p.Check(phases[:i]), s.checkAction(p.Action))
 		if err == nil {
 			spec, err = s.Resolve(spec)
 		}
@@ -35,7 +35,7 @@ func (s *Session) Scenario(phases []settings.Phase) (specs []result.Spec, err er
 		}
 		specs = append(specs, spec)
 	}
-	return specs, s.checkActions(phases)
+	return specs, nil
 }
 
 // choosePhases returns the test's own phases, those of the settings, or on the built-in simulator an example.
@@ -98,6 +98,7 @@ func (e *Endpoint) performScenario(phases []*result.Load) error {
 		return halt
 	}
 	err := e.attemptScenario(phases)
+	e.afterActions()
 	if errors.Is(err, ErrLacksInput) {
 		return err
 	}

@@ -64,8 +64,8 @@ func OnServer(name string) (Action, error) {
 	return Action{Server: ServerAction(name), Shown: name + " the server"}, nil
 }
 
-// LeaveDown reports whether the actions of some phases leave the server stopped.
-func LeaveDown(phases []Phase) (down bool) {
+// leaveDown reports whether the actions of some phases leave the server stopped.
+func leaveDown(phases []Phase) (down bool) {
 	for _, p := range phases {
 		if action := p.Action.Server; action != "" {
 			down = action == Stop || action == Kill
@@ -117,9 +117,9 @@ func (p Phase) Check(earlier []Phase) error {
 		return fmt.Errorf("it brings the scenario to more than the limit of %d requests", traffic.MaxRequests)
 	case !(p.Cancel >= 0 && p.Cancel <= mostCancelled):
 		return errors.New("it may cancel from 0 to 95% of its requests, since the others must show that the SLO holds")
-	case p.Action.Server == Start && !LeaveDown(earlier):
+	case p.Action.Server == Start && !leaveDown(earlier):
 		return errors.New("it cannot start a server that is running: restart it, or stop or kill it in an earlier phase")
-	case p.Action.Server != Start && p.Action.Server != "" && LeaveDown(earlier):
+	case p.Action.Server != Start && p.Action.Server != "" && leaveDown(earlier):
 		return fmt.Errorf("it cannot %s a server that an earlier phase has ended: start it first", p.Action.Server)
 	}
 	return p.checkLimits()

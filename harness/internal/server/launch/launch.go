@@ -20,8 +20,9 @@ type Spec struct {
 	Command []string
 	// Env holds NAME=value entries that are added to this process's environment,
 	// from which every SLOBENCH_ variable is removed.
-	Env []string
-	Dir string // the working directory; empty for this process's
+	Env  []string
+	Dir  string // the working directory; empty for this process's
+	Port string // that of an earlier start; empty for a free one
 
 	ReadyPath    string        // answers 2xx once the server is ready; empty means /health
 	StartTimeout time.Duration // 0 means 10 minutes
@@ -43,7 +44,10 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	if err := context.Cause(ctx); err != nil {
 		return nil, err
 	}
-	port, err := child.FreePort()
+	port, err := spec.Port, error(nil)
+	if port == "" {
+		port, err = child.FreePort()
+	}
 	if err != nil {
 		return nil, err
 	}
