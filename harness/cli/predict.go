@@ -166,6 +166,8 @@ func measuredRun(path string) (files.Source, error) {
 		return files.Source{}, fmt.Errorf("%s is itself a prediction: name the run that it was made from", path)
 	case slices.ContainsFunc(sources[0].Run.Loads, func(l *result.Load) bool { return l.Summary != nil && l.Summary.NonGenerative != nil }):
 		return files.Source{}, fmt.Errorf("cannot predict from %s: %w", path, predict.ErrNonGenerative)
+	case len(sources[0].Run.Loads) > 0 && !slices.ContainsFunc(sources[0].Run.Loads, func(l *result.Load) bool { return l.Phase == nil }):
+		return files.Source{}, fmt.Errorf("cannot predict from %s: %w", path, predict.ErrPhase)
 	}
 	return sources[0], nil
 }

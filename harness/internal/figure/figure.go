@@ -50,6 +50,7 @@ const (
 	Mean         // of counts
 	Rate         // a second
 	Share        // from 0 to 1
+	Bytes        // shown to people in megabytes
 	Millis       // a time
 	Seconds      // a time that is kept in milliseconds, but shown to people in seconds
 )
@@ -135,6 +136,9 @@ func Values(l *result.Load) []benchfile.Value {
 			return strings.HasSuffix(v.Unit, "-sec") || slices.Contains(others, v.Unit)
 		})
 	}
+	if l.Phase != nil {
+		line = append(line, values(phaseLine, l.Summary)...)
+	}
 	for _, g := range l.Summary.ByClass() {
 		for _, v := range classValues(InGroup(l.Summary, g)) {
 			line = append(line, benchfile.Value{Value: v.Value, Unit: benchfile.OfClass(g.Class, v.Unit)})
@@ -172,7 +176,7 @@ func values(figures []Figure, s summary) (measured []benchfile.Value) {
 // Units are those of what slobench measures or searches for that have a direction.
 var Units = func() []benchfile.Unit {
 	units := []benchfile.Unit{{Name: benchfile.Capacity, Better: benchfile.Higher}}
-	for _, f := range slices.Concat(benchLine, ttft.at(mean), tpot.at(mean), e2e.at(mean)) { // imported results have the means
+	for _, f := range slices.Concat(benchLine, phaseLine, ttft.at(mean), tpot.at(mean), e2e.at(mean)) { // imported results have the means
 		if f.Better != 0 {
 			units = append(units, benchfile.Unit{Name: f.Unit, Better: f.Better})
 		}
@@ -197,6 +201,8 @@ func (f Figure) cell(s summary) string {
 		return plain.Figure(v)
 	case Share:
 		return Percent(v)
+	case Bytes:
+		return plain.Number(plain.Round(v/1e6, 3))
 	case Millis:
 		return record.Millis(v).Number()
 	case Seconds:

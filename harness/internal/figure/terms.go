@@ -28,6 +28,7 @@ var headingTerms = []struct {
 	Term
 }{
 	{"p50", Term{"p50, p95, p99", "p50/95/99 are percentiles."}},
+	{"TTFT p95", ttft.term()}, {"TPOT p95", tpot.term()}, {"E2E p95", e2e.term()},
 	{"pass@", Term{"pass@", "pass@ is the share of requests that met the SLO (the latency limits) under that limit on TPOT."}},
 	{verdictHeading, Term{"Held", "A load held if enough of its requests met the SLO, and the server kept up."}},
 	{"bound above", Term{"Probe",
@@ -42,6 +43,7 @@ var headingTerms = []struct {
 // verdictTerms explain the rarer words of a verdict column, which are their names.
 var verdictTerms = []Term{
 	{Word(result.Unsustained), "A load fell behind if enough requests met the SLO, but its backlog kept growing."},
+	{Word(result.Infeasible) + excused, "An optional phase need not hold the SLO."},
 	{Word(result.Doubtful), "A load is undecided if its measurement cannot be trusted, or if its time ran out before it showed " +
 		"the long run. So is a pass rate with a question mark."},
 	{Word(result.Verdict(result.Stopped)), "A stopped load was cut short, and has no verdict."},

@@ -37,7 +37,8 @@ func Title(run *result.Run) string {
 }
 
 func (s *subject) answer() doc.Answer {
-	a := doc.Answer{Outcome: string(s.Outcome), Title: s.titled(Title(s.Run)), Caveats: s.sentences(s.Caveats)}
+	a := doc.Answer{Outcome: string(s.Outcome), Title: s.titled(Title(s.Run))}
+	a.Caveats = s.sentences(slices.DeleteFunc(slices.Clone(s.Caveats), isDisruption)) // those are among the riders
 	said, untold := statement(nil), s.Problems
 	switch {
 	case s.Outcome == result.Running:
@@ -59,7 +60,7 @@ func (s *subject) answer() doc.Answer {
 		said[0] = strings.TrimSuffix(said[0], ".") + " (simulated)"
 	}
 	a.Claim = sentence(said[0])
-	a.Riders, a.Causes = plain.Each(append(said[1:], s.builds()...), sentence), s.causes()
+	a.Riders, a.Causes = plain.Each(slices.Concat(said[1:], s.disruptions(), s.builds()), sentence), s.causes()
 	if (s.detail == Screen || s.detail == Review) && !s.Run.Surface {
 		a.Closing = s.closing()
 	}
@@ -94,7 +95,7 @@ func cause(text string) string {
 
 func (s *subject) completed() string {
 	done := slices.DeleteFunc(slices.Clone(s.loads), func(l *result.Load) bool { return l.State != result.Completed })
-	return plain.Count(len(done), "load")
+	return plain.Count(len(done), noun(s.loads))
 }
 
 // caveat returns the first caveat of a kind, if there is one.
@@ -113,6 +114,9 @@ func (s *subject) closing() string {
 	line := Title(s.Run)
 	if f, ok := s.caveat(result.UnsentRows); ok {
 		line += fmt.Sprintf(", with %d trace rows that could not be sent", f.Count)
+	}
+	if had := s.disrupted(); had != "" && s.Outcome == result.Passed {
+		line += ", with " + had
 	}
 	if _, ok := s.caveat(result.OnlyBurst); ok && s.Outcome == result.Passed {
 		line += ", but only a burst was tested"
@@ -133,6 +137,7 @@ func (s *subject) passed() (said statement) {
 	default:
 		said = s.loadsClaim()
 	}
+	said = append(said, s.limitsKept()...)
 	if _, ok := s.caveat(result.OnlyBurst); ok {
 		said = append(said, "Only a burst was tested, which does not show that the server can keep a required rate up")
 	}

@@ -162,7 +162,9 @@ func (o *outline) load(l *result.Load) {
 	for _, f := range short {
 		o.blame(p, f)
 	}
-	if measured(l) && l.Took().Present() {
+	if measured(l) && isPhase(l) {
+		p.Took += (l.Phase.To - l.Phase.From).Duration()
+	} else if measured(l) && l.Took().Present() {
 		p.Took += l.Took().Duration()
 	}
 	if l.Confirms != "" {

@@ -27,7 +27,7 @@ const (
 
 // Compose words a judgement of a run in any state.
 func Compose(j *verdict.Judgement, detail Detail) *doc.Document {
-	return subjects{newSubject(j, "", detail)}.compose(doc.Section{})
+	return subjects{newSubject(j, "", detail)}.compose(doc.Section{}, doc.Section{})
 }
 
 // Page is [Compose] with charts, and with timelines from the records. It judges at least one run, and overlays several.
@@ -41,10 +41,14 @@ func Page(sources ...result.Source) (*doc.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return all.compose(timelines), nil
+	scenarios, err := all.scenarios(sources)
+	if err != nil {
+		return nil, err
+	}
+	return all.compose(timelines, scenarios), nil
 }
 
-func (all subjects) compose(timelines doc.Section) *doc.Document {
+func (all subjects) compose(timelines, scenarios doc.Section) *doc.Document {
 	d, detail := all.head(), all[0].detail
 	doubts := all.section("doubts", "Doubts", "", (*subject).doubts)
 	remarks := all.section("remarks", "Remarks", "", (*subject).remarks)
@@ -70,6 +74,8 @@ func (all subjects) compose(timelines doc.Section) *doc.Document {
 		outputs,
 		all.capacity(),
 		all.merged().section("ranking", "Ranking", rankingIntro, (*subject).ranks),
+		all.section("phases", "Phases", "", (*subject).phases),
+		scenarios,
 		all.section("results", "Results", "", (*subject).results),
 		chart.Failures(series),
 		doubts,

@@ -73,7 +73,8 @@ func (c Console) Progress(run *result.Run, l *result.Load, total int) *Progress 
 
 // Phase says that a phase of a scenario begins, and starts to follow it.
 func (c Console) Phase(run *result.Run, l *result.Load) *Progress {
-	c.Print(plain.Line(fmt.Sprintf("  %s begins, at %v", wording.Label(run, l.Key()), l.Phase.From.Duration().Round(time.Second))))
+	begins := plain.Time(l.Phase.From.Duration())
+	c.Print(plain.Line(fmt.Sprintf("  %s, from %s: %s", wording.Label(run, l.Key()), begins, wording.Phase(run, l))))
 	return c.Progress(run, l, 0)
 }
 

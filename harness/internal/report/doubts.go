@@ -93,7 +93,8 @@ func (s *subject) timing() []string {
 	if read > 0 {
 		sizes = append(sizes, fmt.Sprintf("read up to %v late", read))
 	}
-	return []string{fmt.Sprintf("In %s the client %s, too little to decide a pass or a miss.", plain.Count(noted, "load"), plain.List(sizes))}
+	where := plain.Count(noted, noun(s.loads))
+	return []string{fmt.Sprintf("In %s the client %s, too little to decide a pass or a miss.", where, plain.List(sizes))}
 }
 
 // remarks has the failures and diagnoses of the loads that are shown. A full document adds every finding that the doubts leave out.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -67,6 +69,10 @@ func (s *subject) at(loads ...*result.Load) string {
 		}
 	}
 	switch l := loads[0]; {
+	case noun(loads) == "phase" && len(loads) > 2*mostNamed:
+		return "in " + plain.Count(len(loads), "phase")
+	case noun(loads) == "phase":
+		return lo.Ternary(len(loads) > 1, "in the phases ", "in the phase ") + plain.List(names)
 	case len(rates) == len(loads):
 		return "at " + s.perSecond(span(rates))
 	case len(concurrencies) == len(loads):
@@ -103,6 +109,10 @@ func (s *subject) shortLoad(f result.Finding) (said statement) {
 	switch f.Kind {
 	case result.LoadUnfinished:
 		return claim("there is no verdict on %s %s, because the load was %s", who, where, cause(wording.Clause(f)))
+	case result.OutageTooLong:
+		return claim("%s went over a limit %s: %s", who, where, wording.Outage(s.Run.Load(f.Key()), "it"))
+	case result.SlowRecovery, result.NoRecovery:
+		return claim("%s did not recover in time %s: %s", who, where, wording.Clause(f))
 	case result.QueueGrew:
 		return claim("%s could not keep up %s: enough requests met the SLO, but the queue of unfinished ones kept growing", who, where)
 	case result.RequestsFailed:
@@ -112,6 +122,9 @@ func (s *subject) shortLoad(f result.Finding) (said statement) {
 	case result.ClassMissedSLO:
 		said = claim("%s did not hold the SLO %s: %s", who, where, wording.Clause(f))
 	default:
+		if f.Effect() == result.Failed {
+			return claim("%s went over a limit %s: %s", who, where, wording.Clause(f))
+		}
 		said = claim("there is no verdict on %s %s, because %s", who, where, cause(wording.Clause(f)))
 		if l := s.Run.Load(f.Key()); l.Verdict() == result.Unproven && wording.Remedy(l) != "" {
 			said = append(said, capital(wording.Remedy(l)))

@@ -20,13 +20,16 @@ const openAnswers = 4
 // head returns a document with everything that precedes the sections.
 func (all subjects) head() *doc.Document {
 	d := &doc.Document{}
-	var simulated, terms []string
+	var simulated, terms, disrupted []string
 	counts := map[string]int{}
 	for _, s := range all {
 		a := s.answer()
 		d.Answers = append(d.Answers, a)
 		counts[a.Outcome]++
 		terms = plain.AppendNew(terms, s.terms())
+		if s.disrupted() != "" {
+			disrupted = append(disrupted, a.Title)
+		}
 		if s.Run.Simulated {
 			simulated = append(simulated, s.label)
 		}
@@ -42,7 +45,9 @@ func (all subjects) head() *doc.Document {
 		d.Tally = "Of " + plain.Count(len(all), "run") + ", " + plain.List(parts) + "."
 	}
 	if len(all) > openAnswers {
-		plainPass := func(a doc.Answer) bool { return a.Outcome == string(result.Passed) && a.Caveats == nil }
+		plainPass := func(a doc.Answer) bool {
+			return a.Outcome == string(result.Passed) && a.Caveats == nil && !slices.Contains(disrupted, a.Title)
+		}
 		d.Passes = slices.DeleteFunc(slices.Clone(d.Answers), func(a doc.Answer) bool { return !plainPass(a) })
 		d.Answers = slices.DeleteFunc(d.Answers, plainPass)
 	}

@@ -92,13 +92,19 @@ func Contract(run *result.Run, l *result.Load) string {
 	if l.Server != nil {
 		workload += ", on the route " + l.Server.Route
 	}
-	if l.Rate > 0 && !l.Grows() && !l.Probe && (l.Use == result.Asserted || l.Use == result.Observed) && !run.Surface {
+	name := "SLO"
+	if l.Phase != nil && !l.Phase.SLO.Equal(run.Settings.SLO) {
+		name += " of the phase " + l.Name
+	}
+	if l.Phase != nil {
+		workload += ", in phases that follow each other without a pause, each judged on exactly its requests"
+	} else if l.Rate > 0 && !l.Grows() && !l.Probe && (l.Use == result.Asserted || l.Use == result.Observed) && !run.Surface {
 		workload += ", in loads of a fixed length that are judged on exactly their requests"
 	}
 	classes := run.ClassSLOs(l)
 	if classes == nil {
-		return fmt.Sprintf("Workload: %s. SLO: %v.", workload, l.SLO)
+		return fmt.Sprintf("Workload: %s. %s: %v.", workload, name, l.SLO)
 	}
 	parts := plain.Each(classes, func(c result.ClassSLO) string { return "in " + cmp.Or(c.Name, "the rest") + ", " + c.SLO.Terms() })
-	return fmt.Sprintf("Workload: %s. SLO, for %.4g%% of requests: %s.", workload, 100*l.SLO.PassRate, strings.Join(parts, "; "))
+	return fmt.Sprintf("Workload: %s. %s, for %.4g%% of requests: %s.", workload, name, 100*l.SLO.PassRate, strings.Join(parts, "; "))
 }

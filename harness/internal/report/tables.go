@@ -21,7 +21,7 @@ func (s *subject) restsOnLoads() bool {
 
 // repeats reports whether some load has several trials whose figures can be pooled, which those of unstreamed replies cannot.
 func (s *subject) repeats() bool {
-	return slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Trial > 1 }) &&
+	return slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Trial > 1 && l.Phase == nil }) &&
 		!slices.ContainsFunc(s.loads, func(l *result.Load) bool { return measured(l) && l.Summary.Replies != nil })
 }
 
@@ -62,6 +62,7 @@ func (s *subject) allLoads() []doc.Block {
 }
 
 func (s *subject) loadBlock(loads []*result.Load) (b doc.Block) {
+	loads = slices.DeleteFunc(slices.Clone(loads), isPhase)
 	if !slices.ContainsFunc(loads, measured) {
 		return b
 	}

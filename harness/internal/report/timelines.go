@@ -7,6 +7,7 @@ import (
 	doc "github.com/slobench/slobench/harness/internal/report/document"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // mostTimelines is shared among the sources, though each gets at least two.
@@ -50,6 +51,9 @@ func (s *subject) troubled() (loads []*result.Load) {
 	perLoad := func(l *result.Load) result.Key { return result.Key{Config: l.Config, Load: l.Name} }
 	perConfig := func(l *result.Load) result.Key { return result.Key{Config: l.Config} }
 	fell := func(l *result.Load) bool {
+		if l.Phase != nil && l.Phase.Optional {
+			return verdict.Trial(s.Run, l) != nil
+		}
 		if l.Probe { // in closed loop, a search overloads the server on purpose
 			inconclusive := l.Grows() && (l.Holds() || l.Verdict() == result.Unproven) // as most short probes are
 			return l.OpenLoop() && !s.Run.Accepted(l) && !inconclusive
@@ -70,13 +74,16 @@ func (s *subject) keyLoads(most int) []*result.Load {
 	var best []*result.Load
 	for _, c := range s.configs {
 		held := slices.DeleteFunc(slices.Clone(s.loads), func(l *result.Load) bool {
-			return l.Config != c.Name || !l.Holds() || !s.Run.Accepted(l)
+			return l.Config != c.Name || isPhase(l) || !l.Holds() || !s.Run.Accepted(l)
 		})
 		if len(held) > 0 {
 			best = append(best, slices.MaxFunc(held, chart.BySize))
 		}
 	}
 	loads := s.troubled()
+	outage, cut := s.worstDisruptions()
+	loads = slices.Insert(loads, min(1, len(loads)), outage, cut) // the answer names them
+	loads = slices.DeleteFunc(plain.AppendNew(nil, loads...), func(l *result.Load) bool { return l == nil || isPhase(l) })
 	if s.Outcome == result.Passed && len(best) > 0 {
 		loads = plain.AppendNew(slices.Clone(best[:1]), loads...)
 	} else {

@@ -156,7 +156,7 @@ type Comparison struct {
 	New  float64 `json:"new"`
 
 	// Relative says that Change, Interval and Threshold are fractions of Base.
-	// They are in Unit for the pass ratio, failed requests and a Base of zero.
+	// They are in Unit for the pass ratio, failed requests, the incidents of a phase and a Base of zero.
 	Relative  bool      `json:"relative"`
 	Change    float64   `json:"change"`             // positive if NEW is higher
 	Interval  *Interval `json:"interval,omitempty"` // nil without a test, or with too few trials
@@ -201,6 +201,9 @@ func (c Comparison) Worse() bool { return c.Change != 0 && (c.Change > 0) != c.H
 
 // proven reports whether c shows a change that is clear of the noise, and large enough to speak of.
 func (c Comparison) proven() bool {
+	if benchfile.OfIncident(c.Unit) {
+		return c.Why.Kind == Improved || c.Why.Kind == Regressed
+	}
 	least := 0.01
 	if c.Floor {
 		least = c.Threshold
@@ -254,6 +257,8 @@ func (c Comparison) Value(x float64) string {
 		return figure(100*x) + "%"
 	case c.Unit == benchfile.Failures:
 		return figure(x) + " a trial"
+	case c.Unit == benchfile.Leak:
+		return figure(x/1e6) + " MB/h"
 	case strings.HasSuffix(c.Unit, "tok/s"):
 		return figure(x) + " tok/s"
 	case !strings.HasSuffix(c.Unit, "-sec") && c.Unit != "sec/op":

@@ -76,6 +76,7 @@ type Summary struct {
 	// Breaches are the limits of its own that it went over, or could not be shown to keep.
 	Cancelled int       `json:"cancelled,omitempty"`
 	Release   *Release  `json:"release,omitempty"`
+	CutLater  int       `json:"cut_later,omitempty"` // of Cut, those that broke in a later phase, which counts them too
 	Recovery  *Recovery `json:"recovery,omitempty"`
 	Breaches  []Finding `json:"breaches,omitempty"`
 	// Growth is that of a soak: of the memory if it was followed, and of each latency.
@@ -143,6 +144,22 @@ type Content struct {
 	TextBytes      int `json:"text_bytes,omitempty"`
 	ReasoningBytes int `json:"reasoning_bytes,omitempty"`
 	SquaredTokens  int `json:"squared_output_tokens,omitempty"`
+}
+
+// Breach returns the finding of some kind among the breaches of s, or nil.
+func (s *Summary) Breach(kind Kind) *Finding {
+	if i := slices.IndexFunc(s.Breaches, func(f Finding) bool { return f.Kind == kind }); i >= 0 {
+		return &s.Breaches[i]
+	}
+	return nil
+}
+
+// NotableOutage returns the length of s's outage if that was unusual or over its limit, and otherwise 0. s may be nil.
+func (s *Summary) NotableOutage() record.Millis {
+	if s == nil || s.Outage == nil || !s.Outage.Unusual && s.Breach(OutageTooLong) == nil {
+		return 0
+	}
+	return s.Outage.Length()
 }
 
 // ByClass returns a group for each class, or nil unless there are several.

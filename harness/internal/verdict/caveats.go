@@ -39,13 +39,10 @@ func disruptions(run *result.Run) (all []result.Finding) {
 		if s == nil {
 			continue
 		}
-		breached := func(kind result.Kind) bool {
-			return slices.ContainsFunc(s.Breaches, func(f result.Finding) bool { return f.Kind == kind })
-		}
-		if s.Outage != nil && s.Outage.Unusual && !breached(result.OutageTooLong) {
+		if s.NotableOutage() > 0 && s.Breach(result.OutageTooLong) == nil {
 			all = append(all, result.Finding{Kind: result.HadOutage, Latency: s.Outage.Length()}.About(l))
 		}
-		if s.Cut > 0 && !breached(result.TooManyCut) {
+		if s.Cut > 0 && s.Breach(result.TooManyCut) == nil {
 			all = append(all, result.Finding{Kind: result.CutStreams, Count: s.Cut}.About(l))
 		}
 	}
@@ -68,7 +65,7 @@ func loadCaveats(run *result.Run) (all []result.Finding) {
 		if s.Missing > 0 {
 			all = append(all, result.Finding{Kind: result.MissingRows, Count: s.Missing, Of: s.Requests}.About(l))
 		}
-		if s.Stalled > 0 && (l.Holds() || l.Required) { // a load that missed its SLO may well stall, and passes for nothing
+		if s.Stalled > 0 && (l.Holds() || l.Required) && !frozeInOutage(run, l) { // a load that missed its SLO may well stall, and passes for nothing
 			stalls.Count += s.Stalled
 			if stalls.Load == "" || s.MaxITL.Max > stalls.Latency {
 				stalls.Latency = s.MaxITL.Max.Or(0)
@@ -80,6 +77,16 @@ func loadCaveats(run *result.Run) (all []result.Finding) {
 		all = append(all, stalls)
 	}
 	return all
+}
+
+// frozeInOutage reports whether an outage, which has a finding of its own, accounts for the longest stall of a load.
+func frozeInOutage(run *result.Run, l *result.Load) bool {
+	const margin = 1.25 // a reply also waits for its turn when the server wakes
+	loads := []*result.Load{l}
+	if l.Phase != nil {
+		loads = run.Phases(l)
+	}
+	return slices.ContainsFunc(loads, func(other *result.Load) bool { return l.Summary.MaxITL.Max <= margin*other.Summary.NotableOutage() })
 }
 
 func gateCaveats(gate *result.Gate) (all []result.Finding) {

@@ -72,6 +72,9 @@ func (j *Judgement) costs(goal Goal) (costs []Cost) {
 func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) {
 	const unit = result.PerConversation // the rate of a load counts its arrivals
 	for _, l := range Loads(j.Run, c.Name) {
+		if p := l.Phase; p != nil && (p.Cancel > 0 || p.Optional) { // its rate is not one that the server is meant to serve
+			continue
+		}
 		for i, tier := range l.SLO.AllTiers() {
 			if l.Probe || l.VerdictIn(i) != result.Feasible || j.Ranking != nil && l.Rate != j.Ranking.Of(c.Name, tier).Held {
 				continue

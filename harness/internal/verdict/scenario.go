@@ -22,6 +22,7 @@ type phaseTally struct {
 	tally    *Tally
 	recovery recoveryTally
 	cut      int
+	cutLater int
 	// until is when the next action begins. The phase answers for its streams, and for an outage that it has met, until then.
 	until record.Millis
 }
@@ -84,7 +85,7 @@ func (s *Scenario) Add(r *record.Request) {
 	if r.Cut() {
 		during := s.phases[s.At(r.Finished())]
 		during.cut++
-		p.cut += count(p != during && r.Finished() < p.until)
+		p.cutLater += count(p != during && r.Finished() < p.until)
 	}
 	if p.Phase.Recovers() && r.Status != record.Cancelled {
 		loose, _ := leeways(r, p.SLO.For(r, 0))
@@ -100,7 +101,8 @@ func (s *Scenario) Conclude() {
 			continue
 		}
 		sum := p.tally.Summary()
-		sum.Cut, sum.Outage = p.cut, s.outages.weightiest(p.share(outages, p == s.phases[len(s.phases)-1]), &sum)
+		sum.Cut, sum.CutLater = p.cut+p.cutLater, p.cutLater
+		sum.Outage = s.outages.weightiest(p.share(outages, p == s.phases[len(s.phases)-1]), &sum)
 		if p.Phase.Recovers() {
 			sum.Recovery = &result.Recovery{Took: p.recovery.took(p.Phase)}
 		}

@@ -24,9 +24,10 @@ import (
 func File(run *result.Run, loads []*result.Load) benchfile.File {
 	f := benchfile.File{Source: "this run", Units: figure.Units}
 	searched := map[string]*result.Load{}
+	phases := describePhases(loads)
 	add := func(l *result.Load, name string, values []benchfile.Value) {
 		result := benchfile.Result{Name: name, Values: values, Start: l.Start}
-		if config := configOf(run, l); f.Config == nil {
+		if config := configOf(run, l, phases[l]); f.Config == nil {
 			f.Config = config
 		} else if !slices.Equal(config, f.Config) {
 			result.Config = config
@@ -43,8 +44,8 @@ func File(run *result.Run, loads []*result.Load) benchfile.File {
 	for _, l := range loads {
 		if l.Probe && l.State == result.Completed {
 			searched[l.Config] = l
-		} else if l.Decided() && l.Confirms == "" {
-			add(l, ConfigName(run, l.Config)+"/"+benchfile.Written(l.Name), figure.Values(l))
+		} else if values := figure.Compared(l); values != nil && l.Confirms == "" {
+			add(l, ConfigName(run, l.Config)+"/"+benchfile.Written(l.Name), values)
 		}
 	}
 	for _, c := range run.Capacity {
@@ -92,7 +93,7 @@ func ConfigName(run *result.Run, config string) string {
 	return name
 }
 
-func configOf(run *result.Run, l *result.Load) []benchfile.Pair {
+func configOf(run *result.Run, l *result.Load, phase string) []benchfile.Pair {
 	server := run.Config(l.Config).Server
 	endpoint := "live"
 	if server.Simulated {
@@ -100,7 +101,7 @@ func configOf(run *result.Run, l *result.Load) []benchfile.Pair {
 	}
 	return []benchfile.Pair{
 		{Key: benchfile.KeyModel, Value: server.Model},
-		{Key: benchfile.KeyWorkload, Value: workloadOf(run, l)},
+		{Key: benchfile.KeyWorkload, Value: workloadOf(run, l, phase)},
 		{Key: benchfile.KeyEndpoint, Value: endpoint},
 	}
 }
@@ -109,12 +110,14 @@ const naturalEnds = "replies end by themselves"
 
 // workloadOf says what was sent. Stored baselines must match it letter for letter,
 // so any further setting belongs in [recordConditions].
-func workloadOf(run *result.Run, l *result.Load) string {
-	if l.Summary != nil && l.Summary.Replies != nil {
+func workloadOf(run *result.Run, l *result.Load, phase string) string {
+	if l.Summary != nil && l.Summary.Replies != nil && l.Phase == nil {
 		return l.Workload
 	}
 	parts := []string{l.Workload}
 	switch {
+	case l.Phase != nil:
+		parts = append(parts, phase)
 	case l.Probe || l.Speed > 0:
 	case l.Grows(): // its own length depends on the server
 		parts = append(parts, "until decided")

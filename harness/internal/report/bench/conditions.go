@@ -38,7 +38,8 @@ func seeded(run *result.Run, l *result.Load) bool {
 		classes = l.Class.Over(classes)
 	}
 	switch {
-	case (l.Rate > 0 || l.Probe && l.Speed == 0) && !cmp.Or(l.Arrival, &set.Arrival).Even():
+	case l.Phase != nil && l.Phase.Cancel > 0,
+		(l.Rate > 0 || l.Probe && l.Speed == 0) && !cmp.Or(l.Arrival, &set.Arrival).Even():
 		return true
 	case l.Speed > 0, l.Summary.Replies != nil && l.Class == nil: // a trace, or a fixed prompt
 		return false

@@ -21,7 +21,7 @@ func Failures(all []*Series) doc.Section {
 	where := map[record.Status][]string{}
 	requests, failures := 0, 0
 	for _, s := range all {
-		for _, p := range s.points {
+		for _, p := range slices.Concat(s.points, s.phases) {
 			requests += p.requests
 			label := p.Name
 			if len(all) > 1 {

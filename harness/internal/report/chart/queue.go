@@ -11,13 +11,31 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic"
 )
 
+var queueKey = []doc.KeyEntry{
+	{Label: "open at the client", Class: "open", Line: true},
+	{Label: "running in the server", Class: "running", Line: true, Shape: "dot"},
+	{Label: "waiting in the server", Class: "waiting", Line: true, Shape: "dot", Hollow: true},
+}
+
+func runningAt(p result.Point) *float64 { return p.Running }
+func waitingAt(p result.Point) *float64 { return p.Waiting }
+
 func (s *sample) queueChart(x scale) doc.Chart {
-	open := s.open()
+	origin := 0.0
+	if s.load.OpenLoop() {
+		origin = -traffic.Lead.Seconds()
+	}
+	m := s.load.Metrics
+	c := queueChart(x, s.opened.means(), gauge(m, runningAt, origin, s.seconds()), gauge(m, waitingAt, origin, s.seconds()))
+	c.XTitle = "Time from the start of the load (s)"
+	return c
+}
+
+// queueChart draws the requests that were open in each equal step of x, with the server's gauges. x is in seconds.
+func queueChart(x scale, open []float64, running, waiting []reading) doc.Chart {
 	peak := slices.Max(open)
-	c := doc.Chart{Low: true, YTitle: "Queue (requests)", XTitle: "Time from the start of the load (s)", X: x.ticks(x.at)}
+	c := doc.Chart{Low: true, YTitle: "Queue (requests)", X: x.ticks(x.at)}
 	c.Alt = fmt.Sprintf("At the busiest, about %.0f requests were open at the client.", peak)
-	running := s.gauge(func(p result.Point) *float64 { return p.Running })
-	waiting := s.gauge(func(p result.Point) *float64 { return p.Waiting })
 	for i, readings := range [][]reading{running, waiting} {
 		if readings != nil {
 			most := slices.MaxFunc(readings, func(a, b reading) int { return cmp.Compare(a.value, b.value) }).value
@@ -34,7 +52,7 @@ func (s *sample) queueChart(x scale) doc.Chart {
 	area := doc.Trace{Class: "open"}
 	area.Line(0, 100)
 	for step, count := range open {
-		area.Line(doc.Position(100*(float64(step)+0.5)/steps), y.fromTop(count))
+		area.Line(doc.Position(100*(float64(step)+0.5)/float64(len(open))), y.fromTop(count))
 	}
 	area.Line(100, 100)
 	c.Traces = []doc.Trace{area, gaugeTrace("running", running, x, y), gaugeTrace("waiting", waiting, x, y)}
@@ -47,19 +65,15 @@ type reading struct {
 	afterGap  bool
 }
 
-// gauge returns the readings taken during the load.
-func (s *sample) gauge(of func(result.Point) *float64) (readings []reading) {
-	if s.load.Metrics == nil {
+// gauge returns the readings of m, which may be nil, from 0 until some end. Its first scrape was at origin.
+func gauge(m *result.Metrics, of func(result.Point) *float64, origin, end float64) (readings []reading) {
+	if m == nil {
 		return nil
 	}
-	lead := 0.0
-	if s.load.OpenLoop() {
-		lead = traffic.Lead.Seconds()
-	}
 	gap := true
-	for _, p := range s.load.Metrics.Points {
-		at, value := p.At.Seconds()-lead, of(p)
-		if value != nil && at >= 0 && at <= s.seconds() {
+	for _, p := range m.Points {
+		at, value := origin+p.At.Seconds(), of(p)
+		if value != nil && at >= 0 && at <= end {
 			readings = append(readings, reading{at, *value, gap})
 			gap = false
 		}

@@ -39,7 +39,7 @@ type sample struct {
 	count     [outcomes]int
 	early     [outcomes][]bar          // the first mostBars
 	slowest   [outcomes][mostBars]*bar // in each stretch of the load
-	opened    [steps + 2]float64       // how the number of open requests changes at each step
+	opened    occupancy
 }
 
 func (s *sample) add(r *record.Request) {
@@ -48,8 +48,7 @@ func (s *sample) add(r *record.Request) {
 		b.first = (r.Due + r.Wait).Seconds()
 	}
 	s.lastIndex = max(s.lastIndex, r.Index)
-	s.change(b.due, 1)
-	s.change(b.end, -1)
+	s.opened.add(r, s.seconds())
 	if !s.load.Counted.Counts(r) {
 		return
 	}
@@ -71,16 +70,23 @@ func (s *sample) add(r *record.Request) {
 
 func (s *sample) seconds() float64 { return s.load.Took().Seconds() }
 
-// change counts in the step that holds t only for the rest of that step.
-func (s *sample) change(t, by float64) {
-	at := t / s.seconds() * steps
+// An occupancy holds how the number of open requests changes at each step of a time.
+type occupancy [steps + 2]float64
+
+func (o *occupancy) add(r *record.Request, seconds float64) {
+	o.change(r.Due.Seconds()/seconds*steps, 1)
+	o.change(r.Finished().Seconds()/seconds*steps, -1)
+}
+
+// change counts in the step in which it falls only for the rest of that step.
+func (o *occupancy) change(at, by float64) {
 	step := within(at, steps)
 	gone := 0.0
 	if at > 0 { // not NaN
 		gone = min(1, at-float64(step))
 	}
-	s.opened[step] += by * (1 - gone)
-	s.opened[step+1] += by * gone
+	o[step] += by * (1 - gone)
+	o[step+1] += by * gone
 }
 
 // within rounds v down to a whole number from 0 to most.
@@ -104,9 +110,9 @@ func (s *sample) bars(kind outcome) (bars []bar) {
 	return bars
 }
 
-// open returns the mean number of requests that were due and unfinished in each step.
-func (s *sample) open() []float64 {
-	counts := slices.Clone(s.opened[:steps])
+// means returns the mean number of requests that were due and unfinished in each step.
+func (o *occupancy) means() []float64 {
+	counts := slices.Clone(o[:steps])
 	for i := 1; i < len(counts); i++ {
 		counts[i] += counts[i-1]
 	}

@@ -18,6 +18,7 @@ type Series struct {
 	gpus    float64
 	offered bool     // its throughput is what was offered, since a surface keeps no measured one
 	points  []*point // in order of size
+	phases  []*point // which have no size, and no curve
 }
 
 // A point is one load, with its trials pooled.
@@ -46,6 +47,9 @@ func NewSeries(run *result.Run, c *result.Config, name string) *Series {
 			}
 		}
 		switch {
+		case p.Phase != nil:
+			s.phases = append(s.phases, p)
+			continue
 		case !p.Decided():
 		case !s.offered:
 			p.outputRate = p.Summary.OutputRate

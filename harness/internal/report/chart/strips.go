@@ -17,6 +17,13 @@ func (s scale) span(class string, a, b float64) []doc.Span {
 	return []doc.Span{{Class: class, From: s.at(min(a, b)), To: s.at(max(a, b))}}
 }
 
+// band returns one that is wide enough to be seen.
+func (s scale) band(class string, from, to float64, title string) doc.Band {
+	const narrowest = 0.4
+	left := min(s.at(from), 100-narrowest)
+	return doc.Band{Span: doc.Span{Class: class, From: left, To: max(s.at(to), left+narrowest)}, Title: title}
+}
+
 // A Bracket is a labelled row for what one config was shown to hold, in requests a second per GPU.
 type Bracket struct {
 	doc.Strip

@@ -48,23 +48,40 @@ func TimelineKey(blocks []doc.Block, loads []*result.Load) []doc.KeyEntry {
 	} else if !slices.ContainsFunc(loads, func(l *result.Load) bool { return l.Summary.Replies == nil }) {
 		before, after = "until the whole reply came", "the reply"
 	}
+	return keyTo(blocks, slices.Concat([]doc.KeyEntry{
+		{Label: before, Class: "pending", Line: true},
+		{Label: after + ", met the SLO", Class: "met", Line: true},
+		{Label: "missed a limit", Class: "missed", Line: true, Shape: "tip"},
+		{Label: "failed", Class: "failed", Shape: "cross"},
+		outageKey,
+	}, queueKey))
+}
+
+// keyTo returns those of some entries that explain something in the blocks.
+func keyTo(blocks []doc.Block, entries []doc.KeyEntry) []doc.KeyEntry {
 	drawn := map[string]bool{}
 	for _, b := range blocks {
 		for _, c := range b.Charts {
 			for _, t := range c.Traces {
 				drawn[t.Class] = drawn[t.Class] || t.Path != ""
 			}
+			for _, band := range c.Bands {
+				drawn[band.Class] = true
+			}
 		}
 	}
-	return slices.DeleteFunc([]doc.KeyEntry{
-		{Label: before, Class: "pending", Line: true},
-		{Label: after + ", met the SLO", Class: "met", Line: true},
-		{Label: "missed a limit", Class: "missed", Line: true, Shape: "tip"},
-		{Label: "failed", Class: "failed", Shape: "cross"},
-		{Label: "open at the client", Class: "open", Line: true},
-		{Label: "running in the server", Class: "running", Line: true, Shape: "dot"},
-		{Label: "waiting in the server", Class: "waiting", Line: true, Shape: "dot", Hollow: true},
-	}, func(k doc.KeyEntry) bool { return !drawn[k.Class] })
+	return slices.DeleteFunc(entries, func(k doc.KeyEntry) bool { return !drawn[k.Class] })
+}
+
+var outageKey = doc.KeyEntry{Label: "longest outage", Class: "outage", Line: true}
+
+// outageBand returns that of a load, if it had a notable one.
+func outageBand(l *result.Load, x scale) []doc.Band {
+	if l.Summary.NotableOutage() == 0 {
+		return nil
+	}
+	o := l.Summary.Outage
+	return []doc.Band{x.band("outage", o.From.Seconds(), o.To.Seconds(), "an outage of "+wording.Seconds(o.Length()))}
 }
 
 func (s *sample) block() doc.Block {
@@ -97,6 +114,9 @@ func (s *sample) block() doc.Block {
 	}
 	x := linear(0, s.seconds()).upTo(s.seconds())
 	b.Charts = []doc.Chart{s.requestChart(x), s.queueChart(x)}
+	for i := range b.Charts {
+		b.Charts[i].Bands = outageBand(l, x)
+	}
 	if drift := l.Summary.Drift; drift != nil {
 		b.Charts = append(b.Charts, driftChart(drift))
 	}

@@ -24,9 +24,16 @@ type Chart struct {
 	Alt            string // the same in words
 	Low            bool   // half as tall
 	X, Y           []Tick
+	Ruler, Bands   []Band // above the chart, and behind it
 	Limits         []Limit
 	Events         []Event
 	Traces         []Trace
+}
+
+// A Band is a stretch of a chart's width, with as much of its label as it has room for.
+type Band struct {
+	Span
+	Label, Title string
 }
 
 // An Event is an upright line across a chart, with a label above it if there is room.

@@ -19,7 +19,7 @@ func Loads(w io.Writer, s Selection) error {
 	columns := slices.Concat(
 		setupColumns(), askedColumns(), tierColumns("", func(trial) int { return 0 }),
 		[]column[trial]{{"sustained", func(t trial) string { return text(cmp.Or(t.summary(), &result.Summary{}).Sustained) }}},
-		figureColumns("", figure.OfLoad, trial.summary),
+		figureColumns("", figure.OfLoad, trial.summary), phaseColumns(),
 	)
 	for _, tier := range s.furtherTiers() {
 		columns = append(columns, tierColumns(tier.Key()+"_", func(t trial) int { return slices.Index(t.SLO.AllTiers(), tier) })...)
@@ -88,6 +88,20 @@ func askedColumns() []column[trial] {
 			return text(t.Reason)
 		}},
 	}...)
+}
+
+// phaseColumns place a phase on the clock of its requests' due_ms, and say how it differs from a load at its rate.
+func phaseColumns() []column[trial] {
+	of := func(name string, cell func(*result.Phase) string) column[trial] {
+		return column[trial]{"phase_" + name, func(t trial) string { return only(t.Phase != nil, cell(cmp.Or(t.Phase, &result.Phase{}))) }}
+	}
+	return []column[trial]{
+		of("from_ms", func(p *result.Phase) string { return millis(p.From) }),
+		of("to_ms", func(p *result.Phase) string { return millis(p.To) }),
+		of("first_rate", func(p *result.Phase) string { return number(p.Rate) }),
+		of("last_rate", func(p *result.Phase) string { return number(p.FinalRate) }),
+		of("action", func(p *result.Phase) string { return text(p.Action.Shown) }),
+	}
 }
 
 // tierColumns returns the columns of one tier, whose index in a trial is -1 if it lacks the tier.

@@ -41,7 +41,7 @@ func withEvidence(run *result.Run, f result.Finding) string {
 	switch f.Kind {
 	case result.MissedSLO, result.ClassMissedSLO, result.QueueGrew, result.RequestsFailed:
 		if l := run.Load(f.Key()); l != nil {
-			return Summary(l.Summary)
+			return judgedPart(l) + Summary(l.Summary)
 		}
 		for _, l := range run.Loads { // it is about all trials together
 			if l.Config == f.Config && l.Name == f.Load && l.Verdict().Decided() && !l.Holds() {
@@ -49,8 +49,10 @@ func withEvidence(run *result.Run, f result.Finding) string {
 			}
 		}
 	case result.LoadUnfinished:
+	case result.OutageTooLong:
+		return Outage(run.Load(f.Key()), "the phase")
 	default:
-		if l := run.Load(f.Key()); l != nil && l.Verdict() == result.Unproven && l.Unproven(0).Kind == f.Kind {
+		if l := run.Load(f.Key()); l != nil && l.Phase == nil && l.Verdict() == result.Unproven && l.Unproven(0).Kind == f.Kind {
 			return Completed(l)
 		}
 		if f.Effect() == result.Undecided {

@@ -36,6 +36,8 @@ func Load(l *result.Load) string {
 // Completed is [Load] without the name, for a load that was completed.
 func Completed(l *result.Load) string {
 	switch s := l.Summary; {
+	case l.Phase != nil && (l.Verdict() != result.Unproven || s.Breaches != nil):
+		return completedPhase(l)
 	case l.Verdict() == result.Unproven:
 		return noVerdict + Clause(*l.Unproven(0)) + advice(l)
 	case l.TooShort() && !l.Probe:
@@ -104,7 +106,7 @@ func Summary(s *result.Summary) string {
 	if s.Sustained == result.FellBehind {
 		parts = append(parts, Clause(result.Finding{Kind: result.QueueGrew}))
 	}
-	return strings.Join(append(parts, Clauses(s.Breaches)...), "; ")
+	return strings.Join(parts, "; ")
 }
 
 // miss returns the plainest true statement of how m's limit was missed.

@@ -42,6 +42,23 @@ const (
 	DecodeTime   = "server-decode-sec"    // by the server's own clock
 )
 
+// The units of a scenario's phases.
+const (
+	Outage   = "outage-sec"
+	Cut      = "cut-streams"
+	Recovery = "recovery-sec"
+	Leak     = "memory-leak-B/h"
+	// These have no direction: a cache that fills and levels off is growth too.
+	Cancelled    = "cancelled-reqs"
+	MemoryGrowth = "memory-growth-B/h"
+)
+
+// OfIncident reports whether a unit is the size of something that is meant not to happen.
+// It is often 0, so a change in it is a difference, and not a ratio.
+func OfIncident(unit string) bool {
+	return slices.Contains([]string{Outage, Cut, Recovery, Leak}, unit)
+}
+
 // The units that say how much work a trial was. They have no direction: the gate asks that they agree.
 const (
 	ReplyLength   = "reply-tokens"     // the mean of the successful requests, as are the next two

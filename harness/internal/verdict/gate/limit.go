@@ -19,6 +19,10 @@ const (
 	defaultPoints  = 2
 	ttftFloor      = 0.001 // seconds; less than this is scheduling, not serving
 	extremeFloor   = 0.1   // seconds; a reply's longest gap and a p99 are extremes, which any hiccup of a machine moves
+	// The times of a scenario are good to a second or a tenth.
+	incidentFloor = 1
+	cutFloor      = 0.5 // streams
+	leakFloor     = 4e6 // bytes an hour
 )
 
 var tailUnit = regexp.MustCompile(`(?i)(^|[^a-z])p9\d`)
@@ -110,7 +114,7 @@ func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 	}
 	if !set {
 		entry.Amount = defaultPercent
-		if tailUnit.MatchString(unit) {
+		if tailUnit.MatchString(unit) || benchfile.OfIncident(unit) {
 			entry.Amount = tailPercent
 		}
 	}
@@ -121,6 +125,14 @@ func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 		return max(limit, ttftFloor)
 	case unit == benchfile.StallP95:
 		return max(limit, extremeFloor)
+	case unit == benchfile.Cut && !set: // how many streams are open at some moment varies by the square root of their number
+		return max(2*math.Sqrt(math.Abs(base)), limit, cutFloor)
+	case unit == benchfile.Cut:
+		return max(limit, cutFloor)
+	case unit == benchfile.Leak:
+		return max(limit, leakFloor)
+	case benchfile.OfIncident(unit):
+		return max(limit, incidentFloor)
 	}
 	return limit
 }

@@ -27,7 +27,7 @@ func (t trials) byStart(unit string) (starts [][]float64) {
 
 // multiplies reports whether noise and regressions multiply these figures, so that they are best averaged and tested as logarithms.
 func multiplies(unit string, figures []float64) bool {
-	return unit != benchfile.PassRatio && unit != benchfile.Failures && slices.Min(figures) > 1/largest
+	return !absolute(unit) && slices.Min(figures) > 1/largest
 }
 
 // means is the evidence of samples that are too few to rank: Student's test of their means.

@@ -68,10 +68,10 @@ func (l *look) review(t benchfile.Thresholds, benchmarks []*benchmark, files []b
 
 var timeUnit = regexp.MustCompile(`^([^/]*[-_])?(s|secs?|seconds|[mnuµ]s)(/|$)`)
 
-// isTime reports whether unit is the time that some work takes. A stall is not, and may well be none.
+// isTime reports whether unit is the time that some work takes. A stall or an outage is not, and may well be none.
 func isTime(unit benchfile.Unit) bool {
 	return unit.Better == benchfile.Lower && timeUnit.MatchString(unit.Name) &&
-		unit.Name != benchfile.StallP95 && !strings.Contains(unit.Name, "-std-")
+		unit.Name != benchfile.StallP95 && !benchfile.OfIncident(unit.Name) && !strings.Contains(unit.Name, "-std-")
 }
 
 // isSpeed reports whether unit is work over time. Those that count only what met an SLO may well be 0.

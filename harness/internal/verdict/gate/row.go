@@ -3,6 +3,8 @@ package gate
 import (
 	"math"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 )
@@ -50,9 +52,14 @@ func comparisonOf(benchmark string, unit benchfile.Unit) result.Comparison {
 	}
 }
 
+// absolute reports whether a change in some unit is judged as a difference, and not as a ratio.
+func absolute(unit string) bool {
+	return unit == benchfile.Failures || unit == benchfile.PassRatio || benchfile.OfIncident(unit)
+}
+
 // scaleOf returns what a change from base is a fraction of, or 1 and false.
 func scaleOf(unit string, base float64) (_ float64, relative bool) {
-	if unit == benchfile.Failures || unit == benchfile.PassRatio || math.Abs(base) <= 1/largest {
+	if absolute(unit) || math.Abs(base) <= 1/largest {
 		return 1, false
 	}
 	return math.Abs(base), true
@@ -62,7 +69,7 @@ func scaleOf(unit string, base float64) (_ float64, relative bool) {
 func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds benchfile.Thresholds) *row {
 	r := &row{Comparison: comparisonOf(b.name, unit), sign: -float64(unit.Better)}
 	trials := newRanks(b.base.values[unit.Name], b.next.values[unit.Name], r.sign)
-	trials.collapses = unit.Name == benchfile.PassRatio
+	trials.collapses = absolute(unit.Name)
 	r.BaseTrials, r.NewTrials = len(trials.base), len(trials.next)
 	r.evidence = trials
 	if design != result.OneRun {
@@ -78,7 +85,7 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 	r.scale, r.Relative = scaleOf(unit.Name, base)
 	r.limit = b.allowance(thresholds, unit.Name, r.Base)
 	if design == result.OneRun && b.settings.size.ofServer {
-		r.restart = restartShare * r.scale
+		r.restart = restartShare * lo.Ternary(benchfile.OfIncident(unit.Name), math.Abs(base), r.scale)
 	}
 	r.Change, r.Threshold = r.shown(r.worseBy), r.limit/r.scale
 	r.Floor = r.Relative && r.limit > 0 && r.limit == b.allowance(thresholds, unit.Name, 0)
@@ -91,9 +98,28 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 		}
 		return r
 	}
+	if kind := r.plainly(trials); kind != "" && benchfile.OfIncident(unit.Name) {
+		r.conclude(result.Finding{Kind: kind})
+		return r
+	}
 	pValue, worse := r.evidence.test()
 	r.P, r.worse = &pValue, worse
 	return r
+}
+
+// plainly returns the outcome that every trial agrees on, or "". The threshold of an incident is as wide as the error
+// of its measurement, so that needs no test, and one trial a side can show it.
+func (r *row) plainly(trials ranks) result.Kind {
+	base, next := trials.base, trials.next
+	switch {
+	case exceeds(next[0]-base[len(base)-1], 2*r.limit):
+		return result.Regressed
+	case exceeds(base[0]-next[len(next)-1], 2*r.limit):
+		return result.Improved
+	case !exceeds(next[len(next)-1]-median(base), r.limit):
+		return result.WithinThreshold
+	}
+	return ""
 }
 
 func (r *row) conclude(why result.Finding) {

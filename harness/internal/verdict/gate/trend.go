@@ -79,7 +79,7 @@ func (t *timeline) gated(thresholds benchfile.Thresholds) (all []*series, _ erro
 
 // follow returns one metric of a track as one series, or as one for each SLO if it counts what met the SLO.
 func (t *timeline) follow(of *track, unit benchfile.Unit, thresholds benchfile.Thresholds) (all []*series) {
-	restsOnSLO := lo.SomeBy([]string{benchfile.PassRatio, benchfile.Goodput, benchfile.Capacity}, func(name string) bool {
+	restsOnSLO := lo.SomeBy([]string{benchfile.PassRatio, benchfile.Goodput, benchfile.Capacity, benchfile.Recovery}, func(name string) bool {
 		return strings.HasSuffix(unit.Name, name) // a class's unit begins with its name
 	})
 	sloOf := func(v *runSample) string { return lo.Ternary(restsOnSLO, v.slo, "") }

@@ -28,6 +28,10 @@ type Load struct {
 // ErrNonGenerative is why a load with embeddings or rerank requests cannot be fitted.
 var ErrNonGenerative = errors.New("the model describes only the generation of text, and not embeddings or rerank requests")
 
+// ErrPhase is why a phase of a scenario cannot be fitted.
+var ErrPhase = errors.New("the phases of a scenario share the server with each other's requests, and a model needs loads " +
+	"that began on an idle server, such as a sweep's")
+
 // keptArrivals bounds the memory for one load. A fit would not use more.
 const keptArrivals = 10_000
 
@@ -72,6 +76,8 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 		load.Concurrency = l.Concurrency
 	}
 	switch {
+	case l.Phase != nil:
+		load.Unfit = ErrPhase
 	case l.Summary.NonGenerative != nil:
 		load.Unfit = ErrNonGenerative
 	case l.State == result.Completed && l.Summary.Verdict == result.Doubtful:

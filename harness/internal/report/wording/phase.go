@@ -1,0 +1,159 @@
+package wording
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/slobench/slobench/harness/internal/figure"
+	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
+)
+
+// Phase says what a phase sends and does.
+func Phase(run *result.Run, l *result.Load) string {
+	p := l.Phase
+	return strings.Join(lo.Compact([]string{
+		fmt.Sprintf("%s %ss/s for %s", figure.PhaseRate(p), run.Unit(), plain.Time((p.To - p.From).Duration())),
+		lo.Ternary(p.Cancel > 0, "cancelling "+percent(p.Cancel), ""),
+		lo.Ternary(p.Optional, "optional", ""),
+		lo.Ternary(p.Recovers(), "with "+Seconds(p.Deadline-p.From)+" to recover", ""),
+		lo.Ternary(p.Soak, "watching for growth", ""),
+		lo.Ternary(p.Acts(), "action: "+p.Action.Shown, ""),
+	}), ", ")
+}
+
+// judgedPart says from when the SLO of a load applies, unless that is its start.
+func judgedPart(l *result.Load) string {
+	if !l.Phase.Recovers() {
+		return ""
+	}
+	return "from " + Seconds(l.Phase.Deadline-l.Phase.From) + " on, "
+}
+
+// completedPhase says how a phase fared against its SLO, and against each of its other limits.
+func completedPhase(l *result.Load) string {
+	s := l.Summary
+	parts := []string{judgedPart(l) + Summary(s)}
+	if l.Phase.Optional && !l.Holds() {
+		parts[0] = "optional, so its SLO need not hold: " + strings.TrimPrefix(parts[0], noVerdict)
+	}
+	for _, limit := range Limits {
+		if limit.Applies(l) && s.Breaches == nil {
+			parts = append(parts, limit.Words(l))
+		}
+	}
+	if s.NotableOutage() > 0 && l.Phase.MaxOutage == 0 {
+		parts = append(parts, Outage(l, "the phase"))
+	}
+	if s.Cut > 0 && l.Phase.MaxCut == nil {
+		parts = append(parts, Cut(l))
+	}
+	return strings.Join(append(parts, Clauses(s.Breaches)...), "; ")
+}
+
+// A Limit is something other than the SLO that a completed phase may have been held to.
+type Limit struct {
+	Applies func(*result.Load) bool
+	Words   func(*result.Load) string  // how the phase kept it
+	Used    func(*result.Load) float64 // the higher, the nearer it came to it, or the less was shown
+}
+
+// The limits.
+var (
+	OutageLimit = &Limit{
+		Applies: func(l *result.Load) bool { return l.Phase.MaxOutage > 0 }, Words: keptOutage,
+		Used: func(l *result.Load) float64 {
+			return lo.FromPtr(l.Summary.Outage).Length().Seconds() / l.Phase.MaxOutage.Seconds()
+		},
+	}
+	CutLimit = &Limit{
+		Applies: func(l *result.Load) bool { return l.Phase.MaxCut != nil }, Words: Cut,
+		Used: func(l *result.Load) float64 { return float64(l.Summary.Cut) },
+	}
+	Limits = []*Limit{{
+		Applies: func(l *result.Load) bool { return l.Summary.Recovery != nil }, Words: recovered,
+		Used: func(l *result.Load) float64 {
+			return float64(l.Summary.Recovery.Took / (l.Phase.Deadline - l.Phase.From))
+		},
+	}, OutageLimit, CutLimit, {
+		Applies: func(l *result.Load) bool { return l.Summary.Cancelled > 0 }, Words: released,
+		Used: func(l *result.Load) float64 {
+			return -float64(slices.Index([]result.ReleaseEvidence{result.ByLatency, result.ByMetrics}, lo.FromPtr(l.Summary.Release).Evidence))
+		},
+	}, {
+		Applies: func(l *result.Load) bool { return l.Summary.Growth != nil }, Words: soaked,
+		Used: func(l *result.Load) float64 {
+			shares := plain.Each(l.Summary.Growth, func(g result.Growth) float64 { return g.PerHour / g.Level })
+			return lo.Ternary(l.Memory == nil, math.Inf(1), lo.Max(shares))
+		},
+	}}
+)
+
+func allowing(limit record.Millis) string { return ", where " + Seconds(limit) + " is allowed" }
+
+// Outage says how long the outage of a load lasted and when it began, with its limit if it has one. The load goes by some name.
+func Outage(l *result.Load, name string) string {
+	o, p := l.Summary.Outage, lo.FromPtr(l.Phase)
+	text := Clause(result.Finding{Kind: result.HadOutage, Latency: o.Length()})
+	if since := o.From - p.From; since < record.ShortestPause {
+		text += " from the start of " + name
+	} else {
+		text += fmt.Sprintf(", starting %s into %s", plain.Time(since.Duration()), name)
+	}
+	return text + lo.Ternary(p.MaxOutage > 0, allowing(record.Of(p.MaxOutage)), "")
+}
+
+func keptOutage(l *result.Load) string {
+	if l.Summary.Outage == nil {
+		return "there was no outage" + allowing(record.Of(l.Phase.MaxOutage))
+	}
+	return "the longest outage was " + Seconds(l.Summary.Outage.Length()) + allowing(record.Of(l.Phase.MaxOutage))
+}
+
+// Cut says how many streams of a load broke, with its limit if it has one.
+func Cut(l *result.Load) string {
+	switch cut, limit := l.Summary.Cut, lo.FromPtr(l.Phase).MaxCut; {
+	case cut == 0:
+		return "no stream broke"
+	case limit != nil:
+		return Clause(result.Finding{Kind: result.TooManyCut, Count: cut, Most: *limit})
+	default:
+		return Clause(result.Finding{Kind: result.CutStreams, Count: cut})
+	}
+}
+
+func recovered(l *result.Load) string {
+	if took := l.Summary.Recovery.Took; took > 0 {
+		return "the SLO held again after " + Seconds(took) + allowing(l.Phase.Deadline-l.Phase.From)
+	}
+	return "the server needed no time to recover"
+}
+
+// released says no more of cancelled work than its evidence shows.
+func released(l *result.Load) string {
+	text := "the client cancelled " + plain.Count(l.Summary.Cancelled, "request")
+	switch lo.FromPtr(l.Summary.Release).Evidence {
+	case result.ByMetrics:
+		return text + ", whose work the server let go, as its metrics show"
+	case result.ByLatency:
+		return text + " and the server was no slower afterwards, though only its metrics could show that it let their work go"
+	}
+	return text + ", and nothing shows what became of their work"
+}
+
+func soaked(l *result.Load) string {
+	paces := plain.Each(l.Summary.Growth, func(g result.Growth) string {
+		if g.Of == result.MemoryGrowth {
+			return fmt.Sprintf("memory by %+g MB", plain.Round(g.PerHour/1e6, 2))
+		}
+		return fmt.Sprintf("%s by %+g ms", g.Of, plain.Round(g.PerHour, 2))
+	})
+	text := lo.Ternary(l.Memory == nil, "the server's memory was not followed, and its latency did not keep growing",
+		"neither memory nor latency kept growing")
+	return fmt.Sprintf("%s in %s (an hour would change %s)", text, plain.Time((l.Phase.To - l.Phase.From).Duration()), plain.List(paces))
+}
