@@ -152,7 +152,7 @@ func (o *predictOptions) run(cmd *cobra.Command, path string) error {
 // measuredRun reads the one run at path, from its records where it has them.
 func measuredRun(path string) (files.Source, error) {
 	if dir := filepath.Dir(path); filepath.Base(path) == surface.FileName {
-		if _, err := os.Stat(filepath.Join(dir, result.RequestsFile)); err == nil {
+		if result.HasRecords(dir) {
 			path = dir
 		}
 	}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -60,7 +59,7 @@ The exit status is 0 whatever the verdict, 2 for bad input, and 3 if no load has
 // judgeAgain returns the run at path under a changed SLO, with its surface if it is a sweep.
 func judgeAgain(path string, change verdict.Change) (*result.Run, *surface.Surface, error) {
 	if file := surface.In(path); file != "" { // among the runs of several suites, the sweep is meant
-		if _, err := os.Stat(filepath.Join(filepath.Dir(file), result.RequestsFile)); err == nil {
+		if result.HasRecords(filepath.Dir(file)) {
 			file = filepath.Dir(file) // records tell more than their surface
 		}
 		path = file

@@ -159,7 +159,8 @@ func writePage(path string, inputs []string, page *document.Document) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file; name one with -o, or use -o - for the standard output", path)
 	}
-	if slices.Contains([]string{result.RunFile, result.JournalFile, result.RequestsFile, surface.FileName}, filepath.Base(path)) ||
+	results := []string{result.RunFile, result.JournalFile, result.RequestsFile, result.PackedFile, surface.FileName}
+	if slices.Contains(results, filepath.Base(path)) ||
 		slices.ContainsFunc(inputs, func(input string) bool { return filepath.Clean(input) == filepath.Clean(path) }) {
 		return fmt.Errorf("%s would replace a run's results; name another file with -o", path)
 	}

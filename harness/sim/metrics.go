@@ -15,6 +15,15 @@ type totals struct {
 	queued, prefill, decode    atomic.Int64 // nanoseconds, of the requests that ended
 }
 
+// memory returns the bytes that the server pretends to hold.
+func (s *Server) memory() float64 {
+	const atStart = 1e9
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	cached := min(s.requests, s.cfg.CacheEntries)
+	return atStart + float64(s.requests)*float64(s.cfg.LeakBytes) + float64(cached)*float64(s.cfg.CacheEntryBytes)
+}
+
 // metrics answers in Prometheus's text format, under vLLM's names.
 func (s *Server) metrics(x *exchange) {
 	var text bytes.Buffer
@@ -24,6 +33,8 @@ func (s *Server) metrics(x *exchange) {
 	family := func(name, kind, help string) {
 		fmt.Fprintf(&text, "# HELP vllm:%s %s\n# TYPE vllm:%s %s\n", name, help, name, kind)
 	}
+	const memory = "process_resident_memory_bytes"
+	fmt.Fprintf(&text, "# HELP %[1]s Simulated memory.\n# TYPE %[1]s gauge\n%[1]s %.0[2]f\n", memory, s.memory())
 	g := s.engine.gauges()
 	queries, hits := s.cache.counts()
 	for _, m := range []struct {

@@ -168,7 +168,8 @@ func TestMetrics(t *testing.T) {
 			"num_requests_running": 1, "num_requests_waiting": 2, "kv_cache_usage_perc": 0.5, "num_preemptions_total": 0,
 			"prefix_cache_queries_total": 89, "prefix_cache_hits_total": 32,
 			"prompt_tokens_total": 89, "generation_tokens_total": 3, "request_success_total": 1,
-			"request_queue_time_seconds": 0, "request_prefill_time_seconds": 0.05, "request_decode_time_seconds": 0.012,
+			"process_resident_memory_bytes": 1e9,
+			"request_queue_time_seconds":    0, "request_prefill_time_seconds": 0.05, "request_decode_time_seconds": 0.012,
 		}, c.metrics())
 	})
 }

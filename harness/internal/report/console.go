@@ -54,8 +54,12 @@ type Progress struct {
 	printed time.Duration
 }
 
-// plainInterval is how often a load shows a sign of life in a log.
-const plainInterval = 30 * time.Second
+// plainInterval is how often a load shows a sign of life in a log. After a while it waits for a part of its time so far, up to longestInterval.
+const (
+	plainInterval   = 30 * time.Second
+	thinning        = 4
+	longestInterval = 9 * time.Minute // some CI systems end a job that is silent for ten
+)
 
 // Progress starts to follow a load of total requests, or of an unknown number if that is 0.
 func (c Console) Progress(run *result.Run, l *result.Load, total int) *Progress {
@@ -84,7 +88,7 @@ func (p *Progress) Update(elapsed time.Duration, ended, missed int) {
 	case p.bar != nil:
 		p.bar.Describe(fmt.Sprintf("  %s, %d missed", p.label, missed))
 		_ = p.bar.Set(ended) // a terminal that has gone away must not end the run
-	case !p.console.Benchmark && elapsed-p.printed >= plainInterval:
+	case !p.console.Benchmark && elapsed-p.printed >= min(max(plainInterval, p.printed/thinning), longestInterval):
 		p.printed = elapsed
 		of := ""
 		if p.total > 0 {

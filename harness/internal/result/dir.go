@@ -23,6 +23,8 @@ import (
 const (
 	RunFile      = "run.json"
 	RequestsFile = "requests.jsonl"
+	// PackedFile takes the place of a large RequestsFile once a scenario has ended. If both are there, it does not count.
+	PackedFile = RequestsFile + ".gz"
 	// DiscardedFile keeps the records of loads that a resumed run did again.
 	DiscardedFile = "discarded.jsonl"
 
@@ -69,7 +71,7 @@ func (d *Dir) holdsLockFile() bool {
 
 // HoldsRun reports whether an earlier run has left anything in d.
 func (d *Dir) HoldsRun() bool {
-	return slices.ContainsFunc([]string{RunFile, RequestsFile, OutputsFile}, func(name string) bool {
+	return slices.ContainsFunc([]string{RunFile, RequestsFile, PackedFile, OutputsFile}, func(name string) bool {
 		_, err := os.Stat(filepath.Join(d.Path, name))
 		return err == nil
 	})
@@ -83,6 +85,9 @@ func (d *Dir) Save(run *Run) error {
 		}
 	}
 	err := d.writeRun(run)
+	if err == nil && d.requests == nil {
+		err = d.unpack()
+	}
 	if err == nil && d.requests == nil {
 		d.requests, err = os.OpenFile(filepath.Join(d.Path, RequestsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 		d.extents = map[Key]extent{}

@@ -47,6 +47,14 @@ var (
 	ActionFailed     = kind("action_failed", Undecided)
 	ActionUnfinished = kind("action_unfinished", Undecided)
 
+	// How a soak fell short.
+	SteadyGrowth   = kind("steady_growth", Failed)
+	GrowthSlowing  = kind("growth_slowing", Undecided)
+	GrowthUnclear  = kind("growth_unclear", Undecided)
+	SoakTooShort   = kind("soak_too_short", Undecided)
+	SoakSparse     = kind("soak_sparse", Undecided)
+	SoakUnfinished = kind("soak_unfinished", Undecided)
+
 	// Why a load's figures are not the server's.
 	NoRequests      = kind("no_requests", Undecided)
 	ClientLimit     = kind("client_limit", Undecided)

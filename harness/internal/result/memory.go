@@ -6,7 +6,7 @@ import "github.com/slobench/slobench/harness/internal/result/record"
 type Memory struct {
 	// Source is [ProcessTree], or the name of a metric.
 	Source string        `json:"source"`
-	Points []MemoryPoint `json:"points"` // in order, and about 240 at most
+	Points []MemoryPoint `json:"points"` // in order, one for each step and each restart in it
 }
 
 // ProcessTree is the source of the memory that a launched server and its descendants hold. It is stored, so it never changes.
@@ -31,3 +31,24 @@ type Growth struct {
 
 // MemoryGrowth is what the [Growth] of the server's memory is of.
 const MemoryGrowth = "memory"
+
+// PhaseSteps is into how many parts a long phase is cut, to follow it through time.
+const PhaseSteps = 240
+
+// Step returns the length of those parts.
+func (p *Phase) Step() record.Millis {
+	const shortest = 1000
+	return max(shortest, record.Of(p.Duration)/PhaseSteps)
+}
+
+// Add takes a reading from a time in phase p.
+func (m *Memory) Add(p *Phase, at record.Millis, bytes float64, restarted bool) {
+	step := max(p.Step(), (p.To-p.From)/PhaseSteps)
+	stepOf := func(t record.Millis) int { return int((t - p.From) / step) }
+	if n := len(m.Points); n > 0 && stepOf(m.Points[n-1].At) == stepOf(at) && (!restarted || m.Points[n-1].Restarted) {
+		last := &m.Points[n-1]
+		last.Bytes, last.Peak = min(last.Bytes, bytes), max(last.Peak, bytes)
+		return
+	}
+	m.Points = append(m.Points, MemoryPoint{At: at, Bytes: bytes, Peak: bytes, Restarted: restarted})
+}

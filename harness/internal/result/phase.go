@@ -18,6 +18,8 @@ type Phase struct {
 	From     record.Millis `json:"from_ms"`
 	Deadline record.Millis `json:"deadline_ms"`
 	To       record.Millis `json:"to_ms"`
+	// Planned is when a soak would have ended that was given up, because it was certain to fail.
+	Planned record.Millis `json:"planned_ms,omitempty"`
 	// Acted is when its action ended, and 0 if it did not.
 	Acted record.Millis `json:"acted_ms,omitempty"`
 }
@@ -37,6 +39,9 @@ func Place(p settings.Phase, from record.Millis, startup time.Duration) *Phase {
 // Recovers reports whether p has a time to recover. p may be nil.
 func (p *Phase) Recovers() bool { return p != nil && p.Deadline > p.From }
 
+// GivenUp reports whether p is a soak that was stopped early, and the scenario with it. p may be nil.
+func (p *Phase) GivenUp() bool { return p != nil && p.Planned > 0 }
+
 // Counts reports whether the SLO applies to a request of p, which may be nil.
 func (p *Phase) Counts(r *record.Request) bool { return !p.Recovers() || r.Due >= p.Deadline }
 
@@ -54,6 +59,11 @@ func (r *Run) Phases(l *Load) []*Load {
 	return slices.DeleteFunc(slices.Clone(r.Loads), func(other *Load) bool {
 		return other.Phase == nil || other.Config != l.Config || other.Trial != l.Trial
 	})
+}
+
+// Forgone reports whether l is a phase that was skipped because a soak before it had failed.
+func (r *Run) Forgone(l *Load) bool {
+	return l.Phase != nil && l.State == Skipped && slices.ContainsFunc(r.Phases(l), func(other *Load) bool { return other.Phase.GivenUp() })
 }
 
 // An Outage is a time in which requests were open and none got output.

@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"iter"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -172,7 +170,7 @@ func complete(line []byte) bool { return len(line) > 0 && line[len(line)-1] == '
 // lines yields a file's lines from an offset on, with their ends, each valid only until the next. A missing file has none.
 func lines(path string, offset int64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		f, err := os.Open(path)
+		f, err := openFrom(path, offset)
 		if err != nil {
 			if !errors.Is(err, fs.ErrNotExist) {
 				yield(nil, err)
@@ -180,7 +178,7 @@ func lines(path string, offset int64) iter.Seq2[[]byte, error] {
 			return
 		}
 		defer f.Close()
-		in := bufio.NewScanner(io.NewSectionReader(f, offset, math.MaxInt64-offset))
+		in := bufio.NewScanner(f)
 		in.Buffer(make([]byte, 64<<10), longestRecord)
 		in.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 			n, _, err := bufio.ScanLines(data, atEOF)

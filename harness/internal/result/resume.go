@@ -49,7 +49,7 @@ func (d *Dir) Rewind(run *Run) error {
 	run.Capacity = slices.DeleteFunc(run.Capacity, func(c Capacity) bool { return c.Capped })
 	unfinished := map[Key]bool{}
 	for _, l := range run.Loads {
-		if l.Phase != nil && (!l.Decided() || l.Verdict() == Unproven) {
+		if l.Phase != nil && (!l.Decided() || l.Verdict() == Unproven) && !run.Forgone(l) {
 			unfinished[Key{Config: l.Config, Trial: l.Trial}] = true
 		}
 	}

@@ -98,6 +98,11 @@ func (s *Session) finish() error {
 	if err == nil {
 		err = files.Finish(s.store.dir.Path, s.run)
 	}
+	if err == nil && s.run.Status != result.Interrupted { // that must end at once
+		if err := s.store.dir.Pack(s.run); err != nil {
+			s.live.Say("The records stay uncompressed: " + err.Error())
+		}
+	}
 	lost := func(cause error) {
 		s.Record(problem(result.ResultsLost, cause).Finding)
 		s.store.judge(true)

@@ -11,6 +11,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/server/memory"
 	"github.com/slobench/slobench/harness/internal/server/metrics"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
@@ -32,6 +33,10 @@ type player struct {
 	begun    int // phases
 	progress *report.Progress
 	actions  *actions
+
+	readings chan memory.Reading
+	nextLook record.Millis // at whether a soak is lost
+	lost     bool
 }
 
 // newPlayer takes the sender that has warmed the server up, with the job of the whole scenario.
@@ -54,7 +59,7 @@ func (p *player) now() record.Millis { return record.Of(time.Since(p.origin)) }
 func (p *player) until(t record.Millis) time.Duration { return time.Until(p.origin.Add(t.Duration())) }
 
 // play sends the load, waits until it has drained, and judges its phases.
-func (p *player) play() error {
+func (p *player) play(gauge memory.Gauge) error {
 	first := p.senders[0]
 	stopWatching := p.scraper.Watch(p.s.ctx)
 	load := driveLoad(first.job, first.nonce, p.s.Settings.MaxInFlight)
@@ -65,6 +70,9 @@ func (p *player) play() error {
 	sending, drained := context.WithCancel(p.s.ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() { p.watch(sending, stopWatching) })
+	p.readings = make(chan memory.Reading)
+	step := p.stopped / result.PhaseSteps / record.Millis(len(p.phases))
+	watching.Go(func() { watchMemory(sending, gauge, step, p.readings) })
 	p.follow()
 	p.progress.Done()
 	drained()
@@ -101,6 +109,8 @@ func (p *player) follow() {
 			next.Reset(p.until(p.begin().Phase.To))
 		case end := <-p.actions.ended:
 			p.noteAction(end)
+		case r := <-p.readings:
+			p.noteMemory(r)
 		case <-ticker.C:
 			p.showProgress()
 		case <-interrupted:
@@ -129,7 +139,7 @@ func (p *player) mustStop() bool {
 	if p.begun > 0 && p.senders[p.begun-1].count.frozen && p.cause == nil {
 		p.stored.Died, p.cause = true, p.die(errFrozen)
 	}
-	return p.cause != nil || p.s.ctx.Err() != nil || p.s.halt != nil || p.run.Refused() || p.checkAlive() != nil
+	return p.cause != nil || p.s.ctx.Err() != nil || p.s.halt != nil || p.run.Refused() || p.checkAlive() != nil || p.soakLost()
 }
 
 // begin begins the next phase, and returns it.
@@ -172,6 +182,7 @@ func (p *player) watch(ctx context.Context, stop func() *result.Metrics) {
 
 // conclude judges the phases that have begun. One has a verdict only if it was sent to its end, and all its requests have ended.
 func (p *player) conclude() {
+	p.endSoak()
 	ours := metrics.Ours{}
 	for i, l := range p.phases {
 		if i < p.begun && l.Phase.To <= p.stopped && (!l.Phase.Acts() || l.Phase.Acted > 0 || l.Phase.Action.Server != "") {
@@ -185,6 +196,7 @@ func (p *player) conclude() {
 		p.senders[i].seal()
 	}
 	p.vetMetrics(p.sent(), p.phases...)
+	p.vetMemory()
 	p.tally.Conclude()
 	for i, l := range p.phases {
 		if l.State == result.Completed {

@@ -138,9 +138,14 @@ func (e *Endpoint) attemptScenario(phases []*result.Load) error {
 		first.State = result.Skipped
 		return err
 	}
+	gauge, err := e.openMemory(phases)
+	if err != nil {
+		first.State = result.Skipped
+		return err
+	}
 	if err := out.prime(); err != nil {
 		return err
 	}
 	defer e.noteDoubts()
-	return newPlayer(out, phases).play()
+	return newPlayer(out, phases).play(gauge)
 }

@@ -140,3 +140,6 @@ func (p Phase) checkLimits() error {
 	}
 	return nil
 }
+
+// NoMemory is the [Settings.MemoryMetric] with which the server's memory is not followed, so that a soak judges latency alone.
+const NoMemory = "none"

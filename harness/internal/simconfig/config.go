@@ -82,6 +82,12 @@ type Config struct {
 	PrefixCacheTokens int  `yaml:"prefix_cache_tokens,omitempty" json:"prefix_cache_tokens,omitempty"`
 	NoPrefixCache     bool `yaml:"no_prefix_cache,omitempty" json:"no_prefix_cache,omitempty"`
 
+	// The memory that it reports starts at 1 GB. Each request adds LeakBytes for good,
+	// and CacheEntryBytes to a cache that holds up to CacheEntries. None of it is really allocated.
+	LeakBytes       int `yaml:"leak_bytes,omitempty" json:"leak_bytes,omitempty"`
+	CacheEntryBytes int `yaml:"cache_entry_bytes,omitempty" json:"cache_entry_bytes,omitempty"`
+	CacheEntries    int `yaml:"cache_entries,omitempty" json:"cache_entries,omitempty"`
+
 	// Faults are injected failures. A request gets the first that applies to it.
 	Faults []Fault `yaml:"faults,omitempty" json:"faults,omitempty"`
 
@@ -126,6 +132,9 @@ func Problems(c Config) []error {
 		within("tpot", c.TPOT, maxTokenTime),
 		within("slots", c.Slots, MaxCount),
 		within("prefix_cache_tokens", c.PrefixCacheTokens, MaxCount),
+		within("leak_bytes", c.LeakBytes, MaxCount),
+		within("cache_entry_bytes", c.CacheEntryBytes, MaxCount),
+		within("cache_entries", c.CacheEntries, MaxCount),
 	}
 	refuse := func(bad bool, why string) {
 		if bad {
@@ -145,6 +154,7 @@ func Problems(c Config) []error {
 	refuse(!FixedTiming(c) && c.Slots != 0, "slots needs ttft or tpot; the batching engine has max_seqs instead")
 	refuse(c.KVTokens > 0 && c.Context > c.KVTokens, "context is larger than kv_tokens, so the longest request could never run")
 	refuse(c.NoPrefixCache && c.PrefixCacheTokens != 0, "prefix_cache_tokens cannot be combined with no_prefix_cache")
+	refuse((c.CacheEntries == 0) != (c.CacheEntryBytes == 0), "cache_entries and cache_entry_bytes need each other")
 	unprintable := func(r rune) bool { return !strconv.IsPrint(r) }
 	refuse(strings.ContainsFunc(c.Model+c.Adapter+c.Alias, unprintable), "model has an unprintable character")
 	limited := false

@@ -173,6 +173,7 @@ func Trial(run *result.Run, l *result.Load) []Shortfall {
 		findings = []result.Finding{Failures(l)}
 	case l.Use == result.Compared: // an invalid one is sent again
 	case l.State != result.Completed && run.Config(l.Config).Error != "": // a load that the server's death cut short adds nothing to that
+	case run.Forgone(l):
 	case l.Phase != nil && !l.Required:
 		findings = slices.DeleteFunc(Misses(l), waived)
 	case l.Use == result.Asserted && !l.Required, l.Use == result.Observed && l.Confirms != "":

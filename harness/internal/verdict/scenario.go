@@ -21,6 +21,7 @@ type phaseTally struct {
 	*result.Load
 	tally    *Tally
 	recovery recoveryTally
+	soak     soakTally
 	cut      int
 	cutLater int
 	// until is when the next action begins. The phase answers for its streams, and for an outage that it has met, until then.
@@ -81,6 +82,7 @@ func (s *Scenario) Add(r *record.Request) {
 		return
 	}
 	p.tally.Add(r)
+	p.soak.add(r, p.Load)
 	s.outages.add(r)
 	if r.Cut() {
 		during := s.phases[s.At(r.Finished())]
@@ -110,6 +112,7 @@ func (s *Scenario) Conclude() {
 		if p.State == result.Completed {
 			sum.Breaches = breaches(p.Phase, &sum)
 		}
+		p.soak.conclude(p.Load)
 	}
 }
 

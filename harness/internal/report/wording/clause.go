@@ -76,7 +76,16 @@ var clauses = map[result.Kind]string{
 	result.TooManyCut:    `{{count .Count "stream"}} broke, where {{or .Most "none"}} may`,
 	result.SlowRecovery:  "the SLO held again only after {{seconds .Latency}}, where {{seconds .Lag}} is allowed",
 	result.NoRecovery:    "the SLO had to hold again within {{seconds .Lag}}, and still did not after {{seconds .Latency}}",
-	result.ActionFailed:  "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
+	result.SteadyGrowth: growing + `, steadily, and had not levelled off after {{time .Latency.Duration}}` +
+		`{{if eq .Name "memory"}}; if that is a cache, bound it or soak until it is full{{end}}`,
+	result.GrowthSlowing: growing + ", but was slowing; a soak twice as long would show whether it levels off",
+	result.GrowthUnclear: growing + ", which may be chance or a server that is settling; a soak twice as long would tell more",
+	result.SoakTooShort: `{{if .Count}}the server restarted {{count .Count "time"}}, and ran{{else}}the soak lasted{{end}} for only ` +
+		"{{time .Latency.Duration}}{{if .Count}} at a stretch{{end}}; it takes {{time .Lag.Duration}} to tell growth from warming up",
+	result.SoakSparse: `the server's {{.Name}} is unknown for too much of the soak; ` +
+		`{{if eq .Name "memory"}}its metric must answer throughout, for each replica{{else}}it takes more successful requests{{end}}`,
+	result.SoakUnfinished: "the soak was stopped after {{time .Latency.Duration}} for a failure that does not stand; run it again",
+	result.ActionFailed:   "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
 	result.ActionUnfinished: "the action of the phase {{.Name}} had not ended when the scenario did, so its effect was not seen in full; " +
 		"lengthen the scenario, or shorten the action: " + said,
 
@@ -325,11 +334,22 @@ var formats = template.FuncMap{
 	"share":    func(share float64) string { return plain.Number(plain.Round(100*share, 6)) + "%" },
 	"time":     plain.Time,
 	"seconds":  Seconds,
+	"amount":   Amount,
 	"whole":    func(n float64) string { return fmt.Sprintf("%.0f", n) },
 	"interval": func(n, of int) string {
 		low, high := verdict.Wilson(n, of)
 		return percent(low) + " to " + percent(high)
 	},
+}
+
+const growing = "the server's {{.Name}}, of about {{amount .Name .Against}}, grew by {{amount .Name .Value}} an hour"
+
+// Amount words a figure of a [result.Growth], such as "120 MB" or "3.5 ms".
+func Amount(of string, v float64) string {
+	if of == result.MemoryGrowth {
+		return plain.Number(plain.Round(v/1e6, 3)) + " MB"
+	}
+	return record.Millis(v).String()
 }
 
 // Seconds words a time of a scenario, such as "2.35 s".
