@@ -71,11 +71,13 @@ func TestASuiteWithoutItsInputSkipsUnlessAskedFor(t *testing.T) {
 	variables := with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{}).URL)
 	j := goTest(t, variables, "-v", "-skip", "Smoke|Concurrency|Capacity").exits(0)
 	assert.Regexp(t, `SLOBENCH_TRACE.*\n--- SKIP: TestReplay`, j.text())
+	assert.Regexp(t, `SLOBENCH_SCENARIO.*\n--- SKIP: TestScenario`, j.text())
 	assert.Regexp(t, `SLOBENCH_BASELINE.*\n--- SKIP: TestRegression`, j.text())
 	assert.Regexp(t, `-run Tune.*\n--- SKIP: TestTune`, j.text())
 	assert.Contains(t, slobench(t, variables, "run", "Tune").exits(2).text(), "SLOBENCH_PLAN")
 	assert.Contains(t, j.text(), "=== ATTR  TestSweep/rate=50 verdict feasible")
 	assert.Contains(t, slobench(t, variables, "run", "Replay").exits(2).text(), "SLOBENCH_TRACE")
+	assert.Contains(t, slobench(t, variables, "run", "Scenario").exits(2).text(), "SLOBENCH_SCENARIO")
 }
 
 func TestBenchmarkOutputAndBenchTxtCompareWithNoFlags(t *testing.T) {

@@ -75,6 +75,7 @@ func TestMistakesInUsersOwnSuites(t *testing.T) {
 		"limit that a name cannot keep":        {"NamedGeneration", nil, []string{"TTFT"}},
 		"row that is forgotten":                {"OneRowIsForgotten", nil, []string{"b: skipped: "}},
 		"row that is never sent":               {"ARowThatIsNeverSent", nil, []string{"concurrency=1: skipped: "}},
+		"unknown action":                       {"UnknownServerAction", nil, []string{`"reboot"`}},
 		"loads at once":                        {"LoadsAtOnce", nil, nil},
 		"bad servers":                          {"BadServer", nil, []string{`1, "a"`, `2, "a"`, `3, "b"`}},
 		"servers beside the configs of a plan": {"NothingSucceeds", []string{"SLOBENCH_PLAN=sim"}, []string{"sim"}},

@@ -2,9 +2,11 @@
 package own
 
 import (
+	"context"
 	"math"
 	"os"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -244,4 +246,25 @@ func TestOwnFailureBesideAMiss(t *testing.T) {
 
 func TestPrompts(t *testing.T) {
 	harness.Open(t, "own").Table(t, harness.Load{Concurrency: 1, Workload: harness.Workload{Prompts: &[]string{"hello"}}})
+}
+
+func TestTwoScenarios(t *testing.T) {
+	const short = 200 * time.Millisecond
+	var calls atomic.Int32
+	count := func(context.Context) error {
+		calls.Add(1)
+		return nil
+	}
+	run, played := harness.OpenOn(t, "own", quick("a"), quick("b")), 0
+	for _, row := range [][]harness.Phase{
+		{{Name: "steady", Rate: 50, Duration: short, Run: count}, {Name: "rise", Ramp: [2]float64{50, 150}, Duration: short}},
+		{{Name: "steady", Rate: 50, Duration: short, Run: count}, {Name: "down", Rate: 50, Duration: short, Server: "kill", Optional: true}},
+	} {
+		t.Run(row[1].Name, func(t *testing.T) { played += len(run.Scenario(t, row...)) / len(row) })
+	}
+	assert.Equal(t, played, int(calls.Load()))
+}
+
+func TestUnknownServerAction(t *testing.T) {
+	harness.Open(t, "own").Scenario(t, harness.Phase{Name: "a", Rate: 1, Duration: time.Second, Server: "reboot"})
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/report/text"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/settings"
@@ -114,6 +116,11 @@ func (l *Live) DryRun(configs []settings.Config, loads []*result.Load, plan fore
 	}
 	total := plan.Cost()
 	l.Print("\n" + table.String() + "\n")
+	for _, load := range lo.UniqBy(loads, func(load *result.Load) string { return load.Name }) {
+		if load.Phase != nil && load.Phase.Acts() {
+			l.Quote(fmt.Sprintf("The phase %s begins with: %s", load.Name, load.Phase.Action.Shown))
+		}
+	}
 	if plan.Searched() > 0 {
 		l.Say("Expected: " + l.searching(plan) + ". The requests and tokens depend on how much the servers can take.")
 	} else {

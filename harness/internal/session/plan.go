@@ -44,14 +44,17 @@ func (s *Session) Expect(plan []Planned) {
 
 // remaining returns the planned trials that the run does not hold yet, as a server would get them.
 // A load that cannot be resolved says so when its turn comes.
-func (s *Session) remaining(client *dialect.Client, unloaded *record.Request) forecast.Plan {
-	plan := forecast.Plan{Unloaded: unloaded}
+func (s *Session) remaining(client *dialect.Client, unloaded *record.Request, startup time.Duration) forecast.Plan {
+	plan := forecast.Plan{Unloaded: unloaded, Startup: startup}
 	for _, p := range s.agenda.plan {
 		item := forecast.Item{
 			Config: p.Config, Name: p.Spec.Name, Times: p.Times, Starts: p.Starts, Required: p.Spec.Required, Search: p.Spec.Probe,
 		}
 		item.Times -= s.store.index.count(result.Key{Config: p.Config, Load: p.Spec.Name, Trial: p.after + 1}, p.Times)
 		plan.Stretch = float64(p.Most) / float64(p.Times)
+		if p.Spec.Phase != nil && p.Spec.Phase.DurationAfterStartup {
+			p.Spec.Duration += startup
+		}
 		var err error
 		item.Job, err = s.inputs.job(p.Spec, client)
 		if err == nil && item.Times > 0 {
@@ -62,8 +65,8 @@ func (s *Session) remaining(client *dialect.Client, unloaded *record.Request) fo
 }
 
 func (e *Endpoint) remaining() forecast.Plan {
-	plan := e.s.remaining(e.client, &e.unloaded)
-	plan.Running, plan.Startup = e.Config.Name, e.startup
+	plan := e.s.remaining(e.client, &e.unloaded, e.startup)
+	plan.Running = e.Config.Name
 	return plan
 }
 
@@ -161,7 +164,7 @@ func (s *Session) DryRun() {
 	if traced {
 		s.showTrace()
 	}
-	plan := s.remaining(nil, new(record.New()))
+	plan := s.remaining(nil, new(record.New()), 0)
 	plan.Checks = s.remainingChecks(nil, plan.Unloaded)
 	s.live.DryRun(s.Settings.Configs, loads, plan)
 	for _, note := range notes {
