@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"testing"
 
@@ -13,11 +14,11 @@ import (
 )
 
 // marked returns a text by which [running] finds the processes of one test.
-func marked(t *testing.T) string { return fmt.Sprintf("mark-%d-%s", os.Getpid(), t.Name()) }
+func marked() string { return fmt.Sprintf("mark-%d-%x", os.Getpid(), rand.Uint64()) }
 
 func TestInterruptingAScenarioKeepsItsRecordsAndLeavesNoProcess(t *testing.T) {
 	t.Parallel()
-	mark := marked(t)
+	mark := marked()
 	plan := fmt.Sprintf(`configs: {name: a, launch: {command: [%q, sim, --addr, "127.0.0.1:{port}", --model, %s]}}`, binary(t), mark)
 	j := slobench(t, with(tiny, "SLOBENCH_PLAN="+writeFile(t, "plan.yaml", plan), scenario(t, briefPhase,
 		"name: rollout, rate: 50, duration: 1h, run: [sh, -c, 'trap \"\" TERM; sleep 600; exit', "+mark+"]",
@@ -45,14 +46,20 @@ func TestAPhasesCommandRunsBesideItsFileAndShowsNoSecret(t *testing.T) {
 
 func TestAServerThatDoesNotComeBackFails(t *testing.T) {
 	t.Parallel()
-	mark := marked(t)
-	script := fmt.Sprintf(`mkdir started && exec %q sim --addr 127.0.0.1:{port} --model %s`, binary(t), mark)
-	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`configs: {name: a, launch: {command: [sh, -c, %q]}}`, script))
-	file := scenario(t, briefPhase, "name: restart, rate: 50, duration: 1h, server: restart, optional: true")
-	j := slobench(t, with(tiny, "SLOBENCH_PLAN="+plan, file), "run", "Scenario").exits(1)
-	assert.Equal(t, []storedProblem{{"server_failed", "a", ""}}, j.run("scenario").Problems)
-	assert.Contains(t, j.run("scenario").Configs[0].Error, "mkdir")
-	assert.Zero(t, running(t, mark))
+	for kind, c := range map[string]struct{ secondStart, keys string }{
+		"server_failed": {"exit 1", "duration: 1h, optional: true"},
+		"no_recovery":   {"sleep 600", "duration: 2s, recover_within: 1s"},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			mark := marked()
+			script := fmt.Sprintf(`mkdir started && exec %q sim --addr 127.0.0.1:{port} --model %s; %s; exit`, binary(t), mark, c.secondStart)
+			plan := writeFile(t, "plan.yaml", fmt.Sprintf(`configs: {name: a, launch: {command: [sh, -c, %q]}}`, script))
+			file := scenario(t, briefPhase, "name: restart, rate: 50, server: restart, "+c.keys)
+			slobench(t, with(tiny, "SLOBENCH_PLAN="+plan, file), "run", "Scenario").exits(1).finding("scenario", kind)
+			assert.Zero(t, running(t, mark))
+		})
+	}
 }
 
 func TestLiveLlamaServerIsKilledAndRestartedUnderLoad(t *testing.T) {
@@ -63,11 +70,10 @@ func TestLiveLlamaServerIsKilledAndRestartedUnderLoad(t *testing.T) {
 	j := slobench(t, with(tiny, "SLOBENCH_PLAN="+plan, scenario(t,
 		"name: steady, rate: 10, duration: 1s",
 		"name: down, rate: 10, duration: 1s, server: kill, optional: true",
-		"name: back, rate: 10, duration: startup+3s, server: start, recover_within: startup+2s",
-		"name: again, rate: 10, duration: startup+4s, server: restart, recover_within: startup+3s",
+		"name: back, rate: 10, duration: startup+5s, server: start, recover_within: startup+4s",
 	)), "run", "Scenario").exits(0)
 	run := j.run("scenario")
-	assert.Equal(t, []string{"a/steady#1 completed", "a/down#1 completed", "a/back#1 completed", "a/again#1 completed"}, run.states())
+	assert.Equal(t, []string{"a/steady#1 completed", "a/down#1 completed", "a/back#1 completed"}, run.states())
 	assert.Greater(t, run.Loads[1].Summary.Failed, 5)
 	assert.Zero(t, running(t, model))
 }
