@@ -58,6 +58,14 @@ func TestAScenarioIsShownDryUnusedElsewhereAndResumedUnchanged(t *testing.T) {
 	assert.Contains(t, slobench(t, resuming, "run", "Scenario").exits(2).text(), "phases.steady.max_cut")
 }
 
+func TestAScenarioThatCannotEndInTimeIsNotBegun(t *testing.T) {
+	t.Parallel()
+	server := simulator(t, sim.Config{})
+	j := slobench(t, with(tiny, "SLOBENCH_URL="+server.URL, "SLOBENCH_SCENARIO=soak", "SLOBENCH_MAX_DURATION=30m"), "run", "Scenario")
+	assert.NotContains(t, j.exits(3).tells("scenario", "out_of_budget").Detail, "SLOBENCH_REQUESTS")
+	assert.Zero(t, measured(server))
+}
+
 func TestScenariosOfAUsersOwnSuite(t *testing.T) {
 	t.Parallel()
 	completed := func(config string, trial int, phases ...string) (states []string) {

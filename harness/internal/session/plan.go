@@ -126,10 +126,11 @@ func (e *Endpoint) checkForecast() error {
 		s.live.Plan(plan)
 	}
 	least, total := plan.Required().Cost(), plan.Cost()
+	phased := s.agenda.plan[0].Spec.Phase != nil // no setting makes all phases shorter
 	if err := s.budget.affords(least); err != nil && !plan.Items[0].Search {
 		return s.stop(problem(result.OutOfBudget, fmt.Errorf("%w before it could have a verdict: "+
-			"the required loads that are left take %s tokens and about %s. Raise the cap, or lower SLOBENCH_REQUESTS",
-			err, plain.Tokens(least.Tokens), plain.Time(least.Time))))
+			"the required loads that are left take %s tokens and about %s. Raise the cap, or %s",
+			err, plain.Tokens(least.Tokens), plain.Time(least.Time), lo.Ternary(phased, "shorten the phases", "lower SLOBENCH_REQUESTS"))))
 	}
 	left := time.Until(s.budget.deadline)
 	capped := !s.budget.until.IsZero() && s.budget.until.Before(s.budget.deadline)
@@ -142,7 +143,7 @@ func (e *Endpoint) checkForecast() error {
 	}
 	text := fmt.Sprintf("this run %s %s, but go test ends it in %s. Pass -timeout %dm, or -timeout 0 for no limit",
 		needs, plain.Time(total.Time), plain.Time(left), int(2*total.Time.Minutes())+2)
-	if smaller := plan.Smaller(left*2/3, s.Settings.TraceFrom); smaller != "" {
+	if smaller := plan.Smaller(left*2/3, s.Settings.TraceFrom); smaller != "" && !phased {
 		text += "; or run less:\n  " + strings.Join(append(s.Settings.Command(smaller), s.opts.Invocation), " ")
 	}
 	return s.stop(problem(result.OutOfBudget, errors.New(text)))
