@@ -80,6 +80,8 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 
 	t.Run("random arrivals", func(t *testing.T) { holdsRandomArrivalsForAsLongAsItTakes(t, server) })
 
+	t.Run("cancelled work is let go", func(t *testing.T) { letsCancelledWorkGo(t, url) })
+
 	lacks(t, server, "messages", "embeddings", "rerank")
 
 	t.Run("hits that no reply reports come from the metrics", func(t *testing.T) {

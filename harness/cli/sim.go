@@ -47,11 +47,13 @@ slots / (ttft + (tokens-1) * tpot) requests a second.
 --fault KIND:EVERY:AFTER serves the first AFTER inference requests normally, and then
 fails one in EVERY. The kinds are http_500, error_event, cut_stream, malformed, wrong_length,
 hang, reset, die, engine_death, buffer, clip, drop_ignore_eos, remote_prefill, garbage,
-off_schema (for JSON and tool calls), wrong_count and not_finite (for vectors and scores).
+off_schema (for JSON and tool calls), wrong_count and not_finite (for vectors and scores),
+and leak_slot (a request whose client leaves takes up a slot for good).
 The following kinds also take an AMOUNT, as a fourth part:
 
   stall             a time: how long the reply freezes halfway (default 4s)
   drift             a time: how much later each reply comes than the last (default 1ms)
+  ignore_cancel     a time: how long a reply goes on once its client has left (default to its end)
   http_429          a time: how long all requests are then refused
   content_filter    tokens before that finish reason (default half)
   early_stop        tokens before an invented "stop" (default half)

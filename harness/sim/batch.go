@@ -108,6 +108,12 @@ func (e *batchEngine) release(s *sequence) {
 	s.preemptions = s.scheduled.Preemptions
 }
 
+func (e *batchEngine) loseSlot() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.scheduler.Lost++
+}
+
 func (e *batchEngine) gauges() gauges {
 	e.mu.Lock()
 	defer e.mu.Unlock()

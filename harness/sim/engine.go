@@ -17,6 +17,8 @@ type engine interface {
 	play(ctx context.Context, s *sequence, n int, emit emitter) bool
 	// release frees whatever s still holds. After it, the engine leaves s alone.
 	release(s *sequence)
+	// loseSlot takes up one slot for good. It counts as running.
+	loseSlot()
 	gauges() gauges
 }
 

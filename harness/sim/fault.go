@@ -42,6 +42,9 @@ const (
 	FaultRemotePrefill   FaultKind = "remote_prefill"   // the whole prompt is reported as cached, as by a server that only decodes
 	FaultGarbage         FaultKind = "garbage"          // every token is "!", as after an overflow; all vectors or scores are alike
 
+	FaultIgnoreCancel FaultKind = "ignore_cancel" // a reply whose client leaves is generated to its end, or for Delay longer
+	FaultLeakSlot     FaultKind = "leak_slot"     // a request whose client leaves generates no more, and takes up a slot for good
+
 	FaultOffSchema  FaultKind = "off_schema"  // a reply that has a schema to follow, or a forced tool call, holds JSON of the wrong types
 	FaultWrongCount FaultKind = "wrong_count" // the last vector or score is left out
 	FaultNotFinite  FaultKind = "not_finite"  // the last vector or score holds a NaN, which JSON spells as null

@@ -18,7 +18,7 @@ type fixedEngine struct {
 	pacers     []*pacer // one for each core
 
 	mu      sync.Mutex
-	running int
+	running int // with the slots that are lost
 	waiting []*sequence
 	freed   []time.Time // since when each used slot that is free has been so, oldest first
 }
@@ -40,13 +40,13 @@ func (e *fixedEngine) submit(s *sequence) {
 
 // admit gives the next sequence a slot, if there is one of each.
 func (e *fixedEngine) admit() {
-	if len(e.waiting) == 0 || e.slots > 0 && e.running == e.slots {
+	if len(e.waiting) == 0 || e.slots > 0 && e.running >= e.slots {
 		return
 	}
 	s := e.waiting[0]
 	e.waiting[0], e.waiting = nil, e.waiting[1:]
 	s.admitted = s.ready
-	if e.slots > 0 && e.running+len(e.freed) == e.slots {
+	if e.slots > 0 && e.running+len(e.freed) >= e.slots {
 		s.admitted, e.freed = slices.MaxFunc([]time.Time{s.ready, e.freed[0]}, time.Time.Compare), e.freed[1:]
 	}
 	e.running++
@@ -92,10 +92,16 @@ func (e *fixedEngine) release(s *sequence) {
 	s.leave.Stop()
 	s.leave = nil
 	e.running--
-	if e.slots > 0 {
+	if e.running+len(e.freed) < e.slots {
 		e.freed = append(e.freed, slices.MinFunc([]time.Time{e.due(s, s.output-1), time.Now()}, time.Time.Compare))
 	}
 	e.admit()
+}
+
+func (e *fixedEngine) loseSlot() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.running++
 }
 
 func (e *fixedEngine) gauges() gauges {

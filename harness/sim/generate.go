@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/slobench/slobench/harness/internal/simconfig"
 )
 
 const (
@@ -51,7 +53,7 @@ type generation struct {
 	encoder    encoder
 	seq        *sequence
 	job        job           // without its prompt, unless the reply lists that
-	retryAfter time.Duration // of a status 429
+	faultDelay time.Duration // see [Fault]
 }
 
 // An ending is the last of a reply. It is sent after the request is logged,
@@ -96,7 +98,7 @@ func (g *generation) answer() ending {
 	case FaultHTTP500:
 		return g.fail(injected(http.StatusInternalServerError))
 	case FaultHTTP429:
-		g.w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(g.retryAfter.Seconds())))))
+		g.w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(g.faultDelay.Seconds())))))
 		return g.fail(injected(http.StatusTooManyRequests))
 	case FaultReset, FaultDie:
 		return ending{}
@@ -124,12 +126,12 @@ func (g *generation) prepare() bool {
 	var fault Fault
 	e.Number, fault = s.nextFault(g.w.Header())
 	if fault.Kind != "" {
-		e.Fault, e.Outcome, g.retryAfter = fault.Kind, Faulted, fault.Delay
+		e.Fault, e.Outcome, g.faultDelay = fault.Kind, Faulted, fault.Delay
 		j.inject(fault, e.Number, s.cfg.Context)
 	}
 	e.Model, j.id, j.created = j.Model, strconv.Itoa(e.Number), g.arrived.Unix()
 	g.seq = &sequence{ready: g.ready, prompt: len(j.Prompt), output: j.output, wake: make(chan struct{}, 1)}
-	if socket := connOf(g.r).socket; socket.writeNow != nil && j.delay == 0 {
+	if socket := connOf(g.r).socket; socket.writeNow != nil && j.delay == 0 && e.Fault != FaultIgnoreCancel {
 		g.seq.socket = socket
 	}
 	if !s.cfg.NoPrefixCache && (j.CachePrompt == nil || *j.CachePrompt) {
@@ -206,7 +208,7 @@ func (g *generation) hang() ending {
 // the sequence. It reports false if emit did, or the request ended.
 func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r result, ok bool) {
 	engine, totals, seq, j := g.server.engine, &g.server.totals, g.seq, &g.job
-	ctx, cancel := context.WithCancel(g.r.Context())
+	ctx, cancel := g.wanted()
 	defer cancel()
 	defer context.AfterFunc(g.server.engineLife, cancel)()
 	var first, last time.Time
@@ -228,8 +230,11 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 		}
 		now := time.Now()
 		g.entry.Late = max(g.entry.Late, now.Sub(due))
-		return emit(i, now)
+		return emit(i, now) || g.entry.Fault == FaultIgnoreCancel
 	})
+	if !ok && g.entry.Fault == FaultLeakSlot {
+		engine.loseSlot()
+	}
 	engine.release(seq)
 	g.entry.Admitted, g.entry.CachedTokens, g.entry.Preemptions = seq.admitted, seq.cached, seq.preemptions
 	if ok && n == seq.output {
@@ -243,6 +248,19 @@ func (g *generation) follow(n int, emit func(i int, now time.Time) bool) (r resu
 		}
 	}
 	return result{seq.prompt, g.cached(), n + j.unsent, j.hidden, n - j.hidden, first.Sub(seq.admitted), last.Sub(first)}, ok
+}
+
+// wanted returns a context that ends when the server notices that the client has left.
+func (g *generation) wanted() (context.Context, context.CancelFunc) {
+	if g.entry.Fault != FaultIgnoreCancel {
+		return context.WithCancel(g.r.Context())
+	}
+	ctx, notice := context.WithCancel(context.WithoutCancel(g.r.Context()))
+	context.AfterFunc(g.r.Context(), func() {
+		new(sleeper).sleepUntil(ctx, time.Now().Add(cmp.Or(g.faultDelay, simconfig.MaxDelay)))
+		notice()
+	})
+	return ctx, notice
 }
 
 // cached returns the cached tokens to report, once the sequence has been admitted.

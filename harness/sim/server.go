@@ -196,4 +196,5 @@ func (s *Server) halt() {
 	s.halted.Store(true)
 	_ = s.http.Close() // nothing can be done about a listener that fails to close
 	s.cancel()
+	s.killEngine() // which may be at work for clients that have left
 }

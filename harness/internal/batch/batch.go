@@ -49,6 +49,7 @@ func (s *Sequence) length() int { return s.Prompt + s.Generated }
 type Scheduler struct {
 	Cost   Cost
 	Limits Limits
+	Lost   int // places among the running sequences that are taken for good
 
 	running     []*Sequence // oldest first
 	waiting     []*Sequence
@@ -58,7 +59,7 @@ type Scheduler struct {
 
 // State returns the sequences that run and wait, the KV tokens that are held, and the preemptions so far.
 func (e *Scheduler) State() (running, waiting, kvHeld, preemptions int) {
-	return len(e.running), len(e.waiting), e.kvHeld, e.preemptions
+	return len(e.running) + e.Lost, len(e.waiting), e.kvHeld, e.preemptions
 }
 
 // Submit queues s. Requests need not be submitted in the order that they arrived.
@@ -82,7 +83,7 @@ func (e *Scheduler) Cancel(s *Sequence) {
 
 // Next returns when the next step starts, given when the last one ended, and whether there is any work.
 func (e *Scheduler) Next(clock time.Duration) (start time.Duration, busy bool) {
-	if len(e.running) == 0 && len(e.waiting) > 0 {
+	if len(e.running) == 0 && len(e.waiting) > 0 && !e.full() {
 		return max(clock, e.waiting[0].ready), true
 	}
 	return clock, len(e.running) > 0
@@ -114,7 +115,7 @@ func (e *Scheduler) Plan(start time.Duration) time.Duration {
 
 // admit moves the head of the queue to the running sequences, if it may run at start.
 func (e *Scheduler) admit(start time.Duration) bool {
-	if len(e.waiting) == 0 || e.Limits.MaxSeqs > 0 && len(e.running) == e.Limits.MaxSeqs {
+	if len(e.waiting) == 0 || e.full() {
 		return false
 	}
 	s := e.waiting[0]
@@ -130,6 +131,10 @@ func (e *Scheduler) admit(start time.Duration) bool {
 		s.admitted, s.computed = true, s.Cached
 	}
 	return true
+}
+
+func (e *Scheduler) full() bool {
+	return e.Limits.MaxSeqs > 0 && len(e.running)+e.Lost >= e.Limits.MaxSeqs
 }
 
 func (e *Scheduler) fits(s *Sequence) bool {

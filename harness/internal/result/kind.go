@@ -40,12 +40,18 @@ var (
 	GateUndecided   = kind("gate_undecided", Undecided)
 
 	// How a scenario fell short, apart from the SLO.
-	OutageTooLong    = kind("outage_too_long", Failed)
-	TooManyCut       = kind("too_many_cut", Failed)
-	SlowRecovery     = kind("slow_recovery", Failed)
-	NoRecovery       = kind("no_recovery", Failed)
-	ActionFailed     = kind("action_failed", Undecided)
-	ActionUnfinished = kind("action_unfinished", Undecided)
+	OutageTooLong     = kind("outage_too_long", Failed)
+	TooManyCut        = kind("too_many_cut", Failed)
+	SlowRecovery      = kind("slow_recovery", Failed)
+	NoRecovery        = kind("no_recovery", Failed)
+	CancelledHeld     = kind("cancelled_held", Failed)
+	CancelledServed   = kind("cancelled_served", Failed)
+	SlowAfterCancel   = kind("slow_after_cancel", Failed)
+	TooFewCancelled   = kind("too_few_cancelled", Undecided)
+	CancelledTooShort = kind("cancelled_too_short", Undecided)
+	ReleaseUnseen     = kind("release_unseen", Undecided)
+	ActionFailed      = kind("action_failed", Undecided)
+	ActionUnfinished  = kind("action_unfinished", Undecided)
 
 	// How a soak fell short.
 	SteadyGrowth   = kind("steady_growth", Failed)

@@ -104,4 +104,6 @@ type Point struct {
 	Waiting     *float64      `json:"waiting,omitempty"`
 	KVUse       *float64      `json:"kv_use,omitempty"`
 	Preemptions *float64      `json:"preemptions,omitempty"` // since the load began
+	// Surplus is how many more requests the server had than the client had open, at At alone. Only a scenario that cancels has it.
+	Surplus *float64 `json:"surplus,omitempty"`
 }

@@ -73,7 +73,11 @@ func (p *player) play(gauge memory.Gauge) error {
 	p.readings = make(chan memory.Reading)
 	step := p.stopped / result.PhaseSteps / record.Millis(len(p.phases))
 	watching.Go(func() { watchMemory(sending, gauge, step, p.readings) })
+	if load.Cancel != nil {
+		defer p.scraper.Beside(p.run.Open)()
+	}
 	p.follow()
+	p.awaitRelease()
 	p.progress.Done()
 	drained()
 	watching.Wait()

@@ -134,6 +134,10 @@ func (e *Endpoint) attemptScenario(phases []*result.Load) error {
 		sent.Duration = l.Duration
 		return sent
 	}))
+	if err := e.checkRelease(phases); err != nil {
+		first.State = result.Skipped
+		return err
+	}
 	if err := e.checkLengths(out.job); err != nil {
 		first.State = result.Skipped
 		return err

@@ -90,6 +90,7 @@ func (p Phase) Acts() bool { return p.Action.Shown != "" }
 const (
 	MostPhases     = 1000
 	longestPhase   = 30 * 24 * time.Hour
+	fewestCancels  = 8
 	mostCancelled  = 0.95
 	shortestOutage = 250 * time.Millisecond // a record keeps no shorter pause
 )
@@ -117,6 +118,8 @@ func (p Phase) Check(earlier []Phase) error {
 		return fmt.Errorf("it brings the scenario to more than the limit of %d requests", traffic.MaxRequests)
 	case !(p.Cancel >= 0 && p.Cancel <= mostCancelled):
 		return errors.New("it may cancel from 0 to 95% of its requests, since the others must show that the SLO holds")
+	case p.Cancel > 0 && p.Cancel*float64(p.Arrivals()) < fewestCancels:
+		return fmt.Errorf("it must cancel at least %d requests to show that they are let go: lengthen it, or raise its rate", fewestCancels)
 	case p.Action.Server == Start && !leaveDown(earlier):
 		return errors.New("it cannot start a server that is running: restart it, or stop or kill it in an earlier phase")
 	case p.Action.Server != Start && p.Action.Server != "" && leaveDown(earlier):

@@ -184,7 +184,7 @@ type Fault struct {
 	Every int       `yaml:"every,omitempty" json:"every,omitempty"` // 0 means 1
 	After int       `yaml:"after,omitempty" json:"after,omitempty"` // requests to spare first, such as a probe's
 
-	// Delay belongs to the kinds stall (0 means 4s), drift (1ms) and http_429 (none).
+	// Delay belongs to the kinds stall (0 means 4s), drift (1ms), ignore_cancel (no limit) and http_429 (none).
 	Delay time.Duration `yaml:"delay,omitempty" json:"delay,omitempty"`
 	// Tokens belongs to the kinds that name it. 0 means half of the reply, and for hidden_reasoning all.
 	Tokens int `yaml:"tokens,omitempty" json:"tokens,omitempty"`
@@ -201,11 +201,11 @@ const RateLimit FaultKind = "rate_limit"
 
 // The other kinds, by what they take besides Every and After.
 var (
-	delayKinds = []FaultKind{"http_429", "stall", "drift"}
+	delayKinds = []FaultKind{"http_429", "stall", "drift", "ignore_cancel"}
 	tokenKinds = []FaultKind{"content_filter", "early_stop", "overcount", "hidden_reasoning"}
 	plainKinds = []FaultKind{
 		"http_500", "error_event", "cut_stream", "malformed", "wrong_length", "hang", "reset", "die", "buffer",
-		"engine_death", "clip", "drop_ignore_eos", "remote_prefill", "garbage", "off_schema", "wrong_count", "not_finite",
+		"engine_death", "clip", "drop_ignore_eos", "remote_prefill", "garbage", "off_schema", "wrong_count", "not_finite", "leak_slot",
 	}
 )
 

@@ -22,6 +22,7 @@ type phaseTally struct {
 	tally    *Tally
 	recovery recoveryTally
 	soak     soakTally
+	work     workTally
 	cut      int
 	cutLater int
 	// until is when the next action begins. The phase answers for its streams, and for an outage that it has met, until then.
@@ -84,6 +85,7 @@ func (s *Scenario) Add(r *record.Request) {
 	p.tally.Add(r)
 	p.soak.add(r, p.Load)
 	s.outages.add(r)
+	s.addWork(p, r)
 	if r.Cut() {
 		during := s.phases[s.At(r.Finished())]
 		during.cut++
@@ -114,6 +116,7 @@ func (s *Scenario) Conclude() {
 		}
 		p.soak.conclude(p.Load)
 	}
+	s.judgeCancelled()
 }
 
 // share returns the outages that a phase met, each from the start of the phase at the earliest.

@@ -85,7 +85,18 @@ var clauses = map[result.Kind]string{
 	result.SoakSparse: `the server's {{.Name}} is unknown for too much of the soak; ` +
 		`{{if eq .Name "memory"}}its metric must answer throughout, for each replica{{else}}it takes more successful requests{{end}}`,
 	result.SoakUnfinished: "the soak was stopped after {{time .Latency.Duration}} for a failure that does not stand; run it again",
-	result.ActionFailed:   "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
+	result.CancelledHeld: "the server did not let cancelled requests go: after {{.Count}} were cancelled, " +
+		"its metrics showed {{figure .Value}} more requests, on average, than the client had open",
+	result.CancelledServed: "the server did not let cancelled requests go: " +
+		"by its metrics, it still did {{percent .Value}} of the work that the {{.Count}} of them had left",
+	result.SlowAfterCancel: "the server was slower after {{.Count}} requests were cancelled: " +
+		"{{.Name}} was {{figure .Value}} times that of the phase {{.Was}}",
+	result.TooFewCancelled: `only {{count .Count "request"}} could be cancelled, and it takes {{.Needed}} to show that the server ` +
+		"lets them go; lengthen the phase or the replies",
+	result.CancelledTooShort: "the server seems to have done {{percent .Value}} of the work that the cancelled requests had left, " +
+		"but at {{seconds .Latency}} each it may just be late to notice; raise SLOBENCH_OUTPUT_TOKENS, or lengthen the phase",
+	result.ReleaseUnseen: "{{.Count}} requests were cancelled, and " + NeedsEvidence,
+	result.ActionFailed:  "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
 	result.ActionUnfinished: "the action of the phase {{.Name}} had not ended when the scenario did, so its effect was not seen in full; " +
 		"lengthen the scenario, or shorten the action: " + said,
 
@@ -351,6 +362,10 @@ func Amount(of string, v float64) string {
 	}
 	return record.Millis(v).String()
 }
+
+// NeedsEvidence says what it takes to judge a phase that cancels requests.
+const NeedsEvidence = "nothing shows whether the server lets them go; that takes the metrics of a server with no other clients, " +
+	"or a phase before and one after it at the same rate, each with a few dozen requests and no action"
 
 // Seconds words a time of a scenario, such as "2.35 s".
 func Seconds(t record.Millis) string { return plain.Number(plain.Round(t.Seconds(), 3)) + " s" }

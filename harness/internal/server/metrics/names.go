@@ -10,6 +10,7 @@ const (
 	paused
 	hitRate
 	acceptedLength
+	surplus // no server reports it: see [result.Point]
 	started // when the process did, in seconds
 
 	// The rest are counters.

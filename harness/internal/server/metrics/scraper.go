@@ -34,6 +34,8 @@ type Scraper struct {
 	name     string     // of a replica
 	replicas []*Scraper // of a fleet, which has no page of its own
 	partial  atomic.Bool
+
+	open atomic.Pointer[func() int] // see [Scraper.Beside]
 }
 
 // Open finds the server's metrics. get fetches a path under the server's root;
@@ -131,7 +133,7 @@ func (s *Scraper) watch(ctx context.Context, before round, busy bool) (stop func
 	var loop sync.WaitGroup
 	loop.Go(func() {
 		for n := 0; sleep(during, pause(n)); n++ {
-			r := s.round(during)
+			r := s.roundBeside(during)
 			if r.reading == nil && during.Err() != nil {
 				return
 			}

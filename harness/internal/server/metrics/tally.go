@@ -35,7 +35,7 @@ func (t *tally) add(at record.Millis, r reading) {
 	} else {
 		t.addToCounters(r, restarted)
 		p.Running, p.Waiting, p.KVUse = r.get(running), r.get(waiting), r.get(kvUse)
-		p.Preemptions = t.increases.get(preemptions)
+		p.Preemptions, p.Surplus = t.increases.get(preemptions), r.get(surplus)
 	}
 	t.addPoint(p)
 }
@@ -92,6 +92,7 @@ func merge(p, next result.Point) result.Point {
 	}
 	return result.Point{
 		At:          p.At,
+		Surplus:     p.Surplus,
 		Running:     higher(p.Running, next.Running),
 		Waiting:     higher(p.Waiting, next.Waiting),
 		KVUse:       higher(p.KVUse, next.KVUse),
