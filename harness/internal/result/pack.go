@@ -11,9 +11,6 @@ import (
 	"slices"
 )
 
-// packAbove is the size in bytes from which a scenario's records are compressed.
-const packAbove = 64 << 20
-
 // HasRecords reports whether a directory has a file of records.
 func HasRecords(dir string) bool {
 	return slices.ContainsFunc([]string{RequestsFile, PackedFile}, func(name string) bool {
@@ -22,11 +19,12 @@ func HasRecords(dir string) bool {
 	})
 }
 
-// Pack replaces the records of a scenario that has ended with [PackedFile], if they are many. Being killed meanwhile is harmless.
-func (d *Dir) Pack(run *Run) error {
+// Pack replaces the records of a scenario that has ended with [PackedFile], if they have at least so many bytes.
+// Being killed meanwhile is harmless.
+func (d *Dir) Pack(run *Run, least int64) error {
 	path := filepath.Join(d.Path, RequestsFile)
 	info, err := os.Stat(path)
-	if err != nil || info.Size() < packAbove || !slices.ContainsFunc(run.Loads, func(l *Load) bool { return l.Phase != nil }) {
+	if err != nil || info.Size() < least || !slices.ContainsFunc(run.Loads, func(l *Load) bool { return l.Phase != nil }) {
 		return err
 	}
 	err = WriteFile(filepath.Join(d.Path, PackedFile), func(w io.Writer) error {

@@ -99,7 +99,8 @@ func (s *Session) finish() error {
 		err = files.Finish(s.store.dir.Path, s.run)
 	}
 	if err == nil && s.run.Status != result.Interrupted { // that must end at once
-		if err := s.store.dir.Pack(s.run); err != nil {
+		const large = 64 << 20
+		if err := s.store.dir.Pack(s.run, large); err != nil {
 			s.live.Say("The records stay uncompressed: " + err.Error())
 		}
 	}

@@ -14,6 +14,9 @@ type intervals []record.Interval
 
 // add joins a time to those that are no further from it than some gap.
 func (all *intervals) add(from, to, gap record.Millis) {
+	if to < from { // as in a record that was damaged
+		return
+	}
 	s := *all
 	first := sort.Search(len(s), func(i int) bool { return s[i].To+gap >= from })
 	end := sort.Search(len(s), func(i int) bool { return s[i].From-gap > to })
