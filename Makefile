@@ -103,7 +103,7 @@ predictions: ## hold predictions against searches on vLLM and llama-server, and 
 holds: ## search vLLM's capacity three times, and send each answer for ten minutes
 	$(CLEAN_ENV) LIVE_TESTS=1 $(GO) test -C internal/accuracy -run '^$$' -bench Holds -benchtime 1x -timeout 0
 
-scale: ## measure 10,000 streams, 10,000 loads, a million requests and a million trace rows
+scale: ## measure 10,000 streams, 10,000 loads, a million requests, a million trace rows and a soak of eight hours
 	$(CLEAN_ENV) $(GO) test -C internal/accuracy -run '^$$' -bench Scale -benchtime 1x -timeout 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)

@@ -104,6 +104,10 @@ type (
 				Requests, Failed int
 				Verdict          string
 			}
+			Memory struct {
+				Source string
+				Points []struct{ Bytes float64 }
+			} `json:"server_memory"`
 		}
 		Capacity []struct {
 			Config             string

@@ -65,7 +65,7 @@ func TestAServerThatDoesNotComeBackFails(t *testing.T) {
 func TestLiveLlamaServerIsKilledAndRestartedUnderLoad(t *testing.T) {
 	model := livetest.Model(t, fixtures.Model{})
 	plan := writeFile(t, "plan.yaml", fmt.Sprintf(
-		`configs: {name: a, launch: {command: [%q, -m, %q, --port, "{port}", -np, "2", -c, "2048", -t, "1", --offline]}}`,
+		`configs: {name: a, launch: {command: [timeout, 5m, %q, -m, %q, --port, "{port}", -np, "2", -c, "2048", -t, "1", --offline]}}`,
 		livetest.Program(t, "llama-server"), model))
 	j := slobench(t, with(tiny, "SLOBENCH_PLAN="+plan, scenario(t,
 		"name: steady, rate: 10, duration: 1s",
@@ -75,5 +75,8 @@ func TestLiveLlamaServerIsKilledAndRestartedUnderLoad(t *testing.T) {
 	run := j.run("scenario")
 	assert.Equal(t, []string{"a/steady#1 completed", "a/down#1 completed", "a/back#1 completed"}, run.states())
 	assert.Greater(t, run.Loads[1].Summary.Failed, 5)
+	memory := run.Loads[2].Memory
+	assert.Equal(t, "process tree", memory.Source)
+	assert.Greater(t, memory.Points[len(memory.Points)-1].Bytes, 5e6, "the server is a child of timeout, which holds next to nothing")
 	assert.Zero(t, running(t, model))
 }

@@ -41,6 +41,8 @@ type requestKind struct {
 type logMean struct{ n, sum float64 }
 
 func (m logMean) plus(other logMean) logMean { return logMean{m.n + other.n, m.sum + other.sum} }
+func (m logMean) less(other logMean) logMean { return logMean{m.n, m.sum - m.n*other.mean()} }
+func (m logMean) mean() float64              { return m.sum / max(1, m.n) }
 
 func (t *soakTally) add(r *record.Request, l *result.Load) {
 	if !l.Phase.Soak || !l.Counts(r) {
@@ -87,21 +89,30 @@ func (t *soakTally) count(kind requestKind, step int, latency record.Millis) {
 
 // curve returns a latency as it would have been for the soak's usual mix of requests.
 func (t *soakTally) curve(m slo.Metric, p *result.Phase, during record.Interval) (c curve) {
+	const rounds = 10 // each fits what is usual for each kind, and then by how much each step is above that
 	var all logMean
 	excess := make([]logMean, 2*result.PhaseSteps)
-	for i, cells := range t.cells {
-		if t.of[i] != m {
-			continue
+	for range rounds {
+		next := make([]logMean, len(excess))
+		all = logMean{}
+		for i, cells := range t.cells {
+			if t.of[i] != m {
+				continue
+			}
+			var usual logMean
+			for step, cell := range cells {
+				usual = usual.plus(cell.less(excess[step]))
+			}
+			for step, cell := range cells {
+				next[step] = next[step].plus(cell.less(usual))
+			}
+			all = all.plus(usual)
 		}
-		usual := lo.Reduce(cells, func(sum, cell logMean, _ int) logMean { return sum.plus(cell) }, logMean{})
-		all = all.plus(usual)
-		for step, cell := range cells {
-			excess[step] = excess[step].plus(logMean{cell.n, cell.sum - cell.n*usual.sum/usual.n})
-		}
+		excess = next
 	}
 	for step, e := range excess {
 		if at := p.From + record.Millis(step)*p.Step(); e.n > 0 && at >= during.From && at < during.To {
-			c = append(c, sample{at.Duration().Hours(), math.Exp(all.sum/all.n + e.sum/e.n)})
+			c = append(c, sample{at.Duration().Hours(), math.Exp(all.mean() + e.mean())})
 		}
 	}
 	return c

@@ -59,7 +59,7 @@ func TestASoakComparesEachRequestWithItsLike(t *testing.T) {
 		})
 		require.Len(t, s.Breaches, 1, name)
 		assert.Equal(t, result.SteadyGrowth, s.Breaches[0].Kind, name)
-		assert.InEpsilon(t, 1/1.5, s.Breaches[0].Value/s.Breaches[0].Against, 0.3, name)
+		assert.InEpsilon(t, 1/1.5, s.Breaches[0].Value/s.Breaches[0].Against, 0.25, name)
 	}
 }
 
