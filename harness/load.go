@@ -90,7 +90,7 @@ type SLO struct {
 	TTFT     time.Duration // the wait before sending included
 	TPOT     time.Duration
 	E2E      time.Duration // likewise
-	PassRate float64       // the share of requests that must meet every limit, up to 1
+	PassRate float64       // the share of requests that must meet every limit, up to 1; a class that has its own keeps that
 	Stall    time.Duration // the longest gap between two output events of a reply
 }
 

@@ -45,7 +45,7 @@ func predictSurface(all []fitted, asked sweep, notes []string) (*surface.Surface
 				Workload: traits.Description, Shared: traits.Shared, State: result.Completed, Definitions: result.Definitions, Summary: &p.Summary,
 				ScheduleHash: p.Job.Hash(p.Counted.From, cmp.Or(p.Counted.To, predict.MaxRequests), asked.ttftLimit), Counted: p.Counted,
 			}
-			l.Rate, l.Speed = rate, 0
+			l.Rate, l.Beside, l.Speed = rate, job.Beside, 0
 			run.Loads, predictions[l.Key()] = append(run.Loads, l), p
 		}
 	}

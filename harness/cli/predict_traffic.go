@@ -92,7 +92,8 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 		}
 	}
 	if t.workload != "" {
-		named, err := settings.Load([]string{"SLOBENCH_WORKLOAD=" + t.workload}, ".", "")
+		environ := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "SLOBENCH_") })
+		named, err := settings.Load(append(environ, "SLOBENCH_WORKLOAD="+t.workload), ".", "")
 		if err != nil {
 			return s, fmt.Errorf("--workload: %w", err)
 		}
@@ -118,6 +119,9 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 		}
 	case replayed && !t.synthetic():
 		set.Rates, err = s.play(ctx, set.Trace, set, t.requests)
+	case t.workload == "" && (set.Workload == nil || fromDataset) &&
+		slices.ContainsFunc(source.Run.Loads, func(l *result.Load) bool { return l.Beside > 0 }):
+		err = errors.New("a class had a rate of its own, which the run's records cannot be replayed with: name the workload in --workload")
 	case set.Workload == nil, t.workload == "" && (replayed || fromDataset):
 		// Only the records know these lengths.
 		s.job.Source, err = own.Source(t.lengths)

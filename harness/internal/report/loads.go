@@ -118,7 +118,8 @@ func (s *subject) shortLoad(f result.Finding) (said statement) {
 	case result.RequestsFailed:
 		said = claim("%d of %d requests to %s failed %s", f.Count, f.Of, who, where)
 	case result.MissedSLO:
-		said = claim("%s did not hold the SLO %s: %d of %d requests met it, and %d had to", who, where, f.Count, f.Of, f.Needed)
+		of := lo.Ternary(f.Name == "", "", " of "+f.Name)
+		said = claim("%s did not hold the SLO %s: %d of %d requests%s met it, and %d had to", who, where, f.Count, f.Of, of, f.Needed)
 	case result.ClassMissedSLO:
 		said = claim("%s did not hold the SLO %s: %s", who, where, wording.Clause(f))
 	default:
@@ -139,7 +140,10 @@ func (s *subject) shortLoad(f result.Finding) (said statement) {
 
 // commonestMiss names the limit that most requests were over, or the way in which more of them failed.
 func commonestMiss(l *result.Load) statement {
-	sum, worst := l.Summary, slo.TTFT
+	sum, worst, in := l.Summary, slo.TTFT, ""
+	if blamed := sum.Blamed; blamed != nil && l.Use != result.Timed {
+		sum, in = blamed.Summary, " of "+blamed.Class
+	}
 	for m := range slo.Count {
 		if sum.Misses.Of[m].Count > sum.Misses.Of[worst].Count {
 			worst = m
@@ -148,13 +152,13 @@ func commonestMiss(l *result.Load) statement {
 	switch miss := sum.Misses.Of[worst]; {
 	case len(sum.Failures) > 0 && (sum.Failures[0].Count >= miss.Count || l.Use == result.Timed):
 		f := sum.Failures[0]
-		return claim("%s failed with %s: %s", plain.Count(f.Count, "request"), f.Kind, cause(f.Example))
+		return claim("%s failed with %s: %s", plain.Count(f.Count, "request")+in, f.Kind, cause(f.Example))
 	case miss.Count == 0:
 		return nil
 	case miss.Limit.Present():
-		return claim("%s went over the %v limit of %v", plain.Count(miss.Count, "request"), worst, miss.Limit)
+		return claim("%s went over the %v limit of %v", plain.Count(miss.Count, "request")+in, worst, miss.Limit)
 	default:
-		return claim("%s went over the %v limit", plain.Count(miss.Count, "request"), worst)
+		return claim("%s went over the %v limit", plain.Count(miss.Count, "request")+in, worst)
 	}
 }
 

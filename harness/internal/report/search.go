@@ -116,7 +116,7 @@ func (s *subject) searchNote(c result.Capacity) string {
 	for i, l := range s.Run.Probes(c) {
 		if i < len(c.Probes) && c.Probes[i].Rate == c.Rate && s.Run.Accepted(l) && l.Summary.NonGenerative != nil {
 			// The probe's own rates include its drain, so they are scaled from the rate that it held.
-			part, perRequest := l.Summary.NonGenerative, c.Rate/float64(l.Summary.Requests)
+			part, perRequest := l.Summary.NonGenerative, (c.Rate+l.Beside)/float64(l.Summary.Requests)
 			text = c.Note + "; " + plain.Figure(c.Rate) + "/s is " + plain.Figure(perRequest*float64(part.Inputs)) + " inputs"
 			if part.Tokens > 0 {
 				text += " and " + plain.Figure(perRequest*float64(part.Tokens)) + " input tokens"

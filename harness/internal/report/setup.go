@@ -101,10 +101,19 @@ func Contract(run *result.Run, l *result.Load) string {
 	} else if l.Rate > 0 && !l.Grows() && !l.Probe && (l.Use == result.Asserted || l.Use == result.Observed) && !run.Surface {
 		workload += ", in loads of a fixed length that are judged on exactly their requests"
 	}
+	if !l.OpenLoop() && !l.Probe && run.OwnRates(l) != "" {
+		workload += ", except that a closed loop keeps no rates and gives such a class the weight 1"
+	}
 	classes := run.ClassSLOs(l)
 	if classes == nil {
 		return fmt.Sprintf("Workload: %s. %s: %v.", workload, name, l.SLO)
 	}
-	parts := plain.Each(classes, func(c result.ClassSLO) string { return "in " + cmp.Or(c.Name, "the rest") + ", " + c.SLO.Terms() })
+	parts := plain.Each(classes, func(c result.ClassSLO) string {
+		text := "in " + cmp.Or(c.Name, "the rest") + ", " + c.SLO.Terms()
+		if own := l.SLO.OwnPassRate(c.Name); own > 0 {
+			text += fmt.Sprintf(", by itself for %.4g%%", 100*own)
+		}
+		return text
+	})
 	return fmt.Sprintf("Workload: %s. %s, for %.4g%% of requests: %s.", workload, name, 100*l.SLO.PassRate, strings.Join(parts, "; "))
 }

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -105,6 +106,10 @@ func (s *subject) perSecond(rate string) string {
 	unit := string(s.Run.Unit())
 	if rate != "1" {
 		unit += "s"
+	}
+	if i := slices.IndexFunc(s.Run.Loads, func(l *result.Load) bool { return l.Beside > 0 }); i >= 0 {
+		l := s.Run.Loads[i]
+		return rate + " " + unit + "/s beside " + cmp.Or(s.Run.OwnRates(l), plain.Rate(l.Beside)+" of other classes")
 	}
 	return rate + " " + unit + "/s"
 }

@@ -96,7 +96,7 @@ func goodputAboveRate(l *result.Load) bool {
 	if !measured(l) || !l.OpenLoop() || l.Summary.Thin || len(l.Summary.Tiers) == 0 || l.Grows() && l.Summary.Sessions == nil {
 		return false
 	}
-	offered := min(l.Summary.AchievedRate, cmp.Or(l.Rate, l.Summary.AchievedRate))
+	offered := min(l.Summary.AchievedRate, cmp.Or(l.Offered(), l.Summary.AchievedRate))
 	return plain.Round(l.Summary.Tiers[0].Goodput, 3) > plain.Round(offered, 3)
 }
 

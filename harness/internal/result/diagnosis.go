@@ -62,6 +62,7 @@ var (
 // A figure is 0 if it is unknown or does not bear on the sign.
 type Diagnosis struct {
 	Sign
+	Class        string        `json:"class,omitempty"`         // of a mix, whose figures it rests on
 	Metric       string        `json:"metric,omitempty"`        // the name of the latency that was too high
 	Vectors      bool          `json:"vectors,omitempty"`       // it is that of the embeddings and rerank requests
 	Idle         record.Millis `json:"idle_ms,omitempty"`       // the same latency on an idle server

@@ -23,6 +23,9 @@ func (r *Run) classes(l *Load) []workload.Class {
 	return slices.CompactFunc(classes, func(a, b workload.Class) bool { return a.Name == b.Name })
 }
 
+// OwnRates is [workload.OwnRates] for a load.
+func (r *Run) OwnRates(l *Load) string { return workload.OwnRates(r.classes(l)) }
+
 // A ClassSLO holds the limits that apply to one class of a mix: its own, and those that it inherits.
 type ClassSLO struct {
 	Name string
@@ -35,7 +38,7 @@ func (r *Run) ClassSLOs(l *Load) (all []ClassSLO) {
 		return nil
 	}
 	for _, c := range r.classes(l) {
-		own, applied := l.SLO.Class(c.Name), slo.SLO{PassRate: l.SLO.PassRate}
+		own, applied := l.SLO.Class(c.Name), slo.SLO{PassRate: l.SLO.PassRateOf(c.Name)}
 		for m := range slo.Count {
 			applied.Limits[m] = cmp.Or(own[m], l.SLO.Limits[m])
 		}

@@ -1,11 +1,15 @@
 package result
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // A Score counts the requests that met one tier's limits. The zero value is empty.
@@ -19,6 +23,37 @@ type ClassScore struct {
 	Class    string `json:"class"`
 	Requests int    `json:"requests"`
 	Passed   int    `json:"passed"`
+	// PassRate is the one that the class has of its own, or 0.
+	PassRate float64 `json:"own_pass_rate,omitempty"`
+}
+
+// Pools divides a score of so many requests into the parts that must each have a pass rate. First come the classes that share
+// the given one, and then each that has its own, from the strictest down. A load that is a single pool has no name for it.
+func (s Score) Pools(requests int, passRate float64) []ClassScore {
+	own, others := lo.FilterReject(s.Classes, func(c ClassScore, _ int) bool { return c.PassRate > 0 })
+	common := ClassScore{Requests: requests, Passed: s.Passed, PassRate: passRate}
+	for _, c := range own {
+		common.Class, common.Requests, common.Passed = Score{Classes: others}.Names(), common.Requests-c.Requests, common.Passed-c.Passed
+	}
+	slices.SortFunc(own, func(a, b ClassScore) int {
+		return cmp.Or(cmp.Compare(b.PassRate, a.PassRate), cmp.Compare(a.Class, b.Class))
+	})
+	if common.Requests == 0 && len(own) > 0 {
+		return own
+	}
+	return append([]ClassScore{common}, own...)
+}
+
+// Names lists the classes of s in words.
+func (s Score) Names() string {
+	return plain.List(slices.Sorted(slices.Values(plain.Each(s.Classes, func(c ClassScore) string { return c.Class }))))
+}
+
+// A Part is some of a mix's requests, judged as a load: one class or, without a name, those that share the run's pass rate.
+type Part struct {
+	Class    string   `json:"class"`
+	PassRate float64  `json:"pass_rate"`
+	Summary  *Summary `json:"summary"`
 }
 
 // Add counts some requests of one class, which may be unnamed.

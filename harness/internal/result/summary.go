@@ -60,7 +60,7 @@ type Summary struct {
 	Failed   int       `json:"failed"`
 	Missing  int       `json:"missing,omitempty"`  // of Requests, those that another tool's file lacks
 	Failures []Failure `json:"failures,omitempty"` // the commonest first
-	Needed   int       `json:"needed"`             // passing requests, to be feasible
+	Needed   int       `json:"needed"`             // passing requests, in the first of [Score.Pools]
 	Tiers    []Tier    `json:"tiers"`
 	Misses   Misses    `json:"misses"`
 	// LateTurns counts the turns of a trace's sessions whose time came before the last reply had ended.
@@ -119,11 +119,24 @@ type Summary struct {
 
 	Drift *Drift `json:"drift,omitempty"`
 
+	// Blamed is the class of a mix that a miss or a growing backlog is put down to.
+	Blamed *Part `json:"blamed,omitempty"`
+	// Pools are the parts that were judged by themselves, if a class has a pass rate of its own. Only a fresh tally has them.
+	Pools []Part `json:"-"`
+
 	Groups        []Group        `json:"groups,omitempty"`  // by class and turn, where there are several
 	Classes       []Group        `json:"classes,omitempty"` // over all turns, where Groups splits several classes by turn
 	NonGenerative *NonGenerative `json:"pooled,omitempty"`
 	Sessions      *Sessions      `json:"sessions,omitempty"`
 	Replies       *Replies       `json:"unstreamed,omitempty"`
+}
+
+// Main returns the summary of the first pool, which is s itself unless a class has a pass rate of its own.
+func (s *Summary) Main() *Summary {
+	if len(s.Pools) == 0 {
+		return s
+	}
+	return s.Pools[0].Summary
 }
 
 // Doubts returns the findings that leave the load without a verdict.
@@ -187,7 +200,7 @@ type Failure struct {
 type Tier struct {
 	TPOT record.Millis `json:"tpot_slo_ms"`
 	Score
-	PassRate float64 `json:"pass_rate"`
+	PassRate float64 `json:"pass_rate"`     // of the first of [Score.Pools]
 	Low      float64 `json:"pass_rate_low"` // with High, the 95% Wilson interval
 	High     float64 `json:"pass_rate_high"`
 	Goodput  float64 `json:"goodput"` // passing requests a second

@@ -28,6 +28,9 @@ func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
 		return nil, errors.New("SLOBENCH_BASELINE_URL works only with SLOBENCH_URL: if the servers are configs of a plan, " +
 			"add the baseline as a config with baseline: true")
 	case set.BaselineURL != "":
+		if len(tenantsOf(set.Workload)) > 0 {
+			s.Note("the keys and headers of classes are not sent to SLOBENCH_BASELINE_URL; to send them to both, name both as configs of a plan")
+		}
 		base = &settings.Config{
 			Name: string(gate.Base), GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model),
 		}
@@ -89,7 +92,7 @@ func (c *Comparison) checkTwoServers() error {
 	next, base := c.sides[0], c.sides[1]
 	was, now := base.stored.Server, next.stored.Server
 	otherKey := base.Config.APIKey != "" && base.Config.APIKey != next.Config.APIKey
-	otherHeaders := len(c.s.Settings.Headers) > 0 && c.s.Settings.BaselineURL != ""
+	otherHeaders := len(c.s.Settings.Headers)+len(tenantsOf(c.s.Settings.Workload)) > 0 && c.s.Settings.BaselineURL != ""
 	if was == nil || now == nil || otherKey || otherHeaders || was.Model != now.Model || was.Route != now.Route ||
 		normalised(was.URL) != normalised(now.URL) {
 		return nil

@@ -45,8 +45,9 @@ type Endpoint struct {
 	need      dialect.Need // for which client chose its route
 	scraper   *metrics.Scraper
 	startup   time.Duration
-	unloaded  record.Request // the fastest warm-up request
-	forecast  bool           // the plan has been checked against this server's speed
+	unloaded  record.Request            // the fastest warm-up request
+	warmups   map[string]record.Request // likewise, of each class
+	forecast  bool                      // the plan has been checked against this server's speed
 	announced bool
 	primed    priming
 	tasks     []*launch.Task // the commands of phases
@@ -63,7 +64,7 @@ func (s *Session) Endpoint(c settings.Config) *Endpoint {
 	if !slices.ContainsFunc(s.agenda.configs, func(other settings.Config) bool { return other.Name == c.Name }) {
 		s.agenda.configs = append(s.agenda.configs, c)
 	}
-	return &Endpoint{Config: c, s: s, stored: s.run.Config(c.Name), unloaded: record.New()}
+	return &Endpoint{Config: c, s: s, stored: s.run.Config(c.Name), unloaded: record.New(), warmups: map[string]record.Request{}}
 }
 
 // Dead reports whether no further load can be sent to e.

@@ -104,13 +104,16 @@ func (in *inputs) check(spec result.Spec) (none traffic.Job, err error) {
 			return none, fmt.Errorf("load %s: %w", spec.Name, err)
 		}
 	}
-	return in.job(spec, nil)
+	j, err := in.job(spec, nil)
+	if err != nil {
+		return none, err
+	}
+	return j, in.checkTenants(spec, j)
 }
 
 // traceDestination returns where the rows of a trace go.
 func (in *inputs) traceDestination() workload.Destination {
-	class := workload.ForTrace(in.sources.Classes)
-	return workload.Destination{API: class.API, Model: class.Model}
+	return workload.ForTrace(in.sources.Classes).Destination()
 }
 
 // needTrace makes sure that there is a trace to play: the user's, or on the built-in simulator an example.

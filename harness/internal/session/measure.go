@@ -138,7 +138,7 @@ func (e *Endpoint) explain(l *result.Load) {
 	if v := l.Verdict(); !l.Probe && (v == result.Infeasible || v == result.Unsustained) {
 		several := e.scraper.Partial() || l.Metrics == nil && len(e.Config.Replicas) > 1
 		l.Diagnosis = new(diagnose.Explain(diagnose.Evidence{
-			Load: *l, Unloaded: e.unloaded, MaxInFlight: e.s.Settings.MaxInFlight, Several: several,
+			Load: *l, Unloaded: e.unloaded, Warmups: e.warmups, MaxInFlight: e.s.Settings.MaxInFlight, Several: several,
 		}))
 	}
 }
@@ -198,6 +198,7 @@ func (e *Endpoint) prepare(l *result.Load) (traffic.Job, error) {
 	}
 	traits := j.Source.Traits()
 	l.Workload, l.Shared, l.Classes = traits.Description, traits.Shared, traits.Classes
+	l.Beside = j.Beside
 	if server := e.client.Server(); server.Route != e.stored.Server.Route {
 		l.Server = &server
 	}

@@ -102,6 +102,9 @@ func (in *inputs) dialectOptions(c settings.Config, url string, need dialect.Nee
 	if c.Baseline && set.BaselineURL != "" {
 		o.Headers = nil // they may hold a key that is meant for SLOBENCH_URL
 	}
+	if c.Sim == nil && !(c.Baseline && set.BaselineURL != "") {
+		o.Tenants = tenantsOf(set.Workload)
+	}
 	if in.profile.speak != nil {
 		o.Unstreamed, o.KeepReply, o.Stop = true, true, set.Stop
 		in.profile.speak(&o, *set)

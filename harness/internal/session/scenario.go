@@ -127,7 +127,7 @@ func (e *Endpoint) attemptScenario(phases []*result.Load) error {
 		l.Phase = result.Place(l.Phase.Phase, from, e.startup)
 		l.Duration, from = (l.Phase.To - from).Duration(), l.Phase.To
 		l.Workload, l.Shared, l.Classes, l.Server = first.Workload, first.Shared, first.Classes, first.Server
-		l.Definitions, l.Start = first.Definitions, first.Start
+		l.Definitions, l.Start, l.Beside = first.Definitions, first.Start, first.Beside
 	}
 	out.job = out.job.Phased(plain.Each(phases, func(l *result.Load) traffic.Phase {
 		sent := l.Phase.Phase.Phase

@@ -46,6 +46,9 @@ func (e *Endpoint) search(spec result.Spec, aim capacity.Aim, rationed bool) (re
 		return result.Capacity{}, err
 	}
 	opts.Scale = scale
+	if j, err := s.inputs.job(spec, nil); err == nil { // the first probe reports the error
+		opts.Beside = j.Source.Traits().Beside
+	}
 	if traceRate > 0 && set.IsSet("TRACE_SPEED") {
 		opts.Required = traceRate * set.TraceSpeed
 	}

@@ -53,11 +53,16 @@ const refusalsToGiveUp = 3
 func (out *sender) warmUp(n int) error {
 	var last record.Request
 	refusals := 0
-	for i := 0; i < n || refusals > 0; i++ {
+	draws := out.warmUpDraws(n)
+	for i := 0; i < len(draws) || refusals > 0; i++ {
+		draw := -1 - i
+		if i < len(draws) {
+			draw = draws[i]
+		}
 		run := out.send(drive.Load{
 			ID: fmt.Sprintf("slobench-%016x-warmup%d", out.nonce, i), Count: 1, Concurrency: 1,
 			Script: func(int) workload.Script {
-				return workload.Script{Turns: out.job.Source.Script(out.nonce, -1-i).Turns[:1]}
+				return workload.Script{Turns: out.job.Source.Script(out.nonce, draw).Turns[:1]}
 			},
 		})
 		for r := range run.Records {
@@ -65,6 +70,9 @@ func (out *sender) warmUp(n int) error {
 			out.keep(&r)
 			if r.OK() && (!out.unloaded.OK() || quicker(&r, &out.unloaded)) {
 				out.unloaded = r
+			}
+			if was, seen := out.warmups[r.Class]; r.OK() && (!seen || quicker(&r, &was)) {
+				out.warmups[r.Class] = r
 			}
 			refusals++
 			if !refusal(&r) && r.Status != record.Timeout {

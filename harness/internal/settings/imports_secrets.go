@@ -14,9 +14,9 @@ import (
 
 var (
 	// maskedPlace matches the places of a plan that are stored without their secrets. All others are stored as they are.
-	maskedPlace = regexp.MustCompile(`^(?:headers|phases\.run|(?:workload\.)?extra_body|` +
+	maskedPlace = regexp.MustCompile(`^(?:phases\.run|(?:workload\.)?(?:headers|extra_body)|workload\.api_key|` +
 		`configs\.(?:url|replicas|api_key_env|sim\.api_key|launch\.(?:command|env|ready_path)))(?:\.|$)`)
-	headerPlace = regexp.MustCompile(`^headers(?:\.|$)`)
+	headerPlace = regexp.MustCompile(`^(?:workload\.)?headers(?:\.|$)`)
 )
 
 func isURLPlace(path string) bool { return path == "configs.url" || path == "configs.replicas" }

@@ -70,13 +70,14 @@ func (taken Precedent) Load(environ []string, dir, fallbackPlan string, own ...C
 	s.readPrompt(f, all)
 	s.checkCombinations(f, all)
 	keyNames := s.settleConfigs(f, p, env, own)
-	classes := classTexts(f, p, given)
+	classes, uses := classTexts(f, p, given, env)
 	s.Workload, s.SLO = readWorkload(f, classes, p, overlay(overClasses, given), s.NonGenerativeAPI())
 	s.Given.Requirement = s.findsRequirement(classes)
 	s.checkBaseline(f, all)
 	s.checkShards(f)
 	s.checkFleet(f)
-	uses := p.doc.imports.uses
+	s.checkTenants(f, all)
+	uses = append(uses, p.doc.imports.uses...)
 	if all.has("SCENARIO") { // a plan's duration is meant for its other loads
 		soak := lo.Ternary(overlay(overClasses, given).has("DURATION"), s.Duration, 0)
 		uses = append(uses, s.readScenario(f, all["SCENARIO"], env, soak)...)

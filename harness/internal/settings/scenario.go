@@ -75,7 +75,7 @@ func (r scenarioReader) phase(n *yaml.Node) Phase {
 			r.failf(fields[pair[1]], "a phase has either %s or %s: keep one, or make two phases", pair[0], pair[1])
 		}
 	}
-	p := Phase{Place: r.place(n), SLO: r.limits(fields["slo"])}
+	p := Phase{Place: r.place(n), SLO: r.limits(fields)}
 	read := func(key, example string, set func(text string) error) { r.value(fields[key], key, example, set) }
 	read("name", "steady", into(&p.Name, func(text string) (string, error) { return text, nil }))
 	read("rate", "2.5, or 3x for three times SLOBENCH_MIN_RATE", into(&p.Rate, r.parseRate))
@@ -96,7 +96,6 @@ func (r scenarioReader) phase(n *yaml.Node) Phase {
 	read("cancel", "50%", into(&p.Cancel, parseShare))
 	read("optional", "true", into(&p.Optional, parseBool))
 	read("soak", "true", into(&p.Soak, parseBool))
-	read("pass_rate", "99%", p.SLO.SetPassRate)
 	read("server", "restart", into(&p.Action, OnServer))
 	if run := fields["run"]; run != nil {
 		p.Action = r.command(run)
@@ -125,10 +124,11 @@ func into[T any](target *T, parser func(string) (T, error)) func(string) error {
 	}
 }
 
-// limits returns the run's SLO with a phase's own limits, which hold for every class.
-func (r scenarioReader) limits(n *yaml.Node) slo.SLO {
-	texts, all := r.limitTexts(n, "a phase's slo"), r.settings.SLO
+// limits returns the run's SLO with a phase's own limits, which hold for every class. A class keeps a pass rate of its own.
+func (r scenarioReader) limits(fields map[string]*yaml.Node) slo.SLO {
+	texts, all := r.sloTexts(fields, "a phase's slo"), r.settings.SLO
 	own := parseSLO(r.faults, texts)
+	all.PassRate = cmp.Or(own.PassRate, all.PassRate)
 	if len(own.Tiers) > 0 {
 		r.addf("%s must be one duration: only the run as a whole can have several TPOT limits", texts["TPOT_SLO"])
 	}

@@ -87,7 +87,11 @@ func (s Settings) Secrets() plain.Secrets {
 		sure, guessed := urlSecrets(address)
 		secrets, guesses = append(secrets, sure...), append(guesses, guessed...)
 	}
-	for _, values := range s.Headers {
+	headers := slices.Collect(maps.Values(s.Headers))
+	for _, c := range s.Workload {
+		secrets, headers = append(secrets, c.APIKey), slices.AppendSeq(headers, maps.Values(c.Headers))
+	}
+	for _, values := range headers {
 		for _, value := range values {
 			_, token, _ := strings.Cut(value, " ") // what follows a scheme such as Bearer
 			guesses = append(guesses, value, token)

@@ -100,5 +100,5 @@ func (t classText) limits(f *faults, given layer) slo.Class {
 				t.slo[name])
 		}
 	}
-	return slo.Class{Name: t.name, Limits: own.Limits}
+	return slo.Class{Name: t.name, Limits: own.Limits, PassRate: own.PassRate}
 }

@@ -19,10 +19,10 @@ import (
 
 // classText is one class as it is written.
 type classText struct {
-	name, place string
-	weight      float64
-	preset, own layer // lengths and the like: of the preset that it builds on, and its own
-	slo         layer
+	name, place  string
+	weight, rate float64
+	preset, own  layer // lengths and the like: of the preset that it builds on, and its own
+	slo          layer
 }
 
 // readWorkload returns the classes and the SLO. For each value, the order of
@@ -51,7 +51,7 @@ func readWorkload(f *faults, texts []classText, p plan, given layer, api string)
 		if text.name == "" || slices.ContainsFunc(texts[:i], func(t classText) bool { return t.name == text.name }) {
 			f.addf("%s: each class of a mix needs a name of its own", text.place)
 		}
-		if limits := text.limits(f, given); limits.Limits != (slo.Limits{}) {
+		if limits := text.limits(f, given); limits != (slo.Class{Name: text.name}) {
 			overall.Classes = append(overall.Classes, limits)
 		}
 	}
@@ -96,19 +96,21 @@ func nonGenerativeAPIIn(address string) string {
 	return map[string]string{"embeddings": apis.Embeddings, "rerank": apis.Rerank, "reranking": apis.Rerank}[path.Base(u.Path)]
 }
 
-// destination returns the class with its name, route, model and extra body. Its own fields join those of its preset.
+// destination returns the class with its name, route, model, credentials and extra body. Its own fields join those of its preset.
 func (t classText) destination(f *faults, api string) workload.Class {
-	c := workload.Class{Name: t.name, Weight: t.weight, API: api}
+	c := workload.Class{Name: t.name, Weight: t.weight, Rate: t.rate, API: api}
 	for _, l := range []layer{t.preset, t.own} {
 		var own Settings
 		apply(f, &own, l)
 		c.API, c.Model = cmp.Or(own.API, c.API), cmp.Or(own.Model, c.Model)
+		c.Credentials = workload.Credentials{APIKey: own.APIKey, Headers: own.Headers} // no preset has any
 		if c.ExtraBody == nil {
 			c.ExtraBody = own.ExtraBody
 		}
 		maps.Copy(c.ExtraBody, own.ExtraBody)
 	}
 	c.PublicBody, _ = maskBody(c.ExtraBody, nil)
+	c.OwnKey, c.HeaderNames = c.APIKey != "", slices.Sorted(maps.Keys(c.Headers))
 	return c
 }
 
@@ -145,27 +147,26 @@ func (t classText) fill(f *faults, c *workload.Class, layers ...layer) {
 	}
 }
 
-// classTexts returns at least one class.
-func classTexts(f *faults, p plan, given layer) []classText {
-	var texts []classText
+// classTexts returns at least one class, and what a workload file takes from the environment.
+func classTexts(f *faults, p plan, given layer, env environment) (texts []classText, uses []use) {
 	switch named := cmp.Or(given["WORKLOAD"], p.settings["WORKLOAD"]); {
 	case p.workload != nil:
 		texts = p.doc.classes(p.workload)
 	case named.key != "":
-		texts = openWorkload(f, named)
+		texts, uses = openWorkload(f, named, env)
 	}
 	if len(texts) == 0 {
-		return []classText{{}}
+		return []classText{{}}, uses
 	}
-	return texts
+	return texts, uses
 }
 
 // openWorkload reads a preset or a workload file. The file holds what a plan's
 // workload key holds, either bare or under that key beside a version.
-func openWorkload(f *faults, a assignment) []classText {
+func openWorkload(f *faults, a assignment, env environment) ([]classText, []use) {
 	d, root := openDocument(f, a, fixtures.Files("workloads"))
 	if root == nil {
-		return nil
+		return nil, nil
 	}
 	wraps := func(e entry) bool { return e.key == "workload" }
 	if root.Kind == yaml.MappingNode && slices.ContainsFunc(d.entries(root, "a workload file"), wraps) {
@@ -173,8 +174,14 @@ func openWorkload(f *faults, a assignment) []classText {
 		d.checkVersion(fields["version"])
 		root = fields["workload"]
 		if root == nil {
-			return nil
+			return nil, nil
 		}
+	}
+	before := len(f.all)
+	d.imports.pieces = map[*yaml.Node][]piece{}
+	uses := d.importAll(root, "workload", env)
+	if len(f.all) > before { // whatever uses a missing value would be reported too
+		return nil, uses
 	}
 	texts := d.classes(root)
 	if d.path == "" {
@@ -182,7 +189,7 @@ func openWorkload(f *faults, a assignment) []classText {
 			texts[i].preset, texts[i].own = overlay(text.preset, text.own), nil
 		}
 	}
-	return texts
+	return texts, uses
 }
 
 func (d document) classes(n *yaml.Node) []classText {
@@ -196,10 +203,11 @@ func (d document) classes(n *yaml.Node) []classText {
 
 func (d document) class(n *yaml.Node) classText {
 	// A class may have these settings of a run for itself. No variable replaces a class's own.
-	own := []string{"API", "MODEL", "EXTRA_BODY"}
+	own := []string{"API", "MODEL", "EXTRA_BODY", "API_KEY", "HEADERS"}
 	ofRun := slices.DeleteFunc(variablesOf[Settings](), func(v variable) bool { return !slices.Contains(own, v.name()) })
 	shape := append(variablesOf[workload.Class](), ofRun...)
-	fields := d.fields(n, "a workload class", append([]string{"name", "weight", "preset", "slo"}, plain.Each(shape, variable.key)...)...)
+	keys := append([]string{"name", "weight", "rate", "preset", "slo", "pass_rate"}, plain.Each(shape, variable.key)...)
+	fields := d.fields(n, "a workload class", keys...)
 	t := classText{place: d.place(n), own: layer{}}
 	for _, v := range shape {
 		d.assign(t.own, v, v.key(), fields[v.key()])
@@ -217,17 +225,30 @@ func (d document) class(n *yaml.Node) classText {
 			d.failf(value, "weight: %.40q must be a number above 0 and up to 1e9 (for example weight: 3)", value.Value)
 		}
 	}
-	t.slo = d.limitTexts(fields["slo"], "a class's slo")
+	if value := fields["rate"]; value != nil {
+		var err error
+		t.rate, err = parseNumber(value.Value)
+		if err != nil || t.rate < 1e-5 || t.rate > 1e6 {
+			d.failf(value, "rate: %.40q must be a number from 0.00001 to 1000000 (for example rate: 2)", value.Value)
+		} else if t.weight > 0 {
+			d.failf(value, "a class has a weight or a rate, not both")
+		}
+	}
+	t.slo = d.sloTexts(fields, "a class's slo")
 	return t
 }
 
-// limitTexts returns the limits under a key slo, which may be absent.
-func (d document) limitTexts(n *yaml.Node, what string) layer {
+// sloTexts returns the limits under the key slo of some fields, and the pass_rate that stands beside that or in it.
+func (d document) sloTexts(fields map[string]*yaml.Node, what string) layer {
 	keys := plain.Each(slo.Metrics[:], func(metric slo.Definition) string { return metric.Key })
-	limits, texts := d.fields(n, what, keys...), layer{}
+	limits, texts := d.fields(fields["slo"], what, append(keys, "pass_rate")...), layer{}
 	for m, key := range keys {
 		d.assign(texts, limitVariable(slo.Metric(m)), key, limits[key])
 	}
+	if limits["pass_rate"] != nil && fields["pass_rate"] != nil {
+		d.failf(limits["pass_rate"], "pass_rate is given both in slo and beside it: keep one")
+	}
+	d.assign(texts, sloVariables()[slo.Count], "pass_rate", cmp.Or(limits["pass_rate"], fields["pass_rate"]))
 	return texts
 }
 
@@ -238,7 +259,7 @@ func (d document) preset(n *yaml.Node) (string, layer) {
 		d.failf(n, "preset %.40q is not one of %s", name, embeddedNames(fixtures.Files("workloads")))
 		return name, nil
 	}
-	texts := openWorkload(d.faults, assignment{text: name})
+	texts, _ := openWorkload(d.faults, assignment{text: name}, nil)
 	if len(texts) != 1 {
 		d.failf(n, "preset %s is a mix, and a class can build only on a single class", name)
 		return name, nil

@@ -28,7 +28,7 @@ func (j Job) Pace() float64 {
 	if j.Speed > 0 {
 		return j.Speed * float64(j.Replay.Len()) / j.Replay.Period().Seconds()
 	}
-	return j.Rate
+	return j.Offered()
 }
 
 // Paced returns a load that grows, fitted to a server whose requests take so long when it is idle.
@@ -43,8 +43,8 @@ func (j Job) Paced(idle time.Duration) Job {
 	if !j.Grows() || j.Speed > 0 {
 		return j
 	}
-	j.LeadIn = int(min(math.Ceil(j.Rate*leadDurations*idle.Seconds()), mostCounted))
-	for float64(j.Requests) < min(j.Rate*max(blockDurations*idle, shortest).Seconds(), mostCounted/2) {
+	j.LeadIn = int(min(math.Ceil(j.Offered()*leadDurations*idle.Seconds()), mostCounted))
+	for float64(j.Requests) < min(j.Offered()*max(blockDurations*idle, shortest).Seconds(), mostCounted/2) {
 		j.Requests *= 2
 	}
 	return j
@@ -78,9 +78,9 @@ func (j Job) Scheduled() Job {
 		j.arrivals = ends[len(ends)-1] + j.LeadIn // the last that count must not meet an emptying server
 		ends = append(ends, j.arrivals)
 	case j.Rate > 0:
-		ends = []int{min(cmp.Or(j.Requests, int(math.Ceil(j.Rate*j.Duration.Seconds()))), longestBlock)}
+		ends = []int{min(cmp.Or(j.Requests, int(math.Ceil(j.Offered()*j.Duration.Seconds()))), longestBlock)}
 	}
-	if j.Rate == 0 || j.Arrival.Even() {
+	if j.Rate == 0 || j.Arrival.Even() && j.Beside == 0 {
 		return j
 	}
 	var blocks [][]float64

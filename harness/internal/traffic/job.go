@@ -35,6 +35,8 @@ type Shape struct {
 	Speed       float64 `json:"speed,omitempty"`       // a trace, at this multiple of its own pace
 	Concurrency int     `json:"concurrency,omitempty"` // closed loop
 	Waves       bool    `json:"waves,omitempty"`       // with Concurrency: slots refill together
+	// Beside is what the classes with a rate of their own add to Rate. [Job.At] sets it.
+	Beside float64 `json:"beside_rate,omitempty"`
 
 	// Arrivals end at whichever comes first; 0 is no bound.
 	Requests int           `json:"requests,omitempty"`
@@ -56,6 +58,9 @@ type Shape struct {
 // OpenLoop reports whether arrivals keep their own time.
 func (s Shape) OpenLoop() bool { return s.Concurrency == 0 }
 
+// Offered returns the arrivals a second of all classes, in a load at a rate.
+func (s Shape) Offered() float64 { return s.Rate + s.Beside }
+
 // A Job is a shape made concrete for one server. Its Arrival is set.
 type Job struct {
 	Shape
@@ -68,6 +73,13 @@ type Job struct {
 	arrivals int       // in all, if it grows
 	due      []float64 // in mean gaps
 	draws    []int     // which of the source's scripts each arrival sends
+	rates    []float32 // in phases with classes beside them, the phase's rate at each arrival
+}
+
+// At returns the job at a rate, which the classes with a weight share.
+func (j Job) At(rate float64) Job {
+	j.Rate, j.Beside, j.Source = rate, j.Source.Traits().Beside, workload.At(j.Source, rate)
+	return j
 }
 
 // Times yields each arrival's index and due time in seconds. A closed loop has
@@ -86,10 +98,10 @@ func (j Job) First(n int) iter.Seq2[int, float64] {
 		switch {
 		case j.due != nil:
 			for going := true; going; {
-				going = more((float64(index-index%len(j.due)) + j.due[index%len(j.due)]) / j.Rate)
+				going = more((float64(index-index%len(j.due)) + j.due[index%len(j.due)]) / j.Offered())
 			}
 		case j.Rate > 0:
-			j.Arrival.Times(j.Rate, j.Seed)(more)
+			j.Arrival.Times(j.Offered(), j.Seed)(more)
 		case j.Speed > 0:
 			for going := true; going; {
 				going = more((j.recorded(index) - j.recorded(0)).Seconds() / j.Speed)
@@ -118,6 +130,9 @@ func (j Job) recorded(index int) time.Duration {
 // Script returns what an arrival sends. A trace's sessions keep their own pace at any speed.
 // A closed loop has no pace, so there each of their turns follows the last reply at once.
 func (j Job) Script(nonce uint64, index int) workload.Script {
+	if index < len(j.rates) {
+		j.Source = workload.At(j.Source, float64(j.rates[index]))
+	}
 	switch {
 	case j.draws != nil: // a schedule that repeats must not repeat its text
 		return j.Source.Script(nonce+uint64(index/len(j.draws)), j.draws[index%len(j.draws)])

@@ -41,8 +41,11 @@ func (p Phase) timeOf(arrivals float64) float64 {
 // arrivals in each. Like a load that grows, it meets a server that has its shared prefixes.
 func (j Job) Phased(phases []Phase) Job {
 	j = j.warm()
-	j.Rate, j.Duration, j.due, j.draws = 1, 0, nil, nil // so that its mean gap is a second
-	for _, p := range phases {
+	beside := j.Beside
+	j.Duration, j.due, j.draws, j.rates = 0, nil, nil, nil
+	for _, own := range phases {
+		p := Phase{Rate: own.Rate + beside, FinalRate: own.FinalRate + beside, Duration: own.Duration}
+		j = j.At(own.MeanRate())
 		j.due = slices.Grow(j.due, p.Arrivals())
 		for sent := 0; sent < p.Arrivals(); sent += longestBlock {
 			n, expected := min(p.Arrivals()-sent, longestBlock), float64(sent-1)
@@ -50,11 +53,15 @@ func (j Job) Phased(phases []Phase) Job {
 			j.draws = append(j.draws, draws...)
 			for _, gap := range j.Arrival.Typical(n, flows, j.Seed+uint64(len(j.due))<<32) {
 				expected += gap
-				j.due = append(j.due, j.Duration.Seconds()+p.timeOf(expected))
+				at := p.timeOf(expected)
+				j.due = append(j.due, j.Duration.Seconds()+at)
+				if beside > 0 {
+					j.rates = append(j.rates, float32(own.Rate+(own.FinalRate-own.Rate)*at/p.Duration.Seconds()))
+				}
 			}
 		}
 		j.Duration += p.Duration
 	}
-	j.Requests = len(j.due)
+	j.Rate, j.Beside, j.Requests = 1, 0, len(j.due) // so that its mean gap is a second
 	return j
 }

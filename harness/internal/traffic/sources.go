@@ -38,6 +38,9 @@ func (s *Sources) Job(ctx context.Context, shape Shape, fits func(input, output 
 	case shape.Class != nil:
 		j.Source, err = s.mix(ctx, shape.Class)
 	}
+	if err == nil && shape.Rate > 0 {
+		j = j.At(shape.Rate)
+	}
 	if err == nil && shape.Grows() {
 		j = j.warm()
 	}

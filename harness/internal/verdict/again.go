@@ -53,7 +53,7 @@ func Again(source result.Source, change Change) (result.Source, error) {
 		switch {
 		case l.Summary == nil, l.Phase != nil:
 		case l.Summary.Thin:
-			tallies[l.Key()] = &thinTally{all: NewTally(TermsOf(was, &l))}
+			tallies[l.Key()] = &thinTally{all: NewTally(TermsOf(was, &l)), newest: map[string]*thinTrial{}}
 		default:
 			tallies[l.Key()] = NewTally(TermsOf(was, &l))
 		}
@@ -234,7 +234,8 @@ func judgeProbe(l *result.Load, was result.Outcome) result.Finding {
 	if misses := Misses(l); len(misses) > 0 {
 		return misses[0]
 	}
-	f := result.Finding{Kind: result.ProbeHeld, Count: l.Summary.Tiers[0].Passed, Of: l.Summary.Requests}
+	main := Counts(l.Summary)[0]
+	f := result.Finding{Kind: result.ProbeHeld, Name: main.Name, Count: main.Count, Of: main.Of}
 	if l.TooShort() || was != result.Passed && !l.Grows() {
 		f.Kind = result.ProbeTooShort
 	}

@@ -23,7 +23,7 @@ type reading struct{ at, left float64 }
 
 type readings []reading
 
-func (t *allowanceTally) add(r *record.Request) {
+func (t *allowanceTally) add(r *record.Request, terms Terms) {
 	if r.Status == record.RateLimited {
 		if t.refused == 0 {
 			t.first = r.Index
@@ -38,6 +38,9 @@ func (t *allowanceTally) add(r *record.Request) {
 		t.byName = map[string]readings{}
 	}
 	for name, left := range *r.Allowance {
+		if r.Class != "" && slices.Contains(terms.Tenants, r.Class) {
+			name += " of " + r.Class
+		}
 		t.byName[name] = append(t.byName[name], reading{sent.Seconds(), left})
 	}
 }

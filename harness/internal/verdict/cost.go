@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
@@ -95,9 +97,13 @@ func (j *Judgement) loadCosts(c *result.Config, gpuHour float64) (costs []Cost) 
 	return costs
 }
 
-// addTokens gives b the mean tokens of an arrival in some loads.
+// addTokens gives b the mean tokens of an arrival in some loads. They include its part of what arrived beside the load's rate.
 func (b *Bracket) addTokens(loads []*result.Load, unit result.Unit) {
 	arrivals, input, output, inputs := 0, 0, 0, 0
+	share := 1.0
+	if top := lo.MaxBy(loads, func(a, b *result.Load) bool { return a.Rate > b.Rate }); top.Beside > 0 { // each rate has another mix
+		loads, share = []*result.Load{top}, top.Rate/top.Offered()
+	}
 	for _, l := range loads {
 		arrivals += arrivalsOf(l, unit)
 		input += l.Summary.InputTokens
@@ -106,7 +112,7 @@ func (b *Bracket) addTokens(loads []*result.Load, unit result.Unit) {
 			inputs += l.Summary.NonGenerative.Inputs
 		}
 	}
-	n := float64(max(1, arrivals))
+	n := share * float64(max(1, arrivals))
 	b.Input, b.Output, b.Inputs = float64(input)/n, float64(output)/n, float64(inputs)/n
 }
 

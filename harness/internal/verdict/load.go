@@ -7,6 +7,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // Needed returns how many of n requests must pass for a load to be feasible. It is at least 1.
@@ -22,10 +23,26 @@ func Feasible(s result.Score, requests int, passRate float64) bool {
 
 // Missed returns why a score is not [Feasible], or nil if it is.
 func Missed(s result.Score, requests int, passRate float64) *result.Finding {
-	if needed := Needed(requests, passRate); s.Passed < needed {
-		return &result.Finding{Kind: result.MissedSLO, Count: s.Passed, Of: requests, Needed: needed}
+	for _, f := range counts(s, requests, passRate) {
+		if f.Count < f.Needed {
+			return &f
+		}
 	}
 	return shortClass(s, passRate)
+}
+
+// counts returns for each pool of a score how many requests passed and how many had to, in the form of a miss.
+func counts(s result.Score, requests int, passRate float64) []result.Finding {
+	return plain.Each(s.Pools(requests, passRate), func(p result.ClassScore) result.Finding {
+		return result.Finding{Kind: result.MissedSLO, Name: p.Class, Count: p.Passed, Of: p.Requests, Needed: Needed(p.Requests, p.PassRate)}
+	})
+}
+
+// Counts is [counts] for the first tier of a load that has been concluded.
+func Counts(s *result.Summary) []result.Finding {
+	all := counts(s.Tiers[0].Score, s.Requests, 1)
+	all[0].Needed = s.Needed
+	return all
 }
 
 // classDoubt is how often a class that truly meets the pass rate is allowed to be failed.
@@ -38,7 +55,8 @@ const classDoubt = 0.01
 // three for one slow request, so it fails only where chance cannot explain it.
 func shortClass(s result.Score, passRate float64) *result.Finding {
 	for _, c := range s.Classes {
-		if c.Passed < c.Requests && (distuv.Binomial{N: float64(c.Requests), P: passRate}).CDF(float64(c.Passed)) < classDoubt {
+		passes := distuv.Binomial{N: float64(c.Requests), P: passRate}
+		if c.PassRate == 0 && c.Passed < c.Requests && passes.CDF(float64(c.Passed)) < classDoubt {
 			return &result.Finding{Kind: result.ClassMissedSLO, Name: c.Class, Count: c.Passed, Of: c.Requests}
 		}
 	}
@@ -47,7 +65,7 @@ func shortClass(s result.Score, passRate float64) *result.Finding {
 
 // conclude fills in what follows from a summary's counts and doubts, for one trial and for several alike.
 func conclude(s *result.Summary, passRate float64) {
-	s.Needed = Needed(s.Requests, passRate)
+	s.Needed = counts(s.Tiers[0].Score, s.Requests, passRate)[0].Needed
 	s.RequestRate = perSecond(s.Requests-s.Failed, s.Elapsed)
 	s.OutputRate = perSecond(s.OutputTokens, s.Elapsed)
 	if p := s.NonGenerative; p != nil {
@@ -55,8 +73,9 @@ func conclude(s *result.Summary, passRate float64) {
 	}
 	for i := range s.Tiers {
 		tier := &s.Tiers[i]
-		tier.PassRate = float64(tier.Passed) / float64(max(1, s.Requests))
-		tier.Low, tier.High = Wilson(tier.Passed, s.Requests)
+		main := tier.Pools(s.Requests, passRate)[0]
+		tier.PassRate = float64(main.Passed) / float64(max(1, main.Requests))
+		tier.Low, tier.High = Wilson(main.Passed, main.Requests)
 		tier.Goodput = perSecond(tier.Passed, s.Elapsed)
 		tier.ShortClass = shortClass(tier.Score, passRate)
 		tier.Feasible = s.Missing == 0 && Feasible(tier.Score, s.Requests, passRate)

@@ -111,7 +111,7 @@ func (m *misses) clustering(inFlight float64, terms Terms) float64 {
 	slices.Sort(missed)
 	squares, first := 0.0, 0
 	for i := range missed {
-		if i+1 == len(missed) || missed[i+1]-missed[i] > burstGap {
+		if i+1 == len(missed) || float64(missed[i+1]-missed[i]) > burstGap*max(1, terms.sparsity) {
 			squares, first = squares+math.Pow(float64(i+1-first), 2), i+1
 		}
 	}

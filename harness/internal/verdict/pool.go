@@ -131,14 +131,19 @@ func addTrial(s, trial *result.Summary) {
 	for m, miss := range trial.Misses.Of {
 		s.Misses.Of[m].Count += miss.Count
 	}
-	weakness := []result.Sustain{result.KeptUp, result.TooShort, result.FellBehind}
-	if slices.Index(weakness, trial.Sustained) > slices.Index(weakness, s.Sustained) {
-		s.Sustained = trial.Sustained
-	}
+	s.Sustained = lessSustained(s.Sustained, trial.Sustained)
 	for i := range min(len(s.Tiers), len(trial.Tiers)) {
 		tier, own := &s.Tiers[i], trial.Tiers[i]
 		tier.Merge(own.Score)
 		tier.TPOT, tier.Doubt = own.TPOT, cmp.Or(tier.Doubt, own.Doubt)
 		tier.MissedTrials += count(!own.Feasible)
 	}
+}
+
+func lessSustained(a, b result.Sustain) result.Sustain {
+	weakness := []result.Sustain{result.KeptUp, result.TooShort, result.FellBehind}
+	if slices.Index(weakness, b) > slices.Index(weakness, a) {
+		return b
+	}
+	return a
 }

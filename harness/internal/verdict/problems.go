@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -224,10 +225,11 @@ func isLateRecovery(f result.Finding) bool {
 
 // missedIn returns how a load that is not feasible missed the SLO.
 func missedIn(s *result.Summary) result.Finding {
-	if tier := s.Tiers[0]; tier.Passed >= s.Needed && tier.ShortClass != nil {
-		return *tier.ShortClass
+	pools := Counts(s)
+	if i := slices.IndexFunc(pools, func(f result.Finding) bool { return f.Count < f.Needed }); i >= 0 {
+		return pools[i]
 	}
-	return result.Finding{Kind: result.MissedSLO, Count: s.Tiers[0].Passed, Of: s.Requests, Needed: s.Needed}
+	return *cmp.Or(s.Tiers[0].ShortClass, &pools[0])
 }
 
 // Search returns how one search fell short, if it did: below the required rate or, with none required, without any rate that held.

@@ -64,3 +64,24 @@ func (all recoveryTally) took(p *result.Phase) record.Millis {
 	}
 	return ended - p.From
 }
+
+// recoveryTallies follow each pool by itself, so that the misses which one may have excuse no other's. The zero value is ready.
+type recoveryTallies map[string]recoveryTally
+
+func (all *recoveryTallies) add(pool string, a attempt) {
+	if *all == nil {
+		*all = recoveryTallies{}
+	}
+	(*all)[pool] = append((*all)[pool], a)
+}
+
+// took is [recoveryTally.took] for the pool that took the longest.
+func (all recoveryTallies) took(p *result.Phase) (longest record.Millis) {
+	if len(all) == 0 {
+		return recoveryTally(nil).took(p)
+	}
+	for _, pool := range all {
+		longest = max(longest, pool.took(p)) // absent if either is
+	}
+	return longest
+}

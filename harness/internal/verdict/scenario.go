@@ -20,7 +20,7 @@ type Scenario struct {
 type phaseTally struct {
 	*result.Load
 	tally    *Tally
-	recovery recoveryTally
+	recovery recoveryTallies
 	soak     soakTally
 	work     workTally
 	cut      int
@@ -93,7 +93,7 @@ func (s *Scenario) Add(r *record.Request) {
 	}
 	if p.Phase.Recovers() && r.Status != record.Cancelled {
 		loose, _ := leeways(r, p.SLO.For(r, 0))
-		p.recovery = append(p.recovery, attempt{due: r.Due, missed: !loose.Met(r), allowed: float32(1 - p.SLO.PassRate)})
+		p.recovery.add(p.tally.terms.poolOf(r.Class), attempt{due: r.Due, missed: !loose.Met(r), allowed: float32(1 - p.SLO.PassRateOf(r.Class))})
 	}
 }
 

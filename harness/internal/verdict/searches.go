@@ -98,7 +98,8 @@ func ProbeFinding(s *result.Summary) result.Finding {
 	case s.Sustained == result.FellBehind:
 		return result.Finding{Kind: result.QueueGrew}
 	}
-	return result.Finding{Kind: result.ProbeHeld, Count: tier.Passed, Of: s.Requests}
+	main := Counts(s)[0]
+	return result.Finding{Kind: result.ProbeHeld, Name: main.Name, Count: main.Count, Of: main.Of}
 }
 
 // TooCloseAlone reports whether a probe met the SLO, and lacks nothing but more requests. s may be nil.

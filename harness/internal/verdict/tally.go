@@ -21,12 +21,16 @@ type Terms struct {
 	Probe       bool        // a search chose its rate
 	Counted     result.Span // the zero value is every arrival
 	Classes     []string    // those of its mix
+	Tenants     []string    // those of them that have a key or headers of their own, and so may have their own rate limits
 	// Phase is set for a part of a scenario. That is judged on just its requests, and need not be steady.
 	Phase *result.Phase
 	// Unshared says that no two synthetic prompts were meant to share a prefix,
 	// so that cache hits beyond TemplateTokens and a block are an accident.
 	Unshared       bool
 	TemplateTokens int
+
+	part     bool    // they are only some of a load's requests
+	sparsity float64 // how many the load has for each of them
 }
 
 // TermsOf returns the terms of one of a run's loads.
@@ -34,6 +38,11 @@ func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
 	terms.Counted, terms.Classes, terms.Cycle, terms.Whole = l.Counted, l.Classes, l.Cycle(), terms.Trace && !l.Probe
 	terms.Probe, terms.Phase = l.Probe, l.Phase
+	for _, c := range run.Settings.Workload {
+		if c.OwnKey || c.HeaderNames != nil {
+			terms.Tenants = append(terms.Tenants, c.Name)
+		}
+	}
 	if server := run.ServerOf(l); server != nil {
 		terms.TemplateTokens = server.TemplateTokens
 		for _, other := range server.Others {
@@ -54,6 +63,8 @@ type Tally struct {
 	nonGenerative nonGenerativeTally
 	sessions      sessionTally
 	outages       outageTally
+	parts         parts
+	onlyFigures   bool // it keeps nothing by arrival
 
 	limited   [slo.Count]result.Series
 	wait, lag result.Series
@@ -86,7 +97,7 @@ func NewTally(terms Terms) *Tally {
 
 // Add counts r, unless it is warm-up or lies outside the part that counts.
 func (t *Tally) Add(r *record.Request) {
-	if t.terms.Phase == nil && !r.Warmup { // a scenario finds these across its phases
+	if t.terms.Phase == nil && !t.terms.part && !r.Warmup { // a scenario finds these across its phases
 		t.outages.add(r)
 		t.sum.Cut += count(r.Cut() && (!t.terms.Probe || r.Status != record.Timeout)) // a probe has little patience
 	}
@@ -98,11 +109,12 @@ func (t *Tally) Add(r *record.Request) {
 	if r.Status == record.Cancelled {
 		return
 	}
+	t.parts.add(r, t.terms)
 	for tier := range t.sum.Tiers {
 		bounds := t.terms.SLO.For(r, tier)
-		t.sum.Tiers[tier].Add(score(r, bounds))
-		t.validity.tiers[tier].add(r, bounds)
-		if t.terms.Phase == nil {
+		t.sum.Tiers[tier].Add(score(r, bounds, t.terms.SLO))
+		t.validity.tiers[tier].add(r, bounds, t.terms.SLO)
+		if t.terms.Phase == nil && !t.onlyFigures {
 			t.missed[tier].add(r, t.terms.SLO, tier)
 		}
 	}
@@ -116,7 +128,7 @@ func (t *Tally) Add(r *record.Request) {
 		t.nonGenerative.add(r, passed)
 	}
 	t.sessions.add(r, passed)
-	t.allowance.add(r)
+	t.allowance.add(r, t.terms)
 	t.validity.add(r, bounds, t.terms)
 	if r.OK() {
 		t.addSuccess(r, bounds)
@@ -126,8 +138,8 @@ func (t *Tally) Add(r *record.Request) {
 	}
 }
 
-func score(r *record.Request, bounds slo.Bounds) result.ClassScore {
-	return result.ClassScore{Class: r.Class, Requests: 1, Passed: count(bounds.Met(r))}
+func score(r *record.Request, bounds slo.Bounds, terms slo.SLO) result.ClassScore {
+	return result.ClassScore{Class: r.Class, Requests: 1, Passed: count(bounds.Met(r)), PassRate: terms.OwnPassRate(r.Class)}
 }
 
 // addBounds keeps the limits that all requests share.
@@ -145,7 +157,7 @@ func (t *Tally) addBounds(bounds slo.Bounds) {
 func (t *Tally) addTimes(r *record.Request) {
 	t.wait.Add(r.Wait)
 	t.lag.Add(r.Lag)
-	if !r.Due.Present() || t.terms.Phase != nil {
+	if !r.Due.Present() || t.terms.Phase != nil || t.onlyFigures {
 		return
 	}
 	for len(t.arrivals) <= r.Index {
@@ -209,7 +221,14 @@ func stalled(r *record.Request) bool {
 
 // Summary judges the load. The tally must not be used afterwards.
 func (t *Tally) Summary() result.Summary {
+	s := t.summary()
+	s.Blamed = t.parts.blame(&s, t.terms.SLO.PassRate)
+	return s
+}
+
+func (t *Tally) summary() result.Summary {
 	s := t.sum
+	s.Pools = t.parts.judge(&s)
 	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT]), driftOf(slo.TPOT, t.limited[slo.TPOT])) // before they are sorted
 	s.NonGenerative, s.Sessions = t.nonGenerative.figures(), t.sessions.figures()
 	if s.OnlyNonGenerative() {
@@ -224,7 +243,8 @@ func (t *Tally) Summary() result.Summary {
 		}
 	}
 	s.Wait, s.Lag = t.wait.Spread(), t.lag.Spread()
-	s.Replies, s.Throttled = t.replies.replies(), t.allowance.throttled()
+	s.Replies, s.Throttled = t.replies.replies(), min(1, t.allowance.throttled()*max(1, t.terms.sparsity))
+	s.Throttled = s.Main().Throttled
 	s.Groups, s.Classes = t.groups.figures(), t.groups.overTurns().figures()
 	if p := t.terms.Phase; p != nil {
 		return t.phaseSummary(s, p)
@@ -277,8 +297,12 @@ func (t *Tally) phaseSummary(s result.Summary, p *result.Phase) result.Summary {
 
 // judgeSteadiness says whether an open loop was sustained. If that is not known, it returns why.
 func (t *Tally) judgeSteadiness(s *result.Summary) *result.Finding {
+	if s.Pools != nil {
+		s.Sustained = sustainedIn(s.Pools)
+		return nil
+	}
 	if t.terms.Trace {
-		s.Sustained = t.arrivals.sustainedTrace(cmp.Or(t.terms.Cycle, len(t.arrivals)))
+		s.Sustained = t.arrivals.sustainedTrace(cmp.Or(int(float64(t.terms.Cycle)/max(1, t.terms.sparsity)), len(t.arrivals)))
 	} else {
 		s.Sustained = t.arrivals.sustained()
 	}
@@ -299,6 +323,10 @@ func (t *Tally) judgeSteadiness(s *result.Summary) *result.Finding {
 
 // judgeLongRun says in each tier whether the long run would have the same result.
 func (t *Tally) judgeLongRun(s *result.Summary, unsteady *result.Finding) {
+	if s.Pools != nil {
+		joinProofs(s, t.terms)
+		return
+	}
 	_, inFlight := t.arrivals.pace()
 	for i := range s.Tiers {
 		s.Tiers[i].Clustering = t.missed[i].clustering(inFlight, t.terms)

@@ -11,11 +11,14 @@ import (
 // A thinTally takes the records of a surface's load, which are those of all its trials, each in order.
 type thinTally struct {
 	all    *Tally
-	trials []*thinTrial
+	trials []*thinTrial          // of every pool
+	newest map[string]*thinTrial // by pool
 }
 
 // A thinTrial is what it takes to tell whether one trial shows the long run.
 type thinTrial struct {
+	terms          Terms
+	pooled         bool // it is only one pool of the trial
 	requests, last int
 	scores         []result.Score // by tier, like missed
 	missed         []misses
@@ -27,18 +30,20 @@ func (t *thinTally) Add(r *record.Request) {
 	timeless := *r
 	timeless.Due = record.Absent
 	t.all.Add(&timeless)
-	n, tiers := len(t.trials), len(t.all.sum.Tiers)
-	if n == 0 || r.Index < t.trials[n-1].last || r.Index == t.trials[n-1].last && r.Turn <= 1 {
-		t.trials = append(t.trials, &thinTrial{scores: make([]result.Score, tiers), missed: make([]misses, tiers)})
+	pool, tiers := t.all.terms.poolOf(r.Class), len(t.all.sum.Tiers)
+	trial := t.newest[pool]
+	if trial == nil || r.Index < trial.last || r.Index == trial.last && r.Turn <= 1 {
+		trial = &thinTrial{terms: t.all.terms.ofPool(r.Class), scores: make([]result.Score, tiers), missed: make([]misses, tiers)}
+		trial.pooled = t.all.terms.SLO.Pooled()
+		t.trials, t.newest[pool] = append(t.trials, trial), trial
 	}
-	trial := t.trials[len(t.trials)-1]
 	trial.requests++
 	trial.last = r.Index
 	trial.busy += r.Wait.Or(0) + r.E2E.Or(0)
 	for tier := range tiers {
-		bounds := t.all.terms.SLO.For(r, tier)
-		trial.scores[tier].Add(score(r, bounds))
-		trial.missed[tier].add(r, t.all.terms.SLO, tier)
+		bounds := trial.terms.SLO.For(r, tier)
+		trial.scores[tier].Add(score(r, bounds, trial.terms.SLO))
+		trial.missed[tier].add(r, trial.terms.SLO, tier)
 	}
 }
 
@@ -62,7 +67,7 @@ func (t *thinTally) replace(l *result.Load, _ bool) error {
 		s.Findings = append(s.Findings, *doubt)
 	}
 	conclude(&s, all.terms.SLO.PassRate)
-	trials := plain.Each(t.trials, func(trial *thinTrial) *result.Load { return trial.judged(l.Rate, s.Sustained, all.terms) })
+	trials := plain.Each(t.trials, func(trial *thinTrial) *result.Load { return trial.judged(l.Offered(), s.Sustained) })
 	for i := range s.Tiers {
 		s.Tiers[i].Unproven = pooledProof(trials, i, s.Tiers[i].Feasible)
 	}
@@ -74,7 +79,11 @@ func (t *thinTally) replace(l *result.Load, _ bool) error {
 }
 
 // judged returns the trial as a load with no more than its tiers. The requests in flight follow from its rate, by Little's law.
-func (t *thinTrial) judged(rate float64, sustained result.Sustain, terms Terms) *result.Load {
+func (t *thinTrial) judged(rate float64, sustained result.Sustain) *result.Load {
+	terms := t.terms
+	if t.pooled {
+		terms.sparsity = float64(t.last+1) / float64(t.requests)
+	}
 	s := &result.Summary{Requests: t.requests, Sustained: sustained}
 	for i, score := range t.scores {
 		clustering := t.missed[i].clustering(rate*t.busy.Seconds()/float64(t.last+1), terms)

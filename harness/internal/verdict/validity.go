@@ -52,10 +52,10 @@ type validity struct {
 // leeway scores one tier twice: with the client's lag and late reads counted for the server, and against it.
 type leeway struct{ best, worst result.Score }
 
-func (l *leeway) add(r *record.Request, bounds slo.Bounds) {
+func (l *leeway) add(r *record.Request, bounds slo.Bounds, terms slo.SLO) {
 	loose, strict := leeways(r, bounds)
-	l.best.Add(score(r, loose))
-	l.worst.Add(score(r, strict))
+	l.best.Add(score(r, loose, terms))
+	l.worst.Add(score(r, strict, terms))
 }
 
 // leeways returns the bounds on r with the client's delays counted for the server, and against it.
@@ -78,8 +78,8 @@ func (l leeway) doubt(s *result.Summary, passRate float64) *result.Finding {
 		return nil
 	}
 	f := &result.Finding{Count: l.worst.Passed, Most: l.best.Passed, Needed: Needed(s.Requests, passRate)}
-	if f.Count >= f.Needed {
-		f = shortClass(l.worst, passRate)
+	if missed := Missed(l.worst, s.Requests, passRate); missed.Name != "" {
+		f = missed
 	}
 	f.Kind, f.Lag, f.Latency = result.ClientDelay, s.Lag.Max.Or(0), s.LateRead
 	return f
@@ -203,16 +203,18 @@ func Harmless(l *result.Load, note result.Finding) bool {
 
 // notes returns what leaves the load its verdict but bears on reading it.
 func (v *validity) notes(s *result.Summary, terms Terms) (all findings) {
-	tier, target := s.Tiers[0], terms.SLO.PassRate
+	tier := s.Tiers[0]
+	main := tier.Pools(s.Requests, terms.SLO.PassRate)[0]
 	open := !terms.OpenLoop || terms.Counted.To == 0 && tier.Unproven != nil // a load that grows has that in its verdict
-	near := open && tier.Passed < s.Requests && tier.Low < target && target < tier.High
-	all.add(near && tier.Feasible, result.Finding{Kind: result.NearPass, Count: tier.Passed, Of: s.Requests})
-	all.add(near && !tier.Feasible, result.Finding{Kind: result.NearMiss, Count: tier.Passed, Of: s.Requests})
+	near := open && main.Passed < main.Requests && tier.Low < main.PassRate && main.PassRate < tier.High
+	all.add(near && tier.Feasible, result.Finding{Kind: result.NearPass, Name: main.Class, Count: main.Passed, Of: main.Requests})
+	all.add(near && !s.Main().Tiers[0].Feasible,
+		result.Finding{Kind: result.NearMiss, Name: main.Class, Count: main.Passed, Of: main.Requests})
 	for _, other := range s.Tiers[1:] {
 		all.add(other.Doubt != nil, result.Finding{Kind: result.TierUndecided, Latency: other.TPOT.Or(0)})
 	}
 	if tier.Feasible {
-		all = append(all, weakGroups(s.Groups, target)...)
+		all = append(all, weakGroups(s.Groups, terms.SLO)...)
 	}
 	texts, streams := s.Generating()
 	firstOutput := s.TTFT.P95
@@ -251,9 +253,11 @@ func (v *validity) notes(s *result.Summary, terms Terms) (all findings) {
 }
 
 // weakGroups returns a note on each class or turn that is below the pass rate. Of many, as in a long session, it names the worst.
-func weakGroups(groups []result.Group, passRate float64) (notes findings) {
+func weakGroups(groups []result.Group, terms slo.SLO) (notes findings) {
 	const most = 4
-	weak := slices.DeleteFunc(slices.Clone(groups), func(g result.Group) bool { return g.Passed >= Needed(g.Requests, passRate) })
+	weak := slices.DeleteFunc(slices.Clone(groups), func(g result.Group) bool {
+		return g.Passed >= Needed(g.Requests, terms.PassRateOf(g.Class))
+	})
 	others := 0
 	if len(weak) > most {
 		weak, others = []result.Group{result.Weakest(weak)}, len(weak)-1

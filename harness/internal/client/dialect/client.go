@@ -74,7 +74,7 @@ func Open(ctx context.Context, o Options) (*Client, error) {
 
 // newClient checks the options for one destination.
 func newClient(asked Options, to workload.Destination) (*Client, error) {
-	o := asked
+	o := asked.as(to.Tenant)
 	address, err := parseAddress(o)
 	if err != nil {
 		return nil, err

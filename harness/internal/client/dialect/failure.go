@@ -121,6 +121,9 @@ func (c *Client) explain(err error) error {
 		return badInput(fmt.Sprintf("%s; the server does not offer the %s route for this model: "+
 			"check SLOBENCH_URL, SLOBENCH_API and SLOBENCH_MODEL, and how the server was started", cause, c.route.api))
 	}
+	if _, own := c.options.Tenants[c.to.Tenant]; own && unauthorized(err) {
+		return badInput(fmt.Sprintf("%s; the server refused the class %s: check its api_key and its headers", cause, c.to.Tenant))
+	}
 	if wire.ClientLimited(err) {
 		return wire.Fail(record.ClientLimit, "%s", cause)
 	}

@@ -55,6 +55,9 @@ type Options struct {
 	// EntryModels is from [workload.Traits]. Its model is probed where no other is named and the server has several.
 	EntryModels map[workload.Destination]string
 
+	// Tenants holds what goes over APIKey and Headers, by [workload.Destination.Tenant].
+	Tenants map[string]workload.Credentials
+
 	Headers    http.Header
 	ExtraBody  map[string]json.RawMessage // added to every body, replacing a field of the same name
 	DropFields []string                   // top-level fields that are never sent
@@ -79,6 +82,22 @@ type Options struct {
 	// Attempts is how often Open tries a server that is not ready, RetryDelay apart. 0 counts as 1.
 	Attempts   int
 	RetryDelay time.Duration
+}
+
+// as returns o with a tenant's credentials. Its key also replaces one that the run gives as a header.
+func (o Options) as(tenant string) Options {
+	own, headers := o.Tenants[tenant], http.Header{}
+	for name, values := range o.Headers {
+		name = http.CanonicalHeaderKey(name)
+		if own.APIKey == "" || !slices.Contains([]string{"Authorization", "Api-Key", "X-Api-Key"}, name) {
+			headers[name] = values
+		}
+	}
+	for name, values := range own.Headers {
+		headers[http.CanonicalHeaderKey(name)] = values
+	}
+	o.APIKey, o.Headers = cmp.Or(own.APIKey, o.APIKey), headers
+	return o
 }
 
 // essential are the fields on which the measurement depends.

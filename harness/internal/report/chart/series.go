@@ -55,7 +55,7 @@ func NewSeries(run *result.Run, c *result.Config, name string) *Series {
 			p.outputRate = p.Summary.OutputRate
 		case slices.ContainsFunc(p.SLO.AllTiers(), func(tier slo.Tier) bool { return p.in(tier) == result.Feasible }):
 			// A surface's elapsed time is of no use: in another tool's file it may be how long a simulation took to compute.
-			p.outputRate = p.Rate * float64(p.Summary.OutputTokens) / float64(p.Summary.Requests)
+			p.outputRate = p.Offered() * float64(p.Summary.OutputTokens) / float64(p.Summary.Requests)
 		}
 		s.points = append(s.points, p)
 	}

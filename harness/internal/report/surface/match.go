@@ -66,6 +66,9 @@ func (c Contract) classLimits() string {
 		if limits := c.limits(class.Limits); limits != "" {
 			classes = append(classes, class.Name+" with "+limits)
 		}
+		if class.PassRate > 0 {
+			classes = append(classes, class.Name+" with the pass rate "+plain.Number(class.PassRate))
+		}
 	}
 	slices.Sort(classes)
 	return cmp.Or(strings.Join(classes, "; "), "none")

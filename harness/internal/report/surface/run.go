@@ -69,7 +69,7 @@ func (c *Contract) stored(config string, l *load) *result.Load {
 		State: result.State(l.Status), Reason: l.Reason, ScheduleHash: l.TraceHash, Workload: c.workload(),
 		Summary: &result.Summary{Thin: true, Requests: cmp.Or(l.Expected, c.Requests), Sustained: l.Sustained},
 	}
-	stored.Speed, stored.Classes = l.Speed, l.Classes
+	stored.Speed, stored.Classes, stored.Beside = l.Speed, l.Classes, l.Beside
 	if l.Grown {
 		stored.Budget = time.Nanosecond // the file does not say how long it had
 	}

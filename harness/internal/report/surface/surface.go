@@ -56,6 +56,7 @@ type load struct {
 	// Speed is that of the trace which it played, and Classes are those of its mix.
 	Speed   float64  `json:"trace_speed,omitempty"`
 	Classes []string `json:"classes,omitempty"`
+	Beside  float64  `json:"beside_rate,omitempty"` // of the classes with a rate of their own
 	// Extrapolated says in what ways a predicted load lies outside the measured ones.
 	Extrapolated []string `json:"extrapolated,omitempty"`
 
@@ -89,7 +90,7 @@ func Of(source result.Source) (*Surface, error) {
 				l := &load{Rate: rate, Sustained: result.TooShort, TraceHash: pooled.ScheduleHash}
 				if pooled.State == result.Completed {
 					l.Sustained, l.Elapsed, l.Expected = pooled.Summary.Sustained, pooled.Summary.Elapsed.Seconds(), pooled.Summary.Requests
-					l.Grown, l.Speed, l.Classes = pooled.Grows(), pooled.Speed, pooled.Classes
+					l.Grown, l.Speed, l.Classes, l.Beside = pooled.Grows(), pooled.Speed, pooled.Classes, pooled.Beside
 				}
 				e.Loads = append(e.Loads, l)
 				byKey[result.Key{Config: c.Name, Load: pooled.Name}] = l

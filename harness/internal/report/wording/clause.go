@@ -27,7 +27,8 @@ const (
 	runLengths   = meanLength + "{{length .Value}} tokens, against {{length .Against}} before"
 	share        = "{{.Count}} of {{.Of}} "
 	metSLO       = share + "requests met the SLO"
-	near         = metSLO + ", and the true share may be {{interval .Count .Of}} (95% interval)"
+	inPool       = "{{with .Name}}in {{.}}, {{end}}" + metSLO
+	near         = inPool + ", and the true share may be {{interval .Count .Of}} (95% interval)"
 	classMissed  = "in the class {{.Name}}, only " + metSLO
 	untested     = ", so the {{.Name}} limit was not tested"
 	said         = "{{.Detail}}"
@@ -57,7 +58,7 @@ var clauses = map[result.Kind]string{
 
 	result.ServerFailed:    said,
 	result.BaselineFailed:  "the baseline failed, so nothing was shown about the candidate: " + said,
-	result.MissedSLO:       metSLO + ", {{.Needed}} needed",
+	result.MissedSLO:       inPool + ", {{.Needed}} needed",
 	result.ClassMissedSLO:  classMissed,
 	result.QueueGrew:       "the server fell behind: its backlog kept growing, so a longer load would fare worse",
 	result.RequestsFailed:  share + "requests failed",
@@ -127,7 +128,7 @@ var clauses = map[result.Kind]string{
 	result.AllowanceEmptying: "a rate limit's allowance kept falling: {{.Name}} was down to {{whole .Value}}, " +
 		"which would last about {{figure .Latency.Seconds}} s at this rate",
 
-	result.TooClose:      metSLO + ", which is too close to {{share .Value}} to tell how the long run would go",
+	result.TooClose:      inPool + ", which is too close to {{share .Value}} to tell how the long run would go",
 	result.Unsteady:      "the server had not settled after {{.Of}} requests: its queue was still growing or wandering",
 	result.Drifting:      "the server had not settled: its median {{.Name}} rose from {{.Lag}} to {{.Latency}}",
 	result.ClassUntested: "the class {{.Name}} had too few requests to judge, {{.Of}}, of which {{.Count}} met the SLO",
@@ -254,10 +255,10 @@ var clauses = map[result.Kind]string{
 	result.NewMetric:     "the baseline has no {{.Name}}, so that was not compared",
 	result.TooGood:       "{{.Name}} of {{.Load}} is over {{.Value}} times better, so check that it still does the work",
 
-	result.ProbeHeld:      metSLO + ", and the server kept up",
+	result.ProbeHeld:      inPool + ", and the server kept up",
 	result.ProbesHeld:     metSLO + " in this probe and an earlier one together, though each alone was too close to call",
 	result.MissedAlone:    "only " + metSLO + ", sent one at a time",
-	result.ProbeTooShort:  metSLO + ", but the probe was too short to tell whether the server kept up",
+	result.ProbeTooShort:  inPool + ", but the probe was too short to tell whether the server kept up",
 	result.SentAlone:      metSLO + ", sent one at a time",
 	result.CompletionRate: "completed {{figure .Value}}/s, each in {{.Latency}}",
 	result.ProbeRefused:   "{{.Count}} of {{.Of}} requests were refused or failed",

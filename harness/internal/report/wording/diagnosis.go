@@ -145,6 +145,12 @@ type diagnosedLoad struct {
 // diagnosis words a load's diagnosis.
 func diagnosis(l *result.Load) string {
 	d := diagnosedLoad{Diagnosis: l.Diagnosis, Summary: l.Summary, Load: l}
+	opening := ""
+	if blamed := l.Summary.Blamed; blamed != nil && blamed.Class == d.Class {
+		own := *blamed.Summary
+		own.AchievedRate, own.RequestRate = l.Summary.AchievedRate, l.Summary.RequestRate // a backlog is the server's
+		d.Summary, opening = &own, "For the class {{.Class}}. "
+	}
 	for m := range slo.Count {
 		if m.String() == d.Metric {
 			d.Latency, d.Miss = *d.Spread(m), d.Misses.Of[m]
@@ -153,7 +159,7 @@ func diagnosis(l *result.Load) string {
 	if d.Vectors && d.NonGenerative != nil {
 		d.Latency = d.NonGenerative.E2E
 	}
-	source := diagnoses[d.Sign]
+	source := opening + diagnoses[d.Sign]
 	if d.Sign == result.SignFailures {
 		source += cmp.Or(failureAdvice[d.Failure.Kind], "Look in the server's log for the reason.")
 	}

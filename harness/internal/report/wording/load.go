@@ -6,6 +6,7 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 const noVerdict = "undecided, so neither a pass nor a failure of the server: "
@@ -88,8 +89,9 @@ func Summary(s *result.Summary) string {
 		return noVerdict + strings.Join(Clauses(s.Doubts()), "; ")
 	}
 	tier := s.Tiers[0]
-	parts := []string{Clause(result.Finding{Kind: result.MissedSLO, Count: tier.Passed, Of: s.Requests, Needed: s.Needed})}
-	if tier.ShortClass != nil && tier.Passed >= s.Needed {
+	pools := verdict.Counts(s)
+	parts := Clauses(pools)
+	if tier.ShortClass != nil && pools[0].Count >= s.Needed {
 		parts = append(parts, "but "+Clause(*tier.ShortClass))
 	}
 	for _, f := range s.Failures {

@@ -172,12 +172,18 @@ func (s *SLO) UnmarshalJSON(data []byte) error {
 
 func (c *Class) members() Members {
 	all := c.Limits.members()
-	all["class"] = &c.Name
+	all["class"], all["pass_rate"] = &c.Name, &c.PassRate
 	return all
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (c Class) MarshalJSON() ([]byte, error) { return c.members().marshal() }
+func (c Class) MarshalJSON() ([]byte, error) {
+	all := c.members()
+	if c.PassRate == 0 {
+		delete(all, "pass_rate")
+	}
+	return all.marshal()
+}
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (c *Class) UnmarshalJSON(data []byte) error { return c.members().unmarshal(data) }

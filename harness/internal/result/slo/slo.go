@@ -28,6 +28,8 @@ type SLO struct {
 type Class struct {
 	Name   string
 	Limits Limits
+	// PassRate, if it is not 0, has the class judged by itself. Its requests then count for no other's pass rate.
+	PassRate float64
 }
 
 // Limits holds a limit for each metric.
@@ -103,7 +105,7 @@ func (s SLO) Impose(m Metric, limit Limit) SLO {
 	s.Classes = nil
 	for _, c := range classes {
 		c.Limits[m] = Limit{}
-		if c.Limits != (Limits{}) {
+		if c != (Class{Name: c.Name}) {
 			s.Classes = append(s.Classes, c)
 		}
 	}
@@ -118,6 +120,32 @@ func (s SLO) Class(name string) Limits {
 	return Limits{}
 }
 
+// OwnPassRate returns the pass rate that a class has of its own, or 0.
+func (s SLO) OwnPassRate(name string) float64 {
+	if i := slices.IndexFunc(s.Classes, func(c Class) bool { return c.Name == name }); i >= 0 {
+		return s.Classes[i].PassRate
+	}
+	return 0
+}
+
+// PassRateOf returns the pass rate that a class is held to.
+func (s SLO) PassRateOf(name string) float64 { return cmp.Or(s.OwnPassRate(name), s.PassRate) }
+
+// Pooled reports whether any class has a pass rate of its own.
+func (s SLO) Pooled() bool {
+	return slices.ContainsFunc(s.Classes, func(c Class) bool { return c.PassRate > 0 })
+}
+
+// OfPool returns s for only the requests that are judged together with a class.
+func (s SLO) OfPool(name string) SLO {
+	if own := s.OwnPassRate(name); own > 0 {
+		s.PassRate, s.Classes = own, []Class{{Name: name, Limits: s.Class(name)}}
+	} else {
+		s.Classes = slices.DeleteFunc(slices.Clone(s.Classes), func(c Class) bool { return c.PassRate > 0 })
+	}
+	return s
+}
+
 // Equal reports whether two SLOs ask the same.
 func (s SLO) Equal(other SLO) bool {
 	return s.Limits == other.Limits && s.PassRate == other.PassRate && s.NonGenerative == other.NonGenerative &&
@@ -129,6 +157,11 @@ func (s SLO) String() string {
 	text := fmt.Sprintf("%s for %.4g%% of requests", s.Terms(), 100*s.PassRate)
 	if len(s.Classes) > 0 {
 		text += ", except where a class has limits of its own"
+	}
+	for _, c := range s.Classes {
+		if c.PassRate > 0 {
+			text += fmt.Sprintf("; %s by itself for %.4g%%", c.Name, 100*c.PassRate)
+		}
 	}
 	return text
 }

@@ -112,9 +112,9 @@ func extent(j traffic.Job, each float64) (arrivals, total float64) {
 	case j.Speed > 0:
 		return arrivals, j.Replay.At(min(j.Requests, j.Replay.Len())-1).Seconds()/j.Speed + each
 	case j.Rate > 0 && limit > 0:
-		return math.Ceil(limit * j.Rate), limit + each
+		return math.Ceil(limit * j.Offered()), limit + each
 	case j.Rate > 0:
-		return arrivals, (arrivals-1)/j.Rate + each
+		return arrivals, (arrivals-1)/j.Offered() + each
 	case limit > 0 && each > 0:
 		return math.Ceil(limit/each) * float64(j.Concurrency), limit
 	case limit > 0:

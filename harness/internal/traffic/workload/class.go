@@ -22,6 +22,13 @@ const maxBatch = 4096
 type Class struct {
 	Name   string  `json:"name,omitempty"`
 	Weight float64 `json:"weight,omitempty"` // share in a mix; 0 counts as 1
+	// Rate replaces Weight: it is the class's arrivals a second, beside those of the load.
+	Rate float64 `json:"rate,omitempty"`
+
+	Credentials `json:"-"`
+	// These stand for the credentials in files.
+	OwnKey      bool     `json:"own_key,omitempty"`
+	HeaderNames []string `json:"header_names,omitempty"`
 
 	// API and Model replace the run's. API is always set where the route generates nothing.
 	API   string `json:"api,omitempty"`
@@ -142,7 +149,7 @@ func (c Class) CheckRoute() error {
 
 // request returns what all of c's requests have in common.
 func (c Class) request() Request {
-	r := Request{Class: c.Name, To: Destination{c.API, c.Model}, Body: c.Body}
+	r := Request{Class: c.Name, To: c.Destination(), Body: c.Body}
 	if len(c.ExtraBody) > 0 {
 		r.Body = maps.Clone(c.ExtraBody)
 		maps.Copy(r.Body, c.Body)

@@ -191,7 +191,9 @@ func (p *prompts) addTraits(c Class, t *Traits) {
 		if c.request().Body["model"] != nil { // it overrides the entries'
 			model = ""
 		}
-		t.reach(Destination{cmp.Or(api, c.API), c.Model}, model)
+		to := c.Destination()
+		to.API = cmp.Or(api, c.API)
+		t.reach(to, model)
 	}
 	if skipped := p.SkippedText(); skipped != "" {
 		t.Notes = append(t.Notes, "dataset entries that cannot be sent: "+skipped)

@@ -18,7 +18,12 @@ type Mix struct {
 	seed    uint64
 	classes []Class
 	prompts []*prompts // by class; nil for a synthetic one
-	weight  float64
+	weight  float64    // of the classes that have no rate
+
+	// So many classes have rates of their own, which add up to beside. See [At] for rate.
+	rated  int
+	beside float64
+	rate   *float64
 
 	// See [Mix.Warm].
 	warm     bool
@@ -27,9 +32,13 @@ type Mix struct {
 
 // NewMix checks the classes and reads their datasets.
 func NewMix(ctx context.Context, classes []Class, seed uint64) (*Mix, error) {
-	m := &Mix{seed: seed, classes: classes, prompts: make([]*prompts, len(classes))}
+	m := &Mix{seed: seed, classes: classes, prompts: make([]*prompts, len(classes)), beside: Beside(classes)}
 	for i, c := range classes {
-		m.weight += cmp.Or(c.Weight, 1)
+		if c.Rate > 0 {
+			m.rated++
+		} else {
+			m.weight += cmp.Or(c.Weight, 1)
+		}
 		if err := c.CheckRoute(); err != nil {
 			return nil, err
 		}
@@ -134,9 +143,11 @@ func (m *Mix) Alike() bool { return !Seeded(m.classes) && m.prompts[0] == nil }
 
 // pick returns the class on which a uniform draw from [0, 1) falls.
 func (m *Mix) pick(draw float64) int {
-	left := draw * m.weight
+	_, whole := m.share(m.classes[0])
+	left := draw * whole
 	for i, c := range m.classes {
-		left -= cmp.Or(c.Weight, 1)
+		part, _ := m.share(c)
+		left -= part
 		if left < 0 {
 			return i
 		}
@@ -146,7 +157,7 @@ func (m *Mix) pick(draw float64) int {
 
 // Traits implements [Source]. The description is a format, and must not be reworded.
 func (m *Mix) Traits() Traits {
-	t := Traits{EntryModels: map[Destination]string{}}
+	t := Traits{EntryModels: map[Destination]string{}, Beside: m.beside}
 	var parts []string
 	for i, c := range m.classes {
 		part := fmt.Sprintf("%v in", c.Input) + clause(apis.Generates(c.API), " / %v out", c.Output)
@@ -160,7 +171,8 @@ func (m *Mix) Traits() Traits {
 		part += c.extras()
 		if len(m.classes) > 1 {
 			t.Classes = append(t.Classes, c.Name)
-			part = fmt.Sprintf("%.0f%% %s (%s)", 100*cmp.Or(c.Weight, 1)/m.weight, c.Name, part)
+			share := fmt.Sprintf("%.0f%% %s", 100*cmp.Or(c.Weight, 1)/m.weight, c.Name)
+			part = fmt.Sprintf("%s (%s)", lo.Ternary(c.Rate > 0, c.ownRate()+" beside the load's rate", share), part)
 		}
 		parts = append(parts, part)
 		t.Shared = t.Shared || c.shares()

@@ -66,6 +66,7 @@ func ForTrace(classes []Class) Class {
 		c := classes[0]
 		return Class{
 			API: c.API, Model: c.Model, ExtraBody: c.ExtraBody, PublicBody: c.PublicBody, Batch: c.Batch, Images: c.Images, ImageSize: c.ImageSize,
+			Credentials: c.Credentials,
 		}
 	case len(classes) == 0, slices.ContainsFunc(classes, func(c Class) bool { return c.API != classes[0].API }):
 		return Class{}

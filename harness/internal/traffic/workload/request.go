@@ -68,6 +68,8 @@ type Request struct {
 type Destination struct {
 	API   string `json:"api,omitempty"`
 	Model string `json:"model,omitempty"`
+	// Tenant names the class whose [Credentials] it is sent with.
+	Tenant string `json:"tenant,omitempty"`
 }
 
 // Carry says how much of its conversation a later turn sends again.
@@ -159,6 +161,7 @@ type Traits struct {
 	RealText    bool     // prompts hold text whose length and prefixes are not ours to choose
 	Listed      bool     // they come from a list, each in its turn
 	Classes     []string // the names of a mix's
+	Beside      float64  // see [Beside]
 	Structured  bool     // they hold tools, images or other things that only a route with messages can carry
 	Notes       []string // such as entries that cannot be sent
 

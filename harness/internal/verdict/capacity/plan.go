@@ -33,6 +33,7 @@ const (
 type plan struct {
 	Probe
 	purpose purpose
+	beside  float64 // see [Options.Beside]
 	holds   float64 // the chance that it shows that the rate holds
 }
 
@@ -48,7 +49,9 @@ const (
 var strictness = [...]float64{scout: 0.5, bound: 0, confirm: 1}
 
 // counted returns for how many seconds the arrivals that count last.
-func (p plan) counted() float64 { return float64(p.Requests) / p.Rate }
+func (p plan) counted() float64 { return float64(p.Requests) / p.offered() }
+
+func (p plan) offered() float64 { return p.Rate + p.beside }
 
 // overhead returns the seconds that a probe takes beyond those that count.
 func (s *search) overhead() float64 { return (2*traffic.LeadDurations + 1) * s.latency }
@@ -60,14 +63,19 @@ func (s *search) fits(p plan, limit float64) bool {
 
 // planAt plans a probe that counts for so many seconds, or for as long as any must.
 func (s *search) planAt(rate, counted float64, why purpose) plan {
-	requests := min(max(rate*counted, rate*fewestDurations*s.latency, fewestRequests), mostRequests)
-	leadIn := math.Ceil(rate * traffic.LeadDurations * s.latency)
-	return plan{Probe: Probe{Rate: rate, Requests: int(requests), LeadIn: int(leadIn), Strictness: strictness[why]}, purpose: why}
+	offered, fewest := rate+s.Beside, float64(fewestRequests)
+	if s.Beside > 0 && rate > 0 {
+		fewest *= offered / rate
+	}
+	requests := min(max(offered*counted, offered*fewestDurations*s.latency, fewest), mostRequests)
+	leadIn := math.Ceil(offered * traffic.LeadDurations * s.latency)
+	probe := Probe{Rate: rate, Requests: int(requests), LeadIn: int(leadIn), Strictness: strictness[why]}
+	return plan{Probe: probe, purpose: why, beside: s.Beside}
 }
 
 // ceiling returns the highest rate that is worth a probe, and that the client can send and judge.
 func (s *search) ceiling() float64 {
-	return min(s.failed/1.005, s.throttled, s.unjudged/coarse, float64(s.MaxConcurrency)/s.latency)
+	return min(s.failed/1.005, s.throttled, s.unjudged/coarse, float64(s.MaxConcurrency)/s.latency-s.Beside)
 }
 
 // target returns the highest rate whose failure would decide something, or 0.
@@ -80,7 +88,7 @@ func (s *search) target() float64 {
 
 // chance returns how likely p is to have few enough misses.
 func (s *search) chance(p plan, few func(verdict.Trials) bool) float64 {
-	return s.belief.chance(p.Rate, p.Requests, float64(p.Requests)/max(s.rarity, verdict.Clustering(p.Rate*s.latency)), few)
+	return s.belief.chance(p.Rate, p.Requests, float64(p.Requests)/max(s.rarity, verdict.Clustering(p.offered()*s.latency)), few)
 }
 
 // next returns the probe to send, which has no rate if none is worth its time.

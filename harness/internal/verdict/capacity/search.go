@@ -26,6 +26,8 @@ type Options struct {
 	// Scale is the rate that amounts to one arrival a second at the server; 0 is 1.
 	// A trace's rate counts every turn of its sessions, and is its mean where the server must take its surges.
 	Scale float64
+	// Beside is the arrivals a second that come on top of every rate.
+	Beside float64
 	Aim
 }
 
@@ -227,7 +229,7 @@ func (s *search) observe(p plan, out Ending) observation {
 		o.doubt = out.Doubt
 	}
 	// A probe of few request durations has no room for the peaks of the long run.
-	o.rate *= math.Exp(-1.5 * math.Sqrt(p.Rate*s.latency) / float64(sum.Requests))
+	o.rate *= math.Exp(-1.5 * math.Sqrt(p.offered()*s.latency) / float64(sum.Requests))
 	switch why := verdict.ProbeFinding(sum); why.Kind {
 	case result.Unsteady, result.Drifting:
 		o.Trials = verdict.Trials{Missed: few / 2 * max(1.5*allowed, o.Missed/o.Of), Of: few / 2}
@@ -244,6 +246,7 @@ func (s *search) observe(p plan, out Ending) observation {
 // If more than that held before, the server has changed, as when a rate limit's allowance has run out.
 func (s *search) fail(p plan, sum *result.Summary) {
 	s.failures = append(s.failures, p)
+	sum = sum.Main()
 	refused := lo.SumBy(sum.Failures, func(f result.Failure) int { return lo.Ternary(f.Kind == record.Timeout, 0, f.Count) })
 	served := 1 - float64(refused)/float64(sum.Requests)
 	if served >= s.PassRate {
@@ -309,7 +312,7 @@ func (s *search) capacity() result.Capacity {
 	case s.hopeless, c.Dropped:
 	case s.unjudged < s.failed:
 		c.Findings = append(c.Findings, result.Finding{Kind: result.RateUnjudged, Value: s.unjudged}, s.obstacle)
-	case c.Upper == 0 && c.Rate*coarse*s.latency >= float64(s.MaxConcurrency):
+	case c.Upper == 0 && (c.Rate*coarse+s.Beside)*s.latency >= float64(s.MaxConcurrency):
 		c.Findings = append(c.Findings, result.Finding{Kind: result.InFlightCap, Most: s.MaxConcurrency})
 	case s.held == 0 && s.spent, s.held > 0 && c.Upper == 0:
 		c.Findings = append(c.Findings, result.Finding{Kind: result.SearchTimeSpent, Latency: record.Of(s.needed())})

@@ -41,8 +41,8 @@ func (s *search) survey(ctx context.Context) error {
 		if err != nil || wave.Verdict == result.Doubtful {
 			return err
 		}
-		if wave.Failed > concurrency/4 {
-			s.conclude(result.Finding{Kind: result.ProbeRefused, Count: wave.Failed, Of: wave.Requests})
+		if main := wave.Main(); main.Failed*wave.Requests > concurrency/4*main.Requests {
+			s.conclude(result.Finding{Kind: result.ProbeRefused, Count: main.Failed, Of: main.Requests})
 			return nil
 		}
 		// The widest wave knows the lengths best. Its requests queue for their first token, and the last show how long that took in all.
@@ -98,9 +98,10 @@ func (s *search) sendAlone(ctx context.Context, requests int, limit float64) (*r
 		return nil, err
 	}
 	sum := out.Summary
-	why := result.Finding{Kind: result.SentAlone, Count: sum.Tiers[0].Passed, Of: sum.Requests}
+	main := sum.Tiers[0].Pools(sum.Requests, s.PassRate)[0]
+	why := result.Finding{Kind: result.SentAlone, Count: main.Passed, Of: main.Requests}
 	// They are a plain draw, and a few that are hard need not speak for the rest.
-	if s.aloneJudged && sum.Verdict != result.Doubtful && sum.Requests >= fewest && verdict.TrialsOf(sum, 0).Unlikely(s.PassRate) {
+	if s.aloneJudged && sum.Verdict != result.Doubtful && main.Requests >= fewest && verdict.TrialsOf(sum.Main(), 0).Unlikely(main.PassRate) {
 		s.hopeless, why.Kind = true, result.MissedAlone
 	}
 	s.conclude(why)

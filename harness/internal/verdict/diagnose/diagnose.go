@@ -19,12 +19,16 @@ type Evidence struct {
 	// Unloaded had the server to itself, like the fastest request of the warm-up. A figure that is zero or absent is unknown.
 	Unloaded    record.Request
 	MaxInFlight int // in an open loop; 0: no cap
+	// Warmups holds the like of Unloaded for the classes of a mix that have one.
+	Warmups map[string]record.Request
+
+	whole *Evidence // on all requests, if this is on one class
 	// Several says that replicas shared the load, and that it is not known how many.
 	Several bool
 }
 
-// Explain returns a diagnosis, to which package wording adds the text.
-func Explain(e Evidence) result.Diagnosis {
+// explain returns the diagnosis of the requests that e is about.
+func explain(e Evidence) result.Diagnosis {
 	s := e.Summary
 	e.Metrics = cmp.Or(e.Metrics, &result.Metrics{})
 	ttft, tpot, e2e := s.Misses.Of[slo.TTFT].Count, s.Misses.Of[slo.TPOT].Count, s.Misses.Of[slo.E2E].Count

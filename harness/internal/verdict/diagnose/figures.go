@@ -44,7 +44,10 @@ func (e Evidence) idleTTFT() record.Millis {
 }
 
 // inFlight returns the mean number of requests in the server, by Little's law.
-func (e Evidence) inFlight() float64 { return e.Summary.RequestRate * e.Summary.E2E.Mean.Seconds() }
+func (e Evidence) inFlight() float64 {
+	s := e.server().Summary
+	return s.RequestRate * s.E2E.Mean.Seconds()
+}
 
 // oneAtATime reports whether each request had the server to itself, as far as can be seen.
 func (e Evidence) oneAtATime() bool {
@@ -53,6 +56,7 @@ func (e Evidence) oneAtATime() bool {
 
 // queueTime returns the mean time that a request spent in the server's queue, by Little's law.
 func (e Evidence) queueTime() record.Millis {
+	e = e.server()
 	m := e.Metrics
 	if m.Waiting == nil || m.Samples < fewestSamples {
 		return record.Absent
@@ -80,6 +84,7 @@ func (e Evidence) waiting(from, span record.Millis) float64 {
 }
 
 func (e Evidence) showsQueue() bool {
+	e = e.server()
 	start := e.Summary.TTFT.Mean
 	if e.Summary.OnlyNonGenerative() {
 		start = e.Summary.E2E.Mean

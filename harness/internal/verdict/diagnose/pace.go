@@ -58,13 +58,14 @@ func (e Evidence) prefillShare() record.Millis { return min(1, e.prefillDemand()
 
 // prefillDemand is how many servers, or fleets, like the idle one the load's prompts would keep busy.
 func (e Evidence) prefillDemand() record.Millis {
+	e = e.server()
 	return e.prefill() * record.Millis(e.Summary.RequestRate) / 1000 / record.Millis(max(1, len(e.Metrics.Replicas)))
 }
 
 // prefillFillsSteps reports whether TPOT grew and prompts explain half of that, on a
 // cautious estimate of their share, since there may be no pause to bear it out.
 func (e Evidence) prefillFillsSteps() bool {
-	s, m := e.Summary, e.Metrics
+	s, m, tpot := e.server().Summary, e.Metrics, e.Summary.TPOT.Mean
 	if e.prefillDemand() > grown || m.Resets > 0 || e.Several { // no one server did all that
 		return false
 	}
@@ -75,7 +76,7 @@ func (e Evidence) prefillFillsSteps() bool {
 	// A prompt's token costs no more than a reply's, so what else a short prompt's TTFT holds is not prefill.
 	computed := (1 - hits) * float64(s.InputTokens)
 	share := min(record.Millis(1-hits)*e.prefillShare(), record.Millis(computed/(computed+float64(s.OutputTokens))))
-	return s.TPOT.Mean >= grown*e.idleTPOT() && s.TPOT.Mean*share >= (s.TPOT.Mean-e.idleTPOT())/2
+	return tpot >= grown*e.idleTPOT() && tpot*share >= (tpot-e.idleTPOT())/2
 }
 
 // prefill estimates the time that a prompt takes. A first token also takes one
@@ -87,5 +88,10 @@ func (e Evidence) prefill() record.Millis {
 // longestPrefill bounds the pause that prompts can cause: a stream waits no
 // longer than the prompt that holds it up, nor than all those in flight take together.
 func (e Evidence) longestPrefill() record.Millis {
-	return grown * (e.Summary.TPOT.P95 + min(e.Summary.TTFT.Max, e.prefill()*record.Millis(2*e.inFlight()+2)))
+	all := e.server()
+	prefill := all.prefill()
+	if e.whole != nil { // another class may have far longer prompts than the mean
+		prefill = max(prefill, all.Unloaded.TTFT)
+	}
+	return grown * (e.Summary.TPOT.P95 + min(all.Summary.TTFT.Max, prefill*record.Millis(2*e.inFlight()+2)))
 }

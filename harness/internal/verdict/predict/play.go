@@ -235,7 +235,8 @@ func (m Model) probe(job traffic.Job, terms slo.SLO, blocks map[int]traffic.Job)
 
 // At returns a job at a rate, which for a trace is its mean. A trace's rows must not all arrive at once.
 func At(job traffic.Job, rate float64) traffic.Job {
-	job.Rate, job.Speed, job.Concurrency = rate, 0, 0
+	job = job.At(rate)
+	job.Speed, job.Concurrency = 0, 0
 	if job.Replay != nil {
 		job.Rate, job.Speed = 0, rate/job.Replay.Rate()
 	}
