@@ -90,15 +90,24 @@ func TestLiveRoutesOfOllama(t *testing.T) {
 	lacks(t, server, "rerank")
 }
 
-func TestLiveAMixSendsChatBesideEmbeddings(t *testing.T) {
+func TestLiveAMixSendsChatBesideEmbeddingsEachWithItsKey(t *testing.T) {
 	t.Parallel()
 	mix := writeFile(t, "mix.yaml", `
-- {name: talk, api: messages, input_tokens: 64, output_tokens: 8}
-- {name: index, api: embeddings, input_tokens: 48, batch_size: 2}
+- {name: talk, api: messages, input_tokens: 64, output_tokens: 8, api_key: "{env:TALK}"}
+- {name: index, api: embeddings, input_tokens: 48, batch_size: 2, headers: {Authorization: "Bearer {env:INDEX}"}}
 `)
-	variables := with(with(oneLoad, llamaWith(t, embedding...)...), "SLOBENCH_WORKLOAD="+mix, "SLOBENCH_REQUESTS=16")
+	const talk, index = "talk-4f9a1c", "index-77d0be"
+	server := llamaWith(t, with(embedding, "--api-key", talk+","+index)...)
+	variables := with(with(oneLoad, server...), "SLOBENCH_WORKLOAD="+mix, "SLOBENCH_REQUESTS=16", "TALK="+talk)
+	refused := slobench(t, with(variables, "INDEX=stale-"+index), "run", "Concurrency").exits(2)
+	assert.Contains(t, refused.text(), "class index")
+
+	run := slobench(t, with(variables, "INDEX="+index), "run", "Concurrency").exits(0)
+	for _, key := range []string{talk, index} {
+		assert.NotContains(t, refused.text()+run.text()+run.file("concurrency", "run.json"), key)
+	}
 	counts := map[string][]int{}
-	for _, r := range slobench(t, variables, "run", "Concurrency").exits(0).requests("concurrency") {
+	for _, r := range run.requests("concurrency") {
 		counts[r.Class] = []int{r.Inputs, r.Input, r.Output}
 	}
 	assert.Equal(t, map[string][]int{"talk": {0, 64, 8}, "index": {2, 2 * 48, 0}}, counts)

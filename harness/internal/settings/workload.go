@@ -179,7 +179,14 @@ func openWorkload(f *faults, a assignment, env environment) ([]classText, []use)
 	}
 	before := len(f.all)
 	d.imports.pieces = map[*yaml.Node][]piece{}
-	uses := d.importAll(root, "workload", env)
+	var uses []use
+	for _, class := range items(root) {
+		for _, e := range d.entries(class, "a workload class") {
+			if e.key == "api_key" || e.key == "headers" { // elsewhere in such a file, a placeholder is text
+				uses = append(uses, d.importAll(e.value, "workload."+e.key, env)...)
+			}
+		}
+	}
 	if len(f.all) > before { // whatever uses a missing value would be reported too
 		return nil, uses
 	}

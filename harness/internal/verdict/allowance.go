@@ -23,7 +23,7 @@ type reading struct{ at, left float64 }
 
 type readings []reading
 
-func (t *allowanceTally) add(r *record.Request, terms Terms) {
+func (t *allowanceTally) add(r *record.Request, tenants ...string) {
 	if r.Status == record.RateLimited {
 		if t.refused == 0 {
 			t.first = r.Index
@@ -38,7 +38,7 @@ func (t *allowanceTally) add(r *record.Request, terms Terms) {
 		t.byName = map[string]readings{}
 	}
 	for name, left := range *r.Allowance {
-		if r.Class != "" && slices.Contains(terms.Tenants, r.Class) {
+		if r.Class != "" && slices.Contains(tenants, r.Class) {
 			name += " of " + r.Class
 		}
 		t.byName[name] = append(t.byName[name], reading{sent.Seconds(), left})

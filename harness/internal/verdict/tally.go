@@ -128,7 +128,7 @@ func (t *Tally) Add(r *record.Request) {
 		t.nonGenerative.add(r, passed)
 	}
 	t.sessions.add(r, passed)
-	t.allowance.add(r, t.terms)
+	t.allowance.add(r, t.terms.Tenants...)
 	t.validity.add(r, bounds, t.terms)
 	if r.OK() {
 		t.addSuccess(r, bounds)
