@@ -29,7 +29,7 @@ func (s *Session) liveBaseline(own settings.Config) (*settings.Config, error) {
 			"add the baseline as a config with baseline: true")
 	case set.BaselineURL != "":
 		if len(tenantsOf(set.Workload)) > 0 {
-			s.Note("the keys and headers of classes are not sent to SLOBENCH_BASELINE_URL; to send them to both, name both as configs of a plan")
+			s.Note("the keys and headers of classes are not sent to SLOBENCH_BASELINE_URL, which gets only SLOBENCH_BASELINE_API_KEY")
 		}
 		base = &settings.Config{
 			Name: string(gate.Base), GPUs: own.GPUs, URL: set.BaselineURL, APIKey: set.BaselineAPIKey, Model: cmp.Or(set.BaselineModel, own.Model),

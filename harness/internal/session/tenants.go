@@ -27,12 +27,14 @@ func (in *inputs) checkTenants(spec result.Spec, j traffic.Job) error {
 	chosen := !spec.OpenLoop() && !spec.Probe && !spec.Saturates && (spec.Use.Judged() || in.set.IsSet("CONCURRENCY"))
 	switch {
 	case j.Replay != nil && len(classes) > 1 && own >= 0:
-		return fmt.Errorf("a trace brings its own requests and times, so the class %s can have no rate, headers or api_key", classes[own].Name)
+		return fmt.Errorf("a trace brings its own requests and times, so the class %s can have no rate, headers or api_key",
+			classes[own].Name)
 	case chosen && j.Source.Traits().Beside > 0:
 		return fmt.Errorf("%s is a closed loop, which cannot keep %s: send rates (SLOBENCH_RATES), or give the class a weight instead",
 			spec.Name, workload.OwnRates(classes))
 	case j.Offered()*spec.Duration.Seconds() > traffic.MaxRequests && !spec.Probe:
-		return fmt.Errorf("with %s, %s would have more than the limit of %d requests", workload.OwnRates(classes), spec.Name, traffic.MaxRequests)
+		return fmt.Errorf("with %s, %s would have more than the limit of %d requests",
+			workload.OwnRates(classes), spec.Name, traffic.MaxRequests)
 	}
 	return nil
 }

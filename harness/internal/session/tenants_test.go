@@ -149,7 +149,7 @@ func TestOnlyTheClosedLoopsThatASuiteChoosesTakeAClassWithARate(t *testing.T) {
 
 		s := r.open(result.SweepSuite, r.tenants("", "", "TRACE="+r.write("t.csv", tinyTrace))...)
 		defer s.Close(true)
-		for want, shape := range map[string]traffic.Shape{"batch at 2/s": {Concurrency: 2, Requests: 2}, "trace … batch": {Speed: 1}} {
+		for want, shape := range map[string]traffic.Shape{"batch at 2/s": {Concurrency: 2, Requests: 2}, "trace … chat": {Speed: 1}} {
 			_, err := s.Resolve(result.Spec{Name: "mine", Shape: shape, SLO: s.Settings.SLO})
 			messagetest.Assert(r.T, err, want)
 		}

@@ -93,7 +93,8 @@ func (s *Scenario) Add(r *record.Request) {
 	}
 	if p.Phase.Recovers() && r.Status != record.Cancelled {
 		loose, _ := leeways(r, p.SLO.For(r, 0))
-		p.recovery.add(p.tally.terms.poolOf(r.Class), attempt{due: r.Due, missed: !loose.Met(r), allowed: float32(1 - p.SLO.PassRateOf(r.Class))})
+		allowed := float32(1 - p.SLO.PassRateOf(r.Class))
+		p.recovery.add(p.tally.terms.poolOf(r.Class), attempt{due: r.Due, missed: !loose.Met(r), allowed: allowed})
 	}
 }
 

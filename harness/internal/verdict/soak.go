@@ -50,7 +50,7 @@ func (t *soakTally) add(r *record.Request, l *result.Load) {
 	}
 	loose, _ := leeways(r, l.SLO.For(r, 0))
 	t.requests, t.turns = t.requests+1, max(t.turns, r.Turn, 1)
-	t.allowed, t.missed = max(t.allowed, 1-l.SLO.PassRate), t.missed+float64(count(!loose.Met(r)))
+	t.allowed, t.missed = max(t.allowed, 1-l.SLO.PassRate), t.missed+float64(count(!loose.Met(r) && !l.SLO.Lenient(r.Class)))
 	if !r.OK() || r.Due < l.Phase.From {
 		return
 	}
@@ -197,7 +197,7 @@ func (s *Scenario) Lost(phase int, now, settled record.Millis) bool {
 		}
 	}
 	t, whole := &p.soak, p.Phase.To-p.Phase.Deadline
-	expected := max(p.Rate*whole.Seconds()*float64(t.turns), float64(t.requests)*float64(whole/max(1, now-p.Phase.Deadline)))
+	expected := max(p.Offered()*whole.Seconds()*float64(t.turns), float64(t.requests)*float64(whole/max(1, now-p.Phase.Deadline)))
 	if len(breaches(p.Phase, &sum)) > 0 || p.Required && t.missed > t.allowed*spare*expected+1 {
 		return true
 	}

@@ -131,6 +131,9 @@ func (s SLO) OwnPassRate(name string) float64 {
 // PassRateOf returns the pass rate that a class is held to.
 func (s SLO) PassRateOf(name string) float64 { return cmp.Or(s.OwnPassRate(name), s.PassRate) }
 
+// Lenient reports whether a class may miss more often than the others, so that its misses cannot show that a load is lost.
+func (s SLO) Lenient(name string) bool { return s.PassRateOf(name) < s.PassRate }
+
 // Pooled reports whether any class has a pass rate of its own.
 func (s SLO) Pooled() bool {
 	return slices.ContainsFunc(s.Classes, func(c Class) bool { return c.PassRate > 0 })

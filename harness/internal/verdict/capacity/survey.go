@@ -101,7 +101,8 @@ func (s *search) sendAlone(ctx context.Context, requests int, limit float64) (*r
 	main := sum.Tiers[0].Pools(sum.Requests, s.PassRate)[0]
 	why := result.Finding{Kind: result.SentAlone, Count: main.Passed, Of: main.Requests}
 	// They are a plain draw, and a few that are hard need not speak for the rest.
-	if s.aloneJudged && sum.Verdict != result.Doubtful && main.Requests >= fewest && verdict.TrialsOf(sum.Main(), 0).Unlikely(main.PassRate) {
+	tooMany := main.Requests >= fewest && verdict.TrialsOf(sum.Main(), 0).Unlikely(main.PassRate)
+	if s.aloneJudged && sum.Verdict != result.Doubtful && tooMany {
 		s.hopeless, why.Kind = true, result.MissedAlone
 	}
 	s.conclude(why)

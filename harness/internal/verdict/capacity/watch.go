@@ -50,7 +50,7 @@ func (w *Watch) Add(r *record.Request) {
 	for w.open < len(w.ended) && w.ended[w.open] {
 		w.open++
 	}
-	met := w.terms.SLO.PassRateOf(r.Class) < w.terms.SLO.PassRate // the misses of a lenient class do not show that the load is lost
+	met := w.terms.SLO.Lenient(r.Class)
 	for tier := range w.terms.SLO.AllTiers() {
 		met = met || w.terms.SLO.For(r, tier).Met(r)
 	}
