@@ -235,7 +235,8 @@ func TestAClassWithAPassRateIsJudgedByItself(t *testing.T) {
 				refused := lo.CountBy(own, func(rec record.Request) bool { return !rec.OK() })
 				miss := verdict.Misses(l)[0]
 				assert.Equal(r, []any{c.missed, len(own) - refused, len(own)}, []any{miss.Name, miss.Count, miss.Of})
-				assert.Equal(r, []any{c.missed, record.RateLimited, refused}, []any{l.Diagnosis.Class, l.Diagnosis.Failure.Kind, l.Diagnosis.Failure.Count})
+				d := l.Diagnosis
+				assert.Equal(r, []any{c.missed, record.RateLimited, refused}, []any{d.Class, d.Failure.Kind, d.Failure.Count})
 			})
 		})
 	}
@@ -258,8 +259,8 @@ func TestTheMissesThatABatchMayHaveDoNotHastenARecovery(t *testing.T) {
 		r.through(&tenantGateway{refuse: map[string]func(int) bool{chatKey: func(n int) bool { return n <= refused }, batchKey: everyNth(4)}})
 		j := r.play([]settings.Phase{phase("after", 4, time.Minute, within(5*time.Second))},
 			r.workload(chatClass, "name: batch, rate: 10, pass_rate: 50%, api_key: "+batchKey), slowTokens)
-		last := lo.MaxBy(lo.Filter(r.records(result.ScenarioSuite), func(rec record.Request, _ int) bool { return rec.Class == "chat" && !rec.OK() }),
-			func(a, b record.Request) bool { return a.Due > b.Due })
+		missed := lo.Filter(r.records(result.ScenarioSuite), func(rec record.Request, _ int) bool { return rec.Class == "chat" && !rec.OK() })
+		last := lo.MaxBy(missed, func(a, b record.Request) bool { return a.Due > b.Due })
 		assert.InDelta(r, float64(last.Due), float64(j.Run.Loads[0].Summary.Recovery.Took), 1)
 		assert.Equal(r, result.Failed, j.Outcome)
 	})
