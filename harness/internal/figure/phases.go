@@ -21,7 +21,7 @@ var (
 	cut = Figure{Column: "cut_streams", Unit: benchfile.Cut, Heading: "cut", Better: benchfile.Lower, Optional: true,
 		Term: "Cut", Meaning: "A cut stream broke off after the server had taken its request.", Total: func(s summary) *int { return &s.Cut }}
 	recovery = Figure{Column: "recovery_ms", Unit: benchfile.Recovery, Heading: "recovery s", Kind: Seconds, Better: benchfile.Lower,
-		Term: "Recovery", Meaning: "Recovery is how long into a phase the SLO began to hold. In files, never is given as the whole phase.",
+		Term: "Recovery", Meaning: "Recovery is how long into a phase the SLO began to hold.",
 		When: func(s summary) bool { return s.Recovery != nil }, Of: recoveryTime}
 	cancelled = Figure{Column: "cancelled", Unit: benchfile.Cancelled, Heading: "cancelled", Optional: true,
 		Term: "Cancelled", Meaning: "Cancelled requests were given up on purpose, and neither pass nor fail.",

@@ -16,6 +16,7 @@ import (
 type history struct {
 	phases  []*result.Load
 	seconds float64
+	width   float64 // of a bin; the last also takes what is left over
 	bins    []bin
 	opened  occupancy
 	limits  map[*result.Load]slo.Bounds // the loosest of any request
@@ -29,16 +30,22 @@ type bin struct {
 }
 
 func newHistory(phases []*result.Load) *history {
-	const fewest, most, arrivalsEach = 10, 2 * steps, 10 // with fewer arrivals, a rate would be mostly noise
+	const fewest, most, arrivalsEach = 10, 2 * steps, 15 // with fewer arrivals, a rate would be mostly noise
 	h := &history{phases: phases, seconds: phases[len(phases)-1].Phase.To.Seconds(), limits: map[*result.Load]slo.Bounds{}}
 	arrivals := lo.SumBy(phases, func(l *result.Load) float64 { return l.Rate * (l.Phase.To - l.Phase.From).Seconds() })
-	h.bins = make([]bin, max(fewest, within(min(arrivals/arrivalsEach, 2*h.seconds), most)))
+	h.width = h.seconds / float64(max(fewest, within(arrivals/arrivalsEach, most)))
+	round := []float64{0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600} // so that bins end where phases do
+	h.width = lo.FindOrElse(round, h.width, func(width float64) bool { return width >= h.width })
+	h.bins = make([]bin, max(1, int(math.Round(h.seconds/h.width))))
 	return h
 }
 
-func (h *history) width() float64 { return h.seconds / float64(len(h.bins)) }
+// edge returns when a bin begins, or the one before it ends.
+func (h *history) edge(bin int) float64 {
+	return lo.Ternary(bin == len(h.bins), h.seconds, float64(bin)*h.width)
+}
 
-func (h *history) at(t record.Millis) int { return within(t.Seconds()/h.width(), len(h.bins)-1) }
+func (h *history) at(t record.Millis) int { return within(t.Seconds()/h.width, len(h.bins)-1) }
 
 func (h *history) add(r *record.Request, l *result.Load) {
 	h.opened.add(r, h.seconds)
@@ -91,7 +98,7 @@ func (h histogram) quantile(share float64) float64 {
 // thin keeps the highest of the readings in each bin.
 func (h *history) thin(readings []reading) (kept []reading) {
 	for _, r := range readings {
-		if last := len(kept) - 1; last < 0 || int(r.at/h.width()) != int(kept[last].at/h.width()) {
+		if last := len(kept) - 1; last < 0 || int(r.at/h.width) != int(kept[last].at/h.width) {
 			kept = append(kept, r)
 		} else if r.value > kept[last].value {
 			kept[last].at, kept[last].value = r.at, r.value

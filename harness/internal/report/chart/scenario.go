@@ -56,26 +56,31 @@ func (h *history) block(run *result.Run, tone func(*result.Load) string) doc.Blo
 	axis, marks := linear(0, h.seconds/unit).upTo(h.seconds/unit), h.marks(x, run, tone)
 	for i := range b.Charts {
 		c := &b.Charts[i]
+		c.Key = keyTo([]doc.Block{{Charts: b.Charts[i : i+1]}}, h.key())
 		c.X, c.Low, c.Ruler, c.Bands, c.Traces = axis.ticks(axis.at), false, marks.Ruler, marks.Bands, append(c.Traces, marks.Traces...)
 	}
 	b.Charts[len(b.Charts)-1].XTitle = "Time from the start of the scenario (" + name + ")"
-	b.Key = keyTo([]doc.Block{b}, slices.Concat([]doc.KeyEntry{
-		{Label: "met the SLO", Class: "area met", Line: true},
-		{Label: "missed a limit", Class: "area missed", Line: true},
-		{Label: "failed", Class: "area failed", Line: true},
-		{Label: "cancelled", Class: "area cancelled", Line: true},
-		{Label: "served", Class: "served", Line: true},
-		{Label: fmt.Sprintf("p%.0f", 100*h.tail()), Class: "s0", Line: true},
-		{Label: "median", Class: "median", Line: true},
-		{Label: "limit", Class: "slo", Line: true},
-	}, queueKey, []doc.KeyEntry{
+	b.Key = keyTo([]doc.Block{b}, []doc.KeyEntry{
 		{Label: "action under way", Class: "action", Line: true},
 		outageKey,
 		{Label: "recovering", Class: "recovery", Line: true},
 		{Label: "deadline to recover", Class: "deadline", Line: true},
-	}))
-	b.Notes = []string{fmt.Sprintf("Each step covers %s s. Where requests have different limits, the loosest is drawn.", short(h.width()))}
+	})
+	b.Notes = []string{fmt.Sprintf("Each step covers %s s. Where requests have different limits, the loosest is drawn.", short(h.width))}
 	return b
+}
+
+func (h *history) key() []doc.KeyEntry {
+	return append([]doc.KeyEntry{
+		{Label: "met the SLO", Class: "area met", Line: true},
+		{Label: "missed a limit", Class: "area missed", Line: true},
+		{Label: "failed", Class: "area failed", Line: true},
+		{Label: "cancelled", Class: "area cancelled", Line: true},
+		{Label: "served, when it ended", Class: "served", Line: true},
+		{Label: fmt.Sprintf("p%.0f", 100*h.tail()), Class: "s0", Line: true},
+		{Label: "median", Class: "median", Line: true},
+		{Label: "limit", Class: "slo", Line: true},
+	}, queueKey...)
 }
 
 // marks returns what all the charts show of the phases. Of marks that would run together, it keeps one.
@@ -119,9 +124,9 @@ func (h *history) marks(x scale, run *result.Run, tone func(*result.Load) string
 }
 
 // stepTrace draws a value for each bin, and leaves a gap at one that is negative.
-func stepTrace(class string, y scale, values []float64) doc.Trace {
+func (h *history) stepTrace(class string, y scale, values []float64) doc.Trace {
 	t := doc.Trace{Class: class}
-	edge := func(i int) doc.Position { return doc.Position(100 * float64(i) / float64(len(values))) }
+	edge := func(i int) doc.Position { return doc.Position(100 * h.edge(i) / h.seconds) }
 	for i, v := range values {
 		switch {
 		case v < 0:
@@ -137,7 +142,7 @@ func stepTrace(class string, y scale, values []float64) doc.Trace {
 // rateChart stacks what became of the offered requests, with the worst outcome at the bottom, where a few show best.
 func (h *history) rateChart(x scale) doc.Chart {
 	perSecond := func(of func(bin) float64) []float64 {
-		return plain.Each(h.bins, func(b bin) float64 { return of(b) / h.width() })
+		return lo.Map(h.bins, func(b bin, i int) float64 { return of(b) / (h.edge(i+1) - h.edge(i)) })
 	}
 	layers := []struct {
 		class string
@@ -158,13 +163,13 @@ func (h *history) rateChart(x scale) doc.Chart {
 			}
 		}
 		if total := lo.SumBy(h.bins, layer.count); total > 0 {
-			area := stepTrace("area "+layer.class, y, tops)
+			area := h.stepTrace("area "+layer.class, y, tops)
 			area.Path += "V100H0Z"
 			c.Traces = slices.Insert(c.Traces, 0, area)
 			c.Alt += fmt.Sprintf("%.0f %s. ", total, layer.class)
 		}
 	}
-	c.Traces = append(c.Traces, stepTrace("served", y, served))
+	c.Traces = append(c.Traces, h.stepTrace("served", y, served))
 	return c
 }
 
@@ -183,7 +188,10 @@ func (h *history) latencyChart(x scale, m slo.Metric) []doc.Chart {
 	if slices.Max(tails) <= 0 || m > slo.TPOT && slices.Max(limits) == 0 {
 		return nil
 	}
-	y := fitting(slices.DeleteFunc(slices.Concat(medians, tails, limits), func(v float64) bool { return v <= 0 }))
+	usual := slices.Sorted(slices.Values(lo.Without(medians, -1)))
+	least := usual[len(usual)/4] / 2 // tokens that were held up come in a burst, with a TPOT of next to nothing
+	shown := slices.DeleteFunc(slices.Concat(medians, tails), func(v float64) bool { return v < least })
+	y := fitting(lo.Without(append(shown, limits...), 0))
 	c, limit := newChart("", lo.Ternary(m == slo.Stall, "Stall", m.String())+" (ms)", x, y), doc.Trace{Class: "slo"}
 	for i, l := range h.phases {
 		if limits[i] > 0 && (i == 0 || limits[i] != limits[i-1]) {
@@ -194,7 +202,7 @@ func (h *history) latencyChart(x scale, m slo.Metric) []doc.Chart {
 		}
 	}
 	c.Alt = fmt.Sprintf("The p%.0f of %v was up to %v.", 100*h.tail(), m, record.Millis(slices.Max(tails)))
-	c.Traces = []doc.Trace{limit, stepTrace("median", y, medians), stepTrace("s0", y, tails)}
+	c.Traces = []doc.Trace{limit, h.stepTrace("median", y, medians), h.stepTrace("s0", y, tails)}
 	return []doc.Chart{c}
 }
 
@@ -205,7 +213,7 @@ func (h *history) gauge(of func(result.Point) *float64) (readings []reading) {
 		own := gauge(l.Metrics, of, origin, h.seconds)
 		if last := len(readings) - 1; last >= 0 && own != nil {
 			const scrapes = 2 // seconds
-			own[0].afterGap = own[0].at-readings[last].at > scrapes+2*h.width()
+			own[0].afterGap = own[0].at-readings[last].at > scrapes+2*h.width
 		}
 		readings = append(readings, own...)
 	}

@@ -23,6 +23,7 @@ type Chart struct {
 	XTitle, YTitle string
 	Alt            string // the same in words
 	Low            bool   // half as tall
+	Key            []KeyEntry
 	X, Y           []Tick
 	Ruler, Bands   []Band // above the chart, and behind it
 	Limits         []Limit

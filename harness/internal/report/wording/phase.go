@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -21,7 +22,7 @@ func Phase(run *result.Run, l *result.Load) string {
 		fmt.Sprintf("%s %ss/s for %s", figure.PhaseRate(p), run.Unit(), plain.Time((p.To - p.From).Duration())),
 		lo.Ternary(p.Cancel > 0, "cancelling "+percent(p.Cancel), ""),
 		lo.Ternary(p.Optional, "optional", ""),
-		lo.Ternary(p.Recovers(), "with "+Seconds(p.Deadline-p.From)+" to recover", ""),
+		lo.Ternary(p.Recovers(), "with "+plain.Time((p.Deadline-p.From).Duration())+" to recover", ""),
 		lo.Ternary(p.Soak, "watching for growth", ""),
 		lo.Ternary(p.Acts(), "action: "+p.Action.Shown, ""),
 	}), ", ")
@@ -103,7 +104,7 @@ func Outage(l *result.Load, name string) string {
 	if since := o.From - p.From; since < record.ShortestPause {
 		text += " from the start of " + name
 	} else {
-		text += fmt.Sprintf(", starting %s into %s", plain.Time(since.Duration()), name)
+		text += ", starting " + lo.Ternary(since.Duration() < time.Minute, Seconds(since), plain.Time(since.Duration())) + " into " + name
 	}
 	return text + lo.Ternary(p.MaxOutage > 0, allowing(record.Of(p.MaxOutage)), "")
 }
