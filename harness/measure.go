@@ -60,10 +60,8 @@ func (r *Run) attribute(tb testing.TB, l *result.Load) {
 	if _, isTest := tb.(*testing.T); isTest {
 		tb.Attr("verdict", string(l.Verdict()))
 		tb.Attr("simulated", strconv.FormatBool(r.session.Run().Simulated))
-		if l.Decided() {
-			for _, v := range figure.Values(l) {
-				tb.Attr(v.Unit, strconv.FormatFloat(v.Value, 'g', 6, 64))
-			}
+		for _, v := range figure.Values(l) {
+			tb.Attr(v.Unit, strconv.FormatFloat(v.Value, 'g', 6, 64))
 		}
 	}
 }

@@ -128,7 +128,13 @@ func Columns(figures []Figure) (columns []Figure) {
 }
 
 // Values returns the figures of one trial for its benchmark line, without those that were not measured. Those of its classes come last.
+// A load without a verdict on its SLO has none, except those of a phase that do not rest on that.
 func Values(l *result.Load) []benchfile.Value {
+	if l.Phase != nil && l.State == result.Completed && !l.Decided() {
+		return values(phaseLine, l.Summary)
+	} else if !l.Decided() {
+		return nil
+	}
 	line := values(benchLine, l.Summary)
 	if l.Saturates { // its latencies are mostly time in a queue that the client chose
 		others := []string{benchfile.RequestRate, benchfile.Goodput, benchfile.PassRatio}

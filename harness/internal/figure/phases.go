@@ -72,13 +72,10 @@ func (f Figure) orZero() Figure {
 // Compared returns those of a load's [Values] that other runs can be held against, and nil if it has none.
 // An action or an optional phase is meant to disturb the server, so its latencies and failures are a matter of chance.
 func Compared(l *result.Load) []benchfile.Value {
-	switch p := l.Phase; {
-	case p != nil && (p.Optional && l.State == result.Completed || p.Acts() && l.Decided()):
+	if p := l.Phase; p != nil && l.State == result.Completed && (p.Optional || p.Acts()) {
 		return values(phaseLine, l.Summary)
-	case l.Decided():
-		return Values(l)
 	}
-	return nil
+	return Values(l)
 }
 
 // excused follows the verdict of a phase that need not hold.
@@ -100,8 +97,9 @@ func PhaseWord(l *result.Load) string {
 func PhaseTable(phases []*result.Load, label func(*result.Load) string) plain.Table {
 	const longestAction = 36
 	t := plain.Table{Header: []string{"phase"}, Rows: plain.Each(phases, func(l *result.Load) []string { return []string{label(l)} })}
+	some := func(holds func(*result.Load) bool) bool { return slices.ContainsFunc(phases, holds) }
 	add := func(heading string, always bool, cell func(*result.Load) string) {
-		if always || slices.ContainsFunc(phases, func(l *result.Load) bool { return !slices.Contains([]string{"", "-", "0"}, cell(l)) }) {
+		if always || some(func(l *result.Load) bool { return !slices.Contains([]string{"", "-", "0"}, cell(l)) }) {
 			t.Header = append(t.Header, heading)
 			for i, l := range phases {
 				t.Rows[i] = append(t.Rows[i], cell(l))
@@ -122,15 +120,15 @@ func PhaseTable(phases []*result.Load, label func(*result.Load) string) plain.Ta
 	show(where(not(streamed), e2e.at(p95)[0].headed("E2E p95 ms"))[0], false)
 	show(failed, true)
 	show(cancelled.orZero(), false)
-	show(outage.orZero(), slices.ContainsFunc(phases, func(l *result.Load) bool { return l.Phase.MaxOutage > 0 }))
-	show(cut.orZero(), slices.ContainsFunc(phases, func(l *result.Load) bool { return l.Phase.MaxCut != nil }))
-	add(recovery.Heading, slices.ContainsFunc(phases, func(l *result.Load) bool { return l.Phase.Recovers() }), func(l *result.Load) string {
+	show(outage.orZero(), some(func(l *result.Load) bool { return l.Phase.MaxOutage > 0 }))
+	show(cut.orZero(), some(func(l *result.Load) bool { return l.Phase.MaxCut != nil }))
+	add(recovery.Heading, some(func(l *result.Load) bool { return l.Phase.Recovers() }), func(l *result.Load) string {
 		if !recovery.appliesTo(l.Summary) {
 			return ""
 		}
 		return lo.Ternary(l.Summary.Breach(result.NoRecovery) != nil, "never", recovery.cell(l.Summary))
 	})
-	show(memoryGrowth, false)
+	show(memoryGrowth, some(func(l *result.Load) bool { return l.Phase.Soak && l.Memory != nil }))
 	add(verdictHeading, true, PhaseWord)
 	return t
 }

@@ -171,10 +171,8 @@ func (o *outline) load(l *result.Load) {
 		return
 	}
 	p.Figures = []doc.Figure{{Name: "verdict", Value: string(l.Verdict())}, {Name: "simulated", Value: strconv.FormatBool(o.run.Simulated)}}
-	if l.Decided() {
-		for _, v := range figure.Values(l) {
-			p.measure(v.Unit, v.Value)
-		}
+	for _, v := range figure.Values(l) {
+		p.measure(v.Unit, v.Value)
 	}
 }
 

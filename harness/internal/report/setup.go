@@ -93,7 +93,7 @@ func Contract(run *result.Run, l *result.Load) string {
 		workload += ", on the route " + l.Server.Route
 	}
 	name := "SLO"
-	if l.Phase != nil && !l.Phase.SLO.Equal(run.Settings.SLO) {
+	if l.Phase != nil && !l.Phase.SLO.Equal(run.Settings.SLO) && !l.SLO.Equal(run.Settings.SLO) {
 		name += " of the phase " + l.Name
 	}
 	if l.Phase != nil {

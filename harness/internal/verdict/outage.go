@@ -39,6 +39,9 @@ type outageTally struct {
 	open, output intervals
 	failures     []record.Millis // when each ended
 	longest      int             // prompt
+	// The first few replies show the usual wait even of a load in which most requests met an outage.
+	firstWaits result.Series
+	firstInput int
 }
 
 func (t *outageTally) add(r *record.Request) {
@@ -46,6 +49,11 @@ func (t *outageTally) add(r *record.Request) {
 		return
 	}
 	t.longest = max(t.longest, r.InputTokens)
+	const few = 16
+	if r.Index < few && r.Turn <= 1 && r.OK() {
+		t.firstWaits.Add(r.TTFT.Or(r.E2E))
+		t.firstInput += r.InputTokens
+	}
 	ended := r.Finished()
 	for _, output := range r.Output() {
 		t.output.add(output.From, output.To, record.ShortestPause)
@@ -93,10 +101,14 @@ func (t *outageTally) weightiest(outages []result.Outage, s *result.Summary) *re
 	if len(outages) == 0 {
 		return nil
 	}
-	usual := s.TTFT.P50.Or(s.E2E.P50).Or(0)
-	if s.InputTokens > 0 {
-		usual *= record.Millis(max(1, float64(t.longest)*float64(s.Requests-s.Failed)/float64(s.InputTokens)))
+	ofLongest := func(wait record.Millis, replies, input int) record.Millis {
+		if input > 0 {
+			wait *= record.Millis(max(1, float64(t.longest)*float64(replies)/float64(input)))
+		}
+		return wait
 	}
+	usual := ofLongest(s.TTFT.P50.Or(s.E2E.P50).Or(0), s.Requests-s.Failed, s.InputTokens)
+	usual = min(usual, ofLongest(t.firstWaits.Spread().P50, len(t.firstWaits), t.firstInput).Or(usual))
 	longest := outages[0]
 	for _, o := range outages {
 		if o.Length() > longest.Length() {

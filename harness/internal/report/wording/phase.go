@@ -87,7 +87,7 @@ var (
 			return -float64(slices.Index([]result.ReleaseEvidence{result.ByLatency, result.ByMetrics}, lo.FromPtr(l.Summary.Release).Evidence))
 		},
 	}, {
-		Applies: func(l *result.Load) bool { return l.Summary.Growth != nil }, Words: soaked,
+		Applies: func(l *result.Load) bool { return l.Summary.Growth != nil && !l.Phase.GivenUp() }, Words: soaked,
 		Used: func(l *result.Load) float64 {
 			shares := plain.Each(l.Summary.Growth, func(g result.Growth) float64 { return g.PerHour / g.Level })
 			return lo.Ternary(l.Memory == nil, math.Inf(1), lo.Max(shares))
@@ -100,12 +100,11 @@ func allowing(limit record.Millis) string { return ", where " + Seconds(limit) +
 // Outage says how long the outage of a load lasted and when it began, with its limit if it has one. The load goes by some name.
 func Outage(l *result.Load, name string) string {
 	o, p := l.Summary.Outage, lo.FromPtr(l.Phase)
-	text := Clause(result.Finding{Kind: result.HadOutage, Latency: o.Length()})
-	if since := o.From - p.From; since < record.ShortestPause {
-		text += " from the start of " + name
-	} else {
-		text += ", starting " + lo.Ternary(since.Duration() < time.Minute, Seconds(since), plain.Time(since.Duration())) + " into " + name
+	when := "from the start of "
+	if since := o.From - p.From; since >= record.ShortestPause {
+		when = "from " + lo.Ternary(since.Duration() < time.Minute, Seconds(since), plain.Time(since.Duration())) + " into "
 	}
+	text := when + name + ", " + Clause(result.Finding{Kind: result.HadOutage, Latency: o.Length()})
 	return text + lo.Ternary(p.MaxOutage > 0, allowing(record.Of(p.MaxOutage)), "")
 }
 
@@ -149,12 +148,9 @@ func released(l *result.Load) string {
 
 func soaked(l *result.Load) string {
 	paces := plain.Each(l.Summary.Growth, func(g result.Growth) string {
-		if g.Of == result.MemoryGrowth {
-			return fmt.Sprintf("memory by %+g MB", plain.Round(g.PerHour/1e6, 2))
-		}
-		return fmt.Sprintf("%s by %+g ms", g.Of, plain.Round(g.PerHour, 2))
+		return g.Of + lo.Ternary(g.PerHour < 0, " -", " +") + Amount(g.Of, math.Abs(g.PerHour))
 	})
 	text := lo.Ternary(l.Memory == nil, "the server's memory was not followed, and its latency did not keep growing",
 		"neither memory nor latency kept growing")
-	return fmt.Sprintf("%s in %s (an hour would change %s)", text, plain.Time((l.Phase.To - l.Phase.From).Duration()), plain.List(paces))
+	return fmt.Sprintf("%s in %s (by the hour: %s)", text, plain.Time((l.Phase.To - l.Phase.From).Duration()), strings.Join(paces, ", "))
 }

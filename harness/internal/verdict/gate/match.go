@@ -89,14 +89,15 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 			name, set := nameOf(f, r), settingsOf(f, r)
 			stem := name[:len(name)-len(procs)]
 			b := cmp.Or(byName[name], byName[name+nextProcs], byName[stem+nextProcs], byName[stem])
-			// Another model or workload is the likelier cause of a missing name, so it is reported first.
+			// Another model or workload is the likelier cause of a missing name, so it is reported first, unless others have matched.
 			want := cmp.Or(b, benchmarks[0]).settings
 			otherModel := set.model != want.model
 			if modelsMayDiffer {
 				set.model = want.model
 			}
 			alike := func(b *benchmark) bool { return set.differences(b.settings) == nil }
-			if differences := set.differences(want); differences != nil && (b != nil || !slices.ContainsFunc(benchmarks, alike)) {
+			unmatched := len(seen) == 0 && !slices.ContainsFunc(benchmarks, alike)
+			if differences := set.differences(want); differences != nil && (b != nil || unmatched) {
 				if set.workload != want.workload && set.workload == strings.Replace(want.workload, "; "+benchfile.Typical, "; ", 1) {
 					return nil, refuse(ErrUnlike, "%s is from a release that drew random arrivals in another way, so it was sent other loads: "+
 						"store a new baseline", f.Source)
