@@ -79,6 +79,7 @@ func (h *history) key() []doc.KeyEntry {
 		{Label: "served, when it ended", Class: "served", Line: true},
 		{Label: fmt.Sprintf("p%.0f", 100*h.tail()), Class: "s0", Line: true},
 		{Label: "median", Class: "median", Line: true},
+		{Label: "slowest", Class: "slowest", Line: true},
 		{Label: "limit", Class: "slo", Line: true},
 	}, queueKey...)
 }
@@ -183,14 +184,14 @@ func (h *history) latencyChart(x scale, m slo.Metric) []doc.Chart {
 	quantiles := func(share float64) []float64 {
 		return plain.Each(h.bins, func(b bin) float64 { return lo.Ternary(b.latencies[m] == nil, -1, b.latencies[m].quantile(share)) })
 	}
-	medians, tails := quantiles(0.5), quantiles(h.tail())
+	medians, tails, slowest := quantiles(0.5), quantiles(h.tail()), quantiles(1) // in a wide bin, only the last shows a brief incident
 	limits := plain.Each(h.phases, func(l *result.Load) float64 { return float64(h.limits[l][m]) })
 	if slices.Max(tails) <= 0 || m > slo.TPOT && slices.Max(limits) == 0 {
 		return nil
 	}
 	usual := slices.Sorted(slices.Values(lo.Without(medians, -1)))
 	least := usual[len(usual)/4] / 2 // tokens that were held up come in a burst, with a TPOT of next to nothing
-	shown := slices.DeleteFunc(slices.Concat(medians, tails), func(v float64) bool { return v < least })
+	shown := slices.DeleteFunc(slices.Concat(medians, slowest), func(v float64) bool { return v < least })
 	y := fitting(lo.Without(append(shown, limits...), 0))
 	c, limit := newChart("", lo.Ternary(m == slo.Stall, "Stall", m.String())+" (ms)", x, y), doc.Trace{Class: "slo"}
 	for i, l := range h.phases {
@@ -202,7 +203,7 @@ func (h *history) latencyChart(x scale, m slo.Metric) []doc.Chart {
 		}
 	}
 	c.Alt = fmt.Sprintf("The p%.0f of %v was up to %v.", 100*h.tail(), m, record.Millis(slices.Max(tails)))
-	c.Traces = []doc.Trace{limit, h.stepTrace("median", y, medians), h.stepTrace("s0", y, tails)}
+	c.Traces = []doc.Trace{limit, h.stepTrace("slowest", y, slowest), h.stepTrace("median", y, medians), h.stepTrace("s0", y, tails)}
 	return []doc.Chart{c}
 }
 
