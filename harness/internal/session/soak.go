@@ -25,7 +25,7 @@ func (e *Endpoint) openMemory(phases []*result.Load) (memory.Gauge, error) {
 	if named == settings.NoMemory {
 		return nil, nil //nolint:nilnil // there is to be no gauge
 	}
-	ctx, cancel := context.WithTimeout(e.s.ctx, memoryTimeout)
+	ctx, cancel := context.WithTimeout(e.s.ctx, 4*memoryTimeout)
 	defer cancel()
 	source, gauge := result.ProcessTree, memory.Tree(e.pid)
 	var errTree, err error
@@ -39,9 +39,9 @@ func (e *Endpoint) openMemory(phases []*result.Load) (memory.Gauge, error) {
 		case named == "" && !e.s.Settings.Metrics:
 			err = errors.New("SLOBENCH_METRICS is off")
 		case e.scraper.Partial():
-			err = errors.New("several replicas answer at its address, so name each in SLOBENCH_REPLICAS")
+			err = memory.ErrSeveral
 		default:
-			_, err = gauge(ctx)
+			err = gauge.Check(ctx)
 		}
 	}
 	if err == nil {

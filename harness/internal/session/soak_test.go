@@ -16,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
+	"github.com/slobench/slobench/internal/messagetest"
 )
 
 func soak(p *settings.Phase) { p.Soak = true }
@@ -145,7 +146,8 @@ func TestMemoryThatCannotBeFollowedIsRefusedBeforeTheLoad(t *testing.T) {
 		t.Run(variable, func(t *testing.T) {
 			inBubble(t, sixteenSlots, func(r *rig) {
 				j := r.play([]settings.Phase{p}, variable)
-				assert.Equal(r, []string{": bad_input"}, found(j.Problems))
+				require.Equal(r, []string{": bad_input"}, found(j.Problems))
+				messagetest.Assert(r, j.Problems[0].Detail, "SLOBENCH_MEMORY_METRIC … none")
 				assert.Empty(r, r.served())
 			})
 		})

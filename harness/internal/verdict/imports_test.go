@@ -14,4 +14,5 @@ func TestVerdictNeedsNoHTTP(t *testing.T) {
 	packages := strings.Fields(string(out))
 	require.Contains(t, packages, "github.com/slobench/slobench/harness/internal/settings")
 	require.NotContains(t, packages, "net/http")
+	require.NotContains(t, string(out), "gopsutil")
 }

@@ -46,3 +46,16 @@ func TestAMetricTellsOfARestartOnce(t *testing.T) {
 		assert.Equal(t, []bool{false, false, true, false}, restarts, name)
 	}
 }
+
+func TestCheckRefusesOtherUnitsAndSeveralReplicas(t *testing.T) {
+	page := "rss 8e9\n"
+	require.NoError(t, Metric("rss", []Get{serving("/metrics", &page)}).Check(t.Context()))
+	page = "rss 8000\n"
+	require.Error(t, Metric("rss", []Get{serving("/metrics", &page)}).Check(t.Context()))
+	turn := 0
+	balancer := func(context.Context, string) ([]byte, error) {
+		turn++
+		return fmt.Appendf(nil, "rss 8e9\nprocess_start_time_seconds %d\n", 100*(turn%3)), nil
+	}
+	assert.ErrorIs(t, Metric("rss", []Get{balancer}).Check(t.Context()), ErrSeveral)
+}

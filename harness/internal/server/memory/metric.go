@@ -3,6 +3,7 @@ package memory
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -51,6 +52,25 @@ func Metric(name string, replicas []Get) Gauge {
 		}
 		return r, first
 	}
+}
+
+// ErrSeveral says that the pages at one address are not those of one process.
+var ErrSeveral = errors.New("several replicas answer at its address, so name each in SLOBENCH_REPLICAS")
+
+// Check refuses the gauge of a metric that is absent, is no count of bytes, or jumps between replicas.
+func (g Gauge) Check(ctx context.Context) error {
+	const readings, least = 8, 1e6
+	for range readings {
+		switch r, err := g(ctx); {
+		case err != nil:
+			return err
+		case r.Restarted: // no server does that so fast
+			return ErrSeveral
+		case r.Bytes < least:
+			return fmt.Errorf("the metric reads %g, which is too little to be its memory in bytes", r.Bytes)
+		}
+	}
+	return nil
 }
 
 // age returns a figure of a page that falls only if a younger process has written it: from its start, or else from all its counters.
