@@ -46,6 +46,7 @@ func TestOnlyAKillCutsStreams(t *testing.T) {
 				} else {
 					require.Zero(r, broken)
 				}
+				require.Equal(r, cuts, down.Cut > 0)
 				require.InDelta(r, 50+broken, down.Failed, 2)
 				require.Zero(r, run.Loads[0].Summary.Failed+run.Loads[2].Summary.Failed)
 			})

@@ -138,9 +138,11 @@ func (c gatewayConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// start returns when the scenario's first request reached the simulator.
+// start returns when the scenario began, by the simulator's log.
 func (r *rig) start() time.Time {
-	return lo.MinBy(r.served(), func(a, b sim.Entry) bool { return a.Arrived.Before(b.Arrived) }).Arrived
+	first := lo.MinBy(r.served(), func(a, b sim.Entry) bool { return a.Arrived.Before(b.Arrived) })
+	sent, _ := lo.Find(r.records(result.ScenarioSuite), func(rec record.Request) bool { return rec.RequestID == first.RequestID })
+	return first.Arrived.Add(-sent.Due.Duration())
 }
 
 func requireNear(t require.TestingT, truth time.Duration, measured record.Millis) {
@@ -157,9 +159,10 @@ func TestScenarioSendsItsPhasesWithoutDraining(t *testing.T) {
 		require.Equal(r, []int{50, 140, 100}, lo.Map(j.Run.Loads, func(l *result.Load, _ int) int { return l.Summary.Requests }))
 		require.InDelta(r, 7, j.Run.Loads[1].Summary.AchievedRate, 1e-9)
 
+		start := r.start()
 		arrived := func(from, to float64) int {
 			return lo.CountBy(r.served(), func(e sim.Entry) bool {
-				at := e.Arrived.Sub(r.start()).Seconds()
+				at := e.Arrived.Sub(start).Seconds()
 				return from <= at && at < to
 			})
 		}

@@ -47,8 +47,10 @@ func (j Job) Phased(phases []Phase) Job {
 		p := Phase{Rate: own.Rate + beside, FinalRate: own.FinalRate + beside, Duration: own.Duration}
 		j = j.At(own.MeanRate())
 		j.due = slices.Grow(j.due, p.Arrivals())
+		// The time that is left over goes to both ends, or each phase's first request would race with its action.
+		lead := (p.MeanRate()*p.Duration.Seconds() - float64(p.Arrivals()-1)) / 2
 		for sent := 0; sent < p.Arrivals(); sent += longestBlock {
-			n, expected := min(p.Arrivals()-sent, longestBlock), float64(sent-1)
+			n, expected := min(p.Arrivals()-sent, longestBlock), float64(sent-1)+lead
 			draws, flows := j.choose(len(j.due), n)
 			j.draws = append(j.draws, draws...)
 			for _, gap := range j.Arrival.Typical(n, flows, j.Seed+uint64(len(j.due))<<32) {
