@@ -54,7 +54,8 @@ type Progress struct {
 	printed time.Duration
 }
 
-// plainInterval is how often a load shows a sign of life in a log. After a while it waits for a part of its time so far, up to longestInterval.
+// plainInterval is how often a load shows a sign of life in a log.
+// After a while it waits for a part of its time so far, up to longestInterval.
 const (
 	plainInterval   = 30 * time.Second
 	thinning        = 4

@@ -1,8 +1,6 @@
 package report
 
 import (
-	"fmt"
-
 	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
@@ -40,12 +38,8 @@ func (s *subject) disruptions() (said statement) {
 	if outage != nil && !claimed(result.OutageTooLong, outage) {
 		said = append(said, capital(wording.Outage(outage, s.named(outage))))
 	}
-	switch all := s.cutStreams(); {
-	case cut == nil:
-	case all > cut.Summary.Cut:
-		said = append(said, fmt.Sprintf("In all, %d streams broke, %d of them in %s", all, cut.Summary.Cut, s.named(cut)))
-	case !claimed(result.TooManyCut, cut):
-		said = append(said, "In "+s.named(cut)+", "+wording.Cut(cut))
+	if all := s.cutStreams(); cut != nil && (all > cut.Summary.Cut || !claimed(result.TooManyCut, cut)) {
+		said = append(said, wording.Cut(all, cut, s.named(cut)))
 	}
 	return said
 }

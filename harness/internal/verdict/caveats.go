@@ -65,7 +65,8 @@ func loadCaveats(run *result.Run) (all []result.Finding) {
 		if s.Missing > 0 {
 			all = append(all, result.Finding{Kind: result.MissingRows, Count: s.Missing, Of: s.Requests}.About(l))
 		}
-		if s.Stalled > 0 && (l.Holds() || l.Required) && !frozeInOutage(run, l) { // a load that missed its SLO may well stall, and passes for nothing
+		// A load that missed its SLO may well stall, and passes for nothing.
+		if s.Stalled > 0 && (l.Holds() || l.Required) && !frozeInOutage(run, l) {
 			stalls.Count += s.Stalled
 			if stalls.Load == "" || s.MaxITL.Max > stalls.Latency {
 				stalls.Latency = s.MaxITL.Max.Or(0)

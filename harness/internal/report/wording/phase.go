@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -52,7 +53,7 @@ func completedPhase(l *result.Load) string {
 		parts = append(parts, Outage(l, "the phase"))
 	}
 	if s.Cut > 0 && l.Phase.MaxCut == nil {
-		parts = append(parts, Cut(l))
+		parts = append(parts, cut(l))
 	}
 	return strings.Join(append(parts, Clauses(s.Breaches)...), "; ")
 }
@@ -73,7 +74,7 @@ var (
 		},
 	}
 	CutLimit = &Limit{
-		Applies: func(l *result.Load) bool { return l.Phase.MaxCut != nil }, Words: Cut,
+		Applies: func(l *result.Load) bool { return l.Phase.MaxCut != nil }, Words: cut,
 		Used: func(l *result.Load) float64 { return float64(l.Summary.Cut) },
 	}
 	Limits = []*Limit{{
@@ -115,16 +116,27 @@ func keptOutage(l *result.Load) string {
 	return "the longest outage was " + Seconds(l.Summary.Outage.Length()) + allowing(record.Of(l.Phase.MaxOutage))
 }
 
-// Cut says how many streams of a load broke, with its limit if it has one.
-func Cut(l *result.Load) string {
-	switch cut, limit := l.Summary.Cut, lo.FromPtr(l.Phase).MaxCut; {
-	case cut == 0:
+func cut(l *result.Load) string {
+	if l.Summary.Cut == 0 {
 		return "no stream broke"
-	case limit != nil:
-		return Clause(result.Finding{Kind: result.TooManyCut, Count: cut, Most: *limit})
-	default:
-		return Clause(result.Finding{Kind: result.CutStreams, Count: cut})
 	}
+	return Clause(result.Finding{Kind: result.CutStreams, Count: l.Summary.Cut}) + mayCut(l)
+}
+
+func mayCut(l *result.Load) string {
+	if limit := lo.FromPtr(l.Phase).MaxCut; limit != nil {
+		return ", where " + lo.Ternary(*limit == 0, "none", strconv.Itoa(*limit)) + " may"
+	}
+	return ""
+}
+
+// Cut says how many streams broke in all, and how many of them in a load that goes by some name, with its limit if it has one.
+func Cut(all int, l *result.Load, name string) string {
+	text := Clause(result.Finding{Kind: result.CutStreams, Count: all})
+	if all > l.Summary.Cut {
+		text += fmt.Sprintf(", %d of them", l.Summary.Cut)
+	}
+	return text + " in " + name + mayCut(l)
 }
 
 func recovered(l *result.Load) string {
