@@ -39,7 +39,7 @@ func (s *subject) disruptions() (said statement) {
 		said = append(said, capital(wording.Outage(outage, s.named(outage))))
 	}
 	if all := s.cutStreams(); cut != nil && (all > cut.Summary.Cut || !claimed(result.TooManyCut, cut)) {
-		said = append(said, wording.Cut(all, cut, s.named(cut)))
+		said = append(said, "In all, "+wording.Cut(all, cut, s.named(cut)))
 	}
 	return said
 }

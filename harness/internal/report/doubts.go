@@ -147,7 +147,7 @@ func (s *subject) limit() []string {
 		return nil
 	}
 	for _, l := range s.troubled() {
-		if l.Diagnosis != nil && l.Config == s.configs[0].Name {
+		if l.Diagnosis != nil && l.Config == s.configs[0].Name && !isPhase(l) {
 			return []string{"Why " + s.loadLabel(l) + " fell short. " + l.Diagnosis.Text}
 		}
 	}

@@ -37,16 +37,19 @@ func (s *subject) loadsClaim() statement {
 			notHeld = append(notHeld, l)
 		}
 	}
-	const optional = "which the run does not require"
+	optional := "which the run does not require" + lo.Ternary(len(s.configs) > 1, " of them all", "")
+	if noun(notHeld) == "phase" {
+		optional = lo.Ternary(len(notHeld) > 1, "which are optional", "which is optional")
+	}
 	switch several := len(s.configs) > 1; {
 	case held == nil && notHeld == nil:
 		return claim("nothing that the run requires fell short")
 	case several && notHeld == nil:
 		return claim("all %d configs held the SLO %s", len(s.configs), s.at(held...))
 	case several && held == nil:
-		return claim("not every config held the SLO %s, %s of them all", s.at(notHeld...), optional)
+		return claim("not every config held the SLO %s, %s", s.at(notHeld...), optional)
 	case several:
-		return claim("all %d configs held the SLO %s, but not all did %s, %s of them all",
+		return claim("all %d configs held the SLO %s, but not all did %s, %s",
 			len(s.configs), s.at(held...), s.at(notHeld...), optional)
 	case notHeld == nil:
 		return claim("%s held the SLO %s", s.who(first[0].Config), s.at(held...))

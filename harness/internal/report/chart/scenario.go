@@ -1,6 +1,7 @@
 package chart
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -208,20 +209,18 @@ func (h *history) latencyChart(x scale, m slo.Metric) []doc.Chart {
 }
 
 // gauge joins the readings of all phases.
-func (h *history) gauge(of func(result.Point) *float64) (readings []reading) {
+func (h *history) gauge(of func(result.Point) *float64) []reading {
+	var all result.Metrics
 	for _, l := range h.phases {
-		origin := lo.Ternary(l.Phase.From > 0, l.Phase.From.Seconds(), -traffic.Lead.Seconds())
-		own := gauge(l.Metrics, of, origin, h.seconds)
-		if last := len(readings) - 1; last >= 0 && own != nil {
-			const scrapes = 2 // seconds
-			own[0].afterGap = own[0].at-readings[last].at > scrapes+2*h.width
+		for _, p := range lo.FromPtr(l.Metrics).Points {
+			p.At += cmp.Or(l.Phase.From, -record.Of(traffic.Lead))
+			all.Points = append(all.Points, p)
 		}
-		readings = append(readings, own...)
 	}
-	return h.thin(readings)
+	return h.thin(gauge(&all, of, 0, h.seconds))
 }
 
-// memoryChart draws the least memory that the server held at each time, which is what a soak is judged on, if that was followed.
+// memoryChart draws the memory that the server held, without its brief peaks, if that was followed.
 func (h *history) memoryChart(x scale) []doc.Chart {
 	var readings []reading
 	var source string
@@ -234,10 +233,10 @@ func (h *history) memoryChart(x scale) []doc.Chart {
 		return nil
 	}
 	sizes := plain.Each(readings, func(r reading) float64 { return r.value })
-	y := spanning(sizes)
+	y := spanning(append(sizes, 1.01*slices.Max(sizes)))
 	c, t := newChart("", "Server memory (MB; "+source+")", x, y), doc.Trace{Class: "memory"}
 	for _, r := range readings {
-		t.Path += fmt.Sprintf("%s%v %v", lo.Ternary(r.afterGap, "M", "L"), x.at(r.at), y.fromTop(r.value))
+		t.Path += fmt.Sprintf(lo.Ternary(r.afterGap, "M%v %vh0.3", "L%v %v"), x.at(r.at), y.fromTop(r.value))
 	}
 	c.Traces, c.Alt = []doc.Trace{t}, fmt.Sprintf("The memory lay between %.0f and %.0f MB.", slices.Min(sizes), slices.Max(sizes))
 	return []doc.Chart{c}
