@@ -31,6 +31,7 @@ type Options struct {
 	Model fixtures.Model
 	Args  []string // further arguments; they override the defaults
 	Env   []string // further variables, as NAME=value; they override the defaults
+	PID   *int     // if set, it is given the id of llama-server's process, for a test that signals it
 }
 
 // Program returns the path of a program on PATH.
@@ -51,8 +52,8 @@ func installHint(program string) string {
 	switch program {
 	case "micromamba":
 		return "install it as https://mamba.readthedocs.io describes"
-	case "chromium":
-		return "install it with `apt-get install chromium`"
+	case "chromium", "haproxy":
+		return "install it with `apt-get install " + program + "`, put /usr/sbin on PATH"
 	case "srun", "sinfo", "scancel", "slurmd", "slurmctld", "munged":
 		return "install it with `apt-get install slurmctld slurmd slurm-client munge`"
 	}
@@ -98,7 +99,11 @@ func LlamaServer(tb testing.TB, o Options) string {
 		"--model", Model(tb, o.Model), "--alias", ModelName, "--host", loopback, "--port", port,
 		"--ctx-size", "32768", "--parallel", "4", "--threads", "1", "--metrics", "--offline",
 	}
-	return serve(tb, program, append(args, o.Args...), append(environment(tb), o.Env...), port, "/health")
+	url, pid := start(tb, program, append(args, o.Args...), append(environment(tb), o.Env...), port, "/health")
+	if o.PID != nil {
+		*o.PID = pid
+	}
+	return url
 }
 
 // Ollama starts Ollama with one thread and returns its URL once it has the
@@ -170,6 +175,13 @@ func environment(tb testing.TB) []string {
 // serve starts a server, and returns its URL once readyPath answers. The server and its children end with the test.
 func serve(tb testing.TB, program string, args, env []string, port, readyPath string) string {
 	tb.Helper()
+	url, _ := start(tb, program, args, env, port, readyPath)
+	return url
+}
+
+// start is [serve], and also returns the id of the process.
+func start(tb testing.TB, program string, args, env []string, port, readyPath string) (url string, pid int) {
+	tb.Helper()
 	const startTimeout, logTailLines = 5 * time.Minute, 30
 	log, err := os.Create(filepath.Join(tb.TempDir(), "server.log"))
 	require.NoError(tb, err)
@@ -186,7 +198,7 @@ func serve(tb testing.TB, program string, args, env []string, port, readyPath st
 			tb.Logf("the end of %s's log:\n%s", program, strings.Join(lines[max(0, len(lines)-logTailLines):], ""))
 		}
 	})
-	url := "http://" + loopback + ":" + port
+	url = "http://" + loopback + ":" + port
 	require.NoError(tb, server.AwaitReady(tb.Context(), url, readyPath, startTimeout), program)
-	return url
+	return url, cmd.Process.Pid
 }

@@ -63,6 +63,9 @@ func (c *Client) prepare(m *requestMode, req workload.Request, id string, wantRe
 		header.Set("X-Request-Id", id)
 	}
 	c.nameSession(header, cmp.Or(req.Session, id))
+	if m.route.generates() && !c.options.Unstreamed { // as real clients do, so that a gateway whose compressor holds streams back shows
+		header.Set("Accept-Encoding", cmp.Or(header.Get("Accept-Encoding"), "gzip"))
+	}
 	req.OutputTokens = cmp.Or(limitIn(req.Body), req.OutputTokens)
 	body, fields, input := c.body(m, req)
 	call := &Call{

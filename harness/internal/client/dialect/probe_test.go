@@ -141,7 +141,7 @@ func TestProbingAdapts(t *testing.T) {
 					strings.Join(s.Dropped, " "), strings.Join(slices.Sorted(maps.Keys(q.fields)), " ")})
 				assert.Equal(t, q.output, r.OutputTokens, "the real length is reported")
 				messagetest.Assert(t, s.Notes, "")
-				assert.Equal(t, []string{"test", "identity"}, []string{q.Header.Get("X-Request-Id"), q.Header.Get("Accept-Encoding")})
+				assert.Equal(t, []string{"test", "gzip"}, []string{q.Header.Get("X-Request-Id"), q.Header.Get("Accept-Encoding")})
 			})
 		})
 	}

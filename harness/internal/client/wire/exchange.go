@@ -3,6 +3,7 @@ package wire
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -40,7 +41,7 @@ type Exchange struct {
 
 // Prepare builds a request ahead of time. It takes ownership of header.
 func (t *Target) Prepare(method string, header http.Header, body []byte) *Exchange {
-	header.Set("Accept-Encoding", "identity") // a compressor holds events back
+	header.Set("Accept-Encoding", cmp.Or(header.Get("Accept-Encoding"), "identity"))
 	req := &http.Request{Method: method, URL: t.URL, Host: header.Get("Host"), Header: header, Close: true}
 	if len(body) > 0 {
 		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))

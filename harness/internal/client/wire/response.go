@@ -85,7 +85,7 @@ func (r *Response) each(take func([]byte) error) error {
 	case "gzip", "x-gzip":
 		return r.eachUnzipped(take)
 	}
-	return Fail(record.Malformed, "the reply has Content-Encoding %s, though none was asked for", r.encoding)
+	return Fail(record.Malformed, "the reply has Content-Encoding %s, and only gzip can be read", r.encoding)
 }
 
 // errEnd stops the pump at the end that the framing gives, as opposed to the end of the connection.
