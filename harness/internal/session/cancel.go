@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/samber/lo"
@@ -21,8 +22,9 @@ func (p *player) cancellation() *drive.Cancellation {
 	if !slices.ContainsFunc(p.phases, cancels) {
 		return nil
 	}
+	phases := lo.Map(p.phases, func(l *result.Load, _ int) result.Phase { return *l.Phase }) // the player may end one early
 	return &drive.Cancellation{Seed: p.phases[0].Seed, Warmup: p.unloaded, Share: func(due time.Duration) float64 {
-		return p.phases[p.tally.At(record.Of(due))].Phase.Cancel
+		return phases[sort.Search(len(phases)-1, func(i int) bool { return phases[i].To > record.Of(due) })].Cancel
 	}}
 }
 

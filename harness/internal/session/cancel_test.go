@@ -93,6 +93,7 @@ func TestCancelledWorkMustBeLetGo(t *testing.T) {
 		"leaks a few, alone":      {with(roomy, seeps), usual[1:2], nil, result.CancelledHeld, metrics},
 		"leaks, by latency":       {with(sixteenSlots, seeps), storm(14, 40*time.Second), []string{noMetrics}, result.SlowAfterCancel, latency},
 		"leaks until it is stuck": {with(batching, leaks), usual, []string{noMetrics}, result.SlowAfterCancel, latency},
+		"ends before its moment":  {with(roomy, sim.Fault{Kind: sim.FaultHTTP500, After: 30}), slow32, nil, result.TooFewCancelled, ""},
 		"too brief for a latency": {roomy, append(usual[:2:2], phase("after", 4, time.Second)), []string{noMetrics}, result.ReleaseUnseen, ""},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -153,6 +153,7 @@ func TestScenarioFaults(t *testing.T) {
 		{"short ramp", second("ramp: 1-5, duration: 1m"), "3", "ramp"},
 		{"no unit", second("rate: 1, duration: 60"), "3", "60"},
 		{"bare percentage", with("cancel: 50"), "3", "50%"},
+		{"few cancelled", with("cancel: 10%"), "3", "8"},
 		{"all cancelled", with("cancel: 100%"), "3", "95%"},
 		{"no outage at all", with("max_outage: 0"), "3", "max_outage"},
 		{"share of cuts", with("max_cut: 1%"), "3", "1%"},

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// grace is how late a server may notice a closed connection. llama-server looks once a second, and SGLang aborts after two.
+	// grace is how late a server may notice a closed connection. SGLang, for one, waits two seconds before it aborts.
 	grace record.Millis = 2500
 	// Aftermath is how long the metrics must be read after a phase that cancels.
 	Aftermath = grace + 8000

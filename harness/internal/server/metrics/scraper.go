@@ -2,7 +2,7 @@
 //
 // [Open] finds out where the metrics are and what the server calls them.
 // [Scraper.Watch] then yields a [result.Metrics] for each load. That explains a
-// verdict and never decides one, so nothing here can fail a run.
+// verdict, and decides only whether cancelled work was let go.
 package metrics
 
 import (
