@@ -17,7 +17,8 @@ import (
 // The first process also holds the simulator.
 func BenchmarkScaleSoak(b *testing.B) {
 	l, program := newLab(b), filepath.Join(b.TempDir(), "session.test")
-	out, err := exec.CommandContext(b.Context(), "go", "test", "-vet=off", "-c", "-o", program, "../../harness/internal/session").CombinedOutput()
+	build := exec.CommandContext(b.Context(), "go", "test", "-vet=off", "-c", "-o", program, "../../harness/internal/session")
+	out, err := build.CombinedOutput()
 	require.NoError(b, err, "%s", out)
 	var results table
 	for _, length := range []string{"48m", "8h"} {
