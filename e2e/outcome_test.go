@@ -106,6 +106,7 @@ type (
 			}
 			Memory struct {
 				Source string
+				Cache  float64 `json:"cache_bytes"`
 				Points []struct{ Bytes float64 }
 			} `json:"server_memory"`
 		}

@@ -77,6 +77,7 @@ func TestLiveLlamaServerIsKilledAndRestartedUnderLoad(t *testing.T) {
 	assert.Greater(t, run.Loads[1].Summary.Failed, 5)
 	memory := run.Loads[2].Memory
 	assert.Equal(t, "process tree", memory.Source)
+	assert.InDelta(t, 8<<30, memory.Cache, 0)
 	assert.Greater(t, memory.Points[len(memory.Points)-1].Bytes, 5e6, "the server is a child of timeout, which holds next to nothing")
 	assert.Zero(t, running(t, model))
 }

@@ -56,6 +56,7 @@ var (
 	// How a soak fell short.
 	SteadyGrowth   = kind("steady_growth", Failed)
 	GrowthSlowing  = kind("growth_slowing", Undecided)
+	CacheMayFill   = kind("cache_may_fill", Undecided)
 	GrowthUnclear  = kind("growth_unclear", Undecided)
 	SoakTooShort   = kind("soak_too_short", Undecided)
 	SoakSparse     = kind("soak_sparse", Undecided)

@@ -5,7 +5,9 @@ import "github.com/slobench/slobench/harness/internal/result/record"
 // Memory is the server's memory during one phase of a scenario.
 type Memory struct {
 	// Source is [ProcessTree], or the name of a metric.
-	Source string        `json:"source"`
+	Source string `json:"source"`
+	// Cache is the most bytes of a cache that the server is known to fill slowly.
+	Cache  float64       `json:"cache_bytes,omitempty"`
 	Points []MemoryPoint `json:"points"` // in order, one for each step and each restart in it
 }
 

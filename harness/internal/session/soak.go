@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"time"
 
+	"github.com/slobench/slobench/harness/internal/client/dialect"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/server/memory"
@@ -46,7 +48,7 @@ func (e *Endpoint) openMemory(phases []*result.Load) (memory.Gauge, error) {
 	}
 	if err == nil {
 		for _, l := range phases {
-			l.Memory = &result.Memory{Source: source}
+			l.Memory = &result.Memory{Source: source, Cache: e.knownCache()}
 		}
 		return gauge, nil
 	}
@@ -58,6 +60,15 @@ func (e *Endpoint) openMemory(phases []*result.Load) (memory.Gauge, error) {
 	}
 	return nil, e.s.stop(problem(result.BadInput, fmt.Errorf("cannot follow the memory of %s: %w. Start the server from a plan, "+
 		"name a metric of its memory in SLOBENCH_MEMORY_METRIC, or set that to none to judge latency alone", e.Config.Name, err)))
+}
+
+// knownCache returns how many bytes of prompts a llama-server may keep.
+func (e *Endpoint) knownCache() float64 {
+	if e.client.Server().Kind != dialect.KindLlamaCpp {
+		return 0
+	}
+	spec := launchSpec(e.Config)
+	return memory.PromptCache(slices.Concat(os.Environ(), spec.Env, spec.Command))
 }
 
 // metricPages returns how to fetch the metrics of each of e's replicas.

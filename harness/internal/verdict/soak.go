@@ -142,6 +142,9 @@ func (t *soakTally) judge(l *result.Load, until record.Millis, errors float64) (
 		if len(c) > 0 && c[len(c)-1].hours-c[0].hours < 0.9*life.Length().Duration().Hours() {
 			kind = result.SoakSparse
 		}
+		if kind == result.SteadyGrowth && name == result.MemoryGrowth && c[len(c)-1].value-c[0].value < l.Memory.Cache {
+			kind = result.CacheMayFill
+		}
 		if g.Of = name; kind != result.SoakSparse {
 			growth = append(growth, g)
 		}

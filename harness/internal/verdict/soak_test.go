@@ -73,10 +73,11 @@ func TestASoakJudgesTheShapeOfItsMemory(t *testing.T) {
 		"one long tooth": {func(t float64) float64 { return 1 + math.Mod(t+0.3, 0.7) }, result.GrowthUnclear},
 		"barely":         {func(t float64) float64 { return 1 + t/100 }, result.GrowthUnclear},
 		"a late leak":    {func(t float64) float64 { return max(1, 0.6+t) }, result.SteadyGrowth},
+		"a known cache":  {func(t float64) float64 { return 1 + t/5 }, result.CacheMayFill},
 		"never read":     {func(float64) float64 { return math.NaN() }, result.SoakSparse},
 		"read at first":  {func(t float64) float64 { return 1 + 0*math.Sqrt(0.6-t) }, result.SoakSparse},
 	} {
-		memory := new(result.Memory)
+		memory := &result.Memory{Cache: 0.3e9}
 		for i := range result.PhaseSteps {
 			if v := c.gigabytes(float64(i) / result.PhaseSteps); !math.IsNaN(v) {
 				memory.Points = append(memory.Points, result.MemoryPoint{At: record.Millis(15_000 * i), Bytes: 1e9 * v})

@@ -80,6 +80,8 @@ var clauses = map[result.Kind]string{
 	result.SteadyGrowth: growing + `, steadily, and had not levelled off after {{time .Latency.Duration}}` +
 		`{{if eq .Name "memory"}}; if that is a cache, bound it or soak until it is full{{end}}`,
 	result.GrowthSlowing: growing + ", but was slowing; a soak twice as long would show whether it levels off",
+	result.CacheMayFill: growing + ", which may be llama-server's prompt cache; " +
+		"start it with a --cache-ram that fills in the first half of the soak, or with 0",
 	result.GrowthUnclear: growing + ", which may be chance or a server that is settling; a soak twice as long would tell more",
 	result.SoakTooShort: `{{if .Count}}the server restarted {{count .Count "time"}}, and ran{{else}}the soak lasted{{end}} for only ` +
 		"{{time .Latency.Duration}}{{if .Count}} at a stretch{{end}}; it takes {{time .Lag.Duration}} to tell growth from warming up",

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -58,4 +60,13 @@ func TestCheckRefusesOtherUnitsAndSeveralReplicas(t *testing.T) {
 		return fmt.Appendf(nil, "rss 8e9\nprocess_start_time_seconds %d\n", 100*(turn%3)), nil
 	}
 	assert.ErrorIs(t, Metric("rss", []Get{balancer}).Check(t.Context()), ErrSeveral)
+}
+
+func TestThePromptCacheIsTheLastThatWasGiven(t *testing.T) {
+	for words, mebibytes := range map[string]float64{
+		"llama-server": 8192, "LLAMA_ARG_CACHE_RAM=7|llama-server": 7, "LLAMA_ARG_CACHE_RAM=7|llama-server|--cache-ram|0": 0,
+		"sh|-c|llama-server -cram 64": 64, "llama-server|-cram|-1": math.MaxInt32,
+	} {
+		assert.InDelta(t, mebibytes, PromptCache(strings.Split(words, "|"))/(1<<20), 0, words)
+	}
 }
