@@ -39,10 +39,10 @@ func (s *subject) choice(best result.Best, tier int) string {
 		case own.Shown < own.Held && own.Shown > 0 && rivals == "" && len(s.configs) > 1: // it wins even without its short loads
 			rate = plain.Number(plain.Round(own.Shown/own.Config.GPUs, 3)) + " or more"
 		case own.Shown == 0 && rivals == "" && len(s.configs) > 1: // no other config is left to contend
-			return fmt.Sprintf("%s leads %s at %s per GPU", best.Config, field, s.perSecond(rate))
+			return fmt.Sprintf("%s leads %s at %s", best.Config, field, s.perGPU(rate))
 		}
 	}
-	rate = s.perSecond(rate) + " per GPU"
+	rate = s.perGPU(rate)
 	switch {
 	case best.Config == "" && rivals == "" && best.Died != nil:
 		return "no config held a rate and survived the run"

@@ -7,11 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/schollz/progressbar/v3"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/verdict"
 )
 
 // Console tells the user what a run is doing.
@@ -112,7 +114,10 @@ func (p *Progress) Done() {
 	case p.load.State != result.Completed:
 		p.console.Print("  " + p.label + ": stopped")
 	case p.load.Use != result.Compared || s.Failed > 0: // a comparison counts whole trials instead
-		line := fmt.Sprintf("  %s: %d of %d met the SLO, in %s", p.label, s.Tiers[0].Passed, s.Requests, plain.Time(p.load.Took().Duration()))
+		counts := plain.Each(verdict.Counts(s), func(f result.Finding) string {
+			return fmt.Sprintf("%d of %d", f.Count, f.Of) + lo.Ternary(f.Name == "", "", " in "+f.Name)
+		})
+		line := fmt.Sprintf("  %s: %s met the SLO, in %s", p.label, strings.Join(counts, " and "), plain.Time(p.load.Took().Duration()))
 		if p.load.Verdict() == result.Unproven && !p.load.Probe {
 			line += "; undecided: " + wording.Briefly(*p.load.Unproven(0))
 		}

@@ -2,8 +2,11 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -102,16 +105,28 @@ func (s *subject) who(config string) string {
 func (s *subject) loadLabel(l *result.Load) string { return wording.Label(s.Run, l.Key()) }
 
 // perSecond gives a rate its unit.
-func (s *subject) perSecond(rate string) string {
+func (s *subject) perSecond(rate string) string { return s.inUnit(rate) + s.beside(" beside %s") }
+
+// perGPU is [subject.perSecond] for a rate per GPU.
+func (s *subject) perGPU(rate string) string {
+	return s.inUnit(rate) + " per GPU" + s.beside(" (with %s on each config)")
+}
+
+func (s *subject) inUnit(rate string) string {
 	unit := string(s.Run.Unit())
 	if rate != "1" {
 		unit += "s"
 	}
-	if i := slices.IndexFunc(s.Run.Loads, func(l *result.Load) bool { return l.Beside > 0 }); i >= 0 {
-		l := s.Run.Loads[i]
-		return rate + " " + unit + "/s beside " + cmp.Or(s.Run.OwnRates(l), plain.Rate(l.Beside)+" of other classes")
-	}
 	return rate + " " + unit + "/s"
+}
+
+// beside words the classes that have a rate of their own, if there are any.
+func (s *subject) beside(format string) string {
+	l, ok := lo.Find(s.Run.Loads, func(l *result.Load) bool { return l.Beside > 0 })
+	if !ok {
+		return ""
+	}
+	return fmt.Sprintf(format, cmp.Or(s.Run.OwnRates(l), plain.Rate(l.Beside)+" of other classes"))
 }
 
 // rateHeading heads a column of rates.

@@ -112,6 +112,19 @@ func TestCapacityOfAKnownServer(t *testing.T) {
 	assert.Zero(t, c.Rate, "no rate makes a step quicker")
 }
 
+func TestAPredictedCapacityIsWhatABatchLeaves(t *testing.T) {
+	// The queue of the next test, of whose 7.55 requests a second the batch has 3.
+	m, job := Model{Cost: batch.Cost{Step: 10 * ms}, Limits: batch.Limits{MaxSeqs: 1}}, jobOf(t, "100", "10", 0, 0)
+	in, out := workload.Fixed(100), workload.Fixed(10)
+	classes := []workload.Class{{Name: "a", Input: in, Output: out}, {Name: "b", Rate: 3, Input: in, Output: out}}
+	mix, err := workload.NewMix(t.Context(), classes, 1)
+	require.NoError(t, err)
+	job.Arrival, job.Source = &schedule.Poisson, workload.Edited(mix, func(*workload.Request, int, int) {})
+	c, err := m.Capacity(job, slo.SLO{Limits: slo.Limits{slo.TTFT: {Base: 510 * ms}}, PassRate: 0.95})
+	require.NoError(t, err)
+	assert.InDelta(t, 4.55, c.Rate, 0.45)
+}
+
 func TestCapacityIsThatOfTheLongRunUnderRandomArrivals(t *testing.T) {
 	// In the queue M/D/1 with a service of 100 ms, 95% of requests wait no longer than five of those at a load of 0.755.
 	m, job := Model{Cost: batch.Cost{Step: 10 * ms}, Limits: batch.Limits{MaxSeqs: 1}}, jobOf(t, "100", "10", 0, 0)
