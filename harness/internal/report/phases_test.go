@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
 	"gotest.tools/v3/golden"
 
 	"github.com/slobench/slobench/harness/internal/figure"
@@ -23,6 +22,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
+	"github.com/slobench/slobench/harness/internal/verdict/predict"
 )
 
 func phase(name string, rate float64, d time.Duration, edit func(*settings.Phase)) settings.Phase {
@@ -297,5 +297,36 @@ func TestUnlikePhasesHaveUnlikeConfigs(t *testing.T) {
 		"earlier action": func(p, _ *result.Phase) { p.Action.Shown = "kill" },
 	} {
 		assert.NotEqual(t, usual, workload(edit), name)
+	}
+}
+
+func TestEverySuiteNamesItsDisruptions(t *testing.T) {
+	benchmark, interrupted := frozen(t), frozen(t)
+	for _, l := range benchmark.run.Loads {
+		l.Use = result.Timed
+	}
+	interrupted.run.Record(result.Finding{Kind: result.RunInterrupted})
+	for name, f := range map[string]*fixture{
+		"gate": gated(t), "search": searches(t, 2), "sweep": sweep(t), "benchmark": benchmark, "interrupted": interrupted,
+	} {
+		l := f.run.Loads[1]
+		l.Summary.Cut, l.Summary.Outage = 4321, &result.Outage{Interval: record.Interval{From: 1000, To: 988000}, Unusual: true}
+		f.run.Loads[0].Summary.Cut = 0
+		a := Compose(verdict.Judge(f.run), Screen).Answers[0]
+		for _, figure := range []string{"987", "4321"} {
+			assert.Equal(t, 1, strings.Count(a.String(), figure), name)
+			assert.NotContains(t, strings.Join(a.Caveats, " "), figure, name)
+			assert.Equal(t, a.Outcome == string(result.Passed), strings.Contains(a.Closing, figure), name)
+		}
+	}
+}
+
+func TestPhasesAreNotFitted(t *testing.T) {
+	f := rollout(t, 0, 0)
+	loads, err := predict.LoadsOf(result.Source{Run: f.run, Records: f.read()})
+	require.NoError(t, err)
+	require.Len(t, loads["default"], 4)
+	for _, l := range loads["default"] {
+		assert.ErrorIs(t, l.Unfit, predict.ErrPhase)
 	}
 }
