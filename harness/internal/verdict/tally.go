@@ -66,9 +66,9 @@ type Tally struct {
 	parts         parts
 	onlyFigures   bool // it keeps nothing by arrival
 
-	limited   [slo.Count]result.Series
-	wait, lag result.Series
-	sampled   []result.Series // of each of [figure.OfLoad]
+	limited   [slo.Count]longSeries
+	wait, lag longSeries
+	sampled   []longSeries // of each of [figure.OfLoad]
 
 	// By arrival: a conversation is due with its first turn and finished with its last.
 	arrivals            arrivals
@@ -82,7 +82,7 @@ type Tally struct {
 // NewTally returns an empty tally.
 func NewTally(terms Terms) *Tally {
 	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent, sessions: sessionTally{}}
-	t.sampled = make([]result.Series, len(figure.OfLoad))
+	t.sampled = make([]longSeries, len(figure.OfLoad))
 	t.sum.Misses.Worst = -1
 	for m := range slo.Count {
 		t.sum.Misses.Of[m].Limit = record.Absent
@@ -229,10 +229,10 @@ func (t *Tally) Summary() result.Summary {
 func (t *Tally) summary() result.Summary {
 	s := t.sum
 	s.Pools = t.parts.judge(&s)
-	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT]), driftOf(slo.TPOT, t.limited[slo.TPOT])) // before they are sorted
+	drift := cmp.Or(driftOf(slo.TTFT, t.limited[slo.TTFT].all()), driftOf(slo.TPOT, t.limited[slo.TPOT].all()))
 	s.NonGenerative, s.Sessions = t.nonGenerative.figures(), t.sessions.figures()
 	if s.OnlyNonGenerative() {
-		drift = driftOf(slo.E2E, t.limited[slo.E2E])
+		drift = driftOf(slo.E2E, t.limited[slo.E2E].all())
 	}
 	for m := range slo.Count {
 		*s.Spread(m) = t.limited[m].Spread()
