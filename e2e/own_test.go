@@ -232,7 +232,7 @@ func TestAStallWithNoLimitIsStatedBesideTheVerdict(t *testing.T) {
 	j := own(t, "StallLimit", "GIVEN=0s").exits(0)
 	stalled := j.judged("own").Loads[0].Summary.Stalled
 	assert.Positive(t, stalled)
-	assert.Regexp(t, fmt.Sprintf(`\b%d .*SLOBENCH_STALL_SLO.*\nPASSED: slobench own \(simulated\)\n`, stalled), j.text())
+	assert.Regexp(t, fmt.Sprintf(`\b%d .*SLOBENCH_STALL_SLO.*\nPASSED: slobench own \(simulated\)(, with an outage .*)?\n`, stalled), j.text())
 	assert.Contains(t, j.file("own", "report.html"), "SLOBENCH_STALL_SLO")
 	assert.Contains(t, j.file("own", "bench.txt"), " stall-p95-sec")
 }

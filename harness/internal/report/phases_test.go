@@ -191,11 +191,15 @@ func TestAnOutageThatMostRequestsMetIsNotable(t *testing.T) {
 }
 
 func TestAFreezeIsNotAlsoAStall(t *testing.T) {
-	for stall, told := range map[record.Millis]bool{4000: false, 20000: true} {
+	for _, tc := range []struct {
+		count   int
+		longest record.Millis
+		told    bool
+	}{{2, 4000, false}, {2, 20000, true}, {30, 4000, true}} {
 		f := frozen(t)
-		f.run.Loads[0].Summary.Stalled, f.run.Loads[0].Summary.MaxITL.Max = 1, stall
+		f.run.Loads[0].Summary.Stalled, f.run.Loads[0].Summary.MaxITL.Max = tc.count, tc.longest
 		_, has := newSubject(verdict.Judge(f.run), "", Brief).caveat(result.Stalled)
-		assert.Equal(t, told, has)
+		assert.Equal(t, tc.told, has, tc)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -80,9 +81,14 @@ func loadCaveats(run *result.Run) (all []result.Finding) {
 	return all
 }
 
-// frozeInOutage reports whether an outage, which has a finding of its own, accounts for the longest stall of a load.
+// frozeInOutage reports whether an outage, which has a finding of its own, accounts for the stalls of a load:
+// none was longer, and they are no more than the replies that were under way at one time.
 func frozeInOutage(run *result.Run, l *result.Load) bool {
 	const margin = 1.25 // a reply also waits for its turn when the server wakes
+	usual := l.Summary.AchievedRate * l.Summary.E2E.Mean.Seconds()
+	if float64(l.Summary.Stalled) > cmp.Or(float64(l.Concurrency), 1+usual+3*math.Sqrt(usual)) {
+		return false
+	}
 	loads := []*result.Load{l}
 	if l.Phase != nil {
 		loads = run.Phases(l)
