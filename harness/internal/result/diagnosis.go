@@ -29,6 +29,7 @@ type Sign struct {
 var (
 	SignFailures      = Sign{Errors, "failures"}
 	SignLongGaps      = Sign{Stalls, "long_gaps"}
+	SignOutage        = Sign{Stalls, "outage"}
 	SignSlowIdle      = Sign{Unreachable, "slow_idle"}
 	SignSlowAlone     = Sign{Unreachable, "slow_alone"}
 	SignLag           = Sign{ClientFault, "lag"}

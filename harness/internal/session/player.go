@@ -33,6 +33,7 @@ type player struct {
 	begun    int // phases
 	progress *report.Progress
 	actions  *actions
+	overdue  overdue
 
 	readings chan memory.Reading
 	nextLook record.Millis // at whether a soak is lost
@@ -65,6 +66,7 @@ func (p *player) play(gauge memory.Gauge) error {
 	load := driveLoad(first.job, first.nonce, p.s.Settings.MaxInFlight)
 	p.origin = time.Now().Add(traffic.Lead)
 	load.Origin, load.Cancel = p.origin, p.cancellation()
+	p.overdue.phases, load.Timeout = p.phases, p.overdue.note
 	p.run, p.actions = first.send(load), p.newActions()
 
 	sending, drained := context.WithCancel(p.s.ctx)
@@ -117,6 +119,7 @@ func (p *player) follow() {
 			p.noteMemory(r)
 		case <-ticker.C:
 			p.showProgress()
+			p.checkOverdue(phases == nil)
 		case <-interrupted:
 			interrupted = nil
 		}
@@ -136,6 +139,9 @@ func (p *player) add(r *record.Request, over bool) {
 	out := p.senders[phase]
 	out.add(out.count, r)
 	p.tally.Add(r)
+	if r.Status != record.Cancelled {
+		p.overdue.since = p.now()
+	}
 }
 
 // mustStop reports whether the rest of the scenario could show nothing.
@@ -220,8 +226,12 @@ func (p *player) checkEnd() error {
 	}
 	last := p.senders[len(p.senders)-1]
 	failed := slices.ContainsFunc(last.count.failures, func(kind record.Status) bool { return slices.Contains(signsOfDeath, kind) })
-	if !failed || slices.ContainsFunc(p.phases, func(l *result.Load) bool { return l.Phase.Acts() }) {
+	switch {
+	case slices.ContainsFunc(p.phases, func(l *result.Load) bool { return l.Phase.Acts() }), !failed && !p.overdue.gaveUp:
 		return nil
+	case p.overdue.gaveUp && last.count.timeouts > 0 && last.count.ended == last.count.failed+last.count.cancelled:
+		p.stored.Died = true
+		return p.die(errOverdue)
 	}
 	return p.checkGone("the scenario", last.load.Key())
 }

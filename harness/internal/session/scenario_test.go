@@ -362,6 +362,25 @@ func TestServerThatASpikeKillsFailsTheScenario(t *testing.T) {
 	})
 }
 
+func TestServerThatHangsFailsWithoutTheWholeTimeout(t *testing.T) {
+	config := sim.Config{TTFT: 50 * ms, TPOT: 10 * ms, Faults: []sim.Fault{{Kind: sim.FaultHang, After: 30}}}
+	inBubble(t, config, func(r *rig) {
+		r.deadline = time.Now().Add(3 * time.Minute)
+		j := r.play([]settings.Phase{phase("steady", 2, 20*time.Second), phase("after", 2, 20*time.Second)}, "MAX_IN_FLIGHT=20")
+		require.Equal(r, result.Failed, j.Outcome)
+		require.Equal(r, []string{"steady: missed_slo", "after: missed_slo", ": server_failed"}, found(j.Problems))
+		require.Equal(r, []result.Failure{{Kind: record.Timeout, Count: 40, Example: j.Run.Loads[1].Summary.Failures[0].Example}},
+			j.Run.Loads[1].Summary.Failures)
+	})
+}
+
+func TestFreezeIsDiagnosedAsAnOutage(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: 50 * ms, TPOT: 30 * ms}, func(r *rig) {
+		j := r.play([]settings.Phase{phase("frozen", 10, 30*time.Second, doing(r.gateway().freeze(5*time.Second)))})
+		require.Equal(r, result.SignOutage, j.Run.Loads[0].Diagnosis.Sign)
+	})
+}
+
 func TestSweepNamesAnOutageAndCutStreams(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 50 * ms, TPOT: 30 * ms}, func(r *rig) {
 		g := r.gateway()

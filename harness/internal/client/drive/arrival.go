@@ -1,6 +1,7 @@
 package drive
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -128,7 +129,14 @@ func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {
 	for peak := r.peak.Load(); open > peak && !r.peak.CompareAndSwap(peak, open); {
 		peak = r.peak.Load()
 	}
-	return call.Send(ctx)
+	out := call.Send(r.replies)
+	if out.Canceled && ctx.Err() == nil {
+		out.Canceled, out.Sent = false, cmp.Or(out.Sent, time.Now())
+		if !out.Record.OK() {
+			out.Record.Status, out.Record.Error = record.Timeout, "no complete reply long after the end of the load"
+		}
+	}
+	return out
 }
 
 // transient reports whether r failed as it would on a server that is loading its model.

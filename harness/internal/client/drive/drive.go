@@ -61,12 +61,14 @@ type Run struct {
 	// drained. Requests that the context cut short yield nothing.
 	Records <-chan record.Request
 	Stop    func() // ends the arrivals; what is in flight still finishes
+	TimeOut func() // makes every request that is in flight, or still to be sent, time out
 
 	load     Load
 	client   *dialect.Client
 	records  chan record.Request
 	stopped  <-chan struct{}
-	unbuilt  chan struct{} // has a value for each arrival of an open loop that waits to be built
+	replies  context.Context // ends with the load's, or with TimeOut
+	unbuilt  chan struct{}   // has a value for each arrival of an open loop that waits to be built
 	inFlight sync.WaitGroup
 	origin   atomic.Pointer[time.Time]
 	arrived  atomic.Int64
@@ -86,8 +88,10 @@ func Start(ctx context.Context, client *dialect.Client, load Load) *Run {
 	sending, stop := context.WithCancel(ctx)
 	r := &Run{Records: records, load: load, client: client, records: records, stopped: sending.Done(), Stop: stop}
 	r.unbuilt = make(chan struct{}, mostUnbuilt)
+	r.replies, r.TimeOut = context.WithCancel(ctx)
 	go func() {
 		defer close(records)
+		defer r.TimeOut()
 		defer stop()
 		if load.Times != nil {
 			r.openLoop(ctx)

@@ -60,6 +60,8 @@ var diagnoses = map[result.Sign]string{
 	result.SignLongGaps: "Stalls: {{.Miss.Count}} of {{.Requests}} replies paused for longer than their limit, the longest for " +
 		"{{.Latency.Max}}, while TPOT p50 was {{.TPOT.P50}}. Look for long prefills between decoding steps, for preemptions, " +
 		"and for pauses of the server or a proxy.",
+	result.SignOutage: "An outage: no request got any output for {{with .Load.Summary.Outage}}{{seconds .Length}}{{else}}a time{{end}}, " +
+		"which accounts for most of the misses. Look in the logs of the server and of any gateway for what happened then.",
 	result.SignSlowIdle: outOfReach + "{{.Metric}} is about {{.Idle}} on an idle server, and all {{.Miss.Count}} replies " + overLimit + relax,
 	result.SignSlowAlone: outOfReach + "{{if .Vectors}}" + latency + ", and {{.NonGenerative.Late}} of {{.NonGenerative.Requests}} " +
 		"were over their limit{{else}}with one request at a time, " + latency + " and {{.Miss.Count}} of {{.Requests}} " +

@@ -40,6 +40,8 @@ func explain(e Evidence) result.Diagnosis {
 		return e.lateStart()
 	case s.Failed >= max(ttft, tpot, e2e, stalls):
 		return e.failures()
+	case e.outageExplains():
+		return result.Diagnosis{Sign: result.SignOutage}
 	case stalls > max(ttft, tpot, e2e):
 		return result.Diagnosis{Sign: result.SignLongGaps, Metric: slo.Stall.String()}
 	}
@@ -51,6 +53,19 @@ func explain(e Evidence) result.Diagnosis {
 		return e.lateStart()
 	}
 	return e.slowPace()
+}
+
+// outageExplains reports whether as many requests met an outage as make up most of the misses.
+func (e Evidence) outageExplains() bool {
+	s := e.server().Summary
+	if s.Outage == nil || !s.Outage.Unusual || s.Outage.To <= s.Began {
+		return false
+	}
+	met := float64(e.Concurrency)
+	if e.OpenLoop() {
+		met = s.AchievedRate * (s.Outage.Length() + s.TPOT.P50.Or(0)*e.gaps()).Seconds()
+	}
+	return 2*met >= float64(s.Requests-s.Tiers[0].Passed)
 }
 
 // failures explains a load in which more requests failed than missed any one limit.
