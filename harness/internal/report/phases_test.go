@@ -116,7 +116,7 @@ func rollout(t testing.TB, until record.Millis, cut int) *fixture {
 }
 
 // soak has a server whose memory grows by some bytes an hour, if that is not negative.
-func soak(t testing.TB, rate float64, d time.Duration, leak float64) *fixture {
+func soak(t testing.TB, leak float64) *fixture {
 	f := newFixture(t, "SLOBENCH_TPOT_SLO=40ms")
 	f.config("default", 1)
 	f.scenario(func(r *record.Request) { r.TTFT += record.Millis(r.Index * 7919 % 50) }, func(l *result.Load) {
@@ -126,7 +126,7 @@ func soak(t testing.TB, rate float64, d time.Duration, leak float64) *fixture {
 				l.Memory.Add(l.Phase, at, 2e9+leak*at.Duration().Hours(), false)
 			}
 		}
-	}, phase("soak", rate, d, func(p *settings.Phase) { p.Soak = true }))
+	}, phase("soak", 1, time.Hour, func(p *settings.Phase) { p.Soak = true }))
 	return f
 }
 
@@ -158,7 +158,7 @@ func TestWordingOfScenarios(t *testing.T) {
 	runs := map[string]*result.Run{
 		"calm": rollout(t, 0, 0).run, "outage within its limit": rollout(t, 26, 2).run, "outage": rollout(t, 29, 0).run,
 		"cut": rollout(t, 0, 5).run, "never recovers": rollout(t, 41, 0).run,
-		"soak": soak(t, 1, time.Hour, 0).run, "soak without memory": soak(t, 1, time.Hour, -1).run, "leak": soak(t, 1, time.Hour, 2e8).run,
+		"soak": soak(t, 0).run, "soak without memory": soak(t, -1).run, "leak": soak(t, 2e8).run,
 		"released": cancelling(t, result.ByMetrics).run, "no slower": cancelling(t, result.ByLatency).run, "other suite": frozen(t).run,
 	}
 	assertWording(t, "scenarios.txt", Screen, runs)
@@ -276,7 +276,7 @@ func TestBenchLinesOfPhases(t *testing.T) {
 	assert.Equal(t, 20.0, took)
 
 	for growth, leak := range map[float64]float64{1e6: 0, 2e8: 2e8} {
-		f := soak(t, 1, time.Hour, growth)
+		f := soak(t, growth)
 		assert.InEpsilon(t, growth, lo.T2(benchValue(f, 0, benchfile.MemoryGrowth)).A, 0.01)
 		assert.InDelta(t, leak, lo.Must(benchValue(f, 0, benchfile.Leak)), leak/100)
 	}

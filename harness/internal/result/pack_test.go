@@ -56,7 +56,8 @@ func TestTheLargeRecordsOfAScenarioArePackedAndStillOpen(t *testing.T) {
 	for _, damaged := range [][]byte{whole[:len(whole)/2], nil} {
 		require.NoError(t, os.WriteFile(packed, damaged, 0o600))
 		var last error
-		for _, last = range result.Records(dir.Path) {
+		for _, err := range result.Records(dir.Path) {
+			last = err
 		}
 		require.Error(t, last)
 		require.Error(t, dir.Save(run))

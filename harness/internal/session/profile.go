@@ -101,8 +101,7 @@ func (in *inputs) dialectOptions(c settings.Config, url string, need dialect.Nee
 	}
 	if c.Baseline && set.BaselineURL != "" {
 		o.Headers = nil // they may hold a key that is meant for SLOBENCH_URL
-	}
-	if c.Sim == nil && !(c.Baseline && set.BaselineURL != "") {
+	} else if c.Sim == nil {
 		o.Tenants = tenantsOf(set.Workload)
 	}
 	if in.profile.speak != nil {

@@ -39,7 +39,7 @@ func TestWhatATaskLeavesLivesUntilItIsStopped(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "log")
 	task, err := Begin(t.Context(), Spec{Command: append([]string{"sh", "-c", `"$@" &`, "sh"}, helper("server", port, "")...), LogPath: path})
 	require.NoError(t, err)
-	defer task.Stop()
+	defer func() { require.NoError(t, task.Stop()) }()
 	require.NoError(t, task.Wait(t.Context()))
 	require.Eventually(t, func() bool {
 		return child.Status(t.Context(), "http://127.0.0.1:"+port+"/health") == http.StatusOK
