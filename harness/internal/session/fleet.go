@@ -27,12 +27,16 @@ func (e *Endpoint) openMetrics() {
 }
 
 // vetMetrics takes the server's metrics from a load, or from the phases of one, if they are not those of all that served it.
+// So it does with readings of the memory that come from them.
 func (e *Endpoint) vetMetrics(ours metrics.Ours, loads ...*result.Load) {
 	if e.scraper.Covers(ours, plain.Each(loads, func(l *result.Load) *result.Metrics { return l.Metrics })...) {
 		return
 	}
 	for _, l := range loads {
 		l.Metrics = nil
+		if l.Memory != nil && l.Memory.Source != result.ProcessTree {
+			l.Memory.Points = nil
+		}
 	}
 	e.s.Record(result.Finding{Kind: result.PartialMetrics, Config: e.Config.Name, Count: len(e.Config.Replicas)})
 }

@@ -131,13 +131,11 @@ func (p *player) endSoak() {
 	}
 }
 
-// vetMemory takes back the readings of a metric that has turned out to cover only some of the replicas.
+// vetMemory leaves no memory to a phase that was skipped.
 func (p *player) vetMemory() {
 	for _, l := range p.phases {
 		if l.State == result.Skipped {
 			l.Memory = nil
-		} else if l.Memory != nil && l.Memory.Source != result.ProcessTree && p.scraper.Partial() {
-			l.Memory.Points = nil
 		}
 	}
 }

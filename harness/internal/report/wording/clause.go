@@ -163,7 +163,7 @@ var clauses = map[result.Kind]string{
 	result.UnevenShares: "the replica {{.Name}} did {{percent .Value}} of the work, where an even share is {{percent .Against}}; " +
 		"look at the router's weights and at what it routes on",
 	result.PartialMetrics: "{{if .Count}}the metrics of the named replicas did not cover a whole load, so they are left out of it: " +
-		"check that SLOBENCH_REPLICAS, or the config's replicas, has the own address of every replica{{else}}" +
+		"check that SLOBENCH_REPLICAS, or the config's replicas, has the own address of every replica, once{{else}}" +
 		"the metrics at the server's URL seem to be those of one replica of several, so they are left out: " +
 		"list the replicas' own addresses in SLOBENCH_REPLICAS, or in the config's replicas{{end}}",
 

@@ -34,11 +34,18 @@ func OpenFleet(ctx context.Context, replicas []Replica) (fleet *Scraper, notes [
 	if !found {
 		return nil, notes
 	}
+	// A figure that only one kind of server reports would not be the fleet's.
+	common := func(n naming) naming {
+		n.names = lo.PickBy(n.names, func(q quantity, _ []string) bool {
+			return lo.EveryBy(members, func(m *Scraper) bool { return m == nil || m.naming.names[q] != nil })
+		})
+		return n
+	}
 	fleet = &Scraper{naming: model.naming}
 	fleet.partial.Store(slices.ContainsFunc(members, (*Scraper).Partial))
 	for i, r := range replicas {
 		like := cmp.Or(members[i], model)
-		fleet.replicas = append(fleet.replicas, &Scraper{name: r.Name, get: r.Get, path: like.path, naming: like.naming})
+		fleet.replicas = append(fleet.replicas, &Scraper{name: r.Name, get: r.Get, path: like.path, naming: common(like.naming)})
 	}
 	return fleet, notes
 }
@@ -119,6 +126,14 @@ func (t fleetTally) take(at record.Millis, r round, during bool) {
 	} else if r.reading == nil {
 		t.sum.Unfinished = true
 	}
+}
+
+// twins reports whether two replicas are one server under two names. Two servers may count the same work, but not the same time for it.
+func (t fleetTally) twins() bool {
+	timed := lo.Filter(t.parts, func(part *tally, _ int) bool { return part.increases[decodeTime] > 0 })
+	return len(lo.UniqBy(timed, func(part *tally) [4]float64 {
+		return [...]float64{part.page[started], part.last[outputTokens], part.last[prefillTime], part.last[decodeTime]}
+	})) < len(timed)
 }
 
 // metrics returns what was seen of the replicas of s, and of the whole.

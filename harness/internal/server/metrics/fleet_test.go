@@ -114,6 +114,19 @@ func TestAFleetsMetricsAreThoseOfAllItsReplicas(t *testing.T) {
 	assert.Empty(t, Doubts(l.Metrics, few, 1), "ten sessions may fall so by chance")
 }
 
+func TestAFleetOfSeveralKindsHasOnlyTheFiguresThatAllReport(t *testing.T) {
+	t.Parallel()
+	llama := func(at float64) string {
+		return fmt.Sprintf("llamacpp:requests_processing 0\nllamacpp:requests_deferred 0\nllamacpp:tokens_predicted_total %v\n", 500*at)
+	}
+	l := watchAll(t, true, serving(900, 5, "vllm:kv_cache_usage_perc 0.9"), llama)
+	require.True(t, l.covers)
+	assert.Equal(t, []float64{20_000, 0.5}, []float64{*l.OutputTokens, l.Share(l.Replicas[1])})
+	assert.Nil(t, l.Requests)
+	assert.Nil(t, l.KVUse)
+	assert.Empty(t, Doubts(l.Metrics, ourLoad, 0))
+}
+
 func TestAReplicaThatIsDownForAWhile(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct {
@@ -149,6 +162,11 @@ func TestMetricsThatAreOnlyAPartAreFoundOut(t *testing.T) {
 	t.Parallel()
 	const older, newer = "process_start_time_seconds 1.7e9", "process_start_time_seconds 1.8e9"
 	const created, createdLater = `vllm:generation_tokens_created{engine="0"} 1.7e9`, `vllm:generation_tokens_created{engine="0"} 1.8e9`
+	timed := func(pace float64) script {
+		return func(at float64) string {
+			return serving(900, 5, fmt.Sprint("vllm:request_decode_time_seconds_sum ", pace*at))(at)
+		}
+	}
 	for _, row := range []struct {
 		name          string
 		scripts       []script
@@ -163,6 +181,7 @@ func TestMetricsThatAreOnlyAPartAreFoundOut(t *testing.T) {
 			serving(900, 13).then(5, always(refuse)).then(7, serving(0, 13)).then(13, always(refuse)).then(15, serving(0, 13)),
 		}},
 		{name: "one that cannot be read at the end", scripts: []script{serving(900, 10).then(5, always(hang))}, covers: true},
+		{name: "replicas with equal counts", scripts: []script{timed(0.0173), timed(0.0174)}, named: true, covers: true},
 		{name: "one with other clients", scripts: []script{serving(900, 30)}, covers: true},
 
 		{name: "replicas in turn", scripts: []script{inTurn(serving(900, 5), serving(800, 5))}},
@@ -176,6 +195,7 @@ func TestMetricsThatAreOnlyAPartAreFoundOut(t *testing.T) {
 		{name: "a counter that falls and returns", scripts: []script{serving(0, 7).then(8, always(vllm(0, 0, 1, 100))).then(9, serving(63, 7))}},
 		{name: "an incomplete list", scripts: []script{serving(900, 3), serving(900, 4)}, named: true},
 		{name: "a busy replica that cannot be read", scripts: []script{serving(900, 5), always(refuse)}, named: true},
+		{name: "a replica under two names", scripts: []script{timed(0.0173), timed(0.0173)}, named: true},
 		{name: "a balancer in the list", scripts: []script{serving(900, 5), inTurn(serving(900, 5), serving(800, 5))}, named: true},
 	} {
 		t.Run(row.name, func(t *testing.T) {

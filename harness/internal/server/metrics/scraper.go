@@ -145,7 +145,7 @@ func (s *Scraper) watch(ctx context.Context, before round, busy bool) (stop func
 		loop.Wait()
 		end := record.Of(time.Since(start))
 		t.take(end, s.round(ctx), false)
-		if t.several() || slices.ContainsFunc(t.parts, (*tally).several) {
+		if t.several() || t.twins() || slices.ContainsFunc(t.parts, (*tally).several) {
 			s.partial.Store(true)
 		}
 		if s.Partial() {
