@@ -298,3 +298,34 @@ func TestTheDiagnosisRestsOnTheClassThatMissed(t *testing.T) {
 		})
 	}
 }
+
+func TestALenientClassNeitherHidesAnOutageNorMakesOne(t *testing.T) {
+	const batch = "name: batch, rate: 10, pass_rate: 40%, api_key: " + batchKey
+	t.Run("chat is down for 10 s", func(t *testing.T) {
+		inBubble(t, sixteenSlots, func(r *rig) {
+			r.through(&tenantGateway{refuse: map[string]func(int) bool{chatKey: func(n int) bool { return 20 < n && n <= 60 }}})
+			j := r.play([]settings.Phase{phase("rollout", 4, 30*time.Second, optional, maxOutage(2*time.Second))},
+				r.workload(chatClass, batch), slowTokens)
+			require.Equal(r, []string{"rollout: " + string(result.OutageTooLong)}, found(j.Problems))
+			assert.InDelta(r, 9.5, j.Problems[0].Latency.Seconds(), 2)
+		})
+	})
+	t.Run("the batch is over its quota while chat is idle", func(t *testing.T) {
+		inBubble(t, sixteenSlots, func(r *rig) {
+			r.through(&tenantGateway{refuse: map[string]func(int) bool{batchKey: func(n int) bool { return n%200 > 100 }}})
+			j := r.play([]settings.Phase{phase("night", 0.2, time.Minute, maxOutage(2*time.Second))}, r.workload(chatClass, batch), slowTokens)
+			assert.Empty(r, found(j.Problems))
+			assert.Zero(r, j.Run.Loads[0].Summary.NotableOutage())
+		})
+	})
+}
+
+func TestTheMissesThatABatchMayHaveAreNoTroubleToRecoverFrom(t *testing.T) {
+	inBubble(t, sixteenSlots, func(r *rig) {
+		r.through(&tenantGateway{refuse: map[string]func(int) bool{batchKey: func(n int) bool { return n <= 3 || n%4 == 0 }}})
+		j := r.play([]settings.Phase{phase("after", 2, time.Minute, within(5*time.Second))},
+			r.workload(chatClass, "name: batch, rate: 0.4, pass_rate: 50%, api_key: "+batchKey), slowTokens)
+		assert.Empty(r, found(j.Problems))
+		assert.Zero(r, j.Run.Loads[0].Summary.Recovery.Took)
+	})
+}

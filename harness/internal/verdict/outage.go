@@ -5,8 +5,11 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 )
 
 // intervals are in order, and do not touch.
@@ -42,11 +45,28 @@ type outageTally struct {
 	// The first few replies show the usual wait even of a load in which most requests met an outage.
 	firstWaits result.Series
 	firstInput int
+	// The output of lenient classes must not hide an outage of the others, so those are also tallied alone.
+	lenient []string
+	others  *outageTally
+}
+
+// newOutageTally takes a class to be lenient if its pass rate is below both the load's and another class's.
+func newOutageTally(terms Terms) outageTally {
+	strictest := lo.Max(plain.Each(terms.Classes, terms.SLO.PassRateOf))
+	lenient := lo.Filter(terms.Classes, func(c string, _ int) bool { return terms.SLO.Lenient(c) && terms.SLO.PassRateOf(c) < strictest })
+	return outageTally{lenient: lenient, others: lo.Ternary(len(lenient) > 0, new(outageTally), nil)}
 }
 
 func (t *outageTally) add(r *record.Request) {
 	if r.Warmup || !r.Sent() || !r.Finished().Present() {
 		return
+	}
+	if slices.Contains(t.lenient, r.Class) {
+		if r.Status == record.RateLimited { // its quota says nothing of the server
+			return
+		}
+	} else if t.others != nil {
+		t.others.add(r)
 	}
 	t.longest = max(t.longest, r.InputTokens)
 	const few = 16
@@ -67,11 +87,14 @@ func (t *outageTally) add(r *record.Request) {
 	}
 }
 
-// outages returns them in order.
+// outages returns them all.
 //
 // A server that is down may refuse each request at once, so that none is ever open for long.
 // So the time between two failures counts too, if there was no output in it.
 func (t *outageTally) outages() (all []result.Outage) {
+	if t.others != nil {
+		all = t.others.outages()
+	}
 	slices.Sort(t.failures)
 	failuresIn := func(from, to record.Millis) []record.Millis {
 		first := sort.Search(len(t.failures), func(i int) bool { return t.failures[i] >= from })

@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -29,6 +32,13 @@ func (all recoveryTally) trouble(share func(allowed float64) float64) (requests 
 	return requests, excess
 }
 
+// byChance reports whether so many misses are likely among requests that keep their pass rate, as they are if that is low.
+func (all recoveryTally) byChance() bool {
+	const unlikely = 0.051 // a little more than one miss has at the default pass rate
+	missed := lo.CountBy(all, func(a attempt) bool { return a.missed })
+	return distuv.Binomial{N: float64(len(all)), P: float64(all[0].allowed)}.Survival(float64(missed-1)) > unlikely
+}
+
 // holds reports whether no more requests missed than may.
 func (all recoveryTally) holds() bool {
 	const rounding = 1e-3
@@ -48,6 +58,9 @@ func (all recoveryTally) took(p *result.Phase) record.Millis {
 	slices.SortFunc(all, func(a, b attempt) int { return cmp.Compare(a.due, b.due) })
 	most := func(allowed float64) float64 { return (1 + allowed) / 2 }
 	n, _ := all.trouble(most)
+	if n > 0 && all[:n].byChance() {
+		n = 0
+	}
 	if tail, excess := all[n:].trouble(func(allowed float64) float64 { return min(2*allowed, most(allowed)) }); excess >= beyondChance {
 		n += tail
 	}

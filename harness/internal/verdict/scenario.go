@@ -36,6 +36,9 @@ func NewScenario(run *result.Run, phases []*result.Load) *Scenario {
 	for i, l := range slices.Backward(phases) {
 		s.phases[i] = &phaseTally{Load: l, tally: NewTally(TermsOf(run, l)), until: until}
 		s.named[l.Name] = s.phases[i]
+		if own := s.phases[i].tally.outages; len(own.lenient) > len(s.outages.lenient) { // a phase may lower the pass rate
+			s.outages = own
+		}
 		if l.Phase.Acts() {
 			until = l.Phase.From
 		}

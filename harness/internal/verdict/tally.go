@@ -81,7 +81,7 @@ type Tally struct {
 
 // NewTally returns an empty tally.
 func NewTally(terms Terms) *Tally {
-	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent, sessions: sessionTally{}}
+	t := &Tally{terms: terms, worst: 1, firstSent: record.Absent, sessions: sessionTally{}, outages: newOutageTally(terms)}
 	t.sampled = make([]longSeries, len(figure.OfLoad))
 	t.sum.Misses.Worst = -1
 	for m := range slo.Count {
