@@ -142,7 +142,7 @@ var (
 		ttft, tpot, e2e, stall, wait, answer, itl,
 		nonGenerativeRequests, inputRate, inputTokenRate, nonGenerativeE2E, sessions, sessionsMet, meanTurns, sessionTime,
 		endToEndRate, prefillRate, decodeRate, decodeTime,
-		outage, cut, recovery, cancelled, memoryGrowth, leak, ttftGrowth, tpotGrowth, e2eGrowth,
+		outage, cut, lost, recovery, cancelled, memoryGrowth, leak, ttftGrowth, tpotGrowth, e2eGrowth,
 	}
 	// OfGroup are the figures of a class or a turn in CSV. See [InGroup].
 	OfGroup = []Figure{requests, failed, met, passRate, inputTokens, cachedTokens, ttft, tpot, e2e}

@@ -20,6 +20,8 @@ var (
 		Of: func(s summary) float64 { return float64(lo.FromPtr(s.Outage).Length()) }}
 	cut = Figure{Column: "cut_streams", Unit: benchfile.Cut, Heading: "cut", Better: benchfile.Lower, Optional: true,
 		Term: "Cut", Meaning: "A cut stream broke off after the server had taken its request.", Total: func(s summary) *int { return &s.Cut }}
+	lost = Figure{Unit: benchfile.Lost, Kind: Seconds, Better: benchfile.Lower, Of: lostTraffic,
+		Meaning: "A phase's failed requests, as so many seconds of its traffic. Each counts for a second at most."}
 	recovery = Figure{Column: "recovery_ms", Unit: benchfile.Recovery, Heading: "recovery s", Kind: Seconds, Better: benchfile.Lower,
 		Term: "Recovery", Meaning: "Recovery is how long into a phase the SLO began to hold.",
 		When: func(s summary) bool { return s.Recovery != nil }, Of: recoveryTime}
@@ -34,7 +36,7 @@ var (
 		Meaning: "That growth if it failed the soak, and otherwise 0."}
 	ttftGrowth, tpotGrowth, e2eGrowth = latencyGrowth(slo.TTFT), latencyGrowth(slo.TPOT), latencyGrowth(slo.E2E)
 
-	phaseLine = []Figure{outage.orZero(), cut.orZero(), recovery, cancelled, memoryGrowth, leak, ttftGrowth, tpotGrowth, e2eGrowth}
+	phaseLine = []Figure{outage.orZero(), cut.orZero(), lost, recovery, cancelled, memoryGrowth, leak, ttftGrowth, tpotGrowth, e2eGrowth}
 )
 
 func growthOf(name string) func(summary) float64 {
@@ -55,6 +57,11 @@ func leakOf(s summary) float64 {
 	return lo.Ternary(slices.ContainsFunc(s.Breaches, fails) || math.IsNaN(growth), growth, 0)
 }
 
+func lostTraffic(s summary) float64 {
+	const second = 1000
+	return float64(s.Failed) * min(second, float64(s.Elapsed)/float64(max(1, s.Requests)))
+}
+
 // recoveryTime gives a recovery that never came the longest time that one could have taken.
 func recoveryTime(s summary) float64 {
 	if never := s.Breach(result.NoRecovery); never != nil {
@@ -70,7 +77,7 @@ func (f Figure) orZero() Figure {
 }
 
 // Compared returns those of a load's [Values] that other runs can be held against, and nil if it has none.
-// An action or an optional phase is meant to disturb the server, so its latencies and failures are a matter of chance.
+// An action or an optional phase is meant to disturb the server, so its latencies are a matter of chance.
 func Compared(l *result.Load) []benchfile.Value {
 	if p := l.Phase; p != nil && l.State == result.Completed && (p.Optional || p.Acts()) {
 		return values(phaseLine, l.Summary)

@@ -22,9 +22,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/report/bench"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/traffic"
+	"github.com/slobench/slobench/harness/internal/verdict/gate"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -244,5 +247,33 @@ func TestAGatewayThatCompressesStreamsIsFoundOut(t *testing.T) {
 			buffered := slices.ContainsFunc(s.Findings, func(f result.Finding) bool { return f.Kind == result.Buffered })
 			assert.Equal(r, want == result.Doubtful, buffered)
 		}
+	})
+}
+
+func TestTheMemoryOfSomeReplicasPassesNoSoak(t *testing.T) {
+	inBubble(t, quickServer(func(*sim.Config) {}), func(r *rig) {
+		r.balance([]*sim.Server{r.server, r.serve(quickServer(func(c *sim.Config) { c.LeakBytes = 1e7 }))}, roundRobin)
+		j := r.play([]settings.Phase{phase("soak", 0.5, 11*time.Minute, soak)}, "OUTPUT_TOKENS=8", "REPLICAS=127.0.0.1:10")
+		assert.Equal(r, result.Undecided, j.Outcome)
+		assert.Contains(r, eventKinds(j.Run), result.PartialMetrics)
+	})
+}
+
+func TestTheGateSeesARolloutThatLosesOneReplicasRequests(t *testing.T) {
+	inBubble(t, sixteenSlots, func(r *rig) {
+		dead := sixteenSlots
+		dead.Faults = []sim.Fault{{Kind: sim.FaultHTTP500, After: 10}}
+		rollout := func(other sim.Config) benchfile.File {
+			r.out = r.TempDir()
+			r.balance([]*sim.Server{r.server, r.serve(other)}, roundRobin)
+			j := r.play([]settings.Phase{phase("rollout", 10, 30*time.Second, optional)}, slowTokens, "METRICS=0")
+			require.Equal(r, result.Passed, j.Outcome)
+			return bench.File(j.Run, j.Run.Loads)
+		}
+		v, err := gate.Compare([]benchfile.File{rollout(sixteenSlots)}, rollout(dead), gate.Options{})
+		require.NoError(r, err)
+		assert.Equal(r, result.Failed, v.Outcome)
+		lost, _ := lo.Find(v.Comparisons, func(c result.Comparison) bool { return c.Unit == benchfile.Lost })
+		assert.InDelta(r, 14.3, lost.New, 0.7)
 	})
 }

@@ -46,6 +46,7 @@ const (
 const (
 	Outage   = "outage-sec"
 	Cut      = "cut-streams"
+	Lost     = "lost-traffic-sec"
 	Recovery = "recovery-sec"
 	Leak     = "memory-leak-B/h"
 	// These have no direction: a cache that fills and levels off is growth too.
@@ -56,7 +57,7 @@ const (
 // OfIncident reports whether a unit is the size of something that is meant not to happen.
 // It is often 0, so a change in it is a difference, and not a ratio.
 func OfIncident(unit string) bool {
-	return slices.Contains([]string{Outage, Cut, Recovery, Leak}, unit)
+	return slices.Contains([]string{Outage, Cut, Lost, Recovery, Leak}, unit)
 }
 
 // The units that say how much work a trial was. They have no direction: the gate asks that they agree.

@@ -2,10 +2,13 @@ package gate
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	bf "github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -28,6 +31,9 @@ func TestIncidentsAreComparedByTheirDifference(t *testing.T) {
 		{bf.Cut, 0, 0, result.WithinThreshold},
 		{bf.Cut, 0, 12, result.Regressed},
 		{bf.Cut, 9, 13, result.WithinThreshold},
+		{bf.Lost, 0, 0.8, result.WithinThreshold},
+		{bf.Lost, 10, 14, result.WithinThreshold},
+		{bf.Lost, 0, 20, result.Regressed},
 		{bf.Leak, 0, 0, result.WithinThreshold},
 		{bf.Leak, 0, 5e7, result.Regressed},
 	} {
@@ -55,10 +61,25 @@ func TestAnIncidentInOneTrialOfFiveIsNoPass(t *testing.T) {
 
 func TestIncidentsAgainstSeveralStoredRuns(t *testing.T) {
 	base := []bf.File{file(bf.Cut, []float64{0}), file(bf.Cut, []float64{0}), file(bf.Cut, []float64{0})}
-	for cut, want := range map[float64]result.Outcome{0: result.Passed, 1: result.Failed, 12: result.Failed} {
+	for cut, want := range map[float64]result.Outcome{0: result.Passed, 1: result.Undecided, 3: result.Failed, 12: result.Failed} {
 		v, err := Compare(base, file(bf.Cut, []float64{cut}), Options{})
 		require.NoError(t, err)
 		assert.Equal(t, want, v.Outcome, cut)
+	}
+}
+
+func TestIdenticalBuildsRarelyFailOnTheStreamsThatAKillCuts(t *testing.T) {
+	for _, mean := range []float64{0.3, 1.5, 4, 20} {
+		for _, runs := range []int{1, 3} {
+			open, failed := distuv.Poisson{Lambda: mean, Src: rand.NewPCG(1, 2)}, 0
+			run := func(int) bf.File { return file(bf.Cut, []float64{open.Rand()}) }
+			for range 500 {
+				v, err := Compare(lo.Times(runs, run), run(0), Options{})
+				require.NoError(t, err)
+				failed += lo.Ternary(v.Outcome == result.Failed, 1, 0)
+			}
+			assert.LessOrEqual(t, failed, 10, "%v streams, %d baselines", mean, runs)
+		}
 	}
 }
 

@@ -99,6 +99,9 @@ func nothingTo(verb string) error {
 		`which a line such as "Unit tok/s better=higher" would declare`, verb)
 }
 
+// counted reports whether a unit counts the requests that met an incident, which varies by the square root of their number.
+func counted(unit string) bool { return unit == benchfile.Cut || unit == benchfile.Lost }
+
 // allowance returns how much worse than base a metric may get, in its own unit.
 func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 	entry, set := t.Find(benchfile.MetricName(unit))
@@ -119,14 +122,15 @@ func allowance(t benchfile.Thresholds, unit string, base float64) float64 {
 		}
 	}
 	limit := entry.Amount / 100 * math.Abs(base)
+	if counted(unit) && !set {
+		limit = max(limit, 2*math.Sqrt(math.Abs(base)))
+	}
 	_, ofLoad := benchfile.SplitClass(unit)
 	switch {
 	case strings.HasPrefix(ofLoad, "ttft-") && strings.HasSuffix(unit, "-sec"):
 		return max(limit, ttftFloor)
 	case unit == benchfile.StallP95:
 		return max(limit, extremeFloor)
-	case unit == benchfile.Cut && !set: // how many streams are open at some moment varies by the square root of their number
-		return max(2*math.Sqrt(math.Abs(base)), limit, cutFloor)
 	case unit == benchfile.Cut:
 		return max(limit, cutFloor)
 	case unit == benchfile.Leak:

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/samber/lo"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
@@ -98,23 +99,38 @@ func newRow(b *benchmark, unit benchfile.Unit, design result.Design, thresholds 
 		}
 		return r
 	}
-	if kind := r.plainly(trials); kind != "" && benchfile.OfIncident(unit.Name) {
+	chance := 0.0
+	if counted(unit.Name) {
+		chance = splitByChance(trials)
+	}
+	if kind := r.plainly(trials, chance); kind != "" && benchfile.OfIncident(unit.Name) {
 		r.conclude(result.Finding{Kind: kind})
 		return r
 	}
 	pValue, worse := r.evidence.test()
-	r.P, r.worse = &pValue, worse
+	r.P, r.worse = new(max(pValue, chance)), worse
 	return r
 }
 
+// splitByChance returns how likely two sides that are alike would be to divide their counts as unevenly.
+func splitByChance(trials ranks) float64 {
+	base, next := math.Round(lo.Sum(trials.base)), math.Round(lo.Sum(trials.next))
+	if base+next <= 0 {
+		return 1
+	}
+	split := distuv.Binomial{N: base + next, P: float64(len(trials.next)) / float64(len(trials.base)+len(trials.next))}
+	return min(split.Survival(next-1), split.CDF(next))
+}
+
 // plainly returns the outcome that every trial agrees on, or "". The threshold of an incident is as wide as the error
-// of its measurement, so that needs no test, and one trial a side can show it.
-func (r *row) plainly(trials ranks) result.Kind {
+// of its measurement, so that needs no test, and one trial a side can show it. A count must also be beyond chance.
+func (r *row) plainly(trials ranks, chance float64) result.Kind {
+	const unlikely = 0.05
 	base, next := trials.base, trials.next
 	switch {
-	case exceeds(next[0]-base[len(base)-1], 2*r.limit):
+	case chance < unlikely && exceeds(next[0]-base[len(base)-1], 2*r.limit):
 		return result.Regressed
-	case exceeds(base[0]-next[len(next)-1], 2*r.limit):
+	case chance < unlikely && exceeds(base[0]-next[len(next)-1], 2*r.limit):
 		return result.Improved
 	case !exceeds(next[len(next)-1]-median(base), r.limit):
 		return result.WithinThreshold
