@@ -266,8 +266,8 @@ func TestBenchLinesOfPhases(t *testing.T) {
 	f := rollout(t, 0, 0)
 	results := bench.File(f.run, f.run.Loads).Results
 	assert.Subset(t, units(results[0].Values), []string{benchfile.TTFTP95, benchfile.Failures, benchfile.Outage, benchfile.Cut})
-	assert.Equal(t, []string{benchfile.Outage, benchfile.Cut, benchfile.Recovery}, units(results[1].Values))
-	assert.Equal(t, []string{benchfile.Outage, benchfile.Cut}, units(results[2].Values))
+	assert.Equal(t, []string{benchfile.Outage, benchfile.Cut, benchfile.Lost, benchfile.Recovery}, units(results[1].Values))
+	assert.Equal(t, []string{benchfile.Outage, benchfile.Cut, benchfile.Lost}, units(results[2].Values))
 	assert.False(t, slices.ContainsFunc(units(figure.Values(frozen(t).run.Loads[0])), benchfile.OfIncident))
 
 	never := rollout(t, 41, 0)
