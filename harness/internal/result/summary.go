@@ -76,6 +76,7 @@ type Summary struct {
 	// Breaches are the limits of its own that it went over, or could not be shown to keep.
 	Cancelled int       `json:"cancelled,omitempty"`
 	Release   *Release  `json:"release,omitempty"`
+	Lent      int       `json:"lent,omitempty"`      // of Requests, those that a later phase took over, and so has the records of
 	CutLater  int       `json:"cut_later,omitempty"` // of Cut, those that broke in a later phase, which counts them too
 	Recovery  *Recovery `json:"recovery,omitempty"`
 	Breaches  []Finding `json:"breaches,omitempty"`

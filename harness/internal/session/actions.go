@@ -79,6 +79,8 @@ func (a *actions) begin(l *result.Load, do func(context.Context) error) {
 func (p *player) noteAction(end actionEnd) {
 	delete(p.actions.running, end.phase)
 	switch l := end.phase; {
+	case end.err == nil && l.Phase.Action.Server == "" && end.at > p.phases[len(p.phases)-1].Phase.To: // no request came after it
+		p.failAction(l, result.ActionUnfinished, l.Phase.Action.Shown)
 	case end.err == nil:
 		l.Phase.Acted = max(end.at, l.Phase.From+1)
 	case errors.Is(end.err, errNotBack) && p.cause == nil && !p.interrupted():

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"errors"
 	"sync"
 	"time"
 
@@ -9,8 +8,6 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
-
-var errOverdue = errors.New("the server stopped answering: when the scenario was over, none of its open requests ended for a long time")
 
 // overdue tells when to stop waiting for the last requests of a scenario. A server that hangs
 // would keep them for SLOBENCH_TIMEOUT, and the deadline of go test might come before the verdict.

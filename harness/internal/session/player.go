@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/server/memory"
 	"github.com/slobench/slobench/harness/internal/server/metrics"
+	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/verdict"
 )
@@ -34,6 +36,9 @@ type player struct {
 	progress *report.Progress
 	actions  *actions
 	overdue  overdue
+	// answered is when the last request was due that got its reply, and unanswered when those after it were that failed.
+	answered   record.Millis
+	unanswered []record.Millis
 
 	readings chan memory.Reading
 	nextLook record.Millis // at whether a soak is lost
@@ -142,6 +147,12 @@ func (p *player) add(r *record.Request, over bool) {
 	if r.Status != record.Cancelled {
 		p.overdue.since = p.now()
 	}
+	if r.OK() && r.Due > p.answered {
+		p.answered = r.Due
+		p.unanswered = slices.DeleteFunc(p.unanswered, func(due record.Millis) bool { return due < r.Due })
+	} else if r.Due > p.answered && slices.Contains(signsOfDeath, r.Status) {
+		p.unanswered = append(p.unanswered, r.Due)
+	}
 }
 
 // mustStop reports whether the rest of the scenario could show nothing.
@@ -217,21 +228,37 @@ func (p *player) conclude() {
 	}
 }
 
-// checkEnd halts a run whose requests were at fault, and gives up on a server that went away although nothing was done to it.
+// checkEnd halts a run whose requests were at fault, and gives up on a server that is gone at the end.
+// An action may leave it so, unless the SLO is required from then on.
 func (p *player) checkEnd() error {
 	for _, out := range p.senders {
 		if err := out.checkAsked(); err != nil {
 			return err
 		}
 	}
-	last := p.senders[len(p.senders)-1]
-	failed := slices.ContainsFunc(last.count.failures, func(kind record.Status) bool { return slices.Contains(signsOfDeath, kind) })
-	switch {
-	case slices.ContainsFunc(p.phases, func(l *result.Load) bool { return l.Phase.Acts() }), !failed && !p.overdue.gaveUp:
-		return nil
-	case p.overdue.gaveUp && last.count.timeouts > 0 && last.count.ended == last.count.failed+last.count.cancelled:
-		p.stored.Died = true
-		return p.die(errOverdue)
+	last, required := p.senders[len(p.senders)-1], false
+	for _, l := range slices.Backward(p.phases) {
+		required = required || l.Required
+		if l.Phase.Acts() {
+			if !required || l.Phase.Action.Server == settings.Stop || l.Phase.Action.Server == settings.Kill {
+				return nil
+			}
+			break
+		}
 	}
-	return p.checkGone("the scenario", last.load.Key())
+	failed := slices.ContainsFunc(last.count.failures, func(kind record.Status) bool { return slices.Contains(signsOfDeath, kind) })
+	if !failed && !p.overdue.gaveUp {
+		return nil
+	}
+	if err := p.checkGone("the scenario", last.load.Key()); err != nil {
+		return err
+	}
+	// A gateway, or a server whose engine hangs, may still answer a ping. An optional phase may be turned away, but not left hanging.
+	const fewest, second = 3, 1000
+	n := len(p.unanswered)
+	if n < fewest || !p.overdue.gaveUp && (!last.load.Required || slices.Max(p.unanswered)-slices.Min(p.unanswered) < second) {
+		return nil
+	}
+	p.stored.Died = true
+	return p.die(fmt.Errorf("the server stopped answering: the last %d requests of the scenario all failed", n))
 }

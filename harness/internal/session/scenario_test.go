@@ -313,6 +313,108 @@ func TestActionThatFailsOrNeverEndsLeavesTheRunUndecided(t *testing.T) {
 	}
 }
 
+// delayed returns an action that waits, and then does another. One that is detached returns at once.
+func delayed(wait time.Duration, detached bool, action func(context.Context) error) func(*settings.Phase) {
+	return doing(func(ctx context.Context) error {
+		if detached {
+			time.AfterFunc(wait, func() { _ = action(ctx) })
+			return nil
+		}
+		time.Sleep(wait)
+		return action(ctx)
+	})
+}
+
+func nothing(context.Context) error { return nil }
+
+func TestTroubleThatComesLateOrIsHardToSee(t *testing.T) {
+	const s = time.Second
+	type phases = []settings.Phase
+	for name, c := range map[string]struct {
+		phases           func(*gateway) phases
+		tokens           int
+		want             []string
+		outage, recovery time.Duration // of the first phase
+	}{
+		"an action that outlasts its phase": {
+			phases: func(g *gateway) phases {
+				return phases{phase("rollout", 5, 5*s, noCuts, maxOutage(s), delayed(8*s, false, g.crash(2*s))), phase("next", 5, 10*s, optional)}
+			},
+			want: []string{"rollout: outage_too_long", "rollout: too_many_cut"}, outage: 2 * s,
+		},
+		"an action that ends while the load drains": {
+			phases: func(*gateway) phases { return phases{phase("rollout", 1, 5*s, delayed(8*s, false, nothing))} },
+			tokens: 300, want: []string{": action_unfinished"},
+		},
+		"a server that dies at the end": {
+			phases: func(g *gateway) phases {
+				return phases{phase("rollout", 5, 60*s, delayed(58*s, true, g.crash(time.Hour)))}
+			},
+			want: []string{": server_failed"},
+		},
+		"a server that an optional phase ends": {
+			phases: func(g *gateway) phases {
+				return phases{phase("steady", 5, 5*s), phase("end", 5, 5*s, optional, doing(g.crash(time.Hour)))}
+			},
+		},
+		"a late outage in the time to recover": {
+			phases: func(g *gateway) phases {
+				return phases{phase("rollout", 0.5, 150*s, within(120*s), delayed(100*s, false, g.crash(8*s)))}
+			},
+			recovery: 106 * s,
+		},
+		"an outage after the time to recover": {
+			phases: func(g *gateway) phases {
+				return phases{phase("rollout", 5, 100*s, within(10*s), delayed(70*s, false, g.crash(3*s)))}
+			},
+			want: []string{"rollout: slow_recovery"}, recovery: 73 * s,
+		},
+		"an outage across two actions": {
+			phases: func(g *gateway) phases {
+				return phases{phase("down", 5, 8*s, optional, maxOutage(10*s), doing(g.crash(16*s))), phase("up", 5, 10*s, optional, doing(nothing))}
+			},
+			want: []string{"down: outage_too_long"}, outage: 16 * s,
+		},
+		"an outage that only one request meets": {
+			phases: func(g *gateway) phases {
+				return phases{phase("steady", 0.5, 20*s), phase("rollout", 0.5, 180*s, maxOutage(2*s), doing(g.crash(5*s)))}
+			},
+			want: []string{"rollout: outage_unseen"},
+		},
+		"replies that outlast their phases": {
+			phases: func(*gateway) phases {
+				return phases{phase("steady", 2, 3*s), phase("rollout", 2, 3*s, doing(nothing)), phase("spike", 4, s, optional)}
+			},
+			tokens: 300,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, sim.Config{TTFT: 50 * ms, TPOT: 30 * ms}, func(r *rig) {
+				j := r.play(c.phases(r.gateway()), fmt.Sprint("OUTPUT_TOKENS=", max(8, c.tokens)))
+				require.ElementsMatch(r, c.want, found(j.Problems))
+				if c.outage > 0 {
+					requireNear(r, c.outage, j.Run.Loads[0].Summary.Outage.Length())
+				}
+				if c.recovery > 0 {
+					requireNear(r, c.recovery, j.Run.Loads[0].Summary.Recovery.Took)
+				}
+				source := result.Source{Run: j.Run, Records: result.Records(filepath.Join(r.out, result.ScenarioSuite))}
+				_, err := verdict.Again(source, verdict.Change{Apply: func(s slo.SLO) slo.SLO { return s.Impose(slo.TPOT, slo.Limit{Base: ms}) }})
+				require.NoError(r, err, "no record is missed under another SLO")
+			})
+		})
+	}
+}
+
+func TestEngineThatHangsInTheLastSecondsFailsTheScenario(t *testing.T) {
+	config := sim.Config{TTFT: 50 * ms, TPOT: 10 * ms, Faults: []sim.Fault{{Kind: sim.FaultHang, After: 295}}}
+	inBubble(t, config, func(r *rig) {
+		j := r.play([]settings.Phase{phase("steady", 5, time.Minute)})
+		require.True(r, j.Run.Loads[0].Holds())
+		require.Equal(r, []string{": server_failed"}, found(j.Problems))
+	})
+}
+
 func TestInterruptedScenarioKeepsItsRecordsAndIsResumedWhole(t *testing.T) {
 	inBubble(t, sixteenSlots, func(r *rig) {
 		phases := []settings.Phase{phase("one", 5, 10*time.Second), phase("two", 5, 10*time.Second), phase("three", 5, 10*time.Second)}
@@ -394,6 +496,22 @@ func TestSweepNamesAnOutageAndCutStreams(t *testing.T) {
 		requireNear(r, 5*time.Second, j.Caveats[0].Latency)
 		require.Equal(r, run.Loads[0].Summary.Failed, j.Caveats[1].Count)
 	})
+}
+
+func TestSweepNamesAFreezeAmongLongWaits(t *testing.T) {
+	for variable, ttft := range map[string]time.Duration{
+		"INPUT_TOKENS=lognormal:200:400": 300 * ms, "TTFT_SLO=10s": 1500 * ms, "API=embeddings": 1200 * ms,
+	} {
+		t.Run(variable, func(t *testing.T) {
+			inBubble(t, sim.Config{TTFT: ttft, TPOT: 30 * ms}, func(r *rig) {
+				g := r.gateway()
+				time.AfterFunc(30*time.Second, func() { _ = g.freeze(5 * time.Second)(r.ctx) })
+				run, err := r.sweep(variable, "RATES=4", "DURATION=50s", "SEED=2") // with which no huge prompt comes just then
+				require.NoError(r, err)
+				requireNear(r, 5*time.Second, run.Loads[0].Summary.NotableOutage())
+			})
+		})
+	}
 }
 
 func TestSlowFirstTokensOnAnIdleServerAreNoOutage(t *testing.T) {

@@ -131,7 +131,7 @@ func addScenario(tallies map[result.Key]recount, run *result.Run, l *result.Load
 
 func (p phaseRecount) replace(l *result.Load, changed bool) error {
 	p.conclude()
-	return renew(l, p.was, l.Summary.Requests, changed, func() result.Summary { return *l.Summary })
+	return renew(l, p.was, l.Summary.Requests-l.Summary.Lent+p.was.Lent, changed, func() result.Summary { return *l.Summary })
 }
 
 func (t *Tally) replace(l *result.Load, changed bool) error {

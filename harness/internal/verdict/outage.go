@@ -37,11 +37,20 @@ func (all intervals) within(from, to record.Millis) (parts intervals) {
 	return parts
 }
 
+// shortestUnusual is the least that an outage must last to be named.
+const shortestUnusual record.Millis = 1000
+
+// A longWait is the time until a request's first output, if that could account for an unusual outage.
+type longWait struct {
+	record.Interval
+	prompt int
+}
+
 // An outageTally finds the times in which requests were open and none got output. It takes records in any order.
 type outageTally struct {
 	open, output intervals
 	failures     []record.Millis // when each ended
-	longest      int             // prompt
+	waits        []longWait
 	// The first few replies show the usual wait even of a load in which most requests met an outage.
 	firstWaits result.Series
 	firstInput int
@@ -68,7 +77,9 @@ func (t *outageTally) add(r *record.Request) {
 	} else if t.others != nil {
 		t.others.add(r)
 	}
-	t.longest = max(t.longest, r.InputTokens)
+	if sent, wait := r.Due+r.Wait, r.TTFT.Or(r.E2E).Or(r.End); wait >= shortestUnusual {
+		t.waits = append(t.waits, longWait{record.Interval{From: sent, To: sent + wait}, r.InputTokens})
+	}
 	const few = 16
 	if r.Index < few && r.Turn <= 1 && r.OK() {
 		t.firstWaits.Add(r.TTFT.Or(r.E2E))
@@ -87,6 +98,13 @@ func (t *outageTally) add(r *record.Request) {
 	}
 }
 
+// failuresIn needs the failures in order.
+func (t *outageTally) failuresIn(from, to record.Millis) []record.Millis {
+	first := sort.Search(len(t.failures), func(i int) bool { return t.failures[i] >= from })
+	end := sort.Search(len(t.failures), func(i int) bool { return t.failures[i] > to })
+	return t.failures[first:max(first, end)]
+}
+
 // outages returns them all.
 //
 // A server that is down may refuse each request at once, so that none is ever open for long.
@@ -96,20 +114,15 @@ func (t *outageTally) outages() (all []result.Outage) {
 		all = t.others.outages()
 	}
 	slices.Sort(t.failures)
-	failuresIn := func(from, to record.Millis) []record.Millis {
-		first := sort.Search(len(t.failures), func(i int) bool { return t.failures[i] >= from })
-		end := sort.Search(len(t.failures), func(i int) bool { return t.failures[i] > to })
-		return t.failures[first:end]
-	}
 	from, never := record.Millis(0), record.Millis(math.Inf(1))
 	for _, next := range append(slices.Clip(t.output), record.Interval{From: never}) {
 		open := t.open.within(from, next.From)
-		if failed := failuresIn(min(from, next.From), next.From); len(failed) > 1 {
+		if failed := t.failuresIn(from, next.From); len(failed) > 1 {
 			open.add(failed[0], failed[len(failed)-1], 0)
 		}
 		for _, silence := range open {
 			if silence.Length() >= record.ShortestPause {
-				all = append(all, result.Outage{Interval: silence, Failed: len(failuresIn(silence.From, silence.To))})
+				all = append(all, result.Outage{Interval: silence, Failed: len(t.failuresIn(silence.From, silence.To))})
 			}
 		}
 		from = next.To
@@ -117,27 +130,67 @@ func (t *outageTally) outages() (all []result.Outage) {
 	return all
 }
 
-// weightiest returns the longest of a load's outages, or nil, and says whether it is unusual.
-// A request that has the server to itself waits for its first token without any output, and the longer its prompt the longer it waits.
-func (t *outageTally) weightiest(outages []result.Outage, s *result.Summary) *result.Outage {
-	const second, times = 1000, 5
+// unseen returns the longest time without any output, between two times, in which a request failed.
+// The server may have been down for all of it, since only a request can show that it is.
+func (t *outageTally) unseen(from, to record.Millis) (longest record.Millis) {
+	if t.others != nil {
+		longest = t.others.unseen(from, to)
+	}
+	for _, next := range append(t.output.within(from, to), record.Interval{From: to}) {
+		if len(t.failuresIn(from, next.From)) > 0 {
+			longest = max(longest, next.From-from)
+		}
+		from = next.To
+	}
+	return longest
+}
+
+// judge says of each outage of a load whether it is unusual, and returns the longest, or nil.
+func (t *outageTally) judge(outages []result.Outage, s *result.Summary) *result.Outage {
+	const times, timesIfAlone = 5, 3
 	if len(outages) == 0 {
 		return nil
 	}
-	ofLongest := func(wait record.Millis, replies, input int) record.Millis {
-		if input > 0 {
-			wait *= record.Millis(max(1, float64(t.longest)*float64(replies)/float64(input)))
+	longest, next := 0, record.Millis(0)
+	for i, o := range outages {
+		longest = lo.Ternary(o.Length() > outages[longest].Length(), i, longest)
+	}
+	for _, o := range outages {
+		if o.To <= outages[longest].From || o.From >= outages[longest].To {
+			next = max(next, o.Length())
 		}
+	}
+	first := t.firstWaits.Spread().P50
+	for i, o := range outages {
+		usual := func(prompt int) record.Millis {
+			all := scaled(s.TTFT.P50.Or(s.E2E.P50).Or(0), prompt, s.Requests-s.Failed, s.InputTokens)
+			return min(all, scaled(first, prompt, len(t.firstWaits), t.firstInput).Or(all))
+		}
+		least := record.Millis(times)
+		if o.Length() > timesIfAlone*next && len(t.output) > 0 && o.From > t.output[0].From { // the first requests may all come at once
+			least = timesIfAlone
+		}
+		outages[i].Unusual = o.Length() >= shortestUnusual &&
+			(o.Failed > 1 || o.Length() > least*usual(0) && o.Length() > least*usual(t.promptAt(o.From)))
+	}
+	return new(outages[longest])
+}
+
+// promptAt returns the longest prompt that the server may have been reading when an outage began.
+func (t *outageTally) promptAt(from record.Millis) (longest int) {
+	for _, w := range t.waits {
+		if w.From <= from+record.ShortestPause && w.To > from {
+			longest = max(longest, w.prompt)
+		}
+	}
+	return longest
+}
+
+// scaled returns the wait for a prompt, from that of some replies with so many prompt tokens in all.
+// A request that has the server to itself waits for its first token without any output, and the longer its prompt the longer it waits.
+func scaled(wait record.Millis, prompt, replies, input int) record.Millis {
+	if input == 0 {
 		return wait
 	}
-	usual := ofLongest(s.TTFT.P50.Or(s.E2E.P50).Or(0), s.Requests-s.Failed, s.InputTokens)
-	usual = min(usual, ofLongest(t.firstWaits.Spread().P50, len(t.firstWaits), t.firstInput).Or(usual))
-	longest := outages[0]
-	for _, o := range outages {
-		if o.Length() > longest.Length() {
-			longest = o
-		}
-	}
-	longest.Unusual = longest.Length() >= second && (longest.Failed > 1 || longest.Length() > times*usual)
-	return &longest
+	return wait * record.Millis(max(1, float64(prompt)*float64(replies)/float64(input)))
 }

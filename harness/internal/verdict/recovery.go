@@ -20,16 +20,40 @@ type attempt struct {
 	allowed float32 // the share of requests like it that may miss
 }
 
-// trouble returns after how many requests the misses are furthest above some share, and by how many they are above it.
-func (all recoveryTally) trouble(share func(allowed float64) float64) (requests int, excess float64) {
-	sum := 0.0
+// over returns by how much a is above some share of misses.
+func (a attempt) over(share float32) float64 { return float64(count(a.missed)) - float64(share) }
+
+// most returns the share that lies halfway between what is allowed and all.
+func (a attempt) most() float32 { return (1 + a.allowed) / 2 }
+
+// trouble returns after how many requests the misses are furthest above [attempt.most].
+func (all recoveryTally) trouble() (requests int) {
+	sum, peak := 0.0, 0.0
 	for i, a := range all {
-		sum += float64(count(a.missed)) - share(float64(a.allowed))
-		if sum > excess {
-			requests, excess = i+1, sum
+		sum += a.over(a.most())
+		if sum > peak {
+			requests, peak = i+1, sum
 		}
 	}
-	return requests, excess
+	return requests
+}
+
+// relapse returns after how many requests the last trouble ends that began before a deadline or in an outage.
+// It lasts while twice as many miss as may, and must have more misses than chance explains.
+func (all recoveryTally) relapse(deadline record.Millis, outages intervals) (requests int) {
+	const beyondChance = 5
+	sum := 0.0
+	for i, a := range all {
+		early, down := a.due < deadline, outages.within(a.due, a.due+record.ShortestPause) != nil
+		if early || down {
+			sum = max(0, sum)
+		}
+		sum = min(beyondChance, sum+a.over(min(2*a.allowed, a.most())))
+		if sum == beyondChance || a.missed && early && down {
+			requests = i + 1
+		}
+	}
+	return requests
 }
 
 // byChance reports whether so many misses are likely among requests that keep their pass rate, as they are if that is low.
@@ -44,26 +68,21 @@ func (all recoveryTally) holds() bool {
 	const rounding = 1e-3
 	excess := 0.0
 	for _, a := range all {
-		excess += float64(count(a.missed)) - float64(a.allowed)
+		excess += a.over(a.allowed)
 	}
 	return excess <= rounding
 }
 
 // took returns how long into a phase the last request of its trouble was due. It is absent unless the SLO held from then on.
-//
-// The trouble lasts while most requests miss. It also takes in a tail in which twice as many miss as may,
-// if that has more misses than chance explains. A healthy server's stray misses do not lengthen it.
-func (all recoveryTally) took(p *result.Phase) record.Millis {
-	const beyondChance, fewestAfter = 5, 10
+// A healthy server's stray misses do not lengthen it.
+func (all recoveryTally) took(p *result.Phase, outages intervals) record.Millis {
+	const fewestAfter = 10
 	slices.SortFunc(all, func(a, b attempt) int { return cmp.Compare(a.due, b.due) })
-	most := func(allowed float64) float64 { return (1 + allowed) / 2 }
-	n, _ := all.trouble(most)
+	n := all.trouble()
 	if n > 0 && all[:n].byChance() {
 		n = 0
 	}
-	if tail, excess := all[n:].trouble(func(allowed float64) float64 { return min(2*allowed, most(allowed)) }); excess >= beyondChance {
-		n += tail
-	}
+	n += all[n:].relapse(p.Deadline, outages)
 	ended := p.From
 	if n > 0 {
 		ended = max(ended, all[n-1].due)
@@ -89,12 +108,15 @@ func (all *recoveryTallies) add(pool string, a attempt) {
 }
 
 // took is [recoveryTally.took] for the pool that took the longest.
-func (all recoveryTallies) took(p *result.Phase) (longest record.Millis) {
-	if len(all) == 0 {
-		return recoveryTally(nil).took(p)
+func (all recoveryTallies) took(p *result.Phase, outages []result.Outage) (longest record.Millis) {
+	var unusual intervals
+	for _, o := range outages {
+		if o.Unusual {
+			unusual.add(o.From, o.To, 0)
+		}
 	}
 	for _, pool := range all {
-		longest = max(longest, pool.took(p)) // absent if either is
+		longest = max(longest, pool.took(p, unusual)) // absent if either is
 	}
 	return longest
 }

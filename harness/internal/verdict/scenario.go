@@ -15,16 +15,23 @@ type Scenario struct {
 	phases  []*phaseTally
 	named   map[string]*phaseTally
 	outages outageTally
+	cuts    []cutStream
+}
+
+type cutStream struct {
+	at record.Millis
+	of *phaseTally
 }
 
 type phaseTally struct {
 	*result.Load
-	tally    *Tally
+	tally *Tally
+	// whole also has the requests that a later phase has taken over. It is nil if none can.
+	whole    *Tally
 	recovery recoveryTallies
 	soak     soakTally
 	work     workTally
 	cut      int
-	cutLater int
 	// until is when the next action begins. The phase answers for its streams, and for an outage that it has met, until then.
 	until record.Millis
 }
@@ -32,13 +39,17 @@ type phaseTally struct {
 // NewScenario returns an empty tally for the phases of one scenario of a run.
 func NewScenario(run *result.Run, phases []*result.Load) *Scenario {
 	s := &Scenario{phases: make([]*phaseTally, len(phases)), named: map[string]*phaseTally{}}
-	until := record.Millis(math.Inf(1))
+	until, disturbed := record.Millis(math.Inf(1)), false
 	for i, l := range slices.Backward(phases) {
 		s.phases[i] = &phaseTally{Load: l, tally: NewTally(TermsOf(run, l)), until: until}
 		s.named[l.Name] = s.phases[i]
 		if own := s.phases[i].tally.outages; len(own.lenient) > len(s.outages.lenient) { // a phase may lower the pass rate
 			s.outages = own
 		}
+		if disturbed && !l.Phase.Optional {
+			s.phases[i].whole = NewTally(TermsOf(run, l))
+		}
+		disturbed = disturbed || l.Phase.Acts() || l.Phase.Optional
 		if l.Phase.Acts() {
 			until = l.Phase.From
 		}
@@ -86,13 +97,18 @@ func (s *Scenario) Add(r *record.Request) {
 		return
 	}
 	p.tally.Add(r)
+	if p.whole != nil {
+		p.whole.Add(r)
+	}
+	if due := s.phases[s.At(r.Due)]; due != p && due.whole != nil && r.Status != record.Cancelled {
+		due.whole.Add(r)
+	}
 	p.soak.add(r, p.Load)
 	s.outages.add(r)
 	s.addWork(p, r)
 	if r.Cut() {
-		during := s.phases[s.At(r.Finished())]
-		during.cut++
-		p.cutLater += count(p != during && r.Finished() < p.until)
+		s.phases[s.At(r.Finished())].cut++
+		s.cuts = append(s.cuts, cutStream{r.Finished(), p})
 	}
 	if p.Phase.Recovers() && r.Status != record.Cancelled {
 		loose, _ := leeways(r, p.SLO.For(r, 0))
@@ -108,36 +124,73 @@ func (s *Scenario) Conclude() {
 		if p.State == result.Skipped {
 			continue
 		}
-		sum := p.tally.Summary()
-		sum.Cut, sum.CutLater = p.cut+p.cutLater, p.cutLater
-		sum.Outage = s.outages.weightiest(p.share(outages, p == s.phases[len(s.phases)-1]), &sum)
+		sum, reach := p.summary(), s.reach(p)
+		for _, c := range s.cuts {
+			sum.CutLater += count(s.phases[s.At(c.at)] != p && c.at >= p.Phase.From && c.at < p.until && (c.of == p || c.at < reach))
+		}
+		sum.Cut = p.cut + sum.CutLater
+		met := s.share(p, outages, reach, &sum)
+		sum.Outage = s.outages.judge(met, &sum)
 		if p.Phase.Recovers() {
-			sum.Recovery = &result.Recovery{Took: p.recovery.took(p.Phase)}
+			sum.Recovery = &result.Recovery{Took: p.recovery.took(p.Phase, met)}
 		}
 		p.Summary = &sum
 		if p.State == result.Completed {
-			sum.Breaches = breaches(p.Phase, &sum)
+			sum.Breaches = breaches(p.Phase, &sum, s.outages.unseen(p.Phase.From, min(reach, s.phases[len(s.phases)-1].Phase.To)))
 		}
 		p.soak.conclude(p.Load)
 	}
 	s.judgeCancelled()
 }
 
+// summary judges a phase on the requests that it kept. With long replies those are few, and hold all its early misses.
+// So it has also held if it did with those that were taken over, in spite of what they met.
+func (p *phaseTally) summary() result.Summary {
+	kept := p.tally.Summary()
+	if p.whole == nil || kept.Verdict == result.Feasible {
+		return kept
+	}
+	whole := p.whole.Summary()
+	if whole.Verdict != result.Feasible {
+		return kept
+	}
+	whole.Lent = whole.Requests - kept.Requests
+	return whole
+}
+
+// reach returns until when a phase answers for all that happens: the end of the phase in which its action ended, or else its own.
+func (s *Scenario) reach(p *phaseTally) record.Millis {
+	last := s.At(max(p.Phase.From, p.Phase.Acted))
+	if last == len(s.phases)-1 {
+		return p.until
+	}
+	return min(p.until, s.phases[last].Phase.To)
+}
+
 // share returns the outages that a phase met, each from the start of the phase at the earliest.
-func (p *phaseTally) share(outages []result.Outage, last bool) (met []result.Outage) {
+// What is still an ordinary wait when the next action begins is that action's from then on.
+func (s *Scenario) share(p *phaseTally, outages []result.Outage, reach record.Millis, sum *result.Summary) (met []result.Outage) {
 	for _, o := range outages {
-		o.From, o.To = max(o.From, p.Phase.From), min(o.To, p.until)
-		if (o.From < p.Phase.To || last) && o.Length() >= record.ShortestPause {
+		o.From = max(o.From, p.Phase.From)
+		if o.From < p.until && o.To > p.until {
+			before := result.Outage{Interval: record.Interval{From: o.From, To: p.until}, Failed: len(s.outages.failuresIn(o.From, p.until))}
+			if !s.outages.judge([]result.Outage{before}, sum).Unusual {
+				o = before
+			}
+		}
+		if o.From < reach && o.Length() >= record.ShortestPause {
 			met = append(met, o)
 		}
 	}
 	return met
 }
 
-// breaches returns the limits of a phase, other than its SLO, that it went over.
-func breaches(p *result.Phase, s *result.Summary) (all findings) {
+// breaches returns the limits of a phase, other than its SLO, that it went over. An outage may have lasted for the unseen time.
+func breaches(p *result.Phase, s *result.Summary, unseen record.Millis) (all findings) {
 	if limit := record.Of(p.MaxOutage); limit > 0 && s.Outage != nil && s.Outage.Length() > limit {
 		all = append(all, result.Finding{Kind: result.OutageTooLong, Latency: s.Outage.Length(), Lag: limit})
+	} else if limit > 0 && unseen > limit {
+		all = append(all, result.Finding{Kind: result.OutageUnseen, Latency: unseen, Lag: limit})
 	}
 	if p.MaxCut != nil && s.Cut > *p.MaxCut {
 		all = append(all, result.Finding{Kind: result.TooManyCut, Count: s.Cut, Most: *p.MaxCut})

@@ -98,6 +98,17 @@ func recovery(seed uint64, rate float64, missing func(seconds float64) float64) 
 	return l.Summary
 }
 
+func TestRecoveryTakesInARelapseBeforeItsDeadline(t *testing.T) {
+	s := recovery(1, 10, func(at float64) float64 {
+		if at < 2 || 24 < at && at < 27 {
+			return 0.6
+		}
+		return 0
+	})
+	require.InDelta(t, 27, s.Recovery.Took.Seconds(), 1)
+	require.Empty(t, s.Breaches)
+}
+
 func TestStudyRecoveryAmongStrayMisses(t *testing.T) {
 	seeds := study.Size(40, 1000)
 	for _, c := range []struct {

@@ -193,7 +193,7 @@ func (s *Scenario) Lost(phase int, now, settled record.Millis) bool {
 	}
 	sum, limit := result.Summary{Cut: p.cut}, record.Of(p.Phase.MaxOutage)
 	if limit > 0 {
-		for _, o := range p.share(s.outages.outages(), false) {
+		for _, o := range s.share(p, s.outages.outages(), p.Phase.To, &sum) {
 			if min(o.To, settled)-o.From > limit {
 				sum.Outage = &o
 			}
@@ -201,7 +201,7 @@ func (s *Scenario) Lost(phase int, now, settled record.Millis) bool {
 	}
 	t, whole := &p.soak, p.Phase.To-p.Phase.Deadline
 	expected := max(p.Offered()*whole.Seconds()*float64(t.turns), float64(t.requests)*float64(whole/max(1, now-p.Phase.Deadline)))
-	if len(breaches(p.Phase, &sum)) > 0 || p.Required && t.missed > t.allowed*spare*expected+1 {
+	if len(breaches(p.Phase, &sum, 0)) > 0 || p.Required && t.missed > t.allowed*spare*expected+1 {
 		return true
 	}
 	// A cache that is full after three quarters of a soak passes it, and takes a while longer to show that it is full.

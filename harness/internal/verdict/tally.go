@@ -249,7 +249,7 @@ func (t *Tally) summary() result.Summary {
 	if p := t.terms.Phase; p != nil {
 		return t.phaseSummary(s, p)
 	}
-	s.Outage = t.outages.weightiest(t.outages.outages(), &s)
+	s.Outage = t.outages.judge(t.outages.outages(), &s)
 
 	t.arrivals = slices.DeleteFunc(t.arrivals, func(a arrival) bool { return a.due < 0 }) // as in a load that was cut short
 	due, finished := t.arrivals.times()

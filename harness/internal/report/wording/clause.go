@@ -99,7 +99,9 @@ var clauses = map[result.Kind]string{
 	result.CancelledTooShort: "the server seems to have done {{percent .Value}} of the work that the cancelled requests had left, " +
 		"but at {{seconds .Latency}} each it may just be late to notice; raise SLOBENCH_OUTPUT_TOKENS, or lengthen the phase",
 	result.ReleaseUnseen: "{{.Count}} requests were cancelled, and " + NeedsEvidence,
-	result.ActionFailed:  "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
+	result.OutageUnseen: "requests failed during {{seconds .Latency}} without any output, and too few were sent to show that the server " +
+		"was down for no more than the {{seconds .Lag}} that is allowed; raise the rate",
+	result.ActionFailed: "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
 	result.ActionUnfinished: "the action of the phase {{.Name}} had not ended when the scenario did, so its effect was not seen in full; " +
 		"lengthen the scenario, or shorten the action: " + said,
 
