@@ -165,6 +165,9 @@ func (s *subject) fellShort() (said statement, untold []result.Finding) {
 		said = claim("none of %s was shown to hold the SLO %s, and some are undecided", plain.Count(len(s.configs), "config"), s.requirement())
 	case f.Kind == result.ServerFailed, f.Kind == result.BaselineFailed:
 		said = claim("%s could not be measured: %s", s.who(f.Config), cause(f.Detail))
+		if slices.ContainsFunc(s.loads, func(l *result.Load) bool { return l.Config == f.Config && isPhase(l) && measured(l) }) {
+			said = claim("%s did not survive the scenario: %s", s.who(f.Config), cause(f.Detail))
+		}
 		if cause(f.Detail) == f.Detail && f.Kind == result.ServerFailed {
 			untold = untold[1:]
 		}

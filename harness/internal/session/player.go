@@ -246,18 +246,19 @@ func (p *player) checkEnd() error {
 			break
 		}
 	}
-	failed := slices.ContainsFunc(last.count.failures, func(kind record.Status) bool { return slices.Contains(signsOfDeath, kind) })
-	if !failed && !p.overdue.gaveUp {
-		return nil
-	}
-	if err := p.checkGone("the scenario", last.load.Key()); err != nil {
-		return err
-	}
-	// A gateway, or a server whose engine hangs, may still answer a ping. An optional phase may be turned away, but not left hanging.
 	const fewest, second = 3, 1000
 	n := len(p.unanswered)
-	if n < fewest || !p.overdue.gaveUp && (!last.load.Required || slices.Max(p.unanswered)-slices.Min(p.unanswered) < second) {
+	failed := slices.ContainsFunc(last.count.failures, func(kind record.Status) bool { return slices.Contains(signsOfDeath, kind) })
+	switch {
+	case p.overdue.gaveUp && n >= fewest: // a ping would only wait again
+	case !failed && !p.overdue.gaveUp:
 		return nil
+	default:
+		// A gateway may answer a ping whatever has become of the server. In an optional phase it may turn requests away.
+		err := p.checkGone("the scenario", last.load.Key())
+		if err != nil || n < fewest || !last.load.Required || slices.Max(p.unanswered)-slices.Min(p.unanswered) < second {
+			return err
+		}
 	}
 	p.stored.Died = true
 	return p.die(fmt.Errorf("the server stopped answering: the last %d requests of the scenario all failed", n))
