@@ -56,10 +56,12 @@ var (
 
 	// How a soak fell short.
 	SteadyGrowth   = kind("steady_growth", Failed)
+	MissesGrew     = kind("misses_grew", Failed)
 	GrowthSlowing  = kind("growth_slowing", Undecided)
 	CacheMayFill   = kind("cache_may_fill", Undecided)
 	GrowthUnclear  = kind("growth_unclear", Undecided)
 	SoakTooShort   = kind("soak_too_short", Undecided)
+	SoakRestarted  = kind("soak_restarted", Undecided)
 	SoakSparse     = kind("soak_sparse", Undecided)
 	SoakUnfinished = kind("soak_unfinished", Undecided)
 

@@ -14,6 +14,9 @@ type Memory struct {
 // ProcessTree is the source of the memory that a launched server and its descendants hold. It is stored, so it never changes.
 const ProcessTree = "process tree"
 
+// OneProcess is the metric that Prometheus's client libraries export by themselves. Of vLLM, it covers only the API server.
+const OneProcess = "process_resident_memory_bytes"
+
 // A MemoryPoint holds the lowest and the highest reading from At until the next point. Where readings failed there is no point.
 type MemoryPoint struct {
 	At    record.Millis `json:"at_ms"` // on the scenario's clock

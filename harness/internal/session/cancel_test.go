@@ -1,13 +1,16 @@
 package session_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -63,6 +66,9 @@ func TestCancelledWorkMustBeLetGo(t *testing.T) {
 	restarts[2].Action = settings.Action{Func: func(context.Context) error { return nil }, Shown: "nothing"}
 	surge := storm(4, time.Minute)
 	surge[1] = phase("storm", 8, time.Minute, half, optional)
+	quick, errs := sim.Config{TTFT: 200 * ms, TPOT: 25 * ms}, sim.Fault{Kind: sim.FaultHTTP500, Every: 41, After: 20}
+	few := storm(2, time.Minute)
+	few[1].Duration, few[1].Cancel = 2*time.Minute, 0.05
 	for name, c := range map[string]struct {
 		server    sim.Config
 		phases    []settings.Phase
@@ -77,10 +83,12 @@ func TestCancelledWorkMustBeLetGo(t *testing.T) {
 		"healthy, embeddings":     {roomy, usual, []string{"API=embeddings"}, "", metrics},
 		"healthy, conversations":  {roomy, storm(1, time.Minute), []string{"TURNS=3"}, "", metrics},
 		"healthy, alone":          {roomy, usual[1:2], nil, "", metrics},
+		"healthy, long and last":  {roomy, storm(0.5, 5*time.Minute)[1:2], nil, "", metrics},
 		"healthy, then an action": {roomy, restarts, nil, "", metrics},
 		"healthy, by latency":     {batching, usual, []string{tokens32, noMetrics}, "", latency},
 		"healthy, surge":          {batching, surge, []string{"OUTPUT_TOKENS=48", noMetrics}, "", latency},
-		"a second late":           {with(roomy, late), usual, []string{tokens32}, "", metrics},
+		"a second late":           {with(roomy, late), usual, []string{"OUTPUT_TOKENS=64"}, "", metrics},
+		"late for its replies":    {with(roomy, late), usual, []string{tokens32}, result.CancelledTooShort, ""},
 		"too short to tell":       {with(roomy, ignores), usual, nil, result.CancelledTooShort, ""},
 		"ignores, low rate":       {with(roomy, ignores), slow32, []string{tokens32}, result.CancelledServed, metrics},
 		"ignores, long replies":   {with(slow, ignores), slow32, []string{tokens32}, result.CancelledServed, metrics},
@@ -88,6 +96,7 @@ func TestCancelledWorkMustBeLetGo(t *testing.T) {
 		"ignores, batching":       {with(batching, ignores), usual, []string{tokens32}, result.CancelledServed, metrics},
 		"ignores, then an action": {with(roomy, ignores), restarts, []string{"OUTPUT_TOKENS=64"}, result.CancelledServed, metrics},
 		"ignores, by latency":     {with(batching, ignores), surge, []string{"OUTPUT_TOKENS=60", noMetrics}, result.SlowAfterCancel, latency},
+		"ignores a few, and errs": {with(quick, errs, ignores), few, []string{"OUTPUT_TOKENS=128"}, result.CancelledTooShort, ""},
 		"leaks, low rate":         {with(roomy, leaks), slow32, nil, result.CancelledHeld, metrics},
 		"leaks a few":             {with(batching, seeps), usual, nil, result.CancelledHeld, metrics},
 		"leaks a few, alone":      {with(roomy, seeps), usual[1:2], nil, result.CancelledHeld, metrics},
@@ -101,6 +110,58 @@ func TestCancelledWorkMustBeLetGo(t *testing.T) {
 				s := r.stormed(c.phases, c.variables...)
 				require.Equal(r, c.want, breached(s), "%+v", s.Release)
 				require.Equal(r, c.evidence, lo.FromPtr(s.Release).Evidence)
+			})
+		})
+	}
+}
+
+// A keepingConn is a gateway that reads some replies to their end although the client has left.
+type keepingConn struct {
+	net.Conn
+	keepsStreams bool // or else the requests that have had no output
+	streaming    atomic.Bool
+}
+
+func (c *keepingConn) Write(data []byte) (int, error) {
+	c.streaming.Store(false)
+	return c.Conn.Write(data)
+}
+
+func (c *keepingConn) Read(data []byte) (int, error) {
+	n, err := c.Conn.Read(data)
+	c.streaming.CompareAndSwap(false, bytes.Contains(data[:n], []byte("data:")))
+	return n, err
+}
+
+func (c *keepingConn) Close() error {
+	if c.streaming.Load() != c.keepsStreams {
+		return c.Conn.Close()
+	}
+	time.AfterFunc(ms, func() {
+		_ = c.SetDeadline(time.Now().Add(time.Minute))
+		_, _ = io.Copy(io.Discard, c.Conn)
+		_ = c.Conn.Close()
+	})
+	return c.SetDeadline(time.Now())
+}
+
+func TestKeepingOneKindOfCancelledRequestDoesNotPass(t *testing.T) {
+	for name, c := range map[string]struct {
+		streams bool
+		tpot    time.Duration
+		want    result.Kind
+		worked  float64
+	}{
+		"queued, short": {false, 20 * ms, result.CancelledTooShort, 0.73}, "queued, long": {false, 100 * ms, result.CancelledServed, 0.73},
+		"streams, short": {true, 20 * ms, result.CancelledTooShort, 0.27}, "streams, long": {true, 300 * ms, result.CancelledServed, 0.27},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, sim.Config{TTFT: 100 * ms, TPOT: c.tpot}, func(r *rig) {
+				defer time.Sleep(2 * time.Minute)
+				r.wrap = func(conn net.Conn) net.Conn { return &keepingConn{Conn: conn, keepsStreams: c.streams} }
+				s := r.stormed(storm(0.5, 2*time.Minute), "OUTPUT_TOKENS=128")
+				require.Equal(r, c.want, breached(s))
+				require.InDelta(r, c.worked, s.Breaches[0].Value, 0.05)
 			})
 		})
 	}
@@ -160,11 +221,12 @@ func TestStudyOfHealthyServersThatCancel(t *testing.T) {
 	for name, c := range map[string]struct {
 		server sim.Config
 		rate   float64
+		tokens string
 	}{
-		"quiet":         {batching, 0.5},
-		"busy":          {batching, 3.5},
-		"one slot":      {sim.Config{TTFT: 100 * ms, TPOT: 40 * ms, Slots: 1}, 0.5},
-		"a second late": {with(batching, sim.Fault{Kind: sim.FaultIgnoreCancel, Delay: time.Second}), 1},
+		"quiet":         {batching, 0.5, "16:48"},
+		"busy":          {batching, 3.5, "16:48"},
+		"one slot":      {sim.Config{TTFT: 100 * ms, TPOT: 40 * ms, Slots: 1}, 0.5, "16:48"},
+		"a second late": {with(batching, sim.Fault{Kind: sim.FaultIgnoreCancel, Delay: time.Second}), 0.5, "64:128"},
 	} {
 		for _, metrics := range []string{"METRICS=1", "METRICS=0"} {
 			t.Run(name+"/"+metrics, func(t *testing.T) {
@@ -177,7 +239,7 @@ func TestStudyOfHealthyServersThatCancel(t *testing.T) {
 				for seed := range seeds {
 					t.Run(fmt.Sprint(seed), func(t *testing.T) {
 						inBubble(t, c.server, func(r *rig) {
-							s := r.stormed(storm(c.rate, time.Minute), metrics, "OUTPUT_TOKENS=uniform:16:48", fmt.Sprint("SEED=", seed+1))
+							s := r.stormed(storm(c.rate, time.Minute), metrics, "OUTPUT_TOKENS=uniform:"+c.tokens, fmt.Sprint("SEED=", seed+1))
 							mu.Lock()
 							defer mu.Unlock()
 							outcomes[result.OutcomeOf(s.Breaches)]++

@@ -35,7 +35,7 @@ func (e *Endpoint) openMemory(phases []*result.Load) (memory.Gauge, error) {
 		_, errTree = gauge(ctx)
 	}
 	if named != "" || e.pid() == 0 || errTree != nil {
-		source = cmp.Or(named, memory.DefaultMetric)
+		source = cmp.Or(named, result.OneProcess)
 		gauge = memory.Metric(source, e.metricPages())
 		switch {
 		case named == "" && !e.s.Settings.Metrics:

@@ -114,7 +114,7 @@ func (o outcomes) String() string {
 
 func countShapes(draw func(*rand.Rand) shape) outcomes {
 	counts := outcomes{}
-	for seed := range study.Size(20, 200) {
+	for seed := range study.Size(50, 200) {
 		random := rand.New(rand.NewPCG(uint64(seed), 1))
 		l, stopped := judgeShape(draw(random), random)
 		if stopped {
@@ -136,6 +136,7 @@ func TestStudyShapesOfMemory(t *testing.T) {
 		for _, size := range study.Size([]float64{1}, []float64{0.03, 0.1, 0.3, 1}) {
 			counts := countShapes(together(kind.draw, func(*rand.Rand) shape { return leak(size) }))
 			t.Logf("%-18s %4.0f MB/h: %v", kind.name, 1000*size, counts)
+			assert.True(t, size < 0.1 || counts.share(result.Passed) <= 0.07, kind.name)
 			if size == 1 {
 				assert.LessOrEqual(t, counts.share(result.Passed), 0.05, kind.name)
 				assert.GreaterOrEqual(t, counts.share(result.Failed), 0.6, kind.name)

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -121,6 +122,27 @@ func TestARestartDoesNotHideALeak(t *testing.T) {
 				require.Len(r, j.Problems, 1, found(j.Problems))
 				assert.Equal(r, want, j.Problems[0].Kind)
 				assert.InDelta(r, every.Seconds(), j.Problems[0].Latency.Seconds(), 10)
+			})
+		})
+	}
+}
+
+func TestFailuresThatGrowFailASoakThatKeepsItsPassRate(t *testing.T) {
+	fails := func(after, every int) sim.Fault { return sim.Fault{Kind: sim.FaultHTTP500, After: after, Every: every} }
+	for name, c := range map[string]struct {
+		faults []sim.Fault
+		last   float64 // the share of the last quarter, if it grew
+	}{
+		"level":        {[]sim.Fault{fails(20, 25)}, 0},
+		"growing":      {[]sim.Fault{fails(450, 13), fails(300, 29)}, 0.11},
+		"near its end": {[]sim.Fault{fails(480, 5)}, 0.17},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBubble(t, with(quickServer(func(*sim.Config) {}), c.faults...), func(r *rig) {
+				j := r.play(soakThen()[:1], cheaply("ARRIVAL=even")...)
+				require.Equal(r, lo.Ternary(c.last > 0, []string{"soak: misses_grew"}, []string{}), found(j.Problems))
+				assert.InDelta(r, c.last, lo.FirstOrEmpty(j.Problems).Value, 0.02)
+				assert.Equal(r, j.Problems, r.soakAgain().Problems)
 			})
 		})
 	}

@@ -200,8 +200,9 @@ func (t *storm) judge() (*result.Release, result.Finding) {
 // byMetrics returns neither a release nor a finding if the metrics cannot tell.
 func (t *storm) byMetrics() (*result.Release, result.Finding) {
 	const (
-		spareTokens = 8        // for each reply of the storm, since the account covers the phases around it too
-		most, all   = 0.8, 0.9 // of the work that was left
+		spareTokens = 8 // for each reply of the storm, since the account covers the phases around it too
+		// Of the work that was left. A server that keeps only the streams does over a quarter of it.
+		some, most, all = 0.2, 0.8, 0.9
 		// A server that did it all was not just late if a request had more than this left, or a stream so many tokens.
 		ampleTime, ampleTokens = 1250, 64
 	)
@@ -215,21 +216,24 @@ func (t *storm) byMetrics() (*result.Release, result.Finding) {
 	}
 	gauged, counted = gauged.over(t.time/float64(until-from)), counted.over(t.tokens)
 	worked := gauged
-	if counted.low() > gauged.low() && gauged.high() > most/2 { // servers differ on what they count, so the gauges must allow it
+	if counted.low() > gauged.low() && gauged.high() > some { // servers differ on what they count, so the gauges must allow it
 		worked = counted
 	}
 	release := &result.Release{Evidence: result.ByMetrics, Held: max(0, held.value), Worked: min(1, max(0, worked.value))}
 	// Other servers count a request as it ends, and not if one part of them has given it up while another goes on.
-	m := t.loads[t.first].Metrics
-	cleared := gauged.high() < most || counted.high() < most && (m.Server == "vllm" || m.Server == "llama.cpp") || t.tokens == 0
-	// An action leaves no time in which to see a leak, and then the gauges during the storm must do.
-	cutOff := !held.known() && gauged.known() && t.calmEnd < len(t.loads)
+	server, little := lo.FromPtr(t.loads[t.first].Metrics).Server, max(some, spareTokens*float64(t.count)/t.tokens)
+	stopped := counted.high() < min(little, most) && (server == "vllm" || server == "llama.cpp")
+	cleared := stopped || gauged.high() < most || t.tokens == 0
+	// An action leaves no time in which to see a leak, and a long last phase too few points. The gauges during the storm must then do.
+	cutOff := !held.known() && gauged.known() && (t.calmEnd < len(t.loads) || to-from > 10*Aftermath)
+	// Latency, which shows less, must not clear a server that its own gauges accuse.
+	suspect := !cleared && gauged.known() && gauged.value > most/2 && !lo.FromPtr(t.loads[0].Metrics).BusyBefore
 	switch excused := t.excused / t.time; {
 	case held.low() > 0.5:
 		return release, result.Finding{Kind: result.CancelledHeld, Value: held.value}
 	case t.tokens > 0 && (gauged.low() > excused || worked.low() > all && (each > ampleTime || t.streamed >= ampleTokens)):
 		return release, result.Finding{Kind: result.CancelledServed, Value: release.Worked}
-	case t.tokens > 0 && worked.low() > 0 && (gauged.value > excused || !cleared && worked.value > most/2):
+	case suspect, t.tokens > 0 && worked.low() > 0 && (gauged.value > excused || !stopped && worked.value > min(little, most/2)):
 		return nil, result.Finding{Kind: result.CancelledTooShort, Value: release.Worked, Latency: record.Millis(each)}
 	case cleared && (cutOff || held.high() < max(1.5, 0.05*float64(t.count))):
 		return release, result.Finding{}

@@ -24,6 +24,8 @@ type yardstick struct {
 	floorShare, floor float64
 	// To fail, the second half of a soak must also add a share of the level, and an amount. Settling explains less.
 	leastShare, least float64
+	// troughs says that its lowest points are steady enough to show growth that noise hides in the rest.
+	troughs bool
 }
 
 // How many standard errors a pace must have, to be beyond noise about a fixed level, beyond a random walk, and beyond doubt.
@@ -49,18 +51,32 @@ func (c curve) judge(y yardstick, errors float64) (g result.Growth, kind result.
 	if late.perHour > wide.perHour/2 { // no cache has filled meanwhile, so the earlier part and its longer blocks count too
 		evidence = max(evidence, wide.perHour/wide.err)
 	}
-	floor := max(y.floor, y.floorShare*g.Level)
+	floor, least := max(y.floor, y.floorShare*g.Level), max(y.least, y.leastShare*g.Level)
 	second, third, fourth := paceOf(fine, 3, 7), paceOf(fine, 7, 11), paceOf(fine, 11, 15)
 	switch {
 	case late.perHour <= floor || evidence < rising || last.perHour < max(floor, min(last.err, levelled*late.perHour)):
-		return g, ""
+		climb := c.climb() / span
+		hidden := y.troughs && climb > max(floor, 4*least/span) && last.perHour+2*last.err > levelled*climb
+		return g, lo.Ternary(hidden, result.GrowthUnclear, "")
 	case fourth.perHour < slowing*second.perHour && fourth.perHour-late.err < slowing*third.perHour:
 		return g, result.GrowthSlowing
-	case evidence < errors, late.perHour*span/2 < max(y.least, y.leastShare*g.Level),
+	case evidence < errors, late.perHour*span/2 < least,
 		fine[blocks-1] <= slices.Max(fine[2:blocks/2]): // it has come back from as high before
 		return g, result.GrowthUnclear
 	}
 	return g, result.SteadyGrowth
+}
+
+// climb returns how much c would add in all, at the pace that its lowest point kept in three of its last four sixths.
+// Those are long enough to reach under a sawtooth, and it takes more than two steps to lift three of them.
+func (c curve) climb() float64 {
+	const parts = 6
+	var rises []float64
+	for troughs := c.levels(parts, 0)[1:]; len(troughs) > 1; troughs = troughs[1:] {
+		rises = append(rises, troughs[1]-troughs[0])
+	}
+	slices.Sort(rises)
+	return parts * rises[1]
 }
 
 // A pace is the mean rise from each level to the next. Its error is that of a random walk, so slow noise does not pass for growth.

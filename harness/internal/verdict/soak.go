@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"gonum.org/v1/gonum/stat"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -17,7 +18,7 @@ const shortestSoak = 10 * time.Minute
 
 // At their floors, memory would take over a week to double, and a latency two days.
 var (
-	memoryYardstick  = yardstick{quantile: 0, floorShare: 0.005, floor: 4e6, leastShare: 0.01, least: 16e6}
+	memoryYardstick  = yardstick{quantile: 0, floorShare: 0.005, floor: 4e6, leastShare: 0.01, least: 16e6, troughs: true}
 	latencyYardstick = yardstick{quantile: 0.25, floorShare: 0.02, floor: 0.1, leastShare: 0.05, least: 0.5}
 )
 
@@ -30,6 +31,7 @@ type soakTally struct {
 	// The requests that are held to the SLO: how many may miss it and how many have, and the most turns in a session.
 	requests, turns int
 	allowed, missed float64
+	misses          [16]struct{ n, missed float64 } // in each part of the phase
 }
 
 type requestKind struct {
@@ -50,7 +52,11 @@ func (t *soakTally) add(r *record.Request, l *result.Load) {
 	}
 	loose, _ := leeways(r, l.SLO.For(r, 0))
 	t.requests, t.turns = t.requests+1, max(t.turns, r.Turn, 1)
-	t.allowed, t.missed = max(t.allowed, 1-l.SLO.PassRate), t.missed+float64(count(!loose.Met(r) && !l.SLO.Lenient(r.Class)))
+	missed := float64(count(!loose.Met(r) && !l.SLO.Lenient(r.Class)))
+	t.allowed, t.missed = max(t.allowed, 1-l.SLO.PassRate), t.missed+missed
+	if i := int(float64(len(t.misses)) * float64((r.Due-l.Phase.From)/record.Of(l.Phase.Duration))); i >= 0 && i < len(t.misses) {
+		t.misses[i].n, t.misses[i].missed = t.misses[i].n+1, t.misses[i].missed+missed
+	}
 	if !r.OK() || r.Due < l.Phase.From {
 		return
 	}
@@ -118,6 +124,25 @@ func (t *soakTally) curve(m slo.Metric, p *result.Phase, during record.Interval)
 	return c
 }
 
+// worsening returns the share of the requests that missed the SLO in the first quarter of a soak and in the last.
+// grew says that it rose beyond noise, to more than half of what may miss.
+func (t *soakTally) worsening() (first, last float64, grew bool) {
+	const errors = 3
+	var times, shares []float64
+	for i, part := range t.misses {
+		if part.n > 0 {
+			times, shares = append(times, float64(i)), append(shares, part.missed/part.n)
+		}
+	}
+	n := len(shares)
+	if n < len(t.misses)/2 {
+		return 0, 0, false
+	}
+	first, last = stat.Mean(shares[:n/4], nil), stat.Mean(shares[n-n/4:], nil)
+	r := stat.Correlation(times, shares, nil)
+	return first, last, last > t.allowed/2 && r*math.Sqrt(float64(n-2)) > errors*math.Sqrt(max(0, 1-r*r))
+}
+
 // longestLife returns the longest part of a time in which the server was not started anew, and how often it was.
 // A restart takes back what has leaked, and makes caches fill again.
 func longestLife(m *result.Memory, whole record.Interval) (longest record.Interval, restarts int) {
@@ -161,6 +186,11 @@ func (t *soakTally) judge(l *result.Load, until record.Millis, errors float64) (
 		}
 	}
 	all.add(short, result.Finding{Kind: result.SoakTooShort, Latency: life.Length(), Lag: record.Of(shortestSoak), Count: restarts})
+	// What ended the server may have grown outside the time that was judged. The first reading speaks of the phase before.
+	ended := lo.CountBy(lo.Drop(lo.FromPtr(l.Memory).Points, 1), func(p result.MemoryPoint) bool { return p.Restarted && p.At > l.Phase.Deadline })
+	all.add(ended > 0 && !short && !l.Phase.Acts(), result.Finding{Kind: result.SoakRestarted, Count: ended})
+	first, last, grew := t.worsening()
+	all.add(grew && !short && l.Required, result.Finding{Kind: result.MissesGrew, Value: last, Against: first})
 	return growth, all
 }
 

@@ -69,13 +69,14 @@ func TestASoakJudgesTheShapeOfItsMemory(t *testing.T) {
 		gigabytes func(hours float64) float64 // NaN where it was not read
 		want      result.Kind
 	}{
-		"slowing":        {func(t float64) float64 { return 2 - math.Exp(-2*t) }, result.GrowthSlowing},
-		"one long tooth": {func(t float64) float64 { return 1 + math.Mod(t+0.3, 0.7) }, result.GrowthUnclear},
-		"barely":         {func(t float64) float64 { return 1 + t/100 }, result.GrowthUnclear},
-		"a late leak":    {func(t float64) float64 { return max(1, 0.6+t) }, result.SteadyGrowth},
-		"a known cache":  {func(t float64) float64 { return 1 + t/5 }, result.CacheMayFill},
-		"never read":     {func(float64) float64 { return math.NaN() }, result.SoakSparse},
-		"read at first":  {func(t float64) float64 { return 1 + 0*math.Sqrt(0.6-t) }, result.SoakSparse},
+		"slowing":          {func(t float64) float64 { return 2 - math.Exp(-2*t) }, result.GrowthSlowing},
+		"one long tooth":   {func(t float64) float64 { return 1 + math.Mod(t+0.3, 0.7) }, result.GrowthUnclear},
+		"barely":           {func(t float64) float64 { return 1 + t/100 }, result.GrowthUnclear},
+		"under a sawtooth": {func(t float64) float64 { return 1 + t/10 + 2*math.Mod(t, 0.15) }, result.GrowthUnclear},
+		"a late leak":      {func(t float64) float64 { return max(1, 0.6+t) }, result.SteadyGrowth},
+		"a known cache":    {func(t float64) float64 { return 1 + t/5 }, result.CacheMayFill},
+		"never read":       {func(float64) float64 { return math.NaN() }, result.SoakSparse},
+		"read at first":    {func(t float64) float64 { return 1 + 0*math.Sqrt(0.6-t) }, result.SoakSparse},
 	} {
 		memory := &result.Memory{Cache: 0.3e9}
 		for i := range result.PhaseSteps {
@@ -86,5 +87,20 @@ func TestASoakJudgesTheShapeOfItsMemory(t *testing.T) {
 		s := soaked(memory, func(*record.Request, float64, float64) {})
 		require.Len(t, s.Breaches, 1, name)
 		assert.Equal(t, c.want, s.Breaches[0].Kind, name)
+	}
+}
+
+func TestALeakThatEndedTheServerLateInASoakDoesNotPass(t *testing.T) {
+	t.Parallel()
+	for restart, want := range map[int][]result.Finding{0: nil, 200: {{Kind: result.SoakRestarted, Count: 1}}} {
+		memory := new(result.Memory)
+		for i := range result.PhaseSteps {
+			point := result.MemoryPoint{At: record.Millis(15_000*i + 1), Bytes: 1e9, Restarted: i == restart}
+			if i < restart && i > restart-3 {
+				point.Bytes *= 9
+			}
+			memory.Points = append(memory.Points, point)
+		}
+		assert.Equal(t, want, soaked(memory, func(*record.Request, float64, float64) {}).Breaches)
 	}
 }

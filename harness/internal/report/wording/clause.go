@@ -85,6 +85,10 @@ var clauses = map[result.Kind]string{
 	result.GrowthUnclear: growing + ", which may be chance or a server that is settling; a soak twice as long would tell more",
 	result.SoakTooShort: `{{if .Count}}the server restarted {{count .Count "time"}}, and ran{{else}}the soak lasted{{end}} for only ` +
 		"{{time .Latency.Duration}}{{if .Count}} at a stretch{{end}}; it takes {{time .Lag.Duration}} to tell growth from warming up",
+	result.SoakRestarted: `the server restarted {{count .Count "time"}} during the soak, which takes back what has leaked; ` +
+		"find out why from its log",
+	result.MissesGrew: "more and more requests failed or missed the SLO: {{percent .Against}} in the first quarter of the soak, " +
+		"and {{percent .Value}} in the last",
 	result.SoakSparse: `the server's {{.Name}} is unknown for too much of the soak; ` +
 		`{{if eq .Name "memory"}}its metric must answer throughout, for each replica{{else}}it takes more successful requests{{end}}`,
 	result.SoakUnfinished: "the soak was stopped after {{time .Latency.Duration}} for a failure that does not stand; run it again",

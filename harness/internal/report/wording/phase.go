@@ -151,6 +151,9 @@ func released(l *result.Load) string {
 	text := "the client cancelled " + plain.Count(l.Summary.Cancelled, "request")
 	switch lo.FromPtr(l.Summary.Release).Evidence {
 	case result.ByMetrics:
+		if l.Summary.OutputTokens == 0 { // work that is one pass through the model may have been done all the same
+			return text + ", none of which the server held afterwards, as its metrics show"
+		}
 		return text + ", whose work the server let go, as its metrics show"
 	case result.ByLatency:
 		return text + " and the server was no slower afterwards, though only its metrics could show that it let their work go"
@@ -164,5 +167,9 @@ func soaked(l *result.Load) string {
 	})
 	text := lo.Ternary(l.Memory == nil, "the server's memory was not followed, and its latency did not keep growing",
 		"neither memory nor latency kept growing")
-	return fmt.Sprintf("%s in %s (by the hour: %s)", text, plain.Time((l.Phase.To - l.Phase.From).Duration()), strings.Join(paces, ", "))
+	text = fmt.Sprintf("%s in %s (by the hour: %s)", text, plain.Time((l.Phase.To - l.Phase.From).Duration()), strings.Join(paces, ", "))
+	if lo.FromPtr(l.Memory).Source == result.OneProcess {
+		text += ", though that is the memory only of the process that serves the metrics, and not of an engine or workers beside it"
+	}
+	return text
 }

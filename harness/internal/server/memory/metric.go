@@ -10,9 +10,6 @@ import (
 	"strings"
 )
 
-// DefaultMetric is the one that Prometheus's client libraries export by themselves.
-const DefaultMetric = "process_resident_memory_bytes"
-
 // A Get fetches a path under the root of one replica, and keeps secrets out of its errors.
 type Get = func(ctx context.Context, path string) ([]byte, error)
 
