@@ -329,3 +329,11 @@ func TestTheMissesThatABatchMayHaveAreNoTroubleToRecoverFrom(t *testing.T) {
 		assert.Zero(r, j.Run.Loads[0].Summary.Recovery.Took)
 	})
 }
+
+func TestAFewMissesOfARareClassDoNotFailALoadThatGrows(t *testing.T) {
+	inBubble(t, sixteenSlots, func(r *rig) {
+		r.through(&tenantGateway{refuse: map[string]func(int) bool{batchKey: func(n int) bool { return n <= 4 }}})
+		run := r.mustSweep(r.workload(chatClass, "name: batch, rate: 0.2, pass_rate: 50%, api_key: "+batchKey), "RATES=4", slowTokens)
+		assert.Equal(r, result.Feasible, run.Loads[0].Verdict())
+	})
+}

@@ -131,10 +131,12 @@ func TrialsOf(s *result.Summary, tier int) Trials {
 func (m *misses) unproven(s *result.Summary, tier int, terms Terms, unsteady *result.Finding) *result.Finding {
 	t, trials, passRate := s.Tiers[tier], TrialsOf(s, tier), terms.SLO.PassRate
 	tooClose := &result.Finding{Kind: result.TooClose, Count: t.Passed, Of: s.Requests, Value: passRate}
+	// A pool may have so few requests that chance puts it far outside its pass rate.
+	chance := terms.sparsity > 0 && !Trials{Missed: float64(s.Requests - t.Passed), Of: float64(s.Requests)}.Unlikely(passRate)
 	switch {
 	case s.Sustained == result.FellBehind:
 		return nil
-	case !t.Feasible && (terms.Whole || t.ShortClass != nil || trials.Fails(passRate)):
+	case !t.Feasible && (terms.Whole || t.ShortClass != nil || trials.Fails(passRate) && !chance):
 		return nil
 	case !t.Feasible:
 		return tooClose
