@@ -231,6 +231,7 @@ func TestStudyOfHealthyServersThatCancel(t *testing.T) {
 		for _, metrics := range []string{"METRICS=1", "METRICS=0"} {
 			t.Run(name+"/"+metrics, func(t *testing.T) {
 				var mu sync.Mutex
+				tokens := "OUTPUT_TOKENS=uniform:" + c.tokens
 				seeds, outcomes := study.Size(1, 50), map[result.Outcome]int{}
 				t.Cleanup(func() {
 					t.Log(outcomes)
@@ -239,7 +240,7 @@ func TestStudyOfHealthyServersThatCancel(t *testing.T) {
 				for seed := range seeds {
 					t.Run(fmt.Sprint(seed), func(t *testing.T) {
 						inBubble(t, c.server, func(r *rig) {
-							s := r.stormed(storm(c.rate, time.Minute), metrics, "OUTPUT_TOKENS=uniform:"+c.tokens, fmt.Sprint("SEED=", seed+1))
+							s := r.stormed(storm(c.rate, time.Minute), metrics, tokens, fmt.Sprint("SEED=", seed+1))
 							mu.Lock()
 							defer mu.Unlock()
 							outcomes[result.OutcomeOf(s.Breaches)]++

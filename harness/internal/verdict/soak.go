@@ -187,7 +187,9 @@ func (t *soakTally) judge(l *result.Load, until record.Millis, errors float64) (
 	}
 	all.add(short, result.Finding{Kind: result.SoakTooShort, Latency: life.Length(), Lag: record.Of(shortestSoak), Count: restarts})
 	// What ended the server may have grown outside the time that was judged. The first reading speaks of the phase before.
-	ended := lo.CountBy(lo.Drop(lo.FromPtr(l.Memory).Points, 1), func(p result.MemoryPoint) bool { return p.Restarted && p.At > l.Phase.Deadline })
+	ended := lo.CountBy(lo.Drop(lo.FromPtr(l.Memory).Points, 1), func(p result.MemoryPoint) bool {
+		return p.Restarted && p.At > l.Phase.Deadline
+	})
 	all.add(ended > 0 && !short && !l.Phase.Acts(), result.Finding{Kind: result.SoakRestarted, Count: ended})
 	first, last, grew := t.worsening()
 	all.add(grew && !short && l.Required, result.Finding{Kind: result.MissesGrew, Value: last, Against: first})
