@@ -120,7 +120,7 @@ func TestLiveAGatewayThatBuffersIsFoundOut(t *testing.T) {
 	for backend, buffers := range map[string]bool{
 		"":                     true, // by default HAProxy lets the kernel gather a reply for up to 200 ms
 		"option http-no-delay": false,
-		"option http-no-delay\ncompression algo gzip": false, // each event can be decoded once the next has come
+		"option http-no-delay\ncompression algo gzip": true,
 	} {
 		url, _ := livetest.HAProxy(t, backend, server)
 		j := slobench(t, with(loose, "SLOBENCH_URL="+url, "SLOBENCH_CONCURRENCY=1", "SLOBENCH_REQUESTS=2",

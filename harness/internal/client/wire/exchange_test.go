@@ -99,7 +99,14 @@ func TestAnEventArrivesWithTheReadThatCompletesIt(t *testing.T) {
 		require.NoError(t, flush())
 		return zipped.String()
 	}
+	member := func(s string) string {
+		defer zipper.Reset(&zipped)
+		return zip(s, zipper.Close)
+	}
 	for name, pieces := range map[string][]string{
+		"compressed one by one": {
+			"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n\r\n" + member("data: a\n\n"), member("data: b\n"), member("\n"), member(""),
+		},
 		"a chunk each":            {chunkedHead + chunk("data: a\n\n"), chunk("data: b\n"), chunk("\n"), chunk("")},
 		"inside one long chunk":   {chunkedHead + "12\r\ndata: a\n\nda", "ta: b", "\n\n", "\r\n0\r\n"},
 		"before the next's data":  {chunkedHead + chunk("data: a\n\n") + "9\r\n", "data", ": b\n\n\r", "\n0\r\n"},

@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"bufio"
+	"compress/gzip"
 	"errors"
 	"io"
 	"iter"
@@ -128,9 +130,9 @@ func (r *Response) eachEncoded(take func([]byte) error) error {
 }
 
 func (r *Response) eachUnzipped(take func([]byte) error) error {
-	var broke error // why the body ended, if not by its framing
+	var source pulled
 	next, stop := iter.Pull(func(yield func([]byte) bool) {
-		broke = r.eachEncoded(func(p []byte) error {
+		source.err = r.eachEncoded(func(p []byte) error {
 			if !yield(p) {
 				return errEnd
 			}
@@ -138,16 +140,50 @@ func (r *Response) eachUnzipped(take func([]byte) error) error {
 		})
 	})
 	defer stop()
-	err := (&gunzipper{next: next, take: take}).run()
-	switch _, refused := errors.AsType[*Failure](err); {
-	case refused:
-		return err
-	case broke != nil:
-		return broke
+	source.next = next
+
+	zipped := bufio.NewReader(&source)
+	unzipped, err := gzip.NewReader(zipped)
+	for buf := make([]byte, 2<<10); err == nil; {
+		unzipped.Multistream(false) // or it would keep the end of a member until the next has begun
+		var n int
+		n, err = unzipped.Read(buf)
+		if n > 0 {
+			if err := take(buf[:n]); err != nil {
+				return err
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			err = unzipped.Reset(zipped)
+		}
+	}
+	switch {
+	case source.err != nil:
+		return source.err
 	case errors.Is(err, io.EOF):
 		return nil
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return Fail(record.CutStream, "the compressed reply ends early")
 	}
 	return Fail(record.Malformed, "the compressed reply is broken: %w", err)
+}
+
+// pulled lets a decompressor pull a body that is pushed.
+type pulled struct {
+	next func() ([]byte, bool)
+	rest []byte
+	err  error // why the body ended, if not by its framing
+}
+
+func (s *pulled) Read(p []byte) (int, error) {
+	if len(s.rest) == 0 {
+		var ok bool
+		s.rest, ok = s.next()
+		if !ok {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, s.rest)
+	s.rest = s.rest[n:]
+	return n, nil
 }
