@@ -50,6 +50,7 @@ var (
 	TooFewCancelled   = kind("too_few_cancelled", Undecided)
 	CancelledTooShort = kind("cancelled_too_short", Undecided)
 	ReleaseUnseen     = kind("release_unseen", Undecided)
+	TakenOver         = kind("taken_over", Undecided)
 	OutageUnseen      = kind("outage_unseen", Undecided)
 	ActionFailed      = kind("action_failed", Undecided)
 	ActionUnfinished  = kind("action_unfinished", Undecided)

@@ -406,6 +406,17 @@ func TestTroubleThatComesLateOrIsHardToSee(t *testing.T) {
 	}
 }
 
+func TestKillDoesNotFailAPhaseByLeavingItOnlyItsStrayMisses(t *testing.T) {
+	config := sim.Config{TTFT: 50 * ms, TPOT: 30 * ms, Faults: []sim.Fault{{Kind: sim.FaultHTTP500, After: 10, Every: 40}}}
+	inBubble(t, config, func(r *rig) {
+		j := r.play([]settings.Phase{
+			phase("steady", 5, 10*time.Second, within(time.Second)), phase("kill", 1, time.Second, optional, doing(r.gateway().crash(0))),
+		}, "OUTPUT_TOKENS=300")
+		require.Equal(r, 1, j.Run.Loads[0].Summary.Failed)
+		require.Equal(r, []string{"steady: taken_over"}, found(j.Problems))
+	})
+}
+
 func TestEngineThatHangsInTheLastSecondsFailsTheScenario(t *testing.T) {
 	config := sim.Config{TTFT: 50 * ms, TPOT: 10 * ms, Faults: []sim.Fault{{Kind: sim.FaultHang, After: 295}}}
 	inBubble(t, config, func(r *rig) {

@@ -28,6 +28,7 @@ type phaseTally struct {
 	tally *Tally
 	// whole also has the requests that a later phase has taken over. It is nil if none can.
 	whole    *Tally
+	best     result.Score // of whole, if all of those had passed
 	recovery recoveryTallies
 	soak     soakTally
 	work     workTally
@@ -97,11 +98,10 @@ func (s *Scenario) Add(r *record.Request) {
 		return
 	}
 	p.tally.Add(r)
-	if p.whole != nil {
-		p.whole.Add(r)
-	}
-	if due := s.phases[s.At(r.Due)]; due != p && due.whole != nil && r.Status != record.Cancelled {
-		due.whole.Add(r)
+	p.addWhole(r, false)
+	if due := s.phases[s.At(r.Due)]; due != p && r.Status != record.Cancelled {
+		due.addWhole(r, true)
+		due.addAttempt(r, false)
 	}
 	p.soak.add(r, p.Load)
 	s.outages.add(r)
@@ -110,10 +110,25 @@ func (s *Scenario) Add(r *record.Request) {
 		s.phases[s.At(r.Finished())].cut++
 		s.cuts = append(s.cuts, cutStream{r.Finished(), p})
 	}
+	loose, _ := leeways(r, p.SLO.For(r, 0))
+	p.addAttempt(r, !loose.Met(r))
+}
+
+func (p *phaseTally) addAttempt(r *record.Request, missed bool) {
 	if p.Phase.Recovers() && r.Status != record.Cancelled {
-		loose, _ := leeways(r, p.SLO.For(r, 0))
-		allowed := float32(1 - p.SLO.PassRateOf(r.Class))
-		p.recovery.add(p.tally.terms.poolOf(r.Class), attempt{due: r.Due, missed: !loose.Met(r), allowed: allowed})
+		p.recovery.add(p.tally.terms.poolOf(r.Class), attempt{due: r.Due, missed: missed, allowed: float32(1 - p.SLO.PassRateOf(r.Class))})
+	}
+}
+
+func (p *phaseTally) addWhole(r *record.Request, takenOver bool) {
+	if p.whole == nil {
+		return
+	}
+	p.whole.Add(r)
+	if p.Phase.Counts(r) && r.Status != record.Cancelled {
+		best := score(r, p.SLO.For(r, 0), p.SLO)
+		best.Passed = max(best.Passed, count(takenOver))
+		p.best.Add(best)
 	}
 }
 
@@ -144,18 +159,23 @@ func (s *Scenario) Conclude() {
 }
 
 // summary judges a phase on the requests that it kept. With long replies those are few, and hold all its early misses.
-// So it has also held if it did with those that were taken over, in spite of what they met.
+// So it has also held if it did with those that were taken over, and has failed only if they could not save it.
 func (p *phaseTally) summary() result.Summary {
 	kept := p.tally.Summary()
 	if p.whole == nil || kept.Verdict == result.Feasible {
 		return kept
 	}
 	whole := p.whole.Summary()
-	if whole.Verdict != result.Feasible {
-		return kept
-	}
 	whole.Lent = whole.Requests - kept.Requests
-	return whole
+	switch {
+	case whole.Verdict == result.Feasible:
+		return whole
+	case whole.Lent > 0 && !kept.Tiers[0].Feasible && Feasible(p.best, whole.Requests, p.SLO.PassRate):
+		kept.Findings = slices.DeleteFunc(kept.Findings, func(f result.Finding) bool { return f.Kind == result.NoRequests })
+		kept.Findings = append(kept.Findings, result.Finding{Kind: result.TakenOver, Count: whole.Lent, Of: whole.Requests})
+		conclude(&kept, p.SLO.PassRate)
+	}
+	return kept
 }
 
 // reach returns until when a phase answers for all that happens: the end of the phase in which its action ended, or else its own.

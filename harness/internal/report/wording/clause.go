@@ -103,6 +103,8 @@ var clauses = map[result.Kind]string{
 	result.CancelledTooShort: "the server seems to have done {{percent .Value}} of the work that the cancelled requests had left, " +
 		"but at {{seconds .Latency}} each it may just be late to notice; raise SLOBENCH_OUTPUT_TOKENS, or lengthen the phase",
 	result.ReleaseUnseen: "{{.Count}} requests were cancelled, and " + NeedsEvidence,
+	result.TakenOver: "{{.Count}} of its {{.Of}} requests were still open when a later phase disturbed the server, " +
+		"and the rest do not decide it; make the phase several times as long as a reply",
 	result.OutageUnseen: "requests failed during {{seconds .Latency}} without any output, and too few were sent to show that the server " +
 		"was down for no more than the {{seconds .Lag}} that is allowed; raise the rate",
 	result.ActionFailed: "the action of the phase {{.Name}} failed, so the scenario was stopped: " + said,
