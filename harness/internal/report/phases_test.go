@@ -161,7 +161,7 @@ func TestWordingOfScenarios(t *testing.T) {
 		"soak": soak(t, 0).run, "soak without memory": soak(t, -1).run, "leak": soak(t, 2e8).run,
 		"released": cancelling(t, result.ByMetrics).run, "no slower": cancelling(t, result.ByLatency).run, "other suite": frozen(t).run,
 	}
-	runs["soak of one process"], runs["released, no tokens"] = soak(t, 1, time.Hour, 0).run, cancelling(t, result.ByMetrics).run
+	runs["soak of one process"], runs["released, no tokens"] = soak(t, 0).run, cancelling(t, result.ByMetrics).run
 	runs["soak of one process"].Loads[0].Memory.Source = result.OneProcess
 	runs["released, no tokens"].Loads[0].Summary.OutputTokens = 0
 	assertWording(t, "scenarios.txt", Screen, runs)

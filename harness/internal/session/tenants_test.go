@@ -40,8 +40,8 @@ const (
 // ownLengths lets the classes set their lengths, in place of the rig's.
 var ownLengths = []string{"INPUT_TOKENS=", slowTokens}
 
-func (r *rig) tenants(chat, batch string, variables ...string) []string {
-	classes := r.workload(chatClass+", input_tokens: 64"+chat, batchClass+", input_tokens: 200"+batch)
+func (r *rig) tenants(batch string, variables ...string) []string {
+	classes := r.workload(chatClass+", input_tokens: 64", batchClass+", input_tokens: 200"+batch)
 	return append(append([]string{classes}, ownLengths...), variables...)
 }
 
@@ -103,7 +103,7 @@ func TestAClassKeepsItsRateBesideThatOfTheLoad(t *testing.T) {
 	for _, arrival := range []string{"poisson", "even"} {
 		t.Run(arrival, func(t *testing.T) {
 			inBubble(t, sixteenSlots, func(r *rig) {
-				run := r.mustSweep(r.tenants("", "", "RATES=8", "DURATION=60s", "ARRIVAL="+arrival, "GPU_HOUR_PRICE=3.6")...)
+				run := r.mustSweep(r.tenants("", "RATES=8", "DURATION=60s", "ARRIVAL="+arrival, "GPU_HOUR_PRICE=3.6")...)
 				chat, batch := r.arrivedRates(0, time.Minute)
 				assert.InDelta(r, 8, chat, 0.15)
 				assert.InDelta(r, 2, batch, 0.15)
@@ -122,7 +122,7 @@ func TestASpikeAndARampLeaveTheBatchAsItIs(t *testing.T) {
 	inBubble(t, sim.Config{TTFT: 20 * ms, TPOT: ms}, func(r *rig) {
 		const d = 40 * time.Second
 		ramp := func(p *settings.Phase) { p.Rate, p.FinalRate = 0, 16 }
-		r.play([]settings.Phase{phase("calm", 2, d), phase("spike", 20, d), phase("ramp", 8, 4*d, ramp)}, r.tenants("", "")...)
+		r.play([]settings.Phase{phase("calm", 2, d), phase("spike", 20, d), phase("ramp", 8, 4*d, ramp)}, r.tenants("")...)
 		for i, want := range []float64{2, 20, 2, 6, 10, 14} {
 			chat, batch := r.arrivedRates(time.Duration(i)*d, time.Duration(i+1)*d)
 			assert.InEpsilon(r, want, chat, lo.Ternary(i < 2, 0.08, 0.3), i)
@@ -143,11 +143,11 @@ func TestACapacityIsWhatTheBatchLeaves(t *testing.T) {
 func TestOnlyTheClosedLoopsThatASuiteChoosesTakeAClassWithARate(t *testing.T) {
 	inBubble(t, sixteenSlots, func(r *rig) {
 		r.baseline = r.serve(sixteenSlots)
-		run := r.regression(r.tenants("", "", "BASELINE_URL="+baselineURL, "REQUESTS=8", "TRIALS=5", "MAX_IN_FLIGHT=16")...)
+		run := r.regression(r.tenants("", "BASELINE_URL="+baselineURL, "REQUESTS=8", "TRIALS=5", "MAX_IN_FLIGHT=16")...)
 		assert.Equal(r, result.Passed, run.Gate.Outcome)
 		assert.Len(r, run.Loads[0].Summary.Groups, 2)
 
-		s := r.open(result.SweepSuite, r.tenants("", "", "TRACE="+r.write("t.csv", tinyTrace))...)
+		s := r.open(result.SweepSuite, r.tenants("", "TRACE="+r.write("t.csv", tinyTrace))...)
 		defer s.Close(true)
 		for want, shape := range map[string]traffic.Shape{"batch at 2/s": {Concurrency: 2, Requests: 2}, "trace … chat": {Speed: 1}} {
 			_, err := s.Resolve(result.Spec{Name: "mine", Shape: shape, SLO: s.Settings.SLO})
@@ -162,7 +162,7 @@ func TestEachClassSendsItsOwnCredentialsAndNoFileHoldsThem(t *testing.T) {
 	inBubble(t, sixteenSlots, func(r *rig) {
 		g := r.through(&tenantGateway{refuse: map[string]func(int) bool{batchKey: everyNth(4)}})
 		const tier = "bulk-tier-9"
-		r.mustSweep(r.tenants("", ", headers: {x-tier: "+tier+"}", "RATES=4", "REQUESTS=30", "HEADERS=X-Tier: a;;Authorization: Bearer old")...)
+		r.mustSweep(r.tenants(", headers: {x-tier: "+tier+"}", "RATES=4", "REQUESTS=30", "HEADERS=X-Tier: a;;Authorization: Bearer old")...)
 		assert.Equal(r, map[string]string{chatKey: "a", batchKey: tier}, g.tiers)
 		classes := lo.CountValuesBy(r.records(result.SweepSuite), func(rec record.Request) string { return rec.Class })
 		assert.Equal(r, map[string]int{chatKey: classes["chat"], batchKey: classes["batch"]}, g.sent)
@@ -247,7 +247,7 @@ func TestTheBacklogOfABatchIsItsOwn(t *testing.T) {
 		slow := sixteenSlots
 		slow.Slots = 1
 		r.through(&tenantGateway{behind: map[string]*sim.Server{batchKey: r.serve(slow)}})
-		l := r.mustSweep(r.tenants("", ", pass_rate: 50%, slo: {ttft: 5m}", "RATES=10", "DURATION=60s", "METRICS=0")...).Loads[0]
+		l := r.mustSweep(r.tenants(", pass_rate: 50%, slo: {ttft: 5m}", "RATES=10", "DURATION=60s", "METRICS=0")...).Loads[0]
 		assert.Equal(r, result.Unsustained, l.Verdict())
 		assert.Equal(r, []any{"batch", result.SignBacklog}, []any{l.Diagnosis.Class, l.Diagnosis.Sign})
 	})
