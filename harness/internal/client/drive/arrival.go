@@ -133,7 +133,7 @@ func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {
 	if out.Canceled && ctx.Err() == nil {
 		out.Canceled, out.Sent = false, cmp.Or(out.Sent, time.Now())
 		if !out.Record.OK() {
-			out.Record.Status, out.Record.Error = record.Timeout, "no complete reply long after the end of the load"
+			out.Record.Status, out.Record.Error = record.Timeout, "no complete reply by the end of the load, when no request had ended for a long time"
 		}
 	}
 	return out
