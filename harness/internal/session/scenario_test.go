@@ -273,6 +273,21 @@ func TestStreamsThatAnActionCutsCountInItsPhase(t *testing.T) {
 	})
 }
 
+func TestOverloadIsNotBlamedOnTheKillThatFollowsIt(t *testing.T) {
+	inBubble(t, sixteenSlots, func(r *rig) {
+		j := r.play([]settings.Phase{
+			phase("steady", 100, 4*time.Second), phase("kill", 5, 5*time.Second, optional, doing(r.gateway().crash(0))),
+		}, slowTokens)
+		require.Equal(r, []string{"steady: missed_slo"}, found(j.Problems))
+		steady := j.Run.Loads[0]
+		require.Len(r, steady.Summary.Failures, 1)
+		require.Equal(r, record.AlreadyLate, steady.Diagnosis.Failure.Kind)
+		for _, stored := range r.records(result.ScenarioSuite) {
+			require.NotEqual(r, record.AlreadyLate, stored.Status)
+		}
+	})
+}
+
 func TestRequestsThatMissedBeforeAnOptionalPhaseStayInTheirOwn(t *testing.T) {
 	config := sim.Config{TTFT: 50 * ms, TPOT: 10 * ms, Faults: []sim.Fault{{Kind: sim.FaultHang, After: 10, Every: 5}}}
 	inBubble(t, config, func(r *rig) {

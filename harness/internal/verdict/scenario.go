@@ -97,8 +97,9 @@ func (s *Scenario) Add(r *record.Request) {
 	if r.Warmup {
 		return
 	}
-	p.tally.Add(r)
-	p.addWhole(r, false)
+	own := p.blamed(r)
+	p.tally.Add(own)
+	p.addWhole(own, false)
 	if due := s.phases[s.At(r.Due)]; due != p && r.Status != record.Cancelled {
 		due.addWhole(r, true)
 		due.addAttempt(r, false)
@@ -112,6 +113,16 @@ func (s *Scenario) Add(r *record.Request) {
 	}
 	loose, _ := leeways(r, p.SLO.For(r, 0))
 	p.addAttempt(r, !loose.Met(r))
+}
+
+// blamed returns a request as its phase sees it. One that a later action broke would have been taken over, had it not been late already.
+func (p *phaseTally) blamed(r *record.Request) *record.Request {
+	if !r.Failed() || !r.Sent() || r.Status == record.Timeout || r.Finished() < p.until || p.Phase.Optional {
+		return r
+	}
+	late := *r
+	late.Status, late.Error = record.AlreadyLate, "it had missed the SLO before a later action began"
+	return &late
 }
 
 func (p *phaseTally) addAttempt(r *record.Request, missed bool) {

@@ -133,7 +133,8 @@ func (r *Run) send(ctx context.Context, call *dialect.Call) dialect.Outcome {
 	if out.Canceled && ctx.Err() == nil {
 		out.Canceled, out.Sent = false, cmp.Or(out.Sent, time.Now())
 		if !out.Record.OK() {
-			out.Record.Status, out.Record.Error = record.Timeout, "no complete reply by the end of the load, when no request had ended for a long time"
+			out.Record.Status = record.Timeout
+			out.Record.Error = "no complete reply by the end of the load, when no request had ended for a long time"
 		}
 	}
 	return out

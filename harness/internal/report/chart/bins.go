@@ -4,19 +4,22 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/samber/lo"
+	"gonum.org/v1/gonum/floats"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
-// A history is what is kept of a scenario's records, however many they are: a few figures for each equal bin of its time.
+// A history is what is kept of a scenario's records, however many they are: a few figures for each bin of its time.
 type history struct {
 	phases  []*result.Load
 	seconds float64
-	width   float64 // of a bin; the last also takes what is left over
+	width   float64   // of a bin, roughly
+	edges   []float64 // bins end where phases do, unless those are too short to see
 	bins    []bin
 	opened  occupancy
 	limits  map[*result.Load]slo.Bounds // the loosest of any request
@@ -34,18 +37,23 @@ func newHistory(phases []*result.Load) *history {
 	h := &history{phases: phases, seconds: phases[len(phases)-1].Phase.To.Seconds(), limits: map[*result.Load]slo.Bounds{}}
 	arrivals := lo.SumBy(phases, func(l *result.Load) float64 { return l.Rate * (l.Phase.To - l.Phase.From).Seconds() })
 	h.width = h.seconds / float64(max(fewest, within(arrivals/arrivalsEach, most)))
-	round := []float64{0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600} // so that bins end where phases do
+	round := []float64{0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600}
 	h.width = lo.FindOrElse(round, h.width, func(width float64) bool { return width >= h.width })
-	h.bins = make([]bin, max(1, int(math.Round(h.seconds/h.width))))
+	h.edges = []float64{0}
+	for i, l := range phases {
+		from, to := h.edges[len(h.edges)-1], l.Phase.To.Seconds()
+		if to-from >= h.seconds/most || i == len(phases)-1 && to > from {
+			n := max(1, int(math.Round((to-from)/h.width)))
+			h.edges = append(h.edges, floats.Span(make([]float64, n+1), from, to)[1:]...)
+		}
+	}
+	h.bins = make([]bin, len(h.edges)-1)
 	return h
 }
 
-// edge returns when a bin begins, or the one before it ends.
-func (h *history) edge(bin int) float64 {
-	return lo.Ternary(bin == len(h.bins), h.seconds, float64(bin)*h.width)
+func (h *history) at(t record.Millis) int {
+	return sort.Search(len(h.bins)-1, func(i int) bool { return h.edges[i+1] > t.Seconds() })
 }
-
-func (h *history) at(t record.Millis) int { return within(t.Seconds()/h.width, len(h.bins)-1) }
 
 func (h *history) add(r *record.Request, l *result.Load) {
 	h.opened.add(r, h.seconds)

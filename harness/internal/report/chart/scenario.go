@@ -67,7 +67,7 @@ func (h *history) block(run *result.Run, tone func(*result.Load) string) doc.Blo
 		{Label: "recovering", Class: "recovery", Line: true},
 		{Label: "deadline to recover", Class: "deadline", Line: true},
 	})
-	b.Notes = []string{fmt.Sprintf("Each step covers %s s. Where requests have different limits, the loosest is drawn.", short(h.width))}
+	b.Notes = []string{fmt.Sprintf("Each step covers about %s s. Where requests have different limits, the loosest is drawn.", short(h.width))}
 	return b
 }
 
@@ -128,7 +128,7 @@ func (h *history) marks(x scale, run *result.Run, tone func(*result.Load) string
 // stepTrace draws a value for each bin, and leaves a gap at one that is negative.
 func (h *history) stepTrace(class string, y scale, values []float64) doc.Trace {
 	t := doc.Trace{Class: class}
-	edge := func(i int) doc.Position { return doc.Position(100 * h.edge(i) / h.seconds) }
+	edge := func(i int) doc.Position { return doc.Position(100 * h.edges[i] / h.seconds) }
 	for i, v := range values {
 		switch {
 		case v < 0:
@@ -144,7 +144,7 @@ func (h *history) stepTrace(class string, y scale, values []float64) doc.Trace {
 // rateChart stacks what became of the offered requests, with the worst outcome at the bottom, where a few show best.
 func (h *history) rateChart(x scale) doc.Chart {
 	perSecond := func(of func(bin) float64) []float64 {
-		return lo.Map(h.bins, func(b bin, i int) float64 { return of(b) / (h.edge(i+1) - h.edge(i)) })
+		return lo.Map(h.bins, func(b bin, i int) float64 { return of(b) / (h.edges[i+1] - h.edges[i]) })
 	}
 	layers := []struct {
 		class string

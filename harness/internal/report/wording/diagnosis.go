@@ -128,6 +128,7 @@ var failureAdvice = map[record.Status]string{
 	record.Refused:     serverGone,
 	record.Lost:        serverGone,
 	record.CutStream:   serverGone,
+	record.AlreadyLate: "They had waited too long before a later action broke them, so add capacity or " + lighten + ".",
 	record.OverContext: "Start the server with a longer context, since those rows of the trace were never sent.",
 	record.WrongLength: "{{if .OnlyNonGenerative}}Check that each input fits the server's context, and that the server answers every input " +
 		"of a batch{{else}}Check that the prompt and the reply together fit the server's context{{end}}.",

@@ -146,4 +146,6 @@ const (
 	OverContext Status = "over_context"    // a row of a trace that was not sent, because the server cannot take it
 	Abandoned   Status = "abandoned"       // a turn never sent, because an earlier one failed
 	Cancelled   Status = "cancelled"       // the client gave it up on purpose, in a scenario
+	// AlreadyLate is only in summaries: the request had missed the SLO of its phase when a later action began, and failed after that.
+	AlreadyLate Status = "already_late"
 )
