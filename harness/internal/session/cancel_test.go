@@ -146,6 +146,7 @@ func (c *keepingConn) Close() error {
 }
 
 func TestKeepingOneKindOfCancelledRequestDoesNotPass(t *testing.T) {
+	long(t)
 	for name, c := range map[string]struct {
 		streams bool
 		tpot    time.Duration

@@ -175,6 +175,7 @@ func TestScenarioSendsItsPhasesWithoutDraining(t *testing.T) {
 }
 
 func TestRecoveryIsThatOfTheSimulatorsLog(t *testing.T) {
+	long(t)
 	for i, spike := range []time.Duration{5 * time.Second, 10 * time.Second, 20 * time.Second} {
 		t.Run(spike.String(), func(t *testing.T) {
 			inBubble(t, sixteenSlots, func(r *rig) {
@@ -510,6 +511,7 @@ func TestFreezeIsDiagnosedAsAnOutage(t *testing.T) {
 }
 
 func TestSweepNamesAnOutageAndCutStreams(t *testing.T) {
+	long(t)
 	inBubble(t, sim.Config{TTFT: 50 * ms, TPOT: 30 * ms}, func(r *rig) {
 		g := r.gateway()
 		time.AfterFunc(20*time.Second, func() { _ = g.freeze(5 * time.Second)(r.ctx) })

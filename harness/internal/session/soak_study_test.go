@@ -127,6 +127,7 @@ func countShapes(draw func(*rand.Rand) shape) outcomes {
 }
 
 func TestStudyShapesOfMemory(t *testing.T) {
+	long(t)
 	t.Parallel()
 	for _, kind := range healthyShapes {
 		counts := countShapes(kind.draw)

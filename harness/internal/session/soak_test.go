@@ -128,6 +128,7 @@ func TestARestartDoesNotHideALeak(t *testing.T) {
 }
 
 func TestFailuresThatGrowFailASoakThatKeepsItsPassRate(t *testing.T) {
+	long(t)
 	fails := func(after, every int) sim.Fault { return sim.Fault{Kind: sim.FaultHTTP500, After: after, Every: every} }
 	for name, c := range map[string]struct {
 		faults []sim.Fault

@@ -119,6 +119,7 @@ func TestAClassKeepsItsRateBesideThatOfTheLoad(t *testing.T) {
 }
 
 func TestASpikeAndARampLeaveTheBatchAsItIs(t *testing.T) {
+	long(t)
 	inBubble(t, sim.Config{TTFT: 20 * ms, TPOT: ms}, func(r *rig) {
 		const d = 40 * time.Second
 		ramp := func(p *settings.Phase) { p.Rate, p.FinalRate = 0, 16 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -114,23 +113,21 @@ type recount interface {
 // A phaseRecount is that of one phase of a scenario, all of which are concluded together.
 type phaseRecount struct {
 	*Scenario
-	was      *result.Summary
-	conclude func()
+	was *result.Summary
 }
 
 // addScenario adds a recount for each phase of the scenario that l is a part of.
 func addScenario(tallies map[result.Key]recount, run *result.Run, l *result.Load) {
 	scenario := NewScenario(run, run.Phases(l))
-	conclude := sync.OnceFunc(scenario.Conclude)
 	for _, p := range scenario.phases {
 		if p.Summary != nil {
-			tallies[p.Key()] = phaseRecount{Scenario: scenario, was: p.Summary, conclude: conclude}
+			tallies[p.Key()] = phaseRecount{Scenario: scenario, was: p.Summary}
 		}
 	}
 }
 
 func (p phaseRecount) replace(l *result.Load, changed bool) error {
-	p.conclude()
+	p.Conclude()
 	return renew(l, p.was, l.Summary.Requests-l.Summary.Lent+p.was.Lent, changed, func() result.Summary { return *l.Summary })
 }
 

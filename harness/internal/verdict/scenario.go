@@ -12,10 +12,11 @@ import (
 
 // A Scenario takes the records of a load that is sent in phases, in any order, and judges each phase.
 type Scenario struct {
-	phases  []*phaseTally
-	named   map[string]*phaseTally
-	outages outageTally
-	cuts    []cutStream
+	phases    []*phaseTally
+	named     map[string]*phaseTally
+	outages   outageTally
+	cuts      []cutStream
+	concluded bool
 }
 
 type cutStream struct {
@@ -143,8 +144,12 @@ func (p *phaseTally) addWhole(r *record.Request, takenOver bool) {
 	}
 }
 
-// Conclude gives a summary to each phase that was not skipped. The tally must not be used afterwards.
+// Conclude gives a summary to each phase that was not skipped. It does so once, and no record may be added afterwards.
 func (s *Scenario) Conclude() {
+	if s.concluded {
+		return
+	}
+	s.concluded = true
 	outages := s.outages.outages()
 	for _, p := range s.phases {
 		if p.State == result.Skipped {
