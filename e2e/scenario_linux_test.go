@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/slobench/slobench/fixtures"
+	"github.com/slobench/slobench/harness/sim"
 	"github.com/slobench/slobench/internal/livetest"
 )
 
@@ -60,6 +61,14 @@ func TestAServerThatDoesNotComeBackFails(t *testing.T) {
 			assert.Zero(t, running(t, mark))
 		})
 	}
+}
+
+func TestTheMemoryOfAFleetIsNotThatOfWhatWasLaunchedBeforeIt(t *testing.T) {
+	t.Parallel()
+	plan := fmt.Sprintf(`configs: {name: a, replicas: [%q], launch: {command: [%q, sim, --addr, "127.0.0.1:{port}"]}}`,
+		simulator(t, sim.Config{}).URL, binary(t))
+	j := slobench(t, with(tiny, "SLOBENCH_PLAN="+writeFile(t, "plan.yaml", plan), scenario(t, briefPhase)), "run", "Scenario").exits(0)
+	assert.Equal(t, "process_resident_memory_bytes", j.run("scenario").Loads[0].Memory.Source)
 }
 
 func TestLiveLlamaServerIsKilledAndRestartedUnderLoad(t *testing.T) {

@@ -31,10 +31,11 @@ func (e *Endpoint) openMemory(phases []*result.Load) (memory.Gauge, error) {
 	defer cancel()
 	source, gauge := result.ProcessTree, memory.Tree(e.pid)
 	var errTree, err error
-	if named == "" && e.pid() > 0 {
+	ownProcesses := named == "" && e.pid() > 0 && len(e.Config.Replicas) == 0 // with replicas, what was launched may be only their balancer
+	if ownProcesses {
 		_, errTree = gauge(ctx)
 	}
-	if named != "" || e.pid() == 0 || errTree != nil {
+	if !ownProcesses || errTree != nil {
 		source = cmp.Or(named, result.OneProcess)
 		gauge = memory.Metric(source, e.metricPages())
 		switch {

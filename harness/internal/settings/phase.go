@@ -86,6 +86,10 @@ func (p Phase) Fault(earlier int, cause error) error {
 // Acts reports whether p has an action.
 func (p Phase) Acts() bool { return p.Action.Shown != "" }
 
+func (p Phase) canFail() bool {
+	return !p.Optional || p.MaxOutage > 0 || p.MaxCut != nil || p.Cancel > 0 || p.Soak
+}
+
 // Limits on a scenario.
 const (
 	MostPhases     = 1000

@@ -64,6 +64,10 @@ func (r scenarioReader) phases(root *yaml.Node) (phases []Phase) {
 		}
 		phases = append(phases, p)
 	}
+	if !slices.ContainsFunc(phases, Phase.canFail) {
+		r.failf(list, "every phase is optional and has no limit, so the scenario would pass whatever the server did: "+
+			"require the SLO in one, or give one max_outage or max_cut")
+	}
 	return phases
 }
 

@@ -142,6 +142,7 @@ func TestScenarioFaults(t *testing.T) {
 	for _, c := range []struct{ name, text, place, names string }{
 		{"bare list", "- {name: a, rate: 1, duration: 1m}", "1", "phases"},
 		{"no phases", "version: 1\nphases: []", "2", "phases"},
+		{"nothing asked", "phases:\n- {name: a, rate: 1, duration: 1m, optional: true}", "2", "optional"},
 		{"version", first + "version: 2", "3", "2"},
 		{"no mapping", first + "- spike", "3", "mapping"},
 		{"unknown key", with("recover: 5s"), "3", "recover_within"},
