@@ -100,7 +100,7 @@ func makeRoom(message *workload.Message, overhead int) int {
 // needsOpening reports whether a real prompt must change each time. Ollama's cache can
 // be neither bypassed nor seen, and a hit makes TTFT and its prefill timing meaningless.
 func (c *Client) needsOpening(m *requestMode, req workload.Request) bool {
-	timed := c.options.Need == ServerTimings && m.route.owner == KindOllama || !c.options.Unstreamed && c.server.Kind == KindOllama
+	timed := c.options.Need == ServerTimings && kinds[m.route.owner].hiddenCache || !c.options.Unstreamed && c.traits().hiddenCache
 	return timed && m.route.generates() && (!req.Shared || req.CacheScope != 0) && !c.probing
 }
 
@@ -139,8 +139,8 @@ func (m *requestMode) appendText(dst []byte, messages ...workload.Message) []byt
 func (c *Client) settings(m *requestMode, req *workload.Request, synthetic bool) object {
 	o := &c.options
 	fields := object{}
-	if c.server.Kind == KindTGI && m.route == completions {
-		fields["model"] = encode("tgi") // any other name is taken for an adapter's
+	if name := c.traits().baseName; name != "" && m.route == completions {
+		fields["model"] = encode(name)
 	} else if c.model != "" {
 		fields["model"] = encode(c.model)
 	}
@@ -150,7 +150,7 @@ func (c *Client) settings(m *requestMode, req *workload.Request, synthetic bool)
 	}
 
 	// A synthetic prompt opens with a nonce. llama.cpp would still reuse, and report, the odd token, and any server the tools before it.
-	bypass := !req.Shared && (!synthetic || req.Body["tools"] != nil || c.probing || cmp.Or(m.route.owner, c.server.Kind) == KindLlamaCpp)
+	bypass := !req.Shared && (!synthetic || req.Body["tools"] != nil || c.probing || kinds[cmp.Or(m.route.owner, c.server.Kind)].unsalted)
 	names := m.fields
 	if c.needsMinTokens.Load() {
 		names = append(slices.Clip(names), minTokens)

@@ -143,7 +143,7 @@ func (c *Client) Fits(inputTokens, outputTokens int) error {
 
 func (c *Client) raiseContext() string {
 	raise := "start the server with a longer context"
-	if how := kinds[c.server.Kind].context; how != "" {
+	if how := c.traits().context; how != "" {
 		raise += " (" + how + ")"
 	}
 	return raise

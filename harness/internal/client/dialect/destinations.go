@@ -99,15 +99,15 @@ func (c *Client) serves(ctx context.Context, model string) error {
 	if model == c.model || slices.Contains(c.accepted, model) || listed {
 		return nil
 	}
-	if c.server.Kind == KindLlamaCpp && len(c.models) == 1 { // with several it routes by name
-		c.note("the dataset names a model that the server does not list, and llama.cpp answers to any name with " + c.server.Model)
+	if c.traits().anyName && len(c.models) == 1 { // with several it routes by name
+		c.note("the dataset names a model that the server does not list, and " + c.server.Kind + " answers to any name with " + c.server.Model)
 		return nil
 	}
 	cause := fmt.Sprintf("the dataset names the model %q", model)
 	if len(c.models) > 0 {
 		cause += ", and the server has " + names(c.models)
 	}
-	if len(c.models) == 0 || kinds[c.server.Kind].openList {
+	if len(c.models) == 0 || c.traits().openList {
 		c.probing = true
 		defer func() { c.probing = false }()
 		req := textRequest(probeText, 1)

@@ -24,7 +24,7 @@ var flaggedLogProbs = object{"logprobs": encode(true), "top_logprobs": encode(to
 
 // Chat reports whether the server puts prompts into a chat template.
 func (c *Client) Chat() bool {
-	return c.mode.route.takesMessages || c.server.Kind == KindOllama && c.mode.route == completions
+	return c.mode.route.takesMessages || c.traits().templates && c.mode.route == completions
 }
 
 // Asking is how [Client.Greedy] asks.

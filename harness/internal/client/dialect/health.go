@@ -54,8 +54,8 @@ func (c *Client) ping(ctx context.Context) error {
 
 func (c *Client) checkHealth(ctx context.Context) error {
 	// A gateway may answer anything there, whatever has become of the server behind it.
-	if kinds[c.server.Kind].health {
-		_, err := c.get(ctx, c.address.url(c.address.root+"/health"))
+	if page := kinds[c.server.Kind].health; page != "" {
+		_, err := c.get(ctx, c.address.url(c.address.root+page))
 		if err == nil {
 			return nil
 		}

@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -51,26 +53,22 @@ func (c *Client) identify(ctx context.Context) error {
 	}
 	c.models, c.model, c.vocabulary = models, model.ID, model.Meta.Vocabulary
 	c.server.Context = max(0, cmp.Or(model.MaxModelLen, model.Meta.Context))
-	for kind, traits := range kinds {
-		if traits.owner != "" && traits.owner == model.OwnedBy {
-			c.server.Kind = kind
-		}
-	}
+	c.server.Kind = kindOf(model.OwnedBy)
 	c.describe(ctx)
-	if reserved := kinds[c.server.Kind].reserved; c.server.Context > reserved {
+	if reserved := c.traits().reserved; c.server.Context > reserved {
 		c.server.Context -= reserved
 	}
 	c.unlisted = ""
 	if !listed {
 		c.unlisted = names(models)
-		if !kinds[c.server.Kind].openList {
+		if !c.traits().openList {
 			return c.unknownModel(nil)
 		}
 	}
 	c.server.Model, c.server.Version = c.shown(c.model), c.shown(c.server.Version)
 	c.server.Simulated = c.server.Kind == KindSimulated
 
-	nameless := c.server.Kind == KindTGI || c.route != nil && c.route.owner == KindLlamaCpp ||
+	nameless := c.traits().baseName != "" || c.route != nil && c.route.owner == KindLlamaCpp ||
 		c.options.Need == ServerTimings && c.server.Kind != KindOllama
 	list := public(c.address.url(c.address.base + "/models"))
 	switch {
@@ -139,90 +137,45 @@ func (c *Client) ask(ctx context.Context, path string) gjson.Result {
 	return gjson.Result{}
 }
 
+// kindOf returns the kind of server that lists its models under an owner.
+func kindOf(owner string) string {
+	kind, _ := lo.FindKeyBy(kinds, func(_ string, t traits) bool { return slices.Contains(t.owners, owner) })
+	return cmp.Or(kind, KindUnknown)
+}
+
+// describe reads the page on which the server describes itself, which may also show its kind.
 func (c *Client) describe(ctx context.Context) {
-	s := &c.server
-	version := func(path string) string { return c.ask(ctx, path).Get("version").Str }
-	switch s.Kind {
-	case KindLlamaCpp:
-		props := c.ask(ctx, "/props")
-		s.Version, s.Context = props.Get("build_info").Str, cmp.Or(count(props.Get("default_generation_settings.n_ctx")), s.Context)
-		if file := props.Get("model_path").Str; file != "" {
-			s.ModelFile = c.shown(path.Base(strings.ReplaceAll(file, `\`, "/")))
+	s, asked := &c.server, map[string]gjson.Result{}
+	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+		a := kinds[kind].about
+		if kind != s.Kind && (s.Kind != KindUnknown || a.sign == "") {
+			continue
 		}
-	case KindSGLang:
-		s.Version = version("/server_info")
-		if s.Version == "" {
-			s.Version = version("/get_server_info")
-		}
-	case KindVLLM, KindTensorRT, KindSimulated:
-		s.Version = version("/version")
-	default:
-		s.Kind = KindUnknown
-		if ollama := version("/api/version"); ollama != "" {
-			s.Kind, s.Version = KindOllama, ollama
-		} else if info := c.ask(ctx, "/info"); count(info.Get("max_total_tokens")) > 0 {
-			s.Kind, s.Version, s.Context = KindTGI, info.Get("version").Str, count(info.Get("max_total_tokens"))
+		for _, name := range a.pages {
+			if _, known := asked[name]; !known {
+				asked[name] = c.ask(ctx, name)
+			}
+			page := asked[name]
+			if !given(page.Get(cmp.Or(a.sign, "@this"))) {
+				continue
+			}
+			s.Kind, s.Version, s.Context = kind, page.Get(a.version).Str, cmp.Or(count(page.Get(a.context)), s.Context)
+			if file := page.Get(a.file).Str; file != "" {
+				s.ModelFile = c.shown(path.Base(strings.ReplaceAll(file, `\`, "/")))
+			}
+			return
 		}
 	}
 }
 
-// ollamaContext returns the context of the model, which Ollama knows only once it has loaded it.
-func (c *Client) ollamaContext(ctx context.Context) int {
-	for loaded := range c.ask(ctx, "/api/ps").Get("models").Values() {
+// loadedContext returns the context of the model from a page of those that are loaded.
+func (c *Client) loadedContext(ctx context.Context, page string) int {
+	for loaded := range c.ask(ctx, page).Get("models").Values() {
 		if (listedModel{ID: loaded.Get("name").Str}).answersTo(c.model) {
 			return count(loaded.Get("context_length"))
 		}
 	}
 	return 0
-}
-
-// The values of result.Server.Kind.
-const (
-	KindLlamaCpp  = "llama.cpp"
-	KindOllama    = "ollama"
-	KindVLLM      = "vllm"
-	KindSGLang    = "sglang"
-	KindTensorRT  = "tensorrt-llm"
-	KindTGI       = "tgi"
-	KindSimulated = "simulated"
-	KindUnknown   = "openai-compatible"
-)
-
-// traits are what is known of a kind of server, and no probe could show.
-type traits struct {
-	owner   string   // its owned_by in the list of models
-	context string   // the setting that raises its context
-	ignores []string // the fields that it accepts and then ignores
-	textual bool     // it takes no token ids
-	timed   []*route // the routes on which it may report its own timings
-	forces  []*route // the unforced routes on which it is known to honour ignore_eos
-
-	reserved int  // the tokens of its stated context that no request can use
-	openList bool // it may serve models that it does not list, so a probe decides; llama.cpp would serve any name
-	split    bool // it may prefill on one machine and decode on another
-	health   bool // it has a /health that fails when it cannot generate
-
-	stallsOnIdle bool // an idle connection holds one of its few threads, and can keep a request waiting
-}
-
-var kinds = map[string]traits{
-	KindLlamaCpp: {
-		owner: "llamacpp", context: "-c, which is divided among the -np slots", health: true, stallsOnIdle: true,
-		ignores: []string{minTokens, returnTokenIDs}, timed: []*route{llamaCpp}, forces: []*route{responses},
-	},
-	KindOllama: {
-		context: "OLLAMA_CONTEXT_LENGTH", textual: true,
-		ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt, maxCompletionTokens}, timed: []*route{ollamaGenerate},
-	},
-	KindVLLM:     {owner: "vllm", context: "--max-model-len", split: true, health: true},
-	KindSGLang:   {owner: "sglang", context: "--context-length, of which it keeps 2 tokens", reserved: 2, split: true, health: true},
-	KindTensorRT: {owner: "tensorrt_llm", split: true, health: true},
-	KindTGI: {
-		context: "--max-total-tokens", textual: true, health: true,
-		ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt},
-	},
-	KindSimulated: {owner: "slobench-sim", timed: []*route{llamaCpp}, forces: []*route{responses}, openList: true, health: true},
-	KindUnknown:   {timed: []*route{llamaCpp, ollamaGenerate}, openList: true, split: true},
 }
 
 // The values of result.Server.Timestamps.

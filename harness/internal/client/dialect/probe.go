@@ -66,8 +66,8 @@ func (c *Client) probe(ctx context.Context) error {
 	if err := c.learnCache(ctx, r); err != nil {
 		return err
 	}
-	if c.server.Kind == KindOllama {
-		c.server.Context = c.ollamaContext(ctx)
+	if page := c.traits().loaded; page != "" {
+		c.server.Context = c.loadedContext(ctx, page)
 	}
 	c.report(r)
 	c.probing = false
@@ -297,7 +297,7 @@ func (c *Client) learnOutput(ctx context.Context, r *reply) *reply {
 func (c *Client) confirmForced(ctx context.Context, r *reply) *reply {
 	m := &c.mode
 	forcing := slices.Contains(m.fields, ignoreEOS) || slices.Contains(m.fields, minTokens)
-	trusted := !m.route.unforced || slices.Contains(kinds[c.server.Kind].forces, m.route)
+	trusted := !m.route.unforced || slices.Contains(c.traits().forces, m.route)
 	if !forcing || !trusted || len(c.options.Stop) > 0 {
 		return r
 	}
@@ -366,7 +366,7 @@ func (c *Client) learnImages(ctx context.Context) error {
 		return badInput(c.explain(&advice{fmt.Errorf("a request with an image failed: %w", err), fix}).Error())
 	}
 	added := with.record.InputTokens - without.record.InputTokens
-	if uncounted := with.record.InputTokens > 0 && added < fewestTokens; uncounted && c.server.Kind == KindOllama {
+	if uncounted := with.record.InputTokens > 0 && added < fewestTokens; uncounted && c.traits().blind {
 		return badInput(fmt.Sprintf("%s drops the images that are sent to %s: %s", c.server.URL, c.server.Model, fix))
 	} else if uncounted {
 		c.note(fmt.Sprintf("an image adds only %d tokens to the server's count, so the server may be dropping images", added))
@@ -382,7 +382,7 @@ const unseenTokens = 512
 // decodes apart from where it prefills can count all that was handed over, of a prompt that nobody has sent before.
 func (c *Client) learnCache(ctx context.Context, r *reply) error {
 	m := &c.mode
-	suspect := kinds[c.server.Kind].split || r.record.CachedTokens > 0
+	suspect := c.traits().split || r.record.CachedTokens > 0
 	if !suspect || c.options.Need == ServerTimings || !m.route.generates() {
 		return nil
 	}

@@ -99,18 +99,11 @@ func askedRoute(o Options, inURL *route) (asked *route, err error) {
 
 // routesFor returns the routes worth trying on a kind of server, best first.
 func routesFor(kind string, o Options, asked *route) []*route {
-	switch {
+	switch own := kinds[kind].routes[o.Need]; {
 	case asked != nil && (asked.native() || o.Need != ServerTimings):
 		return []*route{asked}
-	case o.Need == ServerTimings:
-		return kinds[kind].timed
-
-	// Only on its native routes can Ollama be told not to cut a prompt, or to add no template.
-	case kind == KindOllama && o.Need == AnyPrompt:
-		return []*route{ollamaGenerate, completions, chat}
-	case kind == KindOllama && !o.Unstreamed:
-		return []*route{ollamaChat, chat}
-
+	case o.Need == ServerTimings, own != nil && (o.Need == AnyPrompt || !o.Unstreamed):
+		return own
 	case o.Need == RealText:
 		return []*route{chat, completions}
 	}
@@ -139,15 +132,15 @@ const (
 
 // wanted returns the optional fields that would serve a job on this route.
 func (r *route) wanted(kind string, o Options) []string {
-	llama := cmp.Or(r.owner, kind) == KindLlamaCpp
+	unsalted := kinds[cmp.Or(r.owner, kind)].unsalted
 	useless := map[string]bool{
 		seed:           o.Seed == nil,
 		ignoreEOS:      o.NaturalEnd,
 		minTokens:      o.NaturalEnd || len(o.Stop) > 0, // it would suppress the stop sequences
 		streamOptions:  o.Unstreamed,
 		returnTokenIDs: o.Unstreamed, // it shows the tokens that have no text
-		cacheSalt:      llama,
-		cachePrompt:    !llama && kind != KindUnknown,
+		cacheSalt:      unsalted,
+		cachePrompt:    !unsalted && kind != KindUnknown,
 	}
 	return slices.DeleteFunc(slices.Clone(r.optional), func(field string) bool { return useless[field] })
 }
