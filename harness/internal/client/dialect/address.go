@@ -33,6 +33,7 @@ type address struct {
 var (
 	versionSegment = regexp.MustCompile(`/v\d+[a-z\d]*(/openai)?$`)
 	deploymentPath = regexp.MustCompile(`/openai/deployments/([^/]+)$`)
+	azureBase      = regexp.MustCompile(`/openai(/v1|/deployments/[^/]+)?$`)
 	foreignRoute   = regexp.MustCompile(`/(v\d+/((audio|images)/\w+|moderations|realtime|score|classify|embed)|api/embed)$`)
 	secretName     = regexp.MustCompile(`(?i)auth|key|token|secret|pass|cookie|credential|sig|session|code`)
 	headerName     = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
@@ -144,8 +145,8 @@ func (a address) header(o Options, r *route) (http.Header, error) {
 	}
 	if key := strings.TrimSpace(o.APIKey); key != "" {
 		header.Set("Authorization", "Bearer "+key)
-		if signed := strings.Count(key, ".") == 2; a.deployment != "" && !signed {
-			header.Set("Api-Key", key) // a deployment takes only an Entra ID token as a bearer's
+		if signed := strings.Count(key, ".") == 2; azureBase.MatchString(a.base) && !signed {
+			header.Set("Api-Key", key) // Azure takes only an Entra ID token as a bearer's
 		}
 	}
 	if r != nil && r.authorize != nil {

@@ -169,6 +169,9 @@ func (c *Client) settings(m *requestMode, req *workload.Request, synthetic bool)
 			fields[name] = merged(fields[name], value)
 		}
 	}
+	if adapter, ok := c.adapterIn(fields); ok {
+		fields["model"] = encode(adapter.selector())
+	}
 	dropped := func(name string, _ json.RawMessage) bool { return slices.Contains(o.DropFields, name) }
 	maps.DeleteFunc(fields, dropped) // also before it is translated
 	if m.route.adapt != nil {

@@ -125,7 +125,7 @@ func (call *Call) Send(ctx context.Context) Outcome {
 		outcome.Reply = r.text() // servers refuse an empty message
 	}
 	if r.err != nil {
-		outcome.Record.Error = call.client.shown(r.err.Error())
+		outcome.Record.Error = r.failure()
 		outcome.RetryAfter = min(refusalIn(r.err).retryAfter, longestWait)
 	}
 	// A cancellation can also cut off the usage of a reply that looks complete.

@@ -51,7 +51,7 @@ func (c *Client) Reach(ctx context.Context, source workload.Source) error {
 			c.server.Others = append(c.server.Others, client.server)
 		}
 	}
-	if !traits.RealText && !traits.Structured {
+	if !traits.RealText && !traits.Structured && !slices.ContainsFunc(c.models, listedModel.adapter) {
 		return nil
 	}
 	for index := range sampled {
@@ -76,6 +76,9 @@ func (c *Client) takes(ctx context.Context, req workload.Request) error {
 		if err := c.serves(ctx, model); err != nil {
 			return err
 		}
+	}
+	if err := c.checkAdapter(req); err != nil {
+		return c.explain(err)
 	}
 	raw := slices.ContainsFunc(req.Messages, func(m workload.Message) bool { return m.Raw != nil })
 	inParts := func(m workload.Message) bool { return imagePart.Match(m.Raw) }

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,6 +94,17 @@ func BadInput(r *record.Request) error {
 	return nil
 }
 
+// failure returns how a reply failed, as it is recorded. A server's parser may fail on what a model writes after its end.
+func (r *reply) failure() string {
+	call, text := r.call, r.call.client.shown(r.err.Error())
+	raised := holds[*refusal](r.err) && r.stream.Events > 0 ||
+		call.client.options.Unstreamed && statusOf(r.err) == http.StatusInternalServerError
+	if raised && call.mode.route.takesMessages && !call.natural && slices.Contains(call.mode.fields, ignoreEOS) {
+		text += "; if the server cannot parse a reply that is forced past its end, set SLOBENCH_IGNORE_EOS=0"
+	}
+	return text
+}
+
 // notReady reports whether err is what a server gives while it starts or is overloaded.
 func notReady(err error) bool {
 	switch wire.Kind(err) {
@@ -133,8 +145,8 @@ func (c *Client) explain(err error) error {
 	return fmt.Errorf("%s; %s", cause, c.fix(err))
 }
 
-// lacksRoute matches how vLLM, SGLang and Ollama say that a model is of another kind than a route needs.
-var lacksRoute = regexp.MustCompile(`(?i)does not support (.* API|embeddings|chat|generate)|not appear to be an embedding model`)
+// lacksRoute matches how vLLM, SGLang, TEI and Ollama say that a model is of another kind than a route needs.
+var lacksRoute = regexp.MustCompile(`(?i)does not support (.* API|embeddings|chat|generate)|not (appear to be )?an? (embedding|re-ranker) model`)
 
 func holds[E error](err error) bool { return errors.As(err, new(E)) }
 

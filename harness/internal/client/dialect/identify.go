@@ -16,6 +16,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // listedModel is an entry of /v1/models, with what various servers add to it.
@@ -32,7 +33,33 @@ type listedModel struct {
 }
 
 func (m listedModel) answersTo(name string) bool {
-	return m.ID == name || m.ID == name+":latest" || m.ID == "models/"+name || slices.Contains(m.Aliases, name)
+	return m.ID == name || m.ID == name+":latest" || m.ID == "models/"+name || slices.Contains(m.Aliases, name) ||
+		m.adapter() && name == m.Parent+":"+m.ID || m.ID == path.Base(name) && kinds[kindOf(m.OwnedBy)].byFolder
+}
+
+func (m listedModel) adapter() bool { return m.Parent != "" }
+
+// selector returns the name that makes the server use m.
+func (m listedModel) selector() string {
+	if m.adapter() && kinds[kindOf(m.OwnedBy)].qualified {
+		return m.Parent + ":" + m.ID
+	}
+	return m.ID
+}
+
+// adapterIn returns the listed adapter that a body's field names, in either spelling.
+func (c *Client) adapterIn(fields object) (listedModel, bool) {
+	name := fields.get("model").Str
+	return lo.Find(c.models, func(m listedModel) bool { return m.adapter() && m.answersTo(name) })
+}
+
+// checkAdapter refuses req if it names an adapter on a route that would serve the base model in its place.
+func (c *Client) checkAdapter(req workload.Request) error {
+	if m, ok := c.adapterIn(c.settings(&c.mode, &req, false)); ok && slices.Contains(c.traits().baseOnly, c.mode.route) {
+		return &advice{badInput(fmt.Sprintf("its %s route would serve the base model in place of the adapter %q", c.mode.route.api, m.ID)),
+			"choose another route with SLOBENCH_API"}
+	}
+	return nil
 }
 
 // identify finds the model, and the server's kind, version and context, without generating anything.
@@ -51,10 +78,13 @@ func (c *Client) identify(ctx context.Context) error {
 	if !listed && model.ID == "" {
 		return &advice{fmt.Errorf("the server has %d models: %s", len(models), names(models)), "name one in SLOBENCH_MODEL"}
 	}
-	c.models, c.model, c.vocabulary = models, model.ID, model.Meta.Vocabulary
 	c.server.Context = max(0, cmp.Or(model.MaxModelLen, model.Meta.Context))
 	c.server.Kind = kindOf(model.OwnedBy)
-	c.describe(ctx)
+	if own := c.describe(ctx); len(models) == 0 && len(own) > 0 {
+		models = []listedModel{{ID: own[0], Aliases: own}}
+		model, listed = chooseModel(models, name)
+	}
+	c.models, c.model, c.vocabulary = models, model.selector(), model.Meta.Vocabulary
 	if reserved := c.traits().reserved; c.server.Context > reserved {
 		c.server.Context -= reserved
 	}
@@ -143,8 +173,8 @@ func kindOf(owner string) string {
 	return cmp.Or(kind, KindUnknown)
 }
 
-// describe reads the page on which the server describes itself, which may also show its kind.
-func (c *Client) describe(ctx context.Context) {
+// describe reads the page on which the server describes itself, which may also show its kind. It returns any names of its model there.
+func (c *Client) describe(ctx context.Context) []string {
 	s, asked := &c.server, map[string]gjson.Result{}
 	for _, kind := range slices.Sorted(maps.Keys(kinds)) {
 		a := kinds[kind].about
@@ -163,9 +193,10 @@ func (c *Client) describe(ctx context.Context) {
 			if file := page.Get(a.file).Str; file != "" {
 				s.ModelFile = c.shown(path.Base(strings.ReplaceAll(file, `\`, "/")))
 			}
-			return
+			return lo.Compact(plain.Each(a.models, func(field string) string { return page.Get(field).Str }))
 		}
 	}
+	return nil
 }
 
 // loadedContext returns the context of the model from a page of those that are loaded.

@@ -8,6 +8,7 @@ const (
 	KindSGLang    = "sglang"
 	KindTensorRT  = "tensorrt-llm"
 	KindTGI       = "tgi"
+	KindTEI       = "tei"
 	KindSimulated = "simulated"
 	KindUnknown   = "openai-compatible"
 )
@@ -25,13 +26,20 @@ type traits struct {
 	// How it names models.
 	openList bool   // it may serve models that it does not list, so a probe decides
 	anyName  bool   // with one model, it answers to any name
+	byFolder bool   // it lists a model that it loaded from a folder under that folder's last name
 	baseName string // what its completions route must be sent, since any other name is taken for an adapter's
 
+	// How it names adapters.
+	qualified bool     // it selects one only as base:adapter, and serves the base under the name that it lists
+	baseOnly  []*route // the routes on which it selects none
+
 	// What it is sent.
-	routes    map[Need][]*route // best first, where they are not OpenAI's alone
-	textual   bool              // it takes no token ids
-	templates bool              // it puts even a prompt to its completions route into the chat template
-	blind     bool              // it drops the images of a model that cannot see, without a word
+	routes    map[Need][]*route   // best first, where they are not OpenAI's alone
+	variants  map[*route][]*route // what is tried for a route that was asked for
+	trustsIDs bool                // an id beyond its vocabulary reaches the model, and may crash it
+	textual   bool                // it takes no token ids
+	templates bool                // it puts even a prompt to its completions route into the chat template
+	blind     bool                // it drops the images of a model that cannot see, without a word
 
 	// How it forces lengths.
 	ignores []string // the fields that it accepts and then ignores
@@ -52,6 +60,7 @@ type about struct {
 	pages                  []string
 	sign                   string // only this kind has it, which detects one that has no owner
 	version, context, file string
+	models                 []string // the names of its one model, if it has no list
 }
 
 var (
@@ -69,7 +78,9 @@ var (
 			about:  about{pages: []string{"/api/version"}, sign: "version", version: "version"},
 			loaded: "/api/ps", context: "OLLAMA_CONTEXT_LENGTH", textual: true, templates: true, blind: true, hiddenCache: true,
 			// Only on its native routes can it be told not to cut a prompt, or to add no template.
-			routes:  map[Need][]*route{AnyPrompt: {ollamaGenerate, completions, chat}, RealText: {ollamaChat, chat}, ServerTimings: {ollamaGenerate}},
+			routes: map[Need][]*route{
+				AnyPrompt: {ollamaGenerate, completions, chat}, RealText: {ollamaChat, chat}, ServerTimings: {ollamaGenerate},
+			},
 			ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt, maxCompletionTokens},
 		},
 		KindVLLM: {
@@ -77,19 +88,30 @@ var (
 		},
 		KindSGLang: {
 			owners: []string{"sglang"}, about: about{pages: []string{"/server_info", "/get_server_info"}, version: "version"},
-			reserved: 2, context: "--context-length, of which it keeps 2 tokens", split: true, health: "/health",
+			reserved: 2, context: "--context-length, of which it keeps 2 tokens", qualified: true, baseOnly: []*route{responses, rerank},
+			trustsIDs: true, split: true, health: "/health",
 		},
-		KindTensorRT: {owners: []string{"tensorrt_llm"}, about: versionPage, split: true, health: "/health"},
+		KindTensorRT: {owners: []string{"tensorrt_llm"}, about: versionPage, byFolder: true, split: true, health: "/health"},
 		KindTGI: {
 			about:   about{pages: []string{"/info"}, sign: "max_total_tokens", version: "version", context: "max_total_tokens"},
 			context: "--max-total-tokens", baseName: "tgi", textual: true,
 			ignores: []string{ignoreEOS, minTokens, returnTokenIDs, cacheSalt}, health: "/health",
 		},
+		KindTEI: {
+			about: about{
+				pages: []string{"/info"}, sign: "tokenization_workers", version: "version", context: "max_input_length",
+				models: []string{"served_model_name", "model_id"},
+			},
+			anyName: true, variants: map[*route][]*route{rerank: {teiRerank}}, ignores: []string{cacheSalt}, health: "/health",
+		},
 		KindSimulated: {
 			owners: []string{"slobench-sim"}, about: versionPage, openList: true,
 			routes: map[Need][]*route{ServerTimings: {llamaCpp}}, forces: []*route{responses}, health: "/health",
 		},
-		KindUnknown: {openList: true, routes: map[Need][]*route{ServerTimings: {llamaCpp, ollamaGenerate}}, split: true},
+		KindUnknown: {
+			openList: true, routes: map[Need][]*route{ServerTimings: {llamaCpp, ollamaGenerate}},
+			variants: map[*route][]*route{rerank: {rerank, teiRerank}}, split: true,
+		},
 	}
 )
 

@@ -14,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
+	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
 // The routes that generate nothing: a batch of texts goes in, and numbers for each text come out.
@@ -29,6 +30,12 @@ var embeddings = &route{
 var rerank = &route{
 	path: "/rerank", alias: "/reranking", api: apis.Rerank, fixed: object{"query": encode("What is the main point of this text?")},
 	optional: []string{cacheSalt}, listKey: "documents", numbers: scoreOf,
+}
+
+// teiRerank is TEI's form of it. Unless told not to, TEI cuts a text that is too long.
+var teiRerank = &route{
+	path: "/rerank", api: apis.Rerank, owner: KindTEI, fixed: object{"query": rerank.fixed["query"], "truncate": encode(false)},
+	listKey: "texts", numbers: scoreOf, adapt: func(fields object, _ *workload.Request) { delete(fields, "top_n") }, // it scores them all
 }
 
 // A batch is what a request to them asks for.
@@ -61,7 +68,7 @@ type batchItem struct {
 	Index          *int            `json:"index"`
 	Embedding      json.RawMessage `json:"embedding"`
 	RelevanceScore *float32        `json:"relevance_score"`
-	Score          *float32        `json:"score"` // SGLang's name
+	Score          *float32        `json:"score"` // SGLang's and TEI's name
 }
 
 var errNotFinite = errors.New("a number is missing or not finite")
@@ -74,7 +81,7 @@ func (r *reply) readBatch() error {
 	}
 	r.closed, r.ended = true, r.resp.Arrival()
 	var whole batchReply
-	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) { // SGLang's rerank
+	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("[")) { // SGLang's and TEI's rerank
 		err = json.Unmarshal(body, &whole.Results)
 	} else {
 		err = json.Unmarshal(body, &whole)
@@ -87,7 +94,7 @@ func (r *reply) readBatch() error {
 	if given(gjson.ParseBytes(whole.Error)) || whole.Object == "error" {
 		return errorEvent(body)
 	}
-	r.usage.Input = cmp.Or(whole.Usage.Prompt, whole.Usage.Total)
+	r.usage.Input = cmp.Or(whole.Usage.Prompt, whole.Usage.Total, r.resp.Tokens)
 	return r.keepNumbers(slices.Concat(whole.Data, whole.Results))
 }
 

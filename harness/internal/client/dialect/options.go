@@ -101,7 +101,7 @@ func (o Options) as(tenant string) Options {
 }
 
 // essential are the fields on which the measurement depends.
-var essential = []string{"prompt", "messages", "input", "documents", "stream"}
+var essential = []string{"prompt", "messages", "input", "documents", "texts", "stream"}
 
 // multipliers are the fields that ask for several replies to one request.
 var multipliers = []string{"n", "best_of", "n_cmpl"}

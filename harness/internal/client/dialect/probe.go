@@ -6,11 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/prompt"
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -56,6 +59,9 @@ func (c *Client) probe(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	if err := c.checkAdapter(workload.Request{}); err != nil {
+		return err
+	}
 	r = c.learnOutput(ctx, r)
 	if r.err != nil {
 		return r.err
@@ -87,7 +93,7 @@ func (c *Client) modes() ([]requestMode, error) {
 		m.fields = slices.DeleteFunc(r.wanted(kind, o), func(field string) bool {
 			return slices.Contains(o.DropFields, field) || slices.Contains(kinds[kind].ignores, field)
 		})
-		if i := slices.Index(m.fields, minTokens); i >= 0 && slices.Contains(m.fields, returnTokenIDs) {
+		if i := slices.Index(m.fields, minTokens); i >= 0 && slices.Contains(m.fields, returnTokenIDs) && !r.takesMessages {
 			m.fields, m.spareMinTokens = slices.Delete(m.fields, i, i+1), true
 		}
 		if !r.generates() {
@@ -124,6 +130,9 @@ func (c *Client) chooseMode(ctx context.Context) (*reply, error) {
 		if unbounded != nil && m.route != unbounded.call.mode.route {
 			break
 		}
+		if err := c.learnVocabulary(ctx, m); err != nil {
+			return nil, err
+		}
 		r := c.negotiate(ctx, m)
 		switch {
 		case r.err == nil && c.options.Need == ServerTimings && (r.usage.PrefillTokens <= 0 || r.usage.PrefillMillis < 0):
@@ -135,7 +144,7 @@ func (c *Client) chooseMode(ctx context.Context) (*reply, error) {
 		case fatal(r.err) || ctx.Err() != nil:
 			return nil, r.err
 		case missingRoute(r.err) && c.options.Need == ServerTimings && c.route == nil:
-		case clearest == nil || !missingRoute(r.err) && m.limit == maxTokens:
+		case clearest == nil || !missingRoute(r.err) && (m.limit == maxTokens || missingRoute(clearest) && statusOf(r.err) != 0):
 			clearest = fmt.Errorf("POST %s: %w", m.target.URL.Path, r.err)
 		}
 	}
@@ -147,6 +156,24 @@ func (c *Client) chooseMode(ctx context.Context) (*reply, error) {
 		return nil, ErrNoTimings
 	}
 	return nil, cmp.Or(clearest, errors.New("no route is left to try"))
+}
+
+var lastID = regexp.MustCompile(`logit_bias .* \[0, (\d+)\]`)
+
+// learnVocabulary keeps ids beyond the vocabulary from a server that would not refuse them.
+// SGLang does check those of logit_bias, and its refusal gives the range.
+func (c *Client) learnVocabulary(ctx context.Context, m *requestMode) error {
+	if !m.useIDs || !c.traits().trustsIDs {
+		return nil
+	}
+	text, req := *m, textRequest(probeText, 1)
+	text.useIDs, text.fields = false, nil
+	req.Body = object{"logit_bias": object{strconv.Itoa(prompt.HighestID): encode(0)}.encode()}
+	err := c.try(ctx, &text, req).err
+	if match := lastID.FindStringSubmatch(refusalIn(err).message); match != nil {
+		m.ids = prompt.SafeIDs(count(gjson.Parse(match[1])) + 1)
+	}
+	return lo.Ternary(fatal(err), err, nil)
 }
 
 // fatal reports whether no other way of asking would fare better.
@@ -278,6 +305,7 @@ func (c *Client) report(r *reply) {
 //
 // min_tokens costs SGLang a pass over its vocabulary for each sequence and step. It is added only where ignore_eos
 // does not force the length, or where the tokens that follow an EOS, which may have no text, could not be timed by their ids.
+// A chat always gets it, because what follows an EOS can break the parser of a format such as gpt-oss's.
 func (c *Client) learnOutput(ctx context.Context, r *reply) *reply {
 	m := &c.mode
 	if m.spareMinTokens && r.seen.ids > 0 {

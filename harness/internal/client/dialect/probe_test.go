@@ -500,6 +500,29 @@ func TestAzureDeployments(t *testing.T) {
 	}
 }
 
+func TestAzuresOtherRoutesGetItsKeyHeader(t *testing.T) {
+	for path, want := range map[string]string{
+		"/openai/responses": "plain-key", "/openai/v1": "plain-key", "/team/openai/v1/responses": "plain-key", "/v1/responses": "",
+	} {
+		m := &mock{gate: func(w http.ResponseWriter, q *query) bool {
+			q.URL.Path = "/v1/responses"
+			return everyRoute("").gate(w, q)
+		}}
+		open(t, served(t, m, Options{URL: "http://server" + path, APIKey: "plain-key", Model: "m", API: apis.Responses}))
+		assert.Equal(t, want, m.last().Header.Get("Api-Key"), path)
+	}
+}
+
+func TestAWaitInMillisecondsWins(t *testing.T) {
+	for value, want := range map[string]time.Duration{"250": 250 * ms, "1500.5": 1500*ms + ms/2, "soon": 2 * time.Second} {
+		m := &mock{reply: func(w http.ResponseWriter, q *query) {
+			w.Header().Set("Retry-After-Ms", value)
+			retryAfter(429, "2")(w, q)
+		}}
+		assert.Equal(t, want, open(t, served(t, m, Options{})).Prepare(synthetic(1, 20, 5), "", false).Send(t.Context()).RetryAfter, value)
+	}
+}
+
 func TestSGLangKeepsTwoTokensOfItsContext(t *testing.T) {
 	c := open(t,
 		served(t, &mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"sglang","max_model_len":256}]}`}}, Options{}))

@@ -100,6 +100,8 @@ func askedRoute(o Options, inURL *route) (asked *route, err error) {
 // routesFor returns the routes worth trying on a kind of server, best first.
 func routesFor(kind string, o Options, asked *route) []*route {
 	switch own := kinds[kind].routes[o.Need]; {
+	case kinds[kind].variants[asked] != nil && o.Need != ServerTimings:
+		return kinds[kind].variants[asked]
 	case asked != nil && (asked.native() || o.Need != ServerTimings):
 		return []*route{asked}
 	case o.Need == ServerTimings, own != nil && (o.Need == AnyPrompt || !o.Unstreamed):

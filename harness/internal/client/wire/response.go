@@ -7,6 +7,7 @@ import (
 	"io"
 	"iter"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ type Response struct {
 	Location   string            // of a redirect
 	RetryAfter time.Duration     // how long the server asks to be left alone; 0 if it does not say
 	Allowance  *record.Allowance // nil if it reports none
+	Tokens     int               // of the input, as TEI counts them in a header; 0 if it does not say
 
 	exchange *Exchange
 	link     *link
@@ -29,16 +31,21 @@ type Response struct {
 }
 
 func newResponse(e *Exchange, head *http.Response, early []byte) *Response {
+	tokens, _ := strconv.Atoi(head.Header.Get("X-Compute-Tokens"))
 	return &Response{
-		Status: head.StatusCode, Location: head.Header.Get("Location"), RetryAfter: retryAfter(head.Header.Get("Retry-After")),
+		Status: head.StatusCode, Location: head.Header.Get("Location"), RetryAfter: retryAfter(head.Header),
 		Allowance: allowanceIn(head.Header), exchange: e, link: e.link, early: early,
-		chunked: len(head.TransferEncoding) > 0, left: head.ContentLength,
+		chunked: len(head.TransferEncoding) > 0, left: head.ContentLength, Tokens: tokens,
 		encoding: strings.ToLower(head.Header.Get("Content-Encoding")),
 	}
 }
 
-// retryAfter reads a number of seconds or a date.
-func retryAfter(value string) time.Duration {
+// retryAfter reads the milliseconds that OpenAI and Azure send, or else a number of seconds or a date.
+func retryAfter(header http.Header) time.Duration {
+	if wait, _ := time.ParseDuration(header.Get("Retry-After-Ms") + "ms"); wait > 0 {
+		return wait
+	}
+	value := header.Get("Retry-After")
 	if value == "" {
 		return 0
 	}

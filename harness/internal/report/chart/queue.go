@@ -109,7 +109,7 @@ func serverNotes(m *result.Metrics) (notes []string) {
 	if m.Samples >= enough && m.KVUse != nil && m.KVUse.Peak >= 0.01 {
 		notes = append(notes, "The KV cache was up to "+figure.Percent(m.KVUse.Peak)+" full.")
 	}
-	if m.Preemptions != nil && *m.Preemptions > 0 {
+	if m.Preemptions != nil && *m.Preemptions > 0 && m.Resets == 0 { // after a reset it may be another replica's whole history
 		notes = append(notes, fmt.Sprintf("Preemptions: %.0f.", *m.Preemptions))
 	}
 	return notes

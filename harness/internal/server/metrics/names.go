@@ -36,7 +36,10 @@ type naming struct {
 	// current says that the gauges are computed for each scrape. Other servers
 	// set them as they work, and may leave the last values standing when idle.
 	current bool
-	names   map[quantity][]string // without the prefix; the first that a page has is used
+	// front says that the page is that of a frontend. Its running requests include the waiting ones,
+	// and it forgets a cancelled request whether or not its engines do.
+	front bool
+	names map[quantity][]string // without the prefix; the first that a page has is used
 }
 
 var namings = []naming{
@@ -96,6 +99,16 @@ var namings = []naming{
 		acceptedTokens: {"spec_decode_num_accepted_tokens_total"},
 		prefillTime:    {"prompt_seconds_total"},
 		decodeTime:     {"tokens_predicted_seconds_total"},
+	}},
+	{server: "tei", prefix: "te_", names: map[quantity][]string{
+		waiting:  {"queue_size"},
+		requests: {"request_success"},
+	}},
+	{server: "dynamo", prefix: "dynamo_frontend_", current: true, front: true, names: map[quantity][]string{
+		running:      {"active_requests", "inflight_requests"},
+		waiting:      {"queued_requests"}, // until their first token
+		requests:     {"requests_total"},
+		outputTokens: {"output_tokens_total"},
 	}},
 }
 

@@ -19,7 +19,7 @@ import (
 // largest is the greatest value that is believed. It keeps every sum finite, as JSON needs.
 const largest = 1 << 53
 
-var errUnknownNames = errors.New("the page has no metric of vLLM, SGLang, TensorRT-LLM, TGI or llama.cpp")
+var errUnknownNames = errors.New("the page has no metric of vLLM, SGLang, TensorRT-LLM, TGI, TEI, Dynamo or llama.cpp")
 
 // A reading is the result of one scrape: what the server reported, or nil if the scrape failed.
 type reading map[quantity]float64
@@ -53,6 +53,9 @@ func (n *naming) read(page []byte) (reading, error) {
 	}
 	if len(r) == 0 {
 		return nil, errUnknownNames
+	}
+	if n.front && r.get(running) != nil {
+		r[running] = max(0, r[running]-r[waiting])
 	}
 	return r, nil
 }

@@ -34,6 +34,25 @@ func (s site) get(_ context.Context, path string) ([]byte, error) {
 	return []byte(page), nil
 }
 
+const dynamoPage = `
+dynamo_frontend_inflight_requests{model="m"} 10
+dynamo_frontend_active_requests{model="m"} 10
+dynamo_frontend_queued_requests{model="m"} 3
+dynamo_frontend_requests_total{endpoint="completions",model="m",request_type="stream",status="success"} 11
+dynamo_frontend_requests_total{endpoint="completions",model="m",request_type="stream",status="error"} 1
+dynamo_frontend_output_tokens_total{model="m"} 900
+`
+
+func TestAFrontendsGaugesCannotShowThatCancelledWorkWasLetGo(t *testing.T) {
+	t.Parallel()
+	for page, want := range map[string]*float64{dynamoPage: nil, "vllm:num_requests_running 10": new(6.0)} {
+		s, err := Open(t.Context(), site{"/metrics": page}.get)
+		require.NoError(t, err)
+		s.Beside(func() int { return 4 })
+		assert.Equal(t, want, s.roundBeside(t.Context()).get(surplus))
+	}
+}
+
 func TestEachServersNames(t *testing.T) {
 	t.Parallel()
 	for _, row := range []struct {
@@ -105,6 +124,14 @@ tgi_request_success 6
 tgi_request_generated_tokens_bucket{le="+Inf"} 6
 tgi_request_generated_tokens_sum 60
 `}, reading{running: 4, waiting: 1, requests: 6, outputTokens: 60}},
+		{"TEI has a queue, and counts a batch once", "tei", site{"/metrics": `
+te_queue_size 5
+te_request_success{method="single"} 2
+te_request_success{method="batch"} 4
+te_embed_success 66
+`}, reading{waiting: 5, requests: 6}},
+		{"Dynamo's requests in flight include the queued ones", "dynamo", site{"/metrics": dynamoPage},
+			reading{running: 7, waiting: 3, requests: 12, outputTokens: 900}},
 		{"CRLF, timestamps and broken lines of no interest", "llama.cpp",
 			site{"/metrics": "llamacpp:requests_processing 2 1700000000\r\nllamacpp:prompt_tokens_seconds -nan\r\n" +
 				"llamacpp:requests_deferred\t1\r\n"},

@@ -14,7 +14,7 @@ func (s *Scraper) Beside(open func() int) (stop func()) {
 // roundBeside is a round with the surplus, where that can be told.
 func (s *Scraper) roundBeside(ctx context.Context) round {
 	open := s.open.Load()
-	if open == nil {
+	if open == nil || s.naming.front {
 		return s.round(ctx)
 	}
 	ours := (*open)()

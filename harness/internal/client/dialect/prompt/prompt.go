@@ -47,11 +47,14 @@ type IDs struct {
 	Overhead     int // tokens that the server adds to a prompt of ids
 }
 
+// HighestID is the last that [SafeIDs] ever holds.
+const HighestID = 29999
+
 // SafeIDs returns the range for a vocabulary of the given size, or of a real model's if that is 0.
 // Control and byte tokens sit at the two ends: up to some 1,300 at the start,
 // and at the end past 30,000 in the smallest vocabularies in use.
 func SafeIDs(vocabulary int) IDs {
-	const first, end = 1500, 30000
+	const first, end = 1500, HighestID + 1
 	if vocabulary <= 0 || vocabulary > end {
 		return IDs{first: first, count: end - first}
 	}
