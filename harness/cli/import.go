@@ -16,9 +16,10 @@ import (
 func importCommand() *cobra.Command {
 	var options importer.Options
 	var asJSON bool
+	var out string
 	cmd := &cobra.Command{
 		Use:   "import FILE...",
-		Short: "Print results of other benchmark tools in the Go benchmark format",
+		Short: "Convert results of other benchmark tools",
 		Long: `Print other tools' results in the Go benchmark format, which benchstat and
 "slobench gate" compare. The kind of each file is recognised from its content:
 
@@ -33,11 +34,15 @@ of GuideLLM or AIPerf, they make a single trial.
 
 If you give an SLO flag, each run's requests are also judged, by only the limits that
 you give. The verdicts go to standard error, and the exit status is 1 if a run does
-not hold the SLO.`,
+not hold the SLO.
+
+With --out, the results that list their requests become a run directory instead, for
+report, rank, predict, export and gate. It has a config for each model and server.`,
 		Example: `  slobench import old/*.json > old.txt
   slobench import new/*.json > new.txt
   slobench gate old.txt new.txt
 
+  slobench import --out results/h100 h100/*.json
   slobench import --ttft-slo 500ms --tpot-slo 40ms detailed.json
   slobench import --ttft-slo 500ms profile_export_aiperf.json profile_export.jsonl`,
 		Args: cobra.MinimumNArgs(1),
@@ -46,15 +51,27 @@ not hold the SLO.`,
 			if err != nil {
 				return err
 			}
+			terms := options.SLO
+			if out != "" {
+				options.SLO, options.Requests = nil, true
+			} else if cmd.Flags().Changed("out") || options.Config != "" {
+				return errors.New("--out must name a directory, and --config needs one")
+			} else if terms != nil && len(terms.Tiers) > 0 {
+				return errors.New("--tpot-slo takes one limit here, such as 40ms")
+			}
 			imported, err := importer.Import(paths, options)
 			if err != nil {
 				return err
+			} else if out != "" {
+				return storeImported(cmd, imported, terms, options, out, asJSON)
 			}
 			return printImported(cmd, imported, asJSON)
 		},
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
+	flags.StringVar(&out, "out", "", "write a run directory at `DIR`, which must be new or empty")
+	flags.StringVar(&options.Config, "config", "", "with --out, the `name` of the one server that was measured, whatever the files are called")
 	flags.StringVar(&options.Model, "model", "", "the model's `name`, in place of what the files say")
 	flags.StringVar(&options.Workload, "workload", "", "a `label` for the workload, in place of what the files say")
 	addSLOFlags(cmd)
@@ -68,11 +85,7 @@ func importSLO(cmd *cobra.Command) (*slo.SLO, error) {
 	if err != nil || change.Apply == nil {
 		return nil, err
 	}
-	terms := change.Apply(slo.SLO{PassRate: slo.DefaultPassRate})
-	if len(terms.Tiers) > 0 {
-		return nil, errors.New("--tpot-slo takes one limit here, such as 40ms")
-	}
-	return &terms, nil
+	return new(change.Apply(slo.SLO{PassRate: slo.DefaultPassRate})), nil
 }
 
 func printImported(cmd *cobra.Command, imported importer.Imported, asJSON bool) (err error) {

@@ -104,8 +104,9 @@ func describeAIPerf(config *object, run *Run) {
 	} else if load.text("type") == "fixed_schedule" || config.text("input.fixed_schedule") == "true" {
 		rate = "trace"
 	}
-	if rate != "" {
-		run.summary.hiddenCap = concurrency
+	run.rate, run.most = orZero(load.number("rate", "request_rate")), load.number("concurrency")
+	if rate == "" && concurrency != "" {
+		run.rate = math.Inf(1)
 	}
 	run.parts = present(pair("rate", rate), pair("c", concurrency))
 	if len(phases) > 1 {
@@ -204,6 +205,7 @@ func readAIPerfRecords(lines []*object) Run {
 			continue
 		}
 		r := listedRequest(metrics.number("input_sequence_length.value"), metrics.number("output_sequence_length.value"))
+		r.Due = record.Millis(metadata.number("request_start_ns") / 1e6)
 		if o.value("error").Exists() || metadata.text("was_cancelled") == "true" {
 			r.Status = record.ErrorEvent
 			s.failed++

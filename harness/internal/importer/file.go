@@ -11,7 +11,6 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
@@ -43,25 +42,26 @@ func (f *file) warn(line int, format string, args ...any) {
 	}
 }
 
-// readRuns reads the results of any tool, and judges those that list their requests if there are terms.
-func (f *file) readRuns(terms *slo.SLO) {
+// readRuns reads the results of any tool, and judges those that list their requests if there is an SLO.
+func (f *file) readRuns(options Options) {
 	if len(bytes.TrimSpace(f.text)) == 0 {
 		f.fail(0, "the file is empty")
 	}
 	if results := f.findResults(); len(results) > 0 {
-		f.readObjects(results, terms)
+		f.readObjects(results, options)
 	} else if f.err == nil {
 		f.readTables()
 	}
 	for _, run := range f.runs {
-		if terms != nil && run.Verdict == nil && run.summary == nil {
-			f.fail(run.Line, "this %s result has no per-request data to judge against an SLO; "+
-				"vllm bench serve keeps it with --save-detailed, and SGLang with --output-details", run.Tool)
+		if options.SLO != nil && run.Verdict == nil && run.summary == nil {
+			f.fail(run.Line, "this %s result has no per-request data to judge against an SLO; %s", run.Tool, whereListed)
 		}
 	}
 }
 
-func (f *file) readObjects(objects []*object, terms *slo.SLO) {
+const whereListed = "vllm bench serve keeps it with --save-detailed, and SGLang with --output-details"
+
+func (f *file) readObjects(objects []*object, options Options) {
 	var records []*object
 	for _, o := range objects {
 		switch tool := recognise(o); tool {
@@ -74,7 +74,7 @@ func (f *file) readObjects(objects []*object, terms *slo.SLO) {
 		case llamaBench:
 			f.runs = append(f.runs, readLlamaBench(o, o.numbers("samples_ns")))
 		default:
-			f.runs = append(f.runs, readEngineResult(o, tool, terms))
+			f.runs = append(f.runs, readEngineResult(o, tool, options))
 		}
 	}
 	if len(records) > 0 {

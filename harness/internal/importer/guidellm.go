@@ -128,13 +128,14 @@ func (l guideLoad) describe(run Run) Run {
 	part := pair("rate", kind)
 	switch {
 	case kind == "synchronous":
-		part = pair("c", "1")
+		part, run.rate, run.most = pair("c", "1"), math.Inf(1), 1
 	case kind == "concurrent":
-		part = pair("c", decimal(l.strategy.number("streams")))
+		run.rate, run.most = math.Inf(1), l.strategy.number("streams")
+		part = pair("c", decimal(run.most))
 	case kind == "throughput":
-		part.Value = "inf"
+		part.Value, run.rate, run.most = "inf", math.Inf(1), l.strategy.number("max_concurrency")
 	case l.paced():
-		part.Value = decimal(l.strategy.number("rate"))
+		part.Value, run.rate = decimal(l.strategy.number("rate")), orZero(l.strategy.number("rate"))
 		run.sent = append(run.sent, pair("arrivals", kind))
 	default:
 		run.summary.warn("slobench does not know the strategy %s, so the benchmark's name gives no load, "+
@@ -181,7 +182,7 @@ func listGuideRequests(benchmark *object, load guideLoad, s *summary) {
 			switch {
 			case list.status == "incomplete":
 				r.E2E = millis(o.number("request_end_time", "end_time") - o.number("request_start_time", "start_time")).Or(0)
-				r.TTFT = r.TTFT.Or(r.E2E)
+				r.Status, r.TTFT = record.Cancelled, r.TTFT.Or(r.E2E)
 				cutOff = append(cutOff, r)
 				continue
 			case list.status == "errored":
@@ -209,6 +210,7 @@ func guideRequest(o *object, paced bool) record.Request {
 		due := o.number("info.timings.targeted_start", "scheduler_info.targeted_start_time")
 		r.Wait = max(0, millis(o.number("request_start_time", "start_time")-due).Or(0))
 	}
+	r.Due = millis(o.number("request_start_time", "start_time")) - r.Wait
 	return r
 }
 

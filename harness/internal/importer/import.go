@@ -10,10 +10,13 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
+	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
@@ -37,6 +40,10 @@ type Options struct {
 	Model, Workload string
 	// SLO, if set, judges the requests of every run, by its first TPOT tier.
 	SLO *slo.SLO
+	// Requests keeps those that the results list, for [Imported.AsRun].
+	Requests bool
+	// Config names the server of such a run, in place of what the paths hint at.
+	Config string
 }
 
 // Imported is the result of [Import].
@@ -69,6 +76,13 @@ type Run struct {
 	omitsDefaults bool
 	// summary is set for GuideLLM and AIPerf, whose trial and verdict follow from it.
 	summary *summary
+
+	// requests are due on any clock, or at no known time.
+	requests []record.Request
+	// rate is infinite where requests were sent as fast as a cap allowed, and 0 where they had no one rate.
+	// most is that cap, if no record shows the wait behind it, and peak is no less than was ever in flight. Unknown ones are NaN or 0.
+	rate, most, peak, seconds float64
+	date                      time.Time
 }
 
 // The units of figures that slobench does not measure itself. Stored baselines hold them, so they never change.
@@ -106,13 +120,20 @@ func (t Trial) setLength(unit string, tokens, requests float64) {
 // Import reads result files. Runs that agree in name, model and workload become trials of one benchmark.
 func Import(paths []string, options Options) (Imported, error) {
 	var all Imported
+	var logs []string
 	for _, path := range paths {
 		f := openFile(path)
-		f.readRuns(options.SLO)
-		if f.err != nil {
+		f.readRuns(options)
+		if f.err != nil && len(f.runs) == 0 && isLog(path, paths) {
+			logs = append(logs, path)
+			continue
+		} else if f.err != nil {
 			return Imported{}, f.err
 		}
 		all.Runs, all.Warnings = append(all.Runs, f.runs...), append(all.Warnings, f.warnings...)
+	}
+	if logs != nil {
+		all.Warnings = append(all.Warnings, fmt.Sprintf("ignored %s beside the results, such as %s", plain.Count(len(logs), "log"), logs[0]))
 	}
 	all.Runs = joinForms(all.Runs)
 	for i := range all.Runs {
@@ -128,6 +149,7 @@ func Import(paths []string, options Options) (Imported, error) {
 	shareWorkloads(all.Runs)
 	for i := range all.Runs {
 		run := &all.Runs[i]
+		run.readPathLayout()
 		run.Model, run.Workload = cmp.Or(options.Model, run.Model), cmp.Or(options.Workload, run.Workload)
 	}
 	all.Warnings = append(all.Warnings, poolingWarnings(all.Runs)...)
@@ -139,6 +161,13 @@ func Import(paths []string, options Options) (Imported, error) {
 		}
 	}
 	return all, nil
+}
+
+// isLog reports whether a path is that of a log, with a result of the same name among the paths.
+func isLog(path string, paths []string) bool {
+	ext := filepath.Ext(path)
+	twin := func(other string) bool { return strings.HasPrefix(other, strings.TrimSuffix(path, ext)+".json") }
+	return (ext == ".txt" || ext == ".log") && slices.ContainsFunc(paths, twin)
 }
 
 // poolingWarnings tells of runs that become trials of one benchmark only because their files say too little.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -39,14 +40,12 @@ type summary struct {
 	// unlisted says why requests is nil, and what to import instead.
 	unlisted    string
 	interrupted bool
-	// hiddenCap is a cap on requests in flight, if the wait behind it is in no record.
-	hiddenCap string
-	warnings  []string
+	warnings    []string
 }
 
 // run returns the run that s describes, and that starts where o does.
 func (s *summary) run(o *object, tool string) Run {
-	return Run{File: o.file.path, Line: o.line, Tool: tool, base: "Serving", summary: s}
+	return Run{File: o.file.path, Line: o.line, Tool: tool, base: "Serving", summary: s, most: math.NaN()}
 }
 
 func (s *summary) warn(format string, args ...any) {
@@ -118,6 +117,12 @@ func (r *Run) conclude(terms *slo.SLO) error {
 	}
 	if s.interrupted {
 		s.warn("the run was interrupted, so its figures cover only a part of it")
+	}
+	if s.requests != nil {
+		r.requests, r.seconds = slices.Concat(s.requests, s.cutOff), s.seconds
+		if start := r.requests[0].Due; start.Present() {
+			r.date = time.UnixMilli(int64(start)).UTC()
+		}
 	}
 	if terms == nil {
 		return nil

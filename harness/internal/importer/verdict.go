@@ -3,8 +3,9 @@ package importer
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"math"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/result"
@@ -69,10 +70,8 @@ func (r *Run) judgeSummary(terms slo.SLO) error {
 		return errors.New("the requests cannot be judged against this SLO: most lack a latency that it limits. " +
 			"A reply that was not streamed has only its end-to-end latency, and GuideLLM records no stalls")
 	}
-	// Under overload the slowest requests are the ones cut off, so leaving them all out would flatter the run.
-	missed := slices.DeleteFunc(slices.Clone(s.cutOff), func(cut record.Request) bool { return terms.For(&cut, 0).Met(&cut) })
 	var all result.Summary
-	r.Verdict, all = judge(slices.Concat(s.requests, missed), terms)
+	r.Verdict, all = judge(r.requests, terms)
 	// GuideLLM's requests overlap the measured time, and its rate counts those that ended within it.
 	seconds := s.seconds
 	if rate := s.figures[benchfile.RequestRate]; rate > 0 {
@@ -80,14 +79,14 @@ func (r *Run) judgeSummary(terms slo.SLO) error {
 	}
 	s.figures.setVerdict(r.Verdict, seconds)
 
-	if len(missed) > 0 {
-		s.warn("%d of the requests that were cut off had missed a limit by then, and count against the run", len(missed))
+	if missed := all.Requests - len(s.requests); missed > 0 {
+		s.warn("%d of the requests that were cut off had missed a limit by then, and count against the run", missed)
 	}
 	if all.Wait.Max > notableWait {
 		s.warn("requests were sent up to %v after they were due, and the verdict counts that wait", all.Wait.Max)
 	}
-	if s.hiddenCap != "" {
-		s.warn(capWarning, s.hiddenCap)
+	if r.most > 0 && !math.IsInf(r.rate, 0) {
+		s.warn(capWarning, decimal(r.most))
 	}
 	return nil
 }
@@ -105,23 +104,26 @@ func listedRequest(prompt, reply float64) record.Request {
 
 func millis(seconds float64) record.Millis { return record.Millis(seconds * 1000) }
 
-// judgeRequests judges the per-request lists of a serving result, whose summary says that failed of them failed.
-func judgeRequests(o *object, terms slo.SLO, failed float64) *Verdict {
-	v, s := judge(readRequests(o), terms)
-	if s.Verdict == result.Doubtful && s.Requests > 0 {
+// judgeRequests judges the per-request lists of a serving result.
+func judgeRequests(o *object, requests []record.Request, terms slo.SLO) *Verdict {
+	v, s := judge(requests, terms)
+	if s.Verdict == result.Doubtful {
 		o.fail("itls holds no gaps for most requests, so they cannot be judged against this SLO")
 	}
-	// Judging a part of the requests could flatter the run.
-	if sent := o.number("num_prompts"); sent > float64(v.Requests) {
-		o.fail("the summary counts %v requests and the lists hold %d, so they cannot be judged", sent, v.Requests)
-	}
-	if failed > float64(v.Failed) {
-		o.fail("the summary counts %v failed requests and the lists show %d, so they cannot be judged", failed, v.Failed)
-	}
-	if done := o.number("completed"); done > float64(v.Requests) {
-		o.fail("the summary counts %v completed requests and the lists hold %d, so they cannot be judged", done, v.Requests)
-	}
 	return v
+}
+
+// checkListed refuses lists that lack some of the requests, of which the summary says that failed failed. A part could flatter the run.
+func checkListed(o *object, requests []record.Request, failed float64) {
+	if sent := o.number("num_prompts"); sent > float64(len(requests)) {
+		o.fail("the summary counts %v requests and the lists hold %d, so they cannot be judged", sent, len(requests))
+	}
+	if listed := lo.CountBy(requests, func(r record.Request) bool { return !r.OK() }); failed > float64(listed) {
+		o.fail("the summary counts %v failed requests and the lists show %d, so they cannot be judged", failed, listed)
+	}
+	if done := o.number("completed"); done > float64(len(requests)) {
+		o.fail("the summary counts %v completed requests and the lists hold %d, so they cannot be judged", done, len(requests))
+	}
 }
 
 // readRequests rebuilds records from the lists, which are in seconds. A reply
@@ -134,18 +136,24 @@ func readRequests(o *object) []record.Request {
 			n, len(gaps), len(inputs), len(outputs), len(causes))
 		return nil
 	}
-	requests := make([]record.Request, len(ttfts))
+	requests, starts := make([]record.Request, len(ttfts)), o.numbers("start_times")
 	for i := range requests {
 		r := listedRequest(inputs[i], outputs[i])
-		r.Index = i
-		r.Status = status(causes, i, outputs[i], ttfts[i])
+		r.Index, r.Status = i, status(causes, i, outputs[i], ttfts[i])
+		if len(starts) == len(ttfts) {
+			r.Due = millis(starts[i])
+			if r.Due == 0 && !r.OK() { // it failed before it was sent
+				r.Due = millis(lo.Min(lo.Compact(starts)))
+			}
+		}
 		if r.Status == record.OK {
 			var decode record.Millis
 			for _, gap := range o.parseAll("itls", gaps[i]) {
 				decode += millis(gap)
 				r.MaxITL = max(r.MaxITL.Or(0), millis(gap))
 			}
-			r.TTFT = millis(ttfts[i])
+			r.TTFT, r.Events = millis(ttfts[i]), 1+len(gaps[i].Array())
+			r.ITL = decode / record.Millis(r.Events-1)
 			if r.OutputTokens == 1 || r.MaxITL.Present() { // without its gaps, the end of a longer reply is not known
 				r.E2E = r.TTFT + decode
 			}

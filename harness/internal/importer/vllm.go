@@ -8,16 +8,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
 
 // readEngineResult reads a result of vLLM or SGLang.
-func readEngineResult(o *object, tool string, terms *slo.SLO) Run {
+func readEngineResult(o *object, tool string, options Options) Run {
 	run := o.run(tool)
 	switch tool {
 	case vllmLatency:
@@ -25,7 +25,7 @@ func readEngineResult(o *object, tool string, terms *slo.SLO) Run {
 	case vllmThroughput:
 		readThroughput(o, &run)
 	default:
-		readServing(o, &run, terms)
+		readServing(o, &run, options)
 	}
 	describeEngine(o, &run)
 	checkLatencies(o, run)
@@ -142,7 +142,7 @@ func checkLatencies(o *object, run Run) {
 		case run.Tool == vllmLatency && (key == "avg_latency" || key == "latencies"):
 		case run.Tool != vllmLatency && run.Tool != vllmThroughput && latencyKey.MatchString(key):
 		case key == "ttfts" || key == "itls":
-			if key == "ttfts" && !timed && run.Verdict == nil && run.Trials[0][benchfile.Failures] == 0 {
+			if key == "ttfts" && !timed && run.requests == nil && run.Trials[0][benchfile.Failures] == 0 {
 				o.file.warn(0, "the result lists each request's latency but has no summary of them, so only an SLO flag judges them")
 			}
 		default:
@@ -159,7 +159,7 @@ func checkLatencies(o *object, run Run) {
 }
 
 // readServing reads a result of vllm bench serve or of SGLang's bench_serving, which grew from it.
-func readServing(o *object, run *Run, terms *slo.SLO) {
+func readServing(o *object, run *Run, options Options) {
 	rate, concurrency := requestRate(o), decimal(o.number("max_concurrency"))
 	describeServing(o, run, rate, concurrency)
 	trial := Trial{}
@@ -176,8 +176,12 @@ func readServing(o *object, run *Run, terms *slo.SLO) {
 	trial.set(benchfile.Goodput, o.number("request_goodput:")) // as some versions of vLLM spell it
 
 	failed := failures(o)
-	if terms != nil && len(o.list("ttfts")) > 0 {
-		run.Verdict = judgeRequests(o, *terms, failed)
+	if (options.SLO != nil || options.Requests) && len(o.list("ttfts")) > 0 {
+		run.requests = readRequests(o)
+		checkListed(o, run.requests, failed)
+	}
+	if options.SLO != nil && run.requests != nil {
+		run.Verdict = judgeRequests(o, run.requests, *options.SLO)
 		failed = float64(run.Verdict.Failed)
 	}
 	trial.set(benchfile.Failures, failed)
@@ -218,6 +222,11 @@ func requestRate(o *object) string {
 }
 
 func describeServing(o *object, run *Run, rate, concurrency string) {
+	run.most, run.peak, run.seconds = o.number("max_concurrency"), o.number("max_concurrent_requests"), o.number("duration")
+	run.date, _ = time.Parse("20060102-150405", o.text("date")) // SGLang writes none
+	if !o.value("ramp_up_strategy").Exists() {
+		run.rate, _ = strconv.ParseFloat(rate, 64) // a trace has none
+	}
 	if rate == "inf" && concurrency != "" {
 		rate = "" // a closed loop, named as slobench names its own
 	}

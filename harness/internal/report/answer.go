@@ -59,6 +59,9 @@ func (s *subject) answer() doc.Answer {
 	} else if s.Run.Simulated {
 		said[0] = strings.TrimSuffix(said[0], ".") + " (simulated)"
 	}
+	if s.Run.Imported != "" {
+		said = append(said, "These results were imported, and measured by "+s.Run.Imported)
+	}
 	a.Claim = sentence(said[0])
 	a.Riders, a.Causes = plain.Each(slices.Concat(said[1:], s.disruptions(), s.builds()), sentence), s.causes()
 	if (s.detail == Screen || s.detail == Review) && !s.Run.Surface {

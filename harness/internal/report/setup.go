@@ -39,6 +39,9 @@ func (s *subject) setup() []doc.Block {
 // Server describes a config that has answered, with every model and route that it was asked for.
 func Server(c *result.Config) string {
 	s := c.Server
+	if s.URL == "" && s.Route == "" { // it was imported
+		return fmt.Sprintf("Server %s: %s", c.Name, strings.TrimPrefix(c.Runtime+", model "+cmp.Or(s.Model, "unknown"), ", "))
+	}
 	line := fmt.Sprintf("Server %s: %s at %s, model %s, route %s", c.Name, c.Runtime, s.URL, s.Model, s.Route)
 	for _, other := range s.Others {
 		line += fmt.Sprintf("; also model %s, route %s", other.Model, other.Route)

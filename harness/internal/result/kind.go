@@ -20,6 +20,7 @@ var (
 	ShardLost       = kind("shard_lost", Undecided)
 	MayHaveDied     = kind("may_have_died", Undecided)
 	NothingMeasured = kind("nothing_measured", Undecided)
+	NoLimit         = kind("no_limit", Undecided)
 	TestFailed      = kind("test_failed", Failed)
 
 	// How a server, a load, a search or a comparison fell short.
@@ -88,6 +89,7 @@ var (
 	TooClose      = kind("too_close", Undecided)
 	Unsteady      = kind("unsteady", Undecided)
 	Drifting      = kind("drifting", Undecided)
+	HiddenWait    = kind("hidden_wait", Undecided)
 	ClassUntested = kind("class_untested", Undecided)
 	ClassUnsent   = kind("class_unsent", Undecided)
 
@@ -126,6 +128,8 @@ var (
 	Drifted       = kind("drifted", Passed)
 	UnsentRows    = kind("unsent_rows", Passed)
 	MissingRows   = kind("missing_requests", Passed)
+	Unlisted      = kind("unlisted", Passed)
+	GPUsUnknown   = kind("gpus_unknown", Passed)
 	TwinConfigs   = kind("twin_configs", Passed)
 	IdleLimit     = kind("idle_limit", Passed)
 	Uncompared    = kind("uncompared", Passed)

@@ -73,12 +73,18 @@ type Load struct {
 	// Counted holds the arrivals that a load which grew is judged on. Those before and after kept the server in its steady state.
 	Counted Span `json:"counted,omitzero"`
 	// Lasted is how long all the arrivals of such a load took, of which the summary's Elapsed covers only those that count.
+	// An imported load has it if its records lack their times.
 	Lasted record.Millis `json:"lasted_ms,omitempty"`
 	// Harder and Doubt are those of a probe's [traffic.Job].
 	Harder float64 `json:"harder,omitempty"`
 	Doubt  float64 `json:"-"`
 	// Classes are those of its mix.
 	Classes []string `json:"classes,omitempty"`
+
+	// File is the result that it was imported from. Cap is a limit on requests in flight that its tool reached, or may have,
+	// without recording how long requests then waited.
+	File string `json:"imported_file,omitempty"`
+	Cap  int    `json:"hidden_cap,omitempty"`
 
 	// Block is how many arrivals it sent at a time, taking turns with another server's trial. Its clock stood still between them.
 	Block int `json:"block,omitempty"`
@@ -179,6 +185,8 @@ func (l *Load) Unproven(tier int) *Finding {
 		return l.Summary.Tiers[tier].Unproven
 	case v != Feasible || l.Probe || !l.Use.Judged():
 		return nil
+	case l.Cap > 0:
+		return &Finding{Kind: HiddenWait, Count: l.Cap}
 	case len(l.Summary.Breaches) > 0: // none of which fails it
 		return &l.Summary.Breaches[0]
 	}

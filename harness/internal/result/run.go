@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/slobench/slobench/harness/internal/result/record"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -52,6 +53,8 @@ type Run struct {
 	// Assertions are the failures of the test's own that belong to no load.
 	Assertions []string `json:"failed_assertions,omitempty"`
 	Simulated  bool     `json:"simulated"`
+	// Imported names the tools that measured the run, if slobench did not.
+	Imported string `json:"imported_from,omitempty"`
 	// Surface marks a run that is no more than what a surface holds. It asserts nothing.
 	Surface bool `json:"-"`
 	// Predicted marks the run that stands for a predicted surface. Its configs and traffic need not exist in any plan.
@@ -185,6 +188,9 @@ func (r *Run) SweptSettings() bool {
 		return l.Class != nil || !l.SLO.Equal(r.Settings.SLO) || !slices.Contains(r.Settings.Rates, l.Rate)
 	})
 }
+
+// Unlimited reports whether r was imported and has no limit to be judged by.
+func (r *Run) Unlimited() bool { return r.Imported != "" && r.Settings.SLO.Limits == slo.Limits{} }
 
 // Decided reports whether any load says something about a server.
 func (r *Run) Decided() bool { return slices.ContainsFunc(r.Loads, (*Load).Decided) }

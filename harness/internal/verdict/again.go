@@ -132,7 +132,7 @@ func (p phaseRecount) replace(l *result.Load, changed bool) error {
 }
 
 func (t *Tally) replace(l *result.Load, changed bool) error {
-	return renew(l, l.Summary, t.sum.Requests, changed, t.Summary)
+	return renew(l, l.Summary, t.sum.Requests+t.sum.Cancelled-l.Summary.Cancelled, changed, t.Summary)
 }
 
 // renew gives a stored load a new summary, of so many requests, in place of the one that it had.

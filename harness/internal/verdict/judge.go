@@ -48,7 +48,7 @@ func Judge(run *result.Run) *Judgement {
 	j.Notes = slices.DeleteFunc(slices.Clone(run.Events), func(f result.Finding) bool { return !f.IsNote() || isCaveat(f) })
 
 	goal := GoalOf(run)
-	if run.Decided() {
+	if run.Decided() && !run.Unlimited() {
 		j.Ranking = Rank(run)
 	}
 	switch {

@@ -13,15 +13,16 @@ import (
 // Terms are what a load is judged by, besides its records.
 type Terms struct {
 	SLO         slo.SLO
-	OpenLoop    bool        // arrivals did not wait for replies
-	EndsUnknown bool        // its records do not say which replies were free to end by themselves
-	Trace       bool        // they follow a trace, and so have no steady rate
-	Cycle       int         // the arrivals of that trace, if it may have been played more than once
-	Whole       bool        // they are all the traffic that is asked about, and not a sample of it
-	Probe       bool        // a search chose its rate
-	Counted     result.Span // the zero value is every arrival
-	Classes     []string    // those of its mix
-	Tenants     []string    // those of them that have a key or headers of their own, and so may have their own rate limits
+	OpenLoop    bool          // arrivals did not wait for replies
+	EndsUnknown bool          // its records do not say which replies were free to end by themselves
+	Trace       bool          // they follow a trace, and so have no steady rate
+	Cycle       int           // the arrivals of that trace, if it may have been played more than once
+	Whole       bool          // they are all the traffic that is asked about, and not a sample of it
+	Probe       bool          // a search chose its rate
+	Counted     result.Span   // the zero value is every arrival
+	Lasted      record.Millis // stands in where the records lack their times
+	Classes     []string      // those of its mix
+	Tenants     []string      // those of them that have a key or headers of their own, and so may have their own rate limits
 	// Phase is set for a part of a scenario. That is judged on just its requests, and need not be steady.
 	Phase *result.Phase
 	// Unshared says that no two synthetic prompts were meant to share a prefix,
@@ -37,7 +38,7 @@ type Terms struct {
 func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
 	terms.Counted, terms.Classes, terms.Cycle, terms.Whole = l.Counted, l.Classes, l.Cycle(), terms.Trace && !l.Probe
-	terms.Probe, terms.Phase = l.Probe, l.Phase
+	terms.Probe, terms.Phase, terms.Lasted = l.Probe, l.Phase, l.Lasted
 	for _, c := range run.Settings.Workload {
 		if c.OwnKey || c.HeaderNames != nil {
 			terms.Tenants = append(terms.Tenants, c.Name)
@@ -97,6 +98,13 @@ func NewTally(terms Terms) *Tally {
 
 // Add counts r, unless it is warm-up or lies outside the part that counts.
 func (t *Tally) Add(r *record.Request) {
+	// Under overload, the end of another tool's run cuts off the slowest requests. One that was over a limit by then has missed it.
+	if r.Status == record.Cancelled && t.terms.Phase == nil {
+		ended := *r
+		if ended.Status = record.OK; ended.E2E.Present() && !t.terms.SLO.For(r, 0).Met(&ended) {
+			r = &ended
+		}
+	}
 	if t.terms.Phase == nil && !t.terms.part && !r.Warmup { // a scenario finds these across its phases
 		t.outages.add(r)
 		t.sum.Cut += count(r.Cut() && (!t.terms.Probe || r.Status != record.Timeout)) // a probe has little patience
@@ -254,6 +262,7 @@ func (t *Tally) summary() result.Summary {
 	t.arrivals = slices.DeleteFunc(t.arrivals, func(a arrival) bool { return a.due < 0 }) // as in a load that was cut short
 	due, finished := t.arrivals.times()
 	var span record.Millis
+	s.Elapsed = t.terms.Lasted
 	if len(due) > 0 {
 		span = record.Millis(slices.Max(due) - slices.Min(due))
 		s.Elapsed = record.Millis(slices.Max(finished) - slices.Min(due))

@@ -98,6 +98,8 @@ func configOf(run *result.Run, l *result.Load, phase string) []benchfile.Pair {
 	endpoint := "live"
 	if server.Simulated {
 		endpoint = "simulated"
+	} else if run.Imported != "" { // the tools define their figures differently
+		endpoint = "imported from " + run.Imported
 	}
 	return []benchfile.Pair{
 		{Key: benchfile.KeyModel, Value: server.Model},

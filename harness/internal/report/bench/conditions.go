@@ -23,6 +23,10 @@ func recordConditions(f *benchfile.File, run *result.Run, loads []*result.Load) 
 			continue
 		}
 		scope := ConfigName(run, l.Config)
+		if run.Imported != "" {
+			f.Record(benchfile.Setup, scope, benchfile.Pair{Key: "gpus", Value: plain.Number(run.Config(l.Config).GPUs)})
+			continue
+		}
 		if seeded(run, l) {
 			f.Record(benchfile.Sent, scope, benchfile.Pair{Key: "seed", Value: strconv.FormatUint(run.Settings.Seed, 10)})
 		}

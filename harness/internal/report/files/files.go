@@ -59,8 +59,9 @@ func benchStatus(run *result.Run) string {
 	switch {
 	case slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Error != "" }):
 		return string(result.Interrupted) // a server was lost, and with it the worst trials
-	case len(run.Problems) == 1 && run.Gate != nil && run.Gate.Outcome == result.Undecided:
-		return string(run.Status) // the trials are sound, and there are only too few of them
+	case run.Imported != "" && run.Status == result.Undecided && !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return !l.Decided() }),
+		len(run.Problems) == 1 && run.Gate != nil && run.Gate.Outcome == result.Undecided:
+		return string(run.Status) // the trials are sound, and only lack a verdict
 	}
 	return run.Status.Stored()
 }

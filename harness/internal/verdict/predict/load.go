@@ -82,6 +82,8 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 		load.Unfit = ErrNonGenerative
 	case l.State == result.Completed && l.Summary.Verdict == result.Doubtful:
 		load.Unfit = errors.New("it is undecided")
+	case l.File != "" && !records[0].Due.Present():
+		load.Unfit = errors.New("its file does not say when the requests were sent")
 	case l.Summary.Thin:
 		load.Arrival, load.Unfit = restore(l, records)
 	}
