@@ -9,6 +9,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/client/wire"
@@ -69,6 +70,9 @@ type batchItem struct {
 	Embedding      json.RawMessage `json:"embedding"`
 	RelevanceScore *float32        `json:"relevance_score"`
 	Score          *float32        `json:"score"` // SGLang's and TEI's name
+	Meta           struct {
+		Prompt int `json:"prompt_tokens"`
+	} `json:"meta_info"` // SGLang's rerank counts each document apart
 }
 
 var errNotFinite = errors.New("a number is missing or not finite")
@@ -94,7 +98,8 @@ func (r *reply) readBatch() error {
 	if given(gjson.ParseBytes(whole.Error)) || whole.Object == "error" {
 		return errorEvent(body)
 	}
-	r.usage.Input = cmp.Or(whole.Usage.Prompt, whole.Usage.Total, r.resp.Tokens)
+	each := lo.SumBy(whole.Results, func(item batchItem) int { return item.Meta.Prompt })
+	r.usage.Input = cmp.Or(whole.Usage.Prompt, whole.Usage.Total, r.resp.Tokens, each)
 	return r.keepNumbers(slices.Concat(whole.Data, whole.Results))
 }
 

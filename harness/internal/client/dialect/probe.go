@@ -332,7 +332,10 @@ func (c *Client) confirmForced(ctx context.Context, r *reply) *reply {
 	for tries := 1; tries < probeTries && r.err == nil && r.record.OutputTokens != probeOutput; tries++ {
 		r = c.try(ctx, m, m.probeRequest(0))
 	}
-	m.exactOutput = r.err == nil && r.record.OutputTokens == probeOutput
+	// A model that is still reasoning reaches the limit by itself, and a gateway that streams no ids may have dropped the fields.
+	reasoning := r.record.TextBytes == 0 && (r.record.ReasoningBytes > 0 || r.usage.ReasoningTokens > 0)
+	unproven := reasoning && c.server.Kind == KindUnknown && r.seen.ids == 0
+	m.exactOutput = r.err == nil && r.record.OutputTokens == probeOutput && !unproven
 	return r
 }
 

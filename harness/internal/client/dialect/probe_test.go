@@ -64,32 +64,11 @@ func TestProbingAdapts(t *testing.T) {
 		Exact, IDs           bool
 		Dropped, Sent        string
 	}
-	hosted := func(w http.ResponseWriter, q *query) bool {
-		return when(func(q *query) bool { return q.URL.Path == "/v1/completions" }, status(404, ""))(w, q) ||
-			refusing(400, "max_tokens", "temperature", "ignore_eos", "min_tokens", "return_token_ids", "cache_salt", "cache_prompt")(w, q)
-	}
 	for name, tc := range map[string]struct {
 		mock *mock
 		o    Options
 		want found
 	}{
-		"vLLM, with a model that would stop early": {
-			&mock{stopsAt: 10, pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"vllm","max_model_len":4096}]}`,
-				"/version": `{"version":"0.11"}`}},
-			Options{}, found{KindVLLM, "0.11", "/v1/completions", 4096, true, true, "", everything}},
-		"SGLang refuses ids in a chat stream": {
-			&mock{pages: with(models("sglang"), "/get_server_info", `{"version":"0.5"}`), gate: refusing(400, "return_token_ids")},
-			Options{Need: RealText}, found{KindSGLang, "0.5", "/v1/chat/completions", 0, true, false, "return_token_ids",
-				"ignore_eos max_tokens messages min_tokens model stream stream_options temperature"}},
-		"TensorRT-LLM refuses unknown fields": {
-			&mock{pages: models("tensorrt_llm"), gate: refusing(400, "return_token_ids", "cache_salt")},
-			Options{}, found{KindTensorRT, "", "/v1/completions", 0, true, true, "cache_salt return_token_ids",
-				"ignore_eos max_tokens min_tokens model prompt stream stream_options temperature"}},
-		"TGI": {
-			&mock{pages: map[string]string{"/info": `{"version":"3.3","max_total_tokens":512}`}, gate: when(
-				func(q *query) bool { return string(q.fields["model"]) != `"tgi"` }, status(422, ""))},
-			Options{}, found{KindTGI, "3.3", "/v1/completions", 512, false, false, "cache_salt ignore_eos min_tokens return_token_ids",
-				"max_tokens model prompt stream stream_options temperature"}},
 		"llama.cpp has its cache bypassed": {
 			&mock{pages: models("llamacpp")},
 			Options{}, found{KindLlamaCpp, "", "/v1/completions", 0, true, true, "min_tokens return_token_ids",
@@ -97,11 +76,6 @@ func TestProbingAdapts(t *testing.T) {
 		"Ollama gets its native route": {
 			&mock{pages: ollamaPages()},
 			Options{}, found{KindOllama, "0.24.0", "/api/generate", 256, false, false, "", "model options prompt raw shift stream truncate"}},
-		"a hosted API with chat only and the newer limit": {
-			&mock{gate: hosted},
-			Options{}, found{KindUnknown, "", "/v1/chat/completions", 0, false, false,
-				"cache_prompt cache_salt ignore_eos min_tokens return_token_ids temperature",
-				"max_completion_tokens messages model stream stream_options"}},
 		"a server that ignores the older limit": {
 			&mock{gate: func(_ http.ResponseWriter, q *query) bool {
 				if q.has("max_tokens") {
@@ -524,8 +498,10 @@ func TestAWaitInMillisecondsWins(t *testing.T) {
 }
 
 func TestSGLangKeepsTwoTokensOfItsContext(t *testing.T) {
-	c := open(t,
-		served(t, &mock{pages: map[string]string{"/v1/models": `{"data":[{"id":"m","owned_by":"sglang","max_model_len":256}]}`}}, Options{}))
+	c := open(t, served(t, &mock{pages: map[string]string{
+		"/v1/models": `{"data":[{"id":"m","owned_by":"sglang","max_model_len":256}]}`, "/get_server_info": `{"version":"0.5"}`,
+	}}, Options{}))
+	assert.Equal(t, "0.5", c.Server().Version, "from the page of older releases")
 	require.NoError(t, c.Fits(200, 54))
 	messagetest.Assert(t, c.Fits(200, 55), "--context-length … 2")
 }

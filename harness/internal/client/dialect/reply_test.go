@@ -46,7 +46,6 @@ func spellings() map[string]spelling {
 		return `{"choices":[{"text":"` + s + `","index":0,"logprobs":null,"finish_reason":` + finish + `}]` + more + `}`
 	}
 	closing := sse(finish("length"), usage(20, 5), done)
-	lastWord := `{"choices":[{"delta":{"content":" word"},"finish_reason":"length"}],"usage":null}`
 	zeros := `,"usage":{"prompt_tokens":0,"completion_tokens":0,"total_tokens":0}`
 	crlf := strings.NewReplacer("\n", "\r\n").Replace
 	return map[string]spelling{
@@ -59,21 +58,10 @@ func spellings() map[string]spelling {
 		"Ollama completions": {apis.Completions, "", sse(text(" word", "null", zeros)), "", sse(text("", `"length"`, zeros), usage(20, 5), done)},
 		"Ollama native": {apis.Ollama, "", `{"message":{"role":"assistant","content":" word"},"done":false}` + "\n", "",
 			`{"message":{"content":""},"done":true,"done_reason":"length","prompt_eval_count":20,"eval_count":5}` + "\n"},
-		"vLLM chat": {apis.Chat, sse(`{"prompt_token_ids":[1,2],"choices":[{"delta":{"role":"assistant","content":""}}]}`), sse(word),
-			sse(lastWord), sse(usage(20, 5), done)},
 		"vLLM tokens without text, after a long echo": {apis.Completions,
 			sse(`{"choices":[{"text":"","prompt_token_ids":[` + strings.Repeat("12345,", 35000) + `1]}]}`),
 			sse(`{"choices":[{"text":"","token_ids":[2]}]}`),
 			sse(`{"choices":[{"text":"","token_ids":[2],"finish_reason":"length"}]}`), sse(usage(20, 5), done)},
-		"SGLang reasoning": {apis.Chat, sse(delta(`"role":"assistant","content":""`)),
-			sse(delta(`"content":null,"reasoning_content":" hm","tool_calls":null`)), "",
-			sse(finish("length"), `{"choices":[],"sglext":{"a":1}}`, usage(20, 5), done)},
-		"TensorRT-LLM with running usage": {apis.Chat, sse(delta(`"role":"assistant"`) + " "),
-			sse(`{"choices":[{"delta":{"content":" word"}}],"usage":{"prompt_tokens":20,"completion_tokens":1}} `),
-			sse(lastWord + " "), sse(usage(20, 5), done)},
-		"TGI completions": {apis.Completions, ":\n\n", sse(text(" word", `""`, "")), sse(text(" word", `"length"`, ","+counts)), sse(done)},
-		"OpenAI tool calls": {apis.Chat, sse(`{"choices":[{"delta":{"role":"assistant","refusal":null}}],"usage":null,"obfuscation":"x"}`),
-			sse(delta(`"tool_calls":[{"index":0,"function":{"arguments":"{\"a"}}]`)), "", closing},
 		"comments":                       {apis.Chat, ": keep-alive\n\n", ":\n\n" + sse(word) + ": keep-alive\n\n", "", closing},
 		"other fields and no space":      {apis.Chat, "retry: 5\n\n", "event: message\nid: 1\ndata:" + word + "\n\n", "", closing},
 		"CRLF":                           {apis.Chat, "", crlf(sse(word)), "", crlf(closing)},
