@@ -129,6 +129,7 @@ type (
 		Due                  float64 `json:"due_ms"`
 		Wait                 float64 `json:"wait_ms"`
 		TTFT                 float64 `json:"ttft_ms"`
+		TPOT                 float64 `json:"tpot_ms"`
 		Input                int     `json:"input_tokens"`
 		Output               int     `json:"output_tokens"`
 		Cached               int     `json:"cached_tokens"`

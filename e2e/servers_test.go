@@ -108,12 +108,7 @@ func TestLiveAHeavierModelIsARegression(t *testing.T) {
 }
 
 func medianTTFT(requests []storedRequest) float64 {
-	var values []float64
-	for _, r := range requests {
-		values = append(values, r.TTFT)
-	}
-	slices.Sort(values)
-	return values[len(values)/2]
+	return median(requests, func(r storedRequest) float64 { return r.TTFT })
 }
 
 func TestLiveSharedPrefixesAndConversationsUseTheCache(t *testing.T) {

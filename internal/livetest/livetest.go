@@ -52,8 +52,10 @@ func installHint(program string) string {
 	switch program {
 	case "micromamba":
 		return "install it as https://mamba.readthedocs.io describes"
-	case "chromium", "haproxy":
+	case "chromium", "haproxy", "nginx":
 		return "install it with `apt-get install " + program + "`, put /usr/sbin on PATH"
+	case "litellm":
+		return "install the packages that .ci/run lists for it, put their bin folder on PATH"
 	case "srun", "sinfo", "scancel", "slurmd", "slurmctld", "munged":
 		return "install it with `apt-get install slurmctld slurmd slurm-client munge`"
 	}
