@@ -145,6 +145,9 @@ func (c *Client) settings(m *requestMode, req *workload.Request, synthetic bool)
 		fields["model"] = encode(c.model)
 	}
 	maps.Copy(fields, m.route.fixed)
+	if c.noFallbacks {
+		fields[disableFallbacks] = encode(true)
+	}
 	if m.route.generates() {
 		c.addGeneration(fields, m, req.OutputTokens)
 	}

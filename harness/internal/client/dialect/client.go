@@ -37,6 +37,7 @@ type Client struct {
 	models      []listedModel
 	accepted    []string // the models of a dataset that the server serves without listing them
 	takesImages bool
+	noFallbacks bool
 	probing     bool
 	server      result.Server
 	model       string // as it is sent; server.Model is as it may be shown

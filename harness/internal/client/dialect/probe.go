@@ -54,6 +54,11 @@ func (c *Client) probe(ctx context.Context) error {
 		return err
 	}
 	r, err := c.chooseMode(ctx)
+	if err == nil && r.resp.LiteLLM && !slices.Contains(c.options.DropFields, disableFallbacks) {
+		// Its streams name the model that was asked for, even if another one answers, as one may just have done.
+		c.noFallbacks = true
+		r, err = c.chooseMode(ctx)
+	}
 	if err != nil && c.unlisted != "" && !fatal(err) && !errors.Is(err, ErrNoTimings) {
 		return c.unknownModel(err)
 	} else if err != nil {
@@ -295,6 +300,8 @@ func (c *Client) report(r *reply) {
 	note(slices.Contains(s.Dropped, temperature), "the temperature is not sent, so the server's default applies")
 	note(m.overcountsCache, "the server reports a prompt that it has never seen as cached, as with separate prefill and decode, "+
 		"so its count of cached tokens is ignored and cache hits cannot be seen")
+	note(c.noFallbacks, "LiteLLM is asked not to fall back, since it can hide that another model answered; "+
+		"SLOBENCH_DROP_FIELDS="+disableFallbacks+" allows it")
 	note(c.unlisted != "", "the server does not list the model "+s.Model+", but accepts that name")
 	note(c.rateLimit != "",
 		"the server limits the rate of requests, so probing had to wait ("+c.rateLimit+"); a load above that limit measures the limit")

@@ -487,6 +487,18 @@ func TestAzuresOtherRoutesGetItsKeyHeader(t *testing.T) {
 	}
 }
 
+func TestLiteLLMIsProbedAndLoadedWithoutItsFallbacks(t *testing.T) {
+	// Only the fallback takes token ids.
+	m := &mock{gate: func(w http.ResponseWriter, q *query) bool {
+		w.Header().Set("X-Litellm-Version", "1.82.6")
+		return q.fields["prompt"][0] == '[' && refusing(500, disableFallbacks)(w, q)
+	}}
+	c := open(t, served(t, m, Options{}))
+	assert.False(t, c.Server().TokenIDs)
+	send(t, c, synthetic(1, 20, 5))
+	assert.JSONEq(t, "true", string(m.last().fields[disableFallbacks]))
+}
+
 func TestAWaitInMillisecondsWins(t *testing.T) {
 	for value, want := range map[string]time.Duration{"250": 250 * ms, "1500.5": 1500*ms + ms/2, "soon": 2 * time.Second} {
 		m := &mock{reply: func(w http.ResponseWriter, q *query) {

@@ -120,16 +120,17 @@ const (
 
 // The body fields that a request can do without.
 const (
-	ignoreEOS      = "ignore_eos"
-	minTokens      = "min_tokens"
-	streamOptions  = "stream_options"
-	returnTokenIDs = "return_token_ids"
-	cacheSalt      = "cache_salt"
-	cachePrompt    = "cache_prompt"
-	temperature    = "temperature"
-	seed           = "seed"
-	store          = "store"
-	encodingFormat = "encoding_format"
+	ignoreEOS        = "ignore_eos"
+	minTokens        = "min_tokens"
+	streamOptions    = "stream_options"
+	returnTokenIDs   = "return_token_ids"
+	cacheSalt        = "cache_salt"
+	cachePrompt      = "cache_prompt"
+	temperature      = "temperature"
+	seed             = "seed"
+	store            = "store"
+	encodingFormat   = "encoding_format"
+	disableFallbacks = "disable_fallbacks"
 )
 
 // wanted returns the optional fields that would serve a job on this route.

@@ -21,6 +21,7 @@ type Response struct {
 	RetryAfter time.Duration     // how long the server asks to be left alone; 0 if it does not say
 	Allowance  *record.Allowance // nil if it reports none
 	Tokens     int               // of the input, as TEI counts them in a header; 0 if it does not say
+	LiteLLM    bool              // it came through that gateway
 
 	exchange *Exchange
 	link     *link
@@ -36,7 +37,7 @@ func newResponse(e *Exchange, head *http.Response, early []byte) *Response {
 		Status: head.StatusCode, Location: head.Header.Get("Location"), RetryAfter: retryAfter(head.Header),
 		Allowance: allowanceIn(head.Header), exchange: e, link: e.link, early: early,
 		chunked: len(head.TransferEncoding) > 0, left: head.ContentLength, Tokens: tokens,
-		encoding: strings.ToLower(head.Header.Get("Content-Encoding")),
+		encoding: strings.ToLower(head.Header.Get("Content-Encoding")), LiteLLM: head.Header.Get("X-Litellm-Version") != "",
 	}
 }
 
