@@ -14,7 +14,7 @@ import (
 	"github.com/slobench/slobench/internal/livetest"
 )
 
-// paced takes over a second for a reply of oneWave, so that no delay in scheduling a gateway moves its figures by much.
+// paced takes over a second for a reply of oneWave, so that a busy machine moves its figures by little.
 var (
 	paced   = sim.Config{Model: "big", TTFT: 300 * time.Millisecond, TPOT: 25 * time.Millisecond}
 	oneWave = with(loose, "SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_OUTPUT_TOKENS=40", "SLOBENCH_CONCURRENCY=3", "SLOBENCH_REQUESTS=3",
@@ -32,7 +32,7 @@ func wholeReplies(server *sim.Server, tokens int) []sim.Entry {
 	return lo.Filter(server.Log(), func(e sim.Entry, _ int) bool { return e.OutputTokens == tokens })
 }
 
-// agreesWith asserts that j passed oneWave with the figures in the server's own log, but for the milliseconds that a gateway adds to TTFT.
+// agreesWith asserts that j passed oneWave with the figures in the server's own log, but for the milliseconds that a gateway may add.
 func (j *job) agreesWith(server *sim.Server, added float64) {
 	j.t.Helper()
 	requests, truth := j.exits(0).requests("smoke"), wholeReplies(server, 40)
@@ -44,7 +44,7 @@ func (j *job) agreesWith(server *sim.Server, added float64) {
 	ttft := median(truth, func(e sim.Entry) float64 { return 1000 * e.TTFT().Seconds() })
 	tpot := median(truth, func(e sim.Entry) float64 { return 1000 * e.TPOT().Seconds() })
 	assert.InDelta(j.t, ttft+added/2, medianTTFT(requests), added/2+1)
-	assert.InEpsilon(j.t, tpot, median(requests, func(r storedRequest) float64 { return r.TPOT }), 0.1)
+	assert.InDelta(j.t, tpot, median(requests, func(r storedRequest) float64 { return r.TPOT }), added/39)
 	assert.NotContains(j.t, j.kinds("smoke"), "buffered")
 }
 
