@@ -146,7 +146,8 @@ func (c *Client) explain(err error) error {
 }
 
 // lacksRoute matches how vLLM, SGLang, TEI and Ollama say that a model is of another kind than a route needs.
-var lacksRoute = regexp.MustCompile(`(?i)does not support (.* API|embeddings|chat|generate)|not (appear to be )?an? (embedding|re-ranker) model`)
+var lacksRoute = regexp.MustCompile(
+	`(?i)does not support (.* API|embeddings|chat|generate)|not (appear to be )?an? (embedding|re-ranker) model`)
 
 func holds[E error](err error) bool { return errors.As(err, new(E)) }
 
