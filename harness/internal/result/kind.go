@@ -79,6 +79,7 @@ var (
 	ShortReplies    = kind("short_replies", Undecided)
 	Unstreamed      = kind("unstreamed", Undecided)
 	SingleEvent     = kind("single_event", Undecided)
+	Overcounted     = kind("overcounted", Undecided)
 	SharedServer    = kind("shared_server", Undecided)
 	OtherDoubt      = kind("other_doubt", Undecided)
 
@@ -104,6 +105,8 @@ var (
 	OverlappingTurns = kind("overlapping_turns", Passed)
 	LateReads        = kind("late_reads", Passed)
 	SomeBuffered     = kind("some_buffered", Passed)
+	SomeOvercounted  = kind("some_overcounted", Passed)
+	WholeCalls       = kind("whole_calls", Passed)
 	SomeRepeated     = kind("some_repeated", Passed)
 	EarlyEnds        = kind("early_ends", Passed)
 	EstimatedTPOT    = kind("estimated_tpot", Passed)

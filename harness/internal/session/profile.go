@@ -88,7 +88,8 @@ func (in *inputs) dialectOptions(c settings.Config, url string, need dialect.Nee
 	set := in.set
 	o := dialect.Options{
 		URL: url, APIKey: c.APIKey, Model: c.Model, API: set.API, Timeout: set.Timeout,
-		Headers: http.Header(set.Headers), ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
+		ModelAliases: set.ModelAliases,
+		Headers:      http.Header(set.Headers), ExtraBody: set.ExtraBody, DropFields: set.DropFields, CAFile: set.CAFile, Secrets: set.Secrets(),
 		First: in.firstDestination(), Need: need, NaturalEnd: !set.IgnoreEOS, SessionHeader: set.SessionHeaderName(),
 	}
 	if !in.onlyTrace() {

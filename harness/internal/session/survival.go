@@ -33,6 +33,7 @@ const exitGrace = 5 * time.Second
 
 var signsOfDeath = []record.Status{
 	record.Refused, record.Lost, record.CutStream, record.HTTPError, record.ErrorEvent, record.Timeout, record.Malformed,
+	record.WrongModel,
 }
 
 // checkSurvival tells a server that died during a load from one that only failed some of its requests.

@@ -14,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/session"
+	"github.com/slobench/slobench/harness/internal/verdict"
 	"github.com/slobench/slobench/harness/sim"
 )
 
@@ -114,4 +115,13 @@ func TestAFrozenServerNeverPasses(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAServerThatHangsInAnOptionalLoadFailsTheRunThoughItsHealthIsGood(t *testing.T) {
+	inBubble(t, sim.Config{TTFT: ms, TPOT: ms, Faults: []sim.Fault{{Kind: sim.FaultHang, After: 60, Every: 1}}}, func(r *rig) {
+		run, _ := r.sweep(append(twoLoads, "MIN_RATE=4", "TIMEOUT=20s")...)
+		assert.Equal(r, result.Feasible, run.Loads[0].Verdict())
+		assert.True(r, run.Configs[0].Died)
+		assert.Equal(r, result.Failed, verdict.Judge(run).Outcome)
+	})
 }

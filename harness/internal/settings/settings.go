@@ -44,6 +44,7 @@ type Settings struct {
 	CAFile      string                     `env:"CA_FILE" json:"ca_file,omitempty" is:"path,neutral" example:"ca.pem"`
 	Metrics     bool                       `env:"METRICS" json:"metrics" default:"true" example:"0"`
 
+	ModelAliases  []string `env:"MODEL_ALIASES" json:"model_aliases,omitempty" example:"llama-70b-eu,llama-70b-us"`
 	MemoryMetric  string   `env:"MEMORY_METRIC" json:"memory_metric,omitempty" example:"container_memory_rss"`
 	Replicas      []string `env:"REPLICAS" json:"-" is:"url,noplan,neutral" example:"10.0.0.1:8000,10.0.0.2:8000"`
 	SessionHeader string   `env:"SESSION_HEADER" json:"session_header,omitempty" is:"session" example:"X-User-ID"`

@@ -242,6 +242,6 @@ func breaches(p *result.Phase, s *result.Summary, unseen record.Millis) (all fin
 func waived(f result.Finding) bool {
 	return slices.Contains([]result.Kind{
 		result.MissedSLO, result.ClassMissedSLO, result.ClassUnsent, result.ClientDelay, result.NoRequests,
-		result.Buffered, result.SingleEvent,
+		result.Buffered, result.SingleEvent, result.Overcounted,
 	}, f.Kind)
 }

@@ -118,6 +118,11 @@ func TestWhatLeavesALoadUndecided(t *testing.T) {
 		{"two bursts that may hide slow decoding", 20, 20, func(r *request) { r.Events, r.Bursts, r.E2E = 2, 2, 16_000 }, result.Buffered},
 		{"two bursts too early to hide any", 20, 20, func(r *request) { r.Events, r.Bursts = 2, 2 }, ""},
 		{"one token where many were asked", 20, 20, func(r *request) { r.TPOT, r.OutputTokens = record.Absent, 1 }, result.SingleEvent},
+		{"whole tool calls", 20, 20, func(r *request) { r.ToolCalls, r.Events, r.Bursts, r.E2E, r.TPOT = 1, 1, 1, r.TTFT, record.Absent }, ""},
+		{"counts that the streams cannot hold", 20, 11, func(r *request) { r.TPOT, r.ITL = record.Absent, 10 }, result.Overcounted},
+		{"enough of those to decide", 20, 2, func(r *request) { r.TPOT, r.ITL = record.Absent, 200 }, result.Overcounted},
+		{"too few of those to decide", 20, 1, func(r *request) { r.TPOT, r.ITL = record.Absent, 200 }, ""},
+		{"some of those, in time at their worst", 20, 5, func(r *request) { r.TPOT, r.ITL = record.Absent, 10 }, ""},
 		{"a server that is just fast", 20, 20, func(r *request) { r.Bursts, r.TTFT, r.E2E = 1, 2, 2 }, ""},
 		{"several tokens an event", 20, 20, func(r *request) { r.Events, r.Bursts = 10, 10 }, ""},
 		{"the template and a block cached", 20, 20, func(r *request) { r.CachedTokens = 84 }, ""},
@@ -322,5 +327,31 @@ func TestEventsThatABusyClientReadTogetherAreNotTheServersFirstEvent(t *testing.
 	} {
 		s := summarise(terms, 10, 1, func(r *record.Request) { r.Events, r.FirstTokens, r.TTFTDoubt = tc.events, tc.first, tc.readLate })
 		assert.Equal(t, tc.want, s.UntimedTokens, name)
+	}
+}
+
+func TestAReplyInOnePieceIsJudgedOnTheLimitsThatItCanTest(t *testing.T) {
+	whole := func(calls int) func(*request) {
+		return func(r *request) {
+			r.TTFTLimit, r.ToolCalls, r.Events, r.Bursts, r.TTFT, r.TPOT, r.MaxITL = record.Absent, calls, 1, 1, r.E2E, 0, record.Absent
+			if calls > 0 {
+				r.TPOT = record.Absent
+			}
+		}
+	}
+	const enough, tooLittle = 2 * time.Second, time.Second
+	for name, tc := range map[string]struct {
+		limits     slo.Limits
+		call, text result.Verdict
+	}{
+		"E2E":              {slo.Limits{slo.E2E: {Base: enough}}, result.Feasible, result.Feasible},
+		"too little E2E":   {slo.Limits{slo.E2E: {Base: tooLittle}}, result.Infeasible, result.Infeasible},
+		"TTFT and TPOT":    {slo.Limits{slo.TTFT: {Base: enough}, slo.TPOT: {Base: time.Millisecond}}, result.Feasible, result.Doubtful},
+		"too little TTFT":  {slo.Limits{slo.TTFT: {Base: tooLittle}}, result.Infeasible, result.Doubtful},
+		"TPOT and no more": {slo.Limits{slo.TPOT: {Base: enough}}, result.Doubtful, result.Doubtful},
+	} {
+		terms := verdict.Terms{SLO: slo.SLO{Limits: tc.limits, PassRate: 0.95}}
+		assert.Equal(t, tc.call, summarise(terms, 20, 20, whole(1)).Verdict, name)
+		assert.Equal(t, tc.text, summarise(terms, 20, 20, whole(0)).Verdict, name)
 	}
 }

@@ -35,6 +35,10 @@ type validity struct {
 	clientLimited  int
 	limitExample   string
 	buffered       int
+	onlyEnd        int // replies of which only E2E is limited, so that buffering cannot help them
+	wholeCalls     int
+	overcounted    int
+	sure           result.Score   // with the TPOT of those at its worst
 	cached         int            // requests with an unintended cache hit
 	repeated       int            // dataset prompts that the cache held whole
 	untested       [slo.Count]int // replies that lack a figure which is limited
@@ -90,13 +94,16 @@ func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
 		v.clientLimited++
 		v.limitExample = r.Error
 	}
+	sure := score(r, bounds, terms.SLO)
+	sure.Passed *= count(!(r.Overcounted() && r.ITL > bounds[slo.TPOT]))
+	v.sure.Add(sure)
 	v.retried += count(r.Retried)
 	v.firstTurns += count(r.Turn <= 1 && r.AskedInput == 0)
 	if !r.OK() {
 		return
 	}
 	v.lateReads += count(r.TTFTDoubt > max(1, r.TTFT/20))
-	v.buffered += count(heldBack(r, bounds[slo.TPOT]))
+	v.buffered += count(!r.WholeCall() && heldBack(r, bounds[slo.TPOT]))
 	unshared := terms.Unshared && r.AskedInput > 0 // the prefixes of real text are not ours to choose
 	v.sharing = v.sharing || !unshared
 	v.cached += count(unshared && int(r.CachedTokens) > terms.TemplateTokens+cacheBlock)
@@ -105,10 +112,7 @@ func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
 	if r.Inputs > 0 { // the rest is about generated text
 		return
 	}
-	for m := range slo.Count {
-		hasNone := slo.Metrics[m].Between && r.TTFT.Present() && r.AskedOutput <= 1
-		v.untested[m] += count(bounds[m].Present() && !m.Of(r).Present() && !hasNone)
-	}
+	v.addUntested(r, bounds)
 	v.short += count(r.OutputTokens < r.AskedOutput)
 	switch limited := r.Finish == "length"; {
 	case r.Estimated && limited: // only events were counted, so the finish reason tells more
@@ -122,6 +126,21 @@ func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
 	phases := r.ServerPrefill + r.ServerDecode
 	v.outsidePhases += count(!r.TTFT.Present() && phases > 0 && r.E2E-phases > max(phases, bufferedGap))
 	v.estimated += count(r.Estimated)
+}
+
+// addUntested counts the limits that a reply has no figure for.
+func (v *validity) addUntested(r *record.Request, bounds slo.Bounds) {
+	// A whole tool call that is in time serves its user no worse than a stream would have.
+	timedWhole := r.WholeCall() && (bounds[slo.TTFT].Present() || bounds[slo.E2E].Present())
+	onlyEnd := bounds[slo.E2E].Present()
+	for m, metric := range &slo.Metrics {
+		hasNone := metric.Between && r.TTFT.Present() && (r.AskedOutput <= 1 || timedWhole)
+		v.untested[m] += count(bounds[m].Present() && !metric.In(r).Present() && !hasNone)
+		onlyEnd = onlyEnd && !(metric.Streamed && bounds[m].Present())
+	}
+	v.onlyEnd += count(onlyEnd)
+	v.wholeCalls += count(r.WholeCall())
+	v.overcounted += count(r.Overcounted())
 }
 
 // heldBack reports whether something between the server and the client gathered r's stream.
@@ -177,7 +196,7 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 		result.Finding{Kind: result.IdleSlots, Lag: s.Lag.Mean, Latency: s.E2E.Mean})
 
 	texts, streams := s.Generating()
-	all.add(2*v.buffered > streams, result.Finding{Kind: result.Buffered, Count: v.buffered})
+	all.add(v.tooBuffered(streams), result.Finding{Kind: result.Buffered, Count: v.buffered})
 	all.count(result.UnintendedCache, v.cached, s.Requests)
 	all.add(2*v.repeated > v.firstTurns, result.Finding{Kind: result.RepeatedPrompts, Count: v.repeated})
 	all.add(float64(v.got) < leastShare*float64(v.asked), result.Finding{Kind: result.ShortReplies, Count: v.got, Of: v.asked})
@@ -186,9 +205,16 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 		untested = result.Unstreamed
 	}
 	for m := range slo.Count {
-		all.add(2*v.untested[m] > texts, result.Finding{Kind: untested, Count: v.untested[m], Name: m.String()})
+		explained := m == slo.TPOT && v.overcounted > 0
+		all.add(2*v.untested[m] > texts && !explained, result.Finding{Kind: untested, Count: v.untested[m], Name: m.String()})
 	}
+	decisive := Feasible(s.Tiers[0].Score, s.Requests, terms.SLO.PassRate) && !Feasible(v.sure, s.Requests, terms.SLO.PassRate)
+	all.add(v.overcounted > 0 && (decisive || 2*v.untested[slo.TPOT] > texts), result.Finding{Kind: result.Overcounted, Count: v.overcounted})
 	s.Findings, s.UnservedTokens = all, max(0, v.asked-v.got)
+}
+
+func (v *validity) tooBuffered(streams int) bool {
+	return 2*v.buffered > streams && v.onlyEnd < streams
 }
 
 // Harmless reports whether one of a load's notes is about a delay of the client's own
@@ -229,11 +255,15 @@ func (v *validity) notes(s *result.Summary, terms Terms) (all findings) {
 	all.add(s.Wait.P95 > max(shortWait, firstOutput/10), result.Finding{Kind: result.Waited, Latency: s.Wait.P95, Lag: s.Lag.P95.Or(0)})
 	all.count(result.OverlappingTurns, s.LateTurns, s.Requests)
 	all.count(result.LateReads, v.lateReads, s.Requests)
-	if 2*v.buffered <= streams {
+	if !v.tooBuffered(streams) {
 		all.count(result.SomeBuffered, v.buffered, texts)
 	}
 	if 2*v.repeated <= v.firstTurns {
 		all.count(result.SomeRepeated, v.repeated, v.firstTurns)
+	}
+	all.count(result.WholeCalls, v.wholeCalls, texts)
+	if !slices.ContainsFunc(s.Findings, func(f result.Finding) bool { return f.Kind == result.Overcounted }) {
+		all.count(result.SomeOvercounted, v.overcounted, texts)
 	}
 	all.count(result.EarlyEnds, v.short, texts)
 	if 2*v.firstEstimated > texts {

@@ -32,6 +32,7 @@ type Call struct {
 	contract *contract // nil if the reply may have any shape
 	batch    batch     // on a route that generates nothing
 
+	model                   string // as it was asked for
 	askedInput, askedOutput int
 	input                   int // what the server should count; 0 if that is unknown
 	least                   int // what it must count, at least
@@ -71,7 +72,7 @@ func (c *Client) prepare(m *requestMode, req workload.Request, id string, wantRe
 	call := &Call{
 		client: c, mode: m, exchange: m.target.Prepare(http.MethodPost, header, body),
 		timeout: c.options.Timeout, wantReply: wantReply, KeepReply: c.options.KeepReply,
-		askedInput: req.InputTokens, input: input, shared: req.Shared,
+		model: fields.get("model").Str, askedInput: req.InputTokens, input: input, shared: req.Shared,
 		// Images, and fields such as tools, change what the template adds.
 		exactInput: m.exactInput && (m.useIDs || len(req.Body) == 0 && len(req.Fields) == 0 && !hasImages(req)),
 	}

@@ -46,6 +46,7 @@ type Client struct {
 	unlisted    string // the models that the server lists, if the one asked for is not among them
 	rateLimit   string // the last refusal for too many requests that probing waited out
 
+	answerers      answerers
 	needsMinTokens atomic.Bool   // a reply has shown that it cannot be spared after all
 	sequence       atomic.Uint64 // numbers probes and changing openings, from a random start
 }

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 // ErrUnchecked is wrapped by an error of [Client.Ping] that shows neither life nor death.
 var ErrUnchecked = errors.New("it could not be checked")
 
-// Ping returns an error unless each destination shows that it is alive, by a reliable /health or by serving a short request.
+// Ping returns an error unless each destination shows that it is alive, by serving a short request.
 // No other request may be in flight.
 func (c *Client) Ping(ctx context.Context) error {
 	for _, client := range c.reached {
@@ -26,24 +27,34 @@ func (c *Client) Ping(ctx context.Context) error {
 	return nil
 }
 
+// sickPatience is how long a server that calls itself unhealthy has to serve a request.
+const sickPatience = 30 * time.Second
+
 func (c *Client) ping(ctx context.Context) error {
 	c.probing = true
 	defer func() { c.probing = false }()
-	patience, cancel := context.WithTimeoutCause(ctx, probeTimeout, fmt.Errorf("a short request was not served within %v", probeTimeout))
+	// The request may wait behind those that the load gave up on, so the user's timeout does not apply.
+	wait, complaint := probeTimeout, ""
+	if err := c.checkHealth(ctx); err != nil {
+		wait, complaint = sickPatience, c.shown(err.Error())+", and "
+	}
+	patience, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("%sa short request was not served within %v", complaint, wait))
 	defer cancel()
 	for tries := 1; ; tries++ {
-		err := c.checkHealth(patience)
-		kind, status := wire.Kind(err), statusOf(err)
-		queued := status == http.StatusGatewayTimeout
+		m := c.mode
+		r := c.tryWithin(patience, &m, m.probeRequest(rand.Uint64()), probeTimeout) // a gateway may have cached an earlier probe
+		err := cmp.Or(r.err, r.wrongModel)
+		kind := wire.Kind(err)
+		busy := statusOf(err) == http.StatusGatewayTimeout || kind == record.WrongModel
 		switch {
 		case err == nil:
 			return nil
-		case status/100 == 4 && !missingRoute(err), kind == record.RateLimited, kind == record.ClientLimit: // a quota hides the server
-			return fmt.Errorf("%w: %s", ErrUnchecked, c.shown(err.Error()))
+		case barred(err):
+			return fmt.Errorf("%w: a short request failed too: %s", ErrUnchecked, c.shown(err.Error()))
 		case patience.Err() != nil:
 			return context.Cause(patience)
-		case kind == record.Refused, tries >= probeTries && !queued:
-			return errors.New(c.shown(err.Error()))
+		case kind == record.Refused, tries >= probeTries && !busy:
+			return fmt.Errorf("%sa short request failed too: %s", complaint, c.shown(err.Error()))
 		}
 		select { // a gateway may go on shedding load for a moment
 		case <-time.After(time.Duration(tries) * time.Second):
@@ -52,21 +63,20 @@ func (c *Client) ping(ctx context.Context) error {
 	}
 }
 
+// barred reports whether a quota or a limit of the client's own kept a request from the server.
+func barred(err error) bool {
+	broken := missingRoute(err) || statusOf(err) == http.StatusRequestTimeout || statusOf(err) == http.StatusFailedDependency
+	return statusOf(err)/100 == 4 && !broken || wire.Kind(err) == record.RateLimited || wire.Kind(err) == record.ClientLimit
+}
+
+// checkHealth returns an error if the server's own page says that it is unhealthy. A hung server may well say that it is not.
 func (c *Client) checkHealth(ctx context.Context) error {
-	// A gateway may answer anything there, whatever has become of the server behind it.
-	if page := kinds[c.server.Kind].health; page != "" {
-		_, err := c.get(ctx, c.address.url(c.address.root+page))
-		if err == nil {
-			return nil
-		}
-		if serverError(err) {
-			return fmt.Errorf("GET /health: %w", err)
-		}
+	page := kinds[c.server.Kind].health
+	if page == "" {
+		return nil
 	}
-	// The request may wait behind those that the load gave up on, so the user's timeout does not apply.
-	m, req := c.mode, c.mode.probeRequest(rand.Uint64()) // a gateway may have cached the reply to an earlier probe
-	if err := c.tryWithin(ctx, &m, req, probeTimeout).err; err != nil {
-		return fmt.Errorf("a short request failed too: %w", err)
+	if _, err := c.get(ctx, c.address.url(c.address.root+page)); serverError(err) || statusOf(err) == http.StatusFailedDependency {
+		return fmt.Errorf("GET %s: %w", page, err)
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func ping(t *testing.T, owner string, s behaviour) (took time.Duration, err erro
 	return took, err
 }
 
-func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
+func TestOnlyAServedRequestShowsLife(t *testing.T) {
 	says := func(code int, body string) behaviour {
 		return func(w http.ResponseWriter, _ *http.Request, _ time.Duration) bool {
 			w.WriteHeader(code)
@@ -48,6 +48,15 @@ func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
 	until := func(end time.Duration, s behaviour) behaviour {
 		return func(w http.ResponseWriter, r *http.Request, elapsed time.Duration) bool {
 			return elapsed < end && s(w, r, elapsed)
+		}
+	}
+	after := func(delay time.Duration, s behaviour) behaviour {
+		return func(w http.ResponseWriter, r *http.Request, elapsed time.Duration) bool {
+			select {
+			case <-time.After(delay):
+			case <-r.Context().Done():
+			}
+			return s(w, r, elapsed)
 		}
 	}
 	serves := func(http.ResponseWriter, *http.Request, time.Duration) bool { return false }
@@ -81,8 +90,12 @@ func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
 		health, generate behaviour
 		want             string
 	}{
-		"healthy, though requests fail":        {"vllm", says(200, ""), says(500, ""), alive},
-		"an engine that died":                  {"vllm", says(500, ""), serves, dead},
+		"called healthy, though requests fail": {"vllm", says(200, ""), says(500, ""), dead},
+		"called healthy, though it hangs":      {"vllm", says(200, ""), hangs, dead},
+		"an engine that died":                  {"vllm", says(500, ""), says(500, ""), dead},
+		"a fleet of which one is unhealthy":    {"vllm", says(500, ""), serves, alive},
+		"a hang that /health admits late":      {"sglang", after(20*time.Second, says(503, "")), hangs, dead},
+		"a backend that has failed":            {"someone", says(424, ""), says(424, ""), dead},
 		"a proxy that hides /health":           {"vllm", says(404, ""), serves, alive},
 		"a proxy that hides a dead engine":     {"vllm", says(404, ""), says(500, ""), dead},
 		"a proxy that has lost its route":      {"vllm", says(404, ""), says(404, ""), dead},
@@ -119,8 +132,8 @@ func TestOnlyAReliableHealthOrAServedRequestShowsLife(t *testing.T) {
 				got = unknown
 			}
 			assert.Equal(t, tc.want, got, "%v", err)
-			assert.LessOrEqual(t, took, probeTimeout)
-			if took == probeTimeout {
+			assert.LessOrEqual(t, took, getTimeout+probeTimeout)
+			if took >= probeTimeout {
 				assert.ErrorContains(t, err, probeTimeout.String(), "the wait is the cause, not the connection that ending it closed")
 			}
 		})

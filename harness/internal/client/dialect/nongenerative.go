@@ -63,6 +63,7 @@ type batchReply struct {
 	} `json:"usage"`
 	Error  json.RawMessage `json:"error"`
 	Object string          `json:"object"`
+	Model  string          `json:"model"`
 }
 
 type batchItem struct {
@@ -100,6 +101,7 @@ func (r *reply) readBatch() error {
 	}
 	each := lo.SumBy(whole.Results, func(item batchItem) int { return item.Meta.Prompt })
 	r.usage.Input = cmp.Or(whole.Usage.Prompt, whole.Usage.Total, r.resp.Tokens, each)
+	r.model = whole.Model
 	return r.keepNumbers(slices.Concat(whole.Data, whole.Results))
 }
 

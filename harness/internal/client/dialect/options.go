@@ -48,6 +48,8 @@ type Options struct {
 	APIKey string
 	Model  string // empty: the only one served
 	API    string // such as [apis.Chat]; empty: probed
+	// ModelAliases are the names of other models that may answer in its place.
+	ModelAliases []string
 	// DefaultAPI takes the place of probing where neither API nor the URL names a route.
 	DefaultAPI string
 	// First is the destination that Open probes, and that [Client.Server] describes.

@@ -302,6 +302,8 @@ func (c *Client) report(r *reply) {
 		"so its count of cached tokens is ignored and cache hits cannot be seen")
 	note(c.noFallbacks, "LiteLLM is asked not to fall back, since it can hide that another model answered; "+
 		"SLOBENCH_DROP_FIELDS="+disableFallbacks+" allows it")
+	note(r.model != "" && !sameModel(r.model, r.call.model) && !sameModel(r.model, c.model),
+		"the replies name the model "+c.shown(r.model)+", which is taken for another name of "+cmp.Or(s.Model, "the server's"))
 	note(c.unlisted != "", "the server does not list the model "+s.Model+", but accepts that name")
 	note(c.rateLimit != "",
 		"the server limits the rate of requests, so probing had to wait ("+c.rateLimit+"); a load above that limit measures the limit")

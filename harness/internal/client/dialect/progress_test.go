@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -80,6 +81,66 @@ func TestIDsAndUsageMustAgree(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := exchange(t, Options{API: apis.Chat, NaturalEnd: true}, 100, script(tc.steps...)).Record
 			assert.Equal(t, tc.want, r.Status, r.Error)
+		})
+	}
+}
+
+// paced returns an event n times, a step apart, the first of them at some time.
+func paced(from, apart time.Duration, n int, event string) (steps []step) {
+	for i := range n {
+		steps = append(steps, step{from + time.Duration(i)*apart, sse(event)})
+	}
+	return steps
+}
+
+// In each stream the server makes a token every 50 ms, the first at 50 ms, and counts 128.
+func TestCountsAndTimesDescribeTheSameTokens(t *testing.T) {
+	const tick, absent = 50 * ms, -1
+	tokens := func(first, n int, event string) []step { return paced(time.Duration(first)*tick, tick, n, event) }
+	chunks := func(text string) []step { return paced(4*tick, 4*tick, 32, says(strings.Repeat(text, 4))) }
+	end := func(at time.Duration, details string) []step {
+		return []step{{at, sse(finish("length"), `{"usage":{"prompt_tokens":20,"completion_tokens":128`+details+`}}`, done)}}
+	}
+	last, reasoned := end(128*tick, ""), end(128*tick, `,"completion_tokens_details":{"reasoning_tokens":96}`)
+	responded := []step{{128 * tick, sse(completed(`"input_tokens":20,"output_tokens":128`))}}
+	detail := delta(`"reasoning_details":[{"type":"reasoning.text","text":" hm","index":0}]`)
+	type figures struct{ TTFT, TPOT, E2E record.Millis }
+	for name, tc := range map[string]struct {
+		api   string
+		steps [][]step
+		want  figures
+	}{
+		"special tokens at the end":          {apis.Responses, [][]step{tokens(1, 32, textDelta), responded}, figures{50, 50, 6400}},
+		"only a few of them":                 {apis.Responses, [][]step{tokens(1, 112, textDelta), responded}, figures{50, 50, 6400}},
+		"all but the first":                  {apis.Responses, [][]step{tokens(1, 1, textDelta), responded}, figures{50, 50, 6400}},
+		"special tokens in the middle":       {apis.Chat, [][]step{tokens(1, 16, word), tokens(113, 16, word), last}, figures{50, 50, 6400}},
+		"events without text":                {apis.Chat, [][]step{tokens(1, 16, word), tokens(17, 112, says("")), last}, figures{50, 50, 6400}},
+		"reasoning as a list of parts":       {apis.Chat, [][]step{tokens(1, 96, detail), tokens(97, 32, word), last}, figures{50, 50, 6400}},
+		"hidden reasoning that is counted":   {apis.Chat, [][]step{tokens(97, 32, word), reasoned}, figures{4850, 50, 6400}},
+		"hidden reasoning that is not":       {apis.Chat, [][]step{tokens(97, 32, word), last}, figures{4850, 50, 6400}},
+		"half of the reply hidden":           {apis.Chat, [][]step{tokens(65, 64, word), last}, figures{3250, 50, 6400}},
+		"reasoning in an unknown field":      {apis.Chat, [][]step{tokens(1, 96, delta(`"musing":"x"`)), tokens(97, 32, word), last}, figures{4850, 50, 6400}},
+		"a summary of the reasoning":         {apis.Chat, [][]step{tokens(90, 4, detail), tokens(97, 32, word), reasoned}, figures{4500, 50, 6400}},
+		"four words an event":                {apis.Chat, [][]step{chunks(" word"), last}, figures{200, 50, 6400}},
+		"four digits an event":               {apis.Chat, [][]step{chunks("0"), last}, figures{200, 50, 6400}},
+		"four line breaks an event":          {apis.Chat, [][]step{chunks("\n"), last}, figures{200, 50, 6400}},
+		"four Chinese characters an event":   {apis.Chat, [][]step{chunks("字"), last}, figures{200, 50, 6400}},
+		"a gateway that is slow to finish":   {apis.Chat, [][]step{tokens(1, 128, word), end(200*tick, "")}, figures{50, 50, 6400}},
+		"the same with four words an event":  {apis.Chat, [][]step{chunks(" word"), end(200*tick, "")}, figures{200, 50, 6400}},
+		"a count that there was no time for": {apis.Chat, [][]step{tokens(1, 32, word), end(32*tick, "")}, figures{50, absent, 1600}},
+		"a tool call in one piece":           {apis.Chat, [][]step{tokens(128, 1, calls(0, "f", `{"a":1}`)), last}, figures{6400, absent, 6400}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				m := everyRoute("unused")
+				m.reply = script(slices.Concat(tc.steps...)...)
+				c := open(t, served(t, m, Options{API: tc.api, Need: RealText, NaturalEnd: true}))
+				r := send(t, c, textRequest("Go on.", 128))
+				requireOK(t, r)
+				assert.Equal(t, tc.want, figures{r.TTFT, r.TPOT.Or(absent), r.E2E})
+				assert.Equal(t, 128, r.OutputTokens)
+				assert.Equal(t, tc.want.TPOT == absent, r.WholeCall() != r.Overcounted())
+			})
 		})
 	}
 }

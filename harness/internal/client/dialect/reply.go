@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"math"
 	"net/http"
 	"strings"
 	"time"
@@ -42,7 +41,13 @@ type reply struct {
 	usage         event.Usage
 	seen, opening progress  // the output so far, and what of it came with the first
 	opened        time.Time // the arrival of the first output
+	preamble      progress  // what of it came before the answer text
+	blanks        int       // the events since then that had a choice but no output, as for a token without text
 	finish        string
+	finished      time.Time // the arrival of that reason
+	finishDoubt   time.Duration
+	wrongModel    error  // a probe is not failed for that
+	model         string // the first that the reply names
 
 	closed    bool // the closing event, or all of an unstreamed reply, has come
 	truncated bool
@@ -118,6 +123,8 @@ func (r *reply) handle(e wire.Event) (output bool, err error) {
 		output = r.event.IsOutput()
 		if output {
 			r.measure(&r.event)
+		} else if r.seen.events > 0 && r.finish == "" {
+			r.blanks += r.event.Choices
 		}
 	}
 	if r.closed {
@@ -142,7 +149,10 @@ func (r *reply) absorb(data []byte) error {
 		return errorEvent(data)
 	}
 	if e.Answer != nil && r.answered.IsZero() {
-		r.answered = r.resp.Arrival()
+		r.answered, r.preamble = r.resp.Arrival(), r.seen
+	}
+	if r.model == "" {
+		r.model = e.Model.String()
 	}
 	if r.keepText {
 		if err := r.keep(data); err != nil {
@@ -158,6 +168,9 @@ func (r *reply) absorb(data []byte) error {
 
 	r.closed = r.closed || e.Last
 	if r.native && e.Last || !r.native && e.Finish != nil {
+		if r.finish == "" {
+			r.finished, r.finishDoubt = r.resp.Arrival(), r.resp.Doubt()
+		}
 		reason := e.Finish.String()
 		r.finish = finishReason(reason)
 		if reason == "completed" && r.format == event.Responses {
@@ -226,7 +239,7 @@ func (r *reply) account(e *event.Event) {
 	u.Cached, u.ReasoningTokens = max(u.Cached, e.Cached), max(u.ReasoningTokens, e.ReasoningTokens)
 	if r.format == event.Messages {
 		u.CacheWritten = max(u.CacheWritten, e.CacheWritten)
-		if e.Uncached > 0 {
+		if e.Uncached > 0 || e.Uncached == 0 && max(e.Cached, e.CacheWritten) > 0 { // the cache may take all of a prompt
 			u.Uncached = e.Uncached
 		}
 		u.Input = max(0, u.Uncached) + max(0, u.Cached) + max(0, u.CacheWritten)
@@ -297,17 +310,18 @@ func (r *reply) conclude() {
 		rec.Reply = call.client.secrets.Redact(r.text())
 	}
 	r.count()
+	decoded := r.decoding()
 	if r.err != nil {
 		r.ended = time.Now()
-	} else if !call.client.probing {
-		r.err = cmp.Or(r.checkInput(), r.checkEnding(), r.checkOutput(), r.checkIDs(), r.checkTimings(), r.checkContract())
+	} else if r.wrongModel = r.checkModel(); !call.client.probing {
+		r.err = cmp.Or(r.wrongModel, r.checkInput(), r.checkEnding(), r.checkOutput(), r.checkIDs(decoded), r.checkTimings(), r.checkContract())
 	}
 	if !call.exchange.Sent.IsZero() {
 		rec.End = r.since(r.ended)
 	}
 	rec.Status = wire.Kind(r.err)
 	if rec.OK() {
-		r.time()
+		r.time(decoded)
 	} else if s := &r.stream; s.Events > 0 {
 		rec.Partial = record.Interval{From: r.since(s.First.Add(-s.FirstDoubt)), To: r.since(s.Last)}
 	}
@@ -342,89 +356,6 @@ func (r *reply) count() {
 	}
 	rec.ServerPrefillTokens, rec.ServerPrefill = max(0, u.PrefillTokens), record.Millis(max(0, u.PrefillMillis))
 	rec.ServerDecodeTokens, rec.ServerDecode = max(0, u.DecodeTokens), record.Millis(max(0, u.DecodeMillis))
-}
-
-func (r *reply) time() {
-	rec, s := &r.record, &r.stream
-	if !r.answered.IsZero() {
-		rec.Answer = r.since(r.answered)
-	}
-	if r.call.client.options.Unstreamed || rec.Inputs > 0 {
-		rec.E2E = rec.End
-		return
-	}
-	rec.TTFT, rec.E2E = r.since(s.First), r.since(s.Last)
-	rec.TTFTDoubt, rec.E2EDoubt = record.Of(s.FirstDoubt), record.Of(s.LastDoubt)
-	decode := record.Of(s.Last.Sub(s.First))
-	streamed := r.streamed()
-	first, estimated := r.firstTokens(streamed)
-	if first > 1 {
-		rec.FirstTokens, rec.FirstEstimated = first, estimated
-	}
-	if streamed > 1 {
-		rec.TPOT = decode / record.Millis(max(1, streamed-first)) // 0 if all came at once
-	}
-	if s.Events > 1 {
-		rec.ITL = decode / record.Millis(s.Events-1)
-		rec.MaxITL, rec.MaxITLDoubt = record.Of(s.LongestGap), record.Of(s.GapDoubt)
-	}
-}
-
-// A progress is a stream's output up to some event, by every measure that the stream gives.
-type progress struct {
-	events, ids, bytes int
-	running            int // the server's count in that event; negative or 0 if it gave none
-}
-
-// measure adds an output event to what has been seen.
-func (r *reply) measure(e *event.Event) {
-	r.seen.events++
-	r.seen.bytes += e.Answer.Size() + e.Reasoning.Size()
-	r.seen.running = e.Output
-	if r.seen.events == 1 {
-		r.opened = r.resp.Arrival()
-	}
-	if r.opening.events+1 == r.seen.events && r.resp.Arrival().Equal(r.opened) {
-		r.opening = r.seen
-	}
-	if r.lead > 0 {
-		r.watchEnd()
-	}
-}
-
-// streamed returns the output tokens, less any reasoning that was done unseen before the first event.
-func (r *reply) streamed() int {
-	output := r.record.OutputTokens
-	if hidden := r.usage.ReasoningTokens; hidden > 0 && r.record.ReasoningBytes == 0 {
-		return min(output, max(output-hidden, r.seen.events, r.seen.ids))
-	}
-	return output
-}
-
-// outweighs reports whether each of p's events is far longer than any word among the later ones would explain.
-func (p progress) outweighs(all progress) bool {
-	const times = 6
-	return p.bytes*(all.events-p.events) >= times*p.events*(all.bytes-p.bytes) && p.bytes > 0
-}
-
-// firstTokens returns how many of the streamed tokens came with the first, and so are not in the time from there to the last.
-func (r *reply) firstTokens(streamed int) (n int, estimated bool) {
-	first, all := r.opening, r.seen
-	most := max(1, streamed-(all.events-first.events)) // each later event holds at least one
-	running := first.running - (r.record.OutputTokens - streamed)
-	switch {
-	case first.events == all.events:
-		return streamed, r.record.Estimated
-	case running > 0 && running <= most:
-		return running, false
-	case first.ids > 0 && all.ids >= all.events:
-		return min(first.ids, most), false
-	case r.called, 2*streamed < 3*all.events && !first.outweighs(all):
-		// Most events are one token, whatever the length of their words. The text of a tool call is not measured.
-		return min(first.events, most), r.record.Estimated
-	}
-	share := float64(first.bytes) / float64(max(1, all.bytes))
-	return min(max(first.events, int(math.Round(share*float64(streamed)))), most), true
 }
 
 // WarnOfEnd has Send call warn, once, when the reply's pace says that it will end within lead. That is the time

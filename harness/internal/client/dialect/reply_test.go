@@ -130,6 +130,7 @@ func TestFigures(t *testing.T) {
 	end := func(reason string, output int) string { return sse(finish(reason), usage(20, output), done) }
 	thought, tool := sse(delta(`"reasoning":"hm"`)), sse(delta(`"tool_calls":[{"function":{"name":"f"}}]`))
 	four := sse(delta(`"content":" a b c d"`))
+	thoughts, ten := sse(delta(`"reasoning":"`+strings.Repeat(" hm", 50)+`"`)), sse(delta(text(10)))
 	for name, tc := range map[string]struct {
 		steps []step
 		want  figures
@@ -144,16 +145,16 @@ func TestFigures(t *testing.T) {
 			[]step{{50 * ms, thought}, {2000 * ms, sse(word) + end("stop", 2)}},
 			figures{50, 1950, 1950, 2000, 2000, 2, 2, false, " word"}},
 		"reasoning alone has no answer and is not counted twice": {
-			[]step{{50 * ms, thought}, {100 * ms, thought + sse(finish("length"),
+			[]step{{50 * ms, thoughts}, {100 * ms, thoughts + sse(finish("length"),
 				`{"usage":{"prompt_tokens":20,"completion_tokens":100,"completion_tokens_details":{"reasoning_tokens":80}}}`)}},
-			figures{50, 1, 50, absent, 100, 100, 2, false, "hmhm"}},
+			figures{50, 1, 50, absent, 100, 100, 2, false, strings.Repeat(" hm", 100)}},
 		"reasoning that is not streamed does not lower TPOT": {
-			[]step{{900 * ms, sse(word)}, {1000 * ms, sse(word, finish("length"),
+			[]step{{900 * ms, ten}, {1000 * ms, ten + sse(finish("length"),
 				`{"usage":{"prompt_tokens":20,"completion_tokens":100,"completion_tokens_details":{"reasoning_tokens":80}}}`)}},
-			figures{900, 10, 100, 900, 1000, 100, 2, false, " word word"}},
+			figures{900, 10, 100, 900, 1000, 100, 2, false, strings.Repeat(" word", 20)}},
 		"tool calls are timed, and counted by usage instead of by the limit": {
-			[]step{{50 * ms, tool}, {350 * ms, tool + end("tool_calls", 31)}},
-			figures{50, 10, 300, absent, 350, 31, 2, false, "f()"}},
+			[]step{{50 * ms, tool}, {350 * ms, sse(calls(0, "", strings.Repeat("[1]", 10))) + end("tool_calls", 31)}},
+			figures{50, 10, 300, absent, 350, 31, 2, false, "f(" + strings.Repeat("[1]", 10) + ")"}},
 		"an event is not taken for a token": {
 			[]step{{40 * ms, four}, {80 * ms, four}, {120 * ms, four + end("length", 12)}},
 			figures{40, 10, 40, 40, 120, 12, 3, false, " a b c d a b c d a b c d"}},

@@ -162,7 +162,7 @@ func TestAdaptersAndAliases(t *testing.T) {
 
 func TestADeadEngineFailsThePing(t *testing.T) {
 	for _, config := range []sim.Config{{TTFT: 100 * ms, TPOT: 10 * ms}, {}} {
-		config.Faults = []sim.Fault{{Kind: sim.FaultEngineDeath, After: 2, Every: 2}}
+		config.Faults = []sim.Fault{{Kind: sim.FaultEngineDeath, After: 3, Every: 2}}
 		simulated(t, config, Options{}, func(t *testing.T, c *Client, _ *sim.Server) {
 			requireOK(t, send(t, c, synthetic(1, 20, 2)))
 			require.NoError(t, c.Ping(t.Context()))

@@ -60,6 +60,9 @@ func retryAfter(header http.Header) time.Duration {
 // Arrival returns when the newest bytes read so far arrived.
 func (r *Response) Arrival() time.Time { return r.link.latest }
 
+// Doubt returns how much earlier than [Response.Arrival] those bytes may have come, if they were read late.
+func (r *Response) Doubt() time.Duration { return r.link.doubt() }
+
 // Unstamped returns how many reads so far lacked the kernel timestamp that they should have had.
 func (r *Response) Unstamped() int { return r.link.unstamped }
 

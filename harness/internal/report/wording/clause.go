@@ -132,6 +132,8 @@ var clauses = map[result.Kind]string{
 	result.Unstreamed: "{{.Count}} replies were not streamed" + untested,
 	result.SingleEvent: "{{.Count}} replies came as one token or one event" + untested +
 		"; if that is the workload, set SLOBENCH_OUTPUT_TOKENS=1",
+	result.Overcounted: "the server counted far more tokens than it streamed in {{.Count}} replies, so their TPOT is unknown; " +
+		"have it stream token ids or running counts, or set SLOBENCH_TPOT_SLO=none",
 	result.SharedServer: "the server had other clients (stop them, or set SLOBENCH_METRICS=0 to ignore them)" + trafficSigns,
 	result.OtherDoubt:   `{{or .Detail "no reason was stored"}}`,
 
@@ -153,10 +155,12 @@ var clauses = map[result.Kind]string{
 	result.Waited:        "requests waited before they were sent: p95 {{.Latency}}, of which the client's own lag is up to {{.Lag}}",
 	result.OverlappingTurns: share + "requests were turns whose time came before the last reply of their session had ended; " +
 		"the time until then counts as their wait",
-	result.LateReads:    "TTFT is only an upper bound for " + share + "requests, whose first token was read late",
-	result.SomeBuffered: share + "streams arrived in a few large bursts, which lowers their TPOT",
-	result.SomeRepeated: share + "prompts were served whole from the prefix cache; SLOBENCH_DATASET_NONCE=1 prevents that",
-	result.EarlyEnds:    replies + "ended before the asked length; real lengths are counted",
+	result.LateReads:       "TTFT is only an upper bound for " + share + "requests, whose first token was read late",
+	result.SomeBuffered:    share + "streams arrived in a few large bursts, which lowers their TPOT",
+	result.SomeOvercounted: replies + "have no TPOT, because the server counted far more tokens than it streamed",
+	result.WholeCalls:      replies + "were a tool call in one piece, which has no TPOT and is judged by when it came",
+	result.SomeRepeated:    share + "prompts were served whole from the prefix cache; SLOBENCH_DATASET_NONCE=1 prevents that",
+	result.EarlyEnds:       replies + "ended before the asked length; real lengths are counted",
 	result.EstimatedTPOT: "the TPOT of " + replies + "is an estimate: their events held several tokens, " +
 		"and the stream did not count those of the first",
 	result.EstimatedLengths: share + "output lengths are estimated by counting events",

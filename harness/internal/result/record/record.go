@@ -110,6 +110,16 @@ func (r *Request) OK() bool { return r.Status == OK }
 // Failed reports whether the request failed. One that a scenario cancelled did neither.
 func (r *Request) Failed() bool { return !r.OK() && r.Status != Cancelled }
 
+// WholeCall reports whether the reply was a tool call that came in one piece, so that it has no time between tokens.
+func (r *Request) WholeCall() bool {
+	const atOnce = 20 // ms
+	return r.ToolCalls > 0 && r.Events > 0 && r.Events <= 2*r.ToolCalls+1 && r.E2E-r.TTFT < atOnce
+}
+
+// Overcounted reports whether the server counted far more tokens than the stream shows or left time for.
+// The reply then has no TPOT, which may have been as much as its ITL.
+func (r *Request) Overcounted() bool { return r.ITL > 0 && !r.TPOT.Present() && !r.WholeCall() }
+
 // Finished returns when the request ended, from the start of the load.
 func (r *Request) Finished() Millis { return r.Due + r.Wait + r.End }
 
@@ -138,6 +148,7 @@ const (
 	EmptyReply  Status = "empty_reply"  // finished without any output
 	WrongLength Status = "wrong_length" // the prompt or the reply was cut, or a count is not what was forced or streamed
 	OffSchema   Status = "off_schema"   // the reply breaks the schema or the tool definitions that its request gave
+	WrongModel  Status = "wrong_model"  // another model answered than the one that was asked for
 	TooLarge    Status = "too_large"    // an event or a reply past the documented limits
 	Timeout     Status = "timeout"
 	Refused     Status = "refused"         // no connection could be made

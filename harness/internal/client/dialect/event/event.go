@@ -36,6 +36,7 @@ type Event struct {
 	Calls     []CallPart // Parse reuses its room
 	TokenIDs  int        // how many ids of new tokens it lists
 	Choices   int        // OpenAI only
+	Model     Text       // that which it says has answered
 
 	Finish    Text // the finish reason
 	Last      bool // the closing event, in the formats that have no [DONE]
@@ -120,7 +121,9 @@ func (e *Event) Parse(format Format, data []byte) error {
 
 // other reads a member that means nothing special in its format.
 func (e *Event) other(s *scanner, key []byte) {
-	if value := s.skip(); string(key) == "error" && string(value) != "null" && string(value) != `""` {
+	if string(key) == "model" {
+		e.Model = s.textOrSkip()
+	} else if value := s.skip(); string(key) == "error" && string(value) != "null" && string(value) != `""` {
 		e.Failed = true
 	}
 }
@@ -174,12 +177,28 @@ func (e *Event) message(s *scanner) {
 			keep(&e.Answer, s.text())
 		case "reasoning", "reasoning_content", "thinking":
 			keep(&e.Reasoning, s.text())
+		case "reasoning_details":
+			e.reasoningDetails(s)
 		case "tool_calls":
 			for ok := s.array(); ok; ok = s.more(']') {
 				e.toolCall(s)
 			}
 		case "function_call":
 			e.addCall(function(s))
+		}
+	}
+}
+
+// reasoningDetails reads the reasoning that some gateways send only as a list of parts.
+func (e *Event) reasoningDetails(s *scanner) {
+	if s.peek() != '[' {
+		return
+	}
+	for ok := s.array(); ok; ok = s.more(']') {
+		for key := range s.members {
+			if string(key) == "text" || string(key) == "summary" {
+				keep(&e.Reasoning, s.textOrSkip())
+			}
 		}
 	}
 }

@@ -3,7 +3,7 @@ package event
 // responses reads an event of OpenAI's Responses route, or a whole response.
 // An event's type may come after its delta, so nothing is decided until its end.
 func (e *Event) responses(s *scanner) {
-	var kind, delta Text
+	var kind, delta, model Text
 	var item outputItem
 	index := 0
 	for key := range s.members {
@@ -20,6 +20,8 @@ func (e *Event) responses(s *scanner) {
 			for key := range s.members {
 				e.outcome(s, key)
 			}
+		case "model":
+			model = s.textOrSkip()
 		case "output":
 			for ok := s.array(); ok; ok = s.more(']') {
 				e.addItem(readItem(s), len(e.Calls))
@@ -27,6 +29,9 @@ func (e *Event) responses(s *scanner) {
 		default:
 			e.outcome(s, key)
 		}
+	}
+	if e.Model == nil { // a gateway adds its own name beside the response, which has that of the model
+		e.Model = model
 	}
 	switch string(kind) {
 	case `"response.output_text.delta"`, `"response.refusal.delta"`:

@@ -298,6 +298,32 @@ func (t Text) String() (decoded string) {
 // Size returns the length of t as it was written, without its quotes.
 func (t Text) Size() int { return max(0, len(t)-len(`""`)) }
 
+// QuarterTokens returns four times the tokens that t is likely to hold. A word with the space before it is one token, and one
+// more for every four letters after its fifth. Any other character is one.
+func (t Text) QuarterTokens() (n int) {
+	const token, short = 4, 5
+	letter := func(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
+	for i := 1; i < len(t)-1; i++ {
+		switch b := t[i]; {
+		case letter(b):
+			start := i
+			for letter(t[i+1]) {
+				i++
+			}
+			n += token + max(0, i+1-start-short)
+		case b == '\\':
+			n += token
+			i++
+			if t[i] == 'u' {
+				i += len("0000")
+			}
+		case utf8.RuneStart(b) && (b != ' ' || !letter(t[i+1])):
+			n += token
+		}
+	}
+	return n
+}
+
 // Len returns the length of t in UTF-8 without decoding it, so that it is the same whichever characters a server escapes.
 func (t Text) Len() int {
 	n := t.Size()

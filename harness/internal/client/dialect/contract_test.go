@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -53,7 +54,15 @@ func TestAReplyIsHeldToItsRequestsSchemaAndTools(t *testing.T) {
 		"cut by the limit":          {apis.Chat, schema, sse(says(`{"site":`), length), ""},
 		"prose up to the limit":     {apis.Chat, schema, sse(says(`Sure`), length), "JSON"},
 		"reasoning up to the limit": {apis.Chat, schema, sse(delta(`"reasoning":"hm"`), length), ""},
-		"any object":                {apis.Chat, `{"response_format":{"type":"json_object"}}`, sse(says(`[]`), stop), "want object"},
+		"blanks up to the limit":    {apis.Chat, schema, sse(says(" \n"), length), "JSON"},
+		"blanks after a start":      {apis.Chat, schema, sse(says(`{"site":`+strings.Repeat(" ", 40)), length), "blanks"},
+		"blanks after reasoning":    {apis.Chat, schema, sse(delta(`"reasoning":"hm"`), says(strings.Repeat("\n", 40)), length), "JSON"},
+		"cut in an indentation":     {apis.Chat, schema, sse(says("{\n    \"site\": [\n        "), length), ""},
+		"a string up to the limit":  {apis.Chat, schema, sse(says(`"Sure, the`), length), "object"},
+		"prose up to the limit, where a call is required": {apis.Chat, required, sse(says("Yes, it"), length), "(no call) tool_choice"},
+		"reasoning up to the limit there":                 {apis.Chat, required, sse(delta(`"reasoning":"hm"`), says("\n\n"), length), ""},
+		"a call that the limit cut":                       {apis.Chat, required, sse(calls(0, "hours", `{"si`), length), ""},
+		"any object":                                      {apis.Chat, `{"response_format":{"type":"json_object"}}`, sse(says(`[]`), stop), "want object"},
 		"vLLM's own field": {apis.Chat,
 			`{"structured_outputs":{"json":` + strconv.Quote(parameters) + `}}`, sse(says(`{}`), stop), "missing property"},
 		"text, where a call is optional": {apis.Chat, tools, sse(says("Yes."), stop), ""},
