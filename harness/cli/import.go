@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/importer"
+	"github.com/slobench/slobench/harness/internal/report/wording"
+	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -102,15 +105,25 @@ func printImported(cmd *cobra.Command, imported importer.Imported, asJSON bool) 
 		return err
 	}
 	judged := slices.DeleteFunc(slices.Clone(imported.Runs), func(run importer.Run) bool { return run.Verdict == nil })
-	missed := len(slices.DeleteFunc(slices.Clone(judged), func(run importer.Run) bool { return run.Verdict.Feasible }))
+	unheld := lo.Reject(judged, func(run importer.Run, _ int) bool { return run.Verdict.Feasible })
+	missed := lo.CountBy(unheld, func(run importer.Run) bool {
+		return run.Verdict.Finding == nil || run.Verdict.Finding.Effect() == result.Failed
+	})
 	if missed > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "FAILED: the SLO was missed in %d of %s judged.\n", missed, plain.Count(len(judged), "run"))
 		err = exitFailed
+	} else if len(unheld) > 0 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "UNDECIDED: %d of %s cannot show that the SLO was met.\n", len(unheld), plain.Count(len(judged), "run"))
+		err = exitUndecided
 	} else if len(judged) > 0 {
 		fmt.Fprintf(cmd.ErrOrStderr(), "PASSED: the SLO was met in the %s judged.\n", plain.Count(len(judged), "run"))
 	}
 	for _, run := range judged {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s:%d: %s %s\n", plain.Line(run.File), run.Line, run.Name, run.Verdict)
+		line := fmt.Sprintf("%s:%d: %s %s", plain.Line(run.File), run.Line, run.Name, run.Verdict)
+		if f := run.Verdict.Finding; f != nil {
+			line += "; " + wording.Clause(*f)
+		}
+		fmt.Fprintln(cmd.ErrOrStderr(), line)
 	}
 	warn(cmd, imported.Warnings...)
 	return err

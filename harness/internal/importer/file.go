@@ -42,26 +42,21 @@ func (f *file) warn(line int, format string, args ...any) {
 	}
 }
 
-// readRuns reads the results of any tool, and judges those that list their requests if there is an SLO.
-func (f *file) readRuns(options Options) {
+// readRuns reads the results of any tool, with the requests that vLLM and SGLang list if those are wanted.
+func (f *file) readRuns(listed bool) {
 	if len(bytes.TrimSpace(f.text)) == 0 {
 		f.fail(0, "the file is empty")
 	}
 	if results := f.findResults(); len(results) > 0 {
-		f.readObjects(results, options)
+		f.readObjects(results, listed)
 	} else if f.err == nil {
 		f.readTables()
 	}
-	for _, run := range f.runs {
-		if options.SLO != nil && run.Verdict == nil && run.summary == nil {
-			f.fail(run.Line, "this %s result has no per-request data to judge against an SLO; %s", run.Tool, whereListed)
-		}
-	}
 }
 
-const whereListed = "vllm bench serve keeps it with --save-detailed, and SGLang with --output-details"
+const whereListed = "vllm bench serve keeps it for generated text with --save-detailed, and SGLang with --output-details"
 
-func (f *file) readObjects(objects []*object, options Options) {
+func (f *file) readObjects(objects []*object, listed bool) {
 	var records []*object
 	for _, o := range objects {
 		switch tool := recognise(o); tool {
@@ -74,7 +69,7 @@ func (f *file) readObjects(objects []*object, options Options) {
 		case llamaBench:
 			f.runs = append(f.runs, readLlamaBench(o, o.numbers("samples_ns")))
 		default:
-			f.runs = append(f.runs, readEngineResult(o, tool, options))
+			f.runs = append(f.runs, readEngineResult(o, tool, listed))
 		}
 	}
 	if len(records) > 0 {
@@ -131,7 +126,8 @@ func measurement(table *textfile.Table, column int) float64 {
 // recognise returns the tool that wrote an object, or "".
 func recognise(o *object) string {
 	hasAny := func(keys ...string) bool { return slices.ContainsFunc(keys, o.has) }
-	serving := hasAny("mean_ttft_ms", "median_ttft_ms", "median_e2e_latency_ms", "output_throughput", "ttfts")
+	serving := hasAny("mean_ttft_ms", "median_ttft_ms", "median_e2e_latency_ms", "output_throughput", "ttfts") ||
+		o.has("request_rate") && o.has("request_throughput") // of embeddings or reranking
 	switch {
 	case o.has("avg_latency"):
 		return vllmLatency

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -123,7 +125,7 @@ func Import(paths []string, options Options) (Imported, error) {
 	var logs []string
 	for _, path := range paths {
 		f := openFile(path)
-		f.readRuns(options)
+		f.readRuns(options.Requests || options.SLO != nil)
 		if f.err != nil && len(f.runs) == 0 && isLog(path, paths) {
 			logs = append(logs, path)
 			continue
@@ -137,13 +139,17 @@ func Import(paths []string, options Options) (Imported, error) {
 	}
 	all.Runs = joinForms(all.Runs)
 	for i := range all.Runs {
-		if run := &all.Runs[i]; run.summary != nil {
-			if err := run.conclude(options.SLO); err != nil {
-				return Imported{}, textfile.Errorf(run.File, run.Line, "%w", err)
-			}
-			for _, text := range run.summary.warnings {
-				all.Warnings = append(all.Warnings, fmt.Sprintf("%s:%d: %s: %s", run.File, run.Line, benchfile.Name(run.base, run.parts...), text))
-			}
+		run := &all.Runs[i]
+		var warnings []string
+		err := run.conclude()
+		if err == nil && options.SLO != nil {
+			warnings, err = run.judge(*options.SLO)
+		}
+		if err != nil {
+			return Imported{}, textfile.Errorf(run.File, run.Line, "%w", err)
+		}
+		for _, text := range slices.Concat(lo.FromPtr(run.summary).warnings, warnings) {
+			all.Warnings = append(all.Warnings, fmt.Sprintf("%s:%d: %s: %s", run.File, run.Line, benchfile.Name(run.base, run.parts...), text))
 		}
 	}
 	shareWorkloads(all.Runs)

@@ -50,15 +50,10 @@ func (all Imported) AsRun(terms slo.SLO, options Options) (*result.Run, [][]reco
 		}
 		in, out := runs[i].lengths(runs)
 		l.Workload = cmp.Or(options.Workload, "about "+cmp.Or(in, "unknown")+" tokens in, "+cmp.Or(out, "unknown")+" out") // a format
-		own := runs[i].fill(l)
 		if j := slices.IndexFunc(runs[:i], runs[i].sameRequests); j >= 0 {
 			return nil, nil, textfile.Errorf(runs[i].File, runs[i].Line, "this result is also in %s: name each once", runs[j].File)
 		}
-		tally := verdict.NewTally(verdict.TermsOf(run, l))
-		for j := range own {
-			tally.Add(&own[j])
-		}
-		l.Summary, run.Loads, records = new(tally.Summary()), append(run.Loads, l), append(records, own)
+		run.Loads, records = append(run.Loads, l), append(records, runs[i].fill(l))
 		if !l.Started.IsZero() && l.Started.Before(run.Started) {
 			run.Started = l.Started
 		}
@@ -134,7 +129,7 @@ func (r Run) lengths(runs []Run) (in, out string) {
 		length(benchfile.ReplyLength, func(q record.Request) int { return q.OutputTokens })
 }
 
-// fill describes r in a load, and returns its records in the order in which they were due.
+// fill describes and tallies r in a load, and returns its records in the order in which they were due.
 func (r Run) fill(l *result.Load) []record.Request {
 	records, most := slices.Clone(r.requests), int(orZero(r.most))
 	l.File, l.Started, l.Requests, l.State = r.File, r.date, len(records), result.Completed
@@ -161,6 +156,9 @@ func (r Run) fill(l *result.Load) []record.Request {
 	for i := range records {
 		q := &records[i]
 		q.Config, q.Load, q.Trial, q.Index, q.End, q.Due = l.Config, l.Name, l.Trial, i, q.E2E.Or(q.TTFT).Or(0), q.Due-origin
+		if q.Failed() {
+			q.Error = "see the tool's own file" // whose words may hold a secret
+		}
 		switch {
 		case !untimed:
 		case l.OpenLoop():
@@ -182,6 +180,11 @@ func (r Run) fill(l *result.Load) []record.Request {
 	if l.OpenLoop() && peak >= most && most < l.Requests {
 		l.Cap = most
 	}
+	tally := verdict.NewTally(verdict.TermsOf(&result.Run{Configs: []*result.Config{{Name: l.Config}}}, l))
+	for i := range records {
+		tally.Add(&records[i])
+	}
+	l.Summary = new(tally.Summary())
 	return records
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
-	"github.com/slobench/slobench/harness/internal/result/slo"
 )
 
 // A form is one of the files in which a tool saves a run. A later one says more about what was run.
@@ -91,8 +90,11 @@ func (s *summary) sameLoad(other *summary) bool {
 		!slices.ContainsFunc([]string{benchfile.E2EMean, benchfile.E2EP50, benchfile.E2EP99}, differs)
 }
 
-// conclude gives a run the trial, the verdict and the warnings that follow from its summary.
-func (r *Run) conclude(terms *slo.SLO) error {
+// conclude gives a run the trial and the warnings that follow from its summary.
+func (r *Run) conclude() error {
+	if r.summary == nil {
+		return nil
+	}
 	s, trial := r.summary, r.summary.figures
 	if s.succeeded > 0 && !trial.has(isTime) {
 		return fmt.Errorf("the result counts %v successful requests and holds no latency", s.succeeded)
@@ -124,8 +126,5 @@ func (r *Run) conclude(terms *slo.SLO) error {
 			r.date = time.UnixMilli(int64(start)).UTC()
 		}
 	}
-	if terms == nil {
-		return nil
-	}
-	return r.judgeSummary(*terms)
+	return nil
 }

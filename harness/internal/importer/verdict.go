@@ -1,9 +1,9 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/samber/lo"
 	"github.com/tidwall/gjson"
@@ -22,6 +22,8 @@ type Verdict struct {
 	Passed   int  `json:"passed"`
 	Needed   int  `json:"needed"`
 	Feasible bool `json:"feasible"`
+	// Finding says why it is not feasible, where enough requests passed.
+	Finding *result.Finding `json:"finding,omitempty"`
 }
 
 // String returns the verdict as a sentence without its full stop.
@@ -29,6 +31,8 @@ func (v Verdict) String() string {
 	outcome := "missed the SLO"
 	if v.Feasible {
 		outcome = "held the SLO"
+	} else if v.Finding != nil {
+		outcome = "was not shown to hold the SLO"
 	}
 	s := fmt.Sprintf("%s: %d of %d requests met it, %d needed", outcome, v.Passed, v.Requests, v.Needed)
 	if v.Failed > 0 {
@@ -37,58 +41,42 @@ func (v Verdict) String() string {
 	return s
 }
 
-// judge returns the verdict on some requests, and the summary that it rests on.
-func judge(requests []record.Request, terms slo.SLO) (*Verdict, result.Summary) {
-	tally := verdict.NewTally(verdict.Terms{SLO: terms})
-	for i := range requests {
-		tally.Add(&requests[i])
+// judge gives a run the verdict that its load would have in a run directory, and the figures that follow from that.
+func (r *Run) judge(terms slo.SLO) (warnings []string, err error) {
+	if r.requests == nil {
+		return nil, fmt.Errorf("this %s result has no per-request data to judge against an SLO; %s",
+			r.Tool, cmp.Or(lo.FromPtr(r.summary).unlisted, whereListed))
 	}
-	s := tally.Summary()
-	return &Verdict{
-		Requests: s.Requests, Failed: s.Failed, Passed: s.Tiers[0].Passed, Needed: s.Needed, Feasible: s.Verdict == result.Feasible,
-	}, s
-}
+	l := &result.Load{Spec: result.Spec{SLO: terms}}
+	r.fill(l)
+	if l.State != result.Completed {
+		return nil, errors.New("the run was interrupted, so it cannot be judged")
+	} else if !l.Decided() {
+		return nil, errors.New("the requests cannot be judged against this SLO: most lack a latency that it limits. " +
+			"A reply with no itls, or that was not streamed, has no gaps, and GuideLLM records no stalls")
+	}
+	s, trial := l.Summary, r.Trials[0]
+	r.Verdict = &Verdict{Requests: s.Requests, Failed: s.Failed, Passed: s.Tiers[0].Passed, Needed: s.Needed, Feasible: l.Holds()}
+	if !l.Holds() && s.Tiers[0].Feasible {
+		r.Verdict.Finding = &verdict.Misses(l)[0]
+	}
+	seconds := r.seconds
+	if rate := trial[benchfile.RequestRate]; r.summary != nil && rate > 0 {
+		seconds = r.summary.succeeded / rate // GuideLLM's requests overlap the measured time, and its rate counts those that ended in it
+	}
+	trial[benchfile.PassRatio] = float64(r.Verdict.Passed) / float64(s.Requests)
+	delete(trial, benchfile.Goodput) // that was by the tool's own limits
+	trial.set(benchfile.Goodput, float64(r.Verdict.Passed)/seconds)
 
-// setVerdict keeps the figures that follow from a verdict on a run of so many seconds.
-func (t Trial) setVerdict(v *Verdict, seconds float64) {
-	t[benchfile.PassRatio] = float64(v.Passed) / float64(v.Requests)
-	delete(t, benchfile.Goodput) // that was by the tool's own limits
-	t.set(benchfile.Goodput, float64(v.Passed)/seconds)
-}
-
-const capWarning = "the tool does not record the wait behind its cap of %s requests, so the verdict leaves that wait out"
-
-// judgeSummary gives a run of GuideLLM or AIPerf its verdict, and warns of what the reader should know about it.
-func (r *Run) judgeSummary(terms slo.SLO) error {
-	s := r.summary
-	switch _, ended := judge(s.requests, terms); {
-	case s.requests == nil:
-		return fmt.Errorf("this %s result has no per-request data to judge against an SLO; %s", r.Tool, s.unlisted)
-	case s.interrupted:
-		return errors.New("the run was interrupted, so it cannot be judged")
-	case ended.Verdict == result.Doubtful:
-		return errors.New("the requests cannot be judged against this SLO: most lack a latency that it limits. " +
-			"A reply that was not streamed has only its end-to-end latency, and GuideLLM records no stalls")
+	if missed := len(lo.FromPtr(r.summary).cutOff) - s.Cancelled; missed > 0 {
+		warnings = append(warnings,
+			fmt.Sprintf("%d of the requests that were cut off had missed a limit by then, and count against the run", missed))
 	}
-	var all result.Summary
-	r.Verdict, all = judge(r.requests, terms)
-	// GuideLLM's requests overlap the measured time, and its rate counts those that ended within it.
-	seconds := s.seconds
-	if rate := s.figures[benchfile.RequestRate]; rate > 0 {
-		seconds = s.succeeded / rate
+	if s.Wait.Max > notableWait {
+		warnings = append(warnings,
+			fmt.Sprintf("requests were sent up to %v after they were due, and the verdict counts that wait", s.Wait.Max))
 	}
-	s.figures.setVerdict(r.Verdict, seconds)
-
-	if missed := all.Requests - len(s.requests); missed > 0 {
-		s.warn("%d of the requests that were cut off had missed a limit by then, and count against the run", missed)
-	}
-	if all.Wait.Max > notableWait {
-		s.warn("requests were sent up to %v after they were due, and the verdict counts that wait", all.Wait.Max)
-	}
-	if r.most > 0 && !math.IsInf(r.rate, 0) {
-		s.warn(capWarning, decimal(r.most))
-	}
-	return nil
+	return warnings, nil
 }
 
 // notableWait is more than a client that keeps up adds by itself.
@@ -103,15 +91,6 @@ func listedRequest(prompt, reply float64) record.Request {
 }
 
 func millis(seconds float64) record.Millis { return record.Millis(seconds * 1000) }
-
-// judgeRequests judges the per-request lists of a serving result.
-func judgeRequests(o *object, requests []record.Request, terms slo.SLO) *Verdict {
-	v, s := judge(requests, terms)
-	if s.Verdict == result.Doubtful {
-		o.fail("itls holds no gaps for most requests, so they cannot be judged against this SLO")
-	}
-	return v
-}
 
 // checkListed refuses lists that lack some of the requests, of which the summary says that failed failed. A part could flatter the run.
 func checkListed(o *object, requests []record.Request, failed float64) {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/text/plain"
@@ -17,7 +19,7 @@ import (
 )
 
 // readEngineResult reads a result of vLLM or SGLang.
-func readEngineResult(o *object, tool string, options Options) Run {
+func readEngineResult(o *object, tool string, listed bool) Run {
 	run := o.run(tool)
 	switch tool {
 	case vllmLatency:
@@ -25,7 +27,7 @@ func readEngineResult(o *object, tool string, options Options) Run {
 	case vllmThroughput:
 		readThroughput(o, &run)
 	default:
-		readServing(o, &run, options)
+		readServing(o, &run, listed)
 	}
 	describeEngine(o, &run)
 	checkLatencies(o, run)
@@ -151,7 +153,7 @@ func checkLatencies(o *object, run Run) {
 	}
 	switch {
 	case len(unread) == 0:
-	case timed || run.Verdict != nil:
+	case timed || run.requests != nil:
 		o.file.warn(0, "not read, though it may be a latency: %s", plain.List(unread))
 	default:
 		o.fail("no latency could be read from %s: name the keys as the tools do, such as median_ttft_ms or p99_tpot_ms", plain.List(unread))
@@ -159,7 +161,7 @@ func checkLatencies(o *object, run Run) {
 }
 
 // readServing reads a result of vllm bench serve or of SGLang's bench_serving, which grew from it.
-func readServing(o *object, run *Run, options Options) {
+func readServing(o *object, run *Run, listed bool) {
 	rate, concurrency := requestRate(o), decimal(o.number("max_concurrency"))
 	describeServing(o, run, rate, concurrency)
 	trial := Trial{}
@@ -176,13 +178,10 @@ func readServing(o *object, run *Run, options Options) {
 	trial.set(benchfile.Goodput, o.number("request_goodput:")) // as some versions of vLLM spell it
 
 	failed := failures(o)
-	if (options.SLO != nil || options.Requests) && len(o.list("ttfts")) > 0 {
+	if listed && len(o.list("ttfts")) > 0 {
 		run.requests = readRequests(o)
 		checkListed(o, run.requests, failed)
-	}
-	if options.SLO != nil && run.requests != nil {
-		run.Verdict = judgeRequests(o, run.requests, *options.SLO)
-		failed = float64(run.Verdict.Failed)
+		failed = float64(lo.CountBy(run.requests, func(r record.Request) bool { return !r.OK() }))
 	}
 	trial.set(benchfile.Failures, failed)
 	if math.IsNaN(failed) {
@@ -192,13 +191,6 @@ func readServing(o *object, run *Run, options Options) {
 	}
 	if !trial.has(func(unit string) bool { return benchfile.OwnUnit(unit).Better != 0 }) {
 		o.fail("the result holds no figure")
-	}
-	if run.Verdict == nil {
-		return
-	}
-	trial.setVerdict(run.Verdict, o.number("duration"))
-	if rate != "inf" && concurrency != "" {
-		o.file.warn(o.line, capWarning, concurrency)
 	}
 }
 
@@ -246,6 +238,9 @@ func describeServing(o *object, run *Run, rate, concurrency string) {
 	}
 	done := o.number("completed")
 	run.Workload = aboutLengths(o.number("total_input_tokens")/done, o.number("total_output_tokens")/done)
+	if prompt := about(o.number("total_input_tokens") / done); prompt != "" && !o.has("output_throughput") && !o.has("total_output_tokens") {
+		run.Workload = "about " + prompt + " tokens in" // a format, like that of aboutLengths
+	}
 }
 
 // describeClient adds the settings of the tool itself. Its versions differ in which of them they write.

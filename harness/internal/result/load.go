@@ -148,9 +148,11 @@ func (l *Load) Like(other *Load) bool {
 		return l.Phase.same(other.Phase) && l.SLO.Equal(other.SLO) && l.Workload == other.Workload
 	}
 	sameRows := l.Speed > 0 // a trace's length and description depend on what each server can take
+	// Users of other tools choose a length for each rate.
+	sameLength := l.Requests == other.Requests || l.File != ""
 	return l.Speed == other.Speed && l.Concurrency == other.Concurrency && l.Waves == other.Waves && l.Duration == other.Duration &&
 		reflect.DeepEqual(l.Arrival, other.Arrival) && l.SLO.Equal(other.SLO) &&
-		(sameRows || l.Requests == other.Requests && (l.Workload == other.Workload || l.Workload == "" || other.Workload == ""))
+		(sameRows || sameLength && (l.Workload == other.Workload || l.Workload == "" || other.Workload == ""))
 }
 
 // Repeats reports whether two loads are the same, so that one can stand for the other.

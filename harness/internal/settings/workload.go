@@ -14,6 +14,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic/apis"
+	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
@@ -223,7 +224,10 @@ func (d document) class(n *yaml.Node) classText {
 		t.name, t.preset = d.preset(value)
 	}
 	if value := fields["name"]; value != nil {
-		t.name = d.checkName(value, d.scalar(value, "name"))
+		t.name = strings.TrimSpace(d.scalar(value, "name"))
+		if err := recorded.CheckClassName(t.name); err != nil {
+			d.failf(value, "%.110q %v", t.name, err)
+		}
 	}
 	if value := fields["weight"]; value != nil {
 		var err error

@@ -92,3 +92,10 @@ func TestTheLimitOnStallsInAPlanAndItsClasses(t *testing.T) {
 	assert.Equal(t, time.Second, s.SLO.Limits[slo.Stall].Base)
 	assert.Empty(t, s.SLO.Classes, "the variable holds for every class")
 }
+
+func TestAClassCanHaveAnyNameThatATraceCan(t *testing.T) {
+	t.Parallel()
+	s := loadPlan(t, "workload: [{name: Réponse rapide, slo: {ttft: 200ms}}, {name: 长文}]")
+	assert.Equal(t, 200*ms, s.SLO.Class("Réponse rapide")[slo.TTFT].Base)
+	assert.Equal(t, "长文", s.Workload[1].Name)
+}

@@ -129,7 +129,7 @@ func Rank(run *result.Run) *Ranking {
 				best.Contenders = plain.AppendNew(best.Contenders, b.unbeaten(shown)...)
 			}
 		}
-		if best.Config != "" && len(best.Contenders) > 0 && !run.Predicted {
+		if best.Config != "" && len(best.Contenders) > 0 && !run.Predicted && run.Imported == "" {
 			limits := first.SLO
 			limits.Limits[slo.TPOT] = slo.Limit{Base: time.Duration(tier)}
 			best.Command = run.Settings.SearchCommand(run.Command, limits, append([]string{best.Config}, best.Contenders...))

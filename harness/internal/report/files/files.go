@@ -59,7 +59,7 @@ func benchStatus(run *result.Run) string {
 	switch {
 	case slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.Error != "" }):
 		return string(result.Interrupted) // a server was lost, and with it the worst trials
-	case run.Imported != "" && run.Status == result.Undecided && !slices.ContainsFunc(run.Loads, func(l *result.Load) bool { return !l.Decided() }),
+	case run.Imported != "" && run.Status == result.Undecided && lo.EveryBy(run.Loads, (*result.Load).Decided),
 		len(run.Problems) == 1 && run.Gate != nil && run.Gate.Outcome == result.Undecided:
 		return string(run.Status) // the trials are sound, and only lack a verdict
 	}

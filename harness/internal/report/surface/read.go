@@ -75,7 +75,7 @@ func decode(data []byte) (*Surface, error) {
 	}
 	var altered []string
 	for e, l := range s.loads() {
-		if head.Schema == Schema && l.MetricsHash != metricsHash(l.Requests) { // another tool's hashes follow a recipe of its own
+		if head.Schema == Schema && l.MetricsHash != "" && l.MetricsHash != metricsHash(l.Requests) { // other tools have recipes of their own
 			altered = append(altered, e.label(l))
 		}
 	}

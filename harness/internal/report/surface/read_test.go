@@ -155,3 +155,12 @@ func BenchmarkMillionRequests(b *testing.B) {
 		}
 	})
 }
+
+func TestAReplyOfOneTokenNeedsNoTPOT(t *testing.T) {
+	text := strings.NewReplacer(`"output_tokens":11,`, "", `"tpot_ms":30,"e2e_ms":500`, `"tpot_ms":null,"e2e_ms":200`,
+		"some-simulator-v7", Schema).Replace(foreign)
+	s, err := decode([]byte(text))
+	require.NoError(t, err)
+	assert.True(t, s.Run.Loads[0].Holds())
+	assert.Len(t, s.Run.Events, 1, "its origin is unknown, and a file with no hashes was not altered")
+}

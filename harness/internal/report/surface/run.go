@@ -122,9 +122,10 @@ func (c *Contract) checkLoad(l *load) error {
 		if i > 0 && inOrder(l.Requests[i-1], r) == 0 {
 			return fmt.Errorf("request %d is there twice", r.id)
 		}
-		// Without a status, a gap could be a failure as well as a reply of one token.
+		// Without a status, a gap could be a failure, unless the reply ended with its first token.
 		f := r.figures
-		if r.kind.Value().bare && (!f[slo.TTFT].Present() || !f[slo.E2E].Present() || (!f[slo.TPOT].Present() && c.OutputTokens != 1)) {
+		oneToken := c.OutputTokens == 1 || f[slo.TTFT] > 0 && f[slo.E2E] == f[slo.TTFT]
+		if r.kind.Value().bare && (!f[slo.TTFT].Present() || !f[slo.E2E].Present() || !f[slo.TPOT].Present() && !oneToken) {
 			return fmt.Errorf("request %d lacks ttft_ms, tpot_ms or e2e_ms, and has no status that says why", r.id)
 		}
 	}

@@ -179,9 +179,10 @@ var clauses = map[result.Kind]string{
 		"the metrics at the server's URL seem to be those of one replica of several, so they are left out: " +
 		"list the replicas' own addresses in SLOBENCH_REPLICAS, or in the config's replicas{{end}}",
 
-	result.NoLimit:    "no limit was given, so the imported loads are not judged: give one to slobench rank, such as --ttft-slo 500ms",
-	result.HiddenWait: "the tool kept at most {{.Count}} requests in flight and did not record how long others waited: measure without that cap",
-	result.Unlisted:   "{{.Count}} of {{.Of}} results list no requests and are left out, such as {{.Detail}}.",
+	result.NoLimit: "no limit was given, so the imported loads are not judged: give one to slobench rank, such as --ttft-slo 500ms",
+	result.HiddenWait: "the tool kept at most {{.Count}} requests in flight and did not record how long others waited: " +
+		"measure without that cap",
+	result.Unlisted: "{{.Count}} of {{.Of}} results list no requests and are left out, such as {{.Detail}}.",
 	result.GPUsUnknown: "Not every result states its GPUs, so each config counts as one. " +
 		"A name such as tp4_dp2.json or vLLM's --metadata gpus=8 states them.",
 	result.OnlyBurst: "too short to show the long run",

@@ -57,6 +57,8 @@ func Remedy(l *result.Load) string {
 		return "a larger SLOBENCH_SEARCH_BUDGET may decide it"
 	case l.Verdict() == result.Unproven: // it never sent a class, and that finding has its own advice
 		return ""
+	case l.File != "":
+		return "measure it for longer"
 	case l.Speed > 0:
 		return "a trace is played again until it does, if SLOBENCH_SEARCH_BUDGET has room for that and no length is set"
 	}
@@ -70,6 +72,8 @@ func Briefly(unproven result.Finding) string {
 		return "too close to tell"
 	case result.ClassUntested, result.ClassUnsent:
 		return "a class had too few requests"
+	case result.HiddenWait:
+		return "its tool hid a wait"
 	case result.AllowanceEmptying:
 		return "a rate limit's allowance kept falling"
 	}

@@ -147,6 +147,7 @@ func (t *Table) take(row []string) bool {
 	t.row, t.line = row, t.above+line
 	switch n := filled(row); {
 	case n == 0, n == 1 && strings.HasPrefix(row[0], "```"), t.repeatsHeader():
+	case (len(row) < t.width || n > t.width) && t.IsTotals(-1): // a spreadsheet sums all tables of a file, or only some columns
 	case t.isText(row):
 		t.OnText(t.line, strings.Join(row, ","))
 	case len(row) < t.width:

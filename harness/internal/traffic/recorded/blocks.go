@@ -2,12 +2,12 @@ package recorded
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math"
 	"math/bits"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/slobench/slobench/harness/internal/text/textfile"
 )
@@ -78,15 +78,15 @@ func (s *blockSizes) choose(usual int) (int, error) {
 		"correct them, or leave the ids out with SLOBENCH_TRACE_COLUMNS=blocks=none", s.least, s.most)
 }
 
-// appendIDs appends the numbers of a JSON list to blocks, as a [Trace] holds them, and counts them. An error reads on from the list.
+// appendIDs appends the numbers of a list to blocks, as a [Trace] holds them, and counts them. An error reads on from the list.
 func appendIDs(blocks []byte, list string) (_ []byte, ids int, _ error) {
 	const most = 1 << 16 // in Mooncake's blocks a prompt of 33 million tokens, and in Bailian's of one million
-	items, isList := strings.CutPrefix(list, "[")
-	items = strings.TrimSpace(strings.TrimSuffix(items, "]"))
+	items := strings.TrimSpace(strings.TrimSuffix(strings.TrimPrefix(list, "["), "]"))
+	if !strings.Contains(items, ",") { // a table's cell avoids the table's own separator
+		items = strings.Join(strings.FieldsFunc(items, func(r rune) bool { return r == '|' || r == ';' || unicode.IsSpace(r) }), ",")
+	}
 	ids = strings.Count(items, ",") + 1
 	switch {
-	case !isList:
-		return nil, 0, errors.New("must be a list, such as [1, 2, 3]")
 	case items == "":
 		return blocks, 0, nil
 	case ids > most:

@@ -163,8 +163,16 @@ func (b *builder) tokens(in cells, f field, d *detail) int32 {
 // A class has a verdict and a row in every table, so there cannot be many.
 const (
 	mostClasses      = 32
-	longestClassName = 64
+	longestClassName = 100
 )
+
+// CheckClassName refuses what cannot name a class, in a trace or in a workload. The error reads on from the name.
+func CheckClassName(name string) error {
+	if name == "" || utf8.RuneCountInString(name) > longestClassName || plain.Line(name) != name || name[0] == '{' {
+		return fmt.Errorf("is not the name of a class, which is one line of at most %d characters", longestClassName)
+	}
+	return nil
+}
 
 // class returns the number of a row's class, from 1.
 func (b *builder) class(in cells) uint8 {
@@ -172,9 +180,10 @@ func (b *builder) class(in cells) uint8 {
 	switch i := slices.Index(b.classes, name); {
 	case i >= 0:
 		return uint8(i + 1)
-	case utf8.RuneCountInString(name) > longestClassName || !utf8.ValidString(name) || plain.Line(name) != name || name[0] == '{':
-		in.reject(classField, fmt.Sprintf("is not the name of a class, which is one line of at most %d characters%s",
-			longestClassName, orLeaveOut(classField)))
+	case !utf8.ValidString(name):
+		in.reject(classField, "is not UTF-8: convert the file, as with iconv -f WINDOWS-1252 -t UTF-8")
+	case CheckClassName(name) != nil:
+		in.reject(classField, CheckClassName(name).Error()+orLeaveOut(classField))
 	case len(b.classes) == mostClasses:
 		in.reject(classField, fmt.Sprintf("is one more than the %d classes that a trace may have: group them into fewer%s",
 			mostClasses, orLeaveOut(classField)))

@@ -36,7 +36,8 @@ var fieldNames = [parentField]string{"time", "input", "added", "output", "sessio
 
 // spellings are the names under which any known format may have a field, the first being the usual one.
 var spellings = [fields][]string{
-	classField: {"class", "request_class", "traffic_class", "slo_class"},
+	blocksField: {"hash_ids", "block_hash_ids"},
+	classField:  {"class", "request_class", "traffic_class", "slo_class"},
 	cachedField: {
 		"cached", "cached_tokens", "cached_length", "cached_input_tokens", "cached_prompt_tokens", "num_cached_tokens",
 		"usage.prompt_tokens_details.cached_tokens", "usage.input_tokens_details.cached_tokens",
@@ -144,7 +145,9 @@ func (f format) with(c Columns) format {
 	names := c.names
 	added := names[addedField] != ""
 	names[inputField], names[addedField] = cmp.Or(names[inputField], names[addedField]), ""
-	f.columns[classField], f.columns[cachedField] = spellings[classField][0], spellings[cachedField][0]
+	for _, optional := range []field{blocksField, classField, cachedField} {
+		f.columns[optional] = spellings[optional][0]
+	}
 	if names[timeField] != "" && names[inputField] != "" {
 		f = format{name: Log}
 	}

@@ -165,9 +165,9 @@ func TestBadTraces(t *testing.T) {
 		`(fraction) f:1: … output_length "1.5"`: `{"timestamp":0,"input_length":4,"output_length":1.5}`,
 		"(unlike blocks) 2 … 900 … 1 … 4 … 64": `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[1,2,3,4]}
 {"timestamp":0,"input_length":900,"output_length":1,"hash_ids":[1,2]}`,
-		"(huge id) 64":                  `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[18446744073709551616]}`,
-		`(no list) f:1: … hash_ids "7"`: `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":7}`,
-		"(cut short) f:2:":              good + `{"timestamp":0,"input_length":1` + "\n" + good,
+		"(huge id) 64":                     `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":[18446744073709551616]}`,
+		`(no list) f:1: … hash_ids "true"`: `{"timestamp":0,"input_length":64,"output_length":1,"hash_ids":true}`,
+		"(cut short) f:2:":                 good + `{"timestamp":0,"input_length":1` + "\n" + good,
 	} {
 		_, err := ParseTrace("f", strings.NewReader(text), Options{})
 		messagetest.Assert(t, err, want)
@@ -278,4 +278,31 @@ func madeUpTrace(format string, rows int) (text []byte) {
 		text = append(text, "]}\n"...)
 	}
 	return text
+}
+
+func TestBlockIDsInATable(t *testing.T) {
+	const header = "arrived_at,num_prefill_tokens,num_decode_tokens,session_id,block_hash_ids\n"
+	for _, separator := range []string{"|", ";", "  ", ", "} {
+		for _, form := range []string{`"%s"`, `"[%s]"`} {
+			list := func(ids ...string) string { return fmt.Sprintf(form, strings.Join(ids, separator)) }
+			text := header + "0,48,4,3," + list("5", "6", "7") + "\n0.5,48,4,3," + list("5", "6", "8") + "\n1,16,4,3," + list("5")
+			for _, columns := range []string{"", "blocks=block_hash_ids"} {
+				var options Options
+				require.NoError(t, options.Columns.UnmarshalText([]byte(columns)))
+				trace, err := ParseTrace("f", strings.NewReader(text), options)
+				require.NoError(t, err)
+				assert.Equal(t, 16, trace.BlockTokens)
+				for i, want := range [][]uint64{{5, 6, 7}, {5, 6, 8}, {5}} {
+					assert.Equal(t, want, trace.Blocks(trace.Rows[i]))
+				}
+			}
+		}
+	}
+}
+
+func TestClassNamesAreAnyLineOfUTF8(t *testing.T) {
+	const header = "arrived_at,num_prefill_tokens,num_decode_tokens,class\n"
+	assert.Equal(t, []string{"Réponse rapide"}, parse(t, header+"0,8,4,Réponse rapide").Classes)
+	_, err := ParseTrace("f", strings.NewReader(header+"0,8,4,R\xe9ponse"), Options{})
+	messagetest.Assert(t, err, "f:2: … UTF-8")
 }
