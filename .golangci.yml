@@ -136,6 +136,8 @@ linters:
           allow:
             - github.com/slobench/slobench/harness/internal/text
             - github.com/slobench/slobench/harness/internal/result
+            - github.com/slobench/slobench/harness/internal/settings
+            - github.com/slobench/slobench/harness/internal/traffic/schedule
             - github.com/slobench/slobench/harness/internal/verdict$
   exclusions:
     presets: [std-error-handling]
