@@ -9,8 +9,9 @@ STAMP := $(shell date +%Y%m%d-%H%M%S)
 MODULE := github.com/slobench/slobench
 TESTED = $(filter-out $(MODULE) $(MODULE)/suites,$(shell $(GO) list -e ./...))
 having = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func $(1)' .)))
-# Only packages that start goroutines or import sync can race. e2e watches a program that is built without the detector.
-CONCURRENT = $(filter-out ./ ./suites/ ./e2e/%,$(sort $(dir $(shell grep -rlE --include='*.go' '^[[:space:]]*go [[:alpha:]]|\.Go\b|"sync' .))))
+# Only packages whose own code starts goroutines or imports sync can race. e2e watches a program that is built without the detector.
+CONCURRENT = $(filter-out ./ ./suites/ ./e2e/%,$(sort $(dir $(shell \
+	grep -rlE --include='*.go' --exclude='*_test.go' '^[[:space:]]*go [[:alpha:]]|\.Go[^[:alnum:],]|"sync["/]' .))))
 CLEAN_ENV := env $(addprefix -u ,$(filter SLOBENCH_% OPENAI_%,$(.VARIABLES)))
 GOTESTSUM := $(GO) tool gotestsum
 # With the default, tests that keep little in memory spend much of their time collecting garbage.

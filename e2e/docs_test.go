@@ -19,7 +19,7 @@ func manual(t testing.TB) []string {
 	t.Helper()
 	pages, err := filepath.Glob(filepath.Join(root(t), "docs", "*.md"))
 	require.NoError(t, err)
-	return append(pages, filepath.Join(root(t), "README.md"), filepath.Join(root(t), "CONTRIBUTING.md"))
+	return append([]string{filepath.Join(root(t), "README.md"), filepath.Join(root(t), "CONTRIBUTING.md")}, pages...)
 }
 
 func read(t testing.TB, path string) string {
@@ -93,8 +93,8 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 // The sh blocks of a page run in order, in a copy of the checkout, with stand-ins for the reader's servers and files.
 // The console blocks need other hardware or programs, or take long, and get only the checks above.
 func TestLiveTheCommandsInTheManual(t *testing.T) {
-	shell, dir := livetest.Program(t, "sh"), copyOfCheckout(t)
-	stageReadersFiles(t, dir)
+	shell, checkout := livetest.Program(t, "sh"), copyOfCheckout(t)
+	stageReadersFiles(t, checkout)
 	hasNoTokenLimits := regexp.MustCompile(`embeddings|Generation|ServerTimings|slobench (rank|import)`)
 	for _, page := range manual(t) {
 		blocks := codeBlocks(t, page, "sh")
@@ -102,6 +102,9 @@ func TestLiveTheCommandsInTheManual(t *testing.T) {
 			continue
 		}
 		t.Run(filepath.Base(page), func(t *testing.T) {
+			t.Parallel()
+			dir := t.TempDir()
+			require.NoError(t, os.CopyFS(dir, os.DirFS(checkout)))
 			servers := strings.NewReplacer(
 				"http://localhost:8000", simulator(t, sim.Config{}).URL,
 				"http://localhost:8001", simulator(t, sim.Config{}).URL,

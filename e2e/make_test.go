@@ -26,6 +26,7 @@ func runMake(t testing.TB, variables []string, args ...string) *job {
 }
 
 func TestLiveMakeTargetsThatWorkflowsCall(t *testing.T) {
+	t.Parallel()
 	endpoint := func(tpot time.Duration) []string {
 		return with(tiny, "SLOBENCH_URL="+simulator(t, sim.Config{TTFT: 40 * time.Millisecond, TPOT: tpot}).URL,
 			"SLOBENCH_OUTPUT_CHECK=0", "SLOBENCH_REQUIRE_LIVE=1",
@@ -168,7 +169,7 @@ func TestLiveMakeRaceTakesTheConcurrentPackages(t *testing.T) {
 	assert.Subset(t, words, []string{
 		"-race", "./harness/", "./harness/sim/", "./harness/internal/session/", "./harness/internal/client/wire/",
 	})
-	for _, word := range []string{"-skip", "./", "./suites/", "./e2e/"} {
+	for _, word := range []string{"-skip", "./", "./suites/", "./e2e/", "./harness/internal/report/"} {
 		assert.NotContains(t, words, word)
 	}
 }

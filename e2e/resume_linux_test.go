@@ -29,6 +29,7 @@ func running(t testing.TB, argument string) (n int) {
 }
 
 func TestLiveAPlanIsKilledHalfWayAndResumes(t *testing.T) {
+	t.Parallel()
 	program, model := livetest.Program(t, "llama-server"), livetest.Model(t, fixtures.Model{})
 	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`
 rates: [2, 4]

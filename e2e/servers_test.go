@@ -1,16 +1,13 @@
 package e2e_test
 
 import (
-	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/slobench/slobench/fixtures"
 	"github.com/slobench/slobench/internal/livetest"
 )
 
@@ -90,21 +87,6 @@ func TestLiveBenchstatComparesTwoRunsOfAllBenchmarks(t *testing.T) {
 		assert.Len(t, regexp.MustCompile(" "+unit+` +vs base`).FindAllString(table, -1), benchmarks, "%s\n%s", unit, table)
 	}
 	assert.Contains(t, table, "n=4)")
-}
-
-func TestLiveAHeavierModelIsARegression(t *testing.T) {
-	j := goTest(t, with(small,
-		"SLOBENCH_BASELINE_URL="+livetest.LlamaServer(t, livetest.Options{}),
-		"SLOBENCH_URL="+livetest.LlamaServer(t, livetest.Options{Model: fixtures.HeavyModel()}),
-		"SLOBENCH_CONCURRENCY=1", "SLOBENCH_REQUESTS=3",
-	), "-run", "Regression").exits(1)
-	assert.Regexp(t, `Serving/concurrency=1 (ttft|tpot)-p\d+`, j.regressed())
-	assert.Equal(t, "failed", j.run("regression").Status)
-	headings := regexp.MustCompile(`[\d.]+% interval  `).FindAllString(j.text(), -1)
-	require.Greater(t, len(headings), 1, "a table for the load, and one for the run")
-	assert.Len(t, slices.Compact(headings), 1, "both name the same level")
-	gate := slobench(t, nil, "gate", filepath.Join(j.out, "regression", "baseline.txt"), j.out).exits(1)
-	t.Log(gate.text())
 }
 
 func medianTTFT(requests []storedRequest) float64 {

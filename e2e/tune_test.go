@@ -11,6 +11,7 @@ import (
 )
 
 func TestLiveTuneOnLlamaServerChoosesAConfigThatItMeasured(t *testing.T) {
+	t.Parallel()
 	plan := writeFile(t, "plan.yaml", fmt.Sprintf(`
 configs:
   - matrix: {np: [1, 4]}

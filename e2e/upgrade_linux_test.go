@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +43,7 @@ func alone(t *testing.T, lock, command string) string {
 }
 
 func TestLiveVLLMInTurnWithASlowerStep(t *testing.T) {
+	t.Parallel()
 	serve := alone(t, filepath.Join(t.TempDir(), "gpu"), fmt.Sprintf(`%q, serve, tiny, --port, "{port}"`, livetest.VLLMProgram(t)))
 	plan := upgrade(t, serve+`, env: {VLLM_CPU_BASE_MS: "30"}`, serve+`, env: {VLLM_CPU_BASE_MS: "39"}`)
 	j := runMake(t, with(loose, plan, "SLOBENCH_INPUT_TOKENS=64", "SLOBENCH_OUTPUT_TOKENS=16", "SLOBENCH_REQUESTS=4", "SLOBENCH_CONCURRENCY=2",
@@ -54,6 +57,7 @@ func TestLiveVLLMInTurnWithASlowerStep(t *testing.T) {
 }
 
 func TestLiveVLLMWithAQuarterOfItsSequences(t *testing.T) {
+	t.Parallel()
 	serve := func(sequences string) string {
 		return livetest.VLLM(t, livetest.Options{Args: []string{"--max-num-seqs", sequences}, Env: []string{"VLLM_CPU_BASE_MS=20"}})
 	}
@@ -68,13 +72,19 @@ func llamaServer(t *testing.T, model string) string {
 		livetest.Program(t, "llama-server"), model)
 }
 
-func TestLiveLlamaServerSideBySide(t *testing.T) {
+func TestLiveAHeavierModelSideBySideIsARegression(t *testing.T) {
 	light, heavy := livetest.Model(t, fixtures.Model{}), livetest.Model(t, fixtures.HeavyModel())
 	plan := upgrade(t, "command: ["+llamaServer(t, light)+"]", "command: ["+llamaServer(t, heavy)+"]")
 	j := slobench(t, with(small, plan, "SLOBENCH_SIDE_BY_SIDE=1", "SLOBENCH_CONCURRENCY=1,2", "SLOBENCH_REQUESTS=6", "SLOBENCH_TRIALS=3",
 		"SLOBENCH_OUTPUT_CHECK=0"), "run", "Regression").exits(1)
 	run := j.compared()
 	assert.Equal(t, []string{"failed", "side-by-side"}, []string{run.Gate.Outcome, run.Gate.Design})
+	assert.Regexp(t, `Serving/concurrency=1 (ttft|tpot)-p\d+`, j.regressed())
+	assert.Equal(t, "failed", j.run("regression").Status)
+	headings := regexp.MustCompile(`[\d.]+% interval  `).FindAllString(j.text(), -1)
+	require.Greater(t, len(headings), 1, "a table for the load, and one for the run")
+	assert.Len(t, slices.Compact(headings), 1, "both name the same level")
+	slobench(t, nil, "gate", filepath.Join(j.out, "regression", "baseline.txt"), j.out).exits(1)
 	assert.GreaterOrEqual(t, len(run.Configs[0].Ready), 3)
 	assert.Len(t, run.Configs[1].Ready, len(run.Configs[0].Ready))
 	assert.Zero(t, running(t, light)+running(t, heavy))
@@ -83,6 +93,7 @@ func TestLiveLlamaServerSideBySide(t *testing.T) {
 }
 
 func TestLiveMakeFollowsThePlan(t *testing.T) {
+	t.Parallel()
 	const old, next = "{name: old, baseline: true, sim: {ttft: 20ms, tpot: 10ms}}", "{name: new, sim: {ttft: 20ms, tpot: 40ms}}"
 	short := []string{"SLOBENCH_INPUT_TOKENS=32", "SLOBENCH_OUTPUT_TOKENS=4", "SLOBENCH_REQUESTS=2", "SLOBENCH_CONCURRENCY=1",
 		"SLOBENCH_TRIALS=3", "SLOBENCH_OUTPUT_CHECK=0"}

@@ -129,6 +129,7 @@ func TestLiveVLLMWithItsDefaults(t *testing.T) {
 }
 
 func TestLiveVLLMWithAKeyAndASmallCache(t *testing.T) {
+	t.Parallel()
 	const key = "sk-for-the-stand-in"
 	url := livetest.VLLM(t, livetest.Options{Args: []string{
 		"--api-key", key, "--enable-prompt-tokens-details", "--num-gpu-blocks-override", "160", "--max-model-len", "2048",
