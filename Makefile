@@ -79,7 +79,7 @@ labelled = $(addprefix $(1)=,$(or $(wildcard $(2)/bench.txt $(2)/*/bench.txt),$(
 compare: ## show benchstat's table for BASE and NEW, then the gate's verdict
 	$(if $(and $(BASE),$(NEW)),,$(error name two runs or benchmark files: make compare BASE=results/baseline NEW=results/new))
 	$(GO) tool benchstat $(call labelled,base,$(BASE)) $(call labelled,new,$(NEW))
-	$(GO) run ./cmd/slobench gate '$(BASE)' '$(NEW)'
+	$(GO) run ./cmd/slobench gate $(if $(SLOBENCH_THRESHOLDS),--threshold '$(SLOBENCH_THRESHOLDS)') '$(BASE)' '$(NEW)'
 
 ifdef BASE
 gate: export SLOBENCH_BASELINE = $(BASE)

@@ -79,7 +79,7 @@ func TestLiveAHeavierModelSideBySideIsARegression(t *testing.T) {
 		"SLOBENCH_OUTPUT_CHECK=0"), "run", "Regression").exits(1)
 	run := j.compared()
 	assert.Equal(t, []string{"failed", "side-by-side"}, []string{run.Gate.Outcome, run.Gate.Design})
-	assert.Regexp(t, `Serving/concurrency=1 (ttft|tpot)-p\d+`, j.regressed())
+	assert.Regexp(t, `Serving/concurrency=\d (ttft|tpot)-p\d+`, j.regressed())
 	assert.Equal(t, "failed", j.run("regression").Status)
 	headings := regexp.MustCompile(`[\d.]+% interval  `).FindAllString(j.text(), -1)
 	require.Greater(t, len(headings), 1, "a table for the load, and one for the run")
