@@ -70,6 +70,7 @@ func (r *rig) saysItsAnswer(suite string) {
 }
 
 func TestACoarseSweepNamesContendersAndTheSearchTheWinner(t *testing.T) {
+	long(t)
 	inBubble(t, sim.Config{}, func(r *rig) {
 		best := r.contest(result.SweepSuite, rivals, "RATES=4,8.8,20").Best
 		assert.Equal(r, []string{"tp4_mns64", "tp2_mns64"}, append([]string{best.Config}, best.Contenders...))
@@ -137,6 +138,7 @@ func TestSizingCountsAConversationAsOneArrival(t *testing.T) {
 }
 
 func TestRepliesThatEndEarlyAreSizedOnlyIfTheyWereMeantTo(t *testing.T) {
+	long(t)
 	cut := twentyASecond
 	cut.Faults = []sim.Fault{{Kind: sim.FaultEarlyStop, Tokens: 36}}
 	variables := []string{"OUTPUT_TOKENS=128", "TARGET_RATE=25", "GPU_HOUR_PRICE=2"}

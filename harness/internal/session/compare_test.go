@@ -318,6 +318,7 @@ func TestARenamedConfigKeepsWhatItsBaselineRecorded(t *testing.T) {
 }
 
 func TestNeitherARepetitionNorResumingUndoesAFailedGate(t *testing.T) {
+	long(t)
 	slow := sim.Config{TTFT: 100 * ms, TPOT: 60 * ms}
 	for name, firstFails := range map[string]bool{"the first fails": true, "the second fails": false} {
 		t.Run(name, func(t *testing.T) {

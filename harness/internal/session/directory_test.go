@@ -122,6 +122,7 @@ func transferred(t *testing.T) int {
 
 // It counts for the whole process, and so is not parallel.
 func TestBytesReadAndWrittenGrowNoFasterThanTheLoads(t *testing.T) {
+	long(t)
 	for name, split := range map[string]func(loads int) (count, trials int){
 		"a benchmark":     func(loads int) (int, int) { return 1, loads },
 		"a repeated test": func(loads int) (int, int) { return loads, 1 },

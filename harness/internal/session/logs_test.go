@@ -30,6 +30,7 @@ func (r *rig) logOf(header string, rows int, row func(i int) string) string {
 const logHeader = "arrived_at,num_prefill_tokens,num_decode_tokens"
 
 func TestADaysLogIsSearchedAtItsBusiest(t *testing.T) {
+	long(t)
 	// It finishes 11 of the afternoon's requests a second, and 58 of the others.
 	inBubble(t, sim.Config{TTFT: 35 * ms, TPOT: 34 * ms, Slots: 4}, func(r *rig) {
 		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
@@ -49,6 +50,7 @@ func TestADaysLogIsSearchedAtItsBusiest(t *testing.T) {
 
 // Its mean rate is a third of that in its surge, so a server that finishes 20 requests a second holds a mean of under 7.
 func TestASurgeWithinTheBusiestStretchDecides(t *testing.T) {
+	long(t)
 	inBubble(t, eightSlots, func(r *rig) {
 		const rows = 3000
 		found := r.search(r.logOf(logHeader, rows+1, func(i int) string { return fmt.Sprintf("%.3f,64,2", float64(i)/30+float64(i/rows*199)) }))
@@ -58,6 +60,7 @@ func TestASurgeWithinTheBusiestStretchDecides(t *testing.T) {
 }
 
 func TestAShortSurgeOfRequestsOrTokensDecides(t *testing.T) {
+	long(t)
 	for name, row := range map[string]struct {
 		server   sim.Config
 		from, to float64 // of the surge, in a log of 20 requests a second with replies of 2 tokens
@@ -88,6 +91,7 @@ func TestAShortSurgeOfRequestsOrTokensDecides(t *testing.T) {
 
 // The server holds 18.9 random arrivals a second.
 func TestALogInWholeSecondsGetsASafeRate(t *testing.T) {
+	long(t)
 	inBubble(t, eightSlots, func(r *rig) {
 		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
 		log := r.logOf(logHeader, 6000, func(int) string {
@@ -103,6 +107,7 @@ func TestALogInWholeSecondsGetsASafeRate(t *testing.T) {
 }
 
 func TestAShortLogOverTheCapacityDoesNotHold(t *testing.T) {
+	long(t)
 	burst := func(r *rig) string {
 		return r.logOf(logHeader, 48, func(i int) string { return fmt.Sprintf("%.4f,64,2", float64(i)/28) })
 	}
@@ -184,6 +189,7 @@ func (r *rig) randomLog(seconds float64, at func(second float64) (rate float64, 
 }
 
 func TestAStretchThatIsHarderThanTheBusiestDecides(t *testing.T) {
+	long(t)
 	t.Run("by its prompts", func(t *testing.T) {
 		inBubble(t, prefill, func(r *rig) {
 			found := r.search(anyTPOT, "TRACE_SPEED=1", r.randomLog(3600, func(second float64) (float64, int, int) {
@@ -219,6 +225,7 @@ func TestAStretchThatIsHarderThanTheBusiestDecides(t *testing.T) {
 }
 
 func TestTheRateOfALogWithSomeVeryLongPromptsHoldsWhenItIsReplayed(t *testing.T) {
+	long(t)
 	chunked := prefill
 	chunked.MaxBatchedTokens = 512
 	inBubble(t, chunked, func(r *rig) {
@@ -233,6 +240,7 @@ func TestTheRateOfALogWithSomeVeryLongPromptsHoldsWhenItIsReplayed(t *testing.T)
 
 // Without its cache, the server could take under 4 of these requests a second.
 func TestALogOfSharedDocumentsIsSearchedWithThemCached(t *testing.T) {
+	long(t)
 	inBubble(t, prefill, func(r *rig) {
 		random, at := rand.New(rand.NewPCG(1, 1)), 0.0
 		var log strings.Builder
@@ -248,6 +256,7 @@ func TestALogOfSharedDocumentsIsSearchedWithThemCached(t *testing.T) {
 
 // Each wave of 64 takes the server 0.8 s, so it holds them up to 80 requests a second.
 func TestALogOfWavesIsSearchedWithItsOwnWaves(t *testing.T) {
+	long(t)
 	inBubble(t, sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 32}, func(r *rig) {
 		log := r.logOf(logHeader, 40*64, func(i int) string { return fmt.Sprintf("%d,64,2", i/64*10) })
 		found := r.search(log, "TRACE_SPEED=5", "SEARCH_BUDGET=1m")
@@ -293,6 +302,7 @@ func TestWhatCannotHoldOutsideTheBusiestStretchFailsASearch(t *testing.T) {
 
 // Each of 30 classes has one row, and the last of them cannot meet its limit. No short sample holds them all by chance.
 func TestASearchDoesNotPassWithoutEveryClassOfALog(t *testing.T) {
+	long(t)
 	for limit, passes := range map[string]bool{"100ms": false, "2s": true} {
 		t.Run(limit, func(t *testing.T) {
 			inBubble(t, eightSlots, func(r *rig) {

@@ -152,6 +152,7 @@ func TestALoadSendsTheRateThatItClaims(t *testing.T) {
 }
 
 func TestARateLimitsAllowanceIsNoCapacity(t *testing.T) {
+	long(t)
 	limited := func(noHeaders bool) sim.Config {
 		bucket := sim.Fault{Kind: sim.FaultRateLimit, PerMinute: 1200, NoHeaders: noHeaders}
 		return sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 16, Faults: []sim.Fault{bucket}}
@@ -189,6 +190,7 @@ func TestALatencyThatKeepsClimbingIsNotSustained(t *testing.T) {
 }
 
 func TestManySlowSlotsDoNotWinByAbsorbingABurst(t *testing.T) {
+	long(t)
 	const plan = `
 configs:
   - {name: slow, sim: {ttft: 100ms, tpot: 4900ms, slots: 64}}
@@ -276,6 +278,7 @@ func TestRequestsOfEightSecondsGetAUsefulRate(t *testing.T) {
 
 // Its chat requests meet their limit 95% of the time up to about 13 requests a second, and 88% at 15.
 func TestASmallClassMustBeShownToHold(t *testing.T) {
+	long(t)
 	mix := func(r *rig) string {
 		return "WORKLOAD=" + r.write("mix.yaml", "- {name: batch, weight: 90, slo: {ttft: 5s}}\n- {name: chat, weight: 10, slo: {ttft: 500ms}}\n")
 	}
@@ -326,6 +329,7 @@ func TestALoadThatGrowsFindsItsPrefixesCached(t *testing.T) {
 }
 
 func TestASearchStaysUnderWhatARateLimitLetThrough(t *testing.T) {
+	long(t)
 	limit := sim.Fault{Kind: sim.FaultRateLimit, PerMinute: 1200, NoHeaders: true}
 	server := sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 16, Faults: []sim.Fault{limit}}
 	inBubble(t, server, func(r *rig) { assert.InDelta(r, 17, r.search(terse, "SEED=2").Rate, 3, r.console.String()) })
@@ -347,6 +351,7 @@ func (c pausingConn) Read(p []byte) (int, error) {
 }
 
 func TestNoQuoteRestsOnAProbeBetweenTwoPauses(t *testing.T) {
+	long(t)
 	eachSeed(t, 2, eightSlots, func(r *rig, seed string) {
 		since := time.Now()
 		r.wrap = func(conn net.Conn) net.Conn { return pausingConn{conn, since} }
@@ -355,6 +360,7 @@ func TestNoQuoteRestsOnAProbeBetweenTwoPauses(t *testing.T) {
 }
 
 func TestAQuoteFromTwoProbesStandsUnderALooserSLO(t *testing.T) {
+	long(t)
 	server := sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 3, Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 30, After: 10}}}
 	inBubble(t, server, func(r *rig) {
 		found := r.search(terse, "SEED=7")

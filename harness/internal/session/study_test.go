@@ -51,12 +51,14 @@ func TestSearchFindsTheKnownCapacity(t *testing.T) {
 }
 
 func TestSearchCountsAConversationAsOneArrival(t *testing.T) {
+	long(t)
 	inBubble(t, twentyASecond, func(r *rig) {
 		assertSafe(r, 10, r.search("TURNS=2", "THINK_TIME=100ms"))
 	})
 }
 
 func TestSearchFindsTheHighestSpeedOfATrace(t *testing.T) {
+	long(t)
 	inBubble(t, twentyASecond, func(r *rig) {
 		trace := "arrived_at,num_prefill_tokens,num_decode_tokens\n"
 		for i := range 400 { // 4 a second
@@ -68,6 +70,7 @@ func TestSearchFindsTheHighestSpeedOfATrace(t *testing.T) {
 }
 
 func TestASearchCutShortByACapIsRedoneOnResume(t *testing.T) {
+	long(t)
 	inBubble(t, twentyASecond, func(r *rig) {
 		assert.True(r, r.search("MAX_TOKENS=5000").Capped)
 		bench, err := os.ReadFile(filepath.Join(r.out, result.CapacitySuite, "bench.txt"))
@@ -120,6 +123,7 @@ func TestTwoLiveEndpointsAlternateAndASlowerDecodeIsNamed(t *testing.T) {
 }
 
 func TestAStoredRunIsABaseline(t *testing.T) {
+	long(t)
 	inBubble(t, twentyASecond, func(r *rig) {
 		s := r.open(result.ServingSuite, "RATES=2", "REQUESTS=4")
 		var trials []result.Spec

@@ -133,6 +133,7 @@ func TestASpikeAndARampLeaveTheBatchAsItIs(t *testing.T) {
 }
 
 func TestACapacityIsWhatTheBatchLeaves(t *testing.T) {
+	long(t)
 	inBubble(t, sixteenSlots, func(r *rig) {
 		r.through(&tenantGateway{refuse: map[string]func(int) bool{batchKey: everyNth(3)}})
 		// Of the 20 requests a second that the server can finish, the batch gets two thirds of its 9.

@@ -110,6 +110,7 @@ func TestTheDryRunOfTuneGivesItsBudget(t *testing.T) {
 }
 
 func TestTuneKeepsToItsBudgetAndResumes(t *testing.T) {
+	long(t)
 	inBubble(t, sim.Config{}, func(r *rig) {
 		began := time.Now()
 		_, err := r.tune(twoFamilies, "MAX_DURATION=10s")
@@ -144,6 +145,7 @@ func TestTuneDividesACapThatIsShorterThanOneSearch(t *testing.T) {
 }
 
 func TestResumingUnderTheSameCapComesToAnEnd(t *testing.T) {
+	long(t)
 	inBubble(t, sim.Config{}, func(r *rig) {
 		whole, err := r.tune(twoFamilies)
 		require.NoError(r, err)
