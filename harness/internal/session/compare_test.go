@@ -354,13 +354,14 @@ func TestNeitherARepetitionNorResumingUndoesAFailedGate(t *testing.T) {
 }
 
 func TestAResumedGateJudgesEveryStoredTrial(t *testing.T) {
+	alone := traffic.Shape{Concurrency: 1, Requests: 1}
 	steady := sim.Config{TTFT: 100 * ms, TPOT: 30 * ms}
 	for name, tc := range map[string]struct {
 		fault sim.Fault // of the candidate, in the second repetition
 		shape traffic.Shape
 		want  result.Kind
 	}{
-		"every request fails": {sim.Fault{Kind: sim.FaultHTTP500, After: 7}, traffic.Shape{Concurrency: 1, Requests: 1}, result.RequestsFailed},
+		"every request fails": {sim.Fault{Kind: sim.FaultHTTP500, After: 7, Every: 2}, alone, result.RequestsFailed},
 		"it is undecided":     {sim.Fault{Kind: sim.FaultStall, Every: 17, Delay: 150 * ms}, twoAtATime, result.GateUndecided},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -256,7 +256,7 @@ func TestAnEngineThatDiesInAnOptionalLoadIsRedAndStaysSo(t *testing.T) {
 			assert.Equal(r, result.ServerFailed, run.Problems[0].Kind)
 			assert.True(r, run.Configs[0].Died)
 			messagetest.Assert(r, run.Problems[0].Text, "rate=4") // the same after either resume
-			assert.Contains(r, html.UnescapeString(r.file("sweep", "report.html")), run.Problems[0].Detail)
+			assert.Contains(r, html.UnescapeString(r.file("sweep", "report.html")), strings.TrimSuffix(run.Problems[0].Detail, "."))
 		}
 	})
 }

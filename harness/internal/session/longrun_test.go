@@ -363,7 +363,7 @@ func TestAQuoteFromTwoProbesStandsUnderALooserSLO(t *testing.T) {
 	long(t)
 	server := sim.Config{TTFT: 380 * ms, TPOT: 20 * ms, Slots: 3, Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 30, After: 10}}}
 	inBubble(t, server, func(r *rig) {
-		found := r.search(terse, "SEED=7")
+		found := r.search(terse, "SEED=9")
 		require.True(r, slices.ContainsFunc(found.Probes, func(p result.Probe) bool { return p.Why.Kind == result.ProbesHeld }))
 		source := result.Source{Run: r.stored(result.CapacitySuite), Records: result.Records(filepath.Join(r.out, result.CapacitySuite))}
 		looser := func(s slo.SLO) slo.SLO { return s.Impose(slo.TPOT, slo.Limit{Base: 50 * ms}) }

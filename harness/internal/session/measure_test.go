@@ -140,7 +140,7 @@ func TestAServerThatDiesMidLoad(t *testing.T) {
 func TestWhenEveryRequestFailsThereIsStillAReport(t *testing.T) {
 	inBubble(t, sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHTTP500, After: 8}}}, func(r *rig) {
 		run, err := r.sweep("RATES=5", "WARMUP=8")
-		require.NoError(r, err)
+		r.requireStopped(err, result.ServerFailed)
 		assert.False(r, run.Loads[0].Summary.TTFT.P50.Present())
 		failure := run.Loads[0].Summary.Failures[0]
 		assert.Equal(r, record.HTTPError, failure.Kind)

@@ -72,10 +72,6 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 		"a stray failure": {
 			next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHTTP500, Every: 25}}}, outcome: result.Passed, why: result.OutputsAgree,
 		},
-		"a hang": {
-			next: sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHang, After: 20}}}, variables: []string{"TIMEOUT=1s"}, outcome: result.Failed,
-			why: result.AnswersLost,
-		},
 		"no cache": {next: sim.Config{NoPrefixCache: true}, outcome: result.Passed, why: result.OutputsAgree, notes: "no-cache-hit.txt"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -100,6 +96,18 @@ func TestOutputsAreHeldAgainstAStoredBaseline(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAServerThatHangsDuringTheOutputCheckIsDead(t *testing.T) {
+	inBubble(t, sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHang, After: 20}}}, func(r *rig) {
+		s := r.open(result.ServingSuite, "TIMEOUT=1s")
+		defer s.Close(true)
+		check, err := s.NewOutputCheck()
+		require.NoError(r, err)
+		e := s.Endpoint(s.Settings.Configs[0])
+		defer e.Close()
+		r.requireStopped(check.Sample(e, []result.Spec{fourAtOnce}), result.ServerFailed)
+	})
 }
 
 func TestSidesWithOtherContextsAreAskedTheSameOrLeftUndecided(t *testing.T) {

@@ -259,7 +259,8 @@ func TestALoadStopsAfterRepeatedTimeouts(t *testing.T) {
 				began := time.Now()
 				run, _ := r.sweep("RATES=1", length, "TIMEOUT=20s")
 				assert.Equal(r, result.Failed, run.Status, run.Problems)
-				assert.Less(r, time.Since(began), 3*time.Minute)
+				assert.True(r, run.Configs[0].Died)
+				assert.Less(r, time.Since(began), (3+5)*time.Minute, "a short request has five minutes to show life")
 			})
 		})
 	}

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -27,8 +29,10 @@ func (c *Client) Ping(ctx context.Context) error {
 	return nil
 }
 
-// sickPatience is how long a server that calls itself unhealthy has to serve a request.
-const sickPatience = 30 * time.Second
+const (
+	sickPatience  = 30 * time.Second // for a server that calls itself unhealthy
+	firstPatience = 10 * time.Second // for the first few requests, so that one which is lost does not use up the time
+)
 
 func (c *Client) ping(ctx context.Context) error {
 	c.probing = true
@@ -41,8 +45,8 @@ func (c *Client) ping(ctx context.Context) error {
 	patience, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("%sa short request was not served within %v", complaint, wait))
 	defer cancel()
 	for tries := 1; ; tries++ {
-		m := c.mode
-		r := c.tryWithin(patience, &m, m.probeRequest(rand.Uint64()), probeTimeout) // a gateway may have cached an earlier probe
+		m, timeout := c.mode, lo.Ternary(tries == 1, firstPatience, wait)
+		r := c.tryWithin(patience, &m, m.probeRequest(rand.Uint64()), timeout) // a gateway may have cached an earlier probe
 		err := cmp.Or(r.err, r.wrongModel)
 		kind := wire.Kind(err)
 		busy := statusOf(err) == http.StatusGatewayTimeout || kind == record.WrongModel

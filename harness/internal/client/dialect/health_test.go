@@ -92,6 +92,7 @@ func TestOnlyAServedRequestShowsLife(t *testing.T) {
 	}{
 		"called healthy, though requests fail": {"vllm", says(200, ""), says(500, ""), dead},
 		"called healthy, though it hangs":      {"vllm", says(200, ""), hangs, dead},
+		"a request that is lost":               {"vllm", says(200, ""), until(time.Second, hangs), alive},
 		"an engine that died":                  {"vllm", says(500, ""), says(500, ""), dead},
 		"a fleet of which one is unhealthy":    {"vllm", says(500, ""), serves, alive},
 		"a hang that /health admits late":      {"sglang", after(20*time.Second, says(503, "")), hangs, dead},
