@@ -83,16 +83,19 @@ model_list:
   - {model_name: llama, litellm_params: {model: openai/tiny, api_base: %s/v1, api_key: none}}
   - {model_name: limited, litellm_params: {model: openai/big, api_base: %s/v1, api_key: none, rpm: %d}}
   - {model_name: spills, litellm_params: {model: openai/big, api_base: %[4]s/v1, api_key: none, rpm: %[5]d}}
-  - {model_name: spills-too, litellm_params: {model: openai/big, api_base: %[4]s/v1, api_key: none, rpm: %[5]d}}
-  - {model_name: spare, litellm_params: {model: openai/small, api_base: %[6]s/v1, api_key: none}}
+  - {model_name: full, litellm_params: {model: openai/big, api_base: %[6]s/v1, api_key: none}}
+  - {model_name: spare, litellm_params: {model: openai/small, api_base: %[7]s/v1, api_key: none}}
 router_settings:
   num_retries: 0
+  disable_cooldowns: true
   optional_pre_call_checks: [enforce_model_rate_limits]
-  fallbacks: [{spills: [spare]}, {spills-too: [spare]}]`
+  fallbacks: [{spills: [spare]}, {full: [spare]}]`
 	healthy := map[string]*sim.Server{"completions": simulator(t, paced), "chat": simulator(t, paced)}
 	big, small := simulator(t, sim.Config{Model: "big"}), simulator(t, sim.Config{Model: "small"})
+	// This limit lifts by the second, so the check that the server is alive need not wait for the next minute.
+	full := simulator(t, sim.Config{Model: "big", Faults: []sim.Fault{{Kind: sim.FaultRateLimit, PerMinute: 2 * rpm}}})
 	gateway := "SLOBENCH_URL=" + livetest.LiteLLM(t, fmt.Sprintf(config,
-		healthy["completions"].URL, healthy["chat"].URL, livetest.LlamaServer(t, livetest.Options{}), big.URL, rpm, small.URL))
+		healthy["completions"].URL, healthy["chat"].URL, livetest.LlamaServer(t, livetest.Options{}), big.URL, rpm, full.URL, small.URL))
 
 	for api, server := range healthy {
 		t.Run("an alias passes on "+api, func(t *testing.T) {
@@ -108,26 +111,22 @@ router_settings:
 		}
 	})
 
-	// The limit is counted by the clock's minute, so a load of a few seconds gets it twice at most.
-	for name, tc := range map[string]struct {
-		variables []string
-		status    string
-		spills    bool
-	}{
-		"its rate limit":           {[]string{"SLOBENCH_MODEL=limited"}, "rate_limited", false},
-		"a fallback that it hides": {[]string{"SLOBENCH_MODEL=spills"}, "rate_limited", false},
-		"a fallback that it names": {
-			[]string{"SLOBENCH_MODEL=spills-too", "SLOBENCH_API=responses", "SLOBENCH_DROP_FIELDS=disable_fallbacks"}, "wrong_model", true,
-		},
-	} {
-		t.Run(name+" fails the overflow", func(t *testing.T) {
-			bigBefore, smallBefore := len(wholeReplies(big, tokens)), len(wholeReplies(small, tokens))
-			j := slobench(t, with(with(tiny, tc.variables...), gateway, "SLOBENCH_RATES=25", fmt.Sprint("SLOBENCH_REQUESTS=", sent),
-				"SLOBENCH_WARMUP=0"), "run", "Sweep").exits(1)
-			requests, served := j.requests("sweep"), len(wholeReplies(big, tokens))-bigBefore
-			assert.LessOrEqual(t, served, 2*rpm)
-			j.tellsFailures("sweep", tc.status, len(requests)-served)
-			assert.Equal(t, lo.Ternary(tc.spills, len(requests)-served, 0), len(wholeReplies(small, tokens))-smallBefore)
+	// overflows asserts that each request which the server did not answer failed with a status, and returns how many did.
+	overflows := func(t *testing.T, server *sim.Server, status string, variables ...string) int {
+		before := len(wholeReplies(server, tokens))
+		j := slobench(t, with(with(tiny, variables...), gateway, "SLOBENCH_RATES=25", fmt.Sprint("SLOBENCH_REQUESTS=", sent),
+			"SLOBENCH_WARMUP=0"), "run", "Sweep").exits(1)
+		return j.tellsFailures("sweep", status, sent-(len(wholeReplies(server, tokens))-before)).Count
+	}
+	for name, model := range map[string]string{"its rate limit fails the overflow": "limited", "a hidden fallback is not used": "spills"} {
+		t.Run(name, func(t *testing.T) {
+			failed := overflows(t, big, "rate_limited", "SLOBENCH_MODEL="+model)
+			assert.GreaterOrEqual(t, failed, sent-2*rpm, "it counts by the clock's minute, and a short load meets two at most")
+			assert.Empty(t, small.Log())
 		})
 	}
+	t.Run("a fallback that the reply names fails", func(t *testing.T) {
+		failed := overflows(t, full, "wrong_model", "SLOBENCH_MODEL=full", "SLOBENCH_API=responses", "SLOBENCH_DROP_FIELDS=disable_fallbacks")
+		assert.Len(t, wholeReplies(small, tokens), failed)
+	})
 }

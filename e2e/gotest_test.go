@@ -125,6 +125,10 @@ func otherModule(t testing.TB, test string) string {
 	edit := exec.Command("go", "mod", "edit", "-module=example.com/own", "-require="+self+"@v0.0.0", "-replace="+self+"="+root(t))
 	edit.Dir = dir
 	require.NoError(t, edit.Run())
+	// In a workspace slobench has no version, so with -trimpath the go command need not compile all of it again.
+	work := exec.Command("go", "work", "init", ".", root(t))
+	work.Dir = dir
+	require.NoError(t, work.Run())
 	return dir
 }
 

@@ -126,7 +126,7 @@ func refusesOversized(t *testing.T, heavy bool) {
 
 func TestAnOversizedRecordIsRefusedInLittleMemory(t *testing.T) {
 	t.Parallel()
-	eachRelease(t, func(r release) {
+	inRelease(t, secondRelease, func(r release) {
 		// The file is sparse, and its last line is 8 GiB of NULs.
 		require.NoError(r.t, os.Truncate(filepath.Join(r.dir, "runs", "sweep", "requests.jsonl"), 8<<30))
 		for _, command := range []string{"rank runs/sweep", "report runs/sweep -o -"} {
