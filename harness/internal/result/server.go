@@ -7,6 +7,7 @@ type Server struct {
 	Version   string `json:"version,omitempty"`
 	Model     string `json:"model"`
 	ModelFile string `json:"model_file,omitempty"` // without its folder, where the server names it
+	Answerer  string `json:"answerer,omitempty"`   // the model that its replies name, without owner or date
 	API       string `json:"api"`                  // a value of SLOBENCH_API
 	Route     string `json:"route"`                // the path in use, such as /v1/completions
 	Context   int    `json:"context,omitempty"`    // tokens a request, prompt and reply together; 0 if unknown

@@ -119,6 +119,8 @@ func (e *Endpoint) attempt(l *result.Load, warmup int) error {
 	err = out.measure(progress)
 	if err == nil {
 		err = cmp.Or(out.checkAsked(), e.checkSurvival(l, out.count.failures), out.checkFrozen())
+	} else {
+		err = cmp.Or(out.checkCapped(err), err)
 	}
 	if err != nil {
 		progress.Done()

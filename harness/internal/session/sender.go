@@ -201,6 +201,7 @@ func (out *sender) measure(progress *report.Progress) error {
 		}
 		run := out.send(load)
 		out.follow(run, count, progress)
+		count.unserved = record.Of(run.Elapsed()) - max(count.lastServed, min(run.Unanswered(), count.failing.Or(run.Unanswered())))
 		arrived, peak, err = arrived+run.Arrived(), max(peak, run.Peak()), out.cutShort(run)
 		more = arrived == load.Count && arrived < whole.Count && (whole.Duration == 0 || count.last.Duration() < whole.Duration) &&
 			!count.frozen
@@ -257,11 +258,13 @@ type loadCount struct {
 	timeouts     int
 	firstTimeout record.Millis
 	frozen       bool
+	// When a request last succeeded, when one first failed after that, and for how long the load ended with requests unserved.
+	lastServed, failing, unserved record.Millis
 }
 
 func (out *sender) newCount() *loadCount {
 	terms := verdict.TermsOf(out.s.run, out.load)
-	out.count = &loadCount{tally: verdict.NewTally(terms)}
+	out.count = &loadCount{tally: verdict.NewTally(terms), failing: record.Absent}
 	if out.job.Grows() {
 		out.count.watch = capacity.NewWatch(out.job, terms)
 	}
@@ -290,8 +293,11 @@ func (out *sender) add(count *loadCount, r *record.Request) {
 	if !out.load.SLO.For(r, 0).Met(r) {
 		count.missed++
 	}
-	if !r.OK() {
+	if r.OK() {
+		count.lastServed, count.failing = count.last, record.Absent
+	} else {
 		count.failed, count.failures = count.failed+1, plain.AppendNew(count.failures, r.Status)
+		count.failing = count.failing.Or(r.Due)
 	}
 	if count.watch != nil {
 		count.watch.Add(r)

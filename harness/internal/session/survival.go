@@ -33,7 +33,7 @@ const exitGrace = 5 * time.Second
 
 var signsOfDeath = []record.Status{
 	record.Refused, record.Lost, record.CutStream, record.HTTPError, record.ErrorEvent, record.Timeout, record.Malformed,
-	record.WrongModel,
+	record.WrongModel, record.EmptyReply,
 }
 
 // checkSurvival tells a server that died during a load from one that only failed some of its requests.
@@ -51,6 +51,20 @@ func (e *Endpoint) checkSurvival(l *result.Load, failures []record.Status) error
 		return e.die(errors.New("the server restarted during the load: it refused connections for a time, and its counters were reset"))
 	}
 	e.s.Record(result.Finding{Kind: result.MayHaveDied, Detail: "for a time, no connection could be made"}.About(l))
+	return nil
+}
+
+// checkCapped keeps a cap that has ended a load from hiding the death of its server. One on time leaves none for a ping.
+func (out *sender) checkCapped(cause error) error {
+	const slack = 30_000 // ms
+	switch {
+	case out.count == nil:
+	case errors.Is(cause, errTokenCap):
+		return out.checkSurvival(out.load, out.count.failures)
+	case errors.Is(cause, errTimeCap) && out.count.unserved > slack+2*max(out.unloaded.E2E.Or(0), out.load.Summary.E2E.Max.Or(0)):
+		detail := fmt.Sprintf("none was served in the last %v before the cap on time", out.count.unserved.Duration().Round(time.Second))
+		out.s.Record(result.Finding{Kind: result.MayHaveDied, Detail: detail}.About(out.load))
+	}
 	return nil
 }
 

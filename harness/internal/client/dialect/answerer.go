@@ -37,11 +37,10 @@ func (a *answerers) expect(asked, named string) string {
 // revision matches what a provider or a file adds to a model's name.
 var revision = regexp.MustCompile(`([-@_:](\d{4}-\d\d-\d\d|\d{8}|\d{4}|0\d\d|latest)|\.gguf)+$`)
 
-// sameModel reports whether two names differ only in letter case, in their owner or folder, or in a date.
-func sameModel(a, b string) bool {
-	bare := func(name string) string { return revision.ReplaceAllString(path.Base(strings.ToLower(name)), "") }
-	return a == b || bare(a) == bare(b)
-}
+// bare returns a model's name in lower case, without its owner or folder and without a date.
+func bare(name string) string { return revision.ReplaceAllString(path.Base(strings.ToLower(name)), "") }
+
+func sameModel(a, b string) bool { return a == b || bare(a) == bare(b) }
 
 // checkModel fails a reply from another model than the one that was asked for, such as a gateway's smaller fallback.
 func (r *reply) checkModel() error {

@@ -98,15 +98,11 @@ func (r *reply) checkOutput() error {
 }
 
 // checkIDs fails a reply whose count contradicts the ids that it streamed, since its time would be shared among the wrong tokens.
-// vLLM sends no event, and so no id, for a marker around reasoning or for what its tool parser holds back.
+// vLLM sends no event, and so no id, for what its tool parser holds back.
 // llama.cpp's own route leaves out the ids of a split character.
 func (r *reply) checkIDs(d decoding) error {
-	const markers, reasoningMarkers = 4, 16
 	ids, counted := r.seen.ids, cmp.Or(d.tokens, r.record.OutputTokens)
-	slack := markers + counted/50
-	if r.record.ReasoningBytes > 0 {
-		slack += reasoningMarkers
-	}
+	slack := r.markers() + counted/50
 	complete := !r.native && r.seen.events > 0 && ids >= r.seen.events && !d.unseen
 	if complete && (ids > counted+slack || ids < counted-slack && !r.called) {
 		return wire.Fail(record.WrongLength, "the server streamed %d token ids but counted %d output tokens, "+

@@ -3,6 +3,7 @@ package dialect
 import (
 	"math"
 	"time"
+	"unicode/utf8"
 
 	"github.com/slobench/slobench/harness/internal/client/dialect/event"
 	"github.com/slobench/slobench/harness/internal/result/record"
@@ -12,12 +13,16 @@ import (
 type progress struct {
 	events, ids, bytes int
 	quarters           int // see [event.Text.QuarterTokens]
+	split              int // the bytes of characters that came alone, each of which may have been a token
 	running            int // the server's count in that event; negative or 0 if it gave none
 }
 
 func (p *progress) add(t event.Text) {
-	p.bytes += t.Size()
-	p.quarters += t.QuarterTokens()
+	quarters := t.QuarterTokens()
+	p.bytes, p.quarters = p.bytes+t.Size(), p.quarters+quarters
+	if quarters == 4 && (t[1] >= utf8.RuneSelf || t[1] == '\\') {
+		p.split += t.Len()
+	}
 }
 
 // measure adds an output event to what has been seen.
@@ -41,9 +46,12 @@ func (r *reply) measure(e *event.Event) {
 	}
 }
 
-// shown returns how many tokens p shows by itself, and whether so many more were counted that its text cannot hold them.
-func (p progress) shown(counted int) (tokens int, far bool) {
-	const markers, dense = 4, 1.7 // some languages take that many more tokens than English
+// markers returns how many tokens a sound stream may leave out. vLLM sends no event for those that enclose reasoning.
+func (r *reply) markers() int { return 4 + 16*min(1, r.record.ReasoningBytes) }
+
+// shown returns how many tokens p shows by itself, and whether so many more were counted that it and some markers cannot hold them.
+func (p progress) shown(counted, markers int) (tokens int, far bool) {
+	const dense = 1.7 // some languages take that many more tokens than English
 	if p.ids > 0 && p.ids >= p.events {
 		return p.ids, counted > p.ids+markers+counted/50
 	}
@@ -51,7 +59,7 @@ func (p progress) shown(counted int) (tokens int, far bool) {
 	if inText >= 2*p.events { // these are no single words
 		tokens = inText
 	}
-	return tokens, float64(counted) > dense*float64(max(p.events, inText))+markers
+	return tokens, float64(counted-markers-p.split/2) > dense*float64(max(p.events, inText))
 }
 
 // A decoding is a stretch of a reply, and the tokens that were generated in it. TPOT is the one over the other.
@@ -75,12 +83,19 @@ func (r *reply) decoding() decoding {
 	}
 	if reasoning > 0 && r.record.ReasoningBytes == 0 {
 		d.tokens = min(d.tokens, max(d.tokens-reasoning, r.seen.events, r.seen.ids))
-	} else if _, summarised := r.preamble.shown(reasoning); summarised && r.preamble.events > 0 && d.tokens > reasoning {
-		return decoding{from: r.answered, to: s.Last, tokens: d.tokens - reasoning, first: 1, unseen: true}
+	} else if _, summarised := r.preamble.shown(reasoning, r.markers()); summarised && r.preamble.events > 0 && d.tokens > reasoning {
+		answer, events := d.tokens-reasoning, max(1, r.seen.events-r.preamble.events)
+		return decoding{from: r.reasoned, to: s.Last, tokens: answer, first: max(1, answer/events), unseen: true}
 	}
 	d.first, d.estimated = r.firstTokens(d.tokens)
-	shown, far := r.seen.shown(d.tokens - r.blanks)
-	if r.called || r.seen.running >= d.tokens-1 { // a tool's parser holds tokens back, and a running count leaves no doubt
+	seen, markers := r.seen, r.markers()
+	if r.called { // a tool's parser holds back the markup of a call, and any number of ids
+		const markup = 32
+		seen.ids, markers = 0, markers+markup*r.record.ToolCalls
+	}
+	shown, far := seen.shown(d.tokens-r.blanks, markers)
+	whole := s.Events <= 2*r.record.ToolCalls+1
+	if r.called && (whole || !far) || seen.running >= d.tokens-1 { // a running count leaves no doubt
 		return d
 	}
 
@@ -88,10 +103,13 @@ func (r *reply) decoding() decoding {
 	if s.Events > 2 {
 		gap = (gap - s.LongestGap) / time.Duration(s.Events-2)
 	}
+	tail := r.finished.Sub(s.Last)
+	if singly := gap * time.Duration(d.tokens-s.Events); seen.ids == 0 && singly*2/3 < tail && tail < singly*3/2 {
+		shown = s.Events // whatever the text suggests, the silence is just what the rest takes at one token an event
+	}
 	unshown := d.tokens - shown
 	needed := gap * time.Duration(s.Events) * time.Duration(unshown) / time.Duration(shown)
 	enough := needed * 2 / 3 // the server's pace varies
-	tail := r.finished.Sub(s.Last)
 	late := unshown > 1 && tail > max(shortSilence, 2*gap)
 	placed := decoding{from: s.First, to: s.Last, tokens: d.tokens, unseen: true}
 	placed.first, placed.estimated = r.firstTokens(shown)
@@ -103,6 +121,8 @@ func (r *reply) decoding() decoding {
 	case s.LongestGap-gap >= enough:
 	case r.since(s.First) >= record.Of(enough):
 		placed.tokens = shown
+	case r.called:
+		return d
 	default:
 		return decoding{to: s.Last}
 	}

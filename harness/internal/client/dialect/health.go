@@ -32,6 +32,7 @@ func (c *Client) Ping(ctx context.Context) error {
 const (
 	sickPatience  = 30 * time.Second // for a server that calls itself unhealthy
 	firstPatience = 10 * time.Second // for the first few requests, so that one which is lost does not use up the time
+	fullTries     = 10               // over 45 s, for a queue that is full or a gateway that has suspended its server
 )
 
 func (c *Client) ping(ctx context.Context) error {
@@ -47,9 +48,10 @@ func (c *Client) ping(ctx context.Context) error {
 	for tries := 1; ; tries++ {
 		m, timeout := c.mode, lo.Ternary(tries == 1, firstPatience, wait)
 		r := c.tryWithin(patience, &m, m.probeRequest(rand.Uint64()), timeout) // a gateway may have cached an earlier probe
-		err := cmp.Or(r.err, r.wrongModel)
+		err := cmp.Or(r.err, r.wrongModel, r.hollow())
 		kind := wire.Kind(err)
-		busy := statusOf(err) == http.StatusGatewayTimeout || kind == record.WrongModel
+		full := statusOf(err) == http.StatusServiceUnavailable && tries < fullTries
+		busy := full || statusOf(err) == http.StatusGatewayTimeout || kind == record.WrongModel
 		switch {
 		case err == nil:
 			return nil
@@ -65,6 +67,14 @@ func (c *Client) ping(ctx context.Context) error {
 		case <-patience.Done():
 		}
 	}
+}
+
+// hollow returns an error if the reply to a probe is empty, unless the model may have chosen that or spent its limit unseen.
+func (r *reply) hollow() error {
+	if r.record.Status == record.EmptyReply && r.finish != "length" && (r.call.mode.exactOutput || r.usage.Output <= 0) {
+		return errors.New("its reply was empty")
+	}
+	return nil
 }
 
 // barred reports whether a quota or a limit of the client's own kept a request from the server.

@@ -277,6 +277,9 @@ func (c *Client) report(r *reply) {
 	s, m, o := &c.server, &c.mode, c.options
 	s.API, s.Route = m.route.api, c.shown(m.target.URL.Path)
 	s.ExactLengths, s.TokenIDs, s.TemplateTokens = m.exactOutput, m.useIDs, m.overhead()
+	if r.model != "" && len(o.ModelAliases) == 0 { // with those, any of several may answer
+		s.Answerer = bare(c.shown(r.model))
+	}
 	s.Dropped = slices.DeleteFunc(m.route.wanted(s.Kind, o), func(field string) bool {
 		return slices.Contains(m.fields, field) || field == minTokens && m.spareMinTokens
 	})

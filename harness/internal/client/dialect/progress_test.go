@@ -104,6 +104,7 @@ func TestCountsAndTimesDescribeTheSameTokens(t *testing.T) {
 	last, reasoned := end(128*tick, ""), end(128*tick, `,"completion_tokens_details":{"reasoning_tokens":96}`)
 	responded := []step{{128 * tick, sse(completed(`"input_tokens":20,"output_tokens":128`))}}
 	detail := delta(`"reasoning_details":[{"type":"reasoning.text","text":" hm","index":0}]`)
+	part, thought := calls(0, "", " word"), `{"choices":[{"delta":{"reasoning":" hm"},"token_ids":[7]}]}`
 	type figures struct{ TTFT, TPOT, E2E record.Millis }
 	for name, tc := range map[string]struct {
 		api   string
@@ -127,6 +128,16 @@ func TestCountsAndTimesDescribeTheSameTokens(t *testing.T) {
 		"four Chinese characters an event":   {apis.Chat, [][]step{chunks("字"), last}, figures{200, 50, 6400}},
 		"a gateway that is slow to finish":   {apis.Chat, [][]step{tokens(1, 128, word), end(200*tick, "")}, figures{50, 50, 6400}},
 		"the same with four words an event":  {apis.Chat, [][]step{chunks(" word"), end(200*tick, "")}, figures{200, 50, 6400}},
+		"special tokens after Russian words": {apis.Chat, [][]step{tokens(1, 32, says(" дом")), last}, figures{50, 50, 6400}},
+		"special tokens after code":          {apis.Chat, [][]step{tokens(1, 64, says("());")), last}, figures{50, 50, 6400}},
+		"three tokens a character":           {apis.Chat, [][]step{tokens(1, 2, says("a")), paced(5*tick, 3*tick, 42, says("ሰ")), last}, figures{50, 50, 6400}},
+		"hidden reasoning before Chinese":    {apis.Chat, [][]step{tokens(97, 32, says("字")), last}, figures{4850, 50, 6400}},
+		"hidden reasoning before a call":     {apis.Chat, [][]step{tokens(97, 32, part), last}, figures{4850, 50, 6400}},
+		"a summary before a call":            {apis.Chat, [][]step{tokens(90, 4, detail), tokens(97, 32, part), reasoned}, figures{4500, 50, 6400}},
+		"a summary before long events": {apis.Chat, [][]step{tokens(90, 4, detail), paced(104*tick, 8*tick, 4, delta(text(8))), reasoned},
+			figures{4500, 50, 6400}},
+		"markers around reasoning": {apis.Chat, [][]step{tokens(1, 20, thought), tokens(26, 20, thought), tokens(51, 78, thought), last},
+			figures{50, 50, 6400}},
 		"a count that there was no time for": {apis.Chat, [][]step{tokens(1, 32, word), end(32*tick, "")}, figures{50, absent, 1600}},
 		"a tool call in one piece":           {apis.Chat, [][]step{tokens(128, 1, calls(0, "f", `{"a":1}`)), last}, figures{6400, absent, 6400}},
 	} {

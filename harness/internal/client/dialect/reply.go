@@ -41,7 +41,8 @@ type reply struct {
 	usage         event.Usage
 	seen, opening progress  // the output so far, and what of it came with the first
 	opened        time.Time // the arrival of the first output
-	preamble      progress  // what of it came before the answer text
+	preamble      progress  // what of it came before the answer text or a tool call
+	reasoned      time.Time // the arrival of that text or call
 	blanks        int       // the events since then that had a choice but no output, as for a token without text
 	finish        string
 	finished      time.Time // the arrival of that reason
@@ -149,7 +150,10 @@ func (r *reply) absorb(data []byte) error {
 		return errorEvent(data)
 	}
 	if e.Answer != nil && r.answered.IsZero() {
-		r.answered, r.preamble = r.resp.Arrival(), r.seen
+		r.answered = r.resp.Arrival()
+	}
+	if r.reasoned.IsZero() && (e.Answer != nil || len(e.Calls) > 0) {
+		r.reasoned, r.preamble = r.resp.Arrival(), r.seen
 	}
 	if r.model == "" {
 		r.model = e.Model.String()
@@ -311,9 +315,10 @@ func (r *reply) conclude() {
 	}
 	r.count()
 	decoded := r.decoding()
+	r.wrongModel = r.checkModel()
 	if r.err != nil {
 		r.ended = time.Now()
-	} else if r.wrongModel = r.checkModel(); !call.client.probing {
+	} else if !call.client.probing {
 		r.err = cmp.Or(r.wrongModel, r.checkInput(), r.checkEnding(), r.checkOutput(), r.checkIDs(decoded), r.checkTimings(), r.checkContract())
 	}
 	if !call.exchange.Sent.IsZero() {

@@ -60,6 +60,7 @@ func setup(run *result.Run, l *result.Load) []benchfile.Pair {
 	return []benchfile.Pair{
 		{Key: "gpus", Value: plain.Number(run.Config(l.Config).GPUs)},
 		{Key: "model-file", Value: server.ModelFile},
+		{Key: benchfile.KeyAnswerer, Value: server.Answerer},
 		{Key: "route", Value: server.Route},
 		{Key: "token-ids", Value: strconv.FormatBool(server.TokenIDs)},
 		{Key: "exact-lengths", Value: strconv.FormatBool(server.ExactLengths)},

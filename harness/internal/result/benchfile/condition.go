@@ -23,6 +23,9 @@ const (
 	Setup Condition = "setup" // results that differ in one may be compared on purpose
 )
 
+// KeyAnswerer is the part of the [Setup] that says which model the replies named.
+const KeyAnswerer = "answered-by"
+
 // None is the value of a setting that is known to be unset. One that is left out is unknown.
 const None = "none"
 

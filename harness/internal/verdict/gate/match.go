@@ -116,8 +116,13 @@ func match(base []benchfile.File, next benchfile.File, modelsMayDiffer bool) ([]
 					return nil, refuse(ErrUnlike, "%s and %s were sent other requests in %q, as they differ in %s",
 						f.Source, next.Source, b.name, against(sent))
 				}
-				seen[b], b.otherModel = true, b.otherModel || otherModel
-				b.setups = append(b.setups, recorded(benchfile.Setup, f, r).differences(recorded(benchfile.Setup, next, b.first))...)
+				setups := recorded(benchfile.Setup, f, r).differences(recorded(benchfile.Setup, next, b.first))
+				answerer, other := lo.Find(setups, func(d result.Finding) bool { return d.Name == benchfile.KeyAnswerer })
+				if other && !modelsMayDiffer {
+					return nil, refuse(ErrUnlike, "the model %q answered in %s, and %q in %s: if that is intended, list one in SLOBENCH_MODEL_ALIASES",
+						answerer.Was, f.Source, answerer.Now, next.Source)
+				}
+				seen[b], b.otherModel, b.setups = true, b.otherModel || otherModel || other, append(b.setups, setups...)
 			}
 			b.base.add(r, set.size)
 		}
