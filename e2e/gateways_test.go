@@ -116,6 +116,8 @@ router_settings:
 		before := len(wholeReplies(server, tokens))
 		j := slobench(t, with(with(tiny, variables...), gateway, "SLOBENCH_RATES=25", fmt.Sprint("SLOBENCH_REQUESTS=", sent),
 			"SLOBENCH_WARMUP=0"), "run", "Sweep").exits(1)
+		_, counted := j.requests("sweep")[0].Allowance["rpm"]
+		assert.Equal(t, server == big, counted, "a longer load must outlast a limit that LiteLLM states")
 		return j.tellsFailures("sweep", status, sent-(len(wholeReplies(server, tokens))-before)).Count
 	}
 	for name, model := range map[string]string{"its rate limit fails the overflow": "limited", "a hidden fallback is not used": "spills"} {

@@ -134,6 +134,7 @@ type (
 		Output               int     `json:"output_tokens"`
 		Cached               int     `json:"cached_tokens"`
 		Class                string
+		Allowance            map[string]float64
 		Inputs               int
 		Finish               string `json:"finish_reason"`
 	}

@@ -139,6 +139,7 @@ func (call *Call) send(ctx context.Context) *reply {
 	r := newReply(call)
 	r.err = ctx.Err()
 	if r.err == nil {
+		r.record.Allowance = call.client.quota.spend()
 		r.resp, r.err = call.exchange.Send(ctx, call.timeout)
 	}
 	switch {

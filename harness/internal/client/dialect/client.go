@@ -38,6 +38,7 @@ type Client struct {
 	accepted    []string // the models of a dataset that the server serves without listing them
 	takesImages bool
 	noFallbacks bool
+	quota       *quota // nil unless LiteLLM enforces a rate limit
 	probing     bool
 	server      result.Server
 	model       string // as it is sent; server.Model is as it may be shown

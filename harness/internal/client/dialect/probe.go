@@ -54,10 +54,8 @@ func (c *Client) probe(ctx context.Context) error {
 		return err
 	}
 	r, err := c.chooseMode(ctx)
-	if err == nil && r.resp.LiteLLM && !slices.Contains(c.options.DropFields, disableFallbacks) {
-		// Its streams name the model that was asked for, even if another one answers, as one may just have done.
-		c.noFallbacks = true
-		r, err = c.chooseMode(ctx)
+	if err == nil && r.resp.LiteLLM {
+		r, err = c.seeThroughLiteLLM(ctx, r)
 	}
 	if err != nil && c.unlisted != "" && !fatal(err) && !errors.Is(err, ErrNoTimings) {
 		return c.unknownModel(err)

@@ -499,6 +499,24 @@ func TestLiteLLMIsProbedAndLoadedWithoutItsFallbacks(t *testing.T) {
 	assert.JSONEq(t, "true", string(m.last().fields[disableFallbacks]))
 }
 
+func TestLiteLLMsRateLimitIsCountedByTheMinute(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pages := map[string]string{"/model_group/info": `{"data": [{"model_group": "m", "rpm": 2}, {"model_group": "other", "rpm": 9}]}`}
+		m := &mock{pages: pages, gate: func(w http.ResponseWriter, _ *query) bool {
+			w.Header().Set("X-Litellm-Version", "1.82.6")
+			return false
+		}}
+		o := served(t, m, Options{Model: "m"})
+		assert.Nil(t, send(t, open(t, o), synthetic(1, 20, 5)).Allowance, "it is not enforced")
+		pages["/health/readiness"] = `{"success_callbacks": ["ModelRateLimitingCheck"]}`
+		c := open(t, o)
+		time.Sleep(time.Minute)
+		for _, left := range []float64{1, 0, 0} {
+			assert.Equal(t, &record.Allowance{"rpm": left}, send(t, c, synthetic(1, 20, 5)).Allowance)
+		}
+	})
+}
+
 func TestAWaitInMillisecondsWins(t *testing.T) {
 	for value, want := range map[string]time.Duration{"250": 250 * ms, "1500.5": 1500*ms + ms/2, "soon": 2 * time.Second} {
 		m := &mock{reply: func(w http.ResponseWriter, q *query) {

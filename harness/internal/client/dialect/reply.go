@@ -305,7 +305,7 @@ func (r *reply) conclude() {
 		rec.Finish = call.client.shown(r.finish)
 	}
 	if r.resp != nil {
-		rec.Unstamped, rec.Allowance = r.resp.Unstamped(), r.resp.Allowance
+		rec.Unstamped, rec.Allowance = r.resp.Unstamped(), cmp.Or(r.resp.Allowance, rec.Allowance)
 		if r.resp.Status != http.StatusOK {
 			rec.HTTPStatus = r.resp.Status
 		}
