@@ -57,8 +57,8 @@ report, rank, predict, export and gate. It has a config for each model and serve
 			terms := options.SLO
 			if out != "" {
 				options.SLO, options.Requests = nil, true
-			} else if cmd.Flags().Changed("out") || options.Config != "" {
-				return errors.New("--out must name a directory, and --config needs one")
+			} else if cmd.Flags().Changed("out") || options.Config != "" || options.GPUs > 0 {
+				return errors.New("--out must name a directory, and --config and --gpus need one")
 			} else if terms != nil && len(terms.Tiers) > 0 {
 				return errors.New("--tpot-slo takes one limit here, such as 40ms")
 			}
@@ -75,6 +75,7 @@ report, rank, predict, export and gate. It has a config for each model and serve
 	flags.SortFlags = false
 	flags.StringVar(&out, "out", "", "write a run directory at `DIR`, which must be new or empty")
 	flags.StringVar(&options.Config, "config", "", "with --out, the `name` of the one server that was measured, whatever the files are called")
+	flags.Uint16Var(&options.GPUs, "gpus", 0, "with --out, the `number` of GPUs of each server whose files do not state it")
 	flags.StringVar(&options.Model, "model", "", "the model's `name`, in place of what the files say")
 	flags.StringVar(&options.Workload, "workload", "", "a `label` for the workload, in place of what the files say")
 	addSLOFlags(cmd)

@@ -57,6 +57,12 @@ func TestAnImportedRunIsJudgedOnlyByGivenLimits(t *testing.T) {
 		assert.NotContains(t, string(text), "PRIVATE", file)
 	}
 
+	_, err = importedRun(t, "--ttft-slo", "1s", paths[0], summary)
+	assert.Equal(t, exitUndecided, err)
+	dir, err = importedRun(t, paths[0])
+	require.NoError(t, err)
+	_, err = reportSources([]string{dir}, 2)
+	assert.ErrorContains(t, err, "--gpus")
 	for limit, want := range map[string]result.Outcome{"99ms": result.Failed, "101ms": result.Passed} {
 		stdout, _, err := execConverter(rankCommand(), dir, "--json", "--ttft-slo", limit)
 		require.NoError(t, err)
@@ -91,4 +97,26 @@ func TestGateOfImportedRuns(t *testing.T) {
 	native := converterInput(t, strings.Replace(string(text), "imported from vllm-serve", "live", 1))
 	_, err = gatePaths([]string{dirs[0.1], native}, "")
 	assert.ErrorIs(t, err, gate.ErrUnlike)
+}
+
+func TestGateOfImportedLengthsThatRoundApart(t *testing.T) {
+	side := func(prompts string, flags ...string) string {
+		paths := serveResults(t, 10, 0.1)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			require.NoError(t, err)
+			require.NoError(t, os.WriteFile(path, []byte(strings.Replace(string(text), "100,100,", prompts, 1)), 0o644))
+		}
+		dir, err := importedRun(t, append(paths, flags...)...)
+		require.NoError(t, err)
+		return dir
+	}
+	base := side("119,119,")
+	decision, err := gatePaths([]string{base, side("121,121,")}, "")
+	require.NoError(t, err)
+	assert.Equal(t, result.Passed, decision.Outcome)
+	for _, unlike := range []string{side("200,200,"), side("121,121,", "--ttft-slo", "1s")} {
+		_, err = gatePaths([]string{base, unlike}, "")
+		assert.ErrorIs(t, err, gate.ErrUnlike)
+	}
 }

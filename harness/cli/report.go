@@ -102,6 +102,9 @@ func reportSources(paths []string, price float64) (sources []files.Source, err e
 			if err != nil {
 				return nil, err
 			}
+			if price > 0 && !source.Run.Priceable() {
+				return nil, fmt.Errorf("--gpu-hour-price: %s has no cost: import results of one length, and give --gpus", path)
+			}
 			source.Run.Settings.GPUHourPrice = cmp.Or(price, source.Run.Settings.GPUHourPrice)
 			if !seen[place] {
 				seen[place] = true

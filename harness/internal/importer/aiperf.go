@@ -120,11 +120,18 @@ var (
 	// aiperfSection matches the header of any table in AIPerf's CSV: of distributions, of single values, or of GPUs.
 	aiperfSection = regexp.MustCompile(`(?im)^(.*[,;\t])?[ "\x{FEFF}]*metric[ "]*([,;\t].*)?\n`)
 	aiperfLabel   = regexp.MustCompile(`^(.*?)\s*(?:\(([^()]*)\))?$`)
+	// aiperfCompanions are the rows that AIPerf writes whenever it writes one of a kind. One that is absent was renamed or deleted.
+	aiperfCompanions = map[*regexp.Regexp][]string{
+		regexp.MustCompile(`(?i)^inter.(token|chunk)|second.token`): {"time_to_first_token", "inter_token_latency"},
+		regexp.MustCompile(`(?i)^output.token`):                     {"output_token_throughput", "output_sequence_length"},
+		regexp.MustCompile(`(?i)^(errors?|failed)\b`):               {"error_request_count"},
+	}
 )
 
 // readAIPerfTable reads profile_export_aiperf.csv, in which a row is a metric. Its label spells the metric's tag, and then its unit.
 func (f *file) readAIPerfTable() bool {
 	metrics := f.newObject(0)
+	wanted := []string{"request_throughput", "benchmark_duration", "input_sequence_length"}
 	for _, section := range f.aiperfSections() {
 		table := f.table(section, []string{"Metric", "avg"}, []string{"Metric", "Value"})
 		if table == nil || table.Header.Index("GPU_Index") >= 0 {
@@ -133,6 +140,11 @@ func (f *file) readAIPerfTable() bool {
 		name := table.Column("Metric")
 		for table.Next() {
 			label := aiperfLabel.FindStringSubmatch(table.Text(name))
+			for kind, tags := range aiperfCompanions {
+				if kind.MatchString(table.Text(name)) {
+					wanted = append(wanted, tags...)
+				}
+			}
 			if label == nil || aiperfTags.Index(label[1]) < 0 {
 				continue
 			}
@@ -149,6 +161,9 @@ func (f *file) readAIPerfTable() bool {
 		return false
 	}
 	s := aiperfSummary(metrics)
+	if lacking := slices.DeleteFunc(lo.Uniq(wanted), func(tag string) bool { return metrics.has(tag + ".avg") }); len(lacking) > 0 {
+		f.warn(0, "no row has AIPerf's own label for %s, which is left out", plain.List(slices.Sorted(slices.Values(lacking))))
+	}
 	// Both have two decimals, so the larger is the more exact: a rate of 0.034 is written as 0.03.
 	if s.seconds > s.figures[benchfile.RequestRate] {
 		s.figures[benchfile.RequestRate] = s.succeeded / s.seconds

@@ -22,7 +22,7 @@ var (
 	// repetition matches what tells one measurement from the next: a date, a time, a hash, or the number of a trial.
 	repetition = regexp.MustCompile(`\b(\d{4}-\d\d-\d\d([-t]\d\d[-:]?\d\d([-:]?\d\d)?)?|\d{8}t\d+|[0-9a-f]{6,}|` +
 		`(run|trial|rep|repeat|iter|seed)-?\d+)\b`)
-	lastNumber = regexp.MustCompile(`[-/](\d+)$`)
+	lastNumber = regexp.MustCompile(`(?:^|[-_/\\])(\d+)$`)
 	pathWord   = regexp.MustCompile(`[\pL\pN.=]+(-[\d.]+\b)?`)
 )
 
@@ -56,17 +56,22 @@ func (r Run) server() []benchfile.Pair {
 // hints returns what may or may not tell of a run's server: the words of its path, where its model lay, and its other settings.
 // A number that ends the file's name counts repetitions if it is no more than those of its load.
 func (r Run) hints(repetitions int) []string {
-	path := strings.TrimSuffix(filepath.ToSlash(filepath.Clean(r.File)), ".gz")
-	path = strings.ReplaceAll(strings.ToLower("/"+strings.TrimSuffix(path, filepath.Ext(path))), "_", "-")
+	path := strings.TrimSuffix(r.File, ".gz")
+	path = strings.TrimSuffix(path, filepath.Ext(path))
 	if match := lastNumber.FindStringSubmatch(path); match != nil {
 		if n, _ := strconv.Atoi(match[1]); n <= repetitions { // one that is out of range is the largest number
 			path = strings.TrimSuffix(path, match[0])
 		}
 	}
-	path = layoutWord.ReplaceAllStringFunc(repetition.ReplaceAllString(path, ""), func(word string) string {
-		return lo.Ternary(parallelism.MatchString(layoutWord.FindStringSubmatch(word)[1]), "-", word) // that is among the settings
-	})
-	return slices.Concat(pathWord.FindAllString(path, -1), []string{r.Model}, spell(lo.Without(r.settings, r.server()...)))
+	return slices.Concat(pathWords(path), []string{r.Model}, spell(lo.Without(r.settings, r.server()...)))
+}
+
+// pathWords leaves out repetitions, and the layout, which is among the settings.
+func pathWords(path string) []string {
+	path = repetition.ReplaceAllString(strings.ReplaceAll(strings.ToLower(filepath.Clean(path)), "_", "-"), "")
+	return pathWord.FindAllString(layoutWord.ReplaceAllStringFunc(path, func(word string) string {
+		return lo.Ternary(parallelism.MatchString(layoutWord.FindStringSubmatch(word)[1]), "-", word)
+	}), -1)
 }
 
 // modelName returns a run's model without the folder in which one machine kept it.
@@ -84,18 +89,24 @@ func unshared(lists [][]string) [][]string {
 	return plain.Each(lists, func(words []string) []string { return lo.Uniq(lo.Without(words, shared...)) })
 }
 
-// configNames names the config of each run by what sets it apart: its model, its tool, the settings of its server, and any hint
-// that differs between two results of the same load. A name that the user gives takes the place of the hints.
-func configNames(runs []Run, loads []string, given string) []string {
-	hints, rivals := make([][]string, len(runs)), map[[2]string][][]string{}
+// configNames names the config of each run by what sets it apart: its model, its tool, the settings of its server, any hint that
+// differs between two results of one load, and the folders that hold sweeps. A name that the user gives takes the place of the last two.
+func configNames(runs []Run, loads []*result.Load, given string) []string {
+	hints, telling := make([][]string, len(runs)), []string{}
 	for i, run := range runs {
 		if given == "" {
-			key := [2]string{run.modelName(), loads[i]}
-			hints[i] = run.hints(lo.Count(loads, loads[i]))
-			rivals[key] = append(rivals[key], hints[i])
+			hints[i] = run.hints(lo.CountBy(loads, func(l *result.Load) bool { return l.Name == loads[i].Name }))
 		}
 	}
-	telling := lo.FlatMap(lo.Values(rivals), func(lists [][]string, _ int) []string { return lo.Flatten(unshared(lists)) })
+	folder := func(i int) string { return filepath.Dir(runs[i].File) }
+	for _, sweep := range lo.GroupBy(lo.Range(len(runs)), func(i int) string { return runs[i].modelName() + "\n" + loads[i].Workload }) {
+		for _, rivals := range lo.GroupByMap(sweep, func(i int) (string, []string) { return loads[i].Name, hints[i] }) {
+			telling = append(telling, lo.Flatten(unshared(rivals))...)
+		}
+		if len(lo.UniqBy(sweep, func(i int) string { return folder(i) + "\n" + loads[i].Name })) > len(lo.UniqBy(sweep, folder)) {
+			telling = append(telling, lo.Flatten(unshared(plain.Each(plain.Each(sweep, folder), pathWords)))...)
+		}
+	}
 	marks := lo.Map(runs, func(run Run, i int) []string {
 		own := lo.Filter(hints[i], func(hint string, _ int) bool { return slices.Contains(telling, hint) })
 		return slices.Concat([]string{run.modelName(), run.Tool}, own, spell(run.server()))

@@ -46,6 +46,8 @@ type Options struct {
 	Requests bool
 	// Config names the server of such a run, in place of what the paths hint at.
 	Config string
+	// GPUs are those of its servers that state none, or 0.
+	GPUs uint16
 }
 
 // Imported is the result of [Import].

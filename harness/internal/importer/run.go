@@ -3,6 +3,7 @@ package importer
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -34,32 +35,37 @@ func (all Imported) AsRun(terms slo.SLO, options Options) (*result.Run, [][]reco
 	if len(unlisted) > 0 {
 		run.Record(result.Finding{Kind: result.Unlisted, Count: len(unlisted), Of: len(all.Runs), Detail: unlisted[0].File})
 	}
-	prompt := func(r Run) float64 { return plain.Round(r.Trials[0][benchfile.PromptLength], 1) }
+	prompt := func(r Run) float64 { return plain.Round(r.meanPrompt(), 1) }
 	slices.SortStableFunc(runs, func(a, b Run) int {
 		return cmp.Or(cmp.Compare(prompt(a), prompt(b)), cmp.Compare(a.rate, b.rate), cmp.Compare(a.most, b.most))
 	})
-	loads := loadNames(runs)
+	run.Loads = describeLoads(runs, options.Workload)
 	var records [][]record.Request
-	for i, name := range configNames(runs, loads, options.Config) {
+	trials := map[result.Key]int{}
+	for i, name := range configNames(runs, run.Loads, options.Config) {
 		if run.Config(name) == nil {
 			run.Configs = append(run.Configs, runs[i].config(name))
+			run.Config(name).GPUs = cmp.Or(run.Config(name).GPUs, float64(options.GPUs))
 		}
-		l := &result.Load{Config: name, Trial: 1, Spec: result.Spec{Name: loads[i], SLO: terms, Required: true}}
-		for run.Load(l.Key()) != nil {
-			l.Trial++
-		}
-		in, out := runs[i].lengths(runs)
-		l.Workload = cmp.Or(options.Workload, "about "+cmp.Or(in, "unknown")+" tokens in, "+cmp.Or(out, "unknown")+" out") // a format
+		l := run.Loads[i]
+		l.Config, l.SLO = name, terms
+		trials[l.Key()]++
+		l.Trial = trials[l.Key()]
 		if j := slices.IndexFunc(runs[:i], runs[i].sameRequests); j >= 0 {
 			return nil, nil, textfile.Errorf(runs[i].File, runs[i].Line, "this result is also in %s: name each once", runs[j].File)
 		}
-		run.Loads, records = append(run.Loads, l), append(records, runs[i].fill(l))
+		records = append(records, runs[i].fill(l))
 		if !l.Started.IsZero() && l.Started.Before(run.Started) {
 			run.Started = l.Started
 		}
 	}
 	slices.SortStableFunc(run.Configs, func(a, b *result.Config) int { return strings.Compare(a.Name, b.Name) })
-	describeSettings(run)
+	uncounted, found := lo.Find(run.Configs, func(c *result.Config) bool { return c.GPUs == 0 })
+	describeSettings(run, found)
+	if found && len(run.Configs) > 1 && verdict.Rank(run) != nil {
+		return nil, nil, fmt.Errorf("configs are ranked per GPU, and nothing states the GPUs of %q: "+
+			"pass --gpus, or put a word such as tp4 in its path", uncounted.Name)
+	}
 	return run, records, nil
 }
 
@@ -72,10 +78,9 @@ func (r Run) sameRequests(other Run) bool {
 }
 
 // describeSettings gives a run the settings that its configs and loads amount to.
-func describeSettings(run *result.Run) {
+func describeSettings(run *result.Run, uncounted bool) {
 	set := &run.Settings
 	set.Given.Configs = len(run.Configs) > 1
-	uncounted := slices.ContainsFunc(run.Configs, func(c *result.Config) bool { return c.GPUs == 0 })
 	if uncounted {
 		run.Record(result.Finding{Kind: result.GPUsUnknown})
 	}
@@ -92,41 +97,59 @@ func describeSettings(run *result.Run) {
 	set.Rates, set.Concurrency = lo.Compact(slices.Compact(set.Rates)), lo.Compact(slices.Compact(set.Concurrency))
 }
 
-// loadNames names each run's load as slobench names its own, and adds whatever else differs in what was sent.
-func loadNames(runs []Run) []string {
-	lengths := plain.Each(runs, func(r Run) []string {
-		in, out := r.lengths(runs)
-		return spell(present(pair("in", in), pair("out", out), pair("dataset", valueOf(r.parts, "dataset"))))
-	})
-	sent, names := map[string][][]string{}, unshared(lengths)
+// describeLoads names each run's load as slobench names its own, and adds whatever else differs in what was sent.
+func describeLoads(runs []Run, label string) []*result.Load {
+	loads, lengths := make([]*result.Load, len(runs)), make([][]string, len(runs))
 	for i, r := range runs {
+		in, out := r.lengths(runs)
+		lengths[i] = spell(present(pair("in", in), pair("out", out), pair("dataset", valueOf(r.parts, "dataset"))))
+		loads[i] = &result.Load{Spec: result.Spec{Required: true}}
+		loads[i].Workload = "about " + cmp.Or(in, "unknown") + " tokens in, " + cmp.Or(out, "unknown") + " out" // a format
+	}
+	sent := map[string][][]string{}
+	for i, own := range unshared(lengths) {
+		r, l := runs[i], loads[i]
 		pace := spell(present(pair("rate", decimal(r.rate)), pair("concurrency", decimal(r.most))))
 		if r.rate == 0 || math.IsInf(r.rate, 0) {
 			pace[0] = lo.Ternary(r.rate == 0, "recorded", "burst")
 			pace = lo.Ternary(r.rate > 0 && r.most > 0, pace[1:], pace)
 		}
-		names[i] = []string{strings.Join(append(pace, names[i]...), ",")}
-		sent[names[i][0]] = append(sent[names[i][0]], spell(r.sent))
+		l.Name = strings.Join(append(pace, own...), ",")
+		sent[l.Name] = append(sent[l.Name], spell(r.sent))
+		if label != "" { // which must not make other lengths alike
+			l.Workload = strings.Join(append([]string{label}, own...), ",")
+		}
 	}
-	return lo.Map(runs, func(r Run, i int) string {
-		return strings.Join(append(names[i], lo.Without(spell(r.sent), lo.Intersect(sent[names[i][0]]...)...)...), ",")
-	})
+	for i, l := range loads {
+		l.Name = strings.Join(append([]string{l.Name}, lo.Without(spell(runs[i].sent), lo.Intersect(sent[l.Name]...)...)...), ",")
+	}
+	return loads
+}
+
+// meanPrompt covers the failed requests too, where their lengths are listed.
+func (r Run) meanPrompt() float64 {
+	return lo.Mean(lo.Compact(plain.Each(r.requests, func(q record.Request) float64 { return float64(q.InputTokens) })))
 }
 
 // lengths returns those of r's prompts and replies: the one that nearly all have, or else the rounded mean of the first run like it.
+// A run without a reply has those of one with its prompts.
 func (r Run) lengths(runs []Run) (in, out string) {
+	reply := func(r Run) float64 { return r.Trials[0][benchfile.ReplyLength] }
+	if own := r.meanPrompt(); reply(r) == 0 {
+		r = lo.FindOrElse(runs, r, func(o Run) bool { return reply(o) > 0 && (own == 0 || benchfile.SameLength(own, o.meanPrompt())) })
+	}
 	served := lo.Filter(r.requests, func(q record.Request, _ int) bool { return q.OK() })
-	length := func(unit string, of func(record.Request) int) string {
+	length := func(mean func(Run) float64, of func(record.Request) int) string {
 		for tokens, n := range lo.CountValuesBy(served, of) {
 			if tokens > 0 && 10*n >= 9*len(served) {
 				return decimal(float64(tokens))
 			}
 		}
-		first, _ := lo.Find(runs, func(other Run) bool { return benchfile.SameLength(other.Trials[0][unit], r.Trials[0][unit]) })
-		return about(lo.FirstOr(first.Trials, nil)[unit])
+		own := mean(r)
+		return about(mean(lo.FindOrElse(runs, r, func(o Run) bool { return benchfile.SameLength(own, mean(o)) })))
 	}
-	return length(benchfile.PromptLength, func(q record.Request) int { return q.InputTokens }),
-		length(benchfile.ReplyLength, func(q record.Request) int { return q.OutputTokens })
+	return length(Run.meanPrompt, func(q record.Request) int { return q.InputTokens }),
+		length(reply, func(q record.Request) int { return q.OutputTokens })
 }
 
 // fill describes and tallies r in a load, and returns its records in the order in which they were due.
@@ -175,7 +198,7 @@ func (r Run) fill(l *result.Load) []record.Request {
 		peak = max(peak, len(ends))
 	}
 	if untimed {
-		peak = min(cmp.Or(int(orZero(r.peak)), l.Requests), l.Requests)
+		peak = min(cmp.Or(int(orZero(r.peak)), l.Requests), l.Requests, mostInFlight(l, records))
 	}
 	if l.OpenLoop() && peak >= most && most < l.Requests {
 		l.Cap = most
@@ -188,13 +211,21 @@ func (r Run) fill(l *result.Load) []record.Request {
 	return records
 }
 
+// mostInFlight returns more than ever arrive during a load's longest request, but for a chance of about one in a million.
+func mostInFlight(l *result.Load, records []record.Request) int {
+	if l.Arrival == nil || *l.Arrival != schedule.Poisson && !l.Arrival.Even() {
+		return l.Requests
+	}
+	mean := l.Rate * lo.Max(plain.Each(records, func(q record.Request) float64 { return q.End.Seconds() }))
+	return int(mean+5*math.Sqrt(mean)) + 5 + lo.CountBy(records, func(q record.Request) bool { return !q.E2E.Present() })
+}
+
 // arrival returns the pattern of an open loop's arrivals.
 func (r Run) arrival() *schedule.Arrival {
-	pattern := schedule.Poisson
-	switch burstiness := valueOf(r.sent, "burstiness"); {
-	case valueOf(r.sent, "arrivals") == "constant", burstiness == "inf":
+	pattern, burstiness := schedule.Poisson, cmp.Or(valueOf(r.sent, "burstiness"), "1")
+	if valueOf(r.sent, "arrivals") == "constant" || burstiness == "inf" {
 		return new(schedule.Arrival)
-	case burstiness != "" && pattern.UnmarshalText([]byte("gamma:"+burstiness)) != nil:
+	} else if pattern.UnmarshalText([]byte("gamma:"+burstiness)) != nil {
 		return nil
 	}
 	return &pattern

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -69,6 +70,17 @@ func TestConfigsLoadsAndTrials(t *testing.T) {
 		"folders": {
 			results: map[string]fields{"old/a.json": nil, "new/a.json": nil}, want: []string{"new concurrency=2 1", "old concurrency=2 1"},
 		},
+		"folders of sweeps that share no load": {
+			results: map[string]fields{"a100/x.json": nil, "a100/y.json": c4, "h100/z.json": {"max_concurrency": 8}},
+			want:    []string{"a100 concurrency=2 1", "a100 concurrency=4 1", "h100 concurrency=8 1"},
+		},
+		"a folder for each load": {
+			results: map[string]fields{"c2/1.json": nil, "c2/2.json": nil, "c4/1.json": c4},
+			want:    append(repeats, "default concurrency=4 1"),
+		},
+		"no reply": {
+			results: map[string]fields{"a_1.json": nil, "a_2.json": {"completed": 0, "output_lens": []int{0, 0, 0, 0}}}, want: repeats,
+		},
 		"values": {
 			results: map[string]fields{"seqs_8.json": nil, "seqs_16.json": nil},
 			want:    []string{"seqs-16 concurrency=2 1", "seqs-8 concurrency=2 1"},
@@ -118,6 +130,40 @@ func TestGPUs(t *testing.T) {
 			assert.Equal(t, want, c.GPUs)
 		}
 		assert.Equal(t, want == 1, slices.Contains(run.Events, result.Finding{Kind: result.GPUsUnknown}))
+	}
+}
+
+func TestNoWinnerOrCostWithoutGPUsAndOneLength(t *testing.T) {
+	open := fields{"request_rate": 1, "max_concurrency": nil}
+	run, _ := asRun(t, Options{GPUs: 2}, map[string]fields{"a.json": open, "a_tp4.json": open})
+	assert.Equal(t, []float64{2, 4}, plain.Each(run.Configs, func(c *result.Config) float64 { return c.GPUs }))
+	assert.True(t, run.Priceable())
+	all, err := Import([]string{"a.json", "a_tp4.json"}, Options{Requests: true})
+	require.NoError(t, err)
+	_, _, err = all.AsRun(slo.SLO{PassRate: 1}, Options{})
+	assert.ErrorContains(t, err, "--gpus")
+
+	run, _ = asRun(t, Options{}, map[string]fields{"a.json": open})
+	assert.False(t, run.Priceable())
+	longer := fields{"request_rate": 2, "max_concurrency": nil, "input_lens": []int{900, 900, 900, 900}}
+	run, _ = asRun(t, Options{GPUs: 1, Workload: "chat"}, map[string]fields{"a.json": open, "b.json": longer})
+	assert.False(t, run.Priceable())
+	assert.Nil(t, verdict.Rank(run))
+}
+
+func TestARateWithoutTimes(t *testing.T) {
+	const n = 1500
+	for _, c := range []struct {
+		rise float64 // of the TTFT with each request, in seconds
+		most any
+		want result.Verdict
+	}{{0, nil, result.Feasible}, {0.0003, nil, result.Unsustained}, {0, 256, result.Feasible}, {0, 32, result.Unproven}} {
+		run, _ := asRun(t, Options{}, map[string]fields{"a.json": {
+			"request_rate": 600, "max_concurrency": c.most, "completed": n, "input_lens": slices.Repeat([]int{100}, n),
+			"output_lens": slices.Repeat([]int{2}, n), "itls": slices.Repeat([][]float64{{0.05}}, n),
+			"ttfts": lo.Times(n, func(i int) float64 { return 0.1 + c.rise*float64(i) }),
+		}})
+		assert.Equal(t, c.want, run.Loads[0].Verdict(), c)
 	}
 }
 
@@ -192,6 +238,18 @@ func TestAIPerfTableWithTotals(t *testing.T) {
 	for _, totals := range []string{"Total" + strings.Repeat(",12.5", 13), "Sum,3", "TOTAL"} {
 		assert.Equal(t, want, imported(t, Options{}, table+totals+"\n").Runs[0].Trials)
 		assert.Equal(t, want, imported(t, Options{}, edited(t, table, "Time to Second", totals+"\nTime to Second")).Runs[0].Trials)
+	}
+}
+
+func TestARenamedRowIsToldOf(t *testing.T) {
+	table := sample(t, "aiperf.csv")
+	assert.Empty(t, imported(t, Options{}, table).Warnings)
+	for tag, text := range map[string]string{
+		"time_to_first_token": edited(t, table, "Time to First Token", "TTFT"),
+		"request_throughput":  edited(t, table, "Request Throughput", "RPS"),
+		"error_request_count": table + "Failed requests,2\n",
+	} {
+		assert.Contains(t, strings.Join(imported(t, Options{}, text).Warnings, ""), tag)
 	}
 }
 

@@ -94,14 +94,13 @@ func millis(seconds float64) record.Millis { return record.Millis(seconds * 1000
 
 // checkListed refuses lists that lack some of the requests, of which the summary says that failed failed. A part could flatter the run.
 func checkListed(o *object, requests []record.Request, failed float64) {
-	if sent := o.number("num_prompts"); sent > float64(len(requests)) {
-		o.fail("the summary counts %v requests and the lists hold %d, so they cannot be judged", sent, len(requests))
+	for _, key := range []string{"num_prompts", "completed"} {
+		if count := o.number(key); count > float64(len(requests)) {
+			o.fail("the summary's %s counts %v requests and the lists hold %d, so they cannot be judged", key, count, len(requests))
+		}
 	}
 	if listed := lo.CountBy(requests, func(r record.Request) bool { return !r.OK() }); failed > float64(listed) {
 		o.fail("the summary counts %v failed requests and the lists show %d, so they cannot be judged", failed, listed)
-	}
-	if done := o.number("completed"); done > float64(len(requests)) {
-		o.fail("the summary counts %v completed requests and the lists hold %d, so they cannot be judged", done, len(requests))
 	}
 }
 

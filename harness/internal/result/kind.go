@@ -21,6 +21,7 @@ var (
 	MayHaveDied     = kind("may_have_died", Undecided)
 	NothingMeasured = kind("nothing_measured", Undecided)
 	NoLimit         = kind("no_limit", Undecided)
+	Unlisted        = kind("unlisted", Undecided)
 	TestFailed      = kind("test_failed", Failed)
 
 	// How a server, a load, a search or a comparison fell short.
@@ -131,7 +132,6 @@ var (
 	Drifted       = kind("drifted", Passed)
 	UnsentRows    = kind("unsent_rows", Passed)
 	MissingRows   = kind("missing_requests", Passed)
-	Unlisted      = kind("unlisted", Passed)
 	GPUsUnknown   = kind("gpus_unknown", Passed)
 	TwinConfigs   = kind("twin_configs", Passed)
 	IdleLimit     = kind("idle_limit", Passed)

@@ -192,5 +192,11 @@ func (r *Run) SweptSettings() bool {
 // Unlimited reports whether r was imported and has no limit to be judged by.
 func (r *Run) Unlimited() bool { return r.Imported != "" && r.Settings.SLO.Limits == slo.Limits{} }
 
+// Priceable reports whether costs can be compared in r. Imported results may lack their GPUs, or mix lengths.
+func (r *Run) Priceable() bool {
+	unlike := func(l *Load) bool { return l.File != "" && l.Workload != r.Loads[0].Workload }
+	return !slices.Contains(r.Events, Finding{Kind: GPUsUnknown}) && !slices.ContainsFunc(r.Loads, unlike)
+}
+
 // Decided reports whether any load says something about a server.
 func (r *Run) Decided() bool { return slices.ContainsFunc(r.Loads, (*Load).Decided) }

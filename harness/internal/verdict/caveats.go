@@ -32,7 +32,7 @@ func (j *Judgement) caveats() []result.Finding {
 
 // isCaveat reports whether an event limits what the outcome covers.
 func isCaveat(event result.Finding) bool {
-	return event.Kind == result.Unsaturated || event.Kind == result.Unlisted || event.Kind == result.GPUsUnknown
+	return event.Kind == result.Unsaturated || event.Kind == result.GPUsUnknown
 }
 
 // disruptions returns each outage and each load's cut streams, unless they went over a limit and so are problems.

@@ -26,7 +26,7 @@ func Uncontested(shortfalls []Shortfall) []result.Finding {
 // Problems returns why a run does not pass, the weightiest first, and the shortfalls of the configs that compete.
 func Problems(run *result.Run) (problems, shortfalls []result.Finding) {
 	if run.Unlimited() {
-		return []result.Finding{{Kind: result.NoLimit}}, nil
+		return slices.DeleteFunc(append([]result.Finding{{Kind: result.NoLimit}}, run.Events...), result.Finding.IsNote), nil
 	}
 	problems, shortfalls = resultProblems(run)
 	// A problem that was stored as a sentence alone is most often one of the above, and counts only where those do not explain it.

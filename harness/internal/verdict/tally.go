@@ -32,6 +32,8 @@ type Terms struct {
 
 	part     bool    // they are only some of a load's requests
 	sparsity float64 // how many the load has for each of them
+	// drawn are times, in ms, at which requests whose records keep only their order might have been due.
+	drawn []float64
 }
 
 // TermsOf returns the terms of one of a run's loads.
@@ -39,6 +41,13 @@ func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
 	terms.Counted, terms.Classes, terms.Cycle, terms.Whole = l.Counted, l.Classes, l.Cycle(), terms.Trace && !l.Probe
 	terms.Probe, terms.Phase, terms.Lasted = l.Probe, l.Phase, l.Lasted
+	if l.File != "" && l.Lasted > 0 && l.Arrival != nil {
+		for at := range l.Arrival.Times(l.Rate, 1) {
+			if terms.drawn = append(terms.drawn, 1000*at); len(terms.drawn) >= l.Requests {
+				break
+			}
+		}
+	}
 	for _, c := range run.Settings.Workload {
 		if c.OwnKey || c.HeaderNames != nil {
 			terms.Tenants = append(terms.Tenants, c.Name)
@@ -72,7 +81,7 @@ type Tally struct {
 	sampled   []longSeries // of each of [figure.OfLoad]
 
 	// By arrival: a conversation is due with its first turn and finished with its last.
-	arrivals            arrivals
+	arrivals, drawn     arrivals
 	missed              []misses // by tier
 	allowance           allowanceTally
 	firstSent, lastSent record.Millis
@@ -165,6 +174,10 @@ func (t *Tally) addBounds(bounds slo.Bounds) {
 func (t *Tally) addTimes(r *record.Request) {
 	t.wait.Add(r.Wait)
 	t.lag.Add(r.Lag)
+	if r.Index < len(t.terms.drawn) && !t.onlyFigures {
+		due := t.terms.drawn[r.Index]
+		t.drawn = append(t.drawn, arrival{due, due + float64(r.End), r.TTFT, r.TPOT})
+	}
 	if !r.Due.Present() || t.terms.Phase != nil || t.onlyFigures {
 		return
 	}
@@ -312,6 +325,8 @@ func (t *Tally) judgeSteadiness(s *result.Summary) *result.Finding {
 	}
 	if t.terms.Trace {
 		s.Sustained = t.arrivals.sustainedTrace(cmp.Or(int(float64(t.terms.Cycle)/max(1, t.terms.sparsity)), len(t.arrivals)))
+	} else if t.drawn.sustained() == result.FellBehind { // a queue that grows shows on any schedule, but steadiness needs the real one
+		s.Sustained = result.FellBehind
 	} else {
 		s.Sustained = t.arrivals.sustained()
 	}

@@ -182,9 +182,9 @@ var clauses = map[result.Kind]string{
 	result.NoLimit: "no limit was given, so the imported loads are not judged: give one to slobench rank, such as --ttft-slo 500ms",
 	result.HiddenWait: "the tool kept at most {{.Count}} requests in flight and did not record how long others waited: " +
 		"measure without that cap",
-	result.Unlisted: "{{.Count}} of {{.Of}} results list no requests and are left out, such as {{.Detail}}.",
+	result.Unlisted: "{{.Count}} of {{.Of}} results list no requests and cannot be judged, such as {{.Detail}}: import only those that do",
 	result.GPUsUnknown: "Not every result states its GPUs, so each config counts as one. " +
-		"A name such as tp4_dp2.json or vLLM's --metadata gpus=8 states them.",
+		"Import them with --gpus, or with names such as tp4_dp2.json.",
 	result.OnlyBurst: "too short to show the long run",
 	result.ShortEvidence: `No winner rests on {{count .Count "load"}} of fixed length that held, but did not show the long run. ` +
 		"A load whose length is left unset runs until it does.",

@@ -62,7 +62,13 @@ type Row struct {
 }
 
 // Name names t by its format and its content. A resume knows a trace by this text, so it must not be reworded.
-func (t *Trace) Name() string { return fmt.Sprintf("%s trace %.8s", t.Format, t.SHA256) }
+func (t *Trace) Name() string {
+	name := fmt.Sprintf("%s trace %.8s", t.Format, t.SHA256)
+	if t.HasBlocks() && (t.Format == Azure || t.Format == BurstGPT || t.Format == Simulator) { // a stored run may have left them unread
+		name += " with block ids"
+	}
+	return name
+}
 
 // HasBlocks reports whether any row names its blocks, and so may share a prefix.
 func (t *Trace) HasBlocks() bool { return t.BlockTokens > 0 }

@@ -292,6 +292,7 @@ func TestBlockIDsInATable(t *testing.T) {
 				trace, err := ParseTrace("f", strings.NewReader(text), options)
 				require.NoError(t, err)
 				assert.Equal(t, 16, trace.BlockTokens)
+				assert.Equal(t, "simulator trace "+trace.SHA256[:8]+" with block ids", trace.Name())
 				for i, want := range [][]uint64{{5, 6, 7}, {5, 6, 8}, {5}} {
 					assert.Equal(t, want, trace.Blocks(trace.Rows[i]))
 				}

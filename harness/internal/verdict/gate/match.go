@@ -239,12 +239,14 @@ func settingsOf(f benchfile.File, r benchfile.Result) settings {
 
 // differences returns the first setting in which a later trial differs, or nil if they are alike.
 func (s settings) differences(later settings) []result.Finding {
+	rest := func(workload string) []string { return strings.Split(workload, ";")[1:] } // of what follows the lengths
+	rounded := s.unnamed && later.unnamed && s.size.near(later.size) && slices.Equal(rest(s.workload), rest(later.workload))
 	switch {
 	case s.endpoint != later.endpoint:
 		return differ(benchfile.KeyEndpoint, s.endpoint, later.endpoint)
 	case s.model != later.model:
 		return differ(benchfile.KeyModel, s.model, later.model)
-	case s.workload != later.workload && (!s.unnamed || !later.unnamed || !s.size.near(later.size)):
+	case s.workload != later.workload && !rounded:
 		return differ(benchfile.KeyWorkload, s.workload, later.workload)
 	}
 	return nil
