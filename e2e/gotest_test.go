@@ -138,13 +138,13 @@ func TestTheSuiteInTheReadmeRunsInAnotherModule(t *testing.T) {
 	require.Len(t, blocks, 1)
 	dir := otherModule(t, blocks[0])
 
-	// Its limits are its own, so whether they are met depends on this machine. A dead server never meets them.
-	server := simulator(t, sim.Config{Faults: []sim.Fault{{Kind: sim.FaultHTTP500, After: 2}}})
+	// Its limits are its own, so whether they are met depends on this machine. A server that cuts every reply never meets them.
+	server := simulator(t, sim.Config{Faults: []sim.Fault{{Kind: sim.FaultWrongLength, After: 2}}})
 	j := goTest(t, []string{"SLOBENCH_URL=" + server.URL}, ".")
 	j.Dir = dir
 	missed := j.exits(1).tells("chat", "missed_slo")
 	assert.Equal(t, []int{0, 40, 38}, []int{missed.Count, missed.Of, missed.Needed})
-	assert.Contains(t, missed.Text, "http_error")
+	assert.Contains(t, missed.Text, "wrong_length")
 	assert.Equal(t, 512, server.Log()[2].PromptTokens)
 }
 

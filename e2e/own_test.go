@@ -117,7 +117,7 @@ func TestWhatUsersOwnSuitesFind(t *testing.T) {
 			assert.Contains(t, j.tells("own", "missed_slo").Text, "stall")
 		},
 		"what was not measured is not low": func(t *testing.T) {
-			own(t, "NothingSucceeds").exits(0).tellsFailures("own", "error_event", 4)
+			own(t, "NothingSucceeds", "SLOBENCH_WARMUP=0").exits(0).tellsFailures("own", "wrong_length", 4)
 		},
 		"a comparison returns its changes": func(t *testing.T) {
 			j := own(t, "Changes", "SLOBENCH_THRESHOLDS=100000%,slo-pass=off,"+noTPOT).exits(0)
@@ -128,7 +128,7 @@ func TestWhatUsersOwnSuitesFind(t *testing.T) {
 			assert.Positive(t, j.told(gate.Reason), j.text())
 		},
 		"a test's servers replace SLOBENCH_URL": func(t *testing.T) {
-			j := own(t, "NothingSucceeds", "SLOBENCH_URL=http://127.0.0.1:1").exits(0)
+			j := own(t, "NothingSucceeds", "SLOBENCH_WARMUP=0", "SLOBENCH_URL=http://127.0.0.1:1").exits(0)
 			assert.Equal(t, "SLOBENCH_URL", j.tells("own", "unused_setting").Name)
 		},
 	} {

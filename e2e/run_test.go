@@ -111,7 +111,7 @@ func TestConfigsCompete(t *testing.T) {
 	const plan = `
 configs:
   - {name: good, sim: {}}
-  - {name: bad, sim: {faults: [{kind: http_500, after: 2}]}, required: %v}
+  - {name: bad, sim: {faults: [{kind: wrong_length, after: 2}]}, required: %v}
   - {name: broken, launch: {command: [%q, sim, --no-such-flag, "{port}"]}}
 `
 	variables := func(t *testing.T, required bool) []string {

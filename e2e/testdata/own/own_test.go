@@ -154,7 +154,7 @@ func TestARowThatIsNeverSent(t *testing.T) {
 }
 
 func TestNothingSucceeds(t *testing.T) {
-	run := harness.OpenOn(t, "own", quick("broken", sim.Fault{Kind: sim.FaultErrorEvent, After: probes}))
+	run := harness.OpenOn(t, "own", quick("broken", sim.Fault{Kind: sim.FaultWrongLength, After: probes}))
 	run.Load(t, harness.Load{Name: "past the probes", Concurrency: 1, Requests: probes})
 	got := run.Load(t, harness.Load{Concurrency: 1})
 	assert.Equal(t, 4, got.Failed)
@@ -162,7 +162,7 @@ func TestNothingSucceeds(t *testing.T) {
 		got.TTFT)
 	assert.Less(t, harness.Unmeasured, time.Duration(math.MaxInt64/1000), "a multiple of it must not overflow")
 	r := got.Records()[0]
-	assert.Equal(t, []any{"error_event", true, false, harness.Unmeasured}, []any{r.Status, r.Error != "", r.Passed, r.TPOT})
+	assert.Equal(t, []any{"wrong_length", true, false, harness.Unmeasured}, []any{r.Status, r.Error != "", r.Passed, r.TPOT})
 }
 
 func TestChanges(t *testing.T) {
@@ -185,7 +185,7 @@ func TestBadServer(t *testing.T) {
 
 func TestEveryServerMustHoldARow(t *testing.T) {
 	table := []harness.Load{{Rate: 100, Requests: 9}} // with more, a slow machine could make the load invalid
-	run := harness.OpenOn(t, "own", quick("good"), quick("bad", sim.Fault{Kind: sim.FaultHTTP500, After: probes / 2}))
+	run := harness.OpenOn(t, "own", quick("good"), quick("bad", sim.Fault{Kind: sim.FaultWrongLength, After: probes / 2}))
 	run.Each(t, table, func(t *testing.T) { run.Load(t, table[0]) })
 }
 
