@@ -95,6 +95,9 @@ func (a address) routeURL(r *route) *url.URL {
 	if a.rerankV2 && r == rerank {
 		return a.url(a.root + "/v2" + r.path)
 	}
+	if r == responses && a.route != responses { // Azure has it under no deployment
+		return a.url(deploymentPath.ReplaceAllString(a.base, "/openai") + r.path)
+	}
 	return a.url(a.base + r.path)
 }
 

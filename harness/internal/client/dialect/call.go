@@ -35,7 +35,7 @@ type Call struct {
 	model                   string // as it was asked for
 	askedInput, askedOutput int
 	input                   int // what the server should count; 0 if that is unknown
-	least                   int // what it must count, at least
+	least, longest          int // what a server that cuts must count at least, in all and for one message
 	exactInput, natural     bool
 	shared                  bool
 }
@@ -76,11 +76,14 @@ func (c *Client) prepare(m *requestMode, req workload.Request, id string, wantRe
 		// Images, and fields such as tools, change what the template adds.
 		exactInput: m.exactInput && (m.useIDs || len(req.Body) == 0 && len(req.Fields) == 0 && !hasImages(req)),
 	}
+	if c.cuts {
+		call.least, call.longest = leastTokens(req)
+	}
 	if !m.route.generates() {
 		call.batch = batchOf(fields, len(req.Messages))
 		return call
 	}
-	call.askedOutput, call.least, call.contract = req.OutputTokens, leastTokens(req), contractOf(fields)
+	call.askedOutput, call.contract = req.OutputTokens, contractOf(fields)
 	call.natural = c.options.NaturalEnd || len(c.options.Stop) > 0 || endsNaturally(&req)
 	return call
 }

@@ -12,8 +12,9 @@ import (
 
 // checkInput fails a reply to another prompt than the one that was meant: a shorter one is cheaper to serve.
 func (r *reply) checkInput() error {
-	m, server := r.call.mode, &r.call.client.server
+	m, c, server := r.call.mode, r.call.client, &r.call.client.server
 	got, want := r.record.InputTokens, r.call.input
+	filled := got >= server.Context*max(1, r.record.Inputs)
 	slack := 0
 	if !m.useIDs {
 		slack = max(2*max(1, r.record.Inputs), want/100)
@@ -24,12 +25,12 @@ func (r *reply) checkInput() error {
 		return wire.Fail(record.WrongLength, "the server ran out of context at %d prompt and %d output tokens", got, r.record.OutputTokens)
 	case got == 0:
 		return nil
-	case server.Kind == KindOllama && server.Context > 0 && got >= server.Context*max(1, r.record.Inputs):
-		return wire.Fail(record.WrongLength, "the server cut the prompt to its context of %d tokens; raise OLLAMA_CONTEXT_LENGTH", got)
-	case server.Kind == KindOllama && got < r.call.least:
-		// On its OpenAI route it drops old messages to make room.
-		return wire.Fail(record.WrongLength, "the server counted %d prompt tokens of at least %d, so it dropped messages; "+
-			"raise OLLAMA_CONTEXT_LENGTH", got, r.call.least)
+	case got < r.call.least && m.route.generates():
+		return wire.Fail(record.WrongLength, "the server counted %d prompt tokens of at least %d, so it dropped messages: %s",
+			got, r.call.least, c.raiseContext())
+	case c.cuts && server.Context > 0 && (filled && got != want || r.call.longest > server.Context):
+		return wire.Fail(record.WrongLength, "the server cut the prompt to its context of %d tokens: shorten it, or %s",
+			server.Context, c.raiseContext())
 	case want == 0:
 		return nil
 	case r.call.exactInput && got > want+slack:
@@ -40,19 +41,20 @@ func (r *reply) checkInput() error {
 	return nil
 }
 
-// leastTokens is a safe lower bound on the length of a prompt of several messages, and otherwise 0. A word is at least a token.
-func leastTokens(req workload.Request) int {
+// leastTokens returns safe lower bounds on the length of a prompt of several messages and on that of its longest message,
+// and otherwise 0. A word is at least a token.
+func leastTokens(req workload.Request) (all, longest int) {
 	if len(req.Messages) < 2 {
-		return 0
+		return 0, 0
 	}
-	words := 0
 	for _, m := range req.Messages {
-		words += prompt.Tokens(m.Segments)
+		words := prompt.Tokens(m.Segments)
 		for range strings.FieldsSeq(m.Text) {
 			words++
 		}
+		all, longest = all+words, max(longest, words)
 	}
-	return words * 9 / 10
+	return all * 9 / 10, longest
 }
 
 // checkEnding fails a reply that something other than the model or the asked limit ended, forced or not.

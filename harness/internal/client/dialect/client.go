@@ -39,6 +39,7 @@ type Client struct {
 	takesImages bool
 	noFallbacks bool
 	quota       *quota // nil unless LiteLLM enforces a rate limit
+	cuts        bool   // the server cuts a prompt that is too long, without a word
 	probing     bool
 	server      result.Server
 	model       string // as it is sent; server.Model is as it may be shown

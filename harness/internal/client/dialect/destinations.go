@@ -115,7 +115,11 @@ func (c *Client) serves(ctx context.Context, model string) error {
 		defer func() { c.probing = false }()
 		req := textRequest(probeText, 1)
 		req.Fields = object{"model": encode(model)}
-		switch err := c.try(ctx, &c.mode, req).err; {
+		err := c.try(ctx, &c.mode, req).err
+		if err == nil {
+			err = c.checkUnlisted(ctx, model)
+		}
+		switch {
 		case err == nil:
 			c.accepted = append(c.accepted, model)
 			return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -60,6 +61,20 @@ func (c *Client) checkAdapter(req workload.Request) error {
 			"choose another route with SLOBENCH_API"}
 	}
 	return nil
+}
+
+// checkUnlisted refuses a name that the server accepts without listing it, if it does the same with one that is made up.
+// Behind its router, SGLang lists no adapters, and serves the base model under any name that has no colon.
+func (c *Client) checkUnlisted(ctx context.Context, name string) error {
+	if len(c.models) == 0 || c.server.Simulated {
+		return nil
+	}
+	req, decoy := textRequest(probeText, 1), name+"-made-up"
+	req.Body = object{"model": encode(decoy)}
+	if r := c.try(ctx, &c.mode, req); r.err != nil || cmp.Or(r.model, decoy) != decoy { // or its replies say who answered
+		return nil
+	}
+	return errors.New("it also answers to a made-up name, so another model may be measured; an adapter on SGLang is named base:adapter")
 }
 
 // identify finds the model, and the server's kind, version and context, without generating anything.
@@ -190,6 +205,7 @@ func (c *Client) describe(ctx context.Context) []string {
 				continue
 			}
 			s.Kind, s.Version, s.Context = kind, page.Get(a.version).Str, cmp.Or(count(page.Get(a.context)), s.Context)
+			c.cuts = kinds[kind].cuts && page.Get(a.cutting).Type != gjson.False
 			if file := page.Get(a.file).Str; file != "" {
 				s.ModelFile = c.shown(path.Base(strings.ReplaceAll(file, `\`, "/")))
 			}

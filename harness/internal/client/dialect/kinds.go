@@ -39,6 +39,7 @@ type traits struct {
 	trustsIDs bool                // an id beyond its vocabulary reaches the model, and may crash it
 	textual   bool                // it takes no token ids
 	templates bool                // it puts even a prompt to its completions route into the chat template
+	cuts      bool                // it cuts a prompt to its context, or drops old messages, without a word
 	blind     bool                // it drops the images of a model that cannot see, without a word
 
 	// How it forces lengths.
@@ -60,6 +61,7 @@ type about struct {
 	pages                  []string
 	sign                   string // only this kind has it, which detects one that has no owner
 	version, context, file string
+	cutting                string   // false if the server was told to refuse what it would cut
 	models                 []string // the names of its one model, if it has no list
 }
 
@@ -76,7 +78,7 @@ var (
 		},
 		KindOllama: {
 			about:  about{pages: []string{"/api/version"}, sign: "version", version: "version"},
-			loaded: "/api/ps", context: "OLLAMA_CONTEXT_LENGTH", textual: true, templates: true, blind: true, hiddenCache: true,
+			loaded: "/api/ps", context: "OLLAMA_CONTEXT_LENGTH", textual: true, templates: true, cuts: true, blind: true, hiddenCache: true,
 			// Only on its native routes can it be told not to cut a prompt, or to add no template.
 			routes: map[Need][]*route{
 				AnyPrompt: {ollamaGenerate, completions, chat}, RealText: {ollamaChat, chat}, ServerTimings: {ollamaGenerate},
@@ -100,8 +102,9 @@ var (
 		KindTEI: {
 			about: about{
 				pages: []string{"/info"}, sign: "tokenization_workers", version: "version", context: "max_input_length",
-				models: []string{"served_model_name", "model_id"},
+				models: []string{"served_model_name", "model_id"}, cutting: "auto_truncate",
 			},
+			context: "--max-batch-tokens, up to the model's own limit", cuts: true,
 			anyName: true, variants: map[*route][]*route{rerank: {teiRerank}}, ignores: []string{cacheSalt}, health: "/health",
 		},
 		KindSimulated: {

@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -76,6 +77,39 @@ func TestAnAdapterIsRefusedOnARouteThatWouldServeItsBase(t *testing.T) {
 	}
 }
 
+// sglangRouter is SGLang behind sgl-model-gateway (src/routers/router_manager.rs), which lists no adapters. Only what follows
+// a colon is checked. A reply echoes the name that was asked for, or else gives the one that is passed here.
+func sglangRouter(named string) *mock {
+	return &mock{
+		pages: map[string]string{"/v1/models": `{"data":[{"id":"org/base","object":"model","owned_by":"local"}]}`},
+		gate: always(func(w http.ResponseWriter, q *query) {
+			asked := object(q.fields).get("model").Str
+			if _, adapter, ok := strings.Cut(asked, ":"); ok && adapter != "sql" {
+				status(400, "Got LoRA adapter that has never been loaded")(w, q)
+				return
+			}
+			token := fmt.Sprintf(`{"model":%q,"choices":[{"text":" word"}]}`, cmp.Or(named, asked))
+			fmt.Fprint(w, strings.Repeat(sse(token), q.output), sse(finish("length"), usage(q.input, q.output)))
+		}),
+	}
+}
+
+func TestAnUnlistedNameIsRefusedWhereAnyWouldDo(t *testing.T) {
+	reach := func(m *mock, n naming) error {
+		c, err := Open(t.Context(), served(t, m, n.o))
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return c.Reach(t.Context(), one(n.req))
+	}
+	for _, where := range []string{"the run", "a class", "an entry"} {
+		messagetest.Assert(t, reach(sglangRouter(""), namings("sql")[where]), `"sql" … org/base … base:adapter`)
+		assert.NoError(t, reach(sglangRouter(""), namings("org/base:sql")[where]), where)
+		assert.NoError(t, reach(sglangRouter("org/base"), namings("an-alias")[where]), "%s: its replies say who answered", where)
+	}
+}
+
 func TestOnlyTensorRTListsAFolderByItsLastName(t *testing.T) {
 	for _, name := range []string{"/models/m", "/models/m/", "./m", "m"} {
 		assert.Equal(t, "m", open(t, served(t, &mock{pages: models("tensorrt_llm")}, Options{Model: name})).Server().Model)
@@ -126,14 +160,14 @@ func TestSGLangIsSentNoIDBeyondItsVocabulary(t *testing.T) {
 	}
 }
 
-// tei serves a reranker or an embedding model, which takes 512 tokens. It adds two to each text, and a reranker its query too.
+// tei serves a reranker or an embedding model, which cuts a text to 512 tokens. It adds two to each text, and a reranker its query too.
 func tei(reranker bool) *mock {
 	info := `{"model_id":"/data","served_model_name":"bge","max_input_length":512,"tokenization_workers":4,"version":"1.9.3"}`
 	return &mock{pages: map[string]string{"/v1/models": "", "/info": info}, gate: always(func(w http.ResponseWriter, q *query) {
 		fields, tokens := object(q.fields), 0
 		var items []string
 		for i, text := range append(fields.get("texts").Array(), fields.get("input").Array()...) {
-			tokens += 2 + len(strings.Fields(fields.get("query").Str+" "+text.Str))
+			tokens += min(512, 2+len(strings.Fields(fields.get("query").Str+" "+text.Str)))
 			items = slices.Insert(items, 0, fmt.Sprintf(`{"index":%d,"score":0.5,"embedding":[1,2]}`, i))
 		}
 		w.Header().Set("X-Compute-Tokens", fmt.Sprint(tokens))
@@ -190,4 +224,26 @@ func TestTEI(t *testing.T) {
 		_, err := Open(t.Context(), served(t, m, Options{API: api}))
 		assert.ErrorIs(t, err, ErrBadInput, "its model is of the other kind than %s needs", api)
 	}
+}
+
+func TestATextThatTEICutsFails(t *testing.T) {
+	texts := func(words ...int) (req workload.Request) {
+		for _, n := range words {
+			req.Messages = append(req.Messages, textRequest(strings.Repeat(" good", n), 0).Messages...)
+		}
+		return req
+	}
+	c := open(t, served(t, tei(false), Options{API: apis.Embeddings}))
+	for _, whole := range []workload.Request{texts(509), texts(500, 500), synthetic(1, 512, 0)} {
+		requireOK(t, send(t, c, whole))
+	}
+	for _, cut := range []workload.Request{texts(511), texts(511, 512), texts(100, 520, 100)} {
+		r := send(t, c, cut)
+		assert.Equal(t, record.WrongLength, r.Status)
+		messagetest.Assert(t, r.Error, "512")
+	}
+
+	refusing := tei(false)
+	refusing.pages["/info"] = strings.Replace(refusing.pages["/info"], "{", `{"auto_truncate":false,`, 1)
+	requireOK(t, send(t, open(t, served(t, refusing, Options{API: apis.Embeddings})), texts(510)))
 }

@@ -57,6 +57,9 @@ func (c *Client) probe(ctx context.Context) error {
 	if err == nil && r.resp.LiteLLM {
 		r, err = c.seeThroughLiteLLM(ctx, r)
 	}
+	if err == nil && c.unlisted != "" {
+		err = c.checkUnlisted(ctx, c.model)
+	}
 	if err != nil && c.unlisted != "" && !fatal(err) && !errors.Is(err, ErrNoTimings) {
 		return c.unknownModel(err)
 	} else if err != nil {

@@ -453,7 +453,7 @@ func TestARateLimitThatNeverLiftsEndsTheProbe(t *testing.T) {
 }
 
 func TestAnUnlistedModelIsLeftToTheProbe(t *testing.T) {
-	m := &mock{}
+	m := &mock{gate: when(func(q *query) bool { return string(q.fields["model"]) != `"m:nitro"` }, status(404, ""))}
 	s := open(t, served(t, m, Options{Model: "m:nitro"})).Server()
 	assert.JSONEq(t, `"m:nitro"`, string(m.last().fields["model"]))
 	assert.Len(t, s.Notes, 1)

@@ -219,7 +219,7 @@ func TestWhatAServerCannotBeSentIsBadInput(t *testing.T) {
 		req   workload.Request
 		cause string
 	}{
-		"tools on completions": {&mock{}, apis.Completions, agentRequest(t), "/v1/completions"},
+		"tools on completions": {&mock{pages: map[string]string{"/v1/models": ""}}, apis.Completions, agentRequest(t), "/v1/completions"},
 		"refused images":       {&mock{gate: blind}, apis.Chat, picture, "no mmproj"},
 		"dropped images":       {&mock{pages: ollamaPages()}, apis.Ollama, picture, ""},
 		"an unknown model":     {&mock{pages: models("vllm")}, apis.Chat, adapter, `"adapter"`},

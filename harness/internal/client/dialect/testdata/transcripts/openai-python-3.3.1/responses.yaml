@@ -36,3 +36,8 @@ cases:
     options: {url: "http://server/openai/responses?api-version=2025-04-01-preview", model: prod, apikey: the-secret}
     server: {route: /openai/responses}
     record: {status: ok, input_tokens: 256, cached_tokens: 64, output_tokens: 100, ttft_ms: 100, tpot_ms: 20}
+  an Azure deployment:
+    options: {url: "http://server/openai/deployments/prod?api-version=2025-04-01-preview", api: responses, apikey: the-secret}
+    server: {route: /openai/responses}
+    sent: {model: prod}
+    record: {status: ok, input_tokens: 256, cached_tokens: 64, output_tokens: 100, ttft_ms: 100, tpot_ms: 20}
