@@ -14,7 +14,7 @@ import (
 func (r *reply) checkInput() error {
 	m, c, server := r.call.mode, r.call.client, &r.call.client.server
 	got, want := r.record.InputTokens, r.call.input
-	filled := got >= server.Context*max(1, r.record.Inputs)
+	filled := got >= (server.Context-c.traits().cutsBy)*max(1, r.record.Inputs)
 	slack := 0
 	if !m.useIDs {
 		slack = max(2*max(1, r.record.Inputs), want/100)

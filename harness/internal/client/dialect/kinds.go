@@ -40,6 +40,7 @@ type traits struct {
 	textual   bool                // it takes no token ids
 	templates bool                // it puts even a prompt to its completions route into the chat template
 	cuts      bool                // it cuts a prompt to its context, or drops old messages, without a word
+	cutsBy    int                 // how far short of its context a prompt that it has cut may fall
 	blind     bool                // it drops the images of a model that cannot see, without a word
 
 	// How it forces lengths.
@@ -78,7 +79,8 @@ var (
 		},
 		KindOllama: {
 			about:  about{pages: []string{"/api/version"}, sign: "version", version: "version"},
-			loaded: "/api/ps", context: "OLLAMA_CONTEXT_LENGTH", textual: true, templates: true, cuts: true, blind: true, hiddenCache: true,
+			loaded: "/api/ps", context: "OLLAMA_CONTEXT_LENGTH", textual: true, templates: true, blind: true, hiddenCache: true,
+			cuts: true, cutsBy: 2,
 			// Only on its native routes can it be told not to cut a prompt, or to add no template.
 			routes: map[Need][]*route{
 				AnyPrompt: {ollamaGenerate, completions, chat}, RealText: {ollamaChat, chat}, ServerTimings: {ollamaGenerate},

@@ -179,6 +179,12 @@ func TestLiveOllama(t *testing.T) {
 		assert.Contains(t, send(t, c, longChat(c.Server().Context+100)).Error, "dropped messages")
 	})
 
+	t.Run("a text that is too long to embed", func(t *testing.T) {
+		c := open(t, Options{URL: url, API: apis.Embeddings})
+		requireOK(t, send(t, c, textRequest("a good day", 0)))
+		assert.Equal(t, record.WrongLength, send(t, c, textRequest(strings.Repeat(" the", c.Server().Context), 0)).Status)
+	})
+
 	t.Run("server timings", func(t *testing.T) {
 		c := open(t, Options{URL: url, Need: ServerTimings, Unstreamed: true})
 		first, second := send(t, c, textRequest("Say what a good day is.", 8)), send(t, c, textRequest("Say what a good day is.", 8))
