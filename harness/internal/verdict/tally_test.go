@@ -142,6 +142,14 @@ func TestWhatLeavesALoadUndecided(t *testing.T) {
 	}
 }
 
+func TestOvercountedRepliesLeaveTheTierUndecidedThatTheyMayHaveMissed(t *testing.T) {
+	tiered := terms
+	tiered.SLO.Tiers = []time.Duration{20 * time.Millisecond}
+	s := summarise(tiered, 20, 5, func(r *request) { r.TPOT, r.ITL = record.Absent, 50 })
+	assert.Equal(t, result.Feasible, s.Verdict)
+	assert.Equal(t, &result.Finding{Kind: result.Overcounted, Count: 5}, s.Tiers[1].Doubt)
+}
+
 func TestADoubtCarriesItsFigures(t *testing.T) {
 	lagged := summarise(terms, 20, 2, func(r *request) { r.Wait, r.Lag = 950, 900 })
 	assert.Equal(t, []result.Finding{{Kind: result.ClientDelay, Count: 18, Most: 20, Needed: 19, Lag: 900}}, lagged.Doubts())

@@ -38,7 +38,6 @@ type validity struct {
 	onlyEnd        int // replies of which only E2E is limited, so that buffering cannot help them
 	wholeCalls     int
 	overcounted    int
-	sure           result.Score   // with the TPOT of those at its worst
 	cached         int            // requests with an unintended cache hit
 	repeated       int            // dataset prompts that the cache held whole
 	untested       [slo.Count]int // replies that lack a figure which is limited
@@ -53,13 +52,17 @@ type validity struct {
 	retried        int
 }
 
-// leeway scores one tier twice: with the client's lag and late reads counted for the server, and against it.
-type leeway struct{ best, worst result.Score }
+// leeway scores one tier with the client's lag and late reads counted for the server, and against it.
+// sure also takes the TPOT of overcounted replies at its worst.
+type leeway struct{ best, worst, sure result.Score }
 
 func (l *leeway) add(r *record.Request, bounds slo.Bounds, terms slo.SLO) {
 	loose, strict := leeways(r, bounds)
 	l.best.Add(score(r, loose, terms))
-	l.worst.Add(score(r, strict, terms))
+	worst := score(r, strict, terms)
+	l.worst.Add(worst)
+	worst.Passed *= count(!(r.Overcounted() && r.ITL > bounds[slo.TPOT]))
+	l.sure.Add(worst)
 }
 
 // leeways returns the bounds on r with the client's delays counted for the server, and against it.
@@ -76,10 +79,13 @@ func leeways(r *record.Request, bounds slo.Bounds) (loose, strict slo.Bounds) {
 	return loose, strict
 }
 
-// doubt returns how the client may have decided the tier's verdict, if it may have.
-func (l leeway) doubt(s *result.Summary, passRate float64) *result.Finding {
-	if Feasible(l.worst, s.Requests, passRate) || !Feasible(l.best, s.Requests, passRate) {
+// doubt returns how the client or so many overcounted replies may have decided the tier's verdict, if they may have.
+func (l leeway) doubt(s *result.Summary, passRate float64, overcounted int) *result.Finding {
+	if Feasible(l.sure, s.Requests, passRate) || !Feasible(l.best, s.Requests, passRate) {
 		return nil
+	}
+	if Feasible(l.worst, s.Requests, passRate) {
+		return &result.Finding{Kind: result.Overcounted, Count: overcounted}
 	}
 	f := &result.Finding{Count: l.worst.Passed, Most: l.best.Passed, Needed: Needed(s.Requests, passRate)}
 	if missed := Missed(l.worst, s.Requests, passRate); missed.Name != "" {
@@ -94,9 +100,6 @@ func (v *validity) add(r *record.Request, bounds slo.Bounds, terms Terms) {
 		v.clientLimited++
 		v.limitExample = r.Error
 	}
-	sure := score(r, bounds, terms.SLO)
-	sure.Passed *= count(!(r.Overcounted() && r.ITL > bounds[slo.TPOT]))
-	v.sure.Add(sure)
 	v.retried += count(r.Retried)
 	v.firstTurns += count(r.Turn <= 1 && r.AskedInput == 0)
 	if !r.OK() {
@@ -185,7 +188,7 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 	all.add(s.Requests == 0, result.Finding{Kind: result.NoRequests})
 	all.add(v.clientLimited > 0, result.Finding{Kind: result.ClientLimit, Count: v.clientLimited, Detail: v.limitExample})
 	for i, tier := range v.tiers {
-		s.Tiers[i].Doubt = tier.doubt(s, terms.SLO.PassRate)
+		s.Tiers[i].Doubt = tier.doubt(s, terms.SLO.PassRate, v.overcounted)
 	}
 	if doubt := s.Tiers[0].Doubt; doubt != nil {
 		all = append(all, *doubt)
@@ -208,8 +211,8 @@ func (v *validity) addDoubts(s *result.Summary, terms Terms, span record.Millis)
 		explained := m == slo.TPOT && v.overcounted > 0
 		all.add(2*v.untested[m] > texts && !explained, result.Finding{Kind: untested, Count: v.untested[m], Name: m.String()})
 	}
-	decisive := Feasible(s.Tiers[0].Score, s.Requests, terms.SLO.PassRate) && !Feasible(v.sure, s.Requests, terms.SLO.PassRate)
-	all.add(v.overcounted > 0 && (decisive || 2*v.untested[slo.TPOT] > texts), result.Finding{Kind: result.Overcounted, Count: v.overcounted})
+	overcounted := result.Finding{Kind: result.Overcounted, Count: v.overcounted}
+	all.add(v.overcounted > 0 && 2*v.untested[slo.TPOT] > texts && !slices.Contains(all, overcounted), overcounted)
 	s.Findings, s.UnservedTokens = all, max(0, v.asked-v.got)
 }
 
@@ -237,7 +240,10 @@ func (v *validity) notes(s *result.Summary, terms Terms) (all findings) {
 	all.add(near && !s.Main().Tiers[0].Feasible,
 		result.Finding{Kind: result.NearMiss, Name: main.Class, Count: main.Passed, Of: main.Requests})
 	for _, other := range s.Tiers[1:] {
-		all.add(other.Doubt != nil, result.Finding{Kind: result.TierUndecided, Latency: other.TPOT.Or(0)})
+		if other.Doubt != nil {
+			overcounted := other.Doubt.Count * count(other.Doubt.Kind == result.Overcounted)
+			all = append(all, result.Finding{Kind: result.TierUndecided, Latency: other.TPOT.Or(0), Count: overcounted})
+		}
 	}
 	if tier.Feasible {
 		all = append(all, weakGroups(s.Groups, terms.SLO)...)

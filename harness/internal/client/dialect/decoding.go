@@ -88,12 +88,11 @@ func (r *reply) decoding() decoding {
 		return decoding{from: r.reasoned, to: s.Last, tokens: answer, first: max(1, answer/events), unseen: true}
 	}
 	d.first, d.estimated = r.firstTokens(d.tokens)
-	seen, markers := r.seen, r.markers()
-	if r.called { // a tool's parser holds back the markup of a call, and any number of ids
-		const markup = 32
-		seen.ids, markers = 0, markers+markup*r.record.ToolCalls
+	seen := r.seen
+	if r.called { // a tool's parser may hold back any number of ids
+		seen.ids = 0
 	}
-	shown, far := seen.shown(d.tokens-r.blanks, markers)
+	shown, far := seen.shown(d.tokens-r.blanks, r.markers())
 	whole := s.Events <= 2*r.record.ToolCalls+1
 	if r.called && (whole || !far) || seen.running >= d.tokens-1 { // a running count leaves no doubt
 		return d
@@ -121,7 +120,7 @@ func (r *reply) decoding() decoding {
 	case s.LongestGap-gap >= enough:
 	case r.since(s.First) >= record.Of(enough):
 		placed.tokens = shown
-	case r.called:
+	case r.called: // the rest may be its markup
 		return d
 	default:
 		return decoding{to: s.Last}

@@ -130,10 +130,13 @@ func TestCountsAndTimesDescribeTheSameTokens(t *testing.T) {
 		"the same with four words an event":  {apis.Chat, [][]step{chunks(" word"), end(200*tick, "")}, figures{200, 50, 6400}},
 		"special tokens after Russian words": {apis.Chat, [][]step{tokens(1, 32, says(" дом")), last}, figures{50, 50, 6400}},
 		"special tokens after code":          {apis.Chat, [][]step{tokens(1, 64, says("());")), last}, figures{50, 50, 6400}},
-		"three tokens a character":           {apis.Chat, [][]step{tokens(1, 2, says("a")), paced(5*tick, 3*tick, 42, says("ሰ")), last}, figures{50, 50, 6400}},
-		"hidden reasoning before Chinese":    {apis.Chat, [][]step{tokens(97, 32, says("字")), last}, figures{4850, 50, 6400}},
-		"hidden reasoning before a call":     {apis.Chat, [][]step{tokens(97, 32, part), last}, figures{4850, 50, 6400}},
-		"a summary before a call":            {apis.Chat, [][]step{tokens(90, 4, detail), tokens(97, 32, part), reasoned}, figures{4500, 50, 6400}},
+		"three tokens a character": {apis.Chat, [][]step{tokens(1, 2, says("a")), paced(5*tick, 3*tick, 42, says("ሰ")), last},
+			figures{50, 50, 6400}},
+		"hidden reasoning before Chinese": {apis.Chat, [][]step{tokens(97, 32, says("字")), last}, figures{4850, 50, 6400}},
+		"hidden reasoning before a call":  {apis.Chat, [][]step{tokens(97, 32, part), last}, figures{4850, 50, 6400}},
+		"markup around a call":            {apis.Chat, [][]step{tokens(1, 100, word), tokens(119, 10, part), last}, figures{50, 50, 6400}},
+		"a summary before a call": {apis.Chat, [][]step{tokens(90, 4, detail), tokens(97, 32, part), reasoned},
+			figures{4500, 50, 6400}},
 		"a summary before long events": {apis.Chat, [][]step{tokens(90, 4, detail), paced(104*tick, 8*tick, 4, delta(text(8))), reasoned},
 			figures{4500, 50, 6400}},
 		"markers around reasoning": {apis.Chat, [][]step{tokens(1, 20, thought), tokens(26, 20, thought), tokens(51, 78, thought), last},
@@ -154,4 +157,12 @@ func TestCountsAndTimesDescribeTheSameTokens(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestTheMarkupBeforeAShortCallIsNotInTPOT(t *testing.T) {
+	steps := paced(220*ms, 10*ms, 8, calls(0, "", " word"))
+	steps[7].text += sse(finish("tool_calls"), usage(20, 29), done)
+	r := exchange(t, Options{API: apis.Chat, NaturalEnd: true}, 100, script(steps...)).Record
+	requireOK(t, r)
+	assert.Equal(t, record.Millis(10), r.TPOT)
 }

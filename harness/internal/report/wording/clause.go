@@ -146,9 +146,10 @@ var clauses = map[result.Kind]string{
 	result.ClassUntested: "the class {{.Name}} had too few requests to judge, {{.Of}}, of which {{.Count}} met the SLO",
 	result.ClassUnsent:   "none of its {{.Of}} requests was of the class {{.Name}}, so that was not tested; send more requests",
 
-	result.NearPass:      "a near pass: " + near,
-	result.NearMiss:      "a near miss: " + near,
-	result.TierUndecided: "no verdict at TPOT {{.Latency}}, because the client's own lag and late reads could have changed it",
+	result.NearPass: "a near pass: " + near,
+	result.NearMiss: "a near miss: " + near,
+	result.TierUndecided: "no verdict at TPOT {{.Latency}}, because " +
+		"{{if .Count}}replies that have no TPOT{{else}}the client's own lag and late reads{{end}} could have changed it",
 	result.WeakGroup:     "in {{.Name}}, only " + metSLO + "{{with .Most}}, and {{.}} more turns or classes were below the pass rate{{end}}",
 	result.ClassNotDrawn: "no request of the class {{.Name}} was drawn, so its SLO was not tested; send more requests",
 	result.NoTokenCount:  "the server counted no tokens for its embeddings or rerank requests, so there is no figure for tokens a second",
