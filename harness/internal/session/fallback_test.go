@@ -109,13 +109,13 @@ func TestWhatBecomesOfAServerInAnOptionalLoad(t *testing.T) {
 		want     result.Outcome
 	}{
 		"it gives only empty replies": {func(w http.ResponseWriter, _ int, _ time.Duration) { speak(w, "big", 0) }, "", result.Failed},
-		"its queue stays full for a while": {func(w http.ResponseWriter, tokens int, since time.Duration) {
+		"its gateway has no server for a while, as in a restart": {func(w http.ResponseWriter, tokens int, since time.Duration) {
 			if since < 30*time.Second {
 				w.WriteHeader(http.StatusServiceUnavailable)
 				return
 			}
 			speak(w, "big", tokens)
-		}, "", result.Passed},
+		}, "", result.Undecided},
 		"it hangs until the time cap": {func(http.ResponseWriter, int, time.Duration) { time.Sleep(100 * time.Second) },
 			"MAX_DURATION=80s", result.Undecided},
 		"it is only slow at the time cap": {func(w http.ResponseWriter, tokens int, since time.Duration) {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/client/wire"
 	"github.com/slobench/slobench/harness/internal/result/record"
 )
@@ -48,8 +50,19 @@ func (r *reply) checkModel() error {
 	if r.model == "" || slices.ContainsFunc(c.options.ModelAliases, func(alias string) bool { return sameModel(alias, r.model) }) {
 		return nil
 	}
-	if want := c.answerers.expect(r.call.model, r.model); !sameModel(want, r.model) {
-		return wire.Fail(record.WrongModel, "the model %q answered in place of %q", r.model, cmp.Or(r.call.model, want))
+	if want := c.answerers.expect(r.call.model, r.model); !sameModel(want, r.model) || c.listsApart(r.call.model, r.model) {
+		return wire.Fail(record.WrongModel, "the model %q answered in place of %q; if its replies should count, name it in SLOBENCH_MODEL_ALIASES",
+			r.model, cmp.Or(r.call.model, want))
 	}
 	return nil
+}
+
+// listsApart reports whether a gateway offers two names as different models, so that neither is an alias of the other.
+func (c *Client) listsApart(asked, named string) bool {
+	if c.server.Kind != KindUnknown || sameModel(asked, named) {
+		return false
+	}
+	a, offered := lo.Find(c.models, func(m listedModel) bool { return m.answersTo(asked) })
+	b, found := lo.Find(c.models, func(m listedModel) bool { return m.answersTo(named) })
+	return offered && found && a.ID != b.ID && (a.Root == "" || a.Root != b.Root)
 }

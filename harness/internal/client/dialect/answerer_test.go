@@ -64,6 +64,21 @@ func TestAReplyMustComeFromTheModelThatWasAskedFor(t *testing.T) {
 	}
 }
 
+func TestAModelThatAGatewayListsApartIsNoAlias(t *testing.T) {
+	for list, want := range map[string]record.Status{
+		`{"id":"a"},{"id":"b"}`:                                     record.WrongModel,
+		`{"id":"a"},{"id":"c"}`:                                     record.OK,
+		`{"id":"a","root":"org/m"},{"id":"b","root":"org/m"}`:       record.OK,
+		`{"id":"a","aliases":["b"]}`:                                record.OK,
+		`{"id":"a","owned_by":"vllm"},{"id":"b","owned_by":"vllm"}`: record.OK,
+	} {
+		m := answeringAs(apis.Chat, func() string { return "b" })
+		m.pages["/v1/models"] = `{"data":[` + list + `]}`
+		c := open(t, served(t, m, Options{API: apis.Chat, Model: "a", NaturalEnd: true}))
+		assert.Equal(t, want, send(t, c, textRequest("Go on.", 1)).Status, list)
+	}
+}
+
 func TestAFallbackDoesNotShowLife(t *testing.T) {
 	for away, alive := range map[time.Duration]bool{time.Minute: true, time.Hour: false} {
 		synctest.Test(t, func(t *testing.T) {

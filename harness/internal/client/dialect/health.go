@@ -40,9 +40,11 @@ func (c *Client) ping(ctx context.Context) error {
 	defer func() { c.probing = false }()
 	// The request may wait behind those that the load gave up on, so the user's timeout does not apply.
 	wait, complaint := probeTimeout, ""
-	if err := c.checkHealth(ctx); err != nil {
-		wait, complaint = sickPatience, c.shown(err.Error())+", and "
+	up, sick := c.checkHealth(ctx)
+	if sick != nil {
+		wait, complaint = sickPatience, c.shown(sick.Error())+", and "
 	}
+	var away error // a gateway says the same of a server that it has suspended, and of one that is restarting
 	patience, cancel := context.WithTimeoutCause(ctx, wait, fmt.Errorf("%sa short request was not served within %v", complaint, wait))
 	defer cancel()
 	for tries := 1; ; tries++ {
@@ -50,11 +52,14 @@ func (c *Client) ping(ctx context.Context) error {
 		r := c.tryWithin(patience, &m, m.probeRequest(rand.Uint64()), timeout) // a gateway may have cached an earlier probe
 		err := cmp.Or(r.err, r.wrongModel, r.hollow())
 		kind := wire.Kind(err)
-		full := statusOf(err) == http.StatusServiceUnavailable && tries < fullTries
+		full := (statusOf(err) == http.StatusServiceUnavailable || statusOf(err) == http.StatusBadGateway) && tries < fullTries
+		if full && !up && tries >= probeTries {
+			away = fmt.Errorf("%w: for a time, a short request failed too: %s", ErrUnchecked, c.shown(err.Error()))
+		}
 		busy := full || statusOf(err) == http.StatusGatewayTimeout || kind == record.WrongModel
 		switch {
 		case err == nil:
-			return nil
+			return away
 		case barred(err):
 			return fmt.Errorf("%w: a short request failed too: %s", ErrUnchecked, c.shown(err.Error()))
 		case patience.Err() != nil:
@@ -83,14 +88,15 @@ func barred(err error) bool {
 	return statusOf(err)/100 == 4 && !broken || wire.Kind(err) == record.RateLimited || wire.Kind(err) == record.ClientLimit
 }
 
-// checkHealth returns an error if the server's own page says that it is unhealthy. A hung server may well say that it is not.
-func (c *Client) checkHealth(ctx context.Context) error {
-	page := kinds[c.server.Kind].health
+// checkHealth returns whether the server's own page says that it is up, or how it says that it is not. A hung server may well be up.
+func (c *Client) checkHealth(ctx context.Context) (up bool, sick error) {
+	page := c.traits().health
 	if page == "" {
-		return nil
+		return false, nil
 	}
-	if _, err := c.get(ctx, c.address.url(c.address.root+page)); serverError(err) || statusOf(err) == http.StatusFailedDependency {
-		return fmt.Errorf("GET %s: %w", page, err)
+	_, err := c.get(ctx, c.address.url(c.address.root+page))
+	if serverError(err) || statusOf(err) == http.StatusFailedDependency {
+		return false, fmt.Errorf("GET %s: %w", page, err)
 	}
-	return nil
+	return err == nil, nil
 }

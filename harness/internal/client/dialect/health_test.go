@@ -112,6 +112,8 @@ func TestOnlyAServedRequestShowsLife(t *testing.T) {
 		"a gateway that cuts every stream":     {"someone", says(200, ""), says(200, sse(word)), dead},
 		"a gateway that drops every request":   {"someone", says(200, ""), drops, dead},
 		"a gateway that sheds load for a time": {"someone", says(404, ""), until(2*time.Second, says(503, "")), alive},
+		"a gateway whose server comes back":    {"someone", says(404, ""), until(10*time.Second, says(502, "")), unknown},
+		"a full queue of a server that is up":  {"vllm", says(200, ""), until(20*time.Second, says(503, "")), alive},
 		"a gateway that only limits the rate":  {"someone", says(502, ""), until(time.Minute, says(429, "")), alive},
 		"a backlog behind a proxy's timeout":   {"someone", says(404, ""), until(4*time.Minute, timesOut), alive},
 		"a frozen server behind that proxy":    {"someone", says(404, ""), timesOut, dead},

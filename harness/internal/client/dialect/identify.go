@@ -27,6 +27,7 @@ type listedModel struct {
 	OwnedBy     string   `json:"owned_by"`
 	MaxModelLen int      `json:"max_model_len"`
 	Parent      string   `json:"parent"` // of a LoRA adapter
+	Root        string   `json:"root"`   // the same for all names of one model
 	Meta        struct {
 		Vocabulary int `json:"n_vocab"`
 		Context    int `json:"n_ctx"`

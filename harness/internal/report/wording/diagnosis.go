@@ -132,8 +132,7 @@ var failureAdvice = map[record.Status]string{
 	record.OverContext: "Start the server with a longer context, since those rows of the trace were never sent.",
 	record.WrongLength: "{{if .OnlyNonGenerative}}Check that each input fits the server's context, and that the server answers every input " +
 		"of a batch{{else}}Check that the prompt and the reply together fit the server's context{{end}}.",
-	record.WrongModel: "A gateway sends its overflow to another model, so add capacity or " + lighten + ". " +
-		"If that model's replies should count, name it in SLOBENCH_MODEL_ALIASES.",
+	record.WrongModel: "A gateway sends its overflow to another model, so add capacity or " + lighten + ".",
 	record.OffSchema: "Check that the server enforces schemas and parses this model's tool calls, " +
 		"and that the token limit leaves room for a whole reply.",
 }
