@@ -76,7 +76,8 @@ func TestJUnitHoldsTheVerdictAndTheConsoleTellsItOnce(t *testing.T) {
 	const failed, refused = "failure: failed", "error: bad input"
 	closed := "http://" + freeAddress(t)
 	one := "SLOBENCH_PLAN=" + writeFile(t, "one.yaml", "configs: [{name: a, sim: {}}]")
-	two := "SLOBENCH_PLAN=" + writeFile(t, "two.yaml", "configs: [{name: a, sim: {}}, {name: b, sim: {faults: [{kind: wrong_length, after: 2}]}}]")
+	two := "SLOBENCH_PLAN=" + writeFile(t, "two.yaml",
+		"configs: [{name: a, sim: {}}, {name: b, sim: {faults: [{kind: wrong_length, after: 2}]}}]")
 	saying := func(text string) func(*job) string { return func(*job) string { return text } }
 	itsPath := func(j *job) string { return j.out }
 	problem := func(suite, kind string) func(*job) string {

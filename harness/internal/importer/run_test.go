@@ -213,7 +213,10 @@ func TestCutOffRequestsCountOnceTheyAreLate(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, 13, run.Loads[0].Summary.Requests)
 	source := result.Source{Run: run, Records: func(yield func(*record.Request, error) bool) {
-		for i := 0; i < len(records[0]) && yield(&records[0][i], nil); i++ {
+		for i := range records[0] {
+			if !yield(&records[0][i], nil) {
+				return
+			}
 		}
 	}}
 	again, err := verdict.Again(source, verdict.Change{Apply: func(slo.SLO) slo.SLO { return *limit(slo.TTFT, 1).SLO }})

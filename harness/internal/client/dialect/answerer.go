@@ -51,7 +51,8 @@ func (r *reply) checkModel() error {
 		return nil
 	}
 	if want := c.answerers.expect(r.call.model, r.model); !sameModel(want, r.model) || c.listsApart(r.call.model, r.model) {
-		return wire.Fail(record.WrongModel, "the model %q answered in place of %q; if its replies should count, name it in SLOBENCH_MODEL_ALIASES",
+		return wire.Fail(record.WrongModel,
+			"the model %q answered in place of %q; if its replies should count, name it in SLOBENCH_MODEL_ALIASES",
 			r.model, cmp.Or(r.call.model, want))
 	}
 	return nil

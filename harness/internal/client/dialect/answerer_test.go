@@ -36,9 +36,10 @@ func TestAReplyMustComeFromTheModelThatWasAskedFor(t *testing.T) {
 		replies       []string
 		want          []record.Status
 	}{
-		"a fallback":             {"big", "big", nil, []string{"big", "small", "big"}, []record.Status{ok, wrong, ok}},
-		"behind an alias":        {"prod", "org/Big", nil, []string{"org/Big", "/models/big", "org/Small"}, []record.Status{ok, ok, wrong}},
-		"dated names":            {"gpt-4o", "gpt-4o-2024-08-06", nil, []string{"gpt-4o-2024-11-20", "gpt-4o-mini-2024-07-18"}, []record.Status{ok, wrong}},
+		"a fallback":      {"big", "big", nil, []string{"big", "small", "big"}, []record.Status{ok, wrong, ok}},
+		"behind an alias": {"prod", "org/Big", nil, []string{"org/Big", "/models/big", "org/Small"}, []record.Status{ok, ok, wrong}},
+		"dated names": {"gpt-4o", "gpt-4o-2024-08-06", nil, []string{"gpt-4o-2024-11-20", "gpt-4o-mini-2024-07-18"},
+			[]record.Status{ok, wrong}},
 		"another size":           {"qwen3:32b", "qwen3:32b", nil, []string{"qwen3:8b"}, []record.Status{wrong}},
 		"a probe that fell back": {"big", "small", nil, []string{"big", "small"}, []record.Status{ok, wrong}},
 		"a name that is allowed": {"big", "big", []string{"spare"}, []string{"spare", "big", "small"}, []record.Status{ok, ok, wrong}},

@@ -72,10 +72,10 @@ func (c *Client) checkUnlisted(ctx context.Context, name string) error {
 	}
 	req, decoy := textRequest(probeText, 1), name+"-made-up"
 	req.Body = object{"model": encode(decoy)}
-	if r := c.try(ctx, &c.mode, req); r.err != nil || cmp.Or(r.model, decoy) != decoy { // or its replies say who answered
-		return nil
+	if r := c.try(ctx, &c.mode, req); r.err == nil && cmp.Or(r.model, decoy) == decoy { // and its replies do not say who answered
+		return errors.New("it also answers to a made-up name, so another model may be measured; an adapter on SGLang is named base:adapter")
 	}
-	return errors.New("it also answers to a made-up name, so another model may be measured; an adapter on SGLang is named base:adapter")
+	return nil
 }
 
 // identify finds the model, and the server's kind, version and context, without generating anything.
