@@ -15,8 +15,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/samber/lo"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/sim"
 )
@@ -510,10 +512,16 @@ var fittedFigures = []string{
 	"elapsed_seconds", "request_metrics_sha256", "ttft_ms", "tpot_ms", "e2e_ms", "itl_max_ms",
 }
 
-// assertPredictsAlike asserts that two predictions have the same verdicts, and each request's latencies within 2%.
+// assertPredictsAlike asserts that two predictions have each request's latencies within 2%, and the same verdicts unless unsure.
 func assertPredictsAlike(t *testing.T, was, now string) {
 	t.Helper()
-	assertKeeps(t, was, now, fittedFigures...)
+	assertKeeps(t, was, now, append([]string{"feasible", "rankings", "best"}, fittedFigures...)...)
+	const tiers = "config_results.0.loads.#.slos.*"
+	for i, tier := range gjson.Get(now, tiers).Array() {
+		want := gjson.Get(was, tiers).Array()[i].Get("feasible").Raw
+		assert.Equal(t, lo.Ternary(tier.Get("unsure").Bool(), "null", want), tier.Get("feasible").Raw)
+	}
+	assert.True(t, gjson.Get(now, tiers).Array()[0].Get("feasible").Bool(), "a light load is sure to hold")
 	latencies := func(text string) (all []float64) {
 		type surface struct {
 			Configs []struct {

@@ -10,9 +10,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/batch"
+	"github.com/slobench/slobench/harness/internal/importer"
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/report/text"
@@ -34,20 +36,27 @@ func predictCommand() *cobra.Command {
 	var o predictOptions
 	cmd := &cobra.Command{
 		Use:   "predict RUN",
-		Short: "Predict a sweep from a stored run, with no server",
+		Short: "Predict other loads from a stored run, with no server",
 		Long: `Predict fits a model of a batching server to each config of a stored run, and simulates
-other rates, lengths or batch limits on it. It estimates its own error by predicting
-measured loads that it left out of the fit, and it marks any prediction that lies
-outside the measured range. RUN is a run directory or a surface.json. Whatever you do
-not change with a flag stays as it was in the run.
+other rates, concurrencies, lengths or batch limits on it. It estimates its own error
+by predicting measured loads that it left out of the fit, and a load is unsure if its
+verdict changes within that error. It marks any prediction that lies outside the
+measured range. RUN is a surface.json or a run directory, which "slobench import --out"
+can make. Whatever you do not change with a flag stays as it was in the run.
 
 The exit status is 0 for a prediction, whatever its verdicts. It is 2 for bad input,
 which includes a run to which no model can be fitted.`,
 		Example: `  slobench predict results/my-run/sweep --rates 2,4,6,8
   slobench predict results/my-run/concurrency --rates 2,4 --input-tokens 4096 --max-seqs 32
+  slobench predict results/imported --concurrency 16,64 --ttft-slo 1s
   slobench predict surface.json --trace day.jsonl --json > predicted.json
   slobench predict surface.json --config tp4 --save tp4.json`,
-		Args: cobra.ExactArgs(1),
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return cmp.Or(refuseOtherTools(args), cobra.ExactArgs(1)(cmd, args))
+			}
+			return cobra.ExactArgs(1)(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args[0]) },
 	}
 	f := cmd.Flags()
@@ -61,7 +70,7 @@ which includes a run to which no model can be fitted.`,
 	f.StringVar(&o.config, "config", "", "predict only the config of this `name`")
 	f.StringVar(&o.name, "name", "", "the name of that config in the prediction; slobench fidelity matches configs by name")
 	f.StringVar(&o.save, "save", "", "write that config's model to `FILE`, for slobench sim --fitted")
-	f.BoolVar(&o.json, "json", false, "print the predicted surface")
+	f.BoolVar(&o.json, "json", false, "print the predicted surface, or the predicted closed loops")
 	return cmd
 }
 
@@ -120,33 +129,48 @@ func (o *predictOptions) run(cmd *cobra.Command, path string) error {
 		return err
 	}
 	for i := 0; o.capacity && i < len(all); i++ {
-		c, err := all[i].Model.Capacity(asked.job, asked.slo)
+		c, err := all[i].Model.CapacityRange(asked.job, asked.slo)
 		c.Extrapolated, all[i].Capacity = wording.Clauses(c.Findings), &c
 		if err != nil {
 			return fmt.Errorf("--capacity: %w", err)
 		}
-	}
-	s, err := predictSurface(all, asked, notes)
-	if err != nil {
-		return err
 	}
 	if o.save != "" {
 		if err := result.WriteFile(o.save, all[0].Model.Write); err != nil {
 			return fmt.Errorf("--save: %w", err)
 		}
 	}
+	return o.print(cmd, all, asked, notes)
+}
+
+func (o *predictOptions) print(cmd *cobra.Command, all []fitted, asked sweep, notes []string) (err error) {
+	aside := cmd.ErrOrStderr()
 	if !o.json {
-		fmt.Fprint(cmd.OutOrStdout(), capacityLines(all))
+		aside = cmd.OutOrStdout()
 	}
-	if err := printJudged(cmd, s.Run, s, o.json); err != nil {
-		return err
+	fmt.Fprint(aside, capacityLines(all))
+	var s *surface.Surface
+	if asked.clients != nil {
+		err = printClosedLoops(cmd, all, asked, notes, o.json)
+	} else if s, err = predictSurface(all, asked, notes); err == nil {
+		err = printJudged(cmd, s.Run, s, o.json)
 	}
-	if o.json {
-		_, err = fmt.Fprint(cmd.ErrOrStderr(), errorTable(all))
-	} else {
-		_, err = fmt.Fprint(cmd.OutOrStdout(), "\n"+errorTable(all))
+	if err == nil {
+		_, err = fmt.Fprint(aside, "\n"+errorTable(all))
 	}
 	return err
+}
+
+// refuseOtherTools names the way to predict from files, or a folder of them, that hold another tool's results.
+func refuseOtherTools(paths []string) error {
+	first, shown := paths[0], plain.Line(paths[0])+lo.Ternary(len(paths) > 1, " ...", "")
+	if inside, _ := filepath.Glob(filepath.Join(first, "*.json*")); inside != nil {
+		first, shown = inside[0], plain.Line(filepath.Join(paths[0], "*"+filepath.Ext(inside[0])))
+	}
+	if _, err := importer.Import([]string{first}, importer.Options{}); err != nil {
+		return nil //nolint:nilerr // the caller has a cause of its own
+	}
+	return fmt.Errorf("these are another tool's results: run \"slobench import --out DIR %s\", and then \"slobench predict DIR\"", shown)
 }
 
 // measuredRun reads the one run at path, from its records where it has them.
@@ -159,7 +183,7 @@ func measuredRun(path string) (files.Source, error) {
 	sources, err := files.Read(path)
 	switch {
 	case err != nil:
-		return files.Source{}, err
+		return files.Source{}, cmp.Or(refuseOtherTools([]string{path}), err)
 	case len(sources) > 1:
 		return files.Source{}, fmt.Errorf("%s holds several runs: name one, such as %s", path, sources[0].Path)
 	case sources[0].Surface != nil && sources[0].Surface.Contract.Predicted:
@@ -259,9 +283,11 @@ func capacityLines(all []fitted) (lines string) {
 	for _, f := range all {
 		if c := f.Capacity; c != nil {
 			line := fmt.Sprintf("Predicted capacity of %s: %s/s", f.config.Name, plain.Figure(c.Rate))
+			span := fmt.Sprintf(" (%s to %s within the model's error)", plain.Figure(c.Low), plain.Figure(c.High))
 			if c.AtLeast {
-				line += " or more, since the trace is too short to judge a higher rate"
+				span = fmt.Sprintf(" (%s within the model's error) or more, since the trace is too short to judge a higher rate", plain.Figure(c.Low))
 			}
+			line += span
 			if c.Extrapolated != nil {
 				line += ", extrapolated: " + strings.Join(c.Extrapolated, "; ")
 			}
@@ -276,11 +302,13 @@ func capacityLines(all []fitted) (lines string) {
 
 // errorTable states how well each model predicted the loads that were left out of its fit.
 func errorTable(all []fitted) string {
-	t := plain.Table{Header: []string{"config", "loads", "TPOT", "worst", "TTFT", "worst"}}
+	t := plain.Table{Header: []string{"config", "loads", "TPOT", "worst", "bound", "TTFT", "worst", "bound"}}
 	percent := func(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
 	for _, f := range all {
 		e := f.Model.HeldOut
-		t.Add(f.config.Name, fmt.Sprint(f.Model.Loads), percent(e.TPOT), percent(e.WorstTPOT), percent(e.TTFT), percent(e.WorstTTFT))
+		t.Add(f.config.Name, fmt.Sprint(f.Model.Loads), percent(e.TPOT), percent(e.WorstTPOT), percent(e.BoundTPOT),
+			percent(e.TTFT), percent(e.WorstTTFT), percent(e.BoundTTFT))
 	}
-	return "How far the model missed the medians of loads that were left out of its fit, typically and at worst:\n" + t.String()
+	return "How far the model missed the medians of loads that were left out of its fit, typically and at worst.\n" +
+		"The bound also covers the 95th percentile, and a load is unsure if an error within it would change its verdict.\n" + t.String()
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"github.com/tidwall/gjson"
 
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/figure"
@@ -54,7 +55,7 @@ func TestPredict(t *testing.T) {
 	t.Parallel()
 	measured := predictable(t)
 	predict := func(t *testing.T, args ...string) (*surface.Surface, string) {
-		out, _, err := runSurfaceCommand(predictCommand(), append(args, measured, "--json")...)
+		out, _, err := runSurfaceCommand(predictCommand(), append(args, "--json")...)
 		require.NoError(t, err)
 		path := surfaceFile(t, out)
 		s, err := surface.Read(path)
@@ -63,7 +64,7 @@ func TestPredict(t *testing.T) {
 	}
 
 	t.Run("other commands take it, and say what it is", func(t *testing.T) {
-		_, path := predict(t)
+		_, path := predict(t, referenceSurface, "--config", "tp4_mns64_mbt8192", "--rates", "0.4,1.2,3.2")
 		again, _, err := runSurfaceCommand(rankCommand(), path, "--json")
 		require.NoError(t, err)
 		run := ranked(t, surfaceFile(t, again)).Run
@@ -81,8 +82,17 @@ func TestPredict(t *testing.T) {
 		require.NoError(t, json.Unmarshal([]byte(text), &f))
 		assert.Equal(t, 3, f.Loads)
 		assert.Subset(t, f.Notes, run.Notes)
-		for _, tier := range f.Tiers {
-			assert.Equal(t, 3, tier.Agreed, tier.Key)
+		for i, agreed := range []int{3, 2, 3, 2} { // the others are unsure
+			assert.Equal(t, [3]int{agreed}, [3]int{f.Tiers[i].Agreed, f.Tiers[i].FalseFeasible, f.Tiers[i].FalseInfeasible}, f.Tiers[i].Key)
+		}
+
+		// At 1.2/s the slowest TPOT is 129 ms, and the model's error is under 10%.
+		for limit, want := range map[string]result.Verdict{"110ms": result.Infeasible, "132ms": result.Unsure, "150ms": result.Feasible} {
+			again, _, err := runSurfaceCommand(rankCommand(), path, "--json", "--tpot-slo", limit)
+			require.NoError(t, err)
+			assert.Equal(t, want, ranked(t, surfaceFile(t, again)).Ranking.Load("tp4_mns64_mbt8192", 1.2).Verdict())
+			feasible := gjson.Get(again, "config_results.0.loads.1.slos.*.feasible").Raw
+			assert.Equal(t, map[result.Verdict]string{result.Infeasible: "false", result.Unsure: "null", result.Feasible: "true"}[want], feasible)
 		}
 
 		_, _, err = runSurfaceCommand(predictCommand(), path)
@@ -90,7 +100,7 @@ func TestPredict(t *testing.T) {
 	})
 
 	t.Run("other lengths and limits", func(t *testing.T) {
-		s, _ := predict(t, "--rates", "1", "--input-tokens", "4096", "--max-seqs", "8")
+		s, _ := predict(t, measured, "--rates", "1", "--input-tokens", "4096", "--max-seqs", "8")
 		c := s.Run.Configs[0]
 		assert.Equal(t, "tp4_mns64_mbt8192+max_seqs=8", c.Name)
 		assert.Equal(t, "8", c.Parameters()["mns"])
@@ -101,7 +111,7 @@ func TestPredict(t *testing.T) {
 	})
 
 	t.Run("a workload", func(t *testing.T) {
-		s, _ := predict(t, "--rates", "0.5", "--workload", "mixed", "--requests", "20", "--arrival", "poisson")
+		s, _ := predict(t, measured, "--rates", "0.5", "--workload", "mixed", "--requests", "20", "--arrival", "poisson")
 		assert.Contains(t, s.Contract.Workload, "chat")
 		arrivals := 0
 		for r, err := range s.Records {
@@ -114,7 +124,8 @@ func TestPredict(t *testing.T) {
 	})
 
 	t.Run("a trace at its own pace", func(t *testing.T) {
-		s, _ := predict(t, "--trace", converterInput(t, "arrived_at,num_prefill_tokens,num_decode_tokens\n0,2000,16\n1,2000,8\n4,2000,24\n"))
+		trace := converterInput(t, "arrived_at,num_prefill_tokens,num_decode_tokens\n0,2000,16\n1,2000,8\n4,2000,24\n")
+		s, _ := predict(t, measured, "--trace", trace)
 		assert.Equal(t, []float64{0.5}, s.Contract.Rates)
 		assert.Equal(t, 3, s.Run.Loads[0].Summary.Requests)
 	})
@@ -155,7 +166,7 @@ func TestPredict(t *testing.T) {
 	})
 
 	t.Run("limits that were not measured are extrapolation", func(t *testing.T) {
-		s, _ := predict(t, "--rates", "0.4", "--max-batched-tokens", "64", "--kv-tokens", "5000")
+		s, _ := predict(t, measured, "--rates", "0.4", "--max-batched-tokens", "64", "--kv-tokens", "5000")
 		for _, f := range []result.Finding{{Kind: result.KVUnmeasured}, {Kind: result.OutOfRange, Name: "step", Value: 64, Against: 8192}} {
 			assert.Contains(t, strings.Join(s.Run.Notes, "\n"), wording.Clause(f))
 		}
@@ -172,11 +183,11 @@ func TestPredict(t *testing.T) {
 
 	t.Run("text, and a model for the simulator", func(t *testing.T) {
 		model := filepath.Join(t.TempDir(), "model.json")
-		text, _, err := runSurfaceCommand(predictCommand(), measured, "--rates", "0.4,8", "--requests", "128", "--max-seqs", "128",
-			"--name", "a\x1b[2Jb", "--capacity", "--tpot-slo", "150ms", "--save", model)
+		text, _, err := runSurfaceCommand(predictCommand(), referenceSurface, "--config", "tp4_mns64_mbt8192", "--rates", "0.4,8",
+			"--requests", "128", "--max-seqs", "128", "--name", "a\x1b[2Jb", "--capacity", "--tpot-slo", "150ms", "--save", model)
 		require.NoError(t, err)
 		assert.Regexp(t, `^.* 1\.\d+/.*\n\nRANKING: `, text)
-		assert.Regexp(t, `2Jb +3 +\d+\.\d%`, text, "the errors of the model")
+		assert.Regexp(t, `2Jb +8 +\d+\.\d%`, text, "the errors of the model")
 		assert.Regexp(t, `rate=0\.4 .* `+figure.Word(result.Feasible)+`\n.*rate=8 .* `+figure.Word(result.Infeasible), text)
 		assert.NotContains(t, text, "\x1b")
 
@@ -198,6 +209,8 @@ func TestPredict(t *testing.T) {
 			"--rates … [NaN]":             {measured, "--rates", "NaN"},
 			"100":                         {measured, "--rates", "1" + strings.Repeat(",1", 100)},
 			"--requests … 100001":         {measured, "--requests", "100001"},
+			"--concurrency … [0]":         {measured, "--concurrency", "0"},
+			"--rates … --concurrency":     {measured, "--rates", "1", "--concurrency", "1"},
 			"--max-seqs … 0":              {measured, "--max-seqs", "0"},
 			"(trace and lengths) --trace": {measured, "--trace", "t", "--input-tokens", "5"},
 			"--workload":                  {measured, "--workload", "none-such"},
@@ -214,9 +227,42 @@ func TestPredict(t *testing.T) {
 	})
 }
 
+func TestAnotherToolsResultsArePredictedOnceImported(t *testing.T) {
+	t.Parallel()
+	const folder = "testdata/vllm-detailed"
+	paths := []string{folder + "/rate1.json", folder + "/rate8.json"}
+	for _, args := range [][]string{{folder}, paths[:1], paths} {
+		_, _, err := runSurfaceCommand(predictCommand(), args...)
+		messagetest.Assert(t, err, "slobench import --out DIR "+args[0])
+	}
+	dir := filepath.Join(t.TempDir(), "run")
+	_, _, err := runSurfaceCommand(importCommand(), append(paths, "--out", dir)...)
+	require.NoError(t, err)
+
+	args := []string{dir, "--concurrency", "1,50,500", "--tpot-slo", "150ms"}
+	out, _, err := runSurfaceCommand(predictCommand(), append(args, "--json")...)
+	require.NoError(t, err)
+	var got struct{ Loads []result.Load }
+	require.NoError(t, json.Unmarshal([]byte(out), &got))
+	require.Len(t, got.Loads, 3)
+	for i, want := range []result.Verdict{result.Feasible, result.Unsure, result.Infeasible} {
+		l := got.Loads[i]
+		assert.Equal(t, want, l.Summary.Verdict, l.Name)
+		assert.Equal(t, want == result.Feasible, l.Summary.Tiers[0].Feasible, l.Name)
+		assert.InEpsilon(t, l.Concurrency, l.Summary.RequestRate*l.Summary.E2E.Mean.Seconds(), 0.1, "by Little's law")
+	}
+	assert.InEpsilon(t, 20, float64(got.Loads[0].Summary.TPOT.P50), 0.1, "as measured at 1/s, where requests do not overlap")
+	assert.NotEmpty(t, gjson.Get(out, "loads.2.extrapolated").Array())
+
+	text, _, err := runSurfaceCommand(predictCommand(), args...)
+	require.NoError(t, err)
+	assert.Regexp(t, `concurrency=50 .* `+figure.Word(result.Unsure)+`\n`, text)
+}
+
 func TestTheSurfaceOfADefaultSweepCanBeFitted(t *testing.T) {
 	t.Parallel()
 	truth := predict.Model{Cost: batch.Cost{Step: 10 * time.Millisecond, Prefill: 40 * time.Microsecond, Decode: []time.Duration{1e6}}}
+	truth.Seen = predict.Range{Batch: 1000, Held: 1e6}
 	set, err := settings.Load([]string{"SLOBENCH_INPUT_TOKENS=512", "SLOBENCH_OUTPUT_TOKENS=32"}, ".", "")
 	require.NoError(t, err)
 	asked := sweep{classes: set.Workload, rates: []float64{1, 4, 8}, slo: set.SLO}

@@ -9,12 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/cobra"
 
 	"github.com/slobench/slobench/harness/internal/report/files"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
+	"github.com/slobench/slobench/harness/internal/text/plain"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/recorded"
 	"github.com/slobench/slobench/harness/internal/traffic/schedule"
@@ -26,12 +28,14 @@ import (
 // The limits on one prediction.
 const (
 	mostRates     = 100
+	mostClients   = 10_000
 	mostPredicted = 1_000_000 // requests
 )
 
 // trafficFlags say how the predicted traffic differs from the run's.
 type trafficFlags struct {
 	rates           []float64
+	concurrency     []int
 	requests        int
 	lengths         workload.Class
 	arrival         *schedule.Arrival // nil unless given
@@ -41,6 +45,7 @@ type trafficFlags struct {
 func (t *trafficFlags) add(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.Float64SliceVar(&t.rates, "rates", nil, "requests a second, such as `1,2,4`")
+	f.IntSliceVar(&t.concurrency, "concurrency", nil, "closed loops with so many requests in flight, such as `8,32`")
 	f.IntVar(&t.requests, "requests", 0, "a fixed number of requests in each load")
 	f.TextVar(&t.lengths.Input, "input-tokens", workload.Length{}, "prompt `length`, such as 4096 or lognormal:1000:400")
 	f.TextVar(&t.lengths.Output, "output-tokens", workload.Length{}, "reply `length`, written the same way")
@@ -54,6 +59,10 @@ func (t *trafficFlags) add(cmd *cobra.Command) {
 
 func (t *trafficFlags) check(cmd *cobra.Command) error {
 	switch {
+	case t.rates != nil && t.concurrency != nil:
+		return errors.New("--rates asks for open loops and --concurrency for closed ones: give one of them")
+	case len(t.concurrency) > mostRates || slices.ContainsFunc(t.concurrency, func(n int) bool { return n < 1 || n > mostClients }):
+		return fmt.Errorf("--concurrency is %v; want up to %d numbers from 1 to %d", t.concurrency, mostRates, mostClients)
 	case len(t.rates) > mostRates:
 		return fmt.Errorf("--rates has %d rates; the limit is %d", len(t.rates), mostRates)
 	case slices.ContainsFunc(t.rates, func(rate float64) bool { return !(rate >= 1e-5 && rate <= 1e6) }):
@@ -73,11 +82,13 @@ func (t *trafficFlags) synthetic() bool {
 
 // A sweep is the traffic to predict, and the SLO to hold it to.
 type sweep struct {
-	job     traffic.Job      // at no rate yet
-	classes []workload.Class // nil unless they describe the job's source
-	rates   []float64
-	slo     slo.SLO
-	cached  bool // it is a surface's own traffic, which met the prefix cache
+	job      traffic.Job      // at no rate yet
+	classes  []workload.Class // nil unless they describe the job's source
+	rates    []float64
+	clients  []int // of closed loops, if there are no rates
+	requests func(clients int) int
+	slo      slo.SLO
+	cached   bool // it is a surface's own traffic, which met the prefix cache
 }
 
 // resolve returns the run's own traffic, of which loads are those of one config, with what the flags change.
@@ -144,10 +155,32 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 	if t.rates != nil {
 		s.rates = slices.Compact(slices.Sorted(slices.Values(t.rates)))
 	}
-	if err == nil && len(s.rates) == 0 {
-		err = errors.New("the run has no rates: give --rates")
+	closed := lo.Compact(lo.Map(source.Run.Loads, func(l *result.Load, _ int) int { return l.Concurrency }))
+	if t.concurrency != nil || t.rates == nil && t.trace == "" && (len(s.rates) == 0 || len(closed) == len(source.Run.Loads)) {
+		s.rates, s.clients = nil, slices.Compact(slices.Sorted(slices.Values(lo.CoalesceSliceOrEmpty(t.concurrency, closed))))
+		s.requests = func(clients int) int { return cmp.Or(t.requests, max(len(own.Records), 2*clients)) }
+	}
+	switch {
+	case err != nil:
+	case len(s.rates)+len(s.clients) == 0:
+		err = errors.New("the run has no rates: give --rates or --concurrency")
+	case s.clients != nil && s.job.Source.Traits().Beside > 0:
+		err = errors.New("a closed loop cannot send a class that has a rate of its own: give --rates")
 	}
 	return s, err
+}
+
+// jobs returns the loads to predict.
+func (s sweep) jobs() (all []traffic.Job, names []string) {
+	for _, rate := range s.rates {
+		all, names = append(all, predict.At(s.job, rate)), append(names, "rate="+plain.Number(rate))
+	}
+	for _, clients := range s.clients {
+		job := s.job
+		job.Shape = traffic.Shape{Concurrency: clients, Requests: s.requests(clients), Seed: job.Seed}
+		all, names = append(all, job), append(names, fmt.Sprint("concurrency=", clients))
+	}
+	return all, names
 }
 
 // grows reports whether a sweep like a run would let its loads run until they are decided.

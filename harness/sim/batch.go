@@ -26,6 +26,7 @@ func newBatchEngine(cfg Config, cache *prefixCache) *batchEngine {
 		Cost: batch.Cost{
 			Step: cfg.StepTime, Prefill: cfg.PrefillTime, Decode: append([]time.Duration{cfg.DecodeTime}, cfg.DecodeCurve...),
 			Context: cfg.ContextTime, Attention: cfg.AttentionTime, Delay: cfg.Delay, PromptDelay: cfg.PromptDelay, BusyDelay: cfg.BusyDelay,
+			PlanAhead: cfg.PlanAhead,
 		},
 	}}
 }

@@ -9,6 +9,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Limits bound a batch. 0 is no bound.
@@ -55,6 +57,17 @@ type Scheduler struct {
 	waiting     []*Sequence
 	kvHeld      int // tokens
 	preemptions int
+	began       time.Duration // the last step
+	cruise      cruise
+}
+
+// A cruise is a series of steps in which the same sequences decode, and none ends or is watched.
+// They are told only when it is over, so that such a step takes no longer to work out for a larger batch.
+type cruise struct {
+	work
+	left, taken      int // steps
+	on               bool
+	last, longestGap time.Duration
 }
 
 // State returns the sequences that run and wait, the KV tokens that are held, and the preemptions so far.
@@ -75,6 +88,7 @@ func (e *Scheduler) Submit(s *Sequence, arrived time.Duration) {
 // Cancel frees whatever s still holds.
 func (e *Scheduler) Cancel(s *Sequence) {
 	if s.Generated < s.Output {
+		e.settle()
 		is := func(other *Sequence) bool { return other == s }
 		e.running, e.waiting = slices.DeleteFunc(e.running, is), slices.DeleteFunc(e.waiting, is)
 		e.free(s)
@@ -91,9 +105,22 @@ func (e *Scheduler) Next(clock time.Duration) (start time.Duration, busy bool) {
 
 // Plan chooses the work of the step that begins at start, and returns how long it takes.
 func (e *Scheduler) Plan(start time.Duration) time.Duration {
+	known := start
+	if e.Cost.PlanAhead && len(e.running) > 0 {
+		known = e.began
+	}
+	e.began = start
+	c := &e.cruise
+	c.on = c.left > 0 && !e.admits(known) && (e.Limits.KVTokens == 0 || e.kvHeld+c.decoding <= e.Limits.KVTokens)
+	if c.on {
+		c.context += c.decoding
+		e.kvHeld += c.decoding
+		return e.Cost.of(c.work)
+	}
+	e.settle()
 	var w work
 	budget := cmp.Or(e.Limits.MaxBatchedTokens, 1<<30)
-	for i := 0; budget > 0 && (i < len(e.running) || e.admit(start)); i++ {
+	for i := 0; budget > 0 && (i < len(e.running) || e.admit(known, start)); i++ {
 		s := e.running[i]
 		if !e.fits(s) && !e.makeRoom(s) {
 			break
@@ -110,18 +137,32 @@ func (e *Scheduler) Plan(start time.Duration) time.Duration {
 			w.pairs += float64(s.planned) * (float64(s.computed) + float64(s.planned-1)/2)
 		}
 	}
+	c.work = w
 	return e.Cost.of(w)
 }
 
-// admit moves the head of the queue to the running sequences, if it may run at start.
-func (e *Scheduler) admit(start time.Duration) bool {
-	if len(e.waiting) == 0 || e.full() {
+// settle ends a cruise.
+func (e *Scheduler) settle() {
+	if c := e.cruise; c.taken > 0 {
+		for _, s := range e.running {
+			s.Generated, s.computed, s.held = s.Generated+c.taken, s.computed+c.taken, s.held+c.taken
+			s.Last, s.LongestGap = c.last, max(s.LongestGap, c.longestGap)
+		}
+	}
+	e.cruise = cruise{}
+}
+
+// admits reports whether the head of the queue may run in a step that is planned at some time.
+func (e *Scheduler) admits(known time.Duration) bool {
+	return len(e.waiting) > 0 && !e.full() && e.waiting[0].ready <= known && e.fits(e.waiting[0])
+}
+
+// admit moves the head of the queue to the running sequences, if it may run.
+func (e *Scheduler) admit(known, start time.Duration) bool {
+	if !e.admits(known) {
 		return false
 	}
 	s := e.waiting[0]
-	if s.ready > start || !e.fits(s) {
-		return false
-	}
 	e.waiting[0], e.waiting = nil, e.waiting[1:]
 	e.running = append(e.running, s)
 	if !s.admitted {
@@ -165,7 +206,12 @@ func (e *Scheduler) free(s *Sequence) {
 
 // Finish hands out the tokens of the step that ends at end.
 func (e *Scheduler) Finish(end time.Duration) {
-	kept := 0
+	c := &e.cruise
+	if c.on {
+		c.left, c.taken, c.last, c.longestGap = c.left-1, c.taken+1, end, max(c.longestGap, end-c.last)
+		return
+	}
+	kept, left, all := 0, 1<<30, len(e.running)
 	for i, s := range e.running {
 		s.computed += s.planned
 		s.planned = 0
@@ -185,12 +231,19 @@ func (e *Scheduler) Finish(end time.Duration) {
 			}
 			continue
 		}
+		left = min(left, s.Output-s.Generated-1)
+		if s.Token != nil {
+			left = 0
+		}
 		if kept != i {
 			e.running[kept] = s
 		}
 		kept++
 	}
 	e.running = slices.Delete(e.running, kept, len(e.running))
+	if kept > 0 && kept == all && kept == c.decoding {
+		c.left, c.last = left, end
+	}
 }
 
 // Cost says how long a server takes over its work. No term is negative.
@@ -210,6 +263,19 @@ type Cost struct {
 	Delay       time.Duration `json:"delay_ns"`
 	PromptDelay time.Duration `json:"prompt_delay_ns"`
 	BusyDelay   time.Duration `json:"busy_delay_ns"`
+
+	// PlanAhead says that each step is planned as the one before it starts, so that a request which arrives during a step misses the next.
+	PlanAhead bool `json:"plan_ahead,omitempty"`
+}
+
+// Times returns the cost of a server that takes so many times as long over everything.
+func (c Cost) Times(factor float64) Cost {
+	c.Decode = slices.Clone(c.Decode)
+	terms := []*time.Duration{&c.Step, &c.Prefill, &c.Context, &c.Attention, &c.Delay, &c.PromptDelay, &c.BusyDelay}
+	for _, term := range append(terms, lo.ToSlicePtr(c.Decode)...) {
+		*term = time.Duration(float64(*term) * factor)
+	}
+	return c
 }
 
 // work is what one step does.

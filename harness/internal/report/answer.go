@@ -47,6 +47,8 @@ func (s *subject) answer() doc.Answer {
 		said = claim("the run was stopped before its end, so it has no verdict; it completed %s", s.completed())
 	case s.Run.Surface && s.ranked():
 		a.Outcome, said = onlyRanked, s.rankClaim()
+	case s.Run.Predicted:
+		a.Outcome, said = "prediction", s.loadsClaim()
 	case s.Run.Surface && !s.Run.Decided():
 		a.Outcome, said = string(result.Undecided), claim("no load has a verdict")
 	case s.Outcome == result.Passed:

@@ -41,7 +41,12 @@ func (s *subject) loadsClaim() statement {
 	if noun(notHeld) == "phase" {
 		optional = lo.Ternary(len(notHeld) > 1, "which are optional", "which is optional")
 	}
+	if s.Run.Predicted {
+		optional = "as far as the model can tell"
+	}
 	switch several := len(s.configs) > 1; {
+	case held == nil && notHeld == nil && s.Run.Predicted:
+		return claim("the model is unsure of every load")
 	case held == nil && notHeld == nil:
 		return claim("nothing that the run requires fell short")
 	case several && notHeld == nil:

@@ -328,6 +328,7 @@ var (
 	SeqsUnstated   = kind("seqs_unstated", Passed)
 	StepUnstated   = kind("step_unstated", Passed)
 	OutOfRange     = kind("out_of_range", Passed)
+	KVLearned      = kind("kv_learned", Passed)
 	KVUnmeasured   = kind("kv_unmeasured", Passed)
 	HitsUnmeasured = kind("hits_unmeasured", Passed)
 )

@@ -99,6 +99,7 @@ type Load struct {
 	// Assertions are those of the test's own that failed.
 	Assertions []string `json:"failed_assertions,omitempty"`
 
+	Margin    *Margin    `json:"margin,omitempty"` // of a predicted load
 	Summary   *Summary   `json:"summary,omitempty"`
 	Metrics   *Metrics   `json:"server_metrics,omitempty"`
 	Memory    *Memory    `json:"server_memory,omitempty"` // in a phase
@@ -214,6 +215,8 @@ func (l *Load) AsSent(tier int) Verdict {
 		return Verdict(l.State)
 	case l.Summary.Verdict == Doubtful || l.Summary.Tiers[tier].Doubt != nil:
 		return Doubtful
+	case l.Summary.Tiers[tier].Unsure:
+		return Unsure
 	case !l.Summary.Tiers[tier].Feasible:
 		return Infeasible
 	case l.Summary.Sustained == FellBehind:

@@ -24,7 +24,9 @@ const (
 	Breached Verdict = "over a limit"
 	// Unproven is what it makes of a load that grew to the end of its budget, and still did not show the long run.
 	Unproven Verdict = "undecided"
-	NotRun   Verdict = "not run"
+	// Unsure is a predicted load whose verdict changes within its [Margin].
+	Unsure Verdict = "unsure"
+	NotRun Verdict = "not run"
 )
 
 // Feasible reports whether enough requests met the SLO, whether or not the load was sustained.
@@ -206,6 +208,7 @@ type Tier struct {
 	High     float64 `json:"pass_rate_high"`
 	Goodput  float64 `json:"goodput"` // passing requests a second
 	Feasible bool    `json:"feasible"`
+	Unsure   bool    `json:"unsure,omitempty"` // of a predicted load, which is then not Feasible
 	// ShortClass is a class of a mix that missed by itself, and Doubt is why Feasible cannot be trusted. Each has a copy in words.
 	ShortClass     *Finding `json:"short_class_finding,omitempty"`
 	ShortClassText string   `json:"short_class,omitempty"`

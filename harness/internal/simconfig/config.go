@@ -59,6 +59,8 @@ type Config struct {
 	Delay       time.Duration `yaml:"delay,omitempty" json:"delay,omitempty"`
 	PromptDelay time.Duration `yaml:"prompt_delay,omitempty" json:"prompt_delay,omitempty"`
 	BusyDelay   time.Duration `yaml:"busy_delay,omitempty" json:"busy_delay,omitempty"`
+	// PlanAhead plans each step as the one before it starts, as vLLM's asynchronous scheduling does.
+	PlanAhead bool `yaml:"plan_ahead,omitempty" json:"plan_ahead,omitempty"`
 	// MaxSeqs bounds the sequences that run at once; the others wait. 0 means 64.
 	MaxSeqs int `yaml:"max_seqs,omitempty" json:"max_seqs,omitempty"`
 	// MaxBatchedTokens bounds the tokens of one step, so a longer prompt takes several. 0 means 8192.
@@ -145,8 +147,9 @@ func Problems(c Config) []error {
 		c.MaxSeqs != 0 || c.MaxBatchedTokens != 0 || c.KVTokens != 0
 	refuse(FixedTiming(c) && batching, "ttft and tpot replace the batching engine, so they cannot be combined with "+
 		"step_time, prefill_time, decode_time, max_seqs, max_batched_tokens or kv_tokens")
-	refuse(FixedTiming(c) && (c.DecodeCurve != nil || cmp.Or(c.ContextTime, c.AttentionTime, c.Delay, c.PromptDelay, c.BusyDelay) != 0),
-		"decode_curve, context_time, attention_time, delay, prompt_delay and busy_delay belong to the batching engine, "+
+	refuse(FixedTiming(c) && (c.DecodeCurve != nil || c.PlanAhead ||
+		cmp.Or(c.ContextTime, c.AttentionTime, c.Delay, c.PromptDelay, c.BusyDelay) != 0),
+		"decode_curve, context_time, attention_time, delay, prompt_delay, busy_delay and plan_ahead belong to the batching engine, "+
 			"which ttft and tpot replace")
 	for _, each := range c.DecodeCurve {
 		errs = append(errs, within("an entry of decode_curve", each, maxTokenTime))

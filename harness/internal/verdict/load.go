@@ -78,11 +78,13 @@ func conclude(s *result.Summary, passRate float64) {
 		tier.Low, tier.High = Wilson(main.Passed, main.Requests)
 		tier.Goodput = perSecond(tier.Passed, s.Elapsed)
 		tier.ShortClass = shortClass(tier.Score, passRate)
-		tier.Feasible = s.Missing == 0 && Feasible(tier.Score, s.Requests, passRate)
+		tier.Feasible = s.Missing == 0 && !tier.Unsure && Feasible(tier.Score, s.Requests, passRate)
 	}
 	switch {
 	case len(s.Doubts()) > 0:
 		s.Verdict = result.Doubtful
+	case s.Tiers[0].Unsure:
+		s.Verdict = result.Unsure
 	case s.Tiers[0].Feasible:
 		s.Verdict = result.Feasible
 	default:

@@ -136,6 +136,7 @@ func addTrial(s, trial *result.Summary) {
 		tier, own := &s.Tiers[i], trial.Tiers[i]
 		tier.Merge(own.Score)
 		tier.TPOT, tier.Doubt = own.TPOT, cmp.Or(tier.Doubt, own.Doubt)
+		tier.Unsure = tier.Unsure || own.Unsure
 		tier.MissedTrials += count(!own.Feasible)
 	}
 }

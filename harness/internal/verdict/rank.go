@@ -220,7 +220,8 @@ func (loads ladder) standing(c *result.Config, rates []float64, tier int) Standi
 	s.Bound = loads.gap(rates[best+1:], tier, best >= 0, (*result.Load).AsSent) != Gap{}
 	held, fellBehind := loads.held(rates, tier)
 	above := rates[held+1:]
-	for len(above) > 1 && loads[above[0]].VerdictIn(tier) == result.Unproven && loads[above[1]].AsSent(tier).Decided() {
+	for len(above) > 1 && slices.Contains([]result.Verdict{result.Unproven, result.Unsure}, loads[above[0]].VerdictIn(tier)) &&
+		(loads[above[1]].AsSent(tier).Decided() || loads[above[1]].AsSent(tier) == result.Unsure) {
 		s.Undecided, above = append(s.Undecided, above[0]), above[1:] // the bracket spans a load that was too close to tell
 	}
 	s.Gap, s.FellBehind = loads.gap(above, tier, held >= 0, (*result.Load).VerdictIn), fellBehind

@@ -29,6 +29,7 @@ type Terms struct {
 	// so that cache hits beyond TemplateTokens and a block are an accident.
 	Unshared       bool
 	TemplateTokens int
+	Margin         *result.Margin // of a predicted load
 
 	part     bool    // they are only some of a load's requests
 	sparsity float64 // how many the load has for each of them
@@ -40,7 +41,7 @@ type Terms struct {
 func TermsOf(run *result.Run, l *result.Load) Terms {
 	terms := Terms{SLO: l.SLO, OpenLoop: l.OpenLoop(), Trace: l.Speed > 0, Unshared: !l.Shared, EndsUnknown: l.Definitions == 0}
 	terms.Counted, terms.Classes, terms.Cycle, terms.Whole = l.Counted, l.Classes, l.Cycle(), terms.Trace && !l.Probe
-	terms.Probe, terms.Phase, terms.Lasted = l.Probe, l.Phase, l.Lasted
+	terms.Probe, terms.Phase, terms.Lasted, terms.Margin = l.Probe, l.Phase, l.Lasted, l.Margin
 	if l.File != "" && l.Lasted > 0 && l.Arrival != nil {
 		for at := range l.Arrival.Times(l.Rate, 1) {
 			if terms.drawn = append(terms.drawn, 1000*at); len(terms.drawn) >= l.Requests {
@@ -83,6 +84,7 @@ type Tally struct {
 	// By arrival: a conversation is due with its first turn and finished with its last.
 	arrivals, drawn     arrivals
 	missed              []misses // by tier
+	margins             []leeway // likewise, at the ends of a prediction's margin
 	allowance           allowanceTally
 	firstSent, lastSent record.Millis
 	sent                int // arrivals of a phase, those that it cancelled included
@@ -101,7 +103,7 @@ func NewTally(terms Terms) *Tally {
 		t.sum.Tiers = append(t.sum.Tiers, result.Tier{TPOT: tier.Millis()})
 	}
 	t.validity.tiers = make([]leeway, len(t.sum.Tiers))
-	t.missed = make([]misses, len(t.sum.Tiers))
+	t.missed, t.margins = make([]misses, len(t.sum.Tiers)), make([]leeway, len(t.sum.Tiers))
 	return t
 }
 
@@ -131,6 +133,10 @@ func (t *Tally) Add(r *record.Request) {
 		bounds := t.terms.SLO.For(r, tier)
 		t.sum.Tiers[tier].Add(score(r, bounds, t.terms.SLO))
 		t.validity.tiers[tier].add(r, bounds, t.terms.SLO)
+		if m := t.terms.Margin; m != nil {
+			t.margins[tier].best.Add(score(new(m.Low.Of(r)), bounds, t.terms.SLO))
+			t.margins[tier].worst.Add(score(new(m.High.Of(r)), bounds, t.terms.SLO))
+		}
 		if t.terms.Phase == nil && !t.onlyFigures {
 			t.missed[tier].add(r, t.terms.SLO, tier)
 		}
@@ -294,6 +300,12 @@ func (t *Tally) summary() result.Summary {
 	if t.terms.Counted.To > 0 && s.Sustained == result.KeptUp {
 		// As much work carries over into the part that counts as out of it, so it lasts one gap for each arrival.
 		s.Elapsed = span * record.Millis(len(due)) / record.Millis(len(due)-1)
+	}
+	if m := t.terms.Margin; m != nil && m.Sustained != result.FellBehind {
+		for i, ends := range t.margins {
+			holds := func(end result.Score) bool { return Feasible(end, s.Requests, t.terms.SLO.PassRate) }
+			s.Tiers[i].Unsure = holds(ends.best) && (m.Sustained != result.KeptUp || !holds(ends.worst))
+		}
 	}
 	conclude(&s, t.terms.SLO.PassRate)
 	if t.terms.OpenLoop {

@@ -2,9 +2,7 @@ package surface
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -44,8 +42,7 @@ func (s *Surface) predictionNotes() []string {
 		}
 		slices.Sort(ways)
 		if rates != nil {
-			note := fmt.Sprintf("Extrapolated for %s at %s: %s.", e.Config.Name, plain.List(rates), strings.Join(ways, "; "))
-			notes = append(notes, plain.Line(note))
+			notes = append(notes, wording.Extrapolated(e.Config.Name, plain.List(rates), ways))
 		}
 	}
 	return notes

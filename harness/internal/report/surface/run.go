@@ -69,7 +69,7 @@ func (c *Contract) stored(config string, l *load) *result.Load {
 		State: result.State(l.Status), Reason: l.Reason, ScheduleHash: l.TraceHash, Workload: c.workload(),
 		Summary: &result.Summary{Thin: true, Requests: cmp.Or(l.Expected, c.Requests), Sustained: l.Sustained},
 	}
-	stored.Speed, stored.Classes, stored.Beside = l.Speed, l.Classes, l.Beside
+	stored.Speed, stored.Classes, stored.Beside, stored.Margin = l.Speed, l.Classes, l.Beside, l.Margin
 	if l.Grown {
 		stored.Budget = time.Nanosecond // the file does not say how long it had
 	}
@@ -113,6 +113,8 @@ func (c *Contract) checkLoad(l *load) error {
 		return errors.New("the load has no status, such as completed")
 	case l.Expected < 0:
 		return errors.New("expected_requests is negative")
+	case l.Margin != nil && min(l.Margin.High.TTFT, l.Margin.High.TPOT) < 1:
+		return errors.New("the high end of its margin is below 1")
 	case l.Speed < 0:
 		return errors.New("trace_speed is negative")
 	case !slices.Contains([]result.Sustain{result.KeptUp, result.FellBehind, result.TooShort}, l.Sustained):

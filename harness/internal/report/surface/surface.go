@@ -58,7 +58,8 @@ type load struct {
 	Classes []string `json:"classes,omitempty"`
 	Beside  float64  `json:"beside_rate,omitempty"` // of the classes with a rate of their own
 	// Extrapolated says in what ways a predicted load lies outside the measured ones.
-	Extrapolated []string `json:"extrapolated,omitempty"`
+	Extrapolated []string       `json:"extrapolated,omitempty"`
+	Margin       *result.Margin `json:"margin,omitempty"`
 
 	RatePerGPU  float64         `json:"request_rate_per_gpu"`
 	MetricsHash string          `json:"request_metrics_sha256"`
@@ -72,6 +73,7 @@ type tier struct {
 	PassRate float64 `json:"pass_rate"`       // missing requests count against it
 	Feasible *bool   `json:"feasible"`        // nil without a verdict
 	Doubt    string  `json:"doubt,omitempty"` // why there is none in this tier
+	Unsure   bool    `json:"unsure,omitempty"`
 }
 
 // Of returns the surface of a run that package verdict can rank.
@@ -87,7 +89,7 @@ func Of(source result.Source) (*Surface, error) {
 		e := &entry{Config: config{c}, Error: c.Error, NeverStarted: c.NeverStarted()}
 		for _, rate := range s.Ranking.Rates {
 			if pooled := s.Ranking.Load(c.Name, rate); pooled != nil {
-				l := &load{Rate: rate, Sustained: result.TooShort, TraceHash: pooled.ScheduleHash}
+				l := &load{Rate: rate, Sustained: result.TooShort, TraceHash: pooled.ScheduleHash, Margin: pooled.Margin}
 				if pooled.State == result.Completed {
 					l.Sustained, l.Elapsed, l.Expected = pooled.Summary.Sustained, pooled.Summary.Elapsed.Seconds(), pooled.Summary.Requests
 					l.Grown, l.Speed, l.Classes, l.Beside = pooled.Grows(), pooled.Speed, pooled.Classes, pooled.Beside
@@ -186,7 +188,7 @@ func (s *Surface) fillVerdicts() {
 			var t tier
 			if l.Requests != nil {
 				own := pooled.Summary.Tiers[i]
-				t = tier{Passed: own.Passed, PassRate: own.PassRate, Doubt: wording.Optional(own.Doubt)}
+				t = tier{Passed: own.Passed, PassRate: own.PassRate, Doubt: wording.Optional(own.Doubt), Unsure: own.Unsure}
 			}
 			if v := pooled.AsSent(i); v.Decided() {
 				t.Feasible = new(v.Feasible())

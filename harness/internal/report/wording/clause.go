@@ -350,7 +350,9 @@ var clauses = map[result.Kind]string{
 	result.SeqsUnstated: "No limit on running sequences is stated, and the loads " +
 		"{{if .Most}}show one of {{.Most}}{{else}}met none, so none is assumed{{end}}.",
 	result.StepUnstated: "No limit on a step's tokens is stated, so {{.Most}} is assumed.",
-	result.OutOfRange: `{{if eq .Name "batch"}}batches{{else if eq .Name "step"}}a step's tokens{{else}}{{.Name}} tokens{{end}} ` +
+	result.KVLearned:    "No size of the KV cache is stated, and the run shows one of about {{.Most}} tokens.",
+	result.OutOfRange: `{{if eq .Name "batch"}}batches{{else if eq .Name "step"}}a step's tokens` +
+		`{{else if eq .Name "held"}}tokens of context at once{{else}}{{.Name}} tokens{{end}} ` +
 		"{{if gt .Value .Against}}above{{else}}below{{end}} the {{whole .Against}} measured",
 	result.KVUnmeasured:   "a KV pool that fills, at a size that was not measured",
 	result.HitsUnmeasured: "shared prefixes, which count in full since no cache hit was measured",

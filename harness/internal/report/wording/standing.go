@@ -39,6 +39,11 @@ func Standing(s verdict.Standing) string {
 	return strings.Join(parts, "; ")
 }
 
+// Extrapolated says in what ways some predicted loads of a config lie outside the measured ones.
+func Extrapolated(config, loads string, ways []string) string {
+	return plain.Line("Extrapolated for " + config + " at " + loads + ": " + strings.Join(ways, "; ") + ".")
+}
+
 func gap(g verdict.Gap) string {
 	if g.Rate == 0 {
 		return "the top rate held"

@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	"gonum.org/v1/gonum/stat"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result"
@@ -19,9 +20,9 @@ import (
 
 const (
 	mostLoads = 12 // of more, those that spread best over the batch sizes are fitted
-	folds     = 3
+	folds     = 5
 	// A model that misses the loads that it was fitted to by more than this describes something else.
-	hopelessTPOT, hopelessTTFT = 0.25, 0.5
+	hopelessTPOT, hopelessTTFT = 0.25, 0.75
 )
 
 // These are why [Fit] refuses loads. Its error wraps one, and adds figures and advice.
@@ -54,9 +55,12 @@ func Fit(loads []Load, limits batch.Limits) (m Model, notes []result.Finding, er
 		notes = append(notes, result.Finding{Kind: result.SeqsUnstated, Most: m.Limits.MaxSeqs})
 	}
 	if limits.MaxBatchedTokens == 0 {
-		notes = append(notes, result.Finding{Kind: result.StepUnstated, Most: usualBudget})
+		notes = append(notes, result.Finding{Kind: result.StepUnstated, Most: m.Limits.MaxBatchedTokens})
 	}
-	m.HeldOut = heldOut(samples, m.Limits)
+	if limits.KVTokens != m.Limits.KVTokens {
+		notes = append(notes, result.Finding{Kind: result.KVLearned, Most: m.Limits.KVTokens})
+	}
+	m.HeldOut = m.heldOut(samples)
 	return m, notes, nil
 }
 
@@ -65,7 +69,7 @@ func (m Model) ErrorOn(loads []Load) (Error, bool) {
 	var samples []*sample
 	for _, l := range loads {
 		if s, err := sampleOf(l); err == nil {
-			s.replay(m.Cost, m.Limits)
+			s.replay(m)
 			samples = append(samples, s)
 		}
 	}
@@ -76,14 +80,14 @@ func (m Model) ErrorOn(loads []Load) (Error, bool) {
 }
 
 // heldOut returns the error on each sample of a fit that left it out. Each starts afresh, so that no timing of that sample reaches it.
-func heldOut(samples []*sample, limits batch.Limits) Error {
-	costs := make([]batch.Cost, min(folds, len(samples)))
-	for fold := range costs {
+func (m Model) heldOut(samples []*sample) Error {
+	models := make([]Model, min(folds, len(samples)))
+	for fold := range models {
 		kept := lo.Filter(samples, func(_ *sample, i int) bool { return i%folds != fold })
-		costs[fold], _ = solve(kept, limits)
+		models[fold], _ = m.solve(kept)
 	}
 	for i, s := range samples {
-		s.replay(costs[i%folds], limits)
+		s.replay(models[i%folds])
 	}
 	return errorOf(samples)
 }
@@ -123,33 +127,6 @@ func samplesOf(loads []Load) (samples []*sample, notes []result.Finding, err err
 	return samples, notes, nil
 }
 
-// fit returns a model that lacks its held-out error, and leaves the samples as it plays them.
-func fit(samples []*sample, limits batch.Limits) (Model, error) {
-	m := Model{Limits: Over(limits, batch.Limits{MaxBatchedTokens: usualBudget}), Loads: len(samples)}
-	m.Seen.StepTokens, m.Seen.KVTokens = m.Limits.MaxBatchedTokens, m.Limits.KVTokens
-	for _, s := range samples {
-		m.Seen.extend(s.measured)
-		m.Caches = m.Caches || slices.ContainsFunc(s.measured, func(c call) bool { return c.Cached > c.Prompt/10 })
-	}
-	if limits.KVTokens > 0 && m.Seen.LongestContext > limits.KVTokens {
-		return m, fmt.Errorf("a request of %d tokens was served, so the KV pool cannot be of %d", m.Seen.LongestContext, limits.KVTokens)
-	}
-	var loss float64
-	m.Cost, loss = solve(samples, m.Limits)
-	// Requests that waited while no more were decoding may have met a limit, or only long prompts ahead of them.
-	if limits.MaxSeqs == 0 && slices.ContainsFunc(samples, func(s *sample) bool { return s.peak > m.Seen.Batch+1 }) {
-		limited := m.With(batch.Limits{MaxSeqs: m.Seen.Batch})
-		const clearly = 0.8
-		if cost, limitedLoss := solve(samples, limited.Limits); limitedLoss < clearly*loss {
-			m.Cost, m.Limits = cost, limited.Limits
-		}
-	}
-	for _, s := range samples {
-		s.replay(m.Cost, m.Limits)
-	}
-	return m, nil
-}
-
 const (
 	// A fit replays each load some hundred times, so it takes only the start of a long one:
 	// sampleTokens of output, or more until sampleReplies have ended, but never over mostSampleTokens.
@@ -158,8 +135,8 @@ const (
 	mostSampleTokens = 2_000_000
 
 	fewestReplies = 3 // as many as a search sends alone, which are all that it shows of an idle server
-	groupSize     = 8 // at least, unless the load has fewer
-	mostGroups    = 6
+	bandSize      = 8 // at least, unless the load has fewer
+	mostBands     = 6
 )
 
 // A sample is the part of a load that the fit uses.
@@ -169,6 +146,9 @@ type sample struct {
 	compared []int  // those whose latencies the requests that were left out cannot have changed
 	peak     int    // the most of the measured that were in flight
 	played   []call // by the latest replay
+
+	extent Range   // of the whole load
+	kvUse  float64 // as in [Load]
 }
 
 // These are why a load has no sample.
@@ -185,7 +165,7 @@ func sampleOf(l Load) (*sample, error) {
 	if l.Unfit != nil {
 		return nil, l.Unfit
 	}
-	s, failed := &sample{clients: l.Concurrency}, 0
+	s, failed := &sample{clients: l.Concurrency, kvUse: l.KVUse}, 0
 	for i := range l.Records {
 		switch r := &l.Records[i]; {
 		case r.Warmup:
@@ -206,8 +186,9 @@ func sampleOf(l Load) (*sample, error) {
 		return nil, errFewReplies
 	}
 	slices.SortStableFunc(s.measured, func(a, b call) int { return cmp.Compare(a.sent, b.sent) })
+	s.extent = extentOf(s.measured)
 	s.shorten(l.Partial)
-	s.peak = peak(s.measured, inFlight)
+	s.peak = peak(s.measured)
 	switch {
 	case len(s.compared) < fewestReplies:
 		return nil, errFewReplies
@@ -232,7 +213,7 @@ func (s *sample) shorten(partial bool) {
 	ends := lo.Map(s.measured, func(c call, _ int) time.Duration { return c.Last })
 	slices.Sort(ends)
 	// Where many run at once, the first to end met a server that was still filling.
-	enough := ends[min(max(sampleReplies, 3*peak(s.measured, inFlight)), len(ends))-1]
+	enough := ends[min(max(sampleReplies, 3*peak(s.measured)), len(ends))-1]
 	cut, tokens := time.Duration(math.MaxInt64), 0
 	if partial {
 		cut = s.measured[len(s.measured)-1].sent
@@ -247,30 +228,27 @@ func (s *sample) shorten(partial bool) {
 	s.compared = lo.FilterMap(s.measured, func(c call, i int) (int, bool) { return i, c.Last <= cut })
 }
 
-func (s *sample) replay(cost batch.Cost, limits batch.Limits) {
+func (s *sample) replay(m Model) {
 	s.played = s.played[:0]
 	for _, c := range s.measured {
 		s.played = append(s.played, call{sent: c.sent, Sequence: batch.Sequence{Prompt: c.Prompt, Output: c.Output, Cached: c.Cached}})
 	}
-	replay(cost, limits, s.played, s.clients)
+	replay(m.Cost, m.Limits, s.played, s.clients)
 }
 
-// appendMisses appends the logarithm of played over measured latency, for each stretch of the load.
+// appendMisses appends the logarithm of played over measured latency, for each band from the quickest requests to the slowest.
 // Where in a step one request arrives is chance, so single requests would give the fit no slope to follow.
 func (s *sample) appendMisses(misses []float64) []float64 {
-	const ttftWeight = 0.25 // it is the noisier figure
-	n := len(s.compared)
-	groups := min(max(n/groupSize, 1), mostGroups)
-	for g := range groups {
-		group := s.compared[g*n/groups : (g+1)*n/groups]
-		miss := func(figure func(*call) float64) float64 {
-			if d := centre(s.played, group, figure) - centre(s.measured, group, figure); !math.IsNaN(d) {
-				return tempered(d) / math.Sqrt(float64(groups))
-			}
-			return 0
+	add := func(figure func(*call) float64, weight float64) {
+		played, measured := logs(s.played, s.compared, figure), logs(s.measured, s.compared, figure)
+		bands := min(max(len(measured)/bandSize, 1), mostBands)
+		for i := range bands {
+			mean := func(all []float64) float64 { return midmean(all[i*len(all)/bands : (i+1)*len(all)/bands]) }
+			misses = append(misses, weight*tempered(mean(played)-mean(measured))/math.Sqrt(float64(bands)))
 		}
-		misses = append(misses, ttftWeight*miss((*call).ttft), miss((*call).tpot))
 	}
+	add((*call).ttft, 0.25) // it is the noisier figure
+	add((*call).tpot, 1)
 	return misses
 }
 
@@ -292,21 +270,32 @@ func logs(calls []call, chosen []int, figure func(*call) float64) []float64 {
 
 // centre returns the mean of the middle half of a figure's logarithms, or NaN if there are none.
 func centre(calls []call, chosen []int, figure func(*call) float64) float64 {
-	values := logs(calls, chosen, figure)
-	return stat.Mean(values[len(values)/4:len(values)-len(values)/4], nil)
+	return midmean(logs(calls, chosen, figure))
+}
+
+func midmean(sorted []float64) float64 {
+	return stat.Mean(sorted[len(sorted)/4:len(sorted)-len(sorted)/4], nil)
 }
 
 // errorOf returns the error of the models that last replayed the samples.
 func errorOf(samples []*sample) (e Error) {
-	over := func(figure func(*call) float64) (typical, worst float64) {
+	const confidence = 0.975 // on each side
+	n := float64(len(samples))
+	over := func(figure func(*call) float64) (typical, worst, bound float64) {
+		var squares [2]float64
 		all := lo.Map(samples, func(s *sample, _ int) float64 {
-			return math.Abs(math.Expm1(median(logs(s.played, s.compared, figure)) - median(logs(s.measured, s.compared, figure))))
+			played, measured := logs(s.played, s.compared, figure), logs(s.measured, s.compared, figure)
+			miss := median(played) - median(measured)
+			tail := stat.Quantile(0.95, stat.Empirical, played, nil) - stat.Quantile(0.95, stat.Empirical, measured, nil)
+			squares[0], squares[1] = squares[0]+miss*miss, squares[1]+tail*tail
+			return math.Abs(math.Expm1(miss))
 		})
 		slices.Sort(all)
-		return median(all), all[len(all)-1]
+		spread := math.Sqrt(max(squares[0], squares[1]) / n)
+		return median(all), all[len(all)-1], math.Expm1(spread * distuv.StudentsT{Sigma: 1, Nu: n}.Quantile(confidence))
 	}
-	e.TTFT, e.WorstTTFT = over((*call).ttft)
-	e.TPOT, e.WorstTPOT = over((*call).tpot)
+	e.TTFT, e.WorstTTFT, e.BoundTTFT = over((*call).ttft)
+	e.TPOT, e.WorstTPOT, e.BoundTPOT = over((*call).tpot)
 	return e
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/slobench/slobench/harness/internal/settings"
 )
 
-// usualBudget stands in for a limit on a step's tokens that nobody stated. It is vLLM's and the simulator's.
-const usualBudget = 8192
+// These stand in for a limit on a step's tokens that nobody stated. They are vLLM's on large GPUs and on others.
+const usualBudget, smallBudget = 8192, 2048
 
 // BlockTokens is the size of a block of vLLM's KV pool.
 const BlockTokens = 16

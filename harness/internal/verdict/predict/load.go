@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/record"
 	"github.com/slobench/slobench/harness/internal/result/slo"
@@ -23,6 +25,8 @@ type Load struct {
 	Records     []record.Request
 	Arrival     schedule.Arrival // is set only for a load of a surface that does not state its arrivals
 	Unfit       error            // why it must not be fitted, if so
+	// KVUse is the highest share of its KV pool that the server reported, or 1 if it preempted a request.
+	KVUse float64
 }
 
 // ErrNonGenerative is why a load with embeddings or rerank requests cannot be fitted.
@@ -61,6 +65,9 @@ func LoadOf(l *result.Load, records []record.Request) Load {
 		return cmp.Or(cmp.Compare(a.Index, b.Index), cmp.Compare(a.Turn, b.Turn))
 	})
 	load := Load{Name: l.Name, Partial: l.State != result.Completed || len(records) < l.Summary.Requests}
+	if m := l.Metrics; m != nil {
+		load.KVUse = min(1, max(lo.FromPtr(m.KVUse).Peak, lo.FromPtr(m.Preemptions)))
+	}
 	if l.Grows() && len(records) > 0 { // a surface lacks the arrivals after those that count
 		load.Partial = load.Partial || l.Summary.Thin || records[len(records)-1].Index == keptArrivals-1
 	}

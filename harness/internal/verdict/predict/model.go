@@ -35,6 +35,11 @@ type Model struct {
 	Loads  int   `json:"loads"` // that it was fitted to
 	// HeldOut is the error on each load, when the model was fitted without it.
 	HeldOut Error `json:"held_out_error"`
+
+	// delayed starts a fit from a delay of half of what the soonest tokens took beyond a step.
+	// One that is shorter than a step hardly changes a replay, so a fit cannot find its way from there to a long one.
+	delayed bool
+	edge    edge
 }
 
 // Error is how far the predicted medians of some loads were from the measured ones, as a share of those.
@@ -43,6 +48,10 @@ type Error struct {
 	TPOT      float64 `json:"tpot"`
 	WorstTTFT float64 `json:"worst_ttft"`
 	WorstTPOT float64 `json:"worst_tpot"`
+	// The bounds are what a prediction allows for: 95% prediction intervals, for a load's median and for its 95th percentile.
+	// The longer of a predicted latency and the true one is within this share of the shorter.
+	BoundTTFT float64 `json:"bound_ttft"`
+	BoundTPOT float64 `json:"bound_tpot"`
 }
 
 // Poor reports whether the error is too large to choose between close configs by.
@@ -96,6 +105,7 @@ func (m Model) Sim(s simconfig.Config) simconfig.Config {
 	c := m.Cost
 	s.StepTime, s.PrefillTime, s.DecodeTime, s.DecodeCurve = c.Step, c.Prefill, c.Decode[0], c.Decode[1:]
 	s.ContextTime, s.AttentionTime, s.Delay, s.PromptDelay, s.BusyDelay = c.Context, c.Attention, c.Delay, c.PromptDelay, c.BusyDelay
+	s.PlanAhead = c.PlanAhead
 	s.MaxSeqs = cmp.Or(s.MaxSeqs, m.Limits.MaxSeqs, unbounded)
 	s.MaxBatchedTokens = cmp.Or(s.MaxBatchedTokens, m.Limits.MaxBatchedTokens, unbounded)
 	s.KVTokens, s.NoPrefixCache = cmp.Or(s.KVTokens, m.Limits.KVTokens), s.NoPrefixCache || !m.Caches && s.PrefixCacheTokens == 0
@@ -114,19 +124,18 @@ type Range struct {
 	ShortestContext int `json:"shortest_context"`
 	LongestContext  int `json:"longest_context"`
 	Batch           int `json:"largest_batch"` // of decoding sequences
+	Held            int `json:"most_context"`  // of those together
 	// StepTokens and KVTokens are the limits that it was served under.
 	StepTokens int `json:"max_batched_tokens"`
 	KVTokens   int `json:"kv_tokens"`
 }
 
-// extend widens r to cover the calls of one load, which have been served.
-func (r *Range) extend(calls []call) {
-	for _, c := range calls {
-		prompt, context := c.Prompt-c.Cached, c.Prompt+c.Output
-		r.ShortestPrompt, r.LongestPrompt = min(cmp.Or(r.ShortestPrompt, prompt), prompt), max(r.LongestPrompt, prompt)
-		r.ShortestContext, r.LongestContext = min(cmp.Or(r.ShortestContext, context), context), max(r.LongestContext, context)
-	}
-	r.Batch = max(r.Batch, peak(calls, decoding))
+// extend widens r to cover another range, but for its limits.
+func (r *Range) extend(other Range) {
+	r.ShortestPrompt = min(cmp.Or(r.ShortestPrompt, other.ShortestPrompt), other.ShortestPrompt)
+	r.ShortestContext = min(cmp.Or(r.ShortestContext, other.ShortestContext), other.ShortestContext)
+	r.LongestPrompt, r.LongestContext = max(r.LongestPrompt, other.LongestPrompt), max(r.LongestContext, other.LongestContext)
+	r.Batch, r.Held = max(r.Batch, other.Batch), max(r.Held, other.Held)
 }
 
 // beyond says in what ways other lies well outside r.
@@ -145,6 +154,9 @@ func (r Range) beyond(other Range) (ways []result.Finding) {
 		check("context", other.ShortestContext, other.LongestContext, r.ShortestContext, r.LongestContext)
 	}
 	check("batch", 0, other.Batch, 0, r.Batch)
+	if other.Held > r.Held+r.Held/20 { // the KV pool may end just above what was seen
+		ways = append(ways, result.Finding{Kind: result.OutOfRange, Name: "held", Value: float64(other.Held), Against: float64(r.Held)})
+	}
 	if min(other.StepTokens, r.StepTokens) < 2*other.LongestPrompt { // a larger budget is seldom reached
 		check("step", other.StepTokens, other.StepTokens, r.StepTokens, r.StepTokens)
 	}

@@ -33,9 +33,10 @@ type Prediction struct {
 	Counted result.Span // of a load that grows
 	// Extrapolated says in what ways the load lies outside those that were fitted, if any.
 	Extrapolated []result.Finding
+	Margin       *result.Margin // only [Model.Predict] sets it
 }
 
-// Play predicts an open-loop load, and judges it.
+// Play plays a load on the model, and judges it as if it had been measured.
 // One that grows is played again at twice the length, until it shows the long run or its budget is spent.
 func (m Model) Play(job traffic.Job, terms slo.SLO) (Prediction, error) {
 	if !job.Grows() {
@@ -70,8 +71,9 @@ func (m Model) play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 	if job.Grows() {
 		p.Counted = result.Span{From: job.LeadIn, To: job.LeadIn + job.Requests}
 	}
-	var calls []call
-	var served []int // the record of each call
+	expected := min(job.Requests+2*job.LeadIn, MaxRequests)
+	calls, served := make([]call, 0, expected), make([]int, 0, expected) // served holds the record of each call
+	p.Records = make([]record.Request, 0, expected)
 	prefixes, tokens, shared := prefixes{}, 0, false
 	for index, at := range job.Times() {
 		script, failed := job.Script(0, index), false
@@ -119,21 +121,32 @@ func (m Model) play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 	if len(calls) == 0 {
 		return p, fmt.Errorf("no request fits the KV pool of %d tokens", m.Limits.KVTokens)
 	}
-	replay(m.Cost, m.Limits, calls, 0)
+	replay(m.Cost, m.Limits, calls, job.Concurrency)
 	for i := range calls {
-		calls[i].fill(&p.Records[served[i]])
+		r := &p.Records[served[i]]
+		calls[i].fill(r)
+		if m.edge.first > 0 {
+			*r = result.Stretch{TTFT: m.edge.first, TPOT: 1}.Of(r)
+		}
 	}
-	tally := verdict.NewTally(verdict.Terms{SLO: terms, OpenLoop: true, Trace: job.Speed > 0, Counted: p.Counted})
-	for i := range p.Records {
-		tally.Add(&p.Records[i])
-	}
-	extent := Range{StepTokens: m.Limits.MaxBatchedTokens, KVTokens: m.Limits.KVTokens}
-	extent.extend(calls)
-	p.Summary, p.Extrapolated = tally.Summary(), m.Seen.beyond(extent)
+	extent := extentOf(calls)
+	extent.StepTokens, extent.KVTokens = m.Limits.MaxBatchedTokens, m.Limits.KVTokens
+	p.Extrapolated = m.Seen.beyond(extent)
+	p.judge(terms)
 	if shared && !m.Caches {
 		p.Extrapolated = append(p.Extrapolated, result.Finding{Kind: result.HitsUnmeasured})
 	}
 	return p, nil
+}
+
+func (p *Prediction) judge(terms slo.SLO) {
+	tally := verdict.NewTally(verdict.Terms{
+		SLO: terms, OpenLoop: p.Job.OpenLoop(), Trace: p.Job.Speed > 0, Counted: p.Counted, Margin: p.Margin,
+	})
+	for i := range p.Records {
+		tally.Add(&p.Records[i])
+	}
+	p.Summary = tally.Summary()
 }
 
 // fill writes what became of c into its record.
@@ -166,6 +179,9 @@ func (p prefixes) add(r workload.Request) (known int) {
 // A Capacity is the highest rate that would meet an SLO's first tier and be sustained.
 type Capacity struct {
 	Rate float64 `json:"rate"` // to 1%; 0 if requests would miss the SLO even one at a time
+	// Low and High are what the model's error leaves of Rate. Only [Model.CapacityRange] sets them.
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
 	// AtLeast says that Rate is only a lower bound, because a trace is too short to tell whether a higher one is sustained.
 	AtLeast      bool             `json:"at_least,omitempty"`
 	Findings     []result.Finding `json:"findings,omitempty"`     // what a [Prediction] at that rate extrapolates
@@ -221,7 +237,7 @@ func (m Model) probe(job traffic.Job, terms slo.SLO, blocks map[int]traffic.Job)
 		}
 		p, err = m.play(job, terms)
 		switch {
-		case err != nil || !p.Summary.Tiers[0].Feasible || p.Summary.Sustained == result.FellBehind:
+		case err != nil || !p.Summary.Tiers[0].Feasible || p.Summary.Sustained == result.FellBehind || m.edge.wary && p.crowded():
 			return p, result.FellBehind, err
 		case job.Replay != nil:
 			return p, p.Summary.Sustained, nil

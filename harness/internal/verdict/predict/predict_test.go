@@ -65,6 +65,7 @@ func measure(t *testing.T, seed uint64, rates ...float64) (loads []Load) {
 }
 
 func TestAFitPredictsTheCapacityUnderOtherPromptsAndLimits(t *testing.T) {
+	truths := map[string]Capacity{}
 	for seed := range uint64(3) {
 		m, notes, err := Fit(measure(t, seed, 1, 6, 12, 18), truth.Limits)
 		require.NoError(t, err)
@@ -84,8 +85,12 @@ func TestAFitPredictsTheCapacityUnderOtherPromptsAndLimits(t *testing.T) {
 			{"128", batch.Limits{MaxSeqs: 32}, result.Finding{Kind: result.OutOfRange, Name: "batch"}, false},
 		} {
 			job := jobOf(t, other.prompt, "32", 0, 0)
-			want, err := truth.With(other.limits).Capacity(job, tight)
-			require.NoError(t, err)
+			want, known := truths[fmt.Sprint(other)]
+			if !known {
+				want, err = truth.With(other.limits).Capacity(job, tight)
+				require.NoError(t, err)
+				truths[fmt.Sprint(other)] = want
+			}
 			got, err := m.With(other.limits).Capacity(job, tight)
 			require.NoError(t, err)
 			assert.InEpsilon(t, want.Rate, got.Rate, 0.10, "seed %d, %+v", seed, other)
@@ -148,23 +153,130 @@ func TestAPredictedLoadGrowsUntilItIsDecided(t *testing.T) {
 	assert.Equal(t, result.Span{From: 1, To: 257}, strict.Counted)
 }
 
-func TestAClosedLoopShowsAnUnstatedLimit(t *testing.T) {
-	var loads []Load
-	for _, clients := range []int{1, 8, 32} {
-		calls, records := make([]call, 96), make([]record.Request, 96)
-		for i := range calls {
-			calls[i].Prompt, calls[i].Output = 64, 24+i*7%17
-		}
-		replay(truth.Cost, truth.Limits, calls, clients)
-		for i, c := range calls {
-			records[i] = record.Request{Status: record.OK, InputTokens: c.Prompt, OutputTokens: c.Output}
-			c.fill(&records[i])
-		}
-		loads = append(loads, Load{Concurrency: clients, Records: records})
-		s, err := sampleOf(loads[len(loads)-1])
+// closedLoops returns loads as a server would serve them, with its use of the KV pool if it reports that.
+func closedLoops(t *testing.T, server Model, input, output string, reports bool, clients ...int) (loads []Load) {
+	t.Helper()
+	for _, n := range clients {
+		job := jobOf(t, input, output, 0, 16+4*n)
+		job.Concurrency = n
+		p, err := server.Play(job, anySLO)
 		require.NoError(t, err)
-		assert.Equal(t, clients, peak(s.measured, inFlight))
+		l := &result.Load{Spec: result.Spec{Shape: job.Shape}, State: result.Completed, Summary: &p.Summary}
+		s, err := sampleOf(LoadOf(l, p.Records))
+		require.NoError(t, err)
+		require.Equal(t, n, s.peak)
+		if reports {
+			l.Metrics = &result.Metrics{KVUse: &result.Gauge{Peak: min(0.999, float64(s.extent.Held)/float64(server.Limits.KVTokens))}}
+		}
+		loads = append(loads, LoadOf(l, p.Records))
 	}
+	return loads
+}
+
+// smallPool is slobench sim --max-seqs 32 --kv-tokens 17000, whose pool holds under 8 of the requests that are predicted.
+var smallPool = Model{
+	Cost:   batch.Cost{Step: 2 * ms, Prefill: 5 * us, Decode: []time.Duration{30 * us}},
+	Limits: batch.Limits{MaxSeqs: 32, MaxBatchedTokens: 8192, KVTokens: 17000},
+}
+
+func TestTheKVPoolIsLearned(t *testing.T) {
+	job := jobOf(t, "2048", "128", 0, 0)
+	for name, loads := range map[string][]Load{
+		"from a pool that was full":       closedLoops(t, smallPool, "uniform:128:1024", "uniform:32:96", true, 1, 4, 12, 32),
+		"from one that was half in use":   closedLoops(t, smallPool, "uniform:128:1024", "uniform:32:96", true, 1, 4, 12),
+		"from the latencies of its loads": closedLoops(t, smallPool, "uniform:128:4096", "uniform:32:96", false, 1, 4, 32),
+	} {
+		m, notes, err := Fit(loads, batch.Limits{})
+		require.NoError(t, err, name)
+		assert.InEpsilon(t, 17000, m.Limits.KVTokens, 0.03, name)
+		assert.Contains(t, notes, result.Finding{Kind: result.KVLearned, Most: m.Limits.KVTokens}, name)
+		c, err := m.Capacity(job, tight)
+		require.NoError(t, err, name)
+		assert.InEpsilon(t, 21.3, c.Rate, 0.06, name)
+	}
+}
+
+func TestMoreContextThanWasSeenIsNeverSureToHold(t *testing.T) {
+	m, _, err := Fit(closedLoops(t, smallPool, "2048", "128", false, 1, 2, 6), batch.Limits{})
+	require.NoError(t, err)
+	require.Zero(t, m.Limits.KVTokens)
+	assert.InEpsilon(t, 6*(2048+128), m.Seen.Held, 0.01)
+	for clients, want := range map[int]result.Verdict{6: result.Feasible, 7: result.Unsure} {
+		job := jobOf(t, "2048", "128", 0, 32)
+		job.Concurrency = clients
+		p, err := m.Predict(job, tight)
+		require.NoError(t, err)
+		assert.Equal(t, want, p.Summary.Verdict)
+		assert.Equal(t, want == result.Unsure, slices.ContainsFunc(p.Extrapolated, func(f result.Finding) bool { return f.Name == "held" }))
+	}
+	c, err := m.CapacityRange(jobOf(t, "2048", "128", 0, 0), tight)
+	require.NoError(t, err)
+	assert.Greater(t, c.Rate, 30.0)
+	assert.InDelta(t, 18, c.Low, 3.3, "below the true 21.3")
+}
+
+func TestAVerdictThatChangesWithinTheErrorIsUnsure(t *testing.T) {
+	// One request at a time takes 10 steps of 10 ms.
+	m := Model{Cost: batch.Cost{Step: 10 * ms}, Limits: batch.Limits{MaxSeqs: 1}, Seen: Range{Batch: 1, Held: 110}}
+	m.HeldOut = Error{BoundTTFT: 0.5, BoundTPOT: 0.1}
+	for _, tc := range []struct {
+		rate       float64
+		ttft, tpot time.Duration
+		want       result.Verdict
+	}{
+		{1, 16 * ms, 12 * ms, result.Feasible},
+		{1, 14 * ms, 12 * ms, result.Unsure},
+		{1, 7 * ms, 12 * ms, result.Unsure},
+		{1, 6 * ms, 12 * ms, result.Infeasible},
+		{1, 16 * ms, 10500 * us, result.Unsure},
+		{1, 16 * ms, 9500 * us, result.Unsure},
+		{1, 16 * ms, 9 * ms, result.Infeasible},
+		{9, time.Hour, time.Hour, result.Feasible},
+		{9.8, time.Hour, time.Hour, result.Unsure},
+		{10.8, time.Hour, time.Hour, result.Unsure},
+		{14, time.Hour, time.Hour, result.Unsustained},
+	} {
+		terms := slo.SLO{PassRate: 0.95, Limits: slo.Limits{slo.TTFT: {Base: tc.ttft}, slo.TPOT: {Base: tc.tpot}}}
+		p, err := m.Predict(jobOf(t, "100", "10", tc.rate, 256), terms)
+		require.NoError(t, err)
+		assert.Equal(t, tc.want, (&result.Load{State: result.Completed, Summary: &p.Summary}).Verdict(), "%+v", tc)
+	}
+	c, err := m.CapacityRange(jobOf(t, "100", "10", 0, 0), tight)
+	require.NoError(t, err)
+	assert.InEpsilonSlice(t, []float64{10 / 1.1, 10, 11}, []float64{c.Low, c.Rate, c.High}, 0.02)
+}
+
+func TestAMissThatRestsOnALargerBatchThanWasSeenIsUnsure(t *testing.T) {
+	// A step takes 14 ms with the 4 sequences that were seen, and 42 ms with 32 if the others cost as much.
+	m := Model{Cost: batch.Cost{Step: 10 * ms, Decode: []time.Duration{ms}}, Seen: Range{Batch: 4}}
+	job := jobOf(t, "100", "10", 0, 64)
+	job.Concurrency = 32
+	for limit, want := range map[time.Duration]result.Verdict{13 * ms: result.Infeasible, 15 * ms: result.Unsure} {
+		p, err := m.Predict(job, tight.Impose(slo.TPOT, slo.Limit{Base: limit}))
+		require.NoError(t, err)
+		assert.Equal(t, want, p.Summary.Verdict, limit)
+	}
+}
+
+func TestAFitFindsALongDelayASmallStepAndPlanningAhead(t *testing.T) {
+	server := truth
+	server.Cost.Delay, server.Cost.PlanAhead, server.Limits.MaxSeqs = 40*ms, true, 0
+	m := fitOnly(t, closedLoops(t, server, "uniform:128:4096", "uniform:16:48", false, 1, 4, 12), batch.Limits{})
+	assert.True(t, m.Cost.PlanAhead)
+	assert.Equal(t, server.Limits, m.Limits)
+	assert.InEpsilon(t, 40*ms, m.Cost.Delay, 0.25)
+}
+
+func TestARequestMissesAStepThatWasPlannedAhead(t *testing.T) {
+	for ahead, want := range map[bool]record.Millis{false: 15, true: 25} {
+		p, err := Model{Cost: batch.Cost{Step: 10 * ms, PlanAhead: ahead}}.Play(jobOf(t, "100", "10", 40, 2), anySLO)
+		require.NoError(t, err)
+		assert.Equal(t, []record.Millis{10, want}, []record.Millis{p.Records[0].TTFT, p.Records[1].TTFT})
+	}
+}
+
+func TestAClosedLoopShowsAnUnstatedLimit(t *testing.T) {
+	loads := closedLoops(t, truth, "64", "uniform:24:40", false, 1, 8, 32)
 	m, notes, err := Fit(loads, batch.Limits{})
 	require.NoError(t, err)
 	assert.Equal(t, 16, m.Limits.MaxSeqs)
@@ -278,9 +390,17 @@ func saved(t *testing.T, m Model, edit *strings.Replacer) string {
 }
 
 func TestTheSimulatorServesASavedModelAsItWasPredicted(t *testing.T) {
-	m, err := Read(saved(t, truth, strings.NewReplacer()))
+	cramped := truth.With(batch.Limits{KVTokens: 4000})
+	cramped.Cost.PlanAhead = true
+	servesAsPredicted(t, truth)
+	servesAsPredicted(t, cramped)
+}
+
+func servesAsPredicted(t *testing.T, server Model) {
+	t.Helper()
+	m, err := Read(saved(t, server, strings.NewReplacer()))
 	require.NoError(t, err)
-	require.Equal(t, truth, m)
+	require.Equal(t, server, m)
 	job := jobOf(t, "uniform:128:1024", "uniform:16:48", 23, 64)
 	p, err := m.Play(job, anySLO)
 	require.NoError(t, err)

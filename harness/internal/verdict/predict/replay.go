@@ -2,6 +2,7 @@ package predict
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -65,13 +66,9 @@ func replay(cost batch.Cost, limits batch.Limits, calls []call, clients int) {
 	}
 }
 
-// inFlight and decoding return when a call was in that state.
-func inFlight(c call) (from, to time.Duration) { return c.sent, c.Last }
-func decoding(c call) (from, to time.Duration) { return c.First, c.Last }
-
-// peak returns the most calls that were in some state at once.
-func peak(calls []call, state func(call) (from, to time.Duration)) (most int) {
-	from, to := lo.UnzipBy2(calls, state)
+// peak returns the most calls that were in flight at once.
+func peak(calls []call) (most int) {
+	from, to := lo.UnzipBy2(calls, func(c call) (from, to time.Duration) { return c.sent, c.Last })
 	slices.Sort(from)
 	slices.Sort(to)
 	ended := 0
@@ -82,4 +79,31 @@ func peak(calls []call, state func(call) (from, to time.Duration)) (most int) {
 		most = max(most, i+1-ended)
 	}
 	return most
+}
+
+// extentOf returns the range of one load's calls, which have been served. Each reply counts as growing at an even pace.
+func extentOf(calls []call) (r Range) {
+	type change struct {
+		at             time.Duration
+		batch          int
+		tokens, growth float64 // a nanosecond
+	}
+	changes := make([]change, 0, 2*len(calls))
+	for i := range calls {
+		c := &calls[i]
+		prompt, context := c.Prompt-c.Cached, c.Prompt+c.Output
+		r.extend(Range{ShortestPrompt: prompt, LongestPrompt: prompt, ShortestContext: context, LongestContext: context, Batch: 1, Held: context})
+		if c.Last > c.First {
+			growth := float64(c.Output) / float64(c.Last-c.First)
+			changes = append(changes, change{c.First, 1, float64(c.Prompt), growth}, change{c.Last, -1, -float64(context), -growth})
+		}
+	}
+	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), a.batch-b.batch) })
+	var now change
+	for _, c := range changes {
+		held := now.tokens + now.growth*float64(c.at-now.at)
+		now = change{c.at, now.batch + c.batch, held + c.tokens, now.growth + c.growth}
+		r.Batch, r.Held = max(r.Batch, now.batch), max(r.Held, int(math.Round(held)))
+	}
+	return r
 }

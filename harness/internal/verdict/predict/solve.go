@@ -26,43 +26,47 @@ const (
 	decode // and all that follow
 )
 
-func costOf(terms []float64) batch.Cost {
-	return batch.Cost{
+func (m Model) withTerms(terms []float64) Model {
+	m.Cost = batch.Cost{
 		Step: nanoseconds(terms[step]), Prefill: nanoseconds(terms[prefill]),
 		Context: nanoseconds(terms[contextRead]), Attention: nanoseconds(terms[attention]),
 		Delay: nanoseconds(terms[delay]), PromptDelay: nanoseconds(terms[promptDelay]), BusyDelay: nanoseconds(terms[busyDelay]),
-		Decode: lo.Map(terms[decode:], func(each float64, _ int) time.Duration { return nanoseconds(each) }),
+		Decode:    lo.Map(terms[decode:], func(each float64, _ int) time.Duration { return nanoseconds(each) }),
+		PlanAhead: m.Cost.PlanAhead,
 	}
+	return m
 }
 
 // guess returns the terms to start from, which also decide what the samples leave open. They
 // err on the fast side, since a replay that is overloaded says little about which term is at fault.
-func guess(samples []*sample) []float64 {
+func (m Model) guess(samples []*sample) []float64 {
 	quickest, slowest, perToken, prompt, largest := math.Inf(1), 0.0, math.Inf(1), 0.0, 1
+	soonest := math.Inf(1)
 	for _, s := range samples {
 		tpot := math.Exp(centre(s.measured, s.compared, (*call).tpot))
 		tokens := math.Exp(centre(s.measured, s.compared, func(c *call) float64 { return float64(c.Prompt - c.Cached) }))
-		ttft := math.Exp(logs(s.measured, s.compared, (*call).ttft)[len(s.compared)/4])
+		ttfts := logs(s.measured, s.compared, (*call).ttft)
+		ttft := math.Exp(ttfts[len(ttfts)/4])
+		soonest = min(soonest, math.Exp(ttfts[len(ttfts)/20]))
 		quickest, slowest, prompt = min(quickest, tpot), max(slowest, tpot), max(prompt, tokens)
-		perToken, largest = min(perToken, max(ttft-tpot, ttft/10)/tokens), max(largest, peak(s.measured, decoding))
+		perToken, largest = min(perToken, max(ttft-tpot, ttft/10)/tokens), max(largest, s.extent.Batch)
 	}
 	each := max(slowest-quickest, quickest/10) / float64(largest) / 4
 	terms := []float64{
 		step: 0.9 * quickest, prefill: 0.6 * perToken, contextRead: 1e3 * each / max(prompt, 1000) / 2, attention: 1e6 * perToken / 32768,
 		delay: quickest / 10, promptDelay: perToken / 20, busyDelay: each / 4,
 	}
+	if m.delayed {
+		terms[delay] = max(terms[delay], (soonest-quickest)/2)
+	}
 	// The last entry needs a fair part of its sequences to have been seen, since it holds for all larger batches.
 	return append(terms, slices.Repeat([]float64{each}, max(1, bits.Len(uint(largest*4/3))))...)
 }
 
 // missesOf returns how far the terms are from the samples and, far more weakly, from the guess and from a straight curve.
-func missesOf(terms, guessed []float64, samples []*sample, limits batch.Limits) (misses []float64) {
+func missesOf(terms, guessed []float64, samples []*sample, m Model) []float64 {
 	const anchor, stiffness = 0.004, 0.008
-	cost := costOf(terms)
-	for _, s := range samples {
-		s.replay(cost, limits)
-		misses = s.appendMisses(misses)
-	}
+	misses := m.withTerms(terms).misses(samples)
 	for i, term := range terms {
 		if i <= decode {
 			misses = append(misses, anchor*math.Log(term/guessed[i]))
@@ -73,28 +77,36 @@ func missesOf(terms, guessed []float64, samples []*sample, limits batch.Limits) 
 	return misses
 }
 
+func (m Model) misses(samples []*sample) (misses []float64) {
+	for _, s := range samples {
+		s.replay(m)
+		misses = s.appendMisses(misses)
+	}
+	return misses
+}
+
 // scaled returns the terms with each changed by a share of itself, within bounds that keep it positive.
 func scaled(terms, shares []float64) []float64 {
 	return lo.Map(terms, func(term float64, i int) float64 { return term * min(max(1+shares[i], 0.25), 4) })
 }
 
-// solve returns the cost under which the samples replay most like they were measured, and the sum
+// solve returns m with the terms under which the samples replay most like they were measured, and the sum
 // of the squared misses. It is the method of Levenberg and Marquardt.
-func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
+func (m Model) solve(samples []*sample) (Model, float64) {
 	const (
 		rounds  = 12
 		nudge   = 0.1  // wide enough to see past the chance in a replay
 		settled = 0.97 // a round that leaves more of the loss gained nothing
 	)
-	guessed := guess(samples)
-	try := func(terms []float64) []float64 { return missesOf(terms, guessed, samples, limits) }
+	guessed := m.guess(samples)
+	try := func(terms []float64) []float64 { return missesOf(terms, guessed, samples, m) }
 	// A term that starts far too small has no slope to follow, and the step's would grow in its place.
 	terms, misses := guessed, try(guessed)
 	for _, times := range []float64{2, 3, 4} {
 		tried := slices.Clone(guessed)
 		floats.Scale(times, tried[decode:])
-		if m := try(tried); floats.Dot(m, m) < floats.Dot(misses, misses) {
-			terms, misses = tried, m
+		if own := try(tried); floats.Dot(own, own) < floats.Dot(misses, misses) {
+			terms, misses = tried, own
 		}
 	}
 	n, loss := len(terms), floats.Dot(misses, misses)
@@ -116,8 +128,8 @@ func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
 				continue
 			}
 			tried := scaled(from, shares.RawVector().Data)
-			if m := try(tried); floats.Dot(m, m) < loss {
-				terms, misses, loss = tried, m, floats.Dot(m, m)
+			if own := try(tried); floats.Dot(own, own) < loss {
+				terms, misses, loss = tried, own, floats.Dot(own, own)
 			}
 		}
 		idle++
@@ -125,5 +137,5 @@ func solve(samples []*sample, limits batch.Limits) (batch.Cost, float64) {
 			idle = 0
 		}
 	}
-	return costOf(terms), loss
+	return m.withTerms(terms), loss
 }

@@ -22,7 +22,7 @@ func Longest(loads []Load) Load {
 // Source returns the lengths of l's requests over and over, except for a length that the class sets.
 // It is for traffic that only its records describe, such as a dataset's.
 func (l Load) Source(lengths workload.Class) (workload.Source, error) {
-	s := repeated{lengths: lengths}
+	s := repeated{lengths: lengths, load: l.Name}
 	var previous *record.Request
 	for i := range l.Records {
 		r := &l.Records[i]
@@ -54,6 +54,7 @@ func prompt(tokens int) []workload.Message {
 }
 
 type repeated struct {
+	load    string
 	scripts []workload.Script
 	lengths workload.Class
 	drawn   *workload.Mix // from lengths
@@ -80,7 +81,11 @@ func (s repeated) Traits() workload.Traits {
 	if !s.lengths.Output.IsZero() {
 		description += ", but " + s.lengths.Output.String() + " out"
 	}
-	return workload.Traits{Description: description, Destinations: []workload.Destination{{}}}
+	var notes []string
+	if s.lengths.Input.IsZero() || s.lengths.Output.IsZero() {
+		notes = []string{"The lengths that no flag sets are those of the load " + s.load + "."}
+	}
+	return workload.Traits{Description: description, Notes: notes, Destinations: []workload.Destination{{}}}
 }
 
 // EndingEarly returns a source whose replies end as far short of the length asked for as l's did.
