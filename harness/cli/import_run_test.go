@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/slobench/slobench/harness/internal/figure"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/benchfile"
 	"github.com/slobench/slobench/harness/internal/verdict/gate"
@@ -50,6 +51,8 @@ func TestAnImportedRunIsJudgedOnlyByGivenLimits(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, result.Undecided, run.Status)
 	assert.Equal(t, "vllm-serve", run.Imported)
+	assert.NotContains(t, strings.Join(figure.LoadTable(run.Loads, func(*result.Load) string { return "" }).Rows[0], " "),
+		figure.Word(result.Feasible))
 	assert.Contains(t, run.Events, result.Finding{Kind: result.Unlisted, Count: 1, Of: 2, Detail: summary})
 	files, _ := filepath.Glob(filepath.Join(dir, "*"))
 	for _, file := range files {

@@ -80,6 +80,9 @@ func LoadTable(loads []*result.Load, label func(*result.Load) string) plain.Tabl
 		add(goodput.Heading, func(l *result.Load) string { return goodput.cell(l.Summary) })
 	}
 	add(verdictHeading, func(l *result.Load) string {
+		if l.File != "" && l.SLO.Limits == (slo.Limits{}) && l.Holds() { // imported, and not yet judged
+			return "no limit"
+		}
 		if l.TooShort() {
 			return Word(l.Verdict()) + TooShortMark
 		}

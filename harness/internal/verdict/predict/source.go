@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +15,12 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// Longest returns the load with the most records, or an empty one.
+// Longest returns the load with the most records, or an empty one. Of several, it is that with the most tokens.
 func Longest(loads []Load) Load {
-	return lo.MaxBy(loads, func(a, b Load) bool { return len(a.Records) > len(b.Records) })
+	tokens := func(l Load) int {
+		return lo.SumBy(l.Records, func(r record.Request) int { return r.InputTokens + r.OutputTokens })
+	}
+	return lo.MaxBy(loads, func(a, b Load) bool { return cmp.Or(len(a.Records)-len(b.Records), tokens(a)-tokens(b)) > 0 })
 }
 
 // Source returns the lengths of l's requests over and over, except for a length that the class sets.
