@@ -165,7 +165,7 @@ func TestAnUnrelatedColumnIsRefusedOrLeftOut(t *testing.T) {
 		{"0,90,9,a,0.75\n", "0.75 … cached=none"},
 		{"0,90,9,a,91\n", "91 … 90 … cached=none"},
 		{"0,90,9,a,0\n1,90,9,a,1\n", "0 … 1 … cached=none"},
-		{"0,90,9,\"a\nb\",\n", "64 … class=none"},
+		{"0,90,9,\"a\nb\",\n", "100 … class=none"},
 		{many, "user32 … 32 … class=none"},
 	} {
 		_, err := recorded.ParseTrace("t", strings.NewReader(header+c.rows), recorded.Options{})
