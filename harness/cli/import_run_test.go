@@ -60,6 +60,10 @@ func TestAnImportedRunIsJudgedOnlyByGivenLimits(t *testing.T) {
 		assert.NotContains(t, string(text), "PRIVATE", file)
 	}
 
+	shown, _, err := execConverter(rankCommand(), dir)
+	require.NoError(t, err)
+	assert.NotContains(t, shown, figure.Word(result.Feasible))
+
 	_, err = importedRun(t, "--ttft-slo", "1s", paths[0], summary)
 	assert.Equal(t, exitUndecided, err)
 	dir, err = importedRun(t, paths[0])

@@ -24,6 +24,7 @@ import (
 	"github.com/slobench/slobench/harness/internal/report/surface"
 	"github.com/slobench/slobench/harness/internal/report/wording"
 	"github.com/slobench/slobench/harness/internal/result"
+	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/settings"
 	"github.com/slobench/slobench/harness/internal/traffic"
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
@@ -257,6 +258,12 @@ func TestAnotherToolsResultsArePredictedOnceImported(t *testing.T) {
 	text, _, err := runSurfaceCommand(predictCommand(), args...)
 	require.NoError(t, err)
 	assert.Regexp(t, `concurrency=50 .* `+figure.Word(result.Unsure)+`\n`, text)
+
+	out, _, err = runSurfaceCommand(predictCommand(), dir, "--concurrency", "1,4", "--input-tokens", "100000", "--json")
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal([]byte(out), &got))
+	assert.Equal(t, 40*time.Millisecond, got.Loads[0].SLO.Limits[slo.TPOT].Base, "a run with no limit gets the default ones")
+	assert.False(t, got.Loads[1].Summary.Tiers[0].Feasible)
 }
 
 func TestTheSurfaceOfADefaultSweepCanBeFitted(t *testing.T) {

@@ -114,6 +114,10 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 	if change.Apply != nil {
 		s.slo = change.Apply(s.slo)
 	}
+	defaults, _ := settings.Load(nil, ".", "")                    // there is no variable to refuse
+	if source.Run.Unlimited() && s.slo.Limits == (slo.Limits{}) { // or any load would hold
+		s.slo.Limits = defaults.SLO.Limits
+	}
 	s.job.Shape = traffic.Shape{Requests: cmp.Or(t.requests, set.Requests), Seed: set.Seed, Arrival: cmp.Or(t.arrival, &set.Arrival)}
 	if t.requests == 0 && set.Duration > 0 {
 		s.job.Requests, s.job.Duration = 0, set.Duration
@@ -148,7 +152,6 @@ func (t *trafficFlags) resolve(ctx context.Context, source files.Source, loads [
 		s.job.Source = workload.Edited(s.job.Source, func(r *workload.Request, _, _ int) { r.TTFTLimit = 0 })
 	}
 	if t.requests == 0 && s.job.Replay == nil && grows(source.Run) {
-		defaults, _ := settings.Load(nil, ".", "") // there is no variable to refuse
 		s.job.Requests, s.job.Duration, s.job.Budget = defaults.Requests, 0, cmp.Or(set.SearchBudget, defaults.SearchBudget)
 	}
 	s.rates = set.Rates
