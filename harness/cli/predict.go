@@ -310,5 +310,6 @@ func errorTable(all []fitted) string {
 			percent(e.TTFT), percent(e.WorstTTFT), percent(e.BoundTTFT))
 	}
 	return "How far the model missed the medians of loads that were left out of its fit, typically and at worst.\n" +
-		"The bound also covers the 95th percentile, and a load is unsure if an error within it would change its verdict.\n" + t.String()
+		"The bound also covers the 95th percentile, and a load is unsure if an error within it would change its verdict.\n" +
+		"A load unlike the measured ones is allowed a larger error.\n" + t.String()
 }

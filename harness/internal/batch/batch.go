@@ -278,6 +278,9 @@ func (c Cost) Times(factor float64) Cost {
 	return c
 }
 
+// Decoding returns the time of a step that decodes n sequences, without that for their context.
+func (c Cost) Decoding(n int) time.Duration { return c.of(work{decoding: n}) }
+
 // work is what one step does.
 type work struct {
 	decoding, context, prompt int

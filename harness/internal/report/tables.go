@@ -77,9 +77,7 @@ func (s *subject) loadBlock(loads []*result.Load) (b doc.Block) {
 		applied, b.Tones = append(applied, s.Run.Applied(l)), append(b.Tones, tone)
 	}
 	b.Table = figure.LoadTable(applied, s.loadLabel)
-	if s.Run.Unlimited() { // no load has a verdict
-		b.Table, b.Tones = withoutColumn(b.Table, len(b.Table.Header)-1), nil
-	} else if slices.ContainsFunc(loads, (*result.Load).TooShort) {
+	if slices.ContainsFunc(loads, (*result.Load).TooShort) {
 		b.Notes = []string{figure.TooShortMark +
 			" This load had a fixed length, and was too short to show the long run."}
 	}

@@ -22,6 +22,7 @@ func fit(samples []*sample, stated batch.Limits) (Model, error) {
 	m := Model{Limits: Over(stated, batch.Limits{MaxBatchedTokens: usualBudget}), Loads: len(samples)}
 	for _, s := range samples {
 		m.Seen.extend(s.extent)
+		m.Each = append(m.Each, s.extent)
 		m.Caches = m.Caches || slices.ContainsFunc(s.measured, func(c call) bool { return c.Cached > c.Prompt/10 })
 	}
 	if stated.KVTokens > 0 && m.Seen.LongestContext > stated.KVTokens {

@@ -1,13 +1,16 @@
 package predict
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
+	"github.com/slobench/slobench/harness/internal/batch"
 	"github.com/slobench/slobench/harness/internal/result"
 	"github.com/slobench/slobench/harness/internal/result/slo"
 	"github.com/slobench/slobench/harness/internal/traffic"
@@ -16,7 +19,7 @@ import (
 // An edge is how a model at one end of its error differs, besides its cost.
 type edge struct {
 	first float64 // multiplies each TTFT, unless it is 0
-	wary  bool    // a load that is crowded does not hold
+	wary  bool    // a load that is crowded does not hold, and one that strays is slower
 }
 
 // edges returns the fastest and the slowest server that m's error leaves room for.
@@ -25,13 +28,44 @@ func (m Model) edges() (fast, slow Model) {
 	first := max(1, (1+m.HeldOut.BoundTTFT)/pace)
 	fast, slow = m, m
 	fast.Cost, fast.edge = m.Cost.Times(1/pace), edge{first: 1 / first}
-	slow.Cost, slow.edge = m.Cost.Times(pace), edge{first: first, wary: true}
+	slow.Cost, slow.edge = m.dearest().Times(pace), edge{first: first, wary: true}
 	// Nothing shows what a sequence costs in a larger batch than was seen, and in a mixture of experts it costs far less.
 	for len(fast.Cost.Decode) <= bits.Len(uint(max(m.Seen.Batch, 1)-1)) {
 		fast.Cost.Decode = append(fast.Cost.Decode, lo.LastOrEmpty(fast.Cost.Decode))
 	}
 	fast.Cost.Decode = append(fast.Cost.Decode, 0)
 	return fast, slow
+}
+
+// dearest returns m's cost with the most that batches of sizes which were not measured may take. Below the smallest that is its time.
+// Between two, a step slows alike with each doubling, as it does in a mixture of experts.
+func (m Model) dearest() batch.Cost {
+	c := m.Cost
+	c.Decode = append(slices.Clone(c.Decode), lo.LastOrEmpty(c.Decode))
+	sizes := slices.Sorted(slices.Values(lo.Map(m.Each, func(r Range, _ int) int { return r.Batch })))
+	for i, n := 0, 1; i+1 < len(c.Decode) && sizes != nil; i, n = i+1, 2*n {
+		next, _ := slices.BinarySearch(sizes[:len(sizes)-1], n)
+		most := m.Cost.Decoding(sizes[next])
+		if next > 0 && n < sizes[next] {
+			share := math.Log(float64(sizes[next])/float64(n)) / math.Log(float64(sizes[next])/float64(sizes[next-1]))
+			most -= time.Duration(share * float64(most-m.Cost.Decoding(sizes[next-1])))
+		}
+		c.Decode[i] += (max(most, m.Cost.Decoding(n)) - c.Decoding(n)) / time.Duration(n-n/2)
+	}
+	return c
+}
+
+// stray returns the factor by which some calls' prompts are shorter or longer than any that were measured in so large a batch, or 1.
+// A prompt's cost may be off by as much, since a cost of each request, of each token and of each pair of tokens can pass for one another.
+func (m Model) stray(calls []call, size int) float64 {
+	var seen Range
+	for _, r := range m.Each {
+		if margin*float64(r.Batch) >= float64(min(size, m.Seen.Batch)) {
+			seen.extend(r)
+		}
+	}
+	prompt := lo.MeanBy(calls, func(c call) float64 { return float64(c.Prompt - c.Cached) })
+	return max(1, float64(seen.ShortestPrompt)/prompt, prompt/cmp.Or(float64(seen.LongestPrompt), prompt))
 }
 
 // crowded reports whether more ran at once than was ever measured, so that the server may have a limit which the model lacks.

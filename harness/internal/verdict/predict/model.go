@@ -33,6 +33,8 @@ type Model struct {
 	Caches bool  `json:"prefix_caching"`
 	Seen   Range `json:"measured_range"`
 	Loads  int   `json:"loads"` // that it was fitted to
+	// Each has the range of each of those, since a load within Seen may still be unlike them all.
+	Each []Range `json:"load_ranges,omitempty"`
 	// HeldOut is the error on each load, when the model was fitted without it.
 	HeldOut Error `json:"held_out_error"`
 
@@ -138,9 +140,10 @@ func (r *Range) extend(other Range) {
 	r.Batch, r.Held = max(r.Batch, other.Batch), max(r.Held, other.Held)
 }
 
+const margin = 1.25 // a size within this factor of one that was measured is like it
+
 // beyond says in what ways other lies well outside r.
 func (r Range) beyond(other Range) (ways []result.Finding) {
-	const margin = 1.25
 	check := func(what string, low, high, seenLow, seenHigh int) {
 		if float64(high) > margin*float64(seenHigh) {
 			ways = append(ways, result.Finding{Kind: result.OutOfRange, Name: what, Value: float64(high), Against: float64(seenHigh)})

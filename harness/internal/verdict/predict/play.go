@@ -122,6 +122,12 @@ func (m Model) play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 		return p, fmt.Errorf("no request fits the KV pool of %d tokens", m.Limits.KVTokens)
 	}
 	replay(m.Cost, m.Limits, calls, job.Concurrency)
+	extent := extentOf(calls)
+	if times := m.stray(calls, extent.Batch); m.edge.wary && times > 1 {
+		dearer := m.Cost.Times(times)
+		m.Each, m.Cost.Prefill, m.Cost.PromptDelay = nil, dearer.Prefill, dearer.PromptDelay
+		return m.play(job, terms)
+	}
 	for i := range calls {
 		r := &p.Records[served[i]]
 		calls[i].fill(r)
@@ -129,7 +135,6 @@ func (m Model) play(job traffic.Job, terms slo.SLO) (p Prediction, err error) {
 			*r = result.Stretch{TTFT: m.edge.first, TPOT: 1}.Of(r)
 		}
 	}
-	extent := extentOf(calls)
 	extent.StepTokens, extent.KVTokens = m.Limits.MaxBatchedTokens, m.Limits.KVTokens
 	p.Extrapolated = m.Seen.beyond(extent)
 	p.judge(terms)

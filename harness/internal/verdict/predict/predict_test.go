@@ -258,6 +258,35 @@ func TestAMissThatRestsOnALargerBatchThanWasSeenIsUnsure(t *testing.T) {
 	}
 }
 
+func TestABatchOfASizeThatWasNotMeasuredMayCostMore(t *testing.T) {
+	// A step takes 14 ms with 4 sequences and 74 ms with 64, so it may take 44 ms with 16, which is half way by doublings.
+	m := Model{Cost: batch.Cost{Step: 10 * ms, Decode: slices.Repeat([]time.Duration{ms}, 7)}, Each: []Range{{Batch: 64}, {Batch: 4}}}
+	m.Seen = Range{Batch: 64, Held: 1e6}
+	for clients, want := range map[int]float64{1: 14.0 / 11, 4: 1, 16: 44.0 / 26, 64: 1, 128: 1} {
+		job := jobOf(t, "100", "10", 0, clients)
+		job.Concurrency = clients
+		p, err := m.Predict(job, anySLO)
+		require.NoError(t, err)
+		assert.InEpsilon(t, want, p.Margin.High.TPOT, 0.001, clients)
+	}
+}
+
+func TestPromptsThatWereNotMeasuredInSoLargeABatchMayTakeLonger(t *testing.T) {
+	m := Model{Cost: batch.Cost{Step: 1, Prefill: us}, Seen: Range{Batch: 32, Held: 1e6}}
+	m.Each = []Range{{Batch: 2, ShortestPrompt: 100, LongestPrompt: 100}, {Batch: 32, ShortestPrompt: 400, LongestPrompt: 800}}
+	for _, tc := range []struct {
+		prompt, clients int
+		want            float64
+	}{{100, 2, 1}, {50, 2, 2}, {100, 32, 4}, {600, 32, 1}, {2400, 2, 3}} {
+		job := jobOf(t, fmt.Sprint(tc.prompt), "10", 0, tc.clients)
+		job.Concurrency = tc.clients
+		p, err := m.Predict(job, tight.Impose(slo.TTFT, slo.Limit{Base: time.Duration(tc.prompt*tc.clients) * us * 3 / 2}))
+		require.NoError(t, err)
+		assert.InEpsilon(t, tc.want, p.Margin.High.TTFT, 0.001, "%+v", tc)
+		assert.Equal(t, tc.want > 1, p.Summary.Verdict == result.Unsure, "%+v", tc)
+	}
+}
+
 func TestAFitFindsALongDelayASmallStepAndPlanningAhead(t *testing.T) {
 	server := truth
 	server.Cost.Delay, server.Cost.PlanAhead, server.Limits.MaxSeqs = 40*ms, true, 0

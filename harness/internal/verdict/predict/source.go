@@ -1,7 +1,6 @@
 package predict
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,12 +14,10 @@ import (
 	"github.com/slobench/slobench/harness/internal/traffic/workload"
 )
 
-// Longest returns the load with the most records, or an empty one. Of several, it is that with the most tokens.
+// Longest returns the load with the most prompt tokens, or an empty one. Where lengths differ, the most requests may be the easiest.
 func Longest(loads []Load) Load {
-	tokens := func(l Load) int {
-		return lo.SumBy(l.Records, func(r record.Request) int { return r.InputTokens + r.OutputTokens })
-	}
-	return lo.MaxBy(loads, func(a, b Load) bool { return cmp.Or(len(a.Records)-len(b.Records), tokens(a)-tokens(b)) > 0 })
+	tokens := func(r record.Request) int { return max(1, r.InputTokens, r.AskedInput) }
+	return lo.MaxBy(loads, func(a, b Load) bool { return lo.SumBy(a.Records, tokens) > lo.SumBy(b.Records, tokens) })
 }
 
 // Source returns the lengths of l's requests over and over, except for a length that the class sets.

@@ -170,8 +170,8 @@ func TestFiveLoadsOnH100sPredictTheOthers(t *testing.T) {
 			assert.LessOrEqual(t, typical(all.tpot), 0.10)
 			assert.LessOrEqual(t, typical(all.ttft), 0.25)
 			assert.GreaterOrEqual(t, 5*min(all.withinTPOT, all.withinTTFT), 4*len(all.ttft))
-			// Five loads that leave out a corner can hide a cost altogether, so a 95% bound does not catch every miss.
-			assert.LessOrEqual(t, all.wrongGreen, lo.Ternary(choice.name == "corners", 0, all.verdicts/200))
+			assert.Zero(t, all.wrongGreen)
+			assert.Less(t, 2*all.unsure, all.verdicts)
 		})
 	}
 }
@@ -208,7 +208,7 @@ func TestLoadsOnL40SPredictTheCapacity(t *testing.T) {
 			}
 			t.Logf("%v; capacity %+.0f%% to %+.0f%%, %d in range", all, 100*slices.Min(errors), 100*slices.Max(errors), within)
 			assert.GreaterOrEqual(t, 4*within, 3*len(errors))
-			assert.LessOrEqual(t, all.wrongGreen, all.verdicts/200)
+			assert.Zero(t, all.wrongGreen)
 		})
 	}
 }
