@@ -207,7 +207,7 @@ func TestLoadsOnL40SPredictTheCapacity(t *testing.T) {
 				}
 			}
 			t.Logf("%v; capacity %+.0f%% to %+.0f%%, %d in range", all, 100*slices.Min(errors), 100*slices.Max(errors), within)
-			assert.GreaterOrEqual(t, 4*within, 3*len(errors))
+			assert.Len(t, errors, within)
 			assert.Zero(t, all.wrongGreen)
 		})
 	}
