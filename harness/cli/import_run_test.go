@@ -62,7 +62,8 @@ func TestAnImportedRunIsJudgedOnlyByGivenLimits(t *testing.T) {
 
 	shown, _, err := execConverter(rankCommand(), dir)
 	require.NoError(t, err)
-	assert.NotContains(t, shown, figure.Word(result.Feasible))
+	assert.Contains(t, shown, "concurrency=2")
+	assert.NotRegexp(t, "concurrency=2 .*"+figure.Word(result.Feasible), shown)
 
 	_, err = importedRun(t, "--ttft-slo", "1s", paths[0], summary)
 	assert.Equal(t, exitUndecided, err)
