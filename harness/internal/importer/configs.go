@@ -20,7 +20,7 @@ var (
 	// layoutWord matches a degree of parallelism in a path, as in TP4_DP2 or tp4dp2.
 	layoutWord = regexp.MustCompile(`([a-z]+)[-_=]?(\d+)`)
 	// repetition matches what tells one measurement from the next: a date, a time, a hash, or the number of a trial.
-	repetition = regexp.MustCompile(`\b(\d{4}-\d\d-\d\d([-t]\d\d[-:]?\d\d([-:]?\d\d)?)?|\d{8}t\d+|[0-9a-f]{6,}|` +
+	repetition = regexp.MustCompile(`\b(\d{4}-\d\d-\d\d([-t]\d\d[-:]?\d\d([-:]?\d\d)?)?|\d{8}[-t]\d+|[0-9a-f]{6,}|` +
 		`(run|trial|rep|repeat|iter|seed)-?\d+)\b`)
 	lastNumber = regexp.MustCompile(`(?:^|[-_/\\])(\d+)$`)
 	pathWord   = regexp.MustCompile(`[\pL\pN.=]+(-[\d.]+\b)?`)
@@ -68,7 +68,10 @@ func (r Run) hints(repetitions int) []string {
 
 // pathWords leaves out repetitions, and the layout, which is among the settings.
 func pathWords(path string) []string {
-	path = repetition.ReplaceAllString(strings.ReplaceAll(strings.ToLower(filepath.Clean(path)), "_", "-"), "")
+	path = repetition.ReplaceAllStringFunc(strings.ReplaceAll(strings.ToLower(filepath.Clean(path)), "_", "-"), func(word string) string {
+		n, err := strconv.Atoi(word)
+		return lo.Ternary(err == nil && n < 1e9 && (n%1024 == 0 || n%1000 == 0), word, "") // a size, such as a context, is no hash or time
+	})
 	return pathWord.FindAllString(layoutWord.ReplaceAllStringFunc(path, func(word string) string {
 		return lo.Ternary(parallelism.MatchString(layoutWord.FindStringSubmatch(word)[1]), "-", word)
 	}), -1)

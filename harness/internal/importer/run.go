@@ -103,7 +103,7 @@ func describeLoads(runs []Run, label string) []*result.Load {
 	for i, r := range runs {
 		in, out := r.lengths(runs)
 		lengths[i] = spell(present(pair("in", in), pair("out", out), pair("dataset", valueOf(r.parts, "dataset"))))
-		loads[i] = &result.Load{Spec: result.Spec{Required: true}}
+		loads[i] = &result.Load{Spec: result.Spec{Required: true}, FromLengths: label == ""}
 		loads[i].Workload = "about " + cmp.Or(in, "unknown") + " tokens in, " + cmp.Or(out, "unknown") + " out" // a format
 	}
 	sent := map[string][][]string{}

@@ -85,6 +85,11 @@ func TestConfigsLoadsAndTrials(t *testing.T) {
 			results: map[string]fields{"seqs_8.json": nil, "seqs_16.json": nil},
 			want:    []string{"seqs-16 concurrency=2 1", "seqs-8 concurrency=2 1"},
 		},
+		"large values": {
+			results: map[string]fields{"len_131072_900800.json": nil, "len_200000_123457.json": nil},
+			want:    []string{"len-131072 concurrency=2 1", "len-200000 concurrency=2 1"},
+		},
+		"round times": {results: map[string]fields{"v-20260101-120000.json": nil, "v-20260101-130000.json": nil}, want: repeats},
 		"words that tell no servers apart": {
 			results: map[string]fields{"x_TP4_c2.json": nil, "x_TP8_c2.json": nil, "y_TP4_c4.json": c4},
 			want:    []string{"tp=4 concurrency=2 1", "tp=8 concurrency=2 1", "tp=4 concurrency=4 1"},

@@ -85,6 +85,8 @@ type Load struct {
 	// without recording how long requests then waited.
 	File string `json:"imported_file,omitempty"`
 	Cap  int    `json:"hidden_cap,omitempty"`
+	// FromLengths says that its workload has no name, and is described only by its mean lengths, rounded.
+	FromLengths bool `json:"workload_from_lengths,omitempty"`
 
 	// Block is how many arrivals it sent at a time, taking turns with another server's trial. Its clock stood still between them.
 	Block int `json:"block,omitempty"`

@@ -33,7 +33,7 @@ func File(run *result.Run, loads []*result.Load) benchfile.File {
 			result.Config = config
 		}
 		f.Results = append(f.Results, result)
-		if l.File != "" && strings.HasPrefix(l.Workload, "about ") {
+		if l.FromLengths {
 			f.Comments = plain.AppendNew(f.Comments, benchfile.WorkloadFromLengths)
 		}
 		if 100*l.Summary.UntimedTokens > l.Summary.OutputTokens {
